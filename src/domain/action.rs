@@ -1,0 +1,46 @@
+//! Actions: what a run wants done that has an effect, and what came of a command.
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::{CommitId, TreeId};
+use super::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Action {
+    /// A shell command that an agent wrote.
+    Command { command: Text },
+    /// The repository's test command, on one commit.
+    Test { command: Text, commit: CommitId },
+    /// The repository's `setup` commands, with network, on one tree. `requested` is the reason of
+    /// the agent that asked for it; without one, the tree is the base's and so is trusted.
+    Setup { commands: Vec<Text>, tree: TreeId, requested: Option<Text> },
+    /// Going on with a commit whose tests fail, as they do on the base.
+    WaiveTests { commit: CommitId },
+    /// Pushing the run's branch and opening its pull request. `paths` are all that the commit
+    /// changes, both sides of a rename included.
+    Publish { branch: String, commit: CommitId, paths: Vec<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandOutcome {
+    pub exit: Exit,
+    /// Standard output and error as they came, clipped to head and tail with a note of the cut.
+    pub output: Text,
+    pub millis: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    /// Death by signal N is 128 + N, as in a shell.
+    Code(i32),
+    TimedOut,
+    OutOfMemory,
+}
+
+impl CommandOutcome {
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+}

@@ -1,0 +1,105 @@
+//! A conversation with a model, in the one form that the log keeps whatever the provider.
+
+use serde::{Deserialize, Serialize};
+
+use super::money::Price;
+use super::text::Text;
+
+/// A model as a run uses it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Model {
+    pub provider: String,
+    pub name: String,
+    pub price: Price,
+    pub context_tokens: u64,
+    pub max_output_tokens: u64,
+}
+
+impl std::fmt::Display for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.provider, self.name)
+    }
+}
+
+/// Every tool call is followed by its result before any other message. Two `User` messages may
+/// follow each other, and a `User` message may follow a result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Message {
+    User(Text),
+    Assistant { text: Text, calls: Vec<ToolCall> },
+    ToolResult { call: String, output: Text, is_error: bool },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Empty where the provider gave none; the harness then makes one up.
+    pub id: String,
+    pub name: Text,
+    /// In a `Reply`, as the model wrote it. In a `Message`, always a JSON object.
+    pub arguments: Text,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON schema.
+    pub parameters: serde_json::Value,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub model: &'a Model,
+    pub system: &'a str,
+    pub tools: &'a [&'static ToolSpec],
+    pub messages: &'a [Message],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: Text,
+    pub calls: Vec<ToolCall>,
+    pub stop: Stop,
+    /// `None` where the provider sent no count.
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Complete,
+    /// Cut off at the output limit or the end of the context.
+    Length,
+    Refused,
+}
+
+/// Four counts that do not overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+}
+
+/// A failed call, the same for every provider.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelError {
+    pub kind: ModelErrorKind,
+    /// For a person: what happened, to which provider, and the remedy.
+    pub message: Text,
+    pub retry_after_seconds: Option<u64>,
+    /// The provider may have begun the work, and so may charge for it.
+    pub may_be_billed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelErrorKind {
+    /// Unreachable, overloaded, rate-limited, silent or cut off: worth another try.
+    Unavailable,
+    /// The request does not fit the model's context.
+    Overflow,
+    /// A bad key, spent quota, unknown model or bad request: another try would fail alike.
+    Rejected,
+}

@@ -1,0 +1,16 @@
+//! The words of the product as types, and the rules over them. No IO, no async, no clock.
+
+pub mod action;
+pub mod change;
+pub mod chat;
+pub mod command;
+pub mod failure;
+pub mod ids;
+pub mod money;
+pub mod outgoing;
+pub mod people;
+pub mod policy;
+pub mod secrets;
+pub mod settings;
+pub mod text;
+pub mod tool;

@@ -1,0 +1,68 @@
+//! Money, in whole micro-dollars, and what tokens cost.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::chat::Usage;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Micros(pub u64);
+
+impl Micros {
+    /// `None` for an amount that is negative, not a number, or above a billion dollars.
+    pub fn from_usd(usd: f64) -> Option<Self> {
+        (0.0..=1e9).contains(&usd).then(|| Self((usd * 1e6).round() as u64))
+    }
+}
+
+impl std::ops::Add for Micros {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl fmt::Display for Micros {
+    /// Cents, or a hundredth of a cent where cents would show as nothing.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let usd = self.0 as f64 / 1e6;
+        f.pad(&match self.0 {
+            1..10_000 => format!("${:.4}", usd.max(0.0001)),
+            _ => format!("${usd:.2}"),
+        })
+    }
+}
+
+/// What a million tokens of each kind cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Price {
+    pub input: Micros,
+    pub output: Micros,
+    pub cache_read: Micros,
+    pub cache_write: Micros,
+}
+
+impl Price {
+    pub fn of(&self, usage: &Usage) -> Micros {
+        total(&[
+            (usage.input, self.input),
+            (usage.cache_read, self.cache_read),
+            (usage.cache_write, self.cache_write),
+            (usage.output, self.output),
+        ])
+    }
+
+    /// The most that a call of this size can cost.
+    pub fn worst_case(&self, input_tokens: u64, output_tokens: u64) -> Micros {
+        let dearest = self.input.max(self.cache_read).max(self.cache_write);
+        total(&[(input_tokens, dearest), (output_tokens, self.output)])
+    }
+}
+
+fn total(parts: &[(u64, Micros)]) -> Micros {
+    let sum: u128 = parts.iter().map(|(tokens, price)| u128::from(*tokens) * u128::from(price.0)).sum();
+    Micros(u64::try_from(sum.div_ceil(1_000_000)).unwrap_or(u64::MAX))
+}

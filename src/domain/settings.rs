@@ -1,0 +1,69 @@
+//! The settings of a run, as recorded in its log when they were read.
+
+use serde::{Deserialize, Serialize};
+
+use super::chat::Model;
+use super::money::Micros;
+use super::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    pub model: Model,
+    pub budget: Micros,
+    pub autopilot: bool,
+    pub test: Option<Text>,
+    pub setup: Vec<Text>,
+    /// `None` for a run that executes nothing.
+    pub environment: Option<Environment>,
+    pub rules: Rules,
+    pub limits: Limits,
+}
+
+/// What a repository's commands run in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "sandbox", rename_all = "snake_case")]
+pub enum Environment {
+    Bubblewrap,
+    Docker { image: String },
+    None,
+}
+
+/// Each rule is a prefix of words, such as `cargo test`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+}
+
+/// The operator's `[limits]`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Model calls for a developer, and for each review.
+    pub iterations: u32,
+    /// Model calls for any other agent.
+    pub other_iterations: u32,
+    /// Times that one gate may send the work back.
+    pub corrections: u32,
+    pub command_seconds: u64,
+    pub output_bytes: usize,
+    pub runs_per_thread: u32,
+    /// The waits between tries when a provider or a forge is down.
+    pub retry_seconds: Vec<u64>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            iterations: 60,
+            other_iterations: 14,
+            corrections: 3,
+            command_seconds: 600,
+            output_bytes: 32 * 1024,
+            runs_per_thread: 20,
+            retry_seconds: vec![1, 4, 60, 180, 600],
+        }
+    }
+}

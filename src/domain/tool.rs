@@ -1,0 +1,37 @@
+//! What an agent asks of its tools, once the arguments have been checked.
+
+use serde::Deserialize;
+
+/// The tools that touch only the workspace's files.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(tag = "tool", content = "arguments", rename_all = "snake_case")]
+pub enum FileTool {
+    /// Lines count from 1, and `end_line` is included. A folder is listed.
+    ReadFile {
+        path: String,
+        start_line: Option<usize>,
+        end_line: Option<usize>,
+    },
+    WriteFile {
+        path: String,
+        content: String,
+    },
+    EditFile {
+        path: String,
+        old: String,
+        new: String,
+        replace_all: Option<bool>,
+    },
+    /// `path` is a file, a folder or a glob.
+    Search {
+        pattern: String,
+        path: Option<String>,
+        ignore_case: Option<bool>,
+    },
+}
+
+impl FileTool {
+    pub fn writes(&self) -> bool {
+        matches!(self, Self::WriteFile { .. } | Self::EditFile { .. })
+    }
+}
