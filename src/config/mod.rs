@@ -1,1 +1,219 @@
-//! Placeholder.
+//! The operator's `forgecrew.toml`, the repository's `.crew/config.toml`, and what is detected
+//! where they are silent. `docs/configuration.md` lists every key.
+
+mod detect;
+mod forge;
+mod limits;
+mod provider;
+mod reader;
+mod repo;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use percent_encoding::percent_decode_str;
+use secrecy::{ExposeSecret, SecretString};
+
+pub use self::detect::{Detected, detect};
+pub use self::forge::{ForgeConfig, ForgeKind};
+pub use self::limits::SandboxConfig;
+pub use self::provider::{ModelConfig, ProviderConfig, Service, ServiceKind};
+use self::reader::Value;
+pub use self::reader::{listed, may_be_secret, nearest};
+pub use self::repo::{DEFAULT_BUDGET, RepoConfig};
+use crate::domain::money::Micros;
+pub use crate::domain::sandbox_kind::SandboxKind;
+use crate::domain::settings::Limits;
+
+const DEFAULT_FILE: &str = "forgecrew.toml";
+
+/// Looks up an environment variable.
+pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// Names the place and the remedy, and never repeats a value that could be a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ConfigError {
+    message: String,
+}
+
+impl ConfigError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into() }
+    }
+}
+
+/// The operator's settings.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// `provider/name`.
+    pub model: Option<String>,
+    /// A PostgreSQL URL. `None` is SQLite in the data folder.
+    pub database: Option<SecretString>,
+    pub providers: BTreeMap<String, ProviderConfig>,
+    pub forges: BTreeMap<String, ForgeConfig>,
+    pub sandbox: SandboxConfig,
+    pub limits: Limits,
+    /// The most that a repository or a person may give one task.
+    pub max_budget: Option<Micros>,
+    /// Runs that make progress at once.
+    pub workers: usize,
+    pub lease_seconds: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            model: None,
+            database: None,
+            providers: BTreeMap::new(),
+            forges: BTreeMap::new(),
+            sandbox: SandboxConfig::default(),
+            limits: Limits::default(),
+            max_budget: None,
+            workers: 2,
+            lease_seconds: 30,
+        }
+    }
+}
+
+impl Config {
+    /// With no `file`: `forgecrew.toml` in the current folder if it is there, else the defaults.
+    pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
+        let path = file.unwrap_or(Path::new(DEFAULT_FILE));
+        // A dangling link is a file that someone meant us to read, so it is not "absent".
+        if file.is_none() && path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            return Ok(Self::default());
+        }
+        let text = read_text(path, reader::MAX_BYTES)?;
+        Self::parse(&text, path)
+    }
+
+    /// `file` is named in messages, and paths in `text` start from its folder.
+    pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
+        let folder = file.parent().unwrap_or(Path::new(""));
+        reader::document(text, &file.display().to_string(), |root| {
+            let table = root.table(&[
+                "model",
+                "database",
+                "max_budget_usd",
+                "workers",
+                "lease_seconds",
+                "providers",
+                "forges",
+                "sandbox",
+                "limits",
+            ])?;
+            let providers = |all: &Value| named(all, |name, value| ProviderConfig::read(name, value, folder));
+            let default = Self::default();
+            Ok(Self {
+                model: table.optional("model", model_name)?,
+                database: table.optional("database", database_url)?,
+                providers: table.optional("providers", providers)?.unwrap_or_default(),
+                forges: table.optional("forges", |all| named(all, ForgeConfig::read))?.unwrap_or_default(),
+                sandbox: table.optional("sandbox", limits::sandbox)?.unwrap_or_default(),
+                limits: table.optional("limits", limits::limits)?.unwrap_or_default(),
+                max_budget: table.optional("max_budget_usd", Value::usd)?,
+                workers: table.optional("workers", |value| value.count(256))?.unwrap_or(default.workers),
+                lease_seconds: table.optional("lease_seconds", |v| v.count(3600))?.unwrap_or(default.lease_seconds),
+            })
+        })
+    }
+
+    /// Every secret that these settings name or imply, so that it can be kept out of all text.
+    pub fn secrets(&self, env: Env) -> Vec<SecretString> {
+        let vendors = ServiceKind::ALL.map(ServiceKind::key_variable);
+        let providers = self.providers.values().filter_map(|provider| match provider {
+            ProviderConfig::Service(service) => service.api_key_env.as_deref(),
+            ProviderConfig::Replay { .. } => None,
+        });
+        let forges = self.forges.values().flat_map(|forge| [forge.token_env.as_str(), &forge.webhook_secret_env]);
+        let database = self.database.iter().map(|_| "PGPASSWORD");
+        let variables = vendors.into_iter().chain(providers).chain(forges).chain(database);
+
+        let mut secrets: Vec<String> = variables.filter_map(|name| variable(env, name)).collect();
+        secrets.extend(self.database.iter().flat_map(|url| passwords(url.expose_secret())));
+        secrets.sort();
+        secrets.dedup();
+        secrets.into_iter().map(SecretString::from).collect()
+    }
+}
+
+/// Reads a text file of at most `limit` bytes, without reading further into a larger one.
+pub fn read_text(path: &Path, limit: usize) -> Result<String, ConfigError> {
+    let place = path.display().to_string();
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)).map_err(|error| {
+        ConfigError::new(format!("cannot read {place}: {error}; check the path and its permissions"))
+    })?;
+    if bytes.len() > limit {
+        return Err(reader::too_large(&place, limit));
+    }
+    String::from_utf8(bytes).map_err(|_| reader::not_utf8(&place))
+}
+
+/// A variable that is blank counts as unset. The space around a value is dropped, since `.env`
+/// files and secret mounts often leave a line end there.
+fn variable(env: Env, name: &str) -> Option<String> {
+    Some(env(name)?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The secret in the variable `name`, which the setting `key` gave.
+fn secret(env: Env, name: &str, key: &str, holds: &str) -> Result<SecretString, ConfigError> {
+    variable(env, name).map(SecretString::from).ok_or_else(|| {
+        ConfigError::new(if may_be_secret(name) {
+            format!("`{key}` names no environment variable that is set; it takes a variable's name, not {holds} itself")
+        } else {
+            format!("the environment variable {name} is not set; set it to {holds}")
+        })
+    })
+}
+
+/// The tables under `[providers]` or `[forges]`. Their names become parts of routes and model names.
+fn named<T>(
+    all: &Value,
+    read: impl Fn(&str, &Value) -> Result<T, ConfigError>,
+) -> Result<BTreeMap<String, T>, ConfigError> {
+    let entries = all.entries()?.into_iter().map(|(name, value)| {
+        if !value.is_table() {
+            return Err(value.error("is in a table with no name; add one, as in [providers.NAME] or [forges.NAME]"));
+        }
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
+            return Err(value.error("needs a name made of letters, digits, `_` and `-`"));
+        }
+        Ok((name.to_owned(), read(name, &value)?))
+    });
+    entries.collect()
+}
+
+fn model_name(value: &Value) -> Result<String, ConfigError> {
+    let model = value.text()?;
+    match model.split_once('/') {
+        Some((provider, name)) if !provider.is_empty() && !name.is_empty() => Ok(model),
+        _ => Err(value.error("must have the form PROVIDER/NAME, such as local/coder")),
+    }
+}
+
+fn database_url(value: &Value) -> Result<SecretString, ConfigError> {
+    let text = value.text()?;
+    let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    if !matches!(scheme.as_deref(), Some("postgres" | "postgresql")) {
+        return Err(value.error("must start with postgres:// or postgresql://; remove it to use SQLite"));
+    }
+    match reqwest::Url::parse(&text) {
+        Ok(url) if url.fragment().is_none() => Ok(String::from(url).into()),
+        _ => Err(value.error("is not a valid URL; percent-encode any `/`, `?`, `#` or `@` in the password")),
+    }
+}
+
+/// The password of a database URL, both as written and as the server receives it.
+fn passwords(url: &str) -> Vec<String> {
+    let Ok(url) = reqwest::Url::parse(url) else { return Vec::new() };
+    let in_query = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.strip_prefix("password="));
+    let written = url.password().into_iter().chain(in_query).filter(|password| !password.is_empty());
+    written.flat_map(|password| [password.into(), percent_decode_str(password).decode_utf8_lossy().into()]).collect()
+}

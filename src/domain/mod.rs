@@ -1,6 +1,7 @@
 //! The words of the product as types, and the rules over them. No IO, no async, no clock.
 
 pub mod action;
+pub mod budget;
 pub mod change;
 pub mod chat;
 pub mod command;
@@ -10,6 +11,7 @@ pub mod money;
 pub mod outgoing;
 pub mod people;
 pub mod policy;
+pub mod sandbox_kind;
 pub mod secrets;
 pub mod settings;
 pub mod text;
