@@ -1,6 +1,28 @@
-//! Git, through git2.
+//! Git, through git2. Every function here blocks, and none runs a git binary, a hook or a filter.
 
+mod diff;
+mod error;
+mod export;
+mod history;
+mod local;
+mod mirror;
+pub mod paths;
+mod smart_http;
+mod sync;
+mod tree;
+
+use std::sync::OnceLock;
+
+use git2::ConfigLevel;
 use secrecy::SecretString;
+
+pub use diff::is_binary;
+pub use error::RepoError;
+pub use local::{LocalRepo, discover, init_with};
+pub use mirror::{Mirror, NewCommit};
+pub use tree::{Entry, Mode, TreeEdit};
+
+pub type Result<T> = std::result::Result<T, RepoError>;
 
 /// Where a repository is fetched from and pushed to.
 #[derive(Clone, Debug)]
@@ -9,4 +31,22 @@ pub struct Remote {
     pub url: String,
     /// User name and password, for HTTP basic authentication.
     pub login: Option<(String, SecretString)>,
+}
+
+/// Sets libgit2's process-wide options. Called before any repository is opened.
+fn prepare_libgit2() -> Result<()> {
+    static PREPARED: OnceLock<std::result::Result<(), String>> = OnceLock::new();
+    // SAFETY: these calls must not race with other uses of libgit2, and each of those waits here first.
+    let prepare = || unsafe {
+        // The user's configuration could rewrite URLs, line endings and what is ignored.
+        for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
+            git2::opts::set_search_path(level, "")?;
+        }
+        // The check guards against running a stranger's hooks, and libgit2 runs none.
+        git2::opts::set_verify_owner_validation(false)?;
+        git2::transport::register("http", smart_http::transport)?;
+        git2::transport::register("https", smart_http::transport)
+    };
+    let prepared = PREPARED.get_or_init(|| prepare().map_err(|error| error.message().to_owned()));
+    prepared.clone().map_err(RepoError::Git)
 }

@@ -1,0 +1,112 @@
+//! The difference between two trees, file by file.
+//!
+//! libgit2 only pairs the files up. Patches are made from their bytes, so that no `.gitattributes`
+//! has a say in what a reviewer or the secret scan sees.
+
+use git2::{Delta, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Patch, Repository};
+
+use super::mirror::find_tree;
+use super::{Mirror, Result};
+use crate::domain::change::{FileChange, FileStatus};
+use crate::domain::ids::TreeId;
+
+/// Git's own test: a zero byte near the start.
+pub fn is_binary(content: &[u8]) -> bool {
+    content.iter().take(8000).any(|byte| *byte == 0)
+}
+
+impl Mirror {
+    pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileChange>> {
+        let repository = self.repository()?;
+        let (from, to) = (find_tree(&repository, from)?, find_tree(&repository, to)?);
+        let mut diff =
+            repository.diff_tree_to_tree(Some(&from), Some(&to), Some(DiffOptions::new().include_typechange(true)))?;
+        diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
+        diff.deltas().map(|delta| change(&repository, &delta)).collect()
+    }
+}
+
+fn change(repository: &Repository, delta: &DiffDelta) -> Result<FileChange> {
+    let (old, new) = (Side::of(repository, &delta.old_file())?, Side::of(repository, &delta.new_file())?);
+    let status = match delta.status() {
+        Delta::Added => FileStatus::Added,
+        Delta::Deleted => FileStatus::Deleted,
+        Delta::Renamed => FileStatus::Renamed,
+        _ => FileStatus::Modified,
+    };
+    let mut patch = header(status, &old, &new);
+    let (mut added, mut removed) = (0, 0);
+    if old.content != new.content {
+        let (old_label, new_label) = (old.label("a"), new.label("b"));
+        if is_binary(if new.exists { &new.content } else { &old.content }) {
+            patch += &format!("Binary files {old_label} and {new_label} differ\n");
+        } else {
+            patch += &format!("--- {old_label}\n+++ {new_label}\n");
+            // Text that replaces a binary file is shown whole.
+            let before: &[u8] = if is_binary(&old.content) { &[] } else { &old.content };
+            (added, removed) = write_hunks(&mut patch, before, &new.content)?;
+        }
+    }
+    let from = (status == FileStatus::Renamed).then_some(old.path);
+    Ok(FileChange { path: new.path, from, status, added, removed, patch: patch.into() })
+}
+
+fn header(status: FileStatus, old: &Side, new: &Side) -> String {
+    let (old_path, new_path) = (old.one_line_path(), new.one_line_path());
+    let mut header = format!("diff --git a/{old_path} b/{new_path}\n");
+    match status {
+        FileStatus::Added => header += &format!("new file mode {:o}\n", new.mode),
+        FileStatus::Deleted => header += &format!("deleted file mode {:o}\n", old.mode),
+        _ if old.mode != new.mode => header += &format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode),
+        _ => {}
+    }
+    if status == FileStatus::Renamed {
+        header += &format!("rename from {old_path}\nrename to {new_path}\n");
+    }
+    header
+}
+
+/// Returns how many lines were added and removed.
+fn write_hunks(out: &mut String, old: &[u8], new: &[u8]) -> Result<(u64, u64)> {
+    let mut patch = Patch::from_buffers(old, None, new, None, Some(DiffOptions::new().force_text(true)))?;
+    patch.print(&mut |_, _, line| {
+        if matches!(line.origin(), '+' | '-' | ' ') {
+            out.push(line.origin());
+        }
+        if line.origin() != 'F' {
+            out.push_str(&String::from_utf8_lossy(line.content()));
+        }
+        true
+    })?;
+    let (_, added, removed) = patch.line_stats()?;
+    Ok((added as u64, removed as u64))
+}
+
+/// A file before or after a change.
+struct Side {
+    exists: bool,
+    path: String,
+    mode: i32,
+    content: Vec<u8>,
+}
+
+impl Side {
+    fn of(repository: &Repository, file: &DiffFile) -> Result<Self> {
+        let content = match file.mode() {
+            _ if !file.exists() => Vec::new(),
+            FileMode::Commit => format!("Subproject commit {}\n", file.id()).into_bytes(),
+            _ => repository.find_blob(file.id())?.content().to_vec(),
+        };
+        let path = String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();
+        Ok(Self { exists: file.exists(), path, mode: file.mode().into(), content })
+    }
+
+    /// A line break in a name must not pass for a line of the patch.
+    fn one_line_path(&self) -> String {
+        self.path.replace('\n', "\\n").replace('\r', "\\r")
+    }
+
+    fn label(&self, prefix: &str) -> String {
+        if self.exists { format!("{prefix}/{}", self.one_line_path()) } else { "/dev/null".to_owned() }
+    }
+}

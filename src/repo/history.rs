@@ -1,0 +1,113 @@
+//! Picks objects out of one repository and packs them for another. Any of it may meet the end of a
+//! shallow history, which libgit2's own walk takes for corruption.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::io::Write;
+
+use git2::{Buf, Commit, ObjectType, Oid, Repository, Tree};
+
+use super::mirror::is_tree;
+use super::{RepoError, Result};
+
+/// How many commits `git log` shows in a workspace.
+const RECENT_COMMITS: usize = 10;
+
+/// A commit and its nearest ancestors.
+pub struct Recent {
+    pub objects: BTreeSet<Oid>,
+    /// The commits that have a parent which is not among the objects.
+    pub boundary: Vec<Oid>,
+}
+
+pub fn recent(repository: &Repository, tip: &Commit) -> Result<Recent> {
+    let odb = repository.odb()?;
+    let tip_tree = tip.tree()?;
+    let mut objects = objects_of(repository, tip, None)?;
+    let mut commits = vec![tip.clone()];
+    for commit in ancestry(repository, tip, |_| true).skip(1).take(RECENT_COMMITS - 1) {
+        // A partial clone has old commits without their files.
+        match objects_of(repository, &commit, Some(&tip_tree)) {
+            Ok(older) if older.iter().all(|id| odb.exists(*id)) => objects.extend(older),
+            _ => break,
+        }
+        commits.push(commit);
+    }
+    commits.retain(|commit| commit.parent_ids().any(|parent| !objects.contains(&parent)));
+    Ok(Recent { objects, boundary: commits.iter().map(Commit::id).collect() })
+}
+
+/// `tip`, then the ancestors that the repository has, nearest first, as far as they are `wanted`.
+pub fn ancestry<'r>(
+    repository: &'r Repository,
+    tip: &Commit,
+    wanted: impl Fn(Oid) -> bool,
+) -> impl Iterator<Item = Commit<'r>> {
+    let mut queue = VecDeque::from([tip.id()]);
+    let mut seen = BTreeSet::new();
+    std::iter::from_fn(move || {
+        while let Some(id) = queue.pop_front() {
+            if seen.insert(id)
+                && wanted(id)
+                && let Ok(commit) = repository.find_commit(id)
+            {
+                queue.extend(commit.parent_ids());
+                return Some(commit);
+            }
+        }
+        None
+    })
+}
+
+/// The commit and what its tree has beyond `known`.
+pub fn objects_of(repository: &Repository, commit: &Commit, known: Option<&Tree>) -> Result<BTreeSet<Oid>> {
+    let mut objects = objects_beyond(repository, commit.tree_id(), known.map(Tree::id))?;
+    objects.insert(commit.id());
+    Ok(objects)
+}
+
+/// The trees and blobs of `tree` that `known` does not have at the same path.
+pub fn objects_beyond(repository: &Repository, tree: Oid, known: Option<Oid>) -> Result<BTreeSet<Oid>> {
+    let mut objects = BTreeSet::new();
+    let mut pending = vec![(tree, known)];
+    while let Some((tree, known)) = pending.pop() {
+        if known == Some(tree) || !objects.insert(tree) {
+            continue;
+        }
+        let known = known.map(|id| repository.find_tree(id)).transpose()?;
+        for entry in &repository.find_tree(tree)? {
+            let before = known.as_ref().and_then(|known| known.get_name_bytes(entry.name_bytes()));
+            if is_tree(&entry) {
+                pending.push((entry.id(), before.filter(is_tree).map(|before| before.id())));
+            } else if entry.kind() == Some(ObjectType::Blob) && before.is_none_or(|before| before.id() != entry.id()) {
+                objects.insert(entry.id());
+            }
+        }
+    }
+    Ok(objects)
+}
+
+pub fn pack(repository: &Repository, objects: impl IntoIterator<Item = Oid>) -> Result<Vec<u8>> {
+    let mut builder = repository.packbuilder()?;
+    for id in objects {
+        builder.insert_object(id, None)?;
+    }
+    let mut pack = Buf::new();
+    builder.write_buf(&mut pack)?;
+    Ok(pack.to_vec())
+}
+
+pub fn unpack(repository: &Repository, pack: &[u8]) -> Result<()> {
+    let odb = repository.odb()?;
+    let mut writer = odb.packwriter()?;
+    // git2 reports only "Write error" here, and libgit2 has the reason.
+    writer.write_all(pack).map_err(|_| RepoError::from(git2::Error::last_error(-1)))?;
+    writer.commit()?;
+    Ok(())
+}
+
+/// Gives `to` those of the objects that it lacks, all or none.
+pub fn copy(from: &Repository, to: &Repository, mut objects: BTreeSet<Oid>) -> Result<()> {
+    let odb = to.odb()?;
+    objects.retain(|id| !odb.exists_ext(*id, git2::OdbLookupFlags::NO_REFRESH));
+    if objects.is_empty() { Ok(()) } else { unpack(to, &pack(from, objects)?) }
+}

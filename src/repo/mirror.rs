@@ -1,0 +1,118 @@
+//! The bot's own bare copy of a repository, which no sandbox sees.
+//!
+//! It is a cache that only grows. Git adds an object or a pack by renaming a finished file, so
+//! readers and writers need no lock and a crash leaves nothing half-written in use.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use git2::{ObjectType, Oid, Repository, Signature, Time};
+
+use super::{RepoError, Result, history, prepare_libgit2};
+use crate::domain::ids::{CommitId, TreeId};
+
+#[derive(Clone, Debug)]
+pub struct Mirror {
+    pub(super) dir: PathBuf,
+}
+
+/// Everything that goes into a commit's id.
+pub struct NewCommit<'a> {
+    pub tree: &'a TreeId,
+    pub parent: &'a CommitId,
+    pub name: &'a str,
+    pub email: &'a str,
+    pub second: i64,
+    pub message: &'a str,
+}
+
+impl Mirror {
+    /// Creates the mirror if it is missing, and completes it if a crash left it half-made.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let mirror = Self { dir: dir.to_owned() };
+        mirror.repository()?;
+        Ok(mirror)
+    }
+
+    pub(super) fn repository(&self) -> Result<Repository> {
+        prepare_libgit2()?;
+        if let Ok(repository) = Repository::open_bare(&self.dir) {
+            return Ok(repository);
+        }
+        lay_out(&self.dir, "[core]\n\tbare = true\n", "ref: refs/heads/main\n")?;
+        Ok(Repository::open_bare(&self.dir)?)
+    }
+
+    /// Whether the mirror has the commit and its tree.
+    pub fn has_commit(&self, commit: &CommitId) -> bool {
+        self.tree_of(commit).is_ok_and(|tree| self.has_tree(&tree))
+    }
+
+    pub fn has_tree(&self, tree: &TreeId) -> bool {
+        self.repository().is_ok_and(|repository| find_tree(&repository, tree).is_ok())
+    }
+
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        Ok(TreeId::new(find_commit(&self.repository()?, commit)?.tree_id()))
+    }
+
+    /// The same arguments always give the same commit.
+    pub fn commit(&self, new: &NewCommit) -> Result<CommitId> {
+        let repository = self.repository()?;
+        let author = Signature::new(&one_field(new.name), &one_field(new.email), &Time::new(new.second, 0))?;
+        let message = format!("{}\n", new.message.replace('\0', "").trim_end());
+        let (tree, parent) = (find_tree(&repository, new.tree)?, find_commit(&repository, new.parent)?);
+        Ok(CommitId::new(repository.commit(None, &author, &author, &message, &tree, &[&parent])?))
+    }
+
+    /// A pack of the commit object alone, without its tree or its parent.
+    pub fn pack_commit(&self, commit: &CommitId) -> Result<Vec<u8>> {
+        history::pack(&self.repository()?, [oid(commit.as_str())?])
+    }
+
+    /// Adds a pack's objects. Importing the same pack again changes nothing.
+    pub fn import(&self, pack: &[u8]) -> Result<()> {
+        history::unpack(&self.repository()?, pack)
+    }
+}
+
+/// Makes an empty repository. libgit2's own way takes lock files, which a crash would leave behind.
+pub(super) fn lay_out(dir: &Path, config: &str, head: &str) -> Result<()> {
+    for folder in ["objects/info", "objects/pack", "refs/heads", "info"] {
+        fs::create_dir_all(dir.join(folder)).map_err(RepoError::io(dir))?;
+    }
+    // HEAD comes last, because it is what makes the folder a repository.
+    for (name, content) in [("config", config), ("HEAD", head)] {
+        let write = || {
+            let mut file = tempfile::Builder::new().make_in(dir, |path| fs::File::create_new(path))?;
+            file.write_all(content.as_bytes())?;
+            Ok(file.persist(dir.join(name))?)
+        };
+        write().map_err(RepoError::io(&dir.join(name)))?;
+    }
+    Ok(())
+}
+
+/// Drops what would end a name or an address early in a commit's header.
+fn one_field(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || c == '<' || c == '>', "")
+}
+
+/// Refuses abbreviated ids, which libgit2 would pad with zeros.
+pub(super) fn oid(id: &str) -> Result<Oid> {
+    let bytes = hex::decode(id).ok();
+    bytes.and_then(|bytes| Oid::from_bytes(&bytes).ok()).ok_or_else(|| RepoError::BadName(id.to_owned()))
+}
+
+pub(super) fn find_commit<'r>(repository: &'r Repository, commit: &CommitId) -> Result<git2::Commit<'r>> {
+    Ok(repository.find_commit(oid(commit.as_str())?)?)
+}
+
+pub(super) fn find_tree<'r>(repository: &'r Repository, tree: &TreeId) -> Result<git2::Tree<'r>> {
+    Ok(repository.find_tree(oid(tree.as_str())?)?)
+}
+
+pub(super) fn is_tree(entry: &git2::TreeEntry) -> bool {
+    entry.kind() == Some(ObjectType::Tree)
+}

@@ -1,0 +1,169 @@
+//! Carries git's smart protocol over our own HTTP client, so that the product has one TLS stack.
+//! libgit2 speaks the protocol and never sees a credential.
+
+use std::cell::RefCell;
+use std::error::Error;
+use std::io::{self, Read, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
+use git2::{ErrorClass, ErrorCode};
+use reqwest::blocking::{Client, ClientBuilder, RequestBuilder, Response};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::redirect::Policy;
+use secrecy::ExposeSecret;
+
+use super::{Remote, RepoError, Result};
+
+/// How long a request may take to be answered, and how long an answer may stall.
+const SILENCE: Duration = Duration::from_secs(180);
+const MAX_REDIRECTS: usize = 5;
+
+thread_local! {
+    /// libgit2 has one transport factory for the whole process and calls it on the caller's thread.
+    static CURRENT: RefCell<Option<Arc<Exchange>>> = const { RefCell::new(None) };
+}
+
+/// Runs one fetch or push of libgit2's against `remote`.
+pub fn with_remote<T>(remote: &Remote, work: impl FnOnce() -> std::result::Result<T, git2::Error>) -> Result<T> {
+    let exchange = Arc::new(Exchange::new(remote)?);
+    CURRENT.set(Some(exchange.clone()));
+    let outcome = work();
+    CURRENT.set(None);
+    outcome.map_err(|error| match exchange.progress().failure.take() {
+        Some(failure) => failure,
+        None if error.code() == ErrorCode::Eof || error.message().contains("early EOF") => unreachable(remote, &error),
+        None => error.into(),
+    })
+}
+
+/// The factory that libgit2 calls for `http` and `https`.
+pub fn transport(remote: &git2::Remote) -> std::result::Result<Transport, git2::Error> {
+    let exchange = CURRENT.take().ok_or_else(|| {
+        git2::Error::new(ErrorCode::GenericError, ErrorClass::Http, "a connection was opened outside a fetch or push")
+    })?;
+    Transport::smart(remote, true, Subtransport(exchange))
+}
+
+/// The requests of one fetch or push.
+struct Exchange {
+    client: Client,
+    remote: Remote,
+    progress: Mutex<Progress>,
+}
+
+struct Progress {
+    /// The repository's URL, after any redirect.
+    url: String,
+    /// libgit2 passes on only an error's text.
+    failure: Option<RepoError>,
+}
+
+impl Exchange {
+    fn new(remote: &Remote) -> Result<Self> {
+        let same_site = Policy::custom(|attempt| {
+            let stays = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
+            if stays && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
+        });
+        let client = ClientBuilder::from(crate::http::client()).timeout(SILENCE).redirect(same_site).build();
+        let progress = Progress { url: remote.url.trim_end_matches('/').to_owned(), failure: None };
+        let client = client.map_err(|error| unreachable(remote, &error))?;
+        Ok(Self { client, remote: remote.clone(), progress: Mutex::new(progress) })
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn request(&self, service: Service, body: Vec<u8>) -> Result<Response> {
+        let url = self.progress().url.clone();
+        let name = match service {
+            Service::UploadPackLs | Service::UploadPack => "git-upload-pack",
+            Service::ReceivePackLs | Service::ReceivePack => "git-receive-pack",
+        };
+        if matches!(service, Service::UploadPack | Service::ReceivePack) {
+            let request = self.client.post(format!("{url}/{name}")).body(body);
+            return self.send(request.header(CONTENT_TYPE, format!("application/x-{name}-request")));
+        }
+        let query = format!("/info/refs?service={name}");
+        let response = self.send(self.client.get(format!("{url}{query}")))?;
+        // A renamed repository redirects, and a POST would not survive that.
+        if let Some(moved) = response.url().as_str().strip_suffix(&query) {
+            self.progress().url = moved.to_owned();
+        }
+        Ok(response)
+    }
+
+    fn send(&self, mut request: RequestBuilder) -> Result<Response> {
+        if let Some((user, password)) = &self.remote.login {
+            request = request.basic_auth(user, Some(password.expose_secret()));
+        }
+        let response = request.send().map_err(|error| unreachable(&self.remote, &error.without_url()))?;
+        let url = self.remote.url.clone();
+        if !response.status().is_success() {
+            return Err(RepoError::Status { url, status: response.status().as_u16() });
+        }
+        match response.headers().get(CONTENT_TYPE) {
+            Some(kind) if kind.as_bytes().starts_with(b"application/x-git-") => Ok(response),
+            _ => Err(RepoError::NotGit { url }),
+        }
+    }
+}
+
+struct Subtransport(Arc<Exchange>);
+
+impl SmartSubtransport for Subtransport {
+    fn action(&self, _: &str, service: Service) -> std::result::Result<Box<dyn SmartSubtransportStream>, git2::Error> {
+        Ok(Box::new(Call { exchange: self.0.clone(), service, body: Vec::new(), response: None }))
+    }
+
+    fn close(&self) -> std::result::Result<(), git2::Error> {
+        Ok(())
+    }
+}
+
+/// One request, which libgit2 writes whole before it reads the answer.
+struct Call {
+    exchange: Arc<Exchange>,
+    service: Service,
+    body: Vec<u8>,
+    response: Option<Response>,
+}
+
+impl Call {
+    fn receive(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let response = match &mut self.response {
+            Some(response) => response,
+            unsent => unsent.insert(self.exchange.request(self.service, std::mem::take(&mut self.body))?),
+        };
+        response.read(buffer).map_err(|error| unreachable(&self.exchange.remote, &error))
+    }
+}
+
+impl Read for Call {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.receive(buffer).map_err(|failure| {
+            self.exchange.progress().failure = Some(failure);
+            io::Error::other("the request failed")
+        })
+    }
+}
+
+impl Write for Call {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.body.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Names the innermost cause, such as "Connection refused", which the outer errors only wrap.
+fn unreachable(remote: &Remote, mut error: &dyn Error) -> RepoError {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    RepoError::Unreachable { url: remote.url.clone(), reason: error.to_string() }
+}

@@ -1,0 +1,153 @@
+//! Reading the mirror's trees, and making one tree from another.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use git2::{FileMode, ObjectType, Oid, Repository, Tree, TreeEntry};
+
+use super::mirror::{find_tree, is_tree};
+use super::{Mirror, RepoError, Result, history, paths};
+use crate::domain::ids::TreeId;
+
+const MAX_READ: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    File,
+    Executable,
+    Link,
+    Submodule,
+}
+
+/// What a tree holds at a path, other than a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub mode: Mode,
+    pub id: Oid,
+}
+
+impl Entry {
+    /// The entry that a file with this content, or a link with this target, has.
+    pub fn hash(mode: Mode, content: &[u8]) -> Result<Self> {
+        Ok(Self { mode, id: Oid::hash_object(ObjectType::Blob, content)? })
+    }
+
+    fn of(entry: &TreeEntry) -> Self {
+        let is = |mode: &Mode| mode.bits() == entry.filemode();
+        let mode = [Mode::Executable, Mode::Link, Mode::Submodule].into_iter().find(is).unwrap_or(Mode::File);
+        Self { mode, id: entry.id() }
+    }
+}
+
+impl Mode {
+    fn bits(self) -> i32 {
+        i32::from(match self {
+            Self::File => FileMode::Blob,
+            Self::Executable => FileMode::BlobExecutable,
+            Self::Link => FileMode::Link,
+            Self::Submodule => FileMode::Commit,
+        })
+    }
+}
+
+/// How a new tree differs from an old one.
+#[derive(Default)]
+pub struct TreeEdit {
+    /// `None` removes the path.
+    pub entries: Vec<(PathBuf, Option<Entry>)>,
+    /// The contents that the old tree has nowhere.
+    pub blobs: Vec<Vec<u8>>,
+}
+
+impl Mirror {
+    /// The paths of a tree's files, links and submodules, in order.
+    pub fn files(&self, tree: &TreeId) -> Result<Vec<String>> {
+        Ok(self.entries(tree)?.keys().map(|path| path.to_string_lossy().into_owned()).collect())
+    }
+
+    pub fn entries(&self, tree: &TreeId) -> Result<BTreeMap<PathBuf, Entry>> {
+        let repository = self.repository()?;
+        let mut entries = BTreeMap::new();
+        let mut pending = vec![(PathBuf::new(), find_tree(&repository, tree)?)];
+        while let Some((folder, tree)) = pending.pop() {
+            for entry in &tree {
+                let path = folder.join(OsStr::from_bytes(entry.name_bytes()));
+                if is_tree(&entry) {
+                    pending.push((path, repository.find_tree(entry.id())?));
+                } else {
+                    entries.insert(path, Entry::of(&entry));
+                }
+            }
+        }
+        Ok(entries)
+    }
+
+    /// A function that gives an entry's bytes, for reading many of them.
+    pub fn contents(&self) -> Result<impl Fn(&Entry) -> Result<Vec<u8>>> {
+        let repository = self.repository()?;
+        Ok(move |entry: &Entry| Ok(repository.find_blob(entry.id)?.content().to_vec()))
+    }
+
+    /// A file's text, or `None` if the path leads to no file of this tree.
+    pub fn read(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
+        let repository = self.repository()?;
+        let tree = find_tree(&repository, tree)?;
+        let target_of = |path: &Path| {
+            let link = tree.get_path(path).ok().filter(|entry| entry.filemode() == Mode::Link.bits())?;
+            Some(OsStr::from_bytes(repository.find_blob(link.id()).ok()?.content()).into())
+        };
+        let entry = paths::resolve(Path::new(path), target_of).ok().and_then(|path| tree.get_path(&path).ok());
+        let Some(file) = entry.filter(|entry| entry.kind() == Some(ObjectType::Blob)) else { return Ok(None) };
+        let (size, _) = repository.odb()?.read_header(file.id())?;
+        if size > MAX_READ {
+            return Err(RepoError::FileTooLarge { path: path.to_owned(), size });
+        }
+        Ok(Some(String::from_utf8_lossy(repository.find_blob(file.id())?.content()).into_owned()))
+    }
+
+    /// Stores the edited tree. Returns it with a pack of the objects that `old` lacks.
+    pub fn edit_tree(&self, old: &TreeId, edit: &TreeEdit) -> Result<(TreeId, Vec<u8>)> {
+        let repository = self.repository()?;
+        let old = find_tree(&repository, old)?;
+        let added = edit.blobs.iter().map(|blob| Ok(repository.blob(blob)?)).collect::<Result<HashSet<_>>>()?;
+        let edits = edit.entries.iter().map(|(path, entry)| (path.as_path(), *entry)).collect();
+        let new = apply(&repository, Some(&old), edits)?.id();
+
+        let mut objects = history::objects_beyond(&repository, new, Some(old.id()))?;
+        for moved in edit.entries.iter().filter_map(|(_, entry)| *entry).filter(|entry| !added.contains(&entry.id)) {
+            objects.remove(&moved.id);
+        }
+        Ok((TreeId::new(new), history::pack(&repository, objects)?))
+    }
+}
+
+/// Rewrites only the folders that the edits touch. A name may turn from a file into a folder or back.
+pub(super) fn apply<'r>(
+    repository: &'r Repository,
+    old: Option<&Tree>,
+    edits: Vec<(&Path, Option<Entry>)>,
+) -> Result<Tree<'r>> {
+    let mut by_name = BTreeMap::<&OsStr, Vec<_>>::new();
+    for (path, entry) in edits {
+        let mut parts = path.iter();
+        by_name.entry(parts.next().unwrap_or_default()).or_default().push((parts.as_path(), entry));
+    }
+    let mut builder = repository.treebuilder(old)?;
+    for (name, edits) in by_name {
+        let (here, below): (Vec<_>, Vec<_>) = edits.into_iter().partition(|(rest, _)| rest.as_os_str().is_empty());
+        if let Some((_, Some(entry))) = here.first() {
+            builder.insert(name, entry.id, entry.mode.bits())?;
+            continue;
+        }
+        let old_folder = builder.get(name)?.filter(is_tree).map(|entry| repository.find_tree(entry.id()));
+        let folder = apply(repository, old_folder.transpose()?.as_ref(), below)?;
+        if folder.is_empty() {
+            builder.remove(name)?;
+        } else {
+            builder.insert(name, folder.id(), FileMode::Tree.into())?;
+        }
+    }
+    Ok(repository.find_tree(builder.write()?)?)
+}

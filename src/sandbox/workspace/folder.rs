@@ -1,0 +1,156 @@
+//! A workspace that is a folder on this machine.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use cap_std::fs::Dir;
+
+use super::access::{Root, failed, shown};
+use super::checkpoint::Snapshot;
+use super::walk::Selection;
+use super::{Checkpoint, Content, Matches, Query, Result, Workspace, WorkspaceError, Written, search};
+use crate::domain::ids::{CommitId, TreeId};
+use crate::repo::paths::is_git_name;
+use crate::repo::{Mirror, Mode};
+
+pub struct Folder(Arc<Mutex<State>>);
+
+struct State {
+    root: Root,
+    mirror: Mirror,
+    selection: Selection,
+    snapshot: Snapshot,
+}
+
+impl Folder {
+    /// Checks `tree` out into a new folder, with a `.git` that stands at `base`. That `.git` is the
+    /// agent's, and is never read again. Blocks.
+    pub fn create(dir: &Path, mirror: &Mirror, base: &CommitId, tree: &TreeId) -> Result<Self> {
+        mirror.export(base, &dir.join(".git"))?;
+        let root = Root { dir: Dir::open_ambient_dir(dir, cap_std::ambient_authority()).map_err(failed(dir))? };
+        let snapshot = Snapshot::check_out(&root, mirror, tree)?;
+
+        let mut selection = Selection::default();
+        selection.tracked = mirror.entries(&mirror.tree_of(base)?)?.into_keys().collect();
+        // As in git, a file added since the base can still be ignored later, unless it is there in spite of the rules.
+        for (path, record) in &snapshot.files {
+            if record.entry.mode == Mode::Submodule {
+                selection.submodules.insert(path.clone());
+            }
+            if record.entry.mode == Mode::Submodule || selection.left_out(&root, path).is_some() {
+                selection.tracked.insert(path.clone());
+            }
+        }
+        let state = State { root, mirror: mirror.clone(), selection, snapshot };
+        state.write_exclude_file()?;
+        Ok(Self(Arc::new(Mutex::new(state))))
+    }
+
+    /// The topmost paths that are not in the tree, ignored ones included. Blocks.
+    pub fn created(&self) -> Result<Vec<PathBuf>> {
+        let state = lock(&self.0);
+        let files = &state.snapshot.files;
+        let folders: BTreeSet<&Path> = files.keys().flat_map(|path| path.ancestors().skip(1)).collect();
+        let mut created = Vec::new();
+        let mut pending = vec![PathBuf::new()];
+        while let Some(folder) = pending.pop() {
+            for (name, kind) in state.root.children(&folder)?.into_iter().filter(|(name, _)| !is_git_name(name)) {
+                let path = folder.join(name);
+                if kind.is_dir() && folders.contains(path.as_path()) {
+                    pending.push(path);
+                } else if !files.contains_key(&path) {
+                    created.push(path);
+                }
+            }
+        }
+        created.sort();
+        Ok(created)
+    }
+
+    /// Keeps what `setup` made out of checkpoints, searches and `git status`. Files of the tree stay in.
+    pub fn exclude(&mut self, paths: &[PathBuf]) {
+        let state = &mut *lock(&self.0);
+        let Selection { made_by_setup, tracked, .. } = &mut state.selection;
+        made_by_setup.extend(paths.iter().cloned());
+        let is_covered = |file: &&PathBuf| file.ancestors().any(|path| made_by_setup.contains(path));
+        tracked.extend(state.snapshot.files.keys().filter(is_covered).cloned());
+        if let Err(error) = state.write_exclude_file() {
+            tracing::warn!(%error, "`git status` in the workspace will list what setup made");
+        }
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut State) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let state = self.0.clone();
+        let outcome = tokio::task::spawn_blocking(move || work(&mut lock(&state))).await;
+        outcome.map_err(|error| failed(Path::new(""))(error.into()))?
+    }
+}
+
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl State {
+    fn write_exclude_file(&self) -> Result<()> {
+        let path = Path::new(".git/info/exclude");
+        // A command may have put a link here, to have one of the project's files overwritten.
+        if self.root.resolve(path)? != path {
+            return Err(WorkspaceError::Special(shown(path)));
+        }
+        self.root.write(path, &self.selection.exclude_file()).map(drop)
+    }
+
+    fn paths(&mut self) -> Result<Vec<PathBuf>> {
+        Ok(self.selection.walk(&self.root)?.into_iter().map(|(path, _)| path).collect())
+    }
+}
+
+#[async_trait]
+impl Workspace for Folder {
+    async fn read(&self, path: &str) -> Result<Content> {
+        let path = PathBuf::from(path);
+        self.blocking(move |state| state.root.content(&path)).await
+    }
+
+    async fn write(&self, path: &str, content: Vec<u8>) -> Result<Written> {
+        let asked = PathBuf::from(path);
+        self.blocking(move |State { root, selection, .. }| {
+            let path = root.resolve(&asked)?;
+            if path.iter().any(is_git_name) {
+                return Err(WorkspaceError::InGit(shown(&asked)));
+            }
+            Ok(Written { created: root.write(&path, &content)?, left_out: selection.left_out(root, &path) })
+        })
+        .await
+    }
+
+    async fn list(&self) -> Result<Vec<String>> {
+        self.blocking(|state| Ok(state.paths()?.iter().map(|path| shown(path)).collect())).await
+    }
+
+    async fn search(&self, query: Query) -> Result<Matches> {
+        self.blocking(move |state| search::search(&state.root, state.selection.walk(&state.root)?, &query)).await
+    }
+
+    async fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        self.blocking(|state| {
+            let paths = state.paths()?;
+            state.snapshot.advance(&state.root, &state.mirror, paths)
+        })
+        .await
+    }
+
+    async fn links_out(&self) -> Result<Vec<String>> {
+        self.blocking(|State { root, .. }| {
+            let links = root.descendants(Path::new("")).into_iter().filter(|(_, kind)| kind.is_symlink());
+            let out = links.filter(|(link, _)| matches!(root.resolve(link), Err(WorkspaceError::Outside(_))));
+            Ok(out.map(|(link, _)| shown(&link)).collect())
+        })
+        .await
+    }
+}
