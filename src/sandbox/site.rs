@@ -1,0 +1,82 @@
+//! One workspace and the sandbox around it.
+
+use std::time::{Duration, Instant};
+
+use super::clip::Clip;
+use super::port::{Layout, Sandbox, WORKSPACE};
+use super::workspace::{Folder, Workspace};
+use super::{SandboxError, clear};
+use crate::domain::action::{Action, CommandOutcome, Exit};
+use crate::domain::policy::Permit;
+use crate::domain::settings::Limits;
+
+/// Linux takes no argument above 128 KiB.
+const MAX_COMMAND_BYTES: usize = 120 * 1024;
+
+/// What a shell reports for a command that it cannot execute.
+const NOT_EXECUTED: Exit = Exit::Code(126);
+
+pub struct Site {
+    pub(super) layout: Layout,
+    pub(super) folder: Folder,
+    sandbox: Option<Box<dyn Sandbox>>,
+    time_limit: Duration,
+}
+
+impl Site {
+    pub(super) fn new(layout: Layout, folder: Folder, sandbox: Option<Box<dyn Sandbox>>, limits: &Limits) -> Self {
+        Self { layout, folder, sandbox, time_limit: Duration::from_secs(limits.command_seconds) }
+    }
+
+    pub fn workspace(&self) -> &dyn Workspace {
+        &self.folder
+    }
+
+    /// The workspace's path as commands see it.
+    pub fn path(&self) -> &str {
+        self.sandbox.as_ref().map_or(WORKSPACE, |sandbox| sandbox.path())
+    }
+
+    /// Runs a permitted command or test in the workspace's root. Dropping the future kills it.
+    pub async fn exec(&self, permit: &Permit, output_bytes: usize) -> Result<CommandOutcome, SandboxError> {
+        let (Action::Command { command } | Action::Test { command, .. }) = permit.action() else {
+            return Err(SandboxError::Misuse("A site was asked to execute an action that is no command"));
+        };
+        let (started, mut output) = (Instant::now(), Clip::new(output_bytes));
+        let exit = self.run(command, &mut output).await?;
+        Ok(outcome(exit, output, started))
+    }
+
+    pub(super) async fn run(&self, command: &str, output: &mut Clip) -> Result<Exit, SandboxError> {
+        let sandbox = self.sandbox.as_ref().ok_or(SandboxError::Misuse("A run with no sandbox tried a command"))?;
+        if command.len() > MAX_COMMAND_BYTES {
+            let limit = MAX_COMMAND_BYTES / 1024;
+            output
+                .push_line(&format!("Not run: the command is longer than {limit} KiB. Put it in a file and run that."));
+            return Ok(NOT_EXECUTED);
+        }
+        if command.contains('\0') {
+            output.push_line("Not run: the command holds a NUL byte. Write it as an escape, such as `printf '\\0'`.");
+            return Ok(NOT_EXECUTED);
+        }
+        sandbox.run(command, self.time_limit, output).await
+    }
+
+    /// Frees the sandbox and the folder. What cannot be freed now goes when the run is removed.
+    pub async fn stop(self) {
+        let freed = async {
+            if let Some(sandbox) = &self.sandbox {
+                sandbox.stop().await?;
+            }
+            clear(self.layout.0.clone(), None).await
+        };
+        if let Err(error) = freed.await {
+            tracing::warn!(%error, "a site could not be freed");
+        }
+    }
+}
+
+pub(super) fn outcome(exit: Exit, output: Clip, started: Instant) -> CommandOutcome {
+    let millis = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+    CommandOutcome { exit, output: output.finish().into(), millis }
+}

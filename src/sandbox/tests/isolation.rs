@@ -1,0 +1,106 @@
+//! What commands cannot see or do.
+
+use std::net::TcpListener;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use super::*;
+
+pub async fn the_bots_variables_are_hidden(mut bench: Bench) {
+    bench.set_variable("MODEL_KEY", "hidden-1");
+    bench.set_variable("HTTPS_PROXY", format!("http://me:{}@127.0.0.1:9", "hidden-2"));
+    bench.set_variable("PIP_INDEX_URL", "http://127.0.0.1:9/simple");
+
+    let in_setup = bench.set_up(&bench.setup(&["env"])).await.output.to_string();
+    let in_command = output(&bench.start("work", None).await, "env").await;
+
+    assert!(in_setup.contains("PIP_INDEX_URL=") && !in_setup.contains("hidden-"), "{in_setup}");
+    assert!(!in_command.contains("PIP_INDEX_URL=") && !in_command.contains("hidden-"), "{in_command}");
+    // What this process really inherited, as opposed to the variables above.
+    let ours = bench.sandboxes.host.variables("/".as_ref(), false);
+    let set_by_shells = ["_", "HOSTNAME", "OLDPWD", "PWD", "SHLVL", "TMPDIR"];
+    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        let inherited = in_command.lines().any(|line| line.starts_with(&format!("{name}=")));
+        assert!(!inherited || ours.contains_key(&name) || set_by_shells.contains(&name.as_str()), "{name}");
+    }
+}
+
+pub async fn only_setup_has_network(bench: Bench) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connect = format!("echo > /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
+    let routes = "tail -n +2 /proc/net/route | grep -v ^lo";
+
+    let site = bench.start("work", None).await;
+    assert!(exec(&site, &connect).await.output.contains("refused"));
+    assert_eq!(exec(&site, routes).await.output.as_str(), "");
+
+    // A container has a loopback of its own even when it has network.
+    let proof = if bench.environment == Environment::Bubblewrap { &connect } else { routes };
+    let outcome = bench.set_up(&bench.setup(&[proof])).await;
+    assert!(outcome.succeeded(), "{outcome:?}");
+}
+
+pub async fn other_files_are_hidden(bench: Bench) {
+    let (work, gate) = (bench.start("work", None).await, bench.start("gate", None).await);
+    output(&gate, "touch mine ~/mine /tmp/mine").await;
+    let (data, origin) = (bench.dir.path().join("data"), bench.dir.path().join("origin"));
+
+    let paths = format!("mine ~/mine /tmp/mine '{}' '{}' /run/docker.sock", data.display(), origin.display());
+    assert_eq!(output(&work, &format!("for it in {paths}; do [ ! -e \"$it\" ] || echo $it; done")).await, "");
+    assert!(!exec(&work, "test -r /etc/shadow").await.succeeded());
+}
+
+pub async fn commands_have_no_privileges(bench: Bench) {
+    let site = bench.start("work", None).await;
+    let status = output(&site, "grep -E '^(CapEff|CapPrm|NoNewPrivs)' /proc/self/status | cut -f2").await;
+    assert_eq!(status, "0000000000000000\n0000000000000000\n1\n");
+    assert_eq!(
+        output(&site, "[ $UID != 0 ] && for it in / /usr/bin /etc; do [ ! -w $it ] || echo $it; done").await,
+        ""
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn bubblewrap_shows_toolchains_and_nothing_else_of_home() {
+    let mut bench = Bench::new(Environment::Bubblewrap);
+    let home = bench.dir.path().to_owned();
+    let shown = [".cargo/bin/tool", ".nvm/v1/bin/node", ".nvm/v1/lib/npm.js", ".rustup/settings.toml"];
+    let hidden =
+        [".cargo/credentials.toml", ".netrc", ".nvm/v1/.npmrc", ".nvm/v1/etc/npmrc", ".ssh/key", ".nvm/v1/data/db"];
+    for file in shown.iter().chain(&hidden).map(|name| home.join(name)) {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, "echo ran\n").unwrap();
+        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    symlink("v1", home.join(".nvm/current")).unwrap();
+    bench.sandboxes.root = home.join(".nvm/v1/data/sites");
+    let home = home.display();
+    bench.sandboxes.host.0.clear();
+    bench.set_variable("HOME", &home);
+    bench.set_variable("PATH", format!("{home}/.cargo/bin:{home}/.nvm/current/bin:{home}:/:.:{}", bwrap_path()));
+    let site = bench.start("work", None).await;
+
+    assert_eq!(output(&site, "tool; node").await, "ran\nran\n");
+    let seen = output(&site, &format!("cd '{home}'; find . -type f -size +0 | cut -c3- | sort")).await;
+    assert_eq!(seen.lines().collect::<Vec<_>>(), shown);
+    assert!(!exec(&site, &format!("touch '{home}/.cargo/bin/tool'")).await.succeeded());
+}
+
+fn bwrap_path() -> String {
+    let bwrap = Host::current().find("bwrap").expect("bwrap is on PATH");
+    format!("{}:/usr/bin:/bin", bwrap.parent().unwrap().display())
+}
+
+#[tokio::test]
+#[ignore = "needs Docker and FORGECREW_TEST_IMAGE"]
+async fn docker_limits_memory_and_processes() {
+    let mut bench = Bench::new(docker());
+    bench.sandboxes.config = SandboxConfig { memory_mib: 64, processes: 32, ..Default::default() };
+    let site = bench.start("work", None).await;
+
+    assert_eq!(exec(&site, "python3 -c 'b\"x\" * 200_000_000'").await.exit, Exit::OutOfMemory);
+    assert_eq!(exec(&site, "kill -9 $$").await.exit, Exit::Code(137));
+    let many =
+        exec(&site, "python3 -c 'import subprocess as s; [s.Popen([\"sleep\", \"60\"]) for _ in range(40)]'").await;
+    assert!(many.output.contains("Resource temporarily unavailable"), "{many:?}");
+}

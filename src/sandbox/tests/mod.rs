@@ -1,0 +1,257 @@
+//! One contract for every kind of sandbox, shown from inside it.
+
+mod commands;
+mod isolation;
+mod setup;
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::sync::oneshot;
+
+use super::*;
+use crate::config::SandboxKind;
+use crate::domain::action::{Action, CommandOutcome, Exit};
+use crate::domain::people::Role;
+use crate::domain::policy::{self, Context, Decision};
+use crate::domain::settings::Rules;
+use crate::repo::{self, Remote};
+
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Makes a test of each named function for each kind.
+macro_rules! contract {
+    ($kind:ident, $environment:expr, $needs:meta, [$($module:ident::$test:ident),*]) => {
+        mod $kind {
+            use super::*;
+            $(
+                #[tokio::test]
+                #[$needs]
+                async fn $test() {
+                    $module::$test(Bench::new($environment)).await;
+                }
+            )*
+        }
+    };
+    (all: [$($all:tt)*], isolating: [$($isolating:tt)*]) => {
+        contract!(with_none, Environment::None, cfg(unix), [$($all)*]);
+        contract!(in_bubblewrap, Environment::Bubblewrap, ignore = "needs bubblewrap", [$($all)*, $($isolating)*]);
+        contract!(in_docker, docker(), ignore = "needs Docker and FORGECREW_TEST_IMAGE", [$($all)*, $($isolating)*]);
+    };
+}
+
+contract!(
+    all: [
+        commands::outcomes_are_reported,
+        commands::output_is_clipped,
+        commands::files_last_and_are_shared_with_the_workspace,
+        commands::a_time_out_kills_all_children,
+        commands::a_dropped_call_kills_all_children,
+        commands::a_background_child_ends_with_its_command,
+        commands::commands_die_with_the_bot,
+        commands::sites_are_replaced_and_removed,
+        isolation::the_bots_variables_are_hidden,
+        setup::each_site_gets_its_own_copy,
+        setup::a_failure_stops_setup_and_keeps_the_last_result,
+        setup::a_missing_or_stale_result_is_made_again,
+        setup::the_tree_wins_over_the_result
+    ],
+    isolating: [
+        commands::a_daemon_dies_too,
+        isolation::only_setup_has_network,
+        isolation::other_files_are_hidden,
+        isolation::commands_have_no_privileges
+    ]
+);
+
+fn image() -> String {
+    std::env::var("FORGECREW_TEST_IMAGE").expect("FORGECREW_TEST_IMAGE names an image")
+}
+
+fn docker() -> Environment {
+    Environment::Docker { image: image() }
+}
+
+/// One run on a small repository.
+struct Bench {
+    dir: TempDir,
+    sandboxes: Sandboxes,
+    run: RunId,
+    environment: Environment,
+    mirror: Mirror,
+    base: CommitId,
+    tree: TreeId,
+    limits: Limits,
+}
+
+impl Bench {
+    fn new(environment: Environment) -> Self {
+        // Not in /tmp, which every sandbox replaces: that would hide these files by accident.
+        let dir = tempfile::tempdir_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+        let origin = dir.path().join("origin");
+        repo::init_with(&origin, &[("README", b"hello\n"), ("src/lib.py", b"x = 1\n")]).unwrap();
+        let mirror = Mirror::open(&dir.path().join("data/mirror")).unwrap();
+        let base = mirror.fetch(&Remote { url: origin.display().to_string(), login: None }, "HEAD").unwrap();
+        Self {
+            sandboxes: Sandboxes::new(dir.path().join("data/sites"), SandboxConfig::default()),
+            run: RunId::new("r1"),
+            tree: mirror.tree_of(&base).unwrap(),
+            limits: Limits::default(),
+            dir,
+            environment,
+            mirror,
+            base,
+        }
+    }
+
+    fn place(&self) -> Place<'_> {
+        let Self { run, mirror, base, limits, .. } = self;
+        Place { run, environment: Some(&self.environment), mirror, base, limits }
+    }
+
+    async fn start(&self, name: &str, setup: Option<&Permit>) -> Site {
+        self.sandboxes.start(&self.place(), name, &self.tree, setup).await.unwrap()
+    }
+
+    fn setup(&self, commands: &[&str]) -> Permit {
+        let commands = commands.iter().map(|&command| command.into()).collect();
+        permit(Action::Setup { commands, tree: self.tree.clone(), requested: None })
+    }
+
+    async fn set_up(&self, permit: &Permit) -> CommandOutcome {
+        self.sandboxes.set_up(&self.place(), permit).await.unwrap()
+    }
+
+    fn set_variable(&mut self, name: &str, value: impl ToString) {
+        self.sandboxes.host.0.insert(name.into(), value.to_string());
+    }
+
+    async fn remove(&self) {
+        self.sandboxes.remove(&self.run, Some(&self.environment)).await.unwrap();
+    }
+}
+
+fn permit(action: Action) -> Permit {
+    let context = Context {
+        role: Role::Maintainer,
+        rules: &Rules::default(),
+        saved: &[],
+        sandboxed: true,
+        autopilot: true,
+        viewers_task: false,
+        workspace: "/workspace",
+        links_out: &[],
+        approved_by: Some(Role::Maintainer),
+    };
+    match policy::decide(&action, &context) {
+        Decision::Allow { permit, .. } => permit,
+        other => panic!("{action:?} was not allowed: {other:?}"),
+    }
+}
+
+async fn exec(site: &Site, command: &str) -> CommandOutcome {
+    site.exec(&permit(Action::Command { command: command.into() }), 32 * 1024).await.unwrap()
+}
+
+/// The output of a command that must succeed.
+async fn output(site: &Site, command: &str) -> String {
+    let outcome = exec(site, command).await;
+    assert!(outcome.succeeded(), "{command}: {outcome:?}");
+    outcome.output.to_string()
+}
+
+/// Watches a named pipe, `alive`, which processes hold open for writing: it ends when all are dead.
+struct Pulse {
+    started: oneshot::Receiver<()>,
+    ended: mpsc::Receiver<()>,
+}
+
+impl Pulse {
+    async fn of(site: &Site) -> Self {
+        output(site, "rm -f alive; mkfifo alive").await;
+        Self::at(site.layout.workspace().join("alive"))
+    }
+
+    fn at(path: PathBuf) -> Self {
+        let ((start, started), (end, ended)) = (oneshot::channel(), mpsc::channel());
+        std::thread::spawn(move || {
+            let mut pipe = File::open(path).unwrap();
+            pipe.read_exact(&mut [0]).unwrap();
+            start.send(()).ok();
+            pipe.read_to_end(&mut Vec::new()).unwrap();
+            end.send(()).ok();
+        });
+        Self { started, ended }
+    }
+
+    /// Waits for the first byte.
+    async fn started(&mut self) {
+        tokio::time::timeout(PATIENCE, &mut self.started).await.expect("nothing started").unwrap();
+    }
+
+    async fn ended(self) {
+        let ended = tokio::task::spawn_blocking(move || self.ended.recv_timeout(PATIENCE));
+        ended.await.unwrap().expect("a process lives on");
+    }
+}
+
+#[tokio::test]
+async fn a_site_with_no_environment_executes_nothing() {
+    let bench = Bench::new(Environment::None);
+    let place = Place { environment: None, ..bench.place() };
+    let site = bench.sandboxes.start(&place, "work", &bench.tree, None).await.unwrap();
+
+    assert_eq!(site.workspace().list().await.unwrap(), ["README", "src/lib.py"]);
+    let result = site.exec(&permit(Action::Command { command: "true".into() }), 100).await;
+    assert!(matches!(result, Err(SandboxError::Misuse(_))));
+}
+
+#[tokio::test]
+async fn no_silent_fallback_when_bubblewrap_is_missing_or_broken() {
+    use std::os::unix::fs::symlink;
+
+    let mut bench = Bench::new(Environment::None);
+    let (bin, fails) = (bench.dir.path().join("bin"), bench.sandboxes.host.find("false").unwrap());
+    fs::create_dir(&bin).unwrap();
+    bench.set_variable("PATH", bin.display());
+    let check = async |expected: &str| {
+        let error = bench.sandboxes.choose(SandboxKind::Bubblewrap, None, None).await.unwrap_err();
+        assert!(error.to_string().contains(expected) && !error.is_transient(), "{error}");
+    };
+
+    check("install the `bubblewrap` package").await;
+    symlink(fails, bin.join("bwrap")).unwrap();
+    check("It needs user namespaces").await;
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap, Docker and FORGECREW_TEST_IMAGE"]
+async fn auto_prefers_a_set_image_then_bubblewrap_then_a_proposed_image() {
+    use crate::domain::failure::Diagnosis;
+
+    let (mut bench, image) = (Bench::new(Environment::None), image());
+    let auto = async |bench: &Bench, set, proposed| bench.sandboxes.choose(SandboxKind::Auto, set, proposed).await;
+
+    assert_eq!(auto(&bench, Some(&image), None).await.unwrap(), docker());
+    assert_eq!(auto(&bench, None, Some(&image)).await.unwrap(), Environment::Bubblewrap);
+    assert!(auto(&bench, Some("no image"), None).await.is_err());
+    assert!(matches!(
+        bench.sandboxes.diagnose(SandboxKind::Auto).await[..],
+        [Diagnosis::Good(_), Diagnosis::Warning { .. }, ..]
+    ));
+
+    bench.set_variable("PATH", bench.dir.path().display().to_string());
+    assert_eq!(auto(&bench, None, Some(&image)).await.unwrap(), docker());
+    assert!(matches!(auto(&bench, None, None).await, Err(SandboxError::NoSandbox { .. })));
+    assert!(matches!(
+        bench.sandboxes.diagnose(SandboxKind::Auto).await[..],
+        [Diagnosis::Warning { .. }, Diagnosis::Good(_), ..]
+    ));
+
+    bench.sandboxes.config.image = Some(image.clone());
+    assert_eq!(auto(&bench, None, None).await.unwrap(), docker());
+}
