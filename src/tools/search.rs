@@ -1,0 +1,59 @@
+//! `search`: the lines that match a regular expression.
+
+use super::lines::{count, fitting};
+use super::{Outcome, ToolError};
+use crate::sandbox::workspace::{Matches, Query, Workspace, WorkspaceError};
+
+const MAX_HITS: usize = 200;
+
+pub async fn search(
+    workspace: &dyn Workspace,
+    pattern: &str,
+    path: Option<&str>,
+    ignore_case: bool,
+    limit: usize,
+) -> Outcome {
+    let query = Query { pattern: pattern.to_owned(), ignore_case, path: path.map(str::to_owned), max_hits: MAX_HITS };
+    let matches = match workspace.search(query.clone()).await {
+        Err(WorkspaceError::BadPattern(reason)) => {
+            let literal = regex::escape(pattern);
+            return Err(ToolError::Refused(format!("{reason}\nTo find this text as it is, search for `{literal}`.")));
+        }
+        matches => matches?,
+    };
+    let mut lines = fitting(matches.hits.iter().map(|hit| format!("{}:{}:{}", hit.path, hit.line, hit.text)), limit);
+    if lines.is_empty() {
+        lines.push(no_match(workspace, query, &matches).await);
+    } else if lines.len() < matches.total {
+        lines.push(format!(
+            "[The first {} of {} matching lines. Narrow the pattern or the path.]",
+            lines.len(),
+            matches.total
+        ));
+    }
+    if let Some((first, others)) = matches.too_large.split_first() {
+        let others =
+            if others.is_empty() { String::new() } else { format!(" and {}", count(others.len(), "other file")) };
+        lines.push(format!("[Too large to search: `{first}`{others}. Use `grep`.]"));
+    }
+    Ok(lines.join("\n"))
+}
+
+/// Says what was searched, and whether a likely variant of the query finds something.
+async fn no_match(workspace: &dyn Workspace, query: Query, matches: &Matches) -> String {
+    if matches.files_searched == 0 {
+        return format!("`{}` covers no text file that can be searched.", query.path.as_deref().unwrap_or("."));
+    }
+    let finds = async |variant| workspace.search(variant).await.is_ok_and(|matches| matches.total > 0);
+    let literal = regex::escape(&query.pattern);
+    let hint = if query.pattern.contains('\n') || query.pattern.contains("\\n") {
+        "A pattern is matched against one line at a time.".to_owned()
+    } else if literal != query.pattern && finds(Query { pattern: literal.clone(), ..query.clone() }).await {
+        format!("The pattern is a regular expression; the plain text is found by `{literal}`.")
+    } else if !query.ignore_case && finds(Query { ignore_case: true, ..query }).await {
+        "There are matches with ignore_case.".to_owned()
+    } else {
+        "Git-ignored files are searched only when `path` names them or their folder.".to_owned()
+    };
+    format!("No match in {}. {hint}", count(matches.files_searched, "file"))
+}

@@ -1,0 +1,40 @@
+//! `write_file`: creates a file, or replaces all of it.
+
+use super::Outcome;
+use super::lines::{BOM, count};
+use crate::sandbox::workspace::{Content, LeftOut, Workspace, Written};
+
+pub async fn write(workspace: &dyn Workspace, path: &str, content: &str) -> Outcome {
+    // A model is shown neither line endings nor a BOM, so it cannot be asked to repeat them.
+    let before = match workspace.read(path).await {
+        Ok(Content::File(bytes)) => String::from_utf8(bytes).unwrap_or_default(),
+        _ => String::new(),
+    };
+    let all_crlf = before.contains("\r\n") && before.matches('\n').count() == before.matches("\r\n").count();
+    let to_crlf = all_crlf && content.contains('\n') && !content.contains('\r');
+    let mut text = if to_crlf { content.replace('\n', "\r\n") } else { content.to_owned() };
+    if before.starts_with(BOM) && !text.starts_with(BOM) {
+        text.insert_str(0, BOM);
+    }
+
+    let written = workspace.write(path, text.into_bytes()).await?;
+    Ok(format!(
+        "{} `{path}` ({}{}).{}",
+        if written.created { "Created" } else { "Replaced" },
+        count(content.lines().count(), "line"),
+        if to_crlf { ", with CRLF line endings as before" } else { "" },
+        warning(&written)
+    ))
+}
+
+/// A sentence for a file that checkpoints leave out, and nothing for any other.
+pub fn warning(written: &Written) -> String {
+    let reason = match written.left_out {
+        None => return String::new(),
+        Some(LeftOut::Ignored) => "a .gitignore covers it. If it belongs in the change, edit that .gitignore",
+        Some(LeftOut::Dropping) => "it counts as a tool's cache or an installed package",
+        Some(LeftOut::MadeBySetup) => "the setup commands made it or its folder",
+        Some(LeftOut::InSubmodule) => "it is inside a submodule",
+    };
+    format!(" This file will not be published: {reason}.")
+}
