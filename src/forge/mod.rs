@@ -1,11 +1,16 @@
 //! What the crew needs from a forge, and nothing about how any one forge does it.
 
+mod gitea;
+pub mod local;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
+use crate::config::{ConfigError, Env, ForgeConfig, ForgeKind};
 use crate::domain::failure::Diagnosis;
 use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::outgoing::Outgoing;
@@ -14,6 +19,14 @@ use crate::domain::text::Text;
 use crate::repo::Remote;
 
 pub type Result<T> = std::result::Result<T, ForgeError>;
+
+/// The forge of `[forges.NAME]`. It is not contacted yet.
+pub fn connect(name: &str, config: &ForgeConfig, env: Env) -> std::result::Result<Arc<dyn Forge>, ConfigError> {
+    let (token, webhook_secret) = (config.token(env)?, config.webhook_secret(env)?);
+    Ok(match config.kind {
+        ForgeKind::Gitea => Arc::new(gitea::Gitea::new(name, &config.url, token, webhook_secret)),
+    })
+}
 
 /// No method retries a write: the caller looks for its marker first.
 #[async_trait]
@@ -87,7 +100,7 @@ pub struct ForgeEvent {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Happening {
-    /// A new thread, whose text may hold a command and which may have labels already.
+    /// A new thread, whose text may hold a command. `labels` are those that no `LabelsChanged` will tell of.
     Opened { body: Text, labels: Vec<String>, at: Moment },
     /// A new comment. Edits are ignored.
     Commented(Comment),

@@ -1,0 +1,300 @@
+//! Gitea, through its REST API and its webhooks. `docs/gitea.md` tells an operator how to set it up.
+
+mod api;
+mod diagnose;
+mod webhook;
+mod wire;
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use axum::http::HeaderMap;
+use jiff::Timestamp;
+use reqwest::{Method, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::json;
+
+use self::api::Api;
+use super::{
+    BadSignature, Check, Comment, Forge, ForgeError, ForgeEvent, LabelAdded, NewPull, Pull, Repository, Result, Thread,
+};
+use crate::domain::failure::Diagnosis;
+use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
+use crate::domain::outgoing::Outgoing;
+use crate::domain::people::{Account, Role};
+use crate::repo::Remote;
+
+/// Gitea has no limit of its own. This is GitHub's, and already more than anyone reads in a thread.
+const TEXT_LIMIT: usize = 65_536;
+/// How far the date of a label's timeline entry may be from the date in its webhook.
+const LABEL_SLACK_SECONDS: i64 = 2;
+const LABEL_COLOUR: &str = "#8250df";
+const GRANT_ADMIN: &str = "Gitea tells people's roles only to a repository's admins: in the repository's \
+    Settings > Collaborators, make the bot's account an Administrator.";
+
+pub struct Gitea {
+    api: Api,
+    webhook_secret: SecretString,
+}
+
+impl Gitea {
+    pub fn new(name: &str, url: &str, token: SecretString, webhook_secret: SecretString) -> Self {
+        Self { api: Api::new(name, url, token), webhook_secret }
+    }
+
+    /// The API takes names, and this finds the present one. It is never cached: a freed name can be
+    /// taken by another repository at once, and no answer would show that we had written to that one.
+    async fn locate(&self, repo: &RepoId) -> Result<wire::Repo> {
+        self.api.get(&format!("find the repository with the id {repo}"), &format!("repositories/{repo}")).read().await
+    }
+
+    async fn thread_path(&self, repo: &RepoId, thread: ThreadId, rest: &str) -> Result<String> {
+        Ok(self.locate(repo).await?.path(&format!("issues/{}/{rest}", thread.number())))
+    }
+
+    /// `None` unless `login` is the present name of the account `id`.
+    async fn role_by_name(&self, repo: &wire::Repo, login: &str, id: &AccountId) -> Result<Option<Role>> {
+        let purpose = format!("read the role of `{login}` in {}", repo.full_name);
+        let call = self.api.get(&purpose, &repo.path(&format!("collaborators/{login}/permission")));
+        let found: Option<wire::Permission> =
+            call.if_forbidden(GRANT_ADMIN).read_unless(&[StatusCode::NOT_FOUND]).await?;
+        Ok(found.filter(|found| AccountId::new(found.user.id) == *id).map(|found| match found.permission.as_str() {
+            "owner" => Role::Owner,
+            "admin" => Role::Maintainer,
+            "write" => Role::Developer,
+            _ => Role::Viewer,
+        }))
+    }
+
+    async fn present_login(&self, id: &AccountId) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Found {
+            data: Vec<wire::User>,
+        }
+        let found: Found = self.api.get("look up an account", "users/search").query("uid", id).read().await?;
+        Ok(found.data.into_iter().next().map(|user| user.login))
+    }
+
+    /// A thread's author can attach files under any name, and Gitea does not say who uploaded which.
+    /// So a file counts as ours only if it reads back as the text.
+    async fn holds(&self, attachment: &wire::Attachment, text: &str) -> bool {
+        let call = self.api.call_site("read an attachment", Method::GET, &format!("attachments/{}", attachment.uuid));
+        call.bytes().await.is_ok_and(|content| content == text)
+    }
+
+    async fn add_label(&self, repo: &wire::Repo, on_thread: &str, name: &str) -> Result<()> {
+        let purpose = format!("add the label `{name}`");
+        // An unknown name is passed over without an error.
+        let now: Vec<wire::Label> = self.api.post(&purpose, on_thread, json!({ "labels": [name] })).read().await?;
+        if now.iter().any(|label| label.name == name) {
+            return Ok(());
+        }
+        let new = json!({ "name": name, "color": LABEL_COLOUR });
+        let created: wire::Label = self.api.post(&purpose, &repo.path("labels"), new).read().await?;
+        self.api.post(&purpose, on_thread, json!({ "labels": [created.id] })).done().await
+    }
+}
+
+#[async_trait]
+impl Forge for Gitea {
+    fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Option<ForgeEvent>, BadSignature> {
+        webhook::verify(self.webhook_secret.expose_secret(), headers, body)?;
+        Ok(webhook::read(&self.api.name, headers, body))
+    }
+
+    fn text_limit(&self) -> usize {
+        TEXT_LIMIT
+    }
+
+    async fn bot(&self) -> Result<Account> {
+        Ok(self.api.get("read the bot's account", "user").read::<wire::User>().await?.into())
+    }
+
+    async fn repository(&self, repo: &RepoId) -> Result<Repository> {
+        let wire::Repo { full_name, default_branch, empty, .. } = self.locate(repo).await?;
+        Ok(Repository { name: full_name, default_branch, empty })
+    }
+
+    async fn remote(&self, repo: &RepoId) -> Result<Remote> {
+        // Gitea's own `clone_url` is its public address, which the bot may not be able to reach.
+        let url = format!("{}/{}.git", self.api.url, self.locate(repo).await?.full_name);
+        // With a token for a password, the user name is not looked at.
+        Ok(Remote { url, login: Some(("forgecrew".into(), self.api.token.clone())) })
+    }
+
+    async fn role(&self, repo: &RepoId, account: &Account) -> Result<Role> {
+        let repo = self.locate(repo).await?;
+        if let Some(role) = self.role_by_name(&repo, &account.login, &account.id).await? {
+            return Ok(role);
+        }
+        // The account was renamed or deleted.
+        let Some(login) = self.present_login(&account.id).await? else { return Ok(Role::Viewer) };
+        Ok(self.role_by_name(&repo, &login, &account.id).await?.unwrap_or(Role::Viewer))
+    }
+
+    async fn thread(&self, repo: &RepoId, thread: ThreadId) -> Result<Thread> {
+        let path = self.locate(repo).await?.path(&format!("issues/{}", thread.number()));
+        let issue: wire::Issue = self.api.get(&format!("read {thread}"), &path).read().await?;
+        Ok(Thread {
+            title: issue.title.into(),
+            body: issue.body.into(),
+            author: issue.author.into(),
+            open: issue.state == "open",
+            url: issue.html_url,
+            head_ref: issue.pull_request.map(|_| format!("refs/pull/{}/head", issue.number)),
+        })
+    }
+
+    async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
+        let path = self.thread_path(repo, thread, "comments").await?;
+        let comments: Vec<wire::Comment> = self.api.get(&format!("read the comments of {thread}"), &path).list().await?;
+        Ok(comments.into_iter().map(Comment::from).collect())
+    }
+
+    async fn labels_added(
+        &self,
+        repo: &RepoId,
+        thread: ThreadId,
+        by: &Account,
+        second: i64,
+    ) -> Result<Vec<LabelAdded>> {
+        let Ok(since) = Timestamp::from_second(second.saturating_sub(LABEL_SLACK_SECONDS)) else {
+            return Ok(Vec::new());
+        };
+        let path = self.thread_path(repo, thread, "timeline").await?;
+        let entries: Vec<wire::Entry> =
+            self.api.get(&format!("read the timeline of {thread}"), &path).query("since", since).list().await?;
+
+        // Only a label's last entry counts: after any other, the label was taken off again.
+        let last: HashMap<u64, &wire::Entry> =
+            entries.iter().filter_map(|entry| Some((entry.label.as_ref()?.id, entry))).collect();
+        let mut added: Vec<LabelAdded> = last
+            .into_values()
+            .filter(|entry| entry.body == "1")
+            .filter(|entry| entry.user.as_ref().is_some_and(|user| AccountId::new(user.id) == by.id))
+            .filter(|entry| (entry.created_at.as_second() - second).abs() <= LABEL_SLACK_SECONDS)
+            .filter_map(|entry| {
+                Some(LabelAdded {
+                    key: format!("{}:{repo}/{thread}/label/{}", self.api.name, entry.id),
+                    label: entry.label.as_ref()?.name.clone(),
+                    at: Moment { second: entry.created_at.as_second(), order: entry.id },
+                })
+            })
+            .collect();
+        added.sort_by_key(|label| label.at);
+        Ok(added)
+    }
+
+    async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
+        let path = self.thread_path(repo, thread, "comments").await?;
+        let purpose = format!("comment on {thread}");
+        Ok(self.api.post(&purpose, &path, json!({ "body": body.as_str() })).read::<wire::Comment>().await?.into())
+    }
+
+    async fn edit(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId, body: &Outgoing) -> Result<()> {
+        let path = self.locate(repo).await?.path(&format!("issues/comments/{comment}"));
+        let purpose = format!("edit a comment on {thread}");
+        self.api.call(&purpose, Method::PATCH, &path).json(json!({ "body": body.as_str() })).done().await
+    }
+
+    async fn attach(&self, repo: &RepoId, thread: ThreadId, name: &str, text: &Outgoing) -> Result<Option<String>> {
+        /// A type of file that the server does not allow, and a file that is too large.
+        const UNFIT: &[StatusCode] = &[StatusCode::UNPROCESSABLE_ENTITY, StatusCode::PAYLOAD_TOO_LARGE];
+        #[derive(Deserialize)]
+        struct Settings {
+            enabled: bool,
+        }
+
+        let purpose = format!("attach `{name}` to {thread}");
+        if !self.api.get(&purpose, "settings/attachment").read::<Settings>().await?.enabled {
+            return Ok(None);
+        }
+        let path = self.thread_path(repo, thread, "assets").await?;
+        // By default Gitea allows `.md`, `.patch` and `.txt`, but not, for instance, `.diff`.
+        let names = [name.to_owned(), format!("{name}.txt")];
+        for attachment in self.api.get(&purpose, &path).list::<wire::Attachment>().await? {
+            if names.contains(&attachment.name) && self.holds(&attachment, text.as_str()).await {
+                return Ok(Some(attachment.browser_download_url));
+            }
+        }
+        for name in &names {
+            let upload = self.api.call(&purpose, Method::POST, &path).attachment(name, text.as_str());
+            if let Some(attachment) = upload.read_unless::<wire::Attachment>(UNFIT).await? {
+                return Ok(Some(attachment.browser_download_url));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn acknowledge(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<()> {
+        let path = self.locate(repo).await?.path(&format!("issues/comments/{comment}/reactions"));
+        let purpose = format!("react to a comment on {thread}");
+        let call = self.api.post(&purpose, &path, json!({ "content": "eyes" }));
+        call.if_forbidden("Keep `eyes` among the `REACTIONS` of `[ui]` in Gitea's app.ini.").done().await
+    }
+
+    async fn set_label(&self, repo: &RepoId, thread: ThreadId, label: &str, present: bool) -> Result<()> {
+        let repo = self.locate(repo).await?;
+        let path = repo.path(&format!("issues/{}/labels", thread.number()));
+        let mut found: Vec<wire::Label> = self.api.get(&format!("read the labels of {thread}"), &path).list().await?;
+        // Several labels can share a name.
+        found.retain(|found| found.name == label);
+        if present {
+            return if found.is_empty() { self.add_label(&repo, &path, label).await } else { Ok(()) };
+        }
+        let purpose = format!("remove the label `{label}` from {thread}");
+        for wire::Label { id, .. } in found {
+            self.api.call(&purpose, Method::DELETE, &format!("{path}/{id}")).done().await?;
+        }
+        Ok(())
+    }
+
+    async fn find_pull(&self, repo: &RepoId, branch: &str) -> Result<Option<Pull>> {
+        let (bot, repo) = (self.bot().await?, self.locate(repo).await?);
+        // Gitea answers 404 for the pull requests of a repository with no commit.
+        if repo.empty {
+            return Ok(None);
+        }
+        let is_ours = |pull: &wire::Pull| {
+            pull.head.label == branch
+                && u64::try_from(pull.head.repo_id) == Ok(repo.id)
+                && pull.user.as_ref().is_some_and(|user| AccountId::new(user.id) == bot.id)
+        };
+        // Newest first.
+        let call = self.api.get("list the bot's pull requests", &repo.path("pulls"));
+        let call = call.query("state", "all").query("poster", &bot.login);
+        let pulls = call.list_until(|pulls| pulls.iter().any(is_ours)).await?;
+        Ok(pulls.into_iter().find(is_ours).map(Pull::from))
+    }
+
+    async fn open_pull(&self, repo: &RepoId, pull: &NewPull) -> Result<Pull> {
+        let path = self.locate(repo).await?.path("pulls");
+        let purpose = format!("open a pull request from `{}` into `{}`", pull.branch, pull.base);
+        let new =
+            json!({ "head": pull.branch, "base": pull.base, "title": pull.title.as_str(), "body": pull.body.as_str() });
+        match self.api.post(&purpose, &path, new).read::<wire::Pull>().await {
+            Ok(opened) => Ok(opened.into()),
+            Err(ForgeError::NotFound(message)) => Err(ForgeError::NotFound(format!(
+                "{message} Check that both branches exist, and that the repository has pull requests enabled."
+            ))),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Gitea has no check runs. Of a commit's statuses with one name, it shows and counts the last.
+    async fn set_check(&self, repo: &RepoId, commit: &CommitId, check: &Check) -> Result<()> {
+        let path = self.locate(repo).await?.path(&format!("statuses/{commit}"));
+        let status = json!({
+            "context": check.name,
+            "state": if check.passed { "success" } else { "failure" },
+            "description": check.summary.as_str(),
+            "target_url": check.url,
+        });
+        self.api.post(&format!("set the check `{}`", check.name), &path, status).done().await
+    }
+
+    async fn diagnose(&self) -> Vec<Diagnosis> {
+        diagnose::run(&self.api).await
+    }
+}

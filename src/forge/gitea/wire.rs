@@ -1,0 +1,176 @@
+//! The parts of Gitea's JSON that we read, in the API and in webhooks alike.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::api::Listed;
+use crate::domain::ids::{AccountId, CommentId, Moment};
+use crate::domain::people::Account;
+use crate::forge;
+
+#[derive(Deserialize)]
+pub struct User {
+    pub id: i64,
+    pub login: String,
+}
+
+impl From<User> for Account {
+    fn from(user: User) -> Self {
+        Self { id: AccountId::new(user.id), login: user.login }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Authorship {
+    user: Option<User>,
+    /// Set on what was migrated from another forge, where `user` may be whoever ran the migration.
+    #[serde(default)]
+    original_author: String,
+}
+
+impl From<Authorship> for Account {
+    fn from(authorship: Authorship) -> Self {
+        let ghost = || User { id: -1, login: "Ghost".into() };
+        authorship.user.filter(|_| authorship.original_author.is_empty()).unwrap_or_else(ghost).into()
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Repo {
+    pub id: u64,
+    pub full_name: String,
+    pub default_branch: String,
+    pub empty: bool,
+    pub archived: bool,
+    /// The bot's.
+    pub permissions: Rights,
+}
+
+impl Repo {
+    pub fn path(&self, rest: &str) -> String {
+        format!("repos/{}/{rest}", self.full_name)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Rights {
+    pub admin: bool,
+    pub push: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Permission {
+    pub permission: String,
+    pub user: User,
+}
+
+/// An issue, or a pull request in either of its two forms.
+#[derive(Deserialize)]
+pub struct Issue {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    #[serde(flatten)]
+    pub author: Authorship,
+    pub state: String,
+    pub html_url: String,
+    pub labels: Option<Vec<Label>>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// Set where a pull request comes in the form of an issue.
+    pub pull_request: Option<IgnoredAny>,
+    /// Set where it comes in its own form.
+    pub head: Option<Head>,
+}
+
+#[derive(Deserialize)]
+pub struct Pull {
+    pub number: u64,
+    pub html_url: String,
+    pub user: Option<User>,
+    pub head: Head,
+}
+
+impl From<Pull> for forge::Pull {
+    fn from(pull: Pull) -> Self {
+        Self { number: pull.number, url: Some(pull.html_url) }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Head {
+    /// The branch's name, which `ref` no longer is once the branch is deleted.
+    pub label: String,
+    pub sha: String,
+    pub repo_id: i64,
+}
+
+#[derive(Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    #[serde(flatten)]
+    pub author: Authorship,
+    pub body: String,
+    pub html_url: String,
+    pub created_at: Timestamp,
+}
+
+impl From<Comment> for forge::Comment {
+    fn from(comment: Comment) -> Self {
+        Self {
+            id: CommentId::new(comment.id),
+            author: comment.author.into(),
+            body: comment.body.into(),
+            url: comment.html_url,
+            at: Moment { second: comment.created_at.as_second(), order: comment.id },
+        }
+    }
+}
+
+/// An entry of a thread's timeline. Entries and comments share one series of ids.
+#[derive(Deserialize)]
+pub struct Entry {
+    pub id: u64,
+    pub user: Option<User>,
+    /// For a label, `1` if it was added and empty if it was removed.
+    pub body: String,
+    pub label: Option<Label>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+pub struct Label {
+    pub id: u64,
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+pub struct Attachment {
+    pub id: u64,
+    pub name: String,
+    pub uuid: String,
+    pub browser_download_url: String,
+}
+
+#[derive(Deserialize)]
+pub struct Hook {
+    pub id: u64,
+    pub active: bool,
+    pub config: HashMap<String, String>,
+    pub events: Option<Vec<String>>,
+}
+
+macro_rules! listed {
+    ($($name:ident.$id:ident),*) => {$(
+        impl Listed for $name {
+            fn id(&self) -> u64 {
+                self.$id
+            }
+        }
+    )*};
+}
+
+listed!(Repo.id, Pull.number, Comment.id, Entry.id, Label.id, Attachment.id, Hook.id);
