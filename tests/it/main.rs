@@ -1,0 +1,3 @@
+//! Scenarios that go in by the front door: the real binary, with a scripted model and real forges.
+
+mod support;

@@ -1,0 +1,180 @@
+//! The real binary, with a folder, a configuration and an environment of its own.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+use toml::Table;
+
+use super::model::Model;
+use super::util::{PATIENCE, http, required, unique, until};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Database {
+    Sqlite,
+    /// A new database on the server of `FORGECREW_TEST_POSTGRES`.
+    Postgres,
+}
+
+pub struct Bot {
+    server: Option<Child>,
+    home: TempDir,
+    config: Table,
+    env: Vec<(String, String)>,
+    port: u16,
+}
+
+impl Bot {
+    /// Uses SQLite, and `model` at $3 for a million tokens in and $15 for a million out.
+    pub fn new(model: &Model) -> Self {
+        // Below the ports that the kernel hands out, so that no client takes ours during a restart.
+        let ports = std::iter::repeat_with(|| 10_000 + getrandom::u32().unwrap() as u16 % 10_000);
+        let port = ports.take(1000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
+        let mut bot = Self { server: None, home: TempDir::new().unwrap(), config: Table::new(), env: Vec::new(), port };
+        bot.env("MODEL_KEY", &format!("made-up-{}", unique()));
+        bot.configure(&format!(
+            r#"
+            model = "scripted/coder"
+            [providers.scripted]
+            kind = "openai"
+            base_url = "{}"
+            api_key_env = "MODEL_KEY"
+            [providers.scripted.models.coder]
+            input_usd_per_mtok = 3.0
+            output_usd_per_mtok = 15.0
+            context_tokens = 128000
+            max_output_tokens = 4096
+            "#,
+            model.base_url
+        ));
+        bot
+    }
+
+    /// Merges these lines into `forgecrew.toml`.
+    pub fn configure(&mut self, lines: &str) {
+        merge(&mut self.config, lines.parse().unwrap());
+        fs::write(self.config_file(), self.config.to_string()).unwrap();
+    }
+
+    pub fn env(&mut self, name: &str, value: &str) {
+        self.env.push((name.into(), value.into()));
+    }
+
+    pub async fn use_database(&mut self, database: Database) {
+        let Database::Postgres = database else { return };
+        let (server, name) = (required("FORGECREW_TEST_POSTGRES"), format!("scenario_{}", unique()));
+        let mut connection = PgConnection::connect(&server).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut connection).await.unwrap();
+        let mut url = reqwest::Url::parse(&server).unwrap();
+        url.set_path(&name);
+        self.configure(&format!("database = \"{url}\""));
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.home.path().join("forgecrew.toml")
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.home.path().join("data")
+    }
+
+    /// Where `serve` listens, whenever it runs.
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// `forgecrew ARGUMENTS`, with no terminal. The process is killed if it is dropped.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_forgecrew"));
+        command.current_dir(self.home.path()).stdin(Stdio::null()).kill_on_drop(true);
+        command.env_clear().env("PATH", required("PATH")).env("HOME", self.home.path()).envs(self.env.clone());
+        command.arg("--config").arg(self.config_file()).arg("--data-dir").arg(self.data_dir()).args(arguments);
+        command
+    }
+
+    /// Runs `forgecrew ARGUMENTS` to its end.
+    pub async fn cli(&self, arguments: &[&str]) -> Output {
+        let output = tokio::time::timeout(PATIENCE, self.command(arguments).output()).await;
+        let output = output.unwrap_or_else(|_| panic!("forgecrew {arguments:?} did not end")).unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        // The test runner shows this if the test fails.
+        println!("$ forgecrew {}\n{stdout}{stderr}[{}]", arguments.join(" "), output.status);
+        Output { code: output.status.code(), stdout, stderr }
+    }
+
+    /// Starts `serve`, and returns once it is ready.
+    pub async fn serve(&mut self) {
+        assert!(self.server.is_none(), "`serve` is running already");
+        let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
+        let mut command = self.command(&["serve", "--listen", &format!("127.0.0.1:{}", self.port)]);
+        let mut server = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        let (http, readyz) = (http(), format!("{}/readyz", self.url()));
+        until("`serve` to be ready", async || {
+            assert_eq!(server.try_wait().unwrap(), None, "`serve` ended");
+            http.get(&readyz).send().await.and_then(|answer| answer.error_for_status()).map_err(|error| error.to_string())
+        })
+        .await;
+        self.server = Some(server);
+    }
+
+    /// Ends `serve` with SIGKILL.
+    pub async fn kill(&mut self) {
+        self.server.take().expect("`serve` is not running").kill().await.unwrap();
+    }
+
+    pub async fn restart(&mut self) {
+        self.kill().await;
+        self.serve().await;
+    }
+
+    /// All that `serve` has printed, across restarts.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.log_file()).unwrap_or_default()).into_owned()
+    }
+
+    fn log_file(&self) -> PathBuf {
+        self.home.path().join("serve.log")
+    }
+}
+
+impl Drop for Bot {
+    fn drop(&mut self) {
+        if std::thread::panicking() && self.log_file().exists() {
+            println!("$ forgecrew serve\n{}", self.log());
+        }
+    }
+}
+
+fn merge(base: &mut Table, more: Table) {
+    for (key, value) in more {
+        match (base.get_mut(&key), value) {
+            (Some(toml::Value::Table(base)), toml::Value::Table(more)) => merge(base, more),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Output {
+    /// `None` if a signal ended the process.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+    }
+
+    /// The line that `run --json` ends with.
+    pub fn last_json(&self) -> Value {
+        let line = self.stdout.lines().last().expect("nothing was printed");
+        serde_json::from_str(line).expect(line)
+    }
+}

@@ -1,0 +1,115 @@
+//! A scripted model behind an OpenAI-compatible server.
+//!
+//! A reply depends on nothing but its request, so a script holds however often the bot crashes and asks again.
+
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::DefaultBodyLimit;
+use axum::routing::post;
+use serde_json::Value;
+
+use super::reply::{Reply, http_error, verdict};
+use super::util::serve;
+
+type Answer = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Script {
+    developer: Answer,
+    reviewer: Answer,
+}
+
+/// The developer gives these replies in turn, and the reviewer approves.
+impl<const N: usize> From<[Reply; N]> for Script {
+    fn from(replies: [Reply; N]) -> Self {
+        Self::new(replies)
+    }
+}
+
+impl Script {
+    pub fn new(replies: impl IntoIterator<Item = Reply>) -> Self {
+        let replies: Vec<Reply> = replies.into_iter().collect();
+        let developer = move |request: &Request| {
+            let ran_out = || http_error(400, &format!("the script ran out after: {}", request.last()));
+            replies.get(request.turn()).cloned().unwrap_or_else(ran_out)
+        };
+        Self::from_fn(developer).reviewer(|_| verdict("approved", "The change does what the task asks."))
+    }
+
+    /// One function for every agent.
+    pub fn from_fn(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let answer = Arc::new(answer);
+        Self { developer: answer.clone(), reviewer: answer }
+    }
+
+    pub fn reviewer(self, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self { reviewer: Arc::new(answer), ..self }
+    }
+}
+
+/// The body of a request, as the bot sent it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request(pub Value);
+
+impl Request {
+    pub fn offers(&self, tool: &str) -> bool {
+        self.0["tools"].as_array().into_iter().flatten().any(|offered| offered["function"]["name"] == tool)
+    }
+
+    pub fn is_review(&self) -> bool {
+        self.offers("submit_verdict")
+    }
+
+    /// How many replies this agent has given.
+    pub fn turn(&self) -> usize {
+        self.messages().filter(|message| message["role"] == "assistant").count()
+    }
+
+    /// The text of all messages.
+    pub fn text(&self) -> String {
+        self.messages().map(text_of).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The text of the last message, which is mostly a tool's result.
+    pub fn last(&self) -> String {
+        self.messages().last().map(text_of).unwrap_or_default()
+    }
+
+    fn messages(&self) -> impl Iterator<Item = &Value> {
+        self.0["messages"].as_array().into_iter().flatten()
+    }
+}
+
+fn text_of(message: &Value) -> String {
+    match &message["content"] {
+        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+        content => content.as_str().unwrap_or_default().into(),
+    }
+}
+
+pub struct Model {
+    pub base_url: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Model {
+    pub async fn start(script: impl Into<Script>) -> Self {
+        let (script, requests) = (script.into(), Arc::<Mutex<Vec<Request>>>::default());
+        let record = requests.clone();
+        let complete = async move |body: Bytes| {
+            let request = Request(serde_json::from_slice(&body).unwrap());
+            record.lock().unwrap().push(request.clone());
+            let answer = if request.is_review() { &script.reviewer } else { &script.developer };
+            answer(&request).respond(request.turn()).await
+        };
+        let router = Router::new().route("/v1/chat/completions", post(complete)).layer(DefaultBodyLimit::disable());
+        Self { base_url: format!("{}/v1", serve(router).await), requests }
+    }
+
+    /// All so far, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+}
