@@ -21,7 +21,7 @@ const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1
 const PAGE_SIZE: &str = "50";
 const MAX_QUOTED_CHARS: usize = 300;
 
-pub const SCOPES: &str = "`write:repository`, `write:issue` and `read:user`";
+pub const SCOPES: &str = "`write:repository`, `write:issue`, `read:user` and `read:organization`";
 
 pub struct Api {
     /// The `NAME` of `[forges.NAME]`.
@@ -61,6 +61,7 @@ impl Api {
             body: Body::None,
             expected: &[],
             if_forbidden: "Give the bot's account admin rights on the repository.",
+            if_missing: "It is gone, or the bot's account may not see it.",
         }
     }
 
@@ -73,7 +74,7 @@ impl Api {
 
 /// An entry of a list.
 pub trait Listed: DeserializeOwned {
-    fn id(&self) -> u64;
+    fn id(&self) -> i128;
 }
 
 #[derive(Clone)]
@@ -86,6 +87,7 @@ pub struct Call<'a> {
     body: Body<'a>,
     expected: &'static [StatusCode],
     if_forbidden: &'static str,
+    if_missing: &'static str,
 }
 
 #[derive(Clone)]
@@ -112,6 +114,11 @@ impl<'a> Call<'a> {
     /// The remedy to name on a 403.
     pub fn if_forbidden(self, remedy: &'static str) -> Self {
         Self { if_forbidden: remedy, ..self }
+    }
+
+    /// The remedy to name on a 404.
+    pub fn if_missing(self, remedy: &'static str) -> Self {
+        Self { if_missing: remedy, ..self }
     }
 
     pub async fn read<T: DeserializeOwned>(self) -> Result<T> {
@@ -221,10 +228,8 @@ impl<'a> Call<'a> {
         let said: String = said.chars().take(MAX_QUOTED_CHARS).collect();
         let answer = if said.is_empty() { status.to_string() } else { format!("{status} ({said})") };
         let refused = |cause: &str, remedy: &str| ForgeError::Refused(self.message(cause, remedy));
-        let unavailable = |cause: &str, remedy: &str| ForgeError::Unavailable {
-            message: self.message(cause, remedy),
-            retry_after,
-        };
+        let unavailable =
+            |cause: &str, remedy: &str| ForgeError::Unavailable { message: self.message(cause, remedy), retry_after };
 
         match status.as_u16() {
             300..=399 if location.starts_with('/') && location.contains("/api/v1/repos/") => {
@@ -238,7 +243,7 @@ impl<'a> Call<'a> {
             ),
             403 if said.contains("scope") => refused(&answer, &format!("Make a new token with the scopes {SCOPES}.")),
             403 => refused(&answer, self.if_forbidden),
-            404 => ForgeError::NotFound(self.message(&answer, "It is gone, or the bot's account may not see it.")),
+            404 => ForgeError::NotFound(self.message(&answer, self.if_missing)),
             423 => refused(&answer, "Unarchive the repository."),
             408 | 429 | 500.. => unavailable(&answer, "If this goes on, look at Gitea's log."),
             _ => refused(&answer, ""),
@@ -246,7 +251,10 @@ impl<'a> Call<'a> {
     }
 
     fn check_url(&self) -> String {
-        format!("`url` of [forges.{}] must be the address of Gitea's front page; it is {}.", self.api.name, self.api.url)
+        format!(
+            "`url` of [forges.{}] must be the address of Gitea's front page; it is {}.",
+            self.api.name, self.api.url
+        )
     }
 
     fn message(&self, cause: &str, remedy: &str) -> String {

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::api::{Api, SCOPES};
-use super::{GRANT_ADMIN, wire};
+use super::roles::{self, GRANT_ADMIN, JOIN_TEAM};
+use super::wire;
 use crate::domain::failure::Diagnosis;
 use crate::forge::{ForgeError, Result};
 
@@ -64,16 +65,9 @@ async fn version(api: &Api) -> Result<Diagnosis> {
         version: String,
     }
 
-    let version = match api.get("read the version", "version").read::<Server>().await {
-        Ok(server) => server.version,
-        Err(ForgeError::NotFound(_)) => {
-            return Err(ForgeError::Refused(format!(
-                "There is no Gitea at {}. Set `url` of [forges.{}] to the address of its front page.",
-                api.url, api.name
-            )));
-        }
-        Err(error) => return Err(error),
-    };
+    let call = api.get("read the version", "version");
+    let call = call.if_missing("There is no Gitea at the forge's `url`: set it to the address of the front page.");
+    let Server { version } = call.read().await?;
     let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
     let is_older = numbers.next().zip(numbers.next()).is_some_and(|found| found < TESTED);
     let answers = format!("Gitea `{}` at {} is version {version}", api.name, api.url);
@@ -112,13 +106,29 @@ async fn scopes(api: &Api, login: &str) -> Result<Diagnosis> {
 async fn repository(api: &Api, repo: &wire::Repo) -> Result<Diagnosis> {
     let name = &repo.full_name;
     if !repo.permissions.admin {
-        return Ok(Diagnosis::Broken { problem: format!("The bot is no admin of {name}."), remedy: GRANT_ADMIN.into() });
+        return Ok(Diagnosis::Broken {
+            problem: format!("The bot is no admin of {name}."),
+            remedy: GRANT_ADMIN.into(),
+        });
     }
+    for team in roles::writing_teams(api, repo).await? {
+        if roles::members(api, &team).await?.is_none() {
+            let problem = format!("The bot cannot see who is in the team `{}`, which can push to {name}.", team.name);
+            return Ok(Diagnosis::Broken { problem, remedy: JOIN_TEAM.into() });
+        }
+    }
+    webhook(api, repo).await
+}
+
+async fn webhook(api: &Api, repo: &wire::Repo) -> Result<Diagnosis> {
+    let name = &repo.full_name;
     let route = format!("/webhooks/{}", api.name);
     let hooks: Vec<wire::Hook> = api.get(&format!("list the webhooks of {name}"), &repo.path("hooks")).list().await?;
     let ours = hooks.iter().filter(|hook| hook.config.get("url").is_some_and(|url| url.ends_with(&route)));
     Ok(match ours.map(repairs).min_by_key(Vec::len) {
-        Some(repairs) if repairs.is_empty() => Diagnosis::Good(format!("{name} has the bot as an admin, and a webhook.")),
+        Some(repairs) if repairs.is_empty() => {
+            Diagnosis::Good(format!("{name} has the bot as an admin, and a webhook."))
+        }
         Some(repairs) => Diagnosis::Broken {
             problem: format!("The webhook of {name} does not send what the bot needs."),
             remedy: format!("In the repository's Settings > Webhooks, {}.", repairs.join("; ")),

@@ -2,6 +2,7 @@
 
 mod api;
 mod diagnose;
+mod roles;
 mod webhook;
 mod wire;
 
@@ -16,11 +17,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use self::api::Api;
-use super::{
-    BadSignature, Check, Comment, Forge, ForgeError, ForgeEvent, LabelAdded, NewPull, Pull, Repository, Result, Thread,
-};
+use super::{BadSignature, Check, Comment, Forge, ForgeEvent, LabelAdded, NewPull, Pull, Repository, Result, Thread};
 use crate::domain::failure::Diagnosis;
-use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
+use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::outgoing::Outgoing;
 use crate::domain::people::{Account, Role};
 use crate::repo::Remote;
@@ -30,8 +29,6 @@ const TEXT_LIMIT: usize = 65_536;
 /// How far the date of a label's timeline entry may be from the date in its webhook.
 const LABEL_SLACK_SECONDS: i64 = 2;
 const LABEL_COLOUR: &str = "#8250df";
-const GRANT_ADMIN: &str = "Gitea tells people's roles only to a repository's admins: in the repository's \
-    Settings > Collaborators, make the bot's account an Administrator.";
 
 pub struct Gitea {
     api: Api,
@@ -51,29 +48,6 @@ impl Gitea {
 
     async fn thread_path(&self, repo: &RepoId, thread: ThreadId, rest: &str) -> Result<String> {
         Ok(self.locate(repo).await?.path(&format!("issues/{}/{rest}", thread.number())))
-    }
-
-    /// `None` unless `login` is the present name of the account `id`.
-    async fn role_by_name(&self, repo: &wire::Repo, login: &str, id: &AccountId) -> Result<Option<Role>> {
-        let purpose = format!("read the role of `{login}` in {}", repo.full_name);
-        let call = self.api.get(&purpose, &repo.path(&format!("collaborators/{login}/permission")));
-        let found: Option<wire::Permission> =
-            call.if_forbidden(GRANT_ADMIN).read_unless(&[StatusCode::NOT_FOUND]).await?;
-        Ok(found.filter(|found| AccountId::new(found.user.id) == *id).map(|found| match found.permission.as_str() {
-            "owner" => Role::Owner,
-            "admin" => Role::Maintainer,
-            "write" => Role::Developer,
-            _ => Role::Viewer,
-        }))
-    }
-
-    async fn present_login(&self, id: &AccountId) -> Result<Option<String>> {
-        #[derive(Deserialize)]
-        struct Found {
-            data: Vec<wire::User>,
-        }
-        let found: Found = self.api.get("look up an account", "users/search").query("uid", id).read().await?;
-        Ok(found.data.into_iter().next().map(|user| user.login))
     }
 
     /// A thread's author can attach files under any name, and Gitea does not say who uploaded which.
@@ -124,13 +98,7 @@ impl Forge for Gitea {
     }
 
     async fn role(&self, repo: &RepoId, account: &Account) -> Result<Role> {
-        let repo = self.locate(repo).await?;
-        if let Some(role) = self.role_by_name(&repo, &account.login, &account.id).await? {
-            return Ok(role);
-        }
-        // The account was renamed or deleted.
-        let Some(login) = self.present_login(&account.id).await? else { return Ok(Role::Viewer) };
-        Ok(self.role_by_name(&repo, &login, &account.id).await?.unwrap_or(Role::Viewer))
+        roles::read(&self.api, &self.locate(repo).await?, account).await
     }
 
     async fn thread(&self, repo: &RepoId, thread: ThreadId) -> Result<Thread> {
@@ -148,7 +116,8 @@ impl Forge for Gitea {
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
         let path = self.thread_path(repo, thread, "comments").await?;
-        let comments: Vec<wire::Comment> = self.api.get(&format!("read the comments of {thread}"), &path).list().await?;
+        let comments: Vec<wire::Comment> =
+            self.api.get(&format!("read the comments of {thread}"), &path).list().await?;
         Ok(comments.into_iter().map(Comment::from).collect())
     }
 
@@ -172,7 +141,7 @@ impl Forge for Gitea {
         let mut added: Vec<LabelAdded> = last
             .into_values()
             .filter(|entry| entry.body == "1")
-            .filter(|entry| entry.user.as_ref().is_some_and(|user| AccountId::new(user.id) == by.id))
+            .filter(|entry| entry.user.as_ref().is_some_and(|user| user.is(&by.id)))
             .filter(|entry| (entry.created_at.as_second() - second).abs() <= LABEL_SLACK_SECONDS)
             .filter_map(|entry| {
                 Some(LabelAdded {
@@ -259,7 +228,7 @@ impl Forge for Gitea {
         let is_ours = |pull: &wire::Pull| {
             pull.head.label == branch
                 && u64::try_from(pull.head.repo_id) == Ok(repo.id)
-                && pull.user.as_ref().is_some_and(|user| AccountId::new(user.id) == bot.id)
+                && pull.user.as_ref().is_some_and(|user| user.is(&bot.id))
         };
         // Newest first.
         let call = self.api.get("list the bot's pull requests", &repo.path("pulls"));
@@ -273,13 +242,10 @@ impl Forge for Gitea {
         let purpose = format!("open a pull request from `{}` into `{}`", pull.branch, pull.base);
         let new =
             json!({ "head": pull.branch, "base": pull.base, "title": pull.title.as_str(), "body": pull.body.as_str() });
-        match self.api.post(&purpose, &path, new).read::<wire::Pull>().await {
-            Ok(opened) => Ok(opened.into()),
-            Err(ForgeError::NotFound(message)) => Err(ForgeError::NotFound(format!(
-                "{message} Check that both branches exist, and that the repository has pull requests enabled."
-            ))),
-            Err(error) => Err(error),
-        }
+        let call = self.api.post(&purpose, &path, new);
+        let call =
+            call.if_missing("Check that both branches exist, and that the repository has pull requests enabled.");
+        Ok(call.read::<wire::Pull>().await?.into())
     }
 
     /// Gitea has no check runs. Of a commit's statuses with one name, it shows and counts the last.

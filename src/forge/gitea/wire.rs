@@ -17,6 +17,12 @@ pub struct User {
     pub login: String,
 }
 
+impl User {
+    pub fn is(&self, id: &AccountId) -> bool {
+        AccountId::new(self.id) == *id
+    }
+}
+
 impl From<User> for Account {
     fn from(user: User) -> Self {
         Self { id: AccountId::new(user.id), login: user.login }
@@ -65,6 +71,15 @@ pub struct Rights {
 pub struct Permission {
     pub permission: String,
     pub user: User,
+}
+
+#[derive(Deserialize)]
+pub struct Team {
+    pub id: u64,
+    pub name: String,
+    pub permission: String,
+    /// Its access to each part of a repository, such as `repo.code`.
+    pub units_map: Option<HashMap<String, String>>,
 }
 
 /// An issue, or a pull request in either of its two forms.
@@ -166,11 +181,11 @@ pub struct Hook {
 macro_rules! listed {
     ($($name:ident.$id:ident),*) => {$(
         impl Listed for $name {
-            fn id(&self) -> u64 {
-                self.$id
+            fn id(&self) -> i128 {
+                self.$id.into()
             }
         }
     )*};
 }
 
-listed!(Repo.id, Pull.number, Comment.id, Entry.id, Label.id, Attachment.id, Hook.id);
+listed!(User.id, Repo.id, Pull.number, Comment.id, Entry.id, Label.id, Attachment.id, Hook.id);

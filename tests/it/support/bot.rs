@@ -116,7 +116,11 @@ impl Bot {
         let (http, readyz) = (http(), format!("{}/readyz", self.url()));
         until("`serve` to be ready", async || {
             assert_eq!(server.try_wait().unwrap(), None, "`serve` ended");
-            http.get(&readyz).send().await.and_then(|answer| answer.error_for_status()).map_err(|error| error.to_string())
+            http.get(&readyz)
+                .send()
+                .await
+                .and_then(|answer| answer.error_for_status())
+                .map_err(|error| error.to_string())
         })
         .await;
         self.server = Some(server);

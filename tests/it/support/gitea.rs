@@ -10,7 +10,7 @@ use super::project::{Files, Project};
 use super::util::{http, required, unique, until};
 
 /// What `docs/gitea.md` asks for, and no more.
-pub const SCOPES: &[&str] = &["write:repository", "write:issue", "read:user"];
+pub const SCOPES: &[&str] = &["write:repository", "write:issue", "read:user", "read:organization"];
 pub const EVENTS: &[&str] = &[
     "issues_only",
     "issue_label",
@@ -43,7 +43,8 @@ impl Site {
 async fn send(request: RequestBuilder, body: Value) -> Value {
     let response = if body.is_null() { request } else { request.json(&body) }.send().await.unwrap();
     let (url, status) = (response.url().clone(), response.status());
-    let is_json = response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    let is_json =
+        response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
     let text = response.text().await.unwrap();
     assert!(status.is_success(), "{url}: {status} {text}");
     if is_json && !text.is_empty() { serde_json::from_str(&text).unwrap() } else { text.into() }
