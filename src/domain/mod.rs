@@ -14,5 +14,6 @@ pub mod policy;
 pub mod sandbox_kind;
 pub mod secrets;
 pub mod settings;
+pub mod test_report;
 pub mod text;
 pub mod tool;

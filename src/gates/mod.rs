@@ -1,1 +1,3 @@
-//! Placeholder.
+//! Verdicts on one commit that need no model.
+
+pub mod secrets;

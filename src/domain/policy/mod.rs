@@ -1,11 +1,29 @@
 //! The one gate for actions. `decide` judges each, and executors take only the `Permit` it gives.
 
+mod ceilings;
+mod commands;
+mod rules;
+mod script;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod word;
+mod workspace;
+mod wrappers;
+
 use serde::{Deserialize, Serialize};
 
+pub use rules::check_rule;
+
 use super::action::Action;
+use super::outgoing;
 use super::people::Role;
 use super::settings::Rules;
 use super::text::Text;
+
+/// How many paths, and how many characters of a path or a command, a reason repeats.
+const MOST_NAMED: usize = 5;
+const LONGEST_SHOWN: usize = 80;
 
 /// Proof that `decide` allowed an action. Nothing else can make one.
 #[derive(Debug)]
@@ -57,9 +75,83 @@ pub struct Ask {
     pub always: Vec<String>,
 }
 
+/// Judges an action. A denial beats a question, and a question beats an allowance.
 pub fn decide(action: &Action, context: &Context) -> Decision {
-    if context.role < Role::Developer {
-        return Decision::Deny { reason: "Starting work takes write access.".into() };
+    let allow = |reason: &str| Decision::Allow { permit: Permit { action: action.clone() }, reason: reason.into() };
+    let ask = match judge(action, context) {
+        Verdict::Allow(reason) => return allow(reason),
+        Verdict::Deny(reason) => return Decision::Deny { reason },
+        Verdict::Ask { reason, always } => {
+            Ask { reason: reason.into(), approver: Role::Developer, ceiling: false, always }
+        }
+        Verdict::Ceiling(reason) => {
+            Ask { reason: reason.into(), approver: Role::Maintainer, ceiling: true, always: Vec::new() }
+        }
+    };
+    match context.approved_by {
+        Some(role) if role >= ask.approver => allow("It was approved."),
+        _ => Decision::Ask(ask),
     }
-    Decision::Allow { permit: Permit { action: action.clone() }, reason: "It runs in the sandbox.".into() }
+}
+
+/// What the policy makes of an action before any approval.
+enum Verdict {
+    Allow(&'static str),
+    Ask { reason: String, always: Vec<String> },
+    Ceiling(String),
+    Deny(String),
+}
+
+impl Verdict {
+    fn ask(reason: impl Into<String>) -> Self {
+        Self::Ask { reason: reason.into(), always: Vec::new() }
+    }
+}
+
+fn judge(action: &Action, context: &Context) -> Verdict {
+    if context.role < Role::Developer {
+        return Verdict::Deny("This takes write access; someone who has it must start the run.".into());
+    }
+    match action {
+        Action::Command { command } => commands::judge(command, context),
+        Action::Test { command, .. } => commands::restriction("test", std::slice::from_ref(command), context)
+            .unwrap_or(Verdict::Allow("It is the repository's test command.")),
+        Action::Setup { commands, requested, .. } => {
+            commands::restriction("setup", commands, context).unwrap_or_else(|| match requested {
+                Some(_) => Verdict::ask("Setup has network access, and would run on files that the agent has changed."),
+                None => Verdict::Allow("It is the repository's setup, on its base branch."),
+            })
+        }
+        Action::WaiveTests { .. } => {
+            Verdict::ask("The tests fail, as they did before this change, and only a person can accept that.")
+        }
+        Action::Publish { paths, .. } => judge_publish(paths, context),
+    }
+}
+
+fn judge_publish(paths: &[String], context: &Context) -> Verdict {
+    let guarded: Vec<_> = paths.iter().filter(|path| ceilings::guards(path)).collect();
+    if !guarded.is_empty() {
+        let mut names = guarded.iter().take(MOST_NAMED).map(|path| shown(path)).collect::<Vec<_>>().join(", ");
+        if guarded.len() > MOST_NAMED {
+            names = format!("{names} and {} more", guarded.len() - MOST_NAMED);
+        }
+        return Verdict::Ceiling(format!(
+            "Publishing changes to CI, the bot's settings or agent instructions always needs a maintainer's approval: \
+             {names}."
+        ));
+    }
+    match (context.autopilot, context.viewers_task) {
+        (true, false) => Verdict::Allow("Autopilot is on."),
+        (true, true) => Verdict::ask("Someone without write access wrote this task, so autopilot does not publish it."),
+        (false, _) => Verdict::ask("A pushed branch runs in this repository's CI, with its secrets."),
+    }
+}
+
+/// Someone else's text within a reason: short, and as inline code.
+fn shown(text: &str) -> String {
+    match text.char_indices().nth(LONGEST_SHOWN) {
+        Some((end, _)) => outgoing::code(&format!("{}…", &text[..end])),
+        None => outgoing::code(text),
+    }
 }

@@ -1,0 +1,144 @@
+//! The one function that all text passes on its way to a forge, and the helpers with which
+//! templates keep other people's text as text.
+
+mod characters;
+mod defuse;
+mod embed;
+mod markdown;
+#[cfg(test)]
+mod tests;
+
+pub use characters::for_terminal;
+pub use embed::{code, fence, inline, quote};
+pub use markdown::without_hidden;
+
+use super::secrets::Scrubber;
+
+const ELLIPSIS: &str = "…";
+/// A cut moves back by up to this many bytes to fall between lines.
+const SHORT_LINE: usize = 200;
+
+/// Text that is fit to post. Only this module can make one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outgoing {
+    text: String,
+    cut: bool,
+}
+
+impl Outgoing {
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn was_cut(&self) -> bool {
+        self.cut
+    }
+}
+
+/// A hidden last line by which the bot knows its own writes again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marker(String);
+
+impl Marker {
+    /// `key` is the bot's own, such as `card:r7k3:a1`.
+    pub fn new(key: &str) -> Self {
+        Self(format!("<!-- forgecrew:{key} -->"))
+    }
+
+    pub fn is_on(&self, body: &str) -> bool {
+        body.trim_end().lines().next_back() == Some(&self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A comment, or the body of an issue or pull request.
+    Markdown,
+    /// A title or a check's summary: one line, to which nothing is appended.
+    Line,
+    /// A commit message.
+    Plain,
+    /// An attached file, which the forge does not interpret: only secrets and size matter.
+    Verbatim,
+}
+
+/// Where a text is going, and what the bot itself adds to it.
+#[derive(Clone, Copy, Debug)]
+pub struct Envelope<'a> {
+    /// In bytes. Only the text is cut, so this must leave room for the additions below.
+    pub limit: usize,
+    pub scrubber: &'a Scrubber,
+    pub marker: Option<&'a Marker>,
+    /// Appends a live "Closes #N".
+    pub closes: Option<u64>,
+    /// A login to mention live.
+    pub notify: Option<&'a str>,
+    /// A trusted sentence that says where the rest is, appended only if the text was cut.
+    pub rest: Option<&'a str>,
+    pub form: Form,
+}
+
+impl<'a> Envelope<'a> {
+    pub fn new(form: Form, limit: usize, scrubber: &'a Scrubber) -> Self {
+        Self { limit, scrubber, marker: None, closes: None, notify: None, rest: None, form }
+    }
+
+    fn ending(&self, cut: bool) -> String {
+        if self.form == Form::Line {
+            return if cut { ELLIPSIS.into() } else { String::new() };
+        }
+        let in_login = |c: &char| c.is_ascii_alphanumeric() || "-_.".contains(*c);
+        let paragraphs = [
+            cut.then(|| self.rest.unwrap_or(ELLIPSIS).to_owned()),
+            self.notify.map(|login| format!("cc @{}", login.chars().take_while(in_login).collect::<String>())),
+            self.closes.map(|number| format!("Closes #{number}")),
+            self.marker.map(|marker| marker.0.clone()),
+        ];
+        paragraphs.into_iter().flatten().flat_map(|paragraph| ["\n\n".to_owned(), paragraph]).collect()
+    }
+}
+
+/// Makes `text` fit to post: it holds no secret, pings nobody, closes nothing, commands no bot,
+/// carries no marker but the envelope's, and is within the limit.
+pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
+    // Characters go before secrets, because dropping one can join the halves of a secret.
+    let text = match envelope.form {
+        Form::Markdown | Form::Plain => for_terminal(text).trim_start_matches('\u{feff}').trim_end().to_owned(),
+        Form::Line => characters::one_line(text),
+        Form::Verbatim => text.to_owned(),
+    };
+    let text = envelope.scrubber.all(&text);
+
+    // A cut can turn code into prose, so it comes before defusing, which in turn adds bytes.
+    let mut kept = head(&text, envelope.limit);
+    loop {
+        let cut = kept.len() < text.len();
+        let body = match envelope.form {
+            Form::Markdown => markdown::close(defuse::markdown(kept)),
+            Form::Line | Form::Plain => defuse::plain(kept),
+            Form::Verbatim => kept.to_owned(),
+        };
+        let ending = envelope.ending(cut);
+        let room = envelope.limit.saturating_sub(ending.len());
+        if body.len() <= room {
+            return Outgoing { text: body + &ending, cut };
+        }
+        kept = head(kept, kept.len().saturating_mul(room) / body.len());
+    }
+}
+
+/// The start of `text`, in at most `bytes`.
+fn head(text: &str, bytes: usize) -> &str {
+    if text.len() <= bytes {
+        return text;
+    }
+    let head = &text[..text.floor_char_boundary(bytes)];
+    match head.rsplit_once('\n') {
+        Some((lines, last)) if last.len() <= SHORT_LINE && last.len() < lines.len() => lines,
+        _ => head,
+    }
+}
+
+fn regex(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("the pattern is valid")
+}

@@ -1,0 +1,124 @@
+//! Judges shell commands: an agent's, and those in the repository's settings.
+
+use super::rules::{self, Unknowns};
+use super::script::{self, Script, Step};
+use super::word::Word;
+use super::wrappers::{self, Inner};
+use super::{Context, Verdict, ceilings, shown, workspace};
+use crate::domain::text::Text;
+
+/// A command that an agent wrote.
+pub fn judge(command: &str, context: &Context) -> Verdict {
+    let script = match script::read(command) {
+        Ok(script) => script,
+        Err(why) => return Verdict::Deny(format!("The command {why}.")),
+    };
+    if let Some(rule) = caught(&context.rules.deny, &script.calls, Unknowns::Differ) {
+        return Verdict::Deny(format!(
+            "This repository's rules deny {}; do the work without it, or report that you are blocked.",
+            shown(rule)
+        ));
+    }
+    if let Some(verdict) = must_ask(&script.calls, context) {
+        return verdict;
+    }
+    if context.sandboxed {
+        return Verdict::Allow("It runs in the sandbox.");
+    }
+    if may_hide_something(&script, context) {
+        return Verdict::ask("There is no sandbox, and what this command does is known only when it runs.");
+    }
+    if context.autopilot {
+        return Verdict::Allow("Autopilot is on, and no rule or ceiling applies.");
+    }
+    by_allow_rules(&script, context)
+}
+
+/// What stands in the way of the `test` or `setup` setting, which is otherwise trusted.
+pub fn restriction(setting: &str, commands: &[Text], context: &Context) -> Option<Verdict> {
+    let mut calls = Vec::new();
+    for command in commands {
+        match script::read(command) {
+            Ok(script) => calls.extend(script.calls),
+            Err(why) => return Some(Verdict::Deny(format!("The `{setting}` command {why}."))),
+        }
+    }
+    if let Some(rule) = caught(&context.rules.deny, &calls, Unknowns::Differ) {
+        return Some(Verdict::Deny(format!(
+            "The `{setting}` command runs {}, which this repository's rules deny; change one of the two in \
+             `.crew/config.toml`.",
+            shown(rule)
+        )));
+    }
+    must_ask(&calls, context)
+}
+
+fn caught<'a>(rules: &'a [String], calls: &[Vec<Word>], unknowns: Unknowns) -> Option<&'a String> {
+    rules.iter().find(|rule| calls.iter().any(|call| rules::catches(rule, call, unknowns)))
+}
+
+fn must_ask(calls: &[Vec<Word>], context: &Context) -> Option<Verdict> {
+    if let Some((command, effect)) = calls.iter().find_map(|call| ceilings::of_call(call, Unknowns::Differ)) {
+        return Some(Verdict::Ceiling(format!("`{command}` {effect}, which always needs a maintainer's approval.")));
+    }
+    let rule = caught(&context.rules.ask, calls, Unknowns::Differ)?;
+    Some(Verdict::ask(format!("This repository's rules ask before {}.", shown(rule))))
+}
+
+/// Whether a value that is not known yet could make this a restricted command, as in `git $verb`.
+fn may_hide_something(script: &Script, context: &Context) -> bool {
+    let restricted = [&context.rules.deny, &context.rules.ask];
+    script.is_opaque
+        || script.calls.iter().any(|call| ceilings::of_call(call, Unknowns::Match).is_some())
+        || restricted.iter().any(|rules| caught(rules, &script.calls, Unknowns::Match).is_some())
+}
+
+fn by_allow_rules(script: &Script, context: &Context) -> Verdict {
+    if script.is_intricate || script.calls.iter().flatten().any(Word::is_unknown) {
+        return Verdict::ask(
+            "There is no sandbox, and allow rules cover only plain commands, without variables, substitutions, loops \
+             or background jobs.",
+        );
+    }
+    if let Some(word) = workspace::first_outside(&script.steps, context) {
+        return Verdict::ask(format!("There is no sandbox, and {} may lead outside the workspace.", shown(&word.text)));
+    }
+    let allowed: Vec<&String> = context.rules.allow.iter().chain(context.saved).collect();
+    let unmatched: Vec<&Step> = script.steps.iter().filter(|step| !is_allowed(&step.words, &allowed)).collect();
+    let Some(first) = unmatched.first() else {
+        return Verdict::Allow("Allow rules cover it, and it stays inside the workspace.");
+    };
+    let command = first.words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ");
+    Verdict::Ask {
+        reason: format!("There is no sandbox, and no allow rule covers {}.", shown(&command)),
+        always: rules_to_save(&unmatched).unwrap_or_default(),
+    }
+}
+
+/// A rule for `find` or `env` does not allow what they run: that takes a rule of its own, or one
+/// that names both, such as `uv run pytest`.
+fn is_allowed(words: &[Word], allowed: &[&String]) -> bool {
+    let matching = allowed.iter().filter(|rule| rules::is_prefix(rule, words));
+    let Some(length) = matching.map(|rule| rule.split_whitespace().count()).max() else {
+        return words.first().is_some_and(|first| first.text == "cd");
+    };
+    let is_named = wrappers::wrapped_at(words).is_some_and(|at| at < length);
+    wrappers::inner(words).iter().all(|inner| match inner {
+        Inner::Call(call) => {
+            is_named || (call.first().is_some_and(|first| first.text != "cd") && is_allowed(call, allowed))
+        }
+        Inner::Script(_) | Inner::Input => false,
+    })
+}
+
+/// `None` unless saving them would allow all of these steps.
+fn rules_to_save(steps: &[&Step]) -> Option<Vec<String>> {
+    let mut rules = Vec::new();
+    for step in steps {
+        let rule = rules::suggest(&step.words).filter(|rule| is_allowed(&step.words, &[rule]))?;
+        if !rules.contains(&rule) {
+            rules.push(rule);
+        }
+    }
+    Some(rules)
+}

@@ -1,0 +1,156 @@
+//! Parses shell with tree-sitter, and refuses what that parser and bash would read differently.
+
+use std::ops::ControlFlow;
+
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+
+/// In bytes. Linux passes at most 128 KiB as one argument, and the sandbox adds a little.
+pub const LONGEST: usize = 120 * 1024;
+/// Levels of substitutions, blocks, wrappers and `sh -c` within one another.
+pub const DEEPEST: usize = 32;
+
+/// Why a command cannot be judged, and so is denied. It completes the words "The command".
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("is empty; give one to run")]
+    Empty,
+    #[error("is longer than {} KiB; put long text in a file and use that", LONGEST / 1024)]
+    TooLong,
+    #[error("nests more than {DEEPEST} levels deep or expands too far; split it into simpler commands")]
+    TooDeep,
+    #[error("holds the control or space character {0:?} outside quotes; rewrite it with plain spaces and line feeds")]
+    Character(char),
+    #[error("could not be read as bash on line {0}; check its quotes and rewrite it more simply")]
+    Syntax(usize),
+    #[error(
+        "has a here-document that could not be read; end it with its delimiter alone on a line, and quote the \
+             delimiter (<<'EOF') unless the text needs expanding"
+    )]
+    HereDocument,
+}
+
+impl Unreadable {
+    pub fn at(node: Node) -> Self {
+        Self::Syntax(node.start_position().row + 1)
+    }
+}
+
+pub fn parse(source: &str) -> Result<Tree, Unreadable> {
+    if source.contains('\0') {
+        return Err(Unreadable::Character('\0'));
+    }
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar suits this tree-sitter");
+    // Recovering from errors can take quadratic time, and one error is enough.
+    let mut reached = 0;
+    let mut stop_at_error = |state: &ParseState| {
+        reached = state.current_byte_offset();
+        if state.has_error() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let options = ParseOptions::new().progress_callback(&mut stop_at_error);
+    let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
+    let Some(tree) = parser.parse_with_options(&mut read, None, Some(options)) else {
+        return Err(Unreadable::Syntax(source.bytes().take(reached).filter(|&byte| byte == b'\n').count() + 1));
+    };
+    let mut node = tree.root_node();
+    if node.has_error() {
+        while let Some(child) = children(node).into_iter().find(Node::has_error) {
+            node = child;
+        }
+        return Err(Unreadable::at(node));
+    }
+    Ok(tree)
+}
+
+pub fn children(node: Node) -> Vec<Node> {
+    node.children(&mut node.walk()).collect()
+}
+
+/// Refuses a node in which the parser has passed over, or taken in, text that matters to bash.
+pub fn check(node: Node, source: &str) -> Result<(), Unreadable> {
+    let text = &source[node.byte_range()];
+    let is_misread = match node.kind() {
+        "string" => return Ok(()),
+        "comment" => {
+            let before = source[..node.start_byte()].trim_end_matches("\\\n");
+            !(before.is_empty() || before.ends_with([' ', '\t', '\n', ';', '&', '|', '(', ')']))
+        }
+        "word" => text.contains('\n'),
+        "command" => children(node).iter().any(|argument| {
+            argument.kind() == "regex" && source[argument.byte_range()].contains([';', '&', '|', '<', '>', '\n', ' '])
+        }),
+        _ => false,
+    };
+    if is_misread {
+        return Err(Unreadable::at(node));
+    }
+
+    let is_one_line = matches!(node.kind(), "command" | "file_redirect");
+    let parts = children(node);
+    let mut gaps: Vec<_> = parts.windows(2).map(|pair| pair[0].end_byte()..pair[1].start_byte()).collect();
+    if let ("program", Some(first), Some(last)) = (node.kind(), parts.first(), parts.last()) {
+        gaps.extend([0..first.start_byte(), last.end_byte()..source.len()]);
+    }
+    for gap in gaps {
+        let gap = source.get(gap).unwrap_or_default().replace("\\\n", "");
+        let stray = |&c: &char| !matches!(c, ' ' | '\t') && (c != '\n' || is_one_line);
+        match gap.chars().find(stray) {
+            Some(c) if c != '\n' && !c.is_ascii_graphic() => return Err(Unreadable::Character(c)),
+            Some(_) => return Err(Unreadable::at(node)),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+pub struct HereDocument<'a> {
+    pub body: &'a str,
+    /// Whether bash expands `$` and backticks in the body.
+    pub expands: bool,
+}
+
+/// Reads a `heredoc_redirect`. The parser ends one at any line that starts like its delimiter.
+pub fn here_document<'a>(node: Node, source: &'a str) -> Option<HereDocument<'a>> {
+    let parts = children(node);
+    let part = |kind| parts.iter().find(|part| part.kind() == kind);
+    let start = &source[part("heredoc_start")?.byte_range()];
+    let delimiter = start.replace(['\'', '"', '\\'], "");
+    let (body, end) = (part("heredoc_body")?, part("heredoc_end")?);
+    let first_line = source[..body.start_byte()].trim_end_matches([' ', '\t']).len();
+    let end_of_line = source[end.end_byte()..].find(['\n', ')']).map_or(source.len(), |at| end.end_byte() + at);
+    let lines = source.get(first_line..end_of_line)?;
+    let indent: &[char] = if part("<<-").is_some() { &['\t'] } else { &[] };
+    let is_delimiter = |line: &str| line.trim_start_matches(indent) == delimiter;
+    let (body, last) = lines.rsplit_once('\n').unwrap_or(("", lines));
+    let is_sound = is_delimiter(last) && !body.split('\n').any(is_delimiter) && !start.contains([';', '&', '|', '>']);
+    is_sound.then_some(HereDocument { body, expands: delimiter == start })
+}
+
+/// The scripts that `$(...)` and backticks run in a text whose quotes mean nothing. The parser
+/// misses some of them in here-documents and in `${...}`. `None` if one is not closed.
+pub fn substitutions(mut text: &str) -> Option<Vec<&str>> {
+    let mut scripts = Vec::new();
+    while let Some(at) = text.find(['\\', '`', '$']) {
+        let (mark, rest) = text[at..].split_at(1);
+        let length = match mark {
+            "\\" => rest.chars().next().map_or(0, char::len_utf8),
+            "`" => {
+                let (script, _) = rest.split_once('`').filter(|(script, _)| !script.ends_with('\\'))?;
+                scripts.push(script);
+                script.len() + 1
+            }
+            _ if rest.starts_with('(') && !rest.starts_with("((") => {
+                let mut open = 0_usize;
+                let end = rest.find(|c| {
+                    open = open + usize::from(c == '(') - usize::from(c == ')');
+                    open == 0
+                })?;
+                scripts.push(&rest[1..end]);
+                end
+            }
+            _ => 0,
+        };
+        text = &rest[length..];
+    }
+    Some(scripts)
+}

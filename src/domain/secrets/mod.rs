@@ -1,0 +1,73 @@
+//! Finds secrets in text and takes them out.
+
+mod patterns;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use secrecy::{ExposeSecret, SecretString};
+
+pub use patterns::find;
+
+const REDACTED: &str = "[redacted]";
+/// A shorter value would also match ordinary words.
+const SHORTEST_KNOWN: usize = 8;
+
+/// Replaces secrets by `[redacted]`. Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Scrubber {
+    known: Option<AhoCorasick>,
+}
+
+impl Scrubber {
+    /// `known` are the installation's own tokens and keys. Values under 8 bytes are ignored.
+    pub fn new(known: impl IntoIterator<Item = SecretString>) -> Self {
+        let known: Vec<_> = known.into_iter().collect();
+        let values = known.iter().map(|value| value.expose_secret().trim());
+        let searcher = AhoCorasick::new(values.filter(|value| value.len() >= SHORTEST_KNOWN))
+            .expect("an installation's keys are far smaller than the searcher's limit of 2 GiB");
+        Self { known: (searcher.patterns_len() > 0).then_some(searcher) }
+    }
+
+    /// Replaces only the known values, so code that merely looks like a secret stays editable.
+    pub fn known<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        redact(text, self.known_in(text).collect())
+    }
+
+    /// Replaces the known values and whatever else has the shape of a secret.
+    pub fn all<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        redact(text, self.known_in(text).chain(find(text).into_iter().map(|found| found.range)).collect())
+    }
+
+    fn known_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        self.known.iter().flat_map(move |known| known.find_overlapping_iter(text)).map(|found| found.range())
+    }
+}
+
+impl fmt::Debug for Scrubber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scrubber").finish_non_exhaustive()
+    }
+}
+
+fn redact(text: &str, mut secrets: Vec<Range<usize>>) -> Cow<'_, str> {
+    if secrets.is_empty() {
+        return text.into();
+    }
+    secrets.sort_unstable_by_key(|secret| secret.start);
+    let mut clean = String::with_capacity(text.len());
+    let mut done = 0;
+    for secret in secrets {
+        if secret.start >= done {
+            clean.push_str(&text[done..secret.start]);
+            clean.push_str(REDACTED);
+        }
+        done = done.max(secret.end);
+    }
+    clean.push_str(&text[done..]);
+    clean.into()
+}
