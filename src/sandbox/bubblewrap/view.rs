@@ -52,7 +52,8 @@ const HOME_TOOLS: &[&str] =
 const HOME_MIXED: &[&str] = &[".cargo", ".config", ".local/share"];
 
 /// Within an installation: where its owner's settings, logins and data go.
-const PRIVATE: &[&str] = &[".condarc", ".npmrc", "conf/settings.xml", "etc", "pip.conf", "private", "var"];
+const PRIVATE: &[&str] =
+    &[".condarc", ".env", ".git", ".npmrc", "conf/settings.xml", "etc", "pip.conf", "private", "var"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Mount {

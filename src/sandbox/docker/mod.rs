@@ -61,7 +61,7 @@ impl Containers {
         let docker = engine::connect().await?;
         engine::pull_if_missing(&docker, image).await?;
         let (host, site) = (host.clone(), layout.clone());
-        let (user, variables) = blocking(move || Ok((hand_over(&site)?, variables(&host, &site, network)?))).await?;
+        let (variables, user) = blocking(move || Ok((variables(&host, &site, network)?, hand_over(&site)?))).await?;
 
         let programs = HOME_PROGRAMS.map(|folder| format!("{HOME}/{folder}")).join(":");
         let template = ContainerCreateBody {
@@ -171,12 +171,12 @@ fn confinement(layout: &Layout, config: &SandboxConfig, network: bool) -> HostCo
     }
 }
 
-/// Makes the site's folders writable for the user that commands run as, and returns that user.
+/// Gives the site's folders to the user that commands run as, and returns that user.
 fn hand_over(layout: &Layout) -> Result<String, SandboxError> {
     if !geteuid().is_root() {
         return Ok(format!("{}:{}", geteuid().as_raw(), getegid().as_raw()));
     }
-    for (folder, _) in layout.mounts() {
+    for folder in layout.mounts().map(|(folder, _)| folder).into_iter().chain([layout.etc()]) {
         files::give(&folder, UNPRIVILEGED).map_err(SandboxError::files("change the owner of", &folder))?;
     }
     Ok(format!("{UNPRIVILEGED}:{UNPRIVILEGED}"))

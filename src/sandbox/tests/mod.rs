@@ -55,6 +55,7 @@ contract!(
         commands::commands_die_with_the_bot,
         commands::sites_are_replaced_and_removed,
         isolation::the_bots_variables_are_hidden,
+        setup::setup_can_read_the_operators_certificates,
         setup::each_site_gets_its_own_copy,
         setup::a_failure_stops_setup_and_keeps_the_last_result,
         setup::a_missing_or_stale_result_is_made_again,

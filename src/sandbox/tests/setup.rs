@@ -2,6 +2,16 @@
 
 use super::*;
 
+pub async fn setup_can_read_the_operators_certificates(mut bench: Bench) {
+    let file = bench.dir.path().join("roots.pem");
+    fs::write(&file, "our roots").unwrap();
+    bench.set_variable("SSL_CERT_FILE", file.display());
+
+    let outcome = bench.set_up(&bench.setup(&["cat \"$SSL_CERT_FILE\""])).await;
+
+    assert!(outcome.output.ends_with("\nour roots"), "{outcome:?}");
+}
+
 pub async fn each_site_gets_its_own_copy(bench: Bench) {
     let setup = bench.setup(&[
         "mkdir -p deps ~/.local/bin && echo \"cat '$PWD/README'\" > ~/.local/bin/show && chmod +x ~/.local/bin/show",
