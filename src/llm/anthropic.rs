@@ -1,0 +1,211 @@
+//! Anthropic's Messages dialect, with prompt caching.
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::draft::{self, Beat, Draft, DraftCall, items, string};
+use super::fault::Fault;
+use crate::domain::chat::{Message, Request, Stop};
+
+pub const VERSION: &str = "2023-06-01";
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    max_tokens: u64,
+    stream: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    system: Vec<Block<'a>>,
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Value,
+}
+
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: Role,
+    content: Vec<Block<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Role {
+    User,
+    Assistant,
+}
+
+#[derive(Serialize)]
+struct Block<'a> {
+    #[serde(flatten)]
+    content: Content<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Breakpoint>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Content<'a> {
+    Text { text: &'a str },
+    ToolUse { id: &'a str, name: &'a str, input: &'a RawValue },
+    ToolResult { tool_use_id: &'a str, content: &'a str, is_error: bool },
+}
+
+/// Everything up to the block that has one is cached.
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "ephemeral")]
+struct Breakpoint {}
+
+pub fn body(request: Request<'_>) -> impl Serialize {
+    let mut messages = turns(request.messages);
+    // The last turn writes the cache. The one before is where the previous call wrote it, which the
+    // API would not look back far enough to find after a turn with many calls.
+    for turn in messages.iter_mut().rev().filter(|turn| turn.role == Role::User).take(2) {
+        if let Some(block) = turn.content.last_mut() {
+            block.cache_control = Some(Breakpoint {});
+        }
+    }
+    let system = text(request.system).map(|content| Block { content, cache_control: Some(Breakpoint {}) });
+    let tools = request.tools.iter();
+    Body {
+        model: &request.model.name,
+        max_tokens: request.model.max_output_tokens,
+        stream: true,
+        tools: tools
+            .map(|tool| Tool { name: &tool.name, description: &tool.description, input_schema: &tool.parameters })
+            .collect(),
+        system: system.into_iter().collect(),
+        messages,
+    }
+}
+
+/// Roles must alternate, so results and the user's text after them share one turn.
+fn turns(messages: &[Message]) -> Vec<Turn<'_>> {
+    let mut turns: Vec<Turn> = Vec::with_capacity(messages.len());
+    let mut push = |role, content| {
+        let block = Block { content, cache_control: None };
+        match turns.last_mut() {
+            Some(turn) if turn.role == role => turn.content.push(block),
+            _ => turns.push(Turn { role, content: vec![block] }),
+        }
+    };
+    for message in messages {
+        match message {
+            Message::User(said) => push(Role::User, Content::Text { text: or_empty(said) }),
+            Message::Assistant { text: said, calls } => {
+                let uses = calls.iter().map(|call| Content::ToolUse {
+                    id: &call.id,
+                    name: &call.name,
+                    input: draft::arguments(call),
+                });
+                text(said).into_iter().chain(uses).for_each(|content| push(Role::Assistant, content));
+            }
+            Message::ToolResult { call, output, is_error } => {
+                push(
+                    Role::User,
+                    Content::ToolResult { tool_use_id: call, content: or_empty(output), is_error: *is_error },
+                );
+            }
+        }
+    }
+    turns
+}
+
+/// The API refuses blank text, so it is left out where it can be.
+fn text(text: &str) -> Option<Content<'_>> {
+    (!text.trim().is_empty()).then_some(Content::Text { text })
+}
+
+fn or_empty(text: &str) -> &str {
+    if text.trim().is_empty() { "(empty)" } else { text }
+}
+
+/// Takes the data of one event.
+pub fn event(draft: &mut Draft, data: &str) -> Result<Beat, Fault> {
+    let event: Value = serde_json::from_str(data).map_err(|_| Fault::Garbled)?;
+    let index = event["index"].as_u64();
+    match string(&event["type"]) {
+        "message_start" => count(draft, &event["message"]["usage"]),
+        "content_block_start" => start_block(draft, index, &event["content_block"]),
+        "content_block_delta" => {
+            draft.text += string(&event["delta"]["text"]);
+            if let Some(call) = draft.calls.iter_mut().rfind(|call| call.index == index) {
+                call.arguments += string(&event["delta"]["partial_json"]);
+            }
+        }
+        "message_delta" => {
+            draft.stop = event["delta"]["stop_reason"].as_str().map(stop).or(draft.stop);
+            count_at_end(draft, &event["usage"]);
+        }
+        "message_stop" => return Ok(Beat::End),
+        _ if !event["error"].is_null() => return Err(Fault::within_reply(&event)),
+        _ => return Ok(Beat::KeepAlive),
+    }
+    Ok(Beat::Progress)
+}
+
+/// Takes a reply that was not streamed.
+pub fn whole(draft: &mut Draft, reply: &Value) -> Result<(), Fault> {
+    if !reply["error"].is_null() {
+        return Err(Fault::within_reply(reply));
+    }
+    if !reply["content"].is_array() {
+        return Err(Fault::NotAReply);
+    }
+    items(&reply["content"]).iter().for_each(|block| start_block(draft, None, block));
+    draft.stop = Some(stop(string(&reply["stop_reason"])));
+    count_at_end(draft, &reply["usage"]);
+    Ok(())
+}
+
+fn start_block(draft: &mut Draft, index: Option<u64>, block: &Value) {
+    match string(&block["type"]) {
+        "text" => draft.text += string(&block["text"]),
+        "tool_use" => {
+            // In a stream the input starts as `{}` or not at all, and then arrives in pieces.
+            let input = block["input"].as_object().filter(|input| !input.is_empty());
+            let arguments = input.map(|_| block["input"].to_string()).unwrap_or_default();
+            draft.calls.push(DraftCall {
+                index,
+                id: string(&block["id"]).into(),
+                name: string(&block["name"]).into(),
+                arguments,
+            });
+        }
+        _ => {}
+    }
+}
+
+fn stop(reason: &str) -> Stop {
+    match reason {
+        "max_tokens" | "model_context_window_exceeded" => Stop::Length,
+        "refusal" => Stop::Refused,
+        _ => Stop::Complete,
+    }
+}
+
+/// The counts do not overlap, and each is a total so far.
+fn count(draft: &mut Draft, counts: &Value) {
+    let usage = draft.usage.get_or_insert_default();
+    let fields = [
+        (&mut usage.input, "input_tokens"),
+        (&mut usage.cache_read, "cache_read_input_tokens"),
+        (&mut usage.cache_write, "cache_creation_input_tokens"),
+        (&mut usage.output, "output_tokens"),
+    ];
+    for (total, name) in fields {
+        *total = counts[name].as_u64().unwrap_or(*total);
+    }
+}
+
+/// Without a final count of the output, the count at the start would make the call look cheap.
+fn count_at_end(draft: &mut Draft, counts: &Value) {
+    if counts["output_tokens"].is_u64() { count(draft, counts) } else { draft.usage = None }
+}

@@ -1,0 +1,181 @@
+//! The ways in which a call fails, and what each means for the run and for a person.
+
+use serde_json::Value;
+
+use super::draft::string;
+use crate::config::Service;
+use crate::domain::chat::{ModelError, ModelErrorKind};
+
+/// How servers say that a prompt does not fit.
+const OVERFLOW: [&str; 8] = [
+    "context_length_exceeded",
+    "exceed_context_size",
+    "prompt is too long",
+    "input is too long",
+    "context length",
+    "context window",
+    "context limit",
+    "exceeds the maximum number of tokens",
+];
+const NO_CREDIT: [&str; 3] = ["insufficient_quota", "billing_error", "credit balance"];
+
+#[derive(Debug)]
+pub enum Fault {
+    /// Nothing was sent.
+    Unreachable(String),
+    Silent,
+    CutOff,
+    Garbled,
+    NotAReply,
+    TooLarge {
+        limit: u64,
+    },
+    Reported(Report),
+}
+
+/// An error in the server's own words.
+#[derive(Debug)]
+pub struct Report {
+    status: u64,
+    message: String,
+    /// The message and the error's type and code, in lower case.
+    clues: String,
+    retry_after_seconds: Option<u64>,
+    /// It came after a 200, so the work had begun.
+    is_late: bool,
+}
+
+/// What a fault means.
+pub struct Explanation {
+    pub kind: ModelErrorKind,
+    pub may_be_billed: bool,
+    /// Continues a sentence whose subject is the provider.
+    pub problem: String,
+    pub remedy: String,
+}
+
+pub fn rejected(message: String) -> ModelError {
+    ModelError {
+        kind: ModelErrorKind::Rejected,
+        message: message.into(),
+        retry_after_seconds: None,
+        may_be_billed: false,
+    }
+}
+
+impl Fault {
+    pub fn status(status: u16, body: &[u8], retry_after_seconds: Option<u64>) -> Self {
+        let json = serde_json::from_slice(body).unwrap_or_else(|_| {
+            // A proxy's error page says nothing that its status does not.
+            let text = String::from_utf8_lossy(body);
+            if text.trim_start().starts_with('<') { Value::Null } else { text.into() }
+        });
+        Self::Reported(Report { status: status.into(), retry_after_seconds, is_late: false, ..Report::read(&json) })
+    }
+
+    /// An error that came under a 200.
+    pub fn within_reply(json: &Value) -> Self {
+        Self::Reported(Report::read(json))
+    }
+
+    pub fn retry_after_seconds(&self) -> Option<u64> {
+        if let Self::Reported(report) = self { report.retry_after_seconds } else { None }
+    }
+
+    pub fn is_missing_route(&self) -> bool {
+        matches!(self, Self::Reported(Report { status: 404 | 405 | 501, .. }))
+    }
+
+    /// The server's words, which may hold anything.
+    pub fn quotation(&self) -> &str {
+        match self {
+            // A complaint about a key tends to quote a part of it.
+            Self::Reported(report) if report.status != 401 => &report.message,
+            _ => "",
+        }
+    }
+
+    pub fn explain(&self, service: &Service) -> Explanation {
+        use ModelErrorKind::{Rejected, Unavailable};
+        let (kind, problem, remedy) = match self {
+            Self::Reported(report) => return report.explain(service),
+            Self::Unreachable(cause) => {
+                (Unavailable, format!("cannot be reached ({cause})"), "Check that it is running, and its `base_url`.")
+            }
+            Self::Silent => (
+                Unavailable,
+                format!("sent nothing new for {} s", service.timeout_seconds),
+                "If it is only slow, raise its `timeout_seconds`.",
+            ),
+            Self::CutOff => (Unavailable, "stopped before the reply was complete".into(), "Try again later."),
+            Self::Garbled => {
+                (Unavailable, "sent a reply that cannot be read".into(), "If this lasts, check its `kind`.")
+            }
+            Self::NotAReply => (Rejected, "did not answer as a model does".into(), "Check its `base_url` and `kind`."),
+            Self::TooLarge { limit } => (
+                Rejected,
+                format!("sent more than {} KiB for one reply", limit / 1024),
+                "Check that it keeps to `max_output_tokens`.",
+            ),
+        };
+        Explanation { kind, may_be_billed: !matches!(self, Self::Unreachable(_)), problem, remedy: remedy.into() }
+    }
+}
+
+impl Report {
+    fn read(json: &Value) -> Self {
+        let json = json.get(0).unwrap_or(json);
+        let error = json.get("error").unwrap_or(json);
+        let places = [&error["message"], error, &json["detail"]];
+        let message = places.into_iter().find_map(Value::as_str).unwrap_or_default();
+        let labels = [&error["type"], &error["code"], &error["metadata"]["error_type"], &error["metadata"]["raw"]];
+        // An error under a 200 has a status only as a code or a type.
+        let status = error["code"].as_u64().filter(|code| (400..600).contains(code));
+        let status = status.unwrap_or(match string(&error["type"]) {
+            "invalid_request_error" => 400,
+            "authentication_error" => 401,
+            "permission_error" => 403,
+            "not_found_error" => 404,
+            "rate_limit_error" => 429,
+            "overloaded_error" => 529,
+            _ => 500,
+        });
+        let clues = format!("{message} {}", labels.map(string).join(" ")).to_lowercase();
+        Self { status, message: message.into(), clues, retry_after_seconds: None, is_late: true }
+    }
+
+    fn explain(&self, service: &Service) -> Explanation {
+        use ModelErrorKind::{Overflow, Rejected, Unavailable};
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.clues.contains(phrase));
+        let key_remedy = match &service.api_key_env {
+            Some(variable) => format!("Check the key in {variable}."),
+            None => "Set its `api_key_env` to the name of a variable that holds the key.".into(),
+        };
+        let (kind, problem, remedy) = match self.status {
+            300..=399 => (Rejected, "redirects the request", "Set its `base_url` to the final address."),
+            status if status == 402 || says(&NO_CREDIT) => {
+                (Rejected, "has no credit left for this key", "Add credit, or raise the key's spending limit.")
+            }
+            429 => (Unavailable, "is limiting the rate of requests", "Try again later."),
+            status if status == 413 || says(&OVERFLOW) => (
+                Overflow,
+                "cannot fit the request in the model's context",
+                "Set the model's `context_tokens` to what the server really holds.",
+            ),
+            401 if service.api_key_env.is_none() => (Rejected, "wants a key", key_remedy.as_str()),
+            401 => (Rejected, "refused the key", key_remedy.as_str()),
+            403 => (Rejected, "forbids the request", key_remedy.as_str()),
+            404 | 405 | 501 => (
+                Rejected,
+                "has no such model or route",
+                "Check the model's name, and the `base_url`, which usually ends in /v1.",
+            ),
+            408 | 409 | 500.. => (Unavailable, "is failing or overloaded", "Try again later."),
+            _ => (Rejected, "refused the request", "Check the model's settings, or choose another model."),
+        };
+        // A gateway that gave up waiting leaves the model working behind it.
+        let may_be_billed = (self.is_late && kind != Overflow) || matches!(self.status, 504 | 524);
+        let status = if self.is_late { String::new() } else { format!(" (HTTP {})", self.status) };
+        Explanation { kind, may_be_billed, problem: format!("{problem}{status}"), remedy: remedy.into() }
+    }
+}
