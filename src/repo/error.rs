@@ -25,6 +25,8 @@ pub enum RepoError {
     Status { url: String, status: u16 },
     #[error("{url} did not answer as a git server does; check the address, and any proxy or login page before it")]
     NotGit { url: String },
+    #[error("{url} refused the request: {reason}")]
+    Refused { url: String, reason: String },
     #[error("the branch `{branch}` {}, so nothing was pushed; someone else has changed it", position(found.as_ref()))]
     BranchMoved { branch: String, found: Option<CommitId> },
     #[error("the push to `{branch}` was rejected: {reason}")]

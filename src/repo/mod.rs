@@ -50,3 +50,8 @@ fn prepare_libgit2() -> Result<()> {
     let prepared = PREPARED.get_or_init(|| prepare().map_err(|error| error.message().to_owned()));
     prepared.clone().map_err(RepoError::Git)
 }
+
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;

@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 use std::error::Error;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ use super::{Remote, RepoError, Result};
 /// How long a request may take to be answered, and how long an answer may stall.
 const SILENCE: Duration = Duration::from_secs(180);
 const MAX_REDIRECTS: usize = 5;
+/// The hexadecimal digits with which each packet starts.
+const PACKET_LENGTH: usize = 4;
 
 thread_local! {
     /// libgit2 has one transport factory for the whole process and calls it on the caller's thread.
@@ -33,7 +35,9 @@ pub fn with_remote<T>(remote: &Remote, work: impl FnOnce() -> std::result::Resul
     CURRENT.set(None);
     outcome.map_err(|error| match exchange.progress().failure.take() {
         Some(failure) => failure,
-        None if error.code() == ErrorCode::Eof || error.message().contains("early EOF") => unreachable(remote, &error),
+        None if error.code() == ErrorCode::Eof || error.message().contains("early EOF") => {
+            RepoError::Unreachable { url: remote.url.clone(), reason: "its answer broke off".to_owned() }
+        }
         None => error.into(),
     })
 }
@@ -128,16 +132,26 @@ struct Call {
     exchange: Arc<Exchange>,
     service: Service,
     body: Vec<u8>,
-    response: Option<Response>,
+    response: Option<BufReader<Response>>,
 }
 
 impl Call {
     fn receive(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let remote = &self.exchange.remote;
         let response = match &mut self.response {
             Some(response) => response,
-            unsent => unsent.insert(self.exchange.request(self.service, std::mem::take(&mut self.body))?),
+            unsent => {
+                let mut response = BufReader::new(self.exchange.request(self.service, std::mem::take(&mut self.body))?);
+                // libgit2 reads past a refusal and then reports a lost connection, which would be retried.
+                let start = response.fill_buf().map_err(|error| unreachable(remote, &error))?;
+                if let Some(reason) = start.get(PACKET_LENGTH..).and_then(|packet| packet.strip_prefix(b"ERR ")) {
+                    let reason = String::from_utf8_lossy(reason).trim().to_owned();
+                    return Err(RepoError::Refused { url: remote.url.clone(), reason });
+                }
+                unsent.insert(response)
+            }
         };
-        response.read(buffer).map_err(|error| unreachable(&self.exchange.remote, &error))
+        response.read(buffer).map_err(|error| unreachable(remote, &error))
     }
 }
 
@@ -167,3 +181,6 @@ fn unreachable(remote: &Remote, mut error: &dyn Error) -> RepoError {
     }
     RepoError::Unreachable { url: remote.url.clone(), reason: error.to_string() }
 }
+
+#[cfg(test)]
+mod tests;

@@ -201,7 +201,13 @@ impl Push<'_> {
             Some(old) => target.reference_matching(&self.reference, self.commit.id(), true, old, note),
             None => target.reference(&self.reference, self.commit.id(), false, note),
         }
-        .map_err(|error| self.rejected(error.message()))?;
+        .map_err(|error| match error.code() {
+            ErrorCode::Locked => {
+                let lock = target.commondir().join(format!("{}.lock", self.reference));
+                self.rejected(format!("the branch is locked; if no git is running, delete {}", lock.display()))
+            }
+            _ => self.rejected(error.message()),
+        })?;
         Ok(())
     }
 }

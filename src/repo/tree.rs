@@ -124,11 +124,7 @@ impl Mirror {
 }
 
 /// Rewrites only the folders that the edits touch. A name may turn from a file into a folder or back.
-pub(super) fn apply<'r>(
-    repository: &'r Repository,
-    old: Option<&Tree>,
-    edits: Vec<(&Path, Option<Entry>)>,
-) -> Result<Tree<'r>> {
+fn apply<'r>(repository: &'r Repository, old: Option<&Tree>, edits: Vec<(&Path, Option<Entry>)>) -> Result<Tree<'r>> {
     let mut by_name = BTreeMap::<&OsStr, Vec<_>>::new();
     for (path, entry) in edits {
         let mut parts = path.iter();

@@ -145,6 +145,7 @@ pub fn shown(path: &Path) -> String {
 pub fn failed(path: &Path) -> impl FnOnce(io::Error) -> WorkspaceError {
     move |error| match error.kind() {
         ErrorKind::NotFound => WorkspaceError::NotFound(shown(path)),
+        ErrorKind::NotADirectory => WorkspaceError::BelowFile(shown(path)),
         _ => WorkspaceError::Io { path: shown(path), error },
     }
 }

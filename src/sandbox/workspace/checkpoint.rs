@@ -90,7 +90,7 @@ impl Snapshot {
             match scan.record(&path) {
                 Ok(Some(record)) => drop(files.insert(path, record)),
                 // A process in the background may have removed it since the walk.
-                Ok(None) | Err(WorkspaceError::NotFound(_)) => {}
+                Ok(None) | Err(WorkspaceError::NotFound(_) | WorkspaceError::BelowFile(_)) => {}
                 Err(error) => return Err(error),
             }
         }

@@ -105,9 +105,11 @@ pub enum WorkspaceError {
     InGit(String),
     #[error("`{0}` is a folder; give the path of a file")]
     IsFolder(String),
+    #[error("`{0}` cannot exist, because one of its folders is a file")]
+    BelowFile(String),
     #[error("`{0}` is a pipe, a socket or a device, not a file")]
     Special(String),
-    #[error("`{path}` has {}, more than the {} that a file tool handles", megabytes(*size), megabytes(MAX_FILE_BYTES))]
+    #[error("`{path}` has {}, more than the {} that a file tool handles", amount(*size), amount(MAX_FILE_BYTES))]
     FileTooLarge { path: String, size: u64 },
     #[error("{0}")]
     BadPattern(String),
@@ -116,7 +118,7 @@ pub enum WorkspaceError {
     /// Nothing was saved, and the workspace can still be used. The largest files come first.
     #[error(
         "the changes were not saved, because they add more than {}: {}. Delete such files or add them to .gitignore",
-        megabytes(MAX_CHECKPOINT_BYTES),
+        amount(MAX_CHECKPOINT_BYTES),
         largest(files)
     )]
     TooLarge { files: Vec<(String, u64)> },
@@ -126,13 +128,19 @@ pub enum WorkspaceError {
     Repo(#[from] RepoError),
 }
 
-fn megabytes(bytes: u64) -> String {
-    format!("{} MB", (bytes as f64 / 1e5).ceil() / 10.0)
+fn amount(bytes: u64) -> String {
+    match bytes {
+        ..100_000 => format!("{bytes} bytes"),
+        _ => format!("{} MB", (bytes as f64 / 1e5).ceil() / 10.0),
+    }
 }
 
 fn largest(files: &[(String, u64)]) -> String {
     const NAMED: usize = 5;
-    let named = files.iter().take(NAMED).map(|(path, size)| format!("`{path}` ({})", megabytes(*size)));
+    let named = files.iter().take(NAMED).map(|(path, size)| format!("`{path}` ({})", amount(*size)));
     let others = (files.len() > NAMED).then(|| format!("and {} more", files.len() - NAMED));
     named.chain(others).collect::<Vec<_>>().join(", ")
 }
+
+#[cfg(test)]
+mod tests;

@@ -59,7 +59,7 @@ impl Selection {
         let mut pending = vec![(PathBuf::new(), Scope::default())];
         while let Some((folder, mut scope)) = pending.pop() {
             let children = match root.children(&folder) {
-                Err(WorkspaceError::NotFound(_)) => continue,
+                Err(WorkspaceError::NotFound(_) | WorkspaceError::BelowFile(_)) => continue,
                 // Like git, pass over a folder that cannot be read, unless that would delete something.
                 Err(_) if !self.tracks_within(&folder) => continue,
                 children => children?,
