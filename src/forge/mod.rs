@@ -2,6 +2,8 @@
 
 mod gitea;
 pub mod local;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;

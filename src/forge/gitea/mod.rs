@@ -3,6 +3,8 @@
 mod api;
 mod diagnose;
 mod roles;
+#[cfg(test)]
+mod tests;
 mod webhook;
 mod wire;
 

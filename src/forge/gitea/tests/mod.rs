@@ -1,0 +1,5 @@
+//! What is particular to Gitea. The contract that it shares with other forges is in `forge::tests`.
+
+mod deliveries;
+mod failures;
+mod server;

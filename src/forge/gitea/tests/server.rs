@@ -1,0 +1,250 @@
+//! The API, against a real server.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::domain::failure::Diagnosis;
+use crate::domain::ids::{AccountId, CommentId, CommitId, RepoId, ThreadId};
+use crate::domain::people::{Account, Role};
+use crate::forge::tests::support::gitea::{EVENTS, Person, Repo, SCOPES};
+use crate::forge::tests::support::util::unique;
+use crate::forge::tests::{BRANCH, account, check, gitea, new_pull, on_gitea, outgoing};
+use crate::forge::{Forge, ForgeError, Repository};
+
+async fn grant(repo: &Repo, person: &Person, permission: &str) {
+    let path = format!("/collaborators/{}", person.login);
+    repo.owner.call(Method::PUT, &path, json!({ "permission": permission })).await;
+}
+
+async fn rename(repo: &Repo, person: &Person, login: &str) {
+    let path = format!("admin/users/{}/rename", person.login);
+    repo.site.call(Method::POST, &path, json!({ "new_username": login })).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn roles_follow_the_account_and_are_never_guessed() {
+    let (repo, forge, id, thread) = on_gitea().await;
+    let role = async |person| forge.role(&id, &account(person)).await.unwrap();
+    assert_eq!(role(&repo.maintainer).await, Role::Maintainer);
+    assert_eq!(role(&repo.developer).await, Role::Developer);
+    assert_eq!(role(&repo.viewer).await, Role::Viewer);
+
+    // The maintainer takes over the name that the developer gave up.
+    rename(&repo, &repo.developer, &unique()).await;
+    assert_eq!(role(&repo.developer).await, Role::Developer);
+    rename(&repo, &repo.maintainer, &repo.developer.login).await;
+    assert_eq!(role(&repo.developer).await, Role::Developer);
+
+    grant(&repo, &repo.viewer, "write").await;
+    assert_eq!(role(&repo.viewer).await, Role::Developer);
+    repo.thread(thread.number()).comment(&repo.viewer, "/crew fix").await;
+    repo.site.call(Method::DELETE, &format!("admin/users/{}", repo.viewer.login), Value::Null).await;
+    assert_eq!(role(&repo.viewer).await, Role::Viewer);
+    let ghost = forge.comments(&id, thread).await.unwrap().remove(0).author;
+    assert_eq!(ghost, Account { id: AccountId::new(-1), login: "Ghost".into() });
+    assert_eq!(forge.role(&id, &ghost).await.unwrap(), Role::Viewer);
+
+    grant(&repo, &repo.bot, "write").await;
+    let error = forge.role(&id, &account(&repo.owner)).await.unwrap_err();
+    assert!(matches!(&error, ForgeError::Refused(message) if message.contains("Administrator")), "{error:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn a_team_that_can_push_makes_its_members_developers() {
+    let (repo, forge, id, _) = on_gitea().await;
+    let (org, site) = (unique(), &repo.site);
+    site.call(Method::POST, &format!("admin/users/{}/orgs", repo.owner.login), json!({ "username": org })).await;
+    repo.owner.post("/transfer", json!({ "new_owner": org })).await;
+    let join = async |team: &Value, person: &Person| {
+        site.call(Method::PUT, &format!("teams/{}/members/{}", team["id"], person.login), Value::Null).await;
+    };
+    let found = async |name, code, person: &Person| {
+        repo.owner.call(Method::DELETE, &format!("/collaborators/{}", person.login), Value::Null).await;
+        let units = json!({ "repo.code": code, "repo.issues": "write" });
+        let new = json!({ "name": name, "includes_all_repositories": true, "units_map": units });
+        let team = site.call(Method::POST, &format!("orgs/{org}/teams"), new).await;
+        join(&team, person).await;
+        team
+    };
+    let coders = found("coders", "write", &repo.developer).await;
+    found("triagers", "read", &repo.maintainer).await;
+    let role = async |person| forge.role(&id, &account(person)).await;
+    let diagnosed = async || format!("{:?}", forge.diagnose().await).contains("the team `coders`");
+
+    assert_eq!(role(&repo.owner).await.unwrap(), Role::Owner);
+    assert_eq!(role(&repo.viewer).await.unwrap(), Role::Viewer);
+    let error = role(&repo.developer).await.unwrap_err();
+    assert!(error.to_string().contains("add the bot's account to the team"), "{error}");
+    assert!(diagnosed().await);
+
+    join(&coders, &repo.bot).await;
+    assert_eq!(role(&repo.developer).await.unwrap(), Role::Developer);
+    assert_eq!(role(&repo.maintainer).await.unwrap(), Role::Viewer);
+    assert!(!diagnosed().await);
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn a_repository_is_followed_through_a_rename_and_a_transfer() {
+    let (repo, forge, id, thread) = on_gitea().await;
+    let name = format!("{}/app", repo.owner.login);
+    assert_eq!(forge.repository(&id).await.unwrap(), Repository { name, default_branch: "trunk".into(), empty: false });
+
+    repo.owner.call(Method::PATCH, "", json!({ "name": "renamed" })).await;
+    let owners = format!("admin/users/{}", repo.owner.login);
+    let usurper = repo.site.call(Method::POST, &format!("{owners}/repos"), json!({ "name": "app" })).await;
+    forge.post(&id, thread, &outgoing("After the rename")).await.unwrap();
+
+    let team = unique();
+    repo.site.call(Method::POST, &format!("{owners}/orgs"), json!({ "username": team })).await;
+    repo.owner.post("/transfer", json!({ "new_owner": team })).await;
+    forge.post(&id, thread, &outgoing("After the transfer")).await.unwrap();
+
+    assert_eq!(repo.thread(thread.number()).replies().await.len(), 2);
+    assert_eq!(forge.remote(&id).await.unwrap().url, format!("{}/{team}/renamed.git", repo.site.url));
+    let usurper = RepoId::new(&usurper["id"]);
+    assert!(forge.repository(&usurper).await.unwrap().empty);
+    assert_eq!(forge.find_pull(&usurper, BRANCH).await.unwrap(), None);
+
+    // An organisation's label is used, not shadowed by a new one.
+    let label = json!({ "name": "crew:waiting", "color": "#cccccc" });
+    repo.site.call(Method::POST, &format!("orgs/{team}/labels"), label).await;
+    forge.set_label(&id, thread, "crew:waiting", true).await.unwrap();
+    assert_eq!(repo.thread(thread.number()).labels().await, ["crew:waiting"]);
+    assert_eq!(repo.owner.get("/labels").await, json!([]));
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn a_label_counts_only_for_who_added_it_and_when_and_while_it_stays() {
+    let (repo, forge, id, thread) = on_gitea().await;
+    let (issue, developer) = (repo.thread(thread.number()), account(&repo.developer));
+    // What a webhook would give as the time of the last change.
+    let now = async || {
+        let updated = repo.owner.get(&format!("/issues/{}", issue.number)).await["updated_at"].take();
+        serde_json::from_value::<jiff::Timestamp>(updated).unwrap().as_second()
+    };
+    let added = async |by: &Account, second| forge.labels_added(&id, thread, by, second).await.unwrap();
+
+    issue.label(&repo.developer, "crew").await;
+    let second = now().await;
+    let first = added(&developer, second).await;
+    assert!(matches!(&first[..], [only] if only.label == "crew"), "{first:?}");
+    assert_eq!(added(&account(&repo.owner), second).await, []);
+    assert_eq!(added(&developer, second + 60).await, []);
+    assert_eq!(added(&developer, second - 60).await, []);
+
+    // More than a page of the timeline lies between the addition and the removal.
+    for _ in 0..55 {
+        issue.comment(&repo.viewer, "+1").await;
+    }
+    assert_eq!(forge.comments(&id, thread).await.unwrap().len(), 55);
+    assert_eq!(added(&developer, second).await, first);
+    issue.unlabel(&repo.developer, "crew").await;
+    assert_eq!(added(&developer, second).await, []);
+    assert_eq!(added(&developer, now().await).await, []);
+
+    issue.label(&repo.developer, "crew").await;
+    let again = added(&developer, now().await).await;
+    assert!(again[0].key != first[0].key && again[0].at > first[0].at);
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn repeated_writes_leave_one_trace() {
+    let (repo, forge, id, thread) = on_gitea().await;
+    let issue = repo.thread(thread.number());
+    let comment = issue.comment(&repo.developer, "/crew fix").await;
+    let commit = repo.push(BRANCH, &[("new.txt", "new")]).await;
+    for passed in [false, true, true] {
+        forge.acknowledge(&id, thread, &CommentId::new(comment.id)).await.unwrap();
+        forge.set_label(&id, thread, "crew:waiting", true).await.unwrap();
+        forge.set_check(&id, &CommitId::new(&commit), &check("crew/qa", passed)).await.unwrap();
+        forge.set_check(&id, &CommitId::new(&commit), &check("crew/security", false)).await.unwrap();
+    }
+    assert_eq!(issue.reactions(comment.id).await, ["eyes"]);
+    assert_eq!(issue.labels().await, ["crew:waiting"]);
+    assert_eq!(repo.statuses(&commit).await, ["crew/qa: success", "crew/security: failure"]);
+
+    forge.set_label(&id, thread, "crew:waiting", false).await.unwrap();
+    assert!(issue.labels().await.is_empty());
+    forge.set_label(&id, thread, "crew:waiting", true).await.unwrap();
+    assert_eq!(repo.owner.get("/labels").await.as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn an_attachment_is_reused_only_if_it_holds_the_text() {
+    let (repo, forge, id, thread) = on_gitea().await;
+    let attach = async |forge: &dyn Forge, text| forge.attach(&id, thread, "a1.diff", &outgoing(text)).await.unwrap();
+    let author = gitea(&repo.site.url, &repo.developer.token(SCOPES).await);
+    let planted = attach(&author, "+ harmless").await.unwrap();
+
+    let ours = attach(&forge, "+ größe\r\n").await.unwrap();
+    assert_ne!(ours, planted);
+    assert_eq!(attach(&forge, "+ größe\r\n").await, Some(ours));
+    let assets = repo.owner.get(&format!("/issues/{}/assets", thread.number())).await;
+    assert_eq!((assets.as_array().unwrap().len(), &assets[1]["name"]), (2, &json!("a1.diff.txt")));
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn only_the_bots_own_pull_request_is_found_even_when_closed() {
+    let (repo, forge, id, issue) = on_gitea().await;
+    repo.push("theirs", &[("theirs.txt", "new")]).await;
+    repo.developer.post("/pulls", json!({ "head": "theirs", "base": "trunk", "title": "Theirs" })).await;
+    assert_eq!(forge.find_pull(&id, "theirs").await.unwrap(), None);
+
+    repo.push(BRANCH, &[("new.txt", "new")]).await;
+    let pull = forge.open_pull(&id, &new_pull(BRANCH, "trunk")).await.unwrap();
+    assert_eq!(repo.file(&repo.pull_request().await.branch, "new.txt").await, "new");
+    assert!(matches!(forge.open_pull(&id, &new_pull(BRANCH, "trunk")).await, Err(ForgeError::Refused(_))));
+    assert!(matches!(forge.open_pull(&id, &new_pull("missing", "trunk")).await, Err(ForgeError::NotFound(_))));
+
+    repo.owner.call(Method::PATCH, &format!("/pulls/{}", pull.number), json!({ "state": "closed" })).await;
+    repo.owner.call(Method::DELETE, &format!("/branches/{}", BRANCH.replace('#', "%23")), Value::Null).await;
+    let found = forge.thread(&id, ThreadId::Pull(pull.number)).await.unwrap();
+    assert_eq!((found.open, found.head_ref.as_deref()), (false, Some("refs/pull/3/head")));
+    assert_eq!(forge.find_pull(&id, BRANCH).await.unwrap(), Some(pull));
+
+    let found = forge.thread(&id, issue).await.unwrap();
+    assert_eq!((&*found.title, &*found.body), ("add() subtracts", "2 + 3 gives -1."));
+    assert_eq!(found.author, account(&repo.developer));
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn each_fault_of_the_set_up_is_diagnosed() {
+    let (repo, forge, ..) = on_gitea().await;
+    let check = async |forge: &dyn Forge, expected: &[&str]| {
+        let found = forge.diagnose().await.into_iter().filter(|found| !matches!(found, Diagnosis::Good(_)));
+        let faults = format!("{:?}", found.collect::<Vec<_>>());
+        assert!(expected.iter().all(|words| faults.contains(words)), "{expected:?} in {faults}");
+    };
+    let route = "http://127.0.0.1:1/webhooks/work";
+
+    check(&forge, &["[Warning", "has no webhook whose URL ends in /webhooks/work"]).await;
+    let config = json!({ "url": route, "content_type": "form" });
+    repo.owner
+        .post("/hooks", json!({ "type": "gitea", "active": false, "events": EVENTS[2..], "config": config }))
+        .await;
+    check(&forge, &["[Broken", "make it active", "application/json", "tick the events Issues, Issue Labeled."]).await;
+    repo.add_webhook(route, "secret", EVENTS).await;
+    check(&forge, &["[]"]).await;
+
+    for (scopes, expected) in [
+        (&["read:repository", "write:issue", "read:user"][..], "lacks `write:repository`."),
+        (&["write:repository", "read:issue", "read:user"], "lacks `write:issue`."),
+        (&["write:repository", "write:issue"], "Make a new token with the scopes"),
+    ] {
+        check(&gitea(&repo.site.url, &repo.bot.token(scopes).await), &["[Broken", expected]).await;
+    }
+    check(&gitea(&repo.site.url, "revoked"), &["[Broken", "the token is not accepted"]).await;
+
+    grant(&repo, &repo.bot, "write").await;
+    check(&forge, &["[Broken", "is no admin of"]).await;
+    grant(&repo, &repo.bot, "read").await;
+    check(&forge, &["[Warning", "can write to no repository"]).await;
+}
