@@ -70,11 +70,12 @@ async fn keeps_the_contract(forge: &dyn Forge, repo: &RepoId, thread: ThreadId, 
     clone.git(&["push", &url, &format!("{commit}:refs/heads/crew/pushed")]);
 
     assert_eq!(forge.comments(repo, thread).await.unwrap(), []);
-    let longest = "é".repeat(forge.text_limit() / 2);
+    let longest = "é€😀".repeat(forge.text_limit() / "é€😀".len());
     let first = forge.post(repo, thread, &outgoing("Größe <b> \"quoted\"\n\n<!-- hidden -->")).await.unwrap();
     let second = forge.post(repo, thread, &outgoing(&longest)).await.unwrap();
     assert_eq!((first.body.as_str(), &first.author), ("Größe <b> \"quoted\"\n\n<!-- hidden -->", &bot));
-    assert!(second.body.as_str() == longest && first.at < second.at);
+    assert!(second.body.as_str() == longest, "a long text came back changed");
+    assert!(first.at < second.at);
     forge.edit(repo, thread, &first.id, &outgoing("Edited")).await.unwrap();
     assert_eq!(
         forge.comments(repo, thread).await.unwrap(),

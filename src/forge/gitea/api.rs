@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use reqwest::header::{LOCATION, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use reqwest::multipart::{Form, Part};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
@@ -190,7 +190,7 @@ impl<'a> Call<'a> {
             client.request(self.method.clone(), url).query(&self.query).bearer_auth(self.api.token.expose_secret());
         Ok(match self.body {
             Body::None => request,
-            Body::Json(ref body) => request.json(body),
+            Body::Json(ref body) => request.header(CONTENT_TYPE, "application/json").body(ascii_json(body)),
             Body::Attachment { name, text } => request
                 .query(&[("name", name)])
                 .multipart(Form::new().part("attachment", Part::text(text.to_owned()).file_name(name.to_owned()))),
@@ -260,4 +260,17 @@ impl<'a> Call<'a> {
     fn message(&self, cause: &str, remedy: &str) -> String {
         format!("Could not {} on Gitea `{}`: {cause}. {remedy}", self.purpose, self.api.name).trim_end().into()
     }
+}
+
+/// Gitea's JSON reader garbles a multi-byte character that straddles the end of its buffer, a few
+/// thousand bytes into a body. It reads escapes correctly.
+fn ascii_json(value: &Value) -> String {
+    let mut json = String::new();
+    for unit in value.to_string().encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => json.push(byte.into()),
+            _ => json.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    json
 }
