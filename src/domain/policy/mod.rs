@@ -2,6 +2,7 @@
 
 mod ceilings;
 mod commands;
+mod heredoc;
 mod rules;
 mod script;
 mod syntax;

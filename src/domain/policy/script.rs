@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use tree_sitter::Node;
 
+use super::heredoc::{self, Document, Lifted};
 use super::syntax::{self, DEEPEST, LONGEST, Unreadable, children};
 use super::word::{self, UNKNOWN, Word};
 use super::wrappers::{self, Inner};
@@ -11,10 +12,10 @@ use super::wrappers::{self, Inner};
 /// The bytes that may be read for one command, however its scripts and braces multiply.
 const FUEL: usize = 8 * LONGEST;
 
-/// The syntax of a plain sequence, besides the parts of redirections.
+/// The syntax of a plain sequence.
 const PLAIN: &str = "program list pipeline redirected_statement command command_name comment word number string \
-                     string_content raw_string concatenation ; && || | \" \n < > >> &> &>> <& >& >| <&- >&- << <<- <<< == \
-                     file_redirect file_descriptor herestring_redirect heredoc_redirect heredoc_start heredoc_end";
+                     string_content raw_string concatenation ; && || | \" \n < > >> &> &>> <& >& >| <&- >&- <<< == \
+                     file_redirect file_descriptor herestring_redirect";
 const NESTING: &str = "subshell compound_statement command_substitution process_substitution do_group if_statement \
                        case_statement";
 
@@ -74,7 +75,13 @@ impl Reader {
     /// Keeps its own stack, because a long `&&` chain is a deep tree.
     fn walk(&mut self, source: &str, depth: usize) -> Result<Vec<Step>, Unreadable> {
         self.spend(source.len(), depth)?;
-        let tree = syntax::parse(source)?;
+        let Lifted { source, tree, documents } = &heredoc::parse(source)?;
+        for document in documents.iter().filter(|document| document.expands && document.body.contains(['$', '`'])) {
+            self.script.is_intricate = true;
+            let scripts = syntax::substitutions(&document.body).ok_or(Unreadable::HereDocument)?;
+            self.substitute(scripts, depth).map_err(|_| Unreadable::HereDocument)?;
+        }
+
         let mut steps = Vec::new();
         let mut joint = Joint::Then;
         let mut redirects: HashMap<usize, Vec<Node>> = HashMap::new();
@@ -83,10 +90,6 @@ impl Reader {
         while let Some((node, depth)) = stack.pop() {
             self.spend(0, depth)?;
             let (kind, text) = (node.kind(), &source[node.byte_range()]);
-            // A body is read with its redirection.
-            if kind == "heredoc_body" {
-                continue;
-            }
             self.script.is_intricate |= !is_among(kind, PLAIN);
             match kind {
                 "&&" => joint = Joint::And,
@@ -101,14 +104,6 @@ impl Reader {
                     self.substitute(syntax::substitutions(text).ok_or(Unreadable::at(node))?, depth)?;
                     continue;
                 }
-                "heredoc_redirect" => {
-                    let document = syntax::here_document(node, source).ok_or(Unreadable::HereDocument)?;
-                    if document.expands && document.body.contains(['$', '`']) {
-                        self.script.is_intricate = true;
-                        let scripts = syntax::substitutions(document.body).ok_or(Unreadable::HereDocument)?;
-                        self.substitute(scripts, depth).map_err(|_| Unreadable::HereDocument)?;
-                    }
-                }
                 "redirected_statement" => match last_command(node) {
                     Some(command) => redirects.entry(command.id()).or_default().extend(redirects_of(node)),
                     None => self.script.is_intricate = true,
@@ -116,7 +111,8 @@ impl Reader {
                 "command" => {
                     let joint = std::mem::take(&mut joint);
                     let outer = redirects.remove(&node.id()).unwrap_or_default();
-                    let Parts { words, files, input } = Parts::of(node, outer, source).ok_or(Unreadable::at(node))?;
+                    let Parts { words, files, input } =
+                        Parts::of(node, outer, source, documents).ok_or(Unreadable::at(node))?;
                     let input = input.or(output.take().filter(|_| joint == Joint::Pipe));
                     self.call(words.clone(), input.as_deref(), depth)?;
                     output = known_output(&words, input);
@@ -194,34 +190,32 @@ struct Parts {
 }
 
 impl Parts {
-    fn of<'a>(command: Node<'a>, mut redirects: Vec<Node<'a>>, source: &str) -> Option<Self> {
+    fn of<'a>(command: Node<'a>, mut redirects: Vec<Node<'a>>, source: &str, documents: &[Document]) -> Option<Self> {
         let field = |node: Node<'a>, name| node.children_by_field_name(name, &mut node.walk()).collect::<Vec<_>>();
         let mut nodes = [field(command, "name"), field(command, "argument")].concat();
         let mut files = Vec::new();
         let mut input = None;
         redirects.extend(redirects_of(command));
-        while let Some(redirect) = redirects.pop() {
-            match redirect.kind() {
-                "heredoc_redirect" => {
-                    input = syntax::here_document(redirect, source).map(|document| match document.expands {
-                        true => word::unescape_quoted(document.body),
-                        false => document.body.to_owned(),
-                    });
-                    nodes.extend(field(redirect, "argument"));
-                    redirects.extend(redirects_of(redirect));
-                }
-                "herestring_redirect" => input = Some(word::words(&[children(redirect).pop()?], source)?.pop()?.text),
-                _ => {
-                    // In `git >log push` the parser takes `push` for a second target.
-                    let targets = field(redirect, "destination");
-                    let closes = children(redirect).iter().any(|part| part.kind().ends_with("&-"));
-                    let mut targets = adjoining(&targets, source);
-                    if !closes {
-                        files.extend(word::words(targets.next()?, source)?);
-                    }
-                    nodes.extend(targets.flatten());
-                }
+        redirects.sort_by_key(Node::start_byte);
+        for redirect in redirects {
+            let parts = children(redirect);
+            if redirect.kind() == "herestring_redirect" {
+                input = word::words(&[*parts.last()?], source)?.pop().map(|word| word.text);
+                continue;
             }
+            if let Some(document) =
+                documents.iter().find(|document| parts.iter().any(|part| part.start_byte() == document.at))
+            {
+                input =
+                    Some(if document.expands { word::unescape_quoted(&document.body) } else { document.body.clone() });
+            }
+            // In `git >log push` the parser takes `push` for a second target.
+            let targets = field(redirect, "destination");
+            let mut targets = adjoining(&targets, source);
+            if !parts.iter().any(|part| part.kind().ends_with("&-")) {
+                files.extend(word::words(targets.next().unwrap_or_default(), source)?);
+            }
+            nodes.extend(targets.flatten());
         }
         nodes.sort_by_key(Node::start_byte);
         let words = adjoining(&nodes, source).map(|nodes| word::words(nodes, source)).collect::<Option<Vec<_>>>()?;

@@ -8,6 +8,20 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 pub const LONGEST: usize = 120 * 1024;
 /// Levels of substitutions, blocks, wrappers and `sh -c` within one another.
 pub const DEEPEST: usize = 32;
+const MOST_REPAIRS: usize = 16;
+
+/// The syntax that a line feed ends.
+const ONE_LINE: &[&str] = &[
+    "command",
+    "declaration_command",
+    "unset_command",
+    "variable_assignment",
+    "variable_assignments",
+    "redirected_statement",
+    "file_redirect",
+    "herestring_redirect",
+    "simple_expansion",
+];
 
 /// Why a command cannot be judged, and so is denied. It completes the words "The command".
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,10 +36,7 @@ pub enum Unreadable {
     Character(char),
     #[error("could not be read as bash on line {0}; check its quotes and rewrite it more simply")]
     Syntax(usize),
-    #[error(
-        "has a here-document that could not be read; end it with its delimiter alone on a line, and quote the \
-             delimiter (<<'EOF') unless the text needs expanding"
-    )]
+    #[error("has a here-document that could not be read; open it with <<'EOF' and end it with EOF alone on a line")]
     HereDocument,
 }
 
@@ -35,7 +46,35 @@ impl Unreadable {
     }
 }
 
-pub fn parse(source: &str) -> Result<Tree, Unreadable> {
+/// After a pipeline of three, the parser tends to take the next line for more arguments. This
+/// ends such lines with a `;`, in place, and parses again.
+pub fn parse(source: &mut String) -> Result<Tree, Unreadable> {
+    let mut tree = parse_once(source)?;
+    for _ in 0..MOST_REPAIRS.min(LONGEST / source.len().max(1)) {
+        let Some(end) = overrun_line(&tree, source) else { break };
+        source.replace_range(end..=end, ";");
+        tree = parse_once(source)?;
+    }
+    Ok(tree)
+}
+
+/// The blank after the first command that the parser has continued on another line.
+fn overrun_line(tree: &Tree, source: &str) -> Option<usize> {
+    let mut stack = vec![tree.root_node()];
+    let mut ends = Vec::new();
+    while let Some(node) = stack.pop() {
+        let mut parts = children(node);
+        parts.retain(|part| part.kind() != "comment");
+        if ONE_LINE.contains(&node.kind()) {
+            let overruns = |&end: &usize| source[end..].trim_start_matches([' ', '\t']).starts_with(['\n', '#']);
+            ends.extend(parts.windows(2).map(|pair| pair[0].end_byte()).find(overruns));
+        }
+        stack.extend(parts);
+    }
+    ends.into_iter().filter(|&end| source[end..].starts_with([' ', '\t', '\n'])).min()
+}
+
+fn parse_once(source: &str) -> Result<Tree, Unreadable> {
     if source.contains('\0') {
         return Err(Unreadable::Character('\0'));
     }
@@ -75,6 +114,8 @@ pub fn check(node: Node, source: &str) -> Result<(), Unreadable> {
             let before = source[..node.start_byte()].trim_end_matches("\\\n");
             !(before.is_empty() || before.ends_with([' ', '\t', '\n', ';', '&', '|', '(', ')']))
         }
+        "heredoc_redirect" => return Err(Unreadable::HereDocument),
+        "simple_expansion" => text.trim_start().contains([' ', '\t']),
         "word" => text.contains('\n'),
         "command" => children(node).iter().any(|argument| {
             argument.kind() == "regex" && source[argument.byte_range()].contains([';', '&', '|', '<', '>', '\n', ' '])
@@ -85,7 +126,7 @@ pub fn check(node: Node, source: &str) -> Result<(), Unreadable> {
         return Err(Unreadable::at(node));
     }
 
-    let is_one_line = matches!(node.kind(), "command" | "file_redirect");
+    let is_one_line = ONE_LINE.contains(&node.kind());
     let parts = children(node);
     let mut gaps: Vec<_> = parts.windows(2).map(|pair| pair[0].end_byte()..pair[1].start_byte()).collect();
     if let ("program", Some(first), Some(last)) = (node.kind(), parts.first(), parts.last()) {
@@ -103,31 +144,8 @@ pub fn check(node: Node, source: &str) -> Result<(), Unreadable> {
     Ok(())
 }
 
-pub struct HereDocument<'a> {
-    pub body: &'a str,
-    /// Whether bash expands `$` and backticks in the body.
-    pub expands: bool,
-}
-
-/// Reads a `heredoc_redirect`. The parser ends one at any line that starts like its delimiter.
-pub fn here_document<'a>(node: Node, source: &'a str) -> Option<HereDocument<'a>> {
-    let parts = children(node);
-    let part = |kind| parts.iter().find(|part| part.kind() == kind);
-    let start = &source[part("heredoc_start")?.byte_range()];
-    let delimiter = start.replace(['\'', '"', '\\'], "");
-    let (body, end) = (part("heredoc_body")?, part("heredoc_end")?);
-    let first_line = source[..body.start_byte()].trim_end_matches([' ', '\t']).len();
-    let end_of_line = source[end.end_byte()..].find(['\n', ')']).map_or(source.len(), |at| end.end_byte() + at);
-    let lines = source.get(first_line..end_of_line)?;
-    let indent: &[char] = if part("<<-").is_some() { &['\t'] } else { &[] };
-    let is_delimiter = |line: &str| line.trim_start_matches(indent) == delimiter;
-    let (body, last) = lines.rsplit_once('\n').unwrap_or(("", lines));
-    let is_sound = is_delimiter(last) && !body.split('\n').any(is_delimiter) && !start.contains([';', '&', '|', '>']);
-    is_sound.then_some(HereDocument { body, expands: delimiter == start })
-}
-
 /// The scripts that `$(...)` and backticks run in a text whose quotes mean nothing. The parser
-/// misses some of them in here-documents and in `${...}`. `None` if one is not closed.
+/// misses some of them in `${...}`. `None` if one is not closed.
 pub fn substitutions(mut text: &str) -> Option<Vec<&str>> {
     let mut scripts = Vec::new();
     while let Some(at) = text.find(['\\', '`', '$']) {

@@ -1,0 +1,134 @@
+//! Lifts here-documents out of a script before it is parsed. Agents write them all the time, and
+//! the parser misreads many: it ends one at any line that starts like the delimiter, overlooks
+//! substitutions, and fails on `cat <<EOF; ls`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use tree_sitter::{Node, Tree};
+
+use super::syntax::{self, Unreadable};
+
+/// Bounds on the search, which would otherwise be quadratic. What is not lifted is refused.
+const MOST_OPERATORS: usize = 256;
+const MOST_MISTAKES: usize = 8;
+
+static OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"<<<|<<(?<tabs>-)?[ \t]*(?<word>(?:'[^'"\\\n]*'|"[^'"\\\n]*"|\\?[^\s'"\\;&|<>()`$])+)"#)
+        .expect("the pattern is valid")
+});
+
+/// A script in which each `<<EOF` has become `<_`, and its text empty lines.
+pub struct Lifted {
+    pub source: String,
+    pub tree: Tree,
+    pub documents: Vec<Document>,
+}
+
+pub struct Document {
+    pub body: String,
+    /// Whether bash expands `$` and backticks in the body.
+    pub expands: bool,
+    /// Where its `<` lies in the lifted script.
+    pub at: usize,
+    /// Where the line that it follows ends, in the lifted script.
+    line_end: usize,
+    /// Where its `<<` lay in the original.
+    origin: usize,
+}
+
+/// Only the parser can tell whether a `<<` is an operator or lies in quotes. So all are lifted, and
+/// any that does not come out as a redirection is put back.
+pub fn parse(original: &str) -> Result<Lifted, Unreadable> {
+    let mut mistakes = Vec::new();
+    while mistakes.len() <= MOST_MISTAKES {
+        let (mut source, documents) = lift(original, &mistakes);
+        let tree = syntax::parse(&mut source)?;
+        match documents.iter().find(|document| !is_redirection(document, tree.root_node())) {
+            Some(mistake) => mistakes.push(mistake.origin),
+            None => return Ok(Lifted { source, tree, documents }),
+        }
+    }
+    Err(Unreadable::HereDocument)
+}
+
+fn lift(original: &str, mistakes: &[usize]) -> (String, Vec<Document>) {
+    let mut source = String::with_capacity(original.len());
+    let mut documents = Vec::new();
+    let mut tries = 0..MOST_OPERATORS;
+    let mut rest = original;
+    while !rest.is_empty() {
+        let origin = original.len() - rest.len();
+        let (line, after) = rest.split_at(line_length(rest));
+        let start = source.len();
+        source.push_str(line);
+        rest = after;
+        // A comment ends with its line, even after a backslash.
+        if line.split_once('#').is_some_and(|(_, comment)| comment.contains("\\\n")) {
+            continue;
+        }
+        for found in OPERATOR.captures_iter(line) {
+            let (operator, Some(word)) = (found.get_match(), found.name("word")) else { continue };
+            let (at, origin) = (start + operator.start(), origin + operator.start());
+            if mistakes.contains(&origin) || tries.next().is_none() {
+                continue;
+            }
+            let delimiter = word.as_str().replace(['\'', '"', '\\'], "");
+            let expands = delimiter == word.as_str();
+            let Some((body, after)) = split_body(rest, &delimiter, found.name("tabs").is_some(), expands) else {
+                continue;
+            };
+            source.replace_range(at..at + operator.len(), &format!("<{}", "_".repeat(operator.len() - 1)));
+            source.extend(rest[..rest.len() - after.len()].matches('\n'));
+            documents.push(Document { body, expands, at, line_end: start + line.len() - 1, origin });
+            rest = after;
+        }
+    }
+    (source, documents)
+}
+
+/// The length of the first line, with its continuations and its line feed.
+fn line_length(text: &str) -> usize {
+    let mut is_escaped = false;
+    let end = text.bytes().position(|byte| {
+        let ends = byte == b'\n' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        ends
+    });
+    end.map_or(text.len(), |end| end + 1)
+}
+
+/// The text before the line that is `delimiter`, and all after that line.
+fn split_body<'a>(mut text: &'a str, delimiter: &str, strips_tabs: bool, expands: bool) -> Option<(String, &'a str)> {
+    let mut body = String::new();
+    while !text.is_empty() {
+        let length = if expands { line_length(text) } else { text.find('\n').map_or(text.len(), |end| end + 1) };
+        let (line, rest) = text.split_at(length);
+        let line = if strips_tabs { line.trim_start_matches('\t') } else { line };
+        let start = body.len();
+        if expands {
+            body.extend(line.split("\\\n"));
+        } else {
+            body.push_str(line);
+        }
+        match body[start..].strip_prefix(delimiter) {
+            Some("" | "\n") => return Some((body[..start].to_owned(), rest)),
+            // Within `$(...)`, bash takes this for the end too.
+            Some(after) if after.starts_with(')') => return None,
+            _ => text = rest,
+        }
+    }
+    None
+}
+
+/// Whether the operator is one, and the end of its line is not within a word that follows it.
+fn is_redirection(document: &Document, root: Node) -> bool {
+    let node_at = |at: usize| root.descendant_for_byte_range(at, at + 1);
+    let is_operator =
+        node_at(document.at).and_then(|node| node.parent()).is_some_and(|node| node.kind() == "file_redirect");
+    let around_line_end = std::iter::successors(node_at(document.line_end), Node::parent);
+    let mut opened_later = around_line_end.take_while(|node| node.start_byte() > document.at);
+    is_operator
+        && !opened_later
+            .any(|node| ["string", "expansion", "substitution"].iter().any(|end| node.kind().ends_with(end)))
+}
