@@ -66,8 +66,7 @@ fn overrun_line(tree: &Tree, source: &str) -> Option<usize> {
         let mut parts = children(node);
         parts.retain(|part| part.kind() != "comment");
         if ONE_LINE.contains(&node.kind()) {
-            let overruns = |&end: &usize| source[end..].trim_start_matches([' ', '\t']).starts_with(['\n', '#']);
-            ends.extend(parts.windows(2).map(|pair| pair[0].end_byte()).find(overruns));
+            ends.extend(parts.windows(2).map(|pair| pair[0].end_byte()).find(|&end| line_ends_after(end, source)));
         }
         stack.extend(parts);
     }
@@ -116,6 +115,11 @@ pub fn check(node: Node, source: &str) -> Result<(), Unreadable> {
         }
         "heredoc_redirect" => return Err(Unreadable::HereDocument),
         "simple_expansion" => text.trim_start().contains([' ', '\t']),
+        "test_command" => !text.trim_start().starts_with("[[") && spans_commands(node, source),
+        // With no command before them, the words after a redirection's target are one.
+        "redirected_statement" if node.child_by_field_name("body").is_none() => children(node)
+            .iter()
+            .any(|redirect| redirect.children_by_field_name("destination", &mut redirect.walk()).count() > 1),
         "word" => text.contains('\n'),
         "command" => children(node).iter().any(|argument| {
             argument.kind() == "regex" && source[argument.byte_range()].contains([';', '&', '|', '<', '>', '\n', ' '])
@@ -142,6 +146,24 @@ pub fn check(node: Node, source: &str) -> Result<(), Unreadable> {
         }
     }
     Ok(())
+}
+
+/// To bash, `[` is a command like any other, which an operator or a line feed ends.
+fn spans_commands(test: Node, source: &str) -> bool {
+    let mut stack = vec![test];
+    while let Some(node) = stack.pop() {
+        let parts = children(node);
+        let has_line_feed = |pair: &[Node]| line_ends_after(pair[0].end_byte(), source);
+        if parts.windows(2).any(has_line_feed) || parts.iter().any(|part| part.kind().starts_with(['&', '|'])) {
+            return true;
+        }
+        stack.extend(parts.into_iter().filter(|part| part.kind().ends_with("_expression")));
+    }
+    false
+}
+
+fn line_ends_after(at: usize, source: &str) -> bool {
+    source[at..].trim_start_matches([' ', '\t']).starts_with(['\n', '#'])
 }
 
 /// The scripts that `$(...)` and backticks run in a text whose quotes mean nothing. The parser

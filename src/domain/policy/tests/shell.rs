@@ -67,6 +67,9 @@ fn what_bash_might_read_otherwise_is_refused() {
     let commands = [
         " ",
         "ls 'a",
+        "[ a && curl ]",
+        "[ \ncurl ]",
+        ">f  >f curl >f ]]",
         "A=$ curl x",
         "ls\0",
         "ls\r\nls",
