@@ -1,8 +1,9 @@
 //! `.crew/config.toml`, a repository's own settings.
 
 use super::ConfigError;
-use super::reader::{self, Value};
+use super::reader::{self, Value, may_be_secret};
 use crate::domain::money::Micros;
+use crate::domain::policy::check_rule;
 use crate::domain::settings::Rules;
 
 /// For one task.
@@ -44,5 +45,9 @@ fn rules(value: &Value) -> Result<Rules, ConfigError> {
 }
 
 fn rule(value: &Value) -> Result<String, ConfigError> {
-    value.text()
+    let rule = value.text()?;
+    check_rule(&rule).map_err(|reason| {
+        value.refused(if may_be_secret(&rule) { reason.replace(&format!("{rule:?}"), "here") } else { reason })
+    })?;
+    Ok(rule)
 }

@@ -23,6 +23,7 @@ use crate::domain::chat::{Model, ModelError, Reply, Request};
 use crate::domain::failure::Diagnosis;
 use crate::domain::money::Micros;
 
+const BOM: &[u8] = "\u{feff}".as_bytes();
 const MIB: u64 = 1024 * 1024;
 /// A stream wraps each token in a few hundred bytes.
 const BYTES_PER_TOKEN: u64 = 1024;
@@ -202,8 +203,9 @@ fn chunks(response: Response, limit: u64) -> impl Stream<Item = Result<Bytes, Fa
     let mut total = 0;
     response.bytes_stream().map(move |chunk| {
         let chunk = chunk.map_err(|_| Fault::CutOff)?;
+        let start = if total == 0 && chunk.starts_with(BOM) { BOM.len() } else { 0 };
         total += chunk.len() as u64;
-        if total > limit { Err(Fault::TooLarge { limit }) } else { Ok(chunk) }
+        if total > limit { Err(Fault::TooLarge { limit }) } else { Ok(chunk.slice(start..)) }
     })
 }
 
@@ -218,7 +220,7 @@ async fn read_events(
     patience: Duration,
     mut take: impl FnMut(&str) -> Result<Beat, Fault>,
 ) -> Result<(), Fault> {
-    // The parser panics on a byte-order mark at the very start, and drops a last event that no blank line follows.
+    // The parser panics if its first character is a BOM, and drops a last event that no blank line follows.
     let blank = || stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
     let mut events = pin!(blank().chain(chunks(response, limit)).chain(blank()).eventsource());
     let mut deadline = Instant::now() + patience;

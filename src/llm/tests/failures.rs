@@ -1,0 +1,120 @@
+//! Calls that fail: the kind of failure, its cost, and what a person is told.
+
+use super::*;
+use crate::domain::chat::ModelErrorKind::{Overflow, Rejected, Unavailable};
+
+const FREE: Micros = Micros(0);
+
+#[track_caller]
+fn check(metered: Metered, kind: ModelErrorKind, cost: Micros, says: &str) {
+    let error = metered.result.unwrap_err();
+    assert_eq!((error.kind, metered.cost), (kind, cost), "{error:?}");
+    assert!(error.message.starts_with("The provider `p` at http://127.0.0.1:"), "{error:?}");
+    assert!(error.message.contains(says), "{error:?} lacks {says:?}");
+    assert!(!error.message.contains(&key()) && error.message.len() < 800, "{error:?}");
+}
+
+#[tokio::test]
+async fn error_statuses_are_the_same_for_every_dialect() {
+    for (status, error, kind, cost, says) in [
+        (
+            401,
+            json!({ "message": format!("Bad key {}", key()) }),
+            Rejected,
+            FREE,
+            "(HTTP 401). Check the key in P_KEY.",
+        ),
+        (400, json!({ "message": format!("Saw\n{}", key()) }), Rejected, FREE, "\"Saw [key]\""),
+        (400, json!({ "message": "x".repeat(9000) }), Rejected, FREE, "refused the request"),
+        (402, json!({ "code": 402 }), Rejected, FREE, "Add credit"),
+        (403, json!({ "message": "Flagged" }), Rejected, FREE, "Flagged"),
+        (404, json!("no model m"), Rejected, FREE, "\"no model m\". Check the model's name"),
+        (429, json!({ "type": "insufficient_quota" }), Rejected, FREE, "Add credit"),
+        (429, json!({ "type": "rate_limit_error" }), Unavailable, FREE, "limiting the rate"),
+        (400, json!({ "code": "context_length_exceeded" }), Overflow, FREE, "`context_tokens`"),
+        (400, json!({ "message": "prompt is too long: 9 > 8" }), Overflow, FREE, "9 > 8"),
+        (400, json!({ "metadata": { "error_type": "context_length_exceeded" } }), Overflow, FREE, "cannot fit"),
+        (408, json!({}), Unavailable, FREE, "HTTP 408"),
+        (529, json!({ "type": "overloaded_error" }), Unavailable, FREE, "overloaded"),
+        (504, json!({}), Unavailable, RESERVED, "HTTP 504"),
+    ] {
+        for dialect in ["openai", "anthropic"] {
+            check(ask(dialect, Answer::json(status, json!({ "error": error }))).await, kind, cost, says);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_goes_wrong_under_a_200_may_be_billed() {
+    let word = || delta(json!({ "content": "Hi" }));
+    let late = json!({ "error": { "code": 502, "message": "Host down" }, "choices": [{ "finish_reason": "error" }] });
+    let overloaded = json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } });
+    for (dialect, answer, kind, says) in [
+        ("openai", Answer::events([word()]), Unavailable, "stopped before"),
+        ("openai", Answer::events([word()]).then(Then::Disconnect), Unavailable, "stopped before"),
+        ("openai", Answer::events([json!("[DONE]")]), Unavailable, "stopped before"),
+        ("openai", Answer::events([word(), json!("{\"choi")]), Unavailable, "cannot be read"),
+        ("openai", Answer::events([word(), finish("error")]), Unavailable, "failing"),
+        ("openrouter", Answer::events([word(), late.clone()]), Unavailable, "Host down"),
+        ("openrouter", Answer::json(200, late), Unavailable, "Host down"),
+        ("openrouter", Answer::json(200, json!({ "choices": [] })), Unavailable, "stopped before"),
+        ("openrouter", Answer::new(200, "application/json", ""), Unavailable, "stopped before"),
+        ("anthropic", Answer::events([json!({ "type": "message_start" })]), Unavailable, "stopped before"),
+        ("anthropic", Answer::events([overloaded]), Unavailable, "Overloaded"),
+        ("anthropic", Answer::json(200, json!({ "choices": [] })), Rejected, "`kind`"),
+        ("openai", Answer::new(200, "text/html", "<html>"), Rejected, "`base_url`"),
+        ("openai", Answer::new(200, "application/json", " ".repeat(2 << 20)), Rejected, "more than 1124 KiB"),
+        ("openai", Answer::new(200, "text/event-stream", "x".repeat(2 << 20)), Rejected, "more than 1124 KiB"),
+    ] {
+        check(ask(dialect, answer).await, kind, RESERVED, says);
+    }
+}
+
+#[tokio::test]
+async fn keep_alives_are_not_progress() {
+    let stalls = [
+        ("openrouter", "text/event-stream", ": OPENROUTER PROCESSING\n\n"),
+        (
+            "openai",
+            "text/event-stream",
+            "data: {\"choices\":[{\"delta\":{\"role\":\"assistant\",\"content\":\"\"}}]}\n\n",
+        ),
+        ("openai", "application/json", "\n"),
+        ("anthropic", "text/event-stream", "event: ping\ndata: {\"type\":\"ping\"}\n\n"),
+    ];
+    let stall = |(dialect, content_type, beat)| async move {
+        let server = Server::start(Answer::new(200, content_type, "").then(Then::Repeat(beat))).await;
+        check(greet(&provider(dialect, &server.url, 1)).await, Unavailable, RESERVED, "sent nothing new for 1 s");
+    };
+    let mute = async {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        check(greet(&provider("openai", &url, 1)).await, Unavailable, RESERVED, "`timeout_seconds`");
+    };
+    tokio::join!(futures_util::future::join_all(stalls.map(stall)), mute);
+}
+
+#[test]
+fn reasoning_is_progress() {
+    let thought = delta(json!({ "reasoning_content": "Hm." })).to_string();
+    assert_eq!(openai::event(&mut draft::Draft::default(), &thought).unwrap(), draft::Beat::Progress);
+}
+
+#[tokio::test]
+async fn a_server_that_is_down_costs_nothing() {
+    // Bound but not listening, so that no other test can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let models = provider("openai", &format!("http://{}", socket.local_addr().unwrap()), 60);
+    check(greet(&models).await, Unavailable, FREE, "cannot be reached (Connection refused");
+    assert!(matches!(models.diagnose().await[1], Diagnosis::Broken { .. }));
+}
+
+#[tokio::test]
+async fn a_rate_limit_is_passed_on_and_not_retried() {
+    let server = Server::start(Answer::new(429, "text/html", "<html>").header("retry-after: 7")).await;
+    let error = greet(&provider("openai", &server.url, 60)).await.result.unwrap_err();
+    assert_eq!(error.retry_after_seconds, Some(7));
+    server.request().await;
+    assert!(!server.has_more_requests().await);
+}
