@@ -27,9 +27,6 @@ pub fn unique() -> String {
 }
 
 pub fn http() -> reqwest::Client {
-    // An error only means that the provider is installed already.
-    #[expect(deprecated, reason = "no test speaks TLS, but reqwest wants a provider")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
 }
 
