@@ -19,7 +19,7 @@ pub fn judge(command: &str, context: &Context) -> Verdict {
             shown(rule)
         ));
     }
-    if let Some(verdict) = must_ask(&script.calls, context) {
+    if let Some(verdict) = must_ask(&script.calls, context, context.saved) {
         return verdict;
     }
     if context.sandboxed {
@@ -50,19 +50,38 @@ pub fn restriction(setting: &str, commands: &[Text], context: &Context) -> Optio
             shown(rule)
         )));
     }
-    must_ask(&calls, context)
+    must_ask(&calls, context, &[]).map(|verdict| match verdict {
+        Verdict::Ask { reason, .. } => Verdict::ask(reason),
+        verdict => verdict,
+    })
 }
 
 fn caught<'a>(rules: &'a [String], calls: &[Vec<Word>], unknowns: Unknowns) -> Option<&'a String> {
     rules.iter().find(|rule| calls.iter().any(|call| rules::catches(rule, call, unknowns)))
 }
 
-fn must_ask(calls: &[Vec<Word>], context: &Context) -> Option<Verdict> {
+fn must_ask(calls: &[Vec<Word>], context: &Context, saved: &[String]) -> Option<Verdict> {
     if let Some((command, effect)) = calls.iter().find_map(|call| ceilings::of_call(call, Unknowns::Differ)) {
         return Some(Verdict::Ceiling(format!("`{command}` {effect}, which always needs a maintainer's approval.")));
     }
-    let rule = caught(&context.rules.ask, calls, Unknowns::Differ)?;
-    Some(Verdict::ask(format!("This repository's rules ask before {}.", shown(rule))))
+    let hits = calls.iter().flat_map(|call| context.rules.ask.iter().map(move |rule| (rule, call)));
+    let open: Vec<_> = hits
+        .filter(|(rule, call)| rules::catches(rule, call, Unknowns::Differ))
+        .filter(|(rule, call)| !saved.iter().any(|saved| answers(saved, rule, call)))
+        .collect();
+    let reason = format!("This repository's rules ask before {}.", shown(open.first()?.0));
+    let to_save = |(rule, call): &(&String, &Vec<Word>)| {
+        [rules::suggest(call)?, rule.to_string()].into_iter().find(|saved| answers(saved, rule, call))
+    };
+    let mut always: Vec<String> = open.iter().map(to_save).collect::<Option<_>>().unwrap_or_default();
+    always.dedup();
+    Some(Verdict::Ask { reason, always })
+}
+
+/// A saved rule is a person's standing answer to an ask rule, provided that it is at least as narrow.
+fn answers(saved: &str, ask: &str, call: &[Word]) -> bool {
+    let mut words = saved.split_whitespace();
+    rules::is_prefix(saved, call) && ask.split_whitespace().all(|word| words.next() == Some(word))
 }
 
 /// Whether a value that is not known yet could make this a restricted command, as in `git $verb`.

@@ -44,7 +44,7 @@ pub struct Context<'a> {
     /// The role of the person who started the run.
     pub role: Role,
     pub rules: &'a Rules,
-    /// Rules saved by `/crew approve always`.
+    /// Rules saved by `/crew approve always`: approvals given in advance, never for a ceiling.
     pub saved: &'a [String],
     pub sandboxed: bool,
     pub autopilot: bool,
@@ -145,7 +145,7 @@ fn judge_publish(paths: &[String], context: &Context) -> Verdict {
     match (context.autopilot, context.viewers_task) {
         (true, false) => Verdict::Allow("Autopilot is on."),
         (true, true) => Verdict::ask("Someone without write access wrote this task, so autopilot does not publish it."),
-        (false, _) => Verdict::ask("A pushed branch runs in this repository's CI, with its secrets."),
+        (false, _) => Verdict::ask("Autopilot is off, so a person decides what is published."),
     }
 }
 
