@@ -17,6 +17,7 @@ macro_rules! text_id {
                 Self(id.to_string())
             }
 
+            #[allow(dead_code, reason = "not every id is ever needed as text")]
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -49,6 +50,15 @@ pub struct RepoKey {
     /// The `NAME` of `[forges.NAME]`, or `local`.
     pub forge: String,
     pub id: RepoId,
+}
+
+impl RepoKey {
+    /// The name of the forge that is a repository on disk.
+    pub const LOCAL: &str = "local";
+
+    pub fn is_local(&self) -> bool {
+        self.forge == Self::LOCAL
+    }
 }
 
 impl fmt::Display for RepoKey {

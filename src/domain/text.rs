@@ -1,11 +1,13 @@
 //! Free text: whatever a person, a model or a command wrote.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
 /// Text that may hold anything, a pasted secret included. It serialises as `{"$text": ...}`, by
 /// which the store finds it and keeps it outside the hash chain, where `redact` can reach it.
@@ -74,4 +76,55 @@ impl<'de> Deserialize<'de> for Text {
         let (Form::Plain(text) | Form::Tagged { text }) = Form::deserialize(deserializer)?;
         Ok(text.into())
     }
+}
+
+/// Calls `visit` on each `{tag: "..."}` in serialised data. What it returns takes that object's place.
+pub fn replace_tagged(value: &mut Value, tag: &str, visit: &mut impl FnMut(String) -> Value) {
+    match value {
+        Value::Object(fields) => match fields.get_mut(tag) {
+            Some(Value::String(text)) => *value = visit(std::mem::take(text)),
+            _ => fields.values_mut().for_each(|field| replace_tagged(field, tag, visit)),
+        },
+        Value::Array(items) => items.iter_mut().for_each(|item| replace_tagged(item, tag, visit)),
+        _ => {}
+    }
+}
+
+/// Serialises data with each `Text` as a plain string.
+pub fn plain(data: &impl Serialize) -> Value {
+    let mut value = serde_json::json!(data);
+    replace_tagged(&mut value, Text::TAG, &mut Value::String);
+    value
+}
+
+/// At most about `limit` bytes: the start and the end, and between them how much was cut.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let head = text.floor_char_boundary(limit / 2);
+    let tail = text.ceil_char_boundary(text.len() - limit / 2);
+    format!("{}\n[... {} bytes cut ...]\n{}", &text[..head], tail - head, &text[tail..]).into()
+}
+
+/// The first line with something on it, in at most `limit` characters.
+pub fn headline(text: &str, limit: usize) -> String {
+    let line = text.trim().lines().next().unwrap_or_default().trim_end();
+    if line.chars().count() <= limit {
+        return line.to_owned();
+    }
+    line.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// An error's message as a sentence of its own. A first word that may be a name keeps its case.
+pub fn sentence(message: &str) -> String {
+    let mut text = message.trim().to_owned();
+    let first = text.split(' ').next().unwrap_or_default();
+    if !first.is_empty() && first.bytes().all(|byte| byte.is_ascii_lowercase()) && first != "forgecrew" {
+        text[..1].make_ascii_uppercase();
+    }
+    if !text.contains('\n') && !text.ends_with(['.', '?', '!']) {
+        text.push('.');
+    }
+    text
 }

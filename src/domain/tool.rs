@@ -35,3 +35,48 @@ impl FileTool {
         matches!(self, Self::WriteFile { .. } | Self::EditFile { .. })
     }
 }
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(tag = "tool", content = "arguments", rename_all = "snake_case")]
+pub enum Tool {
+    Run {
+        command: String,
+    },
+    AskUser {
+        question: String,
+    },
+    RequestSetup {
+        reason: String,
+    },
+    ReportDone {
+        summary: String,
+        title: Option<String>,
+    },
+    ReportBlocked {
+        reason: String,
+    },
+    SubmitVerdict {
+        verdict: Verdict,
+        summary: String,
+    },
+    #[serde(skip)]
+    File(FileTool),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Approved,
+    ChangesRequested,
+    NeedsUserDecision,
+}
+
+impl Tool {
+    pub fn parse(name: &str, arguments: &str) -> Result<Self, serde_json::Error> {
+        let call = serde_json::json!({ "tool": name, "arguments": arguments.parse::<serde_json::Value>()? });
+        match name {
+            "read_file" | "write_file" | "edit_file" | "search" => serde_json::from_value(call).map(Self::File),
+            _ => serde_json::from_value(call),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! An agent's context, in fixed layers with a budget each: its role, the repository's instructions,
+//! a map of the files, and the task.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::templates::render;
+use super::{Candidate, Run};
+use crate::domain::chat::Model;
+use crate::domain::event::{Agent, Event};
+use crate::domain::run::Prepared;
+use crate::domain::settings::{Environment, Settings};
+use crate::domain::test_report::is_test_configuration;
+use crate::domain::text::Text;
+
+/// Low for prose and about right for code, so that estimates err on the safe side.
+pub const BYTES_PER_TOKEN: u64 = 3;
+
+/// A part of the context: one in how many of the window's bytes it may take, and at most how many.
+#[derive(Clone, Copy)]
+pub struct Layer(u64, u64);
+
+const INSTRUCTIONS: Layer = Layer(10, 32_000);
+const MAP: Layer = Layer(20, 12_000);
+const ISSUE: Layer = Layer(8, 64_000);
+const REMARKS: Layer = Layer(12, 32_000);
+const TEST_OUTPUT: Layer = Layer(24, 6_000);
+pub const DIFF: Layer = Layer(5, 120_000);
+pub const DIGEST: Layer = Layer(12, 12_000);
+
+impl Layer {
+    pub fn bytes(self, model: &Model) -> usize {
+        (window(model).saturating_mul(BYTES_PER_TOKEN) / self.0).min(self.1) as usize
+    }
+}
+
+/// The tokens that a request may have.
+pub fn window(model: &Model) -> u64 {
+    model.context_tokens.saturating_sub(model.max_output_tokens).max(model.context_tokens / 4)
+}
+
+/// The bytes that one tool result may have.
+pub fn output_limit(settings: &Settings) -> usize {
+    Layer(6, settings.limits.output_bytes as u64).bytes(&settings.model)
+}
+
+pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
+    let settings = &prepared.settings;
+    let model = &settings.model;
+    let facts = json!({
+        "instructions": prepared.instructions,
+        "map": prepared.map,
+        "settings": settings,
+        "sandboxed": settings.environment != Some(Environment::None),
+        "cap": agent.cap(&settings.limits),
+        "task": run.start.task,
+        "requester": run.start.requester.login,
+        "local": run.start.repo.is_local(),
+        "remarks": remarks(run, 0, model),
+        "baseline": run.baseline,
+        "baseline_passed": run.baseline.as_ref().is_some_and(|tests| tests.outcome.succeeded()),
+        "rejections": run.rejections,
+        "candidate": run.candidate,
+        "diff": run.candidate.as_ref().map(|candidate| diff(candidate, DIFF.bytes(model))),
+        "test_configuration": run.candidate.as_ref().map(test_configuration),
+        "room": {
+            "instructions": INSTRUCTIONS.bytes(model),
+            "issue": ISSUE.bytes(model),
+            "test_output": TEST_OUTPUT.bytes(model),
+        },
+    });
+    let part = |part: &str| render(&format!("prompts/{}#{part}", agent.name()), &facts);
+    Event::AgentStarted { agent, system: part("system"), task: part("task") }
+}
+
+/// The remarks from the given one on, as an agent reads them. Empty if there are none.
+pub fn remarks(run: &Run, from: usize, model: &Model) -> Text {
+    render("prompts/notes#remarks", json!({ "remarks": run.remarks[from..], "room": REMARKS.bytes(model) }))
+}
+
+/// The patches that fit in `room` bytes, and the names of the files left out.
+pub fn diff(candidate: &Candidate, mut room: usize) -> Value {
+    let (mut text, mut left_out) = (String::new(), Vec::new());
+    for file in &candidate.files {
+        match room.checked_sub(file.patch.len()) {
+            Some(left) => {
+                room = left;
+                text.push_str(&file.patch);
+            }
+            None => left_out.push(&file.path),
+        }
+    }
+    json!({ "text": text, "left_out": left_out })
+}
+
+/// The changed files that decide which tests run and how.
+pub fn test_configuration(candidate: &Candidate) -> Vec<&str> {
+    candidate.files.iter().map(|file| file.path.as_str()).filter(|path| is_test_configuration(path)).collect()
+}
+
+/// A line for each folder with its files. Where that is too long, deep folders give way to shallow ones.
+pub fn map(files: &[String], model: &Model) -> Text {
+    const NAMES_PER_FOLDER: usize = 60;
+    let mut folders: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for path in files {
+        let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+        folders.entry(folder).or_default().push(name);
+    }
+    let mut by_depth: Vec<_> = folders.iter().collect();
+    by_depth.sort_by_key(|(folder, _)| (**folder != ".", folder.matches('/').count()));
+
+    let (mut room, mut lines, mut hidden) = (MAP.bytes(model), BTreeMap::new(), 0);
+    for (folder, names) in by_depth {
+        let shown = names.len().min(NAMES_PER_FOLDER);
+        let more = if shown < names.len() { format!(" and {} more", names.len() - shown) } else { String::new() };
+        let full = format!("{folder}/: {}{more}", names[..shown].join(", "));
+        let brief = format!("{folder}/: {} files", names.len());
+        match [full, brief].into_iter().find(|line| line.len() < room) {
+            Some(line) => {
+                room -= line.len() + 1;
+                lines.insert(*folder, line);
+            }
+            None => hidden += names.len(),
+        }
+    }
+    let rest = (hidden > 0).then(|| format!("({hidden} more files in other folders)"));
+    lines.into_values().chain(rest).collect::<Vec<_>>().join("\n").into()
+}

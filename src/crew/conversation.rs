@@ -1,0 +1,173 @@
+//! One agent's side of a run: its messages, its open tool calls and the counters that bound it.
+
+use std::collections::VecDeque;
+
+use crate::domain::chat::{Message, Stop, Usage};
+use crate::domain::event::{Agent, Call, Turn};
+use crate::domain::text::Text;
+
+/// What a provider may add around each message and call, in tokens.
+const FRAMING: u64 = 16;
+/// How far back a repeated call is looked for, which catches short cycles as well.
+const RECENT_CALLS: usize = 12;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conversation {
+    pub agent: Agent,
+    pub system: Text,
+    /// The first is the task. It only grows, except when compacted, so providers can cache it.
+    pub messages: Vec<Message>,
+    pub open_calls: VecDeque<Call>,
+    /// Why the last reply ended, while it has no calls and has not been answered.
+    pub unanswered: Option<Stop>,
+    /// What it must be told before its next turn.
+    pub notes: Vec<Note>,
+    /// How many of the run's remarks it has been shown.
+    pub remarks_read: usize,
+    pub iterations: u32,
+    /// Replies in a row that called no tool.
+    pub idle_turns: u32,
+    /// How often the last call has lately been made with the same result.
+    pub repeats: usize,
+    recent: VecDeque<(Text, Text, Text)>,
+    /// Whether a command has run since the workspace was made, and so may have left ignored files.
+    pub has_run_commands: bool,
+    /// The provider said that the context is too long.
+    pub overflowed: bool,
+    /// The tokens that the provider last counted, and the bytes added since.
+    counted: u64,
+    uncounted: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Note {
+    WorkspaceRestored,
+    Retried { by: String },
+    Repeating,
+}
+
+impl Conversation {
+    /// An agent is warned at this many repeats of one call, and stopped at twice as many.
+    pub const REPEATS_TO_WARN: usize = 3;
+
+    pub fn new(agent: Agent, system: Text, task: Text, remarks_read: usize) -> Self {
+        let mut conversation = Self {
+            agent,
+            system,
+            messages: vec![Message::User(task)],
+            open_calls: VecDeque::new(),
+            unanswered: None,
+            notes: Vec::new(),
+            remarks_read,
+            iterations: 0,
+            idle_turns: 0,
+            repeats: 0,
+            recent: VecDeque::new(),
+            has_run_commands: false,
+            overflowed: false,
+            counted: 0,
+            uncounted: 0,
+        };
+        conversation.forget_count();
+        conversation
+    }
+
+    /// No request can have more input tokens than this: a token is at least a byte.
+    pub fn most_tokens(&self) -> u64 {
+        self.counted.saturating_add(self.uncounted)
+    }
+
+    pub fn likely_tokens(&self) -> u64 {
+        self.counted.saturating_add(self.uncounted / super::context::BYTES_PER_TOKEN)
+    }
+
+    pub fn was_just_told(&self) -> bool {
+        matches!(self.messages.last(), Some(Message::User(_)))
+    }
+
+    pub fn was_just_sent_back(&self) -> bool {
+        self.recent.back().is_some_and(|(tool, ..)| tool.as_str() == "report_done")
+    }
+
+    pub fn told(&mut self, text: Text) {
+        self.notes.clear();
+        self.unanswered = None;
+        self.push(Message::User(text));
+    }
+
+    pub fn replied(&mut self, turn: Turn, usage: Option<Usage>) {
+        self.iterations += 1;
+        self.idle_turns = if turn.calls.is_empty() { self.idle_turns + 1 } else { 0 };
+        self.unanswered = turn.calls.is_empty().then_some(turn.stop);
+        let input =
+            usage.map_or(0, |usage| usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write));
+        if input > 0 {
+            (self.counted, self.uncounted) = (input, 0);
+        }
+        self.push(Message::Assistant {
+            text: turn.text,
+            calls: turn.calls.iter().map(|made| made.call.clone()).collect(),
+        });
+        self.open_calls = turn.calls.into();
+    }
+
+    pub fn finished_call(&mut self, output: Text, is_error: bool) {
+        let Some(Call { call, .. }) = self.open_calls.pop_front() else { return };
+        let made = (call.name, call.arguments, output.clone());
+        self.repeats = 1 + self.recent.iter().filter(|earlier| **earlier == made).count();
+        if self.repeats == Self::REPEATS_TO_WARN && !self.notes.contains(&Note::Repeating) {
+            self.notes.push(Note::Repeating);
+        }
+        if self.recent.len() == RECENT_CALLS {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(made);
+        self.push(Message::ToolResult { call: call.id, output, is_error });
+    }
+
+    /// After the files have changed, the same call is a new experiment.
+    pub fn made_progress(&mut self) {
+        self.recent.clear();
+        self.repeats = 0;
+    }
+
+    pub fn compacted(&mut self, dropped: usize, digest: Text) {
+        self.messages.splice(1..(1 + dropped).min(self.messages.len()), [Message::User(digest)]);
+        self.overflowed = false;
+        self.forget_count();
+    }
+
+    pub fn retried(&mut self, by: &str) {
+        (self.iterations, self.idle_turns, self.overflowed) = (0, 0, false);
+        self.made_progress();
+        self.notes.push(Note::Retried { by: by.to_owned() });
+    }
+
+    fn push(&mut self, message: Message) {
+        self.uncounted += size(&message);
+        self.messages.push(message);
+    }
+
+    fn forget_count(&mut self) {
+        let tools =
+            self.agent.tools().into_iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
+        let fixed = self.system.len() + tools.sum::<usize>();
+        // Providers add a few hundred tokens of their own to explain tools.
+        self.uncounted = fixed as u64 + 32 * FRAMING + self.messages.iter().map(size).sum::<u64>();
+        self.counted = 0;
+    }
+}
+
+/// A message's bytes, with room for its framing.
+pub fn size(message: &Message) -> u64 {
+    FRAMING
+        + match message {
+            Message::User(text) => text.len() as u64,
+            Message::ToolResult { call, output, .. } => (call.len() + output.len()) as u64,
+            Message::Assistant { text, calls } => {
+                let calls =
+                    calls.iter().map(|call| FRAMING + (call.id.len() + call.name.len() + call.arguments.len()) as u64);
+                text.len() as u64 + calls.sum::<u64>()
+            }
+        }
+}

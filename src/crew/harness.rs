@@ -1,0 +1,167 @@
+//! The loop that every agent runs in: carry out its tool calls, tell it the news, call the model.
+
+use serde_json::json;
+
+use super::conversation::{Conversation, Note};
+use super::templates::render;
+use super::{Run, Step, blocked, compaction, context, end, failed, results};
+use crate::domain::action::Action;
+use crate::domain::budget::reserve;
+use crate::domain::event::{Agent, Call, Event};
+use crate::domain::failure::Origin;
+use crate::domain::run::Prepared;
+use crate::domain::tool::{Tool, Verdict};
+
+/// Replies in a row without a tool call after which the run fails.
+const MOST_IDLE_TURNS: u32 = 3;
+/// The agent is told when this many of its turns are left.
+const LAST_TURNS: u32 = 4;
+
+pub enum Progress {
+    Step(Step),
+    /// `report_done` was called. The flow gives that call its result, if the work goes on.
+    Done {
+        title: Option<String>,
+        summary: String,
+    },
+    Verdict {
+        approved: bool,
+        summary: String,
+    },
+}
+
+pub fn next(run: &Run, prepared: &Prepared, agent: Agent) -> Progress {
+    let Some(conversation) = run.conversation(agent) else {
+        return Progress::Step(Step::Record(vec![context::start(agent, run, prepared)]));
+    };
+    match conversation.open_calls.front() {
+        Some(call) => carry_out(run, prepared, conversation, call),
+        None => Progress::Step(next_turn(run, prepared, conversation)),
+    }
+}
+
+fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: &Call) -> Progress {
+    let agent = conversation.agent;
+    let refuse = |note: &str, facts| Step::Record(vec![results::refusal(agent, note, facts)]);
+    let act = |action| match run.denial_of(&action) {
+        Some(denial) => refuse("denied", json!(denial)),
+        None => Step::Act(action),
+    };
+    let tool = match understand(agent, call) {
+        Ok(tool) => tool,
+        Err(refusal) => return Progress::Step(Step::Record(vec![*refusal])),
+    };
+    Progress::Step(match tool {
+        Tool::File(tool) => Step::UseFiles { agent, tool },
+        Tool::Run { .. } if run.outcome_unknown => refuse("outcome_unknown", json!({})),
+        Tool::Run { command } => act(Action::Command { command: command.into() }),
+        Tool::RequestSetup { .. } if prepared.settings.setup.is_empty() => refuse("no_setup", json!({})),
+        Tool::RequestSetup { reason } => match &run.setup_outcome {
+            Some(outcome) => Step::Record(vec![results::setup(agent, outcome, &prepared.settings)]),
+            None => act(Action::Setup {
+                commands: prepared.settings.setup.clone(),
+                tree: run.checkpoint.as_ref().unwrap_or(&prepared.base.tree).clone(),
+                requested: Some(reason.into()),
+            }),
+        },
+        Tool::AskUser { question } | Tool::SubmitVerdict { verdict: Verdict::NeedsUserDecision, summary: question } => {
+            Step::Record(match run.question {
+                None => vec![Event::QuestionAsked { agent, question: question.into() }],
+                Some(_) => {
+                    let output = context::remarks(run, conversation.remarks_read, &prepared.settings.model);
+                    let read = Event::RemarksRead { agent, count: run.remarks.len() };
+                    vec![Event::ToolFinished { agent, output, is_error: false }, read]
+                }
+            })
+        }
+        Tool::ReportBlocked { reason } => Step::Record(vec![
+            Event::ToolFinished { agent, output: render("prompts/notes#reported_blocked", ()), is_error: false },
+            blocked(Origin::Model, "gave_up", json!({ "agent": agent, "reason": reason })),
+        ]),
+        Tool::ReportDone { title, summary } => return Progress::Done { title, summary },
+        Tool::SubmitVerdict { verdict, summary } => {
+            return Progress::Verdict { approved: verdict == Verdict::Approved, summary };
+        }
+    })
+}
+
+/// The tool that a call asks for, or else the result that explains what is wrong with it.
+fn understand(agent: Agent, Call { call, broken }: &Call) -> Result<Tool, Box<Event>> {
+    let refusal = |note, facts| Box::new(results::refusal(agent, note, facts));
+    let Some(spec) = agent.tools().into_iter().find(|tool| tool.name == *call.name) else {
+        return Err(refusal("unknown_tool", json!({ "name": call.name, "tools": agent.tool_names() })));
+    };
+    Tool::parse(&call.name, broken.as_ref().unwrap_or(&call.arguments)).map_err(|error| {
+        refusal("bad_arguments", json!({ "name": call.name, "error": error.to_string(), "schema": spec.parameters }))
+    })
+}
+
+fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Step {
+    let (agent, settings) = (conversation.agent, &prepared.settings);
+    let (model, cap) = (&settings.model, agent.cap(&settings.limits));
+    let facts =
+        || json!({ "agent": agent, "model": model.to_string(), "cap": cap, "cut_off": conversation.unanswered });
+
+    if conversation.idle_turns >= MOST_IDLE_TURNS {
+        return end(failed(Origin::Model, "idle", facts()));
+    }
+    if conversation.repeats >= 2 * Conversation::REPEATS_TO_WARN {
+        return end(failed(Origin::Model, "loop", facts()));
+    }
+    if conversation.iterations >= cap {
+        return end(blocked(Origin::Model, "iterations", facts()));
+    }
+    if let Some(events) = news(run, prepared, conversation) {
+        return Step::Record(events);
+    }
+    if compaction::is_due(conversation, model) {
+        match compaction::compact(run, conversation, model) {
+            Some(event) => return Step::Record(vec![event]),
+            None if conversation.overflowed => return end(failed(Origin::Model, "overflow", facts())),
+            // Only our estimate says that it is too long, so the provider gets to decide.
+            None => {}
+        }
+    }
+    match reserve(model, conversation.most_tokens(), run.spent, settings.budget) {
+        Ok(reservation) => Step::CallModel { agent, reservation },
+        Err(short) => end(blocked(
+            Origin::Policy,
+            "budget",
+            json!({
+                "needed": short.needed,
+                "left": short.left,
+                "budget": settings.budget,
+                "local": run.start.repo.is_local(),
+            }),
+        )),
+    }
+}
+
+/// All that the agent should hear before its next turn, as one message.
+fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<Vec<Event>> {
+    let agent = conversation.agent;
+    let note = |name: &str, facts| render(&format!("prompts/notes#{name}"), facts);
+    let mut parts = Vec::new();
+    if let Some(stop) = conversation.unanswered {
+        parts.push(note("no_call", json!({ "stop": stop, "agent": agent })));
+    }
+    parts.extend(conversation.notes.iter().map(|waiting| match waiting {
+        Note::WorkspaceRestored => note("restored", json!({})),
+        Note::Retried { by } => note("retried", json!({ "by": by })),
+        Note::Repeating => note("repeating", json!({})),
+    }));
+    let unread = conversation.remarks_read < run.remarks.len();
+    if unread {
+        parts.push(context::remarks(run, conversation.remarks_read, &prepared.settings.model));
+    }
+    let left = agent.cap(&prepared.settings.limits) - conversation.iterations;
+    if left == LAST_TURNS && !conversation.was_just_told() {
+        parts.push(note("last_turns", json!({ "left": left })));
+    }
+    if parts.is_empty() {
+        return None;
+    }
+    let text = parts.iter().map(|part| part.as_str()).collect::<Vec<_>>().join("\n\n").into();
+    let read = unread.then_some(Event::RemarksRead { agent, count: run.remarks.len() });
+    Some([Event::AgentTold { agent, text }].into_iter().chain(read).collect())
+}

@@ -1,0 +1,47 @@
+//! What a run makes of each thing in its inbox.
+
+use serde_json::json;
+
+use super::{Run, blocked};
+use crate::domain::event::{Event, Refusal};
+use crate::domain::failure::Origin;
+use crate::domain::ids::ActionId;
+use crate::domain::people::Role;
+use crate::domain::run::{Answer, Choice, Input, Status};
+
+pub fn admit(run: &Run, input: Input) -> Option<Event> {
+    match input {
+        Input::Remark(remark) => Some(Event::RemarkReceived(remark)),
+        Input::LeftOut(comment) => Some(Event::RemarkLeftOut(comment)),
+        Input::Answer(answer) => Some(match judge(run, &answer) {
+            Ok(id) => Event::ActionAnswered { id, answer },
+            Err(why) => Event::AnswerRefused { answer, why },
+        }),
+        Input::Stop { by } => run.ending.is_none().then(|| blocked(Origin::Policy, "stopped", json!({ "by": by }))),
+        Input::Retry { by, overrides } => {
+            matches!(run.status(), Status::Blocked | Status::Failed).then_some(Event::RetryRequested { by, overrides })
+        }
+    }
+}
+
+/// The action that an answer settles, or why it settles none.
+pub fn judge(run: &Run, answer: &Answer) -> Result<ActionId, Refusal> {
+    let card = run.open_card().ok_or(Refusal::NothingWaits)?;
+    let (approves, always) = match answer.choice {
+        Choice::Approve { always } => (true, always),
+        Choice::Deny { .. } => (false, false),
+    };
+    if answer.by.role < if approves { card.ask.approver } else { Role::Developer } {
+        Err(Refusal::RoleTooLow)
+    } else if answer.id.is_some_and(|id| id != card.id) {
+        Err(Refusal::OtherAction)
+    } else if answer.seen != Some(card.id) {
+        Err(Refusal::BeforeTheCard)
+    } else if approves && card.ask.ceiling && answer.id.is_none() {
+        Err(Refusal::CeilingNeedsId)
+    } else if always && card.ask.always.is_empty() {
+        Err(Refusal::CannotBeSaved)
+    } else {
+        Ok(card.id)
+    }
+}

@@ -1,0 +1,111 @@
+//! The flows, as pure functions. `Run::fold` turns a log into a state, `next` says what to do in
+//! that state, and only the engine does it.
+
+mod agents;
+mod ask;
+mod compaction;
+mod context;
+mod conversation;
+mod fix;
+mod harness;
+mod inbox;
+pub mod notices;
+mod reply;
+pub mod results;
+mod state;
+pub mod templates;
+#[cfg(test)]
+mod tests;
+pub mod view;
+
+use serde_json::json;
+
+pub use self::context::{map, output_limit};
+pub use self::inbox::{admit, judge};
+pub use self::reply::read as read_reply;
+pub use self::state::{Candidate, Run};
+use self::templates::render;
+use crate::domain::action::Action;
+use crate::domain::budget::Reservation;
+use crate::domain::event::{Agent, Event};
+use crate::domain::failure::Origin;
+use crate::domain::run::{Ending, Kind};
+use crate::domain::text::Text;
+use crate::domain::tool::FileTool;
+
+/// A run fails when this many workers in a row die at one step.
+const MOST_DEATHS: u32 = 3;
+
+#[derive(Debug)]
+pub enum Step {
+    /// Something was decided that needs no IO.
+    Record(Vec<Event>),
+    /// Read the repository's settings, instructions and files.
+    Prepare,
+    CallModel {
+        agent: Agent,
+        reservation: Reservation,
+    },
+    UseFiles {
+        agent: Agent,
+        tool: FileTool,
+    },
+    /// Put an action to the policy, and perform it if it is allowed.
+    Act(Action),
+    /// Make a commit of the last checkpoint.
+    Commit {
+        title: Text,
+        summary: Text,
+    },
+    /// Look for secrets in the commit.
+    Scan,
+    Pause {
+        seconds: u64,
+    },
+    /// Nothing can be done until a person acts.
+    Wait,
+    Finish,
+}
+
+pub fn next(run: &Run) -> Step {
+    if run.ending.is_some() {
+        return Step::Finish;
+    }
+    if run.is_waiting() {
+        return Step::Wait;
+    }
+    if run.deaths >= MOST_DEATHS {
+        return end(failed(Origin::Infra, "died", json!({ "deaths": run.deaths })));
+    }
+    if let Some(step) = after_an_outage(run) {
+        return step;
+    }
+    match (run.current(), run.start.kind) {
+        (None, _) => Step::Prepare,
+        (Some(prepared), Kind::Ask) => ask::next(run, prepared),
+        (Some(prepared), Kind::Fix) => fix::next(run, prepared),
+    }
+}
+
+fn after_an_outage(run: &Run) -> Option<Step> {
+    let outage = run.outage.as_ref().filter(|outage| outage.paused_for.is_none())?;
+    // Someone at a terminal whose model has never answered has a wrong setting, not an outage.
+    let impatient = run.start.repo.is_local() && run.replies == 0;
+    let wait = run.retry_seconds().into_iter().nth(outage.tries - 1).filter(|wait| !impatient || *wait < 10);
+    Some(match wait {
+        Some(wait) => Step::Pause { seconds: wait.max(outage.retry_after_seconds.unwrap_or(0).min(3600)) },
+        None => end(failed(Origin::Infra, "outage", json!(outage))),
+    })
+}
+
+fn end(event: Event) -> Step {
+    Step::Record(vec![event])
+}
+
+fn blocked(origin: Origin, reason: &str, facts: serde_json::Value) -> Event {
+    Event::RunEnded(Ending::Blocked { origin, reason: render(&format!("reasons#{reason}"), facts) })
+}
+
+fn failed(origin: Origin, reason: &str, facts: serde_json::Value) -> Event {
+    Event::RunEnded(Ending::Failed { origin, reason: render(&format!("reasons#{reason}"), facts) })
+}

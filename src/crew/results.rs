@@ -1,0 +1,30 @@
+//! Tool results, as the model reads them.
+
+use serde_json::{Value, json};
+
+use super::templates::render;
+use crate::domain::action::CommandOutcome;
+use crate::domain::event::{Agent, Event};
+use crate::domain::settings::Settings;
+
+pub fn command(agent: Agent, outcome: &CommandOutcome, settings: &Settings) -> Event {
+    ran(agent, "command", outcome, settings)
+}
+
+pub fn setup(agent: Agent, outcome: &CommandOutcome, settings: &Settings) -> Event {
+    ran(agent, "setup", outcome, settings)
+}
+
+fn ran(agent: Agent, note: &str, outcome: &CommandOutcome, settings: &Settings) -> Event {
+    let facts = json!({ "outcome": outcome, "seconds": settings.limits.command_seconds, "room": super::output_limit(settings) });
+    Event::ToolFinished {
+        agent,
+        output: render(&format!("prompts/notes#{note}"), facts),
+        is_error: !outcome.succeeded(),
+    }
+}
+
+/// A call that was not carried out, or work that was not accepted.
+pub fn refusal(agent: Agent, note: &str, facts: Value) -> Event {
+    Event::ToolFinished { agent, output: render(&format!("prompts/notes#{note}"), facts), is_error: true }
+}

@@ -1,0 +1,288 @@
+//! How each event changes a run. Nothing is decided or rendered here, so a log folds to the same
+//! state after an upgrade.
+
+use super::{
+    Approval, Candidate, Card, Denial, Heard, InFlight, Outage, Published, Question, Rejection, Ruling, Run, Setup,
+    TestRun,
+};
+use crate::crew::conversation::{Conversation, Note};
+use crate::domain::action::{Action, CommandOutcome};
+use crate::domain::chat::ModelErrorKind;
+use crate::domain::event::{Agent, Event, Gate};
+use crate::domain::money::Micros;
+use crate::domain::run::{Answer, Choice, Overrides, Prepared, Remark};
+use crate::domain::text::Text;
+
+impl Run {
+    /// `None` if the events do not begin with a run's start.
+    pub fn fold(events: impl IntoIterator<Item = Event>) -> Option<Self> {
+        let mut events = events.into_iter();
+        let Event::RunStarted(start) = events.next()? else { return None };
+        let mut run = Self::new(*start);
+        events.for_each(|event| run.apply(event));
+        Some(run)
+    }
+
+    pub fn apply(&mut self, event: Event) {
+        match event {
+            Event::RunStarted(_) => {}
+            Event::Prepared(prepared) => self.on_prepared(*prepared),
+
+            Event::RemarkReceived(remark) => self.on_remark(remark),
+            Event::RemarkLeftOut(comment) => self.left_out.push(comment),
+            Event::RemarksRead { agent, count } => self.with(agent, |agent| agent.remarks_read = count),
+            Event::QuestionAsked { agent, question } => {
+                self.questions += 1;
+                self.question = Some(Question { agent, text: question, answered: false });
+            }
+            Event::RetryRequested { by, overrides } => self.on_retry(&by, &overrides),
+
+            Event::ActionAllowed { action, .. } => {
+                self.on_offer(&action);
+                self.in_flight = Some(InFlight::Action(action));
+            }
+            Event::ActionAsked { id, action, ask } => {
+                self.on_offer(&action);
+                self.card = Some(Card { id, action, ask, answer: None, withdrawn: false });
+            }
+            Event::ActionDenied { action, reason } => {
+                self.ruling = Some((action, Ruling::Denied(Denial { by: None, reason })));
+            }
+            Event::ActionAnswered { answer, .. } => self.on_answer(answer),
+            Event::AnswerRefused { .. } => {}
+
+            Event::AgentStarted { agent, system, task } => {
+                let conversation = Some(Conversation::new(agent, system, task, self.remarks.len()));
+                match (agent, &mut self.candidate) {
+                    (Agent::Reviewer, Some(candidate)) => candidate.reviewer = conversation,
+                    _ => self.lead = conversation,
+                }
+            }
+            Event::AgentTold { agent, text } => self.with(agent, |agent| agent.told(text)),
+            Event::Compacted { agent, dropped, digest } => self.with(agent, |agent| agent.compacted(dropped, digest)),
+            Event::ModelRequested { reserved_micros, .. } => {
+                self.in_flight = Some(InFlight::Model { reserved: reserved_micros });
+            }
+            Event::ModelReplied { agent, turn, usage, cost_micros } => {
+                self.step_ended();
+                self.charge(cost_micros);
+                self.replies += 1;
+                self.with(agent, |agent| agent.replied(turn, usage));
+            }
+            Event::ModelFailed { agent, error, cost_micros } => {
+                self.charge(cost_micros);
+                match error.kind {
+                    ModelErrorKind::Unavailable => self.on_outage(error.message, error.retry_after_seconds),
+                    ModelErrorKind::Overflow => self.with(agent, |agent| agent.overflowed = true),
+                    ModelErrorKind::Rejected => {}
+                }
+                self.in_flight = None;
+            }
+            Event::ToolFinished { agent, output, is_error } => self.on_tool_finished(agent, output, is_error),
+            Event::Checkpointed { tree } => {
+                self.checkpoint = Some(tree);
+                self.with(Agent::Developer, Conversation::made_progress);
+            }
+            Event::WorkspaceRestored { agent } => self.with(agent, |agent| {
+                agent.has_run_commands = false;
+                agent.notes.push(Note::WorkspaceRestored);
+            }),
+
+            Event::SetupFinished { outcome } => self.on_setup_finished(outcome),
+            Event::Tested { outcome, tests_run, .. } => {
+                self.action_ended();
+                let tests = Some(TestRun { outcome, tests_run });
+                match (&self.baseline, &mut self.candidate) {
+                    (Some(_), Some(candidate)) => candidate.tests = tests,
+                    _ => self.baseline = tests,
+                }
+            }
+            Event::TestsWaived => {
+                self.action_ended();
+                self.with_candidate(|candidate| candidate.tests_waived = true);
+            }
+            Event::Committed { commit, title, summary, files } => {
+                self.step_ended();
+                self.candidate = Some(Candidate {
+                    commit,
+                    title,
+                    summary,
+                    files,
+                    tests: None,
+                    tests_waived: false,
+                    reviewer: None,
+                    review: None,
+                    findings: None,
+                    secure: false,
+                    offered: false,
+                });
+            }
+            Event::Scanned { findings } => {
+                self.step_ended();
+                self.with_candidate(|candidate| candidate.findings = Some(findings));
+            }
+            Event::GateFinished { gate, passed, summary } => self.on_gate_finished(gate, passed, summary),
+            Event::Published { branch, pull, url } => {
+                self.action_ended();
+                self.published = Some(Published { branch, pull, url });
+            }
+
+            Event::StepFailed { message, retry_after_seconds } => {
+                self.cut_short();
+                self.on_outage(message, retry_after_seconds);
+            }
+            Event::Paused { seconds } => {
+                if let Some(outage) = &mut self.outage {
+                    outage.paused_for = Some(seconds);
+                }
+            }
+            Event::Interrupted { crashed } => {
+                self.cut_short();
+                self.deaths += u32::from(crashed);
+            }
+            Event::RunEnded(ending) => {
+                self.cut_short();
+                self.question = None;
+                if let Some(card) = self.card.as_mut().filter(|card| card.answer.is_none()) {
+                    card.withdrawn = true;
+                }
+                self.ending = Some(ending);
+            }
+        }
+    }
+
+    fn on_prepared(&mut self, new: Prepared) {
+        self.step_ended();
+        // What was found out under other settings no longer holds, unless it may have been pushed.
+        let approved = matches!(self.ruling, Some((Action::Publish { .. }, Ruling::Approved(_))));
+        let same = self.prepared.as_ref().is_some_and(|old| {
+            let (was, is) = (&old.settings, &new.settings);
+            (&old.base, &was.test, &was.setup, &was.environment) == (&new.base, &is.test, &is.setup, &is.environment)
+        });
+        if !same && !approved {
+            (self.setup, self.baseline, self.candidate) = (None, None, None);
+        }
+        (self.prepared, self.stale) = (Some(new), false);
+    }
+
+    fn on_remark(&mut self, remark: Remark) {
+        if let Some(brought_in) = &remark.brought_in {
+            self.left_out.retain(|comment| comment.url != brought_in.url);
+        }
+        let answers = self.question.as_mut().filter(|question| !question.answered).map(|question| {
+            question.answered = true;
+            question.text.clone()
+        });
+        self.remarks.push(Heard { remark, answers });
+    }
+
+    fn on_retry(&mut self, by: &str, overrides: &Overrides) {
+        self.step_ended();
+        self.overrides = overrides.over(&self.overrides);
+        (self.ending, self.setup_outcome, self.stale) = (None, None, true);
+        self.ruling.take_if(|(_, ruling)| matches!(ruling, Ruling::Denied(_)));
+        self.retries += 1;
+        self.forgiven = self.rejections.len();
+        for agent in [Agent::Developer, Agent::Reviewer] {
+            self.with(agent, |agent| agent.retried(by));
+        }
+    }
+
+    fn on_offer(&mut self, action: &Action) {
+        if matches!(action, Action::Publish { .. }) {
+            self.with_candidate(|candidate| candidate.offered = true);
+        }
+    }
+
+    fn on_answer(&mut self, answer: Answer) {
+        let Some(card) = &mut self.card else { return };
+        let by = answer.by.login.clone();
+        let ruling = match &answer.choice {
+            Choice::Approve { .. } => {
+                self.approvals.push(Approval { action: card.action.clone(), by });
+                Ruling::Approved(answer.by.role)
+            }
+            Choice::Deny { reason } => Ruling::Denied(Denial { by: Some(by), reason: reason.clone() }),
+        };
+        self.ruling = Some((card.action.clone(), ruling));
+        card.answer = Some(answer);
+    }
+
+    fn on_tool_finished(&mut self, agent: Agent, output: Text, is_error: bool) {
+        let ran = matches!(self.in_flight, Some(InFlight::Action(Action::Command { .. })));
+        self.action_ended();
+        (self.question, self.setup_outcome, self.outcome_unknown) = (None, None, false);
+        if agent == Agent::Developer {
+            self.candidate = None;
+        }
+        self.with(agent, |agent| {
+            agent.has_run_commands |= ran;
+            agent.finished_call(output, is_error);
+        });
+    }
+
+    fn on_setup_finished(&mut self, outcome: CommandOutcome) {
+        let Some(InFlight::Action(action)) = self.in_flight.take() else { return };
+        let requested = matches!(action, Action::Setup { requested: Some(_), .. });
+        if outcome.succeeded() {
+            self.setup = Some(Setup { approved_by: self.approval_of(&action), action });
+        }
+        self.setup_outcome = (requested || !outcome.succeeded()).then_some(outcome);
+        self.action_ended();
+    }
+
+    fn on_gate_finished(&mut self, gate: Gate, passed: bool, summary: Text) {
+        if !passed {
+            let tests_failed = self.candidate.as_ref().is_some_and(|it| it.reviewer.is_none() && it.review.is_none());
+            return self.rejections.push(Rejection { gate, summary, tests_failed });
+        }
+        self.with_candidate(|candidate| match gate {
+            Gate::Qa => (candidate.reviewer, candidate.review) = (None, Some(summary)),
+            Gate::Security => candidate.secure = true,
+        });
+    }
+
+    fn on_outage(&mut self, message: Text, retry_after_seconds: Option<u64>) {
+        let tries = self.outage.as_ref().map_or(1, |outage| outage.tries + 1);
+        self.outage = Some(Outage { message, tries, retry_after_seconds, paused_for: None });
+    }
+
+    /// The step in flight gave no result. A model call may be billed anyway, and a command may have run.
+    fn cut_short(&mut self) {
+        match self.in_flight.take() {
+            Some(InFlight::Model { reserved }) => self.charge(reserved),
+            Some(InFlight::Action(Action::Command { .. })) => self.outcome_unknown = true,
+            Some(InFlight::Action(_)) | None => {}
+        }
+    }
+
+    fn charge(&mut self, cost: Micros) {
+        self.spent = self.spent + cost;
+    }
+
+    fn step_ended(&mut self) {
+        (self.in_flight, self.outage, self.deaths) = (None, None, 0);
+    }
+
+    /// An approval is used up with its action.
+    fn action_ended(&mut self) {
+        self.step_ended();
+        self.ruling = None;
+    }
+
+    fn with(&mut self, agent: Agent, change: impl FnOnce(&mut Conversation)) {
+        let conversation = match agent {
+            Agent::Reviewer => self.candidate.as_mut().and_then(|candidate| candidate.reviewer.as_mut()),
+            Agent::Developer | Agent::Guide => self.lead.as_mut(),
+        };
+        if let Some(conversation) = conversation {
+            change(conversation);
+        }
+    }
+
+    fn with_candidate(&mut self, change: impl FnOnce(&mut Candidate)) {
+        if let Some(candidate) = &mut self.candidate {
+            change(candidate);
+        }
+    }
+}

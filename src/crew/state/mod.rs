@@ -1,0 +1,309 @@
+//! The state of a run: what its events add up to.
+
+mod fold;
+
+use serde::Serialize;
+
+use super::conversation::Conversation;
+use crate::domain::action::{Action, CommandOutcome};
+use crate::domain::change::{FileChange, Finding};
+use crate::domain::chat::{Request, ToolSpec};
+use crate::domain::event::{Agent, Gate};
+use crate::domain::ids::{ActionId, CommitId, TreeId};
+use crate::domain::money::Micros;
+use crate::domain::people::Role;
+use crate::domain::policy::{Ask, Context};
+use crate::domain::run::{Answer, Ending, LeftOut, Overrides, Prepared, Remark, Start, Status, Summary};
+use crate::domain::settings::{Environment, Limits};
+use crate::domain::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub start: Start,
+    pub overrides: Overrides,
+    pub prepared: Option<Prepared>,
+    /// A retry reads the settings again.
+    stale: bool,
+    pub retries: u32,
+
+    pub remarks: Vec<Heard>,
+    pub left_out: Vec<LeftOut>,
+    pub question: Option<Question>,
+    pub questions: u32,
+    /// The newest card, answered or not.
+    pub card: Option<Card>,
+    /// The word on the action at hand, until that action is over.
+    ruling: Option<(Action, Ruling)>,
+    pub approvals: Vec<Approval>,
+
+    /// The setup whose result the workspaces get.
+    pub setup: Option<Setup>,
+    /// A setup that ended and has not been dealt with yet.
+    pub setup_outcome: Option<CommandOutcome>,
+    pub baseline: Option<TestRun>,
+    /// The developer or the guide.
+    pub lead: Option<Conversation>,
+    /// The last checkpoint.
+    pub checkpoint: Option<TreeId>,
+    pub candidate: Option<Candidate>,
+    pub rejections: Vec<Rejection>,
+    /// How many of the rejections came before the last retry, and so no longer count.
+    forgiven: usize,
+    pub published: Option<Published>,
+
+    pub spent: Micros,
+    pub replies: u32,
+    in_flight: Option<InFlight>,
+    /// The agent's open command was cut short.
+    pub outcome_unknown: bool,
+    pub outage: Option<Outage>,
+    pub deaths: u32,
+    pub ending: Option<Ending>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Heard {
+    #[serde(flatten)]
+    pub remark: Remark,
+    /// The question that it answered.
+    pub answers: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Question {
+    pub agent: Agent,
+    pub text: Text,
+    pub answered: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Card {
+    pub id: ActionId,
+    pub action: Action,
+    pub ask: Ask,
+    pub answer: Option<Answer>,
+    /// The run ended before anyone answered.
+    pub withdrawn: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Ruling {
+    Approved(Role),
+    Denied(Denial),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Denial {
+    /// `None` where the policy denied it.
+    pub by: Option<String>,
+    pub reason: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Approval {
+    pub action: Action,
+    pub by: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setup {
+    pub action: Action,
+    pub approved_by: Option<Role>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct TestRun {
+    #[serde(flatten)]
+    pub outcome: CommandOutcome,
+    pub tests_run: Option<u64>,
+}
+
+/// A commit on its way through the gates. It is dropped when the work goes back to the developer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Candidate {
+    pub commit: CommitId,
+    pub title: Text,
+    pub summary: Text,
+    pub files: Vec<FileChange>,
+    pub tests: Option<TestRun>,
+    pub tests_waived: bool,
+    #[serde(skip)]
+    pub reviewer: Option<Conversation>,
+    /// The reviewer's words, once it has approved.
+    pub review: Option<Text>,
+    pub findings: Option<Vec<Finding>>,
+    pub secure: bool,
+    /// It has been shown on a card, or pushed.
+    pub offered: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Rejection {
+    pub gate: Gate,
+    pub summary: Text,
+    /// The test command failed, as opposed to a review or a scan.
+    pub tests_failed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Published {
+    pub branch: String,
+    pub pull: u64,
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum InFlight {
+    Model { reserved: Micros },
+    Action(Action),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Outage {
+    pub message: Text,
+    pub tries: usize,
+    pub retry_after_seconds: Option<u64>,
+    pub paused_for: Option<u64>,
+}
+
+impl Run {
+    pub fn new(start: Start) -> Self {
+        Self {
+            overrides: start.overrides.clone(),
+            start,
+            prepared: None,
+            stale: false,
+            retries: 0,
+            remarks: Vec::new(),
+            left_out: Vec::new(),
+            question: None,
+            questions: 0,
+            card: None,
+            ruling: None,
+            approvals: Vec::new(),
+            setup: None,
+            setup_outcome: None,
+            baseline: None,
+            lead: None,
+            checkpoint: None,
+            candidate: None,
+            rejections: Vec::new(),
+            forgiven: 0,
+            published: None,
+            spent: Micros(0),
+            replies: 0,
+            in_flight: None,
+            outcome_unknown: false,
+            outage: None,
+            deaths: 0,
+            ending: None,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match &self.ending {
+            Some(Ending::Done { .. }) => Status::Done,
+            Some(Ending::Blocked { .. }) => Status::Blocked,
+            Some(Ending::Failed { .. }) => Status::Failed,
+            None if self.is_waiting() => Status::Waiting,
+            None => Status::Running,
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary {
+            run: self.start.run.clone(),
+            kind: self.start.kind,
+            repo: self.start.repo.clone(),
+            thread: self.start.thread,
+            status: self.status(),
+            cost: self.spent,
+            branch: self.published.as_ref().map(|published| published.branch.clone()),
+            pull: self.published.as_ref().map(|published| published.pull),
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.open_card().is_some() || self.open_question().is_some()
+    }
+
+    /// An agent will go on in its workspace once the run has its answer.
+    pub fn is_mid_turn(&self) -> bool {
+        self.candidate.as_ref().is_none_or(|candidate| candidate.reviewer.is_some())
+    }
+
+    pub fn open_card(&self) -> Option<&Card> {
+        self.card.as_ref().filter(|card| card.answer.is_none() && !card.withdrawn)
+    }
+
+    pub fn open_question(&self) -> Option<&Question> {
+        self.question.as_ref().filter(|question| !question.answered)
+    }
+
+    pub fn next_action_id(&self) -> ActionId {
+        ActionId(self.card.as_ref().map_or(1, |card| card.id.0 + 1))
+    }
+
+    /// The settings, unless they are still to be read.
+    pub fn current(&self) -> Option<&Prepared> {
+        self.prepared.as_ref().filter(|_| !self.stale)
+    }
+
+    pub fn retry_seconds(&self) -> Vec<u64> {
+        self.prepared.as_ref().map_or_else(Limits::default, |prepared| prepared.settings.limits.clone()).retry_seconds
+    }
+
+    /// What the policy knows from the log. The engine adds the saved rules and the workspace.
+    pub fn policy_context(&self, approved_by: Option<Role>) -> Option<Context<'_>> {
+        let settings = &self.prepared.as_ref()?.settings;
+        Some(Context {
+            role: self.start.requester.role,
+            rules: &settings.rules,
+            saved: &[],
+            sandboxed: settings.environment != Some(Environment::None),
+            autopilot: settings.autopilot,
+            viewers_task: self.start.task.author.role < Role::Developer,
+            workspace: "/workspace",
+            links_out: &[],
+            approved_by,
+        })
+    }
+
+    /// The role of whoever approved exactly this action.
+    pub fn approval_of(&self, action: &Action) -> Option<Role> {
+        match &self.ruling {
+            Some((ruled, Ruling::Approved(role))) if ruled == action => Some(*role),
+            _ => None,
+        }
+    }
+
+    pub fn denial_of(&self, action: &Action) -> Option<&Denial> {
+        match &self.ruling {
+            Some((ruled, Ruling::Denied(denial))) if ruled == action => Some(denial),
+            _ => None,
+        }
+    }
+
+    /// The rejections that count against the cap.
+    pub fn rejections_by(&self, gate: Gate) -> impl Iterator<Item = &Rejection> {
+        self.rejections[self.forgiven..].iter().filter(move |rejection| rejection.gate == gate)
+    }
+
+    pub fn conversation(&self, agent: Agent) -> Option<&Conversation> {
+        match agent {
+            Agent::Reviewer => self.candidate.as_ref()?.reviewer.as_ref(),
+            Agent::Developer | Agent::Guide => self.lead.as_ref(),
+        }
+    }
+
+    /// The conversation whose turn it is.
+    pub fn active(&self) -> Option<&Conversation> {
+        self.conversation(Agent::Reviewer).or(self.lead.as_ref())
+    }
+
+    pub fn request<'a>(&'a self, agent: Agent, tools: &'a [&'static ToolSpec]) -> Option<Request<'a>> {
+        let conversation = self.conversation(agent)?;
+        let model = &self.prepared.as_ref()?.settings.model;
+        Some(Request { model, system: &conversation.system, tools, messages: &conversation.messages })
+    }
+}

@@ -1,0 +1,87 @@
+//! Renders the files under `templates/`.
+//!
+//! A file may hold several short templates, each after a line `=== name`, known as `file#name`.
+//! In `comments/`, every value is escaped as inline Markdown unless a filter has made it safe.
+
+use std::sync::LazyLock;
+
+use include_dir::{Dir, include_dir};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, Value};
+use serde::Serialize;
+
+use crate::domain::money::Micros;
+use crate::domain::outgoing;
+use crate::domain::text::{self, Text};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
+static TEMPLATES: LazyLock<Environment> = LazyLock::new(load);
+
+pub fn render(name: &str, facts: impl Serialize) -> Text {
+    let rendered = TEMPLATES.get_template(name).and_then(|template| template.render(Serde(text::plain(&facts))));
+    rendered.unwrap_or_else(|error| panic!("our template {name} is faulty: {error:#}")).trim_matches('\n').into()
+}
+
+fn load() -> Environment<'static> {
+    let mut templates = Environment::new();
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
+    templates.set_syntax(syntax.expect("the default delimiters are valid"));
+    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    templates.set_formatter(|out, state, value| {
+        let text = value.to_string();
+        let escape = state.name().starts_with("comments/") && !value.is_safe();
+        Ok(out.write_str(&if escape { outgoing::inline(&text) } else { text })?)
+    });
+    templates.add_filter("code", |text: &str| Value::from_safe_string(outgoing::code(text)));
+    templates.add_filter("quote", |text: &str| Value::from_safe_string(outgoing::quote(text)));
+    templates
+        .add_filter("fence", |text: &str, language: &str| Value::from_safe_string(outgoing::fence(text, language)));
+    templates.add_filter("uncoloured", |text: &str| outgoing::for_terminal(text));
+    templates.add_filter("prose", prose);
+    templates.add_filter("usd", |micros: u64| Value::from_safe_string(Micros(micros).to_string()));
+    templates.add_filter("clip", |text: &str, limit: usize| text::clip(text, limit).into_owned());
+    templates.add_filter("headline", |text: &str, limit: usize| text::headline(text, limit));
+    templates.add_filter("of", |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
+    templates.add_filter("data", as_data);
+
+    for file in FILES.files().chain(FILES.dirs().flat_map(Dir::files)) {
+        let path = file.path().to_string_lossy().replace('\\', "/");
+        let (Some(name), Some(source)) = (path.strip_suffix(".j2"), file.contents_utf8()) else { continue };
+        let mut parts = source.split("\n=== ");
+        let whole = parts.next().map(|source| (name.to_owned(), source));
+        let sections =
+            parts.filter_map(|part| part.split_once('\n')).map(|(part, source)| (format!("{name}#{part}"), source));
+        for (name, source) in whole.into_iter().chain(sections) {
+            templates.add_template_owned(name, source).unwrap_or_else(|error| panic!("{path}: {error:#}"));
+        }
+    }
+    templates
+}
+
+/// One line of ours in which backticks mark code, and which may quote someone else's words.
+fn prose(text: &str) -> Value {
+    let escape = |(index, part)| if index % 2 == 0 { pad(part) } else { outgoing::code(part) };
+    Value::from_safe_string(text.split('`').enumerate().map(escape).collect())
+}
+
+/// `inline`, keeping a space at either end.
+fn pad(part: &str) -> String {
+    let space = |there| if there { " " } else { "" };
+    format!(
+        "{}{}{}",
+        space(part.starts_with(' ')),
+        outgoing::inline(part.trim()),
+        space(part.ends_with(' ') && part != " ")
+    )
+}
+
+/// Encloses other people's text in a tag that it cannot close, so a model can tell it from ours.
+fn as_data(text: &str, tag: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let mut tag = tag.to_owned();
+    while lower.contains(&format!("</{tag}")) {
+        tag = format!("{tag}-{}", tag.len() + text.len());
+    }
+    format!("<{tag}>\n{}\n</{tag}>", text.trim_end())
+}

@@ -1,0 +1,95 @@
+//! A run as people see it: the facts from which comments, the pull request and the terminal are rendered.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub use super::compaction::describe;
+use super::{Candidate, Run, context};
+use crate::domain::chat::Model;
+use crate::domain::event::Gate;
+use crate::domain::run::Kind;
+use crate::domain::settings::Environment;
+
+/// More of a diff than any forge takes in a comment, which is then cut and attached whole.
+const DIFF_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Preparing,
+    SettingUp,
+    TestingTheBase,
+    Answering,
+    Developing,
+    Testing,
+    Reviewing,
+    Scanning,
+    Publishing,
+}
+
+pub fn phase(run: &Run) -> Phase {
+    let Some(prepared) = run.current() else { return Phase::Preparing };
+    match &run.candidate {
+        _ if run.start.kind == Kind::Ask => Phase::Answering,
+        _ if run.setup.is_none() && !prepared.settings.setup.is_empty() => Phase::SettingUp,
+        _ if run.baseline.is_none() => Phase::TestingTheBase,
+        None => Phase::Developing,
+        Some(Candidate { secure: true, .. }) => Phase::Publishing,
+        Some(Candidate { review: Some(_), .. }) => Phase::Scanning,
+        Some(Candidate { reviewer: Some(_), .. }) => Phase::Reviewing,
+        Some(_) => Phase::Testing,
+    }
+}
+
+pub fn of(run: &Run) -> Value {
+    let settings = run.prepared.as_ref().map(|prepared| &prepared.settings);
+    let unread = run.lead.as_ref().map_or(0, |lead| run.remarks.len() - lead.remarks_read);
+    json!({
+        "run": run.start.run,
+        "kind": run.start.kind,
+        "local": run.start.repo.is_local(),
+        "title": run.start.task.title,
+        "requester": run.start.requester.login,
+        "status": run.status(),
+        "phase": phase(run),
+        "ending": run.ending,
+        "outage": run.outage,
+        "card": run.card,
+        "waits": run.open_card().is_some(),
+        "question": run.open_question(),
+        "settings": settings,
+        "model": settings.map(|settings| settings.model.to_string()),
+        "unsandboxed": settings.is_some_and(|settings| settings.environment == Some(Environment::None)),
+        "base": run.prepared.as_ref().map(|prepared| &prepared.base),
+        "baseline": run.baseline,
+        "base_failed": run.baseline.as_ref().is_some_and(|tests| !tests.outcome.succeeded()),
+        "turns": run.lead.as_ref().map_or(0, |lead| lead.iterations),
+        "agent": run.active().map(|conversation| conversation.agent),
+        "candidate": run.candidate.as_ref().zip(settings).map(|(it, settings)| candidate(it, &settings.model)),
+        "rejections": run.rejections,
+        "approvals": run.approvals,
+        "published": run.published,
+        "left_out": run.left_out,
+        "unread": unread,
+        "spent": run.spent,
+        "replies": run.replies,
+    })
+}
+
+fn candidate(candidate: &Candidate, model: &Model) -> Value {
+    let mut facts = json!(candidate);
+    facts["added"] = candidate.files.iter().map(|file| file.added).sum::<u64>().into();
+    facts["removed"] = candidate.files.iter().map(|file| file.removed).sum::<u64>().into();
+    facts["diff"] = context::diff(candidate, DIFF_BYTES);
+    facts["unreviewed"] = context::diff(candidate, context::DIFF.bytes(model))["left_out"].take();
+    facts["test_configuration"] = context::test_configuration(candidate).into();
+    facts
+}
+
+/// Whether a gate's check is green on a commit that is being published.
+pub fn is_green(gate: Gate, candidate: &Candidate) -> bool {
+    match gate {
+        Gate::Qa => candidate.review.is_some() && !candidate.tests_waived,
+        Gate::Security => candidate.secure,
+    }
+}

@@ -1,0 +1,237 @@
+//! The events of the three kinds of log. Released logs must stay readable: add variants and
+//! defaulted fields, and raise `VERSION` for anything that an older program would misread.
+
+use serde::{Deserialize, Serialize};
+
+use super::action::{Action, CommandOutcome};
+use super::change::{FileChange, Finding};
+use super::chat::{ModelError, Stop, ToolCall, Usage};
+use super::ids::{ActionId, CommitId, RunId, TreeId};
+use super::money::Micros;
+use super::policy::Ask;
+use super::run::{Answer, Ending, LeftOut, Overrides, Prepared, Remark, Start};
+use super::text::Text;
+
+pub const VERSION: u32 = 1;
+
+/// An event of a run's log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    RunStarted(Box<Start>),
+    Prepared(Box<Prepared>),
+
+    RemarkReceived(Remark),
+    RemarkLeftOut(LeftOut),
+    /// The agent has now been shown the first `count` remarks.
+    RemarksRead {
+        agent: Agent,
+        count: usize,
+    },
+    QuestionAsked {
+        agent: Agent,
+        question: Text,
+    },
+    RetryRequested {
+        by: String,
+        overrides: Overrides,
+    },
+
+    /// Also the intent to perform the action: it is committed before the effect.
+    ActionAllowed {
+        action: Action,
+        reason: Text,
+    },
+    ActionAsked {
+        id: ActionId,
+        action: Action,
+        ask: Ask,
+    },
+    ActionDenied {
+        action: Action,
+        reason: Text,
+    },
+    ActionAnswered {
+        id: ActionId,
+        answer: Answer,
+    },
+    AnswerRefused {
+        answer: Answer,
+        why: Refusal,
+    },
+
+    AgentStarted {
+        agent: Agent,
+        system: Text,
+        task: Text,
+    },
+    AgentTold {
+        agent: Agent,
+        text: Text,
+    },
+    /// The `dropped` messages after the task give way to `digest`.
+    Compacted {
+        agent: Agent,
+        dropped: usize,
+        digest: Text,
+    },
+    ModelRequested {
+        agent: Agent,
+        reserved_micros: Micros,
+    },
+    ModelReplied {
+        agent: Agent,
+        turn: Turn,
+        usage: Option<Usage>,
+        cost_micros: Micros,
+    },
+    ModelFailed {
+        agent: Agent,
+        error: ModelError,
+        cost_micros: Micros,
+    },
+    /// The result of the agent's oldest open tool call.
+    ToolFinished {
+        agent: Agent,
+        output: Text,
+        is_error: bool,
+    },
+    Checkpointed {
+        tree: TreeId,
+    },
+    WorkspaceRestored {
+        agent: Agent,
+    },
+
+    SetupFinished {
+        outcome: CommandOutcome,
+    },
+    Tested {
+        commit: CommitId,
+        outcome: CommandOutcome,
+        tests_run: Option<u64>,
+    },
+    TestsWaived,
+    Committed {
+        commit: CommitId,
+        title: Text,
+        summary: Text,
+        files: Vec<FileChange>,
+    },
+    Scanned {
+        findings: Vec<Finding>,
+    },
+    GateFinished {
+        gate: Gate,
+        passed: bool,
+        summary: Text,
+    },
+    Published {
+        branch: String,
+        pull: u64,
+        url: Option<String>,
+    },
+
+    /// A forge or a sandbox was down; the step is tried again.
+    StepFailed {
+        message: Text,
+        retry_after_seconds: Option<u64>,
+    },
+    Paused {
+        seconds: u64,
+    },
+    /// The step in flight was cut short: by a crash, or else by a stop or a shutdown.
+    Interrupted {
+        crashed: bool,
+    },
+    RunEnded(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    Developer,
+    Reviewer,
+    /// Answers `ask`.
+    Guide,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Gate {
+    #[serde(rename = "crew/qa")]
+    Qa,
+    #[serde(rename = "crew/security")]
+    Security,
+}
+
+impl Gate {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Qa => "crew/qa",
+            Self::Security => "crew/security",
+        }
+    }
+}
+
+/// A model's reply, made fit to send back to it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub text: Text,
+    pub calls: Vec<Call>,
+    pub stop: Stop,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    #[serde(flatten)]
+    pub call: ToolCall,
+    /// What the model wrote, where that was no JSON object and was replaced by an empty one.
+    pub broken: Option<Text>,
+}
+
+/// Why an approval or a denial did not count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    NothingWaits,
+    OtherAction,
+    RoleTooLow,
+    BeforeTheCard,
+    CeilingNeedsId,
+    CannotBeSaved,
+}
+
+/// An event of a repository's log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum RepoEvent {
+    RuleSaved { rule: Text, by: String, run: RunId },
+    RuleRevoked { rule: Text, by: String },
+}
+
+/// A rule that `approve always` saved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SavedRule {
+    pub rule: String,
+    pub by: String,
+}
+
+pub fn saved_rules(events: impl IntoIterator<Item = RepoEvent>) -> Vec<SavedRule> {
+    let mut rules: Vec<SavedRule> = Vec::new();
+    for event in events {
+        let (RepoEvent::RuleSaved { rule, .. } | RepoEvent::RuleRevoked { rule, .. }) = &event;
+        rules.retain(|saved| saved.rule != rule.as_str());
+        if let RepoEvent::RuleSaved { rule, by, .. } = event {
+            rules.push(SavedRule { rule: rule.to_string(), by });
+        }
+    }
+    rules
+}
+
+/// An event of the installation's log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum InstallationEvent {
+    /// Each pair is a blob's name and the salted hash of what it holds now.
+    Redacted { blobs: Vec<(String, String)> },
+}

@@ -1,0 +1,190 @@
+//! What a run starts from, what people send it on the way, and how it ends.
+
+use serde::{Deserialize, Serialize};
+
+use super::failure::Origin;
+use super::ids::{ActionId, CommitId, RepoKey, RunId, ThreadId, TreeId};
+use super::money::Micros;
+use super::people::Role;
+use super::sandbox_kind::SandboxKind;
+use super::settings::Settings;
+use super::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Start {
+    pub run: RunId,
+    pub kind: Kind,
+    pub repo: RepoKey,
+    pub thread: ThreadId,
+    pub requester: Person,
+    pub task: Task,
+    pub overrides: Overrides,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Ask,
+    Fix,
+}
+
+/// Someone, with the role that the forge gave them when they acted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Person {
+    pub login: String,
+    pub role: Role,
+}
+
+/// The thread as it stood when the run was started.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    pub title: Text,
+    pub body: Text,
+    pub author: Person,
+    /// What followed the command.
+    pub request: Text,
+    /// For a pull request, the ref that holds its head.
+    pub head_ref: Option<String>,
+}
+
+/// Choices made on the command line, which beat the repository's settings.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overrides {
+    pub test: Option<Text>,
+    pub model: Option<String>,
+    pub sandbox: Option<SandboxKind>,
+    pub autopilot: bool,
+    pub budget: Option<Micros>,
+}
+
+impl Overrides {
+    /// These choices, and the earlier ones where these are silent.
+    pub fn over(&self, earlier: &Self) -> Self {
+        Self {
+            test: self.test.clone().or_else(|| earlier.test.clone()),
+            model: self.model.clone().or_else(|| earlier.model.clone()),
+            sandbox: self.sandbox.or(earlier.sandbox),
+            autopilot: self.autopilot || earlier.autopilot,
+            budget: self.budget.or(earlier.budget),
+        }
+    }
+}
+
+/// All that a run reads from its repository before an agent starts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prepared {
+    pub settings: Settings,
+    pub base: Base,
+    pub instructions: Option<Instructions>,
+    pub map: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Base {
+    /// The branch that the work is meant for, or `HEAD` on the local forge.
+    pub branch: String,
+    /// The ref from which `commit` can be fetched again.
+    pub reference: String,
+    pub commit: CommitId,
+    pub tree: TreeId,
+}
+
+/// The default branch's `AGENTS.md` or `CLAUDE.md`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instructions {
+    pub file: String,
+    pub text: Text,
+}
+
+/// What reaches a run through its inbox.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Input {
+    Remark(Remark),
+    LeftOut(LeftOut),
+    Answer(Answer),
+    Stop { by: String },
+    Retry { by: String, overrides: Overrides },
+}
+
+/// A comment that the agents may read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    pub from: String,
+    pub text: Text,
+    /// Set where a viewer wrote it and a developer brought it in.
+    pub brought_in: Option<BroughtIn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BroughtIn {
+    pub by: String,
+    pub url: String,
+}
+
+/// A viewer's comment. Its text is not kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub from: String,
+    pub url: String,
+}
+
+/// An approval or a denial, not yet checked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answer {
+    pub by: Person,
+    /// The action that they named, if any.
+    pub id: Option<ActionId>,
+    /// The action whose card had been posted when they answered, if any.
+    pub seen: Option<ActionId>,
+    pub choice: Choice,
+    /// Names this answer, and so the reply to it.
+    pub key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "choice", rename_all = "snake_case")]
+pub enum Choice {
+    Approve { always: bool },
+    Deny { reason: Text },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum Ending {
+    /// `answer` is an `ask` run's result.
+    Done { answer: Option<Text> },
+    /// It needs something from a person.
+    Blocked { origin: Origin, reason: Text },
+    /// Something broke.
+    Failed { origin: Origin, reason: Text },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Running,
+    Waiting,
+    Done,
+    Blocked,
+    Failed,
+}
+
+impl Status {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Running | Self::Waiting)
+    }
+}
+
+/// What lists and look-ups know of a run: a projection of its log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Summary {
+    pub run: RunId,
+    pub kind: Kind,
+    pub repo: RepoKey,
+    pub thread: ThreadId,
+    pub status: Status,
+    pub cost: Micros,
+    pub branch: Option<String>,
+    pub pull: Option<u64>,
+}
