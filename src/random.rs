@@ -1,0 +1,13 @@
+//! Randomness from the system.
+
+pub fn bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
+}
+
+/// Up to 32 lower-case letters and digits, without those that are easily misread.
+pub fn id(length: usize) -> String {
+    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    bytes::<32>().iter().take(length).map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+}

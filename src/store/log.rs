@@ -1,0 +1,197 @@
+//! The hash-chained logs. Free text is kept in blobs named by salted hash, and only those names are
+//! in the chain, so text can be erased while the chain still verifies.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use sqlx::{query, query_as, query_scalar};
+
+use super::{Result, Store, StoreError, Tx};
+use crate::domain::event::{InstallationEvent, RepoEvent, VERSION};
+use crate::domain::ids::{RepoKey, RunId};
+use crate::domain::text::{Text, replace_tagged};
+use crate::random;
+
+const BLOB: &str = "$blob";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogId(pub(super) String);
+
+impl LogId {
+    pub fn run(run: &RunId) -> Self {
+        Self(format!("run/{run}"))
+    }
+
+    pub fn repo(repo: &RepoKey) -> Self {
+        Self(format!("repo/{repo}"))
+    }
+
+    pub fn installation() -> Self {
+        Self("installation".into())
+    }
+
+    pub fn as_run(&self) -> Option<RunId> {
+        self.0.strip_prefix("run/").map(RunId::new)
+    }
+}
+
+impl fmt::Display for LogId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The bytes that are stored and hashed.
+#[derive(Serialize, Deserialize)]
+struct Body {
+    version: u32,
+    log: String,
+    seq: i64,
+    at: Timestamp,
+    previous: String,
+    event: Value,
+}
+
+#[derive(Debug)]
+pub struct Entry<E> {
+    pub seq: i64,
+    pub at: Timestamp,
+    pub hash: String,
+    pub event: E,
+}
+
+pub(super) fn salted_hash(salt: &[u8], content: &[u8]) -> String {
+    hex::encode(Sha256::new().chain_update(salt).chain_update(content).finalize())
+}
+
+impl Tx<'_> {
+    /// Only `Store::commit` and `create_run` append to a run's log: the first takes its lease.
+    pub(super) async fn append(&mut self, log: &LogId, events: &[impl Serialize]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let head = "INSERT INTO logs (log, seq, hash) VALUES ($1, 0, '')
+            ON CONFLICT (log) DO UPDATE SET seq = logs.seq RETURNING seq, hash";
+        let (mut seq, mut hash): (i64, String) = query_as(head).bind(&log.0).fetch_one(&mut *self.sql).await?;
+        for event in events {
+            seq += 1;
+            let (mut event, mut blobs) = (json!(event), Vec::new());
+            replace_tagged(&mut event, Text::TAG, &mut |text| {
+                if text.is_empty() {
+                    return text.into();
+                }
+                let (salt, content) =
+                    (random::bytes::<16>(), self.store.scrubber.known(&text).into_owned().into_bytes());
+                let name = salted_hash(&salt, &content);
+                let reference = json!({ BLOB: name });
+                blobs.push((name, salt.to_vec(), content));
+                reference
+            });
+            for (name, salt, content) in blobs {
+                let insert = query("INSERT INTO blobs (log, seq, name, salt, content) VALUES ($1, $2, $3, $4, $5)");
+                insert.bind(&log.0).bind(seq).bind(name).bind(salt).bind(content).execute(&mut *self.sql).await?;
+            }
+            let body = Body { version: VERSION, log: log.0.clone(), seq, at: Timestamp::now(), previous: hash, event };
+            let body = serde_json::to_string(&body)?;
+            hash = hex::encode(Sha256::digest(&body));
+            let insert = query("INSERT INTO events (log, seq, body, hash) VALUES ($1, $2, $3, $4)");
+            insert.bind(&log.0).bind(seq).bind(body).bind(&hash).execute(&mut *self.sql).await?;
+        }
+        let head = query("UPDATE logs SET seq = $2, hash = $3 WHERE log = $1");
+        head.bind(&log.0).bind(seq).bind(hash).execute(&mut *self.sql).await?;
+        Ok(())
+    }
+
+    pub async fn append_for_repo(&mut self, repo: &RepoKey, events: &[RepoEvent]) -> Result<()> {
+        self.append(&LogId::repo(repo), events).await
+    }
+}
+
+impl Store {
+    pub async fn logs(&self) -> Result<Vec<LogId>> {
+        let names: Vec<String> = query_scalar("SELECT log FROM logs ORDER BY log").fetch_all(&self.reader).await?;
+        Ok(names.into_iter().map(LogId).collect())
+    }
+
+    pub async fn events<E: DeserializeOwned>(&self, log: &LogId) -> Result<Vec<E>> {
+        Ok(self.entries(log, i64::MAX).await?.into_iter().map(|entry| entry.event).collect())
+    }
+
+    /// A log's events up to `last`, with their text filled in.
+    pub async fn entries<E: DeserializeOwned>(&self, log: &LogId, last: i64) -> Result<Vec<Entry<E>>> {
+        let rows = self.rows(log, last).await?;
+        let blobs = self.blobs(log, last).await?;
+        let read = |(seq, body, hash): (i64, String, String)| {
+            let damaged = |what: String| StoreError::Damaged(format!("event {seq} of {log} {what}"));
+            let mut body: Body =
+                serde_json::from_str(&body).map_err(|error| damaged(format!("is unreadable ({error})")))?;
+            if body.version > VERSION {
+                return Err(StoreError::Newer(format!("The log {log}")));
+            }
+            replace_tagged(&mut body.event, BLOB, &mut |name| {
+                blobs.get(&name).map_or(Value::Null, |(_, content)| String::from_utf8_lossy(content).into())
+            });
+            let event =
+                serde_json::from_value(body.event).map_err(|error| damaged(format!("is unreadable ({error})")))?;
+            Ok(Entry { seq, at: body.at, hash, event })
+        };
+        rows.into_iter().map(read).collect()
+    }
+
+    /// The number of events in a sound log, or else the first thing that is wrong with it.
+    pub async fn verify(&self, log: &LogId) -> Result<std::result::Result<i64, String>> {
+        let head: Option<(i64, String)> =
+            query_as("SELECT seq, hash FROM logs WHERE log = $1").bind(&log.0).fetch_optional(&self.reader).await?;
+        let (last, last_hash) = head.unwrap_or_default();
+        let (rows, blobs) = (self.rows(log, last).await?, self.blobs(log, last).await?);
+        let redactions = self.events(&LogId::installation()).await.unwrap_or_default();
+        let redacted: HashMap<_, _> =
+            redactions.into_iter().flat_map(|InstallationEvent::Redacted { blobs }| blobs).collect();
+
+        let (mut count, mut previous) = (0, String::new());
+        for (seq, stored, hash) in rows {
+            count += 1;
+            if seq != count {
+                return Ok(Err(format!("event {count} is missing")));
+            }
+            let body =
+                serde_json::from_str::<Body>(&stored).ok().filter(|_| hex::encode(Sha256::digest(&stored)) == hash);
+            let Some(mut body) = body else { return Ok(Err(format!("event {seq} has been changed"))) };
+            if (body.seq, &body.log, &body.previous) != (seq, &log.0, &previous) {
+                return Ok(Err(format!("event {seq} does not follow from the one before")));
+            }
+            let mut sound = true;
+            replace_tagged(&mut body.event, BLOB, &mut |name| {
+                let expected = redacted.get(&name).unwrap_or(&name);
+                sound &= blobs.get(&name).is_some_and(|(salt, content)| salted_hash(salt, content) == *expected);
+                Value::Null
+            });
+            if !sound {
+                return Ok(Err(format!("the text of event {seq} has been changed")));
+            }
+            previous = hash;
+        }
+        Ok(if (count, previous) == (last, last_hash) {
+            Ok(count)
+        } else {
+            Err(format!("it should end at event {last}, and does not"))
+        })
+    }
+
+    async fn rows(&self, log: &LogId, last: i64) -> Result<Vec<(i64, String, String)>> {
+        let select = query_as("SELECT seq, body, hash FROM events WHERE log = $1 AND seq <= $2 ORDER BY seq");
+        Ok(select.bind(&log.0).bind(last).fetch_all(&self.reader).await?)
+    }
+
+    /// Salt and content, by name.
+    pub(super) async fn blobs(&self, log: &LogId, last: i64) -> Result<HashMap<String, (Vec<u8>, Vec<u8>)>> {
+        let select = query_as("SELECT name, salt, content FROM blobs WHERE log = $1 AND seq <= $2");
+        let rows: Vec<(String, Vec<u8>, Vec<u8>)> = select.bind(&log.0).bind(last).fetch_all(&self.reader).await?;
+        Ok(rows.into_iter().map(|(name, salt, content)| (name, (salt, content))).collect())
+    }
+}

@@ -1,0 +1,27 @@
+//! Brings a database's schema up to date, once, under a lock.
+
+use sqlx::{Executor, query, query_scalar, raw_sql};
+
+use super::{Dialect, Result, Store, StoreError};
+
+/// A released migration is never edited. Each has sample rows in `migrations/samples/`.
+pub const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_start.sql")];
+
+impl Store {
+    pub(super) async fn migrate(&self, migrations: &[&'static str]) -> Result<()> {
+        let mut tx = self.begin().await?;
+        if self.dialect == Dialect::Postgres {
+            tx.sql.execute("SELECT 1 FROM pg_advisory_xact_lock(hashtext('forgecrew migrations'))").await?;
+        }
+        tx.sql.execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)").await?;
+        let applied: i64 = query_scalar("SELECT COUNT(*) FROM migrations").fetch_one(&mut *tx.sql).await?;
+        let Some(pending) = migrations.get(applied as usize..) else {
+            return Err(StoreError::Newer(format!("The database (schema {applied})")));
+        };
+        for (version, migration) in (applied + 1..).zip(pending) {
+            raw_sql(self.dialect.sql(migration)).execute(&mut *tx.sql).await?;
+            query("INSERT INTO migrations (version) VALUES ($1)").bind(version).execute(&mut *tx.sql).await?;
+        }
+        tx.commit().await
+    }
+}

@@ -1,0 +1,215 @@
+//! Everything that must survive a crash, on SQLite or PostgreSQL. Each query is written once.
+
+mod holder;
+mod jobs;
+mod log;
+mod migrate;
+mod redact;
+mod runs;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use sqlx::any::AnyPoolOptions;
+use sqlx::{Any, AnyPool, AssertSqlSafe, Executor, Transaction};
+
+use self::holder::Holder;
+pub use self::jobs::{Address, Job, Posted, Queue};
+pub use self::log::{Entry, LogId};
+pub use self::runs::{Batch, Lease, Release, Which};
+use crate::domain::secrets::Scrubber;
+use crate::domain::text::{Text, replace_tagged};
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("The database failed: {0}.")]
+    Database(#[from] sqlx::Error),
+    #[error("Cannot open {what}: {cause}. {remedy}")]
+    Open { what: String, cause: String, remedy: &'static str },
+    #[error("{0} was written by a newer forgecrew. Upgrade this one.")]
+    Newer(String),
+    #[error("The database is damaged: {0}. `forgecrew log --verify` shows how far; restore it from a backup.")]
+    Damaged(String),
+    #[error("Another worker has taken over this work.")]
+    LeaseLost,
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(format!("a stored value cannot be read ({error})"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+impl Dialect {
+    /// Fills in the few things that the two databases spell differently.
+    fn sql(self, sql: &'static str) -> AssertSqlSafe<String> {
+        let [now, skip_locked, bytes, serial] = match self {
+            Self::Sqlite => {
+                ["CAST(unixepoch('subsec') * 1000 AS BIGINT)", "", "BLOB", "INTEGER PRIMARY KEY AUTOINCREMENT"]
+            }
+            Self::Postgres => [
+                "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)",
+                "FOR UPDATE SKIP LOCKED",
+                "BYTEA",
+                "BIGSERIAL PRIMARY KEY",
+            ],
+        };
+        let sql = sql.replace("{now}", now).replace("{skip_locked}", skip_locked);
+        AssertSqlSafe(sql.replace("{bytes}", bytes).replace("{serial}", serial))
+    }
+}
+
+pub struct Store {
+    dialect: Dialect,
+    /// On SQLite a single connection, so that writers queue here and do not poll the file's lock.
+    writer: AnyPool,
+    reader: AnyPool,
+    holder: Holder,
+    scrubber: Scrubber,
+    lease: Duration,
+}
+
+/// A transaction that writes. Dropping it undoes it.
+pub struct Tx<'a> {
+    store: &'a Store,
+    sql: Transaction<'static, Any>,
+}
+
+impl Store {
+    /// Opens PostgreSQL at `url`, or else SQLite in the data folder, and brings its schema up to date.
+    pub async fn open(
+        data_dir: &Path,
+        url: Option<&SecretString>,
+        scrubber: Scrubber,
+        lease: Duration,
+    ) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let unusable = |cause: std::io::Error| StoreError::Open {
+            what: format!("the data folder {}", data_dir.display()),
+            cause: cause.to_string(),
+            remedy: "Name a folder that you can write to with --data-dir.",
+        };
+        let holder = Holder::register(data_dir).map_err(unusable)?;
+        // Two processes that both switch a new SQLite file to WAL would fail each other.
+        let _opening = holder.lock_folder().await.map_err(unusable)?;
+        let (dialect, writer, reader) = match url {
+            Some(url) => {
+                let pool = postgres(url).await?;
+                (Dialect::Postgres, pool.clone(), pool)
+            }
+            None => {
+                let file = data_dir.join("forgecrew.db");
+                (Dialect::Sqlite, sqlite(&file, 1).await?, sqlite(&file, 4).await?)
+            }
+        };
+        let store = Self { dialect, writer, reader, holder, scrubber, lease };
+        store.migrate(migrate::MIGRATIONS).await?;
+        Ok(store)
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.dialect {
+            Dialect::Sqlite => "SQLite",
+            Dialect::Postgres => "PostgreSQL",
+        }
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        self.reader.execute("SELECT 1").await?;
+        Ok(())
+    }
+
+    pub async fn begin(&self) -> Result<Tx<'_>> {
+        let sql = match self.dialect {
+            Dialect::Sqlite => self.writer.begin_with("BEGIN IMMEDIATE").await?,
+            Dialect::Postgres => self.writer.begin().await?,
+        };
+        Ok(Tx { store: self, sql })
+    }
+
+    /// The data as it will be stored: without the installation's own tokens and keys.
+    pub fn scrubbed<T: Serialize + DeserializeOwned>(&self, data: &T) -> Result<T> {
+        Ok(serde_json::from_value(self.scrubbed_value(data))?)
+    }
+
+    fn scrubbed_value(&self, data: &impl Serialize) -> Value {
+        let mut value = json!(data);
+        replace_tagged(&mut value, Text::TAG, &mut |text| json!({ Text::TAG: self.scrubber.known(&text) }));
+        value
+    }
+
+    fn payload(&self, data: &impl Serialize) -> Vec<u8> {
+        self.scrubbed_value(data).to_string().into_bytes()
+    }
+}
+
+impl Tx<'_> {
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.sql.commit().await?)
+    }
+}
+
+fn pool() -> AnyPoolOptions {
+    AnyPoolOptions::new().test_before_acquire(false)
+}
+
+async fn sqlite(file: &Path, connections: u32) -> Result<AnyPool> {
+    const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+        PRAGMA secure_delete = ON";
+    let failed = |cause: String| StoreError::Open {
+        what: format!("the database {}", file.display()),
+        cause,
+        remedy: "Check the file and its folder, or name another folder with --data-dir.",
+    };
+    let absolute = std::path::absolute(file).map_err(|error| failed(error.to_string()))?;
+    let url = reqwest::Url::from_file_path(absolute).map_err(|()| failed("its path is not usable".into()))?;
+    pool()
+        .max_connections(connections)
+        .acquire_timeout(Duration::from_secs(60))
+        .after_connect(|connection, _| Box::pin(async move { connection.execute(PRAGMAS).await.map(drop) }))
+        .connect(&format!("sqlite://{}?mode=rwc", url.path()))
+        .await
+        .map_err(|error| failed(error.to_string()))
+}
+
+async fn postgres(url: &SecretString) -> Result<AnyPool> {
+    let options = pool().max_connections(10).acquire_timeout(Duration::from_secs(5));
+    options.connect(url.expose_secret()).await.map_err(|error| StoreError::Open {
+        what: "the PostgreSQL database".into(),
+        cause: match error {
+            sqlx::Error::PoolTimedOut => "the server does not answer".into(),
+            error => error.to_string(),
+        },
+        remedy: "Check `database` in forgecrew.toml, and that the server is running.",
+    })
+}
+
+/// How a small enum is written in a column.
+fn word(value: impl Serialize) -> String {
+    match json!(value) {
+        Value::String(word) => word,
+        other => other.to_string(),
+    }
+}
+
+fn from_word<T: DeserializeOwned>(word: String) -> Result<T> {
+    Ok(if word.starts_with('{') { serde_json::from_str(&word) } else { serde_json::from_value(word.into()) }?)
+}
+
+fn millis(duration: Duration) -> i64 {
+    i64::try_from(duration.as_millis()).unwrap_or(i64::MAX / 2)
+}

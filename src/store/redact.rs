@@ -1,0 +1,90 @@
+//! Erases a secret from all stored text, and records in the installation's log that it did.
+
+use serde_json::{Value, json};
+use sqlx::{Executor, query, query_as};
+
+use super::log::salted_hash;
+use super::{Dialect, LogId, Result, Store, Tx};
+use crate::domain::event::InstallationEvent;
+use crate::domain::text::{Text, replace_tagged};
+use crate::random;
+
+const ERASED: &str = "[redacted]";
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Erased {
+    /// The texts that held the secret.
+    pub texts: usize,
+    pub logs: Vec<LogId>,
+}
+
+impl Store {
+    pub async fn redact(&self, secret: &str) -> Result<Erased> {
+        // A tool call's arguments hold it as it is written in JSON.
+        let quoted = json!(secret).to_string();
+        let forms = [secret, &quoted[1..quoted.len() - 1]];
+        let erase = |text: &str| {
+            forms
+                .iter()
+                .any(|form| text.contains(form))
+                .then(|| text.replace(forms[1], ERASED).replace(forms[0], ERASED))
+        };
+
+        let (mut erased, mut blobs) = (Erased::default(), Vec::new());
+        let mut changes = Vec::new();
+        for log in self.logs().await? {
+            let before = changes.len();
+            for (name, (_, content)) in self.blobs(&log, i64::MAX).await? {
+                changes.extend(erase(&String::from_utf8_lossy(&content)).map(|text| (log.clone(), name, text)));
+            }
+            if changes.len() > before {
+                erased.logs.push(log);
+            }
+        }
+
+        let mut tx = self.begin().await?;
+        for (log, name, text) in changes {
+            // With the old salt, the blob's name would let anyone test guesses at the secret.
+            let salt = random::bytes::<16>();
+            blobs.push((name.clone(), salted_hash(&salt, text.as_bytes())));
+            let update = query("UPDATE blobs SET salt = $3, content = $4 WHERE log = $1 AND name = $2");
+            update.bind(log.0).bind(name).bind(salt.to_vec()).bind(text.into_bytes()).execute(&mut *tx.sql).await?;
+        }
+        erased.texts = blobs.len()
+            + tx.erase_in("SELECT id, payload FROM inbox", "UPDATE inbox SET payload = $2 WHERE id = $1", &erase)
+                .await?
+            + tx.erase_in("SELECT id, payload FROM jobs", "UPDATE jobs SET payload = $2 WHERE id = $1", &erase).await?;
+        if !blobs.is_empty() {
+            tx.append(&LogId::installation(), &[InstallationEvent::Redacted { blobs }]).await?;
+        }
+        tx.commit().await?;
+        if self.dialect == Dialect::Sqlite {
+            self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").await?;
+        }
+        Ok(erased)
+    }
+}
+
+impl Tx<'_> {
+    async fn erase_in(
+        &mut self,
+        select: &'static str,
+        update: &'static str,
+        erase: &impl Fn(&str) -> Option<String>,
+    ) -> Result<usize> {
+        let rows: Vec<(i64, Vec<u8>)> = query_as(select).fetch_all(&mut *self.sql).await?;
+        let mut count = 0;
+        for (id, payload) in rows {
+            let (mut payload, before): (Value, _) = (serde_json::from_slice(&payload)?, count);
+            replace_tagged(
+                &mut payload,
+                Text::TAG,
+                &mut |text| json!({ Text::TAG: erase(&text).inspect(|_| count += 1).unwrap_or(text) }),
+            );
+            if count > before {
+                query(update).bind(id).bind(payload.to_string().into_bytes()).execute(&mut *self.sql).await?;
+            }
+        }
+        Ok(count)
+    }
+}
