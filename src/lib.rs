@@ -2,12 +2,20 @@
 //!
 //! These items are not a public API. `docs/architecture.md` is the map.
 
+mod cli;
 mod config;
+mod crew;
 mod domain;
+mod engine;
 mod forge;
 mod gates;
 mod http;
 mod llm;
+mod random;
 mod repo;
 mod sandbox;
+mod store;
 mod tools;
+mod web;
+
+pub use cli::main;

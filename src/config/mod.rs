@@ -23,7 +23,7 @@ pub use self::forge::{ForgeConfig, ForgeKind};
 pub use self::limits::SandboxConfig;
 pub use self::provider::{ModelConfig, ProviderConfig, Service, ServiceKind};
 use self::reader::Value;
-pub use self::reader::{listed, may_be_secret, nearest};
+pub use self::reader::{MAX_BYTES, listed, may_be_secret, nearest};
 pub use self::repo::{DEFAULT_BUDGET, RepoConfig};
 use crate::domain::money::Micros;
 pub use crate::domain::sandbox_kind::SandboxKind;

@@ -21,6 +21,8 @@ pub struct RepoConfig {
 }
 
 impl RepoConfig {
+    pub const FILE: &str = ".crew/config.toml";
+
     /// `place` names the file in messages.
     pub fn parse(text: &str, place: &str) -> Result<Self, ConfigError> {
         reader::document(text, place, |root| {

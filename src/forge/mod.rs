@@ -1,7 +1,7 @@
 //! What the crew needs from a forge, and nothing about how any one forge does it.
 
 mod gitea;
-pub mod local;
+mod local;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
+pub use self::local::Local;
 use crate::config::{ConfigError, Env, ForgeConfig, ForgeKind};
 use crate::domain::failure::Diagnosis;
 use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
@@ -97,6 +98,14 @@ pub struct ForgeEvent {
     pub thread: ThreadId,
     pub sender: Account,
     pub what: Happening,
+    /// The thread's own text at that moment, where the delivery has it.
+    pub text: Option<ThreadText>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThreadText {
+    pub title: Text,
+    pub body: Text,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use self::api::Api;
 use super::{BadSignature, Check, Comment, Forge, ForgeEvent, LabelAdded, NewPull, Pull, Repository, Result, Thread};
@@ -35,11 +36,12 @@ const LABEL_COLOUR: &str = "#8250df";
 pub struct Gitea {
     api: Api,
     webhook_secret: SecretString,
+    bot: OnceCell<Account>,
 }
 
 impl Gitea {
     pub fn new(name: &str, url: &str, token: SecretString, webhook_secret: SecretString) -> Self {
-        Self { api: Api::new(name, url, token), webhook_secret }
+        Self { api: Api::new(name, url, token), webhook_secret, bot: OnceCell::new() }
     }
 
     /// The API takes names, and this finds the present one. It is never cached: a freed name can be
@@ -84,7 +86,8 @@ impl Forge for Gitea {
     }
 
     async fn bot(&self) -> Result<Account> {
-        Ok(self.api.get("read the bot's account", "user").read::<wire::User>().await?.into())
+        let read = || async { Ok(self.api.get("read the bot's account", "user").read::<wire::User>().await?.into()) };
+        self.bot.get_or_try_init(read).await.cloned()
     }
 
     async fn repository(&self, repo: &RepoId) -> Result<Repository> {

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::wire::{Comment, Issue, User};
 use crate::domain::ids::{CommitId, Moment, RepoId, ThreadId};
-use crate::forge::{BadSignature, ForgeEvent, Happening};
+use crate::forge::{BadSignature, ForgeEvent, Happening, ThreadText};
 
 pub fn verify(secret: &str, headers: &HeaderMap, body: &[u8]) -> Result<(), BadSignature> {
     // Anyone could sign with an empty secret.
@@ -74,6 +74,8 @@ pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<ForgeEvent>
     // Neither a change of labels nor a review has a time of its own, but each has just touched its thread.
     let touched = issue.updated_at.as_second();
 
+    let text = Some(ThreadText { title: issue.title.into(), body: issue.body.as_str().into() });
+
     let (identity, what) = match (kind, delivery.action.as_str()) {
         (Kind::Thread, "opened") => {
             let at = Moment { second: issue.created_at.as_second(), order: 0 };
@@ -109,7 +111,7 @@ pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<ForgeEvent>
     };
     let repo = RepoId::new(delivery.repository.id);
     let key = format!("{forge}:{repo}/{thread}/{identity}");
-    Some(ForgeEvent { key, repo, thread, sender: delivery.sender.into(), what })
+    Some(ForgeEvent { key, repo, thread, sender: delivery.sender.into(), what, text })
 }
 
 fn digest(text: &str) -> String {

@@ -21,8 +21,6 @@ use crate::domain::people::{Account, Role};
 use crate::domain::text::Text;
 use crate::repo::Remote;
 
-pub const NAME: &str = "local";
-
 /// A terminal has no limit, but it has no attachments either, so long texts should stay whole.
 const TEXT_LIMIT: usize = 1 << 20;
 

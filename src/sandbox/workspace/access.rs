@@ -25,6 +25,12 @@ impl Root {
         })
     }
 
+    pub fn links_out(&self) -> Vec<String> {
+        let links = self.descendants(Path::new("")).into_iter().filter(|(_, kind)| kind.is_symlink());
+        let out = links.filter(|(link, _)| matches!(self.resolve(link), Err(WorkspaceError::Outside(_))));
+        out.map(|(link, _)| shown(&link)).collect()
+    }
+
     pub fn kind(&self, path: &Path) -> Result<FileType> {
         Ok(self.dir.symlink_metadata(or_dot(path)).map_err(failed(path))?.file_type())
     }

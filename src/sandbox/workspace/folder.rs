@@ -146,11 +146,6 @@ impl Workspace for Folder {
     }
 
     async fn links_out(&self) -> Result<Vec<String>> {
-        self.blocking(|State { root, .. }| {
-            let links = root.descendants(Path::new("")).into_iter().filter(|(_, kind)| kind.is_symlink());
-            let out = links.filter(|(link, _)| matches!(root.resolve(link), Err(WorkspaceError::Outside(_))));
-            Ok(out.map(|(link, _)| shown(&link)).collect())
-        })
-        .await
+        self.blocking(|State { root, .. }| Ok(root.links_out())).await
     }
 }

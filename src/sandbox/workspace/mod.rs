@@ -20,6 +20,12 @@ pub const MAX_FILE_BYTES: u64 = 10_000_000;
 
 type Result<T> = std::result::Result<T, WorkspaceError>;
 
+/// `Workspace::links_out` for a folder that is not one of ours.
+pub fn links_out(folder: &std::path::Path) -> std::io::Result<Vec<String>> {
+    let dir = cap_std::fs::Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
+    Ok(access::Root { dir }.links_out())
+}
+
 #[async_trait]
 pub trait Workspace: Send + Sync {
     async fn read(&self, path: &str) -> Result<Content>;

@@ -1,0 +1,80 @@
+//! `forgecrew approve` and `forgecrew deny`: a local run's answers, without a terminal.
+
+use anyhow::{Result, bail};
+
+use super::session::Session;
+use super::{Exit, Installation, print, prompt};
+use crate::crew;
+use crate::domain::event::Refusal;
+use crate::domain::ids::ActionId;
+use crate::domain::run::{Choice, Input, Overrides};
+
+#[derive(clap::Args)]
+struct Target {
+    /// The run's id
+    run: String,
+    /// The action's id, such as a1; needed for a ceiling
+    action: Option<ActionId>,
+    /// Go on with the run at once
+    #[arg(long)]
+    resume: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Approve {
+    #[command(flatten)]
+    target: Target,
+    /// Also allow such commands in this repository from now on
+    #[arg(long)]
+    always: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Deny {
+    #[command(flatten)]
+    target: Target,
+    /// What the agent should do instead; without it, denying a branch ends the run
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+pub async fn approve(installation: Installation, args: Approve) -> Result<Exit> {
+    answer(installation, args.target, Choice::Approve { always: args.always }).await
+}
+
+pub async fn deny(installation: Installation, args: Deny) -> Result<Exit> {
+    answer(installation, args.target, Choice::Deny { reason: args.reason.unwrap_or_default().trim().into() }).await
+}
+
+async fn answer(installation: Installation, target: Target, choice: Choice) -> Result<Exit> {
+    let session = Session::open(&installation, installation.models()).await?;
+    let mut run = session.find(&target.run).await?;
+    let id = run.start.run.clone();
+    // An answer that is still in the inbox has been given.
+    for mail in session.engine.store.inbox(&id).await? {
+        if let Some(event) = crew::admit(&run, mail.input) {
+            run.apply(event);
+        }
+    }
+    let verb = if matches!(choice, Choice::Approve { .. }) { "Approved" } else { "Denied" };
+    let answer = prompt::answer(&run, target.action, choice);
+    let go_on = format!("forgecrew{} run --resume {id}", installation.options);
+    let action = match (crew::judge(&run, &answer), answer.seen) {
+        (Ok(action), _) => action,
+        (Err(_), None) => bail!("Run {id} has no action that waits for an answer. To go on with it: {go_on}"),
+        (Err(Refusal::CeilingNeedsId), Some(card)) => {
+            bail!("This action is a ceiling, so name it: approve {id} {card}")
+        }
+        (Err(Refusal::CannotBeSaved), _) => {
+            bail!("This action cannot be allowed for good. Approve it without --always.")
+        }
+        (Err(_), Some(card)) => bail!("The action that waits is {card}. To see it: {go_on}"),
+    };
+    session.engine.send(&id, &Input::Answer(answer)).await?;
+    if !target.resume {
+        print(format!("{verb} {action}. To go on: {go_on}"))?;
+        return Ok(Exit::Done);
+    }
+    session.resume(id.as_str(), None, Overrides::default()).await?;
+    session.report(&session.follow(&id).await?, false)
+}

@@ -1,0 +1,103 @@
+//! `forgecrew log`: one run's events, or a check of all logs and of what is made from them.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Exit, Installation, find_run, print};
+use crate::crew::templates::render;
+use crate::domain::outgoing::for_terminal;
+use crate::engine;
+use crate::store::{LogId, Store};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run's id
+    #[arg(required_unless_present_any = ["verify", "rebuild"])]
+    run: Option<String>,
+    /// One line of JSON for each event, with all its text
+    #[arg(long)]
+    json: bool,
+    /// Check the hash chain of every log, or of RUN's
+    #[arg(long)]
+    verify: bool,
+    /// Make the list of runs again from their logs
+    #[arg(long, conflicts_with_all = ["run", "verify"])]
+    rebuild: bool,
+}
+
+pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+    let store = installation.store().await?;
+    let log = match &args.run {
+        // A damaged log may not fold, and has to be verified all the same.
+        Some(id) => {
+            match store.logs().await?.into_iter().find(|log| log.as_run().is_some_and(|run| run.as_str() == id)) {
+                Some(log) => Some(log),
+                None => Some(LogId::run(&find_run(&store, id).await?.start.run)),
+            }
+        }
+        None => None,
+    };
+    match log {
+        None if args.rebuild => rebuild(&store).await,
+        None => verify(&store, store.logs().await?, args.json).await,
+        Some(log) if args.verify => verify(&store, vec![log], args.json).await,
+        Some(log) => show(&store, &log, args.json).await,
+    }
+}
+
+async fn show(store: &Store, log: &LogId, as_json: bool) -> Result<Exit> {
+    for entry in store.entries::<Value>(log, i64::MAX).await? {
+        let mut line = entry.event;
+        if as_json {
+            (line["seq"], line["at"], line["hash"]) = (entry.seq.into(), json!(entry.at), entry.hash.into());
+            print(line)?;
+        } else {
+            let gist =
+                render("terminal/log", json!({ "event": line })).split_whitespace().collect::<Vec<_>>().join(" ");
+            let kind = line["type"].as_str().unwrap_or_default();
+            print(for_terminal(
+                format!("{:>4}  {}  {kind:18}  {gist}", entry.seq, entry.at.strftime("%T")).trim_end(),
+            ))?;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+async fn verify(store: &Store, logs: Vec<LogId>, as_json: bool) -> Result<Exit> {
+    let (mut events, mut faults) = (0, 0);
+    for log in &logs {
+        let verdict = store.verify(log).await?;
+        match &verdict {
+            _ if as_json => print(
+                json!({ "log": log.to_string(), "events": verdict.as_ref().ok(), "fault": verdict.as_ref().err() }),
+            )?,
+            Ok(_) => {}
+            Err(fault) => print(for_terminal(&format!("✗ {log}: {fault}")))?,
+        }
+        events += verdict.as_ref().unwrap_or(&0);
+        faults += usize::from(verdict.is_err());
+    }
+    if !as_json {
+        print(render("terminal/run#verified", json!({ "logs": logs.len(), "events": events, "faults": faults })))?;
+    }
+    Ok(if faults == 0 { Exit::Done } else { Exit::Failed })
+}
+
+async fn rebuild(store: &Store) -> Result<Exit> {
+    let mut runs = Vec::new();
+    for log in store.logs().await? {
+        if let Some(id) = log.as_run() {
+            let started = store.entries::<Value>(&log, 1).await?.pop().map(|first| first.at);
+            runs.extend(engine::load(store, &id).await?.map(|run| (started, run.summary())));
+        }
+    }
+    // A thread's newest run is the one with the last row.
+    runs.sort_by_key(|(started, _)| *started);
+    let mut tx = store.begin().await?;
+    for (_, summary) in &runs {
+        tx.project(summary).await?;
+    }
+    tx.commit().await?;
+    print(format!("Runs rebuilt from their logs: {}.", runs.len()))?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,214 @@
+//! The command line: its arguments, its exit codes, and what every subcommand starts from.
+
+mod answer;
+mod demo;
+mod doctor;
+mod log;
+mod policy;
+mod progress;
+mod prompt;
+mod redact;
+mod run;
+mod runs;
+mod serve;
+mod session;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use clap::{Parser, Subcommand};
+
+use crate::config::{Config, ConfigError};
+use crate::crew::Run;
+use crate::domain::ids::{RepoId, RepoKey, RunId};
+use crate::domain::outgoing::for_terminal;
+use crate::domain::people::Role;
+use crate::domain::run::Person;
+use crate::domain::secrets::Scrubber;
+use crate::domain::text::sentence;
+use crate::engine::{self, Engine, Forges};
+use crate::llm::Models;
+use crate::repo::{self, LocalRepo};
+use crate::store::{Store, StoreError};
+
+/// A team of AI agents that turns issues into tested pull requests.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done; 1 blocked or failed; 2 bad usage or configuration; 3 waiting for a person."
+)]
+struct Cli {
+    /// The operator's settings [default: forgecrew.toml, if present]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    config: Option<PathBuf>,
+    /// Where the database, mirrors and workspaces are kept [default: ~/.local/share/forgecrew]
+    #[arg(long, global = true, value_name = "DIR", env = "FORGECREW_DATA_DIR", help_heading = "Global options")]
+    data_dir: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch the whole fix flow on a small bundled project
+    Demo(demo::Args),
+    /// Fix something in a repository on disk; the result is a crew/... branch
+    Run(run::Args),
+    /// Approve the action that a local run waits for
+    Approve(answer::Approve),
+    /// Deny the action that a local run waits for
+    Deny(answer::Deny),
+    /// Take webhooks from the configured forges, and work on their issues
+    Serve(serve::Args),
+    /// List the runs
+    Runs(runs::Args),
+    /// Show a run's events, or verify all logs
+    Log(log::Args),
+    /// Try the policy on a command, or see and revoke saved rules
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Check the settings, database, model, sandbox and forges
+    Doctor,
+    /// Erase a secret from everything that is stored
+    Redact(redact::Args),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Waiting = 3,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
+    let result = runtime.block_on(cli.run());
+    // A question on the terminal may still be waiting for its line.
+    runtime.shutdown_background();
+    let exit = result.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return Exit::Done;
+        }
+        tell(&format!(
+            "{} {}",
+            console::style("error:").red().bold().for_stderr(),
+            for_terminal(&sentence(&error.to_string()))
+        ));
+        match error.downcast_ref() {
+            None | Some(StoreError::Open { .. } | StoreError::Newer(_)) => Exit::Usage,
+            Some(_) => Exit::Failed,
+        }
+    });
+    ExitCode::from(exit as u8)
+}
+
+impl Cli {
+    async fn run(self) -> Result<Exit> {
+        let installation = || Installation::open(self.config.as_deref(), self.data_dir.as_deref());
+        match self.command {
+            Command::Demo(args) => demo::main(installation()?, args).await,
+            Command::Run(args) => run::main(installation()?, args).await,
+            Command::Approve(args) => answer::approve(installation()?, args).await,
+            Command::Deny(args) => answer::deny(installation()?, args).await,
+            Command::Serve(args) => serve::main(installation()?, args).await,
+            Command::Runs(args) => runs::main(installation()?, args).await,
+            Command::Log(args) => log::main(installation()?, args).await,
+            Command::Policy(command) => policy::main(installation, command).await,
+            Command::Doctor => doctor::main(installation()?).await,
+            Command::Redact(args) => redact::main(installation()?, args).await,
+        }
+    }
+}
+
+struct Installation {
+    config: Config,
+    data_dir: PathBuf,
+    scrubber: Scrubber,
+    /// The global options, as they have to be repeated in a command that we suggest.
+    options: String,
+}
+
+impl Installation {
+    fn open(file: Option<&Path>, folder: Option<&Path>) -> Result<Self> {
+        let config = Config::load(file)?;
+        let default = || {
+            let shared = env("XDG_DATA_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+            Some(shared.or_else(|| Some(std::env::home_dir()?.join(".local/share")))?.join("forgecrew"))
+        };
+        let data_dir =
+            folder.map(Path::to_owned).or_else(default).context("There is no home folder. Give --data-dir.")?;
+        let given = [("config", file), ("data-dir", folder)].into_iter();
+        let options = given.filter_map(|(flag, path)| Some(format!(" --{flag} {}", shell_word(path?)))).collect();
+        Ok(Self {
+            scrubber: Scrubber::new(config.secrets(&env)),
+            data_dir: std::path::absolute(data_dir)?,
+            config,
+            options,
+        })
+    }
+
+    async fn store(&self) -> Result<Store, StoreError> {
+        let lease = Duration::from_secs(self.config.lease_seconds);
+        Store::open(&self.data_dir, self.config.database.as_ref(), self.scrubber.clone(), lease).await
+    }
+
+    fn models(&self) -> Models {
+        Models::new(&self.config, &env)
+    }
+
+    fn forges(&self) -> Result<Forges, ConfigError> {
+        self.config
+            .forges
+            .iter()
+            .map(|(name, forge)| Ok((name.clone(), crate::forge::connect(name, forge, &env)?)))
+            .collect()
+    }
+
+    async fn engine(&self, models: Models, forges: Forges) -> Result<Engine, StoreError> {
+        Ok(Engine::new(self.store().await?, &self.data_dir, self.config.clone(), models, forges, self.scrubber.clone()))
+    }
+}
+
+fn env(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
+/// Whoever is at the terminal. They can write to the repository and the database, so they are its owner.
+fn local_user() -> Person {
+    Person { login: env("USER").filter(|name| !name.is_empty()).unwrap_or_else(|| "user".into()), role: Role::Owner }
+}
+
+fn local_repo(folder: &Path) -> Result<(RepoKey, LocalRepo)> {
+    let repo = repo::discover(folder)?;
+    let path = repo
+        .root
+        .to_str()
+        .with_context(|| format!("The path {} is not valid UTF-8. Rename it.", repo.root.display()))?;
+    Ok((RepoKey { forge: RepoKey::LOCAL.into(), id: RepoId::new(path) }, repo))
+}
+
+async fn find_run(store: &Store, id: &str) -> Result<Run> {
+    let run = engine::load(store, &RunId::new(id.trim().to_lowercase())).await?;
+    run.with_context(|| format!("There is no run `{id}` in this data folder. `forgecrew runs` lists them."))
+}
+
+fn shell_word(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    let plain = path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if plain { path.into_owned() } else { format!("'{}'", path.replace('\'', r"'\''")) }
+}
+
+/// A line of the result, on standard output.
+fn print(line: impl std::fmt::Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}
+
+/// A line for the person, on standard error. The work goes on even if nobody is reading.
+fn tell(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}

@@ -1,0 +1,91 @@
+//! Live progress on standard error: a line for each thing that happens, and on a terminal a spinner with the spend.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use console::style;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::tell;
+use crate::crew::templates::render;
+use crate::crew::{Run, view};
+use crate::domain::event::Event;
+use crate::domain::outgoing::for_terminal;
+
+#[derive(Default)]
+pub struct Progress {
+    spinner: Mutex<Option<ProgressBar>>,
+    asking: AtomicBool,
+}
+
+impl Progress {
+    pub fn show(&self, run: &Run, event: &Event) {
+        let mut spinner = self.spinner();
+        let spinner = spinner.get_or_insert_with(|| {
+            let look = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner());
+            let spinner = ProgressBar::new_spinner().with_style(look);
+            spinner.enable_steady_tick(Duration::from_millis(100));
+            spinner
+        });
+        if !spinner.is_hidden() {
+            let budget = run.prepared.as_ref().map(|prepared| prepared.settings.budget);
+            let facts = json!({ "phase": view::phase(run), "spent": run.spent, "budget": budget });
+            spinner.set_message(render("terminal/run#doing", facts).to_string());
+        }
+        for line in for_terminal(&lines(run, event)).lines() {
+            let styled = match line.trim_start().chars().next() {
+                Some('✓') => style(line).green(),
+                Some('✗') => style(line).red(),
+                Some('!') => style(line).yellow(),
+                _ if line.starts_with(' ') => style(line).dim(),
+                _ => style(line),
+            };
+            spinner.suspend(|| tell(&styled.for_stderr().to_string()));
+        }
+    }
+
+    /// Takes the spinner away until the next event.
+    pub fn rest(&self) {
+        if let Some(spinner) = self.spinner().take() {
+            spinner.finish_and_clear();
+        }
+    }
+
+    pub async fn asking<T>(&self, question: impl Future<Output = T>) -> T {
+        self.rest();
+        self.asking.store(true, Ordering::Relaxed);
+        let answer = question.await;
+        self.asking.store(false, Ordering::Relaxed);
+        answer
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.asking.load(Ordering::Relaxed)
+    }
+
+    fn spinner(&self) -> MutexGuard<'_, Option<ProgressBar>> {
+        self.spinner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn lines(run: &Run, event: &Event) -> String {
+    let facts = match event {
+        Event::ModelReplied { turn, .. } => {
+            json!({ "event": event, "calls": turn.calls.iter().map(|made| view::describe(&made.call)).collect::<Vec<_>>() })
+        }
+        Event::Prepared(_)
+        | Event::AgentStarted { .. }
+        | Event::ActionDenied { .. }
+        | Event::SetupFinished { .. }
+        | Event::Tested { .. }
+        | Event::GateFinished { .. }
+        | Event::Compacted { .. }
+        | Event::Paused { .. }
+        | Event::Interrupted { crashed: true } => json!({ "event": event, "run": view::of(run) }),
+        _ => return String::new(),
+    };
+    render("terminal/run#event", facts).to_string()
+}

@@ -1,0 +1,61 @@
+//! Shows what a local run waits for and, on a terminal, takes the answer.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::Result;
+
+use super::{local_user, tell};
+use crate::crew::templates::render;
+use crate::crew::{Run, view};
+use crate::domain::ids::ActionId;
+use crate::domain::outgoing::for_terminal;
+use crate::domain::run::{Answer, Choice, Input, Remark};
+use crate::random;
+
+/// `None` if nobody is there to answer.
+pub async fn ask(run: &Run) -> Result<Option<Input>> {
+    let facts = view::of(run);
+    let text = |name: &str| for_terminal(&render(&format!("terminal/run#{name}"), &facts));
+    tell(&format!("\n{}\n", text("card")));
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return Ok(None);
+    }
+    let Some(card) = run.open_card() else {
+        let remark =
+            |text: String| Input::Remark(Remark { from: local_user().login, text: text.into(), brought_in: None });
+        return Ok(line("Your answer (or nothing, to answer later):")
+            .await?
+            .filter(|text| !text.is_empty())
+            .map(remark));
+    };
+    while let Some(word) = line(&text("choices")).await? {
+        let choice = match word.to_lowercase().as_str() {
+            "y" | "yes" => Choice::Approve { always: false },
+            "a" | "always" if !card.ask.always.is_empty() => Choice::Approve { always: true },
+            "n" | "no" => match line(&text("why_not")).await? {
+                Some(reason) => Choice::Deny { reason: reason.into() },
+                None => break,
+            },
+            "d" | "diff" if run.candidate.is_some() => {
+                tell(&text("diff"));
+                continue;
+            }
+            "l" | "later" => break,
+            _ => continue,
+        };
+        return Ok(Some(Input::Answer(answer(run, Some(card.id), choice))));
+    }
+    Ok(None)
+}
+
+/// An answer by the person at the terminal, to the card that is open now.
+pub fn answer(run: &Run, id: Option<ActionId>, choice: Choice) -> Answer {
+    Answer { by: local_user(), id, seen: run.open_card().map(|card| card.id), choice, key: random::id(16) }
+}
+
+/// `None` at the end of input.
+async fn line(question: &str) -> Result<Option<String>> {
+    write!(io::stderr(), "{} ", console::style(question).bold().for_stderr())?;
+    let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?.transpose()?;
+    Ok(line.map(|line| line.trim().to_owned()))
+}

@@ -1,0 +1,84 @@
+//! `forgecrew run`: a fix in a repository on disk.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::session::Session;
+use super::{Exit, Installation, local_repo, tell};
+use crate::domain::money::Micros;
+use crate::domain::run::Overrides;
+use crate::domain::sandbox_kind::SandboxKind;
+use crate::domain::text::Text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to do, in your own words
+    #[arg(required_unless_present = "resume", conflicts_with = "resume")]
+    task: Option<String>,
+    /// The repository; work starts from its HEAD
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    repo: PathBuf,
+    /// The test command [default: from .crew/config.toml, or detected]
+    #[arg(long, value_name = "CMD")]
+    test: Option<String>,
+    /// The model [default: from forgecrew.toml, or by which vendor's key is set]
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// auto, bubblewrap, docker, or none (commands run on this machine)
+    #[arg(long, value_name = "KIND")]
+    sandbox: Option<SandboxKind>,
+    /// Do not ask before creating the branch or, with no sandbox, before a command
+    #[arg(long)]
+    autopilot: bool,
+    /// The most that the task may cost [default: 5]
+    #[arg(long, value_name = "USD", value_parser = budget)]
+    budget: Option<Micros>,
+    /// End with one line of JSON on standard output
+    #[arg(long)]
+    json: bool,
+    /// Go on with a run that waits, was stopped or crashed
+    #[arg(long, value_name = "RUN")]
+    resume: Option<String>,
+    /// With --resume: answer the agent's question, or give it a hint
+    #[arg(long, value_name = "TEXT", requires = "resume")]
+    say: Option<String>,
+}
+
+fn budget(usd: &str) -> Result<Micros, &'static str> {
+    usd.trim()
+        .trim_start_matches('$')
+        .parse()
+        .ok()
+        .and_then(Micros::from_usd)
+        .ok_or("give an amount in dollars, such as 2.50")
+}
+
+pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+    ensure!(
+        args.test.as_ref().is_none_or(|test| !test.trim().is_empty()),
+        "--test is empty. Give the command that runs the tests."
+    );
+    let overrides = Overrides {
+        test: args.test.map(Text::from),
+        model: args.model,
+        sandbox: args.sandbox,
+        autopilot: args.autopilot,
+        budget: args.budget,
+    };
+    let session = Session::open(&installation, installation.models()).await?;
+    let run = match args.resume {
+        Some(id) => session.resume(&id, args.say, overrides).await?,
+        None => {
+            let (repo, found) = local_repo(&args.repo)?;
+            if found.dirty {
+                tell(
+                    "The crew works from HEAD. It will not see your uncommitted changes, to code or to .crew/config.toml.",
+                );
+            }
+            session.start(repo, &args.task.unwrap_or_default(), overrides).await?
+        }
+    };
+    let run = session.follow(&run).await?;
+    session.report(&run, args.json)
+}

@@ -1,0 +1,69 @@
+//! `forgecrew runs`: every run, oldest first.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Exit, Installation, print, tell};
+use crate::domain::event::Event;
+use crate::domain::outgoing::for_terminal;
+use crate::domain::text::headline;
+use crate::store::{Entry, LogId};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One line of JSON for each run
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+    let store = installation.store().await?;
+    let runs = store.runs().await?;
+    let row = |[run, started, kind, status, cost, place, title]: [&str; 7]| {
+        print(for_terminal(&format!("{run:8}  {started:16}  {kind:4}  {status:7}  {cost:>7}  {place:20}  {title}")))
+    };
+    match (args.json, runs.is_empty()) {
+        (true, _) => {}
+        (false, true) => tell("No runs yet. Try `forgecrew demo`."),
+        (false, false) => row(["RUN", "STARTED (UTC)", "KIND", "STATUS", "COST", "WHERE", "TASK"])?,
+    }
+    for run in runs {
+        let Some(Entry { at, event: Event::RunStarted(start), .. }) =
+            store.entries(&LogId::run(&run.run), 1).await?.pop()
+        else {
+            continue;
+        };
+        let line = json!({
+            "run": run.run,
+            "status": run.status,
+            "kind": run.kind,
+            "started": at,
+            "forge": run.repo.forge,
+            "repo": run.repo.id,
+            "thread": (!run.repo.is_local()).then(|| run.thread.number()),
+            "title": start.task.title.as_str(),
+            "branch": run.branch,
+            "cost_micros": run.cost,
+        });
+        if args.json {
+            print(line)?;
+            continue;
+        }
+        let word = |field: &str| line[field].as_str().unwrap_or_default();
+        let place = match run.repo.is_local() {
+            true => run.repo.id.as_str().rsplit('/').next().unwrap_or_default().to_owned(),
+            false => format!("{} #{}", run.repo, run.thread.number()),
+        };
+        let (started, cost) = (at.strftime("%F %R").to_string(), run.cost.to_string());
+        row([
+            word("run"),
+            &started,
+            word("kind"),
+            word("status"),
+            &cost,
+            &headline(&place, 20),
+            &headline(word("title"), 50),
+        ])?;
+    }
+    Ok(Exit::Done)
+}

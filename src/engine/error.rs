@@ -1,0 +1,82 @@
+//! Sorts every failure of a step into "try again" or "end the run", and names its origin.
+
+use std::time::Duration;
+
+use crate::domain::event::Event;
+use crate::domain::failure::Origin;
+use crate::domain::run::Ending;
+use crate::domain::text::sentence;
+use crate::forge::ForgeError;
+use crate::repo::RepoError;
+use crate::sandbox::SandboxError;
+use crate::sandbox::workspace::WorkspaceError;
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StepError {
+    #[error("{message}")]
+    Transient { message: String, retry_after: Option<Duration> },
+    #[error("{message}")]
+    Fatal { origin: Origin, message: String },
+}
+
+impl StepError {
+    pub fn fatal(origin: Origin, message: impl ToString) -> Self {
+        Self::Fatal { origin, message: message.to_string() }
+    }
+
+    fn infra(transient: bool, message: impl ToString) -> Self {
+        let message = message.to_string();
+        if transient { Self::Transient { message, retry_after: None } } else { Self::fatal(Origin::Infra, message) }
+    }
+
+    pub(super) fn into_event(self) -> Event {
+        match self {
+            Self::Transient { message, retry_after } => Event::StepFailed {
+                message: sentence(&message).into(),
+                retry_after_seconds: retry_after.map(|wait| wait.as_secs()),
+            },
+            Self::Fatal { origin, message } => {
+                Event::RunEnded(Ending::Failed { origin, reason: sentence(&message).into() })
+            }
+        }
+    }
+}
+
+impl From<ForgeError> for StepError {
+    fn from(error: ForgeError) -> Self {
+        match error {
+            ForgeError::Unavailable { message, retry_after } => Self::Transient { message, retry_after },
+            ForgeError::NotFound(message) | ForgeError::Refused(message) => Self::infra(false, message),
+        }
+    }
+}
+
+impl From<RepoError> for StepError {
+    fn from(error: RepoError) -> Self {
+        Self::infra(error.is_transient(), error)
+    }
+}
+
+impl From<SandboxError> for StepError {
+    fn from(error: SandboxError) -> Self {
+        match error {
+            SandboxError::Setup(_) => Self::fatal(Origin::Code, error),
+            SandboxError::Workspace(error) => error.into(),
+            _ => Self::infra(error.is_transient(), error),
+        }
+    }
+}
+
+impl From<WorkspaceError> for StepError {
+    fn from(error: WorkspaceError) -> Self {
+        // The mirror is a cache that may have been deleted. Another try makes it again.
+        Self::infra(matches!(error, WorkspaceError::Repo(_)), error)
+    }
+}
+
+impl From<StoreError> for StepError {
+    fn from(error: StoreError) -> Self {
+        Self::infra(matches!(error, StoreError::Database(_) | StoreError::LeaseLost), error)
+    }
+}

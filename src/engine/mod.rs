@@ -1,0 +1,143 @@
+//! Workers, deliveries and the outbox: the only place where the steps of `crew` are performed.
+
+mod dispatch;
+mod error;
+mod journal;
+mod outbox;
+mod prepare;
+mod publish;
+mod service;
+mod sites;
+mod tasks;
+mod thread;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+pub use self::error::StepError;
+use self::sites::Parked;
+use crate::config::Config;
+use crate::crew::{Run, notices};
+use crate::domain::event::{Event, SavedRule, saved_rules};
+use crate::domain::ids::{RepoKey, RunId};
+use crate::domain::run::{Input, Start};
+use crate::domain::secrets::Scrubber;
+use crate::forge::{Forge, ForgeError, ForgeEvent};
+use crate::llm::Models;
+use crate::random;
+use crate::sandbox::Sandboxes;
+use crate::store::{self, Address, LogId, Queue, Store, StoreError, Tx};
+
+pub type Forges = BTreeMap<String, Arc<dyn Forge>>;
+
+pub struct Engine {
+    pub store: Store,
+    pub forges: Forges,
+    config: Config,
+    models: Models,
+    sandboxes: Sandboxes,
+    scrubber: Scrubber,
+    mirrors: PathBuf,
+    parked: Parked,
+    /// Rung when this process has stored work, which spares its loops the wait for their next poll.
+    bell: watch::Sender<()>,
+}
+
+impl Engine {
+    pub fn new(
+        store: Store,
+        data_dir: &Path,
+        config: Config,
+        models: Models,
+        forges: Forges,
+        scrubber: Scrubber,
+    ) -> Self {
+        Self {
+            store,
+            forges,
+            sandboxes: Sandboxes::new(data_dir.join("sites"), config.sandbox.clone()),
+            config,
+            models,
+            scrubber,
+            mirrors: data_dir.join("mirrors"),
+            parked: Parked::default(),
+            bell: watch::Sender::new(()),
+        }
+    }
+
+    /// Stores a webhook's event, unless it has been here before. Once this returns, it is on disk.
+    pub async fn accept(&self, forge: &str, event: &ForgeEvent) -> store::Result<()> {
+        let from = Address { repo: RepoKey { forge: forge.to_owned(), id: event.repo.clone() }, thread: event.thread };
+        let mut tx = self.store.begin().await?;
+        if tx.is_new(forge, &event.key).await? {
+            tx.enqueue(Queue::Deliveries, &from, &event.key, event).await?;
+        }
+        self.commit(tx).await
+    }
+
+    /// Starts a run whose settings have been read already.
+    pub async fn start(&self, start: Start, prepared: Event) -> store::Result<Run> {
+        let mut tx = self.store.begin().await?;
+        let run = self.create_run(&mut tx, start, vec![prepared]).await?;
+        self.commit(tx).await?;
+        Ok(run)
+    }
+
+    pub async fn send(&self, run: &RunId, input: &Input) -> store::Result<()> {
+        let mut tx = self.store.begin().await?;
+        tx.send(run, input).await?;
+        self.commit(tx).await
+    }
+
+    async fn create_run(&self, tx: &mut Tx<'_>, start: Start, then: Vec<Event>) -> store::Result<Run> {
+        let started = Event::RunStarted(Box::new(start.clone()));
+        let mut run = Run::new(start);
+        then.iter().for_each(|event| run.apply(event.clone()));
+        let writes = notices::after(&run, &started, false);
+        let events: Vec<_> = [started].into_iter().chain(then).collect();
+        tx.create_run(&run.summary(), &events).await?;
+        tx.write(&Address { repo: run.start.repo.clone(), thread: run.start.thread }, &writes).await?;
+        Ok(run)
+    }
+
+    async fn commit(&self, tx: Tx<'_>) -> store::Result<()> {
+        tx.commit().await?;
+        self.bell.send_replace(());
+        Ok(())
+    }
+
+    fn forge(&self, repo: &RepoKey) -> Result<&dyn Forge, ForgeError> {
+        let missing = || ForgeError::Refused(format!("There is no [forges.{}] in forgecrew.toml.", repo.forge));
+        self.forges.get(&repo.forge).map(Arc::as_ref).ok_or_else(missing)
+    }
+}
+
+pub fn new_run_id() -> RunId {
+    RunId::new(random::id(8))
+}
+
+/// A run's state, from its log. `None` if there is no such run.
+pub async fn load(store: &Store, run: &RunId) -> store::Result<Option<Run>> {
+    Ok(Run::fold(store.events(&LogId::run(run)).await?))
+}
+
+async fn load_known(store: &Store, run: &RunId) -> store::Result<Run> {
+    load(store, run).await?.ok_or_else(|| StoreError::Damaged(format!("run {run} has no log")))
+}
+
+/// The rules that `approve always` has saved for a repository.
+pub async fn rules_of(store: &Store, repo: &RepoKey) -> store::Result<Vec<SavedRule>> {
+    Ok(saved_rules(store.events(&LogId::repo(repo)).await?))
+}
+
+/// Runs git work, which blocks, off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) => std::panic::resume_unwind(error.into_panic()),
+    }
+}

@@ -1,0 +1,140 @@
+//! The loops of `serve`: they take due runs, deliveries and writes, and hand each to a task.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::{Engine, StepError};
+use crate::crew::Run;
+use crate::domain::event::Event;
+use crate::store::{Job, Queue, Result, Which};
+
+/// How soon work is noticed that has fallen due, or that another process stored.
+const POLL: Duration = Duration::from_millis(500);
+/// Threads that one forge's queue serves at once.
+const LANES: usize = 8;
+const PARKED_FOR: Duration = Duration::from_secs(3600);
+/// With waits that double up to `LONGEST_WAIT`, a job outlasts a day's outage.
+const MOST_ATTEMPTS: i64 = 160;
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+impl Engine {
+    /// Works until `shutdown`. Steps in flight are then cut short and their runs left due.
+    pub async fn serve(self: &Arc<Self>, shutdown: &CancellationToken) {
+        let tasks = TaskTracker::new();
+        let workers = Arc::new(Semaphore::new(self.config.workers));
+        let (tasks, workers) = (&tasks, &workers);
+        let forges = self.forges.keys().map(|forge| async move {
+            let runs = self.pump(workers.clone(), tasks, shutdown, async move || {
+                let Some(lease) = self.store.claim(Which::Forge(forge)).await? else { return Ok(None) };
+                let (engine, shutdown) = (self.clone(), shutdown.clone());
+                Ok(Some(async move { engine.work(lease, &log, &shutdown).await.map(drop) }))
+            });
+            let jobs = [Queue::Deliveries, Queue::Outbox].map(|queue| {
+                self.pump(Arc::new(Semaphore::new(LANES)), tasks, shutdown, async move || {
+                    let Some(job) = self.store.claim_job(queue, forge).await? else { return Ok(None) };
+                    let engine = self.clone();
+                    Ok(Some(async move { engine.handle(queue, job).await }))
+                })
+            });
+            tokio::join!(runs, join_all(jobs));
+        });
+        tokio::join!(join_all(forges), self.keep_house(shutdown));
+        tasks.close();
+        tasks.wait().await;
+        self.close_parked(Duration::ZERO).await;
+    }
+
+    /// Sends all of a forge's writes that are due, for a process that has no loops.
+    pub async fn flush_outbox(&self, forge: &str) -> Result<()> {
+        while let Some(job) = self.store.claim_job(Queue::Outbox, forge).await? {
+            self.handle(Queue::Outbox, job).await?;
+        }
+        Ok(())
+    }
+
+    /// Spawns what `claim` yields, while there is a free slot.
+    async fn pump<Work>(
+        &self,
+        slots: Arc<Semaphore>,
+        tasks: &TaskTracker,
+        shutdown: &CancellationToken,
+        claim: impl AsyncFn() -> Result<Option<Work>>,
+    ) where
+        Work: Future<Output = Result<()>> + Send + 'static,
+    {
+        let mut bell = self.bell.subscribe();
+        while let Some(Ok(slot)) = shutdown.run_until_cancelled(slots.clone().acquire_owned()).await {
+            bell.mark_unchanged();
+            match claim().await {
+                Ok(Some(work)) => {
+                    tasks.spawn(async move {
+                        if let Err(error) = work.await {
+                            tracing::error!("work was dropped, and will be taken up when its lease expires: {error}");
+                        }
+                        drop(slot);
+                    });
+                    continue;
+                }
+                Ok(None) => {}
+                Err(error) => tracing::error!("cannot look for work: {error}"),
+            }
+            drop(slot);
+            shutdown.run_until_cancelled(timeout(POLL, bell.changed())).await;
+        }
+    }
+
+    async fn keep_house(&self, shutdown: &CancellationToken) {
+        while !shutdown.is_cancelled() {
+            if let Err(error) = self.store.reap().await {
+                tracing::error!("cannot look for dead workers: {error}");
+            }
+            self.close_parked(PARKED_FOR).await;
+            shutdown.run_until_cancelled(tokio::time::sleep(4 * POLL)).await;
+        }
+    }
+
+    async fn handle(&self, queue: Queue, job: Job) -> Result<()> {
+        let work = async {
+            match queue {
+                Queue::Deliveries => self.dispatch(&job).await,
+                Queue::Outbox => self.send_write(&job).await,
+            }
+        };
+        let late = StepError::Transient { message: "The forge took too long.".into(), retry_after: None };
+        let Err(error) = timeout(Job::LEASE * 3 / 4, work).await.unwrap_or(Err(late)) else { return Ok(()) };
+        let wait = match &error {
+            StepError::Transient { retry_after, .. } if job.attempts < MOST_ATTEMPTS => Some(
+                Duration::from_secs(1 << job.attempts.min(10)).min(LONGEST_WAIT).max(retry_after.unwrap_or_default()),
+            ),
+            _ => None,
+        };
+        let (repo, thread) = (&job.address.repo, job.address.thread);
+        match wait {
+            Some(wait) => tracing::warn!(%repo, %thread, ?queue, "trying again in {wait:?}: {error}"),
+            None => tracing::error!(%repo, %thread, ?queue, "given up: {error}"),
+        }
+        let mut tx = self.store.begin().await?;
+        tx.fail(&job, &error.to_string(), wait).await?;
+        self.commit(tx).await
+    }
+}
+
+fn log(run: &Run, event: &Event) {
+    let id = &run.start.run;
+    match event {
+        Event::ActionAsked { id: action, .. } => tracing::info!(run = %id, %action, "waiting for an approval"),
+        Event::QuestionAsked { .. } => tracing::info!(run = %id, "waiting for an answer"),
+        Event::Interrupted { crashed: true } => tracing::warn!(run = %id, "taken over from a worker that died"),
+        Event::Paused { seconds } => {
+            tracing::warn!(run = %id, outage = ?run.outage.as_ref().map(|it| &it.message), "paused for {seconds} s")
+        }
+        Event::RunEnded(_) => tracing::info!(run = %id, status = ?run.status(), cost = %run.spent, "ended"),
+        _ => {}
+    }
+}

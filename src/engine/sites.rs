@@ -1,0 +1,174 @@
+//! A run's mirror and workspaces. All are caches, made again from its checkpoints when missing.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+
+use super::{Engine, StepError, blocking};
+use crate::crew::Run;
+use crate::domain::action::Action;
+use crate::domain::event::Agent;
+use crate::domain::failure::Origin;
+use crate::domain::ids::{CommitId, RepoKey, RunId, TreeId};
+use crate::domain::people::Role;
+use crate::domain::policy::{self, Decision, Permit};
+use crate::domain::run::Prepared;
+use crate::repo::Mirror;
+use crate::sandbox::{Place, Site};
+use crate::store::Lease;
+
+#[derive(Default)]
+pub struct Sites {
+    mirror: Option<Mirror>,
+    /// Where the developer or the guide works.
+    work: Option<Site>,
+    /// A fresh checkout of one commit, for its tests and then its review.
+    gate: Option<(CommitId, Site)>,
+}
+
+impl Sites {
+    pub fn of(&self, agent: Agent, run: &Run) -> Option<&Site> {
+        match agent {
+            Agent::Developer | Agent::Guide => self.work.as_ref(),
+            Agent::Reviewer => {
+                let (commit, site) = self.gate.as_ref()?;
+                (*commit == run.candidate.as_ref()?.commit).then_some(site)
+            }
+        }
+    }
+
+    pub async fn close(&mut self) {
+        self.mirror = None;
+        for site in self.work.take().into_iter().chain(self.gate.take().map(|(_, site)| site)) {
+            site.stop().await;
+        }
+    }
+}
+
+/// The sites of runs that wait in the middle of a turn, so that a quick answer finds its build as it was.
+#[derive(Default)]
+pub struct Parked(Mutex<HashMap<RunId, (i64, Instant, Sites)>>);
+
+impl Parked {
+    pub fn put(&self, lease: &Lease, sites: Sites) {
+        if sites.work.is_some() || sites.gate.is_some() {
+            self.lock().insert(lease.run().clone(), (lease.epoch(), Instant::now(), sites));
+        }
+    }
+
+    /// Sites are of no use if another process has worked on the run since.
+    pub async fn take(&self, lease: &Lease) -> Sites {
+        let parked = self.lock().remove(lease.run());
+        let Some((epoch, _, mut sites)) = parked else { return Sites::default() };
+        if epoch + 1 != lease.epoch() {
+            sites.close().await;
+        }
+        sites
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<RunId, (i64, Instant, Sites)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Engine {
+    /// Stops the sandboxes of runs that have waited at least this long.
+    pub async fn close_parked(&self, older_than: Duration) {
+        let old: Vec<_> = self.parked.lock().extract_if(|_, (_, since, _)| since.elapsed() >= older_than).collect();
+        for (_, (_, _, mut sites)) in old {
+            sites.close().await;
+        }
+    }
+
+    pub(super) async fn clear_sites(&self, run: &Run, sites: &mut Sites) {
+        sites.close().await;
+        let environment = run.prepared.as_ref().and_then(|prepared| prepared.settings.environment.as_ref());
+        if let Err(error) = self.sandboxes.remove(&run.start.run, environment).await {
+            tracing::warn!(run = %run.start.run, "its sandbox could not be removed: {error}");
+        }
+    }
+
+    pub(super) async fn open_mirror(&self, repo: &RepoKey) -> Result<Mirror, StepError> {
+        let folder = self.mirrors.join(hex::encode(&Sha256::digest(repo.to_string())[..12]));
+        Ok(blocking(move || Mirror::open(&folder)).await?)
+    }
+
+    /// The repository's mirror, with the run's base, checkpoints and commit in it.
+    pub(super) async fn mirror(&self, run: &Run, prepared: &Prepared, sites: &mut Sites) -> Result<Mirror, StepError> {
+        if let Some(mirror) = &sites.mirror {
+            return Ok(mirror.clone());
+        }
+        let (repo, base) = (&run.start.repo, prepared.base.clone());
+        let mirror = self.open_mirror(repo).await?;
+        if !mirror.has_commit(&base.commit) {
+            let (mirror, remote) = (mirror.clone(), self.forge(repo)?.remote(&repo.id).await?);
+            blocking(move || mirror.fetch_commit(&remote, &base.reference, &base.commit)).await?;
+        }
+        let whole = run.checkpoint.iter().all(|tree| mirror.has_tree(tree))
+            && run.candidate.iter().all(|candidate| mirror.has_commit(&candidate.commit));
+        if !whole {
+            let (mirror, packs) = (mirror.clone(), self.store.packs(&run.start.run).await?);
+            blocking(move || packs.iter().try_for_each(|pack| mirror.import(pack))).await?;
+        }
+        Ok(sites.mirror.insert(mirror).clone())
+    }
+
+    pub(super) async fn open_work_site(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        sites: &mut Sites,
+    ) -> Result<(), StepError> {
+        let mirror = self.mirror(run, prepared, sites).await?;
+        let tree = run.checkpoint.as_ref().unwrap_or(&prepared.base.tree);
+        sites.work = Some(self.start_site(run, prepared, &mirror, "work", tree).await?);
+        Ok(())
+    }
+
+    pub(super) async fn open_gate_site<'s>(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        sites: &'s mut Sites,
+        commit: &CommitId,
+    ) -> Result<&'s Site, StepError> {
+        if let Some((_, old)) = sites.gate.take() {
+            old.stop().await;
+        }
+        let mirror = self.mirror(run, prepared, sites).await?;
+        let site = self.start_site(run, prepared, &mirror, "gate", &mirror.tree_of(commit)?).await?;
+        Ok(&sites.gate.insert((commit.clone(), site)).1)
+    }
+
+    async fn start_site(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        mirror: &Mirror,
+        name: &str,
+        tree: &TreeId,
+    ) -> Result<Site, StepError> {
+        let setup = run.setup.as_ref().map(|setup| permit_again(run, &setup.action, setup.approved_by)).transpose()?;
+        Ok(self.sandboxes.start(&place(run, prepared, mirror), name, tree, setup.as_ref()).await?)
+    }
+}
+
+pub fn place<'a>(run: &'a Run, prepared: &'a Prepared, mirror: &'a Mirror) -> Place<'a> {
+    Place {
+        run: &run.start.run,
+        environment: prepared.settings.environment.as_ref(),
+        mirror,
+        base: &prepared.base.commit,
+        limits: &prepared.settings.limits,
+    }
+}
+
+/// A lost setup result is made again, under the decision that is in the log for that same action.
+fn permit_again(run: &Run, action: &Action, approved_by: Option<Role>) -> Result<Permit, StepError> {
+    match run.policy_context(approved_by).map(|context| policy::decide(action, &context)) {
+        Some(Decision::Allow { permit, .. }) => Ok(permit),
+        _ => Err(StepError::fatal(Origin::Policy, "The rules no longer allow this run's `setup`. Start a new run.")),
+    }
+}

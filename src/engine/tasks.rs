@@ -1,0 +1,199 @@
+//! The IO of each step. A task reads the run and returns events; only the worker records them.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::sites::{Sites, place};
+use super::{Engine, StepError, blocking};
+use crate::crew::templates::render;
+use crate::crew::{self, Run, results};
+use crate::domain::action::Action;
+use crate::domain::budget::Reservation;
+use crate::domain::chat::ModelErrorKind;
+use crate::domain::event::{Agent, Event};
+use crate::domain::failure::Origin;
+use crate::domain::outgoing::{self, Envelope, Form};
+use crate::domain::policy::Permit;
+use crate::domain::run::Prepared;
+use crate::domain::test_report::tests_run;
+use crate::domain::text::{Text, clip, sentence};
+use crate::domain::tool::FileTool;
+use crate::llm::Metered;
+use crate::repo::NewCommit;
+use crate::sandbox::Site;
+use crate::sandbox::workspace::WorkspaceError;
+use crate::{gates, tools};
+
+const COMMIT_MESSAGE_BYTES: usize = 8000;
+/// A test run's counts may stand anywhere in its output, so much is read before a little is kept.
+const TEST_OUTPUT_BYTES: usize = 4 << 20;
+
+pub enum Task {
+    Prepare,
+    OpenSite(Agent),
+    CallModel { agent: Agent, reservation: Reservation },
+    UseFiles { agent: Agent, tool: FileTool },
+    Act { agent: Agent, permit: Permit },
+    Commit { title: Text, summary: Text },
+    Scan,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub events: Vec<Event>,
+    /// New git objects, stored in the same transaction as the events that name them.
+    pub pack: Option<Vec<u8>>,
+}
+
+impl From<Event> for Outcome {
+    fn from(event: Event) -> Self {
+        Self { events: vec![event], pack: None }
+    }
+}
+
+impl Engine {
+    pub(super) async fn perform(&self, run: &Run, sites: &mut Sites, task: Task) -> Result<Outcome, StepError> {
+        let prepared = || needs(run.prepared.as_ref());
+        match task {
+            Task::Prepare => {
+                sites.close().await;
+                Ok(self.prepare(run).await?.into())
+            }
+            Task::OpenSite(agent) => {
+                match agent {
+                    Agent::Reviewer => {
+                        self.open_gate_site(run, prepared()?, sites, &needs(run.candidate.as_ref())?.commit).await?;
+                    }
+                    Agent::Developer | Agent::Guide => self.open_work_site(run, prepared()?, sites).await?,
+                }
+                let lost_files = needs(run.conversation(agent))?.has_run_commands;
+                Ok(if lost_files { Event::WorkspaceRestored { agent }.into() } else { Outcome::default() })
+            }
+            Task::CallModel { agent, reservation } => self.call_model(run, agent, reservation).await,
+            Task::UseFiles { agent, tool } => {
+                let site = needs(sites.of(agent, run))?;
+                let output = tools::perform(site.workspace(), &tool, crew::output_limit(&prepared()?.settings)).await;
+                let result = Event::ToolFinished { agent, output: output.text.into(), is_error: output.is_error };
+                if tool.writes() { with_checkpoint(site, result).await } else { Ok(result.into()) }
+            }
+            Task::Act { agent, permit } => self.act(run, prepared()?, sites, agent, &permit).await,
+            Task::Commit { title, summary } => self.commit_work(run, prepared()?, sites, title, summary).await,
+            Task::Scan => {
+                let files = needs(run.candidate.as_ref())?.files.clone();
+                Ok(Event::Scanned { findings: blocking(move || gates::secrets::scan(&files)).await }.into())
+            }
+        }
+    }
+
+    async fn call_model(&self, run: &Run, agent: Agent, reservation: Reservation) -> Result<Outcome, StepError> {
+        let tools = agent.tools();
+        let Metered { result, cost: cost_micros } =
+            self.models.call(reservation, needs(run.request(agent, &tools))?).await;
+        Ok(match result {
+            Ok(reply) => {
+                let usage = reply.usage;
+                Event::ModelReplied { agent, turn: crew::read_reply(agent, run.replies, reply), usage, cost_micros }
+                    .into()
+            }
+            Err(error) => {
+                let end =
+                    (error.kind == ModelErrorKind::Rejected).then(|| StepError::fatal(Origin::Infra, &error.message));
+                let events = [Event::ModelFailed { agent, error, cost_micros }];
+                Outcome { events: events.into_iter().chain(end.map(StepError::into_event)).collect(), pack: None }
+            }
+        })
+    }
+
+    async fn act(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        sites: &mut Sites,
+        agent: Agent,
+        permit: &Permit,
+    ) -> Result<Outcome, StepError> {
+        let settings = &prepared.settings;
+        match permit.action() {
+            Action::Command { .. } => {
+                let site = needs(sites.of(agent, run))?;
+                let result = results::command(agent, &site.exec(permit, crew::output_limit(settings)).await?, settings);
+                if agent == Agent::Developer { with_checkpoint(site, result).await } else { Ok(result.into()) }
+            }
+            Action::Test { commit, .. } => {
+                let site = self.open_gate_site(run, prepared, sites, commit).await?;
+                let mut outcome = site.exec(permit, TEST_OUTPUT_BYTES).await?;
+                let tests_run = tests_run(&outcome.output);
+                outcome.output =
+                    clip(&self.scrubber.known(&outcome.output), settings.limits.output_bytes).as_ref().into();
+                Ok(Event::Tested { commit: commit.clone(), outcome, tests_run }.into())
+            }
+            Action::Setup { .. } => {
+                let mirror = self.mirror(run, prepared, sites).await?;
+                let outcome = self.sandboxes.set_up(&place(run, prepared, &mirror), permit).await?;
+                if outcome.succeeded() {
+                    sites.close().await;
+                }
+                Ok(Event::SetupFinished { outcome }.into())
+            }
+            Action::WaiveTests { .. } => Ok(Event::TestsWaived.into()),
+            Action::Publish { .. } => {
+                let mirror = self.mirror(run, prepared, sites).await?;
+                Ok(self.publish(run, prepared, mirror, permit).await?.into())
+            }
+        }
+    }
+
+    /// One commit on the base, however many corrections there were: a secret that a gate caught is
+    /// then in no published history.
+    async fn commit_work(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        sites: &mut Sites,
+        title: Text,
+        summary: Text,
+    ) -> Result<Outcome, StepError> {
+        let mirror = self.mirror(run, prepared, sites).await?;
+        let name = self.forge(&run.start.repo)?.bot().await?.login;
+        let message = render("gates#commit", json!({ "title": title, "summary": summary }));
+        let message = outgoing::prepare(&message, &Envelope::new(Form::Plain, COMMIT_MESSAGE_BYTES, &self.scrubber));
+        let (base, tree) = (prepared.base.clone(), needs(run.checkpoint.clone())?);
+        blocking(move || {
+            let commit = mirror.commit(&NewCommit {
+                tree: &tree,
+                parent: &base.commit,
+                name: &name,
+                email: &format!("{name}@noreply.invalid"),
+                second: Timestamp::now().as_second(),
+                message: &format!("{}\n", message.as_str().trim_end()),
+            })?;
+            let (files, pack) = (mirror.changes(&base.tree, &tree)?, mirror.pack_commit(&commit)?);
+            Ok(Outcome { events: vec![Event::Committed { commit, title, summary, files }], pack: Some(pack) })
+        })
+        .await
+    }
+}
+
+/// A tool's result, together with whatever it changed in the workspace.
+async fn with_checkpoint(site: &Site, mut result: Event) -> Result<Outcome, StepError> {
+    match site.workspace().checkpoint().await {
+        Ok(None) => Ok(result.into()),
+        Ok(Some(new)) => {
+            Ok(Outcome { events: vec![Event::Checkpointed { tree: new.tree }, result], pack: Some(new.pack) })
+        }
+        Err(error @ (WorkspaceError::TooLarge { .. } | WorkspaceError::Io { .. })) => {
+            if let Event::ToolFinished { output, is_error, .. } = &mut result {
+                (*output, *is_error) = (format!("{output}\n\n{}", sentence(&error.to_string())).into(), true);
+            }
+            Ok(result.into())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Something that `next` guarantees for the step it chose.
+pub fn needs<T>(part: Option<T>) -> Result<T, StepError> {
+    part.ok_or_else(|| {
+        StepError::fatal(Origin::Infra, "The run's log does not fit its next step, which is a bug in forgecrew.")
+    })
+}

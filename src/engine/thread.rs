@@ -1,0 +1,101 @@
+//! Reads a thread for the agents: whose comments they may see, and which are left out.
+
+use std::collections::HashMap;
+
+use crate::domain::command;
+use crate::domain::ids::{AccountId, Moment};
+use crate::domain::outgoing::without_hidden;
+use crate::domain::people::{Account, Role};
+use crate::domain::run::{BroughtIn, Input, LeftOut, Person, Remark};
+use crate::domain::text::Text;
+use crate::forge::{Comment, Forge, Result};
+use crate::store::Address;
+
+/// Asks the forge for each thing once, for the length of one delivery.
+pub struct Reader<'a> {
+    pub forge: &'a dyn Forge,
+    pub address: &'a Address,
+    pub bot: Account,
+    roles: HashMap<AccountId, Role>,
+    comments: Option<Vec<Comment>>,
+}
+
+impl<'a> Reader<'a> {
+    pub async fn new(forge: &'a dyn Forge, address: &'a Address) -> Result<Self> {
+        Ok(Self { forge, address, bot: forge.bot().await?, roles: HashMap::new(), comments: None })
+    }
+
+    pub async fn person(&mut self, account: &Account) -> Result<Person> {
+        let role = match self.roles.get(&account.id) {
+            Some(role) => *role,
+            None => self.forge.role(&self.address.repo.id, account).await?,
+        };
+        self.roles.insert(account.id.clone(), role);
+        Ok(Person { login: account.login.clone(), role })
+    }
+
+    /// What a run is to know of the comments before its start.
+    pub async fn history(&mut self, before: Moment) -> Result<Vec<Input>> {
+        let mut inputs = Vec::new();
+        for comment in self.comments().await? {
+            if comment.at < before && command::parse(&comment.body, &self.bot.login).is_none() {
+                inputs.extend(self.hear(&comment.author, &comment.body, &comment.url).await?);
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// A developer's comment reaches the agents, with the comments that it links to. A viewer's is only named.
+    pub async fn hear(&mut self, author: &Account, body: &str, url: &str) -> Result<Vec<Input>> {
+        let Person { login: from, role } = self.person(author).await?;
+        if role < Role::Developer {
+            return Ok(vec![Input::LeftOut(LeftOut { from, url: url.to_owned() })]);
+        }
+        let mut inputs = self.brought_in(&from, body).await?;
+        let text = visible(body);
+        if !text.is_empty() {
+            inputs.push(Input::Remark(Remark { from, text, brought_in: None }));
+        }
+        Ok(inputs)
+    }
+
+    /// The viewers' comments of this thread that a developer's text links to.
+    pub async fn brought_in(&mut self, by: &str, body: &str) -> Result<Vec<Input>> {
+        let mut inputs = Vec::new();
+        if !body.contains("://") {
+            return Ok(inputs);
+        }
+        for comment in self.comments().await? {
+            if links_to(body, &comment.url) && self.person(&comment.author).await?.role < Role::Developer {
+                let brought_in = Some(BroughtIn { by: by.to_owned(), url: comment.url });
+                inputs.push(Input::Remark(Remark {
+                    from: comment.author.login,
+                    text: visible(&comment.body),
+                    brought_in,
+                }));
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// Everyone's but the bot's.
+    async fn comments(&mut self) -> Result<Vec<Comment>> {
+        if self.comments.is_none() {
+            let mut all = self.forge.comments(&self.address.repo.id, self.address.thread).await?;
+            all.retain(|comment| comment.author.id != self.bot.id);
+            self.comments = Some(all);
+        }
+        Ok(self.comments.clone().unwrap_or_default())
+    }
+}
+
+/// What a person who reads the text on the forge sees of it.
+pub fn visible(markdown: &str) -> Text {
+    without_hidden(&markdown.replace("\r\n", "\n")).trim().into()
+}
+
+/// The link to comment 12 is not a link to comment 1.
+fn links_to(body: &str, url: &str) -> bool {
+    !url.is_empty()
+        && body.match_indices(url).any(|(at, _)| !body[at + url.len()..].starts_with(|c: char| c.is_ascii_digit()))
+}

@@ -1,0 +1,148 @@
+//! The loop of a lease's holder: ask `next`, commit the intent, perform the step, record its result.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::journal::{Journal, Observer};
+use super::sites::Sites;
+use super::tasks::Task;
+use super::{Engine, rules_of};
+use crate::crew::{self, Run, Step};
+use crate::domain::action::Action;
+use crate::domain::event::{Agent, Event};
+use crate::domain::policy::{self, Decision};
+use crate::domain::run::Input;
+use crate::store::{Lease, Release, Result};
+
+/// How soon a step notices a `stop` that another process stored.
+const POLL: Duration = Duration::from_millis(500);
+
+impl Engine {
+    /// Takes a run forward until it waits, pauses or ends, or until `shutdown`.
+    pub async fn work(&self, lease: Lease, observer: Observer<'_>, shutdown: &CancellationToken) -> Result<Run> {
+        let mut sites = self.parked.take(&lease).await;
+        let mut journal = Journal::open(self, lease, observer).await?;
+        let worked = self.drive(&mut journal, &mut sites, shutdown).await;
+        let release = match worked {
+            Ok(release) => release,
+            Err(error) => {
+                sites.close().await;
+                return Err(error);
+            }
+        };
+        self.parked.put(&journal.lease, sites);
+        journal.commit(release).await?;
+        Ok(journal.run)
+    }
+
+    async fn drive(
+        &self,
+        journal: &mut Journal<'_>,
+        sites: &mut Sites,
+        shutdown: &CancellationToken,
+    ) -> Result<Release> {
+        if journal.lease.is_orphaned() && journal.run.ending.is_none() {
+            journal.record(Event::Interrupted { crashed: true })?;
+        }
+        while !shutdown.is_cancelled() {
+            journal.read_mail().await?;
+            let task = match crew::next(&journal.run) {
+                Step::Record(events) => {
+                    events.into_iter().try_for_each(|event| journal.record(event))?;
+                    continue;
+                }
+                Step::Pause { seconds } => {
+                    journal.record(Event::Paused { seconds })?;
+                    return Ok(Release::For(Duration::from_secs(seconds)));
+                }
+                Step::Wait if journal.run.is_mid_turn() => return Ok(Release::UntilMail),
+                Step::Wait | Step::Finish => {
+                    journal.commit(Release::Keep).await?;
+                    self.clear_sites(&journal.run, sites).await;
+                    return Ok(Release::UntilMail);
+                }
+                Step::Prepare => Task::Prepare,
+                Step::Commit { title, summary } => Task::Commit { title, summary },
+                Step::Scan => Task::Scan,
+                Step::CallModel { agent, reservation } => {
+                    journal.record(Event::ModelRequested { agent, reserved_micros: reservation.amount() })?;
+                    Task::CallModel { agent, reservation }
+                }
+                Step::UseFiles { agent, .. } if sites.of(agent, &journal.run).is_none() => Task::OpenSite(agent),
+                Step::UseFiles { agent, tool } => Task::UseFiles { agent, tool },
+                Step::Act(action) => match self.decide(journal, sites, action).await? {
+                    Some(task) => task,
+                    None => continue,
+                },
+            };
+
+            journal.commit(Release::Keep).await?;
+            let performed = tokio::select! {
+                biased;
+                performed = self.perform(&journal.run, sites, task) => Some(performed),
+                watched = self.watch(&journal.lease, shutdown) => watched.map(|()| None)?,
+            };
+            match performed {
+                Some(Ok(outcome)) => {
+                    outcome.pack.into_iter().for_each(|pack| journal.keep(pack));
+                    outcome.events.into_iter().try_for_each(|event| journal.record(event))?;
+                }
+                unfinished => {
+                    // What the step left in a workspace is unknown, so the last checkpoint takes its place.
+                    sites.close().await;
+                    let error = unfinished.and_then(|performed| performed.err());
+                    journal.record(error.map_or(Event::Interrupted { crashed: false }, |error| error.into_event()))?;
+                }
+            }
+        }
+        Ok(Release::For(Duration::ZERO))
+    }
+
+    /// Puts an action to the policy and records the decision. There is a task only if it is allowed,
+    /// or if the workspace in which it would be judged has yet to be made.
+    async fn decide(&self, journal: &mut Journal<'_>, sites: &Sites, action: Action) -> Result<Option<Task>> {
+        let run = &journal.run;
+        let agent = run.active().map_or(Agent::Developer, |conversation| conversation.agent);
+        let Some(mut context) = run.policy_context(run.approval_of(&action)) else { return Ok(Some(Task::Prepare)) };
+        let (mut saved, mut links_out) = (Vec::new(), Vec::new());
+        if matches!(action, Action::Command { .. }) {
+            let Some(site) = sites.of(agent, run) else { return Ok(Some(Task::OpenSite(agent))) };
+            context.workspace = site.path();
+            saved.extend(rules_of(&self.store, &run.start.repo).await?.into_iter().map(|saved| saved.rule));
+            if !context.sandboxed && !context.autopilot {
+                match site.workspace().links_out().await {
+                    Ok(links) => links_out = links,
+                    Err(error) => return journal.record(super::StepError::from(error).into_event()).map(|()| None),
+                }
+            }
+        }
+        let (event, task) =
+            match policy::decide(&action, &policy::Context { saved: &saved, links_out: &links_out, ..context }) {
+                Decision::Allow { permit, reason } => {
+                    (Event::ActionAllowed { action, reason: reason.into() }, Some(Task::Act { agent, permit }))
+                }
+                Decision::Ask(ask) => (Event::ActionAsked { id: run.next_action_id(), action, ask }, None),
+                Decision::Deny { reason } => (Event::ActionDenied { action, reason: reason.into() }, None),
+            };
+        journal.record(event)?;
+        Ok(task)
+    }
+
+    /// Keeps the lease alive during a step, and returns when the step has to be cut short.
+    async fn watch(&self, lease: &Lease, shutdown: &CancellationToken) -> Result<()> {
+        let (mut bell, mut renewed) = (self.bell.subscribe(), Instant::now());
+        let poll = POLL.min(self.store.renewal_interval());
+        while shutdown.run_until_cancelled(timeout(poll, bell.changed())).await.is_some() {
+            if renewed.elapsed() >= self.store.renewal_interval() {
+                self.store.renew(lease).await?;
+                renewed = Instant::now();
+            }
+            if self.store.inbox(lease.run()).await?.iter().any(|mail| matches!(mail.input, Input::Stop { .. })) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

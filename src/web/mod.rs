@@ -1,0 +1,60 @@
+//! The HTTP face of `serve`: webhooks and health.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::{get, post};
+
+use crate::engine::Engine;
+use crate::forge::BadSignature;
+
+/// The most that a forge sends. Anything larger gets 413.
+const BODY_LIMIT: usize = 25 << 20;
+
+type Answer = (StatusCode, &'static str);
+
+pub fn router(engine: Arc<Engine>) -> Router {
+    Router::new()
+        .route("/webhooks/{name}", post(webhook).layer(DefaultBodyLimit::max(BODY_LIMIT)))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .with_state(engine)
+}
+
+async fn webhook(
+    State(engine): State<Arc<Engine>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Answer {
+    let Some(forge) = engine.forges.get(&name) else {
+        return (
+            StatusCode::NOT_FOUND,
+            "No such forge: the path ends in the NAME of a [forges.NAME] in forgecrew.toml.\n",
+        );
+    };
+    match forge.receive(&headers, &body) {
+        Err(BadSignature) => {
+            tracing::warn!(forge = name, "a webhook had a wrong signature; check its secret on the forge");
+            (StatusCode::UNAUTHORIZED, "The signature is missing or wrong. Check the webhook's secret.\n")
+        }
+        Ok(None) => (StatusCode::OK, "Ignored.\n"),
+        Ok(Some(event)) => match engine.accept(&name, &event).await {
+            Ok(()) => (StatusCode::ACCEPTED, "Stored.\n"),
+            Err(error) => {
+                tracing::error!(forge = name, "a webhook could not be stored: {error}");
+                (StatusCode::SERVICE_UNAVAILABLE, "This could not be stored. Deliver it again.\n")
+            }
+        },
+    }
+}
+
+async fn ready(State(engine): State<Arc<Engine>>) -> Answer {
+    match engine.store.ping().await {
+        Ok(()) => (StatusCode::OK, "ok\n"),
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "The database does not answer.\n"),
+    }
+}
