@@ -105,9 +105,16 @@ impl Host {
 
     pub fn toolchain_folders(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
         TOOLCHAIN_FOLDERS.iter().filter_map(|&(name, default)| {
-            let folder = self.existing(name).or_else(|| Some(self.home()?.join(default?)))?;
-            folder.is_dir().then_some((name, folder))
+            let usual = self.homes().filter_map(|home| Some(home.join(default?)));
+            Some((name, self.existing(name).into_iter().chain(usual).find(|folder| folder.is_dir())?))
         })
+    }
+
+    /// `HOME`, then the homes that `PATH` leads into: a service often has a home of its own and another's tools.
+    fn homes(&self) -> impl Iterator<Item = PathBuf> {
+        let is_dotted = |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
+        let home_of = move |folder: &Path| Some(folder.ancestors().filter(is_dotted).last()?.parent()?.to_owned());
+        self.home().into_iter().chain(self.path().filter_map(home_of))
     }
 
     pub fn certificates(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {

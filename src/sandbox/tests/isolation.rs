@@ -84,6 +84,10 @@ async fn bubblewrap_shows_toolchains_and_nothing_else_of_home() {
     let seen = output(&site, &format!("cd '{home}'; find . -type f -size +0 | cut -c3- | sort")).await;
     assert_eq!(seen.lines().collect::<Vec<_>>(), shown);
     assert!(!exec(&site, &format!("touch '{home}/.cargo/bin/tool'")).await.succeeded());
+    site.stop().await;
+
+    bench.set_variable("HOME", "/nonexistent");
+    assert_eq!(output(&bench.start("work", None).await, "sh $RUSTUP_HOME/settings.toml").await, "ran\n");
 }
 
 fn bwrap_path() -> String {
