@@ -1,3 +1,6 @@
 //! Scenarios that go in by the front door: the real binary, with a scripted model and real forges.
 
+mod layout;
+mod local;
 mod support;
+mod thread;

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
@@ -12,7 +13,7 @@ use tokio::process::{Child, Command};
 use toml::Table;
 
 use super::model::Model;
-use super::util::{PATIENCE, http, required, unique, until};
+use super::util::{PATIENCE, holds, http, required, unique, until};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Database {
@@ -65,6 +66,15 @@ impl Bot {
         self.env.push((name.into(), value.into()));
     }
 
+    /// From now on it finds a shell, and neither bubblewrap nor a Docker engine.
+    pub fn leave_without_sandboxes(&mut self) {
+        let bin = self.home.path().join("bin");
+        fs::create_dir(&bin).unwrap();
+        std::os::unix::fs::symlink("/bin/sh", bin.join("sh")).unwrap();
+        self.env("PATH", bin.to_str().unwrap());
+        self.env("DOCKER_HOST", &format!("unix://{}/no-engine.sock", bin.display()));
+    }
+
     pub async fn use_database(&mut self, database: Database) {
         let Database::Postgres = database else { return };
         let (server, name) = (required("FORGECREW_TEST_POSTGRES"), format!("scenario_{}", unique()));
@@ -88,6 +98,10 @@ impl Bot {
         format!("http://127.0.0.1:{}", self.port)
     }
 
+    pub fn webhook_url(&self) -> String {
+        format!("{}/webhooks/work", self.url())
+    }
+
     /// `forgecrew ARGUMENTS`, with no terminal. The process is killed if it is dropped.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_forgecrew"));
@@ -105,6 +119,51 @@ impl Bot {
         // The test runner shows this if the test fails.
         println!("$ forgecrew {}\n{stdout}{stderr}[{}]", arguments.join(" "), output.status);
         Output { code: output.status.code(), stdout, stderr }
+    }
+
+    pub async fn runs(&self) -> Vec<Value> {
+        self.quietly(&["runs", "--json"]).await
+    }
+
+    /// The newest run's.
+    pub async fn run_id(&self) -> String {
+        self.runs().await.last().expect("there is no run")["run"].as_str().unwrap().into()
+    }
+
+    /// The newest run's events of one type, or of all for `""`.
+    pub async fn events(&self, kind: &str) -> Vec<Value> {
+        let Some(run) = self.runs().await.pop() else { return Vec::new() };
+        let mut events = self.quietly(&["log", run["run"].as_str().unwrap(), "--json"]).await;
+        events.retain(|event| kind.is_empty() || event["type"] == kind);
+        events
+    }
+
+    async fn quietly(&self, arguments: &[&str]) -> Vec<Value> {
+        let output = self.command(arguments).output().await.unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
+    }
+
+    pub fn variable(&self, name: &str) -> &str {
+        &self.env.iter().rfind(|(known, _)| known == name).unwrap().1
+    }
+
+    /// Whether any file of the data folder holds these bytes.
+    pub fn has_stored(&self, text: &str) -> bool {
+        let mut grep = std::process::Command::new("grep");
+        grep.args(["-rqF", "--", text]).arg(self.data_dir()).status().unwrap().success()
+    }
+
+    /// Removes all that is said to be a cache.
+    pub async fn lose_caches(&self) {
+        for folder in ["mirrors", "sites"].map(|name| self.data_dir().join(name)) {
+            // A dying sandbox may still be writing there.
+            until("the caches to be gone", async || match fs::remove_dir_all(&folder) {
+                Err(error) if folder.exists() => Err(error.to_string()),
+                _ => Ok(()),
+            })
+            .await;
+        }
     }
 
     /// Starts `serve`, and returns once it is ready.
@@ -131,6 +190,13 @@ impl Bot {
         self.server.take().expect("`serve` is not running").kill().await.unwrap();
     }
 
+    /// Ends `serve` with SIGTERM, and gives its exit code.
+    pub async fn terminate(&mut self) -> Option<i32> {
+        let mut server = self.server.take().expect("`serve` is not running");
+        signal(&server, Signal::TERM);
+        tokio::time::timeout(PATIENCE, server.wait()).await.expect("`serve` did not end").unwrap().code()
+    }
+
     pub async fn restart(&mut self) {
         self.kill().await;
         self.serve().await;
@@ -154,6 +220,10 @@ impl Drop for Bot {
     }
 }
 
+pub fn signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), signal).unwrap();
+}
+
 fn merge(base: &mut Table, more: Table) {
     for (key, value) in more {
         match (base.get_mut(&key), value) {
@@ -174,6 +244,13 @@ pub struct Output {
 impl Output {
     pub fn json_lines(&self) -> Vec<Value> {
         self.stdout.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+    }
+
+    /// Holds it to this exit code, and to a message with all these words.
+    #[track_caller]
+    pub fn says(&self, code: i32, words: &[&str]) {
+        assert_eq!(self.code, Some(code));
+        holds(&format!("{}{}", self.stdout, self.stderr), words);
     }
 
     /// The line that `run --json` ends with.

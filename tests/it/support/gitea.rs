@@ -143,10 +143,25 @@ impl Repo {
     /// Commits `files` on top of this helper's last commit, pushes that to `branch`, and gives its id.
     pub async fn push(&self, branch: &str, files: Files<'_>) -> String {
         let commit = self.clone.commit(files);
+        self.git("push", &format!("HEAD:refs/heads/{branch}")).await;
+        commit
+    }
+
+    /// Every path of a branch, with its mode and object.
+    pub async fn tree(&self, branch: &str) -> String {
+        self.git("fetch", &format!("refs/heads/{branch}")).await;
+        self.clone.tree("FETCH_HEAD")
+    }
+
+    pub async fn message(&self, branch: &str) -> String {
+        self.git("fetch", &format!("refs/heads/{branch}")).await;
+        self.clone.git(&["log", "-1", "--format=%B", "FETCH_HEAD"])
+    }
+
+    async fn git(&self, verb: &str, refspec: &str) {
         let url = format!("{}/{}.git", self.site.url, text(&self.owner.get("").await["full_name"]));
         let login = format!("http.extraHeader=Authorization: Bearer {}", self.site.token);
-        self.clone.git(&["-c", &login, "push", &url, &format!("HEAD:refs/heads/{branch}")]);
-        commit
+        self.clone.git(&["-c", &login, verb, &url, refspec]);
     }
 
     pub async fn add_webhook(&self, url: &str, secret: &str, events: &[&str]) {
@@ -156,6 +171,13 @@ impl Repo {
 
     pub async fn open_issue(&self, by: &Person, title: &str, body: &str) -> Thread {
         self.thread(by.post("/issues", json!({ "title": title, "body": body })).await["number"].as_u64().unwrap())
+    }
+
+    /// A developer reports the bug and writes `/crew fix`.
+    pub async fn start_fix(&self) -> Thread {
+        let issue = self.open_issue(&self.developer, "add() subtracts", "add(2, 3) gives -1.").await;
+        issue.comment(&self.developer, "/crew fix").await;
+        issue
     }
 
     pub fn thread(&self, number: u64) -> Thread {
@@ -179,6 +201,16 @@ impl Repo {
     /// Waits for there to be one.
     pub async fn pull_request(&self) -> PullRequest {
         until("a pull request", async || self.pull_requests().await.into_iter().next().ok_or("none".into())).await
+    }
+
+    /// As the owner, once Gitea has found that it can be merged.
+    pub async fn merge(&self, pull: &PullRequest) {
+        let path = format!("/pulls/{}", pull.number);
+        until("the pull request to be mergeable", async || {
+            Some(self.owner.get(&path).await).filter(|pull| pull["mergeable"] == true).ok_or(String::new())
+        })
+        .await;
+        self.owner.post(&format!("{path}/merge"), json!({ "Do": "merge" })).await;
     }
 
     /// Such as `crew/qa: success`, sorted.
@@ -245,6 +277,19 @@ impl Thread {
         let comment = Comment::new(&by.post(&self.path("comments"), json!({ "body": body })).await);
         self.read.set(comment.id);
         comment
+    }
+
+    /// Comments, and waits for the answer.
+    pub async fn say(&self, by: &Person, body: &str) -> String {
+        self.comment(by, body).await;
+        self.next_reply().await
+    }
+
+    /// Returns once the bot has dealt with all that happened here before, since it keeps a thread's order.
+    pub async fn settle(&self) {
+        let word = format!("x{}", unique());
+        self.comment(&self.owner, &format!("/crew {word}")).await;
+        self.reply_containing(&word).await;
     }
 
     /// Creates the label if the repository lacks it.

@@ -1,9 +1,11 @@
 //! What the scenarios are written with. Only the model is made up; all else is the real thing.
 
 pub mod bot;
+pub mod desk;
 pub mod gitea;
 pub mod model;
 pub mod project;
 pub mod reply;
 pub mod scenario;
 pub mod util;
+pub mod wire;

@@ -77,7 +77,7 @@ impl Request {
         self.messages().last().map(text_of).unwrap_or_default()
     }
 
-    fn messages(&self) -> impl Iterator<Item = &Value> {
+    pub fn messages(&self) -> impl Iterator<Item = &Value> {
         self.0["messages"].as_array().into_iter().flatten()
     }
 }

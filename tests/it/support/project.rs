@@ -62,6 +62,10 @@ impl Project {
         self.git(&["rev-parse", "HEAD"]).trim().into()
     }
 
+    pub fn tree(&self, revision: &str) -> String {
+        self.git(&["ls-tree", "-r", "-z", revision]).replace('\0', "\n")
+    }
+
     pub fn file(&self, revision: &str, path: &str) -> String {
         self.git(&["show", &format!("{revision}:{path}")])
     }

@@ -11,7 +11,8 @@ use super::util::PATIENCE;
 #[derive(Clone, Default)]
 pub struct Reply {
     text: String,
-    calls: Vec<(String, Value)>,
+    calls: Vec<(String, String)>,
+    cut_off: bool,
     error: Option<StatusCode>,
     hold: Option<Hold>,
 }
@@ -26,7 +27,12 @@ pub fn http_error(status: u16, message: &str) -> Reply {
 }
 
 pub fn call(tool: &str, arguments: Value) -> Reply {
-    Reply { calls: vec![(tool.into(), arguments)], ..Reply::default() }
+    garbled(tool, &arguments.to_string())
+}
+
+/// A call whose arguments need not be JSON.
+pub fn garbled(tool: &str, arguments: &str) -> Reply {
+    Reply { calls: vec![(tool.into(), arguments.into())], ..Reply::default() }
 }
 
 pub fn read(path: &str) -> Reply {
@@ -70,6 +76,11 @@ impl Reply {
         self
     }
 
+    /// It ends at the output limit.
+    pub fn cut_off(self) -> Self {
+        Self { cut_off: true, ..self }
+    }
+
     /// Not sent until the hold is released.
     pub fn held(self, hold: &Hold) -> Self {
         Self { hold: Some(hold.clone()), ..self }
@@ -91,10 +102,14 @@ impl Reply {
         for (index, (name, arguments)) in self.calls.iter().enumerate() {
             let id = format!("call_{turn}_{index}");
             let opening = json!({ "index": index, "id": id, "type": "function", "function": { "name": name } });
-            let rest = json!({ "index": index, "function": { "arguments": arguments.to_string() } });
+            let rest = json!({ "index": index, "function": { "arguments": arguments } });
             chunks.extend([opening, rest].map(|piece| delta(json!({ "tool_calls": [piece] }))));
         }
-        let reason = if self.calls.is_empty() { "stop" } else { "tool_calls" };
+        let reason = match self.calls.as_slice() {
+            _ if self.cut_off => "length",
+            [] => "stop",
+            _ => "tool_calls",
+        };
         chunks.push(json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }] }));
         chunks.push(json!({ "choices": [], "usage": { "prompt_tokens": 1000, "completion_tokens": 100 } }));
         let events: String = chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect();

@@ -5,6 +5,7 @@ use super::gitea::{EVENTS, Repo, SCOPES};
 use super::model::{Model, Script};
 use super::project::{Files, PYTHON};
 use super::util::unique;
+use super::wire::{Tap, tapped};
 
 /// By default, the Python project, SQLite and bubblewrap.
 pub struct Scenario<'a> {
@@ -12,21 +13,21 @@ pub struct Scenario<'a> {
     files: Vec<(&'a str, &'a str)>,
     database: Database,
     settings: Vec<&'a str>,
+    tap: Option<Tap>,
+    webhook: Option<String>,
 }
 
+/// Dropping `bot` kills it, so borrow this where a pattern leaves `bot` out.
 pub struct Running {
     pub repo: Repo,
     pub bot: Bot,
     pub model: Model,
-    /// The bot's on Gitea.
-    pub token: String,
-    /// Signs what is sent to `/webhooks/work`.
-    pub webhook_secret: String,
 }
 
 impl<'a> Scenario<'a> {
     pub fn new(script: impl Into<Script>) -> Self {
-        Self { script: script.into(), files: PYTHON.to_vec(), database: Database::Sqlite, settings: Vec::new() }
+        let (script, files) = (script.into(), PYTHON.to_vec());
+        Self { script, files, database: Database::Sqlite, settings: Vec::new(), tap: None, webhook: None }
     }
 
     /// In place of the Python project.
@@ -50,8 +51,22 @@ impl<'a> Scenario<'a> {
         self
     }
 
+    /// The bot's requests to the forge and the model pass by `tap`.
+    pub fn tapped(self, tap: Tap) -> Self {
+        Self { tap: Some(tap), ..self }
+    }
+
+    /// The forge's deliveries go there, and not to the bot.
+    pub fn webhook(self, url: String) -> Self {
+        Self { webhook: Some(url), ..self }
+    }
+
     pub async fn start(self) -> Running {
-        let (model, repo) = (Model::start(self.script).await, Repo::new(&self.files).await);
+        let (mut model, repo) = (Model::start(self.script).await, Repo::new(&self.files).await);
+        let mut url = repo.site.url.clone();
+        if let Some(tap) = self.tap {
+            (url, model.base_url) = (tapped(&url, tap.clone()).await, tapped(&model.base_url, tap).await);
+        }
         let (token, webhook_secret) = (repo.bot.token(SCOPES).await, unique() + &unique());
         let mut bot = Bot::new(&model);
         bot.env("WORK_TOKEN", &token);
@@ -61,18 +76,17 @@ impl<'a> Scenario<'a> {
             sandbox.kind = "bubblewrap"
             [forges.work]
             kind = "gitea"
-            url = "{}"
+            url = "{url}"
             token_env = "WORK_TOKEN"
             webhook_secret_env = "WORK_SECRET"
-            "#,
-            repo.site.url
+            "#
         ));
         bot.use_database(self.database).await;
         for lines in self.settings {
             bot.configure(lines);
         }
         bot.serve().await;
-        repo.add_webhook(&format!("{}/webhooks/work", bot.url()), &webhook_secret, EVENTS).await;
-        Running { repo, bot, model, token, webhook_secret }
+        repo.add_webhook(&self.webhook.unwrap_or_else(|| bot.webhook_url()), &webhook_secret, EVENTS).await;
+        Running { repo, bot, model }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use regex::Regex;
+
 /// Generous, since it is only ever spent on a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -15,6 +17,20 @@ pub async fn until<T>(awaited: &str, mut probe: impl AsyncFnMut() -> Result<T, S
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
+}
+
+#[track_caller]
+pub fn holds(text: &str, words: &[&str]) {
+    for words in words {
+        assert!(text.contains(words), "{words:?} is not in:\n{text}");
+    }
+}
+
+/// The text with nothing in it that differs from one test run to the next.
+pub fn steady(text: &str, run: &str) -> String {
+    [(r"-[0-9a-f]{10}\b", ""), (r"\b[0-9a-f]{7,40}\b", "HASH"), (r"127\.0\.0\.1:\d+", "HOST")]
+        .iter()
+        .fold(text.replace(run, "RUN"), |text, (from, to)| Regex::new(from).unwrap().replace_all(&text, *to).into())
 }
 
 pub fn required(variable: &str) -> String {

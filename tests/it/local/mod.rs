@@ -1,0 +1,20 @@
+//! The command line, on repositories on disk. Unless marked, these need nothing but git and a shell.
+
+mod bad_input;
+mod crashes;
+mod gates;
+mod harness;
+mod log;
+mod policy;
+mod run;
+mod weak_model;
+
+use crate::support::reply::{Reply, edit, report_done};
+
+fn mend() -> Reply {
+    edit("add.sh", "a - b", "a + b")
+}
+
+fn quick_fix() -> [Reply; 2] {
+    [mend(), report_done()]
+}

@@ -1,0 +1,117 @@
+//! Cards, and who can answer them how.
+
+use reqwest::Method;
+use serde_json::json;
+
+use super::{mend, quick_fix};
+use crate::support::model::Script;
+use crate::support::reply::{Hold, edit, report_blocked, report_done, run, write};
+use crate::support::scenario::{Running, Scenario};
+use crate::support::util::{holds, until};
+
+const ASKS_FOR_PIP: &str = "[permissions]\nask = [\"python3 -m pip\", \"git log\"]";
+
+#[tokio::test]
+#[ignore = "needs Gitea and bubblewrap"]
+async fn an_approval_covers_what_its_card_showed() {
+    let hold = Hold::default();
+    let script = [run("git log -1").held(&hold), run("git log -2"), report_blocked("Enough.")];
+    let Running { repo, bot, .. } = Scenario::new(script).file(".crew/config.toml", ASKS_FOR_PIP).start().await;
+    let issue = repo.start_fix().await;
+    hold.reached().await;
+
+    issue.comment(&repo.developer, "/crew approve").await;
+    issue.settle().await;
+    hold.release();
+    holds(&issue.card().await, &["git log -1", "/crew approve a1"]);
+    issue.reply_containing("Nothing is waiting").await;
+
+    // A role is read when its holder approves, and not when the run began.
+    let path = format!("/collaborators/{}", repo.developer.login);
+    repo.owner.call(Method::PUT, &path, json!({ "permission": "read" })).await;
+    holds(&issue.say(&repo.developer, "/crew approve a1").await, &["takes write access"]);
+
+    issue.comment(&repo.maintainer, "/crew approve a1").await;
+    holds(&issue.card().await, &["git log -2", "/crew approve a2"]);
+    holds(&issue.say(&repo.maintainer, "/crew approve a1").await, &["`a1` is not waiting"]);
+
+    let allowed = bot.events("action_allowed").await;
+    let commands = allowed.iter().filter(|event| event["action"]["kind"] == "command");
+    assert_eq!(commands.map(|event| &event["action"]["command"]).collect::<Vec<_>>(), ["git log -1"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea and bubblewrap"]
+async fn labels_start_a_fix_and_approve_it() {
+    let Running { repo, bot, .. } = Scenario::new(quick_fix()).start().await;
+    let issue = repo.open_issue(&repo.viewer, "add() subtracts", "").await;
+
+    issue.label(&repo.developer, "crew").await;
+    issue.card().await;
+    let is_waiting = async || Some(issue.labels().await).filter(|labels| labels.contains(&"crew:waiting".into()));
+    until("the waiting label", async || is_waiting().await.ok_or(String::new())).await;
+    issue.label(&repo.developer, "crew:approve").await;
+
+    issue.reply_containing("ready for your review").await;
+    issue.settle().await;
+    assert_eq!(issue.labels().await, ["crew"]);
+
+    issue.unlabel(&repo.developer, "crew").await;
+    issue.settle().await;
+    assert_eq!(bot.runs().await.len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea and bubblewrap"]
+async fn a_ceiling_takes_a_maintainer_who_names_it_even_on_autopilot() {
+    let script = [mend(), write(".gitea/workflows/ci.yml", "on: push\n"), report_done()];
+    let scenario = Scenario::new(script).file(".crew/config.toml", "autonomy = \"autopilot\"");
+    let Running { repo, .. } = &scenario.start().await;
+    let issue = repo.start_fix().await;
+    holds(&issue.card().await, &["always needs a maintainer's approval", ".gitea/workflows/ci.yml"]);
+
+    holds(&issue.say(&repo.developer, "/crew approve a1").await, &["takes a maintainer"]);
+    holds(&issue.say(&repo.maintainer, "/crew approve").await, &["has to be named"]);
+    holds(&issue.say(&repo.maintainer, "/crew approve a1 always").await, &["cannot be allowed for good"]);
+    issue.label(&repo.maintainer, "crew:approve").await;
+    holds(&issue.next_reply().await, &["has to be named"]);
+    assert_eq!(repo.branches().await, ["trunk"]);
+
+    issue.comment(&repo.maintainer, "/crew approve a1").await;
+    holds(&repo.pull_request().await.body, &[&format!("{} approved publishing it", repo.maintainer.login)]);
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea and bubblewrap"]
+async fn a_denial_sends_the_work_back_with_its_reason_or_else_ends_the_run() {
+    let script = [mend(), report_done(), edit("add.py", "a + b", "b + a"), report_done()];
+    let Running { repo, model, .. } = &Scenario::new(script).start().await;
+    let issue = repo.start_fix().await;
+    issue.card().await;
+
+    issue.comment(&repo.developer, "/crew deny a1 Put b first.").await;
+    holds(&issue.card().await, &["b + a"]);
+    assert!(model.requests().iter().any(|request| request.last().contains("Put b first.")));
+
+    issue.label(&repo.developer, "crew:deny").await;
+    holds(&issue.reply_containing("The run has stopped").await, &["origin `policy`", "did not approve publishing"]);
+    assert_eq!(repo.branches().await, ["trunk"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea and bubblewrap"]
+async fn always_saves_a_rule_that_can_be_seen_and_revoked() {
+    let script = Script::new([run("git log -1"), run("git log --oneline"), report_blocked("Enough.")]);
+    let Running { repo, bot, .. } = Scenario::new(script).file(".crew/config.toml", ASKS_FOR_PIP).start().await;
+    let issue = repo.start_fix().await;
+    holds(&issue.card().await, &["also allows `git log` in this repository"]);
+
+    issue.comment(&repo.developer, "/crew approve a1 always").await;
+    issue.reply_containing("The run has stopped").await;
+    assert_eq!(bot.events("action_asked").await.len(), 1);
+    holds(&issue.say(&repo.viewer, "/crew rules").await, &[&format!("`git log`, by {}", repo.developer.login)]);
+
+    holds(&issue.say(&repo.viewer, "/crew revoke git log").await, &["takes write access"]);
+    holds(&issue.say(&repo.developer, "/crew revoke git log").await, &["no longer allowed"]);
+    holds(&repo.start_fix().await.card().await, &["git log -1"]);
+}
