@@ -13,14 +13,18 @@ pub fn judge(command: &str, context: &Context) -> Verdict {
         Ok(script) => script,
         Err(why) => return Verdict::Deny(format!("The command {why}.")),
     };
-    if let Some(rule) = caught(&context.rules.deny, &script.calls, Unknowns::Differ) {
+    if let Some(rule) = caught(&context.rules.deny, &script.calls) {
         return Verdict::Deny(format!(
             "This repository's rules deny {}; do the work without it, or report that you are blocked.",
             shown(rule)
         ));
     }
-    if let Some(verdict) = must_ask(&script.calls, context, context.saved) {
-        return verdict;
+    match must_ask(&script.calls, context, context.saved) {
+        Some(Verdict::Ask { reason, always }) if !always.is_empty() => {
+            return Verdict::Ask { reason, always: enough_to_allow(command, always, context) };
+        }
+        Some(verdict) => return verdict,
+        None => {}
     }
     if context.sandboxed {
         return Verdict::Allow("It runs in the sandbox.");
@@ -34,6 +38,15 @@ pub fn judge(command: &str, context: &Context) -> Verdict {
     by_allow_rules(&script, context)
 }
 
+/// These answers to ask rules, and whatever else has to be saved for the command not to ask again.
+fn enough_to_allow(command: &str, answers: Vec<String>, context: &Context) -> Vec<String> {
+    match judge(command, &Context { saved: &[context.saved, &answers].concat(), ..*context }) {
+        Verdict::Allow(_) => answers,
+        Verdict::Ask { always, .. } if !always.is_empty() => [answers, always].concat(),
+        _ => Vec::new(),
+    }
+}
+
 /// What stands in the way of the `test` or `setup` setting, which is otherwise trusted.
 pub fn restriction(setting: &str, commands: &[Text], context: &Context) -> Option<Verdict> {
     let mut calls = Vec::new();
@@ -43,7 +56,7 @@ pub fn restriction(setting: &str, commands: &[Text], context: &Context) -> Optio
             Err(why) => return Some(Verdict::Deny(format!("The `{setting}` command {why}."))),
         }
     }
-    if let Some(rule) = caught(&context.rules.deny, &calls, Unknowns::Differ) {
+    if let Some(rule) = caught(&context.rules.deny, &calls) {
         return Some(Verdict::Deny(format!(
             "The `{setting}` command runs {}, which this repository's rules deny; change one of the two in \
              `.crew/config.toml`.",
@@ -56,8 +69,8 @@ pub fn restriction(setting: &str, commands: &[Text], context: &Context) -> Optio
     })
 }
 
-fn caught<'a>(rules: &'a [String], calls: &[Vec<Word>], unknowns: Unknowns) -> Option<&'a String> {
-    rules.iter().find(|rule| calls.iter().any(|call| rules::catches(rule, call, unknowns)))
+fn caught<'a>(rules: &'a [String], calls: &[Vec<Word>]) -> Option<&'a String> {
+    rules.iter().find(|rule| calls.iter().any(|call| rules::catches(rule, call, Unknowns::Differ)))
 }
 
 fn must_ask(calls: &[Vec<Word>], context: &Context, saved: &[String]) -> Option<Verdict> {
@@ -86,10 +99,12 @@ fn answers(saved: &str, ask: &str, call: &[Word]) -> bool {
 
 /// Whether a value that is not known yet could make this a restricted command, as in `git $verb`.
 fn may_hide_something(script: &Script, context: &Context) -> bool {
-    let restricted = [&context.rules.deny, &context.rules.ask];
-    script.is_opaque
-        || script.calls.iter().any(|call| ceilings::of_call(call, Unknowns::Match).is_some())
-        || restricted.iter().any(|rules| caught(rules, &script.calls, Unknowns::Match).is_some())
+    let may_be_restricted = |call: &Vec<Word>| {
+        let mut rules = context.rules.deny.iter().chain(&context.rules.ask);
+        ceilings::of_call(call, Unknowns::Match).is_some()
+            || rules.any(|rule| rules::catches(rule, call, Unknowns::Match))
+    };
+    script.is_opaque || script.calls.iter().filter(|call| call.iter().any(Word::is_unknown)).any(may_be_restricted)
 }
 
 fn by_allow_rules(script: &Script, context: &Context) -> Verdict {

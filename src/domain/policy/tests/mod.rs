@@ -164,7 +164,8 @@ fn always_saves_verb_and_subcommand_where_that_is_enough() {
         ("git -C . log", &[]),
         ("make /etc", &[]),
         ("make $A", &[]),
-        ("make && cargo update", &[]),
+        ("make && cargo update", &["cargo update", "make"]),
+        ("cargo update -p $A", &[]),
         ("make && git push", &[]),
     ];
     for &(command, expected) in cases {
