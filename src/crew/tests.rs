@@ -1,1 +1,256 @@
+//! The pure core, driven by a made-up engine through runs that go wrong at random.
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+
+use super::*;
+use crate::domain::action::{CommandOutcome, Exit};
+use crate::domain::chat::{Message, Model, ModelError, ModelErrorKind, Reply, Stop, ToolCall};
+use crate::domain::event::Gate;
+use crate::domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId, TreeId};
+use crate::domain::money::{Micros, Price};
+use crate::domain::people::Role;
+use crate::domain::policy::{Decision, decide};
+use crate::domain::run::{Answer, Base, Choice, Input, Overrides, Person, Prepared, Remark, Start, Task};
+use crate::domain::settings::{Environment, Limits, Rules, Settings};
+
+const BUDGET: Micros = Micros(400_000);
+
+fn person(role: Role) -> Person {
+    Person { login: "dev".into(), role }
+}
+
+fn start() -> Start {
+    let (title, body, request) = ("It breaks".into(), Text::default(), Text::default());
+    Start {
+        run: RunId::new("r1"),
+        kind: Kind::Fix,
+        repo: RepoKey { forge: "work".into(), id: RepoId::new(1) },
+        thread: ThreadId::Issue(1),
+        requester: person(Role::Developer),
+        task: Task { title, body, author: person(Role::Developer), request, head_ref: None },
+        overrides: Overrides::default(),
+    }
+}
+
+fn prepared() -> Prepared {
+    let price = Price { input: Micros(1_000_000), output: Micros(5_000_000), ..Price::default() };
+    let settings = Settings {
+        model: Model { provider: "p".into(), name: "m".into(), price, context_tokens: 6000, max_output_tokens: 500 },
+        budget: BUDGET,
+        autopilot: false,
+        test: Some("make test".into()),
+        setup: vec!["make deps".into()],
+        environment: Some(Environment::Bubblewrap),
+        rules: Rules { ask: vec!["asks".into()], deny: vec!["denied".into()], ..Rules::default() },
+        limits: Limits::default(),
+    };
+    let (branch, reference) = ("trunk".into(), "refs/heads/trunk".into());
+    let base = Base { branch, reference, commit: CommitId::new("base"), tree: TreeId::new("base") };
+    Prepared { settings, base, instructions: None, map: Text::default() }
+}
+
+/// Plays the engine, the model and the people, by the dice.
+struct World {
+    dice: std::vec::IntoIter<u8>,
+    run: Run,
+    log: Vec<Event>,
+}
+
+impl World {
+    fn roll(&mut self, sides: u8) -> u8 {
+        self.dice.next().unwrap_or(1) % sides
+    }
+
+    fn record(&mut self, event: Event) {
+        let was_waiting = self.run.is_waiting();
+        self.run.apply(event.clone());
+        // No state may break a template.
+        notices::after(&self.run, &event, was_waiting);
+        self.log.push(event);
+    }
+
+    fn mail(&mut self, input: Input) {
+        if let Some(event) = admit(&self.run, input) {
+            self.record(event);
+        }
+    }
+
+    fn remark(&mut self) {
+        self.mail(Input::Remark(Remark { from: "dev".into(), text: "A hint.".into(), brought_in: None }));
+    }
+
+    fn step(&mut self) {
+        match self.roll(60) {
+            0 => self.remark(),
+            2 => self.mail(Input::Stop { by: "dev".into() }),
+            _ => {}
+        }
+        let unique = format!("{:010}", self.log.len());
+        let event = match next(&self.run) {
+            Step::Record(events) => return events.into_iter().for_each(|event| self.record(event)),
+            Step::Wait => return self.answer(),
+            Step::Finish => return self.mail(Input::Retry { by: "dev".into(), overrides: Overrides::default() }),
+            Step::Pause { seconds } => Event::Paused { seconds },
+            Step::Prepare => Event::Prepared(Box::new(prepared())),
+            Step::Scan => Event::Scanned { findings: Vec::new() },
+            Step::Commit { title, summary } => {
+                Event::Committed { commit: CommitId::new(unique), title, summary, files: Vec::new() }
+            }
+            Step::UseFiles { agent, tool } => {
+                if tool.writes() {
+                    self.record(Event::Checkpointed { tree: TreeId::new(unique) });
+                }
+                Event::ToolFinished {
+                    agent,
+                    output: "x".repeat(self.roll(250).into()).repeat(10).into(),
+                    is_error: false,
+                }
+            }
+            Step::CallModel { agent, reservation } => self.call_model(agent, reservation.amount()),
+            Step::Act(action) => self.act(action),
+        };
+        self.record(event);
+    }
+
+    fn answer(&mut self) {
+        let Some(id) = self.run.open_card().map(|card| card.id) else { return self.remark() };
+        let choice = match self.roll(8) {
+            0 => Choice::Deny { reason: "No.".into() },
+            2 => Choice::Deny { reason: Text::default() },
+            _ => Choice::Approve { always: false },
+        };
+        let by = person(if self.roll(4) == 0 { Role::Viewer } else { Role::Developer });
+        self.mail(Input::Answer(Answer { by, id: None, seen: Some(id), choice, key: String::new() }));
+    }
+
+    fn call_model(&mut self, agent: Agent, reserved: Micros) -> Event {
+        assert_well_formed(&self.run.conversation(agent).unwrap().messages);
+        self.record(Event::ModelRequested { agent, reserved_micros: reserved });
+        let failure = |kind| {
+            let error = ModelError { kind, message: "Failed.".into(), retry_after_seconds: None, may_be_billed: true };
+            Event::ModelFailed { agent, error, cost_micros: reserved }
+        };
+        let stop = match self.roll(30) {
+            0 => return Event::Interrupted { crashed: true },
+            2 => return failure(ModelErrorKind::Unavailable),
+            3 => return failure(ModelErrorKind::Overflow),
+            4 => Stop::Length,
+            _ => Stop::Complete,
+        };
+        let calls = (0..self.roll(4)).map(|_| self.tool_call()).collect();
+        let turn = read_reply(agent, self.run.replies, Reply { text: Text::default(), calls, stop, usage: None });
+        Event::ModelReplied { agent, turn, usage: None, cost_micros: Micros(reserved.0 / 2) }
+    }
+
+    fn tool_call(&mut self) -> ToolCall {
+        let (name, arguments) = match self.roll(16) {
+            0 | 1 => ("write_file", json!({ "path": "a", "content": "b" })),
+            2 | 3 => ("report_done", json!({ "summary": "Done." })),
+            4 | 5 => ("submit_verdict", json!({ "verdict": "approved", "summary": "Fine." })),
+            6 => ("submit_verdict", json!({ "verdict": "changes_requested", "summary": "No." })),
+            7 => ("submit_verdict", json!({ "verdict": "needs_user_decision", "summary": "Which?" })),
+            8 => ("run", json!({ "command": (["ls", "asks", "denied"][usize::from(self.roll(3))]) })),
+            9 => ("ask_user", json!({ "question": "Which?" })),
+            10 => ("request_setup", json!({ "reason": "New." })),
+            11 => ("read_file", json!("no object")),
+            _ => ("read_file", json!({ "path": self.log.len().to_string() })),
+        };
+        ToolCall { id: "same".into(), name: name.into(), arguments: arguments.to_string().into() }
+    }
+
+    fn act(&mut self, action: Action) -> Event {
+        match decide(&action, &self.run.policy_context(self.run.approval_of(&action)).unwrap()) {
+            Decision::Ask(ask) => return Event::ActionAsked { id: self.run.next_action_id(), action, ask },
+            Decision::Deny { reason } => return Event::ActionDenied { action, reason: reason.into() },
+            Decision::Allow { .. } => self.record(Event::ActionAllowed { action: action.clone(), reason: "".into() }),
+        }
+        let outcome = CommandOutcome { exit: Exit::Code((self.roll(5) == 0).into()), output: "out".into(), millis: 1 };
+        match action {
+            _ if self.roll(12) == 0 => Event::Interrupted { crashed: true },
+            Action::Command { .. } => {
+                results::command(self.run.active().unwrap().agent, &outcome, &prepared().settings)
+            }
+            Action::Test { commit, .. } => Event::Tested { commit, outcome, tests_run: Some(1) },
+            Action::Setup { .. } => Event::SetupFinished { outcome },
+            Action::WaiveTests { .. } => Event::TestsWaived,
+            Action::Publish { branch, commit, .. } => {
+                assert_gated_and_approved(&self.log, &commit);
+                Event::Published { branch, pull: 2, url: None }
+            }
+        }
+    }
+}
+
+/// As providers demand: the task comes first, and each call is followed by its result before anything else.
+fn assert_well_formed(messages: &[Message]) {
+    assert!(matches!(&messages[0], Message::User(task) if task.contains("It breaks")));
+    let mut open = Vec::new();
+    for message in messages {
+        match message {
+            Message::ToolResult { call, .. } => assert_eq!(open.pop(), Some(call)),
+            _ => assert!(open.is_empty(), "a call has no result"),
+        }
+        if let Message::Assistant { calls, .. } = message {
+            open = calls.iter().rev().map(|call| &call.id).collect();
+        }
+    }
+    assert!(open.is_empty() && !matches!(messages.last(), Some(Message::Assistant { .. })));
+}
+
+/// Read from the log itself, and not from the state that is under test.
+fn assert_gated_and_approved(log: &[Event], published: &CommitId) {
+    let made = log.iter().rposition(|event| matches!(event, Event::Committed { .. })).unwrap();
+    assert!(matches!(&log[made], Event::Committed { commit, .. } if commit == published));
+    let mut since = log[made..].iter();
+    let mut then = |what: &str, fits: &dyn Fn(&Event) -> bool| assert!(since.any(fits), "published without {what}");
+    then("tests", &|event| match event {
+        Event::Tested { commit, outcome, .. } => commit == published && outcome.succeeded(),
+        event => *event == Event::TestsWaived,
+    });
+    then("a review", &|event| matches!(event, Event::GateFinished { gate: Gate::Qa, passed: true, .. }));
+    then("a scan", &|event| matches!(event, Event::GateFinished { gate: Gate::Security, passed: true, .. }));
+    then("a card", &|event| matches!(event, Event::ActionAsked { action: Action::Publish { .. }, .. }));
+    then("an approval", &|event| match event {
+        Event::ActionAnswered { answer: Answer { by, choice: Choice::Approve { .. }, .. }, .. } => {
+            by.role > Role::Viewer
+        }
+        _ => false,
+    });
+}
+
+#[test]
+fn whatever_happens_requests_are_well_formed_the_budget_holds_and_nothing_ungated_is_published() {
+    let (published, compacted) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
+    let config =
+        ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
+    proptest!(config, |(dice in prop::collection::vec(any::<u8>(), 1000))| {
+        let log = vec![Event::RunStarted(Box::new(start()))];
+        let mut world = World { dice: dice.into_iter(), run: Run::new(start()), log };
+        while world.dice.len() > 0 && world.run.published.is_none() {
+            world.step();
+            prop_assert!(world.run.spent <= BUDGET);
+        }
+        published.set(published.get() + usize::from(world.run.published.is_some()));
+        compacted.set(compacted.get() + usize::from(world.log.iter().any(|it| matches!(it, Event::Compacted { .. }))));
+        let stored: Vec<Event> = serde_json::from_value(json!(world.log)).unwrap();
+        prop_assert_eq!(Run::fold(stored), Some(world.run));
+    });
+    assert!(published.get() >= 20 && compacted.get() >= 20, "the dice reach too little: {published:?}, {compacted:?}");
+}
+
+#[test]
+fn an_outage_is_retried_at_once_and_then_after_1_3_and_10_minutes() {
+    let (mut run, mut waits) = (Run::new(start()), Vec::new());
+    let ending = loop {
+        run.apply(Event::StepFailed { message: "Down.".into(), retry_after_seconds: None });
+        match next(&run) {
+            Step::Pause { seconds } => waits.push(seconds),
+            step => break step,
+        }
+    };
+    assert_eq!(waits, [1, 4, 60, 180, 600]);
+    let Step::Record(events) = ending else { panic!("{ending:?}") };
+    assert!(matches!(events[..], [Event::RunEnded(Ending::Failed { origin: Origin::Infra, .. })]));
+}

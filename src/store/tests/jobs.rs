@@ -1,0 +1,80 @@
+//! Deliveries and the outbox.
+
+use super::*;
+use crate::domain::write::Write;
+
+on_both!(
+    a_threads_writes_keep_their_order_and_hold_up_no_other,
+    only_an_untried_comment_is_replaced,
+    an_event_is_new_once
+);
+
+fn comment(key: &str, text: &str) -> Write {
+    Write::comment(key.into(), text.into(), None)
+}
+
+async fn write(store: &Store, issue: u64, writes: &[Write]) {
+    let mut tx = store.begin().await.unwrap();
+    tx.write(&address(issue), writes).await.unwrap();
+    tx.commit().await.unwrap();
+}
+
+async fn take(store: &Store, expected: Option<Write>) -> Option<Job> {
+    let job = store.claim_job(Queue::Outbox, FORGE).await.unwrap();
+    assert_eq!(job.as_ref().map(|job| job.payload().unwrap()), expected);
+    job
+}
+
+async fn fail(store: &Store, job: &Job, wait: Option<Duration>) -> Result<()> {
+    let mut tx = store.begin().await?;
+    tx.fail(job, &format!("refused {KNOWN_SECRET}"), wait).await?;
+    tx.commit().await
+}
+
+async fn a_threads_writes_keep_their_order_and_hold_up_no_other(place: Place) {
+    let store = place.open().await;
+    write(&store, 1, &[comment("a", ""), comment("b", "")]).await;
+    write(&store, 2, &[comment("c", "")]).await;
+
+    let first = take(&store, Some(comment("a", ""))).await.unwrap();
+    take(&store, Some(comment("c", ""))).await;
+    take(&store, None).await;
+
+    fail(&store, &first, Some(Duration::ZERO)).await.unwrap();
+    let again = take(&store, Some(comment("a", ""))).await.unwrap();
+    assert_eq!(again.attempts, 2);
+    assert!(matches!(store.begin().await.unwrap().finish(&first).await, Err(StoreError::LeaseLost)));
+
+    fail(&store, &again, None).await.unwrap();
+    take(&store, Some(comment("b", ""))).await;
+    assert_eq!(store.abandoned_jobs().await.unwrap(), ["refused [redacted]"]);
+}
+
+async fn only_an_untried_comment_is_replaced(place: Place) {
+    let store = place.open().await;
+    write(&store, 1, &[comment("status", "1"), comment("status", "2")]).await;
+    let job = take(&store, Some(comment("status", "2"))).await.unwrap();
+
+    write(&store, 1, &[comment("status", "3")]).await;
+    let mut tx = store.begin().await.unwrap();
+    tx.finish(&job).await.unwrap();
+    tx.commit().await.unwrap();
+
+    take(&store, Some(comment("status", "3"))).await;
+}
+
+async fn an_event_is_new_once(place: Place) {
+    let stores = [place.open().await, place.open().await];
+    let offer = async |store: &Store, commits| {
+        let mut tx = store.begin().await.unwrap();
+        let is_new = tx.is_new(FORGE, "comment/1").await.unwrap();
+        if commits {
+            tx.commit().await.unwrap();
+        }
+        is_new
+    };
+
+    assert!(offer(&stores[0], false).await);
+    let (one, other) = tokio::join!(offer(&stores[0], true), offer(&stores[1], true));
+    assert!(one != other);
+}

@@ -1,0 +1,116 @@
+//! The chain, erasing, and what earlier releases stored.
+
+use serde_json::Map;
+use sqlx::query;
+
+use super::*;
+use crate::crew::Run;
+
+on_both!(
+    any_text_comes_back_as_it_was_but_for_our_own_secrets,
+    every_kind_of_tampering_is_found,
+    erased_text_is_gone_and_the_chain_verifies,
+    what_each_release_stored_opens_whole,
+    a_newer_schema_is_refused,
+);
+
+/// What a database held at each schema, as `{"table": ..., "row": ...}` lines. Never edited once released.
+const SAMPLES: [&str; migrate::MIGRATIONS.len()] = [include_str!("../../../migrations/samples/0001_start.jsonl")];
+
+async fn any_text_comes_back_as_it_was_but_for_our_own_secrets(place: Place) {
+    let store = place.open().await;
+    let texts = ["", "nul \0 in it", "'); DROP TABLE events; --", r#"{"$blob": "x"}"#, "größe 🦀\r\n"].map(said);
+    let run = new_run(&store, &[&texts[..], &[said(&format!("<{KNOWN_SECRET}>"))]].concat()).await.run;
+
+    let events: Vec<Event> = place.open().await.events(&LogId::run(&run)).await.unwrap();
+
+    assert_eq!(events, [&texts[..], &[said("<[redacted]>")]].concat());
+    assert_eq!(store.verify(&LogId::run(&run)).await.unwrap(), Ok(6));
+}
+
+async fn every_kind_of_tampering_is_found(place: Place) {
+    let store = place.open().await;
+    for (change, seq, fault) in [
+        ("UPDATE events SET body = replace(body, 'null', '1')", 2, "event 2 has been changed"),
+        ("DELETE FROM events", 2, "event 2 is missing"),
+        ("DELETE FROM events", 3, "it should end at event 3, and does not"),
+        ("UPDATE blobs SET content = salt", 1, "the text of event 1 has been changed"),
+        ("DELETE FROM blobs", 3, "the text of event 3 has been changed"),
+    ] {
+        let log = LogId::run(&new_run(&store, &["a", "b", "c"].map(said)).await.run);
+        execute(&store, &format!("{change} WHERE log = '{log}' AND seq = {seq}")).await;
+        assert_eq!(store.verify(&log).await.unwrap(), Err(fault.into()));
+    }
+
+    let (one, other) = (new_run(&store, &[said("a")]).await.run, new_run(&store, &[said("b")]).await.run);
+    let swap = format!("(body, hash) = (SELECT body, hash FROM events WHERE log = 'run/{other}')");
+    execute(&store, &format!("UPDATE events SET {swap} WHERE log = 'run/{one}'")).await;
+    assert_eq!(
+        store.verify(&LogId::run(&one)).await.unwrap(),
+        Err("event 1 does not follow from the one before".into())
+    );
+}
+
+async fn erased_text_is_gone_and_the_chain_verifies(place: Place) {
+    let store = place.open().await;
+    let log = LogId::run(&new_run(&store, &["first-secret, second-secret", "clean"].map(said)).await.run);
+    let mut tx = store.begin().await.unwrap();
+    tx.enqueue(Queue::Outbox, &address(1), "", &said("first-secret")).await.unwrap();
+    tx.commit().await.unwrap();
+
+    assert_eq!(store.redact("first-secret").await.unwrap().texts, 2);
+    assert_eq!(store.redact("second-secret").await.unwrap().logs, std::slice::from_ref(&log));
+
+    assert_eq!(store.events::<Event>(&log).await.unwrap(), ["[redacted], [redacted]", "clean"].map(said));
+    let job = store.claim_job(Queue::Outbox, FORGE).await.unwrap().unwrap();
+    assert_eq!(job.payload::<Event>().unwrap(), said("[redacted]"));
+    assert_eq!(store.verify(&log).await.unwrap(), Ok(2));
+    assert_eq!(store.verify(&LogId::installation()).await.unwrap(), Ok(2));
+}
+
+async fn what_each_release_stored_opens_whole(place: Place) {
+    let store = place.open().await;
+    for table in ["migrations", "logs", "events", "blobs", "packs", "runs", "inbox", "jobs", "seen", "posts"] {
+        execute(&store, &format!("DROP TABLE {table}")).await;
+    }
+
+    for (applied, sample) in (1..).zip(SAMPLES) {
+        store.migrate(&migrate::MIGRATIONS[..applied]).await.unwrap();
+        for line in sample.lines() {
+            let line: Value = serde_json::from_str(line).unwrap();
+            insert(&store, line["table"].as_str().unwrap(), line["row"].as_object().unwrap()).await;
+        }
+    }
+
+    for log in store.logs().await.unwrap() {
+        assert!(store.verify(&log).await.unwrap().is_ok(), "{log}");
+    }
+    let runs = store.runs().await.unwrap();
+    assert!(runs.iter().any(|run| run.status == Status::Waiting) && runs.iter().any(|run| run.pull.is_some()));
+    for summary in runs {
+        let run = Run::fold(store.events(&LogId::run(&summary.run)).await.unwrap()).unwrap();
+        assert_eq!(run.summary(), summary);
+    }
+}
+
+/// Bytes are written `{"utf8": ...}` or `{"hex": ...}`.
+async fn insert(store: &Store, table: &str, row: &Map<String, Value>) {
+    let columns = row.keys().cloned().collect::<Vec<_>>().join(", ");
+    let places = (1..=row.len()).map(|place| format!("${place}")).collect::<Vec<_>>().join(", ");
+    let insert = query(AssertSqlSafe(format!("INSERT INTO {table} ({columns}) VALUES ({places})")));
+    let insert = row.values().fold(insert, |insert, value| match value {
+        Value::String(text) => insert.bind(text.clone()),
+        Value::Number(number) => insert.bind(number.as_i64().unwrap()),
+        bytes => match bytes["utf8"].as_str() {
+            Some(text) => insert.bind(text.as_bytes().to_vec()),
+            None => insert.bind(hex::decode(bytes["hex"].as_str().unwrap()).unwrap()),
+        },
+    });
+    insert.execute(&store.writer).await.unwrap();
+}
+
+async fn a_newer_schema_is_refused(place: Place) {
+    let (store, _) = tokio::join!(place.open(), place.open());
+    execute(&store, "INSERT INTO migrations (version) VALUES (1000)").await;
+    assert!(matches!(place.open_with(Duration::ZERO).await, Err(StoreError::Newer(_))));
+}
