@@ -1,7 +1,7 @@
 //! An agent's context, in fixed layers with a budget each: its role, the repository's instructions,
 //! a map of the files, and the task.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -63,6 +63,7 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "rejections": run.rejections,
         "candidate": run.candidate,
         "diff": run.candidate.as_ref().map(|candidate| diff(candidate, DIFF.bytes(model))),
+        "reworked": run.earlier.as_ref().zip(run.candidate.as_ref()).map(|(earlier, now)| reworked(earlier, now)),
         "test_configuration": run.candidate.as_ref().map(test_configuration),
         "room": {
             "instructions": INSTRUCTIONS.bytes(model),
@@ -92,6 +93,13 @@ pub fn diff(candidate: &Candidate, mut room: usize) -> Value {
         }
     }
     json!({ "text": text, "left_out": left_out })
+}
+
+/// The files in which two versions of the change differ.
+fn reworked<'a>(earlier: &'a Candidate, now: &'a Candidate) -> BTreeSet<&'a str> {
+    let [earlier, now] = [earlier, now]
+        .map(|it| it.files.iter().map(|file| (file.path.as_str(), file.patch.as_str())).collect::<BTreeSet<_>>());
+    earlier.symmetric_difference(&now).map(|(path, _)| *path).collect()
 }
 
 /// The changed files that decide which tests run and how.

@@ -76,7 +76,8 @@ impl<'a> Fix<'a> {
             return self.reject(Gate::Qa, "no_change", json!({}));
         }
         let title = title.filter(|title| !title.trim().is_empty());
-        let title = headline(title.as_deref().unwrap_or(&self.run.start.task.title), 100);
+        let last = self.run.earlier.as_ref().map_or(&self.run.start.task.title, |earlier| &earlier.title);
+        let title = headline(title.as_deref().unwrap_or(last), 100);
         Break(Step::Commit { title: title.into(), summary: summary.into() })
     }
 
@@ -189,7 +190,7 @@ fn pass(gate: Gate, summary: Text) -> Stage {
 /// `crew/`, the number, the first words of its title, and the run's id.
 fn branch(run: &Run) -> String {
     let start = &run.start;
-    let title = start.task.title.to_ascii_lowercase();
+    let title = start.task.title.to_ascii_lowercase().replace(['\'', '’'], "");
     let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| (1..=16).contains(&word.len()));
     let number = (!start.repo.is_local()).then(|| start.thread.number().to_string());
     let parts: Vec<_> = number.as_deref().into_iter().chain(words.take(4)).chain([start.run.as_str()]).collect();

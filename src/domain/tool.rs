@@ -27,6 +27,8 @@ pub enum FileTool {
         pattern: String,
         path: Option<String>,
         ignore_case: Option<bool>,
+        /// Lines to show on each side of a match.
+        context: Option<usize>,
     },
 }
 

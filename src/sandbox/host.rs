@@ -113,8 +113,8 @@ impl Host {
     /// `HOME`, then the homes that `PATH` leads into: a service often has a home of its own and another's tools.
     fn homes(&self) -> impl Iterator<Item = PathBuf> {
         let is_dotted = |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
-        let home_of = move |folder: &Path| Some(folder.ancestors().filter(is_dotted).last()?.parent()?.to_owned());
-        self.home().into_iter().chain(self.path().filter_map(home_of))
+        let others = self.path().flat_map(Path::ancestors).filter(is_dotted).filter_map(Path::parent);
+        self.home().into_iter().chain(others.map(Path::to_owned))
     }
 
     pub fn certificates(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {

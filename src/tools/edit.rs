@@ -98,9 +98,10 @@ fn replace(text: &str, starts: &[usize], length: usize, new: &str) -> String {
 fn places(text: &str, starts: &[usize]) -> String {
     let mut numbers: Vec<_> = starts.iter().take(PLACES).map(|start| line_at(text, *start)).collect();
     numbers.dedup();
-    let mut lines: Vec<_> = numbers.into_iter().map(|number| passage(text, number..=number)).collect();
+    let mut lines: Vec<_> =
+        numbers.into_iter().map(|number| passage(text, number.saturating_sub(2)..=number + 1)).collect();
     if starts.len() > PLACES {
         lines.push(format!("[{} not shown]", count(starts.len() - PLACES, "more place")));
     }
-    lines.join("\n")
+    lines.join("\n--\n")
 }

@@ -42,8 +42,9 @@ pub async fn perform(workspace: &dyn Workspace, tool: &FileTool, limit: usize) -
         FileTool::EditFile { path, old, new, replace_all } => {
             edit::edit(workspace, relative(path), old, new, replace_all.unwrap_or(false)).await
         }
-        FileTool::Search { pattern, path, ignore_case } => {
-            search::search(workspace, pattern, path.as_deref().map(relative), ignore_case.unwrap_or(false), limit).await
+        FileTool::Search { pattern, path, ignore_case, context } => {
+            let (path, ignore_case) = (path.as_deref().map(relative), ignore_case.unwrap_or(false));
+            search::search(workspace, pattern, path, ignore_case, context.unwrap_or(0), limit).await
         }
     };
     let is_error = outcome.is_err();

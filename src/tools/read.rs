@@ -5,6 +5,9 @@ use super::{Outcome, ToolError};
 use crate::repo::is_binary;
 use crate::sandbox::workspace::{Content, Workspace};
 
+/// What is shown when no end is given. More would mostly be paid for and not read.
+const PAGE_LINES: usize = 400;
+
 pub async fn read(
     workspace: &dyn Workspace,
     path: &str,
@@ -12,7 +15,8 @@ pub async fn read(
     end: Option<usize>,
     limit: usize,
 ) -> Outcome {
-    let page = Page { first: start.unwrap_or(1).max(1), last: end.unwrap_or(usize::MAX), limit };
+    let first = start.unwrap_or(1).max(1);
+    let page = Page { first, last: end.unwrap_or(first.saturating_add(PAGE_LINES - 1)), limit };
     match workspace.read(path).await? {
         Content::Folder(names) if names.is_empty() => Ok(format!("`{path}` is an empty folder.")),
         Content::Folder(names) => {

@@ -1,19 +1,23 @@
 //! `search`: the lines that match a regular expression.
 
-use super::lines::{count, fitting};
+use super::lines::{BOM, count, fitting, passage};
 use super::{Outcome, ToolError};
-use crate::sandbox::workspace::{Matches, Query, Workspace, WorkspaceError};
+use crate::sandbox::workspace::{Content, Hit, Matches, Query, Workspace, WorkspaceError};
 
 const MAX_HITS: usize = 200;
+const MAX_PASSAGES: usize = 20;
+const MAX_CONTEXT: usize = 20;
 
 pub async fn search(
     workspace: &dyn Workspace,
     pattern: &str,
     path: Option<&str>,
     ignore_case: bool,
+    context: usize,
     limit: usize,
 ) -> Outcome {
-    let query = Query { pattern: pattern.to_owned(), ignore_case, path: path.map(str::to_owned), max_hits: MAX_HITS };
+    let max_hits = if context == 0 { MAX_HITS } else { MAX_PASSAGES };
+    let query = Query { pattern: pattern.to_owned(), ignore_case, path: path.map(str::to_owned), max_hits };
     let matches = match workspace.search(query.clone()).await {
         Err(WorkspaceError::BadPattern(reason)) => {
             let literal = regex::escape(pattern);
@@ -21,7 +25,14 @@ pub async fn search(
         }
         matches => matches?,
     };
-    let mut lines = fitting(matches.hits.iter().map(|hit| format!("{}:{}:{}", hit.path, hit.line, hit.text)), limit);
+    let mut hits = Vec::new();
+    for hit in &matches.hits {
+        hits.push(match context {
+            0 => format!("{}:{}:{}", hit.path, hit.line, hit.text),
+            _ => with_context(workspace, hit, context.min(MAX_CONTEXT)).await?,
+        });
+    }
+    let mut lines = fitting(hits.into_iter(), limit);
     if lines.is_empty() {
         lines.push(no_match(workspace, query, &matches).await);
     } else if lines.len() < matches.total {
@@ -37,6 +48,15 @@ pub async fn search(
         lines.push(format!("[Too large to search: `{first}`{others}. Use `grep`.]"));
     }
     Ok(lines.join("\n"))
+}
+
+async fn with_context(workspace: &dyn Workspace, Hit { path, line, .. }: &Hit, context: usize) -> Outcome {
+    let Content::File(bytes) = workspace.read(path).await? else { return Ok(format!("{path}:{line}")) };
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(format!(
+        "{path}:{line}\n{}",
+        passage(text.trim_start_matches(BOM), line.saturating_sub(context)..=line + context)
+    ))
 }
 
 /// Says what was searched, and whether a likely variant of the query finds something.

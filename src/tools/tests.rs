@@ -71,7 +71,16 @@ fn edit_all(path: &str, old: &str, new: &str) -> FileTool {
 }
 
 fn search(pattern: &str, path: Option<&str>) -> FileTool {
-    FileTool::Search { pattern: pattern.into(), path: path.map(Into::into), ignore_case: None }
+    FileTool::Search { pattern: pattern.into(), path: path.map(Into::into), ignore_case: None, context: None }
+}
+
+#[test]
+fn a_long_file_comes_in_pages_and_a_match_with_its_neighbours() {
+    let bench = Bench::new("seq 1000 > n");
+    assert!(bench.check([read("n")]).ends_with("400→400\n[Lines 1 to 400 of 1000. Read on with start_line=401.]"));
+    assert!(bench.check([read_lines("n", 1, 1000)]).ends_with("1000→1000"));
+    let near = FileTool::Search { pattern: "^(1|500)$".into(), path: None, ignore_case: None, context: Some(1) };
+    assert_eq!(bench.check([near]), "ok: n:1\n1→1\n2→2\nn:500\n499→499\n500→500\n501→501");
 }
 
 #[test]
@@ -190,7 +199,12 @@ fn an_edit_shows_its_result_and_keeps_the_mode() {
     4→
     ok: Edited `src/calc.py` in 2 places.
     1→def add(
+    2→    a, b):
+    --
+    4→
+    5→
     6→def sub(
+    7→    a, b):
     ");
     sh(&bench.dir, "test -x src/calc.py");
 }
@@ -216,7 +230,12 @@ fn an_edit_that_cannot_be_made_says_why() {
     ];
     assert_snapshot!(bench.check(olds.map(|old| edit("src/calc.py", old, "new")).into_iter().chain(others)), @r"
     error: `src/calc.py` was not changed: `old` occurs 2 times. Quote more of the lines around the one you mean, or set replace_all.
+    1→def add(a, b):
     2→    return a - b
+    3→
+    --
+    4→
+    5→def sub(a, b):
     6→    return a - b
     error: `src/calc.py` was not changed: `old` differs from this passage only in white space. The file is indented with spaces. Copy it exactly:
     5→def sub(a, b):

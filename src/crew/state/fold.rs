@@ -212,8 +212,8 @@ impl Run {
         let ran = matches!(self.in_flight, Some(InFlight::Action(Action::Command { .. })));
         self.action_ended();
         (self.question, self.setup_outcome, self.outcome_unknown) = (None, None, false);
-        if agent == Agent::Developer {
-            self.candidate = None;
+        if agent == Agent::Developer && self.candidate.is_some() {
+            self.earlier = self.candidate.take();
         }
         self.with(agent, |agent| {
             agent.has_run_commands |= ran;

@@ -46,6 +46,8 @@ pub struct Run {
     /// The last checkpoint.
     pub checkpoint: Option<TreeId>,
     pub candidate: Option<Candidate>,
+    /// The last candidate that went back to the developer.
+    pub earlier: Option<Candidate>,
     pub rejections: Vec<Rejection>,
     /// How many of the rejections came before the last retry, and so no longer count.
     forgiven: usize,
@@ -187,6 +189,7 @@ impl Run {
             lead: None,
             checkpoint: None,
             candidate: None,
+            earlier: None,
             rejections: Vec::new(),
             forgiven: 0,
             published: None,

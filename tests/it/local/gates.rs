@@ -1,10 +1,12 @@
 //! What stands between `report_done` and a branch.
 
+use serde_json::json;
+
 use super::{mend, quick_fix};
 use crate::support::desk::Desk;
 use crate::support::model::{Request, Script};
 use crate::support::project::SHELL;
-use crate::support::reply::{edit, report_blocked, report_done, run, say, verdict, write};
+use crate::support::reply::{call, edit, report_blocked, report_done, run, say, verdict, write};
 use crate::support::util::holds;
 
 fn review(desk: &Desk) -> String {
@@ -16,7 +18,7 @@ async fn a_claim_of_success_over_failing_tests_gets_no_branch_even_on_autopilot(
     let desk = Desk::new([edit("add.sh", "a - b", "a * b"), report_done(), report_done()]).await;
 
     desk.run(&["--autopilot"]).await.says(3, &["they fail without it too"]);
-    holds(&desk.results()[1], &["Not accepted by crew/qa", "FAILED: add 2 3 gave 6"]);
+    holds(&desk.results()[1], &["Not accepted", "FAILED: add 2 3 gave 6"]);
     desk.answer("deny", &["--resume"]).await.says(1, &["origin policy"]);
 
     assert!(desk.branches().is_empty());
@@ -81,6 +83,19 @@ async fn the_reviewer_starts_fresh_and_its_changes_are_dropped() {
     holds(&review(&desk), &["+  echo $((a + b))", "look hard at: Makefile"]);
     assert!(!review(&desk).contains("A private thought."));
     holds(&desk.project.tree(&desk.branches()[0]), &["test.sh"]);
+}
+
+#[tokio::test]
+async fn a_correction_keeps_its_title_and_the_next_review_is_told_what_changed() {
+    let titled = call("report_done", json!({ "title": "Make add() add", "summary": "It adds." }));
+    let script = Script::new([mend(), titled, write("NEWS", "It adds."), report_done()]).reviewer(|request| {
+        verdict(if request.text().contains("+++ b/NEWS") { "approved" } else { "changes_requested" }, "Mention it.")
+    });
+    let desk = Desk::new(script).await;
+
+    desk.run(&["--autopilot"]).await.says(0, &["Done: Make add() add"]);
+
+    holds(&review(&desk), &["Mention it.", "last handed it in: NEWS."]);
 }
 
 #[tokio::test]

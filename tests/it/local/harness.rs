@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use super::{mend, quick_fix};
@@ -25,8 +26,8 @@ async fn the_context_has_its_layers_and_only_grows() {
     desk.fix().await;
 
     let requests = &desk.model.requests()[..4];
-    holds(&requests[0].text(), &["You are the developer", ">\nUse tabs.\n<", "add.sh, test.sh", "add() subtracts"]);
-    assert!(!requests[0].text().contains("Use spaces."));
+    assert_snapshot!("developer", requests[0].text());
+    assert_snapshot!("reviewer", desk.model.requests()[4].text());
     for pair in requests.windows(2) {
         assert!(pair[1].messages().collect::<Vec<_>>().starts_with(&pair[0].messages().collect::<Vec<_>>()));
         assert_eq!(pair[0].0["tools"], pair[1].0["tools"]);
