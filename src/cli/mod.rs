@@ -18,10 +18,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use clap::{Parser, Subcommand};
 
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, DEFAULT_FILE};
 use crate::crew::Run;
 use crate::domain::ids::{RepoId, RepoKey, RunId};
 use crate::domain::outgoing::for_terminal;
@@ -135,6 +135,11 @@ struct Installation {
 
 impl Installation {
     fn open(file: Option<&Path>, folder: Option<&Path>) -> Result<Self> {
+        ensure!(
+            file.is_some() || !repo::is_committed(Path::new(DEFAULT_FILE)),
+            "{DEFAULT_FILE} is part of this git repository, and such a file can turn the sandbox off or send your keys \
+             elsewhere. If you trust it, give `--config {DEFAULT_FILE}`; if not, name your own."
+        );
         let config = Config::load(file)?;
         let default = || {
             let shared = env("XDG_DATA_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);

@@ -76,6 +76,12 @@ fn lines(run: &Run, event: &Event) -> String {
         Event::ModelReplied { turn, .. } => {
             json!({ "event": event, "calls": turn.calls.iter().map(|made| view::describe(&made.call)).collect::<Vec<_>>() })
         }
+        // A rejection has been shown as its gate's verdict.
+        Event::ToolFinished { agent, is_error: true, .. }
+            if run.conversation(*agent).is_some_and(|it| !it.was_just_sent_back()) =>
+        {
+            json!({ "event": event })
+        }
         Event::Prepared(_)
         | Event::AgentStarted { .. }
         | Event::ActionDenied { .. }

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
+use rustix::termios::{QueueSelector, tcflush};
 
 use super::{local_user, tell};
 use crate::crew::templates::render;
@@ -20,6 +21,8 @@ pub async fn ask(run: &Run) -> Result<Option<Input>> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return Ok(None);
     }
+    // A key that was pressed before the card appeared is no answer to it.
+    tcflush(io::stdin(), QueueSelector::IFlush)?;
     let Some(card) = run.open_card() else {
         let remark =
             |text: String| Input::Remark(Remark { from: local_user().login, text: text.into(), brought_in: None });
@@ -36,12 +39,15 @@ pub async fn ask(run: &Run) -> Result<Option<Input>> {
                 Some(reason) => Choice::Deny { reason: reason.into() },
                 None => break,
             },
-            "d" | "diff" if run.candidate.is_some() => {
+            "d" | "diff" if !facts["change"].is_null() => {
                 tell(&text("diff"));
                 continue;
             }
             "l" | "later" => break,
-            _ => continue,
+            _ => {
+                tell("Type one of the letters in brackets.");
+                continue;
+            }
         };
         return Ok(Some(Input::Answer(answer(run, Some(card.id), choice))));
     }

@@ -77,6 +77,8 @@ impl<'a> Session<'a> {
         if run.status() == Status::Done {
             return Ok(id);
         }
+        self.engine.store.reap().await?;
+        ensure!(!self.engine.store.is_held(&id).await?, busy(&id));
         // New options take effect as on a retry. Either way, a missing key is reported before the run is touched.
         let mut retried = run.clone();
         retried.apply(Event::RetryRequested { by: by.clone(), overrides: overrides.clone() });
@@ -121,14 +123,11 @@ impl<'a> Session<'a> {
 
     async fn work(&self, id: &RunId, interrupted: &CancellationToken) -> Result<Run> {
         let (store, never) = (&self.engine.store, CancellationToken::new());
-        store.reap().await?;
         loop {
             let run = match store.claim(Which::Run(id)).await? {
                 Some(lease) => self.engine.work(lease, &|run, event| self.progress.show(run, event), &never).await?,
                 None => match find_run(store, id.as_str()).await? {
-                    run if run.status() == Status::Running => {
-                        bail!("Another forgecrew is working on run {id}. Wait for it, or stop it.")
-                    }
+                    run if run.status() == Status::Running => bail!(busy(id)),
                     run => run,
                 },
             };
@@ -180,4 +179,8 @@ impl<'a> Session<'a> {
             Status::Waiting | Status::Running => Exit::Waiting,
         })
     }
+}
+
+fn busy(run: &RunId) -> String {
+    format!("Another forgecrew is working on run {run}. Wait for it, or stop it with Ctrl-C in its terminal.")
 }

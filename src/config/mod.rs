@@ -29,7 +29,7 @@ use crate::domain::money::Micros;
 pub use crate::domain::sandbox_kind::SandboxKind;
 use crate::domain::settings::Limits;
 
-const DEFAULT_FILE: &str = "forgecrew.toml";
+pub const DEFAULT_FILE: &str = "forgecrew.toml";
 
 /// Looks up an environment variable.
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::templates::render;
 use super::{Candidate, Run};
+use crate::domain::change::FileChange;
 use crate::domain::chat::Model;
 use crate::domain::event::{Agent, Event};
 use crate::domain::run::Prepared;
@@ -62,8 +63,9 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "baseline_passed": run.baseline.as_ref().is_some_and(|tests| tests.outcome.succeeded()),
         "rejections": run.rejections,
         "candidate": run.candidate,
-        "diff": run.candidate.as_ref().map(|candidate| diff(candidate, DIFF.bytes(model))),
+        "diff": run.candidate.as_ref().map(|candidate| diff(&candidate.files, DIFF.bytes(model))),
         "reworked": run.earlier.as_ref().zip(run.candidate.as_ref()).map(|(earlier, now)| reworked(earlier, now)),
+        "changed_since_setup": changed_since_setup(run),
         "test_configuration": run.candidate.as_ref().map(test_configuration),
         "room": {
             "instructions": INSTRUCTIONS.bytes(model),
@@ -81,9 +83,9 @@ pub fn remarks(run: &Run, from: usize, model: &Model) -> Text {
 }
 
 /// The patches that fit in `room` bytes, and the names of the files left out.
-pub fn diff(candidate: &Candidate, mut room: usize) -> Value {
+pub fn diff(files: &[FileChange], mut room: usize) -> Value {
     let (mut text, mut left_out) = (String::new(), Vec::new());
-    for file in &candidate.files {
+    for file in files {
         match room.checked_sub(file.patch.len()) {
             Some(left) => {
                 room = left;
@@ -100,6 +102,12 @@ fn reworked<'a>(earlier: &'a Candidate, now: &'a Candidate) -> BTreeSet<&'a str>
     let [earlier, now] = [earlier, now]
         .map(|it| it.files.iter().map(|file| (file.path.as_str(), file.patch.as_str())).collect::<BTreeSet<_>>());
     earlier.symmetric_difference(&now).map(|(path, _)| *path).collect()
+}
+
+/// The agent's files that a `setup` ran on, and that are no longer like that. The tests may rest on what it installed.
+pub fn changed_since_setup(run: &Run) -> Vec<&str> {
+    let Some((setup, candidate)) = run.setup.as_ref().zip(run.candidate.as_ref()) else { return Vec::new() };
+    setup.files.iter().filter(|file| !candidate.files.contains(file)).map(|file| file.path.as_str()).collect()
 }
 
 /// The changed files that decide which tests run and how.

@@ -41,7 +41,7 @@ pub struct Conversation {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
-    WorkspaceRestored,
+    WorkspaceRestored { lost_changes: bool },
     Retried { by: String },
     Repeating,
 }

@@ -72,6 +72,13 @@ impl<'a> Fix<'a> {
             Progress::Done { title, summary } => (title, summary),
             Progress::Verdict { summary, .. } => (None, summary),
         };
+        if let Some(reason) = &self.run.unsaved {
+            return Break(Step::Record(vec![results::refusal(
+                Agent::Developer,
+                "unsaved",
+                json!({ "reason": reason }),
+            )]));
+        }
         if self.run.checkpoint.as_ref().is_none_or(|tree| *tree == self.prepared.base.tree) {
             return self.reject(Gate::Qa, "no_change", json!({}));
         }

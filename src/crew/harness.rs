@@ -58,11 +58,15 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
         Tool::RequestSetup { .. } if prepared.settings.setup.is_empty() => refuse("no_setup", json!({})),
         Tool::RequestSetup { reason } => match &run.setup_outcome {
             Some(outcome) => Step::Record(vec![results::setup(agent, outcome, &prepared.settings)]),
-            None => act(Action::Setup {
-                commands: prepared.settings.setup.clone(),
-                tree: run.checkpoint.as_ref().unwrap_or(&prepared.base.tree).clone(),
-                requested: Some(reason.into()),
-            }),
+            None => match run.checkpoint.as_ref().unwrap_or(&prepared.base.tree).clone() {
+                // The card shows what would get the network.
+                tree if run.diffed.as_ref().is_none_or(|(diffed, _)| *diffed != tree) => Step::Diff(tree),
+                tree => act(Action::Setup {
+                    commands: prepared.settings.setup.clone(),
+                    tree,
+                    requested: Some(reason.into()),
+                }),
+            },
         },
         Tool::AskUser { question } | Tool::SubmitVerdict { verdict: Verdict::NeedsUserDecision, summary: question } => {
             Step::Record(match run.question {
@@ -86,11 +90,14 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
 }
 
 /// The tool that a call asks for, or else the result that explains what is wrong with it.
-fn understand(agent: Agent, Call { call, broken }: &Call) -> Result<Tool, Box<Event>> {
+fn understand(agent: Agent, Call { call, broken, holds_key }: &Call) -> Result<Tool, Box<Event>> {
     let refusal = |note, facts| Box::new(results::refusal(agent, note, facts));
     let Some(spec) = agent.tools().into_iter().find(|tool| tool.name == *call.name) else {
         return Err(refusal("unknown_tool", json!({ "name": call.name, "tools": agent.tool_names() })));
     };
+    if *holds_key {
+        return Err(refusal("holds_key", json!({})));
+    }
     Tool::parse(&call.name, broken.as_ref().unwrap_or(&call.arguments)).map_err(|error| {
         refusal("bad_arguments", json!({ "name": call.name, "error": error.to_string(), "schema": spec.parameters }))
     })
@@ -146,7 +153,7 @@ fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<V
         parts.push(note("no_call", json!({ "stop": stop, "agent": agent })));
     }
     parts.extend(conversation.notes.iter().map(|waiting| match waiting {
-        Note::WorkspaceRestored => note("restored", json!({})),
+        Note::WorkspaceRestored { lost_changes } => note("restored", json!({ "lost_changes": lost_changes })),
         Note::Retried { by } => note("retried", json!({ "by": by })),
         Note::Repeating => note("repeating", json!({})),
     }));

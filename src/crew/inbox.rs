@@ -17,7 +17,8 @@ pub fn admit(run: &Run, input: Input) -> Option<Event> {
             Ok(id) => Event::ActionAnswered { id, answer },
             Err(why) => Event::AnswerRefused { answer, why },
         }),
-        Input::Stop { by } => run.ending.is_none().then(|| blocked(Origin::Policy, "stopped", json!({ "by": by }))),
+        Input::Stop { by } => (run.ending.is_none() && run.published.is_none())
+            .then(|| blocked(Origin::Policy, "stopped", json!({ "by": by }))),
         Input::Retry { by, overrides } => {
             matches!(run.status(), Status::Blocked | Status::Failed).then_some(Event::RetryRequested { by, overrides })
         }

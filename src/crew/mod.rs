@@ -29,6 +29,7 @@ use crate::domain::action::Action;
 use crate::domain::budget::Reservation;
 use crate::domain::event::{Agent, Event};
 use crate::domain::failure::Origin;
+use crate::domain::ids::TreeId;
 use crate::domain::run::{Ending, Kind};
 use crate::domain::text::Text;
 use crate::domain::tool::FileTool;
@@ -59,6 +60,8 @@ pub enum Step {
     },
     /// Look for secrets in the commit.
     Scan,
+    /// Compare a checkpoint with the base.
+    Diff(TreeId),
     Pause {
         seconds: u64,
     },

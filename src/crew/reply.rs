@@ -27,7 +27,7 @@ pub fn read(agent: Agent, number: u32, reply: Reply) -> Turn {
             Ok(_) => None,
             Err(_) => Some(std::mem::replace(&mut call.arguments, "{}".into())).filter(|was| !was.trim().is_empty()),
         };
-        read.push(Call { call, broken });
+        read.push(Call { call, broken, holds_key: false });
     }
     // Providers refuse an empty message.
     let text = if text.trim().is_empty() && read.is_empty() { "…".into() } else { text };

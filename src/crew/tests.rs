@@ -95,6 +95,7 @@ impl World {
             Step::Pause { seconds } => Event::Paused { seconds },
             Step::Prepare => Event::Prepared(Box::new(prepared())),
             Step::Scan => Event::Scanned { findings: Vec::new() },
+            Step::Diff(tree) => Event::Diffed { tree, files: Vec::new() },
             Step::Commit { title, summary } => {
                 Event::Committed { commit: CommitId::new(unique), title, summary, files: Vec::new() }
             }

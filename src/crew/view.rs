@@ -4,7 +4,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use super::compaction::describe;
+use super::state::Card;
 use super::{Candidate, Run, context};
+use crate::domain::action::Action;
+use crate::domain::change::FileChange;
 use crate::domain::chat::Model;
 use crate::domain::event::Gate;
 use crate::domain::run::Kind;
@@ -66,6 +69,8 @@ pub fn of(run: &Run) -> Value {
         "turns": run.lead.as_ref().map_or(0, |lead| lead.iterations),
         "agent": run.active().map(|conversation| conversation.agent),
         "candidate": run.candidate.as_ref().zip(settings).map(|(it, settings)| candidate(it, &settings.model)),
+        "change": files_at_stake(run).map(change),
+        "changed_since_setup": context::changed_since_setup(run),
         "rejections": run.rejections,
         "approvals": run.approvals,
         "published": run.published,
@@ -76,12 +81,25 @@ pub fn of(run: &Run) -> Value {
     })
 }
 
+/// The files of the commit or, on the card of a `setup` that an agent asked for, of its workspace.
+fn files_at_stake(run: &Run) -> Option<&[FileChange]> {
+    let is_for_setup = |card: &Card| matches!(card.action, Action::Setup { requested: Some(_), .. });
+    let diffed = run.diffed.as_ref().filter(|_| run.card.as_ref().is_some_and(is_for_setup));
+    run.candidate.as_ref().map(|candidate| &candidate.files).or(diffed.map(|(_, files)| files)).map(Vec::as_slice)
+}
+
+fn change(files: &[FileChange]) -> Value {
+    json!({
+        "files": files,
+        "added": files.iter().map(|file| file.added).sum::<u64>(),
+        "removed": files.iter().map(|file| file.removed).sum::<u64>(),
+        "diff": context::diff(files, DIFF_BYTES),
+    })
+}
+
 fn candidate(candidate: &Candidate, model: &Model) -> Value {
     let mut facts = json!(candidate);
-    facts["added"] = candidate.files.iter().map(|file| file.added).sum::<u64>().into();
-    facts["removed"] = candidate.files.iter().map(|file| file.removed).sum::<u64>().into();
-    facts["diff"] = context::diff(candidate, DIFF_BYTES);
-    facts["unreviewed"] = context::diff(candidate, context::DIFF.bytes(model))["left_out"].take();
+    facts["unreviewed"] = context::diff(&candidate.files, context::DIFF.bytes(model))["left_out"].take();
     facts["test_configuration"] = context::test_configuration(candidate).into();
     facts
 }

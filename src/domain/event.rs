@@ -99,6 +99,15 @@ pub enum Event {
     Checkpointed {
         tree: TreeId,
     },
+    /// The workspace has changes that are in no checkpoint.
+    CheckpointFailed {
+        reason: Text,
+    },
+    /// How a checkpoint differs from the base.
+    Diffed {
+        tree: TreeId,
+        files: Vec<FileChange>,
+    },
     WorkspaceRestored {
         agent: Agent,
     },
@@ -187,6 +196,8 @@ pub struct Call {
     pub call: ToolCall,
     /// What the model wrote, where that was no JSON object and was replaced by an empty one.
     pub broken: Option<Text>,
+    /// One of the installation's keys has been erased from the arguments, so they are not what the model meant.
+    pub holds_key: bool,
 }
 
 /// Why an approval or a denial did not count.

@@ -9,9 +9,11 @@ use crate::crew::templates::render;
 use crate::crew::{self, Run, results};
 use crate::domain::action::Action;
 use crate::domain::budget::Reservation;
+use crate::domain::change::FileChange;
 use crate::domain::chat::ModelErrorKind;
 use crate::domain::event::{Agent, Event};
 use crate::domain::failure::Origin;
+use crate::domain::ids::TreeId;
 use crate::domain::outgoing::{self, Envelope, Form};
 use crate::domain::policy::Permit;
 use crate::domain::run::Prepared;
@@ -19,7 +21,7 @@ use crate::domain::test_report::tests_run;
 use crate::domain::text::{Text, clip, sentence};
 use crate::domain::tool::FileTool;
 use crate::llm::Metered;
-use crate::repo::NewCommit;
+use crate::repo::{Mirror, NewCommit};
 use crate::sandbox::Site;
 use crate::sandbox::workspace::WorkspaceError;
 use crate::{gates, tools};
@@ -36,6 +38,7 @@ pub enum Task {
     Act { agent: Agent, permit: Permit },
     Commit { title: Text, summary: Text },
     Scan,
+    Diff(TreeId),
 }
 
 #[derive(Default)]
@@ -66,7 +69,7 @@ impl Engine {
                     }
                     Agent::Developer | Agent::Guide => self.open_work_site(run, prepared()?, sites).await?,
                 }
-                let lost_files = needs(run.conversation(agent))?.has_run_commands;
+                let lost_files = needs(run.conversation(agent))?.has_run_commands || run.unsaved.is_some();
                 Ok(if lost_files { Event::WorkspaceRestored { agent }.into() } else { Outcome::default() })
             }
             Task::CallModel { agent, reservation } => self.call_model(run, agent, reservation).await,
@@ -74,13 +77,20 @@ impl Engine {
                 let site = needs(sites.of(agent, run))?;
                 let output = tools::perform(site.workspace(), &tool, crew::output_limit(&prepared()?.settings)).await;
                 let result = Event::ToolFinished { agent, output: output.text.into(), is_error: output.is_error };
-                if tool.writes() { with_checkpoint(site, result).await } else { Ok(result.into()) }
+                if tool.writes() { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
             Task::Act { agent, permit } => self.act(run, prepared()?, sites, agent, &permit).await,
             Task::Commit { title, summary } => self.commit_work(run, prepared()?, sites, title, summary).await,
             Task::Scan => {
-                let files = needs(run.candidate.as_ref())?.files.clone();
-                Ok(Event::Scanned { findings: blocking(move || gates::secrets::scan(&files)).await }.into())
+                // Not the patches in the log, from which the installation's own keys have been erased.
+                let mirror = self.mirror(run, prepared()?, sites).await?;
+                let tree = mirror.tree_of(&needs(run.candidate.as_ref())?.commit)?;
+                let (files, scrubber) = (changes(mirror, prepared()?, tree).await?, self.scrubber.clone());
+                Ok(Event::Scanned { findings: blocking(move || gates::secrets::scan(&files, &scrubber)).await }.into())
+            }
+            Task::Diff(tree) => {
+                let mirror = self.mirror(run, prepared()?, sites).await?;
+                Ok(Event::Diffed { files: changes(mirror, prepared()?, tree.clone()).await?, tree }.into())
             }
         }
     }
@@ -91,9 +101,11 @@ impl Engine {
             self.models.call(reservation, needs(run.request(agent, &tools))?).await;
         Ok(match result {
             Ok(reply) => {
-                let usage = reply.usage;
-                Event::ModelReplied { agent, turn: crew::read_reply(agent, run.replies, reply), usage, cost_micros }
-                    .into()
+                let (usage, mut turn) = (reply.usage, crew::read_reply(agent, run.replies, reply));
+                for made in &mut turn.calls {
+                    made.holds_key = self.scrubber.known(&made.call.arguments) != made.call.arguments.as_str();
+                }
+                Event::ModelReplied { agent, turn, usage, cost_micros }.into()
             }
             Err(error) => {
                 let end =
@@ -117,7 +129,7 @@ impl Engine {
             Action::Command { .. } => {
                 let site = needs(sites.of(agent, run))?;
                 let result = results::command(agent, &site.exec(permit, crew::output_limit(settings)).await?, settings);
-                if agent == Agent::Developer { with_checkpoint(site, result).await } else { Ok(result.into()) }
+                if agent == Agent::Developer { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
             Action::Test { commit, .. } => {
                 let site = self.open_gate_site(run, prepared, sites, commit).await?;
@@ -174,18 +186,28 @@ impl Engine {
     }
 }
 
+async fn changes(mirror: Mirror, prepared: &Prepared, tree: TreeId) -> Result<Vec<FileChange>, StepError> {
+    let base = prepared.base.tree.clone();
+    Ok(blocking(move || mirror.changes(&base, &tree)).await?)
+}
+
 /// A tool's result, together with whatever it changed in the workspace.
-async fn with_checkpoint(site: &Site, mut result: Event) -> Result<Outcome, StepError> {
+async fn with_checkpoint(run: &Run, site: &Site, mut result: Event) -> Result<Outcome, StepError> {
     match site.workspace().checkpoint().await {
-        Ok(None) => Ok(result.into()),
+        Ok(None) if run.unsaved.is_none() => Ok(result.into()),
+        Ok(None) => {
+            let tree = run.checkpoint.as_ref().unwrap_or(&needs(run.prepared.as_ref())?.base.tree).clone();
+            Ok(Outcome { events: vec![Event::Checkpointed { tree }, result], pack: None })
+        }
         Ok(Some(new)) => {
             Ok(Outcome { events: vec![Event::Checkpointed { tree: new.tree }, result], pack: Some(new.pack) })
         }
         Err(error @ (WorkspaceError::TooLarge { .. } | WorkspaceError::Io { .. })) => {
+            let reason = sentence(&error.to_string());
             if let Event::ToolFinished { output, is_error, .. } = &mut result {
-                (*output, *is_error) = (format!("{output}\n\n{}", sentence(&error.to_string())).into(), true);
+                (*output, *is_error) = (format!("{output}\n\n{reason}").into(), true);
             }
-            Ok(result.into())
+            Ok(Outcome { events: vec![Event::CheckpointFailed { reason: reason.into() }, result], pack: None })
         }
         Err(error) => Err(error.into()),
     }

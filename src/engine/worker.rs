@@ -44,7 +44,9 @@ impl Engine {
         shutdown: &CancellationToken,
     ) -> Result<Release> {
         if journal.lease.is_orphaned() && journal.run.ending.is_none() {
+            // Stored at once, or a fault that strikes before the next commit would never be counted.
             journal.record(Event::Interrupted { crashed: true })?;
+            journal.commit(Release::Keep).await?;
         }
         while !shutdown.is_cancelled() {
             journal.read_mail().await?;
@@ -66,6 +68,7 @@ impl Engine {
                 Step::Prepare => Task::Prepare,
                 Step::Commit { title, summary } => Task::Commit { title, summary },
                 Step::Scan => Task::Scan,
+                Step::Diff(tree) => Task::Diff(tree),
                 Step::CallModel { agent, reservation } => {
                     journal.record(Event::ModelRequested { agent, reserved_micros: reservation.amount() })?;
                     Task::CallModel { agent, reservation }
@@ -79,10 +82,13 @@ impl Engine {
             };
 
             journal.commit(Release::Keep).await?;
+            // A push cannot be called back, so publishing is finished and recorded.
+            let may_stop =
+                !matches!(&task, Task::Act { permit, .. } if matches!(permit.action(), Action::Publish { .. }));
             let performed = tokio::select! {
                 biased;
                 performed = self.perform(&journal.run, sites, task) => Some(performed),
-                watched = self.watch(&journal.lease, shutdown) => watched.map(|()| None)?,
+                watched = self.watch(&journal.lease, may_stop, shutdown) => watched.map(|()| None)?,
             };
             match performed {
                 Some(Ok(outcome)) => {
@@ -131,7 +137,7 @@ impl Engine {
     }
 
     /// Keeps the lease alive during a step, and returns when the step has to be cut short.
-    async fn watch(&self, lease: &Lease, shutdown: &CancellationToken) -> Result<()> {
+    async fn watch(&self, lease: &Lease, may_stop: bool, shutdown: &CancellationToken) -> Result<()> {
         let (mut bell, mut renewed) = (self.bell.subscribe(), Instant::now());
         let poll = POLL.min(self.store.renewal_interval());
         while shutdown.run_until_cancelled(timeout(poll, bell.changed())).await.is_some() {
@@ -139,7 +145,9 @@ impl Engine {
                 self.store.renew(lease).await?;
                 renewed = Instant::now();
             }
-            if self.store.inbox(lease.run()).await?.iter().any(|mail| matches!(mail.input, Input::Stop { .. })) {
+            if may_stop
+                && self.store.inbox(lease.run()).await?.iter().any(|mail| matches!(mail.input, Input::Stop { .. }))
+            {
                 break;
             }
         }

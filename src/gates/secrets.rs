@@ -1,16 +1,16 @@
 //! The built-in secret scan: what a change adds that has the shape of a secret.
 
 use crate::domain::change::{FileChange, Finding};
-use crate::domain::secrets;
+use crate::domain::secrets::Scrubber;
 
 /// The secrets on added lines, with their line numbers in the new file.
-pub fn scan(files: &[FileChange]) -> Vec<Finding> {
-    files.iter().flat_map(scan_file).collect()
+pub fn scan(files: &[FileChange], scrubber: &Scrubber) -> Vec<Finding> {
+    files.iter().flat_map(|file| scan_file(file, scrubber)).collect()
 }
 
-fn scan_file(file: &FileChange) -> Vec<Finding> {
+fn scan_file(file: &FileChange, scrubber: &Scrubber) -> Vec<Finding> {
     let (text, added) = new_side(&file.patch);
-    let findings = secrets::find(&text).into_iter().filter_map(|found| {
+    let findings = scrubber.find(&text).into_iter().filter_map(|found| {
         let line = added.get(added.partition_point(|line| line.end <= found.range.start))?;
         let finding = Finding { path: file.path.clone(), line: line.number, kind: found.kind.into() };
         (line.start < found.range.end).then_some(finding)
@@ -58,7 +58,7 @@ mod tests {
         let patch = format!("diff --git a/f b/f\n--- a/f\n+++ b/f\n{hunks}").into();
         let file =
             FileChange { path: "f".into(), from: None, status: FileStatus::Modified, added: 0, removed: 0, patch };
-        let findings = scan(&[file]);
+        let findings = scan(&[file], &Scrubber::default());
         assert_eq!(findings.iter().map(|found| (found.line, found.kind.as_str())).collect::<Vec<_>>(), expected);
     }
 

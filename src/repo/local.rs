@@ -39,6 +39,18 @@ fn is_dirty(repository: &Repository) -> bool {
     statuses.is_ok_and(|statuses| statuses.iter().any(|entry| entry.status() != Status::CURRENT))
 }
 
+/// Whether a file is in the HEAD of a repository around it.
+pub fn is_committed(file: &Path) -> bool {
+    let find = || {
+        prepare_libgit2().ok()?;
+        let folder = std::path::absolute(file).ok()?.parent()?.canonicalize().ok()?;
+        let repository = Repository::discover(&folder).ok()?;
+        let within = folder.strip_prefix(repository.workdir()?.canonicalize().ok()?).ok()?.join(file.file_name()?);
+        repository.head().ok()?.peel_to_tree().ok()?.get_path(&within).ok()
+    };
+    find().is_some()
+}
+
 pub(super) fn open(dir: &Path) -> Result<Repository> {
     prepare_libgit2()?;
     Repository::open(dir).map_err(not_found(dir))

@@ -18,7 +18,7 @@ use secrecy::SecretString;
 
 pub use diff::is_binary;
 pub use error::RepoError;
-pub use local::{LocalRepo, discover, init_with};
+pub use local::{LocalRepo, discover, init_with, is_committed};
 pub use mirror::{Mirror, NewCommit};
 pub use tree::{Entry, Mode, TreeEdit};
 

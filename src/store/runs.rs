@@ -94,6 +94,12 @@ impl Store {
         Ok(Some(Lease { run: RunId::new(run), epoch: epoch + 1, orphaned: holder.is_some() }))
     }
 
+    /// Whether a worker is at this run now.
+    pub async fn is_held(&self, run: &RunId) -> Result<bool> {
+        let select = self.dialect.sql("SELECT 1 FROM runs WHERE run = $1 AND holder IS NOT NULL AND due > {now}");
+        Ok(query(select).bind(run.as_str()).fetch_optional(&self.reader).await?.is_some())
+    }
+
     /// How often a lease has to be renewed.
     pub fn renewal_interval(&self) -> Duration {
         self.lease / 3

@@ -38,11 +38,11 @@ impl Run {
             Event::RetryRequested { by, overrides } => self.on_retry(&by, &overrides),
 
             Event::ActionAllowed { action, .. } => {
-                self.on_offer(&action);
+                self.on_offer(&action, true);
                 self.in_flight = Some(InFlight::Action(action));
             }
             Event::ActionAsked { id, action, ask } => {
-                self.on_offer(&action);
+                self.on_offer(&action, false);
                 self.card = Some(Card { id, action, ask, answer: None, withdrawn: false });
             }
             Event::ActionDenied { action, reason } => {
@@ -80,13 +80,21 @@ impl Run {
             }
             Event::ToolFinished { agent, output, is_error } => self.on_tool_finished(agent, output, is_error),
             Event::Checkpointed { tree } => {
-                self.checkpoint = Some(tree);
+                (self.checkpoint, self.unsaved) = (Some(tree), None);
                 self.with(Agent::Developer, Conversation::made_progress);
             }
-            Event::WorkspaceRestored { agent } => self.with(agent, |agent| {
-                agent.has_run_commands = false;
-                agent.notes.push(Note::WorkspaceRestored);
-            }),
+            Event::CheckpointFailed { reason } => self.unsaved = Some(reason),
+            Event::Diffed { tree, files } => {
+                self.step_ended();
+                self.diffed = Some((tree, files));
+            }
+            Event::WorkspaceRestored { agent } => {
+                let lost_changes = self.unsaved.take().is_some();
+                self.with(agent, |agent| {
+                    agent.has_run_commands = false;
+                    agent.notes.push(Note::WorkspaceRestored { lost_changes });
+                });
+            }
 
             Event::SetupFinished { outcome } => self.on_setup_finished(outcome),
             Event::Tested { outcome, tests_run, .. } => {
@@ -115,6 +123,7 @@ impl Run {
                     findings: None,
                     secure: false,
                     offered: false,
+                    released: false,
                 });
             }
             Event::Scanned { findings } => {
@@ -142,7 +151,7 @@ impl Run {
             }
             Event::RunEnded(ending) => {
                 self.cut_short();
-                self.question = None;
+                self.question.take_if(|question| !question.answered);
                 if let Some(card) = self.card.as_mut().filter(|card| card.answer.is_none()) {
                     card.withdrawn = true;
                 }
@@ -154,12 +163,12 @@ impl Run {
     fn on_prepared(&mut self, new: Prepared) {
         self.step_ended();
         // What was found out under other settings no longer holds, unless it may have been pushed.
-        let approved = matches!(self.ruling, Some((Action::Publish { .. }, Ruling::Approved(_))));
+        let released = self.candidate.as_ref().is_some_and(|candidate| candidate.released);
         let same = self.prepared.as_ref().is_some_and(|old| {
             let (was, is) = (&old.settings, &new.settings);
             (&old.base, &was.test, &was.setup, &was.environment) == (&new.base, &is.test, &is.setup, &is.environment)
         });
-        if !same && !approved {
+        if !same && !released {
             (self.setup, self.baseline, self.candidate) = (None, None, None);
         }
         (self.prepared, self.stale) = (Some(new), false);
@@ -181,6 +190,8 @@ impl Run {
         self.overrides = overrides.over(&self.overrides);
         (self.ending, self.setup_outcome, self.stale) = (None, None, true);
         self.ruling.take_if(|(_, ruling)| matches!(ruling, Ruling::Denied(_)));
+        // Hints that came meanwhile are read before the same commit is offered again.
+        self.with_candidate(|candidate| candidate.offered = candidate.released);
         self.retries += 1;
         self.forgiven = self.rejections.len();
         for agent in [Agent::Developer, Agent::Reviewer] {
@@ -188,9 +199,9 @@ impl Run {
         }
     }
 
-    fn on_offer(&mut self, action: &Action) {
+    fn on_offer(&mut self, action: &Action, allowed: bool) {
         if matches!(action, Action::Publish { .. }) {
-            self.with_candidate(|candidate| candidate.offered = true);
+            self.with_candidate(|it| (it.offered, it.released) = (true, it.released || allowed));
         }
     }
 
@@ -225,7 +236,8 @@ impl Run {
         let Some(InFlight::Action(action)) = self.in_flight.take() else { return };
         let requested = matches!(action, Action::Setup { requested: Some(_), .. });
         if outcome.succeeded() {
-            self.setup = Some(Setup { approved_by: self.approval_of(&action), action });
+            let files = self.diffed.clone().filter(|_| requested).map_or_else(Vec::new, |(_, files)| files);
+            self.setup = Some(Setup { approved_by: self.approval_of(&action), action, files });
         }
         self.setup_outcome = (requested || !outcome.succeeded()).then_some(outcome);
         self.action_ended();

@@ -45,6 +45,10 @@ pub struct Run {
     pub lead: Option<Conversation>,
     /// The last checkpoint.
     pub checkpoint: Option<TreeId>,
+    /// Why the workspace's latest changes are not in it.
+    pub unsaved: Option<Text>,
+    /// The last checkpoint that was compared with the base.
+    pub diffed: Option<(TreeId, Vec<FileChange>)>,
     pub candidate: Option<Candidate>,
     /// The last candidate that went back to the developer.
     pub earlier: Option<Candidate>,
@@ -111,6 +115,8 @@ pub struct Approval {
 pub struct Setup {
     pub action: Action,
     pub approved_by: Option<Role>,
+    /// How the files that it ran on differed from the base.
+    pub files: Vec<FileChange>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -126,6 +132,7 @@ pub struct Candidate {
     pub commit: CommitId,
     pub title: Text,
     pub summary: Text,
+    #[serde(skip)]
     pub files: Vec<FileChange>,
     pub tests: Option<TestRun>,
     pub tests_waived: bool,
@@ -137,6 +144,8 @@ pub struct Candidate {
     pub secure: bool,
     /// It has been shown on a card, or pushed.
     pub offered: bool,
+    /// Publishing it has been allowed, so it may be on the forge.
+    pub released: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -188,6 +197,8 @@ impl Run {
             baseline: None,
             lead: None,
             checkpoint: None,
+            unsaved: None,
+            diffed: None,
             candidate: None,
             earlier: None,
             rejections: Vec::new(),

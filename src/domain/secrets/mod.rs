@@ -11,11 +11,13 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use secrecy::{ExposeSecret, SecretString};
 
-pub use patterns::find;
+pub use patterns::{Found, find};
 
 const REDACTED: &str = "[redacted]";
 /// A shorter value would also match ordinary words.
 const SHORTEST_KNOWN: usize = 8;
+/// Up to this length, letters alone are a word such as `postgres` or `placeholder`, which code is full of.
+const LONGEST_WORD: usize = 12;
 
 /// Replaces secrets by `[redacted]`. Cheap to clone.
 #[derive(Clone, Default)]
@@ -24,11 +26,12 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
-    /// `known` are the installation's own tokens and keys. Values under 8 bytes are ignored.
+    /// `known` are the installation's own tokens and keys. Short values and plain words are ignored.
     pub fn new(known: impl IntoIterator<Item = SecretString>) -> Self {
         let known: Vec<_> = known.into_iter().collect();
         let values = known.iter().map(|value| value.expose_secret().trim());
-        let searcher = AhoCorasick::new(values.filter(|value| value.len() >= SHORTEST_KNOWN))
+        let is_word = |value: &str| value.len() <= LONGEST_WORD && value.bytes().all(|byte| byte.is_ascii_alphabetic());
+        let searcher = AhoCorasick::new(values.filter(|value| value.len() >= SHORTEST_KNOWN && !is_word(value)))
             .expect("an installation's keys are far smaller than the searcher's limit of 2 GiB");
         Self { known: (searcher.patterns_len() > 0).then_some(searcher) }
     }
@@ -40,7 +43,13 @@ impl Scrubber {
 
     /// Replaces the known values and whatever else has the shape of a secret.
     pub fn all<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        redact(text, self.known_in(text).chain(find(text).into_iter().map(|found| found.range)).collect())
+        redact(text, self.find(text).into_iter().map(|found| found.range).collect())
+    }
+
+    /// Where those are.
+    pub fn find(&self, text: &str) -> Vec<Found> {
+        let known = self.known_in(text).map(|range| Found { range, kind: "key of this installation" });
+        find(text).into_iter().chain(known).collect()
     }
 
     fn known_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {

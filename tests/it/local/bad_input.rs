@@ -1,10 +1,12 @@
 //! Each mistake gets one message, with the place and the remedy, before anything is spent or stored.
 
 use std::fs;
+use std::process::Command;
 
 use super::quick_fix;
 use crate::support::desk::Desk;
 use crate::support::project::SHELL;
+use crate::support::util::holds;
 
 #[tokio::test]
 async fn mistakes_in_the_operators_settings() {
@@ -37,6 +39,15 @@ async fn mistakes_about_the_repository_or_the_task() {
     desk.bot.cli(&["run", "--resume", "nope"]).await.says(2, &["no run `nope`", "forgecrew runs"]);
     desk.bot.cli(&["rnus"]).await.says(2, &["runs"]);
     assert!(desk.bot.runs().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_repositorys_own_forgecrew_toml_is_not_taken_for_the_operators() {
+    let desk = Desk::with(&[SHELL, &[("forgecrew.toml", "sandbox.kind = \"none\"")]].concat(), []).await;
+    let mut command = Command::new(env!("CARGO_BIN_EXE_forgecrew"));
+    let output = command.env_clear().current_dir(desk.repo()).args(["run", "Fix it"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    holds(&String::from_utf8_lossy(&output.stderr), &["part of this git repository", "--config forgecrew.toml"]);
 }
 
 #[tokio::test]

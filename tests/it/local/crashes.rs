@@ -29,13 +29,14 @@ async fn an_interrupted_command_is_not_run_again_and_recorded_edits_are_kept() {
     let desk = Desk::new([mend(), run("echo kept > kept.txt"), run(&command), report_done()]).await;
     let mut first = spawn(&desk, &desk.arguments(&["--autopilot"]));
     appears(&count).await;
-    desk.resume(&[]).await.says(2, &["Another forgecrew is working on run"]);
+    desk.resume(&["--budget", "9"]).await.says(2, &["Another forgecrew is working on run"]);
 
     first.kill().await.unwrap();
     desk.bot.lose_caches().await;
     desk.resume(&[]).await.says(0, &["died mid-step"]);
 
     assert_eq!(std::fs::read_to_string(count).unwrap(), "once\n");
+    assert!(desk.bot.events("retry_requested").await.is_empty());
     assert_eq!(desk.model.requests().len(), 5);
     holds(&desk.model.requests()[3].text(), &["Outcome unknown"]);
     let tree = desk.project.tree(&desk.branches()[0]);

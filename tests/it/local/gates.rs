@@ -71,6 +71,42 @@ async fn a_secret_is_sent_back_unprinted_and_is_in_no_published_history() {
 }
 
 #[tokio::test]
+async fn the_installations_own_key_is_never_published_and_a_plain_word_is_no_key() {
+    let key = "made-up-key-of-no-known-shape";
+    let script = [
+        write("form.html", "<input placeholder>")
+            .and(write("guess.txt", key))
+            .and(run("cp old.env new.env"))
+            .and(mend()),
+        report_done(),
+        run("rm new.env"),
+        report_done(),
+    ];
+    let mut desk = Desk::with(&[SHELL, &[("old.env", key)]].concat(), script).await;
+    desk.bot.env("MODEL_KEY", key);
+    desk.bot.env("OPENAI_API_KEY", "placeholder");
+
+    assert_eq!(desk.fix().await["status"], "done");
+
+    holds(&desk.model.requests()[1].text(), &["held one of this installation's own keys"]);
+    holds(&desk.results()[1], &["key of this installation at `new.env:1`"]);
+    assert_eq!(desk.project.file(&desk.branches()[0], "form.html"), "<input placeholder>");
+    assert!(!desk.project.tree(&desk.branches()[0]).contains("guess.txt"));
+}
+
+#[tokio::test]
+async fn work_that_could_not_be_saved_cannot_be_handed_in() {
+    let too_large = run("head -c 60000000 /dev/urandom > out.bin");
+    let script = [mend(), too_large.and(write("late.txt", "")), report_done(), run("rm out.bin"), report_done()];
+    let desk = Desk::new(script).await;
+
+    assert_eq!(desk.fix().await["status"], "done");
+
+    holds(&desk.results()[2], &["have not been saved", "out.bin"]);
+    holds(&desk.project.tree(&desk.branches()[0]), &["late.txt"]);
+}
+
+#[tokio::test]
 async fn the_reviewer_starts_fresh_and_its_changes_are_dropped() {
     let script = Script::new([say("A private thought.").and(mend()).and(write("Makefile", "test:\n")), report_done()])
         .reviewer(
@@ -78,7 +114,9 @@ async fn the_reviewer_starts_fresh_and_its_changes_are_dropped() {
         );
     let desk = Desk::new(script).await;
 
-    desk.run(&["--autopilot"]).await.says(0, &["✓ crew/qa: Nothing found."]);
+    desk.run(&[]).await.says(3, &["The reviewer wants to run"]);
+    desk.answer("approve", &["--resume"]).await.says(3, &["✓ crew/qa: Nothing found.", "which tests run: Makefile"]);
+    desk.answer("approve", &["--resume"]).await;
 
     holds(&review(&desk), &["+  echo $((a + b))", "look hard at: Makefile"]);
     assert!(!review(&desk).contains("A private thought."));

@@ -10,7 +10,8 @@ use crate::support::bot::{Bot, Database};
 use crate::support::desk::Desk;
 use crate::support::model::Model;
 use crate::support::project::{Project, SHELL};
-use crate::support::reply::{ask_user, call, report_blocked, report_done, run};
+use crate::support::reply::{Hold, ask_user, call, report_blocked, report_done, run};
+use crate::support::terminal::Terminal;
 use crate::support::util::{holds, steady};
 
 async fn a_fix_waits_for_approval_and_touches_only_its_branch(database: Database) {
@@ -75,18 +76,51 @@ async fn a_question_is_answered_with_say() {
     waiting.says(3, &["--say"]);
     assert_eq!(waiting.last_json()["question"], "Add or multiply?");
 
-    assert_eq!(desk.resume(&["--say", "Add."]).await.last_json()["status"], "done");
-    holds(&desk.results()[0], &["dev answers the question", "Add."]);
+    assert_eq!(desk.resume(&["--say", "Add.", "--budget", "9"]).await.last_json()["status"], "done");
+    holds(&desk.model.requests()[1].text(), &["dev answers the question", "Add."]);
+}
+
+#[tokio::test]
+async fn a_hint_after_a_denial_reaches_the_developer() {
+    let desk = Desk::new([mend(), report_done(), report_done()]).await;
+    desk.run(&[]).await;
+    desk.resume(&["--say", "Mind zero."]).await.says(3, &["has not read what you said"]);
+    desk.answer("deny", &["--resume"]).await.says(1, &["did not approve"]);
+
+    desk.resume(&["--say", "Mind the sign."]).await.says(3, &["[a2]"]);
+
+    holds(&desk.results()[1], &["Mind zero.", "Mind the sign."]);
+}
+
+#[tokio::test]
+async fn a_terminal_is_asked_inline_and_keys_typed_ahead_answer_nothing() {
+    let hold = Hold::default();
+    let desk = Desk::new([mend(), report_done().held(&hold)]).await;
+    let mut terminal = Terminal::start(desk.bot.command(&desk.arguments(&[])));
+    hold.reached().await;
+    terminal.type_line("y");
+    hold.release();
+
+    terminal.shows("Approve? [y]es").await;
+    terminal.type_line("d");
+    terminal.shows("+  echo $((a + b))").await;
+    assert!(desk.bot.events("action_answered").await.is_empty());
+    terminal.type_line("Y");
+
+    terminal.shows("Done: ").await;
+    assert_eq!(desk.branches().len(), 1);
 }
 
 #[tokio::test]
 async fn setup_runs_again_only_with_approval_and_is_never_published() {
-    let settings = "test = \"sh test.sh\"\nsetup = \"cp add.sh installed.txt\"";
+    let settings =
+        "test = \"sh test.sh\"\nsetup = \"cp add.sh installed.txt\"\npermissions.allow = [\"cat\", \"echo\"]";
     let again = call("request_setup", serde_json::json!({ "reason": "I changed a manifest." }));
-    let script = [mend(), again, run("cat installed.txt"), report_done()];
+    let script = [mend(), again, run("cat installed.txt"), run("echo >> add.sh"), report_done()];
     let desk = Desk::with(&[SHELL, &[(".crew/config.toml", settings)]].concat(), script).await;
 
-    desk.run(&["--autopilot"]).await.says(3, &["with network access", "I changed a manifest."]);
+    desk.run(&[]).await.says(3, &["with network access", "I changed a manifest.", "add.sh  +1 −1"]);
+    desk.answer("approve", &["--resume"]).await.says(3, &["installed from other versions of add.sh"]);
     desk.answer("approve", &["--resume"]).await.says(0, &["Done"]);
 
     holds(&desk.results()[2], &["a + b"]);

@@ -7,5 +7,6 @@ pub mod model;
 pub mod project;
 pub mod reply;
 pub mod scenario;
+pub mod terminal;
 pub mod util;
 pub mod wire;
