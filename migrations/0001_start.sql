@@ -93,5 +93,22 @@ CREATE TABLE posts (
     comment  TEXT NOT NULL,
     second   BIGINT NOT NULL,
     position BIGINT NOT NULL,
+    url      TEXT NOT NULL,
+    edits    BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (forge, key)
+);
+
+-- The repositories that are polled, and how far each has been read, in seconds. An empty `repo` is the forge itself.
+CREATE TABLE cursors (
+    forge   TEXT NOT NULL,
+    repo    TEXT NOT NULL,
+    began   BIGINT NOT NULL,
+    read_to BIGINT,
+    PRIMARY KEY (forge, repo)
+);
+
+-- Encrypted, by the name of their forge.
+CREATE TABLE credentials (
+    name   TEXT PRIMARY KEY,
+    sealed {bytes} NOT NULL
 );

@@ -1,5 +1,7 @@
 //! Randomness from the system.
 
+use std::time::Duration;
+
 pub fn bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
@@ -10,4 +12,9 @@ pub fn bytes<const N: usize>() -> [u8; N] {
 pub fn id(length: usize) -> String {
     const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
     bytes::<32>().iter().take(length).map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+}
+
+/// Between half of `longest` and all of it, so that those who failed together do not try again together.
+pub fn jitter(longest: Duration) -> Duration {
+    longest.mul_f64(0.5 + f64::from(bytes::<1>()[0]) / 510.0)
 }

@@ -3,38 +3,70 @@
 use anyhow::Result;
 use console::style;
 
-use super::{Exit, Installation, env, print};
+use super::{Exit, Installation, print};
+use crate::config::ForgeConfig;
 use crate::domain::failure::Diagnosis;
 use crate::domain::outgoing::for_terminal;
-use crate::domain::text::sentence;
+use crate::domain::text::{headline, sentence};
+use crate::engine::Forges;
 use crate::forge;
 use crate::sandbox::Sandboxes;
 
-pub async fn main(installation: Installation) -> Result<Exit> {
+pub async fn main(mut installation: Installation) -> Result<Exit> {
+    let mut sound = show("Database", &database(&mut installation).await)?;
     let config = &installation.config;
     let sandboxes = Sandboxes::new(installation.data_dir.join("sites"), config.sandbox.clone());
-    let mut sound = show("Database", &database(&installation).await)?;
     sound &= show("Model", &installation.models().diagnose().await)?;
     sound &= show("Sandbox", &sandboxes.diagnose(config.sandbox.kind).await)?;
     for (name, settings) in &config.forges {
-        let found = match forge::connect(name, settings, &env) {
-            Ok(forge) => forge.diagnose().await,
-            Err(error) => vec![broken(error)],
-        };
+        let found = forge(&installation, name, settings).await.unwrap_or_else(|error| vec![broken(error)]);
         sound &= show(&format!("Forge {name}"), &found)?;
     }
     if config.forges.is_empty() {
         show(
             "Forges",
-            &[Diagnosis::Good("None is configured. `run` needs none; `serve` needs a [forges.NAME].".into())],
+            &[Diagnosis::Good("None is configured. `run` needs none; `serve` offers to make a GitHub App.".into())],
         )?;
     }
     Ok(if sound { Exit::Done } else { Exit::Failed })
 }
 
-async fn database(installation: &Installation) -> Vec<Diagnosis> {
+async fn forge(installation: &Installation, name: &str, settings: &ForgeConfig) -> Result<Vec<Diagnosis>> {
+    let forge = forge::open(settings.kind, installation.connection(name, settings)?)?;
+    let mut found = forge.diagnose().await;
+    let Ok(repos) = forge.repositories().await else { return Ok(found) };
+    let engine = installation.engine(installation.models(), Forges::from([(name.to_owned(), forge.clone())])).await?;
+    let mut ignored = Vec::new();
+    for repo in &repos {
+        let is_heard = if forge.habits().takes_webhooks {
+            engine.serves(name, &repo.name).await
+        } else {
+            engine.polls(name, repo).await
+        };
+        if !is_heard? {
+            ignored.push(repo.name.as_str());
+        }
+    }
+    let how = if forge.habits().takes_webhooks {
+        "It takes webhooks, and catches up"
+    } else {
+        "It has no webhook secret, and is polled"
+    };
+    let (every, served) = (engine.poll_interval(name, forge.as_ref()).as_secs(), repos.len() - ignored.len());
+    found.push(Diagnosis::Good(format!("{how} every {every} s. Repositories served: {served}")));
+    if !ignored.is_empty() {
+        found.push(Diagnosis::Warning {
+            problem: format!("The bot has access to these, and ignores them: {}", headline(&ignored.join(", "), 400)),
+            remedy: format!("To serve one, add it to `allow` of [forges.{name}]."),
+        });
+    }
+    Ok(found)
+}
+
+async fn database(installation: &mut Installation) -> Vec<Diagnosis> {
     let checked = async {
         let store = installation.store().await?;
+        installation.load_stored_apps(&store).await?;
         let (name, folder) = (store.name(), installation.data_dir.display());
         let mut found = vec![Diagnosis::Good(format!("{name} is up to date. The data folder is {folder}"))];
         if let abandoned @ [newest, ..] = store.abandoned_jobs().await?.as_slice() {

@@ -1,8 +1,10 @@
 //! The command line: its arguments, its exit codes, and what every subcommand starts from.
 
 mod answer;
+mod connect;
 mod demo;
 mod doctor;
+mod forges;
 mod log;
 mod policy;
 mod progress;
@@ -13,6 +15,7 @@ mod runs;
 mod serve;
 mod session;
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -21,7 +24,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use clap::{Parser, Subcommand};
 
-use crate::config::{Config, ConfigError, DEFAULT_FILE};
+use crate::config::{Config, DEFAULT_FILE};
 use crate::crew::Run;
 use crate::domain::ids::{RepoId, RepoKey, RunId};
 use crate::domain::outgoing::for_terminal;
@@ -30,6 +33,8 @@ use crate::domain::run::Person;
 use crate::domain::secrets::Scrubber;
 use crate::domain::text::sentence;
 use crate::engine::{self, Engine, Forges};
+use crate::forge::ForgeError;
+use crate::forge::github::manifest::NewApp;
 use crate::llm::Models;
 use crate::repo::{self, LocalRepo};
 use crate::store::{Store, StoreError};
@@ -63,6 +68,8 @@ enum Command {
     Deny(answer::Deny),
     /// Take webhooks from the configured forges, and work on their issues
     Serve(serve::Args),
+    /// Add the webhook and the labels to a repository on a forge
+    Connect(connect::Args),
     /// List the runs
     Runs(runs::Args),
     /// Show a run's events, or verify all logs
@@ -100,6 +107,7 @@ pub fn main() -> ExitCode {
             for_terminal(&sentence(&error.to_string()))
         ));
         match error.downcast_ref() {
+            None if error.is::<ForgeError>() => Exit::Failed,
             None | Some(StoreError::Open { .. } | StoreError::Newer(_)) => Exit::Usage,
             Some(_) => Exit::Failed,
         }
@@ -116,6 +124,7 @@ impl Cli {
             Command::Approve(args) => answer::approve(installation()?, args).await,
             Command::Deny(args) => answer::deny(installation()?, args).await,
             Command::Serve(args) => serve::main(installation()?, args).await,
+            Command::Connect(args) => connect::main(installation()?, args).await,
             Command::Runs(args) => runs::main(installation()?, args).await,
             Command::Log(args) => log::main(installation()?, args).await,
             Command::Policy(command) => policy::main(installation, command).await,
@@ -129,6 +138,8 @@ struct Installation {
     config: Config,
     data_dir: PathBuf,
     scrubber: Scrubber,
+    /// By the name of their forge. Empty until `load_stored_apps`.
+    stored_apps: BTreeMap<String, NewApp>,
     /// The global options, as they have to be repeated in a command that we suggest.
     options: String,
 }
@@ -152,6 +163,7 @@ impl Installation {
         Ok(Self {
             scrubber: Scrubber::new(config.secrets(&env)),
             data_dir: std::path::absolute(data_dir)?,
+            stored_apps: BTreeMap::new(),
             config,
             options,
         })
@@ -164,14 +176,6 @@ impl Installation {
 
     fn models(&self) -> Models {
         Models::new(&self.config, &env)
-    }
-
-    fn forges(&self) -> Result<Forges, ConfigError> {
-        self.config
-            .forges
-            .iter()
-            .map(|(name, forge)| Ok((name.clone(), crate::forge::connect(name, forge, &env)?)))
-            .collect()
     }
 
     async fn engine(&self, models: Models, forges: Forges) -> Result<Engine, StoreError> {

@@ -13,7 +13,7 @@ use crate::crew::templates::render;
 use crate::crew::{Run, view};
 use crate::domain::event::Event;
 use crate::domain::ids::{RepoKey, RunId, ThreadId};
-use crate::domain::outgoing::for_terminal;
+use crate::domain::outgoing::{Idiom, for_terminal};
 use crate::domain::run::{Input, Kind, Overrides, Remark, Start, Status, Task};
 use crate::domain::text::{Text, headline, plain};
 use crate::engine::{Engine, Forges, new_run_id};
@@ -43,13 +43,17 @@ impl<'a> Session<'a> {
             body: task.trim().into(),
             author: local_user(),
             request: Text::default(),
-            head_ref: None,
+            head: None,
+            queued: false,
+            confidential: false,
         };
         let start = Start {
             run: new_run_id(),
             kind: Kind::Fix,
             repo,
-            thread: ThreadId::Issue(0),
+            thread: ThreadId::NONE,
+            idiom: Idiom::Github,
+            co_author: None,
             requester: local_user(),
             task,
             overrides,

@@ -1,58 +1,137 @@
-//! `[forges.NAME]`: where a forge is, and which variables hold its credentials.
+//! `[forges.NAME]`: where a forge is, where its credentials are, and which of its repositories are served.
+
+use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
 
-use super::reader::Value;
-use super::{ConfigError, Env, secret};
+use super::reader::{self, Value};
+use super::{ConfigError, Env, read_text, secret};
+
+const GITHUB_URL: &str = "https://github.com";
+const GITLAB_URL: &str = "https://gitlab.com";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ForgeConfig {
     pub kind: ForgeKind,
     /// With no trailing slash.
     pub url: String,
-    pub token_env: String,
-    pub webhook_secret_env: String,
+    pub access: Access,
+    /// Without it, the forge is polled.
+    pub webhook_secret_env: Option<String>,
+    /// Owners, groups and repositories, or `*`.
+    pub allow: Option<Vec<String>>,
+    pub poll_seconds: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ForgeKind {
+    Github,
+    Gitlab,
     Gitea,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Access {
+    Token {
+        variable: String,
+    },
+    App {
+        id: u64,
+        key_file: PathBuf,
+    },
+    /// A GitHub App that the set-up page makes, and that is kept in the database.
+    Stored,
+}
+
+#[derive(Clone, Debug)]
+pub enum Credentials {
+    Token(SecretString),
+    App { id: u64, key: SecretString },
+}
+
 impl ForgeConfig {
-    pub(super) fn read(name: &str, value: &Value) -> Result<Self, ConfigError> {
+    /// What an App from the set-up page goes by, unless a table says otherwise.
+    pub fn stored_app() -> Self {
+        let (kind, url, access) = (ForgeKind::Github, GITHUB_URL.into(), Access::Stored);
+        Self { kind, url, access, webhook_secret_env: None, allow: None, poll_seconds: None }
+    }
+
+    pub(super) fn read(name: &str, value: &Value, folder: &Path) -> Result<Self, ConfigError> {
         if name.eq_ignore_ascii_case("local") {
             return Err(value.error("has the name of the forge that `forgecrew run` uses; choose another"));
         }
-        // Before the keys: a forge that is not supported has keys of its own, which are no typos.
-        if let Some((_, kind)) = value.entries()?.iter().find(|(key, _)| *key == "kind") {
-            ForgeKind::read(kind)?;
-        }
-        let table = value.table(&["kind", "url", "token_env", "webhook_secret_env"])?;
+        let keys =
+            ["kind", "url", "token_env", "app_id", "private_key_file", "webhook_secret_env", "allow", "poll_seconds"];
+        let table = value.table(&keys)?;
+        let kinds = [("github", ForgeKind::Github), ("gitlab", ForgeKind::Gitlab), ("gitea", ForgeKind::Gitea)];
+        let kind = table.required("kind", |value| value.choice(&kinds))?;
+        let url = match (kind, table.optional("url", Value::url)?) {
+            (_, Some(url)) => url,
+            (ForgeKind::Github, None) => GITHUB_URL.into(),
+            (ForgeKind::Gitlab, None) => GITLAB_URL.into(),
+            (ForgeKind::Gitea, None) => table.required("url", Value::url)?,
+        };
+        let (token, webhook_secret_env) =
+            (table.optional("token_env", Value::variable)?, table.optional("webhook_secret_env", Value::variable)?);
+        let is_app =
+            table.optional("app_id", app_id)?.is_some() || table.optional("private_key_file", Value::text)?.is_some();
+        let access = match token {
+            _ if is_app && kind != ForgeKind::Github => {
+                return Err(value.error("is no GitHub, so it takes `token_env` and no App"));
+            }
+            Some(_) if is_app => return Err(value.error("has both `token_env` and an App's keys; remove one of them")),
+            None if is_app => Access::App {
+                id: table.required("app_id", app_id)?,
+                key_file: folder.join(table.required("private_key_file", Value::text)?),
+            },
+            None if kind == ForgeKind::Github && webhook_secret_env.is_none() => Access::Stored,
+            _ => Access::Token { variable: table.required("token_env", Value::variable)? },
+        };
         Ok(Self {
-            kind: table.required("kind", ForgeKind::read)?,
-            url: table.required("url", Value::url)?,
-            token_env: table.required("token_env", Value::variable)?,
-            webhook_secret_env: table.required("webhook_secret_env", Value::variable)?,
+            kind,
+            url,
+            access,
+            webhook_secret_env,
+            allow: table.optional("allow", |value| value.list(place))?,
+            poll_seconds: table.optional("poll_seconds", |value| value.count(86_400))?,
         })
     }
 
-    pub fn token(&self, env: Env) -> Result<SecretString, ConfigError> {
-        secret(env, &self.token_env, "token_env", &format!("the bot's access token for {}", self.url))
+    /// `None` for a stored App.
+    pub fn credentials(&self, env: Env) -> Result<Option<Credentials>, ConfigError> {
+        Ok(match &self.access {
+            Access::Token { variable } => Some(Credentials::Token(secret(
+                env,
+                variable,
+                "token_env",
+                &format!("the bot's access token for {}", self.url),
+            )?)),
+            Access::App { id, key_file } => {
+                let key = read_text(key_file, reader::MAX_BYTES)?;
+                Some(Credentials::App { id: *id, key: key.trim_start_matches('\u{feff}').trim().into() })
+            }
+            Access::Stored => None,
+        })
     }
 
-    pub fn webhook_secret(&self, env: Env) -> Result<SecretString, ConfigError> {
-        secret(env, &self.webhook_secret_env, "webhook_secret_env", &format!("the webhook secret for {}", self.url))
+    pub fn webhook_secret(&self, env: Env) -> Result<Option<SecretString>, ConfigError> {
+        let read =
+            |name: &String| secret(env, name, "webhook_secret_env", &format!("the webhook secret for {}", self.url));
+        self.webhook_secret_env.as_ref().map(read).transpose()
     }
 }
 
-impl ForgeKind {
-    fn read(value: &Value) -> Result<Self, ConfigError> {
-        match value.text()?.to_ascii_lowercase().as_str() {
-            kind @ ("github" | "gitlab") => {
-                Err(value.refused(format!("`{kind}` is not supported yet; the only kind is `gitea`")))
-            }
-            _ => value.choice(&[("gitea", Self::Gitea)]),
-        }
+/// GitHub shows it as a number, which is as often pasted in quotes.
+fn app_id(value: &Value) -> Result<u64, ConfigError> {
+    value.text().ok().and_then(|text| text.parse().ok()).map_or_else(|| value.count(i64::MAX as u64), Ok)
+}
+
+fn place(value: &Value) -> Result<String, ConfigError> {
+    let text = value.text()?;
+    let path = text.trim_end_matches("/*").trim_matches('/');
+    let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    match text == "*" || path.split('/').all(is_name) {
+        true => Ok(path.to_owned()),
+        false => Err(value.error("must be an owner such as `acme`, a repository such as `acme/app`, or `*` for all")),
     }
 }

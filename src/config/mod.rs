@@ -19,7 +19,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use self::detect::{Detected, detect};
-pub use self::forge::{ForgeConfig, ForgeKind};
+pub use self::forge::{Access, Credentials, ForgeConfig, ForgeKind};
 pub use self::limits::SandboxConfig;
 pub use self::provider::{ModelConfig, ProviderConfig, Service, ServiceKind};
 use self::reader::Value;
@@ -109,12 +109,13 @@ impl Config {
                 "limits",
             ])?;
             let providers = |all: &Value| named(all, |name, value| ProviderConfig::read(name, value, folder));
+            let forges = |all: &Value| named(all, |name, value| ForgeConfig::read(name, value, folder));
             let default = Self::default();
             Ok(Self {
                 model: table.optional("model", model_name)?,
                 database: table.optional("database", database_url)?,
                 providers: table.optional("providers", providers)?.unwrap_or_default(),
-                forges: table.optional("forges", |all| named(all, ForgeConfig::read))?.unwrap_or_default(),
+                forges: table.optional("forges", forges)?.unwrap_or_default(),
                 sandbox: table.optional("sandbox", limits::sandbox)?.unwrap_or_default(),
                 limits: table.optional("limits", limits::limits)?.unwrap_or_default(),
                 max_budget: table.optional("max_budget_usd", Value::usd)?,
@@ -131,12 +132,16 @@ impl Config {
             ProviderConfig::Service(service) => service.api_key_env.as_deref(),
             ProviderConfig::Replay { .. } => None,
         });
-        let forges = self.forges.values().flat_map(|forge| [forge.token_env.as_str(), &forge.webhook_secret_env]);
+        let forges = self.forges.values().filter_map(|forge| forge.webhook_secret_env.as_deref());
         let database = self.database.iter().map(|_| "PGPASSWORD");
         let variables = vendors.into_iter().chain(providers).chain(forges).chain(database);
 
         let mut secrets: Vec<String> = variables.filter_map(|name| variable(env, name)).collect();
         secrets.extend(self.database.iter().flat_map(|url| passwords(url.expose_secret())));
+        let credentials = self.forges.values().filter_map(|forge| forge.credentials(env).ok().flatten());
+        secrets.extend(
+            credentials.map(|(Credentials::Token(it) | Credentials::App { key: it, .. })| it.expose_secret().into()),
+        );
         secrets.sort();
         secrets.dedup();
         secrets.into_iter().map(SecretString::from).collect()

@@ -142,7 +142,10 @@ fn the_operators_mistakes_are_named_with_their_line() {
         ("models.coder]", "models.coder-2.5]", "put a name with a dot in quotes"),
         ("mtok = 3", "mtok = 1e-9", "must be 0 or at least"),
         ("file = ", "base_url = ", "`providers.tape.base_url` is not a setting"),
-        ("\"gitea\"", "'GitHub'\napp_id = 1", "`github` is not supported yet"),
+        ("\"gitea\"", "'GitHub'\napp_id = 1", "has both `token_env` and an App's keys"),
+        ("\"gitea\"", "'gitlab'\napp_id = 1", "is no GitHub"),
+        ("\"gitea\"", "'gitea'\nallow = ['https://example.test/acme']", "must be an owner such as `acme`"),
+        ("\"gitea\"", "'gitea'\npoll_seconds = 0", "`forges.work.poll_seconds` must be from 1"),
         ("forges.work", "forges.local", "choose another"),
         ("forges.work", "forges.'a/b'", "needs a name made of"),
         ("forges.work", "forges", "is in a table with no name"),
@@ -191,7 +194,7 @@ fn a_secret_pasted_in_any_place_is_not_repeated() {
                     Ok(config) => {
                         let forge = &config.forges["work"];
                         let key = service(&config, "local").api_key(&no_env).err();
-                        vec![forge.token(&no_env).err(), forge.webhook_secret(&no_env).err(), key]
+                        vec![forge.credentials(&no_env).err(), forge.webhook_secret(&no_env).err(), key]
                     }
                 };
                 assert!(!format!("{errors:?}").contains(&core), "{errors:?}");
@@ -225,8 +228,7 @@ fn secrets_are_those_named_and_those_implied() {
     let secrets: Vec<&str> = secrets.iter().map(ExposeSecret::expose_secret).collect();
     assert_eq!(secrets, ["anthropic_api_key", "local_key", &password, "p@ss", "work_secret", "work_token"]);
     assert!(!format!("{config:?}").contains(&password));
-    assert_eq!(config.forges["work"].token(&env).unwrap().expose_secret(), "work_token");
-    check(config.forges["work"].token(&|_| None), "the environment variable WORK_TOKEN is not set");
+    check(config.forges["work"].credentials(&|_| None), "the environment variable WORK_TOKEN is not set");
 }
 
 #[test]

@@ -56,6 +56,8 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "sandboxed": settings.environment != Some(Environment::None),
         "cap": agent.cap(&settings.limits),
         "task": run.start.task,
+        "pull": run.start.idiom.pull(),
+        "kind": run.start.kind,
         "requester": run.start.requester.login,
         "local": run.start.repo.is_local(),
         "remarks": remarks(run, 0, model),

@@ -1,28 +1,22 @@
 //! The `fix` flow: set up, let the developer work, put its commit through the gates, publish it.
 
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::ControlFlow::{Break, Continue};
 
 use serde_json::{Value, json};
 
 use super::harness::{self, Progress};
+use super::stages::{self, Stage, pass};
 use super::state::Denial;
 use super::templates::render;
-use super::{Candidate, Run, Step, blocked, context, end, results};
+use super::{Candidate, Run, Step, blocked, context, results};
 use crate::domain::action::Action;
 use crate::domain::event::{Agent, Event, Gate};
 use crate::domain::failure::Origin;
-use crate::domain::ids::CommitId;
-use crate::domain::run::{Ending, Prepared};
-use crate::domain::text::{Text, headline};
-
-/// A stage either breaks with the step that it still needs, or is over and lets the story go on.
-type Stage<T = ()> = ControlFlow<Step, T>;
+use crate::domain::run::Prepared;
+use crate::domain::text::headline;
 
 pub fn next(run: &Run, prepared: &Prepared) -> Step {
-    match (Fix { run, prepared }).story() {
-        Break(step) => step,
-        Continue(()) => end(Event::RunEnded(Ending::Done { answer: None })),
-    }
+    stages::step_of(Fix { run, prepared }.story())
 }
 
 struct Fix<'a> {
@@ -32,7 +26,7 @@ struct Fix<'a> {
 
 impl<'a> Fix<'a> {
     fn story(&self) -> Stage {
-        self.set_up()?;
+        stages::set_up(self.run, self.prepared, &self.prepared.base.tree, None)?;
         self.test_the_base()?;
         let candidate = self.develop()?;
         self.test(candidate)?;
@@ -41,25 +35,10 @@ impl<'a> Fix<'a> {
         self.publish(candidate)
     }
 
-    fn set_up(&self) -> Stage {
-        let commands = &self.prepared.settings.setup;
-        if commands.is_empty() || self.run.setup.is_some() {
-            return Continue(());
-        }
-        if let Some(outcome) = &self.run.setup_outcome {
-            return Break(end(blocked(Origin::Code, "setup", json!({ "outcome": outcome }))));
-        }
-        self.insist(Action::Setup {
-            commands: commands.clone(),
-            tree: self.prepared.base.tree.clone(),
-            requested: None,
-        })
-    }
-
     fn test_the_base(&self) -> Stage {
         match self.run.baseline {
             Some(_) => Continue(()),
-            None => self.insist(self.tests_on(&self.prepared.base.commit)),
+            None => stages::test(self.run, self.prepared, &self.prepared.base.commit),
         }
     }
 
@@ -88,9 +67,9 @@ impl<'a> Fix<'a> {
         Break(Step::Commit { title: title.into(), summary: summary.into() })
     }
 
-    /// The first half of `crew/qa`: the base's test command, on the exact commit, in a fresh sandbox.
+    /// The first half of `crew/qa`.
     fn test(&self, candidate: &Candidate) -> Stage {
-        let Some(tests) = &candidate.tests else { return self.insist(self.tests_on(&candidate.commit)) };
+        let Some(tests) = &candidate.tests else { return stages::test(self.run, self.prepared, &candidate.commit) };
         let base_failed = self.run.baseline.as_ref().is_some_and(|base| !base.outcome.succeeded());
         let facts = || {
             let settings = &self.prepared.settings;
@@ -128,7 +107,7 @@ impl<'a> Fix<'a> {
         match candidate.findings.as_deref() {
             _ if candidate.secure => Continue(()),
             None => Break(Step::Scan),
-            Some([]) => pass(Gate::Security, render("gates#no_secrets", ())),
+            Some([]) => stages::no_secrets(),
             Some(findings) => self.reject(Gate::Security, "secrets", json!({ "findings": findings })),
         }
     }
@@ -147,18 +126,7 @@ impl<'a> Fix<'a> {
             branch: branch(self.run),
             commit: candidate.commit.clone(),
             paths: paths.collect(),
-        })
-    }
-
-    fn tests_on(&self, commit: &CommitId) -> Action {
-        Action::Test { command: self.prepared.settings.test.clone().unwrap_or_default(), commit: commit.clone() }
-    }
-
-    /// An action that the run cannot do without.
-    fn insist<T>(&self, action: Action) -> Stage<T> {
-        Break(match self.run.denial_of(&action) {
-            None => Step::Act(action),
-            Some(denial) => end(blocked(Origin::Policy, "denied", json!({ "action": action, "denial": denial }))),
+            confidential: self.run.confidential,
         })
     }
 
@@ -168,7 +136,7 @@ impl<'a> Fix<'a> {
             Some(denial @ Denial { by: Some(_), reason }) if !reason.is_empty() => {
                 Break(Step::Record(vec![results::refusal(Agent::Developer, "sent_back", json!(denial))]))
             }
-            _ => self.insist(action),
+            _ => stages::insist(self.run, action),
         }
     }
 
@@ -190,16 +158,17 @@ impl<'a> Fix<'a> {
     }
 }
 
-fn pass(gate: Gate, summary: Text) -> Stage {
-    Break(Step::Record(vec![Event::GateFinished { gate, passed: true, summary }]))
-}
-
-/// `crew/`, the number, the first words of its title, and the run's id.
+/// `crew/`, the number, the first words of its title unless that is confidential, and the run's id.
 fn branch(run: &Run) -> String {
     let start = &run.start;
     let title = start.task.title.to_ascii_lowercase().replace(['\'', '’'], "");
     let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| (1..=16).contains(&word.len()));
     let number = (!start.repo.is_local()).then(|| start.thread.number().to_string());
-    let parts: Vec<_> = number.as_deref().into_iter().chain(words.take(4)).chain([start.run.as_str()]).collect();
+    let parts: Vec<_> = number
+        .as_deref()
+        .into_iter()
+        .chain(words.take(if run.confidential { 0 } else { 4 }))
+        .chain([start.run.as_str()])
+        .collect();
     format!("crew/{}", parts.join("-"))
 }

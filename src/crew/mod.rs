@@ -3,6 +3,7 @@
 
 mod agents;
 mod ask;
+pub mod checks;
 mod compaction;
 mod context;
 mod conversation;
@@ -12,6 +13,8 @@ mod inbox;
 pub mod notices;
 mod reply;
 pub mod results;
+mod review;
+mod stages;
 mod state;
 pub mod templates;
 #[cfg(test)]
@@ -58,6 +61,8 @@ pub enum Step {
         title: Text,
         summary: Text,
     },
+    /// Read the commit that is under review, and how it differs from its base.
+    Inspect,
     /// Look for secrets in the commit.
     Scan,
     /// Compare a checkpoint with the base.
@@ -87,6 +92,7 @@ pub fn next(run: &Run) -> Step {
         (None, _) => Step::Prepare,
         (Some(prepared), Kind::Ask) => ask::next(run, prepared),
         (Some(prepared), Kind::Fix) => fix::next(run, prepared),
+        (Some(prepared), Kind::Review) => review::next(run, prepared),
     }
 }
 

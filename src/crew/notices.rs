@@ -3,14 +3,16 @@
 
 use serde_json::json;
 
+use super::checks::{self, GATES};
 use super::templates::render;
 use super::{Run, view};
+use crate::domain::action::Action;
 use crate::domain::command::LABEL_WAITING;
-use crate::domain::event::{Event, RepoEvent};
+use crate::domain::event::{Event, Gate, RepoEvent};
 use crate::domain::ids::{ActionId, RunId};
 use crate::domain::run::{Answer, Choice, Kind};
 use crate::domain::text::Text;
-use crate::domain::write::Write;
+use crate::domain::write::{Post, Write};
 
 /// While an agent works, the status comment is refreshed once in this many replies.
 const REPLIES_PER_REFRESH: u32 = 10;
@@ -42,8 +44,12 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
     let comment = |key, template, notify| Write::comment(key, render(template, view::of(run)), notify);
 
     let mut writes = Vec::new();
-    if run.start.kind == Kind::Fix && changes_status(run, event) {
-        writes.push(Write::comment(format!("status:{id}"), status(run), None));
+    match run.start.kind {
+        Kind::Fix => writes.extend(status_change(run, event).map(|can_wait| {
+            Write::Comment(Post { key: format!("status:{id}"), text: status(run), notify: None, can_wait })
+        })),
+        Kind::Review => writes.extend(checks_after(run, event)),
+        Kind::Ask => {}
     }
     match event {
         Event::ActionAsked { .. } | Event::ActionAnswered { .. } => writes.extend(card(run)),
@@ -59,7 +65,11 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
             if was_waiting && run.card.as_ref().is_some_and(|card| card.withdrawn) {
                 writes.extend(card(run));
             }
-            writes.push(comment(format!("end:{id}:{}", run.retries), "comments/ending", requester));
+            let all_passed = GATES.iter().all(|gate| matches!(run.verdict(*gate), Some((true, _))));
+            if !(run.start.task.queued && all_passed) {
+                let notify = requester.filter(|_| !run.start.task.queued);
+                writes.push(comment(format!("end:{id}:{}", run.retries), "comments/ending", notify));
+            }
         }
         _ => {}
     }
@@ -69,26 +79,40 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
     writes
 }
 
-fn changes_status(run: &Run, event: &Event) -> bool {
-    match event {
-        Event::ModelReplied { .. } => run.replies.is_multiple_of(REPLIES_PER_REFRESH),
-        Event::Paused { seconds } => *seconds >= NOTABLE_PAUSE_SECONDS,
-        Event::RemarkReceived(remark) => {
-            run.candidate.is_some() || remark.brought_in.is_some() || run.question.is_some()
-        }
-        Event::ToolFinished { agent, .. } => run.conversation(*agent).is_some_and(|it| it.was_just_sent_back()),
+/// Whether the edit can wait, if the event changes the status at all.
+fn status_change(run: &Run, event: &Event) -> Option<bool> {
+    let (changes, can_wait) = match event {
         Event::RunStarted(_)
-        | Event::Prepared(_)
         | Event::RemarkLeftOut(_)
         | Event::QuestionAsked { .. }
         | Event::RetryRequested { .. }
         | Event::ActionAsked { .. }
-        | Event::ActionAnswered { .. }
-        | Event::AgentStarted { .. }
-        | Event::Committed { .. }
-        | Event::RunEnded(_) => true,
+        | Event::RunEnded(_) => (true, false),
+        Event::Paused { seconds } => (*seconds >= NOTABLE_PAUSE_SECONDS, false),
+        Event::RemarkReceived(remark) => {
+            (run.candidate.is_some() || remark.brought_in.is_some() || run.question.is_some(), false)
+        }
+        // The ending follows an approved publishing within seconds.
+        Event::ActionAnswered { answer, .. } => {
+            let is_publishing = run.card.as_ref().is_some_and(|card| matches!(card.action, Action::Publish { .. }));
+            (true, is_publishing && matches!(answer.choice, Choice::Approve { .. }))
+        }
+        Event::Prepared(_) | Event::AgentStarted { .. } | Event::Committed { .. } => (true, true),
+        Event::ModelReplied { .. } => (run.replies.is_multiple_of(REPLIES_PER_REFRESH), true),
+        Event::ToolFinished { agent, .. } => (run.conversation(*agent).is_some_and(|it| it.was_just_sent_back()), true),
+        _ => (false, false),
+    };
+    changes.then_some(can_wait)
+}
+
+/// A review shows its progress as checks, and leaves none of them running.
+fn checks_after(run: &Run, event: &Event) -> impl Iterator<Item = Write> {
+    let has_changed = |gate: &Gate| match event {
+        Event::GateFinished { gate: finished, .. } => finished == gate,
+        Event::RunStarted(_) | Event::RunEnded(_) => run.verdict(*gate).is_none(),
         _ => false,
-    }
+    };
+    GATES.into_iter().filter(has_changed).filter_map(|gate| checks::report(run, gate)).map(Write::Check)
 }
 
 /// What an event adds to the repository's log.

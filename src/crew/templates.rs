@@ -1,14 +1,14 @@
 //! Renders the files under `templates/`.
 //!
 //! A file may hold several short templates, each after a line `=== name`, known as `file#name`.
-//! In `comments/`, every value is escaped as inline Markdown unless a filter has made it safe.
+//! In `comments/`, every value is escaped as inline Markdown, and in `pages/` as HTML, unless a filter has made it safe.
 
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, Value};
+use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use crate::domain::money::Micros;
@@ -28,10 +28,16 @@ fn load() -> Environment<'static> {
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
     templates.set_syntax(syntax.expect("the default delimiters are valid"));
     templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    templates
+        .set_auto_escape_callback(|name| if name.starts_with("pages/") { AutoEscape::Html } else { AutoEscape::None });
     templates.set_formatter(|out, state, value| {
         let text = value.to_string();
-        let escape = state.name().starts_with("comments/") && !value.is_safe();
-        Ok(out.write_str(&if escape { outgoing::inline(&text) } else { text })?)
+        Ok(out.write_str(&match state.name().split('/').next() {
+            _ if value.is_safe() => text,
+            Some("comments") => outgoing::inline(&text),
+            Some("pages") => HtmlEscape(&text).to_string(),
+            _ => text,
+        })?)
     });
     templates.add_filter("code", |text: &str| Value::from_safe_string(outgoing::code(text)));
     templates.add_filter("quote", |text: &str| Value::from_safe_string(outgoing::quote(text)));

@@ -10,6 +10,7 @@ use crate::domain::chat::{Message, Model, ModelError, ModelErrorKind, Reply, Sto
 use crate::domain::event::Gate;
 use crate::domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId, TreeId};
 use crate::domain::money::{Micros, Price};
+use crate::domain::outgoing::Idiom;
 use crate::domain::people::Role;
 use crate::domain::policy::{Decision, decide};
 use crate::domain::run::{Answer, Base, Choice, Input, Overrides, Person, Prepared, Remark, Start, Task};
@@ -28,8 +29,18 @@ fn start() -> Start {
         kind: Kind::Fix,
         repo: RepoKey { forge: "work".into(), id: RepoId::new(1) },
         thread: ThreadId::Issue(1),
+        idiom: Idiom::Gitlab,
+        co_author: None,
         requester: person(Role::Developer),
-        task: Task { title, body, author: person(Role::Developer), request, head_ref: None },
+        task: Task {
+            title,
+            body,
+            author: person(Role::Developer),
+            request,
+            head: None,
+            queued: false,
+            confidential: false,
+        },
         overrides: Overrides::default(),
     }
 }
@@ -94,6 +105,7 @@ impl World {
             Step::Finish => return self.mail(Input::Retry { by: "dev".into(), overrides: Overrides::default() }),
             Step::Pause { seconds } => Event::Paused { seconds },
             Step::Prepare => Event::Prepared(Box::new(prepared())),
+            Step::Inspect => unreachable!("a fix reviews only its own commits"),
             Step::Scan => Event::Scanned { findings: Vec::new() },
             Step::Diff(tree) => Event::Diffed { tree, files: Vec::new() },
             Step::Commit { title, summary } => {

@@ -3,13 +3,13 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::checks::GATES;
 pub use super::compaction::describe;
 use super::state::Card;
 use super::{Candidate, Run, context};
 use crate::domain::action::Action;
 use crate::domain::change::FileChange;
 use crate::domain::chat::Model;
-use crate::domain::event::Gate;
 use crate::domain::run::Kind;
 use crate::domain::settings::Environment;
 
@@ -35,11 +35,13 @@ pub fn phase(run: &Run) -> Phase {
     match &run.candidate {
         _ if run.start.kind == Kind::Ask => Phase::Answering,
         _ if run.setup.is_none() && !prepared.settings.setup.is_empty() => Phase::SettingUp,
+        None if run.start.kind == Kind::Review => Phase::Preparing,
+        Some(Candidate { reviewer: Some(_), .. }) => Phase::Reviewing,
+        Some(_) if run.start.kind == Kind::Review => Phase::Testing,
         _ if run.baseline.is_none() => Phase::TestingTheBase,
         None => Phase::Developing,
         Some(Candidate { secure: true, .. }) => Phase::Publishing,
         Some(Candidate { review: Some(_), .. }) => Phase::Scanning,
-        Some(Candidate { reviewer: Some(_), .. }) => Phase::Reviewing,
         Some(_) => Phase::Testing,
     }
 }
@@ -51,6 +53,11 @@ pub fn of(run: &Run) -> Value {
         "run": run.start.run,
         "kind": run.start.kind,
         "local": run.start.repo.is_local(),
+        "pull": run.start.idiom.pull(),
+        "pull_sign": run.start.idiom.pull_sign(),
+        "head": run.start.task.head,
+        "queued": run.start.task.queued,
+        "verdicts": GATES.map(|gate| run.verdict(gate).map(|(passed, words)| json!({ "gate": gate, "passed": passed, "words": words }))),
         "title": run.start.task.title,
         "requester": run.start.requester.login,
         "status": run.status(),
@@ -102,12 +109,4 @@ fn candidate(candidate: &Candidate, model: &Model) -> Value {
     facts["unreviewed"] = context::diff(&candidate.files, context::DIFF.bytes(model))["left_out"].take();
     facts["test_configuration"] = context::test_configuration(candidate).into();
     facts
-}
-
-/// Whether a gate's check is green on a commit that is being published.
-pub fn is_green(gate: Gate, candidate: &Candidate) -> bool {
-    match gate {
-        Gate::Qa => candidate.review.is_some() && !candidate.tests_waived,
-        Gate::Security => candidate.secure,
-    }
 }

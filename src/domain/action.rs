@@ -12,14 +12,14 @@ pub enum Action {
     Command { command: Text },
     /// The repository's test command, on one commit.
     Test { command: Text, commit: CommitId },
-    /// The repository's `setup` commands, with network, on one tree. `requested` is the reason of
-    /// the agent that asked for it; without one, the tree is the base's and so is trusted.
+    /// The repository's `setup` commands, with network, on one tree. `requested` says why it is
+    /// wanted on files that an agent or a pull request has changed; without it, the tree is trusted.
     Setup { commands: Vec<Text>, tree: TreeId, requested: Option<Text> },
     /// Going on with a commit whose tests fail, as they do on the base.
     WaiveTests { commit: CommitId },
     /// Pushing the run's branch and opening its pull request. `paths` are all that the commit
-    /// changes, both sides of a rename included.
-    Publish { branch: String, commit: CommitId, paths: Vec<String> },
+    /// changes, both sides of a rename included. `confidential` is said of the thread.
+    Publish { branch: String, commit: CommitId, paths: Vec<String>, confidential: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

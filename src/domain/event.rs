@@ -135,6 +135,8 @@ pub enum Event {
         passed: bool,
         summary: Text,
     },
+    /// The thread has become confidential since the run began.
+    MadeConfidential,
     Published {
         branch: String,
         pull: u64,

@@ -76,6 +76,9 @@ pub enum ThreadId {
 }
 
 impl ThreadId {
+    /// For what concerns a repository as a whole, and for a local run.
+    pub const NONE: Self = Self::Issue(0);
+
     pub fn number(self) -> u64 {
         match self {
             Self::Issue(number) | Self::Pull(number) => number,
@@ -135,4 +138,14 @@ impl TryFrom<String> for ActionId {
 pub struct Moment {
     pub second: i64,
     pub order: u64,
+}
+
+impl Moment {
+    pub const FIRST: Self = Self::unordered(i64::MIN);
+    pub const LAST: Self = Self::unordered(i64::MAX);
+
+    /// For what is not numbered along with comments, and so loses a tie with a card.
+    pub const fn unordered(second: i64) -> Self {
+        Self { second, order: 0 }
+    }
 }

@@ -4,6 +4,7 @@ pub mod action;
 pub mod budget;
 pub mod change;
 pub mod chat;
+pub mod check;
 pub mod command;
 pub mod event;
 pub mod failure;

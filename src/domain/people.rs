@@ -10,6 +10,17 @@ pub struct Account {
     pub login: String,
 }
 
+impl Account {
+    /// An App on GitHub, or an access token's user on GitLab.
+    pub fn is_bot(&self) -> bool {
+        let mut parts = self.login.split('_');
+        let is_token = matches!(parts.next(), Some("project" | "group"))
+            && parts.next().is_some_and(|id| id.parse::<u64>().is_ok())
+            && parts.next().is_some_and(|rest| rest.starts_with("bot"));
+        is_token || self.login.ends_with("[bot]")
+    }
+}
+
 /// Read from the forge at the moment it matters. Each role may do all that the ones before may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

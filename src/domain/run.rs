@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::failure::Origin;
 use super::ids::{ActionId, CommitId, RepoKey, RunId, ThreadId, TreeId};
 use super::money::Micros;
+use super::outgoing::Idiom;
 use super::people::Role;
 use super::sandbox_kind::SandboxKind;
 use super::settings::Settings;
@@ -16,7 +17,10 @@ pub struct Start {
     pub kind: Kind,
     pub repo: RepoKey,
     pub thread: ThreadId,
+    pub idiom: Idiom,
     pub requester: Person,
+    /// The requester as git names people. `None` on the local forge.
+    pub co_author: Option<String>,
     pub task: Task,
     pub overrides: Overrides,
 }
@@ -26,6 +30,7 @@ pub struct Start {
 pub enum Kind {
     Ask,
     Fix,
+    Review,
 }
 
 /// Someone, with the role that the forge gave them when they acted.
@@ -43,8 +48,21 @@ pub struct Task {
     pub author: Person,
     /// What followed the command.
     pub request: Text,
-    /// For a pull request, the ref that holds its head.
-    pub head_ref: Option<String>,
+    /// The code under discussion, where that is not the default branch.
+    pub head: Option<Head>,
+    /// The head is a merge queue's commit.
+    pub queued: bool,
+    /// Fewer people can read the thread than the repository.
+    pub confidential: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head {
+    pub commit: CommitId,
+    /// The ref that holds it in the thread's own repository, even if it comes from a fork.
+    pub reference: String,
+    /// The branch that it is meant for.
+    pub base: String,
 }
 
 /// Choices made on the command line, which beat the repository's settings.

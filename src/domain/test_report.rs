@@ -109,6 +109,17 @@ pub fn is_test_configuration(path: &str) -> bool {
         || (parts.next() == Some(".cargo") && matches!(name, "config" | "config.toml"))
 }
 
+/// Whether a change to this file can alter what `setup` installs.
+pub fn is_manifest(path: &str) -> bool {
+    const MANIFESTS: &str = "cargo.toml gemfile go.mod go.sum go.work package.json package-lock.json pipfile pnpm-lock.yaml \
+                             pom.xml pyproject.toml setup.cfg setup.py build.gradle build.gradle.kts composer.json";
+    let path = path.to_ascii_lowercase();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    MANIFESTS.split(' ').any(|manifest| manifest == name)
+        || name.ends_with(".lock")
+        || (path.contains("requirements") && name.ends_with(".txt"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::check::Report;
 use super::ids::CommentId;
 use super::text::Text;
 
@@ -10,6 +11,7 @@ use super::text::Text;
 pub enum Write {
     /// Posts the comment with this key, or edits it if it is there.
     Comment(Post),
+    Check(Report),
     Acknowledge {
         comment: CommentId,
     },
@@ -25,18 +27,12 @@ pub struct Post {
     pub text: Text,
     /// The one person whom it mentions.
     pub notify: Option<String>,
+    /// It only shows progress, so it can wait to be replaced by a later one.
+    pub can_wait: bool,
 }
 
 impl Write {
     pub fn comment(key: String, text: Text, notify: Option<&str>) -> Self {
-        Self::Comment(Post { key, text, notify: notify.map(str::to_owned) })
-    }
-
-    /// A later write with the same key makes an unsent one needless.
-    pub fn key(&self) -> Option<&str> {
-        match self {
-            Self::Comment(post) => Some(&post.key),
-            Self::Acknowledge { .. } | Self::Label { .. } => None,
-        }
+        Self::Comment(Post { key, text, notify: notify.map(str::to_owned), can_wait: false })
     }
 }

@@ -52,7 +52,8 @@ impl<'a> Journal<'a> {
     }
 
     pub async fn commit(&mut self, release: Release) -> Result<()> {
-        let batch = std::mem::take(&mut self.batch);
+        let progress_delay = self.engine.forge(&self.run.start.repo).map(|forge| forge.habits().progress_delay);
+        let batch = Batch { progress_delay: progress_delay.unwrap_or_default(), ..std::mem::take(&mut self.batch) };
         let others_have_work = !batch.writes.is_empty() || release != Release::Keep;
         self.engine.store.commit(&self.lease, batch, &self.run.summary(), release).await?;
         if others_have_work {

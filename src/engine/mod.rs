@@ -6,10 +6,10 @@ mod journal;
 mod outbox;
 mod prepare;
 mod publish;
+mod reconcile;
 mod service;
 mod sites;
 mod tasks;
-mod thread;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -69,12 +69,19 @@ impl Engine {
         }
     }
 
-    /// Stores a webhook's event, unless it has been here before. Once this returns, it is on disk.
-    pub async fn accept(&self, forge: &str, event: &ForgeEvent) -> store::Result<()> {
-        let from = Address { repo: RepoKey { forge: forge.to_owned(), id: event.repo.clone() }, thread: event.thread };
+    /// Stores the events that have not been here before. Once this returns, they are on disk.
+    pub async fn accept(&self, forge: &str, events: &[ForgeEvent]) -> store::Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
         let mut tx = self.store.begin().await?;
-        if tx.is_new(forge, &event.key).await? {
-            tx.enqueue(Queue::Deliveries, &from, &event.key, event).await?;
+        for event in events {
+            let from =
+                Address { repo: RepoKey { forge: forge.to_owned(), id: event.repo.id.clone() }, thread: event.thread };
+            let key = event.key();
+            if tx.is_new(forge, &key).await? {
+                tx.enqueue(Queue::Deliveries, &from, &key, event).await?;
+            }
         }
         self.commit(tx).await
     }
@@ -111,8 +118,12 @@ impl Engine {
     }
 
     fn forge(&self, repo: &RepoKey) -> Result<&dyn Forge, ForgeError> {
-        let missing = || ForgeError::Refused(format!("There is no [forges.{}] in forgecrew.toml.", repo.forge));
-        self.forges.get(&repo.forge).map(Arc::as_ref).ok_or_else(missing)
+        self.forge_named(&repo.forge)
+    }
+
+    fn forge_named(&self, name: &str) -> Result<&dyn Forge, ForgeError> {
+        let missing = || ForgeError::Refused(format!("There is no [forges.{name}] in forgecrew.toml."));
+        self.forges.get(name).map(Arc::as_ref).ok_or_else(missing)
     }
 }
 

@@ -5,46 +5,117 @@ use sha2::{Digest, Sha256};
 
 use super::{Engine, StepError};
 use crate::crew::templates::render;
+use crate::domain::check::Report;
 use crate::domain::outgoing::{self, Envelope, Form, Marker, Outgoing};
 use crate::domain::write::{Post, Write};
-use crate::forge::{Forge, ForgeError};
+use crate::forge::{Annotation, Check, Comment, Forge, ForgeError};
 use crate::store::{Address, Job, Posted};
 
 const ATTACHMENT_BYTES: usize = 2 << 20;
+/// A commit status's description on GitHub, which is the shortest.
+const SUMMARY_BYTES: usize = 140;
+const ANNOTATION_BYTES: usize = 1000;
+/// Kept free for the link to the rest, when finding where a text will be cut.
+const LINK_BYTES: usize = 1000;
 
 impl Engine {
     pub(super) async fn send_write(&self, job: &Job) -> Result<(), StepError> {
         let Address { repo, thread } = &job.address;
         let forge = self.forge(repo)?;
-        let mut posted = None;
+        let mut posted = Vec::new();
         match job.payload()? {
             Write::Acknowledge { comment } => forge.acknowledge(&repo.id, *thread, &comment).await?,
             Write::Label { label, present } => forge.set_label(&repo.id, *thread, &label, present).await?,
-            Write::Comment(post) => posted = Some((self.comment(forge, job, &post).await?, post.key)),
+            Write::Check(report) => self.set_check(&job.address, &report).await?,
+            Write::Comment(post) => posted = self.comment(forge, job, &post).await?,
         }
         let mut tx = self.store.begin().await?;
-        if let Some((posted, key)) = posted {
+        for (key, posted) in posted {
             tx.record_post(&repo.forge, &key, &posted).await?;
         }
         tx.finish(job).await?;
         Ok(self.commit(tx).await?)
     }
 
-    async fn comment(&self, forge: &dyn Forge, job: &Job, post: &Post) -> Result<Posted, StepError> {
+    /// For text that the forge will render.
+    pub(super) fn markdown(&self, forge: &dyn Forge) -> Envelope<'_> {
+        let habits = forge.habits();
+        Envelope { idiom: habits.idiom, ..Envelope::new(Form::Markdown, habits.text_limit, &self.scrubber) }
+    }
+
+    pub(super) fn line(&self, text: &str, limit: usize) -> Outgoing {
+        outgoing::prepare(text, &Envelope::new(Form::Line, limit, &self.scrubber))
+    }
+
+    pub(super) async fn set_check(
+        &self,
+        Address { repo, thread }: &Address,
+        report: &Report,
+    ) -> Result<(), ForgeError> {
+        let forge = self.forge(repo)?;
+        let annotations = report.remarks.iter().map(|remark| Annotation {
+            path: remark.path.clone(),
+            line: remark.line,
+            level: remark.level,
+            message: self.line(&remark.text, ANNOTATION_BYTES),
+        });
+        let check = Check {
+            name: report.gate.name().into(),
+            commit: report.commit.clone(),
+            thread: *thread,
+            key: report.key.clone(),
+            state: report.state,
+            summary: self.line(&report.summary, SUMMARY_BYTES),
+            details: outgoing::prepare(&report.details, &self.markdown(forge)),
+            annotations: annotations.collect(),
+        };
+        forge.set_check(&repo.id, &check).await
+    }
+
+    /// A text that is too long is cut. It is attached whole where the forge allows it; elsewhere the
+    /// rest goes into a folded comment, which comes first so that the thread ends with the one that matters.
+    async fn comment(&self, forge: &dyn Forge, job: &Job, post: &Post) -> Result<Vec<(String, Posted)>, StepError> {
+        let marker = Marker::new(&post.key);
+        let envelope = Envelope { marker: Some(&marker), notify: post.notify.as_deref(), ..self.markdown(forge) };
+        let (mut body, mut posted) = (outgoing::prepare(&post.text, &envelope), Vec::new());
+        if body.rest().is_some() {
+            let whole = outgoing::prepare(&post.text, &Envelope::new(Form::Verbatim, ATTACHMENT_BYTES, &self.scrubber));
+            let name = format!("forgecrew-{}.txt", hex::encode(&Sha256::digest(whole.as_str())[..6]));
+            let link = match forge.attach(&job.address.repo.id, job.address.thread, &name, &whole).await? {
+                Some(url) => render("comments/replies#attached", json!({ "url": url })),
+                None => {
+                    let start =
+                        outgoing::prepare(&post.text, &Envelope { limit: envelope.limit - LINK_BYTES, ..envelope });
+                    let key = format!("{}:rest", post.key);
+                    let (marker, end) = (Marker::new(&key), render("comments/replies#too_long", ()));
+                    let folded = render("comments/replies#rest", json!({ "text": start.rest() }));
+                    let envelope = Envelope { marker: Some(&marker), rest: Some(&end), ..self.markdown(forge) };
+                    let rest = self.put(forge, job, &key, &outgoing::prepare(&folded, &envelope)).await?;
+                    let link = render("comments/replies#continued", json!({ "url": rest.url }));
+                    posted.push((key, rest));
+                    link
+                }
+            };
+            body = outgoing::prepare(&post.text, &Envelope { rest: Some(&link), ..envelope });
+        }
+        posted.push((post.key.clone(), self.put(forge, job, &post.key, &body).await?));
+        Ok(posted)
+    }
+
+    /// Edits the comment with this key, or posts it.
+    async fn put(&self, forge: &dyn Forge, job: &Job, key: &str, body: &Outgoing) -> Result<Posted, StepError> {
         let Address { repo, thread } = &job.address;
-        let body = self.body(forge, &job.address, post).await?;
         let earlier = match job.attempts {
-            1 => self.store.posted(&repo.forge, &post.key).await?,
-            _ => self.look_up(&job.address, &post.key).await?,
+            1 => self.store.posted(&repo.forge, key).await?,
+            _ => self.look_up(&job.address, key).await?,
         };
         if let Some(earlier) = earlier {
-            match forge.edit(&repo.id, *thread, &earlier.comment, &body).await {
+            match forge.edit(&repo.id, *thread, &earlier.comment, body).await {
                 Err(ForgeError::NotFound(_)) => {}
                 edited => return Ok(edited.map(|()| earlier)?),
             }
         }
-        let comment = forge.post(&repo.id, *thread, &body).await?;
-        Ok(Posted { comment: comment.id, at: comment.at })
+        Ok(posted(forge.post(&repo.id, *thread, body).await?))
     }
 
     /// Finds a comment on the forge by its marker. Only the bot's own comments count.
@@ -54,28 +125,12 @@ impl Engine {
         key: &str,
     ) -> Result<Option<Posted>, ForgeError> {
         let forge = self.forge(repo)?;
-        let (bot, marker) = (forge.bot().await?, Marker::new(key));
+        let (bot, marker) = (forge.bot(&repo.id).await?, Marker::new(key));
         let mut comments = forge.comments(&repo.id, *thread).await?.into_iter();
-        let ours = comments.find(|comment| comment.author.id == bot.id && marker.is_on(&comment.body));
-        Ok(ours.map(|comment| Posted { comment: comment.id, at: comment.at }))
+        Ok(comments.find(|comment| comment.author.id == bot.id && marker.is_on(&comment.body)).map(posted))
     }
+}
 
-    /// A text that is too long is cut, and attached whole where the forge allows it.
-    async fn body(&self, forge: &dyn Forge, to: &Address, post: &Post) -> Result<Outgoing, ForgeError> {
-        let marker = Marker::new(&post.key);
-        let envelope = Envelope {
-            marker: Some(&marker),
-            notify: post.notify.as_deref(),
-            ..Envelope::new(Form::Markdown, forge.text_limit(), &self.scrubber)
-        };
-        let body = outgoing::prepare(&post.text, &envelope);
-        if !body.was_cut() {
-            return Ok(body);
-        }
-        let whole = outgoing::prepare(&post.text, &Envelope::new(Form::Verbatim, ATTACHMENT_BYTES, &self.scrubber));
-        let name = format!("forgecrew-{}.txt", hex::encode(&Sha256::digest(whole.as_str())[..6]));
-        let url = forge.attach(&to.repo.id, to.thread, &name, &whole).await?;
-        let rest = render("comments/replies#rest", json!({ "url": url }));
-        Ok(outgoing::prepare(&post.text, &Envelope { rest: Some(&rest), ..envelope }))
-    }
+fn posted(Comment { id, at, url, .. }: Comment) -> Posted {
+    Posted { comment: id, at, url }
 }

@@ -8,13 +8,24 @@ use crate::domain::event::Event;
 use crate::domain::failure::Origin;
 use crate::domain::ids::TreeId;
 use crate::domain::money::Micros;
-use crate::domain::run::{Base, Instructions, Kind, Prepared};
+use crate::domain::run::{Base, Head, Instructions, Kind, Prepared};
 use crate::domain::settings::Settings;
 use crate::domain::text::Text;
-use crate::repo::{Mirror, Remote};
+use crate::repo::{Mirror, Remote, RepoError};
 
 const CONFIG_FILE: &str = RepoConfig::FILE;
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+
+/// Which commit is a run's base.
+enum Footing {
+    DefaultBranch,
+    /// A pull request's head.
+    Head(Head),
+    /// Where a pull request left its target branch.
+    Before(Head),
+    /// Once there is work on a base, a retry keeps it.
+    Same(Base),
+}
 
 struct Found {
     base: Base,
@@ -32,31 +43,31 @@ impl Engine {
         let forge = self.forge(&start.repo)?;
         let repository = forge.repository(&start.repo.id).await?;
         if repository.empty {
-            return Err(StepError::fatal(
-                Origin::Code,
-                format!("{} has no commits yet. Push a first one.", repository.name),
-            ));
+            return Err(no_commits(&repository.name));
         }
         let (mirror, remote) = (self.open_mirror(&start.repo).await?, forge.remote(&start.repo.id).await?);
         let branch = repository.default_branch;
         let default = if start.repo.is_local() { branch.clone() } else { format!("refs/heads/{branch}") };
-        let head = start.task.head_ref.clone();
-        // Once there is work on a base, a retry keeps that base.
-        let pinned = run.prepared.as_ref().filter(|_| run.lead.is_some()).map(|old| old.base.clone());
-        let found = blocking(move || read(&mirror, &remote, branch, default, head, pinned)).await?;
+        let from = match (&run.prepared, start.task.head.clone()) {
+            (Some(old), _) if run.lead.is_some() => Footing::Same(old.base.clone()),
+            (_, Some(head)) if start.kind == Kind::Review => Footing::Before(head),
+            (_, Some(head)) => Footing::Head(head),
+            (_, None) => Footing::DefaultBranch,
+        };
+        let found = blocking(move || read(&mirror, &remote, branch, default, from)).await?;
 
         let Found { base, files, config, detected, instructions } = found;
         let test = overrides.test.clone().or(config.test.or(detected.test).map(Text::from));
         let environment = match start.kind {
             Kind::Ask => None,
-            Kind::Fix if test.is_none() => {
+            _ if test.is_none() => {
                 let flag = if start.repo.is_local() { "Give one with `--test`, or set" } else { "Set" };
                 let message = format!(
-                    "No test command was found, and a fix is only as good as its tests. {flag} `test` in `{CONFIG_FILE}`."
+                    "No test command was found, and `crew/qa` cannot pass without tests. {flag} `test` in `{CONFIG_FILE}`."
                 );
                 return Err(StepError::fatal(Origin::Code, message));
             }
-            Kind::Fix => {
+            Kind::Fix | Kind::Review => {
                 let kind = overrides.sandbox.unwrap_or(self.config.sandbox.kind);
                 Some(self.sandboxes.choose(kind, config.image.as_deref(), detected.image.as_deref()).await?)
             }
@@ -87,19 +98,14 @@ impl Engine {
     }
 }
 
-fn read(
-    mirror: &Mirror,
-    remote: &Remote,
-    branch: String,
-    default: String,
-    head: Option<String>,
-    pinned: Option<Base>,
-) -> Result<Found, StepError> {
-    let fetch = |reference: String| -> Result<Base, StepError> {
-        let commit = mirror.fetch(remote, &reference)?;
-        Ok(Base { branch: branch.clone(), reference, tree: mirror.tree_of(&commit)?, commit })
+fn read(mirror: &Mirror, remote: &Remote, branch: String, default: String, from: Footing) -> Result<Found, StepError> {
+    let base_at = |branch: &str, reference: String, commit| -> Result<Base, StepError> {
+        Ok(Base { branch: branch.to_owned(), reference, tree: mirror.tree_of(&commit)?, commit })
     };
-    let trusted = fetch(default)?;
+    let trusted = match mirror.fetch(remote, &default) {
+        Err(RepoError::NoSuchReference { .. }) => return Err(no_commits(&format!("The branch `{branch}`"))),
+        commit => base_at(&branch, default, commit?)?,
+    };
     let text = |path: &str| mirror.read(&trusted.tree, path).map_err(|error| StepError::fatal(Origin::Code, error));
     let config = match text(CONFIG_FILE)? {
         Some(text) => RepoConfig::parse(&text, CONFIG_FILE).map_err(|error| StepError::fatal(Origin::Code, error))?,
@@ -114,16 +120,30 @@ fn read(
     };
     let detected = detect(mirror, &trusted.tree, &trusted_files);
 
-    let base = match (pinned, head) {
-        (Some(base), _) => {
-            mirror.fetch_commit(remote, &base.reference, &base.commit)?;
-            base
+    let base = match from {
+        Footing::DefaultBranch => trusted.clone(),
+        Footing::Same(base) => mirror.fetch_commit(remote, &base.reference, &base.commit).map(|()| base)?,
+        Footing::Head(Head { commit, reference, base }) => {
+            mirror.fetch_commit(remote, &reference, &commit)?;
+            base_at(&base, reference, commit)?
         }
-        (None, Some(head)) => fetch(head)?,
-        (None, None) => trusted.clone(),
+        Footing::Before(Head { commit, reference, base }) => {
+            mirror.fetch_commit(remote, &reference, &commit)?;
+            let target = if base == branch {
+                trusted.commit.clone()
+            } else {
+                mirror.fetch(remote, &format!("refs/heads/{base}"))?
+            };
+            let unrelated = || StepError::fatal(Origin::Code, format!("The change shares no history with `{base}`."));
+            base_at(&base, reference, mirror.merge_base(&target, &commit)?.ok_or_else(unrelated)?)?
+        }
     };
     let files = if base.tree == trusted.tree { trusted_files } else { mirror.files(&base.tree)? };
     Ok(Found { base, files, config, detected, instructions })
+}
+
+fn no_commits(place: &str) -> StepError {
+    StepError::fatal(Origin::Code, format!("{place} has no commits yet. Push a first one."))
 }
 
 /// Ignoring `.Crew/Config.toml` would drop its rules without a word.

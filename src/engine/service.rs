@@ -12,6 +12,8 @@ use tokio_util::task::TaskTracker;
 use super::{Engine, StepError};
 use crate::crew::Run;
 use crate::domain::event::Event;
+use crate::domain::failure::Origin;
+use crate::domain::run::Ending;
 use crate::store::{Job, Queue, Result, Which};
 
 /// How soon work is noticed that has fallen due, or that another process stored.
@@ -29,7 +31,7 @@ impl Engine {
         let tasks = TaskTracker::new();
         let workers = Arc::new(Semaphore::new(self.config.workers));
         let (tasks, workers) = (&tasks, &workers);
-        let forges = self.forges.keys().map(|forge| async move {
+        let forges = self.forges.iter().map(|(forge, connection)| async move {
             let runs = self.pump(workers.clone(), tasks, shutdown, async move || {
                 let Some(lease) = self.store.claim(Which::Forge(forge)).await? else { return Ok(None) };
                 let (engine, shutdown) = (self.clone(), shutdown.clone());
@@ -42,7 +44,7 @@ impl Engine {
                     Ok(Some(async move { engine.handle(queue, job).await }))
                 })
             });
-            tokio::join!(runs, join_all(jobs));
+            tokio::join!(runs, join_all(jobs), self.reconcile(forge, connection.as_ref(), shutdown));
         });
         tokio::join!(join_all(forges), self.keep_house(shutdown));
         tasks.close();
@@ -133,6 +135,9 @@ fn log(run: &Run, event: &Event) {
         Event::Interrupted { crashed: true } => tracing::warn!(run = %id, "taken over from a worker that died"),
         Event::Paused { seconds } => {
             tracing::warn!(run = %id, outage = ?run.outage.as_ref().map(|it| &it.message), "paused for {seconds} s")
+        }
+        Event::RunEnded(Ending::Failed { origin: Origin::Infra, reason }) => {
+            tracing::error!(run = %id, "failed: {reason}")
         }
         Event::RunEnded(_) => tracing::info!(run = %id, status = ?run.status(), cost = %run.spent, "ended"),
         _ => {}

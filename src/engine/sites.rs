@@ -100,11 +100,15 @@ impl Engine {
         if let Some(mirror) = &sites.mirror {
             return Ok(mirror.clone());
         }
-        let (repo, base) = (&run.start.repo, prepared.base.clone());
+        let (repo, base) = (&run.start.repo, &prepared.base);
         let mirror = self.open_mirror(repo).await?;
-        if !mirror.has_commit(&base.commit) {
-            let (mirror, remote) = (mirror.clone(), self.forge(repo)?.remote(&repo.id).await?);
-            blocking(move || mirror.fetch_commit(&remote, &base.reference, &base.commit)).await?;
+        let head = run.start.task.head.iter().map(|head| (&head.reference, &head.commit));
+        for (reference, commit) in head.chain([(&base.reference, &base.commit)]) {
+            if !mirror.has_commit(commit) {
+                let (mirror, remote) = (mirror.clone(), self.forge(repo)?.remote(&repo.id).await?);
+                let (reference, commit) = (reference.clone(), commit.clone());
+                blocking(move || mirror.fetch_commit(&remote, &reference, &commit)).await?;
+            }
         }
         let whole = run.checkpoint.iter().all(|tree| mirror.has_tree(tree))
             && run.candidate.iter().all(|candidate| mirror.has_commit(&candidate.commit));

@@ -37,6 +37,7 @@ pub enum Task {
     UseFiles { agent: Agent, tool: FileTool },
     Act { agent: Agent, permit: Permit },
     Commit { title: Text, summary: Text },
+    Inspect,
     Scan,
     Diff(TreeId),
 }
@@ -81,6 +82,14 @@ impl Engine {
             }
             Task::Act { agent, permit } => self.act(run, prepared()?, sites, agent, &permit).await,
             Task::Commit { title, summary } => self.commit_work(run, prepared()?, sites, title, summary).await,
+            Task::Inspect => {
+                let (mirror, task) = (self.mirror(run, prepared()?, sites).await?, &run.start.task);
+                let commit = needs(task.head.as_ref())?.commit.clone();
+                let tree = mirror.tree_of(&commit)?;
+                let files = changes(mirror, prepared()?, tree.clone()).await?;
+                let committed = Event::Committed { commit, title: task.title.clone(), summary: Text::default(), files };
+                Ok(Outcome { events: vec![Event::Checkpointed { tree }, committed], pack: None })
+            }
             Task::Scan => {
                 // Not the patches in the log, from which the installation's own keys have been erased.
                 let mirror = self.mirror(run, prepared()?, sites).await?;
@@ -166,16 +175,21 @@ impl Engine {
         summary: Text,
     ) -> Result<Outcome, StepError> {
         let mirror = self.mirror(run, prepared, sites).await?;
-        let name = self.forge(&run.start.repo)?.bot().await?.login;
+        let forge = self.forge(&run.start.repo)?;
+        let bot = forge.bot(&run.start.repo.id).await?;
+        let (email, co_author) = (forge.email(&bot), run.start.co_author.as_deref());
         let message = render("gates#commit", json!({ "title": title, "summary": summary }));
-        let message = outgoing::prepare(&message, &Envelope::new(Form::Plain, COMMIT_MESSAGE_BYTES, &self.scrubber));
+        let message = outgoing::prepare(
+            &message,
+            &Envelope { co_author, ..Envelope::new(Form::Plain, COMMIT_MESSAGE_BYTES, &self.scrubber) },
+        );
         let (base, tree) = (prepared.base.clone(), needs(run.checkpoint.clone())?);
         blocking(move || {
             let commit = mirror.commit(&NewCommit {
                 tree: &tree,
                 parent: &base.commit,
-                name: &name,
-                email: &format!("{name}@noreply.invalid"),
+                name: &bot.login,
+                email: &email,
                 second: Timestamp::now().as_second(),
                 message: &format!("{}\n", message.as_str().trim_end()),
             })?;

@@ -67,6 +67,7 @@ impl Engine {
                 }
                 Step::Prepare => Task::Prepare,
                 Step::Commit { title, summary } => Task::Commit { title, summary },
+                Step::Inspect => Task::Inspect,
                 Step::Scan => Task::Scan,
                 Step::Diff(tree) => Task::Diff(tree),
                 Step::CallModel { agent, reservation } => {

@@ -1,7 +1,13 @@
 //! What the crew needs from a forge, and nothing about how any one forge does it.
 
+mod event;
 mod gitea;
+pub mod github;
+mod gitlab;
 mod local;
+mod pace;
+mod rest;
+mod signature;
 #[cfg(test)]
 mod tests;
 
@@ -10,37 +16,59 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
-use serde::{Deserialize, Serialize};
+use secrecy::SecretString;
 
+pub use self::event::{Comment, ForgeEvent, Happening, Listing, Review, ThreadText};
 pub use self::local::Local;
-use crate::config::{ConfigError, Env, ForgeConfig, ForgeKind};
+use crate::config::{ConfigError, Credentials, ForgeKind};
+use crate::domain::check::{CheckState, Level};
 use crate::domain::failure::Diagnosis;
 use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
-use crate::domain::outgoing::Outgoing;
+use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
+use crate::domain::run::Head;
 use crate::domain::text::Text;
 use crate::repo::Remote;
 
 pub type Result<T> = std::result::Result<T, ForgeError>;
 
-/// The forge of `[forges.NAME]`. It is not contacted yet.
-pub fn connect(name: &str, config: &ForgeConfig, env: Env) -> std::result::Result<Arc<dyn Forge>, ConfigError> {
-    let (token, webhook_secret) = (config.token(env)?, config.webhook_secret(env)?);
-    Ok(match config.kind {
-        ForgeKind::Gitea => Arc::new(gitea::Gitea::new(name, &config.url, token, webhook_secret)),
+/// Where a forge is, and how to get in.
+#[derive(Clone)]
+pub struct Connection {
+    /// The `NAME` of `[forges.NAME]`.
+    pub name: String,
+    /// Its front page, with no slash at the end.
+    pub url: String,
+    pub credentials: Credentials,
+    /// Without one, every delivery is refused and the forge is only polled.
+    pub webhook_secret: Option<SecretString>,
+}
+
+/// The forge is not contacted yet.
+pub fn open(kind: ForgeKind, connection: Connection) -> std::result::Result<Arc<dyn Forge>, ConfigError> {
+    let Connection { name, url, credentials, webhook_secret: secret } = connection.clone();
+    Ok(match (kind, credentials) {
+        (ForgeKind::Github, _) => Arc::new(github::Github::new(connection)?),
+        (ForgeKind::Gitlab, Credentials::Token(token)) => Arc::new(gitlab::Gitlab::new(&name, &url, token, secret)?),
+        (ForgeKind::Gitea, Credentials::Token(token)) => Arc::new(gitea::Gitea::new(&name, &url, token, secret)),
+        (_, Credentials::App { .. }) => {
+            return Err(ConfigError::new(format!("[forges.{name}] cannot be a GitHub App")));
+        }
     })
 }
 
-/// No method retries a write: the caller looks for its marker first.
+/// No method repeats a write that may have got through: the caller looks for its marker first. None
+/// waits out a rate limit either, so that one limited account holds up no other.
 #[async_trait]
 pub trait Forge: Send + Sync {
-    /// Checks a webhook's signature and reads it, with no IO. `None` is a delivery that we ignore.
-    fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Option<ForgeEvent>, BadSignature>;
-    /// The most bytes that a comment or a pull request's body may have.
-    fn text_limit(&self) -> usize;
+    fn habits(&self) -> Habits;
+    /// Checks a webhook's signature and reads it, with no IO. Most deliveries hold nothing for us.
+    fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature>;
+    /// The address by which the forge links a commit to this account.
+    fn email(&self, account: &Account) -> String;
 
-    /// The bot's own account.
-    async fn bot(&self) -> Result<Account>;
+    /// The bot's own account, which is the same in every repository.
+    async fn bot(&self, repo: &RepoId) -> Result<Account>;
     async fn repository(&self, repo: &RepoId) -> Result<Repository>;
     /// With credentials that are good now.
     async fn remote(&self, repo: &RepoId) -> Result<Remote>;
@@ -48,30 +76,68 @@ pub trait Forge: Send + Sync {
     async fn role(&self, repo: &RepoId, account: &Account) -> Result<Role>;
 
     async fn thread(&self, repo: &RepoId, thread: ThreadId) -> Result<Thread>;
+    /// Whether fewer people can read the thread than its repository.
+    async fn is_confidential(&self, _: &RepoId, _: ThreadId) -> Result<bool> {
+        Ok(false)
+    }
     /// All of them, oldest first.
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>>;
-    /// The additions of labels that a `LabelsChanged` stands for.
-    async fn labels_added(&self, repo: &RepoId, thread: ThreadId, by: &Account, second: i64)
-    -> Result<Vec<LabelAdded>>;
+    /// The labels that were added from that second on and are still there, oldest first. Where the
+    /// bot can be assigned, that counts as adding `crew`.
+    async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>>;
+    async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>>;
 
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment>;
     /// `NotFound` if someone deleted the comment.
     async fn edit(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId, body: &Outgoing) -> Result<()>;
     /// Keeps a text that is too long for a comment, and gives its URL, where the forge can. Idempotent by name.
-    async fn attach(&self, repo: &RepoId, thread: ThreadId, name: &str, text: &Outgoing) -> Result<Option<String>>;
+    async fn attach(&self, _: &RepoId, _: ThreadId, _name: &str, _text: &Outgoing) -> Result<Option<String>> {
+        Ok(None)
+    }
     /// Shows with a reaction that a comment was seen. Idempotent.
     async fn acknowledge(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<()>;
     /// Adds or removes a label, which is created if the repository lacks it. Idempotent.
     async fn set_label(&self, repo: &RepoId, thread: ThreadId, label: &str, present: bool) -> Result<()>;
 
+    /// Refuses, naming the permission, if the bot could not push a change to these paths.
+    async fn check_push(&self, _: &RepoId, _paths: &[String]) -> Result<()> {
+        Ok(())
+    }
     /// The bot's own pull request from this branch, open or not.
     async fn find_pull(&self, repo: &RepoId, branch: &str) -> Result<Option<Pull>>;
     async fn open_pull(&self, repo: &RepoId, pull: &NewPull) -> Result<Pull>;
     /// Idempotent.
-    async fn set_check(&self, repo: &RepoId, commit: &CommitId, check: &Check) -> Result<()>;
+    async fn set_check(&self, repo: &RepoId, check: &Check) -> Result<()>;
 
+    /// Those that the bot can write to.
+    async fn repositories(&self) -> Result<Vec<Listing>>;
+    /// The account that owns the bot, if anyone can bring the bot into their own repositories by installing it.
+    async fn owner(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+    /// The events of the deliveries that have failed from that second on, oldest first. `None` if the
+    /// forge does not show them, so that its repositories have to be polled.
+    async fn missed(&self, _since: i64) -> Result<Option<Vec<ForgeEvent>>> {
+        Ok(None)
+    }
+    /// The threads in which anything has happened from that second on.
+    async fn touched(&self, repo: &RepoId, since: i64) -> Result<Vec<Touched>>;
+
+    /// Checks the token's rights on the repository of that name, then adds what it lacks of our labels and of a
+    /// webhook to that address.
+    async fn connect(&self, name: &str, webhook: Option<&str>) -> Result<Connected>;
     /// Checks the connection and the token's rights.
     async fn diagnose(&self) -> Vec<Diagnosis>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Habits {
+    pub idiom: Idiom,
+    /// The most bytes that a comment or a pull request's body may have.
+    pub text_limit: usize,
+    /// The longest that an edit may be held back which only shows progress.
+    pub progress_delay: Duration,
+    pub takes_webhooks: bool,
 }
 
 #[derive(Debug)]
@@ -89,44 +155,13 @@ pub enum ForgeError {
     Refused(String),
 }
 
-/// Something that a person did in a thread, the same for every forge.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ForgeEvent {
-    /// Equal for two deliveries of one event, whatever their delivery ids.
-    pub key: String,
-    pub repo: RepoId,
-    pub thread: ThreadId,
-    pub sender: Account,
-    pub what: Happening,
-    /// The thread's own text at that moment, where the delivery has it.
-    pub text: Option<ThreadText>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ThreadText {
-    pub title: Text,
-    pub body: Text,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Happening {
-    /// A new thread, whose text may hold a command. `labels` are those that no `LabelsChanged` will tell of.
-    Opened { body: Text, labels: Vec<String>, at: Moment },
-    /// A new comment. Edits are ignored.
-    Commented(Comment),
-    /// For forges whose webhook does not say which label. See `Forge::labels_added`.
-    LabelsChanged { second: i64 },
-    /// A submitted review of `commit`.
-    Reviewed { approved: bool, commit: Option<CommitId>, body: Text, at: Moment },
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repository {
     /// Such as `owner/app`.
     pub name: String,
     /// What work starts from: the default branch, or `HEAD` on the local forge.
     pub default_branch: String,
+    /// False where the forge does not say.
     pub empty: bool,
 }
 
@@ -136,25 +171,25 @@ pub struct Thread {
     pub body: Text,
     pub author: Account,
     pub open: bool,
-    pub url: String,
-    /// For a pull request, the ref of the base repository that holds its head.
-    pub head_ref: Option<String>,
+    /// Set for a pull request.
+    pub head: Option<Head>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Comment {
-    pub id: CommentId,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Touched {
+    pub thread: ThreadId,
     pub author: Account,
-    pub body: Text,
-    pub url: String,
-    pub at: Moment,
+    pub text: ThreadText,
+    /// When it was opened. `None` if someone who could not have given a command may have rewritten it since.
+    pub opened: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LabelAdded {
-    /// Names this addition for good, so that it counts once.
+    /// Names this addition within its thread, so that it counts once.
     pub key: String,
     pub label: String,
+    pub by: Account,
     pub at: Moment,
 }
 
@@ -177,8 +212,41 @@ pub struct Pull {
 pub struct Check {
     /// Such as `crew/qa`.
     pub name: String,
-    pub passed: bool,
-    /// One line.
+    pub commit: CommitId,
+    /// The thread of the run that reports it, and what tells this report from that run's others.
+    pub thread: ThreadId,
+    pub key: String,
+    pub state: CheckState,
+    /// One line, of at most 140 bytes.
     pub summary: Outgoing,
-    pub url: Option<String>,
+    pub details: Outgoing,
+    pub annotations: Vec<Annotation>,
+}
+
+impl Check {
+    /// As a commit status, in the form that GitHub and Gitea share.
+    fn as_status(&self) -> serde_json::Value {
+        let state = match self.state {
+            CheckState::Running => "pending",
+            CheckState::Passed => "success",
+            CheckState::Failed => "failure",
+        };
+        serde_json::json!({ "context": self.name, "state": state, "description": self.summary.as_str() })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Annotation {
+    pub path: String,
+    pub line: u64,
+    pub level: Level,
+    pub message: Outgoing,
+}
+
+#[derive(Debug)]
+pub struct Connected {
+    pub repo: Listing,
+    /// Whether the webhook is new, as opposed to brought up to date. `None` if none was set.
+    pub new_webhook: Option<bool>,
+    pub new_labels: Vec<&'static str>,
 }

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::{query, query_as};
+use sqlx::{query, query_as, query_scalar};
 
 use super::{Result, Store, StoreError, Tx, from_word, millis, word};
 use crate::domain::ids::{CommentId, Moment, RepoId, RepoKey, ThreadId};
-use crate::domain::write::Write;
+use crate::domain::write::{Post, Write};
+
+const FIRST_HOLD: Duration = Duration::from_secs(10);
+const HOLD_GROWTH: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +50,7 @@ impl Job {
 pub struct Posted {
     pub comment: CommentId,
     pub at: Moment,
+    pub url: String,
 }
 
 impl Store {
@@ -56,6 +60,7 @@ impl Store {
                     SELECT 1 FROM jobs AS earlier
                     WHERE earlier.queue = job.queue AND earlier.forge = job.forge AND earlier.repo = job.repo
                         AND earlier.thread = job.thread AND earlier.id < job.id AND earlier.due IS NOT NULL
+                        AND (earlier.attempts > 0 OR earlier.due <= {now})
                 ) ORDER BY id LIMIT 1 {skip_locked}
             ) RETURNING id, attempts, repo, thread, payload";
         let claim = query_as(self.dialect.sql(claim)).bind(word(queue)).bind(forge).bind(&self.holder.id);
@@ -70,9 +75,10 @@ impl Store {
     }
 
     pub async fn posted(&self, forge: &str, key: &str) -> Result<Option<Posted>> {
-        let select = query_as("SELECT comment, second, position FROM posts WHERE forge = $1 AND key = $2");
-        let row: Option<(String, i64, i64)> = select.bind(forge).bind(key).fetch_optional(&self.reader).await?;
-        Ok(row.map(|(comment, second, order)| Posted {
+        let select = query_as("SELECT comment, second, position, url FROM posts WHERE forge = $1 AND key = $2");
+        let row: Option<(String, i64, i64, String)> = select.bind(forge).bind(key).fetch_optional(&self.reader).await?;
+        Ok(row.map(|(comment, second, order, url)| Posted {
+            url,
             comment: CommentId::new(comment),
             at: Moment { second, order: order as u64 },
         }))
@@ -80,7 +86,7 @@ impl Store {
 
     /// The errors of the jobs that were given up, newest first.
     pub async fn abandoned_jobs(&self) -> Result<Vec<String>> {
-        let select = sqlx::query_scalar("SELECT error FROM jobs WHERE due IS NULL ORDER BY id DESC");
+        let select = query_scalar("SELECT error FROM jobs WHERE due IS NULL ORDER BY id DESC");
         Ok(select.fetch_all(&self.reader).await?)
     }
 }
@@ -93,41 +99,67 @@ impl Tx<'_> {
     }
 
     pub async fn enqueue(&mut self, queue: Queue, to: &Address, key: &str, payload: &impl Serialize) -> Result<()> {
-        let insert =
-            "INSERT INTO jobs (queue, forge, repo, thread, key, payload, due) VALUES ($1, $2, $3, $4, $5, $6, {now})";
+        self.enqueue_after(Duration::ZERO, queue, to, key, payload).await
+    }
+
+    /// Until it is due, such a job holds up no other.
+    async fn enqueue_after(
+        &mut self,
+        wait: Duration,
+        queue: Queue,
+        to: &Address,
+        key: &str,
+        payload: &impl Serialize,
+    ) -> Result<()> {
+        let insert = "INSERT INTO jobs (queue, forge, repo, thread, key, payload, due) VALUES ($1, $2, $3, $4, $5, $6, {now} + $7)";
         let insert =
             query(self.store.dialect.sql(insert)).bind(word(queue)).bind(&to.repo.forge).bind(to.repo.id.as_str());
-        insert.bind(word(to.thread)).bind(key).bind(self.store.payload(payload)).execute(&mut *self.sql).await?;
+        let insert = insert.bind(word(to.thread)).bind(key).bind(self.store.payload(payload)).bind(millis(wait));
+        insert.execute(&mut *self.sql).await?;
         Ok(())
     }
 
-    /// Adds to the outbox. A comment takes the place of an untried one with the same key.
     pub async fn write(&mut self, to: &Address, writes: &[Write]) -> Result<()> {
+        self.write_or_hold(to, writes, Duration::ZERO).await
+    }
+
+    /// Adds to the outbox. A comment takes the place of an untried one with the same key. One that can wait is
+    /// held back, the longer the more often it has been edited, up to `longest`.
+    pub(super) async fn write_or_hold(&mut self, to: &Address, writes: &[Write], longest: Duration) -> Result<()> {
         for write in writes {
-            if let Some(key) = write.key() {
-                let replace = "UPDATE jobs SET payload = $6
-                    WHERE queue = $1 AND forge = $2 AND repo = $3 AND thread = $4 AND key = $5 AND attempts = 0 AND due IS NOT NULL";
-                let replace = query(replace).bind(word(Queue::Outbox)).bind(&to.repo.forge).bind(to.repo.id.as_str());
-                let replaced =
-                    replace.bind(word(to.thread)).bind(key).bind(self.store.payload(write)).execute(&mut *self.sql);
-                if replaced.await?.rows_affected() > 0 {
-                    continue;
-                }
+            let Write::Comment(Post { key, can_wait, .. }) = write else {
+                self.enqueue(Queue::Outbox, to, "", write).await?;
+                continue;
+            };
+            let replace = "UPDATE jobs SET payload = $6, due = CASE WHEN $7 = 1 THEN due ELSE {now} END
+                WHERE queue = $1 AND forge = $2 AND repo = $3 AND thread = $4 AND key = $5 AND attempts = 0 AND due IS NOT NULL";
+            let replace = query(self.store.dialect.sql(replace)).bind(word(Queue::Outbox)).bind(&to.repo.forge);
+            let replace =
+                replace.bind(to.repo.id.as_str()).bind(word(to.thread)).bind(key).bind(self.store.payload(write));
+            if replace.bind(i64::from(*can_wait)).execute(&mut *self.sql).await?.rows_affected() > 0 {
+                continue;
             }
-            self.enqueue(Queue::Outbox, to, write.key().unwrap_or_default(), write).await?;
+            let mut wait = Duration::ZERO;
+            if *can_wait {
+                let select = query_scalar("SELECT edits FROM posts WHERE forge = $1 AND key = $2");
+                let edits: Option<i64> = select.bind(&to.repo.forge).bind(key).fetch_optional(&mut *self.sql).await?;
+                wait = (FIRST_HOLD * HOLD_GROWTH.pow(edits.unwrap_or(0).min(4) as u32)).min(longest);
+            }
+            self.enqueue_after(wait, Queue::Outbox, to, key, write).await?;
         }
         Ok(())
     }
 
-    pub async fn record_post(&mut self, forge: &str, key: &str, Posted { comment, at }: &Posted) -> Result<()> {
-        let upsert = "INSERT INTO posts (forge, key, comment, second, position) VALUES ($1, $2, $3, $4, $5)
-            ON CONFLICT (forge, key) DO UPDATE SET comment = $3, second = $4, position = $5";
+    pub async fn record_post(&mut self, forge: &str, key: &str, Posted { comment, at, url }: &Posted) -> Result<()> {
+        let upsert = "INSERT INTO posts (forge, key, comment, second, position, url) VALUES ($1, $2, $3, $4, $5, $6)
+            ON CONFLICT (forge, key) DO UPDATE SET comment = $3, second = $4, position = $5, url = $6, edits = posts.edits + 1";
         query(upsert)
             .bind(forge)
             .bind(key)
             .bind(comment.as_str())
             .bind(at.second)
             .bind(at.order as i64)
+            .bind(url)
             .execute(&mut *self.sql)
             .await?;
         Ok(())

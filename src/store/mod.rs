@@ -1,5 +1,7 @@
 //! Everything that must survive a crash, on SQLite or PostgreSQL. Each query is written once.
 
+mod credentials;
+mod cursors;
 mod holder;
 mod jobs;
 mod log;
@@ -19,6 +21,8 @@ use serde_json::{Value, json};
 use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Executor, Transaction};
 
+pub use self::credentials::SecretKey;
+pub use self::cursors::Cursor;
 use self::holder::Holder;
 pub use self::jobs::{Address, Job, Posted, Queue};
 pub use self::log::{Entry, LogId};

@@ -57,6 +57,8 @@ pub struct Batch {
     pub repo_events: Vec<RepoEvent>,
     pub packs: Vec<Vec<u8>>,
     pub writes: Vec<Write>,
+    /// The longest that a write which can wait is held back.
+    pub progress_delay: Duration,
     /// The mail that has gone into `events`.
     pub read: Vec<i64>,
 }
@@ -125,7 +127,8 @@ impl Store {
             tx.project(summary).await?;
         }
         tx.append_for_repo(&summary.repo, &batch.repo_events).await?;
-        tx.write(&Address { repo: summary.repo.clone(), thread: summary.thread }, &batch.writes).await?;
+        let address = Address { repo: summary.repo.clone(), thread: summary.thread };
+        tx.write_or_hold(&address, &batch.writes, batch.progress_delay).await?;
         if release != Release::Keep {
             let wait = if let Release::For(wait) = release { Some(millis(wait)) } else { None };
             let give_back = "UPDATE runs SET holder = NULL,
@@ -157,6 +160,13 @@ impl Store {
     /// Oldest first.
     pub async fn runs(&self) -> Result<Vec<Summary>> {
         query("SELECT * FROM runs ORDER BY id").fetch_all(&self.reader).await?.iter().map(summary).collect()
+    }
+
+    pub async fn unfinished_runs(&self, repo: &RepoKey) -> Result<Vec<Summary>> {
+        let select = query("SELECT * FROM runs WHERE forge = $1 AND repo = $2 AND status IN ($3, $4) ORDER BY id");
+        let select =
+            select.bind(&repo.forge).bind(repo.id.as_str()).bind(word(Status::Running)).bind(word(Status::Waiting));
+        select.fetch_all(&self.reader).await?.iter().map(summary).collect()
     }
 
     /// The runs that were started in a thread or opened it, oldest first.

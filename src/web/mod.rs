@@ -1,4 +1,6 @@
-//! The HTTP face of `serve`: webhooks and health.
+//! The HTTP face of `serve`: webhooks, health, and the set-up page.
+
+mod set_up;
 
 use std::sync::Arc;
 
@@ -8,6 +10,7 @@ use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 
+pub use self::set_up::SetUp;
 use crate::engine::Engine;
 use crate::forge::BadSignature;
 
@@ -41,8 +44,8 @@ async fn webhook(
             tracing::warn!(forge = name, "a webhook had a wrong signature; check its secret on the forge");
             (StatusCode::UNAUTHORIZED, "The signature is missing or wrong. Check the webhook's secret.\n")
         }
-        Ok(None) => (StatusCode::OK, "Ignored.\n"),
-        Ok(Some(event)) => match engine.accept(&name, &event).await {
+        Ok(events) if events.is_empty() => (StatusCode::OK, "Ignored.\n"),
+        Ok(events) => match engine.accept(&name, &events).await {
             Ok(()) => (StatusCode::ACCEPTED, "Stored.\n"),
             Err(error) => {
                 tracing::error!(forge = name, "a webhook could not be stored: {error}");

@@ -97,11 +97,11 @@ impl Run {
             }
 
             Event::SetupFinished { outcome } => self.on_setup_finished(outcome),
-            Event::Tested { outcome, tests_run, .. } => {
+            Event::Tested { commit, outcome, tests_run } => {
                 self.action_ended();
                 let tests = Some(TestRun { outcome, tests_run });
-                match (&self.baseline, &mut self.candidate) {
-                    (Some(_), Some(candidate)) => candidate.tests = tests,
+                match &mut self.candidate {
+                    Some(candidate) if candidate.commit == commit => candidate.tests = tests,
                     _ => self.baseline = tests,
                 }
             }
@@ -131,6 +131,10 @@ impl Run {
                 self.with_candidate(|candidate| candidate.findings = Some(findings));
             }
             Event::GateFinished { gate, passed, summary } => self.on_gate_finished(gate, passed, summary),
+            Event::MadeConfidential => {
+                self.action_ended();
+                self.confidential = true;
+            }
             Event::Published { branch, pull, url } => {
                 self.action_ended();
                 self.published = Some(Published { branch, pull, url });

@@ -13,7 +13,7 @@ use crate::domain::ids::{ActionId, CommitId, TreeId};
 use crate::domain::money::Micros;
 use crate::domain::people::Role;
 use crate::domain::policy::{Ask, Context};
-use crate::domain::run::{Answer, Ending, LeftOut, Overrides, Prepared, Remark, Start, Status, Summary};
+use crate::domain::run::{Answer, Ending, Kind, LeftOut, Overrides, Prepared, Remark, Start, Status, Summary};
 use crate::domain::settings::{Environment, Limits};
 use crate::domain::text::Text;
 
@@ -25,6 +25,7 @@ pub struct Run {
     /// A retry reads the settings again.
     stale: bool,
     pub retries: u32,
+    pub confidential: bool,
 
     pub remarks: Vec<Heard>,
     pub left_out: Vec<LeftOut>,
@@ -181,6 +182,7 @@ impl Run {
     pub fn new(start: Start) -> Self {
         Self {
             overrides: start.overrides.clone(),
+            confidential: start.task.confidential,
             start,
             prepared: None,
             stale: false,
@@ -301,6 +303,17 @@ impl Run {
     /// The rejections that count against the cap.
     pub fn rejections_by(&self, gate: Gate) -> impl Iterator<Item = &Rejection> {
         self.rejections[self.forgiven..].iter().filter(move |rejection| rejection.gate == gate)
+    }
+
+    /// Whether a gate has passed the candidate or, in a review, failed it, and in what words.
+    pub fn verdict(&self, gate: Gate) -> Option<(bool, Option<&Text>)> {
+        let candidate = self.candidate.as_ref()?;
+        let passed = match gate {
+            Gate::Qa => candidate.review.as_ref().map(Some),
+            Gate::Security => candidate.secure.then_some(None),
+        };
+        let failed = self.rejections_by(gate).last().filter(|_| self.start.kind == Kind::Review);
+        passed.map(|words| (true, words)).or(failed.map(|rejection| (false, Some(&rejection.summary))))
     }
 
     pub fn conversation(&self, agent: Agent) -> Option<&Conversation> {

@@ -13,6 +13,19 @@ pub const LABEL_FIX: &str = "crew";
 pub const LABEL_APPROVE: &str = "crew:approve";
 pub const LABEL_DENY: &str = "crew:deny";
 pub const LABEL_WAITING: &str = "crew:waiting";
+/// Each with its description.
+pub const LABELS: [(&str, &str); 4] = [
+    (LABEL_FIX, "Asks the crew to fix this"),
+    (LABEL_APPROVE, "Approves what the crew is waiting to do"),
+    (LABEL_DENY, "Refuses what the crew is waiting to do"),
+    (LABEL_WAITING, "The crew is waiting for a person"),
+];
+pub const LABEL_COLOUR: &str = "#8250df";
+
+/// Whether adding this label says something to the bot.
+pub fn is_crew_label(name: &str) -> bool {
+    [LABEL_FIX, LABEL_APPROVE, LABEL_DENY].iter().any(|label| label.eq_ignore_ascii_case(name))
+}
 
 const PREFIX: &str = "/crew";
 /// As much of an unknown word as is worth repeating, in characters.
@@ -24,6 +37,9 @@ pub enum Command {
         text: String,
     },
     Ask {
+        text: String,
+    },
+    Review {
         text: String,
     },
     Approve {
@@ -78,6 +94,13 @@ pub const COMMANDS: &[Entry] = &[
         help: "Answer from the code, and change nothing.",
         role: Role::Developer,
         read: |rest| Some(Command::Ask { text: rest.trim().into() }),
+    },
+    Entry {
+        verb: "review",
+        usage: "/crew review [what to look at]",
+        help: "Run both gates on this pull request, and post them as checks.",
+        role: Role::Developer,
+        read: |rest| Some(Command::Review { text: rest.trim().into() }),
     },
     Entry {
         verb: "approve",
@@ -144,6 +167,7 @@ impl Command {
             Self::Status | Self::Help | Self::Rules | Self::Unknown { .. } => Role::Viewer,
             Self::Fix { .. }
             | Self::Ask { .. }
+            | Self::Review { .. }
             | Self::Approve { .. }
             | Self::Deny { .. }
             | Self::Stop

@@ -22,6 +22,12 @@ static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Any name counts, because GitLab's list of quick actions grows.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^[\s\u{feff}--\n]*/"));
+/// What in a commit's message gives credit or turns CI off. The group takes the joiner.
+static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?im)^\s*[a-z]([a-z-]*-by|kip-checks)\s*:|\[\s*(skip[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip|no[ _-]ci)\s*\]",
+    )
+});
 static MARKER: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)<!--\s*forgecrew"));
 
 pub(super) fn markdown(text: &str) -> String {
@@ -32,7 +38,15 @@ pub(super) fn markdown(text: &str) -> String {
 }
 
 pub(super) fn plain(text: &str) -> String {
-    insert(text, markers(text).chain(references(text)).chain(commands(text, JOINER)).collect())
+    let directives =
+        DIRECTIVE.captures_iter(text).filter_map(|found| Some((found.get(1).or(found.get(2))?.start(), JOINER)));
+    insert(text, markers(text).chain(references(text)).chain(commands(text, JOINER)).chain(directives).collect())
+}
+
+/// GitLab runs a line that starts with a slash, with our rights, unless its own parser takes it for code.
+/// That parser is not ours, so no such line is left even in code, where a backslash would show.
+pub(super) fn quick_actions(text: &str) -> String {
+    insert(text, commands(text, JOINER).collect())
 }
 
 fn references(text: &str) -> impl Iterator<Item = Insertion> {

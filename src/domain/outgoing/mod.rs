@@ -12,6 +12,8 @@ pub use characters::for_terminal;
 pub use embed::{code, fence, inline, quote};
 pub use markdown::without_hidden;
 
+use serde::{Deserialize, Serialize};
+
 use super::secrets::Scrubber;
 
 const ELLIPSIS: &str = "…";
@@ -22,7 +24,7 @@ const SHORT_LINE: usize = 200;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outgoing {
     text: String,
-    cut: bool,
+    rest: Option<String>,
 }
 
 impl Outgoing {
@@ -30,8 +32,34 @@ impl Outgoing {
         &self.text
     }
 
-    pub fn was_cut(&self) -> bool {
-        self.cut
+    /// What was cut off, if anything. It is not fit to post.
+    pub fn rest(&self) -> Option<&str> {
+        self.rest.as_deref()
+    }
+}
+
+/// Whose ways a forge has. Gitea has GitHub's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Idiom {
+    Github,
+    Gitlab,
+}
+
+impl Idiom {
+    pub fn pull(self) -> &'static str {
+        match self {
+            Self::Github => "pull request",
+            Self::Gitlab => "merge request",
+        }
+    }
+
+    /// What links to a pull request when it stands before its number.
+    pub fn pull_sign(self) -> char {
+        match self {
+            Self::Github => '#',
+            Self::Gitlab => '!',
+        }
     }
 }
 
@@ -75,12 +103,25 @@ pub struct Envelope<'a> {
     pub notify: Option<&'a str>,
     /// A trusted sentence that says where the rest is, appended only if the text was cut.
     pub rest: Option<&'a str>,
+    /// Appends a live trailer, for `Name <address>`.
+    pub co_author: Option<&'a str>,
     pub form: Form,
+    pub idiom: Idiom,
 }
 
 impl<'a> Envelope<'a> {
     pub fn new(form: Form, limit: usize, scrubber: &'a Scrubber) -> Self {
-        Self { limit, scrubber, marker: None, closes: None, notify: None, rest: None, form }
+        Self {
+            limit,
+            scrubber,
+            marker: None,
+            closes: None,
+            notify: None,
+            rest: None,
+            co_author: None,
+            form,
+            idiom: Idiom::Github,
+        }
     }
 
     fn ending(&self, cut: bool) -> String {
@@ -92,6 +133,7 @@ impl<'a> Envelope<'a> {
             cut.then(|| self.rest.unwrap_or(ELLIPSIS).to_owned()),
             self.notify.map(|login| format!("cc @{}", login.chars().take_while(in_login).collect::<String>())),
             self.closes.map(|number| format!("Closes #{number}")),
+            self.co_author.map(|person| format!("Co-authored-by: {}", characters::one_line(person))),
             self.marker.map(|marker| marker.0.clone()),
         ];
         paragraphs.into_iter().flatten().flat_map(|paragraph| ["\n\n".to_owned(), paragraph]).collect()
@@ -114,6 +156,9 @@ pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
     loop {
         let cut = kept.len() < text.len();
         let body = match envelope.form {
+            Form::Markdown if envelope.idiom == Idiom::Gitlab => {
+                defuse::quick_actions(&markdown::close(defuse::markdown(kept)))
+            }
             Form::Markdown => markdown::close(defuse::markdown(kept)),
             Form::Line | Form::Plain => defuse::plain(kept),
             Form::Verbatim => kept.to_owned(),
@@ -121,7 +166,7 @@ pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
         let ending = envelope.ending(cut);
         let room = envelope.limit.saturating_sub(ending.len());
         if body.len() <= room {
-            return Outgoing { text: body + &ending, cut };
+            return Outgoing { text: body + &ending, rest: cut.then(|| text[kept.len()..].to_owned()) };
         }
         kept = head(kept, kept.len().saturating_mul(room) / body.len());
     }

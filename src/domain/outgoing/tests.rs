@@ -20,6 +20,19 @@ fn prepared(form: Form, limit: usize) -> impl Fn(&str) -> String {
 }
 
 #[test]
+fn a_commit_message_gives_no_credit_and_turns_off_no_ci() {
+    let cases = [
+        ("Fix [skip ci] and [CI Skip]", "Fix [^skip ci] and [^CI Skip]"),
+        (
+            "Fix\n\nCo-authored-by: A\nsigned-off-by: B\nskip-checks: true",
+            "Fix\n\nC^o-authored-by: A\ns^igned-off-by: B\ns^kip-checks: true",
+        ),
+        ("Skip ci-only tests\n\nNote: sorted by name", "Skip ci-only tests\n\nNote: sorted by name"),
+    ];
+    check(prepared(Form::Plain, 200), &cases);
+}
+
+#[test]
 fn nobody_is_pinged_and_nothing_is_closed() {
     let cases = [
         ("@a, _@org/team_ é@b &#64;c \\@d", "@^a, _@^org/team_ é@^b &#64;^c \\@^d"),
@@ -76,10 +89,10 @@ fn a_long_reply_is_cut_with_its_structure_and_ending_intact() {
         ..Envelope::new(Form::Markdown, 65_536, &scrubber)
     };
     let ending = "\n\ncc @ada\n\nCloses #7\n\n<!-- forgecrew:card:r7k3:a1 -->";
-    assert_eq!(prepare("Done.\n", &envelope), Outgoing { text: format!("Done.{ending}"), cut: false });
+    assert_eq!(prepare("Done.\n", &envelope), Outgoing { text: format!("Done.{ending}"), rest: None });
 
     let long = prepare(&format!("<details>\n\n{}\n\n</details>", fence(&"語".repeat(70_000), "")), &envelope);
-    assert!(long.was_cut() && (65_000..=65_536).contains(&long.as_str().len()));
+    assert!(long.rest().is_some() && (65_000..=65_536).contains(&long.as_str().len()));
     assert!(long.as_str().ends_with(&format!("語\n```\n\n</details>\n\nThe rest is in the log.{ending}")));
     check(prepared(Form::Line, 8), &[("größer als", "grö…")]);
 }
@@ -192,6 +205,14 @@ proptest! {
                 _ => {}
             }
         }
+    }
+
+    #[test]
+    fn no_line_that_goes_to_gitlab_starts_with_a_slash(text in markdown(), limit in 40_usize..200) {
+        let scrubber = Scrubber::default();
+        let posted = prepare(&text, &Envelope { idiom: Idiom::Gitlab, ..Envelope::new(Form::Markdown, limit, &scrubber) }).text;
+        prop_assert!(posted.len() <= limit && !posted.contains('\r'));
+        prop_assert!(!posted.lines().any(|line| line.trim_start().starts_with('/')), "{posted:?}");
     }
 
     #[test]

@@ -119,18 +119,20 @@ fn judge(action: &Action, context: &Context) -> Verdict {
             .unwrap_or(Verdict::Allow("It is the repository's test command.")),
         Action::Setup { commands, requested, .. } => {
             commands::restriction("setup", commands, context).unwrap_or_else(|| match requested {
-                Some(_) => Verdict::ask("Setup has network access, and would run on files that the agent has changed."),
+                Some(_) => {
+                    Verdict::ask("Setup has network access, and would run on files that no person has approved.")
+                }
                 None => Verdict::Allow("It is the repository's setup, on its base branch."),
             })
         }
         Action::WaiveTests { .. } => {
             Verdict::ask("The tests fail, as they did before this change, and only a person can accept that.")
         }
-        Action::Publish { paths, .. } => judge_publish(paths, context),
+        Action::Publish { paths, confidential, .. } => judge_publish(paths, *confidential, context),
     }
 }
 
-fn judge_publish(paths: &[String], context: &Context) -> Verdict {
+fn judge_publish(paths: &[String], confidential: bool, context: &Context) -> Verdict {
     let guarded: Vec<_> = paths.iter().filter(|path| ceilings::guards(path)).collect();
     if !guarded.is_empty() {
         let mut names = guarded.iter().take(MOST_NAMED).map(|path| shown(path)).collect::<Vec<_>>().join(", ");
@@ -143,6 +145,7 @@ fn judge_publish(paths: &[String], context: &Context) -> Verdict {
         ));
     }
     match (context.autopilot, context.viewers_task) {
+        (true, _) if confidential => Verdict::ask("The issue is confidential, so autopilot does not publish its fix."),
         (true, false) => Verdict::Allow("Autopilot is on."),
         (true, true) => Verdict::ask("Someone without write access wrote this task, so autopilot does not publish it."),
         (false, _) => Verdict::ask("Autopilot is off, so a person decides what is published."),

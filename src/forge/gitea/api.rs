@@ -1,25 +1,21 @@
-//! Requests to Gitea's REST API: time-outs, retries, paging, and errors that name their remedy.
+//! Requests to Gitea's REST API: its paging, and what its errors mean.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::multipart::{Form, Part};
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
+use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use crate::forge::pace::Pace;
+use crate::forge::rest::{self, Answer, Attempt};
 use crate::forge::{ForgeError, Result};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
-/// The pauses before the second and the third try of a read.
-const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 /// The most that Gitea gives by default.
 const PAGE_SIZE: &str = "50";
-const MAX_QUOTED_CHARS: usize = 300;
 
 pub const SCOPES: &str = "`write:repository`, `write:issue`, `read:user` and `read:organization`";
 
@@ -30,11 +26,19 @@ pub struct Api {
     pub url: String,
     pub token: SecretString,
     client: OnceCell<Client>,
+    /// Gitea has no rate limit, but a proxy before it may.
+    pace: Pace,
 }
 
 impl Api {
     pub fn new(name: &str, url: &str, token: SecretString) -> Self {
-        Self { name: name.into(), url: url.trim_end_matches('/').into(), token, client: OnceCell::new() }
+        Self {
+            name: name.into(),
+            url: url.trim_end_matches('/').into(),
+            token,
+            client: OnceCell::new(),
+            pace: Pace::new(&[]),
+        }
     }
 
     /// `purpose` completes "could not ...", and `path` is what follows `/api/v1/`.
@@ -65,10 +69,8 @@ impl Api {
         }
     }
 
-    async fn client(&self) -> reqwest::Result<&Client> {
-        // Following a redirect would turn a POST into a GET that looks like a success.
-        let build = || async { crate::http::client().timeout(TIMEOUT).redirect(redirect::Policy::none()).build() };
-        self.client.get_or_try_init(build).await
+    pub fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
+        Attempt { kind: "Gitea", name: &self.name, url: &self.url, purpose }
     }
 }
 
@@ -122,18 +124,18 @@ impl<'a> Call<'a> {
     }
 
     pub async fn read<T: DeserializeOwned>(self) -> Result<T> {
-        self.parse(&self.send().await?.1)
+        self.attempt().parse(&self.send().await?)
     }
 
     /// `None` if the answer has one of these statuses.
     pub async fn read_unless<T: DeserializeOwned>(self, expected: &'static [StatusCode]) -> Result<Option<T>> {
         let call = Self { expected, ..self };
-        let (status, body) = call.send().await?;
-        status.is_success().then(|| call.parse(&body)).transpose()
+        let answer = call.send().await?;
+        answer.status.is_success().then(|| call.attempt().parse(&answer)).transpose()
     }
 
     pub async fn bytes(self) -> Result<bytes::Bytes> {
-        Ok(self.send().await?.1)
+        Ok(self.send().await?.body)
     }
 
     pub async fn done(self) -> Result<()> {
@@ -160,32 +162,26 @@ impl<'a> Call<'a> {
         Ok(all)
     }
 
-    async fn send(&self) -> Result<(StatusCode, bytes::Bytes)> {
-        let pauses: &[Duration] = if self.method == Method::GET { &PAUSES } else { &[] };
-        for &pause in pauses {
-            match self.send_once().await {
-                // A wait that the server names is left to the caller, who can do it without holding a task.
-                Err(ForgeError::Unavailable { retry_after: None, .. }) => tokio::time::sleep(pause).await,
-                outcome => return outcome,
-            }
-        }
-        self.send_once().await
+    async fn send(&self) -> Result<Answer> {
+        rest::retrying(&self.method, || self.send_once()).await
     }
 
-    async fn send_once(&self) -> Result<(StatusCode, bytes::Bytes)> {
-        let response = self.request().await?.send().await.map_err(|error| self.unanswered(error))?;
-        let status = response.status();
-        if !status.is_success() && !self.expected.contains(&status) {
-            return Err(self.rejected(response).await);
+    async fn send_once(&self) -> Result<Answer> {
+        self.attempt().admit(&self.api.pace, false)?;
+        let answer = Answer::to(self.request().await?, &self.attempt()).await?;
+        if answer.status.is_success() || self.expected.contains(&answer.status) {
+            Ok(answer)
+        } else {
+            Err(self.rejected(&answer))
         }
-        Ok((status, response.bytes().await.map_err(|error| self.unanswered(error))?))
     }
 
     async fn request(&self) -> Result<RequestBuilder> {
-        let bad_url = || ForgeError::Refused(self.message("its address is not a URL", &self.check_url()));
+        let bad_url = || self.attempt().refused("its address is not a URL", &self.attempt().check_url());
         let mut url = Url::parse(&self.api.url).map_err(|_| bad_url())?;
         url.path_segments_mut().map_err(|()| bad_url())?.pop_if_empty().extend(self.path.split('/'));
-        let client = self.api.client().await.map_err(|error| self.unanswered(error))?;
+        let client = self.api.client.get_or_try_init(|| async { rest::client() }).await;
+        let client = client.map_err(|error| self.attempt().unanswered(error))?;
         let request =
             client.request(self.method.clone(), url).query(&self.query).bearer_auth(self.api.token.expose_secret());
         Ok(match self.body {
@@ -197,68 +193,24 @@ impl<'a> Call<'a> {
         })
     }
 
-    fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T> {
-        serde_json::from_slice(body).map_err(|error| {
-            ForgeError::Refused(self.message(&format!("the answer is not Gitea's ({error})"), &self.check_url()))
-        })
-    }
-
-    fn unanswered(&self, error: reqwest::Error) -> ForgeError {
-        let is_ours = error.is_builder();
-        let cause = anyhow::Error::new(error).root_cause().to_string();
-        if is_ours {
-            let remedy = format!("Check the `url` and the token of [forges.{}].", self.api.name);
-            return ForgeError::Refused(self.message(&format!("no request could be made ({cause})"), &remedy));
-        }
-        let remedy = format!("Check that Gitea is running. {}", self.check_url());
-        ForgeError::Unavailable { message: self.message(&format!("no answer ({cause})"), &remedy), retry_after: None }
-    }
-
-    async fn rejected(&self, response: Response) -> ForgeError {
-        #[derive(Deserialize)]
-        struct Complaint {
-            message: String,
-        }
-
-        let status = response.status();
-        let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
-        let retry_after = header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
-        let location = header(LOCATION).unwrap_or_default();
-        let said = response.json::<Complaint>().await.map(|complaint| complaint.message).unwrap_or_default();
-        let said: String = said.chars().take(MAX_QUOTED_CHARS).collect();
-        let answer = if said.is_empty() { status.to_string() } else { format!("{status} ({said})") };
-        let refused = |cause: &str, remedy: &str| ForgeError::Refused(self.message(cause, remedy));
-        let unavailable =
-            |cause: &str, remedy: &str| ForgeError::Unavailable { message: self.message(cause, remedy), retry_after };
-
-        match status.as_u16() {
+    fn rejected(&self, answer: &Answer) -> ForgeError {
+        let (attempt, location) = (self.attempt(), answer.header("location").unwrap_or_default());
+        match answer.status.as_u16() {
             300..=399 if location.starts_with('/') && location.contains("/api/v1/repos/") => {
-                unavailable("the repository has just moved", "Try again.")
+                attempt.unavailable("the repository has just moved", "Try again.")
             }
-            300..=399 => refused(&format!("{status}, to {location}"), &self.check_url()),
-            // What Gitea said is left out, since it can quote the token.
-            401 => refused(
-                "the token is not accepted",
-                &format!("Put a valid one in the variable that `token_env` of [forges.{}] names.", self.api.name),
-            ),
-            403 if said.contains("scope") => refused(&answer, &format!("Make a new token with the scopes {SCOPES}.")),
-            403 => refused(&answer, self.if_forbidden),
-            404 => ForgeError::NotFound(self.message(&answer, self.if_missing)),
-            423 => refused(&answer, "Unarchive the repository."),
-            408 | 429 | 500.. => unavailable(&answer, "If this goes on, look at Gitea's log."),
-            _ => refused(&answer, ""),
+            403 if answer.complaint().contains("scope") => {
+                attempt.refused(&answer.verdict(), &format!("Make a new token with the scopes {SCOPES}."))
+            }
+            403 => attempt.refused(&answer.verdict(), self.if_forbidden),
+            404 => attempt.missing(&answer.verdict(), self.if_missing),
+            423 => attempt.refused(&answer.verdict(), "Unarchive the repository."),
+            _ => attempt.rejected(answer, &self.api.pace),
         }
     }
 
-    fn check_url(&self) -> String {
-        format!(
-            "`url` of [forges.{}] must be the address of Gitea's front page; it is {}.",
-            self.api.name, self.api.url
-        )
-    }
-
-    fn message(&self, cause: &str, remedy: &str) -> String {
-        format!("Could not {} on Gitea `{}`: {cause}. {remedy}", self.purpose, self.api.name).trim_end().into()
+    fn attempt(&self) -> Attempt<'_> {
+        self.api.attempt(self.purpose)
     }
 }
 

@@ -24,15 +24,15 @@ const EVENTS: [(&str, &str); 7] = [
     ("pull_request_review", "Pull Request Reviewed"),
 ];
 
-pub async fn run(api: &Api) -> Vec<Diagnosis> {
+pub async fn run(api: &Api, needs_webhooks: bool) -> Vec<Diagnosis> {
     let mut found = Vec::new();
-    if let Err(error) = check(api, &mut found).await {
+    if let Err(error) = check(api, needs_webhooks, &mut found).await {
         found.push(Diagnosis::Broken { problem: error.to_string(), remedy: "See docs/gitea.md.".into() });
     }
     found
 }
 
-async fn check(api: &Api, found: &mut Vec<Diagnosis>) -> Result<()> {
+async fn check(api: &Api, needs_webhooks: bool, found: &mut Vec<Diagnosis>) -> Result<()> {
     found.push(version(api).await?);
     let bot: wire::User = api.get("read the bot's account", "user").read().await?;
     found.push(scopes(api, &bot.login).await?);
@@ -48,7 +48,7 @@ async fn check(api: &Api, found: &mut Vec<Diagnosis>) -> Result<()> {
         });
     }
     for repo in repos.iter().take(MAX_REPOSITORIES) {
-        found.push(repository(api, repo).await?);
+        found.push(repository(api, repo, needs_webhooks).await?);
     }
     if repos.len() > MAX_REPOSITORIES {
         found.push(Diagnosis::Warning {
@@ -83,7 +83,7 @@ async fn version(api: &Api) -> Result<Diagnosis> {
 
 /// A token cannot list its scopes. But Gitea checks them before it looks for the repository, so a
 /// write to one that cannot exist gets 403 without the scope and 404 with it.
-async fn scopes(api: &Api, login: &str) -> Result<Diagnosis> {
+pub async fn scopes(api: &Api, login: &str) -> Result<Diagnosis> {
     let mut missing = Vec::new();
     for (scope, path) in [("`write:repository`", "repos/-/-/pulls"), ("`write:issue`", "repos/-/-/issues")] {
         match api.post("check the token's scopes", path, json!({})).done().await {
@@ -103,7 +103,7 @@ async fn scopes(api: &Api, login: &str) -> Result<Diagnosis> {
     })
 }
 
-async fn repository(api: &Api, repo: &wire::Repo) -> Result<Diagnosis> {
+async fn repository(api: &Api, repo: &wire::Repo, needs_webhook: bool) -> Result<Diagnosis> {
     let name = &repo.full_name;
     if !repo.permissions.admin {
         return Ok(Diagnosis::Broken {
@@ -117,7 +117,11 @@ async fn repository(api: &Api, repo: &wire::Repo) -> Result<Diagnosis> {
             return Ok(Diagnosis::Broken { problem, remedy: JOIN_TEAM.into() });
         }
     }
-    webhook(api, repo).await
+    if needs_webhook {
+        webhook(api, repo).await
+    } else {
+        Ok(Diagnosis::Good(format!("{name} has the bot as an admin.")))
+    }
 }
 
 async fn webhook(api: &Api, repo: &wire::Repo) -> Result<Diagnosis> {
@@ -135,9 +139,7 @@ async fn webhook(api: &Api, repo: &wire::Repo) -> Result<Diagnosis> {
         },
         None => Diagnosis::Warning {
             problem: format!("{name} has no webhook whose URL ends in {route}."),
-            remedy: "Add one in its Settings > Webhooks, unless its owner or the whole site has one, which the bot \
-                cannot see."
-                .into(),
+            remedy: format!("Run `forgecrew connect {name} --url URL`, unless its owner or the whole site has one."),
         },
     })
 }

@@ -1,6 +1,7 @@
 //! Gitea, through its REST API and its webhooks. `docs/gitea.md` tells an operator how to set it up.
 
 mod api;
+mod connect;
 mod diagnose;
 mod roles;
 #[cfg(test)]
@@ -9,38 +10,41 @@ mod webhook;
 mod wire;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
-use jiff::Timestamp;
 use reqwest::{Method, StatusCode};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
 use self::api::Api;
-use super::{BadSignature, Check, Comment, Forge, ForgeEvent, LabelAdded, NewPull, Pull, Repository, Result, Thread};
+use super::{
+    BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, Listing, NewPull, Pull, Repository,
+    Result, Review, Thread, ThreadText, Touched, rest, signature,
+};
+use crate::domain::command::LABEL_COLOUR;
 use crate::domain::failure::Diagnosis;
 use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
-use crate::domain::outgoing::Outgoing;
+use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
+use crate::domain::run::Head;
 use crate::repo::Remote;
 
 /// Gitea has no limit of its own. This is GitHub's, and already more than anyone reads in a thread.
 const TEXT_LIMIT: usize = 65_536;
-/// How far the date of a label's timeline entry may be from the date in its webhook.
-const LABEL_SLACK_SECONDS: i64 = 2;
-const LABEL_COLOUR: &str = "#8250df";
+const PROGRESS_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Gitea {
     api: Api,
-    webhook_secret: SecretString,
+    webhook_secret: Option<SecretString>,
     bot: OnceCell<Account>,
 }
 
 impl Gitea {
-    pub fn new(name: &str, url: &str, token: SecretString, webhook_secret: SecretString) -> Self {
+    pub fn new(name: &str, url: &str, token: SecretString, webhook_secret: Option<SecretString>) -> Self {
         Self { api: Api::new(name, url, token), webhook_secret, bot: OnceCell::new() }
     }
 
@@ -76,16 +80,21 @@ impl Gitea {
 
 #[async_trait]
 impl Forge for Gitea {
-    fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Option<ForgeEvent>, BadSignature> {
-        webhook::verify(self.webhook_secret.expose_secret(), headers, body)?;
-        Ok(webhook::read(&self.api.name, headers, body))
+    fn habits(&self) -> Habits {
+        let takes_webhooks = self.webhook_secret.is_some();
+        Habits { idiom: Idiom::Github, text_limit: TEXT_LIMIT, progress_delay: PROGRESS_DELAY, takes_webhooks }
     }
 
-    fn text_limit(&self) -> usize {
-        TEXT_LIMIT
+    fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {
+        signature::hub(self.webhook_secret.as_ref(), headers, body)?;
+        Ok(webhook::read(&self.api.name, headers, body).into_iter().collect())
     }
 
-    async fn bot(&self) -> Result<Account> {
+    fn email(&self, account: &Account) -> String {
+        format!("{}@noreply.{}", account.login.to_lowercase(), rest::host(&self.api.url))
+    }
+
+    async fn bot(&self, _: &RepoId) -> Result<Account> {
         let read = || async { Ok(self.api.get("read the bot's account", "user").read::<wire::User>().await?.into()) };
         self.bot.get_or_try_init(read).await.cloned()
     }
@@ -107,16 +116,16 @@ impl Forge for Gitea {
     }
 
     async fn thread(&self, repo: &RepoId, thread: ThreadId) -> Result<Thread> {
-        let path = self.locate(repo).await?.path(&format!("issues/{}", thread.number()));
+        let kind = if matches!(thread, ThreadId::Pull(_)) { "pulls" } else { "issues" };
+        let path = self.locate(repo).await?.path(&format!("{kind}/{}", thread.number()));
         let issue: wire::Issue = self.api.get(&format!("read {thread}"), &path).read().await?;
-        Ok(Thread {
-            title: issue.title.into(),
-            body: issue.body.into(),
-            author: issue.author.into(),
-            open: issue.state == "open",
-            url: issue.html_url,
-            head_ref: issue.pull_request.map(|_| format!("refs/pull/{}/head", issue.number)),
-        })
+        let ThreadText { title, body } = issue.text();
+        let head = issue.head.zip(issue.base).map(|(head, base)| Head {
+            commit: CommitId::new(head.sha),
+            reference: format!("refs/pull/{}/head", issue.number),
+            base: base.label,
+        });
+        Ok(Thread { title, body, author: issue.author.into(), open: issue.state == "open", head })
     }
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
@@ -126,38 +135,36 @@ impl Forge for Gitea {
         Ok(comments.into_iter().map(Comment::from).collect())
     }
 
-    async fn labels_added(
-        &self,
-        repo: &RepoId,
-        thread: ThreadId,
-        by: &Account,
-        second: i64,
-    ) -> Result<Vec<LabelAdded>> {
-        let Ok(since) = Timestamp::from_second(second.saturating_sub(LABEL_SLACK_SECONDS)) else {
-            return Ok(Vec::new());
-        };
-        let path = self.thread_path(repo, thread, "timeline").await?;
+    async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>> {
+        let (path, purpose) =
+            (self.thread_path(repo, thread, "timeline").await?, format!("read the timeline of {thread}"));
         let entries: Vec<wire::Entry> =
-            self.api.get(&format!("read the timeline of {thread}"), &path).query("since", since).list().await?;
+            self.api.get(&purpose, &path).query("since", rest::timestamp(since)).list().await?;
 
         // Only a label's last entry counts: after any other, the label was taken off again.
-        let last: HashMap<u64, &wire::Entry> =
-            entries.iter().filter_map(|entry| Some((entry.label.as_ref()?.id, entry))).collect();
-        let mut added: Vec<LabelAdded> = last
-            .into_values()
-            .filter(|entry| entry.body == "1")
-            .filter(|entry| entry.user.as_ref().is_some_and(|user| user.is(&by.id)))
-            .filter(|entry| (entry.created_at.as_second() - second).abs() <= LABEL_SLACK_SECONDS)
+        let last: HashMap<u64, wire::Entry> =
+            entries.into_iter().filter_map(|it| Some((it.label.as_ref()?.id, it))).collect();
+        let additions = last.into_values().filter(|entry| entry.body == "1" && entry.created_at.as_second() >= since);
+        let mut added: Vec<_> = additions
             .filter_map(|entry| {
-                Some(LabelAdded {
-                    key: format!("{}:{repo}/{thread}/label/{}", self.api.name, entry.id),
-                    label: entry.label.as_ref()?.name.clone(),
-                    at: Moment { second: entry.created_at.as_second(), order: entry.id },
-                })
+                let at = Moment { second: entry.created_at.as_second(), order: entry.id };
+                Some(LabelAdded { key: entry.id.to_string(), label: entry.label?.name, by: entry.user?.into(), at })
             })
             .collect();
         added.sort_by_key(|label| label.at);
         Ok(added)
+    }
+
+    async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>> {
+        let path = self.locate(repo).await?.path(&format!("pulls/{pull}/reviews"));
+        let reviews: Vec<wire::Review> =
+            self.api.get(&format!("read the reviews of pull/{pull}"), &path).list().await?;
+        let submitted =
+            reviews.into_iter().filter(|it| ["APPROVED", "REQUEST_CHANGES", "COMMENT"].contains(&it.state.as_str()));
+        let read = |it: wire::Review| {
+            wire::review(it.author.into(), it.state == "APPROVED", it.commit_id, it.body, it.submitted_at.as_second())
+        };
+        Ok(submitted.map(read).collect())
     }
 
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
@@ -225,7 +232,7 @@ impl Forge for Gitea {
     }
 
     async fn find_pull(&self, repo: &RepoId, branch: &str) -> Result<Option<Pull>> {
-        let (bot, repo) = (self.bot().await?, self.locate(repo).await?);
+        let (bot, repo) = (self.bot(repo).await?, self.locate(repo).await?);
         // Gitea answers 404 for the pull requests of a repository with no commit.
         if repo.empty {
             return Ok(None);
@@ -254,18 +261,35 @@ impl Forge for Gitea {
     }
 
     /// Gitea has no check runs. Of a commit's statuses with one name, it shows and counts the last.
-    async fn set_check(&self, repo: &RepoId, commit: &CommitId, check: &Check) -> Result<()> {
-        let path = self.locate(repo).await?.path(&format!("statuses/{commit}"));
-        let status = json!({
-            "context": check.name,
-            "state": if check.passed { "success" } else { "failure" },
-            "description": check.summary.as_str(),
-            "target_url": check.url,
-        });
+    async fn set_check(&self, repo: &RepoId, check: &Check) -> Result<()> {
+        let path = self.locate(repo).await?.path(&format!("statuses/{}", check.commit));
+        let status = check.as_status();
         self.api.post(&format!("set the check `{}`", check.name), &path, status).done().await
     }
 
+    async fn repositories(&self) -> Result<Vec<Listing>> {
+        let repos: Vec<wire::Repo> = self.api.get("list the bot's repositories", "user/repos").list().await?;
+        Ok(repos.iter().filter(|repo| repo.permissions.push && !repo.archived).map(wire::Repo::listing).collect())
+    }
+
+    async fn touched(&self, repo: &RepoId, since: i64) -> Result<Vec<Touched>> {
+        let path = self.locate(repo).await?.path("issues");
+        let call = self.api.get("list the threads that have changed", &path).query("state", "all");
+        let issues: Vec<wire::Issue> = call.query("since", rest::timestamp(since)).list().await?;
+        let touched = |issue: wire::Issue| Touched {
+            thread: issue.thread(),
+            text: issue.text(),
+            opened: Some(issue.created_at.as_second()),
+            author: issue.author.into(),
+        };
+        Ok(issues.into_iter().map(touched).collect())
+    }
+
+    async fn connect(&self, name: &str, webhook: Option<&str>) -> Result<Connected> {
+        connect::run(&self.api, name, webhook.zip(self.webhook_secret.as_ref())).await
+    }
+
     async fn diagnose(&self) -> Vec<Diagnosis> {
-        diagnose::run(&self.api).await
+        diagnose::run(&self.api, self.webhook_secret.is_some()).await
     }
 }

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use sha2::{Digest, Sha256};
 
 use super::api::Listed;
-use crate::domain::ids::{AccountId, CommentId, Moment};
+use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::people::Account;
-use crate::forge;
+use crate::forge::{self, Listing, ThreadText};
 
 #[derive(Deserialize)]
 pub struct User {
@@ -56,6 +57,10 @@ pub struct Repo {
 }
 
 impl Repo {
+    pub fn listing(&self) -> Listing {
+        Listing { id: RepoId::new(self.id), name: self.full_name.clone() }
+    }
+
     pub fn path(&self, rest: &str) -> String {
         format!("repos/{}/{rest}", self.full_name)
     }
@@ -91,7 +96,6 @@ pub struct Issue {
     #[serde(flatten)]
     pub author: Authorship,
     pub state: String,
-    pub html_url: String,
     pub labels: Option<Vec<Label>>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -99,6 +103,45 @@ pub struct Issue {
     pub pull_request: Option<IgnoredAny>,
     /// Set where it comes in its own form.
     pub head: Option<Head>,
+    pub base: Option<Head>,
+}
+
+impl Issue {
+    pub fn thread(&self) -> ThreadId {
+        let is_pull = self.pull_request.is_some() || self.head.is_some();
+        if is_pull { ThreadId::Pull(self.number) } else { ThreadId::Issue(self.number) }
+    }
+
+    pub fn text(&self) -> ThreadText {
+        ThreadText { title: self.title.as_str().into(), body: self.body.as_str().into() }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Review {
+    pub id: u64,
+    #[serde(flatten)]
+    pub author: Authorship,
+    pub state: String,
+    pub body: String,
+    pub commit_id: String,
+    pub submitted_at: Timestamp,
+}
+
+/// A webhook gives a review no id, so it is known by what it says. The same words on one commit count once.
+pub fn review(author: Account, approved: bool, commit: String, body: String, second: i64) -> forge::Review {
+    forge::Review {
+        key: format!("{}/{}", author.id, digest(&format!("{approved} {commit} {}", body.trim()))),
+        author,
+        approved,
+        commit: (!commit.is_empty()).then(|| CommitId::new(commit)),
+        body: body.into(),
+        at: Moment::unordered(second),
+    }
+}
+
+pub fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
 }
 
 #[derive(Deserialize)]
@@ -131,6 +174,7 @@ pub struct Comment {
     pub body: String,
     pub html_url: String,
     pub created_at: Timestamp,
+    pub updated_at: Option<Timestamp>,
 }
 
 impl From<Comment> for forge::Comment {
@@ -141,6 +185,7 @@ impl From<Comment> for forge::Comment {
             body: comment.body.into(),
             url: comment.html_url,
             at: Moment { second: comment.created_at.as_second(), order: comment.id },
+            edited: comment.updated_at > Some(comment.created_at),
         }
     }
 }
@@ -188,4 +233,4 @@ macro_rules! listed {
     )*};
 }
 
-listed!(User.id, Repo.id, Pull.number, Comment.id, Entry.id, Label.id, Attachment.id, Hook.id);
+listed!(User.id, Repo.id, Issue.number, Review.id, Pull.number, Comment.id, Entry.id, Label.id, Attachment.id, Hook.id);

@@ -6,17 +6,19 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
 use jiff::Timestamp;
 
 use super::{
-    BadSignature, Check, Comment, Forge, ForgeError, ForgeEvent, LabelAdded, NewPull, Pull, Repository, Result, Thread,
+    BadSignature, Check, Comment, Connected, Forge, ForgeError, ForgeEvent, Habits, LabelAdded, Listing, NewPull, Pull,
+    Repository, Result, Review, Thread, Touched,
 };
 use crate::domain::failure::Diagnosis;
-use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
-use crate::domain::outgoing::Outgoing;
+use crate::domain::ids::{AccountId, CommentId, Moment, RepoId, ThreadId};
+use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::text::Text;
 use crate::repo::Remote;
@@ -50,15 +52,19 @@ fn account(login: &str) -> Account {
 
 #[async_trait]
 impl Forge for Local {
-    fn receive(&self, _: &HeaderMap, _: &[u8]) -> std::result::Result<Option<ForgeEvent>, BadSignature> {
+    fn habits(&self) -> Habits {
+        Habits { idiom: Idiom::Github, text_limit: TEXT_LIMIT, progress_delay: Duration::ZERO, takes_webhooks: false }
+    }
+
+    fn receive(&self, _: &HeaderMap, _: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {
         Err(BadSignature)
     }
 
-    fn text_limit(&self) -> usize {
-        TEXT_LIMIT
+    fn email(&self, account: &Account) -> String {
+        format!("{}@noreply.invalid", account.login)
     }
 
-    async fn bot(&self) -> Result<Account> {
+    async fn bot(&self, _: &RepoId) -> Result<Account> {
         Ok(account("forgecrew"))
     }
 
@@ -89,19 +95,23 @@ impl Forge for Local {
     /// The task comes from the command line, so the thread has no text of its own.
     async fn thread(&self, _: &RepoId, _: ThreadId) -> Result<Thread> {
         let (title, body) = (Text::default(), Text::default());
-        Ok(Thread { title, body, author: account("you"), open: true, url: String::new(), head_ref: None })
+        Ok(Thread { title, body, author: account("you"), open: true, head: None })
     }
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
         Ok(self.memory().comments.get(&(repo.clone(), thread)).cloned().unwrap_or_default())
     }
 
-    async fn labels_added(&self, _: &RepoId, _: ThreadId, _: &Account, _: i64) -> Result<Vec<LabelAdded>> {
+    async fn labels_added(&self, _: &RepoId, _: ThreadId, _: i64) -> Result<Vec<LabelAdded>> {
+        Ok(Vec::new())
+    }
+
+    async fn reviews(&self, _: &RepoId, _: u64) -> Result<Vec<Review>> {
         Ok(Vec::new())
     }
 
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
-        let (author, now) = (self.bot().await?, Timestamp::now());
+        let (author, now) = (self.bot(repo).await?, Timestamp::now());
         let mut memory = self.memory();
         // Taken from the clock, so that an id which a resumed run remembers never names a new comment.
         let order = now.as_microsecond().unsigned_abs().max(memory.last_comment + 1);
@@ -112,6 +122,7 @@ impl Forge for Local {
             body: body.as_str().into(),
             url: String::new(),
             at: Moment { second: now.as_second(), order },
+            edited: false,
         };
         memory.comments.entry((repo.clone(), thread)).or_default().push(comment.clone());
         Ok(comment)
@@ -127,10 +138,6 @@ impl Forge for Local {
         Ok(())
     }
 
-    async fn attach(&self, _: &RepoId, _: ThreadId, _: &str, _: &Outgoing) -> Result<Option<String>> {
-        Ok(None)
-    }
-
     // A terminal has no place for reactions, labels or checks. It shows the run's log, which holds the same facts.
 
     async fn acknowledge(&self, _: &RepoId, _: ThreadId, _: &CommentId) -> Result<()> {
@@ -141,7 +148,7 @@ impl Forge for Local {
         Ok(())
     }
 
-    async fn set_check(&self, _: &RepoId, _: &CommitId, _: &Check) -> Result<()> {
+    async fn set_check(&self, _: &RepoId, _: &Check) -> Result<()> {
         Ok(())
     }
 
@@ -153,6 +160,20 @@ impl Forge for Local {
         let pulls = &mut self.memory().pulls;
         let next = Pull { number: pulls.len() as u64 + 1, url: None };
         Ok(pulls.entry((repo.clone(), pull.branch.clone())).or_insert(next).clone())
+    }
+
+    // Nothing happens here but through the terminal, so there is nothing to poll or to connect.
+
+    async fn repositories(&self) -> Result<Vec<Listing>> {
+        Ok(Vec::new())
+    }
+
+    async fn touched(&self, _: &RepoId, _: i64) -> Result<Vec<Touched>> {
+        Ok(Vec::new())
+    }
+
+    async fn connect(&self, name: &str, _: Option<&str>) -> Result<Connected> {
+        Err(ForgeError::Refused(format!("{name} is on disk, and `forgecrew run` needs no connecting.")))
     }
 
     /// There is no connection and no token to check.

@@ -1,11 +1,12 @@
 //! Deliveries and the outbox.
 
 use super::*;
-use crate::domain::write::Write;
+use crate::domain::write::{Post, Write};
 
 on_both!(
     a_threads_writes_keep_their_order_and_hold_up_no_other,
     only_an_untried_comment_is_replaced,
+    progress_waits_to_be_replaced_and_holds_up_nothing,
     an_event_is_new_once
 );
 
@@ -61,6 +62,22 @@ async fn only_an_untried_comment_is_replaced(place: Place) {
     tx.commit().await.unwrap();
 
     take(&store, Some(comment("status", "3"))).await;
+}
+
+async fn progress_waits_to_be_replaced_and_holds_up_nothing(place: Place) {
+    let store = place.open().await;
+    let progress =
+        |text: &str| Write::Comment(Post { key: "status".into(), text: text.into(), notify: None, can_wait: true });
+    let mut tx = store.begin().await.unwrap();
+    tx.write_or_hold(&address(1), &[progress("1"), comment("reply", ""), progress("2")], Duration::MAX).await.unwrap();
+    tx.commit().await.unwrap();
+    let reply = take(&store, Some(comment("reply", ""))).await.unwrap();
+    fail(&store, &reply, None).await.unwrap();
+    take(&store, None).await;
+
+    write(&store, 1, &[comment("status", "waiting"), progress("3")]).await;
+
+    take(&store, Some(progress("3"))).await;
 }
 
 async fn an_event_is_new_once(place: Place) {

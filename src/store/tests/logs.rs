@@ -12,6 +12,7 @@ on_both!(
     erased_text_is_gone_and_the_chain_verifies,
     what_each_release_stored_opens_whole,
     a_newer_schema_is_refused,
+    credentials_open_only_with_their_key,
 );
 
 /// What a database held at each schema, as `{"table": ..., "row": ...}` lines. Never edited once released.
@@ -70,7 +71,20 @@ async fn erased_text_is_gone_and_the_chain_verifies(place: Place) {
 
 async fn what_each_release_stored_opens_whole(place: Place) {
     let store = place.open().await;
-    for table in ["migrations", "logs", "events", "blobs", "packs", "runs", "inbox", "jobs", "seen", "posts"] {
+    for table in [
+        "migrations",
+        "logs",
+        "events",
+        "blobs",
+        "packs",
+        "runs",
+        "inbox",
+        "jobs",
+        "seen",
+        "posts",
+        "cursors",
+        "credentials",
+    ] {
         execute(&store, &format!("DROP TABLE {table}")).await;
     }
 
@@ -113,4 +127,20 @@ async fn a_newer_schema_is_refused(place: Place) {
     let (store, _) = tokio::join!(place.open(), place.open());
     execute(&store, "INSERT INTO migrations (version) VALUES (1000)").await;
     assert!(matches!(place.open_with(Duration::ZERO).await, Err(StoreError::Newer(_))));
+}
+
+async fn credentials_open_only_with_their_key(place: Place) {
+    let store = place.open().await;
+    let key = |given: Option<&str>| SecretKey::new(given.map(Into::into), place.folder.path());
+    store.seal("a", &"in the file's key", &key(None)).await.unwrap();
+    store.seal("b", &"in the given key", &key(Some("given"))).await.unwrap();
+    assert!(store.seal("a", &"another", &key(None)).await.is_err());
+
+    let open = async |name, given| store.unseal::<String>(name, &key(given)).await.map_err(|error| error.to_string());
+    assert_eq!(open("a", None).await, Ok(Some("in the file's key".into())));
+    assert_eq!(open("b", Some("given\r\n")).await, Ok(Some("in the given key".into())));
+    assert_eq!(open("c", None).await, Ok(None));
+    assert!(open("b", None).await.is_err_and(|error| error.contains("FORGECREW_SECRET_KEY")));
+    execute(&store, "UPDATE credentials SET name = 'c' WHERE name = 'a'").await;
+    assert!(open("c", None).await.is_err(), "what was sealed for one forge opens for another");
 }

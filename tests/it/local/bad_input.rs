@@ -82,7 +82,6 @@ async fn an_unreachable_model_fails_the_run_and_loses_nothing() {
 async fn serve_refuses_to_start_without_what_it_needs() {
     let mut desk = Desk::new([]).await;
     let (url, serve) = (desk.bot.url(), ["serve", "--listen", "127.0.0.1:0"]);
-    desk.bot.cli(&serve).await.says(2, &["[forges.NAME]"]);
     desk.bot.configure(&format!(
         "forges.work = {{ kind = 'gitea', url = '{url}', token_env = 'T', webhook_secret_env = 'S' }}"
     ));

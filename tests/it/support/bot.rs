@@ -168,11 +168,16 @@ impl Bot {
 
     /// Starts `serve`, and returns once it is ready.
     pub async fn serve(&mut self) {
+        self.launch("readyz").await;
+    }
+
+    /// Starts `serve`, and returns once this route answers.
+    pub async fn launch(&mut self, route: &str) {
         assert!(self.server.is_none(), "`serve` is running already");
         let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
         let mut command = self.command(&["serve", "--listen", &format!("127.0.0.1:{}", self.port)]);
         let mut server = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        let (http, readyz) = (http(), format!("{}/readyz", self.url()));
+        let (http, readyz) = (http(), format!("{}/{route}", self.url()));
         until("`serve` to be ready", async || {
             assert_eq!(server.try_wait().unwrap(), None, "`serve` ended");
             http.get(&readyz)

@@ -1,11 +1,10 @@
 //! A new private repository on the Gitea of `FORGECREW_TEST_GITEA_URL`, with a person of each role.
 
-use std::cell::Cell;
-
-use regex::Regex;
+use async_trait::async_trait;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 
+use super::host::{self, Access, Comment, Host, Number, PullRequest};
 use super::project::{Files, Project};
 use super::util::{http, required, unique, until};
 
@@ -142,50 +141,161 @@ impl Repo {
 
     /// Commits `files` on top of this helper's last commit, pushes that to `branch`, and gives its id.
     pub async fn push(&self, branch: &str, files: Files<'_>) -> String {
-        let commit = self.clone.commit(files);
-        self.git("push", &format!("HEAD:refs/heads/{branch}")).await;
+        let (commit, (url, options)) = (self.clone.commit(files), self.remote().await);
+        self.clone.git(&[&options[0], &options[1], "push", &url, &format!("HEAD:refs/heads/{branch}")]);
         commit
     }
 
-    /// Every path of a branch, with its mode and object.
-    pub async fn tree(&self, branch: &str) -> String {
-        self.git("fetch", &format!("refs/heads/{branch}")).await;
-        self.clone.tree("FETCH_HEAD")
-    }
-
-    pub async fn message(&self, branch: &str) -> String {
-        self.git("fetch", &format!("refs/heads/{branch}")).await;
-        self.clone.git(&["log", "-1", "--format=%B", "FETCH_HEAD"])
-    }
-
-    async fn git(&self, verb: &str, refspec: &str) {
-        let url = format!("{}/{}.git", self.site.url, text(&self.owner.get("").await["full_name"]));
-        let login = format!("http.extraHeader=Authorization: Bearer {}", self.site.token);
-        self.clone.git(&["-c", &login, verb, &url, refspec]);
-    }
-
-    pub async fn add_webhook(&self, url: &str, secret: &str, events: &[&str]) {
+    pub async fn add_webhook_for(&self, url: &str, secret: &str, events: &[&str]) {
         let config = json!({ "url": url, "content_type": "json", "secret": secret });
         self.owner.post("/hooks", json!({ "type": "gitea", "active": true, "events": events, "config": config })).await;
     }
 
-    pub async fn open_issue(&self, by: &Person, title: &str, body: &str) -> Thread {
-        self.thread(by.post("/issues", json!({ "title": title, "body": body })).await["number"].as_u64().unwrap())
+    fn person(&self, who: &host::Person) -> Person {
+        Person { id: who.id, login: who.login.clone(), ..self.owner.clone() }
     }
 
-    /// A developer reports the bug and writes `/crew fix`.
-    pub async fn start_fix(&self) -> Thread {
-        let issue = self.open_issue(&self.developer, "add() subtracts", "add(2, 3) gives -1.").await;
-        issue.comment(&self.developer, "/crew fix").await;
-        issue
+    async fn list(&self, on: Number, what: &str) -> Vec<Value> {
+        entries(&self.owner.get(&format!("/issues/{}/{what}", on.number)).await).cloned().collect()
+    }
+}
+
+fn comment(comment: &Value) -> Comment {
+    let (id, author) = (comment["id"].as_u64().unwrap(), comment["user"]["id"].as_u64().unwrap_or(0));
+    Comment { id, author, url: text(&comment["html_url"]), body: text(&comment["body"]) }
+}
+
+#[async_trait(?Send)]
+impl Host for Repo {
+    fn id(&self) -> u64 {
+        self.id
     }
 
-    pub fn thread(&self, number: u64) -> Thread {
-        Thread { number, bot: self.bot.clone(), owner: self.owner.clone(), read: Cell::new(0), card: Cell::new(0) }
+    fn url(&self) -> String {
+        self.site.url.clone()
     }
 
-    /// Open or not, newest first.
-    pub async fn pull_requests(&self) -> Vec<PullRequest> {
+    fn people(&self) -> [host::Person; 5] {
+        let people = [&self.bot, &self.owner, &self.maintainer, &self.developer, &self.viewer];
+        people.map(|person| host::Person { id: person.id, login: person.login.clone() })
+    }
+
+    async fn name(&self) -> String {
+        text(&self.owner.get("").await["full_name"])
+    }
+
+    async fn remote(&self) -> (String, Vec<String>) {
+        let login = format!("http.extraHeader=Authorization: Bearer {}", self.site.token);
+        (format!("{}/{}.git", self.site.url, self.name().await), vec!["-c".into(), login])
+    }
+
+    async fn access(&self) -> Access {
+        Access::Token(self.bot.token(SCOPES).await)
+    }
+
+    async fn add_webhook(&self, url: &str, secret: &str) {
+        self.add_webhook_for(url, secret, EVENTS).await;
+    }
+
+    async fn open_issue(&self, by: &host::Person, title: &str, body: &str) -> u64 {
+        self.person(by).post("/issues", json!({ "title": title, "body": body })).await["number"].as_u64().unwrap()
+    }
+
+    async fn open_pull(&self, by: &host::Person, branch: &str) -> u64 {
+        let new = json!({ "title": "A change", "head": branch, "base": "trunk" });
+        self.person(by).post("/pulls", new).await["number"].as_u64().unwrap()
+    }
+
+    async fn edit_issue(&self, by: &host::Person, issue: Number, body: &str) {
+        self.person(by).call(Method::PATCH, &format!("/issues/{}", issue.number), json!({ "body": body })).await;
+    }
+
+    async fn comment(&self, by: &host::Person, on: Number, body: &str) -> Comment {
+        comment(&self.person(by).post(&format!("/issues/{}/comments", on.number), json!({ "body": body })).await)
+    }
+
+    async fn edit_comment(&self, by: &host::Person, on: Number, id: u64, body: Option<&str>) {
+        // Gitea dates to the second, and an edit shows only by its later date.
+        let written =
+            self.list(on, "comments").await.into_iter().find(|it| it["id"] == id).unwrap()["created_at"].take();
+        let written = serde_json::from_value::<jiff::Timestamp>(written).unwrap().as_second();
+        until("the next second", async || {
+            (jiff::Timestamp::now().as_second() > written).then_some(()).ok_or(String::new())
+        })
+        .await;
+        let (method, body) =
+            body.map_or((Method::DELETE, Value::Null), |body| (Method::PATCH, json!({ "body": body })));
+        self.person(by).call(method, &format!("/issues/comments/{id}"), body).await;
+    }
+
+    async fn label(&self, by: &host::Person, on: Number, name: &str, present: bool) {
+        let known = entries(&self.owner.get("/labels").await).find(|label| label["name"] == name).cloned();
+        let label = match known {
+            Some(label) => label,
+            None => self.owner.post("/labels", json!({ "name": name, "color": "#cccccc" })).await,
+        };
+        let path = format!("/issues/{}/labels", on.number);
+        match present {
+            true => self.person(by).post(&path, json!({ "labels": [label["id"]] })).await,
+            false => self.person(by).call(Method::DELETE, &format!("{path}/{}", label["id"]), Value::Null).await,
+        };
+    }
+
+    async fn review(&self, by: &host::Person, on: Number, body: &str) {
+        self.person(by)
+            .post(&format!("/pulls/{}/reviews", on.number), json!({ "event": "APPROVED", "body": body }))
+            .await;
+    }
+
+    async fn merge(&self, pull: u64) {
+        let path = format!("/pulls/{pull}");
+        until("the pull request to be mergeable", async || {
+            Some(self.owner.get(&path).await).filter(|pull| pull["mergeable"] == true).ok_or(String::new())
+        })
+        .await;
+        self.owner.post(&format!("{path}/merge"), json!({ "Do": "merge" })).await;
+    }
+
+    async fn demote(&self, person: &host::Person) {
+        self.owner
+            .call(Method::PUT, &format!("/collaborators/{}", person.login), json!({ "permission": "read" }))
+            .await;
+    }
+
+    async fn delete_account(&self, person: &host::Person) {
+        self.site.call(Method::DELETE, &format!("admin/users/{}", person.login), Value::Null).await;
+    }
+
+    async fn rename(&self, name: &str) {
+        self.owner.call(Method::PATCH, "", json!({ "name": name })).await;
+    }
+
+    async fn set_default_branch(&self, branch: &str) {
+        self.owner.call(Method::PATCH, "", json!({ "default_branch": branch })).await;
+    }
+
+    async fn comments(&self, on: Number) -> Vec<Comment> {
+        self.list(on, "comments").await.iter().map(comment).collect()
+    }
+
+    async fn labels(&self, on: Number) -> Vec<String> {
+        self.list(on, "labels").await.iter().map(|label| text(&label["name"])).collect()
+    }
+
+    async fn reactions(&self, _: Number, comment: u64) -> Vec<String> {
+        let reactions = self.owner.get(&format!("/issues/comments/{comment}/reactions")).await;
+        entries(&reactions).map(|reaction| text(&reaction["content"])).collect()
+    }
+
+    async fn is_open(&self, issue: u64) -> bool {
+        self.owner.get(&format!("/issues/{issue}")).await["state"] == "open"
+    }
+
+    async fn was_mentioned(&self, person: &host::Person) -> bool {
+        self.owner.get(&format!("/issues?state=all&mentioned_by={}", person.login)).await != json!([])
+    }
+
+    async fn pull_requests(&self) -> Vec<PullRequest> {
         let pull = |pull: &Value| PullRequest {
             number: pull["number"].as_u64().unwrap(),
             title: text(&pull["title"]),
@@ -198,164 +308,11 @@ impl Repo {
         entries(&self.owner.get("/pulls?state=all").await).map(pull).collect()
     }
 
-    /// Waits for there to be one.
-    pub async fn pull_request(&self) -> PullRequest {
-        until("a pull request", async || self.pull_requests().await.into_iter().next().ok_or("none".into())).await
-    }
-
-    /// As the owner, once Gitea has found that it can be merged.
-    pub async fn merge(&self, pull: &PullRequest) {
-        let path = format!("/pulls/{}", pull.number);
-        until("the pull request to be mergeable", async || {
-            Some(self.owner.get(&path).await).filter(|pull| pull["mergeable"] == true).ok_or(String::new())
-        })
-        .await;
-        self.owner.post(&format!("{path}/merge"), json!({ "Do": "merge" })).await;
-    }
-
-    /// Such as `crew/qa: success`, sorted.
-    pub async fn statuses(&self, commit: &str) -> Vec<String> {
+    async fn statuses(&self, commit: &str) -> Vec<String> {
         let combined = self.owner.get(&format!("/commits/{commit}/status")).await;
         let line = |status: &Value| format!("{}: {}", text(&status["context"]), text(&status["status"]));
         let mut lines: Vec<String> = entries(&combined["statuses"]).map(line).collect();
         lines.sort();
         lines
-    }
-
-    pub async fn branches(&self) -> Vec<String> {
-        entries(&self.owner.get("/branches").await).map(|branch| text(&branch["name"])).collect()
-    }
-
-    /// `revision` is a branch or a commit.
-    pub async fn file(&self, revision: &str, path: &str) -> String {
-        let revision: String = revision.bytes().map(|byte| format!("%{byte:02x}")).collect();
-        text(&self.owner.get(&format!("/raw/{path}?ref={revision}")).await)
-    }
-}
-
-#[derive(Debug)]
-pub struct PullRequest {
-    pub number: u64,
-    pub title: String,
-    pub body: String,
-    pub branch: String,
-    pub base: String,
-    pub head: String,
-    pub merged: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Comment {
-    pub id: u64,
-    pub url: String,
-    pub body: String,
-}
-
-impl Comment {
-    fn new(comment: &Value) -> Self {
-        Self { id: comment["id"].as_u64().unwrap(), url: text(&comment["html_url"]), body: text(&comment["body"]) }
-    }
-
-    /// What a reader sees: the body without its hidden markers.
-    pub fn text(&self) -> String {
-        Regex::new("(?s)<!--.*?-->").unwrap().replace_all(&self.body, "").trim().into()
-    }
-}
-
-/// An issue or a pull request.
-pub struct Thread {
-    pub number: u64,
-    bot: Person,
-    owner: Person,
-    /// The ids of the last comment that the test wrote or waited for, and of the last card.
-    read: Cell<u64>,
-    card: Cell<u64>,
-}
-
-impl Thread {
-    pub async fn comment(&self, by: &Person, body: &str) -> Comment {
-        let comment = Comment::new(&by.post(&self.path("comments"), json!({ "body": body })).await);
-        self.read.set(comment.id);
-        comment
-    }
-
-    /// Comments, and waits for the answer.
-    pub async fn say(&self, by: &Person, body: &str) -> String {
-        self.comment(by, body).await;
-        self.next_reply().await
-    }
-
-    /// Returns once the bot has dealt with all that happened here before, since it keeps a thread's order.
-    pub async fn settle(&self) {
-        let word = format!("x{}", unique());
-        self.comment(&self.owner, &format!("/crew {word}")).await;
-        self.reply_containing(&word).await;
-    }
-
-    /// Creates the label if the repository lacks it.
-    pub async fn label(&self, by: &Person, name: &str) {
-        if !entries(&self.owner.get("/labels").await).any(|label| label["name"] == name) {
-            self.owner.post("/labels", json!({ "name": name, "color": "#cccccc" })).await;
-        }
-        by.post(&self.path("labels"), json!({ "labels": [name] })).await;
-    }
-
-    pub async fn unlabel(&self, by: &Person, name: &str) {
-        let labels = self.owner.get(&self.path("labels")).await;
-        let id = &entries(&labels).find(|label| label["name"] == name).expect("the thread lacks that label")["id"];
-        by.call(Method::DELETE, &self.path(&format!("labels/{id}")), Value::Null).await;
-    }
-
-    /// `verdict` is `APPROVED`, `REQUEST_CHANGES` or `COMMENT`.
-    pub async fn review(&self, by: &Person, verdict: &str, body: &str) {
-        by.post(&format!("/pulls/{}/reviews", self.number), json!({ "event": verdict, "body": body })).await;
-    }
-
-    pub async fn labels(&self) -> Vec<String> {
-        entries(&self.owner.get(&self.path("labels")).await).map(|label| text(&label["name"])).collect()
-    }
-
-    pub async fn reactions(&self, comment: u64) -> Vec<String> {
-        let reactions = self.owner.get(&format!("/issues/comments/{comment}/reactions")).await;
-        entries(&reactions).map(|reaction| text(&reaction["content"])).collect()
-    }
-
-    /// The bot's comments as they stand, oldest first.
-    pub async fn replies(&self) -> Vec<Comment> {
-        let comments = self.owner.get(&self.path("comments")).await;
-        entries(&comments).filter(|comment| comment["user"]["id"] == self.bot.id).map(Comment::new).collect()
-    }
-
-    /// Waits for the bot's first comment after the last one that the test wrote or waited for.
-    pub async fn next_reply(&self) -> String {
-        self.await_reply("the bot's next reply", |reply| reply.id > self.read.get()).await.text()
-    }
-
-    /// Waits for any comment of the bot to hold `words`, if only by an edit.
-    pub async fn reply_containing(&self, words: &str) -> String {
-        self.await_reply(&format!("a reply containing {words:?}"), |reply| reply.body.contains(words)).await.text()
-    }
-
-    /// Waits for a card that the test has not seen yet.
-    pub async fn card(&self) -> String {
-        let is_new_card = |reply: &Comment| reply.id > self.card.get() && reply.body.contains("/crew deny");
-        let card = self.await_reply("a card", is_new_card).await;
-        self.card.set(card.id);
-        card.text()
-    }
-
-    async fn await_reply(&self, awaited: &str, fits: impl Fn(&Comment) -> bool) -> Comment {
-        let reply = until(awaited, async || {
-            let replies = self.replies().await;
-            let shown = || replies.iter().map(|reply| format!("--- {}\n{}\n", reply.url, reply.body)).collect();
-            replies.iter().find(|reply| fits(reply)).cloned().ok_or_else(shown)
-        })
-        .await;
-        self.read.set(self.read.get().max(reply.id));
-        reply
-    }
-
-    fn path(&self, rest: &str) -> String {
-        format!("/issues/{}/{rest}", self.number)
     }
 }

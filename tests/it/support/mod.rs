@@ -2,10 +2,14 @@
 
 pub mod bot;
 pub mod desk;
+pub mod fake;
 pub mod gitea;
+pub mod host;
 pub mod model;
 pub mod project;
 pub mod reply;
+pub mod repo;
+pub mod samples;
 pub mod scenario;
 pub mod terminal;
 pub mod util;

@@ -1,20 +1,33 @@
-//! `forgecrew serve`, a Gitea repository and a scripted model, wired together.
+//! `forgecrew serve`, a repository on a forge and a scripted model, wired together.
+
+use std::fs;
 
 use super::bot::{Bot, Database};
-use super::gitea::{EVENTS, Repo, SCOPES};
+use super::host::{Access, Kind};
 use super::model::{Model, Script};
 use super::project::{Files, PYTHON};
+use super::repo::Repo;
 use super::util::unique;
 use super::wire::{Tap, tapped};
 
 /// By default, the Python project, SQLite and bubblewrap.
 pub struct Scenario<'a> {
+    kind: Kind,
     script: Script,
     files: Vec<(&'a str, &'a str)>,
     database: Database,
     settings: Vec<&'a str>,
     tap: Option<Tap>,
-    webhook: Option<String>,
+    webhook: Webhook,
+}
+
+enum Webhook {
+    ToTheBot,
+    To(String),
+    /// The bot has a secret, and the repository no webhook yet.
+    Unset,
+    /// The bot has no secret.
+    Never,
 }
 
 /// Dropping `bot` kills it, so borrow this where a pattern leaves `bot` out.
@@ -25,9 +38,9 @@ pub struct Running {
 }
 
 impl<'a> Scenario<'a> {
-    pub fn new(script: impl Into<Script>) -> Self {
-        let (script, files) = (script.into(), PYTHON.to_vec());
-        Self { script, files, database: Database::Sqlite, settings: Vec::new(), tap: None, webhook: None }
+    pub fn new(kind: Kind, script: impl Into<Script>) -> Self {
+        let (script, files, database) = (script.into(), PYTHON.to_vec(), Database::Sqlite);
+        Self { kind, script, files, database, settings: Vec::new(), tap: None, webhook: Webhook::ToTheBot }
     }
 
     /// In place of the Python project.
@@ -45,7 +58,7 @@ impl<'a> Scenario<'a> {
         Self { database, ..self }
     }
 
-    /// Lines for `forgecrew.toml`.
+    /// Lines for `forgecrew.toml`, where the forge is `work`.
     pub fn configure(mut self, lines: &'a str) -> Self {
         self.settings.push(lines);
         self
@@ -58,35 +71,50 @@ impl<'a> Scenario<'a> {
 
     /// The forge's deliveries go there, and not to the bot.
     pub fn webhook(self, url: String) -> Self {
-        Self { webhook: Some(url), ..self }
+        Self { webhook: Webhook::To(url), ..self }
+    }
+
+    pub fn unconnected(self) -> Self {
+        Self { webhook: Webhook::Unset, ..self }
+    }
+
+    pub fn polled(self) -> Self {
+        Self { webhook: Webhook::Never, ..self }.configure("forges.work.poll_seconds = 1")
     }
 
     pub async fn start(self) -> Running {
-        let (mut model, repo) = (Model::start(self.script).await, Repo::new(&self.files).await);
-        let mut url = repo.site.url.clone();
+        let (mut model, repo) = (Model::start(self.script).await, Repo::new(self.kind, &self.files).await);
+        let mut url = repo.url();
         if let Some(tap) = self.tap {
             (url, model.base_url) = (tapped(&url, tap.clone()).await, tapped(&model.base_url, tap).await);
         }
-        let (token, webhook_secret) = (repo.bot.token(SCOPES).await, unique() + &unique());
-        let mut bot = Bot::new(&model);
-        bot.env("WORK_TOKEN", &token);
-        bot.env("WORK_SECRET", &webhook_secret);
-        bot.configure(&format!(
-            r#"
-            sandbox.kind = "bubblewrap"
-            [forges.work]
-            kind = "gitea"
-            url = "{url}"
-            token_env = "WORK_TOKEN"
-            webhook_secret_env = "WORK_SECRET"
-            "#
-        ));
+        let (mut bot, secret) = (Bot::new(&model), unique() + &unique());
+        let kind = format!("{:?}", self.kind).replace("Token", "");
+        bot.configure(&format!("sandbox.kind = 'bubblewrap'\nforges.work = {{ kind = '{kind}', url = '{url}' }}"));
+        match repo.access().await {
+            Access::Token(token) => {
+                bot.env("WORK_TOKEN", &token);
+                bot.configure("forges.work.token_env = 'WORK_TOKEN'");
+            }
+            Access::App { id, pem } => {
+                fs::write(bot.config_file().with_file_name("app.pem"), pem).unwrap();
+                bot.configure(&format!("forges.work = {{ app_id = {id}, private_key_file = 'app.pem' }}"));
+            }
+        }
+        if !matches!(self.webhook, Webhook::Never) {
+            bot.env("WORK_SECRET", &secret);
+            bot.configure("forges.work.webhook_secret_env = 'WORK_SECRET'");
+        }
         bot.use_database(self.database).await;
         for lines in self.settings {
             bot.configure(lines);
         }
         bot.serve().await;
-        repo.add_webhook(&self.webhook.unwrap_or_else(|| bot.webhook_url()), &webhook_secret, EVENTS).await;
+        match self.webhook {
+            Webhook::ToTheBot => repo.add_webhook(&bot.webhook_url(), &secret).await,
+            Webhook::To(url) => repo.add_webhook(&url, &secret).await,
+            Webhook::Unset | Webhook::Never => {}
+        }
         Running { repo, bot, model }
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 
 /// Generous, since it is only ever spent on a test that fails.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Asks `probe` until it gives a value. Its error says what there is instead, for the panic.
 pub async fn until<T>(awaited: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {
@@ -43,7 +43,13 @@ pub fn unique() -> String {
 }
 
 pub fn http() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
+    reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .tls_certs_only([])
+        .timeout(PATIENCE)
+        .build()
+        .unwrap()
 }
 
 /// Serves on loopback until the test ends, and gives the URL.

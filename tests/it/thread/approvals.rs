@@ -1,22 +1,26 @@
 //! Cards, and who can answer them how.
 
-use reqwest::Method;
-use serde_json::json;
-
 use super::{mend, quick_fix};
+use crate::support::host::Kind;
 use crate::support::model::Script;
 use crate::support::reply::{Hold, edit, report_blocked, report_done, run, write};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
+on_each_forge!(
+    an_approval_covers_what_its_card_showed,
+    labels_start_a_fix_and_approve_it,
+    a_ceiling_takes_a_maintainer_who_names_it_even_on_autopilot,
+    a_denial_sends_the_work_back_with_its_reason_or_else_ends_the_run,
+    always_saves_a_rule_that_can_be_seen_and_revoked,
+);
+
 const ASKS_FOR_PIP: &str = "[permissions]\nask = [\"python3 -m pip\", \"git log\"]";
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn an_approval_covers_what_its_card_showed() {
+async fn an_approval_covers_what_its_card_showed(kind: Kind) {
     let hold = Hold::default();
     let script = [run("git log -1").held(&hold), run("git log -2"), report_blocked("Enough.")];
-    let Running { repo, bot, .. } = Scenario::new(script).file(".crew/config.toml", ASKS_FOR_PIP).start().await;
+    let Running { repo, bot, .. } = Scenario::new(kind, script).file(".crew/config.toml", ASKS_FOR_PIP).start().await;
     let issue = repo.start_fix().await;
     hold.reached().await;
 
@@ -27,8 +31,7 @@ async fn an_approval_covers_what_its_card_showed() {
     issue.reply_containing("Nothing is waiting").await;
 
     // A role is read when its holder approves, and not when the run began.
-    let path = format!("/collaborators/{}", repo.developer.login);
-    repo.owner.call(Method::PUT, &path, json!({ "permission": "read" })).await;
+    repo.demote(&repo.developer).await;
     holds(&issue.say(&repo.developer, "/crew approve a1").await, &["takes write access"]);
 
     issue.comment(&repo.maintainer, "/crew approve a1").await;
@@ -40,10 +43,8 @@ async fn an_approval_covers_what_its_card_showed() {
     assert_eq!(commands.map(|event| &event["action"]["command"]).collect::<Vec<_>>(), ["git log -1"]);
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn labels_start_a_fix_and_approve_it() {
-    let Running { repo, bot, .. } = Scenario::new(quick_fix()).start().await;
+async fn labels_start_a_fix_and_approve_it(kind: Kind) {
+    let Running { repo, bot, .. } = Scenario::new(kind, quick_fix()).start().await;
     let issue = repo.open_issue(&repo.viewer, "add() subtracts", "").await;
 
     issue.label(&repo.developer, "crew").await;
@@ -56,16 +57,14 @@ async fn labels_start_a_fix_and_approve_it() {
     issue.settle().await;
     assert_eq!(issue.labels().await, ["crew"]);
 
-    issue.unlabel(&repo.developer, "crew").await;
+    repo.label(&repo.developer, issue.id, "crew", false).await;
     issue.settle().await;
     assert_eq!(bot.runs().await.len(), 1);
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn a_ceiling_takes_a_maintainer_who_names_it_even_on_autopilot() {
+async fn a_ceiling_takes_a_maintainer_who_names_it_even_on_autopilot(kind: Kind) {
     let script = [mend(), write(".gitea/workflows/ci.yml", "on: push\n"), report_done()];
-    let scenario = Scenario::new(script).file(".crew/config.toml", "autonomy = \"autopilot\"");
+    let scenario = Scenario::new(kind, script).file(".crew/config.toml", "autonomy = \"autopilot\"");
     let Running { repo, .. } = &scenario.start().await;
     let issue = repo.start_fix().await;
     holds(&issue.card().await, &["always needs a maintainer's approval", ".gitea/workflows/ci.yml"]);
@@ -81,11 +80,9 @@ async fn a_ceiling_takes_a_maintainer_who_names_it_even_on_autopilot() {
     holds(&repo.pull_request().await.body, &[&format!("{} approved publishing it", repo.maintainer.login)]);
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn a_denial_sends_the_work_back_with_its_reason_or_else_ends_the_run() {
+async fn a_denial_sends_the_work_back_with_its_reason_or_else_ends_the_run(kind: Kind) {
     let script = [mend(), report_done(), edit("add.py", "a + b", "b + a"), report_done()];
-    let Running { repo, model, .. } = &Scenario::new(script).start().await;
+    let Running { repo, model, .. } = &Scenario::new(kind, script).start().await;
     let issue = repo.start_fix().await;
     issue.card().await;
 
@@ -98,11 +95,9 @@ async fn a_denial_sends_the_work_back_with_its_reason_or_else_ends_the_run() {
     assert_eq!(repo.branches().await, ["trunk"]);
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn always_saves_a_rule_that_can_be_seen_and_revoked() {
+async fn always_saves_a_rule_that_can_be_seen_and_revoked(kind: Kind) {
     let script = Script::new([run("git log -1"), run("git log --oneline"), report_blocked("Enough.")]);
-    let Running { repo, bot, .. } = Scenario::new(script).file(".crew/config.toml", ASKS_FOR_PIP).start().await;
+    let Running { repo, bot, .. } = Scenario::new(kind, script).file(".crew/config.toml", ASKS_FOR_PIP).start().await;
     let issue = repo.start_fix().await;
     holds(&issue.card().await, &["also allows `git log` in this repository"]);
 

@@ -10,12 +10,19 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use super::story::{self, CALLS, place_of};
 use super::{mend, quick_fix};
 use crate::support::bot::{Bot, Database};
+use crate::support::host::Kind;
 use crate::support::model::Model;
 use crate::support::reply::{Hold, report_done};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::wire::{Passing, catcher, redeliver};
 
-/// Kills are this many moments apart. With fewer, three would fall in one step, which rightly fails a run.
+on_each_forge!(
+    a_write_whose_answer_is_lost_is_not_made_twice,
+    a_shutdown_leaves_the_run_for_the_next_start_and_is_no_crash,
+    a_card_can_be_answered_after_a_restart_with_no_caches,
+);
+
+/// Kills are this many moments apart.
 const STRIDE: usize = 11;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,8 +37,14 @@ struct Killer<'a> {
     bot: &'a mut Bot,
     model: &'a Model,
     loses_caches: bool,
-    /// At each kill, the replies in the log and the requests that the model had had.
-    marks: Vec<(usize, usize)>,
+    marks: Vec<Mark>,
+}
+
+/// How things stood at a kill.
+struct Mark {
+    progress: usize,
+    recorded_replies: usize,
+    requests: usize,
 }
 
 impl Killer<'_> {
@@ -40,14 +53,19 @@ impl Killer<'_> {
         if self.loses_caches {
             self.bot.lose_caches().await;
         }
-        self.marks.push((self.bot.events("model_replied").await.len(), self.model.requests().len()));
+        let recorded_replies = self.bot.events("model_replied").await.len();
+        self.marks.push(Mark {
+            progress: self.progress().await,
+            recorded_replies,
+            requests: self.model.requests().len(),
+        });
         self.bot.serve().await;
     }
 
     async fn at_writes(&mut self, mut tap: UnboundedReceiver<Passing>, first: usize) {
         for moment in 0.. {
             let passing = tap.recv().await.unwrap();
-            if moment % STRIDE != first {
+            if moment % STRIDE != first || self.deaths_at_this_step().await >= 2 {
                 passing.let_through();
                 continue;
             }
@@ -57,23 +75,33 @@ impl Killer<'_> {
     }
 
     async fn at_random(&mut self, seed: u8) {
-        const STEPS: [&str; 6] = ["prepared", "model_replied", "tool_finished", "tested", "committed", "published"];
-        let (mut random, mut progress) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]), None);
+        let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
         loop {
-            let events = self.bot.events("").await;
-            let steps = events.iter().filter(|event| STEPS.iter().any(|step| event["type"] == *step)).count();
+            let deaths = self.deaths_at_this_step().await;
             tokio::time::sleep(Duration::from_millis(random.next_u64() % 120)).await;
-            if progress.replace(steps) != Some(steps) {
+            if deaths == 0 {
                 self.kill().await;
             }
         }
     }
+
+    /// A third would rightly fail the run.
+    async fn deaths_at_this_step(&self) -> usize {
+        let progress = self.progress().await;
+        self.marks.iter().filter(|mark| mark.progress == progress).count()
+    }
+
+    async fn progress(&self) -> usize {
+        const STEPS: [&str; 7] =
+            ["prepared", "model_replied", "tool_finished", "tested", "committed", "action_answered", "published"];
+        self.bot.events("").await.iter().filter(|event| STEPS.iter().any(|step| event["type"] == *step)).count()
+    }
 }
 
-async fn survives(database: Database, loses_caches: bool, kills: Kills) {
-    println!("{database:?}, caches lost: {loses_caches}, {kills:?}");
+async fn survives(kind: Kind, database: Database, loses_caches: bool, kills: Kills) {
+    println!("{kind:?}, {database:?}, caches lost: {loses_caches}, {kills:?}");
     let ((tap, tapped), (webhook, caught)) = (mpsc::unbounded_channel(), catcher().await);
-    let scenario = Scenario::new(story::script()).database(database).tapped(tap).webhook(webhook);
+    let scenario = Scenario::new(kind, story::script()).database(database).tapped(tap).webhook(webhook);
     let Running { repo, mut bot, model } = scenario.start().await;
     let url = bot.webhook_url();
 
@@ -94,8 +122,8 @@ async fn survives(database: Database, loses_caches: bool, kills: Kills) {
 
     let marks = killer.marks;
     assert!(marks.len() >= 2, "it was killed {} times", marks.len());
-    for (recorded, requests) in marks {
-        assert!(model.requests()[requests..].iter().all(|request| place_of(request) >= recorded));
+    for Mark { recorded_replies, requests, .. } in marks {
+        assert!(model.requests()[requests..].iter().all(|request| place_of(request) >= recorded_replies));
     }
     assert_eq!(bot.events("model_replied").await.len(), CALLS);
     story::check(&repo, &issue).await;
@@ -105,19 +133,26 @@ async fn survives(database: Database, loses_caches: bool, kills: Kills) {
 #[tokio::test]
 #[ignore = "needs Gitea, PostgreSQL and bubblewrap"]
 async fn a_crash_costs_at_most_the_step_in_flight() {
-    survives(Database::Sqlite, true, Kills::AtWrites(3)).await;
-    survives(Database::Postgres, false, Kills::AtWrites(8)).await;
-    survives(Database::Sqlite, false, Kills::AtRandom(0)).await;
-    survives(Database::Postgres, true, Kills::AtRandom(1)).await;
+    survives(Kind::Gitea, Database::Sqlite, true, Kills::AtWrites(3)).await;
+    survives(Kind::Gitea, Database::Postgres, false, Kills::AtWrites(8)).await;
+    survives(Kind::Gitea, Database::Sqlite, false, Kills::AtRandom(0)).await;
+    survives(Kind::Gitea, Database::Postgres, true, Kills::AtRandom(1)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn crashes_cost_no_more_on_github_and_gitlab() {
+    survives(Kind::Github, Database::Sqlite, true, Kills::AtWrites(5)).await;
+    survives(Kind::Gitlab, Database::Sqlite, true, Kills::AtWrites(6)).await;
 }
 
 async fn sweep(database: Database) {
     for loses_caches in [false, true] {
         for first in 0..STRIDE {
-            survives(database, loses_caches, Kills::AtWrites(first)).await;
+            survives(Kind::Gitea, database, loses_caches, Kills::AtWrites(first)).await;
         }
         for seed in 0..5 {
-            survives(database, loses_caches, Kills::AtRandom(seed)).await;
+            survives(Kind::Gitea, database, loses_caches, Kills::AtRandom(seed)).await;
         }
     }
 }
@@ -129,23 +164,32 @@ async fn slow_every_moment_on_sqlite() {
 }
 
 #[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn slow_every_moment_on_github_and_gitlab() {
+    for first in 0..STRIDE {
+        survives(Kind::Github, Database::Sqlite, true, Kills::AtWrites(first)).await;
+        survives(Kind::Gitlab, Database::Sqlite, true, Kills::AtWrites(first)).await;
+    }
+}
+
+#[tokio::test]
 #[ignore = "needs Gitea, PostgreSQL and bubblewrap"]
 async fn slow_every_moment_on_postgres() {
     sweep(Database::Postgres).await;
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn a_write_whose_answer_is_lost_is_not_made_twice() {
+async fn a_write_whose_answer_is_lost_is_not_made_twice(kind: Kind) {
     let (tap, mut tapped) = mpsc::unbounded_channel::<Passing>();
-    let scenario = Scenario::new(story::script()).tapped(tap).configure("limits.retry_seconds = [1, 1, 1, 1, 1, 1]");
+    let scenario =
+        Scenario::new(kind, story::script()).tapped(tap).configure("limits.retry_seconds = [1, 1, 1, 1, 1, 1]");
     let Running { repo, .. } = &scenario.start().await;
     let losing = tokio::spawn(async move {
         let (mut lost, mut comments) = (HashSet::new(), 0);
         while let Some(passing) = tapped.recv().await {
-            let is_comment = passing.served && passing.line.starts_with("POST") && passing.line.ends_with("/comments");
+            let ends_with = |ends: &[&str]| ends.iter().any(|end| passing.line.ends_with(end));
+            let is_comment = passing.served && ends_with(&["/comments", "/notes"]);
             comments += usize::from(is_comment);
-            let is_publishing = ["/pulls", "/git-receive-pack"].iter().any(|end| passing.line.ends_with(end));
+            let is_publishing = ends_with(&["/pulls", "/merge_requests", "/git-receive-pack"]);
             if !(is_comment || passing.served && is_publishing && lost.insert(passing.line.clone())) {
                 passing.let_through();
             }
@@ -161,11 +205,9 @@ async fn a_write_whose_answer_is_lost_is_not_made_twice() {
     losing.await.unwrap();
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn a_shutdown_leaves_the_run_for_the_next_start_and_is_no_crash() {
+async fn a_shutdown_leaves_the_run_for_the_next_start_and_is_no_crash(kind: Kind) {
     let hold = Hold::default();
-    let Running { repo, mut bot, .. } = Scenario::new([mend(), report_done().held(&hold)]).start().await;
+    let Running { repo, mut bot, .. } = Scenario::new(kind, [mend(), report_done().held(&hold)]).start().await;
     let issue = repo.start_fix().await;
     hold.reached().await;
 
@@ -177,10 +219,8 @@ async fn a_shutdown_leaves_the_run_for_the_next_start_and_is_no_crash() {
     assert_eq!(bot.events("interrupted").await.iter().map(|event| &event["crashed"]).collect::<Vec<_>>(), [false]);
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn a_card_can_be_answered_after_a_restart_with_no_caches() {
-    let Running { repo, mut bot, .. } = Scenario::new(quick_fix()).start().await;
+async fn a_card_can_be_answered_after_a_restart_with_no_caches(kind: Kind) {
+    let Running { repo, mut bot, .. } = Scenario::new(kind, quick_fix()).start().await;
     let issue = repo.start_fix().await;
     issue.card().await;
 

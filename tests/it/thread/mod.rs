@@ -1,10 +1,42 @@
 //! `forgecrew serve` in a forge's threads.
 
+/// Makes each `async fn(Kind)` a test on the real Gitea, and on the fakes of GitHub and GitLab.
+macro_rules! on_each_forge {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[tokio::test]
+            #[ignore = "needs Gitea and bubblewrap"]
+            async fn gitea() {
+                super::$name(super::Kind::Gitea).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs bubblewrap"]
+            async fn github() {
+                super::$name(super::Kind::Github).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs bubblewrap"]
+            async fn gitlab() {
+                super::$name(super::Kind::Gitlab).await;
+            }
+        }
+    )*};
+}
+
 mod approvals;
+mod catching_up;
 mod commands;
 mod comments;
 mod crashes;
+mod github;
+mod gitlab;
+mod manners;
+mod operators;
 mod repositories;
+mod reviews;
+mod set_up;
 mod story;
 mod webhooks;
 

@@ -5,12 +5,20 @@ use serde_json::json;
 
 use super::{mend, quick_fix};
 use crate::support::bot::Database;
-use crate::support::gitea::{PullRequest, Repo, Thread};
+use crate::support::host::{Kind, PullRequest};
 use crate::support::model::{Request, Script};
 use crate::support::project::{PYTHON, Project};
 use crate::support::reply::{call, edit, report_done, run, verdict, write};
+use crate::support::repo::{Repo, Thread};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, required, steady};
+
+on_each_forge!(
+    on_sqlite,
+    a_claim_of_success_over_failing_tests_gets_no_pull_request,
+    tests_that_fail_with_and_without_the_change_are_put_to_a_person,
+    autopilot_publishes_unasked_but_not_a_viewers_issue,
+);
 
 const NEW_TEST: &str = "import unittest\n\nfrom add import add\n\n\n\
     class NegativeTest(unittest.TestCase):\n    def test_negative(self):\n        self.assertEqual(add(-1, -2), -3)\n";
@@ -86,38 +94,50 @@ async fn from_an_issue_to_a_gated_pull_request(scenario: Scenario<'_>) {
 
     assert_eq!(model.requests().iter().map(place_of).collect::<Vec<_>>(), Vec::from_iter(0..CALLS));
     assert_eq!(bot.events("action_asked").await.len(), 1);
+    let signed = repo.message(&pull.branch).await;
+    assert!(signed.starts_with(&format!("{} <", repo.bot.login)), "{signed}");
+    let (id, login) = (repo.developer.id, &repo.developer.login);
+    let address = match repo.kind {
+        Kind::Gitea => format!("{login}@noreply"),
+        Kind::Gitlab => format!("{id}-{login}@users.noreply"),
+        Kind::Github | Kind::GithubToken => format!("{id}+{login}@users.noreply"),
+    };
+    assert!(signed.ends_with(&format!("\n\nCo-authored-by: {login} <{address}.127.0.0.1>\n\n")), "{signed:?}");
     bot.cli(&["log", "--verify"]).await.says(0, &["every chain is whole"]);
     assert!(issue.labels().await.is_empty());
 
     let replies = issue.replies().await;
     let seen = [card, replies[0].text(), replies[3].text(), format!("{}\n\n{}", pull.title, pull.body)];
-    assert_snapshot!("story", steady(&seen.join("\n\n==========\n\n"), &bot.run_id().await));
+    let name = if repo.kind == Kind::Gitlab { "story_on_gitlab" } else { "story" };
+    assert_snapshot!(name, steady(&seen.join("\n\n==========\n\n"), &bot.run_id().await));
+}
+
+async fn on_sqlite(kind: Kind) {
+    from_an_issue_to_a_gated_pull_request(Scenario::new(kind, script())).await;
 }
 
 #[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn on_sqlite() {
-    from_an_issue_to_a_gated_pull_request(Scenario::new(script())).await;
+#[ignore = "needs bubblewrap"]
+async fn with_a_plain_github_token() {
+    on_sqlite(Kind::GithubToken).await;
 }
 
 #[tokio::test]
 #[ignore = "needs Gitea, PostgreSQL and bubblewrap"]
 async fn on_postgres() {
-    from_an_issue_to_a_gated_pull_request(Scenario::new(script()).database(Database::Postgres)).await;
+    from_an_issue_to_a_gated_pull_request(Scenario::new(Kind::Gitea, script()).database(Database::Postgres)).await;
 }
 
 #[tokio::test]
 #[ignore = "needs Gitea and Docker"]
 async fn in_docker() {
     let sandbox = format!("[sandbox]\nkind = \"docker\"\nimage = \"{}\"", required("FORGECREW_TEST_IMAGE"));
-    from_an_issue_to_a_gated_pull_request(Scenario::new(script()).configure(&sandbox)).await;
+    from_an_issue_to_a_gated_pull_request(Scenario::new(Kind::Gitea, script()).configure(&sandbox)).await;
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn a_claim_of_success_over_failing_tests_gets_no_pull_request() {
+async fn a_claim_of_success_over_failing_tests_gets_no_pull_request(kind: Kind) {
     let script = [edit("add.py", "a + b", "a * b"), report_done(), report_done(), report_done(), report_done()];
-    let scenario = Scenario::new(script).file("add.py", "def add(a, b):\n    return a + b\n");
+    let scenario = Scenario::new(kind, script).file("add.py", "def add(a, b):\n    return a + b\n");
     let Running { repo, model, .. } = &scenario.file(".crew/config.toml", "autonomy = \"autopilot\"").start().await;
 
     let ending = repo.start_fix().await.reply_containing("The run has stopped").await;
@@ -128,28 +148,24 @@ async fn a_claim_of_success_over_failing_tests_gets_no_pull_request() {
     assert!(!model.requests().iter().any(Request::is_review));
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn tests_that_fail_with_and_without_the_change_are_put_to_a_person() {
+async fn tests_that_fail_with_and_without_the_change_are_put_to_a_person(kind: Kind) {
     let broken = "import unittest\n\nclass Old(unittest.TestCase):\n    def test_old(self):\n        self.fail()\n";
-    let scenario = Scenario::new([mend(), report_done(), report_done()]).file("test_old.py", broken);
+    let scenario = Scenario::new(kind, [mend(), report_done(), report_done()]).file("test_old.py", broken);
     let Running { repo, model, .. } = &scenario.start().await;
     let issue = repo.start_fix().await;
 
     holds(&issue.card().await, &["go on with failing tests", "the change may not be at fault"]);
     holds(&model.requests()[0].text(), &["The tests already fail", "test_old"]);
     issue.comment(&repo.developer, "/crew approve a1").await;
-    holds(&issue.card().await, &["open a pull request", "❌ `crew/qa`"]);
+    holds(&issue.card().await, &["Approval needed: open a", "❌ `crew/qa`"]);
     issue.comment(&repo.developer, "/crew approve a2").await;
 
     let pull = repo.pull_request().await;
     assert_eq!(repo.statuses(&pull.head).await, ["crew/qa: failure", "crew/security: success"]);
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn autopilot_publishes_unasked_but_not_a_viewers_issue() {
-    let scenario = Scenario::new(quick_fix()).file(".crew/config.toml", "autonomy = \"autopilot\"");
+async fn autopilot_publishes_unasked_but_not_a_viewers_issue(kind: Kind) {
+    let scenario = Scenario::new(kind, quick_fix()).file(".crew/config.toml", "autonomy = \"autopilot\"");
     let Running { repo, .. } = &scenario.start().await;
 
     repo.start_fix().await;

@@ -7,10 +7,16 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::quick_fix;
 use crate::support::bot::Bot;
+use crate::support::host::Kind;
 use crate::support::model::Model;
+use crate::support::samples::{Sample, samples};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{PATIENCE, http, serve};
 use crate::support::wire::{Delivery, catcher, redeliver};
+
+on_each_forge!(acknowledged_means_stored,);
+
+const SECRET: &str = "made-up-secret";
 
 async fn delivery_of(words: &str, caught: &mut UnboundedReceiver<Delivery>) -> Delivery {
     loop {
@@ -21,11 +27,9 @@ async fn delivery_of(words: &str, caught: &mut UnboundedReceiver<Delivery>) -> D
     }
 }
 
-#[tokio::test]
-#[ignore = "needs Gitea and bubblewrap"]
-async fn acknowledged_means_stored() {
+async fn acknowledged_means_stored(kind: Kind) {
     let ((tap, held_up), (webhook, mut caught)) = (mpsc::unbounded_channel(), catcher().await);
-    let Running { repo, mut bot, .. } = Scenario::new(quick_fix()).tapped(tap).webhook(webhook).start().await;
+    let Running { repo, mut bot, .. } = Scenario::new(kind, quick_fix()).tapped(tap).webhook(webhook).start().await;
     let issue = repo.start_fix().await;
     let delivery = delivery_of("/crew fix", &mut caught).await;
 
@@ -37,7 +41,7 @@ async fn acknowledged_means_stored() {
     issue.card().await;
 
     let mut under_another_id = delivery.clone();
-    for name in ["x-gitea-delivery", "x-gogs-delivery", "x-github-delivery"] {
+    for name in ["x-gitea-delivery", "x-gogs-delivery", "x-github-delivery", "webhook-id"] {
         under_another_id.headers.insert(name, "00000000-0000-0000-0000-000000000000".parse().unwrap());
     }
     for again in [delivery, under_another_id] {
@@ -51,33 +55,59 @@ async fn acknowledged_means_stored() {
     assert_eq!(issue.replies().await.len(), 3, "the status, the card and the answer to `settle`");
 }
 
+/// `serve` with a forge of each kind, each named after its kind. No forge is there.
+async fn serving_nothing() -> Bot {
+    let (mut bot, nowhere) = (Bot::new(&Model::start([]).await), serve(axum::Router::new()).await);
+    bot.env("TOKEN", "made-up-token");
+    bot.env("SECRET", SECRET);
+    for kind in ["gitea", "github", "gitlab"] {
+        bot.configure(&format!("forges.{kind} = {{ kind = '{kind}', url = '{nowhere}', token_env = 'TOKEN', webhook_secret_env = 'SECRET' }}"));
+    }
+    bot.serve().await;
+    bot
+}
+
+/// With the headers of every forge.
+async fn post(bot: &Bot, forge: &str, secret: Option<&str>, event: &str, body: Vec<u8>) -> u16 {
+    let mut request = http().post(format!("{}/webhooks/{forge}", bot.url()));
+    if let Some(secret) = secret {
+        let signature = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(&body).finalize();
+        request = request.header("x-hub-signature-256", format!("sha256={}", hex::encode(signature.into_bytes())));
+        request = request.header("x-gitlab-token", secret);
+    }
+    let request = ["x-gitea-event-type", "x-github-event", "x-gitlab-event"]
+        .iter()
+        .fold(request, |it, name| it.header(*name, event));
+    request.body(body).send().await.unwrap().status().as_u16()
+}
+
 #[tokio::test]
 async fn the_route_refuses_the_unsigned_and_the_huge_and_ignores_the_rest() {
-    let mut bot = Bot::new(&Model::start([]).await);
-    bot.env("TOKEN", "made-up-token");
-    bot.env("SECRET", "made-up-secret");
-    let nowhere = serve(axum::Router::new()).await;
-    bot.configure(&format!(
-        "forges.work = {{ kind = 'gitea', url = '{nowhere}', token_env = 'TOKEN', webhook_secret_env = 'SECRET' }}"
-    ));
-    bot.serve().await;
-    let post = async |name: &str, secret: Option<&str>, event: &str, body: Vec<u8>| {
-        let mut request = http().post(format!("{}/webhooks/{name}", bot.url()));
-        if let Some(secret) = secret {
-            let signature = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(&body).finalize();
-            request = request.header("x-hub-signature-256", format!("sha256={}", hex::encode(signature.into_bytes())));
-        }
-        let request = request.header("x-gitea-event", event).header("x-gitea-event-type", event);
-        request.body(body).send().await.unwrap().status().as_u16()
-    };
-    let secret = Some("made-up-secret");
-
-    assert_eq!(post("work", None, "issue_comment", b"{}".into()).await, 401);
-    assert_eq!(post("work", Some("another"), "issue_comment", b"{}".into()).await, 401);
-    assert_eq!(post("other", secret, "issue_comment", b"{}".into()).await, 404);
-    assert_eq!(post("work", secret, "push", b"{}".into()).await, 200);
-    assert_eq!(post("work", secret, "issue_comment", b"\xff not JSON".into()).await, 200);
-    assert_eq!(post("work", secret, "push", vec![b' '; 25 << 20]).await, 200);
-    assert_eq!(post("work", secret, "push", vec![b' '; (25 << 20) + 1]).await, 413);
+    let (bot, secret) = (serving_nothing().await, Some(SECRET));
+    for (forge, event) in [("gitea", "issue_comment"), ("github", "issue_comment"), ("gitlab", "Note Hook")] {
+        assert_eq!(post(&bot, forge, None, event, b"{}".into()).await, 401);
+        assert_eq!(post(&bot, forge, Some("another"), event, b"{}".into()).await, 401);
+        assert_eq!(post(&bot, forge, secret, "yet to be invented", b"{}".into()).await, 200);
+        assert_eq!(post(&bot, forge, secret, event, b"\xff not JSON".into()).await, 200);
+    }
+    assert_eq!(post(&bot, "other", secret, "push", b"{}".into()).await, 404);
+    assert_eq!(post(&bot, "gitlab", secret, "push", vec![b' '; 25 << 20]).await, 200);
+    assert_eq!(post(&bot, "gitlab", secret, "push", vec![b' '; (25 << 20) + 1]).await, 413);
     assert!(http().get(format!("{}/healthz", bot.url())).send().await.unwrap().status().is_success());
+}
+
+#[tokio::test]
+#[ignore = "needs FORGECREW_TEST_SHARED"]
+async fn every_sample_delivery_is_accepted_when_signed_and_not_stored_when_not() {
+    let bot = serving_nothing().await;
+    for (secret, statuses) in [(Some("another"), &[401][..]), (Some(SECRET), &[200, 202])] {
+        assert!(!bot.has_stored("Hello world"));
+        for forge in ["github", "gitlab"] {
+            for Sample { name, event, body } in samples(forge) {
+                let status = post(&bot, forge, secret, &event, body).await;
+                assert!(statuses.contains(&status), "{name}: {status}");
+            }
+        }
+    }
+    assert!(bot.has_stored("Hello world") && !bot.log().contains("panicked"));
 }

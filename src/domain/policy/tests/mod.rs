@@ -79,7 +79,7 @@ fn request(command: &str) -> Action {
 }
 
 fn publish(paths: &[&str]) -> Action {
-    Action::Publish { branch: "crew/x".into(), commit: CommitId::new("c"), paths: strings(paths) }
+    Action::Publish { branch: "crew/x".into(), commit: CommitId::new("c"), paths: strings(paths), confidential: false }
 }
 
 /// The outcome in a word, and the reason.

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use sha2::Sha256;
 
 use crate::domain::ids::ThreadId;
-use crate::forge::gitea::{Gitea, webhook};
-use crate::forge::tests::support::gitea::EVENTS;
+use crate::forge::gitea::Gitea;
+use crate::forge::tests::support::host::{Host, Number};
 use crate::forge::tests::support::util::{required, serve, until};
-use crate::forge::tests::{BRANCH, SECRET, account, gitea, new_pull, on_gitea};
+use crate::forge::tests::{BRANCH, SECRET, account, describe, gitea, new_pull, on_gitea};
 use crate::forge::{Forge, ForgeEvent, Happening};
 
 fn offline() -> Gitea {
@@ -36,7 +36,7 @@ fn sign(secret: &str, body: &[u8]) -> String {
 
 fn deliver(event: &str, body: &Value) -> Option<ForgeEvent> {
     let body = body.to_string();
-    offline().receive(&headers(event, &sign(SECRET, body.as_bytes())), body.as_bytes()).unwrap()
+    offline().receive(&headers(event, &sign(SECRET, body.as_bytes())), body.as_bytes()).unwrap().pop()
 }
 
 /// A delivery with the fields of every kind, of which those at the JSON pointers are changed.
@@ -44,7 +44,7 @@ fn delivery(action: &str, changes: &[(&str, Value)]) -> Value {
     let (user, time) = (json!({ "id": 2, "login": "developer" }), "2026-01-01T01:00:00+01:00");
     let mut body = json!({
         "action": action,
-        "repository": { "id": 9 },
+        "repository": { "id": 9, "full_name": "team/app" },
         "sender": user,
         "pull_request": {
             "number": 4, "title": "", "body": "", "user": user, "state": "open", "html_url": "", "labels": null,
@@ -57,37 +57,6 @@ fn delivery(action: &str, changes: &[(&str, Value)]) -> Value {
         *body.pointer_mut(pointer).unwrap() = value.clone();
     }
     body
-}
-
-fn describe(event: &ForgeEvent) -> String {
-    let what = match &event.what {
-        Happening::Opened { body, labels, .. } => format!("opened {body:?} {labels:?}"),
-        Happening::Commented(comment) => format!("commented {:?} as {}", comment.body, comment.author.login),
-        Happening::LabelsChanged { .. } => "changed labels".into(),
-        Happening::Reviewed { approved, commit, body, .. } => {
-            format!("{} {:.7} {body:?}", if *approved { "approved" } else { "reviewed" }, commit.as_ref().unwrap())
-        }
-    };
-    format!("{}: {} {what}", event.thread, event.sender.login)
-}
-
-#[test]
-fn only_the_right_signature_passes() {
-    let check = |secret: &str, signature: &str, passes: bool| {
-        let verdict = webhook::verify(secret, &headers("issues", signature), b"Hello, World!");
-        assert_eq!(verdict.is_ok(), passes, "{secret:?} {signature:?}");
-    };
-    // The example in GitHub's documentation of the same header.
-    let (secret, digits) =
-        ("It's a Secret to Everybody", "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17");
-    check(secret, &format!("sha256={digits}"), true);
-    check("another", &format!("sha256={digits}"), false);
-    check(secret, &format!("sha256={}", &digits[..32]), false);
-    check(secret, &format!("sha256={digits}00"), false);
-    check(secret, digits, false);
-    check(secret, "sha256=", false);
-    check(secret, "sha256=not hexadecimal", false);
-    check("", &sign("", b"Hello, World!"), false);
 }
 
 proptest! {
@@ -123,7 +92,7 @@ fn what_we_do_not_act_on_is_ignored() {
 #[test]
 fn a_key_is_equal_exactly_for_the_same_event() {
     let check = |(event, action): (&str, &str), pointer: &str, value: Value, same: bool| {
-        let key = |changes: &[_]| deliver(event, &delivery(action, changes)).unwrap().key;
+        let key = |changes: &[_]| deliver(event, &delivery(action, changes)).unwrap().key();
         assert_eq!(key(&[]) == key(&[(pointer, value)]), same, "{event} {pointer}");
     };
     let (opened, comment) = (("pull_request", "opened"), ("pull_request_comment", "created"));
@@ -140,7 +109,8 @@ fn a_key_is_equal_exactly_for_the_same_event() {
     check(labels, "/pull_request/updated_at", later(), false);
     check(labels, "/pull_request/labels", json!([{ "id": 1, "name": "crew" }]), false);
     check(labels, "/sender/id", json!(3), false);
-    check(review, "/pull_request/updated_at", later(), false);
+    check(review, "/pull_request/updated_at", later(), true);
+    check(review, "/pull_request/head/sha", json!("decade"), false);
     check(review, "/review/content", json!("/crew fix"), false);
     check(review, "/sender/id", json!(3), false);
 }
@@ -165,17 +135,17 @@ fn captured_deliveries_verify_and_become_the_right_events() {
     let read = |name: &String| {
         let file = |kind| fs::read(folder.join(format!("{name}.{kind}.json"))).unwrap();
         let headers: HashMap<String, String> = serde_json::from_slice(&file("headers")).unwrap();
-        let event = offline().receive(&HeaderMap::try_from(&headers).unwrap(), &file("body")).expect(name)?;
-        assert_eq!(event.repo.as_str(), "1");
+        let event = offline().receive(&HeaderMap::try_from(&headers).unwrap(), &file("body")).expect(name).pop()?;
+        assert_eq!(event.repo.id.as_str(), "1");
         Some(format!("{name:.2} {}", describe(&event)))
     };
     insta::assert_snapshot!(names.iter().filter_map(read).collect::<Vec<_>>().join("\n"), @r#"
-    00 issue/1: alice opened "@bot help" []
+    00 issue/1: alice opened "@bot help"
     01 issue/1: outsider commented "@bot /fix" as outsider
     03 issue/1: bot changed labels
     04 issue/1: bot changed labels
     05 issue/1: bot changed labels
-    09 pull/2: bot opened "Fixes #1" []
+    09 pull/2: bot opened "Fixes #1"
     10 pull/2: bob commented "/review" as bob
     11 pull/2: bob changed labels
     13 pull/2: bob reviewed 53bbbe1 "note"
@@ -196,16 +166,17 @@ async fn live_deliveries_agree_with_the_api() {
     };
     let url = serve(axum::Router::new().fallback(receive)).await;
     // With two webhooks, each event comes twice, under two delivery ids.
-    repo.add_webhook(&url, SECRET, EVENTS).await;
-    repo.add_webhook(&url, SECRET, EVENTS).await;
+    repo.add_webhook(&url, SECRET).await;
+    repo.add_webhook(&url, SECRET).await;
 
     let label = repo.owner.post("/labels", json!({ "name": "crew", "color": "#cccccc" })).await;
     repo.developer.post("/issues", json!({ "title": "Labelled from the start", "labels": [label["id"]] })).await;
     let head = repo.push(BRANCH, &[("new.txt", "new")]).await;
-    let pull = repo.thread(forge.open_pull(&id, &new_pull(BRANCH, "trunk")).await.unwrap().number);
-    pull.comment(&repo.viewer, "/crew status").await;
-    pull.label(&repo.developer, "crew:approve").await;
-    pull.review(&repo.developer, "APPROVED", "/crew ask why?").await;
+    let pull = Number { number: forge.open_pull(&id, &new_pull(BRANCH, "trunk")).await.unwrap().number, is_pull: true };
+    let [.., developer, viewer] = &repo.people();
+    repo.comment(viewer, pull, "/crew status").await;
+    repo.label(developer, pull, "crew:approve", true).await;
+    repo.review(developer, pull, "/crew ask why?").await;
 
     let events = until("six events, twice each", async || {
         let events = events.lock().unwrap().clone();
@@ -214,31 +185,36 @@ async fn live_deliveries_agree_with_the_api() {
     .await;
     let mut seen = HashSet::new();
     let mut facts = Vec::new();
-    for event in events.iter().filter(|event| seen.insert(&event.key)) {
-        assert_eq!(event.repo, id);
+    for event in events.iter().filter(|event| seen.insert(event.key())) {
+        assert_eq!(event.repo.id, id);
         match &event.what {
-            Happening::Opened { labels, .. } => facts.push(format!("{} opened with {labels:?}", event.thread)),
+            Happening::Opened { .. } => facts.push(format!("{} opened", event.thread)),
             Happening::Commented(comment) => {
                 assert_eq!(forge.comments(&id, ThreadId::Pull(3)).await.unwrap(), std::slice::from_ref(comment));
                 facts.push(format!("{} got {}", event.thread, comment.body));
             }
-            Happening::LabelsChanged { second } => {
-                let added = forge.labels_added(&id, event.thread, &event.sender, *second).await.unwrap();
+            Happening::LabelsChanged { second, .. } => {
+                let added = forge.labels_added(&id, event.thread, second - 2).await.unwrap();
                 facts.extend(added.iter().map(|added| format!("{} labelled {}", event.thread, added.label)));
             }
-            Happening::Reviewed { approved, commit, body, .. } => {
-                assert_eq!((commit.as_ref().unwrap().as_str(), &event.sender), (&*head, &account(&repo.developer)));
-                facts.push(format!("{} reviewed: {approved}, {body}", event.thread));
+            Happening::Reviewed(review) => {
+                assert_eq!(
+                    (review.commit.as_ref().unwrap().as_str(), &review.author),
+                    (&*head, &account(&repo.developer))
+                );
+                assert_eq!(forge.reviews(&id, 3).await.unwrap()[0].key, review.key);
+                facts.push(format!("{} reviewed: {}, {}", event.thread, review.approved, review.body));
             }
+            other => panic!("{other:?}"),
         }
     }
     facts.sort();
     insta::assert_snapshot!(facts.join("\n"), @r"
     issue/2 labelled crew
-    issue/2 opened with []
+    issue/2 opened
     pull/3 got /crew status
     pull/3 labelled crew:approve
-    pull/3 opened with []
+    pull/3 opened
     pull/3 reviewed: true, /crew ask why?
     ");
 }

@@ -46,7 +46,7 @@ async fn only_reads_are_retried_and_errors_name_their_remedy() {
         (Method::GET, 503, plain, "unavailable", "Gitea's log", 3),
         (Method::POST, 503, plain, "unavailable", "Gitea's log", 1),
         (Method::PATCH, 500, plain, "unavailable", "Gitea's log", 1),
-        (Method::GET, 429, ("retry-after", "7"), "wait 7 s", "429", 1),
+        (Method::GET, 429, ("retry-after", "7"), "wait 7 s", "rate limit", 1),
         (Method::GET, 401, plain, "refused", "`token_env` of [forges.work]", 1),
         (Method::GET, 403, plain, "refused", "admin rights", 1),
         (Method::GET, 404, plain, "not found", "may not see it", 1),
@@ -96,6 +96,6 @@ async fn a_server_that_hangs_up_is_unavailable() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move { while listener.accept().await.is_ok() {} });
-    let error = gitea(&url, "token").bot().await.unwrap_err();
+    let error = gitea(&url, "token").bot(&RepoId::new(1)).await.unwrap_err();
     assert!(matches!(&error, ForgeError::Unavailable { message, .. } if message.contains(&url)), "{error:?}");
 }

@@ -4,12 +4,15 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::domain::failure::Diagnosis;
-use crate::domain::ids::{AccountId, CommentId, CommitId, RepoId, ThreadId};
+use crate::domain::ids::{AccountId, RepoId, ThreadId};
 use crate::domain::people::{Account, Role};
 use crate::forge::tests::support::gitea::{EVENTS, Person, Repo, SCOPES};
+use crate::forge::tests::support::host::{Host, Number};
 use crate::forge::tests::support::util::unique;
-use crate::forge::tests::{BRANCH, account, check, gitea, new_pull, on_gitea, outgoing};
+use crate::forge::tests::{BRANCH, account, gitea, new_pull, on_gitea, outgoing};
 use crate::forge::{Forge, ForgeError, Repository};
+
+const ISSUE: Number = Number { number: 1, is_pull: false };
 
 async fn grant(repo: &Repo, person: &Person, permission: &str) {
     let path = format!("/collaborators/{}", person.login);
@@ -38,7 +41,7 @@ async fn roles_follow_the_account_and_are_never_guessed() {
 
     grant(&repo, &repo.viewer, "write").await;
     assert_eq!(role(&repo.viewer).await, Role::Developer);
-    repo.thread(thread.number()).comment(&repo.viewer, "/crew fix").await;
+    repo.comment(&repo.people()[4], ISSUE, "/crew fix").await;
     repo.site.call(Method::DELETE, &format!("admin/users/{}", repo.viewer.login), Value::Null).await;
     assert_eq!(role(&repo.viewer).await, Role::Viewer);
     let ghost = forge.comments(&id, thread).await.unwrap().remove(0).author;
@@ -102,7 +105,7 @@ async fn a_repository_is_followed_through_a_rename_and_a_transfer() {
     repo.owner.post("/transfer", json!({ "new_owner": team })).await;
     forge.post(&id, thread, &outgoing("After the transfer")).await.unwrap();
 
-    assert_eq!(repo.thread(thread.number()).replies().await.len(), 2);
+    assert_eq!(repo.comments(ISSUE).await.len(), 2);
     assert_eq!(forge.remote(&id).await.unwrap().url, format!("{}/{team}/renamed.git", repo.site.url));
     let usurper = RepoId::new(&usurper["id"]);
     assert!(forge.repository(&usurper).await.unwrap().empty);
@@ -112,66 +115,8 @@ async fn a_repository_is_followed_through_a_rename_and_a_transfer() {
     let label = json!({ "name": "crew:waiting", "color": "#cccccc" });
     repo.site.call(Method::POST, &format!("orgs/{team}/labels"), label).await;
     forge.set_label(&id, thread, "crew:waiting", true).await.unwrap();
-    assert_eq!(repo.thread(thread.number()).labels().await, ["crew:waiting"]);
+    assert_eq!(repo.labels(ISSUE).await, ["crew:waiting"]);
     assert_eq!(repo.owner.get("/labels").await, json!([]));
-}
-
-#[tokio::test]
-#[ignore = "needs Gitea"]
-async fn a_label_counts_only_for_who_added_it_and_when_and_while_it_stays() {
-    let (repo, forge, id, thread) = on_gitea().await;
-    let (issue, developer) = (repo.thread(thread.number()), account(&repo.developer));
-    // What a webhook would give as the time of the last change.
-    let now = async || {
-        let updated = repo.owner.get(&format!("/issues/{}", issue.number)).await["updated_at"].take();
-        serde_json::from_value::<jiff::Timestamp>(updated).unwrap().as_second()
-    };
-    let added = async |by: &Account, second| forge.labels_added(&id, thread, by, second).await.unwrap();
-
-    issue.label(&repo.developer, "crew").await;
-    let second = now().await;
-    let first = added(&developer, second).await;
-    assert!(matches!(&first[..], [only] if only.label == "crew"), "{first:?}");
-    assert_eq!(added(&account(&repo.owner), second).await, []);
-    assert_eq!(added(&developer, second + 60).await, []);
-    assert_eq!(added(&developer, second - 60).await, []);
-
-    // More than a page of the timeline lies between the addition and the removal.
-    for _ in 0..55 {
-        issue.comment(&repo.viewer, "+1").await;
-    }
-    assert_eq!(forge.comments(&id, thread).await.unwrap().len(), 55);
-    assert_eq!(added(&developer, second).await, first);
-    issue.unlabel(&repo.developer, "crew").await;
-    assert_eq!(added(&developer, second).await, []);
-    assert_eq!(added(&developer, now().await).await, []);
-
-    issue.label(&repo.developer, "crew").await;
-    let again = added(&developer, now().await).await;
-    assert!(again[0].key != first[0].key && again[0].at > first[0].at);
-}
-
-#[tokio::test]
-#[ignore = "needs Gitea"]
-async fn repeated_writes_leave_one_trace() {
-    let (repo, forge, id, thread) = on_gitea().await;
-    let issue = repo.thread(thread.number());
-    let comment = issue.comment(&repo.developer, "/crew fix").await;
-    let commit = repo.push(BRANCH, &[("new.txt", "new")]).await;
-    for passed in [false, true, true] {
-        forge.acknowledge(&id, thread, &CommentId::new(comment.id)).await.unwrap();
-        forge.set_label(&id, thread, "crew:waiting", true).await.unwrap();
-        forge.set_check(&id, &CommitId::new(&commit), &check("crew/qa", passed)).await.unwrap();
-        forge.set_check(&id, &CommitId::new(&commit), &check("crew/security", false)).await.unwrap();
-    }
-    assert_eq!(issue.reactions(comment.id).await, ["eyes"]);
-    assert_eq!(issue.labels().await, ["crew:waiting"]);
-    assert_eq!(repo.statuses(&commit).await, ["crew/qa: success", "crew/security: failure"]);
-
-    forge.set_label(&id, thread, "crew:waiting", false).await.unwrap();
-    assert!(issue.labels().await.is_empty());
-    forge.set_label(&id, thread, "crew:waiting", true).await.unwrap();
-    assert_eq!(repo.owner.get("/labels").await.as_array().unwrap().len(), 1);
 }
 
 #[tokio::test]
@@ -199,14 +144,13 @@ async fn only_the_bots_own_pull_request_is_found_even_when_closed() {
 
     repo.push(BRANCH, &[("new.txt", "new")]).await;
     let pull = forge.open_pull(&id, &new_pull(BRANCH, "trunk")).await.unwrap();
-    assert_eq!(repo.file(&repo.pull_request().await.branch, "new.txt").await, "new");
     assert!(matches!(forge.open_pull(&id, &new_pull(BRANCH, "trunk")).await, Err(ForgeError::Refused(_))));
     assert!(matches!(forge.open_pull(&id, &new_pull("missing", "trunk")).await, Err(ForgeError::NotFound(_))));
 
     repo.owner.call(Method::PATCH, &format!("/pulls/{}", pull.number), json!({ "state": "closed" })).await;
     repo.owner.call(Method::DELETE, &format!("/branches/{}", BRANCH.replace('#', "%23")), Value::Null).await;
     let found = forge.thread(&id, ThreadId::Pull(pull.number)).await.unwrap();
-    assert_eq!((found.open, found.head_ref.as_deref()), (false, Some("refs/pull/3/head")));
+    assert_eq!((found.open, found.head.unwrap().reference.as_str()), (false, "refs/pull/3/head"));
     assert_eq!(forge.find_pull(&id, BRANCH).await.unwrap(), Some(pull));
 
     let found = forge.thread(&id, issue).await.unwrap();
@@ -231,7 +175,7 @@ async fn each_fault_of_the_set_up_is_diagnosed() {
         .post("/hooks", json!({ "type": "gitea", "active": false, "events": EVENTS[2..], "config": config }))
         .await;
     check(&forge, &["[Broken", "make it active", "application/json", "tick the events Issues, Issue Labeled."]).await;
-    repo.add_webhook(route, "secret", EVENTS).await;
+    repo.add_webhook(route, "secret").await;
     check(&forge, &["[]"]).await;
 
     for (scopes, expected) in [

@@ -22,7 +22,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub async fn new(forge: &'a dyn Forge, address: &'a Address) -> Result<Self> {
-        Ok(Self { forge, address, bot: forge.bot().await?, roles: HashMap::new(), comments: None })
+        Ok(Self { forge, address, bot: forge.bot(&address.repo.id).await?, roles: HashMap::new(), comments: None })
     }
 
     pub async fn person(&mut self, account: &Account) -> Result<Person> {
@@ -78,11 +78,11 @@ impl<'a> Reader<'a> {
         Ok(inputs)
     }
 
-    /// Everyone's but the bot's.
+    /// Everyone's but this bot's and others'.
     async fn comments(&mut self) -> Result<Vec<Comment>> {
         if self.comments.is_none() {
             let mut all = self.forge.comments(&self.address.repo.id, self.address.thread).await?;
-            all.retain(|comment| comment.author.id != self.bot.id);
+            all.retain(|comment| comment.author.id != self.bot.id && !comment.author.is_bot());
             self.comments = Some(all);
         }
         Ok(self.comments.clone().unwrap_or_default())

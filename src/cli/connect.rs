@@ -1,0 +1,81 @@
+//! `forgecrew connect`: adds the webhook and the labels to a repository.
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Exit, Installation, print};
+use crate::config::{Access, listed};
+use crate::crew::templates::render;
+use crate::domain::ids::RepoKey;
+use crate::domain::outgoing::for_terminal;
+use crate::engine::Forges;
+use crate::forge;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The repository, such as group/app, or its address
+    repository: String,
+    /// Which [forges.NAME] it is on [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    forge: Option<String>,
+    /// Where the forge can reach `serve`, such as https://crew.example.com; not needed when polling
+    #[arg(long, value_name = "URL")]
+    url: Option<reqwest::Url>,
+    /// Use the token in this variable, and not the bot's, which may lack the right to add webhooks
+    #[arg(long, value_name = "VARIABLE")]
+    token_env: Option<String>,
+}
+
+pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
+    let store = installation.store().await?;
+    installation.load_stored_apps(&store).await?;
+    let forges = &installation.config.forges;
+    let (name, config) = match (&args.forge, forges.first_key_value()) {
+        (_, None) => bail!("There is no forge. Add a [forges.NAME] table to forgecrew.toml, as docs/gitlab.md shows."),
+        (None, Some(only)) if forges.len() == 1 => only,
+        (name, _) => name.as_ref().and_then(|name| forges.get_key_value(name)).with_context(|| {
+            format!("Say with --forge which forge it is on: {}.", listed(forges.keys().map(String::as_str)))
+        })?,
+    };
+    let mut config = config.clone();
+    if let Some(variable) = args.token_env {
+        config.access = Access::Token { variable };
+    }
+    let connection = installation.connection(name, &config)?;
+    let repository =
+        args.repository.trim().trim_start_matches(&connection.url).trim_matches('/').trim_end_matches(".git");
+    let (repository, polls) = (repository.to_owned(), connection.webhook_secret.is_none());
+    let has_own_webhook = !matches!(config.access, Access::Token { .. });
+    ensure!(
+        polls || has_own_webhook || args.url.is_some(),
+        "Say with --url where the forge can reach `serve`. With no such address, remove `webhook_secret_env` from [forges.{name}], and it is polled."
+    );
+    ensure!(
+        !polls || args.url.is_none(),
+        "A webhook needs a secret. Add `webhook_secret_env` to [forges.{name}], or leave out --url."
+    );
+    let route = format!("/webhooks/{name}");
+    let webhook = args.url.map(|url| format!("{}{route}", url.as_str().trim_end_matches('/').trim_end_matches(&route)));
+
+    let forge = forge::open(config.kind, connection)?;
+    let engine = installation.engine(installation.models(), Forges::from([(name.clone(), forge.clone())])).await?;
+    ensure!(
+        engine.serves(name, &repository).await?,
+        "{repository} would not be served. Add it to `allow` of [forges.{name}] first."
+    );
+    let connected = forge.connect(&repository, webhook.as_deref()).await?;
+    let mut tx = store.begin().await?;
+    tx.start_cursor(&RepoKey { forge: name.clone(), id: connected.repo.id }, Timestamp::now().as_second()).await?;
+    tx.commit().await?;
+
+    let facts = json!({
+        "name": connected.repo.name,
+        "webhook": webhook,
+        "new_webhook": connected.new_webhook,
+        "labels": connected.new_labels,
+        "polls": polls.then(|| engine.poll_interval(name, forge.as_ref()).as_secs()),
+    });
+    print(for_terminal(&render("terminal/connect", facts)))?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,74 @@
+//! Opens the forges: those of `forgecrew.toml`, and the GitHub App that the set-up page has stored.
+
+use anyhow::{Context, Result};
+use secrecy::SecretString;
+
+use super::{Installation, env};
+use crate::config::{Access, Credentials, ForgeConfig};
+use crate::domain::secrets::Scrubber;
+use crate::engine::Forges;
+use crate::forge::github::manifest::NewApp;
+use crate::forge::{self, Connection};
+use crate::store::{SecretKey, Store};
+
+/// The name of a stored App that has no table.
+pub const STORED_APP: &str = "github";
+
+impl Installation {
+    pub(super) fn secret_key(&self) -> SecretKey {
+        SecretKey::new(env(SecretKey::VARIABLE).filter(|key| !key.trim().is_empty()).map(Into::into), &self.data_dir)
+    }
+
+    /// Adds the stored App to the settings, and its secrets to those that are kept out of all text.
+    pub(super) async fn load_stored_apps(&mut self, store: &Store) -> Result<()> {
+        let unnamed = (!self.config.forges.contains_key(STORED_APP)).then(|| STORED_APP.to_owned());
+        let named =
+            self.config.forges.iter().filter(|(_, forge)| forge.access == Access::Stored).map(|(name, _)| name.clone());
+        for name in named.chain(unnamed).collect::<Vec<_>>() {
+            let Some(app) = store.unseal::<NewApp>(&name, &self.secret_key()).await? else { continue };
+            self.config.forges.entry(name.clone()).or_insert_with(ForgeConfig::stored_app);
+            self.stored_apps.insert(name, app);
+        }
+        let stored = self.stored_apps.values().flat_map(|app| app.webhook_secret.iter().chain([&app.pem]));
+        let stored = stored.cloned().chain(env(SecretKey::VARIABLE)).map(SecretString::from);
+        self.scrubber = Scrubber::new(self.config.secrets(&env).into_iter().chain(stored));
+        Ok(())
+    }
+
+    /// The forge for which an App has yet to be made.
+    pub(super) fn awaiting_set_up(&self) -> Option<(String, ForgeConfig)> {
+        let lacks_app = |(name, forge): &(&String, &ForgeConfig)| {
+            forge.access == Access::Stored && !self.stored_apps.contains_key(*name)
+        };
+        let named = self.config.forges.iter().find(lacks_app).map(|(name, forge)| (name.clone(), forge.clone()));
+        named.or_else(|| self.config.forges.is_empty().then(|| (STORED_APP.into(), ForgeConfig::stored_app())))
+    }
+
+    pub(super) fn connection(&self, name: &str, config: &ForgeConfig) -> Result<Connection> {
+        let name = name.to_owned();
+        if let Some(credentials) = config.credentials(&env)? {
+            return Ok(Connection {
+                name,
+                url: config.url.clone(),
+                credentials,
+                webhook_secret: config.webhook_secret(&env)?,
+            });
+        }
+        let app = self.stored_apps.get(&name);
+        let app = app
+            .with_context(|| format!("[forges.{name}] has no App yet. Run `forgecrew serve`, and follow its link."))?;
+        Ok(Connection {
+            name,
+            url: app.site.clone(),
+            credentials: Credentials::App { id: app.id, key: app.pem.as_str().into() },
+            webhook_secret: app.webhook_secret.as_deref().map(Into::into),
+        })
+    }
+
+    pub(super) fn forges(&self) -> Result<Forges> {
+        let open = |(name, config): (&String, &ForgeConfig)| {
+            Ok((name.clone(), forge::open(config.kind, self.connection(name, config)?)?))
+        };
+        self.config.forges.iter().map(open).collect()
+    }
+}

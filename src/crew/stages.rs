@@ -1,0 +1,57 @@
+//! What the flows that gate a commit have in common.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use serde_json::json;
+
+use super::templates::render;
+use super::{Run, Step, blocked, end};
+use crate::domain::action::Action;
+use crate::domain::event::{Event, Gate};
+use crate::domain::failure::Origin;
+use crate::domain::ids::{CommitId, TreeId};
+use crate::domain::run::{Ending, Prepared};
+use crate::domain::text::Text;
+
+/// A stage either breaks with the step that it still needs, or is over and lets the story go on.
+pub type Stage<T = ()> = ControlFlow<Step, T>;
+
+pub fn step_of(story: Stage) -> Step {
+    match story {
+        Break(step) => step,
+        Continue(()) => end(Event::RunEnded(Ending::Done { answer: None })),
+    }
+}
+
+/// `requested` says why, where the tree is not trusted.
+pub fn set_up(run: &Run, prepared: &Prepared, tree: &TreeId, requested: Option<Text>) -> Stage {
+    let commands = &prepared.settings.setup;
+    if commands.is_empty() || run.setup.is_some() {
+        return Continue(());
+    }
+    if let Some(outcome) = &run.setup_outcome {
+        return Break(end(blocked(Origin::Code, "setup", json!({ "outcome": outcome }))));
+    }
+    insist(run, Action::Setup { commands: commands.clone(), tree: tree.clone(), requested })
+}
+
+/// Runs the base's test command on exactly this commit, in a fresh sandbox.
+pub fn test<T>(run: &Run, prepared: &Prepared, commit: &CommitId) -> Stage<T> {
+    insist(run, Action::Test { command: prepared.settings.test.clone().unwrap_or_default(), commit: commit.clone() })
+}
+
+/// An action that the run cannot do without.
+pub fn insist<T>(run: &Run, action: Action) -> Stage<T> {
+    Break(match run.denial_of(&action) {
+        None => Step::Act(action),
+        Some(denial) => end(blocked(Origin::Policy, "denied", json!({ "action": action, "denial": denial }))),
+    })
+}
+
+pub fn pass(gate: Gate, summary: Text) -> Stage {
+    Break(Step::Record(vec![Event::GateFinished { gate, passed: true, summary }]))
+}
+
+pub fn no_secrets() -> Stage {
+    pass(Gate::Security, render("gates#no_secrets", ()))
+}

@@ -1,0 +1,122 @@
+//! What each thing that can be said does, once its speaker's role is known.
+
+use serde_json::json;
+
+use super::listen::Words;
+use super::reader::visible;
+use super::{Dispatch, Effects, mail};
+use crate::crew::notices;
+use crate::domain::command::{COMMANDS, Command};
+use crate::domain::event::{Refusal, RepoEvent};
+use crate::domain::ids::{ActionId, CommitId};
+use crate::domain::people::Role;
+use crate::domain::run::{Answer, Choice, Input, Kind, Overrides, Status};
+use crate::domain::write::Write;
+use crate::engine::{StepError, load_known, rules_of};
+
+impl Dispatch<'_, '_> {
+    pub(super) async fn effects(&mut self) -> Result<Effects, StepError> {
+        let needed = match &self.said.words {
+            // An answer goes to its run whoever gave it, so that a refusal leaves a trace there.
+            Words::Command(Command::Approve { .. } | Command::Deny { .. }) => Role::Viewer,
+            Words::Command(command) => command.role(),
+            Words::Rerun(_) => Role::Developer,
+            _ => Role::Viewer,
+        };
+        if needed > Role::Viewer && self.reader.person(&self.event.sender).await?.role < needed {
+            return Ok(self.reply("not_allowed", json!({})));
+        }
+        match &self.said.words {
+            Words::Command(command) => self.obey(command).await,
+            Words::Edited => Ok(self.reply("edited", json!({}))),
+            Words::Remark { body, url } => self.pass_on(body, url).await,
+            Words::Approval(commit) => self.approve_by_review(commit).await,
+            Words::Rerun(commit) => self.start(Kind::Review, "", Some(commit)).await,
+            Words::Queued(head) => self.start_for_the_queue(head).await,
+        }
+    }
+
+    async fn obey(&mut self, command: &Command) -> Result<Effects, StepError> {
+        let by = self.event.sender.login.clone();
+        let (store, repo) = (&self.engine.store, &self.reader.address.repo);
+        Ok(match command {
+            Command::Fix { text } => self.start(Kind::Fix, text, None).await?,
+            Command::Ask { text } => self.start(Kind::Ask, text, None).await?,
+            Command::Review { text } => self.start(Kind::Review, text, None).await?,
+            Command::Approve { id, always } => self.answer(*id, Choice::Approve { always: *always }).await?,
+            Command::Deny { id, reason } => self.answer(*id, Choice::Deny { reason: visible(reason) }).await?,
+            Command::Stop => {
+                let active = self.runs.iter().filter(|run| !run.status.has_ended());
+                let mail: Vec<_> = active.map(|run| (run.run.clone(), Input::Stop { by: by.clone() })).collect();
+                if mail.is_empty() { self.reply("no_run", json!({})) } else { Effects { mail, ..Effects::default() } }
+            }
+            Command::Retry => match self.newest(Kind::Fix) {
+                Some(fix) if !fix.status.has_ended() => {
+                    self.reply("busy", json!({ "run": fix.run, "passed_on": false }))
+                }
+                Some(fix) if fix.status != Status::Done => {
+                    mail(fix, [Input::Retry { by, overrides: Overrides::default() }])
+                }
+                _ => self.reply("nothing_to_retry", json!({})),
+            },
+            Command::Status => match self.runs.iter().rfind(|run| !run.status.has_ended()).or(self.newest(Kind::Fix)) {
+                Some(run) => {
+                    let run = load_known(store, &run.run).await?;
+                    let status = Write::comment(notices::reply_key(&self.said.key), notices::status(&run), None);
+                    // This puts back a card that was deleted, or that could not be posted.
+                    let card = run.open_card().and_then(|_| notices::card(&run));
+                    Effects { writes: [status].into_iter().chain(card).collect(), ..Effects::default() }
+                }
+                None => self.reply("no_run", json!({})),
+            },
+            Command::Rules => self.reply("rules", json!({ "rules": rules_of(store, repo).await? })),
+            Command::Revoke { rule } if rules_of(store, repo).await?.iter().any(|saved| saved.rule == *rule) => {
+                Effects {
+                    repo_events: vec![RepoEvent::RuleRevoked { rule: rule.as_str().into(), by }],
+                    ..self.reply("revoked", json!({ "rule": rule }))
+                }
+            }
+            Command::Revoke { rule } => self.reply("no_such_rule", json!({ "rule": rule })),
+            Command::Help => self.reply("help", json!({ "commands": COMMANDS })),
+            Command::Unknown { word, suggestion } => {
+                self.reply("unknown", json!({ "word": word, "suggestion": suggestion }))
+            }
+            Command::Malformed { usage } => self.reply("malformed", json!({ "usage": usage })),
+        })
+    }
+
+    /// A comment also goes to a fix that has stopped, since it may be retried.
+    pub(super) async fn pass_on(&mut self, body: &str, url: &str) -> Result<Effects, StepError> {
+        let unfinished = self.newest(Kind::Fix).filter(|fix| fix.status != Status::Done);
+        let Some(run) = self.at_work().or(unfinished).cloned() else { return Ok(Effects::default()) };
+        Ok(mail(&run, self.reader.hear(&self.event.sender, body, url).await?))
+    }
+
+    async fn approve_by_review(&mut self, commit: &CommitId) -> Result<Effects, StepError> {
+        let Some(summary) = self.at_work() else { return Ok(Effects::default()) };
+        let run = load_known(&self.engine.store, &summary.run).await?;
+        match run.open_card().and(run.candidate.as_ref()).is_some_and(|shown| shown.commit == *commit) {
+            true => self.answer(None, Choice::Approve { always: false }).await,
+            false => Ok(Effects::default()),
+        }
+    }
+
+    async fn answer(&mut self, id: Option<ActionId>, choice: Choice) -> Result<Effects, StepError> {
+        let Some(run) = self.at_work().cloned() else {
+            return Ok(self.reply("refused", json!({ "why": Refusal::NothingWaits })));
+        };
+        let (engine, address) = (self.engine, self.reader.address);
+        let mut seen = None;
+        if let Some(card) = load_known(&engine.store, &run.run).await?.open_card() {
+            let key = notices::card_key(&run.run, card.id);
+            let posted = match engine.store.posted(&address.repo.forge, &key).await? {
+                // The outbox may not have noted it yet.
+                None => engine.look_up(address, &key).await?,
+                posted => posted,
+            };
+            seen = posted.filter(|posted| posted.at < self.said.at).map(|_| card.id);
+        }
+        let by = self.reader.person(&self.event.sender).await?;
+        Ok(mail(&run, [Input::Answer(Answer { by, id, seen, choice, key: self.said.key.clone() })]))
+    }
+}

@@ -1,0 +1,78 @@
+//! What an event says to the bot, whether with words, a label, a review or a button.
+
+use super::reader::Reader;
+use crate::domain::command::{self, Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX};
+use crate::domain::ids::{CommitId, Moment};
+use crate::domain::run::Head;
+use crate::domain::write::Write;
+use crate::forge::{ForgeEvent, Happening, LabelAdded, Result};
+
+/// How long before the time in its webhook a label may be dated. Each addition counts once in any case.
+const LABEL_SLACK_SECONDS: i64 = 60;
+
+pub struct Said {
+    pub key: String,
+    pub at: Moment,
+    pub words: Words,
+    pub by_label: bool,
+    /// What shows that it has been seen.
+    pub receipt: Option<Write>,
+}
+
+pub enum Words {
+    Command(Command),
+    /// A command in a comment that was edited before we saw it.
+    Edited,
+    Remark {
+        body: String,
+        url: String,
+    },
+    /// An approving review, which may have nothing to do with us.
+    Approval(CommitId),
+    Rerun(CommitId),
+    Queued(Head),
+}
+
+pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>> {
+    let parse = |body: &str| command::parse(body, &reader.bot.login).map(Words::Command);
+    let said = |words, at| Said { key: event.key(), at, words, by_label: false, receipt: None };
+    Ok(match &event.what {
+        // A merge queue may speak as a bot.
+        Happening::Queued(head) => vec![said(Words::Queued(head.clone()), Moment::FIRST)],
+        _ if event.sender.id == reader.bot.id || event.sender.is_bot() => Vec::new(),
+        Happening::Commented(comment) => vec![match parse(&comment.body) {
+            Some(_) if comment.edited => said(Words::Edited, comment.at),
+            Some(command) => {
+                Said { receipt: Some(Write::Acknowledge { comment: comment.id.clone() }), ..said(command, comment.at) }
+            }
+            None => said(Words::Remark { body: comment.body.to_string(), url: comment.url.clone() }, comment.at),
+        }],
+        Happening::Reviewed(review) => {
+            let approval = review.commit.clone().filter(|_| review.approved).map(Words::Approval);
+            parse(&review.body).or(approval).map(|words| said(words, review.at)).into_iter().collect()
+        }
+        Happening::Opened { at } => {
+            event.text.iter().filter_map(|text| parse(&text.body)).map(|it| said(it, *at)).collect()
+        }
+        Happening::LabelsChanged { second, .. } => {
+            let since = second.saturating_sub(LABEL_SLACK_SECONDS);
+            let added = reader.forge.labels_added(&event.repo.id, event.thread, since).await?;
+            added.into_iter().filter(|added| added.by.id == event.sender.id).filter_map(|it| label(event, it)).collect()
+        }
+        Happening::RerunAsked { commit, .. } => vec![said(Words::Rerun(commit.clone()), Moment::LAST)],
+        Happening::Access { .. } => Vec::new(),
+    })
+}
+
+fn label(event: &ForgeEvent, LabelAdded { key, label, at, .. }: LabelAdded) -> Option<Said> {
+    let command = match label.to_ascii_lowercase().as_str() {
+        LABEL_FIX => Command::Fix { text: String::new() },
+        LABEL_APPROVE => Command::Approve { id: None, always: false },
+        LABEL_DENY => Command::Deny { id: None, reason: String::new() },
+        _ => return None,
+    };
+    // An answer's label is taken off again, ready for the next card.
+    let receipt = (!matches!(command, Command::Fix { .. })).then_some(Write::Label { label, present: false });
+    let key = format!("{}/{}/label/{key}", event.repo.id, event.thread);
+    Some(Said { key, at, words: Words::Command(command), by_label: true, receipt })
+}

@@ -1,0 +1,131 @@
+//! Turns a stored delivery into its effects: a new run, mail for a run, or a reply. The effects of
+//! each thing that a person said are stored in one transaction, with a note that it has counted.
+
+mod commands;
+mod listen;
+mod reader;
+mod starts;
+
+use serde_json::{Value, json};
+
+use self::listen::{Said, listen};
+use self::reader::Reader;
+use super::{Engine, StepError};
+use crate::crew::templates::render;
+use crate::crew::{self, Run, notices};
+use crate::domain::event::RepoEvent;
+use crate::domain::ids::RunId;
+use crate::domain::run::{Input, Kind, Start, Summary};
+use crate::domain::text::sentence;
+use crate::domain::write::Write;
+use crate::forge::{ForgeEvent, Happening};
+use crate::store::{Address, Job};
+
+#[derive(Default)]
+struct Effects {
+    start: Option<(Start, Vec<Input>)>,
+    mail: Vec<(RunId, Input)>,
+    writes: Vec<Write>,
+    repo_events: Vec<RepoEvent>,
+}
+
+impl Engine {
+    pub(super) async fn dispatch(&self, job: &Job) -> Result<(), StepError> {
+        let (event, address): (ForgeEvent, _) = (job.payload()?, &job.address);
+        let is_lost = matches!(event.what, Happening::Access { granted: false, .. });
+        let is_served = !is_lost && self.serves(&address.repo.forge, &event.repo.name).await?;
+        match &event.what {
+            _ if is_lost => {
+                tracing::info!(repo = event.repo.name, "the bot has lost access; its runs there are stopped")
+            }
+            _ if !is_served => tracing::warn!(
+                repo = event.repo.name,
+                "ignored: to serve it, add it to `allow` of [forges.{}]",
+                address.repo.forge
+            ),
+            Happening::Access { .. } => tracing::info!(repo = event.repo.name, "the bot has been given access"),
+            _ => self.hear(address, &event).await?,
+        }
+
+        let unfinished = if is_lost { self.store.unfinished_runs(&address.repo).await? } else { Vec::new() };
+        let mut tx = self.store.begin().await?;
+        for run in unfinished {
+            tx.send(&run.run, &Input::Stop { by: event.sender.login.clone() }).await?;
+        }
+        if is_lost {
+            tx.drop_cursor(&address.repo).await?;
+        } else if is_served {
+            tx.start_cursor(&address.repo, jiff::Timestamp::now().as_second()).await?;
+        }
+        tx.finish(job).await?;
+        Ok(self.commit(tx).await?)
+    }
+
+    async fn hear(&self, address: &Address, event: &ForgeEvent) -> Result<(), StepError> {
+        let mut reader = Reader::new(self.forge(&address.repo)?, address).await?;
+        for said in listen(&reader, event).await? {
+            let runs = self.store.runs_in(address).await?;
+            let mut dispatch = Dispatch { engine: self, reader: &mut reader, event, said: &said, runs };
+            let effects = match dispatch.effects().await {
+                Err(error @ StepError::Fatal { .. }) => {
+                    tracing::error!(repo = event.repo.name, thread = %address.thread, "{error}");
+                    dispatch.reply("trouble", json!({ "message": sentence(&error.to_string()) }))
+                }
+                effects => effects?,
+            };
+            self.store_effects(address, said, effects).await?;
+        }
+        Ok(())
+    }
+
+    async fn store_effects(&self, address: &Address, said: Said, effects: Effects) -> Result<(), StepError> {
+        let mut tx = self.store.begin().await?;
+        if !tx.is_new(&address.repo.forge, &format!("said:{}", said.key)).await? {
+            return Ok(());
+        }
+        tx.write(address, said.receipt.as_slice()).await?;
+        if let Some((start, history)) = effects.start {
+            let fresh = Run::new(start.clone());
+            let heard = history.into_iter().filter_map(|input| crew::admit(&fresh, input)).collect();
+            tracing::info!(run = %start.run, repo = %start.repo, thread = %start.thread, kind = ?start.kind, "started");
+            self.create_run(&mut tx, start, heard).await?;
+        }
+        for (run, input) in &effects.mail {
+            tx.send(run, input).await?;
+        }
+        tx.write(address, &effects.writes).await?;
+        tx.append_for_repo(&address.repo, &effects.repo_events).await?;
+        Ok(self.commit(tx).await?)
+    }
+}
+
+struct Dispatch<'a, 'r> {
+    engine: &'a Engine,
+    reader: &'a mut Reader<'r>,
+    event: &'a ForgeEvent,
+    said: &'a Said,
+    /// The thread's runs, oldest first.
+    runs: Vec<Summary>,
+}
+
+impl Dispatch<'_, '_> {
+    /// The thread's newest run of a kind: the only fix or review that can still be under way.
+    fn newest(&self, kind: Kind) -> Option<&Summary> {
+        self.runs.iter().rfind(|run| run.kind == kind)
+    }
+
+    /// The run that can be waiting for an approval or an answer.
+    fn at_work(&self) -> Option<&Summary> {
+        self.runs.iter().rfind(|run| run.kind != Kind::Ask && !run.status.has_ended())
+    }
+
+    fn reply(&self, name: &str, mut facts: Value) -> Effects {
+        facts["pull"] = self.reader.forge.habits().idiom.pull().into();
+        let text = render(&format!("comments/replies#{name}"), facts);
+        Effects { writes: vec![Write::comment(notices::reply_key(&self.said.key), text, None)], ..Effects::default() }
+    }
+}
+
+fn mail(to: &Summary, inputs: impl IntoIterator<Item = Input>) -> Effects {
+    Effects { mail: inputs.into_iter().map(|input| (to.run.clone(), input)).collect(), ..Effects::default() }
+}

@@ -1,0 +1,93 @@
+//! Whether a run may start in a thread, and what it starts from.
+
+use serde_json::json;
+
+use super::reader::visible;
+use super::{Dispatch, Effects};
+use crate::domain::ids::{CommitId, ThreadId};
+use crate::domain::people::Role;
+use crate::domain::run::{Head, Kind, Overrides, Person, Start, Task};
+use crate::engine::{StepError, new_run_id};
+use crate::forge::Thread;
+
+impl Dispatch<'_, '_> {
+    /// `only_on` is the commit whose check was asked to run again.
+    pub(super) async fn start(
+        &mut self,
+        kind: Kind,
+        text: &str,
+        only_on: Option<&CommitId>,
+    ) -> Result<Effects, StepError> {
+        let (forge, address) = (self.reader.forge, self.reader.address);
+        if let Some(busy) = self.newest(kind).filter(|run| kind != Kind::Ask && !run.status.has_ended()) {
+            // One gesture may come twice: as a label and an assignment, or once for each check.
+            if self.said.by_label || only_on.is_some() {
+                return Ok(Effects::default());
+            }
+            let reply = self.reply("busy", json!({ "run": busy.run, "passed_on": !text.is_empty() }));
+            return Ok(Effects { mail: self.pass_on(text, "").await?.mail, ..reply });
+        }
+        let limit = self.engine.config.limits.runs_per_thread;
+        if self.runs.len() >= limit as usize {
+            return Ok(self.reply("too_many_runs", json!({ "limit": limit })));
+        }
+        match (kind, address.thread) {
+            (Kind::Fix, ThreadId::Pull(_)) => return Ok(self.reply("fix_on_a_pull", json!({}))),
+            (Kind::Review, ThreadId::Issue(_)) => return Ok(self.reply("review_on_an_issue", json!({}))),
+            _ => {}
+        }
+        let thread = forge.thread(&address.repo.id, address.thread).await?;
+        if kind != Kind::Ask && !thread.open {
+            return Ok(self.reply("closed", json!({})));
+        }
+        if let Some(commit) = only_on.filter(|commit| thread.head.as_ref().is_none_or(|head| head.commit != **commit)) {
+            return Ok(self.reply("not_the_head", json!({ "commit": commit })));
+        }
+        let requester = self.reader.person(&self.event.sender).await?;
+        let mut history = self.reader.history(self.said.at).await?;
+        history.extend(self.reader.brought_in(&requester.login, text).await?);
+        let task = Task { request: visible(text), ..self.task(thread).await? };
+        Ok(Effects { start: Some((self.new_run(kind, requester, task), history)), ..Effects::default() })
+    }
+
+    /// This calls no model, so no cap applies: the queue would wait for its checks in vain.
+    pub(super) async fn start_for_the_queue(&mut self, head: &Head) -> Result<Effects, StepError> {
+        let address = self.reader.address;
+        let thread = self.reader.forge.thread(&address.repo.id, address.thread).await?;
+        let task = Task { head: Some(head.clone()), queued: true, ..self.task(thread).await? };
+        // The forge lets nobody queue a pull request who could not merge it.
+        let requester = Person { login: self.event.sender.login.clone(), role: Role::Developer };
+        Ok(Effects { start: Some((self.new_run(Kind::Review, requester, task), Vec::new())), ..Effects::default() })
+    }
+
+    async fn task(&mut self, thread: Thread) -> Result<Task, StepError> {
+        let address = self.reader.address;
+        // The text that the requester saw, and not what its author may have made of it since.
+        let (title, body) =
+            self.event.text.as_ref().map_or((&thread.title, &thread.body), |text| (&text.title, &text.body));
+        Ok(Task {
+            title: visible(title),
+            body: visible(body),
+            author: self.reader.person(&thread.author).await?,
+            request: Default::default(),
+            head: thread.head,
+            queued: false,
+            confidential: self.reader.forge.is_confidential(&address.repo.id, address.thread).await?,
+        })
+    }
+
+    fn new_run(&self, kind: Kind, requester: Person, task: Task) -> Start {
+        let (forge, address) = (self.reader.forge, self.reader.address);
+        Start {
+            run: new_run_id(),
+            kind,
+            repo: address.repo.clone(),
+            thread: address.thread,
+            idiom: forge.habits().idiom,
+            co_author: Some(format!("{} <{}>", requester.login, forge.email(&self.event.sender))),
+            requester,
+            task,
+            overrides: Overrides::default(),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What happens on a forge, in one form whether a webhook told of it or polling found it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
+use crate::domain::people::Account;
+use crate::domain::run::Head;
+use crate::domain::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ForgeEvent {
+    pub repo: Listing,
+    pub thread: ThreadId,
+    pub sender: Account,
+    pub what: Happening,
+    /// The thread's own text at that moment, where the delivery has it.
+    pub text: Option<ThreadText>,
+}
+
+impl ForgeEvent {
+    /// Equal for two reports of one event, however each came.
+    pub fn key(&self) -> String {
+        let within = match &self.what {
+            Happening::Opened { .. } => "opened".to_owned(),
+            Happening::Commented(comment) => format!("comment/{}", comment.id),
+            Happening::LabelsChanged { key, .. } => format!("labels/{}/{key}", self.sender.id),
+            Happening::Reviewed(review) => format!("review/{}", review.key),
+            Happening::RerunAsked { key, .. } => format!("rerun/{key}"),
+            Happening::Queued(head) => format!("queued/{}", head.commit),
+            Happening::Access { key, .. } => format!("access/{key}"),
+        };
+        format!("{}/{}/{within}", self.repo.id, self.thread)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    pub id: RepoId,
+    /// Such as `owner/app`.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThreadText {
+    pub title: Text,
+    pub body: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Happening {
+    /// A new thread, whose text may hold a command.
+    Opened {
+        at: Moment,
+    },
+    /// A new comment. Edits are ignored.
+    Commented(Comment),
+    /// No forge's webhook dates and names a label's addition well enough, so `Forge::labels_added` is asked.
+    LabelsChanged {
+        second: i64,
+        key: String,
+    },
+    Reviewed(Review),
+    /// Someone pressed a check's button.
+    RerunAsked {
+        commit: CommitId,
+        key: String,
+    },
+    /// A merge queue wants the checks on the commit that it made.
+    Queued(Head),
+    /// The bot was given this repository, or lost it. The thread is `ThreadId::NONE`.
+    Access {
+        granted: bool,
+        key: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Comment {
+    pub id: CommentId,
+    pub author: Account,
+    pub body: Text,
+    pub url: String,
+    pub at: Moment,
+    /// The body may not be what its author first wrote.
+    pub edited: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    /// Names it within its thread.
+    pub key: String,
+    pub author: Account,
+    pub approved: bool,
+    pub commit: Option<CommitId>,
+    pub body: Text,
+    pub at: Moment,
+}

@@ -1,0 +1,60 @@
+//! What `forgecrew connect` adds on Gitea.
+
+use reqwest::Method;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+
+use super::api::Api;
+use super::roles::GRANT_ADMIN;
+use super::{diagnose, wire};
+use crate::domain::command::{LABEL_COLOUR, LABELS};
+use crate::domain::failure::Diagnosis;
+use crate::forge::{Connected, Result};
+
+/// Without `_only`, the first of each kind would stand for all its events.
+const EVENTS: [&str; 7] = [
+    "issues_only",
+    "issue_label",
+    "issue_comment",
+    "pull_request_only",
+    "pull_request_label",
+    "pull_request_comment",
+    "pull_request_review",
+];
+
+pub async fn run(api: &Api, name: &str, webhook: Option<(&str, &SecretString)>) -> Result<Connected> {
+    let purpose = format!("connect {name}");
+    let user: wire::User = api.get(&purpose, "user").read().await?;
+    if let Diagnosis::Broken { problem, remedy } = diagnose::scopes(api, &user.login).await? {
+        return Err(api.attempt(&purpose).refused(problem.trim_end_matches('.'), &remedy));
+    }
+    let call = api.get(&purpose, &format!("repos/{name}"));
+    let repo: wire::Repo = call.if_missing("Check its name, and add the bot to it as an Administrator.").read().await?;
+    if !repo.permissions.admin {
+        return Err(api.attempt(&purpose).refused(&format!("`{}` is no admin there", user.login), GRANT_ADMIN));
+    }
+
+    let mut new_webhook = None;
+    if let Some((url, secret)) = webhook {
+        let hooks: Vec<wire::Hook> = api.get(&purpose, &repo.path("hooks")).list().await?;
+        let old: Vec<_> =
+            hooks.iter().filter(|hook| hook.config.get("url").is_some_and(|known| known == url)).collect();
+        let config = json!({ "url": url, "content_type": "json", "secret": secret.expose_secret() });
+        let hook = json!({ "type": "gitea", "active": true, "events": EVENTS, "config": config });
+        // An edit cannot change the secret. While there are two, an event that comes twice counts once.
+        api.post(&purpose, &repo.path("hooks"), hook).done().await?;
+        for hook in &old {
+            api.call(&purpose, Method::DELETE, &repo.path(&format!("hooks/{}", hook.id))).done().await?;
+        }
+        new_webhook = Some(old.is_empty());
+    }
+
+    let labels: Vec<wire::Label> = api.get(&purpose, &repo.path("labels")).list().await?;
+    let mut new_labels = Vec::new();
+    for (name, description) in LABELS.into_iter().filter(|(name, _)| !labels.iter().any(|label| label.name == *name)) {
+        let label = json!({ "name": name, "description": description, "color": LABEL_COLOUR });
+        api.post(&purpose, &repo.path("labels"), label).done().await?;
+        new_labels.push(name);
+    }
+    Ok(Connected { repo: repo.listing(), new_webhook, new_labels })
+}

@@ -1,0 +1,127 @@
+//! What `forgecrew doctor` checks on GitHub, and what `forgecrew connect` adds there.
+
+use axum::http::Method;
+use secrecy::ExposeSecret;
+use serde_json::json;
+
+use super::Github;
+use super::api::{Who, grant};
+use super::manifest::PERMISSIONS;
+use super::webhook::{QUEUE_EVENT, THREAD_EVENTS};
+use super::wire::{Hook, HookConfig, Installation, Label, User};
+use crate::domain::command::{LABEL_COLOUR, LABELS};
+use crate::domain::failure::Diagnosis;
+use crate::forge::{Connected, Result};
+
+impl Github {
+    pub(super) async fn check_app(&self, found: &mut Vec<Diagnosis>) -> Result<()> {
+        let app = self.app().await?;
+        found.push(Diagnosis::Good(format!(
+            "The App `{}` of {} signs in at {}",
+            app.slug, app.owner.login, self.api.site.web
+        )));
+        if self.webhook_secret.is_some() {
+            let missing: Vec<_> =
+                THREAD_EVENTS.into_iter().filter(|event| !app.events.iter().any(|it| it == event)).collect();
+            let call = self.api.call(Who::Ourselves, Method::GET, "app/hook/config", "read the App's webhook");
+            let url =
+                call.expect(&[404]).read_if_there::<HookConfig>().await?.and_then(|hook| hook.url).unwrap_or_default();
+            let route = format!("/webhooks/{}", self.api.name);
+            found.push(match missing.as_slice() {
+                [] if url.ends_with(&route) => Diagnosis::Good(format!("Its webhook goes to {url}")),
+                [] => Diagnosis::Warning {
+                    problem: format!("Its webhook goes to `{url}`, which does not end in {route}."),
+                    remedy: "Unless a proxy sends it on, change that in the App's settings.".into(),
+                },
+                _ => Diagnosis::Broken {
+                    problem: format!("It is not subscribed to {}.", missing.join(", ")),
+                    remedy: "Tick those events under Permissions & events, in the App's settings.".into(),
+                },
+            });
+        }
+        let installations = self.api.installations().await?;
+        if installations.is_empty() {
+            let remedy = format!("Install it at {}/installations/new", app.html_url);
+            found.push(Diagnosis::Warning { problem: "It is not installed anywhere.".into(), remedy });
+        }
+        found.extend(installations.iter().map(check_installation));
+        Ok(())
+    }
+
+    pub(super) async fn check_token(&self, found: &mut Vec<Diagnosis>) -> Result<()> {
+        let call = self.api.call(Who::Ourselves, Method::GET, "user", "read the bot's account");
+        let answer = call.send().await?;
+        let User { login, .. } = call.parse(&answer)?;
+        // Only a classic token names its scopes.
+        found.push(match answer.header("x-oauth-scopes") {
+            Some(scopes) if !scopes.split(", ").any(|scope| ["repo", "public_repo"].contains(&scope)) => {
+                Diagnosis::Broken {
+                    problem: format!("The token of `{login}` lacks the scope `repo`."),
+                    remedy: "Add it in the token's settings.".into(),
+                }
+            }
+            _ => Diagnosis::Good(format!("The token of `{login}` is accepted at {}", self.api.site.web)),
+        });
+        Ok(())
+    }
+
+    pub(super) async fn set_up(&self, name: &str, webhook: Option<&str>) -> Result<Connected> {
+        let (api, purpose) = (&self.api, format!("connect {name}"));
+        let (repos, failure) = api.survey().await?;
+        let Some(found) = repos.into_iter().find(|repo| repo.full_name.eq_ignore_ascii_case(name)) else {
+            let remedy =
+                if api.app().is_some() { "Install the App on it." } else { "Give the token's user write access." };
+            return Err(failure.unwrap_or_else(|| api.attempt(&purpose).missing("the bot cannot write to it", remedy)));
+        };
+        let repo = found.listing();
+
+        // An App has one webhook for all its repositories.
+        let mut new_webhook = None;
+        if let Some((url, secret)) = webhook.zip(self.webhook_secret.as_ref()).filter(|_| api.app().is_none()) {
+            if found.permissions.is_none_or(|rights| !rights.admin) {
+                let remedy = "Run this once with an admin's token, named by --token-env.";
+                return Err(api.attempt(&purpose).refused("only a repository's admins can add webhooks", remedy));
+            }
+            let hooks: Vec<Hook> = api.get(&repo.id, "hooks", &purpose).list().await?;
+            let config = json!({ "url": url, "content_type": "json", "secret": secret.expose_secret() });
+            let events: Vec<_> = THREAD_EVENTS.into_iter().chain([QUEUE_EVENT]).collect();
+            let known = hooks.iter().find(|hook| hook.config.url.as_deref() == Some(url));
+            let call = match known {
+                Some(hook) => api.write(&repo.id, Method::PATCH, &format!("hooks/{}", hook.id), &purpose),
+                None => api.write(&repo.id, Method::POST, "hooks", &purpose),
+            };
+            call.json(json!({ "active": true, "events": events, "config": config })).done().await?;
+            new_webhook = Some(known.is_none());
+        }
+
+        let labels: Vec<Label> = api.get(&repo.id, "labels", &purpose).list().await?;
+        let mut new_labels = Vec::new();
+        for (name, description) in
+            LABELS.into_iter().filter(|(name, _)| !labels.iter().any(|it| it.name.eq_ignore_ascii_case(name)))
+        {
+            let label =
+                json!({ "name": name, "description": description, "color": LABEL_COLOUR.trim_start_matches('#') });
+            api.write(&repo.id, Method::POST, "labels", &purpose).json(label).done().await?;
+            new_labels.push(name);
+        }
+        Ok(Connected { repo, new_webhook, new_labels })
+    }
+}
+
+fn check_installation(installation: &Installation) -> Diagnosis {
+    let place =
+        format!("Its installation on {}", installation.account.as_ref().map_or("an enterprise", |it| &it.login));
+    let has =
+        |name: &str, level: &str| installation.permissions.get(name).is_some_and(|has| has == "write" || has == level);
+    let missing: Vec<_> = PERMISSIONS.iter().filter(|needed| !has(needed.name, needed.level)).collect();
+    let names = missing.iter().map(|it| format!("{}={}", it.name, it.level)).collect::<Vec<_>>().join("`, `");
+    let (problem, remedy) = (format!("{place} lacks `{names}`."), grant(&names));
+    match missing.as_slice() {
+        _ if installation.suspended_at.is_some() => {
+            Diagnosis::Warning { problem: format!("{place} is suspended."), remedy: "Its owner can undo that.".into() }
+        }
+        [] => Diagnosis::Good(format!("{place} has the permissions that it needs.")),
+        [only] if only.name == "merge_queues" => Diagnosis::Warning { problem, remedy },
+        _ => Diagnosis::Broken { problem, remedy },
+    }
+}

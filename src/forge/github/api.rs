@@ -1,0 +1,279 @@
+//! Requests to GitHub's REST API, through octocrab. Its own retries, token cache and models are not used:
+//! they repeat writes, cannot be shared, and refuse answers that lack fields we never read.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axum::http::{self, Method, StatusCode};
+use http_body_util::BodyExt;
+use octocrab::Octocrab;
+use reqwest::Url;
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::directory::Directory;
+use super::site::Site;
+use super::tokens::{Scope, Tokens};
+use crate::config::{ConfigError, Credentials};
+use crate::domain::ids::RepoId;
+use crate::forge::pace::{Pace, WriteLimits};
+use crate::forge::rest::{self, Answer, Attempt};
+use crate::forge::{ForgeError, Result};
+
+/// GitHub's limits on creating content.
+const WRITE_LIMITS: WriteLimits = &[(80, 60), (500, 3600)];
+
+pub struct Api {
+    pub name: String,
+    pub site: Site,
+    pub login: Login,
+    pub directory: Directory,
+    client: Octocrab,
+    /// By installation.
+    paces: Mutex<HashMap<Option<u64>, Arc<Pace>>>,
+}
+
+pub enum Login {
+    /// Before the App exists.
+    Nobody,
+    Token(SecretString),
+    App(Box<App>),
+}
+
+pub struct App {
+    pub id: u64,
+    /// Signs each request as the App itself.
+    client: Octocrab,
+    pub tokens: Tokens,
+}
+
+/// In whose name a request goes.
+#[derive(Clone)]
+pub enum Who {
+    /// The App, or the plain token's user.
+    Ourselves,
+    Installation(Scope),
+    /// Whoever may work in that repository. The path then follows `/repos/OWNER/NAME`.
+    InRepo(RepoId),
+    /// The same, for a path outside the repository.
+    BesideRepo(RepoId),
+}
+
+impl Api {
+    pub fn new(name: &str, url: &str, credentials: Option<Credentials>) -> std::result::Result<Self, ConfigError> {
+        let site = Site::new(url);
+        let unusable =
+            |error: &dyn std::fmt::Display| ConfigError::new(format!("[forges.{name}] cannot be used: {error}"));
+        let http = rest::client().map_err(|error| unusable(&error))?;
+        let builder = || Octocrab::builder().base_uri(&site.api).map_err(|_| unusable(&"its `url` is not valid"));
+        let build = |builder: octocrab::OctocrabBuilder<_, _, _, _>| {
+            builder.build_with_reqwest(http.clone()).map_err(|_| unusable(&"no client could be made for it"))
+        };
+        let login = match credentials {
+            None => Login::Nobody,
+            Some(Credentials::Token(token)) => Login::Token(token),
+            Some(Credentials::App { id, key }) => {
+                let not_a_key =
+                    "`private_key_file` must hold the App's private key, the .pem file that GitHub gave you";
+                let signing = builder()?.app_from_rsa_pem(id.into(), key.expose_secret());
+                let client = build(signing.map_err(|_| unusable(&not_a_key))?)?;
+                Login::App(Box::new(App { id, client, tokens: Tokens::default() }))
+            }
+        };
+        let client = build(builder()?)?;
+        Ok(Self { name: name.into(), site, login, client, directory: Directory::default(), paces: Mutex::default() })
+    }
+
+    pub fn app(&self) -> Option<&App> {
+        if let Login::App(app) = &self.login { Some(app) } else { None }
+    }
+
+    /// `purpose` completes "could not ...".
+    pub fn call(&self, who: Who, method: Method, path: &str, purpose: impl Into<String>) -> Call<'_> {
+        let path = path.split('/').filter(|part| !part.is_empty()).map(Into::into).collect();
+        let (purpose, query) = (purpose.into(), Vec::new());
+        Call { api: self, who, method, path, purpose, query, page: None, body: None, expected: &[] }
+    }
+
+    pub fn get(&self, repo: &RepoId, path: &str, purpose: impl Into<String>) -> Call<'_> {
+        self.call(Who::InRepo(repo.clone()), Method::GET, path, purpose)
+    }
+
+    pub fn write(&self, repo: &RepoId, method: Method, path: &str, purpose: impl Into<String>) -> Call<'_> {
+        self.call(Who::InRepo(repo.clone()), method, path, purpose)
+    }
+
+    pub fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
+        Attempt { kind: "GitHub", name: &self.name, url: &self.site.web, purpose }
+    }
+
+    fn pace(&self, scope: Option<&Scope>) -> Arc<Pace> {
+        let mut paces = self.paces.lock().unwrap_or_else(PoisonError::into_inner);
+        paces.entry(scope.map(|scope| scope.installation)).or_insert_with(|| Arc::new(Pace::new(WRITE_LIMITS))).clone()
+    }
+}
+
+#[derive(Clone)]
+pub struct Call<'a> {
+    api: &'a Api,
+    who: Who,
+    method: Method,
+    path: Vec<String>,
+    purpose: String,
+    query: Vec<(&'static str, String)>,
+    /// The whole query, as a `Link` header gave it.
+    page: Option<String>,
+    body: Option<Value>,
+    expected: &'static [u16],
+}
+
+impl Call<'_> {
+    /// Adds one part to the path, whatever characters it has.
+    pub fn part(mut self, part: &str) -> Self {
+        self.path.push(part.into());
+        self
+    }
+
+    pub fn query(mut self, key: &'static str, value: impl ToString) -> Self {
+        self.query.push((key, value.to_string()));
+        self
+    }
+
+    pub fn json(self, body: Value) -> Self {
+        Self { body: Some(body), ..self }
+    }
+
+    /// These statuses are no failure.
+    pub fn expect(self, expected: &'static [u16]) -> Self {
+        Self { expected, ..self }
+    }
+
+    pub async fn done(self) -> Result<()> {
+        self.send().await.map(drop)
+    }
+
+    pub async fn read<T: DeserializeOwned>(self) -> Result<T> {
+        self.parse(&self.send().await?)
+    }
+
+    /// `None` for an expected failure.
+    pub async fn read_if_there<T: DeserializeOwned>(self) -> Result<Option<T>> {
+        let answer = self.send().await?;
+        answer.status.is_success().then(|| self.parse(&answer)).transpose()
+    }
+
+    pub async fn list<T: DeserializeOwned>(self) -> Result<Vec<T>> {
+        self.pages(|page: Vec<T>| page, |_| false).await
+    }
+
+    /// Reads pages to the end, or until an entry `is_last`.
+    pub async fn pages<Page: DeserializeOwned, T>(
+        self,
+        entries: impl Fn(Page) -> Vec<T>,
+        is_last: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let (mut call, mut all) = (self.query("per_page", 100), Vec::new());
+        loop {
+            let answer = call.send().await?;
+            all.extend(entries(call.parse(&answer)?));
+            let next = answer.next_query();
+            if next.is_none() || next == call.page || all.last().is_some_and(&is_last) {
+                return Ok(all);
+            }
+            call.page = next;
+        }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T> {
+        self.api.attempt(&self.purpose).parse(answer)
+    }
+
+    pub async fn send(&self) -> Result<Answer> {
+        rest::retrying(&self.method, || self.send_to_its_place()).await
+    }
+
+    /// After a 401 or a redirect, nothing was done, so even a write is sent again: with a new token, or to the new name.
+    async fn send_to_its_place(&self) -> Result<Answer> {
+        let (api, attempt) = (self.api, self.api.attempt(&self.purpose));
+        let mut is_first_try = true;
+        loop {
+            let (scope, prefix) = match &self.who {
+                Who::Ourselves => (None, String::new()),
+                Who::Installation(scope) => (Some(scope.clone()), String::new()),
+                Who::BesideRepo(repo) => (api.locate(repo).await?.scope, String::new()),
+                Who::InRepo(repo) => api.locate(repo).await.map(|at| (at.scope, format!("repos/{}", at.name)))?,
+            };
+            let pace = api.pace(scope.as_ref());
+            attempt.admit(&pace, self.method != Method::GET && matches!(self.who, Who::InRepo(_)))?;
+            let answer = self.exchange(scope.as_ref(), &prefix).await?;
+            if answer.status.is_success() || self.expected.contains(&answer.status.as_u16()) {
+                return Ok(answer);
+            }
+            match (&self.who, &scope, api.app()) {
+                (_, Some(scope), Some(app)) if is_first_try && answer.status == StatusCode::UNAUTHORIZED => {
+                    app.tokens.forget(scope);
+                }
+                (Who::InRepo(repo), ..) if is_first_try && answer.status.is_redirection() => api.directory.doubt(repo),
+                _ => return Err(self.rejected(&answer, &attempt, &pace)),
+            }
+            is_first_try = false;
+        }
+    }
+
+    async fn exchange(&self, scope: Option<&Scope>, prefix: &str) -> Result<Answer> {
+        let (api, attempt) = (self.api, self.api.attempt(&self.purpose));
+        let (client, token) = match (&api.login, scope) {
+            (Login::Nobody, _) => (&api.client, None),
+            (Login::Token(token), _) => (&api.client, Some(token.clone())),
+            (Login::App(app), None) => (&app.client, None),
+            (Login::App(app), Some(scope)) => (&api.client, Some(app.tokens.get(api, scope).await?.token)),
+        };
+        let unusable = || attempt.refused("no request could be made", "Check the forge's `url` and its credentials.");
+        let mut url = Url::parse(&api.site.api).map_err(|_| unusable())?;
+        let parts = prefix.split_terminator('/').chain(self.path.iter().map(String::as_str));
+        url.path_segments_mut().map_err(|()| unusable())?.pop_if_empty().extend(parts);
+        if self.page.is_some() || self.query.is_empty() {
+            url.set_query(self.page.as_deref());
+        } else {
+            url.query_pairs_mut().extend_pairs(&self.query);
+        }
+        let mut request = http::Request::builder().method(&self.method).uri(url.as_str());
+        request = request.header("accept", "application/vnd.github+json");
+        if let Some(token) = token {
+            request = request.header("authorization", format!("Bearer {}", token.expose_secret()));
+        }
+        let request = client.build_request(request, self.body.as_ref()).map_err(|_| unusable())?;
+        let (head, body) = client.execute(request).await.map_err(|error| attempt.unanswered(error))?.into_parts();
+        let body = body.collect().await.map_err(|error| attempt.unanswered(error))?.to_bytes();
+        Ok(Answer { status: head.status, headers: head.headers, body })
+    }
+
+    fn rejected(&self, answer: &Answer, attempt: &Attempt, pace: &Pace) -> ForgeError {
+        let is_spent = answer.header("x-ratelimit-remaining") == Some("0");
+        let reset = answer.header("x-ratelimit-reset").filter(|_| is_spent).and_then(|second| second.parse().ok());
+        let wait = answer.retry_after().or(reset.map(rest::until));
+        let is_app = self.api.app().is_some();
+        match answer.status.as_u16() {
+            403 | 429 if wait.is_some() || answer.complaint().contains("rate limit") => attempt.back_off(pace, wait),
+            401 if is_app => attempt.refused(
+                &format!("the App's key is not accepted ({})", answer.complaint()),
+                "Check that the App still exists, its `app_id` and `private_key_file`, and this machine's clock.",
+            ),
+            403 => {
+                let remedy = match answer.header("x-accepted-github-permissions") {
+                    Some(needed) if is_app => grant(needed),
+                    Some(needed) => format!("Give the token the permission `{needed}`."),
+                    None => "Check that the bot has write access there, and is not suspended.".into(),
+                };
+                attempt.refused(&answer.verdict(), &remedy)
+            }
+            _ => attempt.rejected(answer, pace),
+        }
+    }
+}
+
+/// The remedy for a permission that the App lacks.
+pub fn grant(permission: &str) -> String {
+    format!("Give the App the permission `{permission}` in its settings, and accept that on its installation.")
+}

@@ -1,0 +1,82 @@
+//! The App's installation tokens: minted when needed, each for one repository, and kept while they last.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use axum::http::Method;
+use futures_util::future::BoxFuture;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::api::{Api, Who};
+use crate::domain::ids::RepoId;
+use crate::forge::Result;
+
+/// Of a token's hour. The rest is for the request or the push that it was handed to.
+const USED_FOR: Duration = Duration::from_secs(45 * 60);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub installation: u64,
+    /// With none, the token can do nothing but list the installation's repositories.
+    pub repo: Option<RepoId>,
+}
+
+#[derive(Clone)]
+pub struct Minted {
+    pub token: SecretString,
+    pub permissions: BTreeMap<String, String>,
+    at: Instant,
+}
+
+/// Locked while its token is minted, so that many requests at once cause one minting.
+type Slot = Arc<tokio::sync::Mutex<Option<Minted>>>;
+
+#[derive(Default)]
+pub struct Tokens(Mutex<HashMap<Scope, Slot>>);
+
+impl Tokens {
+    pub fn get<'a>(&'a self, api: &'a Api, scope: &'a Scope) -> BoxFuture<'a, Result<Minted>> {
+        let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(scope.clone()).or_default().clone();
+        Box::pin(async move {
+            let mut slot = slot.lock().await;
+            match slot.as_ref().filter(|minted| minted.at.elapsed() < USED_FOR) {
+                Some(minted) => Ok(minted.clone()),
+                None => Ok(slot.insert(mint(api, scope).await?).clone()),
+            }
+        })
+    }
+
+    pub fn forget(&self, scope: &Scope) {
+        self.forget_where(|known| known == scope);
+    }
+
+    pub fn forget_where(&self, is_stale: impl Fn(&Scope) -> bool) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|scope, _| !is_stale(scope));
+    }
+}
+
+async fn mint(api: &Api, Scope { installation, repo }: &Scope) -> Result<Minted> {
+    #[derive(Deserialize)]
+    struct Answer {
+        token: String,
+        #[serde(default)]
+        permissions: BTreeMap<String, String>,
+    }
+
+    let narrowing = match repo {
+        Some(repo) => json!({ "repository_ids": [repo.as_str().parse::<u64>().unwrap_or_default()] }),
+        None => json!({ "permissions": { "metadata": "read" } }),
+    };
+    let (path, at) = (format!("app/installations/{installation}/access_tokens"), Instant::now());
+    let purpose = format!("get a token for the App's installation {installation}");
+    let call = api.call(Who::Ourselves, Method::POST, &path, &purpose).json(narrowing).expect(&[404, 422]);
+    let Some(Answer { token, permissions }) = call.read_if_there().await? else {
+        // The repository may have gone to another installation.
+        repo.iter().for_each(|repo| api.directory.remove(repo));
+        return Err(api.attempt(&purpose).unavailable("it no longer covers the repository", "Install the App there."));
+    };
+    Ok(Minted { token: token.into(), permissions, at })
+}

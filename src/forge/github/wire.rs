@@ -1,0 +1,184 @@
+//! The parts of GitHub's JSON that we read, in the API and in webhooks alike.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
+use crate::domain::people::Account;
+use crate::forge::{self, Listing, ThreadText};
+
+#[derive(Clone, Deserialize)]
+pub struct User {
+    pub id: u64,
+    pub login: String,
+}
+
+/// A deleted account comes as `null`, or as the user `ghost`, who has no rights anywhere.
+pub fn account(user: Option<User>) -> Account {
+    let User { id, login } = user.unwrap_or_else(|| User { id: 0, login: "ghost".into() });
+    Account { id: AccountId::new(id), login }
+}
+
+#[derive(Deserialize)]
+pub struct App {
+    pub slug: String,
+    pub html_url: String,
+    pub owner: Owner,
+    #[serde(default)]
+    pub events: Vec<String>,
+}
+
+/// A user, an organization or an enterprise.
+#[derive(Deserialize)]
+pub struct Owner {
+    #[serde(default)]
+    pub login: String,
+}
+
+#[derive(Deserialize)]
+pub struct Installation {
+    pub id: u64,
+    pub account: Option<Owner>,
+    #[serde(default)]
+    pub permissions: BTreeMap<String, String>,
+    pub suspended_at: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub struct Repo {
+    pub id: u64,
+    pub full_name: String,
+    #[serde(default)]
+    pub default_branch: String,
+    #[serde(default)]
+    pub archived: bool,
+    /// Of a plain token's user.
+    pub permissions: Option<Rights>,
+}
+
+impl Repo {
+    pub fn listing(&self) -> Listing {
+        Listing { id: RepoId::new(self.id), name: self.full_name.clone() }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Rights {
+    pub admin: bool,
+    pub push: bool,
+}
+
+/// An issue, or a pull request in either of its two forms.
+#[derive(Deserialize)]
+pub struct Issue {
+    pub number: u64,
+    pub title: String,
+    pub body: Option<String>,
+    pub user: Option<User>,
+    #[serde(default)]
+    pub state: String,
+    pub html_url: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// Set where a pull request comes in the form of an issue.
+    pub pull_request: Option<IgnoredAny>,
+    /// Set where it comes in its own form.
+    pub head: Option<Branch>,
+    pub base: Option<Branch>,
+}
+
+impl Issue {
+    pub fn thread(&self) -> ThreadId {
+        let is_pull = self.pull_request.is_some() || self.head.is_some();
+        if is_pull { ThreadId::Pull(self.number) } else { ThreadId::Issue(self.number) }
+    }
+
+    pub fn text(&self) -> ThreadText {
+        ThreadText { title: self.title.as_str().into(), body: self.body.as_deref().unwrap_or_default().into() }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Branch {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub sha: String,
+}
+
+#[derive(Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    pub user: Option<User>,
+    pub body: Option<String>,
+    pub html_url: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl From<Comment> for forge::Comment {
+    fn from(comment: Comment) -> Self {
+        Self {
+            id: CommentId::new(comment.id),
+            author: account(comment.user),
+            body: comment.body.unwrap_or_default().into(),
+            url: comment.html_url,
+            at: Moment { second: comment.created_at.as_second(), order: comment.id },
+            edited: comment.updated_at > comment.created_at,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Review {
+    pub id: u64,
+    pub user: Option<User>,
+    pub body: Option<String>,
+    /// In lower case in webhooks, and in upper case in the API.
+    pub state: String,
+    pub commit_id: Option<String>,
+    pub submitted_at: Option<Timestamp>,
+}
+
+impl Review {
+    /// `None` while it is pending.
+    pub fn submitted(self) -> Option<forge::Review> {
+        Some(forge::Review {
+            key: self.id.to_string(),
+            author: account(self.user),
+            approved: self.state.eq_ignore_ascii_case("approved"),
+            commit: self.commit_id.map(CommitId::new),
+            body: self.body.unwrap_or_default().into(),
+            at: Moment::unordered(self.submitted_at?.as_second()),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+pub struct IssueEvent {
+    pub id: u64,
+    pub event: String,
+    pub actor: Option<User>,
+    pub created_at: Timestamp,
+    pub label: Option<Label>,
+    pub assignee: Option<User>,
+    pub assigner: Option<User>,
+}
+
+#[derive(Deserialize)]
+pub struct Label {
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+pub struct Hook {
+    pub id: u64,
+    pub config: HookConfig,
+}
+
+#[derive(Deserialize)]
+pub struct HookConfig {
+    pub url: Option<String>,
+}

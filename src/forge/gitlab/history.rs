@@ -1,0 +1,50 @@
+//! What GitLab records only in system notes: assignments, approvals and edits of a description.
+
+use super::wire::{Note, account};
+use crate::domain::command::LABEL_FIX;
+use crate::domain::ids::{CommitId, Moment};
+use crate::domain::people::Account;
+use crate::domain::text::Text;
+use crate::forge::{LabelAdded, Review};
+
+/// An approval has no id, so each person's counts once for a commit.
+pub fn approval(author: Account, commit: CommitId, at: Moment) -> Review {
+    let key = format!("{}/{commit}", author.id);
+    Review { key, author, approved: true, commit: Some(commit), body: Text::default(), at }
+}
+
+/// The approvals that still stand, of those that were given since the last push.
+pub fn approvals(notes: &[Note], head: &CommitId) -> Vec<Review> {
+    let mut standing: Vec<Review> = Vec::new();
+    for note in notes.iter().filter(|note| note.system) {
+        let author = account(note.author.clone());
+        match note.body.as_str() {
+            "approved this merge request" => standing.push(approval(author, head.clone(), note.at())),
+            "unapproved this merge request" => standing.retain(|review| review.author != author),
+            body if body.starts_with("added ") && body.lines().next().is_some_and(|line| line.contains(" commit")) => {
+                standing.clear();
+            }
+            _ => {}
+        }
+    }
+    standing
+}
+
+/// Such a note reads "assigned to @a and @b and unassigned @c".
+pub fn assignment(notes: &[Note], bot: &Account) -> Option<LabelAdded> {
+    let names_the_bot = |words: &str| words.split([' ', ',']).any(|word| word.strip_prefix('@') == Some(&bot.login));
+    let is_assigning =
+        |note: &&Note| note.system && (note.body.starts_with("assigned ") || note.body.starts_with("unassigned "));
+    let last = notes.iter().filter(is_assigning).rfind(|note| names_the_bot(&note.body))?;
+    names_the_bot(last.body.split("unassigned ").next()?).then(|| LabelAdded {
+        key: format!("note/{}", last.id),
+        label: LABEL_FIX.into(),
+        by: account(last.author.clone()),
+        at: last.at(),
+    })
+}
+
+/// A Reporter, who may not give commands, can edit anyone's description.
+pub fn was_rewritten(notes: &[Note]) -> bool {
+    notes.iter().any(|note| note.system && note.body == "changed the description")
+}

@@ -1,0 +1,161 @@
+//! Turns a delivery into events.
+
+use gitlab::hooktypes::HookDate;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::history::approval;
+use crate::domain::command::is_crew_label;
+use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
+use crate::domain::people::Account;
+use crate::forge::{Comment, ForgeEvent, Happening, Listing, ThreadText};
+
+const EVENTS: [&str; 5] =
+    ["Issue Hook", "Confidential Issue Hook", "Merge Request Hook", "Note Hook", "Confidential Note Hook"];
+
+#[derive(Deserialize)]
+struct Delivery {
+    object_kind: String,
+    user: User,
+    /// An epic has none.
+    project: Option<Project>,
+    object_attributes: Attributes,
+    issue: Option<Attributes>,
+    merge_request: Option<Attributes>,
+    labels: Option<Vec<Label>>,
+    assignees: Option<Vec<IgnoredAny>>,
+    changes: Option<Changes>,
+}
+
+#[derive(Deserialize)]
+struct User {
+    /// Older servers leave it out.
+    id: Option<u64>,
+    username: String,
+}
+
+#[derive(Deserialize)]
+struct Project {
+    id: Option<u64>,
+    path_with_namespace: String,
+}
+
+/// Of an issue, a merge request or a note.
+#[derive(Deserialize)]
+struct Attributes {
+    id: u64,
+    iid: Option<u64>,
+    action: Option<String>,
+    author_id: Option<u64>,
+    #[serde(alias = "target_project_id")]
+    project_id: Option<u64>,
+    title: Option<String>,
+    description: Option<String>,
+    note: Option<String>,
+    url: Option<String>,
+    created_at: HookDate,
+    updated_at: HookDate,
+    system: Option<bool>,
+    internal: Option<bool>,
+    confidential: Option<bool>,
+    last_commit: Option<Commit>,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    id: String,
+}
+
+#[derive(Deserialize, PartialEq)]
+struct Label {
+    title: String,
+}
+
+#[derive(Deserialize)]
+struct Changes {
+    labels: Option<Change<Label>>,
+    assignees: Option<Change<IgnoredAny>>,
+}
+
+#[derive(Deserialize)]
+struct Change<T> {
+    previous: Option<Vec<T>>,
+    current: Option<Vec<T>>,
+}
+
+/// `key` is the delivery's own id.
+pub fn read(forge: &str, event: &str, key: &str, body: &[u8]) -> Vec<ForgeEvent> {
+    if !EVENTS.contains(&event) {
+        return Vec::new();
+    }
+    let delivery = serde_json::from_slice(body)
+        .inspect_err(|error| tracing::warn!(forge, event, %error, "ignored a signed delivery that could not be read"));
+    delivery.ok().and_then(|delivery| events(&delivery, key)).unwrap_or_default()
+}
+
+fn events(delivery: &Delivery, key: &str) -> Option<Vec<ForgeEvent>> {
+    let it = &delivery.object_attributes;
+    let (subject, is_pull) = match (delivery.object_kind.as_str(), &delivery.merge_request) {
+        ("issue" | "work_item", _) => (it, false),
+        ("merge_request", _) => (it, true),
+        ("note", Some(merge_request)) => (merge_request, true),
+        ("note", None) => (delivery.issue.as_ref()?, false),
+        _ => return None,
+    };
+    let is_note = delivery.object_kind == "note";
+    let action = it.action.as_deref().unwrap_or_default();
+    let id = delivery.user.id.or(it.author_id.filter(|_| is_note || action == "open"))?;
+    let sender = Account { id: AccountId::new(id), login: delivery.user.username.clone() };
+    let [created, updated] = [&it.created_at, &it.updated_at].map(|date| date.as_ref().timestamp());
+
+    let mut happenings = Vec::new();
+    match action {
+        // Before 16.11 a note has no action, and its edits are not sent.
+        "create" | "" if is_note => happenings.extend(comment(it, &sender, created).map(Happening::Commented)),
+        _ if is_note => {}
+        "open" => happenings.push(Happening::Opened { at: Moment::unordered(created) }),
+        "approval" | "approved" => {
+            let commit = CommitId::new(&it.last_commit.as_ref()?.id);
+            happenings.push(Happening::Reviewed(approval(sender.clone(), commit, Moment::unordered(updated))));
+        }
+        _ => {}
+    }
+    if !is_note && calls_the_bot(delivery, action) {
+        happenings.push(Happening::LabelsChanged { second: updated, key: format!("{updated}/{key}") });
+    }
+
+    let project = delivery.project.as_ref()?;
+    let repo = Listing { id: RepoId::new(project.id.or(it.project_id)?), name: project.path_with_namespace.clone() };
+    let thread = if is_pull { ThreadId::Pull(subject.iid?) } else { ThreadId::Issue(subject.iid?) };
+    let [title, body] = [&subject.title, &subject.description].map(|text| text.as_deref().unwrap_or_default().into());
+    let text = Some(ThreadText { title, body });
+    let event = |what| ForgeEvent { repo: repo.clone(), thread, sender: sender.clone(), what, text: text.clone() };
+    Some(happenings.into_iter().map(event).collect())
+}
+
+/// An internal note is passed over: whatever the bot made of it would be posted where more people can read.
+fn comment(note: &Attributes, author: &Account, second: i64) -> Option<Comment> {
+    let is_plain = ![note.system, note.internal, note.confidential].contains(&Some(true));
+    Some(Comment {
+        id: CommentId::new(note.id),
+        author: author.clone(),
+        body: note.note.as_deref().filter(|_| is_plain)?.into(),
+        url: note.url.clone().unwrap_or_default(),
+        at: Moment { second, order: note.id },
+        edited: false,
+    })
+}
+
+/// Whether one of our labels was added, or anyone assigned.
+fn calls_the_bot(delivery: &Delivery, action: &str) -> bool {
+    let ours = |label: &&Label| is_crew_label(&label.title);
+    if action == "open" {
+        return delivery.labels.iter().flatten().any(|label| ours(&label))
+            || delivery.assignees.iter().flatten().count() > 0;
+    }
+    let Some(Changes { labels, assignees }) = &delivery.changes else { return false };
+    let adds = |Change { previous, current }: &Change<Label>| {
+        current.iter().flatten().filter(ours).any(|label| !previous.iter().flatten().any(|was| was == label))
+    };
+    labels.as_ref().is_some_and(adds) || assignees.iter().any(|change| change.current.iter().flatten().count() > 0)
+}

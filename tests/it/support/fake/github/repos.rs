@@ -1,0 +1,236 @@
+//! The endpoints under `/repos/OWNER/NAME`.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::super::super::host::Number;
+use super::super::server::{Reply, Request};
+use super::super::world::{At, Check, DEVELOPER, Hook, MAINTAINER, OWNER, Pull, Token, VIEWER, World};
+use super::{list, may, not_found, objects};
+
+const LONGEST_BODY: usize = 65_536;
+
+pub fn answer(world: &mut World, request: &Request, path: &[&str], project: usize, token: &Token) -> Reply {
+    let name = match path {
+        ["issues" | "labels", ..] => "issues",
+        ["pulls", ..] => "pull_requests",
+        ["check-runs", ..] | [.., "check-runs"] => "checks",
+        ["statuses", ..] => "statuses",
+        ["hooks", ..] => "repository_hooks",
+        _ => "metadata",
+    };
+    let permission = format!("{name}={}", if request.method == "GET" { "read" } else { "write" });
+    if !may(world, token, project, &permission) {
+        return Reply::error(403, "Resource not accessible by integration")
+            .with("x-accepted-github-permissions", permission);
+    }
+    if request.text("body").chars().count() > LONGEST_BODY {
+        return invalid("Body is too long (maximum is 65536 characters)");
+    }
+    route(world, request, path, project, token.user).unwrap_or_else(not_found)
+}
+
+fn invalid(message: &str) -> Reply {
+    Reply::new(422, json!({ "message": "Validation Failed", "errors": [{ "code": "custom", "message": message }] }))
+}
+
+fn route(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
+    let all = (0..world.projects[project].topics.len()).rev().map(|topic| (project, topic));
+    let is_listed = |at: &At| request.asks("state") == Some("all") || !world.topic(*at).closed;
+    Some(match (request.method.as_str(), path) {
+        ("GET", []) => Reply::new(200, objects::repo(world, project, user)),
+        ("GET", ["collaborators", login, "permission"]) => {
+            let id = *world.users.iter().find(|(_, known)| known == login)?.0;
+            let (permission, role) = match world.level(project, id) {
+                OWNER => ("admin", "admin"),
+                MAINTAINER => ("write", "maintain"),
+                DEVELOPER => ("write", "write"),
+                VIEWER => ("read", "triage"),
+                _ => ("none", ""),
+            };
+            let user = objects::merge(objects::user(world, id), json!({ "role_name": role }));
+            Reply::new(200, json!({ "permission": permission, "role_name": role, "user": user }))
+        }
+        ("GET", ["issues"]) => {
+            let since = request.asks("since").map_or(0, |since| since.parse::<Timestamp>().unwrap().as_second());
+            let changed = all.filter(is_listed).filter(|at| world.topic(*at).updated >= since);
+            list(world, request, changed.map(|at| objects::issue(world, at)).collect(), None)
+        }
+        (method, ["issues", "comments", id, rest @ ..]) => {
+            let id = id.parse().ok()?;
+            let at = all.into_iter().find(|at| world.topic(*at).notes.iter().any(|note| note.id == id))?;
+            match (method, rest) {
+                ("PATCH", []) => {
+                    let note = world.edit_note(at, user, id, request.text("body"))?;
+                    Reply::new(200, objects::comment(world, at, &note))
+                }
+                ("POST", ["reactions"]) => {
+                    let (reactions, content) =
+                        (&mut world.note_mut(at, id)?.reactions, request.text("content").to_owned());
+                    let is_new = !reactions.contains(&content);
+                    reactions.extend(is_new.then(|| content.clone()));
+                    Reply::new(if is_new { 201 } else { 200 }, objects::reaction(world, user, &content))
+                }
+                _ => return None,
+            }
+        }
+        (_, [kind @ ("issues" | "pulls"), number, rest @ ..]) => {
+            let at = world.find(project, Number { number: number.parse().ok()?, is_pull: false })?;
+            in_topic(world, request, kind, rest, at, user)?
+        }
+        ("GET", ["pulls"]) => {
+            let owner = world.projects[project].name.split('/').next()?;
+            let is_from = |pull: &Pull| {
+                request.asks("head").is_none_or(|head| !pull.from_a_fork && head == format!("{owner}:{}", pull.branch))
+            };
+            let pulls = all.filter(is_listed).filter(|at| world.topic(*at).pull.as_ref().is_some_and(is_from));
+            list(world, request, pulls.map(|at| objects::pull(world, at)).collect(), None)
+        }
+        ("POST", ["pulls"]) => {
+            let (branch, base) = (request.text("head").to_owned(), request.text("base").to_owned());
+            let Some(head) = world.head_of(project, &base).and(world.head_of(project, &branch)) else {
+                return Some(invalid("There is no such branch"));
+            };
+            if all.filter(is_listed).any(|at| world.topic(at).pull.iter().any(|pull| pull.branch == branch)) {
+                return Some(invalid("A pull request already exists"));
+            }
+            let at = world.open(
+                project,
+                user,
+                request.text("title"),
+                request.text("body"),
+                Some(Pull { branch, base, head, ..Pull::default() }),
+            );
+            Reply::new(201, objects::pull(world, at))
+        }
+        ("GET", ["labels"]) => list(
+            world,
+            request,
+            world.projects[project].labels.iter().map(|it| objects::label(world, it)).collect(),
+            None,
+        ),
+        ("POST", ["labels"]) if world.projects[project].labels.iter().any(|it| it == request.text("name")) => {
+            invalid("already_exists")
+        }
+        ("POST", ["labels"]) => {
+            world.projects[project].labels.push(request.text("name").into());
+            Reply::new(201, objects::label(world, request.text("name")))
+        }
+        ("GET", ["hooks"]) => list(
+            world,
+            request,
+            world.projects[project].hooks.iter().map(|it| objects::hook(world, it)).collect(),
+            None,
+        ),
+        ("POST", ["hooks"]) | ("PATCH", ["hooks", _]) => {
+            let id = path.get(1).map_or_else(|| world.id(), |id| id.parse().unwrap());
+            let [url, secret] = ["url", "secret"].map(|key| request.body["config"][key].as_str().unwrap().to_owned());
+            let hook = Hook {
+                id,
+                url,
+                secret,
+                signs: false,
+                events: serde_json::from_value(request.body["events"].clone()).unwrap(),
+            };
+            world.projects[project].hooks.retain(|known| known.id != id);
+            world.projects[project].hooks.push(hook.clone());
+            Reply::new(if path.len() == 1 { 201 } else { 200 }, objects::hook(world, &hook))
+        }
+        _ => checks(world, request, path, project)?,
+    })
+}
+
+fn in_topic(world: &mut World, request: &Request, kind: &str, path: &[&str], at: At, user: u64) -> Option<Reply> {
+    let topic = world.topic(at).clone();
+    let labels = |world: &World| {
+        Reply::new(200, world.topic(at).labels.iter().map(|it| objects::label(world, it)).collect::<Value>())
+    };
+    Some(match (request.method.as_str(), kind, path) {
+        ("GET", "issues", []) => Reply::new(200, objects::issue(world, at)),
+        ("GET", "issues", ["comments"]) => {
+            list(world, request, topic.notes.iter().map(|it| objects::comment(world, at, it)).collect(), None)
+        }
+        ("GET", "issues", ["events"]) => {
+            list(world, request, topic.marks.iter().map(|it| objects::event(world, it)).collect(), None)
+        }
+        ("POST", "issues", ["comments"]) => {
+            let note = world.comment(at, user, request.text("body"));
+            Reply::new(201, objects::comment(world, at, &note))
+        }
+        ("POST", "issues", ["labels"]) => {
+            for label in request.body["labels"].as_array()? {
+                world.mark(at, user, label.as_str(), true);
+            }
+            labels(world)
+        }
+        ("DELETE", "issues", ["labels", name]) => world.mark(at, user, Some(name), false).then(|| labels(world))?,
+        ("GET", "pulls", []) => Reply::new(200, topic.pull.map(|_| objects::pull(world, at))?),
+        ("GET", "pulls", ["reviews"]) => {
+            list(world, request, topic.reviews.iter().map(|it| objects::review(world, at, it)).collect(), None)
+        }
+        _ => return None,
+    })
+}
+
+fn checks(world: &mut World, request: &Request, path: &[&str], project: usize) -> Option<Reply> {
+    let output = &request.body["output"];
+    let state = match request.text("conclusion") {
+        "" => "pending",
+        conclusion => conclusion,
+    };
+    Some(match (request.method.as_str(), path) {
+        _ if output["annotations"].as_array().is_some_and(|all| all.len() > 50) => {
+            invalid("No more than 50 items are allowed")
+        }
+        _ if output["summary"].as_str().is_some_and(|text| text.len() > 65_535) => invalid("The summary is too long"),
+        _ if request.text("description").chars().count() > 140 => invalid("The description is too long"),
+        ("GET", ["commits", commit, "check-runs"]) => {
+            let is_named = |check: &&Check| {
+                check.commit == *commit && request.asks("check_name").is_none_or(|name| name == check.name)
+            };
+            let runs = world.projects[project]
+                .checks
+                .iter()
+                .rev()
+                .filter(is_named)
+                .map(|check| objects::check_run(world, project, check));
+            list(world, request, runs.collect(), Some("check_runs"))
+        }
+        ("POST", ["check-runs"] | ["statuses", _]) => {
+            let (commit, name, state) = match path.get(1) {
+                Some(commit) => (*commit, request.text("context"), request.text("state")),
+                None => (request.text("head_sha"), request.text("name"), state),
+            };
+            if world.git(project, &["cat-file", "-e", commit]).is_none() {
+                return Some(invalid("No commit found for SHA"));
+            }
+            let check = Check {
+                id: world.id(),
+                commit: commit.into(),
+                name: name.into(),
+                state: state.into(),
+                sent: request.body.clone(),
+            };
+            world.projects[project].checks.push(check.clone());
+            Reply::new(
+                201,
+                if path.len() == 1 {
+                    objects::check_run(world, project, &check)
+                } else {
+                    objects::status(world, &check)
+                },
+            )
+        }
+        ("PATCH", ["check-runs", id]) => {
+            let check = world.projects[project].checks.iter_mut().find(|check| check.id.to_string() == *id)?;
+            let annotations =
+                [&check.sent["output"], output].into_iter().filter_map(|it| it["annotations"].as_array()).flatten();
+            let annotations: Value = annotations.cloned().collect();
+            (check.state, check.sent) = (state.into(), objects::merge(check.sent.take(), request.body.clone()));
+            check.sent["output"]["annotations"] = annotations;
+            let check = check.clone();
+            Reply::new(200, objects::check_run(world, project, &check))
+        }
+        _ => return None,
+    })
+}

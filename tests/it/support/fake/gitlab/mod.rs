@@ -1,0 +1,245 @@
+//! GitLab's REST API, on the Free tier.
+
+pub mod hooks;
+pub mod objects;
+mod quick_actions;
+mod samples;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::super::host::Number;
+use super::server::{Reply, Request};
+use super::world::{At, Check, DEVELOPER, Hook, MAINTAINER, Note, Pull, World, now};
+
+const LONGEST_NOTE: usize = 1_000_000;
+const NOTES_A_MINUTE: usize = 60;
+
+pub fn answer(world: &mut World, request: &Request) -> Reply {
+    let parts: Vec<&str> = request.parts.iter().map(String::as_str).collect();
+    let ["api", "v4", path @ ..] = parts.as_slice() else { return not_found() };
+    let Some(token) = world.tokens.iter().find(|token| token.text == request.header("private-token")).cloned() else {
+        return Reply::error(401, "401 Unauthorized");
+    };
+    if let Some(until) = world.limited.get(&0).copied().filter(|until| *until > now()) {
+        return Reply::error(429, "Retry later").with("retry-after", until - now());
+    }
+    if request.method != "GET" && token.scopes != "api" {
+        return Reply::new(403, json!({ "error": "insufficient_scope", "scope": "api" }));
+    }
+    let reply = match (request.method.as_str(), path) {
+        ("GET", ["user"]) => Reply::new(200, objects::user(world, token.user)),
+        ("GET", ["personal_access_tokens", "self"]) => Reply::new(
+            200,
+            json!({ "id": 1, "user_id": token.user, "scopes": [token.scopes], "active": true, "expires_at": null }),
+        ),
+        ("GET", ["projects"]) => {
+            let least = request.asks("min_access_level").map_or(1, |level| level.parse().unwrap());
+            let own = (0..world.projects.len()).filter(|project| world.level(*project, token.user) >= least);
+            list(world, request, own.map(|project| objects::project(world, project)).collect())
+        }
+        (_, ["projects", id, rest @ ..]) => {
+            let project = world.projects.iter().position(|it| it.id.to_string() == *id || it.name == *id);
+            let project = project.filter(|project| world.level(*project, token.user) > 0);
+            project.and_then(|project| in_project(world, request, rest, project, token.user)).unwrap_or_else(not_found)
+        }
+        _ => not_found(),
+    };
+    world.violations.extend(samples::differences(request, path, &reply));
+    reply
+}
+
+fn not_found() -> Reply {
+    Reply::error(404, "404 Not Found")
+}
+
+fn list(world: &World, request: &Request, all: Vec<Value>) -> Reply {
+    match request.page(world, all, "page", 20) {
+        (page, Some((number, url))) => {
+            Reply::new(200, page).with("x-next-page", number).with("link", format!("<{url}>; rel=\"next\""))
+        }
+        (page, None) => Reply::new(200, page).with("x-next-page", ""),
+    }
+}
+
+fn in_project(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
+    let needed = match (request.method.as_str(), path) {
+        (_, ["hooks", ..]) => MAINTAINER,
+        ("POST", ["statuses", _] | ["merge_requests"]) => DEVELOPER,
+        _ => 0,
+    };
+    if world.level(project, user) < needed {
+        return Some(Reply::error(403, "403 Forbidden"));
+    }
+    let it = &world.projects[project];
+    Some(match (request.method.as_str(), path) {
+        ("GET", []) => Reply::new(200, objects::project(world, project)),
+        ("GET", ["members", "all", id]) => {
+            let mut member = objects::user(world, id.parse().ok()?);
+            member["access_level"] = (*it.members.get(&id.parse().ok()?)?).into();
+            Reply::new(200, member)
+        }
+        ("GET", [kind @ ("issues" | "merge_requests")]) => {
+            let since =
+                request.asks("updated_after").map_or(0, |since| since.parse::<Timestamp>().unwrap().as_second());
+            let fits = |(_, topic): &(usize, &super::world::Topic)| {
+                topic.pull.is_some() == (*kind == "merge_requests")
+                    && topic.updated >= since
+                    && request.asks("author_id").is_none_or(|id| id == topic.author.to_string())
+                    && request
+                        .asks("source_branch")
+                        .is_none_or(|name| topic.pull.iter().any(|pull| pull.branch == name))
+            };
+            list(
+                world,
+                request,
+                it.topics
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .filter(fits)
+                    .map(|(topic, _)| objects::topic(world, (project, topic)))
+                    .collect(),
+            )
+        }
+        ("POST", [kind @ ("issues" | "merge_requests")]) => {
+            let (branch, base) = (request.text("source_branch").to_owned(), request.text("target_branch").to_owned());
+            if it.topics.iter().any(|topic| !topic.closed && topic.pull.iter().any(|pull| pull.branch == branch)) {
+                return Some(Reply::new(
+                    409,
+                    json!({ "message": ["Another open merge request already exists for this source branch"] }),
+                ));
+            }
+            let pull = match world.head_of(project, &branch) {
+                _ if *kind == "issues" => None,
+                Some(head) => Some(Pull { branch, base, head, ..Pull::default() }),
+                None => return Some(Reply::new(400, json!({ "message": { "source_branch": ["does not exist"] } }))),
+            };
+            let (body, actions) = quick_actions::extract(request.text("description"));
+            let at = world.open(project, user, request.text("title"), &body, pull);
+            quick_actions::run(world, at, user, &actions);
+            Reply::new(201, objects::topic(world, at))
+        }
+        (_, [kind @ ("issues" | "merge_requests"), iid, rest @ ..]) => {
+            let at = world.find(project, Number { number: iid.parse().ok()?, is_pull: *kind == "merge_requests" })?;
+            in_topic(world, request, rest, at, user)?
+        }
+        ("POST", ["statuses", commit]) => status(world, request, project, commit)?,
+        ("GET", ["labels"]) => list(world, request, it.labels.iter().map(|name| objects::label(name)).collect()),
+        ("POST", ["labels"]) if it.labels.iter().any(|name| name == request.text("name")) => {
+            Reply::error(409, "Label already exists")
+        }
+        ("POST", ["labels"]) => {
+            world.projects[project].labels.push(request.text("name").into());
+            Reply::new(201, objects::label(request.text("name")))
+        }
+        ("GET", ["hooks"]) => list(world, request, it.hooks.iter().map(objects::hook).collect()),
+        ("POST", ["hooks"]) | ("PUT", ["hooks", _]) => {
+            let id = path.get(1).map_or_else(|| world.id(), |id| id.parse().unwrap());
+            let is_on = |name: &str| request.body[name] == true || request.body[name] == "true";
+            let events =
+                hooks::TRIGGERS.iter().filter(|(name, _)| is_on(name)).map(|&(_, event)| event.into()).collect();
+            let signs = !request.text("signing_token").is_empty();
+            let secret = request.text(if signs { "signing_token" } else { "token" }).into();
+            let hook = Hook { id, url: request.text("url").into(), secret, signs, events };
+            world.projects[project].hooks.retain(|known| known.id != id);
+            world.projects[project].hooks.push(hook.clone());
+            Reply::new(if path.len() == 1 { 201 } else { 200 }, objects::hook(&hook))
+        }
+        _ => return None,
+    })
+}
+
+fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u64) -> Option<Reply> {
+    let topic = world.topic(at).clone();
+    let recent_notes =
+        world.requests.iter().filter(|it| it.method == "POST" && it.path.ends_with("/notes") && it.at > now() - 60);
+    Some(match (request.method.as_str(), path) {
+        ("GET", []) => Reply::new(200, objects::topic(world, at)),
+        ("PUT", []) => {
+            for (field, added) in [("add_labels", true), ("remove_labels", false)] {
+                for label in request.text(field).split_terminator(',') {
+                    world.mark(at, user, Some(label), added);
+                }
+            }
+            Reply::new(200, objects::topic(world, at))
+        }
+        ("GET", ["discussions"]) => {
+            // People answer each other in threads, which puts their notes out of order.
+            let mut threads: Vec<Vec<&Note>> = Vec::new();
+            for note in &topic.notes {
+                match threads.iter_mut().find(|thread| {
+                    thread[0].author == note.author && note.author != world.bot && !note.system && !thread[0].system
+                }) {
+                    Some(thread) => thread.push(note),
+                    None => threads.push(vec![note]),
+                }
+            }
+            list(world, request, threads.iter().map(|notes| objects::discussion(world, at, notes)).collect())
+        }
+        ("GET", ["resource_label_events"]) => {
+            list(world, request, topic.marks.iter().filter_map(|mark| objects::label_event(world, mark)).collect())
+        }
+        (_, ["notes", ..]) if request.text("body").chars().count() > LONGEST_NOTE => {
+            Reply::new(400, json!({ "message": { "note": ["is too long (maximum is 1000000 characters)"] } }))
+        }
+        ("POST", ["notes"]) if recent_notes.count() >= NOTES_A_MINUTE => {
+            world.violations.push(format!("more than {NOTES_A_MINUTE} notes in a minute"));
+            Reply::error(429, "This endpoint has been requested too many times.").with("retry-after", 60)
+        }
+        ("POST", ["notes"]) | ("PUT", ["notes", _]) => {
+            let (body, actions) = quick_actions::extract(request.text("body"));
+            quick_actions::run(world, at, user, &actions);
+            let (status, note) = match path.get(1) {
+                _ if body.trim().is_empty() => {
+                    return Some(Reply::new(202, json!({ "commands_changes": {}, "summary": actions })));
+                }
+                Some(id) => (200, world.edit_note(at, user, id.parse().ok()?, &body)?),
+                None => (201, world.comment(at, user, &body)),
+            };
+            Reply::new(status, objects::note(world, at, &note))
+        }
+        ("POST", ["notes", id, "award_emoji"]) => {
+            let (reactions, name) =
+                (&mut world.note_mut(at, id.parse().ok()?)?.reactions, request.text("name").to_owned());
+            if reactions.contains(&name) {
+                return Some(Reply::error(404, "404 Award Emoji Name has already been taken Not Found"));
+            }
+            reactions.push(name.clone());
+            Reply::new(
+                201,
+                json!({ "id": 1, "name": name, "user": objects::user(world, user), "awardable_type": "Note" }),
+            )
+        }
+        _ => return None,
+    })
+}
+
+fn status(world: &mut World, request: &Request, project: usize, commit: &str) -> Option<Reply> {
+    let branches = world.git(project, &["branch", "--contains", commit])?;
+    if branches.is_empty() && request.text("ref").is_empty() {
+        return Some(Reply::error(404, "404 References for commit Not Found"));
+    }
+    let (name, sent) = (request.text("name"), request.text("state"));
+    let state = match sent {
+        "pending" | "running" => "pending",
+        "success" => "success",
+        "failed" => "failure",
+        _ => return Some(Reply::new(400, json!({ "error": "state does not have a valid value" }))),
+    };
+    if state == "pending" && world.checks(project, commit).get(name).is_some_and(|last| last.state == state) {
+        return Some(Reply::error(400, "Cannot transition status via :run from :running"));
+    }
+    let id = world.id();
+    world.projects[project].checks.push(Check {
+        id,
+        commit: commit.into(),
+        name: name.into(),
+        state: state.into(),
+        sent: request.body.clone(),
+    });
+    Some(Reply::new(
+        201,
+        json!({ "id": id, "sha": commit, "name": name, "status": sent, "description": request.text("description") }),
+    ))
+}

@@ -1,0 +1,88 @@
+//! GitLab's objects, as its API gives them.
+
+use serde_json::{Value, json};
+
+use super::super::world::{At, Hook, Mark, Note, World, time};
+use super::hooks::TRIGGERS;
+
+/// What a deleted account wrote goes to this one.
+const GHOST: u64 = 1;
+
+fn date(second: i64) -> String {
+    time(second).replace('Z', ".250Z")
+}
+
+pub fn user(world: &World, id: u64) -> Value {
+    let (id, login) = world.users.get(&id).map_or((GHOST, "ghost"), |login| (id, login));
+    json!({ "id": id, "username": login, "name": login })
+}
+
+pub fn project(world: &World, project: usize) -> Value {
+    let it = &world.projects[project];
+    json!({
+        "id": it.id, "path_with_namespace": it.name, "web_url": format!("{}/{}", world.url, it.name), "archived": false,
+        "default_branch": it.default_branch, "empty_repo": world.head_of(project, &it.default_branch).is_none(),
+    })
+}
+
+pub fn page_of(world: &World, at: At) -> String {
+    let kind = if world.topic(at).pull.is_some() { "merge_requests" } else { "issues" };
+    format!("{}/{}/-/{kind}/{}", world.url, world.projects[at.0].name, world.topic(at).number)
+}
+
+pub fn note_url(world: &World, at: At, note: &Note) -> String {
+    format!("{}#note_{}", page_of(world, at), note.id)
+}
+
+pub fn topic(world: &World, at: At) -> Value {
+    let (it, project) = (world.topic(at), world.projects[at.0].id);
+    let mut topic = json!({
+        "id": it.id, "iid": it.number, "project_id": project, "title": it.title, "labels": it.labels,
+        "description": Some(&it.body).filter(|body| !body.is_empty()), "author": user(world, it.author),
+        "state": if it.closed { "closed" } else { "opened" }, "web_url": page_of(world, at),
+        "created_at": date(it.created), "updated_at": date(it.updated),
+    });
+    match &it.pull {
+        None => topic["confidential"] = it.confidential.into(),
+        Some(pull) => {
+            (topic["source_branch"], topic["target_branch"], topic["sha"]) =
+                (json!(pull.branch), json!(pull.base), json!(pull.head));
+            (topic["source_project_id"], topic["target_project_id"]) =
+                (json!(project + u64::from(pull.from_a_fork)), json!(project));
+        }
+    }
+    topic
+}
+
+pub fn note(world: &World, at: At, note: &Note) -> Value {
+    json!({
+        "id": note.id, "body": note.body, "author": user(world, note.author), "system": note.system, "internal": note.internal,
+        "created_at": date(note.created), "updated_at": date(note.updated), "noteable_id": world.topic(at).id,
+        "noteable_type": if world.topic(at).pull.is_some() { "MergeRequest" } else { "Issue" },
+    })
+}
+
+pub fn discussion(world: &World, at: At, notes: &[&Note]) -> Value {
+    let written: Value = notes.iter().map(|it| note(world, at, it)).collect();
+    json!({ "id": format!("{:040x}", notes[0].id), "individual_note": notes.len() == 1, "notes": written })
+}
+
+pub fn label(name: &str) -> Value {
+    json!({ "id": 1, "name": name, "color": "#6699cc" })
+}
+
+pub fn label_event(world: &World, mark: &Mark) -> Option<Value> {
+    let action = if mark.added { "add" } else { "remove" };
+    Some(
+        json!({ "id": mark.id, "user": user(world, mark.by), "created_at": date(mark.at), "label": label(mark.label.as_ref()?), "action": action }),
+    )
+}
+
+pub fn hook(hook: &Hook) -> Value {
+    let mut written =
+        json!({ "id": hook.id, "url": hook.url, "alert_status": "executable", "signing_token_present": hook.signs });
+    for (name, event) in TRIGGERS {
+        written[name] = hook.events.iter().any(|it| it == event).into();
+    }
+    written
+}

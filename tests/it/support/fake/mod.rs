@@ -1,0 +1,337 @@
+//! Stateful stand-ins for GitHub and GitLab, which cannot be run here. They enforce the documented limits and
+//! errors. Where `FORGECREW_TEST_SHARED` is set, all that they take and answer is also held against GitHub's
+//! API description and GitLab's sample answers, and a difference fails the test.
+
+pub mod github;
+pub mod gitlab;
+mod server;
+pub mod world;
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use async_trait::async_trait;
+use regex::Regex;
+
+use self::server::Shared;
+use self::world::{At, Change, DEVELOPER, Hook, MAINTAINER, OWNER, Project, Pull, VIEWER, World};
+use super::host::{Access, Comment, Host, Kind, Number, Person, PullRequest};
+use super::util::unique;
+
+/// GitHub refuses a push that changes a workflow unless the token may do that.
+const PRE_RECEIVE: &str = r#"#!/bin/sh
+read -r _ new _
+[ -n "$GUARD_WORKFLOWS" ] && git diff-tree -r --name-only "$new" | grep -q '^\.github/workflows/' || exit 0
+echo 'refusing to update a workflow without `workflows` permission' && exit 1
+"#;
+
+/// One project of a made-up forge.
+#[derive(Clone)]
+pub struct Fake {
+    server: Rc<Server>,
+    pub project: usize,
+    people: [Person; 5],
+}
+
+struct Server(Shared);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let Ok(world) = self.0.lock() else { return };
+        if std::thread::panicking() {
+            println!("violations: {:#?}", world.violations);
+        } else {
+            assert_eq!(world.violations, [""; 0]);
+        }
+    }
+}
+
+impl Fake {
+    pub async fn start(kind: Kind) -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut world = World {
+            kind,
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            folder: tempfile::tempdir().unwrap(),
+            clock: 0,
+            last_id: 100,
+            users: HashMap::new(),
+            bot: 0,
+            projects: Vec::new(),
+            tokens: Vec::new(),
+            app: None,
+            deliveries: Vec::new(),
+            requests: Vec::new(),
+            limited: HashMap::new(),
+            flaky_reads: 0,
+            largest_page: 100,
+            violations: Vec::new(),
+        };
+        world.bot = world.sign_up(if kind == Kind::Github {
+            format!("{}[bot]", github::SLUG)
+        } else {
+            format!("bot-{}", unique())
+        });
+        let world = Arc::new(Mutex::new(world));
+        let shared = world.clone();
+        let router = axum::Router::new().fallback(move |request| server::answer(shared.clone(), request));
+        tokio::spawn(async { axum::serve(listener, router).await.unwrap() });
+        tokio::spawn(server::deliver(world.clone()));
+        Self::new_project(Rc::new(Server(world)))
+    }
+
+    /// Another owner's project on the same forge, into which that owner has brought the bot.
+    pub fn neighbour(&self) -> Self {
+        Self::new_project(self.server.clone())
+    }
+
+    fn new_project(server: Rc<Server>) -> Self {
+        let mut world = server.0.lock().unwrap();
+        let roles = [("owner", OWNER), ("maintainer", MAINTAINER), ("developer", DEVELOPER), ("viewer", VIEWER)];
+        let ids = roles.map(|(role, _)| world.sign_up(format!("{role}-{}", unique())));
+        let mut members: HashMap<_, _> = ids.into_iter().zip(roles.map(|(_, level)| level)).collect();
+        members.extend((world.kind != Kind::Github).then_some((world.bot, DEVELOPER)));
+        let name = format!("{}/{}app", world.users[&ids[0]], if world.kind == Kind::Gitlab { "b/c/" } else { "" });
+        let (id, project) = (world.id(), world.projects.len());
+        world.projects.push(Project { id, name, default_branch: "trunk".into(), members, ..Project::default() });
+        if world.kind == Kind::Github {
+            github::app::install(&mut world, project, ids[0]);
+        }
+
+        world.git(project, &["init", "--bare", "--initial-branch=trunk"]).unwrap();
+        world.git(project, &["config", "uploadpack.allowReachableSHA1InWant", "true"]).unwrap();
+        let hook = world.git_dir(project).join("hooks/pre-receive");
+        fs::create_dir_all(hook.parent().unwrap()).unwrap();
+        fs::write(&hook, PRE_RECEIVE).unwrap();
+        fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).unwrap();
+
+        let people =
+            [world.bot, ids[0], ids[1], ids[2], ids[3]].map(|id| Person { id, login: world.users[&id].clone() });
+        drop(world);
+        Self { server, project, people }
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.server.0.lock().unwrap()
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.world().kind
+    }
+
+    pub fn at(&self, topic: Number) -> At {
+        self.world().find(self.project, topic).unwrap()
+    }
+
+    /// As if the branch were in someone's fork: only the pull request's own ref is left to hold its commit.
+    pub fn make_it_a_forks(&self, pull: Number) {
+        let (at, mut world) = (self.at(pull), self.world());
+        let pull = world.topic_mut(at).pull.as_mut().unwrap();
+        pull.from_a_fork = true;
+        let branch = format!("refs/heads/{}", pull.branch);
+        world.git(self.project, &["update-ref", "-d", &branch]).unwrap();
+    }
+
+    pub fn assign_the_bot(&self, by: &Person, on: Number) {
+        let (at, mut world) = (self.at(on), self.world());
+        world.system_note(at, by.id, &format!("assigned to @{}", self.people[0].login));
+        world.mark(at, by.id, None, true);
+    }
+
+    /// All that the bot has written in this project.
+    pub fn bots_texts(&self) -> Vec<String> {
+        let world = self.world();
+        let texts = world.projects[self.project].topics.iter().flat_map(|topic| {
+            let own = [(topic.author, &topic.title), (topic.author, &topic.body)];
+            own.into_iter().chain(topic.notes.iter().map(|note| (note.author, &note.body)))
+        });
+        texts.filter(|(author, _)| *author == world.bot).map(|(_, text)| text.clone()).collect()
+    }
+
+    fn view(&self, at: At, note: &world::Note) -> Comment {
+        let world = self.world();
+        let url = if world.kind == Kind::Gitlab {
+            gitlab::objects::note_url(&world, at, note)
+        } else {
+            github::objects::note_url(&world, at, note)
+        };
+        Comment { id: note.id, author: note.author, url, body: note.body.clone() }
+    }
+}
+
+#[async_trait(?Send)]
+impl Host for Fake {
+    fn id(&self) -> u64 {
+        self.world().projects[self.project].id
+    }
+
+    fn url(&self) -> String {
+        self.world().url.clone()
+    }
+
+    fn people(&self) -> [Person; 5] {
+        self.people.clone()
+    }
+
+    async fn name(&self) -> String {
+        self.world().projects[self.project].name.clone()
+    }
+
+    async fn remote(&self) -> (String, Vec<String>) {
+        (self.world().git_dir(self.project).display().to_string(), Vec::new())
+    }
+
+    async fn access(&self) -> Access {
+        let mut world = self.world();
+        match world.kind {
+            Kind::Github => Access::App { id: world.app.as_ref().unwrap().id, pem: github::app::KEY.pem.clone() },
+            Kind::Gitlab => Access::Token(world.token_for(self.people[0].id, "api")),
+            _ => Access::Token(world.token_for(self.people[0].id, "repo")),
+        }
+    }
+
+    async fn add_webhook(&self, url: &str, secret: &str) {
+        let mut world = self.world();
+        let events = if world.kind == Kind::Gitlab {
+            &gitlab::hooks::TRIGGERS.map(|(_, event)| event)[..]
+        } else {
+            &github::hooks::EVENTS
+        };
+        let events = events.iter().map(|&event| event.into()).collect();
+        let hook = Hook { id: world.id(), url: url.into(), secret: secret.into(), signs: false, events };
+        match &mut world.app {
+            Some(app) => app.hook = Some(hook),
+            None => world.projects[self.project].hooks.push(hook),
+        }
+    }
+
+    async fn open_issue(&self, by: &Person, title: &str, body: &str) -> u64 {
+        let mut world = self.world();
+        let at = world.open(self.project, by.id, title, body, None);
+        world.topic(at).number
+    }
+
+    async fn open_pull(&self, by: &Person, branch: &str) -> u64 {
+        let mut world = self.world();
+        let head = world.head_of(self.project, branch).unwrap();
+        let pull = Pull { branch: branch.into(), base: "trunk".into(), head, ..Pull::default() };
+        let at = world.open(self.project, by.id, "A change", "", Some(pull));
+        world.topic(at).number
+    }
+
+    async fn edit_issue(&self, by: &Person, issue: Number, body: &str) {
+        let (at, mut world) = (self.at(issue), self.world());
+        world.topic_mut(at).body = body.into();
+        world.system_note(at, by.id, "changed the description");
+    }
+
+    async fn comment(&self, by: &Person, on: Number, body: &str) -> Comment {
+        let at = self.at(on);
+        let note = self.world().comment(at, by.id, body);
+        self.view(at, &note)
+    }
+
+    async fn edit_comment(&self, by: &Person, on: Number, id: u64, body: Option<&str>) {
+        let (at, mut world) = (self.at(on), self.world());
+        match body {
+            Some(body) => drop(world.edit_note(at, by.id, id, body).unwrap()),
+            None => world.topic_mut(at).notes.retain(|note| note.id != id),
+        }
+    }
+
+    async fn label(&self, by: &Person, on: Number, name: &str, present: bool) {
+        let at = self.at(on);
+        assert!(self.world().mark(at, by.id, Some(name), present));
+    }
+
+    async fn review(&self, by: &Person, on: Number, body: &str) {
+        let (at, mut world) = (self.at(on), self.world());
+        if world.kind == Kind::Gitlab && !body.is_empty() {
+            world.comment(at, by.id, body);
+        }
+        world.system_note(at, by.id, "approved this merge request");
+        let review = world.note(by.id, body);
+        world.topic_mut(at).reviews.push(review.clone());
+        world.topic_mut(at).updated = review.created;
+        world.announce(at, by.id, Change::Approved(review));
+    }
+
+    async fn merge(&self, pull: u64) {
+        let (at, mut world) = (self.at(Number { number: pull, is_pull: true }), self.world());
+        let topic = world.topic(at).clone();
+        let Pull { base, head, .. } = topic.pull.unwrap();
+        let messages = world.git(self.project, &["log", "--format=%B", &format!("refs/heads/{base}..{head}")]).unwrap();
+        world.git(self.project, &["update-ref", &format!("refs/heads/{base}"), &head]).unwrap();
+        (world.topic_mut(at).closed, world.topic_mut(at).pull.as_mut().unwrap().merged) = (true, true);
+        let closing = Regex::new(r"(?i)\b(?:clos|fix|resolv|implement)(?:e|s|es|ed|ing)?:? +#(\d+)").unwrap();
+        for found in closing.captures_iter(&format!("{}\n{}\n{messages}", topic.title, topic.body)) {
+            let issue = world.find(self.project, Number { number: found[1].parse().unwrap(), is_pull: false }).unwrap();
+            world.topic_mut(issue).closed = true;
+        }
+    }
+
+    async fn demote(&self, person: &Person) {
+        self.world().projects[self.project].members.insert(person.id, VIEWER);
+    }
+
+    async fn delete_account(&self, person: &Person) {
+        let mut world = self.world();
+        world.users.remove(&person.id);
+        world.projects[self.project].members.remove(&person.id);
+    }
+
+    async fn rename(&self, name: &str) {
+        let project = &mut self.world().projects[self.project];
+        let new = format!("{}/{name}", project.name.rsplit_once('/').unwrap().0);
+        project.old_names.push(std::mem::replace(&mut project.name, new));
+    }
+
+    async fn set_default_branch(&self, branch: &str) {
+        self.world().projects[self.project].default_branch = branch.into();
+    }
+
+    async fn comments(&self, on: Number) -> Vec<Comment> {
+        let at = self.at(on);
+        let notes = self.world().topic(at).notes.clone();
+        notes.iter().filter(|note| !note.system).map(|note| self.view(at, note)).collect()
+    }
+
+    async fn labels(&self, on: Number) -> Vec<String> {
+        let at = self.at(on);
+        self.world().topic(at).labels.clone()
+    }
+
+    async fn reactions(&self, on: Number, comment: u64) -> Vec<String> {
+        let at = self.at(on);
+        self.world().note_mut(at, comment).unwrap().reactions.clone()
+    }
+
+    async fn is_open(&self, issue: u64) -> bool {
+        let at = self.at(Number { number: issue, is_pull: false });
+        !self.world().topic(at).closed
+    }
+
+    async fn was_mentioned(&self, person: &Person) -> bool {
+        self.bots_texts().iter().any(|text| text.contains(&format!("@{}", person.login)))
+    }
+
+    async fn pull_requests(&self) -> Vec<PullRequest> {
+        let view = |topic: &world::Topic| {
+            let (Pull { branch, base, head, merged, .. }, title, body) =
+                (topic.pull.clone()?, topic.title.clone(), topic.body.clone());
+            Some(PullRequest { number: topic.number, title, body, branch, base, head, merged })
+        };
+        self.world().projects[self.project].topics.iter().rev().filter_map(view).collect()
+    }
+
+    async fn statuses(&self, commit: &str) -> Vec<String> {
+        self.world()
+            .checks(self.project, commit)
+            .iter()
+            .map(|(name, check)| format!("{name}: {}", check.state))
+            .collect()
+    }
+}

@@ -1,0 +1,345 @@
+//! What a made-up forge holds, and how people and the bot change it. The dialects put it into their own words.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::process::Command;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::super::host::{Kind, Number};
+use super::super::util::unique;
+
+/// GitLab's numbers. On GitHub they are triage, write, maintain and admin.
+pub const VIEWER: u64 = 20;
+pub const DEVELOPER: u64 = 30;
+pub const MAINTAINER: u64 = 40;
+pub const OWNER: u64 = 50;
+
+pub struct World {
+    pub kind: Kind,
+    pub url: String,
+    pub folder: tempfile::TempDir,
+    pub clock: i64,
+    pub last_id: u64,
+    /// A deleted account is not here.
+    pub users: HashMap<u64, String>,
+    pub bot: u64,
+    pub projects: Vec<Project>,
+    pub tokens: Vec<Token>,
+    pub app: Option<App>,
+    pub deliveries: Vec<Delivery>,
+    pub requests: Vec<Logged>,
+    /// Until when an installation, or with 0 a plain token, is rate-limited.
+    pub limited: HashMap<u64, i64>,
+    /// So many of the next reads fail with 502.
+    pub flaky_reads: u32,
+    pub largest_page: usize,
+    /// What a real forge would have punished, and where we differ from its description.
+    pub violations: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Project {
+    pub id: u64,
+    pub name: String,
+    pub old_names: Vec<String>,
+    pub default_branch: String,
+    pub members: HashMap<u64, u64>,
+    pub installation: Option<Installation>,
+    pub topics: Vec<Topic>,
+    pub labels: Vec<String>,
+    pub hooks: Vec<Hook>,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone)]
+pub struct Installation {
+    pub id: u64,
+    pub permissions: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Token {
+    pub text: String,
+    pub user: u64,
+    pub scopes: String,
+    /// An installation's token has the permissions that it was minted with, on one project or on all.
+    pub installation: Option<Installation>,
+    pub only_for: Option<u64>,
+}
+
+pub struct App {
+    pub id: u64,
+    pub owner: u64,
+    pub hook: Option<Hook>,
+    pub permissions: BTreeMap<String, String>,
+    /// The code that its credentials can still be had for.
+    pub code: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Hook {
+    pub id: u64,
+    pub url: String,
+    pub secret: String,
+    pub signs: bool,
+    pub events: Vec<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Topic {
+    pub id: u64,
+    pub number: u64,
+    pub pull: Option<Pull>,
+    pub title: String,
+    pub body: String,
+    pub author: u64,
+    pub closed: bool,
+    pub confidential: bool,
+    pub created: i64,
+    pub updated: i64,
+    pub labels: Vec<String>,
+    pub notes: Vec<Note>,
+    pub marks: Vec<Mark>,
+    pub reviews: Vec<Note>,
+}
+
+#[derive(Clone, Default)]
+pub struct Pull {
+    pub branch: String,
+    pub base: String,
+    pub head: String,
+    pub from_a_fork: bool,
+    pub merged: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Note {
+    pub id: u64,
+    pub author: u64,
+    pub body: String,
+    pub created: i64,
+    pub updated: i64,
+    pub system: bool,
+    pub internal: bool,
+    pub reactions: Vec<String>,
+}
+
+/// A label that was added or removed, or with no label the bot's assignment.
+#[derive(Clone)]
+pub struct Mark {
+    pub id: u64,
+    pub by: u64,
+    pub label: Option<String>,
+    pub added: bool,
+    pub at: i64,
+}
+
+#[derive(Clone, Default)]
+pub struct Check {
+    pub id: u64,
+    pub commit: String,
+    pub name: String,
+    /// `pending`, `success` or `failure`.
+    pub state: String,
+    /// All that was sent for it, the annotations of each request appended.
+    pub sent: Value,
+}
+
+pub enum Change {
+    Opened,
+    Commented(Note),
+    Edited(Note),
+    Marked(Mark),
+    Approved(Note),
+}
+
+#[derive(Clone)]
+pub struct Delivery {
+    pub id: u64,
+    pub hook: Hook,
+    pub event: String,
+    pub payload: Value,
+    pub at: i64,
+    /// `None` until it has been tried, and 0 if nobody answered.
+    pub status: Option<u16>,
+}
+
+pub struct Logged {
+    pub method: String,
+    pub path: String,
+    pub status: u16,
+    pub account: u64,
+    pub at: i64,
+}
+
+/// A topic's place: its project's index, and its own.
+pub type At = (usize, usize);
+
+pub fn time(second: i64) -> String {
+    Timestamp::from_second(second).unwrap().to_string()
+}
+
+pub fn now() -> i64 {
+    Timestamp::now().as_second()
+}
+
+impl World {
+    pub fn id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// Each thing happens in a second of its own, so that no test waits for the clock.
+    pub fn tick(&mut self) -> i64 {
+        self.clock = now().max(self.clock + 1);
+        self.clock
+    }
+
+    pub fn sign_up(&mut self, login: String) -> u64 {
+        let id = self.id();
+        self.users.insert(id, login);
+        id
+    }
+
+    pub fn token_for(&mut self, user: u64, scopes: &str) -> String {
+        let text = format!("made-up-{}", unique());
+        self.tokens.push(Token { text: text.clone(), user, scopes: scopes.into(), ..Token::default() });
+        text
+    }
+
+    pub fn topic(&self, (project, topic): At) -> &Topic {
+        &self.projects[project].topics[topic]
+    }
+
+    pub fn topic_mut(&mut self, (project, topic): At) -> &mut Topic {
+        &mut self.projects[project].topics[topic]
+    }
+
+    /// GitHub has one series of numbers for both kinds, and GitLab two.
+    pub fn find(&self, project: usize, Number { number, is_pull }: Number) -> Option<At> {
+        let is_it =
+            |topic: &Topic| topic.number == number && (self.kind != Kind::Gitlab || topic.pull.is_some() == is_pull);
+        Some((project, self.projects[project].topics.iter().position(is_it)?))
+    }
+
+    pub fn level(&self, project: usize, user: u64) -> u64 {
+        self.projects[project].members.get(&user).copied().unwrap_or(0)
+    }
+
+    pub fn git_dir(&self, project: usize) -> PathBuf {
+        self.folder.path().join(format!("{}.git", self.projects[project].id))
+    }
+
+    pub fn git(&self, project: usize, arguments: &[&str]) -> Option<String> {
+        let mut git = Command::new("git");
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").arg("--git-dir").arg(self.git_dir(project)).args(arguments);
+        let output = git.output().unwrap();
+        output.status.success().then(|| String::from_utf8(output.stdout).unwrap().trim().into())
+    }
+
+    pub fn head_of(&self, project: usize, branch: &str) -> Option<String> {
+        self.git(project, &["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")])
+    }
+
+    pub fn open(&mut self, project: usize, author: u64, title: &str, body: &str, pull: Option<Pull>) -> At {
+        let is_sibling = |topic: &&Topic| self.kind != Kind::Gitlab || topic.pull.is_some() == pull.is_some();
+        let number = self.projects[project].topics.iter().filter(is_sibling).count() as u64 + 1;
+        if let Some(pull) = &pull {
+            let series = if self.kind == Kind::Gitlab { "merge-requests" } else { "pull" };
+            self.git(project, &["update-ref", &format!("refs/{series}/{number}/head"), &pull.head]).unwrap();
+        }
+        let (id, created, title, body) = (self.id(), self.tick(), title.into(), body.into());
+        let topics = &mut self.projects[project].topics;
+        topics.push(Topic { id, number, pull, title, body, author, created, updated: created, ..Topic::default() });
+        let at = (project, topics.len() - 1);
+        self.announce(at, author, Change::Opened);
+        at
+    }
+
+    pub fn note(&mut self, author: u64, body: &str) -> Note {
+        let (id, created) = (self.id(), self.tick());
+        Note { id, author, body: body.into(), created, updated: created, ..Note::default() }
+    }
+
+    pub fn add_note(&mut self, at: At, note: Note) -> Note {
+        self.topic_mut(at).notes.push(note.clone());
+        self.topic_mut(at).updated = note.created;
+        if !note.system {
+            self.announce(at, note.author, Change::Commented(note.clone()));
+        }
+        note
+    }
+
+    pub fn comment(&mut self, at: At, author: u64, body: &str) -> Note {
+        let note = self.note(author, body);
+        self.add_note(at, note)
+    }
+
+    /// GitLab's record of something that a person did.
+    pub fn system_note(&mut self, at: At, author: u64, body: &str) {
+        if self.kind == Kind::Gitlab {
+            let note = Note { system: true, ..self.note(author, body) };
+            self.add_note(at, note);
+        }
+    }
+
+    pub fn note_mut(&mut self, at: At, id: u64) -> Option<&mut Note> {
+        self.topic_mut(at).notes.iter_mut().find(|note| note.id == id)
+    }
+
+    pub fn edit_note(&mut self, at: At, by: u64, id: u64, body: &str) -> Option<Note> {
+        let updated = self.tick();
+        let note = self.note_mut(at, id)?;
+        (note.body, note.updated) = (body.into(), updated);
+        let note = note.clone();
+        self.topic_mut(at).updated = updated;
+        self.announce(at, by, Change::Edited(note.clone()));
+        Some(note)
+    }
+
+    /// False if it was so already.
+    pub fn mark(&mut self, at: At, by: u64, label: Option<&str>, added: bool) -> bool {
+        if let Some(label) = label {
+            if self.topic(at).labels.iter().any(|known| known == label) == added {
+                return false;
+            }
+            let labels = &mut self.topic_mut(at).labels;
+            labels.retain(|known| known != label);
+            labels.extend(added.then(|| label.into()));
+            if !self.projects[at.0].labels.iter().any(|known| known == label) {
+                self.projects[at.0].labels.push(label.into());
+            }
+        }
+        let mark = Mark { id: self.id(), by, label: label.map(Into::into), added, at: self.tick() };
+        self.topic_mut(at).marks.push(mark.clone());
+        self.topic_mut(at).updated = mark.at;
+        self.announce(at, by, Change::Marked(mark));
+        true
+    }
+
+    pub fn announce(&mut self, at: At, by: u64, change: Change) {
+        let (event, payload) = match self.kind {
+            Kind::Gitlab => super::gitlab::hooks::of(self, at, by, &change),
+            _ => super::github::hooks::of(self, at, by, &change),
+        };
+        self.deliver(at.0, event, payload);
+    }
+
+    pub fn deliver(&mut self, project: usize, event: &str, payload: Value) {
+        let app = self.app.as_ref().and_then(|app| app.hook.clone());
+        let hooks =
+            self.projects[project].hooks.iter().cloned().chain(app.filter(|_| !payload["installation"].is_null()));
+        for hook in hooks.filter(|hook| hook.events.iter().any(|wanted| wanted == event)).collect::<Vec<_>>() {
+            let (id, event, payload) = (self.id(), event.into(), payload.clone());
+            self.deliveries.push(Delivery { id, hook, event, payload, at: now(), status: None });
+        }
+    }
+
+    /// The last of each name.
+    pub fn checks(&self, project: usize, commit: &str) -> BTreeMap<&str, &Check> {
+        let checks = self.projects[project].checks.iter().filter(|check| check.commit == commit);
+        checks.map(|check| (check.name.as_str(), check)).collect()
+    }
+}

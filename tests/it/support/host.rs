@@ -1,0 +1,98 @@
+//! What people can do on a forge, and what can be seen there. Each forge of the tests has its own way.
+
+use async_trait::async_trait;
+use regex::Regex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Gitea,
+    /// As an App.
+    Github,
+    GithubToken,
+    Gitlab,
+}
+
+#[derive(Clone, Debug)]
+pub struct Person {
+    pub id: u64,
+    pub login: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Number {
+    pub number: u64,
+    pub is_pull: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comment {
+    pub id: u64,
+    pub author: u64,
+    pub url: String,
+    pub body: String,
+}
+
+impl Comment {
+    /// What a reader sees: the body without its hidden markers.
+    pub fn text(&self) -> String {
+        Regex::new("(?s)<!--.*?-->").unwrap().replace_all(&self.body, "").trim().into()
+    }
+}
+
+#[derive(Debug)]
+pub struct PullRequest {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    pub branch: String,
+    pub base: String,
+    pub head: String,
+    pub merged: bool,
+}
+
+/// How the bot signs in.
+pub enum Access {
+    Token(String),
+    App { id: u64, pem: String },
+}
+
+/// One repository, with `trunk` as its default branch.
+#[async_trait(?Send)]
+pub trait Host {
+    fn id(&self) -> u64;
+    /// The forge's front page.
+    fn url(&self) -> String;
+    /// The bot, then an owner, a maintainer, a developer and a viewer.
+    fn people(&self) -> [Person; 5];
+    async fn name(&self) -> String;
+    /// Where a test can fetch and push, with git's options for signing in.
+    async fn remote(&self) -> (String, Vec<String>);
+    async fn access(&self) -> Access;
+    async fn add_webhook(&self, url: &str, secret: &str);
+
+    async fn open_issue(&self, by: &Person, title: &str, body: &str) -> u64;
+    async fn open_pull(&self, by: &Person, branch: &str) -> u64;
+    async fn edit_issue(&self, by: &Person, issue: Number, body: &str);
+    async fn comment(&self, by: &Person, on: Number, body: &str) -> Comment;
+    /// With no body, it is deleted.
+    async fn edit_comment(&self, by: &Person, on: Number, id: u64, body: Option<&str>);
+    async fn label(&self, by: &Person, on: Number, name: &str, present: bool);
+    /// An approving one. GitLab has no words with an approval, so there they are a comment before it.
+    async fn review(&self, by: &Person, on: Number, body: &str);
+    async fn merge(&self, pull: u64);
+    /// Makes them a viewer.
+    async fn demote(&self, person: &Person);
+    async fn delete_account(&self, person: &Person);
+    async fn rename(&self, name: &str);
+    async fn set_default_branch(&self, branch: &str);
+
+    async fn comments(&self, on: Number) -> Vec<Comment>;
+    async fn labels(&self, on: Number) -> Vec<String>;
+    async fn reactions(&self, on: Number, comment: u64) -> Vec<String>;
+    async fn is_open(&self, issue: u64) -> bool;
+    async fn was_mentioned(&self, person: &Person) -> bool;
+    /// Open or not, newest first.
+    async fn pull_requests(&self) -> Vec<PullRequest>;
+    /// The last of each check, such as `crew/qa: success`, sorted. The others are `pending` and `failure`.
+    async fn statuses(&self, commit: &str) -> Vec<String>;
+}
