@@ -17,6 +17,8 @@ const SUMMARY_BYTES: usize = 140;
 const ANNOTATION_BYTES: usize = 1000;
 /// Kept free for the link to the rest, when finding where a text will be cut.
 const LINK_BYTES: usize = 1000;
+/// Further comments for one long text.
+const MOST_FOLDED: usize = 4;
 
 impl Engine {
     pub(super) async fn send_write(&self, job: &Job) -> Result<(), StepError> {
@@ -73,7 +75,7 @@ impl Engine {
     }
 
     /// A text that is too long is cut. It is attached whole where the forge allows it; elsewhere the
-    /// rest goes into a folded comment, which comes first so that the thread ends with the one that matters.
+    /// rest goes into folded comments, which come first so that the thread ends with the one that matters.
     async fn comment(&self, forge: &dyn Forge, job: &Job, post: &Post) -> Result<Vec<(String, Posted)>, StepError> {
         let marker = Marker::new(&post.key);
         let envelope = Envelope { marker: Some(&marker), notify: post.notify.as_deref(), ..self.markdown(forge) };
@@ -86,19 +88,41 @@ impl Engine {
                 None => {
                     let start =
                         outgoing::prepare(&post.text, &Envelope { limit: envelope.limit - LINK_BYTES, ..envelope });
-                    let key = format!("{}:rest", post.key);
-                    let (marker, end) = (Marker::new(&key), render("comments/replies#too_long", ()));
-                    let folded = render("comments/replies#rest", json!({ "text": start.rest() }));
-                    let envelope = Envelope { marker: Some(&marker), rest: Some(&end), ..self.markdown(forge) };
-                    let rest = self.put(forge, job, &key, &outgoing::prepare(&folded, &envelope)).await?;
-                    let link = render("comments/replies#continued", json!({ "url": rest.url }));
-                    posted.push((key, rest));
-                    link
+                    posted = self.fold_away(forge, job, &post.key, start.rest().unwrap_or_default()).await?;
+                    render("comments/replies#continued", json!({ "url": posted.first().map(|(_, part)| &part.url) }))
                 }
             };
             body = outgoing::prepare(&post.text, &Envelope { rest: Some(&link), ..envelope });
         }
         posted.push((post.key.clone(), self.put(forge, job, &post.key, &body).await?));
+        Ok(posted)
+    }
+
+    async fn fold_away(
+        &self,
+        forge: &dyn Forge,
+        job: &Job,
+        key: &str,
+        text: &str,
+    ) -> Result<Vec<(String, Posted)>, StepError> {
+        let (markdown, end) = (self.markdown(forge), render("comments/replies#too_long", ()));
+        let cutter =
+            Envelope { rest: Some(""), ..Envelope::new(Form::Verbatim, markdown.limit - LINK_BYTES, &self.scrubber) };
+        let (mut left, mut posted) = (Some(text.to_owned()), Vec::new());
+        while let Some(text) = left.take() {
+            let (number, part) = (posted.len() + 1, outgoing::prepare(&text, &cutter));
+            // The last part is given all that is left, so that it says if there is more than fits.
+            left = part.rest().filter(|_| number < MOST_FOLDED).map(Into::into);
+            let text = if left.is_some() { part.as_str() } else { &text };
+            let (key, folded) = (
+                format!("{key}:rest{number}"),
+                render("comments/replies#rest", json!({ "text": text, "number": number })),
+            );
+            let marker = Marker::new(&key);
+            let body = outgoing::prepare(&folded, &Envelope { marker: Some(&marker), rest: Some(&end), ..markdown });
+            let comment = self.put(forge, job, &key, &body).await?;
+            posted.push((key, comment));
+        }
         Ok(posted)
     }
 

@@ -5,7 +5,6 @@ use crate::support::host::Kind;
 use crate::support::reply::say;
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
-use crate::support::wire::catcher;
 
 on_each_forge!(
     a_command_and_an_approval_from_the_downtime_take_effect_once,
@@ -45,7 +44,6 @@ async fn a_command_and_an_approval_from_the_downtime_take_effect_once(kind: Kind
     // The same are found again, now and at every start.
     bot.terminate().await;
     bot.configure("forges.work.poll_seconds = 1");
-    repo.add_webhook(&catcher().await.0, "another").await;
     bot.serve().await;
     tokio::join!(waiting.settle(), other.settle());
     assert_eq!((bot.runs().await.len(), repo.pull_requests().await.len()), (2, 1));

@@ -107,8 +107,8 @@ async fn a_long_answer_is_cut_whole_and_links_to_the_rest(kind: Kind) {
     let link =
         |event| if let Event::Start(Tag::Link { dest_url, .. }) = event { Some(dest_url.to_string()) } else { None };
     let url = Parser::new(&reply.body).find_map(link).expect("the link is swallowed by the fence");
-    let rest = match replies.pop() {
-        Some(folded) => Some(folded).filter(|folded| folded.url == url).unwrap().body,
+    let rest: String = match replies.iter().position(|folded| folded.url == url) {
+        Some(first) => replies[first..].iter().map(|folded| folded.body.as_str()).collect(),
         None => http().get(url).bearer_auth(bot.variable("WORK_TOKEN")).send().await.unwrap().text().await.unwrap(),
     };
     holds(&rest, &["THE END"]);

@@ -148,7 +148,12 @@ async fn a_client_that_we_did_not_write_can_work_the_fake() {
     let opened =
         client("project-merge-request create --title Fix --source-branch fix/größe --target-branch trunk", &[]).await;
     assert_eq!([&opened["iid"], &opened["sha"]], [&json!(1), &json!(commit)]);
-    client("project-commit-status create --state failed --name ci", &["--commit-id", &commit]).await;
+    // For this one the client does not encode a project's path.
+    client(
+        "project-commit-status create --state failed --name ci",
+        &["--commit-id", &commit, "--project-id", &repo.id().to_string()],
+    )
+    .await;
     assert_eq!(repo.statuses(&commit).await, ["ci: failure"]);
     client("project-label create --name crew --color #8250df", &[]).await;
     assert_eq!(client("project-label list --all", &[]).await.as_array().unwrap().len(), 2, "the second page is lost");

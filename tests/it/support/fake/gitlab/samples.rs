@@ -44,14 +44,16 @@ pub fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<Strin
 }
 
 /// A list and its entries are taken alike.
+fn entries(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
 fn compare(place: &str, ours: &Value, samples: &[&Value], found: &mut Vec<String>) {
-    let entries =
-        |value| if let &Value::Array(ref entries) = value { entries.as_slice() } else { std::slice::from_ref(value) };
     if samples.is_empty() {
         return found.push(format!("no sample has `{place}`"));
     }
     let samples: Vec<&Value> =
-        samples.iter().flat_map(|sample| entries(*sample)).filter(|sample| !sample.is_null()).collect();
+        samples.iter().flat_map(|sample| entries(sample)).filter(|sample| !sample.is_null()).collect();
     for ours in entries(ours).iter().filter(|ours| !ours.is_null() && !samples.is_empty()) {
         if !samples.iter().any(|sample| std::mem::discriminant(*sample) == std::mem::discriminant(ours)) {
             found.push(format!("`{place}` has another type in the samples"));
