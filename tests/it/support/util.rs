@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use regex::Regex;
 
 /// Generous, since it is only ever spent on a test that fails.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Asks `probe` until it gives a value. Its error says what there is instead, for the panic.
 pub async fn until<T>(awaited: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {

@@ -131,6 +131,7 @@ async fn a_client_that_we_did_not_write_can_work_the_fake() {
         serde_json::from_slice(&output.stdout).unwrap()
     };
 
+    client("project-label create --name bug --color #ff0000", &[]).await;
     assert_eq!(
         client("project-issue create --title Bug", &["--description", "Seen.\n/label ~bug"]).await["labels"],
         json!(["bug"])
@@ -148,12 +149,13 @@ async fn a_client_that_we_did_not_write_can_work_the_fake() {
     let opened =
         client("project-merge-request create --title Fix --source-branch fix/größe --target-branch trunk", &[]).await;
     assert_eq!([&opened["iid"], &opened["sha"]], [&json!(1), &json!(commit)]);
-    // For this one the client does not encode a project's path.
-    client(
-        "project-commit-status create --state failed --name ci",
-        &["--commit-id", &commit, "--project-id", &repo.id().to_string()],
-    )
-    .await;
+    // The client's command line leaves this one's path unfilled, so its library is called.
+    let script = "import sys, gitlab; url, token, name, commit = sys.argv[1:]
+gitlab.Gitlab(url, token).projects.get(name).commits.get(commit, lazy=True).statuses.create({'state': 'failed', 'name': 'ci'})";
+    let mut python = tokio::process::Command::new("/usr/bin/python3");
+    assert!(
+        python.env_clear().args(["-c", script, &repo.url(), &token, &name, &commit]).status().await.unwrap().success()
+    );
     assert_eq!(repo.statuses(&commit).await, ["ci: failure"]);
     client("project-label create --name crew --color #8250df", &[]).await;
     assert_eq!(client("project-label list --all", &[]).await.as_array().unwrap().len(), 2, "the second page is lost");
