@@ -4,13 +4,13 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Exit, Installation, print};
+use super::{Exit, Installation, env, print};
 use crate::config::{Access, listed};
 use crate::crew::templates::render;
 use crate::domain::ids::RepoKey;
 use crate::domain::outgoing::for_terminal;
 use crate::engine::Forges;
-use crate::forge;
+use crate::forge::{self, ForgeError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     forge: Option<String>,
     /// Where the forge can reach `serve`, such as https://crew.example.com; not needed when polling
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = address)]
     url: Option<reqwest::Url>,
     /// Use the token in this variable, and not the bot's, which may lack the right to add webhooks
     #[arg(long, value_name = "VARIABLE")]
@@ -32,21 +32,34 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     installation.load_stored_apps(&store).await?;
     let forges = &installation.config.forges;
     let (name, config) = match (&args.forge, forges.first_key_value()) {
-        (_, None) => bail!("There is no forge. Add a [forges.NAME] table to forgecrew.toml, as docs/gitlab.md shows."),
+        (_, None) => bail!(
+            "There is no forge. Add a [forges.NAME] table to forgecrew.toml, or run `forgecrew serve` and open its link to make a GitHub App."
+        ),
         (None, Some(only)) if forges.len() == 1 => only,
         (name, _) => name.as_ref().and_then(|name| forges.get_key_value(name)).with_context(|| {
             format!("Say with --forge which forge it is on: {}.", listed(forges.keys().map(String::as_str)))
         })?,
     };
     let mut config = config.clone();
+    let whose_token =
+        args.token_env.as_ref().map_or("", |_| "\nThe token was the one that --token-env names, not the bot's.");
     if let Some(variable) = args.token_env {
+        ensure!(
+            env(&variable).is_some_and(|token| !token.trim().is_empty()),
+            "--token-env names no environment variable that is set. Export the token of someone who may add webhooks, and give that variable's name."
+        );
         config.access = Access::Token { variable };
     }
     let connection = installation.connection(name, &config)?;
     let repository =
         args.repository.trim().trim_start_matches(&connection.url).trim_matches('/').trim_end_matches(".git");
     let (repository, polls) = (repository.to_owned(), connection.webhook_secret.is_none());
+    ensure!(repository.contains('/'), "Give the repository with its owner or group, such as acme/app.");
     let has_own_webhook = !matches!(config.access, Access::Token { .. });
+    ensure!(
+        !has_own_webhook || args.url.is_none(),
+        "An App has one webhook for all its repositories, which is set in its settings on GitHub. Leave out --url."
+    );
     ensure!(
         polls || has_own_webhook || args.url.is_some(),
         "Say with --url where the forge can reach `serve`. With no such address, remove `webhook_secret_env` from [forges.{name}], and it is polled."
@@ -62,9 +75,12 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let engine = installation.engine(installation.models(), Forges::from([(name.clone(), forge.clone())])).await?;
     ensure!(
         engine.serves(name, &repository).await?,
-        "{repository} would not be served. Add it to `allow` of [forges.{name}] first."
+        "`{repository}` would not be served. Add it to `allow` of [forges.{name}] first."
     );
-    let connected = forge.connect(&repository, webhook.as_deref()).await?;
+    let connected = forge.connect(&repository, webhook.as_deref()).await.map_err(|error| match error {
+        ForgeError::Refused(message) => ForgeError::Refused(message + whose_token),
+        other => other,
+    })?;
     let mut tx = store.begin().await?;
     tx.start_cursor(&RepoKey { forge: name.clone(), id: connected.repo.id }, Timestamp::now().as_second()).await?;
     tx.commit().await?;
@@ -78,4 +94,9 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     });
     print(for_terminal(&render("terminal/connect", facts)))?;
     Ok(Exit::Done)
+}
+
+fn address(text: &str) -> Result<reqwest::Url, &'static str> {
+    let url = reqwest::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("it must start with http:// or https://")
 }

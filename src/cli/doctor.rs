@@ -13,7 +13,8 @@ use crate::forge;
 use crate::sandbox::Sandboxes;
 
 pub async fn main(mut installation: Installation) -> Result<Exit> {
-    let mut sound = show("Database", &database(&mut installation).await)?;
+    let has_database = show("Database", &database(&mut installation).await)?;
+    let mut sound = has_database;
     let config = &installation.config;
     let sandboxes = Sandboxes::new(installation.data_dir.join("sites"), config.sandbox.clone());
     sound &= show("Model", &installation.models().diagnose().await)?;
@@ -22,7 +23,8 @@ pub async fn main(mut installation: Installation) -> Result<Exit> {
         let found = forge(&installation, name, settings).await.unwrap_or_else(|error| vec![broken(error)]);
         sound &= show(&format!("Forge {name}"), &found)?;
     }
-    if config.forges.is_empty() {
+    // Without the database, there may be a stored App that we cannot see.
+    if config.forges.is_empty() && has_database {
         show(
             "Forges",
             &[Diagnosis::Good("None is configured. `run` needs none; `serve` offers to make a GitHub App.".into())],

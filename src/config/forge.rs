@@ -123,7 +123,12 @@ impl ForgeConfig {
 
 /// GitHub shows it as a number, which is as often pasted in quotes.
 fn app_id(value: &Value) -> Result<u64, ConfigError> {
-    value.text().ok().and_then(|text| text.parse().ok()).map_or_else(|| value.count(i64::MAX as u64), Ok)
+    match value.text() {
+        Ok(text) => {
+            text.parse().map_err(|_| value.error("must be the App ID, which is a number, and not the Client ID"))
+        }
+        Err(_) => value.count(i64::MAX as u64),
+    }
 }
 
 fn place(value: &Value) -> Result<String, ConfigError> {

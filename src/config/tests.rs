@@ -144,6 +144,7 @@ fn the_operators_mistakes_are_named_with_their_line() {
         ("file = ", "base_url = ", "`providers.tape.base_url` is not a setting"),
         ("\"gitea\"", "'GitHub'\napp_id = 1", "has both `token_env` and an App's keys"),
         ("\"gitea\"", "'gitlab'\napp_id = 1", "is no GitHub"),
+        ("\"gitea\"", "'github'\napp_id = 'Iv1.abc'", "not the Client ID"),
         ("\"gitea\"", "'gitea'\nallow = ['https://example.test/acme']", "must be an owner such as `acme`"),
         ("\"gitea\"", "'gitea'\npoll_seconds = 0", "`forges.work.poll_seconds` must be from 1"),
         ("forges.work", "forges.local", "choose another"),

@@ -93,7 +93,7 @@ impl Answer {
     /// The status, with the complaint if there is one.
     pub fn verdict(&self) -> String {
         match self.complaint() {
-            complaint if complaint.is_empty() => self.status.to_string(),
+            complaint if self.status.to_string().contains(&complaint) => self.status.to_string(),
             complaint => format!("{} ({complaint})", self.status),
         }
     }

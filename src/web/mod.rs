@@ -22,6 +22,10 @@ type Answer = (StatusCode, &'static str);
 pub fn router(engine: Arc<Engine>) -> Router {
     Router::new()
         .route("/webhooks/{name}", post(webhook).layer(DefaultBodyLimit::max(BODY_LIMIT)))
+        .route(
+            "/setup/{*rest}",
+            get(async || (StatusCode::NOT_FOUND, "The set-up is over. `forgecrew doctor` says what is left to do.\n")),
+        )
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .with_state(engine)
@@ -41,7 +45,10 @@ async fn webhook(
     };
     match forge.receive(&headers, &body) {
         Err(BadSignature) => {
-            tracing::warn!(forge = name, "a webhook had a wrong signature; check its secret on the forge");
+            tracing::warn!(
+                forge = name,
+                "a webhook had a wrong signature; correct its secret on the forge, or run `forgecrew connect` again"
+            );
             (StatusCode::UNAUTHORIZED, "The signature is missing or wrong. Check the webhook's secret.\n")
         }
         Ok(events) if events.is_empty() => (StatusCode::OK, "Ignored.\n"),

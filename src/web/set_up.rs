@@ -23,6 +23,8 @@ use crate::store::{SecretKey, Store};
 
 /// GitHub's limit.
 const LONGEST_NAME: usize = 34;
+const NOT_THE_LINK: (StatusCode, &str) =
+    (StatusCode::NOT_FOUND, "To set up forgecrew, open the whole link that `serve` last printed.\n");
 const HEADERS: [(header::HeaderName, &str); 3] = [
     (
         header::CONTENT_SECURITY_POLICY,
@@ -82,6 +84,7 @@ impl SetUp {
                 "/readyz",
                 get(async || (StatusCode::SERVICE_UNAVAILABLE, "Waiting for the set-up; its link is in the log.\n")),
             )
+            .fallback(async || NOT_THE_LINK)
             .with_state(page)
     }
 }
@@ -89,7 +92,7 @@ impl SetUp {
 async fn guard(State(page): State<Arc<SetUp>>, Path(secret): Path<String>, request: Request, next: Next) -> Response {
     // Comparing hashes gives away nothing by its timing.
     if page.closed.is_cancelled() || Sha256::digest(secret) != Sha256::digest(&page.secret) {
-        return StatusCode::NOT_FOUND.into_response();
+        return NOT_THE_LINK.into_response();
     }
     (HEADERS, next.run(request).await).into_response()
 }
@@ -166,7 +169,9 @@ impl Answers {
             } else {
                 address(&self.public_url).ok_or("public_url")?
             },
-            github: address(&self.github).ok_or("github")?,
+            github: address(&self.github)
+                .filter(|url| url.trim_end_matches("/api/v3").matches('/').count() == 2)
+                .ok_or("github")?,
         })
     }
 }

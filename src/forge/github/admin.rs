@@ -8,10 +8,12 @@ use super::Github;
 use super::api::{Who, grant};
 use super::manifest::PERMISSIONS;
 use super::webhook::{QUEUE_EVENT, THREAD_EVENTS};
-use super::wire::{Hook, HookConfig, Installation, Label, User};
+use super::wire::{Hook, HookConfig, Installation, Label, Repo, User};
 use crate::domain::command::{LABEL_COLOUR, LABELS};
 use crate::domain::failure::Diagnosis;
-use crate::forge::{Connected, Result};
+use crate::forge::{Connected, Listing, Result};
+
+const MOST_REPOSITORIES: usize = 20;
 
 impl Github {
     pub(super) async fn check_app(&self, found: &mut Vec<Diagnosis>) -> Result<()> {
@@ -27,17 +29,25 @@ impl Github {
             let url =
                 call.expect(&[404]).read_if_there::<HookConfig>().await?.and_then(|hook| hook.url).unwrap_or_default();
             let route = format!("/webhooks/{}", self.api.name);
-            found.push(match missing.as_slice() {
-                [] if url.ends_with(&route) => Diagnosis::Good(format!("Its webhook goes to {url}")),
-                [] => Diagnosis::Warning {
+            found.push(match url.as_str() {
+                "" => Diagnosis::Broken {
+                    problem: "It has no webhook.".into(),
+                    remedy: format!(
+                        "In the App's settings, send one to ADDRESS{route}. Or remove `webhook_secret_env`, to poll."
+                    ),
+                },
+                url if url.ends_with(&route) => Diagnosis::Good(format!("Its webhook goes to {url}")),
+                url => Diagnosis::Warning {
                     problem: format!("Its webhook goes to `{url}`, which does not end in {route}."),
                     remedy: "Unless a proxy sends it on, change that in the App's settings.".into(),
                 },
-                _ => Diagnosis::Broken {
+            });
+            if !missing.is_empty() {
+                found.push(Diagnosis::Broken {
                     problem: format!("It is not subscribed to {}.", missing.join(", ")),
                     remedy: "Tick those events under Permissions & events, in the App's settings.".into(),
-                },
-            });
+                });
+            }
         }
         let installations = self.api.installations().await?;
         if installations.is_empty() {
@@ -62,16 +72,44 @@ impl Github {
             }
             _ => Diagnosis::Good(format!("The token of `{login}` is accepted at {}", self.api.site.web)),
         });
+        if self.webhook_secret.is_some() {
+            for repo in self.api.survey().await?.0.iter().take(MOST_REPOSITORIES) {
+                found.push(self.check_webhook(repo).await?);
+            }
+        }
         Ok(())
+    }
+
+    async fn check_webhook(&self, repo: &Repo) -> Result<Diagnosis> {
+        let Listing { id, name } = repo.listing();
+        if repo.permissions.as_ref().is_none_or(|rights| !rights.admin) {
+            return Ok(Diagnosis::Good(format!(
+                "The bot can write to {name}. Its webhook is not checked, as only an admin can see it; `connect` adds it."
+            )));
+        }
+        let hooks: Vec<Hook> = self.api.get(&id, "hooks", "list the webhooks").list().await?;
+        let route = format!("/webhooks/{}", self.api.name);
+        Ok(match hooks.iter().filter_map(|hook| hook.config.url.as_ref()).any(|url| url.ends_with(&route)) {
+            true => Diagnosis::Good(format!("The bot can write to {name}, which has a webhook.")),
+            false => Diagnosis::Warning {
+                problem: format!("{name} has no webhook for the bot, unless its organization has."),
+                remedy: format!("Run `forgecrew connect {name} --url URL`."),
+            },
+        })
     }
 
     pub(super) async fn set_up(&self, name: &str, webhook: Option<&str>) -> Result<Connected> {
         let (api, purpose) = (&self.api, format!("connect {name}"));
         let (repos, failure) = api.survey().await?;
         let Some(found) = repos.into_iter().find(|repo| repo.full_name.eq_ignore_ascii_case(name)) else {
-            let remedy =
-                if api.app().is_some() { "Install the App on it." } else { "Give the token's user write access." };
-            return Err(failure.unwrap_or_else(|| api.attempt(&purpose).missing("the bot cannot write to it", remedy)));
+            let remedy = if api.app().is_some() {
+                "Check its name, and install the App on it."
+            } else {
+                "Check its name, and give the token's user write access."
+            };
+            return Err(failure.unwrap_or_else(|| {
+                api.attempt(&purpose).missing("it is not among those that the bot can write to", remedy)
+            }));
         };
         let repo = found.listing();
 

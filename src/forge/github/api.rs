@@ -76,6 +76,10 @@ impl Api {
             Some(Credentials::App { id, key }) => {
                 let not_a_key =
                     "`private_key_file` must hold the App's private key, the .pem file that GitHub gave you";
+                // A public key is read without complaint, and fails only at signing.
+                if !key.expose_secret().contains("PRIVATE KEY") {
+                    return Err(unusable(&not_a_key));
+                }
                 let signing = builder()?.app_from_rsa_pem(id.into(), key.expose_secret());
                 let client = build(signing.map_err(|_| unusable(&not_a_key))?)?;
                 Login::App(Box::new(App { id, client, tokens: Tokens::default() }))
@@ -260,6 +264,10 @@ impl Call<'_> {
                 &format!("the App's key is not accepted ({})", answer.complaint()),
                 "Check that the App still exists, its `app_id` and `private_key_file`, and this machine's clock.",
             ),
+            404 if self.path == ["app"] => {
+                attempt.refused(&answer.verdict(), &format!("Check `app_id`. {}", attempt.check_url()))
+            }
+            404 if self.path == ["user"] => attempt.refused(&answer.verdict(), &attempt.check_url()),
             403 => {
                 let remedy = match answer.header("x-accepted-github-permissions") {
                     Some(needed) if is_app => grant(needed),

@@ -71,7 +71,7 @@ impl Gitlab {
         let hooks = match self.hooks(id).await {
             Err(ForgeError::Refused(_)) => {
                 return Ok(Diagnosis::Good(format!(
-                    "The bot can write to {name}. Only a Maintainer can check its webhook."
+                    "The bot can write to {name}. Its webhook is not checked, as only a Maintainer can see it; `connect` adds it."
                 )));
             }
             hooks => hooks?,

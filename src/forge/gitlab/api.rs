@@ -154,6 +154,7 @@ impl Call<'_> {
             403 => {
                 attempt.refused(&answer.verdict(), "Give the bot's account at least the Developer role in the project.")
             }
+            404 if !self.url.path().contains("/projects/") => attempt.refused(&answer.verdict(), &attempt.check_url()),
             409 => attempt.unavailable(&answer.verdict(), "Something else was changing it."),
             _ => attempt.rejected(answer, &self.api.pace),
         }

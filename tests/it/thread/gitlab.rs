@@ -158,7 +158,11 @@ gitlab.Gitlab(url, token).projects.get(name).commits.get(commit, lazy=True).stat
     );
     assert_eq!(repo.statuses(&commit).await, ["ci: failure"]);
     client("project-label create --name crew --color #8250df", &[]).await;
-    assert_eq!(client("project-label list --get-all", &[]).await.as_array().unwrap().len(), 2, "the second page is lost");
+    assert_eq!(
+        client("project-label list --get-all", &[]).await.as_array().unwrap().len(),
+        2,
+        "the second page is lost"
+    );
     assert_eq!(
         client("project-hook create --url http://127.0.0.1:1 --note-events true", &[]).await["note_events"],
         true

@@ -1,6 +1,6 @@
 //! `connect`, `doctor`, and whose repositories are served.
 
-use crate::support::fake::world::MAINTAINER;
+use crate::support::fake::world::{MAINTAINER, OWNER};
 use crate::support::host::Kind;
 use crate::support::model::Script;
 use crate::support::reply::say;
@@ -21,6 +21,13 @@ async fn connect_sets_a_repository_up_and_can_be_repeated(kind: Kind) {
     let mut connect = vec!["connect", &name, "--url", &url];
     bot.cli(&["connect", &name]).await.says(2, &["--url"]);
     bot.cli(&["connect", "no/such", "--url", &url]).await.says(1, &["no/such"]);
+    bot.cli(&["connect", "app", "--url", &url]).await.says(2, &["acme/app"]);
+    bot.cli(&["connect", &name, "--url", "127.0.0.1:1"]).await.says(2, &["http://"]);
+    let mistaken = bot.cli(&["connect", &name, "--url", &url, "--token-env", "made-up-token"]).await;
+    mistaken.says(2, &["--token-env names no environment variable"]);
+    assert!(!mistaken.stderr.contains("made-up-token"));
+    bot.env("STALE", "made-up-and-revoked");
+    bot.cli(&["connect", &name, "--url", &url, "--token-env", "STALE"]).await.says(1, &["not the bot's"]);
     if kind != Kind::Gitea {
         bot.cli(&connect).await.says(1, &["can add webhooks", "--token-env"]);
         assert!(repo.fake().world().projects[0].labels.is_empty());
@@ -34,13 +41,39 @@ async fn connect_sets_a_repository_up_and_can_be_repeated(kind: Kind) {
         .says(0, &[&format!("Added a webhook to {}", bot.webhook_url()), "crew, crew:approve, crew:deny"]);
     let address = format!("{}/{name}.git", repo.url());
     connect[1] = &address;
-    bot.cli(&connect).await.says(0, &["Brought up to date", "has the labels already"]);
+    bot.cli(&connect).await.says(0, &["Updated the webhook", "has the labels already"]);
 
     repo.open_issue(&repo.developer, "Does it work?", "").await.settle().await;
     assert!(kind == Kind::Gitea || repo.fake().world().projects[0].hooks.len() == 1);
     let doctor = bot.cli(&["doctor"]).await;
     doctor.says(0, &["Database", "Model", "Sandbox", "Forge work", "Repositories served: 1"]);
     assert!(!doctor.stdout.split("Forge work").nth(1).unwrap().contains('!'));
+}
+
+#[tokio::test]
+async fn doctor_names_a_missing_webhook_and_an_address_with_a_path() {
+    for kind in [Kind::Github, Kind::GithubToken, Kind::Gitlab] {
+        let Running { repo, mut bot, .. } = Scenario::new(kind, []).unconnected().start().await;
+        repo.fake().world().projects[0].members.insert(repo.bot.id, OWNER);
+        holds(&bot.cli(&["doctor"]).await.stdout, &["has no webhook"]);
+
+        bot.configure(&format!("forges.work.url = '{}/acme'", repo.url()));
+        bot.cli(&["doctor"]).await.says(1, &["`url` of [forges.work] must be"]);
+    }
+}
+
+#[tokio::test]
+async fn an_apps_key_is_read_however_it_was_saved_and_a_public_one_is_named() {
+    let Running { bot, .. } = Scenario::new(Kind::Github, []).start().await;
+    let file = bot.config_file().with_file_name("app.pem");
+    let key = std::fs::read_to_string(&file).unwrap();
+    for (saved, words) in [
+        (format!("\u{feff}{}\r\n", key.replace('\n', "\r\n")), "signs in at"),
+        (key.replace("PRIVATE", "PUBLIC"), "must hold the App's private key"),
+    ] {
+        std::fs::write(&file, saved).unwrap();
+        holds(&bot.cli(&["doctor"]).await.stdout, &[words]);
+    }
 }
 
 #[tokio::test]

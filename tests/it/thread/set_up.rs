@@ -65,6 +65,8 @@ async fn the_page_makes_an_app_that_works_and_then_closes_for_good() {
     let mistyped =
         submit(&link, &[("name", "crew"), ("public_url", "crew.example.test"), ("github", &repo.url())]).await;
     holds(&mistyped.text().await.unwrap(), &["value=\"crew.example.test\" aria-invalid", "starts with https"]);
+    let mistyped = submit(&link, &[("name", "crew"), ("github", &format!("{}/acme", repo.url()))]).await;
+    holds(&mistyped.text().await.unwrap(), &["front page"]);
 
     let back = agree(&repo, &link, &format!(" {}/ ", bot.url())).await;
     assert_eq!(get(&format!("{back}x")).await.status(), StatusCode::BAD_REQUEST);
@@ -94,6 +96,7 @@ async fn the_page_makes_an_app_that_works_and_then_closes_for_good() {
         bot.restart().await;
     }
     issue.settle().await;
+    holds(&get(&link).await.text().await.unwrap(), &["The set-up is over"]);
     assert_eq!(bot.log().matches("/setup/").count(), 1);
     holds(&bot.cli(&["doctor"]).await.stdout, &["Forge github", "has the permissions that it needs"]);
 }
@@ -115,4 +118,5 @@ async fn with_no_public_address_the_app_is_polled_and_its_key_must_be_kept() {
     bot.terminate().await;
     bot.env("FORGECREW_SECRET_KEY", "another-made-up-key");
     bot.cli(&["serve", "--listen", "127.0.0.1:0"]).await.says(2, &["the key does not fit", "FORGECREW_SECRET_KEY"]);
+    assert!(!bot.cli(&["doctor"]).await.stdout.contains("None is configured"));
 }
