@@ -69,6 +69,12 @@ impl Repo {
         commit
     }
 
+    /// It goes with the next push.
+    pub fn stage_a_submodule(&self, path: &str) {
+        std::fs::create_dir(self.clone.path().join(path)).unwrap();
+        self.clone.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},{path}", "ab".repeat(20))]);
+    }
+
     /// A developer's, of one new commit, which is given too.
     pub async fn propose(&self, branch: &str, files: Files<'_>) -> (Thread, String) {
         let commit = self.push(branch, files).await;
