@@ -92,7 +92,7 @@ struct Bench {
 impl Bench {
     fn new(environment: Environment) -> Self {
         // Not in /tmp, which every sandbox replaces: that would hide these files by accident.
-        let dir = tempfile::tempdir_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+        let dir = tempfile::tempdir_in("/var/tmp").unwrap();
         let origin = dir.path().join("origin");
         repo::init_with(&origin, &[("README", b"hello\n"), ("src/lib.py", b"x = 1\n")]).unwrap();
         let mirror = Mirror::open(&dir.path().join("data/mirror")).unwrap();
