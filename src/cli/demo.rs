@@ -7,7 +7,7 @@ use serde_json::json;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, tell};
 use crate::crew::templates::render;
-use crate::domain::run::Overrides;
+use crate::domain::run::{Kind, Overrides};
 use crate::domain::sandbox_kind::SandboxKind;
 use crate::llm::Models;
 use crate::sandbox::Sandboxes;
@@ -50,7 +50,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     // Outside a sandbox, a live model has to ask before each command.
     let autopilot = replay || sandbox != SandboxKind::None;
     let overrides = Overrides { sandbox: Some(sandbox), autopilot, ..Overrides::default() };
-    let run = session.start(local_repo(&folder)?.0, REPORT, overrides).await?;
+    let run = session.start(local_repo(&folder)?.0, Kind::Fix, None, REPORT, overrides).await?;
     session.report(&session.follow(&run).await?, args.json)
 }
 

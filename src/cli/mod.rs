@@ -5,6 +5,7 @@ mod connect;
 mod demo;
 mod doctor;
 mod forges;
+mod gate;
 mod log;
 mod policy;
 mod progress;
@@ -19,10 +20,12 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::{Parser, Subcommand};
+use regex::Regex;
 
 use crate::config::{Config, DEFAULT_FILE};
 use crate::crew::Run;
@@ -43,7 +46,7 @@ use crate::store::{Store, StoreError};
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done; 1 blocked or failed; 2 bad usage or configuration; 3 waiting for a person."
+    after_help = "Exit codes: 0 done or passed; 1 blocked, failed or rejected by a gate; 2 bad usage or configuration; 3 waiting for a person."
 )]
 struct Cli {
     /// The operator's settings [default: forgecrew.toml, if present]
@@ -62,6 +65,8 @@ enum Command {
     Demo(demo::Args),
     /// Fix something in a repository on disk; the result is a crew/... branch
     Run(run::Args),
+    /// Put a checkout's HEAD through the gates, as in CI
+    Gate(gate::Args),
     /// Approve the action that a local run waits for
     Approve(answer::Approve),
     /// Deny the action that a local run waits for
@@ -121,6 +126,7 @@ impl Cli {
         match self.command {
             Command::Demo(args) => demo::main(installation()?, args).await,
             Command::Run(args) => run::main(installation()?, args).await,
+            Command::Gate(args) => gate::main(installation, args).await,
             Command::Approve(args) => answer::approve(installation()?, args).await,
             Command::Deny(args) => answer::deny(installation()?, args).await,
             Command::Serve(args) => serve::main(installation()?, args).await,
@@ -217,7 +223,21 @@ fn print(line: impl std::fmt::Display) -> io::Result<()> {
     writeln!(io::stdout(), "{line}")
 }
 
+/// The same for words that may be someone else's.
+fn say(text: &str) -> io::Result<()> {
+    print(inert(text))
+}
+
 /// A line for the person, on standard error. The work goes on even if nobody is reading.
 fn tell(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(io::stderr(), "{}", inert(line));
+}
+
+/// GitHub's runner obeys a line that starts with `::`, and `##[` anywhere, on either stream. Its
+/// `stop-commands` would not do, as the two streams reach it in no fixed order.
+fn inert(text: &str) -> String {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^([\s\p{Cf}]*:)\p{Cf}*(:)|(#\p{Cf}*#)\p{Cf}*(\[)").expect("the pattern is valid")
+    });
+    COMMAND.replace_all(text, "$1$3 $2$4").into_owned()
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Exit, Installation, local_repo, local_user, print, tell};
-use crate::config::{self, RepoConfig};
+use crate::config::RepoConfig;
 use crate::domain::action::Action;
 use crate::domain::event::RepoEvent;
 use crate::domain::outgoing::for_terminal;
@@ -89,7 +89,7 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, command: 
 fn check(args: Check) -> Result<Exit> {
     let usual = Path::new(RepoConfig::FILE);
     let config = match args.rules.as_deref().or_else(|| usual.exists().then_some(usual)) {
-        Some(file) => RepoConfig::parse(&config::read_text(file, config::MAX_BYTES)?, &file.to_string_lossy())?,
+        Some(file) => RepoConfig::load(file)?,
         None => RepoConfig::default(),
     };
     let folder = std::env::current_dir()?;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use console::style;
+use console::{StyledObject, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
@@ -12,12 +12,17 @@ use super::tell;
 use crate::crew::templates::render;
 use crate::crew::{Run, view};
 use crate::domain::event::Event;
+use crate::domain::gate::review::{Delegated, Delegation};
 use crate::domain::outgoing::for_terminal;
+use crate::domain::run::Kind;
+use crate::domain::secrets::Scrubber;
 
 #[derive(Default)]
 pub struct Progress {
     spinner: Mutex<Option<ProgressBar>>,
     asking: AtomicBool,
+    /// A CI job's log may be public, and an agent may quote a secret that the change holds.
+    scrubber: Scrubber,
 }
 
 impl Progress {
@@ -35,15 +40,8 @@ impl Progress {
             let facts = json!({ "phase": view::phase(run), "spent": run.spent, "budget": budget });
             spinner.set_message(render("terminal/run#doing", facts).to_string());
         }
-        for line in for_terminal(&lines(run, event)).lines() {
-            let styled = match line.trim_start().chars().next() {
-                Some('✓') => style(line).green(),
-                Some('✗') => style(line).red(),
-                Some('!') => style(line).yellow(),
-                _ if line.starts_with(' ') => style(line).dim(),
-                _ => style(line),
-            };
-            spinner.suspend(|| tell(&styled.for_stderr().to_string()));
+        for line in self.scrubber.all(&for_terminal(&lines(run, event))).lines() {
+            spinner.suspend(|| tell(&coloured(line).for_stderr().to_string()));
         }
     }
 
@@ -71,6 +69,16 @@ impl Progress {
     }
 }
 
+pub fn coloured(line: &str) -> StyledObject<&str> {
+    match line.trim_start().chars().next() {
+        Some('✓') => style(line).green(),
+        Some('✗') => style(line).red(),
+        Some('!') => style(line).yellow(),
+        _ if line.starts_with(' ') => style(line).dim(),
+        _ => style(line),
+    }
+}
+
 fn lines(run: &Run, event: &Event) -> String {
     let facts = match event {
         Event::ModelReplied { turn, .. } => {
@@ -82,12 +90,15 @@ fn lines(run: &Run, event: &Event) -> String {
         {
             json!({ "event": event })
         }
+        // A review ends with a report of all its gates.
+        Event::GateFinished(_) if run.start.kind == Kind::Fix => json!({ "event": event }),
         Event::Prepared(_)
         | Event::AgentStarted { .. }
         | Event::ActionDenied { .. }
         | Event::SetupFinished { .. }
         | Event::Tested { .. }
-        | Event::GateFinished { .. }
+        | Event::Rejected(_)
+        | Event::Delegated(Delegation { state: Delegated::Failed { .. }, .. })
         | Event::Compacted { .. }
         | Event::Paused { .. }
         | Event::Interrupted { crashed: true } => json!({ "event": event, "run": view::of(run) }),

@@ -18,7 +18,7 @@ pub async fn ask(run: &Run) -> Result<Option<Input>> {
     let facts = view::of(run);
     let text = |name: &str| for_terminal(&render(&format!("terminal/run#{name}"), &facts));
     tell(&format!("\n{}\n", text("card")));
-    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+    if !has_a_person() {
         return Ok(None);
     }
     // A key that was pressed before the card appeared is no answer to it.
@@ -52,6 +52,10 @@ pub async fn ask(run: &Run) -> Result<Option<Input>> {
         return Ok(Some(Input::Answer(answer(run, Some(card.id), choice))));
     }
     Ok(None)
+}
+
+pub fn has_a_person() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 /// An answer by the person at the terminal, to the card that is open now.

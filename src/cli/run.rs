@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::session::Session;
 use super::{Exit, Installation, local_repo, tell};
 use crate::domain::money::Micros;
-use crate::domain::run::Overrides;
+use crate::domain::run::{Kind, Overrides};
 use crate::domain::sandbox_kind::SandboxKind;
 use crate::domain::text::Text;
 
@@ -19,21 +19,11 @@ pub struct Args {
     /// The repository; work starts from its HEAD
     #[arg(long, value_name = "DIR", default_value = ".")]
     repo: PathBuf,
-    /// The test command [default: from .crew/config.toml, or detected]
-    #[arg(long, value_name = "CMD")]
-    test: Option<String>,
-    /// The model [default: from forgecrew.toml, or by which vendor's key is set]
-    #[arg(long, value_name = "PROVIDER/NAME")]
-    model: Option<String>,
-    /// auto, bubblewrap, docker, or none (commands run on this machine)
-    #[arg(long, value_name = "KIND")]
-    sandbox: Option<SandboxKind>,
+    #[command(flatten)]
+    choices: Choices,
     /// Do not ask before creating the branch or, with no sandbox, before a command
     #[arg(long)]
     autopilot: bool,
-    /// The most that the task may cost [default: 5]
-    #[arg(long, value_name = "USD", value_parser = budget)]
-    budget: Option<Micros>,
     /// End with one line of JSON on standard output
     #[arg(long)]
     json: bool,
@@ -43,6 +33,34 @@ pub struct Args {
     /// With --resume: answer the agent's question, or give it a hint
     #[arg(long, value_name = "TEXT", requires = "resume")]
     say: Option<String>,
+}
+
+/// What a person may choose for one run, in place of the settings.
+#[derive(clap::Args)]
+pub struct Choices {
+    /// The test command [default: from .crew/config.toml, or detected]
+    #[arg(long, value_name = "CMD")]
+    test: Option<String>,
+    /// The model [default: from forgecrew.toml, or by which vendor's key is set]
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// auto, bubblewrap, docker, or none (commands run on this machine)
+    #[arg(long, value_name = "KIND")]
+    sandbox: Option<SandboxKind>,
+    /// The most that the task may cost [default: 5]
+    #[arg(long, value_name = "USD", value_parser = budget)]
+    budget: Option<Micros>,
+}
+
+impl Choices {
+    pub fn overrides(&self) -> Result<Overrides> {
+        ensure!(
+            self.test.as_ref().is_none_or(|test| !test.trim().is_empty()),
+            "--test is empty. Give the command that runs the tests."
+        );
+        let (test, model) = (self.test.as_deref().map(Text::from), self.model.clone());
+        Ok(Overrides { test, model, sandbox: self.sandbox, budget: self.budget, ..Overrides::default() })
+    }
 }
 
 fn budget(usd: &str) -> Result<Micros, &'static str> {
@@ -55,17 +73,7 @@ fn budget(usd: &str) -> Result<Micros, &'static str> {
 }
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
-    ensure!(
-        args.test.as_ref().is_none_or(|test| !test.trim().is_empty()),
-        "--test is empty. Give the command that runs the tests."
-    );
-    let overrides = Overrides {
-        test: args.test.map(Text::from),
-        model: args.model,
-        sandbox: args.sandbox,
-        autopilot: args.autopilot,
-        budget: args.budget,
-    };
+    let overrides = Overrides { autopilot: args.autopilot, ..args.choices.overrides()? };
     let session = Session::open(&installation, installation.models()).await?;
     let run = match args.resume {
         Some(id) => session.resume(&id, args.say, overrides).await?,
@@ -76,7 +84,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
                     "The crew works from HEAD. It will not see your uncommitted changes, to code or to .crew/config.toml.",
                 );
             }
-            session.start(repo, &args.task.unwrap_or_default(), overrides).await?
+            session.start(repo, Kind::Fix, None, &args.task.unwrap_or_default(), overrides).await?
         }
     };
     let run = session.follow(&run).await?;

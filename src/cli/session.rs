@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::gate::Report;
 use super::progress::Progress;
 use super::{Exit, Installation, find_run, local_user, print, prompt, shell_word, tell};
 use crate::crew::templates::render;
@@ -14,7 +15,7 @@ use crate::crew::{Run, view};
 use crate::domain::event::Event;
 use crate::domain::ids::{RepoKey, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, for_terminal};
-use crate::domain::run::{Input, Kind, Overrides, Remark, Start, Status, Task};
+use crate::domain::run::{Head, Input, Kind, Overrides, Remark, Start, Status, Task};
 use crate::domain::text::{Text, headline, plain};
 use crate::engine::{Engine, Forges, new_run_id};
 use crate::forge::Local;
@@ -35,21 +36,29 @@ impl<'a> Session<'a> {
     }
 
     /// Nothing is stored unless the settings are sound.
-    pub async fn start(&self, repo: RepoKey, task: &str, overrides: Overrides) -> Result<RunId> {
+    pub async fn start(
+        &self,
+        repo: RepoKey,
+        kind: Kind,
+        head: Option<Head>,
+        task: &str,
+        overrides: Overrides,
+    ) -> Result<RunId> {
         let task = task.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        ensure!(!task.trim().is_empty(), "The task is empty. Say what should be done.");
+        ensure!(kind == Kind::Review || !task.trim().is_empty(), "The task is empty. Say what should be done.");
         let task = Task {
             title: headline(&task, 72).into(),
             body: task.trim().into(),
             author: local_user(),
             request: Text::default(),
-            head: None,
+            head,
             queued: false,
+            automatic: false,
             confidential: false,
         };
         let start = Start {
             run: new_run_id(),
-            kind: Kind::Fix,
+            kind,
             repo,
             thread: ThreadId::NONE,
             idiom: Idiom::Github,
@@ -89,8 +98,8 @@ impl<'a> Session<'a> {
         let restart = run.status().has_ended() || retried.overrides != run.overrides;
         if restart {
             self.engine.prepare(&retried).await?;
-        } else if let Some(prepared) = &run.prepared {
-            self.installation.models().choose(Some(&prepared.settings.model.to_string()))?;
+        } else if let Some(model) = run.prepared.as_ref().and_then(|prepared| prepared.settings.model.as_ref()) {
+            self.installation.models().choose(Some(&model.to_string()))?;
         }
         if let Some(text) = say.filter(|text| !text.trim().is_empty()) {
             self.engine
@@ -156,6 +165,9 @@ impl<'a> Session<'a> {
     }
 
     pub fn report(&self, run: &Run, as_json: bool) -> Result<Exit> {
+        if run.start.kind == Kind::Review {
+            return Report::of(run, self.installation).show(as_json);
+        }
         let mut facts = view::of(run);
         facts["program"] = format!("forgecrew{}", self.installation.options).into();
         facts["repo"] = shell_word(run.start.repo.id.as_str().as_ref()).into();

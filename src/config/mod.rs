@@ -3,6 +3,7 @@
 
 mod detect;
 mod forge;
+mod gates;
 mod limits;
 mod provider;
 mod reader;
@@ -24,7 +25,7 @@ pub use self::limits::SandboxConfig;
 pub use self::provider::{ModelConfig, ProviderConfig, Service, ServiceKind};
 use self::reader::Value;
 pub use self::reader::{MAX_BYTES, listed, may_be_secret, nearest};
-pub use self::repo::{DEFAULT_BUDGET, RepoConfig};
+pub use self::repo::{DEFAULT_BUDGET, RepoConfig, Reviews};
 use crate::domain::money::Micros;
 pub use crate::domain::sandbox_kind::SandboxKind;
 use crate::domain::settings::Limits;

@@ -125,6 +125,12 @@ impl<'a> Value<'a> {
         Ok(entries.collect())
     }
 
+    pub fn entries_as_written(&self) -> Result<Vec<(&'a str, Value<'a>)>, ConfigError> {
+        let mut entries = self.entries()?;
+        entries.sort_by_key(|(_, value)| value.offset);
+        Ok(entries)
+    }
+
     pub fn table(&self, keys: &[&str]) -> Result<Table<'a>, ConfigError> {
         let entries = self.entries()?;
         let unknown = entries.iter().filter(|(key, _)| !keys.contains(key)).min_by_key(|(_, value)| value.offset);
@@ -151,6 +157,10 @@ impl<'a> Value<'a> {
             // A multi-line string keeps the file's line ends, and a shell takes `\r` as part of a word.
             text => Ok(text.replace("\r\n", "\n")),
         }
+    }
+
+    pub fn flag(&self) -> Result<bool, ConfigError> {
+        self.value.as_bool().ok_or_else(|| self.expected("true or false"))
     }
 
     /// Reads each item of a list. A lone value is a list of one.

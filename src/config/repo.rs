@@ -1,7 +1,10 @@
 //! `.crew/config.toml`, a repository's own settings.
 
-use super::ConfigError;
+use std::path::Path;
+
 use super::reader::{self, Value, may_be_secret};
+use super::{ConfigError, MAX_BYTES, gates, read_text};
+use crate::domain::gate::{Gate, built_in};
 use crate::domain::money::Micros;
 use crate::domain::policy::check_rule;
 use crate::domain::settings::Rules;
@@ -9,7 +12,7 @@ use crate::domain::settings::Rules;
 /// For one task.
 pub const DEFAULT_BUDGET: Micros = Micros(5_000_000);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RepoConfig {
     pub test: Option<String>,
     /// `None` leaves it to detection; an empty list says that there is nothing to set up.
@@ -18,15 +21,41 @@ pub struct RepoConfig {
     pub autopilot: bool,
     pub budget: Option<Micros>,
     pub rules: Rules,
+    /// All of them, in order, those that are off included.
+    pub gates: Vec<Gate>,
+    pub reviews: Reviews,
+    pub receipts: bool,
+}
+
+/// Whose pull requests go through the gates with nobody asking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reviews {
+    OnRequest,
+    Team,
+    Everyone,
+}
+
+impl Default for RepoConfig {
+    fn default() -> Self {
+        Self::parse("", Self::FILE).expect("every setting has a default")
+    }
 }
 
 impl RepoConfig {
     pub const FILE: &str = ".crew/config.toml";
 
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        Self::parse(&read_text(file, MAX_BYTES)?, &file.to_string_lossy())
+    }
+
     /// `place` names the file in messages.
     pub fn parse(text: &str, place: &str) -> Result<Self, ConfigError> {
         reader::document(text, place, |root| {
-            let table = root.table(&["test", "setup", "image", "autonomy", "budget_usd", "permissions"])?;
+            let keys =
+                ["test", "setup", "image", "autonomy", "budget_usd", "reviews", "receipts", "permissions", "gates"];
+            let table = root.table(&keys)?;
+            let reviews =
+                [("on_request", Reviews::OnRequest), ("team", Reviews::Team), ("everyone", Reviews::Everyone)];
             let autonomy = |value: &Value| value.choice(&[("supervised", false), ("autopilot", true)]);
             Ok(Self {
                 test: table.optional("test", Value::text)?,
@@ -35,6 +64,9 @@ impl RepoConfig {
                 autopilot: table.optional("autonomy", autonomy)?.unwrap_or(false),
                 budget: table.optional("budget_usd", Value::usd)?,
                 rules: table.optional("permissions", rules)?.unwrap_or_default(),
+                gates: table.optional("gates", gates::registry)?.unwrap_or_else(built_in),
+                reviews: table.optional("reviews", |value| value.choice(&reviews))?.unwrap_or(Reviews::OnRequest),
+                receipts: table.optional("receipts", Value::flag)?.unwrap_or(true),
             })
         })
     }

@@ -100,6 +100,7 @@ fn the_repositorys_file_is_read() {
         autopilot: true,
         budget: Some(Micros(5_500_000)),
         rules: Rules { allow: vec!["cargo test".into()], ask: vec![], deny: vec!["curl".into()] },
+        ..RepoConfig::default()
     };
     assert_eq!(repository(REPOSITORY), Ok(expected));
     assert_eq!(repository(""), Ok(RepoConfig::default()));

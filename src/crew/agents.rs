@@ -28,8 +28,24 @@ impl Agent {
         match self {
             Self::Developer => "developer",
             Self::Reviewer => "reviewer",
+            Self::Auditor => "auditor",
+            Self::QaLead => "qa_lead",
             Self::Guide => "guide",
         }
+    }
+
+    /// What people and the other agents call it.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Auditor => "performance and security reviewer",
+            Self::QaLead => "QA lead",
+            Self::Developer | Self::Reviewer | Self::Guide => self.name(),
+        }
+    }
+
+    /// It works in a checkout of the candidate that is thrown away.
+    pub fn reviews(self) -> bool {
+        matches!(self, Self::Reviewer | Self::Auditor | Self::QaLead)
     }
 
     pub fn tools(self) -> Vec<&'static ToolSpec> {
@@ -43,7 +59,7 @@ impl Agent {
     /// The most model calls that it may make.
     pub fn cap(self, limits: &Limits) -> u32 {
         match self {
-            Self::Developer | Self::Reviewer => limits.iterations,
+            Self::Developer | Self::Reviewer | Self::Auditor | Self::QaLead => limits.iterations,
             Self::Guide => limits.other_iterations,
         }
     }

@@ -17,7 +17,7 @@ pub fn next(run: &Run, prepared: &Prepared) -> Step {
         return answer(text.clone());
     }
     match harness::next(run, prepared, Agent::Guide) {
-        Progress::Step(step) => step,
-        Progress::Done { summary, .. } | Progress::Verdict { summary, .. } => answer(summary.into()),
+        Progress::Done { summary, .. } => answer(summary.into()),
+        progress => progress.into_step(),
     }
 }

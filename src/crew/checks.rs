@@ -1,52 +1,75 @@
 //! What a run's gates show as checks on the forge.
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::templates::render;
-use super::{Candidate, Run, context, view};
-use crate::domain::check::{CheckState, Level, LineRemark, Report};
-use crate::domain::event::Gate;
+use super::{Run, view};
+use crate::domain::check::{CheckName, CheckState, LineRemark, Report};
+use crate::domain::gate::{Evidence, Finding};
 use crate::domain::run::Kind;
 
-pub const GATES: [Gate; 2] = [Gate::Qa, Gate::Security];
+/// How one check stands.
+#[derive(Serialize)]
+pub struct Standing<'a> {
+    pub name: CheckName,
+    /// `None` while one of its gates has given no evidence.
+    pub passed: Option<bool>,
+    /// In the registry's order.
+    pub evidence: Vec<&'a Evidence>,
+}
+
+pub fn standing(run: &Run, name: CheckName) -> Standing<'_> {
+    let Some((prepared, candidate)) = run.prepared.as_ref().zip(run.candidate.as_ref()) else {
+        return Standing { name, passed: None, evidence: Vec::new() };
+    };
+    let gates = || prepared.settings.gates.iter().filter(|gate| gate.check == name);
+    let evidence: Vec<_> = gates().filter_map(|gate| candidate.evidence_of(gate)).collect();
+    let passed = (evidence.len() == gates().count()).then(|| evidence.iter().all(|it| !it.blocks));
+    Standing { name, passed, evidence }
+}
+
+pub fn have_passed(run: &Run) -> bool {
+    CheckName::ALL.into_iter().all(|name| standing(run, name).passed == Some(true))
+}
 
 /// `None` before there is a commit. A gate that could not run has not passed.
-pub fn report(run: &Run, gate: Gate) -> Option<Report> {
+pub fn report(run: &Run, name: CheckName) -> Option<Report> {
     let candidate = run.candidate.as_ref();
     let commit =
         candidate.map(|candidate| &candidate.commit).or(run.start.task.head.as_ref().map(|head| &head.commit))?;
-    let verdict = run.verdict(gate);
-    let state = match verdict {
-        Some((true, _)) if gate == Gate::Qa && candidate.is_some_and(|it| it.tests_waived) => CheckState::Failed,
-        Some((true, _)) => CheckState::Passed,
+    let standing = standing(run, name);
+    let state = match standing.passed {
+        Some(true) => CheckState::Passed,
         None if run.ending.is_none() => CheckState::Running,
         _ => CheckState::Failed,
     };
     let mut facts = view::of(run);
-    facts["gate"] =
-        json!({ "name": gate, "state": state, "passed": verdict.map(|it| it.0), "words": verdict.and_then(|it| it.1) });
+    (facts["check"], facts["state"]) = (json!(standing), json!(state));
     Some(Report {
-        gate,
+        check: name,
         commit: commit.clone(),
         key: format!("{}:{}", run.start.run, if run.start.kind == Kind::Review { run.retries } else { 0 }),
         state,
         summary: render("gates#check", &facts),
         details: render("comments/check", &facts),
-        remarks: candidate.filter(|_| verdict.is_some()).map(|candidate| remarks(gate, candidate)).unwrap_or_default(),
+        remarks: standing.evidence.iter().flat_map(|it| placed(it).map(|finding| remark(it, finding))).collect(),
     })
 }
 
-fn remarks(gate: Gate, candidate: &Candidate) -> Vec<LineRemark> {
-    let remark =
-        |path: &str, line, level, name, facts| LineRemark { path: path.into(), line, level, text: render(name, facts) };
-    match gate {
-        Gate::Qa => {
-            let paths = context::test_configuration(candidate).into_iter();
-            paths.map(|path| remark(path, 1, Level::Warning, "gates#steers_tests", json!({}))).collect()
-        }
-        Gate::Security => {
-            let findings = candidate.findings.iter().flatten();
-            findings.map(|it| remark(&it.path, it.line, Level::Failure, "gates#secret_here", json!(it))).collect()
-        }
+/// The findings that stand, and that are in a file of the commit itself.
+pub fn placed(evidence: &Evidence) -> impl Iterator<Item = &Finding> {
+    evidence.findings.iter().filter(|it| it.allowed.is_none() && it.commit.is_none() && it.path.is_some())
+}
+
+fn remark(evidence: &Evidence, finding: &Finding) -> LineRemark {
+    LineRemark {
+        path: finding.path.clone().unwrap_or_default(),
+        line: finding.line.unwrap_or(1),
+        level: evidence.level_of(finding),
+        text: render(
+            "gates#remark",
+            json!({ "evidence": { "gate": evidence.gate, "kind": evidence.kind }, "finding": finding }),
+        ),
     }
 }

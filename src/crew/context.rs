@@ -6,10 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::templates::render;
-use super::{Candidate, Run};
+use super::{Candidate, Run, evidence};
 use crate::domain::change::FileChange;
 use crate::domain::chat::Model;
 use crate::domain::event::{Agent, Event};
+use crate::domain::gate::review::Needs;
+use crate::domain::gate::{Evidence, GateKind, Patterns, built_in};
 use crate::domain::run::Prepared;
 use crate::domain::settings::{Environment, Settings};
 use crate::domain::test_report::is_test_configuration;
@@ -31,8 +33,8 @@ pub const DIFF: Layer = Layer(5, 120_000);
 pub const DIGEST: Layer = Layer(12, 12_000);
 
 impl Layer {
-    pub fn bytes(self, model: &Model) -> usize {
-        (window(model).saturating_mul(BYTES_PER_TOKEN) / self.0).min(self.1) as usize
+    pub fn bytes<'a>(self, model: impl Into<Option<&'a Model>>) -> usize {
+        (model.into().map_or(u64::MAX, window).saturating_mul(BYTES_PER_TOKEN) / self.0).min(self.1) as usize
     }
 }
 
@@ -67,8 +69,9 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "candidate": run.candidate,
         "diff": run.candidate.as_ref().map(|candidate| diff(&candidate.files, DIFF.bytes(model))),
         "reworked": run.earlier.as_ref().zip(run.candidate.as_ref()).map(|(earlier, now)| reworked(earlier, now)),
-        "changed_since_setup": changed_since_setup(run),
-        "test_configuration": run.candidate.as_ref().map(test_configuration),
+        "evidence": run.candidate.as_ref().map(|candidate| &candidate.evidence),
+        "lacking_proof": run.candidate.as_ref().and_then(|candidate| lacking_proof(run, candidate)),
+        "concerns": run.candidate.as_ref().map(|candidate| needs(prepared, candidate).concerns),
         "room": {
             "instructions": INSTRUCTIONS.bytes(model),
             "issue": ISSUE.bytes(model),
@@ -80,7 +83,7 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
 }
 
 /// The remarks from the given one on, as an agent reads them. Empty if there are none.
-pub fn remarks(run: &Run, from: usize, model: &Model) -> Text {
+pub fn remarks<'a>(run: &Run, from: usize, model: impl Into<Option<&'a Model>>) -> Text {
     render("prompts/notes#remarks", json!({ "remarks": run.remarks[from..], "room": REMARKS.bytes(model) }))
 }
 
@@ -97,6 +100,20 @@ pub fn diff(files: &[FileChange], mut room: usize) -> Value {
         }
     }
     json!({ "text": text, "left_out": left_out })
+}
+
+/// What the change's code asks of the review.
+pub fn needs<'a>(prepared: &Prepared, candidate: &'a Candidate) -> Needs<'a> {
+    let proof = prepared.settings.gates.iter().cloned().chain(built_in()).find(|gate| gate.kind == GateKind::Proof);
+    let tests = Patterns::new(&proof.map(|gate| gate.paths).unwrap_or_default());
+    Needs::of(&candidate.files, |path| tests.matches(path))
+}
+
+/// The proof's evidence as it would be now, while that gate waits to hear if a reviewer excuses it.
+fn lacking_proof(run: &Run, candidate: &Candidate) -> Option<Evidence> {
+    let mut gates = run.prepared.as_ref()?.settings.gates.iter();
+    let gate = gates.find(|gate| gate.kind == GateKind::Proof && candidate.evidence_of(gate).is_none())?;
+    Some(evidence::of_proof(gate, candidate.probe.as_ref()?, &candidate.proof()?, run, candidate))
 }
 
 /// The files in which two versions of the change differ.
@@ -118,7 +135,7 @@ pub fn test_configuration(candidate: &Candidate) -> Vec<&str> {
 }
 
 /// A line for each folder with its files. Where that is too long, deep folders give way to shallow ones.
-pub fn map(files: &[String], model: &Model) -> Text {
+pub fn map(files: &[String], model: Option<&Model>) -> Text {
     const NAMES_PER_FOLDER: usize = 60;
     let mut folders: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for path in files {

@@ -2,16 +2,20 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::gating::Gating;
 use super::harness::{self, Progress};
-use super::stages::{self, Stage, pass};
+use super::stages::{self, Stage, record};
 use super::state::Denial;
 use super::templates::render;
-use super::{Candidate, Run, Step, blocked, context, results};
+use super::{Candidate, Run, Step, blocked, context, evidence, failed, results};
 use crate::domain::action::Action;
-use crate::domain::event::{Agent, Event, Gate};
+use crate::domain::change::FileChange;
+use crate::domain::check::CheckName;
+use crate::domain::event::{Agent, Event, Rejection};
 use crate::domain::failure::Origin;
+use crate::domain::gate::{Evidence, Outcome};
 use crate::domain::run::Prepared;
 use crate::domain::text::headline;
 
@@ -29,9 +33,10 @@ impl<'a> Fix<'a> {
         stages::set_up(self.run, self.prepared, &self.prepared.base.tree, None)?;
         self.test_the_base()?;
         let candidate = self.develop()?;
-        self.test(candidate)?;
-        self.review(candidate)?;
-        self.scan(candidate)?;
+        if let Some(obstacle) = candidate.obstacle() {
+            return self.overcome(obstacle, candidate);
+        }
+        Gating { run: self.run, prepared: self.prepared, candidate }.finish()?;
         self.publish(candidate)
     }
 
@@ -47,19 +52,15 @@ impl<'a> Fix<'a> {
             return Continue(candidate);
         }
         let (title, summary) = match harness::next(self.run, self.prepared, Agent::Developer) {
-            Progress::Step(step) => return Break(step),
             Progress::Done { title, summary } => (title, summary),
-            Progress::Verdict { summary, .. } => (None, summary),
+            progress => return Break(progress.into_step()),
         };
         if let Some(reason) = &self.run.unsaved {
-            return Break(Step::Record(vec![results::refusal(
-                Agent::Developer,
-                "unsaved",
-                json!({ "reason": reason }),
-            )]));
+            return record([results::refusal(Agent::Developer, "unsaved", json!({ "reason": reason }))]);
         }
         if self.run.checkpoint.as_ref().is_none_or(|tree| *tree == self.prepared.base.tree) {
-            return self.reject(Gate::Qa, "no_change", json!({}));
+            return self
+                .reject(Rejection { check: CheckName::Qa, gate: None, summary: render("gates#no_change", ()) }, None);
         }
         let title = title.filter(|title| !title.trim().is_empty());
         let last = self.run.earlier.as_ref().map_or(&self.run.start.task.title, |earlier| &earlier.title);
@@ -67,49 +68,28 @@ impl<'a> Fix<'a> {
         Break(Step::Commit { title: title.into(), summary: summary.into() })
     }
 
-    /// The first half of `crew/qa`.
-    fn test(&self, candidate: &Candidate) -> Stage {
-        let Some(tests) = &candidate.tests else { return stages::test(self.run, self.prepared, &candidate.commit) };
-        let base_failed = self.run.baseline.as_ref().is_some_and(|base| !base.outcome.succeeded());
-        let facts = || {
-            let settings = &self.prepared.settings;
-            let room = context::output_limit(settings);
-            json!({ "command": settings.test, "outcome": tests.outcome, "base_failed": base_failed, "room": room })
-        };
-        if tests.tests_run == Some(0) && (tests.outcome.succeeded() || base_failed) {
-            return self.reject(Gate::Qa, "no_tests", facts());
-        }
-        if tests.outcome.succeeded() || candidate.tests_waived {
-            return Continue(());
+    fn overcome(&self, obstacle: &Evidence, candidate: &Candidate) -> Stage {
+        let summary = evidence::account(obstacle);
+        // A gate that could not run says nothing about the work, unless a person has since said what is wrong with it.
+        if obstacle.outcome == Outcome::Error && !self.has_unread_remarks() {
+            let origin = if obstacle.reason == "denied" { Origin::Policy } else { Origin::Infra };
+            return record([failed(origin, "gate_error", json!(obstacle))]);
         }
         // Where the base fails too, the developer gets one more try. Then a person decides.
-        if !base_failed || !self.run.rejections.iter().any(|rejection| rejection.tests_failed) {
-            return self.reject(Gate::Qa, "tests_failed", facts());
+        let has_tried = self.run.rejections.iter().any(|rejection| rejection.gate.as_ref() == Some(&obstacle.gate));
+        if obstacle.reason == "tests_failed" && self.base_fails() && has_tried {
+            return self.offer(Action::WaiveTests { commit: candidate.commit.clone() });
         }
-        self.offer(Action::WaiveTests { commit: candidate.commit.clone() })
+        self.reject(Rejection { check: obstacle.check, gate: Some(obstacle.gate.clone()), summary }, Some(obstacle))
     }
 
-    /// The second half of `crew/qa`: an agent that has seen none of the developer's work.
-    fn review(&self, candidate: &Candidate) -> Stage {
-        if candidate.review.is_some() {
-            return Continue(());
-        }
-        match harness::next(self.run, self.prepared, Agent::Reviewer) {
-            Progress::Step(step) => Break(step),
-            Progress::Verdict { approved: true, summary } => pass(Gate::Qa, summary.into()),
-            Progress::Verdict { summary, .. } | Progress::Done { summary, .. } => {
-                self.reject(Gate::Qa, "changes_requested", json!({ "summary": summary }))
-            }
-        }
+    fn base_fails(&self) -> bool {
+        self.run.baseline.as_ref().is_some_and(|base| !base.outcome.succeeded())
     }
 
-    fn scan(&self, candidate: &Candidate) -> Stage {
-        match candidate.findings.as_deref() {
-            _ if candidate.secure => Continue(()),
-            None => Break(Step::Scan),
-            Some([]) => stages::no_secrets(),
-            Some(findings) => self.reject(Gate::Security, "secrets", json!({ "findings": findings })),
-        }
+    fn has_unread_remarks(&self) -> bool {
+        let read = self.run.lead.as_ref().map_or(0, |developer| developer.remarks_read);
+        self.run.remarks[read..].iter().any(|heard| heard.answers.is_none())
     }
 
     fn publish(&self, candidate: &Candidate) -> Stage {
@@ -117,15 +97,13 @@ impl<'a> Fix<'a> {
             return Continue(());
         }
         // Comments that came during the gates are read before anyone is asked to approve.
-        let read = self.run.lead.as_ref().map_or(0, |developer| developer.remarks_read);
-        if !candidate.offered && self.run.remarks[read..].iter().any(|heard| heard.answers.is_none()) {
-            return Break(Step::Record(vec![results::refusal(Agent::Developer, "unread_remarks", json!({}))]));
+        if !candidate.offered && self.has_unread_remarks() {
+            return record([results::refusal(Agent::Developer, "unread_remarks", json!({}))]);
         }
-        let paths = candidate.files.iter().flat_map(|file| [Some(&file.path), file.from.as_ref()]).flatten().cloned();
         self.offer(Action::Publish {
             branch: branch(self.run),
             commit: candidate.commit.clone(),
-            paths: paths.collect(),
+            paths: candidate.files.iter().flat_map(FileChange::paths).cloned().collect(),
             confidential: self.run.confidential,
         })
     }
@@ -134,27 +112,28 @@ impl<'a> Fix<'a> {
     fn offer(&self, action: Action) -> Stage {
         match self.run.denial_of(&action) {
             Some(denial @ Denial { by: Some(_), reason }) if !reason.is_empty() => {
-                Break(Step::Record(vec![results::refusal(Agent::Developer, "sent_back", json!(denial))]))
+                record([results::refusal(Agent::Developer, "sent_back", json!(denial))])
             }
             _ => stages::insist(self.run, action),
         }
     }
 
     /// The rejection is the result of the developer's `report_done`.
-    fn reject<T>(&self, gate: Gate, why: &str, facts: Value) -> Stage<T> {
-        let summary = render(&format!("gates#{why}"), &facts);
-        let count = self.run.rejections_by(gate).count() + 1;
-        let left = (self.prepared.settings.limits.corrections as usize).checked_sub(count);
-        let facts =
-            json!({ "gate": gate, "summary": summary, "why": why, "detail": facts, "count": count, "left": left });
-        let mut events = vec![
-            Event::GateFinished { gate, passed: false, summary },
-            results::refusal(Agent::Developer, "rejected", facts.clone()),
-        ];
-        if left.is_none() {
-            events.push(blocked(Origin::Model, "corrections", facts));
-        }
-        Break(Step::Record(events))
+    fn reject<T>(&self, rejection: Rejection, evidence: Option<&Evidence>) -> Stage<T> {
+        let settings = &self.prepared.settings;
+        let count = self.run.rejections_by(rejection.check).count() + 1;
+        let left = (settings.limits.corrections as usize).checked_sub(count);
+        let facts = json!({
+            "rejection": rejection,
+            "evidence": evidence,
+            "base_failed": self.base_fails(),
+            "room": context::output_limit(settings),
+            "count": count,
+            "left": left,
+        });
+        let told = results::refusal(Agent::Developer, "rejected", facts.clone());
+        let end = left.is_none().then(|| blocked(Origin::Model, "corrections", facts));
+        record([Event::Rejected(rejection), told].into_iter().chain(end))
     }
 }
 

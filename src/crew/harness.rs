@@ -4,12 +4,13 @@ use serde_json::json;
 
 use super::conversation::{Conversation, Note};
 use super::templates::render;
-use super::{Run, Step, blocked, compaction, context, end, failed, results};
+use super::{Run, Step, blocked, compaction, context, end, failed, reason, results};
 use crate::domain::action::Action;
 use crate::domain::budget::reserve;
 use crate::domain::event::{Agent, Call, Event};
 use crate::domain::failure::Origin;
-use crate::domain::run::Prepared;
+use crate::domain::gate::review::{Opinion, Plan, stated};
+use crate::domain::run::{Ending, Prepared};
 use crate::domain::tool::{Tool, Verdict};
 
 /// Replies in a row without a tool call after which the run fails.
@@ -24,10 +25,21 @@ pub enum Progress {
         title: Option<String>,
         summary: String,
     },
-    Verdict {
-        approved: bool,
-        summary: String,
-    },
+    Verdict(Opinion),
+    Plan(Plan),
+    /// Its model gets nowhere.
+    Stuck(Ending),
+}
+
+impl Progress {
+    /// For a flow that has dealt with the calls that end its agent's work.
+    pub fn into_step(self) -> Step {
+        match self {
+            Self::Step(step) => step,
+            Self::Stuck(ending) => end(Event::RunEnded(ending)),
+            Self::Done { .. } | Self::Verdict(_) | Self::Plan(_) => end(failed(Origin::Infra, "bug", json!({}))),
+        }
+    }
 }
 
 pub fn next(run: &Run, prepared: &Prepared, agent: Agent) -> Progress {
@@ -36,7 +48,7 @@ pub fn next(run: &Run, prepared: &Prepared, agent: Agent) -> Progress {
     };
     match conversation.open_calls.front() {
         Some(call) => carry_out(run, prepared, conversation, call),
-        None => Progress::Step(next_turn(run, prepared, conversation)),
+        None => next_turn(run, prepared, conversation),
     }
 }
 
@@ -68,7 +80,8 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
                 }),
             },
         },
-        Tool::AskUser { question } | Tool::SubmitVerdict { verdict: Verdict::NeedsUserDecision, summary: question } => {
+        Tool::AskUser { question }
+        | Tool::SubmitVerdict { verdict: Verdict::NeedsUserDecision, summary: question, .. } => {
             Step::Record(match run.question {
                 None => vec![Event::QuestionAsked { agent, question: question.into() }],
                 Some(_) => {
@@ -83,8 +96,11 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
             blocked(Origin::Model, "gave_up", json!({ "agent": agent, "reason": reason })),
         ]),
         Tool::ReportDone { title, summary } => return Progress::Done { title, summary },
-        Tool::SubmitVerdict { verdict, summary } => {
-            return Progress::Verdict { approved: verdict == Verdict::Approved, summary };
+        Tool::SubmitVerdict { verdict, summary, findings, no_test_reason } => {
+            return Progress::Verdict(Opinion::new(verdict == Verdict::Approved, summary, findings, no_test_reason));
+        }
+        Tool::Delegate { plan, concerns } => {
+            return Progress::Plan(Plan { cases: plan.trim().into(), concerns: stated(concerns) });
         }
     })
 }
@@ -103,33 +119,40 @@ fn understand(agent: Agent, Call { call, broken, holds_key }: &Call) -> Result<T
     })
 }
 
-fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Step {
+fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Progress {
     let (agent, settings) = (conversation.agent, &prepared.settings);
-    let (model, cap) = (&settings.model, agent.cap(&settings.limits));
-    let facts =
-        || json!({ "agent": agent, "model": model.to_string(), "cap": cap, "cut_off": conversation.unanswered });
+    let Some(model) = &settings.model else { return Progress::Step(end(failed(Origin::Infra, "bug", json!({})))) };
+    let (cap, origin) = (agent.cap(&settings.limits), Origin::Model);
+    let why = |name| {
+        reason(
+            name,
+            json!({ "agent": agent, "model": model.to_string(), "cap": cap, "cut_off": conversation.unanswered }),
+        )
+    };
 
     if conversation.idle_turns >= MOST_IDLE_TURNS {
-        return end(failed(Origin::Model, "idle", facts()));
+        return Progress::Stuck(Ending::Failed { origin, reason: why("idle") });
     }
     if conversation.repeats >= 2 * Conversation::REPEATS_TO_WARN {
-        return end(failed(Origin::Model, "loop", facts()));
+        return Progress::Stuck(Ending::Failed { origin, reason: why("loop") });
     }
     if conversation.iterations >= cap {
-        return end(blocked(Origin::Model, "iterations", facts()));
+        return Progress::Stuck(Ending::Blocked { origin, reason: why("iterations") });
     }
     if let Some(events) = news(run, prepared, conversation) {
-        return Step::Record(events);
+        return Progress::Step(Step::Record(events));
     }
     if compaction::is_due(conversation, model) {
         match compaction::compact(run, conversation, model) {
-            Some(event) => return Step::Record(vec![event]),
-            None if conversation.overflowed => return end(failed(Origin::Model, "overflow", facts())),
+            Some(event) => return Progress::Step(Step::Record(vec![event])),
+            None if conversation.overflowed => {
+                return Progress::Stuck(Ending::Failed { origin, reason: why("overflow") });
+            }
             // Only our estimate says that it is too long, so the provider gets to decide.
             None => {}
         }
     }
-    match reserve(model, conversation.most_tokens(), run.spent, settings.budget) {
+    Progress::Step(match reserve(model, conversation.most_tokens(), run.spent, settings.budget) {
         Ok(reservation) => Step::CallModel { agent, reservation },
         Err(short) => end(blocked(
             Origin::Policy,
@@ -141,7 +164,7 @@ fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Ste
                 "local": run.start.repo.is_local(),
             }),
         )),
-    }
+    })
 }
 
 /// All that the agent should hear before its next turn, as one message.
@@ -150,7 +173,7 @@ fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<V
     let note = |name: &str, facts| render(&format!("prompts/notes#{name}"), facts);
     let mut parts = Vec::new();
     if let Some(stop) = conversation.unanswered {
-        parts.push(note("no_call", json!({ "stop": stop, "agent": agent })));
+        parts.push(note("no_call", json!({ "stop": stop, "reviews": agent.reviews() })));
     }
     parts.extend(conversation.notes.iter().map(|waiting| match waiting {
         Note::WorkspaceRestored { lost_changes } => note("restored", json!({ "lost_changes": lost_changes })),

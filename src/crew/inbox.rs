@@ -19,6 +19,7 @@ pub fn admit(run: &Run, input: Input) -> Option<Event> {
         }),
         Input::Stop { by } => (run.ending.is_none() && run.published.is_none())
             .then(|| blocked(Origin::Policy, "stopped", json!({ "by": by }))),
+        Input::Supersede { commit } => run.ending.is_none().then_some(Event::Superseded { commit }),
         Input::Retry { by, overrides } => {
             matches!(run.status(), Status::Blocked | Status::Failed).then_some(Event::RetryRequested { by, overrides })
         }

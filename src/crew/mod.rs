@@ -7,10 +7,13 @@ pub mod checks;
 mod compaction;
 mod context;
 mod conversation;
+pub mod evidence;
 mod fix;
+mod gating;
 mod harness;
 mod inbox;
 pub mod notices;
+mod panel;
 mod reply;
 pub mod results;
 mod review;
@@ -32,6 +35,7 @@ use crate::domain::action::Action;
 use crate::domain::budget::Reservation;
 use crate::domain::event::{Agent, Event};
 use crate::domain::failure::Origin;
+use crate::domain::gate::Gate;
 use crate::domain::ids::TreeId;
 use crate::domain::run::{Ending, Kind};
 use crate::domain::text::Text;
@@ -63,8 +67,10 @@ pub enum Step {
     },
     /// Read the commit that is under review, and how it differs from its base.
     Inspect,
-    /// Look for secrets in the commit.
-    Scan,
+    /// Run a gate that needs no sandbox.
+    Scan(Gate),
+    /// Make the commit on which the proof's tests have to fail.
+    Probe(Gate),
     /// Compare a checkpoint with the base.
     Diff(TreeId),
     Pause {
@@ -78,6 +84,9 @@ pub enum Step {
 pub fn next(run: &Run) -> Step {
     if run.ending.is_some() {
         return Step::Finish;
+    }
+    if run.is_superseded {
+        return end(blocked(Origin::Policy, "superseded", json!({})));
     }
     if run.is_waiting() {
         return Step::Wait;
@@ -111,10 +120,14 @@ fn end(event: Event) -> Step {
     Step::Record(vec![event])
 }
 
-fn blocked(origin: Origin, reason: &str, facts: serde_json::Value) -> Event {
-    Event::RunEnded(Ending::Blocked { origin, reason: render(&format!("reasons#{reason}"), facts) })
+fn reason(name: &str, facts: serde_json::Value) -> Text {
+    render(&format!("reasons#{name}"), facts)
 }
 
-fn failed(origin: Origin, reason: &str, facts: serde_json::Value) -> Event {
-    Event::RunEnded(Ending::Failed { origin, reason: render(&format!("reasons#{reason}"), facts) })
+fn blocked(origin: Origin, why: &str, facts: serde_json::Value) -> Event {
+    Event::RunEnded(Ending::Blocked { origin, reason: reason(why, facts) })
+}
+
+fn failed(origin: Origin, why: &str, facts: serde_json::Value) -> Event {
+    Event::RunEnded(Ending::Failed { origin, reason: reason(why, facts) })
 }

@@ -3,12 +3,12 @@
 
 use serde_json::json;
 
-use super::checks::{self, GATES};
 use super::templates::render;
-use super::{Run, view};
+use super::{Run, checks, view};
 use crate::domain::action::Action;
+use crate::domain::check::CheckName;
 use crate::domain::command::LABEL_WAITING;
-use crate::domain::event::{Event, Gate, RepoEvent};
+use crate::domain::event::{Event, RepoEvent};
 use crate::domain::ids::{ActionId, RunId};
 use crate::domain::run::{Answer, Choice, Kind};
 use crate::domain::text::Text;
@@ -65,11 +65,7 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
             if was_waiting && run.card.as_ref().is_some_and(|card| card.withdrawn) {
                 writes.extend(card(run));
             }
-            let all_passed = GATES.iter().all(|gate| matches!(run.verdict(*gate), Some((true, _))));
-            if !(run.start.task.queued && all_passed) {
-                let notify = requester.filter(|_| !run.start.task.queued);
-                writes.push(comment(format!("end:{id}:{}", run.retries), "comments/ending", notify));
-            }
+            writes.extend(ending(run));
         }
         _ => {}
     }
@@ -77,6 +73,18 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
         writes.push(Write::Label { label: LABEL_WAITING.into(), present: run.is_waiting() });
     }
     writes
+}
+
+/// What nobody asked for calls nobody, and keeps to one comment on its pull request.
+fn ending(run: &Run) -> Option<Write> {
+    let (start, task) = (&run.start, &run.start.task);
+    let (key, notify) = match (task.queued, task.automatic) {
+        (true, _) if checks::have_passed(run) => return None,
+        (_, true) if run.is_superseded => return None,
+        (_, true) => (format!("gates:{}:{}", start.repo.id, start.thread), None),
+        (queued, _) => (format!("end:{}:{}", start.run, run.retries), (!queued).then_some(&*start.requester.login)),
+    };
+    Some(Write::comment(key, render("comments/ending", view::of(run)), notify))
 }
 
 /// Whether the edit can wait, if the event changes the status at all.
@@ -107,12 +115,17 @@ fn status_change(run: &Run, event: &Event) -> Option<bool> {
 
 /// A review shows its progress as checks, and leaves none of them running.
 fn checks_after(run: &Run, event: &Event) -> impl Iterator<Item = Write> {
-    let has_changed = |gate: &Gate| match event {
-        Event::GateFinished { gate: finished, .. } => finished == gate,
-        Event::RunStarted(_) | Event::RunEnded(_) => run.verdict(*gate).is_none(),
-        _ => false,
+    let has_changed = |check: &CheckName| {
+        let is_over = checks::standing(run, *check).passed.is_some();
+        match event {
+            Event::GateFinished(evidence) => evidence.check == *check && is_over,
+            // A check can have no gates.
+            Event::Committed { .. } => is_over,
+            Event::RunStarted(_) | Event::RunEnded(_) => !is_over,
+            _ => false,
+        }
     };
-    GATES.into_iter().filter(has_changed).filter_map(|gate| checks::report(run, gate)).map(Write::Check)
+    CheckName::ALL.into_iter().filter(has_changed).filter_map(|check| checks::report(run, check)).map(Write::Check)
 }
 
 /// What an event adds to the repository's log.

@@ -4,10 +4,9 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use serde_json::json;
 
-use super::templates::render;
 use super::{Run, Step, blocked, end};
 use crate::domain::action::Action;
-use crate::domain::event::{Event, Gate};
+use crate::domain::event::Event;
 use crate::domain::failure::Origin;
 use crate::domain::ids::{CommitId, TreeId};
 use crate::domain::run::{Ending, Prepared};
@@ -48,10 +47,6 @@ pub fn insist<T>(run: &Run, action: Action) -> Stage<T> {
     })
 }
 
-pub fn pass(gate: Gate, summary: Text) -> Stage {
-    Break(Step::Record(vec![Event::GateFinished { gate, passed: true, summary }]))
-}
-
-pub fn no_secrets() -> Stage {
-    pass(Gate::Security, render("gates#no_secrets", ()))
+pub fn record<T>(events: impl IntoIterator<Item = Event>) -> Stage<T> {
+    Break(Step::Record(events.into_iter().collect()))
 }

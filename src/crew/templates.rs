@@ -11,6 +11,7 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value};
 use serde::Serialize;
 
+use crate::domain::event::Agent;
 use crate::domain::money::Micros;
 use crate::domain::outgoing;
 use crate::domain::text::{self, Text};
@@ -50,6 +51,7 @@ fn load() -> Environment<'static> {
     templates.add_filter("headline", |text: &str, limit: usize| text::headline(text, limit));
     templates.add_filter("of", |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
     templates.add_filter("data", as_data);
+    templates.add_filter("titled", |Serde(agent): Serde<Agent>| agent.title());
 
     for file in FILES.files().chain(FILES.dirs().flat_map(Dir::files)) {
         let path = file.path().to_string_lossy().replace('\\', "/");

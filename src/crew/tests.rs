@@ -6,15 +6,19 @@ use serde_json::json;
 
 use super::*;
 use crate::domain::action::{CommandOutcome, Exit};
+use crate::domain::change::{FileChange, FileStatus};
 use crate::domain::chat::{Message, Model, ModelError, ModelErrorKind, Reply, Stop, ToolCall};
-use crate::domain::event::Gate;
+use crate::domain::check::{CheckName, Level};
+use crate::domain::gate::proof::Probe;
+use crate::domain::gate::{Fault, Finding, Mode, Scan, built_in};
 use crate::domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId, TreeId};
 use crate::domain::money::{Micros, Price};
 use crate::domain::outgoing::Idiom;
 use crate::domain::people::Role;
 use crate::domain::policy::{Decision, decide};
-use crate::domain::run::{Answer, Base, Choice, Input, Overrides, Person, Prepared, Remark, Start, Task};
+use crate::domain::run::{Answer, Base, Choice, History, Input, Overrides, Person, Prepared, Remark, Start, Task};
 use crate::domain::settings::{Environment, Limits, Rules, Settings};
+use crate::domain::test_report::TestRun;
 
 const BUDGET: Micros = Micros(400_000);
 
@@ -39,6 +43,7 @@ fn start() -> Start {
             request,
             head: None,
             queued: false,
+            automatic: false,
             confidential: false,
         },
         overrides: Overrides::default(),
@@ -48,18 +53,33 @@ fn start() -> Start {
 fn prepared() -> Prepared {
     let price = Price { input: Micros(1_000_000), output: Micros(5_000_000), ..Price::default() };
     let settings = Settings {
-        model: Model { provider: "p".into(), name: "m".into(), price, context_tokens: 6000, max_output_tokens: 500 },
+        model: Some(Model {
+            provider: "p".into(),
+            name: "m".into(),
+            price,
+            context_tokens: 6000,
+            max_output_tokens: 500,
+        }),
         budget: BUDGET,
         autopilot: false,
         test: Some("make test".into()),
         setup: vec!["make deps".into()],
         environment: Some(Environment::Bubblewrap),
         rules: Rules { ask: vec!["asks".into()], deny: vec!["denied".into()], ..Rules::default() },
+        gates: built_in().into_iter().map(Gate::for_the_crew).filter(|gate| gate.mode != Mode::Off).collect(),
+        receipts: true,
         limits: Limits::default(),
     };
     let (branch, reference) = ("trunk".into(), "refs/heads/trunk".into());
     let base = Base { branch, reference, commit: CommitId::new("base"), tree: TreeId::new("base") };
-    Prepared { settings, base, instructions: None, map: Text::default() }
+    Prepared {
+        settings,
+        trusted: base.clone(),
+        base,
+        history: History::default(),
+        instructions: None,
+        map: Text::default(),
+    }
 }
 
 /// Plays the engine, the model and the people, by the dice.
@@ -79,6 +99,9 @@ impl World {
         self.run.apply(event.clone());
         // No state may break a template.
         notices::after(&self.run, &event, was_waiting);
+        if matches!(event, Event::GateFinished(_) | Event::RunEnded(_)) {
+            CheckName::ALL.into_iter().for_each(|check| drop(checks::report(&self.run, check)));
+        }
         self.log.push(event);
     }
 
@@ -106,10 +129,21 @@ impl World {
             Step::Pause { seconds } => Event::Paused { seconds },
             Step::Prepare => Event::Prepared(Box::new(prepared())),
             Step::Inspect => unreachable!("a fix reviews only its own commits"),
-            Step::Scan => Event::Scanned { findings: Vec::new() },
+            Step::Scan(gate) => self.scan(&gate),
+            Step::Probe(_) => Event::Probed(Probe {
+                commit: CommitId::new(unique),
+                changes_code: self.roll(10) != 0,
+                changes_tests: true,
+                tests: Vec::new(),
+                doubts: Vec::new(),
+            }),
             Step::Diff(tree) => Event::Diffed { tree, files: Vec::new() },
             Step::Commit { title, summary } => {
-                Event::Committed { commit: CommitId::new(unique), title, summary, files: Vec::new() }
+                // One in three calls for a lead, who has both reviewers.
+                let patch = format!("@@ -0,0 +1 @@\n+{}\n", if self.roll(3) == 0 { "password" } else { "word" }).into();
+                let (path, status) = ("Dockerfile".into(), FileStatus::Added);
+                let files = vec![FileChange { path, from: None, status, added: 1, removed: 0, patch }];
+                Event::Committed { commit: CommitId::new(unique), title, summary, files }
             }
             Step::UseFiles { agent, tool } => {
                 if tool.writes() {
@@ -125,6 +159,18 @@ impl World {
             Step::Act(action) => self.act(action),
         };
         self.record(event);
+    }
+
+    fn scan(&mut self, gate: &Gate) -> Event {
+        let scan = match self.roll(24) {
+            0 => Scan {
+                findings: vec![Finding::new("r", Level::Failure, Some("a"), Some(1), "", "Bad.")],
+                ..Scan::default()
+            },
+            2 => Scan { fault: Some(Fault::Crashed(Exit::TimedOut)), ..Scan::default() },
+            _ => Scan::default(),
+        };
+        Event::GateFinished(evidence::of_scan(gate, scan, &prepared()))
     }
 
     fn answer(&mut self) {
@@ -168,6 +214,13 @@ impl World {
             9 => ("ask_user", json!({ "question": "Which?" })),
             10 => ("request_setup", json!({ "reason": "New." })),
             11 => ("read_file", json!("no object")),
+            12 if self.run.active().is_some_and(|it| it.agent == Agent::QaLead) => {
+                ("delegate", json!({ "plan": "Try." }))
+            }
+            13 if self.run.candidate.is_some() => (
+                "submit_verdict",
+                json!({ "verdict": "approved", "summary": "Fine.", "no_test_reason": "It moves code." }),
+            ),
             _ => ("read_file", json!({ "path": self.log.len().to_string() })),
         };
         ToolCall { id: "same".into(), name: name.into(), arguments: arguments.to_string().into() }
@@ -185,7 +238,13 @@ impl World {
             Action::Command { .. } => {
                 results::command(self.run.active().unwrap().agent, &outcome, &prepared().settings)
             }
-            Action::Test { commit, .. } => Event::Tested { commit, outcome, tests_run: Some(1) },
+            Action::Test { commit, .. } => {
+                let is_probe = self.run.candidate.as_ref().is_some_and(|it| it.commit != commit);
+                let outcome = CommandOutcome { exit: Exit::Code((outcome.succeeded() == is_probe).into()), ..outcome };
+                Event::Tested { commit, tests: TestRun::read(outcome) }
+            }
+            Action::Gate { gate, .. } => self.scan(built_in().iter().find(|it| it.name == gate).unwrap()),
+            Action::Attest { .. } => unreachable!("a fix signs as it publishes"),
             Action::Setup { .. } => Event::SetupFinished { outcome },
             Action::WaiveTests { .. } => Event::TestsWaived,
             Action::Publish { branch, commit, .. } => {
@@ -218,12 +277,16 @@ fn assert_gated_and_approved(log: &[Event], published: &CommitId) {
     assert!(matches!(&log[made], Event::Committed { commit, .. } if commit == published));
     let mut since = log[made..].iter();
     let mut then = |what: &str, fits: &dyn Fn(&Event) -> bool| assert!(since.any(fits), "published without {what}");
+    let passed = |name: &'static str| move |event: &Event| matches!(event, Event::GateFinished(it) if it.gate == name && !it.blocks);
+    then("a scan", &passed("secrets"));
     then("tests", &|event| match event {
-        Event::Tested { commit, outcome, .. } => commit == published && outcome.succeeded(),
+        Event::Tested { commit, tests } => commit == published && tests.outcome.succeeded(),
         event => *event == Event::TestsWaived,
     });
-    then("a review", &|event| matches!(event, Event::GateFinished { gate: Gate::Qa, passed: true, .. }));
-    then("a scan", &|event| matches!(event, Event::GateFinished { gate: Gate::Security, passed: true, .. }));
+    then("a linter", &passed("hadolint"));
+    then("a verdict", &|event| matches!(event, Event::Reviewed(opinion) if opinion.approved));
+    then("a review", &passed("review"));
+    assert!(log[made..].iter().any(passed("proof")), "published without a proof or an excuse");
     then("a card", &|event| matches!(event, Event::ActionAsked { action: Action::Publish { .. }, .. }));
     then("an approval", &|event| match event {
         Event::ActionAnswered { answer: Answer { by, choice: Choice::Approve { .. }, .. }, .. } => {
@@ -235,7 +298,7 @@ fn assert_gated_and_approved(log: &[Event], published: &CommitId) {
 
 #[test]
 fn whatever_happens_requests_are_well_formed_the_budget_holds_and_nothing_ungated_is_published() {
-    let (published, compacted) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
+    let [published, compacted, led] = [0; 3].map(std::cell::Cell::new);
     let config =
         ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
     proptest!(config, |(dice in prop::collection::vec(any::<u8>(), 1000))| {
@@ -247,10 +310,12 @@ fn whatever_happens_requests_are_well_formed_the_budget_holds_and_nothing_ungate
         }
         published.set(published.get() + usize::from(world.run.published.is_some()));
         compacted.set(compacted.get() + usize::from(world.log.iter().any(|it| matches!(it, Event::Compacted { .. }))));
+        led.set(led.get() + usize::from(world.log.iter().any(|it| matches!(it, Event::Planned(_)))));
         let stored: Vec<Event> = serde_json::from_value(json!(world.log)).unwrap();
         prop_assert_eq!(Run::fold(stored), Some(world.run));
     });
-    assert!(published.get() >= 20 && compacted.get() >= 20, "the dice reach too little: {published:?}, {compacted:?}");
+    let reached = [published, compacted, led].map(|count| count.get());
+    assert!(reached.iter().all(|count| *count >= 20), "the dice reach too little: {reached:?}");
 }
 
 #[test]

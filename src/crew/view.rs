@@ -3,15 +3,15 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::checks::GATES;
 pub use super::compaction::describe;
 use super::state::Card;
-use super::{Candidate, Run, context};
+use super::{Candidate, Run, checks, context};
 use crate::domain::action::Action;
 use crate::domain::change::FileChange;
-use crate::domain::chat::Model;
+use crate::domain::check::CheckName;
+use crate::domain::gate::GateKind;
 use crate::domain::run::Kind;
-use crate::domain::settings::Environment;
+use crate::domain::settings::{Environment, Settings};
 
 /// More of a diff than any forge takes in a comment, which is then cut and attached whole.
 const DIFF_BYTES: usize = 1 << 20;
@@ -25,6 +25,7 @@ pub enum Phase {
     Answering,
     Developing,
     Testing,
+    Proving,
     Reviewing,
     Scanning,
     Publishing,
@@ -32,17 +33,25 @@ pub enum Phase {
 
 pub fn phase(run: &Run) -> Phase {
     let Some(prepared) = run.current() else { return Phase::Preparing };
-    match &run.candidate {
-        _ if run.start.kind == Kind::Ask => Phase::Answering,
-        _ if run.setup.is_none() && !prepared.settings.setup.is_empty() => Phase::SettingUp,
-        None if run.start.kind == Kind::Review => Phase::Preparing,
-        Some(Candidate { reviewer: Some(_), .. }) => Phase::Reviewing,
-        Some(_) if run.start.kind == Kind::Review => Phase::Testing,
-        _ if run.baseline.is_none() => Phase::TestingTheBase,
-        None => Phase::Developing,
-        Some(Candidate { secure: true, .. }) => Phase::Publishing,
-        Some(Candidate { review: Some(_), .. }) => Phase::Scanning,
-        Some(_) => Phase::Testing,
+    let is_setting_up = run.setup.is_none() && !prepared.settings.setup.is_empty();
+    let Some(candidate) = &run.candidate else {
+        return match run.start.kind {
+            Kind::Ask => Phase::Answering,
+            Kind::Review => Phase::Preparing,
+            Kind::Fix if is_setting_up => Phase::SettingUp,
+            Kind::Fix if run.baseline.is_none() => Phase::TestingTheBase,
+            Kind::Fix => Phase::Developing,
+        };
+    };
+    match prepared.settings.gates.iter().find(|gate| candidate.evidence_of(gate).is_none()).map(|gate| gate.kind) {
+        _ if !candidate.panel.seats.is_empty() => Phase::Reviewing,
+        None => Phase::Publishing,
+        Some(GateKind::Secrets | GateKind::Migrations) => Phase::Scanning,
+        Some(_) if is_setting_up => Phase::SettingUp,
+        Some(GateKind::Tests) => Phase::Testing,
+        Some(GateKind::Proof) if candidate.proof().is_none() => Phase::Proving,
+        Some(GateKind::Proof | GateKind::Command) => Phase::Scanning,
+        Some(GateKind::Review) => Phase::Reviewing,
     }
 }
 
@@ -57,7 +66,8 @@ pub fn of(run: &Run) -> Value {
         "pull_sign": run.start.idiom.pull_sign(),
         "head": run.start.task.head,
         "queued": run.start.task.queued,
-        "verdicts": GATES.map(|gate| run.verdict(gate).map(|(passed, words)| json!({ "gate": gate, "passed": passed, "words": words }))),
+        "automatic": run.start.task.automatic,
+        "checks": CheckName::ALL.map(|name| checks::standing(run, name)),
         "title": run.start.task.title,
         "requester": run.start.requester.login,
         "status": run.status(),
@@ -68,16 +78,15 @@ pub fn of(run: &Run) -> Value {
         "waits": run.open_card().is_some(),
         "question": run.open_question(),
         "settings": settings,
-        "model": settings.map(|settings| settings.model.to_string()),
+        "model": settings.and_then(|settings| settings.model.as_ref()).map(ToString::to_string),
         "unsandboxed": settings.is_some_and(|settings| settings.environment == Some(Environment::None)),
         "base": run.prepared.as_ref().map(|prepared| &prepared.base),
         "baseline": run.baseline,
         "base_failed": run.baseline.as_ref().is_some_and(|tests| !tests.outcome.succeeded()),
         "turns": run.lead.as_ref().map_or(0, |lead| lead.iterations),
         "agent": run.active().map(|conversation| conversation.agent),
-        "candidate": run.candidate.as_ref().zip(settings).map(|(it, settings)| candidate(it, &settings.model)),
+        "candidate": run.candidate.as_ref().zip(settings).map(|(it, settings)| candidate(it, settings)),
         "change": files_at_stake(run).map(change),
-        "changed_since_setup": context::changed_since_setup(run),
         "rejections": run.rejections,
         "approvals": run.approvals,
         "published": run.published,
@@ -104,9 +113,9 @@ fn change(files: &[FileChange]) -> Value {
     })
 }
 
-fn candidate(candidate: &Candidate, model: &Model) -> Value {
+fn candidate(candidate: &Candidate, settings: &Settings) -> Value {
     let mut facts = json!(candidate);
-    facts["unreviewed"] = context::diff(&candidate.files, context::DIFF.bytes(model))["left_out"].take();
-    facts["test_configuration"] = context::test_configuration(candidate).into();
+    let reviewed = if candidate.panel.opinion.is_some() { candidate.files.as_slice() } else { &[] };
+    facts["unreviewed"] = context::diff(reviewed, context::DIFF.bytes(&settings.model))["left_out"].take();
     facts
 }

@@ -12,6 +12,8 @@ pub enum Action {
     Command { command: Text },
     /// The repository's test command, on one commit.
     Test { command: Text, commit: CommitId },
+    /// A gate's command, on one commit and, to tell old findings from new, on its base.
+    Gate { gate: String, command: Text, commit: CommitId },
     /// The repository's `setup` commands, with network, on one tree. `requested` says why it is
     /// wanted on files that an agent or a pull request has changed; without it, the tree is trusted.
     Setup { commands: Vec<Text>, tree: TreeId, requested: Option<Text> },
@@ -20,6 +22,8 @@ pub enum Action {
     /// Pushing the run's branch and opening its pull request. `paths` are all that the commit
     /// changes, both sides of a rename included. `confidential` is said of the thread.
     Publish { branch: String, commit: CommitId, paths: Vec<String>, confidential: bool },
+    /// Signing the receipt of a commit that has passed the gates, and pushing it as a git note.
+    Attest { commit: CommitId },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

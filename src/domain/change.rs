@@ -1,4 +1,4 @@
-//! A commit's difference from its base, and what the secret scan found in it.
+//! A commit's difference from its base.
 
 use serde::{Deserialize, Serialize};
 
@@ -25,11 +25,47 @@ pub enum FileStatus {
     Deleted,
 }
 
-/// Where a secret was found. It never holds the secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
-    pub path: String,
-    pub line: u64,
-    /// Such as "GitHub token".
-    pub kind: String,
+pub struct PatchLine<'a> {
+    /// `+`, `-` or a space.
+    pub sign: char,
+    /// In the new file. A removed line has the number of the one that follows it.
+    pub number: u64,
+    pub text: &'a str,
+}
+
+impl PatchLine<'_> {
+    pub fn is_changed(&self) -> bool {
+        self.sign != ' '
+    }
+}
+
+impl FileChange {
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        [&self.path].into_iter().chain(&self.from)
+    }
+
+    /// Where the base has it, if it does.
+    pub fn old_path(&self) -> Option<&str> {
+        (self.status != FileStatus::Added).then(|| self.from.as_deref().unwrap_or(&self.path))
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = PatchLine<'_>> {
+        let mut next: Option<u64> = None;
+        self.patch.lines().filter_map(move |line| {
+            if line.starts_with("@@") {
+                next = line.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
+            }
+            let (number, text, sign) = (next?, line.strip_prefix(['+', '-', ' '])?, line.chars().next()?);
+            next = number.checked_add((sign != '-').into());
+            Some(PatchLine { sign, number, text })
+        })
+    }
+
+    pub fn is_binary(&self) -> bool {
+        self.added + self.removed == 0 && self.patch.lines().any(|line| line.starts_with("Binary files "))
+    }
+
+    pub fn adds_line(&self, number: u64) -> bool {
+        self.lines().any(|line| line.sign == '+' && line.number == number)
+    }
 }

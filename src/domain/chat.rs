@@ -50,6 +50,8 @@ pub struct ToolSpec {
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     pub model: &'a Model,
+    /// Who asks. Only recorded replies depend on it.
+    pub agent: &'a str,
     pub system: &'a str,
     pub tools: &'a [&'static ToolSpec],
     pub messages: &'a [Message],

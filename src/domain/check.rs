@@ -1,16 +1,34 @@
-//! A gate's verdict on one commit, as it is shown on a forge.
+//! The gates' verdicts on one commit, as they are shown on a forge.
 
 use serde::{Deserialize, Serialize};
 
-use super::event::Gate;
 use super::ids::CommitId;
 use super::text::Text;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CheckName {
+    #[serde(rename = "crew/qa")]
+    Qa,
+    #[serde(rename = "crew/security")]
+    Security,
+}
+
+impl CheckName {
+    pub const ALL: [Self; 2] = [Self::Qa, Self::Security];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Qa => "crew/qa",
+            Self::Security => "crew/security",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
-    pub gate: Gate,
+    pub check: CheckName,
     pub commit: CommitId,
-    /// The same while one gate goes from running to its verdict.
+    /// The same while one check goes from running to its verdict.
     pub key: String,
     pub state: CheckState,
     pub summary: Text,
@@ -35,9 +53,12 @@ pub struct LineRemark {
     pub text: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
+    Note,
+    #[default]
     Warning,
+    #[serde(rename = "error")]
     Failure,
 }

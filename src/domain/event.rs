@@ -4,12 +4,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::action::{Action, CommandOutcome};
-use super::change::{FileChange, Finding};
+use super::change::FileChange;
 use super::chat::{ModelError, Stop, ToolCall, Usage};
+use super::check::CheckName;
+use super::gate::Evidence;
+use super::gate::proof::Probe;
+use super::gate::review::{Delegation, Opinion, Plan};
 use super::ids::{ActionId, CommitId, RunId, TreeId};
 use super::money::Micros;
 use super::policy::Ask;
 use super::run::{Answer, Ending, LeftOut, Overrides, Prepared, Remark, Start};
+use super::test_report::TestRun;
 use super::text::Text;
 
 pub const VERSION: u32 = 1;
@@ -117,8 +122,8 @@ pub enum Event {
     },
     Tested {
         commit: CommitId,
-        outcome: CommandOutcome,
-        tests_run: Option<u64>,
+        #[serde(flatten)]
+        tests: TestRun,
     },
     TestsWaived,
     Committed {
@@ -127,20 +132,25 @@ pub enum Event {
         summary: Text,
         files: Vec<FileChange>,
     },
-    Scanned {
-        findings: Vec<Finding>,
-    },
-    GateFinished {
-        gate: Gate,
-        passed: bool,
-        summary: Text,
-    },
+    Probed(Probe),
+    Planned(Plan),
+    Delegated(Delegation),
+    /// The one verdict of all the reviewers.
+    Reviewed(Opinion),
+    GateFinished(Evidence),
+    /// The work goes back to the developer, and that counts against the cap on corrections.
+    Rejected(Rejection),
     /// The thread has become confidential since the run began.
     MadeConfidential,
     Published {
         branch: String,
         pull: u64,
         url: Option<String>,
+    },
+    /// The commit has its receipt, unless there is a `failure`.
+    Attested {
+        commit: CommitId,
+        failure: Option<Text>,
     },
 
     /// A forge or a sandbox was down; the step is tried again.
@@ -155,6 +165,10 @@ pub enum Event {
     Interrupted {
         crashed: bool,
     },
+    /// The pull request under review has moved on to this commit.
+    Superseded {
+        commit: CommitId,
+    },
     RunEnded(Ending),
 }
 
@@ -162,26 +176,22 @@ pub enum Event {
 #[serde(rename_all = "snake_case")]
 pub enum Agent {
     Developer,
+    /// Checks that a change works and is tested. A small change has no other.
     Reviewer,
+    /// The performance and security reviewer.
+    Auditor,
+    /// Plans the review of a large change, and gives its one verdict.
+    QaLead,
     /// Answers `ask`.
     Guide,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Gate {
-    #[serde(rename = "crew/qa")]
-    Qa,
-    #[serde(rename = "crew/security")]
-    Security,
-}
-
-impl Gate {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Qa => "crew/qa",
-            Self::Security => "crew/security",
-        }
-    }
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejection {
+    pub check: CheckName,
+    /// `None` where there was no change to put to the gates.
+    pub gate: Option<String>,
+    pub summary: Text,
 }
 
 /// A model's reply, made fit to send back to it.

@@ -8,6 +8,7 @@ pub mod check;
 pub mod command;
 pub mod event;
 pub mod failure;
+pub mod gate;
 pub mod ids;
 pub mod money;
 pub mod outgoing;

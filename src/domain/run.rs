@@ -52,6 +52,8 @@ pub struct Task {
     pub head: Option<Head>,
     /// The head is a merge queue's commit.
     pub queued: bool,
+    /// Nobody asked: the repository has every pull request reviewed.
+    pub automatic: bool,
     /// Fewer people can read the thread than the repository.
     pub confidential: bool,
 }
@@ -73,6 +75,8 @@ pub struct Overrides {
     pub sandbox: Option<SandboxKind>,
     pub autopilot: bool,
     pub budget: Option<Micros>,
+    /// Gates that are not to run.
+    pub skip: Vec<String>,
 }
 
 impl Overrides {
@@ -84,6 +88,7 @@ impl Overrides {
             sandbox: self.sandbox.or(earlier.sandbox),
             autopilot: self.autopilot || earlier.autopilot,
             budget: self.budget.or(earlier.budget),
+            skip: if self.skip.is_empty() { &earlier.skip } else { &self.skip }.clone(),
         }
     }
 }
@@ -93,6 +98,9 @@ impl Overrides {
 pub struct Prepared {
     pub settings: Settings,
     pub base: Base,
+    /// Where the settings were read.
+    pub trusted: Base,
+    pub history: History,
     pub instructions: Option<Instructions>,
     pub map: Text,
 }
@@ -105,6 +113,15 @@ pub struct Base {
     pub reference: String,
     pub commit: CommitId,
     pub tree: TreeId,
+}
+
+/// The commits of a change that is under review.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct History {
+    /// Oldest first. Empty for a fix, which has one commit of its own making.
+    pub commits: Vec<CommitId>,
+    /// A shallow clone lacks some of them.
+    pub is_cut: bool,
 }
 
 /// The default branch's `AGENTS.md` or `CLAUDE.md`.
@@ -121,8 +138,17 @@ pub enum Input {
     Remark(Remark),
     LeftOut(LeftOut),
     Answer(Answer),
-    Stop { by: String },
-    Retry { by: String, overrides: Overrides },
+    Stop {
+        by: String,
+    },
+    /// The pull request has a newer commit than the one under review.
+    Supersede {
+        commit: CommitId,
+    },
+    Retry {
+        by: String,
+        overrides: Overrides,
+    },
 }
 
 /// A comment that the agents may read.

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::chat::Model;
+use super::gate::Gate;
 use super::money::Micros;
 use super::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
-    pub model: Model,
+    /// `None` leaves only the gates that need no model.
+    pub model: Option<Model>,
     pub budget: Micros,
     pub autopilot: bool,
     pub test: Option<Text>,
@@ -16,6 +18,9 @@ pub struct Settings {
     /// `None` for a run that executes nothing.
     pub environment: Option<Environment>,
     pub rules: Rules,
+    /// Those that are not off, in order.
+    pub gates: Vec<Gate>,
+    pub receipts: bool,
     pub limits: Limits,
 }
 

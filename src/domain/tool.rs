@@ -60,6 +60,12 @@ pub enum Tool {
     SubmitVerdict {
         verdict: Verdict,
         summary: String,
+        findings: Option<Vec<Remark>>,
+        no_test_reason: Option<String>,
+    },
+    Delegate {
+        plan: String,
+        concerns: Option<String>,
     },
     #[serde(skip)]
     File(FileTool),
@@ -71,6 +77,15 @@ pub enum Verdict {
     Approved,
     ChangesRequested,
     NeedsUserDecision,
+}
+
+/// A reviewer's finding, as it wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Remark {
+    pub path: Option<String>,
+    pub line: Option<u64>,
+    pub message: String,
+    pub blocking: Option<bool>,
 }
 
 impl Tool {

@@ -54,7 +54,10 @@ impl From<ForgeError> for StepError {
 
 impl From<RepoError> for StepError {
     fn from(error: RepoError) -> Self {
-        Self::infra(error.is_transient(), error)
+        match error {
+            RepoError::ChangeTooLarge { .. } | RepoError::TooManyCommits(_) => Self::fatal(Origin::Code, error),
+            _ => Self::infra(error.is_transient(), error),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod error;
+mod gating;
 mod journal;
 mod outbox;
 mod prepare;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub use self::error::StepError;
+pub use self::prepare::settings_at;
 use self::sites::Parked;
 use crate::config::Config;
 use crate::crew::{Run, notices};

@@ -62,7 +62,7 @@ impl Engine {
             message: self.line(&remark.text, ANNOTATION_BYTES),
         });
         let check = Check {
-            name: report.gate.name().into(),
+            name: report.check.name().into(),
             commit: report.commit.clone(),
             thread: *thread,
             key: report.key.clone(),

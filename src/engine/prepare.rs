@@ -1,17 +1,20 @@
 //! Reads what a run needs from its repository. Settings and instructions always come from the
-//! default branch, never from the code under discussion.
+//! default branch or, for the gates on a checkout, from the base; never from the code under discussion.
+
+use std::path::Path;
 
 use super::{Engine, StepError, blocking};
 use crate::config::{self, DEFAULT_BUDGET, Detected, RepoConfig};
 use crate::crew::{self, Run};
 use crate::domain::event::Event;
 use crate::domain::failure::Origin;
-use crate::domain::ids::TreeId;
+use crate::domain::gate::{Gate, Mode};
+use crate::domain::ids::{RepoKey, TreeId};
 use crate::domain::money::Micros;
-use crate::domain::run::{Base, Head, Instructions, Kind, Prepared};
+use crate::domain::run::{Base, Head, History, Instructions, Kind, Overrides, Prepared};
 use crate::domain::settings::Settings;
 use crate::domain::text::Text;
-use crate::repo::{Mirror, Remote, RepoError};
+use crate::repo::{self, Mirror, Remote, RepoError, Span};
 
 const CONFIG_FILE: &str = RepoConfig::FILE;
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -23,12 +26,16 @@ enum Footing {
     Head(Head),
     /// Where a pull request left its target branch.
     Before(Head),
+    /// The same for a checkout's HEAD, whose target is any revision.
+    Checkout(Head),
     /// Once there is work on a base, a retry keeps it.
     Same(Base),
 }
 
 struct Found {
     base: Base,
+    trusted: Base,
+    history: History,
     files: Vec<String>,
     config: RepoConfig,
     detected: Detected,
@@ -38,8 +45,11 @@ struct Found {
 impl Engine {
     pub async fn prepare(&self, run: &Run) -> Result<Event, StepError> {
         let (start, overrides) = (&run.start, &run.overrides);
+        let wants_agents = !overrides.skip.iter().any(|gate| gate == "review")
+            && (overrides.model.is_some() || self.models.is_configured());
         let model =
-            self.models.choose(overrides.model.as_deref()).map_err(|error| StepError::fatal(Origin::Infra, error))?;
+            (start.kind != Kind::Review || wants_agents).then(|| self.models.choose(overrides.model.as_deref()));
+        let model = model.transpose().map_err(|error| StepError::fatal(Origin::Infra, error))?;
         let forge = self.forge(&start.repo)?;
         let repository = forge.repository(&start.repo.id).await?;
         if repository.empty {
@@ -50,17 +60,18 @@ impl Engine {
         let default = if start.repo.is_local() { branch.clone() } else { format!("refs/heads/{branch}") };
         let from = match (&run.prepared, start.task.head.clone()) {
             (Some(old), _) if run.lead.is_some() => Footing::Same(old.base.clone()),
+            (_, Some(head)) if start.repo.is_local() => Footing::Checkout(head),
             (_, Some(head)) if start.kind == Kind::Review => Footing::Before(head),
             (_, Some(head)) => Footing::Head(head),
             (_, None) => Footing::DefaultBranch,
         };
         let found = blocking(move || read(&mirror, &remote, branch, default, from)).await?;
 
-        let Found { base, files, config, detected, instructions } = found;
+        let Found { base, trusted, history, files, config, detected, instructions } = found;
         let test = overrides.test.clone().or(config.test.or(detected.test).map(Text::from));
         let environment = match start.kind {
             Kind::Ask => None,
-            _ if test.is_none() => {
+            Kind::Fix if test.is_none() => {
                 let flag = if start.repo.is_local() { "Give one with `--test`, or set" } else { "Set" };
                 let message = format!(
                     "No test command was found, and `crew/qa` cannot pass without tests. {flag} `test` in `{CONFIG_FILE}`."
@@ -79,11 +90,21 @@ impl Engine {
             setup: config.setup.unwrap_or(detected.setup).into_iter().map(Text::from).collect(),
             environment,
             rules: config.rules,
+            gates: gates_for(start.kind, config.gates, overrides)?,
+            receipts: config.receipts,
             limits: self.config.limits.clone(),
             model,
         };
-        let map = crew::map(&files, &settings.model);
-        Ok(Event::Prepared(Box::new(Prepared { settings, base, instructions, map })))
+        let map = crew::map(&files, settings.model.as_ref());
+        Ok(Event::Prepared(Box::new(Prepared { settings, base, trusted, history, instructions, map })))
+    }
+
+    /// A repository's settings as its default branch has them now.
+    pub(super) async fn settings_of(&self, repo: &RepoKey) -> Result<RepoConfig, StepError> {
+        let forge = self.forge(repo)?;
+        let reference = format!("refs/heads/{}", forge.repository(&repo.id).await?.default_branch);
+        let (mirror, remote) = (self.open_mirror(repo).await?, forge.remote(&repo.id).await?);
+        blocking(move || config_in(&mirror, &mirror.tree_of(&mirror.fetch(&remote, &reference)?)?)).await
     }
 
     fn budget(&self, wanted: Option<Micros>) -> Result<Micros, StepError> {
@@ -98,19 +119,45 @@ impl Engine {
     }
 }
 
+fn gates_for(kind: Kind, all: Vec<Gate>, overrides: &Overrides) -> Result<Vec<Gate>, StepError> {
+    if let Some(name) = overrides.skip.iter().find(|name| all.iter().all(|gate| gate.name != **name)) {
+        let message = format!("There is no gate `{name}` to skip. `forgecrew gate --list` shows them.");
+        return Err(StepError::fatal(Origin::Code, message));
+    }
+    let all = all.into_iter().map(|gate| if kind == Kind::Fix { gate.for_the_crew() } else { gate });
+    Ok(all.filter(|gate| gate.mode != Mode::Off && kind != Kind::Ask).collect())
+}
+
+/// The settings in one revision of a repository on disk.
+pub fn settings_at(folder: &Path, revision: &str) -> Result<RepoConfig, StepError> {
+    let code = |error: RepoError| StepError::fatal(Origin::Code, error);
+    parse(repo::read_in(folder, &repo::resolve_in(folder, revision).map_err(code)?, CONFIG_FILE).map_err(code)?)
+}
+
+fn config_in(mirror: &Mirror, tree: &TreeId) -> Result<RepoConfig, StepError> {
+    parse(mirror.read(tree, CONFIG_FILE).map_err(|error| StepError::fatal(Origin::Code, error))?)
+}
+
+fn parse(text: Option<String>) -> Result<RepoConfig, StepError> {
+    RepoConfig::parse(&text.unwrap_or_default(), CONFIG_FILE).map_err(|error| StepError::fatal(Origin::Code, error))
+}
+
 fn read(mirror: &Mirror, remote: &Remote, branch: String, default: String, from: Footing) -> Result<Found, StepError> {
     let base_at = |branch: &str, reference: String, commit| -> Result<Base, StepError> {
         Ok(Base { branch: branch.to_owned(), reference, tree: mirror.tree_of(&commit)?, commit })
     };
-    let trusted = match mirror.fetch(remote, &default) {
-        Err(RepoError::NoSuchReference { .. }) => return Err(no_commits(&format!("The branch `{branch}`"))),
-        commit => base_at(&branch, default, commit?)?,
+    let trusted = if let Footing::Checkout(Head { base, .. }) = &from {
+        let commit = repo::resolve_in(remote.url.as_ref(), base)?;
+        mirror.fetch_commit(remote, &default, &commit)?;
+        base_at(base, default, commit)?
+    } else {
+        match mirror.fetch(remote, &default) {
+            Err(RepoError::NoSuchReference { .. }) => return Err(no_commits(&format!("The branch `{branch}`"))),
+            commit => base_at(&branch, default, commit?)?,
+        }
     };
     let text = |path: &str| mirror.read(&trusted.tree, path).map_err(|error| StepError::fatal(Origin::Code, error));
-    let config = match text(CONFIG_FILE)? {
-        Some(text) => RepoConfig::parse(&text, CONFIG_FILE).map_err(|error| StepError::fatal(Origin::Code, error))?,
-        None => RepoConfig::default(),
-    };
+    let config = config_in(mirror, &trusted.tree)?;
     let trusted_files = mirror.files(&trusted.tree)?;
     refuse_a_misspelt_config(&trusted_files)?;
     let named = |name: &&str| trusted_files.iter().find(|path| path.eq_ignore_ascii_case(name));
@@ -120,26 +167,38 @@ fn read(mirror: &Mirror, remote: &Remote, branch: String, default: String, from:
     };
     let detected = detect(mirror, &trusted.tree, &trusted_files);
 
-    let base = match from {
-        Footing::DefaultBranch => trusted.clone(),
-        Footing::Same(base) => mirror.fetch_commit(remote, &base.reference, &base.commit).map(|()| base)?,
-        Footing::Head(Head { commit, reference, base }) => {
-            mirror.fetch_commit(remote, &reference, &commit)?;
-            base_at(&base, reference, commit)?
+    let before = |Head { reference, base, .. }, span: Option<Span>| -> Result<_, StepError> {
+        let unrelated = || StepError::fatal(Origin::Code, format!("The change shares no history with `{base}`."));
+        let span = span.ok_or_else(unrelated)?;
+        mirror.fetch_commit(remote, &reference, &span.base)?;
+        mirror.fetch_history(remote, &span.history)?;
+        Ok((base_at(&base, reference, span.base)?, span.history))
+    };
+    if let Footing::Head(head) | Footing::Before(head) | Footing::Checkout(head) = &from {
+        mirror.fetch_commit(remote, &head.reference, &head.commit)?;
+    }
+    let (base, history) = match from {
+        Footing::DefaultBranch => (trusted.clone(), History::default()),
+        Footing::Same(base) => {
+            mirror.fetch_commit(remote, &base.reference, &base.commit)?;
+            (base, History::default())
         }
-        Footing::Before(Head { commit, reference, base }) => {
-            mirror.fetch_commit(remote, &reference, &commit)?;
-            let target = if base == branch {
-                trusted.commit.clone()
-            } else {
-                mirror.fetch(remote, &format!("refs/heads/{base}"))?
+        Footing::Head(Head { commit, reference, base }) => (base_at(&base, reference, commit)?, History::default()),
+        Footing::Before(head) => {
+            let target = match head.base == branch {
+                true => trusted.commit.clone(),
+                false => mirror.fetch(remote, &format!("refs/heads/{}", head.base))?,
             };
-            let unrelated = || StepError::fatal(Origin::Code, format!("The change shares no history with `{base}`."));
-            base_at(&base, reference, mirror.merge_base(&target, &commit)?.ok_or_else(unrelated)?)?
+            let span = mirror.span(&target, &head.commit)?;
+            before(head, span)?
+        }
+        Footing::Checkout(head) => {
+            let span = repo::span_in(remote.url.as_ref(), &trusted.commit, &head.commit)?;
+            before(head, span)?
         }
     };
     let files = if base.tree == trusted.tree { trusted_files } else { mirror.files(&base.tree)? };
-    Ok(Found { base, files, config, detected, instructions })
+    Ok(Found { base, trusted, history, files, config, detected, instructions })
 }
 
 fn no_commits(place: &str) -> StepError {

@@ -6,6 +6,7 @@ use super::{Engine, StepError, blocking};
 use crate::crew::templates::render;
 use crate::crew::{Run, checks, view};
 use crate::domain::action::Action;
+use crate::domain::check::CheckName;
 use crate::domain::event::Event;
 use crate::domain::ids::ThreadId;
 use crate::domain::outgoing::{self, Envelope, Marker};
@@ -41,8 +42,8 @@ impl Engine {
                 let (remote, name, head) = (forge.remote(repo).await?, branch.clone(), commit.clone());
                 blocking(move || mirror.push(&remote, &name, &head, None)).await?;
                 // The checks come first, so that the pull request is never seen without them.
-                for gate in checks::GATES {
-                    self.set_check(&address, &needs(checks::report(run, gate))?).await?;
+                for check in CheckName::ALL {
+                    self.set_check(&address, &needs(checks::report(run, check))?).await?;
                 }
                 let marker = Marker::new(&format!("pull:{}", run.start.run));
                 let closes = if let ThreadId::Issue(number) = address.thread { Some(number) } else { None };

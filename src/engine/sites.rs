@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 
 use super::{Engine, StepError, blocking};
-use crate::crew::Run;
+use crate::crew::{Candidate, Run};
 use crate::domain::action::Action;
 use crate::domain::event::Agent;
 use crate::domain::failure::Origin;
@@ -24,19 +24,19 @@ pub struct Sites {
     mirror: Option<Mirror>,
     /// Where the developer or the guide works.
     work: Option<Site>,
-    /// A fresh checkout of one commit, for its tests and then its review.
-    gate: Option<(CommitId, Site)>,
+    /// A fresh checkout for one command of a gate, or for one reviewer of one commit.
+    gate: Option<(Option<Reviewing>, Site)>,
 }
+
+type Reviewing = (CommitId, Agent);
 
 impl Sites {
     pub fn of(&self, agent: Agent, run: &Run) -> Option<&Site> {
-        match agent {
-            Agent::Developer | Agent::Guide => self.work.as_ref(),
-            Agent::Reviewer => {
-                let (commit, site) = self.gate.as_ref()?;
-                (*commit == run.candidate.as_ref()?.commit).then_some(site)
-            }
+        if !agent.reviews() {
+            return self.work.as_ref();
         }
+        let (Some((commit, owner)), site) = self.gate.as_ref()? else { return None };
+        (*owner == agent && *commit == run.candidate.as_ref()?.commit).then_some(site)
     }
 
     pub async fn close(&mut self) {
@@ -103,15 +103,22 @@ impl Engine {
         let (repo, base) = (&run.start.repo, &prepared.base);
         let mirror = self.open_mirror(repo).await?;
         let head = run.start.task.head.iter().map(|head| (&head.reference, &head.commit));
-        for (reference, commit) in head.chain([(&base.reference, &base.commit)]) {
-            if !mirror.has_commit(commit) {
-                let (mirror, remote) = (mirror.clone(), self.forge(repo)?.remote(&repo.id).await?);
-                let (reference, commit) = (reference.clone(), commit.clone());
-                blocking(move || mirror.fetch_commit(&remote, &reference, &commit)).await?;
-            }
+        let wanted = head.chain([base, &prepared.trusted].map(|it| (&it.reference, &it.commit)));
+        let missing: Vec<_> =
+            wanted.filter(|(_, commit)| !mirror.has_commit(commit)).map(|(at, it)| (at.clone(), it.clone())).collect();
+        if !missing.is_empty() {
+            let (mirror, remote) = (mirror.clone(), self.forge(repo)?.remote(&repo.id).await?);
+            let history = prepared.history.clone();
+            blocking(move || {
+                missing.iter().try_for_each(|(reference, commit)| mirror.fetch_commit(&remote, reference, commit))?;
+                mirror.fetch_history(&remote, &history)
+            })
+            .await?;
         }
-        let whole = run.checkpoint.iter().all(|tree| mirror.has_tree(tree))
-            && run.candidate.iter().all(|candidate| mirror.has_commit(&candidate.commit));
+        let has_commits = |it: &Candidate| {
+            mirror.has_commit(&it.commit) && it.probe.iter().all(|probe| mirror.has_commit(&probe.commit))
+        };
+        let whole = run.checkpoint.iter().all(|tree| mirror.has_tree(tree)) && run.candidate.iter().all(has_commits);
         if !whole {
             let (mirror, packs) = (mirror.clone(), self.store.packs(&run.start.run).await?);
             blocking(move || packs.iter().try_for_each(|pack| mirror.import(pack))).await?;
@@ -136,14 +143,15 @@ impl Engine {
         run: &Run,
         prepared: &Prepared,
         sites: &'s mut Sites,
-        commit: &CommitId,
+        tree: &TreeId,
+        owner: Option<Reviewing>,
     ) -> Result<&'s Site, StepError> {
         if let Some((_, old)) = sites.gate.take() {
             old.stop().await;
         }
         let mirror = self.mirror(run, prepared, sites).await?;
-        let site = self.start_site(run, prepared, &mirror, "gate", &mirror.tree_of(commit)?).await?;
-        Ok(&sites.gate.insert((commit.clone(), site)).1)
+        let site = self.start_site(run, prepared, &mirror, "gate", tree).await?;
+        Ok(&sites.gate.insert((owner, site)).1)
     }
 
     async fn start_site(

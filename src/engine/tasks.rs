@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::gating::Gating;
 use super::sites::{Sites, place};
 use super::{Engine, StepError, blocking};
 use crate::crew::templates::render;
@@ -13,22 +14,20 @@ use crate::domain::change::FileChange;
 use crate::domain::chat::ModelErrorKind;
 use crate::domain::event::{Agent, Event};
 use crate::domain::failure::Origin;
+use crate::domain::gate::Gate;
 use crate::domain::ids::TreeId;
 use crate::domain::outgoing::{self, Envelope, Form};
 use crate::domain::policy::Permit;
 use crate::domain::run::Prepared;
-use crate::domain::test_report::tests_run;
-use crate::domain::text::{Text, clip, sentence};
+use crate::domain::text::{Text, sentence};
 use crate::domain::tool::FileTool;
 use crate::llm::Metered;
 use crate::repo::{Mirror, NewCommit};
 use crate::sandbox::Site;
 use crate::sandbox::workspace::WorkspaceError;
-use crate::{gates, tools};
+use crate::tools;
 
 const COMMIT_MESSAGE_BYTES: usize = 8000;
-/// A test run's counts may stand anywhere in its output, so much is read before a little is kept.
-const TEST_OUTPUT_BYTES: usize = 4 << 20;
 
 pub enum Task {
     Prepare,
@@ -38,7 +37,8 @@ pub enum Task {
     Act { agent: Agent, permit: Permit },
     Commit { title: Text, summary: Text },
     Inspect,
-    Scan,
+    Scan(Gate),
+    Probe(Gate),
     Diff(TreeId),
 }
 
@@ -46,12 +46,12 @@ pub enum Task {
 pub struct Outcome {
     pub events: Vec<Event>,
     /// New git objects, stored in the same transaction as the events that name them.
-    pub pack: Option<Vec<u8>>,
+    pub packs: Vec<Vec<u8>>,
 }
 
 impl From<Event> for Outcome {
     fn from(event: Event) -> Self {
-        Self { events: vec![event], pack: None }
+        Self { events: vec![event], packs: Vec::new() }
     }
 }
 
@@ -64,11 +64,12 @@ impl Engine {
                 Ok(self.prepare(run).await?.into())
             }
             Task::OpenSite(agent) => {
-                match agent {
-                    Agent::Reviewer => {
-                        self.open_gate_site(run, prepared()?, sites, &needs(run.candidate.as_ref())?.commit).await?;
-                    }
-                    Agent::Developer | Agent::Guide => self.open_work_site(run, prepared()?, sites).await?,
+                if agent.reviews() {
+                    let commit = &needs(run.candidate.as_ref())?.commit;
+                    let tree = self.mirror(run, prepared()?, sites).await?.tree_of(commit)?;
+                    self.open_gate_site(run, prepared()?, sites, &tree, Some((commit.clone(), agent))).await?;
+                } else {
+                    self.open_work_site(run, prepared()?, sites).await?;
                 }
                 let lost_files = needs(run.conversation(agent))?.has_run_commands || run.unsaved.is_some();
                 Ok(if lost_files { Event::WorkspaceRestored { agent }.into() } else { Outcome::default() })
@@ -88,20 +89,19 @@ impl Engine {
                 let tree = mirror.tree_of(&commit)?;
                 let files = changes(mirror, prepared()?, tree.clone()).await?;
                 let committed = Event::Committed { commit, title: task.title.clone(), summary: Text::default(), files };
-                Ok(Outcome { events: vec![Event::Checkpointed { tree }, committed], pack: None })
+                Ok(Outcome { events: vec![Event::Checkpointed { tree }, committed], packs: Vec::new() })
             }
-            Task::Scan => {
-                // Not the patches in the log, from which the installation's own keys have been erased.
-                let mirror = self.mirror(run, prepared()?, sites).await?;
-                let tree = mirror.tree_of(&needs(run.candidate.as_ref())?.commit)?;
-                let (files, scrubber) = (changes(mirror, prepared()?, tree).await?, self.scrubber.clone());
-                Ok(Event::Scanned { findings: blocking(move || gates::secrets::scan(&files, &scrubber)).await }.into())
-            }
+            Task::Scan(gate) => Ok(self.gating(run, prepared()?, sites).scan(&gate).await?.into()),
+            Task::Probe(gate) => self.gating(run, prepared()?, sites).probe(gate).await,
             Task::Diff(tree) => {
                 let mirror = self.mirror(run, prepared()?, sites).await?;
                 Ok(Event::Diffed { files: changes(mirror, prepared()?, tree.clone()).await?, tree }.into())
             }
         }
+    }
+
+    fn gating<'a>(&'a self, run: &'a Run, prepared: &'a Prepared, sites: &'a mut Sites) -> Gating<'a> {
+        Gating { engine: self, run, prepared, sites }
     }
 
     async fn call_model(&self, run: &Run, agent: Agent, reservation: Reservation) -> Result<Outcome, StepError> {
@@ -120,7 +120,10 @@ impl Engine {
                 let end =
                     (error.kind == ModelErrorKind::Rejected).then(|| StepError::fatal(Origin::Infra, &error.message));
                 let events = [Event::ModelFailed { agent, error, cost_micros }];
-                Outcome { events: events.into_iter().chain(end.map(StepError::into_event)).collect(), pack: None }
+                Outcome {
+                    events: events.into_iter().chain(end.map(StepError::into_event)).collect(),
+                    packs: Vec::new(),
+                }
             }
         })
     }
@@ -140,14 +143,9 @@ impl Engine {
                 let result = results::command(agent, &site.exec(permit, crew::output_limit(settings)).await?, settings);
                 if agent == Agent::Developer { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
-            Action::Test { commit, .. } => {
-                let site = self.open_gate_site(run, prepared, sites, commit).await?;
-                let mut outcome = site.exec(permit, TEST_OUTPUT_BYTES).await?;
-                let tests_run = tests_run(&outcome.output);
-                outcome.output =
-                    clip(&self.scrubber.known(&outcome.output), settings.limits.output_bytes).as_ref().into();
-                Ok(Event::Tested { commit: commit.clone(), outcome, tests_run }.into())
-            }
+            Action::Test { commit, .. } => Ok(self.gating(run, prepared, sites).test(commit, permit).await?.into()),
+            Action::Gate { gate, .. } => Ok(self.gating(run, prepared, sites).command(gate, permit).await?.into()),
+            Action::Attest { commit } => Ok(Event::Attested { commit: commit.clone(), failure: None }.into()),
             Action::Setup { .. } => {
                 let mirror = self.mirror(run, prepared, sites).await?;
                 let outcome = self.sandboxes.set_up(&place(run, prepared, &mirror), permit).await?;
@@ -194,7 +192,7 @@ impl Engine {
                 message: &format!("{}\n", message.as_str().trim_end()),
             })?;
             let (files, pack) = (mirror.changes(&base.tree, &tree)?, mirror.pack_commit(&commit)?);
-            Ok(Outcome { events: vec![Event::Committed { commit, title, summary, files }], pack: Some(pack) })
+            Ok(Outcome { events: vec![Event::Committed { commit, title, summary, files }], packs: vec![pack] })
         })
         .await
     }
@@ -211,17 +209,17 @@ async fn with_checkpoint(run: &Run, site: &Site, mut result: Event) -> Result<Ou
         Ok(None) if run.unsaved.is_none() => Ok(result.into()),
         Ok(None) => {
             let tree = run.checkpoint.as_ref().unwrap_or(&needs(run.prepared.as_ref())?.base.tree).clone();
-            Ok(Outcome { events: vec![Event::Checkpointed { tree }, result], pack: None })
+            Ok(Outcome { events: vec![Event::Checkpointed { tree }, result], packs: Vec::new() })
         }
         Ok(Some(new)) => {
-            Ok(Outcome { events: vec![Event::Checkpointed { tree: new.tree }, result], pack: Some(new.pack) })
+            Ok(Outcome { events: vec![Event::Checkpointed { tree: new.tree }, result], packs: vec![new.pack] })
         }
         Err(error @ (WorkspaceError::TooLarge { .. } | WorkspaceError::Io { .. })) => {
             let reason = sentence(&error.to_string());
             if let Event::ToolFinished { output, is_error, .. } = &mut result {
                 (*output, *is_error) = (format!("{output}\n\n{reason}").into(), true);
             }
-            Ok(Outcome { events: vec![Event::CheckpointFailed { reason: reason.into() }, result], pack: None })
+            Ok(Outcome { events: vec![Event::CheckpointFailed { reason: reason.into() }, result], packs: Vec::new() })
         }
         Err(error) => Err(error.into()),
     }

@@ -68,7 +68,8 @@ impl Engine {
                 Step::Prepare => Task::Prepare,
                 Step::Commit { title, summary } => Task::Commit { title, summary },
                 Step::Inspect => Task::Inspect,
-                Step::Scan => Task::Scan,
+                Step::Scan(gate) => Task::Scan(gate),
+                Step::Probe(gate) => Task::Probe(gate),
                 Step::Diff(tree) => Task::Diff(tree),
                 Step::CallModel { agent, reservation } => {
                     journal.record(Event::ModelRequested { agent, reserved_micros: reservation.amount() })?;
@@ -93,7 +94,7 @@ impl Engine {
             };
             match performed {
                 Some(Ok(outcome)) => {
-                    outcome.pack.into_iter().for_each(|pack| journal.keep(pack));
+                    outcome.packs.into_iter().for_each(|pack| journal.keep(pack));
                     outcome.events.into_iter().try_for_each(|event| journal.record(event))?;
                 }
                 unfinished => {
@@ -147,7 +148,12 @@ impl Engine {
                 renewed = Instant::now();
             }
             if may_stop
-                && self.store.inbox(lease.run()).await?.iter().any(|mail| matches!(mail.input, Input::Stop { .. }))
+                && self
+                    .store
+                    .inbox(lease.run())
+                    .await?
+                    .iter()
+                    .any(|mail| matches!(mail.input, Input::Stop { .. } | Input::Supersede { .. }))
             {
                 break;
             }

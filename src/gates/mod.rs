@@ -1,3 +1,53 @@
-//! Verdicts on one commit that need no model.
+//! What the gates can find out about a commit with no model, and the receipts that attest it.
 
+pub mod migrations;
+pub mod probe;
+pub mod reports;
+mod sarif;
 pub mod secrets;
+
+use std::path::PathBuf;
+
+use crate::domain::change::FileChange;
+use crate::domain::gate::Patterns;
+use crate::domain::ids::TreeId;
+use crate::repo::{Mirror, Result, TreeEdit};
+
+/// A commit's tree, its base's, and how they differ. Everything that reads it blocks.
+#[derive(Clone)]
+pub struct Change {
+    pub mirror: Mirror,
+    pub base: TreeId,
+    pub tree: TreeId,
+    pub files: Vec<FileChange>,
+}
+
+impl Change {
+    pub fn read(mirror: Mirror, base: TreeId, tree: TreeId) -> Result<Self> {
+        Ok(Self { files: mirror.changes(&base, &tree)?, mirror, base, tree })
+    }
+
+    /// Empty if the base does not have the file.
+    fn before(&self, file: &FileChange) -> Result<String> {
+        file.old_path().map_or(Ok(String::new()), |path| text(&self.mirror, &self.base, path))
+    }
+
+    fn after(&self, file: &FileChange) -> Result<String> {
+        text(&self.mirror, &self.tree, &file.path)
+    }
+}
+
+fn text(mirror: &Mirror, tree: &TreeId, path: &str) -> Result<String> {
+    Ok(String::from_utf8_lossy(&mirror.bytes(tree, path)?).into_owned())
+}
+
+/// `tree`, with the files that match as `trusted` has them, and without those that it lacks.
+pub fn with_trusted_files(mirror: &Mirror, tree: &TreeId, trusted: &TreeId, patterns: &[String]) -> Result<TreeId> {
+    let patterns = Patterns::new(&[patterns, &["/.crew/".into()]].concat());
+    let is_trusted = |path: &PathBuf| patterns.matches(&path.to_string_lossy());
+    let (theirs, ours) = (mirror.entries(tree)?, mirror.entries(trusted)?);
+    let removed = theirs.into_keys().filter(|path| is_trusted(path) && !ours.contains_key(path));
+    let taken = ours.iter().filter(|(path, _)| is_trusted(path)).map(|(path, entry)| (path.clone(), Some(*entry)));
+    let entries = taken.chain(removed.map(|path| (path, None))).collect();
+    Ok(mirror.edit_tree(tree, &TreeEdit { entries, blobs: Vec::new() })?.0)
+}

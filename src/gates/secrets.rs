@@ -1,21 +1,116 @@
-//! The built-in secret scan: what a change adds that has the shape of a secret.
+//! The built-in secret scan: what any commit of a change adds that has the shape of a secret.
 
-use crate::domain::change::{FileChange, Finding};
+use std::collections::HashSet;
+
+use super::{Change, text};
+use crate::domain::change::FileChange;
+use crate::domain::check::Level;
+use crate::domain::gate::{Finding, Scan};
+use crate::domain::ids::CommitId;
 use crate::domain::secrets::Scrubber;
+use crate::repo::Result;
 
-/// The secrets on added lines, with their line numbers in the new file.
-pub fn scan(files: &[FileChange], scrubber: &Scrubber) -> Vec<Finding> {
-    files.iter().flat_map(|file| scan_file(file, scrubber)).collect()
+struct Secret {
+    kind: &'static str,
+    value: String,
+    /// `None` in a commit's message.
+    path: Option<String>,
+    line: Option<u64>,
 }
 
-fn scan_file(file: &FileChange, scrubber: &Scrubber) -> Vec<Finding> {
-    let (text, added) = new_side(&file.patch);
-    let findings = scrubber.find(&text).into_iter().filter_map(|found| {
+/// A commit whose parents the mirror lacks is passed over.
+pub fn scan(change: &Change, commits: &[CommitId], scrubber: &Scrubber) -> Result<Scan> {
+    let mut found: Vec<_> = added(change, scrubber)?.into_iter().map(|secret| (secret, None)).collect();
+    for commit in commits {
+        found.extend(of_commit(change, commit, scrubber)?.into_iter().map(|secret| (secret, Some(commit))));
+    }
+    if found.is_empty() {
+        return Ok(Scan::default());
+    }
+
+    // What is only moved, or on a line that is edited, was public before.
+    let flagged = found.iter().filter_map(|(secret, _)| secret.path.as_deref());
+    let mut public = HashSet::new();
+    for path in change.files.iter().filter_map(FileChange::old_path).chain(flagged).collect::<HashSet<_>>() {
+        let old = printable(text(&change.mirror, &change.base, path)?);
+        public.extend(scrubber.find(&old).into_iter().map(|found| squeezed(&old[found.range])));
+    }
+
+    let (mut scan, mut seen) = (Scan::default(), HashSet::new());
+    for (Secret { kind, value, path, line }, commit) in found {
+        if !seen.insert((path.clone(), value.clone())) {
+            continue;
+        }
+        if public.contains(&value) {
+            scan.inherited += 1;
+            continue;
+        }
+        let rule = kind.to_lowercase().replace(' ', "-");
+        let message = if path.is_some() { kind.into() } else { format!("{kind} in the commit's message") };
+        let finding = Finding::new(&rule, Level::Failure, path.as_deref(), line, &value, &message);
+        scan.findings.push(Finding { commit: commit.cloned(), ..finding });
+    }
+    Ok(scan)
+}
+
+/// A merge adds only what none of its parents has.
+fn of_commit(whole: &Change, commit: &CommitId, scrubber: &Scrubber) -> Result<Vec<Secret>> {
+    let (mirror, tree) = (&whole.mirror, whole.mirror.tree_of(commit)?);
+    let mut secrets: Option<Vec<Secret>> = None;
+    for parent in mirror.parents(commit)? {
+        let more = match mirror.tree_of(&parent) {
+            _ if secrets.as_ref().is_some_and(Vec::is_empty) => break,
+            Ok(base) if (&base, &tree) != (&whole.base, &whole.tree) => {
+                added(&Change::read(mirror.clone(), base, tree.clone())?, scrubber)?
+            }
+            _ => Vec::new(),
+        };
+        match &mut secrets {
+            Some(secrets) => secrets.retain(|secret| more.iter().any(|it| it.value == secret.value)),
+            None => secrets = Some(more),
+        }
+    }
+    let in_message = anywhere(&mirror.message(commit)?, None, scrubber);
+    Ok(secrets.into_iter().flatten().chain(in_message).collect())
+}
+
+fn added(change: &Change, scrubber: &Scrubber) -> Result<Vec<Secret>> {
+    let mut secrets = Vec::new();
+    for file in &change.files {
+        secrets.extend(match file.is_binary() {
+            true => anywhere(&printable(change.after(file)?), Some(&file.path), scrubber),
+            false => on_added_lines(file, scrubber),
+        });
+    }
+    Ok(secrets)
+}
+
+/// Without its zero bytes, a binary file shows its strings, those in UTF-16 included.
+fn printable(mut content: String) -> String {
+    content.retain(|c| c != '\0');
+    content
+}
+
+/// A private key is the same with other line ends.
+fn squeezed(secret: &str) -> String {
+    secret.split_whitespace().collect()
+}
+
+fn anywhere(text: &str, path: Option<&String>, scrubber: &Scrubber) -> Vec<Secret> {
+    let found = scrubber.find(text).into_iter();
+    found
+        .map(|it| Secret { kind: it.kind, value: squeezed(&text[it.range]), path: path.cloned(), line: None })
+        .collect()
+}
+
+fn on_added_lines(file: &FileChange, scrubber: &Scrubber) -> Vec<Secret> {
+    let (text, added) = new_side(file);
+    let secrets = scrubber.find(&text).into_iter().filter_map(|found| {
         let line = added.get(added.partition_point(|line| line.end <= found.range.start))?;
-        let finding = Finding { path: file.path.clone(), line: line.number, kind: found.kind.into() };
-        (line.start < found.range.end).then_some(finding)
+        let (is_added, value) = (line.start < found.range.end, squeezed(&text[found.range]));
+        is_added.then(|| Secret { kind: found.kind, value, path: Some(file.path.clone()), line: Some(line.number) })
     });
-    findings.collect()
+    secrets.collect()
 }
 
 struct AddedLine {
@@ -26,21 +121,13 @@ struct AddedLine {
 
 /// What a patch shows of the new file, and where the added lines lie in that. The context is kept
 /// because a replaced private key leaves its header unchanged.
-fn new_side(patch: &str) -> (String, Vec<AddedLine>) {
-    let mut text = String::new();
-    let mut added = Vec::new();
-    let mut next_number = None;
-    for line in patch.split_inclusive('\n') {
-        if line.starts_with("@@") {
-            next_number = line.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
-        } else if line.starts_with("diff ") {
-            next_number = None;
-        } else if let (Some(number), Some(content)) = (next_number, line.strip_prefix(['+', ' '])) {
-            if line.starts_with('+') {
-                added.push(AddedLine { number, start: text.len(), end: text.len() + content.len() });
-            }
-            text.push_str(content);
-            next_number = number.checked_add(1);
+fn new_side(file: &FileChange) -> (String, Vec<AddedLine>) {
+    let (mut text, mut added) = (String::new(), Vec::new());
+    for line in file.lines().filter(|line| line.sign != '-') {
+        let start = text.len();
+        text.extend([line.text, "\n"]);
+        if line.sign == '+' {
+            added.push(AddedLine { number: line.number, start, end: text.len() });
         }
     }
     (text, added)
@@ -58,8 +145,8 @@ mod tests {
         let patch = format!("diff --git a/f b/f\n--- a/f\n+++ b/f\n{hunks}").into();
         let file =
             FileChange { path: "f".into(), from: None, status: FileStatus::Modified, added: 0, removed: 0, patch };
-        let findings = scan(&[file], &Scrubber::default());
-        assert_eq!(findings.iter().map(|found| (found.line, found.kind.as_str())).collect::<Vec<_>>(), expected);
+        let findings = on_added_lines(&file, &Scrubber::default());
+        assert_eq!(findings.iter().map(|found| (found.line.unwrap(), found.kind)).collect::<Vec<_>>(), expected);
     }
 
     #[test]

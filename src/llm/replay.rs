@@ -62,8 +62,7 @@ impl Script {
     }
 
     pub fn reply(&self, request: Request) -> Result<Reply, ModelError> {
-        let is_reviewer = request.tools.iter().any(|tool| tool.name == "submit_verdict");
-        let agent = if is_reviewer { "reviewer" } else { "developer" };
+        let agent = request.agent;
         let mut messages = request.messages.iter();
         let given = messages.clone().filter(|message| matches!(message, Message::Assistant { .. })).count();
         let opening =
@@ -92,8 +91,8 @@ impl Line {
         let mut line: Self = serde_json::from_str(text).map_err(|error| error.to_string().replace(" line 1 ", " "))?;
         line.agent.make_ascii_lowercase();
         match line.agent.as_str() {
-            "developer" | "reviewer" => Ok(line),
-            _ => Err("`agent` must be `developer` or `reviewer`".into()),
+            "developer" | "reviewer" | "auditor" | "qa_lead" | "guide" => Ok(line),
+            _ => Err("`agent` must be `developer`, `reviewer`, `auditor`, `qa_lead` or `guide`".into()),
         }
     }
 }

@@ -3,12 +3,14 @@
 //! libgit2 only pairs the files up. Patches are made from their bytes, so that no `.gitattributes`
 //! has a say in what a reviewer or the secret scan sees.
 
-use git2::{Delta, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Patch, Repository};
+use git2::{Delta, Diff, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Patch, Repository};
 
 use super::mirror::find_tree;
-use super::{Mirror, Result};
+use super::{Mirror, RepoError, Result};
 use crate::domain::change::{FileChange, FileStatus};
 use crate::domain::ids::TreeId;
+
+const MAX_CHANGE_BYTES: usize = 200_000_000;
 
 /// Git's own test: a zero byte near the start.
 pub fn is_binary(content: &[u8]) -> bool {
@@ -21,9 +23,23 @@ impl Mirror {
         let (from, to) = (find_tree(&repository, from)?, find_tree(&repository, to)?);
         let mut diff =
             repository.diff_tree_to_tree(Some(&from), Some(&to), Some(DiffOptions::new().include_typechange(true)))?;
+        refuse_if_huge(&repository, &diff)?;
         diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
         diff.deltas().map(|delta| change(&repository, &delta)).collect()
     }
+}
+
+/// Looks only at sizes, so that nothing huge is loaded.
+fn refuse_if_huge(repository: &Repository, diff: &Diff) -> Result<()> {
+    let odb = repository.odb()?;
+    let size = |file: DiffFile| odb.read_header(file.id()).map_or(0, |(size, _)| size);
+    let sizes: Vec<_> =
+        diff.deltas().map(|it| (size(it.old_file()) + size(it.new_file()), it.new_file().path())).collect();
+    if sizes.iter().map(|(size, _)| size).sum::<usize>() <= MAX_CHANGE_BYTES {
+        return Ok(());
+    }
+    let largest = sizes.iter().max().and_then(|(_, path)| *path).map(|path| path.display().to_string());
+    Err(RepoError::ChangeTooLarge { limit: MAX_CHANGE_BYTES, largest: largest.unwrap_or_default() })
 }
 
 fn change(repository: &Repository, delta: &DiffDelta) -> Result<FileChange> {

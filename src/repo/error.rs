@@ -33,6 +33,15 @@ pub enum RepoError {
     Rejected { branch: String, reason: String },
     #[error("`{path}` has {size} bytes, and at most 1 MiB is read; make it smaller")]
     FileTooLarge { path: String, size: usize },
+    #[error("this repository has no branch, tag or commit `{name}`; {}", where_to_get(*is_shallow))]
+    UnknownRevision { name: String, is_shallow: bool },
+    #[error("the change has more than {0} commits, which is too many to scan; check that the base is right")]
+    TooManyCommits(usize),
+    #[error(
+        "the changed files have more than {} MB, before and after together, which is too much to check; the largest is `{largest}`. Split the change, or keep such files in Git LFS",
+        limit / 1_000_000
+    )]
+    ChangeTooLarge { limit: usize, largest: String },
     #[error("{path}: {error}")]
     Io { path: PathBuf, error: io::Error },
     #[error("git: {0}")]
@@ -63,6 +72,15 @@ fn remedy(status: u16) -> &'static str {
         404 => "check that the repository exists and that the token may see it",
         408 | 429 | 500.. => "try again later",
         _ => "look in the forge's log for the cause",
+    }
+}
+
+fn where_to_get(is_shallow: bool) -> &'static str {
+    match is_shallow {
+        true => {
+            "it is a shallow clone, so fetch that first, as with `git fetch origin BRANCH:refs/remotes/origin/BRANCH`"
+        }
+        false => "check the spelling, or fetch it",
     }
 }
 

@@ -57,14 +57,6 @@ impl Mirror {
         Ok(TreeId::new(find_commit(&self.repository()?, commit)?.tree_id()))
     }
 
-    /// Where two histories parted. `None` if they share nothing.
-    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-        match self.repository()?.merge_base(oid(one.as_str())?, oid(other.as_str())?) {
-            Err(error) if error.code() == git2::ErrorCode::NotFound => Ok(None),
-            base => Ok(Some(CommitId::new(base?))),
-        }
-    }
-
     /// The same arguments always give the same commit.
     pub fn commit(&self, new: &NewCommit) -> Result<CommitId> {
         let repository = self.repository()?;

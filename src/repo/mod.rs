@@ -8,6 +8,7 @@ mod local;
 mod mirror;
 pub mod paths;
 mod smart_http;
+mod span;
 mod sync;
 mod tree;
 
@@ -20,6 +21,7 @@ pub use diff::is_binary;
 pub use error::RepoError;
 pub use local::{LocalRepo, discover, init_with, is_committed};
 pub use mirror::{Mirror, NewCommit};
+pub use span::{Span, message_in, read_in, resolve_in, span_in};
 pub use tree::{Entry, Mode, TreeEdit};
 
 pub type Result<T> = std::result::Result<T, RepoError>;

@@ -90,6 +90,16 @@ impl Mirror {
         Ok(move |entry: &Entry| Ok(repository.find_blob(entry.id)?.content().to_vec()))
     }
 
+    /// What the tree holds at exactly this path, which is nothing unless that is a file or a link.
+    pub fn bytes(&self, tree: &TreeId, path: &str) -> Result<Vec<u8>> {
+        let repository = self.repository()?;
+        let entry = find_tree(&repository, tree)?.get_path(Path::new(path)).ok();
+        match entry.filter(|entry| entry.kind() == Some(ObjectType::Blob)) {
+            Some(file) => Ok(repository.find_blob(file.id())?.content().to_vec()),
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// A file's text, or `None` if the path leads to no file of this tree.
     pub fn read(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
         let repository = self.repository()?;

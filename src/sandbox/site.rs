@@ -47,6 +47,30 @@ impl Site {
         Ok(outcome(exit, output, started))
     }
 
+    /// Runs a permitted gate's command with `files` as its arguments. With `report`, its standard
+    /// output goes to that file of the workspace. `None` if the files are too many to pass.
+    pub async fn exec_gate(
+        &self,
+        permit: &Permit,
+        files: &[String],
+        report: Option<&str>,
+        output_bytes: usize,
+    ) -> Result<Option<CommandOutcome>, SandboxError> {
+        let Action::Gate { command, .. } = permit.action() else {
+            return Err(SandboxError::Misuse("A gate was run with another action's permit"));
+        };
+        // With `./`, no name passes for an option.
+        let arguments: String = files.iter().map(|path| format!(" './{}'", path.replace('\'', r"'\''"))).collect();
+        let redirection = report.map(|file| format!("exec >{file}\n")).unwrap_or_default();
+        let script = format!("set --{arguments}\n{redirection}{command}");
+        if script.len() > MAX_COMMAND_BYTES && !files.is_empty() {
+            return Ok(None);
+        }
+        let (started, mut output) = (Instant::now(), Clip::new(output_bytes));
+        let exit = self.run(&script, &mut output).await?;
+        Ok(Some(outcome(exit, output, started)))
+    }
+
     pub(super) async fn run(&self, command: &str, output: &mut Clip) -> Result<Exit, SandboxError> {
         let sandbox = self.sandbox.as_ref().ok_or(SandboxError::Misuse("A run with no sandbox tried a command"))?;
         if command.len() > MAX_COMMAND_BYTES {

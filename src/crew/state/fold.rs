@@ -2,15 +2,17 @@
 //! state after an upgrade.
 
 use super::{
-    Approval, Candidate, Card, Denial, Heard, InFlight, Outage, Published, Question, Rejection, Ruling, Run, Setup,
-    TestRun,
+    Approval, Candidate, Card, Denial, Heard, InFlight, Outage, Published, Question, Receipt, Ruling, Run, Setup,
 };
 use crate::crew::conversation::{Conversation, Note};
 use crate::domain::action::{Action, CommandOutcome};
 use crate::domain::chat::ModelErrorKind;
-use crate::domain::event::{Agent, Event, Gate};
+use crate::domain::event::{Agent, Event};
+use crate::domain::gate::Outcome;
+use crate::domain::ids::CommitId;
 use crate::domain::money::Micros;
 use crate::domain::run::{Answer, Choice, Overrides, Prepared, Remark};
+use crate::domain::test_report::TestRun;
 use crate::domain::text::Text;
 
 impl Run {
@@ -52,10 +54,10 @@ impl Run {
             Event::AnswerRefused { .. } => {}
 
             Event::AgentStarted { agent, system, task } => {
-                let conversation = Some(Conversation::new(agent, system, task, self.remarks.len()));
-                match (agent, &mut self.candidate) {
-                    (Agent::Reviewer, Some(candidate)) => candidate.reviewer = conversation,
-                    _ => self.lead = conversation,
+                let conversation = Conversation::new(agent, system, task, self.remarks.len());
+                match &mut self.candidate {
+                    Some(candidate) if agent.reviews() => candidate.panel.seats.push(conversation),
+                    _ => self.lead = Some(conversation),
                 }
             }
             Event::AgentTold { agent, text } => self.with(agent, |agent| agent.told(text)),
@@ -97,40 +99,38 @@ impl Run {
             }
 
             Event::SetupFinished { outcome } => self.on_setup_finished(outcome),
-            Event::Tested { commit, outcome, tests_run } => {
-                self.action_ended();
-                let tests = Some(TestRun { outcome, tests_run });
-                match &mut self.candidate {
-                    Some(candidate) if candidate.commit == commit => candidate.tests = tests,
-                    _ => self.baseline = tests,
-                }
-            }
+            Event::Tested { commit, tests } => self.on_tested(&commit, tests),
             Event::TestsWaived => {
                 self.action_ended();
                 self.with_candidate(|candidate| candidate.tests_waived = true);
             }
             Event::Committed { commit, title, summary, files } => {
                 self.step_ended();
-                self.candidate = Some(Candidate {
-                    commit,
-                    title,
-                    summary,
-                    files,
-                    tests: None,
-                    tests_waived: false,
-                    reviewer: None,
-                    review: None,
-                    findings: None,
-                    secure: false,
-                    offered: false,
-                    released: false,
-                });
+                self.candidate = Some(Candidate::new(commit, title, summary, files));
             }
-            Event::Scanned { findings } => {
+            Event::Probed(probe) => {
                 self.step_ended();
-                self.with_candidate(|candidate| candidate.findings = Some(findings));
+                let is_the_base = self.prepared.as_ref().is_some_and(|it| it.base.commit == probe.commit);
+                let known = self.baseline.clone().filter(|_| is_the_base);
+                self.with_candidate(|candidate| (candidate.probe, candidate.probe_tests) = (Some(probe), known));
             }
-            Event::GateFinished { gate, passed, summary } => self.on_gate_finished(gate, passed, summary),
+            Event::Planned(plan) => self.with_candidate(|candidate| candidate.panel.plan = Some(plan)),
+            Event::Delegated(delegation) => self.with_candidate(|Candidate { panel, .. }| {
+                panel.seats.retain(|seat| seat.agent != delegation.agent);
+                panel.delegations.push(delegation);
+            }),
+            Event::Reviewed(opinion) => self.with_candidate(|Candidate { panel, .. }| {
+                (panel.seats, panel.opinion) = (Vec::new(), Some(opinion));
+            }),
+            Event::GateFinished(evidence) => {
+                self.action_ended();
+                self.with_candidate(|candidate| candidate.evidence.push(evidence));
+            }
+            Event::Rejected(rejection) => self.rejections.push(rejection),
+            Event::Attested { failure, .. } => {
+                self.action_ended();
+                self.with_candidate(|candidate| candidate.receipt = Some(Receipt { failure }));
+            }
             Event::MadeConfidential => {
                 self.action_ended();
                 self.confidential = true;
@@ -153,6 +153,7 @@ impl Run {
                 self.cut_short();
                 self.deaths += u32::from(crashed);
             }
+            Event::Superseded { .. } => self.is_superseded = true,
             Event::RunEnded(ending) => {
                 self.cut_short();
                 self.question.take_if(|question| !question.answered);
@@ -175,6 +176,9 @@ impl Run {
         if !same && !released {
             (self.setup, self.baseline, self.candidate) = (None, None, None);
         }
+        if !released && self.prepared.as_ref().is_some_and(|old| old.settings.gates != new.settings.gates) {
+            self.candidate = None;
+        }
         (self.prepared, self.stale) = (Some(new), false);
     }
 
@@ -195,12 +199,14 @@ impl Run {
         (self.ending, self.setup_outcome, self.stale) = (None, None, true);
         self.ruling.take_if(|(_, ruling)| matches!(ruling, Ruling::Denied(_)));
         // Hints that came meanwhile are read before the same commit is offered again.
-        self.with_candidate(|candidate| candidate.offered = candidate.released);
+        self.with_candidate(|candidate| {
+            candidate.offered = candidate.released;
+            candidate.evidence.retain(|evidence| !(evidence.blocks && evidence.outcome == Outcome::Error));
+            candidate.panel.seats.iter_mut().for_each(|seat| seat.retried(by));
+        });
         self.retries += 1;
         self.forgiven = self.rejections.len();
-        for agent in [Agent::Developer, Agent::Reviewer] {
-            self.with(agent, |agent| agent.retried(by));
-        }
+        self.with(Agent::Developer, |developer| developer.retried(by));
     }
 
     fn on_offer(&mut self, action: &Action, allowed: bool) {
@@ -230,6 +236,9 @@ impl Run {
         if agent == Agent::Developer && self.candidate.is_some() {
             self.earlier = self.candidate.take();
         }
+        if agent == Agent::QaLead {
+            self.with_candidate(|Candidate { panel, .. }| panel.briefed = panel.plan.is_some());
+        }
         self.with(agent, |agent| {
             agent.has_run_commands |= ran;
             agent.finished_call(output, is_error);
@@ -247,15 +256,13 @@ impl Run {
         self.action_ended();
     }
 
-    fn on_gate_finished(&mut self, gate: Gate, passed: bool, summary: Text) {
-        if !passed {
-            let tests_failed = self.candidate.as_ref().is_some_and(|it| it.reviewer.is_none() && it.review.is_none());
-            return self.rejections.push(Rejection { gate, summary, tests_failed });
-        }
-        self.with_candidate(|candidate| match gate {
-            Gate::Qa => (candidate.reviewer, candidate.review) = (None, Some(summary)),
-            Gate::Security => candidate.secure = true,
-        });
+    fn on_tested(&mut self, commit: &CommitId, tests: TestRun) {
+        self.action_ended();
+        *match &mut self.candidate {
+            Some(candidate) if candidate.commit == *commit => &mut candidate.tests,
+            Some(Candidate { probe: Some(probe), probe_tests, .. }) if probe.commit == *commit => probe_tests,
+            _ => &mut self.baseline,
+        } = Some(tests);
     }
 
     fn on_outage(&mut self, message: Text, retry_after_seconds: Option<u64>) {
@@ -287,9 +294,9 @@ impl Run {
     }
 
     fn with(&mut self, agent: Agent, change: impl FnOnce(&mut Conversation)) {
-        let conversation = match agent {
-            Agent::Reviewer => self.candidate.as_mut().and_then(|candidate| candidate.reviewer.as_mut()),
-            Agent::Developer | Agent::Guide => self.lead.as_mut(),
+        let conversation = match agent.reviews() {
+            true => self.candidate.iter_mut().flat_map(|it| &mut it.panel.seats).find(|seat| seat.agent == agent),
+            false => self.lead.as_mut(),
         };
         if let Some(conversation) = conversation {
             change(conversation);

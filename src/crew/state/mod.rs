@@ -1,20 +1,24 @@
 //! The state of a run: what its events add up to.
 
+mod candidate;
 mod fold;
 
 use serde::Serialize;
 
+pub use self::candidate::{Candidate, Panel, Receipt};
 use super::conversation::Conversation;
 use crate::domain::action::{Action, CommandOutcome};
-use crate::domain::change::{FileChange, Finding};
+use crate::domain::change::FileChange;
 use crate::domain::chat::{Request, ToolSpec};
-use crate::domain::event::{Agent, Gate};
-use crate::domain::ids::{ActionId, CommitId, TreeId};
+use crate::domain::check::CheckName;
+use crate::domain::event::{Agent, Rejection};
+use crate::domain::ids::{ActionId, TreeId};
 use crate::domain::money::Micros;
 use crate::domain::people::Role;
 use crate::domain::policy::{Ask, Context};
-use crate::domain::run::{Answer, Ending, Kind, LeftOut, Overrides, Prepared, Remark, Start, Status, Summary};
+use crate::domain::run::{Answer, Ending, LeftOut, Overrides, Prepared, Remark, Start, Status, Summary};
 use crate::domain::settings::{Environment, Limits};
+use crate::domain::test_report::TestRun;
 use crate::domain::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +69,7 @@ pub struct Run {
     pub outcome_unknown: bool,
     pub outage: Option<Outage>,
     pub deaths: u32,
+    pub is_superseded: bool,
     pub ending: Option<Ending>,
 }
 
@@ -118,43 +123,6 @@ pub struct Setup {
     pub approved_by: Option<Role>,
     /// How the files that it ran on differed from the base.
     pub files: Vec<FileChange>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct TestRun {
-    #[serde(flatten)]
-    pub outcome: CommandOutcome,
-    pub tests_run: Option<u64>,
-}
-
-/// A commit on its way through the gates. It is dropped when the work goes back to the developer.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Candidate {
-    pub commit: CommitId,
-    pub title: Text,
-    pub summary: Text,
-    #[serde(skip)]
-    pub files: Vec<FileChange>,
-    pub tests: Option<TestRun>,
-    pub tests_waived: bool,
-    #[serde(skip)]
-    pub reviewer: Option<Conversation>,
-    /// The reviewer's words, once it has approved.
-    pub review: Option<Text>,
-    pub findings: Option<Vec<Finding>>,
-    pub secure: bool,
-    /// It has been shown on a card, or pushed.
-    pub offered: bool,
-    /// Publishing it has been allowed, so it may be on the forge.
-    pub released: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Rejection {
-    pub gate: Gate,
-    pub summary: Text,
-    /// The test command failed, as opposed to a review or a scan.
-    pub tests_failed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -212,6 +180,7 @@ impl Run {
             outcome_unknown: false,
             outage: None,
             deaths: 0,
+            is_superseded: false,
             ending: None,
         }
     }
@@ -245,7 +214,7 @@ impl Run {
 
     /// An agent will go on in its workspace once the run has its answer.
     pub fn is_mid_turn(&self) -> bool {
-        self.candidate.as_ref().is_none_or(|candidate| candidate.reviewer.is_some())
+        self.candidate.as_ref().is_none_or(|candidate| !candidate.panel.seats.is_empty())
     }
 
     pub fn open_card(&self) -> Option<&Card> {
@@ -301,36 +270,28 @@ impl Run {
     }
 
     /// The rejections that count against the cap.
-    pub fn rejections_by(&self, gate: Gate) -> impl Iterator<Item = &Rejection> {
-        self.rejections[self.forgiven..].iter().filter(move |rejection| rejection.gate == gate)
-    }
-
-    /// Whether a gate has passed the candidate or, in a review, failed it, and in what words.
-    pub fn verdict(&self, gate: Gate) -> Option<(bool, Option<&Text>)> {
-        let candidate = self.candidate.as_ref()?;
-        let passed = match gate {
-            Gate::Qa => candidate.review.as_ref().map(Some),
-            Gate::Security => candidate.secure.then_some(None),
-        };
-        let failed = self.rejections_by(gate).last().filter(|_| self.start.kind == Kind::Review);
-        passed.map(|words| (true, words)).or(failed.map(|rejection| (false, Some(&rejection.summary))))
+    pub fn rejections_by(&self, check: CheckName) -> impl Iterator<Item = &Rejection> {
+        self.rejections[self.forgiven..].iter().filter(move |rejection| rejection.check == check)
     }
 
     pub fn conversation(&self, agent: Agent) -> Option<&Conversation> {
-        match agent {
-            Agent::Reviewer => self.candidate.as_ref()?.reviewer.as_ref(),
-            Agent::Developer | Agent::Guide => self.lead.as_ref(),
-        }
+        if agent.reviews() { self.candidate.as_ref()?.panel.seat(agent) } else { self.lead.as_ref() }
     }
 
     /// The conversation whose turn it is.
     pub fn active(&self) -> Option<&Conversation> {
-        self.conversation(Agent::Reviewer).or(self.lead.as_ref())
+        self.candidate.as_ref().and_then(|candidate| candidate.panel.seats.last()).or(self.lead.as_ref())
     }
 
     pub fn request<'a>(&'a self, agent: Agent, tools: &'a [&'static ToolSpec]) -> Option<Request<'a>> {
         let conversation = self.conversation(agent)?;
-        let model = &self.prepared.as_ref()?.settings.model;
-        Some(Request { model, system: &conversation.system, tools, messages: &conversation.messages })
+        let model = self.prepared.as_ref()?.settings.model.as_ref()?;
+        Some(Request {
+            model,
+            agent: agent.name(),
+            system: &conversation.system,
+            tools,
+            messages: &conversation.messages,
+        })
     }
 }

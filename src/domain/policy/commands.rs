@@ -47,7 +47,7 @@ fn enough_to_allow(command: &str, answers: Vec<String>, context: &Context) -> Ve
     }
 }
 
-/// What stands in the way of the `test` or `setup` setting, which is otherwise trusted.
+/// What stands in the way of a command from the repository's settings, which is otherwise trusted.
 pub fn restriction(setting: &str, commands: &[Text], context: &Context) -> Option<Verdict> {
     let mut calls = Vec::new();
     for command in commands {

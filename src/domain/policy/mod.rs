@@ -117,6 +117,11 @@ fn judge(action: &Action, context: &Context) -> Verdict {
         Action::Command { command } => commands::judge(command, context),
         Action::Test { command, .. } => commands::restriction("test", std::slice::from_ref(command), context)
             .unwrap_or(Verdict::Allow("It is the repository's test command.")),
+        Action::Gate { gate, command, .. } => {
+            commands::restriction(&format!("gates.{gate}"), std::slice::from_ref(command), context)
+                .unwrap_or(Verdict::Allow("It is one of the repository's gates."))
+        }
+        Action::Attest { .. } => Verdict::Allow("A receipt changes no branch, and says only what the log does."),
         Action::Setup { commands, requested, .. } => {
             commands::restriction("setup", commands, context).unwrap_or_else(|| match requested {
                 Some(_) => {

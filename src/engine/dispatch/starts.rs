@@ -72,6 +72,7 @@ impl Dispatch<'_, '_> {
             request: Default::default(),
             head: thread.head,
             queued: false,
+            automatic: false,
             confidential: self.reader.forge.is_confidential(&address.repo.id, address.thread).await?,
         })
     }

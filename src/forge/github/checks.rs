@@ -70,6 +70,7 @@ pub async fn set(api: &Api, repo: &RepoId, check: &Check) -> Result<()> {
 
 fn annotation(Annotation { path, line, level, message }: &Annotation) -> serde_json::Value {
     let level = match level {
+        Level::Note => "notice",
         Level::Warning => "warning",
         Level::Failure => "failure",
     };

@@ -58,7 +58,8 @@ fn provider(kind: &str, base_url: &str, timeout_seconds: u64) -> Models {
 async fn converse(models: &Models, tools: &[&'static ToolSpec], messages: &[Message]) -> Metered {
     let model = models.choose(None).unwrap();
     let reservation = reserve(&model, 1000, Micros(0), Micros(u64::MAX)).unwrap();
-    models.call(reservation, Request { model: &model, system: "Be brief.", tools, messages }).await
+    let agent = if tools.iter().any(|tool| tool.name == "submit_verdict") { "reviewer" } else { "developer" };
+    models.call(reservation, Request { model: &model, agent, system: "Be brief.", tools, messages }).await
 }
 
 async fn greet(models: &Models) -> Metered {

@@ -84,7 +84,7 @@ async fn an_anthropic_request_alternates_roles_and_marks_the_cache() {
 fn each_vendor_gets_its_own_options() {
     let body = |kind: ServiceKind| {
         let model = models("", &[kind.key_variable()]).choose(None).unwrap();
-        let request = Request { model: &model, system: "", tools: &[], messages: &[] };
+        let request = Request { model: &model, agent: "developer", system: "", tools: &[], messages: &[] };
         serde_json::to_value(openai::body(request, &Service::of_vendor(kind))).unwrap()
     };
     let openai = body(ServiceKind::OpenAi);

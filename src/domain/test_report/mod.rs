@@ -1,10 +1,31 @@
 //! What can be told about a test run from its output, and which files steer one.
 
+mod failures;
+
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
+pub use self::failures::Failure;
+use super::action::CommandOutcome;
 use super::outgoing::for_terminal;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestRun {
+    #[serde(flatten)]
+    pub outcome: CommandOutcome,
+    pub tests_run: Option<u64>,
+    pub failures: Vec<Failure>,
+}
+
+impl TestRun {
+    pub fn read(outcome: CommandOutcome) -> Self {
+        let failures =
+            if outcome.succeeded() { Vec::new() } else { failures::failures(&for_terminal(&outcome.output)) };
+        Self { tests_run: tests_run(&outcome.output), failures, outcome }
+    }
+}
 
 /// The summary lines of test runners. Each captured group holds counts of tests that ran: a bare
 /// number, or a list such as `1 failed, 2 passed, 3 skipped`. A line with no group stands for none.
@@ -44,7 +65,7 @@ fn compile(pattern: &str) -> Regex {
 
 /// How many tests ran, skipped ones aside, over all the runners that report in `output`. `None` if
 /// none that is known does. Without `-v`, Go names only packages, and each counts as one test.
-pub fn tests_run(output: &str) -> Option<u64> {
+fn tests_run(output: &str) -> Option<u64> {
     let output = for_terminal(output);
     let summaries = SUMMARY.captures_iter(&output).map(|line| {
         let counts = line.iter().skip(1).flatten().flat_map(|list| COUNT.captures_iter(list.as_str()));

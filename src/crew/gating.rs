@@ -1,0 +1,123 @@
+//! Takes a commit through the registry's gates, until each has given its evidence.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use serde_json::json;
+
+use super::stages::{self, Stage, record};
+use super::templates::render;
+use super::{Candidate, Run, Step, evidence, panel};
+use crate::domain::action::Action;
+use crate::domain::event::Event;
+use crate::domain::gate::{Evidence, Fault, Gate, GateKind, Mode, Outcome, Scan};
+use crate::domain::run::{Kind, Prepared};
+use crate::domain::test_report::{TestRun, is_manifest};
+
+pub struct Gating<'a> {
+    pub run: &'a Run,
+    pub prepared: &'a Prepared,
+    pub candidate: &'a Candidate,
+}
+
+impl<'a> Gating<'a> {
+    /// Breaks with the next step until no gate is left.
+    pub fn finish(&self) -> Stage {
+        // Those with nothing to do come first, so that no check waits for the other's tests on their account.
+        if let Some(evidence) = self.open().find_map(|gate| self.without_running(gate)) {
+            return record([Event::GateFinished(evidence)]);
+        }
+        for gate in self.open() {
+            if let Some(evidence) = self.judge(gate)? {
+                return record([Event::GateFinished(evidence)]);
+            }
+        }
+        Continue(())
+    }
+
+    fn open(&self) -> impl Iterator<Item = &'a Gate> {
+        self.prepared.settings.gates.iter().filter(|gate| self.candidate.evidence_of(gate).is_none())
+    }
+
+    fn without_running(&self, gate: &Gate) -> Option<Evidence> {
+        let (task, settings) = (&self.run.start.task, &self.prepared.settings);
+        let (outcome, reason) = match gate.kind {
+            _ if !gate.applies_to(&self.candidate.files) => (Outcome::NotApplicable, "no_files"),
+            // What a merge queue adds to pull requests that have passed is their combination, which the tests judge.
+            GateKind::Proof | GateKind::Review if task.queued => (Outcome::NotApplicable, "queued"),
+            _ if self.run.overrides.skip.contains(&gate.name) => {
+                (Outcome::NotRun, if task.automatic { "unasked" } else { "skipped" })
+            }
+            GateKind::Review if settings.model.is_none() => (Outcome::NotRun, "no_model"),
+            GateKind::Tests if settings.test.is_none() => (Outcome::Error, "no_test_command"),
+            GateKind::Proof if settings.test.is_none() => (Outcome::NotRun, "needs_tests"),
+            _ => return None,
+        };
+        Some(evidence::plain(gate, outcome, reason, json!({ "local": self.run.start.repo.is_local() })))
+    }
+
+    /// `None` if it waits for a later gate.
+    fn judge(&self, gate: &Gate) -> Stage<Option<Evidence>> {
+        let (run, candidate) = (self.run, self.candidate);
+        let needs_tests = || evidence::plain(gate, Outcome::NotRun, "needs_tests", json!({}));
+        Continue(Some(match gate.kind {
+            GateKind::Secrets | GateKind::Migrations => return Break(Step::Scan(gate.clone())),
+            GateKind::Command => self.command(gate)?,
+            GateKind::Tests => evidence::of_tests(gate, self.tests()?, run, self.prepared, candidate),
+            GateKind::Proof if !self.tests()?.outcome.succeeded() && !candidate.tests_waived => needs_tests(),
+            GateKind::Proof => return self.proof(gate),
+            GateKind::Review if self.tests_fail() => needs_tests(),
+            GateKind::Review => {
+                self.set_up()?;
+                evidence::of_review(gate, panel::opinion(run, self.prepared, candidate)?, &candidate.panel)
+            }
+        }))
+    }
+
+    fn tests_fail(&self) -> bool {
+        let has_failed = |it: &Evidence| it.kind == GateKind::Tests && it.blocks && it.outcome == Outcome::Failed;
+        !self.candidate.tests_waived && self.candidate.evidence.iter().any(has_failed)
+    }
+
+    /// The engine gives the evidence of a command that runs.
+    fn command(&self, gate: &Gate) -> Stage<Evidence> {
+        self.set_up()?;
+        let (command, commit) = (gate.command.clone().unwrap_or_default(), self.candidate.commit.clone());
+        let action = Action::Gate { gate: gate.name.clone(), command, commit };
+        let Some(denial) = self.run.denial_of(&action) else { return Break(Step::Act(action)) };
+        let fault = Some(Fault::Denied(render("gates#denial", denial)));
+        Continue(evidence::of_scan(gate, Scan { fault, ..Scan::default() }, self.prepared))
+    }
+
+    fn tests(&self) -> Stage<&'a TestRun> {
+        if let Some(tests) = &self.candidate.tests {
+            return Continue(tests);
+        }
+        self.set_up()?;
+        stages::test(self.run, self.prepared, &self.candidate.commit)
+    }
+
+    fn proof(&self, gate: &Gate) -> Stage<Option<Evidence>> {
+        let Some(probe) = &self.candidate.probe else { return Break(Step::Probe(gate.clone())) };
+        let Some(proof) = self.candidate.proof() else { return stages::test(self.run, self.prepared, &probe.commit) };
+        // A reviewer may know why no test can fail before the change.
+        let may_be_excused = gate.mode == Mode::Block && proof.strength.is_lacking(self.run.start.kind);
+        if may_be_excused && self.open().any(|gate| gate.kind == GateKind::Review) {
+            return Continue(None);
+        }
+        Continue(Some(evidence::of_proof(gate, probe, &proof, self.run, self.candidate)))
+    }
+
+    /// `setup` has network, so it sees a person's change only if it needs to, and then with someone's consent.
+    /// Whoever put the commit in the merge queue, or runs the gates on their own checkout, has given theirs.
+    fn set_up(&self) -> Stage {
+        let start = &self.run.start;
+        let paths: Vec<_> = self.candidate.files.iter().map(|file| &file.path).filter(|it| is_manifest(it)).collect();
+        let Some(tree) = self.run.checkpoint.as_ref().filter(|_| start.kind == Kind::Review && !paths.is_empty())
+        else {
+            return stages::set_up(self.run, self.prepared, &self.prepared.base.tree, None);
+        };
+        let has_consent = start.task.queued || start.repo.is_local();
+        let why = (!has_consent).then(|| render("gates#new_dependencies", json!({ "paths": paths })));
+        stages::set_up(self.run, self.prepared, tree, why)
+    }
+}

@@ -1,0 +1,108 @@
+//! A commit on its way through the gates. It is dropped when the work goes back to the developer.
+
+use serde::Serialize;
+
+use crate::crew::conversation::Conversation;
+use crate::domain::change::FileChange;
+use crate::domain::event::Agent;
+use crate::domain::gate::proof::{Probe, Proof};
+use crate::domain::gate::review::{Delegated, Delegation, Opinion, Plan};
+use crate::domain::gate::{Evidence, Gate, GateKind};
+use crate::domain::ids::CommitId;
+use crate::domain::test_report::TestRun;
+use crate::domain::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Candidate {
+    pub commit: CommitId,
+    pub title: Text,
+    pub summary: Text,
+    #[serde(skip)]
+    pub files: Vec<FileChange>,
+    pub tests: Option<TestRun>,
+    pub tests_waived: bool,
+    pub probe: Option<Probe>,
+    pub probe_tests: Option<TestRun>,
+    pub panel: Panel,
+    /// In the order in which the gates finished.
+    #[serde(skip)]
+    pub evidence: Vec<Evidence>,
+    /// It has been shown on a card, or pushed.
+    pub offered: bool,
+    /// Publishing it has been allowed, so it may be on the forge.
+    pub released: bool,
+    pub receipt: Option<Receipt>,
+}
+
+/// The agents that review a candidate.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Panel {
+    /// Those at work. A lead comes first, and waits for the one after it.
+    #[serde(skip)]
+    pub seats: Vec<Conversation>,
+    pub plan: Option<Plan>,
+    pub delegations: Vec<Delegation>,
+    /// The lead has been told what the others said.
+    pub briefed: bool,
+    pub opinion: Option<Opinion>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Receipt {
+    /// Why the forge did not take it.
+    pub failure: Option<Text>,
+}
+
+impl Candidate {
+    pub fn new(commit: CommitId, title: Text, summary: Text, files: Vec<FileChange>) -> Self {
+        Self {
+            commit,
+            title,
+            summary,
+            files,
+            tests: None,
+            tests_waived: false,
+            probe: None,
+            probe_tests: None,
+            panel: Panel::default(),
+            evidence: Vec::new(),
+            offered: false,
+            released: false,
+            receipt: None,
+        }
+    }
+
+    pub fn evidence_of(&self, gate: &Gate) -> Option<&Evidence> {
+        self.evidence.iter().find(|evidence| evidence.gate == gate.name)
+    }
+
+    /// The first evidence that keeps it from being published.
+    pub fn obstacle(&self) -> Option<&Evidence> {
+        self.evidence.iter().find(|it| it.blocks && !(it.kind == GateKind::Tests && self.tests_waived))
+    }
+
+    /// `None` until all that it rests on has run.
+    pub fn proof(&self) -> Option<Proof<'_>> {
+        let probe = self.probe.as_ref()?;
+        let on_probe = if probe.changes_code { Some(self.probe_tests.as_ref()?) } else { None };
+        Some(probe.judge(on_probe, self.tests.as_ref()?))
+    }
+}
+
+impl Panel {
+    pub fn seat(&self, agent: Agent) -> Option<&Conversation> {
+        self.seats.iter().find(|seat| seat.agent == agent)
+    }
+
+    pub fn delegation(&self, agent: Agent) -> Option<&Delegated> {
+        self.delegations.iter().find(|delegation| delegation.agent == agent).map(|delegation| &delegation.state)
+    }
+
+    /// What the lead's reviewers said.
+    pub fn opinions(&self) -> impl Iterator<Item = &Opinion> {
+        self.delegations.iter().filter_map(|delegation| match &delegation.state {
+            Delegated::Completed(opinion) => Some(opinion),
+            Delegated::Failed { .. } | Delegated::Dispensed { .. } => None,
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! The IO of the gates: scans in the mirror, and commands in fresh checkouts.
+
+use super::sites::Sites;
+use super::tasks::{Outcome, needs};
+use super::{Engine, StepError, blocking};
+use crate::crew::{Run, evidence};
+use crate::domain::change::FileStatus;
+use crate::domain::event::Event;
+use crate::domain::gate::{Fault, Format, Gate, GateKind, Scan};
+use crate::domain::ids::CommitId;
+use crate::domain::policy::Permit;
+use crate::domain::run::Prepared;
+use crate::domain::test_report::TestRun;
+use crate::domain::text::clip;
+use crate::gates::reports::{self, Ran, Side};
+use crate::gates::{self, Change};
+use crate::sandbox::workspace::{Content, MAX_FILE_BYTES, WorkspaceError};
+
+/// A test run's counts may stand anywhere in its output, so much is read before a little is kept.
+const OUTPUT_BYTES: usize = 4 << 20;
+/// No tool scans this folder, and no commit can put a file there.
+const REPORT_FILE: &str = ".git/crew-report";
+
+pub(super) struct Gating<'a> {
+    pub engine: &'a Engine,
+    pub run: &'a Run,
+    pub prepared: &'a Prepared,
+    pub sites: &'a mut Sites,
+}
+
+impl Gating<'_> {
+    pub async fn test(self, commit: &CommitId, permit: &Permit) -> Result<Event, StepError> {
+        let Self { engine, run, prepared, sites } = self;
+        let tree = engine.mirror(run, prepared, sites).await?.tree_of(commit)?;
+        let site = engine.open_gate_site(run, prepared, sites, &tree, None).await?;
+        let mut outcome = site.exec(permit, OUTPUT_BYTES).await?;
+        outcome.output = engine.scrubber.known(&outcome.output).as_ref().into();
+        let mut tests = TestRun::read(outcome);
+        tests.outcome.output = clip(&tests.outcome.output, prepared.settings.limits.output_bytes).as_ref().into();
+        Ok(Event::Tested { commit: commit.clone(), tests })
+    }
+
+    pub async fn scan(mut self, gate: &Gate) -> Result<Event, StepError> {
+        let (change, scrubber) = (self.change().await?, self.engine.scrubber.clone());
+        let (settings, commits) = (gate.clone(), self.prepared.history.commits.clone());
+        let scan = blocking(move || match settings.kind {
+            GateKind::Migrations => gates::migrations::scan(&change, &settings),
+            _ => gates::secrets::scan(&change, &commits, &scrubber),
+        });
+        Ok(Event::GateFinished(evidence::of_scan(gate, scan.await?, self.prepared)))
+    }
+
+    pub async fn probe(mut self, gate: Gate) -> Result<Outcome, StepError> {
+        let (change, base) = (self.change().await?, self.prepared.base.commit.clone());
+        let (probe, packs) = blocking(move || gates::probe::make(&change, &base, &gate)).await?;
+        Ok(Outcome { events: vec![Event::Probed(probe)], packs })
+    }
+
+    pub async fn command(mut self, name: &str, permit: &Permit) -> Result<Event, StepError> {
+        let gate = needs(self.prepared.settings.gates.iter().find(|gate| gate.name == name))?;
+        let change = self.change().await?;
+        let mut scan = self.run_on(Side::Change, gate, &change, permit).await?;
+        if gate.format == Format::Sarif && reports::may_be_inherited(&scan.findings, &change) {
+            // If the command fails there, nothing is taken away.
+            let base = self.run_on(Side::Base, gate, &change, permit).await?;
+            reports::subtract(&mut scan, &base.findings, &change);
+        }
+        Ok(Event::GateFinished(evidence::of_scan(gate, scan, self.prepared)))
+    }
+
+    async fn run_on(&mut self, side: Side, gate: &Gate, change: &Change, permit: &Permit) -> Result<Scan, StepError> {
+        let there = gate.concerns(&change.files).into_iter().filter(|file| file.status != FileStatus::Deleted);
+        let (tree, files): (_, Vec<_>) = match side {
+            Side::Change => (change.tree.clone(), there.map(|file| file.path.clone()).collect()),
+            Side::Base => (change.base.clone(), there.filter_map(|file| file.old_path()).map(Into::into).collect()),
+        };
+        let files = match gate.takes_files() {
+            true if files.is_empty() => return Ok(Scan::default()),
+            true => files,
+            false => Vec::new(),
+        };
+        let (mirror, trusted, patterns) =
+            (change.mirror.clone(), self.prepared.trusted.tree.clone(), gate.trusted.clone());
+        let tree = blocking(move || gates::with_trusted_files(&mirror, &tree, &trusted, &patterns)).await?;
+        let site = self.engine.open_gate_site(self.run, self.prepared, self.sites, &tree, None).await?;
+
+        let report_file = (gate.format == Format::Sarif).then_some(REPORT_FILE);
+        let Some(outcome) = site.exec_gate(permit, &files, report_file, OUTPUT_BYTES).await? else {
+            return Ok(Scan { fault: Some(Fault::TooManyFiles(files.len())), ..Scan::default() });
+        };
+        let report = match report_file {
+            None => None,
+            Some(file) => Some(match site.workspace().read(file).await {
+                Ok(Content::File(bytes)) => Ok(bytes),
+                Err(WorkspaceError::FileTooLarge { .. }) => {
+                    Err(format!("it has more than {} MB", MAX_FILE_BYTES / 1_000_000))
+                }
+                _ => Err("it was deleted".into()),
+            }),
+        };
+        let ran = Ran { outcome, report, root: site.path().into() };
+        let (change, scrubber) = (change.clone(), self.engine.scrubber.clone());
+        Ok(blocking(move || reports::read(ran, &change, side, &scrubber)).await?)
+    }
+
+    /// Not the patches in the log, from which the installation's own keys have been erased.
+    async fn change(&mut self) -> Result<Change, StepError> {
+        let mirror = self.engine.mirror(self.run, self.prepared, self.sites).await?;
+        let (base, tree) =
+            (self.prepared.base.tree.clone(), mirror.tree_of(&needs(self.run.candidate.as_ref())?.commit)?);
+        Ok(blocking(move || Change::read(mirror, base, tree)).await?)
+    }
+}
