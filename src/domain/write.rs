@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::Report;
-use super::ids::CommentId;
+use super::ids::{CommentId, CommitId};
 use super::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +12,8 @@ pub enum Write {
     /// Posts the comment with this key, or edits it if it is there.
     Comment(Post),
     Check(Report),
+    /// Dropped on a forge whose checks show their remarks on lines.
+    Lines(Lines),
     Acknowledge {
         comment: CommentId,
     },
@@ -29,6 +31,29 @@ pub struct Post {
     pub notify: Option<String>,
     /// It only shows progress, so it can wait to be replaced by a later one.
     pub can_wait: bool,
+}
+
+/// Comments on lines of a pull request, which need not be the thread that this is written to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lines {
+    pub pull: u64,
+    pub commit: CommitId,
+    /// Stands above the comments, where the forge groups them. Some of them may be left out.
+    pub intro: Text,
+    pub comments: Vec<LineComment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineComment {
+    /// Each is posted once on a pull request, whatever the commit.
+    pub key: String,
+    pub path: String,
+    /// The path before a rename.
+    pub from: Option<String>,
+    /// An added line, numbered as in the new file.
+    pub line: u64,
+    /// In Markdown.
+    pub text: Text,
 }
 
 impl Write {

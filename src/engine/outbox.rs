@@ -1,14 +1,21 @@
 //! Sends the outbox's writes to their forge, each at most once.
 
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::{Engine, StepError};
 use crate::crew::templates::render;
 use crate::domain::check::Report;
+use crate::domain::failure::Origin;
+use crate::domain::ids::{RepoId, ThreadId};
 use crate::domain::outgoing::{self, Envelope, Form, Marker, Outgoing};
-use crate::domain::write::{Post, Write};
-use crate::forge::{Annotation, Check, Comment, Forge, ForgeError};
+use crate::domain::write::{LineComment, Lines, Post, Write};
+use crate::forge::{Annotation, Check, Comment, Forge, ForgeError, LineNote, LineReview};
 use crate::store::{Address, Job, Posted};
 
 const ATTACHMENT_BYTES: usize = 2 << 20;
@@ -19,21 +26,39 @@ const ANNOTATION_BYTES: usize = 1000;
 const LINK_BYTES: usize = 1000;
 /// Further comments for one long text.
 const MOST_FOLDED: usize = 4;
+/// About a minute. A forge can answer a line that it cannot place with a server error, each time anew, and the
+/// thread's other writes wait meanwhile.
+const MOST_ATTEMPTS_AT_LINES: i64 = 6;
 
 impl Engine {
     pub(super) async fn send_write(&self, job: &Job) -> Result<(), StepError> {
         let Address { repo, thread } = &job.address;
         let forge = self.forge(repo)?;
-        let mut posted = Vec::new();
+        let (mut posted, mut passed_on) = (Vec::new(), None);
         match job.payload()? {
             Write::Acknowledge { comment } => forge.acknowledge(&repo.id, *thread, &comment).await?,
             Write::Label { label, present } => forge.set_label(&repo.id, *thread, &label, present).await?,
             Write::Check(report) => self.set_check(&job.address, &report).await?,
+            Write::Lines(_) if forge.habits().annotates => {}
+            // In the pull request's own queue, no other write can come between looking for a marker and posting.
+            Write::Lines(lines) if *thread != ThreadId::Pull(lines.pull) => passed_on = Some(lines),
+            Write::Lines(lines) => match self.comment_on_lines(forge, &repo.id, &lines).await {
+                Err(error @ ForgeError::Unavailable { retry_after: None, .. })
+                    if job.attempts >= MOST_ATTEMPTS_AT_LINES =>
+                {
+                    return Err(StepError::fatal(Origin::Infra, error));
+                }
+                outcome => outcome?,
+            },
             Write::Comment(post) => posted = self.comment(forge, job, &post).await?,
         }
         let mut tx = self.store.begin().await?;
         for (key, posted) in posted {
             tx.record_post(&repo.forge, &key, &posted).await?;
+        }
+        if let Some(lines) = passed_on {
+            let pull = Address { repo: repo.clone(), thread: ThreadId::Pull(lines.pull) };
+            tx.write(&pull, &[Write::Lines(lines)]).await?;
         }
         tx.finish(job).await?;
         Ok(self.commit(tx).await?)
@@ -72,6 +97,40 @@ impl Engine {
             annotations: annotations.collect(),
         };
         forge.set_check(&repo.id, &check).await
+    }
+
+    /// Posts those whose key is not on the pull request yet.
+    async fn comment_on_lines(&self, forge: &dyn Forge, repo: &RepoId, lines: &Lines) -> Result<(), ForgeError> {
+        let Lines { pull, commit, intro, comments } = lines;
+        if comments.is_empty() {
+            return Ok(());
+        }
+        let marked =
+            |text, marker: &Marker| outgoing::prepare(text, &Envelope { marker: Some(marker), ..self.markdown(forge) });
+        let (earlier, mut keys, mut notes) = (forge.own_line_comments(repo, *pull).await?, HashSet::new(), Vec::new());
+        for LineComment { key, path, from, line, text } in comments {
+            // A key may hold a path or a finding's words, which could end the marker.
+            let marker = Marker::new(&format!("line:{}", hex::encode(&Sha256::digest(key)[..8])));
+            if keys.insert(key) && !earlier.iter().any(|body| marker.is_on(body)) {
+                notes.push(LineNote {
+                    path: path.clone(),
+                    from: from.clone(),
+                    line: *line,
+                    body: marked(text, &marker),
+                });
+            }
+        }
+        if notes.is_empty() {
+            return Ok(());
+        }
+        // The marker also keeps the body from being empty, which GitHub refuses.
+        let intro = marked(intro, &Marker::new("lines"));
+        let review = LineReview { pull: *pull, commit: commit.clone(), intro, notes };
+        let dropped = review.notes.len() - forge.comment_on_lines(repo, &review).await?;
+        if dropped > 0 {
+            tracing::warn!(%repo, pull, %commit, dropped, "the diff has no place for some comments on lines");
+        }
+        Ok(())
     }
 
     /// A text that is too long is cut. It is attached whole where the forge allows it; elsewhere the

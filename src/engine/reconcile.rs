@@ -1,6 +1,9 @@
 //! Finds what no webhook told us: after downtime, or always where there are no webhooks. What is found
 //! is stored like a delivery and under the same key, so it counts once however it came.
 
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -123,9 +126,9 @@ fn since(Cursor { first, last }: Cursor, now: i64) -> i64 {
 
 async fn poll(forge: &dyn Forge, repo: &Listing, since: i64) -> crate::forge::Result<Vec<ForgeEvent>> {
     let mut events = Vec::new();
-    for Touched { thread, author, text, opened } in forge.touched(&repo.id, since).await? {
+    for Touched { thread, author, text, opened, ready } in forge.touched(&repo.id, since).await? {
         let opened = opened.map(Moment::unordered);
-        let mut found = Vec::from_iter(opened.map(|at| (at, author, Happening::Opened { at })));
+        let mut found = Vec::from_iter(opened.map(|at| (at, author.clone(), Happening::Opened { at })));
         let comments = forge.comments(&repo.id, thread).await?.into_iter();
         found.extend(comments.map(|comment| (comment.at, comment.author.clone(), Happening::Commented(comment))));
         let labels =
@@ -139,6 +142,8 @@ async fn poll(forge: &dyn Forge, repo: &Listing, since: i64) -> crate::forge::Re
         let bot = forge.bot(&repo.id).await?;
         found.retain(|(at, sender, _)| at.second >= since && sender.id != bot.id);
         found.sort_by_key(|(at, ..)| *at);
+        // No list says when a head came or who pushed it, so this is kept even where the author is the bot.
+        found.extend(ready.map(|commit| (Moment::LAST, author, Happening::Pushed { commit })));
         let event =
             |(_, sender, what)| ForgeEvent { repo: repo.clone(), thread, sender, what, text: Some(text.clone()) };
         events.extend(found.into_iter().map(event));

@@ -25,6 +25,7 @@ impl ForgeEvent {
             Happening::Commented(comment) => format!("comment/{}", comment.id),
             Happening::LabelsChanged { key, .. } => format!("labels/{}/{key}", self.sender.id),
             Happening::Reviewed(review) => format!("review/{}", review.key),
+            Happening::Pushed { commit } => format!("pushed/{commit}"),
             Happening::RerunAsked { key, .. } => format!("rerun/{key}"),
             Happening::Queued(head) => format!("queued/{}", head.commit),
             Happening::Access { key, .. } => format!("access/{key}"),
@@ -61,6 +62,11 @@ pub enum Happening {
         key: String,
     },
     Reviewed(Review),
+    /// A pull request that is open and no draft has this head: it was opened, reopened, marked ready or pushed to.
+    /// The sender is whoever pushed or, where that is not known, the author. Either can be the bot.
+    Pushed {
+        commit: CommitId,
+    },
     /// Someone pressed a check's button.
     RerunAsked {
         commit: CommitId,

@@ -9,7 +9,7 @@ mod pace;
 mod rest;
 mod signature;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -86,10 +86,14 @@ pub trait Forge: Send + Sync {
     /// bot can be assigned, that counts as adding `crew`.
     async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>>;
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>>;
+    /// The bodies of the bot's own comments on lines, outdated and resolved ones included.
+    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>>;
 
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment>;
     /// `NotFound` if someone deleted the comment.
     async fn edit(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId, body: &Outgoing) -> Result<()>;
+    /// Posts those that the forge has a place for, and gives their number. It never approves or blocks.
+    async fn comment_on_lines(&self, repo: &RepoId, review: &LineReview) -> Result<usize>;
     /// Keeps a text that is too long for a comment, and gives its URL, where the forge can. Idempotent by name.
     async fn attach(&self, _: &RepoId, _: ThreadId, _name: &str, _text: &Outgoing) -> Result<Option<String>> {
         Ok(None)
@@ -138,6 +142,8 @@ pub struct Habits {
     /// The longest that an edit may be held back which only shows progress.
     pub progress_delay: Duration,
     pub takes_webhooks: bool,
+    /// Whether a check's annotations show on their lines, so that comments there would repeat them.
+    pub annotates: bool,
 }
 
 #[derive(Debug)]
@@ -182,6 +188,8 @@ pub struct Touched {
     pub text: ThreadText,
     /// When it was opened. `None` if someone who could not have given a command may have rewritten it since.
     pub opened: Option<i64>,
+    /// The head of a pull request that is open and no draft.
+    pub ready: Option<CommitId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -241,6 +249,25 @@ pub struct Annotation {
     pub line: u64,
     pub level: Level,
     pub message: Outgoing,
+}
+
+#[derive(Clone, Debug)]
+pub struct LineReview {
+    pub pull: u64,
+    pub commit: CommitId,
+    /// Not posted where each comment stands alone.
+    pub intro: Outgoing,
+    pub notes: Vec<LineNote>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LineNote {
+    pub path: String,
+    /// The path before a rename.
+    pub from: Option<String>,
+    /// An added line, numbered as in the new file.
+    pub line: u64,
+    pub body: Outgoing,
 }
 
 #[derive(Debug)]

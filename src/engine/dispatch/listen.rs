@@ -60,7 +60,7 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
             added.into_iter().filter(|added| added.by.id == event.sender.id).filter_map(|it| label(event, it)).collect()
         }
         Happening::RerunAsked { commit, .. } => vec![said(Words::Rerun(commit.clone()), Moment::LAST)],
-        Happening::Access { .. } => Vec::new(),
+        Happening::Access { .. } | Happening::Pushed { .. } => Vec::new(),
     })
 }
 

@@ -12,7 +12,7 @@ use crate::domain::failure::Diagnosis;
 use crate::forge::{Connected, Result};
 
 /// Without `_only`, the first of each kind would stand for all its events.
-const EVENTS: [&str; 7] = [
+const EVENTS: [&str; 8] = [
     "issues_only",
     "issue_label",
     "issue_comment",
@@ -20,6 +20,7 @@ const EVENTS: [&str; 7] = [
     "pull_request_label",
     "pull_request_comment",
     "pull_request_review",
+    "pull_request_sync",
 ];
 
 pub async fn run(api: &Api, name: &str, webhook: Option<(&str, &SecretString)>) -> Result<Connected> {

@@ -14,7 +14,7 @@ const MAX_REPOSITORIES: usize = 20;
 const TESTED: (u32, u32) = (1, 25);
 
 /// The events that a webhook needs, as the API names them and as the settings page does.
-const EVENTS: [(&str, &str); 7] = [
+const EVENTS: [(&str, &str); 8] = [
     ("issues", "Issues"),
     ("issue_label", "Issue Labeled"),
     ("issue_comment", "Issue Comment"),
@@ -22,6 +22,7 @@ const EVENTS: [(&str, &str); 7] = [
     ("pull_request_label", "Pull Request Labeled"),
     ("pull_request_comment", "Pull Request Comment"),
     ("pull_request_review", "Pull Request Reviewed"),
+    ("pull_request_sync", "Pull Request Synchronized"),
 ];
 
 pub async fn run(api: &Api, needs_webhooks: bool) -> Vec<Diagnosis> {

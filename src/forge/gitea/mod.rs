@@ -3,6 +3,7 @@
 mod api;
 mod connect;
 mod diagnose;
+mod lines;
 mod roles;
 #[cfg(test)]
 mod tests;
@@ -22,8 +23,8 @@ use tokio::sync::OnceCell;
 
 use self::api::Api;
 use super::{
-    BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, Listing, NewPull, Pull, Repository,
-    Result, Review, Thread, ThreadText, Touched, rest, signature,
+    BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, LineReview, Listing, NewPull, Pull,
+    Repository, Result, Review, Thread, ThreadText, Touched, rest, signature,
 };
 use crate::domain::command::LABEL_COLOUR;
 use crate::domain::failure::Diagnosis;
@@ -31,6 +32,7 @@ use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
+use crate::domain::text::Text;
 use crate::repo::Remote;
 
 /// Gitea has no limit of its own. This is GitHub's, and already more than anyone reads in a thread.
@@ -82,12 +84,18 @@ impl Gitea {
 impl Forge for Gitea {
     fn habits(&self) -> Habits {
         let takes_webhooks = self.webhook_secret.is_some();
-        Habits { idiom: Idiom::Github, text_limit: TEXT_LIMIT, progress_delay: PROGRESS_DELAY, takes_webhooks }
+        Habits {
+            idiom: Idiom::Github,
+            text_limit: TEXT_LIMIT,
+            progress_delay: PROGRESS_DELAY,
+            takes_webhooks,
+            annotates: false,
+        }
     }
 
     fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {
         signature::hub(self.webhook_secret.as_ref(), headers, body)?;
-        Ok(webhook::read(&self.api.name, headers, body).into_iter().collect())
+        Ok(webhook::read(&self.api.name, headers, body).unwrap_or_default())
     }
 
     fn email(&self, account: &Account) -> String {
@@ -167,6 +175,10 @@ impl Forge for Gitea {
         Ok(submitted.map(read).collect())
     }
 
+    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>> {
+        lines::own(&self.api, &self.locate(repo).await?, &self.bot(repo).await?, pull).await
+    }
+
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
         let path = self.thread_path(repo, thread, "comments").await?;
         let purpose = format!("comment on {thread}");
@@ -177,6 +189,10 @@ impl Forge for Gitea {
         let path = self.locate(repo).await?.path(&format!("issues/comments/{comment}"));
         let purpose = format!("edit a comment on {thread}");
         self.api.call(&purpose, Method::PATCH, &path).json(json!({ "body": body.as_str() })).done().await
+    }
+
+    async fn comment_on_lines(&self, repo: &RepoId, review: &LineReview) -> Result<usize> {
+        lines::post(&self.api, &self.locate(repo).await?, &self.bot(repo).await?, review).await
     }
 
     async fn attach(&self, repo: &RepoId, thread: ThreadId, name: &str, text: &Outgoing) -> Result<Option<String>> {
@@ -273,16 +289,21 @@ impl Forge for Gitea {
     }
 
     async fn touched(&self, repo: &RepoId, since: i64) -> Result<Vec<Touched>> {
-        let path = self.locate(repo).await?.path("issues");
-        let call = self.api.get("list the threads that have changed", &path).query("state", "all");
+        let repo = self.locate(repo).await?;
+        let call = self.api.get("list the threads that have changed", &repo.path("issues")).query("state", "all");
         let issues: Vec<wire::Issue> = call.query("since", rest::timestamp(since)).list().await?;
-        let touched = |issue: wire::Issue| Touched {
-            thread: issue.thread(),
-            text: issue.text(),
-            opened: Some(issue.created_at.as_second()),
-            author: issue.author.into(),
-        };
-        Ok(issues.into_iter().map(touched).collect())
+        let mut touched = Vec::new();
+        for issue in issues {
+            let (thread, mut ready) = (issue.thread(), None);
+            // The list has no heads.
+            if issue.pull_request.is_some() && issue.state == "open" {
+                let (purpose, path) = (format!("read {thread}"), repo.path(&format!("pulls/{}", issue.number)));
+                ready = self.api.get(&purpose, &path).read::<wire::Issue>().await?.ready_head();
+            }
+            let (text, opened) = (issue.text(), Some(issue.created_at.as_second()));
+            touched.push(Touched { thread, text, opened, ready, author: issue.author.into() });
+        }
+        Ok(touched)
     }
 
     async fn connect(&self, name: &str, webhook: Option<&str>) -> Result<Connected> {

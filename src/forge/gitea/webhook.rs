@@ -1,7 +1,8 @@
-//! Turns a delivery into an event.
+//! Turns a delivery into events.
 
 use axum::http::HeaderMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::wire::{Comment, Issue, User, digest, review};
 use crate::domain::ids::{Moment, RepoId};
@@ -17,12 +18,24 @@ struct Delivery {
     pull_request: Option<Issue>,
     comment: Option<Comment>,
     review: Option<Review>,
+    changes: Option<Changes>,
+}
+
+#[derive(Deserialize)]
+struct Changes {
+    title: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 struct Repository {
     id: u64,
     full_name: String,
+}
+
+impl Repository {
+    fn listing(&self) -> Listing {
+        Listing { id: RepoId::new(self.id), name: self.full_name.clone() }
+    }
 }
 
 #[derive(Deserialize)]
@@ -39,10 +52,10 @@ enum Kind {
     Review,
 }
 
-pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<ForgeEvent> {
+pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<Vec<ForgeEvent>> {
     let event = headers.get("x-gitea-event-type")?.to_str().ok()?;
     let kind = match event {
-        "issues" | "pull_request" => Kind::Thread,
+        "issues" | "pull_request" | "pull_request_sync" => Kind::Thread,
         "issue_comment" | "pull_request_comment" => Kind::Comment,
         "issue_label" | "pull_request_label" => Kind::Labels,
         "pull_request_review_approved" | "pull_request_review_rejected" | "pull_request_review_comment" => Kind::Review,
@@ -51,7 +64,25 @@ pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<ForgeEvent>
     let delivery: Delivery = serde_json::from_slice(body)
         .inspect_err(|error| tracing::warn!(forge, event, %error, "ignored a signed delivery that could not be read"))
         .ok()?;
+    let pushed = pushed(&delivery).filter(|_| matches!(kind, Kind::Thread));
+    Some(in_a_thread(kind, delivery).into_iter().chain(pushed).collect())
+}
 
+fn pushed(delivery: &Delivery) -> Option<ForgeEvent> {
+    let pull = delivery.pull_request.as_ref()?;
+    let sender = match delivery.action.as_str() {
+        "synchronized" => delivery.sender.clone().into(),
+        // Whoever did this may have had no hand in the commit.
+        "opened" | "reopened" => pull.author.clone().into(),
+        // A draft is marked by words in its title that each server can choose, so any new title may have ended one.
+        "edited" if delivery.changes.as_ref()?.title.is_some() => pull.author.clone().into(),
+        _ => return None,
+    };
+    let (repo, what) = (delivery.repository.listing(), Happening::Pushed { commit: pull.ready_head()? });
+    Some(ForgeEvent { repo, thread: pull.thread(), sender, what, text: Some(pull.text()) })
+}
+
+fn in_a_thread(kind: Kind, delivery: Delivery) -> Option<ForgeEvent> {
     let issue = delivery.issue.or(delivery.pull_request)?;
     let (thread, text, sender) = (issue.thread(), issue.text(), Account::from(delivery.sender));
     // Neither a change of labels nor a review has a time of its own, but each has just touched its thread.
@@ -76,6 +107,5 @@ pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<ForgeEvent>
         }
         _ => return None,
     };
-    let repo = Listing { id: RepoId::new(delivery.repository.id), name: delivery.repository.full_name };
-    Some(ForgeEvent { repo, thread, sender, what, text: Some(text) })
+    Some(ForgeEvent { repo: delivery.repository.listing(), thread, sender, what, text: Some(text) })
 }

@@ -12,7 +12,7 @@ use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadI
 use crate::domain::people::Account;
 use crate::forge::{self, Listing, ThreadText};
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct User {
     pub id: i64,
     pub login: String,
@@ -30,7 +30,7 @@ impl From<User> for Account {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Authorship {
     user: Option<User>,
     /// Set on what was migrated from another forge, where `user` may be whoever ran the migration.
@@ -104,12 +104,19 @@ pub struct Issue {
     /// Set where it comes in its own form.
     pub head: Option<Head>,
     pub base: Option<Head>,
+    pub draft: Option<bool>,
 }
 
 impl Issue {
     pub fn thread(&self) -> ThreadId {
         let is_pull = self.pull_request.is_some() || self.head.is_some();
         if is_pull { ThreadId::Pull(self.number) } else { ThreadId::Issue(self.number) }
+    }
+
+    /// Of a pull request in its own form, if it is open and no draft.
+    pub fn ready_head(&self) -> Option<CommitId> {
+        let is_ready = self.state == "open" && self.draft != Some(true);
+        self.head.as_ref().filter(|head| is_ready && !head.sha.is_empty()).map(|head| CommitId::new(&head.sha))
     }
 
     pub fn text(&self) -> ThreadText {

@@ -5,6 +5,7 @@ mod api;
 mod checks;
 mod deliveries;
 mod directory;
+mod lines;
 pub mod manifest;
 mod site;
 mod tokens;
@@ -24,8 +25,8 @@ use tokio::sync::OnceCell;
 use self::api::{Api, Login, Who, grant};
 use self::wire::account;
 use super::{
-    BadSignature, Check, Comment, Connected, Connection, Forge, ForgeEvent, Habits, LabelAdded, Listing, NewPull, Pull,
-    Repository, Result, Review, Thread, ThreadText, Touched, rest, signature,
+    BadSignature, Check, Comment, Connected, Connection, Forge, ForgeEvent, Habits, LabelAdded, LineReview, Listing,
+    NewPull, Pull, Repository, Result, Review, Thread, ThreadText, Touched, rest, signature,
 };
 use crate::config::ConfigError;
 use crate::domain::command::LABEL_FIX;
@@ -34,6 +35,7 @@ use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
+use crate::domain::text::Text;
 use crate::repo::Remote;
 
 /// Of a check run's summary. A comment may have one more.
@@ -76,8 +78,14 @@ impl Github {
 #[async_trait]
 impl Forge for Github {
     fn habits(&self) -> Habits {
-        let takes_webhooks = self.webhook_secret.is_some();
-        Habits { idiom: Idiom::Github, text_limit: TEXT_LIMIT, progress_delay: PROGRESS_DELAY, takes_webhooks }
+        let (takes_webhooks, annotates) = (self.webhook_secret.is_some(), self.api.app().is_some());
+        Habits {
+            idiom: Idiom::Github,
+            text_limit: TEXT_LIMIT,
+            progress_delay: PROGRESS_DELAY,
+            takes_webhooks,
+            annotates,
+        }
     }
 
     fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {
@@ -199,6 +207,12 @@ impl Forge for Github {
         Ok(call.list().await?.into_iter().filter_map(wire::Review::submitted).collect())
     }
 
+    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>> {
+        let (bot, purpose) = (self.bot(repo).await?, format!("read the comments on lines of pull/{pull}"));
+        let all: Vec<wire::Comment> = self.api.get(repo, &format!("pulls/{pull}/comments"), purpose).list().await?;
+        Ok(all.into_iter().map(Comment::from).filter(|it| it.author.id == bot.id).map(|it| it.body).collect())
+    }
+
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
         let path = format!("issues/{}/comments", thread.number());
         let call = self.api.write(repo, Method::POST, &path, format!("comment on {thread}"));
@@ -213,6 +227,10 @@ impl Forge for Github {
             format!("edit a comment on {thread}"),
         );
         call.json(json!({ "body": body.as_str() })).done().await
+    }
+
+    async fn comment_on_lines(&self, repo: &RepoId, review: &LineReview) -> Result<usize> {
+        lines::post(&self.api, repo, review).await
     }
 
     async fn acknowledge(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<()> {
@@ -290,13 +308,18 @@ impl Forge for Github {
     async fn touched(&self, repo: &RepoId, since: i64) -> Result<Vec<Touched>> {
         let call = self.api.get(repo, "issues", "list the threads that have changed").query("state", "all");
         let issues: Vec<wire::Issue> = call.query("since", rest::timestamp(since)).list().await?;
-        let touched = |issue: wire::Issue| Touched {
-            thread: issue.thread(),
-            text: issue.text(),
-            opened: Some(issue.created_at.as_second()),
-            author: account(issue.user),
-        };
-        Ok(issues.into_iter().map(touched).collect())
+        let mut touched = Vec::new();
+        for issue in issues {
+            let (thread, mut ready) = (issue.thread(), None);
+            // The list has no heads.
+            if issue.is_ready() {
+                let call = self.api.get(repo, &format!("pulls/{}", issue.number), format!("read {thread}"));
+                ready = call.read::<wire::Issue>().await?.ready_head();
+            }
+            let (text, opened) = (issue.text(), Some(issue.created_at.as_second()));
+            touched.push(Touched { thread, text, opened, ready, author: account(issue.user) });
+        }
+        Ok(touched)
     }
 
     async fn connect(&self, name: &str, webhook: Option<&str>) -> Result<Connected> {

@@ -73,7 +73,7 @@ struct Group {
 /// Whether a delivery can hold anything for us.
 pub fn matters(event: &str, action: &str) -> bool {
     let is_ours = THREAD_EVENTS.contains(&event) || APP_EVENTS.contains(&event) || event == QUEUE_EVENT;
-    is_ours && !matches!(action, "edited" | "completed" | "synchronize") && (event, action) != ("check_run", "created")
+    is_ours && !matches!(action, "edited" | "completed") && (event, action) != ("check_run", "created")
 }
 
 /// `guid` is the delivery's, and stays the same when it is sent again.
@@ -83,7 +83,10 @@ pub fn read(api: &Api, event: &str, guid: &str, body: &[u8]) -> Vec<ForgeEvent> 
     }
     match serde_json::from_slice::<Delivery>(body) {
         Ok(delivery) if event.starts_with("installation") => access(api, guid, delivery),
-        Ok(delivery) => in_a_thread(api, event, guid, delivery).into_iter().collect(),
+        Ok(delivery) => {
+            let pushed = pushed(event, &delivery);
+            in_a_thread(api, event, guid, delivery).into_iter().chain(pushed).collect()
+        }
         Err(error) => {
             tracing::warn!(forge = api.name, event, %error, "ignored a signed delivery that could not be read");
             Vec::new()
@@ -136,6 +139,23 @@ fn in_a_thread(api: &Api, event: &str, guid: &str, delivery: Delivery) -> Option
         _ => return None,
     };
     Some(ForgeEvent { repo, thread, sender: account(Some(delivery.sender)), what, text: issue.map(|it| it.text()) })
+}
+
+fn pushed(event: &str, delivery: &Delivery) -> Option<ForgeEvent> {
+    let pull = delivery.pull_request.as_ref().filter(|_| event == "pull_request")?;
+    let sender = match delivery.action.as_str() {
+        "synchronize" => Some(&delivery.sender),
+        // Whoever did this may have had no hand in the commit.
+        "opened" | "reopened" | "ready_for_review" => pull.user.as_ref(),
+        _ => return None,
+    };
+    Some(ForgeEvent {
+        repo: delivery.repository.as_ref()?.listing(),
+        thread: pull.thread(),
+        sender: account(sender.cloned()),
+        what: Happening::Pushed { commit: pull.ready_head()? },
+        text: Some(pull.text()),
+    })
 }
 
 fn access(api: &Api, guid: &str, delivery: Delivery) -> Vec<ForgeEvent> {

@@ -80,6 +80,7 @@ pub struct Issue {
     pub user: Option<User>,
     #[serde(default)]
     pub state: String,
+    pub draft: Option<bool>,
     pub html_url: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -94,6 +95,15 @@ impl Issue {
     pub fn thread(&self) -> ThreadId {
         let is_pull = self.pull_request.is_some() || self.head.is_some();
         if is_pull { ThreadId::Pull(self.number) } else { ThreadId::Issue(self.number) }
+    }
+
+    /// Whether it is a pull request that is open and no draft.
+    pub fn is_ready(&self) -> bool {
+        matches!(self.thread(), ThreadId::Pull(_)) && self.state == "open" && self.draft != Some(true)
+    }
+
+    pub fn ready_head(&self) -> Option<CommitId> {
+        self.head.as_ref().filter(|_| self.is_ready()).map(|head| CommitId::new(&head.sha))
     }
 
     pub fn text(&self) -> ThreadText {

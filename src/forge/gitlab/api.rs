@@ -132,7 +132,8 @@ impl Call<'_> {
 
     async fn send_once(&self) -> Result<Answer> {
         let Api { client, token, pace, .. } = self.api;
-        self.attempt().admit(pace, self.method == Method::POST && self.url.path().ends_with("/notes"))?;
+        let is_note = ["/notes", "/discussions"].iter().any(|end| self.url.path().ends_with(end));
+        self.attempt().admit(pace, self.method == Method::POST && is_note)?;
         let mut request =
             client.request(self.method.clone(), self.url.clone()).header("private-token", token.expose_secret());
         if let Some((kind, body)) = &self.body {

@@ -3,6 +3,7 @@
 mod admin;
 mod api;
 mod history;
+mod lines;
 mod webhook;
 mod wire;
 
@@ -23,8 +24,8 @@ use tokio::sync::OnceCell;
 use self::api::Api;
 use self::wire::account;
 use super::{
-    BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, Listing, NewPull, Pull, Repository,
-    Result, Review, Thread, ThreadText, Touched, rest, signature,
+    BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, LineReview, Listing, NewPull, Pull,
+    Repository, Result, Review, Thread, ThreadText, Touched, rest, signature,
 };
 use crate::config::ConfigError;
 use crate::domain::check::CheckState;
@@ -33,6 +34,7 @@ use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
+use crate::domain::text::Text;
 use crate::repo::Remote;
 
 const TEXT_LIMIT: usize = 1_000_000;
@@ -106,7 +108,13 @@ fn number(id: impl ToString) -> u64 {
 impl Forge for Gitlab {
     fn habits(&self) -> Habits {
         let takes_webhooks = self.webhook_secret.is_some();
-        Habits { idiom: Idiom::Gitlab, text_limit: TEXT_LIMIT, progress_delay: PROGRESS_DELAY, takes_webhooks }
+        Habits {
+            idiom: Idiom::Gitlab,
+            text_limit: TEXT_LIMIT,
+            progress_delay: PROGRESS_DELAY,
+            takes_webhooks,
+            annotates: false,
+        }
     }
 
     fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {
@@ -206,6 +214,12 @@ impl Forge for Gitlab {
         Ok(history::approvals(&self.notes(repo, ThreadId::Pull(pull)).await?, &CommitId::new(head)))
     }
 
+    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>> {
+        let (bot, notes) = (self.account().await?, self.notes(repo, ThreadId::Pull(pull)).await?);
+        let is_own = |note: &wire::Note| note.position.is_some() && account(note.author.clone()).id == bot.id;
+        Ok(notes.into_iter().filter(is_own).map(|note| note.body.into()).collect())
+    }
+
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
         let (url, purpose) = (self.issue(repo, thread).await?.web_url, format!("comment on {thread}"));
         let call = in_thread!(self, repo, thread, purpose, issues::notes::CreateIssueNote, pulls::notes::CreateMergeRequestNote, .body(body.as_str()));
@@ -218,6 +232,10 @@ impl Forge for Gitlab {
         in_thread!(self, repo, thread, purpose, EditIssueNote, EditMergeRequestNote, .note(note).body(body.as_str()))
             .done()
             .await
+    }
+
+    async fn comment_on_lines(&self, repo: &RepoId, review: &LineReview) -> Result<usize> {
+        lines::post(&self.api, repo, review).await
     }
 
     async fn acknowledge(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<()> {
@@ -308,6 +326,7 @@ impl Forge for Gitlab {
                     thread,
                     text: issue.text(),
                     opened: is_as_written.then_some(created),
+                    ready: issue.ready_head(),
                     author: account(issue.author),
                 });
             }

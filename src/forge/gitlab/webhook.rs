@@ -59,6 +59,12 @@ struct Attributes {
     internal: Option<bool>,
     confidential: Option<bool>,
     last_commit: Option<Commit>,
+    /// The head before, if this update is a push.
+    oldrev: Option<String>,
+    state: Option<String>,
+    /// Older servers call it `work_in_progress`.
+    draft: Option<bool>,
+    work_in_progress: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +81,7 @@ struct Label {
 struct Changes {
     labels: Option<Change<Label>>,
     assignees: Option<Change<IgnoredAny>>,
+    draft: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -123,6 +130,9 @@ fn events(delivery: &Delivery, key: &str) -> Option<Vec<ForgeEvent>> {
     if !is_note && calls_the_bot(delivery, action) {
         happenings.push(Happening::LabelsChanged { second: updated, key: format!("{updated}/{key}") });
     }
+    if is_pull && !is_note {
+        happenings.extend(pushed(delivery, action, id));
+    }
 
     let project = delivery.project.as_ref()?;
     let repo = Listing { id: RepoId::new(project.id.or(it.project_id)?), name: project.path_with_namespace.clone() };
@@ -146,6 +156,23 @@ fn comment(note: &Attributes, author: &Account, second: i64) -> Option<Comment> 
     })
 }
 
+/// Whoever reopens a merge request or marks it ready may have had no hand in the commit, and the delivery has no
+/// name for the author. So unless they are the author, the event is left for catching up to find.
+fn pushed(delivery: &Delivery, action: &str, sender: u64) -> Option<Happening> {
+    let it = &delivery.object_attributes;
+    let is_the_authors = it.author_id == Some(sender);
+    let is_news = match action {
+        "open" => true,
+        "update" if it.oldrev.is_some() => true,
+        "update" => is_the_authors && delivery.changes.as_ref().is_some_and(|changes| changes.draft.is_some()),
+        "reopen" => is_the_authors,
+        _ => false,
+    };
+    let is_ready = it.state.as_deref() == Some("opened") && it.draft.or(it.work_in_progress) != Some(true);
+    let head = it.last_commit.as_ref().filter(|_| is_news && is_ready)?;
+    Some(Happening::Pushed { commit: CommitId::new(&head.id) })
+}
+
 /// Whether one of our labels was added, or anyone assigned.
 fn calls_the_bot(delivery: &Delivery, action: &str) -> bool {
     let ours = |label: &&Label| is_crew_label(&label.title);
@@ -153,7 +180,7 @@ fn calls_the_bot(delivery: &Delivery, action: &str) -> bool {
         return delivery.labels.iter().flatten().any(|label| ours(&label))
             || delivery.assignees.iter().flatten().count() > 0;
     }
-    let Some(Changes { labels, assignees }) = &delivery.changes else { return false };
+    let Some(Changes { labels, assignees, .. }) = &delivery.changes else { return false };
     let adds = |Change { previous, current }: &Change<Label>| {
         current.iter().flatten().filter(ours).any(|label| !previous.iter().flatten().any(|was| was == label))
     };

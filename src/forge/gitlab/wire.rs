@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use crate::domain::ids::{AccountId, CommentId, Moment, RepoId};
+use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId};
 use crate::domain::people::Account;
 use crate::forge::{Comment, Listing, ThreadText};
 
@@ -54,11 +55,20 @@ pub struct Issue {
     #[serde(default)]
     pub confidential: bool,
     pub sha: Option<String>,
+    /// Older servers call it `work_in_progress`.
+    pub draft: Option<bool>,
+    pub work_in_progress: Option<bool>,
     pub target_branch: Option<String>,
     pub source_project_id: Option<u64>,
 }
 
 impl Issue {
+    /// Of a merge request that is open and no draft.
+    pub fn ready_head(&self) -> Option<CommitId> {
+        let is_ready = self.state == "opened" && self.draft.or(self.work_in_progress) != Some(true);
+        self.sha.as_ref().filter(|_| is_ready).map(CommitId::new)
+    }
+
     pub fn text(&self) -> ThreadText {
         ThreadText { title: self.title.as_str().into(), body: self.description.as_deref().unwrap_or_default().into() }
     }
@@ -81,6 +91,8 @@ pub struct Note {
     /// Hidden from some who can read the thread. Older servers call it `confidential`.
     pub internal: Option<bool>,
     pub confidential: Option<bool>,
+    /// Set for a note on a diff.
+    pub position: Option<IgnoredAny>,
 }
 
 impl Note {

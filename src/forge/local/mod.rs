@@ -13,8 +13,8 @@ use axum::http::HeaderMap;
 use jiff::Timestamp;
 
 use super::{
-    BadSignature, Check, Comment, Connected, Forge, ForgeError, ForgeEvent, Habits, LabelAdded, Listing, NewPull, Pull,
-    Repository, Result, Review, Thread, Touched,
+    BadSignature, Check, Comment, Connected, Forge, ForgeError, ForgeEvent, Habits, LabelAdded, LineReview, Listing,
+    NewPull, Pull, Repository, Result, Review, Thread, Touched,
 };
 use crate::domain::failure::Diagnosis;
 use crate::domain::ids::{AccountId, CommentId, Moment, RepoId, ThreadId};
@@ -53,7 +53,13 @@ fn account(login: &str) -> Account {
 #[async_trait]
 impl Forge for Local {
     fn habits(&self) -> Habits {
-        Habits { idiom: Idiom::Github, text_limit: TEXT_LIMIT, progress_delay: Duration::ZERO, takes_webhooks: false }
+        Habits {
+            idiom: Idiom::Github,
+            text_limit: TEXT_LIMIT,
+            progress_delay: Duration::ZERO,
+            takes_webhooks: false,
+            annotates: true,
+        }
     }
 
     fn receive(&self, _: &HeaderMap, _: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {
@@ -138,7 +144,7 @@ impl Forge for Local {
         Ok(())
     }
 
-    // A terminal has no place for reactions, labels or checks. It shows the run's log, which holds the same facts.
+    // A terminal has no place for reactions, labels, checks or lines. It shows the run's log, which holds the same facts.
 
     async fn acknowledge(&self, _: &RepoId, _: ThreadId, _: &CommentId) -> Result<()> {
         Ok(())
@@ -150,6 +156,14 @@ impl Forge for Local {
 
     async fn set_check(&self, _: &RepoId, _: &Check) -> Result<()> {
         Ok(())
+    }
+
+    async fn own_line_comments(&self, _: &RepoId, _: u64) -> Result<Vec<Text>> {
+        Ok(Vec::new())
+    }
+
+    async fn comment_on_lines(&self, _: &RepoId, _: &LineReview) -> Result<usize> {
+        Ok(0)
     }
 
     async fn find_pull(&self, repo: &RepoId, branch: &str) -> Result<Option<Pull>> {

@@ -2,7 +2,7 @@
 
 use secrecy::ExposeSecret;
 
-use super::support::host::{self, Access, Kind};
+use super::support::host::{self, Kind};
 use super::support::project::Project;
 use super::support::repo::Repo;
 use super::*;
@@ -80,17 +80,7 @@ async fn serves_a_run(forge: &dyn Forge, repo: &RepoId, thread: ThreadId, owner:
 /// All of that, and what only a forge with people on it has.
 async fn keeps_the_contract(kind: Kind) {
     let repo = Repo::new(kind, SHELL).await;
-    let credentials = match repo.access().await {
-        Access::Token(token) => Credentials::Token(token.into()),
-        Access::App { id, pem } => Credentials::App { id, key: pem.into() },
-    };
-    let dialect = match kind {
-        Kind::Gitea => ForgeKind::Gitea,
-        Kind::Github | Kind::GithubToken => ForgeKind::Github,
-        Kind::Gitlab => ForgeKind::Gitlab,
-    };
-    let forge =
-        open(dialect, Connection { name: "work".into(), url: repo.url(), credentials, webhook_secret: None }).unwrap();
+    let forge = forge_of(&repo, repo.url(), None).await;
     let (id, issue) = (RepoId::new(repo.id()), repo.open_issue(&repo.developer, "add() subtracts", "").await);
     let (thread, commit) = (ThreadId::Issue(issue.id.number), repo.push(BRANCH, &[("new.txt", "new")]).await);
 
@@ -139,6 +129,23 @@ async fn keeps_the_contract(kind: Kind) {
     let touched = async |since| forge.touched(&id, since).await.unwrap().iter().map(|it| it.thread).collect::<Vec<_>>();
     assert!(touched(added.at.second).await.contains(&thread) && touched(added.at.second).await.contains(&pull));
     assert_eq!(touched(review.at.second + 60).await, []);
+
+    let number = theirs.id.number;
+    let head = CommitId::new(repo.push_to(&repo.maintainer, number, &[("größe #1.txt", "one\ntwo\n")]).await);
+    let ready = forge.touched(&id, 0).await.unwrap().into_iter().map(|it| (it.thread, it.ready)).collect::<Vec<_>>();
+    assert!(ready.contains(&(thread, None)) && ready.contains(&(pull, Some(head.clone()))), "{ready:?}");
+
+    assert_eq!(forge.habits().annotates, kind == Kind::Github);
+    repo.comment_on_line(&repo.developer, number, "theirs.txt", 1, "Someone else's").await;
+    let (path, words) = ("größe #1.txt", "Größe & a+b=c");
+    let notes = vec![LineNote { path: path.into(), from: None, line: 2, body: outgoing(words) }];
+    let lines = LineReview { pull: number, commit: head, intro: outgoing("Found"), notes };
+    assert_eq!(forge.comment_on_lines(&id, &lines).await.unwrap(), 1);
+    assert_eq!(repo.line_comments(number).await, [(path.into(), 2, words.into())]);
+    assert_eq!(forge.own_line_comments(&id, number).await.unwrap(), [words.into()]);
+    assert!(
+        !forge.reviews(&id, number).await.unwrap().iter().any(|it| it.approved && it.author.login == repo.bot.login)
+    );
 
     repo.rename("renamed").await;
     forge.post(&id, thread, &outgoing("After the rename")).await.unwrap();

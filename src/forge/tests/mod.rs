@@ -14,10 +14,11 @@ pub mod support {
     pub mod repo;
     pub mod samples;
     pub mod util;
+    pub mod wire;
 }
 
 use self::support::gitea::{Person, Repo, SCOPES};
-use self::support::host::Host;
+use self::support::host::{Access, Host, Kind};
 use self::support::project::SHELL;
 use super::gitea::Gitea;
 use super::*;
@@ -34,6 +35,21 @@ pub fn outgoing(text: &str) -> Outgoing {
 
 pub fn account(person: &Person) -> Account {
     Account { id: AccountId::new(person.id), login: person.login.clone() }
+}
+
+/// The forge of a repository, as its bot sees it at that address.
+pub async fn forge_of(repo: &support::repo::Repo, url: String, webhook_secret: Option<&str>) -> Arc<dyn Forge> {
+    let credentials = match repo.access().await {
+        Access::Token(token) => Credentials::Token(token.into()),
+        Access::App { id, pem } => Credentials::App { id, key: pem.into() },
+    };
+    let dialect = match repo.kind {
+        Kind::Gitea => ForgeKind::Gitea,
+        Kind::Github | Kind::GithubToken => ForgeKind::Github,
+        Kind::Gitlab => ForgeKind::Gitlab,
+    };
+    let webhook_secret = webhook_secret.map(Into::into);
+    open(dialect, Connection { name: "work".into(), url, credentials, webhook_secret }).unwrap()
 }
 
 pub fn gitea(url: &str, token: &str) -> Gitea {
@@ -64,6 +80,7 @@ pub fn describe(event: &ForgeEvent) -> String {
             let commit = commit.as_ref().map_or("nothing", CommitId::as_str);
             format!("{} {commit:.7} {body:?}", if *approved { "approved" } else { "reviewed" })
         }
+        Happening::Pushed { commit } => format!("pushed {commit:.7}"),
         Happening::RerunAsked { commit, .. } => format!("asked for the checks of {commit:.7} again"),
         Happening::Queued(Head { commit, reference, base }) => {
             format!("queued {commit:.7} at {reference:.45} for {base}")

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::host::{self, Access, Comment, Host, Number, PullRequest};
+use super::host::{self, Access, Comment, Host, Number, PullRequest, visible};
 use super::project::{Files, Project};
 use super::util::{http, required, unique, until};
 
@@ -18,6 +18,7 @@ pub const EVENTS: &[&str] = &[
     "pull_request_label",
     "pull_request_comment",
     "pull_request_review",
+    "pull_request_sync",
 ];
 
 /// The server's API, as its administrator.
@@ -155,6 +156,11 @@ impl Repo {
         Person { id: who.id, login: who.login.clone(), ..self.owner.clone() }
     }
 
+    async fn reviews_of_the_bot(&self, pull: u64) -> Vec<Value> {
+        let all = self.owner.get(&format!("/pulls/{pull}/reviews")).await;
+        entries(&all).filter(|review| review["user"]["id"] == self.bot.id).cloned().collect()
+    }
+
     async fn list(&self, on: Number, what: &str) -> Vec<Value> {
         entries(&self.owner.get(&format!("/issues/{}/{what}", on.number)).await).cloned().collect()
     }
@@ -247,6 +253,36 @@ impl Host for Repo {
             .await;
     }
 
+    async fn comment_on_line(&self, by: &host::Person, pull: u64, path: &str, line: u64, body: &str) {
+        let new = json!({ "event": "COMMENT", "comments": [{ "path": path, "new_position": line, "body": body }] });
+        self.person(by).post(&format!("/pulls/{pull}/reviews"), new).await;
+    }
+
+    async fn push_as(&self, by: &host::Person, pull: &PullRequest, clone: &Project) {
+        let people = [&self.bot, &self.owner, &self.maintainer, &self.developer, &self.viewer];
+        let token = people.iter().find(|it| it.id == by.id).unwrap().token(&["write:repository"]).await;
+        let (url, login) = (self.remote().await.0, format!("http.extraHeader=Authorization: Bearer {token}"));
+        clone.git(&["-c", &login, "push", &url, &format!("HEAD:refs/heads/{}", pull.branch)]);
+        let (commit, head) = (clone.git(&["rev-parse", "HEAD"]), format!("refs/pull/{}/head", pull.number));
+        until("the push to be taken in", async || match clone.git(&["-c", &login, "ls-remote", &url, &head]) {
+            found if found.starts_with(commit.trim()) => Ok(()),
+            found => Err(found),
+        })
+        .await;
+    }
+
+    async fn set_draft(&self, by: &host::Person, pull: u64, draft: bool) {
+        let path = format!("/pulls/{pull}");
+        let title = text(&self.owner.get(&path).await["title"]);
+        let title = format!("{}{}", if draft { "WIP: " } else { "" }, title.trim_start_matches("WIP: "));
+        self.person(by).call(Method::PATCH, &path, json!({ "title": title })).await;
+    }
+
+    async fn set_open(&self, by: &host::Person, pull: u64, open: bool) {
+        let state = if open { "open" } else { "closed" };
+        self.person(by).call(Method::PATCH, &format!("/pulls/{pull}"), json!({ "state": state })).await;
+    }
+
     async fn merge(&self, pull: u64) {
         let path = format!("/pulls/{pull}");
         until("the pull request to be mergeable", async || {
@@ -276,6 +312,22 @@ impl Host for Repo {
 
     async fn comments(&self, on: Number) -> Vec<Comment> {
         self.list(on, "comments").await.iter().map(comment).collect()
+    }
+
+    async fn line_comments(&self, pull: u64) -> Vec<(String, u64, String)> {
+        let mut found = Vec::new();
+        for review in self.reviews_of_the_bot(pull).await.iter().filter(|review| review["state"] != "PENDING") {
+            let all = self.owner.get(&format!("/pulls/{pull}/reviews/{}/comments", review["id"])).await;
+            let view = |it: &Value| (text(&it["path"]), it["position"].as_u64().unwrap(), visible(&text(&it["body"])));
+            found.extend(entries(&all).filter(|it| it["user"]["id"] == self.bot.id).map(view));
+        }
+        found.sort();
+        found
+    }
+
+    async fn bots_reviews(&self, pull: u64) -> Vec<String> {
+        let view = |review: &Value| format!("{}: {}", text(&review["state"]), visible(&text(&review["body"])));
+        self.reviews_of_the_bot(pull).await.iter().map(view).collect()
     }
 
     async fn labels(&self, on: Number) -> Vec<String> {

@@ -3,6 +3,8 @@
 use async_trait::async_trait;
 use regex::Regex;
 
+use super::project::Project;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Gitea,
@@ -35,8 +37,12 @@ pub struct Comment {
 impl Comment {
     /// What a reader sees: the body without its hidden markers.
     pub fn text(&self) -> String {
-        Regex::new("(?s)<!--.*?-->").unwrap().replace_all(&self.body, "").trim().into()
+        visible(&self.body)
     }
+}
+
+pub fn visible(body: &str) -> String {
+    Regex::new("(?s)<!--.*?-->").unwrap().replace_all(body, "").trim().into()
 }
 
 #[derive(Debug)]
@@ -79,6 +85,11 @@ pub trait Host {
     async fn label(&self, by: &Person, on: Number, name: &str, present: bool);
     /// An approving one. GitLab has no words with an approval, so there they are a comment before it.
     async fn review(&self, by: &Person, on: Number, body: &str);
+    async fn comment_on_line(&self, by: &Person, pull: u64, path: &str, line: u64, body: &str);
+    /// Pushes the clone's `HEAD` to the branch of an open pull request, and returns once that has it as its head.
+    async fn push_as(&self, by: &Person, pull: &PullRequest, clone: &Project);
+    async fn set_draft(&self, by: &Person, pull: u64, draft: bool);
+    async fn set_open(&self, by: &Person, pull: u64, open: bool);
     async fn merge(&self, pull: u64);
     /// Makes them a viewer.
     async fn demote(&self, person: &Person);
@@ -87,6 +98,10 @@ pub trait Host {
     async fn set_default_branch(&self, branch: &str);
 
     async fn comments(&self, on: Number) -> Vec<Comment>;
+    /// The bot's comments on lines: the path, the line, and the body as a reader sees it. They are sorted.
+    async fn line_comments(&self, pull: u64) -> Vec<(String, u64, String)>;
+    /// The bot's reviews, oldest first, such as `COMMENT: its words`. On GitLab, only approvals.
+    async fn bots_reviews(&self, pull: u64) -> Vec<String>;
     async fn labels(&self, on: Number) -> Vec<String>;
     async fn reactions(&self, on: Number, comment: u64) -> Vec<String>;
     async fn is_open(&self, issue: u64) -> bool;

@@ -19,7 +19,8 @@ pub struct Repo {
     pub viewer: Person,
     host: Rc<dyn Host>,
     fake: Option<Fake>,
-    clone: Project,
+    /// What is staged here goes with the next `push`.
+    pub clone: Project,
 }
 
 impl Deref for Repo {
@@ -79,6 +80,17 @@ impl Repo {
     pub async fn propose(&self, branch: &str, files: Files<'_>) -> (Thread, String) {
         let commit = self.push(branch, files).await;
         (self.thread(self.host.open_pull(&self.developer, branch).await, true), commit)
+    }
+
+    /// Adds a commit to a pull request's branch, which the forge tells its webhooks of, and gives its id.
+    pub async fn push_to(&self, by: &Person, pull: u64, files: Files<'_>) -> String {
+        let pull = self.pull_requests().await.into_iter().find(|it| it.number == pull).unwrap();
+        let (clone, (url, options)) = (Project::new(&[]), self.remote().await);
+        let branch = format!("refs/heads/{}", pull.branch);
+        clone.git(&options.iter().map(String::as_str).chain(["pull", &url, &branch]).collect::<Vec<_>>());
+        let commit = clone.commit(files);
+        self.host.push_as(by, &pull, &clone).await;
+        commit
     }
 
     /// Every path of a branch, with its mode and object.

@@ -11,10 +11,10 @@ use crate::support::host::Kind;
 use crate::support::model::Model;
 use crate::support::samples::{Sample, samples};
 use crate::support::scenario::{Running, Scenario};
-use crate::support::util::{PATIENCE, http, serve};
+use crate::support::util::{PATIENCE, http, serve, until};
 use crate::support::wire::{Delivery, catcher, redeliver};
 
-on_each_forge!(acknowledged_means_stored,);
+on_each_forge!(acknowledged_means_stored, a_head_is_stored_once_it_is_ready, the_bots_own_review_commands_nothing);
 
 const SECRET: &str = "made-up-secret";
 
@@ -53,6 +53,41 @@ async fn acknowledged_means_stored(kind: Kind) {
     }
     assert_eq!(bot.runs().await.len(), 1);
     assert_eq!(issue.replies().await.len(), 3, "the status, the card and the answer to `settle`");
+}
+
+async fn a_head_is_stored_once_it_is_ready(kind: Kind) {
+    let Running { repo, bot, .. } = &Scenario::new(kind, []).start().await;
+    let is_stored = |head: &str| bot.has_stored(&format!("pushed/{head}"));
+    let stored = async |head: &str| until(head, async || is_stored(head).then_some(()).ok_or(String::new())).await;
+    let (thread, first) = repo.propose("theirs", &[("new.txt", "1")]).await;
+    let (pull, author) = (thread.id.number, &repo.developer);
+    stored(&first).await;
+    stored(&repo.push_to(&repo.maintainer, pull, &[("new.txt", "2")]).await).await;
+
+    repo.set_draft(author, pull, true).await;
+    let head = repo.push_to(author, pull, &[("new.txt", "3")]).await;
+    thread.settle().await;
+    repo.set_open(author, pull, false).await;
+    repo.set_draft(author, pull, false).await;
+    thread.settle().await;
+    assert!(!is_stored(&head));
+
+    repo.set_open(author, pull, true).await;
+    stored(&head).await;
+}
+
+async fn the_bots_own_review_commands_nothing(kind: Kind) {
+    let Running { repo, bot, .. } = &Scenario::new(kind, []).start().await;
+    let (thread, _) = repo.propose("theirs", &[("new.txt", "1")]).await;
+    let (pull, command) = (thread.id.number, "/crew ask why?");
+
+    repo.comment_on_line(&repo.bot, pull, "new.txt", 1, command).await;
+    repo.review(&repo.bot, thread.id, command).await;
+
+    thread.settle().await;
+    assert_eq!(repo.line_comments(pull).await, [("new.txt".into(), 1, command.into())]);
+    assert!(repo.bots_reviews(pull).await.last().unwrap().ends_with(command));
+    assert!(bot.runs().await.is_empty());
 }
 
 /// `serve` with a forge of each kind, each named after its kind. No forge is there.

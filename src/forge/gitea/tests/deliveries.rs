@@ -36,7 +36,7 @@ fn sign(secret: &str, body: &[u8]) -> String {
 
 fn deliver(event: &str, body: &Value) -> Option<ForgeEvent> {
     let body = body.to_string();
-    offline().receive(&headers(event, &sign(SECRET, body.as_bytes())), body.as_bytes()).unwrap().pop()
+    offline().receive(&headers(event, &sign(SECRET, body.as_bytes())), body.as_bytes()).unwrap().into_iter().next()
 }
 
 /// A delivery with the fields of every kind, of which those at the JSON pointers are changed.
@@ -80,7 +80,9 @@ fn what_we_do_not_act_on_is_ignored() {
         ("issue_comment", delivery("deleted", &[])),
         ("issue_comment", delivery("created", &[("/comment", Value::Null)])),
         ("issue_comment", json!([])),
-        ("issues", delivery("reopened", &[])),
+        ("issues", delivery("reopened", &[("/pull_request/head", Value::Null)])),
+        ("pull_request", delivery("edited", &[])),
+        ("pull_request_sync", delivery("synchronized", &[("/pull_request/state", json!("closed"))])),
         ("issues", delivery("opened", &[("/repository/id", json!("nine"))])),
         ("issue_label", delivery("label_cleared", &[])),
         ("yet_to_be_invented", delivery("created", &[])),
@@ -135,21 +137,23 @@ fn captured_deliveries_verify_and_become_the_right_events() {
     let read = |name: &String| {
         let file = |kind| fs::read(folder.join(format!("{name}.{kind}.json"))).unwrap();
         let headers: HashMap<String, String> = serde_json::from_slice(&file("headers")).unwrap();
-        let event = offline().receive(&HeaderMap::try_from(&headers).unwrap(), &file("body")).expect(name).pop()?;
-        assert_eq!(event.repo.id.as_str(), "1");
-        Some(format!("{name:.2} {}", describe(&event)))
+        let events = offline().receive(&HeaderMap::try_from(&headers).unwrap(), &file("body")).expect(name);
+        assert!(events.iter().all(|event| event.repo.id.as_str() == "1"));
+        events.iter().map(|event| format!("{name:.2} {}", describe(event))).collect::<Vec<_>>()
     };
-    insta::assert_snapshot!(names.iter().filter_map(read).collect::<Vec<_>>().join("\n"), @r#"
+    insta::assert_snapshot!(names.iter().flat_map(read).collect::<Vec<_>>().join("\n"), @r#"
     00 issue/1: alice opened "@bot help"
     01 issue/1: outsider commented "@bot /fix" as outsider
     03 issue/1: bot changed labels
     04 issue/1: bot changed labels
     05 issue/1: bot changed labels
     09 pull/2: bot opened "Fixes #1"
+    09 pull/2: bot pushed 53bbbe1
     10 pull/2: bob commented "/review" as bob
     11 pull/2: bob changed labels
     13 pull/2: bob reviewed 53bbbe1 "note"
     14 pull/2: bob reviewed 53bbbe1 "no"
+    16 pull/2: bot pushed ff93487
     17 pull/2: bob approved ff93487 "ok"
     24 issue/1: alice commented "retry?" as alice
     "#);
@@ -178,9 +182,11 @@ async fn live_deliveries_agree_with_the_api() {
     repo.label(developer, pull, "crew:approve", true).await;
     repo.review(developer, pull, "/crew ask why?").await;
 
-    let events = until("six events, twice each", async || {
+    let events = until("seven events, twice each", async || {
         let events = events.lock().unwrap().clone();
-        if events.len() >= 12 { Ok(events) } else { Err(format!("{events:#?}")) }
+        // Gitea can report the branch's first push late, as one more to the pull request.
+        let others = events.iter().filter(|event| !matches!(event.what, Happening::Pushed { .. })).count();
+        if others >= 12 { Ok(events) } else { Err(format!("{events:#?}")) }
     })
     .await;
     let mut seen = HashSet::new();
@@ -205,6 +211,10 @@ async fn live_deliveries_agree_with_the_api() {
                 assert_eq!(forge.reviews(&id, 3).await.unwrap()[0].key, review.key);
                 facts.push(format!("{} reviewed: {}, {}", event.thread, review.approved, review.body));
             }
+            Happening::Pushed { commit } => {
+                assert_eq!(commit.as_str(), head);
+                facts.push(format!("{} pushed", event.thread));
+            }
             other => panic!("{other:?}"),
         }
     }
@@ -215,6 +225,7 @@ async fn live_deliveries_agree_with_the_api() {
     pull/3 got /crew status
     pull/3 labelled crew:approve
     pull/3 opened
+    pull/3 pushed
     pull/3 reviewed: true, /crew ask why?
     ");
 }

@@ -4,13 +4,13 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::domain::failure::Diagnosis;
-use crate::domain::ids::{AccountId, RepoId, ThreadId};
+use crate::domain::ids::{AccountId, CommitId, RepoId, ThreadId};
 use crate::domain::people::{Account, Role};
 use crate::forge::tests::support::gitea::{EVENTS, Person, Repo, SCOPES};
 use crate::forge::tests::support::host::{Host, Number};
 use crate::forge::tests::support::util::unique;
 use crate::forge::tests::{BRANCH, account, gitea, new_pull, on_gitea, outgoing};
-use crate::forge::{Forge, ForgeError, Repository};
+use crate::forge::{Forge, ForgeError, LineNote, LineReview, Repository};
 
 const ISSUE: Number = Number { number: 1, is_pull: false };
 
@@ -156,6 +156,22 @@ async fn only_the_bots_own_pull_request_is_found_even_when_closed() {
     let found = forge.thread(&id, issue).await.unwrap();
     assert_eq!((&*found.title, &*found.body), ("add() subtracts", "2 + 3 gives -1."));
     assert_eq!(found.author, account(&repo.developer));
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn a_review_that_was_left_pending_neither_counts_nor_goes_out() {
+    let (repo, forge, id, _) = on_gitea().await;
+    let commit = CommitId::new(repo.push(BRANCH, &[("new.txt", "new")]).await);
+    let pull = forge.open_pull(&id, &new_pull(BRANCH, "trunk")).await.unwrap().number;
+    let comments = json!([{ "path": "new.txt", "new_position": 1, "body": "Once" }]);
+    repo.bot.post(&format!("/pulls/{pull}/reviews"), json!({ "body": "Unsent", "comments": comments })).await;
+    assert_eq!(forge.own_line_comments(&id, pull).await.unwrap(), []);
+
+    let notes = vec![LineNote { path: "new.txt".into(), from: None, line: 1, body: outgoing("Once") }];
+    forge.comment_on_lines(&id, &LineReview { pull, commit, intro: outgoing("Found"), notes }).await.unwrap();
+
+    assert_eq!(repo.line_comments(pull).await, [("new.txt".into(), 1, "Once".into())]);
 }
 
 #[tokio::test]

@@ -18,7 +18,8 @@ use regex::Regex;
 
 use self::server::Shared;
 use self::world::{At, Change, DEVELOPER, Hook, MAINTAINER, OWNER, Project, Pull, VIEWER, World};
-use super::host::{Access, Comment, Host, Kind, Number, Person, PullRequest};
+use super::host::{Access, Comment, Host, Kind, Number, Person, PullRequest, visible};
+use super::project;
 use super::util::unique;
 
 /// GitHub refuses a push that changes a workflow unless the token may do that.
@@ -126,6 +127,10 @@ impl Fake {
         self.world().find(self.project, topic).unwrap()
     }
 
+    fn pull_at(&self, number: u64) -> At {
+        self.at(Number { number, is_pull: true })
+    }
+
     /// As if the branch were in someone's fork: only the pull request's own ref is left to hold its commit.
     pub fn make_it_a_forks(&self, pull: Number) {
         let (at, mut world) = (self.at(pull), self.world());
@@ -146,7 +151,7 @@ impl Fake {
         let world = self.world();
         let texts = world.projects[self.project].topics.iter().flat_map(|topic| {
             let own = [(topic.author, &topic.title), (topic.author, &topic.body)];
-            own.into_iter().chain(topic.notes.iter().map(|note| (note.author, &note.body)))
+            own.into_iter().chain(topic.notes.iter().chain(&topic.reviews).map(|note| (note.author, &note.body)))
         });
         texts.filter(|(author, _)| *author == world.bot).map(|(_, text)| text.clone()).collect()
     }
@@ -253,14 +258,39 @@ impl Host for Fake {
             world.comment(at, by.id, body);
         }
         world.system_note(at, by.id, "approved this merge request");
-        let review = world.note(by.id, body);
-        world.topic_mut(at).reviews.push(review.clone());
-        world.topic_mut(at).updated = review.created;
-        world.announce(at, by.id, Change::Approved(review));
+        world.review(at, by.id, "APPROVE", body);
+    }
+
+    async fn comment_on_line(&self, by: &Person, pull: u64, path: &str, line: u64, body: &str) {
+        let at = self.pull_at(pull);
+        self.world().comment_on_line(at, by.id, (path, line), body);
+    }
+
+    async fn push_as(&self, by: &Person, pull: &PullRequest, clone: &project::Project) {
+        clone.git(&["push", &self.remote().await.0, &format!("HEAD:refs/heads/{}", pull.branch)]);
+        let (at, mut world) = (self.pull_at(pull.number), self.world());
+        let head = world.head_of(self.project, &pull.branch).unwrap();
+        world.point_at(self.project, pull.number, &head);
+        let pull = world.topic_mut(at).pull.as_mut().unwrap();
+        pull.earlier.push(std::mem::replace(&mut pull.head, head));
+        world.system_note(at, by.id, "added 1 commit");
+        world.touch(at, by.id, Change::Pushed);
+    }
+
+    async fn set_draft(&self, by: &Person, pull: u64, draft: bool) {
+        let (at, mut world) = (self.pull_at(pull), self.world());
+        world.topic_mut(at).pull.as_mut().unwrap().draft = draft;
+        world.touch(at, by.id, Change::Drafted);
+    }
+
+    async fn set_open(&self, by: &Person, pull: u64, open: bool) {
+        let (at, mut world) = (self.pull_at(pull), self.world());
+        world.topic_mut(at).closed = !open;
+        world.touch(at, by.id, Change::Toggled);
     }
 
     async fn merge(&self, pull: u64) {
-        let (at, mut world) = (self.at(Number { number: pull, is_pull: true }), self.world());
+        let (at, mut world) = (self.pull_at(pull), self.world());
         let topic = world.topic(at).clone();
         let Pull { base, head, .. } = topic.pull.unwrap();
         let messages = world.git(self.project, &["log", "--format=%B", &format!("refs/heads/{base}..{head}")]).unwrap();
@@ -296,7 +326,22 @@ impl Host for Fake {
     async fn comments(&self, on: Number) -> Vec<Comment> {
         let at = self.at(on);
         let notes = self.world().topic(at).notes.clone();
-        notes.iter().filter(|note| !note.system).map(|note| self.view(at, note)).collect()
+        notes.iter().filter(|note| !note.system && note.place.is_none()).map(|note| self.view(at, note)).collect()
+    }
+
+    async fn line_comments(&self, pull: u64) -> Vec<(String, u64, String)> {
+        let (at, world) = (self.pull_at(pull), self.world());
+        let own = world.topic(at).notes.iter().filter(|note| note.author == world.bot);
+        let view = |note: &world::Note| note.place.clone().map(|(path, line)| (path, line, visible(&note.body)));
+        let mut found: Vec<_> = own.filter_map(view).collect();
+        found.sort();
+        found
+    }
+
+    async fn bots_reviews(&self, pull: u64) -> Vec<String> {
+        let (at, world) = (self.pull_at(pull), self.world());
+        let own = world.topic(at).reviews.iter().filter(|review| review.author == world.bot);
+        own.map(|review| format!("{}: {}", review.verdict, visible(&review.body))).collect()
     }
 
     async fn labels(&self, on: Number) -> Vec<String> {

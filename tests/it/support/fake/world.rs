@@ -110,6 +110,9 @@ pub struct Pull {
     pub branch: String,
     pub base: String,
     pub head: String,
+    /// Its heads before that one, oldest first.
+    pub earlier: Vec<String>,
+    pub draft: bool,
     pub from_a_fork: bool,
     pub merged: bool,
 }
@@ -124,6 +127,20 @@ pub struct Note {
     pub system: bool,
     pub internal: bool,
     pub reactions: Vec<String>,
+    /// Set for a comment on a line: its path and number.
+    pub place: Option<(String, u64)>,
+    /// Set for a review: `APPROVE`, `REQUEST_CHANGES` or `COMMENT`.
+    pub verdict: String,
+}
+
+/// One file of a pull request's diff.
+pub struct FileDiff {
+    pub from: String,
+    pub path: String,
+    /// From its first hunk on.
+    pub patch: String,
+    /// The new file's lines that are in the patch, each with whether it is added.
+    pub lines: BTreeMap<u64, bool>,
 }
 
 /// A label that was added or removed, or with no label the bot's assignment.
@@ -152,7 +169,12 @@ pub enum Change {
     Commented(Note),
     Edited(Note),
     Marked(Mark),
-    Approved(Note),
+    Reviewed(Note),
+    Pushed,
+    /// It became a draft, or ready.
+    Drafted,
+    /// It was closed, or reopened.
+    Toggled,
 }
 
 #[derive(Clone)]
@@ -243,12 +265,47 @@ impl World {
         self.git(project, &["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")])
     }
 
+    /// Moves a pull request's own ref.
+    pub fn point_at(&self, project: usize, pull: u64, commit: &str) {
+        let series = if self.kind == Kind::Gitlab { "merge-requests" } else { "pull" };
+        self.git(project, &["update-ref", &format!("refs/{series}/{pull}/head"), commit]).unwrap();
+    }
+
+    pub fn merge_base(&self, at: At, commit: &str) -> Option<String> {
+        self.git(at.0, &["merge-base", &format!("refs/heads/{}", self.topic(at).pull.as_ref()?.base), commit])
+    }
+
+    /// `None` unless the commit is or was the pull request's head.
+    pub fn diff(&self, at: At, commit: &str) -> Option<Vec<FileDiff>> {
+        let pull = self.topic(at).pull.as_ref()?;
+        pull.earlier.iter().chain([&pull.head]).find(|head| *head == commit)?;
+        let base = self.merge_base(at, commit)?;
+        let listed = self.git(at.0, &["diff", "-M", "-z", "--name-status", &base, commit])?;
+        let (mut words, mut files) = (listed.split_terminator('\0'), Vec::new());
+        while let Some(status) = words.next() {
+            let from = words.next()?;
+            let path = if status.starts_with('R') { words.next()? } else { from };
+            let whole = self.git(at.0, &["--literal-pathspecs", "diff", "-M", &base, commit, "--", from, path])?;
+            let patch = whole.find("\n@@ ").map_or("", |start| &whole[start + 1..]).to_owned();
+            let (mut lines, mut number) = (BTreeMap::new(), 0);
+            for row in patch.lines().filter(|row| !row.starts_with(['-', '\\'])) {
+                if row.starts_with("@@ ") {
+                    number = row.split_once('+')?.1.split([',', ' ']).next()?.parse().ok()?;
+                } else {
+                    lines.insert(number, row.starts_with('+'));
+                    number += 1;
+                }
+            }
+            files.push(FileDiff { from: from.into(), path: path.into(), patch, lines });
+        }
+        Some(files)
+    }
+
     pub fn open(&mut self, project: usize, author: u64, title: &str, body: &str, pull: Option<Pull>) -> At {
         let is_sibling = |topic: &&Topic| self.kind != Kind::Gitlab || topic.pull.is_some() == pull.is_some();
         let number = self.projects[project].topics.iter().filter(is_sibling).count() as u64 + 1;
         if let Some(pull) = &pull {
-            let series = if self.kind == Kind::Gitlab { "merge-requests" } else { "pull" };
-            self.git(project, &["update-ref", &format!("refs/{series}/{number}/head"), &pull.head]).unwrap();
+            self.point_at(project, number, &pull.head);
         }
         let (id, created, title, body) = (self.id(), self.tick(), title.into(), body.into());
         let topics = &mut self.projects[project].topics;
@@ -266,7 +323,8 @@ impl World {
     pub fn add_note(&mut self, at: At, note: Note) -> Note {
         self.topic_mut(at).notes.push(note.clone());
         self.topic_mut(at).updated = note.created;
-        if !note.system {
+        // On GitHub, it is the review that is announced.
+        if !note.system && (note.place.is_none() || self.kind == Kind::Gitlab) {
             self.announce(at, note.author, Change::Commented(note.clone()));
         }
         note
@@ -275,6 +333,24 @@ impl World {
     pub fn comment(&mut self, at: At, author: u64, body: &str) -> Note {
         let note = self.note(author, body);
         self.add_note(at, note)
+    }
+
+    pub fn comment_on_line(&mut self, at: At, author: u64, (path, line): (&str, u64), body: &str) -> Note {
+        let note = Note { place: Some((path.into(), line)), ..self.note(author, body) };
+        self.add_note(at, note)
+    }
+
+    pub fn review(&mut self, at: At, author: u64, verdict: &str, body: &str) -> Note {
+        let review = Note { verdict: verdict.into(), ..self.note(author, body) };
+        self.topic_mut(at).reviews.push(review.clone());
+        self.touch(at, author, Change::Reviewed(review.clone()));
+        review
+    }
+
+    /// Dates a change that has been made, and announces it.
+    pub fn touch(&mut self, at: At, by: u64, change: Change) {
+        self.topic_mut(at).updated = self.clock.max(now());
+        self.announce(at, by, change);
     }
 
     /// GitLab's record of something that a person did.

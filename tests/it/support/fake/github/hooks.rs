@@ -46,8 +46,13 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
         None => ("issues", json!({ "issue": objects::issue(world, at) })),
     };
     let comment = |action, note| json!({ "action": action, "issue": objects::issue(world, at), "comment": objects::comment(world, at, note) });
+    let plain = |action: &str| (own_event, objects::merge(thread.clone(), json!({ "action": action })));
     let (event, own) = match change {
-        Change::Opened => (own_event, objects::merge(thread, json!({ "action": "opened" }))),
+        Change::Opened => plain("opened"),
+        Change::Pushed => plain("synchronize"),
+        Change::Drafted if world.topic(at).pull.as_ref().unwrap().draft => plain("converted_to_draft"),
+        Change::Drafted => plain("ready_for_review"),
+        Change::Toggled => plain(if world.topic(at).closed { "closed" } else { "reopened" }),
         Change::Commented(note) => ("issue_comment", comment("created", note)),
         Change::Edited(note) => ("issue_comment", comment("edited", note)),
         Change::Marked(mark) => {
@@ -55,8 +60,9 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
             let which = if mark.label.is_some() { "label" } else { "assignee" };
             (own_event, objects::merge(thread, json!({ "action": event["event"], which: event[which] })))
         }
-        Change::Approved(note) => {
-            let review = objects::merge(objects::review(world, at, note), json!({ "state": "approved" }));
+        Change::Reviewed(note) => {
+            let mut review = objects::review(world, at, note);
+            review["state"] = review["state"].as_str().unwrap().to_lowercase().into();
             ("pull_request_review", objects::merge(thread, json!({ "action": "submitted", "review": review })))
         }
     };

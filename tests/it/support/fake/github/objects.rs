@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::super::world::{At, Check, DEVELOPER, Delivery, Hook, Mark, Note, OWNER, World, time};
+use super::super::world::{At, Check, DEVELOPER, Delivery, FileDiff, Hook, Mark, Note, OWNER, World, time};
 use super::SLUG;
 
 pub fn merge(mut object: Value, more: Value) -> Value {
@@ -87,7 +87,8 @@ fn thread(world: &World, at: At, fillers: [&str; 4]) -> Value {
 
 pub fn issue(world: &World, at: At) -> Value {
     let mut issue = thread(world, at, ["comments events labels repository", "", "comments", ""]);
-    if world.topic(at).pull.is_some() {
+    if let Some(pull) = &world.topic(at).pull {
+        issue["draft"] = pull.draft.into();
         issue["pull_request"] =
             json!({ "url": world.url, "html_url": world.url, "diff_url": world.url, "patch_url": world.url });
     }
@@ -100,7 +101,7 @@ pub fn pull(world: &World, at: At) -> Value {
     let links = "comments commits html issue review_comment review_comments self statuses".split(' ');
     let own = json!({
         "head": side(&it.branch, it.head.clone()), "base": side(&it.base, world.head_of(at.0, &it.base).unwrap()),
-        "merged": it.merged, "mergeable_state": "unknown",
+        "merged": it.merged, "draft": it.draft, "mergeable_state": "unknown",
         "_links": Value::Object(links.map(|name| (name.into(), json!({ "href": world.url }))).collect()),
     });
     let fillers = [
@@ -120,10 +121,32 @@ pub fn comment(world: &World, at: At, note: &Note) -> Value {
     merge(filler(world, note.id, ["issue", "", "", ""]), own)
 }
 
-pub fn review(world: &World, at: At, review: &Note) -> Value {
+pub fn line_comment(world: &World, at: At, note: &Note) -> Option<Value> {
+    let ((path, line), head) = (note.place.as_ref()?, &world.topic(at).pull.as_ref()?.head);
     let link = json!({ "href": world.url });
     let own = json!({
-        "body": review.body, "user": user(world, review.author), "state": "APPROVED", "submitted_at": time(review.created),
+        "path": path, "line": line, "commit_id": head, "original_commit_id": head, "diff_hunk": "", "author_association": "NONE",
+        "pull_request_review_id": null, "pull_request_url": world.url, "_links": { "self": link, "html": link, "pull_request": link },
+    });
+    Some(merge(without(comment(world, at, note), &["issue_url"]), own))
+}
+
+pub fn file(world: &World, file: &FileDiff) -> Value {
+    let plain = filler(world, 0, ["blob contents raw", "sha", "additions changes deletions", ""]);
+    let own = json!({ "filename": file.path, "status": "changed", "patch": file.patch });
+    merge(without(plain, &["id", "node_id", "url", "created_at", "updated_at"]), own)
+}
+
+pub fn review(world: &World, at: At, review: &Note) -> Value {
+    let state = match review.verdict.as_str() {
+        "APPROVE" => "APPROVED",
+        "REQUEST_CHANGES" => "CHANGES_REQUESTED",
+        "COMMENT" => "COMMENTED",
+        _ => "PENDING",
+    };
+    let link = json!({ "href": world.url });
+    let own = json!({
+        "body": review.body, "user": user(world, review.author), "state": state, "submitted_at": time(review.created),
         "commit_id": world.topic(at).pull.as_ref().unwrap().head, "author_association": "NONE",
         "_links": { "html": link, "pull_request": link },
     });

@@ -148,7 +148,8 @@ fn in_topic(world: &mut World, request: &Request, kind: &str, path: &[&str], at:
     Some(match (request.method.as_str(), kind, path) {
         ("GET", "issues", []) => Reply::new(200, objects::issue(world, at)),
         ("GET", "issues", ["comments"]) => {
-            list(world, request, topic.notes.iter().map(|it| objects::comment(world, at, it)).collect(), None)
+            let notes = topic.notes.iter().filter(|it| it.place.is_none());
+            list(world, request, notes.map(|it| objects::comment(world, at, it)).collect(), None)
         }
         ("GET", "issues", ["events"]) => {
             list(world, request, topic.marks.iter().map(|it| objects::event(world, it)).collect(), None)
@@ -168,8 +169,44 @@ fn in_topic(world: &mut World, request: &Request, kind: &str, path: &[&str], at:
         ("GET", "pulls", ["reviews"]) => {
             list(world, request, topic.reviews.iter().map(|it| objects::review(world, at, it)).collect(), None)
         }
+        ("POST", "pulls", ["reviews"]) => review(world, request, at, user)?,
+        ("GET", "pulls", ["comments"]) => list(
+            world,
+            request,
+            topic.notes.iter().filter_map(|it| objects::line_comment(world, at, it)).collect(),
+            None,
+        ),
+        ("GET", "pulls", ["files"]) => {
+            let files = world.diff(at, &topic.pull?.head)?;
+            list(world, request, files.iter().map(|it| objects::file(world, it)).collect(), None)
+        }
         _ => return None,
     })
+}
+
+/// All of it is taken, or nothing.
+fn review(world: &mut World, request: &Request, at: At, user: u64) -> Option<Reply> {
+    let refuse = |why: &str| Some(Reply::new(422, json!({ "message": "Unprocessable Entity", "errors": [why] })));
+    let head = &world.topic(at).pull.as_ref()?.head;
+    let Some(files) = world.diff(at, request.body["commit_id"].as_str().unwrap_or(head)) else {
+        return refuse("The commitOID is not part of the pull request");
+    };
+    if request.text("body").is_empty() && request.text("event") != "APPROVE" {
+        return refuse("Body can't be blank");
+    }
+    let mut comments = Vec::new();
+    for it in request.body["comments"].as_array().into_iter().flatten() {
+        let (path, line) = (it["path"].as_str()?, it["line"].as_u64()?);
+        if it["side"] == "LEFT" || !files.iter().any(|file| file.path == path && file.lines.contains_key(&line)) {
+            return refuse("Pull request review thread line must be part of the diff");
+        }
+        comments.push(((path, line), it["body"].as_str()?));
+    }
+    for (place, body) in comments {
+        world.comment_on_line(at, user, place, body);
+    }
+    let review = world.review(at, user, request.text("event"), request.text("body"));
+    Some(Reply::new(200, objects::review(world, at, &review)))
 }
 
 fn checks(world: &mut World, request: &Request, path: &[&str], project: usize) -> Option<Reply> {

@@ -40,10 +40,12 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
     let mut subject = json!({
         "id": it.id, "iid": it.number, "title": it.title, "description": it.body, "author_id": it.author,
         "url": objects::page_of(world, at), "created_at": date(it.created), "updated_at": date(it.updated),
+        "state": if it.closed { "closed" } else { "opened" },
     });
     match &it.pull {
         Some(pull) => {
-            (subject["target_project_id"], subject["last_commit"]) = (json!(project.id), json!({ "id": pull.head }))
+            (subject["target_project_id"], subject["last_commit"]) = (json!(project.id), json!({ "id": pull.head }));
+            (subject["draft"], subject["work_in_progress"]) = (json!(pull.draft), json!(pull.draft));
         }
         None => (subject["project_id"], subject["confidential"]) = (json!(project.id), json!(it.confidential)),
     }
@@ -62,7 +64,18 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
             return (if it.confidential || note.internal { "Confidential Note Hook" } else { "Note Hook" }, payload);
         }
         Change::Opened => "open",
-        Change::Approved(_) => "approved",
+        Change::Reviewed(_) => "approved",
+        Change::Pushed => {
+            subject["oldrev"] = json!(it.pull.as_ref().unwrap().earlier.last());
+            "update"
+        }
+        Change::Drafted => {
+            let draft = it.pull.as_ref().unwrap().draft;
+            payload["changes"] = json!({ "draft": { "previous": !draft, "current": draft } });
+            "update"
+        }
+        Change::Toggled if it.closed => "close",
+        Change::Toggled => "reopen",
         Change::Marked(mark) => {
             let mut previous: Vec<_> = it.labels.iter().filter(|label| Some(*label) != mark.label.as_ref()).cloned().collect();
             previous.extend(mark.label.clone().filter(|_| !mark.added));

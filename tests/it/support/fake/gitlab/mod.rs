@@ -152,8 +152,9 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
 
 fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u64) -> Option<Reply> {
     let topic = world.topic(at).clone();
+    let is_note = |path: &str| path.ends_with("/notes") || path.ends_with("/discussions");
     let recent_notes =
-        world.requests.iter().filter(|it| it.method == "POST" && it.path.ends_with("/notes") && it.at > now() - 60);
+        world.requests.iter().filter(|it| it.method == "POST" && is_note(&it.path) && it.at > now() - 60).count();
     Some(match (request.method.as_str(), path) {
         ("GET", []) => Reply::new(200, objects::topic(world, at)),
         ("PUT", []) => {
@@ -180,10 +181,10 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
         ("GET", ["resource_label_events"]) => {
             list(world, request, topic.marks.iter().filter_map(|mark| objects::label_event(world, mark)).collect())
         }
-        (_, ["notes", ..]) if request.text("body").chars().count() > LONGEST_NOTE => {
+        (_, ["notes" | "discussions", ..]) if request.text("body").chars().count() > LONGEST_NOTE => {
             Reply::new(400, json!({ "message": { "note": ["is too long (maximum is 1000000 characters)"] } }))
         }
-        ("POST", ["notes"]) if recent_notes.count() >= NOTES_A_MINUTE => {
+        ("POST", ["notes" | "discussions"]) if recent_notes >= NOTES_A_MINUTE => {
             world.violations.push(format!("more than {NOTES_A_MINUTE} notes in a minute"));
             Reply::error(429, "This endpoint has been requested too many times.").with("retry-after", 60)
         }
@@ -199,6 +200,8 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
             };
             Reply::new(status, objects::note(world, at, &note))
         }
+        ("GET", ["versions"]) => list(world, request, objects::versions(world, at)?),
+        ("POST", ["discussions"]) => discuss_a_line(world, request, at, user)?,
         ("POST", ["notes", id, "award_emoji"]) => {
             let (reactions, name) =
                 (&mut world.note_mut(at, id.parse().ok()?)?.reactions, request.text("name").to_owned());
@@ -213,6 +216,29 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
         }
         _ => return None,
     })
+}
+
+/// With no `old_line`, only an added line can be meant.
+fn discuss_a_line(world: &mut World, request: &Request, at: At, user: u64) -> Option<Reply> {
+    let position = |key: &str| request.text(&format!("position[{key}]"));
+    let is_named = |version: &Value| {
+        ["base", "start", "head"]
+            .iter()
+            .all(|end| version[format!("{end}_commit_sha")] == position(&format!("{end}_sha")))
+    };
+    if position("position_type") != "text" || !objects::versions(world, at)?.iter().any(is_named) {
+        return Some(Reply::error(500, "500 Internal Server Error"));
+    }
+    let (path, line) = (position("new_path"), position("new_line").parse().ok()?);
+    let files = world.diff(at, position("head_sha"))?;
+    if !files.iter().any(|it| it.path == path && it.from == position("old_path") && it.lines.get(&line) == Some(&true))
+    {
+        return Some(Reply::error(400, r#"400 Bad request - Note {:line_code=>["must be a valid line code"]}"#));
+    }
+    let (body, actions) = quick_actions::extract(request.text("body"));
+    quick_actions::run(world, at, user, &actions);
+    let note = world.comment_on_line(at, user, (path, line), &body);
+    Some(Reply::new(201, objects::discussion(world, at, &[&note])))
 }
 
 fn status(world: &mut World, request: &Request, project: usize, commit: &str) -> Option<Reply> {

@@ -47,6 +47,7 @@ pub fn topic(world: &World, at: At) -> Value {
         Some(pull) => {
             (topic["source_branch"], topic["target_branch"], topic["sha"]) =
                 (json!(pull.branch), json!(pull.base), json!(pull.head));
+            (topic["draft"], topic["work_in_progress"]) = (json!(pull.draft), json!(pull.draft));
             (topic["source_project_id"], topic["target_project_id"]) =
                 (json!(project + u64::from(pull.from_a_fork)), json!(project));
         }
@@ -55,11 +56,26 @@ pub fn topic(world: &World, at: At) -> Value {
 }
 
 pub fn note(world: &World, at: At, note: &Note) -> Value {
-    json!({
+    let mut written = json!({
         "id": note.id, "body": note.body, "author": user(world, note.author), "system": note.system, "internal": note.internal,
         "created_at": date(note.created), "updated_at": date(note.updated), "noteable_id": world.topic(at).id,
         "noteable_type": if world.topic(at).pull.is_some() { "MergeRequest" } else { "Issue" },
-    })
+    });
+    if let Some((path, line)) = &note.place {
+        written["type"] = "DiffNote".into();
+        written["position"] = json!({ "position_type": "text", "new_path": path, "new_line": line });
+    }
+    written
+}
+
+/// Newest first.
+pub fn versions(world: &World, at: At) -> Option<Vec<Value>> {
+    let pull = world.topic(at).pull.as_ref()?;
+    let version = |head: &String| {
+        let (base, start) = (world.merge_base(at, head), world.head_of(at.0, &pull.base));
+        json!({ "head_commit_sha": head, "base_commit_sha": base, "start_commit_sha": start })
+    };
+    Some(pull.earlier.iter().chain([&pull.head]).rev().map(version).collect())
 }
 
 pub fn discussion(world: &World, at: At, notes: &[&Note]) -> Value {

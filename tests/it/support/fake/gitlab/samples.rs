@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::super::server::{Reply, Request};
 
 /// GitLab's documentation has these, and the samples are older.
-const NEWER: [&str; 6] = [
+const NEWER: [&str; 7] = [
     "alert_status",
     "confidential_issues_events",
     "confidential_note_events",
+    "draft",
     "empty_repo",
     "internal",
     "signing_token_present",
@@ -28,6 +29,7 @@ pub fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<Strin
         [_, _, "hooks", ..] => &["hook"],
         [.., "award_emoji"] => &["award_emoji"],
         [.., "discussions"] => &["issue_discussions", "merge_request_discussions"],
+        [.., "versions"] => &["merge_request_versions"],
         [.., "resource_label_events"] => &["resource_label_events"],
         [_, _, _, _, "notes", ..] => &["issue_note", "merge_request_notes"],
         [_, _, "issues", ..] => &["issue", "issues"],
