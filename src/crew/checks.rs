@@ -5,9 +5,13 @@ use serde_json::json;
 
 use super::templates::render;
 use super::{Run, view};
-use crate::domain::check::{CheckName, CheckState, LineRemark, Report};
-use crate::domain::gate::{Evidence, Finding};
+use crate::domain::check::{CheckName, CheckState, Level, LineRemark, Report};
+use crate::domain::gate::{Evidence, Finding, GateKind};
+use crate::domain::ids::ThreadId;
 use crate::domain::run::Kind;
+use crate::domain::write::{LineComment, Lines};
+
+const MOST_LINE_COMMENTS: usize = 25;
 
 /// How one check stands.
 #[derive(Serialize)]
@@ -58,7 +62,7 @@ pub fn report(run: &Run, name: CheckName) -> Option<Report> {
 }
 
 /// The findings that stand, and that are in a file of the commit itself.
-pub fn placed(evidence: &Evidence) -> impl Iterator<Item = &Finding> {
+fn placed(evidence: &Evidence) -> impl Iterator<Item = &Finding> {
     evidence.findings.iter().filter(|it| it.allowed.is_none() && it.commit.is_none() && it.path.is_some())
 }
 
@@ -72,4 +76,25 @@ fn remark(evidence: &Evidence, finding: &Finding) -> LineRemark {
             json!({ "evidence": { "gate": evidence.gate, "kind": evidence.kind }, "finding": finding }),
         ),
     }
+}
+
+/// The findings on added lines as comments, for a forge whose checks cannot show them there.
+pub fn line_comments(run: &Run) -> Option<Lines> {
+    let candidate = run.candidate.as_ref().filter(|_| !run.start.task.queued && !run.is_superseded)?;
+    let pull = match run.start.thread {
+        ThreadId::Pull(number) => number,
+        ThreadId::Issue(_) => run.published.as_ref().filter(|_| !run.start.repo.is_local())?.pull,
+    };
+    let findings = candidate.evidence.iter().flat_map(|evidence| placed(evidence).map(move |it| (evidence, it)));
+    let notable = findings.filter(|(evidence, it)| it.level > Level::Note || evidence.kind == GateKind::Review);
+    let comments = notable.filter_map(|(evidence, finding)| {
+        let file = candidate.files.iter().find(|file| Some(&file.path) == finding.path.as_ref())?;
+        let line = finding.line.filter(|line| file.adds_line(*line))?;
+        let LineRemark { path, level, text, .. } = remark(evidence, finding);
+        let text = render("comments/parts#line", json!({ "gate": evidence.gate, "level": level, "text": text }));
+        Some(LineComment { key: format!("{}/{}", evidence.gate, finding.id), path, from: file.from.clone(), line, text })
+    });
+    let comments: Vec<_> = comments.take(MOST_LINE_COMMENTS).collect();
+    let (commit, intro) = (candidate.commit.clone(), render("comments/parts#lines", candidate));
+    (!comments.is_empty()).then_some(Lines { pull, commit, intro, comments })
 }

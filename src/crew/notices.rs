@@ -65,6 +65,7 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
             if was_waiting && run.card.as_ref().is_some_and(|card| card.withdrawn) {
                 writes.extend(card(run));
             }
+            writes.extend(checks::line_comments(run).map(Write::Lines));
             writes.extend(ending(run));
         }
         _ => {}

@@ -32,6 +32,7 @@ impl Dispatch<'_, '_> {
             Words::Remark { body, url } => self.pass_on(body, url).await,
             Words::Approval(commit) => self.approve_by_review(commit).await,
             Words::Rerun(commit) => self.start(Kind::Review, "", Some(commit)).await,
+            Words::Pushed(commit) => self.start_unasked(commit).await,
             Words::Queued(head) => self.start_for_the_queue(head).await,
         }
     }

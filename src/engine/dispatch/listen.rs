@@ -31,6 +31,7 @@ pub enum Words {
     Approval(CommitId),
     Rerun(CommitId),
     Queued(Head),
+    Pushed(CommitId),
 }
 
 pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>> {
@@ -39,6 +40,10 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
     Ok(match &event.what {
         // A merge queue may speak as a bot.
         Happening::Queued(head) => vec![said(Words::Queued(head.clone()), Moment::FIRST)],
+        // Other bots open pull requests too. Ours have been through the gates.
+        Happening::Pushed { commit } if event.sender.id != reader.bot.id => {
+            vec![said(Words::Pushed(commit.clone()), Moment::LAST)]
+        }
         _ if event.sender.id == reader.bot.id || event.sender.is_bot() => Vec::new(),
         Happening::Commented(comment) => vec![match parse(&comment.body) {
             Some(_) if comment.edited => said(Words::Edited, comment.at),

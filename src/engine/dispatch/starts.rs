@@ -4,10 +4,11 @@ use serde_json::json;
 
 use super::reader::visible;
 use super::{Dispatch, Effects};
+use crate::config::Reviews;
 use crate::domain::ids::{CommitId, ThreadId};
 use crate::domain::people::Role;
-use crate::domain::run::{Head, Kind, Overrides, Person, Start, Task};
-use crate::engine::{StepError, new_run_id};
+use crate::domain::run::{Head, Input, Kind, Overrides, Person, Start, Task};
+use crate::engine::{StepError, load_known, new_run_id};
 use crate::forge::Thread;
 
 impl Dispatch<'_, '_> {
@@ -28,7 +29,7 @@ impl Dispatch<'_, '_> {
             return Ok(Effects { mail: self.pass_on(text, "").await?.mail, ..reply });
         }
         let limit = self.engine.config.limits.runs_per_thread;
-        if self.runs.len() >= limit as usize {
+        if self.counted_runs() >= limit as usize {
             return Ok(self.reply("too_many_runs", json!({ "limit": limit })));
         }
         match (kind, address.thread) {
@@ -58,6 +59,55 @@ impl Dispatch<'_, '_> {
         // The forge lets nobody queue a pull request who could not merge it.
         let requester = Person { login: self.event.sender.login.clone(), role: Role::Developer };
         Ok(Effects { start: Some((self.new_run(Kind::Review, requester, task), Vec::new())), ..Effects::default() })
+    }
+
+    /// A review of a new commit, where the repository wants one of every pull request.
+    pub(super) async fn start_unasked(&mut self, commit: &CommitId) -> Result<Effects, StepError> {
+        let (engine, address) = (self.engine, self.reader.address);
+        let wanted = match engine.settings_of(&address.repo).await {
+            Ok(settings) => settings.reviews,
+            // Nobody has spoken to the bot, and the repository may never have wanted it to speak.
+            Err(error @ StepError::Fatal { .. }) => {
+                tracing::warn!(repo = self.event.repo.name, "no automatic review: {error}");
+                Reviews::OnRequest
+            }
+            Err(error) => return Err(error),
+        };
+        if wanted == Reviews::OnRequest {
+            return Ok(Effects::default());
+        }
+        let thread = self.reader.forge.thread(&address.repo.id, address.thread).await?;
+        if !thread.open || thread.head.as_ref().is_none_or(|head| head.commit != *commit) {
+            return Ok(Effects::default());
+        }
+        let (pusher, task) = (self.reader.person(&self.event.sender).await?, self.task(thread).await?);
+        let is_the_teams = pusher.role.min(task.author.role) >= Role::Developer;
+        if wanted == Reviews::Team && !is_the_teams {
+            return Ok(Effects::default());
+        }
+        let mut mail = Vec::new();
+        if let Some(last) = self.newest(Kind::Review) {
+            let earlier = load_known(&engine.store, &last.run).await?.start.task;
+            if earlier.head.is_some_and(|head| head.commit == *commit) {
+                return Ok(Effects::default());
+            }
+            if !last.status.has_ended() && !earlier.queued {
+                mail.push((last.run.clone(), Input::Supersede { commit: commit.clone() }));
+            }
+        }
+        // The settings stand for a developer's request. No stranger's push costs money, and half the cap is kept for people.
+        let requester = Person { role: Role::Developer, ..pusher };
+        let mut start = self.new_run(Kind::Review, requester, Task { automatic: true, ..task });
+        if !is_the_teams || self.counted_runs() >= engine.config.limits.runs_per_thread.div_ceil(2) as usize {
+            start.overrides.skip.push("review".into());
+        }
+        let history = self.reader.history(self.said.at).await?;
+        Ok(Effects { start: Some((start, history)), mail, ..Effects::default() })
+    }
+
+    /// The cap on a thread's runs guards against spend, so a review that had none does not count.
+    fn counted_runs(&self) -> usize {
+        self.runs.iter().filter(|run| run.kind != Kind::Review || run.cost.0 > 0).count()
     }
 
     async fn task(&mut self, thread: Thread) -> Result<Task, StepError> {
