@@ -107,7 +107,7 @@ CREATE TABLE cursors (
     PRIMARY KEY (forge, repo)
 );
 
--- Encrypted, by the name of their forge.
+-- Encrypted: each forge's as `forge/NAME`, and the key that signs receipts.
 CREATE TABLE credentials (
     name   TEXT PRIMARY KEY,
     sealed {bytes} NOT NULL

@@ -9,7 +9,7 @@ use crate::domain::secrets::Scrubber;
 use crate::engine::Forges;
 use crate::forge::github::manifest::NewApp;
 use crate::forge::{self, Connection};
-use crate::store::{SecretKey, Store};
+use crate::store::{Credential, SecretKey, Store};
 
 /// The name of a stored App that has no table.
 pub const STORED_APP: &str = "github";
@@ -25,7 +25,9 @@ impl Installation {
         let named =
             self.config.forges.iter().filter(|(_, forge)| forge.access == Access::Stored).map(|(name, _)| name.clone());
         for name in named.chain(unnamed).collect::<Vec<_>>() {
-            let Some(app) = store.unseal::<NewApp>(&name, &self.secret_key()).await? else { continue };
+            let Some(app) = store.unseal::<NewApp>(Credential::Forge(&name), &self.secret_key()).await? else {
+                continue;
+            };
             self.config.forges.entry(name.clone()).or_insert_with(ForgeConfig::stored_app);
             self.stored_apps.insert(name, app);
         }

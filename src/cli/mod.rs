@@ -5,6 +5,7 @@ mod connect;
 mod demo;
 mod doctor;
 mod forges;
+mod key;
 mod log;
 mod policy;
 mod progress;
@@ -14,6 +15,7 @@ mod run;
 mod runs;
 mod serve;
 mod session;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -74,6 +76,10 @@ enum Command {
     Runs(runs::Args),
     /// Show a run's events, or verify all logs
     Log(log::Args),
+    /// Check that commits have signed receipts, offline
+    Verify(verify::Args),
+    /// Print the public key that verifies this installation's receipts
+    Key(key::Args),
     /// Try the policy on a command, or see and revoke saved rules
     #[command(subcommand)]
     Policy(policy::Command),
@@ -127,6 +133,8 @@ impl Cli {
             Command::Connect(args) => connect::main(installation()?, args).await,
             Command::Runs(args) => runs::main(installation()?, args).await,
             Command::Log(args) => log::main(installation()?, args).await,
+            Command::Verify(args) => verify::main(args),
+            Command::Key(args) => key::main(installation()?, args).await,
             Command::Policy(command) => policy::main(installation, command).await,
             Command::Doctor => doctor::main(installation()?).await,
             Command::Redact(args) => redact::main(installation()?, args).await,
@@ -179,7 +187,8 @@ impl Installation {
     }
 
     async fn engine(&self, models: Models, forges: Forges) -> Result<Engine, StoreError> {
-        Ok(Engine::new(self.store().await?, &self.data_dir, self.config.clone(), models, forges, self.scrubber.clone()))
+        let (config, scrubber) = (self.config.clone(), self.scrubber.clone());
+        Ok(Engine::new(self.store().await?, &self.data_dir, config, models, forges, scrubber, self.secret_key()))
     }
 }
 

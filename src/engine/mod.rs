@@ -6,6 +6,7 @@ mod journal;
 mod outbox;
 mod prepare;
 mod publish;
+mod receipts;
 mod reconcile;
 mod service;
 mod sites;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub use self::error::StepError;
+pub use self::receipts::{signing_key, stored_signing_key};
 use self::sites::Parked;
 use crate::config::Config;
 use crate::crew::{Run, notices};
@@ -30,7 +32,7 @@ use crate::forge::{Forge, ForgeError, ForgeEvent};
 use crate::llm::Models;
 use crate::random;
 use crate::sandbox::Sandboxes;
-use crate::store::{self, Address, LogId, Queue, Store, StoreError, Tx};
+use crate::store::{self, Address, LogId, Queue, SecretKey, Store, StoreError, Tx};
 
 pub type Forges = BTreeMap<String, Arc<dyn Forge>>;
 
@@ -41,6 +43,7 @@ pub struct Engine {
     models: Models,
     sandboxes: Sandboxes,
     scrubber: Scrubber,
+    secret_key: SecretKey,
     mirrors: PathBuf,
     parked: Parked,
     /// Rung when this process has stored work, which spares its loops the wait for their next poll.
@@ -55,6 +58,7 @@ impl Engine {
         models: Models,
         forges: Forges,
         scrubber: Scrubber,
+        secret_key: SecretKey,
     ) -> Self {
         Self {
             store,
@@ -63,6 +67,7 @@ impl Engine {
             config,
             models,
             scrubber,
+            secret_key,
             mirrors: data_dir.join("mirrors"),
             parked: Parked::default(),
             bell: watch::Sender::new(()),

@@ -1,5 +1,5 @@
-//! The `publish` action: push the branch, post the gates as checks, open the pull request. Each
-//! part looks before it writes, so the whole can be repeated after a crash.
+//! The `publish` action: push the receipt and the branch, post the gates as checks, open the pull
+//! request. Each part looks before it writes, so the whole can be repeated after a crash.
 
 use super::tasks::needs;
 use super::{Engine, StepError, blocking};
@@ -16,6 +16,7 @@ use crate::repo::Mirror;
 use crate::store::Address;
 
 const TITLE_BYTES: usize = 200;
+const REASON_BYTES: usize = 1000;
 
 impl Engine {
     pub(super) async fn publish(
@@ -30,14 +31,23 @@ impl Engine {
             (Address { repo: run.start.repo.clone(), thread: run.start.thread }, needs(run.candidate.as_ref())?);
         let (forge, repo) = (self.forge(&address.repo)?, &address.repo.id);
 
-        let pull = match forge.find_pull(repo, branch).await? {
-            Some(pull) => pull,
+        let opened = forge.find_pull(repo, branch).await?;
+        if opened.is_none() {
             // Whoever approved this was not warned.
-            None if !confidential && forge.is_confidential(repo, address.thread).await? => {
+            if !confidential && forge.is_confidential(repo, address.thread).await? {
                 return Ok(Event::MadeConfidential);
             }
+            forge.check_push(repo, paths).await?;
+        }
+        // The receipt comes before the branch, so that the CI which the push starts finds it.
+        if !candidate.tests_waived
+            && let Some(failure) = self.attest(run, mirror.clone(), commit).await?
+        {
+            tracing::warn!(run = %run.start.run, "{commit} has no receipt. {}", self.line(&failure, REASON_BYTES).as_str());
+        }
+        let pull = match opened {
+            Some(pull) => pull,
             None => {
-                forge.check_push(repo, paths).await?;
                 let (remote, name, head) = (forge.remote(repo).await?, branch.clone(), commit.clone());
                 blocking(move || mirror.push(&remote, &name, &head, None)).await?;
                 // The checks come first, so that the pull request is never seen without them.

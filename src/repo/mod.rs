@@ -6,7 +6,9 @@ mod export;
 mod history;
 mod local;
 mod mirror;
+mod notes;
 pub mod paths;
+mod provenance;
 mod smart_http;
 mod sync;
 mod tree;
@@ -20,6 +22,8 @@ pub use diff::is_binary;
 pub use error::RepoError;
 pub use local::{LocalRepo, discover, init_with, is_committed};
 pub use mirror::{Mirror, NewCommit};
+pub use notes::Note;
+pub use provenance::{Commit, Identity, Provenance};
 pub use tree::{Entry, Mode, TreeEdit};
 
 pub type Result<T> = std::result::Result<T, RepoError>;

@@ -103,8 +103,19 @@ impl Mirror {
     /// Moves `branch` forward from `expected` to `commit`, or creates it if `expected` is `None`.
     /// A branch that is at `commit` already counts as pushed, so a push can be repeated.
     pub fn push(&self, remote: &Remote, branch: &str, commit: &CommitId, expected: Option<&CommitId>) -> Result<()> {
-        let reference = format!("refs/heads/{branch}");
-        check_name(&reference)?;
+        self.push_reference(remote, &format!("refs/heads/{branch}"), commit, expected)
+    }
+
+    /// The same for a full reference name.
+    pub(super) fn push_reference(
+        &self,
+        remote: &Remote,
+        reference: &str,
+        commit: &CommitId,
+        expected: Option<&CommitId>,
+    ) -> Result<()> {
+        check_name(reference)?;
+        let branch = reference.strip_prefix("refs/heads/").unwrap_or(reference);
         let mirror = self.repository()?;
         let expected = expected.map(|id| oid(id.as_str())).transpose()?;
         let push = Push { mirror: &mirror, branch, reference, commit: find_commit(&mirror, commit)?, expected };
@@ -118,7 +129,7 @@ impl Mirror {
 struct Push<'a> {
     mirror: &'a Repository,
     branch: &'a str,
-    reference: String,
+    reference: &'a str,
     commit: Commit<'a>,
     expected: Option<Oid>,
 }
@@ -179,10 +190,10 @@ impl Push<'_> {
     }
 
     fn to_disk(&self, target: &Repository) -> Result<()> {
-        if !self.is_needed(position(target, &self.reference)?)? {
+        if !self.is_needed(position(target, self.reference)?)? {
             return Ok(());
         }
-        if is_checked_out(target, &self.reference)? {
+        if is_checked_out(target, self.reference)? {
             return Err(self.rejected("the branch is checked out; switch to another branch and try again"));
         }
         let odb = target.odb()?;
@@ -198,8 +209,8 @@ impl Push<'_> {
 
         let note = "forgecrew: publish";
         match self.expected {
-            Some(old) => target.reference_matching(&self.reference, self.commit.id(), true, old, note),
-            None => target.reference(&self.reference, self.commit.id(), false, note),
+            Some(old) => target.reference_matching(self.reference, self.commit.id(), true, old, note),
+            None => target.reference(self.reference, self.commit.id(), false, note),
         }
         .map_err(|error| match error.code() {
             ErrorCode::Locked => {

@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Executor, Transaction};
 
-pub use self::credentials::SecretKey;
+pub use self::credentials::{Credential, SecretKey};
 pub use self::cursors::Cursor;
 use self::holder::Holder;
 pub use self::jobs::{Address, Job, Posted, Queue};

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::crew::templates::render;
 use crate::forge::github::manifest::{self, NewApp, PERMISSIONS};
 use crate::random;
-use crate::store::{SecretKey, Store};
+use crate::store::{Credential, SecretKey, Store};
 
 /// GitHub's limit.
 const LONGEST_NAME: usize = 34;
@@ -138,7 +138,7 @@ async fn finish(State(page): State<Arc<SetUp>>, Query(Callback { code, state }):
     let stored = async {
         let app = manifest::convert(&page.forge, &answers.github, &code).await?;
         let app = NewApp { webhook_secret: app.webhook_secret.filter(|_| !answers.public_url.is_empty()), ..app };
-        page.store.seal(&page.forge, &app, &page.key).await?;
+        page.store.seal(Credential::Forge(&page.forge), &app, &page.key).await?;
         anyhow::Ok(app.html_url)
     };
     match stored.await {

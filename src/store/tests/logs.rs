@@ -132,15 +132,17 @@ async fn a_newer_schema_is_refused(place: Place) {
 async fn credentials_open_only_with_their_key(place: Place) {
     let store = place.open().await;
     let key = |given: Option<&str>| SecretKey::new(given.map(Into::into), place.folder.path());
-    store.seal("a", &"in the file's key", &key(None)).await.unwrap();
-    store.seal("b", &"in the given key", &key(Some("given"))).await.unwrap();
-    assert!(store.seal("a", &"another", &key(None)).await.is_err());
+    store.seal(Credential::Forge("a"), &"in the file's key", &key(None)).await.unwrap();
+    store.seal(Credential::Forge("b"), &"in the given key", &key(Some("given"))).await.unwrap();
+    assert!(store.seal(Credential::Forge("a"), &"another", &key(None)).await.is_err());
 
-    let open = async |name, given| store.unseal::<String>(name, &key(given)).await.map_err(|error| error.to_string());
+    let open = async |name, given| {
+        store.unseal::<String>(Credential::Forge(name), &key(given)).await.map_err(|error| error.to_string())
+    };
     assert_eq!(open("a", None).await, Ok(Some("in the file's key".into())));
     assert_eq!(open("b", Some("given\r\n")).await, Ok(Some("in the given key".into())));
     assert_eq!(open("c", None).await, Ok(None));
     assert!(open("b", None).await.is_err_and(|error| error.contains("FORGECREW_SECRET_KEY")));
-    execute(&store, "UPDATE credentials SET name = 'c' WHERE name = 'a'").await;
+    execute(&store, "UPDATE credentials SET name = 'forge/c' WHERE name = 'forge/a'").await;
     assert!(open("c", None).await.is_err(), "what was sealed for one forge opens for another");
 }

@@ -6,6 +6,7 @@ mod gates;
 mod harness;
 mod log;
 mod policy;
+mod receipts;
 mod run;
 mod weak_model;
 

@@ -7,6 +7,7 @@ pub mod gitea;
 pub mod host;
 pub mod model;
 pub mod project;
+pub mod receipt;
 pub mod reply;
 pub mod repo;
 pub mod samples;

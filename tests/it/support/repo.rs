@@ -98,6 +98,21 @@ impl Repo {
         self.clone.git(&["log", "-1", "--format=%an <%ae>%n%B", "FETCH_HEAD"])
     }
 
+    /// The clone, with these branches as `origin/NAME` and the receipts as they are on the forge now.
+    pub async fn checkout(&self, branches: &[&str]) -> &Project {
+        for branch in branches {
+            self.git("fetch", &format!("+refs/heads/{branch}:refs/remotes/origin/{branch}")).await;
+        }
+        self.git("fetch", "+refs/notes/crew:refs/notes/crew").await;
+        &self.clone
+    }
+
+    /// Writes a note on this helper's last commit, and pushes it among the receipts.
+    pub async fn push_note(&self, text: &str) {
+        self.clone.git(&["notes", "--ref=crew", "add", "--message", text]);
+        self.git("push", "refs/notes/crew").await;
+    }
+
     pub async fn branches(&self) -> Vec<String> {
         let listed = self.git("ls-remote", "refs/heads/*").await;
         listed.lines().map(|line| line.split_once("refs/heads/").unwrap().1.into()).collect()

@@ -34,6 +34,7 @@ mod github;
 mod gitlab;
 mod manners;
 mod operators;
+mod receipts;
 mod repositories;
 mod reviews;
 mod set_up;

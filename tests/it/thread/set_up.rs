@@ -117,6 +117,8 @@ async fn with_no_public_address_the_app_is_polled_and_its_key_must_be_kept() {
     assert!(repo.fake().world().deliveries.is_empty() && !bot.data_dir().join("secret.key").exists());
     bot.terminate().await;
     bot.env("FORGECREW_SECRET_KEY", "another-made-up-key");
-    bot.cli(&["serve", "--listen", "127.0.0.1:0"]).await.says(2, &["the key does not fit", "FORGECREW_SECRET_KEY"]);
+    bot.cli(&["serve", "--listen", "127.0.0.1:0"])
+        .await
+        .says(2, &["the secret key does not fit", "FORGECREW_SECRET_KEY"]);
     assert!(!bot.cli(&["doctor"]).await.stdout.contains("None is configured"));
 }
