@@ -79,15 +79,20 @@ pub fn main(args: Args) -> Result<Exit> {
         "has_notes": git.has_notes()?,
         "refused_lines": verifier.refused,
     });
-    if args.json {
-        print(inert_json(&report))?;
+    let printed = if args.json {
+        print(inert_json(&report))
     } else {
         report["range"] = json!(args.base.map(|base| format!("{base}..{}", args.commit)));
         (report["all"], report["authors"]) = (args.all.into(), args.author.into());
         make_inert(&mut report);
-        print(render("terminal/verify#report", report))?;
+        print(render("terminal/verify#report", report))
+    };
+    // A closed pipe ends other commands with 0, which here would be a pass.
+    if !verified {
+        return Ok(Exit::Failed);
     }
-    Ok(if verified { Exit::Done } else { Exit::Failed })
+    printed?;
+    Ok(Exit::Done)
 }
 
 fn keys(given: &str) -> Result<Vec<PublicKey>> {

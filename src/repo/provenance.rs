@@ -11,9 +11,10 @@ use super::notes::{self, Note};
 use super::{Mirror, RepoError, Result, is_binary, prepare_libgit2};
 use crate::domain::ids::{CommitId, TreeId};
 
-// These two are part of the receipt's format: other values give other digests.
+// These are part of the receipt's format: other values give other digests.
 const CONTEXT_LINES: u32 = 3;
 const MOST_TEXT_BYTES: usize = 4 << 20;
+const MOST_HUNKS: usize = 1000;
 
 pub struct Provenance(Repository);
 
@@ -127,9 +128,11 @@ impl Provenance {
             let (old, new) = (delta.old_file(), delta.new_file());
             digest.add(b'F', new.path_bytes().unwrap_or_default());
             digest.add(b'M', format!("{:o} {:o}", u32::from(old.mode()), u32::from(new.mode())));
-            match (self.text(&old)?, self.text(&new)?) {
-                (Some(old), Some(new)) => add_hunks(&mut digest, &old, &new)?,
-                _ => digest.add(b'O', format!("{} {}", old.id(), new.id())),
+            let texts = self.text(&old)?.zip(self.text(&new)?);
+            let patch = texts.as_ref().map(|(old, new)| patch(old, new)).transpose()?;
+            match patch.filter(|patch| patch.num_hunks() <= MOST_HUNKS).zip(texts.as_ref()) {
+                Some((patch, (old, _))) => add_hunks(&mut digest, old, &patch)?,
+                None => digest.add(b'O', format!("{} {}", old.id(), new.id())),
             }
         }
         Ok(hex::encode(digest.0.finalize()))
@@ -179,10 +182,13 @@ impl Fields {
     }
 }
 
-/// Line numbers change in a rebase, so a hunk is placed by its context, and by how often that occurs above it.
-fn add_hunks(digest: &mut Fields, old: &[u8], new: &[u8]) -> Result<()> {
+fn patch<'a>(old: &'a [u8], new: &'a [u8]) -> Result<Patch<'a>> {
     let mut options = DiffOptions::new();
-    let patch = Patch::from_buffers(old, None, new, None, Some(options.force_text(true).context_lines(CONTEXT_LINES)))?;
+    Ok(Patch::from_buffers(old, None, new, None, Some(options.force_text(true).context_lines(CONTEXT_LINES)))?)
+}
+
+/// Line numbers change in a rebase, so a hunk is placed by its context, and by how often that occurs above it.
+fn add_hunks(digest: &mut Fields, old: &[u8], patch: &Patch) -> Result<()> {
     let lines: Vec<_> = old.split_inclusive(|byte| *byte == b'\n').collect();
     for index in 0..patch.num_hunks() {
         let (hunk, count) = patch.hunk(index)?;
@@ -196,4 +202,24 @@ fn add_hunks(digest: &mut Fields, old: &[u8], new: &[u8]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::repo::testing::Project;
+
+    #[test]
+    fn a_file_with_too_many_hunks_is_known_only_on_its_own_base() {
+        let project = Project::new("");
+        let digest = |hunks: usize, first_line: &str| {
+            project.commit(&format!("(echo {first_line}; seq {hunks}0) > list"));
+            let before = project.head().1;
+            project.commit("sed -i 's/0$/zero/' list");
+            let after = project.head().1;
+            project.mirror.provenance().unwrap().change_digest(&before, &after).unwrap()
+        };
+        assert_eq!(digest(MOST_HUNKS, "a"), digest(MOST_HUNKS, "b"));
+        assert_ne!(digest(MOST_HUNKS + 1, "a"), digest(MOST_HUNKS + 1, "b"));
+    }
 }

@@ -147,6 +147,15 @@ async fn a_receipt_says_how_the_commit_came_to_be() {
 }
 
 #[tokio::test]
+async fn a_reader_that_goes_away_does_not_turn_a_failure_into_a_pass() {
+    let desk = Desk::new([]).await;
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut verify = desk.bot.command(&["verify", "--repo", desk.repo(), "--key", &Signer::new().pem()]);
+    assert_eq!(verify.stdout(writer).status().await.unwrap().code(), Some(1));
+}
+
+#[tokio::test]
 async fn a_change_whose_failing_tests_were_waived_gets_no_receipt() {
     let desk = Desk::new([edit("add.sh", "a - b", "a * b"), report_done(), report_done()]).await;
     desk.run(&["--autopilot"]).await.says(3, &["they fail without it too"]);
