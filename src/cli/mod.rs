@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod forges;
 mod gate;
+mod key;
 mod log;
 mod policy;
 mod progress;
@@ -15,6 +16,7 @@ mod run;
 mod runs;
 mod serve;
 mod session;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -79,6 +81,10 @@ enum Command {
     Runs(runs::Args),
     /// Show a run's events, or verify all logs
     Log(log::Args),
+    /// Check that commits have signed receipts, offline
+    Verify(verify::Args),
+    /// Print the public key that verifies this installation's receipts
+    Key(key::Args),
     /// Try the policy on a command, or see and revoke saved rules
     #[command(subcommand)]
     Policy(policy::Command),
@@ -133,6 +139,8 @@ impl Cli {
             Command::Connect(args) => connect::main(installation()?, args).await,
             Command::Runs(args) => runs::main(installation()?, args).await,
             Command::Log(args) => log::main(installation()?, args).await,
+            Command::Verify(args) => verify::main(args),
+            Command::Key(args) => key::main(installation()?, args).await,
             Command::Policy(command) => policy::main(installation, command).await,
             Command::Doctor => doctor::main(installation()?).await,
             Command::Redact(args) => redact::main(installation()?, args).await,
@@ -185,7 +193,8 @@ impl Installation {
     }
 
     async fn engine(&self, models: Models, forges: Forges) -> Result<Engine, StoreError> {
-        Ok(Engine::new(self.store().await?, &self.data_dir, self.config.clone(), models, forges, self.scrubber.clone()))
+        let (config, scrubber) = (self.config.clone(), self.scrubber.clone());
+        Ok(Engine::new(self.store().await?, &self.data_dir, config, models, forges, scrubber, self.secret_key()))
     }
 }
 

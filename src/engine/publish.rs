@@ -1,5 +1,5 @@
-//! The `publish` action: push the branch, post the gates as checks, open the pull request. Each
-//! part looks before it writes, so the whole can be repeated after a crash.
+//! The `publish` action: push the receipt and the branch, post the gates as checks, open the pull
+//! request. Each part looks before it writes, so the whole can be repeated after a crash.
 
 use super::tasks::needs;
 use super::{Engine, StepError, blocking};
@@ -25,20 +25,28 @@ impl Engine {
         prepared: &Prepared,
         mirror: Mirror,
         permit: &Permit,
-    ) -> Result<Event, StepError> {
+    ) -> Result<Vec<Event>, StepError> {
         let Action::Publish { branch, commit, paths, confidential } = permit.action() else { return needs(None) };
         let (address, candidate) =
             (Address { repo: run.start.repo.clone(), thread: run.start.thread }, needs(run.candidate.as_ref())?);
         let (forge, repo) = (self.forge(&address.repo)?, &address.repo.id);
 
-        let pull = match forge.find_pull(repo, branch).await? {
-            Some(pull) => pull,
+        let opened = forge.find_pull(repo, branch).await?;
+        if opened.is_none() {
             // Whoever approved this was not warned.
-            None if !confidential && forge.is_confidential(repo, address.thread).await? => {
-                return Ok(Event::MadeConfidential);
+            if !confidential && forge.is_confidential(repo, address.thread).await? {
+                return Ok(vec![Event::MadeConfidential]);
             }
+            forge.check_push(repo, paths).await?;
+        }
+        // The receipt comes before the branch, so that the CI which the push starts finds it.
+        let mut events = Vec::new();
+        if prepared.settings.receipts && !candidate.tests_waived {
+            events.push(self.attest(run, mirror.clone(), commit).await?);
+        }
+        let pull = match opened {
+            Some(pull) => pull,
             None => {
-                forge.check_push(repo, paths).await?;
                 let (remote, name, head) = (forge.remote(repo).await?, branch.clone(), commit.clone());
                 blocking(move || mirror.push(&remote, &name, &head, None)).await?;
                 // The checks come first, so that the pull request is never seen without them.
@@ -57,6 +65,7 @@ impl Engine {
                 forge.open_pull(repo, &new).await?
             }
         };
-        Ok(Event::Published { branch: branch.clone(), pull: pull.number, url: pull.url })
+        events.push(Event::Published { branch: branch.clone(), pull: pull.number, url: pull.url });
+        Ok(events)
     }
 }

@@ -145,7 +145,10 @@ impl Engine {
             }
             Action::Test { commit, .. } => Ok(self.gating(run, prepared, sites).test(commit, permit).await?.into()),
             Action::Gate { gate, .. } => Ok(self.gating(run, prepared, sites).command(gate, permit).await?.into()),
-            Action::Attest { commit } => Ok(Event::Attested { commit: commit.clone(), failure: None }.into()),
+            Action::Attest { commit } => {
+                let mirror = self.mirror(run, prepared, sites).await?;
+                Ok(self.attest(run, mirror, commit).await?.into())
+            }
             Action::Setup { .. } => {
                 let mirror = self.mirror(run, prepared, sites).await?;
                 let outcome = self.sandboxes.set_up(&place(run, prepared, &mirror), permit).await?;
@@ -157,7 +160,7 @@ impl Engine {
             Action::WaiveTests { .. } => Ok(Event::TestsWaived.into()),
             Action::Publish { .. } => {
                 let mirror = self.mirror(run, prepared, sites).await?;
-                Ok(self.publish(run, prepared, mirror, permit).await?.into())
+                Ok(Outcome { events: self.publish(run, prepared, mirror, permit).await?, packs: Vec::new() })
             }
         }
     }

@@ -4,6 +4,7 @@ pub mod migrations;
 pub mod probe;
 pub mod reports;
 mod sarif;
+pub mod receipt;
 pub mod secrets;
 
 use std::path::PathBuf;

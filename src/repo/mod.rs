@@ -6,7 +6,9 @@ mod export;
 mod history;
 mod local;
 mod mirror;
+mod notes;
 pub mod paths;
+mod provenance;
 mod smart_http;
 mod span;
 mod sync;
@@ -22,6 +24,8 @@ pub use error::RepoError;
 pub use local::{LocalRepo, discover, init_with, is_committed};
 pub use mirror::{Mirror, NewCommit};
 pub use span::{Span, message_in, read_in, resolve_in, span_in};
+pub use notes::Note;
+pub use provenance::{Commit, Identity, Provenance};
 pub use tree::{Entry, Mode, TreeEdit};
 
 pub type Result<T> = std::result::Result<T, RepoError>;
