@@ -92,7 +92,13 @@ pub fn line_comments(run: &Run) -> Option<Lines> {
         let line = finding.line.filter(|line| file.adds_line(*line))?;
         let LineRemark { path, level, text, .. } = remark(evidence, finding);
         let text = render("comments/parts#line", json!({ "gate": evidence.gate, "level": level, "text": text }));
-        Some(LineComment { key: format!("{}/{}", evidence.gate, finding.id), path, from: file.from.clone(), line, text })
+        Some(LineComment {
+            key: format!("{}/{}", evidence.gate, finding.id),
+            path,
+            from: file.from.clone(),
+            line,
+            text,
+        })
     });
     let comments: Vec<_> = comments.take(MOST_LINE_COMMENTS).collect();
     let (commit, intro) = (candidate.commit.clone(), render("comments/parts#lines", candidate));

@@ -2,9 +2,9 @@
 
 pub mod migrations;
 pub mod probe;
+pub mod receipt;
 pub mod reports;
 mod sarif;
-pub mod receipt;
 pub mod secrets;
 
 use std::path::PathBuf;

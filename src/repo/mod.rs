@@ -23,9 +23,9 @@ pub use diff::is_binary;
 pub use error::RepoError;
 pub use local::{LocalRepo, discover, init_with, is_committed};
 pub use mirror::{Mirror, NewCommit};
-pub use span::{Span, message_in, read_in, resolve_in, span_in};
 pub use notes::Note;
 pub use provenance::{Commit, Identity, Provenance};
+pub use span::{Span, message_in, read_in, resolve_in, span_in};
 pub use tree::{Entry, Mode, TreeEdit};
 
 pub type Result<T> = std::result::Result<T, RepoError>;

@@ -73,7 +73,15 @@ impl Setting {
         let (folder, config, scrubber) = (TempDir::new().unwrap(), Config::default(), Scrubber::new([]));
         let store = Store::open(folder.path(), None, scrubber.clone(), Duration::from_secs(30)).await.unwrap();
         let models = Models::new(&config, &|_| None);
-        let engine = Engine::new(store, folder.path(), config, models, forges, scrubber);
+        let engine = Engine::new(
+            store,
+            folder.path(),
+            config,
+            models,
+            forges,
+            scrubber,
+            crate::store::SecretKey::new(None, folder.path()),
+        );
         let issue = Address { repo: RepoKey { forge: FORGE.into(), id: RepoId::new(repo.id()) }, thread };
         Self { repo, engine, issue, pull: pull.id.number, head, _folder: folder }
     }

@@ -257,7 +257,9 @@ fn commands(log: &[Entry<Event>], free: Free) -> Vec<Command> {
     for entry in log {
         let Event::ActionAllowed { action, .. } = &entry.event else { continue };
         let commands = match action {
-            Action::Command { command } | Action::Test { command, .. } | Action::Gate { command, .. } => std::slice::from_ref(command),
+            Action::Command { command } | Action::Test { command, .. } | Action::Gate { command, .. } => {
+                std::slice::from_ref(command)
+            }
             Action::Setup { commands, .. } => commands,
             Action::WaiveTests { .. } | Action::Publish { .. } | Action::Attest { .. } => &[],
         };

@@ -30,6 +30,7 @@ mod catching_up;
 mod commands;
 mod comments;
 mod crashes;
+mod every_push;
 mod github;
 mod gitlab;
 mod manners;

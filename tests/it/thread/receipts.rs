@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
+use super::reviews::{MENDED, approving, leak};
 use super::{mend, quick_fix};
 use crate::support::host::Kind;
 use crate::support::receipt::{note, statement, verify};
@@ -16,6 +17,7 @@ use crate::support::wire::Passing;
 on_each_forge!(
     the_receipt_is_there_before_the_branch_and_verifies_after_the_merge,
     a_lost_race_keeps_both_notes_and_a_crash_adds_no_second_receipt,
+    a_persons_pull_request_that_passes_gets_a_receipt,
 );
 
 /// Holds up the bot's next push, before the forge has it or after.
@@ -33,13 +35,13 @@ const AUTOPILOT: (&str, &str) = (".crew/config.toml", "autonomy = 'autopilot'");
 async fn the_receipt_is_there_before_the_branch_and_verifies_after_the_merge(kind: Kind) {
     let (tap, mut tapped) = mpsc::unbounded_channel();
     let Running { repo, bot, .. } = &Scenario::new(kind, quick_fix()).tapped(tap).start().await;
-    let approving = async {
+    let approval = async {
         let issue = repo.start_fix().await;
         issue.card().await;
         issue.comment(&repo.maintainer, "/crew approve").await;
         issue
     };
-    let (issue, pushed) = tokio::join!(approving, next_push(&mut tapped, true));
+    let (issue, pushed) = tokio::join!(approval, next_push(&mut tapped, true));
     assert_eq!(repo.branches().await, ["trunk"]);
     assert_eq!(repo.checkout(&[]).await.git(&["notes", "--ref=crew", "list"]).lines().count(), 1);
     tapped.close();
@@ -83,18 +85,30 @@ async fn a_lost_race_keeps_both_notes_and_a_crash_adds_no_second_receipt(kind: K
     verify(clone, &[&pull.head, "--key", &key]).says(0, &["exactly this commit", "autopilot was on"]);
 }
 
+async fn a_persons_pull_request_that_passes_gets_a_receipt(kind: Kind) {
+    let Running { repo, bot, .. } = &Scenario::new(kind, approving()).start().await;
+    let (good, passed) = repo.propose("good", &[MENDED]).await;
+    let (bad, failed) = repo.propose("bad", &[("settings.py", &leak())]).await;
+
+    holds(&good.say(&repo.developer, "/crew review").await, &["It has a signed receipt"]);
+    assert!(!bad.say(&repo.developer, "/crew review").await.contains("receipt"));
+
+    let (clone, key) = (repo.checkout(&[]).await, bot.cli(&["key"]).await.stdout);
+    verify(clone, &[&passed, "--key", &key]).says(0, &["exactly this commit", "proof passed"]);
+    verify(clone, &[&failed, "--key", &key]).says(1, &[]);
+}
+
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn a_forge_that_refuses_notes_still_gets_the_pull_request() {
-    let Running { repo, bot, .. } =
-        &Scenario::new(Kind::Gitlab, quick_fix()).file(AUTOPILOT.0, AUTOPILOT.1).start().await;
+    let Running { repo, .. } = &Scenario::new(Kind::Gitlab, quick_fix()).file(AUTOPILOT.0, AUTOPILOT.1).start().await;
     let hook = repo.fake().world().git_dir(repo.fake().project).join("hooks/pre-receive");
     fs::write(hook, "#!/bin/sh\ngrep -q refs/notes/ || exit 0\necho 'only branches here'; exit 1\n").unwrap();
 
-    repo.start_fix().await;
+    let issue = repo.start_fix().await;
 
     repo.pull_request().await;
-    holds(&bot.log(), &["has no receipt", "refs/notes/crew", "only branches here"]);
+    holds(&issue.reply_containing("receipt could not be stored").await, &["refs/notes/crew", "only branches here"]);
 }
 
 #[tokio::test]
