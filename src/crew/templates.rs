@@ -93,3 +93,17 @@ fn as_data(text: &str, tag: &str) -> String {
     }
     format!("<{tag}>\n{}\n</{tag}>", text.trim_end())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A value is trimmed as it is escaped, so such a space would be lost.
+    #[test]
+    fn no_comment_prints_a_literal_with_a_space_at_its_edge() {
+        let literal = regex::Regex::new(r#"(?:\{\{|else) "(?: [^"]*|[^"]* )" (?:if|\}\})"#).unwrap();
+        for file in FILES.get_dir("comments").unwrap().files() {
+            assert_eq!(literal.find(file.contents_utf8().unwrap()), None, "{:?}", file.path());
+        }
+    }
+}

@@ -1,5 +1,7 @@
 //! The IO of the gates: scans in the mirror, and commands in fresh checkouts.
 
+use std::path::Path;
+
 use super::sites::Sites;
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
@@ -70,18 +72,22 @@ impl Gating<'_> {
 
     async fn run_on(&mut self, side: Side, gate: &Gate, change: &Change, permit: &Permit) -> Result<Scan, StepError> {
         let there = gate.concerns(&change.files).into_iter().filter(|file| file.status != FileStatus::Deleted);
-        let (tree, files): (_, Vec<_>) = match side {
+        let (tree, mut files): (_, Vec<String>) = match side {
             Side::Change => (change.tree.clone(), there.map(|file| file.path.clone()).collect()),
             Side::Base => (change.base.clone(), there.filter_map(|file| file.old_path()).map(Into::into).collect()),
         };
-        let files = match gate.takes_files() {
-            true if files.is_empty() => return Ok(Scan::default()),
-            true => files,
-            false => Vec::new(),
-        };
         let (mirror, trusted, patterns) =
             (change.mirror.clone(), self.prepared.trusted.tree.clone(), gate.trusted.clone());
-        let tree = blocking(move || gates::with_trusted_files(&mirror, &tree, &trusted, &patterns)).await?;
+        let (tree, entries) = blocking(move || {
+            let tree = gates::with_trusted_files(&mirror, &tree, &trusted, &patterns)?;
+            mirror.entries(&tree).map(|entries| (tree, entries))
+        })
+        .await?;
+        // A file of the tool's own settings is gone if only the change has it.
+        files.retain(|path| gate.takes_files() && entries.contains_key(Path::new(path)));
+        if gate.takes_files() && files.is_empty() {
+            return Ok(Scan::default());
+        }
         let site = self.engine.open_gate_site(self.run, self.prepared, self.sites, &tree, None).await?;
 
         let report_file = (gate.format == Format::Sarif).then_some(REPORT_FILE);

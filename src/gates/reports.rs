@@ -45,7 +45,8 @@ pub enum Side {
 /// Everything that the command found on that side.
 pub fn read(ran: Ran, change: &Change, side: Side, scrubber: &Scrubber) -> Result<Scan> {
     let Ran { outcome: CommandOutcome { exit, output, .. }, report, root } = ran;
-    let mut scan = Scan { output: scrubber.all(&output).as_ref().into(), ..Scan::default() };
+    let complaints = report.iter().flatten().map(|report| sarif::complaints(report)).collect::<String>();
+    let mut scan = Scan { output: scrubber.all(&format!("{output}{complaints}")).as_ref().into(), ..Scan::default() };
     let reported = match (exit, report) {
         (Exit::Code(127), _) => Err(Fault::Missing),
         (Exit::Code(0), None) => Ok(Vec::new()),

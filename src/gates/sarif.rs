@@ -66,6 +66,13 @@ enum Severity {
 #[serde(rename_all = "camelCase")]
 struct Invocation {
     execution_successful: Option<bool>,
+    #[serde(default)]
+    tool_execution_notifications: Vec<Notification>,
+}
+
+#[derive(Deserialize)]
+struct Notification {
+    message: Message,
 }
 
 /// `suppressions` are not read: a comment in the change itself is no reviewed way to allow a finding.
@@ -132,6 +139,13 @@ pub fn read(report: &[u8], root: &str) -> Result<Vec<Reported>, String> {
         found.extend(failures.map(|item| reported(item, &rules, root)));
     }
     Ok(found)
+}
+
+/// What a tool says of its own run, which for some is the only place where they tell why they failed.
+pub fn complaints(report: &[u8]) -> String {
+    let runs = serde_json::from_slice::<Log>(report).into_iter().flat_map(|log| log.runs);
+    let notifications = runs.flat_map(|run| run.invocations).flat_map(|it| it.tool_execution_notifications);
+    notifications.filter_map(|it| it.message.text).map(|text| text + "\n").collect()
 }
 
 fn reported(item: Item, rules: &[Rule], root: &str) -> Reported {

@@ -33,7 +33,7 @@ const CONCERNS: &[(&str, &str)] = &[
     ("SQL", r"\b(?:SELECT .* FROM|INSERT INTO|UPDATE \S+ SET|DELETE FROM) |\bcursor\.execute"),
     ("untrusted data", r"pickle\.load|yaml\.load\(|[iI]nnerHTML|mark_safe|ObjectInputStream|\.extractall\("),
     ("unsafe memory", r"\bunsafe (?:\{|fn|impl)|\b(?:memcpy|strcpy|sprintf|malloc)\("),
-    ("concurrency", r"\b(?:Mutex|RwLock|Semaphore|ThreadPool\w*)\b|\bthreading\.|thread::spawn|\bgo func\("),
+    ("concurrency", r"\b(?:Mutex|RwLock|Semaphore|ThreadPool\w*)\b|\bthreading\.|\bspawn\(|\bgo func\("),
 ];
 
 static SIGNS: LazyLock<Vec<Regex>> =

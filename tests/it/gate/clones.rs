@@ -55,7 +55,7 @@ async fn a_binary_file_is_scanned_and_a_huge_change_is_refused() {
     assert_eq!(binary.findings("secrets"), ["image.bin:0 github-token"]);
 
     desk.start_again();
-    let huge = desk.propose(&[("data.txt", &"a line of data\n".repeat(5_000_000))]).await;
-    huge.says(1, &["MB"]);
+    let huge = desk.propose(&[("data.txt", &"a".repeat(200_000_001))]).await;
+    huge.says(1, &["200 MB", "data.txt"]);
     assert_eq!(huge.last_json()["passed"], false);
 }

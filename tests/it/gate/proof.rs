@@ -33,7 +33,12 @@ async fn the_check_says_how_strong_the_evidence_is() {
         (MENDED, suite(&[OLD]), "warned: untested", &[]),
         (new_name, suite(&[OLD, VACUOUS]).replace("import add", "import add, plus"), "warned: weak", &[]),
         (MENDED, suite(&[TELLING]), "warned: proved", &["test_add.py:0 deleted"]),
-        (MENDED, suite(&[TELLING, &skipped]), "warned: proved", &["test_add.py:7 skipped"]),
+        (
+            MENDED,
+            suite(&[TELLING, &skipped]),
+            "warned: proved",
+            &["test_add.py:7 skipped", "test_add.py:8 proves-nothing"],
+        ),
         (
             MENDED,
             suite(&[weakened, TELLING]),

@@ -24,7 +24,7 @@ async fn one_run_gives_every_report_and_none_holds_the_secret() {
     let read = |name| fs::read_to_string(file(name)).unwrap();
     let run = desk.bot.run_id().await;
     let shown = output.stdout.split_once("::").unwrap();
-    assert_snapshot!("terminal", steady(shown.0, &run));
+    assert_snapshot!("terminal", steady(shown.0.split_once(" The trace").unwrap().0, &run));
     assert_snapshot!("annotations", format!("::{}", shown.1));
     assert_snapshot!("summary", steady(&read("summary"), &run));
     assert_eq!(read("outputs"), "passed=false\nqa=true\nsecurity=false\nfindings=2\n");

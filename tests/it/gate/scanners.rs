@@ -29,7 +29,7 @@ async fn semgrep_blocks_what_is_new_and_the_change_cannot_silence_it() {
 async fn semgrep_with_broken_rules_has_not_passed() {
     let desk = with_settings("[gates.semgrep]", &[(".semgrep.yml", "rules: [{id: half}]")]).await;
 
-    scan(&desk, &[("a.py", "")]).await.says(1, &["`semgrep` gave no verdict"]);
+    scan(&desk, &[("a.py", "")]).await.says(1, &["`semgrep` gave no verdict", "nvalid"]);
 }
 
 #[tokio::test]
@@ -43,7 +43,7 @@ async fn trivy_blocks_what_is_new_and_prints_no_secret() {
     let output =
         scan(&desk, &[("Dockerfile", "FROM debian:12\nEXPOSE 22\n"), ("env", &format!("T=\"{secret}\"\n"))]).await;
 
-    assert_eq!(output.findings("trivy"), ["env:1 doppler-api-token", "Dockerfile:2 DS-0004"]);
+    assert_eq!(output.findings("trivy"), ["Dockerfile:2 DS-0004", "env:1 doppler-api-token"]);
     assert!(output.code == Some(1) && !format!("{output:?}").contains(&secret));
 }
 

@@ -64,8 +64,8 @@ async fn a_secret_is_sent_back_unprinted_and_is_in_no_published_history() {
 
     let output = desk.run(&["--autopilot"]).await;
 
-    output.says(0, &["✗ crew/security", "✓ crew/security"]);
-    holds(&desk.results()[1], &["GitHub token at `env.sh:1`"]);
+    output.says(0, &["✗ Sent back by crew/security", "✓ secrets"]);
+    holds(&desk.results()[1], &["`env.sh:1`: GitHub token"]);
     assert!(!output.stderr.contains(&secret) && !desk.results()[1].contains(&secret));
     assert!(!desk.project.git(&["log", "--all", "-p"]).contains(&secret));
 }
@@ -89,7 +89,7 @@ async fn the_installations_own_key_is_never_published_and_a_plain_word_is_no_key
     assert_eq!(desk.fix().await["status"], "done");
 
     holds(&desk.model.requests()[1].text(), &["held one of this installation's own keys"]);
-    holds(&desk.results()[1], &["key of this installation at `new.env:1`"]);
+    holds(&desk.results()[1], &["`new.env:1`: key of this installation"]);
     assert_eq!(desk.project.file(&desk.branches()[0], "form.html"), "<input placeholder>");
     assert!(!desk.project.tree(&desk.branches()[0]).contains("guess.txt"));
 }
@@ -115,10 +115,12 @@ async fn the_reviewer_starts_fresh_and_its_changes_are_dropped() {
     let desk = Desk::new(script).await;
 
     desk.run(&[]).await.says(3, &["The reviewer wants to run"]);
-    desk.answer("approve", &["--resume"]).await.says(3, &["✓ crew/qa: Nothing found.", "which tests run: Makefile"]);
+    desk.answer("approve", &["--resume"])
+        .await
+        .says(3, &["approved. Nothing found.", "Makefile: This file can decide which tests run"]);
     desk.answer("approve", &["--resume"]).await;
 
-    holds(&review(&desk), &["+  echo $((a + b))", "look hard at: Makefile"]);
+    holds(&review(&desk), &["+  echo $((a + b))", "Makefile: This file can decide which tests run"]);
     assert!(!review(&desk).contains("A private thought."));
     holds(&desk.project.tree(&desk.branches()[0]), &["test.sh"]);
 }

@@ -120,7 +120,9 @@ async fn setup_runs_again_only_with_approval_and_is_never_published() {
     let desk = Desk::with(&[SHELL, &[(".crew/config.toml", settings)]].concat(), script).await;
 
     desk.run(&[]).await.says(3, &["with network access", "I changed a manifest.", "add.sh  +1 −1"]);
-    desk.answer("approve", &["--resume"]).await.says(3, &["installed from other versions of add.sh"]);
+    desk.answer("approve", &["--resume"])
+        .await
+        .says(3, &["add.sh: The tests used dependencies that were installed from another version"]);
     desk.answer("approve", &["--resume"]).await.says(0, &["Done"]);
 
     holds(&desk.results()[2], &["a + b"]);
@@ -162,7 +164,7 @@ async fn the_demo_replays_on_a_machine_with_no_model_and_no_sandbox() {
 
     let demo = bot.cli(&["demo", "--json"]).await;
 
-    demo.says(0, &["calls no model", "sandbox none", "✗ crew/qa", "✓ crew/qa", "✓ crew/security"]);
+    demo.says(0, &["calls no model", "sandbox none", "✗ Sent back by crew/qa", "✓ review", "✓ secrets", "✓ proof"]);
     assert_eq!(demo.last_json()["cost_micros"], 0);
 }
 
