@@ -19,8 +19,9 @@ fetch() (
 
 take_branch() {
   local ref=refs/remotes/origin/$1
-  if $was_shallow || ! has "$ref"; then
-    fetch origin "+refs/heads/$1:$ref" || fail "The branch $1 could not be fetched. $advice"
+  [[ $remote == origin ]] || ref=refs/remotes/upstream/$1
+  if $was_shallow || [[ $remote != origin ]] || ! has "$ref"; then
+    fetch "$remote" "+refs/heads/$1:$ref" || fail "The branch $1 could not be fetched. $advice"
   fi
   # Short for the reports, unless a tag has that name too.
   base=$(git rev-parse --abbrev-ref=strict "$ref")
@@ -29,7 +30,7 @@ take_branch() {
 take_revision() {
   local unfit='^[-+]|[][:space:][:cntrl:]:*?\\[]'
   [[ ! $1 =~ $unfit ]] || fail "The input base takes a branch, a tag or a commit. It is: $1"
-  if has "refs/remotes/origin/${1#origin/}" && [[ $1 != HEAD* ]]; then
+  if [[ $1 != HEAD ]] && git show-ref --verify --quiet "refs/remotes/origin/${1#origin/}"; then
     take_branch "${1#origin/}"
   elif has "$1"; then
     base=$1
@@ -40,6 +41,7 @@ take_revision() {
 }
 
 enter_repository
+remote=origin
 advice="Check that it exists, and that the token can read the repository (permissions: contents: read)."
 
 if git config --get-regexp '^remote\..*\.promisor$' true >/dev/null; then
@@ -59,6 +61,9 @@ elif [[ -n $PULL_BASE ]]; then
   # On pull_request_target the default checkout is the base itself, which would pass whatever the change is.
   git merge-base --is-ancestor "$PULL_HEAD" HEAD 2>/dev/null || fail "The checkout does not hold the pull request's \
 commit $PULL_HEAD, so there is nothing to check. Give actions/checkout that commit as its ref, or set base."
+  # In a checkout of a fork, origin's branch of that name is the author's own.
+  address=$(git config remote.origin.url || true) address=${address%.git}
+  [[ ${address,,} == *[/:]"${GITHUB_REPOSITORY,,}" ]] || remote=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY
   take_branch "$PULL_BASE"
 elif [[ -n $QUEUE_BASE ]]; then
   take_revision "$QUEUE_BASE"
@@ -75,6 +80,6 @@ output base "$base"
 
 if [[ ${WITH_RECEIPTS:-} ]]; then
   # A pattern, as there is no such ref before the first receipt.
-  fetch origin '+refs/notes/crew*:refs/notes/crew*' ||
+  fetch "$remote" '+refs/notes/crew*:refs/notes/crew*' ||
     fail "The receipts could not be fetched. Give a token that can read the repository."
 fi

@@ -27,4 +27,5 @@ jobs:
       - uses: OWNER/forgecrew@v1 # zizmor: ignore[unpinned-uses]
         env:
           # Optional. Without a key, as for a fork, the review is reported as not run.
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          # An environment would not guard it, as every branch's pull request has to get in.
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }} # zizmor: ignore[secrets-outside-env]
