@@ -112,7 +112,8 @@ class Case(unittest.TestCase):
     """The demo's project as acme/clock, with its work tree in `self.repo`."""
 
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        # Not in /tmp, which the sandbox covers with its own, whatever the action does.
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/var/tmp")))
         self.repo, self.bin = self.folder / "forge/acme/clock", self.folder / "bin"
         self.env = {"PATH": f"{self.bin}:{os.environ['PATH']}", "HOME": str(self.folder / "home"), "LANG": "C.UTF-8"}
         self.write(self.folder, {"home/.gitconfig": "[user]\nname = Author\nemail = author@example.test\n"})
@@ -203,7 +204,8 @@ class Case(unittest.TestCase):
         outputs = self.folder / "outputs.json"
         outputs.unlink(missing_ok=True)
         empty = self.folder / "empty"
-        empty.mkdir(exist_ok=True)
+        if not empty.exists():
+            self.git("clone", "--no-checkout", ".", empty)
         command = [
             *("act", name, "--json", "--workflows", workflow, "--eventpath", self.folder / "event.json"),
             *("--platform", "ubuntu-latest=-self-hosted", "--container-daemon-socket", "-", "--no-skip-checkout"),
