@@ -23,20 +23,9 @@ jobs:
         with:
           persist-credentials: false
 
-      - name: Install micromamba, which fetches the programs that Debian lacks
+      # The rest of .ci/run needs test data that is kept outside the repository.
+      - name: Lint, and run the tests that need no service
         run: |
-          "$CONDA/bin/conda" create --quiet --yes --prefix "$RUNNER_TEMP/conda" \
-            --override-channels --channel conda-forge micromamba
-
-      # .ci/run wants Debian, and starts a Docker daemon and bubblewrap of its own: hence --privileged.
-      - name: Run .ci/run
-        run: |
-          sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
-          docker run --rm --init --privileged --volume /var/lib/docker \
-            --volume "$PWD:/source:ro" --volume "$RUNNER_TEMP/conda:/opt/conda:ro" rust:1.95-trixie bash -euc '
-              ln -s /opt/conda/bin/micromamba /usr/local/bin/
-              apt-get update -qq
-              DEBIAN_FRONTEND=noninteractive apt-get install -qq docker.io docker-cli jq
-              rustup component add clippy rustfmt
-              cp -r /source /forgecrew
-              /forgecrew/.ci/run'
+          cargo fmt --check
+          cargo clippy --locked --all-targets -- -D warnings
+          cargo test --locked

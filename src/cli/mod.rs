@@ -103,7 +103,15 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // It quotes the argument.
+        Err(error) if inert(&error.to_string()) != error.to_string() => {
+            tell(&for_terminal(&error.to_string()));
+            return ExitCode::from(Exit::Usage as u8);
+        }
+        Err(error) => error.exit(),
+    };
     let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
     let result = runtime.block_on(cli.run());
     // A question on the terminal may still be waiting for its line.

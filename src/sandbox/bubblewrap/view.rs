@@ -83,6 +83,8 @@ pub fn plan(host: &Host, data: &Path, network: bool) -> BTreeMap<PathBuf, Mount>
     let mut hidden: Vec<PathBuf> = home.iter().cloned().chain([data.to_owned()]).collect();
     hidden.extend(["/usr/src", "/usr/local/src", "/etc/ssl/private", "/etc/pki/tls/private"].map(PathBuf::from));
     hidden.extend(installations.iter().flat_map(|folder| PRIVATE.iter().map(|name| folder.join(name))));
+    // In CI a checkout may be on PATH, with the job's token in its `.git`.
+    hidden.extend(host.path().flat_map(|folder| [".env", ".git"].map(|name| folder.join(name))));
 
     // An odd PATH entry such as `~` or `/` must not open up everything beneath it.
     let mut never_whole: Vec<PathBuf> = ["/etc", "/home", "/opt", "/run", "/srv", "/var"].map(PathBuf::from).into();

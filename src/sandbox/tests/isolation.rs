@@ -67,7 +67,7 @@ async fn bubblewrap_shows_toolchains_and_nothing_else_of_home() {
     let shown = [".cargo/bin/tool", ".nvm/v1/bin/node", ".nvm/v1/lib/npm.js", ".rustup/settings.toml"];
     let hidden =
         [".cargo/credentials.toml", ".netrc", ".nvm/v1/.npmrc", ".nvm/v1/etc/npmrc", ".ssh/key", ".nvm/v1/data/db"];
-    for file in shown.iter().chain(&hidden).map(|name| home.join(name)) {
+    for file in shown.iter().chain(&hidden).chain(&[".cargo/bin/.git/config"]).map(|name| home.join(name)) {
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(&file, "echo ran\n").unwrap();
         fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();

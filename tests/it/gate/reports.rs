@@ -60,6 +60,8 @@ async fn nothing_in_a_change_can_issue_a_workflow_command() {
     let commands = all.split(['\n', '\r']).map(str::trim_start).filter(|line| line.starts_with("::"));
     assert!(commands.clone().count() > 2 && commands.into_iter().all(|line| line.contains("title=")), "{all}");
     assert!(!all.contains("##["));
+    let refused = desk.gate(&["--budget", "1\n::error::f"]).await;
+    assert!(refused.code == Some(2) && !refused.stderr.contains("\n::"));
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ async fn a_push_stops_the_review_of_the_commit_before(kind: Kind) {
 
     repo.checks_become(&new, GREEN).await;
     repo.checks_become(&old, ["crew/qa: failure", "crew/security: success"]).await;
-    assert!(bot.runs().await.iter().all(|run| run["status"] != "running"));
+    assert_eq!(bot.runs().await[0]["status"], "blocked");
 }
 
 async fn a_strangers_pull_request_costs_nothing(kind: Kind) {

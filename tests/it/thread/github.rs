@@ -65,7 +65,8 @@ async fn a_run_outlasts_its_token() {
 #[ignore = "needs bubblewrap"]
 async fn a_missing_workflows_permission_is_named_before_the_push_and_the_work_is_kept() {
     for (kind, permission) in [(Kind::Github, "`workflows=write`"), (Kind::GithubToken, "scope `workflow`")] {
-        let script = [mend(), write(".github/workflows/ci.yml", "on: push\n"), report_done()];
+        let workflow = "on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps: [run: make]\n";
+        let script = [mend(), write(".github/workflows/ci.yml", workflow), report_done()];
         let Running { repo, model, .. } = &Scenario::new(kind, script).start().await;
         let issue = repo.start_fix().await;
         issue.card().await;
@@ -162,7 +163,7 @@ async fn a_merge_queues_commit_is_tested_and_scanned_with_no_model() {
         repo.checks_become(&enqueue(&[("other.txt", "")]).await, ["crew/qa: success", "crew/security: success"]).await;
         repo.checks_become(&enqueue(&[("add.py", "")]).await, ["crew/qa: failure", "crew/security: success"]).await;
 
-        holds(&pull.next_reply().await, &["`crew/qa` failed** on the merge queue's commit"]);
+        holds(&pull.next_reply().await, &["on the merge queue's commit", "`crew/qa` failed"]);
         assert!(model.requests().is_empty());
     }
 }

@@ -37,7 +37,8 @@ async fn a_pull_request_gets_both_checks_and_a_verdict(kind: Kind) {
     assert_eq!(repo.statuses(&commit).await, ["crew/qa: failure", "crew/security: failure"]);
     assert!(model.requests().is_empty());
 
-    let (good, commit) = repo.propose("good", &[MENDED, ("settings.py", "")]).await;
+    repo.clone.git(&["reset", "--hard", "HEAD^"]);
+    let (good, commit) = repo.propose("good", &[MENDED]).await;
     if kind != Kind::Gitea {
         repo.fake().make_it_a_forks(good.id);
     }

@@ -157,7 +157,7 @@ async fn tests_that_fail_with_and_without_the_change_are_put_to_a_person(kind: K
     holds(&issue.card().await, &["go on with failing tests", "the change may not be at fault"]);
     holds(&model.requests()[0].text(), &["The tests already fail", "test_old"]);
     issue.comment(&repo.developer, "/crew approve a1").await;
-    holds(&issue.card().await, &["Approval needed: open a", "❌ `crew/qa`"]);
+    holds(&issue.card().await, &["Approval needed: open a", "❌ **`crew/qa` failed**", "accepted that"]);
     issue.comment(&repo.developer, "/crew approve a2").await;
 
     let pull = repo.pull_request().await;
