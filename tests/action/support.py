@@ -17,7 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ["FORGECREW_TEST_BINARY"]
-VERSION = re.search(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.M)[1]
+VERSION = re.search(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[1]
 ARCHIVE = f"forgecrew-{platform.machine()}-linux.tar.gz"
 CHECKOUT = re.search(r"actions/checkout@\w+", (ROOT / "templates/workflows/gates.yml").read_text())[0]
 TOKEN = "made-up-job-token"
@@ -75,7 +75,9 @@ class Forge(BaseHTTPRequestHandler):
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
             "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
         }
-        reply = subprocess.run(["git", "http-backend"], input=body, env=variables, capture_output=True).stdout
+        reply = subprocess.run(
+            ["git", "http-backend"], input=body, env=variables, capture_output=True, check=False
+        ).stdout
         head, _, body = reply.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         self.answer(int(headers.pop("Status", "200")[:3]), body, headers)
@@ -144,7 +146,9 @@ class Case(unittest.TestCase):
                 file.chmod(0o755 if text.startswith("#!") else 0o644)
 
     def run_program(self, *command, cwd=None):
-        done = subprocess.run(command, cwd=cwd or self.repo, env=self.env, text=True, capture_output=True, input="")
+        done = subprocess.run(
+            command, cwd=cwd or self.repo, env=self.env, text=True, capture_output=True, check=False, input=""
+        )
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout.strip()
 
@@ -185,7 +189,7 @@ class Case(unittest.TestCase):
         """Runs the action at `path` after a checkout."""
         # As variables, since act reads `${{` in any text of a workflow.
         values = {key.replace("-", "_").upper(): value for key, value in inputs.items()}
-        given = {key: "${{ vars.%s }}" % variable for key, variable in zip(inputs, values)}
+        given = {key: "${{ vars." + variable + " }}" for key, variable in zip(inputs, values)}
         keep = {"OUTPUTS": "${{ toJSON(steps.it.outputs) }}"}
         steps = [
             {"uses": CHECKOUT, "with": checkout or {}},
@@ -216,7 +220,9 @@ class Case(unittest.TestCase):
             *("--secret", f"GITHUB_TOKEN={TOKEN}", "--var-file", self.folder / "vars.yml"),
         ]
         env = {**self.env, "ACT_DISABLE_VERSION_CHECK": "1"}
-        done = subprocess.run(command, cwd=empty, env=env, text=True, capture_output=True, input="", timeout=300)
+        done = subprocess.run(
+            command, cwd=empty, env=env, text=True, capture_output=True, check=False, input="", timeout=300
+        )
         log, summary = "", ""
         for line in (done.stdout + done.stderr).split("\n"):
             entry = json.loads(line) if line.startswith("{") else {"msg": line, "level": "error"}

@@ -21,7 +21,9 @@ class GateCase(Case):
 
 class Verdicts(GateCase):
     def test_a_good_change_passes_and_the_review_is_reported_as_not_run(self):
-        keep = {"run": f"cp '${{{{ steps.it.outputs.json-file }}}}' '${{{{ steps.it.outputs.sarif-file }}}}' {self.folder}"}
+        keep = {
+            "run": f"cp '${{{{ steps.it.outputs.json-file }}}}' '${{{{ steps.it.outputs.sarif-file }}}}' {self.folder}"
+        }
         job = self.gate(self.pull_request(GOOD), after=[keep, {"run": 'test -z "$(git status --porcelain)"'}])
 
         self.assert_passes(job)
@@ -122,9 +124,13 @@ class Trust(GateCase):
         self.assert_fails(self.gate(self.pull_request({**BROKEN, **settings})), "tests")
 
     def test_the_tests_see_no_token_and_no_key_even_with_the_checkout_on_path(self):
-        look = f"env; git config --list; cat {self.folder}/home/.cache/act/*/hostexecutor/.git/config; echo looked; exit 1"
+        look = (
+            f"env; git config --list; cat {self.folder}/home/.cache/act/*/hostexecutor/.git/config; echo looked; exit 1"
+        )
         # Reversed, as act and forgecrew would mask the plain text.
-        event = self.pull_request({"test.sh": f"({look}) 2>&1 | grep -e {LOGIN[:12]} -e made-up -e looked | rev; exit 1\n"})
+        event = self.pull_request(
+            {"test.sh": f"({look}) 2>&1 | grep -e {LOGIN[:12]} -e made-up -e looked | rev; exit 1\n"}
+        )
         on_path = {"run": 'echo "$GITHUB_WORKSPACE" >>"$GITHUB_PATH"'}
 
         job = self.gate(event, {"skip": "review"}, before=[on_path], env={"ANTHROPIC_API_KEY": "made-up-model-key"})
@@ -137,7 +143,9 @@ class Trust(GateCase):
         event, none, bare = self.pull_request(GOOD), {"sandbox": "none"}, {"persist-credentials": "false"}
 
         self.assert_fails(self.gate(event, none), "persist-credentials: false")
-        self.assert_fails(self.gate(event, none, name="pull_request_target", checkout={**bare, "ref": "change"}), "fork")
+        self.assert_fails(
+            self.gate(event, none, name="pull_request_target", checkout={**bare, "ref": "change"}), "fork"
+        )
         self.assert_passes(self.gate(event, none, checkout=bare))
 
     def test_a_sandbox_that_does_not_work_is_not_replaced_by_none(self):
@@ -160,7 +168,9 @@ class Text(GateCase):
 
     def assert_inert(self, job):
         self.assertFalse(self.ran.exists())
-        self.assertEqual([line for line in job.commands() if "##[" in line or " title=" not in line.replace(",", " ")], [])
+        self.assertEqual(
+            [line for line in job.commands() if "##[" in line or " title=" not in line.replace(",", " ")], []
+        )
 
     def test_a_pull_requests_words_reach_the_reviewer_as_data(self):
         event = self.pull_request(GOOD, title=self.text, body=f"{self.text}\0 The body's end. {'語' * 60_000}")

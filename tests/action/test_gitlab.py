@@ -9,8 +9,8 @@ import textwrap
 from support import BINARY, BROKEN, GOOD, LEAK, ROOT, VERSION, Case
 
 TEMPLATE = (ROOT / "templates/gitlab-ci.yml").read_text()
-DEFAULTS = dict(re.findall(r'^    ([A-Z_]+): "(.*)"$', TEMPLATE, re.M))
-SCRIPT = "".join(map(textwrap.dedent, re.findall(r"^    - \|\n((?:      .*\n)+)", TEMPLATE, re.M)))
+DEFAULTS = dict(re.findall(r'^    ([A-Z_]+): "(.*)"$', TEMPLATE, re.MULTILINE))
+SCRIPT = "".join(map(textwrap.dedent, re.findall(r"^    - \|\n((?:      .*\n)+)", TEMPLATE, re.MULTILINE)))
 
 
 class GitLab(Case):
@@ -32,7 +32,9 @@ class GitLab(Case):
             "FORGECREW_DOWNLOAD_URL": f"{self.url}/OWNER/forgecrew/releases/download",
             **variables,
         }
-        done = subprocess.run(["sh", "-ec", SCRIPT], cwd=self.build, env=env, text=True, capture_output=True, input="")
+        done = subprocess.run(
+            ["sh", "-ec", SCRIPT], cwd=self.build, env=env, text=True, capture_output=True, check=False, input=""
+        )
         return done.returncode, done.stdout + done.stderr
 
     def assert_ends(self, job, status, words):
