@@ -11,7 +11,7 @@ use serde_json::json;
 use super::tell;
 use crate::crew::templates::render;
 use crate::crew::{Run, view};
-use crate::domain::event::Event;
+use crate::domain::event::{Agent, Event};
 use crate::domain::gate::review::{Delegated, Delegation};
 use crate::domain::outgoing::for_terminal;
 use crate::domain::run::Kind;
@@ -81,8 +81,10 @@ pub fn coloured(line: &str) -> StyledObject<&str> {
 
 fn lines(run: &Run, event: &Event) -> String {
     let facts = match event {
-        Event::ModelReplied { turn, .. } => {
-            json!({ "event": event, "calls": turn.calls.iter().map(|made| view::describe(&made.call)).collect::<Vec<_>>() })
+        Event::ModelReplied { agent, turn, .. } => {
+            let calls: Vec<_> = turn.calls.iter().map(|made| view::describe(&made.call)).collect();
+            let is_back = *agent == Agent::QaLead && run.candidate.as_ref().is_some_and(|it| it.panel.briefed);
+            json!({ "event": event, "calls": calls, "is_back": is_back })
         }
         // A rejection has been shown as its gate's verdict.
         Event::ToolFinished { agent, is_error: true, .. }

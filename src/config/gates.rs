@@ -62,6 +62,9 @@ fn own(name: &str, value: &Value) -> Result<Gate, ConfigError> {
 
 /// Whoever gives a gate a table wants it: it is on unless they say otherwise, and its program has to be there.
 fn adjust(gate: &mut Gate, value: &Value) -> Result<(), ConfigError> {
+    if gate.kind == GateKind::Tests && value.entries()?.iter().any(|(key, _)| *key == "command") {
+        return Err(value.error("has no `command`; set `test`, above the first [table]"));
+    }
     let table = value.table(match gate.kind {
         GateKind::Command => &COMMAND_KEYS,
         GateKind::Migrations => &["mode", "paths", "level", "allow"],
@@ -112,6 +115,9 @@ fn patterns(value: &Value) -> Result<Vec<String>, ConfigError> {
 }
 
 fn allowance(value: &Value) -> Result<Allowance, ConfigError> {
+    if !value.is_table() {
+        return Err(value.error("takes entries such as { finding = \"ID\", reason = \"WHY\" }"));
+    }
     let table = value.table(&["finding", "rule", "paths", "reason"])?;
     let id = |value: &Value| match value.text()? {
         id if id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_hexdigit()) => Ok(id),

@@ -332,3 +332,15 @@ fn an_outage_is_retried_at_once_and_then_after_1_3_and_10_minutes() {
     let Step::Record(events) = ending else { panic!("{ending:?}") };
     assert!(matches!(events[..], [Event::RunEnded(Ending::Failed { origin: Origin::Infra, .. })]));
 }
+
+#[test]
+fn deaths_before_a_question_do_not_count_against_the_step_after_it() {
+    let died = Event::Interrupted { crashed: true };
+    let asked = Event::QuestionAsked { agent: Agent::Developer, question: "Which?".into() };
+    let deaths = |events: &[&Event]| {
+        Run::fold([Event::RunStarted(start().into())].into_iter().chain(events.iter().copied().cloned()))
+            .unwrap()
+            .deaths
+    };
+    assert_eq!([deaths(&[&died, &died, &died]), deaths(&[&died, &died, &asked, &died])], [3, 1]);
+}

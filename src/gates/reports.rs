@@ -55,10 +55,10 @@ pub fn read(ran: Ran, change: &Change, side: Side, scrubber: &Scrubber) -> Resul
             Ok(placed_lines(&output, &root, change))
         }
         // Many tools exit with 1 when they have found something, and many when they have failed.
+        (Exit::Code(1), Some(Ok(report))) if report.is_empty() => Err(Fault::Crashed(exit)),
         (Exit::Code(code @ (0 | 1)), Some(report)) => match report.and_then(|report| sarif::read(&report, &root)) {
-            Ok(found) if code == 0 || !found.is_empty() => Ok(found),
-            Err(problem) if code == 0 => Err(Fault::Malformed(problem)),
-            _ => Err(Fault::Crashed(exit)),
+            Ok(found) if code == 1 && found.is_empty() => Err(Fault::Crashed(exit)),
+            read => read.map_err(Fault::Malformed),
         },
         _ => Err(Fault::Crashed(exit)),
     };

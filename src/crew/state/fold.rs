@@ -34,7 +34,7 @@ impl Run {
             Event::RemarkLeftOut(comment) => self.left_out.push(comment),
             Event::RemarksRead { agent, count } => self.with(agent, |agent| agent.remarks_read = count),
             Event::QuestionAsked { agent, question } => {
-                self.questions += 1;
+                (self.questions, self.deaths) = (self.questions + 1, 0);
                 self.question = Some(Question { agent, text: question, answered: false });
             }
             Event::RetryRequested { by, overrides } => self.on_retry(&by, &overrides),
@@ -45,6 +45,7 @@ impl Run {
             }
             Event::ActionAsked { id, action, ask } => {
                 self.on_offer(&action, false);
+                self.deaths = 0;
                 self.card = Some(Card { id, action, ask, answer: None, withdrawn: false });
             }
             Event::ActionDenied { action, reason } => {
@@ -226,7 +227,7 @@ impl Run {
             Choice::Deny { reason } => Ruling::Denied(Denial { by: Some(by), reason: reason.clone() }),
         };
         self.ruling = Some((card.action.clone(), ruling));
-        card.answer = Some(answer);
+        (card.answer, self.deaths) = (Some(answer), 0);
     }
 
     fn on_tool_finished(&mut self, agent: Agent, output: Text, is_error: bool) {

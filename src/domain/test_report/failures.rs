@@ -74,7 +74,14 @@ pub fn failures(output: &str) -> Vec<Failure> {
             continue;
         };
         let end = announcements.get(index + 1).map_or(output.len(), |next| next.get_match().start());
-        let is_weak = group > ANNOUNCEMENTS.len() || ABSENCE.is_match(&output[name.start()..end]);
+        // `node --test` names a file that died, and says why before it does.
+        let why = match name.as_str().rsplit_once('.') {
+            Some((_, "js" | "mjs" | "cjs" | "ts" | "mts" | "cts")) => {
+                announcements[..index].last().map_or(0, |last| last.get_match().end())..name.start()
+            }
+            _ => name.start()..end,
+        };
+        let is_weak = group > ANNOUNCEMENTS.len() || ABSENCE.is_match(&output[why]);
         let name = headline(&name.as_str().split_whitespace().collect::<Vec<_>>().join(" "), 200);
         match failures.iter_mut().find(|earlier| *earlier.name == name) {
             Some(earlier) => earlier.is_weak |= is_weak,
@@ -113,6 +120,8 @@ mod tests {
             ("ok 1 - a\nnot ok 2 - adds up\n  error: 'add is not a function'\n", "~adds up"),
             ("    1) adds\n\n  1 failing\n\n  1) add\n       adds:\n  TypeError: add is not a function\n", "~add adds"),
             ("    1) adds\n\n  1 failing\n\n  1) add\n       adds:\n  AssertionError\n", "add adds"),
+            ("# Error: Cannot find module 'a'\nnot ok 1 - a.js\n# AssertionError\nnot ok 2 - b.js\n", "~a.js, b.js"),
+            ("SyntaxError: 'a' does not provide an export named 'b'\n✖ a.test.mjs (4.1ms)\n", "~a.test.mjs"),
             ("test.sh: 3: triple: not found\n", "~"),
             ("FAILED: add 2 3 gave -1\n", ""),
         ];

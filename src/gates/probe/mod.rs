@@ -14,6 +14,9 @@ use crate::domain::gate::{Gate, Patterns};
 use crate::domain::ids::CommitId;
 use crate::repo::{Entry, Mode, NewCommit, Result, TreeEdit};
 
+/// The starts of paths whose effect no test of the repository can show.
+const BEYOND_TESTS: [&str; 5] = [".crew/", ".github/", ".gitea/", ".gitlab", ".gitignore"];
+
 /// The probe, and packs of the objects that it added to the mirror.
 pub fn make(change: &Change, base: &CommitId, gate: &Gate) -> Result<(Probe, Vec<Vec<u8>>)> {
     let (mirror, patterns) = (&change.mirror, Patterns::new(&gate.paths));
@@ -39,7 +42,7 @@ pub fn make(change: &Change, base: &CommitId, gate: &Gate) -> Result<(Probe, Vec
             changes_code |= take_inline_tests(&mut both, &mut edit)?;
             versions.push(both);
         } else {
-            changes_code |= !is_documentation(&file.path);
+            changes_code |= !is_documentation(&file.path) && !BEYOND_TESTS.iter().any(|it| file.path.starts_with(it));
             // It may be a test that was moved to where no runner finds it.
             if file.from.as_ref().is_some_and(|from| patterns.matches(from)) {
                 versions.push(Versions { new: String::new(), ..read(true)? });

@@ -63,6 +63,7 @@ async fn a_repository_can_hold_people_to_the_proof_too() {
         branch_off(&[BUGGY, ("test_add.py", &suite(&[OLD])), (".crew/config.toml", "gates.proof.mode = 'block'")])
             .await;
 
+    desk.propose(&[(".crew/config.toml", ""), ("README.md", "")]).await.says(0, &[]);
     desk.propose(&[MENDED]).await.says(1, &["✗ proof: Nothing is proved"]);
 }
 

@@ -38,7 +38,8 @@ async fn slow_the_proof_holds_for_real_fixes_and_not_with_a_vacuous_test() {
         assert_eq!(desk.gate(&options).await.evidence("proof")["reason"], "proved", "{}", case["id"]);
 
         let folder = if desk.project.path().join("tests").exists() { "tests" } else { "test" };
-        desk.project.git(&["restore", "--source=trunk", "--staged", "--worktree", folder]);
+        // The old tests may not fit the rest of the release.
+        desk.project.git(&["rm", "-r", "--quiet", folder]);
         let (name, test) = match case["registry"].as_str() {
             Some("pypi") => ("test_fix.py", "def test_fix():\n    assert True\n"),
             _ => ("test_fix.rs", "#[test]\nfn test_fix() {\n    assert!(true);\n}\n"),

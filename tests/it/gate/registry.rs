@@ -77,6 +77,7 @@ async fn a_scanner_that_gives_no_verdict_fails_its_gate_by_name() {
         ("killed", "kill -9 $$", "`killed` gave no verdict"),
         ("sleepy", "sleep 60", "`sleepy` gave no verdict: it timed out after 3 seconds"),
         ("chatty", "echo Scanning", "`chatty` gave no verdict, as its output is not valid SARIF"),
+        ("plain", "echo a.py:1: unused; exit 1", "`plain` gave no verdict, as its output is not valid SARIF"),
         ("silent", "true", "`silent` gave no verdict, as its output is not valid SARIF: it printed nothing"),
     ];
     let table = |(name, command, _)| format!("[gates.{name}]\ncommand = '{command}'\nformat = 'sarif'\n");
@@ -102,5 +103,19 @@ async fn a_migration_that_destroys_data_is_stopped_and_its_way_back_is_not() {
         output.findings("migrations"),
         ["db/migrations/2.up.sql:2 drop-column", "db/migrations/2.up.sql:4 rename"]
     );
-    assert_eq!(output.code, Some(1));
+    output.says(1, &["with its values. [", "the old name. (warning) [", "under [gates.migrations]"]);
+}
+
+#[tokio::test]
+async fn a_mistake_in_a_gates_table_is_named_with_its_remedy() {
+    let cases = [
+        ("[gates.semgerp]", "did you mean `semgrep`?"),
+        ("[gates.tests]\ncommand = 'make'", "set `test`"),
+        ("[gates.secrets]\nallow = ['3f9a1c0b7d2e']", "{ finding = "),
+        ("[gates.secrets]\nallow = [{ reason = 'Fine' }]", "would allow everything"),
+        ("[gates.lint]\ncommand = 'true'\nmode = 'blocking'", "`block`, `warn`, `off`"),
+    ];
+    for (settings, remedy) in cases {
+        with_settings(settings, &[]).await.gate(&["--list"]).await.says(2, &["config.toml, line", remedy]);
+    }
 }

@@ -61,7 +61,7 @@ async fn a_risky_line_brings_in_the_auditor_whose_finding_lands_on_it() {
 
     let output = desk.propose(&[MENDED, RISKY]).await;
 
-    output.says(1, &["The QA lead asks for changes", "run.py:2: Input reaches a shell."]);
+    output.says(1, &["The QA lead asks for changes", "run.py:2: Input reaches a shell.", "QA lead\n  submit_verdict"]);
     assert_eq!(delegations(&output), ["reviewer completed", "auditor completed"]);
     holds(&desk.model.requests().last().unwrap().last(), &["The plan holds.", "Input reaches a shell."]);
 }
