@@ -2,9 +2,12 @@
 //! shallow history, which libgit2's own walk takes for corruption.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::io::Write;
+use std::io::{Read, Write};
 
+use flate2::Compression;
+use flate2::bufread::ZlibEncoder;
 use git2::{Buf, Commit, ObjectType, Oid, Repository, Tree};
+use sha1::{Digest, Sha1};
 
 use super::mirror::is_tree;
 use super::{RepoError, Result};
@@ -109,5 +112,24 @@ pub fn unpack(repository: &Repository, pack: &[u8]) -> Result<()> {
 pub fn copy(from: &Repository, to: &Repository, mut objects: BTreeSet<Oid>) -> Result<()> {
     let odb = to.odb()?;
     objects.retain(|id| !odb.exists_ext(*id, git2::OdbLookupFlags::NO_REFRESH));
-    if objects.is_empty() { Ok(()) } else { unpack(to, &pack(from, objects)?) }
+    if objects.is_empty() { Ok(()) } else { unpack(to, &plain_pack(from, &objects)?) }
+}
+
+/// A pack with no deltas. libgit2 cannot be told to leave them out, and looking for them takes most of its time.
+fn plain_pack(repository: &Repository, objects: &BTreeSet<Oid>) -> Result<Vec<u8>> {
+    let odb = repository.odb()?;
+    let mut pack = [*b"PACK", 2_u32.to_be_bytes(), (objects.len() as u32).to_be_bytes()].concat();
+    for id in objects {
+        let object = odb.read(*id)?;
+        // The kind and the size's lowest four bits, then seven bits a byte.
+        let (mut byte, mut rest) = ((object.kind().raw() as u8) << 4 | object.len() as u8 & 0x0f, object.len() >> 4);
+        while rest > 0 {
+            pack.push(byte | 0x80);
+            (byte, rest) = (rest as u8 & 0x7f, rest >> 7);
+        }
+        pack.push(byte);
+        ZlibEncoder::new(object.data(), Compression::fast()).read_to_end(&mut pack).expect("it reads from memory");
+    }
+    pack.extend(Sha1::digest(&pack));
+    Ok(pack)
 }

@@ -19,15 +19,15 @@ async fn one_list_holds_all_gates() {
 async fn a_gate_gets_the_files_that_match_whatever_their_names_and_blocks_or_warns() {
     let gate = |name, mode| {
         format!(
-            "[gates.{name}]\ncommand = '! grep -Hn TODO \"$@\" | sed \"s/TODO/ todo/\" | grep .'\npaths = ['*.txt']\nmode = '{mode}'\n"
+            "[gates.{name}]\ncommand = '! grep -Hn LATER \"$@\" | sed \"s/LATER/ todo/\" | grep .'\npaths = ['*.txt']\nmode = '{mode}'\n"
         )
     };
-    let desk = with_settings(&(gate("strict", "block") + &gate("mild", "warn")), &[("old.txt", "TODO")]).await;
+    let desk = with_settings(&(gate("strict", "block") + &gate("mild", "warn")), &[("old.txt", "LATER")]).await;
 
-    assert_eq!(desk.propose(&[("a.md", "TODO")]).await.verdict("strict"), "not_applicable: no_files");
+    assert_eq!(desk.propose(&[("a.md", "LATER")]).await.verdict("strict"), "not_applicable: no_files");
     assert_eq!(desk.propose(&[("fine.txt", "")]).await.verdict("strict"), "passed: clean");
 
-    let output = desk.propose(&[("-v.txt", "TODO"), ("$(exit 3) x.txt", "\nTODO")]).await;
+    let output = desk.propose(&[("-v.txt", "LATER"), ("$(exit 3) x.txt", "\nLATER")]).await;
     assert_eq!(
         [output.verdict("strict"), output.verdict("mild")],
         ["failed: command_failed", "warned: command_failed"]
