@@ -7,10 +7,11 @@ use serde_json::json;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, tell};
 use crate::crew::templates::render;
+use crate::domain::environment::Mode;
 use crate::domain::run::{Kind, Overrides};
 use crate::domain::sandbox_kind::SandboxKind;
 use crate::llm::Models;
-use crate::sandbox::Sandboxes;
+use crate::sandbox::{Sandboxes, Wanted};
 use crate::{random, repo};
 
 static PROJECT: Dir = include_dir!("$CARGO_MANIFEST_DIR/demo/project");
@@ -57,7 +58,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
 /// The recorded commands are our own, so they may run where there is no sandbox.
 async fn sandbox_for_replay(installation: &Installation) -> SandboxKind {
     let sandboxes = Sandboxes::new(installation.data_dir.join("sites"), installation.config.sandbox.clone());
-    match sandboxes.choose(SandboxKind::Bubblewrap, None, None).await {
+    match sandboxes.choose(Mode::Host, SandboxKind::Bubblewrap, &Wanted::default()).await {
         Ok(_) => SandboxKind::Bubblewrap,
         Err(_) => SandboxKind::None,
     }

@@ -18,7 +18,13 @@ pub async fn main(mut installation: Installation) -> Result<Exit> {
     let config = &installation.config;
     let sandboxes = Sandboxes::new(installation.data_dir.join("sites"), config.sandbox.clone());
     sound &= show("Model", &installation.models().diagnose().await)?;
-    sound &= show("Sandbox", &sandboxes.diagnose(config.sandbox.kind).await)?;
+    let found = sandboxes.diagnose().await;
+    if !found.is_empty() {
+        sound &= show("Sandbox", &found)?;
+    }
+    if config.sandbox.runners.is_some() && has_database {
+        show("Runners", &super::runners::diagnose(&installation.store().await?).await?)?;
+    }
     for (name, settings) in &config.forges {
         let found = forge(&installation, name, settings).await.unwrap_or_else(|error| vec![broken(error)]);
         sound &= show(&format!("Forge {name}"), &found)?;

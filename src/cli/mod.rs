@@ -1,7 +1,9 @@
 //! The command line: its arguments, its exit codes, and what every subcommand starts from.
 
 mod answer;
+mod broker;
 mod connect;
+mod daemon;
 mod demo;
 mod doctor;
 mod forges;
@@ -13,6 +15,8 @@ mod progress;
 mod prompt;
 mod redact;
 mod run;
+mod runner;
+mod runners;
 mod runs;
 mod serve;
 mod session;
@@ -75,6 +79,12 @@ enum Command {
     Deny(answer::Deny),
     /// Take webhooks from the configured forges, and work on their issues
     Serve(serve::Args),
+    /// Run the server's containers, so that it needs no access to Docker
+    Broker(broker::Args),
+    /// Run a server's commands on this machine
+    Runner(runner::Args),
+    /// List the runners, or revoke one
+    Runners(runners::Args),
     /// Add the webhook and the labels to a repository on a forge
     Connect(connect::Args),
     /// List the runs
@@ -144,6 +154,9 @@ impl Cli {
             Command::Approve(args) => answer::approve(installation()?, args).await,
             Command::Deny(args) => answer::deny(installation()?, args).await,
             Command::Serve(args) => serve::main(installation()?, args).await,
+            Command::Broker(args) => broker::main(args).await,
+            Command::Runner(args) => runner::main(installation()?, args).await,
+            Command::Runners(args) => runners::main(installation()?, args).await,
             Command::Connect(args) => connect::main(installation()?, args).await,
             Command::Runs(args) => runs::main(installation()?, args).await,
             Command::Log(args) => log::main(installation()?, args).await,
@@ -158,6 +171,8 @@ impl Cli {
 
 struct Installation {
     config: Config,
+    /// Where it was read, as an absolute path.
+    config_file: Option<PathBuf>,
     data_dir: PathBuf,
     scrubber: Scrubber,
     /// By the name of their forge. Empty until `load_stored_apps`.
@@ -186,6 +201,7 @@ impl Installation {
             scrubber: Scrubber::new(config.secrets(&env)),
             data_dir: std::path::absolute(data_dir)?,
             stored_apps: BTreeMap::new(),
+            config_file: file.unwrap_or(Path::new(DEFAULT_FILE)).canonicalize().ok(),
             config,
             options,
         })

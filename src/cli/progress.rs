@@ -94,7 +94,10 @@ fn lines(run: &Run, event: &Event) -> String {
         }
         // A review ends with a report of all its gates.
         Event::GateFinished(_) if run.start.kind == Kind::Fix => json!({ "event": event }),
+        Event::Paused { .. } if run.stall.is_some() => return String::new(),
+        Event::Stalled { .. } if run.stall.as_ref().is_some_and(|stall| !stall.is_news) => return String::new(),
         Event::Prepared(_)
+        | Event::Stalled { .. }
         | Event::AgentStarted { .. }
         | Event::ActionDenied { .. }
         | Event::SetupFinished { .. }

@@ -44,7 +44,7 @@ pub struct Choices {
     /// The model [default: from forgecrew.toml, or by which vendor's key is set]
     #[arg(long, value_name = "PROVIDER/NAME")]
     model: Option<String>,
-    /// auto, bubblewrap, docker, or none (commands run on this machine)
+    /// auto, bubblewrap, docker, broker, or none (commands run on this machine)
     #[arg(long, value_name = "KIND")]
     sandbox: Option<SandboxKind>,
     /// The most that the task may cost [default: 5]

@@ -1,18 +1,14 @@
 //! `forgecrew serve`: webhooks in, workers and the outbox behind them.
 
-use std::io::IsTerminal;
-use std::net::TcpListener;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
-use axum::Router;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
+use anyhow::{Result, ensure};
 
+use super::daemon::{self, serve};
 use super::{Exit, Installation, env, tell};
 use crate::crew::templates::render;
 use crate::domain::sandbox_kind::SandboxKind;
+use crate::sandbox::broker::Token;
 use crate::web::{self, SetUp};
 
 #[derive(clap::Args)]
@@ -26,15 +22,13 @@ pub async fn main(mut installation: Installation, Args { listen }: Args) -> Resu
     ensure!(
         installation.config.sandbox.kind != SandboxKind::None,
         "`[sandbox] kind = \"none\"` is for local runs only: here it would run other people's commands beside the forge's token. \
-         Use auto, bubblewrap or docker."
+         Use auto, bubblewrap, docker, broker or runner."
     );
-    let listener = TcpListener::bind(&listen)
-        .map_err(|error| anyhow!("Cannot listen on {listen}: {error}. Give another --listen."))?;
-    listener.set_nonblocking(true)?;
-    let (address, shutdown) = (listener.local_addr()?, on_a_signal()?);
-    let filter = EnvFilter::new(env("FORGECREW_LOG").unwrap_or_else(|| "warn,forgecrew=info".into()));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
+    let token = installation.config.sandbox.broker.as_ref().map(|broker| broker.token(&env)).transpose()?;
+    let token = token.map(Token::new).transpose().map_err(anyhow::Error::msg)?;
+    let listener = daemon::listen(&listen)?;
+    let (address, shutdown) = (listener.local_addr()?, daemon::on_a_signal("unfinished runs go on at the next start")?);
+    daemon::start_log();
 
     let (models, store) = (installation.models(), Arc::new(installation.store().await?));
     installation.load_stored_apps(&store).await?;
@@ -65,27 +59,6 @@ pub async fn main(mut installation: Installation, Args { listen }: Args) -> Resu
         }
     }
     let (served, ()) =
-        tokio::join!(serve(&listener, web::router(engine.clone()), shutdown.clone()), engine.serve(&shutdown));
+        tokio::join!(serve(&listener, web::router(engine.clone(), token), shutdown.clone()), engine.serve(&shutdown));
     served.map(|()| Exit::Done)
-}
-
-/// The socket outlives this, so that no webhook is refused between the set-up and the work.
-async fn serve(listener: &TcpListener, router: Router, until: CancellationToken) -> Result<()> {
-    let listener = tokio::net::TcpListener::from_std(listener.try_clone()?)?;
-    Ok(axum::serve(listener, router).with_graceful_shutdown(until.cancelled_owned()).await?)
-}
-
-fn on_a_signal() -> Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let shutdown = CancellationToken::new();
-    let guard = shutdown.clone().drop_guard();
-    tokio::spawn(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-        tracing::info!("stopping; unfinished runs go on at the next start");
-        drop(guard);
-    });
-    Ok(shutdown)
 }

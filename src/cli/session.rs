@@ -66,6 +66,8 @@ impl<'a> Session<'a> {
             requester: local_user(),
             task,
             overrides,
+            chore: None,
+            numbering: 0,
         };
         let prepared = self.engine.prepare(&Run::new(start.clone())).await?;
         let run = self.engine.start(start, prepared.clone()).await?;
@@ -149,7 +151,11 @@ impl<'a> Session<'a> {
             }
             match run.status() {
                 Status::Running => {
-                    let seconds = run.outage.and_then(|outage| outage.paused_for).unwrap_or(0);
+                    let seconds = run
+                        .stall
+                        .and_then(|stall| stall.paused_for)
+                        .or(run.outage.and_then(|outage| outage.paused_for))
+                        .unwrap_or(0);
                     interrupted.run_until_cancelled(tokio::time::sleep(Duration::from_secs(seconds))).await;
                 }
                 Status::Waiting => {

@@ -21,6 +21,8 @@ pub struct ForgeConfig {
     /// Owners, groups and repositories, or `*`.
     pub allow: Option<Vec<String>>,
     pub poll_seconds: Option<u64>,
+    /// Who signs the tokens of its CI jobs, where that is not the usual address.
+    pub oidc_issuer: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,15 +55,24 @@ impl ForgeConfig {
     /// What an App from the set-up page goes by, unless a table says otherwise.
     pub fn stored_app() -> Self {
         let (kind, url, access) = (ForgeKind::Github, GITHUB_URL.into(), Access::Stored);
-        Self { kind, url, access, webhook_secret_env: None, allow: None, poll_seconds: None }
+        Self { kind, url, access, webhook_secret_env: None, allow: None, poll_seconds: None, oidc_issuer: None }
     }
 
     pub(super) fn read(name: &str, value: &Value, folder: &Path) -> Result<Self, ConfigError> {
         if name.eq_ignore_ascii_case("local") {
             return Err(value.error("has the name of the forge that `forgecrew run` uses; choose another"));
         }
-        let keys =
-            ["kind", "url", "token_env", "app_id", "private_key_file", "webhook_secret_env", "allow", "poll_seconds"];
+        let keys = [
+            "kind",
+            "url",
+            "token_env",
+            "app_id",
+            "private_key_file",
+            "webhook_secret_env",
+            "allow",
+            "poll_seconds",
+            "oidc_issuer",
+        ];
         let table = value.table(&keys)?;
         let kinds = [("github", ForgeKind::Github), ("gitlab", ForgeKind::Gitlab), ("gitea", ForgeKind::Gitea)];
         let kind = table.required("kind", |value| value.choice(&kinds))?;
@@ -94,6 +105,7 @@ impl ForgeConfig {
             webhook_secret_env,
             allow: table.optional("allow", |value| value.list(place))?,
             poll_seconds: table.optional("poll_seconds", |value| value.count(86_400))?,
+            oidc_issuer: table.optional("oidc_issuer", Value::url)?,
         })
     }
 

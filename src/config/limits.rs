@@ -1,40 +1,10 @@
-//! `[sandbox]` and `[limits]`: what a command and a run may use. A value above its maximum is
-//! refused, never trimmed.
+//! `[limits]`: what a command and a run may use. A value above its maximum is refused, never trimmed.
 
+use super::ConfigError;
 use super::reader::Value;
-use super::{ConfigError, SandboxKind};
 use crate::domain::settings::Limits;
 
 const DAY_SECONDS: u64 = 24 * 60 * 60;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct SandboxConfig {
-    pub kind: SandboxKind,
-    /// For repositories that name no image of their own.
-    pub image: Option<String>,
-    pub cpus: f64,
-    pub memory_mib: u64,
-    pub processes: u64,
-}
-
-impl Default for SandboxConfig {
-    fn default() -> Self {
-        Self { kind: SandboxKind::Auto, image: None, cpus: 2.0, memory_mib: 4 * 1024, processes: 512 }
-    }
-}
-
-pub fn sandbox(value: &Value) -> Result<SandboxConfig, ConfigError> {
-    let table = value.table(&["kind", "image", "cpus", "memory_mib", "processes"])?;
-    let kind = |value: &Value| value.text()?.parse().map_err(|reason| value.refused(reason));
-    let default = SandboxConfig::default();
-    Ok(SandboxConfig {
-        kind: table.optional("kind", kind)?.unwrap_or(default.kind),
-        image: table.optional("image", Value::image)?,
-        cpus: table.optional("cpus", |value| value.number(0.01..=8.0))?.unwrap_or(default.cpus),
-        memory_mib: table.optional("memory_mib", |value| value.whole(16..=16 * 1024))?.unwrap_or(default.memory_mib),
-        processes: table.optional("processes", |value| value.count(4096))?.unwrap_or(default.processes),
-    })
-}
 
 pub fn limits(value: &Value) -> Result<Limits, ConfigError> {
     let table = value.table(&[

@@ -2,12 +2,14 @@
 //! where they are silent. `docs/configuration.md` lists every key.
 
 mod detect;
+mod devcontainer;
 mod forge;
 mod gates;
 mod limits;
 mod provider;
 mod reader;
 mod repo;
+mod sandbox;
 #[cfg(test)]
 mod tests;
 
@@ -20,12 +22,13 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use self::detect::{Detected, detect};
+pub use self::devcontainer::Devcontainer;
 pub use self::forge::{Access, Credentials, ForgeConfig, ForgeKind};
-pub use self::limits::SandboxConfig;
 pub use self::provider::{ModelConfig, ProviderConfig, Service, ServiceKind};
 use self::reader::Value;
 pub use self::reader::{MAX_BYTES, listed, may_be_secret, nearest};
 pub use self::repo::{DEFAULT_BUDGET, RepoConfig, Reviews};
+pub use self::sandbox::{BROKER_TOKEN_VARIABLE, BrokerConfig, EnvironmentConfig, SandboxConfig};
 use crate::domain::money::Micros;
 pub use crate::domain::sandbox_kind::SandboxKind;
 use crate::domain::settings::Limits;
@@ -107,6 +110,8 @@ impl Config {
                 "providers",
                 "forges",
                 "sandbox",
+                "broker",
+                "runners",
                 "limits",
             ])?;
             let providers = |all: &Value| named(all, |name, value| ProviderConfig::read(name, value, folder));
@@ -117,7 +122,7 @@ impl Config {
                 database: table.optional("database", database_url)?,
                 providers: table.optional("providers", providers)?.unwrap_or_default(),
                 forges: table.optional("forges", forges)?.unwrap_or_default(),
-                sandbox: table.optional("sandbox", limits::sandbox)?.unwrap_or_default(),
+                sandbox: SandboxConfig::read(&table, folder)?,
                 limits: table.optional("limits", limits::limits)?.unwrap_or_default(),
                 max_budget: table.optional("max_budget_usd", Value::usd)?,
                 workers: table.optional("workers", |value| value.count(256))?.unwrap_or(default.workers),
@@ -135,7 +140,8 @@ impl Config {
         });
         let forges = self.forges.values().filter_map(|forge| forge.webhook_secret_env.as_deref());
         let database = self.database.iter().map(|_| "PGPASSWORD");
-        let variables = vendors.into_iter().chain(providers).chain(forges).chain(database);
+        let broker = self.sandbox.broker.iter().map(|broker| broker.token_env.as_str());
+        let variables = vendors.into_iter().chain(providers).chain(forges).chain(database).chain(broker);
 
         let mut secrets: Vec<String> = variables.filter_map(|name| variable(env, name)).collect();
         secrets.extend(self.database.iter().flat_map(|url| passwords(url.expose_secret())));

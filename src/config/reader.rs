@@ -4,10 +4,12 @@
 //! messages go to terminals, logs and threads.
 
 use std::ops::RangeInclusive;
+use std::str::FromStr;
 
 use toml::de::{DeTable, DeValue};
 
 use super::ConfigError;
+use crate::domain::environment::check_image;
 use crate::domain::money::Micros;
 
 pub const MAX_BYTES: usize = 256 * 1024;
@@ -241,9 +243,12 @@ impl<'a> Value<'a> {
 
     pub fn image(&self) -> Result<String, ConfigError> {
         let image = self.text()?;
-        let is_name = image.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && image.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
-        if is_name { Ok(image) } else { Err(self.error("must name a container image, such as python:3.12-slim")) }
+        check_image(&image).map(|()| image).map_err(|problem| self.error(problem))
+    }
+
+    /// Text whose type says what it must be.
+    pub fn parsed<T: FromStr<Err = &'static str>>(&self) -> Result<T, ConfigError> {
+        self.text()?.parse().map_err(|problem| self.error(problem))
     }
 }
 

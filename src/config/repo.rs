@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::reader::{self, Value, may_be_secret};
-use super::{ConfigError, MAX_BYTES, gates, read_text};
+use super::{ConfigError, EnvironmentConfig, MAX_BYTES, gates, read_text};
 use crate::domain::gate::{Gate, built_in};
 use crate::domain::money::Micros;
 use crate::domain::policy::check_rule;
@@ -18,6 +18,7 @@ pub struct RepoConfig {
     /// `None` leaves it to detection; an empty list says that there is nothing to set up.
     pub setup: Option<Vec<String>>,
     pub image: Option<String>,
+    pub environment: EnvironmentConfig,
     pub autopilot: bool,
     pub budget: Option<Micros>,
     pub rules: Rules,
@@ -51,8 +52,18 @@ impl RepoConfig {
     /// `place` names the file in messages.
     pub fn parse(text: &str, place: &str) -> Result<Self, ConfigError> {
         reader::document(text, place, |root| {
-            let keys =
-                ["test", "setup", "image", "autonomy", "budget_usd", "reviews", "receipts", "permissions", "gates"];
+            let keys = [
+                "test",
+                "setup",
+                "image",
+                "autonomy",
+                "budget_usd",
+                "reviews",
+                "receipts",
+                "environment",
+                "permissions",
+                "gates",
+            ];
             let table = root.table(&keys)?;
             let reviews =
                 [("on_request", Reviews::OnRequest), ("team", Reviews::Team), ("everyone", Reviews::Everyone)];
@@ -61,6 +72,7 @@ impl RepoConfig {
                 test: table.optional("test", Value::text)?,
                 setup: table.optional("setup", |value| value.list(Value::text))?,
                 image: table.optional("image", Value::image)?,
+                environment: table.optional("environment", EnvironmentConfig::read)?.unwrap_or_default(),
                 autopilot: table.optional("autonomy", autonomy)?.unwrap_or(false),
                 budget: table.optional("budget_usd", Value::usd)?,
                 rules: table.optional("permissions", rules)?.unwrap_or_default(),

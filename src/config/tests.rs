@@ -87,7 +87,14 @@ fn the_operators_file_is_read() {
     assert_eq!(local.models["coder"], coder);
     assert_eq!(config.providers["tape"], ProviderConfig::Replay { file: "etc/replies.jsonl".into() });
     assert_eq!(config.forges["work"].url, "http://127.0.0.1:3000");
-    assert_eq!(config.sandbox, SandboxConfig { kind: SandboxKind::Docker, cpus: 8.0, ..SandboxConfig::default() });
+    assert_eq!(
+        config.sandbox,
+        SandboxConfig {
+            kind: SandboxKind::Docker,
+            resources: crate::domain::environment::Resources { millicpus: 8000, ..Default::default() },
+            ..SandboxConfig::default()
+        }
+    );
     assert_eq!(config.limits, Limits { retry_seconds: vec![1, 2], ..Limits::default() });
 }
 
@@ -152,7 +159,9 @@ fn the_operators_mistakes_are_named_with_their_line() {
         ("forges.work", "forges.'a/b'", "needs a name made of"),
         ("forges.work", "forges", "is in a table with no name"),
         ("token_env = \"WORK_TOKEN\"", "", "`forges.work` has no `token_env`"),
-        ("\"docker\"", "'broker'", "line 26: `sandbox.kind`: the `broker` sandbox is not supported yet"),
+        ("\"docker\"", "'broker'", "line 26: `sandbox.kind` needs a [broker] table"),
+        ("cpus = 8", "cpus = 8\nmax_cpus = 4", "`sandbox.cpus` must be from 0.01 to 4"),
+        ("cpus = 8", "private_hosts = ['https://a.test/simple']", "`sandbox.private_hosts` must be a host such as"),
         ("\"docker\"", "'dokcer'", "did you mean `docker`?"),
         ("cpus = 8", "cpus = 8.5", "`sandbox.cpus` must be from 0.01 to 8"),
         ("cpus = 8", "memory_mib = 16385", "to 16384"),
@@ -178,6 +187,11 @@ fn a_repositorys_mistakes_are_never_defaults() {
     check(repository("budget_usd = -1"), "must be from 0");
     check(repository("test = cargo test"), "line 1: this is not valid TOML");
     check(repository("image = '--privileged'"), "must name a container image");
+    check(repository("image = 'python'"), "`image` has no tag");
+    check(repository("image = 'python:latest'"), "`image` has the tag `latest`");
+    check(repository("environment.memory_mib = 16385"), "`environment.memory_mib` must be from 16 to 16384");
+    check(repository("environment.network = 'host'"), "must be one of `none`, `egress`");
+    check(repository("environment.job = '../x.yml'"), "must be a workflow's file name");
     check(repository("t\0e\0s\0t\0"), "save it as UTF-8");
     check(repository(&"#\n".repeat(200_000)), "c.toml is larger than 256 KiB");
     check(repository(&format!("test = {}", "[".repeat(100_000))), "not valid TOML");

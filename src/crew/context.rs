@@ -9,11 +9,12 @@ use super::templates::render;
 use super::{Candidate, Run, evidence};
 use crate::domain::change::FileChange;
 use crate::domain::chat::Model;
+use crate::domain::environment::Environment;
 use crate::domain::event::{Agent, Event};
 use crate::domain::gate::review::Needs;
 use crate::domain::gate::{Evidence, GateKind, Patterns, built_in};
 use crate::domain::run::Prepared;
-use crate::domain::settings::{Environment, Settings};
+use crate::domain::settings::Settings;
 use crate::domain::test_report::is_test_configuration;
 use crate::domain::text::Text;
 
@@ -56,6 +57,7 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "map": prepared.map,
         "settings": settings,
         "sandboxed": settings.environment != Some(Environment::None),
+        "network": run.network(),
         "cap": agent.cap(&settings.limits),
         "task": run.start.task,
         "pull": run.start.idiom.pull(),

@@ -20,6 +20,10 @@ pub fn admit(run: &Run, input: Input) -> Option<Event> {
         Input::Stop { by } => (run.ending.is_none() && run.published.is_none())
             .then(|| blocked(Origin::Policy, "stopped", json!({ "by": by }))),
         Input::Supersede { commit } => run.ending.is_none().then_some(Event::Superseded { commit }),
+        // It came while the run was looking, so that look may have been too early.
+        Input::Wake | Input::Vacate => {
+            run.stall.as_ref().is_some_and(|stall| stall.paused_for.is_none()).then_some(Event::Woken)
+        }
         Input::Retry { by, overrides } => {
             matches!(run.status(), Status::Blocked | Status::Failed).then_some(Event::RetryRequested { by, overrides })
         }

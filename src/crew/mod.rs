@@ -4,6 +4,7 @@
 mod agents;
 mod ask;
 pub mod checks;
+mod chore;
 mod compaction;
 mod context;
 mod conversation;
@@ -18,6 +19,7 @@ mod reply;
 pub mod results;
 mod review;
 mod stages;
+mod stall;
 mod state;
 pub mod templates;
 #[cfg(test)]
@@ -50,6 +52,8 @@ pub enum Step {
     Record(Vec<Event>),
     /// Read the repository's settings, instructions and files.
     Prepare,
+    /// Bring the environment up.
+    Provision,
     CallModel {
         agent: Agent,
         reservation: Reservation,
@@ -81,6 +85,16 @@ pub enum Step {
     Finish,
 }
 
+impl Step {
+    /// No agent starts, and nothing is done in a workspace, until the run's sandbox is up.
+    pub fn needs_sandbox(&self) -> bool {
+        match self {
+            Self::Act(action) => action.is_sandboxed(),
+            step => matches!(step, Self::CallModel { .. } | Self::UseFiles { .. }),
+        }
+    }
+}
+
 pub fn next(run: &Run) -> Step {
     if run.ending.is_some() {
         return Step::Finish;
@@ -94,7 +108,7 @@ pub fn next(run: &Run) -> Step {
     if run.deaths >= MOST_DEATHS {
         return end(failed(Origin::Infra, "died", json!({ "deaths": run.deaths })));
     }
-    if let Some(step) = after_an_outage(run) {
+    if let Some(step) = after_an_outage(run).or_else(|| stall::next(run)) {
         return step;
     }
     match (run.current(), run.start.kind) {
@@ -102,6 +116,7 @@ pub fn next(run: &Run) -> Step {
         (Some(prepared), Kind::Ask) => ask::next(run, prepared),
         (Some(prepared), Kind::Fix) => fix::next(run, prepared),
         (Some(prepared), Kind::Review) => review::next(run, prepared),
+        (Some(prepared), Kind::Chore) => chore::next(run, prepared),
     }
 }
 

@@ -8,9 +8,10 @@ use super::{Run, checks, view};
 use crate::domain::action::Action;
 use crate::domain::check::CheckName;
 use crate::domain::command::LABEL_WAITING;
+use crate::domain::environment::Environment;
 use crate::domain::event::{Event, RepoEvent};
 use crate::domain::ids::{ActionId, RunId};
-use crate::domain::run::{Answer, Choice, Kind};
+use crate::domain::run::{Answer, Choice, Kind, Status};
 use crate::domain::text::Text;
 use crate::domain::write::{Post, Write};
 
@@ -44,12 +45,11 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
     let comment = |key, template, notify| Write::comment(key, render(template, view::of(run)), notify);
 
     let mut writes = Vec::new();
-    match run.start.kind {
-        Kind::Fix => writes.extend(status_change(run, event).map(|can_wait| {
-            Write::Comment(Post { key: format!("status:{id}"), text: status(run), notify: None, can_wait })
-        })),
-        Kind::Review => writes.extend(checks_after(run, event)),
-        Kind::Ask => {}
+    writes.extend(status_change(run, event).map(|can_wait| {
+        Write::Comment(Post { key: format!("status:{id}"), text: status(run), notify: None, can_wait })
+    }));
+    if run.start.kind == Kind::Review {
+        writes.extend(checks_after(run, event));
     }
     match event {
         Event::ActionAsked { .. } | Event::ActionAnswered { .. } => writes.extend(card(run)),
@@ -82,6 +82,7 @@ fn ending(run: &Run) -> Option<Write> {
     let (key, notify) = match (task.queued, task.automatic) {
         (true, _) if checks::have_passed(run) => return None,
         (_, true) if run.is_superseded => return None,
+        _ if start.kind == Kind::Chore && run.status() == Status::Done => (format!("end:{}", start.run), None),
         (_, true) => (format!("gates:{}:{}", start.repo.id, start.thread), None),
         (queued, _) => (format!("end:{}:{}", start.run, run.retries), (!queued).then_some(&*start.requester.login)),
     };
@@ -90,7 +91,14 @@ fn ending(run: &Run) -> Option<Write> {
 
 /// Whether the edit can wait, if the event changes the status at all.
 fn status_change(run: &Run, event: &Event) -> Option<bool> {
+    let is_by_job = matches!(run.environment(), Some(Environment::Runner { job: Some(_), .. }));
     let (changes, can_wait) = match event {
+        // A job takes a while as a matter of course.
+        _ if run.start.kind != Kind::Fix && (is_by_job || run.start.task.automatic) => (false, false),
+        Event::Stalled { .. } => (run.stall.as_ref().is_some_and(|stall| stall.is_news), false),
+        Event::SandboxReady { .. } => (run.has_stalled, false),
+        // Other runs have a status comment only to say what they wait for.
+        _ if run.start.kind != Kind::Fix => (run.has_stalled && matches!(event, Event::RunEnded(_)), false),
         Event::RunStarted(_)
         | Event::RemarkLeftOut(_)
         | Event::QuestionAsked { .. }
@@ -131,6 +139,11 @@ fn checks_after(run: &Run, event: &Event) -> impl Iterator<Item = Write> {
 
 /// What an event adds to the repository's log.
 pub fn for_the_repository(run: &Run, event: &Event) -> Vec<RepoEvent> {
+    if let (Event::ImageAdopted, Some(image)) = (event, run.environment().and_then(Environment::image)) {
+        let approval = run.approvals.iter().rfind(|it| it.action == Action::AdoptImage { image: image.into() });
+        let by = approval.map(|approval| approval.by.clone());
+        return vec![RepoEvent::ImageApproved { image: image.into(), by, run: run.start.run.clone() }];
+    }
     let (Event::ActionAnswered { answer: Answer { choice: Choice::Approve { always: true }, by, .. }, .. }, Some(card)) =
         (event, &run.card)
     else {

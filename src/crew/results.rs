@@ -16,7 +16,7 @@ pub fn setup(agent: Agent, outcome: &CommandOutcome, settings: &Settings) -> Eve
 }
 
 fn ran(agent: Agent, note: &str, outcome: &CommandOutcome, settings: &Settings) -> Event {
-    let facts = json!({ "outcome": outcome, "seconds": settings.limits.command_seconds, "room": super::output_limit(settings) });
+    let facts = json!({ "outcome": outcome, "resources": settings.confinement.resources, "seconds": settings.limits.command_seconds, "room": super::output_limit(settings) });
     Event::ToolFinished {
         agent,
         output: render(&format!("prompts/notes#{note}"), facts),

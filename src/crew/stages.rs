@@ -22,8 +22,11 @@ pub fn step_of(story: Stage) -> Step {
     }
 }
 
-/// `requested` says why, where the tree is not trusted.
+/// All that comes before a first command. `requested` says why, where the tree is not trusted.
 pub fn set_up(run: &Run, prepared: &Prepared, tree: &TreeId, requested: Option<Text>) -> Stage {
+    if let Some(image) = run.proposed_image() {
+        return insist(run, Action::AdoptImage { image: image.into() });
+    }
     let commands = &prepared.settings.setup;
     if commands.is_empty() || run.setup.is_some() {
         return Continue(());

@@ -9,6 +9,7 @@ use crate::domain::action::{CommandOutcome, Exit};
 use crate::domain::change::{FileChange, FileStatus};
 use crate::domain::chat::{Message, Model, ModelError, ModelErrorKind, Reply, Stop, ToolCall};
 use crate::domain::check::{CheckName, Level};
+use crate::domain::environment::{Confinement, Environment, Obstacle, Source};
 use crate::domain::gate::proof::Probe;
 use crate::domain::gate::{Fault, Finding, Mode, Scan, built_in};
 use crate::domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId, TreeId};
@@ -17,7 +18,7 @@ use crate::domain::outgoing::Idiom;
 use crate::domain::people::Role;
 use crate::domain::policy::{Decision, decide};
 use crate::domain::run::{Answer, Base, Choice, History, Input, Overrides, Person, Prepared, Remark, Start, Task};
-use crate::domain::settings::{Environment, Limits, Rules, Settings};
+use crate::domain::settings::{Limits, Rules, Settings};
 use crate::domain::test_report::TestRun;
 
 const BUDGET: Micros = Micros(400_000);
@@ -29,6 +30,8 @@ fn person(role: Role) -> Person {
 fn start() -> Start {
     let (title, body, request) = ("It breaks".into(), Text::default(), Text::default());
     Start {
+        chore: None,
+        numbering: 0,
         run: RunId::new("r1"),
         kind: Kind::Fix,
         repo: RepoKey { forge: "work".into(), id: RepoId::new(1) },
@@ -65,6 +68,8 @@ fn prepared() -> Prepared {
         test: Some("make test".into()),
         setup: vec!["make deps".into()],
         environment: Some(Environment::Bubblewrap),
+        confinement: Confinement::default(),
+        source: Source::Machine,
         rules: Rules { ask: vec!["asks".into()], deny: vec!["denied".into()], ..Rules::default() },
         gates: built_in().into_iter().map(Gate::for_the_crew).filter(|gate| gate.mode != Mode::Off).collect(),
         receipts: true,
@@ -129,6 +134,7 @@ impl World {
             Step::Pause { seconds } => Event::Paused { seconds },
             Step::Prepare => Event::Prepared(Box::new(prepared())),
             Step::Inspect => unreachable!("a fix reviews only its own commits"),
+            Step::Provision => unreachable!("only a chore asks for that"),
             Step::Scan(gate) => self.scan(&gate),
             Step::Probe(_) => Event::Probed(Probe {
                 commit: CommitId::new(unique),
@@ -234,6 +240,7 @@ impl World {
         }
         let outcome = CommandOutcome { exit: Exit::Code((self.roll(5) == 0).into()), output: "out".into(), millis: 1 };
         match action {
+            Action::AdoptImage { .. } | Action::StartJob { .. } | Action::Chore { .. } => unreachable!("{action:?}"),
             _ if self.roll(12) == 0 => Event::Interrupted { crashed: true },
             Action::Command { .. } => {
                 results::command(self.run.active().unwrap().agent, &outcome, &prepared().settings)
@@ -343,4 +350,33 @@ fn deaths_before_a_question_do_not_count_against_the_step_after_it() {
             .deaths
     };
     assert_eq!([deaths(&[&died, &died, &died]), deaths(&[&died, &died, &asked, &died])], [3, 1]);
+}
+
+#[test]
+fn a_job_that_never_comes_is_started_three_times_and_a_wake_is_never_lost() {
+    let mut run = Run::new(Start { repo: RepoKey { forge: "work".into(), id: RepoId::new(1) }, ..start() });
+    run.apply(Event::Prepared(Box::new(prepared())));
+    let look =
+        |run: &mut Run, at| run.apply(Event::Stalled { obstacle: Obstacle::Job { workflow: "w.yml".into() }, at });
+    let (mut now, mut started) = (0, Vec::new());
+    look(&mut run, now);
+    let ending = loop {
+        match next(&run) {
+            Step::Act(Action::StartJob { .. }) => {
+                started.push(now);
+                run.apply(Event::JobStarted);
+            }
+            Step::Pause { seconds } => {
+                let mut woken = run.clone();
+                woken.apply(admit(&run, Input::Wake).unwrap());
+                assert!(next(&woken).needs_sandbox());
+                run.apply(Event::Paused { seconds });
+                now += seconds as i64;
+                look(&mut run, now);
+            }
+            step => break step,
+        }
+    };
+    assert_eq!(started, [0, 1024, 1924]);
+    assert!(format!("{ending:?}").contains("though it was started 3 times"), "{ending:?}");
 }

@@ -5,13 +5,15 @@ use serde_json::{Value, json};
 
 pub use super::compaction::describe;
 use super::state::Card;
+use super::templates::render;
 use super::{Candidate, Run, checks, context};
 use crate::domain::action::Action;
 use crate::domain::change::FileChange;
 use crate::domain::check::CheckName;
+use crate::domain::environment::Environment;
 use crate::domain::gate::GateKind;
 use crate::domain::run::Kind;
-use crate::domain::settings::{Environment, Settings};
+use crate::domain::settings::Settings;
 
 /// More of a diff than any forge takes in a comment, which is then cut and attached whole.
 const DIFF_BYTES: usize = 1 << 20;
@@ -38,6 +40,7 @@ pub fn phase(run: &Run) -> Phase {
         return match run.start.kind {
             Kind::Ask => Phase::Answering,
             Kind::Review => Phase::Preparing,
+            Kind::Chore => Phase::SettingUp,
             Kind::Fix if is_setting_up => Phase::SettingUp,
             Kind::Fix if run.baseline.is_none() => Phase::TestingTheBase,
             Kind::Fix => Phase::Developing,
@@ -74,6 +77,10 @@ pub fn of(run: &Run) -> Value {
         "phase": phase(run),
         "ending": run.ending,
         "outage": run.outage,
+        "stall": run.stall,
+        "obstacle": run.stall.as_ref().map(|stall| render("reasons#obstacle", json!({ "stall": stall }))),
+        "runner": run.runner,
+        "chore": run.start.chore,
         "card": run.card,
         "waits": run.open_card().is_some(),
         "question": run.open_question(),

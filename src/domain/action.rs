@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ids::{CommitId, TreeId};
+use super::run::Chore;
 use super::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +25,18 @@ pub enum Action {
     Publish { branch: String, commit: CommitId, paths: Vec<String>, confidential: bool },
     /// Signing the receipt of a commit that has passed the gates, and pushing it as a git note.
     Attest { commit: CommitId },
+    /// Making a proposed image the repository's.
+    AdoptImage { image: String },
+    /// Starting the repository's CI job that serves this run.
+    StartJob { workflow: String },
+    /// What a chore is for.
+    Chore { chore: Chore },
+}
+
+impl Action {
+    pub fn is_sandboxed(&self) -> bool {
+        matches!(self, Self::Command { .. } | Self::Test { .. } | Self::Gate { .. } | Self::Setup { .. })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +54,8 @@ pub enum Exit {
     Code(i32),
     TimedOut,
     OutOfMemory,
+    /// It failed after it had been refused a new process.
+    TooManyProcesses,
 }
 
 impl CommandOutcome {

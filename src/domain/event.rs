@@ -7,6 +7,7 @@ use super::action::{Action, CommandOutcome};
 use super::change::FileChange;
 use super::chat::{ModelError, Stop, ToolCall, Usage};
 use super::check::CheckName;
+use super::environment::{Mode, Obstacle, Record, State};
 use super::gate::Evidence;
 use super::gate::proof::Probe;
 use super::gate::review::{Delegation, Opinion, Plan};
@@ -117,6 +118,23 @@ pub enum Event {
         agent: Agent,
     },
 
+    /// The run cannot have its sandbox. `at` is in seconds since 1970.
+    Stalled {
+        obstacle: Obstacle,
+        at: i64,
+    },
+    /// The obstacle may be gone already.
+    Woken,
+    JobStarted,
+    /// Recorded after a stall, and for each runner that takes the run over.
+    SandboxReady {
+        runner: Option<Named>,
+    },
+    /// The repository has another execution mode than the settings say.
+    ModeOutdated,
+    ImageAdopted,
+    ChoreDone,
+
     SetupFinished {
         outcome: CommandOutcome,
     },
@@ -186,6 +204,13 @@ pub enum Agent {
     Guide,
 }
 
+/// A runner, as people know it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Named {
+    pub id: String,
+    pub name: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rejection {
     pub check: CheckName,
@@ -222,14 +247,49 @@ pub enum Refusal {
     BeforeTheCard,
     CeilingNeedsId,
     CannotBeSaved,
+    SeveralWait,
 }
 
 /// An event of a repository's log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum RepoEvent {
-    RuleSaved { rule: Text, by: String, run: RunId },
-    RuleRevoked { rule: Text, by: String },
+    RuleSaved {
+        rule: Text,
+        by: String,
+        run: RunId,
+    },
+    RuleRevoked {
+        rule: Text,
+        by: String,
+    },
+    EnvironmentRecorded(Box<Record>),
+    EnvironmentChanged(State),
+    EnvironmentStarted {
+        by: String,
+    },
+    EnvironmentDiscarded {
+        by: String,
+    },
+    /// With no `by`, autopilot approved it.
+    ImageApproved {
+        image: String,
+        by: Option<String>,
+        run: RunId,
+    },
+    ModeChanged {
+        mode: Mode,
+        by: String,
+    },
+    RunnerGranted {
+        runner: Named,
+        by: String,
+    },
+    /// With no `by`, whoever paired it is no longer a maintainer.
+    RunnerWithdrawn {
+        runner: Named,
+        by: Option<String>,
+    },
 }
 
 /// A rule that `approve always` saved.
@@ -242,7 +302,7 @@ pub struct SavedRule {
 pub fn saved_rules(events: impl IntoIterator<Item = RepoEvent>) -> Vec<SavedRule> {
     let mut rules: Vec<SavedRule> = Vec::new();
     for event in events {
-        let (RepoEvent::RuleSaved { rule, .. } | RepoEvent::RuleRevoked { rule, .. }) = &event;
+        let (RepoEvent::RuleSaved { rule, .. } | RepoEvent::RuleRevoked { rule, .. }) = &event else { continue };
         rules.retain(|saved| saved.rule != rule.as_str());
         if let RepoEvent::RuleSaved { rule, by, .. } = event {
             rules.push(SavedRule { rule: rule.to_string(), by });
@@ -256,5 +316,15 @@ pub fn saved_rules(events: impl IntoIterator<Item = RepoEvent>) -> Vec<SavedRule
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum InstallationEvent {
     /// Each pair is a blob's name and the salted hash of what it holds now.
-    Redacted { blobs: Vec<(String, String)> },
+    Redacted {
+        blobs: Vec<(String, String)>,
+    },
+    RunnerPaired {
+        runner: Named,
+        forge: String,
+        by: String,
+    },
+    RunnerRevoked {
+        runner: Named,
+    },
 }

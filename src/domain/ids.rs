@@ -4,6 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::environment::Segment;
 
 macro_rules! text_id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -44,6 +47,12 @@ text_id!(CommentId);
 text_id!(CommitId);
 text_id!(TreeId);
 
+impl RunId {
+    pub fn segment(&self) -> Segment {
+        self.0.parse().expect("a run's id has only letters and digits")
+    }
+}
+
 /// A repository, across all forges of an installation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RepoKey {
@@ -55,6 +64,11 @@ pub struct RepoKey {
 impl RepoKey {
     /// The name of the forge that is a repository on disk.
     pub const LOCAL: &str = "local";
+
+    /// Names the repository in a folder or a label, where its id might not be safe.
+    pub fn segment(&self) -> Segment {
+        hex::encode(&Sha256::digest(self.to_string())[..12]).try_into().expect("hexadecimal digits make a segment")
+    }
 
     pub fn is_local(&self) -> bool {
         self.forge == Self::LOCAL

@@ -6,6 +6,7 @@ pub mod change;
 pub mod chat;
 pub mod check;
 pub mod command;
+pub mod environment;
 pub mod event;
 pub mod failure;
 pub mod gate;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::environment::Mode;
 use super::failure::Origin;
 use super::ids::{ActionId, CommitId, RepoKey, RunId, ThreadId, TreeId};
 use super::money::Micros;
@@ -23,6 +24,22 @@ pub struct Start {
     pub co_author: Option<String>,
     pub task: Task,
     pub overrides: Overrides,
+    /// Set for a run of that kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chore: Option<Chore>,
+    /// Its actions are numbered from the one after this, so that no two cards of a thread share an id.
+    #[serde(default)]
+    pub numbering: u32,
+}
+
+/// Upkeep that a person asks for, and that calls no model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "task", rename_all = "snake_case")]
+pub enum Chore {
+    StartEnvironment,
+    StopEnvironment,
+    DiscardEnvironment,
+    Convert { mode: Mode },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +48,7 @@ pub enum Kind {
     Ask,
     Fix,
     Review,
+    Chore,
 }
 
 /// Someone, with the role that the forge gave them when they acted.
@@ -149,6 +167,10 @@ pub enum Input {
         by: String,
         overrides: Overrides,
     },
+    /// What the run may be waiting for has come: its environment, the broker or a runner.
+    Wake,
+    /// The environment has been stopped, discarded or converted, so the run's sandboxes have to go.
+    Vacate,
 }
 
 /// A comment that the agents may read.

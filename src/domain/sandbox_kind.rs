@@ -12,17 +12,21 @@ pub enum SandboxKind {
     Auto,
     Bubblewrap,
     Docker,
+    Broker,
+    Runner,
     None,
 }
 
 impl SandboxKind {
-    const ALL: [Self; 4] = [Self::Auto, Self::Bubblewrap, Self::Docker, Self::None];
+    const ALL: [Self; 6] = [Self::Auto, Self::Bubblewrap, Self::Docker, Self::Broker, Self::Runner, Self::None];
 
     fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
             Self::Bubblewrap => "bubblewrap",
             Self::Docker => "docker",
+            Self::Broker => "broker",
+            Self::Runner => "runner",
             Self::None => "none",
         }
     }
@@ -32,16 +36,15 @@ impl FromStr for SandboxKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const REMEDY: &str = "use `auto`, `bubblewrap`, `docker` or `none`";
+        const REMEDY: &str = "use `auto`, `bubblewrap`, `docker`, `broker`, `runner` or `none`";
         let name = text.trim().to_ascii_lowercase();
         if let Some(kind) = Self::ALL.into_iter().find(|kind| kind.name() == name) {
             return Ok(kind);
         }
-        let near = Self::ALL.into_iter().find(|kind| strsim::damerau_levenshtein(kind.name(), &name) <= 2);
-        Err(match (name.as_str(), near) {
-            ("broker" | "runner", _) => format!("the `{name}` sandbox is not supported yet; {REMEDY}"),
-            (_, Some(kind)) => format!("there is no such sandbox; did you mean `{kind}`?"),
-            (_, None) => format!("there is no such sandbox; {REMEDY}"),
+        let near = Self::ALL.into_iter().map(|kind| (strsim::damerau_levenshtein(kind.name(), &name), kind));
+        Err(match near.min_by_key(|(distance, _)| *distance) {
+            Some((..=2, kind)) => format!("there is no such sandbox; did you mean `{kind}`?"),
+            _ => format!("there is no such sandbox; {REMEDY}"),
         })
     }
 }

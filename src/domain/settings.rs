@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::chat::Model;
+use super::environment::{Confinement, Environment, Source};
 use super::gate::Gate;
 use super::money::Micros;
 use super::text::Text;
@@ -17,20 +18,15 @@ pub struct Settings {
     pub setup: Vec<Text>,
     /// `None` for a run that executes nothing.
     pub environment: Option<Environment>,
+    #[serde(default)]
+    pub confinement: Confinement,
+    #[serde(default)]
+    pub source: Source,
     pub rules: Rules,
     /// Those that are not off, in order.
     pub gates: Vec<Gate>,
     pub receipts: bool,
     pub limits: Limits,
-}
-
-/// What a repository's commands run in.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "sandbox", rename_all = "snake_case")]
-pub enum Environment {
-    Bubblewrap,
-    Docker { image: String },
-    None,
 }
 
 /// Each rule is a prefix of words, such as `cargo test`.

@@ -74,7 +74,7 @@ impl From<SandboxError> for StepError {
 impl From<WorkspaceError> for StepError {
     fn from(error: WorkspaceError) -> Self {
         // The mirror is a cache that may have been deleted. Another try makes it again.
-        Self::infra(matches!(error, WorkspaceError::Repo(_)), error)
+        Self::infra(matches!(error, WorkspaceError::Repo(_) | WorkspaceError::Lost(_)), error)
     }
 }
 

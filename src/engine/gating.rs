@@ -101,6 +101,7 @@ impl Gating<'_> {
                 Err(WorkspaceError::FileTooLarge { .. }) => {
                     Err(format!("it has more than {} MB", MAX_FILE_BYTES / 1_000_000))
                 }
+                Err(lost @ WorkspaceError::Lost(_)) => return Err(lost.into()),
                 _ => Err("it was deleted".into()),
             }),
         };

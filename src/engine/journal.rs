@@ -3,6 +3,7 @@
 use super::{Engine, load_known};
 use crate::crew::{self, Run, notices};
 use crate::domain::event::Event;
+use crate::domain::run::Input;
 use crate::store::{Batch, Lease, Release, Result};
 
 /// Is shown each event, and the run with that event applied.
@@ -39,16 +40,19 @@ impl<'a> Journal<'a> {
         self.batch.packs.push(pack);
     }
 
-    pub async fn read_mail(&mut self) -> Result<()> {
+    /// Whether the run has been told to give up its sandboxes.
+    pub async fn read_mail(&mut self) -> Result<bool> {
+        let mut must_vacate = false;
         for mail in self.engine.store.inbox(self.lease.run()).await? {
             if !self.batch.read.contains(&mail.id) {
                 self.batch.read.push(mail.id);
+                must_vacate |= mail.input == Input::Vacate;
                 if let Some(event) = crew::admit(&self.run, mail.input) {
                     self.record(event)?;
                 }
             }
         }
-        Ok(())
+        Ok(must_vacate)
     }
 
     pub async fn commit(&mut self, release: Release) -> Result<()> {

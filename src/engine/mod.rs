@@ -1,14 +1,19 @@
 //! Workers, deliveries and the outbox: the only place where the steps of `crew` are performed.
 
+mod chores;
 mod dispatch;
+mod environment;
 mod error;
 mod gating;
+mod jobs;
 mod journal;
+mod leftovers;
 mod outbox;
 mod prepare;
 mod publish;
 mod receipts;
 mod reconcile;
+mod runners;
 mod service;
 mod sites;
 mod tasks;
@@ -23,6 +28,7 @@ use tokio::sync::watch;
 pub use self::error::StepError;
 pub use self::prepare::settings_at;
 pub use self::receipts::{signing_key, stored_signing_key};
+pub use self::runners::Turned;
 use self::sites::Parked;
 use crate::config::Config;
 use crate::crew::{Run, notices};
@@ -39,7 +45,7 @@ use crate::store::{self, Address, LogId, Queue, SecretKey, Store, StoreError, Tx
 pub type Forges = BTreeMap<String, Arc<dyn Forge>>;
 
 pub struct Engine {
-    pub store: Store,
+    pub store: Arc<Store>,
     pub forges: Forges,
     config: Config,
     models: Models,
@@ -50,6 +56,8 @@ pub struct Engine {
     parked: Parked,
     /// Rung when this process has stored work, which spares its loops the wait for their next poll.
     bell: watch::Sender<()>,
+    /// The same for calls to runners, and their replies.
+    calls: watch::Sender<()>,
 }
 
 impl Engine {
@@ -63,7 +71,7 @@ impl Engine {
         secret_key: SecretKey,
     ) -> Self {
         Self {
-            store,
+            store: Arc::new(store),
             forges,
             sandboxes: Sandboxes::new(data_dir.join("sites"), config.sandbox.clone()),
             config,
@@ -73,6 +81,7 @@ impl Engine {
             mirrors: data_dir.join("mirrors"),
             parked: Parked::default(),
             bell: watch::Sender::new(()),
+            calls: watch::Sender::new(()),
         }
     }
 

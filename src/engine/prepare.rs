@@ -4,17 +4,19 @@
 use std::path::Path;
 
 use super::{Engine, StepError, blocking};
-use crate::config::{self, DEFAULT_BUDGET, Detected, RepoConfig};
+use crate::config::{self, DEFAULT_BUDGET, Detected, Devcontainer, RepoConfig};
 use crate::crew::{self, Run};
+use crate::domain::environment::{self, Confinement, Source};
 use crate::domain::event::Event;
 use crate::domain::failure::Origin;
 use crate::domain::gate::{Gate, Mode};
 use crate::domain::ids::{RepoKey, TreeId};
 use crate::domain::money::Micros;
-use crate::domain::run::{Base, Head, History, Instructions, Kind, Overrides, Prepared};
+use crate::domain::run::{Base, Chore, Head, History, Instructions, Kind, Overrides, Prepared};
 use crate::domain::settings::Settings;
 use crate::domain::text::Text;
 use crate::repo::{self, Mirror, Remote, RepoError, Span};
+use crate::sandbox::Wanted;
 
 const CONFIG_FILE: &str = RepoConfig::FILE;
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -39,6 +41,7 @@ struct Found {
     files: Vec<String>,
     config: RepoConfig,
     detected: Detected,
+    devcontainer: Option<Devcontainer>,
     instructions: Option<Instructions>,
 }
 
@@ -47,8 +50,8 @@ impl Engine {
         let (start, overrides) = (&run.start, &run.overrides);
         let wants_agents = !overrides.skip.iter().any(|gate| gate == "review")
             && (overrides.model.is_some() || self.models.is_configured());
-        let model =
-            (start.kind != Kind::Review || wants_agents).then(|| self.models.choose(overrides.model.as_deref()));
+        let has_agents = matches!(start.kind, Kind::Ask | Kind::Fix) || (start.kind == Kind::Review && wants_agents);
+        let model = has_agents.then(|| self.models.choose(overrides.model.as_deref()));
         let model = model.transpose().map_err(|error| StepError::fatal(Origin::Infra, error))?;
         let forge = self.forge(&start.repo)?;
         let repository = forge.repository(&start.repo.id).await?;
@@ -67,10 +70,12 @@ impl Engine {
         };
         let found = blocking(move || read(&mirror, &remote, branch, default, from)).await?;
 
-        let Found { base, trusted, history, files, config, detected, instructions } = found;
+        let Found { base, trusted, history, files, config, detected, devcontainer, instructions } = found;
         let test = overrides.test.clone().or(config.test.or(detected.test).map(Text::from));
-        let environment = match start.kind {
-            Kind::Ask => None,
+        let (environment, source, confinement) = match start.kind {
+            Kind::Ask | Kind::Chore if start.chore != Some(Chore::StartEnvironment) => {
+                (None, Source::Machine, Confinement::default())
+            }
             Kind::Fix if test.is_none() => {
                 let flag = if start.repo.is_local() { "Give one with `--test`, or set" } else { "Set" };
                 let message = format!(
@@ -78,9 +83,22 @@ impl Engine {
                 );
                 return Err(StepError::fatal(Origin::Code, message));
             }
-            Kind::Fix | Kind::Review => {
-                let kind = overrides.sandbox.unwrap_or(self.config.sandbox.kind);
-                Some(self.sandboxes.choose(kind, config.image.as_deref(), detected.image.as_deref()).await?)
+            _ => {
+                let (life, operator) = (self.life(&start.repo).await?, &self.config.sandbox);
+                let confinement = config
+                    .environment
+                    .confinement(operator)
+                    .map_err(|error| StepError::fatal(Origin::Policy, error))?;
+                let approved = life.approved.clone().map(|(image, by)| (image, Source::Approved { by }));
+                let fallback = approved.or(detected.image.map(|image| (image, Source::Proposed)));
+                let wanted = Wanted { image: config.image, devcontainer, fallback, environment: config.environment };
+                let (mode, kind) = (self.mode(&life, Some(run)), overrides.sandbox.unwrap_or(operator.kind));
+                if mode == environment::Mode::Runner && start.repo.is_local() {
+                    let message = "Runners serve repositories on a forge. For one on disk, choose another `--sandbox`.";
+                    return Err(StepError::fatal(Origin::Infra, message));
+                }
+                let (environment, source) = self.sandboxes.choose(mode, kind, &wanted).await?;
+                (Some(environment), source, confinement)
             }
         };
         let settings = Settings {
@@ -89,6 +107,8 @@ impl Engine {
             test,
             setup: config.setup.unwrap_or(detected.setup).into_iter().map(Text::from).collect(),
             environment,
+            confinement,
+            source,
             rules: config.rules,
             gates: gates_for(start.kind, config.gates, overrides)?,
             receipts: config.receipts,
@@ -125,7 +145,7 @@ fn gates_for(kind: Kind, all: Vec<Gate>, overrides: &Overrides) -> Result<Vec<Ga
         return Err(StepError::fatal(Origin::Code, message));
     }
     let all = all.into_iter().map(|gate| if kind == Kind::Fix { gate.for_the_crew() } else { gate });
-    Ok(all.filter(|gate| gate.mode != Mode::Off && kind != Kind::Ask).collect())
+    Ok(all.filter(|gate| gate.mode != Mode::Off && !matches!(kind, Kind::Ask | Kind::Chore)).collect())
 }
 
 /// The settings in one revision of a repository on disk.
@@ -166,6 +186,7 @@ fn read(mirror: &Mirror, remote: &Remote, branch: String, default: String, from:
         None => None,
     };
     let detected = detect(mirror, &trusted.tree, &trusted_files);
+    let devcontainer = Devcontainer::find(&trusted_files, &|path| mirror.read(&trusted.tree, path).ok().flatten());
 
     let before = |Head { reference, base, .. }, span: Option<Span>| -> Result<_, StepError> {
         let unrelated = || StepError::fatal(Origin::Code, format!("The change shares no history with `{base}`."));
@@ -198,7 +219,7 @@ fn read(mirror: &Mirror, remote: &Remote, branch: String, default: String, from:
         }
     };
     let files = if base.tree == trusted.tree { trusted_files } else { mirror.files(&base.tree)? };
-    Ok(Found { base, trusted, history, files, config, detected, instructions })
+    Ok(Found { base, trusted, history, files, config, detected, devcontainer, instructions })
 }
 
 fn no_commits(place: &str) -> StepError {

@@ -21,6 +21,7 @@ const POLL: Duration = Duration::from_millis(500);
 /// Threads that one forge's queue serves at once.
 const LANES: usize = 8;
 const PARKED_FOR: Duration = Duration::from_secs(3600);
+const COLLECT_EVERY: Duration = Duration::from_secs(300);
 /// With waits that double up to `LONGEST_WAIT`, a job outlasts a day's outage.
 const MOST_ATTEMPTS: i64 = 160;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -46,7 +47,7 @@ impl Engine {
             });
             tokio::join!(runs, join_all(jobs), self.reconcile(forge, connection.as_ref(), shutdown));
         });
-        tokio::join!(join_all(forges), self.keep_house(shutdown));
+        tokio::join!(join_all(forges), self.keep_house(shutdown), shutdown.run_until_cancelled(self.keep_collecting()));
         tasks.close();
         tasks.wait().await;
         self.close_parked(Duration::ZERO).await;
@@ -101,6 +102,15 @@ impl Engine {
         }
     }
 
+    async fn keep_collecting(&self) {
+        loop {
+            if let Err(error) = self.collect_leftovers().await {
+                tracing::error!("cannot collect leftovers: {error}");
+            }
+            tokio::time::sleep(COLLECT_EVERY).await;
+        }
+    }
+
     async fn handle(&self, queue: Queue, job: Job) -> Result<()> {
         let work = async {
             match queue {
@@ -133,7 +143,10 @@ fn log(run: &Run, event: &Event) {
         Event::ActionAsked { id: action, .. } => tracing::info!(run = %id, %action, "waiting for an approval"),
         Event::QuestionAsked { .. } => tracing::info!(run = %id, "waiting for an answer"),
         Event::Interrupted { crashed: true } => tracing::warn!(run = %id, "taken over from a worker that died"),
-        Event::Paused { seconds } => {
+        Event::Stalled { obstacle, .. } if run.stall.as_ref().is_some_and(|stall| stall.is_news) => {
+            tracing::info!(run = %id, ?obstacle, "waiting for its sandbox")
+        }
+        Event::Paused { seconds } if run.stall.is_none() => {
             tracing::warn!(run = %id, outage = ?run.outage.as_ref().map(|it| &it.message), "paused for {seconds} s")
         }
         Event::RunEnded(Ending::Failed { origin: Origin::Infra, reason }) => {

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use sha2::{Digest, Sha256};
-
 use super::{Engine, StepError, blocking};
 use crate::crew::{Candidate, Run};
 use crate::domain::action::Action;
+use crate::domain::environment::Confinement;
 use crate::domain::event::Agent;
 use crate::domain::failure::Origin;
 use crate::domain::ids::{CommitId, RepoKey, RunId, TreeId};
@@ -16,11 +15,45 @@ use crate::domain::people::Role;
 use crate::domain::policy::{self, Decision, Permit};
 use crate::domain::run::Prepared;
 use crate::repo::Mirror;
-use crate::sandbox::{Place, Site};
+use crate::sandbox::runner::Link;
+use crate::sandbox::{Order, Place, Setup, Site};
 use crate::store::Lease;
+
+/// How long a runner is trusted before the forge is asked again whether its person is still a maintainer.
+const GRANT_LASTS: Duration = Duration::from_secs(60);
+
+/// Where a run's sandboxes are, once its environment is up.
+#[derive(Clone)]
+pub struct Seat {
+    pub link: Option<Link>,
+    pub stamp: String,
+    pub checked: Instant,
+}
+
+impl Seat {
+    pub fn place(&self, run: &Run, prepared: &Prepared, mirror: Mirror) -> Place {
+        let settings = &prepared.settings;
+        let order = Order {
+            run: run.start.run.segment(),
+            repo: run.start.repo.segment(),
+            environment: settings.environment.clone(),
+            confinement: Confinement { network: run.network(), ..settings.confinement.clone() },
+            stamp: self.stamp.clone(),
+            base: prepared.base.commit.clone(),
+            command_seconds: settings.limits.command_seconds,
+            output_bytes: settings.limits.output_bytes,
+        };
+        Place { order, mirror, link: self.link.clone() }
+    }
+
+    pub fn at(link: Option<Link>) -> Self {
+        Self { link, stamp: String::new(), checked: Instant::now() }
+    }
+}
 
 #[derive(Default)]
 pub struct Sites {
+    pub seat: Option<Seat>,
     mirror: Option<Mirror>,
     /// Where the developer or the guide works.
     work: Option<Site>,
@@ -39,8 +72,12 @@ impl Sites {
         (*owner == agent && *commit == run.candidate.as_ref()?.commit).then_some(site)
     }
 
+    pub fn is_seated(&self) -> bool {
+        self.seat.as_ref().is_some_and(|seat| seat.link.is_none() || seat.checked.elapsed() < GRANT_LASTS)
+    }
+
     pub async fn close(&mut self) {
-        self.mirror = None;
+        (self.seat, self.mirror) = (None, None);
         for site in self.work.take().into_iter().chain(self.gate.take().map(|(_, site)| site)) {
             site.stop().await;
         }
@@ -56,6 +93,10 @@ impl Parked {
         if sites.work.is_some() || sites.gate.is_some() {
             self.lock().insert(lease.run().clone(), (lease.epoch(), Instant::now(), sites));
         }
+    }
+
+    pub fn has(&self, run: &RunId) -> bool {
+        self.lock().contains_key(run)
     }
 
     /// Sites are of no use if another process has worked on the run since.
@@ -82,16 +123,41 @@ impl Engine {
         }
     }
 
-    pub(super) async fn clear_sites(&self, run: &Run, sites: &mut Sites) {
+    /// What cannot be cleared now is collected later. With `is_new`, published work goes to its runner's mirror folder.
+    pub(super) async fn clear_sites(&self, run: &Run, sites: &mut Sites, is_new: bool) {
         sites.close().await;
-        let environment = run.prepared.as_ref().and_then(|prepared| prepared.settings.environment.as_ref());
-        if let Err(error) = self.sandboxes.remove(&run.start.run, environment).await {
-            tracing::warn!(run = %run.start.run, "its sandbox could not be removed: {error}");
+        let id = &run.start.run;
+        let cleared = async {
+            self.sandboxes.clear(id.as_str(), run.environment()).await?;
+            let Some(last) = &run.runner else { return Ok(()) };
+            let Some(runner) = self.store.runner(&last.id).await?.filter(|it| it.online && it.run.is_none()) else {
+                return Ok(());
+            };
+            let link = self.link(runner, &run.start.repo, id);
+            link.clear().await?;
+            if let (Some(published), Some(prepared), Some(tree)) = (&run.published, &run.prepared, &run.checkpoint)
+                && is_new
+                && link.runner.offers.iter().any(|offer| offer == "mirror")
+            {
+                let name = self.forge(&run.start.repo)?.repository(&run.start.repo.id).await?.name;
+                let place = Seat::at(None).place(run, prepared, self.mirror(run, prepared, sites).await?);
+                link.copy(&place, tree, &format!("{name}/{}", published.branch.replace('/', "-"))).await?;
+            }
+            Ok::<_, StepError>(())
+        };
+        if let Err(error) = cleared.await {
+            tracing::warn!(run = %id, "its sandbox could not be cleared: {error}");
         }
     }
 
+    pub(super) async fn place(&self, run: &Run, prepared: &Prepared, sites: &mut Sites) -> Result<Place, StepError> {
+        let mirror = self.mirror(run, prepared, sites).await?;
+        // A run that executes nothing is never seated.
+        Ok(sites.seat.clone().unwrap_or_else(|| Seat::at(None)).place(run, prepared, mirror))
+    }
+
     pub(super) async fn open_mirror(&self, repo: &RepoKey) -> Result<Mirror, StepError> {
-        let folder = self.mirrors.join(hex::encode(&Sha256::digest(repo.to_string())[..12]));
+        let folder = self.mirrors.join(repo.segment().as_str());
         Ok(blocking(move || Mirror::open(&folder)).await?)
     }
 
@@ -132,9 +198,8 @@ impl Engine {
         prepared: &Prepared,
         sites: &mut Sites,
     ) -> Result<(), StepError> {
-        let mirror = self.mirror(run, prepared, sites).await?;
         let tree = run.checkpoint.as_ref().unwrap_or(&prepared.base.tree);
-        sites.work = Some(self.start_site(run, prepared, &mirror, "work", tree).await?);
+        sites.work = Some(self.start_site(run, prepared, sites, "work", tree).await?);
         Ok(())
     }
 
@@ -149,8 +214,7 @@ impl Engine {
         if let Some((_, old)) = sites.gate.take() {
             old.stop().await;
         }
-        let mirror = self.mirror(run, prepared, sites).await?;
-        let site = self.start_site(run, prepared, &mirror, "gate", tree).await?;
+        let site = self.start_site(run, prepared, sites, "gate", tree).await?;
         Ok(&sites.gate.insert((owner, site)).1)
     }
 
@@ -158,23 +222,20 @@ impl Engine {
         &self,
         run: &Run,
         prepared: &Prepared,
-        mirror: &Mirror,
+        sites: &mut Sites,
         name: &str,
         tree: &TreeId,
     ) -> Result<Site, StepError> {
         let setup = run.setup.as_ref().map(|setup| permit_again(run, &setup.action, setup.approved_by)).transpose()?;
-        Ok(self.sandboxes.start(&place(run, prepared, mirror), name, tree, setup.as_ref()).await?)
+        let setup = setup.map(|permit| permitted_setup(prepared, &permit)).transpose()?;
+        Ok(self.sandboxes.start(&self.place(run, prepared, sites).await?, name, tree, setup.as_ref()).await?)
     }
 }
 
-pub fn place<'a>(run: &'a Run, prepared: &'a Prepared, mirror: &'a Mirror) -> Place<'a> {
-    Place {
-        run: &run.start.run,
-        environment: prepared.settings.environment.as_ref(),
-        mirror,
-        base: &prepared.base.commit,
-        limits: &prepared.settings.limits,
-    }
+/// A base that is meant for the default branch has been on it.
+pub fn permitted_setup(Prepared { base, trusted, .. }: &Prepared, permit: &Permit) -> Result<Setup, StepError> {
+    let trees = [&trusted.tree, if base.branch == trusted.branch { &base.tree } else { &trusted.tree }];
+    Ok(Setup::new(permit, &trees)?)
 }
 
 /// A lost setup result is made again, under the decision that is in the log for that same action.

@@ -4,14 +4,15 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::gating::Gating;
-use super::sites::{Sites, place};
+use super::sites::{Sites, permitted_setup};
 use super::{Engine, StepError, blocking};
 use crate::crew::templates::render;
 use crate::crew::{self, Run, results};
-use crate::domain::action::Action;
+use crate::domain::action::{Action, CommandOutcome, Exit};
 use crate::domain::budget::Reservation;
 use crate::domain::change::FileChange;
 use crate::domain::chat::ModelErrorKind;
+use crate::domain::environment::State;
 use crate::domain::event::{Agent, Event};
 use crate::domain::failure::Origin;
 use crate::domain::gate::Gate;
@@ -31,6 +32,7 @@ const COMMIT_MESSAGE_BYTES: usize = 8000;
 
 pub enum Task {
     Prepare,
+    Provision,
     OpenSite(Agent),
     CallModel { agent: Agent, reservation: Reservation },
     UseFiles { agent: Agent, tool: FileTool },
@@ -63,6 +65,7 @@ impl Engine {
                 sites.close().await;
                 Ok(self.prepare(run).await?.into())
             }
+            Task::Provision => self.provision(run, prepared()?, sites).await,
             Task::OpenSite(agent) => {
                 if agent.reviews() {
                     let commit = &needs(run.candidate.as_ref())?.commit;
@@ -78,6 +81,7 @@ impl Engine {
             Task::UseFiles { agent, tool } => {
                 let site = needs(sites.of(agent, run))?;
                 let output = tools::perform(site.workspace(), &tool, crew::output_limit(&prepared()?.settings)).await;
+                site.workspace().check()?;
                 let result = Event::ToolFinished { agent, output: output.text.into(), is_error: output.is_error };
                 if tool.writes() { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
@@ -149,20 +153,39 @@ impl Engine {
                 let mirror = self.mirror(run, prepared, sites).await?;
                 Ok(self.attest(run, mirror, commit).await?.into())
             }
-            Action::Setup { .. } => {
-                let mirror = self.mirror(run, prepared, sites).await?;
-                let outcome = self.sandboxes.set_up(&place(run, prepared, &mirror), permit).await?;
-                if outcome.succeeded() {
-                    sites.close().await;
-                }
-                Ok(Event::SetupFinished { outcome }.into())
-            }
+            Action::Setup { .. } => Ok(self.set_up(run, prepared, sites, permit).await?.into()),
+            Action::AdoptImage { .. } => Ok(Event::ImageAdopted.into()),
+            Action::StartJob { workflow } => self.start_job(run, workflow).await.map(|()| Event::JobStarted.into()),
+            Action::Chore { chore } => self.do_chore(run, chore).await.map(|()| Event::ChoreDone.into()),
             Action::WaiveTests { .. } => Ok(Event::TestsWaived.into()),
             Action::Publish { .. } => {
                 let mirror = self.mirror(run, prepared, sites).await?;
                 Ok(Outcome { events: self.publish(run, prepared, mirror, permit).await?, packs: Vec::new() })
             }
         }
+    }
+
+    async fn set_up(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        sites: &mut Sites,
+        permit: &Permit,
+    ) -> Result<Event, StepError> {
+        let setup = permitted_setup(prepared, permit)?;
+        let made = self.sandboxes.set_up(&self.place(run, prepared, sites).await?, &setup).await?;
+        let reused = || CommandOutcome { exit: Exit::Code(0), output: render("reasons#setup_reused", ()), millis: 0 };
+        let outcome = made.unwrap_or_else(reused);
+        if setup.is_shared() {
+            let failed = || State::Failed { reason: render("reasons#setup", json!({ "outcome": outcome })) };
+            self.set_state(&run.start.repo, if outcome.succeeded() { State::Running } else { failed() }).await?;
+        }
+        if outcome.succeeded() {
+            let seat = sites.seat.take();
+            sites.close().await;
+            sites.seat = seat;
+        }
+        Ok(Event::SetupFinished { outcome })
     }
 
     /// One commit on the base, however many corrections there were: a secret that a gate caught is

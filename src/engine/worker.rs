@@ -48,9 +48,16 @@ impl Engine {
             journal.record(Event::Interrupted { crashed: true })?;
             journal.commit(Release::Keep).await?;
         }
+        let had_ended = journal.run.ending.is_some();
         while !shutdown.is_cancelled() {
-            journal.read_mail().await?;
-            let task = match crew::next(&journal.run) {
+            if journal.read_mail().await? {
+                sites.close().await;
+            }
+            let step = crew::next(&journal.run);
+            let is_sandboxed = step.needs_sandbox() && journal.run.environment().is_some();
+            let task = match step {
+                _ if is_sandboxed && !sites.is_seated() => Task::Provision,
+                Step::Provision => Task::Provision,
                 Step::Record(events) => {
                     events.into_iter().try_for_each(|event| journal.record(event))?;
                     continue;
@@ -62,7 +69,11 @@ impl Engine {
                 Step::Wait if journal.run.is_mid_turn() => return Ok(Release::UntilMail),
                 Step::Wait | Step::Finish => {
                     journal.commit(Release::Keep).await?;
-                    self.clear_sites(&journal.run, sites).await;
+                    tokio::select! {
+                        biased;
+                        () = self.clear_sites(&journal.run, sites, !had_ended) => {}
+                        watched = self.watch(&journal.lease, |_| false, shutdown) => watched?,
+                    }
                     return Ok(Release::UntilMail);
                 }
                 Step::Prepare => Task::Prepare,
@@ -87,10 +98,16 @@ impl Engine {
             // A push cannot be called back, so publishing is finished and recorded.
             let may_stop =
                 !matches!(&task, Task::Act { permit, .. } if matches!(permit.action(), Action::Publish { .. }));
+            let may_vacate = is_sandboxed && !matches!(task, Task::CallModel { .. });
+            let cuts_short = |input: &Input| match input {
+                Input::Stop { .. } | Input::Supersede { .. } => may_stop,
+                Input::Vacate => may_vacate,
+                _ => false,
+            };
             let performed = tokio::select! {
                 biased;
                 performed = self.perform(&journal.run, sites, task) => Some(performed),
-                watched = self.watch(&journal.lease, may_stop, shutdown) => watched.map(|()| None)?,
+                watched = self.watch(&journal.lease, cuts_short, shutdown) => watched.map(|()| None)?,
             };
             match performed {
                 Some(Ok(outcome)) => {
@@ -139,7 +156,12 @@ impl Engine {
     }
 
     /// Keeps the lease alive during a step, and returns when the step has to be cut short.
-    async fn watch(&self, lease: &Lease, may_stop: bool, shutdown: &CancellationToken) -> Result<()> {
+    async fn watch(
+        &self,
+        lease: &Lease,
+        cuts_short: impl Fn(&Input) -> bool,
+        shutdown: &CancellationToken,
+    ) -> Result<()> {
         let (mut bell, mut renewed) = (self.bell.subscribe(), Instant::now());
         let poll = POLL.min(self.store.renewal_interval());
         while shutdown.run_until_cancelled(timeout(poll, bell.changed())).await.is_some() {
@@ -147,14 +169,7 @@ impl Engine {
                 self.store.renew(lease).await?;
                 renewed = Instant::now();
             }
-            if may_stop
-                && self
-                    .store
-                    .inbox(lease.run())
-                    .await?
-                    .iter()
-                    .any(|mail| matches!(mail.input, Input::Stop { .. } | Input::Supersede { .. }))
-            {
+            if self.store.inbox(lease.run()).await?.iter().any(|mail| cuts_short(&mail.input)) {
                 break;
             }
         }

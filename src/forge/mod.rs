@@ -5,6 +5,7 @@ mod gitea;
 pub mod github;
 mod gitlab;
 mod local;
+pub mod oidc;
 mod pace;
 mod rest;
 mod signature;
@@ -23,7 +24,7 @@ pub use self::local::Local;
 use crate::config::{ConfigError, Credentials, ForgeKind};
 use crate::domain::check::{CheckState, Level};
 use crate::domain::failure::Diagnosis;
-use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
+use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
@@ -112,6 +113,22 @@ pub trait Forge: Send + Sync {
     async fn open_pull(&self, repo: &RepoId, pull: &NewPull) -> Result<Pull>;
     /// Idempotent.
     async fn set_check(&self, repo: &RepoId, check: &Check) -> Result<()>;
+
+    /// Starts the CI job that serves one run as its runner. `job` is the repository's setting.
+    async fn start_job(&self, _: &RepoId, _default_branch: &str, _job: &str, _: &RunId) -> Result<()> {
+        Err(ForgeError::Refused(
+            "This forge gives CI jobs no token to prove themselves with. Remove `job` from `.crew/config.toml`, and \
+             pair a runner."
+                .into(),
+        ))
+    }
+    /// Who signs the tokens of its CI jobs.
+    fn job_issuer(&self) -> Option<String> {
+        None
+    }
+    fn job_claims(&self, _verified: &serde_json::Value, _default_branch: &str, _job: &str) -> oidc::JobClaims {
+        oidc::JobClaims::default()
+    }
 
     /// Those that the bot can write to.
     async fn repositories(&self) -> Result<Vec<Listing>>;

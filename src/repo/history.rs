@@ -116,7 +116,7 @@ pub fn copy(from: &Repository, to: &Repository, mut objects: BTreeSet<Oid>) -> R
 }
 
 /// A pack with no deltas. libgit2 cannot be told to leave them out, and looking for them takes most of its time.
-fn plain_pack(repository: &Repository, objects: &BTreeSet<Oid>) -> Result<Vec<u8>> {
+pub fn plain_pack(repository: &Repository, objects: &BTreeSet<Oid>) -> Result<Vec<u8>> {
     let odb = repository.odb()?;
     let mut pack = [*b"PACK", 2_u32.to_be_bytes(), (objects.len() as u32).to_be_bytes()].concat();
     for id in objects {

@@ -12,6 +12,7 @@ mod provenance;
 mod smart_http;
 mod span;
 mod sync;
+mod transfer;
 mod tree;
 
 use std::sync::OnceLock;
@@ -26,6 +27,7 @@ pub use mirror::{Mirror, NewCommit};
 pub use notes::Note;
 pub use provenance::{Commit, Identity, Provenance};
 pub use span::{Span, message_in, read_in, resolve_in, span_in};
+pub use transfer::Wanted;
 pub use tree::{Entry, Mode, TreeEdit};
 
 pub type Result<T> = std::result::Result<T, RepoError>;

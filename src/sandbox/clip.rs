@@ -28,6 +28,10 @@ impl Clip {
         self.push(format!("{start}{text}\n").as_bytes());
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn last_line(&mut self) -> String {
         String::from_utf8_lossy(self.tail.make_contiguous()).lines().last().unwrap_or_default().to_owned()
     }

@@ -3,7 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
+use super::workspace::WorkspaceError;
 use crate::domain::action::{CommandOutcome, Exit};
+use crate::repo::RepoError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
@@ -23,10 +27,18 @@ pub enum SandboxError {
     #[error("Could not {doing} {}: {cause}. Check the data folder's permissions and free space.", path.display())]
     Files { doing: &'static str, path: PathBuf, cause: io::Error },
     #[error(transparent)]
-    Workspace(#[from] super::workspace::WorkspaceError),
+    Workspace(#[from] WorkspaceError),
     /// `setup` had to be run again for a new site, and failed.
     #[error("`setup` {}. Correct it in `.crew/config.toml`. It printed:\n{}", ending(.0.exit), .0.output)]
     Setup(CommandOutcome),
+    /// The broker, or something that it needs, does not answer.
+    #[error("{0}")]
+    Down(String),
+    /// The broker or a runner failed, or went away, in the middle of something.
+    #[error("{0}")]
+    Interrupted(String),
+    #[error("{0}")]
+    Refused(String),
     #[error("{0}. This is a fault in forgecrew; please report it.")]
     Misuse(&'static str),
 }
@@ -36,6 +48,7 @@ impl SandboxError {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Docker { cause, .. } => !is_refusal(cause),
+            Self::Down(_) | Self::Interrupted(_) => true,
             Self::Pull { transient, .. } => *transient,
             Self::Process(cause) => !matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied),
             Self::NoSandbox { .. }
@@ -43,12 +56,54 @@ impl SandboxError {
             | Self::Files { .. }
             | Self::Workspace(_)
             | Self::Setup(_)
+            | Self::Refused(_)
             | Self::Misuse(_) => false,
         }
     }
 
     pub(super) fn files(doing: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Files { doing, path: path.to_owned(), cause }
+    }
+}
+
+/// A `SandboxError` on its way from the broker or a runner.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Failure {
+    Down(String),
+    Interrupted(String),
+    Refused(String),
+    Setup(CommandOutcome),
+    Workspace(WorkspaceError),
+}
+
+impl From<SandboxError> for Failure {
+    fn from(error: SandboxError) -> Self {
+        match error {
+            SandboxError::Setup(outcome) => Self::Setup(outcome),
+            SandboxError::Workspace(error) => Self::Workspace(error),
+            _ if !error.is_transient() => Self::Refused(error.to_string()),
+            SandboxError::Down(_) | SandboxError::Docker { .. } => Self::Down(error.to_string()),
+            _ => Self::Interrupted(error.to_string()),
+        }
+    }
+}
+
+impl From<Failure> for SandboxError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Down(message) => Self::Down(message),
+            Failure::Interrupted(message) => Self::Interrupted(message),
+            Failure::Refused(message) => Self::Refused(message),
+            Failure::Setup(outcome) => Self::Setup(outcome),
+            Failure::Workspace(error) => Self::Workspace(error),
+        }
+    }
+}
+
+impl From<RepoError> for SandboxError {
+    fn from(error: RepoError) -> Self {
+        Self::Workspace(error.into())
     }
 }
 
@@ -62,5 +117,6 @@ fn ending(exit: Exit) -> String {
         Exit::Code(code) => format!("failed with exit code {code}"),
         Exit::TimedOut => "timed out".into(),
         Exit::OutOfMemory => "ran out of memory".into(),
+        Exit::TooManyProcesses => "started too many processes".into(),
     }
 }

@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// Makes a folder that only its owner can enter, even if it was there before.
 pub fn create_private(folder: &Path) -> io::Result<()> {
@@ -27,9 +28,19 @@ pub fn remove(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Gives a folder and all in it to the user and group `owner`.
-pub fn give(folder: &Path, owner: u32) -> io::Result<()> {
-    walk(folder, |path, _| lchown(path, Some(owner), Some(owner)))
+/// Gives a folder and all in it to a user and a group.
+pub fn give(folder: &Path, (user, group): (u32, u32)) -> io::Result<()> {
+    walk(folder, |path, _| lchown(path, Some(user), Some(group)))
+}
+
+/// The names in a folder, which need not exist.
+pub fn names(folder: &Path) -> Vec<String> {
+    fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect()
+}
+
+/// How long ago it was last changed. What cannot be told counts as new.
+pub fn age(path: &Path) -> Duration {
+    path.symlink_metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok()).unwrap_or_default()
 }
 
 /// Visits each folder before reading it.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use crate::domain::environment::HostPattern;
+
 pub type Variables = BTreeMap<String, String>;
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -51,18 +53,8 @@ const CERTIFICATES: &[&str] = &[
 ];
 
 /// In either letter case.
-const ADDRESSES: &[&str] = &[
-    "ALL_PROXY",
-    "GOPROXY",
-    "HTTPS_PROXY",
-    "HTTP_PROXY",
-    "NO_PROXY",
-    "NPM_CONFIG_REGISTRY",
-    "PIP_EXTRA_INDEX_URL",
-    "PIP_INDEX_URL",
-    "UV_DEFAULT_INDEX",
-    "UV_INDEX_URL",
-];
+const INDEXES: &[&str] =
+    &["GOPROXY", "NPM_CONFIG_REGISTRY", "PIP_EXTRA_INDEX_URL", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"];
 
 /// What every command is given, in any kind of sandbox.
 pub fn defaults(home: &Path) -> Variables {
@@ -121,12 +113,32 @@ impl Host {
         CERTIFICATES.iter().filter_map(|&name| Some((name, self.existing(name)?)))
     }
 
-    /// Proxies and package indexes, except those with a login or a query, where a secret may be.
-    pub fn addresses(&self) -> impl Iterator<Item = (String, String)> {
+    /// Package indexes, except those with a login or a query, where a secret may be.
+    pub fn indexes(&self) -> impl Iterator<Item = (String, String)> {
+        self.addresses(INDEXES)
+    }
+
+    /// The same for proxies.
+    pub fn proxies(&self) -> impl Iterator<Item = (String, String)> {
+        self.addresses(&["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"])
+    }
+
+    fn addresses(&self, names: &[&str]) -> impl Iterator<Item = (String, String)> {
         self.0
             .iter()
-            .filter(|(name, value)| ADDRESSES.contains(&name.to_uppercase().as_str()) && !value.contains(['@', '?']))
+            .filter(|(name, value)| names.contains(&name.to_uppercase().as_str()) && !value.contains(['@', '?']))
             .map(|(name, value)| (name.clone(), value.clone()))
+    }
+
+    /// Each with its port.
+    pub fn index_hosts(&self) -> Vec<HostPattern> {
+        let pattern = |url: &str| {
+            let url = reqwest::Url::parse(url).ok()?;
+            format!("{}:{}", url.host_str()?, url.port_or_known_default()?).parse().ok()
+        };
+        self.indexes()
+            .flat_map(|(_, urls)| urls.split([' ', ',', '|']).filter_map(pattern).collect::<Vec<_>>())
+            .collect()
     }
 
     /// The variables of a command that uses this machine's toolchains.
@@ -139,7 +151,7 @@ impl Host {
         variables.extend(self.toolchain_folders().map(text));
         variables.extend(TOOLCHAIN_VERSIONS.iter().filter_map(|&name| Some((name.into(), self.0.get(name)?.clone()))));
         if network {
-            variables.extend(self.certificates().map(text).chain(self.addresses()));
+            variables.extend(self.certificates().map(text).chain(self.indexes()));
         }
         variables
     }

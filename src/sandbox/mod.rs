@@ -1,11 +1,14 @@
 //! Where a run's commands execute. A *site* is one workspace with a sandbox around it.
 //!
-//! On disk, `ROOT/RUN/NAME` is a site and `ROOT/RUN/kept` holds what `setup` made. All of it is a
-//! cache. Calls for one run come one at a time, from the holder of its lease.
+//! On disk, `ROOT/RUN-NAME` is a site. It is a cache. Calls for one run come one at a time, from the holder of
+//! its lease.
 
+mod as_base64;
+pub mod broker;
 mod bubblewrap;
 mod choose;
 mod clip;
+mod diagnose;
 mod docker;
 mod error;
 mod files;
@@ -13,90 +16,108 @@ mod host;
 mod none;
 mod port;
 mod process;
+mod proxy;
+pub mod runner;
 mod setup;
+mod shelf;
 mod site;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 pub mod workspace;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-pub use self::error::SandboxError;
-pub use self::site::Site;
+use serde::{Deserialize, Serialize};
 
 use self::bubblewrap::Bubblewrap;
-use self::docker::{Containers, engine};
+pub use self::choose::Wanted;
+use self::docker::{Container, Recipe, engine};
+pub use self::error::SandboxError;
 use self::host::Host;
 use self::none::Unconfined;
 use self::port::{Layout, Sandbox};
-use self::setup::{Kept, Setup};
+use self::proxy::{Guard, Proxy};
+pub use self::setup::Setup;
+use self::shelf::Kept;
+pub use self::site::Site;
+pub use self::upkeep::Sight;
 use self::workspace::Folder;
 use crate::config::SandboxConfig;
-use crate::domain::ids::{CommitId, RunId, TreeId};
-use crate::domain::policy::Permit;
-use crate::domain::settings::{Environment, Limits};
+use crate::domain::environment::{Confinement, Environment, Mode, Network, Root, Segment};
+use crate::domain::ids::{CommitId, TreeId};
 use crate::repo::Mirror;
 
 pub struct Sandboxes {
     root: PathBuf,
     config: SandboxConfig,
     host: Host,
+    broker: OnceLock<broker::Client>,
 }
 
 /// What all sites of one run have in common.
-pub struct Place<'a> {
-    pub run: &'a RunId,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub run: Segment,
+    pub repo: Segment,
     /// `None` gives a workspace in which nothing can be executed.
-    pub environment: Option<&'a Environment>,
-    pub mirror: &'a Mirror,
-    pub base: &'a CommitId,
-    pub limits: &'a Limits,
+    pub environment: Option<Environment>,
+    pub confinement: Confinement,
+    /// Results of `setup` that were made under another stamp are not used.
+    pub stamp: String,
+    pub base: CommitId,
+    pub command_seconds: u64,
+    pub output_bytes: usize,
+}
+
+pub struct Place {
+    pub order: Order,
+    pub mirror: Mirror,
+    /// Set where the run is on a runner.
+    pub link: Option<runner::Link>,
 }
 
 impl Sandboxes {
     /// `root` is a folder directly within the data folder.
     pub fn new(root: PathBuf, config: SandboxConfig) -> Self {
-        Self { root: std::path::absolute(&root).unwrap_or(root), config, host: Host::current() }
+        // An engine knows a container's folder by its real path.
+        let real = root.parent().and_then(|data| Some(data.canonicalize().ok()?.join(root.file_name()?)));
+        let root = real.or_else(|| std::path::absolute(&root).ok()).unwrap_or(root);
+        Self { root, config, host: Host::current(), broker: OnceLock::new() }
     }
 
     /// A fresh site that holds `tree`, in place of any earlier one of this run and name. With
     /// `setup`, it gets its own copy of that action's result, which is made again if it is gone.
     pub async fn start(
         &self,
-        place: &Place<'_>,
+        place: &Place,
         name: &str,
         tree: &TreeId,
-        setup: Option<&Permit>,
+        setup: Option<&Setup>,
     ) -> Result<Site, SandboxError> {
+        if let Some(link) = &place.link {
+            return link.open(place, name, tree, setup).await;
+        }
         let kept = match setup {
-            Some(permit) => Some(self.kept_for(place, name, &Setup::new(place, permit)?).await?),
+            Some(setup) => Some(self.kept_for(place, name, setup).await?),
             None => None,
         };
-        self.open(place, name, tree, kept, false).await
-    }
-
-    /// Stops and removes all sites of a run, and its `setup` result.
-    pub async fn remove(&self, run: &RunId, environment: Option<&Environment>) -> Result<(), SandboxError> {
-        clear(self.folder(run), environment).await
-    }
-
-    fn folder(&self, run: &RunId) -> PathBuf {
-        self.root.join(run.as_str())
+        let network = place.order.confinement.network == Network::Egress;
+        Ok(self.open(place, name, tree, kept, network).await?.0)
     }
 
     async fn open(
         &self,
-        place: &Place<'_>,
+        Place { order, mirror, .. }: &Place,
         name: &str,
         tree: &TreeId,
         kept: Option<Kept>,
         network: bool,
-    ) -> Result<Site, SandboxError> {
-        let layout = Layout(self.folder(place.run).join(name));
-        clear(layout.0.clone(), place.environment).await?;
-        self.lay_out(&layout).await?;
-
-        let (site, mirror, base, tree) = (layout.clone(), place.mirror.clone(), place.base.clone(), tree.clone());
+    ) -> Result<(Site, Folder), SandboxError> {
+        let layout = self.lay_out(order, name).await?;
+        let (site, mirror, base, tree) = (layout.clone(), mirror.clone(), order.base.clone(), tree.clone());
         let folder = blocking(move || {
             let mut folder = Folder::create(&site.workspace(), &mirror, &base, &tree)?;
             if let Some(kept) = kept {
@@ -106,47 +127,93 @@ impl Sandboxes {
         })
         .await?;
 
-        let sandbox = match place.environment {
-            Some(environment) => Some(self.sandbox(environment, &layout, network).await?),
+        let is_confined = order.environment.as_ref().is_some_and(|it| *it != Environment::None);
+        let proxy = || Proxy::start(&layout.etc(), Guard::new(&self.host, &self.config, &order.confinement));
+        let proxy = (network && is_confined).then(proxy).transpose()?;
+        let sandbox = match &order.environment {
+            Some(Environment::None) => Some(Arc::new(Unconfined::new(&self.host, &layout, network)) as _),
+            Some(_) => Some(self.sandbox(order, &layout, proxy.as_ref()).await?),
             None => None,
         };
-        Ok(Site::new(layout, folder, sandbox, place.limits))
+        let (workspace, time_limit) = (Arc::new(folder.clone()), Duration::from_secs(order.command_seconds));
+        Ok((Site { workspace, sandbox, layout: Some(layout), proxy, time_limit }, folder))
     }
 
-    /// Makes all of a site's folders but its workspace.
-    async fn lay_out(&self, layout: &Layout) -> Result<(), SandboxError> {
-        let folders = [self.root.clone(), layout.home(), layout.tmp(), layout.etc()];
+    /// Clears a site away, and makes its folders anew.
+    async fn lay_out(&self, order: &Order, name: &str) -> Result<Layout, SandboxError> {
+        let id = format!("{}-{name}", order.run);
+        let (root, is_ours) = (self.root_of(order.environment.as_ref())?, !is_mounted(order.environment.as_ref()));
+        let layout = Layout(root.join(&id));
+        if layout.0.symlink_metadata().is_ok() {
+            self.clear(&id, order.environment.as_ref()).await?;
+        }
+        let own = [layout.0.clone(), layout.workspace(), layout.home(), layout.tmp(), layout.etc()];
+        let folders: Vec<_> = is_ours.then_some(root).into_iter().chain(own).collect();
         let create = |folder: &PathBuf| files::create_private(folder).map_err(SandboxError::files("create", folder));
-        blocking(move || folders.iter().try_for_each(create)).await
+        blocking(move || folders.iter().try_for_each(create)).await.map(|()| layout)
     }
 
     async fn sandbox(
         &self,
-        environment: &Environment,
+        order: &Order,
         layout: &Layout,
-        network: bool,
-    ) -> Result<Box<dyn Sandbox>, SandboxError> {
-        Ok(match environment {
-            Environment::Bubblewrap => {
-                let (host, layout) = (self.host.clone(), layout.clone());
+        proxy: Option<&Proxy>,
+    ) -> Result<Arc<dyn Sandbox>, SandboxError> {
+        let (host, site, proxy) = (self.host.clone(), layout.clone(), proxy.map(Proxy::variables));
+        Ok(match &order.environment {
+            Some(Environment::Bubblewrap) => {
                 let data = self.root.parent().map_or_else(|| self.root.clone(), Path::to_owned);
-                Box::new(blocking(move || Bubblewrap::new(&host, &layout, &data, network)).await?)
+                Arc::new(blocking(move || Bubblewrap::new(&host, &site, &data, proxy)).await?)
             }
-            Environment::Docker { image } => {
-                Box::new(Containers::start(&self.host, layout, &self.config, image, network).await?)
+            Some(Environment::Docker { image }) => {
+                blocking(move || docker::provide(&host, &site, proxy)).await?;
+                let recipe = Recipe::new(image, layout.0.clone(), &order.repo, order.confinement.resources)?;
+                Arc::new(Container::start(engine::connect().await?, recipe).await?)
             }
-            Environment::None => Box::new(Unconfined::new(&self.host, layout, network)),
+            Some(Environment::Broker { .. }) => {
+                blocking(move || docker::provide(&host, &site, proxy)).await?;
+                Arc::new(self.broker()?.start(&layout.0.file_name().unwrap_or_default().to_string_lossy()).await?)
+            }
+            Some(Environment::None | Environment::Runner { .. }) | None => {
+                return Err(SandboxError::Misuse("A sandbox was wanted on this machine for a run that has none here"));
+            }
         })
+    }
+
+    fn root_of(&self, environment: Option<&Environment>) -> Result<PathBuf, SandboxError> {
+        if !is_mounted(environment) {
+            return Ok(self.root.clone());
+        }
+        let root = self.config.broker.as_ref().and_then(|broker| broker.mounted_root.as_ref());
+        let root = root.ok_or_else(|| self.not_offered(Mode::Mounted))?;
+        root.canonicalize().map_err(|cause| SandboxError::Unavailable {
+            problem: format!("`mounted_root` under `[broker]` is {}, which cannot be used ({cause})", root.display()),
+            remedy: "Make that folder, or name another.",
+        })
+    }
+
+    fn broker(&self) -> Result<&broker::Client, SandboxError> {
+        if let Some(client) = self.broker.get() {
+            return Ok(client);
+        }
+        let config = self.config.broker.as_ref().ok_or_else(|| self.not_offered(Mode::Container))?;
+        let client = broker::Client::new(config, &|name| self.host.0.get(name).cloned())?;
+        Ok(self.broker.get_or_init(|| client))
+    }
+
+    fn not_offered(&self, mode: Mode) -> SandboxError {
+        let lacks = self.config.lacks(mode).unwrap_or_default();
+        SandboxError::Refused(format!("The mode `{}` needs {lacks} in forgecrew.toml.", mode.name()))
     }
 }
 
-/// Removes every site at or under `folder`. Only containers need stopping: in the other kinds,
-/// commands have died with the process that ran them.
-async fn clear(folder: PathBuf, environment: Option<&Environment>) -> Result<(), SandboxError> {
-    if let Some(Environment::Docker { .. }) = environment {
-        engine::remove_under(&engine::connect().await?, &folder).await?;
-    }
-    blocking(move || files::remove(&folder).map_err(SandboxError::files("remove", &folder))).await
+fn is_mounted(environment: Option<&Environment>) -> bool {
+    matches!(environment, Some(Environment::Broker { root: Root::Mounted, .. }))
+}
+
+/// Whether `id` is that site's, or its run's.
+fn belongs_to(site: &str, id: &str) -> bool {
+    site.strip_prefix(id).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
 }
 
 async fn blocking<T: Send + 'static>(

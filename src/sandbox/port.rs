@@ -8,11 +8,12 @@ use async_trait::async_trait;
 use super::SandboxError;
 use super::clip::Clip;
 use crate::domain::action::Exit;
+use crate::domain::environment::WORKSPACE;
 
 /// Where the kinds that isolate show a site's folders. They are the same in every site, so what
 /// `setup` wrote in one works in another.
-pub const WORKSPACE: &str = "/workspace";
 pub const HOME: &str = "/sandbox/home";
+pub const PROVIDED: &str = "/sandbox/etc";
 
 #[async_trait]
 pub trait Sandbox: Send + Sync {
@@ -29,7 +30,8 @@ pub trait Sandbox: Send + Sync {
     }
 }
 
-/// One site's folder on this machine. Commands may write its `workspace`, `home` and `tmp`.
+/// One site's folder on this machine. In a container, commands may write all of it, so once one has run,
+/// nothing in it is reached by its path.
 #[derive(Clone)]
 pub struct Layout(pub PathBuf);
 
@@ -46,12 +48,12 @@ impl Layout {
         self.0.join("tmp")
     }
 
-    /// Files that the bot provides, which commands can only read.
+    /// Files that the bot provides.
     pub fn etc(&self) -> PathBuf {
         self.0.join("etc")
     }
 
-    /// The writable folders, each with its place in a sandbox that isolates.
+    /// The writable folders, each with its place under bubblewrap.
     pub fn mounts(&self) -> [(PathBuf, &'static str); 3] {
         [(self.workspace(), WORKSPACE), (self.home(), HOME), (self.tmp(), "/tmp")]
     }

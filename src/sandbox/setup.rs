@@ -1,23 +1,22 @@
-//! Runs a repository's `setup`, keeps its result, and copies that into new sites.
+//! Runs a repository's `setup`, and decides when an earlier result will do.
 
-use std::ffi::OsStr;
-use std::fs;
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Instant;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::clip::Clip;
 use super::port::Layout;
-use super::site::{Site, outcome};
-use super::{Place, SandboxError, Sandboxes, blocking, files};
+use super::shelf::{Kept, Shelf};
+use super::site::outcome;
+use super::{Place, SandboxError, Sandboxes, blocking};
 use crate::domain::action::{Action, CommandOutcome, Exit};
+use crate::domain::environment::{Environment, Segment};
 use crate::domain::ids::TreeId;
 use crate::domain::policy::Permit;
-use crate::domain::settings::Environment;
+use crate::domain::test_report::is_manifest;
 use crate::domain::text::Text;
 
 /// The name of the throwaway site.
@@ -30,74 +29,119 @@ static BARE_PIP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)(^|[;&|])\s*(python3?\s+-m\s+)?pip3?\s").expect("the pattern is valid"));
 
 /// A permitted `Action::Setup`.
-pub struct Setup<'a> {
-    environment: &'a Environment,
-    commands: &'a [Text],
-    tree: &'a TreeId,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub(super) commands: Vec<Text>,
+    pub(super) tree: TreeId,
+    sharing: Sharing,
 }
 
-impl<'a> Setup<'a> {
-    pub fn new(place: &Place<'a>, permit: &'a Permit) -> Result<Self, SandboxError> {
-        match (permit.action(), place.environment) {
-            (Action::Setup { commands, tree, .. }, Some(environment)) => Ok(Self { environment, commands, tree }),
-            _ => Err(SandboxError::Misuse("`setup` was started with another action's permit, or with no sandbox")),
-        }
+/// What a `setup` may do with the results that all runs of its repository share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Sharing {
+    Nothing,
+    Read,
+    Write,
+}
+
+impl Setup {
+    /// `trusted` are the trees that have been on the default branch.
+    pub fn new(permit: &Permit, trusted: &[&TreeId]) -> Result<Self, SandboxError> {
+        let Action::Setup { commands, tree, requested } = permit.action() else {
+            return Err(SandboxError::Misuse("`setup` was started with another action's permit"));
+        };
+        let sharing = match requested {
+            Some(_) => Sharing::Nothing,
+            None if trusted.contains(&tree) => Sharing::Write,
+            None => Sharing::Read,
+        };
+        Ok(Self { commands: commands.clone(), tree: tree.clone(), sharing })
     }
 
-    /// All that the result depends on.
-    fn key(&self) -> String {
-        format!("{:?}", (self.environment, self.commands, self.tree))
+    pub fn is_shared(&self) -> bool {
+        self.sharing == Sharing::Write
     }
 
-    /// A bare `pip install` aims at the machine's own Python. Under bubblewrap that is read-only;
-    /// with no sandbox it would be changed, and `-e` would point all sites at one site's code.
-    fn needs_private_python(&self) -> bool {
-        !matches!(self.environment, Environment::Docker { .. })
-            && self.commands.iter().any(|command| BARE_PIP.is_match(command))
+    /// The manifests, the lock files, and the files that the commands name.
+    fn reads(&self, path: &str) -> bool {
+        let words = self
+            .commands
+            .iter()
+            .flat_map(|command| command.split(|c: char| c.is_whitespace() || "\"'=;&|<>()".contains(c)));
+        is_manifest(path) || words.map(|word| word.trim_start_matches("./")).any(|word| word == path)
     }
 }
+
+/// Where a result may be, and under which key.
+type Spot = (Shelf, String);
 
 impl Sandboxes {
-    /// Runs the commands of a permitted `setup` in order, with network, until one fails. If none
-    /// does, the result replaces the one that was kept for this run.
-    pub async fn set_up(&self, place: &Place<'_>, permit: &Permit) -> Result<CommandOutcome, SandboxError> {
-        self.set_up_at(place, THROWAWAY, &Setup::new(place, permit)?).await
+    /// Runs the commands of `setup` in order, through the proxy, until one fails. `None` if an earlier
+    /// result will do.
+    pub async fn set_up(&self, place: &Place, setup: &Setup) -> Result<Option<CommandOutcome>, SandboxError> {
+        if let Some(link) = &place.link {
+            return link.set_up(place, setup).await;
+        }
+        if find(self.spots(place, THROWAWAY, setup).await?.1).await?.is_some() {
+            return Ok(None);
+        }
+        self.set_up_at(place, THROWAWAY, setup).await.map(Some)
     }
 
     /// The result of `setup` for the site `name`, made now if need be.
-    pub(super) async fn kept_for(
-        &self,
-        place: &Place<'_>,
-        name: &str,
-        setup: &Setup<'_>,
-    ) -> Result<Kept, SandboxError> {
+    pub(super) async fn kept_for(&self, place: &Place, name: &str, setup: &Setup) -> Result<Kept, SandboxError> {
         // Installers write absolute paths. With no sandbox those differ by site, so each site
         // needs a result that was made at its own path.
-        let made_at = if *setup.environment == Environment::None { name } else { THROWAWAY };
-        let kept = self.kept(place, made_at);
-        if !tokio::fs::read_to_string(kept.key()).await.is_ok_and(|key| key == setup.key()) {
-            let outcome = self.set_up_at(place, made_at, setup).await?;
-            if !outcome.succeeded() {
-                return Err(SandboxError::Setup(outcome));
-            }
+        let made_at = if place.order.environment == Some(Environment::None) { name } else { THROWAWAY };
+        let (own, shared) = self.spots(place, made_at, setup).await?;
+        let spots: Vec<_> = [own].into_iter().chain(shared).collect();
+        if let Some(kept) = find(spots.clone()).await? {
+            return Ok(kept);
         }
-        Ok(kept)
+        match self.set_up_at(place, made_at, setup).await? {
+            outcome if !outcome.succeeded() => Err(SandboxError::Setup(outcome)),
+            _ => find(spots)
+                .await?
+                .ok_or_else(|| SandboxError::Interrupted("The result of `setup` was discarded.".into())),
+        }
     }
 
-    fn kept(&self, place: &Place<'_>, made_at: &str) -> Kept {
-        Kept(Layout(self.folder(place.run).join("kept").join(made_at)))
-    }
-
-    async fn set_up_at(
+    pub(super) fn shared_shelf(
         &self,
-        place: &Place<'_>,
-        name: &str,
-        setup: &Setup<'_>,
-    ) -> Result<CommandOutcome, SandboxError> {
-        let (started, mut output) = (Instant::now(), Clip::new(place.limits.output_bytes));
-        let site = self.open(place, name, setup.tree, None, true).await?;
+        repo: &Segment,
+        environment: Option<&Environment>,
+    ) -> Result<Shelf, SandboxError> {
+        // No segment starts with a dot, so the broker cannot be made to mount this.
+        Ok(Shelf(self.root_of(environment)?.join(".setup").join(repo.as_str())))
+    }
 
-        let first = setup.needs_private_python().then_some(PRIVATE_PYTHON);
+    /// The run's own, and the repository's if it may be used.
+    async fn spots(&self, place: &Place, made_at: &str, setup: &Setup) -> Result<(Spot, Option<Spot>), SandboxError> {
+        let (order, mirror, tree) = (&place.order, place.mirror.clone(), setup.tree.clone());
+        let environment = order.environment.as_ref();
+        let mut inputs = blocking(move || Ok(mirror.entries(&tree)?)).await?;
+        inputs.retain(|path, _| setup.reads(&path.to_string_lossy()));
+        let toolchains =
+            (environment == Some(&Environment::Bubblewrap)).then(|| self.host.variables("/".as_ref(), false));
+        let key = format!("{:?}", (environment, &order.stamp, toolchains, &setup.commands, inputs));
+        let hashed = |text: &str| hex::encode(&Sha256::digest(text)[..16]);
+
+        let own = Shelf(self.root_of(environment)?.join(format!("{}-kept", order.run)));
+        let is_shared = setup.sharing != Sharing::Nothing && environment != Some(&Environment::None);
+        let shared = is_shared.then_some((self.shared_shelf(&order.repo, environment)?, hashed(&key)));
+        Ok(((own, hashed(&format!("{key} {} {made_at}", setup.tree))), shared))
+    }
+
+    async fn set_up_at(&self, place: &Place, name: &str, setup: &Setup) -> Result<CommandOutcome, SandboxError> {
+        let (started, mut output) = (Instant::now(), Clip::new(place.order.output_bytes));
+        let (site, folder) = self.open(place, name, &setup.tree, None, true).await?;
+
+        // A bare `pip install` aims at the machine's own Python. Under bubblewrap that is read-only;
+        // with no sandbox it would be changed, and `-e` would point all sites at one site's code.
+        let is_on_the_machine = place.order.environment.as_ref().and_then(Environment::image).is_none();
+        let first =
+            (is_on_the_machine && setup.commands.iter().any(|it| BARE_PIP.is_match(it))).then_some(PRIVATE_PYTHON);
         let commands: Vec<&str> = first.into_iter().chain(setup.commands.iter().map(Text::as_str)).collect();
         for command in commands {
             output.push_line(&format!("$ {command}"));
@@ -108,50 +152,17 @@ impl Sandboxes {
             }
         }
 
-        let (kept, key) = (self.kept(place, name), setup.key());
-        blocking(move || kept.replace_with(&site, &key)).await?;
+        if let Some(sandbox) = &site.sandbox {
+            sandbox.stop().await?;
+        }
+        let (own, shared) = self.spots(place, name, setup).await?;
+        let (shelf, key) = shared.filter(|_| setup.is_shared()).unwrap_or(own);
+        let layout: Layout = site.layout.clone().ok_or(SandboxError::Misuse("`setup` ran in no folder"))?;
+        blocking(move || shelf.put(&key, &layout, &folder.created()?)).await?;
         Ok(outcome(Exit::Code(0), output, started))
     }
 }
 
-/// A site in which `setup` succeeded, moved aside. It counts only while it has a key.
-pub struct Kept(Layout);
-
-impl Kept {
-    fn key(&self) -> PathBuf {
-        self.0.0.join("key")
-    }
-
-    /// The paths that `setup` added to the workspace, each ended by NUL.
-    fn created(&self) -> PathBuf {
-        self.0.0.join("created")
-    }
-
-    /// The key is removed first and written last, so a crash leaves one whole result or none.
-    fn replace_with(&self, site: &Site, key: &str) -> Result<(), SandboxError> {
-        let created = site.folder.created()?;
-        let created: Vec<u8> = created.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
-        let folder = &self.0.0;
-        let replace = || {
-            fs::create_dir_all(folder)?;
-            fs::write(self.key(), "")?;
-            files::remove(folder)?;
-            fs::rename(&site.layout.0, folder)?;
-            fs::write(self.created(), created)?;
-            fs::write(self.key(), key)
-        };
-        replace().map_err(SandboxError::files("keep the result of `setup` in", folder))
-    }
-
-    /// Blocking. Returns the paths that it added to the site's workspace.
-    pub fn copy_to(&self, site: &Layout) -> Result<Vec<PathBuf>, SandboxError> {
-        let copy = || -> io::Result<_> {
-            files::graft(&self.0.0, &site.0, vec!["home".into()])?;
-            let list = fs::read(self.created())?;
-            let created = list.split(|&byte| byte == 0).filter(|path| !path.is_empty());
-            let created = created.map(|path| OsStr::from_bytes(path).into()).collect();
-            files::graft(&self.0.workspace(), &site.workspace(), created)
-        };
-        copy().map_err(SandboxError::files("copy the result of `setup` to", &site.0))
-    }
+async fn find(spots: impl IntoIterator<Item = Spot> + Send + 'static) -> Result<Option<Kept>, SandboxError> {
+    blocking(move || Ok(spots.into_iter().find_map(|(shelf, key)| shelf.find(&key)))).await
 }

@@ -1,14 +1,16 @@
 //! One workspace and the sandbox around it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::clip::Clip;
-use super::port::{Layout, Sandbox, WORKSPACE};
-use super::workspace::{Folder, Workspace};
-use super::{SandboxError, clear};
+use super::port::{Layout, Sandbox};
+use super::proxy::Proxy;
+use super::workspace::Workspace;
+use super::{SandboxError, blocking, files};
 use crate::domain::action::{Action, CommandOutcome, Exit};
+use crate::domain::environment::WORKSPACE;
 use crate::domain::policy::Permit;
-use crate::domain::settings::Limits;
 
 /// Linux takes no argument above 128 KiB.
 const MAX_COMMAND_BYTES: usize = 120 * 1024;
@@ -17,19 +19,17 @@ const MAX_COMMAND_BYTES: usize = 120 * 1024;
 const NOT_EXECUTED: Exit = Exit::Code(126);
 
 pub struct Site {
-    pub(super) layout: Layout,
-    pub(super) folder: Folder,
-    sandbox: Option<Box<dyn Sandbox>>,
-    time_limit: Duration,
+    pub(super) workspace: Arc<dyn Workspace>,
+    pub(super) sandbox: Option<Arc<dyn Sandbox>>,
+    /// `None` on a runner.
+    pub(super) layout: Option<Layout>,
+    pub(super) proxy: Option<Proxy>,
+    pub(super) time_limit: Duration,
 }
 
 impl Site {
-    pub(super) fn new(layout: Layout, folder: Folder, sandbox: Option<Box<dyn Sandbox>>, limits: &Limits) -> Self {
-        Self { layout, folder, sandbox, time_limit: Duration::from_secs(limits.command_seconds) }
-    }
-
     pub fn workspace(&self) -> &dyn Workspace {
-        &self.folder
+        self.workspace.as_ref()
     }
 
     /// The workspace's path as commands see it.
@@ -83,7 +83,11 @@ impl Site {
             output.push_line("Not run: the command holds a NUL byte. Write it as an escape, such as `printf '\\0'`.");
             return Ok(NOT_EXECUTED);
         }
-        sandbox.run(command, self.time_limit, output).await
+        let exit = sandbox.run(command, self.time_limit, output).await?;
+        for refusal in self.proxy.iter().flat_map(Proxy::refusals) {
+            output.push_line(&format!("[forgecrew's proxy: {refusal}]"));
+        }
+        Ok(exit)
     }
 
     /// Frees the sandbox and the folder. What cannot be freed now goes when the run is removed.
@@ -92,10 +96,11 @@ impl Site {
             if let Some(sandbox) = &self.sandbox {
                 sandbox.stop().await?;
             }
-            clear(self.layout.0.clone(), None).await
+            let Some(Layout(folder)) = self.layout.clone() else { return Ok(()) };
+            blocking(move || files::remove(&folder).map_err(SandboxError::files("remove", &folder))).await
         };
         if let Err(error) = freed.await {
-            tracing::warn!(%error, "a site could not be freed");
+            tracing::info!(%error, "a site could not be freed");
         }
     }
 }

@@ -150,8 +150,8 @@ impl Store {
         let (last, last_hash) = head.unwrap_or_default();
         let (rows, blobs) = (self.rows(log, last).await?, self.blobs(log, last).await?);
         let redactions = self.events(&LogId::installation()).await.unwrap_or_default();
-        let redacted: HashMap<_, _> =
-            redactions.into_iter().flat_map(|InstallationEvent::Redacted { blobs }| blobs).collect();
+        let erased = |event| if let InstallationEvent::Redacted { blobs } = event { blobs } else { Vec::new() };
+        let redacted: HashMap<_, _> = redactions.into_iter().flat_map(erased).collect();
 
         let (mut count, mut previous) = (0, String::new());
         for (seq, stored, hash) in rows {

@@ -1,5 +1,6 @@
 //! Everything that must survive a crash, on SQLite or PostgreSQL. Each query is written once.
 
+mod calls;
 mod credentials;
 mod cursors;
 mod holder;
@@ -7,6 +8,7 @@ mod jobs;
 mod log;
 mod migrate;
 mod redact;
+mod runners;
 mod runs;
 #[cfg(test)]
 mod tests;
@@ -21,11 +23,13 @@ use serde_json::{Value, json};
 use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Executor, Transaction};
 
+pub use self::calls::Call;
 pub use self::credentials::{Credential, SecretKey};
 pub use self::cursors::Cursor;
 use self::holder::Holder;
 pub use self::jobs::{Address, Job, Posted, Queue};
 pub use self::log::{Entry, LogId};
+pub use self::runners::{Introduction, Runner};
 pub use self::runs::{Batch, Lease, Release, Which};
 use crate::domain::secrets::Scrubber;
 use crate::domain::text::{Text, replace_tagged};

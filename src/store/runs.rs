@@ -162,6 +162,17 @@ impl Store {
         query("SELECT * FROM runs ORDER BY id").fetch_all(&self.reader).await?.iter().map(summary).collect()
     }
 
+    pub async fn run(&self, run: &RunId) -> Result<Option<Summary>> {
+        let select = query("SELECT * FROM runs WHERE run = $1").bind(run.as_str());
+        select.fetch_optional(&self.reader).await?.as_ref().map(summary).transpose()
+    }
+
+    /// Those of all repositories that have neither ended nor wait for a person.
+    pub async fn running(&self) -> Result<Vec<Summary>> {
+        let select = query("SELECT * FROM runs WHERE due IS NOT NULL AND status = $1").bind(word(Status::Running));
+        select.fetch_all(&self.reader).await?.iter().map(summary).collect()
+    }
+
     pub async fn unfinished_runs(&self, repo: &RepoKey) -> Result<Vec<Summary>> {
         let select = query("SELECT * FROM runs WHERE forge = $1 AND repo = $2 AND status IN ($3, $4) ORDER BY id");
         let select =
@@ -203,6 +214,19 @@ impl Tx<'_> {
             .bind(summary.branch.clone())
             .execute(&mut *self.sql)
             .await?;
+        Ok(())
+    }
+
+    /// To each of a repository's runs that has not ended.
+    pub async fn send_to_all(&mut self, repo: &RepoKey, input: &Input, but: Option<&RunId>) -> Result<()> {
+        let select =
+            query_scalar("SELECT run FROM runs WHERE forge = $1 AND repo = $2 AND status IN ($3, $4) ORDER BY id");
+        let select =
+            select.bind(&repo.forge).bind(repo.id.as_str()).bind(word(Status::Running)).bind(word(Status::Waiting));
+        let runs: Vec<String> = select.fetch_all(&mut *self.sql).await?;
+        for run in runs.into_iter().map(RunId::new).filter(|run| Some(run) != but) {
+            self.send(&run, input).await?;
+        }
         Ok(())
     }
 

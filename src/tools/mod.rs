@@ -9,11 +9,10 @@ mod write;
 
 use std::path::Path;
 
+use crate::domain::environment::in_workspace;
 use crate::domain::tool::FileTool;
 use crate::sandbox::workspace::{Workspace, WorkspaceError};
 
-/// Where the workspace appears in a sandbox, and so in the output of commands.
-const MOUNT: &str = "/workspace";
 const SUGGESTIONS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,8 +59,8 @@ pub async fn perform(workspace: &dyn Workspace, tool: &FileTool, limit: usize) -
 }
 
 fn relative(path: &str) -> &str {
-    let path = Path::new(path);
-    let inside = path.strip_prefix(MOUNT).or_else(|_| path.strip_prefix(".")).unwrap_or(path);
+    let path = Path::new(in_workspace(path));
+    let inside = path.strip_prefix(".").unwrap_or(path);
     inside.to_str().filter(|path| !path.is_empty()).unwrap_or(".")
 }
 

@@ -1,5 +1,7 @@
-//! The HTTP face of `serve`: webhooks, health, and the set-up page.
+//! The HTTP face of `serve`: webhooks, health, the broker, runners, and the set-up page.
 
+mod broker;
+mod runners;
 mod set_up;
 
 use std::sync::Arc;
@@ -13,13 +15,14 @@ use axum::routing::{get, post};
 pub use self::set_up::SetUp;
 use crate::engine::Engine;
 use crate::forge::BadSignature;
+use crate::sandbox::broker::Token;
 
 /// The most that a forge sends. Anything larger gets 413.
 const BODY_LIMIT: usize = 25 << 20;
 
 type Answer = (StatusCode, &'static str);
 
-pub fn router(engine: Arc<Engine>) -> Router {
+pub fn router(engine: Arc<Engine>, broker: Option<Token>) -> Router {
     Router::new()
         .route("/webhooks/{name}", post(webhook).layer(DefaultBodyLimit::max(BODY_LIMIT)))
         .route(
@@ -28,6 +31,8 @@ pub fn router(engine: Arc<Engine>) -> Router {
         )
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
+        .merge(runners::router())
+        .merge(broker.map(broker::router).unwrap_or_default())
         .with_state(engine)
 }
 

@@ -10,7 +10,8 @@ from support import BINARY, BROKEN, GOOD, LEAK, ROOT, VERSION, Case
 
 TEMPLATE = (ROOT / "templates/gitlab-ci.yml").read_text()
 DEFAULTS = dict(re.findall(r'^    ([A-Z_]+): "(.*)"$', TEMPLATE, re.MULTILINE))
-SCRIPT = "".join(map(textwrap.dedent, re.findall(r"^    - \|\n((?:      .*\n)+)", TEMPLATE, re.MULTILINE)))
+STEP = r"^    - \|\n((?:      .*\n)+)"
+SCRIPT = "".join(map(textwrap.dedent, re.findall(STEP, TEMPLATE, re.MULTILINE)))
 
 
 class GitLab(Case):
@@ -46,6 +47,15 @@ class GitLab(Case):
 
         self.run_program("shellcheck", "--shell=sh", self.folder / "script.sh")
         self.assertEqual(DEFAULTS["FORGECREW_VERSION"], VERSION)
+
+    def test_the_runners_script_is_sound_and_installs_in_the_same_way(self):
+        runner = (ROOT / "templates/gitlab-runner.yml").read_text()
+        steps = [re.findall(STEP, template, re.MULTILINE) for template in (TEMPLATE, runner)]
+        self.write(self.folder, {"script.sh": "".join(map(textwrap.dedent, steps[1]))})
+
+        self.run_program("shellcheck", "--shell=sh", self.folder / "script.sh")
+        self.assertEqual(steps[0][1:3], steps[1][1:3])
+        self.assertIn(f'FORGECREW_VERSION: "{VERSION}"', runner)
 
     def test_a_good_change_passes_whatever_its_words_are(self):
         self.release()

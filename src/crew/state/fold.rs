@@ -2,7 +2,7 @@
 //! state after an upgrade.
 
 use super::{
-    Approval, Candidate, Card, Denial, Heard, InFlight, Outage, Published, Question, Receipt, Ruling, Run, Setup,
+    Approval, Candidate, Card, Denial, Heard, InFlight, Outage, Published, Question, Receipt, Ruling, Run, Setup, Stall,
 };
 use crate::crew::conversation::{Conversation, Note};
 use crate::domain::action::{Action, CommandOutcome};
@@ -99,6 +99,30 @@ impl Run {
                 });
             }
 
+            Event::Stalled { obstacle, at } => {
+                let old = self.stall.take();
+                let is_news = old.as_ref().is_none_or(|old| old.obstacle != obstacle);
+                let (since, jobs) = old.map_or((at, Vec::new()), |old| (old.since, old.jobs));
+                self.stall = Some(Stall { obstacle, is_news, since, last_look: at, paused_for: None, jobs });
+                (self.has_stalled, self.deaths) = (true, 0);
+            }
+            Event::Woken => self.stall.iter_mut().for_each(|stall| stall.paused_for = Some(0)),
+            // This comes between an approval and its action, so it leaves the ruling alone.
+            Event::JobStarted => {
+                self.in_flight = None;
+                self.stall.iter_mut().for_each(|stall| stall.jobs.push(stall.last_look));
+            }
+            Event::SandboxReady { runner } => (self.stall, self.was_ready, self.runner) = (None, true, runner),
+            Event::ModeOutdated => (self.stall, self.stale) = (None, true),
+            Event::ImageAdopted => {
+                self.action_ended();
+                self.has_adopted_image = true;
+            }
+            Event::ChoreDone => {
+                self.action_ended();
+                self.is_chore_done = true;
+            }
+
             Event::SetupFinished { outcome } => self.on_setup_finished(outcome),
             Event::Tested { commit, tests } => self.on_tested(&commit, tests),
             Event::TestsWaived => {
@@ -146,8 +170,10 @@ impl Run {
                 self.on_outage(message, retry_after_seconds);
             }
             Event::Paused { seconds } => {
-                if let Some(outage) = &mut self.outage {
+                if let Some(outage) = self.outage.as_mut().filter(|outage| outage.paused_for.is_none()) {
                     outage.paused_for = Some(seconds);
+                } else if let Some(stall) = &mut self.stall {
+                    stall.paused_for = Some(seconds);
                 }
             }
             Event::Interrupted { crashed } => {
@@ -161,7 +187,7 @@ impl Run {
                 if let Some(card) = self.card.as_mut().filter(|card| card.answer.is_none()) {
                     card.withdrawn = true;
                 }
-                self.ending = Some(ending);
+                (self.ending, self.stall) = (Some(ending), None);
             }
         }
     }
@@ -180,7 +206,7 @@ impl Run {
         if !released && self.prepared.as_ref().is_some_and(|old| old.settings.gates != new.settings.gates) {
             self.candidate = None;
         }
-        (self.prepared, self.stale) = (Some(new), false);
+        (self.prepared, self.stale, self.has_adopted_image) = (Some(new), false, false);
     }
 
     fn on_remark(&mut self, remark: Remark) {

@@ -11,13 +11,14 @@ use crate::domain::action::{Action, CommandOutcome};
 use crate::domain::change::FileChange;
 use crate::domain::chat::{Request, ToolSpec};
 use crate::domain::check::CheckName;
-use crate::domain::event::{Agent, Rejection};
+use crate::domain::environment::{Environment, Network, Obstacle, Source};
+use crate::domain::event::{Agent, Named, Rejection};
 use crate::domain::ids::{ActionId, TreeId};
 use crate::domain::money::Micros;
 use crate::domain::people::Role;
 use crate::domain::policy::{Ask, Context};
-use crate::domain::run::{Answer, Ending, LeftOut, Overrides, Prepared, Remark, Start, Status, Summary};
-use crate::domain::settings::{Environment, Limits};
+use crate::domain::run::{Answer, Ending, Kind, LeftOut, Overrides, Prepared, Remark, Start, Status, Summary};
+use crate::domain::settings::Limits;
 use crate::domain::test_report::TestRun;
 use crate::domain::text::Text;
 
@@ -40,6 +41,15 @@ pub struct Run {
     /// The word on the action at hand, until that action is over.
     ruling: Option<(Action, Ruling)>,
     pub approvals: Vec<Approval>,
+
+    /// The proposed image has been agreed to.
+    has_adopted_image: bool,
+    pub stall: Option<Stall>,
+    pub has_stalled: bool,
+    /// Its sandbox has been recorded as ready, and on which runner.
+    pub was_ready: bool,
+    pub runner: Option<Named>,
+    pub is_chore_done: bool,
 
     /// The setup whose result the workspaces get.
     pub setup: Option<Setup>,
@@ -146,6 +156,19 @@ pub struct Outage {
     pub paused_for: Option<u64>,
 }
 
+/// Times are seconds since 1970.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Stall {
+    pub obstacle: Obstacle,
+    /// The obstacle is another than at the last look.
+    pub is_news: bool,
+    pub since: i64,
+    pub last_look: i64,
+    pub paused_for: Option<u64>,
+    /// When each CI job was started.
+    pub jobs: Vec<i64>,
+}
+
 impl Run {
     pub fn new(start: Start) -> Self {
         Self {
@@ -162,6 +185,12 @@ impl Run {
             card: None,
             ruling: None,
             approvals: Vec::new(),
+            has_adopted_image: false,
+            stall: None,
+            has_stalled: false,
+            was_ready: false,
+            runner: None,
+            is_chore_done: false,
             setup: None,
             setup_outcome: None,
             baseline: None,
@@ -226,7 +255,24 @@ impl Run {
     }
 
     pub fn next_action_id(&self) -> ActionId {
-        ActionId(self.card.as_ref().map_or(1, |card| card.id.0 + 1))
+        ActionId(self.card.as_ref().map_or(self.start.numbering, |card| card.id.0) + 1)
+    }
+
+    pub fn environment(&self) -> Option<&Environment> {
+        self.prepared.as_ref()?.settings.environment.as_ref()
+    }
+
+    /// An image that may not be used yet. Whoever runs the gates on their own checkout is shown it, and not asked.
+    pub fn proposed_image(&self) -> Option<&str> {
+        let is_asked = !(self.start.repo.is_local() && self.start.kind == Kind::Review);
+        let is_open = self.prepared.as_ref()?.settings.source == Source::Proposed && !self.has_adopted_image;
+        self.environment()?.image().filter(|_| is_asked && is_open)
+    }
+
+    /// A stranger's code gets none unless someone has asked for its review.
+    pub fn network(&self) -> Network {
+        let is_a_strangers = self.start.task.automatic && self.start.task.author.role < Role::Developer;
+        self.prepared.as_ref().filter(|_| !is_a_strangers).map_or(Network::None, |it| it.settings.confinement.network)
     }
 
     /// The settings, unless they are still to be read.

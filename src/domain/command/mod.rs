@@ -58,6 +58,8 @@ pub enum Command {
     Revoke {
         rule: String,
     },
+    Env(Env),
+    Runner(Runner),
     /// `suggestion` is the verb that was probably meant, such as `fix`.
     Unknown {
         word: String,
@@ -66,6 +68,25 @@ pub enum Command {
     Malformed {
         usage: &'static str,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Env {
+    Show,
+    Start,
+    Stop,
+    Discard,
+    /// As it was typed.
+    Mode(String),
+}
+
+/// Each word is in lower case.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Runner {
+    List,
+    Pair { code: String },
+    Grant { name: String },
+    Remove { name: String },
 }
 
 /// A command as `/crew help` shows it.
@@ -152,6 +173,20 @@ pub const COMMANDS: &[Entry] = &[
         read: read_revoke,
     },
     Entry {
+        verb: "env",
+        usage: "/crew env [start, stop, discard or mode MODE]",
+        help: "Show or change what commands run in. `discard` and `mode` take a maintainer.",
+        role: Role::Developer,
+        read: read_env,
+    },
+    Entry {
+        verb: "runner",
+        usage: "/crew runner [pair CODE, grant NAME or remove NAME]",
+        help: "List this repository's runners. Changing them takes a maintainer.",
+        role: Role::Developer,
+        read: read_runner,
+    },
+    Entry {
         verb: "help",
         usage: "/crew help",
         help: "Show this list.",
@@ -165,7 +200,11 @@ impl Command {
     pub fn role(&self) -> Role {
         match self {
             Self::Status | Self::Help | Self::Rules | Self::Unknown { .. } => Role::Viewer,
-            Self::Fix { .. }
+            Self::Env(Env::Mode(_))
+            | Self::Runner(Runner::Pair { .. } | Runner::Grant { .. } | Runner::Remove { .. }) => Role::Maintainer,
+            Self::Env(_)
+            | Self::Runner(Runner::List)
+            | Self::Fix { .. }
             | Self::Ask { .. }
             | Self::Review { .. }
             | Self::Approve { .. }
@@ -260,6 +299,32 @@ fn read_deny(rest: &str) -> Option<Command> {
 fn read_revoke(rest: &str) -> Option<Command> {
     let rule = first_line(rest).trim_matches(['`', '"']).split_whitespace().collect::<Vec<_>>().join(" ");
     (!rule.is_empty()).then_some(Command::Revoke { rule })
+}
+
+fn read_env(rest: &str) -> Option<Command> {
+    Some(Command::Env(match plain_words(rest).iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] | ["show" | "mode"] => Env::Show,
+        ["start"] => Env::Start,
+        ["stop"] => Env::Stop,
+        ["discard"] => Env::Discard,
+        ["mode", mode] => Env::Mode(mode.into()),
+        _ => return None,
+    }))
+}
+
+fn read_runner(rest: &str) -> Option<Command> {
+    Some(Command::Runner(match plain_words(rest).iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] | ["list"] => Runner::List,
+        ["pair", code] => Runner::Pair { code: code.replace('-', "") },
+        ["grant", name] => Runner::Grant { name: name.into() },
+        ["remove", name] => Runner::Remove { name: name.into() },
+        _ => return None,
+    }))
+}
+
+/// Those of the first line, in lower case and without backticks.
+fn plain_words(text: &str) -> Vec<String> {
+    first_line(text).trim_end_matches(['.', '!']).replace('`', "").split_whitespace().map(str::to_lowercase).collect()
 }
 
 /// The next word on this line, which is empty at its end, and all that follows.

@@ -9,6 +9,7 @@ use super::Finding;
 use super::proof::is_documentation;
 use crate::domain::change::FileChange;
 use crate::domain::check::Level;
+use crate::domain::environment::in_workspace;
 use crate::domain::event::Agent;
 use crate::domain::text::{Text, clip};
 use crate::domain::tool::Remark;
@@ -109,8 +110,7 @@ impl Opinion {
     pub fn new(approved: bool, summary: String, remarks: Option<Vec<Remark>>, no_test_reason: Option<String>) -> Self {
         let finding = |Remark { path, line, message, blocking }| {
             let level = if blocking.unwrap_or(!approved) { Level::Failure } else { Level::Note };
-            let path =
-                path.as_deref().map(|path: &str| path.trim_start_matches("/workspace/").trim_start_matches("./"));
+            let path = path.as_deref().map(|path: &str| in_workspace(path).trim_start_matches("./"));
             let (path, message) = (path.filter(|path| !path.is_empty()), clip(str::trim(&message), REMARK_BYTES));
             Finding::new("", level, path, path.and(line), &message, &message)
         };

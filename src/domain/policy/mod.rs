@@ -19,6 +19,7 @@ pub use rules::check_rule;
 use super::action::Action;
 use super::outgoing;
 use super::people::Role;
+use super::run::Chore;
 use super::settings::Rules;
 use super::text::Text;
 
@@ -122,6 +123,18 @@ fn judge(action: &Action, context: &Context) -> Verdict {
                 .unwrap_or(Verdict::Allow("It is one of the repository's gates."))
         }
         Action::Attest { .. } => Verdict::Allow("A receipt changes no branch, and says only what the log does."),
+        Action::AdoptImage { .. } if context.autopilot => Verdict::Allow("Autopilot is on."),
+        Action::AdoptImage { .. } => {
+            Verdict::ask("The repository names no image, so a person decides what its code runs in.")
+        }
+        Action::StartJob { .. } => Verdict::Allow("The repository's settings name this job."),
+        Action::Chore { chore: Chore::DiscardEnvironment } => {
+            Verdict::Ceiling("Discarding a repository's environment always needs a maintainer's approval.".into())
+        }
+        Action::Chore { chore: Chore::Convert { .. } } if context.role < Role::Maintainer => {
+            Verdict::Deny("Only a maintainer decides where a repository's commands run.".into())
+        }
+        Action::Chore { .. } => Verdict::Allow("Someone who may do this asked for it."),
         Action::Setup { commands, requested, .. } => {
             commands::restriction("setup", commands, context).unwrap_or_else(|| match requested {
                 Some(_) => {

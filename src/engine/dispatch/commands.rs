@@ -24,7 +24,7 @@ impl Dispatch<'_, '_> {
             _ => Role::Viewer,
         };
         if needed > Role::Viewer && self.reader.person(&self.event.sender).await?.role < needed {
-            return Ok(self.reply("not_allowed", json!({})));
+            return Ok(self.reply("not_allowed", json!({ "needed": needed })));
         }
         match &self.said.words {
             Words::Command(command) => self.obey(command).await,
@@ -78,6 +78,8 @@ impl Dispatch<'_, '_> {
                 }
             }
             Command::Revoke { rule } => self.reply("no_such_rule", json!({ "rule": rule })),
+            Command::Env(wish) => self.about_the_environment(wish).await?,
+            Command::Runner(wish) => self.about_runners(wish).await?,
             Command::Help => self.reply("help", json!({ "commands": COMMANDS })),
             Command::Unknown { word, suggestion } => {
                 self.reply("unknown", json!({ "word": word, "suggestion": suggestion }))
@@ -103,19 +105,32 @@ impl Dispatch<'_, '_> {
     }
 
     async fn answer(&mut self, id: Option<ActionId>, choice: Choice) -> Result<Effects, StepError> {
-        let Some(run) = self.at_work().cloned() else {
-            return Ok(self.reply("refused", json!({ "why": Refusal::NothingWaits })));
-        };
         let (engine, address) = (self.engine, self.reader.address);
+        let mut waiting = Vec::new();
+        for run in self.runs.iter().filter(|run| run.kind != Kind::Ask && !run.status.has_ended()) {
+            waiting.extend(load_known(&engine.store, &run.run).await?.open_card().map(|card| (run.clone(), card.id)));
+        }
+        if waiting.iter().any(|(_, card)| Some(*card) == id) {
+            waiting.retain(|(_, card)| Some(*card) == id);
+        }
+        let (run, card) = match (waiting.as_slice(), self.at_work()) {
+            ([(run, card)], _) => (run.clone(), Some(*card)),
+            ([], Some(run)) => (run.clone(), None),
+            ([], None) => return Ok(self.reply("refused", json!({ "why": Refusal::NothingWaits }))),
+            (several, _) => {
+                let ids: Vec<_> = several.iter().map(|(_, card)| card).collect();
+                return Ok(self.reply("refused", json!({ "why": Refusal::SeveralWait, "ids": ids })));
+            }
+        };
         let mut seen = None;
-        if let Some(card) = load_known(&engine.store, &run.run).await?.open_card() {
-            let key = notices::card_key(&run.run, card.id);
+        if let Some(card) = card {
+            let key = notices::card_key(&run.run, card);
             let posted = match engine.store.posted(&address.repo.forge, &key).await? {
                 // The outbox may not have noted it yet.
                 None => engine.look_up(address, &key).await?,
                 posted => posted,
             };
-            seen = posted.filter(|posted| posted.at < self.said.at).map(|_| card.id);
+            seen = posted.filter(|posted| posted.at < self.said.at).map(|_| card);
         }
         let by = self.reader.person(&self.event.sender).await?;
         Ok(mail(&run, [Input::Answer(Answer { by, id, seen, choice, key: self.said.key.clone() })]))

@@ -2,14 +2,17 @@
 //! each thing that a person said are stored in one transaction, with a note that it has counted.
 
 mod commands;
+mod environment;
 mod listen;
 mod reader;
+mod runners;
 mod starts;
 
 use serde_json::{Value, json};
 
 use self::listen::{Said, listen};
 use self::reader::Reader;
+use self::runners::Regrant;
 use super::{Engine, StepError};
 use crate::crew::templates::render;
 use crate::crew::{self, Run, notices};
@@ -27,6 +30,7 @@ struct Effects {
     mail: Vec<(RunId, Input)>,
     writes: Vec<Write>,
     repo_events: Vec<RepoEvent>,
+    regrant: Option<Regrant>,
 }
 
 impl Engine {
@@ -93,6 +97,9 @@ impl Engine {
         for (run, input) in &effects.mail {
             tx.send(run, input).await?;
         }
+        if let Some(regrant) = effects.regrant {
+            regrant.store(&mut tx, &address.repo).await?;
+        }
         tx.write(address, &effects.writes).await?;
         tx.append_for_repo(&address.repo, &effects.repo_events).await?;
         Ok(self.commit(tx).await?)
@@ -114,14 +121,18 @@ impl Dispatch<'_, '_> {
         self.runs.iter().rfind(|run| run.kind == kind)
     }
 
-    /// The run that can be waiting for an approval or an answer.
+    /// The run whose agents can be waiting for an approval or an answer.
     fn at_work(&self) -> Option<&Summary> {
-        self.runs.iter().rfind(|run| run.kind != Kind::Ask && !run.status.has_ended())
+        self.runs.iter().rfind(|run| !matches!(run.kind, Kind::Ask | Kind::Chore) && !run.status.has_ended())
     }
 
-    fn reply(&self, name: &str, mut facts: Value) -> Effects {
+    fn reply(&self, name: &str, facts: Value) -> Effects {
+        self.reply_from("replies", name, facts)
+    }
+
+    fn reply_from(&self, file: &str, name: &str, mut facts: Value) -> Effects {
         facts["pull"] = self.reader.forge.habits().idiom.pull().into();
-        let text = render(&format!("comments/replies#{name}"), facts);
+        let text = render(&format!("comments/{file}#{name}"), facts);
         Effects { writes: vec![Write::comment(notices::reply_key(&self.said.key), text, None)], ..Effects::default() }
     }
 }

@@ -7,7 +7,7 @@ use super::{Dispatch, Effects};
 use crate::config::Reviews;
 use crate::domain::ids::{CommitId, ThreadId};
 use crate::domain::people::Role;
-use crate::domain::run::{Head, Input, Kind, Overrides, Person, Start, Task};
+use crate::domain::run::{Chore, Head, Input, Kind, Overrides, Person, Start, Task};
 use crate::engine::{StepError, load_known, new_run_id};
 use crate::forge::Thread;
 
@@ -49,6 +49,23 @@ impl Dispatch<'_, '_> {
         history.extend(self.reader.brought_in(&requester.login, text).await?);
         let task = Task { request: visible(text), ..self.task(thread).await? };
         Ok(Effects { start: Some((self.new_run(kind, requester, task), history)), ..Effects::default() })
+    }
+
+    pub(super) async fn start_chore(&mut self, chore: Chore, title: &str) -> Result<Effects, StepError> {
+        let requester = self.reader.person(&self.event.sender).await?;
+        let task = Task {
+            title: title.into(),
+            body: Default::default(),
+            author: requester.clone(),
+            request: Default::default(),
+            head: None,
+            queued: false,
+            automatic: false,
+            confidential: false,
+        };
+        let numbering = 100 * (1 + self.runs.iter().filter(|run| run.kind == Kind::Chore).count() as u32);
+        let start = Start { chore: Some(chore), numbering, ..self.new_run(Kind::Chore, requester, task) };
+        Ok(Effects { start: Some((start, Vec::new())), ..Effects::default() })
     }
 
     /// This calls no model, so no cap applies: the queue would wait for its checks in vain.
@@ -107,7 +124,7 @@ impl Dispatch<'_, '_> {
 
     /// The cap on a thread's runs guards against spend, so a review that had none does not count.
     fn counted_runs(&self) -> usize {
-        self.runs.iter().filter(|run| run.kind != Kind::Review || run.cost.0 > 0).count()
+        self.runs.iter().filter(|run| !matches!(run.kind, Kind::Review | Kind::Chore) || run.cost.0 > 0).count()
     }
 
     async fn task(&mut self, thread: Thread) -> Result<Task, StepError> {
@@ -139,6 +156,8 @@ impl Dispatch<'_, '_> {
             requester,
             task,
             overrides: Overrides::default(),
+            chore: None,
+            numbering: 0,
         }
     }
 }

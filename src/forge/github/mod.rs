@@ -24,6 +24,7 @@ use tokio::sync::OnceCell;
 
 use self::api::{Api, Login, Who, grant};
 use self::wire::account;
+use super::oidc::{JobClaims, claim};
 use super::{
     BadSignature, Check, Comment, Connected, Connection, Forge, ForgeEvent, Habits, LabelAdded, LineReview, Listing,
     NewPull, Pull, Repository, Result, Review, Thread, ThreadText, Touched, rest, signature,
@@ -31,7 +32,7 @@ use super::{
 use crate::config::ConfigError;
 use crate::domain::command::LABEL_FIX;
 use crate::domain::failure::Diagnosis;
-use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
+use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
@@ -284,6 +285,26 @@ impl Forge for Github {
 
     async fn set_check(&self, repo: &RepoId, check: &Check) -> Result<()> {
         checks::set(&self.api, repo, check).await
+    }
+
+    async fn start_job(&self, repo: &RepoId, branch: &str, workflow: &str, run: &RunId) -> Result<()> {
+        let purpose = format!("start the workflow `{workflow}`");
+        let call = self.api.write(repo, Method::POST, "actions/workflows", purpose).part(workflow).part("dispatches");
+        call.json(json!({ "ref": branch, "inputs": { "run": run } })).done().await
+    }
+
+    fn job_issuer(&self) -> Option<String> {
+        Some(self.api.site.job_issuer())
+    }
+
+    fn job_claims(&self, claims: &serde_json::Value, branch: &str, job: &str) -> JobClaims {
+        let own = format!("{}/.github/workflows/{job}@refs/heads/{branch}", claim(claims, "repository"));
+        JobClaims {
+            repo: claim(claims, "repository_id"),
+            started_by: claim(claims, "actor_id"),
+            was_dispatched: claims["event_name"] == "workflow_dispatch",
+            is_the_named: claims["workflow_ref"] == own && claims["ref"] == format!("refs/heads/{branch}"),
+        }
     }
 
     async fn repositories(&self) -> Result<Vec<Listing>> {

@@ -20,11 +20,31 @@ impl Site {
         let web = url.trim_end_matches('/').trim_end_matches("/api/v3");
         Self { web: web.into(), api: format!("{web}/api/v3") }
     }
+
+    pub fn job_issuer(&self) -> String {
+        match rest::host(&self.web).as_str() {
+            "github.com" => "https://token.actions.githubusercontent.com".into(),
+            cloud if cloud.ends_with(".ghe.com") => format!("https://token.actions.{cloud}"),
+            _ => format!("{}/_services/token", self.web),
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_kind_of_site_has_its_issuer() {
+        assert_eq!(
+            ["https://github.com", "https://acme.ghe.com", "https://git.test"].map(|url| Site::new(url).job_issuer()),
+            [
+                "https://token.actions.githubusercontent.com",
+                "https://token.actions.acme.ghe.com",
+                "https://git.test/_services/token"
+            ]
+        );
+    }
 
     #[test]
     fn each_kind_of_site_has_its_api() {

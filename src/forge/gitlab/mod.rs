@@ -14,6 +14,7 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use chrono::DateTime;
 use gitlab::api::common::AccessLevel;
+use gitlab::api::projects::pipelines::{CreatePipeline, PipelineVariable};
 use gitlab::api::projects::repository::commits::{CommitStatusState, CreateCommitStatus};
 use gitlab::api::projects::{Project, Projects, issues, members, merge_requests as pulls};
 use gitlab::api::users::CurrentUser;
@@ -23,6 +24,7 @@ use tokio::sync::OnceCell;
 
 use self::api::Api;
 use self::wire::account;
+use super::oidc::{JobClaims, claim};
 use super::{
     BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, LineReview, Listing, NewPull, Pull,
     Repository, Result, Review, Thread, ThreadText, Touched, rest, signature,
@@ -30,7 +32,7 @@ use super::{
 use crate::config::ConfigError;
 use crate::domain::check::CheckState;
 use crate::domain::failure::Diagnosis;
-use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
+use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
@@ -302,6 +304,32 @@ impl Forge for Gitlab {
         }
         let is_set = answer.status.is_success() || answer.complaint().contains("Cannot transition status");
         if is_set { Ok(()) } else { Err(call.rejected(&answer)) }
+    }
+
+    /// The job has a branch of its own, since a pipeline on the default branch might deploy.
+    async fn start_job(&self, repo: &RepoId, default: &str, branch: &str, run: &RunId) -> Result<()> {
+        if branch == default {
+            let remedy = "Give the runner's job a branch of its own, and name that as `job`.";
+            return Err(self.api.attempt("start a CI job").refused("`job` names the default branch", remedy));
+        }
+        let variable = PipelineVariable::builder().key("FORGECREW_RUN").value(run.as_str()).build();
+        let new = CreatePipeline::builder().project(repo.as_str()).ref_(branch).variables(variable.into_iter()).build();
+        self.api.call(format!("start a pipeline on `{branch}`, with a variable"), new)?.done().await
+    }
+
+    fn job_issuer(&self) -> Option<String> {
+        Some(self.api.url.clone())
+    }
+
+    fn job_claims(&self, claims: &serde_json::Value, _: &str, branch: &str) -> JobClaims {
+        JobClaims {
+            repo: claim(claims, "project_id"),
+            started_by: claim(claims, "user_id"),
+            was_dispatched: claims["pipeline_source"] == "api",
+            is_the_named: claims["ref_type"] == "branch"
+                && claims["ref"] == branch
+                && claims["ref_protected"] == "true",
+        }
     }
 
     async fn repositories(&self) -> Result<Vec<Listing>> {

@@ -261,7 +261,12 @@ fn commands(log: &[Entry<Event>], free: Free) -> Vec<Command> {
                 std::slice::from_ref(command)
             }
             Action::Setup { commands, .. } => commands,
-            Action::WaiveTests { .. } | Action::Publish { .. } | Action::Attest { .. } => &[],
+            Action::WaiveTests { .. }
+            | Action::Publish { .. }
+            | Action::Attest { .. }
+            | Action::AdoptImage { .. }
+            | Action::StartJob { .. }
+            | Action::Chore { .. } => &[],
         };
         found.extend(commands.iter().map(|command| Command { kind: kind_of(action), command: free(command) }));
     }

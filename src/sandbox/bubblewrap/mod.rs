@@ -15,9 +15,10 @@ use tokio::process::Command;
 use self::view::Mount;
 use super::clip::Clip;
 use super::host::{Host, Variables};
-use super::port::{HOME, Layout, Sandbox, WORKSPACE};
+use super::port::{HOME, Layout, PROVIDED, Sandbox};
 use super::{SandboxError, process};
 use crate::domain::action::Exit;
+use crate::domain::environment::WORKSPACE;
 
 /// Inside, the user is never root, or `tar` and `npm` would try to give files away and fail.
 const ISOLATION: &str = "--unshare-all --unshare-user --uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL \
@@ -35,8 +36,10 @@ pub struct Bubblewrap {
 }
 
 impl Bubblewrap {
-    /// Blocking. `data` is the bot's data folder, which stays hidden wherever it lies.
-    pub fn new(host: &Host, layout: &Layout, data: &Path, network: bool) -> Result<Self, SandboxError> {
+    /// Blocking. `data` is the bot's data folder, which stays hidden wherever it lies. `proxy` are the
+    /// variables of the site's proxy, if it has one.
+    pub fn new(host: &Host, layout: &Layout, data: &Path, proxy: Option<Variables>) -> Result<Self, SandboxError> {
+        let network = proxy.is_some();
         let bwrap = host.find("bwrap").ok_or_else(|| SandboxError::Unavailable {
             problem: "bubblewrap is not installed: there is no `bwrap` on PATH".into(),
             remedy: "On Linux, install the `bubblewrap` package.",
@@ -48,7 +51,7 @@ impl Bubblewrap {
         };
 
         let mut arguments = vec![bwrap.into_os_string()];
-        arguments.extend(ISOLATION.split(' ').chain(network.then_some("--share-net")).map(OsString::from));
+        arguments.extend(ISOLATION.split(' ').map(OsString::from));
         let mut add = |option: &str, paths: &[&Path]| {
             arguments.push(option.into());
             arguments.extend(paths.iter().map(OsString::from));
@@ -64,19 +67,25 @@ impl Bubblewrap {
             }
         }
         let passwd = format!("crew:x:1000:1000::{HOME}:/bin/sh\n");
-        let hosts = (!network).then_some(("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"));
-        for (name, content) in [("passwd", passwd.as_str()), ("group", "crew:x:1000:\n")].into_iter().chain(hosts) {
+        let hosts = "127.0.0.1 localhost sandbox\n::1 localhost\n";
+        for (name, content) in [("passwd", passwd.as_str()), ("group", "crew:x:1000:\n"), ("hosts", hosts)] {
             add("--ro-bind", &[&provide(name, content)?, &Path::new("/etc").join(name)]);
         }
         for (folder, inside) in layout.mounts() {
             add("--bind", &[&folder, inside.as_ref()]);
         }
+        add("--ro-bind", &[&layout.etc(), PROVIDED.as_ref()]);
         add("--remount-ro", &["/".as_ref()]);
         add("--chdir", &[WORKSPACE.as_ref()]);
-        add("--", &[&host.shell()]);
-        arguments.push("-c".into());
+        add("--", &[]);
+        if network {
+            arguments.extend(["/bin/sh", "-c", &format!(r#"{PROVIDED}/relay; exec "$@""#), "sh"].map(OsString::from));
+        }
+        arguments.extend([host.shell().into(), "-c".into()]);
 
-        Ok(Self { arguments, variables: host.variables(HOME.as_ref(), network), folder: layout.0.clone() })
+        let mut variables = host.variables(HOME.as_ref(), network);
+        variables.extend(proxy.into_iter().flatten());
+        Ok(Self { arguments, variables, folder: layout.0.clone() })
     }
 }
 

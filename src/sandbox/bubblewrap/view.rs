@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::domain::environment::WORKSPACE;
 use crate::sandbox::host::Host;
-use crate::sandbox::port::{HOME, WORKSPACE};
 
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
 
@@ -38,8 +38,6 @@ const SETTINGS: &[&str] = &[
 
 /// Folders of `/etc` that carry a version in their name.
 const VERSIONED_SETTINGS: &[&str] = &["java", "python3"];
-
-const NETWORK_SETTINGS: &[&str] = &["gai.conf", "hosts", "resolv.conf"];
 
 /// Programs that need the whole installation around their `bin`.
 const RUNTIMES: &[&str] = &["ghc", "go", "gradle", "java", "mvn", "node", "perl", "php", "python3", "ruby"];
@@ -74,7 +72,7 @@ pub fn plan(host: &Host, data: &Path, network: bool) -> BTreeMap<PathBuf, Mount>
     installations.extend(host.path().flat_map(runtime_installations));
     installations.extend(["/usr", "/usr/local"].map(PathBuf::from));
 
-    let mut shown: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).chain(settings(network)).collect();
+    let mut shown: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).chain(settings()).collect();
     shown.extend(host.path().map(Path::to_owned).chain(installations.clone()).chain(in_home(HOME_TOOLS)));
     if network {
         shown.extend(host.certificates().map(|(_, path)| path));
@@ -107,13 +105,12 @@ pub fn plan(host: &Host, data: &Path, network: bool) -> BTreeMap<PathBuf, Mount>
     without_needless(wanted)
 }
 
-fn settings(network: bool) -> impl Iterator<Item = PathBuf> {
+fn settings() -> impl Iterator<Item = PathBuf> {
     let etc = Path::new("/etc");
     let versioned = fs::read_dir(etc).into_iter().flatten().flatten().filter(|entry| {
         VERSIONED_SETTINGS.iter().any(|start| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()))
     });
-    let named = SETTINGS.iter().chain(if network { NETWORK_SETTINGS } else { &[] });
-    named.map(|name| etc.join(name)).chain(versioned.map(|entry| entry.path()))
+    SETTINGS.iter().map(|name| etc.join(name)).chain(versioned.map(|entry| entry.path()))
 }
 
 /// The installations of the runtimes in one folder of `PATH`, both where they seem to be and where
@@ -131,7 +128,7 @@ fn is_system(path: &Path) -> bool {
 
 /// Places that the sandbox fills itself. A command could plant a symlink under a mount made there.
 fn is_sandboxes_own(path: &Path) -> bool {
-    [WORKSPACE, HOME, "/tmp", "/proc", "/dev"].iter().any(|own| path.starts_with(own))
+    [WORKSPACE, "/sandbox", "/tmp", "/proc", "/dev"].iter().any(|own| path.starts_with(own))
 }
 
 /// Drops what a parent's mount already shows, and covers only what would otherwise be seen.

@@ -1,22 +1,41 @@
-//! The Docker engine: reaching it, getting images, and clearing away containers.
+//! The Docker engine: reaching it, getting images, and finding and clearing away our containers.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error;
 use bollard::query_parameters::{CreateImageOptions, ListContainersOptions, RemoveContainerOptions};
 use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use crate::sandbox::SandboxError;
+use crate::domain::environment::check_image;
 use crate::sandbox::error::is_refusal;
+use crate::sandbox::{SandboxError, belongs_to};
 
-/// The label that holds the folder of a container's site, by which it is found after a restart.
+/// The folder of a container's site, by which it is found after a restart, and its repository.
 pub const SITE_LABEL: &str = "forgecrew.site";
+pub const REPO_LABEL: &str = "forgecrew.repository";
 
 const PULL_LIMIT: Duration = Duration::from_secs(20 * 60);
+
+/// A container, as the engine reports it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observed {
+    pub id: String,
+    pub site: String,
+    /// Such as `running` or `exited`.
+    pub state: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Description {
+    pub version: String,
+    /// The limits that it cannot enforce.
+    pub unenforced: Vec<String>,
+}
 
 pub fn failed(doing: &'static str) -> impl FnOnce(Error) -> SandboxError {
     move |cause| SandboxError::Docker { doing, cause }
@@ -27,16 +46,30 @@ pub async fn connect() -> Result<Docker, SandboxError> {
     docker.negotiate_version().await.map_err(failed("be reached"))
 }
 
-pub async fn pull_if_missing(docker: &Docker, image: &str) -> Result<(), SandboxError> {
-    let reference = reference(image).ok_or_else(|| SandboxError::Unavailable {
-        problem: format!("{image:?} is not the name of a Docker image"),
-        remedy: "Set `image` to a name such as \"python:3.12-slim\".",
-    })?;
-    match docker.inspect_image(&reference).await {
-        Err(Error::DockerResponseServerError { status_code: 404, .. }) => {}
-        found => return found.map(drop).map_err(failed("look up the image")),
+pub async fn describe(docker: &Docker) -> Result<Description, SandboxError> {
+    let info = docker.info().await.map_err(failed("describe itself"))?;
+    let limits = [("CPU", info.cpu_cfs_quota), ("memory", info.memory_limit), ("processes", info.pids_limit)];
+    let unenforced = limits.into_iter().filter(|(_, supported)| *supported == Some(false));
+    Ok(Description {
+        version: info.server_version.unwrap_or_default(),
+        unenforced: unenforced.map(|(limit, _)| limit.into()).collect(),
+    })
+}
+
+/// `None` if the engine does not have the image.
+pub async fn image_id(docker: &Docker, image: &str) -> Result<Option<String>, SandboxError> {
+    check_image(image).map_err(|problem| SandboxError::Refused(format!("The image {problem}.")))?;
+    match docker.inspect_image(image).await {
+        Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
+        found => found.map(|image| image.id).map_err(failed("look up the image")),
     }
-    let options = CreateImageOptions { from_image: Some(reference), ..Default::default() };
+}
+
+pub async fn pull_if_missing(docker: &Docker, image: &str) -> Result<(), SandboxError> {
+    if image_id(docker, image).await?.is_some() {
+        return Ok(());
+    }
+    let options = CreateImageOptions { from_image: Some(image.into()), ..Default::default() };
     let pull = docker.create_image(Some(options), None, None).try_for_each(|_| async { Ok(()) });
     let (cause, transient) = match timeout(PULL_LIMIT, pull).await {
         Ok(Ok(())) => return Ok(()),
@@ -46,60 +79,47 @@ pub async fn pull_if_missing(docker: &Docker, image: &str) -> Result<(), Sandbox
     Err(SandboxError::Pull { image: image.into(), cause, transient })
 }
 
-/// The name with a tag, since a pull without one fetches every tag. The name comes from a
-/// repository and becomes part of a URL, so anything unusual is refused.
-fn reference(image: &str) -> Option<String> {
-    let is_part = |part: &str| {
-        part.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && part.chars().all(|it| it.is_ascii_alphanumeric() || "._-:@".contains(it))
-    };
-    let tag = if image.rsplit('/').next()?.contains(':') { "" } else { ":latest" };
-    image.split('/').all(is_part).then(|| format!("{image}{tag}"))
-}
-
-/// Kills and removes a container, if it still exists.
+/// Kills and removes a container, and returns when it is gone.
 pub async fn remove(docker: &Docker, id: &str) -> Result<(), SandboxError> {
     let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
     match docker.remove_container(id, Some(options)).await {
-        // 409: another removal is under way.
-        Ok(()) | Err(Error::DockerResponseServerError { status_code: 404 | 409, .. }) => Ok(()),
+        Ok(()) | Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(()),
+        // Another removal is under way. However the wait ends, the container no longer runs.
+        Err(Error::DockerResponseServerError { status_code: 409, .. }) => {
+            let _ = docker.wait_container(id, None).try_for_each(|_| async { Ok(()) }).await;
+            Ok(())
+        }
         Err(cause) => Err(failed("remove a container")(cause)),
     }
 }
 
-/// Removes the containers of every site at or under `folder`.
-pub async fn remove_under(docker: &Docker, folder: &Path) -> Result<(), SandboxError> {
-    for id in list_under(docker, folder).await? {
-        remove(docker, &id).await?;
+pub async fn kill(docker: &Docker, id: &str) -> Result<(), SandboxError> {
+    match docker.kill_container(id, None).await {
+        // 409: it does not run.
+        Ok(()) | Err(Error::DockerResponseServerError { status_code: 404 | 409, .. }) => Ok(()),
+        Err(cause) => Err(failed("stop a container")(cause)),
+    }
+}
+
+pub async fn remove_all(docker: &Docker, roots: &[PathBuf], of: &str) -> Result<(), SandboxError> {
+    for container in list(docker, roots, Some(of)).await? {
+        remove(docker, &container.id).await?;
     }
     Ok(())
 }
 
-pub async fn list_under(docker: &Docker, folder: &Path) -> Result<Vec<String>, SandboxError> {
+/// The containers whose sites lie in these folders: all, or those `of` one site, run or repository.
+pub async fn list(docker: &Docker, roots: &[PathBuf], of: Option<&str>) -> Result<Vec<Observed>, SandboxError> {
     let filters = HashMap::from([("label".to_owned(), vec![SITE_LABEL.to_owned()])]);
     let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
     let containers = docker.list_containers(Some(options)).await.map_err(failed("list containers"))?;
     let ours = containers.into_iter().filter_map(|container| {
-        container.id.filter(|_| {
-            container.labels.iter().filter_map(|it| it.get(SITE_LABEL)).any(|site| Path::new(site).starts_with(folder))
-        })
+        let labels = container.labels?;
+        let folder = Path::new(labels.get(SITE_LABEL)?);
+        let site = folder.file_name()?.to_str()?;
+        let is_meant = of.is_none_or(|id| belongs_to(site, id) || labels.get(REPO_LABEL).is_some_and(|it| it == id));
+        let observed = Observed { id: container.id?, site: site.into(), state: container.state?.to_string() };
+        (is_meant && roots.iter().any(|root| folder.parent() == Some(root))).then_some(observed)
     });
     Ok(ours.collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_gets_one_tag_or_is_refused() {
-        let check = |image, expected: Option<&str>| assert_eq!(reference(image).as_deref(), expected, "{image}");
-        check("python", Some("python:latest"));
-        check("python:3.12-slim", Some("python:3.12-slim"));
-        check("localhost:5000/team/app", Some("localhost:5000/team/app:latest"));
-        check("app@sha256:0123", Some("app@sha256:0123"));
-        for image in ["", "two words", "../containers/x", "app?all=1", "app#", "/app", "app/"] {
-            check(image, None);
-        }
-    }
 }

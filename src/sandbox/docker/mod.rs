@@ -1,195 +1,181 @@
-//! The Docker sandbox. Each command gets a container of its own around the site's folders: Docker
-//! cannot kill an `exec`, and it records running out of memory by container.
+//! The Docker sandbox: one container for a site, and an `exec` for each command. Docker cannot kill an `exec`,
+//! so a command that does not end in order takes its container with it, and the next one gets a new one.
 
 pub mod engine;
+mod recipe;
 
-use std::collections::HashMap;
-use std::fs;
-use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bollard::Docker;
+use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error;
-use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType};
+use bollard::exec::StartExecResults;
 use bollard::query_parameters::AttachContainerOptions;
-use futures_util::StreamExt;
-use rustix::process::{getegid, geteuid};
+use futures_util::TryStreamExt;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use self::engine::{SITE_LABEL, failed};
+use self::engine::failed;
+pub use self::recipe::{Recipe, provide};
+use super::SandboxError;
 use super::clip::Clip;
-use super::host::{self, HOME_PROGRAMS, Host, Variables};
-use super::port::{HOME, Layout, Sandbox, WORKSPACE};
-use super::{SandboxError, blocking, files};
-use crate::config::SandboxConfig;
+use super::port::Sandbox;
 use crate::domain::action::Exit;
+use crate::domain::environment::CONTAINERS_WORKSPACE;
 
-/// The user and group of commands when the bot is root: `nobody`.
-const UNPRIVILEGED: u32 = 65534;
-
-/// Where the site's `etc` is shown.
-const PROVIDED: &str = "/sandbox/etc";
-
-const CPU_PERIOD_MICROS: i64 = 100_000;
-
-/// Runs the command `$2` with `$1` before the image's PATH. The container's input closes when the
-/// bot lets go of it or dies, and then the command is killed, which ends the container.
-const ENTRY: &str = r#"
-exec 3<&0 </dev/null 2>&1
-( (read -r _ <&3; kill -9 $$) >/dev/null 2>&1 & )
-PATH="$1:$PATH"
-exec "$(command -v bash || echo sh)" -c -- "$2" 3<&-
-"#;
-
-pub struct Containers {
+pub struct Container {
     docker: Docker,
-    /// All but the command.
-    template: ContainerCreateBody,
-    layout: Layout,
+    recipe: Recipe,
+    /// Empty during a command.
+    idle: Mutex<Option<Live>>,
 }
 
-impl Containers {
-    pub async fn start(
-        host: &Host,
-        layout: &Layout,
-        config: &SandboxConfig,
-        image: &str,
-        network: bool,
-    ) -> Result<Self, SandboxError> {
-        let docker = engine::connect().await?;
-        engine::pull_if_missing(&docker, image).await?;
-        let (host, site) = (host.clone(), layout.clone());
-        let (variables, user) = blocking(move || Ok((variables(&host, &site, network)?, hand_over(&site)?))).await?;
+/// Dropping it removes the container.
+struct Live {
+    docker: Docker,
+    id: String,
+    /// The container ends when its input closes, however its holder dies.
+    lifeline: Option<AttachContainerResults>,
+    strains: Strains,
+}
 
-        let programs = HOME_PROGRAMS.map(|folder| format!("{HOME}/{folder}")).join(":");
-        let template = ContainerCreateBody {
-            image: Some(image.into()),
-            entrypoint: Some(["/bin/sh", "-c", ENTRY, "sh", &programs].map(String::from).into()),
-            user: Some(user),
-            env: Some(variables.iter().map(|(name, value)| format!("{name}={value}")).collect()),
-            working_dir: Some(WORKSPACE.into()),
-            labels: Some(HashMap::from([(SITE_LABEL.into(), layout.0.display().to_string())])),
-            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
-            open_stdin: Some(true),
-            stdin_once: Some(true),
-            host_config: Some(confinement(layout, config, network)),
-            ..Default::default()
-        };
-        Ok(Self { docker, template, layout: layout.clone() })
+/// How often the kernel has killed a process for memory, and refused a new one.
+#[derive(Clone, Copy, Default)]
+struct Strains {
+    memory: u64,
+    processes: u64,
+}
+
+impl Container {
+    pub async fn start(docker: Docker, recipe: Recipe) -> Result<Self, SandboxError> {
+        engine::pull_if_missing(&docker, &recipe.image).await?;
+        let container = Self { docker, recipe, idle: Mutex::default() };
+        let live = container.create().await?;
+        *container.idle() = Some(live);
+        Ok(container)
     }
 
-    async fn attend(&self, id: &str, limit: Duration, output: &mut Clip) -> Result<Exit, Error> {
-        let options =
-            AttachContainerOptions { stream: true, stdin: true, stdout: true, stderr: true, ..Default::default() };
-        let mut attached = self.docker.attach_container(id, Some(options)).await?;
-        self.docker.start_container(id, None).await?;
-        let finished = async {
-            while let Some(frame) = attached.output.next().await {
-                output.push(frame?.as_ref());
-            }
-            match self.docker.wait_container(id, None).next().await {
-                // bollard reports an exit code other than 0 as an error.
-                None | Some(Ok(_) | Err(Error::DockerContainerWaitError { .. })) => Ok(()),
-                Some(Err(error)) => Err(error),
-            }
-        };
-        let Ok(finished) = timeout(limit, finished).await else { return Ok(Exit::TimedOut) };
-        finished?;
+    /// Whether the next command can do without a new container.
+    pub fn is_up(&self) -> bool {
+        self.idle().is_some()
+    }
 
-        let state = self.docker.inspect_container(id, None).await?.state.unwrap_or_default();
-        match state.exit_code.filter(|_| state.running == Some(false)) {
-            Some(code) if code != 0 && state.oom_killed == Some(true) => Ok(Exit::OutOfMemory),
-            Some(code) => Ok(Exit::Code(code as i32)),
-            None => Err(Error::DockerStreamError { error: "the output ended before the command did".into() }),
+    fn idle(&self) -> MutexGuard<'_, Option<Live>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn create(&self) -> Result<Live, SandboxError> {
+        let docker = self.docker.clone();
+        let id = docker.create_container(None, self.recipe.container()).await.map_err(failed("create a container"))?.id;
+        let mut live = Live { docker, id, lifeline: None, strains: Strains::default() };
+        let options = AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
+        let attached = self.docker.attach_container(&live.id, Some(options)).await;
+        live.lifeline = Some(attached.map_err(failed("attach to a container"))?);
+        self.docker.start_container(&live.id, None).await.map_err(failed("start a container"))?;
+        Ok(live)
+    }
+
+    /// The exit code, and the report of the script around the command if that got to its end.
+    async fn attend(&self, id: &str, command: &str, output: &mut Clip) -> Result<(i32, Option<Strains>), Error> {
+        let exec = self.docker.create_exec(id, recipe::exec(command)).await?.id;
+        let mut report = Clip::new(1024);
+        if let StartExecResults::Attached { output: mut frames, .. } = self.docker.start_exec(&exec, None).await? {
+            while let Some(frame) = frames.try_next().await? {
+                match frame {
+                    LogOutput::StdErr { message } => report.push(&message),
+                    other => output.push(other.as_ref()),
+                }
+            }
         }
+        loop {
+            let state = self.docker.inspect_exec(&exec).await?;
+            match state.exit_code.filter(|_| state.running == Some(false)) {
+                Some(code) => return Ok((code as i32, Strains::read(&report.finish()))),
+                None => tokio::time::sleep(Duration::from_millis(2)).await,
+            }
+        }
+    }
+
+    async fn is_running(&self, id: &str) -> bool {
+        let state = self.docker.inspect_container(id, None).await.ok().and_then(|container| container.state);
+        state.and_then(|state| state.running) == Some(true)
     }
 }
 
 #[async_trait]
-impl Sandbox for Containers {
+impl Sandbox for Container {
     fn path(&self) -> &str {
-        WORKSPACE
+        CONTAINERS_WORKSPACE
     }
 
     async fn run(&self, command: &str, limit: Duration, output: &mut Clip) -> Result<Exit, SandboxError> {
-        let body = ContainerCreateBody { cmd: Some(vec![command.into()]), ..self.template.clone() };
-        let id = self.docker.create_container(None, body).await.map_err(failed("create a container"))?.id;
-        let mut abandoned = Abandoned(Some((self.docker.clone(), id.clone())));
-        let exit = self.attend(&id, limit, output).await.map_err(failed("run a command"))?;
-        engine::remove(&self.docker, &id).await?;
-        abandoned.0 = None;
-        Ok(exit)
+        let idle = self.idle().take();
+        let mut live = match idle {
+            Some(live) => live,
+            None => self.create().await?,
+        };
+        let exit = match timeout(limit, self.attend(&live.id, command, output)).await {
+            Ok(Ok((code, Some(strains)))) => {
+                let before = std::mem::replace(&mut live.strains, strains);
+                *self.idle() = Some(live);
+                return Ok(match code {
+                    0 => Exit::Code(0),
+                    _ if strains.memory > before.memory => Exit::OutOfMemory,
+                    _ if strains.processes > before.processes => Exit::TooManyProcesses,
+                    code => Exit::Code(code),
+                });
+            }
+            Err(_) => Exit::TimedOut,
+            Ok(_) if !self.is_running(&live.id).await => {
+                return Err(SandboxError::Interrupted("The sandbox's container was stopped from outside.".into()));
+            }
+            Ok(Ok((code, None))) => Exit::Code(code),
+            Ok(Err(error)) => return Err(failed("run a command")(error)),
+        };
+        live.remove().await.map(|()| exit)
     }
 
     async fn stop(&self) -> Result<(), SandboxError> {
-        engine::remove_under(&self.docker, &self.layout.0).await
+        let idle = self.idle().take();
+        match idle {
+            Some(live) => live.remove().await,
+            None => {
+                let folder = &self.recipe.folder;
+                let (root, site) = (folder.parent().unwrap_or(folder), folder.file_name().unwrap_or_default());
+                engine::remove_all(&self.docker, &[root.into()], &site.to_string_lossy()).await
+            }
+        }
     }
 }
 
-/// Removes the container of a call that failed or was dropped.
-struct Abandoned(Option<(Docker, String)>);
+impl Strains {
+    fn read(report: &str) -> Option<Self> {
+        let count = |names: &[&str]| {
+            let mut lines = report.lines().filter_map(|line| line.rsplit_once(' '));
+            lines.find(|(name, _)| names.contains(name)).and_then(|(_, count)| count.parse().ok()).unwrap_or(0)
+        };
+        let memory = count(&["memory.events oom_kill", "memory.oom_control oom_kill"]);
+        report.ends_with("end\n").then(|| Self { memory, processes: count(&["pids.events max"]) })
+    }
+}
 
-impl Drop for Abandoned {
+impl Live {
+    async fn remove(mut self) -> Result<(), SandboxError> {
+        engine::remove(&self.docker, &self.id).await.map(|()| self.id.clear())
+    }
+}
+
+impl Drop for Live {
     fn drop(&mut self) {
-        if let (Some((docker, id)), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
+        let (docker, id) = (self.docker.clone(), std::mem::take(&mut self.id));
+        if let (false, Ok(runtime)) = (id.is_empty(), Handle::try_current()) {
             runtime.spawn(async move {
                 if let Err(error) = engine::remove(&docker, &id).await {
-                    tracing::warn!(%error, id, "a container stays until its site is stopped");
+                    tracing::warn!(%error, id, "a container stays until it is collected");
                 }
             });
         }
     }
-}
-
-fn confinement(layout: &Layout, config: &SandboxConfig, network: bool) -> HostConfig {
-    let bind = |source: &Path, target: &str, read_only| Mount {
-        typ: Some(MountType::BIND),
-        source: Some(source.display().to_string()),
-        target: Some(target.into()),
-        read_only: Some(read_only),
-        ..Default::default()
-    };
-    let writable = layout.mounts().map(|(folder, inside)| bind(&folder, inside, false));
-    let memory = i64::try_from(config.memory_mib.saturating_mul(1 << 20)).unwrap_or(i64::MAX);
-    HostConfig {
-        mounts: Some(writable.into_iter().chain([bind(&layout.etc(), PROVIDED, true)]).collect()),
-        network_mode: (!network).then(|| "none".into()),
-        cap_drop: Some(vec!["ALL".into()]),
-        security_opt: Some(vec!["no-new-privileges".into()]),
-        init: Some(true),
-        // A quota, because Docker refuses `NanoCpus` above what the machine has.
-        cpu_period: Some(CPU_PERIOD_MICROS),
-        cpu_quota: Some((config.cpus * CPU_PERIOD_MICROS as f64) as i64),
-        memory: Some(memory),
-        memory_swap: Some(memory),
-        pids_limit: Some(i64::try_from(config.processes).unwrap_or(i64::MAX)),
-        // The engine would otherwise keep all output on disk.
-        log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
-        ..Default::default()
-    }
-}
-
-/// Gives the site's folders to the user that commands run as, and returns that user.
-fn hand_over(layout: &Layout) -> Result<String, SandboxError> {
-    if !geteuid().is_root() {
-        return Ok(format!("{}:{}", geteuid().as_raw(), getegid().as_raw()));
-    }
-    for folder in layout.mounts().map(|(folder, _)| folder).into_iter().chain([layout.etc()]) {
-        files::give(&folder, UNPRIVILEGED).map_err(SandboxError::files("change the owner of", &folder))?;
-    }
-    Ok(format!("{UNPRIVILEGED}:{UNPRIVILEGED}"))
-}
-
-fn variables(host: &Host, layout: &Layout, network: bool) -> Result<Variables, SandboxError> {
-    let mut variables = host::defaults(HOME.as_ref());
-    if network {
-        variables.extend(host.addresses());
-        for (name, file) in host.certificates().filter(|(_, path)| path.is_file()) {
-            fs::copy(&file, layout.etc().join(name)).map_err(SandboxError::files("copy", &file))?;
-            variables.insert(name.into(), format!("{PROVIDED}/{name}"));
-        }
-    }
-    Ok(variables)
 }

@@ -21,6 +21,7 @@ pub async fn outcomes_are_reported(bench: Bench) {
     check(r#"printf '%s\377' 'a "b" $c é'"#, 0, "a \"b\" $c é\u{fffd}").await;
     check("kill -9 $$", 137, "").await;
     check("sleep 0 & wait", 0, "").await;
+    check("exit 137", 137, "").await;
 
     for command in [format!("echo {}", "x".repeat(200_000)), "echo \0".into()] {
         let mut output = clip::Clip::new(200);
@@ -48,7 +49,7 @@ pub async fn files_last_and_are_shared_with_the_workspace(bench: Bench) {
 pub async fn a_time_out_kills_all_children(mut bench: Bench) {
     bench.limits.command_seconds = 3;
     let site = bench.start("work", None).await;
-    let pulse = Pulse::of(&site).await;
+    let pulse = Pulse::of(&bench, &site).await;
 
     let outcome = exec(&site, FAMILY).await;
 
@@ -59,7 +60,7 @@ pub async fn a_time_out_kills_all_children(mut bench: Bench) {
 
 pub async fn a_dropped_call_kills_all_children(bench: Bench) {
     let site = bench.start("work", None).await;
-    let mut pulse = Pulse::of(&site).await;
+    let mut pulse = Pulse::of(&bench, &site).await;
     tokio::select! {
         outcome = exec(&site, FAMILY) => panic!("{outcome:?}"),
         () = pulse.started() => {}
@@ -79,7 +80,7 @@ pub async fn a_daemon_dies_too(bench: Bench) {
 
 async fn ends_with_its_command(bench: Bench, command: &str) {
     let site = bench.start("work", None).await;
-    let pulse = Pulse::of(&site).await;
+    let pulse = Pulse::of(&bench, &site).await;
     tokio::time::timeout(PATIENCE, output(&site, command)).await.expect("the call hangs");
     pulse.ended().await;
 }
@@ -90,7 +91,7 @@ pub async fn commands_die_with_the_bot(mut bench: Bench) {
     if let Some(root) = std::env::var_os(SITES) {
         bench.sandboxes.root = root.into();
         let site = bench.start("work", None).await;
-        bench.dir.close().unwrap();
+        fs::remove_dir_all(bench.dir.path()).unwrap();
         output(&site, "mkfifo alive").await;
         eprintln!("ready");
         exec(&site, "exec 9>alive; (sleep 300 &); echo >&9; sleep 300").await;
@@ -106,18 +107,21 @@ pub async fn commands_die_with_the_bot(mut bench: Bench) {
     let mut ready = [0; 5];
     bot.stderr.as_mut().unwrap().read_exact(&mut ready).unwrap();
     assert_eq!(&ready, b"ready");
-    let mut pulse = Pulse::at(bench.sandboxes.folder(&bench.run).join("work/workspace/alive"));
+    let mut pulse = Pulse::at(bench.workspace("work").join("alive"));
     pulse.started().await;
 
     bot.kill().unwrap();
     bot.wait().unwrap();
 
     pulse.ended().await;
-    let containers = async || match bench.environment {
-        Environment::Docker { .. } => {
-            Some(engine::list_under(&engine::connect().await.unwrap(), bench.dir.path()).await.unwrap().len())
-        }
-        Environment::Bubblewrap | Environment::None => None,
+    let containers = async || match bench.environment.image() {
+        Some(_) => Some(
+            engine::list(&engine::connect().await.unwrap(), std::slice::from_ref(&bench.sandboxes.root), None)
+                .await
+                .unwrap()
+                .len(),
+        ),
+        None => None,
     };
     assert!(matches!(containers().await, None | Some(1)));
     bench.remove().await;
@@ -132,7 +136,7 @@ pub async fn sites_are_replaced_and_removed(bench: Bench) {
     assert_eq!(bench.sandboxes.root.metadata().unwrap().permissions().mode() & 0o777, 0o700);
 
     site.stop().await;
-    assert_eq!(fs::read_dir(bench.sandboxes.folder(&bench.run)).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(&bench.sandboxes.root).unwrap().count(), 0);
 
     output(&bench.start("gate", None).await, read_only).await;
     bench.remove().await;
@@ -153,7 +157,7 @@ fn a_command_outlives_the_thread_that_started_it() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let bench = Bench::new(Environment::Bubblewrap);
     let site = runtime.block_on(bench.start("work", None));
-    let mut pulse = runtime.block_on(Pulse::of(&site));
+    let mut pulse = runtime.block_on(Pulse::of(&bench, &site));
     let mut call = Box::pin(output(&site, "echo > alive; until [ -e go ]; do sleep 0.05; done; echo done"));
 
     std::thread::scope(|scope| {
@@ -165,7 +169,7 @@ fn a_command_outlives_the_thread_that_started_it() {
         };
         scope.spawn(|| runtime.block_on(start)).join().unwrap();
     });
-    fs::write(site.layout.workspace().join("go"), "").unwrap();
+    fs::write(bench.workspace("work").join("go"), "").unwrap();
 
     assert_eq!(runtime.block_on(call), "done\n");
 }

@@ -1,9 +1,9 @@
 //! What commands cannot see or do.
 
-use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::*;
+use crate::domain::environment::Resources;
 
 pub async fn the_bots_variables_are_hidden(mut bench: Bench) {
     bench.set_variable("MODEL_KEY", "hidden-1");
@@ -24,27 +24,13 @@ pub async fn the_bots_variables_are_hidden(mut bench: Bench) {
     }
 }
 
-pub async fn only_setup_has_network(bench: Bench) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let connect = format!("echo > /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
-    let routes = "tail -n +2 /proc/net/route | grep -v ^lo";
-
-    let site = bench.start("work", None).await;
-    assert!(exec(&site, &connect).await.output.contains("refused"));
-    assert_eq!(exec(&site, routes).await.output.as_str(), "");
-
-    // A container has a loopback of its own even when it has network.
-    let proof = if bench.environment == Environment::Bubblewrap { &connect } else { routes };
-    let outcome = bench.set_up(&bench.setup(&[proof])).await;
-    assert!(outcome.succeeded(), "{outcome:?}");
-}
-
 pub async fn other_files_are_hidden(bench: Bench) {
     let (work, gate) = (bench.start("work", None).await, bench.start("gate", None).await);
     output(&gate, "touch mine ~/mine /tmp/mine").await;
     let (data, origin) = (bench.dir.path().join("data"), bench.dir.path().join("origin"));
 
-    let paths = format!("mine ~/mine /tmp/mine '{}' '{}' /run/docker.sock", data.display(), origin.display());
+    let paths =
+        format!("mine ~/mine /tmp/mine ../../*-gate '{}' '{}' /run/docker.sock", data.display(), origin.display());
     assert_eq!(output(&work, &format!("for it in {paths}; do [ ! -e \"$it\" ] || echo $it; done")).await, "");
     assert!(!exec(&work, "test -r /etc/shadow").await.succeeded());
 }
@@ -95,16 +81,24 @@ fn bwrap_path() -> String {
     format!("{}:/usr/bin:/bin", bwrap.parent().unwrap().display())
 }
 
-#[tokio::test]
-#[ignore = "needs Docker and FORGECREW_TEST_IMAGE"]
-async fn docker_limits_memory_and_processes() {
-    let mut bench = Bench::new(docker());
-    bench.sandboxes.config = SandboxConfig { memory_mib: 64, processes: 32, ..Default::default() };
+pub async fn memory_and_processes_are_limited(mut bench: Bench) {
+    bench.confinement.resources = Resources { memory_mib: 64, processes: 32, ..Resources::default() };
     let site = bench.start("work", None).await;
-
-    assert_eq!(exec(&site, "python3 -c 'b\"x\" * 200_000_000'").await.exit, Exit::OutOfMemory);
-    assert_eq!(exec(&site, "kill -9 $$").await.exit, Exit::Code(137));
-    let many =
-        exec(&site, "python3 -c 'import subprocess as s; [s.Popen([\"sleep\", \"60\"]) for _ in range(40)]'").await;
-    assert!(many.output.contains("Resource temporarily unavailable"), "{many:?}");
+    let (greedy, many) = (
+        "python3 -c 'b\"x\" * 200_000_000'",
+        "python3 -c 'import subprocess as s; [s.Popen([\"sleep\", \"20\"]) for _ in range(40)]'",
+    );
+    let cases = [
+        (greedy, Exit::OutOfMemory),
+        ("kill -9 $$", Exit::Code(137)),
+        (many, Exit::TooManyProcesses),
+        ("false", Exit::Code(1)),
+        (&format!("{greedy}; true"), Exit::Code(0)),
+        ("false", Exit::Code(1)),
+        ("kill -9 -1; kill -9 $PPID 1", Exit::Code(137)),
+        ("[ $(ls -d /proc/[0-9]* | wc -l) -lt 9 ]", Exit::Code(0)),
+    ];
+    for (command, expected) in cases {
+        assert_eq!(exec(&site, command).await.exit, expected, "{command}");
+    }
 }

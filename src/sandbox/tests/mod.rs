@@ -1,7 +1,10 @@
 //! One contract for every kind of sandbox, shown from inside it.
 
+mod afar;
+mod broker;
 mod commands;
 mod isolation;
+mod network;
 mod setup;
 
 use std::fs::{self, File};
@@ -10,14 +13,16 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tokio::sync::oneshot;
+use tokio::sync::{OnceCell, oneshot};
 
 use super::*;
 use crate::config::SandboxKind;
 use crate::domain::action::{Action, CommandOutcome, Exit};
+use crate::domain::environment::Source;
+use crate::domain::ids::{RepoId, RepoKey, RunId};
 use crate::domain::people::Role;
-use crate::domain::policy::{self, Context, Decision};
-use crate::domain::settings::Rules;
+use crate::domain::policy::{self, Context, Decision, Permit};
+use crate::domain::settings::{Limits, Rules};
 use crate::repo::{self, Remote};
 
 /// Only a failing test waits this long.
@@ -37,10 +42,13 @@ macro_rules! contract {
             )*
         }
     };
-    (all: [$($all:tt)*], isolating: [$($isolating:tt)*]) => {
+    (all: [$($all:tt)*], isolating: [$($isolating:tt)*], limiting: [$($limiting:tt)*]) => {
         contract!(with_none, Environment::None, cfg(unix), [$($all)*]);
         contract!(in_bubblewrap, Environment::Bubblewrap, ignore = "needs bubblewrap", [$($all)*, $($isolating)*]);
-        contract!(in_docker, docker(), ignore = "needs Docker and FORGECREW_TEST_IMAGE", [$($all)*, $($isolating)*]);
+        contract!(on_a_runner, on_runner(None), ignore = "needs bubblewrap", [$($all)*, $($isolating)*]);
+        contract!(in_docker, docker(), ignore = "needs Docker", [$($all)*, $($isolating)*, $($limiting)*]);
+        contract!(by_the_broker, brokered(), ignore = "needs Docker", [$($all)*, $($isolating)*, $($limiting)*]);
+        contract!(in_a_runners_docker, on_runner(Some(image())), ignore = "needs Docker", [$($isolating)*, $($limiting)*]);
     };
 }
 
@@ -63,10 +71,14 @@ contract!(
     ],
     isolating: [
         commands::a_daemon_dies_too,
-        isolation::only_setup_has_network,
+        network::commands_have_none,
+        network::setup_and_egress_have_only_the_proxy,
+        setup::a_result_is_shared_until_what_it_rests_on_changes,
+        setup::an_untrusted_tree_never_writes_the_shared_result,
         isolation::other_files_are_hidden,
         isolation::commands_have_no_privileges
-    ]
+    ],
+    limiting: [isolation::memory_and_processes_are_limited, setup::a_swapped_workspace_is_not_kept]
 );
 
 fn image() -> String {
@@ -75,6 +87,18 @@ fn image() -> String {
 
 fn docker() -> Environment {
     Environment::Docker { image: image() }
+}
+
+fn brokered() -> Environment {
+    Environment::Broker { image: image(), root: Root::Managed }
+}
+
+fn on_runner(image: Option<String>) -> Environment {
+    Environment::Runner { image, labels: Vec::new(), job: None }
+}
+
+fn repo_key() -> RepoKey {
+    RepoKey { forge: "work".into(), id: RepoId::new(1) }
 }
 
 /// One run on a small repository.
@@ -87,6 +111,10 @@ struct Bench {
     base: CommitId,
     tree: TreeId,
     limits: Limits,
+    confinement: Confinement,
+    stamp: String,
+    /// The broker or the runner, started with the settings as they are when it is first needed.
+    afar: OnceCell<afar::Afar>,
 }
 
 impl Bench {
@@ -102,6 +130,9 @@ impl Bench {
             run: RunId::new("r1"),
             tree: mirror.tree_of(&base).unwrap(),
             limits: Limits::default(),
+            confinement: Confinement::default(),
+            stamp: String::new(),
+            afar: OnceCell::new(),
             dir,
             environment,
             mirror,
@@ -109,22 +140,45 @@ impl Bench {
         }
     }
 
-    fn place(&self) -> Place<'_> {
-        let Self { run, mirror, base, limits, .. } = self;
-        Place { run, environment: Some(&self.environment), mirror, base, limits }
+    async fn place(&self) -> Place {
+        let order = Order {
+            run: self.run.segment(),
+            repo: repo_key().segment(),
+            environment: Some(self.environment.clone()),
+            confinement: self.confinement.clone(),
+            stamp: self.stamp.clone(),
+            base: self.base.clone(),
+            command_seconds: self.limits.command_seconds,
+            output_bytes: self.limits.output_bytes,
+        };
+        let link = self.afar.get_or_init(|| afar::Afar::start(self)).await.link.clone();
+        Place {
+            order,
+            mirror: self.mirror.clone(),
+            link: link.map(|link| runner::Link { run: self.run.clone(), ..link }),
+        }
     }
 
-    async fn start(&self, name: &str, setup: Option<&Permit>) -> Site {
-        self.sandboxes.start(&self.place(), name, &self.tree, setup).await.unwrap()
+    async fn start(&self, name: &str, setup: Option<&Setup>) -> Site {
+        self.sandboxes.start(&self.place().await, name, &self.tree, setup).await.unwrap()
     }
 
-    fn setup(&self, commands: &[&str]) -> Permit {
+    /// On a tree that is not trusted, so that its result is the run's own.
+    fn setup(&self, commands: &[&str]) -> Setup {
+        self.setup_trusting(commands, &[])
+    }
+
+    fn setup_trusting(&self, commands: &[&str], trusted: &[&TreeId]) -> Setup {
         let commands = commands.iter().map(|&command| command.into()).collect();
-        permit(Action::Setup { commands, tree: self.tree.clone(), requested: None })
+        Setup::new(&permit(Action::Setup { commands, tree: self.tree.clone(), requested: None }), trusted).unwrap()
     }
 
-    async fn set_up(&self, permit: &Permit) -> CommandOutcome {
-        self.sandboxes.set_up(&self.place(), permit).await.unwrap()
+    async fn set_up(&self, setup: &Setup) -> CommandOutcome {
+        self.sandboxes.set_up(&self.place().await, setup).await.unwrap().expect("an earlier result was used")
+    }
+
+    fn workspace(&self, name: &str) -> PathBuf {
+        self.sandboxes.root.join(format!("{}-{name}/workspace", self.run))
     }
 
     fn set_variable(&mut self, name: &str, value: impl ToString) {
@@ -132,7 +186,22 @@ impl Bench {
     }
 
     async fn remove(&self) {
-        self.sandboxes.remove(&self.run, Some(&self.environment)).await.unwrap();
+        match self.place().await.link {
+            Some(link) => link.clear().await.unwrap(),
+            None => self.sandboxes.clear(self.run.as_str(), Some(&self.environment)).await.unwrap(),
+        }
+    }
+}
+
+/// A test's runtime ends before the tasks that would remove its containers.
+impl Drop for Bench {
+    fn drop(&mut self) {
+        let (has_containers, root) = (self.environment.image().is_some(), self.sandboxes.root.clone());
+        let remove =
+            async move { engine::remove_all(&engine::connect().await?, &[root], repo_key().segment().as_str()).await };
+        if has_containers {
+            std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(remove)).join().unwrap().unwrap();
+        }
     }
 }
 
@@ -172,9 +241,9 @@ struct Pulse {
 }
 
 impl Pulse {
-    async fn of(site: &Site) -> Self {
+    async fn of(bench: &Bench, site: &Site) -> Self {
         output(site, "rm -f alive; mkfifo alive").await;
-        Self::at(site.layout.workspace().join("alive"))
+        Self::at(bench.workspace("work").join("alive"))
     }
 
     fn at(path: PathBuf) -> Self {
@@ -203,7 +272,8 @@ impl Pulse {
 #[tokio::test]
 async fn a_site_with_no_environment_executes_nothing() {
     let bench = Bench::new(Environment::None);
-    let place = Place { environment: None, ..bench.place() };
+    let mut place = bench.place().await;
+    place.order.environment = None;
     let site = bench.sandboxes.start(&place, "work", &bench.tree, None).await.unwrap();
 
     assert_eq!(site.workspace().list().await.unwrap(), ["README", "src/lib.py"]);
@@ -220,7 +290,7 @@ async fn no_silent_fallback_when_bubblewrap_is_missing_or_broken() {
     fs::create_dir(&bin).unwrap();
     bench.set_variable("PATH", bin.display());
     let check = async |expected: &str| {
-        let error = bench.sandboxes.choose(SandboxKind::Bubblewrap, None, None).await.unwrap_err();
+        let error = bench.sandboxes.choose(Mode::Host, SandboxKind::Bubblewrap, &Wanted::default()).await.unwrap_err();
         assert!(error.to_string().contains(expected) && !error.is_transient(), "{error}");
     };
 
@@ -235,23 +305,23 @@ async fn auto_prefers_a_set_image_then_bubblewrap_then_a_proposed_image() {
     use crate::domain::failure::Diagnosis;
 
     let (mut bench, image) = (Bench::new(Environment::None), image());
-    let auto = async |bench: &Bench, set, proposed| bench.sandboxes.choose(SandboxKind::Auto, set, proposed).await;
+    let auto = async |bench: &Bench, set: Option<&String>, proposed: Option<&String>| {
+        let wanted = Wanted {
+            image: set.cloned(),
+            fallback: proposed.map(|it| (it.clone(), Source::Proposed)),
+            ..Wanted::default()
+        };
+        bench.sandboxes.choose(Mode::Host, SandboxKind::Auto, &wanted).await.map(|(environment, _)| environment)
+    };
 
     assert_eq!(auto(&bench, Some(&image), None).await.unwrap(), docker());
     assert_eq!(auto(&bench, None, Some(&image)).await.unwrap(), Environment::Bubblewrap);
-    assert!(auto(&bench, Some("no image"), None).await.is_err());
-    assert!(matches!(
-        bench.sandboxes.diagnose(SandboxKind::Auto).await[..],
-        [Diagnosis::Good(_), Diagnosis::Warning { .. }, ..]
-    ));
+    assert!(matches!(bench.sandboxes.diagnose().await[..], [Diagnosis::Good(_), Diagnosis::Warning { .. }, ..]));
 
     bench.set_variable("PATH", bench.dir.path().display().to_string());
     assert_eq!(auto(&bench, None, Some(&image)).await.unwrap(), docker());
     assert!(matches!(auto(&bench, None, None).await, Err(SandboxError::NoSandbox { .. })));
-    assert!(matches!(
-        bench.sandboxes.diagnose(SandboxKind::Auto).await[..],
-        [Diagnosis::Warning { .. }, Diagnosis::Good(_), ..]
-    ));
+    assert!(matches!(bench.sandboxes.diagnose().await[..], [Diagnosis::Warning { .. }, Diagnosis::Good(_), ..]));
 
     bench.sandboxes.config.image = Some(image.clone());
     assert_eq!(auto(&bench, None, None).await.unwrap(), docker());

@@ -38,7 +38,7 @@ pub async fn a_failure_stops_setup_and_keeps_the_last_result(bench: Bench) {
     let outcome = bench.set_up(&bad).await;
 
     assert_eq!((outcome.exit, outcome.output.as_str()), (Exit::Code(3), "$ printf one\none\n$ exit 3\n"));
-    let started = bench.sandboxes.start(&bench.place(), "work", &bench.tree, Some(&bad)).await;
+    let started = bench.sandboxes.start(&bench.place().await, "work", &bench.tree, Some(&bad)).await;
     assert!(matches!(started, Err(SandboxError::Setup(outcome)) if outcome.exit == Exit::Code(3)));
     assert_eq!(output(&bench.start("work", Some(&good)).await, "cat ~/stamp").await, stamp);
 }
@@ -65,6 +65,48 @@ pub async fn the_tree_wins_over_the_result(mut bench: Bench) {
     assert_eq!(fs::read_dir(outside).unwrap().count(), 0);
     assert_eq!(output(&site, "cat both/a both/b lock").await, "tree\nsetup\ntree\n");
     assert!(site.workspace().checkpoint().await.unwrap().is_none());
+}
+
+pub async fn a_result_is_shared_until_what_it_rests_on_changes(mut bench: Bench) {
+    change_tree(&mut bench, "echo 'echo $RANDOM$RANDOM > ~/stamp' > install; echo 1 > poetry.lock").await;
+    let (mut seen, mut runs) = (Vec::new(), 0);
+    let mut is_new = async |bench: &mut Bench, command| {
+        runs += 1;
+        bench.run = RunId::new(format!("n{runs}"));
+        let site = bench.start("work", Some(&bench.setup_trusting(&[command], &[&bench.tree]))).await;
+        seen.push(output(&site, "cat ~/stamp").await);
+        site.stop().await;
+        seen.iter().filter(|stamp| Some(*stamp) == seen.last()).count() == 1
+    };
+
+    assert!(is_new(&mut bench, "bash ./install").await);
+    for (change, expected) in [("echo x >> README", false), ("echo 2 > poetry.lock", true), ("echo : >> install", true)]
+    {
+        change_tree(&mut bench, change).await;
+        assert_eq!(is_new(&mut bench, "bash ./install").await, expected, "{change}");
+    }
+    assert!(is_new(&mut bench, "bash install").await);
+    bench.stamp = "another image".into();
+    assert!(is_new(&mut bench, "bash install").await);
+    assert_eq!(bench.sandboxes.shared_shelf(&repo_key().segment(), None).unwrap().results().len(), 3);
+}
+
+pub async fn an_untrusted_tree_never_writes_the_shared_result(mut bench: Bench) {
+    let (trusted, commands) = (bench.tree.clone(), ["cat READ* > ~/made"]);
+    change_tree(&mut bench, "echo planted > README").await;
+    let site = bench.start("work", Some(&bench.setup_trusting(&commands, &[&trusted]))).await;
+    assert_eq!(output(&site, "cat ~/made").await, "planted\n");
+
+    (bench.tree, bench.run) = (trusted.clone(), RunId::new("r2"));
+    let site = bench.start("work", Some(&bench.setup_trusting(&commands, &[&trusted]))).await;
+    assert_eq!(output(&site, "cat ~/made").await, "hello\n");
+}
+
+pub async fn a_swapped_workspace_is_not_kept(bench: Bench) {
+    let setup = bench
+        .setup(&[&format!("touch README2; cd ..; mv workspace old; ln -s '{}' workspace", bench.dir.path().display())]);
+    let error = bench.sandboxes.set_up(&bench.place().await, &setup).await.unwrap_err();
+    assert!(error.to_string().contains("replaced the workspace's folder"), "{error}");
 }
 
 async fn change_tree(bench: &mut Bench, command: &str) {

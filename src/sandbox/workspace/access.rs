@@ -152,6 +152,6 @@ pub fn failed(path: &Path) -> impl FnOnce(io::Error) -> WorkspaceError {
     move |error| match error.kind() {
         ErrorKind::NotFound => WorkspaceError::NotFound(shown(path)),
         ErrorKind::NotADirectory => WorkspaceError::BelowFile(shown(path)),
-        _ => WorkspaceError::Io { path: shown(path), error },
+        _ => WorkspaceError::Io { path: shown(path), error: error.to_string() },
     }
 }

@@ -15,6 +15,7 @@ use crate::domain::ids::{CommitId, TreeId};
 use crate::repo::paths::is_git_name;
 use crate::repo::{Mirror, Mode};
 
+#[derive(Clone)]
 pub struct Folder(Arc<Mutex<State>>);
 
 struct State {

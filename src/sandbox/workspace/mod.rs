@@ -7,9 +7,11 @@ mod search;
 mod walk;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 pub use folder::Folder;
 
+use super::as_base64;
 use crate::domain::ids::TreeId;
 use crate::repo::RepoError;
 
@@ -39,23 +41,27 @@ pub trait Workspace: Send + Sync {
     async fn checkpoint(&self) -> Result<Option<Checkpoint>>;
     /// The symbolic links that lead outside, ignored ones included.
     async fn links_out(&self) -> Result<Vec<String>>;
+    /// Fails once a call has given `Lost`, which is nothing that an agent should hear.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Content {
-    File(Vec<u8>),
+    File(#[serde(with = "as_base64")] Vec<u8>),
     /// Names in order. A folder's ends in `/`, and a link's in ` -> target`.
     Folder(Vec<String>),
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Written {
     pub created: bool,
     pub left_out: Option<LeftOut>,
 }
 
 /// Why checkpoints do not hold a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LeftOut {
     Ignored,
     /// A cache or installed packages.
@@ -64,7 +70,7 @@ pub enum LeftOut {
     InSubmodule,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Query {
     /// A regular expression, matched against each line.
     pub pattern: String,
@@ -74,7 +80,7 @@ pub struct Query {
     pub max_hits: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Matches {
     /// The first `max_hits`, by path and line.
     pub hits: Vec<Hit>,
@@ -84,7 +90,7 @@ pub struct Matches {
     pub too_large: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Hit {
     pub path: String,
     pub line: usize,
@@ -92,14 +98,15 @@ pub struct Hit {
     pub text: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub tree: TreeId,
     /// The objects that the tree before this one lacks.
+    #[serde(with = "as_base64")]
     pub pack: Vec<u8>,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum WorkspaceError {
     #[error("`{0}` does not exist")]
     NotFound(String),
@@ -129,9 +136,18 @@ pub enum WorkspaceError {
     )]
     TooLarge { files: Vec<(String, u64)> },
     #[error("`{path}`: {error}")]
-    Io { path: String, error: std::io::Error },
-    #[error(transparent)]
-    Repo(#[from] RepoError),
+    Io { path: String, error: String },
+    #[error("{0}")]
+    Repo(String),
+    /// It is on a runner that has gone.
+    #[error("{0}")]
+    Lost(String),
+}
+
+impl From<RepoError> for WorkspaceError {
+    fn from(error: RepoError) -> Self {
+        Self::Repo(error.to_string())
+    }
 }
 
 fn amount(bytes: u64) -> String {

@@ -210,7 +210,7 @@ fn a_tree_that_would_write_into_git_or_outside_is_refused() {
         project.sh(&format!("git update-ref refs/heads/odd {commit}"));
         let tree = project.mirror.tree_of(&project.mirror.fetch(&project.remote(), "refs/heads/odd").unwrap()).unwrap();
         let created = Folder::create(&project.temp.path().join("w"), &project.mirror, &project.head().0, &tree);
-        assert!(matches!(created, Err(WorkspaceError::Repo(RepoError::BadName(_)))), "{name}");
+        assert!(matches!(created, Err(WorkspaceError::Repo(why)) if why.contains("not a name")), "{name}");
     }
 }
 

@@ -16,7 +16,10 @@ on_both!(
 );
 
 /// What a database held at each schema, as `{"table": ..., "row": ...}` lines. Never edited once released.
-const SAMPLES: [&str; migrate::MIGRATIONS.len()] = [include_str!("../../../migrations/samples/0001_start.jsonl")];
+const SAMPLES: [&str; migrate::MIGRATIONS.len()] = [
+    include_str!("../../../migrations/samples/0001_start.jsonl"),
+    include_str!("../../../migrations/samples/0002_runners.jsonl"),
+];
 
 async fn any_text_comes_back_as_it_was_but_for_our_own_secrets(place: Place) {
     let store = place.open().await;
@@ -84,6 +87,9 @@ async fn what_each_release_stored_opens_whole(place: Place) {
         "posts",
         "cursors",
         "credentials",
+        "runners",
+        "grants",
+        "calls",
     ] {
         execute(&store, &format!("DROP TABLE {table}")).await;
     }

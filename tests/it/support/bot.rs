@@ -1,7 +1,6 @@
 //! The real binary, with a folder, a configuration and an environment of its own.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -13,7 +12,7 @@ use tokio::process::{Child, Command};
 use toml::Table;
 
 use super::model::Model;
-use super::util::{PATIENCE, holds, http, required, unique, until};
+use super::util::{PATIENCE, free_port, holds, http, required, unique, until};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Database {
@@ -33,9 +32,7 @@ pub struct Bot {
 impl Bot {
     /// Uses SQLite, and `model` at $3 for a million tokens in and $15 for a million out.
     pub fn new(model: &Model) -> Self {
-        // Below the ports that the kernel hands out, so that no client takes ours during a restart.
-        let ports = std::iter::repeat_with(|| 10_000 + getrandom::u32().unwrap() as u16 % 10_000);
-        let port = ports.take(1000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
+        let port = free_port();
         let mut bot = Self { server: None, home: TempDir::new().unwrap(), config: Table::new(), env: Vec::new(), port };
         bot.env("MODEL_KEY", &format!("made-up-{}", unique()));
         bot.configure(&format!(

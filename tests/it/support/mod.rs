@@ -1,11 +1,13 @@
 //! What the scenarios are written with. Only the model is made up; all else is the real thing.
 
+pub mod afar;
 pub mod bot;
 pub mod desk;
 pub mod fake;
 pub mod gitea;
 pub mod host;
 pub mod model;
+pub mod oidc;
 pub mod project;
 pub mod receipt;
 pub mod reply;

@@ -105,6 +105,7 @@ impl<'a> Scenario<'a> {
             bot.env("WORK_SECRET", &secret);
             bot.configure("forges.work.webhook_secret_env = 'WORK_SECRET'");
         }
+        bot.env("FORGECREW_BROKER_TOKEN", &format!("made-up-{}{}{}", unique(), unique(), unique()));
         bot.use_database(self.database).await;
         for lines in self.settings {
             bot.configure(lines);

@@ -59,3 +59,9 @@ pub async fn serve(router: axum::Router) -> String {
     tokio::spawn(async { axum::serve(listener, router).await.unwrap() });
     url
 }
+
+/// Below the ports that the kernel hands out, so that no client takes it during a restart.
+pub fn free_port() -> u16 {
+    let ports = std::iter::repeat_with(|| 10_000 + getrandom::u32().unwrap() as u16 % 10_000);
+    ports.take(1000).find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}

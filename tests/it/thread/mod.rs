@@ -26,18 +26,23 @@ macro_rules! on_each_forge {
 }
 
 mod approvals;
+mod broker;
 mod catching_up;
 mod commands;
 mod comments;
 mod crashes;
+mod environment;
 mod every_push;
 mod github;
 mod gitlab;
+mod jobs;
 mod manners;
 mod operators;
 mod receipts;
 mod repositories;
 mod reviews;
+mod runners;
+mod sandboxed;
 mod set_up;
 mod story;
 mod webhooks;

@@ -51,6 +51,8 @@ pub struct Project {
     pub labels: Vec<String>,
     pub hooks: Vec<Hook>,
     pub checks: Vec<Check>,
+    /// The CI jobs that were started: the workflow or the branch, and the run.
+    pub jobs: Vec<(String, String)>,
 }
 
 #[derive(Clone)]

@@ -16,6 +16,7 @@ pub fn answer(world: &mut World, request: &Request, path: &[&str], project: usiz
         ["pulls", ..] => "pull_requests",
         ["check-runs", ..] | [.., "check-runs"] => "checks",
         ["statuses", ..] => "statuses",
+        ["actions", ..] => "actions",
         ["hooks", ..] => "repository_hooks",
         _ => "metadata",
     };
@@ -102,6 +103,12 @@ fn route(world: &mut World, request: &Request, path: &[&str], project: usize, us
                 Some(Pull { branch, base, head, ..Pull::default() }),
             );
             Reply::new(201, objects::pull(world, at))
+        }
+        ("POST", ["actions", "workflows", file, "dispatches"]) => {
+            let run = request.body["inputs"]["run"].as_str()?.into();
+            world.git(project, &["cat-file", "-e", &format!("{}:.github/workflows/{file}", request.text("ref"))])?;
+            world.projects[project].jobs.push((file.to_string(), run));
+            Reply::new(204, Value::Null)
         }
         ("GET", ["labels"]) => list(
             world,

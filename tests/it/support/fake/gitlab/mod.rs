@@ -124,6 +124,13 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
             let at = world.find(project, Number { number: iid.parse().ok()?, is_pull: *kind == "merge_requests" })?;
             in_topic(world, request, rest, at, user)?
         }
+        ("POST", ["pipeline"]) => {
+            let (branch, run) = (request.text("ref"), request.text("variables[][value]"));
+            let head =
+                world.head_of(project, branch).filter(|_| request.text("variables[][key]") == "FORGECREW_RUN")?;
+            world.projects[project].jobs.push((branch.into(), run.into()));
+            Reply::new(201, json!({ "id": world.id(), "ref": branch, "sha": head, "status": "created" }))
+        }
         ("POST", ["statuses", commit]) => status(world, request, project, commit)?,
         ("GET", ["labels"]) => list(world, request, it.labels.iter().map(|name| objects::label(name)).collect()),
         ("POST", ["labels"]) if it.labels.iter().any(|name| name == request.text("name")) => {

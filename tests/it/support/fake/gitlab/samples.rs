@@ -25,6 +25,7 @@ pub fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<Strin
         ["projects"] | ["projects", _] => &["project"],
         [_, _, "members", ..] => &["member"],
         [_, _, "statuses", _] => &["commit_status"],
+        [_, _, "pipeline"] => &["pipeline"],
         [_, _, "labels"] => &["labels"],
         [_, _, "hooks", ..] => &["hook"],
         [.., "award_emoji"] => &["award_emoji"],

@@ -1,0 +1,176 @@
+//! `forgecrew runner`: runs a server's commands on this machine, paired by a person or as a CI job.
+
+mod device;
+mod systemd;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::json;
+
+use self::device::{Base, Device};
+use super::{Exit, Installation, daemon, env, print, tell};
+use crate::config::{SandboxConfig, SandboxKind};
+use crate::crew::templates::render;
+use crate::domain::environment::Segment;
+use crate::domain::outgoing::for_terminal;
+use crate::random;
+use crate::sandbox::runner::{Connection, Ended, Hello, Job, PROTOCOL, Welcome, Worker};
+
+const ID_TOKEN_VARIABLE: &str = "FORGECREW_ID_TOKEN";
+const PAUSE: Duration = Duration::from_secs(1);
+/// For a server that has never answered, this many tries are enough to tell a slip in its address.
+const FIRST_TRIES: u32 = 3;
+const JOBS_TRIES: u32 = 60;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where `forgecrew serve` answers; needed only the first time
+    #[arg(long, value_name = "URL", value_parser = daemon::server_address)]
+    server: Option<String>,
+    /// The one folder in which it works, and keeps its key [default: runner in the data folder]
+    #[arg(long, value_name = "DIR")]
+    base: Option<PathBuf>,
+    /// What it is called in threads [default: this machine's name]
+    #[arg(long)]
+    name: Option<Segment>,
+    /// What a repository's `labels` can ask for
+    #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
+    labels: Vec<Segment>,
+    /// auto (both that work here), bubblewrap or docker
+    #[arg(long, value_name = "KIND")]
+    sandbox: Option<SandboxKind>,
+    /// Copy finished work into this folder; nothing there is ever deleted
+    #[arg(long, value_name = "DIR")]
+    mirror: Option<PathBuf>,
+    /// Allow http:// to another machine, where anyone on the way can read the code and the key
+    #[arg(long)]
+    allow_http: bool,
+    /// Print a systemd unit that starts it with these options
+    #[arg(long)]
+    systemd: bool,
+    /// As a CI job: serve this run and exit, with the forge's OIDC token in FORGECREW_ID_TOKEN
+    #[arg(long, value_name = "RUN", requires = "server", conflicts_with_all = ["systemd", "mirror"])]
+    job: Option<Segment>,
+}
+
+pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+    let folder = std::path::absolute(args.base.clone().unwrap_or_else(|| installation.data_dir.join("runner")))?;
+    let stored = device::stored(&folder)?.filter(|_| args.job.is_none());
+    let is_known = stored.is_some();
+    let device = match (stored, args.server.clone()) {
+        (Some(device), Some(server)) if device.server != server => {
+            bail!(
+                "The runner in {} belongs to {}. For another server, give another --base.",
+                folder.display(),
+                device.server
+            )
+        }
+        (Some(device), _) => device,
+        (None, server) => Device::new(server.context("Say with --server where `forgecrew serve` answers.")?),
+    };
+    ensure!(
+        args.allow_http || is_private_enough(&device.server),
+        "Over http://, anyone on the way could read the code and take this runner's key. Use https://, or give --allow-http."
+    );
+    let copies = args.mirror.as_ref().map(|mirror| {
+        mirror
+            .canonicalize()
+            .ok()
+            .filter(|it| it.is_dir())
+            .with_context(|| format!("--mirror names {}, which is no folder.", mirror.display()))
+    });
+    let copies = copies.transpose()?;
+    if args.systemd {
+        print(systemd::unit(&installation, &args, &device.server, &folder, copies.as_deref())?)?;
+        return Ok(Exit::Done);
+    }
+
+    let job = args.job.clone().map(|run| {
+        let id_token = env(ID_TOKEN_VARIABLE).filter(|token| !token.trim().is_empty());
+        id_token
+            .map(|token| Job { run, id_token: token.trim().into() })
+            .with_context(|| format!("{ID_TOKEN_VARIABLE} is not set."))
+    });
+    let (job, base) = (job.transpose()?, Base::open(&folder)?);
+    let config =
+        SandboxConfig { kind: args.sandbox.unwrap_or(installation.config.sandbox.kind), ..installation.config.sandbox };
+    let worker = Arc::new(Worker::new(&base.folder, config, copies).await?);
+    let offers = worker.capabilities().into_iter().filter_map(|it| it.parse().ok()).chain(args.labels).collect();
+    let session = random::id(16).parse().map_err(anyhow::Error::msg)?;
+    let hello = Hello { protocol: PROTOCOL, name: args.name.unwrap_or_else(machine_name), offers, session, job };
+    let connection = Arc::new(Connection::new(device.server.clone(), device.key.as_str().into())?);
+    let shutdown = daemon::on_a_signal("its runs go on elsewhere, or when it is back")?;
+    daemon::start_log();
+
+    worker.vacate(false).await?;
+    let work = async {
+        join(&connection, &hello, is_known, || if hello.job.is_none() { base.keep(&device) } else { Ok(()) }).await?;
+        tokio::select! {
+            served = connection.serve(&worker, &hello) => anyhow::Ok(served?),
+            () = connection.keep_tidy(&worker) => Ok(()),
+        }
+    };
+    let ended = shutdown.run_until_cancelled(work).await;
+    if ended.is_none() {
+        connection.goodbye(&hello.session).await;
+    }
+    let is_cut_off = matches!(&ended, Some(Err(error)) if matches!(error.downcast_ref(), Some(Ended::CutOff(_))));
+    worker.vacate(is_cut_off || hello.job.is_some()).await?;
+    match ended {
+        Some(Err(error)) if is_cut_off && hello.job.is_none() => {
+            base.forget_device()?;
+            Err(anyhow!(
+                "{error} Its copies of the code are deleted. To pair it anew, start it with --server {}",
+                device.server
+            ))
+        }
+        Some(Err(error)) => Err(error),
+        Some(Ok(())) | None => Ok(Exit::Done),
+    }
+}
+
+/// Returns once it is paired. The key is kept when the server first answers.
+async fn join(connection: &Connection, hello: &Hello, mut is_known: bool, keep: impl Fn() -> Result<()>) -> Result<()> {
+    let (mut shown, mut tries) = (String::new(), 0);
+    loop {
+        tries += 1;
+        let welcome = connection.hello(hello).await;
+        if welcome.is_ok() && !std::mem::replace(&mut is_known, true) {
+            keep()?;
+        }
+        let words = match welcome {
+            Ok(Welcome::Paired { id, repos }) => {
+                let facts = json!({ "name": hello.name, "id": id, "repos": repos, "offers": hello.offers });
+                tell(&for_terminal(&render("terminal/runner#paired", facts)));
+                return Ok(());
+            }
+            Ok(Welcome::Unpaired { code }) => render("terminal/runner#code", json!({ "code": code })).to_string(),
+            Err(error @ Ended::Unreachable(_))
+                if is_known || tries < if hello.job.is_some() { JOBS_TRIES } else { FIRST_TRIES } =>
+            {
+                format!("{error} Trying again.")
+            }
+            Err(error) => return Err(error.into()),
+        };
+        if std::mem::replace(&mut shown, words) != shown {
+            tell(&for_terminal(&shown));
+        }
+        tokio::time::sleep(PAUSE).await;
+    }
+}
+
+fn is_private_enough(server: &str) -> bool {
+    let host =
+        reqwest::Url::parse(server).ok().and_then(|url| Some(url.host_str()?.trim_matches(['[', ']']).to_owned()));
+    let is_loopback =
+        |host: String| host == "localhost" || host.parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback());
+    server.starts_with("https://") || host.is_some_and(is_loopback)
+}
+
+fn machine_name() -> Segment {
+    let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    name.split('.').next().and_then(|name| name.parse().ok()).or("runner".parse().ok()).expect("the last is a segment")
+}

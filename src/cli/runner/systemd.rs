@@ -1,0 +1,49 @@
+//! The unit that keeps a runner running.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Args;
+use crate::cli::{Installation, env};
+use crate::crew::templates::render;
+use crate::domain::text::Text;
+
+pub fn unit(
+    installation: &Installation,
+    args: &Args,
+    server: &str,
+    base: &Path,
+    mirror: Option<&Path>,
+) -> Result<Text> {
+    let shown = |path: &Path| path.display().to_string();
+    let options = [
+        ("config", installation.config_file.as_deref().map(shown)),
+        ("server", Some(server.into())),
+        ("base", Some(shown(base))),
+        ("name", args.name.as_ref().map(ToString::to_string)),
+        ("sandbox", args.sandbox.map(|kind| kind.to_string())),
+        ("mirror", mirror.map(shown)),
+    ];
+    let labels = args.labels.iter().map(|label| ("label", Some(label.to_string())));
+    let options = options.into_iter().chain(labels).filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+    let words = ["runner".into()].into_iter().chain(options).chain(args.allow_http.then(|| "--allow-http".into()));
+    // systemd puts variables into arguments, but not into the program's path.
+    let words: Vec<_> = words.map(|word| quoted(&word.replace('$', "$$"))).collect();
+    let facts = json!({
+        "program": quoted(&shown(&std::env::current_exe()?)),
+        "words": words,
+        "path": env("PATH").map(|path| quoted(&format!("PATH={path}"))),
+    });
+    Ok(render("terminal/runner#unit", facts))
+}
+
+fn quoted(word: &str) -> String {
+    if word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-=:".contains(c)) {
+        return word.into();
+    }
+    let escaped =
+        word.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%").replace('\n', r"\n").replace('\r', r"\r");
+    format!("\"{escaped}\"")
+}

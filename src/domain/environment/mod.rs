@@ -1,0 +1,299 @@
+//! What a repository's commands run in: where, in which image, with what network and resources, and why.
+
+mod hosts;
+mod life;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::hosts::{HostPattern, is_private};
+pub use self::life::{Life, Record, State};
+
+/// Where the workspace appears under bubblewrap, and in a container.
+pub const WORKSPACE: &str = "/workspace";
+pub const CONTAINERS_WORKSPACE: &str = "/sandbox/workspace";
+
+/// A path that a model took from a command's output, from the workspace's root.
+pub fn in_workspace(path: &str) -> &str {
+    let inside = |root| path.strip_prefix(root).filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    [WORKSPACE, CONTAINERS_WORKSPACE].into_iter().find_map(inside).map_or(path, |rest| rest.trim_start_matches('/'))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "sandbox", rename_all = "snake_case")]
+pub enum Environment {
+    Bubblewrap,
+    Docker {
+        image: String,
+    },
+    None,
+    Broker {
+        image: String,
+        root: Root,
+    },
+    Runner {
+        /// `None` asks for the runner's own toolchains.
+        image: Option<String>,
+        labels: Vec<String>,
+        /// The workflow that starts a runner for each run.
+        job: Option<String>,
+    },
+}
+
+/// Which of the broker's two folders holds the workspaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Root {
+    Managed,
+    Mounted,
+}
+
+impl Root {
+    /// The broker's setting.
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::Managed => "--managed-root",
+            Self::Mounted => "--mounted-root",
+        }
+    }
+}
+
+impl Environment {
+    pub fn image(&self) -> Option<&str> {
+        match self {
+            Self::Docker { image } | Self::Broker { image, .. } => Some(image),
+            Self::Runner { image, .. } => image.as_deref(),
+            Self::Bubblewrap | Self::None => None,
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        match self {
+            Self::Bubblewrap | Self::Docker { .. } | Self::None => Mode::Host,
+            Self::Broker { root: Root::Managed, .. } => Mode::Container,
+            Self::Broker { root: Root::Mounted, .. } => Mode::Mounted,
+            Self::Runner { .. } => Mode::Runner,
+        }
+    }
+
+    /// The labels and capabilities that a runner must have.
+    pub fn needs(&self) -> Vec<&str> {
+        let Self::Runner { image, labels, .. } = self else { return Vec::new() };
+        labels.iter().map(String::as_str).chain([if image.is_some() { "docker" } else { "bubblewrap" }]).collect()
+    }
+}
+
+/// Whose machine a repository's commands run on, and through what.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// The bot's own, with no broker.
+    Host,
+    Container,
+    Mounted,
+    Runner,
+}
+
+impl Mode {
+    pub const ALL: [Self; 4] = [Self::Container, Self::Mounted, Self::Runner, Self::Host];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Host => "host",
+            Self::Container => "container",
+            Self::Mounted => "mounted",
+            Self::Runner => "runner",
+        }
+    }
+}
+
+impl FromStr for Mode {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        Self::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(text)).ok_or(())
+    }
+}
+
+/// What commands may reach and use.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Confinement {
+    pub network: Network,
+    /// All that `setup` and `egress` may reach. `None` is every public host.
+    pub hosts: Option<Vec<HostPattern>>,
+    pub resources: Resources,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Network {
+    #[default]
+    None,
+    /// Every command has the proxy that `setup` has.
+    Egress,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Resources {
+    pub millicpus: u64,
+    pub memory_mib: u64,
+    pub processes: u64,
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self { millicpus: 2000, memory_mib: 4 * 1024, processes: 512 }
+    }
+}
+
+impl Resources {
+    /// Docker takes 0 for "no limit", and starts nothing with much less than this.
+    pub const LEAST: Self = Self { millicpus: 10, memory_mib: 16, processes: 1 };
+    pub const MOST: Self = Self { millicpus: 8000, memory_mib: 16 * 1024, processes: 4096 };
+
+    /// Names the first that is out of range.
+    pub fn check(&self, most: &Self) -> Result<(), String> {
+        let all = |it: &Self| [it.millicpus as f64 / 1000.0, it.memory_mib as f64, it.processes as f64];
+        let ranges = all(&Self::LEAST).into_iter().zip(all(most));
+        let mut named = ["cpus", "memory_mib", "processes"].into_iter().zip(all(self)).zip(ranges);
+        match named.find(|((_, value), (least, most))| !(least..=most).contains(&value)) {
+            Some(((name, value), (least, most))) => {
+                Err(format!("`{name}` is {value}, and must be from {least} to {most}"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// Where the image comes from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "from", rename_all = "snake_case")]
+pub enum Source {
+    /// There is none: commands use the machine's toolchains.
+    #[default]
+    Machine,
+    Settings,
+    Devcontainer {
+        file: String,
+    },
+    Operator,
+    /// It suits the project's language, and nobody has agreed to it yet.
+    Proposed,
+    /// `None` where autopilot did.
+    Approved {
+        by: Option<String>,
+    },
+}
+
+/// An image's name must say which image is meant, today and next month. It also becomes part of a URL.
+pub fn check_image(image: &str) -> Result<(), &'static str> {
+    let is_part = |part: &str| {
+        part.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && part.ends_with(|last: char| last.is_ascii_alphanumeric())
+            && part.chars().all(|it| it.is_ascii_alphanumeric() || "._-:@".contains(it))
+    };
+    if image.len() > 400 || !image.split('/').all(is_part) {
+        return Err("must name a container image, such as python:3.12-slim");
+    }
+    let last = image.rsplit('/').next().unwrap_or_default();
+    match (last.split_once("@sha256:"), last.split_once(':')) {
+        (Some((_, digest)), _) if digest.len() == 64 && digest.bytes().all(|it| it.is_ascii_hexdigit()) => Ok(()),
+        _ if last.contains('@') => Err("has a digest that is not `sha256:` and 64 hexadecimal digits"),
+        (_, Some((_, tag))) if tag.eq_ignore_ascii_case("latest") => {
+            Err("has the tag `latest`, which changes without notice; name a version, as in python:3.12-slim")
+        }
+        (_, Some(_)) => Ok(()),
+        (_, None) => Err("has no tag, so it changes without notice; name a version, as in python:3.12-slim"),
+    }
+}
+
+/// One folder's name, which is safe in a path, a URL and a label.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Segment(String);
+
+impl Segment {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Segment {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_fit = text.len() <= 64
+            && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && text.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it));
+        is_fit
+            .then_some(Self(text))
+            .ok_or("a name has 1 to 64 letters, digits, `.`, `_` and `-`, and starts with a letter or a digit")
+    }
+}
+
+impl FromStr for Segment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for Segment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Why a run cannot have its sandbox for now.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "on", rename_all = "snake_case")]
+pub enum Obstacle {
+    Stopped { by: String },
+    Broker { cause: String },
+    Runner { needs: Vec<String>, paired: usize },
+    Job { workflow: String },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_image_is_pinned_and_plain() {
+        let digest = format!("app@sha256:{}", "0a".repeat(32));
+        for image in ["python:3.12-slim", "localhost:5000/team/app:1", &digest, &digest.replace("app", "app:latest")] {
+            assert_eq!(check_image(image), Ok(()), "{image}");
+        }
+        let refused = [
+            ("python", "no tag"),
+            ("localhost:5000/app", "no tag"),
+            ("python:latest", "`latest`"),
+            ("python:LATEST", "`latest`"),
+            ("app@sha256:0123", "digest"),
+        ];
+        let odd = ["", "-v:1", "--privileged", "two words:1", "../x:1", "app:1?all", "/app:1", "app:", "a:1\0"];
+        for (image, words) in refused.into_iter().chain(odd.map(|image| (image, "must name"))) {
+            assert!(check_image(image).is_err_and(|why| why.contains(words)), "{image}");
+        }
+    }
+
+    #[test]
+    fn resources_are_refused_and_never_trimmed() {
+        let check = |resources: Resources| resources.check(&Resources::MOST);
+        assert_eq!((check(Resources::LEAST), check(Resources::MOST)), (Ok(()), Ok(())));
+        let cpus = check(Resources { millicpus: 8500, ..Resources::default() });
+        assert_eq!(cpus.unwrap_err(), "`cpus` is 8.5, and must be from 0.01 to 8");
+        assert!(check(Resources { processes: 0, ..Resources::default() }).is_err());
+    }
+
+    #[test]
+    fn a_path_from_either_sandbox_is_found_in_the_workspace() {
+        let paths = ["/workspace/a/b", "/sandbox/workspace/a/b", "/workspace", "/workspaces/a", "a"];
+        assert_eq!(paths.map(in_workspace), ["a/b", "a/b", "", "/workspaces/a", "a"]);
+    }
+}

@@ -1,0 +1,94 @@
+//! The IO of chores: starting, stopping, discarding and converting an environment. Each can be repeated after a crash.
+
+use super::{Engine, StepError, load_known};
+use crate::crew::Run;
+use crate::crew::templates::render;
+use crate::domain::environment::{Environment, Life, Mode, State};
+use crate::domain::event::RepoEvent;
+use crate::domain::failure::Origin;
+use crate::domain::ids::{RepoKey, RunId};
+use crate::domain::run::{Chore, Input, Kind, Status};
+use crate::sandbox::SandboxError;
+use crate::store;
+
+impl Engine {
+    pub(super) async fn do_chore(&self, run: &Run, chore: &Chore) -> Result<(), StepError> {
+        let (repo, id, by) = (&run.start.repo, &run.start.run, run.start.requester.login.clone());
+        let life = self.life(repo).await?;
+        let old = life.record.as_ref().map(|record| &record.environment);
+        match chore {
+            Chore::StartEnvironment if life.stopped_by().is_none() => {}
+            Chore::StartEnvironment => {
+                self.change(repo, &[RepoEvent::EnvironmentStarted { by }], Some((Input::Wake, id))).await?
+            }
+            Chore::StopEnvironment => {
+                let stopped =
+                    life.stopped_by().is_none().then_some(RepoEvent::EnvironmentChanged(State::Stopped { by }));
+                self.change(repo, stopped.as_slice(), Some((Input::Vacate, id))).await?;
+                if let Some(old) = old {
+                    unless_down(self.sandboxes.stop(&repo.segment(), old).await)?;
+                }
+            }
+            Chore::DiscardEnvironment => {
+                self.discard(run, old).await?;
+                self.change(repo, &[RepoEvent::EnvironmentDiscarded { by }], Some((Input::Vacate, id))).await?;
+            }
+            Chore::Convert { mode } => self.convert(run, &life, *mode).await?,
+        }
+        Ok(())
+    }
+
+    async fn discard(&self, run: &Run, old: Option<&Environment>) -> Result<(), StepError> {
+        let repo = &run.start.repo;
+        unless_down(self.sandboxes.remove_containers(repo.segment().as_str(), old).await)?;
+        self.sandboxes.discard(&repo.segment(), old).await?;
+        self.store.forget_verifications(repo).await?;
+        for (runner, _) in self.store.runners_of(repo).await?.into_iter().filter(|(runner, _)| runner.online) {
+            if let Err(error) = self.link(runner, repo, &run.start.run).discard().await {
+                tracing::warn!(%repo, "a discarded result of `setup` stays on disk, unused: {error}");
+            }
+        }
+        Ok(())
+    }
+
+    async fn convert(&self, run: &Run, life: &Life, mode: Mode) -> Result<(), StepError> {
+        let (repo, by) = (&run.start.repo, run.start.requester.login.clone());
+        if self.mode(life, None) == mode {
+            return Ok(());
+        }
+        if let Some(busy) = self.agent_at_work(repo).await? {
+            let refusal = render("comments/environment#at_work", serde_json::json!({ "run": busy }));
+            return Err(StepError::fatal(Origin::Policy, refusal));
+        }
+        let old = life
+            .record
+            .as_ref()
+            .map(|record| &record.environment)
+            .filter(|old| self.config.sandbox.lacks(old.mode()).is_none());
+        unless_down(self.sandboxes.remove_containers(repo.segment().as_str(), old).await)?;
+        self.store.forget_verifications(repo).await?;
+        let retired =
+            life.stopped_by().is_none().then(|| RepoEvent::EnvironmentChanged(State::Removed { by: by.clone() }));
+        let events: Vec<_> = retired.into_iter().chain([RepoEvent::ModeChanged { mode, by }]).collect();
+        Ok(self.change(repo, &events, Some((Input::Vacate, &run.start.run))).await?)
+    }
+
+    /// One that waits, for a person or for its sandbox, is not at work.
+    pub(super) async fn agent_at_work(&self, repo: &RepoKey) -> store::Result<Option<RunId>> {
+        for run in self.store.unfinished_runs(repo).await? {
+            let uses_a_sandbox = run.status == Status::Running && !matches!(run.kind, Kind::Ask | Kind::Chore);
+            if uses_a_sandbox && load_known(&self.store, &run.run).await?.stall.is_none() {
+                return Ok(Some(run.run));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A broker's containers end with it, and it collects them when it is back.
+fn unless_down(result: Result<(), SandboxError>) -> Result<(), SandboxError> {
+    match result {
+        Err(SandboxError::Down(_)) => Ok(()),
+        result => result,
+    }
+}

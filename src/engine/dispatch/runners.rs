@@ -1,0 +1,69 @@
+//! `/crew runner`: which runners serve a repository. A code is harmless in public, since the key stays on the runner.
+
+use serde_json::json;
+
+use super::{Dispatch, Effects};
+use crate::domain::command::Runner as Wish;
+use crate::domain::ids::RepoKey;
+use crate::domain::people::Account;
+use crate::domain::run::Input;
+use crate::engine::StepError;
+use crate::store::{self, Runner, StoreError, Tx};
+
+pub struct Regrant {
+    runner: Runner,
+    by: Account,
+    /// The repository's, or `None` to take it away.
+    name: Option<String>,
+}
+
+impl Regrant {
+    pub async fn store(self, tx: &mut Tx<'_>, repo: &RepoKey) -> store::Result<()> {
+        let (runner, by) = (self.runner.named(), Some(self.by.login.as_str()));
+        let Some(name) = &self.name else { return tx.withdraw(&runner, repo, by).await };
+        if self.runner.owner.is_none() && !tx.pair_runner(&runner, &repo.forge, &self.by, None).await? {
+            // On the next try, the code is found to be used.
+            return Err(StoreError::LeaseLost);
+        }
+        tx.grant(&runner, repo, name, by).await?;
+        tx.send_to_all(repo, &Input::Wake, None).await
+    }
+}
+
+impl Dispatch<'_, '_> {
+    pub(super) async fn about_runners(&mut self, wish: &Wish) -> Result<Effects, StepError> {
+        let (engine, repo, by) = (self.engine, &self.reader.address.repo, &self.event.sender);
+        let reply = |name, facts| self.reply_from("environment", name, facts);
+        if engine.config.sandbox.runners.is_none() {
+            return Ok(reply("no_runners", json!({})));
+        }
+        let mode = engine.mode(&engine.life(repo).await?, None);
+        let serving = engine.store.runners_of(repo).await?.into_iter().map(|(runner, _)| runner);
+        let is_theirs = |it: &Runner| {
+            !it.revoked && it.owner.as_ref().is_some_and(|(forge, owner)| *forge == repo.forge && owner.id == by.id)
+        };
+        let (name, found): (_, Vec<_>) = match wish {
+            Wish::List => return Ok(reply("runners", json!({ "runners": serving.collect::<Vec<_>>(), "mode": mode }))),
+            Wish::Pair { code } => match engine.store.runner_with_code(code).await? {
+                Some(runner) => (code, vec![runner]),
+                None => return Ok(reply("no_such_code", json!({}))),
+            },
+            Wish::Grant { name } => (
+                name,
+                engine.store.runners().await?.into_iter().filter(|it| it.goes_by(name) && is_theirs(it)).collect(),
+            ),
+            Wish::Remove { name } => (name, serving.filter(|it| it.goes_by(name)).collect()),
+        };
+        let is_grant = !matches!(wish, Wish::Remove { .. });
+        let [runner] = found.as_slice() else {
+            return Ok(reply("no_such_runner", json!({ "name": name, "several": found, "is_grant": is_grant })));
+        };
+        let said = reply(
+            if is_grant { "granted" } else { "withdrawn" },
+            json!({ "runner": runner, "by": by.login, "mode": mode }),
+        );
+        let regrant =
+            Regrant { runner: runner.clone(), by: by.clone(), name: is_grant.then(|| self.event.repo.name.clone()) };
+        Ok(Effects { regrant: Some(regrant), ..said })
+    }
+}

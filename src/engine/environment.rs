@@ -1,0 +1,160 @@
+//! A repository's environment: bringing it up for a run, recording its life, and telling the broker what was decided.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::sites::{Seat, Sites};
+use super::tasks::{Outcome, needs};
+use super::{Engine, StepError, load};
+use crate::crew::Run;
+use crate::domain::environment::{Environment, Life, Mode, Obstacle, Record, Root, Segment, Source, State};
+use crate::domain::event::{Event, RepoEvent};
+use crate::domain::ids::{RepoKey, RunId};
+use crate::domain::run::{Input, Kind, Prepared};
+use crate::domain::text::sentence;
+use crate::sandbox::SandboxError;
+use crate::sandbox::broker::{Decision, Location};
+use crate::store::{self, LogId};
+
+impl Engine {
+    pub(super) async fn life(&self, repo: &RepoKey) -> store::Result<Life> {
+        Ok(Life::fold(self.store.events(&LogId::repo(repo)).await?))
+    }
+
+    /// A choice on the command line beats the repository's.
+    pub(super) fn mode(&self, life: &Life, run: Option<&Run>) -> Mode {
+        let chosen = run.and_then(|run| run.overrides.sandbox).map(|kind| self.config.sandbox.mode_of(kind));
+        chosen.or(life.mode).unwrap_or(self.config.sandbox.default_mode())
+    }
+
+    /// Gives the run a seat, or says why it has to wait for one.
+    pub(super) async fn provision(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        sites: &mut Sites,
+    ) -> Result<Outcome, StepError> {
+        let (repo, settings) = (&run.start.repo, &prepared.settings);
+        let (environment, life) = (needs(run.environment())?, self.life(repo).await?);
+        let stalled = |obstacle| Ok(Event::Stalled { obstacle, at: Timestamp::now().as_second() }.into());
+        if environment.mode() != self.mode(&life, Some(run)) {
+            return Ok(Event::ModeOutdated.into());
+        }
+        if let Some(by) = life.stopped_by() {
+            return stalled(Obstacle::Stopped { by: by.into() });
+        }
+
+        let source = match (&settings.source, &life.approved) {
+            (Source::Proposed, Some((_, by))) => Source::Approved { by: by.clone() },
+            (source, _) => source.clone(),
+        };
+        let record = Record { environment: environment.clone(), confinement: settings.confinement.clone(), source };
+        let fingerprint = serde_json::json!(environment).to_string();
+        let mut is_proven = life.record.as_ref() == Some(&record) && life.state == Some(State::Running);
+        if !is_proven && (life.record.as_ref() != Some(&record) || life.state != Some(State::Provisioning)) {
+            let events =
+                [RepoEvent::EnvironmentRecorded(record.into()), RepoEvent::EnvironmentChanged(State::Provisioning)];
+            self.change(repo, &events, None).await?;
+        }
+        let was_running = is_proven;
+
+        let mut link = None;
+        if let Environment::Runner { .. } = environment {
+            let (runner, verified) = match self.pick_runner(run, environment).await? {
+                Ok(picked) => picked,
+                Err(obstacle) => {
+                    sites.close().await;
+                    return stalled(obstacle);
+                }
+            };
+            match &mut sites.seat {
+                Some(seat) if seat.link.as_ref().is_some_and(|link| link.runner.session == runner.session) => {
+                    seat.checked = Instant::now();
+                    return Ok(Outcome::default());
+                }
+                _ => sites.close().await,
+            }
+            is_proven &= verified.as_ref() == Some(&fingerprint);
+            link = Some(self.link(runner, repo, &run.start.run));
+        }
+
+        let mut seat = Seat::at(link);
+        let place = seat.place(run, prepared, self.mirror(run, prepared, sites).await?);
+        let image = match self.sandboxes.bring_up(&place, is_proven).await {
+            Err(SandboxError::Down(cause)) => return stalled(Obstacle::Broker { cause }),
+            Err(error) if !error.is_transient() => {
+                self.set_state(repo, State::Failed { reason: sentence(&error.to_string()).into() }).await?;
+                return Err(error.into());
+            }
+            image => image?,
+        };
+        if let Some(link) = seat.link.as_ref().filter(|_| !is_proven) {
+            self.store.verify_runner(&link.runner.id, repo, &fingerprint).await?;
+        }
+        // Otherwise the end of `setup` says how it went.
+        if !was_running && (settings.setup.is_empty() || run.setup.is_some() || run.start.kind == Kind::Review) {
+            self.set_state(repo, State::Running).await?;
+        }
+        let runner = seat.link.as_ref().map(|link| link.runner.named());
+        seat.stamp = format!("{image} {}", life.discards);
+        sites.seat = Some(seat);
+        let is_news = run.stall.is_some() || runner != run.runner || (run.start.kind == Kind::Chore && !run.was_ready);
+        Ok(if is_news { Event::SandboxReady { runner }.into() } else { Outcome::default() })
+    }
+
+    pub(super) async fn set_state(&self, repo: &RepoKey, state: State) -> store::Result<()> {
+        match self.life(repo).await?.state.as_ref() == Some(&state) {
+            true => Ok(()),
+            false => self.change(repo, &[RepoEvent::EnvironmentChanged(state)], None).await,
+        }
+    }
+
+    /// Records events, and with `mail` tells the repository's other runs.
+    pub(super) async fn change(
+        &self,
+        repo: &RepoKey,
+        events: &[RepoEvent],
+        mail: Option<(Input, &RunId)>,
+    ) -> store::Result<()> {
+        let mut tx = self.store.begin().await?;
+        tx.append_for_repo(repo, events).await?;
+        if let Some((input, from)) = mail {
+            tx.send_to_all(repo, &input, Some(from)).await?;
+        }
+        self.commit(tx).await
+    }
+
+    /// For when the broker has come back.
+    pub async fn wake_all(&self) -> store::Result<()> {
+        let running = self.store.running().await?;
+        let mut tx = self.store.begin().await?;
+        for run in running {
+            tx.send(&run.run, &Input::Wake).await?;
+        }
+        self.commit(tx).await
+    }
+
+    /// `None` unless `site` belongs to a run that goes through the broker.
+    pub async fn decision(&self, site: &Segment) -> store::Result<Option<Decision>> {
+        let Some((id, _)) = site.as_str().split_once('-') else { return Ok(None) };
+        let Some(run) = load(&self.store, &RunId::new(id)).await? else { return Ok(None) };
+        let (Some(prepared), Some(environment @ Environment::Broker { image, root })) =
+            (&run.prepared, run.environment())
+        else {
+            return Ok(None);
+        };
+        let life = self.life(&run.start.repo).await?;
+        let unavailable = |reason: &str| Location::Unavailable(reason.into());
+        let location = match root {
+            _ if run.ending.is_some() => unavailable("its run has ended."),
+            _ if run.proposed_image().is_some() => unavailable("nobody has approved the image."),
+            _ if life.stopped_by().is_some() => unavailable("the environment is stopped."),
+            _ if environment.mode() != self.mode(&life, Some(&run)) => unavailable("the repository has another mode."),
+            Root::Managed => Location::Managed(site.clone()),
+            Root::Mounted => Location::Mounted(site.clone()),
+        };
+        let (repo, resources) = (run.start.repo.segment(), prepared.settings.confinement.resources);
+        Ok(Some(Decision { repo, image: image.clone(), network: run.network(), resources, location }))
+    }
+}

@@ -1,0 +1,112 @@
+//! The server's side of the broker.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use axum::http::StatusCode;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Exec, Inspection, Ran, Target, Token};
+use crate::config::{BrokerConfig, Env};
+use crate::domain::action::Exit;
+use crate::domain::environment::{CONTAINERS_WORKSPACE, Segment};
+use crate::http::cause;
+use crate::sandbox::SandboxError;
+use crate::sandbox::clip::Clip;
+use crate::sandbox::error::Failure;
+use crate::sandbox::port::Sandbox;
+
+const USUAL_LIMIT: Duration = Duration::from_secs(90);
+/// An image may have to be pulled.
+const START_LIMIT: Duration = Duration::from_secs(22 * 60);
+
+type Result<T> = std::result::Result<T, SandboxError>;
+
+#[derive(Clone)]
+pub struct Client {
+    url: String,
+    token: Token,
+    http: reqwest::Client,
+}
+
+/// One site's container.
+pub struct Brokered {
+    client: Client,
+    id: Segment,
+}
+
+impl Client {
+    pub fn new(config: &BrokerConfig, env: Env) -> Result<Self> {
+        let token = Token::new(config.token(env)?).map_err(|problem| SandboxError::Refused(problem.into()))?;
+        let http = super::http().map_err(|error| SandboxError::Refused(cause(error)))?;
+        Ok(Self { url: config.url.clone(), token, http })
+    }
+
+    pub async fn start(&self, id: &str) -> Result<Brokered> {
+        let target = target(id)?;
+        self.call::<()>("start", &target, START_LIMIT).await?;
+        Ok(Brokered { client: self.clone(), id: target.id })
+    }
+
+    pub async fn inspect(&self, id: &str) -> Result<Inspection> {
+        self.call("inspect", &target(id)?, USUAL_LIMIT).await
+    }
+
+    pub async fn stop(&self, id: &str) -> Result<()> {
+        self.call("stop", &target(id)?, USUAL_LIMIT).await
+    }
+
+    pub async fn remove(&self, id: &str) -> Result<()> {
+        self.call("remove", &target(id)?, USUAL_LIMIT).await
+    }
+
+    async fn call<T: DeserializeOwned>(&self, operation: &str, body: &impl Serialize, limit: Duration) -> Result<T> {
+        let down = |error| {
+            SandboxError::Down(format!("The broker does not answer ({}). Start `forgecrew broker`.", cause(error)))
+        };
+        let request = self.token.sign(self.http.post(format!("{}/{operation}", self.url))).json(body).timeout(limit);
+        let response = request.send().await.map_err(down)?;
+        let (status, body) = (response.status(), response.bytes().await.map_err(down)?);
+        let strange = |_| {
+            let problem = format!(
+                "The broker's address answers {status}, and not as a broker does. Check `url` under `[broker]`."
+            );
+            if status.is_server_error() { SandboxError::Down(problem) } else { SandboxError::Refused(problem) }
+        };
+        match status {
+            StatusCode::OK => serde_json::from_slice(&body).map_err(strange),
+            StatusCode::UNAUTHORIZED => Err(SandboxError::Refused(
+                "The broker does not accept the token. Give it and the server the same one.".into(),
+            )),
+            _ => Err(serde_json::from_slice::<Failure>(&body).map_err(strange)?.into()),
+        }
+    }
+}
+
+fn target(id: &str) -> Result<Target> {
+    id.parse().map(|id| Target { id }).map_err(SandboxError::Misuse)
+}
+
+#[async_trait]
+impl Sandbox for Brokered {
+    fn path(&self) -> &str {
+        CONTAINERS_WORKSPACE
+    }
+
+    async fn run(&self, command: &str, limit: Duration, output: &mut Clip) -> Result<Exit> {
+        let exec = Exec {
+            id: self.id.clone(),
+            command: command.into(),
+            seconds: limit.as_secs(),
+            output_bytes: output.limit(),
+        };
+        let ran: Ran = self.client.call("exec", &exec, limit + USUAL_LIMIT).await?;
+        output.push(ran.output.as_bytes());
+        Ok(ran.exit)
+    }
+
+    async fn stop(&self) -> Result<()> {
+        self.client.remove(self.id.as_str()).await
+    }
+}

@@ -1,0 +1,116 @@
+//! The broker holds the Docker socket, so that the process with the forge's tokens need not. Its five operations
+//! take an id, and `exec` a command too. All that goes into a container, it reads from the server and checks again.
+
+mod client;
+mod roots;
+mod service;
+
+use std::path::PathBuf;
+
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+pub use self::client::Client;
+pub use self::roots::Roots;
+pub use self::service::Broker;
+use super::docker::engine::{Description, Observed};
+use crate::domain::action::Exit;
+use crate::domain::environment::{Network, Resources, Segment};
+
+/// The server's routes for the broker.
+pub const DECISION_ROUTE: &str = "/broker/decisions";
+pub const STARTED_ROUTE: &str = "/broker/started";
+
+/// What the server has recorded for a site.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    pub repo: Segment,
+    pub image: String,
+    /// Either way the container has no network. `egress` is a socket in its folder, which the server answers.
+    pub network: Network,
+    pub resources: Resources,
+    pub location: Location,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Location {
+    Managed(Segment),
+    Mounted(Segment),
+    Unavailable(String),
+}
+
+/// A site. For `stop`, `remove` and `inspect`, it may also be a run or a repository.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Target {
+    id: Segment,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Exec {
+    id: Segment,
+    command: String,
+    seconds: u64,
+    output_bytes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ran {
+    pub exit: Exit,
+    pub output: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Inspection {
+    pub containers: Vec<Observed>,
+    /// The id of the image that was decided on, if the engine has it.
+    pub image: Option<String>,
+    pub engine: Description,
+    pub managed_root: Option<PathBuf>,
+    pub mounted_root: Option<PathBuf>,
+    /// Why the server could not be asked for a decision.
+    pub server_trouble: Option<String>,
+}
+
+/// The secret that the server and the broker share.
+#[derive(Clone)]
+pub struct Token(SecretString);
+
+impl Token {
+    pub fn new(token: SecretString) -> Result<Self, &'static str> {
+        let text = token.expose_secret();
+        let kinds = (b'!'..=b'~').filter(|byte| text.as_bytes().contains(byte)).count();
+        let repeats = |period: usize| text.as_bytes()[period..] == text.as_bytes()[..text.len() - period];
+        match text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            false => Err(
+                "The broker's token may have only letters, digits and punctuation. Make one with `openssl rand -hex 32`.",
+            ),
+            true if text.len() < 32 || kinds < 8 || (1..=text.len() / 2).any(repeats) => Err(
+                "The broker's token is too weak: it needs at least 32 random characters. Make one with `openssl rand -hex 32`.",
+            ),
+            true => Ok(Self(token)),
+        }
+    }
+
+    /// In constant time, whatever the length of what was sent.
+    pub fn admits(&self, headers: &HeaderMap) -> bool {
+        let sent = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+        Sha256::digest(sent.unwrap_or_default()).ct_eq(&Sha256::digest(self.0.expose_secret())).into()
+    }
+
+    fn sign(&self, request: reqwest::RequestBuilder) -> reqwest::RequestBuilder {
+        request.bearer_auth(self.0.expose_secret())
+    }
+}
+
+/// The two are neighbours, and the token is shown to no proxy and no other host.
+fn http() -> reqwest::Result<reqwest::Client> {
+    crate::http::client().no_proxy().redirect(reqwest::redirect::Policy::none()).tcp_nodelay(true).build()
+}

@@ -1,0 +1,150 @@
+//! Runners: sandboxes on other people's machines. A runner only ever connects outwards. It asks which calls are
+//! open for it, carries them out, and posts the replies. No message has a place for a token, a key or a path.
+
+mod client;
+mod copy;
+mod link;
+mod remote;
+mod worker;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::client::{Connection, Ended};
+pub use self::link::Link;
+pub use self::worker::Worker;
+use super::workspace::Query;
+use super::{Order, Setup, as_base64};
+use crate::domain::environment::Segment;
+use crate::domain::ids::{CommitId, TreeId};
+
+/// Raised when an older runner would misread a message.
+pub const PROTOCOL: u32 = 1;
+/// A checkpoint of the largest size fits, in base64.
+pub const MOST_REPLY_BYTES: usize = 80 << 20;
+
+/// Sent at each start, and again until the runner is paired.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Hello {
+    pub protocol: u32,
+    pub name: Segment,
+    /// Its labels and capabilities.
+    pub offers: Vec<Segment>,
+    pub session: Segment,
+    pub job: Option<Job>,
+}
+
+/// What a CI job has in place of a pairing.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub run: Segment,
+    pub id_token: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Welcome {
+    Unpaired { code: String },
+    Paired { id: String, repos: Vec<String> },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Poll {
+    pub session: Segment,
+    /// The calls that it has taken. The answer comes when the open ones are others, or after a few seconds.
+    pub working: Vec<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Open(Vec<i64>),
+    /// For a CI job: its run has ended, or waits for a person.
+    Done,
+}
+
+/// All that a runner still has reason to keep.
+#[derive(Serialize, Deserialize)]
+pub struct Holdings {
+    pub repos: Vec<Segment>,
+    pub runs: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Request {
+    /// Gives what the runner lacks.
+    Survey {
+        repo: Segment,
+        base: CommitId,
+        trees: Vec<TreeId>,
+    },
+    Import {
+        repo: Segment,
+        #[serde(with = "as_base64")]
+        pack: Vec<u8>,
+    },
+    BringUp {
+        order: Order,
+        is_proven: bool,
+    },
+    SetUp {
+        order: Order,
+        setup: Setup,
+    },
+    Open {
+        order: Order,
+        name: Segment,
+        tree: TreeId,
+        setup: Option<Setup>,
+    },
+    InSite {
+        run: Segment,
+        name: Segment,
+        task: SiteTask,
+    },
+    Clear {
+        run: Segment,
+    },
+    Discard {
+        repo: Segment,
+    },
+    Observe {
+        repo: Segment,
+    },
+    /// Finished work, for the folder that the runner's owner may have named.
+    Copy {
+        repo: Segment,
+        tree: TreeId,
+        folders: Vec<Segment>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum SiteTask {
+    Run {
+        command: String,
+        output_bytes: usize,
+    },
+    Read {
+        path: String,
+    },
+    Write {
+        path: String,
+        #[serde(with = "as_base64")]
+        content: Vec<u8>,
+    },
+    List,
+    Search(Query),
+    Checkpoint,
+    LinksOut,
+    Close,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Lacks {
+    base: bool,
+    trees: Vec<TreeId>,
+    /// A base that it has from before.
+    known: Option<CommitId>,
+}

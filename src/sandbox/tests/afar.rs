@@ -1,0 +1,101 @@
+//! A real broker or runner for the contract, in this process and behind its real routes.
+
+use std::collections::BTreeMap;
+
+use axum::extract::Path;
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::*;
+use crate::config::{BrokerConfig, Config};
+use crate::domain::ids::AccountId;
+use crate::domain::people::Account;
+use crate::domain::secrets::Scrubber;
+use crate::engine::Engine;
+use crate::llm::Models;
+use crate::random;
+use crate::sandbox::broker::{Broker, Client, DECISION_ROUTE, Roots, Token};
+use crate::sandbox::runner::{Connection, Hello, Link, PROTOCOL, Welcome, Worker};
+use crate::store::{SecretKey, Store};
+
+pub const TOKEN: &str = "made-up-token-0123456789-abcdefghij";
+
+#[derive(Default)]
+pub struct Afar {
+    pub link: Option<Link>,
+}
+
+pub async fn serve(router: Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async { axum::serve(listener, router).await.unwrap() });
+    url
+}
+
+/// Its server answers with whatever `decide` makes of a site's id.
+pub async fn broker(
+    roots: Roots,
+    decide: impl Fn(String) -> Value + Clone + Send + Sync + 'static,
+) -> (Arc<Broker>, String) {
+    let answer = async move |Path(site): Path<String>| Json(decide(site));
+    let server = serve(Router::new().route(&format!("{DECISION_ROUTE}/{{site}}"), get(answer))).await;
+    let broker = Arc::new(Broker::new(Token::new(TOKEN.into()).unwrap(), server, roots).unwrap());
+    (broker.clone(), serve(broker.router()).await)
+}
+
+impl Afar {
+    pub async fn start(bench: &Bench) -> Self {
+        let (root, resources) = (&bench.sandboxes.root, bench.confinement.resources);
+        match &bench.environment {
+            Environment::Broker { .. } => {
+                let decide = move |site| {
+                    let (repo, location) = (repo_key().segment(), json!({ "managed": site }));
+                    json!({ "repo": repo, "image": image(), "network": "none", "resources": resources, "location": location })
+                };
+                let (_, url) = broker(Roots::new(Some(root), None).unwrap(), decide).await;
+                let config = BrokerConfig { url, token_env: "TOKEN".into(), mounted_root: None };
+                bench.sandboxes.broker.get_or_init(|| Client::new(&config, &|_| Some(TOKEN.into())).unwrap());
+                Self::default()
+            }
+            Environment::Runner { .. } => Self { link: Some(runner(bench, root.parent().unwrap()).await) },
+            _ => Self::default(),
+        }
+    }
+}
+
+async fn runner(bench: &Bench, base: &std::path::Path) -> Link {
+    let (data, scrubber) = (base.join("server"), Scrubber::new([]));
+    let config = Config::parse("[runners]", "forgecrew.toml".as_ref()).unwrap();
+    let store = Store::open(&data, None, scrubber.clone(), PATIENCE).await.unwrap();
+    let (models, key) = (Models::new(&config, &|_| None), SecretKey::new(None, &data));
+    let engine = Arc::new(Engine::new(store, &data, config, models, BTreeMap::new(), scrubber, key));
+    let connection =
+        Connection::new(serve(crate::web::router(engine.clone(), None)).await, random::id(32).into()).unwrap();
+
+    let kind = if bench.environment.image().is_some() { SandboxKind::Docker } else { SandboxKind::Bubblewrap };
+    let mut worker = Worker::new(base, SandboxConfig { kind, ..bench.sandboxes.config.clone() }, None).await.unwrap();
+    worker.sandboxes.host = bench.sandboxes.host.clone();
+    let name: Segment = "test".parse().unwrap();
+    let hello = Hello { protocol: PROTOCOL, name: name.clone(), offers: Vec::new(), session: name, job: None };
+    let Ok(Welcome::Unpaired { code }) = connection.hello(&hello).await else { panic!("it got no code") };
+
+    let store = engine.store.clone();
+    let (new, by) =
+        (store.runner_with_code(&code).await.unwrap().unwrap(), Account { id: AccountId::new(1), login: "a".into() });
+    let mut tx = store.begin().await.unwrap();
+    tx.pair_runner(&new.named(), "work", &by, None).await.unwrap();
+    tx.grant(&new.named(), &repo_key(), "a/b", None).await.unwrap();
+    tx.see_runner(&new.id, true).await.unwrap();
+    tx.commit().await.unwrap();
+    tokio::spawn(async move { Arc::new(connection).serve(&Arc::new(worker), &hello).await });
+    // Its own bell, as if the worker were on another replica.
+    Link {
+        runner: store.runner(&new.id).await.unwrap().unwrap(),
+        store,
+        bell: watch::Sender::new(()),
+        repo: repo_key(),
+        run: bench.run.clone(),
+    }
+}

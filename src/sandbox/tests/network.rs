@@ -1,0 +1,84 @@
+//! The proxy, from inside a sandbox. All that it is asked for are this test's own listeners.
+
+use axum::extract::Request;
+
+use super::afar::serve;
+use super::*;
+
+/// Prints what a URL gives through the proxy, which it must use even for loopback.
+const FETCH: &str = r#"python3 - "$@" <<'END'
+import http.client, os, sys
+proxy = http.client.HTTPConnection(os.environ["https_proxy"].removeprefix("http://"))
+way, target = sys.argv[1:]
+if way == "tunnel":
+    proxy.set_tunnel(target)
+try:
+    proxy.request("GET", "/page" if way == "tunnel" else f"http://{target}/page")
+    answer = proxy.getresponse()
+    print(answer.status, answer.read().decode().split(",")[0])
+except OSError as error:
+    print(error)
+END"#;
+
+async fn listener() -> String {
+    let echo = async |request: Request| format!("got {}", request.uri());
+    serve(axum::Router::new().fallback(echo)).await.replace("http://", "")
+}
+
+fn fetch(way: &str, target: &str) -> String {
+    format!("set -- {way} {target}; {FETCH}")
+}
+
+async fn is_cut_off(site: &Site, target: &str) {
+    assert!(exec(site, &format!("echo > /dev/tcp/{}", target.replace(':', "/"))).await.output.contains("refused"));
+    assert_eq!(exec(site, "tail -n +2 /proc/net/route | grep -v ^lo").await.output.as_str(), "");
+}
+
+pub async fn commands_have_none(mut bench: Bench) {
+    let listed = listener().await;
+    bench.sandboxes.config.private_hosts = vec![listed.parse().unwrap()];
+    let site = bench.start("work", Some(&bench.setup(&["true"]))).await;
+
+    is_cut_off(&site, &listed).await;
+    is_cut_off(&site, "127.0.0.1:13128").await;
+    assert_eq!(output(&site, "env | grep -i proxy; find /sandbox -type s").await, "");
+}
+
+pub async fn setup_and_egress_have_only_the_proxy(mut bench: Bench) {
+    let [listed, unlisted, unwanted] = [listener().await, listener().await, listener().await];
+    bench.sandboxes.config.private_hosts = [&listed, &unwanted].map(|it| it.parse().unwrap()).into();
+    bench.confinement.hosts = Some([&listed, &unlisted].map(|it| it.parse().unwrap()).into());
+    bench.confinement.network = Network::Egress;
+
+    let in_setup = bench.set_up(&bench.setup(&[&fetch("plain", &listed), &fetch("tunnel", &listed)])).await;
+    assert_eq!(in_setup.output.matches("\n200 got /page\n").count(), 2, "{in_setup:?}");
+
+    let site = bench.start("work", None).await;
+    is_cut_off(&site, &listed).await;
+    assert_eq!(output(&site, &fetch("tunnel", &listed)).await, "200 got /page\n");
+    assert_eq!(
+        output(&site, &fetch("tunnel", &unlisted)).await,
+        format!(
+            "Tunnel connection failed: 403 Forbidden\n[forgecrew's proxy: {unlisted} was refused, as its address is \
+             private, and not in `private_hosts` under `[sandbox]` in forgecrew.toml.]\n"
+        )
+    );
+    let refused = output(&site, &fetch("plain", &unwanted)).await;
+    assert!(refused.starts_with("403 ") && refused.contains("`hosts` under `[environment]`"), "{refused}");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn the_machines_own_proxy_is_used_and_its_login_stays_outside() {
+    let echo = async |request: Request| format!("{} {:?}", request.uri(), request.headers()["proxy-authorization"]);
+    let upstream = serve(axum::Router::new().fallback(echo)).await.replace("//", "//me:word@");
+    let mut bench = Bench::new(Environment::Bubblewrap);
+    bench.sandboxes.host.0.retain(|name, _| !name.to_lowercase().ends_with("_proxy"));
+    bench.set_variable("http_proxy", upstream);
+    bench.sandboxes.config.private_hosts = vec!["127.0.0.2".parse().unwrap()];
+
+    let outcome = bench.set_up(&bench.setup(&[&fetch("plain", "127.0.0.2:9"), "env"])).await;
+
+    assert!(outcome.output.contains("200 http://127.0.0.2:9/page \"Basic bWU6d29yZA==\""), "{outcome:?}");
+    assert!(!outcome.output.contains("word"), "{outcome:?}");
+}
