@@ -1,4 +1,5 @@
--- Runners. `key` is the SHA-256 of the device key. One that waits to be paired has a `code` and no `account`;
+-- Runners. `key` is the SHA-256 of the device key. One that waits to be paired has a `code`, which works only in
+-- the repository named `target`, and no `account`;
 -- a CI job has a `run`, and `account` is then the bot's. `seen` is its last sign of life.
 CREATE TABLE runners (
     id      TEXT PRIMARY KEY,
@@ -7,6 +8,7 @@ CREATE TABLE runners (
     offers  TEXT NOT NULL,
     code    TEXT UNIQUE,
     expires BIGINT,
+    target  TEXT NOT NULL,
     forge   TEXT,
     account TEXT,
     login   TEXT,

@@ -202,6 +202,11 @@ impl EnvironmentConfig {
                 "In `[environment]` of `.crew/config.toml`, {problem} on this installation. Ask for less."
             ))
         })?;
-        Ok(Confinement { network: self.network, hosts: self.hosts.clone(), resources })
+        Ok(Confinement {
+            network: self.network,
+            hosts: self.hosts.clone(),
+            operators_hosts: operator.hosts.clone(),
+            resources,
+        })
     }
 }

@@ -70,7 +70,7 @@ impl Engine {
             };
             match &mut sites.seat {
                 Some(seat) if seat.link.as_ref().is_some_and(|link| link.runner.session == runner.session) => {
-                    seat.checked = Instant::now();
+                    seat.checked = Some(Instant::now());
                     return Ok(Outcome::default());
                 }
                 _ => sites.close().await,

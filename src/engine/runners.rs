@@ -61,15 +61,24 @@ impl Engine {
                 "."
             ));
         }
-        if key.len() < 32 || hello.offers.len() > MOST_OFFERS {
+        if key.len() < 32
+            || hello.offers.len() > MOST_OFFERS
+            || hello.target.len() > 1000
+            || hello.target.contains('\0')
+        {
             return refused(
                 "A runner needs a key of at least 32 characters, and may have at most 32 labels and capabilities.",
             );
         }
         let (key, offers) =
             (hashed(key), hello.offers.iter().map(|offer| offer.as_str().to_lowercase()).collect::<Vec<_>>());
-        let told =
-            Introduction { key: &key, name: hello.name.as_str(), offers: &offers, session: hello.session.as_str() };
+        let told = Introduction {
+            key: &key,
+            name: hello.name.as_str(),
+            offers: &offers,
+            target: &hello.target,
+            session: hello.session.as_str(),
+        };
         match (self.store.runner_with_key(&key).await?, &hello.job) {
             (Some(known), _) if known.revoked => return Err(Turned::CutOff),
             (Some(known), _) if known.session == told.session => {}

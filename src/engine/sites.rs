@@ -27,7 +27,8 @@ const GRANT_LASTS: Duration = Duration::from_secs(60);
 pub struct Seat {
     pub link: Option<Link>,
     pub stamp: String,
-    pub checked: Instant,
+    /// `None` after a wait, in which anything may have happened.
+    pub checked: Option<Instant>,
 }
 
 impl Seat {
@@ -47,7 +48,7 @@ impl Seat {
     }
 
     pub fn at(link: Option<Link>) -> Self {
-        Self { link, stamp: String::new(), checked: Instant::now() }
+        Self { link, stamp: String::new(), checked: Some(Instant::now()) }
     }
 }
 
@@ -73,7 +74,8 @@ impl Sites {
     }
 
     pub fn is_seated(&self) -> bool {
-        self.seat.as_ref().is_some_and(|seat| seat.link.is_none() || seat.checked.elapsed() < GRANT_LASTS)
+        let holds = |seat: &Seat| seat.checked.is_some_and(|at| seat.link.is_none() || at.elapsed() < GRANT_LASTS);
+        self.seat.as_ref().is_some_and(holds)
     }
 
     pub async fn close(&mut self) {
@@ -99,13 +101,11 @@ impl Parked {
         self.lock().contains_key(run)
     }
 
-    /// Sites are of no use if another process has worked on the run since.
-    pub async fn take(&self, lease: &Lease) -> Sites {
-        let parked = self.lock().remove(lease.run());
-        let Some((epoch, _, mut sites)) = parked else { return Sites::default() };
-        if epoch + 1 != lease.epoch() {
-            sites.close().await;
-        }
+    /// Sites are of no use if another process has worked on the run since. That one has cleared them.
+    pub fn take(&self, lease: &Lease) -> Sites {
+        let parked = self.lock().remove(lease.run()).filter(|(epoch, ..)| epoch + 1 == lease.epoch());
+        let mut sites = parked.map(|(.., sites)| sites).unwrap_or_default();
+        sites.seat.iter_mut().for_each(|seat| seat.checked = None);
         sites
     }
 
@@ -118,8 +118,11 @@ impl Engine {
     /// Stops the sandboxes of runs that have waited at least this long.
     pub async fn close_parked(&self, older_than: Duration) {
         let old: Vec<_> = self.parked.lock().extract_if(|_, (_, since, _)| since.elapsed() >= older_than).collect();
-        for (_, (_, _, mut sites)) in old {
-            sites.close().await;
+        for (run, (epoch, _, mut sites)) in old {
+            // Another process that has gone on with the run has sites of the same names.
+            if self.store.epoch(&run).await.is_ok_and(|now| now == Some(epoch)) {
+                sites.close().await;
+            }
         }
     }
 
@@ -227,15 +230,9 @@ impl Engine {
         tree: &TreeId,
     ) -> Result<Site, StepError> {
         let setup = run.setup.as_ref().map(|setup| permit_again(run, &setup.action, setup.approved_by)).transpose()?;
-        let setup = setup.map(|permit| permitted_setup(prepared, &permit)).transpose()?;
+        let setup = setup.map(|permit| Setup::new(&permit, &prepared.trusted.tree)).transpose()?;
         Ok(self.sandboxes.start(&self.place(run, prepared, sites).await?, name, tree, setup.as_ref()).await?)
     }
-}
-
-/// A base that is meant for the default branch has been on it.
-pub fn permitted_setup(Prepared { base, trusted, .. }: &Prepared, permit: &Permit) -> Result<Setup, StepError> {
-    let trees = [&trusted.tree, if base.branch == trusted.branch { &base.tree } else { &trusted.tree }];
-    Ok(Setup::new(permit, &trees)?)
 }
 
 /// A lost setup result is made again, under the decision that is in the log for that same action.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::gating::Gating;
-use super::sites::{Sites, permitted_setup};
+use super::sites::Sites;
 use super::{Engine, StepError, blocking};
 use crate::crew::templates::render;
 use crate::crew::{self, Run, results};
@@ -19,13 +19,13 @@ use crate::domain::gate::Gate;
 use crate::domain::ids::TreeId;
 use crate::domain::outgoing::{self, Envelope, Form};
 use crate::domain::policy::Permit;
-use crate::domain::run::Prepared;
+use crate::domain::run::{Kind, Prepared};
 use crate::domain::text::{Text, sentence};
 use crate::domain::tool::FileTool;
 use crate::llm::Metered;
 use crate::repo::{Mirror, NewCommit};
-use crate::sandbox::Site;
 use crate::sandbox::workspace::WorkspaceError;
+use crate::sandbox::{Setup, Site};
 use crate::tools;
 
 const COMMIT_MESSAGE_BYTES: usize = 8000;
@@ -172,11 +172,11 @@ impl Engine {
         sites: &mut Sites,
         permit: &Permit,
     ) -> Result<Event, StepError> {
-        let setup = permitted_setup(prepared, permit)?;
+        let setup = Setup::new(permit, &prepared.trusted.tree)?;
         let made = self.sandboxes.set_up(&self.place(run, prepared, sites).await?, &setup).await?;
         let reused = || CommandOutcome { exit: Exit::Code(0), output: render("reasons#setup_reused", ()), millis: 0 };
         let outcome = made.unwrap_or_else(reused);
-        if setup.is_shared() {
+        if setup.is_shared() || (outcome.succeeded() && run.start.kind != Kind::Review) {
             let failed = || State::Failed { reason: render("reasons#setup", json!({ "outcome": outcome })) };
             self.set_state(&run.start.repo, if outcome.succeeded() { State::Running } else { failed() }).await?;
         }

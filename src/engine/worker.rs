@@ -14,7 +14,7 @@ use crate::domain::action::Action;
 use crate::domain::event::{Agent, Event};
 use crate::domain::policy::{self, Decision};
 use crate::domain::run::Input;
-use crate::store::{Lease, Release, Result};
+use crate::store::{Lease, Release, Result, StoreError};
 
 /// How soon a step notices a `stop` that another process stored.
 const POLL: Duration = Duration::from_millis(500);
@@ -22,11 +22,13 @@ const POLL: Duration = Duration::from_millis(500);
 impl Engine {
     /// Takes a run forward until it waits, pauses or ends, or until `shutdown`.
     pub async fn work(&self, lease: Lease, observer: Observer<'_>, shutdown: &CancellationToken) -> Result<Run> {
-        let mut sites = self.parked.take(&lease).await;
+        let mut sites = self.parked.take(&lease);
         let mut journal = Journal::open(self, lease, observer).await?;
         let worked = self.drive(&mut journal, &mut sites, shutdown).await;
         let release = match worked {
             Ok(release) => release,
+            // The sites' names may be the next holder's by now.
+            Err(error @ StoreError::LeaseLost) => return Err(error),
             Err(error) => {
                 sites.close().await;
                 return Err(error);
@@ -51,7 +53,7 @@ impl Engine {
         let had_ended = journal.run.ending.is_some();
         while !shutdown.is_cancelled() {
             if journal.read_mail().await? {
-                sites.close().await;
+                self.close(&journal.lease, sites).await?;
             }
             let step = crew::next(&journal.run);
             let is_sandboxed = step.needs_sandbox() && journal.run.environment().is_some();
@@ -116,7 +118,7 @@ impl Engine {
                 }
                 unfinished => {
                     // What the step left in a workspace is unknown, so the last checkpoint takes its place.
-                    sites.close().await;
+                    self.close(&journal.lease, sites).await?;
                     let error = unfinished.and_then(|performed| performed.err());
                     journal.record(error.map_or(Event::Interrupted { crashed: false }, |error| error.into_event()))?;
                 }
@@ -153,6 +155,16 @@ impl Engine {
             };
         journal.record(event)?;
         Ok(task)
+    }
+
+    /// On a runner this can take longer than a lease lasts.
+    async fn close(&self, lease: &Lease, sites: &mut Sites) -> Result<()> {
+        let never = CancellationToken::new();
+        tokio::select! {
+            biased;
+            () = sites.close() => Ok(()),
+            watched = self.watch(lease, |_| false, &never) => watched,
+        }
     }
 
     /// Keeps the lease alive during a step, and returns when the step has to be cut short.

@@ -12,6 +12,11 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, Permissions::from_mode(0o700))
 }
 
+/// The same for a new one. One that is there may have been opened to the broker's user.
+pub fn create_root(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
 /// Removes a folder, if it exists.
 pub fn remove(folder: &Path) -> io::Result<()> {
     match fs::remove_dir_all(folder) {
@@ -63,7 +68,8 @@ fn walk(folder: &Path, visit: impl Fn(&Path, bool) -> io::Result<()>) -> io::Res
 pub fn graft(from: &Path, to: &Path, mut paths: Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {
     let mut added = Vec::new();
     while let Some(path) = paths.pop() {
-        if !make_parents(to, &path)? {
+        let is_real = |folder: &Path| from.join(folder).symlink_metadata().is_ok_and(|it| it.is_dir());
+        if !path.ancestors().skip(1).all(is_real) || !make_parents(to, &path)? {
             continue;
         }
         let (source, target) = (from.join(&path), to.join(&path));

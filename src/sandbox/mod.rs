@@ -148,9 +148,13 @@ impl Sandboxes {
             self.clear(&id, order.environment.as_ref()).await?;
         }
         let own = [layout.0.clone(), layout.workspace(), layout.home(), layout.tmp(), layout.etc()];
-        let folders: Vec<_> = is_ours.then_some(root).into_iter().chain(own).collect();
-        let create = |folder: &PathBuf| files::create_private(folder).map_err(SandboxError::files("create", folder));
-        blocking(move || folders.iter().try_for_each(create)).await.map(|()| layout)
+        let create = move || {
+            if is_ours {
+                files::create_root(&root).map_err(SandboxError::files("create", &root))?;
+            }
+            own.iter().try_for_each(|it| files::create_private(it).map_err(SandboxError::files("create", it)))
+        };
+        blocking(create).await.map(|()| layout)
     }
 
     async fn sandbox(

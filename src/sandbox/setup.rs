@@ -46,14 +46,14 @@ enum Sharing {
 }
 
 impl Setup {
-    /// `trusted` are the trees that have been on the default branch.
-    pub fn new(permit: &Permit, trusted: &[&TreeId]) -> Result<Self, SandboxError> {
+    /// `trusted` is the default branch's tree. An older one will not do: it may be from the middle of a merged change.
+    pub fn new(permit: &Permit, trusted: &TreeId) -> Result<Self, SandboxError> {
         let Action::Setup { commands, tree, requested } = permit.action() else {
             return Err(SandboxError::Misuse("`setup` was started with another action's permit"));
         };
         let sharing = match requested {
             Some(_) => Sharing::Nothing,
-            None if trusted.contains(&tree) => Sharing::Write,
+            None if tree == trusted => Sharing::Write,
             None => Sharing::Read,
         };
         Ok(Self { commands: commands.clone(), tree: tree.clone(), sharing })
@@ -155,6 +155,7 @@ impl Sandboxes {
         if let Some(sandbox) = &site.sandbox {
             sandbox.stop().await?;
         }
+        site.workspace.check()?;
         let (own, shared) = self.spots(place, name, setup).await?;
         let (shelf, key) = shared.filter(|_| setup.is_shared()).unwrap_or(own);
         let layout: Layout = site.layout.clone().ok_or(SandboxError::Misuse("`setup` ran in no folder"))?;

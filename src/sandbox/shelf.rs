@@ -39,10 +39,6 @@ impl Shelf {
 
     /// Moves a site here in which nothing runs any more.
     pub fn put(&self, key: &str, site: &Layout, created: &[PathBuf]) -> Result<(), SandboxError> {
-        // In a container, a command could have put a link in its place.
-        if !site.workspace().symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            return Err(SandboxError::Refused("`setup` has removed or replaced the workspace's folder.".into()));
-        }
         let created: Vec<u8> = created.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
         let put = || {
             let (_lock, new) = (self.lock()?, self.0.join(NEW));

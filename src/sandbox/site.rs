@@ -84,6 +84,7 @@ impl Site {
             return Ok(NOT_EXECUTED);
         }
         let exit = sandbox.run(command, self.time_limit, output).await?;
+        self.workspace.check()?;
         for refusal in self.proxy.iter().flat_map(Proxy::refusals) {
             output.push_line(&format!("[forgecrew's proxy: {refusal}]"));
         }

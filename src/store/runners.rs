@@ -24,6 +24,9 @@ pub struct Runner {
     /// Set while it waits to be paired.
     #[serde(skip)]
     pub code: Option<String>,
+    /// The repository in which its code works.
+    #[serde(skip)]
+    pub target: String,
     /// The forge's name, and the account there that paired it.
     pub owner: Option<(String, Account)>,
     /// The one run that a CI job serves.
@@ -56,6 +59,7 @@ pub struct Introduction<'a> {
     pub key: &'a str,
     pub name: &'a str,
     pub offers: &'a [String],
+    pub target: &'a str,
     pub session: &'a str,
 }
 
@@ -139,19 +143,26 @@ impl Tx<'_> {
 
     /// Adds one that waits to be paired.
     pub async fn add_runner(&mut self, new: &Introduction<'_>) -> Result<Named> {
-        let insert = "INSERT INTO runners (id, key, name, offers, code, expires, session, seen)
-            VALUES ($1, $2, $3, $4, $5, {now} + $6, $7, 0)";
+        let insert = "INSERT INTO runners (id, key, name, offers, code, expires, session, target, seen)
+            VALUES ($1, $2, $3, $4, $5, {now} + $6, $7, $8, 0)";
         let id = random::id(6);
         let insert =
             query(self.store.dialect.sql(insert)).bind(&id).bind(new.key).bind(new.name).bind(new.offers.join(" "));
-        insert.bind(random::id(8)).bind(millis(Runner::CODE_LASTS)).bind(new.session).execute(&mut *self.sql).await?;
+        insert
+            .bind(random::id(8))
+            .bind(millis(Runner::CODE_LASTS))
+            .bind(new.session)
+            .bind(new.target)
+            .execute(&mut *self.sql)
+            .await?;
         Ok(Named { id, name: new.name.into() })
     }
 
     pub async fn reintroduce_runner(&mut self, again: &Introduction<'_>) -> Result<()> {
-        let update = query("UPDATE runners SET name = $2, offers = $3, session = $4, seen = 0 WHERE key = $1");
+        let update =
+            query("UPDATE runners SET name = $2, offers = $3, session = $4, target = $5, seen = 0 WHERE key = $1");
         let update = update.bind(again.key).bind(again.name).bind(again.offers.join(" ")).bind(again.session);
-        update.execute(&mut *self.sql).await?;
+        update.bind(again.target).execute(&mut *self.sql).await?;
         Ok(())
     }
 
@@ -231,6 +242,7 @@ fn runner(row: &AnyRow) -> Result<Runner> {
         name: row.try_get("name")?,
         offers: row.try_get::<String, _>("offers")?.split_whitespace().map(Into::into).collect(),
         code: optional("code")?,
+        target: row.try_get("target")?,
         owner: optional("forge")?.zip(account),
         run: optional("run")?.map(RunId::new),
         session: row.try_get("session")?,

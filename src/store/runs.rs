@@ -102,6 +102,12 @@ impl Store {
         Ok(query(select).bind(run.as_str()).fetch_optional(&self.reader).await?.is_some())
     }
 
+    /// That of the run's newest lease.
+    pub async fn epoch(&self, run: &RunId) -> Result<Option<i64>> {
+        let select = query_scalar("SELECT epoch FROM runs WHERE run = $1").bind(run.as_str());
+        Ok(select.fetch_optional(&self.reader).await?)
+    }
+
     /// How often a lease has to be renewed.
     pub fn renewal_interval(&self) -> Duration {
         self.lease / 3

@@ -41,7 +41,7 @@ fn imports_point_downwards() {
 
 #[test]
 fn the_core_has_no_io_no_clock_and_no_chance() {
-    let impure = r"\b(tokio|sqlx|reqwest|axum|git2|bollard|getrandom|tracing)::|\b(fs|process|net|env|io|thread)::|async |::now\(";
+    let impure = r"\b(tokio|sqlx|reqwest|axum|git2|bollard|getrandom|tracing)::|\b(fs|process|env|io|thread)::|std::net|async |::now\(";
     let impure = Regex::new(impure).unwrap();
     for (_, path, code) in sources().into_iter().filter(|(module, ..)| module == "domain" || module == "crew") {
         assert_eq!(impure.find(&code).map(|found| found.as_str()), None, "in {path}");

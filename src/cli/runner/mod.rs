@@ -30,6 +30,9 @@ pub struct Args {
     /// Where `forgecrew serve` answers; needed only the first time
     #[arg(long, value_name = "URL", value_parser = daemon::server_address)]
     server: Option<String>,
+    /// The repository in which it is to be paired; needed only until it is
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Option<String>,
     /// The one folder in which it works, and keeps its key [default: runner in the data folder]
     #[arg(long, value_name = "DIR")]
     base: Option<PathBuf>,
@@ -100,7 +103,14 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let worker = Arc::new(Worker::new(&base.folder, config, copies).await?);
     let offers = worker.capabilities().into_iter().filter_map(|it| it.parse().ok()).chain(args.labels).collect();
     let session = random::id(16).parse().map_err(anyhow::Error::msg)?;
-    let hello = Hello { protocol: PROTOCOL, name: args.name.unwrap_or_else(machine_name), offers, session, job };
+    let hello = Hello {
+        protocol: PROTOCOL,
+        name: args.name.unwrap_or_else(machine_name),
+        offers,
+        session,
+        target: args.repo.unwrap_or_default().trim_matches('/').into(),
+        job,
+    };
     let connection = Arc::new(Connection::new(device.server.clone(), device.key.as_str().into())?);
     let shutdown = daemon::on_a_signal("its runs go on elsewhere, or when it is back")?;
     daemon::start_log();
@@ -147,7 +157,12 @@ async fn join(connection: &Connection, hello: &Hello, mut is_known: bool, keep: 
                 tell(&for_terminal(&render("terminal/runner#paired", facts)));
                 return Ok(());
             }
-            Ok(Welcome::Unpaired { code }) => render("terminal/runner#code", json!({ "code": code })).to_string(),
+            Ok(Welcome::Unpaired { .. }) if hello.target.is_empty() => {
+                bail!("This runner is not paired yet. Say with --repo OWNER/NAME which repository it is to serve.")
+            }
+            Ok(Welcome::Unpaired { code }) => {
+                render("terminal/runner#code", json!({ "code": code, "repo": hello.target })).to_string()
+            }
             Err(error @ Ended::Unreachable(_))
                 if is_known || tries < if hello.job.is_some() { JOBS_TRIES } else { FIRST_TRIES } =>
             {

@@ -21,6 +21,7 @@ pub fn unit(
     let options = [
         ("config", installation.config_file.as_deref().map(shown)),
         ("server", Some(server.into())),
+        ("repo", args.repo.clone()),
         ("base", Some(shown(base))),
         ("name", args.name.as_ref().map(ToString::to_string)),
         ("sandbox", args.sandbox.map(|kind| kind.to_string())),

@@ -59,7 +59,10 @@ impl Life {
             RepoEvent::EnvironmentStarted { .. } => self.state = Some(State::Provisioning),
             RepoEvent::EnvironmentDiscarded { by } => {
                 self.discards += 1;
-                (self.record, self.approved, self.state) = (None, None, Some(State::Removed { by }));
+                (self.record, self.approved) = (None, None);
+                if self.stopped_by().is_none() {
+                    self.state = Some(State::Removed { by });
+                }
             }
             // A run that was provisioning when someone stopped it does not undo that.
             RepoEvent::EnvironmentChanged(State::Provisioning | State::Running | State::Failed { .. })
@@ -85,6 +88,7 @@ mod tests {
     fn only_a_person_undoes_a_stop() {
         let stopped = State::Stopped { by: "a".into() };
         let mut life = Life::fold([stopped.clone(), State::Running].map(RepoEvent::EnvironmentChanged));
+        life.apply(RepoEvent::EnvironmentDiscarded { by: "b".into() });
         assert_eq!(life.state, Some(stopped));
         life.apply(RepoEvent::EnvironmentStarted { by: "b".into() });
         life.apply(RepoEvent::EnvironmentChanged(State::Running));

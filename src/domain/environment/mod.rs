@@ -124,6 +124,8 @@ pub struct Confinement {
     pub network: Network,
     /// All that `setup` and `egress` may reach. `None` is every public host.
     pub hosts: Option<Vec<HostPattern>>,
+    /// The server's own list, which holds on a runner too.
+    pub operators_hosts: Option<Vec<HostPattern>>,
     pub resources: Resources,
 }
 

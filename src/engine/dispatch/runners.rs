@@ -1,4 +1,5 @@
-//! `/crew runner`: which runners serve a repository. A code is harmless in public, since the key stays on the runner.
+//! `/crew runner`: which runners serve a repository. A code may be public: it works only in the repository that
+//! its runner named, and the key stays on the runner.
 
 use serde_json::json;
 
@@ -45,7 +46,8 @@ impl Dispatch<'_, '_> {
         let (name, found): (_, Vec<_>) = match wish {
             Wish::List => return Ok(reply("runners", json!({ "runners": serving.collect::<Vec<_>>(), "mode": mode }))),
             Wish::Pair { code } => match engine.store.runner_with_code(code).await? {
-                Some(runner) => (code, vec![runner]),
+                Some(runner) if runner.target.eq_ignore_ascii_case(&self.event.repo.name) => (code, vec![runner]),
+                Some(_) => return Ok(reply("for_another", json!({ "repo": self.event.repo.name }))),
                 None => return Ok(reply("no_such_code", json!({}))),
             },
             Wish::Grant { name } => (

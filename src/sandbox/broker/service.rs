@@ -77,7 +77,10 @@ impl Broker {
         let decision = self.decision(id).await?;
         let decision =
             decision.ok_or_else(|| SandboxError::Refused(format!("The server has no decision for `{id}`.")))?;
-        let folder = self.roots.locate(&decision.location).map_err(SandboxError::Refused)?;
+        // The server has changed its mind since it asked, and will see that when it looks again.
+        let is_late = matches!(decision.location, Location::Unavailable(_));
+        let fault = if is_late { SandboxError::Interrupted } else { SandboxError::Refused };
+        let folder = self.roots.locate(&decision.location).map_err(fault)?;
         if !folder.ends_with(id.as_str()) {
             return Err(SandboxError::Refused(format!(
                 "The server's decision for `{id}` names another site's folder."

@@ -29,6 +29,7 @@ impl Guard {
     pub fn new(host: &Host, config: &SandboxConfig, confinement: &Confinement) -> Self {
         let lists = [
             ("`hosts` under `[sandbox]` in forgecrew.toml", &config.hosts),
+            ("`hosts` under `[sandbox]` in the server's forgecrew.toml", &confinement.operators_hosts),
             ("`hosts` under `[environment]` in .crew/config.toml", &confinement.hosts),
         ];
         let variable = |name: &str| {
@@ -51,7 +52,7 @@ impl Guard {
 
     /// An error completes "... was refused, as".
     pub async fn route(&self, host: &str, port: u16, is_tunnel: bool) -> Result<Route, String> {
-        let name = host.trim_matches(['[', ']']);
+        let name = host.trim_matches(['[', ']']).trim_end_matches('.');
         // Before the look-up, which would itself carry a name out.
         self.check_lists(name, port)?;
         let addresses = lookup_host((name, port)).await.map(Vec::from_iter).unwrap_or_default();
@@ -117,7 +118,9 @@ mod tests {
     #[tokio::test]
     async fn no_spelling_of_a_private_address_gets_a_route() {
         let open = guard(&[("HTTP_PROXY", "http://me:word@127.0.0.1:9")], &[], None);
-        for host in ["127.0.0.1", "[::1]", "[::ffff:7f00:1]", "2130706433", "0x7f.1", "0", "169.254.169.254"] {
+        for host in
+            ["127.0.0.1", "[::1]", "[::ffff:7f00:1]", "2130706433", "0x7f.1", "0", "10.0.0.1.", "169.254.169.254"]
+        {
             assert!(open.route(host, 80, false).await.is_err_and(|why| why.contains("private")), "{host}");
         }
         assert!(matches!(open.route("198.51.100.7", 80, false).await, Ok(Route::Upstream { login: Some(_), .. })));
@@ -126,5 +129,9 @@ mod tests {
         let listed = guard(&[], &[], Some(&["10.0.0.1"]));
         assert!(listed.route("198.51.100.7", 80, false).await.is_err_and(|why| why.contains("`[environment]`")));
         assert!(listed.route("10.0.0.1", 80, false).await.is_err(), "a repository opened a private address");
+
+        let from_afar = Confinement { operators_hosts: Some(Vec::new()), ..Confinement::default() };
+        let on_a_runner = Guard::new(&Host(Default::default()), &SandboxConfig::default(), &from_afar);
+        assert!(on_a_runner.route("198.51.100.7", 80, false).await.is_err_and(|why| why.contains("server's")));
     }
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
+use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -15,9 +16,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use tokio::io::Interest;
-use tokio::net::{TcpListener, UnixDatagram};
+use tokio::io::unix::AsyncFd;
+use tokio::net::{TcpStream, UnixDatagram};
 use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::AbortOnDropHandle;
 
 pub use self::guard::Guard;
 use super::SandboxError;
@@ -95,27 +98,50 @@ impl Shared {
 
 /// A site runs one command at a time, so only the newest port matters.
 async fn serve(socket: UnixDatagram, shared: Arc<Shared>) {
-    let (slots, mut port) = (Arc::new(Semaphore::new(MOST_CONNECTIONS)), None::<TcpListener>);
+    let (slots, turn) = (Arc::new(Semaphore::new(MOST_CONNECTIONS)), Arc::new(Semaphore::new(1)));
+    let mut _serving = None;
     loop {
-        let accept = async {
-            let Some(port) = &port else { return std::future::pending().await };
-            (slots.clone().acquire_owned().await, port.accept().await)
-        };
-        tokio::select! {
-            received = socket.async_io(Interest::READABLE, || receive(&socket)) => match received {
-                Ok(new) => port = new.or(port),
-                Err(error) => return tracing::warn!(%error, "a sandbox has lost its proxy"),
-            },
-            accepted = accept => match accepted {
-                (Ok(slot), Ok((stream, _))) => shared.spawn(forward::attend(stream, shared.clone(), slot)),
-                // A command may have sent something that is no port.
-                _ => port = None,
-            },
+        match socket.async_io(Interest::READABLE, || receive(&socket)).await {
+            Ok(Some(port)) => {
+                let (shared, slots, turn) = (shared.clone(), slots.clone(), turn.clone());
+                _serving = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+                    // A command may have sent something that is no port.
+                    while let (Ok(slot), Ok(stream)) = (slots.clone().acquire_owned().await, port.accept(&turn).await) {
+                        shared.spawn(forward::attend(stream, shared.clone(), slot));
+                    }
+                })));
+            }
+            Ok(None) => {}
+            Err(error) => return tracing::warn!(%error, "a sandbox has lost its proxy"),
         }
     }
 }
 
-fn receive(socket: &UnixDatagram) -> io::Result<Option<TcpListener>> {
+/// A socket of which the sandbox may have kept a copy, and so can make it block.
+struct Port(AsyncFd<Arc<TcpListener>>);
+
+impl Port {
+    /// `turn` keeps a site to one blocked thread.
+    async fn accept(&self, turn: &Arc<Semaphore>) -> io::Result<TcpStream> {
+        loop {
+            let mut ready = self.0.readable().await?;
+            let (port, turn) = (self.0.get_ref().clone(), turn.clone().acquire_owned().await);
+            match tokio::task::spawn_blocking(move || (port.accept(), turn).0).await? {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => ready.clear_ready(),
+                Err(error) => return Err(error),
+                Ok((stream, _)) => return stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)),
+            }
+        }
+    }
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        let _ = rustix::net::shutdown(self.0.get_ref(), rustix::net::Shutdown::Both);
+    }
+}
+
+fn receive(socket: &UnixDatagram) -> io::Result<Option<Port>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     #[cfg(target_os = "linux")]
@@ -124,6 +150,9 @@ fn receive(socket: &UnixDatagram) -> io::Result<Option<TcpListener>> {
     let flags = RecvFlags::empty();
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
     let Some(RecvAncillaryMessage::ScmRights(mut sockets)) = control.drain().next() else { return Ok(None) };
-    let port = sockets.next().map(std::net::TcpListener::from).filter(|port| port.set_nonblocking(true).is_ok());
-    Ok(port.and_then(|port| TcpListener::from_std(port).ok()))
+    let port = sockets.next().map(TcpListener::from).filter(|port| port.set_nonblocking(true).is_ok());
+    // SAFETY: the listener owns its descriptor, and closes it only when the last `Arc` is gone.
+    Ok(port
+        .and_then(|port| unsafe { AsyncFd::register_with_interest(Arc::new(port), Interest::READABLE) }.ok())
+        .map(Port))
 }

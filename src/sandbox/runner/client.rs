@@ -12,11 +12,12 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Hello, Holdings, Poll, Welcome, Work, Worker};
+use super::{Hello, Holdings, MOST_REPLY_BYTES, Poll, Welcome, Work, Worker};
 use crate::domain::environment::Segment;
 use crate::domain::text::headline;
 use crate::http::cause;
 use crate::random;
+use crate::sandbox::error::Failure;
 
 const USUAL_LIMIT: Duration = Duration::from_secs(30);
 const TRANSFER_LIMIT: Duration = Duration::from_secs(20 * 60);
@@ -44,6 +45,8 @@ pub enum Ended {
     CutOff(String),
     #[error("{0}")]
     Refused(String),
+    #[error("it is too large")]
+    TooLarge,
 }
 
 impl Connection {
@@ -98,15 +101,23 @@ impl Connection {
     /// Whatever goes wrong, the poll learns of it, and ends this.
     async fn attend(self: Arc<Self>, worker: Arc<Worker>, id: i64) {
         let url = format!("{}/runners/calls/{id}", self.server);
-        let request = self.insist(|| self.http.get(&url)).await;
+        let Ok(request) = self.insist(|| self.http.get(&url)).await else { return };
         let reply = Bytes::from(worker.answer(&request).await);
-        self.insist(|| self.http.post(&url).body(reply.clone())).await;
+        if let Err(error) = self.insist(|| self.http.post(&url).body(reply.clone())).await {
+            let problem = format!(
+                "A reply of {} bytes was not accepted ({error}). Let the web server before `forgecrew serve` pass bodies of {} MiB.",
+                reply.len(),
+                MOST_REPLY_BYTES >> 20
+            );
+            let _ = self.insist(|| self.http.post(&url).json(&Err::<(), _>(Failure::Refused(problem.clone())))).await;
+        }
     }
 
-    async fn insist(&self, request: impl Fn() -> RequestBuilder) -> Bytes {
+    /// Gives up only on a body that is too large.
+    async fn insist(&self, request: impl Fn() -> RequestBuilder) -> Result<Bytes, Ended> {
         loop {
             match self.send(request(), TRANSFER_LIMIT).await {
-                Ok(body) => return body,
+                ended @ (Ok(_) | Err(Ended::TooLarge | Ended::Refused(_))) => return ended,
                 Err(error) => tracing::warn!("{error}"),
             }
             sleep(random::jitter(LONGEST_PAUSE)).await;
@@ -147,6 +158,7 @@ impl Connection {
         match status {
             StatusCode::OK => Ok(body),
             StatusCode::GONE => Err(Ended::CutOff(said())),
+            StatusCode::PAYLOAD_TOO_LARGE => Err(Ended::TooLarge),
             StatusCode::CONFLICT => Err(Ended::Refused(said())),
             _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
                 Err(Ended::Unreachable(format!("it answers {status}")))

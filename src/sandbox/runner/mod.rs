@@ -30,6 +30,8 @@ pub struct Hello {
     /// Its labels and capabilities.
     pub offers: Vec<Segment>,
     pub session: Segment,
+    /// The repository in which it may be paired, such as `owner/app`.
+    pub target: String,
     pub job: Option<Job>,
 }
 

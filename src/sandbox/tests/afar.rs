@@ -78,7 +78,14 @@ async fn runner(bench: &Bench, base: &std::path::Path) -> Link {
     let mut worker = Worker::new(base, SandboxConfig { kind, ..bench.sandboxes.config.clone() }, None).await.unwrap();
     worker.sandboxes.host = bench.sandboxes.host.clone();
     let name: Segment = "test".parse().unwrap();
-    let hello = Hello { protocol: PROTOCOL, name: name.clone(), offers: Vec::new(), session: name, job: None };
+    let hello = Hello {
+        protocol: PROTOCOL,
+        name: name.clone(),
+        offers: Vec::new(),
+        session: name,
+        target: String::new(),
+        job: None,
+    };
     let Ok(Welcome::Unpaired { code }) = connection.hello(&hello).await else { panic!("it got no code") };
 
     let store = engine.store.clone();

@@ -106,7 +106,8 @@ async fn whatever_is_refused_touches_no_container() {
     for (changes, words) in segments.into_iter().chain(others) {
         it.decide(changes.clone());
         let (status, said) = it.ask(TOKEN, "start", id.clone()).await;
-        assert!(status == 422 && said.contains(words), "{changes}: {status} {said}");
+        let expected = if changes["location"]["unavailable"].is_string() { 503 } else { 422 };
+        assert!(status == expected && said.contains(words), "{changes}: {status} {said}");
     }
     assert_eq!(it.containers().await, before);
 }

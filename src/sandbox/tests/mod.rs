@@ -165,10 +165,10 @@ impl Bench {
 
     /// On a tree that is not trusted, so that its result is the run's own.
     fn setup(&self, commands: &[&str]) -> Setup {
-        self.setup_trusting(commands, &[])
+        self.setup_trusting(commands, &TreeId::new("another"))
     }
 
-    fn setup_trusting(&self, commands: &[&str], trusted: &[&TreeId]) -> Setup {
+    fn setup_trusting(&self, commands: &[&str], trusted: &TreeId) -> Setup {
         let commands = commands.iter().map(|&command| command.into()).collect();
         Setup::new(&permit(Action::Setup { commands, tree: self.tree.clone(), requested: None }), trusted).unwrap()
     }

@@ -82,3 +82,24 @@ async fn the_machines_own_proxy_is_used_and_its_login_stays_outside() {
     assert!(outcome.output.contains("200 http://127.0.0.2:9/page \"Basic bWU6d29yZA==\""), "{outcome:?}");
     assert!(!outcome.output.contains("word"), "{outcome:?}");
 }
+
+/// The test has one thread, on which a blocked `accept` would stop everything.
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_port_that_the_sandbox_makes_blocking_holds_nothing_up() {
+    let bench = Bench::new(Environment::Bubblewrap);
+    let script = r#"python3 -c '
+import socket, time
+port, line = socket.create_server(("127.0.0.1", 0)), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+line.connect("/sandbox/etc/proxy.sock")
+socket.send_fds(line, [b"x"], [port.fileno()])
+time.sleep(0.3)
+port.setblocking(True)
+caller = socket.create_connection(port.getsockname())
+caller.sendall(b"CONNECT 127.0.0.1:9 HTTP/1.1\r\n\r\n")
+print(caller.recv(12))'"#;
+
+    let outcome = bench.set_up(&bench.setup(&[script])).await;
+
+    assert!(outcome.output.contains("b'HTTP/1.1 403'"), "{outcome:?}");
+}

@@ -73,7 +73,7 @@ pub async fn a_result_is_shared_until_what_it_rests_on_changes(mut bench: Bench)
     let mut is_new = async |bench: &mut Bench, command| {
         runs += 1;
         bench.run = RunId::new(format!("n{runs}"));
-        let site = bench.start("work", Some(&bench.setup_trusting(&[command], &[&bench.tree]))).await;
+        let site = bench.start("work", Some(&bench.setup_trusting(&[command], &bench.tree))).await;
         seen.push(output(&site, "cat ~/stamp").await);
         site.stop().await;
         seen.iter().filter(|stamp| Some(*stamp) == seen.last()).count() == 1
@@ -94,19 +94,21 @@ pub async fn a_result_is_shared_until_what_it_rests_on_changes(mut bench: Bench)
 pub async fn an_untrusted_tree_never_writes_the_shared_result(mut bench: Bench) {
     let (trusted, commands) = (bench.tree.clone(), ["cat READ* > ~/made"]);
     change_tree(&mut bench, "echo planted > README").await;
-    let site = bench.start("work", Some(&bench.setup_trusting(&commands, &[&trusted]))).await;
+    let site = bench.start("work", Some(&bench.setup_trusting(&commands, &trusted))).await;
     assert_eq!(output(&site, "cat ~/made").await, "planted\n");
 
     (bench.tree, bench.run) = (trusted.clone(), RunId::new("r2"));
-    let site = bench.start("work", Some(&bench.setup_trusting(&commands, &[&trusted]))).await;
+    let site = bench.start("work", Some(&bench.setup_trusting(&commands, &trusted))).await;
     assert_eq!(output(&site, "cat ~/made").await, "hello\n");
 }
 
 pub async fn a_swapped_workspace_is_not_kept(bench: Bench) {
-    let setup = bench
-        .setup(&[&format!("touch README2; cd ..; mv workspace old; ln -s '{}' workspace", bench.dir.path().display())]);
-    let error = bench.sandboxes.set_up(&bench.place().await, &setup).await.unwrap_err();
-    assert!(error.to_string().contains("replaced the workspace's folder"), "{error}");
+    let outside = bench.dir.path().display();
+    for swap in [format!("ln -s '{outside}' workspace"), format!("mkdir workspace; ln -s '{outside}' workspace/src")] {
+        let setup = bench.setup(&[&format!("touch src/new; cd ..; mv workspace old; {swap}")]);
+        let error = bench.sandboxes.set_up(&bench.place().await, &setup).await.unwrap_err();
+        assert!(error.to_string().contains("replaced the workspace's folder"), "{error}");
+    }
 }
 
 async fn change_tree(bench: &mut Bench, command: &str) {

@@ -1,6 +1,7 @@
 //! A workspace that is a folder on this machine.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -16,7 +17,11 @@ use crate::repo::paths::is_git_name;
 use crate::repo::{Mirror, Mode};
 
 #[derive(Clone)]
-pub struct Folder(Arc<Mutex<State>>);
+pub struct Folder {
+    state: Arc<Mutex<State>>,
+    path: PathBuf,
+    identity: (u64, u64),
+}
 
 struct State {
     root: Root,
@@ -46,12 +51,12 @@ impl Folder {
         }
         let state = State { root, mirror: mirror.clone(), selection, snapshot };
         state.write_exclude_file()?;
-        Ok(Self(Arc::new(Mutex::new(state))))
+        Ok(Self { state: Arc::new(Mutex::new(state)), path: dir.into(), identity: identity(dir).map_err(failed(dir))? })
     }
 
     /// The topmost paths that are not in the tree, ignored ones included. Blocks.
     pub fn created(&self) -> Result<Vec<PathBuf>> {
-        let state = lock(&self.0);
+        let state = lock(&self.state);
         let files = &state.snapshot.files;
         let folders: BTreeSet<&Path> = files.keys().flat_map(|path| path.ancestors().skip(1)).collect();
         let mut created = Vec::new();
@@ -72,7 +77,7 @@ impl Folder {
 
     /// Keeps what `setup` made out of checkpoints, searches and `git status`. Files of the tree stay in.
     pub fn exclude(&mut self, paths: &[PathBuf]) {
-        let state = &mut *lock(&self.0);
+        let state = &mut *lock(&self.state);
         let Selection { made_by_setup, tracked, .. } = &mut state.selection;
         made_by_setup.extend(paths.iter().cloned());
         let is_covered = |file: &&PathBuf| file.ancestors().any(|path| made_by_setup.contains(path));
@@ -86,10 +91,14 @@ impl Folder {
         &self,
         work: impl FnOnce(&mut State) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let state = self.0.clone();
+        let state = self.state.clone();
         let outcome = tokio::task::spawn_blocking(move || work(&mut lock(&state))).await;
         outcome.map_err(|error| failed(Path::new(""))(error.into()))?
     }
+}
+
+fn identity(folder: &Path) -> std::io::Result<(u64, u64)> {
+    folder.symlink_metadata().map(|it| (it.dev(), it.ino()))
 }
 
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
@@ -148,5 +157,13 @@ impl Workspace for Folder {
 
     async fn links_out(&self) -> Result<Vec<String>> {
         self.blocking(|State { root, .. }| Ok(root.links_out())).await
+    }
+
+    /// In a container, a command can move the folder away. Commands would then see other files than the tools.
+    fn check(&self) -> Result<()> {
+        match identity(&self.path).is_ok_and(|now| now == self.identity) {
+            true => Ok(()),
+            false => Err(WorkspaceError::Lost("A command has removed or replaced the workspace's folder.".into())),
+        }
     }
 }

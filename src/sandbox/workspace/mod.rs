@@ -41,10 +41,8 @@ pub trait Workspace: Send + Sync {
     async fn checkpoint(&self) -> Result<Option<Checkpoint>>;
     /// The symbolic links that lead outside, ignored ones included.
     async fn links_out(&self) -> Result<Vec<String>>;
-    /// Fails once a call has given `Lost`, which is nothing that an agent should hear.
-    fn check(&self) -> Result<()> {
-        Ok(())
-    }
+    /// Fails once it is lost, which is nothing that an agent should hear from a tool.
+    fn check(&self) -> Result<()>;
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -138,8 +138,9 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(options: &[&str]) -> Self {
-        Self { machine: Machine::new(), options: options.iter().map(|&option| option.into()).collect() }
+    pub fn new(repo: &str, options: &[&str]) -> Self {
+        let options = options.iter().map(|&option| option.into()).chain([format!("--repo={repo}")]);
+        Self { machine: Machine::new(), options: options.collect() }
     }
 
     pub fn base(&self) -> PathBuf {

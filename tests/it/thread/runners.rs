@@ -27,7 +27,8 @@ async fn a_fix_goes_through_a_runner_in_a_network_of_its_own() {
         on_runners(Kind::Gitea, prying()).file(".crew/config.toml", settings).start().await;
     bot.leave_without_sandboxes();
     bot.restart().await;
-    let mut runner = Runner::new(&["--name=desk", "--label=gpu", "--sandbox=bubblewrap", "--mirror=."]);
+    let mut runner =
+        Runner::new(&repo.name().await, &["--name=desk", "--label=gpu", "--sandbox=bubblewrap", "--mirror=."]);
     let issue = repo.start_fix().await;
     let mut seen = vec![issue.reply_containing("Waiting for a runner").await];
     let (run, name) = (bot.run_id().await, repo.name().await);
@@ -73,8 +74,9 @@ async fn a_fix_goes_through_a_runner_in_a_network_of_its_own() {
 async fn a_killed_runners_work_goes_on_with_another() {
     let Running { repo, bot, model } =
         on_runners(Kind::Github, interrupted()).database(Database::Postgres).start().await;
+    let target = repo.name().await;
     let [mut first, mut second] =
-        ["--name=first", "--name=second"].map(|name| Runner::new(&[name, "--sandbox=bubblewrap"]));
+        ["--name=first", "--name=second"].map(|name| Runner::new(&target, &[name, "--sandbox=bubblewrap"]));
     let issue = repo.open_issue(&repo.developer, "add() subtracts", "").await;
     first.start(&bot);
     first.pair(&repo, &issue).await;
@@ -98,7 +100,7 @@ async fn a_restarted_runner_and_a_restarted_server_go_on_without_a_new_pairing()
     let settings = with_the_image("");
     let Running { repo, mut bot, model } =
         on_runners(Kind::Gitlab, interrupted()).file(".crew/config.toml", &settings).start().await;
-    let (mut runner, issue) = (Runner::new(&[]), repo.start_fix().await);
+    let (mut runner, issue) = (Runner::new(&repo.name().await, &[]), repo.start_fix().await);
     runner.start(&bot);
     runner.words().await;
     issue.comment(&repo.maintainer, &runner.words().await.to_lowercase()).await;
@@ -120,8 +122,10 @@ async fn a_restarted_runner_and_a_restarted_server_go_on_without_a_new_pairing()
 #[ignore = "needs bubblewrap"]
 async fn a_revoked_runner_is_cut_off_mid_command_and_the_run_is_converted_back() {
     let Running { repo, bot, model } = Scenario::new(Kind::Github, interrupted()).configure("[runners]").start().await;
-    let (mut runner, issue) =
-        (Runner::new(&["--name=desk", "--sandbox=bubblewrap"]), repo.open_issue(&repo.developer, "add()", "").await);
+    let (mut runner, issue) = (
+        Runner::new(&repo.name().await, &["--name=desk", "--sandbox=bubblewrap"]),
+        repo.open_issue(&repo.developer, "add()", "").await,
+    );
     runner.start(&bot);
     holds(&runner.pair(&repo, &issue).await, &["only after `/crew env mode runner`"]);
     holds(&issue.say(&repo.maintainer, "/crew env mode runner").await, &["is now `runner`"]);
@@ -151,13 +155,16 @@ async fn a_runner_serves_what_it_was_granted_while_its_person_is_a_maintainer() 
     let Running { repo, bot, model } = on_runners(Kind::Gitlab, quick_fix()).start().await;
     let other = crate::support::repo::Repo::on(repo.fake().neighbour(), crate::support::project::PYTHON).await;
     other.add_webhook(&bot.webhook_url(), bot.variable("WORK_SECRET")).await;
-    let (mut runner, issue) =
-        (Runner::new(&["--name=desk", "--sandbox=bubblewrap"]), repo.open_issue(&repo.developer, "add()", "").await);
+    let (mut runner, issue) = (
+        Runner::new(&repo.name().await, &["--name=desk", "--sandbox=bubblewrap"]),
+        repo.open_issue(&repo.developer, "add()", "").await,
+    );
     runner.start(&bot);
-    runner.pair(&repo, &issue).await;
-
     let elsewhere = other.start_fix().await;
     elsewhere.reply_containing("This repository has no runner").await;
+    holds(&elsewhere.say(&other.maintainer, &runner.words().await).await, &["meant for another repository"]);
+    runner.pair(&repo, &issue).await;
+
     holds(&elsewhere.say(&other.maintainer, "/crew runner grant desk").await, &["You have paired no runner"]);
     holds(&issue.say(&repo.owner, "/crew runner remove desk").await, &["no longer serves"]);
     holds(&issue.say(&repo.maintainer, "/crew runner grant DESK").await, &["now serves"]);
@@ -173,7 +180,7 @@ async fn a_runner_serves_what_it_was_granted_while_its_person_is_a_maintainer() 
 #[ignore = "needs bubblewrap"]
 async fn a_runner_keeps_its_owners_limits() {
     let Running { repo, bot, .. } = &on_runners(Kind::Github, quick_fix()).start().await;
-    let (mut runner, issue) = (Runner::new(&["--sandbox=bubblewrap"]), repo.start_fix().await);
+    let (mut runner, issue) = (Runner::new(&repo.name().await, &["--sandbox=bubblewrap"]), repo.start_fix().await);
     fs::write(runner.machine.path("forgecrew.toml"), "sandbox.max_cpus = 1").unwrap();
     runner.start(bot);
     issue.comment(&repo.maintainer, &runner.words().await).await;
