@@ -78,6 +78,12 @@ impl Sandboxes {
                 continue;
             }
             let ours = self.root_of(Some(&Environment::Broker { image: String::new(), root }))?;
+            if root == Root::Mounted && rustix::fs::access(&ours, rustix::fs::Access::WRITE_OK).is_err() {
+                found.push(Diagnosis::Broken {
+                    problem: format!("This user cannot write to `mounted_root`, {}", ours.display()),
+                    remedy: "Give the folder to the user who runs `serve`.".into(),
+                });
+            }
             let remedy =
                 format!("Start it with `{} {}`, or that folder's path on its machine.", root.flag(), ours.display());
             match theirs {

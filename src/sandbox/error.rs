@@ -24,7 +24,7 @@ pub enum SandboxError {
     Pull { image: String, cause: String, transient: bool },
     #[error("A command could not be run: {0}. Check this machine's limits on processes and open files.")]
     Process(io::Error),
-    #[error("Could not {doing} {}: {cause}. Check the data folder's permissions and free space.", path.display())]
+    #[error("Could not {doing} {}: {cause}. Check that this user may write there, and the free space.", path.display())]
     Files { doing: &'static str, path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Workspace(#[from] WorkspaceError),

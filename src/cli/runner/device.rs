@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
+use super::Options;
 use crate::random;
 
 const KEY_FILE: &str = "device.json";
@@ -17,11 +18,13 @@ const KEY_FILE: &str = "device.json";
 pub struct Device {
     pub server: String,
     pub key: String,
+    /// Those of its last start.
+    pub(super) options: Options,
 }
 
 impl Device {
     pub fn new(server: String) -> Self {
-        Self { server, key: hex::encode(random::bytes::<32>()) }
+        Self { server, key: hex::encode(random::bytes::<32>()), options: Options::default() }
     }
 }
 

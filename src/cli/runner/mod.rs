@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::device::{Base, Device};
@@ -36,6 +37,22 @@ pub struct Args {
     /// The one folder in which it works, and keeps its key [default: runner in the data folder]
     #[arg(long, value_name = "DIR")]
     base: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+    /// Allow http:// to another machine, where anyone on the way can read the code and the key
+    #[arg(long)]
+    allow_http: bool,
+    /// Print a systemd unit that starts it with these options
+    #[arg(long)]
+    systemd: bool,
+    /// As a CI job: serve this run and exit, with the forge's OIDC token in FORGECREW_ID_TOKEN
+    #[arg(long, value_name = "RUN", requires = "server", conflicts_with_all = ["systemd", "mirror"])]
+    job: Option<Segment>,
+}
+
+/// A start with none of these takes those of the last start.
+#[derive(Clone, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+struct Options {
     /// What it is called in threads [default: this machine's name]
     #[arg(long)]
     name: Option<Segment>,
@@ -48,22 +65,13 @@ pub struct Args {
     /// Copy finished work into this folder; nothing there is ever deleted
     #[arg(long, value_name = "DIR")]
     mirror: Option<PathBuf>,
-    /// Allow http:// to another machine, where anyone on the way can read the code and the key
-    #[arg(long)]
-    allow_http: bool,
-    /// Print a systemd unit that starts it with these options
-    #[arg(long)]
-    systemd: bool,
-    /// As a CI job: serve this run and exit, with the forge's OIDC token in FORGECREW_ID_TOKEN
-    #[arg(long, value_name = "RUN", requires = "server", conflicts_with_all = ["systemd", "mirror"])]
-    job: Option<Segment>,
 }
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let folder = std::path::absolute(args.base.clone().unwrap_or_else(|| installation.data_dir.join("runner")))?;
     let stored = device::stored(&folder)?.filter(|_| args.job.is_none());
     let is_known = stored.is_some();
-    let device = match (stored, args.server.clone()) {
+    let mut device = match (stored, args.server.clone()) {
         (Some(device), Some(server)) if device.server != server => {
             bail!(
                 "The runner in {} belongs to {}. For another server, give another --base.",
@@ -78,16 +86,17 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
         args.allow_http || is_private_enough(&device.server),
         "Over http://, anyone on the way could read the code and take this runner's key. Use https://, or give --allow-http."
     );
-    let copies = args.mirror.as_ref().map(|mirror| {
-        mirror
-            .canonicalize()
-            .ok()
-            .filter(|it| it.is_dir())
-            .with_context(|| format!("--mirror names {}, which is no folder.", mirror.display()))
-    });
-    let copies = copies.transpose()?;
+    if args.options != Options::default() {
+        device.options = args.options.clone();
+    }
+    if let Some(mirror) = &mut device.options.mirror {
+        let real = mirror.canonicalize().ok().filter(|it| it.is_dir());
+        *mirror =
+            real.with_context(|| format!("--mirror names {}, which is no folder. Make it first.", mirror.display()))?;
+    }
+    let Options { name, labels, sandbox, mirror: copies } = device.options.clone();
     if args.systemd {
-        print(systemd::unit(&installation, &args, &device.server, &folder, copies.as_deref())?)?;
+        print(systemd::unit(&installation, &args, &device, &folder)?)?;
         return Ok(Exit::Done);
     }
 
@@ -99,13 +108,16 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     });
     let (job, base) = (job.transpose()?, Base::open(&folder)?);
     let config =
-        SandboxConfig { kind: args.sandbox.unwrap_or(installation.config.sandbox.kind), ..installation.config.sandbox };
+        SandboxConfig { kind: sandbox.unwrap_or(installation.config.sandbox.kind), ..installation.config.sandbox };
+    if is_known {
+        base.keep(&device)?;
+    }
     let worker = Arc::new(Worker::new(&base.folder, config, copies).await?);
-    let offers = worker.capabilities().into_iter().filter_map(|it| it.parse().ok()).chain(args.labels).collect();
+    let offers = worker.capabilities().into_iter().filter_map(|it| it.parse().ok()).chain(labels).collect();
     let session = random::id(16).parse().map_err(anyhow::Error::msg)?;
     let hello = Hello {
         protocol: PROTOCOL,
-        name: args.name.unwrap_or_else(machine_name),
+        name: name.unwrap_or_else(machine_name),
         offers,
         session,
         target: args.repo.unwrap_or_default().trim_matches('/').into(),

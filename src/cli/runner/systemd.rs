@@ -6,28 +6,25 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Args;
+use super::Options;
+use super::device::Device;
 use crate::cli::{Installation, env};
 use crate::crew::templates::render;
 use crate::domain::text::Text;
 
-pub fn unit(
-    installation: &Installation,
-    args: &Args,
-    server: &str,
-    base: &Path,
-    mirror: Option<&Path>,
-) -> Result<Text> {
+pub fn unit(installation: &Installation, args: &Args, device: &Device, base: &Path) -> Result<Text> {
+    let Options { name, labels, sandbox, mirror } = &device.options;
     let shown = |path: &Path| path.display().to_string();
     let options = [
         ("config", installation.config_file.as_deref().map(shown)),
-        ("server", Some(server.into())),
+        ("server", Some(device.server.clone())),
         ("repo", args.repo.clone()),
         ("base", Some(shown(base))),
-        ("name", args.name.as_ref().map(ToString::to_string)),
-        ("sandbox", args.sandbox.map(|kind| kind.to_string())),
-        ("mirror", mirror.map(shown)),
+        ("name", name.as_ref().map(ToString::to_string)),
+        ("sandbox", sandbox.map(|kind| kind.to_string())),
+        ("mirror", mirror.as_deref().map(shown)),
     ];
-    let labels = args.labels.iter().map(|label| ("label", Some(label.to_string())));
+    let labels = labels.iter().map(|label| ("label", Some(label.to_string())));
     let options = options.into_iter().chain(labels).filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
     let words = ["runner".into()].into_iter().chain(options).chain(args.allow_http.then(|| "--allow-http".into()));
     // systemd puts variables into arguments, but not into the program's path.

@@ -127,7 +127,8 @@ impl Worker {
             _ => return Err(SandboxError::Refused("It does not offer that kind of sandbox.".into())),
         };
         let within = order.confinement.resources.check(&self.sandboxes.config.most);
-        within.map_err(|problem| SandboxError::Refused(format!("{problem}. Ask for less in `.crew/config.toml`.")))?;
+        within.map_err(|problem| SandboxError::Refused(format!("{problem} on this machine. Set less under `[environment]` in `.crew/config.toml`, which otherwise has the \
+             server's defaults, or raise the runner's maximum.")))?;
         let (mirror, output_bytes) = (self.mirror(&order.repo).await?, order.output_bytes.min(MOST_OUTPUT_BYTES));
         Ok(Place { order: Order { environment: Some(environment), output_bytes, ..order }, mirror, link: None })
     }

@@ -34,7 +34,10 @@ async fn the_log_is_the_truth() {
     tamper(&desk, r#"UPDATE events SET body = replace(body, '"cost_micros":4500', '"cost_micros":1')"#).await;
     let verified = desk.bot.cli(&["log", "--verify", "--json"]).await;
     assert_eq!(verified.code, Some(1));
-    holds(verified.json_lines()[0]["fault"].as_str().unwrap(), &["has been changed"]);
+    let faults: Vec<_> =
+        verified.json_lines().iter().filter_map(|log| log["fault"].as_str().map(String::from)).collect();
+    assert_eq!(faults.len(), 2);
+    holds(&faults[0], &["has been changed"]);
 }
 
 #[tokio::test]
