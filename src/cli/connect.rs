@@ -1,11 +1,12 @@
 //! `forgecrew connect`: adds the webhook and the labels to a repository.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::forges::repository_name;
 use super::{Exit, Installation, env, print};
-use crate::config::{Access, listed};
+use crate::config::Access;
 use crate::crew::templates::render;
 use crate::domain::ids::RepoKey;
 use crate::domain::outgoing::for_terminal;
@@ -30,16 +31,7 @@ pub struct Args {
 pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
     installation.load_stored_apps(&store).await?;
-    let forges = &installation.config.forges;
-    let (name, config) = match (&args.forge, forges.first_key_value()) {
-        (_, None) => bail!(
-            "There is no forge. Add a [forges.NAME] table to forgecrew.toml, or run `forgecrew serve` and open its link to make a GitHub App."
-        ),
-        (None, Some(only)) if forges.len() == 1 => only,
-        (name, _) => name.as_ref().and_then(|name| forges.get_key_value(name)).with_context(|| {
-            format!("Say with --forge which forge it is on: {}.", listed(forges.keys().map(String::as_str)))
-        })?,
-    };
+    let (name, config) = installation.choose_forge(args.forge.as_ref())?;
     let mut config = config.clone();
     let whose_token =
         args.token_env.as_ref().map_or("", |_| "\nThe token was the one that --token-env names, not the bot's.");
@@ -51,10 +43,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
         config.access = Access::Token { variable };
     }
     let connection = installation.connection(name, &config)?;
-    let repository =
-        args.repository.trim().trim_start_matches(&connection.url).trim_matches('/').trim_end_matches(".git");
-    let (repository, polls) = (repository.to_owned(), connection.webhook_secret.is_none());
-    ensure!(repository.contains('/'), "Give the repository with its owner or group, such as acme/app.");
+    let (repository, polls) = (repository_name(&args.repository, &connection)?, connection.webhook_secret.is_none());
     let has_own_webhook = !matches!(config.access, Access::Token { .. });
     ensure!(
         !has_own_webhook || args.url.is_none(),

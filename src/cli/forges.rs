@@ -1,10 +1,10 @@
 //! Opens the forges: those of `forgecrew.toml`, and the GitHub App that the set-up page has stored.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use secrecy::SecretString;
 
 use super::{Installation, env};
-use crate::config::{Access, Credentials, ForgeConfig};
+use crate::config::{Access, Credentials, ForgeConfig, listed};
 use crate::domain::secrets::Scrubber;
 use crate::engine::Forges;
 use crate::forge::github::manifest::NewApp;
@@ -46,6 +46,20 @@ impl Installation {
         named.or_else(|| self.config.forges.is_empty().then(|| (STORED_APP.into(), ForgeConfig::stored_app())))
     }
 
+    /// The one of that name, or else the only one.
+    pub(super) fn choose_forge(&self, name: Option<&String>) -> Result<(&String, &ForgeConfig)> {
+        let forges = &self.config.forges;
+        Ok(match (name, forges.first_key_value()) {
+            (_, None) => bail!(
+                "There is no forge. Add a [forges.NAME] table to forgecrew.toml, or run `forgecrew serve` and open its link to make a GitHub App."
+            ),
+            (None, Some(only)) if forges.len() == 1 => only,
+            (name, _) => name.and_then(|name| forges.get_key_value(name)).with_context(|| {
+                format!("Say with --forge which forge it is on: {}.", listed(forges.keys().map(String::as_str)))
+            })?,
+        })
+    }
+
     pub(super) fn connection(&self, name: &str, config: &ForgeConfig) -> Result<Connection> {
         let name = name.to_owned();
         if let Some(credentials) = config.credentials(&env)? {
@@ -73,4 +87,11 @@ impl Installation {
         };
         self.config.forges.iter().map(open).collect()
     }
+}
+
+/// A repository's name, from that or from its address.
+pub fn repository_name(given: &str, connection: &Connection) -> Result<String> {
+    let name = given.trim().trim_start_matches(&connection.url).trim_matches('/').trim_end_matches(".git");
+    ensure!(name.contains('/'), "Give the repository with its owner or group, such as acme/app.");
+    Ok(name.into())
 }

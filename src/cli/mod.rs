@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod forges;
 mod gate;
+mod init;
 mod key;
 mod log;
 mod policy;
@@ -87,6 +88,8 @@ enum Command {
     Runners(runners::Args),
     /// Add the webhook and the labels to a repository on a forge
     Connect(connect::Args),
+    /// Set a repository up: labels, settings, branches and protection
+    Init(init::Args),
     /// List the runs
     Runs(runs::Args),
     /// Show a run's events, or verify all logs
@@ -158,6 +161,7 @@ impl Cli {
             Command::Runner(args) => runner::main(installation()?, args).await,
             Command::Runners(args) => runners::main(installation()?, args).await,
             Command::Connect(args) => connect::main(installation()?, args).await,
+            Command::Init(args) => init::main(installation()?, args).await,
             Command::Runs(args) => runs::main(installation()?, args).await,
             Command::Log(args) => log::main(installation()?, args).await,
             Command::Verify(args) => verify::main(args),

@@ -64,7 +64,7 @@ pub fn answer(run: &Run, id: Option<ActionId>, choice: Choice) -> Answer {
 }
 
 /// `None` at the end of input.
-async fn line(question: &str) -> Result<Option<String>> {
+pub async fn line(question: &str) -> Result<Option<String>> {
     write!(io::stderr(), "{} ", console::style(question).bold().for_stderr())?;
     let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?.transpose()?;
     Ok(line.map(|line| line.trim().to_owned()))

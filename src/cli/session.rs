@@ -16,7 +16,7 @@ use crate::domain::event::Event;
 use crate::domain::ids::{RepoKey, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, for_terminal};
 use crate::domain::run::{Head, Input, Kind, Overrides, Remark, Start, Status, Task};
-use crate::domain::text::{Text, headline, plain};
+use crate::domain::text::{headline, plain};
 use crate::engine::{Engine, Forges, new_run_id};
 use crate::forge::Local;
 use crate::llm::Models;
@@ -46,16 +46,7 @@ impl<'a> Session<'a> {
     ) -> Result<RunId> {
         let task = task.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         ensure!(kind == Kind::Review || !task.trim().is_empty(), "The task is empty. Say what should be done.");
-        let task = Task {
-            title: headline(&task, 72).into(),
-            body: task.trim().into(),
-            author: local_user(),
-            request: Text::default(),
-            head,
-            queued: false,
-            automatic: false,
-            confidential: false,
-        };
+        let task = Task { body: task.trim().into(), head, ..Task::titled(&headline(&task, 72), local_user()) };
         let start = Start {
             run: new_run_id(),
             kind,
@@ -67,10 +58,11 @@ impl<'a> Session<'a> {
             task,
             overrides,
             chore: None,
+            consent: false,
             numbering: 0,
         };
         let prepared = self.engine.prepare(&Run::new(start.clone())).await?;
-        let run = self.engine.start(start, prepared.clone()).await?;
+        let run = self.engine.start(start, Some(prepared.clone())).await?;
         self.progress.show(&run, &prepared);
         Ok(run.start.run)
     }

@@ -70,7 +70,7 @@ fn adjust(gate: &mut Gate, value: &Value) -> Result<(), ConfigError> {
         GateKind::Migrations => &["mode", "paths", "level", "allow"],
         GateKind::Secrets => &["mode", "allow"],
         GateKind::Proof => &["mode", "paths"],
-        GateKind::Tests | GateKind::Review => &["mode"],
+        GateKind::Branch | GateKind::Tests | GateKind::Review => &["mode"],
     })?;
     gate.optional = false;
     if gate.mode == Mode::Off {

@@ -15,6 +15,7 @@ pub fn limits(value: &Value) -> Result<Limits, ConfigError> {
         "output_bytes",
         "runs_per_thread",
         "retry_seconds",
+        "recall_seconds",
     ])?;
     let times = |value: &Value| value.count(100_000);
     let seconds = |value: &Value| value.count(DAY_SECONDS);
@@ -27,5 +28,8 @@ pub fn limits(value: &Value) -> Result<Limits, ConfigError> {
         output_bytes: table.optional("output_bytes", |value| value.count(16 << 20))?.unwrap_or(default.output_bytes),
         runs_per_thread: table.optional("runs_per_thread", times)?.unwrap_or(default.runs_per_thread),
         retry_seconds: table.optional("retry_seconds", |value| value.list(seconds))?.unwrap_or(default.retry_seconds),
+        recall_seconds: table
+            .optional("recall_seconds", |value| value.count(30 * DAY_SECONDS))?
+            .unwrap_or(default.recall_seconds),
     })
 }

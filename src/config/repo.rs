@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::reader::{self, Value, may_be_secret};
 use super::{ConfigError, EnvironmentConfig, MAX_BYTES, gates, read_text};
+use crate::domain::branches::BranchPolicy;
+use crate::domain::follow::PullRules;
 use crate::domain::gate::{Gate, built_in};
 use crate::domain::money::Micros;
 use crate::domain::policy::check_rule;
@@ -26,6 +28,9 @@ pub struct RepoConfig {
     pub gates: Vec<Gate>,
     pub reviews: Reviews,
     pub receipts: bool,
+    /// `None` where the file does not say.
+    pub branches: Option<BranchPolicy>,
+    pub pulls: PullRules,
 }
 
 /// Whose pull requests go through the gates with nobody asking.
@@ -60,6 +65,8 @@ impl RepoConfig {
                 "budget_usd",
                 "reviews",
                 "receipts",
+                "branch_policy",
+                "pulls",
                 "environment",
                 "permissions",
                 "gates",
@@ -79,9 +86,22 @@ impl RepoConfig {
                 gates: table.optional("gates", gates::registry)?.unwrap_or_else(built_in),
                 reviews: table.optional("reviews", |value| value.choice(&reviews))?.unwrap_or(Reviews::OnRequest),
                 receipts: table.optional("receipts", Value::flag)?.unwrap_or(true),
+                branches: table.optional("branch_policy", |value| value.choice(&BranchPolicy::NAMES))?,
+                pulls: table.optional("pulls", pulls)?.unwrap_or_default(),
             })
         })
     }
+}
+
+fn pulls(value: &Value) -> Result<PullRules, ConfigError> {
+    let table = value.table(&["mend", "draft_until_checks_pass", "independent_approval", "promote_on_merge"])?;
+    let flag = |key, default| table.optional(key, Value::flag).map(|flag| flag.unwrap_or(default));
+    Ok(PullRules {
+        mend: flag("mend", true)?,
+        draft_until_checks_pass: flag("draft_until_checks_pass", false)?,
+        independent_approval: flag("independent_approval", false)?,
+        promote_on_merge: flag("promote_on_merge", false)?,
+    })
 }
 
 fn rules(value: &Value) -> Result<Rules, ConfigError> {

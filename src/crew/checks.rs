@@ -7,7 +7,7 @@ use super::templates::render;
 use super::{Run, view};
 use crate::domain::check::{CheckName, CheckState, Level, LineRemark, Report};
 use crate::domain::gate::{Evidence, Finding, GateKind};
-use crate::domain::ids::ThreadId;
+use crate::domain::ids::CommitId;
 use crate::domain::run::Kind;
 use crate::domain::write::{LineComment, Lines};
 
@@ -45,7 +45,7 @@ pub fn report(run: &Run, name: CheckName) -> Option<Report> {
     let standing = standing(run, name);
     let state = match standing.passed {
         Some(true) => CheckState::Passed,
-        None if run.ending.is_none() => CheckState::Running,
+        None if run.ending.is_none() && run.follow.salvaging.is_none() => CheckState::Running,
         _ => CheckState::Failed,
     };
     let mut facts = view::of(run);
@@ -58,6 +58,20 @@ pub fn report(run: &Run, name: CheckName) -> Option<Report> {
         summary: render("gates#check", &facts),
         details: render("comments/check", &facts),
         remarks: standing.evidence.iter().flat_map(|it| placed(it).map(|finding| remark(it, finding))).collect(),
+    })
+}
+
+/// `None` unless the settings want an approver for the crew's pull requests.
+pub fn approval(run: &Run, commit: &CommitId, approver: Option<&str>) -> Option<Report> {
+    let summary = render("gates#approval", json!({ "approver": approver }));
+    run.prepared.as_ref()?.settings.pulls.independent_approval.then(|| Report {
+        check: CheckName::Approval,
+        commit: commit.clone(),
+        key: format!("{}:{}", run.start.run, run.follow.withdrawals),
+        state: if approver.is_some() { CheckState::Passed } else { CheckState::Running },
+        details: summary.clone(),
+        summary,
+        remarks: Vec::new(),
     })
 }
 
@@ -81,10 +95,8 @@ fn remark(evidence: &Evidence, finding: &Finding) -> LineRemark {
 /// The findings on added lines as comments, for a forge whose checks cannot show them there.
 pub fn line_comments(run: &Run) -> Option<Lines> {
     let candidate = run.candidate.as_ref().filter(|_| !run.start.task.queued && !run.is_superseded)?;
-    let pull = match run.start.thread {
-        ThreadId::Pull(number) => number,
-        ThreadId::Issue(_) => run.published.as_ref().filter(|_| !run.start.repo.is_local())?.pull,
-    };
+    let is_there = run.start.kind == Kind::Review || run.follow.pushed.as_ref() == Some(&candidate.commit);
+    let pull = run.pull().filter(|_| is_there && !run.start.repo.is_local() && !run.follow.is_quiet)?;
     let findings = candidate.evidence.iter().flat_map(|evidence| placed(evidence).map(move |it| (evidence, it)));
     let notable = findings.filter(|(evidence, it)| it.level > Level::Note || evidence.kind == GateKind::Review);
     let comments = notable.filter_map(|(evidence, finding)| {

@@ -3,21 +3,30 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::stages::{self, Stage};
+use super::stages::{self, Stage, record};
 use super::{Run, Step};
 use crate::domain::action::Action;
-use crate::domain::run::{Chore, Prepared};
+use crate::domain::chore::Chore;
+use crate::domain::event::Event;
+use crate::domain::failure::Origin;
+use crate::domain::run::Ending;
 
-pub fn next(run: &Run, prepared: &Prepared) -> Step {
-    stages::step_of(story(run, prepared))
+pub fn next(run: &Run) -> Step {
+    stages::step_of(story(run))
 }
 
-fn story(run: &Run, prepared: &Prepared) -> Stage {
+fn story(run: &Run) -> Stage {
     let Some(chore) = &run.start.chore else { return Continue(()) };
+    if chore.is_about_the_environment() && run.current().is_none() {
+        return Break(Step::Prepare);
+    }
     if !run.is_chore_done {
         return stages::insist(run, Action::Chore { chore: chore.clone() });
     }
-    if *chore == Chore::StartEnvironment {
+    if let Some((reason, false)) = run.report.clone() {
+        return record([Event::RunEnded(Ending::Blocked { origin: Origin::Policy, reason })]);
+    }
+    if let (Chore::StartEnvironment, Some(prepared)) = (chore, run.current()) {
         stages::set_up(run, prepared, &prepared.base.tree, None)?;
         if !run.was_ready {
             return Break(Step::Provision);

@@ -50,7 +50,8 @@ pub fn compact(run: &Run, conversation: &Conversation, model: &Model) -> Option<
             "agent": conversation.agent,
             "calls": calls,
             "remarks": context::remarks(run, 0, model),
-            "rejection": run.rejections.last(),
+            "round": context::round(run, conversation.agent),
+            "rejection": run.rejections[run.follow.old_rejections..].last(),
             "room": DIGEST.bytes(model),
         }),
     );

@@ -65,9 +65,10 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "requester": run.start.requester.login,
         "local": run.start.repo.is_local(),
         "remarks": remarks(run, 0, model),
+        "round": round(run, agent),
         "baseline": run.baseline,
         "baseline_passed": run.baseline.as_ref().is_some_and(|tests| tests.outcome.succeeded()),
-        "rejections": run.rejections,
+        "rejections": run.rejections[run.follow.old_rejections..],
         "candidate": run.candidate,
         "diff": run.candidate.as_ref().map(|candidate| diff(&candidate.files, DIFF.bytes(model))),
         "reworked": run.earlier.as_ref().zip(run.candidate.as_ref()).map(|(earlier, now)| reworked(earlier, now)),
@@ -86,7 +87,30 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
 
 /// The remarks from the given one on, as an agent reads them. Empty if there are none.
 pub fn remarks<'a>(run: &Run, from: usize, model: impl Into<Option<&'a Model>>) -> Text {
-    render("prompts/notes#remarks", json!({ "remarks": run.remarks[from..], "room": REMARKS.bytes(model) }))
+    // GitLab tells of a comment on a line as of any other.
+    let on_lines: Vec<_> = run.follow.round.iter().flat_map(|it| &it.discussions).flat_map(|it| &it.comments).collect();
+    let remarks: Vec<_> = run.remarks[from..].iter().filter(|heard| !on_lines.contains(&&heard.remark)).collect();
+    render("prompts/notes#remarks", json!({ "remarks": remarks, "room": REMARKS.bytes(model) }))
+}
+
+/// What the round is about, as an agent reads it. Empty outside a round.
+pub fn round(run: &Run, agent: Agent) -> Text {
+    let Some((round, prepared)) = run.follow.round.as_ref().zip(run.prepared.as_ref()) else { return Text::default() };
+    let room = REMARKS.bytes(&prepared.settings.model);
+    render(
+        "prompts/round#brief",
+        json!({
+            "round": round,
+            "pull": run.start.idiom.pull(),
+            "is_developer": agent == Agent::Developer,
+            "room": room / (round.wishes.len() + round.discussions.len()).max(1),
+        }),
+    )
+}
+
+/// The bytes that the logs of a round's failed checks may have together. With their names, that is under 32 KiB.
+pub fn log_room(settings: &Settings) -> usize {
+    Layer(8, 26_000).bytes(&settings.model)
 }
 
 /// The patches that fit in `room` bytes, and the names of the files left out.

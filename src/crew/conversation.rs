@@ -137,9 +137,13 @@ impl Conversation {
         self.forget_count();
     }
 
-    pub fn retried(&mut self, by: &str) {
+    pub fn begin_anew(&mut self) {
         (self.iterations, self.idle_turns, self.overflowed) = (0, 0, false);
         self.made_progress();
+    }
+
+    pub fn retried(&mut self, by: &str) {
+        self.begin_anew();
         self.notes.push(Note::Retried { by: by.to_owned() });
     }
 

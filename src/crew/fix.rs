@@ -1,4 +1,5 @@
-//! The `fix` flow: set up, let the developer work, put its commit through the gates, publish it.
+//! The `fix` flow: set up, let the developer work, put its commit through the gates, publish it. Each round on
+//! its pull request goes the same way.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -9,15 +10,16 @@ use super::harness::{self, Progress};
 use super::stages::{self, Stage, record};
 use super::state::Denial;
 use super::templates::render;
-use super::{Candidate, Run, Step, blocked, context, evidence, failed, results};
-use crate::domain::action::Action;
+use super::{Candidate, Run, Step, blocked, context, evidence, failed, follow, results};
+use crate::domain::action::{Action, Push};
+use crate::domain::branches::HOTFIX;
 use crate::domain::change::FileChange;
 use crate::domain::check::CheckName;
 use crate::domain::event::{Agent, Event, Rejection};
 use crate::domain::failure::Origin;
-use crate::domain::gate::{Evidence, Outcome};
+use crate::domain::gate::{Evidence, GateKind, Outcome};
 use crate::domain::run::Prepared;
-use crate::domain::text::headline;
+use crate::domain::text::{Text, headline};
 
 pub fn next(run: &Run, prepared: &Prepared) -> Step {
     stages::step_of(Fix { run, prepared }.story())
@@ -30,14 +32,49 @@ struct Fix<'a> {
 
 impl<'a> Fix<'a> {
     fn story(&self) -> Stage {
+        let follow = &self.run.follow;
+        if follow.is_delivered {
+            return Continue(());
+        }
+        if let Some(reason) = &follow.salvaging {
+            return self.salvage(reason);
+        }
         stages::set_up(self.run, self.prepared, &self.prepared.base.tree, None)?;
         self.test_the_base()?;
+        follow::brief(self.run)?;
         let candidate = self.develop()?;
+        let paths = follow.round.as_ref().map_or_else(Vec::new, |round| follow::unresolved(round, candidate));
+        if !paths.is_empty() {
+            let summary = render("gates#markers", json!({ "paths": paths }));
+            return self.reject(Rejection { check: CheckName::Qa, gate: Some("merge".into()), summary }, None);
+        }
         if let Some(obstacle) = candidate.obstacle() {
             return self.overcome(obstacle, candidate);
         }
         Gating { run: self.run, prepared: self.prepared, candidate }.finish()?;
         self.publish(candidate)
+    }
+
+    /// Unfinished work is offered as it is, unless it holds a secret.
+    fn salvage(&self, reason: &Text) -> Stage {
+        let Some(candidate) = &self.run.candidate else {
+            let title = headline(&self.run.start.task.title, 100).into();
+            return Break(Step::Commit { title, summary: render("reasons#unfinished", json!({ "reason": reason })) });
+        };
+        for gate in self.prepared.settings.gates.iter().filter(|gate| gate.kind == GateKind::Secrets) {
+            match candidate.evidence_of(gate) {
+                None => return Break(Step::Scan(gate.clone())),
+                Some(found) if found.blocks => {
+                    return record([blocked(
+                        Origin::Policy,
+                        "has_secrets",
+                        json!({ "account": evidence::account(found) }),
+                    )]);
+                }
+                Some(_) => {}
+            }
+        }
+        stages::insist(self.run, self.publishing(candidate))
     }
 
     fn test_the_base(&self) -> Stage {
@@ -51,12 +88,19 @@ impl<'a> Fix<'a> {
         if let Some(candidate) = &self.run.candidate {
             return Continue(candidate);
         }
-        let (title, summary) = match harness::next(self.run, self.prepared, Agent::Developer) {
-            Progress::Done { title, summary } => (title, summary),
+        let (title, summary, replies) = match harness::next(self.run, self.prepared, Agent::Developer) {
+            Progress::Done { title, summary, replies } => (title, summary, replies),
             progress => return Break(progress.into_step()),
         };
         if let Some(reason) = &self.run.unsaved {
             return record([results::refusal(Agent::Developer, "unsaved", json!({ "reason": reason }))]);
+        }
+        let round = self.run.follow.round.as_ref();
+        if let Some(round) = round {
+            follow::take_replies(self.run, round, replies)?;
+            if round.merging.is_none() && self.run.checkpoint.as_ref() == Some(&round.start) {
+                return record([Event::LeftAsItIs { summary: summary.into() }]);
+            }
         }
         if self.run.checkpoint.as_ref().is_none_or(|tree| *tree == self.prepared.base.tree) {
             return self
@@ -64,7 +108,8 @@ impl<'a> Fix<'a> {
         }
         let title = title.filter(|title| !title.trim().is_empty());
         let last = self.run.earlier.as_ref().map_or(&self.run.start.task.title, |earlier| &earlier.title);
-        let title = headline(title.as_deref().unwrap_or(last), 100);
+        let usual = round.map_or(last.clone(), |round| render("prompts/round#title", round));
+        let title = headline(title.as_deref().unwrap_or(&usual), 100);
         Break(Step::Commit { title: title.into(), summary: summary.into() })
     }
 
@@ -93,19 +138,33 @@ impl<'a> Fix<'a> {
     }
 
     fn publish(&self, candidate: &Candidate) -> Stage {
-        if self.run.published.is_some() {
-            return Continue(());
-        }
         // Comments that came during the gates are read before anyone is asked to approve.
         if !candidate.offered && self.has_unread_remarks() {
             return record([results::refusal(Agent::Developer, "unread_remarks", json!({}))]);
         }
-        self.offer(Action::Publish {
-            branch: branch(self.run),
+        self.offer(self.publishing(candidate))
+    }
+
+    fn publishing(&self, candidate: &Candidate) -> Action {
+        let follow = &self.run.follow;
+        let onto = follow.round.as_ref().and_then(|round| Some((round, round.head.branch.clone()?)));
+        let push = match (&follow.round, &onto) {
+            _ if follow.salvaging.is_some() => Push::Unfinished,
+            (Some(_), None) => Push::Copy,
+            _ if follow.is_theirs => Push::Theirs,
+            _ if follow.is_granted => Push::Granted,
+            _ => Push::Usual,
+        };
+        let mut paths: Vec<_> = self.run.new_files(candidate).iter().flat_map(FileChange::paths).cloned().collect();
+        let taken_as_merged = onto.iter().flat_map(|(round, _)| &round.conflicts).filter(|path| !paths.contains(path));
+        paths.extend(taken_as_merged.cloned().collect::<Vec<_>>());
+        Action::Publish {
+            branch: onto.map_or_else(|| branch(self.run), |(_, branch)| branch),
             commit: candidate.commit.clone(),
-            paths: candidate.files.iter().flat_map(FileChange::paths).cloned().collect(),
+            paths,
             confidential: self.run.confidential,
-        })
+            push,
+        }
     }
 
     /// An action whose denial, if the person says why, sends the work back to the developer.
@@ -149,5 +208,5 @@ fn branch(run: &Run) -> String {
         .chain(words.take(if run.confidential { 0 } else { 4 }))
         .chain([start.run.as_str()])
         .collect();
-    format!("crew/{}", parts.join("-"))
+    format!("{}{}", if start.task.hotfix { HOTFIX } else { "crew/" }, parts.join("-"))
 }

@@ -8,6 +8,7 @@ use super::stages::{self, Stage, record};
 use super::templates::render;
 use super::{Candidate, Run, Step, evidence, panel};
 use crate::domain::action::Action;
+use crate::domain::branches::Route;
 use crate::domain::event::Event;
 use crate::domain::gate::{Evidence, Fault, Gate, GateKind, Mode, Outcome, Scan};
 use crate::domain::run::{Kind, Prepared};
@@ -43,7 +44,7 @@ impl<'a> Gating<'a> {
         let (outcome, reason) = match gate.kind {
             _ if !gate.applies_to(&self.candidate.files) => (Outcome::NotApplicable, "no_files"),
             // What a merge queue adds to pull requests that have passed is their combination, which the tests judge.
-            GateKind::Proof | GateKind::Review if task.queued => (Outcome::NotApplicable, "queued"),
+            GateKind::Branch | GateKind::Proof | GateKind::Review if task.queued => (Outcome::NotApplicable, "queued"),
             _ if self.run.overrides.skip.contains(&gate.name) => {
                 (Outcome::NotRun, if task.automatic { "unasked" } else { "skipped" })
             }
@@ -61,6 +62,7 @@ impl<'a> Gating<'a> {
         let needs_tests = || evidence::plain(gate, Outcome::NotRun, "needs_tests", json!({}));
         Continue(Some(match gate.kind {
             GateKind::Secrets | GateKind::Migrations => return Break(Step::Scan(gate.clone())),
+            GateKind::Branch => self.route(gate),
             GateKind::Command => self.command(gate)?,
             GateKind::Tests => evidence::of_tests(gate, self.tests()?, run, self.prepared, candidate),
             GateKind::Proof if !self.tests()?.outcome.succeeded() && !candidate.tests_waived => needs_tests(),
@@ -71,6 +73,20 @@ impl<'a> Gating<'a> {
                 evidence::of_review(gate, panel::opinion(run, self.prepared, candidate)?, &candidate.panel)
             }
         }))
+    }
+
+    fn route(&self, gate: &Gate) -> Evidence {
+        let Prepared { settings, base, trusted, .. } = self.prepared;
+        let source = self.run.start.task.head.as_ref().and_then(|head| head.branch.as_deref());
+        let route = settings.branches.route(&trusted.branch, source, &base.branch);
+        let (outcome, reason) =
+            if route == Route::Wrong { (Outcome::Failed, "wrong_branch") } else { (Outcome::Passed, "right_branch") };
+        evidence::plain(
+            gate,
+            outcome,
+            reason,
+            json!({ "route": route, "target": base.branch, "default": trusted.branch }),
+        )
     }
 
     fn tests_fail(&self) -> bool {

@@ -9,6 +9,7 @@ use crate::domain::action::Action;
 use crate::domain::budget::reserve;
 use crate::domain::event::{Agent, Call, Event};
 use crate::domain::failure::Origin;
+use crate::domain::follow::Reply;
 use crate::domain::gate::review::{Opinion, Plan, stated};
 use crate::domain::run::{Ending, Prepared};
 use crate::domain::tool::{Tool, Verdict};
@@ -24,6 +25,7 @@ pub enum Progress {
     Done {
         title: Option<String>,
         summary: String,
+        replies: Vec<Reply>,
     },
     Verdict(Opinion),
     Plan(Plan),
@@ -95,7 +97,9 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
             Event::ToolFinished { agent, output: render("prompts/notes#reported_blocked", ()), is_error: false },
             blocked(Origin::Model, "gave_up", json!({ "agent": agent, "reason": reason })),
         ]),
-        Tool::ReportDone { title, summary } => return Progress::Done { title, summary },
+        Tool::ReportDone { title, summary, replies } => {
+            return Progress::Done { title, summary, replies: replies.unwrap_or_default() };
+        }
         Tool::SubmitVerdict { verdict, summary, findings, no_test_reason } => {
             return Progress::Verdict(Opinion::new(verdict == Verdict::Approved, summary, findings, no_test_reason));
         }
@@ -182,16 +186,15 @@ fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<V
     }));
     let unread = conversation.remarks_read < run.remarks.len();
     if unread {
-        parts.push(context::remarks(run, conversation.remarks_read, &prepared.settings.model));
+        let remarks = context::remarks(run, conversation.remarks_read, &prepared.settings.model);
+        parts.extend(Some(remarks).filter(|remarks| !remarks.trim().is_empty()));
     }
     let left = agent.cap(&prepared.settings.limits) - conversation.iterations;
     if left == LAST_TURNS && !conversation.was_just_told() {
         parts.push(note("last_turns", json!({ "left": left })));
     }
-    if parts.is_empty() {
-        return None;
-    }
     let text = parts.iter().map(|part| part.as_str()).collect::<Vec<_>>().join("\n\n").into();
+    let told = (!parts.is_empty()).then_some(Event::AgentTold { agent, text });
     let read = unread.then_some(Event::RemarksRead { agent, count: run.remarks.len() });
-    Some([Event::AgentTold { agent, text }].into_iter().chain(read).collect())
+    Some(told.into_iter().chain(read).collect::<Vec<_>>()).filter(|events| !events.is_empty())
 }

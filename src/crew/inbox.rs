@@ -17,13 +17,17 @@ pub fn admit(run: &Run, input: Input) -> Option<Event> {
             Ok(id) => Event::ActionAnswered { id, answer },
             Err(why) => Event::AnswerRefused { answer, why },
         }),
-        Input::Stop { by } => (run.ending.is_none() && run.published.is_none())
+        Input::Stop { by } => (run.ending.is_none() && (!run.follow.is_delivered || run.follow.must_gather))
             .then(|| blocked(Origin::Policy, "stopped", json!({ "by": by }))),
         Input::Supersede { commit } => run.ending.is_none().then_some(Event::Superseded { commit }),
         // It came while the run was looking, so that look may have been too early.
         Input::Wake | Input::Vacate => {
             run.stall.as_ref().is_some_and(|stall| stall.paused_for.is_none()).then_some(Event::Woken)
         }
+        Input::Wish(wish) => Some(Event::Wished(wish)),
+        Input::Look { .. } => None,
+        Input::Thread(state) => (run.state_of(state.thread) != state).then_some(Event::ThreadChanged(state)),
+        Input::Salvage { by } => run.can_be_salvaged().then_some(Event::SalvageRequested { by }),
         Input::Retry { by, overrides } => {
             matches!(run.status(), Status::Blocked | Status::Failed).then_some(Event::RetryRequested { by, overrides })
         }

@@ -10,6 +10,7 @@ mod context;
 mod conversation;
 pub mod evidence;
 mod fix;
+mod follow;
 mod gating;
 mod harness;
 mod inbox;
@@ -26,12 +27,14 @@ pub mod templates;
 mod tests;
 pub mod view;
 
+use std::ops::ControlFlow;
+
 use serde_json::json;
 
-pub use self::context::{map, output_limit};
+pub use self::context::{log_room, map, output_limit};
 pub use self::inbox::{admit, judge};
 pub use self::reply::read as read_reply;
-pub use self::state::{Candidate, Run};
+pub use self::state::{Candidate, Patience, Run};
 use self::templates::render;
 use crate::domain::action::Action;
 use crate::domain::budget::Reservation;
@@ -52,6 +55,8 @@ pub enum Step {
     Record(Vec<Event>),
     /// Read the repository's settings, instructions and files.
     Prepare,
+    /// Read a pull request for a round of work on it: its commits, discussions and failed checks.
+    Gather,
     /// Bring the environment up.
     Provision,
     CallModel {
@@ -97,7 +102,10 @@ impl Step {
 
 pub fn next(run: &Run) -> Step {
     if run.ending.is_some() {
-        return Step::Finish;
+        return follow::after_the_end(run);
+    }
+    if let Some(step) = follow::cut_off(run) {
+        return step;
     }
     if run.is_superseded {
         return end(blocked(Origin::Policy, "superseded", json!({})));
@@ -111,12 +119,15 @@ pub fn next(run: &Run) -> Step {
     if let Some(step) = after_an_outage(run).or_else(|| stall::next(run)) {
         return step;
     }
+    if let ControlFlow::Break(step) = follow::begin(run) {
+        return step;
+    }
     match (run.current(), run.start.kind) {
+        (_, Kind::Chore) => chore::next(run),
         (None, _) => Step::Prepare,
         (Some(prepared), Kind::Ask) => ask::next(run, prepared),
         (Some(prepared), Kind::Fix) => fix::next(run, prepared),
         (Some(prepared), Kind::Review) => review::next(run, prepared),
-        (Some(prepared), Kind::Chore) => chore::next(run, prepared),
     }
 }
 
@@ -124,7 +135,7 @@ fn after_an_outage(run: &Run) -> Option<Step> {
     let outage = run.outage.as_ref().filter(|outage| outage.paused_for.is_none())?;
     // Someone at a terminal whose model has never answered has a wrong setting, not an outage.
     let impatient = run.start.repo.is_local() && run.replies == 0;
-    let wait = run.retry_seconds().into_iter().nth(outage.tries - 1).filter(|wait| !impatient || *wait < 10);
+    let wait = run.limits().retry_seconds.into_iter().nth(outage.tries - 1).filter(|wait| !impatient || *wait < 10);
     Some(match wait {
         Some(wait) => Step::Pause { seconds: wait.max(outage.retry_after_seconds.unwrap_or(0).min(3600)) },
         None => end(failed(Origin::Infra, "outage", json!(outage))),

@@ -4,14 +4,17 @@
 use serde_json::json;
 
 use super::templates::render;
-use super::{Run, checks, view};
+use super::{Run, checks, follow, view};
 use crate::domain::action::Action;
+use crate::domain::breaker::Breaker;
 use crate::domain::check::CheckName;
 use crate::domain::command::LABEL_WAITING;
 use crate::domain::environment::Environment;
 use crate::domain::event::{Event, RepoEvent};
-use crate::domain::ids::{ActionId, RunId};
-use crate::domain::run::{Answer, Choice, Kind, Status};
+use crate::domain::failure::Origin;
+use crate::domain::follow::{Checks, Openness, Sight, Wish};
+use crate::domain::ids::{ActionId, RunId, ThreadId};
+use crate::domain::run::{Answer, Choice, Ending, Kind, Status};
 use crate::domain::text::Text;
 use crate::domain::write::{Post, Write};
 
@@ -35,18 +38,39 @@ pub fn status(run: &Run) -> Text {
 /// The newest card as it stands: waiting, answered or withdrawn.
 pub fn card(run: &Run) -> Option<Write> {
     let key = card_key(&run.start.run, run.card.as_ref()?.id);
-    Some(Write::comment(key, render("comments/card", view::of(run)), Some(&run.start.requester.login)))
+    Some(Write::comment(key, render("comments/card", view::of(run)), Some(asker(run))).to(run.venue()))
+}
+
+pub fn paused(run: &Run, breaker: &Breaker) -> Write {
+    let key = format!("paused:{}:{}", sitting(run), run.retries);
+    Write::comment(key, render("comments/follow#paused", breaker), None).to(run.venue())
+}
+
+/// Whoever asked for the work at hand.
+fn asker(run: &Run) -> &str {
+    run.follow.asker.as_ref().unwrap_or(&run.start.requester.login)
+}
+
+/// Each time that a run goes on, it has a status comment of its own, below what it answers.
+fn sitting(run: &Run) -> String {
+    match run.follow.reopenings {
+        0 => run.start.run.to_string(),
+        count => format!("{}.{count}", run.start.run),
+    }
 }
 
 /// The writes that an event causes. `run` has it applied already, and `was_waiting` is from before.
 pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
-    let id = &run.start.run;
-    let requester = Some(run.start.requester.login.as_str());
+    // It was started from a terminal.
+    if run.start.thread == ThreadId::NONE && run.start.kind == Kind::Chore {
+        return Vec::new();
+    }
+    let (id, requester) = (&run.start.run, Some(asker(run)));
     let comment = |key, template, notify| Write::comment(key, render(template, view::of(run)), notify);
 
     let mut writes = Vec::new();
     writes.extend(status_change(run, event).map(|can_wait| {
-        Write::Comment(Post { key: format!("status:{id}"), text: status(run), notify: None, can_wait })
+        Write::Comment(Post { key: format!("status:{}", sitting(run)), text: status(run), notify: None, can_wait })
     }));
     if run.start.kind == Kind::Review {
         writes.extend(checks_after(run, event));
@@ -56,6 +80,12 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
         Event::QuestionAsked { .. } => {
             writes.push(comment(format!("question:{id}:{}", run.questions), "comments/question", requester));
         }
+        Event::Recalled => {
+            let key = format!("recall:{id}:{}:{}", run.next_action_id(), run.questions);
+            writes.push(comment(key, "comments/follow#recall", requester));
+        }
+        Event::Published { .. } | Event::LeftAsItIs { .. } => writes.extend(line_replies(run)),
+        Event::Sighted(sight) => writes.extend(about_the_sight(run, sight)),
         Event::AnswerRefused { answer, why } => {
             let text =
                 render("comments/replies#refused", json!({ "why": why, "answer": answer, "card": run.open_card() }));
@@ -73,18 +103,60 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
     if run.is_waiting() != was_waiting {
         writes.push(Write::Label { label: LABEL_WAITING.into(), present: run.is_waiting() });
     }
-    writes
+    writes.into_iter().map(|write| write.to(run.venue())).collect()
+}
+
+fn line_replies(run: &Run) -> Vec<Write> {
+    let Some(round) = &run.follow.round else { return Vec::new() };
+    let commit = run.candidate.as_ref().map(|candidate| &candidate.commit);
+    // With no commit there was no card, on which someone could have seen that a reply gives nothing away.
+    let replies =
+        round.discussions.iter().zip(run.follow.replies.values()).filter(|_| commit.is_some() || !run.confidential);
+    replies
+        .map(|(discussion, text)| {
+            let text = render("comments/follow#reply", json!({ "text": text, "commit": commit }));
+            let (key, anchor) = (format!("answer:{}", discussion.last), discussion.anchor.clone());
+            Write::LineReply { key, anchor, text }.to(ThreadId::Pull(round.pull))
+        })
+        .collect()
+}
+
+fn about_the_sight(run: &Run, sight: &Sight) -> Vec<Write> {
+    let Some(pull) = run.pull() else { return Vec::new() };
+    let mut writes = Vec::from_iter(checks::approval(run, &sight.head, sight.approver.as_deref()).map(Write::Check));
+    let mut say = |name: &str, facts| {
+        let key = format!("{name}:{}", run.start.run);
+        writes.push(Write::comment(key, render(&format!("comments/follow#{name}"), facts), None));
+    };
+    if let Checks::Failed { inherited, .. } = &sight.checks
+        && !inherited.is_empty()
+    {
+        let base = run.prepared.as_ref().map(|prepared| &prepared.base.branch);
+        say(
+            "inherited",
+            json!({ "names": inherited, "commit": sight.head, "base": base, "is_draft": run.follow.is_draft }),
+        );
+    }
+    if let Some(wish) = follow::wanted(run).filter(|wish| follow::is_paused_for(run, wish)) {
+        say("not_mended", json!({ "wish": wish }));
+    }
+    writes.into_iter().map(|write| write.to(ThreadId::Pull(pull))).collect()
 }
 
 /// What nobody asked for calls nobody, and keeps to one comment on its pull request.
 fn ending(run: &Run) -> Option<Write> {
     let (start, task) = (&run.start, &run.start.task);
+    let was_asked = |wishes: &[Wish]| wishes.iter().any(|wish| wish.asker().is_some());
+    let is_unasked = run.follow.is_quiet || run.follow.round.as_ref().is_some_and(|round| !was_asked(&round.wishes));
     let (key, notify) = match (task.queued, task.automatic) {
+        // The status comment says all there is to say.
+        _ if run.openness() == Openness::Merged || (is_unasked && run.status() == Status::Done) => return None,
+        (_, true) if run.openness() == Openness::Closed => return None,
         (true, _) if checks::have_passed(run) => return None,
         (_, true) if run.is_superseded => return None,
         _ if start.kind == Kind::Chore && run.status() == Status::Done => (format!("end:{}", start.run), None),
         (_, true) => (format!("gates:{}:{}", start.repo.id, start.thread), None),
-        (queued, _) => (format!("end:{}:{}", start.run, run.retries), (!queued).then_some(&*start.requester.login)),
+        (queued, _) => (format!("end:{}:{}", sitting(run), run.retries), (!queued).then_some(asker(run))),
     };
     Some(Write::comment(key, render("comments/ending", view::of(run)), notify))
 }
@@ -93,6 +165,13 @@ fn ending(run: &Run) -> Option<Write> {
 fn status_change(run: &Run, event: &Event) -> Option<bool> {
     let is_by_job = matches!(run.environment(), Some(Environment::Runner { job: Some(_), .. }));
     let (changes, can_wait) = match event {
+        // What reaches a fix that is done shows once it goes on.
+        Event::RemarkReceived(_) | Event::RemarkLeftOut(_) if run.status() == Status::Done => (false, false),
+        Event::RunEnded(_) if run.follow.is_quiet => {
+            (run.follow.wishes.iter().any(|wish| wish.asker().is_some()), false)
+        }
+        Event::ThreadChanged(_) => (run.ending.is_none() && run.start.kind == Kind::Fix, false),
+        Event::Reopened => (run.is_held(), false),
         // A job takes a while as a matter of course.
         _ if run.start.kind != Kind::Fix && (is_by_job || run.start.task.automatic) => (false, false),
         Event::Stalled { .. } => (run.stall.as_ref().is_some_and(|stall| stall.is_news), false),
@@ -100,6 +179,8 @@ fn status_change(run: &Run, event: &Event) -> Option<bool> {
         // Other runs have a status comment only to say what they wait for.
         _ if run.start.kind != Kind::Fix => (run.has_stalled && matches!(event, Event::RunEnded(_)), false),
         Event::RunStarted(_)
+        | Event::RoundBegan(_)
+        | Event::Parked
         | Event::RemarkLeftOut(_)
         | Event::QuestionAsked { .. }
         | Event::RetryRequested { .. }
@@ -139,6 +220,18 @@ fn checks_after(run: &Run, event: &Event) -> impl Iterator<Item = Write> {
 
 /// What an event adds to the repository's log.
 pub fn for_the_repository(run: &Run, event: &Event) -> Vec<RepoEvent> {
+    let (is_a_task, id) = (run.start.kind == Kind::Fix && !run.start.repo.is_local(), run.start.run.clone());
+    match event {
+        Event::Published { .. } if is_a_task && run.follow.round.is_none() && run.follow.salvaging.is_none() => {
+            return vec![RepoEvent::TaskDelivered { run: id }];
+        }
+        Event::RunEnded(Ending::Blocked { origin, .. } | Ending::Failed { origin, .. })
+            if is_a_task && matches!(origin, Origin::Model | Origin::Code) =>
+        {
+            return vec![RepoEvent::TaskBlocked { run: id }];
+        }
+        _ => {}
+    }
     if let (Event::ImageAdopted, Some(image)) = (event, run.environment().and_then(Environment::image)) {
         let approval = run.approvals.iter().rfind(|it| it.action == Action::AdoptImage { image: image.into() });
         let by = approval.map(|approval| approval.by.clone());

@@ -31,6 +31,7 @@ fn start() -> Start {
     let (title, body, request) = ("It breaks".into(), Text::default(), Text::default());
     Start {
         chore: None,
+        consent: false,
         numbering: 0,
         run: RunId::new("r1"),
         kind: Kind::Fix,
@@ -47,6 +48,7 @@ fn start() -> Start {
             head: None,
             queued: false,
             automatic: false,
+            hotfix: false,
             confidential: false,
         },
         overrides: Overrides::default(),
@@ -73,6 +75,8 @@ fn prepared() -> Prepared {
         rules: Rules { ask: vec!["asks".into()], deny: vec!["denied".into()], ..Rules::default() },
         gates: built_in().into_iter().map(Gate::for_the_crew).filter(|gate| gate.mode != Mode::Off).collect(),
         receipts: true,
+        branches: Default::default(),
+        pulls: Default::default(),
         limits: Limits::default(),
     };
     let (branch, reference) = ("trunk".into(), "refs/heads/trunk".into());
@@ -134,7 +138,7 @@ impl World {
             Step::Pause { seconds } => Event::Paused { seconds },
             Step::Prepare => Event::Prepared(Box::new(prepared())),
             Step::Inspect => unreachable!("a fix reviews only its own commits"),
-            Step::Provision => unreachable!("only a chore asks for that"),
+            Step::Gather | Step::Provision => unreachable!("only a round or a chore asks for that"),
             Step::Scan(gate) => self.scan(&gate),
             Step::Probe(_) => Event::Probed(Probe {
                 commit: CommitId::new(unique),
@@ -149,7 +153,7 @@ impl World {
                 let patch = format!("@@ -0,0 +1 @@\n+{}\n", if self.roll(3) == 0 { "password" } else { "word" }).into();
                 let (path, status) = ("Dockerfile".into(), FileStatus::Added);
                 let files = vec![FileChange { path, from: None, status, added: 1, removed: 0, patch }];
-                Event::Committed { commit: CommitId::new(unique), title, summary, files }
+                Event::Committed { commit: CommitId::new(unique), title, summary, files, delta: Vec::new() }
             }
             Step::UseFiles { agent, tool } => {
                 if tool.writes() {
@@ -240,7 +244,9 @@ impl World {
         }
         let outcome = CommandOutcome { exit: Exit::Code((self.roll(5) == 0).into()), output: "out".into(), millis: 1 };
         match action {
-            Action::AdoptImage { .. } | Action::StartJob { .. } | Action::Chore { .. } => unreachable!("{action:?}"),
+            Action::AdoptImage { .. } | Action::StartJob { .. } | Action::MarkReady { .. } | Action::Chore { .. } => {
+                unreachable!("{action:?}")
+            }
             _ if self.roll(12) == 0 => Event::Interrupted { crashed: true },
             Action::Command { .. } => {
                 results::command(self.run.active().unwrap().agent, &outcome, &prepared().settings)
@@ -256,7 +262,7 @@ impl World {
             Action::WaiveTests { .. } => Event::TestsWaived,
             Action::Publish { branch, commit, .. } => {
                 assert_gated_and_approved(&self.log, &commit);
-                Event::Published { branch, pull: 2, url: None }
+                Event::Published { branch, pull: 2, url: None, draft: false, followed: true }
             }
         }
     }

@@ -34,7 +34,7 @@ pub enum Phase {
 }
 
 pub fn phase(run: &Run) -> Phase {
-    let Some(prepared) = run.current() else { return Phase::Preparing };
+    let Some(prepared) = run.current().filter(|_| !run.follow.must_gather) else { return Phase::Preparing };
     let is_setting_up = run.setup.is_none() && !prepared.settings.setup.is_empty();
     let Some(candidate) = &run.candidate else {
         return match run.start.kind {
@@ -49,7 +49,7 @@ pub fn phase(run: &Run) -> Phase {
     match prepared.settings.gates.iter().find(|gate| candidate.evidence_of(gate).is_none()).map(|gate| gate.kind) {
         _ if !candidate.panel.seats.is_empty() => Phase::Reviewing,
         None => Phase::Publishing,
-        Some(GateKind::Secrets | GateKind::Migrations) => Phase::Scanning,
+        Some(GateKind::Secrets | GateKind::Migrations | GateKind::Branch) => Phase::Scanning,
         Some(_) if is_setting_up => Phase::SettingUp,
         Some(GateKind::Tests) => Phase::Testing,
         Some(GateKind::Proof) if candidate.proof().is_none() => Phase::Proving,
@@ -61,7 +61,7 @@ pub fn phase(run: &Run) -> Phase {
 pub fn of(run: &Run) -> Value {
     let settings = run.prepared.as_ref().map(|prepared| &prepared.settings);
     let unread = run.lead.as_ref().map_or(0, |lead| run.remarks.len() - lead.remarks_read);
-    json!({
+    let mut facts = json!({
         "run": run.start.run,
         "kind": run.start.kind,
         "local": run.start.repo.is_local(),
@@ -94,13 +94,31 @@ pub fn of(run: &Run) -> Value {
         "agent": run.active().map(|conversation| conversation.agent),
         "candidate": run.candidate.as_ref().zip(settings).map(|(it, settings)| candidate(it, settings)),
         "change": files_at_stake(run).map(change),
-        "rejections": run.rejections,
+        "rejections": run.rejections[run.follow.old_rejections..],
         "approvals": run.approvals,
         "published": run.published,
         "left_out": run.left_out,
         "unread": unread,
         "spent": run.spent,
         "replies": run.replies,
+    });
+    (facts["report"], facts["follow"]) = (json!(run.report.as_ref().map(|(text, _)| text)), follow(run));
+    facts
+}
+
+fn follow(run: &Run) -> Value {
+    let it = &run.follow;
+    json!({
+        "round": it.round.as_ref().filter(|_| !it.is_quiet),
+        "replies": it.replies.values().collect::<Vec<_>>(),
+        "left_as_it_is": it.left_as_it_is,
+        "salvaging": it.salvaging.is_some(),
+        "can_be_salvaged": run.can_be_salvaged() && !run.start.repo.is_local(),
+        "is_draft": it.is_draft,
+        "is_theirs": it.is_theirs,
+        "openness": run.openness(),
+        "is_held": run.is_held(),
+        "patience": run.patience,
     })
 }
 
@@ -108,7 +126,7 @@ pub fn of(run: &Run) -> Value {
 fn files_at_stake(run: &Run) -> Option<&[FileChange]> {
     let is_for_setup = |card: &Card| matches!(card.action, Action::Setup { requested: Some(_), .. });
     let diffed = run.diffed.as_ref().filter(|_| run.card.as_ref().is_some_and(is_for_setup));
-    run.candidate.as_ref().map(|candidate| &candidate.files).or(diffed.map(|(_, files)| files)).map(Vec::as_slice)
+    run.candidate.as_ref().map(|candidate| run.new_files(candidate)).or(diffed.map(|(_, files)| files.as_slice()))
 }
 
 fn change(files: &[FileChange]) -> Value {

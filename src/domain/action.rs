@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::chore::Chore;
 use super::ids::{CommitId, TreeId};
-use super::run::Chore;
 use super::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,9 +20,18 @@ pub enum Action {
     Setup { commands: Vec<Text>, tree: TreeId, requested: Option<Text> },
     /// Going on with a commit whose tests fail, as they do on the base.
     WaiveTests { commit: CommitId },
-    /// Pushing the run's branch and opening its pull request. `paths` are all that the commit
+    /// Pushing the run's branch, and opening its pull request if it has none. `paths` are all that the commit
     /// changes, both sides of a rename included. `confidential` is said of the thread.
-    Publish { branch: String, commit: CommitId, paths: Vec<String>, confidential: bool },
+    Publish {
+        branch: String,
+        commit: CommitId,
+        paths: Vec<String>,
+        confidential: bool,
+        #[serde(default)]
+        push: Push,
+    },
+    /// Ending the draft that the settings made of a pull request.
+    MarkReady { pull: u64 },
     /// Signing the receipt of a commit that has passed the gates, and pushing it as a git note.
     Attest { commit: CommitId },
     /// Making a proposed image the repository's.
@@ -33,7 +42,27 @@ pub enum Action {
     Chore { chore: Chore },
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Push {
+    #[default]
+    Usual,
+    /// A person approved the first push to this branch, on a card that said that more may follow.
+    Granted,
+    /// To a person's branch.
+    Theirs,
+    /// A person's commits go to a branch of the bot's, along with its own.
+    Copy,
+    /// It has not passed the gates, and becomes a draft.
+    Unfinished,
+}
+
 impl Action {
+    /// It cannot be called back, so once begun it is finished and recorded.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Publish { .. } | Self::Chore { chore: Chore::Merge(_) })
+    }
+
     pub fn is_sandboxed(&self) -> bool {
         matches!(self, Self::Command { .. } | Self::Test { .. } | Self::Gate { .. } | Self::Setup { .. })
     }

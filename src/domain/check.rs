@@ -11,16 +11,25 @@ pub enum CheckName {
     Qa,
     #[serde(rename = "crew/security")]
     Security,
+    /// No gate counts towards it.
+    #[serde(rename = "crew/approval")]
+    Approval,
 }
 
 impl CheckName {
+    /// Those that the gates decide.
     pub const ALL: [Self; 2] = [Self::Qa, Self::Security];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Qa => "crew/qa",
             Self::Security => "crew/security",
+            Self::Approval => "crew/approval",
         }
+    }
+
+    pub fn is_ours(name: &str) -> bool {
+        [Self::Qa, Self::Security, Self::Approval].iter().any(|own| own.name() == name)
     }
 }
 

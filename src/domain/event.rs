@@ -8,6 +8,7 @@ use super::change::FileChange;
 use super::chat::{ModelError, Stop, ToolCall, Usage};
 use super::check::CheckName;
 use super::environment::{Mode, Obstacle, Record, State};
+use super::follow::{Reply, Round, Sight, ThreadState, Wish};
 use super::gate::Evidence;
 use super::gate::proof::Probe;
 use super::gate::review::{Delegation, Opinion, Plan};
@@ -133,6 +134,11 @@ pub enum Event {
     /// The repository has another execution mode than the settings say.
     ModeOutdated,
     ImageAdopted,
+    /// What a chore did, in Markdown, and whether that was all it set out to do.
+    Reported {
+        text: Text,
+        is_whole: bool,
+    },
     ChoreDone,
 
     SetupFinished {
@@ -149,6 +155,9 @@ pub enum Event {
         title: Text,
         summary: Text,
         files: Vec<FileChange>,
+        /// In a round: how it differs from where that started.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        delta: Vec<FileChange>,
     },
     Probed(Probe),
     Planned(Plan),
@@ -164,12 +173,44 @@ pub enum Event {
         branch: String,
         pull: u64,
         url: Option<String>,
+        /// It was opened as a draft, until the repository's checks pass.
+        #[serde(default)]
+        draft: bool,
+        /// False in logs from before the crew followed its pull requests, whose cards did not say that it would.
+        #[serde(default)]
+        followed: bool,
     },
     /// The commit has its receipt, unless there is a `failure`.
     Attested {
         commit: CommitId,
         failure: Option<Text>,
     },
+
+    ThreadChanged(ThreadState),
+    Sighted(Sight),
+    Wished(Wish),
+    /// The run had ended, and goes on for its wishes.
+    Reopened,
+    /// What was to be mended has mended itself.
+    WishesLapsed,
+    RoundBegan(Box<Round>),
+    /// The developer has been told of the round.
+    Briefed,
+    RepliesGiven {
+        replies: Vec<Reply>,
+    },
+    /// The round ends with no commit.
+    LeftAsItIs {
+        summary: Text,
+    },
+    MarkedReady,
+    SalvageRequested {
+        by: String,
+    },
+    /// Nobody has answered the card or the question, and people are reminded of it.
+    Recalled,
+    /// Still nobody has, and the sandbox is freed.
+    Parked,
 
     /// A forge or a sandbox was down; the step is tried again.
     StepFailed {
@@ -289,6 +330,16 @@ pub enum RepoEvent {
     RunnerWithdrawn {
         runner: Named,
         by: Option<String>,
+    },
+    TaskDelivered {
+        run: RunId,
+    },
+    /// By its model or by the code, and not by a person or an outage.
+    TaskBlocked {
+        run: RunId,
+    },
+    Rearmed {
+        by: String,
     },
 }
 

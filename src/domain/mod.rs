@@ -1,14 +1,19 @@
 //! The words of the product as types, and the rules over them. No IO, no async, no clock.
 
 pub mod action;
+pub mod branches;
+pub mod breaker;
 pub mod budget;
 pub mod change;
 pub mod chat;
 pub mod check;
+pub mod chore;
+pub mod ci_log;
 pub mod command;
 pub mod environment;
 pub mod event;
 pub mod failure;
+pub mod follow;
 pub mod gate;
 pub mod ids;
 pub mod money;

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::environment::Mode;
+use super::chore::Chore;
 use super::failure::Origin;
+use super::follow::{ThreadState, Wish};
 use super::ids::{ActionId, CommitId, RepoKey, RunId, ThreadId, TreeId};
 use super::money::Micros;
 use super::outgoing::Idiom;
@@ -27,19 +28,12 @@ pub struct Start {
     /// Set for a run of that kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chore: Option<Chore>,
+    /// The requester was shown the chore, or named it exactly, so asking for it was their approval.
+    #[serde(default)]
+    pub consent: bool,
     /// Its actions are numbered from the one after this, so that no two cards of a thread share an id.
     #[serde(default)]
     pub numbering: u32,
-}
-
-/// Upkeep that a person asks for, and that calls no model.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "task", rename_all = "snake_case")]
-pub enum Chore {
-    StartEnvironment,
-    StopEnvironment,
-    DiscardEnvironment,
-    Convert { mode: Mode },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,6 +68,27 @@ pub struct Task {
     pub automatic: bool,
     /// Fewer people can read the thread than the repository.
     pub confidential: bool,
+    /// It is for the default branch, whatever the branch policy.
+    #[serde(default)]
+    pub hotfix: bool,
+}
+
+impl Task {
+    /// One that has no thread's text behind it.
+    pub fn titled(title: &str, author: Person) -> Self {
+        let (title, body, request) = (title.into(), Text::default(), Text::default());
+        Self {
+            title,
+            body,
+            author,
+            request,
+            head: None,
+            queued: false,
+            automatic: false,
+            confidential: false,
+            hotfix: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +98,9 @@ pub struct Head {
     pub reference: String,
     /// The branch that it is meant for.
     pub base: String,
+    /// The branch that it is on, unless that is a fork's.
+    #[serde(default)]
+    pub branch: Option<String>,
 }
 
 /// Choices made on the command line, which beat the repository's settings.
@@ -136,7 +154,7 @@ pub struct Base {
 /// The commits of a change that is under review.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct History {
-    /// Oldest first. Empty for a fix, which has one commit of its own making.
+    /// Oldest first. Empty for a fix until it has a pull request.
     pub commits: Vec<CommitId>,
     /// A shallow clone lacks some of them.
     pub is_cut: bool,
@@ -171,6 +189,16 @@ pub enum Input {
     Wake,
     /// The environment has been stopped, discarded or converted, so the run's sandboxes have to go.
     Vacate,
+    Wish(Wish),
+    /// Something may have happened to the run's pull request. A `routine` look has no news behind it.
+    Look {
+        routine: bool,
+    },
+    Thread(ThreadState),
+    /// Offer the work of a fix that has stopped as a draft.
+    Salvage {
+        by: String,
+    },
 }
 
 /// A comment that the agents may read.
@@ -253,4 +281,6 @@ pub struct Summary {
     pub cost: Micros,
     pub branch: Option<String>,
     pub pull: Option<u64>,
+    /// The head of the crew's own pull request, while that is open.
+    pub watched: Option<CommitId>,
 }

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::branches::BranchPolicy;
 use super::chat::Model;
 use super::environment::{Confinement, Environment, Source};
+use super::follow::PullRules;
 use super::gate::Gate;
 use super::money::Micros;
 use super::text::Text;
@@ -26,6 +28,10 @@ pub struct Settings {
     /// Those that are not off, in order.
     pub gates: Vec<Gate>,
     pub receipts: bool,
+    #[serde(default)]
+    pub branches: BranchPolicy,
+    #[serde(default)]
+    pub pulls: PullRules,
     pub limits: Limits,
 }
 
@@ -46,13 +52,15 @@ pub struct Limits {
     pub iterations: u32,
     /// Model calls for any other agent.
     pub other_iterations: u32,
-    /// Times that one gate may send the work back.
+    /// Times that one gate may send the work back, and that failing checks or conflicts are mended unasked.
     pub corrections: u32,
     pub command_seconds: u64,
     pub output_bytes: usize,
     pub runs_per_thread: u32,
     /// The waits between tries when a provider or a forge is down.
     pub retry_seconds: Vec<u64>,
+    /// The silence after which a card or a question is recalled, and then parked.
+    pub recall_seconds: u64,
 }
 
 impl Default for Limits {
@@ -65,6 +73,7 @@ impl Default for Limits {
             output_bytes: 32 * 1024,
             runs_per_thread: 20,
             retry_seconds: vec![1, 4, 60, 180, 600],
+            recall_seconds: 24 * 3600,
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use super::follow::Reply;
+
 /// The tools that touch only the workspace's files.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(tag = "tool", content = "arguments", rename_all = "snake_case")]
@@ -53,6 +55,7 @@ pub enum Tool {
     ReportDone {
         summary: String,
         title: Option<String>,
+        replies: Option<Vec<Reply>>,
     },
     ReportBlocked {
         reason: String,

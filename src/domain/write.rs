@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::Report;
-use super::ids::{CommentId, CommitId};
+use super::follow::Anchor;
+use super::ids::{CommentId, CommitId, ThreadId};
 use super::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +21,17 @@ pub enum Write {
     Label {
         label: String,
         present: bool,
+    },
+    /// Posted once for its key.
+    LineReply {
+        key: String,
+        anchor: Anchor,
+        text: Text,
+    },
+    /// For another thread of the repository. The outbox holds only what is inside.
+    To {
+        thread: ThreadId,
+        write: Box<Write>,
     },
 }
 
@@ -59,5 +71,10 @@ pub struct LineComment {
 impl Write {
     pub fn comment(key: String, text: Text, notify: Option<&str>) -> Self {
         Self::Comment(Post { key, text, notify: notify.map(str::to_owned), can_wait: false })
+    }
+
+    /// Unless it has a thread already.
+    pub fn to(self, thread: ThreadId) -> Self {
+        if matches!(self, Self::To { .. }) { self } else { Self::To { thread, write: Box::new(self) } }
     }
 }

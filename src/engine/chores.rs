@@ -3,16 +3,18 @@
 use super::{Engine, StepError, load_known};
 use crate::crew::Run;
 use crate::crew::templates::render;
+use crate::domain::chore::Chore;
 use crate::domain::environment::{Environment, Life, Mode, State};
-use crate::domain::event::RepoEvent;
+use crate::domain::event::{Event, RepoEvent};
 use crate::domain::failure::Origin;
 use crate::domain::ids::{RepoKey, RunId};
-use crate::domain::run::{Chore, Input, Kind, Status};
+use crate::domain::run::{Input, Kind, Status};
 use crate::sandbox::SandboxError;
 use crate::store;
 
 impl Engine {
-    pub(super) async fn do_chore(&self, run: &Run, chore: &Chore) -> Result<(), StepError> {
+    pub(super) async fn do_chore(&self, run: &Run, chore: &Chore) -> Result<Vec<Event>, StepError> {
+        let mut events = Vec::new();
         let (repo, id, by) = (&run.start.repo, &run.start.run, run.start.requester.login.clone());
         let life = self.life(repo).await?;
         let old = life.record.as_ref().map(|record| &record.environment);
@@ -34,8 +36,14 @@ impl Engine {
                 self.change(repo, &[RepoEvent::EnvironmentDiscarded { by }], Some((Input::Vacate, id))).await?;
             }
             Chore::Convert { mode } => self.convert(run, &life, *mode).await?,
+            Chore::Merge(merge) => events.push(self.merge(run, merge).await?),
+            Chore::Propose { source, targets, is_promotion } => {
+                events.push(self.propose(run, source, targets, *is_promotion).await?)
+            }
+            Chore::Adopt(plan) => events.push(self.adopt(run, plan).await?),
         }
-        Ok(())
+        events.push(Event::ChoreDone);
+        Ok(events)
     }
 
     async fn discard(&self, run: &Run, old: Option<&Environment>) -> Result<(), StepError> {

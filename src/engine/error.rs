@@ -25,6 +25,17 @@ impl StepError {
         Self::Fatal { origin, message: message.to_string() }
     }
 
+    pub(super) fn unrelated(target: &str) -> Self {
+        Self::fatal(Origin::Code, format!("The change shares no history with `{target}`."))
+    }
+
+    pub(super) fn no_branch(name: &str) -> Self {
+        Self::fatal(
+            Origin::Code,
+            format!("There is no branch `{name}`. `/crew init` makes those of the branch policy."),
+        )
+    }
+
     fn infra(transient: bool, message: impl ToString) -> Self {
         let message = message.to_string();
         if transient { Self::Transient { message, retry_after: None } } else { Self::fatal(Origin::Infra, message) }

@@ -1,10 +1,14 @@
 //! A worker's hold on one run: its lease, its folded state, and what has not been committed yet.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use super::{Engine, load_known};
-use crate::crew::{self, Run, notices};
-use crate::domain::event::Event;
+use crate::crew::{self, Patience, Run, notices};
+use crate::domain::event::{Event, RepoEvent};
 use crate::domain::run::Input;
-use crate::store::{Batch, Lease, Release, Result};
+use crate::store::{Batch, Lease, LogId, Release, Result};
 
 /// Is shown each event, and the run with that event applied.
 pub type Observer<'a> = &'a (dyn Fn(&Run, &Event) + Sync);
@@ -14,13 +18,15 @@ pub struct Journal<'a> {
     observer: Observer<'a>,
     pub lease: Lease,
     pub run: Run,
+    /// Set when the run should look at its pull request, to whether that is only routine.
+    pub look: Option<bool>,
     batch: Batch,
 }
 
 impl<'a> Journal<'a> {
     pub async fn open(engine: &'a Engine, lease: Lease, observer: Observer<'a>) -> Result<Self> {
         let run = load_known(&engine.store, lease.run()).await?;
-        Ok(Self { engine, observer, lease, run, batch: Batch::default() })
+        Ok(Self { engine, observer, look: lease.is_orphaned().then_some(false), lease, run, batch: Batch::default() })
     }
 
     /// Applies an event now. It is stored, with the writes that it causes, at the next commit.
@@ -32,6 +38,10 @@ impl<'a> Journal<'a> {
         self.batch.writes.extend(notices::after(&self.run, &event, was_waiting));
         self.batch.repo_events.extend(notices::for_the_repository(&self.run, &event));
         (self.observer)(&self.run, &event);
+        // Its target may have moved, or a check have ended, before the run was known to watch it.
+        if matches!(event, Event::Published { .. } | Event::RetryRequested { .. } | Event::ThreadChanged(_)) {
+            self.look = Some(false);
+        }
         self.batch.events.push(event);
         Ok(())
     }
@@ -47,6 +57,9 @@ impl<'a> Journal<'a> {
             if !self.batch.read.contains(&mail.id) {
                 self.batch.read.push(mail.id);
                 must_vacate |= mail.input == Input::Vacate;
+                if let Input::Look { routine } = mail.input {
+                    self.look = Some(routine && self.look != Some(false));
+                }
                 if let Some(event) = crew::admit(&self.run, mail.input) {
                     self.record(event)?;
                 }
@@ -55,7 +68,36 @@ impl<'a> Journal<'a> {
         Ok(must_vacate)
     }
 
+    /// How long a card or a question may yet go unanswered before something is done about it.
+    pub async fn patience(&self) -> Result<Option<Duration>> {
+        let run = &self.run;
+        if run.start.repo.is_local() || run.is_held() || run.patience == Patience::Parked {
+            return Ok(None);
+        }
+        let last = match self.batch.events.is_empty() {
+            true => self.engine.store.last_event_at(&LogId::run(self.lease.run())).await?,
+            false => Timestamp::now(),
+        };
+        let silence = Timestamp::now().duration_since(last).try_into().unwrap_or_default();
+        Ok(Some(Duration::from_secs(run.limits().recall_seconds).saturating_sub(silence)))
+    }
+
+    /// The task that pauses its repository's automatic work says so.
+    async fn watch_the_breaker(&mut self) -> Result<()> {
+        if !self.batch.repo_events.iter().any(|event| matches!(event, RepoEvent::TaskBlocked { .. })) {
+            return Ok(());
+        }
+        let mut breaker = self.engine.breaker(&self.run.start.repo).await?;
+        let was_paused = breaker.is_paused();
+        self.batch.repo_events.iter().for_each(|event| breaker.apply(event));
+        if breaker.is_paused() && !was_paused {
+            self.batch.writes.push(notices::paused(&self.run, &breaker));
+        }
+        Ok(())
+    }
+
     pub async fn commit(&mut self, release: Release) -> Result<()> {
+        self.watch_the_breaker().await?;
         let progress_delay = self.engine.forge(&self.run.start.repo).map(|forge| forge.habits().progress_delay);
         let batch = Batch { progress_delay: progress_delay.unwrap_or_default(), ..std::mem::take(&mut self.batch) };
         let others_have_work = !batch.writes.is_empty() || release != Release::Keep;

@@ -1,13 +1,17 @@
 //! Workers, deliveries and the outbox: the only place where the steps of `crew` are performed.
 
+mod adopt;
 mod chores;
 mod dispatch;
 mod environment;
 mod error;
+mod gather;
 mod gating;
 mod jobs;
 mod journal;
 mod leftovers;
+mod look;
+mod merging;
 mod outbox;
 mod prepare;
 mod publish;
@@ -102,10 +106,10 @@ impl Engine {
         self.commit(tx).await
     }
 
-    /// Starts a run whose settings have been read already.
-    pub async fn start(&self, start: Start, prepared: Event) -> store::Result<Run> {
+    /// Starts a run whose settings, if it needs any, have been read already.
+    pub async fn start(&self, start: Start, prepared: Option<Event>) -> store::Result<Run> {
         let mut tx = self.store.begin().await?;
-        let run = self.create_run(&mut tx, start, vec![prepared]).await?;
+        let run = self.create_run(&mut tx, start, Vec::from_iter(prepared)).await?;
         self.commit(tx).await?;
         Ok(run)
     }

@@ -8,10 +8,12 @@ use std::collections::HashSet;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::tasks::needs;
 use super::{Engine, StepError};
 use crate::crew::templates::render;
 use crate::domain::check::Report;
 use crate::domain::failure::Origin;
+use crate::domain::follow::Anchor;
 use crate::domain::ids::{RepoId, ThreadId};
 use crate::domain::outgoing::{self, Envelope, Form, Marker, Outgoing};
 use crate::domain::write::{LineComment, Lines, Post, Write};
@@ -42,14 +44,11 @@ impl Engine {
             Write::Lines(_) if forge.habits().annotates => {}
             // In the pull request's own queue, no other write can come between looking for a marker and posting.
             Write::Lines(lines) if *thread != ThreadId::Pull(lines.pull) => passed_on = Some(lines),
-            Write::Lines(lines) => match self.comment_on_lines(forge, &repo.id, &lines).await {
-                Err(error @ ForgeError::Unavailable { retry_after: None, .. })
-                    if job.attempts >= MOST_ATTEMPTS_AT_LINES =>
-                {
-                    return Err(StepError::fatal(Origin::Infra, error));
-                }
-                outcome => outcome?,
-            },
+            Write::Lines(lines) => on_lines(job, self.comment_on_lines(forge, &repo.id, &lines).await)?,
+            Write::LineReply { key, anchor, text } => {
+                on_lines(job, self.reply_on_line(forge, job, &key, &anchor, &text).await)?
+            }
+            Write::To { .. } => needs(None)?,
             Write::Comment(post) => posted = self.comment(forge, job, &post).await?,
         }
         let mut tx = self.store.begin().await?;
@@ -133,6 +132,22 @@ impl Engine {
         Ok(())
     }
 
+    async fn reply_on_line(
+        &self,
+        forge: &dyn Forge,
+        job: &Job,
+        key: &str,
+        anchor: &Anchor,
+        text: &str,
+    ) -> Result<(), ForgeError> {
+        let (repo, pull, marker) = (&job.address.repo.id, job.address.thread.number(), Marker::new(key));
+        if job.attempts > 1 && forge.own_line_comments(repo, pull).await?.iter().any(|body| marker.is_on(body)) {
+            return Ok(());
+        }
+        let body = outgoing::prepare(text, &Envelope { marker: Some(&marker), ..self.markdown(forge) });
+        forge.reply_on_line(repo, pull, anchor, &body).await
+    }
+
     /// A text that is too long is cut. It is attached whole where the forge allows it; elsewhere the
     /// rest goes into folded comments, which come first so that the thread ends with the one that matters.
     async fn comment(&self, forge: &dyn Forge, job: &Job, post: &Post) -> Result<Vec<(String, Posted)>, StepError> {
@@ -211,6 +226,15 @@ impl Engine {
         let (bot, marker) = (forge.bot(&repo.id).await?, Marker::new(key));
         let mut comments = forge.comments(&repo.id, *thread).await?.into_iter();
         Ok(comments.find(|comment| comment.author.id == bot.id && marker.is_on(&comment.body)).map(posted))
+    }
+}
+
+fn on_lines(job: &Job, outcome: Result<(), ForgeError>) -> Result<(), StepError> {
+    match outcome {
+        Err(error @ ForgeError::Unavailable { retry_after: None, .. }) if job.attempts >= MOST_ATTEMPTS_AT_LINES => {
+            Err(StepError::fatal(Origin::Infra, error))
+        }
+        outcome => Ok(outcome?),
     }
 }
 

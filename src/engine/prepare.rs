@@ -6,13 +6,15 @@ use std::path::Path;
 use super::{Engine, StepError, blocking};
 use crate::config::{self, DEFAULT_BUDGET, Detected, Devcontainer, RepoConfig};
 use crate::crew::{self, Run};
+use crate::domain::branches::BranchPolicy;
+use crate::domain::chore::Chore;
 use crate::domain::environment::{self, Confinement, Source};
 use crate::domain::event::Event;
 use crate::domain::failure::Origin;
-use crate::domain::gate::{Gate, Mode};
+use crate::domain::gate::{Gate, GateKind, Mode};
 use crate::domain::ids::{RepoKey, TreeId};
 use crate::domain::money::Micros;
-use crate::domain::run::{Base, Chore, Head, History, Instructions, Kind, Overrides, Prepared};
+use crate::domain::run::{Base, Head, History, Instructions, Kind, Overrides, Prepared};
 use crate::domain::settings::Settings;
 use crate::domain::text::Text;
 use crate::repo::{self, Mirror, Remote, RepoError, Span};
@@ -22,16 +24,18 @@ const CONFIG_FILE: &str = RepoConfig::FILE;
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 
 /// Which commit is a run's base.
-enum Footing {
+pub enum Footing {
     DefaultBranch,
+    /// The one that the branch policy has work start from.
+    WorkBranch,
     /// A pull request's head.
     Head(Head),
     /// Where a pull request left its target branch.
     Before(Head),
     /// The same for a checkout's HEAD, whose target is any revision.
     Checkout(Head),
-    /// Once there is work on a base, a retry keeps it.
-    Same(Base),
+    /// A round's. And once there is work on a base, a retry keeps it.
+    Given(Base, History),
 }
 
 struct Found {
@@ -47,6 +51,10 @@ struct Found {
 
 impl Engine {
     pub async fn prepare(&self, run: &Run) -> Result<Event, StepError> {
+        Ok(Event::Prepared(self.prepare_on(run, None).await?.into()))
+    }
+
+    pub(super) async fn prepare_on(&self, run: &Run, given: Option<Footing>) -> Result<Prepared, StepError> {
         let (start, overrides) = (&run.start, &run.overrides);
         let wants_agents = !overrides.skip.iter().any(|gate| gate == "review")
             && (overrides.model.is_some() || self.models.is_configured());
@@ -61,13 +69,16 @@ impl Engine {
         let (mirror, remote) = (self.open_mirror(&start.repo).await?, forge.remote(&start.repo.id).await?);
         let branch = repository.default_branch;
         let default = if start.repo.is_local() { branch.clone() } else { format!("refs/heads/{branch}") };
-        let from = match (&run.prepared, start.task.head.clone()) {
-            (Some(old), _) if run.lead.is_some() => Footing::Same(old.base.clone()),
+        let from = given.unwrap_or(match (&run.prepared, start.task.head.clone()) {
+            (Some(old), _) if run.lead.is_some() || run.follow.round.is_some() => {
+                Footing::Given(old.base.clone(), old.history.clone())
+            }
             (_, Some(head)) if start.repo.is_local() => Footing::Checkout(head),
             (_, Some(head)) if start.kind == Kind::Review => Footing::Before(head),
             (_, Some(head)) => Footing::Head(head),
-            (_, None) => Footing::DefaultBranch,
-        };
+            (_, None) if start.task.hotfix || start.repo.is_local() => Footing::DefaultBranch,
+            (_, None) => Footing::WorkBranch,
+        });
         let found = blocking(move || read(&mirror, &remote, branch, default, from)).await?;
 
         let Found { base, trusted, history, files, config, detected, devcontainer, instructions } = found;
@@ -101,6 +112,10 @@ impl Engine {
                 (Some(environment), source, confinement)
             }
         };
+        let (branches, mut gates) =
+            (config.branches.unwrap_or_default(), gates_for(start.kind, config.gates, overrides)?);
+        let has_routes = branches == BranchPolicy::Gitflow && start.kind == Kind::Review && !start.repo.is_local();
+        gates.retain(|gate| gate.kind != GateKind::Branch || has_routes);
         let settings = Settings {
             budget: self.budget(overrides.budget.or(config.budget))?,
             autopilot: overrides.autopilot || config.autopilot,
@@ -110,21 +125,24 @@ impl Engine {
             confinement,
             source,
             rules: config.rules,
-            gates: gates_for(start.kind, config.gates, overrides)?,
+            gates,
+            branches,
+            pulls: config.pulls,
             receipts: config.receipts,
             limits: self.config.limits.clone(),
             model,
         };
         let map = crew::map(&files, settings.model.as_ref());
-        Ok(Event::Prepared(Box::new(Prepared { settings, base, trusted, history, instructions, map })))
+        Ok(Prepared { settings, base, trusted, history, instructions, map })
     }
 
-    /// A repository's settings as its default branch has them now.
-    pub(super) async fn settings_of(&self, repo: &RepoKey) -> Result<RepoConfig, StepError> {
+    /// A repository's settings as its default branch has them now, and that branch's name.
+    pub(super) async fn settings_of(&self, repo: &RepoKey) -> Result<(RepoConfig, String), StepError> {
         let forge = self.forge(repo)?;
-        let reference = format!("refs/heads/{}", forge.repository(&repo.id).await?.default_branch);
+        let branch = forge.repository(&repo.id).await?.default_branch;
+        let reference = format!("refs/heads/{branch}");
         let (mirror, remote) = (self.open_mirror(repo).await?, forge.remote(&repo.id).await?);
-        blocking(move || config_in(&mirror, &mirror.tree_of(&mirror.fetch(&remote, &reference)?)?)).await
+        blocking(move || Ok((config_in(&mirror, &mirror.tree_of(&mirror.fetch(&remote, &reference)?)?)?, branch))).await
     }
 
     fn budget(&self, wanted: Option<Micros>) -> Result<Micros, StepError> {
@@ -154,7 +172,7 @@ pub fn settings_at(folder: &Path, revision: &str) -> Result<RepoConfig, StepErro
     parse(repo::read_in(folder, &repo::resolve_in(folder, revision).map_err(code)?, CONFIG_FILE).map_err(code)?)
 }
 
-fn config_in(mirror: &Mirror, tree: &TreeId) -> Result<RepoConfig, StepError> {
+pub(super) fn config_in(mirror: &Mirror, tree: &TreeId) -> Result<RepoConfig, StepError> {
     parse(mirror.read(tree, CONFIG_FILE).map_err(|error| StepError::fatal(Origin::Code, error))?)
 }
 
@@ -189,8 +207,7 @@ fn read(mirror: &Mirror, remote: &Remote, branch: String, default: String, from:
     let devcontainer = Devcontainer::find(&trusted_files, &|path| mirror.read(&trusted.tree, path).ok().flatten());
 
     let before = |Head { reference, base, .. }, span: Option<Span>| -> Result<_, StepError> {
-        let unrelated = || StepError::fatal(Origin::Code, format!("The change shares no history with `{base}`."));
-        let span = span.ok_or_else(unrelated)?;
+        let span = span.ok_or_else(|| StepError::unrelated(&base))?;
         mirror.fetch_commit(remote, &reference, &span.base)?;
         mirror.fetch_history(remote, &span.history)?;
         Ok((base_at(&base, reference, span.base)?, span.history))
@@ -198,13 +215,18 @@ fn read(mirror: &Mirror, remote: &Remote, branch: String, default: String, from:
     if let Footing::Head(head) | Footing::Before(head) | Footing::Checkout(head) = &from {
         mirror.fetch_commit(remote, &head.reference, &head.commit)?;
     }
+    let work = config.branches.unwrap_or_default().work_branch(&branch);
     let (base, history) = match from {
-        Footing::DefaultBranch => (trusted.clone(), History::default()),
-        Footing::Same(base) => {
-            mirror.fetch_commit(remote, &base.reference, &base.commit)?;
-            (base, History::default())
+        Footing::WorkBranch if work != branch => {
+            let commit = mirror.fetch_branch(remote, work)?.ok_or_else(|| StepError::no_branch(work))?;
+            (base_at(work, format!("refs/heads/{work}"), commit)?, History::default())
         }
-        Footing::Head(Head { commit, reference, base }) => (base_at(&base, reference, commit)?, History::default()),
+        Footing::DefaultBranch | Footing::WorkBranch => (trusted.clone(), History::default()),
+        Footing::Given(base, history) => {
+            mirror.fetch_commit(remote, &base.reference, &base.commit)?;
+            (base, history)
+        }
+        Footing::Head(Head { commit, reference, base, .. }) => (base_at(&base, reference, commit)?, History::default()),
         Footing::Before(head) => {
             let target = match head.base == branch {
                 true => trusted.commit.clone(),
@@ -237,7 +259,7 @@ fn refuse_a_misspelt_config(files: &[String]) -> Result<(), StepError> {
     }
 }
 
-fn detect(mirror: &Mirror, tree: &TreeId, files: &[String]) -> Detected {
+pub(super) fn detect(mirror: &Mirror, tree: &TreeId, files: &[String]) -> Detected {
     config::detect(files, &|path| mirror.read(tree, path).ok().flatten())
 }
 

@@ -1,22 +1,22 @@
 //! The `publish` action: push the receipt and the branch, post the gates as checks, open the pull
 //! request. Each part looks before it writes, so the whole can be repeated after a crash.
 
+use super::merging::TITLE_BYTES;
 use super::tasks::needs;
 use super::{Engine, StepError, blocking};
 use crate::crew::templates::render;
 use crate::crew::{Run, checks, view};
-use crate::domain::action::Action;
+use crate::domain::action::{Action, Push};
 use crate::domain::check::CheckName;
 use crate::domain::event::Event;
+use crate::domain::follow::Wish;
 use crate::domain::ids::ThreadId;
 use crate::domain::outgoing::{self, Envelope, Marker};
 use crate::domain::policy::Permit;
 use crate::domain::run::Prepared;
-use crate::forge::NewPull;
-use crate::repo::Mirror;
+use crate::forge::{NewPull, Pull};
+use crate::repo::{Mirror, RepoError};
 use crate::store::Address;
-
-const TITLE_BYTES: usize = 200;
 
 impl Engine {
     pub(super) async fn publish(
@@ -26,46 +26,67 @@ impl Engine {
         mirror: Mirror,
         permit: &Permit,
     ) -> Result<Vec<Event>, StepError> {
-        let Action::Publish { branch, commit, paths, confidential } = permit.action() else { return needs(None) };
-        let (address, candidate) =
-            (Address { repo: run.start.repo.clone(), thread: run.start.thread }, needs(run.candidate.as_ref())?);
-        let (forge, repo) = (self.forge(&address.repo)?, &address.repo.id);
+        let Action::Publish { branch, commit, paths, confidential, push } = permit.action() else { return needs(None) };
+        let (repo, forge, settings) = (&run.start.repo.id, self.forge(&run.start.repo)?, &prepared.settings);
+        let onto = run.follow.round.as_ref().filter(|round| round.head.branch.is_some());
+        let (is_forge, is_finished) = (!run.start.repo.is_local(), *push != Push::Unfinished);
+        let draft = onto.is_none() && is_forge && is_finished && settings.pulls.draft_until_checks_pass;
 
-        let opened = forge.find_pull(repo, branch).await?;
+        let opened = if onto.is_some() { None } else { forge.find_pull(repo, branch).await? };
         if opened.is_none() {
             // Whoever approved this was not warned.
-            if !confidential && forge.is_confidential(repo, address.thread).await? {
+            if !confidential && forge.is_confidential(repo, run.start.thread).await? {
                 return Ok(vec![Event::MadeConfidential]);
             }
             forge.check_push(repo, paths).await?;
         }
         // The receipt comes before the branch, so that the CI which the push starts finds it.
         let mut events = Vec::new();
-        if prepared.settings.receipts && !candidate.tests_waived {
+        if settings.receipts && is_finished && !needs(run.candidate.as_ref())?.tests_waived {
             events.push(self.attest(run, mirror.clone(), commit).await?);
         }
-        let pull = match opened {
-            Some(pull) => pull,
-            None => {
-                let (remote, name, head) = (forge.remote(repo).await?, branch.clone(), commit.clone());
-                blocking(move || mirror.push(&remote, &name, &head, None)).await?;
-                // The checks come first, so that the pull request is never seen without them.
-                for check in CheckName::ALL {
-                    self.set_check(&address, &needs(checks::report(run, check))?).await?;
+        if opened.is_none() {
+            let (remote, name, head) = (forge.remote(repo).await?, branch.clone(), commit.clone());
+            let from = onto.map(|round| round.head.commit.clone());
+            match blocking(move || mirror.push(&remote, &name, &head, from.as_ref())).await {
+                Err(RepoError::BranchMoved { found: Some(_), .. }) if onto.is_some() => {
+                    return Ok(vec![Event::Wished(Wish::Overtaken)]);
                 }
-                let marker = Marker::new(&format!("pull:{}", run.start.run));
-                let closes = if let ThreadId::Issue(number) = address.thread { Some(number) } else { None };
-                let envelope = Envelope { marker: Some(&marker), closes, ..self.markdown(forge) };
-                let new = NewPull {
-                    branch: branch.clone(),
-                    base: prepared.base.branch.clone(),
-                    title: self.line(&candidate.title, TITLE_BYTES),
-                    body: outgoing::prepare(&render("comments/pull", view::of(run)), &envelope),
-                };
-                forge.open_pull(repo, &new).await?
+                pushed => pushed?,
             }
+            // The checks come first, so that the pull request is never seen without them.
+            let address = Address {
+                repo: run.start.repo.clone(),
+                thread: onto.map_or(run.start.thread, |it| ThreadId::Pull(it.pull)),
+            };
+            let approval = checks::approval(run, commit, None).filter(|_| *push != Push::Theirs);
+            for report in CheckName::ALL.into_iter().filter_map(|check| checks::report(run, check)).chain(approval) {
+                self.set_check(&address, &report).await?;
+            }
+        }
+        let Pull { number: pull, url } = match (onto, opened) {
+            (Some(round), _) => Pull { number: round.pull, url: run.published.as_ref().and_then(|it| it.url.clone()) },
+            (None, Some(pull)) => pull,
+            (None, None) => self.open_pull(run, prepared, branch, draft || !is_finished).await?,
         };
-        events.push(Event::Published { branch: branch.clone(), pull: pull.number, url: pull.url });
+        events.push(Event::Published { branch: branch.clone(), pull, url, draft, followed: is_forge });
         Ok(events)
+    }
+
+    async fn open_pull(&self, run: &Run, prepared: &Prepared, branch: &str, draft: bool) -> Result<Pull, StepError> {
+        let (forge, marker) = (self.forge(&run.start.repo)?, Marker::new(&format!("pull:{}", run.start.run)));
+        let closes = if let ThreadId::Issue(number) = run.start.thread { Some(number) } else { None };
+        let envelope = Envelope { marker: Some(&marker), closes, ..self.markdown(forge) };
+        let title =
+            if run.follow.round.is_some() { &run.start.task.title } else { &needs(run.candidate.as_ref())?.title };
+        let new = NewPull {
+            branch: branch.into(),
+            base: prepared.base.branch.clone(),
+            title: self.line(title, TITLE_BYTES),
+            body: outgoing::prepare(&render("comments/pull", view::of(run)), &envelope),
+            draft,
+            keeps_branch: false,
+        };
+        Ok(forge.open_pull(&run.start.repo.id, &new).await?)
     }
 }

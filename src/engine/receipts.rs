@@ -5,6 +5,7 @@ use super::{Engine, StepError, blocking};
 use crate::crew::Run;
 use crate::domain::event::Event;
 use crate::domain::ids::CommitId;
+use crate::domain::run::Base;
 use crate::domain::text::{Text, sentence};
 use crate::gates::receipt::{self, Change, SigningKey, Statement};
 use crate::random;
@@ -15,17 +16,24 @@ impl Engine {
     /// For a commit that has passed the gates, and that the mirror has with the run's base. It can be
     /// repeated after a crash. If the forge refuses the note for good, the event has the reason.
     pub(super) async fn attest(&self, run: &Run, mirror: Mirror, commit: &CommitId) -> Result<Event, StepError> {
-        Ok(Event::Attested { commit: commit.clone(), failure: self.store_receipt(run, mirror, commit).await? })
+        let failure = self.store_receipt(run, mirror, &needs(run.prepared.as_ref())?.base, commit).await?;
+        Ok(Event::Attested { commit: commit.clone(), failure })
     }
 
-    async fn store_receipt(&self, run: &Run, mirror: Mirror, commit: &CommitId) -> Result<Option<Text>, StepError> {
+    pub(super) async fn store_receipt(
+        &self,
+        run: &Run,
+        mirror: Mirror,
+        base: &Base,
+        commit: &CommitId,
+    ) -> Result<Option<Text>, StepError> {
         let (repo, id) = (&run.start.repo, run.start.run.clone());
         let forge = self.forge(repo)?;
         let (remote, bot) = (forge.remote(&repo.id).await?, forge.bot(&repo.id).await?);
         let bot = Identity { email: forge.email(&bot), name: bot.login };
         let key = signing_key(&self.store, &self.secret_key).await?;
 
-        let (source, base, commit) = (mirror.clone(), needs(run.prepared.as_ref())?.base.clone(), commit.clone());
+        let (source, base, commit) = (mirror.clone(), base.clone(), commit.clone());
         let (change, commit) = blocking(move || {
             let git = source.provenance()?;
             let commit = git.commit(&commit)?;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use super::look::stir;
 use super::{Engine, StepError};
 use crate::domain::command::is_crew_label;
 use crate::domain::ids::{Moment, RepoId, RepoKey, ThreadId};
@@ -70,6 +71,9 @@ impl Engine {
         let (usual, mut pause) = (self.poll_interval(name, forge), Duration::ZERO);
         let look = async |pause| {
             tokio::time::sleep(pause).await;
+            let (watching, mut tx) = (self.store.watching(name, None).await?, self.store.begin().await?);
+            stir(&mut tx, &watching, true).await?;
+            self.commit(tx).await?;
             self.catch_up(name, forge).await
         };
         while let Some(outcome) = shutdown.run_until_cancelled(look(pause)).await {
@@ -116,7 +120,7 @@ impl Engine {
 }
 
 /// Stands for a forge as a whole.
-fn whole(forge: &str) -> RepoKey {
+pub(super) fn whole(forge: &str) -> RepoKey {
     RepoKey { forge: forge.to_owned(), id: RepoId::new("") }
 }
 
@@ -126,7 +130,7 @@ fn since(Cursor { first, last }: Cursor, now: i64) -> i64 {
 
 async fn poll(forge: &dyn Forge, repo: &Listing, since: i64) -> crate::forge::Result<Vec<ForgeEvent>> {
     let mut events = Vec::new();
-    for Touched { thread, author, text, opened, ready } in forge.touched(&repo.id, since).await? {
+    for Touched { thread, author, text, opened, ready, stamp, closed } in forge.touched(&repo.id, since).await? {
         let opened = opened.map(Moment::unordered);
         let mut found = Vec::from_iter(opened.map(|at| (at, author.clone(), Happening::Opened { at })));
         let comments = forge.comments(&repo.id, thread).await?.into_iter();
@@ -142,6 +146,8 @@ async fn poll(forge: &dyn Forge, repo: &Listing, since: i64) -> crate::forge::Re
         let bot = forge.bot(&repo.id).await?;
         found.retain(|(at, sender, _)| at.second >= since && sender.id != bot.id);
         found.sort_by_key(|(at, ..)| *at);
+        let stirred = Happening::Stirred { key: stamp, closed: closed.is_some_and(|second| second >= since) };
+        found.push((Moment::LAST, author.clone(), stirred));
         // No list says when a head came or who pushed it, so this is kept even where the author is the bot.
         found.extend(ready.map(|commit| (Moment::LAST, author, Happening::Pushed { commit })));
         let event =

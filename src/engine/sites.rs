@@ -171,7 +171,12 @@ impl Engine {
         }
         let (repo, base) = (&run.start.repo, &prepared.base);
         let mirror = self.open_mirror(repo).await?;
-        let head = run.start.task.head.iter().map(|head| (&head.reference, &head.commit));
+        let round = run.follow.round.as_ref();
+        let head = round
+            .map(|round| &round.head)
+            .or(run.start.task.head.as_ref())
+            .into_iter()
+            .map(|head| (&head.reference, &head.commit));
         let wanted = head.chain([base, &prepared.trusted].map(|it| (&it.reference, &it.commit)));
         let missing: Vec<_> =
             wanted.filter(|(_, commit)| !mirror.has_commit(commit)).map(|(at, it)| (at.clone(), it.clone())).collect();
@@ -187,7 +192,8 @@ impl Engine {
         let has_commits = |it: &Candidate| {
             mirror.has_commit(&it.commit) && it.probe.iter().all(|probe| mirror.has_commit(&probe.commit))
         };
-        let whole = run.checkpoint.iter().all(|tree| mirror.has_tree(tree)) && run.candidate.iter().all(has_commits);
+        let whole = run.checkpoint.iter().chain(round.map(|round| &round.start)).all(|tree| mirror.has_tree(tree))
+            && run.candidate.iter().all(has_commits);
         if !whole {
             let (mirror, packs) = (mirror.clone(), self.store.packs(&run.start.run).await?);
             blocking(move || packs.iter().try_for_each(|pack| mirror.import(pack))).await?;
@@ -230,9 +236,15 @@ impl Engine {
         tree: &TreeId,
     ) -> Result<Site, StepError> {
         let setup = run.setup.as_ref().map(|setup| permit_again(run, &setup.action, setup.approved_by)).transpose()?;
-        let setup = setup.map(|permit| Setup::new(&permit, &prepared.trusted.tree)).transpose()?;
+        let setup = setup.map(|permit| Setup::new(&permit, trusted_tree(prepared))).transpose()?;
         Ok(self.sandboxes.start(&self.place(run, prepared, sites).await?, name, tree, setup.as_ref()).await?)
     }
+}
+
+/// The one on which `setup` may make a result for all runs: the newest of the permanent branch that work starts from.
+pub fn trusted_tree(Prepared { base, trusted, settings, .. }: &Prepared) -> &TreeId {
+    let work = settings.branches.work_branch(&trusted.branch);
+    if base.reference == format!("refs/heads/{work}") && work != trusted.branch { &base.tree } else { &trusted.tree }
 }
 
 /// A lost setup result is made again, under the decision that is in the log for that same action.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::gating::Gating;
-use super::sites::Sites;
+use super::sites::{Sites, trusted_tree};
 use super::{Engine, StepError, blocking};
 use crate::crew::templates::render;
 use crate::crew::{self, Run, results};
@@ -32,6 +32,7 @@ const COMMIT_MESSAGE_BYTES: usize = 8000;
 
 pub enum Task {
     Prepare,
+    Gather,
     Provision,
     OpenSite(Agent),
     CallModel { agent: Agent, reservation: Reservation },
@@ -65,6 +66,10 @@ impl Engine {
                 sites.close().await;
                 Ok(self.prepare(run).await?.into())
             }
+            Task::Gather => {
+                sites.close().await;
+                self.gather(run).await
+            }
             Task::Provision => self.provision(run, prepared()?, sites).await,
             Task::OpenSite(agent) => {
                 if agent.reviews() {
@@ -85,14 +90,20 @@ impl Engine {
                 let result = Event::ToolFinished { agent, output: output.text.into(), is_error: output.is_error };
                 if tool.writes() { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
-            Task::Act { agent, permit } => self.act(run, prepared()?, sites, agent, &permit).await,
+            Task::Act { agent, permit } => self.act(run, sites, agent, &permit).await,
             Task::Commit { title, summary } => self.commit_work(run, prepared()?, sites, title, summary).await,
             Task::Inspect => {
                 let (mirror, task) = (self.mirror(run, prepared()?, sites).await?, &run.start.task);
                 let commit = needs(task.head.as_ref())?.commit.clone();
                 let tree = mirror.tree_of(&commit)?;
                 let files = changes(mirror, prepared()?, tree.clone()).await?;
-                let committed = Event::Committed { commit, title: task.title.clone(), summary: Text::default(), files };
+                let committed = Event::Committed {
+                    commit,
+                    title: task.title.clone(),
+                    summary: Text::default(),
+                    files,
+                    delta: Vec::new(),
+                };
                 Ok(Outcome { events: vec![Event::Checkpointed { tree }, committed], packs: Vec::new() })
             }
             Task::Scan(gate) => Ok(self.gating(run, prepared()?, sites).scan(&gate).await?.into()),
@@ -132,35 +143,33 @@ impl Engine {
         })
     }
 
-    async fn act(
-        &self,
-        run: &Run,
-        prepared: &Prepared,
-        sites: &mut Sites,
-        agent: Agent,
-        permit: &Permit,
-    ) -> Result<Outcome, StepError> {
-        let settings = &prepared.settings;
+    async fn act(&self, run: &Run, sites: &mut Sites, agent: Agent, permit: &Permit) -> Result<Outcome, StepError> {
+        let prepared = || needs(run.prepared.as_ref());
         match permit.action() {
+            Action::MarkReady { pull } => {
+                self.forge(&run.start.repo)?.mark_ready(&run.start.repo.id, *pull).await?;
+                Ok(Event::MarkedReady.into())
+            }
             Action::Command { .. } => {
+                let settings = &prepared()?.settings;
                 let site = needs(sites.of(agent, run))?;
                 let result = results::command(agent, &site.exec(permit, crew::output_limit(settings)).await?, settings);
                 if agent == Agent::Developer { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
-            Action::Test { commit, .. } => Ok(self.gating(run, prepared, sites).test(commit, permit).await?.into()),
-            Action::Gate { gate, .. } => Ok(self.gating(run, prepared, sites).command(gate, permit).await?.into()),
+            Action::Test { commit, .. } => Ok(self.gating(run, prepared()?, sites).test(commit, permit).await?.into()),
+            Action::Gate { gate, .. } => Ok(self.gating(run, prepared()?, sites).command(gate, permit).await?.into()),
             Action::Attest { commit } => {
-                let mirror = self.mirror(run, prepared, sites).await?;
+                let mirror = self.mirror(run, prepared()?, sites).await?;
                 Ok(self.attest(run, mirror, commit).await?.into())
             }
-            Action::Setup { .. } => Ok(self.set_up(run, prepared, sites, permit).await?.into()),
+            Action::Setup { .. } => Ok(self.set_up(run, prepared()?, sites, permit).await?.into()),
             Action::AdoptImage { .. } => Ok(Event::ImageAdopted.into()),
             Action::StartJob { workflow } => self.start_job(run, workflow).await.map(|()| Event::JobStarted.into()),
-            Action::Chore { chore } => self.do_chore(run, chore).await.map(|()| Event::ChoreDone.into()),
+            Action::Chore { chore } => Ok(Outcome { events: self.do_chore(run, chore).await?, packs: Vec::new() }),
             Action::WaiveTests { .. } => Ok(Event::TestsWaived.into()),
             Action::Publish { .. } => {
-                let mirror = self.mirror(run, prepared, sites).await?;
-                Ok(Outcome { events: self.publish(run, prepared, mirror, permit).await?, packs: Vec::new() })
+                let mirror = self.mirror(run, prepared()?, sites).await?;
+                Ok(Outcome { events: self.publish(run, prepared()?, mirror, permit).await?, packs: Vec::new() })
             }
         }
     }
@@ -172,7 +181,7 @@ impl Engine {
         sites: &mut Sites,
         permit: &Permit,
     ) -> Result<Event, StepError> {
-        let setup = Setup::new(permit, &prepared.trusted.tree)?;
+        let setup = Setup::new(permit, trusted_tree(prepared))?;
         let made = self.sandboxes.set_up(&self.place(run, prepared, sites).await?, &setup).await?;
         let reused = || CommandOutcome { exit: Exit::Code(0), output: render("reasons#setup_reused", ()), millis: 0 };
         let outcome = made.unwrap_or_else(reused);
@@ -188,7 +197,7 @@ impl Engine {
         Ok(Event::SetupFinished { outcome })
     }
 
-    /// One commit on the base, however many corrections there were: a secret that a gate caught is
+    /// One commit on the base, or on the round's head, however many corrections there were: a secret that a gate caught is
     /// then in no published history.
     async fn commit_work(
         &self,
@@ -208,17 +217,24 @@ impl Engine {
             &Envelope { co_author, ..Envelope::new(Form::Plain, COMMIT_MESSAGE_BYTES, &self.scrubber) },
         );
         let (base, tree) = (prepared.base.clone(), needs(run.checkpoint.clone())?);
+        let round = run.follow.round.as_ref();
+        let parents: Vec<_> = match round {
+            Some(round) => [&round.head.commit].into_iter().chain(&round.merging).cloned().collect(),
+            None => vec![base.commit.clone()],
+        };
+        let start = round.map(|round| round.start.clone());
         blocking(move || {
             let commit = mirror.commit(&NewCommit {
                 tree: &tree,
-                parent: &base.commit,
+                parents: &parents,
                 name: &bot.login,
                 email: &email,
                 second: Timestamp::now().as_second(),
                 message: &format!("{}\n", message.as_str().trim_end()),
             })?;
             let (files, pack) = (mirror.changes(&base.tree, &tree)?, mirror.pack_commit(&commit)?);
-            Ok(Outcome { events: vec![Event::Committed { commit, title, summary, files }], packs: vec![pack] })
+            let delta = start.map(|start| mirror.changes(&start, &tree)).transpose()?.unwrap_or_default();
+            Ok(Outcome { events: vec![Event::Committed { commit, title, summary, files, delta }], packs: vec![pack] })
         })
         .await
     }

@@ -9,9 +9,10 @@ use super::journal::{Journal, Observer};
 use super::sites::Sites;
 use super::tasks::Task;
 use super::{Engine, rules_of};
-use crate::crew::{self, Run, Step};
+use crate::crew::{self, Patience, Run, Step};
 use crate::domain::action::Action;
 use crate::domain::event::{Agent, Event};
+use crate::domain::follow::Openness;
 use crate::domain::policy::{self, Decision};
 use crate::domain::run::Input;
 use crate::store::{Lease, Release, Result, StoreError};
@@ -50,12 +51,16 @@ impl Engine {
             journal.record(Event::Interrupted { crashed: true })?;
             journal.commit(Release::Keep).await?;
         }
-        let had_ended = journal.run.ending.is_some();
+        let mut has_worked = false;
         while !shutdown.is_cancelled() {
             if journal.read_mail().await? {
                 self.close(&journal.lease, sites).await?;
             }
             let step = crew::next(&journal.run);
+            has_worked |= journal.run.ending.is_none();
+            if matches!(step, Step::Wait | Step::Finish) && self.look_if_asked(journal, shutdown).await? {
+                continue;
+            }
             let is_sandboxed = step.needs_sandbox() && journal.run.environment().is_some();
             let task = match step {
                 _ if is_sandboxed && !sites.is_seated() => Task::Provision,
@@ -68,16 +73,29 @@ impl Engine {
                     journal.record(Event::Paused { seconds })?;
                     return Ok(Release::For(Duration::from_secs(seconds)));
                 }
-                Step::Wait if journal.run.is_mid_turn() => return Ok(Release::UntilMail),
-                Step::Wait | Step::Finish => {
-                    journal.commit(Release::Keep).await?;
-                    tokio::select! {
-                        biased;
-                        () = self.clear_sites(&journal.run, sites, !had_ended) => {}
-                        watched = self.watch(&journal.lease, |_| false, shutdown) => watched?,
+                Step::Wait => match journal.patience().await? {
+                    Some(Duration::ZERO) => {
+                        journal.record(if journal.run.patience == Patience::Fresh {
+                            Event::Recalled
+                        } else {
+                            Event::Parked
+                        })?;
+                        continue;
+                    }
+                    left => {
+                        if !journal.run.is_mid_turn() || journal.run.patience == Patience::Parked {
+                            self.clear(journal, sites, true, shutdown).await?;
+                        }
+                        return Ok(left.map_or(Release::UntilMail, Release::For));
+                    }
+                },
+                Step::Finish => {
+                    if has_worked || journal.lease.is_orphaned() {
+                        self.clear(journal, sites, has_worked, shutdown).await?;
                     }
                     return Ok(Release::UntilMail);
                 }
+                Step::Gather => Task::Gather,
                 Step::Prepare => Task::Prepare,
                 Step::Commit { title, summary } => Task::Commit { title, summary },
                 Step::Inspect => Task::Inspect,
@@ -97,12 +115,11 @@ impl Engine {
             };
 
             journal.commit(Release::Keep).await?;
-            // A push cannot be called back, so publishing is finished and recorded.
-            let may_stop =
-                !matches!(&task, Task::Act { permit, .. } if matches!(permit.action(), Action::Publish { .. }));
+            let may_stop = !matches!(&task, Task::Act { permit, .. } if permit.action().is_final());
             let may_vacate = is_sandboxed && !matches!(task, Task::CallModel { .. });
             let cuts_short = |input: &Input| match input {
                 Input::Stop { .. } | Input::Supersede { .. } => may_stop,
+                Input::Thread(it) => may_stop && it.state != Openness::Open && it.thread == journal.run.subject(),
                 Input::Vacate => may_vacate,
                 _ => false,
             };
@@ -155,6 +172,38 @@ impl Engine {
             };
         journal.record(event)?;
         Ok(task)
+    }
+
+    /// Whether it has looked. A look that fails is left to the next one, which is never far off.
+    async fn look_if_asked(&self, journal: &mut Journal<'_>, shutdown: &CancellationToken) -> Result<bool> {
+        let Some(routine) = journal.look.take().filter(|_| journal.run.watched().is_some()) else { return Ok(false) };
+        journal.commit(Release::Keep).await?;
+        let looked = tokio::select! {
+            biased;
+            looked = self.look(&journal.run, routine) => looked,
+            watched = self.watch(&journal.lease, |_| false, shutdown) => watched.map(|()| Ok(Vec::new()))?,
+        };
+        match looked {
+            Ok(events) => events.into_iter().try_for_each(|event| journal.record(event))?,
+            Err(error) => tracing::warn!(run = %journal.run.start.run, "cannot look at its pull request: {error}"),
+        }
+        journal.look = None;
+        Ok(true)
+    }
+
+    async fn clear(
+        &self,
+        journal: &mut Journal<'_>,
+        sites: &mut Sites,
+        is_new: bool,
+        shutdown: &CancellationToken,
+    ) -> Result<()> {
+        journal.commit(Release::Keep).await?;
+        tokio::select! {
+            biased;
+            () = self.clear_sites(&journal.run, sites, is_new && journal.run.ending.is_some()) => Ok(()),
+            watched = self.watch(&journal.lease, |_| false, shutdown) => watched,
+        }
     }
 
     /// On a runner this can take longer than a lease lasts.

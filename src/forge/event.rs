@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::CiState;
+use crate::domain::check::CheckName;
 use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::people::Account;
 use crate::domain::run::Head;
@@ -28,6 +30,9 @@ impl ForgeEvent {
             Happening::Pushed { commit } => format!("pushed/{commit}"),
             Happening::RerunAsked { key, .. } => format!("rerun/{key}"),
             Happening::Queued(head) => format!("queued/{}", head.commit),
+            Happening::Stirred { key, .. } => format!("stirred/{key}"),
+            Happening::Checked { commit, key } => format!("checked/{commit}/{key}"),
+            Happening::BranchMoved { key } => format!("moved/{key}"),
             Happening::Access { key, .. } => format!("access/{key}"),
         };
         format!("{}/{}/{within}", self.repo.id, self.thread)
@@ -74,11 +79,40 @@ pub enum Happening {
     },
     /// A merge queue wants the checks on the commit that it made.
     Queued(Head),
+    /// The thread may have been closed, reopened, held or let go, or have lost an approval. The forge is asked.
+    Stirred {
+        key: String,
+        /// It has just been closed or merged.
+        closed: bool,
+    },
+    /// One of the repository's own checks has ended. The thread is `ThreadId::NONE`.
+    Checked {
+        commit: CommitId,
+        key: String,
+    },
+    /// A branch that is not the crew's has been pushed to. The thread is `ThreadId::NONE`.
+    BranchMoved {
+        key: String,
+    },
     /// The bot was given this repository, or lost it. The thread is `ThreadId::NONE`.
     Access {
         granted: bool,
         key: String,
     },
+}
+
+impl Happening {
+    /// `None` for a tag, and for the crew's own branches.
+    pub(super) fn pushed_to(reference: &str, key: &str) -> Option<Self> {
+        let branch = reference.strip_prefix("refs/heads/")?;
+        (!branch.starts_with("crew/")).then(|| Self::BranchMoved { key: key.into() })
+    }
+
+    /// `None` for a check that still runs, and for the crew's own.
+    pub(super) fn checked(commit: &str, name: &str, state: &str, key: &str) -> Option<Self> {
+        let matters = CiState::named(state) != CiState::Running && !CheckName::is_ours(name);
+        matters.then(|| Self::Checked { commit: CommitId::new(commit), key: key.into() })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +132,8 @@ pub struct Review {
     pub key: String,
     pub author: Account,
     pub approved: bool,
+    #[serde(default)]
+    pub wants_changes: bool,
     pub commit: Option<CommitId>,
     pub body: Text,
     pub at: Moment,

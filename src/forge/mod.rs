@@ -7,6 +7,7 @@ mod gitlab;
 mod local;
 pub mod oidc;
 mod pace;
+mod pulls;
 mod rest;
 mod signature;
 #[cfg(test)]
@@ -21,9 +22,11 @@ use secrecy::SecretString;
 
 pub use self::event::{Comment, ForgeEvent, Happening, Listing, Review, ThreadText};
 pub use self::local::Local;
+pub use self::pulls::{CiCheck, CiState, LineThread, Merging, Pulls, Upkeep};
 use crate::config::{ConfigError, Credentials, ForgeKind};
 use crate::domain::check::{CheckState, Level};
 use crate::domain::failure::Diagnosis;
+use crate::domain::follow::{Openness, ThreadState};
 use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
@@ -61,7 +64,7 @@ pub fn open(kind: ForgeKind, connection: Connection) -> std::result::Result<Arc<
 /// No method repeats a write that may have got through: the caller looks for its marker first. None
 /// waits out a rate limit either, so that one limited account holds up no other.
 #[async_trait]
-pub trait Forge: Send + Sync {
+pub trait Forge: Pulls + Upkeep + Send + Sync {
     fn habits(&self) -> Habits;
     /// Checks a webhook's signature and reads it, with no IO. Most deliveries hold nothing for us.
     fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature>;
@@ -88,7 +91,15 @@ pub trait Forge: Send + Sync {
     async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>>;
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>>;
     /// The bodies of the bot's own comments on lines, outdated and resolved ones included.
-    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>>;
+    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>> {
+        let (bot, threads) = (self.bot(repo).await?, self.line_threads(repo, pull).await?);
+        Ok(threads
+            .into_iter()
+            .flat_map(|it| it.comments)
+            .filter(|it| it.author.id == bot.id)
+            .map(|it| it.body)
+            .collect())
+    }
 
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment>;
     /// `NotFound` if someone deleted the comment.
@@ -193,9 +204,22 @@ pub struct Thread {
     pub title: Text,
     pub body: Text,
     pub author: Account,
-    pub open: bool,
+    pub state: Openness,
+    /// It has the label `crew:hold`.
+    pub held: bool,
+    pub draft: bool,
     /// Set for a pull request.
     pub head: Option<Head>,
+}
+
+impl Thread {
+    pub fn is_open(&self) -> bool {
+        self.state == Openness::Open
+    }
+
+    pub fn state_as(&self, thread: ThreadId) -> ThreadState {
+        ThreadState { thread, state: self.state, held: self.held }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -207,6 +231,10 @@ pub struct Touched {
     pub opened: Option<i64>,
     /// The head of a pull request that is open and no draft.
     pub ready: Option<CommitId>,
+    /// Differs whenever it has been closed, reopened, held or let go.
+    pub stamp: String,
+    /// When it was closed or merged.
+    pub closed: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -224,6 +252,9 @@ pub struct NewPull {
     pub base: String,
     pub title: Outgoing,
     pub body: Outgoing,
+    pub draft: bool,
+    /// The branch is a permanent one.
+    pub keeps_branch: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -293,4 +324,13 @@ pub struct Connected {
     /// Whether the webhook is new, as opposed to brought up to date. `None` if none was set.
     pub new_webhook: Option<bool>,
     pub new_labels: Vec<&'static str>,
+}
+
+/// Adds those of our labels that a repository lacks, and gives their names.
+async fn add_labels(forge: &(impl Upkeep + ?Sized), repo: &RepoId) -> Result<Vec<&'static str>> {
+    let missing = forge.missing_labels(repo).await?;
+    for (name, description) in &missing {
+        forge.create_label(repo, name, description).await?;
+    }
+    Ok(missing.into_iter().map(|(name, _)| name).collect())
 }

@@ -10,11 +10,16 @@ use serde_json::Value;
 
 use super::pace::Pace;
 use super::{ForgeError, Result};
+use crate::domain::ci_log::Excerpt;
 use crate::random;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// The longest pauses before the second and the third try of a read.
 const PAUSE_MILLIS: [u64; 2] = [400, 2000];
+const LOG_TIMEOUT: Duration = Duration::from_secs(300);
+const MOST_LOG_BYTES: usize = 500_000_000;
+/// Between looks at a merge that the forge is still thinking about.
+pub const MERGE_PAUSES: [Duration; 20] = [Duration::from_millis(750); 20];
 const MOST_QUOTED: usize = 300;
 
 /// Following a redirect would turn a POST into a GET that looks like a success.
@@ -97,6 +102,22 @@ impl Answer {
             complaint => format!("{} ({complaint})", self.status),
         }
     }
+}
+
+/// Streams a CI log. Gives the answer, with a body only if it is a failure.
+pub async fn read_log(request: reqwest::RequestBuilder, attempt: &Attempt<'_>, into: &mut Excerpt) -> Result<Answer> {
+    let unanswered = |error: reqwest::Error| attempt.unanswered(error.without_url());
+    let mut response = request.timeout(LOG_TIMEOUT).send().await.map_err(unanswered)?;
+    let (status, headers, mut read) = (response.status(), response.headers().clone(), 0);
+    while let Some(chunk) = response.chunk().await.map_err(unanswered)? {
+        read += chunk.len();
+        match status.is_success() {
+            false => return Ok(Answer { status, headers, body: chunk }),
+            true if read > MOST_LOG_BYTES => return Err(attempt.refused("it has more than 500 MB", "")),
+            true => into.push(&chunk),
+        }
+    }
+    Ok(Answer { status, headers, body: Bytes::new() })
 }
 
 /// The time from now to that second, and one more.

@@ -20,7 +20,7 @@ pub struct Mirror {
 /// Everything that goes into a commit's id.
 pub struct NewCommit<'a> {
     pub tree: &'a TreeId,
-    pub parent: &'a CommitId,
+    pub parents: &'a [CommitId],
     pub name: &'a str,
     pub email: &'a str,
     pub second: i64,
@@ -62,8 +62,13 @@ impl Mirror {
         let repository = self.repository()?;
         let author = Signature::new(&one_field(new.name), &one_field(new.email), &Time::new(new.second, 0))?;
         let message = format!("{}\n", new.message.replace('\0', "").trim_end());
-        let (tree, parent) = (find_tree(&repository, new.tree)?, find_commit(&repository, new.parent)?);
-        Ok(CommitId::new(repository.commit(None, &author, &author, &message, &tree, &[&parent])?))
+        let parents = new.parents.iter().map(|parent| find_commit(&repository, parent)).collect::<Result<Vec<_>>>()?;
+        let (tree, parents) = (find_tree(&repository, new.tree)?, parents.iter().collect::<Vec<_>>());
+        Ok(CommitId::new(repository.commit(None, &author, &author, &message, &tree, &parents)?))
+    }
+
+    pub fn empty_tree(&self) -> Result<TreeId> {
+        Ok(TreeId::new(self.repository()?.treebuilder(None)?.write()?))
     }
 
     /// A pack of the commit object alone, without its tree or its parent.

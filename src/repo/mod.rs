@@ -5,6 +5,7 @@ mod error;
 mod export;
 mod history;
 mod local;
+mod merge;
 mod mirror;
 mod notes;
 pub mod paths;

@@ -38,6 +38,14 @@ impl Mirror {
         commit.map(CommitId::new).ok_or_else(missing)
     }
 
+    /// `None` if there is no such branch.
+    pub fn fetch_branch(&self, remote: &Remote, branch: &str) -> Result<Option<CommitId>> {
+        match self.fetch(remote, &format!("refs/heads/{branch}")) {
+            Err(RepoError::NoSuchReference { .. }) => Ok(None),
+            commit => commit.map(Some),
+        }
+    }
+
     /// Makes sure that the mirror has a commit at which `reference` once stood.
     pub fn fetch_commit(&self, remote: &Remote, reference: &str, commit: &CommitId) -> Result<()> {
         if self.has_commit(commit) {

@@ -73,7 +73,14 @@ impl Project {
         let entry = super::Entry::hash(super::Mode::File, file.as_bytes()).unwrap();
         let edit = super::TreeEdit { entries: vec![(file.into(), Some(entry))], blobs: vec![file.into()] };
         let (tree, _) = self.mirror.edit_tree(&self.mirror.tree_of(parent).unwrap(), &edit).unwrap();
-        let new = NewCommit { tree: &tree, parent, name: "bot", email: "bot@example.test", second: 1, message: file };
+        let new = NewCommit {
+            tree: &tree,
+            parents: std::slice::from_ref(parent),
+            name: "bot",
+            email: "bot@example.test",
+            second: 1,
+            message: file,
+        };
         self.mirror.commit(&new).unwrap()
     }
 

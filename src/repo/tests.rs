@@ -122,8 +122,14 @@ fn a_half_made_mirror_is_completed() {
 fn a_commit_is_repeatable_and_travels_in_a_pack() {
     let project = Project::new("echo 1 > a");
     let (parent, tree) = project.head();
-    let new =
-        NewCommit { tree: &tree, parent: &parent, name: "a <b>\nc", email: "e@x", second: 7, message: "Fix\0 it" };
+    let new = NewCommit {
+        tree: &tree,
+        parents: std::slice::from_ref(&parent),
+        name: "a <b>\nc",
+        email: "e@x",
+        second: 7,
+        message: "Fix\0 it",
+    };
     let commit = project.mirror.commit(&new).unwrap();
     let by_git = "GIT_AUTHOR_DATE='@7 +0000' GIT_COMMITTER_DATE='@7 +0000' GIT_AUTHOR_NAME='a bc' \
         GIT_COMMITTER_NAME='a bc' GIT_AUTHOR_EMAIL=e@x GIT_COMMITTER_EMAIL=e@x git commit-tree -p HEAD -m 'Fix it' HEAD:";

@@ -127,6 +127,10 @@ impl Tx<'_> {
     /// held back, the longer the more often it has been edited, up to `longest`.
     pub(super) async fn write_or_hold(&mut self, to: &Address, writes: &[Write], longest: Duration) -> Result<()> {
         for write in writes {
+            let (to, write) = match write {
+                Write::To { thread, write } => (&Address { repo: to.repo.clone(), thread: *thread }, &**write),
+                write => (to, write),
+            };
             let Write::Comment(Post { key, can_wait, .. }) = write else {
                 self.enqueue(Queue::Outbox, to, "", write).await?;
                 continue;

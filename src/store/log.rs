@@ -122,6 +122,13 @@ impl Store {
         Ok(self.entries(log, i64::MAX).await?.into_iter().map(|entry| entry.event).collect())
     }
 
+    /// When a log's newest event was stored.
+    pub async fn last_event_at(&self, log: &LogId) -> Result<Timestamp> {
+        let select = query_scalar("SELECT body FROM events WHERE log = $1 ORDER BY seq DESC LIMIT 1");
+        let body: String = select.bind(&log.0).fetch_one(&self.reader).await?;
+        Ok(serde_json::from_str::<Body>(&body)?.at)
+    }
+
     /// A log's events up to `last`, with their text filled in.
     pub async fn entries<E: DeserializeOwned>(&self, log: &LogId, last: i64) -> Result<Vec<Entry<E>>> {
         let rows = self.rows(log, last).await?;

@@ -7,7 +7,7 @@ use sqlx::{AnyExecutor, Row, query, query_as, query_scalar};
 
 use super::{Address, LogId, Result, Store, StoreError, Tx, from_word, millis, word};
 use crate::domain::event::{Event, RepoEvent};
-use crate::domain::ids::{RepoId, RepoKey, RunId, ThreadId};
+use crate::domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId};
 use crate::domain::money::Micros;
 use crate::domain::run::{Input, Status, Summary};
 use crate::domain::write::Write;
@@ -186,6 +186,14 @@ impl Store {
         select.fetch_all(&self.reader).await?.iter().map(summary).collect()
     }
 
+    /// Those with an open pull request of their own, in one repository or in all of a forge.
+    pub async fn watching(&self, forge: &str, repo: Option<&RepoId>) -> Result<Vec<Summary>> {
+        let select =
+            query("SELECT * FROM runs WHERE watched IS NOT NULL AND forge = $1 AND $2 IN ('', repo) ORDER BY id");
+        let select = select.bind(forge).bind(repo.map_or("", RepoId::as_str));
+        select.fetch_all(&self.reader).await?.iter().map(summary).collect()
+    }
+
     /// The runs that were started in a thread or opened it, oldest first.
     pub async fn runs_in(&self, Address { repo, thread }: &Address) -> Result<Vec<Summary>> {
         let pull = if let ThreadId::Pull(number) = thread { *number as i64 } else { -1 };
@@ -205,9 +213,9 @@ impl Tx<'_> {
 
     /// Writes a run's row from what its log says. A new row is due at once.
     pub async fn project(&mut self, summary: &Summary) -> Result<()> {
-        let upsert = "INSERT INTO runs (run, kind, forge, repo, thread, pull, status, cost, branch, due)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, {now})
-            ON CONFLICT (run) DO UPDATE SET kind = $2, forge = $3, repo = $4, thread = $5, pull = $6, status = $7, cost = $8, branch = $9";
+        let upsert = "INSERT INTO runs (run, kind, forge, repo, thread, pull, status, cost, branch, watched, due)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, {now})
+            ON CONFLICT (run) DO UPDATE SET kind = $2, forge = $3, repo = $4, thread = $5, pull = $6, status = $7, cost = $8, branch = $9, watched = $10";
         query(self.store.dialect.sql(upsert))
             .bind(summary.run.as_str())
             .bind(word(summary.kind))
@@ -218,6 +226,7 @@ impl Tx<'_> {
             .bind(word(summary.status))
             .bind(i64::try_from(summary.cost.0).unwrap_or(i64::MAX))
             .bind(summary.branch.clone())
+            .bind(summary.watched.as_ref().map(ToString::to_string))
             .execute(&mut *self.sql)
             .await?;
         Ok(())
@@ -241,7 +250,7 @@ impl Tx<'_> {
         // This comes first because it locks the row: a worker that is giving the lease back then sees the mail.
         let wake = "UPDATE runs SET due = CASE WHEN holder IS NULL THEN {now} ELSE due END WHERE run = $1";
         query(self.store.dialect.sql(wake)).bind(run.as_str()).execute(&mut *self.sql).await?;
-        if matches!(input, Input::Retry { .. }) {
+        if matches!(input, Input::Retry { .. } | Input::Salvage { .. }) {
             // From now on the thread is taken, so that no second fix starts before a worker gets here.
             let reopen = query("UPDATE runs SET status = $2 WHERE run = $1 AND status IN ($3, $4)").bind(run.as_str());
             reopen
@@ -267,6 +276,7 @@ fn summary(row: &AnyRow) -> Result<Summary> {
         status: from_word(text("status")?)?,
         cost: Micros(row.try_get::<i64, _>("cost")? as u64),
         branch: row.try_get("branch")?,
+        watched: row.try_get::<Option<String>, _>("watched")?.map(CommitId::new),
         pull: row.try_get::<Option<i64>, _>("pull")?.map(|number| number as u64),
     })
 }

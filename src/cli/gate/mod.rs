@@ -80,7 +80,7 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, args: Arg
 
     let installation = installation()?;
     let session = Session::open(&installation, installation.models()).await?;
-    let head = Head { commit, reference: "HEAD".into(), base };
+    let head = Head { commit, reference: "HEAD".into(), base, branch: None };
     let id = session.start(key, Kind::Review, Some(head), &description, overrides).await?;
     let run = follow(&session, &id).await?;
 

@@ -19,6 +19,9 @@ pub struct Candidate {
     pub summary: Text,
     #[serde(skip)]
     pub files: Vec<FileChange>,
+    /// In a round: how it differs from where that started.
+    #[serde(skip)]
+    pub delta: Vec<FileChange>,
     pub tests: Option<TestRun>,
     pub tests_waived: bool,
     pub probe: Option<Probe>,
@@ -60,6 +63,7 @@ impl Candidate {
             title,
             summary,
             files,
+            delta: Vec::new(),
             tests: None,
             tests_waived: false,
             probe: None,

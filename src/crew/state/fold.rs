@@ -2,12 +2,14 @@
 //! state after an upgrade.
 
 use super::{
-    Approval, Candidate, Card, Denial, Heard, InFlight, Outage, Published, Question, Receipt, Ruling, Run, Setup, Stall,
+    Approval, Candidate, Card, Denial, Heard, InFlight, Outage, Patience, Published, Question, Receipt, Ruling, Run,
+    Setup, Stall,
 };
 use crate::crew::conversation::{Conversation, Note};
 use crate::domain::action::{Action, CommandOutcome};
 use crate::domain::chat::ModelErrorKind;
 use crate::domain::event::{Agent, Event};
+use crate::domain::follow::Wish;
 use crate::domain::gate::Outcome;
 use crate::domain::ids::CommitId;
 use crate::domain::money::Micros;
@@ -34,7 +36,7 @@ impl Run {
             Event::RemarkLeftOut(comment) => self.left_out.push(comment),
             Event::RemarksRead { agent, count } => self.with(agent, |agent| agent.remarks_read = count),
             Event::QuestionAsked { agent, question } => {
-                (self.questions, self.deaths) = (self.questions + 1, 0);
+                (self.questions, self.deaths, self.patience) = (self.questions + 1, 0, Patience::Fresh);
                 self.question = Some(Question { agent, text: question, answered: false });
             }
             Event::RetryRequested { by, overrides } => self.on_retry(&by, &overrides),
@@ -45,7 +47,7 @@ impl Run {
             }
             Event::ActionAsked { id, action, ask } => {
                 self.on_offer(&action, false);
-                self.deaths = 0;
+                (self.deaths, self.patience) = (0, Patience::Fresh);
                 self.card = Some(Card { id, action, ask, answer: None, withdrawn: false });
             }
             Event::ActionDenied { action, reason } => {
@@ -58,7 +60,7 @@ impl Run {
                 let conversation = Conversation::new(agent, system, task, self.remarks.len());
                 match &mut self.candidate {
                     Some(candidate) if agent.reviews() => candidate.panel.seats.push(conversation),
-                    _ => self.lead = Some(conversation),
+                    _ => (self.lead, self.follow.is_briefed) = (Some(conversation), true),
                 }
             }
             Event::AgentTold { agent, text } => self.with(agent, |agent| agent.told(text)),
@@ -118,6 +120,7 @@ impl Run {
                 self.action_ended();
                 self.has_adopted_image = true;
             }
+            Event::Reported { text, is_whole } => self.report = Some((text, is_whole)),
             Event::ChoreDone => {
                 self.action_ended();
                 self.is_chore_done = true;
@@ -129,9 +132,9 @@ impl Run {
                 self.action_ended();
                 self.with_candidate(|candidate| candidate.tests_waived = true);
             }
-            Event::Committed { commit, title, summary, files } => {
+            Event::Committed { commit, title, summary, files, delta } => {
                 self.step_ended();
-                self.candidate = Some(Candidate::new(commit, title, summary, files));
+                self.candidate = Some(Candidate { delta, ..Candidate::new(commit, title, summary, files) });
             }
             Event::Probed(probe) => {
                 self.step_ended();
@@ -160,10 +163,37 @@ impl Run {
                 self.action_ended();
                 self.confidential = true;
             }
-            Event::Published { branch, pull, url } => {
+            Event::Published { branch, pull, url, draft, followed } => {
+                self.on_pushed(draft, followed);
                 self.action_ended();
                 self.published = Some(Published { branch, pull, url });
             }
+
+            Event::ThreadChanged(state) => self.follow.on_thread(state),
+            Event::Sighted(sight) => self.follow.on_sight(sight),
+            Event::Wished(wish) => self.follow.on_wish(wish),
+            Event::Reopened => self.on_reopened(),
+            Event::WishesLapsed => {
+                self.step_ended();
+                self.follow.sight = None;
+                self.follow.drop_wishes(|_| true);
+            }
+            Event::RoundBegan(round) => self.on_round(*round),
+            Event::Briefed => self.follow.is_briefed = true,
+            Event::RepliesGiven { replies } => {
+                self.follow.replies.extend(replies.into_iter().map(|it| (it.thread, it.text)))
+            }
+            Event::LeftAsItIs { summary } => {
+                (self.follow.is_delivered, self.follow.left_as_it_is) = (true, Some(summary))
+            }
+            Event::MarkedReady => {
+                self.action_ended();
+                self.follow.is_draft = false;
+                self.follow.drop_wishes(|wish| *wish == Wish::Ready);
+            }
+            Event::SalvageRequested { .. } => self.on_salvage(),
+            Event::Recalled => self.patience = Patience::Recalled,
+            Event::Parked => self.patience = Patience::Parked,
 
             Event::StepFailed { message, retry_after_seconds } => {
                 self.cut_short();
@@ -187,7 +217,7 @@ impl Run {
                 if let Some(card) = self.card.as_mut().filter(|card| card.answer.is_none()) {
                     card.withdrawn = true;
                 }
-                (self.ending, self.stall) = (Some(ending), None);
+                (self.ending, self.stall, self.follow.has_news) = (Some(ending), None, false);
             }
         }
     }
@@ -225,6 +255,10 @@ impl Run {
         self.overrides = overrides.over(&self.overrides);
         (self.ending, self.setup_outcome, self.stale) = (None, None, true);
         self.ruling.take_if(|(_, ruling)| matches!(ruling, Ruling::Denied(_)));
+        self.follow.forgive();
+        if !self.follow.is_delivered && self.follow.salvaging.take().is_some() {
+            self.candidate = None;
+        }
         // Hints that came meanwhile are read before the same commit is offered again.
         self.with_candidate(|candidate| {
             candidate.offered = candidate.released;
@@ -237,7 +271,10 @@ impl Run {
     }
 
     fn on_offer(&mut self, action: &Action, allowed: bool) {
-        if matches!(action, Action::Publish { .. }) {
+        if let Action::Publish { commit, .. } = action {
+            if allowed {
+                self.follow.released = Some(commit.clone());
+            }
             self.with_candidate(|it| (it.offered, it.released) = (true, it.released || allowed));
         }
     }
@@ -315,12 +352,12 @@ impl Run {
     }
 
     /// An approval is used up with its action.
-    fn action_ended(&mut self) {
+    pub(super) fn action_ended(&mut self) {
         self.step_ended();
         self.ruling = None;
     }
 
-    fn with(&mut self, agent: Agent, change: impl FnOnce(&mut Conversation)) {
+    pub(super) fn with(&mut self, agent: Agent, change: impl FnOnce(&mut Conversation)) {
         let conversation = match agent.reviews() {
             true => self.candidate.iter_mut().flat_map(|it| &mut it.panel.seats).find(|seat| seat.agent == agent),
             false => self.lead.as_mut(),

@@ -2,10 +2,12 @@
 
 mod candidate;
 mod fold;
+mod follow;
 
 use serde::Serialize;
 
 pub use self::candidate::{Candidate, Panel, Receipt};
+use self::follow::Follow;
 use super::conversation::Conversation;
 use crate::domain::action::{Action, CommandOutcome};
 use crate::domain::change::FileChange;
@@ -17,8 +19,8 @@ use crate::domain::ids::{ActionId, TreeId};
 use crate::domain::money::Micros;
 use crate::domain::people::Role;
 use crate::domain::policy::{Ask, Context};
-use crate::domain::run::{Answer, Ending, Kind, LeftOut, Overrides, Prepared, Remark, Start, Status, Summary};
-use crate::domain::settings::Limits;
+use crate::domain::run::{Answer, Ending, Kind, LeftOut, Overrides, Person, Prepared, Remark, Start, Status, Summary};
+use crate::domain::settings::{Limits, Rules};
 use crate::domain::test_report::TestRun;
 use crate::domain::text::Text;
 
@@ -36,6 +38,7 @@ pub struct Run {
     pub left_out: Vec<LeftOut>,
     pub question: Option<Question>,
     pub questions: u32,
+    pub patience: Patience,
     /// The newest card, answered or not.
     pub card: Option<Card>,
     /// The word on the action at hand, until that action is over.
@@ -50,6 +53,8 @@ pub struct Run {
     pub was_ready: bool,
     pub runner: Option<Named>,
     pub is_chore_done: bool,
+    /// What its chore did, and whether that was all.
+    pub report: Option<(Text, bool)>,
 
     /// The setup whose result the workspaces get.
     pub setup: Option<Setup>,
@@ -71,6 +76,7 @@ pub struct Run {
     /// How many of the rejections came before the last retry, and so no longer count.
     forgiven: usize,
     pub published: Option<Published>,
+    pub follow: Follow,
 
     pub spent: Micros,
     pub replies: u32,
@@ -81,6 +87,15 @@ pub struct Run {
     pub deaths: u32,
     pub is_superseded: bool,
     pub ending: Option<Ending>,
+}
+
+/// What has been done about the silence that a card or a question meets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Patience {
+    Fresh,
+    Recalled,
+    Parked,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -174,6 +189,9 @@ impl Run {
         Self {
             overrides: start.overrides.clone(),
             confidential: start.task.confidential,
+            follow: Follow::new(&start),
+            patience: Patience::Fresh,
+            report: None,
             start,
             prepared: None,
             stale: false,
@@ -234,11 +252,16 @@ impl Run {
             cost: self.spent,
             branch: self.published.as_ref().map(|published| published.branch.clone()),
             pull: self.published.as_ref().map(|published| published.pull),
+            watched: self.watched().cloned(),
         }
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.open_card().is_some() || self.open_question().is_some()
+        self.open_card().is_some() || self.open_question().is_some() || (self.is_held() && self.ending.is_none())
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.prepared.as_ref().map_or_else(Limits::default, |prepared| prepared.settings.limits.clone())
     }
 
     /// An agent will go on in its workspace once the run has its answer.
@@ -280,19 +303,16 @@ impl Run {
         self.prepared.as_ref().filter(|_| !self.stale)
     }
 
-    pub fn retry_seconds(&self) -> Vec<u64> {
-        self.prepared.as_ref().map_or_else(Limits::default, |prepared| prepared.settings.limits.clone()).retry_seconds
-    }
-
     /// What the policy knows from the log. The engine adds the saved rules and the workspace.
     pub fn policy_context(&self, approved_by: Option<Role>) -> Option<Context<'_>> {
-        let settings = &self.prepared.as_ref()?.settings;
-        Some(Context {
+        static NO_RULES: Rules = Rules { allow: Vec::new(), ask: Vec::new(), deny: Vec::new() };
+        let settings = self.prepared.as_ref().map(|prepared| &prepared.settings);
+        (settings.is_some() || self.start.kind == Kind::Chore).then(|| Context {
             role: self.start.requester.role,
-            rules: &settings.rules,
+            rules: settings.map_or(&NO_RULES, |settings| &settings.rules),
             saved: &[],
-            sandboxed: settings.environment != Some(Environment::None),
-            autopilot: settings.autopilot,
+            sandboxed: self.environment() != Some(&Environment::None),
+            autopilot: settings.is_some_and(|settings| settings.autopilot),
             viewers_task: self.start.task.author.role < Role::Developer,
             workspace: "/workspace",
             links_out: &[],
@@ -304,8 +324,13 @@ impl Run {
     pub fn approval_of(&self, action: &Action) -> Option<Role> {
         match &self.ruling {
             Some((ruled, Ruling::Approved(role))) if ruled == action => Some(*role),
-            _ => None,
+            _ => (self.start.consent && matches!(action, Action::Chore { .. })).then_some(self.start.requester.role),
         }
+    }
+
+    /// Who has decided on a chore: whoever answered its card, or else whoever asked for it.
+    pub fn decider(&self) -> &Person {
+        self.card.as_ref().and_then(|card| card.answer.as_ref()).map_or(&self.start.requester, |answer| &answer.by)
     }
 
     pub fn denial_of(&self, action: &Action) -> Option<&Denial> {

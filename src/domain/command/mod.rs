@@ -1,23 +1,27 @@
 //! The commands that people give in a thread, and how a comment is read for one.
 
+mod table;
 #[cfg(test)]
 mod tests;
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
-use serde::Serialize;
 
+pub use self::table::COMMANDS;
+use super::branches::{BranchPolicy, MergeMethod};
 use super::ids::ActionId;
 use super::people::Role;
 
 pub const LABEL_FIX: &str = "crew";
 pub const LABEL_APPROVE: &str = "crew:approve";
 pub const LABEL_DENY: &str = "crew:deny";
+pub const LABEL_HOLD: &str = "crew:hold";
 pub const LABEL_WAITING: &str = "crew:waiting";
 /// Each with its description.
-pub const LABELS: [(&str, &str); 4] = [
+pub const LABELS: [(&str, &str); 5] = [
     (LABEL_FIX, "Asks the crew to fix this"),
     (LABEL_APPROVE, "Approves what the crew is waiting to do"),
     (LABEL_DENY, "Refuses what the crew is waiting to do"),
+    (LABEL_HOLD, "Pauses the crew's work here"),
     (LABEL_WAITING, "The crew is waiting for a person"),
 ];
 pub const LABEL_COLOUR: &str = "#8250df";
@@ -27,6 +31,10 @@ pub fn is_crew_label(name: &str) -> bool {
     [LABEL_FIX, LABEL_APPROVE, LABEL_DENY].iter().any(|label| label.eq_ignore_ascii_case(name))
 }
 
+pub fn is_hold_label(name: &str) -> bool {
+    name.eq_ignore_ascii_case(LABEL_HOLD)
+}
+
 const PREFIX: &str = "/crew";
 /// As much of an unknown word as is worth repeating, in characters.
 const LONGEST_WORD: usize = 40;
@@ -34,6 +42,9 @@ const LONGEST_WORD: usize = 40;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     Fix {
+        text: String,
+    },
+    Hotfix {
         text: String,
     },
     Ask {
@@ -58,6 +69,12 @@ pub enum Command {
     Revoke {
         rule: String,
     },
+    Publish,
+    Merge(Option<MergeMethod>),
+    /// Into this branch, as it was typed.
+    Promote(Option<String>),
+    Init(Option<BranchPolicy>),
+    Rearm,
     Env(Env),
     Runner(Runner),
     /// `suggestion` is the verb that was probably meant, such as `fix`.
@@ -89,122 +106,22 @@ pub enum Runner {
     Remove { name: String },
 }
 
-/// A command as `/crew help` shows it.
-#[derive(Debug, Serialize)]
-pub struct Entry {
-    pub verb: &'static str,
-    pub usage: &'static str,
-    pub help: &'static str,
-    pub role: Role,
-    /// Reads the rest of the comment after the verb. `None` if it does not fit the usage.
-    #[serde(skip)]
-    read: fn(&str) -> Option<Command>,
-}
-
-pub const COMMANDS: &[Entry] = &[
-    Entry {
-        verb: "fix",
-        usage: "/crew fix [instructions]",
-        help: "Work on this issue and open a tested pull request.",
-        role: Role::Developer,
-        read: |rest| Some(Command::Fix { text: rest.trim().into() }),
-    },
-    Entry {
-        verb: "ask",
-        usage: "/crew ask [question]",
-        help: "Answer from the code, and change nothing.",
-        role: Role::Developer,
-        read: |rest| Some(Command::Ask { text: rest.trim().into() }),
-    },
-    Entry {
-        verb: "review",
-        usage: "/crew review [what to look at]",
-        help: "Run both gates on this pull request, and post them as checks.",
-        role: Role::Developer,
-        read: |rest| Some(Command::Review { text: rest.trim().into() }),
-    },
-    Entry {
-        verb: "approve",
-        usage: "/crew approve [ID] [always]",
-        help: "Allow a waiting action. With `always`, allow such commands in this repository from now on.",
-        role: Role::Developer,
-        read: read_approve,
-    },
-    Entry {
-        verb: "deny",
-        usage: "/crew deny [ID] [reason]",
-        help: "Refuse a waiting action. The agent is told the reason.",
-        role: Role::Developer,
-        read: read_deny,
-    },
-    Entry {
-        verb: "stop",
-        usage: "/crew stop",
-        help: "Stop the work in this thread.",
-        role: Role::Developer,
-        read: |_| Some(Command::Stop),
-    },
-    Entry {
-        verb: "retry",
-        usage: "/crew retry",
-        help: "Try again after a stop or a failure.",
-        role: Role::Developer,
-        read: |_| Some(Command::Retry),
-    },
-    Entry {
-        verb: "status",
-        usage: "/crew status",
-        help: "Show where the work stands and what it has cost.",
-        role: Role::Viewer,
-        read: |_| Some(Command::Status),
-    },
-    Entry {
-        verb: "rules",
-        usage: "/crew rules",
-        help: "List the rules that `approve always` has saved.",
-        role: Role::Viewer,
-        read: |_| Some(Command::Rules),
-    },
-    Entry {
-        verb: "revoke",
-        usage: "/crew revoke RULE",
-        help: "Remove a saved rule.",
-        role: Role::Developer,
-        read: read_revoke,
-    },
-    Entry {
-        verb: "env",
-        usage: "/crew env [start, stop, discard or mode MODE]",
-        help: "Show or change what commands run in. `discard` and `mode` take a maintainer.",
-        role: Role::Developer,
-        read: read_env,
-    },
-    Entry {
-        verb: "runner",
-        usage: "/crew runner [pair CODE, grant NAME or remove NAME]",
-        help: "List this repository's runners. Changing them takes a maintainer.",
-        role: Role::Developer,
-        read: read_runner,
-    },
-    Entry {
-        verb: "help",
-        usage: "/crew help",
-        help: "Show this list.",
-        role: Role::Viewer,
-        read: |_| Some(Command::Help),
-    },
-];
-
 impl Command {
     /// The least role that may give this command.
     pub fn role(&self) -> Role {
         match self {
             Self::Status | Self::Help | Self::Rules | Self::Unknown { .. } => Role::Viewer,
-            Self::Env(Env::Mode(_))
+            Self::Init(_)
+            | Self::Env(Env::Mode(_))
             | Self::Runner(Runner::Pair { .. } | Runner::Grant { .. } | Runner::Remove { .. }) => Role::Maintainer,
             Self::Env(_)
             | Self::Runner(Runner::List)
             | Self::Fix { .. }
+            | Self::Hotfix { .. }
+            | Self::Publish
+            | Self::Merge(_)
+            | Self::Promote(_)
+            | Self::Rearm
             | Self::Ask { .. }
             | Self::Review { .. }
             | Self::Approve { .. }
@@ -257,7 +174,7 @@ fn read_line(text: &str, bot_login: &str) -> Option<Command> {
     let word: String = typed.trim_end_matches(['.', ',', ':', ';', '!', '?']).chars().take(LONGEST_WORD).collect();
     let verb = word.to_lowercase();
     if let Some(entry) = COMMANDS.iter().find(|entry| entry.verb == verb) {
-        let is_question = entry.verb == "approve" && typed.contains('?');
+        let is_question = matches!(entry.verb, "approve" | "merge") && typed.contains('?');
         let command = (entry.read)(rest).filter(|_| !is_question);
         return Some(command.unwrap_or(Command::Malformed { usage: entry.usage }));
     }
@@ -276,55 +193,6 @@ fn nearest(word: &str) -> Option<&'static str> {
 fn is_slip(word: &str, verb: &str, rest: &str) -> bool {
     let is_swap = word.len() == verb.len() && verb.chars().all(|letter| word.contains(letter));
     strsim::osa_distance(word, verb) == 1 && (is_swap || verb.len() > 4 || first_word(rest).0.is_empty())
-}
-
-fn read_approve(rest: &str) -> Option<Command> {
-    let line = first_line(rest).trim_end_matches(['.', '!']).replace('`', "");
-    let mut words = line.split_whitespace().peekable();
-    let id = words.next_if(|word| word.parse::<ActionId>().is_ok()).and_then(|word| word.parse().ok());
-    let always = words.next_if(|word| word.eq_ignore_ascii_case("always")).is_some();
-    words.next().is_none().then_some(Command::Approve { id, always })
-}
-
-fn read_deny(rest: &str) -> Option<Command> {
-    let (word, after) = first_word(rest);
-    let word = word.trim_matches(['`', '.', ',', ':', '#']);
-    match word.parse() {
-        Ok(id) => Some(Command::Deny { id: Some(id), reason: after.trim().into() }),
-        Err(_) if word.parse::<u32>().is_ok() && first_line(after).is_empty() => None,
-        Err(_) => Some(Command::Deny { id: None, reason: rest.trim().into() }),
-    }
-}
-
-fn read_revoke(rest: &str) -> Option<Command> {
-    let rule = first_line(rest).trim_matches(['`', '"']).split_whitespace().collect::<Vec<_>>().join(" ");
-    (!rule.is_empty()).then_some(Command::Revoke { rule })
-}
-
-fn read_env(rest: &str) -> Option<Command> {
-    Some(Command::Env(match plain_words(rest).iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] | ["show" | "mode"] => Env::Show,
-        ["start"] => Env::Start,
-        ["stop"] => Env::Stop,
-        ["discard"] => Env::Discard,
-        ["mode", mode] => Env::Mode(mode.into()),
-        _ => return None,
-    }))
-}
-
-fn read_runner(rest: &str) -> Option<Command> {
-    Some(Command::Runner(match plain_words(rest).iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] | ["list"] => Runner::List,
-        ["pair", code] => Runner::Pair { code: code.replace('-', "") },
-        ["grant", name] => Runner::Grant { name: name.into() },
-        ["remove", name] => Runner::Remove { name: name.into() },
-        _ => return None,
-    }))
-}
-
-/// Those of the first line, in lower case and without backticks.
-fn plain_words(text: &str) -> Vec<String> {
-    first_line(text).trim_end_matches(['.', '!']).replace('`', "").split_whitespace().map(str::to_lowercase).collect()
 }
 
 /// The next word on this line, which is empty at its end, and all that follows.

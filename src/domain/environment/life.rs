@@ -71,7 +71,10 @@ impl Life {
             RepoEvent::RuleSaved { .. }
             | RepoEvent::RuleRevoked { .. }
             | RepoEvent::RunnerGranted { .. }
-            | RepoEvent::RunnerWithdrawn { .. } => {}
+            | RepoEvent::RunnerWithdrawn { .. }
+            | RepoEvent::TaskDelivered { .. }
+            | RepoEvent::TaskBlocked { .. }
+            | RepoEvent::Rearmed { .. } => {}
         }
     }
 

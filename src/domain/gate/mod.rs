@@ -43,6 +43,7 @@ pub struct Gate {
 pub enum GateKind {
     Secrets,
     Migrations,
+    Branch,
     Tests,
     Proof,
     Command,
@@ -109,7 +110,7 @@ impl Gate {
                 self.concerns(files).iter().any(|file| file.status != FileStatus::Deleted)
             }
             GateKind::Command => !self.concerns(files).is_empty(),
-            GateKind::Secrets | GateKind::Tests | GateKind::Proof | GateKind::Review => true,
+            GateKind::Secrets | GateKind::Branch | GateKind::Tests | GateKind::Proof | GateKind::Review => true,
         }
     }
 

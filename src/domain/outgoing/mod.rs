@@ -172,6 +172,11 @@ pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
     }
 }
 
+/// What a person who reads the text on the forge sees of it.
+pub fn visible(markdown: &str) -> super::text::Text {
+    without_hidden(&markdown.replace("\r\n", "\n")).trim().into()
+}
+
 /// The start of `text`, in at most `bytes`.
 fn head(text: &str, bytes: usize) -> &str {
     if text.len() <= bytes {

@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 
 pub use rules::check_rule;
 
-use super::action::Action;
+use super::action::{Action, Push};
+use super::chore::Chore;
 use super::outgoing;
 use super::people::Role;
-use super::run::Chore;
 use super::settings::Rules;
 use super::text::Text;
 
@@ -134,6 +134,15 @@ fn judge(action: &Action, context: &Context) -> Verdict {
         Action::Chore { chore: Chore::Convert { .. } } if context.role < Role::Maintainer => {
             Verdict::Deny("Only a maintainer decides where a repository's commands run.".into())
         }
+        Action::Chore { chore: Chore::Merge(merge) } if merge.is_protected => Verdict::Ceiling(format!(
+            "{} is protected, so merging into it always takes a maintainer.",
+            shown(&merge.target)
+        )),
+        Action::Chore { chore: Chore::Merge(_) } => Verdict::ask("Only a person decides what is merged."),
+        Action::Chore { chore: Chore::Adopt(_) } => {
+            Verdict::Ceiling("Changing a repository's set-up always needs a maintainer's approval.".into())
+        }
+        Action::MarkReady { .. } => Verdict::Allow("The repository's settings made it a draft until its checks pass."),
         Action::Chore { .. } => Verdict::Allow("Someone who may do this asked for it."),
         Action::Setup { commands, requested, .. } => {
             commands::restriction("setup", commands, context).unwrap_or_else(|| match requested {
@@ -146,11 +155,11 @@ fn judge(action: &Action, context: &Context) -> Verdict {
         Action::WaiveTests { .. } => {
             Verdict::ask("The tests fail, as they did before this change, and only a person can accept that.")
         }
-        Action::Publish { paths, confidential, .. } => judge_publish(paths, *confidential, context),
+        Action::Publish { paths, confidential, push, .. } => judge_publish(paths, *confidential, *push, context),
     }
 }
 
-fn judge_publish(paths: &[String], confidential: bool, context: &Context) -> Verdict {
+fn judge_publish(paths: &[String], confidential: bool, push: Push, context: &Context) -> Verdict {
     let guarded: Vec<_> = paths.iter().filter(|path| ceilings::guards(path)).collect();
     if !guarded.is_empty() {
         let mut names = guarded.iter().take(MOST_NAMED).map(|path| shown(path)).collect::<Vec<_>>().join(", ");
@@ -163,6 +172,10 @@ fn judge_publish(paths: &[String], confidential: bool, context: &Context) -> Ver
         ));
     }
     match (context.autopilot, context.viewers_task) {
+        _ if push == Push::Theirs => Verdict::ask("The branch is a person's, so each push to it is approved."),
+        _ if push == Push::Copy => Verdict::ask("This brings someone else's commits to a branch of the repository."),
+        _ if push == Push::Unfinished => Verdict::ask("The work has not passed the gates."),
+        _ if push == Push::Granted && !confidential => Verdict::Allow("Publishing this branch was approved."),
         (true, _) if confidential => Verdict::ask("The issue is confidential, so autopilot does not publish its fix."),
         (true, false) => Verdict::Allow("Autopilot is on."),
         (true, true) => Verdict::ask("Someone without write access wrote this task, so autopilot does not publish it."),

@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use super::listen::Words;
-use super::reader::visible;
 use super::{Dispatch, Effects, mail};
 use crate::crew::notices;
 use crate::domain::command::{COMMANDS, Command};
 use crate::domain::event::{Refusal, RepoEvent};
 use crate::domain::ids::{ActionId, CommitId};
+use crate::domain::outgoing::visible;
 use crate::domain::people::Role;
-use crate::domain::run::{Answer, Choice, Input, Kind, Overrides, Status};
+use crate::domain::run::{Answer, Choice, Input, Kind, Status};
 use crate::domain::write::Write;
 use crate::engine::{StepError, load_known, rules_of};
 
@@ -30,7 +30,14 @@ impl Dispatch<'_, '_> {
             Words::Command(command) => self.obey(command).await,
             Words::Edited => Ok(self.reply("edited", json!({}))),
             Words::Remark { body, url } => self.pass_on(body, url).await,
-            Words::Approval(commit) => self.approve_by_review(commit).await,
+            Words::Approval(commit) => {
+                let mut effects = self.approve_by_review(commit).await?;
+                effects.mail.extend(self.look());
+                Ok(effects)
+            }
+            Words::Changes(text) => self.make_changes(text).await,
+            Words::Stirred => self.tell_its_state().await,
+            Words::Merged => self.after_a_merge().await,
             Words::Rerun(commit) => self.start(Kind::Review, "", Some(commit)).await,
             Words::Pushed(commit) => self.start_unasked(commit).await,
             Words::Queued(head) => self.start_for_the_queue(head).await,
@@ -41,7 +48,13 @@ impl Dispatch<'_, '_> {
         let by = self.event.sender.login.clone();
         let (store, repo) = (&self.engine.store, &self.reader.address.repo);
         Ok(match command {
-            Command::Fix { text } => self.start(Kind::Fix, text, None).await?,
+            Command::Fix { text } => self.fix(text).await?,
+            Command::Hotfix { text } => self.hotfix(text).await?,
+            Command::Publish => self.salvage().await?,
+            Command::Merge(method) => self.merge(*method).await?,
+            Command::Promote(target) => self.promote(target.as_deref()).await?,
+            Command::Init(policy) => self.init(*policy).await?,
+            Command::Rearm => self.rearm().await?,
             Command::Ask { text } => self.start(Kind::Ask, text, None).await?,
             Command::Review { text } => self.start(Kind::Review, text, None).await?,
             Command::Approve { id, always } => self.answer(*id, Choice::Approve { always: *always }).await?,
@@ -51,15 +64,7 @@ impl Dispatch<'_, '_> {
                 let mail: Vec<_> = active.map(|run| (run.run.clone(), Input::Stop { by: by.clone() })).collect();
                 if mail.is_empty() { self.reply("no_run", json!({})) } else { Effects { mail, ..Effects::default() } }
             }
-            Command::Retry => match self.newest(Kind::Fix) {
-                Some(fix) if !fix.status.has_ended() => {
-                    self.reply("busy", json!({ "run": fix.run, "passed_on": false }))
-                }
-                Some(fix) if fix.status != Status::Done => {
-                    mail(fix, [Input::Retry { by, overrides: Overrides::default() }])
-                }
-                _ => self.reply("nothing_to_retry", json!({})),
-            },
+            Command::Retry => self.retry().await?,
             Command::Status => match self.runs.iter().rfind(|run| !run.status.has_ended()).or(self.newest(Kind::Fix)) {
                 Some(run) => {
                     let run = load_known(store, &run.run).await?;
@@ -88,9 +93,11 @@ impl Dispatch<'_, '_> {
         })
     }
 
-    /// A comment also goes to a fix that has stopped, since it may be retried.
+    /// A comment also goes to a fix that has stopped or has an open pull request, since it may go on.
     pub(super) async fn pass_on(&mut self, body: &str, url: &str) -> Result<Effects, StepError> {
-        let unfinished = self.newest(Kind::Fix).filter(|fix| fix.status != Status::Done);
+        let unfinished = self
+            .newest(Kind::Fix)
+            .filter(|fix| fix.status != Status::Done || fix.watched.is_some() || self.author().is_some());
         let Some(run) = self.at_work().or(unfinished).cloned() else { return Ok(Effects::default()) };
         Ok(mail(&run, self.reader.hear(&self.event.sender, body, url).await?))
     }
@@ -106,9 +113,14 @@ impl Dispatch<'_, '_> {
 
     async fn answer(&mut self, id: Option<ActionId>, choice: Choice) -> Result<Effects, StepError> {
         let (engine, address) = (self.engine, self.reader.address);
-        let mut waiting = Vec::new();
+        let (mut waiting, mut elsewhere) = (Vec::new(), Vec::new());
         for run in self.runs.iter().filter(|run| run.kind != Kind::Ask && !run.status.has_ended()) {
-            waiting.extend(load_known(&engine.store, &run.run).await?.open_card().map(|card| (run.clone(), card.id)));
+            let loaded = load_known(&engine.store, &run.run).await?;
+            let card = loaded.open_card().map(|card| (run.clone(), card.id));
+            if loaded.venue() == address.thread { &mut waiting } else { &mut elsewhere }.extend(card);
+        }
+        if waiting.is_empty() {
+            waiting = elsewhere;
         }
         if waiting.iter().any(|(_, card)| Some(*card) == id) {
             waiting.retain(|(_, card)| Some(*card) == id);

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{Dispatch, Effects};
+use crate::domain::chore::Chore;
 use crate::domain::command::Env;
 use crate::domain::environment::{Environment, Life, Mode};
-use crate::domain::run::Chore;
 use crate::engine::{StepError, new_run_id};
 use crate::sandbox::{SandboxError, Sight};
 

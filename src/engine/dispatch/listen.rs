@@ -2,7 +2,8 @@
 
 use super::reader::Reader;
 use crate::domain::command::{self, Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX};
-use crate::domain::ids::{CommitId, Moment};
+use crate::domain::follow::Openness;
+use crate::domain::ids::{CommitId, Moment, ThreadId};
 use crate::domain::run::Head;
 use crate::domain::write::Write;
 use crate::forge::{ForgeEvent, Happening, LabelAdded, Result};
@@ -29,6 +30,11 @@ pub enum Words {
     },
     /// An approving review, which may have nothing to do with us.
     Approval(CommitId),
+    /// A review that asks for changes.
+    Changes(String),
+    /// The thread's state may have changed.
+    Stirred,
+    Merged,
     Rerun(CommitId),
     Queued(Head),
     Pushed(CommitId),
@@ -40,9 +46,15 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
     Ok(match &event.what {
         // A merge queue may speak as a bot.
         Happening::Queued(head) => vec![said(Words::Queued(head.clone()), Moment::FIRST)],
-        // Other bots open pull requests too. Ours have been through the gates.
-        Happening::Pushed { commit } if event.sender.id != reader.bot.id => {
-            vec![said(Words::Pushed(commit.clone()), Moment::LAST)]
+        // Other bots open pull requests too.
+        Happening::Pushed { commit } => vec![said(Words::Pushed(commit.clone()), Moment::LAST)],
+        Happening::Stirred { closed, .. } => {
+            let may_be_merged = *closed && matches!(event.thread, ThreadId::Pull(_));
+            let is_merged =
+                may_be_merged && reader.forge.thread(&event.repo.id, event.thread).await?.state == Openness::Merged;
+            let merged =
+                Said { key: format!("{}/{}/merged", event.repo.id, event.thread), ..said(Words::Merged, Moment::LAST) };
+            [said(Words::Stirred, Moment::LAST)].into_iter().chain(is_merged.then_some(merged)).collect()
         }
         _ if event.sender.id == reader.bot.id || event.sender.is_bot() => Vec::new(),
         Happening::Commented(comment) => vec![match parse(&comment.body) {
@@ -54,7 +66,8 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
         }],
         Happening::Reviewed(review) => {
             let approval = review.commit.clone().filter(|_| review.approved).map(Words::Approval);
-            parse(&review.body).or(approval).map(|words| said(words, review.at)).into_iter().collect()
+            let changes = review.wants_changes.then(|| Words::Changes(review.body.to_string()));
+            parse(&review.body).or(approval).or(changes).map(|words| said(words, review.at)).into_iter().collect()
         }
         Happening::Opened { at } => {
             event.text.iter().filter_map(|text| parse(&text.body)).map(|it| said(it, *at)).collect()
@@ -65,7 +78,7 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
             added.into_iter().filter(|added| added.by.id == event.sender.id).filter_map(|it| label(event, it)).collect()
         }
         Happening::RerunAsked { commit, .. } => vec![said(Words::Rerun(commit.clone()), Moment::LAST)],
-        Happening::Access { .. } | Happening::Pushed { .. } => Vec::new(),
+        Happening::Access { .. } | Happening::Checked { .. } | Happening::BranchMoved { .. } => Vec::new(),
     })
 }
 

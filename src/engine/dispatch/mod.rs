@@ -3,16 +3,19 @@
 
 mod commands;
 mod environment;
+mod follow;
 mod listen;
 mod reader;
 mod runners;
 mod starts;
+mod upkeep;
 
 use serde_json::{Value, json};
 
-use self::listen::{Said, listen};
+use self::listen::{Said, Words, listen};
 use self::reader::Reader;
 use self::runners::Regrant;
+use super::look::stir;
 use super::{Engine, StepError};
 use crate::crew::templates::render;
 use crate::crew::{self, Run, notices};
@@ -38,6 +41,7 @@ impl Engine {
         let (event, address): (ForgeEvent, _) = (job.payload()?, &job.address);
         let is_lost = matches!(event.what, Happening::Access { granted: false, .. });
         let is_served = !is_lost && self.serves(&address.repo.forge, &event.repo.name).await?;
+        let mut stirred = Vec::new();
         match &event.what {
             _ if is_lost => {
                 tracing::info!(repo = event.repo.name, "the bot has lost access; its runs there are stopped")
@@ -48,6 +52,12 @@ impl Engine {
                 address.repo.forge
             ),
             Happening::Access { .. } => tracing::info!(repo = event.repo.name, "the bot has been given access"),
+            Happening::Checked { .. } | Happening::BranchMoved { .. } => {
+                stirred = self.store.watching(&address.repo.forge, Some(&address.repo.id)).await?;
+                if let Happening::Checked { commit, .. } = &event.what {
+                    stirred.retain(|run| run.watched.as_ref() == Some(commit));
+                }
+            }
             _ => self.hear(address, &event).await?,
         }
 
@@ -56,6 +66,7 @@ impl Engine {
         for run in unfinished {
             tx.send(&run.run, &Input::Stop { by: event.sender.login.clone() }).await?;
         }
+        stir(&mut tx, &stirred, false).await?;
         if is_lost {
             tx.drop_cursor(&address.repo).await?;
         } else if is_served {
@@ -73,7 +84,11 @@ impl Engine {
             let effects = match dispatch.effects().await {
                 Err(error @ StepError::Fatal { .. }) => {
                     tracing::error!(repo = event.repo.name, thread = %address.thread, "{error}");
-                    dispatch.reply("trouble", json!({ "message": sentence(&error.to_string()) }))
+                    match said.words {
+                        // Nobody has spoken to the bot.
+                        Words::Stirred | Words::Merged => Effects::default(),
+                        _ => dispatch.reply("trouble", json!({ "message": sentence(&error.to_string()) })),
+                    }
                 }
                 effects => effects?,
             };

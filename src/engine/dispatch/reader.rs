@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use crate::domain::command;
 use crate::domain::ids::{AccountId, Moment};
-use crate::domain::outgoing::without_hidden;
+use crate::domain::outgoing::visible;
 use crate::domain::people::{Account, Role};
 use crate::domain::run::{BroughtIn, Input, LeftOut, Person, Remark};
-use crate::domain::text::Text;
 use crate::forge::{Comment, Forge, Result};
 use crate::store::Address;
 
@@ -87,11 +86,6 @@ impl<'a> Reader<'a> {
         }
         Ok(self.comments.clone().unwrap_or_default())
     }
-}
-
-/// What a person who reads the text on the forge sees of it.
-pub fn visible(markdown: &str) -> Text {
-    without_hidden(&markdown.replace("\r\n", "\n")).trim().into()
 }
 
 /// The link to comment 12 is not a link to comment 1.

@@ -2,12 +2,14 @@
 
 use serde_json::json;
 
-use super::reader::visible;
 use super::{Dispatch, Effects};
 use crate::config::Reviews;
+use crate::domain::branches::{BranchPolicy, Route};
+use crate::domain::chore::Chore;
 use crate::domain::ids::{CommitId, ThreadId};
+use crate::domain::outgoing::visible;
 use crate::domain::people::Role;
-use crate::domain::run::{Chore, Head, Input, Kind, Overrides, Person, Start, Task};
+use crate::domain::run::{Head, Input, Kind, Overrides, Person, Start, Task};
 use crate::engine::{StepError, load_known, new_run_id};
 use crate::forge::Thread;
 
@@ -32,13 +34,11 @@ impl Dispatch<'_, '_> {
         if self.counted_runs() >= limit as usize {
             return Ok(self.reply("too_many_runs", json!({ "limit": limit })));
         }
-        match (kind, address.thread) {
-            (Kind::Fix, ThreadId::Pull(_)) => return Ok(self.reply("fix_on_a_pull", json!({}))),
-            (Kind::Review, ThreadId::Issue(_)) => return Ok(self.reply("review_on_an_issue", json!({}))),
-            _ => {}
+        if let (Kind::Review, ThreadId::Issue(_)) = (kind, address.thread) {
+            return Ok(self.reply("review_on_an_issue", json!({})));
         }
         let thread = forge.thread(&address.repo.id, address.thread).await?;
-        if kind != Kind::Ask && !thread.open {
+        if kind != Kind::Ask && !thread.is_open() {
             return Ok(self.reply("closed", json!({})));
         }
         if let Some(commit) = only_on.filter(|commit| thread.head.as_ref().is_none_or(|head| head.commit != **commit)) {
@@ -47,25 +47,21 @@ impl Dispatch<'_, '_> {
         let requester = self.reader.person(&self.event.sender).await?;
         let mut history = self.reader.history(self.said.at).await?;
         history.extend(self.reader.brought_in(&requester.login, text).await?);
+        history.extend((kind != Kind::Ask).then(|| Input::Thread(thread.state_as(address.thread))));
         let task = Task { request: visible(text), ..self.task(thread).await? };
         Ok(Effects { start: Some((self.new_run(kind, requester, task), history)), ..Effects::default() })
     }
 
     pub(super) async fn start_chore(&mut self, chore: Chore, title: &str) -> Result<Effects, StepError> {
         let requester = self.reader.person(&self.event.sender).await?;
-        let task = Task {
-            title: title.into(),
-            body: Default::default(),
-            author: requester.clone(),
-            request: Default::default(),
-            head: None,
-            queued: false,
-            automatic: false,
-            confidential: false,
-        };
+        Ok(self.chore_for(requester, chore, title))
+    }
+
+    pub(super) fn chore_for(&self, requester: Person, chore: Chore, title: &str) -> Effects {
         let numbering = 100 * (1 + self.runs.iter().filter(|run| run.kind == Kind::Chore).count() as u32);
-        let start = Start { chore: Some(chore), numbering, ..self.new_run(Kind::Chore, requester, task) };
-        Ok(Effects { start: Some((start, Vec::new())), ..Effects::default() })
+        let (task, consent) = (Task::titled(title, requester.clone()), matches!(chore, Chore::Merge(_)));
+        let start = Start { chore: Some(chore), consent, numbering, ..self.new_run(Kind::Chore, requester, task) };
+        Effects { start: Some((start, Vec::new())), ..Effects::default() }
     }
 
     /// This calls no model, so no cap applies: the queue would wait for its checks in vain.
@@ -78,28 +74,47 @@ impl Dispatch<'_, '_> {
         Ok(Effects { start: Some((self.new_run(Kind::Review, requester, task), Vec::new())), ..Effects::default() })
     }
 
-    /// A review of a new commit, where the repository wants one of every pull request.
+    /// A review of a new commit: where the repository wants one of every pull request, where someone has pushed on top
+    /// of the crew's work, and between permanent branches.
     pub(super) async fn start_unasked(&mut self, commit: &CommitId) -> Result<Effects, StepError> {
         let (engine, address) = (self.engine, self.reader.address);
-        let wanted = match engine.settings_of(&address.repo).await {
-            Ok(settings) => settings.reviews,
+        for fix in self.runs.iter().filter(|run| run.kind == Kind::Fix) {
+            if load_known(&engine.store, &fix.run).await?.has_made(commit) {
+                return Ok(Effects::default());
+            }
+        }
+        let (wanted, policy, default) = match engine.settings_of(&address.repo).await {
+            Ok((settings, default)) => (settings.reviews, settings.branches.unwrap_or_default(), default),
             // Nobody has spoken to the bot, and the repository may never have wanted it to speak.
             Err(error @ StepError::Fatal { .. }) => {
                 tracing::warn!(repo = self.event.repo.name, "no automatic review: {error}");
-                Reviews::OnRequest
+                return Ok(Effects::default());
             }
             Err(error) => return Err(error),
         };
-        if wanted == Reviews::OnRequest {
+        // The bot's own new pull request has been through the gates, though its run may not have recorded it yet.
+        let wanted = if self.event.sender.id == self.reader.bot.id { Reviews::OnRequest } else { wanted };
+        let is_on_the_crews = self.author().is_some();
+        if wanted == Reviews::OnRequest && !is_on_the_crews && policy == BranchPolicy::Trunk {
             return Ok(Effects::default());
         }
         let thread = self.reader.forge.thread(&address.repo.id, address.thread).await?;
-        if !thread.open || thread.head.as_ref().is_none_or(|head| head.commit != *commit) {
+        let Some(head) = thread.head.clone().filter(|head| thread.is_open() && head.commit == *commit) else {
             return Ok(Effects::default());
-        }
+        };
+        let route = policy.route(&default, head.branch.as_deref(), &head.base);
+        let is_wrong = route == Route::Wrong && self.event.sender.id != self.reader.bot.id;
+        let state = thread.state_as(address.thread);
         let (pusher, task) = (self.reader.person(&self.event.sender).await?, self.task(thread).await?);
-        let is_the_teams = pusher.role.min(task.author.role) >= Role::Developer;
-        if wanted == Reviews::Team && !is_the_teams {
+        // Only those with write access can push to a branch of the repository.
+        let is_the_teams = is_on_the_crews || pusher.role.min(task.author.role) >= Role::Developer;
+        let is_wanted = match wanted {
+            _ if is_on_the_crews || route.needs_a_merge_commit() || (is_wrong && is_the_teams) => true,
+            Reviews::OnRequest => false,
+            Reviews::Team => is_the_teams,
+            Reviews::Everyone => true,
+        };
+        if !is_wanted {
             return Ok(Effects::default());
         }
         let mut mail = Vec::new();
@@ -115,10 +130,14 @@ impl Dispatch<'_, '_> {
         // The settings stand for a developer's request. No stranger's push costs money, and half the cap is kept for people.
         let requester = Person { role: Role::Developer, ..pusher };
         let mut start = self.new_run(Kind::Review, requester, Task { automatic: true, ..task });
-        if !is_the_teams || self.counted_runs() >= engine.config.limits.runs_per_thread.div_ceil(2) as usize {
+        let is_spent = self.counted_runs() >= engine.config.limits.runs_per_thread.div_ceil(2) as usize;
+        let is_for_a_model = is_the_teams && !is_wrong && !route.needs_a_merge_commit();
+        if !is_for_a_model || is_spent || engine.breaker(&address.repo).await?.is_paused() {
             start.overrides.skip.push("review".into());
         }
-        let history = self.reader.history(self.said.at).await?;
+        let mut history = self.reader.history(self.said.at).await?;
+        history.push(Input::Thread(state));
+        mail.extend(self.look());
         Ok(Effects { start: Some((start, history)), mail, ..Effects::default() })
     }
 
@@ -140,6 +159,7 @@ impl Dispatch<'_, '_> {
             head: thread.head,
             queued: false,
             automatic: false,
+            hotfix: false,
             confidential: self.reader.forge.is_confidential(&address.repo.id, address.thread).await?,
         })
     }
@@ -157,6 +177,7 @@ impl Dispatch<'_, '_> {
             task,
             overrides: Overrides::default(),
             chore: None,
+            consent: false,
             numbering: 0,
         }
     }

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use crate::domain::ci_log::Excerpt;
 use crate::forge::pace::Pace;
 use crate::forge::rest::{self, Answer, Attempt};
 use crate::forge::{ForgeError, Result};
@@ -66,6 +67,7 @@ impl Api {
             expected: &[],
             if_forbidden: "Give the bot's account admin rights on the repository.",
             if_missing: "It is gone, or the bot's account may not see it.",
+            if_unscoped: None,
         }
     }
 
@@ -90,6 +92,7 @@ pub struct Call<'a> {
     expected: &'static [StatusCode],
     if_forbidden: &'static str,
     if_missing: &'static str,
+    if_unscoped: Option<&'static str>,
 }
 
 #[derive(Clone)]
@@ -121,6 +124,21 @@ impl<'a> Call<'a> {
     /// The remedy to name on a 404.
     pub fn if_missing(self, remedy: &'static str) -> Self {
         Self { if_missing: remedy, ..self }
+    }
+
+    /// The remedy to name where the usual scopes are not enough.
+    pub fn if_unscoped(self, remedy: &'static str) -> Self {
+        Self { if_unscoped: Some(remedy), ..self }
+    }
+
+    /// These statuses are no failure.
+    pub async fn answer(self, expected: &'static [StatusCode]) -> Result<Answer> {
+        Self { expected, ..self }.send().await
+    }
+
+    pub async fn log(self, into: &mut Excerpt) -> Result<()> {
+        let answer = rest::read_log(self.request().await?, &self.attempt(), into).await?;
+        answer.status.is_success().then_some(()).ok_or_else(|| self.rejected(&answer))
     }
 
     pub async fn read<T: DeserializeOwned>(self) -> Result<T> {
@@ -199,9 +217,10 @@ impl<'a> Call<'a> {
             300..=399 if location.starts_with('/') && location.contains("/api/v1/repos/") => {
                 attempt.unavailable("the repository has just moved", "Try again.")
             }
-            403 if answer.complaint().contains("scope") => {
-                attempt.refused(&answer.verdict(), &format!("Make a new token with the scopes {SCOPES}."))
-            }
+            403 if answer.complaint().contains("scope") => attempt.refused(
+                &answer.verdict(),
+                self.if_unscoped.unwrap_or(&format!("Make a new token with the scopes {SCOPES}.")),
+            ),
             403 => attempt.refused(&answer.verdict(), self.if_forbidden),
             404 => attempt.missing(&answer.verdict(), self.if_missing),
             423 => attempt.refused(&answer.verdict(), "Unarchive the repository."),

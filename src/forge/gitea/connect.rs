@@ -4,15 +4,13 @@ use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::api::Api;
 use super::roles::GRANT_ADMIN;
-use super::{diagnose, wire};
-use crate::domain::command::{LABEL_COLOUR, LABELS};
+use super::{Gitea, diagnose, wire};
 use crate::domain::failure::Diagnosis;
-use crate::forge::{Connected, Result};
+use crate::forge::{Connected, Result, add_labels};
 
 /// Without `_only`, the first of each kind would stand for all its events.
-const EVENTS: [&str; 8] = [
+const EVENTS: [&str; 10] = [
     "issues_only",
     "issue_label",
     "issue_comment",
@@ -21,10 +19,12 @@ const EVENTS: [&str; 8] = [
     "pull_request_comment",
     "pull_request_review",
     "pull_request_sync",
+    "push",
+    "status",
 ];
 
-pub async fn run(api: &Api, name: &str, webhook: Option<(&str, &SecretString)>) -> Result<Connected> {
-    let purpose = format!("connect {name}");
+pub async fn run(gitea: &Gitea, name: &str, webhook: Option<(&str, &SecretString)>) -> Result<Connected> {
+    let (api, purpose) = (&gitea.api, format!("connect {name}"));
     let user: wire::User = api.get(&purpose, "user").read().await?;
     if let Diagnosis::Broken { problem, remedy } = diagnose::scopes(api, &user.login).await? {
         return Err(api.attempt(&purpose).refused(problem.trim_end_matches('.'), &remedy));
@@ -50,12 +50,6 @@ pub async fn run(api: &Api, name: &str, webhook: Option<(&str, &SecretString)>) 
         new_webhook = Some(old.is_empty());
     }
 
-    let labels: Vec<wire::Label> = api.get(&purpose, &repo.path("labels")).list().await?;
-    let mut new_labels = Vec::new();
-    for (name, description) in LABELS.into_iter().filter(|(name, _)| !labels.iter().any(|label| label.name == *name)) {
-        let label = json!({ "name": name, "description": description, "color": LABEL_COLOUR });
-        api.post(&purpose, &repo.path("labels"), label).done().await?;
-        new_labels.push(name);
-    }
+    let new_labels = add_labels(gitea, &repo.listing().id).await?;
     Ok(Connected { repo: repo.listing(), new_webhook, new_labels })
 }

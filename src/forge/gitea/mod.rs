@@ -4,9 +4,11 @@ mod api;
 mod connect;
 mod diagnose;
 mod lines;
+mod pulls;
 mod roles;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 mod webhook;
 mod wire;
 
@@ -32,11 +34,12 @@ use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
-use crate::domain::text::Text;
 use crate::repo::Remote;
 
 /// Gitea has no limit of its own. This is GitHub's, and already more than anyone reads in a thread.
 const TEXT_LIMIT: usize = 65_536;
+/// The first of the prefixes by which a server knows a draft, unless its administrator has changed them.
+const DRAFT: &str = "WIP: ";
 const PROGRESS_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Gitea {
@@ -54,6 +57,11 @@ impl Gitea {
     /// taken by another repository at once, and no answer would show that we had written to that one.
     async fn locate(&self, repo: &RepoId) -> Result<wire::Repo> {
         self.api.get(&format!("find the repository with the id {repo}"), &format!("repositories/{repo}")).read().await
+    }
+
+    async fn account(&self) -> Result<Account> {
+        let read = || async { Ok(self.api.get("read the bot's account", "user").read::<wire::User>().await?.into()) };
+        self.bot.get_or_try_init(read).await.cloned()
     }
 
     async fn thread_path(&self, repo: &RepoId, thread: ThreadId, rest: &str) -> Result<String> {
@@ -103,8 +111,7 @@ impl Forge for Gitea {
     }
 
     async fn bot(&self, _: &RepoId) -> Result<Account> {
-        let read = || async { Ok(self.api.get("read the bot's account", "user").read::<wire::User>().await?.into()) };
-        self.bot.get_or_try_init(read).await.cloned()
+        self.account().await
     }
 
     async fn repository(&self, repo: &RepoId) -> Result<Repository> {
@@ -127,13 +134,14 @@ impl Forge for Gitea {
         let kind = if matches!(thread, ThreadId::Pull(_)) { "pulls" } else { "issues" };
         let path = self.locate(repo).await?.path(&format!("{kind}/{}", thread.number()));
         let issue: wire::Issue = self.api.get(&format!("read {thread}"), &path).read().await?;
-        let ThreadText { title, body } = issue.text();
+        let (ThreadText { title, body }, state, held) = (issue.text(), issue.openness(), issue.is_held());
         let head = issue.head.zip(issue.base).map(|(head, base)| Head {
+            branch: (head.repo_id == base.repo_id && head.is_a_branch()).then_some(head.label),
             commit: CommitId::new(head.sha),
             reference: format!("refs/pull/{}/head", issue.number),
             base: base.label,
         });
-        Ok(Thread { title, body, author: issue.author.into(), open: issue.state == "open", head })
+        Ok(Thread { title, body, author: issue.author.into(), state, held, draft: issue.draft == Some(true), head })
     }
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
@@ -170,13 +178,11 @@ impl Forge for Gitea {
         let submitted =
             reviews.into_iter().filter(|it| ["APPROVED", "REQUEST_CHANGES", "COMMENT"].contains(&it.state.as_str()));
         let read = |it: wire::Review| {
-            wire::review(it.author.into(), it.state == "APPROVED", it.commit_id, it.body, it.submitted_at.as_second())
+            let verdict = (it.state != "COMMENT").then_some(it.state == "APPROVED");
+            let review = wire::review(it.author.into(), verdict, it.commit_id, it.body, it.submitted_at.as_second());
+            Review { approved: review.approved && !it.dismissed, ..review }
         };
         Ok(submitted.map(read).collect())
-    }
-
-    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>> {
-        lines::own(&self.api, &self.locate(repo).await?, &self.bot(repo).await?, pull).await
     }
 
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
@@ -255,7 +261,7 @@ impl Forge for Gitea {
         }
         let is_ours = |pull: &wire::Pull| {
             pull.head.label == branch
-                && u64::try_from(pull.head.repo_id) == Ok(repo.id)
+                && pull.head.is_in(repo.id)
                 && pull.user.as_ref().is_some_and(|user| user.is(&bot.id))
         };
         // Newest first.
@@ -268,8 +274,8 @@ impl Forge for Gitea {
     async fn open_pull(&self, repo: &RepoId, pull: &NewPull) -> Result<Pull> {
         let path = self.locate(repo).await?.path("pulls");
         let purpose = format!("open a pull request from `{}` into `{}`", pull.branch, pull.base);
-        let new =
-            json!({ "head": pull.branch, "base": pull.base, "title": pull.title.as_str(), "body": pull.body.as_str() });
+        let title = format!("{}{}", if pull.draft { DRAFT } else { "" }, pull.title.as_str());
+        let new = json!({ "head": pull.branch, "base": pull.base, "title": title, "body": pull.body.as_str() });
         let call = self.api.post(&purpose, &path, new);
         let call =
             call.if_missing("Check that both branches exist, and that the repository has pull requests enabled.");
@@ -301,13 +307,17 @@ impl Forge for Gitea {
                 ready = self.api.get(&purpose, &path).read::<wire::Issue>().await?.ready_head();
             }
             let (text, opened) = (issue.text(), Some(issue.created_at.as_second()));
-            touched.push(Touched { thread, text, opened, ready, author: issue.author.into() });
+            let (stamp, closed) = (
+                format!("{}/{}/{}", issue.updated_at, issue.state, issue.is_held()),
+                issue.closed_at.map(|at| at.as_second()),
+            );
+            touched.push(Touched { thread, text, opened, ready, stamp, closed, author: issue.author.into() });
         }
         Ok(touched)
     }
 
     async fn connect(&self, name: &str, webhook: Option<&str>) -> Result<Connected> {
-        connect::run(&self.api, name, webhook.zip(self.webhook_secret.as_ref())).await
+        connect::run(self, name, webhook.zip(self.webhook_secret.as_ref())).await
     }
 
     async fn diagnose(&self) -> Vec<Diagnosis> {

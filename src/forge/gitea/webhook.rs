@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::wire::{Comment, Issue, User, digest, review};
-use crate::domain::ids::{Moment, RepoId};
+use crate::domain::ids::{Moment, RepoId, ThreadId};
 use crate::domain::people::Account;
-use crate::forge::{self, ForgeEvent, Happening, Listing};
+use crate::forge::{self, ForgeEvent, Happening, Listing, rest};
 
 #[derive(Deserialize)]
 struct Delivery {
@@ -19,6 +19,18 @@ struct Delivery {
     comment: Option<Comment>,
     review: Option<Review>,
     changes: Option<Changes>,
+}
+
+/// A push, or a commit status.
+#[derive(Deserialize)]
+struct Tidings {
+    repository: Repository,
+    sender: User,
+    #[serde(rename = "ref")]
+    reference: Option<String>,
+    sha: Option<String>,
+    context: Option<String>,
+    state: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -54,7 +66,9 @@ enum Kind {
 
 pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<Vec<ForgeEvent>> {
     let event = headers.get("x-gitea-event-type")?.to_str().ok()?;
+    let key = rest::header(headers, "x-gitea-delivery").unwrap_or_default();
     let kind = match event {
+        "push" | "status" => return Some(vec![in_the_repository(serde_json::from_slice(body).ok()?, key)?]),
         "issues" | "pull_request" | "pull_request_sync" => Kind::Thread,
         "issue_comment" | "pull_request_comment" => Kind::Comment,
         "issue_label" | "pull_request_label" => Kind::Labels,
@@ -65,7 +79,34 @@ pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<Vec<ForgeEv
         .inspect_err(|error| tracing::warn!(forge, event, %error, "ignored a signed delivery that could not be read"))
         .ok()?;
     let pushed = pushed(&delivery).filter(|_| matches!(kind, Kind::Thread));
-    Some(in_a_thread(kind, delivery).into_iter().chain(pushed).collect())
+    let stirred = stirred(&delivery, key).filter(|_| matches!(kind, Kind::Thread | Kind::Labels));
+    Some(in_a_thread(kind, delivery).into_iter().chain(stirred).chain(pushed).collect())
+}
+
+fn in_the_repository(it: Tidings, key: &str) -> Option<ForgeEvent> {
+    let what = match it.reference {
+        Some(reference) => Happening::pushed_to(&reference, key),
+        None => Happening::checked(&it.sha?, &it.context?, &it.state?, key),
+    }?;
+    Some(ForgeEvent {
+        repo: it.repository.listing(),
+        thread: ThreadId::NONE,
+        sender: it.sender.into(),
+        what,
+        text: None,
+    })
+}
+
+/// A delivery does not say which label has changed.
+fn stirred(delivery: &Delivery, key: &str) -> Option<ForgeEvent> {
+    let (issue, action) = (delivery.issue.as_ref().or(delivery.pull_request.as_ref())?, delivery.action.as_str());
+    ["closed", "reopened", "label_updated", "label_cleared"].contains(&action).then(|| ForgeEvent {
+        repo: delivery.repository.listing(),
+        thread: issue.thread(),
+        sender: delivery.sender.clone().into(),
+        what: Happening::Stirred { key: key.into(), closed: action == "closed" },
+        text: None,
+    })
 }
 
 fn pushed(delivery: &Delivery) -> Option<ForgeEvent> {
@@ -102,8 +143,8 @@ fn in_a_thread(kind: Kind, delivery: Delivery) -> Option<ForgeEvent> {
         (Kind::Review, "reviewed") => {
             let Review { verdict, content } = delivery.review?;
             // The delivery does not name the commit that the reviewer saw, only the head when they submitted.
-            let (approved, head) = (verdict == "pull_request_review_approved", issue.head?.sha);
-            Happening::Reviewed(review(sender.clone(), approved, head, content, touched))
+            let verdict = (!verdict.ends_with("_comment")).then_some(verdict.ends_with("_approved"));
+            Happening::Reviewed(review(sender.clone(), verdict, issue.head?.sha, content, touched))
         }
         _ => return None,
     };

@@ -8,6 +8,8 @@ use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
 
 use super::api::Listed;
+use crate::domain::command::is_hold_label;
+use crate::domain::follow::Openness;
 use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::people::Account;
 use crate::forge::{self, Listing, ThreadText};
@@ -52,6 +54,7 @@ pub struct Repo {
     pub default_branch: String,
     pub empty: bool,
     pub archived: bool,
+    pub default_merge_style: Option<String>,
     /// The bot's.
     pub permissions: Rights,
 }
@@ -105,6 +108,8 @@ pub struct Issue {
     pub head: Option<Head>,
     pub base: Option<Head>,
     pub draft: Option<bool>,
+    pub merged: Option<bool>,
+    pub closed_at: Option<Timestamp>,
 }
 
 impl Issue {
@@ -117,6 +122,18 @@ impl Issue {
     pub fn ready_head(&self) -> Option<CommitId> {
         let is_ready = self.state == "open" && self.draft != Some(true);
         self.head.as_ref().filter(|head| is_ready && !head.sha.is_empty()).map(|head| CommitId::new(&head.sha))
+    }
+
+    pub fn openness(&self) -> Openness {
+        match self.state.as_str() {
+            "open" => Openness::Open,
+            _ if self.merged == Some(true) => Openness::Merged,
+            _ => Openness::Closed,
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.labels.iter().flatten().any(|label| is_hold_label(&label.name))
     }
 
     pub fn text(&self) -> ThreadText {
@@ -133,14 +150,22 @@ pub struct Review {
     pub body: String,
     pub commit_id: String,
     pub submitted_at: Timestamp,
+    #[serde(default)]
+    pub dismissed: bool,
+    #[serde(default)]
+    pub comments_count: u64,
 }
 
 /// A webhook gives a review no id, so it is known by what it says. The same words on one commit count once.
-pub fn review(author: Account, approved: bool, commit: String, body: String, second: i64) -> forge::Review {
+/// `verdict` is whether it approves, and `None` if it only comments.
+pub fn review(author: Account, verdict: Option<bool>, commit: String, body: String, second: i64) -> forge::Review {
+    let (approved, wants_changes) = (verdict == Some(true), verdict == Some(false));
+    let words = digest(&format!("{approved} {commit} {}", body.trim()));
     forge::Review {
-        key: format!("{}/{}", author.id, digest(&format!("{approved} {commit} {}", body.trim()))),
+        key: format!("{}/{words}{}", author.id, if wants_changes { "/changes" } else { "" }),
         author,
         approved,
+        wants_changes,
         commit: (!commit.is_empty()).then(|| CommitId::new(commit)),
         body: body.into(),
         at: Moment::unordered(second),
@@ -157,6 +182,7 @@ pub struct Pull {
     pub html_url: String,
     pub user: Option<User>,
     pub head: Head,
+    pub base: Head,
 }
 
 impl From<Pull> for forge::Pull {
@@ -169,8 +195,28 @@ impl From<Pull> for forge::Pull {
 pub struct Head {
     /// The branch's name, which `ref` no longer is once the branch is deleted.
     pub label: String,
+    #[serde(rename = "ref", default)]
+    pub reference: String,
     pub sha: String,
     pub repo_id: i64,
+}
+
+impl Head {
+    pub fn is_in(&self, repo: u64) -> bool {
+        u64::try_from(self.repo_id) == Ok(repo)
+    }
+
+    /// Anyone who can read can open a pull request by pushing to `refs/for/`, and that has no branch.
+    pub fn is_a_branch(&self) -> bool {
+        !self.label.is_empty() && self.label == self.reference
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Branch {
+    pub protected: bool,
+    #[serde(default)]
+    pub effective_branch_protection_name: String,
 }
 
 #[derive(Deserialize)]

@@ -7,11 +7,10 @@ use serde_json::json;
 use super::Github;
 use super::api::{Who, grant};
 use super::manifest::PERMISSIONS;
-use super::webhook::{QUEUE_EVENT, THREAD_EVENTS};
-use super::wire::{Hook, HookConfig, Installation, Label, Repo, User};
-use crate::domain::command::{LABEL_COLOUR, LABELS};
+use super::webhook::{FURTHER_EVENTS, THREAD_EVENTS};
+use super::wire::{Hook, HookConfig, Installation, Repo, User};
 use crate::domain::failure::Diagnosis;
-use crate::forge::{Connected, Listing, Result};
+use crate::forge::{Connected, Listing, Result, add_labels};
 
 const MOST_REPOSITORIES: usize = 20;
 
@@ -122,7 +121,7 @@ impl Github {
             }
             let hooks: Vec<Hook> = api.get(&repo.id, "hooks", &purpose).list().await?;
             let config = json!({ "url": url, "content_type": "json", "secret": secret.expose_secret() });
-            let events: Vec<_> = THREAD_EVENTS.into_iter().chain([QUEUE_EVENT]).collect();
+            let events: Vec<_> = THREAD_EVENTS.into_iter().chain(FURTHER_EVENTS).collect();
             let known = hooks.iter().find(|hook| hook.config.url.as_deref() == Some(url));
             let call = match known {
                 Some(hook) => api.write(&repo.id, Method::PATCH, &format!("hooks/{}", hook.id), &purpose),
@@ -132,16 +131,7 @@ impl Github {
             new_webhook = Some(known.is_none());
         }
 
-        let labels: Vec<Label> = api.get(&repo.id, "labels", &purpose).list().await?;
-        let mut new_labels = Vec::new();
-        for (name, description) in
-            LABELS.into_iter().filter(|(name, _)| !labels.iter().any(|it| it.name.eq_ignore_ascii_case(name)))
-        {
-            let label =
-                json!({ "name": name, "description": description, "color": LABEL_COLOUR.trim_start_matches('#') });
-            api.write(&repo.id, Method::POST, "labels", &purpose).json(label).done().await?;
-            new_labels.push(name);
-        }
+        let new_labels = add_labels(self, &repo.id).await?;
         Ok(Connected { repo, new_webhook, new_labels })
     }
 }
@@ -159,7 +149,9 @@ fn check_installation(installation: &Installation) -> Diagnosis {
             Diagnosis::Warning { problem: format!("{place} is suspended."), remedy: "Its owner can undo that.".into() }
         }
         [] => Diagnosis::Good(format!("{place} has the permissions that it needs.")),
-        [only] if only.name == "merge_queues" => Diagnosis::Warning { problem, remedy },
+        some if some.iter().all(|it| ["merge_queues", "statuses", "actions"].contains(&it.name)) => {
+            Diagnosis::Warning { problem, remedy }
+        }
         _ => Diagnosis::Broken { problem, remedy },
     }
 }

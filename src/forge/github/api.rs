@@ -180,6 +180,9 @@ impl Call<'_> {
         let (mut call, mut all) = (self.query("per_page", 100), Vec::new());
         loop {
             let answer = call.send().await?;
+            if !answer.status.is_success() {
+                return Ok(all);
+            }
             all.extend(entries(call.parse(&answer)?));
             let next = answer.next_query();
             if next.is_none() || next == call.page || all.last().is_some_and(&is_last) {
@@ -211,7 +214,8 @@ impl Call<'_> {
             let pace = api.pace(scope.as_ref());
             attempt.admit(&pace, self.method != Method::GET && matches!(self.who, Who::InRepo(_)))?;
             let answer = self.exchange(scope.as_ref(), &prefix).await?;
-            if answer.status.is_success() || self.expected.contains(&answer.status.as_u16()) {
+            let is_limited = answer.status == StatusCode::FORBIDDEN && answer.complaint().contains("rate limit");
+            if answer.status.is_success() || (self.expected.contains(&answer.status.as_u16()) && !is_limited) {
                 return Ok(answer);
             }
             match (&self.who, &scope, api.app()) {
@@ -236,6 +240,10 @@ impl Call<'_> {
         let unusable = || attempt.refused("no request could be made", "Check the forge's `url` and its credentials.");
         let mut url = Url::parse(&api.site.api).map_err(|_| unusable())?;
         let parts = prefix.split_terminator('/').chain(self.path.iter().map(String::as_str));
+        // An Enterprise Server has GraphQL beside `v3`, and not under it.
+        if self.path == ["graphql"] && url.path().ends_with("/v3") {
+            url.path_segments_mut().map_err(|()| unusable())?.pop();
+        }
         url.path_segments_mut().map_err(|()| unusable())?.pop_if_empty().extend(parts);
         if self.page.is_some() || self.query.is_empty() {
             url.set_query(self.page.as_deref());

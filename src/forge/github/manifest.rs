@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::api::{Api, Who};
 use super::site::Site;
-use super::webhook::{QUEUE_EVENT, THREAD_EVENTS};
+use super::webhook::{FURTHER_EVENTS, THREAD_EVENTS};
 use crate::forge::{ForgeError, Result};
 
 #[derive(Serialize)]
@@ -17,12 +17,14 @@ pub struct Permission {
 }
 
 /// `workflows` is left out, so that by default the App cannot change what runs with a repository's secrets.
-pub const PERMISSIONS: [Permission; 6] = [
+pub const PERMISSIONS: [Permission; 8] = [
     Permission { name: "metadata", level: "read", used_for: "people's roles" },
     Permission { name: "contents", level: "write", used_for: "fetching the code, and pushing approved branches" },
     Permission { name: "issues", level: "write", used_for: "comments, reactions and labels" },
     Permission { name: "pull_requests", level: "write", used_for: "opening pull requests, and commenting on them" },
     Permission { name: "checks", level: "write", used_for: "the gates' checks" },
+    Permission { name: "statuses", level: "read", used_for: "seeing which of the repository's own checks fail" },
+    Permission { name: "actions", level: "read", used_for: "reading the logs of those that fail" },
     Permission { name: "merge_queues", level: "read", used_for: "hearing when a merge queue needs those checks" },
 ];
 
@@ -58,7 +60,7 @@ pub fn manifest(name: &str, homepage: &str, redirect: &str, webhook: Option<&str
     });
     if let Some(url) = webhook {
         manifest["hook_attributes"] = json!({ "url": url, "active": true });
-        manifest["default_events"] = THREAD_EVENTS.into_iter().chain([QUEUE_EVENT]).collect();
+        manifest["default_events"] = THREAD_EVENTS.into_iter().chain(FURTHER_EVENTS).collect();
     }
     manifest
 }

@@ -7,8 +7,10 @@ mod deliveries;
 mod directory;
 mod lines;
 pub mod manifest;
+mod pulls;
 mod site;
 mod tokens;
+mod upkeep;
 mod webhook;
 mod wire;
 
@@ -36,7 +38,6 @@ use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
-use crate::domain::text::Text;
 use crate::repo::Remote;
 
 /// Of a check run's summary. A comment may have one more.
@@ -157,13 +158,14 @@ impl Forge for Github {
             ThreadId::Pull(number) => format!("pulls/{number}"),
         };
         let issue: wire::Issue = self.api.get(repo, &path, format!("read {thread}")).read().await?;
-        let ThreadText { title, body } = issue.text();
+        let (ThreadText { title, body }, state, held) = (issue.text(), issue.openness(), issue.is_held());
         let head = issue.head.zip(issue.base).map(|(head, base)| Head {
             commit: CommitId::new(head.sha),
             reference: format!("refs/pull/{}/head", issue.number),
             base: base.name,
+            branch: head.repo.is_some_and(|its| its.id.to_string() == repo.as_str()).then_some(head.name),
         });
-        Ok(Thread { title, body, author: account(issue.user), open: issue.state == "open", head })
+        Ok(Thread { title, body, author: account(issue.user), state, held, draft: issue.draft == Some(true), head })
     }
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
@@ -206,12 +208,6 @@ impl Forge for Github {
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>> {
         let call = self.api.get(repo, &format!("pulls/{pull}/reviews"), format!("read the reviews of pull/{pull}"));
         Ok(call.list().await?.into_iter().filter_map(wire::Review::submitted).collect())
-    }
-
-    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>> {
-        let (bot, purpose) = (self.bot(repo).await?, format!("read the comments on lines of pull/{pull}"));
-        let all: Vec<wire::Comment> = self.api.get(repo, &format!("pulls/{pull}/comments"), purpose).list().await?;
-        Ok(all.into_iter().map(Comment::from).filter(|it| it.author.id == bot.id).map(|it| it.body).collect())
     }
 
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
@@ -277,8 +273,9 @@ impl Forge for Github {
 
     async fn open_pull(&self, repo: &RepoId, pull: &NewPull) -> Result<Pull> {
         let purpose = format!("open a pull request from `{}` into `{}`", pull.branch, pull.base);
+        let NewPull { branch, base, title, body, draft, .. } = pull;
         let new =
-            json!({ "head": pull.branch, "base": pull.base, "title": pull.title.as_str(), "body": pull.body.as_str() });
+            json!({ "head": branch, "base": base, "title": title.as_str(), "body": body.as_str(), "draft": draft });
         let opened: wire::Issue = self.api.write(repo, Method::POST, "pulls", purpose).json(new).read().await?;
         Ok(Pull { number: opened.number, url: Some(opened.html_url) })
     }
@@ -338,7 +335,11 @@ impl Forge for Github {
                 ready = call.read::<wire::Issue>().await?.ready_head();
             }
             let (text, opened) = (issue.text(), Some(issue.created_at.as_second()));
-            touched.push(Touched { thread, text, opened, ready, author: account(issue.user) });
+            let (stamp, closed) = (
+                format!("{}/{}/{}", issue.updated_at, issue.state, issue.is_held()),
+                issue.closed_at.map(|at| at.as_second()),
+            );
+            touched.push(Touched { thread, text, opened, ready, stamp, closed, author: account(issue.user) });
         }
         Ok(touched)
     }

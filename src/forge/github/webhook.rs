@@ -4,15 +4,17 @@ use serde::Deserialize;
 
 use super::api::Api;
 use super::checks::{RERUN, thread_in};
-use super::wire::{Comment, Issue, Label, Repo, Review, User, account};
-use crate::domain::command::is_crew_label;
+use super::wire::{Comment, Id, Issue, Label, Repo, Review, User, account};
+use crate::domain::command::{is_crew_label, is_hold_label};
 use crate::domain::ids::{CommitId, Moment, ThreadId};
 use crate::domain::run::Head;
 use crate::forge::{ForgeEvent, Happening};
 
 /// What an App or a repository's webhook has to subscribe to.
 pub const THREAD_EVENTS: [&str; 4] = ["issues", "issue_comment", "pull_request", "pull_request_review"];
-pub const QUEUE_EVENT: &str = "merge_group";
+const QUEUE_EVENT: &str = "merge_group";
+/// Without the last three, failing checks and conflicts are found by polling.
+pub const FURTHER_EVENTS: [&str; 4] = [QUEUE_EVENT, "check_run", "status", "push"];
 /// What an App gets without asking.
 const APP_EVENTS: [&str; 4] = ["check_run", "check_suite", "installation", "installation_repositories"];
 
@@ -37,9 +39,25 @@ struct Delivery {
     repositories_removed: Option<Vec<Repo>>,
 }
 
+/// A push, a commit status, or a check run.
 #[derive(Deserialize)]
-struct Id {
-    id: u64,
+struct Tidings {
+    sender: Option<User>,
+    repository: Repo,
+    #[serde(rename = "ref")]
+    reference: Option<String>,
+    sha: Option<String>,
+    context: Option<String>,
+    state: Option<String>,
+    action: Option<String>,
+    check_run: Option<Verdict>,
+}
+
+#[derive(Deserialize)]
+struct Verdict {
+    head_sha: String,
+    name: String,
+    conclusion: Option<String>,
 }
 
 /// A check run, or a suite of them.
@@ -78,6 +96,9 @@ pub fn matters(event: &str, action: &str) -> bool {
 
 /// `guid` is the delivery's, and stays the same when it is sent again.
 pub fn read(api: &Api, event: &str, guid: &str, body: &[u8]) -> Vec<ForgeEvent> {
+    if let Some(event) = in_the_repository(event, guid, body) {
+        return vec![event];
+    }
     if !matters(event, "") {
         return Vec::new();
     }
@@ -92,6 +113,24 @@ pub fn read(api: &Api, event: &str, guid: &str, body: &[u8]) -> Vec<ForgeEvent> 
             Vec::new()
         }
     }
+}
+
+fn in_the_repository(event: &str, guid: &str, body: &[u8]) -> Option<ForgeEvent> {
+    let it: Tidings = ["push", "status", "check_run"].contains(&event).then(|| serde_json::from_slice(body).ok())??;
+    let what = match (event, it.check_run) {
+        ("push", _) => Happening::pushed_to(&it.reference?, guid),
+        (_, Some(run)) if it.action.as_deref() == Some("completed") => {
+            Happening::checked(&run.head_sha, &run.name, &run.conclusion?, guid)
+        }
+        _ => Happening::checked(&it.sha?, &it.context?, &it.state?, guid),
+    }?;
+    Some(ForgeEvent {
+        repo: it.repository.listing(),
+        thread: ThreadId::NONE,
+        sender: account(it.sender),
+        what,
+        text: None,
+    })
 }
 
 fn in_a_thread(api: &Api, event: &str, guid: &str, delivery: Delivery) -> Option<ForgeEvent> {
@@ -115,6 +154,15 @@ fn in_a_thread(api: &Api, event: &str, guid: &str, delivery: Delivery) -> Option
         {
             in_issue(Happening::LabelsChanged { second: issue.as_ref()?.updated_at.as_second(), key: guid.into() })?
         }
+        ("issues" | "pull_request", "labeled" | "unlabeled")
+            if delivery.label.as_ref().is_some_and(|it| is_hold_label(&it.name)) =>
+        {
+            in_issue(Happening::Stirred { key: guid.into(), closed: false })?
+        }
+        ("issues" | "pull_request", action @ ("closed" | "reopened"))
+        | ("pull_request_review", action @ "dismissed") => {
+            in_issue(Happening::Stirred { key: guid.into(), closed: action == "closed" })?
+        }
         ("issue_comment", "created") => {
             in_issue(Happening::Commented(crate::forge::Comment { edited: false, ..delivery.comment?.into() }))?
         }
@@ -133,7 +181,7 @@ fn in_a_thread(api: &Api, event: &str, guid: &str, delivery: Delivery) -> Option
             let base = base_ref.strip_prefix("refs/heads/")?.to_owned();
             (
                 ThreadId::Pull(number),
-                Happening::Queued(Head { commit: CommitId::new(head_sha), reference: head_ref, base }),
+                Happening::Queued(Head { commit: CommitId::new(head_sha), reference: head_ref, base, branch: None }),
             )
         }
         _ => return None,

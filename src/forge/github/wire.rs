@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::domain::command::is_hold_label;
+use crate::domain::follow::Openness;
 use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::people::Account;
 use crate::forge::{self, Listing, ThreadText};
@@ -57,6 +59,8 @@ pub struct Repo {
     pub archived: bool,
     /// Of a plain token's user.
     pub permissions: Option<Rights>,
+    pub allow_merge_commit: Option<bool>,
+    pub allow_squash_merge: Option<bool>,
 }
 
 impl Repo {
@@ -81,6 +85,10 @@ pub struct Issue {
     #[serde(default)]
     pub state: String,
     pub draft: Option<bool>,
+    pub merged: Option<bool>,
+    pub labels: Option<Vec<Label>>,
+    pub node_id: Option<String>,
+    pub closed_at: Option<Timestamp>,
     pub html_url: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -106,6 +114,18 @@ impl Issue {
         self.head.as_ref().filter(|_| self.is_ready()).map(|head| CommitId::new(&head.sha))
     }
 
+    pub fn openness(&self) -> Openness {
+        match self.state.as_str() {
+            "open" => Openness::Open,
+            _ if self.merged == Some(true) => Openness::Merged,
+            _ => Openness::Closed,
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.labels.iter().flatten().any(|label| is_hold_label(&label.name))
+    }
+
     pub fn text(&self) -> ThreadText {
         ThreadText { title: self.title.as_str().into(), body: self.body.as_deref().unwrap_or_default().into() }
     }
@@ -116,6 +136,13 @@ pub struct Branch {
     #[serde(rename = "ref")]
     pub name: String,
     pub sha: String,
+    /// `None` for a fork that has been deleted.
+    pub repo: Option<Id>,
+}
+
+#[derive(Deserialize)]
+pub struct Id {
+    pub id: u64,
 }
 
 #[derive(Deserialize)]
@@ -159,6 +186,7 @@ impl Review {
             key: self.id.to_string(),
             author: account(self.user),
             approved: self.state.eq_ignore_ascii_case("approved"),
+            wants_changes: self.state.eq_ignore_ascii_case("changes_requested"),
             commit: self.commit_id.map(CommitId::new),
             body: self.body.unwrap_or_default().into(),
             at: Moment::unordered(self.submitted_at?.as_second()),

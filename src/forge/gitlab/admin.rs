@@ -2,25 +2,25 @@
 
 use gitlab::api::personal_access_tokens::PersonalAccessTokenSelf;
 use gitlab::api::projects::hooks::{CreateHook, EditHook, Hooks};
-use gitlab::api::projects::labels::{CreateLabel, Labels};
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Gitlab;
-use super::wire::Label;
-use crate::domain::command::{LABEL_COLOUR, LABELS};
 use crate::domain::failure::Diagnosis;
 use crate::domain::ids::RepoId;
 use crate::domain::people::Role;
 use crate::forge::signature::SIGNING_PREFIX;
-use crate::forge::{Connected, Forge, ForgeError, Listing, Result, rest};
+use crate::forge::{Connected, Forge, ForgeError, Listing, Result, add_labels, rest};
 
 const MOST_PROJECTS: usize = 20;
 const WARN_SECONDS: i64 = 14 * 24 * 3600;
 const TRIGGERS: [&str; 5] =
     ["issues_events", "confidential_issues_events", "merge_requests_events", "note_events", "confidential_note_events"];
+
+/// Without them, failing checks and conflicts are found by polling.
+const FURTHER_TRIGGERS: [&str; 2] = ["push_events", "pipeline_events"];
 
 #[derive(Deserialize)]
 struct Hook {
@@ -118,17 +118,7 @@ impl Gitlab {
         if let Some((url, secret)) = webhook {
             new_webhook = Some(self.set_webhook(&repo.id, url, secret).await?);
         }
-        let project = repo.id.as_str();
-        let labels: Vec<Label> = self.api.call(&purpose, Labels::builder().project(project).build())?.list().await?;
-        let mut new_labels = Vec::new();
-        for (name, description) in
-            LABELS.into_iter().filter(|(name, _)| !labels.iter().any(|label| label.name == *name))
-        {
-            let label =
-                CreateLabel::builder().project(project).name(name).description(description).color(LABEL_COLOUR).build();
-            self.api.call(&purpose, label)?.done().await?;
-            new_labels.push(name);
-        }
+        let new_labels = add_labels(self, &repo.id).await?;
         Ok(Connected { repo, new_webhook, new_labels })
     }
 
@@ -141,13 +131,16 @@ impl Gitlab {
             Some(hook) => {
                 self.api.call(PURPOSE, EditHook::builder().project(project).hook_id(hook.id).url(url).build())?
             }
-            None => {
-                self.api.call(PURPOSE, CreateHook::builder().project(project).url(url).push_events(false).build())?
-            }
+            None => self.api.call(PURPOSE, CreateHook::builder().project(project).url(url).build())?,
         };
         let signs = secret.starts_with(SIGNING_PREFIX);
         let call = call.field(if signs { "signing_token" } else { "token" }, secret);
-        let hook: Hook = TRIGGERS.iter().fold(call, |call, trigger| call.field(trigger, "true")).read().await?;
+        let hook: Hook = TRIGGERS
+            .iter()
+            .chain(&FURTHER_TRIGGERS)
+            .fold(call, |call, trigger| call.field(trigger, "true"))
+            .read()
+            .await?;
         if signs && hook.signing_token_present != Some(true) {
             let remedy =
                 format!("Use a webhook secret that does not start with `{SIGNING_PREFIX}`, and run this again.");

@@ -9,6 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
 use crate::config::ConfigError;
+use crate::domain::ci_log::Excerpt;
 use crate::forge::pace::Pace;
 use crate::forge::rest::{self, Answer, Attempt};
 use crate::forge::{ForgeError, Result};
@@ -63,6 +64,11 @@ impl Api {
 
     pub fn get(&self, purpose: impl Into<String>, path: String) -> Result<Call<'_>> {
         self.call(purpose, Ok::<_, String>(Get(path)))
+    }
+
+    /// A write that the crate lacks, with a form that `field` fills.
+    pub fn form(&self, purpose: impl Into<String>, method: Method, path: String) -> Result<Call<'_>> {
+        Ok(Call { method, body: Some(("application/x-www-form-urlencoded", Vec::new())), ..self.get(purpose, path)? })
     }
 
     pub fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
@@ -126,6 +132,11 @@ impl Call<'_> {
         }
     }
 
+    pub async fn log(self, into: &mut Excerpt) -> Result<()> {
+        let request = self.api.client.get(self.url.clone()).header("private-token", self.api.token.expose_secret());
+        self.judge(rest::read_log(request, &self.attempt(), into).await?).map(drop)
+    }
+
     pub async fn send(&self) -> Result<Answer> {
         rest::retrying(&self.method, || self.send_once()).await
     }
@@ -139,7 +150,10 @@ impl Call<'_> {
         if let Some((kind, body)) = &self.body {
             request = request.header("content-type", *kind).body(body.clone());
         }
-        let answer = Answer::to(request, &self.attempt()).await?;
+        self.judge(Answer::to(request, &self.attempt()).await?)
+    }
+
+    fn judge(&self, answer: Answer) -> Result<Answer> {
         if answer.status.is_success() || self.expected.contains(&answer.status.as_u16()) {
             return Ok(answer);
         }

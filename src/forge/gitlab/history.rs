@@ -7,19 +7,20 @@ use crate::domain::people::Account;
 use crate::domain::text::Text;
 use crate::forge::{LabelAdded, Review};
 
-/// An approval has no id, so each person's counts once for a commit.
-pub fn approval(author: Account, commit: CommitId, at: Moment) -> Review {
-    let key = format!("{}/{commit}", author.id);
-    Review { key, author, approved: true, commit: Some(commit), body: Text::default(), at }
+/// An approval or a request for changes has no id, so each person's counts once for a commit.
+pub fn review(author: Account, approved: bool, commit: CommitId, at: Moment) -> Review {
+    let key = format!("{}/{commit}{}", author.id, if approved { "" } else { "/changes" });
+    Review { key, author, approved, wants_changes: !approved, commit: Some(commit), body: Text::default(), at }
 }
 
-/// The approvals that still stand, of those that were given since the last push.
-pub fn approvals(notes: &[Note], head: &CommitId) -> Vec<Review> {
+/// The reviews that still stand, of those that were given since the last push.
+pub fn reviews(notes: &[Note], head: &CommitId) -> Vec<Review> {
     let mut standing: Vec<Review> = Vec::new();
     for note in notes.iter().filter(|note| note.system) {
         let author = account(note.author.clone());
         match note.body.as_str() {
-            "approved this merge request" => standing.push(approval(author, head.clone(), note.at())),
+            "approved this merge request" => standing.push(review(author, true, head.clone(), note.at())),
+            "requested changes" => standing.push(review(author, false, head.clone(), note.at())),
             "unapproved this merge request" => standing.retain(|review| review.author != author),
             body if body.starts_with("added ") && body.lines().next().is_some_and(|line| line.contains(" commit")) => {
                 standing.clear();

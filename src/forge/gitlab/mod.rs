@@ -4,6 +4,8 @@ mod admin;
 mod api;
 mod history;
 mod lines;
+mod pulls;
+mod upkeep;
 mod webhook;
 mod wire;
 
@@ -16,7 +18,7 @@ use chrono::DateTime;
 use gitlab::api::common::AccessLevel;
 use gitlab::api::projects::pipelines::{CreatePipeline, PipelineVariable};
 use gitlab::api::projects::repository::commits::{CommitStatusState, CreateCommitStatus};
-use gitlab::api::projects::{Project, Projects, issues, members, merge_requests as pulls};
+use gitlab::api::projects::{Project, Projects, issues, members, merge_requests};
 use gitlab::api::users::CurrentUser;
 use jiff::Timestamp;
 use secrecy::SecretString;
@@ -32,14 +34,15 @@ use super::{
 use crate::config::ConfigError;
 use crate::domain::check::CheckState;
 use crate::domain::failure::Diagnosis;
+use crate::domain::follow::Openness;
 use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
-use crate::domain::text::Text;
 use crate::repo::Remote;
 
 const TEXT_LIMIT: usize = 1_000_000;
+const DRAFT: &str = "Draft: ";
 const PROGRESS_DELAY: Duration = Duration::from_secs(15);
 
 pub struct Gitlab {
@@ -87,15 +90,20 @@ impl Gitlab {
     }
 
     async fn issue(&self, repo: &RepoId, thread: ThreadId) -> Result<wire::Issue> {
-        in_thread!(self, repo, thread, format!("read {thread}"), issues::Issue, pulls::MergeRequest).read().await
+        in_thread!(self, repo, thread, format!("read {thread}"), issues::Issue, merge_requests::MergeRequest)
+            .read()
+            .await
+    }
+
+    async fn discussions(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<wire::Discussion>> {
+        let kind = if matches!(thread, ThreadId::Pull(_)) { "merge_requests" } else { "issues" };
+        let path = format!("projects/{repo}/{kind}/{}/discussions", thread.number());
+        self.api.get(format!("read the comments of {thread}"), path)?.list().await
     }
 
     /// Oldest first. The notes API would leave out the replies in discussions.
     async fn notes(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<wire::Note>> {
-        let kind = if matches!(thread, ThreadId::Pull(_)) { "merge_requests" } else { "issues" };
-        let path = format!("projects/{repo}/{kind}/{}/discussions", thread.number());
-        let discussions: Vec<wire::Discussion> =
-            self.api.get(format!("read the comments of {thread}"), path)?.list().await?;
+        let discussions = self.discussions(repo, thread).await?;
         let mut notes: Vec<_> = discussions.into_iter().flat_map(|discussion| discussion.notes).collect();
         notes.sort_by_key(wire::Note::at);
         Ok(notes)
@@ -165,13 +173,20 @@ impl Forge for Gitlab {
 
     async fn thread(&self, repo: &RepoId, thread: ThreadId) -> Result<Thread> {
         let issue = self.issue(repo, thread).await?;
-        let ThreadText { title, body } = issue.text();
+        let (ThreadText { title, body }, held, draft) = (issue.text(), issue.is_held(), issue.is_draft());
+        let state = match issue.state.as_str() {
+            // It is locked while it is being merged.
+            "opened" | "locked" => Openness::Open,
+            "merged" => Openness::Merged,
+            _ => Openness::Closed,
+        };
         let head = issue.sha.zip(issue.target_branch).map(|(sha, base)| Head {
             commit: CommitId::new(sha),
             reference: format!("refs/merge-requests/{}/head", issue.iid),
             base,
+            branch: issue.source_branch.filter(|_| issue.source_project_id == Some(number(repo))),
         });
-        Ok(Thread { title, body, author: account(issue.author), open: issue.state == "opened", head })
+        Ok(Thread { title, body, author: account(issue.author), state, held, draft, head })
     }
 
     async fn is_confidential(&self, repo: &RepoId, thread: ThreadId) -> Result<bool> {
@@ -192,7 +207,7 @@ impl Forge for Gitlab {
             thread,
             purpose,
             issues::IssueResourceLabelEvents,
-            pulls::MergeRequestResourceLabelEvents
+            merge_requests::MergeRequestResourceLabelEvents
         );
         let mut events: Vec<wire::LabelEvent> = call.list().await?;
         events.sort_by_key(|event| event.id);
@@ -213,23 +228,17 @@ impl Forge for Gitlab {
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>> {
         // The head comes first: a push after that shows in the notes, and voids the approvals before it.
         let Some(head) = self.issue(repo, ThreadId::Pull(pull)).await?.sha else { return Ok(Vec::new()) };
-        Ok(history::approvals(&self.notes(repo, ThreadId::Pull(pull)).await?, &CommitId::new(head)))
-    }
-
-    async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>> {
-        let (bot, notes) = (self.account().await?, self.notes(repo, ThreadId::Pull(pull)).await?);
-        let is_own = |note: &wire::Note| note.position.is_some() && account(note.author.clone()).id == bot.id;
-        Ok(notes.into_iter().filter(is_own).map(|note| note.body.into()).collect())
+        Ok(history::reviews(&self.notes(repo, ThreadId::Pull(pull)).await?, &CommitId::new(head)))
     }
 
     async fn post(&self, repo: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
         let (url, purpose) = (self.issue(repo, thread).await?.web_url, format!("comment on {thread}"));
-        let call = in_thread!(self, repo, thread, purpose, issues::notes::CreateIssueNote, pulls::notes::CreateMergeRequestNote, .body(body.as_str()));
+        let call = in_thread!(self, repo, thread, purpose, issues::notes::CreateIssueNote, merge_requests::notes::CreateMergeRequestNote, .body(body.as_str()));
         Ok(call.read::<wire::Note>().await?.comment(&url))
     }
 
     async fn edit(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId, body: &Outgoing) -> Result<()> {
-        use {issues::notes::EditIssueNote, pulls::notes::EditMergeRequestNote};
+        use {issues::notes::EditIssueNote, merge_requests::notes::EditMergeRequestNote};
         let (note, purpose) = (number(comment), format!("edit a comment on {thread}"));
         in_thread!(self, repo, thread, purpose, EditIssueNote, EditMergeRequestNote, .note(note).body(body.as_str()))
             .done()
@@ -241,7 +250,7 @@ impl Forge for Gitlab {
     }
 
     async fn acknowledge(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<()> {
-        use {issues::notes::awards::CreateIssueNoteAward, pulls::notes::awards::CreateMergeRequestNoteAward};
+        use {issues::notes::awards::CreateIssueNoteAward, merge_requests::notes::awards::CreateMergeRequestNoteAward};
         let (note, purpose) = (number(comment), format!("react to a comment on {thread}"));
         let call = in_thread!(self, repo, thread, purpose, CreateIssueNoteAward, CreateMergeRequestNoteAward, .note(note).name("eyes"));
         // That is also the answer for a reaction that is there already.
@@ -249,7 +258,7 @@ impl Forge for Gitlab {
     }
 
     async fn set_label(&self, repo: &RepoId, thread: ThreadId, label: &str, present: bool) -> Result<()> {
-        use {issues::EditIssue, pulls::EditMergeRequest};
+        use {issues::EditIssue, merge_requests::EditMergeRequest};
         let purpose = format!("change the label `{label}` of {thread}");
         match present {
             true => {
@@ -263,7 +272,7 @@ impl Forge for Gitlab {
 
     async fn find_pull(&self, repo: &RepoId, branch: &str) -> Result<Option<Pull>> {
         let bot = self.account().await?;
-        let listing = pulls::MergeRequests::builder()
+        let listing = merge_requests::MergeRequests::builder()
             .project(repo.as_str())
             .source_branch(branch)
             .author(number(&bot.id))
@@ -275,9 +284,13 @@ impl Forge for Gitlab {
 
     async fn open_pull(&self, repo: &RepoId, pull: &NewPull) -> Result<Pull> {
         let purpose = format!("open a merge request from `{}` into `{}`", pull.branch, pull.base);
-        let mut new = pulls::CreateMergeRequest::builder();
-        new.project(repo.as_str()).source_branch(&pull.branch).target_branch(&pull.base).remove_source_branch(true);
-        let new = new.title(pull.title.as_str()).description(pull.body.as_str()).build();
+        let mut new = merge_requests::CreateMergeRequest::builder();
+        new.project(repo.as_str())
+            .source_branch(&pull.branch)
+            .target_branch(&pull.base)
+            .remove_source_branch(!pull.keeps_branch);
+        let title = format!("{}{}", if pull.draft { DRAFT } else { "" }, pull.title.as_str());
+        let new = new.title(title).description(pull.body.as_str()).build();
         let opened: wire::Issue = self.api.call(purpose, new)?.read().await?;
         Ok(Pull { number: opened.iid, url: Some(opened.web_url) })
     }
@@ -342,8 +355,9 @@ impl Forge for Gitlab {
         const PURPOSE: &str = "list the threads that have changed";
         let (project, after) = (repo.as_str(), DateTime::from_timestamp(since, 0).unwrap_or_default());
         let issues = self.api.call(PURPOSE, issues::Issues::builder().project(project).updated_after(after).build())?;
-        let pulls =
-            self.api.call(PURPOSE, pulls::MergeRequests::builder().project(project).updated_after(after).build())?;
+        let pulls = self
+            .api
+            .call(PURPOSE, merge_requests::MergeRequests::builder().project(project).updated_after(after).build())?;
         let mut touched = Vec::new();
         for (call, thread) in [(issues, ThreadId::Issue as fn(u64) -> ThreadId), (pulls, ThreadId::Pull)] {
             // A project can have either turned off.
@@ -355,6 +369,8 @@ impl Forge for Gitlab {
                     text: issue.text(),
                     opened: is_as_written.then_some(created),
                     ready: issue.ready_head(),
+                    stamp: format!("{}/{}/{}", issue.updated_at, issue.state, issue.is_held()),
+                    closed: issue.merged_at.or(issue.closed_at).map(|at| at.as_second()),
                     author: account(issue.author),
                 });
             }

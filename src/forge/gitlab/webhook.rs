@@ -4,8 +4,8 @@ use gitlab::hooktypes::HookDate;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::history::approval;
-use crate::domain::command::is_crew_label;
+use super::history::review;
+use crate::domain::command::{is_crew_label, is_hold_label};
 use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::people::Account;
 use crate::forge::{Comment, ForgeEvent, Happening, Listing, ThreadText};
@@ -82,6 +82,24 @@ struct Changes {
     labels: Option<Change<Label>>,
     assignees: Option<Change<IgnoredAny>>,
     draft: Option<IgnoredAny>,
+    /// Servers differ in its form, and older ones leave out the reviewers' states.
+    reviewers: Option<serde_json::Value>,
+}
+
+/// A push, or a pipeline.
+#[derive(Deserialize)]
+struct Tidings {
+    project: Project,
+    project_id: Option<u64>,
+    #[serde(rename = "ref")]
+    reference: Option<String>,
+    object_attributes: Option<Pipeline>,
+}
+
+#[derive(Deserialize)]
+struct Pipeline {
+    sha: String,
+    status: String,
 }
 
 #[derive(Deserialize)]
@@ -92,12 +110,40 @@ struct Change<T> {
 
 /// `key` is the delivery's own id.
 pub fn read(forge: &str, event: &str, key: &str, body: &[u8]) -> Vec<ForgeEvent> {
+    if ["Push Hook", "Pipeline Hook"].contains(&event) {
+        return Vec::from_iter(serde_json::from_slice(body).ok().and_then(|it| in_the_project(it, key)));
+    }
     if !EVENTS.contains(&event) {
         return Vec::new();
     }
     let delivery = serde_json::from_slice(body)
         .inspect_err(|error| tracing::warn!(forge, event, %error, "ignored a signed delivery that could not be read"));
     delivery.ok().and_then(|delivery| events(&delivery, key)).unwrap_or_default()
+}
+
+fn in_the_project(it: Tidings, key: &str) -> Option<ForgeEvent> {
+    let what = match it.object_attributes {
+        Some(Pipeline { sha, status }) => Happening::checked(&sha, "", &status, key),
+        None => Happening::pushed_to(&it.reference?, key),
+    }?;
+    let repo = Listing { id: RepoId::new(it.project.id.or(it.project_id)?), name: it.project.path_with_namespace };
+    Some(ForgeEvent { repo, thread: ThreadId::NONE, sender: super::wire::account(None), what, text: None })
+}
+
+/// Whether this update is the sender's review that asks for changes.
+fn wants_changes(delivery: &Delivery, sender: u64) -> Option<bool> {
+    let change = delivery.changes.as_ref()?.reviewers.as_ref()?;
+    let wanted = |name, place| {
+        let reviewers = change.get(name).or(change.get(place)).and_then(|list| list.as_array());
+        reviewers.into_iter().flatten().any(|it| it["id"] == sender && it["state"] == "requested_changes")
+    };
+    Some(wanted("current", 1) && !wanted("previous", 0))
+}
+
+fn changes_the_hold(delivery: &Delivery) -> Option<bool> {
+    let Change { previous, current } = delivery.changes.as_ref()?.labels.as_ref()?;
+    let holds = |labels: &Option<Vec<Label>>| labels.iter().flatten().any(|label| is_hold_label(&label.title));
+    Some(holds(previous) != holds(current))
 }
 
 fn events(delivery: &Delivery, key: &str) -> Option<Vec<ForgeEvent>> {
@@ -121,9 +167,17 @@ fn events(delivery: &Delivery, key: &str) -> Option<Vec<ForgeEvent>> {
         "create" | "" if is_note => happenings.extend(comment(it, &sender, created).map(Happening::Commented)),
         _ if is_note => {}
         "open" => happenings.push(Happening::Opened { at: Moment::unordered(created) }),
-        "approval" | "approved" => {
-            let commit = CommitId::new(&it.last_commit.as_ref()?.id);
-            happenings.push(Happening::Reviewed(approval(sender.clone(), commit, Moment::unordered(updated))));
+        "approval" | "approved" | "update" if action != "update" || wants_changes(delivery, id) == Some(true) => {
+            let (approved, commit) = (action != "update", CommitId::new(&it.last_commit.as_ref()?.id));
+            happenings.push(Happening::Reviewed(review(sender.clone(), approved, commit, Moment::unordered(updated))));
+        }
+        "close" | "merge" | "reopen" | "unapproval" | "unapproved" | "update"
+            if action != "update" || changes_the_hold(delivery) == Some(true) =>
+        {
+            happenings.push(Happening::Stirred {
+                key: format!("{updated}/{key}"),
+                closed: matches!(action, "close" | "merge"),
+            });
         }
         _ => {}
     }

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
+use crate::domain::command::is_hold_label;
 use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId};
 use crate::domain::people::Account;
 use crate::forge::{Comment, Listing, ThreadText};
@@ -27,6 +27,7 @@ pub struct Project {
     pub default_branch: Option<String>,
     #[serde(default)]
     pub empty_repo: bool,
+    pub merge_trains_enabled: Option<bool>,
 }
 
 impl Project {
@@ -52,12 +53,19 @@ pub struct Issue {
     pub state: String,
     pub web_url: String,
     pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
+    pub merged_at: Option<Timestamp>,
+    #[serde(default)]
+    pub labels: Vec<String>,
     #[serde(default)]
     pub confidential: bool,
     pub sha: Option<String>,
     /// Older servers call it `work_in_progress`.
     pub draft: Option<bool>,
     pub work_in_progress: Option<bool>,
+    pub detailed_merge_status: Option<String>,
+    pub source_branch: Option<String>,
     pub target_branch: Option<String>,
     pub source_project_id: Option<u64>,
 }
@@ -65,8 +73,16 @@ pub struct Issue {
 impl Issue {
     /// Of a merge request that is open and no draft.
     pub fn ready_head(&self) -> Option<CommitId> {
-        let is_ready = self.state == "opened" && self.draft.or(self.work_in_progress) != Some(true);
+        let is_ready = self.state == "opened" && !self.is_draft();
         self.sha.as_ref().filter(|_| is_ready).map(CommitId::new)
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.draft.or(self.work_in_progress) == Some(true)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.labels.iter().any(|label| is_hold_label(label))
     }
 
     pub fn text(&self) -> ThreadText {
@@ -76,6 +92,7 @@ impl Issue {
 
 #[derive(Deserialize)]
 pub struct Discussion {
+    pub id: String,
     pub notes: Vec<Note>,
 }
 
@@ -92,7 +109,16 @@ pub struct Note {
     pub internal: Option<bool>,
     pub confidential: Option<bool>,
     /// Set for a note on a diff.
-    pub position: Option<IgnoredAny>,
+    pub position: Option<Position>,
+    pub resolved: Option<bool>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Position {
+    pub new_path: Option<String>,
+    pub old_path: Option<String>,
+    pub new_line: Option<u64>,
+    pub old_line: Option<u64>,
 }
 
 impl Note {

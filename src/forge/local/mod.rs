@@ -3,6 +3,8 @@
 //! A repository's id is the path of its root. The result of a run is a branch there; all else that
 //! a forge would keep lasts only as long as the process.
 
+mod pulls;
+
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -17,6 +19,7 @@ use super::{
     NewPull, Pull, Repository, Result, Review, Thread, Touched,
 };
 use crate::domain::failure::Diagnosis;
+use crate::domain::follow::Openness;
 use crate::domain::ids::{AccountId, CommentId, Moment, RepoId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
@@ -101,7 +104,7 @@ impl Forge for Local {
     /// The task comes from the command line, so the thread has no text of its own.
     async fn thread(&self, _: &RepoId, _: ThreadId) -> Result<Thread> {
         let (title, body) = (Text::default(), Text::default());
-        Ok(Thread { title, body, author: account("you"), open: true, head: None })
+        Ok(Thread { title, body, author: account("you"), state: Openness::Open, held: false, draft: false, head: None })
     }
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
@@ -156,10 +159,6 @@ impl Forge for Local {
 
     async fn set_check(&self, _: &RepoId, _: &Check) -> Result<()> {
         Ok(())
-    }
-
-    async fn own_line_comments(&self, _: &RepoId, _: u64) -> Result<Vec<Text>> {
-        Ok(Vec::new())
     }
 
     async fn comment_on_lines(&self, _: &RepoId, _: &LineReview) -> Result<usize> {

@@ -26,7 +26,7 @@ async fn serves_a_run(forge: &dyn Forge, repo: &RepoId, thread: ThreadId, owner:
     assert!(matches!(forge.repository(&RepoId::new(i32::MAX)).await, Err(ForgeError::NotFound(_))));
     assert_eq!(forge.role(repo, owner).await.unwrap(), Role::Owner);
     let found = forge.thread(repo, thread).await.unwrap();
-    assert!(found.open && found.head.is_none() && found.author != bot);
+    assert!(found.is_open() && found.head.is_none() && found.author != bot);
     assert!(!forge.is_confidential(repo, thread).await.unwrap());
 
     let remote = forge.remote(repo).await.unwrap();

@@ -66,7 +66,14 @@ pub async fn on_gitea() -> (Repo, Gitea, RepoId, ThreadId) {
 }
 
 pub fn new_pull(branch: &str, base: &str) -> NewPull {
-    NewPull { branch: branch.into(), base: base.into(), title: outgoing("Make add() add"), body: outgoing("Tested.") }
+    NewPull {
+        branch: branch.into(),
+        base: base.into(),
+        title: outgoing("Make add() add"),
+        body: outgoing("Tested."),
+        draft: false,
+        keeps_branch: false,
+    }
 }
 
 pub fn describe(event: &ForgeEvent) -> String {
@@ -82,7 +89,10 @@ pub fn describe(event: &ForgeEvent) -> String {
         }
         Happening::Pushed { commit } => format!("pushed {commit:.7}"),
         Happening::RerunAsked { commit, .. } => format!("asked for the checks of {commit:.7} again"),
-        Happening::Queued(Head { commit, reference, base }) => {
+        Happening::Stirred { closed, .. } => (if *closed { "closed" } else { "stirred" }).into(),
+        Happening::Checked { commit, .. } => format!("checked {commit:.7}"),
+        Happening::BranchMoved { .. } => "moved a branch".into(),
+        Happening::Queued(Head { commit, reference, base, .. }) => {
             format!("queued {commit:.7} at {reference:.45} for {base}")
         }
         Happening::Access { granted, .. } => format!("{} access", if *granted { "granted" } else { "took" }),

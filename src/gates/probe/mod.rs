@@ -59,7 +59,14 @@ pub fn make(change: &Change, base: &CommitId, gate: &Gate) -> Result<(Probe, Vec
     }
     let (tree, pack) = mirror.edit_tree(&change.base, &edit)?;
     let (name, email, message) = ("forgecrew", "forgecrew@localhost", "The base's code with the change's tests");
-    probe.commit = mirror.commit(&NewCommit { tree: &tree, parent: base, name, email, second: 0, message })?;
+    probe.commit = mirror.commit(&NewCommit {
+        tree: &tree,
+        parents: std::slice::from_ref(base),
+        name,
+        email,
+        second: 0,
+        message,
+    })?;
     let packs = vec![pack, mirror.pack_commit(&probe.commit)?];
     Ok((probe, packs))
 }

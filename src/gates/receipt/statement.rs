@@ -155,7 +155,7 @@ pub fn message_digest(commit: &Commit) -> String {
 }
 
 impl Statement {
-    /// `None` if the run has not been prepared. `repository` is its address, where it has one.
+    /// `None` if the log is empty. `repository` is its address, where it has one.
     pub fn new(
         run: &Run,
         log: &[Entry<Event>],
@@ -164,7 +164,7 @@ impl Statement {
         repository: Option<String>,
         scrubber: &Scrubber,
     ) -> Option<Self> {
-        let (start, settings, head) = (&run.start, &run.prepared.as_ref()?.settings, log.last()?);
+        let (start, settings, head) = (&run.start, run.prepared.as_ref().map(|it| &it.settings), log.last()?);
         // All free text passes here. Characters go before secrets, since dropping one can join a secret's halves.
         let free =
             |text: &str| (!run.confidential).then(|| clip(&scrubber.all(&for_terminal(text)), TEXT_BYTES).into_owned());
@@ -184,8 +184,8 @@ impl Statement {
             confidential: run.confidential,
             requester: person(&start.requester),
             change,
-            sandbox: plain(&settings.environment)["sandbox"].as_str().map(Into::into),
-            autopilot: settings.autopilot,
+            sandbox: plain(&run.environment())["sandbox"].as_str().map(Into::into),
+            autopilot: settings.is_some_and(|settings| settings.autopilot),
             models: models(log),
             commands: commands.split_off(command_count.saturating_sub(MOST_COMMANDS)),
             command_count,
@@ -212,7 +212,7 @@ impl Statement {
 
     /// As opposed to only putting someone's commit through the gates.
     pub fn crew_wrote_it(&self) -> bool {
-        self.predicate.kind == word(&Kind::Fix)
+        [Kind::Fix, Kind::Chore].iter().any(|kind| self.predicate.kind == word(kind))
     }
 }
 
@@ -264,6 +264,7 @@ fn commands(log: &[Entry<Event>], free: Free) -> Vec<Command> {
             Action::WaiveTests { .. }
             | Action::Publish { .. }
             | Action::Attest { .. }
+            | Action::MarkReady { .. }
             | Action::AdoptImage { .. }
             | Action::StartJob { .. }
             | Action::Chore { .. } => &[],

@@ -19,6 +19,7 @@ on_both!(
 const SAMPLES: [&str; migrate::MIGRATIONS.len()] = [
     include_str!("../../../migrations/samples/0001_start.jsonl"),
     include_str!("../../../migrations/samples/0002_runners.jsonl"),
+    include_str!("../../../migrations/samples/0003_follow.jsonl"),
 ];
 
 async fn any_text_comes_back_as_it_was_but_for_our_own_secrets(place: Place) {

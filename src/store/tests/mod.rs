@@ -85,6 +85,7 @@ async fn new_run(store: &Store, events: &[Event]) -> Summary {
         cost: Micros(0),
         branch: None,
         pull: None,
+        watched: None,
     };
     let mut tx = store.begin().await.unwrap();
     tx.create_run(&summary, events).await.unwrap();

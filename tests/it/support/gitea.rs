@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::host::{self, Access, Comment, Host, Number, PullRequest, visible};
+use super::host::{self, Access, Comment, Host, Number, PullRequest, description, visible};
 use super::project::{Files, Project};
 use super::util::{http, required, unique, until};
 
@@ -19,6 +19,8 @@ pub const EVENTS: &[&str] = &[
     "pull_request_comment",
     "pull_request_review",
     "pull_request_sync",
+    "push",
+    "status",
 ];
 
 /// The server's API, as its administrator.
@@ -208,7 +210,11 @@ impl Host for Repo {
     }
 
     async fn open_pull(&self, by: &host::Person, branch: &str) -> u64 {
-        let new = json!({ "title": "A change", "head": branch, "base": "trunk" });
+        self.open_pull_into(by, branch, "trunk").await
+    }
+
+    async fn open_pull_into(&self, by: &host::Person, branch: &str, base: &str) -> u64 {
+        let new = json!({ "title": "A change", "head": branch, "base": base });
         self.person(by).post("/pulls", new).await["number"].as_u64().unwrap()
     }
 
@@ -258,6 +264,20 @@ impl Host for Repo {
         self.person(by).post(&format!("/pulls/{pull}/reviews"), new).await;
     }
 
+    async fn request_changes(&self, by: &host::Person, pull: u64, body: &str, lines: &[(&str, u64, &str)]) {
+        let comments: Value = lines
+            .iter()
+            .map(|(path, line, body)| json!({ "path": path, "new_position": line, "body": body }))
+            .collect();
+        let new = json!({ "event": "REQUEST_CHANGES", "body": body, "comments": comments });
+        self.person(by).post(&format!("/pulls/{pull}/reviews"), new).await;
+    }
+
+    async fn report_check(&self, commit: &str, name: &str, state: &str, log: &str) {
+        let new = json!({ "context": name, "state": state, "description": description(log) });
+        self.owner.post(&format!("/statuses/{commit}"), new).await;
+    }
+
     async fn push_as(&self, by: &host::Person, pull: &PullRequest, clone: &Project) {
         let people = [&self.bot, &self.owner, &self.maintainer, &self.developer, &self.viewer];
         let token = people.iter().find(|it| it.id == by.id).unwrap().token(&["write:repository"]).await;
@@ -283,6 +303,11 @@ impl Host for Repo {
         self.person(by).call(Method::PATCH, &format!("/pulls/{pull}"), json!({ "state": state })).await;
     }
 
+    async fn set_issue_open(&self, by: &host::Person, issue: u64, open: bool) {
+        let state = if open { "open" } else { "closed" };
+        self.person(by).call(Method::PATCH, &format!("/issues/{issue}"), json!({ "state": state })).await;
+    }
+
     async fn merge(&self, pull: u64) {
         let path = format!("/pulls/{pull}");
         until("the pull request to be mergeable", async || {
@@ -291,6 +316,13 @@ impl Host for Repo {
         .await;
         self.owner.post(&format!("{path}/merge"), json!({ "Do": "merge" })).await;
     }
+
+    async fn protect(&self, branch: &str, approvals: u64) {
+        let rule = json!({ "rule_name": branch, "required_approvals": approvals, "enable_push": true });
+        self.owner.post("/branch_protections", rule).await;
+    }
+
+    async fn empower_the_bot(&self) {}
 
     async fn demote(&self, person: &host::Person) {
         self.owner
@@ -316,7 +348,9 @@ impl Host for Repo {
 
     async fn line_comments(&self, pull: u64) -> Vec<(String, u64, String)> {
         let mut found = Vec::new();
-        for review in self.reviews_of_the_bot(pull).await.iter().filter(|review| review["state"] != "PENDING") {
+        // A reply belongs to the review that began its thread.
+        let reviews = self.owner.get(&format!("/pulls/{pull}/reviews")).await;
+        for review in entries(&reviews).filter(|review| review["state"] != "PENDING") {
             let all = self.owner.get(&format!("/pulls/{pull}/reviews/{}/comments", review["id"])).await;
             let view = |it: &Value| (text(&it["path"]), it["position"].as_u64().unwrap(), visible(&text(&it["body"])));
             found.extend(entries(&all).filter(|it| it["user"]["id"] == self.bot.id).map(view));
@@ -334,6 +368,13 @@ impl Host for Repo {
         self.list(on, "labels").await.iter().map(|label| text(&label["name"])).collect()
     }
 
+    async fn all_labels(&self) -> Vec<String> {
+        let all = self.owner.get("/labels?limit=50").await;
+        let mut names: Vec<String> = entries(&all).map(|label| text(&label["name"])).collect();
+        names.sort();
+        names
+    }
+
     async fn reactions(&self, _: Number, comment: u64) -> Vec<String> {
         let reactions = self.owner.get(&format!("/issues/comments/{comment}/reactions")).await;
         entries(&reactions).map(|reaction| text(&reaction["content"])).collect()
@@ -341,6 +382,14 @@ impl Host for Repo {
 
     async fn is_open(&self, issue: u64) -> bool {
         self.owner.get(&format!("/issues/{issue}")).await["state"] == "open"
+    }
+
+    async fn is_draft(&self, pull: u64) -> bool {
+        self.owner.get(&format!("/pulls/{pull}")).await["draft"] == true
+    }
+
+    async fn is_protected(&self, branch: &str) -> bool {
+        self.owner.get(&format!("/branches/{branch}")).await["protected"] == true
     }
 
     async fn was_mentioned(&self, person: &host::Person) -> bool {

@@ -45,6 +45,11 @@ pub fn visible(body: &str) -> String {
     Regex::new("(?s)<!--.*?-->").unwrap().replace_all(body, "").trim().into()
 }
 
+/// What a commit status says of a log.
+pub fn description(log: &str) -> String {
+    log.chars().take(200).collect()
+}
+
 #[derive(Debug)]
 pub struct PullRequest {
     pub number: u64,
@@ -78,6 +83,7 @@ pub trait Host {
 
     async fn open_issue(&self, by: &Person, title: &str, body: &str) -> u64;
     async fn open_pull(&self, by: &Person, branch: &str) -> u64;
+    async fn open_pull_into(&self, by: &Person, branch: &str, base: &str) -> u64;
     async fn edit_issue(&self, by: &Person, issue: Number, body: &str);
     async fn comment(&self, by: &Person, on: Number, body: &str) -> Comment;
     /// With no body, it is deleted.
@@ -86,11 +92,22 @@ pub trait Host {
     /// An approving one. GitLab has no words with an approval, so there they are a comment before it.
     async fn review(&self, by: &Person, on: Number, body: &str);
     async fn comment_on_line(&self, by: &Person, pull: u64, path: &str, line: u64, body: &str);
+    /// A review with comments on lines: the path, the line and the text. On GitLab, `body` is a comment before it.
+    async fn request_changes(&self, by: &Person, pull: u64, body: &str, lines: &[(&str, u64, &str)]);
+    /// The repository's own CI. `state` is `pending`, `success` or `failure`. A commit status holds the log's start.
+    async fn report_check(&self, commit: &str, name: &str, state: &str, log: &str);
+    /// Follows a test's push, for a forge that does not see it.
+    async fn pushed(&self, _branch: &str) {}
     /// Pushes the clone's `HEAD` to the branch of an open pull request, and returns once that has it as its head.
     async fn push_as(&self, by: &Person, pull: &PullRequest, clone: &Project);
     async fn set_draft(&self, by: &Person, pull: u64, draft: bool);
     async fn set_open(&self, by: &Person, pull: u64, open: bool);
+    async fn set_issue_open(&self, by: &Person, issue: u64, open: bool);
     async fn merge(&self, pull: u64);
+    /// The forge then refuses a merge with fewer approving reviews.
+    async fn protect(&self, branch: &str, approvals: u64);
+    /// Lets it protect branches, and merge into those.
+    async fn empower_the_bot(&self);
     /// Makes them a viewer.
     async fn demote(&self, person: &Person);
     async fn delete_account(&self, person: &Person);
@@ -103,8 +120,12 @@ pub trait Host {
     /// The bot's reviews, oldest first, such as `COMMENT: its words`. On GitLab, only approvals.
     async fn bots_reviews(&self, pull: u64) -> Vec<String>;
     async fn labels(&self, on: Number) -> Vec<String>;
+    /// The repository's, sorted.
+    async fn all_labels(&self) -> Vec<String>;
     async fn reactions(&self, on: Number, comment: u64) -> Vec<String>;
     async fn is_open(&self, issue: u64) -> bool;
+    async fn is_draft(&self, pull: u64) -> bool;
+    async fn is_protected(&self, branch: &str) -> bool;
     async fn was_mentioned(&self, person: &Person) -> bool;
     /// Open or not, newest first.
     async fn pull_requests(&self) -> Vec<PullRequest>;

@@ -67,6 +67,7 @@ impl Repo {
     pub async fn push(&self, branch: &str, files: Files<'_>) -> String {
         let commit = self.clone.commit(files);
         self.git("push", &format!("HEAD:refs/heads/{branch}")).await;
+        self.host.pushed(branch).await;
         commit
     }
 

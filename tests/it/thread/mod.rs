@@ -25,6 +25,7 @@ macro_rules! on_each_forge {
     )*};
 }
 
+mod adopting;
 mod approvals;
 mod broker;
 mod catching_up;
@@ -33,10 +34,12 @@ mod comments;
 mod crashes;
 mod environment;
 mod every_push;
+mod following;
 mod github;
 mod gitlab;
 mod jobs;
 mod manners;
+mod merging;
 mod operators;
 mod receipts;
 mod repositories;
@@ -45,6 +48,7 @@ mod runners;
 mod sandboxed;
 mod set_up;
 mod story;
+mod unsticking;
 mod webhooks;
 
 use crate::support::reply::{Reply, edit, report_done};

@@ -85,7 +85,16 @@ async fn the_page_makes_an_app_that_works_and_then_closes_for_good() {
     };
     assert_eq!(
         permissions,
-        ["checks=write", "contents=write", "issues=write", "merge_queues=read", "metadata=read", "pull_requests=write"]
+        [
+            "actions=read",
+            "checks=write",
+            "contents=write",
+            "issues=write",
+            "merge_queues=read",
+            "metadata=read",
+            "pull_requests=write",
+            "statuses=read"
+        ]
     );
     for secret in [&secret, KEY.pem.lines().nth(1).unwrap()] {
         assert!(!bot.has_stored(secret) && !bot.log().contains(secret));

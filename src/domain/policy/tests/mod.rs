@@ -79,7 +79,13 @@ fn request(command: &str) -> Action {
 }
 
 fn publish(paths: &[&str]) -> Action {
-    Action::Publish { branch: "crew/x".into(), commit: CommitId::new("c"), paths: strings(paths), confidential: false }
+    Action::Publish {
+        branch: "crew/x".into(),
+        commit: CommitId::new("c"),
+        paths: strings(paths),
+        confidential: false,
+        push: Default::default(),
+    }
 }
 
 /// The outcome in a word, and the reason.

@@ -150,7 +150,7 @@ async fn only_the_bots_own_pull_request_is_found_even_when_closed() {
     repo.owner.call(Method::PATCH, &format!("/pulls/{}", pull.number), json!({ "state": "closed" })).await;
     repo.owner.call(Method::DELETE, &format!("/branches/{}", BRANCH.replace('#', "%23")), Value::Null).await;
     let found = forge.thread(&id, ThreadId::Pull(pull.number)).await.unwrap();
-    assert_eq!((found.open, found.head.unwrap().reference.as_str()), (false, "refs/pull/3/head"));
+    assert_eq!((found.is_open(), found.head.unwrap().reference.as_str()), (false, "refs/pull/3/head"));
     assert_eq!(forge.find_pull(&id, BRANCH).await.unwrap(), Some(pull));
 
     let found = forge.thread(&id, issue).await.unwrap();

@@ -4,30 +4,23 @@
 
 pub mod github;
 pub mod gitlab;
+mod merging;
+mod projects;
 mod server;
 pub mod world;
 
 use std::collections::HashMap;
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
-use regex::Regex;
+use serde_json::json;
 
 use self::server::Shared;
-use self::world::{At, Change, DEVELOPER, Hook, MAINTAINER, OWNER, Project, Pull, VIEWER, World};
-use super::host::{Access, Comment, Host, Kind, Number, Person, PullRequest, visible};
+use self::world::{At, Check, DEVELOPER, Hook, MAINTAINER, OWNER, Pull, VIEWER, World};
+use super::host::{Access, Comment, Host, Kind, Number, Person, PullRequest, description, visible};
 use super::project;
 use super::util::unique;
-
-/// GitHub refuses a push that changes a workflow unless the token may do that.
-const PRE_RECEIVE: &str = r#"#!/bin/sh
-read -r _ new _
-[ -n "$GUARD_WORKFLOWS" ] && git diff-tree -r --name-only "$new" | grep -q '^\.github/workflows/' || exit 0
-echo 'refusing to update a workflow without `workflows` permission' && exit 1
-"#;
 
 /// One project of a made-up forge.
 #[derive(Clone)]
@@ -96,18 +89,10 @@ impl Fake {
         let mut members: HashMap<_, _> = ids.into_iter().zip(roles.map(|(_, level)| level)).collect();
         members.extend((world.kind != Kind::Github).then_some((world.bot, DEVELOPER)));
         let name = format!("{}/{}app", world.users[&ids[0]], if world.kind == Kind::Gitlab { "b/c/" } else { "" });
-        let (id, project) = (world.id(), world.projects.len());
-        world.projects.push(Project { id, name, default_branch: "trunk".into(), members, ..Project::default() });
+        let project = world.add_project(name, "trunk", members);
         if world.kind == Kind::Github {
             github::app::install(&mut world, project, ids[0]);
         }
-
-        world.git(project, &["init", "--bare", "--initial-branch=trunk"]).unwrap();
-        world.git(project, &["config", "uploadpack.allowReachableSHA1InWant", "true"]).unwrap();
-        let hook = world.git_dir(project).join("hooks/pre-receive");
-        fs::create_dir_all(hook.parent().unwrap()).unwrap();
-        fs::write(&hook, PRE_RECEIVE).unwrap();
-        fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).unwrap();
 
         let people =
             [world.bot, ids[0], ids[1], ids[2], ids[3]].map(|id| Person { id, login: world.users[&id].clone() });
@@ -138,6 +123,11 @@ impl Fake {
         pull.from_a_fork = true;
         let branch = format!("refs/heads/{}", pull.branch);
         world.git(self.project, &["update-ref", "-d", &branch]).unwrap();
+    }
+
+    /// From now on a merge joins a queue or a train, where it stays.
+    pub fn set_merge_queue(&self) {
+        self.world().projects[self.project].has_merge_queue = true;
     }
 
     pub fn assign_the_bot(&self, by: &Person, on: Number) {
@@ -220,9 +210,13 @@ impl Host for Fake {
     }
 
     async fn open_pull(&self, by: &Person, branch: &str) -> u64 {
+        self.open_pull_into(by, branch, "trunk").await
+    }
+
+    async fn open_pull_into(&self, by: &Person, branch: &str, base: &str) -> u64 {
         let mut world = self.world();
         let head = world.head_of(self.project, branch).unwrap();
-        let pull = Pull { branch: branch.into(), base: "trunk".into(), head, ..Pull::default() };
+        let pull = Pull { branch: branch.into(), base: base.into(), head, ..Pull::default() };
         let at = world.open(self.project, by.id, "A change", "", Some(pull));
         world.topic(at).number
     }
@@ -266,40 +260,80 @@ impl Host for Fake {
         self.world().comment_on_line(at, by.id, (path, line), body);
     }
 
+    async fn request_changes(&self, by: &Person, pull: u64, body: &str, lines: &[(&str, u64, &str)]) {
+        let (at, mut world) = (self.pull_at(pull), self.world());
+        for &(path, line, text) in lines {
+            world.comment_on_line(at, by.id, (path, line), text);
+        }
+        if world.kind == Kind::Gitlab && !body.is_empty() {
+            world.comment(at, by.id, body);
+        }
+        world.system_note(at, by.id, "requested changes");
+        world.review(at, by.id, "REQUEST_CHANGES", body);
+    }
+
+    async fn report_check(&self, commit: &str, name: &str, state: &str, log: &str) {
+        let (mut world, by) = (self.world(), self.people[1].id);
+        let (id, is_job) = (world.id(), world.kind != Kind::GithubToken);
+        let check = Check {
+            id,
+            commit: commit.into(),
+            name: name.into(),
+            state: state.into(),
+            sent: json!({ "description": (!is_job).then(|| description(log)) }),
+            is_run: world.kind == Kind::Github,
+            log: is_job.then(|| log.into()),
+        };
+        world.projects[self.project].checks.push(check.clone());
+        match world.kind {
+            Kind::Gitlab => gitlab::hooks::pipeline(&mut world, self.project, by, &check),
+            _ => github::hooks::checked(&mut world, self.project, by, &check),
+        }
+    }
+
+    async fn pushed(&self, branch: &str) {
+        self.world().announce_push(self.project, self.people[1].id, branch);
+    }
+
     async fn push_as(&self, by: &Person, pull: &PullRequest, clone: &project::Project) {
         clone.git(&["push", &self.remote().await.0, &format!("HEAD:refs/heads/{}", pull.branch)]);
         let (at, mut world) = (self.pull_at(pull.number), self.world());
         let head = world.head_of(self.project, &pull.branch).unwrap();
-        world.point_at(self.project, pull.number, &head);
-        let pull = world.topic_mut(at).pull.as_mut().unwrap();
-        pull.earlier.push(std::mem::replace(&mut pull.head, head));
-        world.system_note(at, by.id, "added 1 commit");
-        world.touch(at, by.id, Change::Pushed);
+        world.move_head(at, by.id, head);
     }
 
     async fn set_draft(&self, by: &Person, pull: u64, draft: bool) {
-        let (at, mut world) = (self.pull_at(pull), self.world());
-        world.topic_mut(at).pull.as_mut().unwrap().draft = draft;
-        world.touch(at, by.id, Change::Drafted);
+        let at = self.pull_at(pull);
+        self.world().set_draft(at, by.id, draft);
     }
 
     async fn set_open(&self, by: &Person, pull: u64, open: bool) {
-        let (at, mut world) = (self.pull_at(pull), self.world());
-        world.topic_mut(at).closed = !open;
-        world.touch(at, by.id, Change::Toggled);
+        let at = self.pull_at(pull);
+        self.world().set_open(at, by.id, open);
+    }
+
+    async fn set_issue_open(&self, by: &Person, issue: u64, open: bool) {
+        let at = self.at(Number { number: issue, is_pull: false });
+        self.world().set_open(at, by.id, open);
     }
 
     async fn merge(&self, pull: u64) {
-        let (at, mut world) = (self.pull_at(pull), self.world());
-        let topic = world.topic(at).clone();
-        let Pull { base, head, .. } = topic.pull.unwrap();
-        let messages = world.git(self.project, &["log", "--format=%B", &format!("refs/heads/{base}..{head}")]).unwrap();
-        world.git(self.project, &["update-ref", &format!("refs/heads/{base}"), &head]).unwrap();
-        (world.topic_mut(at).closed, world.topic_mut(at).pull.as_mut().unwrap().merged) = (true, true);
-        let closing = Regex::new(r"(?i)\b(?:clos|fix|resolv|implement)(?:e|s|es|ed|ing)?:? +#(\d+)").unwrap();
-        for found in closing.captures_iter(&format!("{}\n{}\n{messages}", topic.title, topic.body)) {
-            let issue = world.find(self.project, Number { number: found[1].parse().unwrap(), is_pull: false }).unwrap();
-            world.topic_mut(issue).closed = true;
+        let at = self.pull_at(pull);
+        self.world().merge(at, self.people[1].id, false).expect("it has conflicts");
+    }
+
+    async fn protect(&self, branch: &str, approvals: u64) {
+        self.world().projects[self.project].protected.insert(branch.into(), approvals);
+    }
+
+    async fn empower_the_bot(&self) {
+        let (mut world, bot) = (self.world(), self.people[0].id);
+        match world.kind {
+            Kind::Github => github::app::grant(&mut world, self.project, self.people[1].id, "administration"),
+            kind => {
+                let level = if kind == Kind::Gitlab { MAINTAINER } else { OWNER };
+                world.projects[self.project].members.insert(bot, level);
+            }
         }
     }
 
@@ -349,6 +383,12 @@ impl Host for Fake {
         self.world().topic(at).labels.clone()
     }
 
+    async fn all_labels(&self) -> Vec<String> {
+        let mut names = self.world().projects[self.project].labels.clone();
+        names.sort();
+        names
+    }
+
     async fn reactions(&self, on: Number, comment: u64) -> Vec<String> {
         let at = self.at(on);
         self.world().note_mut(at, comment).unwrap().reactions.clone()
@@ -357,6 +397,15 @@ impl Host for Fake {
     async fn is_open(&self, issue: u64) -> bool {
         let at = self.at(Number { number: issue, is_pull: false });
         !self.world().topic(at).closed
+    }
+
+    async fn is_draft(&self, pull: u64) -> bool {
+        let at = self.pull_at(pull);
+        self.world().topic(at).pull.as_ref().unwrap().draft
+    }
+
+    async fn is_protected(&self, branch: &str) -> bool {
+        self.world().projects[self.project].protected.contains_key(branch)
     }
 
     async fn was_mentioned(&self, person: &Person) -> bool {

@@ -68,11 +68,17 @@ pub struct Reply {
     pub headers: Vec<(&'static str, String)>,
     /// `Null` for none.
     pub body: Value,
+    /// Plain text, which is sent in place of `body`.
+    pub raw: Option<Arc<str>>,
 }
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Value>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self { status, headers: Vec::new(), body: body.into(), raw: None }
+    }
+
+    pub fn raw(text: Arc<str>) -> Self {
+        Self { raw: Some(text), ..Self::new(200, Value::Null) }
     }
 
     pub fn error(status: u16, message: &str) -> Self {
@@ -115,6 +121,10 @@ pub async fn answer(world: Shared, request: axum::extract::Request) -> Response 
     };
     let Request { method, path, .. } = request;
     world.requests.push(Logged { method, path, status: reply.status, account, at: now() });
+    drop(world);
+    if let Some(text) = reply.raw {
+        return text.to_string().into_response();
+    }
     let mut headers: HeaderMap =
         reply.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     headers.insert("content-type", "application/json".parse().unwrap());
@@ -126,7 +136,7 @@ pub async fn answer(world: Shared, request: axum::extract::Request) -> Response 
 async fn git(world: &Shared, request: &Request, query: &str, body: Bytes) -> Response {
     let (name, rest) = request.path[1..].split_once(".git/").unwrap();
     let mut backend = tokio::process::Command::new("git");
-    {
+    let pushing = {
         let world = world.lock().unwrap();
         let login =
             BASE64_STANDARD.decode(request.header("authorization").trim_start_matches("Basic ")).unwrap_or_default();
@@ -160,11 +170,20 @@ async fn git(world: &Shared, request: &Request, query: &str, body: Bytes) -> Res
             .env("QUERY_STRING", query)
             .env("CONTENT_TYPE", request.header("content-type"));
         backend.env("GUARD_WORKFLOWS", if may_change_workflows { "" } else { "1" });
-    }
+        (rest == "git-receive-pack").then(|| (project, token.user, world.branches(project)))
+    };
     let mut backend = backend.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut input = backend.stdin.take().unwrap();
-    let (_, output) = tokio::join!(async move { input.write_all(&body).await }, backend.wait_with_output());
-    let output = output.unwrap().stdout;
+    let world = world.clone();
+    // A task of its own, since a push counts even if its sender hangs up.
+    let served = tokio::spawn(async move {
+        let (_, output) = tokio::join!(async move { input.write_all(&body).await }, backend.wait_with_output());
+        if let Some((project, by, before)) = pushing {
+            world.lock().unwrap().follow_branches(project, by, &before);
+        }
+        output.unwrap().stdout
+    });
+    let output = served.await.unwrap();
     let (head, body) = output.split_at(output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);
     let headers = str::from_utf8(head).unwrap().lines().filter_map(|line| line.split_once(": "));
     let headers: HeaderMap =

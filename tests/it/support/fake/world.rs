@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -15,6 +16,9 @@ pub const VIEWER: u64 = 20;
 pub const DEVELOPER: u64 = 30;
 pub const MAINTAINER: u64 = 40;
 pub const OWNER: u64 = 50;
+
+/// On GitLab, a title that starts so makes a draft.
+pub const DRAFT: &str = "Draft: ";
 
 pub struct World {
     pub kind: Kind,
@@ -53,6 +57,23 @@ pub struct Project {
     pub checks: Vec<Check>,
     /// The CI jobs that were started: the workflow or the branch, and the run.
     pub jobs: Vec<(String, String)>,
+    /// The protected branches, each with the approvals that a merge takes.
+    pub protected: BTreeMap<String, u64>,
+    pub has_merge_queue: bool,
+    /// How GitHub's merges ended, by their `uuid`.
+    pub merges: HashMap<String, Value>,
+}
+
+impl Project {
+    /// The last of each name, among the check runs or among the statuses.
+    pub fn last_checks(&self, commit: &str, runs: bool) -> Vec<&Check> {
+        let checks = self.checks.iter().filter(|check| check.commit == commit && check.is_run == runs);
+        checks.map(|check| (&check.name, check)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    pub fn log(&self, job: &str) -> Option<Arc<str>> {
+        self.checks.iter().find(|check| check.id.to_string() == job)?.log.clone()
+    }
 }
 
 #[derive(Clone)]
@@ -98,6 +119,7 @@ pub struct Topic {
     pub body: String,
     pub author: u64,
     pub closed: bool,
+    pub closed_at: Option<i64>,
     pub confidential: bool,
     pub created: i64,
     pub updated: i64,
@@ -131,6 +153,8 @@ pub struct Note {
     pub reactions: Vec<String>,
     /// Set for a comment on a line: its path and number.
     pub place: Option<(String, u64)>,
+    /// Set for a reply on a line: the first comment of its thread.
+    pub reply_to: Option<u64>,
     /// Set for a review: `APPROVE`, `REQUEST_CHANGES` or `COMMENT`.
     pub verdict: String,
 }
@@ -164,6 +188,10 @@ pub struct Check {
     pub state: String,
     /// All that was sent for it, the annotations of each request appended.
     pub sent: Value,
+    /// Whether it is one of GitHub's check runs, and no status.
+    pub is_run: bool,
+    /// Set for a job of the forge's own CI.
+    pub log: Option<Arc<str>>,
 }
 
 pub enum Change {
@@ -259,6 +287,9 @@ impl World {
     pub fn git(&self, project: usize, arguments: &[&str]) -> Option<String> {
         let mut git = Command::new("git");
         git.env("GIT_CONFIG_GLOBAL", "/dev/null").arg("--git-dir").arg(self.git_dir(project)).args(arguments);
+        for role in ["AUTHOR", "COMMITTER"] {
+            git.env(format!("GIT_{role}_NAME"), "Forge").env(format!("GIT_{role}_EMAIL"), "forge@example.test");
+        }
         let output = git.output().unwrap();
         output.status.success().then(|| String::from_utf8(output.stdout).unwrap().trim().into())
     }
@@ -340,6 +371,31 @@ impl World {
     pub fn comment_on_line(&mut self, at: At, author: u64, (path, line): (&str, u64), body: &str) -> Note {
         let note = Note { place: Some((path.into(), line)), ..self.note(author, body) };
         self.add_note(at, note)
+    }
+
+    /// `None` unless `first` begins a thread on a line.
+    pub fn reply(&mut self, at: At, author: u64, first: u64, body: &str) -> Option<Note> {
+        let place = self.note_mut(at, first).filter(|note| note.reply_to.is_none())?.place.clone()?;
+        let note = Note { place: Some(place), reply_to: Some(first), ..self.note(author, body) };
+        Some(self.add_note(at, note))
+    }
+
+    pub fn set_open(&mut self, at: At, by: u64, open: bool) {
+        if self.topic(at).closed == open {
+            let second = self.tick();
+            let topic = self.topic_mut(at);
+            (topic.closed, topic.closed_at) = (!open, (!open).then_some(second));
+            self.touch(at, by, Change::Toggled);
+        }
+    }
+
+    pub fn set_draft(&mut self, at: At, by: u64, draft: bool) {
+        if self.kind == Kind::Gitlab {
+            let title = &mut self.topic_mut(at).title;
+            *title = format!("{}{}", if draft { DRAFT } else { "" }, title.trim_start_matches(DRAFT));
+        }
+        self.topic_mut(at).pull.as_mut().unwrap().draft = draft;
+        self.touch(at, by, Change::Drafted);
     }
 
     pub fn review(&mut self, at: At, author: u64, verdict: &str, body: &str) -> Note {

@@ -35,14 +35,32 @@ pub static KEY: LazyLock<Key> = LazyLock::new(|| {
 
 /// Installs the App on a project. If there is no App yet, `owner` has made one as `docs/github.md` says.
 pub fn install(world: &mut World, project: usize, owner: u64) {
-    let needed =
-        ["metadata=read", "contents=write", "issues=write", "pull_requests=write", "checks=write", "merge_queues=read"];
+    let needed = [
+        "metadata=read",
+        "contents=write",
+        "issues=write",
+        "pull_requests=write",
+        "checks=write",
+        "merge_queues=read",
+        "statuses=read",
+        "actions=read",
+    ];
     let permissions =
         needed.iter().filter_map(|it| it.split_once('=')).map(|(name, level)| (name.into(), level.into())).collect();
     let (app, id) = (world.id(), world.id());
     let app = world.app.get_or_insert(App { id: app, owner, hook: None, permissions, code: None });
     world.projects[project].installation = Some(Installation { id, permissions: app.permissions.clone() });
     hooks::installation(world, project, owner, "created");
+}
+
+/// The App asks to write something more, and `owner` agrees. Tokens from before are dropped.
+pub fn grant(world: &mut World, project: usize, owner: u64, permission: &str) {
+    world.app.as_mut().unwrap().permissions.insert(permission.into(), "write".into());
+    let installation = world.projects[project].installation.as_mut().unwrap();
+    installation.permissions.insert(permission.into(), "write".into());
+    let id = installation.id;
+    world.tokens.retain(|token| token.installation.as_ref().is_none_or(|it| it.id != id));
+    hooks::installation(world, project, owner, "new_permissions_accepted");
 }
 
 pub fn uninstall(world: &mut World, project: usize, owner: u64) {

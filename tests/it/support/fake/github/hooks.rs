@@ -7,8 +7,17 @@ use sha2::Sha256;
 use super::super::world::{At, Change, Check, Delivery, World};
 use super::objects;
 
-pub const EVENTS: [&str; 7] =
-    ["issues", "issue_comment", "pull_request", "pull_request_review", "merge_group", "check_run", "installation"];
+pub const EVENTS: [&str; 9] = [
+    "issues",
+    "issue_comment",
+    "pull_request",
+    "pull_request_review",
+    "merge_group",
+    "check_run",
+    "installation",
+    "push",
+    "status",
+];
 
 /// Without it, an App cannot subscribe to the event.
 pub fn permission_for(event: &str) -> &'static str {
@@ -16,6 +25,9 @@ pub fn permission_for(event: &str) -> &'static str {
         "issues" | "issue_comment" => "issues",
         "pull_request" | "pull_request_review" => "pull_requests",
         "merge_group" => "merge_queues",
+        "check_run" => "checks",
+        "status" => "statuses",
+        "push" => "contents",
         _ => "unknown",
     }
 }
@@ -74,6 +86,21 @@ pub fn installation(world: &mut World, project: usize, by: u64, action: &str) {
     let repositories = json!([{ "id": it.id, "full_name": it.name }]);
     let payload = json!({ "action": action, "sender": objects::user(world, by), "installation": objects::installation(world, project), "repositories": repositories });
     world.deliver(project, "installation", payload);
+}
+
+pub fn push(world: &mut World, project: usize, by: u64, branch: &str) {
+    let own = json!({ "ref": format!("refs/heads/{branch}"), "after": world.head_of(project, branch) });
+    world.deliver(project, "push", envelope(world, project, by, own));
+}
+
+/// The repository's own CI reports.
+pub fn checked(world: &mut World, project: usize, by: u64, check: &Check) {
+    let action = if check.state == "pending" { "created" } else { "completed" };
+    let (event, own) = match check.is_run {
+        true => ("check_run", json!({ "action": action, "check_run": objects::check_run(world, project, check) })),
+        false => ("status", objects::merge(objects::status(world, check), json!({ "sha": check.commit }))),
+    };
+    world.deliver(project, event, envelope(world, project, by, own));
 }
 
 /// Someone presses the first button of a check run.

@@ -1,6 +1,7 @@
 //! GitHub's REST API, at the paths of an Enterprise Server: who may ask, and how often.
 
 pub mod app;
+mod follow;
 pub mod hooks;
 pub mod objects;
 mod repos;
@@ -18,7 +19,12 @@ const CONTENT_LIMITS: [(usize, i64); 2] = [(80, 60), (500, 3600)];
 /// Also gives the installation that asked, or 0.
 pub fn answer(world: &mut World, request: &Request) -> (u64, Reply) {
     let parts: Vec<&str> = request.parts.iter().map(String::as_str).collect();
-    let ["api", "v3", path @ ..] = parts.as_slice() else { return (0, app::site(world, request, &parts)) };
+    let path = match parts.as_slice() {
+        ["api", "v3", path @ ..] => path,
+        ["api", "graphql"] if request.method == "POST" => return (0, follow::graphql(world, request)),
+        ["job-logs", id] => return (0, follow::log(world, request, id)),
+        _ => return (0, app::site(world, request, &parts)),
+    };
     let bearer = request.header("authorization").trim_start_matches("Bearer ");
     let token = world.tokens.iter().find(|token| token.text == bearer).cloned();
     let account =
@@ -55,9 +61,16 @@ fn with_token(world: &mut World, request: &Request, path: &[&str], token: &Token
     let repos: Vec<Value> = seen.map(|project| objects::repo(world, project, token.user)).collect();
     let is_app = token.installation.is_some();
     let reply = match (request.method.as_str(), path) {
-        ("GET", ["user", ..]) if is_app => Reply::error(403, "Resource not accessible by integration"),
+        (_, ["user", ..]) if is_app => Reply::error(403, "Resource not accessible by integration"),
         ("GET", ["user"]) => Reply::new(200, objects::profile(world, token.user)),
         ("GET", ["user", "repos"]) => list(world, request, repos, None),
+        ("POST", ["user", "repos"]) => {
+            let name = format!("{}/{}", world.users[&token.user], request.text("name"));
+            match world.create_project(name, token.user) {
+                Some(project) => Reply::new(201, objects::repo(world, project, token.user)),
+                None => Reply::error(422, "Repository creation failed."),
+            }
+        }
         ("GET", ["users", login]) => match world.users.iter().find(|(_, known)| known == login) {
             Some((id, _)) => Reply::new(200, objects::profile(world, *id)),
             None => not_found(),
@@ -103,7 +116,7 @@ pub fn may(world: &World, token: &Token, project: usize, permission: &str) -> bo
             None => match name {
                 "checks" => false,
                 "workflows" => has_scope("workflow"),
-                "repository_hooks" => world.level(project, token.user) >= OWNER,
+                "repository_hooks" | "administration" => world.level(project, token.user) >= OWNER,
                 _ => has_scope("repo") && (level == "read" || world.level(project, token.user) >= DEVELOPER),
             },
         }

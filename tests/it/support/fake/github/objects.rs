@@ -45,7 +45,8 @@ pub fn profile(world: &World, id: u64) -> Value {
 }
 
 fn owner_of(world: &World, project: usize) -> Value {
-    user(world, *world.projects[project].members.iter().find(|(_, level)| **level == OWNER).unwrap().0)
+    let owners = world.projects[project].members.iter().filter(|(_, level)| **level == OWNER).map(|(id, _)| *id);
+    user(world, owners.min_by_key(|id| *id == world.bot).unwrap())
 }
 
 pub fn repo(world: &World, project: usize, viewer: u64) -> Value {
@@ -80,7 +81,8 @@ fn thread(world: &World, at: At, fillers: [&str; 4]) -> Value {
         "number": it.number, "title": it.title, "body": Some(&it.body).filter(|body| !body.is_empty()), "locked": false,
         "user": user(world, it.author), "state": if it.closed { "closed" } else { "open" }, "html_url": page_of(world, at),
         "labels": it.labels.iter().map(|name| label(world, name)).collect::<Value>(), "author_association": "NONE",
-        "created_at": time(it.created), "updated_at": time(it.updated), "assignee": null, "closed_at": null, "milestone": null,
+        "created_at": time(it.created), "updated_at": time(it.updated), "assignee": null, "milestone": null,
+        "closed_at": it.closed_at.map(time),
     });
     merge(filler(world, it.id, fillers), own)
 }
@@ -110,7 +112,10 @@ pub fn pull(world: &World, at: At) -> Value {
         "additions changed_files comments commits deletions review_comments",
         "maintainer_can_modify",
     ];
-    merge(thread(world, at, fillers), own)
+    let mut pull = merge(thread(world, at, fillers), own);
+    pull["head"]["repo"]["id"] = (world.projects[at.0].id + u64::from(it.from_a_fork)).into();
+    pull["merged_at"] = json!(world.topic(at).closed_at.filter(|_| it.merged).map(time));
+    pull
 }
 
 pub fn comment(world: &World, at: At, note: &Note) -> Value {
@@ -128,7 +133,11 @@ pub fn line_comment(world: &World, at: At, note: &Note) -> Option<Value> {
         "path": path, "line": line, "commit_id": head, "original_commit_id": head, "diff_hunk": "", "author_association": "NONE",
         "pull_request_review_id": null, "pull_request_url": world.url, "_links": { "self": link, "html": link, "pull_request": link },
     });
-    Some(merge(without(comment(world, at, note), &["issue_url"]), own))
+    let mut written = merge(without(comment(world, at, note), &["issue_url"]), own);
+    if let Some(first) = note.reply_to {
+        written["in_reply_to_id"] = first.into();
+    }
+    Some(written)
 }
 
 pub fn file(world: &World, file: &FileDiff) -> Value {
@@ -187,6 +196,7 @@ pub fn check_run(world: &World, project: usize, check: &Check) -> Value {
     });
     let is_over = check.state != "pending";
     let own = json!({
+        "app": check.log.as_ref().map(|_| actions(world, project)),
         "name": check.name, "head_sha": check.commit, "external_id": check.sent["external_id"], "pull_requests": pulls.collect::<Value>(),
         "status": if is_over { "completed" } else { "in_progress" }, "conclusion": is_over.then_some(&check.state),
         "output": { "title": null, "summary": null, "text": null, "annotations_count": 0, "annotations_url": world.url },
@@ -198,6 +208,27 @@ pub fn check_run(world: &World, project: usize, check: &Check) -> Value {
         ),
         own,
     )
+}
+
+/// The App whose check runs are jobs.
+fn actions(world: &World, project: usize) -> Value {
+    let own = json!({
+        "slug": "github-actions", "name": "GitHub Actions", "owner": owner_of(world, project), "permissions": {}, "events": [],
+    });
+    merge(filler(world, 1, ["external html", "description", "", ""]), own)
+}
+
+pub fn branch(world: &World, project: usize, name: &str) -> Option<Value> {
+    let (sha, url) = (world.head_of(project, name)?, &world.url);
+    let inner = json!({
+        "url": url, "author": null, "committer": null, "message": "", "comment_count": 0, "tree": { "sha": sha, "url": url },
+    });
+    let own = json!({ "sha": sha, "commit": inner, "parents": [] });
+    Some(json!({
+        "name": name, "commit": merge(filler(world, 1, ["comments html", "author committer", "", ""]), own),
+        "protected": world.projects[project].protected.contains_key(name), "protection": {}, "protection_url": url,
+        "_links": { "html": url, "self": url },
+    }))
 }
 
 pub fn status(world: &World, check: &Check) -> Value {

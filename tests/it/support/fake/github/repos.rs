@@ -6,16 +6,18 @@ use serde_json::{Value, json};
 use super::super::super::host::Number;
 use super::super::server::{Reply, Request};
 use super::super::world::{At, Check, DEVELOPER, Hook, MAINTAINER, OWNER, Pull, Token, VIEWER, World};
-use super::{list, may, not_found, objects};
+use super::{follow, list, may, not_found, objects};
 
 const LONGEST_BODY: usize = 65_536;
 
 pub fn answer(world: &mut World, request: &Request, path: &[&str], project: usize, token: &Token) -> Reply {
     let name = match path {
         ["issues" | "labels", ..] => "issues",
+        ["branches", .., "protection"] => "administration",
+        ["branches", ..] | ["pulls", _, "merge-async"] => "contents",
         ["pulls", ..] => "pull_requests",
         ["check-runs", ..] | [.., "check-runs"] => "checks",
-        ["statuses", ..] => "statuses",
+        ["statuses", ..] | ["commits", _, "status"] => "statuses",
         ["actions", ..] => "actions",
         ["hooks", ..] => "repository_hooks",
         _ => "metadata",
@@ -28,7 +30,9 @@ pub fn answer(world: &mut World, request: &Request, path: &[&str], project: usiz
     if request.text("body").chars().count() > LONGEST_BODY {
         return invalid("Body is too long (maximum is 65536 characters)");
     }
-    route(world, request, path, project, token.user).unwrap_or_else(not_found)
+    follow::route(world, request, path, project, token.user)
+        .or_else(|| route(world, request, path, project, token.user))
+        .unwrap_or_else(not_found)
 }
 
 fn invalid(message: &str) -> Reply {
@@ -83,6 +87,7 @@ fn route(world: &mut World, request: &Request, path: &[&str], project: usize, us
             let owner = world.projects[project].name.split('/').next()?;
             let is_from = |pull: &Pull| {
                 request.asks("head").is_none_or(|head| !pull.from_a_fork && head == format!("{owner}:{}", pull.branch))
+                    && request.asks("base").is_none_or(|base| base == pull.base)
             };
             let pulls = all.filter(is_listed).filter(|at| world.topic(*at).pull.as_ref().is_some_and(is_from));
             list(world, request, pulls.map(|at| objects::pull(world, at)).collect(), None)
@@ -92,7 +97,10 @@ fn route(world: &mut World, request: &Request, path: &[&str], project: usize, us
             let Some(head) = world.head_of(project, &base).and(world.head_of(project, &branch)) else {
                 return Some(invalid("There is no such branch"));
             };
-            if all.filter(is_listed).any(|at| world.topic(at).pull.iter().any(|pull| pull.branch == branch)) {
+            if all
+                .filter(is_listed)
+                .any(|at| world.topic(at).pull.iter().any(|pull| pull.branch == branch && pull.base == base))
+            {
                 return Some(invalid("A pull request already exists"));
             }
             let at = world.open(
@@ -100,7 +108,7 @@ fn route(world: &mut World, request: &Request, path: &[&str], project: usize, us
                 user,
                 request.text("title"),
                 request.text("body"),
-                Some(Pull { branch, base, head, ..Pull::default() }),
+                Some(Pull { branch, base, head, draft: request.body["draft"] == true, ..Pull::default() }),
             );
             Reply::new(201, objects::pull(world, at))
         }
@@ -229,15 +237,13 @@ fn checks(world: &mut World, request: &Request, path: &[&str], project: usize) -
         _ if output["summary"].as_str().is_some_and(|text| text.len() > 65_535) => invalid("The summary is too long"),
         _ if request.text("description").chars().count() > 140 => invalid("The description is too long"),
         ("GET", ["commits", commit, "check-runs"]) => {
-            let is_named = |check: &&Check| {
-                check.commit == *commit && request.asks("check_name").is_none_or(|name| name == check.name)
+            let it = &world.projects[project];
+            let runs: Vec<&Check> = match request.asks("filter") {
+                Some("all") => it.checks.iter().rev().filter(|check| check.is_run && check.commit == *commit).collect(),
+                _ => it.last_checks(commit, true),
             };
-            let runs = world.projects[project]
-                .checks
-                .iter()
-                .rev()
-                .filter(is_named)
-                .map(|check| objects::check_run(world, project, check));
+            let is_named = |check: &&Check| request.asks("check_name").is_none_or(|name| name == check.name);
+            let runs = runs.into_iter().filter(is_named).map(|check| objects::check_run(world, project, check));
             list(world, request, runs.collect(), Some("check_runs"))
         }
         ("POST", ["check-runs"] | ["statuses", _]) => {
@@ -254,6 +260,8 @@ fn checks(world: &mut World, request: &Request, path: &[&str], project: usize) -
                 name: name.into(),
                 state: state.into(),
                 sent: request.body.clone(),
+                is_run: path.len() == 1,
+                log: None,
             };
             world.projects[project].checks.push(check.clone());
             Reply::new(

@@ -5,16 +5,18 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::super::world::{At, Change, Delivery, World, now, time};
+use super::super::world::{At, Change, Check, Delivery, World, now, time};
 use super::objects;
 
 /// A hook's setting, and the event that it turns on.
-pub const TRIGGERS: [(&str, &str); 5] = [
+pub const TRIGGERS: [(&str, &str); 7] = [
     ("issues_events", "Issue Hook"),
     ("confidential_issues_events", "Confidential Issue Hook"),
     ("merge_requests_events", "Merge Request Hook"),
     ("note_events", "Note Hook"),
     ("confidential_note_events", "Confidential Note Hook"),
+    ("push_events", "Push Hook"),
+    ("pipeline_events", "Pipeline Hook"),
 ];
 
 pub fn headers(Delivery { id, hook, event, .. }: &Delivery, body: &str) -> Vec<(&'static str, String)> {
@@ -40,7 +42,7 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
     let mut subject = json!({
         "id": it.id, "iid": it.number, "title": it.title, "description": it.body, "author_id": it.author,
         "url": objects::page_of(world, at), "created_at": date(it.created), "updated_at": date(it.updated),
-        "state": if it.closed { "closed" } else { "opened" },
+        "state": objects::state(it),
     });
     match &it.pull {
         Some(pull) => {
@@ -64,6 +66,11 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
             return (if it.confidential || note.internal { "Confidential Note Hook" } else { "Note Hook" }, payload);
         }
         Change::Opened => "open",
+        Change::Reviewed(review) if review.verdict == "REQUEST_CHANGES" => {
+            let [previous, current] = ["unreviewed", "requested_changes"].map(|state| json!([{ "id": by, "state": state }]));
+            payload["changes"] = json!({ "reviewers": { "previous": previous, "current": current } });
+            "update"
+        }
         Change::Reviewed(_) => "approved",
         Change::Pushed => {
             subject["oldrev"] = json!(it.pull.as_ref().unwrap().earlier.last());
@@ -74,6 +81,7 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
             payload["changes"] = json!({ "draft": { "previous": !draft, "current": draft } });
             "update"
         }
+        Change::Toggled if objects::state(it) == "merged" => "merge",
         Change::Toggled if it.closed => "close",
         Change::Toggled => "reopen",
         Change::Marked(mark) => {
@@ -94,4 +102,23 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
         None => "Issue Hook",
     };
     (event, payload)
+}
+
+pub fn push(world: &mut World, project: usize, by: u64, branch: &str) {
+    let it = &world.projects[project];
+    let payload = json!({
+        "object_kind": "push", "ref": format!("refs/heads/{branch}"), "after": world.head_of(project, branch), "user_id": by,
+        "project_id": it.id, "project": { "id": it.id, "path_with_namespace": it.name },
+    });
+    world.deliver(project, "Push Hook", payload);
+}
+
+/// Of one job.
+pub fn pipeline(world: &mut World, project: usize, by: u64, job: &Check) {
+    let it = &world.projects[project];
+    let payload = json!({
+        "object_kind": "pipeline", "object_attributes": { "id": job.id, "sha": job.commit, "status": objects::status_of(job) },
+        "user": objects::user(world, by), "project": { "id": it.id, "path_with_namespace": it.name },
+    });
+    world.deliver(project, "Pipeline Hook", payload);
 }

@@ -1,5 +1,6 @@
 //! GitLab's REST API, on the Free tier.
 
+mod follow;
 pub mod hooks;
 pub mod objects;
 mod quick_actions;
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::super::host::Number;
 use super::server::{Reply, Request};
-use super::world::{At, Check, DEVELOPER, Hook, MAINTAINER, Note, Pull, World, now};
+use super::world::{At, Check, DEVELOPER, DRAFT, Hook, MAINTAINER, Note, Pull, World, now};
 
 const LONGEST_NOTE: usize = 1_000_000;
 const NOTES_A_MINUTE: usize = 60;
@@ -38,6 +39,8 @@ pub fn answer(world: &mut World, request: &Request) -> Reply {
             let own = (0..world.projects.len()).filter(|project| world.level(*project, token.user) >= least);
             list(world, request, own.map(|project| objects::project(world, project)).collect())
         }
+        ("POST", ["projects"]) => follow::create_project(world, request, token.user).unwrap_or_else(not_found),
+        ("GET", ["namespaces", path]) => follow::namespace(world, path, token.user).unwrap_or_else(not_found),
         (_, ["projects", id, rest @ ..]) => {
             let project = world.projects.iter().position(|it| it.id.to_string() == *id || it.name == *id);
             let project = project.filter(|project| world.level(*project, token.user) > 0);
@@ -64,12 +67,15 @@ fn list(world: &World, request: &Request, all: Vec<Value>) -> Reply {
 
 fn in_project(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
     let needed = match (request.method.as_str(), path) {
-        (_, ["hooks", ..]) => MAINTAINER,
+        (_, ["hooks", ..]) | ("POST", ["protected_branches"]) => MAINTAINER,
         ("POST", ["statuses", _] | ["merge_requests"]) => DEVELOPER,
         _ => 0,
     };
     if world.level(project, user) < needed {
         return Some(Reply::error(403, "403 Forbidden"));
+    }
+    if let Some(reply) = follow::route(world, request, path, project, user) {
+        return Some(reply);
     }
     let it = &world.projects[project];
     Some(match (request.method.as_str(), path) {
@@ -85,6 +91,8 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
             let fits = |(_, topic): &(usize, &super::world::Topic)| {
                 topic.pull.is_some() == (*kind == "merge_requests")
                     && topic.updated >= since
+                    && request.asks("state").is_none_or(|state| state == "all" || state == objects::state(topic))
+                    && request.asks("target_branch").is_none_or(|name| topic.pull.iter().any(|pull| pull.base == name))
                     && request.asks("author_id").is_none_or(|id| id == topic.author.to_string())
                     && request
                         .asks("source_branch")
@@ -104,15 +112,20 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
         }
         ("POST", [kind @ ("issues" | "merge_requests")]) => {
             let (branch, base) = (request.text("source_branch").to_owned(), request.text("target_branch").to_owned());
-            if it.topics.iter().any(|topic| !topic.closed && topic.pull.iter().any(|pull| pull.branch == branch)) {
+            if it
+                .topics
+                .iter()
+                .any(|topic| !topic.closed && topic.pull.iter().any(|pull| pull.branch == branch && pull.base == base))
+            {
                 return Some(Reply::new(
                     409,
                     json!({ "message": ["Another open merge request already exists for this source branch"] }),
                 ));
             }
+            let draft = request.text("title").starts_with(DRAFT);
             let pull = match world.head_of(project, &branch) {
                 _ if *kind == "issues" => None,
-                Some(head) => Some(Pull { branch, base, head, ..Pull::default() }),
+                Some(head) => Some(Pull { branch, base, head, draft, ..Pull::default() }),
                 None => return Some(Reply::new(400, json!({ "message": { "source_branch": ["does not exist"] } }))),
             };
             let (body, actions) = quick_actions::extract(request.text("description"));
@@ -165,6 +178,15 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
     Some(match (request.method.as_str(), path) {
         ("GET", []) => Reply::new(200, objects::topic(world, at)),
         ("PUT", []) => {
+            if let Some(title) = request.body["title"].as_str() {
+                world.topic_mut(at).title = title.into();
+                if topic.pull.as_ref().is_some_and(|pull| pull.draft != title.starts_with(DRAFT)) {
+                    world.set_draft(at, user, title.starts_with(DRAFT));
+                }
+            }
+            if let Some(event) = request.body["state_event"].as_str() {
+                world.set_open(at, user, event == "reopen");
+            }
             for (field, added) in [("add_labels", true), ("remove_labels", false)] {
                 for label in request.text(field).split_terminator(',') {
                     world.mark(at, user, Some(label), added);
@@ -177,7 +199,9 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
             let mut threads: Vec<Vec<&Note>> = Vec::new();
             for note in &topic.notes {
                 match threads.iter_mut().find(|thread| {
-                    thread[0].author == note.author && note.author != world.bot && !note.system && !thread[0].system
+                    let is_plain = |note: &Note| note.author != world.bot && !note.system && note.place.is_none();
+                    note.reply_to == Some(thread[0].id)
+                        || (thread[0].author == note.author && is_plain(note) && is_plain(thread[0]))
                 }) {
                     Some(thread) => thread.push(note),
                     None => threads.push(vec![note]),
@@ -270,6 +294,7 @@ fn status(world: &mut World, request: &Request, project: usize, commit: &str) ->
         name: name.into(),
         state: state.into(),
         sent: request.body.clone(),
+        ..Check::default()
     });
     Some(Reply::new(
         201,

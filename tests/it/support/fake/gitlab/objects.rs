@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::super::world::{At, Hook, Mark, Note, World, time};
+use super::super::merging::Obstacle;
+use super::super::world::{At, Check, Hook, Mark, Note, Topic, World, time};
 use super::hooks::TRIGGERS;
 
 /// What a deleted account wrote goes to this one.
@@ -22,6 +23,7 @@ pub fn project(world: &World, project: usize) -> Value {
     json!({
         "id": it.id, "path_with_namespace": it.name, "web_url": format!("{}/{}", world.url, it.name), "archived": false,
         "default_branch": it.default_branch, "empty_repo": world.head_of(project, &it.default_branch).is_none(),
+        "merge_trains_enabled": it.has_merge_queue,
     })
 }
 
@@ -34,19 +36,44 @@ pub fn note_url(world: &World, at: At, note: &Note) -> String {
     format!("{}#note_{}", page_of(world, at), note.id)
 }
 
+pub fn state(topic: &Topic) -> &'static str {
+    match &topic.pull {
+        Some(pull) if pull.merged => "merged",
+        _ if topic.closed => "closed",
+        _ => "opened",
+    }
+}
+
+pub fn status_of(check: &Check) -> &str {
+    match check.state.as_str() {
+        "pending" => "running",
+        "failure" => "failed",
+        state => state,
+    }
+}
+
 pub fn topic(world: &World, at: At) -> Value {
     let (it, project) = (world.topic(at), world.projects[at.0].id);
     let mut topic = json!({
         "id": it.id, "iid": it.number, "project_id": project, "title": it.title, "labels": it.labels,
         "description": Some(&it.body).filter(|body| !body.is_empty()), "author": user(world, it.author),
-        "state": if it.closed { "closed" } else { "opened" }, "web_url": page_of(world, at),
+        "state": state(it), "web_url": page_of(world, at),
         "created_at": date(it.created), "updated_at": date(it.updated),
+        "closed_at": it.closed_at.filter(|_| state(it) == "closed").map(date),
     });
     match &it.pull {
         None => topic["confidential"] = it.confidential.into(),
         Some(pull) => {
             (topic["source_branch"], topic["target_branch"], topic["sha"]) =
                 (json!(pull.branch), json!(pull.base), json!(pull.head));
+            topic["merged_at"] = json!(it.closed_at.filter(|_| pull.merged).map(date));
+            topic["detailed_merge_status"] = json!(match world.obstacle(at) {
+                Some(Obstacle::Closed) => "not_open",
+                Some(Obstacle::Draft) => "draft_status",
+                Some(Obstacle::Unapproved) => "not_approved",
+                Some(Obstacle::Conflict) => "conflict",
+                None => "mergeable",
+            });
             (topic["draft"], topic["work_in_progress"]) = (json!(pull.draft), json!(pull.draft));
             (topic["source_project_id"], topic["target_project_id"]) =
                 (json!(project + u64::from(pull.from_a_fork)), json!(project));
@@ -80,7 +107,8 @@ pub fn versions(world: &World, at: At) -> Option<Vec<Value>> {
 
 pub fn discussion(world: &World, at: At, notes: &[&Note]) -> Value {
     let written: Value = notes.iter().map(|it| note(world, at, it)).collect();
-    json!({ "id": format!("{:040x}", notes[0].id), "individual_note": notes.len() == 1, "notes": written })
+    let is_alone = notes.len() == 1 && notes[0].place.is_none();
+    json!({ "id": format!("{:040x}", notes[0].id), "individual_note": is_alone, "notes": written })
 }
 
 pub fn label(name: &str) -> Value {

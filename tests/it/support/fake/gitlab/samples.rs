@@ -1,17 +1,18 @@
 //! Holds each reply against answers that real GitLab servers gave: no field may be made up, or of another type.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::super::server::{Reply, Request};
 
 /// GitLab's documentation has these, and the samples are older.
-const NEWER: [&str; 7] = [
+const NEWER: [&str; 8] = [
     "alert_status",
     "confidential_issues_events",
     "confidential_note_events",
     "draft",
     "empty_repo",
     "internal",
+    "merge_trains_enabled",
     "signing_token_present",
 ];
 
@@ -20,16 +21,19 @@ pub fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<Strin
     let Ok(shared) = std::env::var("FORGECREW_TEST_SHARED") else { return Vec::new() };
     let names: &[&str] = match path {
         _ if !matches!(reply.status, 200 | 201) => return Vec::new(),
+        ["namespaces", _] | [_, _, "protected_branches" | "merge_trains" | "jobs", ..] => return Vec::new(),
         ["user"] => &["user"],
         ["personal_access_tokens", _] => &["personal_access_token"],
         ["projects"] | ["projects", _] => &["project"],
         [_, _, "members", ..] => &["member"],
         [_, _, "statuses", _] => &["commit_status"],
+        [_, _, "repository", "commits", _, "statuses"] => &["commit_statuses", "commit_status"],
+        [_, _, "repository", "branches", _] => &["branch"],
         [_, _, "pipeline"] => &["pipeline"],
         [_, _, "labels"] => &["labels"],
         [_, _, "hooks", ..] => &["hook"],
         [.., "award_emoji"] => &["award_emoji"],
-        [.., "discussions"] => &["issue_discussions", "merge_request_discussions"],
+        [.., "discussions"] | [.., "discussions", _, "notes"] => &["issue_discussions", "merge_request_discussions"],
         [.., "versions"] => &["merge_request_versions"],
         [.., "resource_label_events"] => &["resource_label_events"],
         [_, _, _, _, "notes", ..] => &["issue_note", "merge_request_notes"],
@@ -42,7 +46,9 @@ pub fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<Strin
     };
     let samples: Vec<Value> = names.iter().map(read).collect();
     let mut found = Vec::new();
-    compare("", &reply.body, &samples.iter().collect::<Vec<_>>(), &mut found);
+    // The only samples of a reply on a line are within discussions.
+    let within = matches!(path, [.., "discussions", _, "notes"]).then(|| json!({ "notes": [reply.body] }));
+    compare("", within.as_ref().unwrap_or(&reply.body), &samples.iter().collect::<Vec<_>>(), &mut found);
     found.into_iter().map(|difference| format!("{} {}: {difference}", request.method, request.path)).collect()
 }
 
@@ -71,8 +77,8 @@ fn compare(place: &str, ours: &Value, samples: &[&Value], found: &mut Vec<String
 
 #[test]
 fn a_made_up_field_and_a_wrong_type_are_caught() {
-    let sample = serde_json::json!([{ "id": 1, "author": { "username": "a" } }]);
-    let (ours, mut found) = (serde_json::json!({ "id": "1", "author": { "login": "a" } }), Vec::new());
+    let sample = json!([{ "id": 1, "author": { "username": "a" } }]);
+    let (ours, mut found) = (json!({ "id": "1", "author": { "login": "a" } }), Vec::new());
     compare("", &ours, &[&sample], &mut found);
     assert_eq!(found, ["no sample has `.author.login`", "`.id` has another type in the samples"]);
 }

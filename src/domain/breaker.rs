@@ -1,0 +1,53 @@
+//! Pauses a repository's automatic work when its tasks keep getting stuck.
+
+use serde::Serialize;
+
+use super::event::RepoEvent;
+use super::ids::RunId;
+
+const MOST_BLOCKED: usize = 3;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Breaker {
+    /// The tasks that were blocked since one was last delivered.
+    pub blocked: Vec<RunId>,
+}
+
+impl Breaker {
+    pub fn fold<'a>(events: impl IntoIterator<Item = &'a RepoEvent>) -> Self {
+        let mut breaker = Self::default();
+        events.into_iter().for_each(|event| breaker.apply(event));
+        breaker
+    }
+
+    pub fn apply(&mut self, event: &RepoEvent) {
+        match event {
+            RepoEvent::Rearmed { .. } => self.blocked.clear(),
+            _ if self.is_paused() => {}
+            RepoEvent::TaskDelivered { .. } => self.blocked.clear(),
+            RepoEvent::TaskBlocked { run } if !self.blocked.contains(run) => self.blocked.push(run.clone()),
+            _ => {}
+        }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.blocked.len() >= MOST_BLOCKED
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn three_different_tasks_in_a_row_pause_it_until_a_person_acts() {
+        let event = |letter| match letter {
+            '+' => RepoEvent::TaskDelivered { run: RunId::new("z") },
+            '!' => RepoEvent::Rearmed { by: "maintainer".into() },
+            run => RepoEvent::TaskBlocked { run: RunId::new(run) },
+        };
+        for (story, paused) in [("abc", true), ("aab", false), ("ab+c", false), ("abc+", true), ("abc!de", false)] {
+            assert_eq!(Breaker::fold(&story.chars().map(event).collect::<Vec<_>>()).is_paused(), paused, "{story}");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Upkeep that calls no model.
+
+use serde::{Deserialize, Serialize};
+
+use super::branches::{BranchPolicy, MergeMethod};
+use super::environment::Mode;
+use super::ids::CommitId;
+use super::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "task", rename_all = "snake_case")]
+pub enum Chore {
+    StartEnvironment,
+    StopEnvironment,
+    DiscardEnvironment,
+    Convert {
+        mode: Mode,
+    },
+    Merge(Merge),
+    /// Opens a pull request from one permanent branch into each of some others.
+    Propose {
+        source: String,
+        targets: Vec<String>,
+        is_promotion: bool,
+    },
+    Adopt(Adoption),
+}
+
+impl Chore {
+    pub fn is_about_the_environment(&self) -> bool {
+        !matches!(self, Self::Merge(_) | Self::Propose { .. } | Self::Adopt(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Merge {
+    pub pull: u64,
+    pub commit: CommitId,
+    pub target: String,
+    pub is_protected: bool,
+    /// `None` is the repository's own.
+    pub method: Option<MergeMethod>,
+}
+
+/// What `init` would change, in order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Adoption {
+    pub policy: BranchPolicy,
+    pub default_branch: String,
+    pub steps: Vec<AdoptionStep>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum AdoptionStep {
+    Repository {
+        name: String,
+    },
+    /// One with no files, since a pull request needs a branch to go into.
+    FirstCommit,
+    Labels {
+        names: Vec<String>,
+    },
+    Branch {
+        name: String,
+    },
+    Protection {
+        branch: String,
+    },
+    Files {
+        branch: String,
+        files: Vec<NewFile>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NewFile {
+    pub path: String,
+    pub text: Text,
+}

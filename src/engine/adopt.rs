@@ -1,0 +1,283 @@
+//! `init`: finds what a repository lacks, and adds it. Each step looks before it acts, so all can be repeated.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::merging::{TITLE_BYTES, report};
+use super::prepare::{config_in, detect};
+use super::{Engine, StepError, blocking};
+use crate::config::RepoConfig;
+use crate::crew::Run;
+use crate::crew::templates::render;
+use crate::domain::action::Action;
+use crate::domain::branches::{BranchPolicy, INIT};
+use crate::domain::chore::{Adoption, AdoptionStep, Chore, NewFile};
+use crate::domain::command::LABELS;
+use crate::domain::event::Event;
+use crate::domain::failure::Origin;
+use crate::domain::ids::{CommitId, RepoKey, TreeId};
+use crate::domain::outgoing::{self, Idiom};
+use crate::domain::policy::Permit;
+use crate::domain::run::Base;
+use crate::domain::text::sentence;
+use crate::forge::{Forge, ForgeError, Listing, NewPull};
+use crate::repo::{Entry, Mirror, Mode, NewCommit, Remote, RepoError, TreeEdit};
+
+const NEW_DEFAULT_BRANCH: &str = "main";
+/// Ends the name of a branch that brings that policy, which an `init` with none does not undo.
+const GITFLOW: &str = "-gitflow";
+const TITLE: &str = "Set up forgecrew";
+/// A forge takes a push in a moment after it has accepted it.
+const TAKE_IN_PAUSES: [Duration; 40] = [Duration::from_millis(250); 40];
+
+/// A repository's git, and the bot as it commits there.
+#[derive(Clone)]
+struct Git {
+    mirror: Mirror,
+    remote: Remote,
+    is_local: bool,
+    name: String,
+    email: String,
+}
+
+impl Git {
+    async fn tip(&self, branch: &str) -> Result<Option<CommitId>, StepError> {
+        let (git, branch) = (self.clone(), branch.to_owned());
+        Ok(blocking(move || match git.is_local && branch == "HEAD" {
+            true => git.mirror.fetch(&git.remote, &branch).map(Some),
+            false => git.mirror.fetch_branch(&git.remote, &branch),
+        })
+        .await?)
+    }
+
+    async fn push(&self, branch: &str, commit: &CommitId) -> Result<(), StepError> {
+        let (git, branch, commit) = (self.clone(), branch.to_owned(), commit.clone());
+        Ok(blocking(move || git.mirror.push(&git.remote, &branch, &commit, None)).await?)
+    }
+
+    fn commit(&self, tree: &TreeId, parents: &[CommitId], message: &str) -> Result<CommitId, RepoError> {
+        let (name, email, second) = (&self.name, &self.email, Timestamp::now().as_second());
+        self.mirror.commit(&NewCommit { tree, parents, name, email, second, message })
+    }
+}
+
+impl Engine {
+    async fn git(&self, repo: &RepoKey) -> Result<Git, StepError> {
+        let (forge, mirror) = (self.forge(repo)?, self.open_mirror(repo).await?);
+        let (remote, bot) = (forge.remote(&repo.id).await?, forge.bot(&repo.id).await?);
+        Ok(Git { mirror, remote, is_local: repo.is_local(), email: forge.email(&bot), name: bot.login })
+    }
+
+    /// Changes nothing. With no `wanted`, the policy is the one that the repository has.
+    pub async fn survey(&self, repo: &RepoKey, wanted: Option<BranchPolicy>) -> Result<Adoption, StepError> {
+        let (forge, git) = (self.forge(repo)?, self.git(repo).await?);
+        let default = Some(forge.repository(&repo.id).await?.default_branch).filter(|name| !name.is_empty());
+        let default = default.unwrap_or(NEW_DEFAULT_BRANCH.into());
+        let tip = git.tip(&default).await?;
+        let tree = tip.as_ref().map_or_else(|| git.mirror.empty_tree(), |tip| git.mirror.tree_of(tip))?;
+        let (policy, files) = files_for(&git.mirror, &tree, wanted, forge.habits().idiom)?;
+
+        let mut steps = Vec::from_iter(tip.is_none().then_some(AdoptionStep::FirstCommit));
+        let names: Vec<_> = forge.missing_labels(&repo.id).await?.into_iter().map(|(name, _)| name.into()).collect();
+        steps.extend((!names.is_empty()).then_some(AdoptionStep::Labels { names }));
+        let mut protections = Vec::new();
+        for branch in policy.permanent(&default) {
+            let is_there = git.tip(branch).await?.is_some();
+            steps.extend((!is_there && branch != default).then(|| AdoptionStep::Branch { name: branch.into() }));
+            if !(repo.is_local() || (is_there && is_protected(forge, repo, branch).await?)) {
+                protections.push(AdoptionStep::Protection { branch: branch.into() });
+            }
+        }
+        steps.extend(protections);
+        if let Some(step @ AdoptionStep::Files { branch, .. }) = &files
+            && forge.pull_between(&repo.id, branch, &default).await?.is_none()
+            && forge.pull_between(&repo.id, &format!("{branch}{GITFLOW}"), &default).await?.is_none()
+        {
+            steps.push(step.clone());
+        }
+        Ok(Adoption { policy, default_branch: default, steps })
+    }
+
+    /// The same for a repository that is not there yet.
+    pub async fn survey_new(
+        &self,
+        forge: &str,
+        name: &str,
+        wanted: Option<BranchPolicy>,
+    ) -> Result<Adoption, StepError> {
+        let mirror = self.open_mirror(&super::reconcile::whole(forge)).await?;
+        let (policy, files) =
+            files_for(&mirror, &mirror.empty_tree()?, wanted, self.forge_named(forge)?.habits().idiom)?;
+        let (stages, names) = (policy.permanent(NEW_DEFAULT_BRANCH), LABELS.map(|(name, _)| name.into()).into());
+        let mut steps = vec![
+            AdoptionStep::Repository { name: name.into() },
+            AdoptionStep::FirstCommit,
+            AdoptionStep::Labels { names },
+        ];
+        steps.extend(stages[..stages.len() - 1].iter().map(|&name| AdoptionStep::Branch { name: name.into() }));
+        steps.extend(stages.iter().map(|&branch| AdoptionStep::Protection { branch: branch.into() }).chain(files));
+        Ok(Adoption { policy, default_branch: NEW_DEFAULT_BRANCH.into(), steps })
+    }
+
+    /// It comes before the run that does the rest, which needs the repository's id.
+    pub async fn create_repository(&self, forge: &str, permit: &Permit) -> Result<Option<Listing>, ForgeError> {
+        let Action::Chore { chore: Chore::Adopt(plan) } = permit.action() else { return Ok(None) };
+        let Some(AdoptionStep::Repository { name }) = plan.steps.first() else { return Ok(None) };
+        self.forge_named(forge)?.create_repository(name).await.map(Some)
+    }
+
+    /// A step that the forge refuses is reported, and the others are still done.
+    pub(super) async fn adopt(&self, run: &Run, plan: &Adoption) -> Result<Event, StepError> {
+        let (git, mut results, mut is_whole) = (self.git(&run.start.repo).await?, Vec::new(), true);
+        for step in &plan.steps {
+            results.push(match self.take_step(run, &git, &plan.default_branch, step).await {
+                Err(StepError::Fatal { message, .. }) => {
+                    is_whole = false;
+                    json!({ "step": step, "refusal": sentence(&message) })
+                }
+                number => json!({ "step": step, "number": number? }),
+            });
+        }
+        Ok(report(run, "adopted", json!({ "plan": plan, "results": results }), is_whole))
+    }
+
+    /// Gives the number of the pull request, if the step has one.
+    async fn take_step(
+        &self,
+        run: &Run,
+        git: &Git,
+        default: &str,
+        step: &AdoptionStep,
+    ) -> Result<Option<u64>, StepError> {
+        let (repo, forge) = (&run.start.repo, self.forge(&run.start.repo)?);
+        let tip = async || git.tip(default).await?.ok_or_else(|| StepError::no_branch(default));
+        match step {
+            AdoptionStep::FirstCommit if git.tip(default).await?.is_none() => {
+                git.push(default, &git.commit(&git.mirror.empty_tree()?, &[], "Start the repository")?).await?;
+            }
+            AdoptionStep::Labels { names } => {
+                for (name, about) in forge.missing_labels(&repo.id).await? {
+                    if names.iter().any(|planned| planned == name) {
+                        forge.create_label(&repo.id, name, about).await?;
+                    }
+                }
+            }
+            AdoptionStep::Branch { name } if git.tip(name).await?.is_none() => git.push(name, &tip().await?).await?,
+            AdoptionStep::Protection { branch } => {
+                git.tip(branch).await?.ok_or_else(|| StepError::no_branch(branch))?;
+                if !is_protected(forge, repo, branch).await? {
+                    forge.protect(&repo.id, branch).await?;
+                }
+            }
+            AdoptionStep::Files { branch, files } => {
+                self.push_files(run, git, branch, files, tip().await?).await?;
+                if let Some(pull) = forge.pull_between(&repo.id, branch, default).await? {
+                    return Ok(Some(pull.number));
+                }
+                // Only to wait until the forge knows the branch.
+                is_protected(forge, repo, branch).await?;
+                let body = render("comments/upkeep#init_pull", json!({ "by": run.decider().login }));
+                let (title, body) = (self.line(TITLE, TITLE_BYTES), outgoing::prepare(&body, &self.markdown(forge)));
+                let new = NewPull {
+                    branch: branch.clone(),
+                    base: default.into(),
+                    title,
+                    body,
+                    draft: false,
+                    keeps_branch: false,
+                };
+                return Ok(Some(forge.open_pull(&repo.id, &new).await?.number));
+            }
+            AdoptionStep::Repository { .. } | AdoptionStep::FirstCommit | AdoptionStep::Branch { .. } => {}
+        }
+        Ok(None)
+    }
+
+    async fn push_files(
+        &self,
+        run: &Run,
+        git: &Git,
+        branch: &str,
+        files: &[NewFile],
+        default: CommitId,
+    ) -> Result<(), StepError> {
+        let (there, mut edit) = (git.tip(branch).await?, TreeEdit::default());
+        let left_at = there.as_ref().map(|there| git.mirror.span(&default, there)).transpose()?.flatten();
+        let commit = left_at.map_or(default, |span| span.base);
+        let base = Base { branch: branch.into(), reference: String::new(), tree: git.mirror.tree_of(&commit)?, commit };
+        for NewFile { path, text } in files {
+            edit.entries.push((path.into(), Some(Entry::hash(Mode::File, text.as_bytes())?)));
+            edit.blobs.push(text.as_bytes().into());
+        }
+        let (tree, _) = git.mirror.edit_tree(&base.tree, &edit)?;
+        if let Some(there) = there {
+            let other =
+                || StepError::fatal(Origin::Code, format!("The branch `{branch}` has other changes. Delete it."));
+            return (git.mirror.tree_of(&there)? == tree).then_some(()).ok_or_else(other);
+        }
+        let commit = git.commit(&tree, std::slice::from_ref(&base.commit), TITLE)?;
+        if config_in(&git.mirror, &tree)?.receipts
+            && let Some(failure) = self.store_receipt(run, git.mirror.clone(), &base, &commit).await?
+        {
+            tracing::warn!(run = %run.start.run, "the commit of `init` has no receipt: {failure}");
+        }
+        git.push(branch, &commit).await
+    }
+}
+
+/// For a branch that git shows, and that may have been pushed a moment ago.
+async fn is_protected(forge: &dyn Forge, repo: &RepoKey, branch: &str) -> Result<bool, ForgeError> {
+    for pause in TAKE_IN_PAUSES {
+        match forge.is_protected(&repo.id, branch).await {
+            Err(ForgeError::NotFound(_)) => tokio::time::sleep(pause).await,
+            known => return known,
+        }
+    }
+    forge.is_protected(&repo.id, branch).await
+}
+
+/// The policy that holds, and the files that the default branch lacks.
+fn files_for(
+    mirror: &Mirror,
+    tree: &TreeId,
+    wanted: Option<BranchPolicy>,
+    idiom: Idiom,
+) -> Result<(BranchPolicy, Option<AdoptionStep>), StepError> {
+    let (paths, old, named) =
+        (mirror.files(tree)?, mirror.read(tree, RepoConfig::FILE)?, config_in(mirror, tree)?.branches);
+    if named.zip(wanted).is_some_and(|(named, wanted)| named != wanted) {
+        return Err(StepError::fatal(Origin::Code, render("comments/upkeep#other_policy", ())));
+    }
+    let policy = wanted.or(named).unwrap_or_default();
+    let config = match &old {
+        None => {
+            let (found, quoted) = (detect(mirror, tree, &paths), |text: String| toml::Value::from(text).to_string());
+            let setup: Vec<_> = found.setup.into_iter().map(quoted).collect();
+            Some(format!(
+                "{}\n",
+                render("init#config", json!({ "policy": policy, "test": found.test.map(quoted), "setup": setup }))
+            ))
+        }
+        Some(old) if policy != named.unwrap_or_default() => {
+            let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
+            Some(format!("branch_policy = \"gitflow\"{end}{}", old.trim_start_matches('\u{feff}')))
+        }
+        Some(_) => None,
+    };
+    let (template, sign) = match idiom {
+        Idiom::Github => (".github/pull_request_template.md", "pull_request_template"),
+        Idiom::Gitlab => (".gitlab/merge_request_templates/Default.md", ".gitlab/merge_request_templates/"),
+    };
+    let has_template = paths.iter().any(|path| path.to_lowercase().contains(sign));
+    let files =
+        [(RepoConfig::FILE, config), (template, (!has_template).then(|| format!("{}\n", render("init#template", ()))))];
+    let files: Vec<_> =
+        files.into_iter().filter_map(|(path, text)| Some(NewFile { path: path.into(), text: text?.into() })).collect();
+    // Named after what is there, so that nothing more is proposed while its pull request is open.
+    let branch = format!("{INIT}{}", hex::encode(&Sha256::digest(format!("{old:?} {has_template}"))[..4]));
+    let branch = if policy == named.unwrap_or_default() { branch } else { branch + GITFLOW };
+    Ok((policy, (!files.is_empty()).then_some(AdoptionStep::Files { branch, files })))
+}

@@ -1,0 +1,121 @@
+//! What is said to a fix that has stopped or has a pull request, and what happens to its threads.
+
+use serde_json::json;
+
+use super::{Dispatch, Effects, mail};
+use crate::domain::event::RepoEvent;
+use crate::domain::follow::{Openness, ThreadState, Wish};
+use crate::domain::ids::{RunId, ThreadId};
+use crate::domain::outgoing::visible;
+use crate::domain::people::Role;
+use crate::domain::run::{Input, Kind, Overrides, Status, Summary};
+use crate::engine::{StepError, load_known};
+
+impl Dispatch<'_, '_> {
+    /// The fix that has pushed to this pull request.
+    pub(super) fn author(&self) -> Option<&Summary> {
+        let ThreadId::Pull(number) = self.reader.address.thread else { return None };
+        self.runs.iter().rfind(|run| run.kind == Kind::Fix && run.pull == Some(number))
+    }
+
+    pub(super) async fn fix(&mut self, text: &str) -> Result<Effects, StepError> {
+        let Some(fix) = self.author().filter(|fix| fix.status.has_ended()).cloned() else {
+            return self.start(Kind::Fix, text, None).await;
+        };
+        let address = self.reader.address;
+        let thread = self.reader.forge.thread(&address.repo.id, address.thread).await?;
+        if !thread.is_open() {
+            return Ok(self.reply("closed", json!({})));
+        }
+        let by = self.event.sender.login.clone();
+        let mut inputs = self.reader.brought_in(&by, text).await?;
+        inputs.extend([
+            Input::Thread(thread.state_as(address.thread)),
+            Input::Wish(Wish::Asked { by, text: visible(text), by_review: false }),
+        ]);
+        Ok(mail(&fix, inputs))
+    }
+
+    /// Only on the crew's own pull request. On a person's, a review is for them.
+    pub(super) async fn make_changes(&mut self, text: &str) -> Result<Effects, StepError> {
+        let Some(fix) = self.author().filter(|fix| fix.watched.is_some()).cloned() else {
+            return Ok(Effects::default());
+        };
+        let by = self.reader.person(&self.event.sender).await?;
+        let wish = (by.role >= Role::Developer)
+            .then(|| Input::Wish(Wish::Asked { by: by.login, text: visible(text), by_review: true }));
+        Ok(mail(&fix, wish))
+    }
+
+    pub(super) async fn retry(&mut self) -> Result<Effects, StepError> {
+        let fix = match self.newest(Kind::Fix) {
+            Some(fix) if !fix.status.has_ended() => {
+                return Ok(self.reply("busy", json!({ "run": fix.run, "passed_on": false })));
+            }
+            Some(fix) if fix.status != Status::Done => fix,
+            _ => return Ok(self.reply("nothing_to_retry", json!({}))),
+        };
+        let (forge, repo) = (self.reader.forge, &self.reader.address.repo.id);
+        let subject = fix.pull.map_or(fix.thread, ThreadId::Pull);
+        let state = forge.thread(repo, subject).await?.state_as(subject);
+        match subject {
+            _ if state.state == Openness::Open => {}
+            ThreadId::Issue(number) => forge.reopen(repo, number).await?,
+            ThreadId::Pull(_) => return Ok(self.reply("closed", json!({}))),
+        }
+        let retry = Input::Retry { by: self.event.sender.login.clone(), overrides: Overrides::default() };
+        Ok(mail(fix, [Input::Thread(ThreadState { state: Openness::Open, ..state }), retry]))
+    }
+
+    pub(super) async fn salvage(&mut self) -> Result<Effects, StepError> {
+        if let Some(fix) = self.newest(Kind::Fix) {
+            let run = load_known(&self.engine.store, &fix.run).await?;
+            if run.openness() != Openness::Open {
+                return Ok(self.reply("closed", json!({})));
+            }
+            if run.can_be_salvaged() && fix.status.has_ended() {
+                return Ok(mail(fix, [Input::Salvage { by: self.event.sender.login.clone() }]));
+            }
+        }
+        Ok(self.reply_from("follow", "nothing_to_publish", json!({})))
+    }
+
+    pub(super) async fn rearm(&mut self) -> Result<Effects, StepError> {
+        let (engine, repo) = (self.engine, &self.reader.address.repo);
+        let was_paused = engine.breaker(repo).await?.is_paused();
+        let mut effects = self.reply_from("follow", "rearmed", json!({ "was_paused": was_paused }));
+        if was_paused {
+            effects.repo_events.push(RepoEvent::Rearmed { by: self.event.sender.login.clone() });
+            let watching = engine.store.watching(&repo.forge, Some(&repo.id)).await?;
+            effects.mail.extend(watching.into_iter().map(|run| (run.run, Input::Look { routine: true })));
+        }
+        Ok(effects)
+    }
+
+    /// Tells the thread's fixes and reviews how it stands now, whatever the order in which its events came.
+    pub(super) async fn tell_its_state(&mut self) -> Result<Effects, StepError> {
+        let cares = |run: &&Summary| match run.kind {
+            Kind::Fix => true,
+            Kind::Review => !run.status.has_ended(),
+            Kind::Ask | Kind::Chore => false,
+        };
+        let (address, mut effects) = (self.reader.address, Effects::default());
+        if !self.runs.iter().any(|run| cares(&run)) {
+            return Ok(effects);
+        }
+        let state = self.reader.forge.thread(&address.repo.id, address.thread).await?.state_as(address.thread);
+        for run in self.runs.iter().filter(cares) {
+            // The queue's commit is another than the pull request's.
+            if run.kind == Kind::Fix || !load_known(&self.engine.store, &run.run).await?.start.task.queued {
+                effects.mail.push((run.run.clone(), Input::Thread(state)));
+            }
+        }
+        effects.mail.extend(self.look());
+        Ok(effects)
+    }
+
+    /// Has the pull request's own fix look at it.
+    pub(super) fn look(&self) -> Option<(RunId, Input)> {
+        self.author().filter(|fix| fix.watched.is_some()).map(|fix| (fix.run.clone(), Input::Look { routine: true }))
+    }
+}

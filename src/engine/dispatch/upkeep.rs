@@ -1,0 +1,143 @@
+//! `/crew merge`, `promote` and `init`, and what follows a merge under `gitflow`. Each starts a chore.
+
+use serde_json::{Value, json};
+
+use super::{Dispatch, Effects};
+use crate::domain::branches::{BranchPolicy, DEV, MergeMethod, Route};
+use crate::domain::chore::{Chore, Merge};
+use crate::domain::failure::Origin;
+use crate::domain::ids::ThreadId;
+use crate::domain::people::Role;
+use crate::domain::run::{Head, Kind, Person};
+use crate::engine::StepError;
+use crate::engine::tasks::needs;
+
+impl Dispatch<'_, '_> {
+    fn upkeep(&self, name: &str, facts: Value) -> Result<Effects, StepError> {
+        Ok(self.reply_from("upkeep", name, facts))
+    }
+
+    pub(super) async fn merge(&mut self, method: Option<MergeMethod>) -> Result<Effects, StepError> {
+        let (engine, repo) = (self.engine, &self.reader.address.repo);
+        let ThreadId::Pull(pull) = self.reader.address.thread else {
+            return self.upkeep("not_merged", json!({ "why": "no_pull" }));
+        };
+        let thread = self.reader.forge.thread(&repo.id, ThreadId::Pull(pull)).await?;
+        if !thread.is_open() {
+            return Ok(self.reply("closed", json!({})));
+        }
+        let (head, (settings, default)) = (needs(thread.head)?, engine.settings_of(repo).await?);
+        let policy = settings.branches.unwrap_or_default();
+        let route = policy.route(&default, head.branch.as_deref(), &head.base);
+        let objection = engine.objection(self.reader.address, &head, &settings).await?;
+        let busy = self.runs.iter().find(|run| matches!(run.kind, Kind::Fix | Kind::Review) && !run.status.has_ended());
+        let why = match objection {
+            _ if thread.draft => "draft",
+            _ if thread.held => "held",
+            _ if route == Route::Wrong => "wrong_branch",
+            _ if route.needs_a_merge_commit() && method.is_some_and(|it| it != MergeMethod::Merge) => {
+                "needs_a_merge_commit"
+            }
+            Some("unseen") if busy.is_some() => "unseen_yet",
+            _ if busy.is_some() => "busy",
+            Some(why) => why,
+            None => {
+                let is_protected = engine.is_protected(repo, &head.base, policy, &default).await?;
+                let method = method.or(route.needs_a_merge_commit().then_some(MergeMethod::Merge));
+                let merge = Merge { pull, commit: head.commit, target: head.base, is_protected, method };
+                return self.start_chore(Chore::Merge(merge), "Merge").await;
+            }
+        };
+        self.upkeep(
+            "not_merged",
+            json!({ "why": why, "commit": head.commit, "target": head.base, "run": busy.map(|run| &run.run) }),
+        )
+    }
+
+    /// With no `target`, the first stage that is behind the one before it.
+    pub(super) async fn promote(&mut self, target: Option<&str>) -> Result<Effects, StepError> {
+        let (engine, repo) = (self.engine, &self.reader.address.repo);
+        let (settings, default) = engine.settings_of(repo).await?;
+        let stages = settings.branches.unwrap_or_default().permanent(&default);
+        let mut steps: Vec<_> = stages.windows(2).map(|pair| (pair[0], pair[1])).collect();
+        if steps.is_empty() {
+            return self.upkeep("not_gitflow", json!({}));
+        }
+        steps.retain(|(_, into)| target.is_none_or(|target| target.eq_ignore_ascii_case(into)));
+        let Some(mut step) = steps.first().copied() else {
+            return self.upkeep("no_such_stage", json!({ "stages": stages[1..] }));
+        };
+        for (source, target) in steps {
+            if engine.ahead(repo, source, target).await?.is_some() {
+                step = (source, target);
+                break;
+            }
+        }
+        self.start_chore(
+            Chore::Propose { source: step.0.into(), targets: vec![step.1.into()], is_promotion: true },
+            "Promote",
+        )
+        .await
+    }
+
+    pub(super) async fn hotfix(&mut self, text: &str) -> Result<Effects, StepError> {
+        let address = self.reader.address;
+        if matches!(address.thread, ThreadId::Pull(_)) {
+            return self.upkeep("hotfix_on_a_pull", json!({}));
+        }
+        if self.engine.settings_of(&address.repo).await?.0.branches != Some(BranchPolicy::Gitflow) {
+            return self.upkeep("not_gitflow", json!({}));
+        }
+        let mut effects = self.start(Kind::Fix, text, None).await?;
+        effects.start.iter_mut().for_each(|(start, _)| start.task.hotfix = true);
+        Ok(effects)
+    }
+
+    pub(super) async fn after_a_merge(&mut self) -> Result<Effects, StepError> {
+        let (engine, address) = (self.engine, self.reader.address);
+        let (settings, default) = engine.settings_of(&address.repo).await?;
+        let Some(policy @ BranchPolicy::Gitflow) = settings.branches else { return Ok(Effects::default()) };
+        let head = needs(self.reader.forge.thread(&address.repo.id, address.thread).await?.head)?;
+        let stages = policy.permanent(&default);
+        let chore = match policy.route(&default, head.branch.as_deref(), &head.base) {
+            route if route.needs_a_merge_commit() => {
+                let ends = engine.ends(&address.repo, Head { branch: None, ..head.clone() }).await?;
+                return match ends.mirror.is_within(&head.commit, &ends.target)? {
+                    true => Ok(Effects::default()),
+                    false => self.upkeep("squashed", json!({ "source": head.branch, "target": head.base })),
+                };
+            }
+            // Whatever has reached the default branch by a short cut, the others need it.
+            _ if head.base == default => {
+                let targets = stages[..stages.len() - 1].iter().map(|&stage| stage.into()).collect();
+                Chore::Propose { source: default.clone(), targets, is_promotion: false }
+            }
+            _ if head.base == DEV
+                && settings.pulls.promote_on_merge
+                && !engine.breaker(&address.repo).await?.is_paused() =>
+            {
+                Chore::Propose { source: DEV.into(), targets: vec![stages[1].into()], is_promotion: true }
+            }
+            _ => return Ok(Effects::default()),
+        };
+        // The settings stand for a developer's request.
+        Ok(self.chore_for(
+            Person { login: self.event.sender.login.clone(), role: Role::Developer },
+            chore,
+            "Follow a merge",
+        ))
+    }
+
+    pub(super) async fn init(&mut self, policy: Option<BranchPolicy>) -> Result<Effects, StepError> {
+        let plan = match self.engine.survey(&self.reader.address.repo, policy).await {
+            Err(StepError::Fatal { origin: Origin::Code, message }) => {
+                return self.upkeep("cannot_adopt", json!({ "message": message }));
+            }
+            plan => plan?,
+        };
+        match plan.steps.is_empty() {
+            true => self.upkeep("nothing_to_adopt", json!({})),
+            false => self.start_chore(Chore::Adopt(plan), "Set the repository up").await,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The endpoints that see a pull request through: replies, the repository's own CI, branches and merges.
+
+use serde_json::{Value, json};
+
+use super::super::super::host::Number;
+use super::super::super::util::unique;
+use super::super::merging::Obstacle;
+use super::super::server::{Reply, Request};
+use super::super::world::{At, World};
+use super::{list, may, not_found, objects};
+
+pub fn route(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
+    let find =
+        |world: &World, number: &str| world.find(project, Number { number: number.parse().ok()?, is_pull: false });
+    Some(match (request.method.as_str(), path) {
+        ("PATCH", ["issues", number]) => {
+            let at = find(world, number)?;
+            if let Some(state) = request.body["state"].as_str() {
+                world.set_open(at, user, state == "open");
+            }
+            Reply::new(200, objects::issue(world, at))
+        }
+        ("POST", ["pulls", number, "comments", id, "replies"]) => {
+            let at = find(world, number)?;
+            let note = world.reply(at, user, id.parse().ok()?, request.text("body"))?;
+            Reply::new(201, objects::line_comment(world, at, &note)?)
+        }
+        ("PUT", ["pulls", number, "merge-async"]) => {
+            let at = find(world, number)?;
+            merge(world, request, at, user)?
+        }
+        ("GET", ["pulls", _, "merge-async", uuid]) => {
+            Reply::new(200, world.projects[project].merges.get(*uuid)?.clone())
+        }
+        ("GET", ["commits", commit, "status"]) => statuses(world, request, project, commit),
+        ("GET", ["actions", "jobs", id, "logs"]) => {
+            world.projects[project].log(id)?;
+            Reply::new(302, Value::Null).with("location", format!("{}/job-logs/{id}", world.url))
+        }
+        ("PUT", ["branches", name @ .., "protection"]) => {
+            let name = name.join("/");
+            world.head_of(project, &name)?;
+            let approvals = request.body["required_pull_request_reviews"]["required_approving_review_count"].as_u64();
+            world.projects[project].protected.insert(name, approvals.unwrap_or(0));
+            Reply::new(200, json!({ "url": world.url }))
+        }
+        ("GET", ["branches", name @ ..]) => Reply::new(200, objects::branch(world, project, &name.join("/"))?),
+        _ => return None,
+    })
+}
+
+fn statuses(world: &World, request: &Request, project: usize, commit: &str) -> Reply {
+    let last = world.projects[project].last_checks(commit, false);
+    let any = |state: &str| last.iter().any(|check| check.state == state);
+    let state = match () {
+        () if any("failure") => "failure",
+        () if any("pending") || last.is_empty() => "pending",
+        () => "success",
+    };
+    let all = last.iter().map(|check| objects::status(world, check)).collect();
+    let mut reply = list(world, request, all, Some("statuses"));
+    let repository = objects::repo(world, project, 0);
+    let own =
+        json!({ "state": state, "sha": commit, "repository": repository, "commit_url": world.url, "url": world.url });
+    reply.body = objects::merge(reply.body.take(), own);
+    reply
+}
+
+/// The outcome is settled at once, and told to whoever asks again.
+fn merge(world: &mut World, request: &Request, at: At, user: u64) -> Option<Reply> {
+    if request.body["bypass_rules"] == true {
+        world.violations.push("a merge asked to bypass the rules".into());
+    }
+    let head = world.topic(at).pull.as_ref()?.head.clone();
+    let sha = request.body["sha"].as_str().unwrap_or(&head);
+    let method = request.body["merge_method"].as_str().unwrap_or("default");
+    let plain = |status: &str, message: &str| json!({ "status": status, "details": { "message": message } });
+    let outcome = match world.obstacle(at) {
+        _ if sha != head => plain("failed", "Head branch was modified. Review and try the merge again."),
+        Some(Obstacle::Closed) => plain("failed", "Pull request is closed."),
+        Some(Obstacle::Draft) => plain("failed", "Pull request is still a draft."),
+        Some(Obstacle::Unapproved) => plain("failed", "More approving reviews are required."),
+        Some(Obstacle::Conflict) => plain("failed", "Pull request has merge conflicts."),
+        None if world.projects[at.0].has_merge_queue => {
+            return Some(Reply::new(200, plain("enqueued", "Pull request is in the merge queue.")));
+        }
+        None => {
+            let commit = world.merge(at, user, matches!(method, "squash" | "rebase"))?;
+            json!({ "status": "merged", "details": { "message": "Pull request was merged.", "sha": commit } })
+        }
+    };
+    let uuid = unique();
+    let details = json!({
+        "message": "Merge request is in progress.", "uuid": uuid, "merge_method": method, "merge_action": "default",
+        "expected_head_sha": sha,
+    });
+    world.projects[at.0].merges.insert(uuid, outcome);
+    Some(Reply::new(202, json!({ "status": "pending", "details": details })))
+}
+
+/// The signed address of a job's log, which stands for another host.
+pub fn log(world: &mut World, request: &Request, id: &str) -> Reply {
+    if !request.header("authorization").is_empty() {
+        world.violations.push("a token was sent to the address of a log".into());
+    }
+    world.projects.iter().find_map(|project| project.log(id)).map_or_else(not_found, Reply::raw)
+}
+
+/// It knows one mutation.
+pub fn graphql(world: &mut World, request: &Request) -> Reply {
+    let bearer = request.header("authorization").trim_start_matches("Bearer ");
+    let Some(token) = world.tokens.iter().find(|token| token.text == bearer).cloned() else {
+        return Reply::error(401, "Bad credentials");
+    };
+    let fail = |message: &str| Reply::new(200, json!({ "data": null, "errors": [{ "message": message }] }));
+    if !request.text("query").contains("markPullRequestReadyForReview") {
+        return fail("There is no such field");
+    }
+    let found = world.projects.iter().enumerate().find_map(|(project, it)| {
+        let topic = it.topics.iter().position(|it| request.body["variables"]["id"] == format!("N_{}", it.id))?;
+        it.topics[topic].pull.is_some().then_some((project, topic))
+    });
+    let Some(at) = found else { return fail("Could not resolve to a node with that global id") };
+    if !may(world, &token, at.0, "pull_requests=write") {
+        return fail("Resource not accessible by integration");
+    }
+    world.set_draft(at, token.user, false);
+    Reply::new(200, json!({ "data": { "markPullRequestReadyForReview": { "clientMutationId": null } } }))
+}
