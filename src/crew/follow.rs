@@ -99,9 +99,7 @@ pub fn brief(run: &Run) -> Stage {
 pub fn take_replies(run: &Run, round: &Round, mut replies: Vec<Reply>) -> Stage {
     let (known, numbers) = (&run.follow.replies, 1..=round.discussions.len());
     replies.retain(|reply| numbers.contains(&reply.thread) && !reply.text.trim().is_empty());
-    // Of two for one thread, the last counts.
-    let latest: std::collections::BTreeMap<_, _> = replies.iter().map(|reply| (reply.thread, &reply.text)).collect();
-    if latest.iter().any(|(thread, text)| known.get(thread) != Some(text)) {
+    if !replies.is_empty() && !run.follow.has_replies {
         return record([Event::RepliesGiven { replies }]);
     }
     let missing: Vec<_> = numbers.filter(|number| !known.contains_key(number)).collect();

@@ -17,7 +17,9 @@ pub fn admit(run: &Run, input: Input) -> Option<Event> {
             Ok(id) => Event::ActionAnswered { id, answer },
             Err(why) => Event::AnswerRefused { answer, why },
         }),
-        Input::Stop { by } => (run.ending.is_none() && (!run.follow.is_delivered || run.follow.must_gather))
+        // A wish that came a moment before would reopen it.
+        Input::Stop { .. } if run.ending.is_some() => run.follow.has_news.then_some(Event::WishesLapsed),
+        Input::Stop { by } => (!run.follow.is_delivered || !run.follow.wishes.is_empty())
             .then(|| blocked(Origin::Policy, "stopped", json!({ "by": by }))),
         Input::Supersede { commit } => run.ending.is_none().then_some(Event::Superseded { commit }),
         // It came while the run was looking, so that look may have been too early.

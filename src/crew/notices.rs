@@ -92,7 +92,7 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
             writes.push(Write::comment(reply_key(&answer.key), text, None));
         }
         Event::RunEnded(_) => {
-            if was_waiting && run.card.as_ref().is_some_and(|card| card.withdrawn) {
+            if run.has_withdrawn {
                 writes.extend(card(run));
             }
             writes.extend(checks::line_comments(run).map(Write::Lines));
@@ -167,9 +167,7 @@ fn status_change(run: &Run, event: &Event) -> Option<bool> {
     let (changes, can_wait) = match event {
         // What reaches a fix that is done shows once it goes on.
         Event::RemarkReceived(_) | Event::RemarkLeftOut(_) if run.status() == Status::Done => (false, false),
-        Event::RunEnded(_) if run.follow.is_quiet => {
-            (run.follow.wishes.iter().any(|wish| wish.asker().is_some()), false)
-        }
+        Event::RunEnded(_) if run.follow.is_quiet => (run.follow.has_status, false),
         Event::ThreadChanged(_) => (run.ending.is_none() && run.start.kind == Kind::Fix, false),
         Event::Reopened => (run.is_held(), false),
         // A job takes a while as a matter of course.

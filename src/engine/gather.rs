@@ -72,8 +72,13 @@ impl Engine {
         };
         let merging = conflict.then(|| target.clone());
         let inputs = (mirror.clone(), head.commit.clone(), merging.clone(), head.base.clone());
-        let Ground { start, work, conflicts, packs } =
+        let Ground { start, work, mut conflicts, packs } =
             blocking(move || ground(&inputs.0, &inputs.1, inputs.2.as_ref(), &inputs.3, carried)).await?;
+
+        // The unfinished work may still have markers.
+        conflicts.extend(unfinished.iter().flat_map(|round| &round.conflicts).cloned());
+        conflicts.sort();
+        conflicts.dedup();
 
         let (is_theirs, mut head) = (run.published.is_none() || follow.is_theirs, head.clone());
         if let Some(branch) = head.branch.as_deref().filter(|_| is_theirs)
@@ -182,8 +187,6 @@ fn ground(
     if let Some((from, to)) = carried {
         let merged = mirror.carry(&from, &to, &ground.start, ["your work", "pushed since"])?;
         ground.conflicts.extend(merged.conflicts);
-        ground.conflicts.sort();
-        ground.conflicts.dedup();
         ground.packs.push(merged.pack);
         ground.work = merged.tree;
     }

@@ -260,6 +260,11 @@ impl Tx<'_> {
                 .execute(&mut *self.sql)
                 .await?;
         }
+        if matches!(input, Input::Wish(_)) {
+            // So that it can be stopped. Its worker records the wish, and with it the true status.
+            let reopen = query("UPDATE runs SET status = $2 WHERE run = $1 AND status <> $3").bind(run.as_str());
+            reopen.bind(word(Status::Running)).bind(word(Status::Waiting)).execute(&mut *self.sql).await?;
+        }
         let insert = query("INSERT INTO inbox (run, payload) VALUES ($1, $2)");
         insert.bind(run.as_str()).bind(self.store.payload(input)).execute(&mut *self.sql).await?;
         Ok(())

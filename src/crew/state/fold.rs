@@ -176,12 +176,16 @@ impl Run {
             Event::WishesLapsed => {
                 self.step_ended();
                 self.follow.sight = None;
+                if self.follow.wishes.iter().any(|wish| matches!(wish, Wish::Checks { .. })) {
+                    self.follow.chased = None;
+                }
                 self.follow.drop_wishes(|_| true);
             }
             Event::RoundBegan(round) => self.on_round(*round),
             Event::Briefed => self.follow.is_briefed = true,
             Event::RepliesGiven { replies } => {
-                self.follow.replies.extend(replies.into_iter().map(|it| (it.thread, it.text)))
+                self.follow.replies.extend(replies.into_iter().map(|reply| (reply.thread, reply.text)));
+                self.follow.has_replies = true;
             }
             Event::LeftAsItIs { summary } => {
                 (self.follow.is_delivered, self.follow.left_as_it_is) = (true, Some(summary))
@@ -200,6 +204,7 @@ impl Run {
                 self.on_outage(message, retry_after_seconds);
             }
             Event::Paused { seconds } => {
+                self.follow.has_status = true;
                 if let Some(outage) = self.outage.as_mut().filter(|outage| outage.paused_for.is_none()) {
                     outage.paused_for = Some(seconds);
                 } else if let Some(stall) = &mut self.stall {
@@ -214,6 +219,7 @@ impl Run {
             Event::RunEnded(ending) => {
                 self.cut_short();
                 self.question.take_if(|question| !question.answered);
+                self.has_withdrawn = self.open_card().is_some();
                 if let Some(card) = self.card.as_mut().filter(|card| card.answer.is_none()) {
                     card.withdrawn = true;
                 }
@@ -256,6 +262,7 @@ impl Run {
         (self.ending, self.setup_outcome, self.stale) = (None, None, true);
         self.ruling.take_if(|(_, ruling)| matches!(ruling, Ruling::Denied(_)));
         self.follow.forgive();
+        self.follow.has_status = true;
         if !self.follow.is_delivered && self.follow.salvaging.take().is_some() {
             self.candidate = None;
         }
@@ -297,6 +304,7 @@ impl Run {
         let ran = matches!(self.in_flight, Some(InFlight::Action(Action::Command { .. })));
         self.action_ended();
         (self.question, self.setup_outcome, self.outcome_unknown) = (None, None, false);
+        self.follow.has_replies &= agent != Agent::Developer;
         if agent == Agent::Developer && self.candidate.is_some() {
             self.earlier = self.candidate.take();
         }

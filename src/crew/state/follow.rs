@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Candidate, Ruling, Run};
+use super::{Candidate, Run};
 use crate::crew::checks;
 use crate::domain::action::{Action, Push};
 use crate::domain::change::FileChange;
@@ -22,6 +22,8 @@ pub struct Follow {
     pub reopenings: u32,
     /// It was reopened, and no round has come of that yet.
     pub is_quiet: bool,
+    /// Since it was reopened, something has called for a status comment.
+    pub has_status: bool,
     /// Where it speaks, once that is not where it started.
     venue: Option<ThreadId>,
     threads: Vec<ThreadState>,
@@ -29,6 +31,8 @@ pub struct Follow {
     pub round: Option<Round>,
     pub is_briefed: bool,
     pub replies: BTreeMap<usize, Text>,
+    /// Those of the developer's open call are among them.
+    pub has_replies: bool,
     /// How many of the run's rejections came before the round.
     pub old_rejections: usize,
     /// The work at hand has been pushed, or needed no commit.
@@ -73,6 +77,7 @@ impl Follow {
     pub(super) fn on_thread(&mut self, state: ThreadState) {
         self.threads.retain(|known| known.thread != state.thread);
         self.threads.push(state);
+        self.has_status = true;
     }
 
     pub(super) fn on_sight(&mut self, sight: Sight) {
@@ -175,6 +180,7 @@ impl Run {
         let follow = &mut self.follow;
         (follow.venue, follow.has_news, follow.must_gather, follow.is_quiet) = (venue, false, true, true);
         follow.reopenings += 1;
+        self.follow.has_status = self.is_held();
     }
 
     pub(super) fn on_round(&mut self, round: Round) {
@@ -196,12 +202,10 @@ impl Run {
         (follow.is_theirs, follow.round) = (round.is_theirs, Some(round));
     }
 
-    /// Before the ruling on the push is used up.
     pub(super) fn on_pushed(&mut self, draft: bool, followed: bool) {
-        let is_grant = matches!(
-            &self.ruling,
-            Some((Action::Publish { push: Push::Usual | Push::Copy | Push::Unfinished, .. }, Ruling::Approved(_)))
-        );
+        let is_grant = self.approvals.last().zip(self.candidate.as_ref()).is_some_and(|(approval, pushed)| {
+            matches!(&approval.action, Action::Publish { commit, push, .. } if *commit == pushed.commit && *push != Push::Theirs)
+        });
         let (has_passed, follow) = (checks::have_passed(self), &mut self.follow);
         follow.pushed = self.candidate.as_ref().map(|candidate| candidate.commit.clone());
         follow.is_theirs &= follow.round.as_ref().is_some_and(|round| round.head.branch.is_some());

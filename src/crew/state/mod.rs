@@ -41,6 +41,8 @@ pub struct Run {
     pub patience: Patience,
     /// The newest card, answered or not.
     pub card: Option<Card>,
+    /// Its last ending took that card back.
+    pub has_withdrawn: bool,
     /// The word on the action at hand, until that action is over.
     ruling: Option<(Action, Ruling)>,
     pub approvals: Vec<Approval>,
@@ -201,6 +203,7 @@ impl Run {
             question: None,
             questions: 0,
             card: None,
+            has_withdrawn: false,
             ruling: None,
             approvals: Vec::new(),
             has_adopted_image: false,

@@ -66,7 +66,10 @@ fn a_slip_gets_a_suggestion() {
 fn help_shows_the_role_that_each_command_takes() {
     for entry in COMMANDS {
         assert!(entry.usage.starts_with(&format!("/crew {}", entry.verb)));
-        assert_eq!(parse(&format!("/crew {} a1", entry.verb), "bot").map(|command| command.role()), Some(entry.role));
+        let mut commands =
+            ["", "a1"].into_iter().filter_map(|rest| parse(&format!("/crew {} {rest}", entry.verb), "bot"));
+        let well_formed = commands.find(|command| !matches!(command, Command::Malformed { .. }));
+        assert_eq!(well_formed.map(|command| command.role()), Some(entry.role), "{}", entry.verb);
     }
 }
 

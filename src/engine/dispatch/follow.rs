@@ -19,7 +19,7 @@ impl Dispatch<'_, '_> {
     }
 
     pub(super) async fn fix(&mut self, text: &str) -> Result<Effects, StepError> {
-        let Some(fix) = self.author().filter(|fix| fix.status.has_ended()).cloned() else {
+        let Some(fix) = self.author().cloned() else {
             return self.start(Kind::Fix, text, None).await;
         };
         let address = self.reader.address;
@@ -33,7 +33,9 @@ impl Dispatch<'_, '_> {
             Input::Thread(thread.state_as(address.thread)),
             Input::Wish(Wish::Asked { by, text: visible(text), by_review: false }),
         ]);
-        Ok(mail(&fix, inputs))
+        let busy =
+            (!fix.status.has_ended()).then(|| self.reply_from("follow", "next_in_line", json!({ "run": fix.run })));
+        Ok(Effects { mail: mail(&fix, inputs).mail, ..busy.unwrap_or_default() })
     }
 
     /// Only on the crew's own pull request. On a person's, a review is for them.

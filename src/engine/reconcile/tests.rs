@@ -35,8 +35,8 @@ async fn each_ready_head_has_one_key_however_it_is_found(kind: Kind) {
     let mut told = async |actions: &[&str], head: &str| loop {
         let Delivery { headers, body } = timeout(PATIENCE, caught.recv()).await.unwrap().unwrap();
         let json: Value = serde_json::from_slice(&body).unwrap();
-        let action = json["action"].as_str().or(json["object_attributes"]["action"].as_str()).unwrap();
-        if actions.contains(&action) && json.to_string().contains(head) {
+        let action = json["action"].as_str().or(json["object_attributes"]["action"].as_str());
+        if action.is_some_and(|action| actions.contains(&action)) && json.to_string().contains(head) {
             return pushes(forge.receive(&headers, &body).unwrap());
         }
     };

@@ -30,6 +30,8 @@ pub struct Api {
     pub login: Login,
     pub directory: Directory,
     client: Octocrab,
+    /// A client puts its own root before any other.
+    graphql: Octocrab,
     /// By installation.
     paces: Mutex<HashMap<Option<u64>, Arc<Pace>>>,
 }
@@ -66,7 +68,7 @@ impl Api {
         let unusable =
             |error: &dyn std::fmt::Display| ConfigError::new(format!("[forges.{name}] cannot be used: {error}"));
         let http = rest::client().map_err(|error| unusable(&error))?;
-        let builder = || Octocrab::builder().base_uri(&site.api).map_err(|_| unusable(&"its `url` is not valid"));
+        let builder = |root: &str| Octocrab::builder().base_uri(root).map_err(|_| unusable(&"its `url` is not valid"));
         let build = |builder: octocrab::OctocrabBuilder<_, _, _, _>| {
             builder.build_with_reqwest(http.clone()).map_err(|_| unusable(&"no client could be made for it"))
         };
@@ -80,13 +82,21 @@ impl Api {
                 if !key.expose_secret().contains("PRIVATE KEY") {
                     return Err(unusable(&not_a_key));
                 }
-                let signing = builder()?.app_from_rsa_pem(id.into(), key.expose_secret());
+                let signing = builder(&site.api)?.app_from_rsa_pem(id.into(), key.expose_secret());
                 let client = build(signing.map_err(|_| unusable(&not_a_key))?)?;
                 Login::App(Box::new(App { id, client, tokens: Tokens::default() }))
             }
         };
-        let client = build(builder()?)?;
-        Ok(Self { name: name.into(), site, login, client, directory: Directory::default(), paces: Mutex::default() })
+        let (client, graphql) = (build(builder(&site.api)?)?, build(builder(site.graphql_root())?)?);
+        Ok(Self {
+            name: name.into(),
+            site,
+            login,
+            client,
+            graphql,
+            directory: Directory::default(),
+            paces: Mutex::default(),
+        })
     }
 
     pub fn app(&self) -> Option<&App> {
@@ -238,12 +248,10 @@ impl Call<'_> {
             (Login::App(app), Some(scope)) => (&api.client, Some(app.tokens.get(api, scope).await?.token)),
         };
         let unusable = || attempt.refused("no request could be made", "Check the forge's `url` and its credentials.");
-        let mut url = Url::parse(&api.site.api).map_err(|_| unusable())?;
+        let (client, root) =
+            if self.path == ["graphql"] { (&api.graphql, api.site.graphql_root()) } else { (client, &*api.site.api) };
+        let mut url = Url::parse(root).map_err(|_| unusable())?;
         let parts = prefix.split_terminator('/').chain(self.path.iter().map(String::as_str));
-        // An Enterprise Server has GraphQL beside `v3`, and not under it.
-        if self.path == ["graphql"] && url.path().ends_with("/v3") {
-            url.path_segments_mut().map_err(|()| unusable())?.pop();
-        }
         url.path_segments_mut().map_err(|()| unusable())?.pop_if_empty().extend(parts);
         if self.page.is_some() || self.query.is_empty() {
             url.set_query(self.page.as_deref());

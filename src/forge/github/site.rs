@@ -28,6 +28,11 @@ impl Site {
             _ => format!("{}/_services/token", self.web),
         }
     }
+
+    /// An Enterprise Server has GraphQL beside `v3`, and not under it.
+    pub fn graphql_root(&self) -> &str {
+        self.api.trim_end_matches("/v3")
+    }
 }
 
 #[cfg(test)]

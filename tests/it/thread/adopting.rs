@@ -1,5 +1,7 @@
 //! `/crew init` and `forgecrew init`.
 
+use std::process::Stdio;
+
 use tokio::sync::mpsc::unbounded_channel;
 
 use crate::support::desk::Desk;
@@ -61,7 +63,8 @@ async fn init_killed_at_each_write_ends_in_the_same_state() {
         let (name, mut kills, mut writes, mut next) = (repo.name().await, 0, 0, 1);
         let arguments = ["init", &name, "--policy=gitflow", "--yes"];
         loop {
-            let mut child = bot.command(&arguments).kill_on_drop(true).spawn().unwrap();
+            let mut child =
+                bot.command(&arguments).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
             let ended = loop {
                 tokio::select! {
                     status = child.wait() => break Some(status.unwrap()),

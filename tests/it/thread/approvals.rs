@@ -70,10 +70,10 @@ async fn a_ceiling_takes_a_maintainer_who_names_it_even_on_autopilot(kind: Kind)
     holds(&issue.card().await, &["always needs a maintainer's approval", ".gitea/workflows/ci.yml"]);
 
     holds(&issue.say(&repo.developer, "/crew approve a1").await, &["takes a maintainer"]);
-    holds(&issue.say(&repo.maintainer, "/crew approve").await, &["has to be named"]);
+    holds(&issue.say(&repo.maintainer, "/crew approve").await, &["needs an approval that names it"]);
     holds(&issue.say(&repo.maintainer, "/crew approve a1 always").await, &["cannot be allowed for good"]);
     issue.label(&repo.maintainer, "crew:approve").await;
-    holds(&issue.next_reply().await, &["has to be named"]);
+    holds(&issue.next_reply().await, &["needs an approval that names it"]);
     assert_eq!(repo.branches().await, ["trunk"]);
 
     issue.comment(&repo.maintainer, "/crew approve a1").await;

@@ -97,7 +97,8 @@ async fn gitflow_takes_work_through_its_stages_and_a_hotfix_back(kind: Kind) {
     assert_eq!(work.base, "dev");
     pull.comment(&repo.developer, "/crew merge").await;
     holds(&pull.card().await, &["`dev` is protected"]);
-    holds(&pull.say(&repo.maintainer, "/crew approve a101").await, &["Merged"]);
+    pull.comment(&repo.maintainer, "/crew approve a101").await;
+    pull.reply_containing("**Merged").await;
 
     let promotion = open_between(repo, "dev", "qa").await;
     let thread = repo.thread(promotion.number, true);
@@ -114,7 +115,7 @@ async fn gitflow_takes_work_through_its_stages_and_a_hotfix_back(kind: Kind) {
     let hotfix = open_between(repo, "crew/hotfix-", "trunk").await;
     issue.reply_containing("**Done.**").await;
     repo.checks_become(&hotfix.head, GREEN).await;
-    holds(&repo.thread(hotfix.number, true).say(&repo.maintainer, "/crew merge").await, &["Merged"]);
+    repo.thread(hotfix.number, true).comment(&repo.maintainer, "/crew merge").await;
     for stage in ["dev", "qa"] {
         holds(&open_between(repo, "trunk", stage).await.title, &["Merge trunk back"]);
     }

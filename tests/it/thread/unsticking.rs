@@ -2,6 +2,7 @@
 
 use super::following::{on_autopilot, opened, then};
 use super::mend;
+use crate::support::bot::Bot;
 use crate::support::host::Kind;
 use crate::support::model::Script;
 use crate::support::reply::{Hold, ask_user, edit, report_blocked, report_done, verdict};
@@ -9,6 +10,11 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
 on_each_forge!(a_hold_pauses_a_close_stops_and_a_retry_reopens, unfinished_work_becomes_a_draft_that_can_be_finished);
+
+async fn sandboxes_are_freed(bot: &Bot) {
+    let first = || std::fs::read_dir(bot.data_dir().join("sites")).unwrap().next();
+    until("no site to be left", async || first().map_or(Ok(()), |left| Err(format!("{left:?}")))).await;
+}
 
 async fn a_hold_pauses_a_close_stops_and_a_retry_reopens(kind: Kind) {
     let hold = Hold::default();
@@ -64,11 +70,7 @@ async fn a_merge_ends_a_round_and_frees_its_sandbox() {
     repo.merge(old.number).await;
 
     pull.reply_containing("is merged**, so the run has ended").await;
-    let sites = bot.data_dir().join("sites");
-    until("no site", async || {
-        std::fs::read_dir(&sites).unwrap().next().map_or(Ok(()), |left| Err(format!("{left:?}")))
-    })
-    .await;
+    sandboxes_are_freed(&bot).await;
     assert_eq!(bot.runs().await[0]["status"], "done");
 }
 
@@ -106,11 +108,25 @@ async fn an_unanswered_card_is_recalled_once_then_parked_and_a_late_answer_works
 
     issue.reply_containing("question above is still waiting").await;
     issue.reply_containing("**Parked**").await;
-    assert_eq!(std::fs::read_dir(bot.data_dir().join("sites")).unwrap().count(), 0);
+    sandboxes_are_freed(&bot).await;
     issue.comment(&repo.developer, "Plus.").await;
     issue.reply_containing("`a1` above is still waiting").await;
     issue.reply_containing("answers `a1`").await;
 
     holds(&issue.say(&repo.developer, "/crew approve").await, &["ready for your review"]);
     assert_eq!(issue.replies().await.iter().filter(|reply| reply.body.contains("still waiting")).count(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_run_is_stopped_at_a_card_and_again_at_a_question() {
+    let Running { repo, .. } = &Scenario::new(Kind::Github, then([ask_user("Which hint?")])).start().await;
+    let issue = repo.start_fix().await;
+    issue.card().await;
+    holds(&issue.say(&repo.developer, "/crew stop").await, &["has stopped"]);
+    issue.comment(&repo.developer, "A hint.").await;
+    issue.comment(&repo.developer, "/crew retry").await;
+    issue.reply_containing("has a question").await;
+
+    holds(&issue.say(&repo.developer, "/crew stop").await, &["has stopped"]);
 }

@@ -80,14 +80,21 @@ fn what_we_do_not_act_on_is_ignored() {
         ("issue_comment", delivery("deleted", &[])),
         ("issue_comment", delivery("created", &[("/comment", Value::Null)])),
         ("issue_comment", json!([])),
-        ("issues", delivery("reopened", &[("/pull_request/head", Value::Null)])),
+        ("issues", delivery("edited", &[("/pull_request/head", Value::Null)])),
         ("pull_request", delivery("edited", &[])),
         ("pull_request_sync", delivery("synchronized", &[("/pull_request/state", json!("closed"))])),
         ("issues", delivery("opened", &[("/repository/id", json!("nine"))])),
-        ("issue_label", delivery("label_cleared", &[])),
         ("yet_to_be_invented", delivery("created", &[])),
     ] {
         assert_eq!(deliver(event, &body), None, "{event} {body}");
+    }
+}
+
+#[test]
+fn a_thread_that_loses_its_labels_or_is_reopened_is_looked_at() {
+    for (event, action) in [("issue_label", "label_cleared"), ("issues", "reopened")] {
+        let found = deliver(event, &delivery(action, &[("/pull_request/head", Value::Null)])).unwrap();
+        assert_eq!(describe(&found), "issue/4: developer stirred", "{action}");
     }
 }
 
@@ -145,16 +152,27 @@ fn captured_deliveries_verify_and_become_the_right_events() {
     00 issue/1: alice opened "@bot help"
     01 issue/1: outsider commented "@bot /fix" as outsider
     03 issue/1: bot changed labels
+    03 issue/1: bot stirred
     04 issue/1: bot changed labels
+    04 issue/1: bot stirred
     05 issue/1: bot changed labels
+    05 issue/1: bot stirred
+    08 issue/0: bot moved a branch
     09 pull/2: bot opened "Fixes #1"
     09 pull/2: bot pushed 53bbbe1
     10 pull/2: bob commented "/review" as bob
     11 pull/2: bob changed labels
+    11 pull/2: bob stirred
     13 pull/2: bob reviewed 53bbbe1 "note"
     14 pull/2: bob reviewed 53bbbe1 "no"
+    15 issue/0: bot moved a branch
     16 pull/2: bot pushed ff93487
     17 pull/2: bob approved ff93487 "ok"
+    18 issue/0: bot checked ff93487
+    19 issue/0: bot checked ff93487
+    20 pull/2: bot closed
+    21 issue/1: bot closed
+    22 issue/0: bot moved a branch
     24 issue/1: alice commented "retry?" as alice
     "#);
 }
@@ -166,7 +184,10 @@ async fn live_deliveries_agree_with_the_api() {
     let events = Arc::<Mutex<Vec<ForgeEvent>>>::default();
     let inbox = events.clone();
     let receive = async move |headers: HeaderMap, body: Bytes| {
-        inbox.lock().unwrap().extend(offline().receive(&headers, &body).unwrap());
+        // These only say where to look, so the API has nothing to agree with.
+        let is_hint =
+            |event: &ForgeEvent| matches!(event.what, Happening::Stirred { .. } | Happening::BranchMoved { .. });
+        inbox.lock().unwrap().extend(offline().receive(&headers, &body).unwrap().into_iter().filter(|it| !is_hint(it)));
     };
     let url = serve(axum::Router::new().fallback(receive)).await;
     // With two webhooks, each event comes twice, under two delivery ids.
