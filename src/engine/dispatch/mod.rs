@@ -46,6 +46,8 @@ impl Engine {
             _ if is_lost => {
                 tracing::info!(repo = event.repo.name, "the bot has lost access; its runs there are stopped")
             }
+            // A warning for each push and each check would bury those for what somebody asked.
+            Happening::Checked { .. } | Happening::BranchMoved { .. } | Happening::Stirred { .. } if !is_served => {}
             _ if !is_served => tracing::warn!(
                 repo = event.repo.name,
                 "ignored: to serve it, add it to `allow` of [forges.{}]",

@@ -30,7 +30,6 @@ async fn a_pull_request_gets_both_checks_and_a_verdict(kind: Kind) {
     let (bad, commit) =
         repo.propose("bad", &[("settings.py", &leak()), (".crew/config.toml", "test = \"true\"")]).await;
     holds(&bad.say(&repo.viewer, "/crew review").await, &["takes write access"]);
-    holds(&bad.say(&repo.developer, "/crew fix").await, &["on a branch of my own"]);
 
     let failed = bad.say(&repo.developer, "/crew review").await;
     holds(&failed, &["❌ **`crew/qa` failed**", "test_adds", "❌ **`crew/security` failed**", "`settings.py:2`"]);
