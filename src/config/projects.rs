@@ -3,14 +3,18 @@
 use super::ConfigError;
 use super::gates::patterns;
 use super::reader::{Value, nearest};
+use super::tooling::report_patterns;
 use crate::domain::projects::Project;
 
 const MOST_PROJECTS: usize = 50;
+const KEYS: [&str; 10] =
+    ["name", "paths", "needs", "setup", "build", "test", "test_report", "format", "lint", "timeout_seconds"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProjectConfig {
     pub project: Project,
     pub setup: Vec<String>,
+    pub build: Vec<String>,
     pub format: Option<String>,
     pub lint: Option<String>,
 }
@@ -37,7 +41,7 @@ pub(super) fn read(all: &Value) -> Result<Vec<ProjectConfig>, ConfigError> {
 }
 
 fn project(value: &Value) -> Result<ProjectConfig, ConfigError> {
-    let table = value.table(&["name", "paths", "needs", "setup", "test", "format", "lint", "timeout_seconds"])?;
+    let table = value.table(&KEYS)?;
     let paths = |value: &Value| match patterns(value)? {
         none if none.is_empty() => Err(value.error("is empty; name the project's folder")),
         all => Ok(all.iter().map(|pattern| anchored(pattern)).collect()),
@@ -48,9 +52,11 @@ fn project(value: &Value) -> Result<ProjectConfig, ConfigError> {
             paths: table.required("paths", paths)?,
             needs: table.optional("needs", |all| all.list(name))?.unwrap_or_default(),
             test: table.optional("test", Value::text)?.map(Into::into),
+            test_report: table.optional("test_report", report_patterns)?.unwrap_or_default(),
             seconds: table.optional("timeout_seconds", |value| value.count(86_400))?,
         },
         setup: table.optional("setup", |all| all.list(Value::text))?.unwrap_or_default(),
+        build: table.optional("build", |all| all.list(Value::text))?.unwrap_or_default(),
         format: table.optional("format", Value::text)?,
         lint: table.optional("lint", Value::text)?,
     })

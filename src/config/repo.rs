@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::projects::{self, ProjectConfig};
 use super::reader::{self, Value, may_be_secret};
-use super::tooling::Hook;
+use super::tooling::{Hook, report_patterns};
 use super::{ConfigError, Dockerfile, EnvironmentConfig, MAX_BYTES, extras, gates, read_text, spend, style};
 use crate::domain::branches::BranchPolicy;
 use crate::domain::budget::Limit;
@@ -26,6 +26,10 @@ pub struct RepoConfig {
     pub test: Option<String>,
     /// `None` leaves it to detection; an empty list says that there is nothing to set up.
     pub setup: Option<Vec<String>>,
+    /// `None` leaves it to detection; an empty list says that there is nothing to build.
+    pub(super) build: Option<Vec<String>>,
+    /// Patterns of the files in which `test` reports each test's result.
+    pub test_report: Vec<String>,
     pub(super) format: Hook,
     pub(super) lint: Hook,
     pub(super) projects: Vec<ProjectConfig>,
@@ -68,7 +72,9 @@ impl Default for RepoConfig {
 impl RepoConfig {
     pub(super) const KEYS: &[&str] = &[
         "test",
+        "test_report",
         "setup",
+        "build",
         "format",
         "lint",
         "image",
@@ -118,6 +124,8 @@ impl RepoConfig {
             Self {
                 test: table.optional("test", Value::text)?,
                 setup: table.optional("setup", |value| value.list(Value::text))?,
+                build: table.optional("build", |value| value.list(Value::text))?,
+                test_report: table.optional("test_report", report_patterns)?.unwrap_or_default(),
                 format: table.optional("format", Hook::read)?.unwrap_or_default(),
                 lint: table.optional("lint", Hook::read)?.unwrap_or_default(),
                 projects: table.optional("projects", projects::read)?.unwrap_or_default(),

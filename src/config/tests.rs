@@ -119,6 +119,43 @@ fn the_repositorys_file_is_read() {
 }
 
 #[test]
+fn the_detected_build_goes_with_the_detected_setup() {
+    let detected = Detected { build: vec!["detected".into()], ..Detected::default() };
+    let project = "[[projects]]\nname = 'api'\npaths = 'api'\nbuild = ['make api', 'make client']";
+    for (settings, has_planned_setup, expected) in [
+        ("", false, &["detected"][..]),
+        ("test = 'make check'", false, &["detected"]),
+        ("", true, &[]),
+        ("setup = 'make deps'", false, &[]),
+        ("setup = []", false, &[]),
+        ("build = []", false, &[]),
+        ("build = 'make'", false, &["make"]),
+        ("setup = 'make deps'\nbuild = 'make'", true, &["make"]),
+        (&format!("build = 'make'\n{project}"), false, &["make", "make api", "make client"]),
+    ] {
+        let build = repository(settings).unwrap().build_with(has_planned_setup, &detected);
+        let commands: Vec<&str> = build.iter().map(|command| command.as_str()).collect();
+        assert_eq!(commands, expected, "{settings}");
+    }
+}
+
+#[test]
+fn test_reports_are_inside_the_repository() {
+    assert_eq!(repository("test_report = './out/*.xml'").unwrap().test_report, ["out/*.xml"]);
+    let project = "[[projects]]\nname = 'api'\npaths = 'api'\n";
+    let config = repository(&format!("{project}test_report = ['api/**/*.trx', 'a..b.tap']")).unwrap();
+    assert_eq!(config.projects()[0].test_report, ["api/**/*.trx", "a..b.tap"]);
+
+    for outside in ["/tmp/report.xml", "~/report.xml", "../report.xml", "out/../../*.xml"] {
+        check(repository(&format!("test_report = '{outside}'")), "line 1: `test_report` must stay inside");
+        check(repository(&format!("{project}test_report = ['{outside}']")), "`projects.test_report` must stay inside");
+    }
+    for no_file in [".", "./", ".//tmp/report.xml", "!report.xml"] {
+        check(repository(&format!("test_report = '{no_file}'")), "must name the report files");
+    }
+}
+
+#[test]
 fn a_file_saved_on_windows_and_typed_in_capitals_reads_the_same() {
     let saved = |text: &str| {
         let capitals = |text: String, word: &str| text.replace(word, &word.to_uppercase());

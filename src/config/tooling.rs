@@ -3,7 +3,7 @@
 use super::detect::{Detected, detect, hooks};
 use super::reader::Value;
 use super::{ConfigError, RepoConfig};
-use crate::domain::gate::{Gate, GateKind, LINT, Mode};
+use crate::domain::gate::{Gate, GateKind, LINT, Mode, Patterns};
 use crate::domain::policy;
 use crate::domain::projects::{Formatter, Project, Projects};
 use crate::domain::text::Text;
@@ -71,10 +71,23 @@ impl RepoConfig {
 
     /// `planned` is what a plan chose for a new repository.
     pub fn setup_with(&self, planned: Option<Vec<Text>>, detected: &Detected) -> Vec<Text> {
-        let texts = |all: &[String]| Vec::from_iter(all.iter().map(|it| Text::from(it.as_str())));
         let own = self.setup.as_deref().map(texts).or(planned).unwrap_or_else(|| texts(&detected.setup));
         let projects = self.projects.iter().flat_map(|it| texts(&it.setup));
         own.into_iter().chain(projects).chain(texts(detected.hooks.setup.as_slice())).collect()
+    }
+
+    /// The detected build relies on what the detected setup installs, so it counts only where that setup is used.
+    pub fn build_with(&self, has_planned_setup: bool, detected: &Detected) -> Vec<Text> {
+        let uses_detected_setup = self.setup.is_none() && !has_planned_setup;
+        let mut commands = match &self.build {
+            Some(own) => texts(own),
+            None if uses_detected_setup => texts(&detected.build),
+            None => Vec::new(),
+        };
+        for project in &self.projects {
+            commands.extend(texts(&project.build));
+        }
+        commands
     }
 
     pub fn formatters_with(&self, detected: &Detected) -> Vec<Formatter> {
@@ -116,6 +129,26 @@ impl RepoConfig {
             None => Ok(Self { gates: before_the_tests(self.gates.clone(), linters), ..self }),
         }
     }
+}
+
+/// `test_report`. The files are read outside the sandbox, so no pattern may lead out of the workspace.
+pub(super) fn report_patterns(value: &Value) -> Result<Vec<String>, ConfigError> {
+    value.list(|value| {
+        let written = value.text()?;
+        if written.starts_with(['/', '~']) || written.split('/').any(|part| part == "..") {
+            return Err(value.error("must stay inside the repository; write it from the root, as in `reports/*.xml`"));
+        }
+        let pattern = written.trim_start_matches("./");
+        if matches!(pattern, "" | ".") || pattern.starts_with(['/', '!']) {
+            return Err(value.error("must name the report files, as in `reports/*.xml`"));
+        }
+        Patterns::check(pattern).map_err(|reason| value.refused(reason))?;
+        Ok(pattern.to_owned())
+    })
+}
+
+fn texts(commands: &[String]) -> Vec<Text> {
+    commands.iter().map(|command| Text::from(command.as_str())).collect()
 }
 
 fn linter(name: &str, command: &str) -> Gate {

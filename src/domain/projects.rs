@@ -15,6 +15,9 @@ pub struct Project {
     /// The projects whose change is a change to it too.
     pub needs: Vec<String>,
     pub test: Option<Text>,
+    /// Patterns, from the repository's root, of the files in which `test` reports each test's result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub test_report: Vec<String>,
     pub seconds: Option<u64>,
 }
 
@@ -124,7 +127,14 @@ mod tests {
 
     fn project(name: &str, needs: &[&str]) -> Project {
         let needs = needs.iter().map(ToString::to_string).collect();
-        Project { name: name.into(), paths: vec![format!("/{name}")], needs, test: Some(name.into()), seconds: None }
+        Project {
+            name: name.into(),
+            paths: vec![format!("/{name}")],
+            needs,
+            test: Some(name.into()),
+            test_report: Vec::new(),
+            seconds: None,
+        }
     }
 
     fn run(all: &[Project], test: Option<&str>, paths: &[&str]) -> String {

@@ -16,7 +16,10 @@ pub use self::hooks::{Hooks, hooks};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Detected {
     pub test: Option<String>,
+    /// Installs the dependencies, with network, and builds nothing of the project.
     pub setup: Vec<String>,
+    /// Builds the project from the tree, with no network.
+    pub build: Vec<String>,
     /// An image that has the toolchain, for when Docker is the only sandbox.
     pub image: Option<String>,
     /// Filled in by `RepoConfig::detect`.
@@ -53,7 +56,7 @@ impl Project<'_> {
 }
 
 fn found(test: impl Into<String>, setup: Vec<String>, image: &str) -> Option<Detected> {
-    Some(Detected { test: Some(test.into()), setup, image: Some(image.into()), hooks: Hooks::default() })
+    Some(Detected { test: Some(test.into()), setup, image: Some(image.into()), ..Detected::default() })
 }
 
 fn cargo(project: &Project) -> Option<Detected> {
