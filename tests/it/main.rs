@@ -4,5 +4,6 @@ mod gate;
 mod layout;
 mod local;
 mod manual;
+mod released;
 mod support;
 mod thread;
