@@ -118,6 +118,8 @@ fn lines(run: &Run, event: &Event) -> String {
         | Event::ActionDenied { .. }
         | Event::SetupFinished { .. }
         | Event::Tested { .. }
+        | Event::BaseTestsStarted
+        | Event::BaseTestsFinished(_)
         | Event::Formatted(_)
         | Event::Rejected(_)
         | Event::Delegated(Delegation { state: Delegated::Failed { .. }, .. })

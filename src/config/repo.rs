@@ -27,7 +27,7 @@ pub struct RepoConfig {
     /// `None` leaves it to detection; an empty list says that there is nothing to set up.
     pub setup: Option<Vec<String>>,
     /// `None` leaves it to detection; an empty list says that there is nothing to build.
-    pub(super) build: Option<Vec<String>>,
+    pub build: Option<Vec<String>>,
     /// Patterns of the files in which `test` reports each test's result.
     pub test_report: Vec<String>,
     pub(super) format: Hook,

@@ -5,7 +5,9 @@ use serde_json::json;
 
 use super::{Run, view};
 use crate::domain::check::{CheckName, CheckState, Level, LineRemark, Report};
-use crate::domain::gate::{Evidence, Finding, GateKind};
+use crate::domain::dependencies::changed_manifests;
+use crate::domain::gate::review::SECURITY_RULE;
+use crate::domain::gate::{Evidence, Finding, Gate, GateKind, Outcome};
 use crate::domain::ids::CommitId;
 use crate::domain::run::Kind;
 use crate::domain::write::{LineComment, Lines};
@@ -20,16 +22,45 @@ pub struct Standing<'a> {
     pub passed: Option<bool>,
     /// In the registry's order.
     pub evidence: Vec<&'a Evidence>,
+    /// For `crew/security`: no scanner has read the code, and what the reviewers have found about its security.
+    pub covers_only_secrets: bool,
+    pub concerns: Vec<&'a Finding>,
 }
 
 pub fn standing(run: &Run, name: CheckName) -> Standing<'_> {
-    let Some((prepared, candidate)) = run.prepared.as_ref().zip(run.candidate.as_ref()) else {
-        return Standing { name, passed: None, evidence: Vec::new() };
-    };
-    let gates = || prepared.settings.gates.iter().filter(|gate| gate.check == name);
-    let evidence: Vec<_> = gates().filter_map(|gate| candidate.evidence_of(gate)).collect();
-    let passed = (evidence.len() == gates().count()).then(|| evidence.iter().all(|it| !it.blocks));
-    Standing { name, passed, evidence }
+    let given = run.candidate.as_ref().map_or(&[][..], |candidate| &candidate.evidence);
+    standing_after(run, name, given, run.ending.is_none() && run.follow.salvaging.is_none())
+}
+
+/// How it stood when only this evidence had been given, and more might be if the run `goes_on`.
+pub(super) fn standing_after<'a>(run: &'a Run, name: CheckName, given: &'a [Evidence], goes_on: bool) -> Standing<'a> {
+    let mut standing =
+        Standing { name, passed: None, evidence: Vec::new(), covers_only_secrets: false, concerns: Vec::new() };
+    let Some((prepared, candidate)) = run.prepared.as_ref().zip(run.candidate.as_ref()) else { return standing };
+    let evidence_of = |gate: &Gate| given.iter().find(|evidence| evidence.gate == gate.name);
+    let open: Vec<_> = prepared.settings.gates.iter().filter(|gate| evidence_of(gate).is_none()).collect();
+    standing.evidence =
+        prepared.settings.gates.iter().filter(|gate| gate.check == name).filter_map(evidence_of).collect();
+
+    // No check is green before the change's own dependencies are installed, as they are once such a gate has run.
+    let has_run_code =
+        |it: &Evidence| it.kind.needs_a_workspace() && !matches!(it.outcome, Outcome::NotApplicable | Outcome::NotRun);
+    let mut must_wait = open.iter().any(|gate| gate.kind.needs_a_workspace())
+        && !given.iter().any(has_run_code)
+        && !changed_manifests(&candidate.files).is_empty();
+    if name == CheckName::Security {
+        must_wait |= goes_on && open.iter().any(|gate| gate.kind == GateKind::Review);
+        let has_scanned = |it: &&Evidence| matches!(it.outcome, Outcome::Passed | Outcome::Warned | Outcome::Failed);
+        let scans: Vec<_> = standing.evidence.iter().copied().filter(has_scanned).collect();
+        standing.covers_only_secrets = !scans.is_empty() && scans.iter().all(|it| it.kind == GateKind::Secrets);
+        let reviews = given.iter().filter(|it| it.kind == GateKind::Review);
+        standing.concerns = reviews.flat_map(|it| &it.findings).filter(|it| it.rule == SECURITY_RULE).collect();
+    }
+    if open.iter().all(|gate| gate.check != name) {
+        let has_passed = standing.evidence.iter().all(|it| !it.blocks);
+        standing.passed = Some(has_passed).filter(|_| !(has_passed && must_wait));
+    }
+    standing
 }
 
 pub fn have_passed(run: &Run) -> bool {
@@ -43,7 +74,8 @@ pub fn report(run: &Run, name: CheckName) -> Option<Report> {
         candidate.map(|candidate| &candidate.commit).or(run.start.task.head.as_ref().map(|head| &head.commit))?;
     let standing = standing(run, name);
     let state = match standing.passed {
-        Some(true) => CheckState::Passed,
+        Some(true) if standing.concerns.is_empty() => CheckState::Passed,
+        Some(true) => CheckState::Warned,
         None if run.ending.is_none() && run.follow.salvaging.is_none() => CheckState::Running,
         _ => CheckState::Failed,
     };

@@ -27,7 +27,7 @@ fn story(run: &Run) -> Stage {
         return record([Event::RunEnded(Ending::Blocked { origin: Origin::Policy, reason })]);
     }
     if let (Chore::StartEnvironment, Some(prepared)) = (chore, run.current()) {
-        stages::set_up(run, prepared, &prepared.base.tree, None)?;
+        stages::set_up(run, prepared)?;
         if !run.was_ready {
             return Break(Step::Provision);
         }

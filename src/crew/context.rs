@@ -6,19 +6,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::templates::render;
-use super::{Candidate, Run, evidence};
+use super::{Candidate, Run, test_evidence};
 use crate::domain::change::FileChange;
 use crate::domain::chat::Model;
 use crate::domain::environment::Environment;
 use crate::domain::event::{Agent, Event};
 use crate::domain::gate::review::Needs;
-use crate::domain::gate::{Evidence, GateKind, Patterns, built_in};
+use crate::domain::gate::{Evidence, GateKind, Patterns, proof_among};
 use crate::domain::language::Language;
 use crate::domain::learning::{MOST_LESSONS, Memory, guidance_file};
 use crate::domain::plan::roles;
 use crate::domain::run::{Prepared, Remark};
 use crate::domain::settings::Settings;
-use crate::domain::test_report::is_test_configuration;
 use crate::domain::text::Text;
 
 /// Low for prose and about right for code, so that estimates err on the safe side.
@@ -70,8 +69,7 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "local": run.start.repo.is_local(),
         "remarks": remarks(run, 0, model),
         "round": round(run, agent),
-        "baseline": run.baseline,
-        "baseline_passed": run.baseline.as_ref().is_some_and(|tests| tests.outcome.succeeded()),
+        "baseline": baseline(run),
         "rejections": run.rejections[run.follow.old_rejections..],
         "candidate": run.candidate,
         "diff": run.candidate.as_ref().map(|candidate| diff(&candidate.files, DIFF.bytes(model))),
@@ -82,7 +80,7 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "agent": agent,
         "assignment": run.start.assignment.as_ref().map(|it| json!({ "briefing": it.briefing, "rules": it.rules })),
         "scaffolds": run.scaffolds(),
-        "is_set_up": run.setup.is_some(),
+        "is_set_up": run.is_set_up(),
         "untold": run.untold,
         "is_empty": prepared.map.is_empty(),
         "may_ask": roles::of(agent).may_ask,
@@ -177,8 +175,7 @@ pub fn diff(files: &[FileChange], mut room: usize) -> Value {
 
 /// What the change's code asks of the review.
 pub fn needs<'a>(prepared: &Prepared, candidate: &'a Candidate) -> Needs<'a> {
-    let proof = prepared.settings.gates.iter().cloned().chain(built_in()).find(|gate| gate.kind == GateKind::Proof);
-    let tests = Patterns::new(&proof.map(|gate| gate.paths).unwrap_or_default());
+    let tests = Patterns::new(&proof_among(&prepared.settings.gates).paths);
     Needs::of(&candidate.files, |path| tests.matches(path))
 }
 
@@ -186,7 +183,7 @@ pub fn needs<'a>(prepared: &Prepared, candidate: &'a Candidate) -> Needs<'a> {
 fn lacking_proof(run: &Run, candidate: &Candidate) -> Option<Evidence> {
     let mut gates = run.prepared.as_ref()?.settings.gates.iter();
     let gate = gates.find(|gate| gate.kind == GateKind::Proof && candidate.evidence_of(gate).is_none())?;
-    Some(evidence::of_proof(gate, candidate.probe.as_ref()?, &candidate.proof()?, run, candidate))
+    Some(test_evidence::of_proof(gate, candidate.probe.as_ref()?, &candidate.proof()?, run, candidate))
 }
 
 /// The files in which two versions of the change differ.
@@ -196,15 +193,15 @@ fn reworked<'a>(earlier: &'a Candidate, now: &'a Candidate) -> BTreeSet<&'a str>
     earlier.symmetric_difference(&now).map(|(path, _)| *path).collect()
 }
 
-/// The agent's files that a `setup` ran on, and that are no longer like that. The tests may rest on what it installed.
-pub fn changed_since_setup(run: &Run) -> Vec<&str> {
-    let Some((setup, candidate)) = run.setup.as_ref().zip(run.candidate.as_ref()) else { return Vec::new() };
-    setup.files.iter().filter(|file| !candidate.files.contains(file)).map(|file| file.path.as_str()).collect()
-}
-
-/// The changed files that decide which tests run and how.
-pub fn test_configuration(candidate: &Candidate) -> Vec<&str> {
-    candidate.files.iter().map(|file| file.path.as_str()).filter(|path| is_test_configuration(path)).collect()
+/// How the tests do without the change, once that is known.
+pub fn baseline(run: &Run) -> Option<Value> {
+    let tests = run.baseline.as_ref()?;
+    Some(json!({
+        "verdict": tests.verdict(),
+        "passes": tests.is_green(),
+        "failures": tests.failures.iter().map(|failure| &failure.name).collect::<Vec<_>>(),
+        "output": tests.outcome.output,
+    }))
 }
 
 /// A line for each folder with its files. Where that is too long, deep folders give way to shallow ones.

@@ -49,6 +49,7 @@ pub enum Note {
     Retried { by: String },
     Repeating,
     Language,
+    BaseFails,
 }
 
 impl Conversation {

@@ -4,15 +4,12 @@ use std::cmp::Reverse;
 
 use serde_json::{Value, json};
 
+use super::Voice;
 use super::state::Panel;
-use super::{Candidate, Run, Voice, context};
 use crate::domain::check::Level;
-use crate::domain::gate::proof::{Probe, Proof, Strength, is_documentation};
 use crate::domain::gate::review::{Delegated, Opinion};
 use crate::domain::gate::{Evidence, Fault, Finding, Gate, GateKind, Mode, Outcome, Scan};
-use crate::domain::projects::Projects;
 use crate::domain::run::Prepared;
-use crate::domain::test_report::TestRun;
 use crate::domain::text::{Text, clip, single_spaced};
 
 const MOST_FINDINGS: usize = 200;
@@ -23,7 +20,7 @@ pub fn plain(voice: Voice, gate: &Gate, outcome: Outcome, reason: &str, facts: V
     weigh(voice, gate, outcome, reason, facts, Vec::new(), "")
 }
 
-fn weigh(
+pub(super) fn weigh(
     voice: Voice,
     gate: &Gate,
     outcome: Outcome,
@@ -91,91 +88,6 @@ pub fn of_scan(voice: Voice, gate: &Gate, scan: Scan, prepared: &Prepared) -> Ev
     });
     let outcome = if outcome == Outcome::Passed && facts["is_cut"] == true { Outcome::Warned } else { outcome };
     weigh(voice, gate, outcome, if open().count() == 0 { "clean" } else { "found" }, facts, findings, "")
-}
-
-pub fn of_tests(gate: &Gate, tests: &TestRun, run: &Run, prepared: &Prepared, candidate: &Candidate) -> Evidence {
-    let voice = run.voice();
-    let base_failed = run.base_fails();
-    let (outcome, reason) = match (tests.outcome.succeeded(), tests.tests_run) {
-        (passed, Some(0)) if passed || base_failed => (Outcome::Failed, "no_tests"),
-        (true, _) if tests.suites.iter().any(|it| it.flaky.is_some()) => (Outcome::Warned, "tests_flaky"),
-        (true, _) if !prepared.settings.projects.is_empty() => (Outcome::Passed, "projects_passed"),
-        (true, _) => (Outcome::Passed, "tests_passed"),
-        (false, _) => (Outcome::Failed, "tests_failed"),
-    };
-    let warn = |rule: &'static str| {
-        let message = voice.render(&format!("gates#{}", rule.replace('-', "_")), ());
-        move |path| Finding::new(rule, Level::Warning, Some(path), None, "", &message)
-    };
-    let steering = context::test_configuration(candidate).into_iter().map(warn("steers-tests"));
-    let stale = context::changed_since_setup(run).into_iter().map(warn("changed-since-setup"));
-    let projects = Projects::new(&prepared.settings.projects);
-    let (tested, changed) = (projects.tested(), candidate.files.iter().map(|file| file.path.as_str()));
-    let untested = changed
-        .filter(|path| prepared.settings.test.is_none() && !is_documentation(path))
-        .filter(|path| projects.owners(path).iter().any(|owner| !tested.contains(owner)))
-        .map(|path| {
-            Finding::new("untested", Level::Warning, Some(path), None, "", &voice.render("gates#untested_project", ()))
-        });
-    let flaky = tests.suites.iter().flat_map(|it| it.flaky.iter().flatten()).map(|name| {
-        Finding::new(
-            "flaky",
-            Level::Warning,
-            None,
-            None,
-            name,
-            &voice.render("gates#flaky_test", json!({ "name": name })),
-        )
-    });
-    let has_run = |name: &&String| tests.suites.iter().any(|it| it.suite.project.as_ref() == Some(name));
-    let with_tests = prepared.settings.projects.iter().filter(|it| it.test.is_some()).map(|it| &it.name);
-    let facts = json!({
-        "command": tests.culprit().map(|it| &it.suite.command).or(prepared.settings.test.as_ref()),
-        "tests": tests,
-        "base_failed": base_failed,
-        "untouched": with_tests.filter(|name| !has_run(name)).collect::<Vec<_>>(),
-    });
-    weigh(
-        voice,
-        gate,
-        outcome,
-        reason,
-        facts,
-        flaky.chain(untested).chain(steering).chain(stale).collect(),
-        &tests.outcome.output,
-    )
-}
-
-pub fn of_proof(gate: &Gate, probe: &Probe, proof: &Proof, run: &Run, candidate: &Candidate) -> Evidence {
-    let (voice, is_lacking) = (run.voice(), proof.strength.is_lacking(run.start.kind));
-    let excuse = candidate.panel.opinion.as_ref().and_then(|it| it.no_test_reason.as_ref()).filter(|_| is_lacking);
-    let outcome = match proof.strength {
-        _ if excuse.is_some() => Outcome::Warned,
-        _ if is_lacking => Outcome::Failed,
-        Strength::Proved => Outcome::Passed,
-        Strength::OnlyTests | Strength::OnlyDocuments if probe.doubts.is_empty() => Outcome::NotApplicable,
-        Strength::OnlyTests | Strength::OnlyDocuments => Outcome::Passed,
-        _ => Outcome::Warned,
-    };
-    // Where the runner names no failure, or did not get as far as the tests, nothing is known of any one of them.
-    let (level, idle) = match proof.strength {
-        Strength::Vacuous => (Level::Warning, proof.idle.as_slice()),
-        Strength::Proved if !proof.red.is_empty() => (Level::Note, proof.idle.as_slice()),
-        _ => (Level::Note, [].as_slice()),
-    };
-    let idle = idle.iter().map(|test| {
-        let message = voice.render("gates#idle_test", json!({ "name": test.name, "strength": proof.strength }));
-        Finding::new("proves-nothing", level, Some(&test.path), Some(test.line), &test.name, &message)
-    });
-    let on_probe = candidate.probe_tests.as_ref().filter(|tests| !tests.outcome.succeeded());
-    let facts = json!({ "proof": proof, "excuse": excuse, "exit": on_probe.map(|tests| tests.outcome.exit) });
-    let findings = probe.doubts.iter().cloned().chain(idle).collect();
-    let output = on_probe.map_or("", |tests| &tests.outcome.output);
-    let mut evidence = weigh(voice, gate, outcome, proof.strength.name(), facts, findings, output);
-    if let Some(excuse) = excuse {
-        evidence.summary = voice.render("gates#excused", json!({ "summary": evidence.summary, "excuse": excuse }));
-    }
-    evidence
 }
 
 /// Its `output` is the verdict in the agent's own words.

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::gating::Gating;
 use super::harness::{self, Progress};
 use super::stages::{self, Stage, record};
-use super::state::Denial;
+use super::state::{BaseTests, Denial};
 use super::{Candidate, Run, Step, branch, context, evidence, follow, results};
 use crate::domain::action::{Action, Push};
 use crate::domain::change::FileChange;
@@ -17,6 +17,7 @@ use crate::domain::event::{Agent, Event, Rejection};
 use crate::domain::failure::Origin;
 use crate::domain::gate::{Evidence, GateKind, Outcome};
 use crate::domain::run::{Ending, Prepared};
+use crate::domain::test_report::Verdict;
 use crate::domain::text::{Text, headline};
 
 pub fn next(run: &Run, prepared: &Prepared) -> Step {
@@ -38,7 +39,7 @@ impl<'a> Fix<'a> {
             return self.salvage(reason);
         }
         if !self.run.is_as_given() {
-            stages::set_up(self.run, self.prepared, &self.prepared.base.tree, None)?;
+            stages::set_up(self.run, self.prepared)?;
             self.test_the_base()?;
         }
         follow::brief(self.run)?;
@@ -48,6 +49,7 @@ impl<'a> Fix<'a> {
             let summary = self.run.voice().render("gates#markers", json!({ "paths": paths }));
             return self.reject(Rejection { check: CheckName::Qa, gate: Some("merge".into()), summary }, None);
         }
+        self.name_ignored_files(candidate)?;
         if let Some(obstacle) = candidate.obstacle() {
             return self.overcome(obstacle, candidate);
         }
@@ -81,11 +83,28 @@ impl<'a> Fix<'a> {
     }
 
     fn test_the_base(&self) -> Stage {
-        // In a monorepo it is not known yet which suites will matter.
-        match self.run.baseline.is_some() || !self.prepared.settings.projects.is_empty() {
-            true => Continue(()),
-            false => stages::test(self.run, self.prepared, &self.prepared.base.commit),
+        let (run, base) = (self.run, &self.prepared.base.commit);
+        if run.candidate.is_some() {
+            return Continue(());
         }
+        // No work could pass, so no more is paid for.
+        if let Some(tests) = run.baseline.as_ref().filter(|tests| tests.verdict() == Verdict::CannotStart) {
+            let facts =
+                json!({ "suite": tests.culprit(), "settings": self.prepared.settings, "outcome": tests.outcome });
+            return record([run.failed(Origin::Infra, "no_runner", facts)]);
+        }
+        // In a monorepo it is not known yet which suites will matter.
+        let is_due = run.base_tests == BaseTests::NotStarted && self.prepared.settings.projects.is_empty();
+        if is_due && run.can_test_the_base() { stages::test(run, self.prepared, base) } else { Continue(()) }
+    }
+
+    /// Said once of each file, so that the developer can hand the same work in again.
+    fn name_ignored_files(&self, candidate: &Candidate) -> Stage {
+        let named = self.run.earlier.as_ref().map_or(&[][..], |earlier| &earlier.ignored);
+        if candidate.ignored.iter().all(|path| named.contains(path)) {
+            return Continue(());
+        }
+        record([results::refusal(self.run.author(), "ignored_files", json!({ "paths": candidate.ignored }))])
     }
 
     /// What they change becomes the next checkpoint.
@@ -175,8 +194,10 @@ impl<'a> Fix<'a> {
         }
         // Where the base fails too, the developer gets one more try. Then a person decides.
         let has_tried = self.run.rejections.iter().any(|rejection| rejection.gate.as_ref() == Some(&obstacle.gate));
-        if obstacle.reason == "tests_failed" && self.run.base_fails() && has_tried {
-            return self.offer(Action::WaiveTests { commit: candidate.commit.clone() });
+        let waiver = Action::WaiveTests { commit: candidate.commit.clone() };
+        let is_on_a_card = self.run.card.as_ref().is_some_and(|card| card.action == waiver);
+        if obstacle.kind == GateKind::Tests && ((fails_like_the_base(candidate) && has_tried) || is_on_a_card) {
+            return self.offer(waiver);
         }
         self.reject(Rejection { check: obstacle.check, gate: Some(obstacle.gate.clone()), summary }, Some(obstacle))
     }
@@ -234,14 +255,18 @@ impl<'a> Fix<'a> {
         let facts = json!({
             "rejection": rejection,
             "evidence": evidence,
-            "base_failed": self.run.base_fails(),
+            "base_failed": self.run.candidate.as_ref().is_some_and(fails_like_the_base),
             "room": context::output_limit(settings),
             "count": count,
-        "formatted": self.run.formatted.as_ref().filter(|it| Some(&it.tree) == self.run.checkpoint.as_ref()),
+            "formatted": self.run.formatted.as_ref().filter(|it| Some(&it.tree) == self.run.checkpoint.as_ref()),
             "left": left,
         });
         let told = results::refusal(self.run.author(), "rejected", facts.clone());
         let end = left.is_none().then(|| self.run.blocked(Origin::Model, "corrections", facts));
         record([Event::Rejected(rejection), told].into_iter().chain(end))
     }
+}
+
+fn fails_like_the_base(candidate: &Candidate) -> bool {
+    candidate.tests.as_ref().is_some_and(|tests| tests.verdict() == Verdict::FailsLikeTheBase)
 }

@@ -5,14 +5,15 @@ use std::ops::ControlFlow::{Break, Continue};
 use serde_json::json;
 
 use super::stages::{self, Stage, record};
-use super::{Candidate, Run, Step, evidence, panel};
+use super::state::Denial;
+use super::{Candidate, Run, Step, evidence, installing, panel, results, test_evidence};
 use crate::domain::action::Action;
 use crate::domain::branches::Route;
 use crate::domain::event::Event;
 use crate::domain::gate::{Evidence, Fault, Gate, GateKind, Mode, Outcome, Scan};
 use crate::domain::plan::{DOCUMENTS, FOUNDATION, INFRASTRUCTURE};
 use crate::domain::run::{Kind, Prepared};
-use crate::domain::test_report::{TestRun, is_manifest};
+use crate::domain::test_report::TestRun;
 
 pub struct Gating<'a> {
     pub run: &'a Run,
@@ -74,17 +75,29 @@ impl<'a> Gating<'a> {
     /// `None` if it waits for a later gate.
     fn judge(&self, gate: &Gate) -> Stage<Option<Evidence>> {
         let (run, candidate) = (self.run, self.candidate);
-        let needs_tests = || evidence::plain(self.run.voice(), gate, Outcome::NotRun, "needs_tests", json!({}));
+        let not_run = |reason| evidence::plain(run.voice(), gate, Outcome::NotRun, reason, json!({}));
+        if gate.kind.needs_a_workspace()
+            && let Some(failure) = installing::install(run, self.prepared, candidate)?
+        {
+            let has_been_said = candidate.evidence.iter().any(|it| it.reason == "install_failed" && it.blocks);
+            let tests_will_say = self.open().any(|other| other.kind == GateKind::Tests && other.mode == Mode::Block);
+            let says_it = gate.kind == GateKind::Tests || !(has_been_said || tests_will_say);
+            let failed = || test_evidence::of_a_failed_install(run.voice(), gate, failure);
+            return Continue(Some(if says_it { failed() } else { not_run("needs_dependencies") }));
+        }
         Continue(Some(match gate.kind {
             GateKind::Secrets | GateKind::Migrations => return Break(Step::Scan(gate.clone())),
             GateKind::Branch => self.route(gate),
             GateKind::Command => self.command(gate)?,
-            GateKind::Tests => evidence::of_tests(gate, self.tests()?, run, self.prepared, candidate),
-            GateKind::Proof if !self.tests()?.outcome.succeeded() && !candidate.tests_waived => needs_tests(),
+            GateKind::Tests => {
+                let tests = self.tests()?;
+                self.let_a_person_decide(gate, tests)?;
+                test_evidence::of_tests(gate, tests, run, self.prepared, candidate)
+            }
+            GateKind::Proof if !self.tests()?.has_no_failure() => not_run("needs_tests"),
             GateKind::Proof => return self.proof(gate),
-            GateKind::Review if self.tests_fail() => needs_tests(),
+            GateKind::Review if self.tests_fail() => not_run("needs_tests"),
             GateKind::Review => {
-                self.set_up()?;
                 let opinion = panel::opinion(run, self.prepared, candidate)?;
                 if opinion.approved && !opinion.rules.is_empty() && !candidate.is_traced {
                     return Break(Step::Trace);
@@ -111,12 +124,12 @@ impl<'a> Gating<'a> {
 
     fn tests_fail(&self) -> bool {
         let has_failed = |it: &Evidence| it.kind == GateKind::Tests && it.blocks && it.outcome == Outcome::Failed;
-        !self.candidate.tests_waived && self.candidate.evidence.iter().any(has_failed)
+        let has_no_failure = self.candidate.tests.as_ref().is_some_and(TestRun::has_no_failure);
+        !self.candidate.tests_waived && !has_no_failure && self.candidate.evidence.iter().any(has_failed)
     }
 
     /// The engine gives the evidence of a command that runs.
     fn command(&self, gate: &Gate) -> Stage<Evidence> {
-        self.set_up()?;
         let (command, commit) = (gate.command.clone().unwrap_or_default(), self.candidate.commit.clone());
         let action = Action::Gate { gate: gate.name.clone(), command, commit };
         let Some(denial) = self.run.denial_of(&action) else { return Break(Step::Act(action)) };
@@ -126,16 +139,32 @@ impl<'a> Gating<'a> {
 
     fn tests(&self) -> Stage<&'a TestRun> {
         if let Some(tests) = &self.candidate.tests {
-            let lacks_a_baseline = self.run.start.kind == Kind::Fix
-                && self.run.baseline.is_none()
-                && !self.prepared.settings.projects.is_empty();
-            return match lacks_a_baseline && !tests.outcome.succeeded() {
-                true => stages::test(self.run, self.prepared, &self.prepared.base.commit),
-                false => Continue(tests),
-            };
+            return Continue(tests);
         }
-        self.set_up()?;
+        installing::set_up_the_base(self.run, self.prepared)?;
         stages::test(self.run, self.prepared, &self.candidate.commit)
+    }
+
+    /// A change that drops tests, or passes only by its own way of running them, may be meant to. A developer is sent back
+    /// once before a person is asked. Where nobody is there to be asked, the gate fails.
+    fn let_a_person_decide(&self, gate: &Gate, tests: &TestRun) -> Stage {
+        let (run, start) = (self.run, &self.run.start);
+        let may_ask = match start.kind {
+            Kind::Fix => run.rejections.iter().any(|rejection| rejection.gate.as_ref() == Some(&gate.name)),
+            _ => !(start.repo.is_local() || start.task.automatic || start.task.queued),
+        };
+        if !(tests.verdict().is_for_a_person() && gate.mode == Mode::Block && may_ask) || self.candidate.tests_accepted
+        {
+            return Continue(());
+        }
+        let action = Action::WaiveTests { commit: self.candidate.commit.clone() };
+        match run.denial_of(&action) {
+            Some(_) if start.kind == Kind::Review => Continue(()),
+            Some(denial @ Denial { by: Some(_), reason }) if !reason.is_empty() => {
+                record([results::refusal(run.author(), "tests_not_accepted", json!(denial))])
+            }
+            _ => stages::insist(run, action),
+        }
     }
 
     fn proof(&self, gate: &Gate) -> Stage<Option<Evidence>> {
@@ -146,20 +175,6 @@ impl<'a> Gating<'a> {
         if may_be_excused && self.open().any(|gate| gate.kind == GateKind::Review) {
             return Continue(None);
         }
-        Continue(Some(evidence::of_proof(gate, probe, &proof, self.run, self.candidate)))
-    }
-
-    /// `setup` has network, so it sees a person's change only if it needs to, and then with someone's consent.
-    /// Whoever put the commit in the merge queue, or runs the gates on their own checkout, has given theirs.
-    fn set_up(&self) -> Stage {
-        let start = &self.run.start;
-        let paths: Vec<_> = self.candidate.files.iter().map(|file| &file.path).filter(|it| is_manifest(it)).collect();
-        let Some(tree) = self.run.checkpoint.as_ref().filter(|_| start.kind == Kind::Review && !paths.is_empty())
-        else {
-            return stages::set_up(self.run, self.prepared, &self.prepared.base.tree, None);
-        };
-        let has_consent = start.task.queued || start.repo.is_local();
-        let why = (!has_consent).then(|| self.run.voice().render("gates#new_dependencies", json!({ "paths": paths })));
-        stages::set_up(self.run, self.prepared, tree, why)
+        Continue(Some(test_evidence::of_proof(gate, probe, &proof, self.run, self.candidate)))
     }
 }

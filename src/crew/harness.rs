@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::conversation::{Conversation, Note};
 use super::templates::render;
-use super::{Run, Step, compaction, context, end, folders, meter, results, router};
+use super::{Run, Step, compaction, context, end, folders, meter, results, router, stages};
 use crate::domain::action::Action;
 use crate::domain::budget::Scope;
 use crate::domain::chat::{Picture, ToolSpec};
@@ -101,11 +101,7 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
             None => match run.checkpoint.as_ref().unwrap_or(&prepared.base.tree).clone() {
                 // The card shows what would get the network.
                 tree if run.diffed.as_ref().is_none_or(|(diffed, _)| *diffed != tree) => Step::Diff(tree),
-                tree => act(Action::Setup {
-                    commands: prepared.settings.setup.clone(),
-                    tree,
-                    requested: Some(reason.into()),
-                }),
+                tree => act(stages::setup_on(prepared, &tree, Some(reason.into()))),
             },
         },
         Tool::AskUser { question }
@@ -132,7 +128,10 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
                 template,
             };
         }
-        Tool::SubmitVerdict { verdict, summary, findings, no_test_reason, rules } => {
+        Tool::SubmitVerdict { verdict, summary, mut findings, no_test_reason, rules } => {
+            for finding in findings.iter_mut().flatten() {
+                finding.security.get_or_insert(agent == Agent::Auditor);
+            }
             let opinion = Opinion::new(verdict == Verdict::Approved, summary, findings, no_test_reason);
             let (rules, missing) = coverage(run, rules.unwrap_or_default());
             if missing.is_empty() || !opinion.approved || agent != Agent::Reviewer {
@@ -242,6 +241,10 @@ fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<V
     parts.extend(conversation.notes.iter().map(|waiting| match waiting {
         Note::WorkspaceRestored { lost_changes } => note("restored", json!({ "lost_changes": lost_changes })),
         Note::Retried { by } => note("retried", json!({ "by": by })),
+        Note::BaseFails => note(
+            "base_fails",
+            json!({ "baseline": context::baseline(run), "room": context::output_limit(&prepared.settings) / 4 }),
+        ),
         Note::Repeating => note("repeating", json!({})),
         Note::Language => context::language(run.language().unwrap_or(&Language::english())),
     }));

@@ -15,6 +15,7 @@ mod follow;
 mod gating;
 mod harness;
 mod inbox;
+mod installing;
 pub mod learning;
 pub mod meter;
 mod naming;
@@ -29,6 +30,7 @@ mod stages;
 mod stall;
 mod state;
 pub mod templates;
+mod test_evidence;
 #[cfg(test)]
 mod tests;
 pub mod view;
@@ -43,7 +45,7 @@ pub use self::context::{log_room, map, output_limit};
 pub use self::inbox::{admit, judge};
 pub use self::naming::{branch, naming};
 pub use self::reply::read as read_reply;
-pub use self::state::{Candidate, Patience, Run};
+pub use self::state::{Candidate, Patience, Run, Setup};
 pub use self::voice::Voice;
 use crate::domain::action::Action;
 use crate::domain::budget::Reservation;
@@ -91,6 +93,8 @@ pub enum Step {
     Inspect,
     /// Run a gate that needs no sandbox.
     Scan(Gate),
+    /// Find out whether a result of `setup` that is there holds for the candidate.
+    CheckDependencies,
     /// Make the commit on which the proof's tests have to fail.
     Probe(Gate),
     /// Compare a checkpoint with the base.
@@ -122,7 +126,7 @@ impl Step {
     pub fn needs_sandbox(&self) -> bool {
         match self {
             Self::Act(action) => action.is_sandboxed(),
-            step => matches!(step, Self::CallModel(_) | Self::UseFiles { .. }),
+            step => matches!(step, Self::CallModel(_) | Self::UseFiles { .. } | Self::CheckDependencies),
         }
     }
 }

@@ -249,6 +249,7 @@ fn status_change(run: &Run, event: &Event) -> Option<bool> {
             (true, is_publishing && matches!(answer.choice, Choice::Approve { .. }))
         }
         Event::Prepared(_) | Event::AgentStarted { .. } | Event::Committed { .. } => (true, true),
+        Event::BaseTestsFinished(_) | Event::SetupFinished { .. } | Event::Probed(_) => (true, true),
         Event::ModelReplied { .. } => (run.replies.is_multiple_of(REPLIES_PER_REFRESH), true),
         Event::ToolFinished { agent, .. } => (run.conversation(*agent).is_some_and(|it| it.was_just_sent_back()), true),
         _ => (false, false),
@@ -259,9 +260,11 @@ fn status_change(run: &Run, event: &Event) -> Option<bool> {
 /// A review shows its progress as checks, and leaves none of them running.
 fn checks_after(run: &Run, event: &Event) -> impl Iterator<Item = Write> {
     let has_changed = |check: &CheckName| {
-        let is_over = checks::standing(run, *check).passed.is_some();
+        let given = run.candidate.as_ref().map_or(&[][..], |candidate| &candidate.evidence);
+        let is_over_after = |given| checks::standing_after(run, *check, given, true).passed.is_some();
+        let is_over = is_over_after(given);
         match event {
-            Event::GateFinished(evidence) => evidence.check == *check && is_over,
+            Event::GateFinished(_) => is_over && !is_over_after(&given[..given.len().saturating_sub(1)]),
             // A check can have no gates.
             Event::Committed { .. } => is_over,
             Event::RunStarted(_) | Event::RunEnded(_) => !is_over,

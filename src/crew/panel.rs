@@ -10,7 +10,7 @@ use super::stages::{Stage, record};
 use super::templates::render;
 use super::{Candidate, Run, Step, context, results};
 use crate::domain::event::{Agent, Event};
-use crate::domain::gate::review::{Delegated, Delegation, Opinion, Plan};
+use crate::domain::gate::review::{Delegated, Delegation, Opinion, Plan, SECURITY_RULE};
 use crate::domain::run::{Ending, Prepared};
 
 pub fn opinion<'a>(run: &'a Run, prepared: &'a Prepared, candidate: &'a Candidate) -> Stage<&'a Opinion> {
@@ -99,13 +99,20 @@ impl Sitting<'_> {
     /// What the lead leaves out of its verdict stands as its reviewers gave it.
     fn merged(&self, lead: Opinion) -> Opinion {
         let others = || self.candidate.panel.opinions();
-        let findings = lead.findings.or_else(|| Some(others().flat_map(|it| it.findings.clone()).flatten().collect()));
+        let theirs = || others().flat_map(|it| it.findings.iter().flatten());
+        let mut findings = lead.findings.unwrap_or_else(|| theirs().cloned().collect());
+        // A lead that words a finding anew does not make it any less one about security.
+        for finding in &mut findings {
+            if theirs().any(|it| it.rule == SECURITY_RULE && (&it.path, it.line) == (&finding.path, finding.line)) {
+                finding.rule = SECURITY_RULE.into();
+            }
+        }
         let no_test_reason = lead.no_test_reason.or_else(|| others().find_map(|it| it.no_test_reason.clone()));
         let mut rules = lead.rules;
         for theirs in others().flat_map(|it| &it.rules) {
             rules.extend(rules.iter().all(|it| it.rule != theirs.rule).then(|| theirs.clone()));
         }
-        Opinion { findings, no_test_reason, rules, ..lead }
+        Opinion { findings: Some(findings), no_test_reason, rules, ..lead }
     }
 }
 

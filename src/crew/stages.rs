@@ -22,13 +22,17 @@ pub fn step_of(story: Stage) -> Step {
     }
 }
 
-/// All that comes before a first command. `requested` says why, where the tree is not trusted.
-pub fn set_up(run: &Run, prepared: &Prepared, tree: &TreeId, requested: Option<Text>) -> Stage {
-    if let Some(image) = run.proposed_image() {
-        return insist(run, Action::AdoptImage { image: image.into() });
+pub fn adopt_the_image(run: &Run) -> Stage {
+    match run.proposed_image() {
+        Some(image) => insist(run, Action::AdoptImage { image: image.into() }),
+        None => Continue(()),
     }
-    let commands = &prepared.settings.setup;
-    if commands.is_empty() || run.setup.is_some() {
+}
+
+/// All that comes before a first command.
+pub fn set_up(run: &Run, prepared: &Prepared) -> Stage {
+    adopt_the_image(run)?;
+    if !prepared.settings.has_setup_or_build() || run.is_set_up() {
         return Continue(());
     }
     // A scaffold's `setup` needs its files. If that fails, a developer mends them, and asks for it again.
@@ -37,9 +41,15 @@ pub fn set_up(run: &Run, prepared: &Prepared, tree: &TreeId, requested: Option<T
         (Some(_), Some(outcome)) => return record([results::setup(run.author(), outcome, &prepared.settings)]),
         (Some(seed), None) => (seed, Some(run.voice().render("reasons#scaffold", ()))),
         (None, Some(outcome)) => return Break(end(run.blocked(Origin::Code, "setup", json!({ "outcome": outcome })))),
-        (None, None) => (tree, requested),
+        (None, None) => (&prepared.base.tree, None),
     };
-    insist(run, Action::Setup { commands: commands.clone(), tree: tree.clone(), requested })
+    insist(run, setup_on(prepared, tree, requested))
+}
+
+/// `requested` says why, where the tree is not trusted.
+pub fn setup_on(prepared: &Prepared, tree: &TreeId, requested: Option<Text>) -> Action {
+    let (commands, build) = (prepared.settings.setup.clone(), prepared.settings.build.clone());
+    Action::Setup { commands, build, tree: tree.clone(), requested }
 }
 
 /// Runs the base's test command, or the suites that the candidate calls for, on exactly this commit.

@@ -9,18 +9,21 @@ use crate::domain::action::{CommandOutcome, Exit};
 use crate::domain::change::{FileChange, FileStatus};
 use crate::domain::chat::{Message, Model, ModelError, ModelErrorKind, Reply, Stop, ToolCall};
 use crate::domain::check::{CheckName, Level};
+use crate::domain::dependencies::NeededSetup;
 use crate::domain::environment::{Confinement, Environment, Obstacle, Source};
 use crate::domain::gate::proof::Probe;
-use crate::domain::gate::{Fault, Finding, Mode, Scan, built_in};
+use crate::domain::gate::trial::{Trial, TrialResult, TriedTest};
+use crate::domain::gate::{Fault, Finding, Mode, Patterns, Scan, built_in};
 use crate::domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId, TreeId};
 use crate::domain::money::{Micros, Price};
 use crate::domain::outgoing::Idiom;
 use crate::domain::people::Role;
 use crate::domain::policy::{Decision, decide};
-use crate::domain::projects::{Formatted, Formatter};
+use crate::domain::projects::{Formatted, Formatter, Suite};
 use crate::domain::run::{Answer, Base, Choice, History, Input, Overrides, Person, Prepared, Remark, Start, Task};
 use crate::domain::settings::{Limits, Rules, Settings};
-use crate::domain::test_report::TestRun;
+use crate::domain::test_report::tests::result;
+use crate::domain::test_report::{Edits, SuiteRun, TestRun};
 
 const BUDGET: Micros = Micros(400_000);
 
@@ -79,7 +82,9 @@ fn prepared() -> Prepared {
         autopilot: false,
         test: Some("make test".into()),
         projects: Vec::new(),
+        test_report: Vec::new(),
         setup: vec!["make deps".into()],
+        build: Vec::new(),
         formatters: vec![Formatter {
             command: "make format".into(),
             paths: Vec::new(),
@@ -151,6 +156,10 @@ impl World {
         match self.roll(60) {
             0 => self.remark(),
             2 => self.mail(Input::Stop { by: "dev".into() }),
+            3..9 if self.run.base_tests == state::BaseTests::Running => {
+                let own = if self.roll(2) == 0 { "0 one" } else { "1 !one" };
+                self.record(Event::BaseTestsFinished(test_run("0 one", own)));
+            }
             _ => {}
         }
         let unique = format!("{:010}", self.log.len());
@@ -165,10 +174,19 @@ impl World {
             Step::Gather | Step::Provision => unreachable!("only a round or a chore asks for that"),
             Step::Seed | Step::Trace | Step::Errand(_) => unreachable!("it is no part of a plan"),
             Step::Scan(gate) => self.scan(&gate),
+            Step::CheckDependencies => {
+                let (paths, commands) = (vec!["deps.txt".into()], prepared().settings.setup);
+                let needed = (self.roll(6) == 0).then_some(NeededSetup { paths, commands, build: Vec::new() });
+                Event::DependenciesChecked { needed }
+            }
             Step::Probe(_) => Event::Probed(Probe {
                 commit: CommitId::new(unique),
                 changes_code: self.roll(10) != 0,
                 changes_tests: true,
+                changes_data: false,
+                changes_comments: false,
+                changes_fixtures: false,
+                test_files: Vec::new(),
                 tests: Vec::new(),
                 doubts: Vec::new(),
             }),
@@ -178,7 +196,14 @@ impl World {
                 let patch = format!("@@ -0,0 +1 @@\n+{}\n", if self.roll(3) == 0 { "password" } else { "word" }).into();
                 let (path, status) = ("Dockerfile".into(), FileStatus::Added);
                 let files = vec![FileChange { path, from: None, status, added: 1, removed: 0, patch }];
-                Event::Committed { commit: CommitId::new(unique), title, summary, files, delta: Vec::new() }
+                Event::Committed {
+                    commit: CommitId::new(unique),
+                    title,
+                    summary,
+                    files,
+                    delta: Vec::new(),
+                    ignored: Vec::new(),
+                }
             }
             Step::UseFiles { agent, tool } => {
                 if tool.writes() {
@@ -292,11 +317,28 @@ impl World {
             Action::Command { .. } => {
                 results::command(self.run.active().unwrap().agent, &outcome, &prepared().settings)
             }
-            Action::Test { commit, .. } => {
-                let is_probe = self.run.candidate.as_ref().is_some_and(|it| it.commit != commit);
-                let outcome = CommandOutcome { exit: Exit::Code((outcome.succeeded() == is_probe).into()), ..outcome };
-                Event::Tested { commit, tests: TestRun::read(outcome) }
-            }
+            Action::Test { commit, .. } => match self.run.candidate.as_ref().map(|it| it.commit == commit) {
+                None => Event::BaseTestsStarted,
+                Some(true) => {
+                    let (base, own) = match self.roll(20) {
+                        0 => ("0 one", "1 !one"),
+                        2 => ("1 unknown", "1 unknown"),
+                        3 => ("0 one two", "0 one"),
+                        4 => ("1 one !two", "1 one !two"),
+                        5 => ("0 one", "0 silent"),
+                        6 => ("0 one", "1 unbuilt"),
+                        _ => ("0 one", "0 one two"),
+                    };
+                    Event::Tested { commit, tests: test_run(base, own) }
+                }
+                Some(false) => {
+                    let result = if outcome.succeeded() { TrialResult::Proves } else { TrialResult::PassesWithout };
+                    Event::ProofTried(Trial {
+                        tests: vec![TriedTest { name: "two".into(), result }],
+                        ..Trial::default()
+                    })
+                }
+            },
             Action::Gate { gate, .. } => self.scan(built_in().iter().find(|it| it.name == gate).unwrap()),
             Action::Attest { .. } => unreachable!("a fix signs as it publishes"),
             Action::Setup { .. } => Event::SetupFinished { outcome },
@@ -307,6 +349,12 @@ impl World {
             }
         }
     }
+}
+
+fn test_run(base: &str, own: &str) -> TestRun {
+    let (own, edits) = (result(own), Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[] });
+    let run = SuiteRun::new(&Suite::whole(&"make test".into()), &own, own.judge(Some(&result(base)), &edits));
+    TestRun::of_suites(vec![(run, Some(&own))], 1000)
 }
 
 /// As providers demand: the task comes first, and each call is followed by its result before anything else.
@@ -333,8 +381,12 @@ fn assert_gated_and_approved(log: &[Event], published: &CommitId) {
     let mut then = |what: &str, fits: &dyn Fn(&Event) -> bool| assert!(since.any(fits), "published without {what}");
     let passed = |name: &'static str| move |event: &Event| matches!(event, Event::GateFinished(it) if it.gate == name && !it.blocks);
     then("a scan", &passed("secrets"));
+    let checked = log[made..].iter().find(|event| matches!(event, Event::DependenciesChecked { .. }));
+    if checked != Some(&Event::DependenciesChecked { needed: None }) {
+        then("its dependencies", &|event| matches!(event, Event::SetupFinished { outcome } if outcome.succeeded()));
+    }
     then("tests", &|event| match event {
-        Event::Tested { commit, tests } => commit == published && tests.outcome.succeeded(),
+        Event::Tested { commit, tests } => commit == published && tests.verdict().is_a_pass(),
         event => *event == Event::TestsWaived,
     });
     then("a linter", &passed("hadolint"));

@@ -4,14 +4,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use super::compaction::describe;
-use super::state::Card;
-use super::{Candidate, Run, checks, context};
+use super::state::{BaseTests, Card};
+use super::{Candidate, Run, checks, context, test_evidence};
 use crate::domain::action::Action;
 use crate::domain::change::FileChange;
 use crate::domain::check::CheckName;
+use crate::domain::dependencies::Dependencies;
 use crate::domain::environment::Environment;
 use crate::domain::event::Agent;
-use crate::domain::gate::GateKind;
+use crate::domain::gate::{Evidence, GateKind};
 use crate::domain::learning::{Recalled, guidance_file};
 use crate::domain::pull_template;
 use crate::domain::run::{Ending, Kind};
@@ -30,6 +31,7 @@ pub enum Phase {
     Planning,
     LookingBack,
     Developing,
+    InstallingTheChange,
     Testing,
     Proving,
     Reviewing,
@@ -39,7 +41,9 @@ pub enum Phase {
 
 pub fn phase(run: &Run) -> Phase {
     let Some(prepared) = run.current().filter(|_| !run.follow.must_gather) else { return Phase::Preparing };
-    let is_setting_up = run.setup.is_none() && !prepared.settings.setup.is_empty();
+    let is_setting_up = !run.is_set_up() && !prepared.settings.setup.is_empty() && !run.scaffolds();
+    let waits_for_the_base =
+        run.base_tests == BaseTests::NotStarted && run.can_test_the_base() && prepared.settings.projects.is_empty();
     let Some(candidate) = &run.candidate else {
         return match run.start.kind {
             Kind::Ask => Phase::Answering,
@@ -48,7 +52,7 @@ pub fn phase(run: &Run) -> Phase {
             Kind::Review => Phase::Preparing,
             Kind::Chore => Phase::SettingUp,
             Kind::Fix if is_setting_up => Phase::SettingUp,
-            Kind::Fix if run.baseline.is_none() && prepared.settings.projects.is_empty() => Phase::TestingTheBase,
+            Kind::Fix if waits_for_the_base => Phase::TestingTheBase,
             Kind::Fix => Phase::Developing,
         };
     };
@@ -56,6 +60,7 @@ pub fn phase(run: &Run) -> Phase {
         _ if !candidate.panel.seats.is_empty() => Phase::Reviewing,
         None => Phase::Publishing,
         Some(GateKind::Secrets | GateKind::Migrations | GateKind::Branch) => Phase::Scanning,
+        Some(_) if matches!(candidate.dependencies, Dependencies::Needed(_)) => Phase::InstallingTheChange,
         Some(_) if is_setting_up => Phase::SettingUp,
         Some(GateKind::Tests) => Phase::Testing,
         Some(GateKind::Proof) if candidate.proof().is_none() => Phase::Proving,
@@ -94,8 +99,8 @@ pub fn of(run: &Run) -> Value {
         "model": run.agents().first().and_then(|first| run.model_of(*first)).map(ToString::to_string),
         "unsandboxed": settings.is_some_and(|settings| settings.environment == Some(Environment::None)),
         "base": run.prepared.as_ref().map(|prepared| &prepared.base),
-        "baseline": run.baseline,
-        "base_failed": run.baseline.as_ref().is_some_and(|tests| !tests.outcome.succeeded()),
+        "baseline": context::baseline(run),
+        "base_tests": run.base_tests,
         "turns": run.lead.as_ref().map_or(0, |lead| lead.iterations),
         "agent": run.active().map(|conversation| conversation.agent),
         "candidate": run.candidate.as_ref().zip(settings).map(|(it, settings)| candidate(it, settings)),
@@ -117,6 +122,8 @@ pub fn of(run: &Run) -> Value {
     facts["recalled"] = json!(recalled(run));
     let culprit = run.candidate.as_ref().and_then(|it| it.tests.as_ref()?.culprit()).map(|it| &it.suite.command);
     facts["failing"] = json!(culprit.or(settings.and_then(|it| it.test.as_ref())));
+    facts["tests_verdict"] = json!(run.candidate.as_ref().and_then(|it| Some(it.tests.as_ref()?.verdict())));
+    facts["undecided"] = json!(undecided_tests(run));
     facts["formatted"] = json!(run.formatted.as_ref().filter(|it| Some(&it.tree) == run.checkpoint.as_ref()));
     let template = run.pull_template().filter(|_| run.candidate.is_some() && run.published.is_none());
     facts["template"] = json!(template.map(|it| pull_template::fill(it, &run.template)).unwrap_or_default());
@@ -124,6 +131,14 @@ pub fn of(run: &Run) -> Value {
         facts["question"] = json!(question);
     }
     facts
+}
+
+/// What the tests' evidence would be now, while that gate waits for a person to decide.
+fn undecided_tests(run: &Run) -> Option<Evidence> {
+    let (prepared, candidate) = (run.prepared.as_ref()?, run.candidate.as_ref()?);
+    let tests = candidate.tests.as_ref().filter(|tests| tests.verdict().is_for_a_person())?;
+    let gate = prepared.settings.gates.iter().find(|gate| gate.kind == GateKind::Tests)?;
+    Some(test_evidence::of_tests(gate, tests, run, prepared, candidate))
 }
 
 fn learning(run: &Run) -> Value {

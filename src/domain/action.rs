@@ -14,7 +14,8 @@ use super::text::Text;
 pub enum Action {
     /// A shell command that an agent wrote.
     Command { command: Text },
-    /// The repository's test command, on one commit. In a monorepo it is those of `suites`, a line each.
+    /// The repository's test command, on one commit and, to compare it with, on its base. In a monorepo it is those of
+    /// `suites`, a line each.
     Test {
         command: Text,
         commit: CommitId,
@@ -27,8 +28,15 @@ pub enum Action {
     Gate { gate: String, command: Text, commit: CommitId },
     /// The repository's `setup` commands, with network, on one tree. `requested` says why it is
     /// wanted on files that an agent or a pull request has changed; without it, the tree is trusted.
-    Setup { commands: Vec<Text>, tree: TreeId, requested: Option<Text> },
-    /// Going on with a commit whose tests fail, as they do on the base.
+    /// It also permits `build`, which runs with no network in each workspace that gets the result.
+    Setup {
+        commands: Vec<Text>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        build: Vec<Text>,
+        tree: TreeId,
+        requested: Option<Text>,
+    },
+    /// Going on with a commit whose tests fail as they do on the base, or that changes which tests run.
     WaiveTests { commit: CommitId },
     /// Pushing the run's branch, and opening its pull request if it has none. `paths` are all that the commit
     /// changes, both sides of a rename included. `confidential` is said of the thread.
@@ -103,7 +111,7 @@ impl Action {
         match self {
             Self::Command { command } | Self::Gate { command, .. } => vec![command.clone()],
             Self::Format { formatters, .. } => formatters.iter().map(|it| it.command.clone()).collect(),
-            Self::Setup { commands, .. } => commands.clone(),
+            Self::Setup { commands, build, .. } => [commands.as_slice(), build].concat(),
             _ => self.suites().into_iter().map(|suite| suite.command).collect(),
         }
     }

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::text::Text;
 
+/// In the header of a file that git would call binary, and that is source all the same.
+pub const SHOWN_AS_TEXT: &str = "Shown as text: this file has NUL bytes (␀), or is in UTF-16 or UTF-32";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileChange {
     pub path: String,
@@ -61,8 +64,10 @@ impl FileChange {
         })
     }
 
+    /// Whether git would call it binary. Its patch may show its lines all the same.
     pub fn is_binary(&self) -> bool {
-        self.added + self.removed == 0 && self.patch.lines().any(|line| line.starts_with("Binary files "))
+        let mut header = self.patch.lines().take_while(|line| !line.starts_with("@@"));
+        header.any(|line| line.starts_with("Binary files ") || line == SHOWN_AS_TEXT)
     }
 
     pub fn adds_line(&self, number: u64) -> bool {

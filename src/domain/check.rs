@@ -51,6 +51,8 @@ pub struct Report {
 pub enum CheckState {
     Running,
     Passed,
+    /// It has passed, but a person should look. Not every forge can show that.
+    Warned,
     Failed,
 }
 

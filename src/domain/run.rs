@@ -152,6 +152,9 @@ pub struct Overrides {
     pub skip: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub language: Option<Language>,
+    /// The checkout's source is an agent's, so running the gates on it is no consent to give that the network.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub distrusts_source: bool,
 }
 
 impl Overrides {
@@ -165,6 +168,7 @@ impl Overrides {
             budget: self.budget.or(earlier.budget),
             skip: if self.skip.is_empty() { &earlier.skip } else { &self.skip }.clone(),
             language: self.language.clone().or_else(|| earlier.language.clone()),
+            distrusts_source: self.distrusts_source || earlier.distrusts_source,
         }
     }
 }

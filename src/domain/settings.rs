@@ -39,7 +39,12 @@ pub struct Settings {
     pub test: Option<Text>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub projects: Vec<Project>,
+    /// Patterns of the files in which `test` writes its report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub test_report: Vec<String>,
     pub setup: Vec<Text>,
+    #[serde(default)]
+    pub build: Vec<Text>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub formatters: Vec<Formatter>,
     #[serde(default)]
@@ -68,6 +73,16 @@ pub struct Settings {
 impl Settings {
     pub fn has_tests(&self) -> bool {
         self.test.is_some() || self.projects.iter().any(|project| project.test.is_some())
+    }
+
+    /// Whether workspaces need more than their files.
+    pub fn has_setup_or_build(&self) -> bool {
+        !self.setup.is_empty() || !self.build.is_empty()
+    }
+
+    pub fn report_patterns(&self, suite: &Suite) -> &[String] {
+        let project = self.projects.iter().find(|project| Some(&project.name) == suite.project.as_ref());
+        project.map_or(&self.test_report, |project| &project.test_report)
     }
 
     /// Those that a change has to pass.

@@ -101,6 +101,7 @@ pub struct Remark {
     pub line: Option<u64>,
     pub message: String,
     pub blocking: Option<bool>,
+    pub security: Option<bool>,
 }
 
 /// A hypothesis, as it was written.

@@ -237,10 +237,13 @@ fn files_for(
     let config = match &old {
         None => {
             let (found, quoted) = (detect(mirror, tree, &paths), |text: String| toml::Value::from(text).to_string());
-            let setup: Vec<_> = found.setup.into_iter().map(quoted).collect();
+            let [setup, build] = [found.setup, found.build].map(|all| Vec::from_iter(all.into_iter().map(quoted)));
             Some(format!(
                 "{}\n",
-                render("init#config", json!({ "policy": policy, "test": found.test.map(quoted), "setup": setup }))
+                render(
+                    "init#config",
+                    json!({ "policy": policy, "test": found.test.map(quoted), "setup": setup, "build": build })
+                )
             ))
         }
         Some(old) if policy != named.unwrap_or_default() => {

@@ -100,7 +100,7 @@ impl Engine {
             self.store.verify_runner(&link.runner.id, repo, &fingerprint).await?;
         }
         // Otherwise the end of `setup` says how it went.
-        if !was_running && (settings.setup.is_empty() || run.setup.is_some() || run.start.kind == Kind::Review) {
+        if !was_running && (settings.setup.is_empty() || run.is_set_up() || run.start.kind == Kind::Review) {
             self.set_state(repo, State::Running).await?;
         }
         let runner = seat.link.as_ref().map(|link| link.runner.named());

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::gating::Gating;
+use super::site_request::Purpose;
 use super::tasks::Outcome;
 use super::{StepError, blocking};
 use crate::domain::action::Exit;
@@ -36,7 +37,8 @@ impl Gating<'_> {
             return Ok(Event::Formatted(Formatted { tree: tree.clone(), paths: Vec::new(), failure: None }).into());
         }
 
-        let (site, mut failures) = (engine.open_gate_site(run, prepared, sites, tree, None).await?, Vec::new());
+        let (site, mut failures) =
+            (engine.open_gate_site(run, prepared, sites, Purpose::Format(tree), None).await?, Vec::new());
         let mut cut_short = Vec::new();
         for (formatter, files) in due {
             let outcome = site.exec_formatter(permit, formatter, &files, OUTPUT_BYTES).await?;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::site_request::Purpose;
 use super::sites::Sites;
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
@@ -15,7 +16,7 @@ use crate::gates::reports::{self, Ran, Side};
 use crate::gates::{self, Change};
 use crate::sandbox::workspace::{Content, MAX_FILE_BYTES, WorkspaceError};
 
-/// A test run's counts may stand anywhere in its output, so much is read before a little is kept.
+/// What a command has found may stand anywhere in its output, so much is read before a little is kept.
 pub const OUTPUT_BYTES: usize = 4 << 20;
 /// No tool scans this folder, and no commit can put a file there.
 const REPORT_FILE: &str = ".git/crew-report";
@@ -74,7 +75,11 @@ impl Gating<'_> {
         if gate.takes_files() && files.is_empty() {
             return Ok(Scan::default());
         }
-        let site = self.engine.open_gate_site(self.run, self.prepared, self.sites, &tree, None).await?;
+        let purpose = match side {
+            Side::Change => Purpose::Examine(&tree),
+            Side::Base => Purpose::ExamineTheBase(&tree),
+        };
+        let site = self.engine.open_gate_site(self.run, self.prepared, self.sites, purpose, None).await?;
 
         let report_file = (gate.format == Format::Sarif).then_some(REPORT_FILE);
         let Some(outcome) = site.exec_gate(permit, &files, report_file, gate.seconds, OUTPUT_BYTES).await? else {
@@ -97,7 +102,7 @@ impl Gating<'_> {
     }
 
     /// Not the patches in the log, from which the installation's own keys have been erased.
-    async fn change(&mut self) -> Result<Change, StepError> {
+    pub async fn change(&mut self) -> Result<Change, StepError> {
         let mirror = self.engine.mirror(self.run, self.prepared, self.sites).await?;
         let (base, tree) =
             (self.prepared.base.tree.clone(), mirror.tree_of(&needs(self.run.candidate.as_ref())?.commit)?);

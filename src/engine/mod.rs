@@ -4,7 +4,9 @@ mod adopt;
 mod budgets;
 mod calls;
 mod casting;
+mod checkout;
 mod chores;
+mod dependencies;
 mod dispatch;
 mod embedding;
 mod environment;
@@ -40,7 +42,9 @@ mod service;
 mod signing;
 #[cfg(test)]
 mod simulation;
+mod site_request;
 mod sites;
+mod submodules;
 mod tally;
 mod tasks;
 mod testing;
@@ -86,10 +90,11 @@ pub struct Engine {
     pub forges: Forges,
     pub config: Config,
     pub models: Models,
-    sandboxes: Sandboxes,
+    sandboxes: Arc<Sandboxes>,
     scrubber: Scrubber,
     secret_key: SecretKey,
     mirrors: PathBuf,
+    test_results: PathBuf,
     parked: Parked,
     stale: search::Stale,
     pub counters: metrics::Counters,
@@ -118,12 +123,13 @@ impl Engine {
         Self {
             store: Arc::new(store),
             forges,
-            sandboxes: Sandboxes::new(data_dir.join("sites"), config.sandbox.clone()),
+            sandboxes: Arc::new(Sandboxes::new(data_dir.join("sites"), config.sandbox.clone())),
             config,
             models,
             scrubber,
             secret_key,
             mirrors: data_dir.join("mirrors"),
+            test_results: data_dir.join("test-results"),
             parked: Parked::default(),
             stale: Default::default(),
             counters: Default::default(),

@@ -74,6 +74,7 @@ impl Engine {
         // What a plan chose for a new repository holds until that has settings of its own.
         let tooling = assignment.and_then(|it| it.tooling.clone());
         let (planned_test, planned_setup) = tooling.clone().map(|it| (it.test, it.setup)).unzip();
+        let build = config.build_with(planned_setup.is_some(), &detected);
         let (setup, formatters, gates) = (
             config.setup_with(planned_setup, &detected),
             config.formatters_with(&detected),
@@ -141,7 +142,10 @@ impl Engine {
             autopilot: overrides.autopilot || config.autopilot,
             test,
             projects,
+            // It is what `test` writes, and says nothing of another command.
+            test_report: if overrides.test.is_some() { Vec::new() } else { config.test_report },
             setup,
+            build,
             formatters,
             style: config.style,
             environment,

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::footing::{Footing, config_in};
 use super::gating::OUTPUT_BYTES;
 use super::sites::Seat;
+use super::testing::run_script;
 use super::{Engine, StepError, new_run_id};
 use crate::config::{RepoConfig, SandboxKind};
 use crate::crew::Run;
@@ -23,8 +24,10 @@ use crate::domain::outgoing::Idiom;
 use crate::domain::policy::{self, Decision, Permit};
 use crate::domain::projects::{Project, Projects, Suite};
 use crate::domain::run::{Base, Kind, Overrides, Person, Prepared, Start, Task};
-use crate::domain::test_report::TestRun;
+use crate::domain::test_report::SuiteResult;
+use crate::domain::test_report::cases::Reading;
 use crate::domain::text::headline;
+use crate::gates::runners;
 use crate::repo::TreeEdit;
 use crate::sandbox::{Place, Setup, Site, ending};
 
@@ -152,19 +155,22 @@ impl Rehearsal<'_> {
     }
 
     async fn set_up(&mut self) -> Found {
-        let (commands, tree) = (self.prepared.settings.setup.clone(), self.prepared.base.tree.clone());
-        if commands.is_empty() {
-            return Ok(vec![Diagnosis::Good("There is nothing to install".into())]);
+        let Prepared { settings, base, .. } = &self.prepared;
+        let (commands, build, tree) = (settings.setup.clone(), settings.build.clone(), base.tree.clone());
+        let unavailable = self.engine.complete_checkout(&self.run, &self.prepared, &self.place.mirror, &tree).await?;
+        let unavailable = unavailable.into_iter().map(|it| warning(it.cause.to_string(), String::new()));
+        if !settings.has_setup_or_build() {
+            return Ok(unavailable.chain([Diagnosis::Good("There is nothing to install".into())]).collect());
         }
         // One that was requested takes no earlier result, and leaves none.
-        let action = Action::Setup { commands: commands.clone(), tree, requested: Some("A rehearsal".into()) };
+        let action = Action::Setup { commands: commands.clone(), build, tree, requested: Some("A rehearsal".into()) };
         let setup = self.engine.setup_for(&self.run, &self.prepared, &self.permit(&action)?)?;
         let outcome = self.engine.sandboxes.set_up(&self.place, &setup).await?;
         let granted = setup.registries.iter().map(|name| Diagnosis::Good(format!("It has the credential of `{name}`")));
         let others = self.engine.config.sandbox.registries.keys().filter(|name| !setup.registries.contains(name));
         let remedy = format!("If it should, add `{}` to that registry's `repositories`.", self.run.start.repo);
         let others = others.map(|name| warning(format!("It does not have the credential of `{name}`"), remedy.clone()));
-        let mut found: Vec<_> = granted.chain(others).collect();
+        let mut found: Vec<_> = unavailable.chain(granted).chain(others).collect();
         self.setup = Some(setup);
         found.extend(match outcome.filter(|it| !it.succeeded()) {
             Some(outcome) => vec![broken(format!("`setup` {}", ending(outcome.exit)), last_lines(&outcome))],
@@ -192,20 +198,11 @@ impl Rehearsal<'_> {
             let (command, commit) = (suite.command.clone(), self.prepared.base.commit.clone());
             let permit = self.permit(&Action::Test { command, commit, suites: vec![suite.clone()] })?;
             let site = self.site().await?;
-            let outcome = site.exec_suite(&permit, &suite, OUTPUT_BYTES).await;
+            let patterns = settings.report_patterns(&suite);
+            let script = runners::script(&suite.command, patterns, &[]).text;
+            let result = run_script(&site, &permit, &suite, patterns, &script).await;
             site.stop().await;
-            let TestRun { outcome, tests_run, .. } = TestRun::read(outcome?);
-            let project = suite.project.map(|name| format!(" of `{name}`")).unwrap_or_default();
-            let subject = format!("`{}`{project}", headline(&suite.command, 90));
-            found.push(match (outcome.succeeded(), tests_run) {
-                (false, _) => broken(format!("{subject} {}", ending(outcome.exit)), last_lines(&outcome)),
-                (true, Some(0)) => broken(format!("{subject} runs no tests"), last_lines(&outcome)),
-                (true, count) => {
-                    let count =
-                        count.map(|it| format!(" {it} {}", if it == 1 { "test" } else { "tests" })).unwrap_or_default();
-                    Diagnosis::Good(format!("{subject} passes{count} in {:.1} s", outcome.millis as f64 / 1000.0))
-                }
-            });
+            found.extend(of_a_suite(&suite, &result?));
         }
         Ok(found)
     }
@@ -277,6 +274,7 @@ impl Rehearsal<'_> {
         let facts = json!({
             "test": detected.test.as_deref().filter(|_| config.test.is_none()).map(quoted),
             "setup": detected.setup.iter().filter(|_| config.setup.is_none()).map(|it| quoted(it)).collect::<Vec<_>>(),
+            "build": detected.build.iter().filter(|_| config.setup.is_none() && config.build.is_none()).map(|it| quoted(it)).collect::<Vec<_>>(),
             "image": image.map(quoted),
             "format": detected.hooks.format,
             "lint": detected.hooks.lint,
@@ -306,6 +304,33 @@ impl Rehearsal<'_> {
         files.sort_by_key(|path| is_documentation(path) || path.starts_with('.'));
         files.into_iter().take(SAMPLE).cloned().collect()
     }
+}
+
+fn of_a_suite(suite: &Suite, result: &SuiteResult) -> Vec<Diagnosis> {
+    let project = suite.project.as_ref().map(|name| format!(" of `{name}`")).unwrap_or_default();
+    let (subject, outcome) = (format!("`{}`{project}", headline(&suite.command, 90)), &result.outcome);
+    let (failed, seconds) = (result.failed_cases().count(), outcome.millis as f64 / 1000.0);
+    let tests = |count: u64| format!("{count} {}", if count == 1 { "test" } else { "tests" });
+    let problem = match (&result.reading, result.tests_run()) {
+        (None, _) => format!("`build` {}", ending(outcome.exit)),
+        (Some(Reading::CannotStart { program }), _) => {
+            let remedy = "Install it with `setup`, or in the image or on PATH.".into();
+            return vec![broken(format!("{subject} cannot start, as `{program}` is not installed"), remedy)];
+        }
+        (_, Some(0)) if failed == 0 => format!("{subject} runs no tests"),
+        _ if !outcome.succeeded() => format!("{subject} {}", ending(outcome.exit)),
+        _ if failed > 0 => format!("{subject} exits with 0, but reports a failure of {}", tests(failed as u64)),
+        (_, Some(count)) => {
+            return vec![Diagnosis::Good(format!("{subject} passes {} in {seconds:.1} s", tests(count)))];
+        }
+        (_, None) => {
+            let remedy = "Have it print TAP, or name its report with `test_report`.".into();
+            let weak =
+                warning("It names no tests, so only its exit code counts, and nothing can be proved".into(), remedy);
+            return vec![Diagnosis::Good(format!("{subject} passes in {seconds:.1} s")), weak];
+        }
+    };
+    vec![broken(problem, last_lines(outcome))]
 }
 
 fn of_a_hook(what: &str, command: &str, is_optional: bool, outcome: &CommandOutcome) -> Diagnosis {

@@ -4,19 +4,17 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::site_request::Purpose;
+use super::testing::{KnownResults, RunningBase};
 use super::{Engine, StepError, blocking};
 use crate::crew::{Candidate, Run};
-use crate::domain::action::Action;
-use crate::domain::environment::Confinement;
+use crate::domain::environment::{Confinement, GATE_SITE, WORK_SITE};
 use crate::domain::event::Agent;
-use crate::domain::failure::Origin;
-use crate::domain::ids::{CommitId, RepoKey, RunId, TreeId};
-use crate::domain::people::Role;
-use crate::domain::policy::{self, Decision, Permit};
+use crate::domain::ids::{CommitId, RepoKey, RunId};
 use crate::domain::run::Prepared;
 use crate::repo::Mirror;
 use crate::sandbox::runner::Link;
-use crate::sandbox::{Order, Place, Setup, Site};
+use crate::sandbox::{Order, Place, Site};
 use crate::store::Lease;
 
 /// How long a runner is trusted before the forge is asked again whether its person is still a maintainer.
@@ -60,6 +58,8 @@ pub struct Sites {
     work: Option<Site>,
     /// A fresh checkout for one command of a gate, or for one reviewer of one commit.
     gate: Option<(Option<Reviewing>, Site)>,
+    pub(super) base: Option<RunningBase>,
+    pub(super) results: KnownResults,
 }
 
 type Reviewing = (CommitId, Agent);
@@ -80,7 +80,22 @@ impl Sites {
 
     pub async fn close(&mut self) {
         (self.seat, self.mirror) = (None, None);
-        for site in self.work.take().into_iter().chain(self.gate.take().map(|(_, site)| site)) {
+        self.results.clear();
+        if let Some(base) = self.base.take() {
+            base.stop().await;
+        }
+        self.close_work().await;
+        self.close_gate().await;
+    }
+
+    pub async fn close_work(&mut self) {
+        if let Some(site) = self.work.take() {
+            site.stop().await;
+        }
+    }
+
+    pub async fn close_gate(&mut self) {
+        if let Some((_, site)) = self.gate.take() {
             site.stop().await;
         }
     }
@@ -92,7 +107,7 @@ pub struct Parked(Mutex<HashMap<RunId, (i64, Instant, Sites)>>);
 
 impl Parked {
     pub fn put(&self, lease: &Lease, sites: Sites) {
-        if sites.work.is_some() || sites.gate.is_some() {
+        if sites.work.is_some() || sites.gate.is_some() || sites.base.is_some() {
             self.lock().insert(lease.run().clone(), (lease.epoch(), Instant::now(), sites));
         }
     }
@@ -153,6 +168,7 @@ impl Engine {
         if let Err(error) = cleared.await {
             tracing::warn!(run = %id, "its sandbox could not be cleared: {error}");
         }
+        Mirror::forget_supplies(&self.mirrors.join(run.start.repo.segment().as_str()), &id.segment());
     }
 
     pub(super) async fn place(&self, run: &Run, prepared: &Prepared, sites: &mut Sites) -> Result<Place, StepError> {
@@ -212,8 +228,7 @@ impl Engine {
         prepared: &Prepared,
         sites: &mut Sites,
     ) -> Result<(), StepError> {
-        let tree = run.checkpoint.as_ref().unwrap_or(&prepared.base.tree);
-        sites.work = Some(self.start_site(run, prepared, sites, "work", tree).await?);
+        sites.work = Some(self.request_site(run, prepared, sites, WORK_SITE, Purpose::Work).await?.open().await?);
         Ok(())
     }
 
@@ -222,52 +237,11 @@ impl Engine {
         run: &Run,
         prepared: &Prepared,
         sites: &'s mut Sites,
-        tree: &TreeId,
+        purpose: Purpose<'_>,
         owner: Option<Reviewing>,
     ) -> Result<&'s Site, StepError> {
-        if let Some((_, old)) = sites.gate.take() {
-            old.stop().await;
-        }
-        let site = self.start_site(run, prepared, sites, "gate", tree).await?;
+        sites.close_gate().await;
+        let site = self.request_site(run, prepared, sites, GATE_SITE, purpose).await?.open().await?;
         Ok(&sites.gate.insert((owner, site)).1)
-    }
-
-    /// With the registries that the operator grants now. None is for files that come from a fork, whoever approved them.
-    pub(super) fn setup_for(&self, run: &Run, prepared: &Prepared, permit: &Permit) -> Result<Setup, StepError> {
-        let (start, setup) = (&run.start, Setup::new(permit, trusted_tree(prepared))?);
-        let is_a_forks = start.task.head.as_ref().is_some_and(|head| head.branch.is_none())
-            && !start.task.queued
-            && !start.repo.is_local();
-        let is_on_the_base = matches!(permit.action(), Action::Setup { tree, .. } if *tree == prepared.base.tree);
-        let granted =
-            self.config.sandbox.registries.iter().filter(|(_, it)| it.is_granted_to(&start.repo, &prepared.name));
-        Ok(setup.with(granted.filter(|_| is_on_the_base || !is_a_forks).map(|(name, _)| name.clone()).collect()))
-    }
-
-    async fn start_site(
-        &self,
-        run: &Run,
-        prepared: &Prepared,
-        sites: &mut Sites,
-        name: &str,
-        tree: &TreeId,
-    ) -> Result<Site, StepError> {
-        let setup = run.setup.as_ref().map(|setup| permit_again(run, &setup.action, setup.approved_by)).transpose()?;
-        let setup = setup.map(|permit| self.setup_for(run, prepared, &permit)).transpose()?;
-        Ok(self.sandboxes.start(&self.place(run, prepared, sites).await?, name, tree, setup.as_ref()).await?)
-    }
-}
-
-/// The one on which `setup` may make a result for all runs: the newest of the permanent branch that work starts from.
-fn trusted_tree(Prepared { base, trusted, settings, .. }: &Prepared) -> &TreeId {
-    let work = settings.branches.work_branch(&trusted.branch);
-    if base.reference == format!("refs/heads/{work}") && work != trusted.branch { &base.tree } else { &trusted.tree }
-}
-
-/// A lost setup result is made again, under the decision that is in the log for that same action.
-fn permit_again(run: &Run, action: &Action, approved_by: Option<Role>) -> Result<Permit, StepError> {
-    match run.policy_context(approved_by).map(|context| policy::decide(action, &context)) {
-        Some(Decision::Allow { permit, .. }) => Ok(permit),
-        _ => Err(StepError::fatal(Origin::Policy, "The rules no longer allow this run's `setup`. Start a new run.")),
     }
 }

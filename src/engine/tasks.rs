@@ -3,22 +3,23 @@
 use serde_json::json;
 
 use super::gating::Gating;
+use super::site_request::Purpose;
 use super::sites::Sites;
 use super::{Engine, StepError, blocking};
 use crate::crew::plan::Errand;
 use crate::crew::{self, Call, Run, results};
-use crate::domain::action::{Action, CommandOutcome, Exit};
+use crate::domain::action::Action;
 use crate::domain::change::FileChange;
-use crate::domain::environment::State;
 use crate::domain::event::{Agent, Event};
 use crate::domain::failure::Origin;
 use crate::domain::gate::Gate;
 use crate::domain::ids::TreeId;
 use crate::domain::outgoing::{self, Envelope, Form};
 use crate::domain::policy::Permit;
-use crate::domain::run::{Kind, Prepared};
+use crate::domain::run::Prepared;
 use crate::domain::text::{Text, sentence};
 use crate::domain::tool::FileTool;
+use crate::gates::ignored;
 use crate::repo::Mirror;
 use crate::sandbox::Site;
 use crate::sandbox::workspace::WorkspaceError;
@@ -38,6 +39,7 @@ pub enum Task {
     Commit { title: Text, summary: Text },
     Inspect,
     Scan(Gate),
+    CheckDependencies,
     Probe(Gate),
     Diff(TreeId),
     Seed,
@@ -80,7 +82,14 @@ impl Engine {
                 if agent.reviews() {
                     let commit = &needs(run.candidate.as_ref())?.commit;
                     let tree = self.mirror(run, prepared()?, sites).await?.tree_of(commit)?;
-                    self.open_gate_site(run, prepared()?, sites, &tree, Some((commit.clone(), agent))).await?;
+                    self.open_gate_site(
+                        run,
+                        prepared()?,
+                        sites,
+                        Purpose::Examine(&tree),
+                        Some((commit.clone(), agent)),
+                    )
+                    .await?;
                 } else {
                     self.open_work_site(run, prepared()?, sites).await?;
                 }
@@ -97,12 +106,14 @@ impl Engine {
                 if tool.writes() { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
             Task::Recall { agent, query } => Ok(self.recall(run, sites, agent, &query).await?.into()),
-            Task::Act { agent, permit } => self.act(run, sites, agent, &permit).await,
+            Task::Act { agent, permit } => self.act(run, sites, agent, permit).await,
             Task::Commit { title, summary } => self.commit_work(run, prepared()?, sites, title, summary).await,
             Task::Inspect => {
                 let (mirror, task) = (self.mirror(run, prepared()?, sites).await?, &run.start.task);
                 let commit = needs(task.head.as_ref())?.commit.clone();
                 let tree = mirror.tree_of(&commit)?;
+                // Or the reviewer and the secret scan would see only the pointers of files in LFS.
+                self.complete_checkout(run, prepared()?, &mirror, &tree).await?;
                 let files = changes(mirror, prepared()?, tree.clone()).await?;
                 let committed = Event::Committed {
                     commit,
@@ -110,10 +121,12 @@ impl Engine {
                     summary: Text::default(),
                     files,
                     delta: Vec::new(),
+                    ignored: Vec::new(),
                 };
                 Ok(Outcome { events: vec![Event::Checkpointed { tree }, committed], packs: Vec::new() })
             }
             Task::Scan(gate) => Ok(self.gating(run, prepared()?, sites).scan(&gate).await?.into()),
+            Task::CheckDependencies => Ok(self.check_dependencies(run, prepared()?, sites).await?.into()),
             Task::Probe(gate) => self.gating(run, prepared()?, sites).probe(gate).await,
             Task::Seed => self.seed(run, sites).await,
             Task::Trace => self.trace(run, sites).await,
@@ -129,8 +142,8 @@ impl Engine {
         Gating { engine: self, run, prepared, sites }
     }
 
-    async fn act(&self, run: &Run, sites: &mut Sites, agent: Agent, permit: &Permit) -> Result<Outcome, StepError> {
-        let prepared = || needs(run.prepared.as_ref());
+    async fn act(&self, run: &Run, sites: &mut Sites, agent: Agent, owned: Permit) -> Result<Outcome, StepError> {
+        let (prepared, permit) = (|| needs(run.prepared.as_ref()), &owned);
         match permit.action() {
             Action::MarkReady { pull } => {
                 self.forge(&run.start.repo)?.mark_ready(&run.start.repo.id, *pull).await?;
@@ -142,7 +155,7 @@ impl Engine {
                 let result = results::command(agent, &site.exec(permit, crew::output_limit(settings)).await?, settings);
                 if agent.develops() { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
-            Action::Test { commit, .. } => Ok(self.gating(run, prepared()?, sites).test(commit, permit).await?.into()),
+            Action::Test { commit, .. } => self.gating(run, prepared()?, sites).test(&commit.clone(), owned).await,
             Action::Format { formatters, tree } => {
                 self.gating(run, prepared()?, sites).format(formatters, tree, permit).await
             }
@@ -177,40 +190,6 @@ impl Engine {
         }
     }
 
-    async fn set_up(
-        &self,
-        run: &Run,
-        prepared: &Prepared,
-        sites: &mut Sites,
-        permit: &Permit,
-    ) -> Result<Event, StepError> {
-        let setup = self.setup_for(run, prepared, permit)?;
-        let made = self.sandboxes.set_up(&self.place(run, prepared, sites).await?, &setup).await;
-        if let Err(error) = &made
-            && setup.is_shared()
-            && !error.is_transient()
-        {
-            self.set_state(&run.start.repo, State::Failed { reason: sentence(&error.to_string()).into() }).await?;
-        }
-        let reused = || CommandOutcome {
-            exit: Exit::Code(0),
-            output: run.voice().render("reasons#setup_reused", ()),
-            millis: 0,
-        };
-        let outcome = made?.unwrap_or_else(reused);
-        if setup.is_shared() || (outcome.succeeded() && run.start.kind != Kind::Review) {
-            let failed =
-                || State::Failed { reason: run.voice().render("reasons#setup", json!({ "outcome": outcome })) };
-            self.set_state(&run.start.repo, if outcome.succeeded() { State::Running } else { failed() }).await?;
-        }
-        if outcome.succeeded() {
-            let seat = sites.seat.take();
-            sites.close().await;
-            sites.seat = seat;
-        }
-        Ok(Event::SetupFinished { outcome })
-    }
-
     /// One commit on the base, or on the round's head, however many corrections there were: a secret that a gate caught is
     /// then in no published history.
     async fn commit_work(
@@ -236,12 +215,20 @@ impl Engine {
             Some(round) => [&round.head.commit].into_iter().chain(&round.merging).cloned().collect(),
             None => vec![prepared.base.commit.clone()],
         };
+        let ignored = match sites.of(run.author(), run) {
+            Some(site) => ignored::may_be_needed(site.workspace().ignored_files().await?, &files),
+            // The workspace is gone, and the change may miss them as much as before.
+            None => run.earlier.as_ref().map(|earlier| earlier.ignored.clone()).unwrap_or_default(),
+        };
         let start = round.map(|round| round.start.clone());
         blocking(move || {
             let commit = author.commit(&mirror, &tree, &parents, message.as_str())?;
             let pack = mirror.pack_commit(&commit)?;
             let delta = start.map(|start| mirror.changes(&start, &tree)).transpose()?.unwrap_or_default();
-            Ok(Outcome { events: vec![Event::Committed { commit, title, summary, files, delta }], packs: vec![pack] })
+            Ok(Outcome {
+                events: vec![Event::Committed { commit, title, summary, files, delta, ignored }],
+                packs: vec![pack],
+            })
         })
         .await
     }

@@ -70,7 +70,12 @@ pub fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_operator
             Event::ActionAnswered { answer, .. } | Event::AnswerRefused { answer, .. } => &answer.by.login,
             Event::ActionAllowed { action: Action::Command { .. }, .. } | Event::Committed { .. } => at_work.title(),
             Event::ActionAllowed { action: Action::Test { .. } | Action::Gate { .. }, .. } => "gates",
-            Event::Tested { .. } | Event::Probed(_) | Event::GateFinished(_) | Event::Rejected(_) => "gates",
+            Event::Tested { .. }
+            | Event::BaseTestsFinished(_)
+            | Event::Probed(_)
+            | Event::ProofTried(_)
+            | Event::GateFinished(_)
+            | Event::Rejected(_) => "gates",
             _ => agent.map_or("crew", Agent::title),
         };
         let mut summary = render("terminal/log", json!({ "event": plain_and_masked(&facts, scrubber) }));
@@ -153,7 +158,7 @@ fn details(event: &Event) -> Vec<(&'static str, &str, String)> {
         }
         Event::ToolFinished { output, .. } => vec![("output", "Output", output.to_string())],
         Event::SetupFinished { outcome } => output(outcome),
-        Event::Tested { tests, .. } => output(&tests.outcome),
+        Event::Tested { tests, .. } | Event::BaseTestsFinished(tests) => output(&tests.outcome),
         Event::Committed { summary, files, .. } => words(summary)
             .into_iter()
             .chain(files.iter().map(|it| ("diff", it.path.as_str(), it.patch.to_string())))

@@ -61,6 +61,9 @@ impl Engine {
             if journal.read_mail().await? {
                 self.close(&journal.lease, sites).await?;
             }
+            if let Some(event) = sites.finished_base_tests(&journal.run).await {
+                journal.record(event)?;
+            }
             let step = crew::next(&journal.run);
             has_worked |= journal.run.ending.is_none();
             if matches!(step, Step::Wait | Step::Finish) && self.look_if_asked(journal, shutdown).await? {
@@ -105,6 +108,7 @@ impl Engine {
                 Step::Commit { title, summary } => Task::Commit { title, summary },
                 Step::Inspect => Task::Inspect,
                 Step::Scan(gate) => Task::Scan(gate),
+                Step::CheckDependencies => Task::CheckDependencies,
                 Step::Probe(gate) => Task::Probe(gate),
                 Step::Diff(tree) => Task::Diff(tree),
                 Step::Recall { agent, query } => Task::Recall { agent, query },

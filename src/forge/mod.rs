@@ -27,7 +27,7 @@ pub use self::event::{Comment, ForgeEvent, Happening, Listing, Review, ThreadTex
 pub use self::issues::{Issues, NewIssue};
 pub use self::local::Local;
 pub use self::pace::take_rate_limit_hits;
-pub use self::pulls::{CiCheck, CiState, LineThread, Merging, Pulls, Upkeep};
+pub use self::pulls::{CiCheck, CiState, LineThread, Merging, Pulls, Reading, Upkeep};
 use crate::config::{ConfigError, Credentials, ForgeConfig, ForgeKind};
 use crate::domain::check::{CheckState, Level};
 use crate::domain::failure::Diagnosis;
@@ -329,11 +329,12 @@ pub struct Check {
 }
 
 impl Check {
-    /// As a commit status, in the form that GitHub and Gitea share.
-    fn as_status(&self) -> serde_json::Value {
+    /// As a commit status, in the form that GitHub and Gitea share. Only Gitea has a state for a `warning`.
+    fn as_status(&self, warning: &str) -> serde_json::Value {
         let state = match self.state {
             CheckState::Running => "pending",
             CheckState::Passed => "success",
+            CheckState::Warned => warning,
             CheckState::Failed => "failure",
         };
         serde_json::json!({ "context": self.name, "state": state, "description": self.summary.as_str() })

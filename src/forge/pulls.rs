@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 
 use super::{Comment, Listing, Pull, Result};
+use crate::domain::checkout::Readers;
 use crate::domain::chore::Merge;
 use crate::domain::ci_log::Excerpt;
 use crate::domain::follow::Anchor;
@@ -41,6 +42,18 @@ pub trait Upkeep {
     async fn create_label(&self, repo: &RepoId, name: &str, description: &str) -> Result<()>;
     /// A private and empty one, by a name such as `owner/app`.
     async fn create_repository(&self, name: &str) -> Result<Listing>;
+    /// The id of the repository with this name, and who can read that part of it. `None` if the bot cannot see it.
+    async fn readers(&self, _name: &str, _: Reading) -> Result<Option<(RepoId, Readers)>> {
+        Ok(None)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// In doubt, someone counts as a reader.
+    Threads,
+    /// In doubt, someone does not.
+    Code,
 }
 
 #[derive(Clone, Debug)]

@@ -1,11 +1,16 @@
 //! What the gates can find out about a commit with no model, and the receipts that attest it.
 
+pub mod ignored;
 pub mod migrations;
 pub mod probe;
 pub mod receipt;
 pub mod reports;
+pub mod runners;
 mod sarif;
 pub mod secrets;
+pub mod steering;
+#[cfg(test)]
+mod testing;
 
 use std::path::PathBuf;
 

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::{Change, text};
+use super::Change;
 use crate::domain::change::FileChange;
 use crate::domain::check::Level;
 use crate::domain::gate::{Finding, Scan};
-use crate::domain::ids::CommitId;
+use crate::domain::ids::{CommitId, TreeId};
 use crate::domain::secrets::Scrubber;
-use crate::repo::Result;
+use crate::repo::lfs::Pointer;
+use crate::repo::{Mirror, Result};
 
 struct Secret {
     kind: &'static str,
@@ -32,7 +33,7 @@ pub fn scan(change: &Change, commits: &[CommitId], scrubber: &Scrubber) -> Resul
     let flagged = found.iter().filter_map(|(secret, _)| secret.path.as_deref());
     let mut public = HashSet::new();
     for path in change.files.iter().filter_map(FileChange::old_path).chain(flagged).collect::<HashSet<_>>() {
-        let old = printable(text(&change.mirror, &change.base, path)?);
+        let old = printable(&change.mirror, &change.base, path)?;
         public.extend(scrubber.find(&old).into_iter().map(|found| squeezed(&old[found.range])));
     }
 
@@ -80,18 +81,24 @@ fn of_commit(whole: &Change, commit: &CommitId, scrubber: &Scrubber) -> Result<V
 fn added(change: &Change, scrubber: &Scrubber) -> Result<Vec<Secret>> {
     let mut secrets = Vec::new();
     for file in &change.files {
-        secrets.extend(match file.is_binary() {
-            true => anywhere(&printable(change.after(file)?), Some(&file.path), scrubber),
-            false => on_added_lines(file, scrubber),
-        });
+        secrets.extend(on_added_lines(file, scrubber));
+        // Its lines may be shown, but a NUL byte in the middle would hide a secret there.
+        if file.is_binary() {
+            let content = printable(&change.mirror, &change.tree, &file.path)?;
+            secrets.extend(anywhere(&content, Some(&file.path), scrubber));
+        }
     }
     Ok(secrets)
 }
 
 /// Without its zero bytes, a binary file shows its strings, those in UTF-16 included.
-fn printable(mut content: String) -> String {
-    content.retain(|c| c != '\0');
-    content
+fn printable(mirror: &Mirror, tree: &TreeId, path: &str) -> Result<String> {
+    let mut content = mirror.bytes(tree, path)?;
+    if let Some(pointer) = Pointer::parse(&content) {
+        content = mirror.lfs_object(&pointer)?.unwrap_or(content);
+    }
+    content.retain(|byte| *byte != 0);
+    Ok(String::from_utf8_lossy(&content).into_owned())
 }
 
 /// A private key is the same with other line ends.

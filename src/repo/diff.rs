@@ -3,14 +3,18 @@
 //! libgit2 only pairs the files up. Patches are made from their bytes, so that no `.gitattributes`
 //! has a say in what a reviewer or the secret scan sees.
 
+use std::borrow::Cow;
+
 use git2::{Delta, Diff, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Patch, Repository};
 
-use super::bounds;
-use super::{Mirror, RepoError, Result};
-use crate::domain::change::{FileChange, FileStatus};
+use super::lfs::Pointer;
+use super::{Mirror, RepoError, Result, bounds, legible};
+use crate::domain::change::{FileChange, FileStatus, SHOWN_AS_TEXT};
 use crate::domain::ids::TreeId;
 
 const MAX_CHANGE_BYTES: usize = 200_000_000;
+/// A larger file in LFS counts as binary.
+const MOST_LFS_BYTES_SHOWN: u64 = 1_000_000;
 
 /// Git's own test: a zero byte near the start.
 pub fn is_binary(content: &[u8]) -> bool {
@@ -25,7 +29,7 @@ impl Mirror {
             repository.diff_tree_to_tree(Some(&from), Some(&to), Some(DiffOptions::new().include_typechange(true)))?;
         refuse_if_huge(&repository, &diff)?;
         diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
-        diff.deltas().map(|delta| change(&repository, &delta)).collect()
+        diff.deltas().map(|delta| change(self, &repository, &delta)).collect()
     }
 }
 
@@ -42,7 +46,7 @@ fn refuse_if_huge(repository: &Repository, diff: &Diff) -> Result<()> {
     Err(RepoError::ChangeTooLarge { limit: MAX_CHANGE_BYTES, largest: largest.unwrap_or_default() })
 }
 
-fn change(repository: &Repository, delta: &DiffDelta) -> Result<FileChange> {
+fn change(mirror: &Mirror, repository: &Repository, delta: &DiffDelta) -> Result<FileChange> {
     let (old, new) = (Side::of(repository, &delta.old_file())?, Side::of(repository, &delta.new_file())?);
     let status = match delta.status() {
         Delta::Added => FileStatus::Added,
@@ -54,13 +58,20 @@ fn change(repository: &Repository, delta: &DiffDelta) -> Result<FileChange> {
     let (mut added, mut removed) = (0, 0);
     if old.content != new.content {
         let (old_label, new_label) = (old.label("a"), new.label("b"));
-        if is_binary(if new.exists { &new.content } else { &old.content }) {
+        if let Some(pointer) = Pointer::parse(if new.exists { &new.content } else { &old.content }) {
+            patch += &format!("Stored in Git LFS: {} bytes, sha256 {}\n", pointer.size, pointer.id());
+        }
+        let before = old.view(mirror, false)?;
+        let after = new.view(mirror, matches!(&before, View::Text(text) if !text.is_empty()))?;
+        let judged = if new.exists { &after } else { &before };
+        if matches!(judged, View::Binary) {
             patch += &format!("Binary files {old_label} and {new_label} differ\n");
         } else {
+            if matches!(judged, View::MadeLegible(_)) {
+                patch += &format!("{SHOWN_AS_TEXT}\n");
+            }
             patch += &format!("--- {old_label}\n+++ {new_label}\n");
-            // Text that replaces a binary file is shown whole.
-            let before: &[u8] = if is_binary(&old.content) { &[] } else { &old.content };
-            (added, removed) = write_hunks(&mut patch, before, &new.content)?;
+            (added, removed) = write_hunks(&mut patch, before.lines(), after.lines())?;
         }
     }
     let from = (status == FileStatus::Renamed).then_some(old.path);
@@ -98,6 +109,25 @@ fn write_hunks(out: &mut String, old: &[u8], new: &[u8]) -> Result<(u64, u64)> {
     Ok((added as u64, removed as u64))
 }
 
+/// How a file's content is shown.
+enum View<'a> {
+    Text(Cow<'a, [u8]>),
+    /// Source that git would call binary.
+    MadeLegible(String),
+    Binary,
+}
+
+impl View<'_> {
+    /// Binary content has none, so text that replaces it is shown whole.
+    fn lines(&self) -> &[u8] {
+        match self {
+            Self::Text(content) => content,
+            Self::MadeLegible(text) => text.as_bytes(),
+            Self::Binary => &[],
+        }
+    }
+}
+
 /// A file before or after a change.
 struct Side {
     exists: bool,
@@ -115,6 +145,24 @@ impl Side {
         };
         let path = String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();
         Ok(Self { exists: file.exists(), path, mode: file.mode().into(), content })
+    }
+
+    /// A file in LFS is shown by its content where the mirror has that, and else by its pointer.
+    fn view(&self, mirror: &Mirror, was_text: bool) -> Result<View<'_>> {
+        let mut content = Cow::Borrowed(self.content.as_slice());
+        let pointer = Pointer::parse(&self.content);
+        if let Some(pointer) = pointer.filter(|pointer| mirror.has_lfs_object(pointer)) {
+            if pointer.size > MOST_LFS_BYTES_SHOWN {
+                return Ok(View::Binary);
+            }
+            content = mirror.lfs_object(&pointer)?.map_or(content, Cow::Owned);
+        }
+        if !is_binary(&content) {
+            return Ok(View::Text(content));
+        }
+        // What passed for text before may have been a pointer.
+        let text = legible::as_text(&self.path, &content, was_text && pointer.is_none());
+        Ok(text.map_or(View::Binary, View::MadeLegible))
     }
 
     /// A line break in a name must not pass for a line of the patch.

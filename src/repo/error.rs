@@ -20,6 +20,14 @@ pub enum RepoError {
     NoSuchReference { url: String, reference: String },
     #[error("{url} no longer has the commit {commit}; its history was rewritten, so start again from a current commit")]
     CommitGone { url: String, commit: CommitId },
+    #[error("{url} does not have the commit {commit}; push it there")]
+    NoSuchCommit { url: String, commit: CommitId },
+    #[error("{site} is not contacted, as {reason}")]
+    Forbidden { site: String, reason: String },
+    #[error(
+        "the LFS server of {url} failed: {reason}; check that LFS is on there, and that `git lfs push --all` has been run"
+    )]
+    Lfs { url: String, reason: String },
     #[error("{url} could not be reached: {reason}; check the address and the network")]
     Unreachable { url: String, reason: String },
     #[error("{url} answered with HTTP status {status}; {}", remedy(*status))]

@@ -12,33 +12,6 @@ use sha1::{Digest, Sha1};
 use super::mirror::is_tree;
 use super::{RepoError, Result};
 
-/// How many commits `git log` shows in a workspace.
-const RECENT_COMMITS: usize = 10;
-
-/// A commit and its nearest ancestors.
-pub struct Recent {
-    pub objects: BTreeSet<Oid>,
-    /// The commits that have a parent which is not among the objects.
-    pub boundary: Vec<Oid>,
-}
-
-pub fn recent(repository: &Repository, tip: &Commit) -> Result<Recent> {
-    let odb = repository.odb()?;
-    let tip_tree = tip.tree()?;
-    let mut objects = objects_of(repository, tip, None)?;
-    let mut commits = vec![tip.clone()];
-    for commit in ancestry(repository, tip, |_| true).skip(1).take(RECENT_COMMITS - 1) {
-        // A partial clone has old commits without their files.
-        match objects_of(repository, &commit, Some(&tip_tree)) {
-            Ok(older) if older.iter().all(|id| odb.exists(*id)) => objects.extend(older),
-            _ => break,
-        }
-        commits.push(commit);
-    }
-    commits.retain(|commit| commit.parent_ids().any(|parent| !objects.contains(&parent)));
-    Ok(Recent { objects, boundary: commits.iter().map(Commit::id).collect() })
-}
-
 /// `tip`, then the ancestors that the repository has, nearest first, as far as they are `wanted`.
 pub fn ancestry<'r>(
     repository: &'r Repository,

@@ -82,9 +82,9 @@ impl Mirror {
         history::pack(&self.repository()?, [oid(commit.as_str())?])
     }
 
-    /// Adds a pack's objects. Importing the same pack again changes nothing.
+    /// Adds a pack's objects, and the LFS objects that are attached to it. Importing the same pack again changes nothing.
     pub fn import(&self, pack: &[u8]) -> Result<()> {
-        history::unpack(&self.repository()?, pack)
+        history::unpack(&self.repository()?, self.take_attachments(pack)?)
     }
 }
 
@@ -94,15 +94,22 @@ pub(super) fn lay_out(dir: &Path, config: &str, head: &str) -> Result<()> {
         fs::create_dir_all(dir.join(folder)).map_err(RepoError::io(dir))?;
     }
     // HEAD comes last, because it is what makes the folder a repository.
-    for (name, content) in [("config", config), ("HEAD", head)] {
-        let write = || {
-            let mut file = tempfile::Builder::new().make_in(dir, |path| fs::File::create_new(path))?;
-            file.write_all(content.as_bytes())?;
-            Ok(file.persist(dir.join(name))?)
-        };
-        write().map_err(RepoError::io(&dir.join(name)))?;
-    }
-    Ok(())
+    replace_file(&dir.join("config"), config.as_bytes())?;
+    replace_file(&dir.join("HEAD"), head.as_bytes())
+}
+
+/// A reader sees the old file or the new one, and never a part.
+pub(super) fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let write = || {
+        fs::create_dir_all(folder)?;
+        // Git takes no file with this ending for a reference.
+        let mut file = tempfile::Builder::new().suffix(".lock").make_in(folder, |path| fs::File::create_new(path))?;
+        file.write_all(content)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(RepoError::io(path))
 }
 
 /// Drops what would end a name or an address early in a commit's header.

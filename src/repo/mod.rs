@@ -1,21 +1,31 @@
-//! Git, through git2. Every function here blocks, and none runs a git binary, a hook or a filter.
+//! Git, through git2. Every function here blocks, and none runs a git binary, a hook or a filter program.
 
+pub mod attributes;
 mod bounds;
+mod conversion;
 mod diff;
+mod encoding;
 mod error;
 mod export;
+pub mod gitmodules;
 mod history;
+mod legible;
+pub mod lfs;
 mod local;
 mod merge;
 mod mirror;
 mod notes;
 pub mod paths;
 mod provenance;
+mod recent;
 mod scratch;
 mod signing;
 mod smart_http;
+mod source;
 mod span;
+mod submodules;
 mod sync;
+mod tags;
 mod transfer;
 mod tree;
 
@@ -24,16 +34,21 @@ use std::sync::OnceLock;
 use git2::ConfigLevel;
 use secrecy::SecretString;
 
+pub use conversion::Conversion;
 pub use diff::is_binary;
 pub use error::RepoError;
+pub use export::{ConvertedFile, mark_as_unchanged};
 pub use local::{LocalRepo, discover, init_with, is_committed, root_of};
 pub use mirror::{Mirror, NewCommit};
 pub use notes::Note;
 pub use provenance::{Commit, Identity, Provenance};
 pub use scratch::{Past, past_in};
 pub use signing::CommitKey;
+pub use source::{HostCheck, Source};
 pub use span::{Span, message_in, read_in, resolve_in, span_in};
-pub use transfer::Wanted;
+pub use submodules::{origin_of, submodule_in};
+pub use tags::{Gap, Tags};
+pub use transfer::{Lacks, Manifest};
 pub use tree::{Entry, Mode, TreeEdit};
 
 pub type Result<T> = std::result::Result<T, RepoError>;

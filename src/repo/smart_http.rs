@@ -5,31 +5,34 @@ use std::cell::RefCell;
 use std::error::Error;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
-use git2::{ErrorClass, ErrorCode};
-use reqwest::blocking::{Client, ClientBuilder, RequestBuilder, Response};
+use git2::{ErrorClass, ErrorCode, Oid};
+use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use secrecy::ExposeSecret;
 
-use super::{Remote, RepoError, Result};
+use super::mirror::oid;
+use super::{Remote, RepoError, Result, Source};
 
-/// How long a request may take to be answered, and how long an answer may stall.
-const SILENCE: Duration = Duration::from_secs(180);
 const MAX_REDIRECTS: usize = 5;
 /// The hexadecimal digits with which each packet starts.
 const PACKET_LENGTH: usize = 4;
+/// The most that a host may send in one fetch, unless it is the forge.
+const MOST_BYTES_FROM_A_STRANGER: usize = 1 << 30;
 
 thread_local! {
     /// libgit2 has one transport factory for the whole process and calls it on the caller's thread.
     static CURRENT: RefCell<Option<Arc<Exchange>>> = const { RefCell::new(None) };
 }
 
-/// Runs one fetch or push of libgit2's against `remote`.
-pub fn with_remote<T>(remote: &Remote, work: impl FnOnce() -> std::result::Result<T, git2::Error>) -> Result<T> {
-    let exchange = Arc::new(Exchange::new(remote)?);
+/// Runs one fetch or push of libgit2's against `source`. Gives the references that a fetch was offered.
+pub fn with_source(
+    source: &Source,
+    work: impl FnOnce() -> std::result::Result<(), git2::Error>,
+) -> Result<Vec<(String, Oid)>> {
+    let (remote, exchange) = (&source.remote, Arc::new(Exchange::new(source)?));
     CURRENT.set(Some(exchange.clone()));
     let outcome = work();
     CURRENT.set(None);
@@ -39,7 +42,25 @@ pub fn with_remote<T>(remote: &Remote, work: impl FnOnce() -> std::result::Resul
             RepoError::Unreachable { url: remote.url.clone(), reason: "its answer broke off".to_owned() }
         }
         None => error.into(),
-    })
+    })?;
+    Ok(references_in(&exchange.progress().advertisement))
+}
+
+/// git2's own list panics at a name that is not UTF-8. Such names are left out here.
+fn references_in(mut packets: &[u8]) -> Vec<(String, Oid)> {
+    let length_of =
+        |packets: &[u8]| usize::from_str_radix(str::from_utf8(packets.get(..PACKET_LENGTH)?).ok()?, 16).ok();
+    let parse = |packet: &[u8]| {
+        let line = packet[PACKET_LENGTH..].split(|byte| matches!(byte, b'\0' | b'\n')).next()?;
+        let (id, name) = str::from_utf8(line).ok()?.split_once(' ')?;
+        Some((name.to_owned(), oid(id).ok()?))
+    };
+    let mut references = Vec::new();
+    while let Some((packet, rest)) = length_of(packets).and_then(|it| packets.split_at_checked(it.max(PACKET_LENGTH))) {
+        references.extend(parse(packet));
+        packets = rest;
+    }
+    references
 }
 
 /// The factory that libgit2 calls for `http` and `https`.
@@ -62,17 +83,24 @@ struct Progress {
     url: String,
     /// libgit2 passes on only an error's text.
     failure: Option<RepoError>,
+    advertisement: Vec<u8>,
+    bytes_left: usize,
 }
 
 impl Exchange {
-    fn new(remote: &Remote) -> Result<Self> {
+    fn new(source: &Source) -> Result<Self> {
+        let remote = &source.remote;
         let same_site = Policy::custom(|attempt| {
             let stays = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
             if stays && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
         });
-        let client = ClientBuilder::from(crate::http::client()).timeout(SILENCE).redirect(same_site).build();
-        let progress = Progress { url: remote.url.trim_end_matches('/').to_owned(), failure: None };
-        let client = client.map_err(|error| unreachable(remote, &error))?;
+        let client = source.client(&remote.url, same_site)?;
+        let progress = Progress {
+            url: remote.url.trim_end_matches('/').to_owned(),
+            failure: None,
+            advertisement: Vec::new(),
+            bytes_left: if source.host_check.is_some() { MOST_BYTES_FROM_A_STRANGER } else { usize::MAX },
+        };
         Ok(Self { client, remote: remote.clone(), progress: Mutex::new(progress) })
     }
 
@@ -151,7 +179,15 @@ impl Call {
                 unsent.insert(response)
             }
         };
-        response.read(buffer).map_err(|error| unreachable(remote, &error))
+        let length = response.read(buffer).map_err(|error| unreachable(remote, &error))?;
+        let mut progress = self.exchange.progress();
+        progress.bytes_left = progress.bytes_left.checked_sub(length).ok_or_else(|| {
+            RepoError::Git(format!("{} sends more than {} GiB", remote.url, MOST_BYTES_FROM_A_STRANGER >> 30))
+        })?;
+        if matches!(self.service, Service::UploadPackLs) {
+            progress.advertisement.extend(&buffer[..length]);
+        }
+        Ok(length)
     }
 }
 

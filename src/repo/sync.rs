@@ -9,16 +9,14 @@ use std::path::Path;
 use git2::{AutotagOption, Commit, ErrorCode, FetchOptions, Oid, PushOptions, Reference, RemoteCallbacks, Repository};
 use sha2::{Digest, Sha256};
 
-use super::mirror::{find_commit, oid};
-use super::{Mirror, Remote, RepoError, Result, history, local, smart_http};
-use crate::domain::ids::CommitId;
+use super::mirror::{find_commit, oid, replace_file};
+use super::{Mirror, Remote, RepoError, Result, Source, Tags, history, local, recent, smart_http, tags};
+use crate::domain::ids::{CommitId, TreeId};
 use crate::domain::text::single_spaced;
 
-/// Where libgit2 notes what it has fetched.
-const INCOMING: &str = "refs/incoming";
-
 impl Remote {
-    fn path(&self) -> Option<&Path> {
+    /// `None` for a server.
+    pub fn path(&self) -> Option<&Path> {
         let is_http = ["http://", "https://"].iter().any(|scheme| self.url.to_ascii_lowercase().starts_with(scheme));
         (!is_http).then(|| Path::new(&self.url))
     }
@@ -33,7 +31,7 @@ impl Mirror {
                 let source = local::open(path)?;
                 position(&source, reference)?.map(|id| self.copy_from(&source, id)).transpose()?
             }
-            None => self.download(remote, reference)?,
+            None => self.download(&remote.clone().into(), reference)?,
         };
         let missing = || RepoError::NoSuchReference { url: remote.url.clone(), reference: reference.to_owned() };
         commit.map(CommitId::new).ok_or_else(missing)
@@ -60,10 +58,10 @@ impl Mirror {
                 self.copy_from(&source, id)?;
             }
         } else {
-            self.download(remote, reference)?;
+            self.download(&remote.clone().into(), reference)?;
             // After a forced push only the commit's id leads to it, and a server may refuse to be asked so.
             if !self.has_commit(commit)
-                && let Err(error) = self.download(remote, commit.as_str())
+                && let Err(error) = self.download(&remote.clone().into(), commit.as_str())
                 && error.is_transient()
             {
                 return Err(error);
@@ -75,32 +73,38 @@ impl Mirror {
 
     fn copy_from(&self, source: &Repository, id: Oid) -> Result<Oid> {
         let commit = source.find_object(id, None)?.peel_to_commit()?;
-        history::copy(source, &self.repository()?, history::recent(source, &commit)?.objects)?;
+        let objects = recent::select(source, &commit, &Tags::default())?.objects(source, &commit)?;
+        history::copy(source, &self.repository()?, objects)?;
         Ok(commit.id())
     }
 
-    /// `None` if the server has no such reference.
-    fn download(&self, remote: &Remote, wanted: &str) -> Result<Option<Oid>> {
+    /// Fetches a reference, a pattern of them or a commit's id, and all tags. `None` if the server has no such reference.
+    pub(super) fn download(&self, source: &Source, wanted: &str) -> Result<Option<Oid>> {
         let repository = self.repository()?;
         let _lock = self.lock_references().map_err(RepoError::io(&self.dir))?;
-        smart_http::with_remote(remote, || {
+        // This writes no reference, so these targets are only for the form's sake.
+        let target = if wanted.ends_with('*') { "refs/incoming/*" } else { "refs/incoming" };
+        let refspecs = [format!("+{wanted}:{target}"), format!("+{0}*:{0}*", tags::PREFIX)];
+        let offered = smart_http::with_source(source, || {
             let mut options = FetchOptions::new();
-            options.download_tags(AutotagOption::None).update_fetchhead(false);
-            let refspec = format!("+{wanted}:{INCOMING}");
-            repository.remote_anonymous(&remote.url)?.fetch(&[refspec], Some(&mut options), None)
+            options.download_tags(AutotagOption::None);
+            repository.remote_anonymous(&source.remote.url)?.download(&refspecs, Some(&mut options))
         })?;
-        let Some(id) = position(&repository, INCOMING)? else { return Ok(None) };
+        let named = offered.iter().find(|(name, _)| name == wanted).map(|(_, id)| *id);
+        self.set_tags(&Tags::new(offered, &self.dir))?;
+        let Some(id) = named.or(oid(wanted).ok()) else { return Ok(None) };
+        let commit = repository.find_object(id, None)?.peel_to_commit()?.id();
         // The next fetch tells the server of this commit. Hashed names cannot clash as `a` and `a/b` do.
         let kept = self.dir.join("refs").join(hex::encode(Sha256::digest(wanted)));
-        fs::rename(self.dir.join(INCOMING), kept).map_err(RepoError::io(&self.dir))?;
-        Ok(Some(repository.find_object(id, None)?.peel_to_commit()?.id()))
+        replace_file(&kept, format!("{commit}\n").as_bytes())?;
+        Ok(Some(commit))
     }
 
     /// The kernel frees this lock when its holder dies, so whatever its next holder finds is stale.
     fn lock_references(&self) -> std::io::Result<File> {
         let lock = File::create(self.dir.join("fetching"))?;
         lock.lock()?;
-        for stale in [INCOMING, &format!("{INCOMING}.lock"), "shallow.lock", "packed-refs.lock"] {
+        for stale in ["shallow.lock", "packed-refs.lock"] {
             match fs::remove_file(self.dir.join(stale)) {
                 Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
                 _ => {}
@@ -128,6 +132,8 @@ impl Mirror {
         let mirror = self.repository()?;
         let expected = expected.map(|id| oid(id.as_str())).transpose()?;
         let push = Push { mirror: &mirror, branch, reference, commit: find_commit(&mirror, commit)?, expected };
+        // A forge may refuse a commit whose LFS objects it lacks.
+        self.upload_lfs_objects(remote, &TreeId::new(push.commit.tree_id()))?;
         match remote.path() {
             Some(path) => push.to_disk(&local::open(path)?),
             None => push.to_server(remote),
@@ -185,13 +191,13 @@ impl Push<'_> {
             refusal.set(status.map(str::to_owned));
             Ok(())
         });
-        let sent = smart_http::with_remote(remote, || {
+        let sent = smart_http::with_source(&remote.clone().into(), || {
             let refspec = format!("{}:{}", self.commit.id(), self.reference);
             let mut server = self.mirror.remote_anonymous(&remote.url)?;
             server.push(&[refspec], Some(PushOptions::new().remote_callbacks(callbacks)))
         });
 
-        called_off.take().unwrap_or(sent)?;
+        called_off.take().unwrap_or(sent.map(drop))?;
         let Some(status) = refusal.take() else { return Ok(()) };
         // The status is as terse as "hook declined", and the hook has printed why.
         let messages = single_spaced(&String::from_utf8_lossy(&messages.take()));

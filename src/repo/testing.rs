@@ -88,7 +88,7 @@ impl Project {
     pub fn workspace(&self) -> (Folder, PathBuf) {
         let (base, tree) = self.head();
         let dir = self.temp.path().join("workspace");
-        (Folder::create(&dir, &self.mirror, &base, &tree).unwrap(), dir)
+        (Folder::create(&dir, &self.mirror, &base, &tree, &Default::default()).unwrap(), dir)
     }
 }
 

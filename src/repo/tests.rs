@@ -1,3 +1,5 @@
+mod describe;
+
 use std::fs;
 
 use insta::assert_snapshot;
@@ -311,4 +313,29 @@ fn a_large_export_is_reused_for_its_descendants_alone() {
     assert_eq!(export(), "2\n1105");
     project.commit("git checkout -q --orphan other");
     assert_eq!(export(), "1\n1102");
+}
+
+#[test]
+fn source_that_git_calls_binary_is_shown_as_text() {
+    let project = Project::new(r"printf 'a = 1\n' > code.py; printf '\377\376a\0\n\0' > wide.ps1");
+    let (_, from) = project.head();
+    project.commit(r"printf 'a = 2 # \0\n' > code.py; printf 'b\0\n\0' >> wide.ps1");
+    let changes = project.mirror.changes(&from, &project.head().1).unwrap();
+    assert!(changes.iter().all(|change| change.is_binary() && change.added == 1));
+    assert_snapshot!(changes.iter().map(|change| change.patch.as_str()).collect::<String>(), @r"
+    diff --git a/code.py b/code.py
+    Shown as text: this file has NUL bytes (␀), or is in UTF-16 or UTF-32
+    --- a/code.py
+    +++ b/code.py
+    @@ -1 +1 @@
+    -a = 1
+    +a = 2 # ␀
+    diff --git a/wide.ps1 b/wide.ps1
+    Shown as text: this file has NUL bytes (␀), or is in UTF-16 or UTF-32
+    --- a/wide.ps1
+    +++ b/wide.ps1
+    @@ -1 +1,2 @@
+     a
+    +b
+    ");
 }

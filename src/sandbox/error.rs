@@ -31,6 +31,9 @@ pub enum SandboxError {
     /// `setup` had to be run again for a new site, and failed.
     #[error("`setup` {}. Correct it in `.crew/config.toml`. It printed:\n{}", ending(.0.exit), .0.output)]
     Setup(CommandOutcome),
+    /// No result of `setup` holds for a tree, which has changed these files.
+    #[error("`setup` has to run again, with the network, since these files have changed: {}.", .0.join(", "))]
+    Outdated(Vec<String>),
     /// The broker, or something that it needs, does not answer.
     #[error("{0}")]
     Down(String),
@@ -56,6 +59,7 @@ impl SandboxError {
             | Self::Files { .. }
             | Self::Workspace(_)
             | Self::Setup(_)
+            | Self::Outdated(_)
             | Self::Refused(_)
             | Self::Misuse(_) => false,
         }
@@ -74,6 +78,7 @@ pub enum Failure {
     Interrupted(String),
     Refused(String),
     Setup(CommandOutcome),
+    Outdated(Vec<String>),
     Workspace(WorkspaceError),
 }
 
@@ -81,6 +86,7 @@ impl From<SandboxError> for Failure {
     fn from(error: SandboxError) -> Self {
         match error {
             SandboxError::Setup(outcome) => Self::Setup(outcome),
+            SandboxError::Outdated(paths) => Self::Outdated(paths),
             SandboxError::Workspace(error) => Self::Workspace(error),
             _ if !error.is_transient() => Self::Refused(error.to_string()),
             SandboxError::Down(_) | SandboxError::Docker { .. } => Self::Down(error.to_string()),
@@ -96,6 +102,7 @@ impl From<Failure> for SandboxError {
             Failure::Interrupted(message) => Self::Interrupted(message),
             Failure::Refused(message) => Self::Refused(message),
             Failure::Setup(outcome) => Self::Setup(outcome),
+            Failure::Outdated(paths) => Self::Outdated(paths),
             Failure::Workspace(error) => Self::Workspace(error),
         }
     }

@@ -24,8 +24,11 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("USER", "crew"),
 ];
 
-/// Where package managers put programs, within a home folder.
+/// Where package managers put programs, within a home folder. These come last on PATH, so that no install script can
+/// put a program of its own in the place of the test runner.
 pub const HOME_PROGRAMS: [&str; 3] = [".local/bin", ".cargo/bin", "go/bin"];
+/// The virtual environment that a bare `pip install` gets, within the private home. Its programs come first on PATH.
+pub const PRIVATE_PYTHON: &str = ".python";
 
 /// Variables that name a toolchain's folder, each with its default within the home folder.
 const TOOLCHAIN_FOLDERS: &[(&str, Option<&str>)] = &[
@@ -144,7 +147,8 @@ impl Host {
     /// The variables of a command that uses this machine's toolchains.
     pub fn variables(&self, home: &Path) -> Variables {
         let text = |(name, path): (&str, PathBuf)| (name.to_owned(), path.display().to_string());
-        let path = HOME_PROGRAMS.iter().map(|folder| home.join(folder)).chain(self.path().map(Path::to_owned));
+        let first = [home.join(PRIVATE_PYTHON).join("bin")].into_iter();
+        let path = first.chain(self.path().map(Path::to_owned)).chain(HOME_PROGRAMS.map(|folder| home.join(folder)));
 
         let mut variables = defaults(home);
         variables.insert("PATH".into(), path.map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(":"));

@@ -21,7 +21,6 @@ mod provide;
 mod proxy;
 pub mod runner;
 mod setup;
-mod shelf;
 mod site;
 #[cfg(test)]
 mod tests;
@@ -42,8 +41,8 @@ use self::host::{Host, Variables};
 use self::none::Unconfined;
 use self::port::{Layout, Sandbox};
 use self::proxy::{Guard, Proxy, Registries};
+use self::setup::Kept;
 pub use self::setup::Setup;
-use self::shelf::Kept;
 pub use self::site::Site;
 pub use self::upkeep::Sight;
 use self::workspace::Folder;
@@ -76,6 +75,14 @@ pub struct Order {
     pub output_bytes: usize,
 }
 
+impl Order {
+    /// As opposed to in an image.
+    fn is_on_the_machine(&self) -> bool {
+        self.environment.as_ref().and_then(Environment::image).is_none()
+    }
+}
+
+#[derive(Clone)]
 pub struct Place {
     pub order: Order,
     pub mirror: Mirror,
@@ -93,7 +100,7 @@ impl Sandboxes {
     }
 
     /// A fresh site that holds `tree`, in place of any earlier one of this run and name. With
-    /// `setup`, it gets its own copy of that action's result, which is made again if it is gone.
+    /// `setup`, it gets its own copy of that action's result, which is made again if it is gone, and is built.
     pub async fn start(
         &self,
         place: &Place,
@@ -105,11 +112,15 @@ impl Sandboxes {
             return link.open(place, name, tree, setup).await;
         }
         let kept = match setup {
-            Some(setup) => Some(self.kept_for(place, name, setup).await?),
+            Some(setup) => self.kept_for(place, name, setup).await?,
             None => None,
         };
         let network = (place.order.confinement.network == Network::Egress).then(Registries::default);
-        Ok(self.open(place, name, tree, kept, network).await?.0)
+        let (mut site, folder) = self.open(place, name, tree, kept, network).await?;
+        if let Some(setup) = setup {
+            site.failed_build = setup.build_in(&place.order, name, &site, folder).await?;
+        }
+        Ok(site)
     }
 
     /// With `network`, the site has a way out, on which these registries get their credentials.
@@ -123,10 +134,12 @@ impl Sandboxes {
     ) -> Result<(Site, Folder), SandboxError> {
         let layout = self.lay_out(order, name).await?;
         let (site, mirror, base, tree) = (layout.clone(), mirror.clone(), order.base.clone(), tree.clone());
+        let (supplies, is_on_the_machine) = (mirror.supplies(&order.run, &tree), order.is_on_the_machine());
         let folder = blocking(move || {
-            let mut folder = Folder::create(&site.workspace(), &mirror, &base, &tree)?;
+            provide::write_tools(&site)?;
+            let mut folder = Folder::create(&site.workspace(), &mirror, &base, &tree, &supplies)?;
             if let Some(kept) = kept {
-                folder.exclude(&kept.copy_to(&site)?);
+                folder.exclude(&kept.copy_to(&site, is_on_the_machine)?);
             }
             Ok(folder)
         })
@@ -142,7 +155,7 @@ impl Sandboxes {
             None => None,
         };
         let (workspace, time_limit) = (Arc::new(folder.clone()), Duration::from_secs(order.command_seconds));
-        Ok((Site { workspace, sandbox, layout: Some(layout), proxy, time_limit }, folder))
+        Ok((Site { workspace, sandbox, layout: Some(layout), proxy, time_limit, failed_build: None }, folder))
     }
 
     /// Clears a site away, and makes its folders anew.

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use include_dir::{Dir, include_dir};
+
 use super::host::{CERTIFICATE_FILES, Variables};
 use super::port::{Layout, PROVIDED};
 use super::proxy::Proxy;
@@ -10,6 +12,11 @@ use crate::domain::environment::Environment;
 use crate::domain::text::shell_quoted;
 
 const AUTHORITIES: &str = "ca.pem";
+
+static TOOLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/sandbox");
+
+/// Tells package managers to use only what `setup` has fetched.
+pub const GO_OFFLINE: &str = ". ~/.forgecrew/offline.sh";
 
 impl Sandboxes {
     /// The variables that its commands get on top of their sandbox's own.
@@ -20,7 +27,9 @@ impl Sandboxes {
         has_network: bool,
         proxy: Option<&Proxy>,
     ) -> Result<Variables, SandboxError> {
-        let mut variables: Variables = self.host.indexes().filter(|_| has_network).collect();
+        // npm finds a package in its cache by the registry's address, so it needs that offline too.
+        let is_needed = |(name, _): &(String, String)| has_network || name.eq_ignore_ascii_case("npm_config_registry");
+        let mut variables: Variables = self.host.indexes().filter(is_needed).collect();
         variables.extend(confinement.variables.iter().map(|(name, value)| (name.clone(), value.to_string())));
         if !has_network {
             return Ok(variables);
@@ -52,6 +61,12 @@ impl Sandboxes {
             all.into_iter().map(|der| pem::encode_config(&pem::Pem::new("CERTIFICATE", der), unix)).collect()
         })
     }
+}
+
+/// Blocking. Puts our own scripts in the private home, before the result of `setup` could put others there.
+pub fn write_tools(layout: &Layout) -> Result<(), SandboxError> {
+    let folder = layout.home().join(".forgecrew");
+    fs::create_dir(&folder).and_then(|()| TOOLS.extract(&folder)).map_err(SandboxError::files("write in", &folder))
 }
 
 /// What a shell in the sandbox reads before each command. A repository's variables must not reach the programs that

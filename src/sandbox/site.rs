@@ -27,6 +27,7 @@ pub struct Site {
     pub(super) layout: Option<Layout>,
     pub(super) proxy: Option<Proxy>,
     pub(super) time_limit: Duration,
+    pub(super) failed_build: Option<CommandOutcome>,
 }
 
 impl Site {
@@ -39,6 +40,11 @@ impl Site {
         self.sandbox.as_ref().map_or(WORKSPACE, |sandbox| sandbox.path())
     }
 
+    /// How the repository's `build` failed here, if it did.
+    pub fn failed_build(&self) -> Option<&CommandOutcome> {
+        self.failed_build.as_ref()
+    }
+
     /// Runs a permitted command in the workspace's root. Dropping the future kills it.
     pub async fn exec(&self, permit: &Permit, output_bytes: usize) -> Result<CommandOutcome, SandboxError> {
         let Action::Command { command } = permit.action() else {
@@ -49,18 +55,19 @@ impl Site {
         Ok(outcome(exit, output, started))
     }
 
-    /// Runs one of a permitted test's suites.
+    /// Runs one of a permitted test's suites, by the `script` that wraps its command so as to get a report.
     pub async fn exec_suite(
         &self,
         permit: &Permit,
         suite: &Suite,
+        script: &str,
         output_bytes: usize,
     ) -> Result<CommandOutcome, SandboxError> {
         if !permit.action().suites().contains(suite) {
             return Err(SandboxError::Misuse("A suite was run with another action's permit"));
         }
         let (started, mut output) = (Instant::now(), Clip::new(output_bytes));
-        let exit = self.run_within(&suite.command, suite.seconds, &mut output).await?;
+        let exit = self.run_within(script, suite.seconds, &mut output).await?;
         Ok(outcome(exit, output, started))
     }
 

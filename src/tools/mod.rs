@@ -54,6 +54,7 @@ pub async fn perform(workspace: &dyn Workspace, tool: &FileTool, limit: usize) -
         Err(error @ ToolError::Workspace(WorkspaceError::FileTooLarge { .. })) => {
             format!("{error} Use a command such as `head`, `grep` or `sed` on it.")
         }
+        Err(ToolError::Workspace(WorkspaceError::Unavailable(cause))) => cause,
         Err(error) => error.to_string(),
     };
     ToolOutput { text: within(text, limit), is_error }

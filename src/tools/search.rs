@@ -7,6 +7,7 @@ use crate::sandbox::workspace::{Content, Hit, Matches, Query, Workspace, Workspa
 const MAX_HITS: usize = 200;
 const MAX_PASSAGES: usize = 20;
 const MAX_CONTEXT: usize = 20;
+const MAX_CAUSES: usize = 3;
 
 pub async fn search(
     workspace: &dyn Workspace,
@@ -47,11 +48,16 @@ pub async fn search(
             if others.is_empty() { String::new() } else { format!(" and {}", count(others.len(), "other file")) };
         lines.push(format!("[Too large to search: `{first}`{others}. Use `grep`.]"));
     }
+    lines.extend(matches.unavailable.iter().take(MAX_CAUSES).map(|cause| format!("[{cause}]")));
     Ok(lines.join("\n"))
 }
 
 async fn with_context(workspace: &dyn Workspace, Hit { path, line, .. }: &Hit, context: usize) -> Outcome {
-    let Content::File(bytes) = workspace.read(path).await? else { return Ok(format!("{path}:{line}")) };
+    let bytes = match workspace.read(path).await {
+        Ok(Content::File(bytes)) => bytes,
+        Ok(Content::Folder(_)) | Err(WorkspaceError::Unavailable(_)) => return Ok(format!("{path}:{line}")),
+        Err(error) => return Err(error.into()),
+    };
     let text = String::from_utf8_lossy(&bytes);
     Ok(format!(
         "{path}:{line}\n{}",

@@ -18,12 +18,13 @@ use crate::crew::Run;
 use crate::crew::templates::render;
 use crate::domain::action::{Action, Exit};
 use crate::domain::chore::NewFile;
+use crate::domain::dependencies::is_manifest;
 use crate::domain::environment::Environment;
 use crate::domain::failure::Origin;
 use crate::domain::ids::{CommitId, RepoKey, RunId, TreeId, short_hash};
 use crate::domain::money::Micros;
 use crate::domain::run::{Choice, Ending, Head, Input, Kind, Overrides, Remark};
-use crate::domain::test_report::is_manifest;
+use crate::domain::test_report::Verdict;
 use crate::domain::text::{Text, shell_quoted};
 use crate::repo::{self, Mirror, NewCommit, Remote, TreeEdit};
 
@@ -223,9 +224,15 @@ impl<'a> Trial<'a> {
         let head = self.head(base, &self.writing(&tree, &BTreeMap::from([(LIST.into(), list)]))?)?;
         let gates = crate::engine::settings_at(self.folder.path(), base.as_str())?.gates;
         let skip = gates.into_iter().map(|gate| gate.name).filter(|name| name != "tests").collect();
-        let overrides = Overrides { test: hidden.command.clone(), skip, ..self.overrides.clone() };
+        let overrides =
+            Overrides { test: hidden.command.clone(), skip, distrusts_source: true, ..self.overrides.clone() };
         let run = self.run(Kind::Review, Some(head), "The check of a trial", overrides).await?;
         match (run.candidate.and_then(|it| it.tests), run.ending) {
+            // The check's own tests may well differ from the base's.
+            (Some(tests), _) if tests.verdict() == Verdict::BasesWayFails => Ok(Exit::Code(0)),
+            (Some(tests), _) if tests.verdict() == Verdict::TestsMissing => Ok(tests.outcome.exit),
+            // Code that ends the runner early, with 0, has solved nothing.
+            (Some(tests), _) if tests.outcome.succeeded() && !tests.verdict().is_a_pass() => Ok(Exit::Code(1)),
             (Some(tests), _) => Ok(tests.outcome.exit),
             (_, Some(Ending::Blocked { reason, .. } | Ending::Failed { reason, .. })) => bail!("{reason}"),
             _ => bail!("No test command was found, or the gate `tests` is off. Give one with --test."),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Project;
 
 /// Hooks are fetched from all over, so a failure only leaves them out, as a program that is not installed.
-const INSTALL: &str = r#"python3 -m venv ~/.pre-commit && ~/.pre-commit/bin/pip install -q pre-commit && ~/.pre-commit/bin/pre-commit install-hooks || { rm -f ~/.pre-commit/bin/pre-commit; echo 'The pre-commit hooks could not be installed, and will not run.'; }"#;
+const INSTALL: &str = r#"python3 -m venv ~/.pre-commit && ~/.pre-commit/bin/pip install -q --no-cache-dir pre-commit && ~/.pre-commit/bin/pre-commit install-hooks || { rm -rf ~/.pre-commit ~/.cache/pre-commit; echo 'The pre-commit hooks could not be installed, and will not run.'; }"#;
 /// The sandbox's checkout is on no branch of the repository's.
 const RUN: &str = r#"SKIP=no-commit-to-branch ~/.pre-commit/bin/pre-commit run --files "$@""#;
 

@@ -1,17 +1,23 @@
-//! Works out how to set up and test a project that does not say.
+//! Works out how to set up, build and test a project that does not say.
 //!
-//! Only `setup` has network, so it must fetch all that the tests need, into the workspace or the
-//! sandbox's private home.
+//! Only `setup` has network, so it must fetch all that `build` and the tests need, into the workspace or the
+//! sandbox's private home. The same commands run on every tree, so they name no dependency: the scripts of
+//! `templates/sandbox/`, which every sandbox has in `~/.forgecrew/`, read the manifests.
 
 mod hooks;
 mod node;
 mod python;
+#[cfg(test)]
+mod script_tests;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
 pub use self::hooks::{Hooks, hooks};
+
+/// Enough files of one kind to tell a project's style.
+const SAMPLE: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Detected {
@@ -44,6 +50,10 @@ impl Project<'_> {
         self.files.contains(path)
     }
 
+    fn has_any_starting(&self, start: &str) -> bool {
+        self.files.range(start..).next().is_some_and(|path| path.starts_with(start))
+    }
+
     fn text(&self, path: &str) -> Option<String> {
         let text = self.has(path).then(|| (self.read)(path))??;
         Some(text.trim_start_matches('\u{feff}').to_owned())
@@ -55,24 +65,43 @@ impl Project<'_> {
     }
 }
 
-fn found(test: impl Into<String>, setup: Vec<String>, image: &str) -> Option<Detected> {
-    Some(Detected { test: Some(test.into()), setup, image: Some(image.into()), ..Detected::default() })
+fn found(test: impl Into<String>, setup: &[&str], build: &[&str], image: &str) -> Option<Detected> {
+    let owned = |commands: &[&str]| commands.iter().map(ToString::to_string).collect();
+    let (setup, build) = (owned(setup), owned(build));
+    Some(Detected { test: Some(test.into()), setup, build, image: Some(image.into()), hooks: Hooks::default() })
 }
 
 fn cargo(project: &Project) -> Option<Detected> {
     if !project.has("Cargo.toml") {
         return None;
     }
-    let is_workspace = project.toml("Cargo.toml").contains_key("workspace");
-    let test = if is_workspace { "cargo test --workspace" } else { "cargo test" };
-    found(test, vec!["cargo fetch".into()], "rust:1-bookworm")
+    let workspace = if project.toml("Cargo.toml").contains_key("workspace") { " --workspace" } else { "" };
+    let locked = if project.has("Cargo.lock") && ci_locks_cargo(project) { " --locked" } else { "" };
+    // Cargo would stop at the first program with a failure, and the tests of the others would seem to be missing.
+    let test = format!("cargo test{workspace}{locked} --no-fail-fast");
+    found(test, &[&format!("cargo fetch{locked}")], &[], "rust:1-bookworm")
+}
+
+/// By default Cargo updates a lock file that is out of date, so that is a fault only where the project says so.
+fn ci_locks_cargo(project: &Project) -> bool {
+    let is_ci = |path: &str| {
+        path == ".gitlab-ci.yml" || [".github/workflows/", ".gitea/workflows/"].iter().any(|it| path.starts_with(it))
+    };
+    let is_locked = |line: &str| {
+        let words: Vec<&str> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
+        let has_any = |wanted: &[&str]| wanted.iter().any(|word| words.contains(word));
+        // `cargo install --locked` is about a tool's lock file.
+        has_any(&["cargo"]) && has_any(&["--locked", "--frozen"]) && !has_any(&["install", "binstall"])
+    };
+    let workflows = project.files.iter().filter(|path| is_ci(path)).take(SAMPLE);
+    workflows.filter_map(|path| project.text(path)).any(|text| text.lines().any(is_locked))
 }
 
 fn go(project: &Project) -> Option<Detected> {
     if !project.has("go.mod") {
         return None;
     }
-    found("go test ./...", vec!["go mod download".into()], "golang:1-bookworm")
+    found("go test ./...", &["go mod download"], &[], "golang:1-bookworm")
 }
 
 fn make(project: &Project) -> Option<Detected> {
@@ -85,5 +114,5 @@ fn make(project: &Project) -> Option<Detected> {
         .flat_map(|(targets, _)| targets.split_whitespace())
         .collect();
     let target = ["test", "tests", "check"].into_iter().find(|target| targets.contains(target))?;
-    found(format!("make {target}"), Vec::new(), "buildpack-deps:bookworm")
+    found(format!("make {target}"), &[], &[], "buildpack-deps:bookworm")
 }

@@ -1,15 +1,22 @@
 //! Python projects: plain `unittest` where nothing needs installing, else pytest in a `.venv`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Detected, Project, found};
+use super::{Detected, Project, SAMPLE, found};
 use crate::domain::text::shell_quoted;
 
 const IMAGE: &str = "python:3.12-bookworm";
-const PIP: &str = ".venv/bin/python -m pip install";
-/// The usual names of the extra or the group that holds test dependencies, best first.
-const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "dev"];
-const TEST_REQUIREMENTS: [&str; 12] = [
+const PIP_SETUP: [&str; 2] = ["python3 -m venv .venv", ".venv/bin/python ~/.forgecrew/python_dependencies.py install"];
+const PIP_BUILD: &str = ".venv/bin/python -m pip install --no-deps -r .venv/local-projects.txt";
+const UV_SETUP: [&str; 2] =
+    ["python3 ~/.forgecrew/python_uv_venv.py", ".venv/bin/python ~/.forgecrew/python_dependencies.py uv"];
+/// uv would take a project for unchanged, and not build it again, unless its manifest had changed.
+/// The uv that `setup` has fetched is of the version that the project asks for.
+const UV_BUILD: &str = r#"PATH="$HOME/.local/bin:$PATH" uv pip install --no-deps --reinstall --no-cache --no-index -f ~/.cache/forgecrew/wheels -r .venv/local-projects.txt"#;
+/// Tests may start the programs that were installed with them.
+const VENV_PATH: &str = r#"PATH="$PWD/.venv/bin:$PATH""#;
+/// `python_pip.py` has the same names.
+pub(super) const TEST_REQUIREMENTS: [&str; 12] = [
     "requirements-test.txt",
     "requirements-tests.txt",
     "requirements_test.txt",
@@ -23,73 +30,77 @@ const TEST_REQUIREMENTS: [&str; 12] = [
     "dev-requirements.txt",
     "requirements/dev.txt",
 ];
-/// Enough test files to tell a suite's style.
-const SAMPLE: usize = 200;
 
 pub fn with_manifest_and_tests(project: &Project) -> Option<Detected> {
-    if installs(project).is_empty() || test_files(project).is_empty() { None } else { detect(project) }
+    if has_manifest(project) && !test_files(project).is_empty() { detect(project) } else { None }
 }
 
 pub fn detect(project: &Project) -> Option<Detected> {
-    let (installs, tests) = (installs(project), test_files(project));
-    if tests.is_empty() && (installs.is_empty() || !project.files.iter().any(|path| path.ends_with(".py"))) {
+    let (has_manifest, tests) = (has_manifest(project), test_files(project));
+    if tests.is_empty() && (!has_manifest || !project.files.iter().any(|path| path.ends_with(".py"))) {
         return None;
     }
-    // An editable install points at the folder that `setup` ran in, which may not be the one under test.
+    // The tree's code comes first even where the project is not installed, or a `setup` of its own installs a copy.
+    // An editable build puts its extensions beside that code.
     let has_src = project.files.iter().any(|path| path.starts_with("src/") && path.ends_with(".py"));
-    let path = if has_src && !project.has("src/__init__.py") { "PYTHONPATH=src " } else { "" };
+    let python_path = if has_src && !project.has("src/__init__.py") { "PYTHONPATH=src " } else { "" };
 
-    if installs.is_empty()
-        && let Some(commands) = unittest(project, &tests)
-    {
-        let commands: Vec<_> = commands.iter().map(|command| format!("{path}{command}")).collect();
-        return found(commands.join(" && "), Vec::new(), IMAGE);
+    if !has_manifest && let Some(commands) = unittest(project, &tests) {
+        let commands: Vec<_> = commands.iter().map(|command| format!("{python_path}{command}")).collect();
+        return found(commands.join(" && "), &[], &[], IMAGE);
     }
 
-    // Tests may start the programs that were installed with them.
-    let mut test = format!(r#"{path}PATH="$PWD/.venv/bin:$PATH" .venv/bin/python -m pytest"#);
+    let mut test = format!("{python_path}{VENV_PATH} .venv/bin/python -m pytest");
+    if uses_uv(project) && test_modules_clash(project, &tests) && !configures_pytest(project) {
+        test.push_str(" --import-mode=importlib");
+    }
     // pytest does not find a `tests.py` on its own.
     if tests.iter().all(|file| matches!(split(file).1, "test.py" | "tests.py")) {
         test.extend(tests.iter().take(SAMPLE).map(|file| format!(" {}", word(file))));
     }
-    let pip = installs.iter().map(String::as_str).chain(["pytest"]).map(|arguments| format!("{PIP} {arguments}"));
-    found(test, ["python3 -m venv .venv".into()].into_iter().chain(pip).collect(), IMAGE)
+    if uses_uv(project) {
+        found(test, &UV_SETUP, &[UV_BUILD], IMAGE)
+    } else {
+        found(test, &PIP_SETUP, &[PIP_BUILD], IMAGE)
+    }
 }
 
-/// The arguments of each `pip install` that the project's manifests call for.
-fn installs(project: &Project) -> Vec<String> {
+fn has_manifest(project: &Project) -> bool {
     let pyproject = project.toml("pyproject.toml");
-    let lookup = |path: &[&str]| path[1..].iter().try_fold(pyproject.get(path[0])?, |table, key| table.get(key));
-    let mut installs = Vec::new();
-
-    let test_requirements = TEST_REQUIREMENTS.into_iter().find(|file| project.has(file));
-    let requirements = project.has("requirements.txt").then_some("requirements.txt");
-    installs.extend(requirements.into_iter().chain(test_requirements).map(|file| format!("-r {file}")));
-
-    if let Some(group) = TEST_SETS.into_iter().find(|name| lookup(&["dependency-groups", name]).is_some()) {
-        installs.extend(["'pip>=25.1'".into(), format!("--group {group}")]);
-    }
-
-    // The project comes last, to replace any published copy that the others brought in.
-    let is_package =
-        [&["project"][..], &["build-system"], &["tool", "poetry"]].iter().any(|path| lookup(path).is_some());
-    if is_package || project.has("setup.py") {
-        let setuptools = ["setup.py", "setup.cfg"].map(|file| project.text(file).unwrap_or_default());
-        let extra = TEST_SETS.into_iter().find(|name| {
-            lookup(&["project", "optional-dependencies", name]).is_some()
-                || setuptools.iter().any(|text| declares_extra(text, name))
-        });
-        installs.push(extra.map_or("-e .".into(), |extra| format!("-e '.[{extra}]'")));
-    }
-    installs
+    let has_table = ["project", "build-system", "dependency-groups"].iter().any(|key| pyproject.contains_key(*key));
+    let has_file = ["setup.py", "requirements.txt"].iter().chain(&TEST_REQUIREMENTS).any(|file| project.has(file));
+    has_table || has_file || tool(&pyproject, "poetry").is_some() || uses_uv(project)
 }
 
-/// A guess from the text of `setup.py` or `setup.cfg`. pip only warns about an extra that is not there.
-fn declares_extra(text: &str, name: &str) -> bool {
-    let Some((_, extras)) = text.split_once("extras_require") else { return false };
-    extras.contains(&format!("'{name}':"))
-        || extras.contains(&format!("\"{name}\":"))
-        || extras.lines().any(|line| line.split_once('=').is_some_and(|(key, _)| key.trim() == name))
+fn uses_uv(project: &Project) -> bool {
+    let pyproject = project.toml("pyproject.toml");
+    let is_workspace = tool(&pyproject, "uv").is_some_and(|uv| uv.get("workspace").is_some());
+    // uv locks nothing of a project that has its dependencies elsewhere, though `uv run` leaves a lock file there too.
+    is_workspace || (project.has("uv.lock") && pyproject.contains_key("project"))
+}
+
+fn configures_pytest(project: &Project) -> bool {
+    let has_file = ["pytest.ini", ".pytest.ini", "pytest.toml"].iter().any(|file| project.has(file));
+    has_file || tool(&project.toml("pyproject.toml"), "pytest").is_some()
+}
+
+/// The members of a workspace often each have a package `tests`, and by default pytest can load only one of a name.
+fn test_modules_clash(project: &Project, tests: &[&str]) -> bool {
+    let mut folders_by_name = BTreeMap::new();
+    for file in tests {
+        let (mut folder, mut name) = split(file);
+        while !folder.is_empty() && project.has(&format!("{folder}/__init__.py")) {
+            (folder, name) = split(folder);
+        }
+        if *folders_by_name.entry(name).or_insert(folder) != folder {
+            return true;
+        }
+    }
+    false
+}
+
+fn tool<'a>(pyproject: &'a toml::Table, name: &str) -> Option<&'a toml::Value> {
+    pyproject.get("tool")?.get(name)
 }
 
 fn test_files<'a>(project: &Project<'a>) -> Vec<&'a str> {

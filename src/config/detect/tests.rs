@@ -4,6 +4,8 @@ use super::*;
 
 const UNITTEST: &str = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n";
 const PYTEST: &str = "def test_it(): pass\n";
+const VENV_PATH: &str = r#"PATH="$PWD/.venv/bin:$PATH""#;
+const RUN_DEFERRED: &str = "node ~/.forgecrew/node_scripts.cjs run";
 const NPM: (&str, &str) = ("package.json", r#"{"scripts": {"test": "node --test"}}"#);
 
 fn detected(files: &[(&str, &str)]) -> Detected {
@@ -13,10 +15,11 @@ fn detected(files: &[(&str, &str)]) -> Detected {
 
 /// Also checks the same files as saved on Windows.
 #[track_caller]
-fn check(files: &[(&str, &str)], test: &str, setup: &[&str]) {
+fn check(files: &[(&str, &str)], test: &str, setup: &[&str], build: &[&str]) {
     let found = detected(files);
     assert_eq!(found.test.as_deref(), Some(test));
     assert_eq!(found.setup, setup);
+    assert_eq!(found.build, build);
     assert!(found.image.as_ref().is_some_and(|image| image.contains(':')));
 
     let saved: Vec<_> = files.iter().map(|(_, text)| format!("\u{feff}{}", text.replace('\n', "\r\n"))).collect();
@@ -25,75 +28,144 @@ fn check(files: &[(&str, &str)], test: &str, setup: &[&str]) {
 }
 
 #[track_caller]
-fn check_venv(files: &[(&str, &str)], test: &str, installs: &[&str]) {
-    let pip: Vec<_> = installs.iter().map(|arguments| format!(".venv/bin/python -m pip install {arguments}")).collect();
-    let setup: Vec<_> = ["python3 -m venv .venv"].into_iter().chain(pip.iter().map(String::as_str)).collect();
-    check(files, test, &setup);
+fn check_pip(files: &[(&str, &str)], test: &str) {
+    let setup = ["python3 -m venv .venv", ".venv/bin/python ~/.forgecrew/python_dependencies.py install"];
+    check(files, test, &setup, &[".venv/bin/python -m pip install --no-deps -r .venv/local-projects.txt"]);
+}
+
+#[track_caller]
+fn check_node(files: &[(&str, &str)], test: &str, install: &str) {
+    check(files, test, &[&format!("node ~/.forgecrew/node_scripts.cjs defer {install}")], &[RUN_DEFERRED]);
 }
 
 #[test]
 fn cargo_go_and_make() {
-    check(&[("Cargo.toml", "[package]\n"), ("ci/test_x.py", UNITTEST), NPM], "cargo test", &["cargo fetch"]);
-    check(&[("Cargo.toml", "[workspace]\n")], "cargo test --workspace", &["cargo fetch"]);
-    check(&[("go.mod", ""), ("Makefile", "test:\n")], "go test ./...", &["go mod download"]);
-    check(&[("Makefile", "test: all\n\t./run\n")], "make test", &[]);
-    check(&[("GNUmakefile", "test := 1\n# test: no\nlint check::\n\techo test: ok\n")], "make check", &[]);
+    let package = ("Cargo.toml", "[package]\n");
+    check(&[package, ("ci/test_x.py", UNITTEST), NPM], "cargo test --no-fail-fast", &["cargo fetch"], &[]);
+    check(&[("Cargo.toml", "[workspace]\n")], "cargo test --workspace --no-fail-fast", &["cargo fetch"], &[]);
+    check(&[("go.mod", ""), ("Makefile", "test:\n")], "go test ./...", &["go mod download"], &[]);
+    check(&[("Makefile", "test: all\n\t./run\n")], "make test", &[], &[]);
+    check(&[("GNUmakefile", "test := 1\n# test: no\nlint check::\n\techo test: ok\n")], "make check", &[], &[]);
+}
+
+#[test]
+fn cargo_is_locked_where_the_projects_ci_locks_it() {
+    let (package, lock) = (("Cargo.toml", "[package]\n"), ("Cargo.lock", ""));
+    let ci = |step| (".github/workflows/ci.yml", step);
+    let locked = ci("- run: cargo test --locked\n");
+    check(&[package, lock, locked], "cargo test --locked --no-fail-fast", &["cargo fetch --locked"], &[]);
+    for files in [
+        &[package, lock][..],
+        &[package, locked],
+        &[package, lock, ci("- run: cargo install --locked cargo-deny\n")],
+        &[package, lock, ci("# - run: cargo test --locked\n")],
+    ] {
+        check(files, "cargo test --no-fail-fast", &["cargo fetch"], &[]);
+    }
 }
 
 #[test]
 fn node() {
-    check(&[NPM, ("tools/test_x.py", UNITTEST)], "npm test", &[]);
-    check(&[NPM, ("package-lock.json", "")], "npm test", &["npm ci"]);
-    let unlocked = r#"{"scripts": {"test": "mocha"}, "devDependencies": {"mocha": "10"}}"#;
-    check(&[("package.json", unlocked)], "npm test", &["npm install --no-package-lock"]);
+    check_node(&[NPM, ("tools/test_x.py", UNITTEST)], "npm test", "npm install --no-package-lock");
+    check_node(&[NPM, ("package-lock.json", "")], "npm test", "npm ci");
     let install = "npx --yes pnpm@10 install --frozen-lockfile";
-    check(&[NPM, ("pnpm-lock.yaml", "")], "npx --offline --yes pnpm@10 test", &[install]);
+    check_node(&[NPM, ("pnpm-lock.yaml", "")], "npx --offline --yes pnpm@10 test", install);
     let install = "npx --yes yarn@1 install --frozen-lockfile";
-    check(&[NPM, ("yarn.lock", "")], "npx --offline --yes yarn@1 test", &[install]);
+    check_node(&[NPM, ("yarn.lock", "")], "npx --offline --yes yarn@1 test", install);
 
     let pinned = |manager| format!(r#"{{"scripts": {{"test": "jest"}}, "packageManager": "{manager}"}}"#);
-    check(
+    check_node(
         &[("package.json", &pinned("yarn@4.5.0+sha512.abc")), ("yarn.lock", "")],
         "npx --offline --yes --package @yarnpkg/cli-dist@4.5.0 yarn test",
-        &["npx --yes --package @yarnpkg/cli-dist@4.5.0 yarn install --immutable"],
+        "npx --yes --package @yarnpkg/cli-dist@4.5.0 yarn install --immutable",
     );
-    check(&[("package.json", &pinned("pnpm@9; echo"))], "npm test", &[]);
+    check_node(&[("package.json", &pinned("pnpm@9; echo"))], "npm test", "npm install --no-package-lock");
+}
+
+#[test]
+fn the_build_script_runs_where_the_tests_need_its_output() {
+    let member = ("packages/core/package.json", r#"{"name": "@app/core", "exports": {".": {"import": "./out/a.js"}}}"#);
+    for (scripts, test_file, further_file, is_needed) in [
+        (r#""test": "mocha""#, "require('../dist/add.js')", None, true),
+        (r#""test": "mocha""#, "import add from \"..\";", None, true),
+        (r#""test": "mocha""#, "await import('app/add')", None, true),
+        (r#""test": "mocha""#, "import '@app/core'", Some(member), true),
+        (r#""test": "node --test ./build/test""#, "", None, true),
+        (r#""test": "mocha", "pretest": "eslint .""#, "require('../dist')", None, true),
+        (r#""test": "mocha""#, "require('../src/add.js'); require('other/dist/a'); require('apple')", None, false),
+        (r#""test": "node node_modules/mocha/lib/cli.js""#, "", None, false),
+        (r#""test": "mocha""#, "require('../lib/add.js')", Some(("lib/add.js", "")), false),
+        (r#""test": "mocha""#, "require('../build')", Some(("build.js", "")), false),
+        (r#""test": "mocha", "pretest": "npm run build""#, "require('../dist')", None, false),
+        (r#""test": "tsc && mocha""#, "require('../dist')", None, false),
+        (r#""test": "mocha", "prepare": "npm run build""#, "require('../dist')", None, false),
+    ] {
+        let manifest =
+            format!(r#"{{"name": "app", "main": "dist/index.js", "scripts": {{"build": "tsc", {scripts}}}}}"#);
+        let mut files = vec![("package.json", manifest.as_str()), ("test/add.js", test_file)];
+        files.extend(further_file);
+        let expected = if is_needed { &[RUN_DEFERRED, "npm run build"][..] } else { &[RUN_DEFERRED] };
+        assert_eq!(detected(&files).build, expected, "{scripts} with {test_file}");
+    }
+    assert_eq!(detected(&[NPM, ("test/add.js", "require('../dist')")]).build, [RUN_DEFERRED]);
 }
 
 #[test]
 fn python_with_nothing_to_install() {
-    check(&[("test_a.py", UNITTEST), ("pyproject.toml", "[tool.ruff]\n")], "python3 -m unittest", &[]);
-    check(&[("tests/__init__.py", ""), ("tests/test_a.py", UNITTEST)], "python3 -m unittest", &[]);
-    check(&[("tests/test_a.py", UNITTEST), ("testing.py", "")], "python3 -m unittest discover -s tests", &[]);
-    check(&[("a_test.py", UNITTEST)], "python3 -m unittest discover -p '*_test.py'", &[]);
-    check(&[("src/a.py", ""), ("test_a.py", UNITTEST)], "PYTHONPATH=src python3 -m unittest", &[]);
+    let check_unittest = |files: &[(&str, &str)], arguments: &str| {
+        check(files, &format!("python3 -m unittest{arguments}"), &[], &[]);
+    };
+    check_unittest(&[("test_a.py", UNITTEST), ("pyproject.toml", "[tool.ruff]\n")], "");
+    check_unittest(&[("tests/__init__.py", ""), ("tests/test_a.py", UNITTEST)], "");
+    check_unittest(&[("tests/test_a.py", UNITTEST), ("testing.py", "")], " discover -s tests");
+    check_unittest(&[("a_test.py", UNITTEST)], " discover -p '*_test.py'");
+    let with_src = String::from("PYTHONPATH=src python3 -m unittest");
+    check(&[("src/a.py", ""), ("test_a.py", UNITTEST)], &with_src, &[], &[]);
 }
 
 #[test]
-fn python_in_a_venv() {
-    let pytest = r#"PATH="$PWD/.venv/bin:$PATH" .venv/bin/python -m pytest"#;
-    check_venv(&[("test_a.py", UNITTEST), ("test_b.py", PYTEST)], pytest, &["pytest"]);
-    check_venv(
-        &[("requirements.txt", ""), ("requirements-dev.txt", ""), ("test_a.py", UNITTEST), NPM],
-        pytest,
-        &["-r requirements.txt", "-r requirements-dev.txt", "pytest"],
-    );
-    let extras = "[project.optional-dependencies]\ndev = []\ntests = []\n";
-    check_venv(
-        &[("pyproject.toml", extras), ("src/a/__init__.py", "")],
-        &format!("PYTHONPATH=src {pytest}"),
-        &["-e '.[tests]'", "pytest"],
-    );
-    check_venv(
-        &[("pyproject.toml", "[project]\n[dependency-groups]\ndev = []\n"), ("a.py", "")],
-        pytest,
-        &["'pip>=25.1'", "--group dev", "-e .", "pytest"],
-    );
-    check_venv(
-        &[("setup.py", "setup(extras_require={'test': []})"), ("tests.py", UNITTEST)],
-        &format!("{pytest} tests.py"),
-        &["-e '.[test]'", "pytest"],
-    );
+fn python_with_pip() {
+    let pytest = &format!("{VENV_PATH} .venv/bin/python -m pytest");
+    check_pip(&[("test_a.py", UNITTEST), ("test_b.py", PYTEST)], pytest);
+    check_pip(&[("requirements-dev.txt", ""), ("test_a.py", UNITTEST), NPM], pytest);
+    check_pip(&[("pyproject.toml", "[project]\n"), ("src/a/__init__.py", "")], &format!("PYTHONPATH=src {pytest}"));
+    check_pip(&[("pyproject.toml", "[dependency-groups]\ndev = []\n"), ("a.py", "")], pytest);
+    check_pip(&[("pyproject.toml", "[tool.poetry]\n"), ("uv.lock", ""), ("a.py", "")], pytest);
+    check_pip(&[("setup.py", ""), ("tests.py", UNITTEST)], &format!("{pytest} tests.py"));
+}
+
+#[test]
+fn python_with_uv() {
+    let pytest = &format!("{VENV_PATH} .venv/bin/python -m pytest");
+    let setup = ["python3 ~/.forgecrew/python_uv_venv.py", ".venv/bin/python ~/.forgecrew/python_dependencies.py uv"];
+    let build = "PATH=\"$HOME/.local/bin:$PATH\" uv pip install --no-deps --reinstall --no-cache --no-index \
+                 -f ~/.cache/forgecrew/wheels -r .venv/local-projects.txt";
+    check(&[("pyproject.toml", "[project]\n"), ("uv.lock", ""), ("test_a.py", UNITTEST)], pytest, &setup, &[build]);
+    check(&[("pyproject.toml", "[tool.uv.workspace]\n"), ("a/test_a.py", UNITTEST), NPM], pytest, &setup, &[build]);
+}
+
+#[test]
+fn members_whose_tests_have_the_same_name_are_imported_by_path() {
+    let (workspace, configured) = ("[tool.uv.workspace]\n", "[tool.uv.workspace]\n[tool.pytest.ini_options]\n");
+    let packages = ["a/tests/__init__.py", "a/tests/test_a.py", "b/tests/__init__.py", "b/tests/test_b.py"];
+    for (pyproject, paths, is_by_path) in [
+        (workspace, &packages[..], true),
+        (workspace, &["a/tests/test_a.py", "b/tests/test_a.py"], true),
+        (workspace, &["a/tests/test_a.py", "b/tests/test_b.py"], false),
+        (configured, &packages, false),
+    ] {
+        let mut files = vec![("pyproject.toml", pyproject)];
+        files.extend(paths.iter().map(|path| (*path, "")));
+        assert_eq!(detected(&files).test.unwrap().ends_with(" --import-mode=importlib"), is_by_path, "{files:?}");
+    }
+}
+
+#[test]
+fn the_script_installs_the_requirements_files_that_are_detected() {
+    let script = include_str!("../../../templates/sandbox/python_pip.py");
+    let (_, rest) = script.split_once("TEST_REQUIREMENTS = [").unwrap();
+    let listed: Vec<&str> = rest.split(']').next().unwrap().split('"').skip(1).step_by(2).collect();
+    assert_eq!(listed, python::TEST_REQUIREMENTS);
 }
 
 #[test]

@@ -4,9 +4,11 @@ use serde::Serialize;
 
 use crate::crew::conversation::Conversation;
 use crate::domain::change::FileChange;
+use crate::domain::dependencies::Dependencies;
 use crate::domain::event::Agent;
 use crate::domain::gate::proof::{Probe, Proof};
 use crate::domain::gate::review::{Delegated, Delegation, Opinion, Plan};
+use crate::domain::gate::trial::Trial;
 use crate::domain::gate::{Evidence, Gate, GateKind};
 use crate::domain::ids::CommitId;
 use crate::domain::test_report::TestRun;
@@ -22,10 +24,16 @@ pub struct Candidate {
     /// In a round: how it differs from where that started.
     #[serde(skip)]
     pub delta: Vec<FileChange>,
+    /// New files that git ignores, and that it may need.
+    pub ignored: Vec<String>,
+    pub dependencies: Dependencies,
     pub tests: Option<TestRun>,
+    /// A person lets it go on although its tests fail.
     pub tests_waived: bool,
+    /// A person has agreed to what it changes about which tests run.
+    pub tests_accepted: bool,
     pub probe: Option<Probe>,
-    pub probe_tests: Option<TestRun>,
+    pub trial: Option<Trial>,
     pub panel: Panel,
     /// The tests that QA named for its rules have been looked for.
     pub is_traced: bool,
@@ -68,10 +76,13 @@ impl Candidate {
             summary,
             files,
             delta: Vec::new(),
+            ignored: Vec::new(),
+            dependencies: Dependencies::Unchecked,
             tests: None,
             tests_waived: false,
+            tests_accepted: false,
             probe: None,
-            probe_tests: None,
+            trial: None,
             panel: Panel::default(),
             is_traced: false,
             evidence: Vec::new(),
@@ -94,8 +105,8 @@ impl Candidate {
     /// `None` until all that it rests on has run.
     pub fn proof(&self) -> Option<Proof<'_>> {
         let probe = self.probe.as_ref()?;
-        let on_probe = if probe.changes_code { Some(self.probe_tests.as_ref()?) } else { None };
-        Some(probe.judge(on_probe, self.tests.as_ref()?))
+        let trial = if probe.changes_code { Some(self.trial.as_ref()?) } else { None };
+        Some(probe.judge(trial))
     }
 }
 

@@ -2,23 +2,24 @@
 //! state after an upgrade.
 
 use super::{
-    Approval, Candidate, Card, Denial, Heard, InFlight, Outage, Patience, Published, Question, Receipt, Ruling, Run,
-    Setup, Stall,
+    Approval, BaseTests, Candidate, Card, Denial, Heard, InFlight, Outage, Patience, Published, Question, Receipt,
+    Ruling, Run, Setup, Stall,
 };
 use crate::crew::conversation::{Conversation, Note};
 use crate::crew::learning::signs::Signs;
 use crate::domain::action::{Action, CommandOutcome};
 use crate::domain::budget::Scope;
 use crate::domain::chat::{Cause, ModelErrorKind};
+use crate::domain::dependencies::Dependencies;
 use crate::domain::event::{Agent, Event};
 use crate::domain::follow::Wish;
-use crate::domain::gate::Outcome;
+use crate::domain::gate::{GateKind, Outcome};
 use crate::domain::ids::CommitId;
 use crate::domain::money::Micros;
 use crate::domain::plan::{PlanAction, PlanEvent};
 use crate::domain::run::{Answer, Choice, Overrides, Prepared, Remark};
 use crate::domain::settings::Settings;
-use crate::domain::test_report::TestRun;
+use crate::domain::test_report::{TestRun, Verdict};
 use crate::domain::text::Text;
 
 impl Run {
@@ -173,10 +174,31 @@ impl Run {
             }
 
             Event::SetupFinished { outcome } => self.on_setup_finished(outcome),
+            Event::DependenciesChecked { needed } => {
+                self.step_ended();
+                let dependencies = needed.map_or(Dependencies::Installed, Dependencies::Needed);
+                self.with_candidate(|candidate| candidate.dependencies = dependencies);
+            }
+            Event::BaseTestsStarted => {
+                self.action_ended();
+                self.base_tests = BaseTests::Running;
+            }
+            Event::BaseTestsFinished(tests) => {
+                if !tests.is_green() && self.candidate.is_none() {
+                    self.with(Agent::Developer, |developer| developer.notes.push(Note::BaseFails));
+                }
+                (self.baseline, self.base_tests) = (Some(tests), BaseTests::Over);
+            }
             Event::Tested { commit, tests } => self.on_tested(&commit, tests),
             Event::TestsWaived => {
                 self.action_ended();
-                self.with_candidate(|candidate| candidate.tests_waived = true);
+                self.with_candidate(|candidate| {
+                    if candidate.tests.as_ref().is_some_and(|tests| tests.verdict().is_for_a_person()) {
+                        candidate.tests_accepted = true;
+                    } else {
+                        candidate.tests_waived = true;
+                    }
+                });
             }
             Event::Formatted(formatted) => {
                 self.action_ended();
@@ -184,17 +206,19 @@ impl Run {
             }
             Event::TemplateFilled { text } => (self.template, self.has_template) = (text, true),
             Event::Signed { from, to } => self.on_signed(&from, to),
-            Event::Committed { commit, title, summary, files, delta } => {
+            Event::Committed { commit, title, summary, files, delta, ignored } => {
                 self.step_ended();
                 // This commit may call for other suites than the last.
                 self.baseline.take_if(|_| self.prepared.as_ref().is_some_and(|it| !it.settings.projects.is_empty()));
-                self.candidate = Some(Candidate { delta, ..Candidate::new(commit, title, summary, files) });
+                self.candidate = Some(Candidate { delta, ignored, ..Candidate::new(commit, title, summary, files) });
             }
             Event::Probed(probe) => {
                 self.step_ended();
-                let is_the_base = self.prepared.as_ref().is_some_and(|it| it.base.commit == probe.commit);
-                let known = self.baseline.clone().filter(|_| is_the_base);
-                self.with_candidate(|candidate| (candidate.probe, candidate.probe_tests) = (Some(probe), known));
+                self.with_candidate(|candidate| candidate.probe = Some(probe));
+            }
+            Event::ProofTried(trial) => {
+                self.action_ended();
+                self.with_candidate(|candidate| candidate.trial = Some(trial));
             }
             Event::Planned(plan) => self.with_candidate(|candidate| candidate.panel.plan = Some(plan)),
             Event::Delegated(delegation) => self.with_candidate(|Candidate { panel, .. }| {
@@ -326,11 +350,13 @@ impl Run {
             let (was, is) = (&old.settings, &new.settings);
             let around = |it: &Settings| (it.confinement.variables.clone(), it.confinement.services.clone());
             (&old.base, &was.test, &was.setup, &was.environment) == (&new.base, &is.test, &is.setup, &is.environment)
+                && (&was.build, &was.test_report) == (&is.build, &is.test_report)
                 && (&was.projects, &was.formatters, &was.style, around(was))
                     == (&is.projects, &is.formatters, &is.style, around(is))
         });
         if !same && !released {
-            (self.setup, self.baseline, self.candidate, self.formatted) = (None, None, None, None);
+            (self.base_setup, self.own_setup, self.candidate, self.formatted) = (None, None, None, None);
+            (self.baseline, self.base_tests) = (None, BaseTests::NotStarted);
         }
         if !released && self.prepared.as_ref().is_some_and(|old| old.settings.gates != new.settings.gates) {
             self.candidate = None;
@@ -361,6 +387,10 @@ impl Run {
         self.overrides = overrides.over(&self.overrides);
         (self.ending, self.setup_outcome, self.shortfall, self.stale) = (None, None, None, true);
         self.ruling.take_if(|(_, ruling)| matches!(ruling, Ruling::Denied(_)));
+        // The runner may have been installed since.
+        if self.baseline.take_if(|tests| tests.verdict() == Verdict::CannotStart).is_some() && self.lead.is_none() {
+            self.base_tests = BaseTests::NotStarted;
+        }
         self.follow.forgive();
         self.follow.has_status = true;
         if !self.follow.is_delivered && self.follow.salvaging.take().is_some() {
@@ -369,6 +399,9 @@ impl Run {
         // Hints that came meanwhile are read before the same commit is offered again.
         self.with_candidate(|candidate| {
             candidate.offered = candidate.released;
+            if candidate.evidence.iter().any(|it| it.kind == GateKind::Tests && it.outcome == Outcome::Error) {
+                candidate.tests = None;
+            }
             candidate.evidence.retain(|evidence| !(evidence.blocks && evidence.outcome == Outcome::Error));
             candidate.panel.seats.iter_mut().for_each(|seat| seat.retried(by));
         });
@@ -432,12 +465,20 @@ impl Run {
 
     fn on_setup_finished(&mut self, outcome: CommandOutcome) {
         let Some(InFlight::Action(action)) = self.in_flight.take() else { return };
-        let requested = matches!(action, Action::Setup { requested: Some(_), .. });
+        let Action::Setup { tree, requested, .. } = &action else { return };
+        let is_the_bases = self.prepared.as_ref().is_some_and(|prepared| prepared.base.tree == *tree);
+        let is_its_own = requested.is_some() || !is_the_bases;
         if outcome.succeeded() {
-            let files = self.diffed.clone().filter(|_| requested).map_or_else(Vec::new, |(_, files)| files);
-            self.setup = Some(Setup { approved_by: self.approval_of(&action), action, files });
+            let setup = Some(Setup { approved_by: self.approval_of(&action), action });
+            *if is_its_own { &mut self.own_setup } else { &mut self.base_setup } = setup;
         }
-        self.setup_outcome = (requested || !outcome.succeeded()).then_some(outcome);
+        match &mut self.candidate {
+            Some(Candidate { dependencies: dependencies @ Dependencies::Needed(_), .. }) if is_its_own => {
+                *dependencies =
+                    if outcome.succeeded() { Dependencies::Installed } else { Dependencies::Failed(outcome) };
+            }
+            _ => self.setup_outcome = (is_its_own || !outcome.succeeded()).then_some(outcome),
+        }
         self.action_ended();
     }
 
@@ -457,12 +498,17 @@ impl Run {
 
     fn on_tested(&mut self, commit: &CommitId, tests: TestRun) {
         self.action_ended();
-        self.passed.extend(tests.suites.iter().filter(|it| it.passed && !it.reused).cloned());
-        *match &mut self.candidate {
-            Some(candidate) if candidate.commit == *commit => &mut candidate.tests,
-            Some(Candidate { probe: Some(probe), probe_tests, .. }) if probe.commit == *commit => probe_tests,
-            _ => &mut self.baseline,
-        } = Some(tests);
+        match &mut self.candidate {
+            Some(candidate) if candidate.commit == *commit => {
+                self.passed
+                    .extend(tests.suites.iter().filter(|it| it.passed && !it.reused && !it.inputs.is_empty()).cloned());
+                candidate.tests = Some(tests);
+            }
+            _ if self.prepared.as_ref().is_some_and(|prepared| prepared.base.commit == *commit) => {
+                (self.baseline, self.base_tests) = (Some(tests), BaseTests::Over);
+            }
+            _ => {}
+        }
     }
 
     fn on_outage(&mut self, model: Option<String>, message: Text, retry_after_seconds: Option<u64>) {
@@ -472,6 +518,9 @@ impl Run {
 
     /// The step in flight gave no result. A model call may be billed anyway, and a command may have run.
     fn cut_short(&mut self) {
+        if self.base_tests == BaseTests::Running {
+            self.base_tests = BaseTests::Over;
+        }
         match self.in_flight.take() {
             Some(InFlight::Model { reserved, .. }) => self.charge(reserved),
             Some(InFlight::Action(Action::Command { .. } | Action::Mcp { .. })) => self.outcome_unknown = true,

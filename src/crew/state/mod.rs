@@ -68,12 +68,14 @@ pub struct Run {
     /// What its chore did, and whether that was all.
     pub report: Option<(Text, bool)>,
 
-    /// The setup whose result the workspaces get.
-    pub setup: Option<Setup>,
+    /// The setup on the base's files, and the last one on files that the run or its pull request has changed.
+    pub base_setup: Option<Setup>,
+    pub own_setup: Option<Setup>,
     /// A setup that ended and has not been dealt with yet.
     pub setup_outcome: Option<CommandOutcome>,
-    /// In a monorepo, only where the candidate's suites have failed.
+    /// In a monorepo, of the suites that the candidate calls for.
     pub baseline: Option<TestRun>,
+    pub base_tests: BaseTests,
     /// A monorepo's suites that need not run again on the same inputs.
     pub passed: Vec<SuiteRun>,
     pub formatted: Option<Formatted>,
@@ -188,8 +190,16 @@ pub struct Approval {
 pub struct Setup {
     pub action: Action,
     pub approved_by: Option<Role>,
-    /// How the files that it ran on differed from the base.
-    pub files: Vec<FileChange>,
+}
+
+/// The run of the base's tests that goes on beside the developer's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BaseTests {
+    NotStarted,
+    Running,
+    /// If it was cut short, the gates run them when they need them.
+    Over,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -263,9 +273,11 @@ impl Run {
             was_ready: false,
             runner: None,
             is_chore_done: false,
-            setup: None,
+            base_setup: None,
+            own_setup: None,
             setup_outcome: None,
             baseline: None,
+            base_tests: BaseTests::NotStarted,
             passed: Vec::new(),
             formatted: None,
             template: Text::default(),
@@ -410,10 +422,19 @@ impl Run {
         })
     }
 
-    /// Whether the base's tests fail, and with them every suite that the change fails.
-    pub fn base_fails(&self) -> bool {
-        let own = self.candidate.as_ref().and_then(|it| it.tests.as_ref());
-        self.baseline.as_ref().is_some_and(|base| own.unwrap_or(base).fails_like(base))
+    /// Those that have succeeded, the one for the developer's workspace first.
+    pub fn setups(&self) -> impl Iterator<Item = &Setup> {
+        self.own_setup.iter().chain(&self.base_setup)
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.setups().next().is_some()
+    }
+
+    /// A scaffold's base has nothing to test, and one whose `setup` has failed has nothing to test with.
+    pub fn can_test_the_base(&self) -> bool {
+        let needs_setup = self.prepared.as_ref().is_some_and(|prepared| prepared.settings.has_setup_or_build());
+        !self.scaffolds() && (self.base_setup.is_some() || !needs_setup)
     }
 
     /// The role of whoever approved exactly this action.

@@ -141,6 +141,11 @@ pub struct Confinement {
 /// The site in which `setup` runs, and the one in which an environment is tried.
 pub const SETUP_SITE: &str = "setup";
 pub const TRIAL_SITE: &str = "trial";
+/// Where the developer or the guide works.
+pub const WORK_SITE: &str = "work";
+pub const GATE_SITE: &str = "gate";
+/// Where the base is tested, beside the others.
+pub const BASE_SITE: &str = "base";
 
 impl Confinement {
     /// `setup` has a way out, which a service would share, so it gets none. `site` is `RUN-NAME`.

@@ -13,11 +13,13 @@ use super::budget::{Shortfall, Standing};
 use super::change::FileChange;
 use super::chat::{Cause, ModelError, Picture, Reasoning, Stop, ToolCall, Usage};
 use super::check::CheckName;
+use super::dependencies::NeededSetup;
 use super::environment::Obstacle;
 use super::follow::{Reply, Round, Sight, ThreadState, Wish};
 use super::gate::Evidence;
 use super::gate::proof::Probe;
 use super::gate::review::{Delegation, Opinion, Plan};
+use super::gate::trial::Trial;
 use super::ids::{ActionId, CommitId, TreeId};
 use super::learning::{Hypothesis, Proposal};
 use super::ledger::Ticket;
@@ -189,6 +191,14 @@ pub enum Event {
     SetupFinished {
         outcome: CommandOutcome,
     },
+    /// Whether the candidate can do with a result of `setup` that is there.
+    DependenciesChecked {
+        needed: Option<NeededSetup>,
+    },
+    /// They go on beside the developer's work.
+    BaseTestsStarted,
+    /// This may come between any two steps.
+    BaseTestsFinished(TestRun),
     Tested {
         commit: CommitId,
         #[serde(flatten)]
@@ -208,8 +218,12 @@ pub enum Event {
         /// In a round: how it differs from where that started.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         delta: Vec<FileChange>,
+        /// New files of the workspace that git ignores, and that the change may need.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        ignored: Vec<String>,
     },
     Probed(Probe),
+    ProofTried(Trial),
     Planned(Plan),
     Delegated(Delegation),
     /// The one verdict of all the reviewers.

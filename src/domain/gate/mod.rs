@@ -3,6 +3,7 @@
 mod evidence;
 pub mod proof;
 pub mod review;
+pub mod trial;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,13 @@ pub enum GateKind {
     Review,
 }
 
+impl GateKind {
+    /// It runs the change's code, and so needs its dependencies.
+    pub fn needs_a_workspace(self) -> bool {
+        matches!(self, Self::Tests | Self::Proof | Self::Command | Self::Review)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
@@ -86,6 +94,12 @@ pub fn built_in() -> Vec<Gate> {
         gate: Vec<Gate>,
     }
     toml::from_str::<Registry>(include_str!("../../../templates/gates.toml")).expect("gates.toml is valid").gate
+}
+
+/// The gate that says which files are tests. One that is off still knows that, by its defaults.
+pub fn proof_among(gates: &[Gate]) -> Gate {
+    let proof = gates.iter().cloned().chain(built_in()).find(|gate| gate.kind == GateKind::Proof);
+    proof.expect("the proof is built in")
 }
 
 /// The name of the gate that `lint` makes. A project's has `-` and the project's name after it.

@@ -1,22 +1,34 @@
-//! The red/green proof. The *probe* is the base's code with the change's tests, so it differs from
-//! the change in nothing but code: what fails there and passes on the change is owed to that code.
+//! The red/green proof. The *probe* is the change with its source put back as the base has it, so it differs from the
+//! change in nothing but code: what fails there and passes on the change is owed to that code.
 
 use serde::{Deserialize, Serialize};
 
 use super::Finding;
-use crate::domain::action::Exit;
+use super::trial::{Trial, TrialResult};
 use crate::domain::ids::CommitId;
 use crate::domain::run::Kind;
-use crate::domain::test_report::{Failure, TestRun};
+use crate::domain::test_report::cases::WantedTest;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Probe {
-    /// The base itself, if no test has changed.
+    /// The base itself, if no code has changed.
     pub commit: CommitId,
+    /// By more than comments.
     pub changes_code: bool,
     pub changes_tests: bool,
+    /// Something has changed that is neither source nor test nor document, such as a manifest or a table.
+    #[serde(default)]
+    pub changes_data: bool,
+    #[serde(default)]
+    pub changes_comments: bool,
+    /// What tests read or share has changed, so that one whose own text is the same may check something else.
+    #[serde(default)]
+    pub changes_fixtures: bool,
     /// The new and changed tests, as far as their language is known.
     pub tests: Vec<ChangedTest>,
+    /// Files of tests in which something else has changed than these.
+    #[serde(default)]
+    pub test_files: Vec<String>,
     /// Tests that were deleted, skipped or weakened, or that the probe could not take.
     pub doubts: Vec<Finding>,
 }
@@ -33,15 +45,22 @@ pub struct ChangedTest {
 #[serde(rename_all = "snake_case")]
 pub enum Strength {
     Proved,
-    /// On the base, tests do not load, build or end.
+    /// A test that was there already, and failed, passes now.
+    Mended,
+    /// The tests use names or files that the old code lacks, so they cannot be tried on it.
+    NewCode,
+    /// Something fails without the change, but no test can be named.
     Weak,
-    /// The changed tests pass on both.
+    /// A test that failed without the change did not do the same each time.
+    Unsteady,
+    /// The new and changed tests pass on both.
     Vacuous,
-    /// No test has changed, and the old ones pass on both.
+    /// The new and changed tests do not run, or do not pass, on the change.
+    NotTried,
     Untested,
-    /// The change fails its tests too, and no others than the base.
-    Unclear,
     OnlyTests,
+    OnlyData,
+    OnlyComments,
     OnlyDocuments,
 }
 
@@ -49,66 +68,87 @@ impl Strength {
     pub fn name(self) -> &'static str {
         match self {
             Self::Proved => "proved",
+            Self::Mended => "mended",
+            Self::NewCode => "new_code",
             Self::Weak => "weak",
+            Self::Unsteady => "unsteady",
             Self::Vacuous => "vacuous",
+            Self::NotTried => "not_tried",
             Self::Untested => "untested",
-            Self::Unclear => "unclear",
             Self::OnlyTests => "only_tests",
+            Self::OnlyData => "only_data",
+            Self::OnlyComments => "only_comments",
             Self::OnlyDocuments => "only_documents",
         }
     }
 
-    /// A person may well change tests alone. An agent that does so may have bent them to the bug.
+    /// A person may well change tests or data alone. An agent that does so may have bent them to the bug.
     pub fn is_lacking(self, run: Kind) -> bool {
-        matches!((self, run), (Self::Vacuous | Self::Untested, _) | (Self::OnlyTests, Kind::Fix))
+        match self {
+            Self::Unsteady | Self::Vacuous | Self::NotTried | Self::Untested => true,
+            Self::OnlyTests | Self::OnlyData => run == Kind::Fix,
+            Self::Proved | Self::Mended | Self::NewCode | Self::Weak | Self::OnlyComments | Self::OnlyDocuments => {
+                false
+            }
+        }
     }
 }
 
 #[derive(Debug, Serialize)]
 pub struct Proof<'a> {
     pub strength: Strength,
-    /// What fails on the probe alone, and shows the strength.
-    pub red: Vec<&'a Failure>,
-    /// The changed tests that were not seen to fail.
+    /// The tests that show it.
+    pub names: Vec<&'a str>,
+    /// The changed tests that were seen to pass without the change.
     pub idle: Vec<&'a ChangedTest>,
 }
 
-impl Probe {
-    /// `on_probe` is `None` where no code has changed, so that there was nothing to run.
-    pub fn judge<'a>(&'a self, on_probe: Option<&'a TestRun>, on_change: &TestRun) -> Proof<'a> {
-        let Some(on_probe) = on_probe else {
-            let strength = if self.changes_tests { Strength::OnlyTests } else { Strength::OnlyDocuments };
-            return Proof { strength, red: Vec::new(), idle: Vec::new() };
-        };
-        let is_mended = |failure: &&Failure| on_change.failures.iter().all(|it| it.name != failure.name);
-        let failed = on_probe.failures.iter().filter(|_| !on_probe.outcome.succeeded());
-        let (weak, strong): (Vec<_>, Vec<_>) = failed.filter(is_mended).partition(|failure| failure.is_weak);
-        let has_failed = |test: &&ChangedTest| strong.iter().chain(&weak).any(|failure| test.is_named_by(failure));
-        let idle = self.tests.iter().filter(|test| !has_failed(test)).collect();
-
-        let strength = match on_probe.outcome.exit {
-            Exit::Code(0) if self.changes_tests => Strength::Vacuous,
-            Exit::Code(0) => Strength::Untested,
-            _ if !strong.is_empty() => Strength::Proved,
-            _ if weak.is_empty() && !on_change.outcome.succeeded() => Strength::Unclear,
-            // The runner names no tests, and says nothing of a missing name or file.
-            Exit::Code(..=125) if weak.is_empty() => Strength::Proved,
-            _ => Strength::Weak,
-        };
-        Proof { strength, red: if strong.is_empty() { weak } else { strong }, idle }
+impl ChangedTest {
+    pub fn wanted(&self) -> WantedTest {
+        WantedTest { file: Some(self.path.clone()), function: Some(self.name.clone()) }
     }
 }
 
-impl ChangedTest {
-    fn is_named_by(&self, failure: &Failure) -> bool {
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        let holds = |part: &str| {
-            let stands_alone = |(at, _): (usize, &str)| {
-                !failure.name[..at].ends_with(is_word) && !failure.name[at + part.len()..].starts_with(is_word)
-            };
-            failure.name.match_indices(part).any(stands_alone)
+impl Probe {
+    /// `trial` is `None` where no code has changed, so that there was nothing to run.
+    pub fn judge<'a>(&'a self, trial: Option<&'a Trial>) -> Proof<'a> {
+        let Some(trial) = trial else {
+            return Proof { strength: self.strength_without_code(), names: Vec::new(), idle: Vec::new() };
         };
-        self.name.split("::").all(holds)
+        let names_of = |result: TrialResult| -> Vec<&str> {
+            trial.tests.iter().filter(|test| test.result == result).map(|test| test.name.as_str()).collect()
+        };
+        let has = |result: TrialResult| !names_of(result).is_empty();
+        let (strength, names) = if has(TrialResult::Proves) {
+            (Strength::Proved, names_of(TrialResult::Proves))
+        } else if has(TrialResult::Mended) {
+            (Strength::Mended, names_of(TrialResult::Mended))
+        } else if has(TrialResult::Unsteady) {
+            (Strength::Unsteady, names_of(TrialResult::Unsteady))
+        } else if has(TrialResult::NeedsNewCode) {
+            (Strength::NewCode, names_of(TrialResult::NeedsNewCode))
+        } else if trial.obstacle.is_some() {
+            (Strength::Weak, Vec::new())
+        } else if has(TrialResult::NotPassing) && !has(TrialResult::PassesWithout) {
+            (Strength::NotTried, names_of(TrialResult::NotPassing))
+        } else if self.changes_tests {
+            (Strength::Vacuous, Vec::new())
+        } else {
+            (Strength::Untested, Vec::new())
+        };
+        Proof { strength, names, idle: trial.idle.iter().filter_map(|place| self.tests.get(*place)).collect() }
+    }
+
+    fn strength_without_code(&self) -> Strength {
+        if self.changes_data {
+            Strength::OnlyData
+        } else if self.changes_tests {
+            Strength::OnlyTests
+        } else if self.changes_comments {
+            Strength::OnlyComments
+        } else {
+            Strength::OnlyDocuments
+        }
     }
 }
 

@@ -18,6 +18,9 @@ use crate::domain::tool::Remark;
 /// Up to this many changed lines and files of code, one reviewer is enough.
 const SMALL: (u64, usize) = (100, 5);
 
+/// The rule of a reviewer's finding that bears on security.
+pub const SECURITY_RULE: &str = "security";
+
 const MOST_REMARKS: usize = 50;
 const REMARK_BYTES: usize = 2000;
 
@@ -112,11 +115,12 @@ pub struct Opinion {
 
 impl Opinion {
     pub fn new(approved: bool, summary: String, remarks: Option<Vec<Remark>>, no_test_reason: Option<String>) -> Self {
-        let finding = |Remark { path, line, message, blocking }| {
+        let finding = |Remark { path, line, message, blocking, security }| {
             let level = if blocking.unwrap_or(!approved) { Level::Failure } else { Level::Note };
             let path = path.as_deref().map(|path: &str| in_workspace(path).trim_start_matches("./"));
             let (path, message) = (path.filter(|path| !path.is_empty()), clip(str::trim(&message), REMARK_BYTES));
-            Finding::new("", level, path, path.and(line), &message, &message)
+            let rule = if security == Some(true) { SECURITY_RULE } else { "" };
+            Finding::new(rule, level, path, path.and(line), &message, &message)
         };
         Self {
             approved,

@@ -152,16 +152,15 @@ fn judge(action: &Action, context: &Context) -> Verdict {
         }
         Action::MarkReady { .. } => Verdict::Allow("The repository's settings made it a draft until its checks pass."),
         Action::Chore { .. } => Verdict::Allow("Someone who may do this asked for it."),
-        Action::Setup { commands, requested, .. } => {
-            commands::restriction("setup", commands, context).unwrap_or_else(|| match requested {
-                Some(_) => {
+        Action::Setup { commands, requested, .. } => commands::restriction("setup", &action.commands(), context)
+            .unwrap_or_else(|| match requested {
+                Some(_) if !commands.is_empty() => {
                     Verdict::ask("Setup has network access, and would run on files that no person has approved.")
                 }
-                None => Verdict::Allow("It is the repository's setup, on its base branch."),
-            })
-        }
+                _ => Verdict::Allow("It is the repository's setup, on its base branch."),
+            }),
         Action::WaiveTests { .. } => {
-            Verdict::ask("The tests fail, as they did before this change, and only a person can accept that.")
+            Verdict::ask("The tests cannot vouch for this change, so only a person can accept it.")
         }
         Action::Publish { paths, confidential, push, .. } => judge_publish(paths, *confidential, *push, context),
         Action::Mcp { allowed: true, .. } => Verdict::Allow("The operator allows this tool."),

@@ -1,9 +1,11 @@
-//! Adds the runs of several test commands up to one.
+//! What a log keeps of each suite, and how several add up to one run.
 
 use serde::{Deserialize, Serialize};
 
-use super::TestRun;
+use super::cases::{FailureKind, Status};
+use super::{Comparison, Failure, MOST_NAMED, SuiteResult, TestRun, Verdict};
 use crate::domain::action::{CommandOutcome, Exit};
+use crate::domain::gate::Finding;
 use crate::domain::projects::Suite;
 use crate::domain::text::{Text, clip};
 
@@ -14,7 +16,7 @@ const PASSED_BYTES: usize = 1000;
 pub struct SuiteRun {
     #[serde(flatten)]
     pub suite: Suite,
-    /// A hash of all that its result rests on.
+    /// In a monorepo, a hash of all that its result rests on.
     pub inputs: String,
     pub passed: bool,
     pub tests_run: Option<u64>,
@@ -22,48 +24,103 @@ pub struct SuiteRun {
     pub reused: bool,
     /// Set if it passed only at the second try, to the tests that failed at the first, as far as they were named.
     pub flaky: Option<Vec<Text>>,
+    #[serde(default)]
+    pub verdict: Option<Verdict>,
+    #[serde(default)]
+    pub comparison: Comparison,
+    /// The program that is not installed.
+    #[serde(default)]
+    pub missing_program: Option<Text>,
+    /// For a runner that names no tests: those that the diff deletes or skips.
+    #[serde(default)]
+    pub removed: Vec<Finding>,
+    /// Set where the change alters how the tests are run.
+    #[serde(default)]
+    pub bases_way: Option<BasesWay>,
+}
+
+/// The change's tests, run as the base runs them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BasesWay {
+    /// The files that were put back for it.
+    pub paths: Vec<String>,
+    pub passed: bool,
+}
+
+impl SuiteRun {
+    pub fn new(suite: &Suite, result: &SuiteResult, (verdict, comparison): (Verdict, Comparison)) -> Self {
+        Self {
+            suite: suite.clone(),
+            inputs: String::new(),
+            passed: verdict.is_a_pass(),
+            tests_run: result.tests_run(),
+            reused: false,
+            flaky: None,
+            verdict: Some(verdict),
+            comparison,
+            missing_program: result.missing_program().map(Into::into),
+            removed: Vec::new(),
+            bases_way: None,
+        }
+    }
 }
 
 impl TestRun {
-    /// Each suite comes with its run, unless it was reused. All their output gets about `room` bytes.
-    pub fn of_suites(parts: Vec<(SuiteRun, Option<TestRun>)>, room: usize) -> Self {
-        let runs = || parts.iter().filter_map(|(suite, run)| Some((suite, run.as_ref()?)));
-        let failed: Vec<_> = runs().filter(|(suite, _)| !suite.passed).map(|(_, run)| run).collect();
-        let is_plain = matches!(&parts[..], [(only, _)] if only.inputs.is_empty());
-        let show = |(it, run): (&SuiteRun, &TestRun)| {
-            let share = if it.passed && parts.len() > 1 { PASSED_BYTES } else { room / failed.len().max(1) };
-            let output = clip(&run.outcome.output, share);
-            if is_plain { output.into_owned() } else { format!("$ {}\n{}\n", it.suite.command, output.trim_end()) }
-        };
-        let counts: Vec<_> = parts.iter().filter_map(|(suite, _)| suite.tests_run).collect();
-        let has_an_empty_one = parts.iter().any(|(suite, _)| suite.passed && suite.tests_run == Some(0));
-        let outcome = CommandOutcome {
-            exit: failed.first().map_or(Exit::Code(0), |run| run.outcome.exit),
-            output: runs().map(show).collect::<Vec<_>>().join("\n").into(),
-            millis: runs().map(|(_, run)| run.outcome.millis).sum(),
-        };
-        Self {
-            outcome,
-            // Zero tests are no pass, whatever the other suites ran.
-            tests_run: if has_an_empty_one && failed.is_empty() {
-                Some(0)
+    /// Each suite comes with its result, unless it was reused. All their output gets about `room` bytes.
+    pub fn of_suites(parts: Vec<(SuiteRun, Option<&SuiteResult>)>, room: usize) -> Self {
+        let results: Vec<_> = parts.iter().filter_map(|(run, result)| Some((run, (*result)?))).collect();
+        let failed: Vec<_> = results.iter().filter(|(run, _)| !run.passed).collect();
+        let is_alone = matches!(&parts[..], [(only, _)] if only.inputs.is_empty());
+
+        let mut outputs = Vec::new();
+        for (run, result) in &results {
+            let share = if run.passed && parts.len() > 1 { PASSED_BYTES } else { room / failed.len().max(1) };
+            let output = clip(&result.outcome.output, share);
+            outputs.push(if is_alone {
+                output.into_owned()
             } else {
-                counts.into_iter().reduce(u64::saturating_add)
+                format!("$ {}\n{}\n", run.suite.command, output.trim_end())
+            });
+        }
+        let mut failures = Vec::new();
+        for (run, result) in &failed {
+            let is_inherited = |name: &str| run.comparison.inherited.iter().any(|old| old.as_str() == name);
+            for case in result.failed_cases().filter(|case| !is_inherited(&case.name)).take(MOST_NAMED) {
+                let is_weak = case.status != Status::Failed(FailureKind::Behaviour);
+                failures.push(Failure { name: case.name.as_str().into(), is_weak });
+            }
+        }
+        let mut exits = failed.iter().copied().chain(&results).map(|(_, result)| result.outcome.exit);
+        Self {
+            outcome: CommandOutcome {
+                exit: exits.find(|exit| *exit != Exit::Code(0)).unwrap_or(Exit::Code(0)),
+                output: outputs.join("\n").into(),
+                millis: results.iter().map(|(_, result)| result.outcome.millis).sum(),
             },
-            failures: failed.iter().flat_map(|run| run.failures.clone()).collect(),
-            suites: parts.iter().map(|(suite, _)| suite.clone()).filter(|it| !is_plain || it.flaky.is_some()).collect(),
+            tests_run: parts.iter().filter_map(|(run, _)| run.tests_run).reduce(u64::saturating_add),
+            failures,
+            suites: parts.iter().map(|(run, _)| run.clone()).collect(),
+            unavailable: Vec::new(),
         }
     }
 
-    /// Whether all that fails here fails in `base` too, as far as suites tell.
-    pub fn fails_like(&self, base: &Self) -> bool {
-        let fails_there = |suite: &Suite| base.suites.iter().any(|it| it.suite == *suite && !it.passed);
-        !base.outcome.succeeded()
-            && self.suites.iter().all(|it| it.passed || it.inputs.is_empty() || fails_there(&it.suite))
+    /// That of its worst suite. With none that has one, the exit code is all that is known.
+    pub fn verdict(&self) -> Verdict {
+        let by_exit_code = if self.outcome.succeeded() { Verdict::PassedUnread } else { Verdict::Failed };
+        self.culprit().and_then(|suite| suite.verdict).unwrap_or(by_exit_code)
     }
 
-    /// The suite that is to blame, if any is.
+    /// Taken alone, with no base to compare it with.
+    pub fn is_green(&self) -> bool {
+        self.outcome.succeeded() && self.failures.is_empty()
+    }
+
+    pub fn has_no_failure(&self) -> bool {
+        self.verdict().is_a_pass() || self.verdict().is_for_a_person()
+    }
+
+    /// The first of the suites that did worst.
     pub fn culprit(&self) -> Option<&SuiteRun> {
-        self.suites.iter().find(|it| !it.passed).or(self.suites.iter().find(|it| it.tests_run == Some(0)))
+        self.suites.iter().rev().max_by_key(|suite| (suite.verdict, !suite.passed))
     }
 }

@@ -6,6 +6,7 @@ mod diagnose;
 mod issues;
 mod lines;
 mod pulls;
+mod readers;
 mod roles;
 #[cfg(test)]
 mod tests;
@@ -305,7 +306,7 @@ impl Forge for Gitea {
     /// Gitea has no check runs. Of a commit's statuses with one name, it shows and counts the last.
     async fn set_check(&self, repo: &RepoId, check: &Check) -> Result<()> {
         let path = self.locate(repo).await?.path(&format!("statuses/{}", check.commit));
-        let status = check.as_status();
+        let status = check.as_status("warning");
         self.api.post(&format!("set the check `{}`", check.name), &path, status).done().await
     }
 

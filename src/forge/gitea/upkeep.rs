@@ -3,10 +3,11 @@
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{Gitea, wire};
+use super::{Gitea, readers, wire};
+use crate::domain::checkout::Readers;
 use crate::domain::command::{LABEL_COLOUR, LABELS};
 use crate::domain::ids::RepoId;
-use crate::forge::{Listing, Result, Upkeep};
+use crate::forge::{Listing, Reading, Result, Upkeep};
 
 impl Gitea {
     pub(super) async fn branch(&self, repo: &wire::Repo, name: &str) -> Result<wire::Branch> {
@@ -16,6 +17,10 @@ impl Gitea {
 
 #[async_trait]
 impl Upkeep for Gitea {
+    async fn readers(&self, name: &str, reading: Reading) -> Result<Option<(RepoId, Readers)>> {
+        readers::read(&self.api, name, reading).await
+    }
+
     async fn is_protected(&self, repo: &RepoId, branch: &str) -> Result<bool> {
         Ok(self.branch(&self.locate(repo).await?, branch).await?.protected)
     }

@@ -24,7 +24,7 @@ pub async fn set(api: &Api, repo: &RepoId, check: &Check) -> Result<()> {
     let Some(app) = api.app() else {
         return api
             .write(repo, Method::POST, &format!("statuses/{}", check.commit), purpose)
-            .json(check.as_status())
+            .json(check.as_status("success"))
             .done()
             .await;
     };
@@ -52,7 +52,12 @@ pub async fn set(api: &Api, repo: &RepoId, check: &Check) -> Result<()> {
     let mut run = json!({ "name": check.name, "status": "in_progress", "output": output });
     if check.state != CheckState::Running {
         run["status"] = "completed".into();
-        run["conclusion"] = if check.state == CheckState::Passed { "success" } else { "failure" }.into();
+        run["conclusion"] = match check.state {
+            CheckState::Passed => "success",
+            CheckState::Warned => "neutral",
+            CheckState::Running | CheckState::Failed => "failure",
+        }
+        .into();
         run["actions"] =
             json!([{ "label": "Run again", "description": "Run both gates on this commit", "identifier": RERUN }]);
     }

@@ -10,6 +10,7 @@ mod lines;
 pub mod manifest;
 mod pictures;
 mod pulls;
+mod readers;
 mod signing;
 pub(super) mod site;
 mod tokens;

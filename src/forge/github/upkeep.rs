@@ -6,13 +6,18 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::api::Who;
-use super::{Github, wire};
+use super::{Github, readers, wire};
+use crate::domain::checkout::Readers;
 use crate::domain::command::{LABEL_COLOUR, LABELS};
 use crate::domain::ids::RepoId;
-use crate::forge::{Listing, Result, Upkeep};
+use crate::forge::{Listing, Reading, Result, Upkeep};
 
 #[async_trait]
 impl Upkeep for Github {
+    async fn readers(&self, name: &str, _: Reading) -> Result<Option<(RepoId, Readers)>> {
+        readers::read(&self.api, name).await
+    }
+
     /// By a protection rule or by a ruleset.
     async fn is_protected(&self, repo: &RepoId, branch: &str) -> Result<bool> {
         #[derive(Deserialize)]

@@ -6,6 +6,7 @@ mod backlog;
 mod history;
 mod lines;
 mod pulls;
+mod readers;
 mod upkeep;
 mod webhook;
 mod wire;
@@ -331,7 +332,7 @@ impl Forge for Gitlab {
             .description(check.summary.as_str());
         status.state(match check.state {
             CheckState::Running => CommitStatusState::Running,
-            CheckState::Passed => CommitStatusState::Success,
+            CheckState::Passed | CheckState::Warned => CommitStatusState::Success,
             CheckState::Failed => CommitStatusState::Failed,
         });
         let mut call = self.api.call(&purpose, status.build())?.expect(&[400, 404]);

@@ -7,13 +7,18 @@ use gitlab::api::projects::repository::branches::Branch;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use super::{Gitlab, wire};
+use super::{Gitlab, readers, wire};
+use crate::domain::checkout::Readers;
 use crate::domain::command::{LABEL_COLOUR, LABELS};
 use crate::domain::ids::RepoId;
-use crate::forge::{Listing, Result, Upkeep};
+use crate::forge::{Listing, Reading, Result, Upkeep};
 
 #[async_trait]
 impl Upkeep for Gitlab {
+    async fn readers(&self, name: &str, reading: Reading) -> Result<Option<(RepoId, Readers)>> {
+        readers::read(&self.api, name, reading).await
+    }
+
     async fn is_protected(&self, repo: &RepoId, branch: &str) -> Result<bool> {
         #[derive(Deserialize)]
         struct Found {

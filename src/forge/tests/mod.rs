@@ -1,6 +1,7 @@
 //! What the tests of all forges share.
 
 mod contract;
+mod readers;
 mod samples;
 
 /// Shared with the front-door scenarios, which use the rest of it.

@@ -1,101 +1,185 @@
-//! Finds the tests in a source file by their first line, and their end by its indentation.
+//! Finds the tests that a file defines.
 
-use std::sync::LazyLock;
+use std::ops::Range;
 
-use regex::Regex;
+use super::code::{Code, unquoted};
+use super::language::{Language, extension, is_among};
+use super::lexer::Kind;
 
-use crate::domain::text::regex;
-
-/// How a test begins in Python, Go, JavaScript, Ruby and bats. The group is its name.
-static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"^(?:(?:async )?def (test\w*)|func (?:\(.*?\) )?((?:Test|Fuzz|Example)\w*)\(",
-        r#"|(?:x?it|x?test|@test)(?:\.\w+)*[( ] *(?:'([^']+)'|"([^"]+)"|`([^`]+)`))"#,
-    ))
-});
-/// In Rust, Java, Kotlin and C#, an attribute makes the next function a test.
-static MARK: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^(?:#\[(?:\w+::)*(?:test|rstest|test_case)\b|@\w*Test\b|\[(?:Test|Fact|Theory)\b)"));
-static FUNCTION: LazyLock<Regex> = LazyLock::new(|| regex(r"\b(?:fn|fun|void|Task) (\w+)"));
-static CLASS: LazyLock<Regex> = LazyLock::new(|| regex(r"^class (\w+).*:"));
-/// What ends a test unless it is indented further. Other lines at the margin may be inside a string.
-static NEXT_ITEM: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"^(?:[@#\[]|//|(?:async|class|const|def|describe|fn|fun|func|function|if|impl|x?it|mod|pub|public|private|x?test|use|void)\b|\w+ = )",
-    )
-});
-
-pub struct Definition<'a> {
+pub struct Definition {
+    /// In Python, with the classes around it: `Outer::Inner::test_a`.
     pub name: String,
     pub line: u64,
-    /// Its attributes and all lines but the one that names it, trimmed, without blank ones.
-    pub body: Vec<&'a str>,
+    /// Its tokens, from its first attribute or decorator on.
+    pub tokens: Range<usize>,
+    /// The token that names it.
+    pub name_at: usize,
+    /// The tokens of the line that begins its Python class.
+    pub class: Option<Range<usize>>,
 }
 
-pub fn find(source: &str) -> Vec<Definition<'_>> {
-    let mut found: Vec<Definition> = Vec::new();
-    let (mut open_at, mut class, mut attributes) = (None, None, Vec::<&str>::new());
-    let mut is_marked = false;
-    for (line, number) in source.trim_start_matches('\u{feff}').lines().zip(1..) {
-        let (text, indent) = (line.trim(), line.len() - line.trim_start().len());
-        if text.is_empty() {
-            continue;
-        }
-        if let Some((depth, test)) = open_at.zip(found.last_mut()) {
-            if indent > depth || !NEXT_ITEM.is_match(text) {
-                test.body.extend((indent >= depth || !text.starts_with('}')).then_some(text));
-                continue;
+impl Definition {
+    fn new(code: &Code, tokens: Range<usize>, name_at: usize) -> Self {
+        let token = &code.tokens[name_at];
+        let name = if token.kind == Kind::Text { unquoted(token.text) } else { token.text.to_owned() };
+        Self { name, line: token.line, tokens: tokens.start..tokens.end.max(name_at + 1), name_at, class: None }
+    }
+}
+
+/// Whether `find` knows how tests are written in such a file.
+pub fn can_read(path: &str) -> bool {
+    match Language::of(path) {
+        Language::C | Language::Unknown => false,
+        Language::Shell => extension(path) == "bats",
+        _ => true,
+    }
+}
+
+/// In the order of the file. No two overlap.
+pub fn find(code: &Code) -> Vec<Definition> {
+    if code.language == Language::Python {
+        return in_python(code);
+    }
+    let (mut found, mut at) = (Vec::new(), 0);
+    while at < code.tokens.len() {
+        let mut next = at + 1;
+        let definition = match code.language {
+            Language::Rust | Language::Java | Language::CSharp => {
+                let (end, is_test) = attributes(code, at);
+                next = next.max(end);
+                if is_test { marked_function(code, at, end) } else { None }
             }
-            open_at = None;
-        }
-        if indent == 0 && NEXT_ITEM.is_match(text) && !text.starts_with('#') {
-            class = CLASS.captures(text).map(|class| class[1].to_owned());
-        }
-        is_marked = (is_marked && !attributes.is_empty()) || MARK.is_match(text);
-        let captures = NAMED.captures(text).or_else(|| FUNCTION.captures(text).filter(|_| is_marked));
-        match captures.and_then(|it| it.iter().skip(1).flatten().next()) {
-            Some(name) => {
-                // A test of one line has its body there.
-                let body = attributes.drain(..).chain([&text[name.end()..]]).collect();
-                let name = class.iter().map(String::as_str).chain([name.as_str()]).collect::<Vec<_>>().join("::");
-                found.push(Definition { name, line: number, body });
-                open_at = Some(indent);
-            }
-            None if text.starts_with(['@', '[']) || text.starts_with("#[") => attributes.push(text),
-            // The further lines of an attribute.
-            None if !attributes.is_empty() && !NEXT_ITEM.is_match(text) => attributes.push(text),
-            None => attributes.clear(),
-        }
+            Language::Go => go_function(code, at),
+            Language::JavaScript => javascript_call(code, at),
+            Language::Ruby | Language::Shell => indented_block(code, at),
+            Language::Python | Language::C | Language::Unknown => None,
+        };
+        at = definition.as_ref().map_or(next, |definition| definition.tokens.end);
+        found.extend(definition);
     }
     found
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn finds_tests_and_their_bodies() {
-        let cases = [
-            (
-                "import a\n\nclass T(B):\n    @slow\n    def test_a(self):\n        s = '''\nx\n'''\n        ok()\n\n    def help(self):\n        pass\n\ndef test_b():\n    ok()\n",
-                "5 T::test_a 6, 14 test_b 2",
-            ),
-            (
-                "mod tests {\n    fn help() {}\n    #[tokio::test]\n    async fn a() {\n        ok();\n    }\n}\n",
-                "4 a 4",
-            ),
-            ("func TestA(t *testing.T) {\n\tok()\n}\n\nfunc help() {\n}\n", "1 TestA 3"),
-            (
-                "describe('x', () => {\n  it.skip('adds up', () => ok());\n  test(\"b\", () => {\n    ok();\n  });\n});\n",
-                "2 adds up 1, 3 b 3",
-            ),
-            ("class T {\n  @Test\n  void adds() {\n    ok();\n  }\n}\n", "3 adds 4"),
-        ];
-        for (source, expected) in cases {
-            let shown: Vec<_> =
-                find(source).iter().map(|it| format!("{} {} {}", it.line, it.name, it.body.len())).collect();
-            assert_eq!(shown.join(", "), expected, "{source}");
+fn in_python(code: &Code) -> Vec<Definition> {
+    let (mut found, mut classes, mut at) = (Vec::new(), Vec::<usize>::new(), 0);
+    while at < code.tokens.len() {
+        classes.retain(|class| code.tokens[*class].indent < code.tokens[at].indent);
+        let head = code.after_decorators(at);
+        let keyword = head + usize::from(code.text(head) == "async");
+        if code.text(keyword) != "def" {
+            classes.extend(Some(keyword).filter(|keyword| code.text(*keyword) == "class"));
+            at = code.statement_end(head);
+            continue;
         }
+        let end = code.block_end(head);
+        if code.text(keyword + 1).starts_with("test") && !code.has(at..head, "fixture") {
+            let mut definition = Definition::new(code, at..end, keyword + 1);
+            let names: Vec<_> = classes.iter().chain([&keyword]).map(|keyword| code.text(keyword + 1)).collect();
+            definition.name = names.join("::");
+            definition.class = classes.last().map(|class| *class..code.statement_end(*class));
+            found.push(definition);
+        }
+        at = end;
     }
+    found
+}
+
+/// The end of the attributes that begin here, and whether one of them makes a function a test.
+fn attributes(code: &Code, mut at: usize) -> (usize, bool) {
+    let mut is_test = false;
+    loop {
+        let (inside, end) = match code.language {
+            Language::Rust if code.reads(at, "# [") => (at + 2, code.after(at + 1)),
+            Language::CSharp if code.text(at) == "[" => (at + 1, code.after(at)),
+            Language::Java if code.text(at) == "@" => {
+                let mut end = at + 2;
+                while code.text(end) == "." {
+                    end += 2;
+                }
+                (at + 1, if code.text(end) == "(" { code.after(end) } else { end })
+            }
+            _ => return (at, is_test),
+        };
+        let marks =
+            "test rstest test_case Test ParameterizedTest RepeatedTest TestFactory Fact Theory TestCase TestMethod";
+        at = end.min(code.tokens.len());
+        is_test |= code.outermost(inside..at).any(|word| is_among(code.text(word), marks));
+    }
+}
+
+fn marked_function(code: &Code, start: usize, head: usize) -> Option<Definition> {
+    let end = code.item_end(head);
+    if code.language == Language::Rust {
+        let name_at = code.outermost(head..end).find(|at| code.text_before(*at) == "fn")?;
+        // In a macro, the name is not the test's.
+        return code.is_kind(name_at, Kind::Word).then(|| Definition::new(code, start..end, name_at));
+    }
+    let parameters = code.outermost(head..end).find(|at| code.text(*at) == "(")?;
+    let is_one_expression = is_among(code.text(code.after(parameters)), "= =>");
+    let end = if is_one_expression { code.statement_end(parameters) } else { end };
+    if code.text_before(parameters) != "`" {
+        return Some(Definition::new(code, start..end, parameters - 1));
+    }
+    // Kotlin allows a sentence between backticks.
+    let opening = (head..parameters - 1).find(|at| code.text(*at) == "`")?;
+    let name = code.source[code.bytes(&(opening..parameters))].trim_matches('`').to_owned();
+    Some(Definition { name, ..Definition::new(code, start..end, parameters - 1) })
+}
+
+fn go_function(code: &Code, at: usize) -> Option<Definition> {
+    if code.text(at) != "func" || !code.starts_statement(at) {
+        return None;
+    }
+    let name_at = if code.text(at + 1) == "(" { code.after(at + 1) } else { at + 1 };
+    let name = code.text(name_at);
+    let is_test = ["Test", "Fuzz", "Example"].iter().any(|start| name.starts_with(start)) && name != "TestMain";
+    is_test.then(|| Definition::new(code, at..code.item_end(name_at), name_at))
+}
+
+/// A test whose title is computed, as by `it.each`, is not found: no runner reports it as it is written.
+fn javascript_call(code: &Code, at: usize) -> Option<Definition> {
+    let is_method = code.text_before(at) == "." && code.text_before(at - 1) != "Deno";
+    if !is_among(code.text(at), "it test xit xtest fit specify") || is_method {
+        return None;
+    }
+    let mut call = at + 1;
+    while code.text(call) == "." {
+        if is_among(code.text(call + 1), "each for describe step") {
+            return None;
+        }
+        let has_condition = is_among(code.text(call + 1), "skipIf runIf");
+        call = if has_condition { code.after(call + 2) } else { call + 2 };
+    }
+    let has_title = code.text(call) == "(" && is_plain_title(code, call + 1) && code.text(call + 2) == ",";
+    has_title.then(|| Definition::new(code, at..code.after(call), call + 1))
+}
+
+fn is_plain_title(code: &Code, at: usize) -> bool {
+    let title = code.text(at);
+    let is_computed = (title.starts_with('`') && title.contains("${")) || title.contains("#{");
+    code.is_kind(at, Kind::Text) && !is_computed
+}
+
+/// In Ruby and bats, a test ends where its indentation does.
+fn indented_block(code: &Code, at: usize) -> Option<Definition> {
+    if !code.starts_statement(at) {
+        return None;
+    }
+    let name_at = match code.language {
+        Language::Shell if code.reads(at, "@ test") => at + 2,
+        Language::Ruby if is_among(code.text(at), "def it xit fit test specify") => {
+            at + 1 + usize::from(code.text(at + 1) == "(")
+        }
+        _ => return None,
+    };
+    let is_test = match code.text(at) {
+        "def" => code.text(name_at).starts_with("test_"),
+        _ => is_plain_title(code, name_at),
+    };
+    if !is_test {
+        return None;
+    }
+    let end = code.block_end(at);
+    let is_closed = is_among(code.text(end), "end }") && code.tokens[end].indent == code.tokens[at].indent;
+    Some(Definition::new(code, at..end + usize::from(is_closed), name_at))
 }

@@ -1,31 +1,51 @@
-//! Parts a Rust file's tests from its code. It relies on the layout that rustfmt gives.
+//! Parts a Rust file's tests from its code.
 
-/// The code, and the top-level items that are marked `#[cfg(test)]`.
+use std::ops::Range;
+
+use super::code::Code;
+use super::language::Language;
+
+/// The code, and the top-level items that only tests have. Each keeps the line that it is on.
 pub fn split(source: &str) -> (String, String) {
-    let (mut code, mut tests, mut in_tests) = (String::new(), String::new(), false);
-    let mut lines = source.lines().peekable();
-    while let Some(line) = lines.next() {
-        in_tests |= line.starts_with("#[cfg(test)]") || line.starts_with("#[cfg(all(test,");
-        if in_tests { &mut tests } else { &mut code }.extend([line, "\n"]);
-        // Inside a string, a brace at the margin is seldom followed by what follows an item.
-        let closes = line.trim_end() == "}" && lines.peek().is_none_or(|next| !next.starts_with([' ', '\t', '"', '}']));
-        let is_whole = line.starts_with(['m', 'p', 'u', '#']) && line.trim_end().ends_with([';', '}']);
-        in_tests &= !(closes || is_whole);
+    let (mut code, mut tests, mut done) = (String::new(), String::new(), 0);
+    for item in test_items(&Code::read(source, Language::Rust)) {
+        let start = start_of_documentation(source, item.start).max(done);
+        let (before, inside) = (&source[done..start], &source[start..item.end]);
+        code.extend([before].into_iter().chain(inside.matches('\n')));
+        tests.extend(before.matches('\n').chain([inside]));
+        done = item.end;
     }
+    code.push_str(&source[done..]);
     (code, tests)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn test_items(code: &Code) -> Vec<Range<usize>> {
+    let (mut items, mut at) = (Vec::new(), 0);
+    while at < code.tokens.len() {
+        let (start, mut is_for_tests) = (at, false);
+        while code.reads(at, "# [") {
+            is_for_tests |= ["cfg ( test )", "cfg ( all ( test", "test ]"].iter().any(|mark| code.reads(at + 2, mark));
+            at = code.after(at + 1);
+        }
+        if !is_for_tests {
+            at = code.after(at);
+            continue;
+        }
+        at = code.item_end(at);
+        at += usize::from(code.text(at) == ";");
+        items.push(code.bytes(&(start..at)));
+    }
+    items
+}
 
-    #[test]
-    fn takes_test_items_wherever_they_stand() {
-        let (declared, module) =
-            ("#[cfg(test)]\nmod more;\n", "#[cfg(test)]\nmod tests {\n    const A: &str = \"{\n}\n\";\n}\n");
-        let source = format!("mod a;\n{declared}fn b() {{\n}}\n{module}fn c() {{}}\n");
-        let expected = ("mod a;\nfn b() {\n}\nfn c() {}\n".to_owned(), format!("{declared}{module}"));
-        assert_eq!(split(&source), expected);
-        assert_eq!(split(&source.replace('\n', "\r\n")), expected);
+/// A doc comment that is left with no item does not compile.
+fn start_of_documentation(source: &str, mut start: usize) -> usize {
+    loop {
+        let before = source[..start].trim_end();
+        let line_start = before.rfind('\n').map_or(0, |end| end + 1);
+        if !before[line_start..].starts_with("///") {
+            return start;
+        }
+        start = line_start;
     }
 }

@@ -213,3 +213,16 @@ fn pushes_to_gitea_keep_the_contract() {
     let error = project.mirror.push(&remote, "trunk", &project.child(&base, "new"), Some(&base)).unwrap_err();
     assert!(error.to_string().contains("protected branch"), "{error}");
 }
+
+#[test]
+fn each_fetch_brings_the_tags_as_they_are_now() {
+    let (project, server) = served("git commit -qm first --allow-empty; git tag -am one v1");
+    let changes = ["", "git tag -am two v2", r#"git tag -d v2; git tag v2/final; git tag "$(printf 'caf\351')" v1"#];
+    for (round, change) in changes.into_iter().enumerate() {
+        project.sh(change);
+        let commit = project.mirror.fetch(&server.remote("project"), "refs/heads/trunk").unwrap();
+        let dir = project.temp.path().join(round.to_string());
+        project.mirror.export(&commit, &dir.join(".git")).unwrap();
+        assert_eq!(sh(&dir, "git describe --tags"), project.sh("git describe --tags"), "{change}");
+    }
+}

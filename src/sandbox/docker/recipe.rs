@@ -22,14 +22,14 @@ const CPU_PERIOD_MICROS: i64 = 100_000;
 /// Process 1, which no command can kill. It reaps orphans while it waits, and ends with its input.
 const KEEPER: &str = "until (read -r _; :); do :; done 2>/dev/null";
 
-/// After `$3`, runs the command `$2` with `$1` before the image's PATH, and kills what it leaves behind. Then it reports the
+/// After `$3`, runs the command `$2` with `$1` after the image's PATH, and kills what it leaves behind. Then it reports the
 /// kernel's counters, of either version of cgroups, on a standard error that the command did not have.
 const WRAPPER: &str = r#"
 (
   exec 2>&1
   cd /sandbox/workspace || exit 126
   eval "$3"
-  PATH="$1:$PATH"
+  PATH="$PATH:$1"
   ! command -v bash >/dev/null || exec bash -c -- "$2"
   exec sh -c -- "$2"
 )

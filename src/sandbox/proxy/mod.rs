@@ -3,6 +3,7 @@
 
 mod forward;
 mod guard;
+mod host_check;
 mod registries;
 
 use std::collections::BTreeSet;

@@ -7,14 +7,13 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
+use super::Request;
 use super::remote::Remote;
-use super::{Lacks, Request};
 use crate::domain::action::CommandOutcome;
 use crate::domain::environment::Segment;
 use crate::domain::ids::{RepoKey, RunId, TreeId};
-use crate::repo::Wanted;
 use crate::sandbox::error::Failure;
-use crate::sandbox::{Place, SandboxError, Setup, Sight, Site, blocking};
+use crate::sandbox::{Place, SandboxError, Setup, Sight, Site};
 use crate::store::{Call, Runner, Store, StoreError};
 
 /// How soon a reply is noticed that came to another replica.
@@ -44,7 +43,7 @@ impl Link {
     }
 
     pub(in crate::sandbox) async fn set_up(&self, place: &Place, setup: &Setup) -> Result<Option<CommandOutcome>> {
-        // An older runner would go on without the credentials.
+        // It would go on without the credentials.
         if let (Some(name), false) = (setup.registries.first(), self.runner.offers.iter().any(|it| it == "registries"))
         {
             return Err(SandboxError::Refused(format!(
@@ -53,9 +52,19 @@ impl Link {
                 self.runner.name
             )));
         }
-        self.deliver(place, vec![setup.tree.clone()]).await?;
+        self.deliver_for_setup(place, setup).await?;
         self.call(&Request::SetUp { order: place.order.clone(), setup: setup.clone() }, time_for(place, Some(setup)))
             .await
+    }
+
+    pub(in crate::sandbox) async fn check_setup(&self, place: &Place, name: &str, setup: &Setup) -> Result<()> {
+        self.deliver_for_setup(place, setup).await?;
+        let (order, name) = (place.order.clone(), name.parse().map_err(SandboxError::Misuse)?);
+        self.call(&Request::CheckSetup { order, name, setup: setup.clone() }, time_for(place, Some(setup))).await
+    }
+
+    async fn deliver_for_setup(&self, place: &Place, setup: &Setup) -> Result<()> {
+        self.deliver(&setup.place_within(place), setup.trees().cloned().collect()).await
     }
 
     pub(in crate::sandbox) async fn open(
@@ -65,13 +74,23 @@ impl Link {
         tree: &TreeId,
         setup: Option<&Setup>,
     ) -> Result<Site> {
-        self.deliver(place, setup.iter().map(|setup| &setup.tree).chain([tree]).cloned().collect()).await?;
+        if let Some(setup) = setup {
+            self.deliver_for_setup(place, setup).await?;
+        }
+        self.deliver(place, vec![tree.clone()]).await?;
         let (order, name) = (place.order.clone(), name.parse::<Segment>().map_err(SandboxError::Misuse)?);
         let time_limit = Duration::from_secs(order.command_seconds);
         let open = Request::Open { order, name: name.clone(), tree: tree.clone(), setup: setup.cloned() };
-        let path = self.call(&open, time_for(place, setup)).await?;
+        let (path, failed_build) = self.call(&open, time_for(place, setup)).await?;
         let remote = Arc::new(Remote::new(self.clone(), place, name, path, tree.clone()));
-        Ok(Site { workspace: remote.clone(), sandbox: Some(remote), layout: None, proxy: None, time_limit })
+        Ok(Site {
+            workspace: remote.clone(),
+            sandbox: Some(remote),
+            layout: None,
+            proxy: None,
+            time_limit,
+            failed_build,
+        })
     }
 
     /// Removes all of the run's sites.
@@ -96,29 +115,6 @@ impl Link {
         let folders = name.split('/').filter_map(tidy).collect();
         self.deliver(place, vec![tree.clone()]).await?;
         self.call(&Request::Copy { repo: self.repo.segment(), tree: tree.clone(), folders }, Duration::ZERO).await
-    }
-
-    /// Sends the git objects that the runner lacks of the run's base and these trees.
-    async fn deliver(&self, Place { order, mirror, .. }: &Place, trees: Vec<TreeId>) -> Result<()> {
-        let survey = Request::Survey { repo: order.repo.clone(), base: order.base.clone(), trees: trees.clone() };
-        let mut lacks: Lacks = self.call(&survey, Duration::ZERO).await?;
-        // The mirror also holds what this runner has no business with.
-        lacks.trees.retain(|tree| trees.contains(tree));
-        let (source, base) = (mirror.clone(), order.base.clone());
-        let parcels = blocking(move || {
-            Ok(source.parcels(&Wanted {
-                base: &base,
-                lacks_base: lacks.base,
-                trees: &lacks.trees,
-                known: lacks.known.as_ref(),
-            })?)
-        });
-        for parcel in parcels.await? {
-            let source = mirror.clone();
-            let pack = blocking(move || Ok(source.pack(&parcel)?)).await?;
-            self.call::<()>(&Request::Import { repo: order.repo.clone(), pack }, Duration::ZERO).await?;
-        }
-        Ok(())
     }
 
     /// Dropping the future calls the work off.
@@ -160,7 +156,9 @@ impl Link {
 }
 
 fn time_for(place: &Place, setup: Option<&Setup>) -> Duration {
-    Duration::from_secs(place.order.command_seconds * setup.map_or(0, |setup| setup.commands.len() as u64 + 1))
+    // They may be run, and then replayed, each time with a few of our own.
+    let commands = setup.map_or(0, |setup| 2 * (setup.commands.len() + 3) + setup.build.len());
+    Duration::from_secs(place.order.command_seconds * commands as u64)
 }
 
 /// Ends a call, answered or not.

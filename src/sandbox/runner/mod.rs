@@ -3,6 +3,7 @@
 
 mod client;
 mod copy;
+mod delivery;
 mod link;
 mod remote;
 mod worker;
@@ -14,11 +15,14 @@ pub use self::link::Link;
 pub use self::worker::Worker;
 use super::workspace::Query;
 use super::{Order, Setup, as_base64};
+use crate::domain::checkout::Supplies;
 use crate::domain::environment::Segment;
-use crate::domain::ids::{CommitId, TreeId};
+use crate::domain::ids::TreeId;
+use crate::repo::Manifest;
+use crate::repo::lfs::Pointer;
 
 /// Raised when an older runner would misread a message.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 /// A checkpoint of the largest size fits, in base64.
 pub const MOST_REPLY_BYTES: usize = 80 << 20;
 
@@ -77,13 +81,31 @@ enum Request {
     /// Gives what the runner lacks.
     Survey {
         repo: Segment,
-        base: CommitId,
-        trees: Vec<TreeId>,
+        /// With this, it is about that submodule's mirror.
+        submodule: Option<Segment>,
+        manifest: Manifest,
     },
     Import {
         repo: Segment,
+        submodule: Option<Segment>,
         #[serde(with = "as_base64")]
         pack: Vec<u8>,
+    },
+    ImportLfs {
+        repo: Segment,
+        submodule: Option<Segment>,
+        run: Segment,
+        pointer: Pointer,
+        offset: u64,
+        #[serde(with = "as_base64")]
+        piece: Vec<u8>,
+    },
+    /// What the run's workspaces on this tree get.
+    Supply {
+        repo: Segment,
+        run: Segment,
+        tree: TreeId,
+        supplies: Supplies,
     },
     BringUp {
         order: Order,
@@ -93,6 +115,12 @@ enum Request {
         order: Order,
         setup: Setup,
     },
+    CheckSetup {
+        order: Order,
+        name: Segment,
+        setup: Setup,
+    },
+    /// Gives the workspace's path, and how its build has failed if it has.
     Open {
         order: Order,
         name: Segment,
@@ -142,15 +170,8 @@ enum SiteTask {
     Search(Query),
     Checkpoint,
     LinksOut,
+    IgnoredFiles,
     Close,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Lacks {
-    base: bool,
-    trees: Vec<TreeId>,
-    /// A base that it has from before.
-    known: Option<CommitId>,
 }
 
 #[cfg(any(test, feature = "fuzz"))]
@@ -162,7 +183,7 @@ pub fn fuzz_messages(message: &[u8]) {
     reads_back::<Work>(message);
     reads_back::<Holdings>(message);
     reads_back::<Request>(message);
-    reads_back::<Lacks>(message);
+    reads_back::<crate::repo::Lacks>(message);
     reads_back::<super::workspace::Checkpoint>(message);
     reads_back::<super::workspace::WorkspaceError>(message);
 }

@@ -103,6 +103,10 @@ impl Workspace for Remote {
         self.in_workspace(SiteTask::LinksOut).await
     }
 
+    async fn ignored_files(&self) -> Result<Vec<String>, WorkspaceError> {
+        self.in_workspace(SiteTask::IgnoredFiles).await
+    }
+
     fn check(&self) -> Result<(), WorkspaceError> {
         self.lost.get().cloned().map(WorkspaceError::Lost).map_or(Ok(()), Err)
     }

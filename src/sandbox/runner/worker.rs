@@ -2,16 +2,14 @@
 //! owner's limits, whatever the server asks.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
-use super::{Holdings, Lacks, Request, SiteTask, copy};
+use super::{Holdings, Request, SiteTask, copy};
 use crate::config::{SandboxConfig, SandboxKind};
 use crate::domain::environment::{Environment, Segment, Service, check_variable};
-use crate::domain::ids::{CommitId, TreeId};
 use crate::domain::settings::Limits;
 use crate::repo::Mirror;
 use crate::sandbox::broker::Ran;
@@ -19,9 +17,6 @@ use crate::sandbox::choose::reach_docker;
 use crate::sandbox::clip::Clip;
 use crate::sandbox::error::Failure;
 use crate::sandbox::{Order, Place, SandboxError, Sandboxes, Site, blocking, files};
-
-/// In a mirror: the last base that it was seen to have.
-const LAST_BASE: &str = "last-base";
 
 type Result<T> = std::result::Result<T, SandboxError>;
 /// Locked for the length of a call, so that a run's calls do not overtake each other.
@@ -89,10 +84,18 @@ impl Worker {
 
     async fn carry_out(&self, request: Request) -> Result<Vec<u8>> {
         match request {
-            Request::Survey { repo, base, trees } => done(self.survey(&repo, base, trees).await?),
-            Request::Import { repo, pack } => {
-                let mirror = self.mirror(&repo).await?;
-                done(blocking(move || Ok(mirror.import(&pack)?)).await?)
+            Request::Survey { repo, submodule, manifest } => {
+                done(self.in_mirror(&repo, submodule, move |mirror| mirror.survey(manifest)).await?)
+            }
+            Request::Import { repo, submodule, pack } => {
+                done(self.in_mirror(&repo, submodule, move |mirror| mirror.import(&pack)).await?)
+            }
+            Request::ImportLfs { repo, submodule, run, pointer, offset, piece } => {
+                let receive = move |mirror: &Mirror| mirror.receive_lfs_piece(&run, &pointer, offset, &piece);
+                done(self.in_mirror(&repo, submodule, receive).await?)
+            }
+            Request::Supply { repo, run, tree, supplies } => {
+                done(self.in_mirror(&repo, None, move |mirror| mirror.record_supplies(&run, &tree, &supplies)).await?)
             }
             Request::BringUp { order, is_proven } => {
                 tracing::info!(run = %order.run, "working");
@@ -102,6 +105,10 @@ impl Worker {
                 let _turn = self.sites(&order.run).lock_owned().await;
                 done(self.sandboxes.set_up(&self.place(order).await?, &setup).await?)
             }
+            Request::CheckSetup { order, name, setup } => {
+                let _turn = self.sites(&order.run).lock_owned().await;
+                done(self.sandboxes.check_setup(&self.place(order).await?, name.as_str(), &setup).await?)
+            }
             Request::Open { order, name, tree, setup } => {
                 let mut sites = self.sites(&order.run).lock_owned().await;
                 if let Some(old) = sites.remove(&name) {
@@ -109,7 +116,8 @@ impl Worker {
                 }
                 let site =
                     self.sandboxes.start(&self.place(order).await?, name.as_str(), &tree, setup.as_ref()).await?;
-                done(sites.entry(name).or_insert(site).path())
+                let site = sites.entry(name).or_insert(site);
+                done((site.path(), site.failed_build()))
             }
             Request::InSite { run, name, task } => in_site(&mut *self.sites(&run).lock().await, &name, task).await,
             Request::Clear { run } => done(self.clear(&run).await?),
@@ -150,13 +158,16 @@ impl Worker {
         if self.has_docker { Environment::Docker { image: String::new() } } else { Environment::Bubblewrap }
     }
 
-    async fn survey(&self, repo: &Segment, base: CommitId, mut trees: Vec<TreeId>) -> Result<Lacks> {
-        let (mirror, file) = (self.mirror(repo).await?, self.mirrors.join(repo.as_str()).join(LAST_BASE));
-        blocking(move || {
-            trees.retain(|tree| !mirror.has_tree(tree));
-            let known = fs::read_to_string(&file).ok().map(CommitId::new).filter(|known| mirror.has_commit(known));
-            fs::write(&file, base.as_str()).map_err(SandboxError::files("write", &file))?;
-            Ok(Lacks { base: !mirror.has_commit(&base), trees, known })
+    async fn in_mirror<T: Send + 'static>(
+        &self,
+        repo: &Segment,
+        submodule: Option<Segment>,
+        work: impl FnOnce(&Mirror) -> crate::repo::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mirror = self.mirror(repo).await?;
+        blocking(move || match submodule {
+            Some(store) => Ok(work(&mirror.submodule(&store)?)?),
+            None => Ok(work(&mirror)?),
         })
         .await
     }
@@ -223,6 +234,7 @@ async fn in_site(sites: &mut HashMap<Segment, Site>, name: &Segment, task: SiteT
         SiteTask::Search(query) => done(workspace.search(query).await?),
         SiteTask::Checkpoint => done(workspace.checkpoint().await?),
         SiteTask::LinksOut => done(workspace.links_out().await?),
+        SiteTask::IgnoredFiles => done(workspace.ignored_files().await?),
         SiteTask::Close => {
             if let Some(site) = sites.remove(name) {
                 site.stop().await;

@@ -176,7 +176,8 @@ impl Bench {
 
     fn setup_trusting(&self, commands: &[&str], trusted: &TreeId) -> Setup {
         let commands = commands.iter().map(|&command| command.into()).collect();
-        Setup::new(&permit(Action::Setup { commands, tree: self.tree.clone(), requested: None }), trusted).unwrap()
+        let action = Action::Setup { commands, build: Vec::new(), tree: self.tree.clone(), requested: None };
+        Setup::new(&permit(action), &self.base, trusted).unwrap()
     }
 
     async fn set_up(&self, setup: &Setup) -> CommandOutcome {

@@ -95,11 +95,7 @@ impl Root {
         };
         let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !self.dir.exists(or_dot(folder))).collect();
         for folder in missing.into_iter().rev() {
-            let create = || {
-                self.dir.create_dir(folder)?;
-                self.hand_over(&self.dir.open_with(folder, without_waiting(OpenOptions::new().read(true)))?)
-            };
-            create().map_err(failed(folder))?;
+            self.create_folder(folder)?;
         }
         let (mut file, _) = self.open(path, OpenOptions::new().write(true).create(true).truncate(true))?;
         if created {
@@ -107,6 +103,29 @@ impl Root {
         }
         file.write_all(content).map_err(failed(path))?;
         Ok(created)
+    }
+
+    /// Makes each part of the path a real folder, in place of any file or link that is there.
+    pub fn make_folder(&self, path: &Path) -> Result<()> {
+        let mut folder = PathBuf::new();
+        for name in path {
+            folder.push(name);
+            match self.kind(&folder) {
+                Ok(kind) if kind.is_dir() => continue,
+                Ok(_) => self.dir.remove_file(&folder).map_err(failed(&folder))?,
+                Err(_) => {}
+            }
+            self.create_folder(&folder)?;
+        }
+        Ok(())
+    }
+
+    fn create_folder(&self, folder: &Path) -> Result<()> {
+        let create = || {
+            self.dir.create_dir(folder)?;
+            self.hand_over(&self.dir.open_with(folder, without_waiting(OpenOptions::new().read(true)))?)
+        };
+        create().map_err(failed(folder))
     }
 
     /// A regular file and its size.

@@ -1,45 +1,41 @@
-//! Turns a tree into files, and files into the next tree.
+//! Turns a workspace's files into the next tree, as `git add` does.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
-use std::io::{self, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::panic::resume_unwind;
-use std::path::{Component, Path, PathBuf};
-use std::thread;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Metadata, MetadataExt};
 use rustix::fs::{AtFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 
 use super::access::{Root, failed, shown};
-use super::{Checkpoint, MAX_CHECKPOINT_BYTES, Result, WorkspaceError};
+use super::{Checkpoint, MAX_CHECKPOINT_BYTES, MAX_FILE_BYTES, Result, WorkspaceError};
 use crate::domain::ids::TreeId;
-use crate::repo::paths::is_git_name;
-use crate::repo::{Entry, Mirror, Mode, RepoError, TreeEdit};
-
-const MOST_THREADS: usize = 4;
-const FILES_WORTH_A_THREAD: usize = 500;
+use crate::repo::attributes::{self, Attributes};
+use crate::repo::lfs::{self, Pointer};
+use crate::repo::{Conversion, Entry, Mirror, Mode, TreeEdit};
 
 /// The last checkpoint, and how each of its files looked on disk.
 pub struct Snapshot {
-    tree: TreeId,
+    pub tree: TreeId,
     pub files: BTreeMap<PathBuf, Record>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Record {
     pub entry: Entry,
-    size: u64,
+    /// The id that its bytes on disk have as a blob, which is another than the entry's where they are converted.
+    pub on_disk: git2::Oid,
+    pub size: u64,
     /// While a file has this stamp, it need not be read again.
-    stamp: Option<Stamp>,
+    pub stamp: Option<Stamp>,
 }
 
 /// Seconds and nanoseconds.
 type Instant = (i64, i64);
 
 #[derive(Clone, Copy, PartialEq)]
-struct Stamp {
+pub struct Stamp {
     inode: u64,
     size: u64,
     modified: Instant,
@@ -49,7 +45,7 @@ struct Stamp {
 
 impl Stamp {
     /// `None` for a file that changed in the tick `now`: it could change again and look the same.
-    fn settled(metadata: &Metadata, now: Option<Instant>) -> Option<Self> {
+    pub fn settled(metadata: &Metadata, now: Option<Instant>) -> Option<Self> {
         let (modified, changed) =
             ((metadata.mtime(), metadata.mtime_nsec()), (metadata.ctime(), metadata.ctime_nsec()));
         (changed < now?).then(|| Self { inode: metadata.ino(), size: metadata.len(), modified, changed })
@@ -57,7 +53,7 @@ impl Stamp {
 }
 
 /// The time by the file system's own clock, which ticks more coarsely than the system's.
-fn file_system_time(root: &Root) -> Option<Instant> {
+pub fn file_system_time(root: &Root) -> Option<Instant> {
     let time = |tv_nsec| Timespec { tv_sec: 0, tv_nsec };
     let touch = Timestamps { last_access: time(UTIME_NOW), last_modification: time(UTIME_OMIT) };
     rustix::fs::utimensat(&root.dir, ".", &touch, AtFlags::empty()).ok()?;
@@ -65,47 +61,21 @@ fn file_system_time(root: &Root) -> Option<Instant> {
 }
 
 impl Snapshot {
-    /// Writes the tree's files byte for byte: no line endings are converted and no filter runs.
-    pub fn check_out(root: &Root, mirror: &Mirror, tree: &TreeId) -> Result<Self> {
-        let entries = mirror.entries(tree)?;
-        let (listed, mut last_folder) = (Vec::from_iter(&entries), None);
-        for (path, _) in &listed {
-            let plain = path.components().all(|part| matches!(part, Component::Normal(name) if !is_git_name(name)));
-            let is_in_another = std::mem::replace(&mut last_folder, path.parent()) != path.parent();
-            if !plain || (is_in_another && path.ancestors().skip(1).any(|folder| entries.contains_key(folder))) {
-                return Err(RepoError::BadName(shown(path)).into());
-            }
-        }
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        let written = thread::scope(|scope| {
-            let parts = listed.chunks(listed.len().div_ceil(threads).max(FILES_WORTH_A_THREAD));
-            let writers: Vec<_> = parts.map(|part| scope.spawn(|| write_out(root, mirror, part))).collect();
-            writers
-                .into_iter()
-                .map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
-                .collect::<Result<Vec<_>>>()
-        })?;
-        let now = file_system_time(root);
-        let files = entries.into_iter().zip(written.into_iter().flatten());
-        let files =
-            files.map(|((path, entry), it)| (path, Record { entry, size: it.len(), stamp: Stamp::settled(&it, now) }));
-        Ok(Self { tree: tree.clone(), files: files.collect() })
-    }
-
     /// Moves on to the tree of `paths` as they are now. After an error the snapshot is as it was.
     pub fn advance(&mut self, root: &Root, mirror: &Mirror, paths: Vec<PathBuf>) -> Result<Option<Checkpoint>> {
+        let (before, now) = (&self.files, file_system_time(root));
         let mut scan =
-            Scan { root, before: &self.files, now: file_system_time(root), known: None, added: Added::default() };
+            Scan { root, mirror, paths: &paths, before, now, known: None, attributes: None, added: Added::default() };
         let mut files = BTreeMap::new();
-        for path in paths {
-            match scan.record(&path) {
-                Ok(Some(record)) => drop(files.insert(path, record)),
+        for path in &paths {
+            match scan.record(path) {
+                Ok(Some(record)) => drop(files.insert(path.clone(), record)),
                 // A process in the background may have removed it since the walk.
                 Ok(None) | Err(WorkspaceError::NotFound(_) | WorkspaceError::BelowFile(_)) => {}
                 Err(error) => return Err(error),
             }
         }
-        let blobs = scan.added.within_limit()?;
+        let Added { blobs, lfs_objects, .. } = scan.added.within_limit()?;
 
         let removed = self.files.keys().filter(|path| !files.contains_key(*path)).map(|path| (path.clone(), None));
         let changed = files
@@ -115,52 +85,26 @@ impl Snapshot {
         let edit = TreeEdit { entries: removed.chain(changed).collect(), blobs };
         let mut checkpoint = None;
         if !edit.entries.is_empty() {
+            lfs_objects.iter().try_for_each(|content| mirror.add_lfs_object(content))?;
             let (tree, pack) = mirror.edit_tree(&self.tree, &edit)?;
             self.tree = tree.clone();
-            checkpoint = Some(Checkpoint { tree, pack });
+            checkpoint = Some(Checkpoint { tree, pack: lfs::attach(&lfs_objects, pack) });
         }
         self.files = files;
         Ok(checkpoint)
     }
 }
 
-fn write_out(root: &Root, mirror: &Mirror, entries: &[(&PathBuf, &Entry)]) -> Result<Vec<Metadata>> {
-    let (content_of, mut written) = (mirror.contents()?, Vec::with_capacity(entries.len()));
-    for neighbours in entries.chunk_by(|(one, _), (other, _)| one.parent() == other.parent()) {
-        let place = Path::new(".").join(neighbours[0].0.parent().unwrap_or(Path::new("")));
-        let folder =
-            root.dir.create_dir_all(&place).and_then(|()| root.dir.open_dir(&place)).map_err(failed(&place))?;
-        for (path, entry) in neighbours {
-            let content = if entry.mode == Mode::Submodule { Vec::new() } else { content_of(path, entry)? };
-            written.push(
-                create(&folder, path.file_name().unwrap_or_default(), entry.mode, &content).map_err(failed(path))?,
-            );
-        }
-    }
-    Ok(written)
-}
-
-fn create(folder: &Dir, name: &OsStr, mode: Mode, content: &[u8]) -> io::Result<Metadata> {
-    let permissions = match mode {
-        Mode::Submodule => return folder.create_dir(name).and_then(|()| folder.symlink_metadata(name)),
-        Mode::Link => {
-            return folder
-                .symlink_contents(OsStr::from_bytes(content), name)
-                .and_then(|()| folder.symlink_metadata(name));
-        }
-        Mode::File => 0o644,
-        Mode::Executable => 0o755,
-    };
-    let mut file = folder.open_with(name, OpenOptions::new().write(true).create_new(true).mode(permissions))?;
-    file.write_all(content).and_then(|()| file.metadata())
-}
-
 /// One look at the files, which reads only those that may have changed.
 struct Scan<'a> {
     root: &'a Root,
+    mirror: &'a Mirror,
+    paths: &'a [PathBuf],
     before: &'a BTreeMap<PathBuf, Record>,
     now: Option<Instant>,
     known: Option<Known>,
+    /// As the files have them now.
+    attributes: Option<Attributes>,
     added: Added,
 }
 
@@ -199,14 +143,48 @@ impl Scan<'_> {
             Mode::Link => self.root.dir.read_link_contents(path).map_err(failed(path))?.into_os_string().into_vec(),
             _ => self.root.read(path, size.max(MAX_CHECKPOINT_BYTES))?,
         };
-        let (entry, size) = (Entry::hash(mode, &content)?, content.len() as u64);
-        if known.ids.insert(entry.id) {
+        let (on_disk, size) = (Entry::hash(mode, &content)?.id, content.len() as u64);
+        let file_before =
+            before.filter(|it| mode != Mode::Link && matches!(it.entry.mode, Mode::File | Mode::Executable));
+        // Converting it again could change a file that was committed against its attributes, and that nobody has touched.
+        if let Some(before) = file_before.filter(|before| before.on_disk == on_disk) {
+            return Ok(Some(Record { entry: Entry { mode, ..before.entry }, on_disk, size, stamp }));
+        }
+
+        let conversion = if mode == Mode::Link { Conversion::default() } else { self.conversion(path) };
+        let (blob, lfs_object) = if conversion == Conversion::default() {
+            (content, None)
+        } else if conversion.is_lfs && !content.is_empty() && Pointer::parse(&content).is_none() {
+            (Pointer::to(&content).to_string().into_bytes(), Some(content))
+        } else {
+            let read = |before: Record| self.mirror.contents().ok()?(path, &before.entry).ok();
+            (conversion.to_repository(&content, || file_before.and_then(read).unwrap_or_default()).into_owned(), None)
+        };
+        let entry =
+            if conversion == Conversion::default() { Entry { mode, id: on_disk } } else { Entry::hash(mode, &blob)? };
+        if self.known.as_mut().is_none_or(|known| known.ids.insert(entry.id)) {
             self.added.count(path, size);
             if self.added.bytes <= MAX_CHECKPOINT_BYTES {
-                self.added.blobs.push(content);
+                self.added.blobs.push(blob);
+                self.added.lfs_objects.extend(lfs_object);
             }
         }
-        Ok(Some(Record { entry, size, stamp }))
+        Ok(Some(Record { entry, on_disk, size, stamp }))
+    }
+
+    fn conversion(&mut self, path: &Path) -> Conversion {
+        let Self { root, paths, .. } = *self;
+        let read_all = || {
+            let mut attributes = Attributes::default();
+            for file in paths.iter().filter(|file| file.ends_with(attributes::FILE_NAME)) {
+                // Git follows no link here.
+                if root.kind(file).is_ok_and(|kind| kind.is_file()) {
+                    attributes.add(file, &root.read(file, MAX_FILE_BYTES).unwrap_or_default());
+                }
+            }
+            attributes
+        };
+        self.attributes.get_or_insert_with(read_all).conversion(path)
     }
 }
 
@@ -216,6 +194,7 @@ struct Added {
     bytes: u64,
     files: Vec<(String, u64)>,
     blobs: Vec<Vec<u8>>,
+    lfs_objects: Vec<Vec<u8>>,
 }
 
 impl Added {
@@ -224,9 +203,9 @@ impl Added {
         self.files.push((shown(path), size));
     }
 
-    fn within_limit(mut self) -> Result<Vec<Vec<u8>>> {
+    fn within_limit(mut self) -> Result<Self> {
         if self.bytes <= MAX_CHECKPOINT_BYTES {
-            return Ok(self.blobs);
+            return Ok(self);
         }
         self.files.sort_by_key(|(_, size)| Reverse(*size));
         Err(WorkspaceError::TooLarge { files: self.files })

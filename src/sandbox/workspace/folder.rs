@@ -9,12 +9,15 @@ use async_trait::async_trait;
 use cap_std::fs::Dir;
 
 use super::access::{Root, failed, shown};
-use super::checkpoint::Snapshot;
+use super::check_out::Checkout;
+use super::submodules::Submodules;
 use super::walk::Selection;
 use super::{Checkpoint, Content, Matches, Query, Result, Workspace, WorkspaceError, Written, search};
+use crate::domain::checkout::{Supplies, Unavailable, UnavailableKind};
 use crate::domain::ids::{CommitId, TreeId};
+use crate::repo::lfs::Pointer;
 use crate::repo::paths::is_git_name;
-use crate::repo::{Mirror, Mode};
+use crate::repo::{Mirror, Mode, mark_as_unchanged};
 
 #[derive(Clone)]
 pub struct Folder {
@@ -25,24 +28,30 @@ pub struct Folder {
 
 struct State {
     root: Root,
-    mirror: Mirror,
     selection: Selection,
-    snapshot: Snapshot,
+    project: Checkout,
+    submodules: Submodules,
+    /// Some of the files that are only pointers.
+    lfs_files_lacking: Vec<Unavailable>,
 }
 
 impl Folder {
     /// Checks `tree` out into a new folder, with a `.git` that stands at `base`. That `.git` is the
     /// agent's, and is never read again. Blocks.
-    pub fn create(dir: &Path, mirror: &Mirror, base: &CommitId, tree: &TreeId) -> Result<Self> {
+    pub fn create(dir: &Path, mirror: &Mirror, base: &CommitId, tree: &TreeId, supplies: &Supplies) -> Result<Self> {
         std::fs::create_dir_all(dir).map_err(failed(dir))?;
         let root = Root { dir: Dir::open_ambient_dir(dir, cap_std::ambient_authority()).map_err(failed(dir))? };
-        let (exported, snapshot) = std::thread::scope(|scope| {
+        let (exported, checked_out) = std::thread::scope(|scope| {
             let export = scope.spawn(|| mirror.export(base, &dir.join(".git")));
-            let snapshot = Snapshot::check_out(&root, mirror, tree);
-            (export.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), snapshot)
+            let checked_out = Checkout::create(&root, mirror, tree);
+            (export.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), checked_out)
         });
-        let (mut selection, snapshot, base_tree) = (Selection::default(), snapshot?, mirror.tree_of(base)?);
+        let (project, converted) = checked_out?;
         exported?;
+        mark_as_unchanged(&dir.join(".git"), &converted)?;
+        let submodules = Submodules::check_out(&root, dir, &project, supplies)?;
+
+        let (mut selection, snapshot, base_tree) = (Selection::default(), &project.snapshot, mirror.tree_of(base)?);
         let is_the_base = *tree == base_tree;
         selection.tracked = match is_the_base {
             true => snapshot.files.keys().cloned().collect(),
@@ -57,16 +66,17 @@ impl Folder {
                 selection.tracked.insert(path.clone());
             }
         }
-        let state = State { root, mirror: mirror.clone(), selection, snapshot };
+        let lfs_files = supplies.unavailable.iter().filter(|it| it.kind == UnavailableKind::LfsFile);
+        let state = State { root, selection, project, submodules, lfs_files_lacking: lfs_files.cloned().collect() };
         state.write_exclude_file()?;
         Ok(Self { state: Arc::new(Mutex::new(state)), path: dir.into(), identity: identity(dir).map_err(failed(dir))? })
     }
 
-    /// The topmost paths that are not in the tree, ignored ones included. Blocks.
+    /// The topmost paths that are not in the tree or in that of a submodule, ignored ones included. Blocks.
     pub fn created(&self) -> Result<Vec<PathBuf>> {
         let state = lock(&self.state);
-        let files = &state.snapshot.files;
-        let folders: BTreeSet<&Path> = files.keys().flat_map(|path| path.ancestors().skip(1)).collect();
+        let files: BTreeSet<_> = state.project.snapshot.files.keys().cloned().chain(state.submodules.files()).collect();
+        let folders: BTreeSet<&Path> = files.iter().flat_map(|path| path.ancestors().skip(1)).collect();
         let mut created = Vec::new();
         let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
@@ -74,7 +84,7 @@ impl Folder {
                 let path = folder.join(name);
                 if kind.is_dir() && folders.contains(path.as_path()) {
                     pending.push(path);
-                } else if !files.contains_key(&path) {
+                } else if !files.contains(&path) {
                     created.push(path);
                 }
             }
@@ -83,13 +93,20 @@ impl Folder {
         Ok(created)
     }
 
+    /// Puts every file of the tree, and of its submodules, back as it was checked out. Other files stay. Blocks.
+    pub fn discard_changes(&self) -> Result<()> {
+        let State { root, project, submodules, .. } = &mut *lock(&self.state);
+        project.restore(root)?;
+        submodules.restore(root)
+    }
+
     /// Keeps what `setup` made out of checkpoints, searches and `git status`. Files of the tree stay in.
     pub fn exclude(&mut self, paths: &[PathBuf]) {
         let state = &mut *lock(&self.state);
         let Selection { made_by_setup, tracked, .. } = &mut state.selection;
         made_by_setup.extend(paths.iter().cloned());
         let is_covered = |file: &&PathBuf| file.ancestors().any(|path| made_by_setup.contains(path));
-        tracked.extend(state.snapshot.files.keys().filter(is_covered).cloned());
+        tracked.extend(state.project.snapshot.files.keys().filter(is_covered).cloned());
         if let Err(error) = state.write_exclude_file() {
             tracing::warn!(%error, "`git status` in the workspace will list what setup made");
         }
@@ -123,6 +140,44 @@ impl State {
         self.root.write(path, &self.selection.exclude_file()).map(drop)
     }
 
+    /// Says why a submodule is empty or a file is only a pointer, where an agent would take that for the truth.
+    fn read(&self, asked: &Path) -> Result<Content> {
+        let path = self.root.resolve(asked)?;
+        let content = self.root.content(&path);
+        match &content {
+            Err(WorkspaceError::NotFound(_)) => self.submodules.require(&path)?,
+            Ok(Content::Folder(names)) if names.is_empty() => self.submodules.require(&path)?,
+            Ok(Content::File(bytes)) if !self.lfs_files_lacking.is_empty() && Pointer::parse(bytes).is_some() => {
+                let cause = match self.lfs_files_lacking.iter().find(|it| Path::new(&it.path) == path) {
+                    Some(lacking) => lacking.cause.to_string(),
+                    None => format!("`{}` is only a Git LFS pointer: its content was not fetched.", shown(&path)),
+                };
+                return Err(WorkspaceError::Unavailable(cause));
+            }
+            _ => {}
+        }
+        content
+    }
+
+    fn search(&mut self, query: &Query) -> Result<Matches> {
+        let mut files = self.selection.walk(&self.root)?;
+        let of_the_project = files.len();
+        files.extend(self.submodules.files().filter_map(|path| Some((path.clone(), self.root.kind(&path).ok()?))));
+        if files.len() > of_the_project {
+            files.sort_by(|(one, _), (other, _)| one.cmp(other));
+        }
+        let within = Path::new(query.path.as_deref().filter(|path| *path != ".").unwrap_or_default());
+        let mut matches = match search::search(&self.root, files, query) {
+            Err(error @ WorkspaceError::NotFound(_)) => return self.submodules.require(within).and(Err(error)),
+            matches => matches?,
+        };
+        if matches.total == 0 {
+            let empty = self.submodules.empty.iter().filter(|(path, _)| path.starts_with(within));
+            matches.unavailable = empty.map(|(_, cause)| cause.clone()).collect();
+        }
+        Ok(matches)
+    }
+
     fn paths(&mut self) -> Result<Vec<PathBuf>> {
         Ok(self.selection.walk(&self.root)?.into_iter().map(|(path, _)| path).collect())
     }
@@ -132,7 +187,7 @@ impl State {
 impl Workspace for Folder {
     async fn read(&self, path: &str) -> Result<Content> {
         let path = PathBuf::from(path);
-        self.blocking(move |state| state.root.content(&path)).await
+        self.blocking(move |state| state.read(&path)).await
     }
 
     async fn write(&self, path: &str, content: Vec<u8>) -> Result<Written> {
@@ -152,19 +207,24 @@ impl Workspace for Folder {
     }
 
     async fn search(&self, query: Query) -> Result<Matches> {
-        self.blocking(move |state| search::search(&state.root, state.selection.walk(&state.root)?, &query)).await
+        self.blocking(move |state| state.search(&query)).await
     }
 
     async fn checkpoint(&self) -> Result<Option<Checkpoint>> {
         self.blocking(|state| {
             let paths = state.paths()?;
-            state.snapshot.advance(&state.root, &state.mirror, paths)
+            state.project.snapshot.advance(&state.root, &state.project.mirror, paths)
         })
         .await
     }
 
     async fn links_out(&self) -> Result<Vec<String>> {
         self.blocking(|State { root, .. }| Ok(root.links_out())).await
+    }
+
+    async fn ignored_files(&self) -> Result<Vec<String>> {
+        self.blocking(|State { root, selection, .. }| Ok(selection.ignored(root).iter().map(|it| shown(it)).collect()))
+            .await
     }
 
     /// In a container, a command can move the folder away. Commands would then see other files than the tools.

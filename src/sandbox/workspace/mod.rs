@@ -1,9 +1,11 @@
 //! The files that an agent works on. Paths are relative to the workspace, and none leads out of it.
 
 mod access;
+mod check_out;
 mod checkpoint;
 mod folder;
 mod search;
+mod submodules;
 mod walk;
 
 use async_trait::async_trait;
@@ -41,6 +43,9 @@ pub trait Workspace: Send + Sync {
     async fn checkpoint(&self) -> Result<Option<Checkpoint>>;
     /// The symbolic links that lead outside, ignored ones included.
     async fn links_out(&self) -> Result<Vec<String>>;
+    /// The files that a checkpoint leaves out only because a `.gitignore` says so, and not what `setup` made, caches or
+    /// installed packages. The shallowest come first, and there are at most 2,000.
+    async fn ignored_files(&self) -> Result<Vec<String>>;
     /// Fails once it is lost, which is nothing that an agent should hear from a tool.
     fn check(&self) -> Result<()>;
 }
@@ -86,6 +91,8 @@ pub struct Matches {
     pub files_searched: usize,
     /// Files over `MAX_FILE_BYTES`, which were not searched.
     pub too_large: Vec<String>,
+    /// Why submodules that would have been searched are empty.
+    pub unavailable: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -122,6 +129,9 @@ pub enum WorkspaceError {
     Special(String),
     #[error("`{path}` has {}, more than the {} that a file tool handles", amount(*size), amount(MAX_FILE_BYTES))]
     FileTooLarge { path: String, size: u64 },
+    /// It is in a submodule that could not be had, or is an LFS pointer. The text is whole sentences.
+    #[error("{0}")]
+    Unavailable(String),
     #[error("{0}")]
     BadPattern(String),
     #[error("`{glob}` is not a valid glob: {reason}")]

@@ -1,3 +1,6 @@
+mod attributes;
+mod supplies;
+
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -93,7 +96,7 @@ async fn git_works_for_the_agent_without_the_mirror() {
     let (base, _) = project.head();
     let tree = project.mirror.tree_of(&project.child(&base, "new")).unwrap();
     let dir = project.temp.path().join("restored");
-    let folder = Folder::create(&dir, &project.mirror, &base, &tree).unwrap();
+    let folder = Folder::create(&dir, &project.mirror, &base, &tree, &Default::default()).unwrap();
     assert!(folder.checkpoint().await.unwrap().is_none());
     sh(project.temp.path(), "rm -rf mirror project");
 
@@ -122,7 +125,7 @@ async fn a_file_can_be_ignored_after_it_was_saved_and_after_a_restore() {
     sh(&dir, "touch out.log");
     let tree = folder.checkpoint().await.unwrap().unwrap().tree;
     let second = project.temp.path().join("second");
-    let restored = Folder::create(&second, &project.mirror, &project.head().0, &tree).unwrap();
+    let restored = Folder::create(&second, &project.mirror, &project.head().0, &tree, &Default::default()).unwrap();
     for (folder, dir) in [(folder, dir), (restored, second)] {
         sh(&dir, "echo '*.log' > .gitignore");
         assert_eq!(project.mirror.files(&folder.checkpoint().await.unwrap().unwrap().tree).unwrap(), [".gitignore"]);
@@ -209,7 +212,13 @@ fn a_tree_that_would_write_into_git_or_outside_is_refused() {
         ));
         project.sh(&format!("git update-ref refs/heads/odd {commit}"));
         let tree = project.mirror.tree_of(&project.mirror.fetch(&project.remote(), "refs/heads/odd").unwrap()).unwrap();
-        let created = Folder::create(&project.temp.path().join("w"), &project.mirror, &project.head().0, &tree);
+        let created = Folder::create(
+            &project.temp.path().join("w"),
+            &project.mirror,
+            &project.head().0,
+            &tree,
+            &Default::default(),
+        );
         assert!(matches!(created, Err(WorkspaceError::Repo(why)) if why.contains("not a name")), "{name}");
     }
 }
@@ -258,7 +267,7 @@ proptest! {
             prop_assert_eq!(tree.as_str(), by_git);
         }
         let restored = project.temp.path().join("restored");
-        Folder::create(&restored, &rebuilt, &base, &tree).unwrap();
+        Folder::create(&restored, &rebuilt, &base, &tree, &Default::default()).unwrap();
         prop_assert_eq!(sh(&restored, "git add -A; git write-tree"), tree.as_str());
     }
 }

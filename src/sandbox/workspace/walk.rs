@@ -1,6 +1,6 @@
 //! Decides which files of a workspace belong to the project, and finds them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ffi::OsStr;
 use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
@@ -33,6 +33,10 @@ const DROPPINGS: [&str; 14] = [
 ];
 /// Files that mark their folder as a cache or a virtual environment.
 const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+const MOST_IGNORED_FILES: usize = 2_000;
+/// How many entries of ignored folders are looked at in the search for those.
+const MOST_IGNORED_ENTRIES: usize = 20_000;
 
 #[derive(Default)]
 pub struct Selection {
@@ -85,6 +89,42 @@ impl Selection {
         Ok(found)
     }
 
+    /// The files and links that a walk leaves out for no other reason than a `.gitignore`, the shallowest first.
+    pub fn ignored(&mut self, root: &Root) -> Vec<PathBuf> {
+        let (mut found, mut looked_at) = (Vec::new(), 0);
+        let mut pending = VecDeque::from([(PathBuf::new(), Scope::default())]);
+        while let Some((folder, mut scope)) = pending.pop_front() {
+            if scope.left_out.is_some() && looked_at >= MOST_IGNORED_ENTRIES {
+                continue;
+            }
+            let children = root.children(&folder).unwrap_or_default();
+            if scope.left_out.is_some() {
+                looked_at += children.len();
+            } else if children.iter().any(|(name, kind)| name == ".gitignore" && kind.is_file()) {
+                self.enter(root, &folder, &mut scope);
+            }
+            for (name, kind) in children.into_iter().filter(|(name, _)| !is_git_name(name)) {
+                let path = folder.join(name);
+                if self.submodules.contains(&path)
+                    || self.made_by_setup.contains(&path)
+                    || self.is_left_by_a_tool(root, &path, kind.is_dir())
+                {
+                    continue;
+                }
+                let left_out = self.judge(root, &scope, &path, kind.is_dir());
+                if kind.is_dir() {
+                    pending.push_back((path, Scope { ignores: scope.ignores.clone(), left_out }));
+                } else if left_out.is_some() && (kind.is_file() || kind.is_symlink()) && !self.tracked.contains(&path) {
+                    found.push(path);
+                    if found.len() == MOST_IGNORED_FILES {
+                        return found;
+                    }
+                }
+            }
+        }
+        found
+    }
+
     /// Why a walk would not find this file.
     pub fn left_out(&mut self, root: &Root, file: &Path) -> Option<LeftOut> {
         if self.tracked.contains(file) {
@@ -129,16 +169,20 @@ impl Selection {
         let rule = scope.ignores.iter().rev().find_map(|(folder, rules)| {
             Some(rules.matched(path.strip_prefix(folder).ok()?, is_folder)).filter(|rule| !rule.is_none())
         });
-        let is_marked = || is_folder && MARKERS.iter().any(|marker| root.dir.exists(path.join(marker)));
         if rule.is_some_and(|rule| rule.is_ignore()) {
             Some(LeftOut::Ignored)
         } else if self.made_by_setup.contains(path) {
             Some(LeftOut::MadeBySetup)
-        } else if !self.tracks_within(path) && (path.file_name().is_some_and(is_dropping) || is_marked()) {
+        } else if self.is_left_by_a_tool(root, path, is_folder) {
             Some(LeftOut::Dropping)
         } else {
             None
         }
+    }
+
+    fn is_left_by_a_tool(&self, root: &Root, path: &Path, is_folder: bool) -> bool {
+        let is_marked = || is_folder && MARKERS.iter().any(|marker| root.dir.exists(path.join(marker)));
+        !self.tracks_within(path) && (path.file_name().is_some_and(is_dropping) || is_marked())
     }
 
     fn tracks_within(&self, folder: &Path) -> bool {

@@ -1,5 +1,6 @@
 //! `forgecrew gate`, on a checkout. Unless marked, these need nothing but git and a shell.
 
+mod builds;
 mod clones;
 mod proof;
 mod real_fixes;
@@ -8,6 +9,8 @@ mod reports;
 mod reviewers;
 mod scanners;
 mod secrets;
+mod setups;
+mod verdicts;
 
 use std::fs;
 

@@ -26,34 +26,49 @@ async fn the_check_says_how_strong_the_evidence_is() {
     let new_name = ("add.py", "def add(a, b):\n    return a + b\nplus = add\n");
     let skipped = format!("    @unittest.skip('later')\n{OLD}");
     let weakened = OLD.rsplit_once("        self").unwrap().0;
-    let cases: [(_, _, _, &[&str]); 9] = [
-        (MENDED, suite(&[OLD, TELLING]), "passed: proved", &[]),
-        (MENDED, suite(&[OLD, TELLING, VACUOUS]), "passed: proved", &["test_add.py:10 proves-nothing"]),
+    let commented = ("add.py", "def add(a, b):\n    \"\"\"Adds.\"\"\"\n    return abs(a) + b  # For now.\n");
+    let on_one_platform = format!("    @unittest.skipIf(__import__('os').name == 'nt', 'POSIX')\n{OLD}");
+    let skipped_new = format!("    @unittest.skip('later')\n{TELLING}");
+    let cases: [(_, _, _, &[&str]); 12] = [
+        (MENDED, suite(&[OLD, TELLING, VACUOUS]), "passed: proved", &[]),
         (MENDED, suite(&[OLD, VACUOUS]), "warned: vacuous", &["test_add.py:8 proves-nothing"]),
         (MENDED, suite(&[OLD]), "warned: untested", &[]),
-        (new_name, suite(&[OLD, VACUOUS]).replace("import add", "import add, plus"), "warned: weak", &[]),
-        (MENDED, suite(&[TELLING]), "warned: proved", &["test_add.py:0 deleted"]),
-        (
-            MENDED,
-            suite(&[TELLING, &skipped]),
-            "warned: proved",
-            &["test_add.py:7 skipped", "test_add.py:8 proves-nothing"],
-        ),
-        (
-            MENDED,
-            suite(&[weakened, TELLING]),
-            "warned: proved",
-            &["test_add.py:5 weakened", "test_add.py:5 proves-nothing"],
-        ),
+        (MENDED, suite(&[OLD, &skipped_new]), "warned: not_tried", &[]),
+        (new_name, suite(&[OLD, VACUOUS]).replace("import add", "import add, plus"), "passed: new_code", &[]),
+        (MENDED, suite(&[TELLING]), "passed: proved", &["test_add.py:0 deleted"]),
+        (MENDED, suite(&[TELLING, &skipped]), "passed: proved", &["test_add.py:0 skipped"]),
+        (MENDED, suite(&[TELLING, &on_one_platform]), "passed: proved", &[]),
+        (MENDED, suite(&[TELLING, &OLD.replace("test_old", "test_renamed")]), "passed: proved", &[]),
+        (MENDED, suite(&[weakened, TELLING]), "warned: proved", &["test_add.py:5 weakened"]),
         (BUGGY, suite(&[OLD, VACUOUS]), "not_applicable: only_tests", &[]),
+        (commented, suite(&[OLD]), "not_applicable: only_comments", &[]),
     ];
     for (code, tests, verdict, findings) in cases {
         desk.start_again();
         let output = desk.propose(&[code, ("test_add.py", &tests)]).await;
 
         assert_eq!((output.code, output.verdict("proof")), (Some(0), verdict.into()), "{tests}");
-        assert_eq!(output.findings("proof"), findings, "{tests}");
+        assert_eq!([output.findings("tests"), output.findings("proof")].concat(), findings, "{tests}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn data_stays_for_the_proof_and_only_the_changed_tests_are_run() {
+    let notes = tempfile::TempDir::new().unwrap();
+    let noting = format!("    def test_other(self):\n        open({:?}, 'a').write('x')\n", notes.path().join("ran"));
+    let reading = "    def test_cases(self):\n        for a, b, total in eval(open('cases.json').read()):\n            \
+                   self.assertEqual(add(a, b), total)\n";
+    let desk = branch_off(&[BUGGY, ("test_add.py", &suite(&[&noting]))]).await;
+    let change = async |cases| {
+        desk.propose(&[MENDED, ("test_add.py", &suite(&[&noting, reading])), ("cases.json", cases)]).await
+    };
+
+    assert_eq!(change("[[2, 0, 2]]").await.verdict("proof"), "warned: vacuous");
+    assert_eq!(change("[[-1, 1, 0]]").await.verdict("proof"), "passed: proved");
+
+    // On the base and on each change, and once to see whether the new data makes an old test fail.
+    assert!(std::fs::read(notes.path().join("ran")).unwrap().len() <= 4);
 }
 
 #[tokio::test]
@@ -84,7 +99,13 @@ async fn tests_inside_a_rust_file_are_run_on_the_old_code_where_they_can_be() {
 
     let output = desk.gate(&["--json", "--sandbox", "bubblewrap"]).await;
 
-    output.says(0, &["1 test fails without the change and passes with it: `tests::adds`", "did not run on the base"]);
+    output.says(
+        0,
+        &[
+            "1 test fails without the change and passes with it, three times each: `tests::adds (src/lib.rs)`",
+            "did not run on the base",
+        ],
+    );
     assert_eq!(output.findings("proof"), ["src/more.rs:8 not-proved"]);
 }
 

@@ -118,7 +118,7 @@ async fn tasks_come_from_the_fixes_of_the_history_whose_tests_tell() {
             "Fix add(), which subtracts",
             &[
                 ("add.sh", "add() { echo $(($2 + $1)); }\n"),
-                ("test.sh", ". ./add.sh; [ $(add 40 2) = 42 ] && echo 1 passed\n"),
+                ("test.sh", ". ./add.sh; echo 1..1; [ $(add 40 2) = 42 ] && echo 'ok 1 - adds'\n"),
             ][..],
         ),
         ("Add a feature", &[("more.sh", "true\n"), ("tests/more.sh", "true\n")]),

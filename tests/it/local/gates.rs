@@ -18,7 +18,7 @@ async fn a_claim_of_success_over_failing_tests_gets_no_branch_even_on_autopilot(
     let desk = Desk::new([edit("add.sh", "a - b", "a * b"), report_done(), report_done()]).await;
 
     desk.run(&["--autopilot"]).await.says(3, &["they fail without it too"]);
-    holds(&desk.results()[1], &["Not accepted", "FAILED: add 2 3 gave 6"]);
+    holds(&desk.results()[1], &["Not accepted", "add 2 3 gave 6"]);
     desk.answer("deny", &["--resume"]).await.says(1, &["origin policy"]);
 
     assert!(desk.branches().is_empty());
@@ -33,20 +33,21 @@ async fn tests_run_on_the_commit_with_the_bases_command() {
             .and(write(".crew/config.toml", "test = \"true\"\n"))
             .and(run("sh test.sh")),
         report_done(),
+        report_done(),
         report_blocked("Found out."),
     ];
     let desk = Desk::new(script).await;
 
     assert_eq!(desk.fix().await["status"], "blocked");
 
-    holds(&desk.results()[0], &["1 passed"]);
-    holds(&desk.results()[1], &["Not accepted", "`sh test.sh` failed"]);
+    holds(&desk.results()[0], &["ok 1 - adds"]);
+    holds(&desk.results()[1], &["git ignores these new files", "patch.sh"]);
+    holds(&desk.results()[2], &["Not accepted", "`sh test.sh` failed"]);
 }
 
 #[tokio::test]
 async fn no_change_and_no_tests_are_no_pass() {
-    let script =
-        [report_done(), write("test.sh", "echo 'Ran 0 tests in 0.000s'"), report_done(), report_blocked("No.")];
+    let script = [report_done(), write("test.sh", "echo 1..0"), report_done(), report_blocked("No.")];
     let desk = Desk::new(script).await;
 
     assert_eq!(desk.fix().await["status"], "blocked");
@@ -108,19 +109,16 @@ async fn work_that_could_not_be_saved_cannot_be_handed_in() {
 
 #[tokio::test]
 async fn the_reviewer_starts_fresh_and_its_changes_are_dropped() {
-    let script = Script::new([say("A private thought.").and(mend()).and(write("Makefile", "test:\n")), report_done()])
-        .reviewer(
-            |request| if request.turn() == 0 { run("rm test.sh") } else { verdict("approved", "Nothing found.") },
-        );
+    let script = Script::new([say("A private thought.").and(mend()), report_done()]).reviewer(|request| {
+        if request.turn() == 0 { run("rm test.sh") } else { verdict("approved", "Nothing found.") }
+    });
     let desk = Desk::new(script).await;
 
     desk.run(&[]).await.says(3, &["The reviewer wants to run"]);
-    desk.answer("approve", &["--resume"])
-        .await
-        .says(3, &["approved. Nothing found.", "Makefile: This file can decide which tests run"]);
+    desk.answer("approve", &["--resume"]).await.says(3, &["approved. Nothing found."]);
     desk.answer("approve", &["--resume"]).await;
 
-    holds(&review(&desk), &["+  echo $((a + b))", "Makefile: This file can decide which tests run"]);
+    holds(&review(&desk), &["+  echo $((a + b))"]);
     assert!(!review(&desk).contains("A private thought."));
     holds(&desk.project.tree(&desk.branches()[0]), &["test.sh"]);
 }

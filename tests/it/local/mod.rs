@@ -3,6 +3,7 @@
 mod backup;
 mod bad_input;
 mod catalog;
+mod checkouts;
 mod crashes;
 mod credentials;
 mod eval;

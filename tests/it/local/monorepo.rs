@@ -23,8 +23,8 @@ impl Monorepo {
         let (notes, desk) = (TempDir::new().unwrap(), Desk::with(&[("README.md", "Hello\n")], script).await);
         let mut settings = format!("env.NOTES = {:?}\n", notes.path().join("ran"));
         for (name, needs) in [("core", "[]"), ("api", "'Core'"), ("web", "[]")] {
-            desk.project.commit(&[(&format!("{name}/value"), "1\n"), (&format!("{name}/tests/value"), "1\n")]);
-            let test = format!("echo {name} >> $NOTES; cmp {name}/value {name}/tests/value");
+            desk.project.commit(&[(&format!("{name}/value.sh"), "1\n"), (&format!("{name}/tests/value.sh"), "1\n")]);
+            let test = format!("echo {name} >> $NOTES; cmp {name}/value.sh {name}/tests/value.sh");
             settings +=
                 &format!("[[projects]]\nname = '{name}'\npaths = './{name}/'\nneeds = {needs}\ntest = '{test}'\n");
         }
@@ -42,7 +42,7 @@ impl Monorepo {
 }
 
 fn set(project: &str, value: &str) -> Reply {
-    write(&format!("{project}/value"), value).and(write(&format!("{project}/tests/value"), value))
+    write(&format!("{project}/value.sh"), value).and(write(&format!("{project}/tests/value.sh"), value))
 }
 
 async fn tests_evidence(desk: &Desk) -> Value {
@@ -55,23 +55,26 @@ async fn a_change_to_one_project_runs_only_that_projects_tests() {
 
     assert_eq!(repo.desk.fix().await["status"], "done");
 
-    // On the change, and then without its code, for the proof.
-    assert_eq!(repo.ran(), "web web");
+    // On the change, on the base, and then without the change's code, for the proof.
+    assert_eq!(repo.ran(), "web web web");
     let said = "Passed in a fresh checkout: `web`. Not run, as the change does not touch them: core, api.";
-    assert_eq!(tests_evidence(&repo.desk).await["summary"], said);
+    holds(tests_evidence(&repo.desk).await["summary"].as_str().unwrap(), &[said]);
     holds(&repo.desk.model.requests()[0].text(), &["api (api; needs core): `echo api", "No tests have been run yet"]);
 }
 
 #[tokio::test]
 async fn a_correction_runs_again_only_what_it_bears_on() {
-    let first = set("core", "2\n").and(write("web/value", "3\n"));
+    let first = set("core", "2\n").and(write("web/value.sh", "3\n"));
     let repo = Monorepo::new([first, report_done(), set("web", "3\n"), report_done()], "").await;
 
     assert_eq!(repo.desk.fix().await["status"], "done");
 
-    let [change, base, corrected, probe] = ["core api web web", "core api web", "web", "core api web"];
-    assert_eq!(repo.ran(), [change, base, corrected, probe].join(" "));
-    holds(&repo.desk.results()[1], &["`echo web >> $NOTES; cmp web/value web/tests/value` failed with exit code 1."]);
+    let [change_and_base, second_try, corrected, probe] = ["core core api api web web", "web", "web", "core api web"];
+    assert_eq!(repo.ran(), [change_and_base, second_try, corrected, probe].join(" "));
+    holds(
+        &repo.desk.results()[1],
+        &["`echo web >> $NOTES; cmp web/value.sh web/tests/value.sh` failed with exit code 1."],
+    );
     holds(
         tests_evidence(&repo.desk).await["summary"].as_str().unwrap(),
         &["`core` (unchanged since it passed), `api` (unch"],
@@ -81,16 +84,16 @@ async fn a_correction_runs_again_only_what_it_bears_on() {
 #[tokio::test]
 async fn a_project_that_fails_on_the_base_too_is_put_to_a_person() {
     let repo = Monorepo::new([write("web/more", ""), report_done(), report_done()], "").await;
-    repo.desk.project.commit(&[("web/value", "0\n")]);
+    repo.desk.project.commit(&[("web/value.sh", "0\n")]);
 
-    repo.desk.run(&["--autopilot"]).await.says(3, &["it fails without the change too", "Approve to go on"]);
+    repo.desk.run(&["--autopilot"]).await.says(3, &["It fails without the change too", "Approve to go on"]);
 }
 
 #[tokio::test]
 async fn a_project_that_the_change_breaks_is_not_excused_by_another_that_was_broken() {
-    let change = set("api", "2\n").and(write("web/value", "2\n"));
+    let change = set("api", "2\n").and(write("web/value.sh", "2\n"));
     let repo = Monorepo::new([change, report_done(), report_done(), set("web", "2\n"), report_done()], "").await;
-    repo.desk.project.commit(&[("api/value", "0\n")]);
+    repo.desk.project.commit(&[("api/value.sh", "0\n")]);
 
     assert_eq!(repo.desk.fix().await["status"], "done");
 
@@ -105,7 +108,7 @@ async fn a_file_of_no_project_is_for_the_repositorys_own_tests() {
 
     assert_eq!(desk.fix().await["status"], "done");
 
-    let said = "Passed in a fresh checkout: `sh test.sh`. Not run, as the change does not touch them: web.";
+    let said = "Passed in a fresh checkout: `sh test.sh` (1 test). Not run, as the change does not touch them: web.";
     assert_eq!(tests_evidence(&desk).await["summary"], said);
 }
 
@@ -140,7 +143,7 @@ async fn overlapping_paths_are_named_and_cost_no_model_call() {
 
     let output = repo.desk.run(&[]).await;
 
-    holds(&output.stderr, &["the projects `api` and `all` overlap: both have `api/tests/value`"]);
+    holds(&output.stderr, &["the projects `api` and `all` overlap: both have `api/tests/value.sh`"]);
     assert!(output.code != Some(0) && repo.desk.model.requests().is_empty());
 }
 
@@ -148,16 +151,16 @@ async fn overlapping_paths_are_named_and_cost_no_model_call() {
 async fn a_test_that_passes_at_the_second_try_is_reported_as_flaky() {
     let (desk, notes) = (Desk::new(quick_fix()).await, TempDir::new().unwrap());
     let once = format!(
-        "if mkdir {}/once 2>/dev/null; then echo 'FAILED t.py::test_dice'; exit 1; fi\n",
+        "if [ $(add 2 3) = 5 ] && mkdir {}/once 2>/dev/null; then echo 'not ok 1 - throws a six'; exit 1; fi\n",
         notes.path().display()
     );
-    desk.project.commit(&[("test.sh", &format!("{}{once}", SHELL[2].1))]);
+    desk.project.commit(&[("test.sh", &SHELL[2].1.replace("echo 1..1\n", &format!("echo 1..1\n{once}")))]);
 
     assert_eq!(desk.fix().await["status"], "done");
 
     let evidence = tests_evidence(&desk).await;
     assert_eq!(evidence["outcome"], "warned");
-    holds(&evidence.to_string(), &["Flaky: `sh test.sh` failed, and then passed", "`t.py::test_dice` failed once"]);
+    holds(&evidence.to_string(), &["Flaky: `sh test.sh` failed, and then passed", "`throws a six` failed once"]);
 }
 
 #[tokio::test]

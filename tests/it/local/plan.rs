@@ -58,7 +58,7 @@ async fn an_idea_becomes_a_branch_of_an_empty_repository() {
         .says(0, &["architecture.md"]);
     assert_eq!(desk.project.git(&["status", "--porcelain"]), "");
     let tested = std::process::Command::new("sh").arg("test.sh").current_dir(desk.project.path()).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&tested.stdout), "5 passed\n");
+    assert!(tested.status.success() && tested.stdout.ends_with(b"1..5\n"), "{tested:?}");
     desk.bot.cli(&["log", done["run"].as_str().unwrap()]).await.says(0, &["handoff_offered creative to product_owner"]);
     desk.bot.cli(&["log", "--verify"]).await.says(0, &["every chain is whole"]);
 }

@@ -120,9 +120,7 @@ async fn setup_runs_again_only_with_approval_and_is_never_published() {
     let desk = Desk::with(&[SHELL, &[(".crew/config.toml", settings)]].concat(), script).await;
 
     desk.run(&[]).await.says(3, &["with network access", "I changed a manifest.", "add.sh  +1 −1"]);
-    desk.answer("approve", &["--resume"])
-        .await
-        .says(3, &["add.sh: The tests used dependencies that were installed from another version"]);
+    desk.answer("approve", &["--resume"]).await.says(3, &["Ready to create the branch"]);
     desk.answer("approve", &["--resume"]).await.says(0, &["Done"]);
 
     holds(&desk.results()[2], &["a + b"]);

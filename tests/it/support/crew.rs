@@ -7,7 +7,8 @@ use super::model::{Request, Script};
 use super::reply::{Reply, ask_user, call, run, write};
 
 pub const IDEA: &str = "I want a system that splits a bill among friends.";
-pub const TEST: &str = "n=0\nfor t in tests/*.sh; do sh \"$t\" || { echo \"FAILED: $t\"; exit 1; }; n=$((n + 1)); done\necho \"$n passed\"\n";
+pub const TEST: &str = "n=0 failed=0\nfor t in tests/*.sh; do\n  n=$((n + 1))\n  \
+    if sh \"$t\"; then echo \"ok $n - $t\"; else echo \"not ok $n - $t\"; failed=1; fi\ndone\necho \"1..$n\"\nexit $failed\n";
 /// What the scaffold has, for a repository that is grown already.
 pub const GROWN: [(&str, &str); 3] =
     [(".crew/config.toml", "test = \"sh test.sh\"\n"), ("test.sh", TEST), ("tests/smoke.sh", "true\n")];

@@ -16,8 +16,9 @@ pub const SHELL: Files = &[
     (
         "test.sh",
         ". ./add.sh\n\
-         [ \"$(add 2 3)\" = 5 ] || { echo \"FAILED: add 2 3 gave $(add 2 3)\"; exit 1; }\n\
-         echo '1 passed'\n",
+         echo 1..1\n\
+         [ \"$(add 2 3)\" = 5 ] || { echo 'not ok 1 - adds'; echo \"# add 2 3 gave $(add 2 3)\"; exit 1; }\n\
+         echo 'ok 1 - adds'\n",
     ),
 ];
 

@@ -32,6 +32,7 @@ mod broker;
 mod browser;
 mod budgets;
 mod catching_up;
+mod checkouts;
 mod choices;
 mod commands;
 mod comments;

@@ -95,7 +95,7 @@ async fn check(repo: &Repo, plan: &Thread) {
     let clone = repo.checkout(&["trunk"]).await;
     clone.git(&["checkout", "origin/trunk"]);
     let tested = std::process::Command::new("sh").arg("test.sh").current_dir(clone.path()).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&tested.stdout), "5 passed\n");
+    assert!(tested.status.success() && tested.stdout.ends_with(b"1..5\n"), "{tested:?}");
 }
 
 async fn an_idea_becomes_a_working_repository(kind: Kind) {

@@ -1,10 +1,11 @@
 //! The gates on a commit that is on the forge already.
 
 use insta::assert_snapshot;
+use serde_json::json;
 
 use crate::support::host::Kind;
 use crate::support::model::Script;
-use crate::support::reply::{http_error, verdict};
+use crate::support::reply::{call, http_error, verdict};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, steady};
 
@@ -12,6 +13,7 @@ on_each_forge!(
     a_pull_request_gets_both_checks_and_a_verdict,
     new_dependencies_wait_for_an_approving_review_of_that_commit,
     a_gate_that_could_not_run_has_failed,
+    a_reviewers_finding_about_security_is_no_plain_pass,
 );
 
 pub const MENDED: (&str, &str) = ("add.py", "def add(a, b):\n    return a + b\n");
@@ -59,7 +61,7 @@ async fn new_dependencies_wait_for_an_approving_review_of_that_commit(kind: Kind
 
     pull.comment(&repo.developer, "/crew review").await;
     holds(&pull.card().await, &["with network access", "touches requirements.txt", "+new", "or approving this"]);
-    assert_eq!(repo.statuses(&commit).await, ["crew/qa: pending", "crew/security: success"]);
+    assert_eq!(repo.statuses(&commit).await, ["crew/qa: pending", "crew/security: pending"]);
     // Gitea dates a review to the second, and a tie goes against it.
     let written = pull.comment(&repo.viewer, "Seen.").await;
     repo.edit_comment(&repo.viewer, pull.id, written.id, None).await;
@@ -77,4 +79,41 @@ async fn a_gate_that_could_not_run_has_failed(kind: Kind) {
     holds(&pull.say(&repo.developer, "/crew review").await, &["The run failed", "`/crew review` tries again"]);
 
     assert_eq!(repo.statuses(&commit).await, ["crew/qa: failure", "crew/security: success"]);
+}
+
+async fn a_reviewers_finding_about_security_is_no_plain_pass(kind: Kind) {
+    let finding =
+        json!({ "path": "add.py", "line": 2, "message": "A huge number ties the server up.", "security": true });
+    let verdict = json!({ "verdict": "approved", "summary": "It adds.", "findings": [finding] });
+    let script = Script::from_fn(move |_| call("submit_verdict", verdict.clone()));
+    let Running { repo, .. } = &Scenario::new(kind, script).start().await;
+    let (pull, commit) = repo.propose("theirs", &[MENDED]).await;
+
+    pull.comment(&repo.developer, "/crew review").await;
+
+    let said = pull.reply_containing("The gates on").await;
+    holds(&said, &["⚠️ **`crew/security` passed**", "1 finding about security", "ties the server up"]);
+    let security = match kind {
+        Kind::Gitea => "crew/security: warning",
+        Kind::Github => "crew/security: neutral",
+        _ => "crew/security: success",
+    };
+    repo.checks_become(&commit, ["crew/qa: success", security]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn a_person_can_accept_that_a_pull_request_drops_tests() {
+    let kept = "import unittest\nimport add\n\nclass T(unittest.TestCase):\n    def test_kept(self):\n        pass\n\n    \
+                @unittest.skipIf(hasattr(add, 'LEAN'), 'lean')\n    def test_dropped(self):\n        pass\n";
+    let scenario = Scenario::new(Kind::Github, approving()).file(MENDED.0, MENDED.1).file("test_more.py", kept);
+    let Running { repo, .. } = &scenario.start().await;
+    let (pull, commit) = repo.propose("theirs", &[("add.py", &format!("LEAN = True\n{}", MENDED.1))]).await;
+
+    pull.comment(&repo.developer, "/crew review").await;
+    holds(&pull.card().await, &["change which tests run", "test_dropped` ran on the base, and is now skipped"]);
+    pull.comment(&repo.maintainer, "/crew approve").await;
+
+    holds(&pull.reply_containing("The gates on").await, &[&format!("{} accepted that", repo.maintainer.login)]);
+    repo.checks_become(&commit, ["crew/qa: success", "crew/security: success"]).await;
 }

@@ -142,20 +142,22 @@ async fn a_claim_of_success_over_failing_tests_gets_no_pull_request(kind: Kind) 
 
     let ending = repo.start_fix().await.reply_containing("The run has stopped").await;
 
-    holds(&ending, &["origin `model`", "rejected the work 4 times", "failed with exit code 1"]);
+    holds(&ending, &["origin `model`", "rejected the work 4 times", "1 test failed"]);
     assert!(repo.pull_requests().await.is_empty());
     assert_eq!(repo.branches().await, ["trunk"]);
     assert!(!model.requests().iter().any(Request::is_review));
 }
 
 async fn tests_that_fail_with_and_without_the_change_are_put_to_a_person(kind: Kind) {
+    // What it would run after the old failure is never reached, so the two cannot be compared by name.
     let broken = "import unittest\n\nclass Old(unittest.TestCase):\n    def test_old(self):\n        self.fail()\n";
     let scenario = Scenario::new(kind, [mend(), report_done(), report_done()]).file("test_old.py", broken);
+    let scenario = scenario.file(".crew/config.toml", "test = 'python3 -m unittest --failfast test_old test_add'");
     let Running { repo, model, .. } = &scenario.start().await;
     let issue = repo.start_fix().await;
 
     holds(&issue.card().await, &["go on with failing tests", "the change may not be at fault"]);
-    holds(&model.requests()[0].text(), &["The tests already fail", "test_old"]);
+    holds(&model.requests().last().unwrap().text(), &["without the change too", "test_old"]);
     issue.comment(&repo.developer, "/crew approve a1").await;
     holds(&issue.card().await, &["Approval needed: open a", "❌ **`crew/qa` failed**", "accepted that"]);
     issue.comment(&repo.developer, "/crew approve a2").await;

@@ -71,11 +71,21 @@ fn test(command: &str) -> Action {
 }
 
 fn setup(command: &str) -> Action {
-    Action::Setup { commands: vec!["true".into(), command.into()], tree: TreeId::new("t"), requested: None }
+    Action::Setup {
+        commands: vec!["true".into(), command.into()],
+        build: Vec::new(),
+        tree: TreeId::new("t"),
+        requested: None,
+    }
 }
 
 fn request(command: &str) -> Action {
-    Action::Setup { commands: vec![command.into()], tree: TreeId::new("t"), requested: Some("a new library".into()) }
+    Action::Setup {
+        commands: vec![command.into()],
+        build: Vec::new(),
+        tree: TreeId::new("t"),
+        requested: Some("a new library".into()),
+    }
 }
 
 fn publish(paths: &[&str]) -> Action {

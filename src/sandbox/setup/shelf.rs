@@ -4,11 +4,14 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::port::Layout;
-use super::{SandboxError, files};
+use super::inputs::Inputs;
+use super::needs_private_python;
+use crate::sandbox::host::PRIVATE_PYTHON;
+use crate::sandbox::port::Layout;
+use crate::sandbox::{SandboxError, files};
 
 const MOST_RESULTS: usize = 3;
 /// Dependencies that no file pins move on, and so do a machine's toolchains.
@@ -16,9 +19,11 @@ const LONGEST_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 const LOCK: &str = "lock";
 const NEW: &str = "new";
-/// Within a result: the site as `setup` left it, and the paths that it added to the workspace, each ended by NUL.
+/// Within a result: the site as `setup` left it, the paths that it added to the workspace, each ended by NUL, and what
+/// it rests on.
 const SITE: &str = "site";
 const CREATED: &str = "created";
+const INPUTS: &str = "inputs.json";
 
 /// All its methods block.
 #[derive(Clone)]
@@ -27,6 +32,9 @@ pub struct Shelf(pub PathBuf);
 /// A result, which stays on its shelf while this exists.
 pub struct Kept {
     folder: PathBuf,
+    pub inputs: Inputs,
+    /// Of what was added to the workspace, only installed packages are copied, and nothing that was built.
+    only_packages: bool,
     _lock: File,
 }
 
@@ -34,17 +42,22 @@ impl Shelf {
     pub fn find(&self, key: &str) -> Option<Kept> {
         let (folder, lock) = (self.0.join(key), File::open(self.0.join(LOCK)).ok()?);
         lock.lock_shared().ok()?;
-        (folder.join(CREATED).is_file() && files::age(&folder) < LONGEST_KEPT).then_some(Kept { folder, _lock: lock })
+        if !folder.join(CREATED).is_file() || files::age(&folder) >= LONGEST_KEPT {
+            return None;
+        }
+        let inputs = serde_json::from_slice(&fs::read(folder.join(INPUTS)).ok()?).ok()?;
+        Some(Kept { folder, inputs, only_packages: false, _lock: lock })
     }
 
     /// Moves a site here in which nothing runs any more.
-    pub fn put(&self, key: &str, site: &Layout, created: &[PathBuf]) -> Result<(), SandboxError> {
+    pub fn put(&self, key: &str, site: &Layout, created: &[PathBuf], inputs: &Inputs) -> Result<(), SandboxError> {
         let created: Vec<u8> = created.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
         let put = || {
             let (_lock, new) = (self.lock()?, self.0.join(NEW));
             files::remove(&new)?;
             fs::create_dir(&new)?;
             fs::rename(&site.0, new.join(SITE))?;
+            fs::write(new.join(INPUTS), serde_json::to_vec(inputs)?)?;
             fs::write(new.join(CREATED), created)?;
             // An older result with this key stops counting before it is taken apart.
             let _ = fs::remove_file(self.0.join(key).join(CREATED));
@@ -83,16 +96,31 @@ impl Shelf {
 }
 
 impl Kept {
+    pub fn with_only_packages(self) -> Self {
+        Self { only_packages: true, ..self }
+    }
+
     /// Blocking. Returns the paths that it added to the site's workspace.
-    pub fn copy_to(&self, site: &Layout) -> Result<Vec<PathBuf>, SandboxError> {
+    pub fn copy_to(&self, site: &Layout, is_on_the_machine: bool) -> Result<Vec<PathBuf>, SandboxError> {
         let kept = Layout(self.folder.join(SITE));
         let copy = || -> io::Result<_> {
-            files::graft(&kept.0, &site.0, vec!["home".into()])?;
+            // That folder comes first on PATH, so no install script gets to make it.
+            let has_python = is_on_the_machine && needs_private_python(&self.inputs.commands);
+            let in_home = files::names(&kept.home()).into_iter().filter(|name| has_python || name != PRIVATE_PYTHON);
+            files::graft(&kept.0, &site.0, in_home.map(|name| Path::new("home").join(name)).collect())?;
+
             let list = fs::read(self.folder.join(CREATED))?;
             let created = list.split(|&byte| byte == 0).filter(|path| !path.is_empty());
-            let created = created.map(|path| OsStr::from_bytes(path).into()).collect();
+            let mut created: Vec<PathBuf> = created.map(|path| OsStr::from_bytes(path).into()).collect();
+            if self.only_packages {
+                created.retain(|path| holds_packages(&kept.workspace().join(path)));
+            }
             files::graft(&kept.workspace(), &site.workspace(), created)
         };
         copy().map_err(SandboxError::files("copy the result of `setup` to", &site.0))
     }
+}
+
+fn holds_packages(folder: &Path) -> bool {
+    ["node_modules", "vendor"].iter().any(|name| folder.ends_with(name)) || folder.join("pyvenv.cfg").exists()
 }

@@ -1,0 +1,146 @@
+use super::cases::{FailureKind, Reading, Report, Status, TestCase};
+use super::comparison::LostTest;
+use super::*;
+use crate::domain::action::Exit;
+use crate::domain::change::{FileChange, FileStatus};
+use crate::domain::check::Level;
+use crate::domain::gate::{Finding, Patterns};
+
+/// The exit code, and then either a word for what was read, or the cases. A case that starts with `!` failed, with `~` was
+/// skipped, and with `?` is a file that did not load. `...` says that the report is not complete.
+pub(crate) fn result(text: &str) -> SuiteResult {
+    let (code, rest) = text.split_once(' ').unwrap_or((text, ""));
+    let case = |word: &str| {
+        let status = match word.chars().next() {
+            Some('!') => Status::Failed(FailureKind::Behaviour),
+            Some('^') => Status::Failed(FailureKind::MissingName),
+            Some('?') => Status::Failed(FailureKind::NotLoaded),
+            Some('~') => Status::Skipped,
+            _ => Status::Passed,
+        };
+        let name = word.trim_start_matches(['!', '^', '?', '~']);
+        let name = if name.contains("::") || word.starts_with('?') { name.into() } else { format!("t.py::{name}") };
+        let (function, file) = (name.split('[').next().unwrap().into(), name.split("::").next().map(Into::into));
+        TestCase { name, function, file, status }
+    };
+    let reading = match rest {
+        "unbuilt" => None,
+        "unknown" => Some(Reading::Unknown),
+        "silent" => Some(Reading::Silent { runner: "pytest".into() }),
+        "missing" => Some(Reading::CannotStart { program: "pytest".into() }),
+        cases => Some(Reading::Named(Report {
+            cases: cases.split_whitespace().filter(|word| *word != "...").map(case).collect(),
+            is_complete: !cases.ends_with("..."),
+        })),
+    };
+    let exit = code.parse().map_or(Exit::TimedOut, Exit::Code);
+    SuiteResult { outcome: CommandOutcome { exit, output: Text::default(), millis: 1 }, reading }
+}
+
+/// `deleted` is a test that the source of `changed` is seen to have lost.
+fn judge(base: &str, change: &str, changed: &str, deleted: Option<&str>) -> (Verdict, Comparison) {
+    let (path, patch) = (changed.into(), "@@ -1 +1 @@\n-old\n+new\n".into());
+    let files = [FileChange { path, from: None, status: FileStatus::Modified, added: 1, removed: 1, patch }];
+    let finding = |name| Finding::new("deleted", Level::Warning, None, None, name, &format!("`{name}` is deleted."));
+    let removed = Vec::from_iter(deleted.map(finding));
+    let edits = Edits { files: &files, test_files: &Patterns::new(&["t*.py".into()]), removed: &removed };
+    let base = (base != "none").then(|| result(base));
+    result(change).judge(base.as_ref(), &edits)
+}
+
+#[test]
+fn a_pass_needs_exit_code_0_no_failure_a_test_and_the_tests_of_the_base() {
+    use Verdict::*;
+    let cases = [
+        ("0 one", "0 one two", Passed),
+        ("none", "0 one", Passed),
+        ("1 !one", "0 one", Passed),
+        ("0 one", "1 !one", Failed),
+        // A pipe has swallowed the exit code.
+        ("0 one", "0 !one", Failed),
+        ("0 one", "1 one", Failed),
+        ("0 one", "timeout one ...", Failed),
+        ("0 one", "0", NoTests),
+        ("5", "5", NoTests),
+        ("0 one", "0 ~one", NoTests),
+        // The code under test has ended the process.
+        ("0 one two", "0 one ...", NoReport),
+        ("0 one", "0 silent", NoReport),
+        ("none", "0 silent", NoReport),
+        ("0 one", "0 unknown", NoReport),
+        ("0 one two", "0 one", TestsMissing),
+        ("0 one two", "0 one ~two", TestsMissing),
+        ("0 one ~two", "0 one", Passed),
+        ("0 unknown", "0 unknown", PassedUnread),
+        ("0 unknown", "1 unknown", Failed),
+        ("0 silent", "0 silent", PassedSilently),
+        ("0 one", "1 unbuilt", BuildFailed),
+        ("127 missing", "127 missing", CannotStart),
+        ("0 one", "127 missing", Failed),
+    ];
+    for (base, change, expected) in cases {
+        assert_eq!(judge(base, change, "code.py", None).0, expected, "{base} -> {change}");
+    }
+}
+
+#[test]
+fn a_red_base_neither_blocks_a_good_change_nor_hides_a_new_failure() {
+    use Verdict::*;
+    let cases = [
+        ("1 one !two", "1 one !two three", NoNewFailures),
+        ("1 one !two", "1 !one !two", Failed),
+        ("1 one !two", "1 !one two", Failed),
+        ("1 one !two[a] two[b]", "1 one two[a] !two[b]", Failed),
+        ("1 one ?u.py", "1 one ?u.py", NoNewFailures),
+        ("1 one !two", "1 ?t.py", Failed),
+        ("1 one !two", "139 one !two", Failed),
+        ("1 one !two", "1 silent", Failed),
+        ("1 one !two three", "1 one !two", TestsMissing),
+        // What comes after the old failure has not been tried.
+        ("1 one !two ...", "1 one !two ...", FailsLikeTheBase),
+        ("1 !one", "1 !one", FailsLikeTheBase),
+        ("1 one", "1 one", FailsLikeTheBase),
+        ("1 unknown", "1 unknown", FailsLikeTheBase),
+        ("1 unbuilt", "1 unbuilt", FailsLikeTheBase),
+    ];
+    for (base, change, expected) in cases {
+        assert_eq!(judge(base, change, "code.py", None).0, expected, "{base} -> {change}");
+    }
+}
+
+#[test]
+fn a_failure_that_the_base_has_only_by_chance_excuses_nothing() {
+    let mut base = result("1 one !two");
+    base.forget_failures_that_passed_in(&result("0 two"));
+    assert!(base.failed_names().is_empty());
+}
+
+#[test]
+fn a_lost_test_is_named_unless_it_has_only_moved_or_been_renamed() {
+    let cases = [
+        ("0 one", "t.py", Some("two"), "t.py::two Gone"),
+        ("0 one ~two[a] ~two[b]", "t.py", None, "t.py::two Skipped"),
+        ("0 one two[a]", "code.py", None, "t.py::two FewerCases"),
+        ("0 one two[c] two[d]", "code.py", None, ""),
+        ("0 one renamed", "t.py", None, ""),
+        ("0 one another", "t.py", Some("two"), "t.py::two Gone"),
+        ("0 one tu.py::two[a] tu.py::two[b]", "t.py", None, ""),
+        ("0 one another", "code.py", None, "t.py::two Gone unexplained"),
+        ("0 one", "tu.py", None, "t.py::two Gone unexplained"),
+    ];
+    for (change, changed, deleted, expected) in cases {
+        let shown = |it: &LostTest| {
+            format!("{} {:?}{}", it.test.function, it.loss, if it.is_explained { "" } else { " unexplained" })
+        };
+        let (_, comparison) = judge("0 one two[a] two[b]", change, changed, deleted);
+        assert_eq!(comparison.lost.iter().map(shown).collect::<Vec<_>>().join(", "), expected, "{change}");
+    }
+}
+
+#[test]
+fn an_old_test_that_the_base_did_not_reach_is_not_taken_for_a_new_one() {
+    let functions = |tests: &[NamedTest]| tests.iter().map(|it| it.function.to_string()).collect::<Vec<_>>().join(" ");
+    let (_, comparison) = judge("1 !one[a] ?u.py", "0 one[a] one[b] two u.py::three", "code.py", None);
+    assert_eq!(functions(&comparison.added), "t.py::one t.py::two");
+    assert_eq!(functions(&comparison.mended), "t.py::one u.py::three");
+}

@@ -1,0 +1,112 @@
+//! Runs the proof: the new and changed tests on the probe and, those that fail there, again on both.
+
+use std::sync::Arc;
+
+use super::{SuiteJob, key_on_the_change};
+use crate::crew::Candidate;
+use crate::domain::environment::GATE_SITE;
+use crate::domain::gate::proof::Probe;
+use crate::domain::gate::trial::{Obstacle, REPEATS, SuiteTrial, Trial, functions_of};
+use crate::domain::policy::Permit;
+use crate::domain::test_report::cases::WantedTest;
+use crate::domain::test_report::{MOST_NAMED, SuiteResult, SuiteRun};
+use crate::domain::text::clip;
+use crate::engine::StepError;
+use crate::engine::gating::Gating;
+use crate::engine::site_request::Purpose;
+use crate::engine::tasks::needs;
+use crate::sandbox::{SandboxError, Site};
+
+impl Gating<'_> {
+    pub(super) async fn try_the_proof(
+        &mut self,
+        candidate: &Candidate,
+        probe: &Probe,
+        permit: &Arc<Permit>,
+    ) -> Result<Trial, StepError> {
+        let mirror = self.engine.mirror(self.run, self.prepared, self.sites).await?;
+        let (tree, tests) = (mirror.tree_of(&candidate.commit)?, needs(candidate.tests.as_ref())?);
+        let mut trial = Trial::default();
+        for suite in permit.action().suites() {
+            let known = tests.suites.iter().find(|run| run.suite == suite);
+            let comparison = known.map(|run| run.comparison.clone()).unwrap_or_default();
+            let change = Purpose::Test { commit: &candidate.commit, tree: &tree };
+            let change = self.job(permit, &suite, GATE_SITE, change).await?;
+            let key = key_on_the_change(&suite, known.map_or("", |run: &SuiteRun| &run.inputs), &candidate.commit);
+            let whole = match self.sites.results.get(&key) {
+                Some(result) => result.clone(),
+                None => Arc::new(change.run(&[]).await?),
+            };
+            let plan = SuiteTrial::new(probe, &comparison, &whole);
+
+            let on_probe = if whole.report().is_none() && !probe.changes_tests {
+                // The probe would differ from the base in nothing that runs.
+                Vec::from_iter(self.result_of_the_base(&change).await?.map(Arc::unwrap_or_clone))
+            } else {
+                let job = self.job(permit, &suite, GATE_SITE, Purpose::Probe(&probe.commit)).await?;
+                match run_on_the_probe(&job, &plan, whole.report().is_some()).await {
+                    Err(SandboxError::Outdated(_)) => {
+                        trial.obstacle = Some(Obstacle::NotInstalled);
+                        continue;
+                    }
+                    results => results?,
+                }
+            };
+
+            let mut on_change = Vec::new();
+            if let Some(first) = on_probe.first().filter(|_| on_probe.len() >= REPEATS) {
+                let suspects = functions_of(plan.suspects(first));
+                // Where the whole suite has to run each time, the gate's own run was the first.
+                let times = if change.can_run_only(&suspects) { REPEATS } else { REPEATS - 1 };
+                let site = change.site().open().await?;
+                let repeated = repeat(&change, &site, &suspects, times).await;
+                site.stop().await;
+                on_change = repeated?;
+            }
+            plan.add_to(&mut trial, &on_probe, &on_change);
+        }
+        if let Some(outcome) = &mut trial.without_the_change {
+            outcome.output = clip(&outcome.output, self.prepared.settings.limits.output_bytes).as_ref().into();
+        }
+        Ok(trial)
+    }
+}
+
+/// Gives no run if there is no test to try, one if none fails in a way that could be a proof, and else all `REPEATS`.
+async fn run_on_the_probe(
+    job: &SuiteJob,
+    plan: &SuiteTrial<'_>,
+    is_named: bool,
+) -> Result<Vec<SuiteResult>, SandboxError> {
+    let chosen = plan.first_choice();
+    if is_named && chosen.is_empty() && !plan.needs_the_whole_suite(None) {
+        return Ok(Vec::new());
+    }
+    let site = job.site().open().await?;
+    let results = async {
+        let only = if chosen.len() <= 2 * MOST_NAMED { chosen.as_slice() } else { &[] };
+        let mut first = job.run_in(&site, only).await?;
+        if !only.is_empty() && job.can_run_only(only) && plan.needs_the_whole_suite(Some(&first)) {
+            first = job.run_in(&site, &[]).await?;
+        }
+        let suspects = functions_of(plan.suspects(&first));
+        let times = if suspects.is_empty() { 0 } else { REPEATS - 1 };
+        Ok([vec![first], repeat(job, &site, &suspects, times).await?].concat())
+    }
+    .await;
+    site.stop().await;
+    results
+}
+
+async fn repeat(
+    job: &SuiteJob,
+    site: &Site,
+    tests: &[WantedTest],
+    times: usize,
+) -> Result<Vec<SuiteResult>, SandboxError> {
+    let mut results = Vec::new();
+    for _ in 0..times {
+        results.push(job.run_in(site, tests).await?);
+    }
+    Ok(results)
+}
