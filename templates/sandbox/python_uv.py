@@ -71,7 +71,8 @@ def install_locked(scratch: Path) -> list[LocalPath]:
     # To uv, a lock file that was made from PyPI is out of date as soon as another index is named.
     index = mirror()
     is_from_elsewhere = index is not None and LOCK.exists() and index.rstrip("/") not in LOCK.read_text("utf-8")
-    uv("lock", *(["--locked"] if LOCK.exists() else []), with_mirror=not is_from_elsewhere)
+    # As under `uv run`, a lock file that is out of date gives way to the manifests, and its other versions stay.
+    uv("lock", with_mirror=not is_from_elsewhere)
     lock = read_toml(LOCK)
     options = ["--frozen", *selection(lock)]
 
@@ -149,10 +150,13 @@ def install() -> None:
         replay(root)
         return
     fetch_required_uv(root)
+    committed_lock = LOCK.read_bytes() if LOCK.exists() else None
     # This also takes away a lock file that the repository does not have.
     with leaving_no_files(root.folder), tempfile.TemporaryDirectory() as scratch:
         local = install_locked(Path(scratch))
         add_pytest(local, Path(scratch))
+    if committed_lock is not None:
+        LOCK.write_bytes(committed_lock)
     projects = projects_of(root, local)
     for project in projects:
         project.fetch_build_requirements()

@@ -50,7 +50,13 @@ pub fn make(change: &Change, base: &CommitId, gate: &Gate) -> Result<(Probe, Vec
 /// The tests that the change deletes or skips, as far as its text shows.
 pub fn removed_tests(change: &Change, proof_gate: &Gate) -> Result<Vec<Finding>> {
     let files = files::read(change, &Patterns::new(&proof_gate.paths))?;
-    let versions: Vec<_> = files.iter().flat_map(versions_of).collect();
+    let mut versions = Vec::new();
+    for file in &files {
+        // No runner's report will say whether such a file was a test or a helper, so its loss must not pass unsaid.
+        let may_hold_tests = file.role == Role::TestCode && !definitions::can_read(file.path);
+        let of_file = versions_of(file).into_iter();
+        versions.extend(of_file.map(|it| Versions { is_test_file: it.is_test_file || may_hold_tests, ..it }));
+    }
     let (_, mut doubts) = doubts::compare(&versions, &names_gone_from_source(&files));
     doubts.retain(|doubt| is_among(&doubt.rule, "deleted skipped"));
     Ok(doubts)

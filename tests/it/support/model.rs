@@ -77,9 +77,11 @@ impl Request {
         self.messages().map(text_of).collect::<Vec<_>>().join("\n")
     }
 
-    /// The text of the last message, which is mostly a tool's result.
+    /// The text of the last message, which is mostly a tool's result. The news of a red base is passed over, as it
+    /// comes whenever the base's tests happen to end.
     pub fn last(&self) -> String {
-        self.messages().last().map(text_of).unwrap_or_default()
+        let texts = self.messages().map(text_of);
+        texts.filter(|text| !text.starts_with("The tests already fail")).last().unwrap_or_default()
     }
 
     pub fn messages(&self) -> impl Iterator<Item = &Value> {

@@ -7,10 +7,22 @@ use insta::assert_snapshot;
 use super::sandboxed::*;
 use super::{quick_fix, story};
 use crate::support::afar::{Broker, Machine, PROGRAM, containers_in};
+use crate::support::bot::Bot;
 use crate::support::host::Kind;
 use crate::support::model::Script;
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, required, steady, until};
+
+/// The base's tests run beside the developer, in a container of their own.
+async fn only_the_command_is_at_work(bot: &Bot) {
+    let sites = bot.data_dir().join("sites");
+    command_has_begun(bot, &sites).await;
+    until("the base's tests to end", async || {
+        let has_a_result = bot.data_dir().join("test-results").exists();
+        (has_a_result && containers_in(&sites).await == ["running"]).then_some(()).ok_or(String::new())
+    })
+    .await;
+}
 
 /// The bot cannot reach Docker itself. The broker is not started yet.
 async fn setting(kind: Kind, script: impl Into<Script>, file: (&str, &str)) -> (Running, Broker) {
@@ -51,13 +63,13 @@ async fn killing_the_broker_mid_command_loses_no_work() {
         setting(Kind::Github, interrupted(), (".crew/config.toml", &with_the_image(""))).await;
     broker.start(&bot).await;
     let (issue, sites) = (repo.start_fix().await, bot.data_dir().join("sites"));
-    command_has_begun(&bot, &sites).await;
+    only_the_command_is_at_work(&bot).await;
     holds(&issue.say(&repo.maintainer, "/crew env mode mounted").await, &["an agent is at work"]);
 
     broker.machine.kill().await;
 
-    until("its containers to end", async || {
-        (containers_in(&sites).await == ["exited"; 2]).then_some(()).ok_or(String::new())
+    until("its container to end", async || {
+        (containers_in(&sites).await == ["exited"]).then_some(()).ok_or(String::new())
     })
     .await;
     issue.reply_containing("Waiting for the broker").await;
@@ -75,8 +87,8 @@ async fn a_stopped_run_is_converted_to_the_operators_folder_with_its_work() {
     fs::create_dir(broker.mounted().join("notes-of-the-operator")).unwrap();
     broker.start(&bot).await;
     let issue = repo.start_fix().await;
-    command_has_begun(&bot, &bot.data_dir().join("sites")).await;
-    holds(&issue.say(&repo.developer, "/crew env").await, &["| Running | 2 containers running"]);
+    only_the_command_is_at_work(&bot).await;
+    holds(&issue.say(&repo.developer, "/crew env").await, &["| Running | 1 container running"]);
 
     holds(&issue.say(&repo.developer, "/crew env stop").await, &["is stopped"]);
     issue.reply_containing("Waiting for the environment").await;

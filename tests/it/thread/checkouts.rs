@@ -94,12 +94,13 @@ async fn a_fix_on_a_runner_has_submodules_tags_and_lfs_content_and_publishes_a_n
         let_read(&library, &person.login).await;
     }
     let (url, options) = repo.remote().await;
-    let login = options[1].split_once(": ").unwrap().1;
+    // Gitea's LFS server takes a bearer for a token of its own.
+    let token = options[1].rsplit(' ').next();
     let id = |content: &str| hex::encode(Sha256::digest(content));
     let pointer = |content: &str| {
         format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n", id(content), content.len())
     };
-    let upload = http().put(format!("{url}/info/lfs/objects/{}/6", id("1,2,3\n"))).header("authorization", login);
+    let upload = http().put(format!("{url}/info/lfs/objects/{}/6", id("1,2,3\n"))).basic_auth("operator", token);
     upload.body("1,2,3\n").send().await.unwrap().error_for_status().unwrap();
     repo.clone.git(&["tag", "--message=Release", "v2.0"]);
     repo.clone.git(&[&options[0], &options[1], "push", &url, "v2.0"]);
@@ -118,6 +119,6 @@ async fn a_fix_on_a_runner_has_submodules_tags_and_lfs_content_and_publishes_a_n
     let described = repo.clone.git(&["describe"]);
     assert_eq!(model.requests()[1].last().trim(), format!("Exit code 0.\n{SECRET}1,2,3\n{}", described.trim()));
     assert_eq!(repo.file(&branch, "rows.dat").await, pointer("1,2,3\nmore\n"));
-    let download = http().get(format!("{url}/info/lfs/objects/{}", id("1,2,3\nmore\n"))).header("authorization", login);
+    let download = http().get(format!("{url}/info/lfs/objects/{}", id("1,2,3\nmore\n"))).basic_auth("operator", token);
     assert_eq!(download.send().await.unwrap().text().await.unwrap(), "1,2,3\nmore\n");
 }

@@ -105,7 +105,8 @@ async fn any_other_missing_permission_is_named_in_the_thread_and_by_doctor() {
 #[ignore = "needs bubblewrap"]
 async fn a_check_has_annotations_and_a_button_that_runs_the_gates_again() {
     let Running { repo, bot, .. } = Scenario::new(Kind::Github, approving()).start().await;
-    let (pull, commit) = repo.propose("theirs", &[MENDED, ("settings.py", &leak()), ("conftest.py", "")]).await;
+    let migration = ("migrations/1.sql", "UPDATE people SET is_active = 1;\n");
+    let (pull, commit) = repo.propose("theirs", &[MENDED, ("settings.py", &leak()), migration]).await;
     let (fake, last_check) = (repo.fake(), |name| repo.fake().world().checks(0, &commit)[name].clone());
     fake.make_it_a_forks(pull.id);
     pull.say(&repo.developer, "/crew review").await;
@@ -119,7 +120,7 @@ async fn a_check_has_annotations_and_a_button_that_runs_the_gates_again() {
             .collect::<Vec<_>>()
     };
     assert_eq!(place("crew/security"), [json!(["settings.py", 2, "failure"])]);
-    assert_eq!(place("crew/qa"), [json!(["conftest.py", 1, "warning"])]);
+    assert_eq!(place("crew/qa"), [json!([migration.0, 1, "warning"])]);
     assert!(!format!("{}{:?}", last_check("crew/security").sent, fake.bots_texts()).contains("ghp_"));
 
     let first = last_check("crew/qa");

@@ -111,7 +111,9 @@ async fn setup_on_a_forks_files_gets_no_credential() {
     bot.configure("sandbox.private_hosts = '127.0.0.1'");
     bot.restart().await;
 
-    for (branch, expected) in [("ours", "GET /ours known"), ("theirs", "GET /theirs unknown")] {
+    // The base has no requirements. Its own `setup` runs once, for the tests that both changes are compared with.
+    let (ours, theirs) = (["GET /ours known", "GET / known"], ["GET /theirs unknown"]);
+    for (branch, expected) in [("ours", &ours[..]), ("theirs", &theirs[..])] {
         let (pull, commit) = repo.propose(branch, &[("requirements.txt", branch)]).await;
         if branch == "theirs" {
             repo.fake().make_it_a_forks(pull.id);
@@ -120,6 +122,6 @@ async fn setup_on_a_forks_files_gets_no_credential() {
         pull.card().await;
         pull.comment(&repo.maintainer, "/crew approve").await;
         repo.checks_become(&commit, ["crew/qa: success", "crew/security: success"]).await;
-        assert_eq!(registry.seen(), [expected]);
+        assert_eq!(registry.seen(), expected);
     }
 }

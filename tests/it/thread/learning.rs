@@ -73,7 +73,9 @@ async fn three_runs_corrected_for_one_reason_lead_to_one_instruction_that_the_ne
     assert_eq!(repo.file(&pull.branch, ".crew/agents/developer.md").await, format!("- {ADVICE}\n"));
     let shown =
         steady(&[hypotheses, card, opened, format!("{}\n\n{}", pull.title, pull.body)].join("\n\n---\n\n"), "RUN");
-    assert_snapshot!(Regex::new(r"([` ])[a-z0-9]{8}([`:-])").unwrap().replace_all(&shown, "${1}RUN$2"));
+    let shown = Regex::new(r"([` ])[a-z0-9]{8}([`:-])").unwrap().replace_all(&shown, "${1}RUN$2");
+    // The numbers of events depend on when the base's tests end.
+    assert_snapshot!(Regex::new(r"(RUN:|Event )\d+").unwrap().replace_all(&shown, "${1}N"));
 
     let is_told = async || {
         repo.start_fix().await.card().await;
