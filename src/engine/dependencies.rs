@@ -67,7 +67,7 @@ impl Engine {
         if !manifests.is_empty() && !is_planned {
             let (mirror, trusted, tree) = (mirror.clone(), prepared.trusted.tree.clone(), tree.clone());
             if let Some(detected) = blocking(move || detect_again(&mirror, &trusted, &tree)).await? {
-                (commands, build) = detected;
+                (commands, build) = (detected.setup, detected.build);
             }
         }
         if commands.is_empty() && build == prepared.settings.build {
@@ -97,9 +97,14 @@ impl Engine {
     }
 }
 
+struct Commands {
+    setup: Vec<Text>,
+    build: Vec<Text>,
+}
+
 /// `setup` and `build` for a change that adds a manifest, or a group of dependencies, which detection on the base could
 /// not know of. `None` if the change looks like a project of another kind, as the tests are still run the base's way.
-fn detect_again(mirror: &Mirror, trusted: &TreeId, tree: &TreeId) -> Result<Option<(Vec<Text>, Vec<Text>)>, StepError> {
+fn detect_again(mirror: &Mirror, trusted: &TreeId, tree: &TreeId) -> Result<Option<Commands>, StepError> {
     let config = config_in(mirror, trusted)?;
     let (Some(before), Some(after)) = (detect_in(&config, mirror, trusted)?, detect_in(&config, mirror, tree)?) else {
         return Ok(None);
@@ -109,7 +114,7 @@ fn detect_again(mirror: &Mirror, trusted: &TreeId, tree: &TreeId) -> Result<Opti
     }
     // Linters come from the default branch, like all of the gates' settings.
     let detected = Detected { hooks: before.hooks, ..after };
-    Ok(Some((config.setup_with(None, &detected), config.build_with(false, &detected))))
+    Ok(Some(Commands { setup: config.setup_with(None, &detected), build: config.build_with(false, &detected) }))
 }
 
 fn detect_in(config: &RepoConfig, mirror: &Mirror, tree: &TreeId) -> Result<Option<Detected>, StepError> {
