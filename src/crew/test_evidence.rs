@@ -72,6 +72,7 @@ pub fn of_tests(gate: &Gate, tests: &TestRun, run: &Run, prepared: &Prepared, ca
         "base_failed": verdict == Verdict::FailsLikeTheBase,
         "is_unread": tests.suites.iter().any(|suite| suite.tests_run.is_none()),
         "inherited": tests.suites.iter().map(|suite| suite.comparison.inherited_count).sum::<usize>(),
+        "may_have_further_steps": tests.suites.iter().any(|suite| suite.comparison.may_have_further_steps),
         "untouched": with_tests.filter(|name| !has_run(name)).collect::<Vec<_>>(),
         "missing_files": missing_files,
         "accepted_by": accepted_by,

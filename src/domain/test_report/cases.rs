@@ -21,6 +21,9 @@ pub struct TestCase {
     /// test the root file of its binary, and for a Go package that does not build its folder.
     pub file: Option<String>,
     pub status: Status,
+    /// How many of its subtests failed, where the runner does not give them as cases of their own.
+    #[serde(default)]
+    pub failed_parts: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +61,8 @@ pub enum Reading {
     Silent {
         runner: String,
     },
+    /// `test_report` is set, and the command wrote no such file.
+    NoReportFile,
     Unknown,
     /// The runner's program or module is not installed.
     CannotStart {

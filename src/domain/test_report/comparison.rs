@@ -1,14 +1,13 @@
 //! How a change's tests differ from its base's, by name.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::MOST_NAMED;
 use super::cases::{FailureKind, Report, Status, TestCase, WantedTest};
+use super::edits::{Edits, own_name};
 use super::verdict::has_run;
-use crate::domain::change::{FileChange, FileStatus};
-use crate::domain::gate::{Finding, Patterns};
 use crate::domain::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +15,9 @@ pub struct Comparison {
     /// How many tests fail on both, and the first of them.
     pub inherited_count: usize,
     pub inherited: Vec<Text>,
+    /// Those may have kept the command from going on.
+    #[serde(default)]
+    pub may_have_further_steps: bool,
     /// Those that fail on the base and pass on the change.
     pub mended: Vec<NamedTest>,
     /// Those that the base does not have, or not with all these parameters.
@@ -50,14 +52,6 @@ pub enum Loss {
     FewerCases,
 }
 
-/// What the diff says of the tests.
-pub struct Edits<'a> {
-    pub files: &'a [FileChange],
-    pub test_files: &'a Patterns,
-    /// The tests that are deleted, as opposed to moved or renamed, as far as their source can be read.
-    pub removed: &'a [Finding],
-}
-
 /// One test function's cases in one report.
 struct Tally<'a> {
     file: Option<&'a String>,
@@ -77,7 +71,9 @@ impl NamedTest {
 impl Comparison {
     pub(super) fn of(base: &Report, change: &Report, edits: &Edits) -> Self {
         let failed_before = base.cases.iter().filter(|case| matches!(case.status, Status::Failed(_)));
-        let failed_before: HashSet<_> = failed_before.map(|case| &case.name).collect();
+        let failed_before: Vec<_> = failed_before.collect();
+        let old_failures = OldFailures::of(&failed_before, base, change, edits);
+        let failed_before: HashSet<_> = failed_before.iter().map(|case| &case.name).collect();
         let named_before: HashSet<_> = base.cases.iter().map(|case| &case.name).collect();
         let not_loaded = base.cases.iter().filter(|case| case.status == Status::Failed(FailureKind::NotLoaded));
         let not_loaded: HashSet<_> = not_loaded.map(|case| &case.file).collect();
@@ -89,7 +85,7 @@ impl Comparison {
             let may_be_hidden = !is_known && (!base.is_complete || not_loaded.contains(&case.file));
             let function = (case.function.as_str(), case.file.as_ref());
             match case.status {
-                Status::Failed(_) if failed_before.contains(&case.name) => inherited.push(case.name.as_str()),
+                Status::Failed(_) if old_failures.include(case) => inherited.push(case.name.as_str()),
                 Status::Passed if failed_before.contains(&case.name) || may_be_hidden => drop(mended.insert(function)),
                 Status::Passed if !is_known => drop(added.insert(function)),
                 _ => {}
@@ -101,6 +97,7 @@ impl Comparison {
         };
         Self {
             inherited_count: inherited.len(),
+            may_have_further_steps: edits.may_have_further_steps && !inherited.is_empty(),
             inherited: inherited.into_iter().take(MOST_NAMED).map(Into::into).collect(),
             mended: named(mended),
             added: named(added),
@@ -110,27 +107,69 @@ impl Comparison {
     }
 }
 
+/// The failures of the base that can excuse one of the change.
+struct OldFailures<'a> {
+    by_name: HashMap<&'a str, &'a TestCase>,
+    /// For files that were renamed: by the new path, and the test's own name with its parameters.
+    moved: HashMap<(&'a str, &'a str), &'a TestCase>,
+}
+
+impl<'a> OldFailures<'a> {
+    fn of(failed: &[&'a TestCase], base: &Report, change: &Report, edits: &Edits<'a>) -> Self {
+        let (before, after) = (tallies(&base.cases), tallies(&change.cases));
+        // Where cases are named by their position and one is taken out, the next gets its name.
+        let may_be_another = |case: &TestCase| {
+            let count = |tallies: &BTreeMap<&str, Tally>| tallies.get(case.function.as_str()).map(|tally| tally.run);
+            let is_numbered = case.name.trim_end_matches(']').ends_with(|c: char| c.is_ascii_digit());
+            case.name != case.function && is_numbered && count(&after).is_some_and(|now| Some(now) < count(&before))
+        };
+        let failed = failed.iter().copied().filter(|case| !(change.is_complete && may_be_another(case)));
+        let moved =
+            failed.clone().filter_map(|case| Some(((edits.new_path_of(case.file.as_ref()?)?, ending(case)), case)));
+        Self { moved: moved.collect(), by_name: failed.map(|case| (case.name.as_str(), case)).collect() }
+    }
+
+    fn include(&self, case: &TestCase) -> bool {
+        let moved = || self.moved.get(&(case.file.as_deref()?, ending(case))).copied();
+        let old = self.by_name.get(case.name.as_str()).copied().or_else(moved);
+        old.is_some_and(|old| case.failed_parts <= old.failed_parts)
+    }
+}
+
+/// A case's name from its own name on.
+fn ending(case: &TestCase) -> &str {
+    let start = case.function.len() - own_name(&case.function).len();
+    case.name.get(start..).unwrap_or(&case.name)
+}
+
 fn lost_tests(base: &Report, change: &Report, edits: &Edits) -> Vec<LostTest> {
     let (before, after) = (tallies(&base.cases), tallies(&change.cases));
     let not_loaded = change.cases.iter().filter(|case| case.status == Status::Failed(FailureKind::NotLoaded));
     let not_loaded: HashSet<_> = not_loaded.map(|case| case.file.as_ref()).collect();
     let grown = after.iter().filter(|(function, now)| now.run > before.get(*function).map_or(0, |old| old.run));
     let (grown_names, grown_files): (HashSet<_>, HashSet<_>) =
-        grown.map(|(function, tally)| (last_part(function), tally.file)).unzip();
-    let removed_lines = edits.removed_lines();
+        grown.map(|(function, tally)| (own_name(function), tally.file)).unzip();
+    let new_names = after.keys().filter(|function| !before.contains_key(*function));
+    let new_names: HashSet<_> = new_names.map(|function| without_digits(function)).collect();
 
     let mut lost = Vec::new();
     for (function, old) in &before {
         let loss = match after.get(function) {
             Some(now) if now.run >= old.run => continue,
             None if old.run == 0 || not_loaded.contains(&old.file) => continue,
+            // Its name holds the time, or a random number.
+            None if new_names.contains(&without_digits(function)) && !edits.have_removed(function) => continue,
             None => Loss::Gone,
             Some(now) if now.run == 0 => Loss::Skipped,
             Some(_) => Loss::FewerCases,
         };
-        let name = last_part(function);
-        let is_explained = loss == Loss::FewerCases || edits.explain(name, old.file, &removed_lines);
-        let is_deleted = edits.removed.iter().any(|finding| finding.message.contains(&format!("{name}`")));
+        let name = own_name(function);
+        let is_deleted = edits.have_removed(function);
+        let is_explained = match loss {
+            Loss::FewerCases => true,
+            Loss::Skipped => is_deleted || edits.explain_a_skip(function, old.file),
+            Loss::Gone => is_deleted || edits.explain_a_loss(function, old.file),
+        };
         let has_moved = loss != Loss::Skipped && grown_names.contains(name);
         let is_renamed = loss != Loss::Skipped && !is_deleted && grown_files.contains(&old.file);
         if !(is_explained && (has_moved || is_renamed)) {
@@ -142,6 +181,10 @@ fn lost_tests(base: &Report, change: &Report, edits: &Edits) -> Vec<LostTest> {
     lost
 }
 
+fn without_digits(name: &str) -> String {
+    name.replace(|c: char| c.is_ascii_digit(), "")
+}
+
 fn tallies(cases: &[TestCase]) -> BTreeMap<&str, Tally<'_>> {
     let mut tallies = BTreeMap::new();
     for case in cases {
@@ -149,34 +192,4 @@ fn tallies(cases: &[TestCase]) -> BTreeMap<&str, Tally<'_>> {
         tally.run += usize::from(has_run(case));
     }
     tallies
-}
-
-/// A test's own name, without its file, module or class.
-fn last_part(function: &str) -> &str {
-    let name = ["::", " > ", " › "].iter().fold(function, |name, mark| name.rsplit(mark).next().unwrap_or(name));
-    if name.contains(' ') { name } else { name.rsplit('.').next().unwrap_or(name) }
-}
-
-impl Edits<'_> {
-    fn removed_lines(&self) -> String {
-        let removed = self.files.iter().flat_map(FileChange::lines).filter(|line| line.sign == '-');
-        removed.flat_map(|line| [line.text, "\n"]).collect()
-    }
-
-    /// Whether the change has touched the test, or the data that it is made from.
-    fn explain(&self, name: &str, file: Option<&String>, removed_lines: &str) -> bool {
-        let is_test_data_that_is_gone = |change: &FileChange| {
-            let old = change.old_path().unwrap_or_default();
-            matches!(change.status, FileStatus::Deleted | FileStatus::Renamed) && self.test_files.matches(old)
-        };
-        let may_hold_it = |change: &FileChange| match file {
-            Some(file) => change.paths().any(|path| path == file || file.starts_with(&format!("{path}/"))),
-            None => self.test_files.matches(&change.path),
-        };
-        // A report names only the root file of a Rust crate, whose tests may stand in any of its files.
-        let rust_function = format!("fn {name}(");
-        removed_lines.contains(name)
-            || self.files.iter().any(|change| change.patch.contains(&rust_function))
-            || self.files.iter().any(|change| may_hold_it(change) || is_test_data_that_is_gone(change))
-    }
 }

@@ -2,6 +2,7 @@
 
 pub mod cases;
 mod comparison;
+mod edits;
 mod suites;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -9,7 +10,8 @@ mod verdict;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::comparison::{Comparison, Edits, Loss, NamedTest};
+pub use self::comparison::{Comparison, Loss, NamedTest};
+pub use self::edits::Edits;
 pub use self::suites::{BasesWay, SuiteRun};
 pub use self::verdict::{SuiteResult, Verdict};
 use super::action::CommandOutcome;

@@ -8,6 +8,7 @@ use crate::domain::gate::{Finding, Patterns};
 
 /// The exit code, and then either a word for what was read, or the cases. A case that starts with `!` failed, with `~` was
 /// skipped, and with `?` is a file that did not load. `...` says that the report is not complete.
+/// Each further `!` is a further subtest that failed.
 pub(crate) fn result(text: &str) -> SuiteResult {
     let (code, rest) = text.split_once(' ').unwrap_or((text, ""));
     let case = |word: &str| {
@@ -19,12 +20,14 @@ pub(crate) fn result(text: &str) -> SuiteResult {
             _ => Status::Passed,
         };
         let name = word.trim_start_matches(['!', '^', '?', '~']);
+        let failed_parts = word.len() - name.len();
         let name = if name.contains("::") || word.starts_with('?') { name.into() } else { format!("t.py::{name}") };
         let (function, file) = (name.split('[').next().unwrap().into(), name.split("::").next().map(Into::into));
-        TestCase { name, function, file, status }
+        TestCase { name, function, file, status, failed_parts }
     };
     let reading = match rest {
         "unbuilt" => None,
+        "unwritten" => Some(Reading::NoReportFile),
         "unknown" => Some(Reading::Unknown),
         "silent" => Some(Reading::Silent { runner: "pytest".into() }),
         "missing" => Some(Reading::CannotStart { program: "pytest".into() }),
@@ -37,13 +40,20 @@ pub(crate) fn result(text: &str) -> SuiteResult {
     SuiteResult { outcome: CommandOutcome { exit, output: Text::default(), millis: 1 }, reading }
 }
 
-/// `deleted` is a test that the source of `changed` is seen to have lost.
+/// `changed` is a path, or two with `>` between them for a rename, and then the lines of its patch, all parted by `|`.
+/// `deleted` is a test that its source is seen to have lost.
 fn judge(base: &str, change: &str, changed: &str, deleted: Option<&str>) -> (Verdict, Comparison) {
-    let (path, patch) = (changed.into(), "@@ -1 +1 @@\n-old\n+new\n".into());
-    let files = [FileChange { path, from: None, status: FileStatus::Modified, added: 1, removed: 1, patch }];
+    let (path, lines) = changed.split_once('|').unwrap_or((changed, "-old|+new"));
+    let patch = format!("@@ -1 +1 @@\n{}\n", lines.replace('|', "\n")).into();
+    let (from, path, status) = match path.split_once('>') {
+        Some((from, "")) => (None, from, FileStatus::Deleted),
+        Some((from, to)) => (Some(from.into()), to, FileStatus::Renamed),
+        None => (None, path, FileStatus::Modified),
+    };
+    let files = [FileChange { path: path.into(), from, status, added: 1, removed: 1, patch }];
     let finding = |name| Finding::new("deleted", Level::Warning, None, None, name, &format!("`{name}` is deleted."));
-    let removed = Vec::from_iter(deleted.map(finding));
-    let edits = Edits { files: &files, test_files: &Patterns::new(&["t*.py".into()]), removed: &removed };
+    let (removed, test_files) = (Vec::from_iter(deleted.map(finding)), Patterns::new(&["t*.py".into()]));
+    let edits = Edits { files: &files, test_files: &test_files, removed: &removed, may_have_further_steps: true };
     let base = (base != "none").then(|| result(base));
     result(change).judge(base.as_ref(), &edits)
 }
@@ -74,6 +84,8 @@ fn a_pass_needs_exit_code_0_no_failure_a_test_and_the_tests_of_the_base() {
         ("0 unknown", "0 unknown", PassedUnread),
         ("0 unknown", "1 unknown", Failed),
         ("0 silent", "0 silent", PassedSilently),
+        ("0 unwritten", "0 unwritten", NoReport),
+        ("0 at_1200", "0 at_1201", Passed),
         ("0 one", "1 unbuilt", BuildFailed),
         ("127 missing", "127 missing", CannotStart),
         ("0 one", "127 missing", Failed),
@@ -91,6 +103,11 @@ fn a_red_base_neither_blocks_a_good_change_nor_hides_a_new_failure() {
         ("1 one !two", "1 !one !two", Failed),
         ("1 one !two", "1 !one two", Failed),
         ("1 one !two[a] two[b]", "1 one two[a] !two[b]", Failed),
+        ("1 one !two", "1 one !!!two", Failed),
+        ("1 one !!!two", "1 one !two", NoNewFailures),
+        // The red row is gone, and the other has taken its name.
+        ("1 one !two[row0] two[row1]", "1 one !two[row0]", Failed),
+        ("1 one !two[row0]", "1 one !two[row0] two[row1]", NoNewFailures),
         ("1 one ?u.py", "1 one ?u.py", NoNewFailures),
         ("1 one !two", "1 ?t.py", Failed),
         ("1 one !two", "139 one !two", Failed),
@@ -109,6 +126,14 @@ fn a_red_base_neither_blocks_a_good_change_nor_hides_a_new_failure() {
 }
 
 #[test]
+fn an_old_failure_is_followed_to_a_renamed_file_and_does_not_vouch_for_another_language() {
+    let (base, moved) = ("1 one !two", "1 tu.py::one !tu.py::two");
+    assert_eq!(judge(base, moved, "t.py>tu.py", None).0, Verdict::NoNewFailures);
+    assert_eq!(judge(base, moved, "tu.py", None).0, Verdict::Failed);
+    assert_eq!(judge(base, base, "web/app.js", None).0, Verdict::FailsLikeTheBase);
+}
+
+#[test]
 fn a_failure_that_the_base_has_only_by_chance_excuses_nothing() {
     let mut base = result("1 one !two");
     base.forget_failures_that_passed_in(&result("0 two"));
@@ -119,12 +144,19 @@ fn a_failure_that_the_base_has_only_by_chance_excuses_nothing() {
 fn a_lost_test_is_named_unless_it_has_only_moved_or_been_renamed() {
     let cases = [
         ("0 one", "t.py", Some("two"), "t.py::two Gone"),
-        ("0 one ~two[a] ~two[b]", "t.py", None, "t.py::two Skipped"),
+        ("0 one ~two[a] ~two[b]", "t.py|+@mark.skipif(WINDOWS)", None, "t.py::two Skipped"),
+        ("0 one ~two[a] ~two[b]", "t.py|+# A note.", None, "t.py::two Skipped unexplained"),
+        ("0 one ~two[a] ~two[b]", "code.py|+raise SkipTest", None, "t.py::two Skipped unexplained"),
+        ("0 one", "t.py|+# A note.", None, "t.py::two Gone unexplained"),
+        ("0 one", "t.py", None, "t.py::two Gone unexplained"),
+        ("0 one", "code.py|-def two():", None, "t.py::two Gone unexplained"),
+        ("0 one", "t__init__.py>", None, "t.py::two Gone unexplained"),
+        ("0 one three[a] three[b]", "data/two.txt>data/three.txt", None, ""),
         ("0 one two[a]", "code.py", None, "t.py::two FewerCases"),
         ("0 one two[c] two[d]", "code.py", None, ""),
-        ("0 one renamed", "t.py", None, ""),
+        ("0 one renamed", "t.py|-def two():|+def renamed():", None, ""),
         ("0 one another", "t.py", Some("two"), "t.py::two Gone"),
-        ("0 one tu.py::two[a] tu.py::two[b]", "t.py", None, ""),
+        ("0 one tu.py::two[a] tu.py::two[b]", "t.py|-def two():", None, ""),
         ("0 one another", "code.py", None, "t.py::two Gone unexplained"),
         ("0 one", "tu.py", None, "t.py::two Gone unexplained"),
     ];

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::cases::{FailureKind, Reading, Report, Status, TestCase};
-use super::comparison::{Comparison, Edits};
+use super::comparison::Comparison;
+use super::edits::Edits;
 use crate::domain::action::{CommandOutcome, Exit};
 
 /// One run of one suite, with every test's result. That is too much for a log, which keeps a `SuiteRun`.
@@ -118,7 +119,8 @@ impl SuiteResult {
                 Verdict::Failed
             }
             Some(Reading::CannotStart { .. }) => Verdict::CannotStart,
-            Some(Reading::Named(report)) => self.judge_by_name(report, base, &comparison),
+            Some(Reading::Named(report)) => self.judge_by_name(report, base, &comparison, edits),
+            Some(Reading::NoReportFile) if self.outcome.succeeded() => Verdict::NoReport,
             Some(unread) => self.judge_by_exit_code(matches!(unread, Reading::Silent { .. }), base),
         };
         (verdict, comparison)
@@ -139,11 +141,11 @@ impl SuiteResult {
         }
     }
 
-    fn judge_by_name(&self, report: &Report, base: Option<&Self>, comparison: &Comparison) -> Verdict {
+    fn judge_by_name(&self, report: &Report, base: Option<&Self>, comparison: &Comparison, edits: &Edits) -> Verdict {
         let (failed, failed_before) = (self.failed_names(), base.map(Self::failed_names).unwrap_or_default());
         let ends_like_the_base = base.is_some_and(|base| base.outcome.exit == self.outcome.exit);
         let has_a_pass = report.cases.iter().any(|case| case.status == Status::Passed);
-        if !failed.is_subset(&failed_before) {
+        if failed.len() > comparison.inherited_count {
             let base_is_unread = base.is_some_and(|base| base.report().is_none() && !base.outcome.succeeded());
             return if base_is_unread { Verdict::FailsLikeTheBase } else { Verdict::Failed };
         }
@@ -152,7 +154,7 @@ impl SuiteResult {
                 return Verdict::Failed;
             }
             // The old failures may have kept other tests from being tried.
-            if !report.is_complete || !has_a_pass {
+            if !report.is_complete || !has_a_pass || edits.may_lie_beyond(report) {
                 return Verdict::FailsLikeTheBase;
             }
         } else if !has_a_pass && report.is_complete {

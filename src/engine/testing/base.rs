@@ -177,7 +177,7 @@ impl Gating<'_> {
 
 /// What the log keeps of the base's results.
 pub(super) fn summary(results: &[(Suite, Arc<SuiteResult>)], prepared: &Prepared) -> TestRun {
-    let nothing = Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[] };
+    let nothing = Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[], may_have_further_steps: false };
     let parts = results.iter().map(|(suite, it)| (SuiteRun::new(suite, it, it.judge(None, &nothing)), Some(&**it)));
     TestRun::of_suites(parts.collect(), prepared.settings.limits.output_bytes)
 }

@@ -54,10 +54,12 @@ impl Gating<'_> {
         let test_files = Patterns::new(&proof.paths);
         let source = change.clone();
         let removed = blocking(move || gates::probe::removed_tests(&source, &proof)).await?;
-        let edits = Edits { files: &change.files, test_files: &test_files, removed: &removed };
 
         let (mut parts, mut base_parts, mut unavailable) = (Vec::new(), Vec::new(), Vec::new());
         for suite in permit.action().suites() {
+            let may_have_further_steps = gates::runners::may_have_further_steps(&suite.command);
+            let edits =
+                Edits { files: &change.files, test_files: &test_files, removed: &removed, may_have_further_steps };
             let inputs = self.inputs(&suite, &change.tree).await?;
             if let Some(known) = self.run.passed.iter().find(|it| !inputs.is_empty() && it.inputs == inputs) {
                 parts.push((SuiteRun { reused: true, ..known.clone() }, None));

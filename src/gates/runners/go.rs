@@ -92,6 +92,7 @@ pub fn read(text: &str, roots: &Roots) -> Report {
                 function: format!("{path}.{function}"),
                 file: folder.clone().and_then(|folder| sources.files.get(&(folder, function.to_owned())).cloned()),
                 status: status.unwrap_or(failed),
+                failed_parts: 0,
             });
         }
     }

@@ -45,6 +45,7 @@ pub fn read(text: &str) -> (String, Report) {
     let mut is_complete = false;
     let mut tests: Vec<(CaseEvent, Option<Status>)> = Vec::new();
     let mut places: HashMap<String, usize> = HashMap::new();
+    let mut failures: HashMap<String, usize> = HashMap::new();
     for event in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
         match event {
             Event::Start { runner: name } => runner = name,
@@ -57,6 +58,9 @@ pub fn read(text: &str) -> (String, Report) {
                     Progress::Failed => Some(failed_with(&for_terminal(&case.reason))),
                     Progress::NotLoaded => Some(Status::Failed(FailureKind::NotLoaded)),
                 };
+                if matches!(case.status, Progress::Failed) && !case.is_new {
+                    *failures.entry(case.name.clone()).or_default() += 1;
+                }
                 match places.get(&case.name) {
                     Some(&place) if !case.is_new => {
                         tests[place].1 = tests[place].1.into_iter().chain(status).reduce(worse);
@@ -72,6 +76,7 @@ pub fn read(text: &str) -> (String, Report) {
     // A test without a result has taken the runner down with it.
     let unfinished = if is_complete { Status::Skipped } else { Status::Failed(FailureKind::Behaviour) };
     let cases = tests.into_iter().map(|(case, status)| TestCase {
+        failed_parts: failures.get(&case.name).copied().unwrap_or_default(),
         name: case.name,
         function: case.function,
         file: case.file,

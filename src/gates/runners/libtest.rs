@@ -116,7 +116,13 @@ fn read_binary(output: &str, source: Option<&str>, folder: &str, report: &mut Re
     if (!has_harness && source.is_some()) || (has_failed && !has_named_a_failure) {
         let name = source.unwrap_or("doc tests").to_owned();
         let status = if has_failed { Status::Failed(FailureKind::Behaviour) } else { Status::Passed };
-        report.cases.push(TestCase { function: name.clone(), name, file: source.map(str::to_owned), status });
+        report.cases.push(TestCase {
+            function: name.clone(),
+            name,
+            file: source.map(str::to_owned),
+            status,
+            failed_parts: 0,
+        });
     }
 
     // Tests end in any order, and the examples of one item are numbered by their place.
@@ -132,7 +138,7 @@ fn read_binary(output: &str, source: Option<&str>, folder: &str, report: &mut Re
                 (name, file)
             }
         };
-        report.cases.push(TestCase { function: name.clone(), name, file: Some(file), status });
+        report.cases.push(TestCase { function: name.clone(), name, file: Some(file), status, failed_parts: 0 });
     }
 }
 

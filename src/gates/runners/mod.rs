@@ -120,7 +120,15 @@ pub fn read(
     {
         return Reading::CannotStart { program };
     }
+    if !report_patterns.is_empty() {
+        return Reading::NoReportFile;
+    }
     expected_runner.map_or(Reading::Unknown, |runner| Reading::Silent { runner })
+}
+
+/// Whether it starts its runners through something else, such as make or a script, which may have more steps.
+pub fn may_have_further_steps(command: &str) -> bool {
+    command::named_runners(command).is_empty()
 }
 
 fn unpack(report_file: &[u8]) -> Option<String> {
@@ -185,5 +193,11 @@ fn worse(one: Status, other: Status) -> Status {
 
 /// The case for a file, package or crate that did not import or compile.
 fn not_loaded(name: &str, file: Option<String>) -> TestCase {
-    TestCase { name: name.to_owned(), function: name.to_owned(), file, status: Status::Failed(FailureKind::NotLoaded) }
+    TestCase {
+        name: name.to_owned(),
+        function: name.to_owned(),
+        file,
+        status: Status::Failed(FailureKind::NotLoaded),
+        failed_parts: 0,
+    }
 }

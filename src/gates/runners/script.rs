@@ -104,6 +104,10 @@ fn find_conditions(patterns: &[&str]) -> String {
     for pattern in patterns {
         let pattern = pattern.trim().trim_start_matches("./").trim_start_matches('/');
         paths.insert(format!("./{pattern}"));
+        // It may name a folder.
+        if !pattern.contains('*') {
+            paths.insert(format!("./{}/*", pattern.trim_end_matches('/')));
+        }
         paths.insert(format!("./{}", pattern.replace("**/", "")));
         paths.insert(format!("./{}", pattern.replacen("**/", "", 1)));
         paths.insert(format!("./{}", pattern.replace("/**/", "/")));

@@ -113,10 +113,10 @@ fn add_point(cases: &mut Vec<TestCase>, name: String, status: Status, subtests: 
     for subtest in subtests {
         let name = format!("{name} > {}", subtest.name);
         let status = if status == Status::Skipped { status } else { subtest.status };
-        cases.push(TestCase { function: name.clone(), name, file: None, status });
+        cases.push(TestCase { function: name.clone(), name, file: None, status, failed_parts: 0 });
     }
     if is_case {
-        cases.push(TestCase { function: name.clone(), name, file: None, status });
+        cases.push(TestCase { function: name.clone(), name, file: None, status, failed_parts: 0 });
     }
 }
 

@@ -42,7 +42,7 @@ fn case(class: &str, own_name: &str, file: Option<String>, status: Status) -> Te
     let is_qualified = class.is_empty() || own_name == class || own_name.starts_with(&format!("{class}."));
     let prefix = if is_qualified { String::new() } else { format!("{class}.") };
     let function = format!("{prefix}{}", PARAMETERS.replace(own_name, "$1"));
-    TestCase { name: format!("{prefix}{own_name}"), function, file, status }
+    TestCase { name: format!("{prefix}{own_name}"), function, file, status, failed_parts: 0 }
 }
 
 fn junit_case(node: Node, roots: &Roots) -> TestCase {

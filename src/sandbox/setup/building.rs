@@ -27,7 +27,7 @@ impl Setup {
         let mut exit = Exit::Code(0);
         for command in &self.build {
             output.push_line(&format!("$ {command}"));
-            exit = site.run(&format!("{GO_OFFLINE}\n{command}"), &mut output).await?;
+            exit = site.run(&format!("{GO_OFFLINE}\nset -e\n{command}"), &mut output).await?;
             if exit != Exit::Code(0) {
                 break;
             }

@@ -219,8 +219,13 @@ fn matches_wanted_tests() {
     ];
     for (cases, status) in [(&ran[..], Status::Passed), (&not_loaded[..], Status::Failed(FailureKind::NotLoaded))] {
         for &(wanted_file, wanted_function, function, file, expected) in cases {
-            let case =
-                TestCase { name: function.into(), function: function.into(), file: wanted(file, "").file, status };
+            let case = TestCase {
+                name: function.into(),
+                function: function.into(),
+                file: wanted(file, "").file,
+                status,
+                failed_parts: 0,
+            };
             assert_eq!(wanted(wanted_file, wanted_function).matches(&case), expected, "{wanted_function}: {function}");
         }
     }

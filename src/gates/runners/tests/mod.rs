@@ -126,7 +126,7 @@ fn counts_only_report_files_that_this_run_has_written() {
     project.report_patterns = vec!["out/**/*.xml".into()];
     let command = format!("echo \"{}\" > out/new.xml; mkdir out/a; echo '<a/>' > out/a/other.xml", report("new"));
     assert_eq!(project.run(&command).shown(), ["s.new: Passed"]);
-    assert_eq!(project.run("echo 1..1; echo ok").reading, Reading::Silent { runner: "out/**/*.xml".into() });
+    assert_eq!(project.run("echo 1..1; echo ok").reading, Reading::NoReportFile);
 }
 
 #[test]
