@@ -3,10 +3,13 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
+use serde_json::json;
+
+use super::gating::Gating;
 use super::stages::{self, Stage, record};
-use super::{Run, Step};
+use super::{Run, Step, evidence};
 use crate::domain::action::Action;
-use crate::domain::chore::Chore;
+use crate::domain::chore::{Chore, Merge};
 use crate::domain::event::Event;
 use crate::domain::failure::Origin;
 use crate::domain::run::Ending;
@@ -21,6 +24,9 @@ fn story(run: &Run) -> Stage {
         return Break(Step::Prepare);
     }
     if !run.is_chore_done {
+        if let Chore::Merge(merge) = chore {
+            judge_the_result(run, merge)?;
+        }
         return stages::insist(run, Action::Chore { chore: chore.clone() });
     }
     if let Some((reason, false)) = run.report.clone() {
@@ -33,4 +39,18 @@ fn story(run: &Run) -> Stage {
         }
     }
     Continue(())
+}
+
+/// The action makes a commit of the result, in place of merging, where that has other files than the gates have seen.
+fn judge_the_result(run: &Run, merge: &Merge) -> Stage {
+    let Some((prepared, candidate)) = run.current().zip(run.candidate.as_ref()) else { return Continue(()) };
+    let Some(obstacle) = candidate.obstacle() else { return Gating { run, prepared, candidate }.finish() };
+    let facts = json!({
+        "commit": merge.commit,
+        "target": merge.target,
+        "account": evidence::account(run.voice(), obstacle),
+        "output": obstacle.output,
+    });
+    let text = run.voice().render("comments/upkeep#result_fails", facts);
+    record([Event::Reported { text, is_whole: false }, Event::ChoreDone])
 }

@@ -43,8 +43,11 @@ impl<'a> Fix<'a> {
             self.test_the_base()?;
         }
         follow::brief(self.run)?;
+        if follow.has_untold_conflicts {
+            return record([results::refusal(self.run.author(), "carried", json!(follow.carried))]);
+        }
         let candidate = self.develop()?;
-        let paths = follow.round.as_ref().map_or_else(Vec::new, |round| follow::unresolved(round, candidate));
+        let paths = follow::unresolved(self.run, candidate);
         if !paths.is_empty() {
             let summary = self.run.voice().render("gates#markers", json!({ "paths": paths }));
             return self.reject(Rejection { check: CheckName::Qa, gate: Some("merge".into()), summary }, None);
@@ -218,16 +221,18 @@ impl<'a> Fix<'a> {
     fn publishing(&self, candidate: &Candidate) -> Action {
         let follow = &self.run.follow;
         let onto = follow.round.as_ref().and_then(|round| Some((round, round.head.branch.clone()?)));
+        let mut paths: Vec<_> = self.run.new_files(candidate).iter().flat_map(FileChange::paths).cloned().collect();
+        let taken_as_merged = onto.iter().flat_map(|(round, _)| &round.conflicts).filter(|path| !paths.contains(path));
+        paths.extend(taken_as_merged.cloned().collect::<Vec<_>>());
+        let was_asked_for = follow.round.iter().flat_map(|round| &round.wishes).any(|wish| wish.asker().is_some());
         let push = match (&follow.round, &onto) {
             _ if follow.salvaging.is_some() => Push::Unfinished,
             (Some(_), None) => Push::Copy,
             _ if follow.is_theirs => Push::Theirs,
-            _ if follow.is_granted => Push::Granted,
+            _ if follow.is_granted && (was_asked_for || self.run.were_shown(&paths)) => Push::Granted,
+            _ if follow.is_granted => Push::BeyondTheGrant,
             _ => Push::Usual,
         };
-        let mut paths: Vec<_> = self.run.new_files(candidate).iter().flat_map(FileChange::paths).cloned().collect();
-        let taken_as_merged = onto.iter().flat_map(|(round, _)| &round.conflicts).filter(|path| !paths.contains(path));
-        paths.extend(taken_as_merged.cloned().collect::<Vec<_>>());
         Action::Publish {
             branch: onto.map_or_else(|| branch(self.run), |(_, branch)| branch),
             commit: candidate.commit.clone(),

@@ -110,9 +110,11 @@ pub fn take_replies(run: &Run, round: &Round, mut replies: Vec<Reply>) -> Stage 
 }
 
 /// The files that git marked, and in which the marks are still there.
-pub fn unresolved<'a>(round: &Round, candidate: &'a Candidate) -> Vec<&'a str> {
+pub fn unresolved<'a>(run: &Run, candidate: &'a Candidate) -> Vec<&'a str> {
+    let of_the_round = run.follow.round.iter().flat_map(|round| &round.conflicts);
+    let conflicts: Vec<_> = of_the_round.chain(run.follow.carried.iter().flat_map(|it| &it.conflicts)).collect();
     let is_mark = |text: &str| text.starts_with("<<<<<<< ") || text.starts_with(">>>>>>> ");
-    let conflicted = candidate.files.iter().filter(|file| round.conflicts.contains(&file.path));
+    let conflicted = candidate.files.iter().filter(|file| conflicts.contains(&&file.path));
     let marked = conflicted.filter(|file| file.lines().any(|line| line.sign == '+' && is_mark(line.text)));
     marked.map(|file| file.path.as_str()).collect()
 }

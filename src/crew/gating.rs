@@ -45,8 +45,13 @@ impl<'a> Gating<'a> {
         let job = self.run.start.assignment.as_ref().map(|it| it.job.as_str());
         let (outcome, reason) = match gate.kind {
             _ if !gate.applies_to(&self.candidate.files) => (Outcome::NotApplicable, "no_files"),
-            // What a merge queue adds to pull requests that have passed is their combination, which the tests judge.
-            GateKind::Branch | GateKind::Proof | GateKind::Review if task.queued => (Outcome::NotApplicable, "queued"),
+            // What a merge adds to pull requests that have passed is their combination, which the tests judge.
+            GateKind::Branch | GateKind::Proof | GateKind::Review if self.run.judges_a_merge() => {
+                (Outcome::NotApplicable, "queued")
+            }
+            GateKind::Review if task.objected_in.is_some() && settings.model.is_none() => {
+                (Outcome::Failed, "objection_stands")
+            }
             GateKind::Proof if job.is_some_and(|job| [FOUNDATION, INFRASTRUCTURE, DOCUMENTS].contains(&job)) => {
                 (Outcome::NotApplicable, "no_behaviour")
             }
@@ -68,7 +73,7 @@ impl<'a> Gating<'a> {
             gate,
             outcome,
             reason,
-            json!({ "local": self.run.start.repo.is_local() }),
+            json!({ "local": self.run.start.repo.is_local(), "objected_in": task.objected_in }),
         ))
     }
 
@@ -159,7 +164,7 @@ impl<'a> Gating<'a> {
         }
         let action = Action::WaiveTests { commit: self.candidate.commit.clone() };
         match run.denial_of(&action) {
-            Some(_) if start.kind == Kind::Review => Continue(()),
+            Some(_) if start.kind != Kind::Fix => Continue(()),
             Some(denial @ Denial { by: Some(_), reason }) if !reason.is_empty() => {
                 record([results::refusal(run.author(), "tests_not_accepted", json!(denial))])
             }

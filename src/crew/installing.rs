@@ -31,13 +31,13 @@ pub fn install<'a>(run: &Run, prepared: &Prepared, candidate: &'a Candidate) -> 
     }
 }
 
-/// `setup` has the network, so it sees a change only with someone's consent. Whoever put the commit in the merge queue, or
+/// `setup` has the network, so it sees a change only with someone's consent. Whoever has the commit merged, or
 /// runs the gates on their own checkout, has given theirs.
 fn set_up_on_the_change<T>(run: &Run, prepared: &Prepared, needed: &NeededSetup) -> Stage<T> {
     let NeededSetup { paths, commands, build } = needed.clone();
     let is_distrusted = run.overrides.distrusts_source && !paths.iter().all(|path| is_manifest(path));
-    let is_a_review = run.start.kind == Kind::Review;
-    let has_consent = is_a_review && (run.start.task.queued || run.start.repo.is_local()) && !is_distrusted;
+    let is_a_review = run.start.kind != Kind::Fix;
+    let has_consent = is_a_review && (run.judges_a_merge() || run.start.repo.is_local()) && !is_distrusted;
     let why = run.voice().render("gates#new_dependencies", json!({ "paths": paths }));
     let tree = run.checkpoint.as_ref().unwrap_or(&prepared.base.tree).clone();
     let action = Action::Setup { commands, build, tree, requested: if has_consent { None } else { Some(why) } };

@@ -139,7 +139,8 @@ pub fn next(run: &Run) -> Step {
         return step;
     }
     if run.is_superseded {
-        return end(run.blocked(Origin::Policy, "superseded", json!({})));
+        let why = if run.start.kind == Kind::Chore { "asked_again" } else { "superseded" };
+        return end(run.blocked(Origin::Policy, why, json!({})));
     }
     // A plan's agents go on while a card or a question waits.
     if run.is_held() || (run.is_waiting() && !run.has_desks()) {

@@ -31,6 +31,13 @@ pub fn naming<'a>(run: &'a Run, title: &'a str, files: &[FileChange]) -> Naming<
 /// Unless the repository has a pattern: `crew/`, the number, the first words of its title, and the run's id.
 /// A confidential title is left out.
 pub fn branch(run: &Run) -> String {
+    match run.follow.branches_left {
+        0 => first_branch(run),
+        left => format!("{}-{}", first_branch(run), left + 1),
+    }
+}
+
+fn first_branch(run: &Run) -> String {
     let start = &run.start;
     let words = if run.confidential { Vec::new() } else { slug(&start.task.title) };
     let (title, files) = run.candidate.as_ref().map_or(("", &[][..]), |it| (&it.title, &it.files));

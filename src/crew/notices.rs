@@ -127,6 +127,9 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
             let key = format!("recall:{id}:{}:{}", run.next_action_id(), run.questions);
             writes.push(comment(key, "comments/follow#recall", requester));
         }
+        Event::Committed { .. } if run.start.kind == Kind::Chore => {
+            writes.push(comment(format!("result:{id}"), "comments/upkeep#judging_the_result", None));
+        }
         Event::Published { .. } | Event::LeftAsItIs { .. } => writes.extend(line_replies(run)),
         Event::Plan(event) => writes.extend(plan::notices::after(run, event)),
         Event::Sighted(sight) => writes.extend(about_the_sight(run, sight)),
@@ -204,7 +207,7 @@ fn ending(run: &Run) -> Option<Write> {
         _ if run.openness() == Openness::Merged || (is_unasked && run.status() == Status::Done) => return None,
         (_, true) if run.openness() == Openness::Closed => return None,
         (true, _) if checks::have_passed(run) => return None,
-        (_, true) if run.is_superseded => return None,
+        (_, automatic) if run.is_superseded && (automatic || start.kind == Kind::Chore) => return None,
         _ if start.kind == Kind::Chore && run.status() == Status::Done => (format!("end:{}", start.run), None),
         (_, true) => (format!("gates:{}:{}", start.repo.id, start.thread), None),
         (queued, _) => (format!("end:{}:{}", sitting(run), run.retries), (!queued).then_some(run.asker())),
@@ -232,6 +235,7 @@ fn status_change(run: &Run, event: &Event) -> Option<bool> {
         _ if run.start.kind != Kind::Fix => (run.has_stalled && matches!(event, Event::RunEnded(_)), false),
         Event::RunStarted(_)
         | Event::RoundBegan(_)
+        | Event::Carried(_)
         | Event::Parked
         | Event::FellBack { .. }
         | Event::RemarkLeftOut(_)

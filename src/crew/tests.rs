@@ -56,6 +56,7 @@ fn start() -> Start {
             queued: false,
             automatic: false,
             hotfix: false,
+            objected_in: None,
             confidential: false,
         },
         overrides: Overrides::default(),

@@ -187,6 +187,7 @@ fn follow(run: &Run) -> Value {
         "left_as_it_is": it.left_as_it_is,
         "salvaging": it.salvaging.is_some(),
         "can_be_salvaged": run.can_be_salvaged() && !run.start.repo.is_local(),
+        "carried": it.carried,
         "is_draft": it.is_draft,
         "is_theirs": it.is_theirs,
         "openness": run.openness(),

@@ -71,6 +71,8 @@ pub enum Push {
     Usual,
     /// A person approved the first push to this branch, on a card that said that more may follow.
     Granted,
+    /// There is such a grant, but no person asked for this round, and it leaves the files that were approved.
+    BeyondTheGrant,
     /// To a person's branch.
     Theirs,
     /// A person's commits go to a branch of the bot's, along with its own.

@@ -43,6 +43,45 @@ pub struct Merge {
     pub is_protected: bool,
     /// `None` is the repository's own.
     pub method: Option<MergeMethod>,
+    /// What its card lists, and what a maintainer goes past by approving it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hindrances: Vec<Hindrance>,
+}
+
+/// What keeps a pull request that has passed the gates from being merged, unless a maintainer overrules it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Hindrance {
+    FailingCheck {
+        name: Text,
+    },
+    PendingCheck {
+        name: Text,
+    },
+    ChangesRequested {
+        by: String,
+    },
+    ReviewNotRun,
+    Held,
+    IssueHeld {
+        issue: u64,
+    },
+    /// The forge would merge these open pull requests too, and all of them into that branch.
+    Stacked {
+        pulls: Vec<u64>,
+        into: String,
+    },
+}
+
+impl Merge {
+    /// The branch in which it ends up.
+    pub fn destination(&self) -> &str {
+        let of_a_stack = self.hindrances.iter().find_map(|hindrance| match hindrance {
+            Hindrance::Stacked { into, .. } => Some(into),
+            _ => None,
+        });
+        of_a_stack.unwrap_or(&self.target)
+    }
 }
 
 /// What `init` would change, in order.

@@ -52,6 +52,26 @@ pub struct Round {
     pub failures: Vec<FailedCheck>,
 }
 
+/// Work that has been carried onto its target as that is now, as it could not be published on its old base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Carried {
+    pub cause: TargetChange,
+    /// The new base with the run's own change.
+    pub tree: TreeId,
+    pub conflicts: Vec<String>,
+    /// The old commit is on the run's branch already, so the new one needs another.
+    pub leaves_a_branch: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetChange {
+    /// The base is no longer part of the target.
+    Rewritten,
+    /// GitHub refuses a new branch whose workflows no other branch has, from a token that may not write workflows.
+    Workflows,
+}
+
 /// Where a thread of comments on a line is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Anchor {

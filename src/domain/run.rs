@@ -108,6 +108,9 @@ pub struct Task {
     /// It is for the default branch, whatever the branch policy.
     #[serde(default)]
     pub hotfix: bool,
+    /// The run whose reviewer has objected to this pull request, where no later review has lifted that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objected_in: Option<RunId>,
 }
 
 impl Task {
@@ -124,6 +127,7 @@ impl Task {
             automatic: false,
             confidential: false,
             hotfix: false,
+            objected_in: None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The IO of chores: starting, stopping, discarding and converting an environment. Each can be repeated after a crash.
 
+use super::tasks::Outcome;
 use super::{Engine, StepError, load_known};
 use crate::crew::Run;
 use crate::domain::chore::Chore;
@@ -12,7 +13,7 @@ use crate::sandbox::SandboxError;
 use crate::store;
 
 impl Engine {
-    pub(super) async fn do_chore(&self, run: &Run, chore: &Chore) -> Result<Vec<Event>, StepError> {
+    pub(super) async fn do_chore(&self, run: &Run, chore: &Chore) -> Result<Outcome, StepError> {
         let mut events = Vec::new();
         let (repo, id, by) = (&run.start.repo, &run.start.run, run.start.requester.login.clone());
         let life = self.life(repo).await?;
@@ -35,7 +36,7 @@ impl Engine {
                 self.change(repo, &[RepoEvent::EnvironmentDiscarded { by }], Some((Input::Vacate, id))).await?;
             }
             Chore::Convert { mode } => self.convert(run, &life, *mode).await?,
-            Chore::Merge(merge) => events.push(self.merge(run, merge).await?),
+            Chore::Merge(merge) => return self.merge(run, merge).await,
             Chore::Propose { source, targets, is_promotion } => {
                 events.push(self.propose(run, source, targets, *is_promotion).await?)
             }
@@ -43,7 +44,7 @@ impl Engine {
             Chore::Adopt(plan) => events.push(self.adopt(run, plan).await?),
         }
         events.push(Event::ChoreDone);
-        Ok(events)
+        Ok(Outcome { events, packs: Vec::new() })
     }
 
     /// Removes the caches of a repository on disk that is about to be deleted.

@@ -49,7 +49,10 @@ impl Engine {
         let (repo, pull) = (&run.start.repo, needs(run.pull())?);
         let (forge, id) = (self.forge(repo)?, ThreadId::Pull(pull));
         let thread = forge.thread(&repo.id, id).await?;
-        let state = thread.state_as(id);
+        let mut state = thread.state_as(id);
+        if run.state_of(id).held && !state.held {
+            state.held = self.unauthorised_lifter(repo, id).await?.is_some();
+        }
         let mut events = Vec::from_iter((run.state_of(id) != state).then_some(Event::ThreadChanged(state)));
         if !thread.is_open() {
             return Ok(events);

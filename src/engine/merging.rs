@@ -1,22 +1,24 @@
-//! The IO of merges, and of the pull requests between permanent branches. Each can be repeated after a crash.
+//! Merges a pull request, once the gates have passed what would come of that. It can be repeated after a crash.
 
 use serde_json::{Value, json};
 
-use super::tasks::needs;
-use super::{Engine, StepError, blocking, load_known};
-use crate::config::RepoConfig;
+use super::footing::Footing;
+use super::look::Ends;
+use super::tasks::{Outcome, needs};
+use super::{Engine, StepError, blocking};
 use crate::crew::{Run, checks};
 use crate::domain::branches::BranchPolicy;
 use crate::domain::chore::Merge;
 use crate::domain::event::Event;
 use crate::domain::follow::Openness;
-use crate::domain::ids::{RepoKey, ThreadId};
-use crate::domain::outgoing;
-use crate::domain::run::{Head, Kind};
-use crate::domain::text::headline;
-use crate::forge::{ForgeError, Merging, NewPull};
+use crate::domain::ids::{RepoKey, ThreadId, TreeId};
+use crate::domain::run::{Base, History};
+use crate::domain::text::Text;
+use crate::forge::{ForgeError, Merging};
 use crate::store::Address;
 
+/// How often the gates judge a result, while the target keeps moving under them.
+const MOST_RESULTS: u32 = 3;
 pub const TITLE_BYTES: usize = 200;
 
 /// What a chore says of itself.
@@ -38,128 +40,100 @@ impl Engine {
         Ok(policy.permanent(default).contains(&branch) || self.forge(repo)?.is_protected(&repo.id, branch).await?)
     }
 
-    /// Why the head of this pull request may not be merged yet. The newest run that has judged it for its target counts.
-    pub(super) async fn objection(
-        &self,
-        pull: &Address,
-        head: &Head,
-        settings: &RepoConfig,
-    ) -> Result<Option<&'static str>, StepError> {
-        let (mut has_passed, mut author) = (false, None);
-        for summary in self.store.runs_in(pull).await?.iter().filter(|run| matches!(run.kind, Kind::Fix | Kind::Review))
-        {
-            let run = load_known(&self.store, &summary.run).await?;
-            let (judged, passed) = match summary.kind {
-                Kind::Fix => (run.follow.pushed.as_ref(), run.follow.has_passed),
-                _ => (run.candidate.as_ref().map(|candidate| &candidate.commit), checks::have_passed(&run)),
-            };
-            if judged == Some(&head.commit) && run.prepared.as_ref().is_some_and(|it| it.base.branch == head.base) {
-                has_passed = passed;
-            }
-            if summary.pull == Some(pull.thread.number()) && !run.follow.is_theirs {
-                author = Some(run);
-            }
-        }
-        Ok(match author.filter(|_| settings.pulls.independent_approval) {
-            _ if !has_passed => Some("unseen"),
-            Some(run) if self.approver(&run, pull.thread.number(), &head.commit).await?.is_none() => Some("unapproved"),
-            _ => None,
-        })
-    }
-
-    pub(super) async fn merge(&self, run: &Run, merge: &Merge) -> Result<Event, StepError> {
+    /// Ends the chore, unless it first gives the gates the result of the merge to judge.
+    pub(super) async fn merge(&self, run: &Run, merge: &Merge) -> Result<Outcome, StepError> {
         let (repo, forge, by) = (&run.start.repo, self.forge(&run.start.repo)?, run.decider());
-        let facts = |more: (&str, Value)| json!({ "why": "refused", "commit": merge.commit, "target": merge.target, "by": by.login, more.0: more.1 });
-        let merged = |is_queued: bool| Ok(report(run, "merged", facts(("is_queued", is_queued.into())), true));
-        let refused = |name, why: &str| Ok(report(run, "not_merged", facts((name, why.into())), false));
+        let say = |name: &str, mut facts: Value| {
+            (facts["commit"], facts["by"]) = (json!(merge.commit), json!(by.login));
+            facts["target"] = if name == "merged" { merge.destination() } else { &merge.target }.into();
+            Ok(Outcome {
+                events: vec![report(run, name, facts, name == "merged"), Event::ChoreDone],
+                packs: Vec::new(),
+            })
+        };
+        let refuse = |why: &str| say("not_merged", json!({ "why": why }));
 
-        let thread = forge.thread(&repo.id, ThreadId::Pull(merge.pull)).await?;
-        let head = needs(thread.head)?;
-        match thread.state {
-            _ if head.commit != merge.commit || head.base != merge.target => return refused("why", "moved"),
-            Openness::Merged => return merged(false),
-            Openness::Closed => return refused("why", "moved"),
-            Openness::Open if thread.held => return refused("why", "held"),
-            Openness::Open => {}
-        }
-        // A card may have waited for long.
         let address = Address { repo: repo.clone(), thread: ThreadId::Pull(merge.pull) };
-        if let Some(why) = self.objection(&address, &head, &self.settings_of(repo).await?.0).await? {
-            return refused("why", why);
+        let thread = forge.thread(&repo.id, address.thread).await?;
+        let head = needs(thread.head.clone())?;
+        if head.commit != merge.commit || head.base != merge.target {
+            return refuse("moved");
         }
-        match self.ends(repo, head).await? {
-            ends if ends.head.commit != merge.commit => return refused("why", "moved"),
-            ends if ends.conflict => return refused("why", "conflict"),
-            _ if !forge.may_merge(&repo.id, &merge.target, by).await? => return refused("why", "may_not"),
-            _ => {}
+        if thread.state == Openness::Merged {
+            return say("merged", json!({}));
+        }
+        let ends = self.ends(repo, head.clone()).await?;
+        if ends.head.commit != merge.commit {
+            return refuse("moved");
+        }
+        let (result, mirror) = (result_of(&ends).await?, &ends.mirror);
+        // A forge that is cut off in the middle of a merge can have moved the target, and still show the pull request.
+        let was_tried = run.deaths > 0 || run.outage.is_some();
+        let is_squashed_in = was_tried && result == Some(mirror.tree_of(&ends.target)?);
+        if is_squashed_in || mirror.is_within(&merge.commit, &ends.target)? {
+            return say("merged", json!({ "is_still_open": thread.is_open() }));
+        }
+        if !thread.is_open() {
+            return refuse("moved");
+        }
+
+        // A card may have waited for long, and so may the gates.
+        let pass = match self.pass_of(&address, &head, &self.settings_of(repo).await?.0).await? {
+            Ok(pass) => pass,
+            Err(why) => return refuse(why),
+        };
+        if !mirror.has_commit(&pass.base) || !mirror.is_within(&pass.base, &ends.target)? {
+            return refuse("rewritten");
+        }
+        let Some(result) = result else { return refuse("conflict") };
+        let mut hindrances = self.hindrances(&address, &head, &pass, thread.held).await?;
+        hindrances.retain(|hindrance| !merge.hindrances.contains(hindrance));
+        if !hindrances.is_empty() {
+            return say("hindered", json!({ "hindrances": hindrances }));
+        }
+        if !forge.may_merge(&repo.id, &merge.target, by).await? {
+            return refuse("may_not");
+        }
+
+        let has_passed = |tree: &TreeId| run.checkpoint.as_ref() == Some(tree) && checks::have_passed(run);
+        if result != mirror.tree_of(&merge.commit)? && !has_passed(&result) {
+            return match run.commits < MOST_RESULTS {
+                true => self.commit_the_result(run, ends, result).await,
+                false => refuse("keeps_moving"),
+            };
         }
         match forge.merge(&repo.id, merge).await {
-            Err(ForgeError::Refused(message)) => refused("message", &message),
-            merging => merged(merging? == Merging::Queued),
+            Err(ForgeError::Refused(message)) => say("not_merged", json!({ "why": "refused", "message": message })),
+            merging => say("merged", json!({ "is_queued": merging? == Merging::Queued })),
         }
     }
 
-    /// The titles of the commits that `target` lacks, merges aside. `None` if merging `source` would change no file.
-    pub(super) async fn ahead(
-        &self,
-        repo: &RepoKey,
-        source: &str,
-        target: &str,
-    ) -> Result<Option<Vec<String>>, StepError> {
-        let (mirror, remote) = (self.open_mirror(repo).await?, self.forge(repo)?.remote(&repo.id).await?);
-        let (source, target) = (source.to_owned(), target.to_owned());
+    /// The commit is only for the gates, and is never pushed.
+    async fn commit_the_result(&self, run: &Run, ends: Ends, tree: TreeId) -> Result<Outcome, StepError> {
+        let Ends { mirror, head, target, .. } = ends;
+        let reference = format!("refs/heads/{}", head.base);
+        let base = Base { branch: head.base, reference, tree: mirror.tree_of(&target)?, commit: target };
+        let prepared = self.prepare_on(run, Some(Footing::Given(base.clone(), History::default()))).await?;
+        let (author, title) = (self.author(&run.start.repo).await?, run.start.task.title.clone());
         blocking(move || {
-            let [from, to] = [&source, &target]
-                .map(|branch| mirror.fetch_branch(&remote, branch)?.ok_or_else(|| StepError::no_branch(branch)));
-            let (from, to) = (from?, to?);
-            let span = mirror.span(&to, &from)?.ok_or_else(|| StepError::unrelated(&target))?;
-            let mut titles = Vec::new();
-            for commit in &span.history.commits {
-                if mirror.parents(commit)?.len() == 1 {
-                    titles.push(headline(&mirror.message(commit)?, 100));
-                }
-            }
-            Ok((mirror.tree_of(&span.base)? != mirror.tree_of(&from)?).then_some(titles))
+            let commit = author.commit(&mirror, &tree, &[base.commit, head.commit], &title)?;
+            let packs = vec![mirror.pack_beyond(&tree, &base.tree)?, mirror.pack_commit(&commit)?];
+            let (files, summary) = (mirror.changes(&base.tree, &tree)?, Text::default());
+            let committed = Event::Committed { commit, title, summary, files, delta: Vec::new(), ignored: Vec::new() };
+            Ok(Outcome {
+                events: vec![Event::Prepared(prepared.into()), Event::Checkpointed { tree }, committed],
+                packs,
+            })
         })
         .await
     }
+}
 
-    pub(super) async fn propose(
-        &self,
-        run: &Run,
-        source: &str,
-        targets: &[String],
-        is_promotion: bool,
-    ) -> Result<Event, StepError> {
-        let (repo, forge, mut results) = (&run.start.repo, self.forge(&run.start.repo)?, Vec::new());
-        for target in targets {
-            let mut pull = forge.pull_between(&repo.id, source, target).await?;
-            if pull.is_none()
-                && let Some(titles) = self.ahead(repo, source, target).await?
-            {
-                let facts = json!({
-                    "source": source, "target": target, "is_promotion": is_promotion, "titles": titles, "by": run.start.requester.login,
-                });
-                let title = if is_promotion {
-                    format!("Promote {source} to {target}")
-                } else {
-                    format!("Merge {source} back into {target}")
-                };
-                let new = NewPull {
-                    branch: source.into(),
-                    base: target.clone(),
-                    title: self.line(&title, TITLE_BYTES),
-                    body: outgoing::prepare(
-                        &run.voice().render("comments/upkeep#proposal", facts),
-                        &self.markdown(forge),
-                    ),
-                    draft: false,
-                    keeps_branch: true,
-                };
-                pull = Some(forge.open_pull(&repo.id, &new).await?);
-            }
-            results.push(json!({ "target": target, "number": pull.map(|pull| pull.number) }));
-        }
-        Ok(report(run, "proposed", json!({ "source": source, "is_promotion": is_promotion, "results": results }), true))
+/// The files that the target would have. `None` if there is a conflict.
+async fn result_of(ends: &Ends) -> Result<Option<TreeId>, StepError> {
+    if ends.conflict {
+        return Ok(None);
     }
+    let (mirror, target, head) = (ends.mirror.clone(), ends.target.clone(), ends.head.commit.clone());
+    Ok(Some(blocking(move || mirror.merge(&target, &head, ["", ""])).await?.tree))
 }

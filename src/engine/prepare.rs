@@ -88,8 +88,9 @@ impl Engine {
         }
         let test =
             overrides.test.clone().or(config.test.map(Text::from)).or(planned_test).or(detected.test.map(Text::from));
+        let runs_commands = matches!(start.chore, Some(Chore::StartEnvironment | Chore::Merge(_)));
         let (environment, source, confinement) = match start.kind {
-            kind if kind.only_reads() || (kind == Kind::Chore && start.chore != Some(Chore::StartEnvironment)) => {
+            kind if kind.only_reads() || (kind == Kind::Chore && !runs_commands) => {
                 (None, Source::Machine, Confinement::default())
             }
             Kind::Fix if test.is_none() && projects.iter().all(|it| it.test.is_none()) => {
@@ -120,7 +121,8 @@ impl Engine {
                 (Some(chosen.environment), chosen.source, chosen.confinement)
             }
         };
-        let (branches, mut gates) = (config.branches.unwrap_or_default(), gates_for(start.kind, gates, overrides)?);
+        let gated_as = if run.judges_a_merge() { Kind::Review } else { start.kind };
+        let (branches, mut gates) = (config.branches.unwrap_or_default(), gates_for(gated_as, gates, overrides)?);
         let has_routes = branches == BranchPolicy::Gitflow && start.kind == Kind::Review && !start.repo.is_local();
         gates.retain(|gate| gate.kind != GateKind::Branch || has_routes);
         // Raising the setting lifts what a plan allowed, as the message of a spent budget says.

@@ -11,6 +11,7 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use super::traces::{trace_id, traced};
+use super::worker::Lane;
 use super::{Engine, StepError};
 use crate::crew::Run;
 use crate::domain::budget::Shortfall;
@@ -23,6 +24,7 @@ use crate::store::{Job, Lease, Queue, Result, StoreError, Which};
 /// How soon work is noticed that has fallen due, or that another process stored.
 const POLL: Duration = Duration::from_millis(500);
 
+const LIGHT_WORKERS: usize = 2;
 const PARKED_FOR: Duration = Duration::from_secs(3600);
 const COLLECT_EVERY: Duration = Duration::from_secs(300);
 /// With waits that double up to `LONGEST_WAIT`, a job outlasts a day's outage.
@@ -37,9 +39,14 @@ impl Engine {
         let (tasks, workers) = (&tasks, &workers);
         let forges = self.forges.iter().map(|(forge, connection)| async move {
             let runs = self.pump(workers.clone(), tasks, shutdown, async move || {
-                let Some(lease) = self.store.claim(Which::Forge(forge)).await? else { return Ok(None) };
-                let (engine, cut, span) = (self.clone(), cut.clone(), traced(&trace_id(lease.run())));
-                Ok(Some(async move { engine.work_in_the_open(lease, &cut).await }.instrument(span)))
+                self.claim_a_run(Which::Forge(forge), Lane::Any, cut).await
+            });
+            // While all workers are taken, an approval, a stop or a merge does not wait for them.
+            let light_runs = self.pump(Arc::new(Semaphore::new(LIGHT_WORKERS)), tasks, shutdown, async move || {
+                match workers.available_permits() {
+                    0 => self.claim_a_run(Which::Light(forge), Lane::Light, cut).await,
+                    _ => Ok(None),
+                }
             });
             let jobs = [Queue::Deliveries, Queue::Outbox].map(|queue| {
                 self.pump(Arc::new(Semaphore::new(Job::LANES)), tasks, shutdown, async move || {
@@ -49,7 +56,7 @@ impl Engine {
                     Ok(Some(async move { engine.handle(queue, job, &cut).await }.instrument(span)))
                 })
             });
-            tokio::join!(runs, join_all(jobs), self.reconcile(forge, connection.as_ref(), shutdown));
+            tokio::join!(runs, light_runs, join_all(jobs), self.reconcile(forge, connection.as_ref(), shutdown));
         });
         // Cutting and stemming take long enough to hold up the other loops.
         let engine = self.clone();
@@ -71,15 +78,26 @@ impl Engine {
         self.close_parked(Duration::ZERO).await;
     }
 
+    async fn claim_a_run(
+        self: &Arc<Self>,
+        which: Which<'_>,
+        lane: Lane,
+        cut: &CancellationToken,
+    ) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
+        let Some(lease) = self.store.claim(which).await? else { return Ok(None) };
+        let (engine, cut, span) = (self.clone(), cut.clone(), traced(&trace_id(lease.run())));
+        Ok(Some(async move { engine.work_in_the_open(lease, lane, &cut).await }.instrument(span)))
+    }
+
     /// With a line in the log and a count for what matters, and a trace if the run ends.
-    async fn work_in_the_open(&self, lease: Lease, cut: &CancellationToken) -> Result<()> {
+    async fn work_in_the_open(&self, lease: Lease, lane: Lane, cut: &CancellationToken) -> Result<()> {
         let has_ended = AtomicBool::new(false);
         let observer = |run: &Run, event: &Event| {
             log(run, event);
             self.counters.observe(event);
             has_ended.fetch_or(matches!(event, Event::RunEnded(_)), Ordering::Relaxed);
         };
-        let run = self.work(lease, &observer, cut).await?;
+        let run = self.work_in(lane, lease, &observer, cut).await?;
         if has_ended.into_inner() {
             cut.run_until_cancelled(self.export_trace(&run)).await;
         }

@@ -31,6 +31,7 @@ pub enum Task {
     Prepare,
     Gather,
     Provision,
+    LookAtTheThread,
     OpenSite(Agent),
     CallModel(Call),
     UseFiles { agent: Agent, tool: FileTool },
@@ -78,6 +79,9 @@ impl Engine {
                 self.gather(run).await
             }
             Task::Provision => self.provision(run, prepared()?, sites).await,
+            Task::LookAtTheThread => {
+                Ok(self.ending_for_a_lost_thread(run).await?.map(Outcome::from).unwrap_or_default())
+            }
             Task::OpenSite(agent) => {
                 if agent.reviews() {
                     let commit = &needs(run.candidate.as_ref())?.commit;
@@ -167,7 +171,11 @@ impl Engine {
             Action::Setup { .. } => Ok(self.set_up(run, prepared()?, sites, permit).await?.into()),
             Action::AdoptImage { .. } => Ok(Event::ImageAdopted.into()),
             Action::StartJob { workflow } => self.start_job(run, workflow).await.map(|()| Event::JobStarted.into()),
-            Action::Chore { chore } => Ok(Outcome { events: self.do_chore(run, chore).await?, packs: Vec::new() }),
+            Action::Chore { chore } => {
+                // The gates may be about to judge another commit.
+                sites.close().await;
+                self.do_chore(run, chore).await
+            }
             Action::Mcp { server, tool, arguments, allowed, .. } => {
                 // The run has its tools from the settings of the day on which it began.
                 let Some(config) = self.config.mcp.get(server).filter(|it| it.offers(agent, tool, *allowed)) else {
@@ -178,8 +186,12 @@ impl Engine {
             }
             Action::Plan(step) => self.take_plan_step(run, step).await,
             Action::WaiveTests { .. } => Ok(Event::TestsWaived.into()),
-            Action::Publish { .. } => {
+            Action::Publish { branch, .. } => {
                 let mirror = self.mirror(run, prepared()?, sites).await?;
+                if let Some(outcome) = self.follow_the_target(run, prepared()?, &mirror, branch).await? {
+                    sites.close().await;
+                    return Ok(outcome);
+                }
                 match self.have_it_signed(run, &mirror, permit).await? {
                     Some(signed) => Ok(signed),
                     None => {

@@ -22,12 +22,33 @@ use crate::store::{Lease, Release, Result, StoreError};
 /// How soon a step notices a `stop` that another process stored.
 const POLL: Duration = Duration::from_millis(500);
 
+/// How long a run may go on spending after its thread was locked, moved or deleted.
+const BETWEEN_LOOKS_AT_THE_THREAD: Duration = Duration::from_secs(30);
+
+/// Which steps a worker takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    Any,
+    /// It leaves the run to another worker once that needs a model or a sandbox.
+    Light,
+}
+
 impl Engine {
     /// Takes a run forward until it waits, pauses or ends, or until `shutdown`.
     pub async fn work(&self, lease: Lease, observer: Observer<'_>, shutdown: &CancellationToken) -> Result<Run> {
+        self.work_in(Lane::Any, lease, observer, shutdown).await
+    }
+
+    pub(super) async fn work_in(
+        &self,
+        lane: Lane,
+        lease: Lease,
+        observer: Observer<'_>,
+        shutdown: &CancellationToken,
+    ) -> Result<Run> {
         let mut sites = self.parked.take(&lease);
         let mut journal = Journal::open(self, lease, observer).await?;
-        let worked = match self.drive(&mut journal, &mut sites, shutdown).await {
+        let worked = match self.drive(lane, &mut journal, &mut sites, shutdown).await {
             Ok(release) => {
                 self.parked.put(&journal.lease, sites);
                 journal.commit(release).await
@@ -47,6 +68,7 @@ impl Engine {
 
     async fn drive(
         &self,
+        lane: Lane,
         journal: &mut Journal<'_>,
         sites: &mut Sites,
         shutdown: &CancellationToken,
@@ -57,6 +79,8 @@ impl Engine {
             journal.commit(Release::Keep).await?;
         }
         let mut has_worked = false;
+        // A new run's thread has just been read.
+        let mut last_look = (journal.run.replies == 0).then(Instant::now);
         while !shutdown.is_cancelled() && !self.is_draining() {
             if journal.read_mail().await? {
                 self.close(&journal.lease, sites).await?;
@@ -68,6 +92,9 @@ impl Engine {
             has_worked |= journal.run.ending.is_none();
             if matches!(step, Step::Wait | Step::Finish) && self.look_if_asked(journal, shutdown).await? {
                 continue;
+            }
+            if lane == Lane::Light && (step.needs_sandbox() || matches!(step, Step::Provision)) {
+                break;
             }
             let is_sandboxed = step.needs_sandbox() && journal.run.environment().is_some();
             let task = match step {
@@ -115,6 +142,13 @@ impl Engine {
                 Step::Seed => Task::Seed,
                 Step::Trace => Task::Trace,
                 Step::Errand(errand) => Task::Errand(errand),
+                Step::CallModel(_)
+                    if journal.run.needs_its_thread()
+                        && last_look.is_none_or(|last| last.elapsed() >= BETWEEN_LOOKS_AT_THE_THREAD) =>
+                {
+                    last_look = Some(Instant::now());
+                    Task::LookAtTheThread
+                }
                 Step::CallModel(call) => match self.reserve(journal, &call).await? {
                     Cover::Covered(_) => Task::CallModel(call),
                     Cover::Short(_) => continue,

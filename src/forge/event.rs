@@ -1,5 +1,7 @@
 //! What happens on a forge, in one form whether a webhook told of it or polling found it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::CiState;
@@ -137,4 +139,11 @@ pub struct Review {
     pub commit: Option<CommitId>,
     pub body: Text,
     pub at: Moment,
+}
+
+/// Of reviews that come oldest first.
+pub(super) fn objectors(reviews: Vec<Review>) -> Vec<Account> {
+    let verdicts = reviews.into_iter().filter(|review| review.approved || review.wants_changes);
+    let last: BTreeMap<_, _> = verdicts.map(|review| (review.author.id.clone(), review)).collect();
+    last.into_values().filter(|review| review.wants_changes).map(|review| review.author).collect()
 }

@@ -27,7 +27,7 @@ pub use self::event::{Comment, ForgeEvent, Happening, Listing, Review, ThreadTex
 pub use self::issues::{Issues, NewIssue};
 pub use self::local::Local;
 pub use self::pace::take_rate_limit_hits;
-pub use self::pulls::{CiCheck, CiState, LineThread, Merging, Pulls, Reading, Upkeep};
+pub use self::pulls::{CiCheck, CiState, LineThread, Merging, Pulls, Reading, Stack, Upkeep};
 use crate::config::{ConfigError, Credentials, ForgeConfig, ForgeKind};
 use crate::domain::check::{CheckState, Level};
 use crate::domain::failure::Diagnosis;
@@ -107,7 +107,13 @@ pub trait Forge: Issues + Pulls + Upkeep + Send + Sync {
     /// The labels that were added from that second on and are still there, oldest first. Where the
     /// bot can be assigned, that counts as adding `crew`.
     async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>>;
+    /// `None` if the label is there, or has never been.
+    async fn who_removed(&self, repo: &RepoId, thread: ThreadId, label: &str) -> Result<Option<Account>>;
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>>;
+    /// Those whose last verdict asks for changes, whatever has been pushed since.
+    async fn objectors(&self, repo: &RepoId, pull: u64) -> Result<Vec<Account>> {
+        Ok(event::objectors(self.reviews(repo, pull).await?))
+    }
     /// The bodies of the bot's own comments on lines, outdated and resolved ones included.
     async fn own_line_comments(&self, repo: &RepoId, pull: u64) -> Result<Vec<Text>> {
         let (bot, threads) = (self.bot(repo).await?, self.line_threads(repo, pull).await?);
@@ -256,6 +262,8 @@ pub struct Thread {
     pub state: Openness,
     /// It has the label `crew:hold`.
     pub held: bool,
+    /// Only its repository's own people can comment.
+    pub is_locked: bool,
     pub draft: bool,
     /// Set for a pull request.
     pub head: Option<Head>,

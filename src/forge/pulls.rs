@@ -27,6 +27,10 @@ pub trait Pulls {
     async fn pull_between(&self, repo: &RepoId, source: &str, target: &str) -> Result<Option<Pull>>;
     /// False if the branch's own rules keep this person from merging, whatever their role allows.
     async fn may_merge(&self, repo: &RepoId, branch: &str, who: &Person) -> Result<bool>;
+    /// `None` unless merging this pull request would merge others too, which only GitHub does.
+    async fn stack_below(&self, _: &RepoId, _pull: u64) -> Result<Option<Stack>> {
+        Ok(None)
+    }
     /// Only that commit, and within the forge's rules. `Refused` says why not.
     async fn merge(&self, repo: &RepoId, merge: &Merge) -> Result<Merging>;
 }
@@ -54,6 +58,14 @@ pub enum Reading {
     Threads,
     /// In doubt, someone does not.
     Code,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stack {
+    /// The open ones, the nearest first.
+    pub pulls: Vec<u64>,
+    /// The branch at its bottom.
+    pub into: String,
 }
 
 #[derive(Clone, Debug)]

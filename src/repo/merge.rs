@@ -37,6 +37,20 @@ impl Mirror {
         settle(&repository, repository.merge_commits(&ours, &theirs, None)?, [ours.tree_id(), theirs.tree_id()], labels)
     }
 
+    /// All that `tree` has beyond `known`, for a run that can no longer count on the other side of a merge.
+    pub fn pack_beyond(&self, tree: &TreeId, known: &TreeId) -> Result<Vec<u8>> {
+        let repository = self.repository()?;
+        let objects = history::objects_beyond(&repository, oid(tree.as_str())?, Some(oid(known.as_str())?))?;
+        history::pack(&repository, objects)
+    }
+
+    /// Whether two trees differ in this file or folder.
+    pub fn differ_at(&self, path: &str, one: &TreeId, other: &TreeId) -> Result<bool> {
+        let repository = self.repository()?;
+        let id_in = |tree| find_tree(&repository, tree).map(|tree| tree.get_path(path.as_ref()).ok().map(|it| it.id()));
+        Ok(id_in(one)? != id_in(other)?)
+    }
+
     /// Makes on `onto` the changes that lead from `from` to `to`.
     pub fn carry(&self, from: &TreeId, to: &TreeId, onto: &TreeId, labels: [&str; 2]) -> Result<Merged> {
         let repository = self.repository()?;

@@ -41,6 +41,8 @@ impl Lease {
 pub enum Which<'a> {
     /// A run of this forge that is due, of the repository that has the fewest workers and has waited longest for one.
     Forge(&'a str),
+    /// One whose next steps may well need neither a model nor a sandbox: a new chore, or a run that has mail.
+    Light(&'a str),
     /// This run, if nobody holds it and it has something to do, however far off.
     Run(&'a RunId),
 }
@@ -89,6 +91,12 @@ impl Store {
                     (SELECT MAX(own.claimed) FROM runs AS own WHERE own.forge = runs.forge AND own.repo = runs.repo),
                     due
                  LIMIT 1 {skip_locked}",
+                forge,
+            ),
+            Which::Light(forge) => (
+                "SELECT run, epoch, holder FROM runs WHERE forge = $1 AND due <= {now} AND holder IS NULL
+                    AND (kind = 'chore' AND epoch = 0 OR EXISTS (SELECT 1 FROM inbox WHERE inbox.run = runs.run))
+                 ORDER BY due LIMIT 1 {skip_locked}",
                 forge,
             ),
             Which::Run(run) => (

@@ -208,6 +208,7 @@ impl Run {
             Event::Signed { from, to } => self.on_signed(&from, to),
             Event::Committed { commit, title, summary, files, delta, ignored } => {
                 self.step_ended();
+                self.commits += 1;
                 // This commit may call for other suites than the last.
                 self.baseline.take_if(|_| self.prepared.as_ref().is_some_and(|it| !it.settings.projects.is_empty()));
                 self.candidate = Some(Candidate { delta, ignored, ..Candidate::new(commit, title, summary, files) });
@@ -246,6 +247,7 @@ impl Run {
                 self.action_ended();
                 self.confidential = true;
             }
+            Event::Carried(carried) => self.on_carried(carried),
             Event::Published { branch, pull, url, draft, followed } => {
                 self.on_pushed(draft, followed);
                 self.action_ended();
@@ -425,6 +427,9 @@ impl Run {
         let by = answer.by.login.clone();
         let ruling = match &answer.choice {
             Choice::Approve { .. } => {
+                if matches!(card.action, Action::Chore { .. }) {
+                    self.chore_approver = Some(answer.by.clone());
+                }
                 self.approvals.push(Approval { action: card.action.clone(), by });
                 Ruling::Approved(answer.by.role)
             }
@@ -444,6 +449,7 @@ impl Run {
         self.action_ended();
         (self.question, self.setup_outcome, self.outcome_unknown) = (None, None, false);
         self.follow.has_replies &= !agent.develops();
+        self.follow.has_untold_conflicts &= !agent.develops();
         self.has_template &= !agent.develops();
         if agent.develops() && self.candidate.is_some() {
             self.earlier = self.candidate.take();

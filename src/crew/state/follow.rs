@@ -1,13 +1,13 @@
 //! The part of a fix's state that is about its pull request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Candidate, Run};
 use crate::crew::checks;
 use crate::domain::action::{Action, Push};
 use crate::domain::change::FileChange;
 use crate::domain::event::Agent;
-use crate::domain::follow::{Openness, Round, Sight, ThreadState, Wish};
+use crate::domain::follow::{Carried, Openness, Round, Sight, ThreadState, Wish};
 use crate::domain::ids::{CommitId, ThreadId};
 use crate::domain::run::{Ending, Kind, Remark, Start};
 use crate::domain::text::Text;
@@ -41,6 +41,12 @@ pub struct Follow {
     pub left_as_it_is: Option<Text>,
     /// Why the run had stopped, while its work is offered unfinished.
     pub salvaging: Option<Text>,
+    /// Why the work is not on the base that it began on, until it is pushed.
+    pub carried: Option<Carried>,
+    /// The developer has yet to hear of the conflicts that this has brought.
+    pub has_untold_conflicts: bool,
+    /// How many of its branches hold a commit that it has since dropped.
+    pub branches_left: u32,
 
     /// The last commit that it pushed, and the last one that it may have.
     pub pushed: Option<CommitId>,
@@ -132,6 +138,11 @@ impl Run {
         self.pull().map_or(self.start.thread, ThreadId::Pull)
     }
 
+    /// Looking back goes on after a thread is over, which is when many are locked.
+    pub fn needs_its_thread(&self) -> bool {
+        !self.start.repo.is_local() && self.start.thread != ThreadId::NONE && !self.start.kind.looks_back()
+    }
+
     pub fn openness(&self) -> Openness {
         self.state_of(self.subject()).state
     }
@@ -171,6 +182,27 @@ impl Run {
         self.action_ended();
         self.shortfall = None;
         self.retries += 1;
+    }
+
+    pub(super) fn on_carried(&mut self, carried: Carried) {
+        self.action_ended();
+        self.earlier = self.candidate.take();
+        self.checkpoint = Some(carried.tree.clone());
+        self.seed = self.seed.as_ref().map(|_| carried.tree.clone());
+        let follow = &mut self.follow;
+        follow.branches_left += u32::from(carried.leaves_a_branch);
+        follow.has_untold_conflicts = !carried.conflicts.is_empty();
+        follow.carried = Some(carried);
+    }
+
+    /// Whether each of these files was in a diff that a person has approved.
+    pub fn were_shown(&self, paths: &[String]) -> bool {
+        let approved = self.approvals.iter().filter_map(|approval| match &approval.action {
+            Action::Publish { paths, .. } => Some(paths),
+            _ => None,
+        });
+        let approved: BTreeSet<_> = approved.flatten().collect();
+        paths.iter().all(|path| approved.contains(path))
     }
 
     pub(super) fn on_reopened(&mut self) {
@@ -218,6 +250,7 @@ impl Run {
         follow.is_theirs &= follow.round.as_ref().is_some_and(|round| round.head.branch.is_some());
         (follow.is_delivered, follow.has_passed, follow.sight) = (true, has_passed, None);
         follow.is_followed = followed;
+        follow.carried = None;
         follow.is_granted |= is_grant && followed;
         follow.is_draft |= draft;
     }

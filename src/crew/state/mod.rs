@@ -18,6 +18,7 @@ use crate::domain::budget::Shortfall;
 use crate::domain::change::FileChange;
 use crate::domain::chat::Picture;
 use crate::domain::check::CheckName;
+use crate::domain::chore::Chore;
 use crate::domain::environment::{Environment, Network, Obstacle, Source};
 use crate::domain::event::{Agent, Named, Rejection};
 use crate::domain::ids::{ActionId, RunId, TreeId};
@@ -64,6 +65,8 @@ pub struct Run {
     /// Its sandbox has been recorded as ready, and on which runner.
     pub was_ready: bool,
     pub runner: Option<Named>,
+    /// This holds for the whole chore, which may have other actions before its own.
+    chore_approver: Option<Person>,
     pub is_chore_done: bool,
     /// What its chore did, and whether that was all.
     pub report: Option<(Text, bool)>,
@@ -94,6 +97,8 @@ pub struct Run {
     /// The last checkpoint that was compared with the base.
     pub diffed: Option<(TreeId, Vec<FileChange>)>,
     pub candidate: Option<Candidate>,
+    /// How many candidates there have been.
+    pub commits: u32,
     /// The last candidate that went back to the developer.
     pub earlier: Option<Candidate>,
     pub rejections: Vec<Rejection>,
@@ -272,7 +277,9 @@ impl Run {
             has_stalled: false,
             was_ready: false,
             runner: None,
+            chore_approver: None,
             is_chore_done: false,
+            commits: 0,
             base_setup: None,
             own_setup: None,
             setup_outcome: None,
@@ -447,13 +454,21 @@ impl Run {
             {
                 Some(self.start.assignment.as_ref()?.approver.as_ref()?.role)
             }
-            _ => (self.start.consent && matches!(action, Action::Chore { .. })).then_some(self.start.requester.role),
+            _ if matches!(action, Action::Chore { .. }) && (self.start.consent || self.chore_approver.is_some()) => {
+                Some(self.decider().role)
+            }
+            _ => None,
         }
     }
 
     /// Who has decided on a chore: whoever answered its card, or else whoever asked for it.
     pub fn decider(&self) -> &Person {
-        self.card.as_ref().and_then(|card| card.answer.as_ref()).map_or(&self.start.requester, |answer| &answer.by)
+        self.chore_approver.as_ref().unwrap_or(&self.start.requester)
+    }
+
+    /// Its commit, if it has one, is the result of merging what has passed the gates: a queue's, or its own.
+    pub fn judges_a_merge(&self) -> bool {
+        self.start.task.queued || matches!(self.start.chore, Some(Chore::Merge(_)))
     }
 
     pub fn denial_of(&self, action: &Action) -> Option<&Denial> {

@@ -15,7 +15,7 @@ use super::chat::{Cause, ModelError, Picture, Reasoning, Stop, ToolCall, Usage};
 use super::check::CheckName;
 use super::dependencies::NeededSetup;
 use super::environment::Obstacle;
-use super::follow::{Reply, Round, Sight, ThreadState, Wish};
+use super::follow::{Carried, Reply, Round, Sight, ThreadState, Wish};
 use super::gate::Evidence;
 use super::gate::proof::Probe;
 use super::gate::review::{Delegation, Opinion, Plan};
@@ -237,6 +237,8 @@ pub enum Event {
     Rejected(Rejection),
     /// The thread has become confidential since the run began.
     MadeConfidential,
+    /// The commit was about to be pushed, and is dropped. `Prepared` follows, with the new base.
+    Carried(Carried),
     /// The forge has made and signed a commit with the same tree, parents and message, which takes the other's place.
     Signed {
         from: CommitId,

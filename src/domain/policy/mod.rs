@@ -139,6 +139,9 @@ fn judge(action: &Action, context: &Context) -> Verdict {
         Action::Chore { chore: Chore::Convert { .. } } if context.role < Role::Maintainer => {
             Verdict::Deny("Only a maintainer decides where a repository's commands run.".into())
         }
+        Action::Chore { chore: Chore::Merge(merge) } if !merge.hindrances.is_empty() => {
+            Verdict::Ceiling("Only a maintainer can overrule what stands against a merge.".into())
+        }
         Action::Chore { chore: Chore::Merge(merge) } if merge.is_protected => Verdict::Ceiling(format!(
             "{} is protected, so merging into it always takes a maintainer.",
             shown(&merge.target)
@@ -205,6 +208,9 @@ fn judge_publish(paths: &[String], confidential: bool, push: Push, context: &Con
         (true, _) if confidential => Verdict::ask("The issue is confidential, so autopilot does not publish its fix."),
         (true, false) => Verdict::Allow("Autopilot is on."),
         (true, true) => Verdict::ask("Someone without write access wrote this task, so autopilot does not publish it."),
+        (false, _) if push == Push::BeyondTheGrant => {
+            Verdict::ask("No person asked for this round, and it changes files that no card has shown.")
+        }
         (false, _) => Verdict::ask("Autopilot is off, so a person decides what is published."),
     }
 }

@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use super::{Dispatch, Effects, mail};
+use crate::crew::Run;
+use crate::domain::command::LABEL_HOLD;
 use crate::domain::event::RepoEvent;
 use crate::domain::follow::{Openness, ThreadState, Wish};
 use crate::domain::ids::{RunId, ThreadId};
@@ -114,7 +116,15 @@ impl Dispatch<'_, '_> {
         if plan.is_none() && !self.runs.iter().any(|run| cares(&run)) {
             return Ok(effects);
         }
-        let state = self.reader.forge.thread(&address.repo.id, address.thread).await?.state_as(address.thread);
+        let mut state = self.reader.forge.thread(&address.repo.id, address.thread).await?.state_as(address.thread);
+        if !state.held
+            && self.is_known_as_held(plan.as_ref()).await?
+            && let Some(lifter) = self.engine.unauthorised_lifter(&address.repo, address.thread).await?
+        {
+            state.held = true;
+            self.reader.forge.set_label(&address.repo.id, address.thread, LABEL_HOLD, true).await?;
+            effects = self.reply_from("follow", "hold_stays", json!({ "by": lifter.login }));
+        }
         let (number, open) = (address.thread.number(), state.state == Openness::Open);
         if let Some(plan) = plan {
             let news = [Input::Backlog { number, open }, Input::BacklogHeld { number, held: state.held }];
@@ -128,6 +138,24 @@ impl Dispatch<'_, '_> {
         }
         effects.mail.extend(self.look());
         Ok(effects)
+    }
+
+    /// By one of the thread's own runs, or by the plan whose issue it is.
+    async fn is_known_as_held(&self, plan: Option<&Run>) -> Result<bool, StepError> {
+        let thread = self.reader.address.thread;
+        if plan.is_some_and(|it| it.plan.item(thread.number()).is_some_and(|item| it.plan.issues[item].is_held)) {
+            return Ok(true);
+        }
+        for run in self.runs.iter().filter(|run| matches!(run.kind, Kind::Fix | Kind::Plan | Kind::Review)) {
+            // The run may not have read its mail yet.
+            let store = &self.engine.store;
+            let tells_of_a_hold = |input: &Input| matches!(input, Input::Thread(it) if it.thread == thread && it.held);
+            let has_mail = store.inbox(&run.run).await?.iter().any(|mail| tells_of_a_hold(&mail.input));
+            if has_mail || load_known(store, &run.run).await?.state_of(thread).held {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Has the pull request's own fix look at it.

@@ -63,7 +63,9 @@ impl Dispatch<'_, '_> {
     }
 
     pub(super) fn chore_for(&self, requester: Person, chore: Chore, title: &str) -> Effects {
-        let (task, consent) = (Task::titled(title, requester.clone()), matches!(chore, Chore::Merge(_)));
+        // Whoever asks for a merge has not seen what stands against it.
+        let consent = matches!(&chore, Chore::Merge(merge) if merge.hindrances.is_empty());
+        let task = Task::titled(title, requester.clone());
         let start = Start { chore: Some(chore), consent, ..self.new_run(Kind::Chore, requester, task) };
         Effects { start: Some((start, Vec::new())), ..Effects::default() }
     }
@@ -138,6 +140,7 @@ impl Dispatch<'_, '_> {
         let is_for_a_model = is_the_teams && !is_wrong && !route.needs_a_merge_commit();
         if !is_for_a_model || is_spent || engine.breaker(&address.repo).await?.is_paused() {
             start.overrides.skip.push("review".into());
+            start.task.objected_in = engine.standing_objection(address).await?;
         }
         let mut history = self.reader.history(self.said.at).await?;
         history.push(Input::Thread(state));
@@ -167,6 +170,7 @@ impl Dispatch<'_, '_> {
             queued: false,
             automatic: false,
             hotfix: false,
+            objected_in: None,
             confidential: self.reader.forge.is_confidential(&address.repo.id, address.thread).await?,
         })
     }

@@ -6,11 +6,11 @@ use super::{Dispatch, Effects};
 use crate::domain::branches::{BranchPolicy, DEV, MergeMethod, Route};
 use crate::domain::chore::{Chore, Merge};
 use crate::domain::failure::Origin;
-use crate::domain::ids::ThreadId;
+use crate::domain::ids::{CommitId, RunId, ThreadId};
 use crate::domain::people::Role;
-use crate::domain::run::{Head, Kind, Person};
-use crate::engine::StepError;
+use crate::domain::run::{Head, Input, Kind, Person, Status};
 use crate::engine::tasks::needs;
+use crate::engine::{StepError, load_known};
 
 impl Dispatch<'_, '_> {
     fn upkeep(&self, name: &str, facts: Value) -> Result<Effects, StepError> {
@@ -29,29 +29,41 @@ impl Dispatch<'_, '_> {
         let (head, (settings, default)) = (needs(thread.head)?, engine.settings_of(repo).await?);
         let policy = settings.branches.unwrap_or_default();
         let route = policy.route(&default, head.branch.as_deref(), &head.base);
-        let objection = engine.objection(self.reader.address, &head, &settings).await?;
+        let pass = engine.pass_of(self.reader.address, &head, &settings).await?;
         let busy = self.runs.iter().find(|run| matches!(run.kind, Kind::Fix | Kind::Review) && !run.status.has_ended());
-        let why = match objection {
+        let why = match pass {
             _ if thread.draft => "draft",
-            _ if thread.held => "held",
             _ if route == Route::Wrong => "wrong_branch",
             _ if route.needs_a_merge_commit() && method.is_some_and(|it| it != MergeMethod::Merge) => {
                 "needs_a_merge_commit"
             }
-            Some("unseen") if busy.is_some() => "unseen_yet",
+            Err("unseen") if busy.is_some() => "unseen_yet",
             _ if busy.is_some() => "busy",
-            Some(why) => why,
-            None => {
+            Err(why) => why,
+            Ok(pass) => {
+                let hindrances = engine.hindrances(self.reader.address, &head, &pass, thread.held).await?;
                 let is_protected = engine.is_protected(repo, &head.base, policy, &default).await?;
                 let method = method.or(route.needs_a_merge_commit().then_some(MergeMethod::Merge));
-                let merge = Merge { pull, commit: head.commit, target: head.base, is_protected, method };
-                return self.start_chore(Chore::Merge(merge), "Merge").await;
+                let merge = Merge { pull, commit: head.commit, target: head.base, is_protected, method, hindrances };
+                let mail = self.withdraw_cards_to_merge(&merge.commit).await?;
+                return Ok(Effects { mail, ..self.start_chore(Chore::Merge(merge), "Merge").await? });
             }
         };
         self.upkeep(
             "not_merged",
             json!({ "why": why, "commit": head.commit, "target": head.base, "run": busy.map(|run| &run.run) }),
         )
+    }
+
+    /// A new request takes the place of those that still wait.
+    async fn withdraw_cards_to_merge(&self, commit: &CommitId) -> Result<Vec<(RunId, Input)>, StepError> {
+        let mut mail = Vec::new();
+        for run in self.runs.iter().filter(|run| run.kind == Kind::Chore && run.status == Status::Waiting) {
+            if load_known(&self.engine.store, &run.run).await?.judges_a_merge() {
+                mail.push((run.run.clone(), Input::Supersede { commit: commit.clone() }));
+            }
+        }
+        Ok(mail)
     }
 
     /// With no `target`, the first stage that is behind the one before it.

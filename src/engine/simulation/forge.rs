@@ -98,7 +98,16 @@ impl Forge for Simulated {
             });
             let it = world.topic(thread);
             let ThreadText { title, body } = it.text.clone();
-            Thread { title, body, author: it.author.clone(), state: it.state, held: false, draft: false, head }
+            Thread {
+                title,
+                body,
+                author: it.author.clone(),
+                state: it.state,
+                held: false,
+                is_locked: false,
+                draft: false,
+                head,
+            }
         })
     }
 
@@ -108,6 +117,10 @@ impl Forge for Simulated {
 
     async fn labels_added(&self, _: &RepoId, _: ThreadId, _: i64) -> Result<Vec<LabelAdded>> {
         Ok(Vec::new())
+    }
+
+    async fn who_removed(&self, _: &RepoId, _: ThreadId, _: &str) -> Result<Option<Account>> {
+        Ok(None)
     }
 
     async fn reviews(&self, _: &RepoId, _: u64) -> Result<Vec<Review>> {

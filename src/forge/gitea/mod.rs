@@ -143,7 +143,8 @@ impl Forge for Gitea {
             reference: format!("refs/pull/{}/head", issue.number),
             base: base.label,
         });
-        Ok(Thread { title, body, author: issue.author.into(), state, held, draft: issue.draft == Some(true), head })
+        let (is_locked, draft) = (issue.is_locked == Some(true), issue.draft == Some(true));
+        Ok(Thread { title, body, author: issue.author.into(), state, held, is_locked, draft, head })
     }
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
@@ -173,6 +174,15 @@ impl Forge for Gitea {
         Ok(added)
     }
 
+    async fn who_removed(&self, repo: &RepoId, thread: ThreadId, label: &str) -> Result<Option<Account>> {
+        let path = self.thread_path(repo, thread, "timeline").await?;
+        let entries: Vec<wire::Entry> = self.api.get(&format!("read the timeline of {thread}"), &path).list().await?;
+        let is_about_it =
+            |entry: &wire::Entry| entry.label.as_ref().is_some_and(|it| it.name.eq_ignore_ascii_case(label));
+        let removal = entries.into_iter().rfind(is_about_it).filter(|entry| entry.body != "1");
+        Ok(removal.and_then(|entry| entry.user).map(Account::from))
+    }
+
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>> {
         let path = self.locate(repo).await?.path(&format!("pulls/{pull}/reviews"));
         let reviews: Vec<wire::Review> =
@@ -182,7 +192,8 @@ impl Forge for Gitea {
         let read = |it: wire::Review| {
             let verdict = (it.state != "COMMENT").then_some(it.state == "APPROVED");
             let review = wire::review(it.author.into(), verdict, it.commit_id, it.body, it.submitted_at.as_second());
-            Review { approved: review.approved && !it.dismissed, ..review }
+            let (approved, wants_changes) = (review.approved && !it.dismissed, review.wants_changes && !it.dismissed);
+            Review { approved, wants_changes, ..review }
         };
         Ok(submitted.map(read).collect())
     }

@@ -108,6 +108,7 @@ pub struct Issue {
     pub base: Option<Head>,
     pub draft: Option<bool>,
     pub merged: Option<bool>,
+    pub is_locked: Option<bool>,
     pub closed_at: Option<Timestamp>,
 }
 

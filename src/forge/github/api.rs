@@ -297,6 +297,10 @@ impl Call<'_> {
                 &format!("the App's key is not accepted ({})", answer.complaint()),
                 "Check that the App still exists, its `app_id` and `private_key_file`, and this machine's clock.",
             ),
+            // A renamed repository has been followed by now.
+            301 if self.path.len() == 2 && self.path[0] == "issues" => {
+                attempt.missing(&answer.verdict(), "It has been moved to another repository.")
+            }
             404 if self.path == ["app"] => {
                 attempt.refused(&answer.verdict(), &format!("Check `app_id`. {}", attempt.check_url()))
             }

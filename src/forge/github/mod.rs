@@ -169,7 +169,8 @@ impl Forge for Github {
             base: base.name,
             branch: head.repo.is_some_and(|its| its.id.to_string() == repo.as_str()).then_some(head.name),
         });
-        Ok(Thread { title, body, author: account(issue.user), state, held, draft: issue.draft == Some(true), head })
+        let (is_locked, draft) = (issue.locked == Some(true), issue.draft == Some(true));
+        Ok(Thread { title, body, author: account(issue.user), state, held, is_locked, draft, head })
     }
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
@@ -207,6 +208,15 @@ impl Forge for Github {
         let mut added: Vec<_> = standing.into_values().collect();
         added.sort_by_key(|label| label.at);
         Ok(added)
+    }
+
+    async fn who_removed(&self, repo: &RepoId, thread: ThreadId, label: &str) -> Result<Option<Account>> {
+        let call =
+            self.api.get(repo, &format!("issues/{}/events", thread.number()), format!("read the events of {thread}"));
+        let is_about_it =
+            |event: &wire::IssueEvent| event.label.as_ref().is_some_and(|it| it.name.eq_ignore_ascii_case(label));
+        let last = call.list::<wire::IssueEvent>().await?.into_iter().rfind(is_about_it);
+        Ok(last.filter(|event| event.event == "unlabeled").map(|event| account(event.actor)))
     }
 
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>> {

@@ -14,7 +14,7 @@ use crate::domain::follow::Anchor;
 use crate::domain::ids::{CommitId, RepoId};
 use crate::domain::outgoing::Outgoing;
 use crate::domain::run::Person;
-use crate::forge::{CiCheck, CiState, LineThread, Merging, Pull, Pulls, Result, rest};
+use crate::forge::{Forge, CiCheck, CiState, LineThread, Merging, Pull, Pulls, Result, Stack, rest};
 
 #[derive(Deserialize)]
 struct LineComment {
@@ -170,6 +170,24 @@ impl Pulls for Github {
     /// A protected branch takes a maintainer in any case, and GitHub's limits on who may push never hold one back.
     async fn may_merge(&self, _: &RepoId, _: &str, _: &Person) -> Result<bool> {
         Ok(true)
+    }
+
+    async fn stack_below(&self, repo: &RepoId, pull: u64) -> Result<Option<Stack>> {
+        const HIGHEST_STACK: usize = 100;
+        let top: wire::Issue = self.api.get(repo, &format!("pulls/{pull}"), format!("read pull/{pull}")).read().await?;
+        let Some((stack, base)) = top.stack.zip(top.base) else { return Ok(None) };
+        let name = self.repository(repo).await?.name;
+        let owner = name.split('/').next().unwrap_or_default();
+        let (mut pulls, mut branch) = (Vec::new(), base.name);
+        while branch != stack.base.name && pulls.len() < HIGHEST_STACK {
+            let call = self.api.get(repo, "pulls", "list the pull requests").query("head", format!("{owner}:{branch}"));
+            let below = call.list::<wire::Issue>().await?.into_iter().next();
+            let Some((number, base)) = below.and_then(|below| Some((below.number, below.base?))) else { break };
+            pulls.push(number);
+            branch = base.name;
+        }
+        let is_at_the_bottom = pulls.is_empty() && branch == stack.base.name;
+        Ok((!is_at_the_bottom).then_some(Stack { pulls, into: stack.base.name }))
     }
 
     async fn merge(&self, repo: &RepoId, merge: &Merge) -> Result<Merging> {

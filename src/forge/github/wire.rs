@@ -86,6 +86,8 @@ pub struct Issue {
     pub state: String,
     pub draft: Option<bool>,
     pub merged: Option<bool>,
+    pub locked: Option<bool>,
+    pub stack: Option<Stack>,
     pub labels: Option<Vec<Label>>,
     pub node_id: Option<String>,
     pub closed_at: Option<Timestamp>,
@@ -192,6 +194,17 @@ impl Review {
             at: Moment::unordered(self.submitted_at?.as_second()),
         })
     }
+}
+
+#[derive(Deserialize)]
+pub struct Stack {
+    pub base: StackBase,
+}
+
+#[derive(Deserialize)]
+pub struct StackBase {
+    #[serde(rename = "ref")]
+    pub name: String,
 }
 
 #[derive(Deserialize)]

@@ -31,6 +31,20 @@ pub fn reviews(notes: &[Note], head: &CommitId) -> Vec<Review> {
     standing
 }
 
+/// Unlike an approval, a request for changes outlasts a push.
+pub fn objectors(notes: &[Note]) -> Vec<Account> {
+    let mut standing = Vec::new();
+    for note in notes.iter().filter(|note| note.system) {
+        let author = account(note.author.clone());
+        match note.body.as_str() {
+            "requested changes" if !standing.contains(&author) => standing.push(author),
+            "approved this merge request" => standing.retain(|objector| *objector != author),
+            _ => {}
+        }
+    }
+    standing
+}
+
 /// Such a note reads "assigned to @a and @b and unassigned @c".
 pub fn assignment(notes: &[Note], bot: &Account) -> Option<LabelAdded> {
     let names_the_bot = |words: &str| words.split([' ', ',']).any(|word| word.strip_prefix('@') == Some(&bot.login));

@@ -104,6 +104,22 @@ impl Gitlab {
     }
 
     /// Oldest first. The notes API would leave out the replies in discussions.
+    /// Oldest first.
+    async fn label_events(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<wire::LabelEvent>> {
+        let purpose = format!("read the label events of {thread}");
+        let call = in_thread!(
+            self,
+            repo,
+            thread,
+            purpose,
+            issues::IssueResourceLabelEvents,
+            merge_requests::MergeRequestResourceLabelEvents
+        );
+        let mut events: Vec<wire::LabelEvent> = call.list().await?;
+        events.sort_by_key(|event| event.id);
+        Ok(events)
+    }
+
     async fn notes(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<wire::Note>> {
         let discussions = self.discussions(repo, thread).await?;
         let mut notes: Vec<_> = discussions.into_iter().flat_map(|discussion| discussion.notes).collect();
@@ -188,7 +204,8 @@ impl Forge for Gitlab {
             base,
             branch: issue.source_branch.filter(|_| issue.source_project_id == Some(number(repo))),
         });
-        Ok(Thread { title, body, author: account(issue.author), state, held, draft, head })
+        let is_locked = issue.discussion_locked == Some(true);
+        Ok(Thread { title, body, author: account(issue.author), state, held, is_locked, draft, head })
     }
 
     async fn is_confidential(&self, repo: &RepoId, thread: ThreadId) -> Result<bool> {
@@ -202,17 +219,7 @@ impl Forge for Gitlab {
     }
 
     async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>> {
-        let purpose = format!("read the label events of {thread}");
-        let call = in_thread!(
-            self,
-            repo,
-            thread,
-            purpose,
-            issues::IssueResourceLabelEvents,
-            merge_requests::MergeRequestResourceLabelEvents
-        );
-        let mut events: Vec<wire::LabelEvent> = call.list().await?;
-        events.sort_by_key(|event| event.id);
+        let events = self.label_events(repo, thread).await?;
         let last: BTreeMap<_, _> =
             events.into_iter().filter_map(|mut event| Some((event.label.take()?.name, event))).collect();
         let labels = last.into_iter().filter(|(_, event)| event.action == "add").map(|(label, event)| LabelAdded {
@@ -225,6 +232,17 @@ impl Forge for Gitlab {
         let mut added: Vec<_> = labels.chain(assignment).filter(|label| label.at.second >= since).collect();
         added.sort_by_key(|label| label.at);
         Ok(added)
+    }
+
+    async fn who_removed(&self, repo: &RepoId, thread: ThreadId, label: &str) -> Result<Option<Account>> {
+        let is_about_it =
+            |event: &wire::LabelEvent| event.label.as_ref().is_some_and(|it| it.name.eq_ignore_ascii_case(label));
+        let last = self.label_events(repo, thread).await?.into_iter().rfind(is_about_it);
+        Ok(last.filter(|event| event.action == "remove").map(|event| account(event.user)))
+    }
+
+    async fn objectors(&self, repo: &RepoId, pull: u64) -> Result<Vec<Account>> {
+        Ok(history::objectors(&self.notes(repo, ThreadId::Pull(pull)).await?))
     }
 
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>> {

@@ -60,6 +60,7 @@ pub struct Issue {
     pub labels: Vec<String>,
     #[serde(default)]
     pub confidential: bool,
+    pub discussion_locked: Option<bool>,
     pub sha: Option<String>,
     /// Older servers call it `work_in_progress`.
     pub draft: Option<bool>,

@@ -104,7 +104,16 @@ impl Forge for Local {
     /// The task comes from the command line, so the thread has no text of its own.
     async fn thread(&self, _: &RepoId, _: ThreadId) -> Result<Thread> {
         let (title, body) = (Text::default(), Text::default());
-        Ok(Thread { title, body, author: account("you"), state: Openness::Open, held: false, draft: false, head: None })
+        Ok(Thread {
+            title,
+            body,
+            author: account("you"),
+            state: Openness::Open,
+            held: false,
+            is_locked: false,
+            draft: false,
+            head: None,
+        })
     }
 
     async fn comments(&self, repo: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
@@ -113,6 +122,10 @@ impl Forge for Local {
 
     async fn labels_added(&self, _: &RepoId, _: ThreadId, _: i64) -> Result<Vec<LabelAdded>> {
         Ok(Vec::new())
+    }
+
+    async fn who_removed(&self, _: &RepoId, _: ThreadId, _: &str) -> Result<Option<Account>> {
+        Ok(None)
     }
 
     async fn reviews(&self, _: &RepoId, _: u64) -> Result<Vec<Review>> {

@@ -1,0 +1,40 @@
+//! What people can do to a thread to pause or end the crew's work there: hold, lock, move or delete it.
+
+use super::{Engine, StepError};
+use crate::crew::Run;
+use crate::domain::command::LABEL_HOLD;
+use crate::domain::event::Event;
+use crate::domain::failure::Origin;
+use crate::domain::ids::{RepoKey, ThreadId};
+use crate::domain::people::{Account, Role};
+use crate::domain::run::Ending;
+use crate::forge::ForgeError;
+
+impl Engine {
+    /// For a thread that lacks the hold's label: whoever took it off without the right to lift a hold.
+    pub(super) async fn unauthorised_lifter(
+        &self,
+        repo: &RepoKey,
+        thread: ThreadId,
+    ) -> Result<Option<Account>, StepError> {
+        let forge = self.forge(repo)?;
+        let Some(account) = forge.who_removed(&repo.id, thread, LABEL_HOLD).await? else { return Ok(None) };
+        Ok((forge.role(&repo.id, &account).await? < Role::Developer).then_some(account))
+    }
+
+    /// The end of a run whose thread is locked or gone. No forge tells of all that by itself, so the run asks.
+    pub(super) async fn ending_for_a_lost_thread(&self, run: &Run) -> Result<Option<Event>, StepError> {
+        let repo = &run.start.repo;
+        let why = match self.forge(repo)?.thread(&repo.id, run.subject()).await {
+            Ok(thread) if thread.is_locked => "reasons#thread_locked",
+            Err(ForgeError::NotFound(_)) => "reasons#thread_gone",
+            Ok(_) => return Ok(None),
+            // An outage of the forge need not hold up the agents.
+            Err(error) => {
+                tracing::info!(run = %run.start.run, "cannot look at its thread: {error}");
+                return Ok(None);
+            }
+        };
+        Ok(Some(Event::RunEnded(Ending::Blocked { origin: Origin::Policy, reason: run.voice().render(why, ()) })))
+    }
+}
