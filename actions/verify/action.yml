@@ -13,6 +13,9 @@ inputs:
   exact:
     description: Accept only the very commits that were signed, and no squash or rebase.
     default: 'false'
+  allow-squash:
+    description: Accept a commit with the signed change and another message or author, as a squash has.
+    default: 'false'
   base:
     description: The branch, tag or commit that the change is meant for. By default, it follows from the event.
   working-directory:
@@ -76,3 +79,4 @@ runs:
         INPUT_AUTHOR: ${{ inputs.author }}
         INPUT_ALL: ${{ inputs.all }}
         INPUT_EXACT: ${{ inputs.exact }}
+        INPUT_ALLOW_SQUASH: ${{ inputs.allow-squash }}

@@ -22,6 +22,7 @@ while read -r author; do
 done <<<"$INPUT_AUTHOR"
 switch all "$INPUT_ALL"
 switch exact "$INPUT_EXACT"
+switch allow-squash "$INPUT_ALLOW_SQUASH"
 
 status=0
 "$PROGRAM" verify "${options[@]}" || status=$?

@@ -8,6 +8,7 @@ use crate::crew;
 use crate::domain::event::Refusal;
 use crate::domain::ids::ActionId;
 use crate::domain::run::{Choice, Input, Overrides};
+use crate::domain::secrets::withheld;
 
 #[derive(clap::Args)]
 struct Target {
@@ -43,7 +44,8 @@ pub async fn approve(installation: Installation, args: Approve) -> Result<Exit> 
 }
 
 pub async fn deny(installation: Installation, args: Deny) -> Result<Exit> {
-    answer(installation, args.target, Choice::Deny { reason: args.reason.unwrap_or_default().trim().into() }).await
+    answer(installation, args.target, Choice::Deny { reason: withheld(&args.reason.unwrap_or_default()).trim().into() })
+        .await
 }
 
 async fn answer(installation: Installation, target: Target, choice: Choice) -> Result<Exit> {

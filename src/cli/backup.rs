@@ -29,6 +29,9 @@ pub struct Backup {
 pub struct Restore {
     /// A file, or s3://BUCKET/KEY
     file: String,
+    /// Leave out the stored credentials that the master key does not open, as when that is lost
+    #[arg(long)]
+    without_credentials: bool,
 }
 
 impl Installation {
@@ -79,7 +82,7 @@ pub async fn back_up(installation: Installation, Backup { file, with_key }: Back
     Ok(Exit::Done)
 }
 
-pub async fn restore(installation: Installation, Restore { file }: Restore) -> Result<Exit> {
+pub async fn restore(installation: Installation, Restore { file, without_credentials }: Restore) -> Result<Exit> {
     let object = Object::at(&file)?;
     let local = object.is_none().then(|| File::open(&file)).transpose();
     let local = local.map_err(|error| anyhow!("Cannot read {file}: {}. Check the path.", error.kind()))?;
@@ -89,9 +92,10 @@ pub async fn restore(installation: Installation, Restore { file }: Restore) -> R
         object.get(&mut packed).await?;
         packed.rewind()?;
     }
-    let header = match store.restore(&mut BufReader::new(GzDecoder::new(packed)), &key).await {
+    let mut unpacked = BufReader::new(GzDecoder::new(packed));
+    let (header, left_out) = match store.restore(&mut unpacked, &key, without_credentials).await {
         Err(BackupError::Store(error)) => return Err(error.into()),
-        header => header?,
+        restored => restored?,
     };
     say(&format!("Restored the backup of {} UTC into {}.", header.at.strftime("%F %R"), store.name()))?;
     if key.is_given() && !header.keys.is_empty() {
@@ -102,10 +106,8 @@ pub async fn restore(installation: Installation, Restore { file }: Restore) -> R
     say("A runner that was revoked since, a key that was rotated and text that was erased are back. Do those again.")?;
 
     let exit = log::verify(&store, store.logs().await?, false).await?;
-    for stored in store.credentials().await? {
-        if let Err(locked) = store.unseal::<serde_json::Value>(stored.what(), &key).await {
-            say(&format!("! {locked}"))?;
-        }
+    for credential in left_out {
+        say(&format!("! Left out, and has to be made anew: {credential}."))?;
     }
     if exit == Exit::Done {
         knowledge::update_all_runs(&store).await?;

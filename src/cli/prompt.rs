@@ -11,6 +11,7 @@ use crate::crew::{Run, plan, view};
 use crate::domain::ids::ActionId;
 use crate::domain::outgoing::for_terminal;
 use crate::domain::run::{Answer, Choice, Input, Remark};
+use crate::domain::secrets::withheld;
 use crate::random;
 
 /// `None` if nobody is there to answer.
@@ -37,7 +38,7 @@ pub async fn ask(run: &Run) -> Result<Option<Input>> {
             "y" | "yes" => Choice::Approve { always: false },
             "a" | "always" if !card.ask.always.is_empty() => Choice::Approve { always: true },
             "n" | "no" => match line(&text("why_not")).await? {
-                Some(reason) => Choice::Deny { reason: reason.into() },
+                Some(reason) => Choice::Deny { reason: withheld(&reason).as_ref().into() },
                 None => break,
             },
             "d" | "diff" if !facts["change"].is_null() => {

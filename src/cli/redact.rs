@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{Exit, Installation, print, prompt};
 use crate::crew::templates::render;
+use crate::engine::Forges;
 use crate::knowledge;
 
 /// Anything shorter would turn up in text where it is no secret.
@@ -26,11 +27,12 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
         secret.len() >= SHORTEST,
         "Give at least {SHORTEST} characters: erasing cannot be undone, and less would hit other text too."
     );
-    let store = installation.store().await?;
+    let engine = installation.engine(installation.models(), Forges::new()).await?;
+    let (store, checkpoints) = (&engine.store, engine.erase_from_files(&secret).await?);
     let erased = store.redact(&secret).await?;
-    knowledge::update_all_runs(&store).await?;
+    knowledge::update_all_runs(store).await?;
     store.drop_old_pages().await?;
     let logs: Vec<_> = erased.logs.iter().map(ToString::to_string).collect();
-    print(render("terminal/run#redacted", json!({ "texts": erased.texts, "logs": logs })))?;
+    print(render("terminal/run#redacted", json!({ "texts": erased.texts, "logs": logs, "checkpoints": checkpoints })))?;
     Ok(Exit::Done)
 }

@@ -16,6 +16,7 @@ use crate::domain::event::Event;
 use crate::domain::ids::{RepoKey, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, for_terminal};
 use crate::domain::run::{Head, Input, Kind, Overrides, Remark, Start, Status, Task};
+use crate::domain::secrets::withheld;
 use crate::domain::text::{headline, plain};
 use crate::engine::{Engine, Forges, new_run_id};
 use crate::forge::Local;
@@ -59,7 +60,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn describe(repo: RepoKey, kind: Kind, head: Option<Head>, task: &str, overrides: Overrides) -> Result<Start> {
-        let task = task.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let task = withheld(task).trim_start_matches('\u{feff}').replace("\r\n", "\n");
         ensure!(kind == Kind::Review || !task.trim().is_empty(), "The task is empty. Say what should be done.");
         let task = Task { body: task.trim().into(), head, ..Task::titled(&headline(&task, 72), local_user()) };
         Ok(Start {

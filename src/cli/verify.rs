@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Exit, print};
 use crate::crew::templates::render;
+use crate::domain::decoding::lossy_text_of;
 use crate::domain::ids::CommitId;
 use crate::domain::outgoing::for_terminal;
 use crate::domain::text::single_spaced;
@@ -45,6 +46,9 @@ pub struct Args {
     /// Accept only the very commits that were signed, and no squash, rebase or new message
     #[arg(long)]
     exact: bool,
+    /// Accept a commit with the signed change and another message or author, as a squash has
+    #[arg(long, conflicts_with = "exact")]
+    allow_squash: bool,
     /// Print one line of JSON, with the statements
     #[arg(long)]
     json: bool,
@@ -56,6 +60,7 @@ pub fn main(args: Args) -> Result<Exit> {
         authors: args.author.iter().map(|text| pattern(text)).collect::<Result<_>>()?,
         all: args.all,
         exact: args.exact,
+        allows_squashes: args.allow_squash,
     };
     let git = Provenance::open(&args.repo)?;
     let head = resolve(&git, &args.commit)?;
@@ -104,7 +109,7 @@ fn keys(given: &str) -> Result<Vec<PublicKey>> {
     File::open(given).and_then(|file| file.take(KEY_FILE_BYTES).read_to_end(&mut bytes)).map_err(|error| {
         anyhow!("Cannot read the key file {given}: {error}. Give a file with what `forgecrew key` prints.")
     })?;
-    PublicKey::from_pem(&String::from_utf8_lossy(&bytes)).map_err(|error| anyhow!("The file {given} {error}."))
+    PublicKey::from_pem(&lossy_text_of(&bytes)).map_err(|error| anyhow!("The file {given} {error}."))
 }
 
 /// No regular expression, in which the `[bot]` of a GitHub App's name would mean something else.

@@ -50,6 +50,7 @@ use self::spend::model_name;
 pub use self::vendor::ServiceKind;
 use crate::domain::budget::Limit;
 use crate::domain::cast::Preferences;
+use crate::domain::decoding::text_of;
 use crate::domain::money::Micros;
 pub use crate::domain::sandbox_kind::SandboxKind;
 use crate::domain::settings::Limits;
@@ -240,7 +241,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String, ConfigError> {
     if bytes.len() > limit {
         return Err(reader::too_large(&place, limit));
     }
-    String::from_utf8(bytes).map_err(|_| reader::not_utf8(&place))
+    text_of(&bytes).map(String::from).ok_or_else(|| reader::not_utf8(&place))
 }
 
 /// A variable that is blank counts as unset. The space around a value is dropped, since `.env`

@@ -294,7 +294,7 @@ fn a_file_that_cannot_be_used_is_named() {
     let file = folder.path().join("f.toml");
     check(Config::load(Some(&file)), "cannot read");
     check(Config::load(Some(folder.path())), "cannot read");
-    std::fs::write(&file, b"\xff\xfem\0").unwrap();
+    std::fs::write(&file, b"# caf\xe9").unwrap();
     check(Config::load(Some(&file)), "f.toml is not UTF-8 text");
     std::fs::write(&file, "\n".repeat(reader::MAX_BYTES + 1)).unwrap();
     check(Config::load(Some(&file)), "f.toml is larger than 256 KiB");

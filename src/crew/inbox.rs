@@ -55,6 +55,9 @@ pub fn admit(run: &Run, input: Input) -> Option<Event> {
         Input::Choose { by, overrides } => {
             (overrides.over(&run.overrides) != run.overrides).then_some(Event::Chosen { by, overrides })
         }
+        Input::Erased { from, to } => {
+            (run.checkpoint.as_ref() == Some(&from)).then_some(Event::CheckpointErased { tree: to })
+        }
         Input::Wish(wish) => Some(Event::Wished(wish)),
         Input::Look { .. } => None,
         Input::Thread(state) => (run.state_of(state.thread) != state).then_some(Event::ThreadChanged(state)),

@@ -115,6 +115,10 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
     }
     match event {
         Event::ActionAsked { .. } | Event::ActionAnswered { .. } => writes.extend(card(run)),
+        Event::CheckpointErased { .. } if was_waiting && !run.is_waiting() => {
+            let key = run.card.as_ref().map(|card| card_key(id, card.id));
+            writes.extend(key.map(|key| Write::comment(key, run.voice().render("comments/follow#erased", ()), None)));
+        }
         Event::QuestionAsked { .. } => {
             writes.push(comment(format!("question:{id}:{}", run.questions), "comments/question", requester));
         }

@@ -353,7 +353,10 @@ impl World {
 }
 
 fn test_run(base: &str, own: &str) -> TestRun {
-    let (own, edits) = (result(own), Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[] });
+    let (own, edits) = (
+        result(own),
+        Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[], may_have_further_steps: false },
+    );
     let run = SuiteRun::new(&Suite::whole(&"make test".into()), &own, own.judge(Some(&result(base)), &edits));
     TestRun::of_suites(vec![(run, Some(&own))], 1000)
 }

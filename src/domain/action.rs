@@ -134,7 +134,8 @@ pub enum Exit {
     Code(i32),
     TimedOut,
     OutOfMemory,
-    /// It failed after it had been refused a new process.
+    OutOfDiskSpace,
+    /// It was killed for that, or failed after it had been refused a new process.
     TooManyProcesses,
 }
 

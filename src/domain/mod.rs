@@ -13,6 +13,7 @@ pub mod checkout;
 pub mod chore;
 pub mod ci_log;
 pub mod command;
+pub mod decoding;
 pub mod dependencies;
 pub mod environment;
 pub mod event;

@@ -15,6 +15,7 @@ use super::outgoing::Idiom;
 use super::people::Role;
 use super::plan::{Assignment, Tidings};
 use super::sandbox_kind::SandboxKind;
+use super::secrets::withheld;
 use super::settings::Settings;
 use super::text::Text;
 
@@ -259,6 +260,11 @@ pub enum Input {
     Wake,
     /// The environment has been stopped, discarded or converted, so the run's sandboxes have to go.
     Vacate,
+    /// `redact` has taken a secret out of a checkpoint, or out of the commit that was made of it.
+    Erased {
+        from: TreeId,
+        to: TreeId,
+    },
     Wish(Wish),
     /// Something may have happened to the run's pull request. A `routine` look has no news behind it.
     Look {
@@ -302,7 +308,7 @@ pub struct Remark {
 
 impl Remark {
     pub fn new(from: impl Into<String>, text: impl Into<Text>) -> Self {
-        Self { from: from.into(), text: text.into(), brought_in: None, url: String::new() }
+        Self { from: from.into(), text: withheld(&text.into()).as_ref().into(), brought_in: None, url: String::new() }
     }
 }
 

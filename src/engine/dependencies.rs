@@ -118,5 +118,5 @@ fn detect_again(mirror: &Mirror, trusted: &TreeId, tree: &TreeId) -> Result<Opti
 }
 
 fn detect_in(config: &RepoConfig, mirror: &Mirror, tree: &TreeId) -> Result<Option<Detected>, StepError> {
-    Ok(config.detect(&mirror.files(tree)?, &|path| mirror.read(tree, path).ok().flatten()).ok())
+    Ok(config.detect(&mirror.files(tree)?, &|path| mirror.skim(tree, path)).ok())
 }

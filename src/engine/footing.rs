@@ -9,6 +9,7 @@ use crate::config::{self, Detected, Devcontainer, Dockerfile, RepoConfig};
 use crate::domain::failure::Origin;
 use crate::domain::ids::TreeId;
 use crate::domain::run::{Base, Head, History};
+use crate::gates;
 use crate::repo::{self, Mirror, Remote, RepoError, Span};
 
 pub(super) const CONFIG_FILE: &str = RepoConfig::FILE;
@@ -87,8 +88,9 @@ pub(super) fn read(
     let trusted_files = mirror.files(&trusted.tree)?;
     refuse_a_misspelt_config(&trusted_files)?;
     let code = |error: &dyn std::fmt::Display| StepError::fatal(Origin::Code, error);
+    config.gates.iter().try_for_each(gates::check_allowances).map_err(|error| code(&error))?;
     let texts = Texts::read(mirror, &trusted.tree, &trusted_files).map_err(|error| code(&error))?;
-    let text = |path: &str| mirror.read(&trusted.tree, path).ok().flatten();
+    let text = |path: &str| mirror.skim(&trusted.tree, path);
     let detected = config.detect(&trusted_files, &text).map_err(|error| code(&error))?;
     let devcontainer = Devcontainer::find(&trusted_files, &text);
     let devcontainers = || Devcontainer::dockerfile(&trusted_files, &text).map(|(file, it)| (Some(file), it));
@@ -138,15 +140,22 @@ pub(super) fn no_commits(place: &str) -> StepError {
 
 /// Ignoring `.Crew/Config.toml` would drop its rules without a word.
 fn refuse_a_misspelt_config(files: &[String]) -> Result<(), StepError> {
-    match files.iter().find(|path| path.eq_ignore_ascii_case(CONFIG_FILE) && *path != CONFIG_FILE) {
+    const LOOKALIKES: &str = ".crew/config.yml .crew/config.yaml .crew/config.json .crew/config .crew/config.toml.txt \
+                              .crew/crew.toml .crew/forgecrew.toml .crew/settings.toml .crew.toml .forgecrew/config.toml";
+    let has_the_real_one = files.iter().any(|path| path == CONFIG_FILE);
+    let is_misspelt = |path: &&String| {
+        let is_a_lookalike = !has_the_real_one && LOOKALIKES.split(' ').any(|name| path.eq_ignore_ascii_case(name));
+        is_a_lookalike || (path.eq_ignore_ascii_case(CONFIG_FILE) && *path != CONFIG_FILE)
+    };
+    match files.iter().find(is_misspelt) {
         Some(path) => Err(StepError::fatal(
             Origin::Code,
-            format!("`{path}` is read only under the name `{CONFIG_FILE}`. Rename it."),
+            format!("`{path}` is read only under the name `{CONFIG_FILE}`, and as TOML. Rename it."),
         )),
         None => Ok(()),
     }
 }
 
 pub(super) fn detect(mirror: &Mirror, tree: &TreeId, files: &[String]) -> Detected {
-    config::detect(files, &|path| mirror.read(tree, path).ok().flatten())
+    config::detect(files, &|path| mirror.skim(tree, path))
 }

@@ -194,7 +194,7 @@ fn ground(
 }
 
 fn code_around(mirror: &Mirror, tree: &TreeId, anchor: &Anchor) -> Option<Text> {
-    let (line, text) = (anchor.line.filter(|_| !anchor.is_old)?, mirror.read(tree, &anchor.path).ok()??);
+    let (line, text) = (anchor.line.filter(|_| !anchor.is_old)?, mirror.skim(tree, &anchor.path)?);
     let near = (1_u64..).zip(text.lines()).filter(|(number, _)| number.abs_diff(line) <= LINES_AROUND);
     let shown = |(number, code): (u64, &str)| {
         format!("{number}{} {}\n", if number == line { ">" } else { " " }, &code[..code.floor_char_boundary(200)])

@@ -8,6 +8,7 @@ use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
 use crate::crew::{Run, evidence};
 use crate::domain::change::FileStatus;
+use crate::domain::check::CheckName;
 use crate::domain::event::Event;
 use crate::domain::gate::{Fault, Format, Gate, GateKind, Scan};
 use crate::domain::policy::Permit;
@@ -65,7 +66,9 @@ impl Gating<'_> {
         };
         let (mirror, trusted, patterns) =
             (change.mirror.clone(), self.prepared.trusted.tree.clone(), gate.trusted.clone());
+        let scanned = (matches!(side, Side::Change) && gate.check == CheckName::Security).then(|| change.clone());
         let (tree, entries) = blocking(move || {
+            let tree = scanned.as_ref().map_or(Ok(tree), gates::suppressions::without_added)?;
             let tree = gates::with_trusted_files(&mirror, &tree, &trusted, &patterns)?;
             mirror.entries(&tree).map(|entries| (tree, entries))
         })

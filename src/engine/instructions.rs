@@ -8,7 +8,7 @@ use crate::domain::ids::TreeId;
 use crate::domain::pull_template;
 use crate::domain::run::Instructions;
 use crate::domain::text::{Text, clip};
-use crate::repo::{Mirror, Result};
+use crate::repo::{Mirror, RepoError, Result};
 
 /// In a folder that has both, the first counts.
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -28,11 +28,14 @@ impl Texts {
     /// Blocking. `files` are the tree's.
     pub fn read(mirror: &Mirror, tree: &TreeId, files: &[String]) -> Result<Self> {
         let text = |path: &str| {
-            let tidy = |text: String| Text::from(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim());
+            let tidy = |text: String| Text::from(text.replace("\r\n", "\n").trim());
             mirror.read(tree, path).map(|text| text.map(tidy))
         };
-        // These are extras, for which no run should fail.
-        let short = |path: &str| Some(Text::from(&*clip(&text(path).ok()??, MOST_BYTES))).filter(|it| !it.is_empty());
+        // No run fails for the length of these. But instructions that cannot be read must not be dropped unsaid.
+        let short = |path: &str| match text(path) {
+            Err(RepoError::FileTooLarge { .. }) => Ok(None),
+            read => read.map(|text| text.map(|it| Text::from(&*clip(&it, MOST_BYTES))).filter(|it| !it.is_empty())),
+        };
         let mut by_folder = BTreeMap::new();
         for (wanted, path) in NAMES.iter().flat_map(|name| files.iter().map(move |path| (name, path))) {
             let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
@@ -44,13 +47,17 @@ impl Texts {
             Some(file) => text(file)?.map(|text| Instructions { file: file.clone(), text }),
             None => None,
         };
-        let nested =
-            by_folder.into_values().filter_map(|file| Some(Instructions { file: file.clone(), text: short(file)? }));
+        let mut nested = Vec::new();
+        for file in by_folder.into_values() {
+            if nested.len() < MOST_NESTED {
+                nested.extend(short(file)?.map(|text| Instructions { file: file.clone(), text }));
+            }
+        }
         let mut guidance = Vec::new();
         for (agent, path) in files.iter().filter_map(|path| Some((reader_of(path)?, path))) {
             guidance.extend(text(path)?.map(|text| (agent, text)));
         }
-        let pull_template = pull_template::find(files).and_then(|path| short(path));
-        Ok(Self { instructions, nested: nested.take(MOST_NESTED).collect(), guidance, pull_template })
+        let pull_template = pull_template::find(files).map(|path| short(path)).transpose()?.flatten();
+        Ok(Self { instructions, nested, guidance, pull_template })
     }
 }

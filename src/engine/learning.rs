@@ -179,7 +179,7 @@ impl Engine {
             let path = path.unwrap_or_else(|| guidance_file(proposal.agent.name()));
             let old = git
                 .mirror
-                .read(&tree, &path)
+                .read_to_edit(&tree, &path)
                 .map_err(|error| StepError::fatal(Origin::Code, error))?
                 .unwrap_or_default();
             let end = if old.contains("\r\n") { "\r\n" } else { "\n" };

@@ -12,6 +12,7 @@ use crate::domain::follow::{Checks, Sight};
 use crate::domain::ids::{CommitId, RepoKey, ThreadId};
 use crate::domain::people::Role;
 use crate::domain::run::{Head, Input, Summary};
+use crate::domain::secrets::withheld;
 use crate::domain::text::{Text, headline};
 use crate::forge::{CiCheck, CiState, ForgeEvent, Happening, Listing};
 use crate::repo::{Mirror, Span};
@@ -129,7 +130,7 @@ impl Engine {
 }
 
 pub fn name_of(check: &CiCheck) -> Text {
-    headline(&check.name, 80).into()
+    headline(&withheld(&check.name), 80).into()
 }
 
 /// Has each of these runs look at its pull request.

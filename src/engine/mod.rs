@@ -11,6 +11,7 @@ mod dependencies;
 mod dispatch;
 mod embedding;
 mod environment;
+mod erasing;
 mod error;
 mod footing;
 mod formatting;

@@ -194,7 +194,7 @@ impl Engine {
         let (mirror, base) = (self.mirror(run, prepared, sites).await?, prepared.base.tree.clone());
         let mut files = assignment.files.clone();
         if let Some(tooling) = assignment.tooling.as_ref().filter(|_| assignment.scaffolds()) {
-            let old = mirror.read(&base, RepoConfig::FILE)?.unwrap_or_default();
+            let old = mirror.read_to_edit(&base, RepoConfig::FILE)?.unwrap_or_default();
             files.push(NewFile { path: RepoConfig::FILE.into(), text: with_tooling(&old, tooling).into() });
         }
         let (tree, pack) = blocking(move || mirror.edit_tree(&base, &TreeEdit::writing(&files)?)).await?;
@@ -209,7 +209,7 @@ impl Engine {
         let is_there = |it: &Coverage| {
             // A runner's name for it may begin with a module's and a class's.
             let name = it.test.as_deref()?.rsplit([':', '.', '>']).map(str::trim).find(|part| !part.is_empty())?;
-            Some(mirror.read(&tree, it.path.as_deref()?).ok()??.contains(name))
+            Some(mirror.skim(&tree, it.path.as_deref()?)?.contains(name))
         };
         let checked = |it: &Coverage| match is_there(it) {
             Some(true) => it.clone(),

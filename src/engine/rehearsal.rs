@@ -266,7 +266,7 @@ impl Rehearsal<'_> {
     fn completed(&self, own: &str) -> Result<String, StepError> {
         let (Prepared { settings, trusted, .. }, mirror) = (&self.prepared, &self.place.mirror);
         let config = config_in(mirror, &trusted.tree)?;
-        let detected = config.detect(&self.files, &|path| mirror.read(&trusted.tree, path).ok().flatten());
+        let detected = config.detect(&self.files, &|path| mirror.skim(&trusted.tree, path));
         let detected = detected.map_err(|error| StepError::fatal(Origin::Code, error))?;
         let quoted = |text: &str| toml::Value::from(text).to_string();
         let image =

@@ -1,5 +1,5 @@
-//! Signing a person in through their forge, with OAuth's code flow and PKCE. Their token is used once, to learn who they are
-//! and whose code they can read, and is not kept.
+//! Signing a person in through their forge, with OAuth's code flow and PKCE. Their token tells who they are, and which
+//! repositories they can read.
 
 use std::time::Duration;
 
@@ -46,7 +46,7 @@ impl Application {
     /// Where to send the browser.
     pub fn authorize(&self, state: &str, verifier: &str) -> String {
         let (path, scope) = match self.forge.kind {
-            ForgeKind::Gitea => ("login/oauth/authorize", "read:user read:repository"),
+            ForgeKind::Gitea => ("login/oauth/authorize", "read:user read:repository read:issue"),
             ForgeKind::Gitlab => ("oauth/authorize", "read_api"),
             // A GitHub App has no scopes.
             ForgeKind::Github => ("login/oauth/authorize", ""),
@@ -65,17 +65,10 @@ impl Application {
         url.expect("the forge's address has been checked").into()
     }
 
-    /// Their login, and the repositories that they are a member of and can read the code of.
-    pub async fn identify(&self, code: &str, verifier: &str) -> Result<(String, Vec<RepoId>), String> {
+    /// Their login, and their token.
+    pub async fn identify(&self, code: &str, verifier: &str) -> Result<(String, SecretString), String> {
         let ((web, api), client) = (addresses(&self.forge), http::client_for(&self.forge.url).map_err(http::cause)?);
-        let (exchange, repositories) = match self.forge.kind {
-            ForgeKind::Gitea => ("login/oauth/access_token", "user/repos?limit=50"),
-            ForgeKind::Github => ("login/oauth/access_token", "user/repos?per_page=100"),
-            // A guest reads issues, and no code.
-            ForgeKind::Gitlab => {
-                ("oauth/token", "projects?membership=true&min_access_level=20&simple=true&per_page=100")
-            }
-        };
+        let exchange = if self.forge.kind == ForgeKind::Gitlab { "oauth/token" } else { "login/oauth/access_token" };
         let grant = json!({
             "client_id": self.id, "client_secret": self.secret.expose_secret(), "redirect_uri": self.callback,
             "grant_type": "authorization_code", "code": code, "code_verifier": verifier,
@@ -84,19 +77,49 @@ impl Application {
         let answer = read(client.post(format!("{web}/{exchange}")).json(&grant)).await;
         let answer = answer.map_err(|cause| format!("{refused} ({cause})"))?;
         let token = answer["access_token"].as_str().ok_or(refused)?;
-        let get = |path: String| read(client.get(format!("{api}/{path}")).bearer_auth(token));
 
-        let user = get("user".into()).await?;
+        let user = read(client.get(format!("{api}/user")).bearer_auth(token)).await?;
         let login = user["login"].as_str().or(user["username"].as_str()).ok_or("it did not say who you are")?;
+        Ok((login.into(), token.into()))
+    }
+
+    /// Those of `served` that they are a member of, and of which they can read both the code and the threads.
+    pub async fn readable(&self, token: &SecretString, served: &[RepoId]) -> Result<Vec<RepoId>, String> {
+        let (api, client) = (addresses(&self.forge).1, http::client_for(&self.forge.url).map_err(http::cause)?);
+        let get = |path: String| client.get(format!("{api}/{path}")).bearer_auth(token.expose_secret());
+        let repositories = match self.forge.kind {
+            ForgeKind::Gitea => "user/repos?limit=50",
+            ForgeKind::Github => "user/repos?per_page=100",
+            // A guest reads issues, and no code.
+            ForgeKind::Gitlab => "projects?membership=true&min_access_level=20&simple=true&per_page=100",
+        };
         let mut readable = Vec::new();
         for page in 1..=MOST_PAGES {
-            let found = get(format!("{repositories}&page={page}")).await?;
+            let found = read(get(format!("{repositories}&page={page}"))).await?;
             let Some(found) = found.as_array().filter(|found| !found.is_empty()) else { break };
-            let can_read = |it: &&Value| self.forge.kind == ForgeKind::Gitlab || it["permissions"]["pull"] == true;
-            readable.extend(found.iter().filter(can_read).filter_map(|it| it["id"].as_u64()).map(RepoId::new));
+            for repository in found {
+                let Some(id) = repository["id"].as_u64().map(RepoId::new) else { continue };
+                let mut can_read = self.forge.kind == ForgeKind::Gitlab || repository["permissions"]["pull"] == true;
+                // Only on Gitea can a member be given one part of a repository, and not another.
+                if self.forge.kind == ForgeKind::Gitea {
+                    can_read &= served.contains(&id);
+                    for part in parts_on_gitea(repository) {
+                        can_read = can_read && read(get(part)).await.is_ok();
+                    }
+                }
+                readable.extend(can_read.then_some(id));
+            }
         }
-        Ok((login.into(), readable))
+        Ok(readable)
     }
+}
+
+/// For each part that a run may show something of, a path that only its readers can get.
+fn parts_on_gitea(repository: &Value) -> Vec<String> {
+    let name = repository["full_name"].as_str().unwrap_or_default();
+    let parts = [("has_code", "branches?"), ("has_issues", "issues?type=issues&"), ("has_pull_requests", "pulls?")];
+    let there = parts.into_iter().filter(|(field, _)| repository[field] != false);
+    there.map(|(_, path)| format!("repos/{name}/{path}limit=1")).collect()
 }
 
 async fn read(request: RequestBuilder) -> Result<Value, String> {

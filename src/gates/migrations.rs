@@ -13,6 +13,13 @@ use crate::domain::gate::{Finding, Gate, Scan};
 use crate::domain::text::{regex, single_spaced};
 use crate::repo::Result;
 
+const UNREADABLE: &str = "unreadable";
+const REWRITTEN: &str = "rewritten";
+
+pub(super) fn rules() -> impl Iterator<Item = String> {
+    RULES.iter().map(|rule| rule.0).chain([UNREADABLE, REWRITTEN]).map(String::from)
+}
+
 /// The rule, its level, what a statement with it has, what it has not, and the message.
 const RULES: &[(&str, Level, &str, &str, &str)] = &[
     ("drop-table", Failure, r"\bDROP TABLE\b", "", "drops a table, with all its rows"),
@@ -68,7 +75,7 @@ pub fn scan(change: &Change, gate: &Gate) -> Result<Scan> {
         scan.findings.extend(rewritten(file));
         if file.is_binary() && file.status != FileStatus::Deleted {
             let message = "This migration is not UTF-8 text, so it could not be checked. Save it as UTF-8.";
-            scan.findings.push(Finding::new("unreadable", Failure, Some(&file.path), None, "", message));
+            scan.findings.push(Finding::new(UNREADABLE, Failure, Some(&file.path), None, "", message));
             continue;
         }
         let old: HashSet<_> = lint(&file.path, &change.before(file)?).into_iter().map(|it| it.id).collect();
@@ -89,7 +96,7 @@ fn rewritten(file: &FileChange) -> Option<Finding> {
     };
     let line = file.lines().find(|line| line.sign == '+').map(|line| line.number);
     let message = format!("This migration is {verb}, though databases may have applied it already.");
-    Some(Finding::new("rewritten", Warning, Some(&file.path), line, "", &message))
+    Some(Finding::new(REWRITTEN, Warning, Some(&file.path), line, "", &message))
 }
 
 fn lint(path: &str, source: &str) -> Vec<Finding> {

@@ -9,13 +9,14 @@ pub mod runners;
 mod sarif;
 pub mod secrets;
 pub mod steering;
+pub mod suppressions;
 #[cfg(test)]
 mod testing;
 
 use std::path::PathBuf;
 
 use crate::domain::change::FileChange;
-use crate::domain::gate::Patterns;
+use crate::domain::gate::{Gate, GateKind, Patterns};
 use crate::domain::ids::TreeId;
 use crate::repo::{Mirror, Result, TreeEdit};
 
@@ -45,6 +46,25 @@ impl Change {
 
 fn text(mirror: &Mirror, tree: &TreeId, path: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&mirror.bytes(tree, path)?).into_owned())
+}
+
+/// Refuses an allowance for a rule that a built-in gate does not have, which would never match.
+pub fn check_allowances(gate: &Gate) -> std::result::Result<(), String> {
+    let mut known: Vec<_> = match gate.kind {
+        GateKind::Secrets => crate::domain::secrets::rules().collect(),
+        GateKind::Migrations => migrations::rules().collect(),
+        _ => return Ok(()),
+    };
+    known.dedup();
+    let mut rules = gate.allow.iter().filter_map(|allowance| allowance.rule.as_ref());
+    match rules.find(|rule| !known.iter().any(|known| known.eq_ignore_ascii_case(rule))) {
+        Some(rule) => Err(format!(
+            "`allow` under `[gates.{}]` names the rule `{rule}`, which there is not. The rules are: {}.",
+            gate.name,
+            known.join(", ")
+        )),
+        None => Ok(()),
+    }
 }
 
 /// `tree`, with the files that match as `trusted` has them, and without those that it lacks.

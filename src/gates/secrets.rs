@@ -7,7 +7,7 @@ use crate::domain::change::FileChange;
 use crate::domain::check::Level;
 use crate::domain::gate::{Finding, Scan};
 use crate::domain::ids::{CommitId, TreeId};
-use crate::domain::secrets::Scrubber;
+use crate::domain::secrets::{ASSIGNED, Scrubber, rule_of};
 use crate::repo::lfs::Pointer;
 use crate::repo::{Mirror, Result};
 
@@ -39,19 +39,25 @@ pub fn scan(change: &Change, commits: &[CommitId], scrubber: &Scrubber) -> Resul
 
     let (mut scan, mut seen) = (Scan::default(), HashSet::new());
     for (Secret { kind, value, path, line }, commit) in found {
-        if !seen.insert((path.clone(), value.clone())) {
+        // There, it is the checksum of a package with such a name.
+        let is_a_checksum = kind == ASSIGNED && path.as_deref().is_some_and(is_a_lock_file);
+        if is_a_checksum || !seen.insert((path.clone(), value.clone())) {
             continue;
         }
         if public.contains(&value) {
             scan.inherited += 1;
             continue;
         }
-        let rule = kind.to_lowercase().replace(' ', "-");
+        let rule = rule_of(kind);
         let message = if path.is_some() { kind.into() } else { format!("{kind} in the commit's message") };
         let finding = Finding::new(&rule, Level::Failure, path.as_deref(), line, &value, &message);
         scan.findings.push(Finding { commit: commit.cloned(), ..finding });
     }
     Ok(scan)
+}
+
+fn is_a_lock_file(path: &str) -> bool {
+    [".lock", "-lock.json", "-lock.yaml", ".lock.json", "go.sum", ".resolved"].iter().any(|end| path.ends_with(end))
 }
 
 /// A merge adds only what none of its parents has.

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{chunks, passages};
+use crate::domain::decoding;
 use crate::domain::ids::{RepoKey, TreeId};
 use crate::domain::knowledge::Passage;
 use crate::domain::secrets::Scrubber;
-use crate::repo::{Mirror, Mode, RepoError, is_binary};
+use crate::repo::{Mirror, Mode, RepoError};
 use crate::store::{DOCUMENTS, Source, Store, StoreError};
 
 const LARGEST_FILE: usize = 1 << 20;
@@ -155,8 +156,7 @@ async fn update<File: Clone, E: From<StoreError>>(
 
 fn text_of(content: Content) -> Result<String, String> {
     match content {
-        Ok(Some(bytes)) if is_binary(&bytes) => Err("it is binary, or not UTF-8".into()),
-        Ok(Some(bytes)) => String::from_utf8(bytes).map_err(|_| "it is not UTF-8".into()),
+        Ok(Some(bytes)) => decoding::text_of(&bytes).map(String::from).ok_or("it is binary, or not UTF-8".into()),
         Ok(None) => Err(format!("it is larger than {} MiB", LARGEST_FILE >> 20)),
         Err(error) => Err(format!("it cannot be read ({error})")),
     }

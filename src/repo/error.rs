@@ -40,6 +40,8 @@ pub enum RepoError {
     BranchMoved { branch: String, found: Option<CommitId> },
     #[error("the push to `{branch}` was rejected: {reason}")]
     Rejected { branch: String, reason: String },
+    #[error("`{0}` is not UTF-8 text; save it as UTF-8")]
+    NotText(String),
     #[error("`{path}` has {size} bytes, and at most {} MiB is read; make it smaller", most >> 20)]
     FileTooLarge { path: String, size: usize, most: usize },
     #[error(

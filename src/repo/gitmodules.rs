@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use reqwest::Url;
 
-use super::{Mirror, RepoError, Result};
+use super::{Mirror, Result};
 use crate::domain::ids::TreeId;
 
 static SECTION: LazyLock<Regex> =
@@ -29,10 +29,7 @@ pub struct Declaration {
 impl Mirror {
     /// What a tree's `.gitmodules` declares. One that is too large declares nothing.
     pub fn declared_submodules(&self, tree: &TreeId) -> Result<Vec<Declaration>> {
-        match self.read(tree, ".gitmodules") {
-            Err(RepoError::FileTooLarge { .. }) => Ok(Vec::new()),
-            text => Ok(parse(&text?.unwrap_or_default())),
-        }
+        Ok(parse(&self.skim(tree, ".gitmodules").unwrap_or_default()))
     }
 }
 

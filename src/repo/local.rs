@@ -11,7 +11,7 @@ use super::{RepoError, Result, prepare_libgit2};
 pub struct LocalRepo {
     /// The top of the work tree, canonical.
     pub root: PathBuf,
-    /// Whether there are changed or untracked files, which a run on HEAD will not see.
+    /// Whether there may be changed or untracked files, which a run on HEAD will not see.
     pub dirty: bool,
 }
 
@@ -43,10 +43,11 @@ fn around(dir: &Path) -> Result<(Repository, PathBuf)> {
     Ok((repository, root))
 }
 
-/// Only a note depends on this, so an index that libgit2 cannot read (sparse, split) counts as clean.
+/// Only a note depends on this, so where libgit2 cannot read the index (sparse, split), that is given too.
 fn is_dirty(repository: &Repository) -> bool {
-    let statuses = repository.statuses(Some(StatusOptions::new().include_untracked(true).exclude_submodules(true)));
-    statuses.is_ok_and(|statuses| statuses.iter().any(|entry| entry.status() != Status::CURRENT))
+    let statuses = repository.statuses(Some(StatusOptions::new().include_untracked(true)));
+    !statuses.is_ok_and(|statuses| statuses.iter().all(|entry| entry.status() == Status::CURRENT))
+        && !repository.is_bare()
 }
 
 /// Whether a file is in the HEAD of a repository around it.

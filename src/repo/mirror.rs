@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use git2::{ObjectType, Oid, Repository, Signature, Time};
@@ -40,6 +41,8 @@ impl Mirror {
         if let Ok(repository) = Repository::open_bare(&self.dir) {
             return Ok(repository);
         }
+        // The folder of all mirrors may have been deleted too, as a cache.
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.dir).map_err(RepoError::io(&self.dir))?;
         lay_out(&self.dir, "[core]\n\tbare = true\n", "ref: refs/heads/main\n")?;
         Ok(Repository::open_bare(&self.dir)?)
     }
@@ -84,7 +87,9 @@ impl Mirror {
 
     /// Adds a pack's objects, and the LFS objects that are attached to it. Importing the same pack again changes nothing.
     pub fn import(&self, pack: &[u8]) -> Result<()> {
-        history::unpack(&self.repository()?, self.take_attachments(pack)?)
+        let (lfs_objects, pack) = super::lfs::detach(pack)?;
+        lfs_objects.into_iter().try_for_each(|content| self.add_lfs_object(content).map(drop))?;
+        history::unpack(&self.repository()?, pack)
     }
 }
 

@@ -5,6 +5,7 @@ mod bounds;
 mod conversion;
 mod diff;
 mod encoding;
+mod erasing;
 mod error;
 mod export;
 pub mod gitmodules;
@@ -36,6 +37,7 @@ use secrecy::SecretString;
 
 pub use conversion::Conversion;
 pub use diff::is_binary;
+pub use erasing::Eraser;
 pub use error::RepoError;
 pub use export::{ConvertedFile, mark_as_unchanged};
 pub use local::{LocalRepo, discover, init_with, is_committed, root_of};

@@ -7,6 +7,7 @@ use git2::{Commit, ErrorCode, Oid, Repository, Sort};
 
 use super::mirror::{find_commit, oid};
 use super::{Mirror, Remote, RepoError, Result, local};
+use crate::domain::decoding::text_of;
 use crate::domain::ids::CommitId;
 use crate::domain::run::History;
 
@@ -67,10 +68,8 @@ pub fn message_in(folder: &Path, commit: &CommitId) -> Result<String> {
 pub fn read_in(folder: &Path, commit: &CommitId, path: &str) -> Result<Option<String>> {
     let repository = local::open(folder)?;
     let Ok(entry) = find_commit(&repository, commit)?.tree()?.get_path(path.as_ref()) else { return Ok(None) };
-    Ok(Some(
-        String::from_utf8_lossy(&super::bounds::file(&repository, entry.id(), super::tree::MAX_READ, path)?)
-            .into_owned(),
-    ))
+    let bytes = super::bounds::file(&repository, entry.id(), super::tree::MAX_READ, path)?;
+    Ok(Some(text_of(&bytes).ok_or_else(|| RepoError::NotText(path.into()))?.into_owned()))
 }
 
 pub(super) fn resolve<'r>(repository: &'r Repository, name: &str) -> Result<Commit<'r>> {

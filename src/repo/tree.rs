@@ -10,6 +10,7 @@ use git2::{FileMode, ObjectType, Oid, Repository, Tree, TreeEntry};
 use super::mirror::{find_tree, is_tree};
 use super::{Mirror, RepoError, Result, bounds, history, paths};
 use crate::domain::chore::NewFile;
+use crate::domain::decoding::{lossy_text_of, text_of};
 use crate::domain::ids::TreeId;
 
 pub(super) const MAX_READ: usize = 1 << 20;
@@ -130,6 +131,22 @@ impl Mirror {
 
     /// A file's text, or `None` if the path leads to no file of this tree.
     pub fn read(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
+        let text = |bytes: Vec<u8>| text_of(&bytes).map(String::from).ok_or_else(|| RepoError::NotText(path.into()));
+        self.content(tree, path)?.map(text).transpose()
+    }
+
+    /// The same for a file that is to be written back, so with its byte order mark, and only in UTF-8.
+    pub fn read_to_edit(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
+        let text = |bytes| String::from_utf8(bytes).map_err(|_| RepoError::NotText(path.into()));
+        self.content(tree, path)?.map(text).transpose()
+    }
+
+    /// As much as can be read of a file in which something is only looked for.
+    pub fn skim(&self, tree: &TreeId, path: &str) -> Option<String> {
+        Some(lossy_text_of(&self.content(tree, path).ok()??).into_owned())
+    }
+
+    fn content(&self, tree: &TreeId, path: &str) -> Result<Option<Vec<u8>>> {
         let repository = self.repository()?;
         let tree = find_tree(&repository, tree)?;
         let target_of = |path: &Path| {
@@ -138,7 +155,7 @@ impl Mirror {
         };
         let entry = paths::resolve(Path::new(path), target_of).ok().and_then(|path| tree.get_path(&path).ok());
         let Some(file) = entry.filter(|entry| entry.kind() == Some(ObjectType::Blob)) else { return Ok(None) };
-        Ok(Some(String::from_utf8_lossy(&bounds::file(&repository, file.id(), MAX_READ, path)?).into_owned()))
+        Ok(Some(bounds::file(&repository, file.id(), MAX_READ, path)?))
     }
 
     /// Stores the edited tree. Returns it with a pack of the objects that `old` lacks.

@@ -52,7 +52,7 @@ fn files(
     let own = entries.get(&PathBuf::from(dockerfile)).filter(|it| matches!(it.mode, Mode::File | Mode::Executable));
     let own =
         *own.ok_or_else(|| SandboxError::Refused(format!("The default branch has no file `{dockerfile}` to build.")))?;
-    let text = |path: &str| mirror.read(tree, path).map(|text| text.unwrap_or_default().replace('\u{feff}', ""));
+    let text = |path: &str| mirror.read(tree, path).map(Option::unwrap_or_default);
     let copies = text(dockerfile)?
         .lines()
         .map(|line| line.trim_start().to_uppercase())

@@ -125,6 +125,7 @@ pub fn ending(exit: Exit) -> String {
         Exit::Code(code) => format!("failed with exit code {code}"),
         Exit::TimedOut => "timed out".into(),
         Exit::OutOfMemory => "ran out of memory".into(),
+        Exit::OutOfDiskSpace => "filled the disk".into(),
         Exit::TooManyProcesses => "started too many processes".into(),
     }
 }

@@ -188,7 +188,8 @@ impl Sandboxes {
         Ok(match &order.environment {
             Some(Environment::Bubblewrap) => {
                 let data = self.root.parent().map_or_else(|| self.root.clone(), Path::to_owned);
-                Arc::new(blocking(move || Bubblewrap::new(&host, &site, &data)).await?)
+                let resources = order.confinement.resources;
+                Arc::new(blocking(move || Bubblewrap::new(&host, &site, &data, resources)).await?)
             }
             Some(Environment::Docker { image }) => {
                 blocking(move || docker::hand_over(&site)).await?;

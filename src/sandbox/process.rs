@@ -106,7 +106,7 @@ fn pid(child: &Child) -> Option<Pid> {
 }
 
 /// Empty where there is no `/proc`.
-fn children(process: Pid) -> Vec<Pid> {
+pub fn children(process: Pid) -> Vec<Pid> {
     let threads = fs::read_dir(format!("/proc/{}/task", process.as_raw_pid())).into_iter().flatten().flatten();
     let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     lists.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Column, Executor, Row, query, query_scalar};
 
+use super::keyring::Master;
 use super::migrate::MIGRATIONS;
 use super::{Dialect, SecretKey, Store, StoreError, Tx};
 use crate::domain::event::InstallationEvent;
@@ -65,6 +66,11 @@ pub enum BackupError {
         "This database has been used already, and a restore never overwrites one. Give a new --data-dir, or a new `database`."
     )]
     InUse,
+    #[error(
+        "The master key here does not open {0}. Nothing was restored. Give the old key as FORGECREW_SECRET_KEY, or copy \
+         secret.key into this data folder. If it is lost, --without-credentials restores all else."
+    )]
+    Locked(String),
 }
 
 impl From<sqlx::Error> for BackupError {
@@ -156,8 +162,14 @@ impl Store {
         tx.commit().await
     }
 
-    /// In one transaction, which brings the backup's schema up to date too.
-    pub async fn restore(&self, from: &mut impl BufRead, key: &SecretKey) -> Result<Header> {
+    /// In one transaction, which brings the backup's schema up to date too. Also gives the credentials that were left
+    /// out, as no key opens them; unless it `may_leave_out` those, that fails.
+    pub async fn restore(
+        &self,
+        from: &mut impl BufRead,
+        key: &SecretKey,
+        may_leave_out: bool,
+    ) -> Result<(Header, Vec<String>)> {
         let mut hash = Sha256::new();
         let header =
             read_line::<Header>(from, &mut hash).ok().filter(|it| it.format == FORMAT).ok_or(BackupError::Foreign)?;
@@ -209,9 +221,14 @@ impl Store {
         tx.sql.execute(self.dialect.sql(unsure)).await?;
         tx.migrate(MIGRATIONS).await?;
         tx.append_for_the_installation(&[InstallationEvent::Restored { from: header.at.to_string() }]).await?;
+        let masters: Vec<_> = key.all().into_iter().chain(header.keys.iter().map(|key| Master::new(key))).collect();
+        let left_out = tx.discard_locked_credentials(&masters).await?;
+        if !left_out.is_empty() && !may_leave_out {
+            return Err(BackupError::Locked(left_out.join(", or ")));
+        }
         key.keep(&header.keys).map_err(BackupError::Key)?;
         tx.commit().await?;
-        Ok(header)
+        Ok((header, left_out))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use sqlx::{query, query_as, query_scalar};
 
 use super::keyring::{Fingerprint, Master};
-use super::{Result, SecretKey, Store, StoreError};
+use super::{Result, SecretKey, Store, StoreError, Tx};
 use crate::random;
 
 /// The first byte of what is stored. JSON follows that is sealed with a master key itself.
@@ -105,7 +105,7 @@ fn wrap(what: Credential, plain: &[u8], keys: &SecretKey) -> Result<Vec<u8>> {
     Ok([&[ENVELOPE][..], &master.fingerprint()[..], &lock(&master.0, what, &own)?, &lock(&own, what, plain)?].concat())
 }
 
-fn unwrap(what: Credential, stored: &[u8], keys: &SecretKey) -> Result<Vec<u8>> {
+fn unwrap(what: Credential, stored: &[u8], masters: &[Master]) -> Result<Vec<u8>> {
     let open = |master: &Master| match stored.split_first()? {
         (&DIRECT, sealed) => unlock(&master.0, what, sealed),
         (_, rest) => {
@@ -117,7 +117,7 @@ fn unwrap(what: Credential, stored: &[u8], keys: &SecretKey) -> Result<Vec<u8>> 
         return Err(StoreError::Newer(format!("What is stored as the {what}")));
     }
     let wanted = || fingerprint(stored).map(|it| format!(" (it was stored under {it})")).unwrap_or_default();
-    keys.all().iter().find_map(open).ok_or_else(|| what.locked(format!("the secret key does not fit{}", wanted())))
+    masters.iter().find_map(open).ok_or_else(|| what.locked(format!("the secret key does not fit{}", wanted())))
 }
 
 fn fingerprint(stored: &[u8]) -> Option<String> {
@@ -139,14 +139,14 @@ impl Store {
 
     pub async fn unseal<T: DeserializeOwned>(&self, what: Credential<'_>, keys: &SecretKey) -> Result<Option<T>> {
         let Some(stored) = self.sealed(what).await? else { return Ok(None) };
-        Ok(Some(serde_json::from_slice(&unwrap(what, &stored, keys)?)?))
+        Ok(Some(serde_json::from_slice(&unwrap(what, &stored, &keys.all())?)?))
     }
 
     /// Puts one credential under the current master key, unless it is replaced meanwhile.
     pub async fn reseal(&self, what: Credential<'_>, keys: &SecretKey) -> Result<()> {
         let Some(old) = self.sealed(what).await? else { return Ok(()) };
         let update = query("UPDATE credentials SET sealed = $2 WHERE name = $1 AND sealed = $3").bind(what.name());
-        update.bind(wrap(what, &unwrap(what, &old, keys)?, keys)?).bind(old).execute(&self.writer).await?;
+        update.bind(wrap(what, &unwrap(what, &old, &keys.all())?, keys)?).bind(old).execute(&self.writer).await?;
         Ok(())
     }
 
@@ -164,5 +164,21 @@ impl Store {
     pub async fn discard(&self, what: Credential<'_>) -> Result<()> {
         query("DELETE FROM credentials WHERE name = $1").bind(what.name()).execute(&self.writer).await?;
         Ok(())
+    }
+}
+
+impl Tx<'_> {
+    /// Deletes the credentials that none of these keys opens, and says what they were.
+    pub(super) async fn discard_locked_credentials(&mut self, masters: &[Master]) -> Result<Vec<String>> {
+        let select = query_as("SELECT name, sealed FROM credentials ORDER BY name");
+        let (rows, mut locked): (Vec<(String, Vec<u8>)>, _) = (select.fetch_all(&mut *self.sql).await?, Vec::new());
+        for (name, sealed) in rows {
+            let what = Credential::named(&name);
+            if unwrap(what, &sealed, masters).is_err() {
+                locked.push(format!("the {what}"));
+                query("DELETE FROM credentials WHERE name = $1").bind(&name).execute(&mut *self.sql).await?;
+            }
+        }
+        Ok(locked)
     }
 }

@@ -15,7 +15,7 @@ pub type Fingerprint = [u8; 8];
 pub struct Master(pub(super) [u8; 32]);
 
 impl Master {
-    fn new(text: &str) -> Self {
+    pub(super) fn new(text: &str) -> Self {
         Self(Sha256::digest(text.trim()).into())
     }
 

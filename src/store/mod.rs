@@ -16,6 +16,7 @@ mod languages;
 mod log;
 mod migrate;
 mod overview;
+mod privacy;
 mod profiles;
 mod redact;
 mod retrieval;
@@ -50,6 +51,8 @@ pub use self::jobs::{Address, Job, Posted, Queue};
 pub use self::keyring::SecretKey;
 pub use self::log::{Entry, LogId};
 pub use self::overview::{Filter, Sight};
+pub use self::privacy::make_a_private_folder;
+pub use self::redact::forms_of;
 pub use self::runners::{Introduction, Runner};
 pub use self::runs::{Batch, Lease, Release, Which};
 pub use self::spend::Account;
@@ -135,13 +138,14 @@ impl Store {
         let holder = Holder::register(data_dir).map_err(unusable)?;
         // Two processes that both switch a new SQLite file to WAL would fail each other.
         let _opening = holder.lock_folder().await.map_err(unusable)?;
+        privacy::close_to_others(data_dir, url.is_none()).map_err(unusable)?;
         let (dialect, writer, reader) = match url {
             Some(url) => {
                 let pool = postgres(url, lease).await?;
                 (Dialect::Postgres, pool.clone(), pool)
             }
             None => {
-                let file = data_dir.join("forgecrew.db");
+                let file = data_dir.join(privacy::DATABASE_FILE);
                 let writer = sqlite(&file).await?;
                 // Readers connect when they are needed, which is after any migration.
                 let reader =
@@ -172,9 +176,17 @@ impl Store {
         }
     }
 
-    pub async fn ping(&self) -> Result<()> {
-        self.reader.execute("SELECT 1").await?;
-        Ok(())
+    /// A database that is full, read-only or a standby still answers a query.
+    pub async fn try_a_write(&self) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let statements = [
+            "INSERT INTO seen (forge, key) VALUES ('', $1) ON CONFLICT DO NOTHING",
+            "DELETE FROM seen WHERE forge = '' AND key = $1",
+        ];
+        for statement in statements {
+            sqlx::query(statement).bind(&self.holder.id).execute(&mut *tx.sql).await?;
+        }
+        tx.commit().await
     }
 
     pub async fn begin(&self) -> Result<Tx<'_>> {

@@ -6,6 +6,7 @@ use sqlx::{Executor, query, query_as};
 use super::log::salted_hash;
 use super::{Dialect, LogId, Result, Store, Tx};
 use crate::domain::event::InstallationEvent;
+use crate::domain::ids::RunId;
 use crate::domain::secrets::REDACTED;
 use crate::domain::text::{Text, replace_tagged};
 use crate::random;
@@ -19,16 +20,21 @@ pub struct Erased {
     pub logs: Vec<LogId>,
 }
 
+/// The ways in which a secret may have been stored.
+pub fn forms_of(secret: &str) -> Vec<String> {
+    // A tool call's arguments hold it as it is written in JSON.
+    let quoted = json!(secret).to_string();
+    // A passage or a clue may have only some of a key's lines, or have them joined.
+    let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE && !line.contains(' '));
+    [&quoted[1..quoted.len() - 1], secret].into_iter().chain(lines).map(String::from).collect()
+}
+
 impl Store {
     pub async fn redact(&self, secret: &str) -> Result<Erased> {
-        // A tool call's arguments hold it as it is written in JSON.
-        let quoted = json!(secret).to_string();
-        // A passage or a clue may have only some of a key's lines, or have them joined.
-        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE && !line.contains(' '));
-        let forms: Vec<_> = [&quoted[1..quoted.len() - 1], secret].into_iter().chain(lines).collect();
+        let forms = forms_of(secret);
         let erase = |text: &str| {
-            let has_it = forms.iter().any(|form| text.contains(form));
-            has_it.then(|| forms.iter().fold(text.to_owned(), |text, form| text.replace(form, REDACTED)))
+            let has_it = forms.iter().any(|form| text.contains(form.as_str()));
+            has_it.then(|| forms.iter().fold(text.to_owned(), |text, form| text.replace(form.as_str(), REDACTED)))
         };
 
         let (mut erased, mut blobs) = (Erased::default(), Vec::new());
@@ -65,6 +71,12 @@ impl Store {
         self.drop_old_pages().await.map(|()| erased)
     }
 
+    /// Each with its row.
+    pub async fn numbered_packs(&self, run: &RunId) -> Result<Vec<(i64, Vec<u8>)>> {
+        let select = query_as("SELECT id, pack FROM packs WHERE run = $1 ORDER BY id");
+        Ok(select.bind(run.as_str()).fetch_all(&self.reader).await?)
+    }
+
     /// So that SQLite's files no longer hold what has been overwritten.
     pub async fn drop_old_pages(&self) -> Result<()> {
         if self.dialect == Dialect::Sqlite {
@@ -75,6 +87,17 @@ impl Store {
 }
 
 impl Tx<'_> {
+    pub async fn replace_pack(&mut self, row: i64, pack: Vec<u8>) -> Result<()> {
+        query("UPDATE packs SET pack = $2 WHERE id = $1").bind(row).bind(pack).execute(&mut *self.sql).await?;
+        Ok(())
+    }
+
+    pub async fn add_pack(&mut self, run: &RunId, pack: Vec<u8>) -> Result<()> {
+        let insert = query("INSERT INTO packs (run, pack) VALUES ($1, $2)");
+        insert.bind(run.as_str()).bind(pack).execute(&mut *self.sql).await?;
+        Ok(())
+    }
+
     async fn erase_in(
         &mut self,
         select: &'static str,

@@ -21,6 +21,12 @@ impl Store {
         Ok(viewer.and_then(|viewer| serde_json::from_str(&viewer).ok()))
     }
 
+    pub async fn update_session(&self, id: &str, viewer: &impl Serialize) -> Result<()> {
+        let update = query("UPDATE sessions SET viewer = $2 WHERE id = $1");
+        update.bind(id).bind(serde_json::to_string(viewer)?).execute(&self.writer).await?;
+        Ok(())
+    }
+
     pub async fn end_session(&self, id: &str) -> Result<()> {
         query("DELETE FROM sessions WHERE id = $1").bind(id).execute(&self.writer).await?;
         Ok(())

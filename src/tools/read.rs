@@ -1,7 +1,8 @@
 //! `read_file`: a file's lines, or a folder's entries.
 
-use super::lines::{BOM, count, fitting, numbered};
+use super::lines::{count, fitting, numbered};
 use super::{Outcome, ToolError};
+use crate::domain::decoding::{lossy_text_of, text_of};
 use crate::repo::is_binary;
 use crate::sandbox::workspace::{Content, Workspace};
 
@@ -23,18 +24,20 @@ pub async fn read(
             let listing = page.of(names.iter().map(String::as_str), |_, name| name.to_owned())?;
             Ok(format!("`{path}` is a folder:\n{listing}"))
         }
-        Content::File(bytes) if is_binary(&bytes) => Err(ToolError::Refused(format!(
+        Content::File(bytes) if is_binary(&bytes) && text_of(&bytes).is_none() => Err(ToolError::Refused(format!(
             "`{path}` is a binary file of {}. Use a command such as `file` or `od` on it.",
             count(bytes.len(), "byte")
         ))),
         Content::File(bytes) => {
-            let text = String::from_utf8_lossy(&bytes);
-            let mut shown = match text.strip_prefix(BOM).unwrap_or(&text) {
+            let mut shown = match &*lossy_text_of(&bytes) {
                 "" => format!("`{path}` is empty."),
                 text => page.of(text.lines(), numbered)?,
             };
-            if str::from_utf8(&bytes).is_err() {
-                shown += "\n[The file is not UTF-8: \u{fffd} stands for other bytes, and edit_file cannot change it.]";
+            if text_of(&bytes).is_none() {
+                shown +=
+                    "\n[The file is not UTF-8: \u{fffd} stands for other bytes, and only a command can change it.]";
+            } else if str::from_utf8(&bytes).is_err() {
+                shown += "\n[The file is in UTF-16, and only a command can change it.]";
             }
             Ok(shown)
         }

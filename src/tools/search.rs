@@ -1,7 +1,8 @@
 //! `search`: the lines that match a regular expression.
 
-use super::lines::{BOM, count, fitting, passage};
+use super::lines::{count, fitting, passage};
 use super::{Outcome, ToolError};
+use crate::domain::decoding::lossy_text_of;
 use crate::sandbox::workspace::{Content, Hit, Matches, Query, Workspace, WorkspaceError};
 
 const MAX_HITS: usize = 200;
@@ -58,11 +59,8 @@ async fn with_context(workspace: &dyn Workspace, Hit { path, line, .. }: &Hit, c
         Ok(Content::Folder(_)) | Err(WorkspaceError::Unavailable(_)) => return Ok(format!("{path}:{line}")),
         Err(error) => return Err(error.into()),
     };
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(format!(
-        "{path}:{line}\n{}",
-        passage(text.trim_start_matches(BOM), line.saturating_sub(context)..=line + context)
-    ))
+    let text = lossy_text_of(&bytes);
+    Ok(format!("{path}:{line}\n{}", passage(&text, line.saturating_sub(context)..=line + context)))
 }
 
 /// Says what was searched, and whether a likely variant of the query finds something.

@@ -131,7 +131,7 @@ fn what_is_no_plain_text_is_explained() {
     ok: `empty` is empty.
     error: `bin` is a binary file of 2 bytes. Use a command such as `file` or `od` on it.
     ok: 1→caf�
-    [The file is not UTF-8: � stands for other bytes, and edit_file cannot change it.]
+    [The file is not UTF-8: � stands for other bytes, and only a command can change it.]
     ok: 1→a
     error: `huge` has 12 MB, more than the 10 MB that a file tool handles. Use a command such as `head`, `grep` or `sed` on it.
     error: `/workspaces/a` leads outside the workspace; use a path inside it, such as `src/main.py`.

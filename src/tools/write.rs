@@ -1,13 +1,18 @@
 //! `write_file`: creates a file, or replaces all of it.
 
-use super::Outcome;
 use super::lines::{BOM, count};
+use super::{Outcome, ToolError};
 use crate::sandbox::workspace::{Content, LeftOut, Workspace, Written};
 
 pub async fn write(workspace: &dyn Workspace, path: &str, content: &str) -> Outcome {
     // A model is shown neither line endings nor a BOM, so it cannot be asked to repeat them.
     let before = match workspace.read(path).await {
-        Ok(Content::File(bytes)) => String::from_utf8(bytes).unwrap_or_default(),
+        Ok(Content::File(bytes)) => String::from_utf8(bytes).map_err(|_| {
+            ToolError::Refused(format!(
+                "`{path}` was not changed: it is not UTF-8 text, so writing it would corrupt what you did not mean to change. \
+                 Use a command that keeps its encoding, or delete it first."
+            ))
+        })?,
         _ => String::new(),
     };
     let all_crlf = before.contains("\r\n") && before.matches('\n').count() == before.matches("\r\n").count();

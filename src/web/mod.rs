@@ -4,12 +4,14 @@ mod access;
 mod broker;
 mod limits;
 mod profile;
+mod rights;
 mod runners;
 mod sessions;
 mod set_up;
 mod status;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Bytes;
@@ -118,11 +120,19 @@ async fn metrics(State(engine): State<Arc<Engine>>) -> Response {
     }
 }
 
-async fn ready(State(engine): State<Arc<Engine>>) -> Answer {
-    match engine.store.ping().await {
+async fn ready(State(Site { engine, doors }): State<Site>) -> Answer {
+    const ANSWER_LASTS: Duration = Duration::from_secs(1);
+    const PATIENCE: Duration = Duration::from_secs(10);
+    // Anyone may ask, so that must not cause a write each time.
+    let mut last_write = doors.last_write.lock().await;
+    if last_write.is_none_or(|at| at.elapsed() > ANSWER_LASTS) {
+        let written = tokio::time::timeout(PATIENCE, engine.store.try_a_write()).await;
+        *last_write = matches!(written, Ok(Ok(()))).then(Instant::now);
+    }
+    match *last_write {
         _ if engine.is_draining() => (StatusCode::SERVICE_UNAVAILABLE, "Stopping.\n"),
-        Ok(()) => (StatusCode::OK, "ok\n"),
-        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "The database does not answer.\n"),
+        Some(_) => (StatusCode::OK, "ok\n"),
+        None => (StatusCode::SERVICE_UNAVAILABLE, "The database does not answer, or cannot be written.\n"),
     }
 }
 

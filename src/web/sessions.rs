@@ -1,7 +1,7 @@
 //! Signing in to the status page: through a forge, or with the operator's token.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use axum::Router;
@@ -15,15 +15,14 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::limits::Limits;
+use super::rights::{self, SealedToken};
 use super::{Site, status};
 use crate::config::{Config, Env, METRICS_TOKEN, OPERATOR_TOKEN};
-use crate::domain::ids::RepoKey;
 use crate::forge::sign_in::Application;
 use crate::random;
 use crate::sandbox::broker::Token;
 use crate::store::{self, Sight};
 
-/// Also how long someone goes on seeing a repository that they have lost.
 const PERSON_LASTS: Duration = Duration::from_secs(3600);
 const OPERATOR_LASTS: Duration = Duration::from_secs(12 * 3600);
 const ATTEMPT_LASTS: Duration = Duration::from_secs(600);
@@ -37,6 +36,8 @@ pub struct Doors {
     applications: BTreeMap<String, Application>,
     is_https: bool,
     pub(super) limits: Limits,
+    /// When `/readyz` last found that the database can be written.
+    pub(super) last_write: tokio::sync::Mutex<Option<Instant>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,11 +46,12 @@ pub struct Viewer {
     /// `None` for the operator.
     pub forge: Option<String>,
     pub sight: Sight,
+    token: Option<SealedToken>,
 }
 
 impl Viewer {
     fn operator() -> Self {
-        Self { login: "operator".into(), forge: None, sight: Sight::All }
+        Self { login: "operator".into(), forge: None, sight: Sight::All, token: None }
     }
 
     pub fn name(&self) -> String {
@@ -81,6 +83,7 @@ impl Doors {
             applications,
             is_https,
             limits: Limits::default(),
+            last_write: Default::default(),
         })
     }
 
@@ -128,12 +131,26 @@ pub fn router() -> Router<Site> {
         .route("/sign-out", post(sign_out))
 }
 
-pub async fn viewer(Site { engine, doors }: &Site, headers: &HeaderMap) -> store::Result<Option<Viewer>> {
-    match doors.cookie(headers, SESSION) {
-        _ if doors.operator.as_ref().is_some_and(|token| token.admits(headers)) => Ok(Some(Viewer::operator())),
-        Some(cookie) => engine.store.session(&doors.session_id(cookie)).await,
-        None => Ok(None),
+/// Someone whose forge no longer answers for them has to sign in again.
+pub async fn viewer(site: &Site, headers: &HeaderMap) -> store::Result<Option<Viewer>> {
+    let Site { engine, doors } = site;
+    if doors.operator.as_ref().is_some_and(|token| token.admits(headers)) {
+        return Ok(Some(Viewer::operator()));
     }
+    let Some(cookie) = doors.cookie(headers, SESSION) else { return Ok(None) };
+    let Some(viewer) = engine.store.session::<Viewer>(&doors.session_id(cookie)).await? else { return Ok(None) };
+    let Some(forge) = &viewer.forge else { return Ok(Some(viewer)) };
+    let Some((sealed, application)) = viewer.token.as_ref().zip(doors.applications.get(forge)) else { return Ok(None) };
+    if !sealed.is_due() {
+        return Ok(Some(viewer));
+    }
+    let Some(token) = sealed.open(cookie) else { return Ok(None) };
+    let Ok(sight) = rights::ask_the_forge(site, forge, application, &token).await else {
+        return engine.store.end_session(&doors.session_id(cookie)).await.map(|()| None);
+    };
+    let viewer = Viewer { sight, token: SealedToken::just_used(&token, cookie), ..viewer };
+    engine.store.update_session(&doors.session_id(cookie), &viewer).await?;
+    Ok(Some(viewer))
 }
 
 /// For someone who has not signed in.
@@ -161,7 +178,7 @@ struct Fields {
 
 async fn with_the_token(State(site): State<Site>, Form(Fields { token, next, .. }): Form<Fields>) -> Response {
     match site.doors.operator.as_ref().is_some_and(|ours| ours.is(token.trim().as_bytes())) {
-        true => begin(&site, &Viewer::operator(), OPERATOR_LASTS, &next).await,
+        true => begin(&site, &random::id(32), &Viewer::operator(), OPERATOR_LASTS, &next).await,
         false => form(&site, StatusCode::UNAUTHORIZED, &next, Some("That is not the operator's token.".into())),
     }
 }
@@ -194,11 +211,15 @@ async fn come_back(
         return form(&site, StatusCode::BAD_REQUEST, "/", Some(problem.into()));
     };
     let next = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(next).unwrap_or_default()).unwrap_or_default();
-    match application.identify(&code, verifier).await {
-        Ok((login, repos)) => {
-            let repos = repos.into_iter().map(|id| RepoKey { forge: forge.clone(), id }.to_string());
-            let viewer = Viewer { login, sight: Sight::Only(repos.collect()), forge: Some(forge) };
-            begin(&site, &viewer, PERSON_LASTS, &next).await
+    let signed_in = async {
+        let (login, token) = application.identify(&code, verifier).await?;
+        rights::ask_the_forge(&site, &forge, application, &token).await.map(|sight| (login, token, sight))
+    };
+    match signed_in.await {
+        Ok((login, token, sight)) => {
+            let cookie = random::id(32);
+            let viewer = Viewer { login, sight, forge: Some(forge), token: SealedToken::just_used(&token, &cookie) };
+            begin(&site, &cookie, &viewer, PERSON_LASTS, &next).await
         }
         Err(cause) => {
             form(&site, StatusCode::BAD_GATEWAY, &next, Some(format!("The forge did not sign you in: {cause}.")))
@@ -206,13 +227,12 @@ async fn come_back(
     }
 }
 
-async fn begin(Site { engine, doors }: &Site, viewer: &Viewer, lasts: Duration, next: &str) -> Response {
-    let cookie = random::id(32);
-    if let Err(error) = engine.store.begin_session(&doors.session_id(&cookie), viewer, lasts).await {
+async fn begin(Site { engine, doors }: &Site, cookie: &str, viewer: &Viewer, lasts: Duration, next: &str) -> Response {
+    if let Err(error) = engine.store.begin_session(&doors.session_id(cookie), viewer, lasts).await {
         return status::failure(&Uri::default(), None, &error);
     }
     tracing::info!(login = viewer.login, forge = viewer.forge, "signed in to the status page");
-    let cookies = [doors.set_cookie(SESSION, &cookie, lasts), doors.set_cookie(ATTEMPT, "", Duration::ZERO)];
+    let cookies = [doors.set_cookie(SESSION, cookie, lasts), doors.set_cookie(ATTEMPT, "", Duration::ZERO)];
     (AppendHeaders(cookies), Redirect::to(own_page(next))).into_response()
 }
 

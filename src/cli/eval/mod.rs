@@ -96,7 +96,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let model = session.engine.models.choose(overrides.model.as_deref(), &session.engine.store.catalog().await?)?;
     // Every agent gets it, whatever the settings say of each.
     let overrides = Overrides { autopilot: true, model: Some(model.to_string()), ..overrides };
-    std::fs::create_dir_all(&within)?;
+    crate::store::make_a_private_folder(&within)?;
     tell(&render(
         "terminal/eval#start",
         json!({ "model": model.to_string(), "tasks": wanted, "verdicts": verdicts.len() }),

@@ -135,6 +135,13 @@ impl Run {
                 (self.checkpoint, self.unsaved) = (Some(tree), None);
                 self.with(Agent::Developer, Conversation::made_progress);
             }
+            Event::CheckpointErased { tree } => {
+                self.checkpoint = Some(tree);
+                if self.candidate.take().is_some() {
+                    self.action_ended();
+                    self.card.iter_mut().filter(|card| card.answer.is_none()).for_each(|card| card.withdrawn = true);
+                }
+            }
             Event::CheckpointFailed { reason } => self.unsaved = Some(reason),
             Event::Diffed { tree, files } => {
                 self.step_ended();

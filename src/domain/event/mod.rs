@@ -237,6 +237,10 @@ pub enum Event {
     Rejected(Rejection),
     /// The thread has become confidential since the run began.
     MadeConfidential,
+    /// This takes the place of the last checkpoint, which held a secret. Any commit of that one is dropped, with its card.
+    CheckpointErased {
+        tree: TreeId,
+    },
     /// The commit was about to be pushed, and is dropped. `Prepared` follows, with the new base.
     Carried(Carried),
     /// The forge has made and signed a commit with the same tree, parents and message, which takes the other's place.

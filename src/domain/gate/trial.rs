@@ -227,7 +227,10 @@ mod tests {
             doubts: Vec::new(),
         };
         let runs = |text: &str| text.split('|').filter(|run| !run.is_empty()).map(result).collect::<Vec<_>>();
-        let (change, edits) = (result(change), Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[] });
+        let (change, edits) = (
+            result(change),
+            Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[], may_have_further_steps: false },
+        );
         let (_, comparison) = change.judge(Some(&result(base)), &edits);
         let mut trial = Trial::default();
         SuiteTrial::new(&probe, &comparison, &change).add_to(&mut trial, &runs(on_probe), &runs(again_on_change));

@@ -177,9 +177,9 @@ pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
     }
 }
 
-/// What a person who reads the text on the forge sees of it.
+/// What a person who reads the text on the forge sees of it, but for the secrets in it.
 pub fn visible(markdown: &str) -> super::text::Text {
-    without_hidden(&markdown.replace("\r\n", "\n")).trim().into()
+    super::secrets::withheld(&without_hidden(&markdown.replace("\r\n", "\n"))).trim().into()
 }
 
 /// The start of `text`, in at most `bytes`.

@@ -11,7 +11,7 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use secrecy::{ExposeSecret, SecretString};
 
-pub use patterns::{Found, find};
+pub use patterns::{ASSIGNED, Found, find, rule_of, rules};
 
 pub const REDACTED: &str = "[redacted]";
 /// A shorter value would also match ordinary words.
@@ -52,13 +52,18 @@ impl Scrubber {
 
     /// Where those are.
     pub fn find(&self, text: &str) -> Vec<Found> {
-        let known = self.known_in(text).map(|range| Found { range, kind: "key of this installation" });
+        let known = self.known_in(text).map(|range| Found { range, kind: patterns::OF_THE_INSTALLATION });
         find(text).into_iter().chain(known).collect()
     }
 
     fn known_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
         self.known.iter().flat_map(move |known| known.find_overlapping_iter(text)).map(|found| found.range())
     }
+}
+
+/// What a person has written, as it may be stored, sent to a model, and made into a title or a branch's name.
+pub fn withheld(text: &str) -> Cow<'_, str> {
+    Scrubber::default().all(text)
 }
 
 impl fmt::Debug for Scrubber {

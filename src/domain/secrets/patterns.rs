@@ -1,5 +1,6 @@
 //! The shapes of secrets. A finding blocks a pull request, so each shape favours precision.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -16,6 +17,22 @@ pub struct Found {
 /// Tells a real secret from other text of its shape.
 type Check = fn(&Captures) -> bool;
 
+/// The kind of a secret that is known only by the name beside it.
+pub const ASSIGNED: &str = "secret in an assignment";
+const PRIVATE_KEY: &str = "private key";
+pub(super) const OF_THE_INSTALLATION: &str = "key of this installation";
+
+macro_rules! assignment {
+    ($value:literal) => {
+        concat!(
+            r"(?i)(?<harmless>page_?|csrf_?|continuation_?)?",
+            r"(?:secret|token|passw(?:or)?d|passphrase|\bpwd|_pwd|_pass|(?:api|access|account|secret|private|signing)[_-]?key)",
+            r#"(?: ?["'])?(?:: ?&?str(?:ing)?)?[ \t]*(?::=|=>|[:=])[ \t]*"#,
+            $value
+        )
+    };
+}
+
 /// The kind, the pattern and its check. The secret is the group `secret`, or else the whole match.
 const SHAPES: &[(&str, &str, Check)] = &[
     ("GitHub token", r"ghs_\d+_eyJ[\w.-]{30,}[\w-]|gh[pousr]_[[:alnum:]]{36,}|github_pat_\w{60,}", is_token),
@@ -31,15 +48,10 @@ const SHAPES: &[(&str, &str, Check)] = &[
     ("npm token", r"\bnpm_[[:alnum:]]{36}\b", is_token),
     ("PyPI token", r"\bpypi-AgE[\w-]{50,}", is_token),
     ("password in a URL", r"://[\w.%+~-]*:(?<secret>[\w.%+~!$&*=^-]{6,})@(?<host>[\w.-]+)", is_password),
-    (
-        "secret in an assignment",
-        concat!(
-            r"(?i)(?<harmless>page_?|csrf_?|continuation_?)?",
-            r"(?:secret|token|passw(?:or)?d|(?:api|access|secret|private|signing)[_-]?key)",
-            r#"["']?(?:: ?&?str(?:ing)?)?[ \t]*(?::=|=>|[:=])[ \t]*["']?(?<secret>[\w+/-]{20,}=*)"#,
-        ),
-        is_assigned_secret,
-    ),
+    (ASSIGNED, assignment!(r#"["']?(?<secret>[\w+/-]{20,}=*)"#), is_assigned_secret),
+    (ASSIGNED, assignment!(r#"["'](?<secret>[\w!#$%&()*+,./:;<=>?@\[\]^{|}~-]{12,128}) ?["']"#), is_assigned_password),
+    // As in an INI file, or in a connection string. With no quotes, brackets and dots are those of code.
+    (ASSIGNED, assignment!(r#"(?<secret>[\w!#$%&*+/=?@^~-]{12,128})(?:[\s;"']|$)"#), is_assigned_password),
 ];
 
 /// What documentation writes where a secret would go.
@@ -71,10 +83,12 @@ fn ascii(pattern: &str) -> Regex {
 
 /// The secrets in `text`, in order. Where two shapes overlap, the more specific one names the kind.
 pub fn find(text: &str) -> Vec<Found> {
+    let text = &*without_escapes(text);
     let mut all = private_keys(text);
     for (&(kind, _, is_real), regex) in SHAPES.iter().zip(COMPILED.iter()) {
         let real = regex.captures_iter(text).filter(is_real);
-        all.extend(real.map(|captures| Found { range: secret(&captures).range(), kind }));
+        let ranges = real.map(|captures| secret(&captures).range()).filter(|range| !is_amid_base64(text, range));
+        all.extend(ranges.map(|range| Found { range, kind }));
     }
     all.sort_by_key(|found| found.range.start);
     all.dedup_by(|next, kept| {
@@ -85,6 +99,30 @@ pub fn find(text: &str) -> Vec<Found> {
         overlaps
     });
     all
+}
+
+/// As an allowance in the settings names each kind.
+pub fn rules() -> impl Iterator<Item = String> {
+    SHAPES.iter().map(|shape| shape.0).chain([PRIVATE_KEY, OF_THE_INSTALLATION]).map(rule_of)
+}
+
+pub fn rule_of(kind: &str) -> String {
+    kind.to_lowercase().replace(' ', "-")
+}
+
+/// Code within JSON, as in a notebook, has a backslash before its quotes and for its line ends. Every byte keeps its place.
+fn without_escapes(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| ascii(r#"\\["nrt]"#));
+    ESCAPE.replace_all(text, |escape: &Captures| if &escape[0] == "\\\"" { " \"" } else { "  " })
+}
+
+/// A long enough picture or archive has something of every shape in it.
+fn is_amid_base64(text: &str, range: &Range<usize>) -> bool {
+    const LEAST_AROUND: usize = 200;
+    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
+    let before = text[..range.start].bytes().rev().take(LEAST_AROUND).take_while(is_base64).count();
+    let after = text[range.end..].bytes().take(LEAST_AROUND).take_while(is_base64).count();
+    before > 0 && (before + after >= LEAST_AROUND || range.len() > 2 * LEAST_AROUND)
 }
 
 /// A header counts only with key material after it. The footer may have been clipped away.
@@ -109,7 +147,7 @@ fn private_keys(text: &str) -> Vec<Found> {
         if length > 0 {
             let footer = next.filter(|edge| edge.as_str().contains("END") && body.len() - length <= KEY_GAP);
             let end = footer.map_or(header.end() + length, |footer| footer.end());
-            keys.push(Found { range: header.start()..end, kind: "private key" });
+            keys.push(Found { range: header.start()..end, kind: PRIVATE_KEY });
         }
     }
     keys
@@ -137,7 +175,33 @@ fn is_assigned_secret(captures: &Captures) -> bool {
     let value = secret(captures).as_str();
     let is_hex = value.len() >= 32 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
     let is_mixed = value.contains(|c: char| c.is_ascii_digit()) && is_random(value);
-    captures.name("harmless").is_none() && (is_hex || is_mixed) && is_token(captures)
+    captures.name("harmless").is_none() && (is_hex || is_mixed) && !is_public(value) && is_token(captures)
+}
+
+/// One that a generator has made, with punctuation or too short to be taken for a key.
+fn is_assigned_password(captures: &Captures) -> bool {
+    const SIGNS_OF_CODE: [&str; 9] = ["${", "{{", "%(", "$(", "a-z", "A-Z", "0-9", "://", "()"];
+    let value = secret(captures).as_str();
+    let is_code = SIGNS_OF_CODE.iter().any(|sign| value.contains(sign));
+    let class_of = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase(), byte.is_ascii_lowercase());
+    let classes = value.bytes().map(class_of);
+    let moves = classes.clone().zip(classes.skip(1)).filter(|(one, next)| one != next).count();
+    let is_random = moves * 2 >= value.len() && entropy(value) >= 3.3 && value.contains(|c: char| c.is_ascii_digit());
+    // Short or parted by hyphens, hexadecimal text is mostly an id.
+    let is_an_id = value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    captures.name("harmless").is_none()
+        && is_random
+        && !(is_code || is_an_id || is_public(value) || is_placeholder(value))
+}
+
+/// An address on a blockchain, a package's checksum, or a password's hash.
+fn is_public(value: &str) -> bool {
+    static PUBLIC: LazyLock<Regex> = LazyLock::new(|| {
+        ascii(
+            r"^(?:0x[[:xdigit:]]{40}$|(?:sha\d+|md5|h1)[-:$]|\$(?:[1256y]|2[aby]|argon2\w*|apr1)\$|(?:pbkdf2|argon2|bcrypt|scrypt)\w*[$:])",
+        )
+    });
+    PUBLIC.is_match(value)
 }
 
 fn is_placeholder(value: &str) -> bool {

@@ -57,6 +57,19 @@ fn finds_secrets_by_their_place() {
 }
 
 #[test]
+fn finds_passwords_with_punctuation_and_keys_within_json() {
+    let password = format!("{}#!{}%*{}", random(4), &random(9)[4..], &random(15)[9..]);
+    check("password = ", &password, "\n", ASSIGNED);
+    check("DB_PASS=", &password, "\r\n", ASSIGNED);
+    check("SECRET_KEY = '", &format!("({password}["), "'", ASSIGNED);
+    check("\"Server=db;User Id=app;Password=", &password, ";Encrypt=true\"", ASSIGNED);
+    check("AccountName=a;AccountKey=", &format!("{}==", random(86)), ";", ASSIGNED);
+    check(r#""api_key = \""#, &random(32), r#"\"\n","#, ASSIGNED);
+    check(r#""{\"password\": \""#, &password, r#"\"}""#, ASSIGNED);
+    check(r#""The key:\n"#, &format!("AKIA{}", random(16).to_uppercase()), r#"\n""#, "AWS access key");
+}
+
+#[test]
 fn a_private_key_goes_whole() {
     let (begin, line, end) = (key_edge("BEGIN"), random(64), key_edge("END"));
     for gap in ["\n", "\r\n", "\\n", "\n> ", "\n  17\t"] {
@@ -76,6 +89,10 @@ fn placeholders_and_ordinary_code_are_no_secrets() {
         format!("nextPageToken: {}", random(40)),
         "postgres://user:password@db/app postgres://postgres:postgres@db https://u:$TOKEN@host".into(),
         "postgres://app:test1234@localhost/app".into(),
+        format!("\"token\": \"0x{}\"", hex(40).replace('a', "A")),
+        format!("password = \"$2b$12${}\"", random(53)),
+        format!("{0}/AIza{0}+{0}", random(150)),
+        "TOKEN = \"[A-Za-z0-9]{8}x1\"; password: \"${DB_1:-p4Ss}\"; token = rows[0].f(a1,B2)".into(),
         "token = generate_access_token_for_user_v2(user)".into(),
         "password: Base64EncodedPasswordProvider".into(),
         "secret = /run/secrets/database_password_2".into(),

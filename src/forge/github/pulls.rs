@@ -14,7 +14,7 @@ use crate::domain::follow::Anchor;
 use crate::domain::ids::{CommitId, RepoId};
 use crate::domain::outgoing::Outgoing;
 use crate::domain::run::Person;
-use crate::forge::{Forge, CiCheck, CiState, LineThread, Merging, Pull, Pulls, Result, Stack, rest};
+use crate::forge::{CiCheck, CiState, Forge, LineThread, Merging, Pull, Pulls, Result, Stack, rest};
 
 #[derive(Deserialize)]
 struct LineComment {

@@ -24,6 +24,8 @@ pub struct Rules {
     pub all: bool,
     /// No commit is followed to another's receipt.
     pub exact: bool,
+    /// A commit that is followed may have another message and author.
+    pub allows_squashes: bool,
 }
 
 pub struct Verifier<'a> {
@@ -68,13 +70,15 @@ pub enum Status {
     OnlyReviewed,
     /// It could be followed, and the rules forbid that.
     NotExact,
+    /// It could be followed, but has another message or author, and no squashes are expected.
+    Reworded,
     /// It cannot be followed, since a shallow clone lacks its parent.
     Shallow,
 }
 
 impl Status {
     pub fn fails(self) -> bool {
-        matches!(self, Self::Missing | Self::OnlyReviewed | Self::NotExact | Self::Shallow)
+        matches!(self, Self::Missing | Self::OnlyReviewed | Self::NotExact | Self::Reworded | Self::Shallow)
     }
 }
 
@@ -173,9 +177,14 @@ impl<'a> Verifier<'a> {
         if !found.iter().any(counts) {
             found.extend(self.follow(commit)?);
         }
+        // One change may have several receipts.
+        found.sort_by_key(|found| is_reworded(commit, found));
         let (status, receipt) = match (found.iter().find(|found| counts(found)), found.first()) {
             (Some(Found { status: Status::SameTree | Status::SameChange, receipt, .. }), _) if self.rules.exact => {
                 (Status::NotExact, Some(*receipt))
+            }
+            (Some(found), _) if is_reworded(commit, found) && !self.rules.allows_squashes => {
+                (Status::Reworded, Some(found.receipt))
             }
             (Some(found), _) => {
                 parts.extend(found.parts.iter().map(|part| (part.clone(), found.receipt)));
@@ -260,6 +269,10 @@ impl<'a> Verifier<'a> {
             refused,
         })
     }
+}
+
+fn is_reworded(commit: &Commit, found: &Found) -> bool {
+    gaps(commit, found.status, Some(found.receipt)).iter().any(|gap| matches!(gap, Gap::Message | Gap::Author))
 }
 
 fn gaps(commit: &Commit, status: Status, receipt: Option<&Receipt>) -> Vec<Gap> {

@@ -161,19 +161,6 @@ impl Mirror {
         Ok(())
     }
 
-    /// Stores the objects that `attach` has put in front of a pack, and gives the pack.
-    pub(super) fn take_attachments<'a>(&self, mut bytes: &'a [u8]) -> Result<&'a [u8]> {
-        while let Some(rest) = bytes.strip_prefix(ATTACHMENT) {
-            let parts = rest
-                .split_first_chunk()
-                .and_then(|(length, rest)| rest.split_at_checked(u64::from_be_bytes(*length).try_into().ok()?));
-            let (content, rest) = parts.ok_or_else(|| RepoError::Git("a checkpoint is cut short".into()))?;
-            self.add_lfs_object(content)?;
-            bytes = rest;
-        }
-        Ok(bytes)
-    }
-
     /// Up to `length` bytes of an object, for sending it in pieces.
     pub fn lfs_piece(&self, pointer: &Pointer, offset: u64, length: u64) -> Result<Vec<u8>> {
         let (path, mut piece) = (pointer.path_in(&self.dir), Vec::new());
@@ -218,6 +205,20 @@ pub fn attach(objects: &[Vec<u8>], pack: Vec<u8>) -> Vec<u8> {
     }
     bytes.extend(pack);
     bytes
+}
+
+/// The objects that `attach` has put in front of a pack, and the pack.
+pub(super) fn detach(mut bytes: &[u8]) -> Result<(Vec<&[u8]>, &[u8])> {
+    let mut objects = Vec::new();
+    while let Some(rest) = bytes.strip_prefix(ATTACHMENT) {
+        let parts = rest
+            .split_first_chunk()
+            .and_then(|(length, rest)| rest.split_at_checked(u64::from_be_bytes(*length).try_into().ok()?));
+        let (content, rest) = parts.ok_or_else(|| RepoError::Git("a checkpoint is cut short".into()))?;
+        objects.push(content);
+        bytes = rest;
+    }
+    Ok((objects, bytes))
 }
 
 #[cfg(test)]

@@ -1,17 +1,20 @@
 //! The bubblewrap sandbox: each command gets new namespaces and a read-only view of this machine's
 //! toolchains.
 
+mod limits;
+mod programs;
 mod view;
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
+use self::limits::Watch;
 use self::view::Mount;
 use super::clip::Clip;
 use super::host::{Host, Variables};
@@ -19,26 +22,28 @@ use super::port::{HOME, Layout, PROVIDED, Sandbox};
 use super::provide::PRELUDE;
 use super::{SandboxError, blocking, process};
 use crate::domain::action::Exit;
-use crate::domain::environment::WORKSPACE;
+use crate::domain::environment::{Resources, WORKSPACE};
 
 /// Inside, the user is never root, or `tar` and `npm` would try to give files away and fail.
 const ISOLATION: &str = "--unshare-all --unshare-user --uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL \
                          --new-session --die-with-parent --json-status-fd 3 --proc /proc --dev /dev";
 
 /// `--die-with-parent` follows the thread that spawned bwrap, and a pool's threads come and go, so
-/// the parent is a shell. It also opens the status file, given as `$0`.
-const PARENT: &str = r#""$@" 3>"$0"; exit"#;
+/// the parent is a shell. It also opens the status file, given as `$0`. Should the machine run out of
+/// memory between two looks at a command, the kernel is to kill that, and not the bot.
+const PARENT: &str = r#"{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; "$@" 3>"$0"; exit"#;
 
 pub struct Bubblewrap {
     /// From `bwrap` to the shell's `-c`.
     arguments: Vec<OsString>,
     variables: Variables,
     folder: PathBuf,
+    resources: Resources,
 }
 
 impl Bubblewrap {
     /// Blocking. `data` is the bot's data folder, which stays hidden wherever it lies.
-    pub fn new(host: &Host, layout: &Layout, data: &Path) -> Result<Self, SandboxError> {
+    pub fn new(host: &Host, layout: &Layout, data: &Path, resources: Resources) -> Result<Self, SandboxError> {
         let bwrap = host.find("bwrap").ok_or_else(|| SandboxError::Unavailable {
             problem: "bubblewrap is not installed: there is no `bwrap` on PATH".into(),
             remedy: "On Linux, install the `bubblewrap` package.",
@@ -57,14 +62,20 @@ impl Bubblewrap {
         };
 
         let empty = provide("empty", "")?;
+        let mut covers = Vec::new();
         for (path, mount) in view::plan(host, data) {
             match mount {
                 Mount::Show => add("--ro-bind-try", &[&path, &path]),
                 Mount::Link(target) => add("--symlink", &[&target, &path]),
-                Mount::Hide if path.is_dir() => add("--tmpfs", &[&path]),
+                Mount::Hide if path.is_dir() => {
+                    add("--tmpfs", &[&path]);
+                    covers.push(path);
+                }
                 Mount::Hide => add("--ro-bind", &[&empty, &path]),
             }
         }
+        // What was written to them would take memory that nothing counts.
+        covers.iter().for_each(|cover| add("--remount-ro", &[cover]));
         let passwd = format!("crew:x:1000:1000::{HOME}:/bin/sh\n");
         let hosts = "127.0.0.1 localhost sandbox\n::1 localhost\n";
         for (name, content) in [("passwd", passwd.as_str()), ("group", "crew:x:1000:\n"), ("hosts", hosts)] {
@@ -82,7 +93,7 @@ impl Bubblewrap {
         }
         arguments.extend([host.shell().into(), "-c".into()]);
 
-        Ok(Self { arguments, variables: host.variables(HOME.as_ref()), folder: layout.0.clone() })
+        Ok(Self { arguments, variables: host.variables(HOME.as_ref()), folder: layout.0.clone(), resources })
     }
 }
 
@@ -100,7 +111,26 @@ impl Sandbox for Bubblewrap {
         parent.args(["-c", PARENT]).arg(status.path()).args(&self.arguments).args(["--", command]);
         // Not `--clearenv`: bwrap's own environment can be read from inside, as that of process 1.
         parent.current_dir("/").env_clear().envs(&self.variables);
-        let exit = process::run(parent, limit, output).await.map_err(SandboxError::Process)?;
+        let watch = Watch {
+            resources: self.resources,
+            folder: self.folder.clone(),
+            status_file: status.path().into(),
+            started: SystemTime::now(),
+            reserved_bytes: limits::reserved_bytes(&self.folder),
+        };
+        let exit = tokio::select! {
+            exit = process::run(parent, limit, output) => exit.map_err(SandboxError::Process)?,
+            exit = watch.until_a_limit_is_passed() => exit,
+        };
+        // A command can fill a disk between two looks.
+        let exit = blocking(move || {
+            if exit != Exit::OutOfDiskSpace && !watch.has_filled_the_disk() {
+                return Ok(exit);
+            }
+            watch.make_room();
+            Ok(Exit::OutOfDiskSpace)
+        })
+        .await?;
 
         // bwrap exits with 1 when it fails itself, but then reports no exit code of the command's.
         if exit == Exit::Code(1) && !fs::read_to_string(&status).is_ok_and(|status| status.contains("exit-code")) {

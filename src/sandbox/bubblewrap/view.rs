@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::programs;
 use crate::domain::environment::WORKSPACE;
 use crate::sandbox::host::Host;
 
@@ -39,9 +40,6 @@ const SETTINGS: &[&str] = &[
 /// Folders of `/etc` that carry a version in their name.
 const VERSIONED_SETTINGS: &[&str] = &["java", "python3"];
 
-/// Programs that need the whole installation around their `bin`.
-const RUNTIMES: &[&str] = &["ghc", "go", "gradle", "java", "mvn", "node", "perl", "php", "python3", "ruby"];
-
 /// Within home: where the links in `~/.local/bin` lead.
 const HOME_TOOLS: &[&str] =
     &[".local/pipx/venvs", ".local/share/pipx/venvs", ".local/share/uv/python", ".local/share/uv/tools"];
@@ -69,11 +67,16 @@ pub fn plan(host: &Host, data: &Path) -> BTreeMap<PathBuf, Mount> {
     let in_home = |names: &'static [&str]| home.iter().flat_map(move |home| names.iter().map(|name| home.join(name)));
 
     let mut installations: Vec<PathBuf> = host.toolchain_folders().map(|(_, folder)| folder).collect();
-    installations.extend(host.path().flat_map(runtime_installations));
     installations.extend(["/usr", "/usr/local"].map(PathBuf::from));
 
     let mut shown: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).chain(settings()).collect();
     shown.extend(host.path().map(Path::to_owned).chain(installations.clone()).chain(in_home(HOME_TOOLS)));
+    shown.extend(host.toolchain_folders().flat_map(|(_, folder)| programs::linked_toolchains(&folder)));
+    for folder in host.path() {
+        let needs = programs::needs_of(folder);
+        shown.extend(needs.shown);
+        installations.extend(needs.installations);
+    }
 
     let mut hidden: Vec<PathBuf> = home.iter().cloned().chain([data.to_owned()]).collect();
     hidden.extend(["/usr/src", "/usr/local/src", "/etc/ssl/private", "/etc/pki/tls/private"].map(PathBuf::from));
@@ -108,15 +111,6 @@ fn settings() -> impl Iterator<Item = PathBuf> {
         VERSIONED_SETTINGS.iter().any(|start| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()))
     });
     SETTINGS.iter().map(|name| etc.join(name)).chain(versioned.map(|entry| entry.path()))
-}
-
-/// The installations of the runtimes in one folder of `PATH`, both where they seem to be and where
-/// their links lead.
-fn runtime_installations(folder: &Path) -> Vec<PathBuf> {
-    let programs = RUNTIMES.iter().map(|name| folder.join(name));
-    let places = programs.filter_map(|program| Some([program.canonicalize().ok()?, program])).flatten();
-    let installation = |program: PathBuf| Some(program.parent().filter(|it| it.ends_with("bin"))?.parent()?.to_owned());
-    places.filter_map(installation).filter(|folder| folder.parent().is_some()).collect()
 }
 
 fn is_system(path: &Path) -> bool {

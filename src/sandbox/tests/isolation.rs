@@ -50,7 +50,7 @@ pub async fn commands_have_no_privileges(bench: Bench) {
 async fn bubblewrap_shows_toolchains_and_nothing_else_of_home() {
     let mut bench = Bench::new(Environment::Bubblewrap);
     let home = bench.dir.path().to_owned();
-    let shown = [".cargo/bin/tool", ".nvm/v1/bin/node", ".nvm/v1/lib/npm.js", ".rustup/settings.toml"];
+    let shown = [".cargo/bin/tool", ".nvm/v1/bin/node", ".nvm/v1/lib/node_modules/npm.js", ".rustup/settings.toml"];
     let hidden =
         [".cargo/credentials.toml", ".netrc", ".nvm/v1/.npmrc", ".nvm/v1/etc/npmrc", ".ssh/key", ".nvm/v1/data/db"];
     for file in shown.iter().chain(&hidden).chain(&[".cargo/bin/.git/config"]).map(|name| home.join(name)) {
@@ -74,6 +74,67 @@ async fn bubblewrap_shows_toolchains_and_nothing_else_of_home() {
 
     bench.set_variable("HOME", "/nonexistent");
     assert_eq!(output(&bench.start("work", None).await, "sh $RUSTUP_HOME/settings.toml").await, "ran\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn bubblewrap_shows_what_programs_need_and_not_the_project_above_them() {
+    let mut bench = Bench::new(Environment::Bubblewrap);
+    let home = bench.dir.path().join("home");
+    let shown = [
+        "app/bin/python3",
+        "app/lib/python3.12/site.py",
+        "app/pyvenv.cfg",
+        "client/bin/node",
+        "pipx/venvs/poetry/bin/poetry",
+        "pipx/venvs/poetry/bin/python3",
+        "pipx/venvs/poetry/lib/python3.12/poetry.py",
+        "pipx/venvs/poetry/pyvenv.cfg",
+        "pnpm/node_modules/.bin/pnpm",
+        "pnpm/node_modules/pnpm/pnpm.cjs",
+        "toolchain/bin/rustc",
+    ];
+    let hidden = ["app/lib/secrets.py", "app/.env.local", "client/lib/app.rb", "client/dump.sql", "pnpm/.npmrc"];
+    for file in shown.iter().chain(&hidden).map(|name| home.join(name)) {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, "echo ran\n").unwrap();
+        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    for (link, target) in [("links/poetry", "pipx/venvs/poetry/bin/poetry"), (".rustup/toolchains/own", "toolchain")] {
+        fs::create_dir_all(home.join(link).parent().unwrap()).unwrap();
+        symlink(home.join(target), home.join(link)).unwrap();
+    }
+    let home = home.display();
+    let folders = ["app/bin", "client/bin", "links", "pnpm/node_modules/.bin"].map(|name| format!("{home}/{name}"));
+    bench.sandboxes.host.0.clear();
+    bench.set_variable("HOME", &home);
+    bench.set_variable("PATH", format!("{}:{}", folders.join(":"), bwrap_path()));
+    let site = bench.start("work", None).await;
+
+    assert_eq!(output(&site, "poetry; $RUSTUP_HOME/toolchains/own/bin/rustc").await, "ran\nran\n");
+    let seen = output(&site, &format!("cd '{home}'; find . -type f -size +0 | cut -c3- | LC_ALL=C sort")).await;
+    assert_eq!(seen.lines().collect::<Vec<_>>(), shown);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn bubblewrap_ends_a_command_that_is_over_a_limit() {
+    let mut bench = Bench::new(Environment::Bubblewrap);
+    bench.confinement.resources = Resources { memory_mib: 64, processes: 32, ..Resources::default() };
+    let site = bench.start("work", None).await;
+    let cases = [
+        ("python3 -c 'import time; held = b\"x\" * 200_000_000; time.sleep(20)'", Exit::OutOfMemory),
+        ("head -c 200M /dev/zero > /dev/shm/file; sleep 20", Exit::OutOfMemory),
+        ("for _ in $(seq 40); do (setsid sleep 20 &); done; sleep 20", Exit::TooManyProcesses),
+        // Pages that processes share count once.
+        (
+            "python3 -c 'import os, time; held = b\"x\" * 30_000_000; os.fork(); os.fork(); time.sleep(1)'",
+            Exit::Code(0),
+        ),
+    ];
+    for (command, expected) in cases {
+        assert_eq!(exec(&site, command).await.exit, expected, "{command}");
+    }
 }
 
 fn bwrap_path() -> String {

@@ -8,6 +8,7 @@ use regex::RegexBuilder;
 
 use super::access::{Root, shown};
 use super::{Hit, MAX_FILE_BYTES, Matches, Query, Result, WorkspaceError};
+use crate::domain::decoding::{lossy_text_of, text_of};
 use crate::repo::is_binary;
 use crate::repo::paths::is_git_name;
 
@@ -27,7 +28,7 @@ pub fn search(root: &Root, project: Files, query: &Query) -> Result<Matches> {
     let mut matches = Matches::default();
     for (path, _) in files.iter().filter(|(_, kind)| kind.is_file()) {
         let content = match root.read(path, MAX_FILE_BYTES) {
-            Ok(content) if !is_binary(&content) => content,
+            Ok(content) if !is_binary(&content) || text_of(&content).is_some() => content,
             Err(WorkspaceError::FileTooLarge { path, .. }) => {
                 matches.too_large.push(path);
                 continue;
@@ -35,7 +36,7 @@ pub fn search(root: &Root, project: Files, query: &Query) -> Result<Matches> {
             _ => continue,
         };
         matches.files_searched += 1;
-        for (line, text) in (1..).zip(String::from_utf8_lossy(&content).trim_start_matches('\u{feff}').lines()) {
+        for (line, text) in (1..).zip(lossy_text_of(&content).lines()) {
             let Some(found) = regex.find(text) else { continue };
             matches.total += 1;
             if matches.hits.len() < query.max_hits {

@@ -40,10 +40,13 @@ async fn trivy_blocks_what_is_new_and_prints_no_secret() {
     scan(&desk, &[("NEWS", "")]).await.says(0, &["that the base has too"]);
     let secret = format!("dp.pt.{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6uX9aB2d");
 
-    let output =
-        scan(&desk, &[("Dockerfile", "FROM debian:12\nEXPOSE 22\n"), ("env", &format!("T=\"{secret}\"\n"))]).await;
+    let output = scan(
+        &desk,
+        &[("Dockerfile", "FROM debian:12\n# trivy:ignore:*\nEXPOSE 22\n"), ("env", &format!("T=\"{secret}\"\n"))],
+    )
+    .await;
 
-    assert_eq!(output.findings("trivy"), ["Dockerfile:2 DS-0004", "env:1 doppler-api-token"]);
+    assert_eq!(output.findings("trivy"), ["Dockerfile:3 DS-0004", "env:1 doppler-api-token"]);
     assert!(output.code == Some(1) && !format!("{output:?}").contains(&secret));
 }
 

@@ -33,7 +33,10 @@ async fn unpublished_work_and_the_receipt_key_come_back() {
 
     desk.bot.cli(&["backup", &file]).await.says(0, &["Backed up", "which is not in it", "secret.key"]);
     assert!(!unpacked(&file).contains(master.trim()));
-    desk.bot.twin().cli(&["restore", &file]).await.says(0, &["! Cannot open the stored signing key"]);
+    let keyless = desk.bot.twin();
+    keyless.cli(&["restore", &file]).await.says(2, &["does not open the signing key", "Nothing was restored"]);
+    keyless.cli(&["restore", &file, "--without-credentials"]).await.says(0, &["Left out", "signing key"]);
+    assert!(public_key(&keyless).await.contains("PUBLIC KEY"));
     desk.bot.cli(&["report"]).await.says(0, &["Last backup"]);
 
     desk.bot.cli(&["backup", &file, "--with-key"]).await.says(0, &[]);

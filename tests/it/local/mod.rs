@@ -19,6 +19,7 @@ mod monorepo;
 mod network;
 mod plan;
 mod policy;
+mod privacy;
 mod receipts;
 mod rehearsal;
 mod run;

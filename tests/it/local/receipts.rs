@@ -224,7 +224,8 @@ async fn a_changed_byte_in_the_commit_fails() {
     fixed.git(&["reset", "--hard", &fixed.commit]);
     fixed.git(&["commit", "--amend", "--message=Something else"]);
     fixed.verify(&["--exact"]).says(1, &["--exact accepts only that commit"]);
-    let report = fixed.verify(&["--json"]).last_json();
+    fixed.verify(&[]).says(1, &["another message or author", "--allow-squash"]);
+    let report = fixed.verify(&["--json", "--allow-squash"]).last_json();
     assert_eq!(report["commits"][0]["status"], "same_tree");
     assert_eq!(report["commits"][0]["not_proved"], json!(["message", "committer"]));
 }
@@ -238,12 +239,13 @@ async fn a_squash_is_followed_after_the_original_is_gone() {
     fixed.git(&["commit", "--message=Fix add (#2)\n\nCo-authored-by: forgecrew <forgecrew@noreply.invalid>"]);
     fixed.forget_the_original();
 
-    let followed = fixed.verify(&["--base", "before"]);
+    assert_eq!(fixed.statuses(&["--base", "before"]), ["reworded", "not_required"]);
+    let followed = fixed.verify(&["--base", "before", "--allow-squash"]);
 
     assert_eq!(followed.code, Some(0));
     assert_snapshot!("squashed", shown(&followed, &fixed.desk.bot.run_id().await));
     assert_eq!(fixed.verify(&["--base", "before", "--exact"]).code, Some(1));
-    assert_eq!(fixed.statuses(&["--base", "before", "--all"]), ["same_change", "missing"]);
+    assert_eq!(fixed.statuses(&["--base", "before", "--all", "--allow-squash"]), ["same_change", "missing"]);
 }
 
 #[tokio::test]
@@ -276,7 +278,7 @@ async fn a_merge_passes_only_if_it_adds_nothing() {
     fixed.git(&["merge", "--no-ff", "--no-edit", &fixed.commit]);
     let objects = fixed.git(&["count-objects"]);
 
-    assert_eq!(fixed.statuses(&[]), ["same_change"]);
+    assert_eq!(fixed.statuses(&["--allow-squash"]), ["same_change"]);
     assert_eq!(fixed.statuses(&["--base", &base]), ["not_required", "exact"]);
     assert_eq!(fixed.statuses(&["--base", &base, "--all"]), ["merge", "exact"]);
     fixed.verify(&["--base", &base, "--all", "--exact"]).says(0, &["both sides pass the gates together"]);
@@ -332,8 +334,9 @@ async fn a_review_covers_its_commits_and_never_says_that_the_crew_wrote_them() {
     fixed.git(&["checkout", "trunk"]);
     fixed.desk.project.commit(&[("other.txt", "x")]);
     fixed.git(&["rebase", "trunk", "theirs"]);
-    assert_eq!(fixed.statuses(&all), ["same_change", "part"]);
-    assert_eq!(fixed.statuses(&["--base", "trunk^", "--all"]), ["same_change", "part", "missing"]);
+    // That receipt was made from the fix's, and so has its message and author.
+    assert_eq!(fixed.statuses(&[&all[..], &["--allow-squash"]].concat()), ["same_change", "part"]);
+    assert_eq!(fixed.statuses(&["--base", "trunk^", "--all", "--allow-squash"]), ["same_change", "part", "missing"]);
     assert_eq!(fixed.statuses(&[&all[..], &["--exact"]].concat()), ["not_exact", "missing"]);
 }
 

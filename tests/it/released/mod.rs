@@ -37,13 +37,14 @@ async fn the_data_folder_on_sqlite() {
 }
 
 #[tokio::test]
-async fn the_backup_on_sqlite() {
+#[ignore = "needs half a minute"]
+async fn slow_the_backup_on_sqlite() {
     it_opens_and_its_local_runs_go_on(Source::Backup, Database::Sqlite).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn the_data_folder_on_postgres() {
+async fn slow_the_data_folder_on_postgres() {
     it_opens_and_its_local_runs_go_on(Source::DataFolder, Database::Postgres).await;
 }
 

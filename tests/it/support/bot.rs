@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use toml::Table;
@@ -62,10 +62,15 @@ impl Bot {
         twin
     }
 
-    /// A statement on its PostgreSQL.
+    /// A statement on its database.
     pub async fn sql(&self, statement: &'static str) {
-        let mut connection = PgConnection::connect(self.config["database"].as_str().unwrap()).await.unwrap();
-        sqlx::raw_sql(statement).execute(&mut connection).await.unwrap();
+        if let Some(url) = self.config.get("database") {
+            let mut connection = PgConnection::connect(url.as_str().unwrap()).await.unwrap();
+            sqlx::raw_sql(statement).execute(&mut connection).await.unwrap();
+        } else {
+            let url = format!("sqlite://{}", self.data_dir().join("forgecrew.db").display());
+            sqlx::raw_sql(statement).execute(&mut SqliteConnection::connect(&url).await.unwrap()).await.unwrap();
+        }
     }
 
     pub fn signal(&self, which: Signal) {

@@ -360,6 +360,10 @@ impl Host for Repo {
         self.person(by).call(Method::PATCH, &format!("/issues/{issue}"), json!({ "state": state })).await;
     }
 
+    async fn lock(&self, issue: u64) {
+        self.owner.call(Method::PUT, &format!("/issues/{issue}/lock"), json!({ "lock_reason": "Spam" })).await;
+    }
+
     async fn merge(&self, pull: u64) {
         // Gitea refuses while it checks for conflicts, which it does again whenever the base moves.
         until("the merge", async || {

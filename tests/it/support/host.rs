@@ -115,6 +115,7 @@ pub trait Host {
     async fn set_draft(&self, by: &Person, pull: u64, draft: bool);
     async fn set_open(&self, by: &Person, pull: u64, open: bool);
     async fn set_issue_open(&self, by: &Person, issue: u64, open: bool);
+    async fn lock(&self, issue: u64);
     async fn merge(&self, pull: u64);
     /// The forge then refuses a merge with fewer approving reviews.
     async fn protect(&self, branch: &str, approvals: u64);

@@ -75,6 +75,19 @@ impl Repo {
         commit
     }
 
+    /// Takes this helper's last commit off `branch`, with a forced push.
+    pub async fn drop_the_last_commit(&self, branch: &str) {
+        self.clone.git(&["reset", "--hard", "HEAD~"]);
+        self.git("push", &format!("+HEAD:refs/heads/{branch}")).await;
+        self.host.pushed(branch).await;
+    }
+
+    pub async fn rename_the_default_branch(&self, old: &str, new: &str) {
+        self.git("push", &format!("HEAD:refs/heads/{new}")).await;
+        self.host.set_default_branch(new).await;
+        self.git("push", &format!(":refs/heads/{old}")).await;
+    }
+
     /// It goes with the next push.
     pub fn stage_a_submodule(&self, path: &str) {
         std::fs::create_dir(self.clone.path().join(path)).unwrap();

@@ -18,7 +18,7 @@ async fn only_the_command_is_at_work(bot: &Bot) {
     let sites = bot.data_dir().join("sites");
     command_has_begun(bot, &sites).await;
     until("the base's tests to end", async || {
-        let has_a_result = bot.data_dir().join("test-results").exists();
+        let has_a_result = fs::read_dir(bot.data_dir().join("test-results")).unwrap().next().is_some();
         (has_a_result && containers_in(&sites).await == ["running"]).then_some(()).ok_or(String::new())
     })
     .await;

@@ -235,6 +235,20 @@ async fn people_see_their_own_repositories(kind: Kind) {
         get(&bot, &format!("/environments?check=work:{}", repo.id()), Some(&stranger)).await.1.matches("setup").count(),
         0
     );
+
+    // A minute later, the forge is asked again. It is by now the one that says what it said of the stranger.
+    assert!(!bot.has_stored("\"hers\""));
+    bot.sql(r#"UPDATE sessions SET viewer = replace(viewer, '"used_at":', '"used_at":-')"#).await;
+    assert_eq!(get(&bot, &format!("/api/v1/runs/{run}"), Some(&member)).await.0, 404);
+}
+
+#[tokio::test]
+async fn a_database_that_cannot_be_written_is_not_ready() {
+    let bot = idle_server("").await;
+    bot.sql("CREATE TRIGGER full BEFORE INSERT ON seen BEGIN SELECT RAISE(FAIL, 'the disk is full'); END").await;
+
+    until("it to say so", async || (get(&bot, "/readyz", Some("")).await.0 == 503).then_some(()).ok_or(String::new()))
+        .await;
 }
 
 #[tokio::test]

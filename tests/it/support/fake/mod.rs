@@ -327,6 +327,11 @@ impl Host for Fake {
         self.world().set_open(at, by.id, open);
     }
 
+    async fn lock(&self, issue: u64) {
+        let at = self.at(Number { number: issue, is_pull: false });
+        self.world().topic_mut(at).locked = true;
+    }
+
     async fn merge(&self, pull: u64) {
         let at = self.pull_at(pull);
         self.world().merge(at, self.people[1].id, false).expect("it has conflicts");
@@ -365,6 +370,7 @@ impl Host for Fake {
 
     async fn set_default_branch(&self, branch: &str) {
         self.world().projects[self.project].default_branch = branch.into();
+        self.world().git(self.project, &["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).unwrap();
     }
 
     async fn comments(&self, on: Number) -> Vec<Comment> {

@@ -6,10 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::world::{OWNER, Project, World};
 
-/// GitHub refuses a push that changes a workflow unless the token may do that.
+/// Unless the token may write workflows, GitHub refuses a push with a workflow that no branch has just so.
 const PRE_RECEIVE: &str = r#"#!/bin/sh
 read -r _ new _
-[ -n "$GUARD_WORKFLOWS" ] && git diff-tree -r --name-only "$new" | grep -q '^\.github/workflows/' || exit 0
+[ -n "$GUARD_WORKFLOWS" ] || exit 0
+known=$(git for-each-ref --format='%(objectname)' refs/heads | xargs -I{} git ls-tree -r {} .github/workflows)
+git ls-tree -r "$new" .github/workflows 2>/dev/null | grep -qvxF "${known:-none}" || exit 0
 echo 'refusing to update a workflow without `workflows` permission' && exit 1
 "#;
 

@@ -123,6 +123,7 @@ pub struct Topic {
     pub closed: bool,
     pub closed_at: Option<i64>,
     pub confidential: bool,
+    pub locked: bool,
     /// The number of the issue that it is a sub-issue of, or linked from, or else 0.
     pub parent: u64,
     pub created: i64,
@@ -142,6 +143,8 @@ pub struct Pull {
     pub earlier: Vec<String>,
     pub draft: bool,
     pub from_a_fork: bool,
+    /// On GitHub, the branch at the bottom of the stack that it is in.
+    pub stack: Option<String>,
     pub merged: bool,
 }
 

@@ -78,7 +78,7 @@ pub fn note_url(world: &World, at: At, note: &Note) -> String {
 fn thread(world: &World, at: At, fillers: [&str; 4]) -> Value {
     let it = world.topic(at);
     let own = json!({
-        "number": it.number, "title": it.title, "body": Some(&it.body).filter(|body| !body.is_empty()), "locked": false,
+        "number": it.number, "title": it.title, "body": Some(&it.body).filter(|body| !body.is_empty()), "locked": it.locked,
         "user": user(world, it.author), "state": if it.closed { "closed" } else { "open" }, "html_url": page_of(world, at),
         "labels": it.labels.iter().map(|name| label(world, name)).collect::<Value>(), "author_association": "NONE",
         "created_at": time(it.created), "updated_at": time(it.updated), "assignee": null, "milestone": null,
@@ -114,6 +114,9 @@ pub fn pull(world: &World, at: At) -> Value {
     ];
     let mut pull = merge(thread(world, at, fillers), own);
     pull["head"]["repo"]["id"] = (world.projects[at.0].id + u64::from(it.from_a_fork)).into();
+    if let Some(bottom) = &it.stack {
+        pull["stack"] = json!({ "base": { "ref": bottom, "sha": world.head_of(at.0, bottom) } });
+    }
     pull["merged_at"] = json!(world.topic(at).closed_at.filter(|_| it.merged).map(time));
     pull
 }

@@ -57,7 +57,7 @@ pub fn topic(world: &World, at: At) -> Value {
     let mut topic = json!({
         "id": it.id, "iid": it.number, "project_id": project, "title": it.title, "labels": it.labels,
         "description": Some(&it.body).filter(|body| !body.is_empty()), "author": user(world, it.author),
-        "state": state(it), "web_url": page_of(world, at),
+        "state": state(it), "web_url": page_of(world, at), "discussion_locked": it.locked,
         "created_at": date(it.created), "updated_at": date(it.updated),
         "closed_at": it.closed_at.filter(|_| state(it) == "closed").map(date),
     });

@@ -1,0 +1,82 @@
+//! What is pushed is what a card has shown, on the target as it is then.
+
+use super::following::{GREEN, then};
+use super::quick_fix;
+use crate::support::host::Kind;
+use crate::support::reply::{edit, report_done, write};
+use crate::support::scenario::{Running, Scenario};
+use crate::support::util::holds;
+
+on_each_forge!(a_purged_commit_is_not_brought_back, a_renamed_target_needs_no_second_card);
+
+async fn a_purged_commit_is_not_brought_back(kind: Kind) {
+    let Running { repo, bot, .. } = &Scenario::new(kind, quick_fix()).start().await;
+    repo.push("trunk", &[("prod.env", "to be purged")]).await;
+    let issue = repo.start_fix().await;
+    issue.card().await;
+    repo.drop_the_last_commit("trunk").await;
+
+    issue.comment(&repo.developer, "/crew approve").await;
+
+    holds(&issue.card().await, &["The history of `trunk` has been rewritten", "1 file"]);
+    assert_eq!(repo.branches().await, ["trunk"]);
+    bot.lose_caches().await;
+    issue.say(&repo.developer, "/crew approve").await;
+    let pull = repo.pull_request().await;
+    let parent = repo.checkout(&[&pull.branch]).await.git(&["rev-parse", &format!("{}^", pull.head)]);
+    assert_eq!(parent, repo.clone.git(&["rev-parse", "HEAD"]));
+    assert!(!repo.tree(&pull.branch).await.contains("prod.env"));
+    repo.checks_become(&pull.head, GREEN).await;
+}
+
+async fn a_renamed_target_needs_no_second_card(kind: Kind) {
+    let Running { repo, .. } = &Scenario::new(kind, quick_fix()).start().await;
+    let issue = repo.start_fix().await;
+    let card = issue.card().await;
+    repo.rename_the_default_branch("trunk", "main").await;
+
+    holds(&issue.say(&repo.developer, "/crew approve").await, &["ready for your review"]);
+
+    let pull = repo.pull_request().await;
+    assert!(pull.base == "main" && card.contains(&pull.head[..10]));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn work_is_carried_over_changed_workflows_and_the_developer_hears_of_a_conflict() {
+    const WORKFLOW: &str = ".github/workflows/ci.yml";
+    let resolved = "def add(a, b):\n    return int(a + b)\n";
+    let script = then([report_done(), write("add.py", resolved), report_done()]);
+    let Running { repo, model, .. } = &Scenario::new(Kind::Github, script).file(WORKFLOW, "on: push").start().await;
+    let issue = repo.start_fix().await;
+    issue.card().await;
+    repo.push("trunk", &[(WORKFLOW, "on: [push]"), ("add.py", "def add(a, b):\n    return int(a - b)\n")]).await;
+
+    issue.comment(&repo.developer, "/crew approve").await;
+
+    holds(&issue.card().await, &["The workflows of `trunk` have changed"]);
+    let told = model.requests().into_iter().rfind(|request| !request.is_review()).unwrap().text();
+    holds(&told, &["These files conflict:\n<files>\nadd.py", "Resolve the conflicts"]);
+    issue.say(&repo.developer, "/crew approve").await;
+    assert_eq!(repo.file(&repo.pull_request().await.branch, "add.py").await, resolved);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_round_that_nobody_asked_for_has_a_card_once_it_leaves_the_approved_files() {
+    let script = then([edit("add.py", "def", "# Adds.\ndef"), report_done(), write("deploy.sh", "env"), report_done()]);
+    let Running { repo, .. } = &Scenario::new(Kind::Gitlab, script).start().await;
+    let issue = repo.start_fix().await;
+    issue.card().await;
+    issue.say(&repo.developer, "/crew approve").await;
+    let first = repo.pull_request().await;
+    let pull = repo.thread(first.number, true);
+
+    repo.report_check(&first.head, "lint", "failure", "add.py: no comment").await;
+    pull.reply_containing("Pushed `").await;
+    let second = repo.pull_request().await;
+    repo.report_check(&second.head, "lint", "failure", "Add a script.").await;
+
+    holds(&pull.card().await, &["No person asked for this round", "deploy.sh"]);
+    assert_eq!(repo.pull_request().await.head, second.head);
+}
