@@ -6,6 +6,14 @@
 #     image: python:3.12-bookworm
 #     variables:
 #       FORGECREW_DOWNLOAD_URL: https://github.com/OWNER/forgecrew/releases/download
+#   workflow:
+#     rules:
+#       - if: $CI_PIPELINE_SOURCE == "push" && $CI_OPEN_MERGE_REQUESTS
+#         when: never
+#       - when: always
+#
+# Do not leave out `workflow`, unless yours does the same. A merge goes by the merge request's pipeline alone, so jobs that
+# run only in the branch's would no longer block it.
 
 forgecrew:
   stage: test

@@ -7,6 +7,7 @@ source_root=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 folder=$(new_folder)
 program=$folder/bin/forgecrew
 mkdir "$folder/bin"
+download_advice="If there is no such release, set version to one that exists, or to source."
 
 take_binary() {
   local given=$INPUT_BINARY
@@ -37,7 +38,7 @@ fetch() {
   [[ ! $1 =~ ^(https?://)[^/]*@(.*)$ ]] || shown=${BASH_REMATCH[1]}${BASH_REMATCH[2]}
   relay curl --fail --silent --show-error --globoff --location --proto-redir =https --retry 3 \
     --connect-timeout 30 --max-time 600 --output "$2" --url "$1" ||
-    fail "$shown could not be downloaded. If there is no such release, set version to one that exists, or to source."
+    fail "$shown could not be downloaded. $download_advice"
 }
 
 download() {
@@ -50,6 +51,10 @@ download() {
     [[ -n $(own_repository) ]] ||
       fail "This copy of the action has no repository to download from. Set binary, download-url, or version: source."
     url=$GITHUB_SERVER_URL/$(own_repository)/releases/download
+    # No falling back by itself: on github.com, that name may be a stranger's.
+    if [[ $GITHUB_SERVER_URL != https://github.com ]]; then
+      download_advice="If the action comes from github.com, set download-url to https://github.com/$(own_repository)/releases/download. $download_advice"
+    fi
   fi
   local loopback='^http://(127\.0\.0\.1|localhost)(:[0-9]+)?(/|$)'
   [[ $url == https://* || $url =~ $loopback || ($url == http://* && -n $wanted) ]] ||

@@ -49,6 +49,11 @@ class Setup(Case):
         self.assert_fails(job, "could not be downloaded")
         self.assertNotIn("made-up-password", job.log)
 
+    def test_a_server_without_the_release_is_pointed_to_github_com(self):
+        advice = "set download-url to https://github.com/OWNER/forgecrew/releases/download"
+
+        self.assert_fails(self.set_up({}), advice)
+
     def test_a_list_of_checksums_is_not_taken_over_plain_http(self):
         self.release()
         # The same server, at an address that the action does not know for loopback.
