@@ -12,7 +12,7 @@ pub struct Account {
 
 impl Account {
     /// An App on GitHub, or an access token's user on GitLab.
-    pub fn is_bot(&self) -> bool {
+    pub fn is_named_like_a_bot(&self) -> bool {
         let mut parts = self.login.split('_');
         let is_token = matches!(parts.next(), Some("project" | "group"))
             && parts.next().is_some_and(|id| id.parse::<u64>().is_ok())

@@ -119,7 +119,7 @@ impl Engine {
             let (mut comments, mut last) = (Vec::new(), None);
             for comment in thread.comments {
                 let (is_ours, author) = (comment.author.id == bot.id, comment.author);
-                if !is_ours && !author.is_bot() && !roles.contains_key(&author.id) {
+                if !is_ours && !roles.contains_key(&author.id) && !forge.is_bot(&author).await? {
                     roles.insert(author.id.clone(), forge.role(&repo.id, &author).await?);
                 }
                 if is_ours || roles.get(&author.id) >= Some(&Role::Developer) {

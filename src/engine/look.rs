@@ -76,6 +76,9 @@ impl Engine {
         let paused = self.breaker(repo).await?.is_paused();
         let sight = Sight { head, conflicts: ends.conflict, checks, draft: thread.draft, approver, paused };
         events.extend((run.follow.sight.as_ref() != Some(&sight)).then_some(Event::Sighted(sight)));
+        if !events.is_empty() {
+            self.look_schedule.note_a_change(&repo.forge, &run.start.run);
+        }
         Ok(events)
     }
 
@@ -115,7 +118,7 @@ impl Engine {
         let last: BTreeMap<_, _> = verdicts.map(|review| (review.author.id.clone(), review)).collect();
         for review in last.into_values().filter(|it| it.approved && it.commit.as_ref() == Some(head)) {
             let who = review.author;
-            let is_other = !who.is_bot()
+            let is_other = !forge.is_bot(&who).await?
                 && !run.follow.commanders.iter().chain([&run.start.requester.login]).any(|it| *it == who.login);
             if is_other && forge.role(repo, &who).await? >= Role::Developer {
                 return Ok(Some(who.login));

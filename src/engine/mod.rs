@@ -27,6 +27,7 @@ mod learning;
 pub mod ledger;
 mod leftovers;
 mod look;
+mod look_schedule;
 mod merging;
 mod metrics;
 mod outbox;
@@ -102,6 +103,7 @@ pub struct Engine {
     test_results: PathBuf,
     parked: Parked,
     stale: search::Stale,
+    look_schedule: look_schedule::LookSchedule,
     pub counters: metrics::Counters,
     /// Cancelled once no new step is to begin.
     draining: CancellationToken,
@@ -137,6 +139,7 @@ impl Engine {
             test_results: data_dir.join("test-results"),
             parked: Parked::default(),
             stale: Default::default(),
+            look_schedule: Default::default(),
             counters: Default::default(),
             draining: CancellationToken::new(),
             bad_signatures: AtomicU64::new(0),

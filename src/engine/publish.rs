@@ -9,7 +9,7 @@ use crate::domain::action::{Action, Push};
 use crate::domain::check::CheckName;
 use crate::domain::event::Event;
 use crate::domain::follow::Wish;
-use crate::domain::ids::ThreadId;
+use crate::domain::ids::{CommitId, ThreadId};
 use crate::domain::outgoing::{self, Envelope, Marker};
 use crate::domain::policy::Permit;
 use crate::domain::run::Prepared;
@@ -74,13 +74,9 @@ impl Engine {
                 pushed => pushed?,
             }
             // The checks come first, so that the pull request is never seen without them.
-            let address = Address {
-                repo: run.start.repo.clone(),
-                thread: onto.map_or(run.start.thread, |it| ThreadId::Pull(it.pull)),
-            };
-            let approval = checks::approval(run, commit, None).filter(|_| *push != Push::Theirs);
-            for report in CheckName::ALL.into_iter().filter_map(|check| checks::report(run, check)).chain(approval) {
-                self.set_check(&address, &report).await?;
+            if !forge.checks_need_the_pull() {
+                self.post_checks(run, onto.map_or(run.start.thread, |it| ThreadId::Pull(it.pull)), commit, push)
+                    .await?;
             }
         }
         let Pull { number: pull, url } = match (onto, opened) {
@@ -88,8 +84,20 @@ impl Engine {
             (None, Some(pull)) => pull,
             (None, None) => self.open_pull(run, prepared, branch, draft || !is_finished).await?,
         };
+        if forge.checks_need_the_pull() {
+            self.post_checks(run, ThreadId::Pull(pull), commit, push).await?;
+        }
         events.push(Event::Published { branch: branch.clone(), pull, url, draft, followed: is_forge });
         Ok(events)
+    }
+
+    async fn post_checks(&self, run: &Run, thread: ThreadId, commit: &CommitId, push: &Push) -> Result<(), StepError> {
+        let address = Address { repo: run.start.repo.clone(), thread };
+        let approval = checks::approval(run, commit, None).filter(|_| *push != Push::Theirs);
+        for report in CheckName::ALL.into_iter().filter_map(|check| checks::report(run, check)).chain(approval) {
+            self.set_check(&address, &report).await?;
+        }
+        Ok(())
     }
 
     async fn open_pull(&self, run: &Run, prepared: &Prepared, branch: &str, draft: bool) -> Result<Pull, StepError> {

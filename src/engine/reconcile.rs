@@ -87,7 +87,11 @@ impl Engine {
     }
 
     pub(super) async fn look_around(&self, name: &str, forge: &dyn Forge) -> Result<(), StepError> {
-        let (watching, mut tx) = (self.store.watching(name, None).await?, self.store.begin().await?);
+        let mut watching = self.store.watching(name, None).await?;
+        let runs = watching.iter().map(|summary| summary.run.clone()).collect();
+        let due = self.look_schedule.begin_round(name, runs, self.poll_interval(name, forge));
+        watching.retain(|summary| due.contains(&summary.run));
+        let mut tx = self.store.begin().await?;
         stir(&mut tx, &watching, true).await?;
         self.commit(tx).await?;
         self.catch_up(name, forge).await

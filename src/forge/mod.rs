@@ -96,6 +96,14 @@ pub trait Forge: Issues + Pulls + Upkeep + Send + Sync {
     async fn remote(&self, repo: &RepoId) -> Result<Remote>;
     /// Never cached. Strangers and deleted accounts are viewers.
     async fn role(&self, repo: &RepoId, account: &Account) -> Result<Role>;
+    /// Whether someone who seems to be a viewer may have a role that the forge keeps from the bot.
+    async fn may_hide_the_role(&self, _: &RepoId, _: &Account) -> Result<bool> {
+        Ok(false)
+    }
+    /// Whether a program stands behind the account, and no person.
+    async fn is_bot(&self, account: &Account) -> Result<bool> {
+        Ok(account.is_named_like_a_bot())
+    }
 
     async fn thread(&self, repo: &RepoId, thread: ThreadId) -> Result<Thread>;
     /// Whether fewer people can read the thread than its repository.
@@ -163,6 +171,10 @@ pub trait Forge: Issues + Pulls + Upkeep + Send + Sync {
     async fn open_pull(&self, repo: &RepoId, pull: &NewPull) -> Result<Pull>;
     /// Idempotent.
     async fn set_check(&self, repo: &RepoId, check: &Check) -> Result<()>;
+    /// Whether a check goes into a pipeline that may exist only once the pull request is open.
+    fn checks_need_the_pull(&self) -> bool {
+        false
+    }
 
     /// Starts the CI job that serves one run as its runner. `job` is the repository's setting.
     async fn start_job(&self, _: &RepoId, _default_branch: &str, _job: &str, _: &RunId) -> Result<()> {

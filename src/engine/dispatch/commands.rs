@@ -24,7 +24,8 @@ impl Dispatch<'_, '_> {
             _ => Role::Viewer,
         };
         if needed > Role::Viewer && self.reader.person(&self.event.sender).await?.role < needed {
-            return Ok(self.reply("not_allowed", json!({ "needed": needed })));
+            let is_unsure = self.reader.forge.may_hide_the_role(&self.event.repo.id, &self.event.sender).await?;
+            return Ok(self.reply(if is_unsure { "role_unseen" } else { "not_allowed" }, json!({ "needed": needed })));
         }
         match &self.said.words {
             Words::Command(command) => self.obey(command).await,

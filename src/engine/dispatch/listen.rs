@@ -56,7 +56,7 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
                 Said { key: format!("{}/{}/merged", event.repo.id, event.thread), ..said(Words::Merged, Moment::LAST) };
             [said(Words::Stirred, Moment::LAST)].into_iter().chain(is_merged.then_some(merged)).collect()
         }
-        _ if event.sender.id == reader.bot.id || event.sender.is_bot() => Vec::new(),
+        _ if event.sender.id == reader.bot.id || reader.forge.is_bot(&event.sender).await? => Vec::new(),
         Happening::Commented(comment) => vec![match parse(&comment.body) {
             Some(_) if comment.edited => said(Words::Edited, comment.at),
             Some(command) => {

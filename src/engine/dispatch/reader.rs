@@ -79,9 +79,13 @@ impl<'a> Reader<'a> {
     /// Everyone's but this bot's and others'.
     async fn comments(&mut self) -> Result<Vec<Comment>> {
         if self.comments.is_none() {
-            let mut all = self.forge.comments(&self.address.repo.id, self.address.thread).await?;
-            all.retain(|comment| comment.author.id != self.bot.id && !comment.author.is_bot());
-            self.comments = Some(all);
+            let mut by_people = Vec::new();
+            for comment in self.forge.comments(&self.address.repo.id, self.address.thread).await? {
+                if comment.author.id != self.bot.id && !self.forge.is_bot(&comment.author).await? {
+                    by_people.push(comment);
+                }
+            }
+            self.comments = Some(by_people);
         }
         Ok(self.comments.clone().unwrap_or_default())
     }

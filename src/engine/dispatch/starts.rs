@@ -4,12 +4,15 @@ use serde_json::json;
 
 use super::{Dispatch, Effects};
 use crate::config::Reviews;
+use crate::crew::checks;
 use crate::domain::branches::{BranchPolicy, Route};
+use crate::domain::check::Report;
 use crate::domain::chore::Chore;
 use crate::domain::ids::{CommitId, ThreadId};
 use crate::domain::outgoing::visible;
 use crate::domain::people::Role;
 use crate::domain::run::{Head, Input, Kind, Overrides, Person, Start, Summary, Task};
+use crate::domain::write::Write;
 use crate::engine::{StepError, load_known, new_run_id};
 use crate::forge::Thread;
 
@@ -74,10 +77,26 @@ impl Dispatch<'_, '_> {
     pub(super) async fn start_for_the_queue(&mut self, head: &Head) -> Result<Effects, StepError> {
         let address = self.reader.address;
         let thread = self.reader.forge.thread(&address.repo.id, address.thread).await?;
+        let writes = Vec::from_iter(self.approval_for_the_queue(&thread, &head.commit).await?.map(Write::Check));
         let task = Task { head: Some(head.clone()), queued: true, ..self.task(thread).await? };
         // The forge lets nobody queue a pull request who could not merge it.
         let requester = Person { login: self.event.sender.login.clone(), role: Role::Developer };
-        Ok(Effects { start: Some((self.new_run(Kind::Review, requester, task), Vec::new())), ..Effects::default() })
+        Ok(Effects {
+            start: Some((self.new_run(Kind::Review, requester, task), Vec::new())),
+            writes,
+            ..Effects::default()
+        })
+    }
+
+    /// A check that a branch requires must report on the queue's commit too. It says what it says of the head.
+    async fn approval_for_the_queue(&self, thread: &Thread, queued: &CommitId) -> Result<Option<Report>, StepError> {
+        let (Some(fix), Some(head)) = (self.author(), &thread.head) else { return Ok(None) };
+        let run = load_known(&self.engine.store, &fix.run).await?;
+        if run.follow.is_theirs {
+            return Ok(None);
+        }
+        let approver = self.engine.approver(&run, self.reader.address.thread.number(), &head.commit).await?;
+        Ok(checks::approval(&run, queued, approver.as_deref()))
     }
 
     /// A review of a new commit: where the repository wants one of every pull request, where someone has pushed on top

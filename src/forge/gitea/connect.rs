@@ -23,6 +23,9 @@ pub const EVENTS: [(&str, &str); 10] = [
     ("status", "Status"),
 ];
 
+/// Without them, that the bot was assigned is found only by catching up.
+const FURTHER_EVENTS: [&str; 2] = ["issue_assign", "pull_request_assign"];
+
 pub async fn run(gitea: &Gitea, name: &str, webhook: Option<(&str, &SecretString)>) -> Result<Connected> {
     let (api, purpose) = (&gitea.api, format!("connect {name}"));
     let user: wire::User = api.get(&purpose, "user").read().await?;
@@ -44,6 +47,7 @@ pub async fn run(gitea: &Gitea, name: &str, webhook: Option<(&str, &SecretString
         // Without `_only`, the first of each kind would stand for all its events.
         let events =
             EVENTS.map(|(it, _)| format!("{it}{}", if matches!(it, "issues" | "pull_request") { "_only" } else { "" }));
+        let events: Vec<&str> = events.iter().map(String::as_str).chain(FURTHER_EVENTS).collect();
         let hook = json!({ "type": "gitea", "active": true, "events": events, "config": config });
         // An edit cannot change the secret. While there are two, an event that comes twice counts once.
         api.post(&purpose, &repo.path("hooks"), hook).done().await?;

@@ -23,7 +23,10 @@ pub async fn run(api: &Api, needs_webhooks: bool) -> Vec<Diagnosis> {
 }
 
 async fn check(api: &Api, needs_webhooks: bool, found: &mut Vec<Diagnosis>) -> Result<()> {
-    found.push(version(api).await?);
+    let version = read_version(api).await?;
+    found.push(judge_version(api, &version));
+    // Forgejo's reads like `11.0.1+gitea-1.22.0`.
+    let is_forgejo = version.contains("+gitea-");
     let bot: wire::User = api.get("read the bot's account", "user").read().await?;
     found.push(scopes(api, &bot.login).await?);
 
@@ -38,7 +41,7 @@ async fn check(api: &Api, needs_webhooks: bool, found: &mut Vec<Diagnosis>) -> R
         });
     }
     for repo in repos.iter().take(MAX_REPOSITORIES) {
-        found.push(repository(api, repo, needs_webhooks).await?);
+        found.push(repository(api, repo, needs_webhooks, is_forgejo).await?);
     }
     if repos.len() > MAX_REPOSITORIES {
         found.push(Diagnosis::Warning {
@@ -49,7 +52,7 @@ async fn check(api: &Api, needs_webhooks: bool, found: &mut Vec<Diagnosis>) -> R
     Ok(())
 }
 
-async fn version(api: &Api) -> Result<Diagnosis> {
+async fn read_version(api: &Api) -> Result<String> {
     #[derive(Deserialize)]
     struct Server {
         version: String,
@@ -57,18 +60,21 @@ async fn version(api: &Api) -> Result<Diagnosis> {
 
     let call = api.get("read the version", "version");
     let call = call.if_missing("There is no Gitea at the forge's `url`: set it to the address of the front page.");
-    let Server { version } = call.read().await?;
+    Ok(call.read::<Server>().await?.version)
+}
+
+fn judge_version(api: &Api, version: &str) -> Diagnosis {
     let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
     let is_older = numbers.next().zip(numbers.next()).is_some_and(|found| found < TESTED);
     let answers = format!("Gitea `{}` at {} is version {version}", api.name, api.url);
-    Ok(if is_older {
+    if is_older {
         Diagnosis::Warning {
             problem: format!("{answers}, with which forgecrew is not tested."),
             remedy: format!("Upgrade it to {}.{} or later.", TESTED.0, TESTED.1),
         }
     } else {
         Diagnosis::Good(format!("{answers}."))
-    })
+    }
 }
 
 /// A token cannot list its scopes. But Gitea checks them before it looks for the repository, so a
@@ -93,7 +99,7 @@ pub async fn scopes(api: &Api, login: &str) -> Result<Diagnosis> {
     })
 }
 
-async fn repository(api: &Api, repo: &wire::Repo, needs_webhook: bool) -> Result<Diagnosis> {
+async fn repository(api: &Api, repo: &wire::Repo, needs_webhook: bool, is_forgejo: bool) -> Result<Diagnosis> {
     let name = &repo.full_name;
     if !repo.permissions.admin {
         return Ok(Diagnosis::Broken {
@@ -108,18 +114,18 @@ async fn repository(api: &Api, repo: &wire::Repo, needs_webhook: bool) -> Result
         }
     }
     if needs_webhook {
-        webhook(api, repo).await
+        webhook(api, repo, is_forgejo).await
     } else {
         Ok(Diagnosis::Good(format!("{name} has the bot as an admin.")))
     }
 }
 
-async fn webhook(api: &Api, repo: &wire::Repo) -> Result<Diagnosis> {
+async fn webhook(api: &Api, repo: &wire::Repo, is_forgejo: bool) -> Result<Diagnosis> {
     let name = &repo.full_name;
     let route = format!("/webhooks/{}", api.name);
     let hooks: Vec<wire::Hook> = api.get(&format!("list the webhooks of {name}"), &repo.path("hooks")).list().await?;
     let ours = hooks.iter().filter(|hook| hook.config.get("url").is_some_and(|url| url.ends_with(&route)));
-    Ok(match ours.map(repairs).min_by_key(Vec::len) {
+    Ok(match ours.map(|hook| repairs(hook, is_forgejo)).min_by_key(Vec::len) {
         Some(repairs) if repairs.is_empty() => {
             Diagnosis::Good(format!("{name} has the bot as an admin, and a webhook."))
         }
@@ -134,7 +140,7 @@ async fn webhook(api: &Api, repo: &wire::Repo) -> Result<Diagnosis> {
     })
 }
 
-fn repairs(hook: &wire::Hook) -> Vec<String> {
+fn repairs(hook: &wire::Hook, is_forgejo: bool) -> Vec<String> {
     let mut repairs = Vec::new();
     if !hook.active {
         repairs.push("make it active".to_owned());
@@ -143,9 +149,32 @@ fn repairs(hook: &wire::Hook) -> Vec<String> {
         repairs.push("set its content type to application/json".to_owned());
     }
     let sends = |event: &str| hook.events.iter().flatten().any(|sent| sent == event);
-    let missing: Vec<&str> = EVENTS.into_iter().filter(|(event, _)| !sends(event)).map(|(_, title)| title).collect();
+    let is_in_order = |event: &str| match event {
+        // Forgejo has no such event, and lists reviews by their verdicts.
+        "status" if is_forgejo => true,
+        "pull_request_review" if is_forgejo => sends(event) || sends("pull_request_review_approved"),
+        _ => sends(event),
+    };
+    let missing: Vec<&str> =
+        EVENTS.into_iter().filter(|(event, _)| !is_in_order(event)).map(|(_, title)| title).collect();
     if !missing.is_empty() {
         repairs.push(format!("tick the events {}", missing.join(", ")));
     }
     repairs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forgejo_is_not_asked_for_events_that_it_does_not_have() {
+        let common = EVENTS.into_iter().map(|(it, _)| it).filter(|it| !["status", "pull_request_review"].contains(it));
+        let events: Vec<_> = common.chain(["pull_request_review_approved", "pull_request_review_rejected"]).collect();
+        let hook = json!({ "id": 1, "active": true, "config": { "content_type": "json" }, "events": events });
+        let hook = serde_json::from_value(hook).unwrap();
+
+        assert_eq!(repairs(&hook, true), [""; 0]);
+        assert_eq!(repairs(&hook, false), ["tick the events Pull Request Reviewed, Status"]);
+    }
 }

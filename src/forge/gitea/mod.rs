@@ -3,6 +3,7 @@
 mod api;
 mod connect;
 mod diagnose;
+mod first_push;
 mod issues;
 mod lines;
 mod pulls;
@@ -30,7 +31,7 @@ use super::{
     Attachment, BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, LineReview, Listing,
     NewPull, Pull, Repository, Result, Review, Thread, ThreadText, Touched, pictures, rest, signature,
 };
-use crate::domain::command::LABEL_COLOUR;
+use crate::domain::command::{LABEL_COLOUR, LABEL_FIX};
 use crate::domain::failure::Diagnosis;
 use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
@@ -117,8 +118,13 @@ impl Forge for Gitea {
     }
 
     async fn repository(&self, repo: &RepoId) -> Result<Repository> {
-        let wire::Repo { full_name, default_branch, empty, .. } = self.locate(repo).await?;
-        Ok(Repository { name: full_name, default_branch, empty })
+        let found = self.locate(repo).await?;
+        if found.empty
+            && let Some(default_branch) = first_push::default_branch(&self.api, &found).await?
+        {
+            return Ok(Repository { name: found.full_name, default_branch, empty: false });
+        }
+        Ok(Repository { name: found.full_name, default_branch: found.default_branch, empty: found.empty })
     }
 
     async fn remote(&self, repo: &RepoId) -> Result<Remote> {
@@ -160,14 +166,22 @@ impl Forge for Gitea {
         let entries: Vec<wire::Entry> =
             self.api.get(&purpose, &path).query("since", rest::timestamp(since)).list().await?;
 
-        // Only a label's last entry counts: after any other, the label was taken off again.
-        let last: HashMap<u64, wire::Entry> =
-            entries.into_iter().filter_map(|it| Some((it.label.as_ref()?.id, it))).collect();
-        let additions = last.into_values().filter(|entry| entry.body == "1" && entry.created_at.as_second() >= since);
+        // By label, or `None` for the bot's assignment. Only the last entry counts: any other has been undone.
+        let (bot, mut last) = (self.account().await?, HashMap::new());
+        for entry in entries {
+            if let Some(label) = &entry.label {
+                last.insert(Some(label.id), entry);
+            } else if entry.assignee.as_ref().is_some_and(|assignee| assignee.is(&bot.id)) {
+                last.insert(None, entry);
+            }
+        }
+        let additions =
+            last.into_values().filter(|entry| entry.is_an_addition() && entry.created_at.as_second() >= since);
         let mut added: Vec<_> = additions
             .filter_map(|entry| {
                 let at = Moment { second: entry.created_at.as_second(), order: entry.id };
-                Some(LabelAdded { key: entry.id.to_string(), label: entry.label?.name, by: entry.user?.into(), at })
+                let label = entry.label.map_or(LABEL_FIX.into(), |label| label.name);
+                Some(LabelAdded { key: entry.id.to_string(), label, by: entry.user?.into(), at })
             })
             .collect();
         added.sort_by_key(|label| label.at);

@@ -61,6 +61,7 @@ enum Kind {
     Thread,
     Comment,
     Labels,
+    Assignees,
     Review,
 }
 
@@ -72,6 +73,7 @@ pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<Vec<ForgeEv
         "issues" | "pull_request" | "pull_request_sync" => Kind::Thread,
         "issue_comment" | "pull_request_comment" => Kind::Comment,
         "issue_label" | "pull_request_label" => Kind::Labels,
+        "issue_assign" | "pull_request_assign" => Kind::Assignees,
         "pull_request_review_approved" | "pull_request_review_rejected" | "pull_request_review_comment" => Kind::Review,
         _ => return None,
     };
@@ -80,7 +82,7 @@ pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<Vec<ForgeEv
         .ok()?;
     let pushed = pushed(&delivery).filter(|_| matches!(kind, Kind::Thread));
     let stirred = stirred(&delivery, key).filter(|_| matches!(kind, Kind::Thread | Kind::Labels));
-    Some(in_a_thread(kind, delivery).into_iter().chain(stirred).chain(pushed).collect())
+    Some(in_a_thread(kind, delivery, key).into_iter().chain(stirred).chain(pushed).collect())
 }
 
 fn in_the_repository(it: Tidings, key: &str) -> Option<ForgeEvent> {
@@ -123,7 +125,7 @@ fn pushed(delivery: &Delivery) -> Option<ForgeEvent> {
     Some(ForgeEvent { repo, thread: pull.thread(), sender, what, text: Some(pull.text()) })
 }
 
-fn in_a_thread(kind: Kind, delivery: Delivery) -> Option<ForgeEvent> {
+fn in_a_thread(kind: Kind, delivery: Delivery, key: &str) -> Option<ForgeEvent> {
     let issue = delivery.issue.or(delivery.pull_request)?;
     let (thread, text, sender) = (issue.thread(), issue.text(), Account::from(delivery.sender));
     // Neither a change of labels nor a review has a time of its own, but each has just touched its thread.
@@ -140,6 +142,8 @@ fn in_a_thread(kind: Kind, delivery: Delivery) -> Option<ForgeEvent> {
             labels.sort_unstable();
             Happening::LabelsChanged { second: touched, key: format!("{touched}/{}", digest(&format!("{labels:?}"))) }
         }
+        // The delivery does not say who was assigned, and two people can be within one second.
+        (Kind::Assignees, "assigned") => Happening::LabelsChanged { second: touched, key: format!("{touched}/{key}") },
         (Kind::Review, "reviewed") => {
             let Review { verdict, content } = delivery.review?;
             // The delivery does not name the commit that the reviewer saw, only the head when they submitted.

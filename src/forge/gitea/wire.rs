@@ -251,7 +251,17 @@ pub struct Entry {
     /// For a label, `1` if it was added and empty if it was removed.
     pub body: String,
     pub label: Option<Label>,
+    pub assignee: Option<User>,
+    #[serde(default)]
+    pub removed_assignee: bool,
     pub created_at: Timestamp,
+}
+
+impl Entry {
+    /// Of a label or an assignee.
+    pub fn is_an_addition(&self) -> bool {
+        if self.label.is_some() { self.body == "1" } else { !self.removed_assignee }
+    }
 }
 
 #[derive(Deserialize)]

@@ -4,11 +4,11 @@ use axum::http::Method;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::Github;
 use super::api::{Who, grant};
 use super::manifest::PERMISSIONS;
 use super::webhook::{FURTHER_EVENTS, THREAD_EVENTS};
-use super::wire::{Hook, HookConfig, Installation, Repo, User};
+use super::wire::{Hook, HookConfig, Installation, Owner, Repo, User};
+use super::{Github, deliveries};
 use crate::domain::failure::Diagnosis;
 use crate::forge::{Connected, Listing, Result, add_labels};
 
@@ -19,7 +19,9 @@ impl Github {
         let app = self.app().await?;
         found.push(Diagnosis::Good(format!(
             "The App `{}` of {} signs in at {}",
-            app.slug, app.owner.login, self.api.site.web
+            app.slug,
+            app.owner.name(),
+            self.api.site.web
         )));
         if self.webhook_secret.is_some() {
             let missing: Vec<_> =
@@ -41,6 +43,12 @@ impl Github {
                     remedy: "Unless a proxy sends it on, change that in the App's settings.".into(),
                 },
             });
+            if let Some(status) = deliveries::status_if_the_last_failed(&self.api).await? {
+                found.push(Diagnosis::Warning {
+                    problem: format!("Its last delivery failed, with the status {status}."),
+                    remedy: "Check that `serve` runs at the webhook's address. GitHub follows no redirect.".into(),
+                });
+            }
             if !missing.is_empty() {
                 found.push(Diagnosis::Broken {
                     problem: format!("It is not subscribed to {}.", missing.join(", ")),
@@ -137,8 +145,7 @@ impl Github {
 }
 
 fn check_installation(installation: &Installation) -> Diagnosis {
-    let place =
-        format!("Its installation on {}", installation.account.as_ref().map_or("an enterprise", |it| &it.login));
+    let place = format!("Its installation on {}", installation.account.as_ref().map_or("an enterprise", Owner::name));
     let has =
         |name: &str, level: &str| installation.permissions.get(name).is_some_and(|has| has == "write" || has == level);
     let missing: Vec<_> = PERMISSIONS.iter().filter(|needed| !has(needed.name, needed.level)).collect();

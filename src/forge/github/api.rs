@@ -8,10 +8,13 @@ use axum::http::{self, Method, StatusCode};
 use octocrab::Octocrab;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::check_runs::Refusals;
 use super::directory::Directory;
+use super::etags::EtagCache;
 use super::site::Site;
 use super::tokens::{Scope, Tokens};
 use crate::config::{ConfigError, Credentials};
@@ -22,15 +25,18 @@ use crate::forge::{ForgeError, Result};
 
 /// GitHub's limits on creating content.
 const WRITE_LIMITS: WriteLimits = &[(80, 60), (500, 3600)];
+pub const PAGE_SIZE: usize = 100;
 
 pub struct Api {
     pub name: String,
     pub site: Site,
     pub login: Login,
     pub directory: Directory,
+    pub check_run_refusals: Refusals,
     client: Octocrab,
     /// A client puts its own root before any other.
     graphql: Octocrab,
+    etags: EtagCache,
     /// By installation.
     paces: Mutex<HashMap<Option<u64>, Arc<Pace>>>,
 }
@@ -94,6 +100,8 @@ impl Api {
             client,
             graphql,
             directory: Directory::default(),
+            check_run_refusals: Refusals::default(),
+            etags: EtagCache::default(),
             paces: Mutex::default(),
         })
     }
@@ -126,6 +134,33 @@ impl Api {
 
     pub fn write(&self, repo: &RepoId, method: Method, path: &str, purpose: impl Into<String>) -> Call<'_> {
         self.call(Who::InRepo(repo.clone()), method, path, purpose)
+    }
+
+    /// Gives the answer's `data`.
+    pub async fn graphql<T: DeserializeOwned>(
+        &self,
+        repo: &RepoId,
+        purpose: &str,
+        query: &str,
+        variables: Value,
+    ) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Envelope<T> {
+            data: T,
+        }
+
+        let call = self.call(Who::BesideRepo(repo.clone()), Method::POST, "graphql", purpose);
+        let call = call.json(json!({ "query": query, "variables": variables }));
+        let answer = call.send().await?;
+        // GraphQL fails within a 200.
+        let complaint = answer.complaint();
+        if complaint.contains("rate limit") {
+            return Err(self.attempt(purpose).unavailable(&complaint, ""));
+        }
+        if !complaint.is_empty() {
+            return Err(self.attempt(purpose).refused(&complaint, ""));
+        }
+        Ok(call.parse::<Envelope<T>>(&answer)?.data)
     }
 
     pub fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
@@ -203,16 +238,25 @@ impl Call<'_> {
         entries: impl Fn(Page) -> Vec<T>,
         is_last: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>> {
-        let (mut call, mut all) = (self.query("per_page", 100), Vec::new());
+        Ok(self.pages_if_there(entries, is_last).await?.unwrap_or_default())
+    }
+
+    /// `None` for an expected failure.
+    pub async fn pages_if_there<Page: DeserializeOwned, T>(
+        self,
+        entries: impl Fn(Page) -> Vec<T>,
+        is_last: impl Fn(&T) -> bool,
+    ) -> Result<Option<Vec<T>>> {
+        let (mut call, mut all) = (self.query("per_page", PAGE_SIZE), Vec::new());
         for _ in 0..rest::MOST_PAGES {
             let answer = call.send().await?;
             if !answer.status.is_success() {
-                return Ok(all);
+                return Ok(None);
             }
             all.extend(entries(call.parse(&answer)?));
             let next = answer.next_query();
             if next.is_none() || next == call.page || all.last().is_some_and(&is_last) {
-                return Ok(all);
+                return Ok(Some(all));
             }
             call.page = next;
         }
@@ -240,9 +284,8 @@ impl Call<'_> {
             };
             let pace = api.pace(scope.as_ref());
             attempt.admit(&pace, self.method != Method::GET && matches!(self.who, Who::InRepo(_)))?;
-            let answer = self.exchange(scope.as_ref(), &prefix).await?;
-            let is_limited = answer.status == StatusCode::FORBIDDEN && answer.complaint().contains("rate limit");
-            if answer.status.is_success() || (self.expected.contains(&answer.status.as_u16()) && !is_limited) {
+            let answer = self.exchange_once_the_token_is_known(scope.as_ref(), &prefix).await?;
+            if answer.status.is_success() || (self.expected.contains(&answer.status.as_u16()) && !is_limited(&answer)) {
                 return Ok(answer);
             }
             match (&self.who, &scope, api.app()) {
@@ -256,14 +299,24 @@ impl Call<'_> {
         }
     }
 
-    async fn exchange(&self, scope: Option<&Scope>, prefix: &str) -> Result<Answer> {
-        let (api, attempt) = (self.api, self.api.attempt(&self.purpose));
-        let (client, token) = match (&api.login, scope) {
-            (Login::Nobody, _) => (&api.client, None),
-            (Login::Token(token), _) => (&api.client, Some(token.clone())),
-            (Login::App(app), None) => (&app.client, None),
-            (Login::App(app), Some(scope)) => (&api.client, Some(app.tokens.get(api, scope).await?.token)),
+    async fn exchange_once_the_token_is_known(&self, scope: Option<&Scope>, prefix: &str) -> Result<Answer> {
+        let api = self.api;
+        let minted = match (&api.login, scope) {
+            (Login::Nobody, _) => return self.exchange(&api.client, None, prefix).await,
+            (Login::Token(token), _) => return self.exchange(&api.client, Some(token), prefix).await,
+            (Login::App(app), None) => return self.exchange(&app.client, None, prefix).await,
+            (Login::App(app), Some(scope)) => app.tokens.get(api, scope).await?,
         };
+        loop {
+            let answer = self.exchange(&api.client, Some(&minted.token), prefix).await?;
+            if is_limited(&answer) || !minted.wait_if_lagging(answer.status).await {
+                return Ok(answer);
+            }
+        }
+    }
+
+    async fn exchange(&self, client: &Octocrab, token: Option<&SecretString>, prefix: &str) -> Result<Answer> {
+        let (api, attempt) = (self.api, self.api.attempt(&self.purpose));
         let unusable = || attempt.refused("no request could be made", "Check the forge's `url` and its credentials.");
         let (client, root) =
             if self.path == ["graphql"] { (&api.graphql, api.site.graphql_root()) } else { (client, &*api.site.api) };
@@ -280,10 +333,38 @@ impl Call<'_> {
         if let Some(token) = token {
             request = request.header("authorization", format!("Bearer {}", token.expose_secret()));
         }
+        let cache_key = self.cache_key(&url, token.is_some());
+        let earlier = cache_key.as_ref().and_then(|key| api.etags.get(key));
+        if let Some(etag) = earlier.as_ref().and_then(|earlier| earlier.header("etag")) {
+            request = request.header("if-none-match", etag);
+        }
         let request = client.build_request(request, self.body.as_ref()).map_err(|_| unusable())?;
         let (head, body) = client.execute(request).await.map_err(|error| attempt.unanswered(error))?.into_parts();
         let body = crate::http::read(body).await.map_err(|cause| attempt.unanswered(anyhow::Error::msg(cause)))?;
-        Ok(Answer { status: head.status, headers: head.headers, body })
+        let answer = match earlier {
+            Some(mut earlier) if head.status == StatusCode::NOT_MODIFIED => {
+                earlier.headers.extend(head.headers);
+                earlier
+            }
+            _ => Answer { status: head.status, headers: head.headers, body },
+        };
+        if let Some(key) = cache_key {
+            api.etags.keep(key, &answer);
+        }
+        Ok(answer)
+    }
+
+    /// `None` unless it is a read with a token. An ETag holds for one token, and the App signs each of its own requests anew.
+    fn cache_key(&self, url: &Url, has_a_token: bool) -> Option<String> {
+        if self.method != Method::GET || !has_a_token {
+            return None;
+        }
+        // Each installation gets another list of repositories at the same address.
+        let installation = match &self.who {
+            Who::Installation(Scope { installation, repo: None }) => *installation,
+            _ => 0,
+        };
+        Some(format!("{installation} {} {url}", self.accept))
     }
 
     fn rejected(&self, answer: &Answer, attempt: &Attempt, pace: &Pace) -> ForgeError {
@@ -293,6 +374,7 @@ impl Call<'_> {
         let is_app = self.api.app().is_some();
         match answer.status.as_u16() {
             403 | 429 if wait.is_some() || answer.complaint().contains("rate limit") => attempt.back_off(pace, wait),
+            422 if is_limited(answer) => attempt.back_off(pace, wait),
             401 if is_app => attempt.refused(
                 &format!("the App's key is not accepted ({})", answer.complaint()),
                 "Check that the App still exists, its `app_id` and `private_key_file`, and this machine's clock.",
@@ -315,6 +397,15 @@ impl Call<'_> {
             }
             _ => attempt.rejected(answer, pace),
         }
+    }
+}
+
+/// GitHub also limits with statuses that otherwise mean a final refusal.
+fn is_limited(answer: &Answer) -> bool {
+    match answer.status.as_u16() {
+        403 => answer.complaint().contains("rate limit"),
+        422 => answer.complaint().contains("submitted too quickly"),
+        _ => false,
     }
 }
 

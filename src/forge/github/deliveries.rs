@@ -19,6 +19,12 @@ struct Item {
     action: Option<String>,
 }
 
+impl Item {
+    fn has_failed(&self) -> bool {
+        !(200..300).contains(&self.status_code)
+    }
+}
+
 #[derive(Deserialize)]
 struct Delivery {
     request: Request,
@@ -33,11 +39,12 @@ struct Request {
 pub async fn failed(api: &Api, since: i64) -> Result<Vec<ForgeEvent>> {
     const PURPOSE: &str = "read the App's failed deliveries";
     let is_old = |item: &Item| item.delivered_at.as_second() < since;
-    let listing = api.call(Who::Ourselves, Method::GET, "app/hook/deliveries", PURPOSE).query("status", "failure");
+    // GitHub's filter for failures would leave out those that were answered with a redirect.
+    let listing = api.call(Who::Ourselves, Method::GET, "app/hook/deliveries", PURPOSE);
     let newest_first = listing.pages(|page: Vec<Item>| page, is_old).await?;
 
     let mut events = Vec::new();
-    for item in newest_first.into_iter().rev().filter(|item| !is_old(item) && !(200..300).contains(&item.status_code)) {
+    for item in newest_first.into_iter().rev().filter(|item| !is_old(item) && item.has_failed()) {
         if webhook::matters(&item.event, item.action.as_deref().unwrap_or_default()) {
             let call = api.call(Who::Ourselves, Method::GET, &format!("app/hook/deliveries/{}", item.id), PURPOSE);
             let payload = call.expect(&[404]).read_if_there::<Delivery>().await?.and_then(|it| it.request.payload);
@@ -47,4 +54,10 @@ pub async fn failed(api: &Api, since: i64) -> Result<Vec<ForgeEvent>> {
         }
     }
     Ok(events)
+}
+
+pub async fn status_if_the_last_failed(api: &Api) -> Result<Option<u16>> {
+    let listing = api.call(Who::Ourselves, Method::GET, "app/hook/deliveries", "read the App's last delivery");
+    let newest: Option<Vec<Item>> = listing.query("per_page", 1).expect(&[404]).read_if_there().await?;
+    Ok(newest.into_iter().flatten().find(Item::has_failed).map(|item| item.status_code))
 }

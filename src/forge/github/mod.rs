@@ -2,15 +2,19 @@
 
 mod admin;
 mod api;
+mod check_runs;
 mod checks;
 mod deliveries;
+mod direct_merge;
 mod directory;
+mod etags;
 mod issues;
 mod lines;
 pub mod manifest;
 mod pictures;
 mod pulls;
 mod readers;
+mod review_threads;
 mod signing;
 pub(super) mod site;
 mod tokens;
@@ -48,6 +52,8 @@ use crate::repo::Remote;
 const TEXT_LIMIT: usize = 65_535;
 /// An installation has 500 writes an hour for all its runs.
 const PROGRESS_DELAY: Duration = Duration::from_secs(600);
+/// Polling asks from the start of the hour, since a read can be conditional only while its address stays the same.
+const SINCE_STEP_SECONDS: i64 = 3600;
 
 pub struct Github {
     api: Api,
@@ -123,13 +129,17 @@ impl Forge for Github {
 
     async fn remote(&self, repo: &RepoId) -> Result<Remote> {
         let place = self.api.locate(repo).await?;
+        let url = format!("{}/{}.git", self.api.site.web, place.name);
         let token = match (&self.api.login, &place.scope) {
-            (Login::App(app), Some(scope)) => Some(app.tokens.get(&self.api, scope).await?.token),
+            (Login::App(app), Some(scope)) => {
+                let minted = app.tokens.get(&self.api, scope).await?;
+                minted.wait_until_git_knows_it(&url).await;
+                Some(minted.token)
+            }
             (Login::Token(token), _) => Some(token.clone()),
             _ => None,
         };
-        let url = format!("{}/{}.git", self.api.site.web, place.name);
-        Ok(Remote { url, login: token.map(|token| ("x-access-token".into(), token)) })
+        Ok(Remote { url, login: token.map(|token| (tokens::GIT_USER.into(), token)) })
     }
 
     async fn role(&self, repo: &RepoId, who: &Account) -> Result<Role> {
@@ -340,7 +350,11 @@ impl Forge for Github {
     }
 
     async fn owner(&self) -> Result<Option<String>> {
-        Ok(if self.api.app().is_some() { Some(self.app().await?.owner.login.clone()) } else { None })
+        if self.api.app().is_none() {
+            return Ok(None);
+        }
+        // An enterprise has no login, and only its own organizations can install its App.
+        Ok(self.app().await?.owner.login.clone())
     }
 
     async fn missed(&self, since: i64) -> Result<Option<Vec<ForgeEvent>>> {
@@ -352,7 +366,9 @@ impl Forge for Github {
 
     async fn touched(&self, repo: &RepoId, since: i64) -> Result<Vec<Touched>> {
         let call = self.api.get(repo, "issues", "list the threads that have changed").query("state", "all");
-        let issues: Vec<wire::Issue> = call.query("since", rest::timestamp(since)).list().await?;
+        let start_of_the_step = since - since.rem_euclid(SINCE_STEP_SECONDS);
+        let mut issues: Vec<wire::Issue> = call.query("since", rest::timestamp(start_of_the_step)).list().await?;
+        issues.retain(|issue| issue.updated_at.as_second() >= since);
         let mut touched = Vec::new();
         for issue in issues {
             let (thread, mut ready) = (issue.thread(), None);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::api::Who;
-use super::{Github, wire};
+use super::{Github, check_runs, direct_merge, review_threads, wire};
 use crate::domain::branches::MergeMethod;
 use crate::domain::chore::Merge;
 use crate::domain::ci_log::Excerpt;
@@ -14,7 +14,7 @@ use crate::domain::follow::Anchor;
 use crate::domain::ids::{CommitId, RepoId};
 use crate::domain::outgoing::Outgoing;
 use crate::domain::run::Person;
-use crate::forge::{CiCheck, CiState, Forge, LineThread, Merging, Pull, Pulls, Result, Stack, rest};
+use crate::forge::{CiCheck, CiState, Forge, ForgeError, LineThread, Merging, Pull, Pulls, Result, Stack, rest};
 
 #[derive(Deserialize)]
 struct LineComment {
@@ -26,31 +26,6 @@ struct LineComment {
     side: Option<String>,
     /// The first comment of its thread.
     in_reply_to_id: Option<u64>,
-}
-
-#[derive(Deserialize)]
-struct CheckRuns {
-    check_runs: Vec<CheckRun>,
-}
-
-#[derive(Deserialize)]
-struct CheckRun {
-    id: u64,
-    name: String,
-    conclusion: Option<String>,
-    app: Option<Slug>,
-    output: Output,
-}
-
-#[derive(Deserialize)]
-struct Slug {
-    slug: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Output {
-    title: Option<String>,
-    summary: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -94,6 +69,15 @@ impl Pulls for Github {
                 }
             }
         }
+        if threads.is_empty() {
+            return Ok(threads);
+        }
+        match review_threads::resolved(&self.api, repo, pull).await {
+            Ok(resolved) => threads.iter_mut().for_each(|it| it.is_resolved = resolved.contains(&it.anchor.id)),
+            // An older server lacks a field of the query.
+            Err(ForgeError::Refused(message)) => tracing::warn!("every thread counts as unresolved: {message}"),
+            Err(error) => return Err(error),
+        }
         Ok(threads)
     }
 
@@ -105,22 +89,16 @@ impl Pulls for Github {
 
     /// An App from before may not read statuses, and a fine-grained token no check runs. `doctor` names the first.
     async fn checks(&self, repo: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>> {
-        let get = |end| self.api.get(repo, &format!("commits/{commit}/{end}"), "read a commit's checks").expect(&[403]);
-        let runs = get("check-runs").pages(|page: CheckRuns| page.check_runs, |_| false).await?;
-        let statuses = get("status").pages(|page: Statuses| page.statuses, |_| false).await?;
-        let runs = runs.into_iter().map(|CheckRun { id, name, conclusion, app, output }| CiCheck {
-            name,
-            state: CiState::named(&conclusion.unwrap_or_default()),
-            summary: [output.title, output.summary].into_iter().flatten().collect::<Vec<_>>().join("\n"),
-            log: (app.and_then(|app| app.slug).as_deref() == Some("github-actions")).then(|| id.to_string()),
-        });
+        let runs = check_runs::read(&self.api, repo, commit).await?;
+        let listing = self.api.get(repo, &format!("commits/{commit}/status"), "read a commit's checks").expect(&[403]);
+        let statuses = listing.pages(|page: Statuses| page.statuses, |_| false).await?;
         let statuses = statuses.into_iter().map(|Status { context, state, description }| CiCheck {
             name: context,
             state: CiState::named(&state),
             summary: description.unwrap_or_default(),
             log: None,
         });
-        Ok(runs.chain(statuses).collect())
+        Ok(runs.into_iter().chain(statuses).collect())
     }
 
     /// The log is at a signed address of GitHub's choosing, which is not given the token.
@@ -198,10 +176,7 @@ impl Pulls for Github {
         let call = self.api.write(repo, Method::PUT, &path, &purpose).json(request).expect(&[400, 404, 409]);
         let answer = call.send().await?;
         if answer.status == 404 {
-            return Err(attempt.refused(
-                "this server has no way to merge that keeps to the rules for every bot",
-                "Merge it by hand.",
-            ));
+            return direct_merge::merge(&self.api, repo, merge, method).await;
         }
         let mut progress: Progress = call.parse(&answer)?;
         for pause in rest::MERGE_PAUSES {

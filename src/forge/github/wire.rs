@@ -36,8 +36,15 @@ pub struct App {
 /// A user, an organization or an enterprise.
 #[derive(Deserialize)]
 pub struct Owner {
-    #[serde(default)]
-    pub login: String,
+    pub login: Option<String>,
+    /// What an enterprise has in its place.
+    pub slug: Option<String>,
+}
+
+impl Owner {
+    pub fn name(&self) -> &str {
+        self.login.as_deref().or(self.slug.as_deref()).unwrap_or_default()
+    }
 }
 
 #[derive(Deserialize)]

@@ -1,5 +1,7 @@
 //! What `forgecrew doctor` checks on GitLab, and what `forgecrew connect` adds there.
 
+use std::collections::BTreeSet;
+
 use gitlab::api::personal_access_tokens::PersonalAccessTokenSelf;
 use gitlab::api::projects::hooks::{CreateHook, EditHook, Hooks};
 use jiff::Timestamp;
@@ -35,10 +37,21 @@ struct Hook {
 impl Gitlab {
     pub(super) async fn check(&self, found: &mut Vec<Diagnosis>) -> Result<()> {
         found.push(self.check_token().await?);
-        if self.webhook_secret.is_some() {
-            for project in self.repositories().await?.iter().take(MOST_PROJECTS) {
+        let mut groups = BTreeSet::new();
+        for project in self.repositories().await?.iter().take(MOST_PROJECTS) {
+            if self.webhook_secret.is_some() {
                 found.push(self.check_webhook(project).await?);
             }
+            groups.extend(self.group_without_the_bot(&project.id).await?);
+        }
+        for group in groups {
+            found.push(Diagnosis::Warning {
+                problem: format!(
+                    "The bot is no member of the group {group}, so people who come through a private group that is \
+                     invited there count as viewers."
+                ),
+                remedy: "If there are any, use an access token of that group, or add the bot's account to it.".into(),
+            });
         }
         Ok(())
     }

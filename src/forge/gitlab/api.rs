@@ -8,8 +8,10 @@ use reqwest::{Client, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
+use super::wire;
 use crate::config::ConfigError;
 use crate::domain::ci_log::Excerpt;
+use crate::domain::ids::RepoId;
 use crate::forge::pace::Pace;
 use crate::forge::rest::{self, Answer, Attempt};
 use crate::forge::{ForgeError, Result};
@@ -69,6 +71,11 @@ impl Api {
     /// A write that the crate lacks, with a form that `field` fills.
     pub fn form(&self, purpose: impl Into<String>, method: Method, path: String) -> Result<Call<'_>> {
         Ok(Call { method, body: Some(("application/x-www-form-urlencoded", Vec::new())), ..self.get(purpose, path)? })
+    }
+
+    pub async fn branch(&self, purpose: &str, repo: &RepoId, name: &str) -> Result<Option<wire::Branch>> {
+        let name = percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
+        self.get(purpose, format!("projects/{repo}/repository/branches/{name}"))?.read_if_there().await
     }
 
     pub fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
@@ -171,6 +178,10 @@ impl Call<'_> {
             403 if answer.complaint().contains("insufficient_scope") => {
                 attempt.refused(&answer.verdict(), "Make a new token with the scope `api`.")
             }
+            400 if answer.complaint().contains("permissions to set pipeline variables") => attempt.refused(
+                &answer.verdict(),
+                "Under Settings > CI/CD > Variables, set the minimum role to use pipeline variables to the bot's.",
+            ),
             403 => {
                 attempt.refused(&answer.verdict(), "Give the bot's account at least the Developer role in the project.")
             }

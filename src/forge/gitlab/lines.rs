@@ -4,6 +4,7 @@ use gitlab::api::projects::merge_requests::discussions::CreateMergeRequestDiscus
 use serde::Deserialize;
 
 use super::api::Api;
+use super::wire;
 use crate::domain::ids::RepoId;
 use crate::forge::{LineNote, LineReview, Result};
 
@@ -19,10 +20,11 @@ pub async fn post(api: &Api, repo: &RepoId, review: &LineReview) -> Result<usize
     let purpose = format!("comment on lines of pull/{pull}");
     let newest_first: Vec<Version> =
         api.get(&purpose, format!("projects/{repo}/merge_requests/{pull}/versions"))?.list().await?;
-    if newest_first.is_empty() {
+    let has_no_diff = newest_first.is_empty();
+    let version = newest_first.into_iter().find(|it| it.head_commit_sha.as_deref() == Some(commit.as_str()));
+    if has_no_diff || (version.is_none() && is_the_branchs_head(api, repo, review, &purpose).await?) {
         return Err(api.attempt(&purpose).unavailable("it has no diff yet", "GitLab makes that in the background."));
     }
-    let version = newest_first.into_iter().find(|it| it.head_commit_sha.as_deref() == Some(commit.as_str()));
     let Some((base, start)) = version.and_then(|it| it.base_commit_sha.zip(it.start_commit_sha)) else { return Ok(0) };
 
     let mut posted = 0;
@@ -43,4 +45,12 @@ pub async fn post(api: &Api, repo: &RepoId, review: &LineReview) -> Result<usize
         posted += usize::from(call.expect(&[400]).send().await?.status.is_success());
     }
     Ok(posted)
+}
+
+/// The merge request's own `sha` is that of its last diff, so the branch is asked.
+async fn is_the_branchs_head(api: &Api, repo: &RepoId, review: &LineReview, purpose: &str) -> Result<bool> {
+    let pull: wire::Issue = api.get(purpose, format!("projects/{repo}/merge_requests/{}", review.pull))?.read().await?;
+    let (Some(project), Some(name)) = (pull.source_project_id, pull.source_branch) else { return Ok(false) };
+    let branch = api.branch(purpose, &RepoId::new(project), &name).await?;
+    Ok(branch.is_some_and(|branch| branch.commit.id == review.commit.as_str()))
 }

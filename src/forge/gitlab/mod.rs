@@ -5,13 +5,17 @@ mod api;
 mod backlog;
 mod history;
 mod lines;
+mod people;
+mod pipelines;
 mod pulls;
 mod readers;
+mod statuses;
 mod upkeep;
 mod webhook;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -19,7 +23,6 @@ use axum::http::HeaderMap;
 use chrono::DateTime;
 use gitlab::api::common::AccessLevel;
 use gitlab::api::projects::pipelines::{CreatePipeline, PipelineVariable};
-use gitlab::api::projects::repository::commits::{CommitStatusState, CreateCommitStatus};
 use gitlab::api::projects::{Project, Projects, issues, members, merge_requests};
 use gitlab::api::users::CurrentUser;
 use jiff::Timestamp;
@@ -34,10 +37,9 @@ use super::{
     NewPull, Pull, Repository, Result, Review, Thread, ThreadText, Touched, pictures, rest, signature,
 };
 use crate::config::ConfigError;
-use crate::domain::check::CheckState;
 use crate::domain::failure::Diagnosis;
 use crate::domain::follow::Openness;
-use crate::domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
+use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
@@ -51,6 +53,7 @@ pub struct Gitlab {
     api: Api,
     webhook_secret: Option<SecretString>,
     bot: OnceCell<Account>,
+    is_bot_by_account: Mutex<HashMap<AccountId, bool>>,
 }
 
 /// A call to one of two endpoints that differ only in being for an issue or a merge request.
@@ -74,7 +77,12 @@ impl Gitlab {
         token: SecretString,
         webhook_secret: Option<SecretString>,
     ) -> std::result::Result<Self, ConfigError> {
-        Ok(Self { api: Api::new(name, url, token)?, webhook_secret, bot: OnceCell::new() })
+        Ok(Self {
+            api: Api::new(name, url, token)?,
+            webhook_secret,
+            bot: OnceCell::new(),
+            is_bot_by_account: Mutex::default(),
+        })
     }
 
     async fn account(&self) -> Result<Account> {
@@ -189,6 +197,14 @@ impl Forge for Gitlab {
         })
     }
 
+    async fn may_hide_the_role(&self, repo: &RepoId, who: &Account) -> Result<bool> {
+        Ok(!self.is_a_visible_member(repo, who).await? && self.group_without_the_bot(repo).await?.is_some())
+    }
+
+    async fn is_bot(&self, who: &Account) -> Result<bool> {
+        self.is_a_bots_account(who).await
+    }
+
     async fn thread(&self, repo: &RepoId, thread: ThreadId) -> Result<Thread> {
         let issue = self.issue(repo, thread).await?;
         let (ThreadText { title, body }, held, draft) = (issue.text(), issue.is_held(), issue.is_draft());
@@ -291,7 +307,7 @@ impl Forge for Gitlab {
                 ));
             }
         }
-        Ok(pictures::fetch(all).await)
+        Ok(pictures::fetch_through_storage(all).await)
     }
 
     async fn acknowledge(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<()> {
@@ -341,27 +357,11 @@ impl Forge for Gitlab {
     }
 
     async fn set_check(&self, repo: &RepoId, check: &Check) -> Result<()> {
-        let purpose = format!("set the check `{}`", check.name);
-        let mut status = CreateCommitStatus::builder();
-        status
-            .project(repo.as_str())
-            .commit(check.commit.as_str())
-            .name(&check.name)
-            .description(check.summary.as_str());
-        status.state(match check.state {
-            CheckState::Running => CommitStatusState::Running,
-            CheckState::Passed | CheckState::Warned => CommitStatusState::Success,
-            CheckState::Failed => CommitStatusState::Failed,
-        });
-        let mut call = self.api.call(&purpose, status.build())?.expect(&[400, 404]);
-        let mut answer = call.send().await?;
-        // No branch of ours holds a fork's commit.
-        if let (404, ThreadId::Pull(iid)) = (answer.status.as_u16(), check.thread) {
-            call = call.field("ref", &format!("refs/merge-requests/{iid}/head"));
-            answer = call.send().await?;
-        }
-        let is_set = answer.status.is_success() || answer.complaint().contains("Cannot transition status");
-        if is_set { Ok(()) } else { Err(call.rejected(&answer)) }
+        statuses::set(&self.api, repo, check).await
+    }
+
+    fn checks_need_the_pull(&self) -> bool {
+        true
     }
 
     /// The job has a branch of its own, since a pipeline on the default branch might deploy.

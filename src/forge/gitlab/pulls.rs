@@ -5,7 +5,7 @@ use gitlab::api::endpoint_prelude::Method;
 use gitlab::api::projects::merge_requests::MergeRequests;
 use serde::Deserialize;
 
-use super::{DRAFT, Gitlab, number, wire};
+use super::{DRAFT, Gitlab, number, pipelines, wire};
 use crate::domain::branches::MergeMethod;
 use crate::domain::chore::Merge;
 use crate::domain::ci_log::Excerpt;
@@ -14,18 +14,7 @@ use crate::domain::ids::{CommitId, RepoId, ThreadId};
 use crate::domain::outgoing::Outgoing;
 use crate::domain::people::Role;
 use crate::domain::run::Person;
-use crate::forge::{CiCheck, CiState, LineThread, Merging, Pull, Pulls, Result, rest};
-
-/// A job of a pipeline, or what another CI has reported.
-#[derive(Deserialize)]
-struct Status {
-    id: u64,
-    name: String,
-    status: String,
-    description: Option<String>,
-    #[serde(default)]
-    allow_failure: bool,
-}
+use crate::forge::{CiCheck, ForgeError, LineThread, Merging, Pull, Pulls, Result, rest};
 
 #[derive(Deserialize)]
 struct Protection {
@@ -69,16 +58,7 @@ impl Pulls for Gitlab {
     }
 
     async fn checks(&self, repo: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>> {
-        let path = format!("projects/{repo}/repository/commits/{commit}/statuses");
-        let mut all: Vec<Status> = self.api.get("read a commit's checks", path)?.list().await?;
-        // A commit can have several pipelines.
-        all.sort_by(|one, other| one.name.cmp(&other.name).then(other.id.cmp(&one.id)));
-        all.dedup_by(|older, newer| older.name == newer.name);
-        let check = |Status { id, name, status, description, allow_failure }| {
-            let state = if allow_failure { CiState::Passed } else { CiState::named(&status) };
-            CiCheck { name, state, summary: description.unwrap_or_default(), log: Some(id.to_string()) }
-        };
-        Ok(all.into_iter().map(check).collect())
+        pipelines::checks(&self.api, repo, commit).await
     }
 
     /// A status that is no job has no trace.
@@ -116,8 +96,16 @@ impl Pulls for Gitlab {
     /// Of several rules that match, the most lenient holds. One that names people or groups, which takes Premium,
     /// lets nobody merge through the bot.
     async fn may_merge(&self, repo: &RepoId, branch: &str, who: &Person) -> Result<bool> {
-        let mut rules: Vec<Protection> =
-            self.api.get("read who may merge", format!("projects/{repo}/protected_branches"))?.list().await?;
+        const PURPOSE: &str = "read who may merge";
+        let listing = self.api.get(PURPOSE, format!("projects/{repo}/protected_branches"))?;
+        let mut rules: Vec<Protection> = match listing.list().await {
+            // Older servers show the rules only to Maintainers, so the bot is a Developer.
+            Err(ForgeError::Refused(_)) => {
+                let found = self.api.branch(PURPOSE, repo, branch).await?;
+                return Ok(found.is_some_and(|found| !found.protected || found.developers_can_merge));
+            }
+            rules => rules?,
+        };
         let matches = |name: &str| {
             regex::Regex::new(&format!("^{}$", regex::escape(name).replace(r"\*", ".*")))
                 .is_ok_and(|it| it.is_match(branch))

@@ -47,8 +47,8 @@ struct Attributes {
     iid: Option<u64>,
     action: Option<String>,
     author_id: Option<u64>,
-    #[serde(alias = "target_project_id")]
     project_id: Option<u64>,
+    target_project_id: Option<u64>,
     title: Option<String>,
     description: Option<String>,
     note: Option<String>,
@@ -118,7 +118,16 @@ pub fn read(forge: &str, event: &str, key: &str, body: &[u8]) -> Vec<ForgeEvent>
     }
     let delivery = serde_json::from_slice(body)
         .inspect_err(|error| tracing::warn!(forge, event, %error, "ignored a signed delivery that could not be read"));
-    delivery.ok().and_then(|delivery| events(&delivery, key)).unwrap_or_default()
+    let Ok(delivery) = delivery else { return Vec::new() };
+    if event == "Confidential Note Hook" && !may_be_on_a_confidential_issue(&delivery) {
+        // So it is the note that is internal, which older servers do not say in any other way.
+        return Vec::new();
+    }
+    events(&delivery, key).unwrap_or_default()
+}
+
+fn may_be_on_a_confidential_issue(delivery: &Delivery) -> bool {
+    delivery.issue.as_ref().is_some_and(|issue| issue.confidential != Some(false))
 }
 
 fn in_the_project(it: Tidings, key: &str) -> Option<ForgeEvent> {
@@ -189,7 +198,8 @@ fn events(delivery: &Delivery, key: &str) -> Option<Vec<ForgeEvent>> {
     }
 
     let project = delivery.project.as_ref()?;
-    let repo = Listing { id: RepoId::new(project.id.or(it.project_id)?), name: project.path_with_namespace.clone() };
+    let project_id = project.id.or(it.target_project_id).or(it.project_id)?;
+    let repo = Listing { id: RepoId::new(project_id), name: project.path_with_namespace.clone() };
     let thread = if is_pull { ThreadId::Pull(subject.iid?) } else { ThreadId::Issue(subject.iid?) };
     let [title, body] = [&subject.title, &subject.description].map(|text| text.as_deref().unwrap_or_default().into());
     let text = Some(ThreadText { title, body });

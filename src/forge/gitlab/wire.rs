@@ -28,12 +28,34 @@ pub struct Project {
     #[serde(default)]
     pub empty_repo: bool,
     pub merge_trains_enabled: Option<bool>,
+    pub namespace: Option<Namespace>,
+}
+
+#[derive(Deserialize)]
+pub struct Namespace {
+    pub id: u64,
+    /// `group` or `user`.
+    pub kind: String,
+    pub full_path: String,
 }
 
 impl Project {
     pub fn listing(&self) -> Listing {
         Listing { id: RepoId::new(self.id), name: self.path_with_namespace.clone() }
     }
+}
+
+#[derive(Deserialize)]
+pub struct Branch {
+    pub commit: Commit,
+    pub protected: bool,
+    #[serde(default)]
+    pub developers_can_merge: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Commit {
+    pub id: String,
 }
 
 #[derive(Deserialize)]

@@ -7,13 +7,13 @@ use super::support::project::Project;
 use super::support::repo::Repo;
 use super::*;
 
-fn check(name: &str, commit: &CommitId, state: CheckState) -> Check {
+pub fn check(name: &str, commit: &CommitId, state: CheckState) -> Check {
     let (summary, details) = (outgoing("1 test ran"), outgoing("It ran."));
     let (name, commit, thread, key) = (name.into(), commit.clone(), ThreadId::Issue(1), "r1:0".into());
     Check { name, commit, thread, key, state, summary, details, annotations: Vec::new() }
 }
 
-fn account(person: &host::Person) -> Account {
+pub fn account(person: &host::Person) -> Account {
     Account { id: AccountId::new(person.id), login: person.login.clone() }
 }
 

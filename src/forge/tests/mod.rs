@@ -1,6 +1,8 @@
 //! What the tests of all forges share.
 
 mod contract;
+mod github;
+mod gitlab;
 mod readers;
 mod samples;
 

@@ -157,6 +157,7 @@ fn captured_deliveries_verify_and_become_the_right_events() {
     04 issue/1: bot stirred
     05 issue/1: bot changed labels
     05 issue/1: bot stirred
+    06 issue/1: alice changed labels
     08 issue/0: bot moved a branch
     09 pull/2: bot opened "Fixes #1"
     09 pull/2: bot pushed 53bbbe1

@@ -8,8 +8,9 @@ use crate::domain::ids::{AccountId, CommitId, RepoId, ThreadId};
 use crate::domain::people::{Account, Role};
 use crate::forge::tests::support::gitea::{EVENTS, Person, Repo, SCOPES};
 use crate::forge::tests::support::host::{Host, Number};
-use crate::forge::tests::support::util::unique;
-use crate::forge::tests::{BRANCH, account, gitea, new_pull, on_gitea, outgoing};
+use crate::forge::tests::support::util::{PATIENCE, http, serve, unique};
+use crate::forge::tests::support::wire::catcher;
+use crate::forge::tests::{BRANCH, account, describe, gitea, new_pull, on_gitea, outgoing};
 use crate::forge::{Forge, ForgeError, LineNote, LineReview, Repository};
 
 const ISSUE: Number = Number { number: 1, is_pull: false };
@@ -207,4 +208,46 @@ async fn each_fault_of_the_set_up_is_diagnosed() {
     check(&forge, &["[Broken", "is no admin of"]).await;
     grant(&repo, &repo.bot, "read").await;
     check(&forge, &["[Warning", "can write to no repository"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn a_push_that_gitea_has_not_taken_in_yet_counts() {
+    let (repo, _, id, _) = on_gitea().await;
+    let site = repo.site.url.clone();
+    // The moment after a first push is too short to meet, so the API's answer is put back to what it was.
+    let lag = async move |uri: axum::http::Uri, headers: axum::http::HeaderMap| {
+        let request = http().get(format!("{site}{uri}")).header("authorization", &headers["authorization"]);
+        let answer = request.send().await.unwrap().text().await.unwrap();
+        answer.replace(r#""empty":false"#, r#""empty":true"#).replace(r#"branch":"trunk""#, r#"branch":"main""#)
+    };
+    let forge = gitea(&serve(axum::Router::new().fallback(lag)).await, &repo.bot.token(SCOPES).await);
+
+    let found = forge.repository(&id).await.unwrap();
+
+    assert_eq!((found.empty, found.default_branch.as_str()), (false, "trunk"));
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn assigning_the_bot_counts_as_adding_its_label() {
+    let ((repo, forge, id, issue), (url, mut caught)) = (on_gitea().await, catcher().await);
+    forge.connect(&repo.name().await, Some(&url)).await.unwrap();
+    let assign = async |logins: &[&str]| {
+        repo.developer.call(Method::PATCH, "/issues/1", json!({ "assignees": logins })).await;
+        forge.labels_added(&id, issue, 0).await.unwrap()
+    };
+    assert_eq!(assign(&[&repo.maintainer.login]).await, []);
+
+    let [added] = assign(&[&repo.bot.login]).await.try_into().unwrap();
+
+    assert_eq!((added.label.as_str(), added.by), ("crew", account(&repo.developer)));
+    assert_eq!(assign(&[]).await, []);
+    loop {
+        let delivery = tokio::time::timeout(PATIENCE, caught.recv()).await.unwrap().unwrap();
+        let events = forge.receive(&delivery.headers, &delivery.body).unwrap();
+        if events.iter().any(|event| describe(event) == format!("issue/1: {} changed labels", repo.developer.login)) {
+            break;
+        }
+    }
 }

@@ -6,6 +6,7 @@ pub mod github;
 pub mod gitlab;
 mod merging;
 mod projects;
+mod quirks;
 mod server;
 pub mod world;
 
@@ -62,6 +63,7 @@ impl Fake {
             limited: HashMap::new(),
             flaky_reads: 0,
             largest_page: 100,
+            quirks: Default::default(),
             violations: Vec::new(),
         };
         world.bot = world.sign_up(if kind == Kind::Github {
@@ -293,6 +295,7 @@ impl Host for Fake {
             sent: json!({ "description": (!is_job).then(|| description(log)) }),
             is_run: world.kind == Kind::Github,
             log: is_job.then(|| log.into()),
+            ..Check::default()
         };
         world.projects[self.project].checks.push(check.clone());
         match world.kind {

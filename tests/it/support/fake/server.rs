@@ -112,6 +112,10 @@ pub async fn answer(world: Shared, request: axum::extract::Request) -> Response 
 
     let mut world = world.lock().unwrap();
     if let Some(content) = upload(&world, &request) {
+        if world.quirks.uploads_are_in_object_storage && request.path.starts_with("/api/") {
+            let location = format!("{}/storage/user/1/files/{}?token=signed", world.url, request.parts[5]);
+            return (StatusCode::FOUND, [("location", location)]).into_response();
+        }
         return content.into_response();
     }
     let (account, reply) = match world.kind {
@@ -140,7 +144,9 @@ fn upload(world: &World, request: &Request) -> Option<Vec<u8>> {
     let secret = match request.parts.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["api", "v4", "projects", _, "uploads", secret, _] if !request.header("private-token").is_empty() => secret,
         ["storage", "user", _, "files", secret]
-            if request.asks("token") == Some("signed") && request.header("authorization").is_empty() =>
+            if request.asks("token") == Some("signed")
+                && request.header("authorization").is_empty()
+                && request.header("private-token").is_empty() =>
         {
             secret
         }
@@ -154,7 +160,10 @@ async fn git(world: &Shared, request: &Request, query: &str, body: Bytes) -> Res
     let (name, rest) = request.path[1..].split_once(".git/").unwrap();
     let mut backend = tokio::process::Command::new("git");
     let pushing = {
-        let world = world.lock().unwrap();
+        let mut world = world.lock().unwrap();
+        if let Some(status) = world.quirks.lag(request.header("authorization"), "git") {
+            return StatusCode::from_u16(status).unwrap().into_response();
+        }
         let login =
             BASE64_STANDARD.decode(request.header("authorization").trim_start_matches("Basic ")).unwrap_or_default();
         let login = String::from_utf8(login).unwrap();

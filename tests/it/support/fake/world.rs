@@ -39,6 +39,7 @@ pub struct World {
     /// So many of the next reads fail with 502.
     pub flaky_reads: u32,
     pub largest_page: usize,
+    pub quirks: super::quirks::Quirks,
     /// What a real forge would have punished, and where we differ from its description.
     pub violations: Vec<String>,
 }
@@ -55,6 +56,7 @@ pub struct Project {
     pub labels: Vec<String>,
     pub hooks: Vec<Hook>,
     pub checks: Vec<Check>,
+    pub pipelines: Vec<super::gitlab::pipelines::Pipeline>,
     /// The CI jobs that were started: the workflow or the branch, and the run.
     pub jobs: Vec<(String, String)>,
     /// The protected branches, each with the approvals that a merge takes.
@@ -67,10 +69,10 @@ pub struct Project {
 }
 
 impl Project {
-    /// The last of each name, among the check runs or among the statuses.
+    /// The last of each name in each suite, among the check runs or among the statuses.
     pub fn last_checks(&self, commit: &str, runs: bool) -> Vec<&Check> {
         let checks = self.checks.iter().filter(|check| check.commit == commit && check.is_run == runs);
-        checks.map(|check| (&check.name, check)).collect::<BTreeMap<_, _>>().into_values().collect()
+        checks.map(|check| ((&check.name, check.suite), check)).collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     pub fn log(&self, job: &str) -> Option<Arc<str>> {
@@ -199,6 +201,10 @@ pub struct Check {
     pub is_run: bool,
     /// Set for a job of the forge's own CI.
     pub log: Option<Arc<str>>,
+    /// GitHub's check suite or GitLab's pipeline, or else 0.
+    pub suite: u64,
+    /// For a job of GitHub Actions: its workflow, and the event that started that.
+    pub workflow: Option<(u64, &'static str)>,
 }
 
 pub enum Change {

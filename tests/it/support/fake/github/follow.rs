@@ -1,5 +1,7 @@
 //! The endpoints that see a pull request through: replies, the repository's own CI, branches and merges.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::super::super::host::Number;
@@ -7,7 +9,7 @@ use super::super::super::util::unique;
 use super::super::merging::Obstacle;
 use super::super::server::{Reply, Request};
 use super::super::world::{At, World};
-use super::{list, may, not_found, objects};
+use super::{list, not_found, objects};
 
 pub fn route(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
     let find =
@@ -39,6 +41,22 @@ pub fn route(world: &mut World, request: &Request, path: &[&str], project: usize
             let at = find(world, number)?;
             let note = world.reply(at, user, id.parse().ok()?, request.text("body"))?;
             Reply::new(201, objects::line_comment(world, at, &note)?)
+        }
+        ("PUT", ["pulls", _, "merge-async"]) if world.quirks.lacks_merge_async => not_found(),
+        // For a bot that may bypass the rules and the queue.
+        ("PUT", ["pulls", number, "merge"]) => {
+            let at = find(world, number)?;
+            if request.text("sha") != world.topic(at).pull.as_ref()?.head {
+                return Some(Reply::error(409, "Head branch was modified. Review and try the merge again."));
+            }
+            let commit = world.merge(at, user, request.text("merge_method") != "merge")?;
+            Reply::new(200, json!({ "sha": commit, "merged": true, "message": "Pull Request successfully merged" }))
+        }
+        ("GET", ["actions", "runs"]) => {
+            let jobs = world.projects[project].checks.iter().filter(|it| Some(&*it.commit) == request.asks("head_sha"));
+            let runs: BTreeMap<_, _> =
+                jobs.filter_map(|job| Some((job.suite, objects::workflow_run(world, project, job)?))).collect();
+            list(world, request, runs.into_values().collect(), Some("workflow_runs"))
         }
         ("PUT", ["pulls", number, "merge-async"]) => {
             let at = find(world, number)?;
@@ -119,26 +137,4 @@ pub fn log(world: &mut World, request: &Request, id: &str) -> Reply {
         world.violations.push("a token was sent to the address of a log".into());
     }
     world.projects.iter().find_map(|project| project.log(id)).map_or_else(not_found, Reply::raw)
-}
-
-/// It knows one mutation.
-pub fn graphql(world: &mut World, request: &Request) -> Reply {
-    let bearer = request.header("authorization").trim_start_matches("Bearer ");
-    let Some(token) = world.tokens.iter().find(|token| token.text == bearer).cloned() else {
-        return Reply::error(401, "Bad credentials");
-    };
-    let fail = |message: &str| Reply::new(200, json!({ "data": null, "errors": [{ "message": message }] }));
-    if !request.text("query").contains("markPullRequestReadyForReview") {
-        return fail("There is no such field");
-    }
-    let found = world.projects.iter().enumerate().find_map(|(project, it)| {
-        let topic = it.topics.iter().position(|it| request.body["variables"]["id"] == format!("N_{}", it.id))?;
-        it.topics[topic].pull.is_some().then_some((project, topic))
-    });
-    let Some(at) = found else { return fail("Could not resolve to a node with that global id") };
-    if !may(world, &token, at.0, "pull_requests=write") {
-        return fail("Resource not accessible by integration");
-    }
-    world.set_draft(at, token.user, false);
-    Reply::new(200, json!({ "data": { "markPullRequestReadyForReview": { "clientMutationId": null } } }))
 }

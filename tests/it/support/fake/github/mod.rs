@@ -2,10 +2,13 @@
 
 pub mod app;
 mod follow;
+mod graphql;
 pub mod hooks;
 pub mod objects;
 mod repos;
 mod spec;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
@@ -21,7 +24,7 @@ pub fn answer(world: &mut World, request: &Request) -> (u64, Reply) {
     let parts: Vec<&str> = request.parts.iter().map(String::as_str).collect();
     let path = match parts.as_slice() {
         ["api", "v3", path @ ..] => path,
-        ["api", "graphql"] if request.method == "POST" => return (0, follow::graphql(world, request)),
+        ["api", "graphql"] if request.method == "POST" => return (0, graphql::answer(world, request)),
         ["job-logs", id] => return (0, follow::log(world, request, id)),
         _ => return (0, app::site(world, request, &parts)),
     };
@@ -29,23 +32,44 @@ pub fn answer(world: &mut World, request: &Request) -> (u64, Reply) {
     let token = world.tokens.iter().find(|token| token.text == bearer).cloned();
     let account =
         token.as_ref().and_then(|token| token.installation.as_ref()).map_or(0, |installation| installation.id);
+    let lag = world.quirks.lag(bearer, "api").unwrap_or(0);
     let mut reply = match (path, token) {
         _ if request.header("user-agent").is_empty() => Reply::error(403, "A User-Agent header is required"),
         (["app" | "app-manifests", ..], _) => app::answer(world, request, path, bearer),
         (_, None) => Reply::error(401, "Bad credentials"),
+        (_, Some(_)) if lag != 0 => Reply::error(lag, "The token is not known yet"),
         (_, Some(token)) => limit(world, request, account).unwrap_or_else(|| with_token(world, request, path, &token)),
     };
     if reply.status >= 300 {
         reply.body["documentation_url"] = "https://docs.github.com/rest".into();
     }
     world.violations.extend(spec::differences(request, path, &reply));
-    (account, reply)
+    (account, unless_unchanged(world, request, reply))
+}
+
+/// An ETag covers the body and the token. A 304 has no `Link`, and does not count against the hourly limit.
+fn unless_unchanged(world: &World, request: &Request, reply: Reply) -> Reply {
+    if request.method != "GET" || reply.status != 200 {
+        return reply;
+    }
+    let mut hasher = DefaultHasher::new();
+    // An App signs each of its own requests anew, even within one second.
+    let signature = if request.path.starts_with("/api/v3/app") { world.requests.len() } else { 0 };
+    (world.quirks.etag_salt, request.header("authorization"), signature, reply.body.to_string()).hash(&mut hasher);
+    let etag = format!("W/\"{:x}\"", hasher.finish());
+    let reply = if request.header("if-none-match") == etag { Reply::new(304, Value::Null) } else { reply };
+    reply.with("etag", etag)
 }
 
 fn limit(world: &mut World, request: &Request, account: u64) -> Option<Reply> {
     let limited = |seconds| Reply::error(403, "You have exceeded a secondary rate limit.").with("retry-after", seconds);
     if let Some(until) = world.limited.get(&account).copied().filter(|until| *until > now()) {
         return Some(limited(until - now()));
+    }
+    if request.method != "GET" && world.quirks.hasty_writes > 0 {
+        world.quirks.hasty_writes -= 1;
+        let errors = json!([{ "code": "custom", "message": "was submitted too quickly" }]);
+        return Some(Reply::new(422, json!({ "message": "Validation Failed", "errors": errors })));
     }
     let writes =
         world.requests.iter().filter(|it| it.account == account && it.method != "GET" && it.path.contains("/repos/"));

@@ -200,6 +200,7 @@ pub fn check_run(world: &World, project: usize, check: &Check) -> Value {
     let is_over = check.state != "pending";
     let own = json!({
         "app": check.log.as_ref().map(|_| actions(world, project)),
+        "check_suite": { "id": check.suite },
         "name": check.name, "head_sha": check.commit, "external_id": check.sent["external_id"], "pull_requests": pulls.collect::<Value>(),
         "status": if is_over { "completed" } else { "in_progress" }, "conclusion": is_over.then_some(&check.state),
         "output": { "title": null, "summary": null, "text": null, "annotations_count": 0, "annotations_url": world.url },
@@ -211,6 +212,17 @@ pub fn check_run(world: &World, project: usize, check: &Check) -> Value {
         ),
         own,
     )
+}
+
+/// The one that this job is part of.
+pub fn workflow_run(world: &World, project: usize, job: &Check) -> Option<Value> {
+    let (workflow, event) = job.workflow?;
+    let links = "artifacts cancel check_suite html jobs logs rerun workflow";
+    let own = json!({
+        "workflow_id": workflow, "event": event, "check_suite_id": job.suite, "head_sha": job.commit, "display_title": "",
+        "path": "", "pull_requests": [], "repository": repo(world, project, 0), "head_repository": repo(world, project, 0),
+    });
+    Some(merge(filler(world, job.suite, [links, "conclusion head_branch head_commit status", "run_number", ""]), own))
 }
 
 /// The App whose check runs are jobs.
@@ -249,8 +261,12 @@ pub fn hook(world: &World, hook: &Hook) -> Value {
 
 pub fn app(world: &World) -> Value {
     let it = world.app.as_ref().unwrap();
+    let owner = match world.quirks.app_belongs_to_an_enterprise {
+        true => merge(filler(world, 1, ["avatar html", "", "", ""]), json!({ "name": "Acme", "slug": "acme" })),
+        false => user(world, it.owner),
+    };
     let own = json!({
-        "slug": SLUG, "name": SLUG, "owner": user(world, it.owner), "html_url": format!("{}/github-apps/{SLUG}", world.url),
+        "slug": SLUG, "name": SLUG, "owner": owner, "html_url": format!("{}/github-apps/{SLUG}", world.url),
         "permissions": it.permissions, "events": it.hook.as_ref().map_or(&[][..], |hook| &hook.events),
     });
     merge(filler(world, it.id, ["external", "description", "", ""]), own)

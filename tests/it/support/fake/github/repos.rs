@@ -14,7 +14,7 @@ pub fn answer(world: &mut World, request: &Request, path: &[&str], project: usiz
     let name = match path {
         ["issues" | "labels", ..] => "issues",
         ["branches", .., "protection"] => "administration",
-        ["branches" | "git", ..] | ["pulls", _, "merge-async"] => "contents",
+        ["branches" | "git", ..] | ["pulls", _, "merge" | "merge-async"] => "contents",
         ["pulls", ..] => "pull_requests",
         ["check-runs", ..] | [.., "check-runs"] => "checks",
         ["statuses", ..] | ["commits", _, "status"] => "statuses",
@@ -301,7 +301,7 @@ fn checks(world: &mut World, request: &Request, path: &[&str], project: usize) -
                 state: state.into(),
                 sent: request.body.clone(),
                 is_run: path.len() == 1,
-                log: None,
+                ..Check::default()
             };
             world.projects[project].checks.push(check.clone());
             Reply::new(

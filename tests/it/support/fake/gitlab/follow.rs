@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::super::super::host::Number;
 use super::super::server::{Reply, Request};
-use super::super::world::{At, Check, DEVELOPER, MAINTAINER, World};
+use super::super::world::{At, DEVELOPER, MAINTAINER, World};
 use super::{list, objects, quick_actions};
 
 pub fn route(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
@@ -29,9 +29,6 @@ pub fn route(world: &mut World, request: &Request, path: &[&str], project: usize
             let at = find(world, iid)?;
             let car = json!({ "id": 1, "merge_request": objects::topic(world, at), "status": "idle" });
             refusal(world, request, at, user).unwrap_or_else(|| Reply::new(201, json!([car])))
-        }
-        ("GET", ["repository", "commits", commit, "statuses"]) => {
-            list(world, request, it.last_checks(commit, false).into_iter().map(status).collect())
         }
         ("GET", ["jobs", id, "trace"]) => Reply::raw(it.log(id)?),
         ("GET", ["repository", "branches", name]) => {
@@ -62,13 +59,6 @@ fn refusal(world: &World, request: &Request, at: At, user: u64) -> Option<Reply>
     }
     let is_stale = request.body["sha"].as_str().is_some_and(|sha| sha != pull.head);
     is_stale.then(|| Reply::error(409, &format!("SHA does not match HEAD of source branch: {}", pull.head)))
-}
-
-fn status(check: &Check) -> Value {
-    json!({
-        "id": check.id, "sha": check.commit, "name": check.name, "status": objects::status_of(check),
-        "description": check.sent["description"], "allow_failure": false,
-    })
 }
 
 fn rule(name: &str) -> Value {

@@ -61,6 +61,9 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
                 "action": if matches!(change, Change::Edited(_)) { "update" } else { "create" }, "project_id": project.id,
                 "url": objects::note_url(world, at, note), "created_at": date(note.created), "updated_at": date(note.updated),
             });
+            if world.quirks.hooks_omit_internal {
+                payload["object_attributes"].as_object_mut().unwrap().remove("internal");
+            }
             // On an edit too, `user` is the note's author.
             (payload["object_kind"], payload["user"], payload[kind]) = ("note".into(), objects::user(world, note.author), subject);
             return (if it.confidential || note.internal { "Confidential Note Hook" } else { "Note Hook" }, payload);

@@ -3,6 +3,7 @@
 mod follow;
 pub mod hooks;
 pub mod objects;
+pub mod pipelines;
 mod quick_actions;
 mod samples;
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::super::host::Number;
 use super::server::{Reply, Request};
-use super::world::{At, Check, DEVELOPER, DRAFT, Hook, MAINTAINER, Note, Pull, World, now};
+use super::world::{At, DEVELOPER, DRAFT, Hook, MAINTAINER, Note, Pull, World, now};
 
 const LONGEST_NOTE: usize = 1_000_000;
 const NOTES_A_MINUTE: usize = 60;
@@ -30,6 +31,17 @@ pub fn answer(world: &mut World, request: &Request) -> Reply {
     }
     let reply = match (request.method.as_str(), path) {
         ("GET", ["user"]) => Reply::new(200, objects::user(world, token.user)),
+        ("GET", ["users", id]) => match id.parse().ok().filter(|id| world.users.contains_key(id)) {
+            Some(id) => {
+                let mut profile = objects::user(world, id);
+                profile["bot"] = world.quirks.service_accounts.contains(&id).into();
+                Reply::new(200, profile)
+            }
+            None => not_found(),
+        },
+        ("GET", ["groups", _, "members", "all", _]) if world.quirks.bot_is_in_the_group == Some(true) => {
+            Reply::new(200, objects::user(world, world.bot))
+        }
         ("GET", ["personal_access_tokens", "self"]) => Reply::new(
             200,
             json!({ "id": 1, "user_id": token.user, "scopes": [token.scopes], "active": true, "expires_at": null }),
@@ -68,6 +80,7 @@ fn list(world: &World, request: &Request, all: Vec<Value>) -> Reply {
 fn in_project(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
     let needed = match (request.method.as_str(), path) {
         (_, ["hooks", ..]) | ("POST", ["protected_branches"]) => MAINTAINER,
+        ("GET", ["protected_branches"]) if world.quirks.hides_branch_rules => MAINTAINER,
         ("POST", ["statuses", _] | ["merge_requests"]) => DEVELOPER,
         _ => 0,
     };
@@ -77,10 +90,18 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
     if let Some(reply) = follow::route(world, request, path, project, user) {
         return Some(reply);
     }
+    if let Some(reply) = pipelines::route(world, request, path, project) {
+        return Some(reply);
+    }
     let it = &world.projects[project];
     Some(match (request.method.as_str(), path) {
         ("GET", []) => Reply::new(200, objects::project(world, project)),
         ("GET", ["members", "all", id]) => {
+            if world.quirks.invited_members.contains(&id.parse().ok()?)
+                && world.quirks.bot_is_in_the_group != Some(true)
+            {
+                return None;
+            }
             let mut member = objects::user(world, id.parse().ok()?);
             member["access_level"] = (*it.members.get(&id.parse().ok()?)?).into();
             Reply::new(200, member)
@@ -128,6 +149,11 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
                 Some(head) => Some(Pull { branch, base, head, draft, ..Pull::default() }),
                 None => return Some(Reply::new(400, json!({ "message": { "source_branch": ["does not exist"] } }))),
             };
+            if let Some(pull) = pull.as_ref().filter(|_| world.quirks.runs_merge_request_pipelines) {
+                let (commit, source) = (pull.head.clone(), "merge_request_event");
+                let pipeline = pipelines::Pipeline { commit, source, listings_until_made: 3, ..Default::default() };
+                pipelines::add(world, project, pipeline);
+            }
             let (body, actions) = quick_actions::extract(request.text("description"));
             let at = world.open(project, user, request.text("title"), &body, pull);
             quick_actions::run(world, at, user, &actions);
@@ -137,6 +163,9 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
             let at = world.find(project, Number { number: iid.parse().ok()?, is_pull: *kind == "merge_requests" })?;
             in_topic(world, request, rest, at, user)?
         }
+        ("POST", ["pipeline"]) if world.quirks.forbids_pipeline_variables => {
+            Reply::new(400, json!({ "message": { "base": ["Insufficient permissions to set pipeline variables"] } }))
+        }
         ("POST", ["pipeline"]) => {
             let (branch, run) = (request.text("ref"), request.text("variables[][value]"));
             let head =
@@ -144,7 +173,6 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
             world.projects[project].jobs.push((branch.into(), run.into()));
             Reply::new(201, json!({ "id": world.id(), "ref": branch, "sha": head, "status": "created" }))
         }
-        ("POST", ["statuses", commit]) => status(world, request, project, commit)?,
         ("GET", ["labels"]) => list(world, request, it.labels.iter().map(|name| objects::label(name)).collect()),
         ("POST", ["labels"]) if it.labels.iter().any(|name| name == request.text("name")) => {
             Reply::error(409, "Label already exists")
@@ -285,34 +313,4 @@ fn discuss_a_line(world: &mut World, request: &Request, at: At, user: u64) -> Op
     quick_actions::run(world, at, user, &actions);
     let note = world.comment_on_line(at, user, (path, line), &body);
     Some(Reply::new(201, objects::discussion(world, at, &[&note])))
-}
-
-fn status(world: &mut World, request: &Request, project: usize, commit: &str) -> Option<Reply> {
-    let branches = world.git(project, &["branch", "--contains", commit])?;
-    if branches.is_empty() && request.text("ref").is_empty() {
-        return Some(Reply::error(404, "404 References for commit Not Found"));
-    }
-    let (name, sent) = (request.text("name"), request.text("state"));
-    let state = match sent {
-        "pending" | "running" => "pending",
-        "success" => "success",
-        "failed" => "failure",
-        _ => return Some(Reply::new(400, json!({ "error": "state does not have a valid value" }))),
-    };
-    if state == "pending" && world.checks(project, commit).get(name).is_some_and(|last| last.state == state) {
-        return Some(Reply::error(400, "Cannot transition status via :run from :running"));
-    }
-    let id = world.id();
-    world.projects[project].checks.push(Check {
-        id,
-        commit: commit.into(),
-        name: name.into(),
-        state: state.into(),
-        sent: request.body.clone(),
-        ..Check::default()
-    });
-    Some(Reply::new(
-        201,
-        json!({ "id": id, "sha": commit, "name": name, "status": sent, "description": request.text("description") }),
-    ))
 }

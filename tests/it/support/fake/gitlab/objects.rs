@@ -24,6 +24,10 @@ pub fn project(world: &World, project: usize) -> Value {
         "id": it.id, "path_with_namespace": it.name, "web_url": format!("{}/{}", world.url, it.name), "archived": false,
         "default_branch": it.default_branch, "empty_repo": world.head_of(project, &it.default_branch).is_none(),
         "merge_trains_enabled": it.has_merge_queue,
+        "namespace": {
+            "id": 1, "kind": if world.quirks.bot_is_in_the_group.is_some() { "group" } else { "user" },
+            "full_path": it.name.rsplit_once('/').map(|(namespace, _)| namespace),
+        },
     })
 }
 
@@ -102,7 +106,9 @@ pub fn versions(world: &World, at: At) -> Option<Vec<Value>> {
         let (base, start) = (world.merge_base(at, head), world.head_of(at.0, &pull.base));
         json!({ "head_commit_sha": head, "base_commit_sha": base, "start_commit_sha": start })
     };
-    Some(pull.earlier.iter().chain([&pull.head]).rev().map(version).collect())
+    let heads =
+        pull.earlier.iter().chain([&pull.head]).filter(|head| !world.quirks.heads_without_a_diff.contains(*head));
+    Some(heads.rev().map(version).collect())
 }
 
 pub fn discussion(world: &World, at: At, notes: &[&Note]) -> Value {

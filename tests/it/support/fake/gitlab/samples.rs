@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::super::server::{Reply, Request};
 
 /// GitLab's documentation has these, and the samples are older.
-const NEWER: [&str; 8] = [
+const NEWER: [&str; 9] = [
     "alert_status",
     "confidential_issues_events",
     "confidential_note_events",
@@ -14,6 +14,7 @@ const NEWER: [&str; 8] = [
     "internal",
     "merge_trains_enabled",
     "signing_token_present",
+    "source",
 ];
 
 /// Nothing, if there are no samples to go by.
@@ -21,17 +22,18 @@ pub fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<Strin
     let Ok(shared) = std::env::var("FORGECREW_TEST_SHARED") else { return Vec::new() };
     let names: &[&str] = match path {
         _ if !matches!(reply.status, 200 | 201) => return Vec::new(),
-        ["namespaces", _] | [.., "links"] | [_, _, "protected_branches" | "merge_trains" | "jobs", ..] => {
+        ["namespaces", _] | [.., "links" | "bridges"] | [_, _, "protected_branches" | "merge_trains" | "jobs", ..] => {
             return Vec::new();
         }
-        ["user"] => &["user"],
+        ["user"] | ["users", _] => &["user"],
         ["personal_access_tokens", _] => &["personal_access_token"],
         ["projects"] | ["projects", _] => &["project"],
         [_, _, "members", ..] => &["member"],
         [_, _, "statuses", _] => &["commit_status"],
         [_, _, "repository", "commits", _, "statuses"] => &["commit_statuses", "commit_status"],
         [_, _, "repository", "branches", _] => &["branch"],
-        [_, _, "pipeline"] => &["pipeline"],
+        [_, _, "pipelines", _, "jobs"] => &["job"],
+        [_, _, "pipeline" | "pipelines", ..] => &["pipeline"],
         [_, _, "labels"] => &["labels"],
         [_, _, "hooks", ..] => &["hook"],
         [.., "award_emoji"] => &["award_emoji"],
