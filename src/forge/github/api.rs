@@ -359,6 +359,10 @@ impl Call<'_> {
         if self.method != Method::GET || !has_a_token {
             return None;
         }
+        // This is read for the token's scopes, which are in a header that the ETag does not cover.
+        if self.path == ["user"] {
+            return None;
+        }
         // Each installation gets another list of repositories at the same address.
         let installation = match &self.who {
             Who::Installation(Scope { installation, repo: None }) => *installation,

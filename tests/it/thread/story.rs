@@ -163,6 +163,10 @@ async fn tests_that_fail_with_and_without_the_change_are_put_to_a_person(kind: K
     issue.comment(&repo.developer, "/crew approve a2").await;
 
     let pull = repo.pull_request().await;
+    if kind == Kind::Gitlab {
+        // There they join the merge request's pipeline, and so come just after it.
+        repo.checks_become(&pull.head, ["crew/qa: failure", "crew/security: success"]).await;
+    }
     assert_eq!(repo.statuses(&pull.head).await, ["crew/qa: failure", "crew/security: success"]);
 }
 
