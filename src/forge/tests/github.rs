@@ -89,7 +89,19 @@ async fn enterprise_server_merges_within_the_rules_and_through_the_queue() {
     let (pull, commit) = repo.propose("work", &[("new.txt", "")]).await;
     let merge = async |commit: &str| {
         let (commit, target) = (CommitId::new(commit), "trunk".into());
-        forge.merge(&id, &Merge { pull: pull.id.number, commit, target, is_protected: true, method: None }).await
+        forge
+            .merge(
+                &id,
+                &Merge {
+                    pull: pull.id.number,
+                    commit,
+                    target,
+                    is_protected: true,
+                    method: None,
+                    hindrances: Vec::new(),
+                },
+            )
+            .await
     };
 
     holds(&merge(&commit).await.unwrap_err().to_string(), &["its state is `blocked`"]);
