@@ -32,9 +32,9 @@ use crate::domain::ids::{CommitId, TreeId, short_hash};
 use crate::domain::policy::Permit;
 use crate::domain::text::{Text, clip, shell_quoted};
 
-/// Git opens every file whose state its index does not know, or that is as new as the index. A build tool that asks git
-/// for the version would then seem to have read them all.
-const SETTLE_THE_INDEX: &str = "git update-index -q --refresh; touch -t 203701010000 .git/index";
+/// Git opens every file that differs from its index, whose state that does not know, or that is as new as the index. A build
+/// tool that asks git for the version would then seem to have read them all.
+const SETTLE_THE_INDEX: &str = "git add --update; touch -t 203701010000 .git/index";
 const PYTHON_SCRIPT: &str = "python_dependencies.py";
 
 static BARE_PIP: LazyLock<Regex> =

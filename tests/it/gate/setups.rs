@@ -53,6 +53,16 @@ async fn a_fix_to_what_setup_builds_is_proved_with_no_card() {
 }
 
 #[tokio::test]
+async fn a_setup_that_asks_git_for_the_version_has_not_read_the_changed_code() {
+    let settings = settings("setup = 'git describe --always --dirty'");
+    let desk = branch_off(&[RUNNER, ZERO, BUGGY, (".crew/config.toml", &settings)]).await;
+
+    let output = desk.propose(&[MENDED, SUM, ("requirements.txt", "")]).await;
+
+    assert_eq!(output.verdict("proof"), "passed: proved");
+}
+
+#[tokio::test]
 async fn a_setup_that_skips_work_that_it_finds_done_is_not_taken_for_a_new_build() {
     let settings = settings("setup = '[ -f ~/add.sh ] || cp src/a.sh ~/add.sh; cp ~/add.sh .'");
     let desk = branch_off(&[RUNNER, IGNORED, SUM, ("src/a.sh", MENDED.1), (".crew/config.toml", &settings)]).await;

@@ -86,6 +86,7 @@ async fn a_bad_backup_restores_nothing_and_says_why() {
     }
 
     fs::write(&file, whole).unwrap();
+    fs::copy(desk.bot.data_dir().join("secret.key"), new.data_dir().join("secret.key")).unwrap();
     new.cli(&["restore", &file]).await.says(0, &[]);
     assert_eq!(new.runs().await, desk.bot.runs().await);
 }
