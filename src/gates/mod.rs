@@ -16,6 +16,7 @@ mod testing;
 use std::path::PathBuf;
 
 use crate::domain::change::FileChange;
+use crate::domain::decoding::lossy_text_of;
 use crate::domain::gate::{Gate, GateKind, Patterns};
 use crate::domain::ids::TreeId;
 use crate::repo::{Mirror, Result, TreeEdit};
@@ -45,7 +46,7 @@ impl Change {
 }
 
 fn text(mirror: &Mirror, tree: &TreeId, path: &str) -> Result<String> {
-    Ok(String::from_utf8_lossy(&mirror.bytes(tree, path)?).into_owned())
+    Ok(lossy_text_of(&mirror.bytes(tree, path)?).into_owned())
 }
 
 /// Refuses an allowance for a rule that a built-in gate does not have, which would never match.

@@ -10,6 +10,7 @@ mod build;
 mod choose;
 mod clip;
 mod diagnose;
+mod disk;
 mod docker;
 mod error;
 mod files;

@@ -1,11 +1,13 @@
 //! The world as a forge. Any request may be turned away, and a write's reply may be lost.
 
+use std::process::Command;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
 
-use super::world::{BOT, Fault, Service, Shared, TRUNK, World, account, listing, role_of};
+use super::stories::FINGERPRINT;
+use super::world::{BOT, Fault, Merged, Service, Shared, TRUNK, World, account, listing, role_of};
 use crate::domain::chore::Merge;
 use crate::domain::ci_log::Excerpt;
 use crate::domain::failure::Diagnosis;
@@ -247,12 +249,20 @@ impl Pulls for Simulated {
         in_no_story()
     }
 
-    async fn checks(&self, _: &RepoId, _: &CommitId) -> Result<Vec<CiCheck>> {
-        self.read(|_| Vec::new())
+    async fn checks(&self, _: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>> {
+        self.read(|world| {
+            let check = |(_, has_passed): &(CommitId, bool)| CiCheck {
+                name: "lint".into(),
+                state: if *has_passed { CiState::Passed } else { CiState::Failed },
+                summary: String::new(),
+                log: None,
+            };
+            world.own_checks.iter().filter(|(judged, _)| judged == commit).map(check).collect()
+        })
     }
 
     async fn read_log(&self, _: &RepoId, _: &CommitId, _: &CiCheck, _: &mut Excerpt) -> Result<()> {
-        in_no_story()
+        self.read(|_| ())
     }
 
     async fn mark_ready(&self, _: &RepoId, _: u64) -> Result<()> {
@@ -272,11 +282,23 @@ impl Pulls for Simulated {
     }
 
     async fn may_merge(&self, _: &RepoId, _: &str, _: &Person) -> Result<bool> {
-        in_no_story()
+        self.read(|_| true)
     }
 
-    async fn merge(&self, _: &RepoId, _: &Merge) -> Result<Merging> {
-        in_no_story()
+    async fn merge(&self, _: &RepoId, merge: &Merge) -> Result<Merging> {
+        self.write(|world| {
+            let topic = world.topic(ThreadId::Pull(merge.pull));
+            let (is_open, branch) = (topic.state == Openness::Open, topic.branch.clone().unwrap());
+            if !is_open || world.tip(&branch).as_ref() != Some(&merge.commit) {
+                return Err(ForgeError::Refused("That is not the head of an open pull request.".into()));
+            }
+            world.merge(ThreadId::Pull(merge.pull), account(BOT));
+            let mut shell = Command::new("sh");
+            let printed = shell.args(["-c", FINGERPRINT]).current_dir(world.project.path()).output().unwrap().stdout;
+            world.merges.push(Merged { head: merge.commit.clone(), fingerprint: String::from_utf8(printed).unwrap() });
+            Ok(Merging::Done)
+        })
+        .await
     }
 }
 

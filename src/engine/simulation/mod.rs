@@ -1,7 +1,9 @@
 //! A seeded simulation: two replicas of the real engine on one real database, with real git and real commands, against a
 //! forge, a model and people that are all simulated. `docs/testing.md` says what it does to them.
 
+mod branches;
 mod forge;
+mod merges;
 mod people;
 mod promises;
 mod schedule;
@@ -99,14 +101,23 @@ fn the_promises_hold_under_faults() {
 #[test]
 #[ignore = "needs /dev/shm"]
 fn seeds_that_have_found_a_fault() {
-    const SEEDS: [u64; 5] = [143, 198, 1023, 1277, 4033];
-    play_all(0..SEEDS.len() as u64, |place| Trial::of(SEEDS[place as usize]));
+    const SEEDS: [(u64, Story); 5] = [
+        (143, Story::Plan),
+        (198, Story::Thrifty),
+        (1023, Story::Plan),
+        (1277, Story::Unreviewed),
+        (4033, Story::Commands),
+    ];
+    play_all(0..SEEDS.len() as u64, |place| {
+        let (seed, story) = SEEDS[place as usize];
+        Trial { story, ..Trial::of(seed) }
+    });
 }
 
 #[test]
 #[ignore = "needs /dev/shm"]
 fn slow_a_crash_at_any_one_boundary_breaks_no_promise() {
-    for story in [Story::Fix, Story::Plan] {
+    for story in [Story::Fix, Story::Plan, Story::Followed] {
         let trial = |boundary| Trial { story, only_crash_at: Some(boundary), ..Trial::of(0) };
         let boundaries = trial(u64::MAX).play(false).unwrap().boundaries;
         let tally = play_all(0..boundaries, trial);

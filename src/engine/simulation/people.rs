@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::branches::Colleagues;
 use super::stories::{SECRETS, Story};
 use super::world::{BOT, World, marker_of, person};
-use crate::domain::follow::Openness;
 use crate::domain::ids::ThreadId;
 use crate::domain::people::Role;
 use crate::domain::run::{Kind, Status, Summary};
@@ -15,9 +15,10 @@ pub struct People {
     /// Cards, by their keys.
     answered: HashSet<String>,
     has_stopped: bool,
+    colleagues: Colleagues,
 }
 
-fn say(world: &mut World, thread: ThreadId, role: Role, words: &str) {
+pub fn say(world: &mut World, thread: ThreadId, role: Role, words: &str) {
     let comment = world.comment(thread, person(role), words);
     world.announce(thread, person(role), Happening::Commented(comment));
 }
@@ -37,6 +38,7 @@ impl People {
     }
 
     pub fn look(&mut self, world: &mut World) {
+        self.colleagues.look(world);
         let comments = world.topics.iter().flat_map(|it| it.comments.iter().map(|comment| (it.id, comment)));
         let cards = comments.filter(|(_, it)| it.author.login == BOT).filter_map(|(thread, it)| {
             let key = marker_of(&it.body).filter(|key| key.starts_with("card:"))?;
@@ -56,31 +58,20 @@ impl People {
             self.has_stopped = true;
             say(world, ThreadId::Issue(1), Role::Developer, "/crew stop");
         }
-        let open = world.topics.iter().find(|it| it.branch.is_some() && it.state == Openness::Open);
-        if let Some(pull) = open.filter(|_| world.trial.story == Story::Plan) {
-            let (thread, closes) =
-                (pull.id, pull.text.body.lines().find_map(|line| line.strip_prefix("Closes #")?.parse().ok()));
-            world.project.git(&["merge", "--no-ff", "--no-edit", pull.branch.as_ref().unwrap()]);
-            world.trace.push(format!("{thread} is merged"));
-            world.end(thread, Openness::Merged, person(Role::Maintainer));
-            closes
-                .into_iter()
-                .for_each(|issue| world.end(ThreadId::Issue(issue), Openness::Closed, person(Role::Maintainer)));
-            world.announce(
-                ThreadId::NONE,
-                person(Role::Maintainer),
-                Happening::BranchMoved { key: thread.to_string() },
-            );
+        if let Some(pull) = world.open_pull().filter(|_| world.trial.story == Story::Plan) {
+            world.merge(pull.id, person(Role::Maintainer));
         }
     }
 
     /// Nothing has happened for long, so they answer again what still waits, and retry what has stopped.
     pub fn insist(&mut self, world: &mut World, runs: &[Summary]) {
         self.answered.clear();
+        self.colleagues.insist(world);
         self.look(world);
         let is_hopeless = matches!(world.trial.story, Story::Unreviewed | Story::Thrifty);
         let stopped = runs.iter().filter(|it| !is_hopeless && matches!(it.status, Status::Failed | Status::Blocked));
-        let mut threads: Vec<_> = stopped.filter(|it| it.kind != Kind::Study).map(|it| it.thread).collect();
+        let mut threads: Vec<_> =
+            stopped.filter(|it| !matches!(it.kind, Kind::Study | Kind::Chore)).map(|it| it.thread).collect();
         threads.dedup();
         threads.into_iter().for_each(|thread| say(world, thread, Role::Developer, "/crew retry"));
     }

@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use super::merges;
 use super::schedule::{FORGE, Simulation};
 use super::stories::{AFFORDABLE, GUARDED, NOTE, SECRETS, Story};
 use super::world::{BOT, TRUNK, World, marker_of, role_of};
 use crate::crew::{Run, notices};
-use crate::domain::action::Action;
+use crate::domain::action::{Action, Push};
 use crate::domain::check::CheckState;
+use crate::domain::chore::Chore;
 use crate::domain::event::{Agent, Event};
 use crate::domain::follow::Openness;
 use crate::domain::ids::CommitId;
@@ -57,6 +59,7 @@ pub async fn at_the_end(it: &Simulation) -> Result<()> {
     a_crash_costs_at_most_the_step_in_flight(world, &logs, requests)?;
     approvals_and_ceilings_hold(world, &logs)?;
     no_silent_fallback(world, &logs)?;
+    merges::hold(world, &std::fs::read_to_string(it.path("tested")).unwrap_or_default())?;
     every_run_ends_and_says_so(world, &logs)
 }
 
@@ -79,8 +82,8 @@ async fn acknowledged_means_stored(it: &Simulation) -> Result<()> {
 }
 
 fn nothing_counts_twice_or_not_at_all(world: &World, logs: &[Logged]) -> Result<()> {
-    let asked_for =
-        logs.iter().filter(|it| it.run.start.assignment.is_none() && it.run.start.kind != Kind::Study).count();
+    let starts = logs.iter().map(|it| &it.run.start).filter(|start| start.assignment.is_none());
+    let asked_for = starts.filter(|start| !matches!(start.kind, Kind::Study | Kind::Chore)).count();
     ensure!(asked_for == world.trial.story.issues(), "promise 1: {asked_for} runs were started");
     for command in world.history.iter().filter(|it| it.author.login != BOT) {
         ensure!(world.reactions.contains(&command.id), "promise 1: nothing came of {command:?}");
@@ -192,6 +195,9 @@ fn approvals_and_ceilings_hold(world: &World, logs: &[Logged]) -> Result<()> {
                     ensure!(card.at.order < approval.at.order, "promise 6: {key} was approved before it was shown");
                     let is_shown = match action {
                         Action::Publish { commit, .. } => card.body.contains(&commit.as_str()[..10]),
+                        Action::Chore { chore: Chore::Merge(merge) } => {
+                            card.body.contains(&merge.commit.as_str()[..10])
+                        }
                         action => action.commands().iter().all(|command| card.body.contains(command.as_str())),
                     };
                     ensure!(is_shown, "promise 6: {key} does not show {action:?}");
@@ -203,6 +209,8 @@ fn approvals_and_ceilings_hold(world: &World, logs: &[Logged]) -> Result<()> {
                             (Role::Maintainer, 5)
                         }
                         Action::Plan(PlanAction::Execute { .. }) => (Role::Maintainer, 5),
+                        // `merges` holds these against the files that were approved.
+                        Action::Publish { push: Push::Granted, .. } => continue,
                         Action::Publish { .. } if !world.trial.story.is_on_autopilot() => (Role::Developer, 6),
                         Action::Command { command } if command.ends_with("asked") => (Role::Developer, 6),
                         Action::Plan(PlanAction::Confirm { .. }) => (Role::Developer, 6),
@@ -269,13 +277,13 @@ fn every_run_ends_and_says_so(world: &World, logs: &[Logged]) -> Result<()> {
     for Logged { run, .. } in logs {
         let (id, status) = (&run.start.run, run.status());
         let is_as_told = match story {
-            _ if run.start.kind == Kind::Study => status.has_ended(),
+            _ if matches!(run.start.kind, Kind::Study | Kind::Chore) => status.has_ended(),
             Story::Unreviewed => status == Status::Failed,
             Story::Thrifty => status.has_ended(),
             _ => status == Status::Done && (run.start.kind != Kind::Fix || run.published.is_some()),
         };
         ensure!(is_as_told, "promise 10: {id} is {status:?}: {:?}", run.ending);
-        if run.start.kind == Kind::Study {
+        if matches!(run.start.kind, Kind::Study | Kind::Chore) {
             continue;
         }
         let words = match &run.ending {

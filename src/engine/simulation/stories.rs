@@ -16,6 +16,12 @@ pub const SECRETS: [&str; 2] = ["made-up-model-key-7f3a9c", "made-up-forge-token
 pub const AFFORDABLE: u64 = 3;
 pub const NOTE: (&str, &str) = ("notes.txt", "An early edit.\n");
 pub const GUARDED: &str = "AGENTS.md";
+pub const PURGED: &str = "purged.txt";
+/// With this file on the target, the tests fail on an `add` that adds.
+pub const CLASHING: &str = "clashing.txt";
+
+/// A command that tells one state of the files from another.
+pub const FINGERPRINT: &str = "cat add.sh *.txt | cksum";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Story {
@@ -33,10 +39,14 @@ pub enum Story {
     /// Three fixes share a budget that is too small.
     Thrifty,
     Plan,
+    /// While the card waits, the target gains commits, and one that the work rests on is purged from it.
+    Rewritten,
+    /// A check fails on the pull request, the target moves under it, and people have the bot merge it.
+    Followed,
 }
 
 impl Story {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Fix,
         Self::Commands,
         Self::Corrected,
@@ -45,6 +55,8 @@ impl Story {
         Self::Unreviewed,
         Self::Thrifty,
         Self::Plan,
+        Self::Rewritten,
+        Self::Followed,
     ];
 
     pub fn issues(self) -> usize {
@@ -55,7 +67,8 @@ impl Story {
         matches!(self, Self::Ceiling | Self::Unreviewed | Self::Thrifty | Self::Plan)
     }
 
-    /// Its `tick.sh WORD` adds a line to `ticks`, so that what ran can be counted.
+    /// Its `tick.sh WORD` adds a line to `ticks`, so that what ran can be counted. Beside that file, `tested` gets
+    /// a line for each set of files on which the tests pass.
     pub fn project(self, ticks: &Path) -> Project {
         let settings = format!(
             "test = 'sh test.sh'\nautonomy = '{}'\n{}\nplan.promotion = 'automatic'\n\
@@ -65,7 +78,21 @@ impl Story {
         );
         let tick = format!("echo \"$1\" >>'{}'\nenv\n", ticks.display());
         let files = if self == Self::Plan { &GROWN[..] } else { SHELL };
-        Project::new(&[files, &[(".crew/config.toml", &settings), ("tick.sh", &tick)]].concat())
+        let project = Project::new(&[files, &[(".crew/config.toml", &settings), ("tick.sh", &tick)]].concat());
+        if matches!(self, Self::Rewritten | Self::Followed) {
+            let test = format!(
+                ". ./add.sh\necho 1..2\n\
+                 if [ -e {CLASHING} ] && [ \"$(add 2 3)\" = 5 ]; then echo 'not ok 1 - fits'; bad=1; else echo 'ok 1 - fits'; fi\n\
+                 if [ \"$(add 2 3)\" = 5 ]; then echo 'ok 2 - adds'; else echo 'not ok 2 - adds'; bad=1; fi\n\
+                 [ -z \"$bad\" ] && echo \"$({FINGERPRINT})\" >>'{}'\n",
+                ticks.with_file_name("tested").display()
+            );
+            project.commit(&[("test.sh", &test)]);
+        }
+        if self == Self::Rewritten {
+            project.commit(&[(PURGED, "This should never have been pushed.\n")]);
+        }
+        project
     }
 
     pub fn script(self, world: Shared) -> Script {
@@ -78,14 +105,14 @@ impl Story {
                 None if self == Self::Unreviewed && request.is_review() => http_error(500, "The reviewer is broken."),
                 None => {
                     world.billed += 1;
-                    if self == Self::Plan { usual } else { self.answer(request) }
+                    if self == Self::Plan { usual } else { self.answer(request, world.trial.seed) }
                 }
             })
         })
     }
 
     /// No developer makes one call twice.
-    fn answer(self, request: &Request) -> Reply {
+    fn answer(self, request: &Request, seed: u64) -> Reply {
         if request.is_review() {
             let is_wanting = self == Self::Corrected && !request.text().contains("checked.txt");
             return verdict(if is_wanting { "changes_requested" } else { "approved" }, "So I find it.");
@@ -100,6 +127,17 @@ impl Story {
             (_, 0) => note.and(run("sh tick.sh allowed")),
             (Self::Thrifty | Self::Unreviewed, _) => done,
             (_, 1) => mend.and(done),
+            (Self::Followed, _) => {
+                // Written whole, it also resolves a conflict.
+                let source =
+                    write("add.sh", &format!("# Turn {turn}.\nadd() {{\n  a=$1 b=$2\n  echo $((a + b))\n}}\n"));
+                let leaves_the_approved_files = seed / Self::ALL.len() as u64 % 2 == 1;
+                if leaves_the_approved_files {
+                    source.and(write("extra.txt", "More.\n")).and(done)
+                } else {
+                    source.and(done)
+                }
+            }
             _ => write("checked.txt", &turn.to_string()).and(done),
         }
     }

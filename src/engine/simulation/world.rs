@@ -71,6 +71,12 @@ pub struct Topic {
     pub comments: Vec<Comment>,
 }
 
+pub struct Merged {
+    pub head: CommitId,
+    /// Of the target's files afterwards.
+    pub fingerprint: String,
+}
+
 pub struct World {
     pub trial: Trial,
     dice: TestRng,
@@ -85,6 +91,12 @@ pub struct World {
     pub history: Vec<Comment>,
     pub reactions: HashSet<CommentId>,
     pub checks: Vec<(CommitId, String, CheckState)>,
+    /// Whether the repository's own CI has passed each commit that it has judged.
+    pub own_checks: Vec<(CommitId, bool)>,
+    /// What the bot has had the forge merge.
+    pub merges: Vec<Merged>,
+    /// The commit that has been dropped from the target's history.
+    pub purged: Option<CommitId>,
     pub undelivered: Vec<ForgeEvent>,
     /// The model's replies.
     pub billed: u64,
@@ -128,6 +140,9 @@ impl World {
             history: Vec::new(),
             reactions: HashSet::new(),
             checks: Vec::new(),
+            own_checks: Vec::new(),
+            merges: Vec::new(),
+            purged: None,
             undelivered: Vec::new(),
             billed: 0,
             stirrings: 0,
@@ -220,6 +235,22 @@ impl World {
             self.stirrings += 1;
             self.announce(thread, by, Happening::Stirred { key: "ended".into(), closed: true });
         }
+    }
+
+    /// It also closes the issue that the pull request names.
+    pub fn merge(&mut self, pull: ThreadId, by: Account) {
+        let topic = self.topic(pull);
+        let branch = topic.branch.clone().unwrap();
+        let closes = topic.text.body.lines().find_map(|line| line.strip_prefix("Closes #")?.parse().ok());
+        self.project.git(&["merge", "--no-ff", "--no-edit", &branch]);
+        self.trace.push(format!("{pull} is merged"));
+        self.end(pull, Openness::Merged, by.clone());
+        closes.into_iter().for_each(|issue| self.end(ThreadId::Issue(issue), Openness::Closed, by.clone()));
+        self.announce(ThreadId::NONE, by, Happening::BranchMoved { key: pull.to_string() });
+    }
+
+    pub fn open_pull(&self) -> Option<&Topic> {
+        self.topics.iter().find(|it| it.branch.is_some() && it.state == Openness::Open)
     }
 
     pub fn tip(&self, branch: &str) -> Option<CommitId> {

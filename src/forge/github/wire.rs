@@ -16,11 +16,17 @@ use crate::forge::{self, Listing, ThreadText};
 pub struct User {
     pub id: u64,
     pub login: String,
+    #[serde(default, rename = "type")]
+    pub kind: Option<String>,
 }
 
 /// A deleted account comes as `null`, or as the user `ghost`, who has no rights anywhere.
 pub fn account(user: Option<User>) -> Account {
-    let User { id, login } = user.unwrap_or_else(|| User { id: 0, login: "ghost".into() });
+    let User { id, mut login, kind } = user.unwrap_or_else(|| User { id: 0, login: "ghost".into(), kind: None });
+    // Some of GitHub's own, such as `Copilot`, come without the ending by which bots are known.
+    if kind.as_deref() == Some("Bot") && !login.ends_with("[bot]") {
+        login.push_str("[bot]");
+    }
     Account { id: AccountId::new(id), login }
 }
 
@@ -239,4 +245,21 @@ pub struct Hook {
 #[derive(Deserialize)]
 pub struct HookConfig {
     pub url: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_account_is_a_bot_by_its_type_whatever_its_name() {
+        for (login, kind, is_bot) in
+            [("Copilot", "Bot", true), ("renovate[bot]", "Bot", true), ("robot", "User", false)]
+        {
+            let user = serde_json::from_value(json!({ "id": 1, "login": login, "type": kind })).unwrap();
+            assert_eq!(account(user).is_named_like_a_bot(), is_bot, "{login}");
+        }
+    }
 }

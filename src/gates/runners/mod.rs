@@ -24,6 +24,7 @@ use regex::Regex;
 
 pub use self::script::script;
 use crate::domain::action::{CommandOutcome, Exit};
+use crate::domain::decoding::lossy_text_of;
 use crate::domain::outgoing::for_terminal;
 use crate::domain::test_report::cases::{FailureKind, Reading, Report, Status, TestCase};
 use crate::domain::text::regex;
@@ -137,7 +138,7 @@ fn unpack(report_file: &[u8]) -> Option<String> {
     if size as u64 == MOST_UNPACKED_BYTES {
         return None;
     }
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(lossy_text_of(&bytes).into_owned())
 }
 
 /// `None` if the file is no test report.

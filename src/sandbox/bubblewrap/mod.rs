@@ -1,6 +1,7 @@
 //! The bubblewrap sandbox: each command gets new namespaces and a read-only view of this machine's
 //! toolchains.
 
+mod cgroup;
 mod limits;
 mod programs;
 mod view;
@@ -8,15 +9,17 @@ mod view;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
+use self::cgroup::Cgroup;
 use self::limits::Watch;
 use self::view::Mount;
 use super::clip::Clip;
+use super::disk::DiskWatch;
 use super::host::{Host, Variables};
 use super::port::{HOME, Layout, PROVIDED, Sandbox};
 use super::provide::PRELUDE;
@@ -29,9 +32,9 @@ const ISOLATION: &str = "--unshare-all --unshare-user --uid 1000 --gid 1000 --ho
                          --new-session --die-with-parent --json-status-fd 3 --proc /proc --dev /dev";
 
 /// `--die-with-parent` follows the thread that spawned bwrap, and a pool's threads come and go, so
-/// the parent is a shell. It also opens the status file, given as `$0`. Should the machine run out of
-/// memory between two looks at a command, the kernel is to kill that, and not the bot.
-const PARENT: &str = r#"{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; "$@" 3>"$0"; exit"#;
+/// the parent is a shell. It also opens the status file, given as `$0`, and enters the cgroup, given as `$1`.
+/// Should the machine run out of memory between two looks at a command, the kernel is to kill that, and not the bot.
+const PARENT: &str = r#"{ echo 1000 >/proc/self/oom_score_adj; echo 0 >"$1"; } 2>/dev/null; shift; "$@" 3>"$0"; exit"#;
 
 pub struct Bubblewrap {
     /// From `bwrap` to the shell's `-c`.
@@ -107,30 +110,23 @@ impl Sandbox for Bubblewrap {
         let folder = self.folder.clone();
         let status =
             blocking(move || NamedTempFile::new_in(&folder).map_err(SandboxError::files("write in", &folder))).await?;
+        let resources = self.resources;
+        let cgroup = blocking(move || Ok(Cgroup::for_a_command(resources))).await?;
         let mut parent = Command::new("/bin/sh");
-        parent.args(["-c", PARENT]).arg(status.path()).args(&self.arguments).args(["--", command]);
+        parent.args(["-c", PARENT]).arg(status.path());
+        parent.arg(cgroup.as_ref().map_or("/dev/null".into(), Cgroup::entrance));
+        parent.args(&self.arguments).args(["--", command]);
         // Not `--clearenv`: bwrap's own environment can be read from inside, as that of process 1.
         parent.current_dir("/").env_clear().envs(&self.variables);
-        let watch = Watch {
-            resources: self.resources,
-            folder: self.folder.clone(),
-            status_file: status.path().into(),
-            started: SystemTime::now(),
-            reserved_bytes: limits::reserved_bytes(&self.folder),
-        };
-        let exit = tokio::select! {
+        let watch = Watch { resources, disk: DiskWatch::new(&self.folder), status_file: status.path().into() };
+        let mut exit = tokio::select! {
             exit = process::run(parent, limit, output) => exit.map_err(SandboxError::Process)?,
             exit = watch.until_a_limit_is_passed() => exit,
         };
-        // A command can fill a disk between two looks.
-        let exit = blocking(move || {
-            if exit != Exit::OutOfDiskSpace && !watch.has_filled_the_disk() {
-                return Ok(exit);
-            }
-            watch.make_room();
-            Ok(Exit::OutOfDiskSpace)
-        })
-        .await?;
+        if matches!(exit, Exit::Code(code) if code != 0) {
+            exit = cgroup.as_ref().and_then(Cgroup::passed_limit).unwrap_or(exit);
+        }
+        let exit = watch.disk.conclude(exit).await?;
 
         // bwrap exits with 1 when it fails itself, but then reports no exit code of the command's.
         if exit == Exit::Code(1) && !fs::read_to_string(&status).is_ok_and(|status| status.contains("exit-code")) {

@@ -15,7 +15,7 @@ use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error;
 use bollard::exec::StartExecResults;
 use bollard::models::{ContainerCreateBody, ExecConfig};
-use bollard::query_parameters::AttachContainerOptions;
+use bollard::query_parameters::{AttachContainerOptions, InspectContainerOptions};
 use futures_util::TryStreamExt;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
@@ -25,6 +25,7 @@ pub use self::recipe::{Recipe, hand_over};
 use self::services::Services;
 use super::SandboxError;
 use super::clip::Clip;
+use super::disk::{BETWEEN_LOOKS, DiskWatch, LEAST_BYTES_TO_BLAME};
 use super::port::Sandbox;
 use crate::domain::action::Exit;
 use crate::domain::environment::CONTAINERS_WORKSPACE;
@@ -108,28 +109,35 @@ impl Sandbox for Container {
             Some(live) => live,
             None => self.create().await?,
         };
-        let exit = match timeout(limit, live.exec(recipe::exec(command), output)).await {
+        let disk = DiskWatch::new(&self.recipe.folder);
+        let ended = tokio::select! {
+            ended = timeout(limit, live.exec(recipe::exec(command), output)) => ended.map_err(|_| Exit::TimedOut),
+            () = live.until_it_has_filled(&disk) => Err(Exit::OutOfDiskSpace),
+        };
+        let exit = match ended {
             Ok(Ok((code, report))) if let Some(strains) = Strains::read(&report) => {
                 let before = std::mem::replace(&mut live.strains, strains);
                 *self.idle() = Some(live);
                 if let Some(services) = self.services.as_ref().filter(|_| code != 0) {
                     services.report(output).await;
                 }
-                return Ok(match code {
+                let exit = match code {
                     0 => Exit::Code(0),
                     _ if strains.memory > before.memory => Exit::OutOfMemory,
                     _ if strains.processes > before.processes => Exit::TooManyProcesses,
                     code => Exit::Code(code),
-                });
+                };
+                return disk.conclude(exit).await;
             }
-            Err(_) => Exit::TimedOut,
+            Err(exit) => exit,
             Ok(_) if !live.is_running().await => {
                 return Err(SandboxError::Interrupted("The sandbox's container was stopped from outside.".into()));
             }
             Ok(Ok((code, _))) => Exit::Code(code),
             Ok(Err(error)) => return Err(failed("run a command")(error)),
         };
-        live.remove().await.map(|()| exit)
+        live.remove().await?;
+        disk.conclude(exit).await
     }
 
     async fn stop(&self) -> Result<(), SandboxError> {
@@ -184,6 +192,25 @@ impl Live {
             match state.exit_code.filter(|_| state.running == Some(false)) {
                 Some(code) => return Ok((code as i32, report.finish())),
                 None => tokio::time::sleep(Duration::from_millis(2)).await,
+            }
+        }
+    }
+
+    /// What a command writes outside its site's folder, as in `/var/tmp`, lies in the container's own layer.
+    async fn until_it_has_filled(&self, disk: &DiskWatch) {
+        loop {
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+            if !disk.is_short_of_space() {
+                continue;
+            }
+            let with_size = InspectContainerOptions { size: true };
+            let layer_bytes =
+                self.docker.inspect_container(&self.id, Some(with_size)).await.ok().and_then(|it| it.size_rw);
+            let disk = disk.clone();
+            if layer_bytes.is_some_and(|bytes| bytes >= LEAST_BYTES_TO_BLAME.cast_signed())
+                || tokio::task::spawn_blocking(move || disk.has_filled_the_disk()).await.unwrap_or(false)
+            {
+                return;
             }
         }
     }

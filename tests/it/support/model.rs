@@ -81,7 +81,9 @@ impl Request {
     /// comes whenever the base's tests happen to end.
     pub fn last(&self) -> String {
         let texts = self.messages().map(text_of);
-        texts.filter(|text| !text.starts_with("The tests already fail")).last().unwrap_or_default()
+        let is_only_that_news =
+            |text: &String| text.starts_with("The tests already fail") && text.trim_end().ends_with("</output>");
+        texts.filter(|text| !is_only_that_news(text)).last().unwrap_or_default()
     }
 
     pub fn messages(&self) -> impl Iterator<Item = &Value> {

@@ -44,7 +44,8 @@ async fn a_fix_goes_through_a_runner_in_a_network_of_its_own() {
     found_nothing(&model);
     runner.machine.prints("finished work is in").await;
     holds(&fs::read_to_string(copy.join("add.py")).unwrap(), &["a + b"]);
-    assert!(copy.join("my-notes").exists() && !bot.data_dir().join("sites").exists());
+    assert!(copy.join("my-notes").exists());
+    assert_eq!(fs::read_dir(bot.data_dir().join("sites")).unwrap().count(), 0, "the server has made a workspace");
     for secret in ["WORK_TOKEN", "WORK_SECRET", "MODEL_KEY"].map(|name| bot.variable(name)) {
         assert_eq!(
             Command::new("grep")

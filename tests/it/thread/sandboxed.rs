@@ -55,8 +55,8 @@ pub async fn ends_in_a_pull_request(repo: &Repo, issue: &Thread) {
     issue.comment(&repo.developer, "/crew approve").await;
     let pull = repo.pull_request().await;
     assert_eq!(repo.file(&pull.branch, "add.py").await, "def add(a, b):\n    return a + b\n");
-    assert_eq!(repo.statuses(&pull.head).await, ["crew/qa: success", "crew/security: success"]);
     issue.reply_containing("ready for your review").await;
+    assert_eq!(repo.statuses(&pull.head).await, ["crew/qa: success", "crew/security: success"]);
 }
 
 /// `.crew/config.toml` with the tests' image, and these lines.
