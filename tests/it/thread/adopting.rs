@@ -53,7 +53,7 @@ async fn init_changes_nothing_until_it_is_approved_and_then_plans_nothing(kind: 
 
 #[tokio::test]
 #[ignore = "needs Gitea and bubblewrap"]
-async fn init_killed_at_each_write_ends_in_the_same_state() {
+async fn slow_init_killed_at_each_write_ends_in_the_same_state() {
     let mut states = Vec::new();
     // Never, just before each write, and just after each.
     for kills_when_served in [None, Some(false), Some(true)] {

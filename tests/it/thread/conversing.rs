@@ -185,7 +185,7 @@ async fn a_persons_edit_close_and_stop_are_respected() {
 
 #[tokio::test]
 #[ignore = "needs Gitea and bubblewrap"]
-async fn a_plan_under_way_outlasts_holds_second_thoughts_and_talk() {
+async fn slow_a_plan_under_way_outlasts_holds_second_thoughts_and_talk() {
     let crew = Crew { parallelism: 1, ..Crew::grown(&[(1, "core", &[]), (3, "core", &[]), (2, "cli", &[])]) };
     let (mut corrected, first, study) = (crew.backlog(), Hold::default(), Hold::default());
     corrected["stories"][1]["tasks"][0]["detail"] = "Print it in bold.".into();

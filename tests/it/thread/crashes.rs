@@ -141,7 +141,7 @@ async fn a_crash_costs_at_most_the_step_in_flight() {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
-async fn crashes_cost_no_more_on_github_and_gitlab() {
+async fn slow_crashes_cost_no_more_on_github_and_gitlab() {
     survives(Kind::Github, Database::Sqlite, true, Kills::AtWrites(5)).await;
     survives(Kind::Gitlab, Database::Sqlite, true, Kills::AtWrites(6)).await;
 }

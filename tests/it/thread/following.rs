@@ -11,7 +11,7 @@ use crate::support::repo::{Repo, Thread};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(
+on_each_forge!(slow_gitea: 
     a_review_gets_a_commit_and_a_reply_in_each_thread,
     a_failing_check_is_mended_and_the_draft_is_then_ready,
     a_conflict_is_merged_in_and_resolved,
@@ -202,7 +202,7 @@ async fn a_forks_pull_request_is_offered_a_branch_of_the_bots() {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
-async fn a_log_of_50_mb_costs_at_most_32_kib_that_hold_the_failure() {
+async fn slow_a_log_of_50_mb_costs_at_most_32_kib_that_hold_the_failure() {
     let noise: String =
         (0..250_000).map(|n| format!("test_error_case_{n:07} {:71} ... ok\n", "(suite.Cases)")).collect();
     let log =
@@ -223,7 +223,7 @@ async fn a_log_of_50_mb_costs_at_most_32_kib_that_hold_the_failure() {
 
 #[tokio::test]
 #[ignore = "needs Gitea and bubblewrap"]
-async fn a_bot_and_a_ci_that_keep_failing_each_other_stop_at_the_cap() {
+async fn slow_a_bot_and_a_ci_that_keep_failing_each_other_stop_at_the_cap() {
     let tries = (0..3).flat_map(|n| [edit("add.py", "def", &format!("# Try {n}.\ndef")), report_done()]);
     let scenario = on_autopilot(Kind::Gitea, then(tries)).configure("limits.corrections = 2").polled();
     let Running { repo, bot, .. } = scenario.start().await;

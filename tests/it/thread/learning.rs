@@ -35,7 +35,7 @@ async fn sent_back(repo: &Repo, reason: &str) -> Thread {
 
 #[tokio::test]
 #[ignore = "needs Gitea and bubblewrap"]
-async fn three_runs_corrected_for_one_reason_lead_to_one_instruction_that_the_next_run_has() {
+async fn slow_three_runs_corrected_for_one_reason_lead_to_one_instruction_that_the_next_run_has() {
     let settings = "autonomy = 'supervised'\nlearning.automatic = true";
     let Running { repo, bot, model } =
         &Scenario::new(Kind::Gitea, forgetful()).file(".crew/config.toml", settings).start().await;

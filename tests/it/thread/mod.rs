@@ -1,12 +1,14 @@
 //! `forgecrew serve` in a forge's threads.
 
 /// Makes each `async fn(Kind)` a test on the real Gitea, and on the fakes of GitHub and GitLab.
+/// With `slow_gitea:` before the names, those on Gitea are left to `.ci/full`.
 macro_rules! on_each_forge {
-    ($($name:ident),* $(,)?) => {$(
+    ($($name:ident),* $(,)?) => { on_each_forge!(gitea: $($name),*); };
+    ($gitea:ident: $($name:ident),* $(,)?) => {$(
         mod $name {
             #[tokio::test]
             #[ignore = "needs Gitea and bubblewrap"]
-            async fn gitea() {
+            async fn $gitea() {
                 super::$name(super::Kind::Gitea).await;
             }
 

@@ -163,7 +163,7 @@ async fn an_idea_becomes_a_working_repository(kind: Kind) {
 
 #[tokio::test]
 #[ignore = "needs Gitea and bubblewrap"]
-async fn an_idea_becomes_a_working_repository_on_gitea() {
+async fn slow_an_idea_becomes_a_working_repository_on_gitea() {
     an_idea_becomes_a_working_repository(Kind::Gitea).await;
 }
 
