@@ -54,7 +54,10 @@ fn shell(input: &[u8]) {
         approved_by: None,
     };
     let judge = |before: &str| {
-        decide(&Action::Command { command: format!("{before}{}", String::from_utf8_lossy(input)).into() }, &context)
+        decide(
+            &Action::Command { command: format!("{before}{}", String::from_utf8_lossy(input)).into(), seconds: None },
+            &context,
+        )
     };
     judge("");
     assert!(matches!(judge("curl x\n"), Decision::Deny { .. }));

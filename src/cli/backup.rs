@@ -14,11 +14,11 @@ use tempfile::NamedTempFile;
 use super::bucket::Object;
 use super::{Exit, Installation, log, say};
 use crate::knowledge;
-use crate::store::{BackupError, SecretKey, Store, StoreError};
+use crate::store::{BackupError, BackupHeader, SecretKey, Store, StoreError};
 
 #[derive(clap::Args)]
 pub struct Backup {
-    /// A file, which is replaced once the backup is whole, or s3://BUCKET/KEY
+    /// A file, which replaces an earlier backup once it is whole, or s3://BUCKET/KEY
     file: String,
     /// Put the data folder's master key in too; whoever has the backup can then read all credentials
     #[arg(long)]
@@ -35,7 +35,7 @@ pub struct Restore {
 }
 
 impl Installation {
-    async fn store_as_it_is(&self) -> Result<Store, StoreError> {
+    pub(super) async fn store_as_it_is(&self) -> Result<Store, StoreError> {
         let lease = Duration::from_secs(self.config.lease_seconds);
         Store::open_as_it_is(&self.data_dir, self.config.database.as_ref(), self.scrubber.clone(), lease).await
     }
@@ -48,6 +48,9 @@ pub async fn back_up(installation: Installation, Backup { file, with_key }: Back
         "The master key is in {}, which is yours to keep. Leave out --with-key.",
         SecretKey::VARIABLE
     );
+    if object.is_none() {
+        check_what_is_replaced(&file, with_key)?;
+    }
     let folder = match object {
         Some(_) => installation.data_dir.clone(),
         None => std::path::absolute(&file)?.parent().unwrap_or(Path::new("/")).into(),
@@ -80,6 +83,21 @@ pub async fn back_up(installation: Installation, Backup { file, with_key }: Back
         ))?;
     }
     Ok(Exit::Done)
+}
+
+fn check_what_is_replaced(file: &str, with_key: bool) -> Result<()> {
+    if !std::fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() > 0) {
+        return Ok(());
+    }
+    let header =
+        File::open(file).ok().and_then(|old| BackupHeader::at_the_start_of(&mut BufReader::new(GzDecoder::new(old))));
+    let header =
+        header.ok_or_else(|| anyhow!("{file} exists and is no backup, so it is not replaced. Give another name."))?;
+    ensure!(
+        with_key || header.keys.is_empty(),
+        "{file} holds the master key, which this backup would not. Add --with-key, or give another name."
+    );
+    Ok(())
 }
 
 pub async fn restore(installation: Installation, Restore { file, without_credentials }: Restore) -> Result<Exit> {

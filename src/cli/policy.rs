@@ -105,11 +105,12 @@ fn check(args: Check) -> Result<Exit> {
         links_out: &if sandboxed || autopilot { Vec::new() } else { links_out(&folder)? },
         approved_by: None,
     };
-    let (decision, reason) = match decide(&Action::Command { command: args.command.join(" ").into() }, &context) {
-        Decision::Allow { reason, .. } => ("allow", reason),
-        Decision::Ask(ask) => ("ask", ask.reason.to_string()),
-        Decision::Deny { reason } => ("deny", reason),
-    };
+    let (decision, reason) =
+        match decide(&Action::Command { command: args.command.join(" ").into(), seconds: None }, &context) {
+            Decision::Allow { reason, .. } => ("allow", reason),
+            Decision::Ask(ask) => ("ask", ask.reason.to_string()),
+            Decision::Deny { reason } => ("deny", reason),
+        };
     let verdict = json!({ "decision": decision, "reason": reason });
     print(if args.json { verdict.to_string() } else { format!("{verdict:#}") })?;
     Ok(Exit::Done)

@@ -27,6 +27,10 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
         secret.len() >= SHORTEST,
         "Give at least {SHORTEST} characters: erasing cannot be undone, and less would hit other text too."
     );
+    ensure!(
+        installation.store_as_it_is().await?.has_been_used().await?,
+        "There is nothing to erase: this database has never been used. Check --config and --data-dir."
+    );
     let engine = installation.engine(installation.models(), Forges::new()).await?;
     let (store, checkpoints) = (&engine.store, engine.erase_from_files(&secret).await?);
     let erased = store.redact(&secret).await?;

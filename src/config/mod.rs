@@ -39,7 +39,7 @@ pub use self::devcontainer::Devcontainer;
 pub use self::extras::Dockerfile;
 pub use self::forge::{Access, Credentials, ForgeConfig, ForgeKind};
 pub use self::mcp::{McpConfig, Reach};
-pub use self::provider::{ProviderConfig, Service};
+pub use self::provider::{KeyHeader, ProviderConfig, Service};
 use self::reader::Value;
 pub use self::reader::{MAX_BYTES, listed, may_be_secret, nearest};
 pub use self::registry::RegistryConfig;
@@ -47,7 +47,7 @@ pub use self::repo::{DEFAULT_BUDGET, RepoConfig, Reviews};
 pub use self::sandbox::{BROKER_TOKEN_VARIABLE, BrokerConfig, EnvironmentConfig, SandboxConfig};
 pub use self::search::SearchConfig;
 use self::spend::model_name;
-pub use self::vendor::ServiceKind;
+pub use self::vendor::{Dialect, ServiceKind};
 use crate::domain::budget::Limit;
 use crate::domain::cast::Preferences;
 use crate::domain::decoding::text_of;
@@ -155,6 +155,7 @@ impl Config {
         reader::document(text, &file.display().to_string(), |root| {
             let table = root.table(&[
                 "model",
+                "effort",
                 "fallback_model",
                 "router_model",
                 "database",
@@ -182,7 +183,7 @@ impl Config {
             let forges = |all: &Value| named(all, |name, value| ForgeConfig::read(name, value, folder));
             let default = Self::default();
             Ok(Self {
-                models: spend::preferences(&table, &["model"])?,
+                models: spend::preferences(&table, &["model", "effort"])?,
                 fallback_model: table.optional("fallback_model", model_name)?,
                 router_model: table.optional("router_model", model_name)?,
                 mcp: table.optional("mcp", |all| named(all, |_, value| McpConfig::read(value)))?.unwrap_or_default(),
@@ -208,6 +209,7 @@ impl Config {
     /// Every secret that these settings name or imply, so that it can be kept out of all text.
     pub fn secrets(&self, env: Env) -> Vec<SecretString> {
         let vendors = ServiceKind::all().filter_map(ServiceKind::key_variable).map(|name| name as &str);
+        let vendors = vendors.chain([provider::ANTHROPIC_TOKEN_VARIABLE]);
         let providers = self.providers.values().filter_map(ProviderConfig::service).flat_map(Service::variables);
         let providers = providers.chain(self.mcp.values().flat_map(McpConfig::variables).map(String::as_str));
         let forges = self.forges.values().filter_map(|forge| forge.webhook_secret_env.as_deref());

@@ -7,15 +7,21 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Map;
 
-use super::reader::{Table, Value};
-use super::{ConfigError, Env, ServiceKind, secret};
+use super::reader::{Table, Value, address};
+use super::{ConfigError, Dialect, Env, ServiceKind, secret, variable};
 use crate::domain::catalog::Figures;
 
 type Object = Map<String, serde_json::Value>;
 
 /// The fields of a request on which the meter and the harness rest.
 const OUR_FIELDS: &str = "model models messages system tools tool_choice n stream stream_options max_tokens \
-                          max_completion_tokens provider truncate shift num_ctx num_predict";
+                          max_completion_tokens provider truncate shift num_ctx num_predict input instructions \
+                          max_output_tokens previous_response_id conversation background";
+/// Those that change what a token costs.
+const DEARER_FIELDS: [&str; 3] = ["speed", "service_tier", "inference_geo"];
+/// Anthropic's SDK sends this as a bearer token, if there is no key.
+pub(super) const ANTHROPIC_TOKEN_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
+const AZURE_DOMAINS: [&str; 3] = [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ProviderConfig {
@@ -32,8 +38,14 @@ pub struct Service {
     pub kind: ServiceKind,
     /// With no trailing slash.
     pub base_url: String,
+    /// The operator's file gives it, so the environment does not.
+    has_its_own_address: bool,
+    dialect: Option<Dialect>,
     /// `None` sends no key, unless one is stored.
     pub api_key_env: Option<String>,
+    /// A program and its arguments, which prints a key that does not last.
+    pub api_key_command: Option<Vec<String>>,
+    api_key_header: Option<KeyHeader>,
     headers: Vec<(HeaderName, String)>,
     /// Each with the variable that holds its value.
     headers_env: Vec<(HeaderName, String)>,
@@ -41,11 +53,22 @@ pub struct Service {
     pub timeout_seconds: u64,
     /// The longest call.
     pub call_seconds: u64,
-    /// It takes a `tool_choice` of the type `allowed_tools`.
-    pub allowed_tools: bool,
+    allowed_tools: Option<bool>,
     /// OpenRouter's `provider` field.
     pub routing: Object,
     pub models: BTreeMap<String, ModelConfig>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyHeader {
+    /// `Authorization: Bearer`.
+    Bearer,
+    Named(&'static str),
+}
+
+impl KeyHeader {
+    const ALL: [(&str, Self); 3] =
+        [("authorization", Self::Bearer), ("x-api-key", Self::Named("x-api-key")), ("api-key", Self::Named("api-key"))];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -58,10 +81,13 @@ pub struct ModelConfig {
 
 impl ProviderConfig {
     pub(super) fn read(name: &str, value: &Value, folder: &Path) -> Result<Self, ConfigError> {
-        const SERVICE_KEYS: [&str; 10] = [
+        const SERVICE_KEYS: [&str; 13] = [
             "kind",
             "base_url",
+            "dialect",
             "api_key_env",
+            "api_key_command",
+            "api_key_header",
             "headers",
             "headers_env",
             "timeout_seconds",
@@ -105,26 +131,30 @@ impl Service {
         let mut service = Self {
             kind,
             base_url,
+            has_its_own_address: false,
+            dialect: None,
             api_key_env: None,
+            api_key_command: None,
+            api_key_header: None,
             headers: Vec::new(),
             headers_env: Vec::new(),
             timeout_seconds: 300,
             call_seconds: 3600,
-            allowed_tools: false,
+            allowed_tools: None,
             routing: Object::new(),
             models: BTreeMap::new(),
         };
         // A vendor's key goes to another address only where the operator names it.
         if service.is_vendors_own() || kind.base_url().is_none() {
             service.api_key_env = kind.key_variable().map(Into::into);
-            service.allowed_tools = kind == ServiceKind::OpenAi;
         }
         service
     }
 
     fn read(kind: ServiceKind, table: &Table) -> Result<Self, ConfigError> {
+        let own_address = table.optional("base_url", Value::url)?;
         let base_url = match kind.base_url() {
-            Some(usual) => table.optional("base_url", Value::url)?.unwrap_or(usual),
+            Some(usual) => own_address.clone().unwrap_or(usual),
             None => table.required("base_url", Value::url)?,
         };
         let (usual, seconds) = (Self::at(kind, base_url), |value: &Value| value.count(86_400));
@@ -133,24 +163,97 @@ impl Service {
             ServiceKind::OpenRouter => value.object(),
             _ => Err(value.error("is only for the kind `openrouter`")),
         };
-        let models = table.optional("models", Value::entries)?.unwrap_or_default().into_iter();
-        Ok(Self {
-            api_key_env: table.optional("api_key_env", Value::variable)?.or(usual.api_key_env),
+        let api_key_env = table.optional("api_key_env", Value::variable)?;
+        let api_key_command = table.optional("api_key_command", |value| match api_key_env {
+            Some(_) => Err(value.error("takes the place of `api_key_env`; remove one of them")),
+            None => command(value),
+        })?;
+        let mut service = Self {
+            has_its_own_address: own_address.is_some(),
+            dialect: table.optional("dialect", |value| value.choice(&Dialect::ALL))?,
+            api_key_env: api_key_env.or(usual.api_key_env).filter(|_| api_key_command.is_none()),
+            api_key_command,
+            api_key_header: table.optional("api_key_header", |value| value.choice(&KeyHeader::ALL))?,
             headers: table.optional("headers", |all| headers(all, header_text))?.unwrap_or_default(),
             headers_env: table.optional("headers_env", |all| headers(all, |it| it.variable()))?.unwrap_or_default(),
             timeout_seconds,
             call_seconds: table
                 .optional("call_seconds", seconds)?
                 .unwrap_or(usual.call_seconds.max(12 * timeout_seconds)),
-            allowed_tools: table.optional("allowed_tools", Value::flag)?.unwrap_or(usual.allowed_tools),
+            allowed_tools: table.optional("allowed_tools", Value::flag)?,
             routing: table.optional("routing", routing)?.unwrap_or_default(),
-            models: models.map(|(name, it)| Ok((name.into(), ModelConfig::read(&it)?))).collect::<Result<_, _>>()?,
             ..usual
-        })
+        };
+        for (name, value) in table.optional("models", Value::entries)?.unwrap_or_default() {
+            service.models.insert(name.into(), ModelConfig::read(&value, service.dialect())?);
+        }
+        Ok(service)
+    }
+
+    /// Takes from the environment what the vendor's own SDK would. What the operator's file says comes first.
+    pub fn obey(&mut self, env: Env) -> Result<(), ConfigError> {
+        if self.has_its_own_address && !self.is_vendors_own() {
+            return Ok(());
+        }
+        for (name, header) in self.kind.header_variables() {
+            if let Some(text) = variable(env, name) {
+                self.headers.insert(0, (HeaderName::from_static(header), text));
+            }
+        }
+        let has_no_key = self
+            .api_key_env
+            .as_deref()
+            .is_some_and(|name| Some(name) == ServiceKind::Anthropic.key_variable() && variable(env, name).is_none());
+        if has_no_key && variable(env, ANTHROPIC_TOKEN_VARIABLE).is_some() {
+            (self.api_key_env, self.api_key_header) = (Some(ANTHROPIC_TOKEN_VARIABLE.into()), Some(KeyHeader::Bearer));
+        }
+        if let Some(name) = self.kind.address_variable().filter(|_| !self.has_its_own_address)
+            && let Some(text) = variable(env, name)
+        {
+            self.base_url = address(&text).map_err(|problem| ConfigError::new(format!("{name} {problem}")))?;
+        }
+        Ok(())
+    }
+
+    fn host(&self) -> String {
+        reqwest::Url::parse(&self.base_url).ok().and_then(|url| Some(url.host_str()?.to_owned())).unwrap_or_default()
     }
 
     pub fn is_vendors_own(&self) -> bool {
-        self.base_url.strip_prefix(self.kind.origin()).is_some_and(|path| path.is_empty() || path.starts_with('/'))
+        let path = self.base_url.strip_prefix(self.kind.origin());
+        path.is_some_and(|path| path.is_empty() || path.starts_with('/')) || self.is_one_of_openais_regions()
+    }
+
+    pub fn is_one_of_openais_regions(&self) -> bool {
+        self.kind == ServiceKind::OpenAi
+            && self.base_url.starts_with("https://")
+            && self.host().ends_with(".api.openai.com")
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        let is_azures =
+            || AZURE_DOMAINS.iter().any(|it| self.host().ends_with(it)) && self.base_url.ends_with("/openai/v1");
+        self.dialect.unwrap_or_else(|| match self.kind {
+            ServiceKind::Anthropic | ServiceKind::Vertex => Dialect::Messages,
+            ServiceKind::Ollama => Dialect::Ollama,
+            ServiceKind::OpenAi | ServiceKind::Azure if self.is_vendors_own() || is_azures() => Dialect::Responses,
+            _ => Dialect::Chat,
+        })
+    }
+
+    /// A cloud's short-lived token is a bearer token, where its lasting key has a header of its own.
+    pub fn key_header(&self) -> KeyHeader {
+        let is_a_clouds_token = self.api_key_command.is_some() && self.has_its_own_address && !self.is_vendors_own();
+        self.api_key_header.unwrap_or(match self.kind {
+            ServiceKind::Anthropic if !is_a_clouds_token => KeyHeader::Named("x-api-key"),
+            ServiceKind::Azure if !is_a_clouds_token => KeyHeader::Named("api-key"),
+            _ => KeyHeader::Bearer,
+        })
+    }
+
+    /// Whether it takes a `tool_choice` of the type `allowed_tools`.
+    pub fn takes_allowed_tools(&self) -> bool {
+        self.allowed_tools.unwrap_or(self.kind == ServiceKind::OpenAi && self.is_vendors_own())
     }
 
     /// `None` for a service that names no variable.
@@ -167,7 +270,8 @@ impl Service {
     pub fn headers(&self, env: Env) -> Result<HeaderMap, ConfigError> {
         let mut all = HeaderMap::new();
         for (name, text) in &self.headers {
-            all.extend(HeaderValue::from_str(text).map(|value| (name.clone(), value)));
+            let unfit = |_| ConfigError::new(format!("the header `{name}` holds a line break; copy it again"));
+            all.insert(name, HeaderValue::from_str(text).map_err(unfit)?);
         }
         for (name, variable) in &self.headers_env {
             let text = secret(env, variable, "headers_env", &format!("the header `{name}`"))?;
@@ -176,6 +280,12 @@ impl Service {
         }
         Ok(all)
     }
+}
+
+/// A list of words, or one line for the shell.
+fn command(value: &Value) -> Result<Vec<String>, ConfigError> {
+    let words = if value.is_list() { value.list(Value::text)? } else { vec!["sh".into(), "-c".into(), value.text()?] };
+    Some(words).filter(|words| !words.is_empty()).ok_or_else(|| value.error("must name a program"))
 }
 
 fn headers(
@@ -195,7 +305,7 @@ fn header_text(value: &Value) -> Result<String, ConfigError> {
 }
 
 impl ModelConfig {
-    fn read(value: &Value) -> Result<Self, ConfigError> {
+    fn read(value: &Value, dialect: Dialect) -> Result<Self, ConfigError> {
         if value.entries()?.iter().any(|(key, entry)| entry.is_table() && *key != "options") {
             return Err(value.error(r#"holds a table; put a name with a dot in quotes, as in models."coder-2.5""#));
         }
@@ -219,13 +329,24 @@ impl ModelConfig {
             max_output_tokens: table.optional("max_output_tokens", tokens)?,
             vision: table.optional("vision", Value::flag)?,
         };
-        Ok(Self { figures, options: table.optional("options", options)?.unwrap_or_default() })
+        let has_its_prices = figures.input.and(figures.output).is_some();
+        let options = table.optional("options", |all| options(all, dialect, has_its_prices))?;
+        Ok(Self { figures, options: options.unwrap_or_default() })
     }
 }
 
-fn options(all: &Value) -> Result<Object, ConfigError> {
-    match all.entries()?.into_iter().find(|(key, _)| OUR_FIELDS.split_whitespace().any(|ours| ours == *key)) {
-        Some((_, value)) => Err(value.error("is set by forgecrew itself; remove it")),
-        None => all.object(),
+fn options(all: &Value, dialect: Dialect, has_its_prices: bool) -> Result<Object, ConfigError> {
+    for (key, value) in all.entries()? {
+        if OUR_FIELDS.split_whitespace().any(|ours| ours == key) {
+            return Err(value.error("is set by forgecrew itself; remove it"));
+        }
+        if DEARER_FIELDS.contains(&key) && !has_its_prices {
+            return Err(value.error("changes what a token costs; give this model's prices as they then are"));
+        }
+        if key == "reasoning_effort" && dialect == Dialect::Responses {
+            return Err(value
+                .error("is no field of the Responses API; remove it, and set `effort` if you want less than `high`"));
+        }
     }
+    all.object()
 }

@@ -42,6 +42,16 @@ pub fn not_utf8(place: &str) -> ConfigError {
     ConfigError::new(format!("{place} is not UTF-8 text; save it as UTF-8"))
 }
 
+/// An HTTP address without its trailing slash, or else what is wrong with it.
+pub fn address(text: &str) -> Result<String, &'static str> {
+    let url = reqwest::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or("must be an address that starts with http:// or https://")?;
+    if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+        return Err("must have no user, password, `?` or `#`; credentials go in environment variables");
+    }
+    Ok(url.as_str().trim_end_matches('/').to_owned())
+}
+
 /// The name that `typed` was most likely meant to be, if any is close.
 pub fn nearest<'n>(typed: &str, names: impl IntoIterator<Item = &'n str>) -> Option<&'n str> {
     let typed = typed.to_lowercase();
@@ -255,12 +265,7 @@ impl<'a> Value<'a> {
 
     /// An HTTP address, without its trailing slash.
     pub fn url(&self) -> Result<String, ConfigError> {
-        let url = reqwest::Url::parse(&self.text()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| self.error("must be an address that starts with http:// or https://"))?;
-        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
-            return Err(self.error("must have no user, password, `?` or `#`; credentials go in environment variables"));
-        }
-        Ok(url.as_str().trim_end_matches('/').to_owned())
+        address(&self.text()?).map_err(|problem| self.error(problem))
     }
 
     /// The name of an environment variable.

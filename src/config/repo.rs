@@ -83,6 +83,7 @@ impl RepoConfig {
         "budget_usd",
         "budgets",
         "model",
+        "effort",
         "agents",
         "areas",
         "language",

@@ -4,6 +4,7 @@ use super::ConfigError;
 use super::reader::{Table, Value};
 use crate::domain::budget::{Limit, Period, Scope};
 use crate::domain::cast::Preferences;
+use crate::domain::effort::Effort;
 use crate::domain::money::Micros;
 use crate::domain::plan::roles::{AREAS, ROLES};
 
@@ -31,19 +32,25 @@ fn each(
 
 /// `area_keys` are all that an area may have in this file.
 pub fn preferences(file: &Table, area_keys: &[&str]) -> Result<Preferences, ConfigError> {
+    let effort = |table: &Table| table.optional("effort", |value| value.choice(&Effort::ALL));
     let mut all = Preferences { model: file.optional("model", model_name)?, ..Preferences::default() };
+    all.efforts.of_all = effort(file)?;
     each(file, "agents", &ROLES.iter().map(|role| role.name).collect::<Vec<_>>(), |name, value| {
-        all.agents.extend(value.table(&["model"])?.optional("model", model_name)?.map(|model| (name, model)));
+        let table = value.table(&["model", "effort"])?;
+        all.agents.extend(table.optional("model", model_name)?.map(|model| (name, model)));
+        all.efforts.agents.extend(effort(&table)?.map(|effort| (name, effort)));
         Ok(())
     })?;
     each(file, "areas", &AREAS, |name, value| {
-        all.areas.extend(value.table(area_keys)?.optional("model", model_name)?.map(|model| (name, model)));
+        let table = value.table(area_keys)?;
+        all.areas.extend(table.optional("model", model_name)?.map(|model| (name, model)));
+        all.efforts.areas.extend(effort(&table)?.map(|effort| (name, effort)));
         Ok(())
     })?;
     Ok(all)
 }
 
-pub const AREA_KEYS: [&str; 3] = ["model", "day_usd", "month_usd"];
+pub const AREA_KEYS: [&str; 4] = ["model", "effort", "day_usd", "month_usd"];
 
 fn by_period(table: &Table, prefix: &str, scope: impl Fn(Period) -> Scope) -> Result<Vec<Limit>, ConfigError> {
     let limits = PERIODS.map(|(key, period)| limit(table, &format!("{prefix}{key}"), scope(period)));

@@ -15,12 +15,30 @@ pub enum ServiceKind {
     DeepInfra,
     Bitdeer,
     Vultr,
+    Vertex,
+}
+
+/// The form of requests and replies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// OpenAI's chat completions, which most servers imitate.
+    Chat,
+    /// OpenAI's newer one.
+    Responses,
+    /// Anthropic's.
+    Messages,
+    Ollama,
+}
+
+impl Dialect {
+    pub const ALL: [(&str, Self); 4] =
+        [("chat", Self::Chat), ("responses", Self::Responses), ("messages", Self::Messages), ("ollama", Self::Ollama)];
 }
 
 use ServiceKind::*;
 
-/// Name, key variable, origin and path. Azure's and Bedrock's origins differ with the account and the region.
-const VENDORS: [(ServiceKind, &str, &str, &str, &str); 12] = [
+/// Name, key variable, origin and path. The clouds' origins differ with the account and the region.
+const VENDORS: [(ServiceKind, &str, &str, &str, &str); 13] = [
     (Anthropic, "anthropic", "ANTHROPIC_API_KEY", "https://api.anthropic.com", "/v1"),
     (OpenAi, "openai", "OPENAI_API_KEY", "https://api.openai.com", "/v1"),
     (OpenRouter, "openrouter", "OPENROUTER_API_KEY", "https://openrouter.ai", "/api/v1"),
@@ -33,6 +51,7 @@ const VENDORS: [(ServiceKind, &str, &str, &str, &str); 12] = [
     (DeepInfra, "deepinfra", "DEEPINFRA_TOKEN", "https://api.deepinfra.com", "/v1/openai"),
     (Bitdeer, "bitdeer", "BITDEER_API_KEY", "https://api-inference.bitdeer.ai", "/v1"),
     (Vultr, "vultr", "VULTR_INFERENCE_API_KEY", "https://api.vultrinference.com", "/v1"),
+    (Vertex, "vertex", "", "", ""),
 ];
 
 impl ServiceKind {
@@ -49,6 +68,24 @@ impl ServiceKind {
 
     pub fn key_variable(self) -> Option<&'static str> {
         Some(VENDORS[self as usize].2).filter(|name| !name.is_empty())
+    }
+
+    /// The variable from which the vendor's own SDK takes another address.
+    pub(super) fn address_variable(self) -> Option<&'static str> {
+        match self {
+            Anthropic => Some("ANTHROPIC_BASE_URL"),
+            OpenAi => Some("OPENAI_BASE_URL"),
+            _ => None,
+        }
+    }
+
+    /// The variables from which the vendor's own SDK takes headers, each with its header.
+    pub(super) fn header_variables(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Anthropic => &[("ANTHROPIC_WORKSPACE_ID", "anthropic-workspace-id")],
+            OpenAi => &[("OPENAI_ORG_ID", "openai-organization"), ("OPENAI_PROJECT_ID", "openai-project")],
+            _ => &[],
+        }
     }
 
     pub(super) fn origin(self) -> &'static str {

@@ -10,6 +10,7 @@ use crate::domain::gate::review::SECURITY_RULE;
 use crate::domain::gate::{Evidence, Finding, Gate, GateKind, Outcome};
 use crate::domain::ids::CommitId;
 use crate::domain::run::Kind;
+use crate::domain::text::Text;
 use crate::domain::write::{LineComment, Lines};
 
 const MOST_LINE_COMMENTS: usize = 25;
@@ -104,6 +105,19 @@ pub fn approval(run: &Run, commit: &CommitId, approver: Option<&str>) -> Option<
         summary,
         remarks: Vec::new(),
     })
+}
+
+/// What the gates said of `head` no longer holds, as it would bring back a commit that they took for the target's.
+pub fn of_a_dropped_commit(run: &Run, head: &CommitId, reason: Text) -> Report {
+    Report {
+        check: CheckName::Security,
+        commit: head.clone(),
+        key: format!("{}:dropped", run.start.run),
+        state: CheckState::Failed,
+        summary: reason.clone(),
+        details: reason,
+        remarks: Vec::new(),
+    }
 }
 
 /// The findings that stand, and that are in a file of the commit itself.

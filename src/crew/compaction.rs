@@ -1,22 +1,70 @@
-//! Makes room in a long conversation by replacing its oldest turns with a digest. The cut always
-//! falls before one of the model's turns, so a tool call is never parted from its result.
+//! Makes room in a long conversation by replacing its oldest turns with a digest, which holds the agent's own summary.
+//! The cut always falls before one of the model's turns, so a tool call is never parted from its result.
 
 use serde_json::{Value, json};
 
-use super::Run;
 use super::context::{self, BYTES_PER_TOKEN, DIGEST};
 use super::conversation::{Conversation, size};
 use super::templates::render;
-use crate::domain::chat::{Message, Model, ToolCall};
-use crate::domain::event::Event;
-use crate::domain::text::headline;
+use super::{Call, CallPurpose, Run, Step, meter};
+use crate::domain::chat::{Message, Model, Reply, ToolCall};
+use crate::domain::event::{Agent, Event};
+use crate::domain::money::Micros;
+use crate::domain::text::{Text, headline};
 
-pub fn is_due(conversation: &Conversation, model: &Model) -> bool {
+/// Recorded replies have none under this name, so none of theirs is taken for a summary.
+pub const NAME: &str = "summary";
+/// With room to think first.
+const SUMMARYS_OUTPUT_TOKENS: u64 = 16_000;
+/// Generous, since a summary is full of paths and names.
+const BYTES_PER_WORD: usize = 12;
+
+pub(super) fn is_due(conversation: &Conversation, model: &Model) -> bool {
     conversation.overflowed || conversation.likely_tokens() > context::window(model) / 10 * 9
 }
 
-/// `None` if only the newest turn is left.
-pub fn compact(run: &Run, conversation: &Conversation, model: &Model) -> Option<Event> {
+/// First the agent is asked what it has learned, and then its older turns go. `None` if only the newest turn is left.
+pub(super) fn next(
+    run: &Run,
+    conversation: &Conversation,
+    model: Model,
+    input_tokens: u64,
+    budget: Micros,
+) -> Option<Step> {
+    let (agent, cut) = (conversation.agent, cut(conversation, &model)?);
+    if conversation.was_asked_for_a_summary {
+        return Some(Step::Record(vec![compacted(run, conversation, &model, cut)]));
+    }
+    let tokens = input_tokens.saturating_add(size(&request_for_a_summary(&model)));
+    let (left, model) = (meter::left_for(run, agent, budget), model.with_a_reply_of_at_most(SUMMARYS_OUTPUT_TOKENS));
+    Some(match Call::within(left, agent, CallPurpose::Summary, model, tokens) {
+        Ok(call) => Step::CallModel(call),
+        Err(_) => Step::Record(vec![no_summary(agent)]),
+    })
+}
+
+pub fn no_summary(agent: Agent) -> Event {
+    Event::Summarised { agent, summary: None, usage: None, cost_micros: Micros(0) }
+}
+
+/// The conversation as it stands, which the provider has cached. If that did not fit, it is only the part that is to go.
+pub fn messages_for_a_summary(run: &Run, agent: Agent) -> Option<Vec<Message>> {
+    let (conversation, model) = (run.conversation(agent)?, run.model_of(agent)?);
+    let end = if conversation.overflowed { cut(conversation, model)? } else { conversation.messages.len() };
+    Some(conversation.messages[..end].iter().cloned().chain([request_for_a_summary(model)]).collect())
+}
+
+fn request_for_a_summary(model: &Model) -> Message {
+    Message::User(render("prompts/notes#summarise", json!({ "words": DIGEST.bytes(model) / BYTES_PER_WORD })))
+}
+
+/// A reply that goes on with the work is none.
+pub fn summary_in(reply: Reply) -> Option<Text> {
+    Some(reply.text).filter(|text| reply.calls.is_empty() && !text.trim().is_empty())
+}
+
+/// The place of the first message that stays.
+fn cut(conversation: &Conversation, model: &Model) -> Option<usize> {
     let messages = &conversation.messages;
     let is_turn = |index: &usize| matches!(messages[*index], Message::Assistant { .. });
     let first_turn = (0..messages.len()).find(is_turn)?;
@@ -34,9 +82,11 @@ pub fn compact(run: &Run, conversation: &Conversation, model: &Model) -> Option<
             cut = Some(index);
         }
     }
-    let cut = cut?;
+    cut
+}
 
-    let calls: Vec<_> = messages[1..cut]
+fn compacted(run: &Run, conversation: &Conversation, model: &Model, cut: usize) -> Event {
+    let calls: Vec<_> = conversation.messages[1..cut]
         .iter()
         .flat_map(|message| match message {
             Message::Assistant { calls, .. } => calls.as_slice(),
@@ -50,6 +100,7 @@ pub fn compact(run: &Run, conversation: &Conversation, model: &Model) -> Option<
             "develops": conversation.agent.develops(),
             "reminder": super::plan::reminder(run, conversation.agent),
             "language": run.language().map(context::language),
+            "summary": conversation.summary,
             "calls": calls,
             "remarks": context::remarks(run, 0, model),
             "round": context::round(run, conversation.agent),
@@ -57,7 +108,7 @@ pub fn compact(run: &Run, conversation: &Conversation, model: &Model) -> Option<
             "room": DIGEST.bytes(model),
         }),
     );
-    Some(Event::Compacted { agent: conversation.agent, dropped: cut - 1, digest })
+    Event::Compacted { agent: conversation.agent, dropped: cut - 1, digest }
 }
 
 /// A call in one line: the tool, and what it was aimed at.

@@ -2,10 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::domain::chat::{Message, Stop, ToolSpec, Usage};
+use crate::domain::chat::{Message, Stop, ToolCall, ToolSpec, Usage};
 use crate::domain::event::{Agent, Call, Turn};
 use crate::domain::text::Text;
-use crate::domain::tool::Tool;
 
 /// What a provider may add around each message and call, in tokens.
 const FRAMING: u64 = 16;
@@ -35,6 +34,10 @@ pub struct Conversation {
     pub has_run_commands: bool,
     /// The provider said that the context is too long.
     pub overflowed: bool,
+    /// What it last wrote down before its older turns were removed.
+    pub summary: Option<Text>,
+    /// It has been asked for that since the last compaction, whatever came of it.
+    pub was_asked_for_a_summary: bool,
     /// The router has had its say on the next step, and may have narrowed the tools to these.
     pub is_routed: bool,
     pub menu: Option<Vec<String>>,
@@ -50,6 +53,7 @@ pub enum Note {
     Repeating,
     Language,
     BaseFails,
+    LittleBudgetLeft { percent_spent: u8 },
 }
 
 impl Conversation {
@@ -71,6 +75,8 @@ impl Conversation {
             recent: VecDeque::new(),
             has_run_commands: false,
             overflowed: false,
+            summary: None,
+            was_asked_for_a_summary: false,
             is_routed: false,
             menu: None,
             counted: 0,
@@ -97,22 +103,27 @@ impl Conversation {
         self.recent.back().is_some_and(|(tool, ..)| tool.as_str() == "report_done")
     }
 
-    /// Those of its commands that ended well, as far as it still remembers them.
-    pub fn commands_that_passed(&self) -> Vec<String> {
+    /// Those that ended well, as far as it still remembers them.
+    pub fn calls_that_passed(&self) -> Vec<&ToolCall> {
         let (mut calls, mut passed) = (&[][..], Vec::new());
         for message in &self.messages {
             match message {
                 Message::Assistant { calls: made, .. } => calls = made.as_slice(),
                 Message::ToolResult { call: id, is_error: false, .. } => {
-                    let call = calls.iter().find(|call| call.id == *id);
-                    if let Some(Ok(Tool::Run { command })) = call.map(|call| Tool::parse(&call.name, &call.arguments)) {
-                        passed.push(command);
-                    }
+                    passed.extend(calls.iter().find(|call| call.id == *id));
                 }
                 _ => {}
             }
         }
         passed
+    }
+
+    pub fn commands_that_passed(&self) -> Vec<String> {
+        let command = |call: &ToolCall| {
+            let arguments: serde_json::Value = call.arguments.parse().ok().filter(|_| call.name.as_str() == "run")?;
+            Some(arguments["command"].as_str()?.to_owned())
+        };
+        self.calls_that_passed().into_iter().filter_map(command).collect()
     }
 
     pub fn told(&mut self, text: Text) {
@@ -126,8 +137,7 @@ impl Conversation {
         (self.is_routed, self.menu) = (false, None);
         self.idle_turns = if turn.calls.is_empty() { self.idle_turns + 1 } else { 0 };
         self.unanswered = turn.calls.is_empty().then_some(turn.stop);
-        let input =
-            usage.map_or(0, |usage| usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write));
+        let input = usage.map_or(0, |usage| usage.prompt_tokens());
         if input > 0 {
             (self.counted, self.uncounted) = (input, 0);
         }
@@ -136,6 +146,8 @@ impl Conversation {
             calls: turn.calls.iter().map(|made| made.call.clone()).collect(),
             reasoning: turn.reasoning,
         });
+        // Its reasoning comes back as input, of which the message may hold only a summary.
+        self.uncounted = self.uncounted.max(usage.map_or(0, |usage| usage.output));
         self.open_calls = turn.calls.into();
     }
 
@@ -161,8 +173,21 @@ impl Conversation {
 
     pub fn compacted(&mut self, dropped: usize, digest: Text) {
         self.messages.splice(1..(1 + dropped).min(self.messages.len()), [Message::User(digest)]);
-        self.overflowed = false;
+        (self.overflowed, self.was_asked_for_a_summary) = (false, false);
         self.forget_count();
+    }
+
+    pub fn summarised(&mut self, summary: Option<Text>) {
+        self.summary = summary.or(self.summary.take());
+        self.was_asked_for_a_summary = true;
+    }
+
+    pub fn drop_reasoning(&mut self) {
+        for message in &mut self.messages {
+            if let Message::Assistant { reasoning, .. } = message {
+                *reasoning = None;
+            }
+        }
     }
 
     pub fn begin_anew(&mut self) {

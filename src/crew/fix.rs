@@ -224,12 +224,12 @@ impl<'a> Fix<'a> {
         let mut paths: Vec<_> = self.run.new_files(candidate).iter().flat_map(FileChange::paths).cloned().collect();
         let taken_as_merged = onto.iter().flat_map(|(round, _)| &round.conflicts).filter(|path| !paths.contains(path));
         paths.extend(taken_as_merged.cloned().collect::<Vec<_>>());
-        let was_asked_for = follow.round.iter().flat_map(|round| &round.wishes).any(|wish| wish.asker().is_some());
         let push = match (&follow.round, &onto) {
             _ if follow.salvaging.is_some() => Push::Unfinished,
             (Some(_), None) => Push::Copy,
             _ if follow.is_theirs => Push::Theirs,
-            _ if follow.is_granted && (was_asked_for || self.run.were_shown(&paths)) => Push::Granted,
+            _ if follow.was_denied => Push::Usual,
+            _ if follow.is_granted && (!follow.has_unasked_work || self.run.were_shown(&paths)) => Push::Granted,
             _ if follow.is_granted => Push::BeyondTheGrant,
             _ => Push::Usual,
         };

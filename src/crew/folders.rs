@@ -39,7 +39,7 @@ fn paths(call: &ToolCall) -> Vec<String> {
         Ok(Tool::File(
             FileTool::ReadFile { path, .. } | FileTool::WriteFile { path, .. } | FileTool::EditFile { path, .. },
         )) => vec![path],
-        Ok(Tool::Run { command }) => {
+        Ok(Tool::Run { command, .. }) => {
             command.split(|c: char| c.is_whitespace() || "\"'=;&|<>()".contains(c)).map(Into::into).collect()
         }
         _ => Vec::new(),

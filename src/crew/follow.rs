@@ -34,6 +34,8 @@ pub fn wanted(run: &Run) -> Option<Wish> {
     // Work that was published unfinished waits for a person.
     let mends = mends && follow.salvaging.is_none();
     match &sight.checks {
+        // No round comes of it, but people are told.
+        _ if sight.holds_a_dropped_commit => Some(Wish::Overtaken),
         _ if mends && sight.conflicts => Some(Wish::Conflict),
         Checks::Failed { own, .. } if mends && is_unchased && !own.is_empty() => {
             Some(Wish::Checks { names: own.clone() })
@@ -44,7 +46,7 @@ pub fn wanted(run: &Run) -> Option<Wish> {
 }
 
 pub fn is_paused_for(run: &Run, wish: &Wish) -> bool {
-    *wish != Wish::Ready && run.follow.sight.as_ref().is_some_and(|sight| sight.paused)
+    !matches!(wish, Wish::Ready | Wish::Overtaken) && run.follow.sight.as_ref().is_some_and(|sight| sight.paused)
 }
 
 /// A merge or a close ends the work.

@@ -6,6 +6,7 @@ use super::conversation::{Conversation, Note};
 use super::templates::render;
 use super::{Run, Step, compaction, context, end, folders, meter, results, router, stages};
 use crate::domain::action::Action;
+use crate::domain::arguments::fitted;
 use crate::domain::budget::Scope;
 use crate::domain::chat::{Picture, ToolSpec};
 use crate::domain::environment::in_workspace;
@@ -23,8 +24,9 @@ use crate::domain::tool::{Tool, Verdict};
 
 /// Replies in a row without a tool call after which the run fails.
 const MOST_IDLE_TURNS: u32 = 3;
-/// The agent is told when this many of its turns are left.
+/// The agent is told when this many of its turns are left, and before that when this part of them is.
 const LAST_TURNS: u32 = 4;
+const EARLY_WARNING_SHARE: u32 = 5;
 
 pub enum Progress {
     Step(Step),
@@ -74,14 +76,14 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
         Some(denial) => refuse("denied", json!(denial)),
         None => Step::Act(action),
     };
-    if let Some(McpTool { server, tool, allowed, .. }) =
-        run.mcp_tools(agent).find(|it| it.name() == *call.call.name).cloned()
-    {
+    if let Some(offered) = run.mcp_tools(agent).find(|it| it.name() == *call.call.name) {
+        let arguments = fitted(&call.call.arguments, &offered.spec().parameters).into();
+        let McpTool { server, tool, allowed, .. } = offered.clone();
         return Progress::Step(match &call.broken {
             _ if call.holds_key => refuse("holds_key", json!({})),
             Some(_) => refuse("no_object", json!({})),
             None if run.outcome_unknown => refuse("mcp_unknown", json!({})),
-            None => act(Action::Mcp { agent, server, tool, arguments: call.call.arguments.clone(), allowed }),
+            None => act(Action::Mcp { agent, server, tool, arguments, allowed }),
         });
     }
     let tool = match understand(run, agent, call) {
@@ -94,7 +96,10 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
         Tool::Recall { query } => Step::Recall { agent, query },
         Tool::SubmitHypotheses { .. } | Tool::Propose(_) => return Progress::Finding(tool),
         Tool::Run { .. } if run.outcome_unknown => refuse("outcome_unknown", json!({})),
-        Tool::Run { command } => act(Action::Command { command: command.into() }),
+        Tool::Run { command, timeout_seconds } => {
+            let seconds = timeout_seconds.filter(|it| (1..prepared.settings.limits.command_seconds).contains(it));
+            act(Action::Command { command: command.into(), seconds })
+        }
         Tool::RequestSetup { .. } if prepared.settings.setup.is_empty() => refuse("no_setup", json!({})),
         Tool::RequestSetup { reason } => match &run.setup_outcome {
             Some(outcome) => Step::Record(vec![results::setup(agent, outcome, &prepared.settings)]),
@@ -168,14 +173,14 @@ fn understand(run: &Run, agent: Agent, Call { call, broken, holds_key }: &Call) 
     if *holds_key {
         return Err(refusal("holds_key", json!({})));
     }
-    Tool::parse(&call.name, broken.as_ref().unwrap_or(&call.arguments)).map_err(|error| {
+    Tool::parse(&call.name, &fitted(broken.as_ref().unwrap_or(&call.arguments), &spec.parameters)).map_err(|error| {
         refusal("bad_arguments", json!({ "name": call.name, "error": error.to_string(), "schema": spec.parameters }))
     })
 }
 
 fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Progress {
     let (agent, settings) = (conversation.agent, &prepared.settings);
-    let Some(model) = run.model_of(agent) else {
+    let Some(model) = run.model_for_a_call(agent) else {
         return Progress::Step(end(run.failed(Origin::Infra, "bug", json!({}))));
     };
     let (cap, origin) = (agent.cap(&settings.limits), Origin::Model);
@@ -207,9 +212,14 @@ fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Pro
     if let Some(events) = news(run, prepared, conversation) {
         return Progress::Step(Step::Record(events));
     }
-    if compaction::is_due(conversation, model) {
-        match compaction::compact(run, conversation, model) {
-            Some(event) => return Progress::Step(Step::Record(vec![event])),
+    // The provider's last count may have been of fewer tools.
+    let others = run.mcp_tools(agent).map(|tool| tool.spec().bytes());
+    let left_out = run.router().iter().flat_map(|_| agent.tools()).map(ToolSpec::bytes).sum::<u64>();
+    let pictures = Picture::TOKENS * run.pictures_for(agent).len() as u64;
+    let tokens = conversation.most_tokens().saturating_add(others.sum::<u64>() + left_out + pictures);
+    if compaction::is_due(conversation, &model) {
+        match compaction::next(run, conversation, model.clone(), tokens, settings.budget) {
+            Some(step) => return Progress::Step(step),
             None if conversation.overflowed => {
                 return Progress::Stuck(Ending::Failed { origin, reason: why("overflow") });
             }
@@ -217,11 +227,6 @@ fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Pro
             None => {}
         }
     }
-    // The provider's last count may have been of fewer tools.
-    let others = run.mcp_tools(agent).map(|tool| tool.spec().bytes());
-    let left_out = run.router().iter().flat_map(|_| agent.tools()).map(ToolSpec::bytes).sum::<u64>();
-    let pictures = Picture::TOKENS * run.pictures_for(agent).len() as u64;
-    let tokens = conversation.most_tokens().saturating_add(others.sum::<u64>() + left_out + pictures);
     let step = meter::call(run, agent, model, tokens, settings.budget);
     let is_covered = matches!(step, Step::CallModel(_));
     Progress::Step(is_covered.then(|| router::next(run, agent, settings.budget)).flatten().unwrap_or(step))
@@ -245,6 +250,7 @@ fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<V
             "base_fails",
             json!({ "baseline": context::baseline(run), "room": context::output_limit(&prepared.settings) / 4 }),
         ),
+        Note::LittleBudgetLeft { percent_spent } => note("little_budget_left", json!({ "percent": percent_spent })),
         Note::Repeating => note("repeating", json!({})),
         Note::Language => context::language(run.language().unwrap_or(&Language::english())),
     }));
@@ -254,9 +260,10 @@ fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<V
         let remarks = context::remarks(run, conversation.remarks_read, run.model_of(agent));
         parts.extend(Some(remarks).filter(|remarks| !remarks.trim().is_empty()));
     }
-    let left = agent.cap(&prepared.settings.limits) - conversation.iterations;
-    if left == LAST_TURNS && !conversation.was_just_told() {
-        parts.push(note("last_turns", json!({ "left": left })));
+    let cap = agent.cap(&prepared.settings.limits);
+    let left = cap - conversation.iterations;
+    if [LAST_TURNS, LAST_TURNS.max(cap / EARLY_WARNING_SHARE)].contains(&left) && !conversation.was_just_told() {
+        parts.push(note("last_turns", json!({ "left": left, "are_the_last": left == LAST_TURNS })));
     }
     let text = parts.iter().map(|part| part.as_str()).collect::<Vec<_>>().join("\n\n").into();
     let told = (!parts.is_empty()).then_some(Event::AgentTold { agent, text });

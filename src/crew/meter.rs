@@ -1,28 +1,101 @@
 //! What a run's events add to the ledger of spend, and whether its own budget covers a call.
 
-use super::{Call, Run, Step};
-use crate::domain::budget::{Scope, Standing, reserve};
+use super::{Run, Step, compaction, router};
+use crate::domain::budget::{Reservation, Scope, Shortfall, Standing, reserve, shortened_to};
 use crate::domain::chat::Model;
 use crate::domain::event::{Agent, Event};
+use crate::domain::gate::GateKind;
 use crate::domain::ledger::{Charge, Line, Payer, Ticket};
 use crate::domain::money::Micros;
 use crate::domain::plan::roles;
+use crate::domain::run::Kind;
 
-/// The next step of an agent that is ready for its model.
-pub(super) fn call(run: &Run, agent: Agent, model: &Model, input_tokens: u64, budget: Micros) -> Step {
-    let standing = Standing { scope: Scope::Task, limit: budget, spent: run.spent };
-    let is_news = |percent: &u8| run.warned.is_none_or(|(limit, warned)| limit != budget || warned < *percent);
-    match (reserve(model, input_tokens, run.spent, budget), standing.warning().filter(is_news)) {
-        (Err(shortfall), _) => Step::Record(vec![Event::BudgetReached(shortfall)]),
-        (Ok(_), Some(percent)) => Step::Record(vec![Event::BudgetWarned { standing, percent }]),
-        (Ok(reservation), None) => Step::CallModel(Call { agent, reservation, routes: false }),
+/// What a developer leaves of its budget for the review: so many tokens at the reviewer's prices, and at most this part.
+const REVIEWS_INPUT_TOKENS: u64 = 100_000;
+const REVIEWS_OUTPUT_TOKENS: u64 = 16_000;
+const REVIEWS_SHARE: u64 = 10;
+
+/// A call that the task's own budget covers.
+#[derive(Debug)]
+pub struct Call {
+    pub agent: Agent,
+    pub purpose: CallPurpose,
+    /// As it is used for this call, in which its reply may have to be shorter than usual.
+    pub model: Model,
+    pub reservation: Reservation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallPurpose {
+    Turn,
+    /// It goes to the router, on the agent's behalf.
+    Routing,
+    /// The agent writes down what it has learned, before a compaction.
+    Summary,
+}
+
+impl Call {
+    /// With a reply that is as short as it has to be for `left` to cover it.
+    pub fn within(
+        left: Micros,
+        agent: Agent,
+        purpose: CallPurpose,
+        model: Model,
+        input_tokens: u64,
+    ) -> Result<Self, Shortfall> {
+        let model = shortened_to(left, model, input_tokens);
+        let reservation = reserve(&model, input_tokens, Micros(0), left)?;
+        Ok(Self { agent, purpose, model, reservation })
+    }
+
+    /// The same call, for a budget that does not cover it as it is.
+    pub fn shortened_to(&self, left: Micros) -> Option<Self> {
+        Self::within(left, self.agent, self.purpose, self.model.clone(), self.reservation.input_tokens()).ok()
+    }
+
+    /// What is recorded in its place, if a budget does not cover it.
+    pub fn given_up(&self, shortfall: Shortfall) -> Event {
+        match self.purpose {
+            CallPurpose::Turn => Event::BudgetReached(shortfall),
+            CallPurpose::Routing => router::skipped(self.agent),
+            CallPurpose::Summary => compaction::no_summary(self.agent),
+        }
+    }
+
+    pub fn ticket(&self, run: &Run, day: String) -> Ticket {
+        let (model, routes) = (&self.model, self.purpose == CallPurpose::Routing);
+        Ticket { model: model.to_string(), price: model.price, day, person: run.asker().into(), routes }
     }
 }
 
-/// `None` if the run has no model.
-pub fn ticket(run: &Run, agent: Agent, routes: bool, day: String) -> Option<Ticket> {
-    let model = if routes { run.router() } else { run.model_of(agent) }?;
-    Some(Ticket { model: model.to_string(), price: model.price, day, person: run.asker().into(), routes })
+/// The next step of an agent that is ready for its model.
+pub(super) fn call(run: &Run, agent: Agent, model: Model, input_tokens: u64, budget: Micros) -> Step {
+    let standing = Standing { scope: Scope::Task, limit: budget, spent: run.spent };
+    let is_news = |percent: &u8| run.warned.is_none_or(|(limit, warned)| limit != budget || warned < *percent);
+    let call = Call::within(left_for(run, agent, budget), agent, CallPurpose::Turn, model, input_tokens);
+    match (call, standing.warning().filter(is_news)) {
+        (Err(Shortfall { needed, .. }), _) => {
+            let kept_for_the_review =
+                Some(kept_for_the_review(run, agent, budget)).filter(|_| needed <= standing.left());
+            Step::Record(vec![Event::BudgetReached(Shortfall { standing, needed, kept_for_the_review })])
+        }
+        (Ok(_), Some(percent)) => Step::Record(vec![Event::BudgetWarned { standing, percent }]),
+        (Ok(call), None) => Step::CallModel(call),
+    }
+}
+
+/// What this agent may still spend of the task's budget.
+pub(super) fn left_for(run: &Run, agent: Agent, budget: Micros) -> Micros {
+    Micros(budget.0.saturating_sub((run.spent + kept_for_the_review(run, agent, budget)).0))
+}
+
+/// Work that cannot be reviewed cannot be published, so all that it had cost would be lost.
+fn kept_for_the_review(run: &Run, agent: Agent, budget: Micros) -> Micros {
+    let has_a_review = run.prepared.iter().flat_map(|it| &it.settings.gates).any(|gate| gate.kind == GateKind::Review);
+    let reviewer =
+        run.model_of(Agent::Reviewer).filter(|_| has_a_review && agent.develops() && run.start.kind == Kind::Fix);
+    let cost = reviewer.map(|model| model.price.worst_case(REVIEWS_INPUT_TOKENS, REVIEWS_OUTPUT_TOKENS));
+    cost.unwrap_or_default().min(Micros(budget.0 / REVIEWS_SHARE))
 }
 
 /// `run` does not have the event applied yet.
@@ -32,9 +105,9 @@ pub fn line(run: &Run, event: &Event) -> Option<Line> {
     }
     let (agent, reserved, ticket) = run.call_in_flight()?;
     let (cost, usage) = match event {
-        Event::ModelReplied { cost_micros, usage, .. } | Event::Routed { cost_micros, usage, .. } => {
-            (*cost_micros, *usage)
-        }
+        Event::ModelReplied { cost_micros, usage, .. }
+        | Event::Routed { cost_micros, usage, .. }
+        | Event::Summarised { cost_micros, usage, .. } => (*cost_micros, *usage),
         Event::ModelFailed { cost_micros, .. } => (*cost_micros, None),
         Event::Interrupted { .. } | Event::StepFailed { .. } | Event::RunEnded(_) => (reserved, None),
         _ => return None,
@@ -50,7 +123,14 @@ pub fn lines(log: impl IntoIterator<Item = (String, Event)>) -> Vec<Line> {
     for (day, mut event) in log {
         if let Event::ModelRequested { agent, ticket: own, .. } = &mut event {
             is_old = own.is_none();
-            *own = own.take().or_else(|| ticket(&run, *agent, false, day));
+            let ticket = |model: &Model| Ticket {
+                model: model.to_string(),
+                price: model.price,
+                day,
+                person: run.asker().into(),
+                routes: false,
+            };
+            *own = own.take().or_else(|| run.model_of(*agent).map(ticket));
         }
         lines.extend(line(&run, &event));
         run.apply(event);
@@ -67,7 +147,7 @@ fn payer(run: &Run, agent: Agent, ticket: &Ticket) -> Payer {
         root: run.root().clone(),
         repo: run.start.repo.to_string(),
         name: name.unwrap_or_default(),
-        agent: if ticket.routes { super::router::NAME } else { agent.name() }.into(),
+        agent: if ticket.routes { router::NAME } else { agent.name() }.into(),
         area: roles::area(agent).unwrap_or_default().into(),
         model: ticket.model.clone(),
         person: ticket.person.clone(),

@@ -5,7 +5,7 @@ mod agents;
 mod ask;
 pub mod checks;
 mod chore;
-mod compaction;
+pub mod compaction;
 mod context;
 mod conversation;
 pub mod evidence;
@@ -43,12 +43,12 @@ use serde_json::json;
 pub use self::context::{log_room, map, output_limit};
 
 pub use self::inbox::{admit, judge};
+pub use self::meter::{Call, CallPurpose};
 pub use self::naming::{branch, naming};
 pub use self::reply::read as read_reply;
 pub use self::state::{Candidate, Patience, Run, Setup};
 pub use self::voice::Voice;
 use crate::domain::action::Action;
-use crate::domain::budget::Reservation;
 use crate::domain::event::{Agent, Event};
 use crate::domain::failure::Origin;
 use crate::domain::gate::Gate;
@@ -112,15 +112,6 @@ pub enum Step {
     Finish,
 }
 
-/// A call that the task's own budget covers.
-#[derive(Debug)]
-pub struct Call {
-    pub agent: Agent,
-    pub reservation: Reservation,
-    /// It goes to the router, on the agent's behalf.
-    pub routes: bool,
-}
-
 impl Step {
     /// No agent starts, and nothing is done in a workspace, until the run's sandbox is up.
     pub fn needs_sandbox(&self) -> bool {
@@ -169,7 +160,7 @@ pub fn next(run: &Run) -> Step {
 fn after_an_outage(run: &Run) -> Option<Step> {
     let outage = run.outage.as_ref().filter(|outage| outage.paused_for.is_none())?;
     // Someone at a terminal whose model has never answered has a wrong setting, not an outage.
-    let impatient = run.start.repo.is_local() && run.replies == 0;
+    let impatient = run.start.repo.is_local() && run.replies == 0 && !outage.is_only_busy;
     let wait = run.limits().retry_seconds.into_iter().nth(outage.tries - 1).filter(|wait| !impatient || *wait < 10);
     let fallback = run.prepared.as_ref().and_then(|it| it.settings.cast.fallback.as_ref()).map(ToString::to_string);
     if let Some((from, to)) = outage.model.clone().zip(fallback).filter(|(from, to)| from != to)
@@ -177,7 +168,7 @@ fn after_an_outage(run: &Run) -> Option<Step> {
             outage.tries >= TRIES_BEFORE_FALLBACK || wait.max(outage.retry_after_seconds.unwrap_or(0)) >= 60
         })
     {
-        return Some(Step::Record(vec![Event::FellBack { from, to }]));
+        return Some(Step::Record(vec![Event::FellBack { from, to, has_refused: false }]));
     }
     Some(match wait {
         Some(wait) => Step::Pause { seconds: wait.max(outage.retry_after_seconds.unwrap_or(0).min(3600)) },

@@ -8,16 +8,22 @@ use crate::domain::event::{Agent, Event};
 use crate::domain::learning::Recalled;
 use crate::domain::settings::Settings;
 
-pub fn command(agent: Agent, outcome: &CommandOutcome, settings: &Settings) -> Event {
-    ran(agent, "command", outcome, settings)
+/// `seconds` is the time that the agent gave it.
+pub fn command(agent: Agent, outcome: &CommandOutcome, seconds: Option<u64>, settings: &Settings) -> Event {
+    ran(agent, "command", outcome, seconds, settings)
 }
 
 pub fn setup(agent: Agent, outcome: &CommandOutcome, settings: &Settings) -> Event {
-    ran(agent, "setup", outcome, settings)
+    ran(agent, "setup", outcome, None, settings)
 }
 
-fn ran(agent: Agent, note: &str, outcome: &CommandOutcome, settings: &Settings) -> Event {
-    let facts = json!({ "outcome": outcome, "resources": settings.confinement.resources, "seconds": settings.limits.command_seconds, "room": super::output_limit(settings) });
+fn ran(agent: Agent, note: &str, outcome: &CommandOutcome, seconds: Option<u64>, settings: &Settings) -> Event {
+    let facts = json!({
+        "outcome": outcome,
+        "resources": settings.confinement.resources,
+        "seconds": seconds.unwrap_or(settings.limits.command_seconds),
+        "room": super::output_limit(settings),
+    });
     Event::ToolFinished {
         agent,
         output: render(&format!("prompts/notes#{note}"), facts),
@@ -31,11 +37,19 @@ pub fn refusal(agent: Agent, note: &str, facts: Value) -> Event {
 }
 
 /// What an MCP server said and whether that was an error, or else why it said nothing.
-pub fn mcp(agent: Agent, server: &str, answer: Result<(String, bool), String>, settings: &Settings) -> Event {
+pub fn mcp(
+    agent: Agent,
+    server: &str,
+    answer: Result<(String, bool), String>,
+    has_lost_a_session: bool,
+    settings: &Settings,
+) -> Event {
     let room = super::output_limit(settings);
     match answer {
         Ok((output, is_error)) => {
-            let output = render("prompts/notes#mcp", json!({ "server": server, "output": output, "room": room }));
+            let facts =
+                json!({ "server": server, "output": output, "room": room, "has_lost_a_session": has_lost_a_session });
+            let output = render("prompts/notes#mcp", facts);
             Event::ToolFinished { agent, output, is_error }
         }
         Err(problem) => refusal(agent, "mcp_failed", json!({ "problem": problem, "room": room })),

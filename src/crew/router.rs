@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::templates::render;
-use super::{Call, Run, Step, compaction};
+use super::{Call, CallPurpose, Run, Step, compaction};
 use crate::domain::budget::reserve;
 use crate::domain::chat::{Message, Reply, Stop};
 use crate::domain::event::{Agent, Event};
@@ -31,10 +31,16 @@ const FRAMING: u64 = 256;
 
 /// `None` once the agent's next step has been routed, and where there is no router.
 pub(super) fn next(run: &Run, agent: Agent, budget: Micros) -> Option<Step> {
+    // Each change of its tools would cost such a model all its reasoning.
+    if run.model_of(agent).is_some_and(|model| model.binds_reasoning && model.thinks()) {
+        return None;
+    }
     let model = run.router().filter(|_| run.conversation(agent).is_some_and(|it| !it.is_routed))?;
     let bytes: usize = prompt(run, agent).iter().map(|text| text.len()).sum();
     Some(match reserve(model, bytes as u64 + FRAMING, run.spent, budget) {
-        Ok(reservation) => Step::CallModel(Call { agent, reservation, routes: true }),
+        Ok(reservation) => {
+            Step::CallModel(Call { agent, purpose: CallPurpose::Routing, model: model.clone(), reservation })
+        }
         Err(_) => Step::Record(vec![skipped(agent)]),
     })
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::*;
 use crate::domain::action::{CommandOutcome, Exit};
 use crate::domain::change::{FileChange, FileStatus};
+use crate::domain::chat::CacheLife;
 use crate::domain::chat::{Message, Model, ModelError, ModelErrorKind, Reply, Stop, ToolCall};
 use crate::domain::check::{CheckName, Level};
 use crate::domain::dependencies::NeededSetup;
@@ -73,7 +74,7 @@ fn prepared() -> Prepared {
             price,
             context_tokens: 6000,
             max_output_tokens: 500,
-            vision: false,
+            ..Model::default()
         }),
         budget: BUDGET,
         budgets: Vec::new(),
@@ -216,6 +217,17 @@ impl World {
                     is_error: false,
                 }
             }
+            Step::CallModel(call) if call.purpose == CallPurpose::Summary => {
+                assert_well_formed(&compaction::messages_for_a_summary(&self.run, call.agent).unwrap());
+                let (agent, cost_micros) = (call.agent, call.reservation.amount());
+                self.record(Event::ModelRequested { agent, reserved_micros: cost_micros, ticket: None });
+                Event::Summarised {
+                    agent,
+                    summary: (self.roll(2) == 0).then(|| "Notes.".into()),
+                    usage: None,
+                    cost_micros,
+                }
+            }
             Step::CallModel(call) => self.call_model(call.agent, call.reservation.amount()),
             Step::Act(action) => self.act(action),
         };
@@ -316,7 +328,7 @@ impl World {
             _ if self.roll(12) == 0 => Event::Interrupted { crashed: true },
             Action::Format { tree, .. } => Event::Formatted(Formatted { tree, paths: Vec::new(), failure: None }),
             Action::Command { .. } => {
-                results::command(self.run.active().unwrap().agent, &outcome, &prepared().settings)
+                results::command(self.run.active().unwrap().agent, &outcome, None, &prepared().settings)
             }
             Action::Test { commit, .. } => match self.run.candidate.as_ref().map(|it| it.commit == commit) {
                 None => Event::BaseTestsStarted,
@@ -426,6 +438,21 @@ fn whatever_happens_requests_are_well_formed_the_budget_holds_and_nothing_ungate
     });
     let reached = [published, compacted, led].map(|count| count.get());
     assert!(reached.iter().all(|count| *count >= 20), "the dice reach too little: {reached:?}");
+}
+
+#[test]
+fn tests_that_take_long_get_a_cache_that_outlasts_them() {
+    for (millis, expected) in [(149_000, (CacheLife::FiveMinutes, 0)), (150_000, (CacheLife::OneHour, 2_000_000))] {
+        let (mut run, mut prepared) = (Run::new(start()), prepared());
+        prepared.settings.model.iter_mut().for_each(|model| model.cache_life = CacheLife::FiveMinutes);
+        let outcome = CommandOutcome { exit: Exit::Code(0), output: Text::default(), millis };
+        let tests =
+            TestRun { outcome, tests_run: None, failures: Vec::new(), suites: Vec::new(), unavailable: Vec::new() };
+        run.apply(Event::Prepared(prepared.into()));
+        run.apply(Event::BaseTestsFinished(tests));
+        let model = run.model_for_a_call(Agent::Developer).unwrap();
+        assert_eq!((model.cache_life, model.price.cache_write.0), expected);
+    }
 }
 
 #[test]

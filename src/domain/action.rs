@@ -13,7 +13,12 @@ use super::text::Text;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Action {
     /// A shell command that an agent wrote.
-    Command { command: Text },
+    Command {
+        command: Text,
+        /// What the agent gives it, if that is less than the limit.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seconds: Option<u64>,
+    },
     /// The repository's test command, on one commit and, to compare it with, on its base. In a monorepo it is those of
     /// `suites`, a line each.
     Test {
@@ -111,7 +116,7 @@ impl Action {
     /// All that it runs in a sandbox.
     pub fn commands(&self) -> Vec<Text> {
         match self {
-            Self::Command { command } | Self::Gate { command, .. } => vec![command.clone()],
+            Self::Command { command, .. } | Self::Gate { command, .. } => vec![command.clone()],
             Self::Format { formatters, .. } => formatters.iter().map(|it| it.command.clone()).collect(),
             Self::Setup { commands, build, .. } => [commands.as_slice(), build].concat(),
             _ => self.suites().into_iter().map(|suite| suite.command).collect(),

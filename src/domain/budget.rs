@@ -9,6 +9,9 @@ use super::money::Micros;
 /// The percentages of a limit at which people are warned, highest first.
 const WARNINGS: [u8; 2] = [90, 70];
 
+/// A reply that has to be shorter than this would mostly be cut off.
+const SHORTEST_REPLY_TOKENS: u64 = 4096;
+
 /// Whose spend a limit is on. All that a call falls under apply together.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "of", rename_all = "snake_case")]
@@ -119,11 +122,16 @@ impl Standing {
 #[derive(Debug)]
 pub struct Reservation {
     amount: Micros,
+    input_tokens: u64,
 }
 
 impl Reservation {
     pub fn amount(&self) -> Micros {
         self.amount
+    }
+
+    pub fn input_tokens(&self) -> u64 {
+        self.input_tokens
     }
 }
 
@@ -133,19 +141,32 @@ pub struct Shortfall {
     #[serde(flatten)]
     pub standing: Standing,
     pub needed: Micros,
+    /// Set where the call would fit but for this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_for_the_review: Option<Micros>,
+}
+
+/// The model, with the longest reply that `amount` covers, or else with the shortest that is of any use.
+pub fn shortened_to(amount: Micros, model: Model, input_tokens: u64) -> Model {
+    let covered = model.price.longest_reply_within(input_tokens, amount).unwrap_or(0);
+    model.with_a_reply_of_at_most(covered.max(SHORTEST_REPLY_TOKENS))
 }
 
 /// Reserves `input_tokens` at the dearest input price, and the longest reply that the model may give.
 pub fn reserve(model: &Model, input_tokens: u64, spent: Micros, budget: Micros) -> Result<Reservation, Shortfall> {
     let needed = model.price.worst_case(input_tokens, model.max_output_tokens);
     let standing = Standing { scope: Scope::Task, limit: budget, spent };
-    if needed <= standing.left() { Ok(Reservation { amount: needed }) } else { Err(Shortfall { standing, needed }) }
+    if needed <= standing.left() {
+        Ok(Reservation { amount: needed, input_tokens })
+    } else {
+        Err(Shortfall { standing, needed, kept_for_the_review: None })
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::money::Price;
+    use crate::domain::money::{Price, Tier};
 
     #[test]
     fn a_call_is_reserved_only_if_its_worst_case_fits() {
@@ -155,15 +176,9 @@ mod tests {
                 output: Micros(15_000_000),
                 cache_read: Micros(300_000),
                 cache_write: Micros(4_000_000),
+                tier: None,
             };
-            let model = Model {
-                provider: "p".into(),
-                name: "m".into(),
-                price,
-                context_tokens: 8000,
-                vision: false,
-                max_output_tokens: 100,
-            };
+            let model = Model { price, max_output_tokens: 100, ..Model::default() };
             reserve(&model, 1000, Micros(spent), Micros(budget))
                 .map(|it| it.amount())
                 .map_err(|it| (it.needed, it.standing.left()))
@@ -172,5 +187,28 @@ mod tests {
         assert_eq!(check(500, 6000), Ok(needed));
         assert_eq!(check(501, 6000), Err((needed, Micros(5499))));
         assert_eq!(check(7000, 6000), Err((needed, Micros(0))));
+    }
+
+    #[test]
+    fn a_reply_is_shortened_to_what_is_left_at_the_prices_of_its_tier() {
+        let [input, output] = [Micros(5_000_000), Micros(50_000_000)];
+        let tier = Some(Tier { above_tokens: 1000, input, output, cache_read: input, cache_write: input });
+        let price = Price { input: Micros(1_000_000), output: Micros(10_000_000), tier, ..Price::default() };
+        for (left, input_tokens, expected) in [
+            (9_000_000, 1000, Some(64_000)),
+            (101_000, 1000, Some(10_000)),
+            (505_005, 1001, Some(10_000)),
+            (41_960, 1000, Some(4096)),
+            (41_959, 1000, None),
+            (0, 1000, None),
+        ] {
+            let model = shortened_to(
+                Micros(left),
+                Model { price, max_output_tokens: 64_000, ..Model::default() },
+                input_tokens,
+            );
+            let is_covered = reserve(&model, input_tokens, Micros(0), Micros(left)).is_ok();
+            assert_eq!(is_covered.then_some(model.max_output_tokens), expected, "{left} for {input_tokens}");
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::chat::Model;
+use super::effort::Effort;
 use super::event::Agent;
 use super::plan::roles;
 
@@ -14,6 +15,22 @@ pub struct Preferences {
     pub model: Option<String>,
     pub agents: BTreeMap<&'static str, String>,
     pub areas: BTreeMap<&'static str, String>,
+    pub efforts: Efforts,
+}
+
+/// What one settings file says of how hard models think.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Efforts {
+    pub of_all: Option<Effort>,
+    pub agents: BTreeMap<&'static str, Effort>,
+    pub areas: BTreeMap<&'static str, Effort>,
+}
+
+/// The places count in the same order as for a model. `None` is the model's default.
+pub fn effort(agent: Agent, repo: &Efforts, operator: &Efforts) -> Option<Effort> {
+    let own = |file: &Efforts| file.agents.get(roles::of(agent).name).copied();
+    let areas = |file: &Efforts| file.areas.get(roles::area(agent)?).copied();
+    [own(repo), own(operator), areas(repo), areas(operator), repo.of_all, operator.of_all].into_iter().flatten().next()
 }
 
 /// The places where a model can be named. The first that names one wins.
@@ -71,6 +88,7 @@ mod tests {
             model: Some(name.into()),
             agents: [("reviewer", format!("{name} agent"))].into(),
             areas: [("qa", format!("{name} area"))].into(),
+            efforts: Efforts::default(),
         };
         let (mut repo, mut operator) = (file("repo"), file("operator"));
         let name = |run, repo: &_, operator: &_| winner(Agent::Reviewer, run, repo, operator).name.map(String::from);
@@ -87,5 +105,15 @@ mod tests {
         assert_eq!(name(None, &repo, &operator).unwrap(), "repo");
         repo.model = None;
         assert_eq!(name(None, &repo, &operator), None);
+    }
+
+    #[test]
+    fn the_effort_of_an_agent_beats_that_of_its_area_and_that_the_one_of_all() {
+        let operator =
+            Efforts { of_all: Some(Effort::Low), agents: [("auditor", Effort::Max)].into(), ..Efforts::default() };
+        let repo = Efforts { areas: [("qa", Effort::Medium)].into(), ..Efforts::default() };
+        let efforts = [Agent::Auditor, Agent::Reviewer, Agent::Developer].map(|agent| effort(agent, &repo, &operator));
+        assert_eq!(efforts, [Effort::Max, Effort::Medium, Effort::Low].map(Some));
+        assert_eq!(effort(Agent::Developer, &repo, &Efforts::default()), None);
     }
 }

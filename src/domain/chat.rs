@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::effort::Effort;
 use super::money::Price;
 use super::text::Text;
 
 /// A model as a run uses it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Model {
     pub provider: String,
     pub name: String,
@@ -16,6 +17,51 @@ pub struct Model {
     /// It reads pictures.
     #[serde(default)]
     pub vision: bool,
+    /// `None` leaves it to the provider.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<Effort>,
+    /// Its provider takes its reasoning back only while the tools and all that came before are unchanged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub binds_reasoning: bool,
+    #[serde(default, skip_serializing_if = "CacheLife::is_fixed")]
+    pub cache_life: CacheLife,
+}
+
+/// How long the provider keeps a prompt that is not used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheLife {
+    /// There is no choice.
+    #[default]
+    Fixed,
+    FiveMinutes,
+    OneHour,
+}
+
+impl CacheLife {
+    fn is_fixed(&self) -> bool {
+        *self == Self::Fixed
+    }
+}
+
+impl Model {
+    pub fn thinks(&self) -> bool {
+        self.effort.is_some_and(|effort| effort != Effort::Off)
+    }
+
+    pub fn with_a_reply_of_at_most(self, tokens: u64) -> Self {
+        Self { max_output_tokens: self.max_output_tokens.min(tokens), ..self }
+    }
+
+    /// Where that is offered, at the price that it has.
+    pub fn with_a_lasting_cache(self) -> Self {
+        match self.cache_life {
+            CacheLife::FiveMinutes => {
+                Self { cache_life: CacheLife::OneHour, price: self.price.with_writes_for_an_hour(), ..self }
+            }
+            CacheLife::Fixed | CacheLife::OneHour => self,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +109,9 @@ pub struct Reasoning {
     /// `provider/name`.
     pub model: String,
     pub json: Text,
+    /// For a model that binds its reasoning: a digest of the request that it answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bound_to: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -115,6 +164,7 @@ pub enum Stop {
     Complete,
     /// Cut off at the output limit or the end of the context.
     Length,
+    /// For reasons of safety. The reply's text says what is known of them.
     Refused,
 }
 
@@ -128,6 +178,12 @@ pub struct Usage {
     /// The part of `output` that was reasoning, where the provider says.
     #[serde(default)]
     pub reasoning: u64,
+}
+
+impl Usage {
+    pub fn prompt_tokens(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
 }
 
 /// A failed call, the same for every provider.
@@ -150,6 +206,8 @@ pub enum ModelErrorKind {
     Unavailable,
     /// The request does not fit the model's context.
     Overflow,
+    /// The provider does not take the model's earlier reasoning back, so the call is made again without.
+    StaleReasoning,
     /// A bad key, spent quota, unknown model or bad request: another try would fail alike.
     Rejected,
 }
@@ -168,6 +226,9 @@ pub enum Cause {
     Endless,
     NoQuota,
     BadKey,
+    StaleReasoning,
+    /// For reasons of safety.
+    Refused,
     #[default]
     Other,
 }
@@ -176,7 +237,8 @@ impl Cause {
     pub fn kind(self) -> ModelErrorKind {
         match self {
             Self::Overflow => ModelErrorKind::Overflow,
-            Self::Endless | Self::NoQuota | Self::BadKey | Self::Other => ModelErrorKind::Rejected,
+            Self::StaleReasoning => ModelErrorKind::StaleReasoning,
+            Self::Endless | Self::NoQuota | Self::BadKey | Self::Refused | Self::Other => ModelErrorKind::Rejected,
             _ => ModelErrorKind::Unavailable,
         }
     }

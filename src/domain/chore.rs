@@ -60,6 +60,8 @@ pub enum Hindrance {
     },
     ChangesRequested {
         by: String,
+        /// So that a later request is not overruled with this one.
+        review: String,
     },
     ReviewNotRun,
     Held,

@@ -122,6 +122,9 @@ pub struct Sight {
     pub approver: Option<String>,
     /// The repository's automatic work is paused.
     pub paused: bool,
+    /// The head holds a commit that its target has had, and has dropped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub holds_a_dropped_commit: bool,
 }
 
 /// The repository's own, taken together.

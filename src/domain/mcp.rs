@@ -1,10 +1,15 @@
 //! Tools of MCP servers, as a run knows them.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use super::chat::ToolSpec;
 use super::event::Agent;
 use super::text::Text;
+
+/// A schema can refer to itself, so only this much of one is looked into.
+const MOST_DEPTH: usize = 3;
+const MOST_CHOICES: usize = 32;
 
 /// Recorded when the run's settings are read, so a server cannot change a run's prompt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,8 +33,92 @@ impl McpTool {
     }
 
     pub fn spec(&self) -> ToolSpec {
-        let parameters =
-            serde_json::from_str(&self.parameters).unwrap_or_else(|_| serde_json::json!({ "type": "object" }));
+        let parameters = as_one_object(serde_json::from_str(&self.parameters).unwrap_or_default());
         ToolSpec { name: self.name(), description: self.description.to_string(), parameters }
+    }
+}
+
+/// Anthropic and OpenAI refuse a whole request if one tool's schema is anything but an object with properties. The
+/// result may allow more than the schema did, which the server then refuses in its own words.
+fn as_one_object(mut schema: Map<String, Value>) -> Value {
+    let whole = Value::Object(schema.clone());
+    let (mut properties, mut required) = (Map::new(), Vec::new());
+    gather(&whole, &whole, true, MOST_DEPTH, &mut properties, &mut required);
+    for keyword in ["oneOf", "anyOf", "allOf", "not", "enum", "const", "$ref", "required"] {
+        schema.remove(keyword);
+    }
+    schema.extend([("type".into(), "object".into()), ("properties".into(), properties.into())]);
+    schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+    schema.into()
+}
+
+/// Adds the properties of `part` and of all that it is made of. Those of one of several choices are never required.
+fn gather(
+    whole: &Value,
+    part: &Value,
+    holds_always: bool,
+    depth: usize,
+    properties: &mut Map<String, Value>,
+    required: &mut Vec<Value>,
+) {
+    for (name, schema) in part["properties"].as_object().into_iter().flatten() {
+        match properties.get_mut(name) {
+            None => {
+                properties.insert(name.clone(), schema.clone());
+            }
+            Some(known) if known != schema => *known = json!({ "anyOf": [known.take(), schema] }),
+            Some(_) => {}
+        }
+    }
+    for name in part["required"].as_array().into_iter().flatten().filter(|_| holds_always) {
+        if !required.contains(name) {
+            required.push(name.clone());
+        }
+    }
+    let Some(depth) = depth.checked_sub(1) else { return };
+    let parts = |keyword: &str| part[keyword].as_array().into_iter().flatten().take(MOST_CHOICES);
+    let referred = part["$ref"].as_str().and_then(|place| whole.pointer(place.strip_prefix('#')?));
+    for inner in parts("allOf").chain(referred) {
+        gather(whole, inner, holds_always, depth, properties, required);
+    }
+    for inner in parts("oneOf").chain(parts("anyOf")) {
+        gather(whole, inner, false, depth, properties, required);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_schema_becomes_one_object_with_all_the_properties_that_it_allows() {
+        let text = json!({ "type": "string" });
+        let with = |name: &str, schema: Value| json!({ "properties": { name: schema }, "required": [name] });
+        let plain = json!({ "type": "object", "properties": { "a": text }, "required": ["a"] });
+        for (schema, properties, required) in [
+            (plain, json!({ "a": text }), json!(["a"])),
+            (json!({}), json!({}), json!(null)),
+            (json!({ "$ref": "#" }), json!({}), json!(null)),
+            (
+                json!({ "oneOf": [with("a", text.clone()), with("b", text.clone())] }),
+                json!({ "a": text, "b": text }),
+                json!(null),
+            ),
+            (
+                json!({ "anyOf": [with("a", json!({ "const": 1 })), with("a", json!({ "const": 2 }))] }),
+                json!({ "a": { "anyOf": [{ "const": 1 }, { "const": 2 }] } }),
+                json!(null),
+            ),
+            (
+                json!({ "allOf": [{ "$ref": "#/$defs/A" }], "$defs": { "A": with("a", text.clone()) } }),
+                json!({ "a": text }),
+                json!(["a"]),
+            ),
+        ] {
+            let mut made = as_one_object(schema.as_object().unwrap().clone());
+            made.as_object_mut().unwrap().retain(|key, value| key != "$defs" && !(key == "type" && value == "object"));
+            assert_eq!((made["properties"].take(), made["required"].take()), (properties, required), "{schema}");
+            assert_eq!(made, json!({ "properties": null, "required": null }), "{schema}");
+        }
     }
 }

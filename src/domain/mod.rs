@@ -1,6 +1,7 @@
 //! The words of the product as types, and the rules over them. No IO, no async, no clock.
 
 pub mod action;
+pub mod arguments;
 pub mod branches;
 pub mod breaker;
 pub mod budget;
@@ -15,6 +16,7 @@ pub mod ci_log;
 pub mod command;
 pub mod decoding;
 pub mod dependencies;
+pub mod effort;
 pub mod environment;
 pub mod event;
 pub mod failure;

@@ -50,22 +50,58 @@ pub struct Price {
     pub output: Micros,
     pub cache_read: Micros,
     pub cache_write: Micros,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Tier>,
+}
+
+/// The prices of all the tokens of a call whose prompt is long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tier {
+    pub above_tokens: u64,
+    pub input: Micros,
+    pub output: Micros,
+    pub cache_read: Micros,
+    pub cache_write: Micros,
 }
 
 impl Price {
+    pub fn for_a_prompt_of(&self, tokens: u64) -> Self {
+        match self.tier.filter(|tier| tokens > tier.above_tokens) {
+            Some(Tier { input, output, cache_read, cache_write, .. }) => {
+                Self { input, output, cache_read, cache_write, tier: None }
+            }
+            None => *self,
+        }
+    }
+
     pub fn of(&self, usage: &Usage) -> Micros {
+        let price = self.for_a_prompt_of(usage.prompt_tokens());
         total(&[
-            (usage.input, self.input),
-            (usage.cache_read, self.cache_read),
-            (usage.cache_write, self.cache_write),
-            (usage.output, self.output),
+            (usage.input, price.input),
+            (usage.cache_read, price.cache_read),
+            (usage.cache_write, price.cache_write),
+            (usage.output, price.output),
         ])
     }
 
     /// The most that a call of this size can cost.
     pub fn worst_case(&self, input_tokens: u64, output_tokens: u64) -> Micros {
-        let dearest = self.input.max(self.cache_read).max(self.cache_write);
-        total(&[(input_tokens, dearest), (output_tokens, self.output)])
+        let price = self.for_a_prompt_of(input_tokens);
+        let dearest = price.input.max(price.cache_read).max(price.cache_write);
+        total(&[(input_tokens, dearest), (output_tokens, price.output)])
+    }
+
+    /// The most output tokens whose worst case is within `amount`. `None` if the input alone is not.
+    pub fn longest_reply_within(&self, input_tokens: u64, amount: Micros) -> Option<u64> {
+        let left = amount.0.checked_sub(self.worst_case(input_tokens, 0).0)?;
+        let each = self.for_a_prompt_of(input_tokens).output.0;
+        Some(left.saturating_mul(1_000_000).checked_div(each).unwrap_or(u64::MAX))
+    }
+
+    /// Anthropic charges twice the input's price for what it keeps that long.
+    pub fn with_writes_for_an_hour(self) -> Self {
+        let tier = self.tier.map(|tier| Tier { cache_write: tier.cache_write.max(tier.input + tier.input), ..tier });
+        Self { cache_write: self.cache_write.max(self.input + self.input), tier, ..self }
     }
 }
 

@@ -136,7 +136,7 @@ impl Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            iterations: 60,
+            iterations: 250,
             other_iterations: 14,
             corrections: 3,
             command_seconds: 600,

@@ -46,6 +46,7 @@ impl FileTool {
 pub enum Tool {
     Run {
         command: String,
+        timeout_seconds: Option<u64>,
     },
     AskUser {
         question: String,

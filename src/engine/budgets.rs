@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::journal::Journal;
 use super::{Engine, StepError};
-use crate::crew::{Call, meter, router};
+use crate::crew::Call;
 use crate::domain::budget::{Limit, Scope, Shortfall, Standing};
 use crate::domain::event::Event;
 use crate::domain::failure::Origin;
@@ -39,7 +39,7 @@ async fn cover(tx: &mut Tx<'_>, limits: Vec<Limit>, of: Account<'_>, needed: Mic
         let balance = tx.balance(&scope, of).await?;
         let standing = Standing { scope, limit: amount, spent: balance.spent };
         if needed > standing.left() {
-            return Ok(Cover::Short(Shortfall { standing, needed }));
+            return Ok(Cover::Short(Shortfall { standing, needed, kept_for_the_review: None }));
         }
         is_crowded |= needed.0 > 0 && needed + balance.held > standing.left();
         standings.push(standing);
@@ -104,17 +104,20 @@ impl Engine {
         }
     }
 
-    /// Records the call's intent if it is covered, and why it cannot be made if it is short.
-    pub(super) async fn reserve(&self, journal: &mut Journal<'_>, call: &Call) -> Result<Cover> {
-        let (run, day, needed) = (&journal.run, today(), call.reservation.amount());
+    /// Records the call's intent if it is covered, with a shorter reply if need be, and else why it cannot be made.
+    pub(super) async fn reserve(&self, journal: &mut Journal<'_>, call: &mut Call) -> Result<Cover> {
+        let (run, day) = (&journal.run, today());
         let (forge, repo, root) = (run.start.repo.forge.clone(), run.start.repo.to_string(), run.root().clone());
-        let (of, ticket) =
-            (Account { repo: &repo, root: &root, day: &day }, meter::ticket(run, call.agent, call.routes, day.clone()));
-        let intent = Event::ModelRequested { agent: call.agent, reserved_micros: needed, ticket };
+        let (of, ticket) = (Account { repo: &repo, root: &root, day: &day }, Some(call.ticket(run, day.clone())));
+        let intent = |call: &Call| Event::ModelRequested {
+            agent: call.agent,
+            reserved_micros: call.reservation.amount(),
+            ticket,
+        };
         let settings = run.prepared.as_ref().map_or(&[][..], |it| &it.settings.budgets);
         let limits = self.limits(Scope::shared(roles::area(call.agent)), settings, of).await?;
         if limits.is_empty() {
-            journal.record(intent)?;
+            journal.record(intent(call))?;
             journal.commit(Release::Keep).await?;
             return Ok(Cover::Covered(Vec::new()));
         }
@@ -124,7 +127,12 @@ impl Engine {
         tx.lock_budgets(&repo, limits.iter().any(|it| matches!(it.scope, Scope::Installation { .. }))).await?;
         // This settles the run's last call.
         let mut others_have_work = journal.store(&mut tx, Release::Keep).await?;
-        let cover = cover(&mut tx, limits, of, needed).await?;
+        let cover = loop {
+            match cover(&mut tx, limits.clone(), of, call.reservation.amount()).await? {
+                Cover::Short(it) if let Some(shorter) = call.shortened_to(it.standing.left()) => *call = shorter,
+                cover => break cover,
+            }
+        };
         match &cover {
             Cover::Covered(standings) => {
                 // A study has no say in its thread, and would use up a warning that is given once.
@@ -138,11 +146,10 @@ impl Engine {
                         journal.record(Event::BudgetWarned { standing, percent })?;
                     }
                 }
-                journal.record(intent)?;
+                journal.record(intent(call))?;
             }
             Cover::Crowded => {}
-            Cover::Short(_) if call.routes => journal.record(router::skipped(call.agent))?,
-            Cover::Short(shortfall) => journal.record(Event::BudgetReached(shortfall.clone()))?,
+            Cover::Short(shortfall) => journal.record(call.given_up(shortfall.clone()))?,
         }
         others_have_work |= journal.store(&mut tx, Release::Keep).await?;
         if others_have_work { self.commit(tx).await } else { tx.commit().await }.map(|()| cover)

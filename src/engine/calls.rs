@@ -2,21 +2,25 @@
 
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError};
-use crate::crew::{self, Call, Run, router};
-use crate::domain::chat::{Message, ModelErrorKind, Request};
+use crate::crew::{self, Call, CallPurpose, Run, compaction, router};
+use crate::domain::chat::{Cause, Message, Model, ModelError, ModelErrorKind, Request};
 use crate::domain::event::Event;
 use crate::domain::failure::Origin;
 use crate::llm::Metered;
 
 impl Engine {
-    pub(super) async fn call_model(
-        &self,
-        run: &Run,
-        Call { agent, reservation, .. }: Call,
-    ) -> Result<Outcome, StepError> {
+    pub(super) async fn call_model(&self, run: &Run, call: Call) -> Result<Outcome, StepError> {
+        match call.purpose {
+            CallPurpose::Turn => self.take_a_turn(run, call).await,
+            CallPurpose::Routing => Ok(self.route(run, call).await.into()),
+            CallPurpose::Summary => self.summarise(run, call).await,
+        }
+    }
+
+    async fn take_a_turn(&self, run: &Run, Call { agent, model, reservation, .. }: Call) -> Result<Outcome, StepError> {
         let tools = run.tools(agent);
         let Metered { result, usage, billed: billed_micros, cost: cost_micros } =
-            self.models.call(reservation, needs(run.request(agent, &tools))?).await;
+            self.models.call(reservation, needs(run.request(agent, &model, &tools))?).await;
         Ok(match result {
             Ok(reply) => {
                 let mut turn = crew::read_reply(agent, run.replies, reply);
@@ -26,26 +30,44 @@ impl Engine {
                 Event::ModelReplied { agent, turn, usage, cost_micros, billed_micros }.into()
             }
             Err(error) => {
-                let end =
-                    (error.kind == ModelErrorKind::Rejected).then(|| StepError::fatal(Origin::Infra, &error.message));
+                let consequence = consequence_of(&error, run, &model);
                 let events = [Event::ModelFailed { agent, error, cost_micros }];
-                Outcome {
-                    events: events.into_iter().chain(end.map(StepError::into_event)).collect(),
-                    packs: Vec::new(),
-                }
+                Outcome { events: events.into_iter().chain(consequence).collect(), packs: Vec::new() }
             }
         })
     }
 
-    pub(super) async fn route(&self, run: &Run, Call { agent, reservation, .. }: Call) -> Result<Outcome, StepError> {
-        let ([system, task], model) = (router::prompt(run, agent), needs(run.router())?);
-        let messages = &[Message::User(task)];
+    /// If it fails, the compaction goes on with the list of calls and the summary before.
+    async fn summarise(&self, run: &Run, Call { agent, model, reservation, .. }: Call) -> Result<Outcome, StepError> {
+        let (tools, messages) = (run.tools(agent), needs(compaction::messages_for_a_summary(run, agent))?);
+        let request =
+            Request { agent: compaction::NAME, messages: &messages, ..needs(run.request(agent, &model, &tools))? };
+        let Metered { result, usage, cost: cost_micros, .. } = self.models.call(reservation, request).await;
+        let reply = result.inspect_err(|error| tracing::warn!(run = %run.start.run, "no summary: {}", error.message));
+        Ok(Event::Summarised { agent, summary: reply.ok().and_then(compaction::summary_in), usage, cost_micros }.into())
+    }
+
+    async fn route(&self, run: &Run, Call { agent, model, reservation, .. }: Call) -> Event {
+        let [system, task] = router::prompt(run, agent);
+        let (model, messages) = (&model, &[Message::User(task)]);
         let request =
             Request { model, agent: router::NAME, system: &system, tools: &[], menu: None, messages, pictures: &[] };
         let Metered { result, usage, cost: cost_micros, .. } = self.models.call(reservation, request).await;
         let reply = result.inspect_err(|error| tracing::warn!(run = %run.start.run, "not routed: {}", error.message));
         let cause = reply.as_ref().err().map(|error| error.cause);
         let menu = reply.ok().and_then(|reply| router::menu(run, agent, &reply));
-        Ok(Event::Routed { agent, menu, cause, usage, cost_micros }.into())
+        Event::Routed { agent, menu, cause, usage, cost_micros }
+    }
+}
+
+/// `None` for an error after which the call is made again.
+fn consequence_of(error: &ModelError, run: &Run, model: &Model) -> Option<Event> {
+    let fallback = run.prepared.as_ref().and_then(|it| it.settings.cast.fallback.as_ref()).map(Model::to_string);
+    let from = model.to_string();
+    match (error.cause, fallback.filter(|to| *to != from)) {
+        (Cause::Refused, Some(to)) => Some(Event::FellBack { from, to, has_refused: true }),
+        (Cause::Refused, None) => Some(StepError::fatal(Origin::Model, &error.message).into_event()),
+        _ => (error.kind == ModelErrorKind::Rejected)
+            .then(|| StepError::fatal(Origin::Infra, &error.message).into_event()),
     }
 }

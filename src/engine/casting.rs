@@ -5,10 +5,10 @@ use futures_util::future::try_join_all;
 use super::{Engine, StepError};
 use crate::config::ConfigError;
 use crate::crew::{Run, router};
-use crate::domain::cast::{Cast, Level, Preferences, Winner, winner};
+use crate::domain::cast::{Cast, Level, Preferences, Winner, effort, winner};
 use crate::domain::catalog::Listing;
 use crate::domain::chat::Model;
-use crate::domain::failure::Origin;
+use crate::domain::failure::{Diagnosis, Origin};
 use crate::domain::mcp::McpTool;
 use crate::tools::mcp::Server;
 
@@ -22,24 +22,32 @@ impl Engine {
             let is_the_operators = winner.level == Level::Run && run.start.repo.is_local();
             let model =
                 if is_the_operators { self.models.choose(winner.name, &catalog) } else { self.model(winner, &catalog) };
+            let origin = if winner.by_repository { Origin::Policy } else { Origin::Infra };
+            let model = model.map_err(|error| StepError::fatal(origin, error))?;
             all.push((
                 agent,
-                model.map_err(|error| {
-                    StepError::fatal(if winner.by_repository { Origin::Policy } else { Origin::Infra }, error)
-                })?,
+                self.models.with_effort(model, effort(agent, &repo.efforts, &self.config.models.efforts)),
             ));
         }
         let first = all.first().map(|(_, model)| model.clone());
         all.retain(|(_, model)| Some(model) != first.as_ref());
+        for model in first.iter().chain(all.iter().map(|(_, model)| model)) {
+            if let Some(Diagnosis::Warning { problem, remedy }) = self.models.doubt_about(model, &catalog) {
+                tracing::warn!(run = %run.start.run, "{problem} {remedy}");
+            }
+        }
         let named = |key, name: &Option<String>| {
             let model = name.as_deref().map(|name| self.models.choose(Some(name), &catalog)).transpose();
             model.map_err(|error| {
                 StepError::fatal(Origin::Infra, format!("`{key}` in forgecrew.toml cannot be used: {error}"))
             })
         };
-        let brief = |it: Model| Model { max_output_tokens: it.max_output_tokens.min(router::MOST_OUTPUT_TOKENS), ..it };
+        let brief = |it: Model| self.models.with_least_effort(it).with_a_reply_of_at_most(router::MOST_OUTPUT_TOKENS);
         let router = named("router_model", &self.config.router_model)?.map(brief);
-        Ok((first, Cast { others: all, fallback: named("fallback_model", &self.config.fallback_model)?, router }))
+        let of_all = repo.efforts.of_all.or(self.config.models.efforts.of_all);
+        let fallback =
+            named("fallback_model", &self.config.fallback_model)?.map(|it| self.models.with_effort(it, of_all));
+        Ok((first, Cast { others: all, fallback, router }))
     }
 
     /// What a repository or a thread names has to be enabled.

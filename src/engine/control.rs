@@ -24,10 +24,12 @@ impl Engine {
 
     /// The end of a run whose thread is locked or gone. No forge tells of all that by itself, so the run asks.
     pub(super) async fn ending_for_a_lost_thread(&self, run: &Run) -> Result<Option<Event>, StepError> {
-        let repo = &run.start.repo;
-        let why = match self.forge(repo)?.thread(&repo.id, run.subject()).await {
+        let (repo, forge) = (&run.start.repo, self.forge(&run.start.repo)?);
+        let why = match forge.thread(&repo.id, run.subject()).await {
             Ok(thread) if thread.is_locked => "reasons#thread_locked",
             Err(ForgeError::NotFound(_)) => "reasons#thread_gone",
+            // Nobody can write `/crew stop` there.
+            Ok(_) if forge.repository(&repo.id).await.is_ok_and(|it| it.is_archived) => "reasons#repository_archived",
             Ok(_) => return Ok(None),
             // An outage of the forge need not hold up the agents.
             Err(error) => {

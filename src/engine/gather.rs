@@ -2,21 +2,25 @@
 
 use std::collections::HashMap;
 
+use serde_json::json;
+
 use super::footing::Footing;
 use super::look::{Ends, name_of};
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
-use crate::crew::{self, Run};
+use crate::crew::{self, Run, checks};
 use crate::domain::ci_log::Excerpt;
 use crate::domain::event::Event;
+use crate::domain::failure::Origin;
 use crate::domain::follow::{Anchor, Discussion, FailedCheck, Round, Wish};
 use crate::domain::ids::{CommitId, RepoKey, ThreadId, TreeId};
 use crate::domain::outgoing::visible;
 use crate::domain::people::Role;
-use crate::domain::run::{Base, Remark};
+use crate::domain::run::{Base, Ending, Remark};
 use crate::domain::text::{Text, clip};
 use crate::forge::{CiCheck, CiState, ForgeError};
 use crate::repo::{self, Mirror};
+use crate::store::Address;
 
 /// The rest wait for the next round.
 const MOST_DISCUSSIONS: usize = 30;
@@ -43,6 +47,12 @@ impl Engine {
         }
         let ends = self.ends(repo, needs(thread.head)?).await?;
         let Ends { mirror, head, target, span, conflict } = &ends;
+        let address = Address { repo: repo.clone(), thread: ThreadId::Pull(pull) };
+        if let Some(commit) = self.dropped_commit(&address, &ends).await? {
+            let reason = run.voice().render("reasons#dropped_commit", json!({ "target": head.base, "commit": commit }));
+            self.set_check(&address, &checks::of_a_dropped_commit(run, &head.commit, reason.clone())).await?;
+            return Ok(Event::RunEnded(Ending::Blocked { origin: Origin::Policy, reason }).into());
+        }
 
         let unfinished = follow.round.as_ref().filter(|_| !follow.is_delivered);
         let wishes: Vec<_> = unfinished.iter().flat_map(|round| &round.wishes).chain(&follow.wishes).cloned().collect();

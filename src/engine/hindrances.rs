@@ -1,6 +1,6 @@
 //! Finds what stands against merging a pull request: in the logs of its runs, and on the forge.
 
-use super::look::name_of;
+use super::look::{Ends, name_of};
 use super::{Engine, StepError, load_known};
 use crate::config::RepoConfig;
 use crate::crew::{Run, checks};
@@ -9,13 +9,11 @@ use crate::domain::gate::{Evidence, GateKind, Outcome};
 use crate::domain::ids::{CommitId, RunId, ThreadId};
 use crate::domain::people::Role;
 use crate::domain::run::{Head, Kind};
-use crate::forge::{CiState, ForgeError, Stack};
+use crate::forge::{CiState, ForgeError, Objection, Stack};
 use crate::store::Address;
 
 /// How a pull request's head has passed the gates.
 pub struct Pass {
-    /// The commit of the target that the gates compared it with.
-    pub base: CommitId,
     lacks_a_due_review: bool,
     /// The one that the crew opened it for.
     issue: Option<u64>,
@@ -45,7 +43,7 @@ impl Engine {
                     prepared.settings.branches.route(&prepared.trusted.branch, head.branch.as_deref(), &head.base);
                 let was_skipped = review_of(&run).is_some_and(|review| review.reason == "unasked");
                 let lacks_a_due_review = was_skipped && !route.needs_a_merge_commit() && self.models.is_configured();
-                pass = has_passed.then(|| Pass { base: prepared.base.commit.clone(), lacks_a_due_review, issue: None });
+                pass = has_passed.then(|| Pass { lacks_a_due_review, issue: None });
             }
             if run.published.as_ref().is_some_and(|it| it.pull == pull.thread.number()) && !run.follow.is_theirs {
                 author = Some(run);
@@ -84,9 +82,9 @@ impl Engine {
                 found.push(hindrance);
             }
         }
-        for objector in forge.objectors(&repo.id, number).await? {
-            if forge.role(&repo.id, &objector).await? >= Role::Developer {
-                found.push(Hindrance::ChangesRequested { by: objector.login });
+        for Objection { by, key } in forge.objectors(&repo.id, number).await? {
+            if forge.role(&repo.id, &by).await? >= Role::Developer {
+                found.push(Hindrance::ChangesRequested { by: by.login, review: key });
             }
         }
         if pass.lacks_a_due_review {
@@ -127,6 +125,16 @@ impl Engine {
         let is_lifted = pushed.any(|commit| commit != refused && mirror.is_within(refused, commit).unwrap_or(false));
         let objected_in = last.start.task.objected_in.as_ref().unwrap_or(&last.start.run);
         Ok((!is_lifted).then(|| objected_in.clone()))
+    }
+
+    /// A commit that the target has had and has dropped since, and that this pull request would bring back.
+    pub(super) async fn dropped_commit(&self, pull: &Address, ends: &Ends) -> Result<Option<CommitId>, StepError> {
+        for run in self.gating_runs_in(pull).await? {
+            if let Some(commit) = ends.dropped_among_the_bases_of(&run)? {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
     }
 
     /// Oldest first.

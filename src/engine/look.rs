@@ -15,7 +15,7 @@ use crate::domain::run::{Head, Input, Summary};
 use crate::domain::secrets::withheld;
 use crate::domain::text::{Text, headline};
 use crate::forge::{CiCheck, CiState, ForgeEvent, Happening, Listing};
-use crate::repo::{Mirror, Span};
+use crate::repo::{self, Mirror, Span};
 use crate::store::{self, LogId, Tx};
 
 const MOST_NAMED: usize = 10;
@@ -27,6 +27,19 @@ pub struct Ends {
     pub target: CommitId,
     pub span: Span,
     pub conflict: bool,
+}
+
+impl Ends {
+    /// A commit of the target that the run has worked on, that the target has dropped since, and that the head holds.
+    pub fn dropped_among_the_bases_of(&self, run: &Run) -> repo::Result<Option<CommitId>> {
+        let Self { mirror, head, target, .. } = self;
+        for (_, base) in run.follow.bases.iter().filter(|(branch, _)| *branch == head.base) {
+            if mirror.has_commit(base) && !mirror.is_within(base, target)? && mirror.is_within(base, &head.commit)? {
+                return Ok(Some(base.clone()));
+            }
+        }
+        Ok(None)
+    }
 }
 
 impl Engine {
@@ -74,7 +87,16 @@ impl Engine {
         let wants_approver = run.prepared.as_ref().is_some_and(|it| it.settings.pulls.independent_approval);
         let approver = if wants_approver { self.approver(run, pull, &head).await? } else { None };
         let paused = self.breaker(repo).await?.is_paused();
-        let sight = Sight { head, conflicts: ends.conflict, checks, draft: thread.draft, approver, paused };
+        let holds_a_dropped_commit = ends.dropped_among_the_bases_of(run)?.is_some();
+        let sight = Sight {
+            head,
+            conflicts: ends.conflict,
+            checks,
+            draft: thread.draft,
+            approver,
+            paused,
+            holds_a_dropped_commit,
+        };
         events.extend((run.follow.sight.as_ref() != Some(&sight)).then_some(Event::Sighted(sight)));
         if !events.is_empty() {
             self.look_schedule.note_a_change(&repo.forge, &run.start.run);

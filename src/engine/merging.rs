@@ -82,7 +82,7 @@ impl Engine {
             Ok(pass) => pass,
             Err(why) => return refuse(why),
         };
-        if !mirror.has_commit(&pass.base) || !mirror.is_within(&pass.base, &ends.target)? {
+        if self.dropped_commit(&address, &ends).await?.is_some() {
             return refuse("rewritten");
         }
         let Some(result) = result else { return refuse("conflict") };

@@ -38,6 +38,7 @@ mod prepare;
 mod probe;
 mod promoting;
 mod publish;
+mod readable;
 mod receipts;
 mod reconcile;
 mod rehearsal;
@@ -104,6 +105,7 @@ pub struct Engine {
     parked: Parked,
     stale: search::Stale,
     look_schedule: look_schedule::LookSchedule,
+    readable_threads: readable::ReadableThreads,
     pub counters: metrics::Counters,
     /// Cancelled once no new step is to begin.
     draining: CancellationToken,
@@ -140,6 +142,7 @@ impl Engine {
             parked: Parked::default(),
             stale: Default::default(),
             look_schedule: Default::default(),
+            readable_threads: Default::default(),
             counters: Default::default(),
             draining: CancellationToken::new(),
             bad_signatures: AtomicU64::new(0),

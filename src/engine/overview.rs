@@ -13,7 +13,7 @@ use crate::domain::environment::Life;
 use crate::domain::event::{Event, RepoEvent};
 use crate::domain::ids::{RepoKey, RunId, ThreadId};
 use crate::domain::money::Micros;
-use crate::domain::run::Status;
+use crate::domain::run::{Status, Summary};
 use crate::store::{Filter, LogId, Sight};
 
 type Result<T> = std::result::Result<T, StepError>;
@@ -28,6 +28,11 @@ impl Engine {
         let mut runs = self.store.listed(sight, filter, PAGE + 1).await?;
         let next = (runs.len() > PAGE).then(|| runs[PAGE - 1].summary.run.clone());
         runs.truncate(PAGE);
+        if *sight != Sight::All {
+            let thread_of = |summary: &Summary| (summary.repo.clone(), summary.thread);
+            let unreadable = self.unreadable_among(runs.iter().map(|it| thread_of(&it.summary)).collect()).await?;
+            runs.retain(|it| !unreadable.contains(&thread_of(&it.summary)));
+        }
         let logs: Vec<_> = runs.iter().map(|it| LogId::run(&it.summary.run)).collect();
         let (firsts, names) = (self.store.entries_of::<Event>(&logs, 1).await?, self.names(sight).await?);
         let runs = runs.into_iter().zip(firsts).filter_map(|(it, mut first)| {

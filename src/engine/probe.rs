@@ -25,7 +25,7 @@ const OUTPUT_TOKENS: u64 = 4096;
 
 impl Engine {
     pub async fn probe(&self, model: &Model, capability: Capability, by: &str) -> Result<Diagnosis> {
-        let model = &Model { max_output_tokens: model.max_output_tokens.min(OUTPUT_TOKENS), ..model.clone() };
+        let model = &self.models.with_least_effort(model.clone()).with_a_reply_of_at_most(OUTPUT_TOKENS);
         let run = RunId::new(format!("{NAME}-{}", random::id(8)));
         let payer = Payer {
             root: run.clone(),

@@ -17,8 +17,8 @@ use crate::domain::chore::NewFile;
 use crate::domain::environment::{Environment, Mode, Source};
 use crate::domain::event::Event;
 use crate::domain::failure::{Diagnosis, Origin};
-use crate::domain::gate::Patterns;
 use crate::domain::gate::proof::is_documentation;
+use crate::domain::gate::{GateKind, Patterns};
 use crate::domain::ids::{RepoKey, ThreadId};
 use crate::domain::outgoing::Idiom;
 use crate::domain::policy::{self, Decision, Permit};
@@ -211,8 +211,17 @@ impl Rehearsal<'_> {
     async fn hooks(&self) -> Found {
         let (Prepared { settings, base, .. }, mut found) = (&self.prepared, Vec::new());
         let linters: Vec<_> = settings.gates.iter().filter(|gate| gate.is_a_linter()).collect();
+        let commands = settings.gates.iter().filter(|gate| gate.kind == GateKind::Command && !gate.optional);
+        found.extend(commands.filter(|gate| self.sample(&gate.paths).is_empty()).map(|gate| Diagnosis::Warning {
+            problem: format!(
+                "The `paths` of the gate `{}` match no file, so it runs for no change to those that there are.",
+                gate.name
+            ),
+            remedy: format!("Check them: {}", gate.paths.join(", ")),
+        }));
         if settings.formatters.is_empty() && linters.is_empty() {
-            return Ok(vec![Diagnosis::Good("No formatter or linter is set or detected".into())]);
+            found.push(Diagnosis::Good("No formatter or linter is set or detected".into()));
+            return Ok(found);
         }
         let site = self.site().await?;
         let permit =

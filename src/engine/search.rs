@@ -115,7 +115,14 @@ impl Engine {
     /// A thread may have been made confidential, or deleted, since its run last looked.
     pub(super) async fn is_still_open(&self, repo: &RepoKey, thread: Option<ThreadId>) -> Result<bool, StepError> {
         let Some(thread) = thread else { return Ok(true) };
-        match self.forge(repo)?.is_confidential(&repo.id, thread).await {
+        let forge = self.forge(repo)?;
+        let is_confidential = async {
+            if !repo.is_local() {
+                forge.thread(&repo.id, thread).await?;
+            }
+            forge.is_confidential(&repo.id, thread).await
+        };
+        match is_confidential.await {
             Err(ForgeError::NotFound(_) | ForgeError::Refused(_)) => Ok(false),
             is_confidential => Ok(!is_confidential?),
         }

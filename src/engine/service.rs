@@ -233,7 +233,9 @@ fn log(run: &Run, event: &Event) {
         Event::Paused { seconds } if run.stall.is_none() => {
             tracing::warn!(run = %id, outage = ?run.outage.as_ref().map(|it| &it.message), "paused for {seconds} s")
         }
-        Event::FellBack { from, to } => tracing::warn!(run = %id, "{from} is down, and {to} takes over"),
+        Event::FellBack { from, to, has_refused } => {
+            tracing::warn!(run = %id, "{from} {}, and {to} takes over", if *has_refused { "has refused" } else { "is down" })
+        }
         Event::BudgetWarned { standing: it, percent } => {
             tracing::warn!(run = %id, budget = it.scope.name(), "{percent}% of {} is spent", it.limit)
         }

@@ -16,6 +16,7 @@ use crate::repo::Mirror;
 use crate::sandbox::runner::Link;
 use crate::sandbox::{Order, Place, Site};
 use crate::store::Lease;
+use crate::tools::mcp::Connection;
 
 /// How long a runner is trusted before the forge is asked again whether its person is still a maintainer.
 const GRANT_LASTS: Duration = Duration::from_secs(60);
@@ -60,6 +61,8 @@ pub struct Sites {
     gate: Option<(Option<Reviewing>, Site)>,
     pub(super) base: Option<RunningBase>,
     pub(super) results: KnownResults,
+    /// With the MCP servers, by the names of the agent and of the server.
+    pub(super) sessions: HashMap<(&'static str, String), Connection>,
 }
 
 type Reviewing = (CommitId, Agent);
@@ -81,6 +84,7 @@ impl Sites {
     pub async fn close(&mut self) {
         (self.seat, self.mirror) = (None, None);
         self.results.clear();
+        self.sessions.clear();
         if let Some(base) = self.base.take() {
             base.stop().await;
         }
@@ -107,7 +111,7 @@ pub struct Parked(Mutex<HashMap<RunId, (i64, Instant, Sites)>>);
 
 impl Parked {
     pub fn put(&self, lease: &Lease, sites: Sites) {
-        if sites.work.is_some() || sites.gate.is_some() || sites.base.is_some() {
+        if sites.work.is_some() || sites.gate.is_some() || sites.base.is_some() || !sites.sessions.is_empty() {
             self.lock().insert(lease.run().clone(), (lease.epoch(), Instant::now(), sites));
         }
     }

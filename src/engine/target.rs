@@ -60,7 +60,7 @@ impl Engine {
         Ok(Some(Outcome { events: vec![Event::Carried(carried), Event::Prepared(new.into())], packs: vec![pack] }))
     }
 
-    /// A round that merges the target in must not bring along commits that the target has dropped since.
+    /// A round must not push on top of, or bring along, commits that the target has dropped since it began.
     async fn follow_in_a_round(
         &self,
         run: &Run,
@@ -68,10 +68,9 @@ impl Engine {
         mirror: &Mirror,
         branch: &str,
     ) -> Result<Option<Outcome>, StepError> {
-        let Some(merged_in) = &round.merging else { return Ok(None) };
-        let git = self.git(&run.start.repo).await?;
+        let (git, base) = (self.git(&run.start.repo).await?, &needs(run.prepared.as_ref())?.base.commit);
         let is_still_there = match git.tip(&round.head.base).await? {
-            Some(tip) => mirror.is_within(merged_in, &tip)?,
+            Some(tip) => mirror.is_within(base, &tip)?,
             None => false,
         };
         if is_still_there || git.tip(branch).await?.as_ref() == run.candidate.as_ref().map(|it| &it.commit) {

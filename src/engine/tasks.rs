@@ -100,7 +100,6 @@ impl Engine {
                 let lost_files = needs(run.conversation(agent))?.has_run_commands || run.unsaved.is_some();
                 Ok(if lost_files { Event::WorkspaceRestored { agent }.into() } else { Outcome::default() })
             }
-            Task::CallModel(call) if call.routes => self.route(run, call).await,
             Task::CallModel(call) => self.call_model(run, call).await,
             Task::UseFiles { agent, tool } => {
                 let site = needs(sites.of(agent, run))?;
@@ -153,10 +152,15 @@ impl Engine {
                 self.forge(&run.start.repo)?.mark_ready(&run.start.repo.id, *pull).await?;
                 Ok(Event::MarkedReady.into())
             }
-            Action::Command { .. } => {
+            Action::Command { seconds, .. } => {
                 let settings = &prepared()?.settings;
                 let site = needs(sites.of(agent, run))?;
-                let result = results::command(agent, &site.exec(permit, crew::output_limit(settings)).await?, settings);
+                let result = results::command(
+                    agent,
+                    &site.exec(permit, crew::output_limit(settings)).await?,
+                    *seconds,
+                    settings,
+                );
                 if agent.develops() { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
             }
             Action::Test { commit, .. } => self.gating(run, prepared()?, sites).test(&commit.clone(), owned).await,
@@ -181,8 +185,12 @@ impl Engine {
                 let Some(config) = self.config.mcp.get(server).filter(|it| it.offers(agent, tool, *allowed)) else {
                     return Ok(results::refusal(agent, "mcp_withdrawn", json!({})).into());
                 };
-                let answer = tools::mcp::Server { name: server, config }.call(tool, arguments).await;
-                Ok(results::mcp(agent, server, answer, &prepared()?.settings).into())
+                let key = (agent.name(), server.clone());
+                let mut session = sites.sessions.remove(&key).filter(|session| !session.is_transport_closed());
+                let has_lost_a_session = session.is_none() && run.has_used(agent, server);
+                let answer = tools::mcp::Server { name: server, config }.call(&mut session, tool, arguments).await;
+                sites.sessions.extend(session.map(|session| (key, session)));
+                Ok(results::mcp(agent, server, answer, has_lost_a_session, &prepared()?.settings).into())
             }
             Action::Plan(step) => self.take_plan_step(run, step).await,
             Action::WaiveTests { .. } => Ok(Event::TestsWaived.into()),

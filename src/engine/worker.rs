@@ -149,7 +149,7 @@ impl Engine {
                     last_look = Some(Instant::now());
                     Task::LookAtTheThread
                 }
-                Step::CallModel(call) => match self.reserve(journal, &call).await? {
+                Step::CallModel(mut call) => match self.reserve(journal, &mut call).await? {
                     Cover::Covered(_) => Task::CallModel(call),
                     Cover::Short(_) => continue,
                     Cover::Crowded => {

@@ -141,9 +141,19 @@ pub struct Review {
     pub at: Moment,
 }
 
+/// A request for changes that stands.
+pub struct Objection {
+    pub by: Account,
+    /// Tells it from an earlier one of the same person.
+    pub key: String,
+}
+
 /// Of reviews that come oldest first.
-pub(super) fn objectors(reviews: Vec<Review>) -> Vec<Account> {
+pub(super) fn objectors(reviews: Vec<Review>) -> Vec<Objection> {
     let verdicts = reviews.into_iter().filter(|review| review.approved || review.wants_changes);
     let last: BTreeMap<_, _> = verdicts.map(|review| (review.author.id.clone(), review)).collect();
-    last.into_values().filter(|review| review.wants_changes).map(|review| review.author).collect()
+    last.into_values()
+        .filter(|review| review.wants_changes)
+        .map(|review| Objection { by: review.author, key: review.key })
+        .collect()
 }

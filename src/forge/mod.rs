@@ -23,7 +23,7 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use secrecy::SecretString;
 
-pub use self::event::{Comment, ForgeEvent, Happening, Listing, Review, ThreadText};
+pub use self::event::{Comment, ForgeEvent, Happening, Listing, Objection, Review, ThreadText};
 pub use self::issues::{Issues, NewIssue};
 pub use self::local::Local;
 pub use self::pace::take_rate_limit_hits;
@@ -119,7 +119,7 @@ pub trait Forge: Issues + Pulls + Upkeep + Send + Sync {
     async fn who_removed(&self, repo: &RepoId, thread: ThreadId, label: &str) -> Result<Option<Account>>;
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>>;
     /// Those whose last verdict asks for changes, whatever has been pushed since.
-    async fn objectors(&self, repo: &RepoId, pull: u64) -> Result<Vec<Account>> {
+    async fn objectors(&self, repo: &RepoId, pull: u64) -> Result<Vec<Objection>> {
         Ok(event::objectors(self.reviews(repo, pull).await?))
     }
     /// The bodies of the bot's own comments on lines, outdated and resolved ones included.
@@ -264,6 +264,7 @@ pub struct Repository {
     pub default_branch: String,
     /// False where the forge does not say.
     pub empty: bool,
+    pub is_archived: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

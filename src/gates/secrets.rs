@@ -88,6 +88,9 @@ fn added(change: &Change, scrubber: &Scrubber) -> Result<Vec<Secret>> {
     let mut secrets = Vec::new();
     for file in &change.files {
         secrets.extend(on_added_lines(file, scrubber));
+        if file.old_path() != Some(&file.path) {
+            secrets.extend(anywhere(&file.path, Some(&scrubber.all(&file.path).into_owned()), scrubber));
+        }
         // Its lines may be shown, but a NUL byte in the middle would hide a secret there.
         if file.is_binary() {
             let content = printable(&change.mirror, &change.tree, &file.path)?;

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Models, Provider, catalog, replay};
+use super::{Models, Provider, built_in, catalog, replay};
 use crate::config::{Config, ConfigError, ProviderConfig, Service, ServiceKind, listed, may_be_secret, nearest};
-use crate::domain::catalog::Listing;
+use crate::domain::catalog::{Figures, Listing};
 use crate::domain::chat::Model;
+use crate::domain::effort::Effort;
+use crate::domain::failure::Diagnosis;
 
 /// How many names a message gives.
 const MOST_NAMED: usize = 20;
@@ -35,9 +37,32 @@ impl Models {
     pub fn describe(&self, full_name: &str, catalog: &[Listing]) -> Result<Model, ConfigError> {
         let (provider, name) = self.split(full_name)?;
         let Some(service) = &self.providers[provider].service else { return Ok(replay::model(provider, name)) };
-        let names = [format!("{provider}/{name}"), format!("{provider}/{name}:latest")];
-        let offer = names.iter().find_map(|name| catalog.iter().find(|it| it.model == *name)?.offer.as_ref());
-        catalog::model(provider, service, name, offer.map(|it| it.figures).unwrap_or_default())
+        catalog::model(provider, service, name, listed_figures(provider, name, catalog))
+    }
+
+    /// The same model with the nearest effort that it offers. `None` is its default.
+    pub fn with_effort(&self, model: Model, wanted: Option<Effort>) -> Model {
+        let service = self.providers.get(&model.provider).and_then(|provider| provider.service.as_ref());
+        Model { effort: service.and_then(|service| catalog::effort(service, &model.name, wanted)), ..model }
+    }
+
+    /// For a call with a short reply, which thinking would use up.
+    pub fn with_least_effort(&self, model: Model) -> Model {
+        let wanted = model.effort.map(|_| Effort::Off);
+        self.with_effort(model, wanted)
+    }
+
+    /// A warning, for a model that is paid for and whose context is only a guess.
+    pub fn doubt_about(&self, model: &Model, catalog: &[Listing]) -> Option<Diagnosis> {
+        let Model { provider, name, context_tokens, max_output_tokens, .. } = model;
+        let service = self.providers.get(provider)?.service.as_ref()?;
+        let is_guessed = catalog::has_a_guessed_context(service, name, listed_figures(provider, name, catalog));
+        (is_guessed && *context_tokens == catalog::PAID_CONTEXT_TOKENS).then(|| Diagnosis::Warning {
+            problem: format!(
+                "How much {model} holds is not known, so it gets {context_tokens} tokens, with {max_output_tokens} for a reply."
+            ),
+            remedy: format!("Set `context_tokens` and `max_output_tokens` under [providers.{provider}.models.{name:?}]."),
+        })
     }
 
     /// With its provider's name as that was configured.
@@ -66,8 +91,8 @@ impl Models {
     /// All that are known, enabled or not.
     pub fn all(&self, catalog: &[Listing]) -> BTreeSet<String> {
         let own = self.services().filter(|(_, it)| it.is_vendors_own());
-        let built_in = own
-            .flat_map(|(provider, it)| catalog::built_in(it.kind).map(move |(name, _)| format!("{provider}/{name}")));
+        let built_in =
+            own.flat_map(|(provider, it)| built_in::names(it.kind).map(move |name| format!("{provider}/{name}")));
         catalog.iter().map(|it| it.model.clone()).chain(built_in).chain(self.configured()).collect()
     }
 
@@ -124,6 +149,12 @@ impl Models {
             )
         })
     }
+}
+
+fn listed_figures(provider: &str, name: &str, catalog: &[Listing]) -> Figures {
+    let names = [format!("{provider}/{name}"), format!("{provider}/{name}:latest")];
+    let offer = names.iter().find_map(|name| catalog.iter().find(|it| it.model == *name)?.offer.as_ref());
+    offer.map(|it| it.figures).unwrap_or_default()
 }
 
 pub fn only_model(config: &Config) -> Option<String> {

@@ -22,6 +22,8 @@ pub struct Draft {
     pub billed: Option<Micros>,
     /// Its reasoning, under keys that each dialect chooses.
     pub thoughts: Map<String, Value>,
+    /// Of output that has arrived, and is in none of the other fields yet.
+    pub streamed_bytes: u64,
 }
 
 #[derive(Debug, Default)]
@@ -58,6 +60,8 @@ impl DraftCall {
 pub enum Beat {
     Progress,
     KeepAlive,
+    /// The model has begun to think, of which nothing may be heard for long.
+    Thinking,
     End,
 }
 
@@ -71,6 +75,13 @@ impl Draft {
         !piece.is_empty()
     }
 
+    /// No more tokens than this have arrived.
+    pub fn output_bytes(&self) -> u64 {
+        let calls: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
+        let thoughts: usize = self.thoughts.values().map(|thought| thought.to_string().len()).sum();
+        self.streamed_bytes.max((self.text.len() + calls + thoughts) as u64)
+    }
+
     /// `None` if the model had not finished.
     pub fn finish(mut self, model: &Model) -> Option<Reply> {
         let stop = self.stop?;
@@ -79,8 +90,11 @@ impl Draft {
                 .insert(EXTRA_CONTENT.into(), self.calls.iter().map(|call| call.extra_content.clone()).collect());
         }
         // Reasoning that was cut off has no signature, and would be refused.
-        let reasoning = (stop == Stop::Complete && !self.thoughts.is_empty())
-            .then(|| Reasoning { model: model.to_string(), json: Value::Object(self.thoughts).to_string().into() });
+        let reasoning = (stop == Stop::Complete && !self.thoughts.is_empty()).then(|| Reasoning {
+            model: model.to_string(),
+            json: Value::Object(self.thoughts).to_string().into(),
+            bound_to: None,
+        });
         let mut ids = HashSet::new();
         let calls = self.calls.into_iter().map(|call| {
             let takes_none = call.arguments.trim().is_empty() && stop == Stop::Complete;
@@ -121,10 +135,22 @@ pub fn append(text: &mut Value, piece: &str) {
     }
 }
 
-/// A past reply's `thoughts`, if they are this model's own. With a secret erased from them, their signature would be refused.
+/// It goes only to the model whose own it is. With a secret erased from it, its signature would be refused.
+pub fn can_go_back(reasoning: &Reasoning, model: &Model) -> bool {
+    reasoning.model == model.to_string() && !reasoning.json.contains(REDACTED)
+}
+
+/// A past reply's `thoughts`, if they can go back.
 pub fn recall(reasoning: &Option<Reasoning>, model: &Model) -> Map<String, Value> {
-    let own = reasoning.as_ref().filter(|it| it.model == model.to_string() && !it.json.contains(REDACTED));
+    let own = reasoning.as_ref().filter(|it| can_go_back(it, model));
     own.and_then(|it| serde_json::from_str(&it.json).ok()).unwrap_or_default()
+}
+
+/// What OpenRouter says that it charged. With a key of one's own there, `cost` is only its fee.
+pub fn billed(usage: &Value) -> Option<Micros> {
+    let upstream =
+        if usage["is_byok"] == true { usage["cost_details"]["upstream_inference_cost"].as_f64()? } else { 0.0 };
+    Micros::from_usd(usage["cost"].as_f64()? + upstream)
 }
 
 /// A tool in OpenAI's form.

@@ -21,11 +21,35 @@ const OVERFLOW: [&str; 9] = [
 /// Gemini says so with a 400.
 const BAD_KEY: [&str; 2] = ["api key not valid", "pass a valid api key"];
 const NO_CREDIT: [&str; 3] = ["insufficient_quota", "billing_error", "credit balance"];
+const SPEND_CAP: [&str; 3] = ["spend_limit", "api usage limits", "billing_hard_limit"];
+const SAFETY: [&str; 6] =
+    ["content_filter", "content_policy", "bio_policy", "cyber_policy", "misalignment_policy", "invalid_prompt"];
+/// How servers say that they do not take reasoning back.
+const STALE_REASONING: [&str; 8] = [
+    "bound to a different conversation",
+    "in `thinking` block",
+    "in `redacted_thinking` block",
+    "cannot be modified",
+    "encrypted_content",
+    "encrypted content",
+    "of type 'reasoning'",
+    "corrupted thought signature",
+];
+/// How they say that a model does not take an effort, or not this one.
+const WRONG_EFFORT: [&str; 4] = ["effort", "does not support thinking", "adaptive thinking", "thinking.type"];
+
+const REFUSED: &str = "refused to go on, for reasons of safety";
+const AFTER_A_REFUSAL: &str =
+    "Harmless work can set that off. Choose another model, or set `fallback_model` for one that then takes over.";
 
 #[derive(Debug)]
 pub enum Fault {
     /// Nothing was sent.
     Unreachable(String),
+    /// How `api_key_command` failed.
+    KeyCommand(String),
+    /// The model has stopped for reasons of safety, which this names if the provider does.
+    Refused(String),
     Silent,
     CutOff,
     Garbled,
@@ -49,6 +73,8 @@ pub struct Report {
     retry_after_seconds: Option<u64>,
     /// It came after a 200, so the work had begun.
     is_late: bool,
+    /// The server says that another try would fail alike.
+    is_final: bool,
 }
 
 /// What a fault means.
@@ -71,13 +97,19 @@ pub fn rejected(message: String) -> ModelError {
 }
 
 impl Fault {
-    pub fn status(status: u16, body: &[u8], retry_after_seconds: Option<u64>) -> Self {
+    pub fn status(status: u16, body: &[u8], retry_after_seconds: Option<u64>, is_final: bool) -> Self {
         let json = serde_json::from_slice(body).unwrap_or_else(|_| {
             // A proxy's error page says nothing that its status does not.
             let text = String::from_utf8_lossy(body);
             if text.trim_start().starts_with('<') { Value::Null } else { text.into() }
         });
-        Self::Reported(Report { status: status.into(), retry_after_seconds, is_late: false, ..Report::read(&json) })
+        Self::Reported(Report {
+            status: status.into(),
+            retry_after_seconds,
+            is_late: false,
+            is_final,
+            ..Report::read(&json)
+        })
     }
 
     /// An error that came under a 200.
@@ -89,6 +121,15 @@ impl Fault {
         if let Self::Reported(report) = self { report.retry_after_seconds } else { None }
     }
 
+    pub fn is_about_the_key(&self) -> bool {
+        matches!(self, Self::Reported(Report { status: 401 | 403, is_late: false, .. }))
+    }
+
+    /// The provider itself has ended the call, so the model is not working on unseen.
+    pub fn is_reported_within_a_reply(&self) -> bool {
+        matches!(self, Self::Reported(Report { is_late: true, status, .. }) if !matches!(status, 504 | 524))
+    }
+
     pub fn is_missing_route(&self) -> bool {
         matches!(self, Self::Reported(Report { status: 404 | 405 | 501, .. }))
     }
@@ -98,6 +139,7 @@ impl Fault {
         match self {
             // A complaint about a key tends to quote a part of it.
             Self::Reported(report) if report.status != 401 => &report.message,
+            Self::Refused(reason) => reason,
             _ => "",
         }
     }
@@ -110,15 +152,23 @@ impl Fault {
                 format!("cannot be reached ({cause})"),
                 "Check that it is running, and its `base_url`.",
             ),
+            Self::KeyCommand(how) => (
+                Cause::BadKey,
+                format!("got no key from its `api_key_command` ({how})"),
+                "Run that command as the bot's user: it has to print the key alone.",
+            ),
+            Self::Refused(_) => (Cause::Refused, REFUSED.into(), AFTER_A_REFUSAL),
             Self::Silent => (
                 Cause::Stalled,
                 format!("sent nothing new for {} s", service.timeout_seconds),
                 "If it is only slow, raise its `timeout_seconds`.",
             ),
             Self::CutOff => (Cause::CutOff, "stopped before the reply was complete".into(), "Try again later."),
-            Self::Garbled => {
-                (Cause::Garbled, "sent a reply that cannot be read".into(), "If this lasts, check its `kind`.")
-            }
+            Self::Garbled => (
+                Cause::Garbled,
+                "sent a reply that cannot be read".into(),
+                "If this lasts, check its `kind` and `dialect`.",
+            ),
             Self::NotAReply => {
                 (Cause::Other, "did not answer as a model does".into(), "Check its `base_url` and `kind`.")
             }
@@ -138,7 +188,12 @@ impl Fault {
                 "Check that it keeps to `max_output_tokens`.",
             ),
         };
-        Explanation { cause, may_be_billed: !matches!(self, Self::Unreachable(_)), problem, remedy: remedy.into() }
+        Explanation {
+            cause,
+            may_be_billed: !matches!(self, Self::Unreachable(_) | Self::KeyCommand(_)),
+            problem,
+            remedy: remedy.into(),
+        }
     }
 }
 
@@ -148,7 +203,13 @@ impl Report {
         let error = json.get("error").unwrap_or(json);
         let places = [&error["message"], error, &json["detail"]];
         let message = places.into_iter().find_map(Value::as_str).unwrap_or_default();
-        let labels = [&error["type"], &error["code"], &error["metadata"]["error_type"], &error["metadata"]["raw"]];
+        let labels = [
+            &error["type"],
+            &error["code"],
+            &error["details"]["error_code"],
+            &error["metadata"]["error_type"],
+            &error["metadata"]["raw"],
+        ];
         // An error under a 200 has a status only as a code or a type.
         let status = error["code"].as_u64().filter(|code| (400..600).contains(code));
         let status = status.unwrap_or(match string(&error["type"]) {
@@ -158,10 +219,12 @@ impl Report {
             "not_found_error" => 404,
             "rate_limit_error" => 429,
             "overloaded_error" => 529,
+            _ if error["code"] == "rate_limit_exceeded" => 429,
+            _ if string(&error["code"]).contains("image") => 400,
             _ => 500,
         });
         let clues = format!("{message} {}", labels.map(string).join(" ")).to_lowercase();
-        Self { status, message: message.into(), clues, retry_after_seconds: None, is_late: true }
+        Self { status, message: message.into(), clues, retry_after_seconds: None, is_late: true, is_final: false }
     }
 
     fn explain(&self, has_key: bool, key_remedy: &str) -> Explanation {
@@ -171,6 +234,42 @@ impl Report {
             status if status == 402 || says(&NO_CREDIT) => {
                 (Cause::NoQuota, "has no credit left for this key", "Add credit, or raise the key's spending limit.")
             }
+            _ if says(&SPEND_CAP) => (
+                Cause::NoQuota,
+                "has stopped this account at its cap on spending",
+                "Raise the cap in the provider's console, or wait for its next period.",
+            ),
+            _ if says(&SAFETY) => (Cause::Refused, REFUSED, AFTER_A_REFUSAL),
+            400 if says(&["anthropic-workspace-id"]) => (
+                Cause::BadKey,
+                "needs a workspace for this key, which is the whole organisation's",
+                "Set ANTHROPIC_WORKSPACE_ID to a workspace's id, or use a key that belongs to one workspace.",
+            ),
+            401 | 403 if says(&["missing scopes"]) => (
+                Cause::BadKey,
+                "says that the key lacks a permission",
+                "In the provider's console, let the key write responses and read the list of models.",
+            ),
+            400 if says(&STALE_REASONING) => (
+                Cause::StaleReasoning,
+                "does not take the model's earlier reasoning back",
+                "The call is made again without it.",
+            ),
+            400 | 404 if says(&["/v1/responses"]) && says(&["support"]) => (
+                Cause::Other,
+                "serves this model in the Responses API only",
+                r#"Set `dialect = "responses"` in its table under [providers]."#,
+            ),
+            400 if says(&WRONG_EFFORT) => (
+                Cause::Other,
+                "refused the effort that the model was asked for",
+                "Set another `effort` for the agents that use this model, or remove that setting.",
+            ),
+            408 | 409 | 429 | 500.. if self.is_final => (
+                Cause::Other,
+                "failed, and says that another try would too",
+                "Look at the provider's console, or choose another model.",
+            ),
             429 => (Cause::RateLimited, "is limiting the rate of requests", "Try again later."),
             status if status == 413 || says(&OVERFLOW) => (
                 Cause::Overflow,
@@ -183,7 +282,7 @@ impl Report {
             404 | 405 | 501 => (
                 Cause::Other,
                 "has no such model or route",
-                "Check the model's name, and the `base_url`, which usually ends in /v1.",
+                "Check the model's name, the `dialect`, and the `base_url`, which usually ends in /v1.",
             ),
             408 | 409 | 500.. => (Cause::Overloaded, "is failing or overloaded", "Try again later."),
             _ => (Cause::Other, "refused the request", "Check the model's settings, or choose another model."),

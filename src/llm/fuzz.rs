@@ -4,18 +4,20 @@ use std::time::Duration;
 
 use futures_util::stream;
 
+use super::draft::Draft;
 use super::{client, replay};
-use crate::config::ServiceKind;
+use crate::config::Dialect;
 use crate::domain::chat::Reply;
 
 /// `form` picks the dialect and the type of content. The answer comes in pieces of that size.
 pub async fn reply(form: u8, answer: &[u8], piece: usize) -> Option<Reply> {
-    let kind = [ServiceKind::OpenAi, ServiceKind::Anthropic, ServiceKind::Ollama][usize::from(form % 3)];
-    let content = ["text/event-stream", "application/json"][usize::from(form / 3 % 2)];
+    let (_, dialect) = Dialect::ALL[usize::from(form % 4)];
+    let content = ["text/event-stream", "application/json"][usize::from(form / 4 % 2)];
     let pieces: Vec<Result<_, std::io::Error>> = answer.chunks(piece).map(|it| Ok(it.to_vec())).collect();
     let response = hyper::Response::builder()
         .header("content-type", content)
         .body(reqwest::Body::wrap_stream(stream::iter(pieces)));
-    let draft = client::read(kind, response.ok()?.into(), u64::MAX, Duration::from_secs(60)).await.ok()?;
+    let mut draft = Draft::default();
+    client::read(dialect, response.ok()?.into(), u64::MAX, Duration::from_secs(60), &mut draft).await.ok()?;
     draft.finish(&replay::model("a", "b"))
 }

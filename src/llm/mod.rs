@@ -2,8 +2,10 @@
 //!
 //! Nothing here retries. Each attempt needs a reservation of its own, so that is the engine's job.
 
-mod anthropic;
+mod binding;
+mod built_in;
 mod catalog;
+mod chat;
 mod choosing;
 mod client;
 mod draft;
@@ -11,18 +13,20 @@ mod embedding;
 mod fault;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+mod key_command;
 mod listing;
+mod messages;
 mod ollama;
-mod openai;
 mod replay;
+mod responses;
 #[cfg(test)]
 mod tests;
 mod transport;
 
 use std::collections::BTreeMap;
 
-use self::client::Client;
 pub use self::client::StoredKey;
+use self::client::{Client, Exchange};
 pub use self::listing::Pulled;
 use self::replay::Script;
 use crate::config::{Config, ConfigError, Env, ProviderConfig, Service, ServiceKind};
@@ -71,16 +75,26 @@ pub struct Metered<T = Reply> {
 
 impl<T> Metered<T> {
     /// Where the provider does not say what was used, the whole reservation counts as spent.
-    fn new(
-        reservation: Reservation,
-        model: &Model,
-        outcome: Result<(T, Option<Usage>, Option<Micros>), ModelError>,
-    ) -> Self {
-        let (usage, billed) = outcome.as_ref().map_or((None, None), |(_, usage, billed)| (*usage, *billed));
-        let unknown =
-            if outcome.as_ref().is_err_and(|error| !error.may_be_billed) { Micros(0) } else { reservation.amount() };
-        let cost = billed.or(usage.map(|usage| model.price.of(&usage))).unwrap_or(unknown);
-        Self { result: outcome.map(|(result, ..)| result), usage, billed, cost }
+    fn new(reservation: Reservation, model: &Model, result: Result<T, ModelError>, usage: Option<Usage>) -> Self {
+        let is_free = result.as_ref().is_err_and(|error| !error.may_be_billed);
+        let unknown = if is_free { Micros(0) } else { reservation.amount() };
+        Self { result, usage, billed: None, cost: usage.map_or(unknown, |usage| model.price.of(&usage)) }
+    }
+}
+
+impl Metered {
+    /// A call that the provider has ended with an error costs what it had done by then.
+    fn of(reservation: Reservation, model: &Model, exchange: Exchange) -> Self {
+        let Exchange { result, usage, billed, output_before_the_error } = exchange;
+        let input_tokens = reservation.input_tokens();
+        let mut metered = Self::new(reservation, model, result, usage);
+        metered.cost = match (output_before_the_error.map(|it| it.min(model.max_output_tokens)), usage) {
+            (None, _) => billed.unwrap_or(metered.cost),
+            (Some(0), _) => Micros(0),
+            (Some(output), Some(usage)) => model.price.of(&Usage { output: output.max(usage.output), ..usage }),
+            (Some(output), None) => model.price.worst_case(input_tokens, output),
+        };
+        Self { billed, ..metered }
     }
 }
 
@@ -89,16 +103,20 @@ impl Models {
         let vendors = ServiceKind::all().filter_map(Service::of_vendor);
         let vendors = vendors.map(|it| (it.kind.name().to_owned(), ProviderConfig::Service(it.into())));
         let all: BTreeMap<_, _> = vendors.chain(config.providers.clone()).collect();
-        let open = |(name, settings): (String, ProviderConfig)| {
+        let open = |(name, mut settings): (String, ProviderConfig)| {
+            let obeyed = match &mut settings {
+                ProviderConfig::Service(it) => it.obey(env),
+                ProviderConfig::Replay { .. } => Ok(()),
+            };
             let service = settings.service().cloned();
             let has_key = service.as_ref().is_some_and(|it| matches!(it.api_key(env), Ok(Some(_))));
             let is_meant = has_key || stored.contains_key(&name) || config.providers.contains_key(&name);
-            let backend = match settings {
+            let backend = obeyed.and_then(|()| match settings {
                 ProviderConfig::Service(it) => {
                     Client::new(&name, *it, env, stored.get(&name)).map(Box::new).map(Backend::Service)
                 }
                 ProviderConfig::Replay { file } => Script::load(&file).map(Backend::Replay),
-            };
+            });
             (name, Provider { service, backend, is_meant })
         };
         let providers: BTreeMap<_, _> = all.into_iter().map(open).collect();
@@ -135,15 +153,11 @@ impl Models {
     /// Makes one attempt. Dropping the future cancels it.
     pub async fn call(&self, reservation: Reservation, request: Request<'_>) -> Metered {
         let outcome = match self.backend(&request.model.provider) {
-            Ok(Backend::Service(client)) => client.call(request).await,
-            Ok(Backend::Replay(script)) => script.reply(request).map(|reply| (reply, None)),
+            Ok(Backend::Service(client)) => return Metered::of(reservation, request.model, client.call(request).await),
+            Ok(Backend::Replay(script)) => script.reply(request),
             Err(error) => Err(fault::rejected(error.to_string())),
         };
-        let counted = |(reply, billed): (Reply, _)| {
-            let usage = reply.usage;
-            (reply, usage, billed)
-        };
-        Metered::new(reservation, request.model, outcome.map(counted))
+        Metered::new(reservation, request.model, outcome, None)
     }
 
     /// One vector for each input, in their order.
@@ -155,15 +169,16 @@ impl Models {
             Ok(client) => client.embed(model, inputs).await.map_err(|fault| client.error(&fault)),
             Err(error) => Err(fault::rejected(error.to_string())),
         };
-        Metered::new(reservation, model, outcome.map(|(vectors, usage)| (vectors, usage, None)))
+        let usage = outcome.as_ref().ok().and_then(|(_, usage)| *usage);
+        Metered::new(reservation, model, outcome.map(|(vectors, _)| vectors), usage)
     }
 
     /// The models that a provider has now, by their names there.
     pub async fn offers(&self, provider: &str) -> Result<BTreeMap<String, Offer>, ConfigError> {
         let client = self.client(provider)?;
-        if client.service.kind == ServiceKind::Azure {
+        if matches!(client.service.kind, ServiceKind::Azure | ServiceKind::Vertex) {
             return Err(ConfigError::new(format!(
-                "Azure does not list your deployments; give each a table under [providers.{provider}.models]"
+                "`{provider}` does not list the models that you have there; give each a table under [providers.{provider}.models]"
             )));
         }
         client.offers().await.map_err(|fault| ConfigError::new(client.error(&fault).message.as_str()))

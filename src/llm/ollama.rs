@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use super::draft::{self, Beat, Draft, DraftCall, items, string};
 use super::fault::Fault;
 use crate::domain::chat::{Message, Request, Stop, ToolCall, Usage};
+use crate::domain::effort::Effort;
 
 /// A model's other options go into the request's `options`.
 const TOP_LEVEL: [&str; 2] = ["think", "keep_alive"];
@@ -27,6 +28,9 @@ pub fn body(request: Request, options: Map<String, Value>) -> impl Serialize + u
         "shift": false,
         "options": { "num_ctx": model.context_tokens, "num_predict": model.max_output_tokens },
     });
+    if let Some(effort) = model.effort {
+        fixed["think"] = if effort == Effort::Off { false.into() } else { json!(effort.min(Effort::High)) };
+    }
     for (key, value) in options {
         let place = if TOP_LEVEL.contains(&key.as_str()) { &mut fixed } else { &mut fixed["options"] };
         place[key] = value;

@@ -9,7 +9,6 @@ use serde_json::{Map, Value};
 use super::fault;
 use crate::config::{ConfigError, listed, read_text};
 use crate::domain::chat::{Message, Model, ModelError, Reply, Request, Stop, ToolCall};
-use crate::domain::money::Price;
 use crate::domain::plan::roles::ROLES;
 
 const MAX_BYTES: usize = 16 * 1024 * 1024;
@@ -42,14 +41,7 @@ struct Call {
 
 pub fn model(provider: &str, name: &str) -> Model {
     let (provider, name) = (provider.into(), name.into());
-    Model {
-        provider,
-        name,
-        price: Price::default(),
-        context_tokens: 1_000_000,
-        max_output_tokens: 16_000,
-        vision: false,
-    }
+    Model { provider, name, context_tokens: 1_000_000, max_output_tokens: 16_000, ..Model::default() }
 }
 
 impl Script {

@@ -16,6 +16,8 @@ use super::fault::Fault;
 use crate::http::root_cause;
 
 pub const MIB: u64 = 1024 * 1024;
+/// How many times the usual silence a model may keep while it thinks.
+pub const PATIENCE_WITH_THINKING: u32 = 6;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const LONGEST_RETRY_AFTER: f64 = 3600.0;
 
@@ -30,7 +32,8 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Fault> {
     }
     let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<f64>().ok());
     let retry_after = retry_after.map(|seconds| seconds.ceil().min(LONGEST_RETRY_AFTER) as u64);
-    Err(Fault::status(status.as_u16(), &read_all(response, MIB).await.unwrap_or_default(), retry_after))
+    let is_final = response.headers().get("x-should-retry").is_some_and(|value| value == "false");
+    Err(Fault::status(status.as_u16(), &read_all(response, MIB).await.unwrap_or_default(), retry_after, is_final))
 }
 
 fn chunks(response: Response, limit: u64) -> impl Stream<Item = Result<Bytes, Fault>> {
@@ -63,11 +66,12 @@ pub async fn read_events(
             EventStreamError::Transport(fault) => fault,
             EventStreamError::Utf8(_) | EventStreamError::Parser(_) => Fault::Garbled,
         })?;
-        if event.data.trim().is_empty() || event.event == "ping" {
+        if event.data.trim().is_empty() || (event.event == "ping" && !event.data.trim_start().starts_with('{')) {
             continue;
         }
         match take(&event.data)? {
             Beat::Progress => deadline = Instant::now() + patience,
+            Beat::Thinking => deadline = Instant::now() + PATIENCE_WITH_THINKING * patience,
             Beat::KeepAlive => {}
             Beat::End => break,
         }
@@ -98,7 +102,7 @@ pub async fn read_lines(
             }
             let unread = if chunk.is_some() { Fault::Garbled } else { Fault::CutOff };
             match take(&serde_json::from_slice(&std::mem::take(&mut line)).map_err(|_| unread)?)? {
-                Beat::Progress => deadline = Instant::now() + patience,
+                Beat::Progress | Beat::Thinking => deadline = Instant::now() + patience,
                 Beat::KeepAlive => {}
                 Beat::End => return Ok(()),
             }

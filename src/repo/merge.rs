@@ -120,7 +120,8 @@ mod tests {
         assert_eq!(merged.conflicts, ["both", "gone", "image", "list", "name"]);
         let read = |path| mirror.read(&merged.tree, path).unwrap().unwrap();
         assert!(read("list").contains("4\n<<<<<<< mine\nours\n=======\ntheirs\n>>>>>>> trunk\n6"));
-        assert_eq!([read("gone"), read("image"), read("name/in")], ["b\n", "b\0", ""]);
+        assert_eq!([read("gone"), read("name/in")], ["b\n", ""]);
+        assert_eq!(mirror.bytes(&merged.tree, "image").unwrap(), b"b\0");
         assert!(read("calm").starts_with("2\n") && read("calm").ends_with("19\n") && read("both").contains("====="));
     }
 }

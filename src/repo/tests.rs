@@ -151,14 +151,15 @@ fn a_commit_is_repeatable_and_travels_in_a_pack() {
 #[test]
 fn files_are_read_through_links_within_the_tree() {
     let project = Project::new(
-        r"mkdir docs; printf 'caf\351' > docs/a; ln -s docs/a link; ln -s docs folder; ln -s ../link docs/back
+        r"mkdir docs; printf 'caf\303\251' > docs/a; printf 'caf\351' > latin; ln -s docs/a link; ln -s docs folder; ln -s ../link docs/back
           ln -s ../a out; ln -s /docs/a absolute; ln -s loop loop; head -c 1048577 /dev/zero > big",
     );
     let (_, tree) = project.head();
     let read = |path| project.mirror.read(&tree, path);
     for path in ["docs/a", "link", "folder/a", "folder/back", "./docs/../link"] {
-        assert_eq!(read(path).unwrap().unwrap(), "caf\u{fffd}", "{path}");
+        assert_eq!(read(path).unwrap().unwrap(), "café", "{path}");
     }
+    assert!(read("latin").unwrap_err().to_string().contains("`latin`"));
     for path in ["missing", "docs", "out", "absolute", "loop", "docs/a/b", ""] {
         assert_eq!(read(path).unwrap(), None, "{path}");
     }

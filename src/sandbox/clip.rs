@@ -36,14 +36,18 @@ impl Clip {
         String::from_utf8_lossy(self.tail.make_contiguous()).lines().last().unwrap_or_default().to_owned()
     }
 
-    /// At most `limit` bytes, the note of a cut included.
     pub fn finish(mut self) -> String {
+        self.text_within(self.limit)
+    }
+
+    /// At most `limit` bytes, the note of a cut included. That is no more than its own limit.
+    pub fn text_within(&mut self, limit: usize) -> String {
         let head = String::from_utf8_lossy(&self.head);
-        if self.total <= self.limit as u64 && head.len() <= self.limit {
+        if self.total <= limit as u64 && head.len() <= limit {
             return head.into_owned();
         }
         let tail = String::from_utf8_lossy(self.tail.make_contiguous());
-        let share = self.limit.saturating_sub(note(self.total).len()) / 2;
+        let share = limit.saturating_sub(note(self.total).len()) / 2;
         let head = &head[..head.floor_char_boundary(share)];
         let tail = &tail[tail.ceil_char_boundary(tail.len().saturating_sub(share))..];
 
@@ -53,7 +57,7 @@ impl Clip {
 
         let cut = self.total.saturating_sub((head.len() + tail.len()) as u64);
         let mut text = [head, &note(cut), tail].concat();
-        text.truncate(text.floor_char_boundary(self.limit));
+        text.truncate(text.floor_char_boundary(limit));
         text
     }
 }

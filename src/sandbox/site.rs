@@ -1,6 +1,7 @@
 //! One workspace and the sandbox around it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use super::clip::Clip;
@@ -17,6 +18,11 @@ use crate::domain::text::shell_quoted;
 /// Linux takes no argument above 128 KiB.
 const MAX_COMMAND_BYTES: usize = 120 * 1024;
 
+/// Of an agent's command, this much output can be read again.
+const MOST_SAVED_BYTES: usize = 1 << 20;
+const SECONDS_TO_SAVE: u64 = 20;
+const LEAST_ROOM_TO_NAME_A_FILE: usize = 1024;
+
 /// What a shell reports for a command that it cannot execute.
 const NOT_EXECUTED: Exit = Exit::Code(126);
 
@@ -28,6 +34,7 @@ pub struct Site {
     pub(super) proxy: Option<Proxy>,
     pub(super) time_limit: Duration,
     pub(super) failed_build: Option<CommandOutcome>,
+    pub(super) saved_outputs: AtomicU32,
 }
 
 impl Site {
@@ -47,12 +54,45 @@ impl Site {
 
     /// Runs a permitted command in the workspace's root. Dropping the future kills it.
     pub async fn exec(&self, permit: &Permit, output_bytes: usize) -> Result<CommandOutcome, SandboxError> {
-        let Action::Command { command } = permit.action() else {
+        let Action::Command { command, seconds } = permit.action() else {
             return Err(SandboxError::Misuse("A site was asked to execute an action that is no command"));
         };
-        let (started, mut output) = (Instant::now(), Clip::new(output_bytes));
-        let exit = self.run(command, &mut output).await?;
-        Ok(outcome(exit, output, started))
+        let (started, mut output) = (Instant::now(), Clip::new(output_bytes.max(MOST_SAVED_BYTES)));
+        let exit = self.run_within(command, *seconds, &mut output).await?;
+        let millis = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        let whole = output.text_within(output.limit());
+        if whole.len() <= output_bytes {
+            return Ok(CommandOutcome { exit, output: whole.into(), millis });
+        }
+        let file = if output_bytes >= LEAST_ROOM_TO_NAME_A_FILE { self.save(&whole).await? } else { None };
+        let note =
+            file.map(|file| format!("\n[The rest is in {file}: use `run` with grep or sed.]")).unwrap_or_default();
+        let shown = output.text_within(output_bytes.saturating_sub(note.len()));
+        Ok(CommandOutcome { exit, output: (shown + &note).into(), millis })
+    }
+
+    /// Puts a command's output in the sandbox's temporary folder, and gives the file's path there. The sandbox itself
+    /// writes it, as it may be on another machine, and as commands can have put links anywhere in its folder.
+    async fn save(&self, output: &str) -> Result<Option<String>, SandboxError> {
+        let number = self.saved_outputs.fetch_add(1, Ordering::Relaxed) + 1;
+        let file = format!("\"${{TMPDIR:-/tmp}}/output-{number}.txt\"");
+        let output = output.replace('\0', "");
+        let (mut rest, mut redirection, mut path) = (output.as_str(), ">", String::new());
+        while !rest.is_empty() {
+            // Quoting makes four bytes of each `'`.
+            let mut room = MAX_COMMAND_BYTES - 1024;
+            while room + 3 * rest[..rest.floor_char_boundary(room)].matches('\'').count() > MAX_COMMAND_BYTES - 1024 {
+                room /= 2;
+            }
+            let (piece, after) = rest.split_at(rest.floor_char_boundary(room));
+            let mut said = Clip::new(1024);
+            let script = format!("printf %s {} {redirection}{file} && echo {file}", shell_quoted(piece));
+            if self.run_within(&script, Some(SECONDS_TO_SAVE), &mut said).await? != Exit::Code(0) {
+                return Ok(None);
+            }
+            (rest, redirection, path) = (after, ">>", said.last_line());
+        }
+        Ok(Some(path).filter(|path| path.starts_with('/')))
     }
 
     /// Runs one of a permitted test's suites, by the `script` that wraps its command so as to get a report.

@@ -90,6 +90,13 @@ pub struct Header {
     pub keys: Vec<String>,
 }
 
+impl Header {
+    /// `None` for what is no backup.
+    pub fn at_the_start_of(from: &mut impl BufRead) -> Option<Self> {
+        read_line::<Self>(from, &mut Sha256::new()).ok().filter(|it| it.format == FORMAT)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Line {
@@ -160,6 +167,10 @@ impl Store {
             tx.append_for_the_installation(&[InstallationEvent::BackedUp { rows }]).await?;
         }
         tx.commit().await
+    }
+
+    pub async fn has_been_used(&self) -> super::Result<bool> {
+        Ok(self.begin().await?.schema().await? > 0)
     }
 
     /// In one transaction, which brings the backup's schema up to date too. Also gives the credentials that were left

@@ -39,7 +39,7 @@ use serde_json::{Value, json};
 use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Executor, Transaction};
 
-pub use self::backup::BackupError;
+pub use self::backup::{BackupError, Header as BackupHeader};
 pub use self::calls::Call;
 pub use self::credentials::Credential;
 pub use self::cursors::Cursor;

@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use super::lines::{BOM, count, line_at, passage};
-use super::{Outcome, ToolError, miss, write};
+use super::{Outcome, ToolError, endings, miss, write};
 use crate::repo::is_binary;
 use crate::sandbox::workspace::{Content, MAX_FILE_BYTES, Workspace, WorkspaceError};
 
@@ -80,13 +80,12 @@ fn find(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Vec<usize
     ))
 }
 
-/// `starts` and `length` measure the text as it is shown. New lines end like the line that they replace.
+/// `starts` and `length` measure the text as it is shown. Lines that are added end like the first that is replaced.
 fn replace(text: &str, starts: &[usize], length: usize, new: &str) -> String {
     let bom = if text.starts_with(BOM) { BOM.len() } else { 0 };
     let crlfs: Vec<_> = text[bom..].match_indices("\r\n").enumerate().map(|(earlier, (at, _))| at - earlier).collect();
     let stored = |shown: usize| bom + shown + crlfs.partition_point(|crlf| *crlf < shown);
     let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
-    let new_with_crlf = new.replace('\n', "\r\n");
 
     let mut edited = String::new();
     let mut done = 0;
@@ -94,8 +93,9 @@ fn replace(text: &str, starts: &[usize], length: usize, new: &str) -> String {
         let start = stored(*shown);
         let line_end = line_ends.get(line_ends.partition_point(|end| *end < start)).or(line_ends.last());
         edited += &text[done..start];
-        edited += if line_end.is_some_and(|end| text[..*end].ends_with('\r')) { &new_with_crlf } else { new };
         done = stored(shown + length);
+        let usual = if line_end.is_some_and(|end| text[..*end].ends_with('\r')) { "\r\n" } else { "\n" };
+        edited += &endings::restored(&text[start..done], new, usual);
     }
     edited + &text[done..]
 }

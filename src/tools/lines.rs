@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 pub const BOM: &str = "\u{feff}";
 /// What a list of lines leaves free of the output's limit, for the notes below it.
 const ROOM_FOR_NOTES: usize = 300;
-const MAX_LINE: usize = 2000;
+pub const MAX_LINE: usize = 2000;
 
 /// The number, a tab and the text, as `cat -n` has it.
 pub fn numbered(number: usize, line: &str) -> String {

@@ -1,14 +1,14 @@
-//! The operator's MCP servers. Each use has a connection of its own, so no run sees what another left in a session.
+//! The operator's MCP servers. Each agent of each run has a session of its own, so none sees what another left there.
 
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use rmcp::model::CallToolRequestParams;
-use rmcp::service::RunningService;
+use rmcp::model::{CallToolRequestParams, ProtocolVersion};
+use rmcp::service::{RunningService, ServiceError};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{RoleClient, ServiceExt};
+use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 use secrecy::ExposeSecret;
 use tokio::process::Command;
 use tokio::time::timeout;
@@ -24,7 +24,8 @@ const MESSAGE_BYTES: usize = 16 << 20;
 /// What a program is given besides the variables that its table names.
 const INHERITED: [&str; 2] = ["PATH", "HOME"];
 
-type Connection = RunningService<RoleClient, ()>;
+/// Dropping it ends the session, and the server's program.
+pub type Connection = RunningService<RoleClient, ()>;
 
 /// Its errors are sentences that name it.
 pub struct Server<'a> {
@@ -69,13 +70,25 @@ impl Server<'_> {
         Err(self.fault(format!("{problem}; choose some with `tools` in [mcp.{}]", self.name)))
     }
 
-    /// The text of the result, and whether the server calls that an error.
-    pub async fn call(&self, tool: &str, arguments: &str) -> Result<(String, bool), String> {
+    /// The text of the result, and whether the server calls that an error. `session` is opened if it is empty, and is
+    /// left empty by a call that gets no result.
+    pub async fn call(
+        &self,
+        session: &mut Option<Connection>,
+        tool: &str,
+        arguments: &str,
+    ) -> Result<(String, bool), String> {
         let result = self.in_time(async {
             let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(serde_json::from_str(arguments)?);
-            let connection = self.connect().await?;
+            let connection = match session.take() {
+                Some(connection) => connection,
+                None => self.connect().await?,
+            };
             let result = connection.call_tool(request).await;
-            let _ = connection.cancel().await;
+            // An error in the server's own words leaves the session as it was.
+            if matches!(result, Ok(_) | Err(ServiceError::McpError(_))) {
+                *session = Some(connection);
+            }
             Ok(result?)
         });
         let result = result.await?;
@@ -86,7 +99,17 @@ impl Server<'_> {
         Ok((text, result.is_error == Some(true)))
     }
 
+    /// Most servers want the handshake. One that speaks only a newer protocol refuses it, and is asked in the new way.
     async fn connect(&self) -> anyhow::Result<Connection> {
+        let refusal = match self.connect_by(ClientLifecycleMode::Initialize).await {
+            Err(refusal) => refusal,
+            connection => return connection,
+        };
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        self.connect_by(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|_| refusal)
+    }
+
+    async fn connect_by(&self, lifecycle: ClientLifecycleMode) -> anyhow::Result<Connection> {
         let secrets = self.config.secrets(&|name| std::env::var(name).ok())?;
         let mut secrets = secrets.iter().map(|(name, value)| (name, value.expose_secret()));
         Ok(match &self.config.reach {
@@ -99,12 +122,15 @@ impl Server<'_> {
                 let child = child.process_tree_cleanup(true).spawn().map_err(|error| {
                     anyhow!("cannot start `{}` ({error}); `command` is a list of words, and runs in /", command[0])
                 })?;
-                ().serve(child.0).await.map_err(|error| anyhow!("{error}; run its `command` by hand to see why"))?
+                ().serve_with_lifecycle(child.0, lifecycle)
+                    .await
+                    .map_err(|error| anyhow!("{error}; run its `command` by hand to see why"))?
             }
             Reach::Http { url, .. } => {
                 let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 settings.auth_header = secrets.next().map(|(_, token)| token.into());
-                ().serve(StreamableHttpClientTransport::with_client(crate::http::client_for(url)?, settings)).await?
+                let transport = StreamableHttpClientTransport::with_client(crate::http::client_for(url)?, settings);
+                ().serve_with_lifecycle(transport, lifecycle).await?
             }
         })
     }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::invisible;
 use super::lines::{line_at, passage};
 
 /// Passages are compared by this many of their longest lines, and those by this many bytes.
@@ -23,16 +24,19 @@ pub fn explain(text: &str, old: &str, new: &str) -> String {
             (false, true) => " The file is indented with spaces.",
             _ => "",
         };
-        let passage = passage(text, first..=last);
-        return format!("`old` differs from this passage only in white space.{hint} Copy it exactly:\n{passage}");
+        let (unseen, passage) = (invisible::differences(text, first..=last, old), passage(text, first..=last));
+        return format!(
+            "`old` differs from this passage only in white space.{hint}{unseen} Copy it exactly:\n{passage}"
+        );
     }
-    let Some(first) = nearest(text, old) else {
+    let Some(first) = but_for_what_is_not_ascii(text, old).or_else(|| nearest(text, old)) else {
         return "`old` is not in it, nor is anything like it. Read the file again, or use search.".to_owned();
     };
-    let passage = passage(text, first..=first + old.lines().count() - 1);
+    let lines = first..=first + old.lines().count() - 1;
+    let (unseen, passage) = (invisible::differences(text, lines.clone(), old), passage(text, lines));
     let is_done = !new.trim().is_empty() && !old.contains(new) && text.contains(new);
     let hint = if is_done { " `new` is, so the edit may have been made already." } else { "" };
-    format!("`old` is not in it.{hint} The nearest passage is:\n{passage}")
+    format!("`old` is not in it.{hint}{unseen} The nearest passage is:\n{passage}")
 }
 
 fn has_line_numbers(old: &str) -> bool {
@@ -53,6 +57,22 @@ fn but_for_white_space(text: &str, old: &str) -> Option<(usize, usize)> {
     let (first, _) = visible.clone().next()?;
     let (last, _) = visible.nth(wanted.chars().count().checked_sub(1)?)?;
     Some((line_at(text, first), line_at(text, last)))
+}
+
+/// The line that has a short `old` in its ASCII letters and digits, and differs from it in other characters.
+/// That finds a few words within a long line, which is not like them as a whole.
+fn but_for_what_is_not_ascii(text: &str, old: &str) -> Option<usize> {
+    let words: Vec<_> = old.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() || old.len() > COMPARED || old.trim().contains('\n') {
+        return None;
+    }
+    // A letter and its accent may be two characters on one side and one on the other, and a mark may stand within a word.
+    let within_a_word = r"[^\x00-\x7f]?";
+    let word = |word: &&str| word.chars().map(String::from).collect::<Vec<_>>().join(within_a_word);
+    let pattern = words.iter().map(word).collect::<Vec<_>>().join(r"(?:[^[:alnum:]]|[a-zA-Z]\p{M})+");
+    let pattern = regex::Regex::new(&pattern).ok()?;
+    let found = pattern.find_iter(text).find(|found| !found.as_str().is_ascii() || !old.is_ascii())?;
+    Some(line_at(text, found.start()))
 }
 
 /// The line at which the passage most like `old` starts.

@@ -1,6 +1,8 @@
 //! What the agents' file tools do. Their output is read by a model, so each failure says what to try next.
 
 mod edit;
+mod endings;
+mod invisible;
 mod lines;
 pub mod mcp;
 mod miss;

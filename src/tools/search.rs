@@ -1,6 +1,6 @@
 //! `search`: the lines that match a regular expression.
 
-use super::lines::{count, fitting, passage};
+use super::lines::{MAX_LINE, count, fitting, passage};
 use super::{Outcome, ToolError};
 use crate::domain::decoding::lossy_text_of;
 use crate::sandbox::workspace::{Content, Hit, Matches, Query, Workspace, WorkspaceError};
@@ -53,14 +53,17 @@ pub async fn search(
     Ok(lines.join("\n"))
 }
 
-async fn with_context(workspace: &dyn Workspace, Hit { path, line, .. }: &Hit, context: usize) -> Outcome {
+async fn with_context(workspace: &dyn Workspace, Hit { path, line, text: excerpt }: &Hit, context: usize) -> Outcome {
     let bytes = match workspace.read(path).await {
         Ok(Content::File(bytes)) => bytes,
         Ok(Content::Folder(_)) | Err(WorkspaceError::Unavailable(_)) => return Ok(format!("{path}:{line}")),
         Err(error) => return Err(error.into()),
     };
     let text = lossy_text_of(&bytes);
-    Ok(format!("{path}:{line}\n{}", passage(&text, line.saturating_sub(context)..=line + context)))
+    // The passage shows only the start of a long line.
+    let is_cut = text.lines().nth(line - 1).is_some_and(|whole| whole.len() > MAX_LINE);
+    let heading = if is_cut { format!("{path}:{line}:{excerpt}") } else { format!("{path}:{line}") };
+    Ok(format!("{heading}\n{}", passage(&text, line.saturating_sub(context)..=line + context)))
 }
 
 /// Says what was searched, and whether a likely variant of the query finds something.

@@ -266,11 +266,15 @@ fn an_edit_keeps_each_lines_ending() {
         ("a\r\nb", "b", "x\ny", "a\r\nx\r\ny"),
         ("a\r\nb\r\n", "a\r\nb", "x\r\ny", "x\r\ny\r\n"),
         ("a\rb\n", "b", "x", "a\rx\n"),
+        ("a\r\nb\n3\r\nc\nd\r\n", "a\nb\n3\nc\nd", "a\nb\n4\n5\nc\nd", "a\r\nb\n4\r\n5\r\nc\nd\r\n"),
     ] {
         fs::write(bench.dir.join("f"), before).unwrap();
         bench.check([edit("f", old, new)]);
         assert_eq!(bench.text("f"), after);
     }
+    fs::write(bench.dir.join("f"), "a\r\nb\n3\r\nc\nd\r\n").unwrap();
+    bench.check([FileTool::WriteFile { path: "f".into(), content: "z\na\nb\n4\nc\nd\n".into() }]);
+    assert_eq!(bench.text("f"), "z\r\na\r\nb\n4\r\nc\nd\r\n");
 }
 
 #[test]

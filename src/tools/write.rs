@@ -1,7 +1,7 @@
 //! `write_file`: creates a file, or replaces all of it.
 
 use super::lines::{BOM, count};
-use super::{Outcome, ToolError};
+use super::{Outcome, ToolError, endings};
 use crate::sandbox::workspace::{Content, LeftOut, Workspace, Written};
 
 pub async fn write(workspace: &dyn Workspace, path: &str, content: &str) -> Outcome {
@@ -15,9 +15,12 @@ pub async fn write(workspace: &dyn Workspace, path: &str, content: &str) -> Outc
         })?,
         _ => String::new(),
     };
-    let all_crlf = before.contains("\r\n") && before.matches('\n').count() == before.matches("\r\n").count();
-    let to_crlf = all_crlf && content.contains('\n') && !content.contains('\r');
-    let mut text = if to_crlf { content.replace('\n', "\r\n") } else { content.to_owned() };
+    let is_mostly_crlf = 2 * before.matches("\r\n").count() > before.matches('\n').count();
+    let to_crlf = is_mostly_crlf && content.contains('\n') && !content.contains('\r');
+    let mut text = match content.contains('\r') {
+        true => content.to_owned(),
+        false => endings::restored(before.trim_start_matches(BOM), content, if to_crlf { "\r\n" } else { "\n" }),
+    };
     if before.starts_with(BOM) && !text.starts_with(BOM) {
         text.insert_str(0, BOM);
     }

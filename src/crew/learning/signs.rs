@@ -13,12 +13,12 @@ use crate::domain::run::{Choice, Ending};
 pub fn of(run: &Run, event: &Event) -> Option<(Sign, String)> {
     match event {
         Event::ActionAnswered { answer, .. } => match (&answer.choice, &run.card.as_ref()?.action) {
-            (Choice::Deny { reason }, Action::Command { command }) => {
+            (Choice::Deny { reason }, Action::Command { command, .. }) => {
                 Some((Sign::Correction, format!("A person refused `{command}`. {reason}")))
             }
             // With no reason it ends the run, which shows that.
             (Choice::Deny { reason }, _) => (!reason.is_empty()).then(|| (Sign::Correction, reason.to_string())),
-            (_, Action::Command { command }) => Some((Sign::Approval, format!("A person allowed `{command}`."))),
+            (_, Action::Command { command, .. }) => Some((Sign::Approval, format!("A person allowed `{command}`."))),
             (_, Action::Plan(PlanAction::Execute { .. })) => {
                 let (tasks, at_once) = run.plan.board.execution().map(|it| (it.tasks.len(), it.parallelism))?;
                 Some((Sign::Approval, format!("A maintainer approved a plan of {tasks} tasks, {at_once} at a time.")))

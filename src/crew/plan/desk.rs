@@ -9,6 +9,7 @@ use super::{Flow, plan, prompt, refusal, twins};
 use crate::crew::harness::{self, Progress};
 use crate::crew::stages::{Stage, record};
 use crate::crew::{Run, Step, context};
+use crate::domain::arguments::fit_to_the_schema;
 use crate::domain::chat::{Message, Stop};
 use crate::domain::event::{Agent, Call, Event};
 use crate::domain::knowledge::NodeKind;
@@ -146,6 +147,7 @@ impl Flow<'_> {
             Ok(arguments) => arguments,
             Err(error) => return refuse(vec![format!("The arguments are not JSON: {error}.")]),
         };
+        fit_to_the_schema(&mut arguments, &spec.parameters);
         prune(&mut arguments, false);
         let mut problems = against_the_schema(&arguments, &spec.parameters);
 

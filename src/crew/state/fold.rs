@@ -87,6 +87,11 @@ impl Run {
                 }
             }
             Event::AgentTold { agent, text } => self.with(agent, |agent| agent.told(text)),
+            Event::Summarised { agent, summary, cost_micros, .. } => {
+                self.in_flight = None;
+                self.charge(cost_micros);
+                self.with(agent, |agent| agent.summarised(summary));
+            }
             Event::Compacted { agent, dropped, digest } => self.with(agent, |agent| agent.compacted(dropped, digest)),
             Event::ModelRequested { agent, reserved_micros, ticket } => {
                 self.in_flight = Some(InFlight::Model { agent, reserved: reserved_micros, ticket });
@@ -104,6 +109,10 @@ impl Run {
             }
             Event::BudgetWarned { standing, percent } if standing.scope == Scope::Task => {
                 self.warned = Some((standing.limit, percent));
+                if self.candidate.is_none() {
+                    let note = Note::LittleBudgetLeft { percent_spent: percent };
+                    self.lead.iter_mut().for_each(|lead| lead.notes.push(note.clone()));
+                }
             }
             Event::BudgetWarned { .. } => {}
             Event::BudgetReached(shortfall) => self.shortfall = Some(shortfall),
@@ -120,8 +129,11 @@ impl Run {
                     ModelErrorKind::Unavailable => {
                         let model = self.model_of(agent).map(ToString::to_string);
                         self.on_outage(model, error.message, error.retry_after_seconds);
+                        let is_busy = matches!(error.cause, Cause::Overloaded | Cause::RateLimited);
+                        self.outage.iter_mut().for_each(|outage| outage.is_only_busy = is_busy);
                     }
                     ModelErrorKind::Overflow => self.with(agent, |agent| agent.overflowed = true),
+                    ModelErrorKind::StaleReasoning => self.with(agent, Conversation::drop_reasoning),
                     // A picture may be what the provider will not take, so a retry goes without.
                     ModelErrorKind::Rejected if error.cause == Cause::Other => {
                         self.pictures.iter_mut().for_each(|(all, _)| all.clear())
@@ -377,6 +389,7 @@ impl Run {
             self.with_all(Conversation::forget_count);
         }
         (self.fallen, self.shortfall) = (Vec::new(), None);
+        self.follow.bases.insert((new.base.branch.clone(), new.base.commit.clone()));
         (self.prepared, self.stale, self.has_adopted_image) = (Some(new), false, false);
     }
 
@@ -441,6 +454,7 @@ impl Run {
                 Ruling::Approved(answer.by.role)
             }
             Choice::Deny { reason } => {
+                self.follow.was_denied |= matches!(card.action, Action::Publish { .. });
                 if matches!(card.action, Action::Publish { .. }) && !reason.is_empty() {
                     self.sent_back.push(Remark::new(&by, reason.clone()));
                 }
@@ -460,6 +474,8 @@ impl Run {
         self.has_template &= !agent.develops();
         if agent.develops() && self.candidate.is_some() {
             self.earlier = self.candidate.take();
+            // Work that is sent back gets as many turns again.
+            self.lead.iter_mut().for_each(|lead| lead.iterations = 0);
         }
         if agent.develops() && self.lead.is_none() {
             self.untold = Some(output.clone());
@@ -526,7 +542,8 @@ impl Run {
 
     fn on_outage(&mut self, model: Option<String>, message: Text, retry_after_seconds: Option<u64>) {
         let tries = self.outage.as_ref().map_or(1, |outage| outage.tries + 1);
-        self.outage = Some(Outage { model, message, tries, retry_after_seconds, paused_for: None });
+        self.outage =
+            Some(Outage { model, message, tries, retry_after_seconds, paused_for: None, is_only_busy: false });
     }
 
     /// The step in flight gave no result. A model call may be billed anyway, and a command may have run.

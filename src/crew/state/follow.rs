@@ -45,6 +45,8 @@ pub struct Follow {
     pub carried: Option<Carried>,
     /// The developer has yet to hear of the conflicts that this has brought.
     pub has_untold_conflicts: bool,
+    /// Each commit that it has worked or judged on, with the branch that had it.
+    pub bases: BTreeSet<(String, CommitId)>,
     /// How many of its branches hold a commit that it has since dropped.
     pub branches_left: u32,
 
@@ -55,6 +57,10 @@ pub struct Follow {
     is_followed: bool,
     pub is_theirs: bool,
     pub is_granted: bool,
+    /// Someone has denied a push since the last one, so the next takes a card whatever was granted.
+    pub was_denied: bool,
+    /// The work at hand began in a round that no person asked for.
+    pub has_unasked_work: bool,
     /// It is to be marked ready when its checks pass.
     pub is_draft: bool,
     /// Whoever last asked for more work on it.
@@ -229,6 +235,9 @@ impl Run {
         self.asked_for.extend(round.discussions.iter().filter_map(|it| it.comments.last().cloned()));
 
         let follow = &mut self.follow;
+        let is_carried_over = follow.round.is_some() && !follow.is_delivered;
+        follow.has_unasked_work =
+            (is_carried_over && follow.has_unasked_work) || round.wishes.iter().all(|wish| wish.asker().is_none());
         let wishes = std::mem::take(&mut follow.wishes);
         follow.rounds_for_checks += u32::from(wishes.iter().any(|wish| matches!(wish, Wish::Checks { .. })));
         follow.rounds_for_conflicts += u32::from(wishes.contains(&Wish::Conflict));
@@ -250,7 +259,7 @@ impl Run {
         follow.is_theirs &= follow.round.as_ref().is_some_and(|round| round.head.branch.is_some());
         (follow.is_delivered, follow.has_passed, follow.sight) = (true, has_passed, None);
         follow.is_followed = followed;
-        follow.carried = None;
+        (follow.carried, follow.was_denied) = (None, false);
         follow.is_granted |= is_grant && followed;
         follow.is_draft |= draft;
     }

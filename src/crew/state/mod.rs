@@ -228,6 +228,8 @@ pub struct Outage {
     pub tries: usize,
     pub retry_after_seconds: Option<u64>,
     pub paused_for: Option<u64>,
+    /// The provider has answered, and said that it is overloaded or that it limits the rate.
+    pub is_only_busy: bool,
 }
 
 /// Times are seconds since 1970.

@@ -11,6 +11,9 @@ use crate::domain::plan::roles;
 use crate::domain::run::{Kind, Status};
 use crate::domain::text::Text;
 
+/// With the review that follows them, tests that take this long outlast a cache of five minutes.
+const SLOW_TESTS_MILLIS: u64 = 150_000;
+
 impl Run {
     /// All that may work in it, the first one first.
     pub fn agents(&self) -> Vec<Agent> {
@@ -41,6 +44,21 @@ impl Run {
         self.prepared.iter().flat_map(|it| &it.settings.mcp).filter(move |tool| tool.agents.contains(&agent))
     }
 
+    /// Whether one of the agent's calls to this MCP server has had an answer, as far as it remembers.
+    pub fn has_used(&self, agent: Agent, server: &str) -> bool {
+        let names: Vec<_> = self.mcp_tools(agent).filter(|tool| tool.server == server).map(McpTool::name).collect();
+        let mut passed = self.conversation(agent).into_iter().flat_map(|it| it.calls_that_passed());
+        passed.any(|call| names.iter().any(|name| *name == *call.name))
+    }
+
+    /// Its model, with a cache that outlasts the tests if those are slow.
+    pub fn model_for_a_call(&self, agent: Agent) -> Option<Model> {
+        let candidates = self.candidate.iter().chain(&self.earlier).filter_map(|candidate| candidate.tests.as_ref());
+        let are_slow = self.baseline.iter().chain(candidates).any(|tests| tests.outcome.millis >= SLOW_TESTS_MILLIS);
+        let model = self.model_of(agent)?.clone();
+        Some(if are_slow { model.with_a_lasting_cache() } else { model })
+    }
+
     pub fn tools(&self, agent: Agent) -> Vec<ToolSpec> {
         let memory = self.prepared.as_ref().map(|it| &it.memory);
         // A light look is at the log alone.
@@ -62,10 +80,10 @@ impl Run {
         own.chain(self.mcp_tools(agent).map(McpTool::spec)).collect()
     }
 
-    pub fn request<'a>(&'a self, agent: Agent, tools: &'a [ToolSpec]) -> Option<Request<'a>> {
+    pub fn request<'a>(&'a self, agent: Agent, model: &'a Model, tools: &'a [ToolSpec]) -> Option<Request<'a>> {
         let conversation = self.conversation(agent)?;
         Some(Request {
-            model: self.model_of(agent)?,
+            model,
             agent: agent.name(),
             system: &conversation.system,
             tools,

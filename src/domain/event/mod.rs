@@ -97,6 +97,13 @@ pub enum Event {
         agent: Agent,
         text: Text,
     },
+    /// What the agent has written down before a compaction. `None` if its call gave nothing, or was not covered.
+    Summarised {
+        agent: Agent,
+        summary: Option<Text>,
+        usage: Option<Usage>,
+        cost_micros: Micros,
+    },
     /// The `dropped` messages after the task give way to `digest`.
     Compacted {
         agent: Agent,
@@ -128,10 +135,12 @@ pub enum Event {
         usage: Option<Usage>,
         cost_micros: Micros,
     },
-    /// The fallback takes the place of a model that is down, until the settings are read again.
+    /// The fallback takes the place of a model that is down or has refused, until the settings are read again.
     FellBack {
         from: String,
         to: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_refused: bool,
     },
     BudgetWarned {
         #[serde(flatten)]

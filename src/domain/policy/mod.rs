@@ -118,7 +118,7 @@ fn judge(action: &Action, context: &Context) -> Verdict {
         return Verdict::Deny("This takes write access; someone who has it must start the run.".into());
     }
     match action {
-        Action::Command { command } => commands::judge(command, context),
+        Action::Command { command, .. } => commands::judge(command, context),
         Action::Format { .. } => commands::restriction("format", &action.commands(), context)
             .unwrap_or(Verdict::Allow("It is the repository's formatter.")),
         Action::Test { .. } => commands::restriction("test", &action.commands(), context)

@@ -35,7 +35,11 @@ macro_rules! assignment {
 
 /// The kind, the pattern and its check. The secret is the group `secret`, or else the whole match.
 const SHAPES: &[(&str, &str, Check)] = &[
-    ("GitHub token", r"ghs_\d+_eyJ[\w.-]{30,}[\w-]|gh[pousr]_[[:alnum:]]{36,}|github_pat_\w{60,}", is_token),
+    (
+        "GitHub token",
+        r"ghs_\d+_eyJ[\w.-]{30,}[\w-]|gh[pousr]\\?_[[:alnum:]]{36,}|github\\?_pat\\?_[\w\\]{60,}",
+        is_token,
+    ),
     ("GitLab token", r"\bgl(?:pat|dt|rt|ptt|cbt|oas|agent)-[\w-]{20,}(?:\.[0-9a-z]{2}\.?[0-9a-z]{7,9}\b)?", is_token),
     ("AWS access key", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b", is_token),
     ("Anthropic key", r"\bsk-ant-[a-z]+\d\d-[\w-]{32,}", is_token),
@@ -48,6 +52,28 @@ const SHAPES: &[(&str, &str, Check)] = &[
     ("npm token", r"\bnpm_[[:alnum:]]{36}\b", is_token),
     ("PyPI token", r"\bpypi-AgE[\w-]{50,}", is_token),
     ("password in a URL", r"://[\w.%+~-]*:(?<secret>[\w.%+~!$&*=^-]{6,})@(?<host>[\w.-]+)", is_password),
+    ("token in a URL", r"https?://(?<secret>[\w-]{32,})(?::(?:x-oauth-basic)?)?@[\w.-]+", is_random_token),
+    (
+        "token in a header",
+        r#"(?i)\bauthorization ?["']?[ \t]*[:=,][ \t]*["']?(?:bearer|token|basic)[ \t]+(?<secret>[\w+/~-]{20,}(?:\.[\w-]{10,}){0,2}=*)"#,
+        is_random_token,
+    ),
+    (
+        "password in a login",
+        r#"\bcurl\b[^\n]{0,300}?\s(?:-u|--user)[ =]?["']?[\w.@-]*:(?<secret>[\w!#$%&*+/=?@^~.-]{12,128})"#,
+        is_any_random,
+    ),
+    ("password in a login", r"\blogin\s+\S+\s+password\s+(?<secret>[[:graph:]]{12,128})", is_any_random),
+    (
+        ASSIGNED,
+        r"(?i)<(?:password|passphrase|secret|token|api_?key)>(?<secret>[[:graph:]&&[^<]]{12,128})</",
+        is_any_random,
+    ),
+    (
+        ASSIGNED,
+        r#"\bENV[ \t]+\w*(?:SECRET|TOKEN|PASSWORD|(?:API|ACCESS|SECRET|PRIVATE)_?KEY)[ \t]+["']?(?<secret>[[:graph:]&&[^"']]{12,128})"#,
+        is_any_random,
+    ),
     (ASSIGNED, assignment!(r#"["']?(?<secret>[\w+/-]{20,}=*)"#), is_assigned_secret),
     (ASSIGNED, assignment!(r#"["'](?<secret>[\w!#$%&()*+,./:;<=>?@\[\]^{|}~-]{12,128}) ?["']"#), is_assigned_password),
     // As in an INI file, or in a connection string. With no quotes, brackets and dots are those of code.
@@ -67,6 +93,9 @@ const PLACEHOLDERS: &[&str] = &[
     "xxxxxx",
     "****",
     "00000000",
+    // Of the samples in RFC 7617 and at jwt.io, in lower case.
+    "qwxhzgrpbj",
+    "eyjzdwiioiixmjm0nty3odkw",
 ];
 
 /// The most that may part two lines of a private key: headers, quotes, indentation, line numbers.
@@ -176,6 +205,15 @@ fn is_assigned_secret(captures: &Captures) -> bool {
     let is_hex = value.len() >= 32 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
     let is_mixed = value.contains(|c: char| c.is_ascii_digit()) && is_random(value);
     captures.name("harmless").is_none() && (is_hex || is_mixed) && !is_public(value) && is_token(captures)
+}
+
+fn is_random_token(captures: &Captures) -> bool {
+    let is_a_jwt = secret(captures).as_str().starts_with("eyJ") && secret(captures).as_str().matches('.').count() == 2;
+    is_assigned_secret(captures) || (is_a_jwt && is_token(captures))
+}
+
+fn is_any_random(captures: &Captures) -> bool {
+    (secret(captures).len() >= 20 && is_assigned_secret(captures)) || is_assigned_password(captures)
 }
 
 /// One that a generator has made, with punctuation or too short to be taken for a key.

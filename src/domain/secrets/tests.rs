@@ -57,6 +57,19 @@ fn finds_secrets_by_their_place() {
 }
 
 #[test]
+fn finds_what_a_pasted_request_or_a_login_holds() {
+    check("-H 'Authorization: token ", &hex(40), "'", "token in a header");
+    check("{\"authorization\": \"Bearer ", &random(30), "\"}", "token in a header");
+    check("Authorization: Bearer ", &format!("eyJ{0}.eyJ{0}.{0}", random(20)), "", "token in a header");
+    check("https://", &hex(40), "@git.test/a.git", "token in a URL");
+    check("curl -sS -u bob:", &random(16), " https://api.test", "password in a login");
+    check("machine git.test login bob password ", &hex(40), "", "password in a login");
+    check("<password>", &random(16), "</password>", "secret in an assignment");
+    check("ENV STRIPE_API_KEY ", &random(24), "", "secret in an assignment");
+    check("", &format!("ghp\\_{}", random(36)), "", "GitHub token");
+}
+
+#[test]
 fn finds_passwords_with_punctuation_and_keys_within_json() {
     let password = format!("{}#!{}%*{}", random(4), &random(9)[4..], &random(15)[9..]);
     check("password = ", &password, "\n", ASSIGNED);
@@ -86,6 +99,8 @@ fn placeholders_and_ordinary_code_are_no_secrets() {
         format!("sk-ant-api03-{}", "your-key-goes-here-and-is-rather-long"),
         format!("if pem.starts_with(\"{}\") {{ find(\"{}\") }}", key_edge("BEGIN"), key_edge("END")),
         format!("checksum = \"{}\"", hex(64)),
+        "Authorization: Bearer YOUR_ACCESS_TOKEN_GOES_HERE; Authorization: Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ==".into(),
+        "curl -u user:$GITHUB_TOKEN_2 <password>${env.DEPLOY_PW_1}</password> login bob password correct-horse".into(),
         format!("nextPageToken: {}", random(40)),
         "postgres://user:password@db/app postgres://postgres:postgres@db https://u:$TOKEN@host".into(),
         "postgres://app:test1234@localhost/app".into(),

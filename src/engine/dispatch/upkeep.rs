@@ -31,12 +31,15 @@ impl Dispatch<'_, '_> {
         let route = policy.route(&default, head.branch.as_deref(), &head.base);
         let pass = engine.pass_of(self.reader.address, &head, &settings).await?;
         let busy = self.runs.iter().find(|run| matches!(run.kind, Kind::Fix | Kind::Review) && !run.status.has_ended());
+        let ends = engine.ends(repo, head.clone()).await?;
+        let holds_a_dropped_commit = engine.dropped_commit(self.reader.address, &ends).await?.is_some();
         let why = match pass {
             _ if thread.draft => "draft",
             _ if route == Route::Wrong => "wrong_branch",
             _ if route.needs_a_merge_commit() && method.is_some_and(|it| it != MergeMethod::Merge) => {
                 "needs_a_merge_commit"
             }
+            _ if holds_a_dropped_commit => "rewritten",
             Err("unseen") if busy.is_some() => "unseen_yet",
             _ if busy.is_some() => "busy",
             Err(why) => why,

@@ -77,7 +77,12 @@ impl Forge for Simulated {
     }
 
     async fn repository(&self, _: &RepoId) -> Result<Repository> {
-        self.read(|_| Repository { name: listing().name, default_branch: TRUNK.into(), empty: false })
+        self.read(|_| Repository {
+            name: listing().name,
+            default_branch: TRUNK.into(),
+            empty: false,
+            is_archived: false,
+        })
     }
 
     /// A fetch or a push comes next.

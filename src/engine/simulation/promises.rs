@@ -151,7 +151,7 @@ fn no_effect_without_a_decision(it: &Simulation, logs: &[Logged]) -> Result<()> 
     };
     let ticks = std::fs::read_to_string(it.path("ticks")).unwrap_or_default();
     for word in ticks.lines() {
-        let decisions = allowed(&|it| matches!(it, Action::Command { command } if command.ends_with(word)));
+        let decisions = allowed(&|it| matches!(it, Action::Command { command, .. } if command.ends_with(word)));
         let times = ticks.matches(word).count();
         ensure!(
             word != "denied" && times <= decisions,
@@ -212,7 +212,7 @@ fn approvals_and_ceilings_hold(world: &World, logs: &[Logged]) -> Result<()> {
                         // `merges` holds these against the files that were approved.
                         Action::Publish { push: Push::Granted, .. } => continue,
                         Action::Publish { .. } if !world.trial.story.is_on_autopilot() => (Role::Developer, 6),
-                        Action::Command { command } if command.ends_with("asked") => (Role::Developer, 6),
+                        Action::Command { command, .. } if command.ends_with("asked") => (Role::Developer, 6),
                         Action::Plan(PlanAction::Confirm { .. }) => (Role::Developer, 6),
                         _ => continue,
                     };

@@ -119,12 +119,13 @@ impl Forge for Gitea {
 
     async fn repository(&self, repo: &RepoId) -> Result<Repository> {
         let found = self.locate(repo).await?;
+        let is_archived = found.archived;
         if found.empty
             && let Some(default_branch) = first_push::default_branch(&self.api, &found).await?
         {
-            return Ok(Repository { name: found.full_name, default_branch, empty: false });
+            return Ok(Repository { name: found.full_name, default_branch, empty: false, is_archived });
         }
-        Ok(Repository { name: found.full_name, default_branch: found.default_branch, empty: found.empty })
+        Ok(Repository { name: found.full_name, default_branch: found.default_branch, empty: found.empty, is_archived })
     }
 
     async fn remote(&self, repo: &RepoId) -> Result<Remote> {

@@ -123,8 +123,8 @@ impl Forge for Github {
     }
 
     async fn repository(&self, repo: &RepoId) -> Result<Repository> {
-        let (wire::Repo { full_name, default_branch, .. }, _) = self.api.look_up(repo).await?;
-        Ok(Repository { name: full_name, default_branch, empty: false })
+        let (wire::Repo { full_name, default_branch, archived, .. }, _) = self.api.look_up(repo).await?;
+        Ok(Repository { name: full_name, default_branch, empty: false, is_archived: archived })
     }
 
     async fn remote(&self, repo: &RepoId) -> Result<Remote> {

@@ -5,6 +5,7 @@ use crate::domain::command::LABEL_FIX;
 use crate::domain::ids::{CommitId, Moment};
 use crate::domain::people::Account;
 use crate::domain::text::Text;
+use crate::forge::Objection;
 use crate::forge::{LabelAdded, Review};
 
 /// An approval or a request for changes has no id, so each person's counts once for a commit.
@@ -32,15 +33,14 @@ pub fn reviews(notes: &[Note], head: &CommitId) -> Vec<Review> {
 }
 
 /// Unlike an approval, a request for changes outlasts a push.
-pub fn objectors(notes: &[Note]) -> Vec<Account> {
-    let mut standing = Vec::new();
+pub fn objectors(notes: &[Note]) -> Vec<Objection> {
+    let mut standing = Vec::<Objection>::new();
     for note in notes.iter().filter(|note| note.system) {
-        let author = account(note.author.clone());
-        match note.body.as_str() {
-            "requested changes" if !standing.contains(&author) => standing.push(author),
-            "approved this merge request" => standing.retain(|objector| *objector != author),
-            _ => {}
+        let (by, objects) = (account(note.author.clone()), note.body == "requested changes");
+        if objects || note.body == "approved this merge request" {
+            standing.retain(|earlier| earlier.by != by);
         }
+        standing.extend(objects.then(|| Objection { by, key: note.id.to_string() }));
     }
     standing
 }

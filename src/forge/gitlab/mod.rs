@@ -43,6 +43,7 @@ use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, RunId, 
 use crate::domain::outgoing::{Idiom, Outgoing};
 use crate::domain::people::{Account, Role};
 use crate::domain::run::Head;
+use crate::forge::Objection;
 use crate::repo::Remote;
 
 const TEXT_LIMIT: usize = 1_000_000;
@@ -169,8 +170,10 @@ impl Forge for Gitlab {
     }
 
     async fn repository(&self, repo: &RepoId) -> Result<Repository> {
-        let wire::Project { path_with_namespace: name, default_branch, empty_repo, .. } = self.project(repo).await?;
+        let wire::Project { path_with_namespace: name, default_branch, empty_repo, archived, .. } =
+            self.project(repo).await?;
         Ok(Repository {
+            is_archived: archived == Some(true),
             name,
             empty: empty_repo || default_branch.is_none(),
             default_branch: default_branch.unwrap_or_default(),
@@ -257,7 +260,7 @@ impl Forge for Gitlab {
         Ok(last.filter(|event| event.action == "remove").map(|event| account(event.user)))
     }
 
-    async fn objectors(&self, repo: &RepoId, pull: u64) -> Result<Vec<Account>> {
+    async fn objectors(&self, repo: &RepoId, pull: u64) -> Result<Vec<Objection>> {
         Ok(history::objectors(&self.notes(repo, ThreadId::Pull(pull)).await?))
     }
 

@@ -22,6 +22,7 @@ pub fn account(user: Option<User>) -> Account {
 
 #[derive(Deserialize)]
 pub struct Project {
+    pub archived: Option<bool>,
     pub id: u64,
     pub path_with_namespace: String,
     pub default_branch: Option<String>,

@@ -86,6 +86,7 @@ impl Forge for Local {
             ))
         })?;
         Ok(Repository {
+            is_archived: false,
             name: root.file_name().unwrap_or(root.as_os_str()).to_string_lossy().into_owned(),
             default_branch: "HEAD".into(),
             empty: git.head().is_err_and(|error| error.code() == git2::ErrorCode::UnbornBranch),

@@ -19,6 +19,7 @@ pub mod support {
     pub mod reply;
     pub mod repo;
     pub mod samples;
+    pub mod thinking;
     pub mod util;
     pub mod wire;
 }

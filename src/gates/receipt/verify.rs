@@ -150,7 +150,9 @@ impl<'a> Verifier<'a> {
     pub fn range(&self, commits: &[Commit]) -> Result<Vec<Verdict<'_>>> {
         let (mut verdicts, mut parts) = (Vec::new(), Parts::new());
         for commit in commits {
-            verdicts.push(if !self.rules.all && !self.is_bots(commit) {
+            let makes_a_change_of_the_bots =
+                || self.follow(commit).map(|found| found.iter().any(|it| it.receipt.statement.crew_wrote_it()));
+            verdicts.push(if !self.rules.all && !self.is_bots(commit) && !makes_a_change_of_the_bots()? {
                 self.verdict(commit, Status::NotRequired, None)?
             } else if self.about(commit).next().is_none() && self.git.is_plain_merge(commit)? {
                 self.verdict(commit, Status::Merge, None)?

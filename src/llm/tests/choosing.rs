@@ -26,9 +26,9 @@ fn the_argument_beats_the_file_and_the_file_beats_a_key() {
     check(&named, &keys, Some("Anthropic/claude-haiku-4-5"), Ok("anthropic/claude-haiku-4-5"));
     check(&named, &keys, None, Ok("openai/gpt-5.4-mini"));
     check(LOCAL, &keys, None, Ok("local/org/coder"));
-    check("", &keys, None, Ok("anthropic/claude-sonnet-4-6"));
-    check("", &["OPENAI_API_KEY"], None, Ok("openai/gpt-5.4"));
-    check("", &["OPENROUTER_API_KEY"], None, Ok("openrouter/anthropic/claude-sonnet-4.6"));
+    check("", &keys, None, Ok("anthropic/claude-sonnet-5-6"));
+    check("", &["OPENAI_API_KEY"], None, Ok("openai/gpt-6.2-sol"));
+    check("", &["OPENROUTER_API_KEY"], None, Ok("openrouter/anthropic/claude-sonnet-5.6"));
 }
 
 #[test]
@@ -47,6 +47,72 @@ fn a_model_that_cannot_be_used_is_refused_with_the_remedy() {
 
     let two_lines = Models::new(&Config::default(), &|_| Some(format!("{}\n{}", key(), key())), &StoredKeys::new());
     assert!(two_lines.choose(None, &[]).unwrap_err().to_string().ends_with("copy the key again"));
+}
+
+#[test]
+fn a_paid_model_gets_its_real_size_or_a_large_one_with_a_warning() {
+    for (name, prices, expected) in [
+        ("claude-sonnet-5-6", 2, (264_000, 64_000, false)),
+        ("claude-haiku-4-5", 2, (200_000, 50_000, false)),
+        ("team/GPT-6.2-sol", 2, (264_000, 64_000, false)),
+        ("unheard-of", 2, (128_000, 8192, true)),
+        ("unheard-of", 0, (32_768, 4096, false)),
+    ] {
+        let toml = LOCAL.replace("org/coder", name).replace("mtok = 0", &format!("mtok = {prices}"));
+        let models = models(&toml, &[]);
+        let model = models.choose(None, &[]).unwrap();
+        let is_doubted = models.doubt_about(&model, &[]).is_some();
+        assert_eq!((model.context_tokens, model.max_output_tokens, is_doubted), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_model_thinks_by_default_only_where_that_is_known_to_work() {
+    use crate::domain::effort::Effort::*;
+    let gateway = "[providers.openai]\nbase_url = 'http://127.0.0.1:8000/v1'";
+    let cold = "providers.anthropic.models.claude-sonnet-4-6.options = { temperature = 0 }";
+    for (toml, name, wanted, expected) in [
+        ("", "anthropic/claude-sonnet-5-6", None, Some(High)),
+        ("", "anthropic/claude-sonnet-5-6", Some(Off), Some(Low)),
+        ("", "anthropic/claude-sonnet-4-6", Some(Xhigh), Some(High)),
+        ("", "anthropic/claude-haiku-4-5", Some(High), None),
+        ("", "openai/gpt-5.4", None, Some(High)),
+        ("", "openai/gpt-4.1", None, None),
+        ("", "openrouter/anthropic/claude-sonnet-5.6", None, Some(High)),
+        (gateway, "openai/gpt-5.4", None, None),
+        (cold, "anthropic/claude-sonnet-4-6", None, None),
+        (LOCAL, "local/org/coder", None, None),
+        (LOCAL, "local/org/coder", Some(Max), Some(Max)),
+    ] {
+        let models = models(toml, &[]);
+        assert_eq!(
+            models.with_effort(models.describe(name, &[]).unwrap(), wanted).effort,
+            expected,
+            "{name} {wanted:?}"
+        );
+    }
+}
+
+#[test]
+fn a_long_prompt_a_region_and_a_lasting_cache_have_their_prices() {
+    let usage = |input, cache_write| Usage { input, cache_write, ..Usage::default() };
+    let model = |toml, name| models(toml, &[]).describe(name, &[]).unwrap();
+    let haiku = model("", "anthropic/claude-haiku-5-5");
+    assert_eq!([100_000, 100_002].map(|tokens| haiku.price.of(&usage(tokens, 0)).0), [10_000, 50_001]);
+    assert_eq!(haiku.with_a_lasting_cache().price.of(&usage(0, 1000)), Micros(200));
+    let in_europe = model("providers.openai.base_url = 'https://eu.api.openai.com/v1'", "openai/gpt-6.2-sol");
+    assert_eq!(in_europe.price.of(&usage(1000, 0)), Micros(2200));
+}
+
+#[test]
+fn options_that_would_break_a_call_or_its_price_are_refused() {
+    for (options, says) in
+        [("service_tier = 'priority'", "changes what a token costs"), ("reasoning_effort = 'none'", "set `effort`")]
+    {
+        let toml = format!("providers.openai.models.'gpt-5.4'.options = {{ {options} }}");
+        let error = Config::parse(&toml, Path::new("forgecrew.toml")).unwrap_err().to_string();
+        assert!(error.contains(says), "{error}");
+    }
 }
 
 #[test]

@@ -8,14 +8,17 @@ const MODEL: &str =
 
 struct Subject<'a> {
     kind: ServiceKind,
+    /// `None` is the kind's own.
+    dialect: Option<&'a str>,
     base_url: &'a str,
     name: &'a str,
 }
 
 impl Subject<'_> {
     fn models(&self, longest_reply: u64, key: &str) -> Models {
-        let Self { kind, base_url, name } = self;
-        let provider = format!("kind = '{}'\nbase_url = '{base_url}'\napi_key_env = 'P_KEY'", kind.name());
+        let Self { kind, dialect, base_url, name } = self;
+        let dialect = dialect.map(|name| format!("dialect = '{name}'")).unwrap_or_default();
+        let provider = format!("kind = '{}'\nbase_url = '{base_url}'\napi_key_env = 'P_KEY'\n{dialect}", kind.name());
         let toml = format!(
             "[providers.p]\n{provider}\n[providers.p.models.{name}]\n{MODEL}\nmax_output_tokens = {longest_reply}"
         );
@@ -36,7 +39,7 @@ impl Subject<'_> {
     }
 
     async fn keeps_the_contract(&self) {
-        println!("{:?}", self.kind);
+        println!("{:?} in {:?}", self.kind, self.dialect);
         let user = |text: &str| Message::User(text.into());
         let answer = self.reply(40, &[], &[user("What is the capital of France?")]).await;
         assert!(answer.text.contains("Paris") && answer.calls.is_empty(), "{answer:?}");
@@ -52,7 +55,7 @@ impl Subject<'_> {
         assert!(matches!(models.diagnose("p", Some(self.name)).await, Diagnosis::Good(_)));
         match models.offers("p").await {
             Ok(offers) => assert!(offers.keys().any(|it| it.trim_end_matches(":latest") == self.name), "{offers:?}"),
-            Err(error) => assert_eq!(self.kind, ServiceKind::Azure, "{error}"),
+            Err(error) => assert!(matches!(self.kind, ServiceKind::Azure | ServiceKind::Vertex), "{error}"),
         }
     }
 
@@ -90,14 +93,15 @@ impl Subject<'_> {
 
 #[tokio::test]
 async fn each_vendors_fake_keeps_the_contract() {
-    for kind in ServiceKind::all() {
-        let subject = Subject { kind, base_url: &vendors::start(kind).await, name: "m" };
+    let in_responses = [ServiceKind::OpenAi, ServiceKind::Azure].map(|kind| (kind, Some("responses")));
+    for (kind, dialect) in ServiceKind::all().map(|kind| (kind, None)).chain(in_responses) {
+        let subject = Subject { kind, dialect, base_url: &vendors::start(kind).await, name: "m" };
         subject.keeps_the_contract().await;
 
         let refused = greet(&subject.models(40, "another-key")).await;
         assert_eq!((refused.result.map_err(|error| error.cause), refused.cost), (Err(Cause::BadKey), Micros(0)));
         let vectors = embed(&subject.models(40, &key())).await.result.map_err(|error| error.kind);
-        let has_none = matches!(kind, ServiceKind::Anthropic | ServiceKind::Bedrock);
+        let has_none = matches!(kind, ServiceKind::Anthropic | ServiceKind::Bedrock | ServiceKind::Vertex);
         assert_eq!(
             vectors,
             if has_none { Err(ModelErrorKind::Rejected) } else { Ok(vec![vec![0.5, 1.0], vec![1.0, 0.5]]) }
@@ -119,16 +123,18 @@ async fn listed_prices_are_read_in_each_vendors_unit() {
     }
 }
 
-fn address(variable: &str) -> String {
+pub fn address(variable: &str) -> String {
     std::env::var(variable).unwrap_or_else(|_| panic!("this test needs {variable}; see .ci/full"))
 }
 
 #[tokio::test]
 #[ignore = "needs llama.cpp"]
-async fn slow_llama_cpp_keeps_the_contract_in_both_dialects() {
+async fn slow_llama_cpp_keeps_the_contract_in_three_dialects() {
     let base_url = &format!("{}/v1", address("FORGECREW_TEST_LLAMA_URL"));
-    for kind in [ServiceKind::OpenAi, ServiceKind::Anthropic] {
-        let subject = Subject { kind, base_url, name: "smol" };
+    for (kind, dialect) in
+        [(ServiceKind::OpenAi, None), (ServiceKind::OpenAi, Some("responses")), (ServiceKind::Anthropic, None)]
+    {
+        let subject = Subject { kind, dialect, base_url, name: "smol" };
         subject.keeps_the_contract().await;
         assert_eq!(embed(&subject.models(40, &key())).await.result.unwrap_err().kind, ModelErrorKind::Rejected);
     }
@@ -137,8 +143,14 @@ async fn slow_llama_cpp_keeps_the_contract_in_both_dialects() {
 #[tokio::test]
 #[ignore = "needs Ollama"]
 async fn slow_ollama_keeps_the_contract() {
-    let subject = Subject { kind: ServiceKind::Ollama, base_url: &address("FORGECREW_TEST_OLLAMA_URL"), name: "smol" };
+    let subject = Subject {
+        kind: ServiceKind::Ollama,
+        dialect: None,
+        base_url: &address("FORGECREW_TEST_OLLAMA_URL"),
+        name: "smol",
+    };
     subject.keeps_the_contract().await;
+    Subject { dialect: Some("responses"), ..subject }.keeps_the_contract().await;
     let models = subject.models(40, &key());
     let offer = &models.offers("p").await.unwrap()["smol:latest"];
     assert_eq!((offer.figures.context_tokens, &offer.claims[..]), (Some(8192), &[Capability::Tools][..]));

@@ -34,6 +34,25 @@ async fn error_statuses_are_the_same_for_every_dialect() {
         (400, json!({ "code": "context_length_exceeded" }), Overflow, FREE, "`context_tokens`"),
         (400, json!({ "message": "prompt is too long: 9 > 8" }), Overflow, FREE, "9 > 8"),
         (400, json!({ "metadata": { "error_type": "context_length_exceeded" } }), Overflow, FREE, "cannot fit"),
+        (429, json!({ "details": { "error_code": "enforced_spend_limit_reached" } }), Rejected, FREE, "Raise the cap"),
+        (
+            400,
+            json!({ "message": "The anthropic-workspace-id header is required." }),
+            Rejected,
+            FREE,
+            "Set ANTHROPIC_WORKSPACE_ID",
+        ),
+        (401, json!({ "message": "Missing scopes: api.responses.write." }), Rejected, FREE, "lacks a permission"),
+        (400, json!({ "code": "content_filter" }), Rejected, FREE, "for reasons of safety"),
+        (
+            400,
+            json!({ "message": "Tools with reasoning_effort are not supported. Use /v1/responses." }),
+            Rejected,
+            FREE,
+            "dialect = \"responses\"",
+        ),
+        (400, json!({ "message": "m does not support thinking" }), Rejected, FREE, "Set another `effort`"),
+        (400, json!({ "message": "Invalid `signature` in `thinking` block" }), Rejected, FREE, "None was sent"),
         (408, json!({}), Unavailable, FREE, "HTTP 408"),
         (529, json!({ "type": "overloaded_error" }), Unavailable, FREE, "overloaded"),
         (504, json!({}), Unavailable, RESERVED, "HTTP 504"),
@@ -47,20 +66,14 @@ async fn error_statuses_are_the_same_for_every_dialect() {
 #[tokio::test]
 async fn a_reply_that_goes_wrong_under_a_200_may_be_billed() {
     let word = || delta(json!({ "content": "Hi" }));
-    let late = json!({ "error": { "code": 502, "message": "Host down" }, "choices": [{ "finish_reason": "error" }] });
-    let overloaded = json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } });
     for (dialect, answer, kind, says) in [
         ("openai", Answer::events([word()]), Unavailable, "stopped before"),
         ("openai", Answer::events([word()]).then(Then::Disconnect), Unavailable, "stopped before"),
         ("openai", Answer::events([json!("[DONE]")]), Unavailable, "stopped before"),
         ("openai", Answer::events([word(), json!("{\"choi")]), Unavailable, "cannot be read"),
-        ("openai", Answer::events([word(), finish("error")]), Unavailable, "failing"),
-        ("openrouter", Answer::events([word(), late.clone()]), Unavailable, "Host down"),
-        ("openrouter", Answer::json(200, late), Unavailable, "Host down"),
         ("openrouter", Answer::json(200, json!({ "choices": [] })), Unavailable, "stopped before"),
         ("openrouter", Answer::new(200, "application/json", ""), Unavailable, "stopped before"),
         ("anthropic", Answer::events([json!({ "type": "message_start" })]), Unavailable, "stopped before"),
-        ("anthropic", Answer::events([overloaded]), Unavailable, "Overloaded"),
         ("anthropic", Answer::json(200, json!({ "choices": [] })), Rejected, "`kind`"),
         ("openai", Answer::new(200, "text/html", "<html>"), Rejected, "`base_url`"),
         ("openai", Answer::new(200, "application/json", " ".repeat(2 << 20)), Rejected, "more than 1124 KiB"),
@@ -68,6 +81,66 @@ async fn a_reply_that_goes_wrong_under_a_200_may_be_billed() {
     ] {
         check(ask(dialect, answer).await, kind, RESERVED, says);
     }
+}
+
+#[tokio::test]
+async fn an_error_within_a_reply_costs_only_what_was_done_before_it() {
+    let word = || delta(json!({ "content": "Hi" }));
+    let late = json!({ "error": { "code": 502, "message": "Host down" }, "choices": [{ "finish_reason": "error" }] });
+    let overloaded = || json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } });
+    let start =
+        || json!({ "type": "message_start", "message": { "usage": { "input_tokens": 50, "output_tokens": 1 } } });
+    let text = json!({ "type": "content_block_delta", "delta": { "text": "Hello" } });
+    let failed =
+        json!({ "type": "response.failed", "response": { "error": { "code": "server_error", "message": "Oops" } } });
+    for (kind, answer, cost, says) in [
+        ("anthropic", Answer::events([overloaded()]), 0, "Overloaded"),
+        ("anthropic", Answer::events([start(), overloaded()]), 0, "Overloaded"),
+        ("anthropic", Answer::events([start(), text, overloaded()]), 50 * 2 + 5 * 10, "Overloaded"),
+        ("openrouter", Answer::json(200, late.clone()), 0, "Host down"),
+        ("openrouter", Answer::events([word(), late]), 1000 * 4 + 2 * 10, "Host down"),
+        ("openai", Answer::events([word(), finish("error")]), 1000 * 4 + 2 * 10, "failing"),
+        ("responses", Answer::events([failed]), 0, "Oops"),
+    ] {
+        check(ask(kind, answer).await, Unavailable, Micros(cost), says);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_for_safety_is_named_with_its_reason_and_costs_what_was_counted() {
+    let details = json!({ "type": "refusal", "category": "cyber", "explanation": "It may be an exploit." });
+    let usage = json!({ "input_tokens": 50, "output_tokens": 3 });
+    let anthropics = json!({ "type": "message_delta", "delta": { "stop_reason": "refusal", "stop_details": details }, "usage": usage });
+    let message = json!({ "type": "message", "content": [{ "type": "refusal", "refusal": "No." }] });
+    let openais = json!({ "type": "response.completed", "response": { "output": [message], "usage": usage } });
+    for (kind, events, cost, says) in [
+        ("anthropic", vec![anthropics], Micros(130), "safety: \"cyber: It may be an exploit.\". Harmless work"),
+        ("responses", vec![openais], Micros(130), "safety: \"No.\""),
+        ("openai", vec![delta(json!({ "refusal": "No." })), finish("stop")], RESERVED, "safety: \"No.\""),
+        ("openai", vec![finish("content_filter")], RESERVED, "safety. Harmless work"),
+    ] {
+        check(ask(kind, Answer::events(events)).await, Rejected, cost, says);
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_says_not_to_try_again_is_believed() {
+    let answer = Answer::json(500, json!({})).header("x-should-retry: false");
+    check(ask("anthropic", answer).await, Rejected, FREE, "another try would too");
+}
+
+#[tokio::test]
+async fn a_model_that_thinks_is_not_taken_for_silent() {
+    let reasoning = json!({ "type": "response.output_item.added", "item": { "type": "reasoning" } });
+    let thinks = |(kind, answer): (&'static str, Answer)| async move {
+        let server = Server::start(answer).await;
+        let models = provider_with(kind, &server.url, "timeout_seconds = 1\ncall_seconds = 3", "");
+        check(greet(&models).await, Rejected, RESERVED, "had not finished its reply after 3 s");
+    };
+    tokio::join!(
+        thinks(("anthropic", Answer::events([]).then(Then::Repeat("event: ping\ndata: {\"type\":\"ping\"}\n\n")))),
+        thinks(("responses", Answer::events([reasoning]).then(Then::Repeat(": busy\n\n")))),
+    );
 }
 
 #[tokio::test]
@@ -80,7 +153,6 @@ async fn keep_alives_are_not_progress() {
             "data: {\"choices\":[{\"delta\":{\"role\":\"assistant\",\"content\":\"\"}}]}\n\n",
         ),
         ("openai", "application/json", "\n"),
-        ("anthropic", "text/event-stream", "event: ping\ndata: {\"type\":\"ping\"}\n\n"),
     ];
     let stall = |(dialect, content_type, beat)| async move {
         let server = Server::start(Answer::new(200, content_type, "").then(Then::Repeat(beat))).await;
@@ -97,7 +169,7 @@ async fn keep_alives_are_not_progress() {
 #[test]
 fn reasoning_is_progress() {
     let thought = delta(json!({ "reasoning_content": "Hm." })).to_string();
-    assert_eq!(openai::event(&mut draft::Draft::default(), &thought).unwrap(), draft::Beat::Progress);
+    assert_eq!(chat::event(&mut draft::Draft::default(), &thought).unwrap(), draft::Beat::Progress);
 }
 
 #[tokio::test]
@@ -142,7 +214,7 @@ async fn each_way_to_fail_has_its_name() {
         ("ollama", lines("").then(Then::Repeat("{\"message\":{}}\n")), Cause::Stalled, Unavailable, RESERVED),
         ("ollama", lines("{\"message\":{\"content\":\"Hi\"}}\n{\"mess"), Cause::CutOff, Unavailable, RESERVED),
         ("ollama", lines("no\n"), Cause::Garbled, Unavailable, RESERVED),
-        ("ollama", lines("{\"error\":\"the runner died\"}\n"), Cause::Overloaded, Unavailable, RESERVED),
+        ("ollama", lines("{\"error\":\"the runner died\"}\n"), Cause::Overloaded, Unavailable, FREE),
     ];
     let fails = |(kind, answer, cause, outcome, cost): (&'static str, Answer, Cause, ModelErrorKind, Micros)| async move {
         let server = Server::start(answer).await;

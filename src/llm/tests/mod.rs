@@ -4,9 +4,12 @@ mod captures;
 mod choosing;
 mod contract;
 mod failures;
+mod reasoning;
 mod replies;
 mod requests;
+mod sdks;
 mod vendors;
+mod ways_in;
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -44,13 +47,15 @@ fn provider(kind: &str, base_url: &str, timeout_seconds: u64) -> Models {
     provider_with(kind, base_url, &format!("timeout_seconds = {timeout_seconds}"), "")
 }
 
-/// With more lines for the provider's table, and for the model's.
+/// With more lines for the provider's table, and for the model's. The kind `responses` is OpenAI in that dialect.
 fn provider_with(kind: &str, base_url: &str, settings: &str, of_the_model: &str) -> Models {
+    let (kind, dialect) = if kind == "responses" { ("openai", "dialect = 'responses'") } else { (kind, "") };
     let toml = format!(
         "[providers.p]
         kind = '{kind}'
         base_url = '{base_url}'
         api_key_env = 'P_KEY'
+        {dialect}
         {settings}
         [providers.p.models.m]
         input_usd_per_mtok = 2
@@ -73,6 +78,12 @@ async fn converse(models: &Models, tools: &[&ToolSpec], messages: &[Message]) ->
             Request { model: &model, agent, system: "Be brief.", tools, menu: None, messages, pictures: &[] },
         )
         .await
+}
+
+/// The request that would be sent, without its key. Nothing is.
+fn unsent(models: &Models, request: Request) -> (String, Value) {
+    let built = models.client(&request.model.provider).unwrap().call_request(request).unwrap().build().unwrap();
+    (built.url().to_string(), serde_json::from_slice(built.body().unwrap().as_bytes().unwrap()).unwrap())
 }
 
 async fn embed(models: &Models) -> Metered<Vec<Vec<f32>>> {

@@ -15,7 +15,7 @@ fn fragment(index: Option<u64>, id: &str, name: &str, arguments: &str) -> Value 
 fn assemble(chunks: impl IntoIterator<Item = Value>) -> Reply {
     let mut draft = Draft::default();
     for chunk in chunks.into_iter().chain([finish("stop")]) {
-        openai::event(&mut draft, &chunk.to_string()).unwrap();
+        chat::event(&mut draft, &chunk.to_string()).unwrap();
     }
     draft.finish(&replay::model("p", "m")).unwrap()
 }
@@ -92,16 +92,13 @@ async fn plain_json_answers_a_streaming_request() {
 }
 
 #[tokio::test]
-async fn a_reply_that_is_cut_off_or_refused_says_so() {
+async fn a_reply_that_is_cut_off_says_so() {
     let ended = |reason| json!({ "type": "message_delta", "delta": { "stop_reason": reason } });
     for (kind, events, stop) in [
         ("openai", vec![fragment(Some(0), "a", "run", "{\"comm"), finish("length")], Stop::Length),
-        ("openai", vec![finish("content_filter")], Stop::Refused),
-        ("openai", vec![delta(json!({ "refusal": "No." })), finish("stop")], Stop::Refused),
         ("openai", vec![delta(json!({ "content": "Hi" })), json!("[DONE]")], Stop::Complete),
         ("anthropic", vec![ended("max_tokens")], Stop::Length),
         ("anthropic", vec![ended("model_context_window_exceeded")], Stop::Length),
-        ("anthropic", vec![ended("refusal")], Stop::Refused),
     ] {
         assert_eq!(ask(kind, Answer::events(events)).await.result.unwrap().stop, stop);
     }

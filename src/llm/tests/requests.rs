@@ -84,28 +84,108 @@ async fn an_anthropic_request_alternates_roles_and_marks_the_cache() {
     }
 }
 
+#[tokio::test]
+async fn a_responses_request_stores_nothing_and_keeps_optional_arguments_optional() {
+    let (head, mut body) = sent("responses", "/v1").await;
+    assert!(head.starts_with("post /v1/responses "), "{head}");
+    assert!(body["prompt_cache_key"].take().is_string());
+    let call =
+        |id, arguments| json!({ "type": "function_call", "call_id": id, "name": "read_file", "arguments": arguments });
+    let result = |id, output| json!({ "type": "function_call_output", "call_id": id, "output": output });
+    let expected = json!({
+        "model": "m",
+        "stream": true,
+        "store": false,
+        "max_output_tokens": 100,
+        "prompt_cache_key": null,
+        "tools": [{ "type": "function", "name": "read_file", "description": "Does it.", "parameters": { "type": "object" }, "strict": false }],
+        "instructions": "Be brief.",
+        "input": [
+            { "role": "user", "content": "Fix \"it\"." },
+            call("a", r#"{"path":"x"}"#),
+            call("b", "{}"),
+            result("a", "1"),
+            result("b", ""),
+            { "role": "user", "content": "Go on." },
+            { "type": "message", "role": "assistant", "content": " " },
+            { "role": "user", "content": "Use a tool." },
+        ],
+    });
+    assert_eq!(body, expected);
+}
+
 #[test]
-fn each_vendor_gets_its_own_options() {
-    let body = |kind: ServiceKind| {
-        let model = models("", &[kind.key_variable().unwrap()]).choose(None, &[]).unwrap();
-        let request = Request {
-            model: &model,
-            agent: "developer",
-            system: "",
-            tools: &[],
-            menu: None,
-            messages: &[],
-            pictures: &[],
-        };
-        serde_json::to_value(openai::body(request, &Service::of_vendor(kind).unwrap(), Default::default())).unwrap()
-    };
-    let openai = body(ServiceKind::OpenAi);
-    assert_eq!([&openai["max_completion_tokens"], &openai["max_tokens"]], [&json!(16_000), &Value::Null]);
-    assert_eq!(openai.get("tools"), None);
-    let router = body(ServiceKind::OpenRouter);
-    assert_eq!(router["max_tokens"], 16_000);
-    assert_eq!(router["provider"]["require_parameters"], true);
-    assert_eq!(router["cache_control"]["type"], "ephemeral");
+fn each_address_gets_its_dialect_and_each_dialect_its_words_for_thinking() {
+    let at = |kind, address: &str| format!("providers.{kind}.base_url = '{address}'");
+    let (high, most) = (json!("high"), json!(64_000));
+    for (toml, name, address, fields) in [
+        (
+            String::new(),
+            "anthropic/claude-sonnet-5-6",
+            "https://api.anthropic.com/v1/messages",
+            vec![
+                ("/output_config/effort", &high),
+                ("/thinking/type", &json!("adaptive")),
+                ("/tools/0/eager_input_streaming", &json!(true)),
+            ],
+        ),
+        (
+            String::new(),
+            "openai/gpt-6.2-sol",
+            "https://api.openai.com/v1/responses",
+            vec![("/reasoning/effort", &high), ("/max_output_tokens", &most)],
+        ),
+        (
+            at("openai", "https://eu.api.openai.com/v1"),
+            "openai/gpt-5.4",
+            "https://eu.api.openai.com/v1/responses",
+            vec![],
+        ),
+        (
+            at("azure", "https://a.openai.azure.com/openai/v1"),
+            "azure/gpt-5.4",
+            "https://a.openai.azure.com/openai/v1/responses",
+            vec![("/reasoning/effort", &high)],
+        ),
+        (
+            at("openai", "http://127.0.0.1:9/v1"),
+            "openai/gpt-5.4",
+            "http://127.0.0.1:9/v1/chat/completions",
+            vec![("/max_completion_tokens", &most)],
+        ),
+        (
+            "providers.openai.dialect = 'chat'".into(),
+            "openai/gpt-5.4",
+            "https://api.openai.com/v1/chat/completions",
+            vec![],
+        ),
+        (
+            String::new(),
+            "openrouter/anthropic/claude-sonnet-5.6",
+            "https://openrouter.ai/api/v1/chat/completions",
+            vec![
+                ("/reasoning/effort", &high),
+                ("/max_tokens", &most),
+                ("/provider/require_parameters", &json!(true)),
+                ("/cache_control/type", &json!("ephemeral")),
+            ],
+        ),
+        (
+            at("bedrock", "http://127.0.0.1:9/anthropic") + "\nproviders.bedrock.dialect = 'messages'",
+            "bedrock/anthropic.claude-sonnet-5-5",
+            "http://127.0.0.1:9/anthropic/v1/messages",
+            vec![("/output_config/effort", &high)],
+        ),
+    ] {
+        let models = models(&toml, &ServiceKind::all().filter_map(ServiceKind::key_variable).collect::<Vec<_>>());
+        let (model, tools) = (&models.choose(Some(name), &[]).unwrap(), &[tool("run")]);
+        let (url, body) =
+            unsent(&models, Request { model, agent: "", system: "", tools, menu: None, messages: &[], pictures: &[] });
+        assert_eq!(url, address);
+        for (place, expected) in fields {
+            assert_eq!(body.pointer(place), Some(expected), "{name}: {body}");
+        }
+    }
 }
 
 #[tokio::test]
@@ -206,6 +286,7 @@ async fn reasoning_goes_back_only_to_its_own_model_and_only_unchanged() {
         let reasoning = Some(crate::domain::chat::Reasoning {
             model: author.into(),
             json: json!({ "reasoning_content": thought }).to_string().into(),
+            bound_to: None,
         });
         converse(
             &provider("openai", &server.url, 60),
@@ -225,6 +306,7 @@ async fn pictures_go_with_the_first_message_in_each_dialect() {
     for (kind, place, expected) in [
         ("openai", "/messages/0/content/1/image_url/url", json!("data:image/png;base64,AAAA")),
         ("anthropic", "/messages/0/content/0", json!({ "type": "image", "source": source })),
+        ("responses", "/input/0/content/1/image_url", json!("data:image/png;base64,AAAA")),
         ("ollama", "/messages/0/images", json!(["AAAA"])),
     ] {
         let server = Server::start(Answer::events([])).await;

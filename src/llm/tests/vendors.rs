@@ -6,8 +6,10 @@ use axum::response::{IntoResponse, Response};
 
 use super::*;
 use crate::config::ServiceKind::*;
+use crate::forge::tests::support::thinking;
 
 const CONTEXT_BYTES: usize = 20_000;
+const AT_VERTEX: &str = "/publishers/anthropic/models/m:streamRawPredict";
 
 /// Serves the model `m`, and gives the `base_url`.
 pub async fn start(kind: ServiceKind) -> String {
@@ -18,6 +20,7 @@ pub async fn start(kind: ServiceKind) -> String {
         Azure | Bedrock => "/openai/v1",
         Gemini => "/v1beta/openai",
         DeepInfra => "/v1/openai",
+        Vertex => "/v1/projects/p/locations/global",
     };
     let answer = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
         let (header, value) = match kind {
@@ -30,10 +33,17 @@ pub async fn start(kind: ServiceKind) -> String {
         }
         let request: Value = serde_json::from_slice(&body).unwrap_or_default();
         match (kind, uri.path().strip_prefix(prefix).unwrap_or_default()) {
-            (Anthropic, "/messages") | (Ollama, "/chat") | (_, "/chat/completions") if body.len() > CONTEXT_BYTES => {
+            (Anthropic, "/messages") | (Ollama, "/chat") | (_, "/chat/completions" | "/responses" | AT_VERTEX)
+                if body.len() > CONTEXT_BYTES =>
+            {
                 overflow(kind, &request)
             }
             (Anthropic, "/messages") if headers.contains_key("anthropic-version") => messages(&request),
+            (Vertex, AT_VERTEX) if request["model"].is_null() && request["anthropic_version"].is_string() => {
+                messages(&request)
+            }
+            (Vertex, _) => refusal(404, "not found"),
+            (OpenAi | Azure, "/responses") => responses(&request),
             (Ollama, "/chat") => chat(&request),
             (Ollama, "/tags") => whole(200, json!({ "models": [{ "name": "m:latest", "model": "m:latest" }] })),
             (Ollama, "/show") => {
@@ -91,7 +101,7 @@ fn wrong_key(kind: ServiceKind) -> Response {
 
 fn overflow(kind: ServiceKind, request: &Value) -> Response {
     match kind {
-        Anthropic => refusal(400, "prompt is too long: 9000 tokens > 8192 maximum"),
+        Anthropic | Vertex => refusal(400, "prompt is too long: 9000 tokens > 8192 maximum"),
         OpenAi | Azure => whole(400, json!({ "error": { "code": "context_length_exceeded" } })),
         OpenRouter => {
             whole(200, json!({ "error": { "code": 400, "metadata": { "error_type": "context_length_exceeded" } } }))
@@ -150,11 +160,11 @@ enum Move<'a> {
 }
 
 fn next_move(request: &Value) -> Move<'_> {
-    let messages = request["messages"].as_array().unwrap();
+    let messages = request["messages"].as_array().or(request["input"].as_array()).unwrap();
     let last = messages.last().unwrap();
     match last["content"].as_array().and_then(|blocks| blocks.last()).unwrap_or(last).to_string() {
         last if last.contains("Count") => Move::Count,
-        last if last.contains("tool_call_id") || last.contains("tool_result") => {
+        last if ["tool_call_id", "tool_result", "function_call_output"].iter().any(|sign| last.contains(sign)) => {
             Move::Conclude(&messages[messages.len() - 2])
         }
         _ if request["tools"][0].is_object() => Move::Call,
@@ -183,8 +193,7 @@ fn completions(kind: ServiceKind, request: &Value) -> Response {
         }
         _ => (vec![], "/role", json!("assistant")),
     };
-    let mut call =
-        json!({ "index": 0, "id": "call_1", "function": { "name": "read_file", "arguments": "{\"path\":" } });
+    let mut call = json!({ "index": 0, "id": "call_1", "type": "function", "function": { "name": "read_file", "arguments": "{\"path\":" } });
     let mut rest = json!({ "index": 0, "function": { "arguments": "\"lib.py\"}" } });
     if kind == Gemini {
         (call["index"], rest["index"], call["extra_content"]) = (Value::Null, Value::Null, signature);
@@ -199,55 +208,108 @@ fn completions(kind: ServiceKind, request: &Value) -> Response {
         }
         Move::Conclude(_) | Move::Say => (vec![json!({ "content": "Paris." })], "stop", 9),
     };
-    let mut usage =
-        json!({ "prompt_tokens": 30, "completion_tokens": output, "prompt_tokens_details": { "cached_tokens": 20 } });
+    let mut usage = json!({ "prompt_tokens": 30, "completion_tokens": output, "total_tokens": 30 + output, "prompt_tokens_details": { "cached_tokens": 20 } });
     if kind == OpenRouter {
         usage["cost"] = 0.000_123.into();
     }
     let counts =
         matches!(kind, OpenRouter | Together | DeepInfra) || request["stream_options"]["include_usage"] == true;
     let usage = counts.then(|| json!({ "choices": [], "usage": usage }));
-    stream(deltas.into_iter().map(delta).chain([finish(reason)]).chain(usage).chain([json!("[DONE]")]).collect())
+    let opening = json!({ "role": "assistant" });
+    let chunks =
+        [opening].into_iter().chain(deltas).map(delta).chain([finish(reason)]).chain(usage).map(|mut chunk| {
+            chunk["choices"].as_array_mut().unwrap().iter_mut().for_each(|choice| choice["index"] = 0.into());
+            (chunk["id"], chunk["object"]) = ("chatcmpl-1".into(), "chat.completion.chunk".into());
+            (chunk["created"], chunk["model"]) = (1.into(), "m".into());
+            chunk
+        });
+    stream(chunks.chain([json!("[DONE]")]).collect())
 }
 
 fn messages(request: &Value) -> Response {
-    let thinking = json!({ "type": "thinking", "thinking": "Let me look.", "signature": "c2ln" });
-    let redacted = json!({ "type": "redacted_thinking", "data": "c2VjcmV0" });
-    let text =
-        |text| vec![(json!({ "type": "text", "text": "" }), vec![json!({ "type": "text_delta", "text": text })])];
-    let (blocks, reason, output) = match next_move(request) {
-        Move::Count => (text("1 2"), "max_tokens", request["max_tokens"].clone()),
-        Move::Call => {
-            let thoughts = json!([
-                { "type": "thinking_delta", "thinking": "Let me " },
-                { "type": "thinking_delta", "thinking": "look." },
-                { "type": "signature_delta", "signature": "c2ln" },
-            ]);
-            let input = json!({ "type": "input_json_delta", "partial_json": "{\"path\":\"lib.py\"}" });
-            let blocks = vec![
-                (json!({ "type": "thinking", "thinking": "" }), thoughts.as_array().unwrap().clone()),
-                (redacted, vec![]),
-                (json!({ "type": "tool_use", "id": "toolu_1", "name": "read_file", "input": {} }), vec![input]),
-            ];
-            (blocks, "tool_use", json!(9))
-        }
-        Move::Conclude(turn) if [&turn["content"][0], &turn["content"][1]] != [&thinking, &redacted] => {
+    if let Some(refusal) = thinking::refusal(request) {
+        return whole(400, refusal);
+    }
+    let call = ["toolu_1", "read_file", r#"{"path":"lib.py"}"#].map(String::from);
+    let (text, calls, reason, output) = match next_move(request) {
+        Move::Count => ("1 2", vec![], "max_tokens", request["max_tokens"].as_u64().unwrap()),
+        Move::Call => ("", vec![call], "tool_use", 9),
+        // It may be left out, but not in part.
+        Move::Conclude(turn) if turn["content"][0]["type"] == "thinking" && turn["content"][1]["data"].is_null() => {
             return refusal(400, "`thinking` blocks cannot be modified");
         }
-        Move::Conclude(_) | Move::Say => (text("Paris."), "end_turn", json!(9)),
+        Move::Conclude(_) | Move::Say => ("Paris.", vec![], "end_turn", 9),
     };
-    let usage = json!({ "input_tokens": 10, "cache_read_input_tokens": 20, "output_tokens": 1 });
-    let mut events = vec![json!({ "type": "message_start", "message": { "usage": usage } })];
-    for (index, (block, deltas)) in blocks.into_iter().enumerate() {
-        events.push(json!({ "type": "content_block_start", "index": index, "content_block": block }));
-        events.extend(deltas.iter().map(|it| json!({ "type": "content_block_delta", "index": index, "delta": it })));
-        events.push(json!({ "type": "content_block_stop", "index": index }));
+    ([("content-type", "text/event-stream")], thinking::stream(request, text, &calls, reason, [10, output]))
+        .into_response()
+}
+
+fn responses(request: &Value) -> Response {
+    let input = request["input"].as_array().unwrap();
+    // A tool that does not say otherwise is strict, and then has no optional argument.
+    if request["store"] != false
+        || request["tools"].as_array().into_iter().flatten().any(|tool| tool["strict"] != false)
+    {
+        return refusal(400, "this fake stores nothing, and takes no strict tool");
     }
-    events.push(
-        json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": output } }),
-    );
-    events.push(json!({ "type": "message_stop" }));
-    stream(events)
+    for (place, _) in input.iter().enumerate().filter(|(_, item)| item["type"] == "reasoning") {
+        if input[place]["encrypted_content"] != "d2hvbGU=" {
+            return whole(
+                400,
+                json!({ "error": { "code": "invalid_encrypted_content", "message": "It could not be verified." } }),
+            );
+        }
+        if input.get(place + 1).is_none_or(|next| next["role"] == "user") {
+            return refusal(400, "Item 'rs_1' of type 'reasoning' was provided without its required following item.");
+        }
+    }
+    let thought = json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "d2hvbGU=" });
+    let message = |text: &str, phase: &str| {
+        let content = json!([{ "type": "output_text", "text": text, "annotations": [] }]);
+        json!({ "type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "phase": phase, "content": content })
+    };
+    let call = json!({ "type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "read_file", "arguments": r#"{"path":"lib.py"}"# });
+    let (output, tokens) = match next_move(request) {
+        Move::Count => (vec![message("1 2", "final_answer")], request["max_output_tokens"].as_u64().unwrap()),
+        Move::Call => (vec![thought, message("Reading.", "commentary"), call], 9),
+        Move::Conclude(_)
+            if input[input.len() - 3]["phase"] != "commentary" || input[input.len() - 4]["id"] != "rs_1" =>
+        {
+            return refusal(400, "the turn has lost its reasoning or its phase");
+        }
+        Move::Conclude(_) | Move::Say => (vec![thought, message("Paris.", "final_answer")], 9),
+    };
+
+    let mut response = json!({
+        "id": "resp_1", "object": "response", "created_at": 1, "model": "m", "status": "in_progress", "output": [],
+        "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
+    });
+    let mut events = vec![json!({ "type": "response.created", "response": response })];
+    for (index, item) in output.iter().enumerate() {
+        let mut begun = item.clone();
+        let (field, empty) = match item["type"].as_str().unwrap() {
+            "reasoning" => ("encrypted_content", json!("cGFydA==")),
+            "message" => ("content", json!([])),
+            _ => ("arguments", json!("")),
+        };
+        begun[field] = empty;
+        events.push(json!({ "type": "response.output_item.added", "output_index": index, "item": begun }));
+        if field == "arguments" {
+            let kind = "response.function_call_arguments.delta";
+            events.push(json!({ "type": kind, "output_index": index, "item_id": "fc_1", "delta": item[field] }));
+        }
+        events.push(json!({ "type": "response.output_item.done", "output_index": index, "item": item }));
+    }
+    let status = if matches!(next_move(request), Move::Count) { "incomplete" } else { "completed" };
+    (response["status"], response["output"]) = (status.into(), output.into());
+    response["incomplete_details"] = (status == "incomplete").then(|| json!({ "reason": "max_output_tokens" })).into();
+    response["usage"] = json!({
+        "input_tokens": 30, "input_tokens_details": { "cached_tokens": 20, "cache_write_tokens": 4 },
+        "output_tokens": tokens, "output_tokens_details": { "reasoning_tokens": 2 }, "total_tokens": 30 + tokens,
+    });
+    events.push(json!({ "type": format!("response.{status}"), "response": response }));
+    events.iter_mut().enumerate().for_each(|(number, event)| event["sequence_number"] = number.into());
+    ([("content-type", "text/event-stream")], thinking::named_events(&events)).into_response()
 }
 
 fn chat(request: &Value) -> Response {

@@ -1,6 +1,8 @@
 //! Watches a command's memory, processes and disk space. Bubblewrap has no limits of its own.
 
+use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use rustix::process::Pid;
@@ -51,8 +53,12 @@ impl Watch {
         }
         // The files under /dev, as in /dev/shm, are held in memory.
         let devices = rustix::fs::statvfs(format!("/proc/{}/root/dev", first.as_raw_pid()));
-        let in_files = devices.map_or(0, |it| (it.f_blocks - it.f_bfree) * it.f_frsize / 1024);
+        let mut in_files = devices.map_or(0, |it| (it.f_blocks - it.f_bfree) * it.f_frsize / 1024);
         let most = self.resources.memory_mib * 1024;
+        // So are files with no name. Looking for those is slow, and is done only if the machine has enough of them to matter.
+        if kibibytes + field(&fs::read_to_string("/proc/meminfo").unwrap_or_default(), "Shmem:") > most {
+            in_files += kibibytes_in_nameless_files(&all);
+        }
         if kibibytes + in_files <= most {
             return None;
         }
@@ -71,6 +77,16 @@ impl Watch {
         let first: serde_json::Value = serde_json::from_str(status.lines().next()?).ok()?;
         Pid::from_raw(first["child-pid"].as_i64()?.try_into().ok()?)
     }
+}
+
+fn kibibytes_in_nameless_files(processes: &[Pid]) -> u64 {
+    let folders =
+        processes.iter().filter_map(|process| fs::read_dir(format!("/proc/{}/fd", process.as_raw_pid())).ok());
+    let open = folders.flatten().flatten().map(|entry| entry.path());
+    let nameless = open.filter(|path| fs::read_link(path).is_ok_and(|it| it.to_string_lossy().starts_with("/memfd:")));
+    let by_inode: HashMap<_, _> =
+        nameless.filter_map(|path| fs::metadata(path).ok()).map(|it| (it.ino(), it.blocks() / 2)).collect();
+    by_inode.values().sum()
 }
 
 /// Empty if the process has ended.

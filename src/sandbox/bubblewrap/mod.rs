@@ -126,7 +126,7 @@ impl Sandbox for Bubblewrap {
         if matches!(exit, Exit::Code(code) if code != 0) {
             exit = cgroup.as_ref().and_then(Cgroup::passed_limit).unwrap_or(exit);
         }
-        let exit = watch.disk.conclude(exit).await?;
+        let exit = watch.disk.conclude(exit, output).await?;
 
         // bwrap exits with 1 when it fails itself, but then reports no exit code of the command's.
         if exit == Exit::Code(1) && !fs::read_to_string(&status).is_ok_and(|status| status.contains("exit-code")) {

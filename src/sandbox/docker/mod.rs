@@ -127,7 +127,7 @@ impl Sandbox for Container {
                     _ if strains.processes > before.processes => Exit::TooManyProcesses,
                     code => Exit::Code(code),
                 };
-                return disk.conclude(exit).await;
+                return disk.conclude(exit, output).await;
             }
             Err(exit) => exit,
             Ok(_) if !live.is_running().await => {
@@ -137,7 +137,7 @@ impl Sandbox for Container {
             Ok(Err(error)) => return Err(failed("run a command")(error)),
         };
         live.remove().await?;
-        disk.conclude(exit).await
+        disk.conclude(exit, output).await
     }
 
     async fn stop(&self) -> Result<(), SandboxError> {

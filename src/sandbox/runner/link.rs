@@ -90,6 +90,7 @@ impl Link {
             proxy: None,
             time_limit,
             failed_build,
+            saved_outputs: Default::default(),
         })
     }
 

@@ -231,7 +231,7 @@ fn permit(action: Action) -> Permit {
 }
 
 async fn exec(site: &Site, command: &str) -> CommandOutcome {
-    site.exec(&permit(Action::Command { command: command.into() }), 32 * 1024).await.unwrap()
+    site.exec(&permit(Action::Command { command: command.into(), seconds: None }), 32 * 1024).await.unwrap()
 }
 
 /// The output of a command that must succeed.
@@ -284,7 +284,7 @@ async fn a_site_with_no_environment_executes_nothing() {
     let site = bench.sandboxes.start(&place, "work", &bench.tree, None).await.unwrap();
 
     assert_eq!(site.workspace().list().await.unwrap(), ["README", "src/lib.py"]);
-    let result = site.exec(&permit(Action::Command { command: "true".into() }), 100).await;
+    let result = site.exec(&permit(Action::Command { command: "true".into(), seconds: None }), 100).await;
     assert!(matches!(result, Err(SandboxError::Misuse(_))));
 }
 

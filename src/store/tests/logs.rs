@@ -127,7 +127,7 @@ async fn what_each_release_stored_opens_whole(place: Place) {
         store.back_up(&mut backup, Vec::new()).await.unwrap();
         let copy =
             Store::open_as_it_is(elsewhere.folder.path(), None, Scrubber::new([]), Duration::ZERO).await.unwrap();
-        copy.restore(&mut backup.as_slice(), &SecretKey::new(None, "".as_ref()), false).await.unwrap();
+        copy.restore(&mut backup.as_slice(), &SecretKey::new(None, "".as_ref()), true).await.unwrap();
         let runs = copy.runs().await.unwrap();
         assert!(runs.len() > 1 && copy.runs_with_no_outline().await.unwrap().len() == runs.len());
         for summary in runs {

@@ -140,3 +140,19 @@ async fn completions_know_the_commands() {
         desk.bot.cli(&["completions", shell]).await.says(0, &["restore", "with-key"]);
     }
 }
+
+#[tokio::test]
+async fn a_backup_replaces_only_a_backup_and_never_loses_the_key_that_one_holds() {
+    let desk = Desk::new(quick_fix()).await;
+    desk.bot.cli(&["redact", "some secret text"]).await.says(2, &["has never been used"]);
+    desk.fix().await;
+    let [key, file] = ["secret.key", "../copy.gz"].map(|name| desk.bot.data_dir().join(name).display().to_string());
+    let before = std::fs::read(&key).unwrap();
+
+    desk.bot.cli(&["backup", &key]).await.says(2, &["is no backup"]);
+    desk.bot.cli(&["backup", &file]).await.says(0, &[]);
+    desk.bot.cli(&["backup", &file, "--with-key"]).await.says(0, &[]);
+    desk.bot.cli(&["backup", &file]).await.says(2, &["holds the master key"]);
+
+    assert_eq!(std::fs::read(&key).unwrap(), before);
+}

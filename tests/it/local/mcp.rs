@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{mend, quick_fix};
 use crate::support::desk::Desk;
+use crate::support::model::Script;
 use crate::support::reply::{call, garbled, report_done, run};
 use crate::support::util::{holds, time_server};
 
@@ -59,4 +60,28 @@ async fn an_allowance_that_is_withdrawn_ends_for_runs_under_way() {
     desk.answer("approve", &["--resume"]).await;
 
     holds(&desk.results()[1], &["withdrawn this tool"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn a_session_lasts_its_loss_is_told_and_an_awkward_schema_is_sent_as_one_object() {
+    let count = |arguments| call("counter__count", arguments);
+    let calls = [json!({ "add": 2 }), json!({ "add": "3" }), json!({ "quit": true }), json!({ "add": 1 })].map(count);
+    let mut desk = Desk::new(Script::new(calls.into_iter().chain(quick_fix()))).await;
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mcp/counter.py");
+    desk.bot.configure(&format!(
+        "[mcp.counter]\ncommand = ['python3', '{server}']\nagents = ['developer']\nallow = ['count']"
+    ));
+
+    assert_eq!(desk.fix().await["status"], "done");
+
+    let results = desk.results();
+    assert!(results[1].contains("The count is 5.") && !results[1].contains("new session"), "{}", results[1]);
+    holds(&results[3], &["began a new session", "The count is 1."]);
+    let schema =
+        desk.model.requests()[0].0["tools"].as_array().unwrap().last().unwrap()["function"]["parameters"].clone();
+    assert_eq!(
+        schema,
+        json!({ "type": "object", "properties": { "add": { "type": "integer" }, "quit": { "type": "boolean" } } })
+    );
 }

@@ -13,6 +13,7 @@ pub mod house;
 pub mod learning;
 mod limits;
 mod log;
+mod long_work;
 mod mcp;
 mod models;
 mod monorepo;

@@ -18,6 +18,7 @@ pub mod repo;
 pub mod samples;
 pub mod scenario;
 pub mod terminal;
+pub mod thinking;
 pub mod tls;
 pub mod util;
 pub mod wire;

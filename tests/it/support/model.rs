@@ -1,4 +1,4 @@
-//! A scripted model behind an OpenAI-compatible server.
+//! A scripted model behind a server that speaks OpenAI's chat completions and Anthropic's messages.
 //!
 //! A reply depends on nothing but its request, so a script holds however often the bot crashes and asks again.
 
@@ -7,10 +7,13 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
+use axum::http::{StatusCode, Uri};
+use axum::response::IntoResponse;
 use axum::routing::post;
 use serde_json::{Value, json};
 
 use super::reply::{Reply, http_error, verdict};
+use super::thinking;
 use super::util::serve;
 
 type Answer = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
@@ -55,7 +58,11 @@ pub struct Request(pub Value);
 
 impl Request {
     pub fn offers(&self, tool: &str) -> bool {
-        self.0["tools"].as_array().into_iter().flatten().any(|offered| offered["function"]["name"] == tool)
+        self.0["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|offered| offered["function"]["name"] == tool || offered["name"] == tool)
     }
 
     /// Its name at the provider.
@@ -93,7 +100,9 @@ impl Request {
 
 fn text_of(message: &Value) -> String {
     match &message["content"] {
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+        Value::Array(parts) => {
+            parts.iter().filter_map(|part| part["text"].as_str().or(part["content"].as_str())).collect()
+        }
         content => content.as_str().unwrap_or_default().into(),
     }
 }
@@ -115,11 +124,15 @@ impl Model {
     pub async fn start(script: impl Into<Script>) -> Self {
         let (script, bodies) = (script.into(), Arc::<Mutex<Vec<Bytes>>>::default());
         let record = bodies.clone();
-        let complete = async move |body: Bytes| {
+        let complete = async move |uri: Uri, body: Bytes| {
             let request = Request(serde_json::from_slice(&body).unwrap());
             record.lock().unwrap().push(body);
             let answer = if request.is_review() { &script.reviewer } else { &script.developer };
-            answer(&request).respond(request.turn()).await
+            let is_anthropics = uri.path().ends_with("/messages");
+            if is_anthropics && let Some(refusal) = thinking::refusal(&request.0) {
+                return (StatusCode::BAD_REQUEST, axum::Json(refusal)).into_response();
+            }
+            answer(&request).respond(request.turn(), is_anthropics.then_some(&request.0)).await
         };
         let embedded = Arc::<Mutex<Vec<String>>>::default();
         let record = embedded.clone();
@@ -131,7 +144,8 @@ impl Model {
             axum::Json(json!({ "data": data, "usage": { "prompt_tokens": 10 * inputs.len() } }))
         };
         let router = Router::new()
-            .route("/v1/chat/completions", post(complete))
+            .route("/v1/chat/completions", post(complete.clone()))
+            .route("/v1/messages", post(complete))
             .route("/v1/embeddings", post(embed))
             .layer(DefaultBodyLimit::disable());
         Self { base_url: format!("{}/v1", serve(router).await), bodies, embedded }

@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::thinking;
 use super::util::PATIENCE;
 
 #[derive(Clone, Default)]
@@ -86,8 +87,9 @@ impl Reply {
         Self { hold: Some(hold.clone()), ..self }
     }
 
-    /// As OpenAI's chat completions stream it. Every reply is billed as 1,000 tokens in and 100 out.
-    pub(super) async fn respond(self, turn: usize) -> Response {
+    /// As OpenAI's chat completions stream it, where every reply is billed as 1,000 tokens in and 100 out. To a request
+    /// in Anthropic's dialect, it thinks first and counts a token for each three bytes.
+    pub(super) async fn respond(self, turn: usize, anthropics_request: Option<&Value>) -> Response {
         if let Some(hold) = &self.hold {
             hold.reached.cancel();
             hold.released.cancelled().await;
@@ -95,6 +97,18 @@ impl Reply {
         if let Some(status) = self.error {
             let body = json!({ "error": { "message": self.text } }).to_string();
             return (status, [(CONTENT_TYPE, "application/json")], body).into_response();
+        }
+
+        if let Some(request) = anthropics_request {
+            let id = |index| {
+                format!("toolu_{}_{index}", thinking::signature(request, request["messages"].as_array().unwrap().len()))
+            };
+            let calls: Vec<_> =
+                self.calls.into_iter().enumerate().map(|(index, (name, input))| [id(index), name, input]).collect();
+            let reason = if calls.is_empty() { "end_turn" } else { "tool_use" };
+            let events =
+                thinking::stream(request, &self.text, &calls, reason, [request.to_string().len() as u64 / 3, 100]);
+            return ([(CONTENT_TYPE, "text/event-stream")], events).into_response();
         }
 
         let delta = |delta: Value| json!({ "choices": [{ "index": 0, "delta": delta }] });

@@ -11,7 +11,7 @@ use crate::support::repo::{Repo, Thread};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(slow_gitea: 
+on_each_forge!(slow_gitea:
     a_review_gets_a_commit_and_a_reply_in_each_thread,
     a_failing_check_is_mended_and_the_draft_is_then_ready,
     a_conflict_is_merged_in_and_resolved,

@@ -31,7 +31,9 @@ async fn a_maintainer_overrules_only_what_the_card_lists(kind: Kind) {
     let objection = format!("{} has asked for changes", repo.owner.login);
     holds(&pull.card().await, &["`lint` has not passed", &objection, "This is on hold", "/crew approve a101"]);
     repo.report_check(&head, "build", "pending", "").await;
+    repo.request_changes(&repo.owner, pull.id.number, "It also deletes data.", &[]).await;
     let refusal = pull.say(&repo.maintainer, "/crew approve a101").await;
+    holds(&refusal, &[&objection]);
     assert!(refusal.contains("`build` has not ended") && !refusal.contains("lint"), "{refusal}");
 
     // A second request takes the first one's place.

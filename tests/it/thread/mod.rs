@@ -53,6 +53,7 @@ mod hindrances;
 mod house;
 mod jobs;
 mod learning;
+mod long_work;
 mod manners;
 mod merge_queue;
 mod merging;

@@ -1,13 +1,17 @@
 //! What is pushed is what a card has shown, on the target as it is then.
 
-use super::following::{GREEN, then};
+use super::following::{GREEN, on_autopilot, then};
 use super::quick_fix;
 use crate::support::host::Kind;
 use crate::support::reply::{edit, report_done, write};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::holds;
 
-on_each_forge!(a_purged_commit_is_not_brought_back, a_renamed_target_needs_no_second_card);
+on_each_forge!(
+    a_purged_commit_is_not_brought_back,
+    a_renamed_target_needs_no_second_card,
+    a_commit_that_is_purged_after_the_push_is_named_and_never_merged
+);
 
 async fn a_purged_commit_is_not_brought_back(kind: Kind) {
     let Running { repo, bot, .. } = &Scenario::new(kind, quick_fix()).start().await;
@@ -79,4 +83,46 @@ async fn a_round_that_nobody_asked_for_has_a_card_once_it_leaves_the_approved_fi
 
     holds(&pull.card().await, &["No person asked for this round", "deploy.sh"]);
     assert_eq!(repo.pull_request().await.head, second.head);
+}
+
+async fn a_commit_that_is_purged_after_the_push_is_named_and_never_merged(kind: Kind) {
+    let Running { repo, model, .. } = &on_autopilot(kind, quick_fix()).start().await;
+    repo.push("trunk", &[("prod.env", "to be purged")]).await;
+    repo.start_fix().await.reply_containing("ready for your review").await;
+    let opened = repo.pull_request().await;
+    let (pull, calls) = (repo.thread(opened.number, true), model.requests().len());
+    repo.drop_the_last_commit("trunk").await;
+
+    repo.report_check(&opened.head, "lint", "failure", "").await;
+
+    pull.reply_containing("which this branch still holds").await;
+    repo.checks_become(&opened.head, [GREEN[0], "crew/security: failure"]).await;
+    assert_eq!(model.requests().len(), calls, "a round has begun");
+    pull.comment(&repo.developer, "/crew review").await;
+    repo.checks_become(&opened.head, GREEN).await;
+    pull.comment(&repo.maintainer, "/crew merge").await;
+    pull.reply_containing("would bring back commits that it has dropped").await;
+    assert!(!repo.tree("trunk").await.contains("prod.env"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn work_that_was_denied_or_never_shown_does_not_ride_along_with_a_round_that_is_asked_for() {
+    for refusal in ["/crew deny", "/crew stop"] {
+        let script = then([write("deploy.sh", "env"), report_done(), edit("add.py", "a + b", "b + a"), report_done()]);
+        let Running { repo, .. } = &Scenario::new(Kind::Github, script).start().await;
+        let issue = repo.start_fix().await;
+        issue.card().await;
+        issue.say(&repo.developer, "/crew approve").await;
+        let first = repo.pull_request().await;
+        let pull = repo.thread(first.number, true);
+        repo.report_check(&first.head, "lint", "failure", "Add a script.").await;
+        pull.card().await;
+        pull.say(&repo.developer, refusal).await;
+
+        pull.comment(&repo.developer, "/crew fix Swap the operands.").await;
+
+        holds(&pull.card().await, &["deploy.sh", "b + a"]);
+        assert_eq!(repo.pull_request().await.head, first.head);
+    }
 }

@@ -63,7 +63,7 @@ impl Repository {
 }
 
 fn run(command: &str) -> Action {
-    Action::Command { command: command.into() }
+    Action::Command { command: command.into(), seconds: None }
 }
 
 fn test(command: &str) -> Action {

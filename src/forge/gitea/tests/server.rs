@@ -94,7 +94,10 @@ async fn a_team_that_can_push_makes_its_members_developers() {
 async fn a_repository_is_followed_through_a_rename_and_a_transfer() {
     let (repo, forge, id, thread) = on_gitea().await;
     let name = format!("{}/app", repo.owner.login);
-    assert_eq!(forge.repository(&id).await.unwrap(), Repository { name, default_branch: "trunk".into(), empty: false });
+    assert_eq!(
+        forge.repository(&id).await.unwrap(),
+        Repository { name, default_branch: "trunk".into(), empty: false, is_archived: false }
+    );
 
     repo.owner.call(Method::PATCH, "", json!({ "name": "renamed" })).await;
     let owners = format!("admin/users/{}", repo.owner.login);

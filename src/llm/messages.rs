@@ -6,15 +6,20 @@ use serde_json::{Map, Value, json};
 
 use super::draft::{self, Beat, Draft, DraftCall, append, items, string};
 use super::fault::Fault;
-use crate::domain::chat::{Message, Model, Picture, Request, Stop};
+use crate::config::{Service, ServiceKind};
+use crate::domain::chat::{CacheLife, Message, Model, Picture, Request, Stop};
+use crate::domain::effort::Effort;
 
 pub const VERSION: &str = "2023-06-01";
+const VERSION_AT_VERTEX: &str = "vertex-2023-10-16";
 /// A reply's thinking blocks, with the type alone in the place of each other block.
 const BLOCKS: &str = "blocks";
 
 #[derive(Serialize)]
 struct Body<'a> {
-    model: &'a str,
+    /// At Vertex it is in the address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<&'a str>,
     max_tokens: u64,
     stream: bool,
     #[serde(flatten)]
@@ -31,6 +36,9 @@ struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: &'a Value,
+    /// Otherwise nothing of a long argument is sent until all of it has been written.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    eager_input_streaming: bool,
 }
 
 #[derive(Serialize)]
@@ -78,11 +86,30 @@ enum Content<'a> {
 }
 
 /// Everything up to the block that has one is cached.
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 #[serde(tag = "type", rename = "ephemeral")]
-struct Breakpoint {}
+struct Breakpoint {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ttl: Option<&'static str>,
+}
 
-pub fn body(request: Request<'_>, options: Map<String, Value>) -> impl Serialize {
+pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String, Value>) -> impl Serialize + use<'a> {
+    let breakpoint = Some(Breakpoint { ttl: (request.model.cache_life == CacheLife::OneHour).then_some("1h") });
+    let is_vertex = service.kind == ServiceKind::Vertex;
+    if is_vertex {
+        options.entry("anthropic_version").or_insert(VERSION_AT_VERTEX.into());
+    }
+    match request.model.effort {
+        None => {}
+        Some(Effort::Off) => {
+            options.entry("thinking").or_insert(json!({ "type": "disabled" }));
+        }
+        Some(effort) => {
+            // With a summary, the stream shows that the model is at work.
+            options.entry("thinking").or_insert(json!({ "type": "adaptive", "display": "summarized" }));
+            options.entry("output_config").or_insert(json!({ "effort": effort }));
+        }
+    }
     let mut messages = turns(request.messages, request.model);
     if let Some(first) = messages.first_mut() {
         let source =
@@ -97,18 +124,24 @@ pub fn body(request: Request<'_>, options: Map<String, Value>) -> impl Serialize
     // API would not look back far enough to find after a turn with many calls.
     for turn in messages.iter_mut().rev().filter(|turn| turn.role == Role::User).take(2) {
         if let Some(block) = turn.content.last_mut() {
-            block.cache_control = Some(Breakpoint {});
+            block.cache_control = breakpoint;
         }
     }
-    let system = text(request.system).map(|content| Block { content, cache_control: Some(Breakpoint {}) });
-    let tools = request.on_the_menu();
+    let system = text(request.system).map(|content| Block { content, cache_control: breakpoint });
+    // A gateway or a cloud may refuse a field that it does not know.
+    let (tools, eager_input_streaming) = (request.on_the_menu(), service.is_vendors_own());
     Body {
-        model: &request.model.name,
+        model: (!is_vertex).then_some(&request.model.name),
         max_tokens: request.model.max_output_tokens,
         stream: true,
         options,
         tools: tools
-            .map(|tool| Tool { name: &tool.name, description: &tool.description, input_schema: &tool.parameters })
+            .map(|tool| Tool {
+                name: &tool.name,
+                description: &tool.description,
+                input_schema: &tool.parameters,
+                eager_input_streaming,
+            })
             .collect(),
         system: system.into_iter().collect(),
         messages,
@@ -171,7 +204,12 @@ pub fn event(draft: &mut Draft, data: &str) -> Result<Beat, Fault> {
     let index = event["index"].as_u64();
     match string(&event["type"]) {
         "message_start" => count(draft, &event["message"]["usage"]),
-        "content_block_start" => start_block(draft, index, &event["content_block"]),
+        "content_block_start" => {
+            start_block(draft, index, &event["content_block"]);
+            if event["content_block"]["type"] == "thinking" {
+                return Ok(Beat::Thinking);
+            }
+        }
         "content_block_delta" => {
             draft.text += string(&event["delta"]["text"]);
             let open = draft.thoughts.get_mut(BLOCKS).and_then(|blocks| blocks.as_array_mut()?.last_mut());
@@ -186,8 +224,11 @@ pub fn event(draft: &mut Draft, data: &str) -> Result<Beat, Fault> {
         }
         "message_delta" => {
             draft.stop = event["delta"]["stop_reason"].as_str().map(stop).or(draft.stop);
+            explain_a_refusal(draft, &event["delta"]["stop_details"]);
             count_at_end(draft, &event["usage"]);
         }
+        // They are sent while the model is at work, and all that is heard of it while it writes a long argument.
+        "ping" => {}
         "message_stop" => return Ok(Beat::End),
         _ if !event["error"].is_null() => return Err(Fault::within_reply(&event)),
         _ => return Ok(Beat::KeepAlive),
@@ -205,6 +246,7 @@ pub fn whole(draft: &mut Draft, reply: &Value) -> Result<(), Fault> {
     }
     items(&reply["content"]).iter().for_each(|block| start_block(draft, None, block));
     draft.stop = Some(stop(string(&reply["stop_reason"])));
+    explain_a_refusal(draft, &reply["stop_details"]);
     count_at_end(draft, &reply["usage"]);
     Ok(())
 }
@@ -246,6 +288,13 @@ fn stop(reason: &str) -> Stop {
     }
 }
 
+fn explain_a_refusal(draft: &mut Draft, details: &Value) {
+    if draft.stop == Some(Stop::Refused) {
+        let said: Vec<_> = ["category", "explanation"].iter().filter_map(|key| details[key].as_str()).collect();
+        draft.text = said.join(": ");
+    }
+}
+
 /// The counts do not overlap, and each is a total so far.
 fn count(draft: &mut Draft, counts: &Value) {
     let usage = draft.usage.get_or_insert_default();
@@ -258,6 +307,7 @@ fn count(draft: &mut Draft, counts: &Value) {
     for (total, name) in fields {
         *total = counts[name].as_u64().unwrap_or(*total);
     }
+    usage.reasoning = counts["output_tokens_details"]["thinking_tokens"].as_u64().unwrap_or(0).min(usage.output);
 }
 
 /// Without a final count of the output, the count at the start would make the call look cheap.

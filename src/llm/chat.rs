@@ -7,8 +7,7 @@ use serde_json::{Map, Value, json};
 use super::draft::{self, Beat, Draft, DraftCall, EXTRA_CONTENT, append, items, string};
 use super::fault::Fault;
 use crate::config::{Service, ServiceKind};
-use crate::domain::chat::{Message, Model, Picture, Request, Stop, Usage};
-use crate::domain::money::Micros;
+use crate::domain::chat::{CacheLife, Message, Model, Picture, Request, Stop, Usage};
 
 const DETAILS: &str = "reasoning_details";
 
@@ -74,7 +73,7 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
         _ => turn(message, request.model, service.kind),
     });
     // With the same tools in each request, the provider's cache outlasts a change of menu.
-    let allowed = request.menu.filter(|_| service.allowed_tools).map(|menu| {
+    let allowed = request.menu.filter(|_| service.takes_allowed_tools()).map(|menu| {
         let tools: Vec<_> =
             menu.iter().map(|name| json!({ "type": "function", "function": { "name": name } })).collect();
         json!({ "type": "allowed_tools", "allowed_tools": { "mode": "auto", "tools": tools } })
@@ -94,12 +93,19 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
 fn add_options(options: &mut Map<String, Value>, model: &Model, service: &Service) {
     use ServiceKind::*;
     // OpenAI's newer models refuse the old name, and many other servers ignore the new one.
-    let is_openais = matches!(service.kind, Azure | Bedrock) || (service.kind == OpenAi && service.is_vendors_own());
+    let is_openais = matches!(service.kind, Azure | Bedrock)
+        || (service.kind == OpenAi && (service.is_vendors_own() || is_named_like_openais(&model.name)));
     options
         .insert(if is_openais { "max_completion_tokens" } else { "max_tokens" }.into(), model.max_output_tokens.into());
     // These send the usage unasked, and do not document the option.
     if !matches!(service.kind, OpenRouter | Together | DeepInfra) {
         options.insert("stream_options".into(), json!({ "include_usage": true }));
+    }
+    if let Some(effort) = model.effort {
+        match service.kind {
+            OpenRouter => options.entry("reasoning").or_insert(json!({ "effort": effort })),
+            _ => options.entry("reasoning_effort").or_insert(json!(effort)),
+        };
     }
     if service.kind == OpenRouter {
         // Otherwise it may route to a host that ignores the tools or the output limit.
@@ -107,9 +113,19 @@ fn add_options(options: &mut Map<String, Value>, model: &Model, service: &Servic
         routing.insert("require_parameters".into(), true.into());
         options.insert("provider".into(), routing.into());
         if model.name.starts_with("anthropic/") {
-            options.entry("cache_control").or_insert(json!({ "type": "ephemeral" }));
+            options.entry("cache_control").or_insert(match model.cache_life {
+                CacheLife::OneHour => json!({ "type": "ephemeral", "ttl": "1h" }),
+                CacheLife::FiveMinutes | CacheLife::Fixed => json!({ "type": "ephemeral" }),
+            });
         }
     }
+}
+
+/// As `gpt-5.4` and `o3` are, which a gateway passes on to OpenAI. `gpt-oss` runs anywhere.
+fn is_named_like_openais(name: &str) -> bool {
+    let bare = name.rsplit('/').next().unwrap_or_default();
+    let rest = bare.strip_prefix("gpt-").or(bare.strip_prefix('o'));
+    rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn pictured<'a>(text: &str, pictures: &[Picture]) -> Turn<'a> {
@@ -125,8 +141,16 @@ fn turn<'a>(message: &'a Message, model: &Model, kind: ServiceKind) -> Turn<'a> 
             let mut reasoning = draft::recall(reasoning, model);
             // Gemini refuses a step with no signature, unless it is marked as another model's.
             let unsigned = || json!([{ "google": { "thought_signature": "skip_thought_signature_validator" } }]);
-            let extras =
-                reasoning.remove(EXTRA_CONTENT).or((kind == ServiceKind::Gemini).then(unsigned)).unwrap_or_default();
+            let name = model.name.to_ascii_lowercase();
+            let is_gemini = kind == ServiceKind::Gemini || (kind != ServiceKind::OpenRouter && name.contains("gemini"));
+            let extras = reasoning.remove(EXTRA_CONTENT).or(is_gemini.then(unsigned)).unwrap_or_default();
+            // DeepSeek refuses a step that lacks the field, even if it had no thoughts there or is another model's.
+            if name.contains("deepseek") && reasoning.is_empty() && !calls.is_empty() {
+                match kind {
+                    ServiceKind::OpenRouter => reasoning.insert(DETAILS.into(), json!([])),
+                    _ => reasoning.insert("reasoning_content".into(), "".into()),
+                };
+            }
             if reasoning.contains_key(DETAILS) {
                 reasoning.remove("reasoning");
             }
@@ -207,15 +231,8 @@ fn absorb(draft: &mut Draft, chunk: &Value, message: &Value) -> Result<(), Fault
         _ => draft.stop = draft.stop.or(Some(Stop::Complete)),
     }
     draft.usage = usage(&chunk["usage"]).or(draft.usage);
-    draft.billed = billed(&chunk["usage"]).or(draft.billed);
+    draft.billed = draft::billed(&chunk["usage"]).or(draft.billed);
     Ok(())
-}
-
-/// With a key of one's own at OpenRouter, `cost` is only its fee.
-fn billed(usage: &Value) -> Option<Micros> {
-    let upstream =
-        if usage["is_byok"] == true { usage["cost_details"]["upstream_inference_cost"].as_f64()? } else { 0.0 };
-    Micros::from_usd(usage["cost"].as_f64()? + upstream)
 }
 
 /// Here the cached tokens are a part of the prompt's count.
