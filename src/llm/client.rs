@@ -124,6 +124,11 @@ impl Client {
             }
             return exchange;
         }
+        // In this dialect, llama.cpp and Ollama call a reply complete that they have cut off.
+        let is_at_its_limit = draft.usage.is_some_and(|usage| usage.output >= request.model.max_output_tokens);
+        if self.service.dialect() == Dialect::Responses && is_at_its_limit && draft.stop == Some(Stop::Complete) {
+            draft.stop = Some(Stop::Length);
+        }
         let Some(mut reply) = draft.finish(request.model) else { return failed(&Fault::CutOff) };
         if reply.stop == Stop::Refused {
             return Exchange { usage: reply.usage, billed, ..failed(&Fault::Refused(reply.text.to_string())) };

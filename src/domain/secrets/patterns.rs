@@ -60,18 +60,18 @@ const SHAPES: &[(&str, &str, Check)] = &[
     ),
     (
         "password in a login",
-        r#"\bcurl\b[^\n]{0,300}?\s(?:-u|--user)[ =]?["']?[\w.@-]*:(?<secret>[\w!#$%&*+/=?@^~.-]{12,128})"#,
+        r#"\bcurl(?: [[:print:]]*?)? (?:-u|--user)[ =]?["']?[\w.@-]*:(?<secret>[\w!#$%&*+/=?@^~.-]{12,128})"#,
         is_any_random,
     ),
-    ("password in a login", r"\blogin\s+\S+\s+password\s+(?<secret>[[:graph:]]{12,128})", is_any_random),
+    ("password in a login", r"\blogin\s+[[:graph:]]+\s+password\s+(?<secret>[[:graph:]]{12,128})", is_any_random),
     (
         ASSIGNED,
-        r"(?i)<(?:password|passphrase|secret|token|api_?key)>(?<secret>[[:graph:]&&[^<]]{12,128})</",
+        r"(?i)<(?:password|passphrase|secret|token|api_?key)>(?<secret>[[:graph:]--[<]]{12,128})</",
         is_any_random,
     ),
     (
         ASSIGNED,
-        r#"\bENV[ \t]+\w*(?:SECRET|TOKEN|PASSWORD|(?:API|ACCESS|SECRET|PRIVATE)_?KEY)[ \t]+["']?(?<secret>[[:graph:]&&[^"']]{12,128})"#,
+        r#"\bENV[ \t]+\w*(?:SECRET|TOKEN|PASSWORD|(?:API|ACCESS|SECRET|PRIVATE)_?KEY)[ \t]+["']?(?<secret>[[:graph:]--["']]{12,128})"#,
         is_any_random,
     ),
     (ASSIGNED, assignment!(r#"["']?(?<secret>[\w+/-]{20,}=*)"#), is_assigned_secret),

@@ -48,9 +48,15 @@ impl Subject<'_> {
         self.calls_a_tool_and_takes_its_result().await;
 
         let models = self.models(40, &key());
-        let too_long = [user("The task."), Message::Assistant { text: "Yes.".into(), calls: vec![], reasoning: None }];
-        let too_long = converse(&models, &[], &[&too_long[..], &[user(&"one two ".repeat(6000))]].concat()).await;
-        assert_eq!((too_long.result.map_err(|error| error.cause), too_long.cost), (Err(Cause::Overflow), Micros(0)));
+        // Outside its own dialect, Ollama cannot be told not to cut a prompt.
+        if self.kind != ServiceKind::Ollama || self.dialect.is_none() {
+            let answer = Message::Assistant { text: "Yes.".into(), calls: vec![], reasoning: None };
+            let too_long = converse(&models, &[], &[user("The task."), answer, user(&"one two ".repeat(6000))]).await;
+            assert_eq!(
+                (too_long.result.map_err(|error| error.cause), too_long.cost),
+                (Err(Cause::Overflow), Micros(0))
+            );
+        }
 
         assert!(matches!(models.diagnose("p", Some(self.name)).await, Diagnosis::Good(_)));
         match models.offers("p").await {

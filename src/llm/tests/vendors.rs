@@ -28,7 +28,9 @@ pub async fn start(kind: ServiceKind) -> String {
             Azure => ("api-key", key()),
             _ => ("authorization", format!("Bearer {}", key())),
         };
-        if headers.get(header).is_none_or(|given| *given != *value) {
+        let has = |header: &str, value: &str| headers.get(header).is_some_and(|given| given == value);
+        // Anthropic's own SDK sends its key as a bearer token.
+        if !(has(header, &value) || (kind == Anthropic && has("authorization", &format!("Bearer {value}")))) {
             return wrong_key(kind);
         }
         let request: Value = serde_json::from_slice(&body).unwrap_or_default();

@@ -27,8 +27,8 @@ fn remove_breakpoints(value: &mut Value) {
 /// The places of the messages that have a thinking block, each with its signature.
 pub fn blocks(request: &Value) -> Vec<(usize, &str)> {
     let messages = request["messages"].as_array().unwrap().iter().enumerate();
-    let blocks =
-        messages.flat_map(|(place, it)| it["content"].as_array().unwrap().iter().map(move |block| (place, block)));
+    let blocks = messages
+        .flat_map(|(place, it)| it["content"].as_array().into_iter().flatten().map(move |block| (place, block)));
     blocks.filter_map(|(place, block)| Some((place, block["signature"].as_str()?))).collect()
 }
 
