@@ -74,13 +74,13 @@ pub(super) fn call(run: &Run, agent: Agent, model: Model, input_tokens: u64, bud
     let is_news = |percent: &u8| run.warned.is_none_or(|(limit, warned)| limit != budget || warned < *percent);
     let call = Call::within(left_for(run, agent, budget), agent, CallPurpose::Turn, model, input_tokens);
     match (call, standing.warning().filter(is_news)) {
+        (_, Some(percent)) if standing.left().0 > 0 => Step::Record(vec![Event::BudgetWarned { standing, percent }]),
         (Err(Shortfall { needed, .. }), _) => {
             let kept_for_the_review =
                 Some(kept_for_the_review(run, agent, budget)).filter(|_| needed <= standing.left());
             Step::Record(vec![Event::BudgetReached(Shortfall { standing, needed, kept_for_the_review })])
         }
-        (Ok(_), Some(percent)) => Step::Record(vec![Event::BudgetWarned { standing, percent }]),
-        (Ok(call), None) => Step::CallModel(call),
+        (Ok(call), _) => Step::CallModel(call),
     }
 }
 

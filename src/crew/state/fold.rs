@@ -388,6 +388,9 @@ impl Run {
         if !self.fallen.is_empty() || !self.prepared.as_ref().is_some_and(has_same_models) {
             self.with_all(Conversation::forget_count);
         }
+        if self.prepared.as_ref().is_some_and(|old| old.settings.budget != new.settings.budget) {
+            self.with_all(|agent| agent.notes.retain(|note| !matches!(note, Note::LittleBudgetLeft { .. })));
+        }
         (self.fallen, self.shortfall) = (Vec::new(), None);
         self.follow.bases.insert((new.base.branch.clone(), new.base.commit.clone()));
         (self.prepared, self.stale, self.has_adopted_image) = (Some(new), false, false);

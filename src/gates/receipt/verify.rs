@@ -152,7 +152,9 @@ impl<'a> Verifier<'a> {
         for commit in commits {
             let makes_a_change_of_the_bots =
                 || self.follow(commit).map(|found| found.iter().any(|it| it.receipt.statement.crew_wrote_it()));
-            verdicts.push(if !self.rules.all && !self.is_bots(commit) && !makes_a_change_of_the_bots()? {
+            let is_required =
+                self.rules.all || self.is_bots(commit) || (commit.parents.len() == 1 && makes_a_change_of_the_bots()?);
+            verdicts.push(if !is_required {
                 self.verdict(commit, Status::NotRequired, None)?
             } else if self.about(commit).next().is_none() && self.git.is_plain_merge(commit)? {
                 self.verdict(commit, Status::Merge, None)?

@@ -58,13 +58,15 @@ async fn budgets_are_hard() {
 }
 
 #[tokio::test]
-async fn the_cap_of_60_calls_is_reported_as_a_stop() {
+async fn the_cap_of_250_calls_is_reported_as_a_stop() {
     let desk = Desk::new(endless(|turn| read(&format!("{turn}.txt")))).await;
 
-    desk.run(&["--autopilot"]).await.says(1, &["Blocked (origin model", "cap of 60 model calls"]);
+    desk.run(&["--autopilot"]).await.says(1, &["Blocked (origin model", "cap of 250 model calls"]);
 
-    assert_eq!(desk.model.requests().len(), 60);
-    holds(&desk.results()[55], &["4 turns left"]);
+    assert_eq!(desk.model.requests().len(), 250);
+    let results = desk.results();
+    holds(&results[199], &["50 turns left. Plan to finish"]);
+    holds(&results[245], &["4 turns left. Bring the work to an end."]);
 }
 
 #[tokio::test]
@@ -123,6 +125,10 @@ async fn a_context_that_the_provider_refuses_is_compacted() {
     let count = AtomicUsize::new(0);
     let script = Script::from_fn(move |request| match request.turn() {
         4.. => http_error(400, "This model's maximum context length is 8192 tokens."),
+        // The second time, it has nothing to say.
+        _ if request.last().contains("Write the notes") => {
+            say(if request.text().contains("<notes>") { "" } else { "It is the sign." })
+        }
         _ => match count.fetch_add(1, Ordering::Relaxed) {
             turn @ ..6 => run(&format!("echo turn {turn}")),
             6 => mend(),
@@ -133,7 +139,13 @@ async fn a_context_that_the_provider_refuses_is_compacted() {
 
     assert_eq!(desk.fix().await["status"], "done");
 
-    holds(&desk.model.requests()[5].text(), &["add() subtracts", "earlier turns were removed", "run echo turn 0"]);
+    let requests = desk.model.requests();
+    holds(
+        &requests[6].text(),
+        &["add() subtracts", "earlier turns were removed", "It is the sign.", "run echo turn 0"],
+    );
+    let last = requests.iter().rfind(|request| !request.is_review()).unwrap().text();
+    assert!(last.contains("It is the sign.") && !last.contains("run echo turn 0"), "{last}");
 }
 
 #[tokio::test]

@@ -272,6 +272,16 @@ async fn a_rebase_is_followed_over_edits_to_the_same_file_but_not_to_another_pla
 }
 
 #[tokio::test]
+async fn the_crews_change_under_another_name_does_not_pass_as_a_persons() {
+    let fixed = Fixed::new().await;
+    let base = fixed.desk.project.commit(&[("other.txt", "x")]);
+    fixed.git(&["cherry-pick", "--no-commit", &fixed.commit]);
+    fixed.git(&["commit", "--message=My own work"]);
+
+    assert_eq!(fixed.statuses(&["--base", &base]), ["reworded"]);
+}
+
+#[tokio::test]
 async fn a_merge_passes_only_if_it_adds_nothing() {
     let fixed = Fixed::new().await;
     let base = fixed.desk.project.commit(&[("other.txt", "x")]);

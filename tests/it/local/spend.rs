@@ -75,7 +75,9 @@ async fn the_tightest_budget_holds_and_warns_twice() {
         let output = desk.run(&["--autopilot"]).await;
 
         output.says(1, &[&format!("70% of {name} is spent: $0.07"), &format!("90% of {name} is spent: $0.09")]);
-        assert_eq!((desk.model.bodies().len(), output.stderr.matches("% of").count()), (10, 2));
+        // The last tenth of a task's own budget is the review's.
+        let calls = if name == "this task's budget" { 9 } else { 10 };
+        assert_eq!((desk.model.bodies().len(), output.stderr.matches("% of").count()), (calls, 2));
     }
     let mut desk = endless("budgets.day_usd = 9", &hold).await;
     desk.bot.configure("budgets.max_repository_day_usd = 1");
