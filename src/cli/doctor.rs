@@ -105,7 +105,7 @@ async fn models(installation: &Installation, has_database: bool, probes: bool) -
         }
         let (input, output) = (model.price.input, model.price.output);
         found.push(Diagnosis::Good(format!("{subject}, at {input} in and {output} out for a million tokens.")));
-        found.extend(models.doubt_about(&model, &catalog));
+        found.extend(model.doubt());
         found.push(models.diagnose(&model.provider, Some(&model.name)).await);
         let answers = !matches!(found.last(), Some(Diagnosis::Broken { .. }));
         let only_routes = place > 0 && name == installation.config.router_model.as_deref();

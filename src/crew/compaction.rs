@@ -10,7 +10,7 @@ use super::{Call, CallPurpose, Run, Step, meter};
 use crate::domain::chat::{Message, Model, Reply, ToolCall};
 use crate::domain::event::{Agent, Event};
 use crate::domain::money::Micros;
-use crate::domain::text::{Text, headline};
+use crate::domain::text::{Text, headline, single_spaced};
 
 /// Recorded replies have none under this name, so none of theirs is taken for a summary.
 pub const NAME: &str = "summary";
@@ -35,7 +35,7 @@ pub(super) fn next(
     if conversation.was_asked_for_a_summary {
         return Some(Step::Record(vec![compacted(run, conversation, &model, cut)]));
     }
-    let tokens = input_tokens.saturating_add(size(&request_for_a_summary(&model)));
+    let tokens = input_tokens.saturating_add(size(&request_for_a_summary(conversation, &model, cut)));
     let (left, model) = (meter::left_for(run, agent, budget), model.with_a_reply_of_at_most(SUMMARYS_OUTPUT_TOKENS));
     Some(match Call::within(left, agent, CallPurpose::Summary, model, tokens) {
         Ok(call) => Step::CallModel(call),
@@ -50,12 +50,21 @@ pub fn no_summary(agent: Agent) -> Event {
 /// The conversation as it stands, which the provider has cached. If that did not fit, it is only the part that is to go.
 pub fn messages_for_a_summary(run: &Run, agent: Agent) -> Option<Vec<Message>> {
     let (conversation, model) = (run.conversation(agent)?, run.model_of(agent)?);
-    let end = if conversation.overflowed { cut(conversation, model)? } else { conversation.messages.len() };
-    Some(conversation.messages[..end].iter().cloned().chain([request_for_a_summary(model)]).collect())
+    let cut = cut(conversation, model)?;
+    let end = if conversation.overflowed { cut } else { conversation.messages.len() };
+    Some(
+        conversation.messages[..end].iter().cloned().chain([request_for_a_summary(conversation, model, cut)]).collect(),
+    )
 }
 
-fn request_for_a_summary(model: &Model) -> Message {
-    Message::User(render("prompts/notes#summarise", json!({ "words": DIGEST.bytes(model) / BYTES_PER_WORD })))
+fn request_for_a_summary(conversation: &Conversation, model: &Model, cut: usize) -> Message {
+    let kept = conversation.messages[cut..].iter().filter(|message| matches!(message, Message::Assistant { .. }));
+    let facts = json!({
+        "words": DIGEST.bytes(model) / BYTES_PER_WORD,
+        "kept": if conversation.overflowed { 0 } else { kept.count() },
+        "has_notes": conversation.summary.is_some(),
+    });
+    Message::User(render("prompts/notes#summarise", facts))
 }
 
 /// A reply that goes on with the work is none.
@@ -115,5 +124,5 @@ fn compacted(run: &Run, conversation: &Conversation, model: &Model, cut: usize) 
 pub fn describe(call: &ToolCall) -> String {
     let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
     let target = ["command", "pattern", "path", "verdict", "name", "to"].iter().find_map(|key| arguments[key].as_str());
-    format!("{} {}", call.name, headline(target.unwrap_or_default(), 100)).trim_end().to_owned()
+    format!("{} {}", call.name, headline(&single_spaced(target.unwrap_or_default()), 100)).trim_end().to_owned()
 }

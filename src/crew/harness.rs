@@ -20,7 +20,7 @@ use crate::domain::mcp::McpTool;
 use crate::domain::plan::Coverage;
 use crate::domain::run::{Ending, Kind, Prepared};
 use crate::domain::text::headline;
-use crate::domain::tool::{Tool, Verdict};
+use crate::domain::tool::{FileTool, SAVED_OUTPUT_PREFIX, Tool, Verdict};
 
 /// Replies in a row without a tool call after which the run fails.
 const MOST_IDLE_TURNS: u32 = 3;
@@ -77,7 +77,7 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
         None => Step::Act(action),
     };
     if let Some(offered) = run.mcp_tools(agent).find(|it| it.name() == *call.call.name) {
-        let arguments = fitted(&call.call.arguments, &offered.spec().parameters).into();
+        let arguments = offered.arguments_for_the_server(&call.call.arguments).into();
         let McpTool { server, tool, allowed, .. } = offered.clone();
         return Progress::Step(match &call.broken {
             _ if call.holds_key => refuse("holds_key", json!({})),
@@ -91,6 +91,11 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
         Err(refusal) => return Progress::Step(Step::Record(vec![*refusal])),
     };
     Progress::Step(match tool {
+        Tool::File(FileTool::ReadFile { path, .. } | FileTool::Search { path: Some(path), .. })
+            if path.starts_with('/') && path.contains(SAVED_OUTPUT_PREFIX) =>
+        {
+            refuse("saved_output", json!({}))
+        }
         Tool::File(tool) => Step::UseFiles { agent, tool },
         Tool::Recall { query } if query.len() > LONGEST_QUERY => refuse("long_query", json!({ "most": LONGEST_QUERY })),
         Tool::Recall { query } => Step::Recall { agent, query },
@@ -184,10 +189,12 @@ fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Pro
         return Progress::Step(end(run.failed(Origin::Infra, "bug", json!({}))));
     };
     let (cap, origin) = (agent.cap(&settings.limits), Origin::Model);
+    let whole_reply = model.price.worst_case(conversation.most_tokens(), model.max_output_tokens);
+    let is_short_of_money = meter::left_for(run, agent, settings.budget) < whole_reply;
     let why = |name| {
         run.reason(
             name,
-            json!({ "agent": agent, "model": model.to_string(), "cap": cap, "cut_off": conversation.unanswered }),
+            json!({ "agent": agent, "model": model.to_string(), "cap": cap, "cut_off": conversation.unanswered, "is_short_of_money": is_short_of_money }),
         )
     };
 

@@ -1,7 +1,7 @@
 //! What a run's events add to the ledger of spend, and whether its own budget covers a call.
 
 use super::{Run, Step, compaction, router};
-use crate::domain::budget::{Reservation, Scope, Shortfall, Standing, reserve, shortened_to};
+use crate::domain::budget::{Reservation, SHORTEST_REPLY_TOKENS, Scope, Shortfall, Standing, reserve, shortened_to};
 use crate::domain::chat::Model;
 use crate::domain::event::{Agent, Event};
 use crate::domain::gate::GateKind;
@@ -10,10 +10,10 @@ use crate::domain::money::Micros;
 use crate::domain::plan::roles;
 use crate::domain::run::Kind;
 
-/// What a developer leaves of its budget for the review: so many tokens at the reviewer's prices, and at most this part.
-const REVIEWS_INPUT_TOKENS: u64 = 100_000;
-const REVIEWS_OUTPUT_TOKENS: u64 = 16_000;
-const REVIEWS_SHARE: u64 = 10;
+/// What a developer leaves of its budget for the review: so many tokens in and out, at the reviewer's prices, and at most
+/// such a part of the budget. It is the more of what a whole review needs, and what its first call does.
+const FOR_A_WHOLE_REVIEW: (u64, u64, u64) = (100_000, 16_000, 10);
+const FOR_ITS_FIRST_CALL: (u64, u64, u64) = (16_000, SHORTEST_REPLY_TOKENS, 3);
 
 /// A call that the task's own budget covers.
 #[derive(Debug)]
@@ -94,8 +94,11 @@ fn kept_for_the_review(run: &Run, agent: Agent, budget: Micros) -> Micros {
     let has_a_review = run.prepared.iter().flat_map(|it| &it.settings.gates).any(|gate| gate.kind == GateKind::Review);
     let reviewer =
         run.model_of(Agent::Reviewer).filter(|_| has_a_review && agent.develops() && run.start.kind == Kind::Fix);
-    let cost = reviewer.map(|model| model.price.worst_case(REVIEWS_INPUT_TOKENS, REVIEWS_OUTPUT_TOKENS));
-    cost.unwrap_or_default().min(Micros(budget.0 / REVIEWS_SHARE))
+    let Some(model) = reviewer else { return Micros(0) };
+    let cost = |(input, output, share): (u64, u64, u64)| {
+        model.price.worst_case(input, output.min(model.max_output_tokens)).min(Micros(budget.0 / share))
+    };
+    cost(FOR_A_WHOLE_REVIEW).max(cost(FOR_ITS_FIRST_CALL))
 }
 
 /// `run` does not have the event applied yet.

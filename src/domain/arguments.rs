@@ -21,6 +21,10 @@ pub fn fit_to_the_schema(value: &mut Value, schema: &Value) {
                 *value = (whole as i64).into();
             }
         }
+        // As -1 is written for "to the end".
+        Value::Number(number) if number.as_i64().is_some_and(|it| it < 0) && schema["minimum"] == 0 => {
+            *value = Value::Null
+        }
         Value::Array(items) => items.iter_mut().for_each(|item| fit_to_the_schema(item, &schema["items"])),
         Value::Object(fields) => {
             fields.iter_mut().for_each(|(name, field)| fit_to_the_schema(field, &schema["properties"][name]));
@@ -63,6 +67,7 @@ mod tests {
             (json!({ "type": "integer" }), json!(""), json!(null)),
             (json!({ "type": "integer" }), json!("two"), json!("two")),
             (json!({ "type": "integer" }), json!(2.5), json!(2.5)),
+            (json!({ "type": "integer", "minimum": 0 }), json!(-1), json!(null)),
             (json!({ "type": "boolean" }), json!("False"), json!(false)),
             (json!({ "type": "boolean" }), json!("0"), json!("0")),
             (json!({ "type": "string" }), json!("2"), json!("2")),

@@ -10,7 +10,7 @@ use super::money::Micros;
 const WARNINGS: [u8; 2] = [90, 70];
 
 /// A reply that has to be shorter than this would mostly be cut off.
-const SHORTEST_REPLY_TOKENS: u64 = 4096;
+pub const SHORTEST_REPLY_TOKENS: u64 = 4096;
 
 /// Whose spend a limit is on. All that a call falls under apply together.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

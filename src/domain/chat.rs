@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::effort::Effort;
+use super::failure::Diagnosis;
 use super::money::Price;
 use super::text::Text;
 
@@ -14,6 +15,9 @@ pub struct Model {
     pub price: Price,
     pub context_tokens: u64,
     pub max_output_tokens: u64,
+    /// It is paid for, and nothing says how much it holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_a_guessed_context: bool,
     /// It reads pictures.
     #[serde(default)]
     pub vision: bool,
@@ -47,6 +51,15 @@ impl CacheLife {
 impl Model {
     pub fn thinks(&self) -> bool {
         self.effort.is_some_and(|effort| effort != Effort::Off)
+    }
+
+    /// A warning and its remedy, if its context is a guess.
+    pub fn doubt(&self) -> Option<Diagnosis> {
+        let Self { provider, name, context_tokens, max_output_tokens, .. } = self;
+        self.has_a_guessed_context.then(|| Diagnosis::Warning {
+            problem: format!("How much {self} holds is not known, so it gets {context_tokens} tokens, with {max_output_tokens} for a reply."),
+            remedy: format!("Set `context_tokens` and `max_output_tokens` under [providers.{provider}.models.{name:?}]."),
+        })
     }
 
     pub fn with_a_reply_of_at_most(self, tokens: u64) -> Self {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::arguments::fit_to_the_schema;
 use super::chat::ToolSpec;
 use super::event::Agent;
 use super::text::Text;
@@ -33,8 +34,66 @@ impl McpTool {
     }
 
     pub fn spec(&self) -> ToolSpec {
-        let parameters = as_one_object(serde_json::from_str(&self.parameters).unwrap_or_default());
+        let mut parameters = self.schema();
+        let names = plain_names(&parameters);
+        if let Some(properties) = parameters["properties"].as_object_mut() {
+            rename(properties, names.iter().map(|(own, plain)| (own, plain)));
+        }
+        for name in parameters.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some((_, plain)) = names.iter().find(|(own, _)| name == own) {
+                *name = plain.as_str().into();
+            }
+        }
+        give_each_list_its_items(&mut parameters);
         ToolSpec { name: self.name(), description: self.description.to_string(), parameters }
+    }
+
+    /// The arguments as a model wrote them, in the server's own names and types.
+    pub fn arguments_for_the_server(&self, written: &str) -> String {
+        let (Ok(mut arguments), schema) = (serde_json::from_str::<Map<String, Value>>(written), self.schema()) else {
+            return written.into();
+        };
+        rename(&mut arguments, plain_names(&schema).iter().map(|(own, plain)| (plain, own)));
+        let mut arguments = arguments.into();
+        fit_to_the_schema(&mut arguments, &schema);
+        arguments.to_string()
+    }
+
+    fn schema(&self) -> Value {
+        as_one_object(serde_json::from_str(&self.parameters).unwrap_or_default())
+    }
+}
+
+/// Each argument's name that Anthropic refuses, such as `filter[id]`, with one that it takes.
+fn plain_names(schema: &Value) -> Vec<(String, String)> {
+    const LONGEST: usize = 64;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    let all = schema["properties"].as_object().into_iter().flat_map(Map::keys).enumerate();
+    let awkward = all.filter(|(_, name)| !(1..=LONGEST).contains(&name.len()) || !name.chars().all(is_plain));
+    let plain =
+        |name: &str| name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(LONGEST - 8).collect::<String>();
+    awkward.map(|(place, name)| (name.clone(), format!("{}.{place}", plain(name)))).collect()
+}
+
+fn rename<'a>(fields: &mut Map<String, Value>, names: impl Iterator<Item = (&'a String, &'a String)>) {
+    for (from, to) in names {
+        if let Some(value) = fields.remove(from) {
+            fields.insert(to.clone(), value);
+        }
+    }
+}
+
+/// OpenAI and Gemini refuse a list that does not say what it holds.
+fn give_each_list_its_items(schema: &mut Value) {
+    match schema {
+        Value::Array(parts) => parts.iter_mut().for_each(give_each_list_its_items),
+        Value::Object(keywords) => {
+            keywords.values_mut().for_each(give_each_list_its_items);
+            if keywords.get("type").is_some_and(|kind| kind == "array") {
+                keywords.entry("items").or_insert(json!({}));
+            }
+        }
+        _ => {}
     }
 }
 
@@ -120,5 +179,25 @@ mod tests {
             assert_eq!((made["properties"].take(), made["required"].take()), (properties, required), "{schema}");
             assert_eq!(made, json!({ "properties": null, "required": null }), "{schema}");
         }
+    }
+
+    #[test]
+    fn an_argument_has_a_plain_name_for_the_model_and_its_own_for_the_server() {
+        let schema = json!({ "properties": { "filter[id]": { "type": "array" } }, "required": ["filter[id]"] });
+        let (server, tool, description) = Default::default();
+        let tool = McpTool {
+            server,
+            tool,
+            description,
+            parameters: schema.to_string().into(),
+            agents: Vec::new(),
+            allowed: true,
+        };
+        let properties = json!({ "filter_id_.0": { "type": "array", "items": {} } });
+        assert_eq!(
+            tool.spec().parameters,
+            json!({ "type": "object", "properties": properties, "required": ["filter_id_.0"] })
+        );
+        assert_eq!(tool.arguments_for_the_server(r#"{"filter_id_.0": "[1]"}"#), r#"{"filter[id]":[1]}"#);
     }
 }

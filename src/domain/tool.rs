@@ -5,6 +5,9 @@ use serde::Deserialize;
 use super::follow::Reply;
 use super::plan::Coverage;
 
+/// Of the files in a sandbox's temporary folder that hold a command's whole output.
+pub const SAVED_OUTPUT_PREFIX: &str = "crew-output-";
+
 /// The tools that touch only the workspace's files.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(tag = "tool", content = "arguments", rename_all = "snake_case")]

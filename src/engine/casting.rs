@@ -32,7 +32,7 @@ impl Engine {
         let first = all.first().map(|(_, model)| model.clone());
         all.retain(|(_, model)| Some(model) != first.as_ref());
         for model in first.iter().chain(all.iter().map(|(_, model)| model)) {
-            if let Some(Diagnosis::Warning { problem, remedy }) = self.models.doubt_about(model, &catalog) {
+            if let Some(Diagnosis::Warning { problem, remedy }) = model.doubt() {
                 tracing::warn!(run = %run.start.run, "{problem} {remedy}");
             }
         }

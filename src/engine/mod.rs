@@ -134,7 +134,7 @@ impl Engine {
             forges,
             sandboxes: Arc::new(Sandboxes::new(data_dir.join("sites"), config.sandbox.clone())),
             config,
-            models,
+            models: models.telling_keys_to(&scrubber),
             scrubber,
             secret_key,
             mirrors: data_dir.join("mirrors"),

@@ -186,7 +186,7 @@ impl Engine {
                     return Ok(results::refusal(agent, "mcp_withdrawn", json!({})).into());
                 };
                 let key = (agent.name(), server.clone());
-                let mut session = sites.sessions.remove(&key).filter(|session| !session.is_transport_closed());
+                let mut session = sites.sessions.remove(&key).filter(|session| !session.is_closed());
                 let has_lost_a_session = session.is_none() && run.has_used(agent, server);
                 let answer = tools::mcp::Server { name: server, config }.call(&mut session, tool, arguments).await;
                 sites.sessions.extend(session.map(|session| (key, session)));

@@ -237,6 +237,8 @@ pub struct Habits {
     /// The longest that an edit may be held back which only shows progress.
     pub progress_delay: Duration,
     pub takes_webhooks: bool,
+    /// Its webhook can tell of a label before its list of events does.
+    pub may_list_labels_late: bool,
     /// Whether a check's annotations show on their lines, so that comments there would repeat them.
     pub annotates: bool,
 }

@@ -14,7 +14,7 @@ const MOST_OUTPUT_TOKENS: u64 = 64_000;
 const SMALL_CONTEXT_TOKENS: u64 = 32_768;
 const SMALL_OUTPUT_TOKENS: u64 = 4096;
 /// For one of which nothing is known but that it is paid for. Hardly any that is sold holds less.
-pub const PAID_CONTEXT_TOKENS: u64 = 128_000;
+const PAID_CONTEXT_TOKENS: u64 = 128_000;
 const PAID_OUTPUT_TOKENS: u64 = 8192;
 const OPENAIS_REGIONAL_FACTOR: f64 = 1.1;
 /// An operator who sets one of these has taken the model's thinking in hand, or wants what a model that thinks refuses.
@@ -38,12 +38,6 @@ fn sizes_from_the_table(service: &Service, name: &str) -> Option<Entry> {
 
 fn own_figures(service: &Service, name: &str) -> Figures {
     service.models.get(name).map(|it| it.figures).unwrap_or_default()
-}
-
-/// Whether nothing says how much it holds.
-pub fn has_a_guessed_context(service: &Service, name: &str, listed: Figures) -> bool {
-    own_figures(service, name).context_tokens.or(listed.context_tokens).is_none()
-        && sizes_from_the_table(service, name).is_none()
 }
 
 pub fn model(provider: &str, service: &Service, name: &str, listed: Figures) -> Result<Model, ConfigError> {
@@ -88,6 +82,7 @@ pub fn model(provider: &str, service: &Service, name: &str, listed: Figures) -> 
         price,
         context_tokens,
         max_output_tokens,
+        has_a_guessed_context: is_paid && own.context_tokens.or(known_context).is_none(),
         vision: own.vision.or(listed.vision).or(entry.map(|it| it.vision)).unwrap_or(false),
         effort: effort(service, name, None),
         // DeepSeek speaks that dialect too, and refuses a turn that has lost its reasoning.

@@ -102,10 +102,11 @@ fn add_options(options: &mut Map<String, Value>, model: &Model, service: &Servic
         options.insert("stream_options".into(), json!({ "include_usage": true }));
     }
     if let Some(effort) = model.effort {
-        match service.kind {
-            OpenRouter => options.entry("reasoning").or_insert(json!({ "effort": effort })),
-            _ => options.entry("reasoning_effort").or_insert(json!(effort)),
-        };
+        if service.kind == OpenRouter {
+            draft::set_within(options, "reasoning", "effort", json!(effort));
+        } else {
+            options.entry("reasoning_effort").or_insert(json!(effort));
+        }
     }
     if service.kind == OpenRouter {
         // Otherwise it may route to a host that ignores the tools or the output limit.

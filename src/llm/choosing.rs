@@ -7,7 +7,6 @@ use crate::config::{Config, ConfigError, ProviderConfig, Service, ServiceKind, l
 use crate::domain::catalog::{Figures, Listing};
 use crate::domain::chat::Model;
 use crate::domain::effort::Effort;
-use crate::domain::failure::Diagnosis;
 
 /// How many names a message gives.
 const MOST_NAMED: usize = 20;
@@ -50,19 +49,6 @@ impl Models {
     pub fn with_least_effort(&self, model: Model) -> Model {
         let wanted = model.effort.map(|_| Effort::Off);
         self.with_effort(model, wanted)
-    }
-
-    /// A warning, for a model that is paid for and whose context is only a guess.
-    pub fn doubt_about(&self, model: &Model, catalog: &[Listing]) -> Option<Diagnosis> {
-        let Model { provider, name, context_tokens, max_output_tokens, .. } = model;
-        let service = self.providers.get(provider)?.service.as_ref()?;
-        let is_guessed = catalog::has_a_guessed_context(service, name, listed_figures(provider, name, catalog));
-        (is_guessed && *context_tokens == catalog::PAID_CONTEXT_TOKENS).then(|| Diagnosis::Warning {
-            problem: format!(
-                "How much {model} holds is not known, so it gets {context_tokens} tokens, with {max_output_tokens} for a reply."
-            ),
-            remedy: format!("Set `context_tokens` and `max_output_tokens` under [providers.{provider}.models.{name:?}]."),
-        })
     }
 
     /// With its provider's name as that was configured.

@@ -34,7 +34,7 @@ pub struct Client {
     name: String,
     pub service: Service,
     key: Option<SecretString>,
-    key_command: Option<KeyCommand>,
+    pub key_command: Option<KeyCommand>,
     /// What to do if the key is refused.
     key_remedy: String,
     headers: HeaderMap,
@@ -128,6 +128,9 @@ impl Client {
         let is_at_its_limit = draft.usage.is_some_and(|usage| usage.output >= request.model.max_output_tokens);
         if self.service.dialect() == Dialect::Responses && is_at_its_limit && draft.stop == Some(Stop::Complete) {
             draft.stop = Some(Stop::Length);
+        }
+        if draft.has_filled_the_context {
+            return Exchange { usage: draft.usage, billed, ..failed(&Fault::ContextFull) };
         }
         let Some(mut reply) = draft.finish(request.model) else { return failed(&Fault::CutOff) };
         if reply.stop == Stop::Refused {
@@ -259,10 +262,10 @@ impl Client {
     /// Its problem is one sentence, with the server's own words on one line and without the key.
     pub fn explain(&self, fault: &Fault) -> Explanation {
         let explanation = fault.explain(&self.service, self.has_key(), &self.key_remedy);
-        let printed = self.key_command.as_ref().and_then(KeyCommand::last).map(|(_, key)| key);
-        let quotation = match self.key.as_ref().or(printed.as_ref()) {
-            Some(key) => fault.quotation().replace(key.expose_secret(), "[key]"),
-            None => fault.quotation().to_owned(),
+        let quotation = match (&self.key, &self.key_command) {
+            (Some(key), _) => fault.quotation().replace(key.expose_secret(), "[key]"),
+            (None, Some(command)) => command.scrubber.known(fault.quotation()).into_owned(),
+            (None, None) => fault.quotation().to_owned(),
         };
         let quotation: String =
             quotation.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(QUOTED_CHARS).collect();
@@ -284,18 +287,26 @@ pub(super) async fn read(
 ) -> Result<(), Fault> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let is = |name| content_type.is_some_and(|it| it.to_ascii_lowercase().starts_with(name));
-    if is("text/event-stream") {
+    if is("text/html") {
+        Err(Fault::WebPage)
+    } else if is("text/event-stream") {
         let take = match dialect {
             Dialect::Messages => messages::event,
             Dialect::Responses => responses::event,
             Dialect::Chat | Dialect::Ollama => chat::event,
         };
-        match read_events(response, limit, patience, |data| take(draft, data)).await {
+        let mut is_empty = true;
+        let take_and_note = |data: &str| {
+            is_empty = false;
+            take(draft, data)
+        };
+        match read_events(response, limit, patience, take_and_note).await {
+            Ok(()) if is_empty => Err(Fault::Empty),
             // If the model had finished, only the usage is lost, and the reservation covers that.
             Err(Fault::CutOff | Fault::Silent) if draft.stop.is_some() => Ok(()),
             result => result,
         }
-    } else if dialect == Dialect::Ollama && !is("text/html") {
+    } else if dialect == Dialect::Ollama {
         read_lines(response, limit, patience, |line| ollama::line(draft, line)).await
     } else {
         let take = match dialect {

@@ -18,6 +18,8 @@ pub struct Draft {
     /// Set once the model has finished. Only the usage may still follow.
     pub stop: Option<Stop>,
     pub usage: Option<Usage>,
+    /// It was cut off by the end of the context, and not by the limit on its output.
+    pub has_filled_the_context: bool,
     /// What the provider says that it charged.
     pub billed: Option<Micros>,
     /// Its reasoning, under keys that each dialect chooses.
@@ -126,6 +128,13 @@ pub fn items(value: &Value) -> &[Value] {
 pub fn arguments(call: &ToolCall) -> &RawValue {
     let object = serde_json::from_str::<&RawValue>(&call.arguments).ok().filter(|json| json.get().starts_with('{'));
     object.unwrap_or_else(|| serde_json::from_str("{}").expect("an empty object is JSON"))
+}
+
+/// Sets a field of one of a request's objects, unless the operator's options have that very field.
+pub fn set_within(options: &mut Map<String, Value>, object: &str, field: &str, value: Value) {
+    if let Value::Object(fields) = options.entry(object).or_insert(Map::new().into()) {
+        fields.entry(field).or_insert(value);
+    }
 }
 
 pub fn append(text: &mut Value, piece: &str) {

@@ -38,6 +38,7 @@ const STALE_REASONING: [&str; 8] = [
 /// How they say that a model does not take an effort, or not this one.
 const WRONG_EFFORT: [&str; 4] = ["effort", "does not support thinking", "adaptive thinking", "thinking.type"];
 
+const SET_THE_CONTEXT: &str = "Set the model's `context_tokens` to what the server really holds.";
 const REFUSED: &str = "refused to go on, for reasons of safety";
 const AFTER_A_REFUSAL: &str =
     "Harmless work can set that off. Choose another model, or set `fallback_model` for one that then takes over.";
@@ -52,6 +53,12 @@ pub enum Fault {
     Refused(String),
     Silent,
     CutOff,
+    /// It ended with no event at all.
+    Empty,
+    /// Such as a proxy's page for signing in.
+    WebPage,
+    /// The reply ran into the end of the context.
+    ContextFull,
     Garbled,
     NotAReply,
     TooLarge {
@@ -127,7 +134,7 @@ impl Fault {
 
     /// The provider itself has ended the call, so the model is not working on unseen.
     pub fn is_reported_within_a_reply(&self) -> bool {
-        matches!(self, Self::Reported(Report { is_late: true, status, .. }) if !matches!(status, 504 | 524))
+        matches!(self, Self::Reported(Report { is_late: true, .. }))
     }
 
     pub fn is_missing_route(&self) -> bool {
@@ -164,6 +171,15 @@ impl Fault {
                 "If it is only slow, raise its `timeout_seconds`.",
             ),
             Self::CutOff => (Cause::CutOff, "stopped before the reply was complete".into(), "Try again later."),
+            Self::Empty => (Cause::CutOff, "sent an empty reply".into(), "Try again later."),
+            Self::WebPage => (
+                Cause::Other,
+                "answered with a web page".into(),
+                "Check its `base_url`, and whether a proxy wants you to sign in.",
+            ),
+            Self::ContextFull => {
+                (Cause::Overflow, "ran out of context in the middle of a reply".into(), SET_THE_CONTEXT)
+            }
             Self::Garbled => (
                 Cause::Garbled,
                 "sent a reply that cannot be read".into(),
@@ -190,7 +206,7 @@ impl Fault {
         };
         Explanation {
             cause,
-            may_be_billed: !matches!(self, Self::Unreachable(_) | Self::KeyCommand(_)),
+            may_be_billed: !matches!(self, Self::Unreachable(_) | Self::KeyCommand(_) | Self::Empty | Self::WebPage),
             problem,
             remedy: remedy.into(),
         }
@@ -265,17 +281,20 @@ impl Report {
                 "refused the effort that the model was asked for",
                 "Set another `effort` for the agents that use this model, or remove that setting.",
             ),
+            429 if says(&["request too large"]) => (
+                Cause::Other,
+                "lets this account use fewer tokens in a minute than one call has",
+                "Lower the model's `max_output_tokens` and `context_tokens`, or have the account's limit raised.",
+            ),
             408 | 409 | 429 | 500.. if self.is_final => (
                 Cause::Other,
                 "failed, and says that another try would too",
                 "Look at the provider's console, or choose another model.",
             ),
             429 => (Cause::RateLimited, "is limiting the rate of requests", "Try again later."),
-            status if status == 413 || says(&OVERFLOW) => (
-                Cause::Overflow,
-                "cannot fit the request in the model's context",
-                "Set the model's `context_tokens` to what the server really holds.",
-            ),
+            status if status == 413 || says(&OVERFLOW) => {
+                (Cause::Overflow, "cannot fit the request in the model's context", SET_THE_CONTEXT)
+            }
             401 if !has_key => (Cause::BadKey, "wants a key", key_remedy),
             status if status == 401 || says(&BAD_KEY) => (Cause::BadKey, "refused the key", key_remedy),
             403 => (Cause::BadKey, "forbids the request", key_remedy),
@@ -287,8 +306,8 @@ impl Report {
             408 | 409 | 500.. => (Cause::Overloaded, "is failing or overloaded", "Try again later."),
             _ => (Cause::Other, "refused the request", "Check the model's settings, or choose another model."),
         };
-        // A gateway that gave up waiting leaves the model working behind it.
-        let may_be_billed = (self.is_late && cause != Cause::Overflow) || matches!(self.status, 504 | 524);
+        // A stream begins as soon as the model does, so a status other than success comes before any work.
+        let may_be_billed = self.is_late && cause != Cause::Overflow;
         let status = if self.is_late { String::new() } else { format!(" (HTTP {})", self.status) };
         Explanation { cause, may_be_billed, problem: format!("{problem}{status}"), remedy: remedy.into() }
     }

@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use super::fault::Fault;
 use crate::domain::decoding::lossy_text_of;
+use crate::domain::secrets::Scrubber;
 use crate::domain::text::headline;
 
 /// A key is used for this long, unless it is refused sooner.
@@ -21,11 +22,13 @@ pub struct KeyCommand {
     last: Mutex<Option<(Instant, SecretString)>>,
     /// Calls that begin together wait for one run of it.
     running: tokio::sync::Mutex<()>,
+    /// It is told each key.
+    pub scrubber: Scrubber,
 }
 
 impl KeyCommand {
     pub fn new(words: Vec<String>) -> Self {
-        Self { words, last: Mutex::default(), running: tokio::sync::Mutex::default() }
+        Self { words, last: Mutex::default(), running: tokio::sync::Mutex::default(), scrubber: Scrubber::default() }
     }
 
     pub async fn key(&self) -> Result<SecretString, Fault> {
@@ -34,11 +37,12 @@ impl KeyCommand {
             return Ok(key);
         }
         let key = self.run().await.map_err(Fault::KeyCommand)?;
+        self.scrubber.learn(&key);
         *self.last.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), key.clone()));
         Ok(key)
     }
 
-    pub fn last(&self) -> Option<(Instant, SecretString)> {
+    fn last(&self) -> Option<(Instant, SecretString)> {
         self.last.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -55,7 +59,7 @@ impl KeyCommand {
         let output = output.map_err(|_| format!("it had not ended after {} s", PATIENCE.as_secs()))?;
         let output = output.map_err(|error| format!("`{}` cannot be started: {error}", self.words[0]))?;
         if !output.status.success() {
-            let complaint = headline(&lossy_text_of(&output.stderr), 300);
+            let complaint = headline(&self.scrubber.all(&lossy_text_of(&output.stderr)), 300);
             return Err(format!("{}: {complaint}", output.status).trim_end_matches([':', ' ']).to_owned());
         }
         let printed = lossy_text_of(&output.stdout);

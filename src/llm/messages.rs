@@ -107,8 +107,14 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
         Some(effort) => {
             // With a summary, the stream shows that the model is at work.
             options.entry("thinking").or_insert(json!({ "type": "adaptive", "display": "summarized" }));
-            options.entry("output_config").or_insert(json!({ "effort": effort }));
+            draft::set_within(&mut options, "output_config", "effort", json!(effort));
         }
+    }
+    // An operator's own budget for thinking has to stay below a reply that has been shortened.
+    if let Some(tokens) = options.get_mut("thinking").and_then(|thinking| thinking.get_mut("budget_tokens"))
+        && tokens.as_u64() >= Some(request.model.max_output_tokens)
+    {
+        *tokens = (request.model.max_output_tokens / 2).into();
     }
     let mut messages = turns(request.messages, request.model);
     if let Some(first) = messages.first_mut() {
@@ -224,7 +230,7 @@ pub fn event(draft: &mut Draft, data: &str) -> Result<Beat, Fault> {
         }
         "message_delta" => {
             draft.stop = event["delta"]["stop_reason"].as_str().map(stop).or(draft.stop);
-            explain_a_refusal(draft, &event["delta"]["stop_details"]);
+            explain_the_stop(draft, &event["delta"]);
             count_at_end(draft, &event["usage"]);
         }
         // They are sent while the model is at work, and all that is heard of it while it writes a long argument.
@@ -246,7 +252,7 @@ pub fn whole(draft: &mut Draft, reply: &Value) -> Result<(), Fault> {
     }
     items(&reply["content"]).iter().for_each(|block| start_block(draft, None, block));
     draft.stop = Some(stop(string(&reply["stop_reason"])));
-    explain_a_refusal(draft, &reply["stop_details"]);
+    explain_the_stop(draft, reply);
     count_at_end(draft, &reply["usage"]);
     Ok(())
 }
@@ -288,9 +294,11 @@ fn stop(reason: &str) -> Stop {
     }
 }
 
-fn explain_a_refusal(draft: &mut Draft, details: &Value) {
+fn explain_the_stop(draft: &mut Draft, ending: &Value) {
+    draft.has_filled_the_context = ending["stop_reason"] == "model_context_window_exceeded";
     if draft.stop == Some(Stop::Refused) {
-        let said: Vec<_> = ["category", "explanation"].iter().filter_map(|key| details[key].as_str()).collect();
+        let said: Vec<_> =
+            ["category", "explanation"].iter().filter_map(|key| ending["stop_details"][key].as_str()).collect();
         draft.text = said.join(": ");
     }
 }

@@ -35,6 +35,7 @@ use crate::domain::catalog::Offer;
 use crate::domain::chat::{Model, ModelError, Reply, Request, Usage};
 use crate::domain::failure::Diagnosis;
 use crate::domain::money::Micros;
+use crate::domain::secrets::Scrubber;
 
 /// By provider. One that cannot be opened has the reason.
 pub type StoredKeys = BTreeMap<String, Result<StoredKey, String>>;
@@ -143,6 +144,16 @@ impl Models {
             named: Vec::new(),
             is_configured: true,
         })
+    }
+
+    /// Has `scrubber` learn each key that a provider's command prints.
+    pub fn telling_keys_to(mut self, scrubber: &Scrubber) -> Self {
+        for provider in self.providers.values_mut() {
+            if let Ok(Backend::Service(client)) = &mut provider.backend {
+                client.key_command.iter_mut().for_each(|command| command.scrubber = scrubber.clone());
+            }
+        }
+        self
     }
 
     /// Whether someone meant a model to be used, even if `choose` then finds fault with it.

@@ -36,7 +36,7 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
     options.entry("prompt_cache_key").or_insert_with(|| cache_key(request).into());
     // No summary is asked for, since OpenAI refuses that to an organisation that it has not verified.
     if let Some(effort) = model.effort {
-        options.entry("reasoning").or_insert(json!({ "effort": effort }));
+        draft::set_within(&mut options, "reasoning", "effort", json!(effort));
     }
     if model.thinks() {
         options.entry("include").or_insert(json!(["reasoning.encrypted_content"]));

@@ -81,6 +81,9 @@ pub async fn read_events(
 
 pub async fn read_json(response: Response, limit: u64, patience: Duration) -> Result<Value, Fault> {
     let body = timeout(patience, read_all(response, limit)).await.map_err(|_| Fault::Silent)??;
+    if body.is_empty() {
+        return Err(Fault::Empty);
+    }
     serde_json::from_slice(&body).map_err(|error| if error.is_eof() { Fault::CutOff } else { Fault::NotAReply })
 }
 

@@ -32,6 +32,10 @@ impl Clip {
         self.limit
     }
 
+    pub fn is_whole(&self) -> bool {
+        self.total <= self.limit as u64
+    }
+
     pub fn last_line(&mut self) -> String {
         String::from_utf8_lossy(self.tail.make_contiguous()).lines().last().unwrap_or_default().to_owned()
     }

@@ -156,18 +156,7 @@ impl Sandboxes {
             None => None,
         };
         let (workspace, time_limit) = (Arc::new(folder.clone()), Duration::from_secs(order.command_seconds));
-        Ok((
-            Site {
-                workspace,
-                sandbox,
-                layout: Some(layout),
-                proxy,
-                time_limit,
-                failed_build: None,
-                saved_outputs: Default::default(),
-            },
-            folder,
-        ))
+        Ok((Site { workspace, sandbox, layout: Some(layout), proxy, time_limit, failed_build: None }, folder))
     }
 
     /// Clears a site away, and makes its folders anew.

@@ -1,8 +1,9 @@
 //! One workspace and the sandbox around it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
 
 use super::clip::Clip;
 use super::port::{Layout, Sandbox};
@@ -14,12 +15,14 @@ use crate::domain::environment::WORKSPACE;
 use crate::domain::policy::Permit;
 use crate::domain::projects::{Formatter, Suite};
 use crate::domain::text::shell_quoted;
+use crate::domain::tool::SAVED_OUTPUT_PREFIX;
 
 /// Linux takes no argument above 128 KiB.
 const MAX_COMMAND_BYTES: usize = 120 * 1024;
 
 /// Of an agent's command, this much output can be read again.
 const MOST_SAVED_BYTES: usize = 1 << 20;
+const ROOM_FOR_THE_NOTE: usize = 160;
 const SECONDS_TO_SAVE: u64 = 20;
 const LEAST_ROOM_TO_NAME_A_FILE: usize = 1024;
 
@@ -34,7 +37,6 @@ pub struct Site {
     pub(super) proxy: Option<Proxy>,
     pub(super) time_limit: Duration,
     pub(super) failed_build: Option<CommandOutcome>,
-    pub(super) saved_outputs: AtomicU32,
 }
 
 impl Site {
@@ -65,17 +67,23 @@ impl Site {
             return Ok(CommandOutcome { exit, output: whole.into(), millis });
         }
         let file = if output_bytes >= LEAST_ROOM_TO_NAME_A_FILE { self.save(&whole).await? } else { None };
-        let note =
-            file.map(|file| format!("\n[The rest is in {file}: use `run` with grep or sed.]")).unwrap_or_default();
-        let shown = output.text_within(output_bytes.saturating_sub(note.len()));
-        Ok(CommandOutcome { exit, output: (shown + &note).into(), millis })
+        let Some(file) = file else {
+            return Ok(CommandOutcome { exit, output: output.text_within(output_bytes).into(), millis });
+        };
+        let shown = output.text_within(output_bytes.saturating_sub(ROOM_FOR_THE_NOTE + 2 * file.len()));
+        let saved = if output.is_whole() { "All of it is" } else { "Its start and its end, 1 MiB together, are" };
+        let first_cut = 1 + shown.lines().zip(whole.lines()).take_while(|(shown, whole)| shown == whole).count();
+        let example = format!("sed -n {first_cut},{}p {file}", first_cut + 30);
+        let note = format!("[{saved} in {file}. Read that with `run`, as in `{example}`, where the cut begins.]");
+        Ok(CommandOutcome { exit, output: format!("{}\n{note}", shown.trim_end()).into(), millis })
     }
 
     /// Puts a command's output in the sandbox's temporary folder, and gives the file's path there. The sandbox itself
     /// writes it, as it may be on another machine, and as commands can have put links anywhere in its folder.
     async fn save(&self, output: &str) -> Result<Option<String>, SandboxError> {
-        let number = self.saved_outputs.fetch_add(1, Ordering::Relaxed) + 1;
-        let file = format!("\"${{TMPDIR:-/tmp}}/output-{number}.txt\"");
+        // Named after what it holds, so that a name from before a restart leads to no other output.
+        let name = format!("{SAVED_OUTPUT_PREFIX}{}.txt", hex::encode(&Sha256::digest(output)[..4]));
+        let file = format!("\"${{TMPDIR:-/tmp}}/{name}\"");
         let output = output.replace('\0', "");
         let (mut rest, mut redirection, mut path) = (output.as_str(), ">", String::new());
         while !rest.is_empty() {

@@ -4,13 +4,13 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use rmcp::model::{CallToolRequestParams, ProtocolVersion};
+use rmcp::model::{CallToolRequestParams, ContentBlock, ProtocolVersion};
 use rmcp::service::{RunningService, ServiceError};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 use secrecy::ExposeSecret;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 use crate::config::{McpConfig, Reach, listed};
@@ -24,8 +24,21 @@ const MESSAGE_BYTES: usize = 16 << 20;
 /// What a program is given besides the variables that its table names.
 const INHERITED: [&str; 2] = ["PATH", "HOME"];
 
+/// Leads a server's process group, and reads a pipe that only the bot holds. However the session or the bot ends, the pipe
+/// closes, and all that the server has started is asked to end and then killed.
+const KEEPER: &str = "trap '' HUP INT TERM; read _; kill -TERM 0; sleep 2; kill -KILL 0";
+
 /// Dropping it ends the session, and the server's program.
-pub type Connection = RunningService<RoleClient, ()>;
+pub struct Connection {
+    service: RunningService<RoleClient, ()>,
+    _keeper: Option<Child>,
+}
+
+impl Connection {
+    pub fn is_closed(&self) -> bool {
+        self.service.is_transport_closed()
+    }
+}
 
 /// Its errors are sentences that name it.
 pub struct Server<'a> {
@@ -38,8 +51,8 @@ impl Server<'_> {
     pub async fn tools(&self) -> Result<Vec<McpTool>, String> {
         let listing = self.in_time(async {
             let connection = self.connect().await?;
-            let all = connection.list_all_tools().await;
-            let _ = connection.cancel().await;
+            let all = connection.service.list_all_tools().await;
+            let _ = connection.service.cancel().await;
             Ok(all?)
         });
         let (mut all, config) = (listing.await?, self.config);
@@ -84,7 +97,7 @@ impl Server<'_> {
                 Some(connection) => connection,
                 None => self.connect().await?,
             };
-            let result = connection.call_tool(request).await;
+            let result = connection.service.call_tool(request).await;
             // An error in the server's own words leaves the session as it was.
             if matches!(result, Ok(_) | Err(ServiceError::McpError(_))) {
                 *session = Some(connection);
@@ -92,8 +105,7 @@ impl Server<'_> {
             Ok(result?)
         });
         let result = result.await?;
-        let texts =
-            result.content.iter().map(|block| block.as_text().map_or("[content that is not text]", |it| &it.text));
+        let texts = result.content.iter().map(text_of);
         let text = Some(texts.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty());
         let text = text.or(result.structured_content.map(|it| it.to_string())).unwrap_or_default();
         Ok((text, result.is_error == Some(true)))
@@ -114,23 +126,29 @@ impl Server<'_> {
         let mut secrets = secrets.iter().map(|(name, value)| (name, value.expose_secret()));
         Ok(match &self.config.reach {
             Reach::Program { command, .. } => {
+                let mut keeper = Command::new("/bin/sh");
+                keeper.args(["-c", KEEPER]).env_clear().env("PATH", "/usr/bin:/bin").process_group(0);
+                let keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
                 let mut program = Command::new(&command[0]);
+                program.process_group(keeper.id().unwrap_or_default().cast_signed());
                 // The current folder may be a checkout, from which an interpreter would import.
-                program.args(&command[1..]).current_dir("/").kill_on_drop(true).env_clear().envs(secrets);
+                program.args(&command[1..]).current_dir("/").env_clear().envs(secrets);
                 program.envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
                 let child = TokioChildProcess::builder(program).stderr(Stdio::null()).max_line_length(MESSAGE_BYTES);
-                let child = child.process_tree_cleanup(true).spawn().map_err(|error| {
+                let child = child.spawn().map_err(|error| {
                     anyhow!("cannot start `{}` ({error}); `command` is a list of words, and runs in /", command[0])
                 })?;
-                ().serve_with_lifecycle(child.0, lifecycle)
-                    .await
-                    .map_err(|error| anyhow!("{error}; run its `command` by hand to see why"))?
+                let service = ().serve_with_lifecycle(child.0, lifecycle).await;
+                Connection {
+                    service: service.map_err(|error| anyhow!("{error}; run its `command` by hand to see why"))?,
+                    _keeper: Some(keeper),
+                }
             }
             Reach::Http { url, .. } => {
                 let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 settings.auth_header = secrets.next().map(|(_, token)| token.into());
                 let transport = StreamableHttpClientTransport::with_client(crate::http::client_for(url)?, settings);
-                ().serve_with_lifecycle(transport, lifecycle).await?
+                Connection { service: ().serve_with_lifecycle(transport, lifecycle).await?, _keeper: None }
             }
         })
     }
@@ -145,5 +163,14 @@ impl Server<'_> {
 
     fn fault(&self, problem: String) -> String {
         format!("The MCP server `{}` {}.", self.name, problem.trim_end_matches('.'))
+    }
+}
+
+fn text_of(block: &ContentBlock) -> String {
+    match block {
+        ContentBlock::Text(it) => it.text.clone(),
+        ContentBlock::Resource(it) if !it.get_text().is_empty() => it.get_text(),
+        ContentBlock::ResourceLink(it) => format!("[{}: {}]", it.name, it.uri),
+        _ => "[content that is not text]".into(),
     }
 }

@@ -1,6 +1,6 @@
 //! `search`: the lines that match a regular expression.
 
-use super::lines::{MAX_LINE, count, fitting, passage};
+use super::lines::{MAX_LINE, count, fitting, numbered};
 use super::{Outcome, ToolError};
 use crate::domain::decoding::lossy_text_of;
 use crate::sandbox::workspace::{Content, Hit, Matches, Query, Workspace, WorkspaceError};
@@ -8,6 +8,7 @@ use crate::sandbox::workspace::{Content, Hit, Matches, Query, Workspace, Workspa
 const MAX_HITS: usize = 200;
 const MAX_PASSAGES: usize = 20;
 const MAX_CONTEXT: usize = 20;
+const MOST_IN_A_PASSAGE: usize = 4;
 const MAX_CAUSES: usize = 3;
 
 pub async fn search(
@@ -27,21 +28,25 @@ pub async fn search(
         }
         matches => matches?,
     };
-    let mut hits = Vec::new();
-    for hit in &matches.hits {
-        hits.push(match context {
-            0 => format!("{}:{}:{}", hit.path, hit.line, hit.text),
-            _ => with_context(workspace, hit, context.min(MAX_CONTEXT)).await?,
+    // Matches whose lines around them meet are shown as one passage.
+    let context = context.min(MAX_CONTEXT);
+    let meet = |one: &Hit, next: &Hit| context > 0 && one.path == next.path && next.line - one.line <= 2 * context;
+    let groups: Vec<_> = matches.hits.chunk_by(meet).flat_map(|group| group.chunks(MOST_IN_A_PASSAGE)).collect();
+    let mut passages = Vec::new();
+    for group in &groups {
+        passages.push(match (context, &group[0]) {
+            (0, hit) => format!("{}:{}:{}", hit.path, hit.line, hit.text),
+            _ => with_context(workspace, group, context).await?,
         });
     }
-    let mut lines = fitting(hits.into_iter(), limit);
+    let mut lines = fitting(passages.into_iter(), limit);
+    let shown: usize = groups[..lines.len()].iter().map(|group| group.len()).sum();
     if lines.is_empty() {
         lines.push(no_match(workspace, query, &matches).await);
-    } else if lines.len() < matches.total {
+    } else if shown < matches.total {
         lines.push(format!(
             "[The first {} of {} matching lines. Narrow the pattern or the path.]",
-            lines.len(),
-            matches.total
+            shown, matches.total
         ));
     }
     if let Some((first, others)) = matches.too_large.split_first() {
@@ -53,17 +58,23 @@ pub async fn search(
     Ok(lines.join("\n"))
 }
 
-async fn with_context(workspace: &dyn Workspace, Hit { path, line, text: excerpt }: &Hit, context: usize) -> Outcome {
+/// `hits` are in one file, and there is at least one.
+async fn with_context(workspace: &dyn Workspace, hits: &[Hit], context: usize) -> Outcome {
+    let (Hit { path, line: first, .. }, last) = (&hits[0], hits[hits.len() - 1].line);
     let bytes = match workspace.read(path).await {
         Ok(Content::File(bytes)) => bytes,
-        Ok(Content::Folder(_)) | Err(WorkspaceError::Unavailable(_)) => return Ok(format!("{path}:{line}")),
+        Ok(Content::Folder(_)) | Err(WorkspaceError::Unavailable(_)) => return Ok(format!("{path}:{first}")),
         Err(error) => return Err(error.into()),
     };
     let text = lossy_text_of(&bytes);
-    // The passage shows only the start of a long line.
-    let is_cut = text.lines().nth(line - 1).is_some_and(|whole| whole.len() > MAX_LINE);
-    let heading = if is_cut { format!("{path}:{line}:{excerpt}") } else { format!("{path}:{line}") };
-    Ok(format!("{heading}\n{}", passage(&text, line.saturating_sub(context)..=line + context)))
+    let heading = |hit: &Hit| match text.lines().nth(hit.line - 1) {
+        // The passage shows only the start of a long line.
+        Some(whole) if whole.len() > MAX_LINE => format!("{path}:{}:{}\n", hit.line, hit.text),
+        _ => format!("{path}:{}\n", hit.line),
+    };
+    let around = (1..=last + context).zip(text.lines()).skip(first.saturating_sub(context + 1));
+    let lines: Vec<_> = around.map(|(number, line)| numbered(number, line)).collect();
+    Ok(hits.iter().map(heading).collect::<String>() + &lines.join("\n"))
 }
 
 /// Says what was searched, and whether a likely variant of the query finds something.

@@ -1,10 +1,13 @@
 """An MCP server that keeps a count for each session, and whose tool has choices at the top of its schema."""
 
 import json
+import subprocess
 import sys
 
 SCHEMA = {"oneOf": [{"properties": {"add": {"type": "integer"}}, "required": ["add"]}, {"properties": {"quit": {"type": "boolean"}}}]}
 count = 0
+# As a browser would be.
+helper = subprocess.Popen(["sleep", "600"], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
 for line in sys.stdin:
     request = json.loads(line)
@@ -17,7 +20,8 @@ for line in sys.stdin:
         if request["params"]["arguments"].get("quit"):
             break
         count += request["params"]["arguments"]["add"]
-        result = {"content": [{"type": "text", "text": f"The count is {count}."}]}
+        said = {"uri": "count:now", "text": f"The count is {count}. Its helper is {helper.pid}."}
+        result = {"content": [{"type": "resource", "resource": said}]}
     else:
         continue
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)

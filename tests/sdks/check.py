@@ -6,13 +6,14 @@ import sys
 import types
 import typing
 from pathlib import Path
+from typing import NotRequired, Required, get_args, get_origin
 
 import anthropic
 import openai
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
-from typing_extensions import NotRequired, Required, TypeAliasType, get_args, get_origin, get_type_hints, is_typeddict
+from typing_extensions import TypeAliasType, get_type_hints, is_typeddict
 
 ASKED = [{"role": "user", "content": "Read lib.py"}]
 SCHEMA = {"type": "object"}

@@ -7,6 +7,7 @@ pub(crate) mod tests;
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use aho_corasick::AhoCorasick;
 use secrecy::{ExposeSecret, SecretString};
@@ -18,11 +19,15 @@ pub const REDACTED: &str = "[redacted]";
 const SHORTEST_KNOWN: usize = 8;
 /// Up to this length, letters alone are a word such as `postgres` or `placeholder`, which code is full of.
 const LONGEST_WORD: usize = 12;
+/// At one for each five minutes, an older key is past the hour that most last.
+const MOST_LEARNED: usize = 32;
 
 /// Replaces secrets by `[redacted]`. Cheap to clone.
 #[derive(Clone, Default)]
 pub struct Scrubber {
     known: Option<AhoCorasick>,
+    /// Short-lived keys, the newest last. All its clones share them.
+    learned: Arc<RwLock<Vec<String>>>,
 }
 
 impl Scrubber {
@@ -30,10 +35,19 @@ impl Scrubber {
     pub fn new(known: impl IntoIterator<Item = SecretString>) -> Self {
         let known: Vec<_> = known.into_iter().collect();
         let values = known.iter().map(|value| value.expose_secret().trim());
-        let is_word = |value: &str| value.len() <= LONGEST_WORD && value.bytes().all(|byte| byte.is_ascii_alphabetic());
         let searcher = AhoCorasick::new(values.filter(|value| value.len() >= SHORTEST_KNOWN && !is_word(value)))
             .expect("an installation's keys are far smaller than the searcher's limit of 2 GiB");
-        Self { known: (searcher.patterns_len() > 0).then_some(searcher) }
+        Self { known: (searcher.patterns_len() > 0).then_some(searcher), learned: Arc::default() }
+    }
+
+    /// For a key that the installation gets while it runs.
+    pub fn learn(&self, key: &SecretString) {
+        let (key, mut learned) = (key.expose_secret(), self.learned.write().unwrap_or_else(PoisonError::into_inner));
+        if key.len() >= SHORTEST_KNOWN && !is_word(key) && !learned.iter().any(|known| known == key) {
+            learned.push(key.into());
+            let surplus = learned.len().saturating_sub(MOST_LEARNED);
+            learned.drain(..surplus);
+        }
     }
 
     /// Replaces only the known values, so code that merely looks like a secret stays editable.
@@ -57,8 +71,19 @@ impl Scrubber {
     }
 
     fn known_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
-        self.known.iter().flat_map(move |known| known.find_overlapping_iter(text)).map(|found| found.range())
+        let learned = self.learned.read().unwrap_or_else(PoisonError::into_inner);
+        let of_learned: Vec<_> =
+            learned.iter().flat_map(|key| text.match_indices(key)).map(|(at, key)| at..at + key.len()).collect();
+        self.known
+            .iter()
+            .flat_map(move |known| known.find_overlapping_iter(text))
+            .map(|found| found.range())
+            .chain(of_learned)
     }
+}
+
+fn is_word(value: &str) -> bool {
+    value.len() <= LONGEST_WORD && value.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
 /// What a person has written, as it may be stored, sent to a model, and made into a title or a branch's name.

@@ -1,5 +1,7 @@
 //! What an event says to the bot, whether with words, a label, a review or a button.
 
+use std::time::Duration;
+
 use super::reader::Reader;
 use crate::domain::command::{self, Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX, LABEL_PLAN};
 use crate::domain::follow::Openness;
@@ -10,6 +12,8 @@ use crate::forge::{ForgeEvent, Happening, LabelAdded, Result};
 
 /// How long before the time in its webhook a label may be dated. Each addition counts once in any case.
 const LABEL_SLACK_SECONDS: i64 = 60;
+/// Between looks for a label that a webhook has told of.
+const LABEL_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
 pub struct Said {
     pub key: String,
@@ -74,8 +78,15 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
         }
         Happening::LabelsChanged { second, .. } => {
             let since = second.saturating_sub(LABEL_SLACK_SECONDS);
-            let added = reader.forge.labels_added(&event.repo.id, event.thread, since).await?;
-            added.into_iter().filter(|added| added.by.id == event.sender.id).filter_map(|it| label(event, it)).collect()
+            let mut pauses = LABEL_PAUSES.into_iter().filter(|_| reader.forge.habits().may_list_labels_late);
+            loop {
+                let mut added = reader.forge.labels_added(&event.repo.id, event.thread, since).await?;
+                added.retain(|added| added.by.id == event.sender.id);
+                match pauses.next().filter(|_| added.is_empty()) {
+                    Some(pause) => tokio::time::sleep(pause).await,
+                    None => break added.into_iter().filter_map(|it| label(event, it)).collect(),
+                }
+            }
         }
         Happening::RerunAsked { commit, .. } => vec![said(Words::Rerun(commit.clone()), Moment::LAST)],
         Happening::Access { .. } | Happening::Checked { .. } | Happening::BranchMoved { .. } => Vec::new(),

@@ -61,7 +61,14 @@ fn in_no_story<T>() -> T {
 impl Forge for Simulated {
     fn habits(&self) -> Habits {
         let progress_delay = Duration::from_secs(5);
-        Habits { idiom: Idiom::Github, text_limit: 65_536, progress_delay, takes_webhooks: true, annotates: true }
+        Habits {
+            idiom: Idiom::Github,
+            text_limit: 65_536,
+            progress_delay,
+            takes_webhooks: true,
+            may_list_labels_late: false,
+            annotates: true,
+        }
     }
 
     fn receive(&self, _: &HeaderMap, _: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {

@@ -100,6 +100,7 @@ impl Forge for Gitea {
             text_limit: TEXT_LIMIT,
             progress_delay: PROGRESS_DELAY,
             takes_webhooks,
+            may_list_labels_late: false,
             annotates: false,
         }
     }

@@ -11,6 +11,7 @@ mod etags;
 mod issues;
 mod lines;
 pub mod manifest;
+mod merge_method;
 mod pictures;
 mod pulls;
 mod readers;
@@ -96,6 +97,7 @@ impl Forge for Github {
             text_limit: TEXT_LIMIT,
             progress_delay: PROGRESS_DELAY,
             takes_webhooks,
+            may_list_labels_late: true,
             annotates,
         }
     }

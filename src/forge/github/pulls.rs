@@ -6,8 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::api::Who;
-use super::{Github, check_runs, direct_merge, review_threads, wire};
-use crate::domain::branches::MergeMethod;
+use super::{Github, check_runs, direct_merge, merge_method, review_threads, wire};
 use crate::domain::chore::Merge;
 use crate::domain::ci_log::Excerpt;
 use crate::domain::follow::Anchor;
@@ -170,7 +169,11 @@ impl Pulls for Github {
 
     async fn merge(&self, repo: &RepoId, merge: &Merge) -> Result<Merging> {
         let (path, purpose) = (format!("pulls/{}/merge-async", merge.pull), format!("merge pull/{}", merge.pull));
-        let (attempt, method) = (self.api.attempt(&purpose), self.method(repo, merge).await?);
+        let method = match merge.method {
+            Some(method) => method,
+            None => merge_method::usual(&self.api, repo, &merge.target).await?,
+        };
+        let attempt = self.api.attempt(&purpose);
         let request =
             json!({ "sha": merge.commit, "merge_method": method, "merge_action": "default", "bypass_rules": false });
         let call = self.api.write(repo, Method::PUT, &path, &purpose).json(request).expect(&[400, 404, 409]);
@@ -192,20 +195,5 @@ impl Pulls for Github {
             }
         }
         Err(attempt.unavailable("it is still being merged", ""))
-    }
-}
-
-impl Github {
-    /// A repository allows some methods and prefers none, so this is the first on its merge button.
-    async fn method(&self, repo: &RepoId, merge: &Merge) -> Result<MergeMethod> {
-        if let Some(method) = merge.method {
-            return Ok(method);
-        }
-        let found: wire::Repo = self.api.get(repo, "", "read the repository's merge methods").read().await?;
-        Ok(match (found.allow_merge_commit, found.allow_squash_merge) {
-            (Some(false), Some(false)) => MergeMethod::Rebase,
-            (Some(false), _) => MergeMethod::Squash,
-            _ => MergeMethod::Merge,
-        })
     }
 }

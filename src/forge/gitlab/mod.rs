@@ -150,6 +150,7 @@ impl Forge for Gitlab {
             text_limit: TEXT_LIMIT,
             progress_delay: PROGRESS_DELAY,
             takes_webhooks,
+            may_list_labels_late: false,
             annotates: false,
         }
     }

@@ -61,6 +61,7 @@ impl Forge for Local {
             text_limit: TEXT_LIMIT,
             progress_delay: Duration::ZERO,
             takes_webhooks: false,
+            may_list_labels_late: false,
             annotates: true,
         }
     }

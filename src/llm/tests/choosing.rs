@@ -62,7 +62,7 @@ fn a_paid_model_gets_its_real_size_or_a_large_one_with_a_warning() {
         let toml = LOCAL.replace("org/coder", name).replace("mtok = 0", &format!("mtok = {prices}"));
         let models = models(&toml, &[]);
         let model = models.choose(None, &[]).unwrap();
-        let is_doubted = models.doubt_about(&model, &[]).is_some();
+        let is_doubted = model.doubt().is_some();
         assert_eq!((model.context_tokens, model.max_output_tokens, is_doubted), expected, "{name}");
     }
 }

@@ -55,7 +55,8 @@ async fn error_statuses_are_the_same_for_every_dialect() {
         (400, json!({ "message": "Invalid `signature` in `thinking` block" }), Rejected, FREE, "None was sent"),
         (408, json!({}), Unavailable, FREE, "HTTP 408"),
         (529, json!({ "type": "overloaded_error" }), Unavailable, FREE, "overloaded"),
-        (504, json!({}), Unavailable, RESERVED, "HTTP 504"),
+        (504, json!({}), Unavailable, FREE, "HTTP 504"),
+        (429, json!({ "message": "Request too large for m on tokens per min" }), Rejected, FREE, "Lower the model's"),
     ] {
         for dialect in ["openai", "anthropic"] {
             check(ask(dialect, Answer::json(status, json!({ "error": error }))).await, kind, cost, says);
@@ -72,10 +73,8 @@ async fn a_reply_that_goes_wrong_under_a_200_may_be_billed() {
         ("openai", Answer::events([json!("[DONE]")]), Unavailable, "stopped before"),
         ("openai", Answer::events([word(), json!("{\"choi")]), Unavailable, "cannot be read"),
         ("openrouter", Answer::json(200, json!({ "choices": [] })), Unavailable, "stopped before"),
-        ("openrouter", Answer::new(200, "application/json", ""), Unavailable, "stopped before"),
         ("anthropic", Answer::events([json!({ "type": "message_start" })]), Unavailable, "stopped before"),
         ("anthropic", Answer::json(200, json!({ "choices": [] })), Rejected, "`kind`"),
-        ("openai", Answer::new(200, "text/html", "<html>"), Rejected, "`base_url`"),
         ("openai", Answer::new(200, "application/json", " ".repeat(2 << 20)), Rejected, "more than 1124 KiB"),
         ("openai", Answer::new(200, "text/event-stream", "x".repeat(2 << 20)), Rejected, "more than 1124 KiB"),
     ] {
@@ -103,6 +102,21 @@ async fn an_error_within_a_reply_costs_only_what_was_done_before_it() {
         ("responses", Answer::events([failed]), 0, "Oops"),
     ] {
         check(ask(kind, answer).await, Unavailable, Micros(cost), says);
+    }
+}
+
+#[tokio::test]
+async fn what_no_model_has_written_costs_nothing_and_a_full_context_what_was_counted() {
+    let usage = json!({ "input_tokens": 50, "output_tokens": 3 });
+    let full =
+        json!({ "type": "message_delta", "delta": { "stop_reason": "model_context_window_exceeded" }, "usage": usage });
+    for (answer, kind, cost, says) in [
+        (Answer::new(200, "application/json", ""), Unavailable, FREE, "an empty reply"),
+        (Answer::events([]), Unavailable, FREE, "an empty reply"),
+        (Answer::new(200, "text/html", "<html>"), Rejected, FREE, "a web page. Check its `base_url`"),
+        (Answer::events([full]), Overflow, Micros(130), "`context_tokens`"),
+    ] {
+        check(ask("anthropic", answer).await, kind, cost, says);
     }
 }
 

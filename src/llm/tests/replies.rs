@@ -98,7 +98,6 @@ async fn a_reply_that_is_cut_off_says_so() {
         ("openai", vec![fragment(Some(0), "a", "run", "{\"comm"), finish("length")], Stop::Length),
         ("openai", vec![delta(json!({ "content": "Hi" })), json!("[DONE]")], Stop::Complete),
         ("anthropic", vec![ended("max_tokens")], Stop::Length),
-        ("anthropic", vec![ended("model_context_window_exceeded")], Stop::Length),
     ] {
         assert_eq!(ask(kind, Answer::events(events)).await.result.unwrap().stop, stop);
     }

@@ -319,3 +319,19 @@ async fn pictures_go_with_the_first_message_in_each_dialect() {
         assert_eq!((body.pointer(place), body.to_string().matches("AAAA").count()), (Some(&expected), 1), "{body}");
     }
 }
+
+#[test]
+fn an_operators_options_are_joined_with_the_effort_and_kept_within_the_reply() {
+    for (kind, options, place, expected) in [
+        ("responses", "reasoning = { summary = 'auto' }", "/reasoning", json!({ "summary": "auto", "effort": "max" })),
+        ("anthropic", "thinking = { type = 'enabled', budget_tokens = 100 }", "/thinking/budget_tokens", json!(50)),
+    ] {
+        let models = provider_with(kind, "http://127.0.0.1:9", "", &format!("options = {{ {options} }}"));
+        let model = &models.with_effort(models.choose(None, &[]).unwrap(), Some(crate::domain::effort::Effort::Max));
+        let (_, body) = unsent(
+            &models,
+            Request { model, agent: "", system: "", tools: &[], menu: None, messages: &[], pictures: &[] },
+        );
+        assert_eq!(body.pointer(place), Some(&expected));
+    }
+}

@@ -83,7 +83,7 @@ async fn a_commands_key_is_a_bearer_token_unless_a_header_is_named_and_is_in_no_
         let server = Server::start(Answer::json(400, json!({ "error": { "message": key() } }))).await;
         let refused = greet(&with_a_command(kind, &server.url, &format!("['echo', '{}']{more}", key()))).await;
         assert!(server.request().await.0.contains(&format!("\n{header}{}", key())));
-        assert!(refused.result.unwrap_err().message.contains("\"[key]\""));
+        assert!(refused.result.unwrap_err().message.contains("\"[redacted]\""));
     }
 }
 

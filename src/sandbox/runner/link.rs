@@ -90,7 +90,6 @@ impl Link {
             proxy: None,
             time_limit,
             failed_build,
-            saved_outputs: Default::default(),
         })
     }
 

@@ -7,7 +7,7 @@ use crate::support::desk::Desk;
 use crate::support::model::{Request, Script};
 use crate::support::reply::{call, http_error, read, report_done, run, verdict, write};
 use crate::support::thinking;
-use crate::support::util::holds;
+use crate::support::util::{holds, unique};
 
 const IN_ANTHROPICS_DIALECT: &str = "providers.scripted.dialect = 'messages'";
 
@@ -19,7 +19,7 @@ async fn a_command_takes_a_time_out_and_output_that_was_cut_can_be_read_again() 
         1 => run("seq 30000 | sed \"s/$/ isn't short/\""),
         2 => {
             let said = request.last();
-            let file = said.split_once("The rest is in ").unwrap().1.split_once(": ").unwrap().0;
+            let file = said.split_once("All of it is in ").unwrap().1.split_once(". ").unwrap().0;
             run(&format!("sed -n 15000p {file}; wc -l <{file}"))
         }
         _ => mend().and(report_done()),
@@ -111,4 +111,32 @@ async fn a_refusal_for_safety_ends_the_run_at_once_unless_there_is_a_fallback() 
             }
         }
     }
+}
+
+#[tokio::test]
+async fn a_key_that_a_command_has_printed_reaches_neither_the_model_nor_the_log() {
+    let key = format!("made-up-{}", unique());
+    let mut desk = Desk::new(Script::new([read("notes")].into_iter().chain(quick_fix()))).await;
+    desk.project.commit(&[("notes", &key)]);
+    let provider = format!("kind = 'openai'\nbase_url = '{}'\napi_key_command = 'echo {key}'", desk.model.base_url);
+    let model = "{ input_usd_per_mtok = 1, output_usd_per_mtok = 1 }";
+    desk.bot.configure(&format!("model = 'cloud/coder'\n[providers.cloud]\n{provider}\nmodels.coder = {model}"));
+
+    desk.run(&["--autopilot"]).await.says(0, &["How much cloud/coder holds is not known"]);
+
+    assert_eq!(desk.results()[0], "1\t[redacted]");
+    assert!(!json!(desk.bot.events("tool_finished").await).to_string().contains(&key));
+}
+
+#[tokio::test]
+async fn a_hit_in_a_very_long_line_is_shown_and_neighbours_share_their_lines() {
+    let search = call("search", json!({ "pattern": "needle", "context": 1 }));
+    let desk = Desk::new(Script::new([search].into_iter().chain(quick_fix()))).await;
+    desk.project.commit(&[("data", &format!("above\n{} the needle\nneedle\nbelow\nfar\n", "x".repeat(9000)))]);
+
+    desk.fix().await;
+
+    let found = &desk.results()[0];
+    holds(found, &["x the needle\ndata:3\n1\tabove\n", "3\tneedle\n4\tbelow"]);
+    assert!(found.matches("3\tneedle").count() == 1 && !found.contains("far"), "{found}");
 }

@@ -6,7 +6,7 @@ use super::{mend, quick_fix};
 use crate::support::desk::Desk;
 use crate::support::model::Script;
 use crate::support::reply::{call, garbled, report_done, run};
-use crate::support::util::{holds, time_server};
+use crate::support::util::{holds, time_server, until};
 
 #[tokio::test]
 #[ignore = "needs mcp-server-time"]
@@ -78,6 +78,12 @@ async fn a_session_lasts_its_loss_is_told_and_an_awkward_schema_is_sent_as_one_o
     let results = desk.results();
     assert!(results[1].contains("The count is 5.") && !results[1].contains("new session"), "{}", results[1]);
     holds(&results[3], &["began a new session", "The count is 1."]);
+    for result in [&results[1], &results[3]] {
+        let helper = result.split_once("Its helper is ").unwrap().1.split('.').next().unwrap();
+        // One that has ended and is not reaped yet has no command.
+        let is_running = || std::fs::read(format!("/proc/{helper}/cmdline")).is_ok_and(|command| !command.is_empty());
+        until("the helper's end", async || (!is_running()).then_some(()).ok_or(String::new())).await;
+    }
     let schema =
         desk.model.requests()[0].0["tools"].as_array().unwrap().last().unwrap()["function"]["parameters"].clone();
     assert_eq!(

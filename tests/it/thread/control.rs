@@ -63,3 +63,16 @@ async fn a_deleted_thread_stops_the_spending() {
     holds(&bot.events("run_ended").await[0].to_string(), &["deleted or moved"]);
     assert_eq!(model.requests().len(), 2);
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_label_counts_though_github_lists_it_late() {
+    let Running { repo, .. } = &Scenario::new(Kind::Github, super::quick_fix()).start().await;
+    let issue = repo.open_issue(&repo.developer, "add() subtracts", "").await;
+    issue.settle().await;
+    repo.fake().world().quirks.late_events = 2;
+
+    issue.label(&repo.developer, "crew").await;
+
+    issue.card().await;
+}

@@ -16,6 +16,8 @@ pub struct Quirks {
     pub lacks_merge_async: bool,
     /// So many of the next writes "were submitted too quickly".
     pub hasty_writes: u32,
+    /// So many of the next lists of an issue's events are still empty.
+    pub late_events: u32,
     pub app_belongs_to_an_enterprise: bool,
     /// The first comments of the resolved threads.
     pub resolved_threads: HashSet<u64>,

@@ -77,6 +77,7 @@ pub fn route(world: &mut World, request: &Request, path: &[&str], project: usize
             world.projects[project].protected.insert(name, approvals.unwrap_or(0));
             Reply::new(200, json!({ "url": world.url }))
         }
+        ("GET", ["rules", "branches", ..]) => Reply::new(200, json!([])),
         ("GET", ["branches", name @ ..]) => Reply::new(200, objects::branch(world, project, &name.join("/"))?),
         _ => return None,
     })

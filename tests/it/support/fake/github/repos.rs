@@ -206,6 +206,10 @@ fn in_topic(world: &mut World, request: &Request, kind: &str, path: &[&str], at:
             let notes = topic.notes.iter().filter(|it| it.place.is_none());
             list(world, request, notes.map(|it| objects::comment(world, at, it)).collect(), None)
         }
+        ("GET", "issues", ["events"]) if world.quirks.late_events > 0 => {
+            world.quirks.late_events -= 1;
+            list(world, request, Vec::new(), None)
+        }
         ("GET", "issues", ["events"]) => {
             list(world, request, topic.marks.iter().map(|it| objects::event(world, it)).collect(), None)
         }
