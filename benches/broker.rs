@@ -2,9 +2,7 @@
 //!
 //! It needs Docker, and FORGECREW_TEST_IMAGE to name an image that has `sh`.
 
-#[allow(dead_code)]
-#[path = "../tests/it/support/project.rs"]
-mod project;
+use forgecrew_testkit::project;
 
 use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};

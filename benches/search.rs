@@ -6,9 +6,7 @@
 //! The words follow Zipf's law, as those of real text do, so most queries have one that is in most passages.
 //! It runs on SQLite and, if `FORGECREW_TEST_POSTGRES` is set, on PostgreSQL.
 
-#[allow(dead_code)]
-#[path = "../tests/it/support/project.rs"]
-mod project;
+use forgecrew_testkit::project;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::ExitCode;

@@ -1,8 +1,6 @@
 //! The time that `forgecrew gate` takes for a diff of 10 MB with a secret at its end, with no other gate to run.
 
-#[allow(dead_code)]
-#[path = "../tests/it/support/project.rs"]
-mod project;
+use forgecrew_testkit::project;
 
 use std::fmt::Write as _;
 use std::process::{Command, ExitCode};

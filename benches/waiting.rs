@@ -3,9 +3,7 @@
 #[allow(dead_code)]
 #[path = "peers/model.rs"]
 mod model;
-#[allow(dead_code)]
-#[path = "../tests/it/support/project.rs"]
-mod project;
+use forgecrew_testkit::project;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};

@@ -1,4 +1,4 @@
-"""Writes src/llm/prices.csv anew: python3 scripts/renew_prices.py
+"""Writes crates/llm/src/prices.csv anew: python3 scripts/renew_prices.py
 
 The figures come from two public tables, both under the MIT licence, in their newest releases: LiteLLM's, and Pydantic's
 genai-prices for the models that the first lacks. Nothing of either package is run.
@@ -18,7 +18,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-TABLE = Path(__file__).resolve().parent.parent / "src/llm/prices.csv"
+TABLE = Path(__file__).resolve().parent.parent / "crates/llm/src/prices.csv"
 
 # Our kind of provider, and the prefix of its models' names, by LiteLLM's name for the vendor.
 VENDORS = {

@@ -3,19 +3,17 @@
 use std::path::{Component, Path};
 use std::sync::LazyLock;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use forgecrew_sandbox::testing::reads_back;
 
-use crate::domain::action::Action;
-use crate::domain::command;
-use crate::domain::environment::Segment;
-use crate::domain::event::Agent;
-use crate::domain::outgoing::{Envelope, Form, Idiom, Marker, prepare};
-use crate::domain::people::Role;
-use crate::domain::policy::{Context, Decision, decide};
-use crate::domain::secrets::Scrubber;
-use crate::domain::settings::Rules;
-use crate::{crew, llm, sandbox};
+use forgecrew_domain::action::Action;
+use forgecrew_domain::command;
+use forgecrew_domain::environment::Segment;
+use forgecrew_domain::event::Agent;
+use forgecrew_domain::outgoing::{Envelope, Form, Idiom, Marker, prepare};
+use forgecrew_domain::people::Role;
+use forgecrew_domain::policy::{Context, Decision, decide};
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_domain::settings::Rules;
 
 pub type Target = fn(&[u8]);
 
@@ -69,33 +67,24 @@ fn streams(input: &[u8]) {
         tokio::runtime::Builder::new_current_thread().enable_time().build().expect("it needs nothing")
     });
     let [form, piece, answer @ ..] = input else { return };
-    let [whole, in_pieces] =
-        [usize::MAX, 3 + usize::from(*piece)].map(|piece| RUNTIME.block_on(llm::fuzz::reply(*form, answer, piece)));
+    let [whole, in_pieces] = [usize::MAX, 3 + usize::from(*piece)]
+        .map(|piece| RUNTIME.block_on(forgecrew_llm::fuzz::reply(*form, answer, piece)));
     assert!(
         str::from_utf8(answer).is_err() || format!("{whole:?}") == format!("{in_pieces:?}"),
         "{whole:?}\n{in_pieces:?}"
     );
-    for call in whole.into_iter().flat_map(|reply| crew::read_reply(Agent::Developer, 0, reply).calls) {
+    for call in whole.into_iter().flat_map(|reply| forgecrew_crew::read_reply(Agent::Developer, 0, reply).calls) {
         assert!(call.call.arguments.parse::<serde_json::Value>().is_ok_and(|it| it.is_object()), "{call:?}");
     }
 }
 
 /// The names in a message become folders, so each has to be one plain part of a path.
 fn messages(input: &[u8]) {
-    sandbox::broker::fuzz_messages(input);
-    sandbox::runner::fuzz_messages(input);
+    forgecrew_sandbox::broker::fuzz_messages(input);
+    forgecrew_sandbox::runner::fuzz_messages(input);
     if let Some(name) = reads_back::<Segment>(input) {
         assert!(Path::new(name.as_str()).components().eq([Component::Normal(name.as_str().as_ref())]), "{name}");
     }
-}
-
-/// What is read as a message is sent on as the same message.
-pub(crate) fn reads_back<T: Serialize + DeserializeOwned>(input: &[u8]) -> Option<T> {
-    let message: T = serde_json::from_slice(input).ok()?;
-    let sent = serde_json::to_value(&message).expect("it can be sent");
-    let again: T = serde_json::from_str(&sent.to_string()).expect("it can be read again");
-    assert_eq!(serde_json::to_value(again).ok(), Some(sent));
-    Some(message)
 }
 
 #[test]

@@ -6,9 +6,7 @@ mod crowds;
 mod forge;
 mod growth;
 mod model;
-#[allow(dead_code)]
-#[path = "../../tests/it/support/project.rs"]
-mod project;
+use forgecrew_testkit::project;
 mod webhooks;
 mod workspaces;
 

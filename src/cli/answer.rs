@@ -4,11 +4,10 @@ use anyhow::{Result, bail};
 
 use super::session::Session;
 use super::{Exit, Installation, print, prompt};
-use crate::crew;
-use crate::domain::event::Refusal;
-use crate::domain::ids::ActionId;
-use crate::domain::run::{Choice, Input, Overrides};
-use crate::domain::secrets::withheld;
+use forgecrew_domain::event::Refusal;
+use forgecrew_domain::ids::ActionId;
+use forgecrew_domain::run::{Choice, Input, Overrides};
+use forgecrew_domain::secrets::withheld;
 
 #[derive(clap::Args)]
 struct Target {
@@ -56,14 +55,14 @@ async fn answer(installation: Installation, target: Target, choice: Choice) -> R
     let id = run.start.run.clone();
     // An answer that is still in the inbox has been given.
     for mail in session.engine.store.inbox(&id).await? {
-        if let Some(event) = crew::admit(&run, mail.input) {
+        if let Some(event) = forgecrew_crew::admit(&run, mail.input) {
             run.apply(event);
         }
     }
     let verb = if matches!(choice, Choice::Approve { .. }) { "Approved" } else { "Denied" };
     let answer = prompt::answer(&run, target.action, choice);
     let go_on = format!("forgecrew{} run --resume {plan}", installation.options);
-    let action = match (crew::judge(&run, &answer), answer.seen) {
+    let action = match (forgecrew_crew::judge(&run, &answer), answer.seen) {
         (Ok(action), _) => action,
         (Err(_), None) => bail!("Run {id} has no action that waits for an answer. To go on with it: {go_on}"),
         (Err(Refusal::CeilingNeedsId), Some(card)) => {

@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 use super::bucket::Object;
 use super::{Exit, Installation, log, say};
 use crate::knowledge;
-use crate::store::{BackupError, BackupHeader, SecretKey, Store, StoreError};
+use forgecrew_store::{BackupError, BackupHeader, SecretKey, Store, StoreError};
 
 #[derive(clap::Args)]
 pub struct Backup {

@@ -7,8 +7,8 @@ use anyhow::{Context, Error, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::{Exit, daemon, env};
-use crate::config::BROKER_TOKEN_VARIABLE;
-use crate::sandbox::broker::{Broker, Roots, Token};
+use forgecrew_config::BROKER_TOKEN_VARIABLE;
+use forgecrew_sandbox::broker::{Broker, Roots, Token};
 
 #[derive(clap::Args)]
 #[command(after_help = "It takes the token that it shares with the server from FORGECREW_BROKER_TOKEN.")]

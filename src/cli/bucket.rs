@@ -9,7 +9,7 @@ use reqwest::{Client, RequestBuilder, Response, header};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 
 use super::env;
-use crate::http;
+use forgecrew_plumbing::http;
 
 /// A signed address is checked when its request begins.
 const SIGNED_FOR: Duration = Duration::from_secs(900);

@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::forges::repository_name;
 use super::{Exit, Installation, env, print};
-use crate::config::Access;
-use crate::crew::templates::render;
-use crate::domain::ids::RepoKey;
-use crate::domain::outgoing::for_terminal;
 use crate::engine::Forges;
-use crate::forge::{self, ForgeError};
+use forgecrew_config::Access;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_forge::ForgeError;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,7 +60,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let route = format!("/webhooks/{name}");
     let webhook = args.url.map(|url| format!("{}{route}", url.as_str().trim_end_matches('/').trim_end_matches(&route)));
 
-    let forge = forge::open(config.kind, connection)?;
+    let forge = forgecrew_forge::open(config.kind, connection)?;
     let engine = installation.engine(installation.models(), Forges::from([(name.clone(), forge.clone())])).await?;
     ensure!(
         engine.serves(name, &repository).await?,

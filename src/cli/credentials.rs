@@ -8,9 +8,9 @@ use secrecy::SecretString;
 
 use super::table::Table;
 use super::{Exit, Installation, doctor, env, print, prompt, say, tell};
-use crate::domain::secrets::Scrubber;
-use crate::llm::StoredKey;
-use crate::store::{Credential, SecretKey, Store, StoreError};
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_llm::StoredKey;
+use forgecrew_store::{Credential, SecretKey, Store, StoreError};
 
 const LONGEST_KEY: usize = 8192;
 const SHORTEST_MASTER_KEY: usize = 32;

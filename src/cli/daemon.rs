@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::env;
-use crate::domain::secrets::Scrubber;
+use forgecrew_domain::secrets::Scrubber;
 
 static SCRUBBER: RwLock<Option<Scrubber>> = RwLock::new(None);
 

@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::session::Session;
 use super::{Exit, Installation, local_repo, tell};
-use crate::crew::templates::render;
-use crate::domain::environment::Mode;
-use crate::domain::run::{Kind, Overrides};
-use crate::domain::sandbox_kind::SandboxKind;
-use crate::llm::Models;
-use crate::sandbox::{Sandboxes, Wanted};
-use crate::{random, repo};
+use forgecrew_crew::templates::render;
+use forgecrew_domain::environment::Mode;
+use forgecrew_domain::run::{Kind, Overrides};
+use forgecrew_domain::sandbox_kind::SandboxKind;
+use forgecrew_llm::Models;
+use forgecrew_plumbing::random;
+use forgecrew_sandbox::{Sandboxes, Wanted};
 
 static PROJECT: Dir = include_dir!("$CARGO_MANIFEST_DIR/demo/project");
 const REPORT: &str = include_str!("../../demo/report.md");
@@ -49,7 +49,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let folder = installation.data_dir.join(format!("demo-{}", random::id(4)));
     let files = PROJECT.files().chain(PROJECT.dirs().flat_map(Dir::files));
     let files: Vec<_> = files.filter_map(|file| Some((file.path().to_str()?, file.contents()))).collect();
-    repo::init_with(&folder, &files)?;
+    forgecrew_git::init_with(&folder, &files)?;
     tell(&format!("{}\n", render("terminal/run#demo", json!({ "replay": replay, "report": REPORT }))));
 
     // Outside a sandbox, a live model has to ask before each command.

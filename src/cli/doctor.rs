@@ -6,17 +6,16 @@ use anyhow::Result;
 use console::style;
 
 use super::{Exit, Installation, inert, local_user, print};
-use crate::config::{Config, ForgeConfig, SCHEMA, SandboxKind};
-use crate::domain::catalog::Capability;
-use crate::domain::failure::Diagnosis;
-use crate::domain::mcp::McpTool;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::text::{headline, sentence};
 use crate::engine::Forges;
-use crate::forge;
-use crate::repo::CommitKey;
-use crate::sandbox::Sandboxes;
-use crate::tools::mcp::Server;
+use forgecrew_config::{Config, ForgeConfig, SCHEMA, SandboxKind};
+use forgecrew_domain::catalog::Capability;
+use forgecrew_domain::failure::Diagnosis;
+use forgecrew_domain::mcp::McpTool;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::text::{headline, sentence};
+use forgecrew_git::CommitKey;
+use forgecrew_sandbox::Sandboxes;
+use forgecrew_tools::mcp::Server;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -143,7 +142,7 @@ fn secrets(config: &Config) -> Vec<Diagnosis> {
 }
 
 async fn forge(installation: &Installation, name: &str, settings: &ForgeConfig) -> Result<Vec<Diagnosis>> {
-    let forge = forge::open(settings.kind, installation.connection(name, settings)?)?;
+    let forge = forgecrew_forge::open(settings.kind, installation.connection(name, settings)?)?;
     let mut found = forge.diagnose().await;
     let Ok(repos) = forge.repositories().await else { return Ok(found) };
     let engine = installation.engine(installation.models(), Forges::from([(name.to_owned(), forge.clone())])).await?;

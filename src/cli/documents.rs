@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{Exit, Installation, find_run, print};
-use crate::crew::plan::documents;
-use crate::domain::run::Kind;
+use forgecrew_crew::plan::documents;
+use forgecrew_domain::run::Kind;
 
 #[derive(clap::Args)]
 pub struct Args {

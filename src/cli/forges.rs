@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Installation, env};
-use crate::config::{Access, Credentials, ForgeConfig, listed};
 use crate::engine::Forges;
-use crate::forge::github::manifest::NewApp;
-use crate::forge::{self, Connection};
-use crate::store::{Credential, Store};
+use forgecrew_config::{Access, Credentials, ForgeConfig, listed};
+use forgecrew_forge::Connection;
+use forgecrew_forge::github::manifest::NewApp;
+use forgecrew_store::{Credential, Store};
 
 /// The name of a stored App that has no table.
 pub const STORED_APP: &str = "github";
@@ -75,7 +75,7 @@ impl Installation {
 
     pub(super) fn forges(&self) -> Result<Forges> {
         let open = |(name, config): (&String, &ForgeConfig)| {
-            Ok((name.clone(), forge::open(config.kind, self.connection(name, config)?)?))
+            Ok((name.clone(), forgecrew_forge::open(config.kind, self.connection(name, config)?)?))
         };
         self.config.forges.iter().map(open).collect()
     }

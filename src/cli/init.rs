@@ -11,18 +11,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::forges::repository_name;
 use super::{Exit, Installation, find_run, local_repo, local_user, prompt, say, tell};
-use crate::crew::Run;
-use crate::crew::templates::render;
-use crate::domain::action::Action;
-use crate::domain::branches::BranchPolicy;
-use crate::domain::chore::{Adoption, Chore};
-use crate::domain::ids::{RepoId, RepoKey, RunId, ThreadId};
-use crate::domain::outgoing::for_terminal;
-use crate::domain::policy::{self, Decision};
-use crate::domain::run::{Ending, Kind, Overrides, Start, Task};
 use crate::engine::{Engine, Forges, new_run_id};
-use crate::forge::{self, Forge, Local};
-use crate::store::Which;
+use forgecrew_crew::Run;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::action::Action;
+use forgecrew_domain::branches::BranchPolicy;
+use forgecrew_domain::chore::{Adoption, Chore};
+use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::policy::{self, Decision};
+use forgecrew_domain::run::{Ending, Kind, Overrides, Start, Task};
+use forgecrew_forge::{Forge, Local};
+use forgecrew_store::Which;
 
 const PAUSE: Duration = Duration::from_millis(200);
 
@@ -60,7 +60,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
             let (name, config) = installation.choose_forge(args.forge.as_ref())?;
             let connection = installation.connection(name, config)?;
             let wanted = repository_name(given, &connection)?;
-            (name.clone(), forge::open(config.kind, connection)?, Some(wanted))
+            (name.clone(), forgecrew_forge::open(config.kind, connection)?, Some(wanted))
         }
     };
     let engine = installation.engine(installation.models(), Forges::from([(name.clone(), forge.clone())])).await?;

@@ -8,13 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::{env, shell_word};
-use crate::config::{Config, DEFAULT_FILE};
-use crate::domain::secrets::Scrubber;
 use crate::engine::{self, Engine, Forges};
-use crate::forge::github::manifest::NewApp;
-use crate::llm::{Models, StoredKeys};
-use crate::repo;
-use crate::store::{Store, StoreError};
+use forgecrew_config::{Config, DEFAULT_FILE};
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_forge::github::manifest::NewApp;
+use forgecrew_llm::{Models, StoredKeys};
+use forgecrew_store::{Store, StoreError};
 
 pub struct Installation {
     pub config: Config,
@@ -35,7 +34,7 @@ pub struct Installation {
 impl Installation {
     pub fn open(file: Option<&Path>, folder: Option<&Path>) -> Result<Self> {
         ensure!(
-            file.is_some() || !repo::is_committed(Path::new(DEFAULT_FILE)),
+            file.is_some() || !forgecrew_git::is_committed(Path::new(DEFAULT_FILE)),
             "{DEFAULT_FILE} is part of this git repository, and such a file can turn the sandbox off or send your keys \
              elsewhere. If you trust it, give `--config {DEFAULT_FILE}`; if not, name your own."
         );
@@ -81,6 +80,6 @@ impl Installation {
 }
 
 pub fn trust(ca_file: &Path) -> Result<()> {
-    let pem = crate::config::read_text(ca_file, 4 << 20)?;
-    crate::http::trust(&pem).map_err(|problem| anyhow::anyhow!("{} {problem}", ca_file.display()))
+    let pem = forgecrew_config::read_text(ca_file, 4 << 20)?;
+    forgecrew_plumbing::http::trust(&pem).map_err(|problem| anyhow::anyhow!("{} {problem}", ca_file.display()))
 }

@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Exit, Installation, print, tell};
-use crate::crew::templates::render;
 use crate::engine::{signing_key, stored_signing_key};
-use crate::store::{Credential, StoreError};
+use forgecrew_crew::templates::render;
+use forgecrew_store::{Credential, StoreError};
 
 #[derive(clap::Args)]
 pub struct Args {

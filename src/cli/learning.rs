@@ -8,12 +8,12 @@ use serde_json::json;
 use super::session::Session;
 use super::target::Target;
 use super::{Exit, Installation, local_repo, local_user, print, say, tell};
-use crate::crew::templates::render;
-use crate::domain::ids::{RepoKey, RunId};
-use crate::domain::outgoing::for_terminal;
-use crate::domain::run::{Kind, Overrides, Start};
-use crate::domain::text::plain;
 use crate::engine::{judge_hypothesis, lessons_of, open_hypotheses, title_of};
+use forgecrew_crew::templates::render;
+use forgecrew_domain::ids::{RepoKey, RunId};
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::run::{Kind, Overrides, Start};
+use forgecrew_domain::text::plain;
 
 #[derive(clap::Args)]
 pub struct Reflect {

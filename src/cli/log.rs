@@ -4,12 +4,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Exit, Installation, find_run, print};
-use crate::crew::notices;
-use crate::crew::templates::render;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::text::single_spaced;
-use crate::store::{LogId, Store};
-use crate::{engine, knowledge};
+use crate::engine;
+use crate::knowledge;
+use forgecrew_crew::notices;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::text::single_spaced;
+use forgecrew_store::{LogId, Store};
 
 #[derive(clap::Args)]
 pub struct Args {

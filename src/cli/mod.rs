@@ -46,16 +46,16 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::installation::Installation;
 use self::output::{inert, print, say, tell};
-use crate::crew::Run;
-use crate::domain::ids::{RepoId, RepoKey, RunId};
-use crate::domain::outgoing::for_terminal;
-use crate::domain::people::Role;
-use crate::domain::run::Person;
-use crate::domain::text::{sentence, shell_quoted};
 use crate::engine;
-use crate::forge::ForgeError;
-use crate::repo::{self, LocalRepo};
-use crate::store::{BackupError, Store, StoreError};
+use forgecrew_crew::Run;
+use forgecrew_domain::ids::{RepoId, RepoKey, RunId};
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::Person;
+use forgecrew_domain::text::{sentence, shell_quoted};
+use forgecrew_forge::ForgeError;
+use forgecrew_git::LocalRepo;
+use forgecrew_store::{BackupError, Store, StoreError};
 
 /// A team of AI agents that turns issues into tested pull requests.
 #[derive(Parser)]
@@ -238,7 +238,7 @@ fn local_user() -> Person {
 }
 
 fn local_repo(folder: &Path) -> Result<(RepoKey, LocalRepo)> {
-    let repo = repo::discover(folder)?;
+    let repo = forgecrew_git::discover(folder)?;
     Ok((local_key(&repo.root)?, repo))
 }
 
@@ -288,6 +288,6 @@ mod tests {
     fn the_reference_is_made_from_the_arguments() {
         let mut page = String::new();
         describe(&Cli::command(), "", &mut page);
-        crate::reference::holds("command-line.md", "arguments", &page);
+        forgecrew_testkit::reference::holds("command-line.md", "arguments", &page);
     }
 }

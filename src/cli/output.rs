@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::domain::text::regex;
+use forgecrew_domain::text::regex;
 
 /// A line of the result, on standard output.
 pub fn print(line: impl std::fmt::Display) -> io::Result<()> {

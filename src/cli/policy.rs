@@ -6,15 +6,15 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Exit, Installation, local_repo, local_user, print, tell};
-use crate::config::RepoConfig;
-use crate::domain::action::Action;
-use crate::domain::event::RepoEvent;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::people::Role;
-use crate::domain::policy::{Context, Decision, decide};
-use crate::domain::sandbox_kind::SandboxKind;
 use crate::engine::rules_of;
-use crate::sandbox::workspace::links_out;
+use forgecrew_config::RepoConfig;
+use forgecrew_domain::action::Action;
+use forgecrew_domain::event::RepoEvent;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::policy::{Context, Decision, decide};
+use forgecrew_domain::sandbox_kind::SandboxKind;
+use forgecrew_sandbox::workspace::links_out;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

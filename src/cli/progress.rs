@@ -9,13 +9,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::tell;
-use crate::crew::templates::render;
-use crate::crew::{Run, plan, view};
-use crate::domain::event::{Agent, Event};
-use crate::domain::gate::review::{Delegated, Delegation};
-use crate::domain::outgoing::for_terminal;
-use crate::domain::run::Kind;
-use crate::domain::secrets::Scrubber;
+use forgecrew_crew::templates::render;
+use forgecrew_crew::{Run, plan, view};
+use forgecrew_domain::event::{Agent, Event};
+use forgecrew_domain::gate::review::{Delegated, Delegation};
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::run::Kind;
+use forgecrew_domain::secrets::Scrubber;
 
 #[derive(Default)]
 pub struct Progress {

@@ -6,13 +6,13 @@ use anyhow::Result;
 use rustix::termios::{QueueSelector, tcflush};
 
 use super::{local_user, tell};
-use crate::crew::templates::render;
-use crate::crew::{Run, plan, view};
-use crate::domain::ids::ActionId;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::run::{Answer, Choice, Input, Remark};
-use crate::domain::secrets::withheld;
-use crate::random;
+use forgecrew_crew::templates::render;
+use forgecrew_crew::{Run, plan, view};
+use forgecrew_domain::ids::ActionId;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::run::{Answer, Choice, Input, Remark};
+use forgecrew_domain::secrets::withheld;
+use forgecrew_plumbing::random;
 
 /// `None` if nobody is there to answer.
 pub async fn ask(run: &Run) -> Result<Option<Input>> {

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Exit, Installation, print, prompt};
-use crate::crew::templates::render;
 use crate::engine::Forges;
 use crate::knowledge;
+use forgecrew_crew::templates::render;
 
 /// Anything shorter would turn up in text where it is no secret.
 const SHORTEST: usize = 8;

@@ -8,10 +8,10 @@ use console::style;
 
 use super::doctor::show;
 use super::{Exit, Installation, local_repo, local_user, print, say, tell};
-use crate::config::{MAX_BYTES, RepoConfig, SandboxKind, read_text};
-use crate::domain::outgoing::for_terminal;
 use crate::engine::{Forges, Stage};
-use crate::forge::Local;
+use forgecrew_config::{MAX_BYTES, RepoConfig, SandboxKind, read_text};
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_forge::Local;
 
 pub async fn main(installation: Installation, folder: &Path, sandbox: Option<SandboxKind>) -> Result<Exit> {
     let (repo, found) = local_repo(folder)?;

@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 
 use super::session::Session;
 use super::{Exit, Installation, local_key, tell};
-use crate::domain::language::Language;
-use crate::domain::money::Micros;
-use crate::domain::run::{Kind, Overrides};
-use crate::domain::sandbox_kind::SandboxKind;
-use crate::domain::text::Text;
-use crate::repo::{self, LocalRepo, RepoError};
+use forgecrew_domain::language::Language;
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::run::{Kind, Overrides};
+use forgecrew_domain::sandbox_kind::SandboxKind;
+use forgecrew_domain::text::Text;
+use forgecrew_git::{LocalRepo, RepoError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -82,7 +82,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let run = match args.resume {
         Some(id) => session.resume(&id, args.say, overrides).await?,
         None => {
-            let found = match repo::discover(&args.repo) {
+            let found = match forgecrew_git::discover(&args.repo) {
                 Err(RepoError::NoCommits(root)) if args.plan => LocalRepo { root, dirty: false },
                 found => found?,
             };

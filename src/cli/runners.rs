@@ -4,9 +4,9 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::{Exit, Installation, print, say, tell};
-use crate::domain::failure::Diagnosis;
-use crate::domain::outgoing::for_terminal;
-use crate::store::{Runner, Store};
+use forgecrew_domain::failure::Diagnosis;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_store::{Runner, Store};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]

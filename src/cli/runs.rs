@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Exit, Installation, print, tell};
-use crate::domain::event::Event;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::text::headline;
-use crate::store::{Entry, LogId, Sight};
+use forgecrew_domain::event::Event;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::text::headline;
+use forgecrew_store::{Entry, LogId, Sight};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,14 +9,14 @@ use serde_json::json;
 
 use super::target::Target;
 use super::{Exit, Installation, local_user, print, say, tell};
-use crate::crew::templates::render;
-use crate::domain::event::RepoEvent;
-use crate::domain::ids::RepoKey;
-use crate::domain::knowledge::{HitId, LONGEST_QUERY, folders};
-use crate::domain::outgoing::for_terminal;
 use crate::engine::{Engine, Found, Query};
 use crate::knowledge::{self, Stage};
-use crate::store::LogId;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::event::RepoEvent;
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_domain::knowledge::{HitId, LONGEST_QUERY, folders};
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_store::LogId;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("wish").required(true).args(["query", "attach", "detach", "up", "down"]))]

@@ -10,11 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::daemon::{self, serve};
 use super::{Exit, Installation, env, tell};
-use crate::config::Collector;
-use crate::crew::templates::render;
-use crate::domain::sandbox_kind::SandboxKind;
-use crate::sandbox::broker::Token;
 use crate::web::{self, Doors, SetUp};
+use forgecrew_config::Collector;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::sandbox_kind::SandboxKind;
+use forgecrew_sandbox::broker::Token;
 
 #[derive(clap::Args)]
 pub struct Args {

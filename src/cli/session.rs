@@ -10,18 +10,18 @@ use tokio_util::sync::CancellationToken;
 use super::gate::Report;
 use super::progress::Progress;
 use super::{Exit, Installation, find_run, local_user, print, prompt, shell_word, tell};
-use crate::crew::templates::render;
-use crate::crew::{Run, plan, view};
-use crate::domain::event::Event;
-use crate::domain::ids::{RepoKey, RunId, ThreadId};
-use crate::domain::outgoing::{Idiom, for_terminal};
-use crate::domain::run::{Head, Input, Kind, Overrides, Remark, Start, Status, Task};
-use crate::domain::secrets::withheld;
-use crate::domain::text::{headline, plain};
 use crate::engine::{Engine, Forges, new_run_id};
-use crate::forge::Local;
-use crate::llm::Models;
-use crate::store::Which;
+use forgecrew_crew::templates::render;
+use forgecrew_crew::{Run, plan, view};
+use forgecrew_domain::event::Event;
+use forgecrew_domain::ids::{RepoKey, RunId, ThreadId};
+use forgecrew_domain::outgoing::{Idiom, for_terminal};
+use forgecrew_domain::run::{Head, Input, Kind, Overrides, Remark, Start, Status, Task};
+use forgecrew_domain::secrets::withheld;
+use forgecrew_domain::text::{headline, plain};
+use forgecrew_forge::Local;
+use forgecrew_llm::Models;
+use forgecrew_store::Which;
 
 /// An engine with the local forge, and the person who watches it.
 pub struct Session<'a> {

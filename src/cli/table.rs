@@ -5,7 +5,7 @@ use std::io;
 use console::{Alignment, measure_text_width, pad_str};
 
 use super::say;
-use crate::domain::outgoing::for_terminal;
+use forgecrew_domain::outgoing::for_terminal;
 
 pub struct Table {
     rows: Vec<Vec<String>>,

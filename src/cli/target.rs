@@ -7,10 +7,9 @@ use anyhow::{Context, Result};
 
 use super::forges::repository_name;
 use super::{Installation, local_key};
-use crate::domain::ids::RepoKey;
 use crate::engine::{Engine, Forges};
-use crate::forge::{self, Local};
-use crate::repo;
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_forge::Local;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -29,12 +28,13 @@ impl Target {
     /// With an engine that reaches it.
     pub async fn open(&self, installation: &mut Installation) -> Result<(Engine, RepoKey)> {
         let (repo, forge) = match &self.on {
-            None => (local_key(&repo::root_of(&self.repo)?)?, Arc::new(Local::new()) as _),
+            None => (local_key(&forgecrew_git::root_of(&self.repo)?)?, Arc::new(Local::new()) as _),
             Some(given) => {
                 installation.load_stored_apps(&installation.store().await?).await?;
                 let (name, config) = installation.choose_forge(self.forge.as_ref())?;
                 let connection = installation.connection(name, config)?;
-                let (wanted, forge) = (repository_name(given, &connection)?, forge::open(config.kind, connection)?);
+                let (wanted, forge) =
+                    (repository_name(given, &connection)?, forgecrew_forge::open(config.kind, connection)?);
                 let found = forge.repositories().await?.into_iter().find(|it| it.name.eq_ignore_ascii_case(&wanted));
                 let found = found.with_context(|| {
                     format!("The bot cannot write to a repository `{wanted}`. Check the name, or give it access.")

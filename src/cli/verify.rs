@@ -10,13 +10,13 @@ use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 
 use super::{Exit, print};
-use crate::crew::templates::render;
-use crate::domain::decoding::lossy_text_of;
-use crate::domain::ids::CommitId;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::text::single_spaced;
-use crate::gates::receipt::{PublicKey, Rules, Verifier};
-use crate::repo::Provenance;
+use crate::receipt::{PublicKey, Rules, Verifier};
+use forgecrew_crew::templates::render;
+use forgecrew_domain::decoding::lossy_text_of;
+use forgecrew_domain::ids::CommitId;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::text::single_spaced;
+use forgecrew_git::Provenance;
 
 const KEY_FILE_BYTES: u64 = 1 << 20;
 const UNSHALLOW: &str = "Run `git fetch --unshallow` first; with actions/checkout, set `fetch-depth: 0`.";

@@ -9,23 +9,23 @@ use super::git::{Git, NEW_DEFAULT_BRANCH};
 use super::merging::{TITLE_BYTES, report};
 use super::signing::Author;
 use super::{Engine, StepError};
-use crate::config::RepoConfig;
-use crate::crew::templates::render;
-use crate::crew::{self, Run};
-use crate::domain::action::Action;
-use crate::domain::branches::{BranchPolicy, INIT};
-use crate::domain::chore::{Adoption, AdoptionStep, Chore, NewFile};
-use crate::domain::command::LABELS;
-use crate::domain::event::Event;
-use crate::domain::failure::Origin;
-use crate::domain::ids::{CommitId, RepoKey, TreeId, short_hash};
-use crate::domain::outgoing::{self, Idiom};
-use crate::domain::policy::Permit;
-use crate::domain::run::Base;
-use crate::domain::text::sentence;
-use crate::forge::{Forge, ForgeError, Listing, NewPull};
-use crate::repo::{Mirror, TreeEdit};
-use crate::store::LogId;
+use forgecrew_config::RepoConfig;
+use forgecrew_crew::Run;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::action::Action;
+use forgecrew_domain::branches::{BranchPolicy, INIT};
+use forgecrew_domain::chore::{Adoption, AdoptionStep, Chore, NewFile};
+use forgecrew_domain::command::LABELS;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{CommitId, RepoKey, TreeId, short_hash};
+use forgecrew_domain::outgoing::{self, Idiom};
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::run::Base;
+use forgecrew_domain::text::sentence;
+use forgecrew_forge::{Forge, ForgeError, Listing, NewPull};
+use forgecrew_git::{Mirror, TreeEdit};
+use forgecrew_store::LogId;
 
 /// Ends the name of a branch that brings that policy, which an `init` with none does not undo.
 const GITFLOW: &str = "-gitflow";
@@ -145,7 +145,7 @@ impl Engine {
                 self.await_branch(repo, branch).await?;
                 let body = run.voice().render("comments/upkeep#init_pull", json!({ "by": run.decider().login }));
                 let style = config_in(&git.mirror, &git.mirror.tree_of(&tip().await?)?)?.style;
-                let title = style.title(crew::naming(run, TITLE, &[]));
+                let title = style.title(forgecrew_crew::naming(run, TITLE, &[]));
                 let (title, body) = (self.line(&title, TITLE_BYTES), outgoing::prepare(&body, &self.markdown(forge)));
                 let new = NewPull {
                     branch: branch.clone(),
@@ -190,7 +190,7 @@ impl Engine {
             return (git.mirror.tree_of(&there)? == tree).then_some(()).ok_or_else(other);
         }
         let RepoConfig { style, receipts, .. } = config_in(&git.mirror, &tree)?;
-        let mut message = style.subject(crew::naming(run, title, &[]));
+        let mut message = style.subject(forgecrew_crew::naming(run, title, &[]));
         message.extend(style.sign_off.then(|| format!("\n\nSigned-off-by: {}", git.author.signature())));
         // A second try makes the same commit, and so finds its receipt there.
         let at =

@@ -7,15 +7,15 @@ use jiff::Timestamp;
 
 use super::journal::Journal;
 use super::{Engine, StepError};
-use crate::crew::Call;
-use crate::domain::budget::{Limit, Scope, Shortfall, Standing};
-use crate::domain::event::Event;
-use crate::domain::failure::Origin;
-use crate::domain::ledger::{Line, Payer};
-use crate::domain::money::Micros;
-use crate::domain::plan::roles;
-use crate::domain::run::Kind;
-use crate::store::{Account, Haste, Release, Result, Tx};
+use forgecrew_crew::Call;
+use forgecrew_domain::budget::{Limit, Scope, Shortfall, Standing};
+use forgecrew_domain::event::Event;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ledger::{Line, Payer};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::plan::roles;
+use forgecrew_domain::run::Kind;
+use forgecrew_store::{Account, Haste, Release, Result, Tx};
 
 pub enum Cover {
     Covered(Vec<Standing>),

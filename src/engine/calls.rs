@@ -2,11 +2,11 @@
 
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError};
-use crate::crew::{self, Call, CallPurpose, Run, compaction, router};
-use crate::domain::chat::{Cause, Message, Model, ModelError, ModelErrorKind, Request};
-use crate::domain::event::Event;
-use crate::domain::failure::Origin;
-use crate::llm::Metered;
+use forgecrew_crew::{Call, CallPurpose, Run, compaction, router};
+use forgecrew_domain::chat::{Cause, Message, Model, ModelError, ModelErrorKind, Request};
+use forgecrew_domain::event::Event;
+use forgecrew_domain::failure::Origin;
+use forgecrew_llm::Metered;
 
 impl Engine {
     pub(super) async fn call_model(&self, run: &Run, call: Call) -> Result<Outcome, StepError> {
@@ -23,7 +23,7 @@ impl Engine {
             self.models.call(reservation, needs(run.request(agent, &model, &tools))?).await;
         Ok(match result {
             Ok(reply) => {
-                let mut turn = crew::read_reply(agent, run.replies, reply);
+                let mut turn = forgecrew_crew::read_reply(agent, run.replies, reply);
                 for made in &mut turn.calls {
                     made.holds_key = self.scrubber.known(&made.call.arguments) != made.call.arguments.as_str();
                 }

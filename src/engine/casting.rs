@@ -3,14 +3,14 @@
 use futures_util::future::try_join_all;
 
 use super::{Engine, StepError};
-use crate::config::ConfigError;
-use crate::crew::{Run, router};
-use crate::domain::cast::{Cast, Level, Preferences, Winner, effort, winner};
-use crate::domain::catalog::Listing;
-use crate::domain::chat::Model;
-use crate::domain::failure::{Diagnosis, Origin};
-use crate::domain::mcp::McpTool;
-use crate::tools::mcp::Server;
+use forgecrew_config::ConfigError;
+use forgecrew_crew::{Run, router};
+use forgecrew_domain::cast::{Cast, Level, Preferences, Winner, effort, winner};
+use forgecrew_domain::catalog::Listing;
+use forgecrew_domain::chat::Model;
+use forgecrew_domain::failure::{Diagnosis, Origin};
+use forgecrew_domain::mcp::McpTool;
+use forgecrew_tools::mcp::Server;
 
 impl Engine {
     /// The first agent's model, and the others.

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use super::submodules::{Declarer, Fetcher};
 use super::{Engine, StepError, blocking};
-use crate::crew::Run;
-use crate::domain::checkout::{SuppliedSubmodule, Supplies, Unavailable, UnavailableKind};
-use crate::domain::ids::{CommitId, TreeId};
-use crate::domain::run::Prepared;
-use crate::domain::text::sentence;
-use crate::repo::lfs::{self, Pointer};
-use crate::repo::{Gap, Mirror, Mode, RepoError, Source};
-use crate::sandbox::workspace::WorkspaceError;
+use forgecrew_crew::Run;
+use forgecrew_domain::checkout::{SuppliedSubmodule, Supplies, Unavailable, UnavailableKind};
+use forgecrew_domain::ids::{CommitId, TreeId};
+use forgecrew_domain::run::Prepared;
+use forgecrew_domain::text::sentence;
+use forgecrew_git::lfs::{self, Pointer};
+use forgecrew_git::{Gap, Mirror, Mode, RepoError, Source};
+use forgecrew_sandbox::workspace::WorkspaceError;
 
 const MOST_SUBMODULES: usize = 200;
 const DEEPEST_NESTING: usize = 8;

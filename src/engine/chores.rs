@@ -2,15 +2,14 @@
 
 use super::tasks::Outcome;
 use super::{Engine, StepError, load_known};
-use crate::crew::Run;
-use crate::domain::chore::Chore;
-use crate::domain::environment::{Environment, Life, Mode, State};
-use crate::domain::event::{Event, RepoEvent};
-use crate::domain::failure::Origin;
-use crate::domain::ids::{RepoKey, RunId};
-use crate::domain::run::{Input, Kind, Status};
-use crate::sandbox::SandboxError;
-use crate::store;
+use forgecrew_crew::Run;
+use forgecrew_domain::chore::Chore;
+use forgecrew_domain::environment::{Environment, Life, Mode, State};
+use forgecrew_domain::event::{Event, RepoEvent};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{RepoKey, RunId};
+use forgecrew_domain::run::{Input, Kind, Status};
+use forgecrew_sandbox::SandboxError;
 
 impl Engine {
     pub(super) async fn do_chore(&self, run: &Run, chore: &Chore) -> Result<Outcome, StepError> {
@@ -90,7 +89,7 @@ impl Engine {
     }
 
     /// One that waits, for a person or for its sandbox, is not at work.
-    pub(super) async fn agent_at_work(&self, repo: &RepoKey) -> store::Result<Option<RunId>> {
+    pub(super) async fn agent_at_work(&self, repo: &RepoKey) -> forgecrew_store::Result<Option<RunId>> {
         for run in self.store.unfinished_runs(repo).await? {
             let uses_a_sandbox = run.status == Status::Running && matches!(run.kind, Kind::Fix | Kind::Review);
             if uses_a_sandbox && load_known(&self.store, &run.run).await?.stall.is_none() {

@@ -1,14 +1,14 @@
 //! What people can do to a thread to pause or end the crew's work there: hold, lock, move or delete it.
 
 use super::{Engine, StepError};
-use crate::crew::Run;
-use crate::domain::command::LABEL_HOLD;
-use crate::domain::event::Event;
-use crate::domain::failure::Origin;
-use crate::domain::ids::{RepoKey, ThreadId};
-use crate::domain::people::{Account, Role};
-use crate::domain::run::Ending;
-use crate::forge::ForgeError;
+use forgecrew_crew::Run;
+use forgecrew_domain::command::LABEL_HOLD;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{RepoKey, ThreadId};
+use forgecrew_domain::people::{Account, Role};
+use forgecrew_domain::run::Ending;
+use forgecrew_forge::ForgeError;
 
 impl Engine {
     /// For a thread that lacks the hold's label: whoever took it off without the right to lift a hold.

@@ -4,18 +4,18 @@ use super::footing::config_in;
 use super::sites::Sites;
 use super::tasks::needs;
 use super::{Engine, StepError, blocking};
-use crate::config::{Detected, RepoConfig};
-use crate::crew::Run;
-use crate::domain::action::{Action, CommandOutcome, Exit};
-use crate::domain::dependencies::{NeededSetup, changed_manifests};
-use crate::domain::environment::{GATE_SITE, State};
-use crate::domain::event::Event;
-use crate::domain::ids::TreeId;
-use crate::domain::policy::Permit;
-use crate::domain::run::{Kind, Prepared};
-use crate::domain::text::{Text, sentence};
-use crate::repo::Mirror;
-use crate::sandbox::SandboxError;
+use forgecrew_config::{Detected, RepoConfig};
+use forgecrew_crew::Run;
+use forgecrew_domain::action::{Action, CommandOutcome, Exit};
+use forgecrew_domain::dependencies::{NeededSetup, changed_manifests};
+use forgecrew_domain::environment::{GATE_SITE, State};
+use forgecrew_domain::event::Event;
+use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::run::{Kind, Prepared};
+use forgecrew_domain::text::{Text, sentence};
+use forgecrew_git::Mirror;
+use forgecrew_sandbox::SandboxError;
 
 impl Engine {
     pub(super) async fn set_up(

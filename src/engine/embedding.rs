@@ -4,16 +4,16 @@ use serde::Serialize;
 
 use super::Engine;
 use super::budgets::today;
-use crate::domain::budget::{Limit, Scope, reserve};
-use crate::domain::chat::{Model, ModelError, ModelErrorKind};
-use crate::domain::ids::{RepoKey, RunId};
-use crate::domain::knowledge::SearchEvent;
-use crate::domain::ledger::{Charge, Line, Payer};
-use crate::domain::money::Micros;
 use crate::knowledge::{Stage, Watcher, words_of};
-use crate::llm::Metered;
-use crate::random;
-use crate::store::{Result, StoreError};
+use forgecrew_domain::budget::{Limit, Scope, reserve};
+use forgecrew_domain::chat::{Model, ModelError, ModelErrorKind};
+use forgecrew_domain::ids::{RepoKey, RunId};
+use forgecrew_domain::knowledge::SearchEvent;
+use forgecrew_domain::ledger::{Charge, Line, Payer};
+use forgecrew_domain::money::Micros;
+use forgecrew_llm::Metered;
+use forgecrew_plumbing::random;
+use forgecrew_store::{Result, StoreError};
 
 const NAME: &str = "search";
 const AT_ONCE: usize = 32;

@@ -10,20 +10,20 @@ use tokio::time::timeout;
 use super::sites::{Seat, Sites};
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, load, new_run_id};
-use crate::crew::Run;
-use crate::domain::environment::{Environment, Life, Mode, Obstacle, Record, Root, Segment, Source, State};
-use crate::domain::event::{Event, RepoEvent};
-use crate::domain::ids::{RepoKey, RunId};
-use crate::domain::run::{Input, Kind, Prepared};
-use crate::domain::text::sentence;
-use crate::sandbox::broker::{Decision, Location};
-use crate::sandbox::{SandboxError, Sight};
-use crate::store::{self, LogId};
+use forgecrew_crew::Run;
+use forgecrew_domain::environment::{Environment, Life, Mode, Obstacle, Record, Root, Segment, Source, State};
+use forgecrew_domain::event::{Event, RepoEvent};
+use forgecrew_domain::ids::{RepoKey, RunId};
+use forgecrew_domain::run::{Input, Kind, Prepared};
+use forgecrew_domain::text::sentence;
+use forgecrew_sandbox::broker::{Decision, Location};
+use forgecrew_sandbox::{SandboxError, Sight};
+use forgecrew_store::LogId;
 
 const LONGEST_LOOK: Duration = Duration::from_secs(10);
 
 impl Engine {
-    pub(super) async fn life(&self, repo: &RepoKey) -> store::Result<Life> {
+    pub(super) async fn life(&self, repo: &RepoKey) -> forgecrew_store::Result<Life> {
         Ok(Life::fold(self.store.events(&LogId::repo(repo)).await?))
     }
 
@@ -110,7 +110,7 @@ impl Engine {
         Ok(if is_news { Event::SandboxReady { runner }.into() } else { Outcome::default() })
     }
 
-    pub(super) async fn set_state(&self, repo: &RepoKey, state: State) -> store::Result<()> {
+    pub(super) async fn set_state(&self, repo: &RepoKey, state: State) -> forgecrew_store::Result<()> {
         match self.life(repo).await?.state.as_ref() == Some(&state) {
             true => Ok(()),
             false => self.change(repo, &[RepoEvent::EnvironmentChanged(state)], None).await,
@@ -123,7 +123,7 @@ impl Engine {
         repo: &RepoKey,
         events: &[RepoEvent],
         mail: Option<(Input, &RunId)>,
-    ) -> store::Result<()> {
+    ) -> forgecrew_store::Result<()> {
         let mut tx = self.store.begin().await?;
         tx.append_for_repo(repo, events).await?;
         if let Some((input, from)) = mail {
@@ -133,7 +133,7 @@ impl Engine {
     }
 
     /// What the engine, or each runner that is online, says now.
-    pub(super) async fn observe(&self, repo: &RepoKey, life: &Life) -> store::Result<Vec<Value>> {
+    pub(super) async fn observe(&self, repo: &RepoKey, life: &Life) -> forgecrew_store::Result<Vec<Value>> {
         Ok(match life.record.as_ref().map(|record| &record.environment) {
             None => Vec::new(),
             Some(Environment::Runner { .. }) => {
@@ -146,7 +146,7 @@ impl Engine {
     }
 
     /// For when the broker has come back.
-    pub async fn wake_all(&self) -> store::Result<()> {
+    pub async fn wake_all(&self) -> forgecrew_store::Result<()> {
         let running = self.store.running().await?;
         let mut tx = self.store.begin().await?;
         for run in running {
@@ -156,7 +156,7 @@ impl Engine {
     }
 
     /// `None` unless `site` belongs to a run that goes through the broker.
-    pub async fn decision(&self, site: &Segment) -> store::Result<Option<Decision>> {
+    pub async fn decision(&self, site: &Segment) -> forgecrew_store::Result<Option<Decision>> {
         let Some((id, _)) = site.as_str().split_once('-') else { return Ok(None) };
         let Some(run) = load(&self.store, &RunId::new(id)).await? else { return Ok(None) };
         let (Some(prepared), Some(environment @ Environment::Broker { image, root })) =

@@ -3,10 +3,10 @@
 use std::fs;
 
 use super::{Engine, StepError, blocking, load_known};
-use crate::domain::failure::Origin;
-use crate::domain::run::{Input, Status, Summary};
-use crate::repo::{Eraser, RepoError};
-use crate::store::forms_of;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::run::{Input, Status, Summary};
+use forgecrew_git::{Eraser, RepoError};
+use forgecrew_store::forms_of;
 
 impl Engine {
     /// Gives the number of runs whose checkpoints held the secret.

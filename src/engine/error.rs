@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use crate::domain::event::Event;
-use crate::domain::failure::Origin;
-use crate::domain::run::Ending;
-use crate::domain::text::sentence;
-use crate::forge::ForgeError;
-use crate::repo::RepoError;
-use crate::sandbox::SandboxError;
-use crate::sandbox::workspace::WorkspaceError;
-use crate::store::StoreError;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::run::Ending;
+use forgecrew_domain::text::sentence;
+use forgecrew_forge::ForgeError;
+use forgecrew_git::RepoError;
+use forgecrew_sandbox::SandboxError;
+use forgecrew_sandbox::workspace::WorkspaceError;
+use forgecrew_store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StepError {

@@ -5,12 +5,11 @@ use std::path::Path;
 
 use super::StepError;
 use super::instructions::Texts;
-use crate::config::{self, Detected, Devcontainer, Dockerfile, RepoConfig};
-use crate::domain::failure::Origin;
-use crate::domain::ids::TreeId;
-use crate::domain::run::{Base, Head, History};
-use crate::gates;
-use crate::repo::{self, Mirror, Remote, RepoError, Span};
+use forgecrew_config::{Detected, Devcontainer, Dockerfile, RepoConfig};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::run::{Base, Head, History};
+use forgecrew_git::{Mirror, Remote, RepoError, Span};
 
 pub(super) const CONFIG_FILE: &str = RepoConfig::FILE;
 
@@ -47,7 +46,10 @@ pub(super) struct Found {
 /// The settings in one revision of a repository on disk.
 pub fn settings_at(folder: &Path, revision: &str) -> Result<RepoConfig, StepError> {
     let code = |error: RepoError| StepError::fatal(Origin::Code, error);
-    parse(repo::read_in(folder, &repo::resolve_in(folder, revision).map_err(code)?, CONFIG_FILE).map_err(code)?)
+    parse(
+        forgecrew_git::read_in(folder, &forgecrew_git::resolve_in(folder, revision).map_err(code)?, CONFIG_FILE)
+            .map_err(code)?,
+    )
 }
 
 pub(super) fn config_in(mirror: &Mirror, tree: &TreeId) -> Result<RepoConfig, StepError> {
@@ -72,7 +74,7 @@ pub(super) fn read(
     let trusted = if let Footing::Draft(base) = &from {
         base.clone()
     } else if let Footing::Checkout(Head { base, .. }) = &from {
-        let commit = repo::resolve_in(remote.url.as_ref(), base)?;
+        let commit = forgecrew_git::resolve_in(remote.url.as_ref(), base)?;
         mirror.fetch_commit(remote, &default, &commit)?;
         base_at(base, default, commit)?
     } else {
@@ -88,7 +90,7 @@ pub(super) fn read(
     let trusted_files = mirror.files(&trusted.tree)?;
     refuse_a_misspelt_config(&trusted_files)?;
     let code = |error: &dyn std::fmt::Display| StepError::fatal(Origin::Code, error);
-    config.gates.iter().try_for_each(gates::check_allowances).map_err(|error| code(&error))?;
+    config.gates.iter().try_for_each(forgecrew_gates::check_allowances).map_err(|error| code(&error))?;
     let texts = Texts::read(mirror, &trusted.tree, &trusted_files).map_err(|error| code(&error))?;
     let text = |path: &str| mirror.skim(&trusted.tree, path);
     let detected = config.detect(&trusted_files, &text).map_err(|error| code(&error))?;
@@ -126,7 +128,7 @@ pub(super) fn read(
             before(head, span)?
         }
         Footing::Checkout(head) => {
-            let span = repo::span_in(remote.url.as_ref(), &trusted.commit, &head.commit)?;
+            let span = forgecrew_git::span_in(remote.url.as_ref(), &trusted.commit, &head.commit)?;
             before(head, span)?
         }
     };
@@ -157,5 +159,5 @@ fn refuse_a_misspelt_config(files: &[String]) -> Result<(), StepError> {
 }
 
 pub(super) fn detect(mirror: &Mirror, tree: &TreeId, files: &[String]) -> Detected {
-    config::detect(files, &|path| mirror.skim(tree, path))
+    forgecrew_config::detect(files, &|path| mirror.skim(tree, path))
 }

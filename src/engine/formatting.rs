@@ -9,13 +9,13 @@ use super::gating::Gating;
 use super::site_request::Purpose;
 use super::tasks::Outcome;
 use super::{StepError, blocking};
-use crate::domain::action::Exit;
-use crate::domain::event::{Agent, Event};
-use crate::domain::ids::TreeId;
-use crate::domain::policy::Permit;
-use crate::domain::projects::{Formatted, Formatter};
-use crate::repo::{Entry, Mode, TreeEdit};
-use crate::sandbox::workspace::Content;
+use forgecrew_domain::action::Exit;
+use forgecrew_domain::event::{Agent, Event};
+use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::projects::{Formatted, Formatter};
+use forgecrew_git::{Entry, Mode, TreeEdit};
+use forgecrew_sandbox::workspace::Content;
 
 const OUTPUT_BYTES: usize = 2000;
 

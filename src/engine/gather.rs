@@ -8,19 +8,19 @@ use super::footing::Footing;
 use super::look::{Ends, name_of};
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
-use crate::crew::{self, Run, checks};
-use crate::domain::ci_log::Excerpt;
-use crate::domain::event::Event;
-use crate::domain::failure::Origin;
-use crate::domain::follow::{Anchor, Discussion, FailedCheck, Round, Wish};
-use crate::domain::ids::{CommitId, RepoKey, ThreadId, TreeId};
-use crate::domain::outgoing::visible;
-use crate::domain::people::Role;
-use crate::domain::run::{Base, Ending, Remark};
-use crate::domain::text::{Text, clip};
-use crate::forge::{CiCheck, CiState, ForgeError};
-use crate::repo::{self, Mirror};
-use crate::store::Address;
+use forgecrew_crew::{Run, checks};
+use forgecrew_domain::ci_log::Excerpt;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::follow::{Anchor, Discussion, FailedCheck, Round, Wish};
+use forgecrew_domain::ids::{CommitId, RepoKey, ThreadId, TreeId};
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Base, Ending, Remark};
+use forgecrew_domain::text::{Text, clip};
+use forgecrew_forge::{CiCheck, CiState, ForgeError};
+use forgecrew_git::Mirror;
+use forgecrew_store::Address;
 
 /// The rest wait for the next round.
 const MOST_DISCUSSIONS: usize = 30;
@@ -101,7 +101,7 @@ impl Engine {
         let round = Round {
             has_moved: last.is_some_and(|last| *last != head.commit),
             discussions: if is_asked { self.discussions(repo, pull, mirror, &tree).await? } else { Vec::new() },
-            failures: self.failures(repo, &head.commit, &failed, crew::log_room(&prepared.settings)).await?,
+            failures: self.failures(repo, &head.commit, &failed, forgecrew_crew::log_room(&prepared.settings)).await?,
             wishes,
             pull,
             head,
@@ -178,7 +178,7 @@ fn ground(
     merging: Option<&CommitId>,
     target: &str,
     carried: Option<(TreeId, TreeId)>,
-) -> repo::Result<Ground> {
+) -> forgecrew_git::Result<Ground> {
     let mut ground = match merging {
         Some(theirs) => {
             let merged = mirror.merge(head, theirs, ["this change", target])?;

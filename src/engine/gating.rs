@@ -6,16 +6,16 @@ use super::site_request::Purpose;
 use super::sites::Sites;
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
-use crate::crew::{Run, evidence};
-use crate::domain::change::FileStatus;
-use crate::domain::check::CheckName;
-use crate::domain::event::Event;
-use crate::domain::gate::{Fault, Format, Gate, GateKind, Scan};
-use crate::domain::policy::Permit;
-use crate::domain::run::Prepared;
-use crate::gates::reports::{self, Ran, Side};
-use crate::gates::{self, Change};
-use crate::sandbox::workspace::{Content, MAX_FILE_BYTES, WorkspaceError};
+use forgecrew_crew::{Run, evidence};
+use forgecrew_domain::change::FileStatus;
+use forgecrew_domain::check::CheckName;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::gate::{Fault, Format, Gate, GateKind, Scan};
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::run::Prepared;
+use forgecrew_gates::Change;
+use forgecrew_gates::reports::{self, Ran, Side};
+use forgecrew_sandbox::workspace::{Content, MAX_FILE_BYTES, WorkspaceError};
 
 /// What a command has found may stand anywhere in its output, so much is read before a little is kept.
 pub const OUTPUT_BYTES: usize = 4 << 20;
@@ -34,15 +34,15 @@ impl Gating<'_> {
         let (change, scrubber) = (self.change().await?, self.engine.scrubber.clone());
         let (settings, commits) = (gate.clone(), self.prepared.history.commits.clone());
         let scan = blocking(move || match settings.kind {
-            GateKind::Migrations => gates::migrations::scan(&change, &settings),
-            _ => gates::secrets::scan(&change, &commits, &scrubber),
+            GateKind::Migrations => forgecrew_gates::migrations::scan(&change, &settings),
+            _ => forgecrew_gates::secrets::scan(&change, &commits, &scrubber),
         });
         Ok(Event::GateFinished(evidence::of_scan(self.run.voice(), gate, scan.await?, self.prepared)))
     }
 
     pub async fn probe(mut self, gate: Gate) -> Result<Outcome, StepError> {
         let (change, base) = (self.change().await?, self.prepared.base.commit.clone());
-        let (probe, packs) = blocking(move || gates::probe::make(&change, &base, &gate)).await?;
+        let (probe, packs) = blocking(move || forgecrew_gates::probe::make(&change, &base, &gate)).await?;
         Ok(Outcome { events: vec![Event::Probed(probe)], packs })
     }
 
@@ -68,8 +68,8 @@ impl Gating<'_> {
             (change.mirror.clone(), self.prepared.trusted.tree.clone(), gate.trusted.clone());
         let scanned = (matches!(side, Side::Change) && gate.check == CheckName::Security).then(|| change.clone());
         let (tree, entries) = blocking(move || {
-            let tree = scanned.as_ref().map_or(Ok(tree), gates::suppressions::without_added)?;
-            let tree = gates::with_trusted_files(&mirror, &tree, &trusted, &patterns)?;
+            let tree = scanned.as_ref().map_or(Ok(tree), forgecrew_gates::suppressions::without_added)?;
+            let tree = forgecrew_gates::with_trusted_files(&mirror, &tree, &trusted, &patterns)?;
             mirror.entries(&tree).map(|entries| (tree, entries))
         })
         .await?;

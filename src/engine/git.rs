@@ -2,8 +2,8 @@
 
 use super::signing::Author;
 use super::{Engine, StepError, blocking};
-use crate::domain::ids::{CommitId, RepoKey, TreeId};
-use crate::repo::{Mirror, Remote, RepoError};
+use forgecrew_domain::ids::{CommitId, RepoKey, TreeId};
+use forgecrew_git::{Mirror, Remote, RepoError};
 
 /// For a repository that does not name one yet.
 pub const NEW_DEFAULT_BRANCH: &str = "main";

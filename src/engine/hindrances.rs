@@ -2,15 +2,15 @@
 
 use super::look::{Ends, name_of};
 use super::{Engine, StepError, load_known};
-use crate::config::RepoConfig;
-use crate::crew::{Run, checks};
-use crate::domain::chore::Hindrance;
-use crate::domain::gate::{Evidence, GateKind, Outcome};
-use crate::domain::ids::{CommitId, RunId, ThreadId};
-use crate::domain::people::Role;
-use crate::domain::run::{Head, Kind};
-use crate::forge::{CiState, ForgeError, Objection, Stack};
-use crate::store::Address;
+use forgecrew_config::RepoConfig;
+use forgecrew_crew::{Run, checks};
+use forgecrew_domain::chore::Hindrance;
+use forgecrew_domain::gate::{Evidence, GateKind, Outcome};
+use forgecrew_domain::ids::{CommitId, RunId, ThreadId};
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Head, Kind};
+use forgecrew_forge::{CiState, ForgeError, Objection, Stack};
+use forgecrew_store::Address;
 
 /// How a pull request's head has passed the gates.
 pub struct Pass {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::learning::reader_of;
-use crate::domain::event::Agent;
-use crate::domain::ids::TreeId;
-use crate::domain::pull_template;
-use crate::domain::run::Instructions;
-use crate::domain::text::{Text, clip};
-use crate::repo::{Mirror, RepoError, Result};
+use forgecrew_domain::event::Agent;
+use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::pull_template;
+use forgecrew_domain::run::Instructions;
+use forgecrew_domain::text::{Text, clip};
+use forgecrew_git::{Mirror, RepoError, Result};
 
 /// In a folder that has both, the first counts.
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];

@@ -2,12 +2,12 @@
 
 use super::tasks::needs;
 use super::{Engine, StepError, Turned, load};
-use crate::crew::Run;
-use crate::domain::environment::Obstacle;
-use crate::domain::ids::RunId;
-use crate::forge::oidc::{self, JobClaims};
-use crate::sandbox::runner::Job;
-use crate::store::Introduction;
+use forgecrew_crew::Run;
+use forgecrew_domain::environment::Obstacle;
+use forgecrew_domain::ids::RunId;
+use forgecrew_forge::oidc::{self, JobClaims};
+use forgecrew_sandbox::runner::Job;
+use forgecrew_store::Introduction;
 
 impl Engine {
     pub(super) fn audience(&self) -> Option<&str> {

@@ -5,12 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Engine, begin, load_known};
-use crate::crew::plan::children;
-use crate::crew::{self, Patience, Run, meter, notices};
-use crate::domain::event::{Event, RepoEvent};
-use crate::domain::plan::Tidings;
-use crate::domain::run::{Input, Outline};
-use crate::store::{Batch, Haste, Lease, LogId, Release, Result, Tx};
+use forgecrew_crew::plan::children;
+use forgecrew_crew::{Patience, Run, meter, notices};
+use forgecrew_domain::event::{Event, RepoEvent};
+use forgecrew_domain::plan::Tidings;
+use forgecrew_domain::run::{Input, Outline};
+use forgecrew_store::{Batch, Haste, Lease, LogId, Release, Result, Tx};
 
 /// Is shown each event, and the run with that event applied.
 pub type Observer<'a> = &'a (dyn Fn(&Run, &Event) + Sync);
@@ -89,7 +89,7 @@ impl<'a> Journal<'a> {
                 if let Input::Look { routine } = mail.input {
                     self.look = Some(routine && self.look != Some(false));
                 }
-                if let Some(event) = crew::admit(&self.run, mail.input) {
+                if let Some(event) = forgecrew_crew::admit(&self.run, mail.input) {
                     self.record(event)?;
                 }
             }

@@ -4,29 +4,33 @@ use std::time::Duration;
 
 use super::planning::issue_marker;
 use super::{Engine, StepError, load, load_known};
-use crate::crew::{Run, notices};
-use crate::domain::ids::{RunId, ThreadId};
-use crate::domain::outgoing::Marker;
-use crate::domain::write::{Post, Write};
-use crate::forge::Forge;
-use crate::store::{self, Address, Job, Queue};
+use forgecrew_crew::{Run, notices};
+use forgecrew_domain::ids::{RunId, ThreadId};
+use forgecrew_domain::outgoing::Marker;
+use forgecrew_domain::write::{Post, Write};
+use forgecrew_forge::Forge;
+use forgecrew_store::{Address, Job, Queue};
 
 /// How long a request that was given up may still be on its way.
 const SETTLING: Duration = Duration::from_secs(3);
 
 impl Engine {
-    pub(super) async fn tidy_up_after(&self, job: &Job) -> store::Result<()> {
+    pub(super) async fn tidy_up_after(&self, job: &Job) -> forgecrew_store::Result<()> {
         let (Write::Comment(Post { key, .. }) | Write::Dedupe { key }) = job.payload()? else { return Ok(()) };
         self.once_settled(&job.address, Write::Dedupe { key }).await
     }
 
     /// In no thread's queue, as it may have to wait for the plan.
-    pub(super) async fn tidy_up_after_an_issue(&self, Run { start, .. }: &Run, item: String) -> store::Result<()> {
+    pub(super) async fn tidy_up_after_an_issue(
+        &self,
+        Run { start, .. }: &Run,
+        item: String,
+    ) -> forgecrew_store::Result<()> {
         let address = Address { repo: start.repo.clone(), thread: ThreadId::NONE };
         self.once_settled(&address, Write::DedupeIssue { run: start.run.clone(), item }).await
     }
 
-    async fn once_settled(&self, address: &Address, write: Write) -> store::Result<()> {
+    async fn once_settled(&self, address: &Address, write: Write) -> forgecrew_store::Result<()> {
         let mut tx = self.store.begin().await?;
         tx.enqueue_after(SETTLING, Queue::Outbox, address, "", &write).await?;
         self.commit(tx).await

@@ -5,22 +5,22 @@ use serde_json::json;
 use super::merging::TITLE_BYTES;
 use super::tasks::needs;
 use super::{Engine, StepError, load, new_run_id};
-use crate::crew::{self, Run, view};
-use crate::domain::branches::LEARN;
-use crate::domain::chore::NewFile;
-use crate::domain::event::{Agent, Event, RepoEvent};
-use crate::domain::failure::Origin;
-use crate::domain::ids::{RepoKey, RunId, TreeId};
-use crate::domain::knowledge::{LONGEST_QUERY, NodeKind};
-use crate::domain::learning::{Hypothesis, Known, Lesson, Memory, Proposal, guidance_file, lessons};
-use crate::domain::outgoing;
-use crate::domain::plan::roles;
-use crate::domain::run::{Kind, Overrides, Start, Task};
-use crate::domain::settings::Settings;
-use crate::domain::text::{Text, clip};
-use crate::forge::NewPull;
 use crate::knowledge;
-use crate::store::{self, Address, LogId, Store};
+use forgecrew_crew::{Run, view};
+use forgecrew_domain::branches::LEARN;
+use forgecrew_domain::chore::NewFile;
+use forgecrew_domain::event::{Agent, Event, RepoEvent};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{RepoKey, RunId, TreeId};
+use forgecrew_domain::knowledge::{LONGEST_QUERY, NodeKind};
+use forgecrew_domain::learning::{Hypothesis, Known, Lesson, Memory, Proposal, guidance_file, lessons};
+use forgecrew_domain::outgoing;
+use forgecrew_domain::plan::roles;
+use forgecrew_domain::run::{Kind, Overrides, Start, Task};
+use forgecrew_domain::settings::Settings;
+use forgecrew_domain::text::{Text, clip};
+use forgecrew_forge::NewPull;
+use forgecrew_store::{Address, LogId, Store};
 
 /// Of each kind, the newest.
 const MOST_KNOWN: usize = 200;
@@ -30,12 +30,12 @@ pub(super) fn reader_of(path: &str) -> Option<Agent> {
     roles::named(path.to_lowercase().strip_prefix(".crew/agents/")?.strip_suffix(".md")?)
 }
 
-pub async fn lessons_of(store: &Store, repo: &RepoKey) -> store::Result<Vec<Lesson>> {
+pub async fn lessons_of(store: &Store, repo: &RepoKey) -> forgecrew_store::Result<Vec<Lesson>> {
     Ok(lessons(store.events(&LogId::repo(repo)).await?))
 }
 
 /// The recent ones that nobody has accepted or dismissed.
-pub async fn open_hypotheses(store: &Store, repo: &RepoKey) -> store::Result<Vec<Hypothesis>> {
+pub async fn open_hypotheses(store: &Store, repo: &RepoKey) -> forgecrew_store::Result<Vec<Hypothesis>> {
     let mut all = Vec::new();
     for run in store.latest_runs(&repo.forge, Some(&repo.id), [Kind::Reflect; 2], 10).await? {
         all.extend(load(store, &run.run).await?.and_then(|run| run.hypotheses).unwrap_or_default());
@@ -55,7 +55,7 @@ pub async fn judge_hypothesis(
     id: &str,
     accepts: bool,
     by: &str,
-) -> store::Result<Option<(Hypothesis, RepoEvent)>> {
+) -> forgecrew_store::Result<Option<(Hypothesis, RepoEvent)>> {
     let run = RunId::new(id.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default());
     let all = load(store, &run).await?.filter(|run| run.start.repo == *repo).and_then(|run| run.hypotheses);
     Ok(all.into_iter().flatten().find(|it| it.id == id).map(|it| {
@@ -82,7 +82,8 @@ impl Engine {
         let mut lessons = lessons_of(store, &start.repo).await?;
         lessons.retain(|it| is_told(&it.agent));
         guidance.retain(|(agent, _)| is_told(agent));
-        let (mut memory, room) = (Memory { guidance, lessons, ..Memory::default() }, crew::output_limit(settings));
+        let (mut memory, room) =
+            (Memory { guidance, lessons, ..Memory::default() }, forgecrew_crew::output_limit(settings));
         match (start.kind, &run.prepared) {
             (Kind::Ask, _) => {
                 let Task { title, body, request, .. } = &start.task;
@@ -138,7 +139,7 @@ impl Engine {
     }
 
     /// The runs that look back by themselves at one that has just ended.
-    pub(super) async fn afterthoughts(&self, run: &Run) -> store::Result<Vec<Start>> {
+    pub(super) async fn afterthoughts(&self, run: &Run) -> forgecrew_store::Result<Vec<Start>> {
         let (start, is_wanted) = (&run.start, run.prepared.as_ref().is_some_and(|it| it.settings.learning.automatic));
         let is_fit = matches!(start.kind, Kind::Fix | Kind::Plan) && !start.repo.is_local() && !run.confidential;
         if !(is_wanted && is_fit && run.signs.any) || self.breaker(&start.repo).await?.is_paused() {
@@ -197,7 +198,11 @@ impl Engine {
                 facts["by"] = json!(run.decider().login);
                 let body = outgoing::prepare(&voice.render("comments/learning#pull", &facts), &self.markdown(forge));
                 self.await_branch(repo, &branch).await?;
-                let styled = needs(run.prepared.as_ref())?.settings.style.title(crew::naming(run, title.as_str(), &[]));
+                let styled = needs(run.prepared.as_ref())?.settings.style.title(forgecrew_crew::naming(
+                    run,
+                    title.as_str(),
+                    &[],
+                ));
                 let title = self.line(&styled, TITLE_BYTES);
                 let new = NewPull {
                     branch: branch.clone(),

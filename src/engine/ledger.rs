@@ -1,12 +1,12 @@
 //! Makes the ledger of spend from the logs.
 
 use super::budgets::day_of;
-use crate::crew::meter;
-use crate::domain::event::{Event, InstallationEvent};
-use crate::domain::ids::RunId;
-use crate::domain::knowledge::SearchEvent;
-use crate::domain::ledger::Line;
-use crate::store::{LogId, Result, Store, StoreError};
+use forgecrew_crew::meter;
+use forgecrew_domain::event::{Event, InstallationEvent};
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::knowledge::SearchEvent;
+use forgecrew_domain::ledger::Line;
+use forgecrew_store::{LogId, Result, Store, StoreError};
 
 /// Takes in the runs from before there was a ledger.
 pub async fn catch_up(store: &Store) -> Result<()> {

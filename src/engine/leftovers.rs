@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Engine, StepError, load};
-use crate::domain::ids::RunId;
-use crate::domain::run::Status;
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::run::Status;
 
 /// Longer than sites stay parked.
 const IDLE_FOR: Duration = Duration::from_secs(2 * 3600);

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use super::tasks::needs;
 use super::{Engine, StepError, blocking};
-use crate::crew::Run;
-use crate::domain::breaker::Breaker;
-use crate::domain::check::CheckName;
-use crate::domain::event::{Event, RepoEvent};
-use crate::domain::follow::{Checks, Sight};
-use crate::domain::ids::{CommitId, RepoKey, ThreadId};
-use crate::domain::people::Role;
-use crate::domain::run::{Head, Input, Summary};
-use crate::domain::secrets::withheld;
-use crate::domain::text::{Text, headline};
-use crate::forge::{CiCheck, CiState, ForgeEvent, Happening, Listing};
-use crate::repo::{self, Mirror, Span};
-use crate::store::{self, LogId, Tx};
+use forgecrew_crew::Run;
+use forgecrew_domain::breaker::Breaker;
+use forgecrew_domain::check::CheckName;
+use forgecrew_domain::event::{Event, RepoEvent};
+use forgecrew_domain::follow::{Checks, Sight};
+use forgecrew_domain::ids::{CommitId, RepoKey, ThreadId};
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Head, Input, Summary};
+use forgecrew_domain::secrets::withheld;
+use forgecrew_domain::text::{Text, headline};
+use forgecrew_forge::{CiCheck, CiState, ForgeEvent, Happening, Listing};
+use forgecrew_git::{Mirror, Span};
+use forgecrew_store::{LogId, Tx};
 
 const MOST_NAMED: usize = 10;
 
@@ -31,7 +31,7 @@ pub struct Ends {
 
 impl Ends {
     /// A commit of the target that the run has worked on, that the target has dropped since, and that the head holds.
-    pub fn dropped_among_the_bases_of(&self, run: &Run) -> repo::Result<Option<CommitId>> {
+    pub fn dropped_among_the_bases_of(&self, run: &Run) -> forgecrew_git::Result<Option<CommitId>> {
         let Self { mirror, head, target, .. } = self;
         for (_, base) in run.follow.bases.iter().filter(|(branch, _)| *branch == head.base) {
             if mirror.has_commit(base) && !mirror.is_within(base, target)? && mirror.is_within(base, &head.commit)? {
@@ -149,7 +149,7 @@ impl Engine {
         Ok(None)
     }
 
-    pub(super) async fn breaker(&self, repo: &RepoKey) -> store::Result<Breaker> {
+    pub(super) async fn breaker(&self, repo: &RepoKey) -> forgecrew_store::Result<Breaker> {
         Ok(Breaker::fold(&self.store.events::<RepoEvent>(&LogId::repo(repo)).await?))
     }
 }
@@ -159,7 +159,7 @@ pub fn name_of(check: &CiCheck) -> Text {
 }
 
 /// Has each of these runs look at its pull request.
-pub async fn stir(tx: &mut Tx<'_>, runs: &[Summary], routine: bool) -> store::Result<()> {
+pub async fn stir(tx: &mut Tx<'_>, runs: &[Summary], routine: bool) -> forgecrew_store::Result<()> {
     for run in runs {
         tx.send(&run.run, &Input::Look { routine }).await?;
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::domain::ids::RunId;
+use forgecrew_domain::ids::RunId;
 
 /// The pause between two looks is one round for each so many that the pull request has been quiet.
 const QUIET_ROUNDS_FOR_EACH_SKIPPED: u64 = 10;

@@ -6,16 +6,16 @@ use super::footing::Footing;
 use super::look::Ends;
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
-use crate::crew::{Run, checks};
-use crate::domain::branches::BranchPolicy;
-use crate::domain::chore::Merge;
-use crate::domain::event::Event;
-use crate::domain::follow::Openness;
-use crate::domain::ids::{RepoKey, ThreadId, TreeId};
-use crate::domain::run::{Base, History};
-use crate::domain::text::Text;
-use crate::forge::{ForgeError, Merging};
-use crate::store::Address;
+use forgecrew_crew::{Run, checks};
+use forgecrew_domain::branches::BranchPolicy;
+use forgecrew_domain::chore::Merge;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::{RepoKey, ThreadId, TreeId};
+use forgecrew_domain::run::{Base, History};
+use forgecrew_domain::text::Text;
+use forgecrew_forge::{ForgeError, Merging};
+use forgecrew_store::Address;
 
 /// How often the gates judge a result, while the target keeps moving under them.
 const MOST_RESULTS: u32 = 3;

@@ -6,9 +6,9 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::json;
 
 use super::{Engine, today};
-use crate::domain::budget::{Period, Scope};
-use crate::domain::event::Event;
-use crate::store::{Result, Sight};
+use forgecrew_domain::budget::{Period, Scope};
+use forgecrew_domain::event::Event;
+use forgecrew_store::{Result, Sight};
 
 /// The name, what it says, the label, and the label's values that are there even at zero.
 const FAMILIES: [(&str, &str, &str, &[&str]); 12] = [
@@ -100,6 +100,10 @@ mod tests {
         let row =
             |(name, help, label, _): &(&str, &str, &str, _)| format!("| `forgecrew_{name}` | {label} | {help} |\n");
         let rows: String = super::FAMILIES.iter().map(row).collect();
-        crate::reference::holds("running.md", "metrics", &format!("| Metric | Label | |\n| --- | --- | --- |\n{rows}"));
+        forgecrew_testkit::reference::holds(
+            "running.md",
+            "metrics",
+            &format!("| Metric | Label | |\n| --- | --- | --- |\n{rows}"),
+        );
     }
 }

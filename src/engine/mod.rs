@@ -77,18 +77,18 @@ pub use self::runners::Turned;
 pub use self::search::{Found, Query};
 use self::sites::Parked;
 pub use self::traces::traced;
-use crate::config::Config;
-use crate::crew::{Run, notices};
-use crate::domain::event::{Event, SavedRule, saved_rules};
-use crate::domain::ids::{RepoKey, RunId};
-use crate::domain::run::{Input, Start};
-use crate::domain::secrets::Scrubber;
-use crate::domain::write::Write;
-use crate::forge::{Forge, ForgeError, ForgeEvent, Happening};
-use crate::llm::Models;
-use crate::random;
-use crate::sandbox::Sandboxes;
-use crate::store::{self, Address, Delivery, LogId, SecretKey, Store, StoreError, Tx};
+use forgecrew_config::Config;
+use forgecrew_crew::{Run, notices};
+use forgecrew_domain::event::{Event, SavedRule, saved_rules};
+use forgecrew_domain::ids::{RepoKey, RunId};
+use forgecrew_domain::run::{Input, Start};
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_domain::write::Write;
+use forgecrew_forge::{Forge, ForgeError, ForgeEvent, Happening};
+use forgecrew_llm::Models;
+use forgecrew_plumbing::random;
+use forgecrew_sandbox::Sandboxes;
+use forgecrew_store::{Address, Delivery, LogId, SecretKey, Store, StoreError, Tx};
 
 pub type Forges = BTreeMap<String, Arc<dyn Forge>>;
 
@@ -153,7 +153,7 @@ impl Engine {
     }
 
     /// Stores the events that have not been here before. Once this returns, they are on disk.
-    pub async fn accept(&self, forge: &str, events: &[ForgeEvent]) -> store::Result<()> {
+    pub async fn accept(&self, forge: &str, events: &[ForgeEvent]) -> forgecrew_store::Result<()> {
         if events.is_empty() {
             return Ok(());
         }
@@ -175,20 +175,20 @@ impl Engine {
     }
 
     /// Starts a run whose settings, if it needs any, have been read already.
-    pub async fn start(&self, start: Start, prepared: Option<Event>) -> store::Result<Run> {
+    pub async fn start(&self, start: Start, prepared: Option<Event>) -> forgecrew_store::Result<Run> {
         let mut tx = self.store.begin().await?;
         let run = self.create_run(&mut tx, start, Vec::from_iter(prepared)).await?;
         self.commit(tx).await?;
         Ok(run)
     }
 
-    pub async fn send(&self, run: &RunId, input: &Input) -> store::Result<()> {
+    pub async fn send(&self, run: &RunId, input: &Input) -> forgecrew_store::Result<()> {
         let mut tx = self.store.begin().await?;
         tx.send(run, input).await?;
         self.commit(tx).await
     }
 
-    async fn create_run(&self, tx: &mut Tx<'_>, start: Start, then: Vec<Event>) -> store::Result<Run> {
+    async fn create_run(&self, tx: &mut Tx<'_>, start: Start, then: Vec<Event>) -> forgecrew_store::Result<Run> {
         let (run, events, writes) = begin(start, then);
         tx.create_run(&run.summary(), &events).await?;
         tx.outline(&run.start.run, &notices::outline(&run)).await?;
@@ -196,7 +196,7 @@ impl Engine {
         Ok(run)
     }
 
-    async fn commit(&self, tx: Tx<'_>) -> store::Result<()> {
+    async fn commit(&self, tx: Tx<'_>) -> forgecrew_store::Result<()> {
         let has_mail = tx.has_mail();
         tx.commit().await?;
         if has_mail {
@@ -230,16 +230,16 @@ pub fn new_run_id() -> RunId {
 }
 
 /// A run's state, from its log. `None` if there is no such run.
-pub async fn load(store: &Store, run: &RunId) -> store::Result<Option<Run>> {
+pub async fn load(store: &Store, run: &RunId) -> forgecrew_store::Result<Option<Run>> {
     Ok(Run::fold(store.events(&LogId::run(run)).await?))
 }
 
-async fn load_known(store: &Store, run: &RunId) -> store::Result<Run> {
+async fn load_known(store: &Store, run: &RunId) -> forgecrew_store::Result<Run> {
     load(store, run).await?.ok_or_else(|| StoreError::Damaged(format!("run {run} has no log")))
 }
 
 /// The rules that `approve always` has saved for a repository.
-pub async fn rules_of(store: &Store, repo: &RepoKey) -> store::Result<Vec<SavedRule>> {
+pub async fn rules_of(store: &Store, repo: &RepoKey) -> forgecrew_store::Result<Vec<SavedRule>> {
     Ok(saved_rules(store.events(&LogId::repo(repo)).await?))
 }
 

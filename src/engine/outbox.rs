@@ -9,15 +9,15 @@ use serde_json::json;
 
 use super::tasks::needs;
 use super::{Engine, StepError};
-use crate::crew::templates::render;
-use crate::domain::check::Report;
-use crate::domain::failure::Origin;
-use crate::domain::follow::Anchor;
-use crate::domain::ids::{RepoId, ThreadId, short_hash};
-use crate::domain::outgoing::{self, Envelope, Form, Marker, Outgoing};
-use crate::domain::write::{LineComment, Lines, Post, Write};
-use crate::forge::{Annotation, Check, Comment, Forge, ForgeError, LineNote, LineReview};
-use crate::store::{Address, Job, Posted};
+use forgecrew_crew::templates::render;
+use forgecrew_domain::check::Report;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::follow::Anchor;
+use forgecrew_domain::ids::{RepoId, ThreadId, short_hash};
+use forgecrew_domain::outgoing::{self, Envelope, Form, Marker, Outgoing};
+use forgecrew_domain::write::{LineComment, Lines, Post, Write};
+use forgecrew_forge::{Annotation, Check, Comment, Forge, ForgeError, LineNote, LineReview};
+use forgecrew_store::{Address, Job, Posted};
 
 const ATTACHMENT_BYTES: usize = 2 << 20;
 /// A commit status's description on GitHub, which is the shortest.

@@ -7,14 +7,14 @@ use jiff::civil::Date;
 use serde_json::{Value, json};
 
 use super::{Engine, StepError, load, timeline, today};
-use crate::crew::{Run, notices, view};
-use crate::domain::budget::{Period, Scope};
-use crate::domain::environment::Life;
-use crate::domain::event::{Event, RepoEvent};
-use crate::domain::ids::{RepoKey, RunId, ThreadId};
-use crate::domain::money::Micros;
-use crate::domain::run::{Status, Summary};
-use crate::store::{Filter, LogId, Sight};
+use forgecrew_crew::{Run, notices, view};
+use forgecrew_domain::budget::{Period, Scope};
+use forgecrew_domain::environment::Life;
+use forgecrew_domain::event::{Event, RepoEvent};
+use forgecrew_domain::ids::{RepoKey, RunId, ThreadId};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::run::{Status, Summary};
+use forgecrew_store::{Filter, LogId, Sight};
 
 type Result<T> = std::result::Result<T, StepError>;
 
@@ -134,7 +134,7 @@ impl Engine {
             let recorded = life.record.as_ref().map(|record| {
                 json!({
                     "mode": record.environment.mode(), "sandbox": json!(record.environment)["sandbox"], "image": record.environment.image(),
-                    "network": record.confinement.network, "state": crate::domain::text::plain(&life.state),
+                    "network": record.confinement.network, "state": forgecrew_domain::text::plain(&life.state),
                 })
             });
             let repository = self.spot(&it.key, &it.name, ThreadId::NONE);
@@ -179,7 +179,7 @@ impl Engine {
 
     fn link_to(&self, repo: &RepoKey, name: &str, thread: ThreadId) -> Option<String> {
         let forge = self.config.forges.get(&repo.forge).filter(|_| !name.is_empty())?;
-        Some(crate::forge::page_of(forge, name, thread))
+        Some(forgecrew_forge::page_of(forge, name, thread))
     }
 
     /// Until then, only the operator sees them on the status page.

@@ -4,13 +4,13 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use imagesize::ImageType;
 
 use super::{Engine, StepError};
-use crate::crew::Run;
-use crate::domain::chat::Picture;
-use crate::domain::event::Event;
-use crate::domain::ids::ThreadId;
-use crate::domain::run::Prepared;
-use crate::domain::text::headline;
-use crate::forge::{Attachment, ForgeError};
+use forgecrew_crew::Run;
+use forgecrew_domain::chat::Picture;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::ids::ThreadId;
+use forgecrew_domain::run::Prepared;
+use forgecrew_domain::text::headline;
+use forgecrew_forge::{Attachment, ForgeError};
 
 /// Anthropic refuses a request with a larger one.
 const MOST_PIXELS_A_SIDE: usize = 8000;

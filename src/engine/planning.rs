@@ -7,20 +7,20 @@ use super::merging::TITLE_BYTES;
 use super::sites::Sites;
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking, new_run_id};
-use crate::config::RepoConfig;
-use crate::crew::plan::{Errand, children};
-use crate::crew::templates::render;
-use crate::crew::{self, Run};
-use crate::domain::chore::NewFile;
-use crate::domain::event::{Agent, Event};
-use crate::domain::failure::Origin;
-use crate::domain::ids::{ThreadId, short_hash};
-use crate::domain::outgoing::{self, Envelope, Marker, visible};
-use crate::domain::plan::{Coverage, Edit, PlanAction, PlanEvent, THREATS, Tooling};
-use crate::domain::text::Text;
-use crate::forge::{ForgeError, NewIssue, Thread};
-use crate::repo::TreeEdit;
-use crate::store::LogId;
+use forgecrew_config::RepoConfig;
+use forgecrew_crew::Run;
+use forgecrew_crew::plan::{Errand, children};
+use forgecrew_crew::templates::render;
+use forgecrew_domain::chore::NewFile;
+use forgecrew_domain::event::{Agent, Event};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{ThreadId, short_hash};
+use forgecrew_domain::outgoing::{self, Envelope, Marker, visible};
+use forgecrew_domain::plan::{Coverage, Edit, PlanAction, PlanEvent, THREATS, Tooling};
+use forgecrew_domain::text::Text;
+use forgecrew_forge::{ForgeError, NewIssue, Thread};
+use forgecrew_git::TreeEdit;
+use forgecrew_store::LogId;
 
 /// How far the forge's clock may be behind ours.
 const CLOCK_SLACK_SECONDS: i64 = 3600;
@@ -60,7 +60,7 @@ impl Engine {
     /// Pull requests need a branch to go into. On disk that is one of the plan's own, whose name is given.
     async fn lay_the_trunk(&self, run: &Run) -> Result<Option<String>, StepError> {
         let (base, is_local) = (&needs(run.prepared.as_ref())?.base, run.start.repo.is_local());
-        let branch = if is_local { crew::branch(run) } else { base.branch.clone() };
+        let branch = if is_local { forgecrew_crew::branch(run) } else { base.branch.clone() };
         if is_local || base.reference.is_empty() {
             let git = self.git(&run.start.repo).await?;
             match git.tip(&branch).await? {
@@ -252,7 +252,7 @@ fn with_tooling(old: &str, tooling: &Tooling) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::environment::Resources;
+    use forgecrew_domain::environment::Resources;
 
     #[test]
     fn the_scaffold_adds_to_the_settings_and_overwrites_none() {

@@ -4,23 +4,23 @@ use super::footing::{CONFIG_FILE, Footing, Found, config_in, no_commits, read};
 use super::git::NEW_DEFAULT_BRANCH;
 use super::instructions::Texts;
 use super::{Engine, StepError, blocking};
-use crate::config::{DEFAULT_BUDGET, RepoConfig};
-use crate::crew::{self, Run};
-use crate::domain::branches::BranchPolicy;
-use crate::domain::budget::Scope;
-use crate::domain::chore::Chore;
-use crate::domain::environment::{self, Confinement, Source};
-use crate::domain::event::Event;
-use crate::domain::failure::Origin;
-use crate::domain::gate::{Gate, GateKind, Mode};
-use crate::domain::ids::RepoKey;
-use crate::domain::money::Micros;
-use crate::domain::plan::PlanRules;
-use crate::domain::run::{Kind, Overrides, Prepared};
-use crate::domain::sandbox_kind::SandboxKind;
-use crate::domain::settings::Settings;
-use crate::domain::text::Text;
-use crate::sandbox::Wanted;
+use forgecrew_config::{DEFAULT_BUDGET, RepoConfig};
+use forgecrew_crew::Run;
+use forgecrew_domain::branches::BranchPolicy;
+use forgecrew_domain::budget::Scope;
+use forgecrew_domain::chore::Chore;
+use forgecrew_domain::environment::{self, Confinement, Source};
+use forgecrew_domain::event::Event;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::gate::{Gate, GateKind, Mode};
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::plan::PlanRules;
+use forgecrew_domain::run::{Kind, Overrides, Prepared};
+use forgecrew_domain::sandbox_kind::SandboxKind;
+use forgecrew_domain::settings::Settings;
+use forgecrew_domain::text::Text;
+use forgecrew_sandbox::Wanted;
 
 impl Engine {
     pub async fn prepare(&self, run: &Run) -> Result<Event, StepError> {
@@ -166,7 +166,7 @@ impl Engine {
             mcp: if has_agents { self.mcp_tools(run).await? } else { Vec::new() },
             language: config.language,
         };
-        let map = crew::map(&files, settings.narrowest_model());
+        let map = forgecrew_crew::map(&files, settings.narrowest_model());
         let memory =
             if has_agents { self.remember(run, &settings, guidance, &trusted.tree).await? } else { Default::default() };
         Ok(Prepared {

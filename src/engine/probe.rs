@@ -2,19 +2,19 @@
 
 use super::Engine;
 use super::budgets::today;
-use crate::crew::templates::render;
-use crate::domain::budget::{Scope, reserve};
-use crate::domain::catalog::Capability;
-use crate::domain::chat::{Message, Model, ModelErrorKind, Reply, Request};
-use crate::domain::event::Agent;
-use crate::domain::failure::Diagnosis;
-use crate::domain::ids::RunId;
-use crate::domain::ledger::{Charge, Payer};
-use crate::domain::money::Micros;
-use crate::domain::tool::Tool;
-use crate::llm::Metered;
-use crate::random;
-use crate::store::Result;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::budget::{Scope, reserve};
+use forgecrew_domain::catalog::Capability;
+use forgecrew_domain::chat::{Message, Model, ModelErrorKind, Reply, Request};
+use forgecrew_domain::event::Agent;
+use forgecrew_domain::failure::Diagnosis;
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::ledger::{Charge, Payer};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::tool::Tool;
+use forgecrew_llm::Metered;
+use forgecrew_plumbing::random;
+use forgecrew_store::Result;
 
 const NAME: &str = "probe";
 const TOOL: &str = "read_file";

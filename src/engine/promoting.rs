@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::merging::{TITLE_BYTES, report};
 use super::{Engine, StepError, blocking};
-use crate::crew::Run;
-use crate::domain::event::Event;
-use crate::domain::ids::RepoKey;
-use crate::domain::outgoing;
-use crate::domain::text::headline;
-use crate::forge::NewPull;
+use forgecrew_crew::Run;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_domain::outgoing;
+use forgecrew_domain::text::headline;
+use forgecrew_forge::NewPull;
 
 impl Engine {
     /// The titles of the commits that `target` lacks, merges aside. `None` if merging `source` would change no file.

@@ -4,18 +4,18 @@
 use super::merging::TITLE_BYTES;
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
-use crate::crew::{Run, checks, naming, view};
-use crate::domain::action::{Action, Push};
-use crate::domain::check::CheckName;
-use crate::domain::event::Event;
-use crate::domain::follow::Wish;
-use crate::domain::ids::{CommitId, ThreadId};
-use crate::domain::outgoing::{self, Envelope, Marker};
-use crate::domain::policy::Permit;
-use crate::domain::run::Prepared;
-use crate::forge::{ForgeError, NewPull, Pull};
-use crate::repo::{Mirror, RepoError};
-use crate::store::Address;
+use forgecrew_crew::{Run, checks, naming, view};
+use forgecrew_domain::action::{Action, Push};
+use forgecrew_domain::check::CheckName;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::follow::Wish;
+use forgecrew_domain::ids::{CommitId, ThreadId};
+use forgecrew_domain::outgoing::{self, Envelope, Marker};
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::run::Prepared;
+use forgecrew_forge::{ForgeError, NewPull, Pull};
+use forgecrew_git::{Mirror, RepoError};
+use forgecrew_store::Address;
 
 impl Engine {
     /// Where the forge is to sign, that comes first, and the action is then taken again with the signed commit.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Engine, StepError};
-use crate::domain::ids::{RepoKey, ThreadId};
+use forgecrew_domain::ids::{RepoKey, ThreadId};
 
 /// A page that renews itself would otherwise ask the forge for each of its rows every few seconds.
 const ANSWER_LASTS: Duration = Duration::from_secs(60);

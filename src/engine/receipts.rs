@@ -2,15 +2,15 @@
 
 use super::tasks::needs;
 use super::{Engine, StepError, blocking};
-use crate::crew::Run;
-use crate::domain::event::Event;
-use crate::domain::ids::CommitId;
-use crate::domain::run::Base;
-use crate::domain::text::{Text, sentence};
-use crate::gates::receipt::{self, Change, SigningKey, Statement};
-use crate::random;
-use crate::repo::{Identity, Mirror, RepoError};
-use crate::store::{self, Credential, LogId, SecretKey, Store};
+use crate::receipt::{self, Change, SigningKey, Statement};
+use forgecrew_crew::Run;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::ids::CommitId;
+use forgecrew_domain::run::Base;
+use forgecrew_domain::text::{Text, sentence};
+use forgecrew_git::{Identity, Mirror, RepoError};
+use forgecrew_plumbing::random;
+use forgecrew_store::{Credential, LogId, SecretKey, Store};
 
 impl Engine {
     /// For a commit that has passed the gates, and that the mirror has with the run's base. It can be
@@ -65,12 +65,12 @@ impl Engine {
 }
 
 /// The key that signs the installation's receipts, if it has been made.
-pub async fn stored_signing_key(store: &Store, secret: &SecretKey) -> store::Result<Option<SigningKey>> {
+pub async fn stored_signing_key(store: &Store, secret: &SecretKey) -> forgecrew_store::Result<Option<SigningKey>> {
     Ok(store.unseal(Credential::ReceiptKey, secret).await?.as_ref().map(SigningKey::from_seed))
 }
 
 /// The same, made when it is first needed. Of two processes that make one, both use the first that is stored.
-pub async fn signing_key(store: &Store, secret: &SecretKey) -> store::Result<SigningKey> {
+pub async fn signing_key(store: &Store, secret: &SecretKey) -> forgecrew_store::Result<SigningKey> {
     if let Some(key) = stored_signing_key(store, secret).await? {
         return Ok(key);
     }

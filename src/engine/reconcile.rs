@@ -11,10 +11,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::look::stir;
 use super::{Engine, StepError};
-use crate::domain::command::is_crew_label;
-use crate::domain::ids::{Moment, RepoId, RepoKey, ThreadId};
-use crate::forge::{Forge, ForgeEvent, Happening, Listing, Touched};
-use crate::store::{self, Cursor};
+use forgecrew_domain::command::is_crew_label;
+use forgecrew_domain::ids::{Moment, RepoId, RepoKey, ThreadId};
+use forgecrew_forge::{Forge, ForgeEvent, Happening, Listing, Touched};
+use forgecrew_store::Cursor;
 
 /// Each look starts this long before the last one, for clocks that differ and for lists that lag.
 const OVERLAP_SECONDS: i64 = 120;
@@ -59,7 +59,7 @@ impl Engine {
     }
 
     /// Nothing from before the first time that this is called for a forge is ever acted on.
-    pub async fn begin_listening(&self) -> store::Result<()> {
+    pub async fn begin_listening(&self) -> forgecrew_store::Result<()> {
         let mut tx = self.store.begin().await?;
         for forge in self.forges.keys() {
             tx.start_cursor(&whole(forge), Timestamp::now().as_second()).await?;
@@ -136,7 +136,7 @@ fn since(Cursor { first, last }: Cursor, now: i64) -> i64 {
     first.max(last.unwrap_or(first) - OVERLAP_SECONDS).max(now - LONGEST_GAP_SECONDS)
 }
 
-async fn poll(forge: &dyn Forge, repo: &Listing, since: i64) -> crate::forge::Result<Vec<ForgeEvent>> {
+async fn poll(forge: &dyn Forge, repo: &Listing, since: i64) -> forgecrew_forge::Result<Vec<ForgeEvent>> {
     let mut events = Vec::new();
     for Touched { thread, author, text, opened, ready, stamp, closed } in forge.touched(&repo.id, since).await? {
         let opened = opened.map(Moment::unordered);

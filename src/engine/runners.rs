@@ -6,15 +6,15 @@ use sha2::{Digest, Sha256};
 use tokio::time::{Instant, timeout};
 
 use super::{Engine, StepError};
-use crate::crew::Run;
-use crate::domain::environment::{Environment, Obstacle, Segment};
-use crate::domain::failure::Origin;
-use crate::domain::ids::{RepoKey, RunId};
-use crate::domain::people::Role;
-use crate::domain::run::{Input, Status};
-use crate::random;
-use crate::sandbox::runner::{Hello, Holdings, Link, PROTOCOL, Poll, Welcome, Work};
-use crate::store::{Introduction, Runner, StoreError};
+use forgecrew_crew::Run;
+use forgecrew_domain::environment::{Environment, Obstacle, Segment};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{RepoKey, RunId};
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Input, Status};
+use forgecrew_plumbing::random;
+use forgecrew_sandbox::runner::{Hello, Holdings, Link, PROTOCOL, Poll, Welcome, Work};
+use forgecrew_store::{Introduction, Runner, StoreError};
 
 const MOST_OFFERS: usize = 32;
 /// A poll is answered after this long in any case, and so is a sign of life.

@@ -11,16 +11,16 @@ use super::footing::config_in;
 use super::sites::Sites;
 use super::tasks::needs;
 use super::{Engine, StepError};
-use crate::crew::{Run, results};
-use crate::domain::budget::Limit;
-use crate::domain::event::{Agent, Event};
-use crate::domain::ids::{RepoKey, RunId, ThreadId, TreeId};
-use crate::domain::knowledge::{self as known, Hit, HitId, SearchEvent};
-use crate::domain::learning::Recalled;
-use crate::forge::ForgeError;
 use crate::knowledge::{self, Meaning, Shelving, Skipped, Watcher};
-use crate::repo::resolve_in;
-use crate::store::{self, LogId, StoreError};
+use forgecrew_crew::{Run, results};
+use forgecrew_domain::budget::Limit;
+use forgecrew_domain::event::{Agent, Event};
+use forgecrew_domain::ids::{RepoKey, RunId, ThreadId, TreeId};
+use forgecrew_domain::knowledge::{self as known, Hit, HitId, SearchEvent};
+use forgecrew_domain::learning::Recalled;
+use forgecrew_forge::ForgeError;
+use forgecrew_git::resolve_in;
+use forgecrew_store::{LogId, StoreError};
 
 pub(super) const HITS_FOR_AN_AGENT: usize = 5;
 
@@ -145,7 +145,7 @@ impl Engine {
     }
 
     /// Whether there is such a hit.
-    pub async fn vote(&self, repo: &RepoKey, hit: HitId, useful: bool, by: &str) -> store::Result<bool> {
+    pub async fn vote(&self, repo: &RepoKey, hit: HitId, useful: bool, by: &str) -> forgecrew_store::Result<bool> {
         if !self.store.has_hit(repo, hit).await? {
             return Ok(false);
         }

@@ -13,13 +13,13 @@ use tracing::Instrument;
 use super::traces::{trace_id, traced};
 use super::worker::Lane;
 use super::{Engine, StepError};
-use crate::crew::Run;
-use crate::domain::budget::Shortfall;
-use crate::domain::event::Event;
-use crate::domain::failure::Origin;
-use crate::domain::run::Ending;
-use crate::random;
-use crate::store::{Job, Lease, Queue, Result, StoreError, Which};
+use forgecrew_crew::Run;
+use forgecrew_domain::budget::Shortfall;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::run::Ending;
+use forgecrew_plumbing::random;
+use forgecrew_store::{Job, Lease, Queue, Result, StoreError, Which};
 
 /// How soon work is noticed that has fallen due, or that another process stored.
 const POLL: Duration = Duration::from_millis(500);

@@ -4,9 +4,9 @@
 use jiff::Timestamp;
 
 use super::{Engine, StepError, blocking};
-use crate::domain::failure::Origin;
-use crate::domain::ids::{CommitId, RepoKey, RunId, TreeId};
-use crate::repo::{CommitKey, Mirror, NewCommit, RepoError};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{CommitId, RepoKey, RunId, TreeId};
+use forgecrew_git::{CommitKey, Mirror, NewCommit, RepoError};
 
 #[derive(Clone)]
 pub struct Author {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::sites::Sites;
 use super::tasks::needs;
 use super::{Engine, StepError};
-use crate::crew::{self, Run};
-use crate::domain::action::Action;
-use crate::domain::checkout::Unavailable;
-use crate::domain::failure::Origin;
-use crate::domain::ids::{CommitId, TreeId};
-use crate::domain::policy::{self, Decision, Permit};
-use crate::domain::run::Prepared;
-use crate::sandbox::{Place, SandboxError, Sandboxes, Setup, Site};
+use forgecrew_crew::Run;
+use forgecrew_domain::action::Action;
+use forgecrew_domain::checkout::Unavailable;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{CommitId, TreeId};
+use forgecrew_domain::policy::{self, Decision, Permit};
+use forgecrew_domain::run::Prepared;
+use forgecrew_sandbox::{Place, SandboxError, Sandboxes, Setup, Site};
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
@@ -95,8 +95,9 @@ impl Engine {
         let holding_for = |tree: &TreeId| -> Result<Vec<Setup>, StepError> {
             run.setups().map(|setup| Ok(self.setup_again(run, prepared, setup)?.holding_for(tree))).collect()
         };
-        let first_of =
-            |setup: Option<&crew::Setup>| setup.map(|setup| self.setup_again(run, prepared, setup)).transpose();
+        let first_of = |setup: Option<&forgecrew_crew::Setup>| {
+            setup.map(|setup| self.setup_again(run, prepared, setup)).transpose()
+        };
         let setups = match purpose {
             Purpose::Work => Vec::from_iter(first_of(run.setups().next())?),
             Purpose::Format(_) => Vec::from_iter(first_of(run.setups().next())?.map(Setup::without_build)),
@@ -140,7 +141,12 @@ impl Engine {
     }
 
     /// A lost result of `setup` is made again, under the decision that is in the log for that same action.
-    pub(super) fn setup_again(&self, run: &Run, prepared: &Prepared, done: &crew::Setup) -> Result<Setup, StepError> {
+    pub(super) fn setup_again(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        done: &forgecrew_crew::Setup,
+    ) -> Result<Setup, StepError> {
         match run.policy_context(done.approved_by).map(|context| policy::decide(&done.action, &context)) {
             Some(Decision::Allow { permit, .. }) => self.setup_for(run, prepared, &permit),
             _ => {

@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 use super::site_request::Purpose;
 use super::testing::{KnownResults, RunningBase};
 use super::{Engine, StepError, blocking};
-use crate::crew::{Candidate, Run};
-use crate::domain::environment::{Confinement, GATE_SITE, WORK_SITE};
-use crate::domain::event::Agent;
-use crate::domain::ids::{CommitId, RepoKey, RunId};
-use crate::domain::run::Prepared;
-use crate::repo::Mirror;
-use crate::sandbox::runner::Link;
-use crate::sandbox::{Order, Place, Site};
-use crate::store::Lease;
-use crate::tools::mcp::Connection;
+use forgecrew_crew::{Candidate, Run};
+use forgecrew_domain::environment::{Confinement, GATE_SITE, WORK_SITE};
+use forgecrew_domain::event::Agent;
+use forgecrew_domain::ids::{CommitId, RepoKey, RunId};
+use forgecrew_domain::run::Prepared;
+use forgecrew_git::Mirror;
+use forgecrew_sandbox::runner::Link;
+use forgecrew_sandbox::{Order, Place, Site};
+use forgecrew_store::Lease;
+use forgecrew_tools::mcp::Connection;
 
 /// How long a runner is trusted before the forge is asked again whether its person is still a maintainer.
 const GRANT_LASTS: Duration = Duration::from_secs(60);

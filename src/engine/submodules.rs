@@ -9,14 +9,14 @@ use std::path::Path;
 use reqwest::Url;
 
 use super::{Engine, StepError, blocking};
-use crate::crew::Run;
-use crate::domain::checkout::{Readers, SuppliedSubmodule};
-use crate::domain::environment::Segment;
-use crate::domain::ids::{CommitId, RepoId, RepoKey, ThreadId, TreeId, short_hash};
-use crate::domain::run::Prepared;
-use crate::forge::{self, Forge, ForgeError, Reading};
-use crate::repo::gitmodules::{Declaration, http_address, name_on};
-use crate::repo::{self, HostCheck, Mirror, Remote, RepoError, Source};
+use forgecrew_crew::Run;
+use forgecrew_domain::checkout::{Readers, SuppliedSubmodule};
+use forgecrew_domain::environment::Segment;
+use forgecrew_domain::ids::{CommitId, RepoId, RepoKey, ThreadId, TreeId, short_hash};
+use forgecrew_domain::run::Prepared;
+use forgecrew_forge::{Forge, ForgeError, Reading};
+use forgecrew_git::gitmodules::{Declaration, http_address, name_on};
+use forgecrew_git::{HostCheck, Mirror, Remote, RepoError, Source};
 
 const INITIALISE: &str = "run `git submodule update --init --recursive` in the checkout";
 
@@ -60,7 +60,8 @@ impl<'a> Fetcher<'a> {
         mirror: &'a Mirror,
     ) -> Result<Self, StepError> {
         let (repo, forge) = (&run.start.repo, engine.forge(&run.start.repo)?);
-        let front_page = engine.config.forges.get(&repo.forge).map(|it| forge::page_of(it, "", ThreadId::NONE));
+        let front_page =
+            engine.config.forges.get(&repo.forge).map(|it| forgecrew_forge::page_of(it, "", ThreadId::NONE));
         Ok(Self {
             forge,
             repo,
@@ -97,7 +98,7 @@ impl<'a> Fetcher<'a> {
         let address = self.address(parent, &declaration);
         let trusted_commit = address.as_ref().and_then(|address| self.trusted_commit(parent, address));
 
-        let own_copy = parent.source.remote.path().and_then(|it| repo::submodule_in(it, &declaration, commit));
+        let own_copy = parent.source.remote.path().and_then(|it| forgecrew_git::submodule_in(it, &declaration, commit));
         let (source, store) = match (own_copy, &address) {
             (Some(folder), _) => {
                 let remote = Remote { url: folder.to_string_lossy().into_owned(), login: None };
@@ -218,7 +219,7 @@ impl<'a> Fetcher<'a> {
 /// For a checkout on disk, that of its `origin`.
 fn address_of(remote: &Remote) -> Option<Url> {
     match remote.path() {
-        Some(folder) => http_address(&repo::origin_of(folder)?, None, None),
+        Some(folder) => http_address(&forgecrew_git::origin_of(folder)?, None, None),
         None => Url::parse(&remote.url).ok(),
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::Engine;
-use crate::domain::event::InstallationEvent;
-use crate::forge::take_rate_limit_hits;
+use forgecrew_domain::event::InstallationEvent;
+use forgecrew_forge::take_rate_limit_hits;
 
 const EVERY: Duration = Duration::from_secs(60);
 

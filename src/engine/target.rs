@@ -3,12 +3,12 @@
 use super::footing::Footing;
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
-use crate::crew::Run;
-use crate::domain::event::Event;
-use crate::domain::follow::{Carried, Round, TargetChange, Wish};
-use crate::domain::ids::CommitId;
-use crate::domain::run::{Base, Prepared};
-use crate::repo::{self, Mirror};
+use forgecrew_crew::Run;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::follow::{Carried, Round, TargetChange, Wish};
+use forgecrew_domain::ids::CommitId;
+use forgecrew_domain::run::{Base, Prepared};
+use forgecrew_git::Mirror;
 
 const WORKFLOWS: &str = ".github/workflows";
 
@@ -81,7 +81,7 @@ impl Engine {
 }
 
 /// `None` if a commit on `base` can go to a branch that is now at `tip`.
-fn change_between(mirror: &Mirror, base: &Base, tip: &CommitId) -> repo::Result<Option<TargetChange>> {
+fn change_between(mirror: &Mirror, base: &Base, tip: &CommitId) -> forgecrew_git::Result<Option<TargetChange>> {
     if !mirror.is_within(&base.commit, tip)? {
         return Ok(Some(TargetChange::Rewritten));
     }

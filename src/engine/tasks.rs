@@ -6,24 +6,23 @@ use super::gating::Gating;
 use super::site_request::Purpose;
 use super::sites::Sites;
 use super::{Engine, StepError, blocking};
-use crate::crew::plan::Errand;
-use crate::crew::{self, Call, Run, results};
-use crate::domain::action::Action;
-use crate::domain::change::FileChange;
-use crate::domain::event::{Agent, Event};
-use crate::domain::failure::Origin;
-use crate::domain::gate::Gate;
-use crate::domain::ids::TreeId;
-use crate::domain::outgoing::{self, Envelope, Form};
-use crate::domain::policy::Permit;
-use crate::domain::run::Prepared;
-use crate::domain::text::{Text, sentence};
-use crate::domain::tool::FileTool;
-use crate::gates::ignored;
-use crate::repo::Mirror;
-use crate::sandbox::Site;
-use crate::sandbox::workspace::WorkspaceError;
-use crate::tools;
+use forgecrew_crew::plan::Errand;
+use forgecrew_crew::{Call, Run, results};
+use forgecrew_domain::action::Action;
+use forgecrew_domain::change::FileChange;
+use forgecrew_domain::event::{Agent, Event};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::gate::Gate;
+use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::outgoing::{self, Envelope, Form};
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::run::Prepared;
+use forgecrew_domain::text::{Text, sentence};
+use forgecrew_domain::tool::FileTool;
+use forgecrew_gates::ignored;
+use forgecrew_git::Mirror;
+use forgecrew_sandbox::Site;
+use forgecrew_sandbox::workspace::WorkspaceError;
 
 const COMMIT_MESSAGE_BYTES: usize = 8000;
 
@@ -103,7 +102,12 @@ impl Engine {
             Task::CallModel(call) => self.call_model(run, call).await,
             Task::UseFiles { agent, tool } => {
                 let site = needs(sites.of(agent, run))?;
-                let output = tools::perform(site.workspace(), &tool, crew::output_limit(&prepared()?.settings)).await;
+                let output = forgecrew_tools::perform(
+                    site.workspace(),
+                    &tool,
+                    forgecrew_crew::output_limit(&prepared()?.settings),
+                )
+                .await;
                 site.workspace().check()?;
                 let result = Event::ToolFinished { agent, output: output.text.into(), is_error: output.is_error };
                 if tool.writes() { with_checkpoint(run, site, result).await } else { Ok(result.into()) }
@@ -157,7 +161,7 @@ impl Engine {
                 let site = needs(sites.of(agent, run))?;
                 let result = results::command(
                     agent,
-                    &site.exec(permit, crew::output_limit(settings)).await?,
+                    &site.exec(permit, forgecrew_crew::output_limit(settings)).await?,
                     *seconds,
                     settings,
                 );
@@ -188,7 +192,8 @@ impl Engine {
                 let key = (agent.name(), server.clone());
                 let mut session = sites.sessions.remove(&key).filter(|session| !session.is_closed());
                 let has_lost_a_session = session.is_none() && run.has_used(agent, server);
-                let answer = tools::mcp::Server { name: server, config }.call(&mut session, tool, arguments).await;
+                let answer =
+                    forgecrew_tools::mcp::Server { name: server, config }.call(&mut session, tool, arguments).await;
                 sites.sessions.extend(session.map(|session| (key, session)));
                 Ok(results::mcp(agent, server, answer, has_lost_a_session, &prepared()?.settings).into())
             }
@@ -224,8 +229,7 @@ impl Engine {
         let (author, style, tree) =
             (self.author(&run.start.repo).await?, &prepared.settings.style, needs(run.checkpoint.clone())?);
         let files = changes(mirror.clone(), prepared, tree.clone()).await?;
-        let facts =
-            json!({ "title": style.subject(crew::naming(run, &title, &files)), "summary": style.body(&summary) });
+        let facts = json!({ "title": style.subject(forgecrew_crew::naming(run, &title, &files)), "summary": style.body(&summary) });
         let (co_author, sign_off) = (run.start.co_author.as_deref(), style.sign_off.then(|| author.signature()));
         let envelope = Envelope::new(Form::Plain, COMMIT_MESSAGE_BYTES, &self.scrubber);
         let envelope = Envelope { co_author, sign_off: sign_off.as_deref(), ..envelope };

@@ -4,16 +4,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::crew::templates::render;
-use crate::domain::action::{Action, CommandOutcome};
-use crate::domain::budget::{Scope, Shortfall};
-use crate::domain::event::{Agent, Event};
-use crate::domain::money::Micros;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::run::Ending;
-use crate::domain::secrets::Scrubber;
-use crate::domain::text::{clip, plain, single_spaced};
-use crate::store::Entry;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::action::{Action, CommandOutcome};
+use forgecrew_domain::budget::{Scope, Shortfall};
+use forgecrew_domain::event::{Agent, Event};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::run::Ending;
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_domain::text::{clip, plain, single_spaced};
+use forgecrew_store::Entry;
 
 /// `forgecrew log RUN --json` has the rest.
 const DETAIL_BYTES: usize = 40_000;
@@ -186,7 +186,7 @@ fn arguments(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::budget::{Period, Standing};
+    use forgecrew_domain::budget::{Period, Standing};
 
     fn shown(event: Event, is_the_operator: bool) -> String {
         let entry = Entry { seq: 1, at: Timestamp::UNIX_EPOCH, hash: String::new(), event };

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Engine;
-use crate::crew::Run;
-use crate::domain::ids::{RunId, short_hash};
-use crate::http;
-use crate::store::{Entry, LogId};
+use forgecrew_crew::Run;
+use forgecrew_domain::ids::{RunId, short_hash};
+use forgecrew_plumbing::http;
+use forgecrew_store::{Entry, LogId};
 
 const LONGEST_EXPORT: Duration = Duration::from_secs(5);
 

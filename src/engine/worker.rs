@@ -10,14 +10,14 @@ use super::journal::{Journal, Observer};
 use super::sites::Sites;
 use super::tasks::Task;
 use super::{Engine, rules_of};
-use crate::crew::{self, Patience, Run, Step};
-use crate::domain::action::Action;
-use crate::domain::event::{Agent, Event};
-use crate::domain::follow::Openness;
-use crate::domain::plan::PlanAction;
-use crate::domain::policy::{self, Decision};
-use crate::domain::run::Input;
-use crate::store::{Lease, Release, Result, StoreError};
+use forgecrew_crew::{Patience, Run, Step};
+use forgecrew_domain::action::Action;
+use forgecrew_domain::event::{Agent, Event};
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::plan::PlanAction;
+use forgecrew_domain::policy::{self, Decision};
+use forgecrew_domain::run::Input;
+use forgecrew_store::{Lease, Release, Result, StoreError};
 
 /// How soon a step notices a `stop` that another process stored.
 const POLL: Duration = Duration::from_millis(500);
@@ -88,7 +88,7 @@ impl Engine {
             if let Some(event) = sites.finished_base_tests(&journal.run).await {
                 journal.record(event)?;
             }
-            let step = crew::next(&journal.run);
+            let step = forgecrew_crew::next(&journal.run);
             has_worked |= journal.run.ending.is_none();
             if matches!(step, Step::Wait | Step::Finish) && self.look_if_asked(journal, shutdown).await? {
                 continue;

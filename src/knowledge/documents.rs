@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{chunks, passages};
-use crate::domain::decoding;
-use crate::domain::ids::{RepoKey, TreeId};
-use crate::domain::knowledge::Passage;
-use crate::domain::secrets::Scrubber;
-use crate::repo::{Mirror, Mode, RepoError};
-use crate::store::{DOCUMENTS, Source, Store, StoreError};
+use forgecrew_domain::decoding;
+use forgecrew_domain::ids::{RepoKey, TreeId};
+use forgecrew_domain::knowledge::Passage;
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_git::{Mirror, Mode, RepoError};
+use forgecrew_store::{DOCUMENTS, Source, Store, StoreError};
 
 const LARGEST_FILE: usize = 1 << 20;
 const MOST_FILES_IN_A_FOLDER: usize = 20_000;

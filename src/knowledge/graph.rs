@@ -1,16 +1,16 @@
 //! What a run's log gives the graph.
 
-use crate::crew::Run;
-use crate::crew::plan::twins;
-use crate::domain::action::Action;
-use crate::domain::change::FileChange;
-use crate::domain::event::Event;
-use crate::domain::follow::{Openness, Wish};
-use crate::domain::knowledge::{Graph, Node, NodeKind, Relation};
-use crate::domain::plan::PlanEvent;
-use crate::domain::run::{Choice, Kind};
-use crate::domain::text::{clip, plain};
-use crate::store::Entry;
+use forgecrew_crew::Run;
+use forgecrew_crew::plan::twins;
+use forgecrew_domain::action::Action;
+use forgecrew_domain::change::FileChange;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::follow::{Openness, Wish};
+use forgecrew_domain::knowledge::{Graph, Node, NodeKind, Relation};
+use forgecrew_domain::plan::PlanEvent;
+use forgecrew_domain::run::{Choice, Kind};
+use forgecrew_domain::text::{clip, plain};
+use forgecrew_store::Entry;
 
 const TEXT_BYTES: usize = 2000;
 

@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::crew::Run;
-use crate::crew::learning::signs;
-use crate::crew::templates::render;
-use crate::domain::action::Action;
-use crate::domain::event::{Agent, Event};
-use crate::domain::failure::Origin;
-use crate::domain::ids::{RepoKey, RunId, ThreadId};
-use crate::domain::learning::{Case, Clue, Dossier, Sign, skill_of};
-use crate::domain::money::Micros;
-use crate::domain::plan::PlanAction;
-use crate::domain::run::{Ending, Kind, Status};
-use crate::domain::text::{Text, clip, single_spaced};
-use crate::store::{Entry, LogId, Result, Store, StoreError};
+use forgecrew_crew::Run;
+use forgecrew_crew::learning::signs;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::action::Action;
+use forgecrew_domain::event::{Agent, Event};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{RepoKey, RunId, ThreadId};
+use forgecrew_domain::learning::{Case, Clue, Dossier, Sign, skill_of};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::plan::PlanAction;
+use forgecrew_domain::run::{Ending, Kind, Status};
+use forgecrew_domain::text::{Text, clip, single_spaced};
+use forgecrew_store::{Entry, LogId, Result, Store, StoreError};
 
 /// How far back anamnesis looks, and a profile.
 const RECENT_RUNS: i64 = 50;

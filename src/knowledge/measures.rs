@@ -6,17 +6,17 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::hindsight::replay;
-use crate::crew::{Run, checks};
-use crate::domain::action::Action;
-use crate::domain::chat::Cause;
-use crate::domain::event::{Event, InstallationEvent, Refusal};
-use crate::domain::failure::Origin;
-use crate::domain::follow::Openness;
-use crate::domain::gate::Outcome;
-use crate::domain::ids::RunId;
-use crate::domain::money::Micros;
-use crate::domain::run::{Choice, Ending, Kind, Status, Summary};
-use crate::store::{Entry, LogId, Result, Store};
+use forgecrew_crew::{Run, checks};
+use forgecrew_domain::action::Action;
+use forgecrew_domain::chat::Cause;
+use forgecrew_domain::event::{Event, InstallationEvent, Refusal};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::gate::Outcome;
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::run::{Choice, Ending, Kind, Status, Summary};
+use forgecrew_store::{Entry, LogId, Result, Store};
 
 #[derive(Default, Serialize)]
 pub struct Measures {

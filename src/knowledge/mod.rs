@@ -20,12 +20,12 @@ pub use self::documents::{Shelving, Skipped, Stage, Watcher, update_documents, u
 pub use self::hindsight::{case, dossier, skills};
 pub use self::measures::measure;
 pub use self::rank::{Meaning, find};
-use crate::crew::Run;
-use crate::domain::event::Event;
-use crate::domain::ids::{RepoKey, RunId};
-use crate::domain::knowledge::{Node, Passage};
-use crate::domain::terms::terms;
-use crate::store::{Chunk, Entry, LogId, Result, Source, Store, StoreError};
+use forgecrew_crew::Run;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::ids::{RepoKey, RunId};
+use forgecrew_domain::knowledge::{Node, Passage};
+use forgecrew_domain::terms::terms;
+use forgecrew_store::{Chunk, Entry, LogId, Result, Source, Store, StoreError};
 
 const RUNS_AT_ONCE: usize = 20;
 const MOST_PULLS: usize = 10;

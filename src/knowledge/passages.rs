@@ -1,7 +1,7 @@
 //! Cuts a document into passages, at its headings and between its paragraphs.
 
-use crate::domain::knowledge::Passage;
-use crate::domain::text::headline;
+use forgecrew_domain::knowledge::Passage;
+use forgecrew_domain::text::headline;
 
 /// About 200 tokens of English, which the smallest embedding models read whole.
 const PASSAGE_BYTES: usize = 900;

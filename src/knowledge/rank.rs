@@ -4,9 +4,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::keys;
-use crate::domain::ids::RepoKey;
-use crate::domain::knowledge::{Hit, Score};
-use crate::store::{Result, Store};
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_domain::knowledge::{Hit, Score};
+use forgecrew_store::{Result, Store};
 
 /// The most chunks that are scored by their words. The query's rarest terms choose them.
 const CANDIDATES: i64 = 1500;

@@ -1,12 +1,12 @@
 //! What a run's log gives the index: the team's own words in its thread, and a plan's artifacts.
 
 use super::passages::cut;
-use crate::crew::{Run, plan};
-use crate::domain::ids::ThreadId;
-use crate::domain::knowledge::Passage;
-use crate::domain::people::Role;
-use crate::domain::run::{Kind, Remark};
-use crate::domain::text::headline;
+use forgecrew_crew::{Run, plan};
+use forgecrew_domain::ids::ThreadId;
+use forgecrew_domain::knowledge::Passage;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Kind, Remark};
+use forgecrew_domain::text::headline;
 
 /// Nothing of a confidential thread, and nothing that a viewer wrote.
 pub fn passages(run: &Run) -> Vec<Passage> {

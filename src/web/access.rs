@@ -151,8 +151,8 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::random;
-    use crate::sandbox::broker::Token;
+    use forgecrew_plumbing::random;
+    use forgecrew_sandbox::broker::Token;
 
     #[test]
     fn every_route_has_a_rule_and_every_rule_a_route() {
@@ -176,7 +176,11 @@ mod tests {
             format!("| {who} | {} |\n", Vec::from_iter(rules.iter().map(|it| format!("`{}`", it.0))).join(", "))
         };
         let rows: String = RULES.chunk_by(|one, other| one.1 == other.1).map(row).collect();
-        crate::reference::holds("running.md", "routes", &format!("| Who | Routes |\n| --- | --- |\n{rows}"));
+        forgecrew_testkit::reference::holds(
+            "running.md",
+            "routes",
+            &format!("| Who | Routes |\n| --- | --- |\n{rows}"),
+        );
     }
 
     #[test]

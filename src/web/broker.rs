@@ -9,10 +9,10 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 
-use crate::domain::environment::Segment;
 use crate::engine::Engine;
-use crate::sandbox::broker::{DECISION_ROUTE, STARTED_ROUTE, Token};
-use crate::store::StoreError;
+use forgecrew_domain::environment::Segment;
+use forgecrew_sandbox::broker::{DECISION_ROUTE, STARTED_ROUTE, Token};
+use forgecrew_store::StoreError;
 
 pub fn router(token: Token) -> Router<super::Site> {
     type It = State<Arc<Engine>>;

@@ -23,10 +23,10 @@ use axum::routing::{get, post};
 
 pub use self::sessions::Doors;
 pub use self::set_up::SetUp;
-use crate::crew::templates::render;
 use crate::engine::Engine;
-use crate::forge::BadSignature;
-use crate::sandbox::broker::Token;
+use forgecrew_crew::templates::render;
+use forgecrew_forge::BadSignature;
+use forgecrew_sandbox::broker::Token;
 
 /// The most that a forge sends. Anything larger gets 413.
 const BODY_LIMIT: usize = 25 << 20;

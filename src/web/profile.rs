@@ -9,9 +9,10 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use serde_json::json;
 
-use crate::domain::ids::short_hash;
 use crate::engine::Engine;
-use crate::{knowledge, random, store};
+use crate::knowledge;
+use forgecrew_domain::ids::short_hash;
+use forgecrew_plumbing::random;
 
 pub fn router() -> Router<super::Site> {
     let begin = async || Redirect::to(&format!("profile/{}", random::id(32)));
@@ -22,7 +23,7 @@ async fn show(State(engine): State<Arc<Engine>>, Path(secret): Path<String>) -> 
     let code = short_hash(secret, 10);
     let facts = async {
         let Some((forge, login, since)) = engine.store.profile_on(&code).await? else {
-            return store::Result::Ok(json!({ "code": code, "login": null }));
+            return forgecrew_store::Result::Ok(json!({ "code": code, "login": null }));
         };
         Ok(
             json!({ "skills": knowledge::skills(&engine.store, &forge, &login, since).await?, "login": login, "since": since }),

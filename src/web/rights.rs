@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Site;
-use crate::domain::ids::RepoKey;
-use crate::forge::sign_in::Application;
-use crate::store::Sight;
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_forge::sign_in::Application;
+use forgecrew_store::Sight;
 
 /// How long someone goes on seeing a repository that they have lost.
 const ANSWER_LASTS_SECONDS: i64 = 60;

@@ -10,8 +10,8 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 
 use crate::engine::{Engine, Turned};
-use crate::http::bearer;
-use crate::sandbox::runner::{Hello, Holdings, MOST_REPLY_BYTES, Poll, Welcome, Work};
+use forgecrew_plumbing::http::bearer;
+use forgecrew_sandbox::runner::{Hello, Holdings, MOST_REPLY_BYTES, Poll, Welcome, Work};
 
 /// Of all but a reply, which is read only from a paired runner.
 const BODY_LIMIT: usize = 64 << 10;

@@ -17,11 +17,11 @@ use sha2::{Digest, Sha256};
 use super::limits::Limits;
 use super::rights::{self, SealedToken};
 use super::{Site, status};
-use crate::config::{Config, Env, METRICS_TOKEN, OPERATOR_TOKEN};
-use crate::forge::sign_in::Application;
-use crate::random;
-use crate::sandbox::broker::Token;
-use crate::store::{self, Sight};
+use forgecrew_config::{Config, Env, METRICS_TOKEN, OPERATOR_TOKEN};
+use forgecrew_forge::sign_in::Application;
+use forgecrew_plumbing::random;
+use forgecrew_sandbox::broker::Token;
+use forgecrew_store::Sight;
 
 const PERSON_LASTS: Duration = Duration::from_secs(3600);
 const OPERATOR_LASTS: Duration = Duration::from_secs(12 * 3600);
@@ -132,7 +132,7 @@ pub fn router() -> Router<Site> {
 }
 
 /// Someone whose forge no longer answers for them has to sign in again.
-pub async fn viewer(site: &Site, headers: &HeaderMap) -> store::Result<Option<Viewer>> {
+pub async fn viewer(site: &Site, headers: &HeaderMap) -> forgecrew_store::Result<Option<Viewer>> {
     let Site { engine, doors } = site;
     if doors.operator.as_ref().is_some_and(|token| token.admits(headers)) {
         return Ok(Some(Viewer::operator()));

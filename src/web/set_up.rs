@@ -16,9 +16,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
-use crate::forge::github::manifest::{self, NewApp, PERMISSIONS};
-use crate::random;
-use crate::store::{Credential, SecretKey, Store};
+use forgecrew_forge::github::manifest::{self, NewApp, PERMISSIONS};
+use forgecrew_plumbing::random;
+use forgecrew_store::{Credential, SecretKey, Store};
 
 /// GitHub's limit.
 const LONGEST_NAME: usize = 34;

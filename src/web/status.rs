@@ -11,11 +11,11 @@ use tracing::Instrument;
 
 use super::Site;
 use super::sessions::Viewer;
-use crate::crew::templates::render;
-use crate::domain::run::Status;
 use crate::engine::traced;
-use crate::random;
-use crate::store::Filter;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::run::Status;
+use forgecrew_plumbing::random;
+use forgecrew_store::Filter;
 
 pub const OPENAPI: &str = include_str!("../../docs/openapi.json");
 

@@ -1,4 +1,4 @@
-"""Holds requests against the SDKs' own types, and has the SDKs read the fakes' streams. `src/llm/tests/sdks.rs` runs it."""
+"""Holds requests against the SDKs' own types, and has the SDKs read the fakes' streams. `crates/llm/src/tests/sdks.rs` runs it."""
 
 import collections.abc
 import json

@@ -8,10 +8,10 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::config::read_text;
-use crate::domain::gate::proof::is_documentation;
-use crate::domain::gate::{GateKind, Patterns, built_in};
-use crate::repo::{self, Past};
+use forgecrew_config::read_text;
+use forgecrew_domain::gate::proof::is_documentation;
+use forgecrew_domain::gate::{GateKind, Patterns, built_in};
+use forgecrew_git::Past;
 
 const LARGEST_FILE: usize = 256 << 20;
 const HISTORY_DEPTH: usize = 2000;
@@ -147,7 +147,7 @@ pub fn test_paths() -> Patterns {
 pub fn fixes(root: &Path) -> Result<Vec<Task>> {
     let (is_a_fix, tests) =
         (Regex::new(r"(?i)\b(fix(e[sd])?|bug(fix)?|hotfix|regression|crash(es)?)\b")?, test_paths());
-    let mut all = repo::past_in(root, HISTORY_DEPTH, |message| is_a_fix.is_match(message))?;
+    let mut all = forgecrew_git::past_in(root, HISTORY_DEPTH, |message| is_a_fix.is_match(message))?;
     all.retain(|it| {
         it.paths.iter().any(|path| tests.matches(path))
             && it.paths.iter().any(|path| !tests.matches(path) && !is_documentation(path))

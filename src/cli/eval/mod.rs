@@ -16,9 +16,9 @@ use super::progress::coloured;
 use super::run::Choices;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, print, say, tell};
-use crate::crew::templates::render;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::run::Overrides;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::run::Overrides;
 
 /// For each fix that is wanted from the history, so many commits are tried.
 const TRIES_PER_FIX: usize = 3;
@@ -96,7 +96,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let model = session.engine.models.choose(overrides.model.as_deref(), &session.engine.store.catalog().await?)?;
     // Every agent gets it, whatever the settings say of each.
     let overrides = Overrides { autopilot: true, model: Some(model.to_string()), ..overrides };
-    crate::store::make_a_private_folder(&within)?;
+    forgecrew_store::make_a_private_folder(&within)?;
     tell(&render(
         "terminal/eval#start",
         json!({ "model": model.to_string(), "tasks": wanted, "verdicts": verdicts.len() }),

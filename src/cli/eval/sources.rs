@@ -8,7 +8,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::cases::{Package, Registry};
-use crate::http;
+use forgecrew_plumbing::http;
 
 const LARGEST_DOWNLOAD: usize = 128 << 20;
 

@@ -13,20 +13,20 @@ use super::cases::{Expected, Golden, Settings, Source, Task, test_paths};
 use super::sources::Sources;
 use crate::cli::session::Session;
 use crate::cli::{local_key, prompt};
-use crate::config::RepoConfig;
-use crate::crew::Run;
-use crate::crew::templates::render;
-use crate::domain::action::{Action, Exit};
-use crate::domain::chore::NewFile;
-use crate::domain::dependencies::is_manifest;
-use crate::domain::environment::Environment;
-use crate::domain::failure::Origin;
-use crate::domain::ids::{CommitId, RepoKey, RunId, TreeId, short_hash};
-use crate::domain::money::Micros;
-use crate::domain::run::{Choice, Ending, Head, Input, Kind, Overrides, Remark};
-use crate::domain::test_report::Verdict;
-use crate::domain::text::{Text, shell_quoted};
-use crate::repo::{self, Mirror, NewCommit, Remote, TreeEdit};
+use forgecrew_config::RepoConfig;
+use forgecrew_crew::Run;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::action::{Action, Exit};
+use forgecrew_domain::chore::NewFile;
+use forgecrew_domain::dependencies::is_manifest;
+use forgecrew_domain::environment::Environment;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{CommitId, RepoKey, RunId, TreeId, short_hash};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::run::{Choice, Ending, Head, Input, Kind, Overrides, Remark};
+use forgecrew_domain::test_report::Verdict;
+use forgecrew_domain::text::{Text, shell_quoted};
+use forgecrew_git::{Mirror, NewCommit, Remote, TreeEdit};
 
 /// How the folder of each such repository begins.
 pub const SCRATCH: &str = "forgecrew-trial-";
@@ -200,7 +200,7 @@ impl<'a> Trial<'a> {
                 ))
             }
             Source::History(it) => {
-                let (today, tests) = (fetch(root, &repo::resolve_in(root, "HEAD")?)?, test_paths());
+                let (today, tests) = (fetch(root, &forgecrew_git::resolve_in(root, "HEAD")?)?, test_paths());
                 let with_todays_settings =
                     |commit| mirror.overlaid(&fetch(root, commit)?, &today, |path| path.starts_with(".crew/"));
                 let (tree, fixed) = (with_todays_settings(&it.parent)?, with_todays_settings(&it.commit)?);

@@ -6,8 +6,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::report::{Item, Report};
-use crate::domain::check::Level;
-use crate::domain::gate::Outcome;
+use forgecrew_domain::check::Level;
+use forgecrew_domain::gate::Outcome;
 
 const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 

@@ -7,11 +7,11 @@ use anyhow::{Result, anyhow};
 
 use super::report::Report;
 use crate::cli::{env, inert, print};
-use crate::crew::templates::render;
-use crate::domain::check::Level;
-use crate::domain::gate::Outcome;
-use crate::domain::outgoing::{self, Envelope, Form, for_terminal};
-use crate::domain::secrets::Scrubber;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::check::Level;
+use forgecrew_domain::gate::Outcome;
+use forgecrew_domain::outgoing::{self, Envelope, Form, for_terminal};
+use forgecrew_domain::secrets::Scrubber;
 
 /// GitHub shows no more of each level for one step.
 const MOST_ANNOTATIONS: usize = 10;

@@ -14,14 +14,14 @@ pub use self::report::Report;
 use super::run::Choices;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, print, prompt, say, tell};
-use crate::config::RepoConfig;
-use crate::crew::Run;
-use crate::crew::templates::render;
-use crate::domain::action::Action;
-use crate::domain::ids::RunId;
-use crate::domain::run::{Choice, Head, Input, Kind, Overrides};
-use crate::domain::text::plain;
-use crate::{engine, repo};
+use crate::engine;
+use forgecrew_config::RepoConfig;
+use forgecrew_crew::Run;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::action::Action;
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::run::{Choice, Head, Input, Kind, Overrides};
+use forgecrew_domain::text::plain;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -70,10 +70,10 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, args: Arg
     }
     let skip = args.skip.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty()).collect();
     let overrides = Overrides { skip, autopilot: args.autopilot, ..args.choices.overrides()? };
-    let commit = repo::resolve_in(&found.root, "HEAD")?;
+    let commit = forgecrew_git::resolve_in(&found.root, "HEAD")?;
     let description = match args.description.as_ref().filter(|text| !text.trim().is_empty()) {
         Some(text) => text.clone(),
-        None => repo::message_in(&found.root, &commit)?,
+        None => forgecrew_git::message_in(&found.root, &commit)?,
     };
     // A report that cannot be written should not cost a review, and an old one must not pass for this run's.
     [&args.json_file, &args.sarif, &args.code_quality].into_iter().flatten().try_for_each(|file| write(file, ""))?;

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use crate::cli::progress::coloured;
 use crate::cli::{Exit, Installation, print, say, tell};
-use crate::crew::templates::render;
-use crate::crew::{Run, checks, view};
-use crate::domain::check::{CheckName, Level};
-use crate::domain::gate::{Evidence, Finding};
-use crate::domain::outgoing::for_terminal;
-use crate::domain::run::Status;
-use crate::domain::secrets::Scrubber;
-use crate::domain::text::plain;
+use forgecrew_crew::templates::render;
+use forgecrew_crew::{Run, checks, view};
+use forgecrew_domain::check::{CheckName, Level};
+use forgecrew_domain::gate::{Evidence, Finding};
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::run::Status;
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_domain::text::plain;
 
 pub struct Report {
     /// For the templates.

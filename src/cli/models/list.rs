@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::cli::table::Table;
 use crate::cli::{print, tell};
-use crate::domain::catalog::{Capability, Listing};
-use crate::llm::Models;
+use forgecrew_domain::catalog::{Capability, Listing};
+use forgecrew_llm::Models;
 
 #[derive(clap::Args)]
 #[group(id = "listing")]

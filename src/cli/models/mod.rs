@@ -6,11 +6,11 @@ mod pull;
 use anyhow::{Result, bail, ensure};
 
 use super::{Exit, Installation, doctor, local_user, say, tell};
-use crate::config::{may_be_secret, nearest};
-use crate::domain::catalog::Capability;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::text::{sentence, single_spaced};
 use crate::engine::{Engine, Forges};
+use forgecrew_config::{may_be_secret, nearest};
+use forgecrew_domain::catalog::Capability;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::text::{sentence, single_spaced};
 
 const LONGEST_NOTE: usize = 200;
 
@@ -112,7 +112,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
             let model = models.choose(Some(&known(named)?), &catalog)?;
             let capability = if embeddings { Capability::Embeddings } else { Capability::Tools };
             let found = engine.probe(&model, capability, &local_user().login).await?;
-            let has_passed = matches!(found, crate::domain::failure::Diagnosis::Good(_));
+            let has_passed = matches!(found, forgecrew_domain::failure::Diagnosis::Good(_));
             doctor::show(&model.to_string(), &[found])?;
             return Ok(if has_passed { Exit::Done } else { Exit::Failed });
         }

@@ -4,11 +4,11 @@ use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::{Exit, prompt, say, tell};
-use crate::config::ServiceKind;
-use crate::domain::outgoing::for_terminal;
-use crate::domain::text::{headline, sentence};
 use crate::engine::Engine;
-use crate::llm::Pulled;
+use forgecrew_config::ServiceKind;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::text::{headline, sentence};
+use forgecrew_llm::Pulled;
 
 #[derive(clap::Args)]
 pub struct Args {

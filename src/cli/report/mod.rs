@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::table::Table;
 use super::{Exit, Installation, eval, print, say};
-use crate::crew::templates::render;
-use crate::domain::outgoing::{for_terminal, inline};
 use crate::engine::today;
 use crate::knowledge::measure;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::outgoing::{for_terminal, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,11 +11,11 @@ use serde_json::json;
 use super::day;
 use crate::cli::table::Table;
 use crate::cli::{Exit, Installation, eval, print, tell};
-use crate::domain::budget::Period;
-use crate::domain::ids::RepoKey;
-use crate::domain::ledger::{Payer, Sum, sum_by};
-use crate::domain::money::Micros;
 use crate::engine::{ledger, today};
+use forgecrew_domain::budget::Period;
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_domain::ledger::{Payer, Sum, sum_by};
+use forgecrew_domain::money::Micros;
 
 #[derive(clap::Args)]
 pub struct Spend {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::random;
+use forgecrew_plumbing::random;
 
 const KEY_FILE: &str = "device.json";
 

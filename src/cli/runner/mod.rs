@@ -13,12 +13,12 @@ use serde_json::json;
 
 use self::device::{Base, Device};
 use super::{Exit, Installation, daemon, env, print, tell};
-use crate::config::{SandboxConfig, SandboxKind};
-use crate::crew::templates::render;
-use crate::domain::environment::Segment;
-use crate::domain::outgoing::for_terminal;
-use crate::random;
-use crate::sandbox::runner::{Connection, Ended, Hello, Job, PROTOCOL, Welcome, Worker};
+use forgecrew_config::{SandboxConfig, SandboxKind};
+use forgecrew_crew::templates::render;
+use forgecrew_domain::environment::Segment;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_plumbing::random;
+use forgecrew_sandbox::runner::{Connection, Ended, Hello, Job, PROTOCOL, Welcome, Worker};
 
 const ID_TOKEN_VARIABLE: &str = "FORGECREW_ID_TOKEN";
 const PAUSE: Duration = Duration::from_secs(1);

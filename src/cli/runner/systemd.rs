@@ -9,8 +9,8 @@ use super::Args;
 use super::Options;
 use super::device::Device;
 use crate::cli::{Installation, env};
-use crate::crew::templates::render;
-use crate::domain::text::Text;
+use forgecrew_crew::templates::render;
+use forgecrew_domain::text::Text;
 
 pub fn unit(installation: &Installation, args: &Args, device: &Device, base: &Path) -> Result<Text> {
     let Options { name, labels, sandbox, mirror } = &device.options;

@@ -3,20 +3,20 @@
 use serde_json::{Value, json};
 
 use super::{Dispatch, Effects};
-use crate::crew::Run;
-use crate::domain::budget::{Period, Scope, Standing};
-use crate::domain::command::Budget;
-use crate::domain::event::RepoEvent;
-use crate::domain::follow::Openness;
-use crate::domain::ids::RunId;
-use crate::domain::ledger::sum_by;
-use crate::domain::money::Micros;
-use crate::domain::people::Role;
-use crate::domain::plan::roles::AREAS;
-use crate::domain::run::{Input, Kind, Overrides};
 use crate::engine::budgets::{day_of, today};
 use crate::engine::{StepError, load_known};
-use crate::store::{Account, Address, LogId};
+use forgecrew_crew::Run;
+use forgecrew_domain::budget::{Period, Scope, Standing};
+use forgecrew_domain::command::Budget;
+use forgecrew_domain::event::RepoEvent;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::ledger::sum_by;
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::plan::roles::AREAS;
+use forgecrew_domain::run::{Input, Kind, Overrides};
+use forgecrew_store::{Account, Address, LogId};
 
 impl Dispatch<'_, '_> {
     pub(super) async fn about_budgets(&mut self, wish: &Budget) -> Result<Effects, StepError> {

@@ -4,15 +4,15 @@ use serde_json::json;
 
 use super::listen::Words;
 use super::{Dispatch, Effects, mail};
-use crate::crew::notices;
-use crate::domain::command::{COMMANDS, Command, Options, split_options};
-use crate::domain::event::{Refusal, RepoEvent};
-use crate::domain::ids::{ActionId, CommitId};
-use crate::domain::outgoing::visible;
-use crate::domain::people::Role;
-use crate::domain::run::{Answer, Choice, Input, Kind, Overrides, Status};
-use crate::domain::write::Write;
 use crate::engine::{StepError, load_known, rules_of};
+use forgecrew_crew::notices;
+use forgecrew_domain::command::{COMMANDS, Command, Options, split_options};
+use forgecrew_domain::event::{Refusal, RepoEvent};
+use forgecrew_domain::ids::{ActionId, CommitId};
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Answer, Choice, Input, Kind, Overrides, Status};
+use forgecrew_domain::write::Write;
 
 impl Dispatch<'_, '_> {
     pub(super) async fn effects(&mut self) -> Result<Effects, StepError> {

@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::{Dispatch, Effects};
-use crate::domain::chore::Chore;
-use crate::domain::command::Env;
-use crate::domain::environment::Mode;
 use crate::engine::StepError;
+use forgecrew_domain::chore::Chore;
+use forgecrew_domain::command::Env;
+use forgecrew_domain::environment::Mode;
 
 impl Dispatch<'_, '_> {
     pub(super) async fn about_the_environment(&mut self, wish: &Env) -> Result<Effects, StepError> {

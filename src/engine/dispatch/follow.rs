@@ -3,15 +3,15 @@
 use serde_json::json;
 
 use super::{Dispatch, Effects, mail};
-use crate::crew::Run;
-use crate::domain::command::LABEL_HOLD;
-use crate::domain::event::RepoEvent;
-use crate::domain::follow::{Openness, ThreadState, Wish};
-use crate::domain::ids::{RunId, ThreadId};
-use crate::domain::outgoing::visible;
-use crate::domain::people::Role;
-use crate::domain::run::{Input, Kind, Overrides, Status, Summary};
 use crate::engine::{StepError, load_known};
+use forgecrew_crew::Run;
+use forgecrew_domain::command::LABEL_HOLD;
+use forgecrew_domain::event::RepoEvent;
+use forgecrew_domain::follow::{Openness, ThreadState, Wish};
+use forgecrew_domain::ids::{RunId, ThreadId};
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Input, Kind, Overrides, Status, Summary};
 
 impl Dispatch<'_, '_> {
     /// The fix that has pushed to this pull request.

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{Dispatch, Effects};
-use crate::domain::command::Know;
-use crate::domain::knowledge::{LONGEST_QUERY, SearchEvent};
-use crate::domain::learning::{PAGE_MINUTES, Profile};
-use crate::domain::run::{Kind, Start, Task};
-use crate::domain::text::headline;
 use crate::engine::{Query, StepError, judge_hypothesis, lessons_of, load_known, open_hypotheses, title_of};
 use crate::knowledge;
+use forgecrew_domain::command::Know;
+use forgecrew_domain::knowledge::{LONGEST_QUERY, SearchEvent};
+use forgecrew_domain::learning::{PAGE_MINUTES, Profile};
+use forgecrew_domain::run::{Kind, Start, Task};
+use forgecrew_domain::text::headline;
 
 const HITS: usize = 5;
 

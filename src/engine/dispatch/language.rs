@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::listen::Words;
 use super::{Dispatch, Effects};
-use crate::crew::{Voice, notices};
-use crate::domain::command::{Command, Speech};
-use crate::domain::language::{Languages, Speaker};
-use crate::domain::run::{Input, Overrides, Status};
-use crate::domain::write::Write;
 use crate::engine::{StepError, load_known};
+use forgecrew_crew::{Voice, notices};
+use forgecrew_domain::command::{Command, Speech};
+use forgecrew_domain::language::{Languages, Speaker};
+use forgecrew_domain::run::{Input, Overrides, Status};
+use forgecrew_domain::write::Write;
 
 impl Dispatch<'_, '_> {
     pub(super) async fn about_language(&mut self, wish: &Speech) -> Result<Effects, StepError> {

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::reader::Reader;
-use crate::domain::command::{self, Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX, LABEL_PLAN};
-use crate::domain::follow::Openness;
-use crate::domain::ids::{CommitId, Moment, ThreadId};
-use crate::domain::run::Head;
-use crate::domain::write::Write;
-use crate::forge::{ForgeEvent, Happening, LabelAdded, Result};
+use forgecrew_domain::command::{self, Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX, LABEL_PLAN};
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::{CommitId, Moment, ThreadId};
+use forgecrew_domain::run::Head;
+use forgecrew_domain::write::Write;
+use forgecrew_forge::{ForgeEvent, Happening, LabelAdded, Result};
 
 /// How long before the time in its webhook a label may be dated. Each addition counts once in any case.
 const LABEL_SLACK_SECONDS: i64 = 60;

@@ -22,18 +22,18 @@ use self::reader::Reader;
 use self::runners::Regrant;
 use super::look::stir;
 use super::{Engine, StepError};
-use crate::crew::{self, Run, Voice, notices};
-use crate::domain::event::RepoEvent;
-use crate::domain::ids::RunId;
-use crate::domain::knowledge::SearchEvent;
-use crate::domain::language::{Language, Languages, Speaker};
-use crate::domain::learning::Profile;
-use crate::domain::people::Account;
-use crate::domain::run::{Input, Kind, Start, Status, Summary};
-use crate::domain::text::sentence;
-use crate::domain::write::Write;
-use crate::forge::{ForgeEvent, Happening};
-use crate::store::{Address, Job};
+use forgecrew_crew::{Run, Voice, notices};
+use forgecrew_domain::event::RepoEvent;
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::knowledge::SearchEvent;
+use forgecrew_domain::language::{Language, Languages, Speaker};
+use forgecrew_domain::learning::Profile;
+use forgecrew_domain::people::Account;
+use forgecrew_domain::run::{Input, Kind, Start, Status, Summary};
+use forgecrew_domain::text::sentence;
+use forgecrew_domain::write::Write;
+use forgecrew_forge::{ForgeEvent, Happening};
+use forgecrew_store::{Address, Job};
 
 #[derive(Default)]
 struct Effects {
@@ -128,7 +128,7 @@ impl Engine {
         tx.write(address, said.receipt.as_slice()).await?;
         if let Some((start, history)) = effects.start {
             let fresh = Run::new(start.clone());
-            let heard = history.into_iter().filter_map(|input| crew::admit(&fresh, input)).collect();
+            let heard = history.into_iter().filter_map(|input| forgecrew_crew::admit(&fresh, input)).collect();
             tracing::info!(run = %start.run, repo = %start.repo, thread = %start.thread, kind = ?start.kind, "started");
             self.create_run(&mut tx, start, heard).await?;
         }

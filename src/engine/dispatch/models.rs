@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{Dispatch, Effects, mail};
-use crate::domain::cast::winner;
-use crate::domain::people::Role;
-use crate::domain::plan::roles::{self, ROLES};
-use crate::domain::run::{Input, Overrides};
-use crate::domain::text::sentence;
 use crate::engine::{StepError, load_known};
+use forgecrew_domain::cast::winner;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::plan::roles::{self, ROLES};
+use forgecrew_domain::run::{Input, Overrides};
+use forgecrew_domain::text::sentence;
 
 const MOST_SHOWN: usize = 30;
 
@@ -26,7 +26,7 @@ impl Dispatch<'_, '_> {
             let chosen = run.as_ref().and_then(|run| run.overrides.model.as_deref());
             let winner = winner(agent, chosen, &settings.models, &engine.config.models);
             let model = engine.model(winner, &catalog).ok();
-            let area = roles::area(agent).filter(|_| winner.level == crate::domain::cast::Level::Area);
+            let area = roles::area(agent).filter(|_| winner.level == forgecrew_domain::cast::Level::Area);
             let facts = json!({ "winner": winner, "area": area, "model": model.as_ref().map(ToString::to_string), "price": model.map(|it| it.price) });
             match groups.iter_mut().find(|(same, _)| *same == facts) {
                 Some((_, agents)) => agents.push(agent),

@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use super::{Dispatch, Effects, mail};
-use crate::crew::Run;
-use crate::domain::event::Agent;
-use crate::domain::follow::Openness;
-use crate::domain::ids::ThreadId;
-use crate::domain::plan::roles;
-use crate::domain::run::{Input, Kind, Status, Summary};
 use crate::engine::{StepError, load_known};
-use crate::forge::Happening;
+use forgecrew_crew::Run;
+use forgecrew_domain::event::Agent;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::ThreadId;
+use forgecrew_domain::plan::roles;
+use forgecrew_domain::run::{Input, Kind, Status, Summary};
+use forgecrew_forge::Happening;
 
 impl Dispatch<'_, '_> {
     pub(super) async fn plan(&mut self, text: &str) -> Result<Effects, StepError> {

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use crate::domain::command;
-use crate::domain::ids::{AccountId, Moment};
-use crate::domain::outgoing::visible;
-use crate::domain::people::{Account, Role};
-use crate::domain::run::{BroughtIn, Input, LeftOut, Person, Remark};
-use crate::forge::{Comment, Forge, Result};
-use crate::store::Address;
+use forgecrew_domain::command;
+use forgecrew_domain::ids::{AccountId, Moment};
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::{Account, Role};
+use forgecrew_domain::run::{BroughtIn, Input, LeftOut, Person, Remark};
+use forgecrew_forge::{Comment, Forge, Result};
+use forgecrew_store::Address;
 
 /// Asks the forge for each thing once, for the length of one delivery.
 pub struct Reader<'a> {

@@ -4,12 +4,12 @@
 use serde_json::json;
 
 use super::{Dispatch, Effects};
-use crate::domain::command::Runner as Wish;
-use crate::domain::ids::RepoKey;
-use crate::domain::people::Account;
-use crate::domain::run::Input;
 use crate::engine::StepError;
-use crate::store::{self, Runner, StoreError, Tx};
+use forgecrew_domain::command::Runner as Wish;
+use forgecrew_domain::ids::RepoKey;
+use forgecrew_domain::people::Account;
+use forgecrew_domain::run::Input;
+use forgecrew_store::{Runner, StoreError, Tx};
 
 pub struct Regrant {
     runner: Runner,
@@ -19,7 +19,7 @@ pub struct Regrant {
 }
 
 impl Regrant {
-    pub async fn store(self, tx: &mut Tx<'_>, repo: &RepoKey) -> store::Result<()> {
+    pub async fn store(self, tx: &mut Tx<'_>, repo: &RepoKey) -> forgecrew_store::Result<()> {
         let (runner, by) = (self.runner.named(), Some(self.by.login.as_str()));
         let Some(name) = &self.name else { return tx.withdraw(&runner, repo, by).await };
         if self.runner.owner.is_none() && !tx.pair_runner(&runner, &repo.forge, &self.by, None).await? {

@@ -3,18 +3,18 @@
 use serde_json::json;
 
 use super::{Dispatch, Effects};
-use crate::config::Reviews;
-use crate::crew::checks;
-use crate::domain::branches::{BranchPolicy, Route};
-use crate::domain::check::Report;
-use crate::domain::chore::Chore;
-use crate::domain::ids::{CommitId, ThreadId};
-use crate::domain::outgoing::visible;
-use crate::domain::people::Role;
-use crate::domain::run::{Head, Input, Kind, Overrides, Person, Start, Summary, Task};
-use crate::domain::write::Write;
 use crate::engine::{StepError, load_known, new_run_id};
-use crate::forge::Thread;
+use forgecrew_config::Reviews;
+use forgecrew_crew::checks;
+use forgecrew_domain::branches::{BranchPolicy, Route};
+use forgecrew_domain::check::Report;
+use forgecrew_domain::chore::Chore;
+use forgecrew_domain::ids::{CommitId, ThreadId};
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Head, Input, Kind, Overrides, Person, Start, Summary, Task};
+use forgecrew_domain::write::Write;
+use forgecrew_forge::Thread;
 
 impl Dispatch<'_, '_> {
     /// `only_on` is the commit whose check was asked to run again.

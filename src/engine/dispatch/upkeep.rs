@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{Dispatch, Effects};
-use crate::domain::branches::{BranchPolicy, DEV, MergeMethod, Route};
-use crate::domain::chore::{Chore, Merge};
-use crate::domain::failure::Origin;
-use crate::domain::ids::{CommitId, RunId, ThreadId};
-use crate::domain::people::Role;
-use crate::domain::run::{Head, Input, Kind, Person, Status};
 use crate::engine::tasks::needs;
 use crate::engine::{StepError, load_known};
+use forgecrew_domain::branches::{BranchPolicy, DEV, MergeMethod, Route};
+use forgecrew_domain::chore::{Chore, Merge};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::{CommitId, RunId, ThreadId};
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Head, Input, Kind, Person, Status};
 
 impl Dispatch<'_, '_> {
     fn upkeep(&self, name: &str, facts: Value) -> Result<Effects, StepError> {

@@ -6,16 +6,16 @@ use tempfile::TempDir;
 use tokio::sync::mpsc;
 
 use super::*;
-use crate::config::Config;
-use crate::domain::ids::{CommitId, RepoKey};
-use crate::domain::secrets::Scrubber;
-use crate::forge::tests::forge_of;
-use crate::forge::tests::support::host::Kind;
-use crate::forge::tests::support::repo::Repo;
-use crate::forge::tests::support::util::until;
-use crate::forge::tests::support::wire::{Tap, tapped};
-use crate::llm::Models;
-use crate::store::{Queue, Store};
+use forgecrew_config::Config;
+use forgecrew_domain::ids::{CommitId, RepoKey};
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_forge::testing::forge_of;
+use forgecrew_llm::Models;
+use forgecrew_store::{Queue, Store};
+use forgecrew_testkit::host::Kind;
+use forgecrew_testkit::repo::Repo;
+use forgecrew_testkit::util::until;
+use forgecrew_testkit::wire::{Tap, tapped};
 
 const FORGE: &str = "work";
 const OLD: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
@@ -80,7 +80,7 @@ impl Setting {
             models,
             forges,
             scrubber,
-            crate::store::SecretKey::new(None, folder.path()),
+            forgecrew_store::SecretKey::new(None, folder.path()),
         );
         let issue = Address { repo: RepoKey { forge: FORGE.into(), id: RepoId::new(repo.id()) }, thread };
         Self { repo, engine, issue, pull: pull.id.number, head, _folder: folder }

@@ -4,12 +4,12 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::*;
-use crate::forge::tests::support::host::{Kind, Person};
-use crate::forge::tests::support::project::SHELL;
-use crate::forge::tests::support::repo::Repo;
-use crate::forge::tests::support::util::{PATIENCE, serve, until};
-use crate::forge::tests::support::wire::{Delivery, catcher};
-use crate::forge::tests::{SECRET, forge_of, new_pull};
+use forgecrew_forge::testing::{SECRET, forge_of, new_pull};
+use forgecrew_testkit::host::{Kind, Person};
+use forgecrew_testkit::project::SHELL;
+use forgecrew_testkit::repo::Repo;
+use forgecrew_testkit::util::{PATIENCE, serve, until};
+use forgecrew_testkit::wire::{Delivery, catcher};
 
 // What the forges call each change.
 const OPENED: &[&str] = &["opened", "open"];

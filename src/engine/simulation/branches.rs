@@ -3,9 +3,9 @@
 use super::people::say;
 use super::stories::{CLASHING, Story};
 use super::world::{TRUNK, World, marker_of, person};
-use crate::domain::ids::{CommitId, ThreadId};
-use crate::domain::people::Role;
-use crate::forge::Happening;
+use forgecrew_domain::ids::{CommitId, ThreadId};
+use forgecrew_domain::people::Role;
+use forgecrew_forge::Happening;
 
 /// Enough for one that comes too early, and for those that an outage costs.
 const MOST_MERGE_COMMANDS: usize = 4;

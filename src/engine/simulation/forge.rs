@@ -8,17 +8,17 @@ use axum::http::HeaderMap;
 
 use super::stories::FINGERPRINT;
 use super::world::{BOT, Fault, Merged, Service, Shared, TRUNK, World, account, listing, role_of};
-use crate::domain::chore::Merge;
-use crate::domain::ci_log::Excerpt;
-use crate::domain::failure::Diagnosis;
-use crate::domain::follow::{Anchor, Openness};
-use crate::domain::ids::{CommentId, CommitId, RepoId, ThreadId};
-use crate::domain::outgoing::{Idiom, Outgoing};
-use crate::domain::people::{Account, Role};
-use crate::domain::run::{Head, Person};
-use crate::forge::*;
-use crate::repo::Remote;
-use crate::store::seam::boundary;
+use forgecrew_domain::chore::Merge;
+use forgecrew_domain::ci_log::Excerpt;
+use forgecrew_domain::failure::Diagnosis;
+use forgecrew_domain::follow::{Anchor, Openness};
+use forgecrew_domain::ids::{CommentId, CommitId, RepoId, ThreadId};
+use forgecrew_domain::outgoing::{Idiom, Outgoing};
+use forgecrew_domain::people::{Account, Role};
+use forgecrew_domain::run::{Head, Person};
+use forgecrew_forge::*;
+use forgecrew_git::Remote;
+use forgecrew_store::seam::boundary;
 
 pub struct Simulated(pub Shared);
 

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 
 use super::stories::{CLASHING, Story};
 use super::world::{BOT, TRUNK, World, marker_of, role_of};
-use crate::domain::check::CheckState;
-use crate::domain::ids::CommitId;
-use crate::domain::people::Role;
+use forgecrew_domain::check::CheckState;
+use forgecrew_domain::ids::CommitId;
+use forgecrew_domain::people::Role;
 
 /// `tested` has the fingerprint of each set of files on which the tests have passed.
 pub fn hold(world: &World, tested: &str) -> Result<()> {

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::branches::Colleagues;
 use super::stories::{SECRETS, Story};
 use super::world::{BOT, World, marker_of, person};
-use crate::domain::ids::ThreadId;
-use crate::domain::people::Role;
-use crate::domain::run::{Kind, Status, Summary};
-use crate::forge::{Happening, ThreadText};
+use forgecrew_domain::ids::ThreadId;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Kind, Status, Summary};
+use forgecrew_forge::{Happening, ThreadText};
 
 #[derive(Default)]
 pub struct People {

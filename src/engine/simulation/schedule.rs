@@ -17,13 +17,13 @@ use super::people::People;
 use super::stories::SECRETS;
 use super::world::{Fault, Shared, Tally, World};
 use super::{Guard, Trial, promises};
-use crate::config::Config;
-use crate::domain::ids::RunId;
-use crate::domain::secrets::Scrubber;
 use crate::engine::Engine;
-use crate::forge::tests::support::model::Model;
-use crate::llm::Models;
-use crate::store::{self, LogId, Queue, SecretKey, Store, StoreError, Which, seam};
+use forgecrew_config::Config;
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_llm::Models;
+use forgecrew_store::{LogId, Queue, SecretKey, Store, StoreError, Which, seam};
+use forgecrew_testkit::model::Model;
 
 pub const FORGE: &str = "work";
 const LEASE: Duration = Duration::from_secs(600);
@@ -41,7 +41,7 @@ struct Activity {
     /// A worker's run and epoch.
     lease: Option<(RunId, i64)>,
     is_frozen: bool,
-    work: Pin<Box<dyn Future<Output = store::Result<()>>>>,
+    work: Pin<Box<dyn Future<Output = forgecrew_store::Result<()>>>>,
 }
 
 pub struct Simulation {
@@ -212,7 +212,7 @@ impl Simulation {
         replica: usize,
         name: String,
         lease: Option<(RunId, i64)>,
-        work: impl Future<Output = store::Result<()>> + 'static,
+        work: impl Future<Output = forgecrew_store::Result<()>> + 'static,
     ) {
         self.world().trace.push(format!("replica {replica} begins: {name}"));
         self.activities.push(Activity { replica, name, lease, is_frozen: false, work: Box::pin(work) });

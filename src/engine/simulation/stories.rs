@@ -5,10 +5,10 @@ use std::path::Path;
 use serde_json::json;
 
 use super::world::{Service, Shared};
-use crate::forge::tests::support::crew::{Crew, GROWN};
-use crate::forge::tests::support::model::{Request, Script};
-use crate::forge::tests::support::project::{Project, SHELL};
-use crate::forge::tests::support::reply::{Reply, call, edit, http_error, run, verdict, write};
+use forgecrew_testkit::crew::{Crew, GROWN};
+use forgecrew_testkit::model::{Request, Script};
+use forgecrew_testkit::project::{Project, SHELL};
+use forgecrew_testkit::reply::{Reply, call, edit, http_error, run, verdict, write};
 
 /// The installation's own, which each issue has pasted into it.
 pub const SECRETS: [&str; 2] = ["made-up-model-key-7f3a9c", "made-up-forge-token-41d8e2"];

@@ -9,13 +9,13 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::{Guard, Trial};
-use crate::domain::check::CheckState;
-use crate::domain::follow::Openness;
-use crate::domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
-use crate::domain::people::{Account, Role};
-use crate::forge::tests::support::project::Project;
-use crate::forge::{Comment, ForgeEvent, Happening, Listing, ThreadText};
-use crate::store::seam;
+use forgecrew_domain::check::CheckState;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
+use forgecrew_domain::people::{Account, Role};
+use forgecrew_forge::{Comment, ForgeEvent, Happening, Listing, ThreadText};
+use forgecrew_store::seam;
+use forgecrew_testkit::project::Project;
 
 pub const BOT: &str = "bot";
 pub const TRUNK: &str = "trunk";
@@ -254,6 +254,6 @@ impl World {
     }
 
     pub fn tip(&self, branch: &str) -> Option<CommitId> {
-        crate::repo::resolve_in(self.project.path(), &format!("refs/heads/{branch}")).ok()
+        forgecrew_git::resolve_in(self.project.path(), &format!("refs/heads/{branch}")).ok()
     }
 }

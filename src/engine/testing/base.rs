@@ -12,23 +12,23 @@ use flate2::write::GzEncoder;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::SuiteJob;
-use crate::crew::Run;
-use crate::domain::action::Exit;
-use crate::domain::environment::{BASE_SITE, Environment, GATE_SITE};
-use crate::domain::event::Event;
-use crate::domain::gate::Patterns;
-use crate::domain::gate::trial::functions_of;
-use crate::domain::ids::short_hash;
-use crate::domain::policy::Permit;
-use crate::domain::projects::Suite;
-use crate::domain::run::Prepared;
-use crate::domain::test_report::{Edits, MOST_NAMED, SuiteResult, SuiteRun, TestRun};
 use crate::engine::gating::Gating;
 use crate::engine::site_request::{Purpose, SiteRequest};
 use crate::engine::sites::Sites;
 use crate::engine::tasks::needs;
 use crate::engine::{StepError, blocking};
-use crate::sandbox::SandboxError;
+use forgecrew_crew::Run;
+use forgecrew_domain::action::Exit;
+use forgecrew_domain::environment::{BASE_SITE, Environment, GATE_SITE};
+use forgecrew_domain::event::Event;
+use forgecrew_domain::gate::Patterns;
+use forgecrew_domain::gate::trial::functions_of;
+use forgecrew_domain::ids::short_hash;
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::projects::Suite;
+use forgecrew_domain::run::Prepared;
+use forgecrew_domain::test_report::{Edits, MOST_NAMED, SuiteResult, SuiteRun, TestRun};
+use forgecrew_sandbox::SandboxError;
 
 /// Dependencies that no file pins move on, and some tests depend on the date.
 const LONGEST_KEPT: Duration = Duration::from_secs(24 * 3600);

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use crate::domain::checkout::Unavailable;
-use crate::domain::policy::Permit;
-use crate::domain::projects::Suite;
-use crate::domain::secrets::Scrubber;
-use crate::domain::test_report::SuiteResult;
-use crate::domain::test_report::cases::WantedTest;
 use crate::engine::gating::{Gating, OUTPUT_BYTES};
 use crate::engine::site_request::{Purpose, SiteRequest};
 use crate::engine::{StepError, blocking};
-use crate::gates::runners;
-use crate::sandbox::workspace::{Content, WorkspaceError};
-use crate::sandbox::{SandboxError, Site};
+use forgecrew_domain::checkout::Unavailable;
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::projects::Suite;
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_domain::test_report::SuiteResult;
+use forgecrew_domain::test_report::cases::WantedTest;
+use forgecrew_gates::runners;
+use forgecrew_sandbox::workspace::{Content, WorkspaceError};
+use forgecrew_sandbox::{SandboxError, Site};
 
 pub struct SuiteJob {
     site: SiteRequest,

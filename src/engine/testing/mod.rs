@@ -15,15 +15,15 @@ use super::gating::Gating;
 use super::site_request::Purpose;
 use super::tasks::Outcome;
 use super::{StepError, blocking};
-use crate::domain::action::Exit;
-use crate::domain::environment::GATE_SITE;
-use crate::domain::event::Event;
-use crate::domain::gate::{Patterns, proof_among};
-use crate::domain::ids::{CommitId, TreeId};
-use crate::domain::policy::Permit;
-use crate::domain::projects::{Projects, Suite};
-use crate::domain::test_report::{BasesWay, Edits, MOST_NAMED, SuiteResult, SuiteRun, TestRun, Verdict};
-use crate::gates::{self, Change};
+use forgecrew_domain::action::Exit;
+use forgecrew_domain::environment::GATE_SITE;
+use forgecrew_domain::event::Event;
+use forgecrew_domain::gate::{Patterns, proof_among};
+use forgecrew_domain::ids::{CommitId, TreeId};
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::projects::{Projects, Suite};
+use forgecrew_domain::test_report::{BasesWay, Edits, MOST_NAMED, SuiteResult, SuiteRun, TestRun, Verdict};
+use forgecrew_gates::Change;
 
 /// Every test's result in the suites that a run has tried, by a hash of what each rests on. It is a cache.
 pub(super) type KnownResults = HashMap<String, Arc<SuiteResult>>;
@@ -53,11 +53,11 @@ impl Gating<'_> {
         let (change, proof) = (self.change().await?, proof_among(&self.prepared.settings.gates));
         let test_files = Patterns::new(&proof.paths);
         let source = change.clone();
-        let removed = blocking(move || gates::probe::removed_tests(&source, &proof)).await?;
+        let removed = blocking(move || forgecrew_gates::probe::removed_tests(&source, &proof)).await?;
 
         let (mut parts, mut base_parts, mut unavailable) = (Vec::new(), Vec::new(), Vec::new());
         for suite in permit.action().suites() {
-            let may_have_further_steps = gates::runners::may_have_further_steps(&suite.command);
+            let may_have_further_steps = forgecrew_gates::runners::may_have_further_steps(&suite.command);
             let edits =
                 Edits { files: &change.files, test_files: &test_files, removed: &removed, may_have_further_steps };
             let inputs = self.inputs(&suite, &change.tree).await?;
@@ -137,8 +137,8 @@ impl Gating<'_> {
             return Ok(None);
         }
         let (source, command) = (change.clone(), own_way.suite().command.clone());
-        let found = blocking(move || gates::steering::with_the_bases_way(&source, &[&command])).await?;
-        let Some(gates::steering::BasesWay { paths, tree }) = found else { return Ok(None) };
+        let found = blocking(move || forgecrew_gates::steering::with_the_bases_way(&source, &[&command])).await?;
+        let Some(forgecrew_gates::steering::BasesWay { paths, tree }) = found else { return Ok(None) };
         // A base that runs no test has no way to keep to.
         let runs_nothing = |base: &SuiteResult| base.tests_run() == Some(0) && base.failed_cases().count() == 0;
         if self.result_of_the_base(own_way).await?.is_some_and(|base| runs_nothing(&base)) {

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use super::{SuiteJob, key_on_the_change};
-use crate::crew::Candidate;
-use crate::domain::environment::GATE_SITE;
-use crate::domain::gate::proof::Probe;
-use crate::domain::gate::trial::{Obstacle, REPEATS, SuiteTrial, Trial, functions_of};
-use crate::domain::policy::Permit;
-use crate::domain::test_report::cases::WantedTest;
-use crate::domain::test_report::{MOST_NAMED, SuiteResult, SuiteRun};
-use crate::domain::text::clip;
 use crate::engine::StepError;
 use crate::engine::gating::Gating;
 use crate::engine::site_request::Purpose;
 use crate::engine::tasks::needs;
-use crate::sandbox::{SandboxError, Site};
+use forgecrew_crew::Candidate;
+use forgecrew_domain::environment::GATE_SITE;
+use forgecrew_domain::gate::proof::Probe;
+use forgecrew_domain::gate::trial::{Obstacle, REPEATS, SuiteTrial, Trial, functions_of};
+use forgecrew_domain::policy::Permit;
+use forgecrew_domain::test_report::cases::WantedTest;
+use forgecrew_domain::test_report::{MOST_NAMED, SuiteResult, SuiteRun};
+use forgecrew_domain::text::clip;
+use forgecrew_sandbox::{SandboxError, Site};
 
 impl Gating<'_> {
     pub(super) async fn try_the_proof(

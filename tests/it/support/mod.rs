@@ -2,23 +2,13 @@
 
 pub mod afar;
 pub mod bot;
-pub mod crew;
 pub mod desk;
-pub mod fake;
-pub mod gitea;
-pub mod host;
-pub mod model;
 pub mod oidc;
 pub mod postgres;
-pub mod project;
 pub mod receipt;
 pub mod registry;
-pub mod reply;
-pub mod repo;
-pub mod samples;
 pub mod scenario;
 pub mod terminal;
-pub mod thinking;
 pub mod tls;
-pub mod util;
-pub mod wire;
+
+pub use forgecrew_testkit::{crew, fake, gitea, host, model, project, reply, repo, samples, thinking, util, wire};

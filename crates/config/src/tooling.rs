@@ -1,0 +1,163 @@
+//! A repository's commands: those of its settings, and those that are detected where the settings are silent.
+
+use super::detect::{Detected, detect, hooks};
+use super::reader::Value;
+use super::{ConfigError, RepoConfig};
+use forgecrew_domain::gate::{Gate, GateKind, LINT, Mode, Patterns};
+use forgecrew_domain::policy;
+use forgecrew_domain::projects::{Formatter, Project, Projects};
+use forgecrew_domain::text::Text;
+
+/// `format` or `lint`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Hook {
+    #[default]
+    Detect,
+    Off,
+    Command(String),
+}
+
+impl Hook {
+    pub(crate) fn read(value: &Value) -> Result<Self, ConfigError> {
+        match value.flag() {
+            Ok(detects) => Ok(if detects { Self::Detect } else { Self::Off }),
+            Err(_) => value.text().map(Self::Command),
+        }
+    }
+
+    fn command(&self) -> Option<&String> {
+        if let Self::Command(command) = self { Some(command) } else { None }
+    }
+}
+
+impl RepoConfig {
+    /// What the settings leave to detection. It also holds the projects against the repository's `files`.
+    pub fn detect(&self, files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Result<Detected, ConfigError> {
+        let all = self.projects();
+        let projects = Projects::new(&all);
+        if let Some((path, owners)) =
+            files.iter().map(|path| (path, projects.owners(path))).find(|(_, it)| it.len() > 1)
+        {
+            return Err(ConfigError::new(format!(
+                "In `{}`, the `paths` of the projects `{}` and `{}` overlap: both have `{path}`. Give each file to one \
+                 project, as with a pattern that starts with `!`, and name it in the other's `needs`.",
+                Self::FILE,
+                owners[0],
+                owners[1]
+            )));
+        }
+        let (found, mut hooks) = (detect(files, read), hooks(files, read));
+        hooks.format.take_if(|_| self.format != Hook::Detect);
+        hooks.lint.take_if(|_| self.lint != Hook::Detect || self.gates.iter().any(|gate| gate.name == LINT));
+        // Nobody asked for them, so they give way to the repository's rules.
+        let is_restricted = |command: &mut String| policy::is_restricted(command, &self.rules);
+        if hooks.setup.take_if(is_restricted).is_some() {
+            hooks = Default::default();
+        }
+        hooks.format.take_if(is_restricted);
+        hooks.lint.take_if(is_restricted);
+        // `setup = []` says that nothing is to be installed.
+        hooks.setup.take_if(|_| self.setup == Some(Vec::new()) || (hooks.format.is_none() && hooks.lint.is_none()));
+        Ok(if all.is_empty() {
+            Detected { hooks, ..found }
+        } else {
+            Detected { hooks, image: found.image, ..Detected::default() }
+        })
+    }
+
+    pub fn projects(&self) -> Vec<Project> {
+        self.projects.iter().map(|it| it.project.clone()).collect()
+    }
+
+    /// `planned` is what a plan chose for a new repository.
+    pub fn setup_with(&self, planned: Option<Vec<Text>>, detected: &Detected) -> Vec<Text> {
+        let own = self.setup.as_deref().map(texts).or(planned).unwrap_or_else(|| texts(&detected.setup));
+        let projects = self.projects.iter().flat_map(|it| texts(&it.setup));
+        own.into_iter().chain(projects).chain(texts(detected.hooks.setup.as_slice())).collect()
+    }
+
+    /// The detected build relies on what the detected setup installs, so it counts only where that setup is used.
+    pub fn build_with(&self, has_planned_setup: bool, detected: &Detected) -> Vec<Text> {
+        let uses_detected_setup = self.setup.is_none() && !has_planned_setup;
+        let mut commands = match &self.build {
+            Some(own) => texts(own),
+            None if uses_detected_setup => texts(&detected.build),
+            None => Vec::new(),
+        };
+        for project in &self.projects {
+            commands.extend(texts(&project.build));
+        }
+        commands
+    }
+
+    pub fn formatters_with(&self, detected: &Detected) -> Vec<Formatter> {
+        let whole = |command: &String, optional| Formatter {
+            command: command.as_str().into(),
+            paths: Vec::new(),
+            seconds: None,
+            optional,
+        };
+        let projects = self.projects.iter().filter_map(|it| {
+            Some(Formatter {
+                paths: it.project.paths.clone(),
+                seconds: it.project.seconds,
+                ..whole(it.format.as_ref()?, false)
+            })
+        });
+        let own = self.format.command().map(|it| whole(it, false));
+        projects.chain(own.or(detected.hooks.format.as_ref().map(|it| whole(it, true)))).collect()
+    }
+
+    /// A linter that nobody asked for only warns, since it may fail on the code as it is.
+    pub fn gates_with(&self, detected: &Detected) -> Vec<Gate> {
+        let found =
+            detected.hooks.lint.as_ref().map(|it| Gate { mode: Mode::Warn, optional: true, ..linter(LINT, it) });
+        before_the_tests(self.gates.clone(), found)
+    }
+
+    /// Makes a gate of each `lint`.
+    pub(crate) fn with_linters(self, root: &Value) -> Result<Self, ConfigError> {
+        let projects = self.projects.iter().filter_map(|it| {
+            let gate = linter(&format!("{LINT}-{}", it.project.name), it.lint.as_ref()?);
+            Some(Gate { paths: it.project.paths.clone(), seconds: it.project.seconds, ..gate })
+        });
+        let linters: Vec<_> = self.lint.command().map(|it| linter(LINT, it)).into_iter().chain(projects).collect();
+        match linters.iter().find(|new| self.gates.iter().any(|old| old.name == new.name)) {
+            Some(Gate { name, .. }) => {
+                Err(root.at("gates").error(format!("has `{name}`, which a `lint` makes too; remove one of the two")))
+            }
+            None => Ok(Self { gates: before_the_tests(self.gates.clone(), linters), ..self }),
+        }
+    }
+}
+
+/// `test_report`. The files are read outside the sandbox, so no pattern may lead out of the workspace.
+pub(crate) fn report_patterns(value: &Value) -> Result<Vec<String>, ConfigError> {
+    value.list(|value| {
+        let written = value.text()?;
+        if written.starts_with(['/', '~']) || written.split('/').any(|part| part == "..") {
+            return Err(value.error("must stay inside the repository; write it from the root, as in `reports/*.xml`"));
+        }
+        let pattern = written.trim_start_matches("./");
+        if matches!(pattern, "" | ".") || pattern.starts_with(['/', '!']) {
+            return Err(value.error("must name the report files, as in `reports/*.xml`"));
+        }
+        Patterns::check(pattern).map_err(|reason| value.refused(reason))?;
+        Ok(pattern.to_owned())
+    })
+}
+
+fn texts(commands: &[String]) -> Vec<Text> {
+    commands.iter().map(|command| Text::from(command.as_str())).collect()
+}
+
+fn linter(name: &str, command: &str) -> Gate {
+    let (about, trusted) = ("The repository's linter passes".into(), vec!["/.pre-commit-config.yaml".into()]);
+    Gate { about, trusted, ..Gate::of_command(name, Some(command.into())) }
+}
+
+fn before_the_tests(mut gates: Vec<Gate>, new: impl IntoIterator<Item = Gate>) -> Vec<Gate> {
+    let place = gates.iter().position(|gate| gate.kind == GateKind::Tests).unwrap_or_default();
+    gates.splice(place..place, new);
+    gates
+}

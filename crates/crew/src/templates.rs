@@ -1,0 +1,140 @@
+//! Renders the files under `templates/`.
+//!
+//! A file may hold several short templates, each after a line `=== name`, known as `file#name`.
+//! In `comments/`, every value is escaped as inline Markdown, and in `pages/` as HTML, unless a filter has made it safe.
+
+use std::sync::LazyLock;
+
+use include_dir::{Dir, File, include_dir};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+
+use super::Voice;
+use forgecrew_domain::event::Agent;
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::outgoing;
+use forgecrew_domain::text::{self, Text};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates");
+static TEMPLATES: LazyLock<Vec<Environment>> = LazyLock::new(|| Voice::all().map(load).collect());
+
+/// In English.
+pub fn render(name: &str, facts: impl Serialize) -> Text {
+    render_in(Voice::default(), name, facts)
+}
+
+pub(crate) fn render_in(voice: Voice, name: &str, facts: impl Serialize) -> Text {
+    let rendered =
+        TEMPLATES[voice.place()].get_template(name).and_then(|template| template.render(Serde(text::plain(&facts))));
+    rendered.unwrap_or_else(|error| panic!("our template {name} is faulty: {error:#}")).trim_matches('\n').into()
+}
+
+/// A file's templates, by name.
+fn sections(file: &'static File) -> impl Iterator<Item = (String, &'static str)> {
+    let path = file.path().with_extension("").to_string_lossy().replace('\\', "/");
+    let parts = file.contents_utf8().unwrap_or_default().split("\n=== ").enumerate();
+    parts.filter_map(move |(place, part)| match place {
+        0 => Some((path.clone(), part)),
+        _ => part.split_once('\n').map(|(name, source)| (format!("{path}#{name}"), source)),
+    })
+}
+
+#[cfg(test)]
+pub(crate) fn sources() -> impl Iterator<Item = (String, &'static str)> {
+    let files = FILES.files().chain(FILES.dirs().flat_map(Dir::files));
+    files.filter(|file| file.path().extension().is_some_and(|it| it == "j2")).flat_map(sections)
+}
+
+#[cfg(test)]
+pub(crate) fn facts_of(voice: Voice, name: &str) -> std::collections::HashSet<String> {
+    TEMPLATES[voice.place()].get_template(name).unwrap_or_else(|error| panic!("{error:#}")).undeclared_variables(false)
+}
+
+fn load(voice: Voice) -> Environment<'static> {
+    let mut templates = Environment::new();
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
+    templates.set_syntax(syntax.expect("the default delimiters are valid"));
+    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    templates
+        .set_auto_escape_callback(|name| if name.starts_with("pages/") { AutoEscape::Html } else { AutoEscape::None });
+    templates.set_formatter(|out, state, value| {
+        let text = value.to_string();
+        Ok(out.write_str(&match state.name().split('/').next() {
+            _ if value.is_safe() => text,
+            Some("comments") => outgoing::inline(&text),
+            Some("pages") => HtmlEscape(&text).to_string(),
+            _ => text,
+        })?)
+    });
+    templates.add_filter("code", |text: &str| Value::from_safe_string(outgoing::code(text)));
+    templates.add_filter("quote", |text: &str| Value::from_safe_string(outgoing::quote(text)));
+    templates
+        .add_filter("fence", |text: &str, language: &str| Value::from_safe_string(outgoing::fence(text, language)));
+    templates.add_filter("uncoloured", |text: &str| outgoing::for_terminal(text));
+    templates.add_filter("prose", prose);
+    templates.add_filter("usd", |micros: u64| Value::from_safe_string(Micros(micros).to_string()));
+    templates.add_filter("cpus", |millis: u64| {
+        format!("{} {}", millis as f64 / 1000.0, if millis == 1000 { "CPU" } else { "CPUs" })
+    });
+    templates.add_filter("clip", |text: &str, limit: usize| text::clip(text, limit).into_owned());
+    templates.add_filter("headline", |text: &str, limit: usize| text::headline(text, limit));
+    templates.add_filter("of", |count: u64, noun: &str, plural: Option<&str>| match plural {
+        Some(plural) if count != 1 => format!("{count} {plural}"),
+        _ => format!("{count} {noun}{}", if count == 1 { "" } else { "s" }),
+    });
+    templates.add_filter("data", as_data);
+    templates.add_filter("in_a_url", |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
+    templates.add_filter("said", move |english: &str| voice.say(english).to_owned());
+    templates.add_filter("titled", move |Serde(agent): Serde<Agent>| voice.say(agent.title()));
+    templates.set_loader(move |name| {
+        let file = FILES.get_file(format!("{}.j2", name.split('#').next().unwrap_or(name)));
+        Ok(file
+            .and_then(|file| sections(file).find(|(it, _)| it == name))
+            .map(|(_, source)| voice.translate(name, source)))
+    });
+    templates
+}
+
+/// One line of ours in which backticks mark code, and which may quote someone else's words.
+fn prose(text: &str) -> Value {
+    let escape = |(index, part)| if index % 2 == 0 { pad(part) } else { outgoing::code(part) };
+    Value::from_safe_string(text.trim().replace('\n', " ").split('`').enumerate().map(escape).collect())
+}
+
+/// `inline`, keeping a space at either end.
+fn pad(part: &str) -> String {
+    let space = |there| if there { " " } else { "" };
+    format!(
+        "{}{}{}",
+        space(part.starts_with(' ')),
+        outgoing::inline(part.trim()),
+        space(part.ends_with(' ') && part != " ")
+    )
+}
+
+/// Encloses other people's text in a tag that it cannot close, so a model can tell it from ours.
+fn as_data(text: &str, tag: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let mut tag = tag.to_owned();
+    while lower.contains(&format!("</{tag}")) {
+        tag = format!("{tag}-{}", tag.len() + text.len());
+    }
+    format!("<{tag}>\n{}\n</{tag}>", text.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A value is trimmed as it is escaped, so such a space would be lost.
+    #[test]
+    fn no_comment_prints_a_literal_with_a_space_at_its_edge() {
+        let literal = regex::Regex::new(r#"(?:\{\{|else) "(?: [^"]*|[^"]* )" (?:if|\}\})"#).unwrap();
+        for file in FILES.get_dir("comments").unwrap().files() {
+            assert_eq!(literal.find(file.contents_utf8().unwrap()), None, "{:?}", file.path());
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! `budget=2` and `model=PROVIDER/NAME`, at the start of what follows a command that starts a run.
+
+use super::first_word;
+use crate::money::Micros;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    pub budget: Option<Micros>,
+    pub model: Option<String>,
+}
+
+/// The options and the text after them. `None` if one has a value that it cannot take.
+pub fn split_options(mut text: &str) -> Option<(Options, &str)> {
+    let mut options = Options::default();
+    loop {
+        let (word, mut rest) = first_word(text);
+        let word = word.trim_matches('`');
+        let (key, value) = match word.split_once('=') {
+            Some(pair) => pair,
+            // Taking `budget = 2` for words of the task would spend more than was meant.
+            None => match rest.trim_start_matches(' ').strip_prefix('=') {
+                Some(after) => {
+                    rest = after;
+                    (word, "")
+                }
+                None => break,
+            },
+        };
+        let value = if value.is_empty() {
+            let (value, after) = first_word(rest);
+            rest = after;
+            value
+        } else {
+            value
+        };
+        let value = value.trim_end_matches([',', ';', '.', ':', '`']);
+        match key.to_ascii_lowercase().as_str() {
+            "budget" => options.budget = Some(Micros::parse(value)?),
+            "model" => options.model = Some(value.contains('/').then(|| value.into())?),
+            _ => break,
+        }
+        text = rest;
+    }
+    Some((options, text.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_are_read_as_people_type_them() {
+        for text in ["budget=2.5 go on", "Budget = $2.50, go on", "`budget=2,5` go on", "budget= 2.5\ngo on"] {
+            assert_eq!(
+                split_options(text),
+                Some((Options { budget: Some(Micros(2_500_000)), model: None }, "go on")),
+                "{text}"
+            );
+        }
+        assert_eq!(split_options("model=p/m:1b budget=0").unwrap().0.model.unwrap(), "p/m:1b");
+        for text in ["x = 2 fails", "the budget=2 flag", "budget is wrong", ""] {
+            assert_eq!(split_options(text), Some((Options::default(), text)));
+        }
+        for text in ["budget=", "budget=two", "budget=-1", "budget=1,000", "budget=NaN", "model=gpt"] {
+            assert_eq!(split_options(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+use super::*;
+
+#[track_caller]
+fn check(comments: &[&str], expected: Option<Command>) {
+    for comment in comments {
+        assert_eq!(parse(comment, "crew_bot[bot]"), expected, "{comment:?}");
+    }
+}
+
+fn unknown(word: &str, suggestion: Option<&'static str>) -> Option<Command> {
+    Some(Command::Unknown { word: word.into(), suggestion })
+}
+
+#[test]
+fn a_command_starts_a_line_however_it_is_typed() {
+    let comments = [
+        "/Crew STOP.",
+        "\u{feff}  /crew\u{a0}stop\r\n",
+        "Enough.\n/crew stop\n/crew retry",
+        "> /crew fix\n\n/crew stop",
+        "- one\n/crew stop",
+        "/crew stop\n---",
+        "@Crew_Bot, stop!",
+        "@crew_bot thanks\n/crew stop",
+    ];
+    check(&comments, Some(Command::Stop));
+    check(&["/crew", "@crew_bot"], Some(Command::Help));
+}
+
+#[test]
+fn code_quotes_and_prose_are_no_commands() {
+    check(&["`a\n/crew fix`", "~~~\n/crew fix", "\t/crew fix", "> a\n/crew fix", "<!--\n\n/crew fix\n\n-->"], None);
+    check(&["\\/crew fix", "**a** /crew fix", "- /crew fix", "![a\n/crew fix](b)", "/crews fix", ""], None);
+    check(&["@crew_bot2 fix", "@crew_bot keep the flag", "@crew_bot step 2 is wrong", "@crew_bot\nhello"], None);
+}
+
+#[test]
+fn text_is_the_rest_of_the_comment() {
+    check(&["/crew fix: keep *it*\r\n\r\n    code\r\n"], Some(Command::Fix { text: "keep *it*\n\n    code".into() }));
+    check(&["@crew_bot ask\nwhy?"], Some(Command::Ask { text: "why?".into() }));
+    check(&["/crew deny a2, too\nrisky"], Some(Command::Deny { id: Some(ActionId(2)), reason: "too\nrisky".into() }));
+    check(&["/crew deny 3 tests fail"], Some(Command::Deny { id: None, reason: "3 tests fail".into() }));
+    check(&["/crew revoke `cargo  test`\nthanks"], Some(Command::Revoke { rule: "cargo test".into() }));
+}
+
+#[test]
+fn an_unclear_approval_approves_nothing() {
+    check(&["/crew approve", "/crew approve!\nalways"], Some(Command::Approve { id: None, always: false }));
+    check(&["/crew approve `A3` Always."], Some(Command::Approve { id: Some(ActionId(3)), always: true }));
+    check(&["/crew approve always"], Some(Command::Approve { id: None, always: true }));
+    for rest in [" 3", " a1 alwys", " a1 a2", " a99999999999", " if it passes", "?"] {
+        check(&[&format!("/crew approve{rest}")], Some(Command::Malformed { usage: "/crew approve [ID] [always]" }));
+    }
+    check(&["/crew deny 3"], Some(Command::Malformed { usage: "/crew deny [ID] [reason]" }));
+    check(&["/crew revoke"], Some(Command::Malformed { usage: "/crew revoke RULE" }));
+}
+
+#[test]
+fn a_slip_gets_a_suggestion() {
+    check(&["/crew fxi", "@crew_bot fxi the parser"], unknown("fxi", Some("fix")));
+    check(&["/crew aprove a1", "@crew_bot aprove a1"], unknown("aprove", Some("approve")));
+    check(&["/crew dance"], unknown("dance", None));
+    assert_eq!([parse("@bot why is that?", "bot"), parse("@bot serach the tests too", "bot")], [None, None]);
+}
+
+#[test]
+fn help_shows_the_role_that_each_command_takes() {
+    for entry in COMMANDS {
+        assert!(entry.usage.starts_with(&format!("/crew {}", entry.verb)));
+        let mut commands =
+            ["", "a1", "1.1 up"].into_iter().filter_map(|rest| parse(&format!("/crew {} {rest}", entry.verb), "bot"));
+        let well_formed = commands.find(|command| !matches!(command, Command::Malformed { .. }));
+        assert_eq!(well_formed.map(|command| command.role()), Some(entry.role), "{}", entry.verb);
+    }
+}
+
+#[test]
+#[ignore = "needs FORGECREW_TEST_SHARED"]
+fn the_shared_cases_hold() {
+    let shared = std::env::var("FORGECREW_TEST_SHARED").expect("FORGECREW_TEST_SHARED is set");
+    for line in std::fs::read_to_string(format!("{shared}/cases/commands.jsonl")).unwrap().lines() {
+        let case: serde_json::Value = serde_json::from_str(line).unwrap();
+        let command = parse(case["comment"].as_str().unwrap(), "bot").map(|found| format!("{found:?}").to_lowercase());
+        assert_eq!(command.as_deref().and_then(|name| name.split(' ').next()), case["expect"].as_str(), "{line}");
+    }
+}
+
+#[test]
+fn the_reference_is_made_from_the_table() {
+    let row = |it: &table::Entry| {
+        format!(
+            "| `{}` | {} | {} |\n",
+            it.usage,
+            it.help,
+            format!("{:?}", it.role).to_lowercase().replace("viewer", "anyone")
+        )
+    };
+    let rows: String = COMMANDS.iter().map(row).collect();
+    forgecrew_testkit::reference::holds(
+        "commands.md",
+        "commands",
+        &format!("| Command | What it does | Who may |\n| --- | --- | --- |\n{rows}"),
+    );
+}

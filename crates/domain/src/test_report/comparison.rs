@@ -1,0 +1,195 @@
+//! How a change's tests differ from its base's, by name.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::MOST_NAMED;
+use super::cases::{FailureKind, Report, Status, TestCase, WantedTest};
+use super::edits::{Edits, own_name};
+use super::verdict::has_run;
+use crate::text::Text;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// How many tests fail on both, and the first of them.
+    pub inherited_count: usize,
+    pub inherited: Vec<Text>,
+    /// Those may have kept the command from going on.
+    #[serde(default)]
+    pub may_have_further_steps: bool,
+    /// Those that fail on the base and pass on the change.
+    pub mended: Vec<NamedTest>,
+    /// Those that the base does not have, or not with all these parameters.
+    pub added: Vec<NamedTest>,
+    /// The unexplained ones first.
+    pub lost: Vec<LostTest>,
+}
+
+/// A test, with whatever parameters.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NamedTest {
+    pub function: Text,
+    pub file: Option<String>,
+}
+
+/// It ran on the base, and does not on the change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostTest {
+    #[serde(flatten)]
+    pub test: NamedTest,
+    pub loss: Loss,
+    /// The diff shows why, so that whoever reads it can judge.
+    pub is_explained: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Loss {
+    Gone,
+    Skipped,
+    /// It runs with fewer parameters.
+    FewerCases,
+}
+
+/// One test function's cases in one report.
+struct Tally<'a> {
+    file: Option<&'a String>,
+    run: usize,
+}
+
+impl NamedTest {
+    fn of(function: &str, file: Option<&String>) -> Self {
+        Self { function: function.into(), file: file.cloned() }
+    }
+
+    pub fn wanted(&self) -> WantedTest {
+        WantedTest { file: self.file.clone(), function: Some(self.function.to_string()) }
+    }
+}
+
+impl Comparison {
+    pub(super) fn of(base: &Report, change: &Report, edits: &Edits) -> Self {
+        let failed_before = base.cases.iter().filter(|case| matches!(case.status, Status::Failed(_)));
+        let failed_before: Vec<_> = failed_before.collect();
+        let old_failures = OldFailures::of(&failed_before, base, change, edits);
+        let failed_before: HashSet<_> = failed_before.iter().map(|case| &case.name).collect();
+        let named_before: HashSet<_> = base.cases.iter().map(|case| &case.name).collect();
+        let not_loaded = base.cases.iter().filter(|case| case.status == Status::Failed(FailureKind::NotLoaded));
+        let not_loaded: HashSet<_> = not_loaded.map(|case| &case.file).collect();
+
+        let (mut inherited, mut mended, mut added) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        for case in &change.cases {
+            let is_known = named_before.contains(&case.name);
+            // A base that stopped early, or did not load a file, may well have a test that it does not name.
+            let may_be_hidden = !is_known && (!base.is_complete || not_loaded.contains(&case.file));
+            let function = (case.function.as_str(), case.file.as_ref());
+            match case.status {
+                Status::Failed(_) if old_failures.include(case) => inherited.push(case.name.as_str()),
+                Status::Passed if failed_before.contains(&case.name) || may_be_hidden => drop(mended.insert(function)),
+                Status::Passed if !is_known => drop(added.insert(function)),
+                _ => {}
+            }
+        }
+
+        let named = |all: BTreeSet<(&str, Option<&String>)>| {
+            all.into_iter().take(MOST_NAMED).map(|(function, file)| NamedTest::of(function, file)).collect()
+        };
+        Self {
+            inherited_count: inherited.len(),
+            may_have_further_steps: edits.may_have_further_steps && !inherited.is_empty(),
+            inherited: inherited.into_iter().take(MOST_NAMED).map(Into::into).collect(),
+            mended: named(mended),
+            added: named(added),
+            // A run that was cut short has failed already, and has lost tests for that reason alone.
+            lost: if change.is_complete { lost_tests(base, change, edits) } else { Vec::new() },
+        }
+    }
+}
+
+/// The failures of the base that can excuse one of the change.
+struct OldFailures<'a> {
+    by_name: HashMap<&'a str, &'a TestCase>,
+    /// For files that were renamed: by the new path, and the test's own name with its parameters.
+    moved: HashMap<(&'a str, &'a str), &'a TestCase>,
+}
+
+impl<'a> OldFailures<'a> {
+    fn of(failed: &[&'a TestCase], base: &Report, change: &Report, edits: &Edits<'a>) -> Self {
+        let (before, after) = (tallies(&base.cases), tallies(&change.cases));
+        // Where cases are named by their position and one is taken out, the next gets its name.
+        let may_be_another = |case: &TestCase| {
+            let count = |tallies: &BTreeMap<&str, Tally>| tallies.get(case.function.as_str()).map(|tally| tally.run);
+            let is_numbered = case.name.trim_end_matches(']').ends_with(|c: char| c.is_ascii_digit());
+            case.name != case.function && is_numbered && count(&after).is_some_and(|now| Some(now) < count(&before))
+        };
+        let failed = failed.iter().copied().filter(|case| !(change.is_complete && may_be_another(case)));
+        let moved =
+            failed.clone().filter_map(|case| Some(((edits.new_path_of(case.file.as_ref()?)?, ending(case)), case)));
+        Self { moved: moved.collect(), by_name: failed.map(|case| (case.name.as_str(), case)).collect() }
+    }
+
+    fn include(&self, case: &TestCase) -> bool {
+        let moved = || self.moved.get(&(case.file.as_deref()?, ending(case))).copied();
+        let old = self.by_name.get(case.name.as_str()).copied().or_else(moved);
+        old.is_some_and(|old| case.failed_parts <= old.failed_parts)
+    }
+}
+
+/// A case's name from its own name on.
+fn ending(case: &TestCase) -> &str {
+    let start = case.function.len() - own_name(&case.function).len();
+    case.name.get(start..).unwrap_or(&case.name)
+}
+
+fn lost_tests(base: &Report, change: &Report, edits: &Edits) -> Vec<LostTest> {
+    let (before, after) = (tallies(&base.cases), tallies(&change.cases));
+    let not_loaded = change.cases.iter().filter(|case| case.status == Status::Failed(FailureKind::NotLoaded));
+    let not_loaded: HashSet<_> = not_loaded.map(|case| case.file.as_ref()).collect();
+    let grown = after.iter().filter(|(function, now)| now.run > before.get(*function).map_or(0, |old| old.run));
+    let (grown_names, grown_files): (HashSet<_>, HashSet<_>) =
+        grown.map(|(function, tally)| (own_name(function), tally.file)).unzip();
+    let new_names = after.keys().filter(|function| !before.contains_key(*function));
+    let new_names: HashSet<_> = new_names.map(|function| without_digits(function)).collect();
+
+    let mut lost = Vec::new();
+    for (function, old) in &before {
+        let loss = match after.get(function) {
+            Some(now) if now.run >= old.run => continue,
+            None if old.run == 0 || not_loaded.contains(&old.file) => continue,
+            // Its name holds the time, or a random number.
+            None if new_names.contains(&without_digits(function)) && !edits.have_removed(function) => continue,
+            None => Loss::Gone,
+            Some(now) if now.run == 0 => Loss::Skipped,
+            Some(_) => Loss::FewerCases,
+        };
+        let name = own_name(function);
+        let is_deleted = edits.have_removed(function);
+        let is_explained = match loss {
+            Loss::FewerCases => true,
+            Loss::Skipped => is_deleted || edits.explain_a_skip(function, old.file),
+            Loss::Gone => is_deleted || edits.explain_a_loss(function, old.file),
+        };
+        let has_moved = loss != Loss::Skipped && grown_names.contains(name);
+        let is_renamed = loss != Loss::Skipped && !is_deleted && grown_files.contains(&old.file);
+        if !(is_explained && (has_moved || is_renamed)) {
+            lost.push(LostTest { test: NamedTest::of(function, old.file), loss, is_explained });
+        }
+    }
+    lost.sort_by_key(|test| test.is_explained);
+    lost.truncate(MOST_NAMED);
+    lost
+}
+
+fn without_digits(name: &str) -> String {
+    name.replace(|c: char| c.is_ascii_digit(), "")
+}
+
+fn tallies(cases: &[TestCase]) -> BTreeMap<&str, Tally<'_>> {
+    let mut tallies = BTreeMap::new();
+    for case in cases {
+        let tally = tallies.entry(case.function.as_str()).or_insert(Tally { file: case.file.as_ref(), run: 0 });
+        tally.run += usize::from(has_run(case));
+    }
+    tallies
+}

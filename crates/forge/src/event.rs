@@ -1,0 +1,159 @@
+//! What happens on a forge, in one form whether a webhook told of it or polling found it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::CiState;
+use forgecrew_domain::check::CheckName;
+use forgecrew_domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
+use forgecrew_domain::people::Account;
+use forgecrew_domain::run::Head;
+use forgecrew_domain::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ForgeEvent {
+    pub repo: Listing,
+    pub thread: ThreadId,
+    pub sender: Account,
+    pub what: Happening,
+    /// The thread's own text at that moment, where the delivery has it.
+    pub text: Option<ThreadText>,
+}
+
+impl ForgeEvent {
+    /// Equal for two reports of one event, however each came.
+    pub fn key(&self) -> String {
+        let within = match &self.what {
+            Happening::Opened { .. } => "opened".to_owned(),
+            Happening::Commented(comment) => format!("comment/{}", comment.id),
+            Happening::LabelsChanged { key, .. } => format!("labels/{}/{key}", self.sender.id),
+            Happening::Reviewed(review) => format!("review/{}", review.key),
+            Happening::Pushed { commit } => format!("pushed/{commit}"),
+            Happening::RerunAsked { key, .. } => format!("rerun/{key}"),
+            Happening::Queued(head) => format!("queued/{}", head.commit),
+            Happening::Stirred { key, .. } => format!("stirred/{key}"),
+            Happening::Checked { commit, key } => format!("checked/{commit}/{key}"),
+            Happening::BranchMoved { key } => format!("moved/{key}"),
+            Happening::Access { key, .. } => format!("access/{key}"),
+        };
+        format!("{}/{}/{within}", self.repo.id, self.thread)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    pub id: RepoId,
+    /// Such as `owner/app`.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThreadText {
+    pub title: Text,
+    pub body: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Happening {
+    /// A new thread, whose text may hold a command.
+    Opened {
+        at: Moment,
+    },
+    /// A new comment. Edits are ignored.
+    Commented(Comment),
+    /// No forge's webhook dates and names a label's addition well enough, so `Forge::labels_added` is asked.
+    LabelsChanged {
+        second: i64,
+        key: String,
+    },
+    Reviewed(Review),
+    /// A pull request that is open and no draft has this head: it was opened, reopened, marked ready or pushed to.
+    /// The sender is whoever pushed or, where that is not known, the author. Either can be the bot.
+    Pushed {
+        commit: CommitId,
+    },
+    /// Someone pressed a check's button.
+    RerunAsked {
+        commit: CommitId,
+        key: String,
+    },
+    /// A merge queue wants the checks on the commit that it made.
+    Queued(Head),
+    /// The thread may have been closed, reopened, held or let go, or have lost an approval. The forge is asked.
+    Stirred {
+        key: String,
+        /// It has just been closed or merged.
+        closed: bool,
+    },
+    /// One of the repository's own checks has ended. The thread is `ThreadId::NONE`.
+    Checked {
+        commit: CommitId,
+        key: String,
+    },
+    /// A branch that is not the crew's has been pushed to. The thread is `ThreadId::NONE`.
+    BranchMoved {
+        key: String,
+    },
+    /// The bot was given this repository, or lost it. The thread is `ThreadId::NONE`.
+    Access {
+        granted: bool,
+        key: String,
+    },
+}
+
+impl Happening {
+    /// `None` for a tag, and for the crew's own branches.
+    pub(crate) fn pushed_to(reference: &str, key: &str) -> Option<Self> {
+        let branch = reference.strip_prefix("refs/heads/")?;
+        (!branch.starts_with("crew/")).then(|| Self::BranchMoved { key: key.into() })
+    }
+
+    /// `None` for a check that still runs, and for the crew's own.
+    pub(crate) fn checked(commit: &str, name: &str, state: &str, key: &str) -> Option<Self> {
+        let matters = CiState::named(state) != CiState::Running && !CheckName::is_ours(name);
+        matters.then(|| Self::Checked { commit: CommitId::new(commit), key: key.into() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Comment {
+    pub id: CommentId,
+    pub author: Account,
+    pub body: Text,
+    pub url: String,
+    pub at: Moment,
+    /// The body may not be what its author first wrote.
+    pub edited: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    /// Names it within its thread.
+    pub key: String,
+    pub author: Account,
+    pub approved: bool,
+    #[serde(default)]
+    pub wants_changes: bool,
+    pub commit: Option<CommitId>,
+    pub body: Text,
+    pub at: Moment,
+}
+
+/// A request for changes that stands.
+pub struct Objection {
+    pub by: Account,
+    /// Tells it from an earlier one of the same person.
+    pub key: String,
+}
+
+/// Of reviews that come oldest first.
+pub(crate) fn objectors(reviews: Vec<Review>) -> Vec<Objection> {
+    let verdicts = reviews.into_iter().filter(|review| review.approved || review.wants_changes);
+    let last: BTreeMap<_, _> = verdicts.map(|review| (review.author.id.clone(), review)).collect();
+    last.into_values()
+        .filter(|review| review.wants_changes)
+        .map(|review| Objection { by: review.author, key: review.key })
+        .collect()
+}

@@ -1,0 +1,183 @@
+//! The parts of the answers of GitLab's API that we read.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::{Comment, Listing, ThreadText};
+use forgecrew_domain::command::is_hold_label;
+use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId};
+use forgecrew_domain::people::Account;
+
+#[derive(Clone, Deserialize)]
+pub struct User {
+    pub id: u64,
+    pub username: String,
+}
+
+/// What a deleted account wrote goes to the user `ghost`, who is no member anywhere, or to nobody.
+pub fn account(user: Option<User>) -> Account {
+    let User { id, username } = user.unwrap_or_else(|| User { id: 0, username: "ghost".into() });
+    Account { id: AccountId::new(id), login: username }
+}
+
+#[derive(Deserialize)]
+pub struct Project {
+    pub archived: Option<bool>,
+    pub id: u64,
+    pub path_with_namespace: String,
+    pub default_branch: Option<String>,
+    #[serde(default)]
+    pub empty_repo: bool,
+    pub merge_trains_enabled: Option<bool>,
+    pub namespace: Option<Namespace>,
+}
+
+#[derive(Deserialize)]
+pub struct Namespace {
+    pub id: u64,
+    /// `group` or `user`.
+    pub kind: String,
+    pub full_path: String,
+}
+
+impl Project {
+    pub fn listing(&self) -> Listing {
+        Listing { id: RepoId::new(self.id), name: self.path_with_namespace.clone() }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Branch {
+    pub commit: Commit,
+    pub protected: bool,
+    #[serde(default)]
+    pub developers_can_merge: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Commit {
+    pub id: String,
+}
+
+#[derive(Deserialize)]
+pub struct Member {
+    pub access_level: u64,
+    pub state: Option<String>,
+    pub membership_state: Option<String>,
+}
+
+/// An issue, another work item, or a merge request.
+#[derive(Deserialize)]
+pub struct Issue {
+    pub iid: u64,
+    pub title: String,
+    pub description: Option<String>,
+    pub author: Option<User>,
+    pub state: String,
+    pub web_url: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
+    pub merged_at: Option<Timestamp>,
+    #[serde(default)]
+    pub labels: Vec<String>,
+    #[serde(default)]
+    pub confidential: bool,
+    pub discussion_locked: Option<bool>,
+    pub sha: Option<String>,
+    /// Older servers call it `work_in_progress`.
+    pub draft: Option<bool>,
+    pub work_in_progress: Option<bool>,
+    pub detailed_merge_status: Option<String>,
+    pub source_branch: Option<String>,
+    pub target_branch: Option<String>,
+    pub source_project_id: Option<u64>,
+}
+
+impl Issue {
+    /// Of a merge request that is open and no draft.
+    pub fn ready_head(&self) -> Option<CommitId> {
+        let is_ready = self.state == "opened" && !self.is_draft();
+        self.sha.as_ref().filter(|_| is_ready).map(CommitId::new)
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.draft.or(self.work_in_progress) == Some(true)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.labels.iter().any(|label| is_hold_label(label))
+    }
+
+    pub fn text(&self) -> ThreadText {
+        ThreadText { title: self.title.as_str().into(), body: self.description.as_deref().unwrap_or_default().into() }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Discussion {
+    pub id: String,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Deserialize)]
+pub struct Note {
+    pub id: u64,
+    pub body: String,
+    pub author: Option<User>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// GitLab's own record of something that `author` did.
+    pub system: bool,
+    /// Hidden from some who can read the thread. Older servers call it `confidential`.
+    pub internal: Option<bool>,
+    pub confidential: Option<bool>,
+    /// Set for a note on a diff.
+    pub position: Option<Position>,
+    pub resolved: Option<bool>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Position {
+    pub new_path: Option<String>,
+    pub old_path: Option<String>,
+    pub new_line: Option<u64>,
+    pub old_line: Option<u64>,
+}
+
+impl Note {
+    pub fn at(&self) -> Moment {
+        Moment { second: self.created_at.as_second(), order: self.id }
+    }
+
+    pub fn is_internal(&self) -> bool {
+        self.internal.or(self.confidential) == Some(true)
+    }
+
+    /// `thread_url` is the page that it is on.
+    pub fn comment(self, thread_url: &str) -> Comment {
+        Comment {
+            id: CommentId::new(self.id),
+            url: format!("{thread_url}#note_{}", self.id),
+            at: self.at(),
+            edited: self.updated_at.duration_since(self.created_at).as_secs() > 0,
+            author: account(self.author),
+            body: self.body.into(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct LabelEvent {
+    pub id: u64,
+    pub user: Option<User>,
+    pub created_at: Timestamp,
+    /// `None` once the label itself is deleted.
+    pub label: Option<Label>,
+    pub action: String,
+}
+
+#[derive(Deserialize)]
+pub struct Label {
+    pub name: String,
+}

@@ -1,0 +1,58 @@
+//! What the tests of all forges share.
+
+mod contract;
+mod github;
+mod gitlab;
+mod readers;
+mod samples;
+
+use super::gitea::Gitea;
+use super::*;
+pub use crate::testing::{SECRET, forge_of, new_pull, outgoing};
+use forgecrew_domain::ids::AccountId;
+use forgecrew_testkit::gitea::{Person, Repo, SCOPES};
+use forgecrew_testkit::host::Host;
+use forgecrew_testkit::project::SHELL;
+
+pub const BRANCH: &str = "fix/größe#2@(x)";
+
+pub fn account(person: &Person) -> Account {
+    Account { id: AccountId::new(person.id), login: person.login.clone() }
+}
+
+pub fn gitea(url: &str, token: &str) -> Gitea {
+    Gitea::new("work", url, token.into(), Some(SECRET.into()))
+}
+
+/// A repository with an issue, and the forge as its bot sees it.
+pub async fn on_gitea() -> (Repo, Gitea, RepoId, ThreadId) {
+    let repo = Repo::new(SHELL).await;
+    let forge = gitea(&repo.site.url, &repo.bot.token(SCOPES).await);
+    let issue = repo.open_issue(&repo.people()[3], "add() subtracts", "2 + 3 gives -1.").await;
+    let id = RepoId::new(repo.id);
+    (repo, forge, id, ThreadId::Issue(issue))
+}
+
+pub fn describe(event: &ForgeEvent) -> String {
+    let what = match &event.what {
+        Happening::Opened { .. } => format!("opened {:?}", format!("{:.30}", event.text.as_ref().unwrap().body)),
+        Happening::Commented(comment) => {
+            format!("commented {:?} as {}", format!("{:.30}", comment.body), comment.author.login)
+        }
+        Happening::LabelsChanged { .. } => "changed labels".into(),
+        Happening::Reviewed(Review { approved, commit, body, .. }) => {
+            let commit = commit.as_ref().map_or("nothing", CommitId::as_str);
+            format!("{} {commit:.7} {body:?}", if *approved { "approved" } else { "reviewed" })
+        }
+        Happening::Pushed { commit } => format!("pushed {commit:.7}"),
+        Happening::RerunAsked { commit, .. } => format!("asked for the checks of {commit:.7} again"),
+        Happening::Stirred { closed, .. } => (if *closed { "closed" } else { "stirred" }).into(),
+        Happening::Checked { commit, .. } => format!("checked {commit:.7}"),
+        Happening::BranchMoved { .. } => "moved a branch".into(),
+        Happening::Queued(Head { commit, reference, base, .. }) => {
+            format!("queued {commit:.7} at {reference:.45} for {base}")
+        }
+        Happening::Access { granted, .. } => format!("{} access", if *granted { "granted" } else { "took" }),
+    };
+    format!("{}: {} {what}", event.thread, event.sender.login)
+}

@@ -1,0 +1,150 @@
+//! Turns what a gate's command printed into findings, and tells those of a change from its base's.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::sarif::{self, Reported};
+use super::{Change, text};
+use forgecrew_domain::action::{CommandOutcome, Exit};
+use forgecrew_domain::change::FileStatus;
+use forgecrew_domain::check::Level;
+use forgecrew_domain::gate::{Fault, Finding, Scan};
+use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::secrets::Scrubber;
+use forgecrew_domain::text::{headline, regex, single_spaced};
+use forgecrew_git::Result;
+
+/// Of a flagged line. A minified file can have all its findings on one.
+const LINE_BYTES: usize = 2000;
+const MESSAGE_CHARACTERS: usize = 400;
+
+static PLACED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^([^:\n]+):(\d+)(?::\d+)?:? +(\S.*)"));
+static ABOUT_A_SECRET: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)secret|passw|token|credential|key"));
+static VALUE: LazyLock<Regex> = LazyLock::new(|| regex(r#""([^"]{4,})"|'([^']{4,})'|[=:] *([^\s"']{6,})"#));
+
+/// One run of a gate's command.
+pub struct Ran {
+    pub outcome: CommandOutcome,
+    /// Its standard output, where that is SARIF, or why it cannot be had.
+    pub report: Option<std::result::Result<Vec<u8>, String>>,
+    /// The workspace's path as it saw it.
+    pub root: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    Base,
+    Change,
+}
+
+/// Everything that the command found on that side.
+pub fn read(ran: Ran, change: &Change, side: Side, scrubber: &Scrubber) -> Result<Scan> {
+    let Ran { outcome: CommandOutcome { exit, output, .. }, report, root } = ran;
+    let complaints = report.iter().flatten().map(|report| sarif::complaints(report)).collect::<String>();
+    let mut scan = Scan { output: scrubber.all(&format!("{output}{complaints}")).as_ref().into(), ..Scan::default() };
+    let reported = match (exit, report) {
+        (Exit::Code(127), _) => Err(Fault::Missing),
+        (Exit::Code(0), None) => Ok(Vec::new()),
+        (Exit::Code(code @ ..=125), None) => {
+            scan.exit_code = Some(code);
+            Ok(placed_lines(&output, &root, change))
+        }
+        // Many tools exit with 1 when they have found something, and many when they have failed.
+        (Exit::Code(1), Some(Ok(report))) if report.is_empty() => Err(Fault::Crashed(exit)),
+        (Exit::Code(code @ (0 | 1)), Some(report)) => match report.and_then(|report| sarif::read(&report, &root)) {
+            Ok(found) if code == 1 && found.is_empty() => Err(Fault::Crashed(exit)),
+            read => read.map_err(Fault::Malformed),
+        },
+        _ => Err(Fault::Crashed(exit)),
+    };
+    match reported {
+        Ok(reported) => scan.findings = findings(reported, change, side, scrubber)?,
+        Err(fault) => scan.fault = Some(fault),
+    }
+    Ok(scan)
+}
+
+/// Lines such as `a.py:3:1: unused import`, where they name a changed file.
+fn placed_lines(output: &str, root: &str, change: &Change) -> Vec<Reported> {
+    let (output, changed) = (for_terminal(output), change.files.iter().map(|file| &file.path).collect::<HashSet<_>>());
+    let reported = PLACED.captures_iter(&output).filter_map(|found| {
+        let path = Some(sarif::relative(&found[1], root)).filter(|path| changed.contains(path));
+        let (line, message) = (found[2].parse().ok(), found[3].to_owned());
+        path.is_some().then(|| Reported { rule: String::new(), level: Level::Failure, path, line, message })
+    });
+    reported.collect()
+}
+
+/// The base's findings are named as the change names their files.
+fn findings(reported: Vec<Reported>, change: &Change, side: Side, scrubber: &Scrubber) -> Result<Vec<Finding>> {
+    let (tree, renamed): (&TreeId, HashMap<_, _>) = match side {
+        Side::Base => {
+            (&change.base, change.files.iter().filter_map(|it| Some((it.from.as_ref()?, &it.path))).collect())
+        }
+        Side::Change => (&change.tree, HashMap::new()),
+    };
+    let mut sources: HashMap<String, Vec<String>> = HashMap::new();
+    let mut findings = Vec::new();
+    for Reported { rule, level, path, line, message } in reported {
+        if let Some(path) = path.as_ref().filter(|path| !sources.contains_key(*path)) {
+            let start = |line: &str| line[..line.floor_char_boundary(LINE_BYTES)].into();
+            sources.insert(path.clone(), text(&change.mirror, tree, path)?.lines().map(start).collect());
+        }
+        let source =
+            path.as_ref().zip(line).and_then(|(path, line)| sources[path].get((line as usize).checked_sub(1)?));
+        let message = single_spaced(&scrubber.all(&masked(&rule, message, source)));
+        let path = path.as_ref().map(|path| renamed.get(path).copied().unwrap_or(path).as_str());
+        let (rule, shown) = (headline(&scrubber.all(&rule), 100), headline(&message, MESSAGE_CHARACTERS));
+        findings.push(Finding::new(&rule, level, path, line, source.unwrap_or(&message), &shown));
+    }
+    Ok(findings)
+}
+
+/// A tool may quote a secret of a shape that we do not know, so no value of the flagged line is repeated.
+fn masked(rule: &str, message: String, source: Option<&String>) -> String {
+    let Some(source) = source.filter(|_| ABOUT_A_SECRET.is_match(rule) || ABOUT_A_SECRET.is_match(&message)) else {
+        return message;
+    };
+    if source.len() + 4 > LINE_BYTES {
+        return "[redacted]".into();
+    }
+    let values = VALUE.captures_iter(source).filter_map(|found| found.iter().skip(1).flatten().next());
+    values.fold(message, |message, value| message.replace(value.as_str(), "[redacted]"))
+}
+
+/// Whether any of the findings could be the base's too.
+pub fn may_be_inherited(findings: &[Finding], change: &Change) -> bool {
+    let new = change.files.iter().filter(|file| file.status == FileStatus::Added).map(|file| &file.path);
+    let new: HashSet<_> = new.collect();
+    findings.iter().any(|finding| finding.path.as_ref().is_none_or(|path| !new.contains(path)))
+}
+
+/// Takes the base's findings away, one for one.
+pub fn subtract(scan: &mut Scan, base: &[Finding], change: &Change) {
+    // What is said of a whole file is put on its first line, whatever that has become.
+    let key = |it: &Finding| match it.line {
+        Some(1) => Finding::id_of(&it.rule, it.path.as_deref(), &it.message),
+        _ => it.id.clone(),
+    };
+    let added = change.files.iter().flat_map(|file| {
+        file.lines().filter(|line| line.sign == '+').map(|line| (Some(file.path.clone()), Some(line.number)))
+    });
+    let added: HashSet<_> = added.collect();
+    // Of two equal lines, the one that the change wrote is the new finding.
+    scan.findings.sort_by_cached_key(|it| added.contains(&(it.path.clone(), it.line)));
+
+    let (count, mut left) = (scan.findings.len(), HashMap::<String, Vec<usize>>::new());
+    for (index, old) in base.iter().enumerate() {
+        HashSet::from([old.id.clone(), key(old)]).into_iter().for_each(|key| left.entry(key).or_default().push(index));
+    }
+    let mut taken = HashSet::new();
+    scan.findings.retain(|finding| {
+        let mut take =
+            |key| left.get_mut(&key).is_some_and(|it| std::iter::from_fn(|| it.pop()).any(|it| taken.insert(it)));
+        !(take(finding.id.clone()) || take(key(finding)))
+    });
+    scan.inherited = count - scan.findings.len();
+}

@@ -1,0 +1,53 @@
+//! A remote together with the rules for reaching it, for addresses that a repository's own files name.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::blocking::{Client, ClientBuilder};
+use reqwest::redirect::Policy;
+
+use super::{Remote, RepoError, Result};
+
+/// How long a request may take to be answered, and how long an answer may stall.
+const SILENCE: Duration = Duration::from_secs(180);
+
+/// Gives the addresses at which a URL's host may be reached, or none if this machine's proxy looks it up.
+/// An error completes "... is not contacted, as". It blocks.
+pub type HostCheck = Arc<dyn Fn(&Url) -> std::result::Result<Vec<SocketAddr>, String> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Source {
+    pub remote: Remote,
+    /// `None` for the forge, which the operator has named, and for the places that the forge points to.
+    pub host_check: Option<HostCheck>,
+}
+
+impl From<Remote> for Source {
+    fn from(remote: Remote) -> Self {
+        Self { remote, host_check: None }
+    }
+}
+
+impl Source {
+    /// A client for the site of `url` alone.
+    pub(crate) fn client(&self, url: &str, redirects: Policy) -> Result<Client> {
+        let mut builder = forgecrew_plumbing::http::client();
+        if let Some(check) = &self.host_check {
+            let parsed = Url::parse(url).map_err(|_| RepoError::BadName(url.to_owned()))?;
+            let site = parsed.origin().ascii_serialization();
+            let addresses = check(&parsed).map_err(|reason| RepoError::Forbidden { site, reason })?;
+            if !addresses.is_empty() {
+                // The addresses that were judged, since a second look-up could give others.
+                builder = builder.no_proxy().resolve_to_addrs(parsed.host_str().unwrap_or_default(), &addresses);
+            }
+        }
+        let client = ClientBuilder::from(builder).timeout(SILENCE).redirect(redirects).build();
+        client.map_err(|error| self.unreachable(&error))
+    }
+
+    pub(crate) fn unreachable(&self, error: &dyn std::error::Error) -> RepoError {
+        RepoError::Unreachable { url: self.remote.url.clone(), reason: forgecrew_plumbing::http::root_cause(error) }
+    }
+}

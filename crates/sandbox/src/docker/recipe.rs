@@ -1,0 +1,166 @@
+//! The forms that our containers have. Nothing else composes one.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use bollard::models::{
+    ContainerCreateBody, ExecConfig, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
+};
+use rustix::process::geteuid;
+
+use super::engine::{REPO_LABEL, SITE_LABEL};
+use crate::host::{self, HOME_PROGRAMS};
+use crate::port::{HOME, Layout};
+use crate::provide::PRELUDE;
+use crate::{SandboxError, files};
+use forgecrew_domain::environment::{Build, Resources, Segment, Service};
+
+const NOBODY: (u32, u32) = (65534, 65534);
+const CPU_PERIOD_MICROS: i64 = 100_000;
+
+/// Process 1, which no command can kill. It reaps orphans while it waits, and ends with its input.
+const KEEPER: &str = "until (read -r _; :); do :; done 2>/dev/null";
+
+/// After `$3`, runs the command `$2` with `$1` after the image's PATH, and kills what it leaves behind. Then it reports the
+/// kernel's counters, of either version of cgroups, on a standard error that the command did not have.
+const WRAPPER: &str = r#"
+(
+  exec 2>&1
+  cd /sandbox/workspace || exit 126
+  eval "$3"
+  PATH="$PATH:$1"
+  ! command -v bash >/dev/null || exec bash -c -- "$2"
+  exec sh -c -- "$2"
+)
+code=$?
+kill -9 -1
+for file in memory.events pids.events memory/memory.oom_control pids/pids.events; do
+  [ ! -r "/sys/fs/cgroup/$file" ] || while read -r line; do echo "${file#*/} $line"; done <"/sys/fs/cgroup/$file"
+done >&2
+echo end >&2
+exit $code
+"#;
+
+pub struct Recipe {
+    pub image: String,
+    /// The single mount.
+    pub folder: PathBuf,
+    repo: Segment,
+    resources: Resources,
+    owner: (u32, u32),
+    pub services: Vec<Service>,
+    /// How to make the image, if the engine lacks it.
+    pub build: Option<Build>,
+}
+
+impl Recipe {
+    /// Commands run as the folder's owner, who may not be root.
+    pub fn new(image: &str, folder: PathBuf, repo: &Segment, resources: Resources) -> Result<Self, SandboxError> {
+        let found = folder.symlink_metadata().map_err(SandboxError::files("look at", &folder))?;
+        if found.uid() == 0 {
+            let problem = format!("{} belongs to root, and no container runs as root.", folder.display());
+            return Err(SandboxError::Refused(problem));
+        }
+        let (image, repo, owner) = (image.into(), repo.clone(), (found.uid(), found.gid()));
+        Ok(Self { image, folder, repo, resources, owner, services: Vec::new(), build: None })
+    }
+
+    pub fn with(self, services: &[Service], build: Option<&Build>) -> Self {
+        Self { services: services.into(), build: build.cloned(), ..self }
+    }
+
+    /// Holds the loopback that a site shares with its services, and their processes, which end when it does.
+    pub fn holder(&self) -> ContainerCreateBody {
+        let usual = self.container(None);
+        let names = self.services.iter().map(|service| format!("{}:127.0.0.1", service.name)).collect();
+        let host_config =
+            usual.host_config.clone().map(|it| HostConfig { mounts: None, extra_hosts: Some(names), ..it });
+        ContainerCreateBody { host_config, ..usual }
+    }
+
+    /// It runs as its image says, with no mount, and with only the rights that a start-up script needs to drop its own.
+    pub fn service(&self, service: &Service, holder: &str) -> ContainerCreateBody {
+        const RIGHTS: [&str; 6] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "NET_BIND_SERVICE", "SETGID", "SETUID"];
+        let ContainerCreateBody { labels, healthcheck, host_config, .. } = self.container(Some(holder));
+        let log = HashMap::from([("max-size".into(), "1m".into())]);
+        ContainerCreateBody {
+            image: Some(service.image.clone()),
+            env: Some(service.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            cmd: (!service.command.is_empty()).then(|| service.command.iter().map(ToString::to_string).collect()),
+            labels,
+            healthcheck,
+            host_config: host_config.map(|usual| HostConfig {
+                mounts: None,
+                pid_mode: usual.network_mode.clone(),
+                cap_add: Some(RIGHTS.map(String::from).into()),
+                log_config: Some(HostConfigLogConfig { typ: Some("json-file".into()), config: Some(log) }),
+                ..usual
+            }),
+            ..Default::default()
+        }
+    }
+
+    /// That of the site's commands. With a `holder`, it has that one's loopback.
+    pub fn container(&self, holder: Option<&str>) -> ContainerCreateBody {
+        let (folder, Resources { millicpus, memory_mib, processes }) =
+            (self.folder.display().to_string(), self.resources);
+        let mut variables = host::defaults(HOME.as_ref());
+        variables.insert("TMPDIR".into(), "/sandbox/tmp".into());
+        let mount = Mount {
+            typ: Some(MountType::BIND),
+            source: Some(folder.clone()),
+            target: Some("/sandbox".into()),
+            ..Default::default()
+        };
+        let memory = (memory_mib << 20).cast_signed();
+        ContainerCreateBody {
+            image: Some(self.image.clone()),
+            entrypoint: Some(["/bin/sh", "-c", KEEPER].map(String::from).into()),
+            user: Some(format!("{}:{}", self.owner.0, self.owner.1)),
+            env: Some(variables.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            working_dir: Some("/".into()),
+            labels: Some(HashMap::from([(SITE_LABEL.into(), folder), (REPO_LABEL.into(), self.repo.to_string())])),
+            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+            open_stdin: Some(true),
+            stdin_once: Some(true),
+            host_config: Some(HostConfig {
+                mounts: Some(vec![mount]),
+                network_mode: Some(holder.map_or("none".into(), |id| format!("container:{id}"))),
+                cap_drop: Some(vec!["ALL".into()]),
+                security_opt: Some(vec!["no-new-privileges".into()]),
+                // The engine's own would leave the keeper to be killed with the rest.
+                init: Some(false),
+                // A quota, because Docker refuses `NanoCpus` above what the machine has.
+                cpu_period: Some(CPU_PERIOD_MICROS),
+                cpu_quota: Some(millicpus.cast_signed() * CPU_PERIOD_MICROS / 1000),
+                memory: Some(memory),
+                memory_swap: Some(memory),
+                pids_limit: Some(processes.cast_signed()),
+                log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+                ..Default::default()
+            }),
+            ..Default::default()
+        }
+    }
+}
+
+pub fn exec(command: &str) -> ExecConfig {
+    let programs = HOME_PROGRAMS.map(|folder| format!("{HOME}/{folder}")).join(":");
+    ExecConfig {
+        cmd: Some(["/bin/sh", "-c", WRAPPER, "sh", &programs, command, PRELUDE].map(String::from).into()),
+        attach_stdout: Some(true),
+        attach_stderr: Some(true),
+        ..Default::default()
+    }
+}
+
+/// Blocking. No container runs as root, so root's bot gives a site's folder away.
+pub fn hand_over(layout: &Layout) -> Result<(), SandboxError> {
+    if !geteuid().is_root() {
+        return Ok(());
+    }
+    let around = layout.0.parent().and_then(|root| root.metadata().ok()).filter(|root| root.uid() != 0);
+    let owner = around.map_or(NOBODY, |root| (root.uid(), root.gid()));
+    files::give(&layout.0, owner).map_err(SandboxError::files("change the owner of", &layout.0))
+}

@@ -1,0 +1,168 @@
+//! The bot's own environment variables, and the few of them that a command may see.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use forgecrew_domain::environment::HostPattern;
+
+pub type Variables = BTreeMap<String, String>;
+
+const DEFAULTS: &[(&str, &str)] = &[
+    ("CI", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("LANG", "C.UTF-8"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    // Python dates bytecode to the second, so after a quick edit it would test the old code.
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+    ("PYTHONUNBUFFERED", "1"),
+    ("TERM", "dumb"),
+    ("USER", "crew"),
+];
+
+/// Where package managers put programs, within a home folder. These come last on PATH, so that no install script can
+/// put a program of its own in the place of the test runner.
+pub const HOME_PROGRAMS: [&str; 3] = [".local/bin", ".cargo/bin", "go/bin"];
+/// The virtual environment that a bare `pip install` gets, within the private home. Its programs come first on PATH.
+pub const PRIVATE_PYTHON: &str = ".python";
+
+/// Variables that name a toolchain's folder, each with its default within the home folder.
+const TOOLCHAIN_FOLDERS: &[(&str, Option<&str>)] = &[
+    ("ASDF_DATA_DIR", Some(".asdf")),
+    ("GOROOT", None),
+    ("JAVA_HOME", None),
+    ("MISE_DATA_DIR", Some(".local/share/mise")),
+    ("PYENV_ROOT", Some(".pyenv")),
+    ("RBENV_ROOT", Some(".rbenv")),
+    ("RUSTUP_HOME", Some(".rustup")),
+    ("VOLTA_HOME", Some(".volta")),
+];
+
+const TOOLCHAIN_VERSIONS: &[&str] = &["PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"];
+
+/// Each names the file of the authorities that some programs trust.
+pub const CERTIFICATE_FILES: &[&str] = &[
+    "CARGO_HTTP_CAINFO",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+];
+
+/// In either letter case.
+const INDEXES: &[&str] =
+    &["GOPROXY", "NPM_CONFIG_REGISTRY", "PIP_EXTRA_INDEX_URL", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"];
+
+/// What every command is given, in any kind of sandbox.
+pub fn defaults(home: &Path) -> Variables {
+    let folders = [("HOME", home.to_owned()), ("CARGO_HOME", home.join(".cargo")), ("GOPATH", home.join("go"))];
+    let mut variables: Variables = DEFAULTS.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    variables.extend(folders.map(|(name, folder)| (name.into(), folder.display().to_string())));
+    variables
+}
+
+#[derive(Clone)]
+pub struct Host(pub Variables);
+
+impl Host {
+    pub fn current() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        Self(std::env::vars_os().filter_map(text).collect())
+    }
+
+    pub fn home(&self) -> Option<PathBuf> {
+        self.existing("HOME")
+    }
+
+    /// The folders of `PATH`, without those that depend on the working folder.
+    pub fn path(&self) -> impl Iterator<Item = &Path> {
+        let path = self.0.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
+        path.split(':').map(Path::new).filter(|folder| is_plain(folder))
+    }
+
+    pub fn find(&self, program: &str) -> Option<PathBuf> {
+        let runs =
+            |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+        self.path().map(|folder| folder.join(program)).find(runs)
+    }
+
+    pub fn shell(&self) -> PathBuf {
+        self.find("bash").unwrap_or_else(|| "/bin/sh".into())
+    }
+
+    pub fn toolchain_folders(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        TOOLCHAIN_FOLDERS.iter().filter_map(|&(name, default)| {
+            let usual = self.homes().filter_map(|home| Some(home.join(default?)));
+            Some((name, self.existing(name).into_iter().chain(usual).find(|folder| folder.is_dir())?))
+        })
+    }
+
+    /// `HOME`, then the homes that `PATH` leads into: a service often has a home of its own and another's tools.
+    fn homes(&self) -> impl Iterator<Item = PathBuf> {
+        let is_dotted = |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
+        let others = self.path().flat_map(Path::ancestors).filter(is_dotted).filter_map(Path::parent);
+        self.home().into_iter().chain(others.map(Path::to_owned))
+    }
+
+    pub fn certificates(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        CERTIFICATE_FILES.iter().filter_map(|&name| Some((name, self.existing(name)?)))
+    }
+
+    /// Package indexes, except those with a login or a query, where a secret may be.
+    pub fn indexes(&self) -> impl Iterator<Item = (String, String)> {
+        self.addresses(INDEXES)
+    }
+
+    /// The same for proxies.
+    pub fn proxies(&self) -> impl Iterator<Item = (String, String)> {
+        self.addresses(&["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"])
+    }
+
+    fn addresses(&self, names: &[&str]) -> impl Iterator<Item = (String, String)> {
+        self.0
+            .iter()
+            .filter(|(name, value)| names.contains(&name.to_uppercase().as_str()) && !value.contains(['@', '?']))
+            .map(|(name, value)| (name.clone(), value.clone()))
+    }
+
+    /// Each with its port.
+    pub fn index_hosts(&self) -> Vec<HostPattern> {
+        let pattern = |url: &str| {
+            let url = reqwest::Url::parse(url).ok()?;
+            format!("{}:{}", url.host_str()?, url.port_or_known_default()?).parse().ok()
+        };
+        self.indexes()
+            .flat_map(|(_, urls)| urls.split([' ', ',', '|']).filter_map(pattern).collect::<Vec<_>>())
+            .collect()
+    }
+
+    /// The variables of a command that uses this machine's toolchains.
+    pub fn variables(&self, home: &Path) -> Variables {
+        let text = |(name, path): (&str, PathBuf)| (name.to_owned(), path.display().to_string());
+        let first = [home.join(PRIVATE_PYTHON).join("bin")].into_iter();
+        let path = first.chain(self.path().map(Path::to_owned)).chain(HOME_PROGRAMS.map(|folder| home.join(folder)));
+
+        let mut variables = defaults(home);
+        variables.insert("PATH".into(), path.map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(":"));
+        variables.extend(self.toolchain_folders().map(text));
+        variables.extend(TOOLCHAIN_VERSIONS.iter().filter_map(|&name| Some((name.into(), self.0.get(name)?.clone()))));
+
+        variables
+    }
+
+    fn existing(&self, name: &str) -> Option<PathBuf> {
+        self.0.get(name).map(PathBuf::from).filter(|path| is_plain(path) && path.exists())
+    }
+}
+
+fn is_plain(path: &Path) -> bool {
+    path.is_absolute() && path.components().all(|part| part != Component::ParentDir)
+}

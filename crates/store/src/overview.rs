@@ -1,0 +1,208 @@
+//! What the status page and the metrics read across repositories. Each is one query, however many there are.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::query::Query;
+use sqlx::{Any, Row, query, query_as, query_scalar};
+
+use super::runs::summary;
+use super::{Result, Store, Tx, from_word, word};
+use forgecrew_domain::budget::Limit;
+use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::run::{Outline, Status, Summary, Wait};
+
+/// The repositories that someone may see.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sight {
+    /// Confidential runs too.
+    All,
+    /// Each as `forge:id`.
+    Only(Vec<String>),
+}
+
+impl Sight {
+    pub fn has(&self, repo: &RepoKey) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(repos) => repos.contains(&repo.to_string()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Filter<'a> {
+    pub run: Option<&'a str>,
+    pub status: Option<Status>,
+    /// As `forge:id`.
+    pub repo: Option<&'a str>,
+    /// Only runs that are older than this one.
+    pub before: Option<&'a str>,
+}
+
+pub struct Listed {
+    pub summary: Summary,
+    pub name: String,
+    pub waits: Option<Wait>,
+    /// Of the card or the question that waits, once it has been posted.
+    pub url: Option<String>,
+}
+
+pub struct Repository {
+    pub key: RepoKey,
+    pub name: String,
+    /// As its newest run read them.
+    pub limits: Vec<Limit>,
+}
+
+pub struct Spent {
+    pub day: String,
+    pub repo: String,
+    pub agent: String,
+    pub cost: Micros,
+}
+
+pub struct Queued {
+    pub queue: String,
+    pub repo: RepoKey,
+    pub thread: ThreadId,
+    pub state: String,
+    pub attempts: i64,
+    pub error: Option<String>,
+    pub age_seconds: i64,
+}
+
+/// A condition that holds for a row whose repository is in the sight that `Store::within` binds.
+macro_rules! in_sight {
+    ($before:literal, $repo:literal, $after:literal) => {
+        concat!($before, " ($1 = 1 OR ", $repo, " IN (SELECT value ->> 0 FROM {rows})) ", $after)
+    };
+}
+
+impl Store {
+    fn within(&self, sight: &Sight, sql: &'static str) -> Query<'static, Any, AnyArguments> {
+        let repos = if let Sight::Only(repos) = sight { repos.as_slice() } else { &[] };
+        let rows = json!(repos.iter().map(|repo| [repo]).collect::<Vec<_>>()).to_string();
+        query(self.dialect.sql(sql)).bind(i64::from(*sight == Sight::All)).bind(rows)
+    }
+
+    /// The newest first.
+    pub async fn listed(&self, sight: &Sight, filter: &Filter<'_>, most: usize) -> Result<Vec<Listed>> {
+        let select = in_sight!(
+            "SELECT runs.*, posts.url FROM runs LEFT JOIN posts ON posts.forge = runs.forge AND posts.key = runs.post WHERE",
+            "runs.forge || ':' || repo",
+            "AND ($1 = 1 OR confidential = 0) AND $3 IN ('', run) AND $4 IN ('', status) AND $5 IN ('', runs.forge || ':' || repo)
+             AND ($6 = '' OR id < (SELECT id FROM runs WHERE run = $6)) ORDER BY id DESC LIMIT $7"
+        );
+        let status = filter.status.map(word);
+        let words = [filter.run, status.as_deref(), filter.repo, filter.before];
+        let select =
+            words.iter().fold(self.within(sight, select), |select, word| select.bind(word.unwrap_or_default()));
+        let listed = |row: &AnyRow| {
+            let optional = |column| row.try_get::<Option<String>, _>(column);
+            Ok(Listed {
+                summary: summary(row)?,
+                name: optional("name")?.unwrap_or_default(),
+                waits: optional("waits")?.map(from_word).transpose()?,
+                url: optional("url")?,
+            })
+        };
+        select.bind(most as i64).fetch_all(&self.reader).await?.iter().map(listed).collect()
+    }
+
+    /// Those in which a run has read the settings, by name.
+    pub async fn repositories(&self, sight: &Sight) -> Result<Vec<Repository>> {
+        let select = in_sight!(
+            "SELECT forge, repo, name, limits FROM runs WHERE id IN (SELECT MAX(id) FROM runs WHERE limits IS NOT NULL AND",
+            "forge || ':' || repo",
+            "GROUP BY forge, repo) ORDER BY name"
+        );
+        let repository = |row: &AnyRow| {
+            let limits = serde_json::from_str(&row.try_get::<String, _>("limits")?)?;
+            Ok(Repository { key: repo_key(row)?, name: row.try_get("name")?, limits })
+        };
+        self.within(sight, select).fetch_all(&self.reader).await?.iter().map(repository).collect()
+    }
+
+    /// From that day on.
+    pub async fn spent(&self, sight: &Sight, first: &str) -> Result<Vec<Spent>> {
+        let select = in_sight!(
+            "SELECT day, repo, agent, CAST(SUM(cost) AS BIGINT) AS cost FROM spend WHERE",
+            "repo",
+            "AND day >= $3 AND cost > 0 GROUP BY day, repo, agent"
+        );
+        let spent = |row: &AnyRow| {
+            let cost = Micros(row.try_get::<i64, _>("cost")? as u64);
+            Ok(Spent { day: row.try_get("day")?, repo: row.try_get("repo")?, agent: row.try_get("agent")?, cost })
+        };
+        self.within(sight, select).bind(first).fetch_all(&self.reader).await?.iter().map(spent).collect()
+    }
+
+    /// What `/crew budget` has set in that month: the repository, `Scope::key` and the amount.
+    pub async fn raises_in(&self, month: &str) -> Result<Vec<(String, String, i64)>> {
+        let select = query_as("SELECT repo, key, amount FROM raises WHERE key LIKE $1").bind(format!("%/{month}%"));
+        Ok(select.fetch_all(&self.reader).await?)
+    }
+
+    /// Those with an error first, and then the newest.
+    pub async fn queued(&self, sight: &Sight, most: usize) -> Result<Vec<Queued>> {
+        let select = in_sight!(
+            "SELECT queue, forge, repo, thread, attempts, error, ({now} - stored) / 1000 AS age, CASE WHEN due IS NULL THEN 'given_up'
+             WHEN error IS NOT NULL THEN 'retrying' ELSE 'queued' END AS state FROM jobs WHERE",
+            "forge || ':' || repo",
+            "ORDER BY error IS NULL, id DESC LIMIT $3"
+        );
+        let queued = |row: &AnyRow| {
+            Ok(Queued {
+                queue: row.try_get("queue")?,
+                repo: repo_key(row)?,
+                thread: from_word(row.try_get("thread")?)?,
+                state: row.try_get("state")?,
+                attempts: row.try_get("attempts")?,
+                error: row.try_get("error")?,
+                age_seconds: row.try_get::<Option<i64>, _>("age")?.unwrap_or_default(),
+            })
+        };
+        self.within(sight, select).bind(most as i64).fetch_all(&self.reader).await?.iter().map(queued).collect()
+    }
+
+    /// Counts and ages in seconds, each with its name and one label.
+    pub async fn gauges(&self) -> Result<Vec<(String, String, i64)>> {
+        let select = "SELECT 'runs', status, COUNT(*) FROM runs GROUP BY status
+            UNION ALL SELECT 'queue_depth', 'runs', COUNT(*) FROM runs WHERE due <= {now} AND forge <> 'local'
+            UNION ALL SELECT 'queue_age_seconds', 'runs', COALESCE({now} - MIN(due), 0) / 1000 FROM runs WHERE due <= {now} AND forge <> 'local'
+            UNION ALL SELECT 'queue_depth', queue, COUNT(*) FROM jobs WHERE due IS NOT NULL GROUP BY queue
+            UNION ALL SELECT 'queue_age_seconds', queue, COALESCE({now} - MIN(stored), 0) / 1000 FROM jobs
+                WHERE due <= {now} OR due IS NOT NULL AND attempts > 0 GROUP BY queue
+            UNION ALL SELECT 'jobs_given_up', queue, COUNT(*) FROM jobs WHERE due IS NULL GROUP BY queue";
+        Ok(query_as(self.dialect.sql(select)).fetch_all(&self.reader).await?)
+    }
+
+    /// Runs from before there were outlines.
+    pub async fn runs_with_no_outline(&self) -> Result<Vec<RunId>> {
+        let runs: Vec<String> = query_scalar("SELECT run FROM runs WHERE name IS NULL").fetch_all(&self.reader).await?;
+        Ok(runs.into_iter().map(RunId::new).collect())
+    }
+}
+
+impl Tx<'_> {
+    /// Unless a worker has stored a newer one meanwhile.
+    pub async fn outline_once(&mut self, run: &RunId, it: &Outline) -> Result<()> {
+        let take = query("UPDATE runs SET name = '' WHERE run = $1 AND name IS NULL").bind(run.as_str());
+        if take.execute(&mut *self.sql).await?.rows_affected() == 1 { self.outline(run, it).await } else { Ok(()) }
+    }
+
+    pub async fn outline(&mut self, run: &RunId, it: &Outline) -> Result<()> {
+        let update =
+            query("UPDATE runs SET name = $2, confidential = $3, waits = $4, post = $5, limits = $6 WHERE run = $1");
+        let update = update.bind(run.as_str()).bind(&it.name).bind(i64::from(it.confidential)).bind(it.waits.map(word));
+        let limits = it.limits.as_ref().map(serde_json::to_string).transpose()?;
+        update.bind(it.post.clone()).bind(limits).execute(&mut *self.sql).await?;
+        Ok(())
+    }
+}
+
+fn repo_key(row: &AnyRow) -> Result<RepoKey> {
+    Ok(RepoKey { forge: row.try_get("forge")?, id: RepoId::new(row.try_get::<String, _>("repo")?) })
+}
