@@ -9,7 +9,7 @@ use forgecrew_domain::action::Action;
 use forgecrew_domain::command;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::event::Agent;
-use forgecrew_domain::outgoing::{Envelope, Form, Idiom, Marker, prepare};
+use forgecrew_domain::outgoing::{Envelope, Form, Marker, MarkupDialect, prepare};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::policy::{Context, Decision, decide};
 use forgecrew_domain::secrets::Scrubber;
@@ -26,8 +26,11 @@ fn commands(input: &[u8]) {
     command::parse(&text, "bot");
     command::split_options(&text);
     let (scrubber, marker) = (Scrubber::default(), Marker::new("own"));
-    let envelope =
-        Envelope { marker: Some(&marker), idiom: Idiom::Gitlab, ..Envelope::new(Form::Markdown, 600, &scrubber) };
+    let envelope = Envelope {
+        marker: Some(&marker),
+        markup: MarkupDialect::Gitlab,
+        ..Envelope::new(Form::Markdown, 600, &scrubber)
+    };
     let posted = prepare(&text, &envelope);
     let posted = posted.as_str();
     assert!(

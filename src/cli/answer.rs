@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::session::Session;
 use super::{Exit, Installation, print, prompt};
-use forgecrew_domain::event::Refusal;
+use forgecrew_domain::event::AnswerRefusal;
 use forgecrew_domain::ids::ActionId;
 use forgecrew_domain::run::{Choice, Input, Overrides};
 use forgecrew_domain::secrets::withheld;
@@ -65,10 +65,10 @@ async fn answer(installation: Installation, target: Target, choice: Choice) -> R
     let action = match (forgecrew_crew::judge(&run, &answer), answer.seen) {
         (Ok(action), _) => action,
         (Err(_), None) => bail!("Run {id} has no action that waits for an answer. To go on with it: {go_on}"),
-        (Err(Refusal::CeilingNeedsId), Some(card)) => {
+        (Err(AnswerRefusal::CeilingNeedsId), Some(card)) => {
             bail!("This action is a ceiling, so name it: approve {id} {card}")
         }
-        (Err(Refusal::CannotBeSaved), _) => {
+        (Err(AnswerRefusal::CannotBeSaved), _) => {
             bail!("This action cannot be allowed for good. Approve it without --always.")
         }
         (Err(_), Some(card)) => bail!("The action that waits is {card}. To see it: {go_on}"),

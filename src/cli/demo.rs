@@ -8,7 +8,7 @@ use super::session::Session;
 use super::{Exit, Installation, local_repo, tell};
 use forgecrew_crew::templates::render;
 use forgecrew_domain::environment::Mode;
-use forgecrew_domain::run::{Kind, Overrides};
+use forgecrew_domain::run::{Overrides, RunKind};
 use forgecrew_domain::sandbox_kind::SandboxKind;
 use forgecrew_llm::Models;
 use forgecrew_plumbing::random;
@@ -55,7 +55,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     // Outside a sandbox, a live model has to ask before each command.
     let autopilot = replay || sandbox != SandboxKind::None;
     let overrides = Overrides { sandbox: Some(sandbox), autopilot, ..Overrides::default() };
-    let run = session.start(local_repo(&folder)?.0, Kind::Fix, None, REPORT, overrides).await?;
+    let run = session.start(local_repo(&folder)?.0, RunKind::Fix, None, REPORT, overrides).await?;
     session.report(&session.follow(&run).await?, args.json).await
 }
 

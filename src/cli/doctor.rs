@@ -148,7 +148,7 @@ async fn forge(installation: &Installation, name: &str, settings: &ForgeConfig) 
     let engine = installation.engine(installation.models(), Forges::from([(name.to_owned(), forge.clone())])).await?;
     let mut ignored = Vec::new();
     for repo in &repos {
-        let is_heard = if forge.habits().takes_webhooks {
+        let is_heard = if forge.capabilities().takes_webhooks {
             engine.serves(name, &repo.name).await
         } else {
             engine.polls(name, repo).await
@@ -157,7 +157,7 @@ async fn forge(installation: &Installation, name: &str, settings: &ForgeConfig) 
             ignored.push(repo.name.as_str());
         }
     }
-    let how = if forge.habits().takes_webhooks {
+    let how = if forge.capabilities().takes_webhooks {
         "It takes webhooks, and catches up"
     } else {
         "It has no webhook secret, and is polled"

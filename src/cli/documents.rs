@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Exit, Installation, find_run, print};
 use forgecrew_crew::plan::documents;
-use forgecrew_domain::run::Kind;
+use forgecrew_domain::run::RunKind;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +21,7 @@ pub struct Args {
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let run = find_run(&installation.store().await?, &args.run).await?;
     let (id, files) = (&run.start.run, documents::all(&run));
-    ensure!(run.start.kind == Kind::Plan, "Run {id} is no plan. `forgecrew runs` shows each run's kind.");
+    ensure!(run.start.kind == RunKind::Plan, "Run {id} is no plan. `forgecrew runs` shows each run's kind.");
     ensure!(!files.is_empty(), "The plan {id} has no brief yet, and so no documents.");
     let folder = args.repo.join(documents::folder(&run));
     fs::create_dir_all(&folder)

@@ -20,7 +20,7 @@ use forgecrew_domain::chore::{Adoption, Chore};
 use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::policy::{self, Decision};
-use forgecrew_domain::run::{Ending, Kind, Overrides, Start, Task};
+use forgecrew_domain::run::{Ending, Overrides, RunKind, RunStart, Task};
 use forgecrew_forge::{Forge, Local};
 use forgecrew_store::Which;
 
@@ -89,7 +89,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
         say(&render("comments/upkeep#nothing_to_adopt", ()))?;
         return Ok(Exit::Done);
     }
-    let facts = json!({ "plan": plan, "pull": forge.habits().idiom.pull(), "local": repo.is_local() });
+    let facts = json!({ "plan": plan, "pull": forge.capabilities().markup.pull(), "local": repo.is_local() });
     say(&for_terminal(&render("comments/upkeep#plan", facts)))?;
     if !args.yes {
         if !prompt::has_a_person() {
@@ -112,13 +112,13 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     show(&finish(&engine, &run.start.run).await?)
 }
 
-fn start(repo: &RepoKey, forge: &dyn Forge, plan: Adoption) -> Start {
-    Start {
+fn start(repo: &RepoKey, forge: &dyn Forge, plan: Adoption) -> RunStart {
+    RunStart {
         run: new_run_id(),
-        kind: Kind::Chore,
+        kind: RunKind::Chore,
         repo: repo.clone(),
         thread: ThreadId::NONE,
-        idiom: forge.habits().idiom,
+        markup: forge.capabilities().markup,
         requester: local_user(),
         co_author: None,
         task: Task::titled("Set the repository up", local_user()),
@@ -133,7 +133,7 @@ fn start(repo: &RepoKey, forge: &dyn Forge, plan: Adoption) -> Start {
 }
 
 /// `None` if the plan has no such step.
-async fn create(engine: &Engine, start: Start) -> Result<Option<RepoId>> {
+async fn create(engine: &Engine, start: RunStart) -> Result<Option<RepoId>> {
     let (action, run) = (start.chore.clone().map(|chore| Action::Chore { chore }), Run::new(start));
     match action.and_then(|action| Some(policy::decide(&action, &run.policy_context(run.approval_of(&action))?))) {
         Some(Decision::Allow { permit, .. }) => {
@@ -146,7 +146,7 @@ async fn create(engine: &Engine, start: Start) -> Result<Option<RepoId>> {
 /// A plan that was approved, and whose process was killed.
 async fn finish_earlier(engine: &Engine, repo: &RepoKey) -> Result<()> {
     for run in engine.store.unfinished_runs(repo).await? {
-        if run.kind == Kind::Chore && run.thread == ThreadId::NONE {
+        if run.kind == RunKind::Chore && run.thread == ThreadId::NONE {
             tell("Going on with the plan that was approved last time.");
             show(&finish(engine, &run.run).await?)?;
         }

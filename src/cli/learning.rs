@@ -12,7 +12,7 @@ use crate::engine::{judge_hypothesis, lessons_of, open_hypotheses, title_of};
 use forgecrew_crew::templates::render;
 use forgecrew_domain::ids::{RepoKey, RunId};
 use forgecrew_domain::outgoing::for_terminal;
-use forgecrew_domain::run::{Kind, Overrides, Start};
+use forgecrew_domain::run::{Overrides, RunKind, RunStart};
 use forgecrew_domain::text::plain;
 
 #[derive(clap::Args)]
@@ -47,17 +47,17 @@ pub async fn reflect(installation: Installation, args: Reflect) -> Result<Exit> 
     let session = Session::open(&installation, installation.models()).await?;
     let run = session.find(&args.run).await?;
     ensure!(run.status().has_ended(), "Run {} has not ended yet.", run.start.run);
-    look_back(&session, run.start.repo, Kind::Reflect, Some(run.start.run)).await
+    look_back(&session, run.start.repo, RunKind::Reflect, Some(run.start.run)).await
 }
 
 pub async fn learn(installation: Installation, args: Learn) -> Result<Exit> {
     let session = Session::open(&installation, installation.models()).await?;
-    look_back(&session, local_repo(&args.repo)?.0, Kind::Learn, None).await
+    look_back(&session, local_repo(&args.repo)?.0, RunKind::Learn, None).await
 }
 
-async fn look_back(session: &Session<'_>, repo: RepoKey, kind: Kind, subject: Option<RunId>) -> Result<Exit> {
+async fn look_back(session: &Session<'_>, repo: RepoKey, kind: RunKind, subject: Option<RunId>) -> Result<Exit> {
     let start = Session::describe(repo, kind, None, title_of(kind), Overrides::default())?;
-    let run = session.begin(Start { subject, ..start }).await?;
+    let run = session.begin(RunStart { subject, ..start }).await?;
     session.report(&session.follow(&run).await?, false).await
 }
 

@@ -14,7 +14,7 @@ use forgecrew_crew::{Run, plan, view};
 use forgecrew_domain::event::{Agent, Event};
 use forgecrew_domain::gate::review::{Delegated, Delegation};
 use forgecrew_domain::outgoing::for_terminal;
-use forgecrew_domain::run::Kind;
+use forgecrew_domain::run::RunKind;
 use forgecrew_domain::secrets::Scrubber;
 
 #[derive(Default)]
@@ -101,7 +101,7 @@ fn lines(run: &Run, event: &Event) -> String {
             json!({ "event": event })
         }
         // A review ends with a report of all its gates.
-        Event::GateFinished(_) if run.start.kind == Kind::Fix => json!({ "event": event }),
+        Event::GateFinished(_) if run.start.kind == RunKind::Fix => json!({ "event": event }),
         Event::Plan(_) => {
             let mut facts = plan::view::of(run);
             facts["event"] = json!(event);
@@ -109,7 +109,9 @@ fn lines(run: &Run, event: &Event) -> String {
         }
         // A desk's heading comes when it is briefed, and a plan's children are prepared as it was.
         Event::AgentStarted { agent, .. } if agent.plans() => return String::new(),
-        Event::Prepared(_) if run.start.kind == Kind::Study || run.plan.approved.is_some() => return String::new(),
+        Event::Prepared(_) if run.start.kind == RunKind::ThreatModel || run.plan.approved.is_some() => {
+            return String::new();
+        }
         Event::Paused { .. } if run.stall.is_some() => return String::new(),
         Event::Stalled { .. } if run.stall.as_ref().is_some_and(|stall| !stall.is_news) => return String::new(),
         Event::Prepared(_)

@@ -10,7 +10,7 @@ use forgecrew_crew::templates::render;
 use forgecrew_crew::{Run, plan, view};
 use forgecrew_domain::ids::ActionId;
 use forgecrew_domain::outgoing::for_terminal;
-use forgecrew_domain::run::{Answer, Choice, Input, Remark};
+use forgecrew_domain::run::{Answer, Choice, Input, UserComment};
 use forgecrew_domain::secrets::withheld;
 use forgecrew_plumbing::random;
 
@@ -27,7 +27,7 @@ pub async fn ask(run: &Run) -> Result<Option<Input>> {
     // A key that was pressed before the card appeared is no answer to it.
     tcflush(io::stdin(), QueueSelector::IFlush)?;
     let Some(card) = run.open_card() else {
-        let remark = |text: String| Input::Remark(Remark::new(local_user().login, text));
+        let remark = |text: String| Input::Comment(UserComment::new(local_user().login, text));
         return Ok(line("Your answer (or nothing, to answer later):")
             .await?
             .filter(|text| !text.is_empty())

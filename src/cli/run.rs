@@ -8,7 +8,7 @@ use super::session::Session;
 use super::{Exit, Installation, local_key, tell};
 use forgecrew_domain::language::Language;
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{Kind, Overrides};
+use forgecrew_domain::run::{Overrides, RunKind};
 use forgecrew_domain::sandbox_kind::SandboxKind;
 use forgecrew_domain::text::Text;
 use forgecrew_git::{LocalRepo, RepoError};
@@ -86,7 +86,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
                 Err(RepoError::NoCommits(root)) if args.plan => LocalRepo { root, dirty: false },
                 found => found?,
             };
-            let (repo, kind) = (local_key(&found.root)?, if args.plan { Kind::Plan } else { Kind::Fix });
+            let (repo, kind) = (local_key(&found.root)?, if args.plan { RunKind::Plan } else { RunKind::Fix });
             if found.dirty {
                 tell(
                     "The crew works from HEAD. It will not see your uncommitted changes, to code or to .crew/config.toml.",

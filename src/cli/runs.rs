@@ -9,7 +9,7 @@ use super::{Exit, Installation, print, tell};
 use forgecrew_domain::event::Event;
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::text::headline;
-use forgecrew_store::{Entry, LogId, Sight};
+use forgecrew_store::{Entry, LogId, Visibility};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
-    let (runs, repositories) = (store.runs().await?, store.repositories(&Sight::All).await?);
+    let (runs, repositories) = (store.runs().await?, store.repositories(&Visibility::All).await?);
     let names: HashMap<_, _> = repositories.into_iter().map(|it| (it.key, it.name)).collect();
     let row = |[run, started, kind, status, cost, place, title]: [&str; 7]| {
         print(for_terminal(&format!("{run:8}  {started:16}  {kind:7}  {status:7}  {cost:>7}  {place:28}  {title}")))

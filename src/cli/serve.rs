@@ -61,7 +61,7 @@ pub async fn main(mut installation: Installation, Args { listen }: Args) -> Resu
     engine.begin_listening().await?;
     tracing::info!(%model, database = engine.store.name(), "listening on http://{address}");
     for (name, forge) in &engine.forges {
-        match forge.habits().takes_webhooks {
+        match forge.capabilities().takes_webhooks {
             true => tracing::info!("taking webhooks at http://{address}/webhooks/{name}"),
             false => tracing::info!(
                 "polling `{name}` every {:?}, as it has no webhook secret",

@@ -15,8 +15,8 @@ use forgecrew_crew::templates::render;
 use forgecrew_crew::{Run, plan, view};
 use forgecrew_domain::event::Event;
 use forgecrew_domain::ids::{RepoKey, RunId, ThreadId};
-use forgecrew_domain::outgoing::{Idiom, for_terminal};
-use forgecrew_domain::run::{Head, Input, Kind, Overrides, Remark, Start, Status, Task};
+use forgecrew_domain::outgoing::{MarkupDialect, for_terminal};
+use forgecrew_domain::run::{Head, Input, Overrides, RunKind, RunStart, RunStatus, Task, UserComment};
 use forgecrew_domain::secrets::withheld;
 use forgecrew_domain::text::{headline, plain};
 use forgecrew_forge::Local;
@@ -51,7 +51,7 @@ impl<'a> Session<'a> {
     pub async fn start(
         &self,
         repo: RepoKey,
-        kind: Kind,
+        kind: RunKind,
         head: Option<Head>,
         task: &str,
         overrides: Overrides,
@@ -59,16 +59,22 @@ impl<'a> Session<'a> {
         self.begin(Self::describe(repo, kind, head, task, overrides)?).await
     }
 
-    pub fn describe(repo: RepoKey, kind: Kind, head: Option<Head>, task: &str, overrides: Overrides) -> Result<Start> {
+    pub fn describe(
+        repo: RepoKey,
+        kind: RunKind,
+        head: Option<Head>,
+        task: &str,
+        overrides: Overrides,
+    ) -> Result<RunStart> {
         let task = withheld(task).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        ensure!(kind == Kind::Review || !task.trim().is_empty(), "The task is empty. Say what should be done.");
+        ensure!(kind == RunKind::Review || !task.trim().is_empty(), "The task is empty. Say what should be done.");
         let task = Task { body: task.trim().into(), head, ..Task::titled(&headline(&task, 72), local_user()) };
-        Ok(Start {
+        Ok(RunStart {
             run: new_run_id(),
             kind,
             repo,
             thread: ThreadId::NONE,
-            idiom: Idiom::Github,
+            markup: MarkupDialect::Github,
             co_author: None,
             requester: local_user(),
             task,
@@ -82,7 +88,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub async fn begin(&self, start: Start) -> Result<RunId> {
+    pub async fn begin(&self, start: RunStart) -> Result<RunId> {
         let prepared = self.engine.prepare(&Run::new(start.clone())).await?;
         let run = self.engine.start(start, Some(prepared.clone())).await?;
         self.progress.show(&run, &prepared);
@@ -91,7 +97,7 @@ impl<'a> Session<'a> {
 
     pub async fn find(&self, id: &str) -> Result<Run> {
         let run = find_run(&self.engine.store, id).await?;
-        let Start { run: id, repo, thread, .. } = &run.start;
+        let RunStart { run: id, repo, thread, .. } = &run.start;
         ensure!(
             repo.is_local(),
             "Run {id} belongs to {thread} on the forge `{}`. Answer or retry it in that thread.",
@@ -103,11 +109,11 @@ impl<'a> Session<'a> {
     pub async fn resume(&self, id: &str, say: Option<String>, overrides: Overrides) -> Result<RunId> {
         let run = self.find(id).await?;
         let (id, by) = (run.start.run.clone(), local_user().login);
-        if run.status() == Status::Done {
+        if run.status() == RunStatus::Done {
             return Ok(id);
         }
         let say = say.filter(|text| !text.trim().is_empty());
-        let say = say.map(|text| Input::Remark(Remark::new(&by, text)));
+        let say = say.map(|text| Input::Comment(UserComment::new(&by, text)));
         // A child takes a hint, and goes on with its plan.
         if let Some(assignment) = &run.start.assignment {
             if let Some(say) = say {
@@ -165,7 +171,7 @@ impl<'a> Session<'a> {
         'turns: loop {
             let run = self.advance(id, interrupted).await?;
             for child in children(&run) {
-                let is_running = store.run(&child).await?.is_some_and(|it| it.status == Status::Running);
+                let is_running = store.run(&child).await?.is_some_and(|it| it.status == RunStatus::Running);
                 if is_running || !store.inbox(&child).await?.is_empty() {
                     self.advance(&child, interrupted).await?;
                     continue 'turns;
@@ -197,7 +203,7 @@ impl<'a> Session<'a> {
             };
             let stalled = run.stall.as_ref().and_then(|stall| stall.paused_for);
             match stalled.or(run.outage.as_ref().and_then(|outage| outage.paused_for)) {
-                Some(seconds) if run.status() == Status::Running => {
+                Some(seconds) if run.status() == RunStatus::Running => {
                     interrupted.run_until_cancelled(tokio::time::sleep(Duration::from_secs(seconds))).await;
                 }
                 _ if store.inbox(id).await?.is_empty() => return Ok(run),
@@ -208,7 +214,7 @@ impl<'a> Session<'a> {
 
     /// Whose card or question comes next: the run's own, or else that of a plan's first child that waits.
     pub async fn asker(&self, run: Run) -> Result<Run> {
-        let child = run.plan.children.iter().find(|child| child.news.status == Status::Waiting);
+        let child = run.plan.children.iter().find(|child| child.news.status == RunStatus::Waiting);
         match child.filter(|_| !run.is_waiting() && run.ending.is_none()) {
             Some(child) => self.find(child.news.run.as_str()).await,
             None => Ok(run),
@@ -216,10 +222,10 @@ impl<'a> Session<'a> {
     }
 
     pub async fn report(&self, run: &Run, as_json: bool) -> Result<Exit> {
-        if run.start.kind == Kind::Review {
+        if run.start.kind == RunKind::Review {
             return Report::of(run, self.installation).show(as_json);
         }
-        let (asker, is_a_plan) = (self.asker(run.clone()).await?, run.start.kind == Kind::Plan);
+        let (asker, is_a_plan) = (self.asker(run.clone()).await?, run.start.kind == RunKind::Plan);
         let (mut facts, waits) =
             (if is_a_plan { plan::view::of(run) } else { view::of(run) }, plain(&view::of(&asker)));
         (facts["card"], facts["question"]) = (waits["card"].clone(), waits["question"].clone());
@@ -245,9 +251,9 @@ impl<'a> Session<'a> {
             print(words)?;
         }
         Ok(match run.status() {
-            Status::Done => Exit::Done,
-            Status::Blocked | Status::Failed => Exit::Failed,
-            Status::Waiting | Status::Running => Exit::Waiting,
+            RunStatus::Done => Exit::Done,
+            RunStatus::Blocked | RunStatus::Failed => Exit::Failed,
+            RunStatus::Waiting | RunStatus::Running => Exit::Waiting,
         })
     }
 }

@@ -19,7 +19,7 @@ use forgecrew_domain::command::LABELS;
 use forgecrew_domain::event::Event;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{CommitId, RepoKey, TreeId, short_hash};
-use forgecrew_domain::outgoing::{self, Idiom};
+use forgecrew_domain::outgoing::{self, MarkupDialect};
 use forgecrew_domain::policy::Permit;
 use forgecrew_domain::run::Base;
 use forgecrew_domain::text::sentence;
@@ -41,7 +41,7 @@ impl Engine {
         let default = default.unwrap_or(NEW_DEFAULT_BRANCH.into());
         let tip = git.tip(&default).await?;
         let tree = tip.as_ref().map_or_else(|| git.mirror.empty_tree(), |tip| git.mirror.tree_of(tip))?;
-        let (policy, files) = files_for(&git.mirror, &tree, wanted, forge.habits().idiom)?;
+        let (policy, files) = files_for(&git.mirror, &tree, wanted, forge.capabilities().markup)?;
 
         let mut steps = Vec::from_iter(tip.is_none().then_some(AdoptionStep::FirstCommit));
         let names: Vec<_> = forge.missing_labels(&repo.id).await?.into_iter().map(|(name, _)| name.into()).collect();
@@ -73,7 +73,7 @@ impl Engine {
     ) -> Result<Adoption, StepError> {
         let mirror = self.open_mirror(&super::reconcile::whole(forge)).await?;
         let (policy, files) =
-            files_for(&mirror, &mirror.empty_tree()?, wanted, self.forge_named(forge)?.habits().idiom)?;
+            files_for(&mirror, &mirror.empty_tree()?, wanted, self.forge_named(forge)?.capabilities().markup)?;
         let (stages, names) = (policy.permanent(NEW_DEFAULT_BRANCH), LABELS.map(|(name, _)| name.into()).into());
         let mut steps = vec![
             AdoptionStep::Repository { name: name.into() },
@@ -143,7 +143,7 @@ impl Engine {
                     return Ok(Some(pull.number));
                 }
                 self.await_branch(repo, branch).await?;
-                let body = run.voice().render("comments/upkeep#init_pull", json!({ "by": run.decider().login }));
+                let body = run.locale().render("comments/upkeep#init_pull", json!({ "by": run.decider().login }));
                 let style = config_in(&git.mirror, &git.mirror.tree_of(&tip().await?)?)?.style;
                 let title = style.title(forgecrew_crew::naming(run, TITLE, &[]));
                 let (title, body) = (self.line(&title, TITLE_BYTES), outgoing::prepare(&body, &self.markdown(forge)));
@@ -226,7 +226,7 @@ fn files_for(
     mirror: &Mirror,
     tree: &TreeId,
     wanted: Option<BranchPolicy>,
-    idiom: Idiom,
+    markup: MarkupDialect,
 ) -> Result<(BranchPolicy, Option<AdoptionStep>), StepError> {
     let (paths, old, named) =
         (mirror.files(tree)?, mirror.read(tree, RepoConfig::FILE)?, config_in(mirror, tree)?.branches);
@@ -252,9 +252,9 @@ fn files_for(
         }
         Some(_) => None,
     };
-    let (template, sign) = match idiom {
-        Idiom::Github => (".github/pull_request_template.md", "pull_request_template"),
-        Idiom::Gitlab => (".gitlab/merge_request_templates/Default.md", ".gitlab/merge_request_templates/"),
+    let (template, sign) = match markup {
+        MarkupDialect::Github => (".github/pull_request_template.md", "pull_request_template"),
+        MarkupDialect::Gitlab => (".gitlab/merge_request_templates/Default.md", ".gitlab/merge_request_templates/"),
     };
     let has_template = paths.iter().any(|path| path.to_lowercase().contains(sign));
     let files =

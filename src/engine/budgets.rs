@@ -7,18 +7,18 @@ use jiff::Timestamp;
 
 use super::journal::Journal;
 use super::{Engine, StepError};
-use forgecrew_crew::Call;
-use forgecrew_domain::budget::{Limit, Scope, Shortfall, Standing};
+use forgecrew_crew::ModelCall;
+use forgecrew_domain::budget::{BudgetUsage, Limit, Scope, Shortfall};
 use forgecrew_domain::event::Event;
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::ledger::{Line, Payer};
+use forgecrew_domain::ledger::{LedgerLine, Payer};
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::roles;
-use forgecrew_domain::run::Kind;
-use forgecrew_store::{Account, Haste, Release, Result, Tx};
+use forgecrew_domain::run::RunKind;
+use forgecrew_store::{LedgerAccount, Release, Result, Tx, TxPriority};
 
 pub enum Cover {
-    Covered(Vec<Standing>),
+    Covered(Vec<BudgetUsage>),
     /// Calls that are under way hold what it needs, and will mostly cost less.
     Crowded,
     Short(Shortfall),
@@ -33,23 +33,28 @@ pub fn day_of(moment: Timestamp) -> String {
 }
 
 /// The answer holds until `tx` ends, if that has the lock.
-async fn cover(tx: &mut Tx<'_>, limits: Vec<Limit>, of: Account<'_>, needed: Micros) -> Result<Cover> {
+async fn cover(tx: &mut Tx<'_>, limits: Vec<Limit>, of: LedgerAccount<'_>, needed: Micros) -> Result<Cover> {
     let (mut standings, mut is_crowded) = (Vec::new(), false);
     for Limit { scope, amount } in limits {
         let balance = tx.balance(&scope, of).await?;
-        let standing = Standing { scope, limit: amount, spent: balance.spent };
-        if needed > standing.left() {
-            return Ok(Cover::Short(Shortfall { standing, needed, kept_for_the_review: None }));
+        let usage = BudgetUsage { scope, limit: amount, spent: balance.spent };
+        if needed > usage.left() {
+            return Ok(Cover::Short(Shortfall { usage, needed, kept_for_the_review: None }));
         }
-        is_crowded |= needed.0 > 0 && needed + balance.held > standing.left();
-        standings.push(standing);
+        is_crowded |= needed.0 > 0 && needed + balance.held > usage.left();
+        standings.push(usage);
     }
     Ok(if is_crowded { Cover::Crowded } else { Cover::Covered(standings) })
 }
 
 impl Engine {
     /// Those of `scopes` that have a limit now: a maintainer's, or else the repository's, within the operator's maxima.
-    pub(super) async fn limits(&self, scopes: Vec<Scope>, settings: &[Limit], of: Account<'_>) -> Result<Vec<Limit>> {
+    pub(super) async fn limits(
+        &self,
+        scopes: Vec<Scope>,
+        settings: &[Limit],
+        of: LedgerAccount<'_>,
+    ) -> Result<Vec<Limit>> {
         let raises = self.store.raises(of).await?;
         let limit = |scope: Scope| {
             let raise = raises.get(&scope.key(of.root, of.day)).copied();
@@ -87,14 +92,14 @@ impl Engine {
         settings: &[Limit],
         amount: Micros,
     ) -> Result<Option<Tx<'_>>> {
-        let of = Account { repo: &payer.repo, root: &payer.root, day: &payer.day };
+        let of = LedgerAccount { repo: &payer.repo, root: &payer.root, day: &payer.day };
         let limits = self.limits(scopes, settings, of).await?;
         loop {
             let mut tx = self.store.begin().await?;
             tx.lock_budgets(&payer.repo, true).await?;
             match cover(&mut tx, limits.clone(), of, amount).await? {
                 Cover::Covered(_) => {
-                    tx.meter(&[Line::Held(payer.clone(), amount)]).await?;
+                    tx.meter(&[LedgerLine::Held(payer.clone(), amount)]).await?;
                     return Ok(Some(tx));
                 }
                 Cover::Short(_) => return Ok(None),
@@ -105,14 +110,15 @@ impl Engine {
     }
 
     /// Records the call's intent if it is covered, with a shorter reply if need be, and else why it cannot be made.
-    pub(super) async fn reserve(&self, journal: &mut Journal<'_>, call: &mut Call) -> Result<Cover> {
+    pub(super) async fn reserve(&self, journal: &mut Journal<'_>, call: &mut ModelCall) -> Result<Cover> {
         let (run, day) = (&journal.run, today());
         let (forge, repo, root) = (run.start.repo.forge.clone(), run.start.repo.to_string(), run.root().clone());
-        let (of, ticket) = (Account { repo: &repo, root: &root, day: &day }, Some(call.ticket(run, day.clone())));
-        let intent = |call: &Call| Event::ModelRequested {
+        let (of, billing) =
+            (LedgerAccount { repo: &repo, root: &root, day: &day }, Some(call.billing(run, day.clone())));
+        let intent = |call: &ModelCall| Event::ModelRequested {
             agent: call.agent,
             reserved_micros: call.reservation.amount(),
-            ticket,
+            billing,
         };
         let settings = run.prepared.as_ref().map_or(&[][..], |it| &it.settings.budgets);
         let limits = self.limits(Scope::shared(roles::area(call.agent)), settings, of).await?;
@@ -123,27 +129,26 @@ impl Engine {
         }
 
         journal.address(Release::Keep).await?;
-        let mut tx = self.store.begin_as(Haste::Step).await?;
+        let mut tx = self.store.begin_as(TxPriority::Step).await?;
         tx.lock_budgets(&repo, limits.iter().any(|it| matches!(it.scope, Scope::Installation { .. }))).await?;
         // This settles the run's last call.
         let mut others_have_work = journal.store(&mut tx, Release::Keep).await?;
         let cover = loop {
             match cover(&mut tx, limits.clone(), of, call.reservation.amount()).await? {
-                Cover::Short(it) if let Some(shorter) = call.shortened_to(it.standing.left()) => *call = shorter,
+                Cover::Short(it) if let Some(shorter) = call.shortened_to(it.usage.left()) => *call = shorter,
                 cover => break cover,
             }
         };
         match &cover {
             Cover::Covered(standings) => {
                 // A study has no say in its thread, and would use up a warning that is given once.
-                let has_a_voice = journal.run.start.kind != Kind::Study;
-                for (standing, percent) in
+                let has_a_voice = journal.run.start.kind != RunKind::ThreatModel;
+                for (usage, percent) in
                     standings.iter().filter(|_| has_a_voice).filter_map(|it| Some((it.clone(), it.warning()?)))
                 {
-                    let key =
-                        format!("budget:{repo}/{}/{}/{percent}", standing.scope.key(&root, &day), standing.limit.0);
+                    let key = format!("budget:{repo}/{}/{}/{percent}", usage.scope.key(&root, &day), usage.limit.0);
                     if tx.is_new(&forge, &key).await? {
-                        journal.record(Event::BudgetWarned { standing, percent })?;
+                        journal.record(Event::BudgetWarned { usage, percent })?;
                     }
                 }
                 journal.record(intent(call))?;

@@ -5,7 +5,7 @@ use futures_util::future::try_join_all;
 use super::{Engine, StepError};
 use forgecrew_config::ConfigError;
 use forgecrew_crew::{Run, router};
-use forgecrew_domain::cast::{Cast, Level, Preferences, Winner, effort, winner};
+use forgecrew_domain::agent_models::{AgentModels, ChoiceLevel, ModelChoice, Preferences, effort, model_choice};
 use forgecrew_domain::catalog::Listing;
 use forgecrew_domain::chat::Model;
 use forgecrew_domain::failure::{Diagnosis, Origin};
@@ -14,15 +14,22 @@ use forgecrew_tools::mcp::Server;
 
 impl Engine {
     /// The first agent's model, and the others.
-    pub(super) async fn cast(&self, run: &Run, repo: &Preferences) -> Result<(Option<Model>, Cast), StepError> {
+    pub(super) async fn agent_models(
+        &self,
+        run: &Run,
+        repo: &Preferences,
+    ) -> Result<(Option<Model>, AgentModels), StepError> {
         let (catalog, mut all) = (self.store.catalog().await?, Vec::new());
         for agent in run.agents() {
-            let winner = winner(agent, run.overrides.model.as_deref(), repo, &self.config.models);
+            let model_choice = model_choice(agent, run.overrides.model.as_deref(), repo, &self.config.models);
             // Whoever is at the terminal is the operator.
-            let is_the_operators = winner.level == Level::Run && run.start.repo.is_local();
-            let model =
-                if is_the_operators { self.models.choose(winner.name, &catalog) } else { self.model(winner, &catalog) };
-            let origin = if winner.by_repository { Origin::Policy } else { Origin::Infra };
+            let is_the_operators = model_choice.level == ChoiceLevel::Run && run.start.repo.is_local();
+            let model = if is_the_operators {
+                self.models.choose(model_choice.name, &catalog)
+            } else {
+                self.model(model_choice, &catalog)
+            };
+            let origin = if model_choice.by_repository { Origin::Policy } else { Origin::Infra };
             let model = model.map_err(|error| StepError::fatal(origin, error))?;
             all.push((
                 agent,
@@ -47,13 +54,13 @@ impl Engine {
         let of_all = repo.efforts.of_all.or(self.config.models.efforts.of_all);
         let fallback =
             named("fallback_model", &self.config.fallback_model)?.map(|it| self.models.with_effort(it, of_all));
-        Ok((first, Cast { others: all, fallback, router }))
+        Ok((first, AgentModels { others: all, fallback, router }))
     }
 
     /// What a repository or a thread names has to be enabled.
-    pub(super) fn model(&self, winner: Winner<'_>, catalog: &[Listing]) -> Result<Model, ConfigError> {
-        match winner.name {
-            Some(name) if winner.by_repository || winner.level == Level::Run => {
+    pub(super) fn model(&self, model_choice: ModelChoice<'_>, catalog: &[Listing]) -> Result<Model, ConfigError> {
+        match model_choice.name {
+            Some(name) if model_choice.by_repository || model_choice.level == ChoiceLevel::Run => {
                 self.models.choose_enabled(name, catalog)
             }
             name => self.models.choose(name, catalog),

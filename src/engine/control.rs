@@ -37,6 +37,6 @@ impl Engine {
                 return Ok(None);
             }
         };
-        Ok(Some(Event::RunEnded(Ending::Blocked { origin: Origin::Policy, reason: run.voice().render(why, ()) })))
+        Ok(Some(Event::RunEnded(Ending::Blocked { origin: Origin::Policy, reason: run.locale().render(why, ()) })))
     }
 }

@@ -8,11 +8,11 @@ use forgecrew_config::{Detected, RepoConfig};
 use forgecrew_crew::Run;
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
 use forgecrew_domain::dependencies::{NeededSetup, changed_manifests};
-use forgecrew_domain::environment::{GATE_SITE, State};
+use forgecrew_domain::environment::{EnvironmentPhase, GATE_SITE};
 use forgecrew_domain::event::Event;
 use forgecrew_domain::ids::TreeId;
 use forgecrew_domain::policy::Permit;
-use forgecrew_domain::run::{Kind, Prepared};
+use forgecrew_domain::run::{Prepared, RunKind};
 use forgecrew_domain::text::{Text, sentence};
 use forgecrew_git::Mirror;
 use forgecrew_sandbox::SandboxError;
@@ -34,18 +34,20 @@ impl Engine {
             && setup.is_shared()
             && !error.is_transient()
         {
-            self.set_state(&run.start.repo, State::Failed { reason: sentence(&error.to_string()).into() }).await?;
+            self.set_state(&run.start.repo, EnvironmentPhase::Failed { reason: sentence(&error.to_string()).into() })
+                .await?;
         }
         let reused = || CommandOutcome {
             exit: Exit::Code(0),
-            output: run.voice().render("reasons#setup_reused", ()),
+            output: run.locale().render("reasons#setup_reused", ()),
             millis: 0,
         };
         let outcome = made?.unwrap_or_else(reused);
-        if setup.is_shared() || (outcome.succeeded() && run.start.kind != Kind::Review) {
+        if setup.is_shared() || (outcome.succeeded() && run.start.kind != RunKind::Review) {
             let facts = serde_json::json!({ "outcome": outcome });
-            let failed = || State::Failed { reason: run.voice().render("reasons#setup", facts) };
-            self.set_state(&run.start.repo, if outcome.succeeded() { State::Running } else { failed() }).await?;
+            let failed = || EnvironmentPhase::Failed { reason: run.locale().render("reasons#setup", facts) };
+            self.set_state(&run.start.repo, if outcome.succeeded() { EnvironmentPhase::Running } else { failed() })
+                .await?;
         }
         if outcome.succeeded() {
             sites.close_work().await;

@@ -9,7 +9,7 @@ use forgecrew_domain::budget::{Limit, Scope, reserve};
 use forgecrew_domain::chat::{Model, ModelError, ModelErrorKind};
 use forgecrew_domain::ids::{RepoKey, RunId};
 use forgecrew_domain::knowledge::SearchEvent;
-use forgecrew_domain::ledger::{Charge, Line, Payer};
+use forgecrew_domain::ledger::{Charge, LedgerLine, Payer};
 use forgecrew_domain::money::Micros;
 use forgecrew_llm::Metered;
 use forgecrew_plumbing::random;
@@ -149,7 +149,7 @@ impl<'a> Embedder<'a> {
         let Metered { result, usage, cost, .. } = engine.models.embed(reservation, &self.model, texts).await;
         let (mut tx, charge) = (engine.store.begin().await?, Charge::new(reserved, cost, usage));
         tx.log_search(self.repo, SearchEvent::Embedded { payer: payer.clone().into(), charge }).await?;
-        tx.meter(&[Line::Settled(payer, charge)]).await?;
+        tx.meter(&[LedgerLine::Settled(payer, charge)]).await?;
         tx.commit().await.map(|()| Some(result))
     }
 }

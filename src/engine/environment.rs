@@ -11,26 +11,28 @@ use super::sites::{Seat, Sites};
 use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, load, new_run_id};
 use forgecrew_crew::Run;
-use forgecrew_domain::environment::{Environment, Life, Mode, Obstacle, Record, Root, Segment, Source, State};
+use forgecrew_domain::environment::{
+    Environment, EnvironmentPhase, EnvironmentRecord, EnvironmentState, Mode, Root, Segment, Source, StallReason,
+};
 use forgecrew_domain::event::{Event, RepoEvent};
 use forgecrew_domain::ids::{RepoKey, RunId};
-use forgecrew_domain::run::{Input, Kind, Prepared};
+use forgecrew_domain::run::{Input, Prepared, RunKind};
 use forgecrew_domain::text::sentence;
 use forgecrew_sandbox::broker::{Decision, Location};
-use forgecrew_sandbox::{SandboxError, Sight};
+use forgecrew_sandbox::{EnvironmentStatus, SandboxError};
 use forgecrew_store::LogId;
 
 const LONGEST_LOOK: Duration = Duration::from_secs(10);
 
 impl Engine {
-    pub(super) async fn life(&self, repo: &RepoKey) -> forgecrew_store::Result<Life> {
-        Ok(Life::fold(self.store.events(&LogId::repo(repo)).await?))
+    pub(super) async fn environment_state(&self, repo: &RepoKey) -> forgecrew_store::Result<EnvironmentState> {
+        Ok(EnvironmentState::fold(self.store.events(&LogId::repo(repo)).await?))
     }
 
     /// A choice on the command line beats the repository's.
-    pub(super) fn mode(&self, life: &Life, run: Option<&Run>) -> Mode {
+    pub(super) fn mode(&self, environment_state: &EnvironmentState, run: Option<&Run>) -> Mode {
         let chosen = run.and_then(|run| run.overrides.sandbox).map(|kind| self.config.sandbox.mode_of(kind));
-        chosen.or(life.mode).unwrap_or(self.config.sandbox.default_mode())
+        chosen.or(environment_state.mode).unwrap_or(self.config.sandbox.default_mode())
     }
 
     /// Gives the run a seat, or says why it has to wait for one.
@@ -41,25 +43,32 @@ impl Engine {
         sites: &mut Sites,
     ) -> Result<Outcome, StepError> {
         let (repo, settings) = (&run.start.repo, &prepared.settings);
-        let (environment, life) = (needs(run.environment())?, self.life(repo).await?);
+        let (environment, environment_state) = (needs(run.environment())?, self.environment_state(repo).await?);
         let stalled = |obstacle| Ok(Event::Stalled { obstacle, at: Timestamp::now().as_second() }.into());
-        if environment.mode() != self.mode(&life, Some(run)) {
+        if environment.mode() != self.mode(&environment_state, Some(run)) {
             return Ok(Event::ModeOutdated.into());
         }
-        if let Some(by) = life.stopped_by() {
-            return stalled(Obstacle::Stopped { by: by.into() });
+        if let Some(by) = environment_state.stopped_by() {
+            return stalled(StallReason::Stopped { by: by.into() });
         }
 
-        let source = match (&settings.source, &life.approved) {
+        let source = match (&settings.source, &environment_state.approved) {
             (Source::Proposed, Some((_, by))) => Source::Approved { by: by.clone() },
             (source, _) => source.clone(),
         };
-        let record = Record { environment: environment.clone(), confinement: settings.confinement.clone(), source };
+        let record =
+            EnvironmentRecord { environment: environment.clone(), confinement: settings.confinement.clone(), source };
         let fingerprint = json!(environment).to_string();
-        let mut is_proven = life.record.as_ref() == Some(&record) && life.state == Some(State::Running);
-        if !is_proven && (life.record.as_ref() != Some(&record) || life.state != Some(State::Provisioning)) {
-            let events =
-                [RepoEvent::EnvironmentRecorded(record.into()), RepoEvent::EnvironmentChanged(State::Provisioning)];
+        let mut is_proven = environment_state.record.as_ref() == Some(&record)
+            && environment_state.state == Some(EnvironmentPhase::Running);
+        if !is_proven
+            && (environment_state.record.as_ref() != Some(&record)
+                || environment_state.state != Some(EnvironmentPhase::Provisioning))
+        {
+            let events = [
+                RepoEvent::EnvironmentRecorded(record.into()),
+                RepoEvent::EnvironmentChanged(EnvironmentPhase::Provisioning),
+            ];
             self.change(repo, &events, None).await?;
         }
         let was_running = is_proven;
@@ -89,9 +98,9 @@ impl Engine {
         let mut seat = Seat::at(link);
         let place = seat.place(run, prepared, self.mirror(run, prepared, sites).await?);
         let image = match self.sandboxes.bring_up(&place, is_proven).await {
-            Err(SandboxError::Down(cause)) => return stalled(Obstacle::Broker { cause }),
+            Err(SandboxError::Down(cause)) => return stalled(StallReason::Broker { cause }),
             Err(error) if !error.is_transient() => {
-                self.set_state(repo, State::Failed { reason: sentence(&error.to_string()).into() }).await?;
+                self.set_state(repo, EnvironmentPhase::Failed { reason: sentence(&error.to_string()).into() }).await?;
                 return Err(error.into());
             }
             image => image?,
@@ -100,18 +109,19 @@ impl Engine {
             self.store.verify_runner(&link.runner.id, repo, &fingerprint).await?;
         }
         // Otherwise the end of `setup` says how it went.
-        if !was_running && (settings.setup.is_empty() || run.is_set_up() || run.start.kind == Kind::Review) {
-            self.set_state(repo, State::Running).await?;
+        if !was_running && (settings.setup.is_empty() || run.is_set_up() || run.start.kind == RunKind::Review) {
+            self.set_state(repo, EnvironmentPhase::Running).await?;
         }
         let runner = seat.link.as_ref().map(|link| link.runner.named());
-        seat.stamp = format!("{image} {}", life.discards);
+        seat.stamp = format!("{image} {}", environment_state.discards);
         sites.seat = Some(seat);
-        let is_news = run.stall.is_some() || runner != run.runner || (run.start.kind == Kind::Chore && !run.was_ready);
+        let is_news =
+            run.stall.is_some() || runner != run.runner || (run.start.kind == RunKind::Chore && !run.was_ready);
         Ok(if is_news { Event::SandboxReady { runner }.into() } else { Outcome::default() })
     }
 
-    pub(super) async fn set_state(&self, repo: &RepoKey, state: State) -> forgecrew_store::Result<()> {
-        match self.life(repo).await?.state.as_ref() == Some(&state) {
+    pub(super) async fn set_state(&self, repo: &RepoKey, state: EnvironmentPhase) -> forgecrew_store::Result<()> {
+        match self.environment_state(repo).await?.state.as_ref() == Some(&state) {
             true => Ok(()),
             false => self.change(repo, &[RepoEvent::EnvironmentChanged(state)], None).await,
         }
@@ -133,8 +143,12 @@ impl Engine {
     }
 
     /// What the engine, or each runner that is online, says now.
-    pub(super) async fn observe(&self, repo: &RepoKey, life: &Life) -> forgecrew_store::Result<Vec<Value>> {
-        Ok(match life.record.as_ref().map(|record| &record.environment) {
+    pub(super) async fn observe(
+        &self,
+        repo: &RepoKey,
+        environment_state: &EnvironmentState,
+    ) -> forgecrew_store::Result<Vec<Value>> {
+        Ok(match environment_state.record.as_ref().map(|record| &record.environment) {
             None => Vec::new(),
             Some(Environment::Runner { .. }) => {
                 let online = self.store.runners_of(repo).await?.into_iter().filter(|(runner, _)| runner.online);
@@ -164,13 +178,15 @@ impl Engine {
         else {
             return Ok(None);
         };
-        let life = self.life(&run.start.repo).await?;
+        let environment_state = self.environment_state(&run.start.repo).await?;
         let unavailable = |reason: &str| Location::Unavailable(reason.into());
         let location = match root {
             _ if run.ending.is_some() => unavailable("its run has ended."),
             _ if run.proposed_image().is_some() => unavailable("nobody has approved the image."),
-            _ if life.stopped_by().is_some() => unavailable("the environment is stopped."),
-            _ if environment.mode() != self.mode(&life, Some(&run)) => unavailable("the repository has another mode."),
+            _ if environment_state.stopped_by().is_some() => unavailable("the environment is stopped."),
+            _ if environment.mode() != self.mode(&environment_state, Some(&run)) => {
+                unavailable("the repository has another mode.")
+            }
             Root::Managed => Location::Managed(site.clone()),
             Root::Mounted => Location::Mounted(site.clone()),
         };
@@ -187,7 +203,7 @@ impl Engine {
     }
 }
 
-async fn look(runner: Option<&str>, sight: impl Future<Output = Result<Sight, SandboxError>>) -> Value {
+async fn look(runner: Option<&str>, sight: impl Future<Output = Result<EnvironmentStatus, SandboxError>>) -> Value {
     match timeout(LONGEST_LOOK, sight).await {
         Ok(Ok(sight)) => json!({ "runner": runner, "sight": sight }),
         Ok(Err(error)) => json!({ "runner": runner, "trouble": error.to_string() }),

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::{Engine, StepError, blocking, load_known};
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::run::{Input, Status, Summary};
+use forgecrew_domain::run::{Input, RunStatus, RunSummary};
 use forgecrew_git::{Eraser, RepoError};
 use forgecrew_store::forms_of;
 
@@ -30,7 +30,7 @@ impl Engine {
         Ok(count)
     }
 
-    async fn erase_from_checkpoints(&self, summary: &Summary, secret: &str) -> Result<bool, StepError> {
+    async fn erase_from_checkpoints(&self, summary: &RunSummary, secret: &str) -> Result<bool, StepError> {
         let (packs, scratch) = (self.store.numbered_packs(&summary.run).await?, self.mirrors.clone());
         if packs.is_empty() {
             return Ok(false);
@@ -49,7 +49,8 @@ impl Engine {
         }
 
         let run = load_known(&self.store, &summary.run).await?;
-        let goes_on_with = run.checkpoint.as_ref().filter(|tree| run.status() != Status::Done && mirror.has_tree(tree));
+        let goes_on_with =
+            run.checkpoint.as_ref().filter(|tree| run.status() != RunStatus::Done && mirror.has_tree(tree));
         let mut tx = self.store.begin().await?;
         if let Some(from) = goes_on_with {
             let (to, pack) = eraser.mend(&mirror, from)?;
@@ -57,7 +58,7 @@ impl Engine {
                 tx.add_pack(&summary.run, pack).await?;
                 tx.send(&summary.run, &Input::Erased { from: from.clone(), to }).await?;
             }
-            tx.send(&summary.run, &Input::Vacate).await?;
+            tx.send(&summary.run, &Input::ReleaseSandboxes).await?;
         }
         for (row, pack) in cleaned {
             tx.replace_pack(row, pack).await?;

@@ -47,7 +47,7 @@ impl Gating<'_> {
             }
             if !formatter.optional && outcome.as_ref().is_none_or(|it| !it.succeeded()) {
                 let facts = json!({ "command": formatter.command, "outcome": outcome });
-                failures.push((run.voice().render("gates#format_failed", facts), files));
+                failures.push((run.locale().render("gates#format_failed", facts), files));
             }
         }
 

@@ -12,11 +12,11 @@ use forgecrew_crew::{Run, checks};
 use forgecrew_domain::ci_log::Excerpt;
 use forgecrew_domain::event::Event;
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::follow::{Anchor, Discussion, FailedCheck, Round, Wish};
+use forgecrew_domain::follow::{Anchor, Discussion, FailedCheck, FollowUpReason, Round};
 use forgecrew_domain::ids::{CommitId, RepoKey, ThreadId, TreeId};
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Base, Ending, Remark};
+use forgecrew_domain::run::{Base, Ending, UserComment};
 use forgecrew_domain::text::{Text, clip};
 use forgecrew_forge::{CiCheck, CiState, ForgeError};
 use forgecrew_git::Mirror;
@@ -49,7 +49,8 @@ impl Engine {
         let Ends { mirror, head, target, span, conflict } = &ends;
         let address = Address { repo: repo.clone(), thread: ThreadId::Pull(pull) };
         if let Some(commit) = self.dropped_commit(&address, &ends).await? {
-            let reason = run.voice().render("reasons#dropped_commit", json!({ "target": head.base, "commit": commit }));
+            let reason =
+                run.locale().render("reasons#dropped_commit", json!({ "target": head.base, "commit": commit }));
             self.set_check(&address, &checks::of_a_dropped_commit(run, &head.commit, reason.clone())).await?;
             return Ok(Event::RunEnded(Ending::Blocked { origin: Origin::Policy, reason }).into());
         }
@@ -59,11 +60,11 @@ impl Engine {
         let is_asked = wishes.iter().any(|wish| wish.asker().is_some());
         let mut failed = self.own_checks(repo, &head.commit).await?;
         let is_named = |it: &CiCheck| {
-            wishes.iter().any(|wish| matches!(wish, Wish::Checks { names } if names.contains(&name_of(it))))
+            wishes.iter().any(|wish| matches!(wish, FollowUpReason::Checks { names } if names.contains(&name_of(it))))
         };
         failed.retain(|it| it.state == CiState::Failed && (is_asked || (is_named(it) && run.has_made(&head.commit))));
         if !is_asked && !conflict && failed.is_empty() && unfinished.is_none() {
-            return Ok(Event::WishesLapsed.into());
+            return Ok(Event::FollowUpsLapsed.into());
         }
 
         let (reference, commit) = match conflict {
@@ -134,7 +135,7 @@ impl Engine {
                 }
                 if is_ours || roles.get(&author.id) >= Some(&Role::Developer) {
                     let from = if is_ours { "the crew".into() } else { author.login };
-                    comments.push(Remark::new(from, visible(&comment.body)));
+                    comments.push(UserComment::new(from, visible(&comment.body)));
                     last = (!is_ours).then_some(comment.id);
                 }
             }

@@ -10,7 +10,7 @@ use forgecrew_crew::{Run, evidence};
 use forgecrew_domain::change::FileStatus;
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::event::Event;
-use forgecrew_domain::gate::{Fault, Format, Gate, GateKind, Scan};
+use forgecrew_domain::gate::{Format, Gate, GateKind, Scan, ScanFault};
 use forgecrew_domain::policy::Permit;
 use forgecrew_domain::run::Prepared;
 use forgecrew_gates::Change;
@@ -37,7 +37,7 @@ impl Gating<'_> {
             GateKind::Migrations => forgecrew_gates::migrations::scan(&change, &settings),
             _ => forgecrew_gates::secrets::scan(&change, &commits, &scrubber),
         });
-        Ok(Event::GateFinished(evidence::of_scan(self.run.voice(), gate, scan.await?, self.prepared)))
+        Ok(Event::GateFinished(evidence::of_scan(self.run.locale(), gate, scan.await?, self.prepared)))
     }
 
     pub async fn probe(mut self, gate: Gate) -> Result<Outcome, StepError> {
@@ -55,7 +55,7 @@ impl Gating<'_> {
             let base = self.run_on(Side::Base, gate, &change, permit).await?;
             reports::subtract(&mut scan, &base.findings, &change);
         }
-        Ok(Event::GateFinished(evidence::of_scan(self.run.voice(), gate, scan, self.prepared)))
+        Ok(Event::GateFinished(evidence::of_scan(self.run.locale(), gate, scan, self.prepared)))
     }
 
     async fn run_on(&mut self, side: Side, gate: &Gate, change: &Change, permit: &Permit) -> Result<Scan, StepError> {
@@ -86,7 +86,7 @@ impl Gating<'_> {
 
         let report_file = (gate.format == Format::Sarif).then_some(REPORT_FILE);
         let Some(outcome) = site.exec_gate(permit, &files, report_file, gate.seconds, OUTPUT_BYTES).await? else {
-            return Ok(Scan { fault: Some(Fault::TooManyFiles(files.len())), ..Scan::default() });
+            return Ok(Scan { fault: Some(ScanFault::TooManyFiles(files.len())), ..Scan::default() });
         };
         let report = match report_file {
             None => None,

@@ -3,7 +3,7 @@
 use super::tasks::needs;
 use super::{Engine, StepError, Turned, load};
 use forgecrew_crew::Run;
-use forgecrew_domain::environment::Obstacle;
+use forgecrew_domain::environment::StallReason;
 use forgecrew_domain::ids::RunId;
 use forgecrew_forge::oidc::{self, JobClaims};
 use forgecrew_sandbox::runner::Job;
@@ -24,7 +24,7 @@ impl Engine {
         let refused = |why: &str| Turned::Refused(why.into());
         let run = load(&self.store, &RunId::new(&job.run)).await?;
         let waiting = run.as_ref().and_then(|run| Some((run, &run.stall.as_ref()?.obstacle, run.prepared.as_ref()?)));
-        let (Some((run, Obstacle::Job { workflow }, prepared)), Some(audience)) = (waiting, self.audience()) else {
+        let (Some((run, StallReason::Job { workflow }, prepared)), Some(audience)) = (waiting, self.audience()) else {
             return Err(refused("That run is not waiting for a job. It may have ended, or have another."));
         };
         let repo = &run.start.repo;

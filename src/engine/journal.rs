@@ -6,11 +6,11 @@ use jiff::Timestamp;
 
 use super::{Engine, begin, load_known};
 use forgecrew_crew::plan::children;
-use forgecrew_crew::{Patience, Run, meter, notices};
+use forgecrew_crew::{ReminderState, Run, meter, notices};
 use forgecrew_domain::event::{Event, RepoEvent};
-use forgecrew_domain::plan::Tidings;
+use forgecrew_domain::plan::ChildStatus;
 use forgecrew_domain::run::{Input, Outline};
-use forgecrew_store::{Batch, Haste, Lease, LogId, Release, Result, Tx};
+use forgecrew_store::{Batch, Lease, LogId, Release, Result, Tx, TxPriority};
 
 /// Is shown each event, and the run with that event applied.
 pub type Observer<'a> = &'a (dyn Fn(&Run, &Event) + Sync);
@@ -26,7 +26,7 @@ pub struct Journal<'a> {
     pub last_issue: Option<String>,
     batch: Batch,
     /// What its plan last heard, if it has one, and whether anything has been recorded since.
-    told: Option<Tidings>,
+    told: Option<ChildStatus>,
     has_moved: bool,
     /// The last that this worker stored.
     outline: Option<Outline>,
@@ -35,7 +35,7 @@ pub struct Journal<'a> {
 impl<'a> Journal<'a> {
     pub async fn open(engine: &'a Engine, lease: Lease, observer: Observer<'a>) -> Result<Self> {
         let run = load_known(&engine.store, lease.run()).await?;
-        let (look, told) = (lease.is_orphaned().then_some(false), children::tidings(&run));
+        let (look, told) = (lease.is_orphaned().then_some(false), children::child_status(&run));
         Ok(Self {
             engine,
             observer,
@@ -85,8 +85,8 @@ impl<'a> Journal<'a> {
         for mail in self.engine.store.inbox(self.lease.run()).await? {
             if !self.batch.read.contains(&mail.id) {
                 self.batch.read.push(mail.id);
-                must_vacate |= mail.input == Input::Vacate;
-                if let Input::Look { routine } = mail.input {
+                must_vacate |= mail.input == Input::ReleaseSandboxes;
+                if let Input::PollPullRequest { routine } = mail.input {
                     self.look = Some(routine && self.look != Some(false));
                 }
                 if let Some(event) = forgecrew_crew::admit(&self.run, mail.input) {
@@ -100,7 +100,7 @@ impl<'a> Journal<'a> {
     /// How long a card or a question may yet go unanswered before something is done about it.
     pub async fn patience(&self) -> Result<Option<Duration>> {
         let run = &self.run;
-        if run.start.repo.is_local() || run.is_held() || !run.is_waiting() || run.patience == Patience::Parked {
+        if run.start.repo.is_local() || run.is_held() || !run.is_waiting() || run.patience == ReminderState::Parked {
             return Ok(None);
         }
         let last = match self.batch.events.is_empty() {
@@ -127,10 +127,10 @@ impl<'a> Journal<'a> {
 
     /// A child tells its plan of each change but the cost, and of that too when it gives its lease back.
     fn tell_its_plan(&mut self, release: Release) {
-        let Some((assignment, news)) = self.run.start.assignment.as_ref().zip(children::tidings(&self.run)) else {
+        let Some((assignment, news)) = self.run.start.assignment.as_ref().zip(children::child_status(&self.run)) else {
             return;
         };
-        let is_same = self.told.as_ref().is_some_and(|told| Tidings { cost: told.cost, ..news.clone() } == *told);
+        let is_same = self.told.as_ref().is_some_and(|told| ChildStatus { cost: told.cost, ..news.clone() } == *told);
         if self.has_moved && (!is_same || release != Release::Keep) {
             self.batch.news = Some((assignment.plan.clone(), Input::Child(news.clone().into())));
             (self.told, self.has_moved) = (Some(news), false);
@@ -151,7 +151,7 @@ impl<'a> Journal<'a> {
 
     /// Whether that gives others work.
     pub async fn store(&mut self, tx: &mut Tx<'_>, release: Release) -> Result<bool> {
-        let progress_delay = self.engine.forge(&self.run.start.repo).map(|forge| forge.habits().progress_delay);
+        let progress_delay = self.engine.forge(&self.run.start.repo).map(|forge| forge.capabilities().progress_delay);
         let batch = Batch { progress_delay: progress_delay.unwrap_or_default(), ..std::mem::take(&mut self.batch) };
         let others_have_work = release != Release::Keep
             || batch.news.is_some()
@@ -167,7 +167,7 @@ impl<'a> Journal<'a> {
     pub async fn commit(&mut self, release: Release) -> Result<()> {
         self.address(release).await?;
         let engine = self.engine;
-        let mut tx = engine.store.begin_as(Haste::Step).await?;
+        let mut tx = engine.store.begin_as(TxPriority::Step).await?;
         if self.store(&mut tx, release).await? { engine.commit(tx).await } else { tx.commit().await }
     }
 }

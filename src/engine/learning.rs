@@ -13,10 +13,10 @@ use forgecrew_domain::event::{Agent, Event, RepoEvent};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{RepoKey, RunId, TreeId};
 use forgecrew_domain::knowledge::{LONGEST_QUERY, NodeKind};
-use forgecrew_domain::learning::{Hypothesis, Known, Lesson, Memory, Proposal, guidance_file, lessons};
+use forgecrew_domain::learning::{Hypothesis, KnownItem, Lesson, Memory, Proposal, guidance_file, lessons};
 use forgecrew_domain::outgoing;
 use forgecrew_domain::plan::roles;
-use forgecrew_domain::run::{Kind, Overrides, Start, Task};
+use forgecrew_domain::run::{Overrides, RunKind, RunStart, Task};
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::{Text, clip};
 use forgecrew_forge::NewPull;
@@ -37,7 +37,7 @@ pub async fn lessons_of(store: &Store, repo: &RepoKey) -> forgecrew_store::Resul
 /// The recent ones that nobody has accepted or dismissed.
 pub async fn open_hypotheses(store: &Store, repo: &RepoKey) -> forgecrew_store::Result<Vec<Hypothesis>> {
     let mut all = Vec::new();
-    for run in store.latest_runs(&repo.forge, Some(&repo.id), [Kind::Reflect; 2], 10).await? {
+    for run in store.latest_runs(&repo.forge, Some(&repo.id), [RunKind::Reflect; 2], 10).await? {
         all.extend(load(store, &run.run).await?.and_then(|run| run.hypotheses).unwrap_or_default());
     }
     for event in store.events(&LogId::repo(repo)).await? {
@@ -78,14 +78,14 @@ impl Engine {
         tree: &TreeId,
     ) -> Result<Memory, StepError> {
         let (store, start, agents) = (&self.store, &run.start, run.agents());
-        let is_told = |agent: &Agent| start.kind.looks_back() || agents.contains(agent);
+        let is_told = |agent: &Agent| start.kind.is_retrospective() || agents.contains(agent);
         let mut lessons = lessons_of(store, &start.repo).await?;
         lessons.retain(|it| is_told(&it.agent));
         guidance.retain(|(agent, _)| is_told(agent));
         let (mut memory, room) =
             (Memory { guidance, lessons, ..Memory::default() }, forgecrew_crew::output_limit(settings));
         match (start.kind, &run.prepared) {
-            (Kind::Ask, _) => {
+            (RunKind::Ask, _) => {
                 let Task { title, body, request, .. } = &start.task;
                 let question = if request.is_empty() { format!("{title}\n{body}") } else { request.to_string() };
                 let found = self.search_for(
@@ -99,26 +99,26 @@ impl Engine {
                     Err(error) => tracing::warn!(run = %start.run, "it is answered from the code alone: {error}"),
                 }
             }
-            (Kind::Plan, Some(old)) => memory.known = old.memory.known.clone(),
-            (Kind::Plan, None) => memory.known = self.known(&start.repo).await?,
-            (Kind::Reflect, _) => {
+            (RunKind::Plan, Some(old)) => memory.known = old.memory.known.clone(),
+            (RunKind::Plan, None) => memory.known = self.known(&start.repo).await?,
+            (RunKind::Reflect, _) => {
                 memory.case =
                     knowledge::case(store, needs(start.subject.as_ref())?, settings.learning.deep_from, room).await?
             }
-            (Kind::Learn, _) => {
-                let (mut dossier, seen) = knowledge::dossier(store, &start.repo, &start.run, room).await?;
-                self.keep_the_open(&start.repo, &mut dossier.clues, |clue| &clue.id).await?;
-                memory.dossier = Some(dossier).filter(|it| it.has_news(&seen));
+            (RunKind::Learn, _) => {
+                let (mut repo_history, seen) = knowledge::repo_history(store, &start.repo, &start.run, room).await?;
+                self.keep_the_open(&start.repo, &mut repo_history.observations, |observation| &observation.id).await?;
+                memory.repo_history = Some(repo_history).filter(|it| it.has_news(&seen));
             }
             _ => {}
         }
         Ok(memory)
     }
 
-    async fn known(&self, repo: &RepoKey) -> Result<Vec<Known>, StepError> {
+    async fn known(&self, repo: &RepoKey) -> Result<Vec<KnownItem>, StepError> {
         let mut known = Vec::new();
         // The first plan has no others, and should not wait for an index.
-        if self.store.latest_runs(&repo.forge, Some(&repo.id), [Kind::Plan; 2], 2).await?.len()
+        if self.store.latest_runs(&repo.forge, Some(&repo.id), [RunKind::Plan; 2], 2).await?.len()
             > usize::from(!repo.is_local())
         {
             knowledge::update_runs(&self.store, repo, None).await?;
@@ -128,7 +128,7 @@ impl Engine {
             nodes.sort_by_key(|it| it.number);
             nodes.drain(..nodes.len().saturating_sub(MOST_KNOWN));
             self.keep_the_open(repo, &mut nodes, |node| &node.id).await?;
-            known.extend(nodes.into_iter().map(|it| Known {
+            known.extend(nodes.into_iter().map(|it| KnownItem {
                 kind,
                 name: it.name,
                 text: clip(&it.text, 500).as_ref().into(),
@@ -139,29 +139,29 @@ impl Engine {
     }
 
     /// The runs that look back by themselves at one that has just ended.
-    pub(super) async fn afterthoughts(&self, run: &Run) -> forgecrew_store::Result<Vec<Start>> {
+    pub(super) async fn afterthoughts(&self, run: &Run) -> forgecrew_store::Result<Vec<RunStart>> {
         let (start, is_wanted) = (&run.start, run.prepared.as_ref().is_some_and(|it| it.settings.learning.automatic));
-        let is_fit = matches!(start.kind, Kind::Fix | Kind::Plan) && !start.repo.is_local() && !run.confidential;
-        if !(is_wanted && is_fit && run.signs.any) || self.breaker(&start.repo).await?.is_paused() {
+        let is_fit = matches!(start.kind, RunKind::Fix | RunKind::Plan) && !start.repo.is_local() && !run.confidential;
+        if !(is_wanted && is_fit && run.signals.any) || self.breaker(&start.repo).await?.is_paused() {
             return Ok(Vec::new());
         }
-        let here = self.store.runs_in(&Address { repo: start.repo.clone(), thread: run.venue() }).await?;
+        let here = self.store.runs_in(&Address { repo: start.repo.clone(), thread: run.reply_thread() }).await?;
         // Half of a thread's runs are kept for people.
         if here.len() >= self.config.limits.runs_per_thread.div_ceil(2) as usize {
             return Ok(Vec::new());
         }
-        let reflects = run.signs.setback && here.iter().all(|it| it.kind != Kind::Reflect);
+        let reflects = run.signals.setback && here.iter().all(|it| it.kind != RunKind::Reflect);
         let others = here.iter().filter(|it| it.kind.is_on_the_side()).count() as u32;
-        let kinds = reflects.then_some(Kind::Reflect).into_iter().chain([Kind::Learn]);
-        let begin = |(place, kind): (u32, Kind)| Start {
+        let kinds = reflects.then_some(RunKind::Reflect).into_iter().chain([RunKind::Learn]);
+        let begin = |(place, kind): (u32, RunKind)| RunStart {
             run: new_run_id(),
             kind,
-            thread: run.venue(),
+            thread: run.reply_thread(),
             task: Task { automatic: true, ..Task::titled(title_of(kind), start.requester.clone()) },
             overrides: Overrides { language: run.overrides.language.clone(), ..Overrides::default() },
             numbering: 100 * place,
             assignment: None,
-            subject: (kind == Kind::Reflect).then(|| start.run.clone()),
+            subject: (kind == RunKind::Reflect).then(|| start.run.clone()),
             ..start.clone()
         };
         Ok((others + 1..).zip(kinds).map(begin).collect())
@@ -169,9 +169,9 @@ impl Engine {
 
     /// It looks before each write, so it can be repeated after a crash.
     pub(super) async fn instruct(&self, run: &Run, proposal: &Proposal) -> Result<Event, StepError> {
-        let (repo, voice, default) = (&run.start.repo, run.voice(), &needs(run.prepared.as_ref())?.trusted.branch);
+        let (repo, locale, default) = (&run.start.repo, run.locale(), &needs(run.prepared.as_ref())?.trusted.branch);
         let (forge, git, branch) = (self.forge(repo)?, self.git(repo).await?, format!("{LEARN}{}", run.start.run));
-        let title = self.line(&voice.render("titles#instruction", proposal), TITLE_BYTES);
+        let title = self.line(&locale.render("titles#instruction", proposal), TITLE_BYTES);
         let opened = forge.find_pull(&repo.id, &branch).await?;
         if opened.is_none() && git.tip(&branch).await?.is_none() {
             let tip = git.tip(default).await?.ok_or_else(|| StepError::no_branch(default))?;
@@ -196,7 +196,7 @@ impl Engine {
             Some(pull) => pull,
             None => {
                 facts["by"] = json!(run.decider().login);
-                let body = outgoing::prepare(&voice.render("comments/learning#pull", &facts), &self.markdown(forge));
+                let body = outgoing::prepare(&locale.render("comments/learning#pull", &facts), &self.markdown(forge));
                 self.await_branch(repo, &branch).await?;
                 let styled = needs(run.prepared.as_ref())?.settings.style.title(forgecrew_crew::naming(
                     run,
@@ -216,11 +216,11 @@ impl Engine {
             }
         };
         (facts["number"], facts["branch"]) = (pull.number.into(), branch.into());
-        Ok(Event::Reported { text: voice.render("comments/learning#opened", facts), is_whole: true })
+        Ok(Event::Reported { text: locale.render("comments/learning#opened", facts), is_whole: true })
     }
 }
 
 /// Of a run that looks back.
-pub fn title_of(kind: Kind) -> &'static str {
-    if kind == Kind::Reflect { "Look at what went wrong" } else { "Learn from recent runs" }
+pub fn title_of(kind: RunKind) -> &'static str {
+    if kind == RunKind::Reflect { "Look at what went wrong" } else { "Learn from recent runs" }
 }

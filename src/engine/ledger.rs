@@ -5,7 +5,7 @@ use forgecrew_crew::meter;
 use forgecrew_domain::event::{Event, InstallationEvent};
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::knowledge::SearchEvent;
-use forgecrew_domain::ledger::Line;
+use forgecrew_domain::ledger::LedgerLine;
 use forgecrew_store::{LogId, Result, Store, StoreError};
 
 /// Takes in the runs from before there was a ledger.
@@ -40,16 +40,18 @@ pub async fn rebuild(store: &Store) -> Result<()> {
             raises = store.events(&log).await?;
         } else if log.is_of_searches() {
             runs.extend(store.events(&log).await?.into_iter().filter_map(|event| match event {
-                SearchEvent::Reserved { payer, amount } => Some((payer.run.clone(), vec![Line::Held(*payer, amount)])),
+                SearchEvent::Reserved { payer, amount } => {
+                    Some((payer.run.clone(), vec![LedgerLine::Held(*payer, amount)]))
+                }
                 SearchEvent::Embedded { payer, charge } => {
-                    Some((payer.run.clone(), vec![Line::Settled(*payer, charge)]))
+                    Some((payer.run.clone(), vec![LedgerLine::Settled(*payer, charge)]))
                 }
                 _ => None,
             }));
         } else {
             runs.extend(store.events(&log).await?.into_iter().filter_map(|event| match event {
                 InstallationEvent::ModelProbed { payer, charge, .. } => {
-                    Some((payer.run.clone(), vec![Line::Settled(*payer, charge)]))
+                    Some((payer.run.clone(), vec![LedgerLine::Settled(*payer, charge)]))
                 }
                 _ => None,
             }));
@@ -63,7 +65,7 @@ pub async fn rebuild(store: &Store) -> Result<()> {
     Ok(())
 }
 
-async fn lines_of(store: &Store, run: &RunId) -> Result<Vec<Line>> {
+async fn lines_of(store: &Store, run: &RunId) -> Result<Vec<LedgerLine>> {
     let entries = store.entries::<Event>(&LogId::run(run), i64::MAX).await?;
     Ok(meter::lines(entries.into_iter().map(|entry| (day_of(entry.at), entry.event))))
 }

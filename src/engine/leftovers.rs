@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Engine, StepError, load};
 use forgecrew_domain::ids::RunId;
-use forgecrew_domain::run::Status;
+use forgecrew_domain::run::RunStatus;
 
 /// Longer than sites stay parked.
 const IDLE_FOR: Duration = Duration::from_secs(2 * 3600);
@@ -17,7 +17,7 @@ impl Engine {
         for (id, age) in self.sandboxes.runs_on_disk() {
             let id = RunId::new(id);
             let is_left = match self.store.run(&id).await? {
-                Some(run) if run.status == Status::Running || self.parked.has(&id) => false,
+                Some(run) if run.status == RunStatus::Running || self.parked.has(&id) => false,
                 Some(run) => (run.status.has_ended() || age > IDLE_FOR) && !self.store.is_held(&id).await?,
                 None => age > IDLE_FOR,
             };
@@ -34,7 +34,7 @@ impl Engine {
         for grant in self.store.grants().await? {
             let Some(runner) = self.store.runner(&grant.runner).await? else { continue };
             if let Some(run) = &runner.run {
-                let is_wanted = self.store.run(run).await?.is_some_and(|run| run.status == Status::Running);
+                let is_wanted = self.store.run(run).await?.is_some_and(|run| run.status == RunStatus::Running);
                 if runner.silence > JOB_SILENCE && !is_wanted {
                     self.revoke_runner(&runner).await?;
                 }

@@ -8,13 +8,13 @@ use forgecrew_crew::Run;
 use forgecrew_domain::breaker::Breaker;
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::event::{Event, RepoEvent};
-use forgecrew_domain::follow::{Checks, Sight};
+use forgecrew_domain::follow::{Checks, PullRequestStatus};
 use forgecrew_domain::ids::{CommitId, RepoKey, ThreadId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Head, Input, Summary};
+use forgecrew_domain::run::{Head, Input, RunSummary};
 use forgecrew_domain::secrets::withheld;
 use forgecrew_domain::text::{Text, headline};
-use forgecrew_forge::{CiCheck, CiState, ForgeEvent, Happening, Listing};
+use forgecrew_forge::{CiCheck, CiState, ForgeEvent, ForgeEventKind, Listing};
 use forgecrew_git::{Mirror, Span};
 use forgecrew_store::{LogId, Tx};
 
@@ -77,18 +77,20 @@ impl Engine {
         if last.is_none() && !run.has_made(&head) {
             // No webhook tells of a push to a draft. One that has been told of counts once.
             let listing = Listing { id: repo.id.clone(), name: forge.repository(&repo.id).await?.name };
-            let (sender, what) = (forge.bot(&repo.id).await?, Happening::Pushed { commit: head.clone() });
+            let (sender, what) = (forge.bot(&repo.id).await?, ForgeEventKind::Pushed { commit: head.clone() });
             self.accept(&repo.forge, &[ForgeEvent { repo: listing, thread: id, sender, what, text: None }]).await?;
         }
         let checks = match last {
-            Some(last) if routine && forge.habits().takes_webhooks && last.checks == Checks::Passed => Checks::Passed,
+            Some(last) if routine && forge.capabilities().takes_webhooks && last.checks == Checks::Passed => {
+                Checks::Passed
+            }
             _ => self.checks(repo, &ends).await?,
         };
         let wants_approver = run.prepared.as_ref().is_some_and(|it| it.settings.pulls.independent_approval);
         let approver = if wants_approver { self.approver(run, pull, &head).await? } else { None };
         let paused = self.breaker(repo).await?.is_paused();
         let holds_a_dropped_commit = ends.dropped_among_the_bases_of(run)?.is_some();
-        let sight = Sight {
+        let sight = PullRequestStatus {
             head,
             conflicts: ends.conflict,
             checks,
@@ -97,7 +99,7 @@ impl Engine {
             paused,
             holds_a_dropped_commit,
         };
-        events.extend((run.follow.sight.as_ref() != Some(&sight)).then_some(Event::Sighted(sight)));
+        events.extend((run.follow.sight.as_ref() != Some(&sight)).then_some(Event::PullRequestPolled(sight)));
         if !events.is_empty() {
             self.look_schedule.note_a_change(&repo.forge, &run.start.run);
         }
@@ -159,9 +161,9 @@ pub fn name_of(check: &CiCheck) -> Text {
 }
 
 /// Has each of these runs look at its pull request.
-pub async fn stir(tx: &mut Tx<'_>, runs: &[Summary], routine: bool) -> forgecrew_store::Result<()> {
+pub async fn stir(tx: &mut Tx<'_>, runs: &[RunSummary], routine: bool) -> forgecrew_store::Result<()> {
     for run in runs {
-        tx.send(&run.run, &Input::Look { routine }).await?;
+        tx.send(&run.run, &Input::PollPullRequest { routine }).await?;
     }
     Ok(())
 }

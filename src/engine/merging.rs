@@ -23,9 +23,9 @@ pub const TITLE_BYTES: usize = 200;
 
 /// What a chore says of itself.
 pub fn report(run: &Run, name: &str, mut facts: Value, is_whole: bool) -> Event {
-    (facts["pull"], facts["pull_sign"]) = (run.start.idiom.pull().into(), json!(run.start.idiom.pull_sign()));
+    (facts["pull"], facts["pull_sign"]) = (run.start.markup.pull().into(), json!(run.start.markup.pull_sign()));
     facts["local"] = run.start.repo.is_local().into();
-    Event::Reported { text: run.voice().render(&format!("comments/upkeep#{name}"), facts), is_whole }
+    Event::Reported { text: run.locale().render(&format!("comments/upkeep#{name}"), facts), is_whole }
 }
 
 impl Engine {
@@ -86,10 +86,10 @@ impl Engine {
             return refuse("rewritten");
         }
         let Some(result) = result else { return refuse("conflict") };
-        let mut hindrances = self.hindrances(&address, &head, &pass, thread.held).await?;
-        hindrances.retain(|hindrance| !merge.hindrances.contains(hindrance));
-        if !hindrances.is_empty() {
-            return say("hindered", json!({ "hindrances": hindrances }));
+        let mut blockers = self.blockers(&address, &head, &pass, thread.held).await?;
+        blockers.retain(|blocker| !merge.blockers.contains(blocker));
+        if !blockers.is_empty() {
+            return say("hindered", json!({ "hindrances": blockers }));
         }
         if !forge.may_merge(&repo.id, &merge.target, by).await? {
             return refuse("may_not");

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Engine, today};
 use forgecrew_domain::budget::{Period, Scope};
 use forgecrew_domain::event::Event;
-use forgecrew_store::{Result, Sight};
+use forgecrew_store::{Result, Visibility};
 
 /// The name, what it says, the label, and the label's values that are there even at zero.
 const FAMILIES: [(&str, &str, &str, &[&str]); 12] = [
@@ -66,7 +66,7 @@ impl Engine {
             add("runners", if runner.online { "online" } else { "offline" }, 1.0);
         }
         let today = today();
-        let spent = self.store.spent(&Sight::All, Period::Month.of(&today)).await?;
+        let spent = self.store.spent(&Visibility::All, Period::Month.of(&today)).await?;
         for period in [Period::Day, Period::Month] {
             let micros: u64 = spent.iter().filter(|it| it.day.starts_with(period.of(&today))).map(|it| it.cost.0).sum();
             add("spend_dollars", period.name(), micros as f64 / 1e6);

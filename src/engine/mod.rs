@@ -1,6 +1,7 @@
 //! Workers, deliveries and the outbox: the only place where the steps of `crew` are performed.
 
 mod adopt;
+mod blockers;
 mod budgets;
 mod calls;
 mod casting;
@@ -18,7 +19,6 @@ mod formatting;
 mod gather;
 mod gating;
 mod git;
-mod hindrances;
 mod instructions;
 mod jobs;
 mod journal;
@@ -81,10 +81,10 @@ use forgecrew_config::Config;
 use forgecrew_crew::{Run, notices};
 use forgecrew_domain::event::{Event, SavedRule, saved_rules};
 use forgecrew_domain::ids::{RepoKey, RunId};
-use forgecrew_domain::run::{Input, Start};
+use forgecrew_domain::run::{Input, RunStart};
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_domain::write::Write;
-use forgecrew_forge::{Forge, ForgeError, ForgeEvent, Happening};
+use forgecrew_forge::{Forge, ForgeError, ForgeEvent, ForgeEventKind};
 use forgecrew_llm::Models;
 use forgecrew_plumbing::random;
 use forgecrew_sandbox::Sandboxes;
@@ -165,7 +165,9 @@ impl Engine {
             key: event.key(),
             is_fleeting: matches!(
                 event.what,
-                Happening::Checked { .. } | Happening::BranchMoved { .. } | Happening::Stirred { .. }
+                ForgeEventKind::Checked { .. }
+                    | ForgeEventKind::BranchMoved { .. }
+                    | ForgeEventKind::ThreadStateChanged { .. }
             ),
             event,
         });
@@ -175,7 +177,7 @@ impl Engine {
     }
 
     /// Starts a run whose settings, if it needs any, have been read already.
-    pub async fn start(&self, start: Start, prepared: Option<Event>) -> forgecrew_store::Result<Run> {
+    pub async fn start(&self, start: RunStart, prepared: Option<Event>) -> forgecrew_store::Result<Run> {
         let mut tx = self.store.begin().await?;
         let run = self.create_run(&mut tx, start, Vec::from_iter(prepared)).await?;
         self.commit(tx).await?;
@@ -188,7 +190,7 @@ impl Engine {
         self.commit(tx).await
     }
 
-    async fn create_run(&self, tx: &mut Tx<'_>, start: Start, then: Vec<Event>) -> forgecrew_store::Result<Run> {
+    async fn create_run(&self, tx: &mut Tx<'_>, start: RunStart, then: Vec<Event>) -> forgecrew_store::Result<Run> {
         let (run, events, writes) = begin(start, then);
         tx.create_run(&run.summary(), &events).await?;
         tx.outline(&run.start.run, &notices::outline(&run)).await?;
@@ -217,7 +219,7 @@ impl Engine {
 }
 
 /// A new run, with all its first events, and what they write.
-fn begin(start: Start, then: Vec<Event>) -> (Run, Vec<Event>, Vec<Write>) {
+fn begin(start: RunStart, then: Vec<Event>) -> (Run, Vec<Event>, Vec<Write>) {
     let started = Event::RunStarted(Box::new(start.clone()));
     let mut run = Run::new(start);
     then.iter().for_each(|event| run.apply(event.clone()));

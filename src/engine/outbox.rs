@@ -10,7 +10,7 @@ use serde_json::json;
 use super::tasks::needs;
 use super::{Engine, StepError};
 use forgecrew_crew::templates::render;
-use forgecrew_domain::check::Report;
+use forgecrew_domain::check::CheckReport;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::Anchor;
 use forgecrew_domain::ids::{RepoId, ThreadId, short_hash};
@@ -41,7 +41,7 @@ impl Engine {
             Write::Label { label, present } => forge.set_label(&repo.id, *thread, &label, present).await?,
             Write::Close => forge.close_issue(&repo.id, thread.number()).await?,
             Write::Check(report) => self.set_check(&job.address, &report).await?,
-            Write::Lines(_) if forge.habits().annotates => {}
+            Write::Lines(_) if forge.capabilities().annotates => {}
             // In the pull request's own queue, no other write can come between looking for a marker and posting.
             Write::Lines(lines) if *thread != ThreadId::Pull(lines.pull) => passed_on = Some(lines),
             Write::Lines(lines) => on_lines(job, self.comment_on_lines(forge, &repo.id, &lines).await)?,
@@ -71,8 +71,11 @@ impl Engine {
 
     /// For text that the forge will render.
     pub(super) fn markdown(&self, forge: &dyn Forge) -> Envelope<'_> {
-        let habits = forge.habits();
-        Envelope { idiom: habits.idiom, ..Envelope::new(Form::Markdown, habits.text_limit, &self.scrubber) }
+        let capabilities = forge.capabilities();
+        Envelope {
+            markup: capabilities.markup,
+            ..Envelope::new(Form::Markdown, capabilities.text_limit, &self.scrubber)
+        }
     }
 
     pub(super) fn line(&self, text: &str, limit: usize) -> Outgoing {
@@ -82,7 +85,7 @@ impl Engine {
     pub(super) async fn set_check(
         &self,
         Address { repo, thread }: &Address,
-        report: &Report,
+        report: &CheckReport,
     ) -> Result<(), ForgeError> {
         let forge = self.forge(repo)?;
         let annotations = report.remarks.iter().map(|remark| Annotation {

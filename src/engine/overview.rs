@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use super::{Engine, StepError, load, timeline, today};
 use forgecrew_crew::{Run, notices, view};
 use forgecrew_domain::budget::{Period, Scope};
-use forgecrew_domain::environment::Life;
+use forgecrew_domain::environment::EnvironmentState;
 use forgecrew_domain::event::{Event, RepoEvent};
 use forgecrew_domain::ids::{RepoKey, RunId, ThreadId};
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{Status, Summary};
-use forgecrew_store::{Filter, LogId, Sight};
+use forgecrew_domain::run::{RunStatus, RunSummary};
+use forgecrew_store::{Filter, LogId, Visibility};
 
 type Result<T> = std::result::Result<T, StepError>;
 
@@ -24,12 +24,12 @@ const DAYS: i64 = 30;
 
 impl Engine {
     /// `next` is the `before` of the next page.
-    pub async fn list_runs(&self, sight: &Sight, filter: &Filter<'_>) -> Result<Value> {
+    pub async fn list_runs(&self, sight: &Visibility, filter: &Filter<'_>) -> Result<Value> {
         let mut runs = self.store.listed(sight, filter, PAGE + 1).await?;
         let next = (runs.len() > PAGE).then(|| runs[PAGE - 1].summary.run.clone());
         runs.truncate(PAGE);
-        if *sight != Sight::All {
-            let thread_of = |summary: &Summary| (summary.repo.clone(), summary.thread);
+        if *sight != Visibility::All {
+            let thread_of = |summary: &RunSummary| (summary.repo.clone(), summary.thread);
             let unreadable = self.unreadable_among(runs.iter().map(|it| thread_of(&it.summary)).collect()).await?;
             runs.retain(|it| !unreadable.contains(&thread_of(&it.summary)));
         }
@@ -44,7 +44,7 @@ impl Engine {
                 "repository": self.spot(&run.repo, name, run.thread), "requester": start.requester.login,
                 "started": first.at, "cost_micros": run.cost, "branch": run.branch,
                 "pull_url": run.pull.and_then(|pull| self.link_to(&run.repo, name, ThreadId::Pull(pull))),
-                "waits_for": it.waits.filter(|_| run.status == Status::Waiting),
+                "waits_for": it.waits.filter(|_| run.status == RunStatus::Waiting),
                 "card_url": it.url.filter(|url| url.starts_with("https://") || url.starts_with("http://")),
             }))
         });
@@ -52,7 +52,7 @@ impl Engine {
     }
 
     /// With the timeline from after that event. `None` for a run that is not there, or not theirs to see.
-    pub async fn show_run(&self, sight: &Sight, id: &str, after: i64) -> Result<Option<Value>> {
+    pub async fn show_run(&self, sight: &Visibility, id: &str, after: i64) -> Result<Option<Value>> {
         let found = self.list_runs(sight, &Filter { run: Some(id), ..Filter::default() }).await?;
         let Some(mut facts) = found["runs"].get(0).cloned() else { return Ok(None) };
         let log = LogId::run(&RunId::new(id));
@@ -61,19 +61,19 @@ impl Engine {
             last => self.store.entries::<Event>(&log, last).await?,
         };
         let run = Run::fold(log.iter().map(|entry| entry.event.clone()).collect::<Vec<_>>());
-        if let Some(Run { start, .. }) = run.as_ref().filter(|_| *sight != Sight::All)
+        if let Some(Run { start, .. }) = run.as_ref().filter(|_| *sight != Visibility::All)
             && !self.is_still_open(&start.repo, Some(start.thread).filter(|it| *it != ThreadId::NONE)).await?
         {
             return Ok(None);
         }
-        facts["phase"] = json!(run.as_ref().filter(|run| run.status() == Status::Running).map(view::phase));
+        facts["phase"] = json!(run.as_ref().filter(|run| run.status() == RunStatus::Running).map(view::phase));
         facts["budget_micros"] = json!(run.as_ref().and_then(|run| Some(run.prepared.as_ref()?.settings.budget)));
         facts["last"] = log.last().map_or(after, |entry| entry.seq).into();
-        facts["timeline"] = json!(timeline::of(&log, after, &self.scrubber, *sight == Sight::All));
+        facts["timeline"] = json!(timeline::of(&log, after, &self.scrubber, *sight == Visibility::All));
         Ok(Some(facts))
     }
 
-    pub async fn show_spend(&self, sight: &Sight) -> Result<Value> {
+    pub async fn show_spend(&self, sight: &Visibility) -> Result<Value> {
         let today = today();
         let first = today.parse::<Date>().expect("it is a date").saturating_sub((DAYS - 1).days());
         let (month, days) =
@@ -113,7 +113,7 @@ impl Engine {
             facts
         });
         let of_the_installation =
-            |period| self.config.maximum(&Scope::Installation { period }).filter(|_| *sight == Sight::All);
+            |period| self.config.maximum(&Scope::Installation { period }).filter(|_| *sight == Visibility::All);
         Ok(json!({
             "days": days.iter().map(|(day, cost)| json!({ "day": day, "cost_micros": cost })).collect::<Vec<_>>(),
             "agents": agents.iter().map(|(agent, cost)| json!({ "agent": agent, "cost_micros": cost })).collect::<Vec<_>>(),
@@ -123,18 +123,21 @@ impl Engine {
     }
 
     /// Only the environment of `check` is looked at. The others' `observed` is null.
-    pub async fn show_environments(&self, sight: &Sight, check: Option<&str>) -> Result<Value> {
+    pub async fn show_environments(&self, sight: &Visibility, check: Option<&str>) -> Result<Value> {
         let repositories = self.store.repositories(sight).await?;
         let logs: Vec<_> = repositories.iter().map(|it| LogId::repo(&it.key)).collect();
         let mut environments = Vec::new();
         for (it, log) in repositories.iter().zip(self.store.entries_of::<RepoEvent>(&logs, i64::MAX).await?) {
-            let life = Life::fold(log.into_iter().map(|entry| entry.event));
-            let observed =
-                if check == Some(&it.key.to_string()) { Some(self.observe(&it.key, &life).await?) } else { None };
-            let recorded = life.record.as_ref().map(|record| {
+            let environment_state = EnvironmentState::fold(log.into_iter().map(|entry| entry.event));
+            let observed = if check == Some(&it.key.to_string()) {
+                Some(self.observe(&it.key, &environment_state).await?)
+            } else {
+                None
+            };
+            let recorded = environment_state.record.as_ref().map(|record| {
                 json!({
                     "mode": record.environment.mode(), "sandbox": json!(record.environment)["sandbox"], "image": record.environment.image(),
-                    "network": record.confinement.network, "state": forgecrew_domain::text::plain(&life.state),
+                    "network": record.confinement.network, "state": forgecrew_domain::text::plain(&environment_state.state),
                 })
             });
             let repository = self.spot(&it.key, &it.name, ThreadId::NONE);
@@ -144,7 +147,7 @@ impl Engine {
         let grants = self.store.grants().await?;
         let runners = self.store.runners().await?.into_iter().filter_map(|it| {
             let serves: Vec<_> = grants.iter().filter(|grant| grant.runner == it.id && sight.has(&grant.repo)).collect();
-            (*sight == Sight::All || !serves.is_empty()).then(|| {
+            (*sight == Visibility::All || !serves.is_empty()).then(|| {
                 json!({
                     "id": it.id, "name": it.name, "offers": it.offers, "revoked": it.revoked, "online": it.online,
                     "paired_by": it.owner.as_ref().map(|(_, account)| &account.login),
@@ -155,7 +158,7 @@ impl Engine {
         Ok(json!({ "environments": environments, "runners": runners.collect::<Vec<_>>() }))
     }
 
-    pub async fn show_queues(&self, sight: &Sight) -> Result<Value> {
+    pub async fn show_queues(&self, sight: &Visibility) -> Result<Value> {
         let (jobs, names) = (self.store.queued(sight, MOST_JOBS + 1).await?, self.names(sight).await?);
         let shown = jobs.iter().take(MOST_JOBS).map(|it| {
             json!({
@@ -166,7 +169,7 @@ impl Engine {
         Ok(json!({ "jobs": shown.collect::<Vec<_>>(), "has_more": jobs.len() > MOST_JOBS }))
     }
 
-    async fn names(&self, sight: &Sight) -> Result<HashMap<RepoKey, String>> {
+    async fn names(&self, sight: &Visibility) -> Result<HashMap<RepoKey, String>> {
         Ok(self.store.repositories(sight).await?.into_iter().map(|it| (it.key, it.name)).collect())
     }
 

@@ -23,7 +23,7 @@ impl Engine {
             && run.pictures.is_none()
             && run.replies == 0
             && start.assignment.is_none()
-            && !start.kind.looks_back();
+            && !start.kind.is_retrospective();
         let (ThreadId::Issue(issue), true) = (start.thread, is_due) else { return Ok(None) };
         let attachments = match self.forge(&start.repo)?.pictures(&start.repo.id, issue, &start.task.body).await {
             Err(ForgeError::NotFound(why) | ForgeError::Refused(why)) => {

@@ -9,7 +9,7 @@ use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking, new_run_id};
 use forgecrew_config::RepoConfig;
 use forgecrew_crew::Run;
-use forgecrew_crew::plan::{Errand, children};
+use forgecrew_crew::plan::{PlanQuery, children};
 use forgecrew_crew::templates::render;
 use forgecrew_domain::chore::NewFile;
 use forgecrew_domain::event::{Agent, Event};
@@ -26,17 +26,17 @@ use forgecrew_store::LogId;
 const CLOCK_SLACK_SECONDS: i64 = 3600;
 
 impl Engine {
-    pub(super) async fn run_errand(&self, run: &Run, errand: Errand) -> Result<Outcome, StepError> {
+    pub(super) async fn run_errand(&self, run: &Run, errand: PlanQuery) -> Result<Outcome, StepError> {
         let (repo, mut events) = (&run.start.repo, Vec::new());
         match errand {
             // GitLab sends no webhook for a deleted comment.
-            Errand::SortLetters => {
+            PlanQuery::CheckMessages => {
                 let there = self.forge(repo)?.comments(&repo.id, run.start.thread).await?;
-                let ids = run.plan.letters.iter().filter_map(|letter| letter.comment.clone());
+                let ids = run.plan.unread_messages.iter().filter_map(|message| message.comment.clone());
                 let withdrawn = ids.filter(|id| there.iter().all(|comment| comment.id != *id)).collect();
-                events.push(PlanEvent::LettersSorted { withdrawn });
+                events.push(PlanEvent::MessagesChecked { withdrawn });
             }
-            Errand::ReadStories => {
+            PlanQuery::ReadStories => {
                 for story in &run.plan.ready {
                     self.read_issue(run, &story.id, &mut events).await?;
                 }
@@ -180,7 +180,7 @@ impl Engine {
             let merged = git.mirror.merge(&tip, &work, [trunk, branch])?;
             if !merged.conflicts.is_empty() {
                 let facts = json!({ "trunk": trunk, "branch": branch, "paths": merged.conflicts });
-                return Err(StepError::fatal(Origin::Code, run.voice().render("reasons#not_integrated", facts)));
+                return Err(StepError::fatal(Origin::Code, run.locale().render("reasons#not_integrated", facts)));
             }
             let commit = git.commit(&merged.tree, &[tip.clone(), work], &format!("Merge {branch}"))?;
             git.push(trunk, &commit, Some(&tip)).await?;

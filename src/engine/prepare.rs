@@ -12,11 +12,11 @@ use forgecrew_domain::chore::Chore;
 use forgecrew_domain::environment::{self, Confinement, Source};
 use forgecrew_domain::event::Event;
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::gate::{Gate, GateKind, Mode};
+use forgecrew_domain::gate::{Gate, GateKind, GateMode};
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::PlanRules;
-use forgecrew_domain::run::{Kind, Overrides, Prepared};
+use forgecrew_domain::run::{Overrides, Prepared, RunKind};
 use forgecrew_domain::sandbox_kind::SandboxKind;
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::Text;
@@ -32,7 +32,7 @@ impl Engine {
         let wants_agents = !overrides.skip.iter().any(|gate| gate == "review")
             && (overrides.model.is_some() || self.models.is_configured());
         let has_agents =
-            start.kind.only_reads() || start.kind == Kind::Fix || (start.kind == Kind::Review && wants_agents);
+            start.kind.only_reads() || start.kind == RunKind::Fix || (start.kind == RunKind::Review && wants_agents);
         if has_agents && overrides.model.is_none() && !self.models.is_configured() {
             self.models.choose(None, &[]).map_err(|error| StepError::fatal(Origin::Infra, error))?;
         }
@@ -55,7 +55,7 @@ impl Engine {
                 Footing::Given(old.base.clone(), old.history.clone())
             }
             (_, Some(head)) if start.repo.is_local() => Footing::Checkout(head),
-            (_, Some(head)) if start.kind == Kind::Review => Footing::Before(head),
+            (_, Some(head)) if start.kind == RunKind::Review => Footing::Before(head),
             (_, Some(head)) => Footing::Head(head),
             (_, None) if start.task.hotfix || start.repo.is_local() => Footing::DefaultBranch,
             (_, None) => Footing::WorkBranch,
@@ -67,7 +67,8 @@ impl Engine {
         let Found { base, trusted, history, files, config, detected, devcontainer, dockerfile, texts } = found;
         let Texts { instructions, nested, guidance, pull_template } = texts;
         self.store.remember_language(&start.repo, config.language.as_ref()).await?;
-        let (model, cast) = if has_agents { self.cast(run, &config.models).await? } else { Default::default() };
+        let (model, agent_models) =
+            if has_agents { self.agent_models(run, &config.models).await? } else { Default::default() };
         for limit in &config.budgets {
             self.within_the_maximum(&limit.scope, limit.amount)?;
         }
@@ -83,17 +84,17 @@ impl Engine {
         // `--test` takes the place of all other test commands.
         let projects = if overrides.test.is_some() { Vec::new() } else { config.projects() };
         self.check_time_limits(&config)?;
-        if start.kind == Kind::Fix {
+        if start.kind == RunKind::Fix {
             self.commit_key()?;
         }
         let test =
             overrides.test.clone().or(config.test.map(Text::from)).or(planned_test).or(detected.test.map(Text::from));
         let runs_commands = matches!(start.chore, Some(Chore::StartEnvironment | Chore::Merge(_)));
         let (environment, source, confinement) = match start.kind {
-            kind if kind.only_reads() || (kind == Kind::Chore && !runs_commands) => {
+            kind if kind.only_reads() || (kind == RunKind::Chore && !runs_commands) => {
                 (None, Source::Machine, Confinement::default())
             }
-            Kind::Fix if test.is_none() && projects.iter().all(|it| it.test.is_none()) => {
+            RunKind::Fix if test.is_none() && projects.iter().all(|it| it.test.is_none()) => {
                 let flag = if start.repo.is_local() { "Give one with `--test`, or set" } else { "Set" };
                 let message = format!(
                     "No test command was found, and `crew/qa` cannot pass without tests. {flag} `test` in `{CONFIG_FILE}`."
@@ -101,17 +102,18 @@ impl Engine {
                 return Err(StepError::fatal(Origin::Code, message));
             }
             _ => {
-                let (life, operator) = (self.life(&start.repo).await?, &self.config.sandbox);
+                let (environment_state, operator) = (self.environment_state(&start.repo).await?, &self.config.sandbox);
                 let confinement = config
                     .environment
                     .confinement(operator)
                     .map_err(|error| StepError::fatal(Origin::Policy, error))?;
-                let approved = life.approved.clone().map(|(image, by)| (image, Source::Approved { by }));
+                let approved = environment_state.approved.clone().map(|(image, by)| (image, Source::Approved { by }));
                 let by = assignment.and_then(|it| it.approver.as_ref()).map(|it| it.login.clone());
                 let elected = tooling.and_then(|it| it.image).map(|image| (image, Source::Approved { by }));
                 let fallback = elected.or(approved).or(detected.image.map(|image| (image, Source::Proposed)));
                 let wanted = Wanted { image: config.image, devcontainer, fallback, environment: config.environment };
-                let (mode, kind) = (self.mode(&life, Some(run)), overrides.sandbox.unwrap_or(operator.kind));
+                let (mode, kind) =
+                    (self.mode(&environment_state, Some(run)), overrides.sandbox.unwrap_or(operator.kind));
                 if mode == environment::Mode::Runner && start.repo.is_local() {
                     let message = "Runners serve repositories on a forge. For one on disk, choose another `--sandbox`.";
                     return Err(StepError::fatal(Origin::Infra, message));
@@ -121,9 +123,9 @@ impl Engine {
                 (Some(chosen.environment), chosen.source, chosen.confinement)
             }
         };
-        let gated_as = if run.judges_a_merge() { Kind::Review } else { start.kind };
+        let gated_as = if run.judges_a_merge() { RunKind::Review } else { start.kind };
         let (branches, mut gates) = (config.branches.unwrap_or_default(), gates_for(gated_as, gates, overrides)?);
-        let has_routes = branches == BranchPolicy::Gitflow && start.kind == Kind::Review && !start.repo.is_local();
+        let has_routes = branches == BranchPolicy::Gitflow && start.kind == RunKind::Review && !start.repo.is_local();
         gates.retain(|gate| gate.kind != GateKind::Branch || has_routes);
         // Raising the setting lifts what a plan allowed, as the message of a spent budget says.
         let raised = config.budget.filter(|now| assignment.is_some_and(|it| Some(*now) > it.usual_budget));
@@ -133,8 +135,8 @@ impl Engine {
             false => PlanRules::default(),
         };
         let own = match start.kind {
-            Kind::Reflect => Some(config.learning.psychologist),
-            Kind::Learn => Some(config.learning.anamnesis),
+            RunKind::Reflect => Some(config.learning.psychologist),
+            RunKind::Learn => Some(config.learning.anamnesis),
             _ => None,
         };
         let own = own.map(|own| own.min(self.config.max_budget.unwrap_or(own)));
@@ -161,7 +163,7 @@ impl Engine {
             receipts: config.receipts,
             limits: self.config.limits.clone(),
             model,
-            cast,
+            agent_models,
             budgets: config.budgets,
             mcp: if has_agents { self.mcp_tools(run).await? } else { Vec::new() },
             language: config.language,
@@ -195,7 +197,8 @@ impl Engine {
     }
 
     async fn plan_rules(&self, run: &Run, promotes_by_itself: bool) -> Result<PlanRules, StepError> {
-        let (operator, mode) = (&self.config.sandbox, self.mode(&self.life(&run.start.repo).await?, Some(run)));
+        let (operator, mode) =
+            (&self.config.sandbox, self.mode(&self.environment_state(&run.start.repo).await?, Some(run)));
         let has_containers = matches!(mode, environment::Mode::Container | environment::Mode::Mounted)
             || run.overrides.sandbox.unwrap_or(operator.kind) == SandboxKind::Docker
             || operator.image.is_some();
@@ -230,11 +233,11 @@ impl Engine {
     }
 }
 
-fn gates_for(kind: Kind, all: Vec<Gate>, overrides: &Overrides) -> Result<Vec<Gate>, StepError> {
+fn gates_for(kind: RunKind, all: Vec<Gate>, overrides: &Overrides) -> Result<Vec<Gate>, StepError> {
     if let Some(name) = overrides.skip.iter().find(|name| all.iter().all(|gate| gate.name != **name)) {
         let message = format!("There is no gate `{name}` to skip. `forgecrew gate --list` shows them.");
         return Err(StepError::fatal(Origin::Code, message));
     }
-    let all = all.into_iter().map(|gate| if kind == Kind::Fix { gate.for_the_crew() } else { gate });
-    Ok(all.filter(|gate| gate.mode != Mode::Off && matches!(kind, Kind::Fix | Kind::Review)).collect())
+    let all = all.into_iter().map(|gate| if kind == RunKind::Fix { gate.for_the_crew() } else { gate });
+    Ok(all.filter(|gate| gate.mode != GateMode::Off && matches!(kind, RunKind::Fix | RunKind::Review)).collect())
 }

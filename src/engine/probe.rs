@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::budgets::today;
+use forgecrew_crew::AgentTools;
 use forgecrew_crew::templates::render;
 use forgecrew_domain::budget::{Scope, reserve};
 use forgecrew_domain::catalog::Capability;
@@ -62,8 +63,15 @@ impl Engine {
                 let tools: Vec<_> = Agent::Guide.tools().into_iter().filter(|it| it.name == TOOL).cloned().collect();
                 let [system, task] = ["system", "task"].map(|part| render(&format!("prompts/probe#{part}"), ()));
                 let messages = &[Message::User(task)];
-                let request =
-                    Request { model, agent: NAME, system: &system, tools: &tools, menu: None, messages, pictures: &[] };
+                let request = Request {
+                    model,
+                    agent: NAME,
+                    system: &system,
+                    tools: &tools,
+                    allowed_tools: None,
+                    messages,
+                    pictures: &[],
+                };
                 let Metered { result, usage, cost, .. } = self.models.call(reservation, request).await;
                 let has_called = |reply: Reply| {
                     reply.calls.iter().any(|it| *it.name == *TOOL && Tool::parse(TOOL, &it.arguments).is_ok())

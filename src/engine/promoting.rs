@@ -63,7 +63,7 @@ impl Engine {
                     base: target.clone(),
                     title: self.line(&title, TITLE_BYTES),
                     body: outgoing::prepare(
-                        &run.voice().render("comments/upkeep#proposal", facts),
+                        &run.locale().render("comments/upkeep#proposal", facts),
                         &self.markdown(forge),
                     ),
                     draft: false,

@@ -8,7 +8,7 @@ use forgecrew_crew::{Run, checks, naming, view};
 use forgecrew_domain::action::{Action, Push};
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::event::Event;
-use forgecrew_domain::follow::Wish;
+use forgecrew_domain::follow::FollowUpReason;
 use forgecrew_domain::ids::{CommitId, ThreadId};
 use forgecrew_domain::outgoing::{self, Envelope, Marker};
 use forgecrew_domain::policy::Permit;
@@ -69,7 +69,7 @@ impl Engine {
             let from = onto.map(|round| round.head.commit.clone());
             match blocking(move || mirror.push(&remote, &name, &head, from.as_ref())).await {
                 Err(RepoError::BranchMoved { found: Some(_), .. }) if onto.is_some() => {
-                    return Ok(vec![Event::Wished(Wish::Overtaken)]);
+                    return Ok(vec![Event::FollowUpRequested(FollowUpReason::Overtaken)]);
                 }
                 pushed => pushed?,
             }
@@ -110,7 +110,7 @@ impl Engine {
             branch: branch.into(),
             base: prepared.base.branch.clone(),
             title: self.line(&prepared.settings.style.title(naming(run, title, &candidate.files)), TITLE_BYTES),
-            body: outgoing::prepare(&run.voice().render("comments/pull", view::of(run)), &envelope),
+            body: outgoing::prepare(&run.locale().render("comments/pull", view::of(run)), &envelope),
             draft,
             keeps_branch: false,
         };

@@ -13,7 +13,7 @@ use super::look::stir;
 use super::{Engine, StepError};
 use forgecrew_domain::command::is_crew_label;
 use forgecrew_domain::ids::{Moment, RepoId, RepoKey, ThreadId};
-use forgecrew_forge::{Forge, ForgeEvent, Happening, Listing, Touched};
+use forgecrew_forge::{Forge, ForgeEvent, ForgeEventKind, Listing, Touched};
 use forgecrew_store::Cursor;
 
 /// Each look starts this long before the last one, for clocks that differ and for lists that lag.
@@ -54,7 +54,7 @@ impl Engine {
     }
 
     pub fn poll_interval(&self, name: &str, forge: &dyn Forge) -> Duration {
-        let usual = if forge.habits().takes_webhooks { PAUSE_WITH_WEBHOOKS } else { PAUSE_WITHOUT };
+        let usual = if forge.capabilities().takes_webhooks { PAUSE_WITH_WEBHOOKS } else { PAUSE_WITHOUT };
         Duration::from_secs(self.config.forges.get(name).and_then(|forge| forge.poll_seconds).unwrap_or(usual))
     }
 
@@ -140,24 +140,27 @@ async fn poll(forge: &dyn Forge, repo: &Listing, since: i64) -> forgecrew_forge:
     let mut events = Vec::new();
     for Touched { thread, author, text, opened, ready, stamp, closed } in forge.touched(&repo.id, since).await? {
         let opened = opened.map(Moment::unordered);
-        let mut found = Vec::from_iter(opened.map(|at| (at, author.clone(), Happening::Opened { at })));
+        let mut found = Vec::from_iter(opened.map(|at| (at, author.clone(), ForgeEventKind::Opened { at })));
         let comments = forge.comments(&repo.id, thread).await?.into_iter();
-        found.extend(comments.map(|comment| (comment.at, comment.author.clone(), Happening::Commented(comment))));
+        found.extend(comments.map(|comment| (comment.at, comment.author.clone(), ForgeEventKind::Commented(comment))));
         let labels =
             forge.labels_added(&repo.id, thread, since).await?.into_iter().filter(|it| is_crew_label(&it.label));
-        found.extend(labels.map(|it| (it.at, it.by, Happening::LabelsChanged { second: it.at.second, key: it.key })));
+        found.extend(
+            labels.map(|it| (it.at, it.by, ForgeEventKind::LabelsChanged { second: it.at.second, key: it.key })),
+        );
         if let ThreadId::Pull(number) = thread {
             let reviews = forge.reviews(&repo.id, number).await?.into_iter();
-            found.extend(reviews.map(|review| (review.at, review.author.clone(), Happening::Reviewed(review))));
+            found.extend(reviews.map(|review| (review.at, review.author.clone(), ForgeEventKind::Reviewed(review))));
         }
 
         let bot = forge.bot(&repo.id).await?;
         found.retain(|(at, sender, _)| at.second >= since && sender.id != bot.id);
         found.sort_by_key(|(at, ..)| *at);
-        let stirred = Happening::Stirred { key: stamp, closed: closed.is_some_and(|second| second >= since) };
+        let stirred =
+            ForgeEventKind::ThreadStateChanged { key: stamp, closed: closed.is_some_and(|second| second >= since) };
         found.push((Moment::LAST, author.clone(), stirred));
         // No list says when a head came or who pushed it, so this is kept even where the author is the bot.
-        found.extend(ready.map(|commit| (Moment::LAST, author, Happening::Pushed { commit })));
+        found.extend(ready.map(|commit| (Moment::LAST, author, ForgeEventKind::Pushed { commit })));
         let event =
             |(_, sender, what)| ForgeEvent { repo: repo.clone(), thread, sender, what, text: Some(text.clone()) };
         events.extend(found.into_iter().map(event));

@@ -20,16 +20,16 @@ use forgecrew_domain::failure::{Diagnosis, Origin};
 use forgecrew_domain::gate::proof::is_documentation;
 use forgecrew_domain::gate::{GateKind, Patterns};
 use forgecrew_domain::ids::{RepoKey, ThreadId};
-use forgecrew_domain::outgoing::Idiom;
+use forgecrew_domain::outgoing::MarkupDialect;
 use forgecrew_domain::policy::{self, Decision, Permit};
 use forgecrew_domain::projects::{Project, Projects, Suite};
-use forgecrew_domain::run::{Base, Kind, Overrides, Person, Prepared, Start, Task};
+use forgecrew_domain::run::{Base, Overrides, Person, Prepared, RunKind, RunStart, Task};
 use forgecrew_domain::test_report::SuiteResult;
 use forgecrew_domain::test_report::cases::Reading;
 use forgecrew_domain::text::headline;
 use forgecrew_gates::runners;
 use forgecrew_git::TreeEdit;
-use forgecrew_sandbox::{Place, Setup, Site, ending};
+use forgecrew_sandbox::{SandboxTarget, SandboxedWorkspace, Setup, ending};
 
 /// How many files the formatters and linters are tried on, and how many of a failure's last lines are shown.
 const SAMPLE: usize = 20;
@@ -47,7 +47,7 @@ struct Rehearsal<'a> {
     engine: &'a Engine,
     run: Run,
     prepared: Prepared,
-    place: Place,
+    place: SandboxTarget,
     files: Vec<String>,
     setup: Option<Setup>,
 }
@@ -97,12 +97,12 @@ impl Engine {
         let edit = TreeEdit::writing(&[NewFile { path: RepoConfig::FILE.into(), text: settings.into() }])?;
         let (tree, _) = mirror.edit_tree(&mirror.tree_of(&head)?, &edit)?;
         let base = Base { branch: "HEAD".into(), reference: "HEAD".into(), commit: head, tree };
-        let mut run = Run::new(Start {
+        let mut run = Run::new(RunStart {
             run: new_run_id(),
-            kind: Kind::Review,
+            kind: RunKind::Review,
             repo,
             thread: ThreadId::Issue(0),
-            idiom: Idiom::Github,
+            markup: MarkupDialect::Github,
             task: Task::titled("A rehearsal", by.clone()),
             requester: by,
             co_author: None,
@@ -302,7 +302,7 @@ impl Rehearsal<'_> {
         }
     }
 
-    async fn site(&self) -> Result<Site, StepError> {
+    async fn site(&self) -> Result<SandboxedWorkspace, StepError> {
         Ok(self.engine.sandboxes.start(&self.place, "gate", &self.prepared.base.tree, self.setup.as_ref()).await?)
     }
 

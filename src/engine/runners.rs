@@ -7,11 +7,11 @@ use tokio::time::{Instant, timeout};
 
 use super::{Engine, StepError};
 use forgecrew_crew::Run;
-use forgecrew_domain::environment::{Environment, Obstacle, Segment};
+use forgecrew_domain::environment::{Environment, Segment, StallReason};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{RepoKey, RunId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Input, Status};
+use forgecrew_domain::run::{Input, RunStatus};
 use forgecrew_plumbing::random;
 use forgecrew_sandbox::runner::{Hello, Holdings, Link, PROTOCOL, Poll, Welcome, Work};
 use forgecrew_store::{Introduction, Runner, StoreError};
@@ -125,7 +125,7 @@ impl Engine {
                 self.see(&runner).await?;
             }
             if let Some(run) = &runner.run
-                && self.store.run(run).await?.is_none_or(|run| run.status != Status::Running)
+                && self.store.run(run).await?.is_none_or(|run| run.status != RunStatus::Running)
             {
                 self.revoke_runner(&runner).await?;
                 return Ok(Work::Done);
@@ -182,7 +182,7 @@ impl Engine {
         &self,
         run: &Run,
         environment: &Environment,
-    ) -> Result<Result<(Runner, Option<String>), Obstacle>, StepError> {
+    ) -> Result<Result<(Runner, Option<String>), StallReason>, StepError> {
         let (repo, needs) = (&run.start.repo, environment.needs());
         let mut all = self.store.runners_of(repo).await?;
         if let Environment::Runner { job: Some(workflow), .. } = environment {
@@ -193,7 +193,7 @@ impl Engine {
                 ));
             }
             let job = all.into_iter().find(|(job, _)| job.online && job.run.as_ref() == Some(&run.start.run));
-            return Ok(job.ok_or(Obstacle::Job { workflow: workflow.clone() }));
+            return Ok(job.ok_or(StallReason::Job { workflow: workflow.clone() }));
         }
         all.retain(|(runner, _)| runner.run.is_none());
         let mut paired = all.len();
@@ -209,7 +209,7 @@ impl Engine {
             }
             paired -= 1;
         }
-        Ok(Err(Obstacle::Runner { needs: needs.into_iter().map(Into::into).collect(), paired }))
+        Ok(Err(StallReason::Runner { needs: needs.into_iter().map(Into::into).collect(), paired }))
     }
 
     /// Takes the repository away from a runner whose person is no longer a maintainer there.

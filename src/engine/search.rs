@@ -17,7 +17,7 @@ use forgecrew_domain::budget::Limit;
 use forgecrew_domain::event::{Agent, Event};
 use forgecrew_domain::ids::{RepoKey, RunId, ThreadId, TreeId};
 use forgecrew_domain::knowledge::{self as known, Hit, HitId, SearchEvent};
-use forgecrew_domain::learning::Recalled;
+use forgecrew_domain::learning::RecalledPassage;
 use forgecrew_forge::ForgeError;
 use forgecrew_git::resolve_in;
 use forgecrew_store::{LogId, StoreError};
@@ -168,7 +168,7 @@ impl Engine {
             self.mirror(run, prepared, sites).await?;
         }
         let found = self.search_for(run, agent, text, tree).await?;
-        let passages: Vec<_> = found.hits.iter().map(|(_, hit)| Recalled::from(&hit.passage)).collect();
+        let passages: Vec<_> = found.hits.iter().map(|(_, hit)| RecalledPassage::from(&hit.passage)).collect();
         Ok(results::recalled(agent, &passages, found.lexical.is_some(), &prepared.settings))
     }
 

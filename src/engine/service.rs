@@ -236,10 +236,10 @@ fn log(run: &Run, event: &Event) {
         Event::FellBack { from, to, has_refused } => {
             tracing::warn!(run = %id, "{from} {}, and {to} takes over", if *has_refused { "has refused" } else { "is down" })
         }
-        Event::BudgetWarned { standing: it, percent } => {
+        Event::BudgetWarned { usage: it, percent } => {
             tracing::warn!(run = %id, budget = it.scope.name(), "{percent}% of {} is spent", it.limit)
         }
-        Event::BudgetReached(Shortfall { standing: it, .. }) => {
+        Event::BudgetReached(Shortfall { usage: it, .. }) => {
             tracing::warn!(run = %id, budget = it.scope.name(), "paused, with {} of {} spent", it.spent, it.limit)
         }
         Event::RunEnded(Ending::Failed { origin: Origin::Infra, reason }) => {

@@ -12,7 +12,7 @@ use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{CommitId, TreeId};
 use forgecrew_domain::policy::{self, Decision, Permit};
 use forgecrew_domain::run::Prepared;
-use forgecrew_sandbox::{Place, SandboxError, Sandboxes, Setup, Site};
+use forgecrew_sandbox::{SandboxError, SandboxTarget, SandboxedWorkspace, Sandboxes, Setup};
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
@@ -36,7 +36,7 @@ pub enum Purpose<'a> {
 #[derive(Clone)]
 pub struct SiteRequest {
     sandboxes: Arc<Sandboxes>,
-    place: Place,
+    place: SandboxTarget,
     name: &'static str,
     tree: TreeId,
     /// The site gets the first whose result holds.
@@ -47,7 +47,7 @@ pub struct SiteRequest {
 }
 
 impl SiteRequest {
-    pub async fn open(&self) -> Result<Site, SandboxError> {
+    pub async fn open(&self) -> Result<SandboxedWorkspace, SandboxError> {
         let mut outdated = None;
         for setup in &self.setups {
             match self.sandboxes.start(&self.place, self.name, &self.tree, Some(setup)).await {

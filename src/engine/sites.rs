@@ -14,7 +14,7 @@ use forgecrew_domain::ids::{CommitId, RepoKey, RunId};
 use forgecrew_domain::run::Prepared;
 use forgecrew_git::Mirror;
 use forgecrew_sandbox::runner::Link;
-use forgecrew_sandbox::{Order, Place, Site};
+use forgecrew_sandbox::{SandboxSpec, SandboxTarget, SandboxedWorkspace};
 use forgecrew_store::Lease;
 use forgecrew_tools::mcp::Connection;
 
@@ -31,9 +31,9 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub fn place(&self, run: &Run, prepared: &Prepared, mirror: Mirror) -> Place {
+    pub fn place(&self, run: &Run, prepared: &Prepared, mirror: Mirror) -> SandboxTarget {
         let settings = &prepared.settings;
-        let order = Order {
+        let order = SandboxSpec {
             run: run.start.run.segment(),
             repo: run.start.repo.segment(),
             environment: settings.environment.clone(),
@@ -43,7 +43,7 @@ impl Seat {
             command_seconds: settings.limits.command_seconds,
             output_bytes: settings.limits.output_bytes,
         };
-        Place { order, mirror, link: self.link.clone() }
+        SandboxTarget { order, mirror, link: self.link.clone() }
     }
 
     pub fn at(link: Option<Link>) -> Self {
@@ -56,9 +56,9 @@ pub struct Sites {
     pub seat: Option<Seat>,
     mirror: Option<Mirror>,
     /// Where the developer or the guide works.
-    work: Option<Site>,
+    work: Option<SandboxedWorkspace>,
     /// A fresh checkout for one command of a gate, or for one reviewer of one commit.
-    gate: Option<(Option<Reviewing>, Site)>,
+    gate: Option<(Option<Reviewing>, SandboxedWorkspace)>,
     pub(super) base: Option<RunningBase>,
     pub(super) results: KnownResults,
     /// With the MCP servers, by the names of the agent and of the server.
@@ -68,7 +68,7 @@ pub struct Sites {
 type Reviewing = (CommitId, Agent);
 
 impl Sites {
-    pub fn of(&self, agent: Agent, run: &Run) -> Option<&Site> {
+    pub fn of(&self, agent: Agent, run: &Run) -> Option<&SandboxedWorkspace> {
         if !agent.reviews() {
             return self.work.as_ref();
         }
@@ -175,7 +175,12 @@ impl Engine {
         Mirror::forget_supplies(&self.mirrors.join(run.start.repo.segment().as_str()), &id.segment());
     }
 
-    pub(super) async fn place(&self, run: &Run, prepared: &Prepared, sites: &mut Sites) -> Result<Place, StepError> {
+    pub(super) async fn place(
+        &self,
+        run: &Run,
+        prepared: &Prepared,
+        sites: &mut Sites,
+    ) -> Result<SandboxTarget, StepError> {
         let mirror = self.mirror(run, prepared, sites).await?;
         // A run that executes nothing is never seated.
         Ok(sites.seat.clone().unwrap_or_else(|| Seat::at(None)).place(run, prepared, mirror))
@@ -243,7 +248,7 @@ impl Engine {
         sites: &'s mut Sites,
         purpose: Purpose<'_>,
         owner: Option<Reviewing>,
-    ) -> Result<&'s Site, StepError> {
+    ) -> Result<&'s SandboxedWorkspace, StepError> {
         sites.close_gate().await;
         let site = self.request_site(run, prepared, sites, GATE_SITE, purpose).await?.open().await?;
         Ok(&sites.gate.insert((owner, site)).1)

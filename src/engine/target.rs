@@ -5,7 +5,7 @@ use super::tasks::{Outcome, needs};
 use super::{Engine, StepError, blocking};
 use forgecrew_crew::Run;
 use forgecrew_domain::event::Event;
-use forgecrew_domain::follow::{Carried, Round, TargetChange, Wish};
+use forgecrew_domain::follow::{CarriedWork, FollowUpReason, Round, TargetChange};
 use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::run::{Base, Prepared};
 use forgecrew_git::Mirror;
@@ -56,7 +56,7 @@ impl Engine {
             mirror.pack_beyond(&merged.tree, &onto.tree).map(|pack| (merged, pack))
         })
         .await?;
-        let carried = Carried { cause, tree: merged.tree, conflicts: merged.conflicts, leaves_a_branch };
+        let carried = CarriedWork { cause, tree: merged.tree, conflicts: merged.conflicts, leaves_a_branch };
         Ok(Some(Outcome { events: vec![Event::Carried(carried), Event::Prepared(new.into())], packs: vec![pack] }))
     }
 
@@ -76,7 +76,7 @@ impl Engine {
         if is_still_there || git.tip(branch).await?.as_ref() == run.candidate.as_ref().map(|it| &it.commit) {
             return Ok(None);
         }
-        Ok(Some(Event::Wished(Wish::Overtaken).into()))
+        Ok(Some(Event::FollowUpRequested(FollowUpReason::Overtaken).into()))
     }
 }
 

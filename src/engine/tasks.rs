@@ -6,8 +6,8 @@ use super::gating::Gating;
 use super::site_request::Purpose;
 use super::sites::Sites;
 use super::{Engine, StepError, blocking};
-use forgecrew_crew::plan::Errand;
-use forgecrew_crew::{Call, Run, results};
+use forgecrew_crew::plan::PlanQuery;
+use forgecrew_crew::{ModelCall, Run, results};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::change::FileChange;
 use forgecrew_domain::event::{Agent, Event};
@@ -21,7 +21,7 @@ use forgecrew_domain::text::{Text, sentence};
 use forgecrew_domain::tool::FileTool;
 use forgecrew_gates::ignored;
 use forgecrew_git::Mirror;
-use forgecrew_sandbox::Site;
+use forgecrew_sandbox::SandboxedWorkspace;
 use forgecrew_sandbox::workspace::WorkspaceError;
 
 const COMMIT_MESSAGE_BYTES: usize = 8000;
@@ -32,7 +32,7 @@ pub enum Task {
     Provision,
     LookAtTheThread,
     OpenSite(Agent),
-    CallModel(Call),
+    CallModel(ModelCall),
     UseFiles { agent: Agent, tool: FileTool },
     Recall { agent: Agent, query: String },
     Act { agent: Agent, permit: Permit },
@@ -44,7 +44,7 @@ pub enum Task {
     Diff(TreeId),
     Seed,
     Trace,
-    Errand(Errand),
+    QueryForPlan(PlanQuery),
 }
 
 #[derive(Default)]
@@ -137,7 +137,7 @@ impl Engine {
             Task::Probe(gate) => self.gating(run, prepared()?, sites).probe(gate).await,
             Task::Seed => self.seed(run, sites).await,
             Task::Trace => self.trace(run, sites).await,
-            Task::Errand(errand) => self.run_errand(run, errand).await,
+            Task::QueryForPlan(errand) => self.run_errand(run, errand).await,
             Task::Diff(tree) => {
                 let mirror = self.mirror(run, prepared()?, sites).await?;
                 Ok(Event::Diffed { files: changes(mirror, prepared()?, tree.clone()).await?, tree }.into())
@@ -233,7 +233,7 @@ impl Engine {
         let (co_author, sign_off) = (run.start.co_author.as_deref(), style.sign_off.then(|| author.signature()));
         let envelope = Envelope::new(Form::Plain, COMMIT_MESSAGE_BYTES, &self.scrubber);
         let envelope = Envelope { co_author, sign_off: sign_off.as_deref(), ..envelope };
-        let message = outgoing::prepare(&run.voice().render("gates#commit", facts), &envelope);
+        let message = outgoing::prepare(&run.locale().render("gates#commit", facts), &envelope);
         let round = run.follow.round.as_ref();
         let parents: Vec<_> = match round {
             Some(round) => [&round.head.commit].into_iter().chain(&round.merging).cloned().collect(),
@@ -264,7 +264,7 @@ async fn changes(mirror: Mirror, prepared: &Prepared, tree: TreeId) -> Result<Ve
 }
 
 /// A tool's result, together with whatever it changed in the workspace.
-async fn with_checkpoint(run: &Run, site: &Site, mut result: Event) -> Result<Outcome, StepError> {
+async fn with_checkpoint(run: &Run, site: &SandboxedWorkspace, mut result: Event) -> Result<Outcome, StepError> {
     match site.workspace().checkpoint().await {
         Ok(None) if run.unsaved.is_none() => Ok(result.into()),
         Ok(None) => {

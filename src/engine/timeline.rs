@@ -51,7 +51,7 @@ pub fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_operator
         let is_routine = matches!(
             event,
             Event::ModelRequested { .. }
-                | Event::RemarksRead { .. }
+                | Event::CommentsRead { .. }
                 | Event::Checkpointed { .. }
                 | Event::Briefed
                 | Event::Woken
@@ -66,7 +66,7 @@ pub fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_operator
             .and_then(|it| serde_json::from_value::<Agent>(it).ok());
         let actor = match event {
             Event::RunStarted(start) => &start.requester.login,
-            Event::RemarkReceived(remark) => &remark.from,
+            Event::CommentReceived(remark) => &remark.from,
             Event::ActionAnswered { answer, .. } | Event::AnswerRefused { answer, .. } => &answer.by.login,
             Event::ActionAllowed { action: Action::Command { .. }, .. } | Event::Committed { .. } => at_work.title(),
             Event::ActionAllowed { action: Action::Test { .. } | Action::Gate { .. }, .. } => "gates",
@@ -79,8 +79,8 @@ pub fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_operator
             _ => agent.map_or("crew", Agent::title),
         };
         let mut summary = render("terminal/log", json!({ "event": plain_and_masked(&facts, scrubber) }));
-        if let Event::BudgetWarned { standing, .. } | Event::BudgetReached(Shortfall { standing, .. }) = event
-            && matches!(standing.scope, Scope::Installation { .. })
+        if let Event::BudgetWarned { usage, .. } | Event::BudgetReached(Shortfall { usage, .. }) = event
+            && matches!(usage.scope, Scope::Installation { .. })
             && !is_the_operator
         {
             summary = "The installation's budget".into();
@@ -145,7 +145,7 @@ fn details(event: &Event) -> Vec<(&'static str, &str, String)> {
     let output = |outcome: &CommandOutcome| vec![("output", "Output", outcome.output.to_string())];
     match event {
         Event::RunStarted(start) => [words(&start.task.body), words(&start.task.request)].concat(),
-        Event::RemarkReceived(remark) => words(&remark.text),
+        Event::CommentReceived(remark) => words(&remark.text),
         Event::QuestionAsked { question, .. } => words(question),
         Event::ModelReplied { turn, .. } => {
             let calls = turn.calls.iter().map(|it| ("output", it.call.name.as_str(), arguments(&it.call.arguments)));
@@ -186,7 +186,7 @@ fn arguments(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use forgecrew_domain::budget::{Period, Standing};
+    use forgecrew_domain::budget::{BudgetUsage, Period};
 
     fn shown(event: Event, is_the_operator: bool) -> String {
         let entry = Entry { seq: 1, at: Timestamp::UNIX_EPOCH, hash: String::new(), event };
@@ -203,8 +203,8 @@ mod tests {
     #[test]
     fn only_the_operator_sees_the_installations_figures() {
         let scope = Scope::Installation { period: Period::Day };
-        let standing = Standing { scope, limit: Micros(9_000_000), spent: Micros(8_000_000) };
-        let warning = Event::BudgetWarned { standing, percent: 70 };
+        let usage = BudgetUsage { scope, limit: Micros(9_000_000), spent: Micros(8_000_000) };
+        let warning = Event::BudgetWarned { usage, percent: 70 };
         assert!(shown(warning.clone(), true).contains("$8.00 of $9.00") && !shown(warning, false).contains('$'));
     }
 }

@@ -10,7 +10,7 @@ use super::journal::{Journal, Observer};
 use super::sites::Sites;
 use super::tasks::Task;
 use super::{Engine, rules_of};
-use forgecrew_crew::{Patience, Run, Step};
+use forgecrew_crew::{ReminderState, Run, Step};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::{Agent, Event};
 use forgecrew_domain::follow::Openness;
@@ -110,7 +110,7 @@ impl Engine {
                 }
                 Step::Wait => match journal.patience().await? {
                     Some(Duration::ZERO) => {
-                        journal.record(if journal.run.patience == Patience::Fresh {
+                        journal.record(if journal.run.patience == ReminderState::Fresh {
                             Event::Recalled
                         } else {
                             Event::Parked
@@ -118,7 +118,7 @@ impl Engine {
                         continue;
                     }
                     left => {
-                        if !journal.run.is_mid_turn() || journal.run.patience == Patience::Parked {
+                        if !journal.run.is_mid_turn() || journal.run.patience == ReminderState::Parked {
                             self.clear(journal, sites, true, shutdown).await?;
                         }
                         return Ok(left.map_or(Release::UntilMail, Release::For));
@@ -141,7 +141,7 @@ impl Engine {
                 Step::Recall { agent, query } => Task::Recall { agent, query },
                 Step::Seed => Task::Seed,
                 Step::Trace => Task::Trace,
-                Step::Errand(errand) => Task::Errand(errand),
+                Step::QueryForPlan(errand) => Task::QueryForPlan(errand),
                 Step::CallModel(_)
                     if journal.run.needs_its_thread()
                         && last_look.is_none_or(|last| last.elapsed() >= BETWEEN_LOOKS_AT_THE_THREAD) =>
@@ -179,7 +179,7 @@ impl Engine {
             let cuts_short = |input: &Input| match input {
                 Input::Stop { .. } | Input::Supersede { .. } => may_stop,
                 Input::Thread(it) => may_stop && it.state != Openness::Open && it.thread == journal.run.subject(),
-                Input::Vacate => may_vacate,
+                Input::ReleaseSandboxes => may_vacate,
                 _ => false,
             };
             let performed = tokio::select! {

@@ -1,14 +1,14 @@
 //! What a run's log gives the graph.
 
 use forgecrew_crew::Run;
-use forgecrew_crew::plan::twins;
+use forgecrew_crew::plan::near_duplicates;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::change::FileChange;
 use forgecrew_domain::event::Event;
-use forgecrew_domain::follow::{Openness, Wish};
+use forgecrew_domain::follow::{FollowUpReason, Openness};
 use forgecrew_domain::knowledge::{Graph, Node, NodeKind, Relation};
 use forgecrew_domain::plan::PlanEvent;
-use forgecrew_domain::run::{Choice, Kind};
+use forgecrew_domain::run::{Choice, RunKind};
 use forgecrew_domain::text::{clip, plain};
 use forgecrew_store::Entry;
 
@@ -17,9 +17,9 @@ const TEXT_BYTES: usize = 2000;
 pub fn of(run: &Run, log: &[Entry<Event>]) -> Graph {
     let mut drawing = Drawing { run, graph: Graph::default() };
     match run.start.kind {
-        Kind::Plan => drawing.plan(log),
-        Kind::Fix => drawing.pull(log),
-        Kind::Reflect => drawing.hypotheses(),
+        RunKind::Plan => drawing.plan(log),
+        RunKind::Fix => drawing.pull(log),
+        RunKind::Reflect => drawing.hypotheses(),
         _ => {}
     }
     drawing.graph
@@ -49,7 +49,7 @@ impl Drawing<'_> {
 
     fn plan(&mut self, log: &[Entry<Event>]) {
         let (start, plan) = (&self.run.start, &self.run.plan);
-        let Some(brief) = plan.board.brief() else { return };
+        let Some(brief) = plan.artifacts.brief() else { return };
         let number = (!start.repo.is_local()).then(|| start.thread.number());
         self.node(NodeKind::Plan, "work", "", &brief.title).number = number;
         for rule in &brief.rules {
@@ -57,7 +57,7 @@ impl Drawing<'_> {
         }
         // What was promoted and approved is what was built, whatever has been drafted since.
         for story in &plan.ready {
-            self.node(NodeKind::Story, &story.id, &story.id, &twins::wording(story));
+            self.node(NodeKind::Story, &story.id, &story.id, &near_duplicates::wording(story));
             story.rules.iter().for_each(|rule| self.rests(&story.id, rule));
         }
         for approved in plan.approved.iter() {
@@ -139,21 +139,25 @@ impl Drawing<'_> {
                     }
                     _ => {}
                 },
-                Event::Wished(Wish::Asked { by, text, .. }) => self.decision(entry, "sent_back", by, text),
+                Event::FollowUpRequested(FollowUpReason::Asked { by, text, .. }) => {
+                    self.decision(entry, "sent_back", by, text)
+                }
                 event => {
-                    let (to, remark) = match event {
-                        Event::RemarkReceived(remark) => (None, remark),
-                        Event::Plan(PlanEvent::LetterReceived(letter)) => (Some(letter.agent), &letter.remark),
+                    let (to, user_comment) = match event {
+                        Event::CommentReceived(user_comment) => (None, user_comment),
+                        Event::Plan(PlanEvent::MessageReceived(message)) => {
+                            (Some(message.agent), &message.user_comment)
+                        }
                         _ => continue,
                     };
                     if let Some((_, question)) =
-                        question.take_if(|(asker, _)| *asker == to && remark.brought_in.is_none())
+                        question.take_if(|(asker, _)| *asker == to && user_comment.included_by.is_none())
                     {
                         self.decision(
                             entry,
                             "answer",
-                            &remark.from,
-                            &format!("{}\n{}", question.replace('\n', " "), remark.text),
+                            &user_comment.from,
+                            &format!("{}\n{}", question.replace('\n', " "), user_comment.text),
                         );
                     }
                 }

@@ -6,16 +6,16 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use forgecrew_crew::Run;
-use forgecrew_crew::learning::signs;
+use forgecrew_crew::learning::signals;
 use forgecrew_crew::templates::render;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::{Agent, Event};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{RepoKey, RunId, ThreadId};
-use forgecrew_domain::learning::{Case, Clue, Dossier, Sign, skill_of};
+use forgecrew_domain::learning::{Observation, RepoHistory, RunDigest, Signal, skill_of};
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::PlanAction;
-use forgecrew_domain::run::{Ending, Kind, Status};
+use forgecrew_domain::run::{Ending, RunKind, RunStatus};
 use forgecrew_domain::text::{Text, clip, single_spaced};
 use forgecrew_store::{Entry, LogId, Result, Store, StoreError};
 
@@ -53,13 +53,13 @@ fn one_line(text: &str) -> Text {
 }
 
 /// The events fit in `room` bytes, or in twice that for a deep look.
-pub async fn case(store: &Store, id: &RunId, deep_from: Micros, room: usize) -> Result<Option<Case>> {
+pub async fn case(store: &Store, id: &RunId, deep_from: Micros, room: usize) -> Result<Option<RunDigest>> {
     let (mut lines, mut agents) = (Vec::new(), Vec::<Agent>::new());
     let replayed = replay(store, id, |run, Entry { seq, event, .. }| {
         if let Event::AgentStarted { agent, .. } = event {
             agents.extend((!agents.contains(agent)).then_some(*agent));
         }
-        let sign = signs::of(run, event).filter(|(sign, _)| *sign != Sign::Approval);
+        let sign = signals::of(run, event).filter(|(sign, _)| *sign != Signal::Approval);
         // The lower its rank, the longer an event keeps its place.
         let rank = match event {
             _ if sign.is_some() => 0,
@@ -73,7 +73,7 @@ pub async fn case(store: &Store, id: &RunId, deep_from: Micros, room: usize) -> 
             Event::ToolFinished { is_error: true, .. }
             | Event::Committed { .. }
             | Event::QuestionAsked { .. }
-            | Event::RemarkReceived(_)
+            | Event::CommentReceived(_)
             | Event::ActionDenied { .. }
             | Event::Reviewed(_)
             | Event::RunEnded(_) => 1,
@@ -94,7 +94,7 @@ pub async fn case(store: &Store, id: &RunId, deep_from: Micros, room: usize) -> 
         events = fitting(shown, |(_, line)| line.len(), if is_deep { 2 * room } else { room });
         events.sort_by_key(|(seq, _)| *seq);
     }
-    Ok(Some(Case { run: id.clone(), cost, is_deep, agents, events }))
+    Ok(Some(RunDigest { run: id.clone(), cost, is_deep, agents, events }))
 }
 
 fn fitting<T>(all: impl Iterator<Item = T>, bytes: impl Fn(&T) -> usize, mut room: usize) -> Vec<T> {
@@ -102,55 +102,65 @@ fn fitting<T>(all: impl Iterator<Item = T>, bytes: impl Fn(&T) -> usize, mut roo
 }
 
 /// With the ids of the clues that anamnesis has seen before. Those on which a proposal rested are used up, and left out.
-pub async fn dossier(store: &Store, repo: &RepoKey, own: &RunId, room: usize) -> Result<(Dossier, HashSet<String>)> {
+pub async fn repo_history(
+    store: &Store,
+    repo: &RepoKey,
+    own: &RunId,
+    room: usize,
+) -> Result<(RepoHistory, HashSet<String>)> {
     let (mut earlier, mut seen, mut is_older) = (Vec::new(), HashSet::new(), false);
-    for summary in store.latest_runs(&repo.forge, Some(&repo.id), [Kind::Learn; 2], i64::MAX).await? {
+    for summary in store.latest_runs(&repo.forge, Some(&repo.id), [RunKind::Learn; 2], i64::MAX).await? {
         is_older |= summary.run == *own;
         let Some((run, _)) = replay(store, &summary.run, |_, _| ()).await?.filter(|_| summary.run != *own) else {
             continue;
         };
         match (run.status(), &run.proposal) {
             // It is about to see the same clues.
-            (Status::Running, None) if is_older => return Ok(Default::default()),
+            (RunStatus::Running, None) if is_older => return Ok(Default::default()),
             _ if run.replies == 0 || matches!(run.ending, Some(Ending::Failed { origin: Origin::Infra, .. })) => {}
             (_, proposal) => {
                 earlier.extend(proposal.clone());
                 seen.extend(
-                    run.prepared.into_iter().flat_map(|it| it.memory.dossier).flat_map(|it| it.clues).map(|it| it.id),
+                    run.prepared
+                        .into_iter()
+                        .flat_map(|it| it.memory.repo_history)
+                        .flat_map(|it| it.observations)
+                        .map(|it| it.id),
                 );
             }
         }
     }
-    let used: HashSet<_> = earlier.iter_mut().flat_map(|it| std::mem::take(&mut it.clues)).map(|it| it.id).collect();
+    let used: HashSet<_> =
+        earlier.iter_mut().flat_map(|it| std::mem::take(&mut it.observations)).map(|it| it.id).collect();
     let mut all = Vec::new();
-    for summary in store.latest_runs(&repo.forge, Some(&repo.id), [Kind::Fix, Kind::Plan], RECENT_RUNS).await? {
-        let mut clues = Vec::new();
-        let replayed = replay(store, &summary.run, |run, entry| clues.extend(clue(run, entry))).await?;
+    for summary in store.latest_runs(&repo.forge, Some(&repo.id), [RunKind::Fix, RunKind::Plan], RECENT_RUNS).await? {
+        let mut observations = Vec::new();
+        let replayed = replay(store, &summary.run, |run, entry| observations.extend(observation(run, entry))).await?;
         if replayed.is_some_and(|(run, _)| !run.confidential) {
-            all.extend(clues.into_iter().rev().filter(|it| !used.contains(&it.id)));
+            all.extend(observations.into_iter().rev().filter(|it| !used.contains(&it.id)));
         }
     }
-    let mut clues = fitting(all.into_iter(), |it| it.text.len() + it.about.len(), room);
-    clues.reverse();
-    Ok((Dossier { clues, earlier }, seen))
+    let mut observations = fitting(all.into_iter(), |it| it.text.len() + it.about.len(), room);
+    observations.reverse();
+    Ok((RepoHistory { observations, earlier }, seen))
 }
 
-fn clue(run: &Run, entry: &Entry<Event>) -> Option<Clue> {
-    let ((sign, text), start) = (signs::of(run, &entry.event)?, &run.start);
-    let number = match run.venue() {
+fn observation(run: &Run, entry: &Entry<Event>) -> Option<Observation> {
+    let ((sign, text), start) = (signals::of(run, &entry.event)?, &run.start);
+    let number = match run.reply_thread() {
         _ if start.repo.is_local() => None,
         ThreadId::Issue(number) => Some(format!("#{number}")),
-        ThreadId::Pull(number) => Some(format!("{}{number}", start.idiom.pull_sign())),
+        ThreadId::Pull(number) => Some(format!("{}{number}", start.markup.pull_sign())),
     };
     let is_a_plans =
         run.card.as_ref().is_some_and(|card| matches!(card.action, Action::Plan(PlanAction::Execute { .. })));
     let parallelism =
-        run.plan.board.execution().filter(|_| is_a_plans && sign == Sign::Approval).map(|it| it.parallelism);
+        run.plan.artifacts.execution().filter(|_| is_a_plans && sign == Signal::Approval).map(|it| it.parallelism);
     let change = run.candidate.as_ref().map(|it| {
         let files: Vec<_> = it.files.iter().take(5).map(|file| file.path.as_str()).collect();
         format!("{} ({})", it.title, files.join(", "))
     });
-    Some(Clue {
+    Some(Observation {
         about: one_line(&change.unwrap_or_default()),
         id: format!("{}:{}", start.run, entry.seq),
         run: start.run.clone(),
@@ -164,12 +174,12 @@ fn clue(run: &Run, entry: &Entry<Event>) -> Option<Clue> {
 /// In how many fixes a person has decided on a change of each skill since then, the most first.
 pub async fn skills(store: &Store, forge: &str, login: &str, since: Timestamp) -> Result<Vec<(&'static str, usize)>> {
     let mut counts = BTreeMap::new();
-    for summary in store.latest_runs(forge, None, [Kind::Fix; 2], PROFILED_RUNS).await? {
+    for summary in store.latest_runs(forge, None, [RunKind::Fix; 2], PROFILED_RUNS).await? {
         let mut skills = BTreeSet::new();
         let see = |run: &Run, Entry { event, at, .. }: &Entry<Event>| {
             let by = match event {
                 Event::ActionAnswered { answer, .. } => Some(answer.by.login.as_str()),
-                Event::Wished(wish) => wish.asker(),
+                Event::FollowUpRequested(wish) => wish.asker(),
                 _ => None,
             };
             let change = run.candidate.iter().filter(|_| by == Some(login) && *at >= since);

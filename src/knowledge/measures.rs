@@ -9,13 +9,13 @@ use super::hindsight::replay;
 use forgecrew_crew::{Run, checks};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::chat::Cause;
-use forgecrew_domain::event::{Event, InstallationEvent, Refusal};
+use forgecrew_domain::event::{AnswerRefusal, Event, InstallationEvent};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::Openness;
-use forgecrew_domain::gate::Outcome;
+use forgecrew_domain::gate::GateOutcome;
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{Choice, Ending, Kind, Status, Summary};
+use forgecrew_domain::run::{Choice, Ending, RunKind, RunStatus, RunSummary};
 use forgecrew_store::{Entry, LogId, Result, Store};
 
 #[derive(Default, Serialize)]
@@ -88,15 +88,15 @@ pub struct Security {
 }
 
 /// For the days from one to another, in UTC.
-pub async fn measure(store: &Store, runs: &[Summary], days: &[String; 2], day_count: i64) -> Result<Measures> {
+pub async fn measure(store: &Store, runs: &[RunSummary], days: &[String; 2], day_count: i64) -> Result<Measures> {
     let is_within = |at: Timestamp| (&days[0]..=&days[1]).contains(&&at.strftime("%F").to_string());
     let failures = ["infra", "model", "code", "policy"].map(|origin| (origin, 0)).into();
     let mut all = Measures { failures, ..Measures::default() };
     all.operations.last_backup = store.last_backup().await?;
     for summary in runs {
-        all.operations.running += u64::from(summary.status == Status::Running);
-        all.operations.waiting += u64::from(summary.status == Status::Waiting);
-        all.operations.blocked += u64::from(summary.status == Status::Blocked);
+        all.operations.running += u64::from(summary.status == RunStatus::Running);
+        all.operations.waiting += u64::from(summary.status == RunStatus::Waiting);
+        all.operations.blocked += u64::from(summary.status == RunStatus::Blocked);
         if store.last_event_at(&LogId::run(&summary.run)).await?.strftime("%F").to_string() >= days[0] {
             all.add(store, &summary.run, &is_within).await?;
         }
@@ -126,10 +126,10 @@ impl Measures {
             match event {
                 Event::Committed { .. } => committed = true,
                 Event::GateFinished(it)
-                    if matches!(it.outcome, Outcome::Passed | Outcome::Warned | Outcome::Failed) =>
+                    if matches!(it.outcome, GateOutcome::Passed | GateOutcome::Warned | GateOutcome::Failed) =>
                 {
                     verdicts.extend(
-                        gates.insert(it.gate.clone()).then(|| (it.gate.clone(), it.outcome != Outcome::Failed)),
+                        gates.insert(it.gate.clone()).then(|| (it.gate.clone(), it.outcome != GateOutcome::Failed)),
                     );
                 }
                 Event::ThreadChanged(it) if it.state == Openness::Merged => merged = merged.or(Some(*at)),
@@ -151,7 +151,7 @@ impl Measures {
             *self.failures.entry(origin).or_default() += 1;
         }
         // A person's pull request is theirs, whatever the crew has pushed to it.
-        if run.start.kind != Kind::Fix || run.follow.is_theirs {
+        if run.start.kind != RunKind::Fix || run.follow.is_theirs {
             return Ok(());
         }
         let merge = run.published.as_ref().zip(merged);
@@ -202,7 +202,7 @@ impl Security {
             {
                 &mut self.commands_refused_by_people
             }
-            Event::AnswerRefused { why: Refusal::RoleTooLow, .. } => &mut self.answers_from_too_low_a_role,
+            Event::AnswerRefused { why: AnswerRefusal::RoleTooLow, .. } => &mut self.answers_from_too_low_a_role,
             Event::ModelFailed { error, .. } if error.cause == Cause::RateLimited => &mut self.model_rate_limits,
             Event::Routed { cause: Some(Cause::RateLimited), .. } => &mut self.model_rate_limits,
             _ => return,

@@ -17,7 +17,7 @@ use std::hash::Hasher;
 use serde::Serialize;
 
 pub use self::documents::{Shelving, Skipped, Stage, Watcher, update_documents, update_folders};
-pub use self::hindsight::{case, dossier, skills};
+pub use self::hindsight::{case, repo_history, skills};
 pub use self::measures::measure;
 pub use self::rank::{Meaning, find};
 use forgecrew_crew::Run;

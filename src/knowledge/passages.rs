@@ -130,8 +130,8 @@ mod tests {
 
         #[test]
         fn no_letter_is_lost_and_no_passage_is_too_long(text in "(# |[aé数 ]{0,700}|\n|\n\n|```){0,12}") {
-            let (passages, letters) = (cut(&text, &Passage::default()), |it: &str| it.replace(|c: char| !c.is_alphabetic(), ""));
-            prop_assert_eq!(passages.iter().map(|it| letters(&it.text)).collect::<String>(), letters(&text));
+            let (passages, unread_messages) = (cut(&text, &Passage::default()), |it: &str| it.replace(|c: char| !c.is_alphabetic(), ""));
+            prop_assert_eq!(passages.iter().map(|it| unread_messages(&it.text)).collect::<String>(), unread_messages(&text));
             prop_assert!(passages.iter().all(|it| it.text.len() <= PASSAGE_BYTES));
         }
     }

@@ -5,13 +5,13 @@ use forgecrew_crew::{Run, plan};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::knowledge::Passage;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Kind, Remark};
+use forgecrew_domain::run::{RunKind, UserComment};
 use forgecrew_domain::text::headline;
 
 /// Nothing of a confidential thread, and nothing that a viewer wrote.
 pub fn passages(run: &Run) -> Vec<Passage> {
     let (start, task) = (&run.start, &run.start.task);
-    if run.confidential || !matches!(start.kind, Kind::Fix | Kind::Plan | Kind::Ask) {
+    if run.confidential || !matches!(start.kind, RunKind::Fix | RunKind::Plan | RunKind::Ask) {
         return Vec::new();
     }
     let mut all = Vec::new();
@@ -26,13 +26,15 @@ pub fn passages(run: &Run) -> Vec<Passage> {
     if is_the_teams && start.assignment.is_none() {
         add(start.thread, "", &task.title, if task.body.is_empty() { &task.title } else { &task.body });
     }
-    let letters = run.plan.heard.iter().chain(&run.sent_back).map(|remark| (remark, None));
-    for (remark, question) in run.remarks.iter().map(|heard| (&heard.remark, heard.answers.as_ref())).chain(letters) {
-        let Remark { from, text, url, brought_in: None } = remark else { continue };
+    let unread_messages = run.plan.heard.iter().chain(&run.sent_back).map(|user_comment| (user_comment, None));
+    for (user_comment, question) in
+        run.remarks.iter().map(|heard| (&heard.remark, heard.answers.as_ref())).chain(unread_messages)
+    {
+        let UserComment { from, text, url, included_by: None } = user_comment else { continue };
         let text = question.map_or_else(|| text.to_string(), |question| format!("{question}\n\n{text}"));
         add(start.thread, url, &format!("{about}a comment by {from}"), &text);
     }
-    for Remark { from, text, .. } in &run.asked_for {
+    for UserComment { from, text, .. } in &run.asked_for {
         add(run.subject(), "", &format!("{about}a review by {from}"), text);
     }
     if let (Some(published), Some(candidate), true) = (&run.published, &run.candidate, is_the_teams) {
@@ -43,10 +45,10 @@ pub fn passages(run: &Run) -> Vec<Passage> {
             &candidate.summary,
         );
     }
-    if start.kind == Kind::Plan && run.plan.board.brief().is_some() {
+    if start.kind == RunKind::Plan && run.plan.artifacts.brief().is_some() {
         let documents = plan::documents::all(run).into_iter().filter(|file| file.path.ends_with(".md"));
         documents.for_each(|file| add(start.thread, "", "", &file.text));
-        for story in run.plan.board.backlog().into_iter().flat_map(|backlog| backlog.live()) {
+        for story in run.plan.artifacts.backlog().into_iter().flat_map(|backlog| backlog.live()) {
             let thread = run.plan.issues.get(&story.id).map_or(start.thread, |issue| ThreadId::Issue(issue.number));
             let lines = [&story.story].into_iter().chain(&story.acceptance).map(|line| line.as_str());
             add(thread, "", &format!("{} {}", story.id, story.title), &lines.collect::<Vec<_>>().join("\n"));

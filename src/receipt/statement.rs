@@ -11,7 +11,7 @@ use forgecrew_domain::event::Event;
 use forgecrew_domain::ids::{CommitId, RunId, ThreadId, TreeId};
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::outgoing::for_terminal;
-use forgecrew_domain::run::{self, Choice, Kind, Prepared};
+use forgecrew_domain::run::{self, Choice, Prepared, RunKind};
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_domain::text::{clip, plain};
 use forgecrew_git::{Commit, Identity, Provenance};
@@ -212,7 +212,7 @@ impl Statement {
 
     /// As opposed to only putting someone's commit through the gates.
     pub fn crew_wrote_it(&self) -> bool {
-        [Kind::Fix, Kind::Chore].iter().any(|kind| self.predicate.kind == word(kind))
+        [RunKind::Fix, RunKind::Chore].iter().any(|kind| self.predicate.kind == word(kind))
     }
 }
 
@@ -238,7 +238,7 @@ fn models(log: &[Entry<Event>]) -> Vec<Model> {
     for entry in log {
         match (&entry.event, &current) {
             (Event::Prepared(prepared), _) => current = model_name(prepared),
-            (Event::ModelRequested { ticket: Some(ticket), .. }, _) => current = Some(ticket.model.clone()),
+            (Event::ModelRequested { billing: ticket: Some(ticket), .. }, _) => current = Some(ticket.model.clone()),
             (Event::ModelReplied { .. }, Some(name)) => match models.iter_mut().find(|model| model.name == *name) {
                 Some(model) => model.replies += 1,
                 None => models.push(Model { name: name.clone(), replies: 1 }),

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::Site;
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_forge::sign_in::Application;
-use forgecrew_store::Sight;
+use forgecrew_store::Visibility;
 
 /// How long someone goes on seeing a repository that they have lost.
 const ANSWER_LASTS_SECONDS: i64 = 60;
@@ -50,9 +50,9 @@ pub async fn ask_the_forge(
     forge: &str,
     application: &Application,
     token: &SecretString,
-) -> Result<Sight, String> {
-    let served = site.engine.store.repositories(&Sight::All).await.map_err(|error| error.to_string())?;
+) -> Result<Visibility, String> {
+    let served = site.engine.store.repositories(&Visibility::All).await.map_err(|error| error.to_string())?;
     let served: Vec<_> = served.into_iter().filter(|it| it.key.forge == forge).map(|it| it.key.id).collect();
     let readable = application.readable(token, &served).await?;
-    Ok(Sight::Only(readable.into_iter().map(|id| RepoKey { forge: forge.into(), id }.to_string()).collect()))
+    Ok(Visibility::Only(readable.into_iter().map(|id| RepoKey { forge: forge.into(), id }.to_string()).collect()))
 }

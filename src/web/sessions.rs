@@ -21,7 +21,7 @@ use forgecrew_config::{Config, Env, METRICS_TOKEN, OPERATOR_TOKEN};
 use forgecrew_forge::sign_in::Application;
 use forgecrew_plumbing::random;
 use forgecrew_sandbox::broker::Token;
-use forgecrew_store::Sight;
+use forgecrew_store::Visibility;
 
 const PERSON_LASTS: Duration = Duration::from_secs(3600);
 const OPERATOR_LASTS: Duration = Duration::from_secs(12 * 3600);
@@ -45,13 +45,13 @@ pub struct Viewer {
     pub login: String,
     /// `None` for the operator.
     pub forge: Option<String>,
-    pub sight: Sight,
+    pub sight: Visibility,
     token: Option<SealedToken>,
 }
 
 impl Viewer {
     fn operator() -> Self {
-        Self { login: "operator".into(), forge: None, sight: Sight::All, token: None }
+        Self { login: "operator".into(), forge: None, sight: Visibility::All, token: None }
     }
 
     pub fn name(&self) -> String {

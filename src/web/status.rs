@@ -13,7 +13,7 @@ use super::Site;
 use super::sessions::Viewer;
 use crate::engine::traced;
 use forgecrew_crew::templates::render;
-use forgecrew_domain::run::Status;
+use forgecrew_domain::run::RunStatus;
 use forgecrew_plumbing::random;
 use forgecrew_store::Filter;
 
@@ -31,7 +31,7 @@ enum Page {
 
 #[derive(Serialize, Deserialize)]
 struct Wishes {
-    status: Option<Status>,
+    status: Option<RunStatus>,
     repository: Option<String>,
     before: Option<String>,
     after: Option<u32>,
@@ -84,7 +84,7 @@ async fn show(
     let (sight, repo, before) = (&viewer.sight, wishes.repository.as_deref(), wishes.before.as_deref());
     let runs = async |status| engine.list_runs(sight, &Filter { run: None, status, repo, before }).await.map(Some);
     let (name, title, facts) = match which {
-        Page::Waiting => ("waiting", "Waiting", runs(Some(Status::Waiting)).await),
+        Page::Waiting => ("waiting", "Waiting", runs(Some(RunStatus::Waiting)).await),
         Page::Runs => ("runs", "Runs", runs(wishes.status).await),
         Page::Run => ("run", "", engine.show_run(sight, &run, wishes.after.unwrap_or(0).into()).await),
         Page::Spend => ("spend", "Spend", engine.show_spend(sight).await.map(Some)),

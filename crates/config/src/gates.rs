@@ -3,7 +3,7 @@
 use super::ConfigError;
 use super::reader::{Table, Value, nearest};
 use forgecrew_domain::check::{CheckName, Level};
-use forgecrew_domain::gate::{Allowance, Format, Gate, GateKind, Mode, Patterns, built_in};
+use forgecrew_domain::gate::{Allowance, Format, Gate, GateKind, GateMode, Patterns, built_in};
 
 const MOST_GATES: usize = 40;
 const COMMAND_KEYS: [&str; 9] = ["command", "paths", "mode", "format", "check", "level", "trusted", "allow", "about"];
@@ -59,10 +59,10 @@ fn adjust(gate: &mut Gate, value: &Value) -> Result<(), ConfigError> {
         GateKind::Branch | GateKind::Tests | GateKind::Review => &["mode"],
     })?;
     gate.optional = false;
-    if gate.mode == Mode::Off {
-        gate.mode = Mode::Block;
+    if gate.mode == GateMode::Off {
+        gate.mode = GateMode::Block;
     }
-    let modes = [("block", Mode::Block), ("warn", Mode::Warn), ("off", Mode::Off)];
+    let modes = [("block", GateMode::Block), ("warn", GateMode::Warn), ("off", GateMode::Off)];
     let levels = [("error", Level::Failure), ("warning", Level::Warning), ("note", Level::Note)];
     let formats = [("exit_code", Format::ExitCode), ("sarif", Format::Sarif)];
     let checks = CheckName::ALL.map(|check| (check.name(), check));

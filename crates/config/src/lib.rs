@@ -48,8 +48,8 @@ pub use self::sandbox::{BROKER_TOKEN_VARIABLE, BrokerConfig, EnvironmentConfig, 
 pub use self::search::SearchConfig;
 use self::spend::model_name;
 pub use self::vendor::{Dialect, ServiceKind};
+use forgecrew_domain::agent_models::Preferences;
 use forgecrew_domain::budget::Limit;
-use forgecrew_domain::cast::Preferences;
 use forgecrew_domain::decoding::text_of;
 use forgecrew_domain::money::Micros;
 pub use forgecrew_domain::sandbox_kind::SandboxKind;

@@ -2,8 +2,8 @@
 
 use super::ConfigError;
 use super::reader::{Table, Value};
+use forgecrew_domain::agent_models::Preferences;
 use forgecrew_domain::budget::{Limit, Period, Scope};
-use forgecrew_domain::cast::Preferences;
 use forgecrew_domain::effort::Effort;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::roles::{AREAS, ROLES};

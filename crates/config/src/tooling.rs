@@ -3,7 +3,7 @@
 use super::detect::{Detected, detect, hooks};
 use super::reader::Value;
 use super::{ConfigError, RepoConfig};
-use forgecrew_domain::gate::{Gate, GateKind, LINT, Mode, Patterns};
+use forgecrew_domain::gate::{Gate, GateKind, GateMode, LINT, Patterns};
 use forgecrew_domain::policy;
 use forgecrew_domain::projects::{Formatter, Project, Projects};
 use forgecrew_domain::text::Text;
@@ -111,7 +111,7 @@ impl RepoConfig {
     /// A linter that nobody asked for only warns, since it may fail on the code as it is.
     pub fn gates_with(&self, detected: &Detected) -> Vec<Gate> {
         let found =
-            detected.hooks.lint.as_ref().map(|it| Gate { mode: Mode::Warn, optional: true, ..linter(LINT, it) });
+            detected.hooks.lint.as_ref().map(|it| Gate { mode: GateMode::Warn, optional: true, ..linter(LINT, it) });
         before_the_tests(self.gates.clone(), found)
     }
 

@@ -27,7 +27,7 @@ fn story(run: &Run) -> Stage {
         if let Chore::Merge(merge) = chore {
             judge_the_result(run, merge)?;
         }
-        return stages::insist(run, Action::Chore { chore: chore.clone() });
+        return stages::require_action(run, Action::Chore { chore: chore.clone() });
     }
     if let Some((reason, false)) = run.report.clone() {
         return record([Event::RunEnded(Ending::Blocked { origin: Origin::Policy, reason })]);
@@ -48,9 +48,9 @@ fn judge_the_result(run: &Run, merge: &Merge) -> Stage {
     let facts = json!({
         "commit": merge.commit,
         "target": merge.target,
-        "account": evidence::account(run.voice(), obstacle),
+        "account": evidence::account(run.locale(), obstacle),
         "output": obstacle.output,
     });
-    let text = run.voice().render("comments/upkeep#result_fails", facts);
+    let text = run.locale().render("comments/upkeep#result_fails", facts);
     record([Event::Reported { text, is_whole: false }, Event::ChoreDone])
 }

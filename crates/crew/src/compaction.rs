@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::context::{self, BYTES_PER_TOKEN, DIGEST};
 use super::conversation::{Conversation, size};
 use super::templates::render;
-use super::{Call, CallPurpose, Run, Step, meter};
+use super::{CallPurpose, ModelCall, Run, Step, meter};
 use forgecrew_domain::chat::{Message, Model, Reply, ToolCall};
 use forgecrew_domain::event::{Agent, Event};
 use forgecrew_domain::money::Micros;
@@ -37,7 +37,7 @@ pub(crate) fn next(
     }
     let tokens = input_tokens.saturating_add(size(&request_for_a_summary(conversation, &model, cut)));
     let (left, model) = (meter::left_for(run, agent, budget), model.with_a_reply_of_at_most(SUMMARYS_OUTPUT_TOKENS));
-    Some(match Call::within(left, agent, CallPurpose::Summary, model, tokens) {
+    Some(match ModelCall::within(left, agent, CallPurpose::Summary, model, tokens) {
         Ok(call) => Step::CallModel(call),
         Err(_) => Step::Record(vec![no_summary(agent)]),
     })

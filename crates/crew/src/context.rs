@@ -11,12 +11,12 @@ use forgecrew_domain::change::FileChange;
 use forgecrew_domain::chat::Model;
 use forgecrew_domain::environment::Environment;
 use forgecrew_domain::event::{Agent, Event};
-use forgecrew_domain::gate::review::Needs;
+use forgecrew_domain::gate::review::ReviewNeeds;
 use forgecrew_domain::gate::{Evidence, GateKind, Patterns, proof_among};
 use forgecrew_domain::language::Language;
 use forgecrew_domain::learning::{MOST_LESSONS, Memory, guidance_file};
 use forgecrew_domain::plan::roles;
-use forgecrew_domain::run::{Prepared, Remark};
+use forgecrew_domain::run::{Prepared, UserComment};
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::Text;
 
@@ -63,7 +63,7 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "network": run.network(),
         "cap": agent.cap(&settings.limits),
         "task": run.start.task,
-        "pull": run.start.idiom.pull(),
+        "pull": run.start.markup.pull(),
         "kind": run.start.kind,
         "requester": run.start.requester.login,
         "local": run.start.repo.is_local(),
@@ -81,7 +81,7 @@ pub fn start(agent: Agent, run: &Run, prepared: &Prepared) -> Event {
         "assignment": run.start.assignment.as_ref().map(|it| json!({ "briefing": it.briefing, "rules": it.rules })),
         "scaffolds": run.scaffolds(),
         "is_set_up": run.is_set_up(),
-        "untold": run.untold,
+        "untold": run.pending_feedback,
         "is_empty": prepared.map.is_empty(),
         "may_ask": roles::of(agent).may_ask,
         "room": {
@@ -133,7 +133,8 @@ pub fn language(language: &Language) -> Text {
 pub fn remarks<'a>(run: &Run, from: usize, model: impl Into<Option<&'a Model>>) -> Text {
     // GitLab tells of a comment on a line as of any other.
     let on_lines: Vec<_> = run.follow.round.iter().flat_map(|it| &it.discussions).flat_map(|it| &it.comments).collect();
-    let is_on_a_line = |it: &Remark| on_lines.iter().any(|other| (&other.from, &other.text) == (&it.from, &it.text));
+    let is_on_a_line =
+        |it: &UserComment| on_lines.iter().any(|other| (&other.from, &other.text) == (&it.from, &it.text));
     let remarks: Vec<_> = run.remarks[from..].iter().filter(|heard| !is_on_a_line(&heard.remark)).collect();
     render("prompts/notes#remarks", json!({ "remarks": remarks, "room": REMARKS.bytes(model) }))
 }
@@ -146,7 +147,7 @@ pub fn round(run: &Run, agent: Agent) -> Text {
         "prompts/round#brief",
         json!({
             "round": round,
-            "pull": run.start.idiom.pull(),
+            "pull": run.start.markup.pull(),
             "is_developer": agent.develops(),
             "room": room / (round.wishes.len() + round.discussions.len()).max(1),
         }),
@@ -174,9 +175,9 @@ pub fn diff(files: &[FileChange], mut room: usize) -> Value {
 }
 
 /// What the change's code asks of the review.
-pub fn needs<'a>(prepared: &Prepared, candidate: &'a Candidate) -> Needs<'a> {
+pub fn needs<'a>(prepared: &Prepared, candidate: &'a Candidate) -> ReviewNeeds<'a> {
     let tests = Patterns::new(&proof_among(&prepared.settings.gates).paths);
-    Needs::of(&candidate.files, |path| tests.matches(path))
+    ReviewNeeds::of(&candidate.files, |path| tests.matches(path))
 }
 
 /// The proof's evidence as it would be now, while that gate waits to hear if a reviewer excuses it.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::agents::AgentTools;
 use forgecrew_domain::chat::{Message, Stop, ToolCall, ToolSpec, Usage};
-use forgecrew_domain::event::{Agent, Call, Turn};
+use forgecrew_domain::event::{Agent, ParsedToolCall, Turn};
 use forgecrew_domain::text::Text;
 
 /// What a provider may add around each message and call, in tokens.
@@ -18,13 +18,13 @@ pub struct Conversation {
     pub system: Text,
     /// The first is the task. It only grows, except when compacted, so providers can cache it.
     pub messages: Vec<Message>,
-    pub open_calls: VecDeque<Call>,
+    pub open_calls: VecDeque<ParsedToolCall>,
     /// Why the last reply ended, while it has no calls and has not been answered.
     pub unanswered: Option<Stop>,
     /// What it must be told before its next turn.
     pub notes: Vec<Note>,
     /// How many of the run's remarks it has been shown.
-    pub remarks_read: usize,
+    pub comments_read: usize,
     pub iterations: u32,
     /// Replies in a row that called no tool.
     pub idle_turns: u32,
@@ -41,7 +41,7 @@ pub struct Conversation {
     pub was_asked_for_a_summary: bool,
     /// The router has had its say on the next step, and may have narrowed the tools to these.
     pub is_routed: bool,
-    pub menu: Option<Vec<String>>,
+    pub allowed_tools: Option<Vec<String>>,
     /// The tokens that the provider last counted, and the bytes added since.
     counted: u64,
     uncounted: u64,
@@ -61,7 +61,7 @@ impl Conversation {
     /// An agent is warned at this many repeats of one call, and stopped at twice as many.
     pub const REPEATS_TO_WARN: usize = 3;
 
-    pub fn new(agent: Agent, system: Text, task: Text, remarks_read: usize) -> Self {
+    pub fn new(agent: Agent, system: Text, task: Text, comments_read: usize) -> Self {
         let mut conversation = Self {
             agent,
             system,
@@ -69,7 +69,7 @@ impl Conversation {
             open_calls: VecDeque::new(),
             unanswered: None,
             notes: Vec::new(),
-            remarks_read,
+            comments_read,
             iterations: 0,
             idle_turns: 0,
             repeats: 0,
@@ -79,7 +79,7 @@ impl Conversation {
             summary: None,
             was_asked_for_a_summary: false,
             is_routed: false,
-            menu: None,
+            allowed_tools: None,
             counted: 0,
             uncounted: 0,
         };
@@ -135,7 +135,7 @@ impl Conversation {
 
     pub fn replied(&mut self, turn: Turn, usage: Option<Usage>) {
         self.iterations += 1;
-        (self.is_routed, self.menu) = (false, None);
+        (self.is_routed, self.allowed_tools) = (false, None);
         self.idle_turns = if turn.calls.is_empty() { self.idle_turns + 1 } else { 0 };
         self.unanswered = turn.calls.is_empty().then_some(turn.stop);
         let input = usage.map_or(0, |usage| usage.prompt_tokens());
@@ -153,7 +153,7 @@ impl Conversation {
     }
 
     pub fn finished_call(&mut self, output: Text, is_error: bool) {
-        let Some(Call { call, .. }) = self.open_calls.pop_front() else { return };
+        let Some(ParsedToolCall { call, .. }) = self.open_calls.pop_front() else { return };
         let made = (call.name, call.arguments, output.clone());
         self.repeats = 1 + self.recent.iter().filter(|earlier| **earlier == made).count();
         if self.repeats == Self::REPEATS_TO_WARN && !self.notes.contains(&Note::Repeating) {

@@ -15,7 +15,7 @@ use forgecrew_domain::change::FileChange;
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::event::{Agent, Event, Rejection};
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::gate::{Evidence, GateKind, Outcome};
+use forgecrew_domain::gate::{Evidence, GateKind, GateOutcome};
 use forgecrew_domain::run::{Ending, Prepared};
 use forgecrew_domain::test_report::Verdict;
 use forgecrew_domain::text::{Text, headline};
@@ -38,7 +38,7 @@ impl<'a> Fix<'a> {
         if let Some(reason) = &follow.salvaging {
             return self.salvage(reason);
         }
-        if !self.run.is_as_given() {
+        if !self.run.uses_plan_files() {
             stages::set_up(self.run, self.prepared)?;
             self.test_the_base()?;
         }
@@ -49,7 +49,7 @@ impl<'a> Fix<'a> {
         let candidate = self.develop()?;
         let paths = follow::unresolved(self.run, candidate);
         if !paths.is_empty() {
-            let summary = self.run.voice().render("gates#markers", json!({ "paths": paths }));
+            let summary = self.run.locale().render("gates#markers", json!({ "paths": paths }));
             return self.reject(Rejection { check: CheckName::Qa, gate: Some("merge".into()), summary }, None);
         }
         self.name_ignored_files(candidate)?;
@@ -66,7 +66,7 @@ impl<'a> Fix<'a> {
             let title = headline(&self.run.start.task.title, 100).into();
             return Break(Step::Commit {
                 title,
-                summary: self.run.voice().render("reasons#unfinished", json!({ "reason": reason })),
+                summary: self.run.locale().render("reasons#unfinished", json!({ "reason": reason })),
             });
         };
         for gate in self.prepared.settings.gates.iter().filter(|gate| gate.kind == GateKind::Secrets) {
@@ -76,13 +76,13 @@ impl<'a> Fix<'a> {
                     return record([self.run.blocked(
                         Origin::Policy,
                         "has_secrets",
-                        json!({ "account": evidence::account(self.run.voice(), found) }),
+                        json!({ "account": evidence::account(self.run.locale(), found) }),
                     )]);
                 }
                 Some(_) => {}
             }
         }
-        stages::insist(self.run, self.publishing(candidate))
+        stages::require_action(self.run, self.publishing(candidate))
     }
 
     fn test_the_base(&self) -> Stage {
@@ -115,7 +115,7 @@ impl<'a> Fix<'a> {
         let (formatters, done) = (&self.prepared.settings.formatters, self.run.formatted.as_ref().map(|it| &it.tree));
         match self.run.checkpoint.as_ref().filter(|tree| !formatters.is_empty() && done != Some(tree)) {
             Some(tree) => {
-                stages::insist(self.run, Action::Format { formatters: formatters.clone(), tree: tree.clone() })
+                stages::require_action(self.run, Action::Format { formatters: formatters.clone(), tree: tree.clone() })
             }
             None => Continue(()),
         }
@@ -125,7 +125,7 @@ impl<'a> Fix<'a> {
         if let Some(candidate) = &self.run.candidate {
             return Continue(candidate);
         }
-        if self.run.is_as_given() {
+        if self.run.uses_plan_files() {
             return self.take_as_given();
         }
         let (title, summary, replies) = match harness::next(self.run, self.prepared, self.run.author()) {
@@ -151,14 +151,18 @@ impl<'a> Fix<'a> {
         }
         if self.run.checkpoint.as_ref().is_none_or(|tree| *tree == self.prepared.base.tree) {
             return self.reject(
-                Rejection { check: CheckName::Qa, gate: None, summary: self.run.voice().render("gates#no_change", ()) },
+                Rejection {
+                    check: CheckName::Qa,
+                    gate: None,
+                    summary: self.run.locale().render("gates#no_change", ()),
+                },
                 None,
             );
         }
         self.format()?;
         let title = title.filter(|title| !title.trim().is_empty());
         let last = self.run.earlier.as_ref().map_or(&self.run.start.task.title, |earlier| &earlier.title);
-        let usual = round.map_or(last.clone(), |round| self.run.voice().render("titles#round", round));
+        let usual = round.map_or(last.clone(), |round| self.run.locale().render("titles#round", round));
         let title = headline(title.as_deref().unwrap_or(&usual), 100);
         Break(Step::Commit { title: title.into(), summary: summary.into() })
     }
@@ -182,16 +186,16 @@ impl<'a> Fix<'a> {
             tried.iter().filter(|it| !passed.iter().any(|command| command.contains(it.trim()))).collect();
         match untried.is_empty() {
             true => Continue(
-                self.run.voice().render("gates#trials", json!({ "summary": summary, "tried": tried })).to_string(),
+                self.run.locale().render("gates#trials", json!({ "summary": summary, "tried": tried })).to_string(),
             ),
             false => record([results::refusal(engineer.agent, "not_tried", json!({ "commands": untried }))]),
         }
     }
 
     fn overcome(&self, obstacle: &Evidence, candidate: &Candidate) -> Stage {
-        let summary = evidence::account(self.run.voice(), obstacle);
+        let summary = evidence::account(self.run.locale(), obstacle);
         // A gate that could not run says nothing about the work, unless a person has since said what is wrong with it.
-        if obstacle.outcome == Outcome::Error && !self.has_unread_remarks() {
+        if obstacle.outcome == GateOutcome::Error && !self.has_unread_remarks() {
             let origin = if obstacle.reason == "denied" { Origin::Policy } else { Origin::Infra };
             return record([self.run.failed(origin, "gate_error", json!(obstacle))]);
         }
@@ -206,7 +210,7 @@ impl<'a> Fix<'a> {
     }
 
     fn has_unread_remarks(&self) -> bool {
-        let read = self.run.lead.as_ref().map_or(0, |developer| developer.remarks_read);
+        let read = self.run.lead.as_ref().map_or(0, |developer| developer.comments_read);
         self.run.remarks[read..].iter().any(|heard| heard.answers.is_none())
     }
 
@@ -254,7 +258,7 @@ impl<'a> Fix<'a> {
             Some(denial @ Denial { by: Some(_), reason }) if !reason.is_empty() => {
                 record([results::refusal(self.run.author(), "sent_back", json!(denial))])
             }
-            _ => stages::insist(self.run, action),
+            _ => stages::require_action(self.run, action),
         }
     }
 

@@ -10,23 +10,23 @@ use super::{Candidate, Run, Step, context, end, results};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::Event;
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::follow::{Checks, Openness, Reply, Round, Wish};
-use forgecrew_domain::run::{Ending, Kind, Status};
+use forgecrew_domain::follow::{Checks, DiscussionReply, FollowUpReason, Openness, Round};
+use forgecrew_domain::run::{Ending, RunKind, RunStatus};
 
 pub fn after_the_end(run: &Run) -> Step {
-    let (follow, is_done) = (&run.follow, run.status() == Status::Done);
+    let (follow, is_done) = (&run.follow, run.status() == RunStatus::Done);
     match wanted(run) {
         _ if run.openness() != Openness::Open => Step::Finish,
         _ if !follow.wishes.is_empty() && (is_done || follow.has_news) => Step::Record(vec![Event::Reopened]),
         Some(wish) if is_done && !run.is_held() && !is_paused_for(run, &wish) => {
-            Step::Record(vec![Event::Wished(wish), Event::Reopened])
+            Step::Record(vec![Event::FollowUpRequested(wish), Event::Reopened])
         }
         _ => Step::Finish,
     }
 }
 
 /// What the last look at the pull request calls for.
-pub fn wanted(run: &Run) -> Option<Wish> {
+pub fn wanted(run: &Run) -> Option<FollowUpReason> {
     let (follow, mends) = (&run.follow, run.prepared.as_ref()?.settings.pulls.mend);
     let sight = follow.sight.as_ref()?;
     // Whoever pushed on top of the crew's work sees to their own commit.
@@ -35,29 +35,30 @@ pub fn wanted(run: &Run) -> Option<Wish> {
     let mends = mends && follow.salvaging.is_none();
     match &sight.checks {
         // No round comes of it, but people are told.
-        _ if sight.holds_a_dropped_commit => Some(Wish::Overtaken),
-        _ if mends && sight.conflicts => Some(Wish::Conflict),
+        _ if sight.holds_a_dropped_commit => Some(FollowUpReason::Overtaken),
+        _ if mends && sight.conflicts => Some(FollowUpReason::Conflict),
         Checks::Failed { own, .. } if mends && is_unchased && !own.is_empty() => {
-            Some(Wish::Checks { names: own.clone() })
+            Some(FollowUpReason::Checks { names: own.clone() })
         }
-        Checks::Passed if follow.is_draft => Some(Wish::Ready),
+        Checks::Passed if follow.is_draft => Some(FollowUpReason::Ready),
         _ => None,
     }
 }
 
-pub fn is_paused_for(run: &Run, wish: &Wish) -> bool {
-    !matches!(wish, Wish::Ready | Wish::Overtaken) && run.follow.sight.as_ref().is_some_and(|sight| sight.paused)
+pub fn is_paused_for(run: &Run, wish: &FollowUpReason) -> bool {
+    !matches!(wish, FollowUpReason::Ready | FollowUpReason::Overtaken)
+        && run.follow.sight.as_ref().is_some_and(|sight| sight.paused)
 }
 
 /// A merge or a close ends the work.
 pub fn cut_off(run: &Run) -> Option<Step> {
     Some(end(match run.openness() {
         Openness::Open => return None,
-        Openness::Merged if run.start.kind == Kind::Fix => Event::RunEnded(Ending::Done { answer: None }),
+        Openness::Merged if run.start.kind == RunKind::Fix => Event::RunEnded(Ending::Done { answer: None }),
         state => run.blocked(
             Origin::Policy,
             "closed",
-            json!({ "state": state, "what": if run.pull().is_some() { run.start.idiom.pull() } else { "issue" } }),
+            json!({ "state": state, "what": if run.pull().is_some() { run.start.markup.pull() } else { "issue" } }),
         ),
     }))
 }
@@ -68,13 +69,13 @@ pub fn begin(run: &Run) -> Stage {
     if !follow.must_gather {
         return Continue(());
     }
-    if let ([Wish::Ready], Some(pull)) = (follow.wishes.as_slice(), run.pull()) {
-        return stages::insist(run, Action::MarkReady { pull });
+    if let ([FollowUpReason::Ready], Some(pull)) = (follow.wishes.as_slice(), run.pull()) {
+        return stages::require_action(run, Action::MarkReady { pull });
     }
     let cap = run.limits().corrections;
-    let is_spent = |wish: &&Wish| match wish {
-        Wish::Checks { .. } => follow.rounds_for_checks >= cap,
-        Wish::Conflict => follow.rounds_for_conflicts >= cap,
+    let is_spent = |wish: &&FollowUpReason| match wish {
+        FollowUpReason::Checks { .. } => follow.rounds_for_checks >= cap,
+        FollowUpReason::Conflict => follow.rounds_for_conflicts >= cap,
         _ => false,
     };
     match follow.wishes.iter().find(is_spent) {
@@ -98,7 +99,7 @@ pub fn brief(run: &Run) -> Stage {
 }
 
 /// Keeps the replies of a `report_done`, and refuses it while a discussion has none.
-pub fn take_replies(run: &Run, round: &Round, mut replies: Vec<Reply>) -> Stage {
+pub fn take_replies(run: &Run, round: &Round, mut replies: Vec<DiscussionReply>) -> Stage {
     let (known, numbers) = (&run.follow.replies, 1..=round.discussions.len());
     replies.retain(|reply| numbers.contains(&reply.thread) && !reply.text.trim().is_empty());
     if !replies.is_empty() && !run.follow.has_replies {

@@ -10,9 +10,9 @@ use super::{Candidate, Run, Step, evidence, installing, panel, results, test_evi
 use forgecrew_domain::action::Action;
 use forgecrew_domain::branches::Route;
 use forgecrew_domain::event::Event;
-use forgecrew_domain::gate::{Evidence, Fault, Gate, GateKind, Mode, Outcome, Scan};
+use forgecrew_domain::gate::{Evidence, Gate, GateKind, GateMode, GateOutcome, Scan, ScanFault};
 use forgecrew_domain::plan::{DOCUMENTS, FOUNDATION, INFRASTRUCTURE};
-use forgecrew_domain::run::{Kind, Prepared};
+use forgecrew_domain::run::{Prepared, RunKind};
 use forgecrew_domain::test_report::TestRun;
 
 pub struct Gating<'a> {
@@ -44,32 +44,34 @@ impl<'a> Gating<'a> {
         let (task, settings) = (&self.run.start.task, &self.prepared.settings);
         let job = self.run.start.assignment.as_ref().map(|it| it.job.as_str());
         let (outcome, reason) = match gate.kind {
-            _ if !gate.applies_to(&self.candidate.files) => (Outcome::NotApplicable, "no_files"),
+            _ if !gate.applies_to(&self.candidate.files) => (GateOutcome::NotApplicable, "no_files"),
             // What a merge adds to pull requests that have passed is their combination, which the tests judge.
             GateKind::Branch | GateKind::Proof | GateKind::Review if self.run.judges_a_merge() => {
-                (Outcome::NotApplicable, "queued")
+                (GateOutcome::NotApplicable, "queued")
             }
             GateKind::Review if task.objected_in.is_some() && settings.model.is_none() => {
-                (Outcome::Failed, "objection_stands")
+                (GateOutcome::Failed, "objection_stands")
             }
             GateKind::Proof if job.is_some_and(|job| [FOUNDATION, INFRASTRUCTURE, DOCUMENTS].contains(&job)) => {
-                (Outcome::NotApplicable, "no_behaviour")
+                (GateOutcome::NotApplicable, "no_behaviour")
             }
-            GateKind::Review if self.run.is_as_given() => (Outcome::NotApplicable, "as_given"),
-            GateKind::Tests if self.run.is_as_given() && !self.run.scaffolds() => (Outcome::NotApplicable, "as_given"),
+            GateKind::Review if self.run.uses_plan_files() => (GateOutcome::NotApplicable, "as_given"),
+            GateKind::Tests if self.run.uses_plan_files() && !self.run.scaffolds() => {
+                (GateOutcome::NotApplicable, "as_given")
+            }
             _ if self.run.overrides.skip.contains(&gate.name) => {
-                (Outcome::NotRun, if task.automatic { "unasked" } else { "skipped" })
+                (GateOutcome::NotRun, if task.automatic { "unasked" } else { "skipped" })
             }
-            GateKind::Review if settings.model.is_none() => (Outcome::NotRun, "no_model"),
-            GateKind::Tests if !settings.has_tests() => (Outcome::Error, "no_test_command"),
-            GateKind::Proof if !settings.has_tests() => (Outcome::NotRun, "needs_tests"),
+            GateKind::Review if settings.model.is_none() => (GateOutcome::NotRun, "no_model"),
+            GateKind::Tests if !settings.has_tests() => (GateOutcome::Error, "no_test_command"),
+            GateKind::Proof if !settings.has_tests() => (GateOutcome::NotRun, "needs_tests"),
             GateKind::Tests | GateKind::Proof if settings.suites(&self.candidate.files).is_empty() => {
-                (Outcome::NotApplicable, "no_files")
+                (GateOutcome::NotApplicable, "no_files")
             }
             _ => return None,
         };
         Some(evidence::plain(
-            self.run.voice(),
+            self.run.locale(),
             gate,
             outcome,
             reason,
@@ -80,14 +82,15 @@ impl<'a> Gating<'a> {
     /// `None` if it waits for a later gate.
     fn judge(&self, gate: &Gate) -> Stage<Option<Evidence>> {
         let (run, candidate) = (self.run, self.candidate);
-        let not_run = |reason| evidence::plain(run.voice(), gate, Outcome::NotRun, reason, json!({}));
+        let not_run = |reason| evidence::plain(run.locale(), gate, GateOutcome::NotRun, reason, json!({}));
         if gate.kind.needs_a_workspace()
             && let Some(failure) = installing::install(run, self.prepared, candidate)?
         {
             let has_been_said = candidate.evidence.iter().any(|it| it.reason == "install_failed" && it.blocks);
-            let tests_will_say = self.open().any(|other| other.kind == GateKind::Tests && other.mode == Mode::Block);
+            let tests_will_say =
+                self.open().any(|other| other.kind == GateKind::Tests && other.mode == GateMode::Block);
             let says_it = gate.kind == GateKind::Tests || !(has_been_said || tests_will_say);
-            let failed = || test_evidence::of_a_failed_install(run.voice(), gate, failure);
+            let failed = || test_evidence::of_a_failed_install(run.locale(), gate, failure);
             return Continue(Some(if says_it { failed() } else { not_run("needs_dependencies") }));
         }
         Continue(Some(match gate.kind {
@@ -107,7 +110,7 @@ impl<'a> Gating<'a> {
                 if opinion.approved && !opinion.rules.is_empty() && !candidate.is_traced {
                     return Break(Step::Trace);
                 }
-                evidence::of_review(self.run.voice(), gate, opinion, &candidate.panel)
+                evidence::of_review(self.run.locale(), gate, opinion, &candidate.panel)
             }
         }))
     }
@@ -116,10 +119,13 @@ impl<'a> Gating<'a> {
         let Prepared { settings, base, trusted, .. } = self.prepared;
         let source = self.run.start.task.head.as_ref().and_then(|head| head.branch.as_deref());
         let route = settings.branches.route(&trusted.branch, source, &base.branch);
-        let (outcome, reason) =
-            if route == Route::Wrong { (Outcome::Failed, "wrong_branch") } else { (Outcome::Passed, "right_branch") };
+        let (outcome, reason) = if route == Route::Wrong {
+            (GateOutcome::Failed, "wrong_branch")
+        } else {
+            (GateOutcome::Passed, "right_branch")
+        };
         evidence::plain(
-            self.run.voice(),
+            self.run.locale(),
             gate,
             outcome,
             reason,
@@ -128,7 +134,7 @@ impl<'a> Gating<'a> {
     }
 
     fn tests_fail(&self) -> bool {
-        let has_failed = |it: &Evidence| it.kind == GateKind::Tests && it.blocks && it.outcome == Outcome::Failed;
+        let has_failed = |it: &Evidence| it.kind == GateKind::Tests && it.blocks && it.outcome == GateOutcome::Failed;
         let has_no_failure = self.candidate.tests.as_ref().is_some_and(TestRun::has_no_failure);
         !self.candidate.tests_waived && !has_no_failure && self.candidate.evidence.iter().any(has_failed)
     }
@@ -138,8 +144,8 @@ impl<'a> Gating<'a> {
         let (command, commit) = (gate.command.clone().unwrap_or_default(), self.candidate.commit.clone());
         let action = Action::Gate { gate: gate.name.clone(), command, commit };
         let Some(denial) = self.run.denial_of(&action) else { return Break(Step::Act(action)) };
-        let fault = Some(Fault::Denied(self.run.voice().render("gates#denial", denial)));
-        Continue(evidence::of_scan(self.run.voice(), gate, Scan { fault, ..Scan::default() }, self.prepared))
+        let fault = Some(ScanFault::Denied(self.run.locale().render("gates#denial", denial)));
+        Continue(evidence::of_scan(self.run.locale(), gate, Scan { fault, ..Scan::default() }, self.prepared))
     }
 
     fn tests(&self) -> Stage<&'a TestRun> {
@@ -155,20 +161,21 @@ impl<'a> Gating<'a> {
     fn let_a_person_decide(&self, gate: &Gate, tests: &TestRun) -> Stage {
         let (run, start) = (self.run, &self.run.start);
         let may_ask = match start.kind {
-            Kind::Fix => run.rejections.iter().any(|rejection| rejection.gate.as_ref() == Some(&gate.name)),
+            RunKind::Fix => run.rejections.iter().any(|rejection| rejection.gate.as_ref() == Some(&gate.name)),
             _ => !(start.repo.is_local() || start.task.automatic || start.task.queued),
         };
-        if !(tests.verdict().is_for_a_person() && gate.mode == Mode::Block && may_ask) || self.candidate.tests_accepted
+        if !(tests.verdict().is_for_a_person() && gate.mode == GateMode::Block && may_ask)
+            || self.candidate.tests_accepted
         {
             return Continue(());
         }
         let action = Action::WaiveTests { commit: self.candidate.commit.clone() };
         match run.denial_of(&action) {
-            Some(_) if start.kind != Kind::Fix => Continue(()),
+            Some(_) if start.kind != RunKind::Fix => Continue(()),
             Some(denial @ Denial { by: Some(_), reason }) if !reason.is_empty() => {
                 record([results::refusal(run.author(), "tests_not_accepted", json!(denial))])
             }
-            _ => stages::insist(run, action),
+            _ => stages::require_action(run, action),
         }
     }
 
@@ -176,7 +183,7 @@ impl<'a> Gating<'a> {
         let Some(probe) = &self.candidate.probe else { return Break(Step::Probe(gate.clone())) };
         let Some(proof) = self.candidate.proof() else { return stages::test(self.run, self.prepared, &probe.commit) };
         // A reviewer may know why no test can fail before the change.
-        let may_be_excused = gate.mode == Mode::Block && proof.strength.is_lacking(self.run.start.kind);
+        let may_be_excused = gate.mode == GateMode::Block && proof.strength.is_lacking(self.run.start.kind);
         if may_be_excused && self.open().any(|gate| gate.kind == GateKind::Review) {
             return Continue(None);
         }

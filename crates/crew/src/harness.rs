@@ -11,17 +11,17 @@ use forgecrew_domain::arguments::fitted;
 use forgecrew_domain::budget::Scope;
 use forgecrew_domain::chat::{Picture, ToolSpec};
 use forgecrew_domain::environment::in_workspace;
-use forgecrew_domain::event::{Agent, Call, Event};
+use forgecrew_domain::event::{Agent, Event, ParsedToolCall};
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::follow::Reply;
-use forgecrew_domain::gate::review::{Opinion, Plan, stated};
+use forgecrew_domain::follow::DiscussionReply;
+use forgecrew_domain::gate::review::{Opinion, TestPlan, stated};
 use forgecrew_domain::knowledge::LONGEST_QUERY;
 use forgecrew_domain::language::Language;
 use forgecrew_domain::mcp::McpTool;
 use forgecrew_domain::plan::Coverage;
-use forgecrew_domain::run::{Ending, Kind, Prepared};
+use forgecrew_domain::run::{Ending, Prepared, RunKind};
 use forgecrew_domain::text::headline;
-use forgecrew_domain::tool::{FileTool, SAVED_OUTPUT_PREFIX, Tool, Verdict};
+use forgecrew_domain::tool::{FileTool, ReviewVerdict, SAVED_OUTPUT_PREFIX, Tool};
 
 /// Replies in a row without a tool call after which the run fails.
 const MOST_IDLE_TURNS: u32 = 3;
@@ -35,12 +35,12 @@ pub enum Progress {
     Done {
         title: Option<String>,
         summary: String,
-        replies: Vec<Reply>,
+        replies: Vec<DiscussionReply>,
         tried: Vec<String>,
         template: Option<String>,
     },
     Verdict(Opinion),
-    Plan(Plan),
+    Plan(TestPlan),
     /// What the psychologist or anamnesis hands in.
     Finding(Tool),
     /// Its model gets nowhere.
@@ -70,7 +70,7 @@ pub fn next(run: &Run, prepared: &Prepared, agent: Agent) -> Progress {
     }
 }
 
-fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: &Call) -> Progress {
+fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: &ParsedToolCall) -> Progress {
     let agent = conversation.agent;
     let refuse = |note: &str, facts| Step::Record(vec![results::refusal(agent, note, facts)]);
     let act = |action| match run.denial_of(&action) {
@@ -116,12 +116,12 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
             },
         },
         Tool::AskUser { question }
-        | Tool::SubmitVerdict { verdict: Verdict::NeedsUserDecision, summary: question, .. } => {
+        | Tool::SubmitVerdict { verdict: ReviewVerdict::NeedsUserDecision, summary: question, .. } => {
             Step::Record(match run.question {
                 None => vec![Event::QuestionAsked { agent, question: question.into() }],
                 Some(_) => {
-                    let output = context::remarks(run, conversation.remarks_read, run.model_of(agent));
-                    let read = Event::RemarksRead { agent, count: run.remarks.len() };
+                    let output = context::remarks(run, conversation.comments_read, run.model_of(agent));
+                    let read = Event::CommentsRead { agent, count: run.remarks.len() };
                     vec![Event::ToolFinished { agent, output, is_error: false }, read]
                 }
             })
@@ -143,7 +143,7 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
             for finding in findings.iter_mut().flatten() {
                 finding.security.get_or_insert(agent == Agent::Auditor);
             }
-            let opinion = Opinion::new(verdict == Verdict::Approved, summary, findings, no_test_reason);
+            let opinion = Opinion::new(verdict == ReviewVerdict::Approved, summary, findings, no_test_reason);
             let (rules, missing) = coverage(run, rules.unwrap_or_default());
             if missing.is_empty() || !opinion.approved || agent != Agent::Reviewer {
                 return Progress::Verdict(Opinion { rules, ..opinion });
@@ -151,7 +151,7 @@ fn carry_out(run: &Run, prepared: &Prepared, conversation: &Conversation, call: 
             refuse("rules_unchecked", json!({ "missing": missing }))
         }
         Tool::Delegate { plan, concerns } => {
-            return Progress::Plan(Plan { cases: plan.trim().into(), concerns: stated(concerns) });
+            return Progress::Plan(TestPlan { cases: plan.trim().into(), concerns: stated(concerns) });
         }
     })
 }
@@ -170,7 +170,11 @@ fn coverage(run: &Run, said: Vec<Coverage>) -> (Vec<Coverage>, Vec<&str>) {
 }
 
 /// The tool that a call asks for, or else the result that explains what is wrong with it.
-fn understand(run: &Run, agent: Agent, Call { call, broken, holds_key }: &Call) -> Result<Tool, Box<Event>> {
+fn understand(
+    run: &Run,
+    agent: Agent,
+    ParsedToolCall { call, broken, holds_key }: &ParsedToolCall,
+) -> Result<Tool, Box<Event>> {
     let refusal = |note, facts| Box::new(results::refusal(agent, note, facts));
     let Some(spec) = agent.tools().into_iter().find(|tool| tool.name == *call.name) else {
         let tools: Vec<_> = run.tools(agent).into_iter().map(|tool| tool.name).collect();
@@ -200,8 +204,8 @@ fn next_turn(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Pro
     };
 
     if let Some(shortfall) = &run.shortfall {
-        let is_its_own = run.start.kind.looks_back() && shortfall.standing.scope == Scope::Task;
-        let facts = json!({ "agent": agent, "it": shortfall, "left": shortfall.standing.left(), "local": run.start.repo.is_local(), "goes_on": matches!(run.start.kind, Kind::Fix | Kind::Plan) });
+        let is_its_own = run.start.kind.is_retrospective() && shortfall.usage.scope == Scope::Task;
+        let facts = json!({ "agent": agent, "it": shortfall, "left": shortfall.usage.left(), "local": run.start.repo.is_local(), "goes_on": matches!(run.start.kind, RunKind::Fix | RunKind::Plan) });
         return Progress::Step(end(run.blocked(
             Origin::Policy,
             if is_its_own { "learning_budget" } else { "budget" },
@@ -263,9 +267,9 @@ fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<V
         Note::Language => context::language(run.language().unwrap_or(&Language::english())),
     }));
     parts.extend(folders::news(prepared, conversation, run.model_of(agent)));
-    let unread = conversation.remarks_read < run.remarks.len();
+    let unread = conversation.comments_read < run.remarks.len();
     if unread {
-        let remarks = context::remarks(run, conversation.remarks_read, run.model_of(agent));
+        let remarks = context::remarks(run, conversation.comments_read, run.model_of(agent));
         parts.extend(Some(remarks).filter(|remarks| !remarks.trim().is_empty()));
     }
     let cap = agent.cap(&prepared.settings.limits);
@@ -275,6 +279,6 @@ fn news(run: &Run, prepared: &Prepared, conversation: &Conversation) -> Option<V
     }
     let text = parts.iter().map(|part| part.as_str()).collect::<Vec<_>>().join("\n\n").into();
     let told = (!parts.is_empty()).then_some(Event::AgentTold { agent, text });
-    let read = unread.then_some(Event::RemarksRead { agent, count: run.remarks.len() });
+    let read = unread.then_some(Event::CommentsRead { agent, count: run.remarks.len() });
     Some(told.into_iter().chain(read).collect::<Vec<_>>()).filter(|events| !events.is_empty())
 }

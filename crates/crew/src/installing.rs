@@ -9,7 +9,7 @@ use super::state::Denial;
 use super::{Candidate, Run, Step, results};
 use forgecrew_domain::action::{Action, CommandOutcome};
 use forgecrew_domain::dependencies::{Dependencies, NeededSetup, changed_manifests, is_manifest, is_named_by};
-use forgecrew_domain::run::{Kind, Prepared};
+use forgecrew_domain::run::{Prepared, RunKind};
 
 /// Goes on once the candidate's dependencies are installed, or with how that has failed.
 pub fn install<'a>(run: &Run, prepared: &Prepared, candidate: &'a Candidate) -> Stage<Option<&'a CommandOutcome>> {
@@ -36,16 +36,16 @@ pub fn install<'a>(run: &Run, prepared: &Prepared, candidate: &'a Candidate) -> 
 fn set_up_on_the_change<T>(run: &Run, prepared: &Prepared, needed: &NeededSetup) -> Stage<T> {
     let NeededSetup { paths, commands, build } = needed.clone();
     let is_distrusted = run.overrides.distrusts_source && !paths.iter().all(|path| is_manifest(path));
-    let is_a_review = run.start.kind != Kind::Fix;
+    let is_a_review = run.start.kind != RunKind::Fix;
     let has_consent = is_a_review && (run.judges_a_merge() || run.start.repo.is_local()) && !is_distrusted;
-    let why = run.voice().render("gates#new_dependencies", json!({ "paths": paths }));
+    let why = run.locale().render("gates#new_dependencies", json!({ "paths": paths }));
     let tree = run.checkpoint.as_ref().unwrap_or(&prepared.base.tree).clone();
     let action = Action::Setup { commands, build, tree, requested: if has_consent { None } else { Some(why) } };
     match run.denial_of(&action) {
         Some(denial @ Denial { by: Some(_), reason }) if !is_a_review && !reason.is_empty() => {
             record([results::refusal(run.author(), "not_installed", json!(denial))])
         }
-        _ => stages::insist(run, action),
+        _ => stages::require_action(run, action),
     }
 }
 
@@ -54,5 +54,5 @@ pub fn set_up_the_base(run: &Run, prepared: &Prepared) -> Stage {
     if run.can_test_the_base() || run.scaffolds() || run.setup_outcome.is_some() {
         return Continue(());
     }
-    stages::insist(run, stages::setup_on(prepared, &prepared.base.tree, None))
+    stages::require_action(run, stages::setup_on(prepared, &prepared.base.tree, None))
 }

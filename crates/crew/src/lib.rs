@@ -22,6 +22,7 @@ mod naming;
 pub mod notices;
 mod panel;
 pub mod plan;
+pub mod render;
 mod reply;
 pub mod results;
 mod review;
@@ -29,12 +30,10 @@ pub mod router;
 mod stages;
 mod stall;
 mod state;
-pub mod templates;
 mod test_evidence;
 #[cfg(test)]
 mod tests;
 pub mod view;
-mod voice;
 
 use std::ops::ControlFlow;
 
@@ -44,17 +43,17 @@ pub use self::agents::AgentTools;
 pub use self::context::{log_room, map, output_limit};
 
 pub use self::inbox::{admit, judge};
-pub use self::meter::{Call, CallPurpose};
+pub use self::meter::{CallPurpose, ModelCall};
 pub use self::naming::{branch, naming};
+pub use self::render::{Locale, Render, templates};
 pub use self::reply::read as read_reply;
-pub use self::state::{Candidate, Patience, Run, Setup};
-pub use self::voice::Voice;
+pub use self::state::{Candidate, ReminderState, Run, Setup};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::{Agent, Event};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::gate::Gate;
 use forgecrew_domain::ids::TreeId;
-use forgecrew_domain::run::{Ending, Kind};
+use forgecrew_domain::run::{Ending, RunKind};
 use forgecrew_domain::text::Text;
 use forgecrew_domain::tool::FileTool;
 
@@ -73,7 +72,7 @@ pub enum Step {
     Gather,
     /// Bring the environment up.
     Provision,
-    CallModel(Call),
+    CallModel(ModelCall),
     UseFiles {
         agent: Agent,
         tool: FileTool,
@@ -104,7 +103,7 @@ pub enum Step {
     Seed,
     /// Look for the tests that QA named for a task's rules.
     Trace,
-    Errand(plan::Errand),
+    QueryForPlan(plan::PlanQuery),
     Pause {
         seconds: u64,
     },
@@ -131,7 +130,7 @@ pub fn next(run: &Run) -> Step {
         return step;
     }
     if run.is_superseded {
-        let why = if run.start.kind == Kind::Chore { "asked_again" } else { "superseded" };
+        let why = if run.start.kind == RunKind::Chore { "asked_again" } else { "superseded" };
         return end(run.blocked(Origin::Policy, why, json!({})));
     }
     // A plan's agents go on while a card or a question waits.
@@ -148,13 +147,13 @@ pub fn next(run: &Run) -> Step {
         return step;
     }
     match (run.current(), run.start.kind) {
-        (_, Kind::Chore) => chore::next(run),
+        (_, RunKind::Chore) => chore::next(run),
         (None, _) => Step::Prepare,
-        (Some(prepared), Kind::Ask) => ask::next(run, prepared),
-        (Some(prepared), Kind::Fix) => fix::next(run, prepared),
-        (Some(prepared), Kind::Review) => review::next(run, prepared),
-        (Some(prepared), Kind::Plan | Kind::Study) => plan::next(run, prepared),
-        (Some(prepared), Kind::Reflect | Kind::Learn) => learning::next(run, prepared),
+        (Some(prepared), RunKind::Ask) => ask::next(run, prepared),
+        (Some(prepared), RunKind::Fix) => fix::next(run, prepared),
+        (Some(prepared), RunKind::Review) => review::next(run, prepared),
+        (Some(prepared), RunKind::Plan | RunKind::ThreatModel) => plan::next(run, prepared),
+        (Some(prepared), RunKind::Reflect | RunKind::Learn) => learning::next(run, prepared),
     }
 }
 
@@ -163,7 +162,8 @@ fn after_an_outage(run: &Run) -> Option<Step> {
     // Someone at a terminal whose model has never answered has a wrong setting, not an outage.
     let impatient = run.start.repo.is_local() && run.replies == 0 && !outage.is_only_busy;
     let wait = run.limits().retry_seconds.into_iter().nth(outage.tries - 1).filter(|wait| !impatient || *wait < 10);
-    let fallback = run.prepared.as_ref().and_then(|it| it.settings.cast.fallback.as_ref()).map(ToString::to_string);
+    let fallback =
+        run.prepared.as_ref().and_then(|it| it.settings.agent_models.fallback.as_ref()).map(ToString::to_string);
     if let Some((from, to)) = outage.model.clone().zip(fallback).filter(|(from, to)| from != to)
         && wait.is_none_or(|wait| {
             outage.tries >= TRIES_BEFORE_FALLBACK || wait.max(outage.retry_after_seconds.unwrap_or(0)) >= 60
@@ -183,7 +183,7 @@ fn end(event: Event) -> Step {
 
 impl Run {
     fn reason(&self, name: &str, facts: serde_json::Value) -> Text {
-        self.voice().render(&format!("reasons#{name}"), facts)
+        self.locale().render(&format!("reasons#{name}"), facts)
     }
 
     fn blocked(&self, origin: Origin, why: &str, facts: serde_json::Value) -> Event {

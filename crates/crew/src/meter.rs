@@ -1,14 +1,16 @@
 //! What a run's events add to the ledger of spend, and whether its own budget covers a call.
 
 use super::{Run, Step, compaction, router};
-use forgecrew_domain::budget::{Reservation, SHORTEST_REPLY_TOKENS, Scope, Shortfall, Standing, reserve, shortened_to};
+use forgecrew_domain::budget::{
+    BudgetUsage, Reservation, SHORTEST_REPLY_TOKENS, Scope, Shortfall, reserve, shortened_to,
+};
 use forgecrew_domain::chat::Model;
 use forgecrew_domain::event::{Agent, Event};
 use forgecrew_domain::gate::GateKind;
-use forgecrew_domain::ledger::{Charge, Line, Payer, Ticket};
+use forgecrew_domain::ledger::{BillingInfo, Charge, LedgerLine, Payer};
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::roles;
-use forgecrew_domain::run::Kind;
+use forgecrew_domain::run::RunKind;
 
 /// What a developer leaves of its budget for the review: so many tokens in and out, at the reviewer's prices, and at most
 /// such a part of the budget. It is the more of what a whole review needs, and what its first call does.
@@ -17,7 +19,7 @@ const FOR_ITS_FIRST_CALL: (u64, u64, u64) = (16_000, SHORTEST_REPLY_TOKENS, 3);
 
 /// A call that the task's own budget covers.
 #[derive(Debug)]
-pub struct Call {
+pub struct ModelCall {
     pub agent: Agent,
     pub purpose: CallPurpose,
     /// As it is used for this call, in which its reply may have to be shorter than usual.
@@ -34,7 +36,7 @@ pub enum CallPurpose {
     Summary,
 }
 
-impl Call {
+impl ModelCall {
     /// With a reply that is as short as it has to be for `left` to cover it.
     pub fn within(
         left: Micros,
@@ -62,23 +64,22 @@ impl Call {
         }
     }
 
-    pub fn ticket(&self, run: &Run, day: String) -> Ticket {
+    pub fn billing(&self, run: &Run, day: String) -> BillingInfo {
         let (model, routes) = (&self.model, self.purpose == CallPurpose::Routing);
-        Ticket { model: model.to_string(), price: model.price, day, person: run.asker().into(), routes }
+        BillingInfo { model: model.to_string(), price: model.price, day, person: run.asker().into(), routes }
     }
 }
 
 /// The next step of an agent that is ready for its model.
 pub(crate) fn call(run: &Run, agent: Agent, model: Model, input_tokens: u64, budget: Micros) -> Step {
-    let standing = Standing { scope: Scope::Task, limit: budget, spent: run.spent };
+    let usage = BudgetUsage { scope: Scope::Task, limit: budget, spent: run.spent };
     let is_news = |percent: &u8| run.warned.is_none_or(|(limit, warned)| limit != budget || warned < *percent);
-    let call = Call::within(left_for(run, agent, budget), agent, CallPurpose::Turn, model, input_tokens);
-    match (call, standing.warning().filter(is_news)) {
-        (_, Some(percent)) if standing.left().0 > 0 => Step::Record(vec![Event::BudgetWarned { standing, percent }]),
+    let call = ModelCall::within(left_for(run, agent, budget), agent, CallPurpose::Turn, model, input_tokens);
+    match (call, usage.warning().filter(is_news)) {
+        (_, Some(percent)) if usage.left().0 > 0 => Step::Record(vec![Event::BudgetWarned { usage, percent }]),
         (Err(Shortfall { needed, .. }), _) => {
-            let kept_for_the_review =
-                Some(kept_for_the_review(run, agent, budget)).filter(|_| needed <= standing.left());
-            Step::Record(vec![Event::BudgetReached(Shortfall { standing, needed, kept_for_the_review })])
+            let kept_for_the_review = Some(kept_for_the_review(run, agent, budget)).filter(|_| needed <= usage.left());
+            Step::Record(vec![Event::BudgetReached(Shortfall { usage, needed, kept_for_the_review })])
         }
         (Ok(call), _) => Step::CallModel(call),
     }
@@ -93,7 +94,7 @@ pub(crate) fn left_for(run: &Run, agent: Agent, budget: Micros) -> Micros {
 fn kept_for_the_review(run: &Run, agent: Agent, budget: Micros) -> Micros {
     let has_a_review = run.prepared.iter().flat_map(|it| &it.settings.gates).any(|gate| gate.kind == GateKind::Review);
     let reviewer =
-        run.model_of(Agent::Reviewer).filter(|_| has_a_review && agent.develops() && run.start.kind == Kind::Fix);
+        run.model_of(Agent::Reviewer).filter(|_| has_a_review && agent.develops() && run.start.kind == RunKind::Fix);
     let Some(model) = reviewer else { return Micros(0) };
     let cost = |(input, output, share): (u64, u64, u64)| {
         model.price.worst_case(input, output.min(model.max_output_tokens)).min(Micros(budget.0 / share))
@@ -102,11 +103,11 @@ fn kept_for_the_review(run: &Run, agent: Agent, budget: Micros) -> Micros {
 }
 
 /// `run` does not have the event applied yet.
-pub fn line(run: &Run, event: &Event) -> Option<Line> {
-    if let Event::ModelRequested { agent, reserved_micros, ticket } = event {
-        return Some(Line::Held(payer(run, *agent, ticket.as_ref()?), *reserved_micros));
+pub fn line(run: &Run, event: &Event) -> Option<LedgerLine> {
+    if let Event::ModelRequested { agent, reserved_micros, billing } = event {
+        return Some(LedgerLine::Held(payer(run, *agent, billing.as_ref()?), *reserved_micros));
     }
-    let (agent, reserved, ticket) = run.call_in_flight()?;
+    let (agent, reserved, billing) = run.call_in_flight()?;
     let (cost, usage) = match event {
         Event::ModelReplied { cost_micros, usage, .. }
         | Event::Routed { cost_micros, usage, .. }
@@ -115,25 +116,25 @@ pub fn line(run: &Run, event: &Event) -> Option<Line> {
         Event::Interrupted { .. } | Event::StepFailed { .. } | Event::RunEnded(_) => (reserved, None),
         _ => return None,
     };
-    Some(Line::Settled(payer(run, agent, ticket), Charge::new(reserved, cost, usage)))
+    Some(LedgerLine::Settled(payer(run, agent, billing), Charge::new(reserved, cost, usage)))
 }
 
 /// All the lines of a log. Each event comes with its day, for calls from before there were tickets.
-pub fn lines(log: impl IntoIterator<Item = (String, Event)>) -> Vec<Line> {
+pub fn lines(log: impl IntoIterator<Item = (String, Event)>) -> Vec<LedgerLine> {
     let mut log = log.into_iter();
     let Some(mut run) = Run::fold(log.next().map(|(_, first)| first)) else { return Vec::new() };
     let (mut lines, mut is_old) = (Vec::new(), false);
     for (day, mut event) in log {
-        if let Event::ModelRequested { agent, ticket: own, .. } = &mut event {
+        if let Event::ModelRequested { agent, billing: own, .. } = &mut event {
             is_old = own.is_none();
-            let ticket = |model: &Model| Ticket {
+            let billing = |model: &Model| BillingInfo {
                 model: model.to_string(),
                 price: model.price,
                 day,
                 person: run.asker().into(),
                 routes: false,
             };
-            *own = own.take().or_else(|| run.model_of(*agent).map(ticket));
+            *own = own.take().or_else(|| run.model_of(*agent).map(billing));
         }
         lines.extend(line(&run, &event));
         run.apply(event);
@@ -143,17 +144,17 @@ pub fn lines(log: impl IntoIterator<Item = (String, Event)>) -> Vec<Line> {
     lines
 }
 
-fn payer(run: &Run, agent: Agent, ticket: &Ticket) -> Payer {
+fn payer(run: &Run, agent: Agent, billing: &BillingInfo) -> Payer {
     let name = run.prepared.as_ref().map(|it| it.name.clone()).filter(|name| !name.is_empty());
     Payer {
         run: run.start.run.clone(),
         root: run.root().clone(),
         repo: run.start.repo.to_string(),
         name: name.unwrap_or_default(),
-        agent: if ticket.routes { router::NAME } else { agent.name() }.into(),
+        agent: if billing.routes { router::NAME } else { agent.name() }.into(),
         area: roles::area(agent).unwrap_or_default().into(),
-        model: ticket.model.clone(),
-        person: ticket.person.clone(),
-        day: ticket.day.clone(),
+        model: billing.model.clone(),
+        person: billing.person.clone(),
+        day: billing.day.clone(),
     }
 }

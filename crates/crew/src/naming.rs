@@ -6,7 +6,7 @@ use forgecrew_domain::change::FileChange;
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::plan::{DOCUMENTS, FOUNDATION, INFRASTRUCTURE};
 use forgecrew_domain::projects::Projects;
-use forgecrew_domain::run::Kind;
+use forgecrew_domain::run::RunKind;
 use forgecrew_domain::style::Naming;
 
 /// The scope is the project that `files` are in, if that is one.
@@ -17,8 +17,8 @@ pub fn naming<'a>(run: &'a Run, title: &'a str, files: &[FileChange]) -> Naming<
         Some(DOCUMENTS) => "docs",
         Some(FOUNDATION | INFRASTRUCTURE) => "build",
         Some(_) => "feat",
-        None if start.kind == Kind::Plan => "feat",
-        None if start.kind == Kind::Fix => "fix",
+        None if start.kind == RunKind::Plan => "feat",
+        None if start.kind == RunKind::Fix => "fix",
         None => "chore",
     };
     let projects = Projects::new(run.prepared.as_ref().map_or(&[], |it| &it.settings.projects));

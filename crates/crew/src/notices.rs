@@ -12,9 +12,9 @@ use forgecrew_domain::command::LABEL_WAITING;
 use forgecrew_domain::environment::Environment;
 use forgecrew_domain::event::{Event, RepoEvent};
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::follow::{Checks, Openness, Sight, Wish};
+use forgecrew_domain::follow::{Checks, FollowUpReason, Openness, PullRequestStatus};
 use forgecrew_domain::ids::{ActionId, RunId, ThreadId};
-use forgecrew_domain::run::{Answer, Choice, Ending, Kind, Outline, Status, Wait};
+use forgecrew_domain::run::{Answer, Choice, Ending, Outline, RunKind, RunStatus, Wait};
 use forgecrew_domain::text::Text;
 use forgecrew_domain::write::{Post, Write};
 
@@ -57,19 +57,19 @@ pub fn status(run: &Run) -> Text {
 /// A plan has its own way with each of the comments that all runs have.
 fn write_up(run: &Run, name: &str) -> Text {
     match run.start.kind {
-        Kind::Plan => run.voice().render(&format!("comments/plan#{name}"), plan::view::of(run)),
-        Kind::Learn if name == "card" => run.voice().render("comments/learning#card", view::of(run)),
-        Kind::Reflect | Kind::Learn if name == "ending" => {
-            run.voice().render("comments/learning#ending", view::of(run))
+        RunKind::Plan => run.locale().render(&format!("comments/plan#{name}"), plan::view::of(run)),
+        RunKind::Learn if name == "card" => run.locale().render("comments/learning#card", view::of(run)),
+        RunKind::Reflect | RunKind::Learn if name == "ending" => {
+            run.locale().render("comments/learning#ending", view::of(run))
         }
-        _ => run.voice().render(&format!("comments/{name}"), view::of(run)),
+        _ => run.locale().render(&format!("comments/{name}"), view::of(run)),
     }
 }
 
 /// The newest card as it stands: waiting, answered or withdrawn.
 pub fn card(run: &Run) -> Option<Write> {
     let key = card_key(&run.start.run, run.card.as_ref()?.id);
-    Some(Write::comment(key, write_up(run, "card"), Some(run.asker())).to(run.venue()))
+    Some(Write::comment(key, write_up(run, "card"), Some(run.asker())).to(run.reply_thread()))
 }
 
 /// The status comment or the newest card, if it has this key.
@@ -84,7 +84,7 @@ pub fn as_it_stands(run: &Run, key: &str) -> Option<Post> {
 
 pub fn paused(run: &Run, breaker: &Breaker) -> Write {
     let key = format!("paused:{}:{}", sitting(run), run.retries);
-    Write::comment(key, run.voice().render("comments/follow#paused", breaker), None).to(run.venue())
+    Write::comment(key, run.locale().render("comments/follow#paused", breaker), None).to(run.reply_thread())
 }
 
 /// Each time that a run goes on, it has a status comment of its own, below what it answers.
@@ -99,31 +99,31 @@ fn sitting(run: &Run) -> String {
 pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
     // A terminal shows the log itself, and a study speaks through its plan.
     let is_in_a_terminal = run.start.thread == ThreadId::NONE
-        && (matches!(run.start.kind, Kind::Chore | Kind::Plan) || run.start.kind.looks_back());
-    if is_in_a_terminal || run.start.kind == Kind::Study {
+        && (matches!(run.start.kind, RunKind::Chore | RunKind::Plan) || run.start.kind.is_retrospective());
+    if is_in_a_terminal || run.start.kind == RunKind::ThreatModel {
         return Vec::new();
     }
     let (id, requester) = (&run.start.run, Some(run.asker()));
-    let comment = |key, template, notify| Write::comment(key, run.voice().render(template, view::of(run)), notify);
+    let comment = |key, template, notify| Write::comment(key, run.locale().render(template, view::of(run)), notify);
 
     let mut writes = Vec::new();
     writes.extend(status_change(run, event).map(|can_wait| {
         Write::Comment(Post { key: format!("status:{}", sitting(run)), text: status(run), notify: None, can_wait })
     }));
-    if run.start.kind == Kind::Review {
+    if run.start.kind == RunKind::Review {
         writes.extend(checks_after(run, event));
     }
     match event {
         Event::ActionAsked { .. } | Event::ActionAnswered { .. } => writes.extend(card(run)),
         Event::CheckpointErased { .. } if was_waiting && !run.is_waiting() => {
             let key = run.card.as_ref().map(|card| card_key(id, card.id));
-            writes.extend(key.map(|key| Write::comment(key, run.voice().render("comments/follow#erased", ()), None)));
+            writes.extend(key.map(|key| Write::comment(key, run.locale().render("comments/follow#erased", ()), None)));
         }
         Event::QuestionAsked { .. } => {
             writes.push(comment(format!("question:{id}:{}", run.questions), "comments/question", requester));
         }
-        Event::BudgetWarned { standing, percent } => {
-            let text = run.voice().render("comments/spend#warning", json!({ "it": standing, "percent": percent }));
+        Event::BudgetWarned { usage: standing, percent } => {
+            let text = run.locale().render("comments/spend#warning", json!({ "it": standing, "percent": percent }));
             let key = format!("budget:{id}:{}:{percent}", run.replies);
             writes.push(Write::comment(format!("{key}:{}", standing.scope.name()), text, None));
         }
@@ -131,15 +131,15 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
             let key = format!("recall:{id}:{}:{}", run.next_action_id(), run.questions);
             writes.push(comment(key, "comments/follow#recall", requester));
         }
-        Event::Committed { .. } if run.start.kind == Kind::Chore => {
+        Event::Committed { .. } if run.start.kind == RunKind::Chore => {
             writes.push(comment(format!("result:{id}"), "comments/upkeep#judging_the_result", None));
         }
         Event::Published { .. } | Event::LeftAsItIs { .. } => writes.extend(line_replies(run)),
         Event::Plan(event) => writes.extend(plan::notices::after(run, event)),
-        Event::Sighted(sight) => writes.extend(about_the_sight(run, sight)),
+        Event::PullRequestPolled(sight) => writes.extend(about_the_sight(run, sight)),
         Event::AnswerRefused { answer, why } => {
             let text = run
-                .voice()
+                .locale()
                 .render("comments/replies#refused", json!({ "why": why, "answer": answer, "card": run.open_card() }));
             writes.push(Write::comment(reply_key(&answer.key), text, None));
         }
@@ -155,7 +155,7 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
     if run.is_waiting() != was_waiting {
         writes.push(Write::Label { label: LABEL_WAITING.into(), present: run.is_waiting() });
     }
-    writes.into_iter().map(|write| write.to(run.venue())).collect()
+    writes.into_iter().map(|write| write.to(run.reply_thread())).collect()
 }
 
 fn line_replies(run: &Run) -> Vec<Write> {
@@ -166,19 +166,19 @@ fn line_replies(run: &Run) -> Vec<Write> {
         round.discussions.iter().zip(run.follow.replies.values()).filter(|_| commit.is_some() || !run.confidential);
     replies
         .map(|(discussion, text)| {
-            let text = run.voice().render("comments/follow#reply", json!({ "text": text, "commit": commit }));
+            let text = run.locale().render("comments/follow#reply", json!({ "text": text, "commit": commit }));
             let (key, anchor) = (format!("answer:{}", discussion.last), discussion.anchor.clone());
             Write::LineReply { key, anchor, text }.to(ThreadId::Pull(round.pull))
         })
         .collect()
 }
 
-fn about_the_sight(run: &Run, sight: &Sight) -> Vec<Write> {
+fn about_the_sight(run: &Run, sight: &PullRequestStatus) -> Vec<Write> {
     let Some(pull) = run.pull() else { return Vec::new() };
     let mut writes = Vec::from_iter(checks::approval(run, &sight.head, sight.approver.as_deref()).map(Write::Check));
     let mut say = |name: &str, facts| {
         let key = format!("{name}:{}", run.start.run);
-        writes.push(Write::comment(key, run.voice().render(&format!("comments/follow#{name}"), facts), None));
+        writes.push(Write::comment(key, run.locale().render(&format!("comments/follow#{name}"), facts), None));
     };
     if let Checks::Failed { inherited, .. } = &sight.checks
         && !inherited.is_empty()
@@ -198,21 +198,21 @@ fn about_the_sight(run: &Run, sight: &Sight) -> Vec<Write> {
 /// What nobody asked for calls nobody, and keeps to one comment on its pull request.
 fn ending(run: &Run) -> Option<Write> {
     let (start, task) = (&run.start, &run.start.task);
-    let was_asked = |wishes: &[Wish]| wishes.iter().any(|wish| wish.asker().is_some());
+    let was_asked = |wishes: &[FollowUpReason]| wishes.iter().any(|wish| wish.asker().is_some());
     let is_unasked = run.follow.is_quiet || run.follow.round.as_ref().is_some_and(|round| !was_asked(&round.wishes));
     let (key, notify) = match (task.queued, task.automatic) {
         // Unasked, it speaks only if it has found something. A refused proposal's card says enough.
-        (_, unasked) if start.kind.looks_back() => {
+        (_, unasked) if start.kind.is_retrospective() => {
             let has_found = run.report.is_some() || run.hypotheses.as_ref().is_some_and(|all| !all.is_empty());
-            let is_silent = if run.proposal.is_some() { run.status() == Status::Done } else { unasked };
+            let is_silent = if run.proposal.is_some() { run.status() == RunStatus::Done } else { unasked };
             (has_found || !is_silent).then(|| (format!("end:{}", start.run), (!unasked).then_some(run.asker())))?
         }
         // The status comment says all there is to say.
-        _ if run.openness() == Openness::Merged || (is_unasked && run.status() == Status::Done) => return None,
+        _ if run.openness() == Openness::Merged || (is_unasked && run.status() == RunStatus::Done) => return None,
         (_, true) if run.openness() == Openness::Closed => return None,
         (true, _) if checks::have_passed(run) => return None,
-        (_, automatic) if run.is_superseded && (automatic || start.kind == Kind::Chore) => return None,
-        _ if start.kind == Kind::Chore && run.status() == Status::Done => (format!("end:{}", start.run), None),
+        (_, automatic) if run.is_superseded && (automatic || start.kind == RunKind::Chore) => return None,
+        _ if start.kind == RunKind::Chore && run.status() == RunStatus::Done => (format!("end:{}", start.run), None),
         (_, true) => (format!("gates:{}:{}", start.repo.id, start.thread), None),
         (queued, _) => (format!("end:{}:{}", sitting(run), run.retries), (!queued).then_some(run.asker())),
     };
@@ -221,35 +221,35 @@ fn ending(run: &Run) -> Option<Write> {
 
 /// Whether the edit can wait, if the event changes the status at all.
 fn status_change(run: &Run, event: &Event) -> Option<bool> {
-    if run.start.kind == Kind::Plan {
+    if run.start.kind == RunKind::Plan {
         return plan::notices::overview_change(run, event);
     }
     let is_by_job = matches!(run.environment(), Some(Environment::Runner { job: Some(_), .. }));
     let (changes, can_wait) = match event {
         // What reaches a fix that is done shows once it goes on.
-        Event::RemarkReceived(_) | Event::RemarkLeftOut(_) if run.status() == Status::Done => (false, false),
+        Event::CommentReceived(_) | Event::CommentExcluded(_) if run.status() == RunStatus::Done => (false, false),
         Event::RunEnded(_) if run.follow.is_quiet => (run.follow.has_status, false),
-        Event::ThreadChanged(_) => (run.ending.is_none() && run.start.kind == Kind::Fix, false),
+        Event::ThreadChanged(_) => (run.ending.is_none() && run.start.kind == RunKind::Fix, false),
         Event::Reopened => (run.is_held(), false),
         // A job takes a while as a matter of course.
-        _ if run.start.kind != Kind::Fix && (is_by_job || run.start.task.automatic) => (false, false),
+        _ if run.start.kind != RunKind::Fix && (is_by_job || run.start.task.automatic) => (false, false),
         Event::Stalled { .. } => (run.stall.as_ref().is_some_and(|stall| stall.is_news), false),
         Event::SandboxReady { .. } => (run.has_stalled, false),
         // Other runs have a status comment only to say what they wait for.
-        _ if run.start.kind != Kind::Fix => (run.has_stalled && matches!(event, Event::RunEnded(_)), false),
+        _ if run.start.kind != RunKind::Fix => (run.has_stalled && matches!(event, Event::RunEnded(_)), false),
         Event::RunStarted(_)
         | Event::RoundBegan(_)
         | Event::Carried(_)
         | Event::Parked
         | Event::FellBack { .. }
-        | Event::RemarkLeftOut(_)
+        | Event::CommentExcluded(_)
         | Event::QuestionAsked { .. }
         | Event::RetryRequested { .. }
         | Event::ActionAsked { .. }
         | Event::RunEnded(_) => (true, false),
         Event::Paused { seconds } => (*seconds >= NOTABLE_PAUSE_SECONDS, false),
-        Event::RemarkReceived(remark) => {
-            (run.candidate.is_some() || remark.brought_in.is_some() || run.question.is_some(), false)
+        Event::CommentReceived(remark) => {
+            (run.candidate.is_some() || remark.included_by.is_some() || run.question.is_some(), false)
         }
         // The ending follows an approved publishing within seconds.
         Event::ActionAnswered { answer, .. } => {
@@ -284,7 +284,7 @@ fn checks_after(run: &Run, event: &Event) -> impl Iterator<Item = Write> {
 
 /// What an event adds to the repository's log.
 pub fn for_the_repository(run: &Run, event: &Event) -> Vec<RepoEvent> {
-    let (is_a_task, id) = (run.start.kind == Kind::Fix && !run.start.repo.is_local(), run.start.run.clone());
+    let (is_a_task, id) = (run.start.kind == RunKind::Fix && !run.start.repo.is_local(), run.start.run.clone());
     match event {
         Event::Published { .. } if is_a_task && run.follow.round.is_none() && run.follow.salvaging.is_none() => {
             return vec![RepoEvent::TaskDelivered { run: id }];
@@ -294,8 +294,8 @@ pub fn for_the_repository(run: &Run, event: &Event) -> Vec<RepoEvent> {
         {
             return vec![RepoEvent::TaskBlocked { run: id }];
         }
-        Event::BudgetReached(it) if it.standing.scope != Scope::Task => {
-            return vec![RepoEvent::BudgetReached { scope: it.standing.scope.clone(), run: id }];
+        Event::BudgetReached(it) if it.usage.scope != Scope::Task => {
+            return vec![RepoEvent::BudgetReached { scope: it.usage.scope.clone(), run: id }];
         }
         _ => {}
     }

@@ -10,7 +10,7 @@ use super::stages::{Stage, record};
 use super::templates::render;
 use super::{Candidate, Run, Step, context, results};
 use forgecrew_domain::event::{Agent, Event};
-use forgecrew_domain::gate::review::{Delegated, Delegation, Opinion, Plan, SECURITY_RULE};
+use forgecrew_domain::gate::review::{Delegated, Delegation, Opinion, SECURITY_RULE, TestPlan};
 use forgecrew_domain::run::{Ending, Prepared};
 
 pub fn opinion<'a>(run: &'a Run, prepared: &'a Prepared, candidate: &'a Candidate) -> Stage<&'a Opinion> {
@@ -50,7 +50,7 @@ impl Sitting<'_> {
             return match lead() {
                 Progress::Plan(plan) => record([Event::Planned(plan)]),
                 // No lead gets to skip its reviewers.
-                Progress::Verdict(_) => record([Event::Planned(Plan::default())]),
+                Progress::Verdict(_) => record([Event::Planned(TestPlan::default())]),
                 progress => Break(progress.into_step(self.run)),
             };
         };
@@ -123,6 +123,6 @@ fn delegated(agent: Agent, state: Delegated) -> Event {
 fn dispensed(run: &Run, why: &str) -> Event {
     delegated(
         Agent::Auditor,
-        Delegated::Dispensed { reason: run.voice().render(&format!("gates#dispensed_{why}"), ()) },
+        Delegated::Dispensed { reason: run.locale().render(&format!("gates#dispensed_{why}"), ()) },
     )
 }

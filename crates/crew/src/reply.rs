@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::agents::AgentTools;
 use forgecrew_domain::chat::{Reply, Stop, ToolCall};
-use forgecrew_domain::event::{Agent, Call, Turn};
+use forgecrew_domain::event::{Agent, ParsedToolCall, Turn};
 
 /// `number` is unique to this reply within its run.
 pub fn read(agent: Agent, number: u32, reply: Reply) -> Turn {
@@ -15,7 +15,7 @@ pub fn read(agent: Agent, number: u32, reply: Reply) -> Turn {
     } else if calls.is_empty() {
         calls.extend(written_as_text(agent, &text));
     }
-    let mut read: Vec<Call> = Vec::new();
+    let mut read: Vec<ParsedToolCall> = Vec::new();
     for (index, mut call) in calls.into_iter().enumerate() {
         let usable = (1..=64).contains(&call.id.len()) && call.id.chars().all(is_name_character);
         if !usable || read.iter().any(|earlier| earlier.call.id == call.id) {
@@ -28,7 +28,7 @@ pub fn read(agent: Agent, number: u32, reply: Reply) -> Turn {
             Ok(_) => None,
             Err(_) => Some(std::mem::replace(&mut call.arguments, "{}".into())).filter(|was| !was.trim().is_empty()),
         };
-        read.push(Call { call, broken, holds_key: false });
+        read.push(ParsedToolCall { call, broken, holds_key: false });
     }
     // Providers refuse an empty message.
     let text = if text.trim().is_empty() && read.is_empty() { "…".into() } else { text };

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::templates::render;
 use forgecrew_domain::action::CommandOutcome;
 use forgecrew_domain::event::{Agent, Event};
-use forgecrew_domain::learning::Recalled;
+use forgecrew_domain::learning::RecalledPassage;
 use forgecrew_domain::settings::Settings;
 
 /// `seconds` is the time that the agent gave it.
@@ -57,7 +57,7 @@ pub fn mcp(
 }
 
 /// What a search of the index found.
-pub fn recalled(agent: Agent, passages: &[Recalled], is_lexical: bool, settings: &Settings) -> Event {
+pub fn recalled(agent: Agent, passages: &[RecalledPassage], is_lexical: bool, settings: &Settings) -> Event {
     let facts = json!({ "passages": passages, "is_lexical": is_lexical, "room": super::output_limit(settings) });
     Event::ToolFinished { agent, output: render("prompts/notes#recalled", facts), is_error: false }
 }

@@ -18,7 +18,7 @@ fn story(run: &Run, prepared: &Prepared, candidate: &Candidate) -> Stage {
     // A key that was made for one local check vouches for nothing, and a queue's commit is not the pull request's.
     let is_a_pull = !run.start.repo.is_local() && !run.start.task.queued;
     if is_a_pull && prepared.settings.receipts && candidate.obstacle().is_none() && candidate.receipt.is_none() {
-        return stages::insist(run, Action::Attest { commit: candidate.commit.clone() });
+        return stages::require_action(run, Action::Attest { commit: candidate.commit.clone() });
     }
     Continue(())
 }

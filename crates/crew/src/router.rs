@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::templates::render;
-use super::{Call, CallPurpose, Run, Step, compaction};
+use super::{CallPurpose, ModelCall, Run, Step, compaction};
 use forgecrew_domain::budget::reserve;
 use forgecrew_domain::chat::{Message, Reply, Stop};
 use forgecrew_domain::event::{Agent, Event};
@@ -12,7 +12,7 @@ use forgecrew_domain::plan::roles;
 use forgecrew_domain::text::Text;
 
 pub const NAME: &str = "router";
-const WAYS_OUT: [&str; 9] = [
+const TERMINAL_TOOLS: [&str; 9] = [
     "submit_hypotheses",
     "propose_instruction",
     "propose_parallelism",
@@ -39,14 +39,14 @@ pub(crate) fn next(run: &Run, agent: Agent, budget: Micros) -> Option<Step> {
     let bytes: usize = prompt(run, agent).iter().map(|text| text.len()).sum();
     Some(match reserve(model, bytes as u64 + FRAMING, run.spent, budget) {
         Ok(reservation) => {
-            Step::CallModel(Call { agent, purpose: CallPurpose::Routing, model: model.clone(), reservation })
+            Step::CallModel(ModelCall { agent, purpose: CallPurpose::Routing, model: model.clone(), reservation })
         }
         Err(_) => Step::Record(vec![skipped(agent)]),
     })
 }
 
 pub fn skipped(agent: Agent) -> Event {
-    Event::Routed { agent, menu: None, cause: None, usage: None, cost_micros: Micros(0) }
+    Event::Routed { agent, allowed_tools: None, cause: None, usage: None, cost_micros: Micros(0) }
 }
 
 /// The system prompt and the one message.
@@ -70,7 +70,7 @@ pub fn prompt(run: &Run, agent: Agent) -> [Text; 2] {
 }
 
 /// `None` unless the reply is a list of the agent's tools and nothing else, which leaves it some to work with and leaves some out.
-pub fn menu(run: &Run, agent: Agent, reply: &Reply) -> Option<Vec<String>> {
+pub fn allowed_tools(run: &Run, agent: Agent, reply: &Reply) -> Option<Vec<String>> {
     let answer = reply.text.rsplit("</think>").next().filter(|_| reply.stop == Stop::Complete)?;
     let words = answer
         .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
@@ -78,10 +78,11 @@ pub fn menu(run: &Run, agent: Agent, reply: &Reply) -> Option<Vec<String>> {
     let all: Vec<_> = run.tools(agent).into_iter().map(|tool| tool.name).collect();
     let named: Vec<_> =
         words.map(|word| all.iter().find(|name| name.eq_ignore_ascii_case(word))).collect::<Option<_>>()?;
-    let menu: Vec<_> = all.iter().filter(|name| named.contains(name) || is_a_way_out(agent, name)).cloned().collect();
-    (named.iter().any(|name| !is_a_way_out(agent, name)) && menu.len() < all.len()).then_some(menu)
+    let allowed_tools: Vec<_> =
+        all.iter().filter(|name| named.contains(name) || is_a_way_out(agent, name)).cloned().collect();
+    (named.iter().any(|name| !is_a_way_out(agent, name)) && allowed_tools.len() < all.len()).then_some(allowed_tools)
 }
 
 fn is_a_way_out(agent: Agent, name: &str) -> bool {
-    WAYS_OUT.contains(&name) || roles::of(agent).delivers.is_some_and(|(_, tool)| tool == name)
+    TERMINAL_TOOLS.contains(&name) || roles::of(agent).delivers.is_some_and(|(_, tool)| tool == name)
 }

@@ -24,7 +24,7 @@ pub fn step_of(story: Stage) -> Step {
 
 pub fn adopt_the_image(run: &Run) -> Stage {
     match run.proposed_image() {
-        Some(image) => insist(run, Action::AdoptImage { image: image.into() }),
+        Some(image) => require_action(run, Action::AdoptImage { image: image.into() }),
         None => Continue(()),
     }
 }
@@ -37,13 +37,13 @@ pub fn set_up(run: &Run, prepared: &Prepared) -> Stage {
     }
     // A scaffold's `setup` needs its files. If that fails, a developer mends them, and asks for it again.
     let (tree, requested) = match (run.seed.as_ref().filter(|_| run.scaffolds()), &run.setup_outcome) {
-        (Some(_), _) if !run.is_as_given() => return Continue(()),
+        (Some(_), _) if !run.uses_plan_files() => return Continue(()),
         (Some(_), Some(outcome)) => return record([results::setup(run.author(), outcome, &prepared.settings)]),
-        (Some(seed), None) => (seed, Some(run.voice().render("reasons#scaffold", ()))),
+        (Some(seed), None) => (seed, Some(run.locale().render("reasons#scaffold", ()))),
         (None, Some(outcome)) => return Break(end(run.blocked(Origin::Code, "setup", json!({ "outcome": outcome })))),
         (None, None) => (&prepared.base.tree, None),
     };
-    insist(run, setup_on(prepared, tree, requested))
+    require_action(run, setup_on(prepared, tree, requested))
 }
 
 /// `requested` says why, where the tree is not trusted.
@@ -57,11 +57,11 @@ pub fn test<T>(run: &Run, prepared: &Prepared, commit: &CommitId) -> Stage<T> {
     let mut suites = prepared.settings.suites(run.candidate.as_ref().map_or(&[], |it| &it.files));
     let command = suites.iter().map(|suite| suite.command.as_str()).collect::<Vec<_>>().join("\n").into();
     suites.retain(|_| !prepared.settings.projects.is_empty());
-    insist(run, Action::Test { command, commit: commit.clone(), suites })
+    require_action(run, Action::Test { command, commit: commit.clone(), suites })
 }
 
 /// An action that the run cannot do without.
-pub fn insist<T>(run: &Run, action: Action) -> Stage<T> {
+pub fn require_action<T>(run: &Run, action: Action) -> Stage<T> {
     Break(match run.denial_of(&action) {
         None => Step::Act(action),
         Some(denial) => end(run.blocked(Origin::Policy, "denied", json!({ "action": action, "denial": denial }))),

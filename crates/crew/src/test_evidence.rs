@@ -3,47 +3,55 @@
 use serde_json::{Value, json};
 
 use super::evidence::weigh;
-use super::{Candidate, Run, Voice};
+use super::{Candidate, Locale, Run};
 use forgecrew_domain::action::CommandOutcome;
 use forgecrew_domain::check::Level;
 use forgecrew_domain::checkout::{Unavailable, UnavailableKind};
 use forgecrew_domain::gate::proof::{Probe, Proof, Strength, is_documentation};
-use forgecrew_domain::gate::{Evidence, Finding, Gate, Outcome};
+use forgecrew_domain::gate::{Evidence, Finding, Gate, GateOutcome};
 use forgecrew_domain::projects::Projects;
-use forgecrew_domain::run::{Kind, Prepared};
+use forgecrew_domain::run::{Prepared, RunKind};
 use forgecrew_domain::test_report::{Loss, SuiteRun, TestRun, Verdict};
 
 /// The rules of doubts that come from reading the source. Where a runner names its tests, its results say it better.
 const RULES_OF_LOST_TESTS: [&str; 2] = ["deleted", "skipped"];
 
-pub fn of_a_failed_install(voice: Voice, gate: &Gate, failure: &CommandOutcome) -> Evidence {
-    weigh(voice, gate, Outcome::Failed, "install_failed", json!({ "exit": failure.exit }), Vec::new(), &failure.output)
+pub fn of_a_failed_install(locale: Locale, gate: &Gate, failure: &CommandOutcome) -> Evidence {
+    weigh(
+        locale,
+        gate,
+        GateOutcome::Failed,
+        "install_failed",
+        json!({ "exit": failure.exit }),
+        Vec::new(),
+        &failure.output,
+    )
 }
 
 pub fn of_tests(gate: &Gate, tests: &TestRun, run: &Run, prepared: &Prepared, candidate: &Candidate) -> Evidence {
-    let (voice, settings, verdict) = (run.voice(), &prepared.settings, tests.verdict());
+    let (locale, settings, verdict) = (run.locale(), &prepared.settings, tests.verdict());
     // Few projects read their tags, so these are worth a word only once something has failed.
     let is_notable = |it: &&Unavailable| it.kind != UnavailableKind::Tags || verdict > Verdict::PassedSilently;
     let missing_files = tests.unavailable.iter().find(|it| it.kind != UnavailableKind::Tags);
     let (outcome, reason) = match verdict {
-        Verdict::NoNewFailures => (Outcome::Warned, "no_new_failures"),
+        Verdict::NoNewFailures => (GateOutcome::Warned, "no_new_failures"),
         _ if verdict.is_a_pass() && tests.suites.iter().any(|it| it.flaky.is_some()) => {
-            (Outcome::Warned, "tests_flaky")
+            (GateOutcome::Warned, "tests_flaky")
         }
         Verdict::Passed | Verdict::PassedUnread | Verdict::PassedSilently => {
-            (Outcome::Passed, if settings.projects.is_empty() { "tests_passed" } else { "projects_passed" })
+            (GateOutcome::Passed, if settings.projects.is_empty() { "tests_passed" } else { "projects_passed" })
         }
         Verdict::TestsMissing | Verdict::BasesWayFails => {
-            let outcome = if candidate.tests_accepted { Outcome::Warned } else { Outcome::Failed };
+            let outcome = if candidate.tests_accepted { GateOutcome::Warned } else { GateOutcome::Failed };
             (outcome, if verdict == Verdict::TestsMissing { "tests_missing" } else { "bases_way_fails" })
         }
-        Verdict::FailsLikeTheBase if missing_files.is_some() => (Outcome::Error, "incomplete_checkout"),
-        Verdict::NoTests => (Outcome::Failed, "no_tests"),
-        Verdict::NoReport => (Outcome::Failed, "no_report"),
-        Verdict::BuildFailed => (Outcome::Failed, "build_failed"),
+        Verdict::FailsLikeTheBase if missing_files.is_some() => (GateOutcome::Error, "incomplete_checkout"),
+        Verdict::NoTests => (GateOutcome::Failed, "no_tests"),
+        Verdict::NoReport => (GateOutcome::Failed, "no_report"),
+        Verdict::BuildFailed => (GateOutcome::Failed, "build_failed"),
         // What a scaffold does not install is its own fault.
-        Verdict::CannotStart if !run.scaffolds() => (Outcome::Error, "no_runner"),
-        Verdict::FailsLikeTheBase | Verdict::Failed | Verdict::CannotStart => (Outcome::Failed, "tests_failed"),
+        Verdict::CannotStart if !run.scaffolds() => (GateOutcome::Error, "no_runner"),
+        Verdict::FailsLikeTheBase | Verdict::Failed | Verdict::CannotStart => (GateOutcome::Failed, "tests_failed"),
     };
 
     let mut findings = Vec::new();
@@ -51,10 +59,10 @@ pub fn of_tests(gate: &Gate, tests: &TestRun, run: &Run, prepared: &Prepared, ca
         findings.push(Finding::new("unavailable", Level::Warning, None, None, &missing.path, &missing.cause));
     }
     for suite in &tests.suites {
-        findings.extend(findings_of_a_suite(voice, suite));
+        findings.extend(findings_of_a_suite(locale, suite));
     }
     let warning = |rule, template, path: &str| {
-        Finding::new(rule, Level::Warning, Some(path), None, "", &voice.render(template, ()))
+        Finding::new(rule, Level::Warning, Some(path), None, "", &locale.render(template, ()))
     };
     findings.extend(candidate.ignored.iter().map(|path| warning("ignored", "gates#ignored_file", path)));
     findings
@@ -78,13 +86,13 @@ pub fn of_tests(gate: &Gate, tests: &TestRun, run: &Run, prepared: &Prepared, ca
         "accepted_by": accepted_by,
         "is_automatic": run.start.task.automatic,
     });
-    weigh(voice, gate, outcome, reason, facts, findings, &tests.outcome.output)
+    weigh(locale, gate, outcome, reason, facts, findings, &tests.outcome.output)
 }
 
-fn findings_of_a_suite(voice: Voice, suite: &SuiteRun) -> Vec<Finding> {
+fn findings_of_a_suite(locale: Locale, suite: &SuiteRun) -> Vec<Finding> {
     let mut findings = suite.removed.clone();
     let mut add = |rule: &str, level, path: Option<&str>, anchor: &str, template: &str, facts: Value| {
-        findings.push(Finding::new(rule, level, path, None, anchor, &voice.render(template, facts)));
+        findings.push(Finding::new(rule, level, path, None, anchor, &locale.render(template, facts)));
     };
     for name in suite.flaky.iter().flatten() {
         add("flaky", Level::Warning, None, name, "gates#flaky_test", json!({ "name": name }));
@@ -124,7 +132,7 @@ fn untested_files<'a>(prepared: &'a Prepared, candidate: &'a Candidate) -> impl 
 }
 
 pub fn of_proof(gate: &Gate, probe: &Probe, proof: &Proof, run: &Run, candidate: &Candidate) -> Evidence {
-    let (voice, is_lacking) = (run.voice(), proof.strength.is_lacking(run.start.kind));
+    let (locale, is_lacking) = (run.locale(), proof.strength.is_lacking(run.start.kind));
     let excuse = candidate.panel.opinion.as_ref().and_then(|it| it.no_test_reason.as_ref()).filter(|_| is_lacking);
 
     let mut findings = probe.doubts.clone();
@@ -132,11 +140,11 @@ pub fn of_proof(gate: &Gate, probe: &Probe, proof: &Proof, run: &Run, candidate:
         findings.retain(|doubt| !RULES_OF_LOST_TESTS.contains(&doubt.rule.as_str()));
     }
     // A person changes an expectation on purpose. An agent may have bent it to the bug.
-    for doubt in findings.iter_mut().filter(|doubt| doubt.rule == "altered" && run.start.kind == Kind::Fix) {
+    for doubt in findings.iter_mut().filter(|doubt| doubt.rule == "altered" && run.start.kind == RunKind::Fix) {
         doubt.level = Level::Warning;
     }
     for test in proof.idle.iter().filter(|_| proof.strength == Strength::Vacuous) {
-        let message = voice.render("gates#idle_test", json!({ "name": test.name }));
+        let message = locale.render("gates#idle_test", json!({ "name": test.name }));
         findings.push(Finding::new(
             "proves-nothing",
             Level::Note,
@@ -148,12 +156,12 @@ pub fn of_proof(gate: &Gate, probe: &Probe, proof: &Proof, run: &Run, candidate:
     }
 
     let outcome = match proof.strength {
-        _ if excuse.is_some() => Outcome::Warned,
-        _ if is_lacking => Outcome::Failed,
-        Strength::Proved | Strength::Mended | Strength::NewCode => Outcome::Passed,
-        Strength::Weak => Outcome::Warned,
-        _ if findings.is_empty() => Outcome::NotApplicable,
-        _ => Outcome::Passed,
+        _ if excuse.is_some() => GateOutcome::Warned,
+        _ if is_lacking => GateOutcome::Failed,
+        Strength::Proved | Strength::Mended | Strength::NewCode => GateOutcome::Passed,
+        Strength::Weak => GateOutcome::Warned,
+        _ if findings.is_empty() => GateOutcome::NotApplicable,
+        _ => GateOutcome::Passed,
     };
     let failure = candidate.trial.as_ref().and_then(|trial| trial.without_the_change.as_ref());
     let facts = json!({
@@ -162,9 +170,9 @@ pub fn of_proof(gate: &Gate, probe: &Probe, proof: &Proof, run: &Run, candidate:
         "exit": failure.map(|outcome| outcome.exit),
     });
     let output = failure.map_or("", |outcome| &outcome.output);
-    let mut evidence = weigh(voice, gate, outcome, proof.strength.name(), facts, findings, output);
+    let mut evidence = weigh(locale, gate, outcome, proof.strength.name(), facts, findings, output);
     if let Some(excuse) = excuse {
-        evidence.summary = voice.render("gates#excused", json!({ "summary": evidence.summary, "excuse": excuse }));
+        evidence.summary = locale.render("gates#excused", json!({ "summary": evidence.summary, "excuse": excuse }));
     }
     evidence
 }

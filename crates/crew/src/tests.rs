@@ -11,17 +11,19 @@ use forgecrew_domain::chat::CacheLife;
 use forgecrew_domain::chat::{Message, Model, ModelError, ModelErrorKind, Reply, Stop, ToolCall};
 use forgecrew_domain::check::{CheckName, Level};
 use forgecrew_domain::dependencies::NeededSetup;
-use forgecrew_domain::environment::{Confinement, Environment, Obstacle, Source};
+use forgecrew_domain::environment::{Confinement, Environment, Source, StallReason};
 use forgecrew_domain::gate::proof::Probe;
 use forgecrew_domain::gate::trial::{Trial, TrialResult, TriedTest};
-use forgecrew_domain::gate::{Fault, Finding, Mode, Patterns, Scan, built_in};
+use forgecrew_domain::gate::{Finding, GateMode, Patterns, Scan, ScanFault, built_in};
 use forgecrew_domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId, TreeId};
 use forgecrew_domain::money::{Micros, Price};
-use forgecrew_domain::outgoing::Idiom;
+use forgecrew_domain::outgoing::MarkupDialect;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::policy::{Decision, decide};
 use forgecrew_domain::projects::{Formatted, Formatter, Suite};
-use forgecrew_domain::run::{Answer, Base, Choice, History, Input, Overrides, Person, Prepared, Remark, Start, Task};
+use forgecrew_domain::run::{
+    Answer, Base, Choice, History, Input, Overrides, Person, Prepared, RunStart, Task, UserComment,
+};
 use forgecrew_domain::settings::{Limits, Rules, Settings};
 use forgecrew_domain::test_report::{Edits, SuiteRun, TestRun};
 use forgecrew_domain::testing::result;
@@ -32,9 +34,9 @@ fn person(role: Role) -> Person {
     Person { login: "dev".into(), role }
 }
 
-fn start() -> Start {
+fn start() -> RunStart {
     let (title, body, request) = ("It breaks".into(), Text::default(), Text::default());
-    Start {
+    RunStart {
         chore: None,
         consent: false,
         numbering: 0,
@@ -42,10 +44,10 @@ fn start() -> Start {
         subject: None,
         language: None,
         run: RunId::new("r1"),
-        kind: Kind::Fix,
+        kind: RunKind::Fix,
         repo: RepoKey { forge: "work".into(), id: RepoId::new(1) },
         thread: ThreadId::Issue(1),
-        idiom: Idiom::Gitlab,
+        markup: MarkupDialect::Gitlab,
         co_author: None,
         requester: person(Role::Developer),
         task: Task {
@@ -78,7 +80,7 @@ fn prepared() -> Prepared {
         }),
         budget: BUDGET,
         budgets: Vec::new(),
-        cast: Default::default(),
+        agent_models: Default::default(),
         language: None,
         mcp: Vec::new(),
         autopilot: false,
@@ -98,7 +100,7 @@ fn prepared() -> Prepared {
         confinement: Confinement::default(),
         source: Source::Machine,
         rules: Rules { ask: vec!["asks".into()], deny: vec!["denied".into()], ..Rules::default() },
-        gates: built_in().into_iter().map(Gate::for_the_crew).filter(|gate| gate.mode != Mode::Off).collect(),
+        gates: built_in().into_iter().map(Gate::for_the_crew).filter(|gate| gate.mode != GateMode::Off).collect(),
         receipts: true,
         branches: Default::default(),
         pulls: Default::default(),
@@ -151,7 +153,7 @@ impl World {
     }
 
     fn remark(&mut self) {
-        self.mail(Input::Remark(Remark::new("dev", "A hint.")));
+        self.mail(Input::Comment(UserComment::new("dev", "A hint.")));
     }
 
     fn step(&mut self) {
@@ -174,7 +176,7 @@ impl World {
             Step::Recall { .. } => unreachable!("its model never searches"),
             Step::Inspect => unreachable!("a fix reviews only its own commits"),
             Step::Gather | Step::Provision => unreachable!("only a round or a chore asks for that"),
-            Step::Seed | Step::Trace | Step::Errand(_) => unreachable!("it is no part of a plan"),
+            Step::Seed | Step::Trace | Step::QueryForPlan(_) => unreachable!("it is no part of a plan"),
             Step::Scan(gate) => self.scan(&gate),
             Step::CheckDependencies => {
                 let (paths, commands) = (vec!["deps.txt".into()], prepared().settings.setup);
@@ -220,7 +222,7 @@ impl World {
             Step::CallModel(call) if call.purpose == CallPurpose::Summary => {
                 assert_well_formed(&compaction::messages_for_a_summary(&self.run, call.agent).unwrap());
                 let (agent, cost_micros) = (call.agent, call.reservation.amount());
-                self.record(Event::ModelRequested { agent, reserved_micros: cost_micros, ticket: None });
+                self.record(Event::ModelRequested { agent, reserved_micros: cost_micros, billing: None });
                 Event::Summarised {
                     agent,
                     summary: (self.roll(2) == 0).then(|| "Notes.".into()),
@@ -240,10 +242,10 @@ impl World {
                 findings: vec![Finding::new("r", Level::Failure, Some("a"), Some(1), "", "Bad.")],
                 ..Scan::default()
             },
-            2 => Scan { fault: Some(Fault::Crashed(Exit::TimedOut)), ..Scan::default() },
+            2 => Scan { fault: Some(ScanFault::Crashed(Exit::TimedOut)), ..Scan::default() },
             _ => Scan::default(),
         };
-        Event::GateFinished(evidence::of_scan(Voice::default(), gate, scan, &prepared()))
+        Event::GateFinished(evidence::of_scan(Locale::default(), gate, scan, &prepared()))
     }
 
     fn answer(&mut self) {
@@ -259,7 +261,7 @@ impl World {
 
     fn call_model(&mut self, agent: Agent, reserved: Micros) -> Event {
         assert_well_formed(&self.run.conversation(agent).unwrap().messages);
-        self.record(Event::ModelRequested { agent, reserved_micros: reserved, ticket: None });
+        self.record(Event::ModelRequested { agent, reserved_micros: reserved, billing: None });
         let failure = |kind| {
             let error = ModelError {
                 kind,
@@ -484,10 +486,10 @@ fn deaths_before_a_question_do_not_count_against_the_step_after_it() {
 
 #[test]
 fn a_job_that_never_comes_is_started_three_times_and_a_wake_is_never_lost() {
-    let mut run = Run::new(Start { repo: RepoKey { forge: "work".into(), id: RepoId::new(1) }, ..start() });
+    let mut run = Run::new(RunStart { repo: RepoKey { forge: "work".into(), id: RepoId::new(1) }, ..start() });
     run.apply(Event::Prepared(Box::new(prepared())));
     let look =
-        |run: &mut Run, at| run.apply(Event::Stalled { obstacle: Obstacle::Job { workflow: "w.yml".into() }, at });
+        |run: &mut Run, at| run.apply(Event::Stalled { obstacle: StallReason::Job { workflow: "w.yml".into() }, at });
     let (mut now, mut started) = (0, Vec::new());
     look(&mut run, now);
     let ending = loop {

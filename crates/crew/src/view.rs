@@ -13,9 +13,9 @@ use forgecrew_domain::dependencies::Dependencies;
 use forgecrew_domain::environment::Environment;
 use forgecrew_domain::event::Agent;
 use forgecrew_domain::gate::{Evidence, GateKind};
-use forgecrew_domain::learning::{Recalled, guidance_file};
+use forgecrew_domain::learning::{RecalledPassage, guidance_file};
 use forgecrew_domain::pull_template;
-use forgecrew_domain::run::{Ending, Kind};
+use forgecrew_domain::run::{Ending, RunKind};
 use forgecrew_domain::settings::Settings;
 
 /// More of a diff than any forge takes in a comment, which is then cut and attached whole.
@@ -46,14 +46,14 @@ pub fn phase(run: &Run) -> Phase {
         run.base_tests == BaseTests::NotStarted && run.can_test_the_base() && prepared.settings.projects.is_empty();
     let Some(candidate) = &run.candidate else {
         return match run.start.kind {
-            Kind::Ask => Phase::Answering,
-            Kind::Plan | Kind::Study => Phase::Planning,
-            Kind::Reflect | Kind::Learn => Phase::LookingBack,
-            Kind::Review => Phase::Preparing,
-            Kind::Chore => Phase::SettingUp,
-            Kind::Fix if is_setting_up => Phase::SettingUp,
-            Kind::Fix if waits_for_the_base => Phase::TestingTheBase,
-            Kind::Fix => Phase::Developing,
+            RunKind::Ask => Phase::Answering,
+            RunKind::Plan | RunKind::ThreatModel => Phase::Planning,
+            RunKind::Reflect | RunKind::Learn => Phase::LookingBack,
+            RunKind::Review => Phase::Preparing,
+            RunKind::Chore => Phase::SettingUp,
+            RunKind::Fix if is_setting_up => Phase::SettingUp,
+            RunKind::Fix if waits_for_the_base => Phase::TestingTheBase,
+            RunKind::Fix => Phase::Developing,
         };
     };
     match prepared.settings.gates.iter().find(|gate| candidate.evidence_of(gate).is_none()).map(|gate| gate.kind) {
@@ -71,13 +71,13 @@ pub fn phase(run: &Run) -> Phase {
 
 pub fn of(run: &Run) -> Value {
     let settings = run.prepared.as_ref().map(|prepared| &prepared.settings);
-    let unread = run.lead.as_ref().map_or(0, |lead| run.remarks.len() - lead.remarks_read);
+    let unread = run.lead.as_ref().map_or(0, |lead| run.remarks.len() - lead.comments_read);
     let mut facts = json!({
         "run": run.start.run,
         "kind": run.start.kind,
         "local": run.start.repo.is_local(),
-        "pull": run.start.idiom.pull(),
-        "pull_sign": run.start.idiom.pull_sign(),
+        "pull": run.start.markup.pull(),
+        "pull_sign": run.start.markup.pull_sign(),
         "head": run.start.task.head,
         "queued": run.start.task.queued,
         "automatic": run.start.task.automatic,
@@ -89,7 +89,7 @@ pub fn of(run: &Run) -> Value {
         "ending": run.ending,
         "outage": run.outage,
         "stall": run.stall,
-        "obstacle": run.stall.as_ref().map(|stall| run.voice().render("reasons#obstacle", json!({ "stall": stall }))),
+        "obstacle": run.stall.as_ref().map(|stall| run.locale().render("reasons#obstacle", json!({ "stall": stall }))),
         "runner": run.runner,
         "chore": run.start.chore,
         "card": run.card,
@@ -115,8 +115,8 @@ pub fn of(run: &Run) -> Value {
     });
     (facts["report"], facts["follow"]) = (json!(run.report.as_ref().map(|(text, _)| text)), follow(run));
     (facts["author"], facts["assignment"]) = (json!(run.author()), json!(assignment(run)));
-    (facts["fallen"], facts["paused_by"]) = (json!(run.fallen), json!(run.paused_by()));
-    if run.start.kind.looks_back() {
+    (facts["fallen"], facts["paused_by"]) = (json!(run.models_down), json!(run.paused_by()));
+    if run.start.kind.is_retrospective() {
         facts["learning"] = learning(run);
     }
     facts["recalled"] = json!(recalled(run));
@@ -156,11 +156,11 @@ fn learning(run: &Run) -> Value {
 }
 
 /// What the index gave for a question, and the answer names.
-fn recalled(run: &Run) -> Vec<&Recalled> {
+fn recalled(run: &Run) -> Vec<&RecalledPassage> {
     let (Some(prepared), Some(Ending::Done { answer: Some(answer) })) = (&run.prepared, &run.ending) else {
         return Vec::new();
     };
-    let is_named = |it: &&Recalled| {
+    let is_named = |it: &&RecalledPassage| {
         let file = it.place.rsplit_once(':').map(|(file, _)| file).filter(|_| !it.place.contains("://"));
         answer.contains(file.unwrap_or(&it.place))
     };
@@ -173,7 +173,7 @@ fn assignment(run: &Run) -> Option<Value> {
         "job": it.job,
         "parent": it.parent.number(),
         "approver": it.approver,
-        "is_as_given": run.is_as_given(),
+        "is_as_given": run.uses_plan_files(),
         "rules": it.rules,
         "coverage": run.coverage,
     }))

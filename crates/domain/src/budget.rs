@@ -99,13 +99,13 @@ pub struct Limit {
 
 /// How much of a limit is gone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct BudgetUsage {
     pub scope: Scope,
     pub limit: Micros,
     pub spent: Micros,
 }
 
-impl Standing {
+impl BudgetUsage {
     /// The highest warning that it has reached.
     pub fn warning(&self) -> Option<u8> {
         let has_reached =
@@ -139,7 +139,7 @@ impl Reservation {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shortfall {
     #[serde(flatten)]
-    pub standing: Standing,
+    pub usage: BudgetUsage,
     pub needed: Micros,
     /// Set where the call would fit but for this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -155,11 +155,11 @@ pub fn shortened_to(amount: Micros, model: Model, input_tokens: u64) -> Model {
 /// Reserves `input_tokens` at the dearest input price, and the longest reply that the model may give.
 pub fn reserve(model: &Model, input_tokens: u64, spent: Micros, budget: Micros) -> Result<Reservation, Shortfall> {
     let needed = model.price.worst_case(input_tokens, model.max_output_tokens);
-    let standing = Standing { scope: Scope::Task, limit: budget, spent };
-    if needed <= standing.left() {
+    let usage = BudgetUsage { scope: Scope::Task, limit: budget, spent };
+    if needed <= usage.left() {
         Ok(Reservation { amount: needed, input_tokens })
     } else {
-        Err(Shortfall { standing, needed, kept_for_the_review: None })
+        Err(Shortfall { usage, needed, kept_for_the_review: None })
     }
 }
 
@@ -181,7 +181,7 @@ mod tests {
             let model = Model { price, max_output_tokens: 100, ..Model::default() };
             reserve(&model, 1000, Micros(spent), Micros(budget))
                 .map(|it| it.amount())
-                .map_err(|it| (it.needed, it.standing.left()))
+                .map_err(|it| (it.needed, it.usage.left()))
         };
         let needed = Micros(1000 * 4 + 100 * 15);
         assert_eq!(check(500, 6000), Ok(needed));

@@ -149,7 +149,7 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
     /// Those of them that may be called in this step. `None` is all.
-    pub menu: Option<&'a [String]>,
+    pub allowed_tools: Option<&'a [String]>,
     pub messages: &'a [Message],
     /// They go with the first message.
     pub pictures: &'a [Picture],
@@ -157,7 +157,9 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn on_the_menu(self) -> impl Iterator<Item = &'a ToolSpec> {
-        self.tools.iter().filter(move |tool| self.menu.is_none_or(|menu| menu.contains(&tool.name)))
+        self.tools
+            .iter()
+            .filter(move |tool| self.allowed_tools.is_none_or(|allowed_tools| allowed_tools.contains(&tool.name)))
     }
 }
 

@@ -34,7 +34,7 @@ impl CheckName {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Report {
+pub struct CheckReport {
     pub check: CheckName,
     pub commit: CommitId,
     /// The same while one check goes from running to its verdict.
@@ -43,7 +43,7 @@ pub struct Report {
     pub summary: Text,
     /// In Markdown.
     pub details: Text,
-    pub remarks: Vec<LineRemark>,
+    pub remarks: Vec<LineFinding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ pub enum CheckState {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LineRemark {
+pub struct LineFinding {
     pub path: String,
     pub line: u64,
     pub level: Level,

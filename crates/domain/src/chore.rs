@@ -45,13 +45,14 @@ pub struct Merge {
     pub method: Option<MergeMethod>,
     /// What its card lists, and what a maintainer goes past by approving it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub hindrances: Vec<Hindrance>,
+    #[serde(rename = "hindrances")]
+    pub blockers: Vec<MergeBlocker>,
 }
 
 /// What keeps a pull request that has passed the gates from being merged, unless a maintainer overrules it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Hindrance {
+pub enum MergeBlocker {
     FailingCheck {
         name: Text,
     },
@@ -78,8 +79,8 @@ pub enum Hindrance {
 impl Merge {
     /// The branch in which it ends up.
     pub fn destination(&self) -> &str {
-        let of_a_stack = self.hindrances.iter().find_map(|hindrance| match hindrance {
-            Hindrance::Stacked { into, .. } => Some(into),
+        let of_a_stack = self.blockers.iter().find_map(|blocker| match blocker {
+            MergeBlocker::Stacked { into, .. } => Some(into),
             _ => None,
         });
         of_a_stack.unwrap_or(&self.target)

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::ids::{CommentId, CommitId, ThreadId, TreeId};
-use super::run::{Head, Remark};
+use super::run::{Head, UserComment};
 use super::text::Text;
 
 /// A reason to take a pull request up again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "cause", rename_all = "snake_case")]
-pub enum Wish {
+pub enum FollowUpReason {
     /// With `/crew fix`, or with a review that asks for changes.
     Asked {
         by: String,
@@ -26,7 +26,7 @@ pub enum Wish {
     Ready,
 }
 
-impl Wish {
+impl FollowUpReason {
     pub fn asker(&self) -> Option<&str> {
         if let Self::Asked { by, .. } = self { Some(by) } else { None }
     }
@@ -35,7 +35,7 @@ impl Wish {
 /// One more commit's worth of work on a pull request, as it was found when that began.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Round {
-    pub wishes: Vec<Wish>,
+    pub wishes: Vec<FollowUpReason>,
     pub pull: u64,
     /// Its `branch` is `None` where the bot may not push there, and so opens a pull request of its own.
     pub head: Head,
@@ -54,7 +54,7 @@ pub struct Round {
 
 /// Work that has been carried onto its target as that is now, as it could not be published on its old base.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Carried {
+pub struct CarriedWork {
     pub cause: TargetChange,
     /// The new base with the run's own change.
     pub tree: TreeId,
@@ -90,13 +90,13 @@ pub struct Discussion {
     pub anchor: Anchor,
     /// The line and those around it, numbered.
     pub code: Text,
-    pub comments: Vec<Remark>,
+    pub comments: Vec<UserComment>,
     pub last: CommentId,
 }
 
 /// The developer's answer to a round's discussion of that number, counted from 1.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reply {
+pub struct DiscussionReply {
     pub thread: usize,
     pub text: Text,
 }
@@ -113,7 +113,7 @@ pub struct FailedCheck {
 
 /// How one of the crew's pull requests stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sight {
+pub struct PullRequestStatus {
     pub head: CommitId,
     pub conflicts: bool,
     pub checks: Checks,

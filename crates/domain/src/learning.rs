@@ -47,12 +47,13 @@ pub struct Memory {
     pub guidance: Vec<(Agent, Text)>,
     pub lessons: Vec<Lesson>,
     /// What the index has on a question.
-    pub recalled: Vec<Recalled>,
+    pub recalled: Vec<RecalledPassage>,
     /// For a plan: the rules and stories of the others.
-    pub known: Vec<Known>,
-    pub case: Option<Case>,
+    pub known: Vec<KnownItem>,
+    pub case: Option<RunDigest>,
     /// `None` if there is nothing to learn from.
-    pub dossier: Option<Dossier>,
+    #[serde(rename = "dossier")]
+    pub repo_history: Option<RepoHistory>,
 }
 
 pub fn guidance_file(agent_name: &str) -> String {
@@ -60,21 +61,21 @@ pub fn guidance_file(agent_name: &str) -> String {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Recalled {
+pub struct RecalledPassage {
     /// As it is to be cited.
     pub place: String,
     pub title: Text,
     pub text: Text,
 }
 
-impl From<&Passage> for Recalled {
+impl From<&Passage> for RecalledPassage {
     fn from(it: &Passage) -> Self {
         Self { place: it.place(), title: it.title.as_str().into(), text: it.text.as_str().into() }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Known {
+pub struct KnownItem {
     pub kind: NodeKind,
     pub name: String,
     pub text: Text,
@@ -83,7 +84,7 @@ pub struct Known {
 
 /// A finished run, as the psychologist is shown it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Case {
+pub struct RunDigest {
     pub run: RunId,
     pub cost: Micros,
     pub is_deep: bool,
@@ -128,7 +129,7 @@ pub fn lessons(log: impl IntoIterator<Item = RepoEvent>) -> Vec<Lesson> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sign {
+pub enum Signal {
     /// A person sent work back, and said why.
     Correction,
     /// A gate did.
@@ -141,13 +142,13 @@ pub enum Sign {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Clue {
+pub struct Observation {
     /// `RUN:SEQ`, which names the event.
     pub id: String,
     pub run: RunId,
     /// Its issue or pull request, as the forge links it.
     pub number: Option<String>,
-    pub sign: Sign,
+    pub sign: Signal,
     /// The change that was at hand.
     pub about: Text,
     pub text: Text,
@@ -157,16 +158,18 @@ pub struct Clue {
 
 /// What anamnesis is shown.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Dossier {
-    pub clues: Vec<Clue>,
+pub struct RepoHistory {
+    #[serde(rename = "clues")]
+    pub observations: Vec<Observation>,
     /// Whatever became of them.
     pub earlier: Vec<Proposal>,
 }
 
-impl Dossier {
+impl RepoHistory {
     /// Two runs have clues, and one of those is not among the ids that have been `seen`.
     pub fn has_news(&self, seen: &HashSet<String>) -> bool {
-        self.clues.iter().any(|it| it.run != self.clues[0].run) && self.clues.iter().any(|it| !seen.contains(&it.id))
+        self.observations.iter().any(|it| it.run != self.observations[0].run)
+            && self.observations.iter().any(|it| !seen.contains(&it.id))
     }
 }
 
@@ -176,7 +179,8 @@ pub struct Proposal {
     pub agent: Agent,
     pub instruction: Text,
     pub why: Text,
-    pub clues: Vec<Clue>,
+    #[serde(rename = "clues")]
+    pub observations: Vec<Observation>,
     /// Set where the instruction is to have so many developers at once.
     pub parallelism: Option<u32>,
 }

@@ -11,7 +11,7 @@ use super::money::{Micros, Price};
 
 /// A call as it stood when it was reserved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct BillingInfo {
     /// `provider/name`.
     pub model: String,
     pub price: Price,
@@ -56,7 +56,7 @@ impl Charge {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Line {
+pub enum LedgerLine {
     /// A run has one call in flight at most, and its next line settles that.
     Held(Payer, Micros),
     Settled(Payer, Charge),

@@ -1,11 +1,11 @@
 //! The words of the product as types, and the rules over them. No IO, no async, no clock.
 
 pub mod action;
+pub mod agent_models;
 pub mod arguments;
 pub mod branches;
 pub mod breaker;
 pub mod budget;
-pub mod cast;
 pub mod catalog;
 pub mod change;
 pub mod chat;

@@ -6,26 +6,27 @@ use super::budget::Limit;
 use super::chore::Chore;
 use super::event::Agent;
 use super::failure::Origin;
-use super::follow::{ThreadState, Wish};
+use super::follow::{FollowUpReason, ThreadState};
 use super::ids::{ActionId, CommentId, CommitId, RepoKey, RunId, ThreadId, TreeId};
 use super::language::Language;
 use super::learning::Memory;
 use super::money::Micros;
-use super::outgoing::Idiom;
+use super::outgoing::MarkupDialect;
 use super::people::Role;
-use super::plan::{Assignment, Tidings};
+use super::plan::{Assignment, ChildStatus};
 use super::sandbox_kind::SandboxKind;
 use super::secrets::withheld;
 use super::settings::Settings;
 use super::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Start {
+pub struct RunStart {
     pub run: RunId,
-    pub kind: Kind,
+    pub kind: RunKind,
     pub repo: RepoKey,
     pub thread: ThreadId,
-    pub idiom: Idiom,
+    #[serde(rename = "idiom")]
+    pub markup: MarkupDialect,
     pub requester: Person,
     /// The requester as git names people. `None` on the local forge.
     pub co_author: Option<String>,
@@ -53,33 +54,34 @@ pub struct Start {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum RunKind {
     Ask,
     Fix,
     Review,
     Chore,
     Plan,
     /// Appsec's work, beside its plan.
-    Study,
+    #[serde(rename = "study")]
+    ThreatModel,
     /// The psychologist's.
     Reflect,
     /// That of anamnesis.
     Learn,
 }
 
-impl Kind {
+impl RunKind {
     /// Its agents only read, so it needs no sandbox.
     pub fn only_reads(self) -> bool {
-        matches!(self, Self::Ask | Self::Plan | Self::Study) || self.looks_back()
+        matches!(self, Self::Ask | Self::Plan | Self::ThreatModel) || self.is_retrospective()
     }
 
-    pub fn looks_back(self) -> bool {
+    pub fn is_retrospective(self) -> bool {
         matches!(self, Self::Reflect | Self::Learn)
     }
 
     /// It does not hold its thread, and its cards may wait beside a fix's.
     pub fn is_on_the_side(self) -> bool {
-        matches!(self, Self::Chore | Self::Ask) || self.looks_back()
+        matches!(self, Self::Chore | Self::Ask) || self.is_retrospective()
     }
 }
 
@@ -237,8 +239,9 @@ impl Instructions {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Input {
-    Remark(Remark),
-    LeftOut(LeftOut),
+    #[serde(rename = "remark")]
+    Comment(UserComment),
+    LeftOut(ExcludedComment),
     Answer(Answer),
     Stop {
         by: String,
@@ -259,15 +262,18 @@ pub enum Input {
     /// What the run may be waiting for has come: its environment, the broker or a runner.
     Wake,
     /// The environment has been stopped, discarded or converted, so the run's sandboxes have to go.
-    Vacate,
+    #[serde(rename = "vacate")]
+    ReleaseSandboxes,
     /// `redact` has taken a secret out of a checkpoint, or out of the commit that was made of it.
     Erased {
         from: TreeId,
         to: TreeId,
     },
-    Wish(Wish),
+    #[serde(rename = "wish")]
+    FollowUp(FollowUpReason),
     /// Something may have happened to the run's pull request. A `routine` look has no news behind it.
-    Look {
+    #[serde(rename = "look")]
+    PollPullRequest {
         routine: bool,
     },
     Thread(ThreadState),
@@ -276,9 +282,11 @@ pub enum Input {
         by: String,
     },
     /// For one of a plan's agents, or else for the active one.
-    Letter {
+    #[serde(rename = "letter")]
+    PlannerMessage {
         to: Option<Agent>,
-        remark: Remark,
+        #[serde(rename = "remark")]
+        user_comment: UserComment,
         comment: Option<CommentId>,
     },
     /// An issue of a plan's backlog has been closed or reopened.
@@ -291,36 +299,37 @@ pub enum Input {
         number: u64,
         held: bool,
     },
-    Child(Box<Tidings>),
+    Child(Box<ChildStatus>),
 }
 
 /// A comment that the agents may read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Remark {
+pub struct UserComment {
     pub from: String,
     pub text: Text,
     /// Set where a viewer wrote it and a developer brought it in.
-    pub brought_in: Option<BroughtIn>,
+    #[serde(rename = "brought_in")]
+    pub included_by: Option<IncludedBy>,
     /// The comment's, if it has one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub url: String,
 }
 
-impl Remark {
+impl UserComment {
     pub fn new(from: impl Into<String>, text: impl Into<Text>) -> Self {
-        Self { from: from.into(), text: withheld(&text.into()).as_ref().into(), brought_in: None, url: String::new() }
+        Self { from: from.into(), text: withheld(&text.into()).as_ref().into(), included_by: None, url: String::new() }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BroughtIn {
+pub struct IncludedBy {
     pub by: String,
     pub url: String,
 }
 
 /// A viewer's comment. Its text is not kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LeftOut {
+pub struct ExcludedComment {
     pub from: String,
     pub url: String,
 }
@@ -358,7 +367,7 @@ pub enum Ending {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum RunStatus {
     Running,
     Waiting,
     Done,
@@ -366,7 +375,7 @@ pub enum Status {
     Failed,
 }
 
-impl Status {
+impl RunStatus {
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Running | Self::Waiting)
     }
@@ -374,12 +383,12 @@ impl Status {
 
 /// What lists and look-ups know of a run: a projection of its log.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Summary {
+pub struct RunSummary {
     pub run: RunId,
-    pub kind: Kind,
+    pub kind: RunKind,
     pub repo: RepoKey,
     pub thread: ThreadId,
-    pub status: Status,
+    pub status: RunStatus,
     pub cost: Micros,
     pub branch: Option<String>,
     pub pull: Option<u64>,

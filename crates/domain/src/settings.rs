@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::agent_models::AgentModels;
 use super::branches::BranchPolicy;
 use super::budget::Limit;
-use super::cast::Cast;
 use super::change::FileChange;
 use super::chat::Model;
 use super::environment::{Confinement, Environment, Source};
@@ -25,7 +25,8 @@ pub struct Settings {
     /// That of the run's first agent. `None` leaves only the gates that need no model.
     pub model: Option<Model>,
     #[serde(default)]
-    pub cast: Cast,
+    #[serde(rename = "cast")]
+    pub agent_models: AgentModels,
     /// The task's.
     pub budget: Micros,
     /// The repository's limits on what this shares with other runs.
@@ -91,12 +92,15 @@ impl Settings {
     }
 
     pub fn model_of(&self, agent: Agent) -> Option<&Model> {
-        self.cast.others.iter().find(|(it, _)| *it == agent).map(|(_, model)| model).or(self.model.as_ref())
+        self.agent_models.others.iter().find(|(it, _)| *it == agent).map(|(_, model)| model).or(self.model.as_ref())
     }
 
     /// What several agents are shown has to fit this one.
     pub fn narrowest_model(&self) -> Option<&Model> {
-        self.model.iter().chain(self.cast.others.iter().map(|(_, model)| model)).min_by_key(|it| it.context_tokens)
+        self.model
+            .iter()
+            .chain(self.agent_models.others.iter().map(|(_, model)| model))
+            .min_by_key(|it| it.context_tokens)
     }
 }
 

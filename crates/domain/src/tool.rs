@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::follow::Reply;
+use super::follow::DiscussionReply;
 use super::plan::Coverage;
 
 /// Of the files in a sandbox's temporary folder that hold a command's whole output.
@@ -60,7 +60,7 @@ pub enum Tool {
     ReportDone {
         summary: String,
         title: Option<String>,
-        replies: Option<Vec<Reply>>,
+        replies: Option<Vec<DiscussionReply>>,
         tried: Option<Vec<String>>,
         template: Option<String>,
     },
@@ -68,9 +68,9 @@ pub enum Tool {
         reason: String,
     },
     SubmitVerdict {
-        verdict: Verdict,
+        verdict: ReviewVerdict,
         summary: String,
-        findings: Option<Vec<Remark>>,
+        findings: Option<Vec<ReviewFinding>>,
         no_test_reason: Option<String>,
         rules: Option<Vec<Coverage>>,
     },
@@ -82,17 +82,17 @@ pub enum Tool {
         query: String,
     },
     SubmitHypotheses {
-        hypotheses: Vec<Guess>,
+        hypotheses: Vec<HypothesisArguments>,
     },
     #[serde(alias = "propose_instruction", alias = "propose_parallelism")]
-    Propose(Draft),
+    Propose(ProposalArguments),
     #[serde(skip)]
     File(FileTool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum ReviewVerdict {
     Approved,
     ChangesRequested,
     NeedsUserDecision,
@@ -100,7 +100,7 @@ pub enum Verdict {
 
 /// A reviewer's finding, as it wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct Remark {
+pub struct ReviewFinding {
     pub path: Option<String>,
     pub line: Option<u64>,
     pub message: String,
@@ -110,7 +110,7 @@ pub struct Remark {
 
 /// A hypothesis, as it was written.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct Guess {
+pub struct HypothesisArguments {
     pub agent: String,
     pub claim: String,
     pub advice: String,
@@ -119,12 +119,13 @@ pub struct Guess {
 
 /// A proposal, as it was written: an instruction for an agent, or a number of developers.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct Draft {
+pub struct ProposalArguments {
     pub agent: Option<String>,
     pub instruction: Option<String>,
     pub developers: Option<u32>,
     pub why: String,
-    pub clues: Vec<String>,
+    #[serde(rename = "clues")]
+    pub observations: Vec<String>,
 }
 
 impl Tool {

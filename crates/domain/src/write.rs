@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::check::Report;
+use super::check::CheckReport;
 use super::follow::Anchor;
 use super::ids::{CommentId, CommitId, RunId, ThreadId};
 use super::text::Text;
@@ -12,7 +12,7 @@ use super::text::Text;
 pub enum Write {
     /// Posts the comment with this key, or edits it if it is there.
     Comment(Post),
-    Check(Report),
+    Check(CheckReport),
     /// Dropped on a forge whose checks show their remarks on lines.
     Lines(Lines),
     Acknowledge {

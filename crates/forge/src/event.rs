@@ -16,7 +16,7 @@ pub struct ForgeEvent {
     pub repo: Listing,
     pub thread: ThreadId,
     pub sender: Account,
-    pub what: Happening,
+    pub what: ForgeEventKind,
     /// The thread's own text at that moment, where the delivery has it.
     pub text: Option<ThreadText>,
 }
@@ -25,17 +25,17 @@ impl ForgeEvent {
     /// Equal for two reports of one event, however each came.
     pub fn key(&self) -> String {
         let within = match &self.what {
-            Happening::Opened { .. } => "opened".to_owned(),
-            Happening::Commented(comment) => format!("comment/{}", comment.id),
-            Happening::LabelsChanged { key, .. } => format!("labels/{}/{key}", self.sender.id),
-            Happening::Reviewed(review) => format!("review/{}", review.key),
-            Happening::Pushed { commit } => format!("pushed/{commit}"),
-            Happening::RerunAsked { key, .. } => format!("rerun/{key}"),
-            Happening::Queued(head) => format!("queued/{}", head.commit),
-            Happening::Stirred { key, .. } => format!("stirred/{key}"),
-            Happening::Checked { commit, key } => format!("checked/{commit}/{key}"),
-            Happening::BranchMoved { key } => format!("moved/{key}"),
-            Happening::Access { key, .. } => format!("access/{key}"),
+            ForgeEventKind::Opened { .. } => "opened".to_owned(),
+            ForgeEventKind::Commented(comment) => format!("comment/{}", comment.id),
+            ForgeEventKind::LabelsChanged { key, .. } => format!("labels/{}/{key}", self.sender.id),
+            ForgeEventKind::Reviewed(review) => format!("review/{}", review.key),
+            ForgeEventKind::Pushed { commit } => format!("pushed/{commit}"),
+            ForgeEventKind::RerunAsked { key, .. } => format!("rerun/{key}"),
+            ForgeEventKind::Queued(head) => format!("queued/{}", head.commit),
+            ForgeEventKind::ThreadStateChanged { key, .. } => format!("stirred/{key}"),
+            ForgeEventKind::Checked { commit, key } => format!("checked/{commit}/{key}"),
+            ForgeEventKind::BranchMoved { key } => format!("moved/{key}"),
+            ForgeEventKind::Access { key, .. } => format!("access/{key}"),
         };
         format!("{}/{}/{within}", self.repo.id, self.thread)
     }
@@ -56,7 +56,7 @@ pub struct ThreadText {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Happening {
+pub enum ForgeEventKind {
     /// A new thread, whose text may hold a command.
     Opened {
         at: Moment,
@@ -82,7 +82,8 @@ pub enum Happening {
     /// A merge queue wants the checks on the commit that it made.
     Queued(Head),
     /// The thread may have been closed, reopened, held or let go, or have lost an approval. The forge is asked.
-    Stirred {
+    #[serde(rename = "stirred")]
+    ThreadStateChanged {
         key: String,
         /// It has just been closed or merged.
         closed: bool,
@@ -103,7 +104,7 @@ pub enum Happening {
     },
 }
 
-impl Happening {
+impl ForgeEventKind {
     /// `None` for a tag, and for the crew's own branches.
     pub(crate) fn pushed_to(reference: &str, key: &str) -> Option<Self> {
         let branch = reference.strip_prefix("refs/heads/")?;

@@ -25,7 +25,7 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use secrecy::SecretString;
 
-pub use self::event::{Comment, ForgeEvent, Happening, Listing, Objection, Review, ThreadText};
+pub use self::event::{Comment, ForgeEvent, ForgeEventKind, Listing, Objection, Review, ThreadText};
 pub use self::issues::{Issues, NewIssue};
 pub use self::local::Local;
 pub use self::pace::take_rate_limit_hits;
@@ -35,7 +35,7 @@ use forgecrew_domain::check::{CheckState, Level};
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::follow::{Openness, ThreadState};
 use forgecrew_domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
-use forgecrew_domain::outgoing::{Idiom, Outgoing};
+use forgecrew_domain::outgoing::{MarkupDialect, Outgoing};
 use forgecrew_domain::people::{Account, Role};
 use forgecrew_domain::run::Head;
 use forgecrew_domain::text::Text;
@@ -85,7 +85,7 @@ pub fn page_of(forge: &ForgeConfig, name: &str, thread: ThreadId) -> String {
 /// waits out a rate limit either, so that one limited account holds up no other.
 #[async_trait]
 pub trait Forge: Issues + Pulls + Upkeep + Send + Sync {
-    fn habits(&self) -> Habits;
+    fn capabilities(&self) -> Capabilities;
     /// Checks a webhook's signature and reads it, with no IO. Most deliveries hold nothing for us.
     fn receive(&self, headers: &HeaderMap, body: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature>;
     /// The address by which the forge links a commit to this account.
@@ -232,8 +232,8 @@ pub struct Attachment {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Habits {
-    pub idiom: Idiom,
+pub struct Capabilities {
+    pub markup: MarkupDialect,
     /// The most bytes that a comment or a pull request's body may have.
     pub text_limit: usize,
     /// The longest that an edit may be held back which only shows progress.

@@ -10,7 +10,7 @@ use super::{Change, text};
 use forgecrew_domain::action::{CommandOutcome, Exit};
 use forgecrew_domain::change::FileStatus;
 use forgecrew_domain::check::Level;
-use forgecrew_domain::gate::{Fault, Finding, Scan};
+use forgecrew_domain::gate::{Finding, Scan, ScanFault};
 use forgecrew_domain::ids::TreeId;
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::secrets::Scrubber;
@@ -46,19 +46,19 @@ pub fn read(ran: Ran, change: &Change, side: Side, scrubber: &Scrubber) -> Resul
     let complaints = report.iter().flatten().map(|report| sarif::complaints(report)).collect::<String>();
     let mut scan = Scan { output: scrubber.all(&format!("{output}{complaints}")).as_ref().into(), ..Scan::default() };
     let reported = match (exit, report) {
-        (Exit::Code(127), _) => Err(Fault::Missing),
+        (Exit::Code(127), _) => Err(ScanFault::Missing),
         (Exit::Code(0), None) => Ok(Vec::new()),
         (Exit::Code(code @ ..=125), None) => {
             scan.exit_code = Some(code);
             Ok(placed_lines(&output, &root, change))
         }
         // Many tools exit with 1 when they have found something, and many when they have failed.
-        (Exit::Code(1), Some(Ok(report))) if report.is_empty() => Err(Fault::Crashed(exit)),
+        (Exit::Code(1), Some(Ok(report))) if report.is_empty() => Err(ScanFault::Crashed(exit)),
         (Exit::Code(code @ (0 | 1)), Some(report)) => match report.and_then(|report| sarif::read(&report, &root)) {
-            Ok(found) if code == 1 && found.is_empty() => Err(Fault::Crashed(exit)),
-            read => read.map_err(Fault::Malformed),
+            Ok(found) if code == 1 && found.is_empty() => Err(ScanFault::Crashed(exit)),
+            read => read.map_err(ScanFault::Malformed),
         },
-        _ => Err(Fault::Crashed(exit)),
+        _ => Err(ScanFault::Crashed(exit)),
     };
     match reported {
         Ok(reported) => scan.findings = findings(reported, change, side, scrubber)?,

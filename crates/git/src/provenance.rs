@@ -194,8 +194,8 @@ fn add_hunks(digest: &mut Fields, old: &[u8], patch: &Patch) -> Result<()> {
         let (hunk, count) = patch.hunk(index)?;
         let (above, from_here) = (hunk.old_start().saturating_sub(1) as usize, hunk.old_lines() as usize);
         let place = &lines[above..above + from_here];
-        let twins = (0..above).filter(|start| lines[*start..].starts_with(place)).count();
-        digest.add(b'H', twins.to_string());
+        let near_duplicates = (0..above).filter(|start| lines[*start..].starts_with(place)).count();
+        digest.add(b'H', near_duplicates.to_string());
         for line in 0..count {
             let line = patch.line_in_hunk(index, line)?;
             digest.add(line.origin() as u8, line.content());

@@ -73,12 +73,12 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
         _ => turn(message, request.model, service.kind),
     });
     // With the same tools in each request, the provider's cache outlasts a change of menu.
-    let allowed = request.menu.filter(|_| service.takes_allowed_tools()).map(|menu| {
+    let allowed = request.allowed_tools.filter(|_| service.takes_allowed_tools()).map(|allowed_tools| {
         let tools: Vec<_> =
-            menu.iter().map(|name| json!({ "type": "function", "function": { "name": name } })).collect();
+            allowed_tools.iter().map(|name| json!({ "type": "function", "function": { "name": name } })).collect();
         json!({ "type": "allowed_tools", "allowed_tools": { "mode": "auto", "tools": tools } })
     });
-    let offered = Request { menu: request.menu.filter(|_| allowed.is_none()), ..request };
+    let offered = Request { allowed_tools: request.allowed_tools.filter(|_| allowed.is_none()), ..request };
     add_options(&mut options, request.model, service);
     Body {
         model: &request.model.name,

@@ -76,7 +76,7 @@ pub struct Report {
     status: u64,
     message: String,
     /// The message and the error's type and code, in lower case.
-    clues: String,
+    observations: String,
     retry_after_seconds: Option<u64>,
     /// It came after a 200, so the work had begun.
     is_late: bool,
@@ -239,12 +239,19 @@ impl Report {
             _ if string(&error["code"]).contains("image") => 400,
             _ => 500,
         });
-        let clues = format!("{message} {}", labels.map(string).join(" ")).to_lowercase();
-        Self { status, message: message.into(), clues, retry_after_seconds: None, is_late: true, is_final: false }
+        let observations = format!("{message} {}", labels.map(string).join(" ")).to_lowercase();
+        Self {
+            status,
+            message: message.into(),
+            observations,
+            retry_after_seconds: None,
+            is_late: true,
+            is_final: false,
+        }
     }
 
     fn explain(&self, has_key: bool, key_remedy: &str) -> Explanation {
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.clues.contains(phrase));
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.observations.contains(phrase));
         let (cause, problem, remedy) = match self.status {
             300..=399 => (Cause::Other, "redirects the request", "Set its `base_url` to the final address."),
             status if status == 402 || says(&NO_CREDIT) => {

@@ -42,11 +42,11 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
         options.entry("include").or_insert(json!(["reasoning.encrypted_content"]));
     }
     // With the same tools in each request, the provider's cache outlasts a change of menu.
-    let allowed = request.menu.filter(|_| service.takes_allowed_tools()).map(|menu| {
-        let tools: Vec<_> = menu.iter().map(|name| json!({ "type": "function", "name": name })).collect();
+    let allowed = request.allowed_tools.filter(|_| service.takes_allowed_tools()).map(|allowed_tools| {
+        let tools: Vec<_> = allowed_tools.iter().map(|name| json!({ "type": "function", "name": name })).collect();
         json!({ "type": "allowed_tools", "mode": "auto", "tools": tools })
     });
-    let offered = Request { menu: request.menu.filter(|_| allowed.is_none()), ..request };
+    let offered = Request { allowed_tools: request.allowed_tools.filter(|_| allowed.is_none()), ..request };
     let input = request
         .messages
         .iter()

@@ -1,7 +1,7 @@
 //! Picks the sandbox for a run.
 
 use super::docker::engine;
-use super::{Order, SandboxError, Sandboxes, blocking, build};
+use super::{SandboxError, SandboxSpec, Sandboxes, blocking, build};
 use forgecrew_config::{ConfigError, Devcontainer, Dockerfile, EnvironmentConfig, SandboxKind};
 use forgecrew_domain::environment::{Confinement, Environment, Mode, Root, Segment, Source, check_named_image};
 use forgecrew_domain::ids::{CommitId, TreeId};
@@ -156,9 +156,9 @@ impl Sandboxes {
     }
 
     /// For a trial that belongs to no run.
-    pub(crate) fn rehearsal(&self, environment: Environment) -> Order {
+    pub(crate) fn rehearsal(&self, environment: Environment) -> SandboxSpec {
         let id = || format!("trial{}", random::id(8)).parse().expect("letters and digits make a segment");
-        Order {
+        SandboxSpec {
             run: id(),
             repo: id(),
             environment: Some(environment),

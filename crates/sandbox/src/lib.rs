@@ -46,8 +46,8 @@ use self::port::{Layout, Sandbox};
 use self::proxy::{Guard, Proxy, Registries};
 use self::setup::Kept;
 pub use self::setup::Setup;
-pub use self::site::Site;
-pub use self::upkeep::Sight;
+pub use self::site::SandboxedWorkspace;
+pub use self::upkeep::EnvironmentStatus;
 use self::workspace::Folder;
 use forgecrew_config::SandboxConfig;
 use forgecrew_domain::environment::{Confinement, Environment, Mode, Network, Root, Segment};
@@ -65,7 +65,7 @@ pub struct Sandboxes {
 
 /// What all sites of one run have in common.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct SandboxSpec {
     pub run: Segment,
     pub repo: Segment,
     /// `None` gives a workspace in which nothing can be executed.
@@ -78,7 +78,7 @@ pub struct Order {
     pub output_bytes: usize,
 }
 
-impl Order {
+impl SandboxSpec {
     /// As opposed to in an image.
     fn is_on_the_machine(&self) -> bool {
         self.environment.as_ref().and_then(Environment::image).is_none()
@@ -86,8 +86,8 @@ impl Order {
 }
 
 #[derive(Clone)]
-pub struct Place {
-    pub order: Order,
+pub struct SandboxTarget {
+    pub order: SandboxSpec,
     pub mirror: Mirror,
     /// Set where the run is on a runner.
     pub link: Option<runner::Link>,
@@ -106,11 +106,11 @@ impl Sandboxes {
     /// `setup`, it gets its own copy of that action's result, which is made again if it is gone, and is built.
     pub async fn start(
         &self,
-        place: &Place,
+        place: &SandboxTarget,
         name: &str,
         tree: &TreeId,
         setup: Option<&Setup>,
-    ) -> Result<Site, SandboxError> {
+    ) -> Result<SandboxedWorkspace, SandboxError> {
         if let Some(link) = &place.link {
             return link.open(place, name, tree, setup).await;
         }
@@ -129,12 +129,12 @@ impl Sandboxes {
     /// With `network`, the site has a way out, on which these registries get their credentials.
     async fn open(
         &self,
-        Place { order, mirror, .. }: &Place,
+        SandboxTarget { order, mirror, .. }: &SandboxTarget,
         name: &str,
         tree: &TreeId,
         kept: Option<Kept>,
         network: Option<Registries>,
-    ) -> Result<(Site, Folder), SandboxError> {
+    ) -> Result<(SandboxedWorkspace, Folder), SandboxError> {
         let layout = self.lay_out(order, name).await?;
         let (site, mirror, base, tree) = (layout.clone(), mirror.clone(), order.base.clone(), tree.clone());
         let (supplies, is_on_the_machine) = (mirror.supplies(&order.run, &tree), order.is_on_the_machine());
@@ -158,11 +158,14 @@ impl Sandboxes {
             None => None,
         };
         let (workspace, time_limit) = (Arc::new(folder.clone()), Duration::from_secs(order.command_seconds));
-        Ok((Site { workspace, sandbox, layout: Some(layout), proxy, time_limit, failed_build: None }, folder))
+        Ok((
+            SandboxedWorkspace { workspace, sandbox, layout: Some(layout), proxy, time_limit, failed_build: None },
+            folder,
+        ))
     }
 
     /// Clears a site away, and makes its folders anew.
-    async fn lay_out(&self, order: &Order, name: &str) -> Result<Layout, SandboxError> {
+    async fn lay_out(&self, order: &SandboxSpec, name: &str) -> Result<Layout, SandboxError> {
         let id = format!("{}-{name}", order.run);
         let (root, is_ours) = (self.root_of(order.environment.as_ref())?, !is_mounted(order.environment.as_ref()));
         let layout = Layout(root.join(&id));
@@ -181,7 +184,7 @@ impl Sandboxes {
 
     async fn sandbox(
         &self,
-        order: &Order,
+        order: &SandboxSpec,
         layout: &Layout,
         variables: &Variables,
     ) -> Result<Arc<dyn Sandbox>, SandboxError> {

@@ -7,7 +7,7 @@ use include_dir::{Dir, include_dir};
 use super::host::{CERTIFICATE_FILES, Variables};
 use super::port::{Layout, PROVIDED};
 use super::proxy::Proxy;
-use super::{Order, SandboxError, Sandboxes};
+use super::{SandboxError, SandboxSpec, Sandboxes};
 use forgecrew_domain::environment::Environment;
 use forgecrew_domain::text::shell_quoted;
 
@@ -22,7 +22,7 @@ impl Sandboxes {
     /// The variables that its commands get on top of their sandbox's own.
     pub(crate) fn provide(
         &self,
-        Order { environment, confinement, .. }: &Order,
+        SandboxSpec { environment, confinement, .. }: &SandboxSpec,
         layout: &Layout,
         has_network: bool,
         proxy: Option<&Proxy>,

@@ -29,7 +29,7 @@ const LEAST_ROOM_TO_NAME_A_FILE: usize = 1024;
 /// What a shell reports for a command that it cannot execute.
 const NOT_EXECUTED: Exit = Exit::Code(126);
 
-pub struct Site {
+pub struct SandboxedWorkspace {
     pub(crate) workspace: Arc<dyn Workspace>,
     pub(crate) sandbox: Option<Arc<dyn Sandbox>>,
     /// `None` on a runner.
@@ -39,7 +39,7 @@ pub struct Site {
     pub(crate) failed_build: Option<CommandOutcome>,
 }
 
-impl Site {
+impl SandboxedWorkspace {
     pub fn workspace(&self) -> &dyn Workspace {
         self.workspace.as_ref()
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clip::Clip;
 use super::docker::engine::{self, Observed};
-use super::{Order, Place, SandboxError, Sandboxes, belongs_to, blocking, build, files};
+use super::{SandboxError, SandboxSpec, SandboxTarget, Sandboxes, belongs_to, blocking, build, files};
 use forgecrew_domain::action::Exit;
 use forgecrew_domain::environment::{Environment, Root, Segment, TRIAL_SITE};
 use forgecrew_git::Mirror;
@@ -17,7 +17,7 @@ const TRIAL_LIMIT: Duration = Duration::from_secs(60);
 
 /// What there is of an environment, by the engine's word and the disk's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Sight {
+pub struct EnvironmentStatus {
     /// `None` where there is no engine to ask.
     pub containers: Option<Vec<Observed>>,
     pub setup_results: usize,
@@ -25,7 +25,7 @@ pub struct Sight {
 
 impl Sandboxes {
     /// Makes sure that sites can be started, and gives the id of their image. Unless it `is_proven`, a command is tried.
-    pub async fn bring_up(&self, place: &Place, is_proven: bool) -> Result<String, SandboxError> {
+    pub async fn bring_up(&self, place: &SandboxTarget, is_proven: bool) -> Result<String, SandboxError> {
         let order = &place.order;
         if let Some(link) = &place.link {
             return link.bring_up(place, is_proven).await;
@@ -47,7 +47,7 @@ impl Sandboxes {
     }
 
     /// Runs a command in an empty site, with its services. With a `mirror`, its image can be built.
-    pub(crate) async fn try_out(&self, order: &Order, mirror: Option<&Mirror>) -> Result<(), SandboxError> {
+    pub(crate) async fn try_out(&self, order: &SandboxSpec, mirror: Option<&Mirror>) -> Result<(), SandboxError> {
         let (layout, mut output) = (self.lay_out(order, TRIAL_SITE).await?, Clip::new(1024));
         let tried = async {
             if let Some((mirror, how)) = mirror.cloned().zip(order.confinement.build.clone()) {
@@ -108,7 +108,7 @@ impl Sandboxes {
         blocking(move || shelf.keep_newest(0)).await
     }
 
-    pub async fn observe(&self, repo: &Segment, environment: &Environment) -> Result<Sight, SandboxError> {
+    pub async fn observe(&self, repo: &Segment, environment: &Environment) -> Result<EnvironmentStatus, SandboxError> {
         let containers = match environment {
             Environment::Docker { .. } => Some(
                 engine::list(&engine::connect().await?, std::slice::from_ref(&self.root), Some(repo.as_str())).await?,
@@ -116,7 +116,7 @@ impl Sandboxes {
             Environment::Broker { .. } => Some(self.broker()?.inspect(repo.as_str()).await?.containers),
             _ => None,
         };
-        Ok(Sight { containers, setup_results: self.shared_shelf(repo, Some(environment))?.results().len() })
+        Ok(EnvironmentStatus { containers, setup_results: self.shared_shelf(repo, Some(environment))?.results().len() })
     }
 
     /// What look like runs by the names of their folders, each with the age of its newest.

@@ -6,7 +6,7 @@ use super::{Result, Runner, Store};
 use forgecrew_domain::ids::{RepoKey, RunId};
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Call {
+pub enum RunnerCall {
     Open,
     Answered(Vec<u8>),
     CalledOff,
@@ -26,9 +26,11 @@ impl Store {
         Ok(id)
     }
 
-    pub async fn call(&self, id: i64) -> Result<Call> {
+    pub async fn call(&self, id: i64) -> Result<RunnerCall> {
         let select = query_scalar("SELECT reply FROM calls WHERE id = $1").bind(id).fetch_optional(&self.reader);
-        Ok(select.await?.map_or(Call::CalledOff, |reply: Option<_>| reply.map_or(Call::Open, Call::Answered)))
+        Ok(select
+            .await?
+            .map_or(RunnerCall::CalledOff, |reply: Option<_>| reply.map_or(RunnerCall::Open, RunnerCall::Answered)))
     }
 
     pub async fn end_call(&self, id: i64) -> Result<()> {

@@ -7,7 +7,7 @@ use sqlx::{query, query_as, query_scalar};
 use super::{LogId, Result, Store, Tx};
 use forgecrew_domain::catalog::{Capability, Listing, Offer};
 use forgecrew_domain::event::InstallationEvent;
-use forgecrew_domain::ledger::{Charge, Line, Payer};
+use forgecrew_domain::ledger::{Charge, LedgerLine, Payer};
 
 impl Store {
     pub async fn catalog(&self) -> Result<Vec<Listing>> {
@@ -62,7 +62,7 @@ impl Tx<'_> {
         capability: Capability,
         passed: Option<bool>,
     ) -> Result<()> {
-        self.meter(&[Line::Settled(payer.clone(), charge)]).await?;
+        self.meter(&[LedgerLine::Settled(payer.clone(), charge)]).await?;
         if let Some(passed) = passed {
             let upsert = query_scalar(
                 "INSERT INTO models (model) VALUES ($1) ON CONFLICT (model) DO UPDATE SET model = $1 RETURNING proved",

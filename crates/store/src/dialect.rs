@@ -48,7 +48,7 @@ const SPELLINGS: [[&str; 3]; 14] = [
 impl Dialect {
     pub fn sql(self, sql: &'static str) -> AssertSqlSafe<String> {
         #[cfg(feature = "testing")]
-        let sql = super::seam::rewrite(sql);
+        let sql = super::test_hooks::rewrite(sql);
         let used = SPELLINGS.iter().filter(|[name, ..]| sql.contains(name));
         AssertSqlSafe(used.fold(sql.to_string(), |sql, words| sql.replace(words[0], words[self as usize + 1])))
     }

@@ -15,20 +15,20 @@ use forgecrew_plumbing::random;
 /// holder looks for its marker only after this long.
 const SETTLING_MILLIS: i64 = 2000;
 
-pub struct Holder {
+pub struct ProcessLock {
     pub id: String,
     folder: PathBuf,
     lock: File,
 }
 
-impl Drop for Holder {
+impl Drop for ProcessLock {
     /// A child that is being started has the file open too, until it has become its own program.
     fn drop(&mut self) {
         self.lock.unlock().ok();
     }
 }
 
-impl Holder {
+impl ProcessLock {
     pub fn register(data_dir: &Path) -> io::Result<Self> {
         let folder = data_dir.join("holders");
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;

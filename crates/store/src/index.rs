@@ -14,7 +14,7 @@ use forgecrew_domain::knowledge::{Graph, Passage};
 pub const DOCUMENTS: &str = "doc/";
 
 #[derive(Debug, Default)]
-pub struct Shelf {
+pub struct IndexStats {
     /// The one whose documents are all in.
     pub tree: String,
     pub model: String,
@@ -45,10 +45,10 @@ pub(crate) fn key(repo: &RepoKey) -> String {
 }
 
 impl Store {
-    pub async fn shelf(&self, repo: &RepoKey) -> Result<Option<Shelf>> {
+    pub async fn shelf(&self, repo: &RepoKey) -> Result<Option<IndexStats>> {
         let select = query_as("SELECT tree, model, chunks, length FROM shelves WHERE shelf = $1").bind(key(repo));
         let row = select.fetch_optional(&self.reader).await?;
-        Ok(row.map(|(tree, model, chunks, length)| Shelf { tree, model, chunks, length }))
+        Ok(row.map(|(tree, model, chunks, length)| IndexStats { tree, model, chunks, length }))
     }
 
     /// The repositories that have an index.

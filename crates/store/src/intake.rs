@@ -7,7 +7,7 @@ use serde::Serialize;
 use sqlx::{query, query_as};
 use tokio::sync::oneshot;
 
-use super::{Address, Haste, Queue, Result, Store, word};
+use super::{Address, Queue, Result, Store, TxPriority, word};
 
 pub struct Delivery<'a, T> {
     pub from: Address,
@@ -59,7 +59,7 @@ impl Store {
                     Ok(()) => return Ok(()),
                     Err(oneshot::error::TryRecvError::Closed) => {}
                     Err(oneshot::error::TryRecvError::Empty) => {
-                        let mut tx = self.begin_as(Haste::Delivery).await?;
+                        let mut tx = self.begin_as(TxPriority::Delivery).await?;
                         let all = std::mem::take(&mut *waiting());
                         tx.queue_new(all.iter().flat_map(|it| it.rows.iter()).collect()).await?;
                         tx.commit().await?;

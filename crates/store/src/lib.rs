@@ -22,10 +22,10 @@ mod redact;
 mod retrieval;
 mod runners;
 mod runs;
-#[cfg(feature = "testing")]
-pub mod seam;
 mod sessions;
 mod spend;
+#[cfg(feature = "testing")]
+pub mod test_hooks;
 #[cfg(test)]
 mod tests;
 
@@ -40,22 +40,22 @@ use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Executor, Transaction};
 
 pub use self::backup::{BackupError, Header as BackupHeader};
-pub use self::calls::Call;
+pub use self::calls::RunnerCall;
 pub use self::credentials::Credential;
 pub use self::cursors::Cursor;
 use self::dialect::Dialect;
-use self::holder::Holder;
+use self::holder::ProcessLock;
 pub use self::index::{Chunk, DOCUMENTS, Source};
 pub use self::intake::Delivery;
 pub use self::jobs::{Address, Job, Posted, Queue};
 pub use self::keyring::SecretKey;
 pub use self::log::{Entry, LogId};
-pub use self::overview::{Filter, Sight};
+pub use self::overview::{Filter, Visibility};
 pub use self::privacy::make_a_private_folder;
 pub use self::redact::forms_of;
 pub use self::runners::{Introduction, Runner};
 pub use self::runs::{Batch, Lease, Release, Which};
-pub use self::spend::Account;
+pub use self::spend::LedgerAccount;
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_domain::text::{Text, replace_tagged};
 
@@ -86,7 +86,7 @@ pub struct Store {
     /// On SQLite a single connection, so that writers queue here and do not poll the file's lock.
     writer: AnyPool,
     reader: AnyPool,
-    holder: Holder,
+    holder: ProcessLock,
     scrubber: Scrubber,
     lease: Duration,
     intake: intake::Intake,
@@ -95,7 +95,7 @@ pub struct Store {
 
 /// How soon a transaction gets SQLite's one writer. None is kept waiting for good.
 #[derive(Clone, Copy)]
-pub enum Haste {
+pub enum TxPriority {
     Step,
     Usual,
     /// A forge waits for the answer.
@@ -135,7 +135,7 @@ impl Store {
             cause: cause.to_string(),
             remedy: "Name a folder that you can write to with --data-dir.",
         };
-        let holder = Holder::register(data_dir).map_err(unusable)?;
+        let holder = ProcessLock::register(data_dir).map_err(unusable)?;
         // Two processes that both switch a new SQLite file to WAL would fail each other.
         let _opening = holder.lock_folder().await.map_err(unusable)?;
         privacy::close_to_others(data_dir, url.is_none()).map_err(unusable)?;
@@ -190,12 +190,12 @@ impl Store {
     }
 
     pub async fn begin(&self) -> Result<Tx<'_>> {
-        self.begin_as(Haste::Usual).await
+        self.begin_as(TxPriority::Usual).await
     }
 
-    pub async fn begin_as(&self, haste: Haste) -> Result<Tx<'_>> {
+    pub async fn begin_as(&self, haste: TxPriority) -> Result<Tx<'_>> {
         #[cfg(feature = "testing")]
-        seam::boundary().await;
+        test_hooks::boundary().await;
         let sql = match self.dialect {
             Dialect::Sqlite => {
                 // Of each kind, only the first stands in the next queue, so a hasty one has few ahead of it.
@@ -230,7 +230,7 @@ impl Tx<'_> {
     pub async fn commit(self) -> Result<()> {
         self.sql.commit().await?;
         #[cfg(feature = "testing")]
-        seam::boundary().await;
+        test_hooks::boundary().await;
         Ok(())
     }
 

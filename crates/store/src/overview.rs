@@ -11,18 +11,18 @@ use super::{Result, Store, Tx, from_word, word};
 use forgecrew_domain::budget::Limit;
 use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{Outline, Status, Summary, Wait};
+use forgecrew_domain::run::{Outline, RunStatus, RunSummary, Wait};
 
 /// The repositories that someone may see.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Sight {
+pub enum Visibility {
     /// Confidential runs too.
     All,
     /// Each as `forge:id`.
     Only(Vec<String>),
 }
 
-impl Sight {
+impl Visibility {
     pub fn has(&self, repo: &RepoKey) -> bool {
         match self {
             Self::All => true,
@@ -34,7 +34,7 @@ impl Sight {
 #[derive(Default)]
 pub struct Filter<'a> {
     pub run: Option<&'a str>,
-    pub status: Option<Status>,
+    pub status: Option<RunStatus>,
     /// As `forge:id`.
     pub repo: Option<&'a str>,
     /// Only runs that are older than this one.
@@ -42,7 +42,7 @@ pub struct Filter<'a> {
 }
 
 pub struct Listed {
-    pub summary: Summary,
+    pub summary: RunSummary,
     pub name: String,
     pub waits: Option<Wait>,
     /// Of the card or the question that waits, once it has been posted.
@@ -81,14 +81,14 @@ macro_rules! in_sight {
 }
 
 impl Store {
-    fn within(&self, sight: &Sight, sql: &'static str) -> Query<'static, Any, AnyArguments> {
-        let repos = if let Sight::Only(repos) = sight { repos.as_slice() } else { &[] };
+    fn within(&self, sight: &Visibility, sql: &'static str) -> Query<'static, Any, AnyArguments> {
+        let repos = if let Visibility::Only(repos) = sight { repos.as_slice() } else { &[] };
         let rows = json!(repos.iter().map(|repo| [repo]).collect::<Vec<_>>()).to_string();
-        query(self.dialect.sql(sql)).bind(i64::from(*sight == Sight::All)).bind(rows)
+        query(self.dialect.sql(sql)).bind(i64::from(*sight == Visibility::All)).bind(rows)
     }
 
     /// The newest first.
-    pub async fn listed(&self, sight: &Sight, filter: &Filter<'_>, most: usize) -> Result<Vec<Listed>> {
+    pub async fn listed(&self, sight: &Visibility, filter: &Filter<'_>, most: usize) -> Result<Vec<Listed>> {
         let select = in_sight!(
             "SELECT runs.*, posts.url FROM runs LEFT JOIN posts ON posts.forge = runs.forge AND posts.key = runs.post WHERE",
             "runs.forge || ':' || repo",
@@ -112,7 +112,7 @@ impl Store {
     }
 
     /// Those in which a run has read the settings, by name.
-    pub async fn repositories(&self, sight: &Sight) -> Result<Vec<Repository>> {
+    pub async fn repositories(&self, sight: &Visibility) -> Result<Vec<Repository>> {
         let select = in_sight!(
             "SELECT forge, repo, name, limits FROM runs WHERE id IN (SELECT MAX(id) FROM runs WHERE limits IS NOT NULL AND",
             "forge || ':' || repo",
@@ -126,7 +126,7 @@ impl Store {
     }
 
     /// From that day on.
-    pub async fn spent(&self, sight: &Sight, first: &str) -> Result<Vec<Spent>> {
+    pub async fn spent(&self, sight: &Visibility, first: &str) -> Result<Vec<Spent>> {
         let select = in_sight!(
             "SELECT day, repo, agent, CAST(SUM(cost) AS BIGINT) AS cost FROM spend WHERE",
             "repo",
@@ -146,7 +146,7 @@ impl Store {
     }
 
     /// Those with an error first, and then the newest.
-    pub async fn queued(&self, sight: &Sight, most: usize) -> Result<Vec<Queued>> {
+    pub async fn queued(&self, sight: &Visibility, most: usize) -> Result<Vec<Queued>> {
         let select = in_sight!(
             "SELECT queue, forge, repo, thread, attempts, error, ({now} - stored) / 1000 AS age, CASE WHEN due IS NULL THEN 'given_up'
              WHEN error IS NOT NULL THEN 'retrying' ELSE 'queued' END AS state FROM jobs WHERE",

@@ -7,7 +7,7 @@ use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_as, query_scalar};
 
 use super::{LogId, Result, Store, Tx, millis};
-use forgecrew_domain::event::{InstallationEvent, Named, RepoEvent};
+use forgecrew_domain::event::{InstallationEvent, RepoEvent, RunnerRef};
 use forgecrew_domain::ids::{AccountId, RepoId, RepoKey, RunId};
 use forgecrew_domain::people::Account;
 use forgecrew_plumbing::random;
@@ -45,8 +45,8 @@ impl Runner {
     pub const SILENCE: Duration = Duration::from_secs(15);
     pub const CODE_LASTS: Duration = Duration::from_secs(600);
 
-    pub fn named(&self) -> Named {
-        Named { id: self.id.clone(), name: self.name.clone() }
+    pub fn named(&self) -> RunnerRef {
+        RunnerRef { id: self.id.clone(), name: self.name.clone() }
     }
 
     pub fn goes_by(&self, word: &str) -> bool {
@@ -142,7 +142,7 @@ impl Tx<'_> {
     }
 
     /// Adds one that waits to be paired.
-    pub async fn add_runner(&mut self, new: &Introduction<'_>) -> Result<Named> {
+    pub async fn add_runner(&mut self, new: &Introduction<'_>) -> Result<RunnerRef> {
         let insert = "INSERT INTO runners (id, key, name, offers, code, expires, session, target, seen)
             VALUES ($1, $2, $3, $4, $5, {now} + $6, $7, $8, 0)";
         let id = random::id(6);
@@ -155,7 +155,7 @@ impl Tx<'_> {
             .bind(new.target)
             .execute(&mut *self.sql)
             .await?;
-        Ok(Named { id, name: new.name.into() })
+        Ok(RunnerRef { id, name: new.name.into() })
     }
 
     pub async fn reintroduce_runner(&mut self, again: &Introduction<'_>) -> Result<()> {
@@ -169,7 +169,7 @@ impl Tx<'_> {
     /// False if its code has been used meanwhile. With `run`, it is that run's CI job.
     pub async fn pair_runner(
         &mut self,
-        runner: &Named,
+        runner: &RunnerRef,
         forge: &str,
         by: &Account,
         run: Option<&RunId>,
@@ -187,7 +187,7 @@ impl Tx<'_> {
     }
 
     /// `by` is `None` for a CI job, of which the run's own log tells.
-    pub async fn grant(&mut self, runner: &Named, repo: &RepoKey, name: &str, by: Option<&str>) -> Result<()> {
+    pub async fn grant(&mut self, runner: &RunnerRef, repo: &RepoKey, name: &str, by: Option<&str>) -> Result<()> {
         let insert =
             query("INSERT INTO grants (runner, forge, repo, name) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
         insert.bind(&runner.id).bind(&repo.forge).bind(repo.id.as_str()).bind(name).execute(&mut *self.sql).await?;
@@ -196,7 +196,7 @@ impl Tx<'_> {
     }
 
     /// What it is doing for that repository is called off.
-    pub async fn withdraw(&mut self, runner: &Named, repo: &RepoKey, by: Option<&str>) -> Result<()> {
+    pub async fn withdraw(&mut self, runner: &RunnerRef, repo: &RepoKey, by: Option<&str>) -> Result<()> {
         let calls =
             "DELETE FROM calls WHERE runner = $1 AND run IN (SELECT run FROM runs WHERE forge = $2 AND repo = $3)";
         let mut granted = 0;

@@ -8,9 +8,9 @@ use sqlx::{AnyExecutor, Row, query, query_as, query_scalar};
 use super::{Address, LogId, Result, Store, StoreError, Tx, from_word, millis, word};
 use forgecrew_domain::event::{Event, RepoEvent};
 use forgecrew_domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId};
-use forgecrew_domain::ledger::Line;
+use forgecrew_domain::ledger::LedgerLine;
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{Input, Kind, Status, Summary};
+use forgecrew_domain::run::{Input, RunKind, RunStatus, RunSummary};
 use forgecrew_domain::write::Write;
 
 /// The right to append to one run's log. Every commit checks that it is still the newest.
@@ -58,7 +58,7 @@ pub struct Mail {
 pub struct Batch {
     pub events: Vec<Event>,
     pub repo_events: Vec<RepoEvent>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<LedgerLine>,
     pub packs: Vec<Vec<u8>>,
     pub writes: Vec<Write>,
     /// The longest that a write which can wait is held back.
@@ -66,7 +66,7 @@ pub struct Batch {
     /// The mail that has gone into `events`.
     pub read: Vec<i64>,
     /// A plan's new children, each with its first events, and its mail for them and for older ones.
-    pub children: Vec<(Summary, Vec<Event>)>,
+    pub children: Vec<(RunSummary, Vec<Event>)>,
     pub mail: Vec<(RunId, Input)>,
     /// A child's word to its plan.
     pub news: Option<(RunId, Input)>,
@@ -165,18 +165,18 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn runs(&self) -> Result<Vec<Summary>> {
+    pub async fn runs(&self) -> Result<Vec<RunSummary>> {
         query("SELECT * FROM runs ORDER BY id").fetch_all(&self.reader).await?.iter().map(summary).collect()
     }
 
-    pub async fn run(&self, run: &RunId) -> Result<Option<Summary>> {
+    pub async fn run(&self, run: &RunId) -> Result<Option<RunSummary>> {
         let select = query("SELECT * FROM runs WHERE run = $1").bind(run.as_str());
         select.fetch_optional(&self.reader).await?.as_ref().map(summary).transpose()
     }
 
     /// Those of all repositories that have neither ended nor wait for a person.
-    pub async fn running(&self) -> Result<Vec<Summary>> {
-        let select = query("SELECT * FROM runs WHERE due IS NOT NULL AND status = $1").bind(word(Status::Running));
+    pub async fn running(&self) -> Result<Vec<RunSummary>> {
+        let select = query("SELECT * FROM runs WHERE due IS NOT NULL AND status = $1").bind(word(RunStatus::Running));
         select.fetch_all(&self.reader).await?.iter().map(summary).collect()
     }
 
@@ -185,9 +185,9 @@ impl Store {
         &self,
         forge: &str,
         repo: Option<&RepoId>,
-        kinds: [Kind; 2],
+        kinds: [RunKind; 2],
         most: i64,
-    ) -> Result<Vec<Summary>> {
+    ) -> Result<Vec<RunSummary>> {
         let select = query(
             "SELECT * FROM runs WHERE forge = $1 AND $2 IN ('', repo) AND kind IN ($3, $4) ORDER BY id DESC LIMIT $5",
         );
@@ -200,23 +200,27 @@ impl Store {
         select.fetch_all(&self.reader).await?.iter().map(summary).collect()
     }
 
-    pub async fn unfinished_runs(&self, repo: &RepoKey) -> Result<Vec<Summary>> {
+    pub async fn unfinished_runs(&self, repo: &RepoKey) -> Result<Vec<RunSummary>> {
         let select = query("SELECT * FROM runs WHERE forge = $1 AND repo = $2 AND status IN ($3, $4) ORDER BY id");
-        let select =
-            select.bind(&repo.forge).bind(repo.id.as_str()).bind(word(Status::Running)).bind(word(Status::Waiting));
+        let select = select
+            .bind(&repo.forge)
+            .bind(repo.id.as_str())
+            .bind(word(RunStatus::Running))
+            .bind(word(RunStatus::Waiting));
         select.fetch_all(&self.reader).await?.iter().map(summary).collect()
     }
 
     /// Those that are under way, or could be retried.
-    pub async fn undone_plans(&self, repo: &RepoKey) -> Result<Vec<Summary>> {
+    pub async fn undone_plans(&self, repo: &RepoKey) -> Result<Vec<RunSummary>> {
         let select =
             query("SELECT * FROM runs WHERE forge = $1 AND repo = $2 AND kind = $3 AND status <> $4 ORDER BY id");
-        let select = select.bind(&repo.forge).bind(repo.id.as_str()).bind(word(Kind::Plan)).bind(word(Status::Done));
+        let select =
+            select.bind(&repo.forge).bind(repo.id.as_str()).bind(word(RunKind::Plan)).bind(word(RunStatus::Done));
         select.fetch_all(&self.reader).await?.iter().map(summary).collect()
     }
 
     /// Those with an open pull request of their own, in one repository or in all of a forge.
-    pub async fn watching(&self, forge: &str, repo: Option<&RepoId>) -> Result<Vec<Summary>> {
+    pub async fn watching(&self, forge: &str, repo: Option<&RepoId>) -> Result<Vec<RunSummary>> {
         let select =
             query("SELECT * FROM runs WHERE watched IS NOT NULL AND forge = $1 AND $2 IN ('', repo) ORDER BY id");
         let select = select.bind(forge).bind(repo.map_or("", RepoId::as_str));
@@ -224,7 +228,7 @@ impl Store {
     }
 
     /// The runs that were started in a thread or opened it, oldest first.
-    pub async fn runs_in(&self, Address { repo, thread }: &Address) -> Result<Vec<Summary>> {
+    pub async fn runs_in(&self, Address { repo, thread }: &Address) -> Result<Vec<RunSummary>> {
         let pull = if let ThreadId::Pull(number) = thread { *number as i64 } else { -1 };
         let select = query(
             "SELECT * FROM runs WHERE id IN (SELECT id FROM runs WHERE forge = $1 AND repo = $2 AND thread = $3
@@ -242,7 +246,7 @@ impl Tx<'_> {
         &mut self,
         lease: &Lease,
         batch: Batch,
-        summary: &Summary,
+        summary: &RunSummary,
         release: Release,
     ) -> Result<()> {
         // A plan's row is locked before its children's, whichever of them commits, or the two could deadlock.
@@ -284,13 +288,13 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub async fn create_run(&mut self, summary: &Summary, events: &[Event]) -> Result<()> {
+    pub async fn create_run(&mut self, summary: &RunSummary, events: &[Event]) -> Result<()> {
         self.append(&LogId::run(&summary.run), events).await?;
         self.project(summary).await
     }
 
     /// Writes a run's row from what its log says. A new row is due at once.
-    pub async fn project(&mut self, summary: &Summary) -> Result<()> {
+    pub async fn project(&mut self, summary: &RunSummary) -> Result<()> {
         let upsert = "INSERT INTO runs (run, kind, forge, repo, thread, pull, status, cost, branch, watched, due, name)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, {now}, '')
             ON CONFLICT (run) DO UPDATE SET kind = $2, forge = $3, repo = $4, thread = $5, pull = $6, status = $7, cost = $8, branch = $9, watched = $10";
@@ -314,8 +318,11 @@ impl Tx<'_> {
     pub async fn send_to_all(&mut self, repo: &RepoKey, input: &Input, but: Option<&RunId>) -> Result<()> {
         let select =
             query_scalar("SELECT run FROM runs WHERE forge = $1 AND repo = $2 AND status IN ($3, $4) ORDER BY id");
-        let select =
-            select.bind(&repo.forge).bind(repo.id.as_str()).bind(word(Status::Running)).bind(word(Status::Waiting));
+        let select = select
+            .bind(&repo.forge)
+            .bind(repo.id.as_str())
+            .bind(word(RunStatus::Running))
+            .bind(word(RunStatus::Waiting));
         let runs: Vec<String> = select.fetch_all(&mut *self.sql).await?;
         for run in runs.into_iter().map(RunId::new).filter(|run| Some(run) != but) {
             self.send(&run, input).await?;
@@ -333,16 +340,16 @@ impl Tx<'_> {
             // From now on the thread is taken, so that no second fix starts before a worker gets here.
             let reopen = query("UPDATE runs SET status = $2 WHERE run = $1 AND status IN ($3, $4)").bind(run.as_str());
             reopen
-                .bind(word(Status::Running))
-                .bind(word(Status::Blocked))
-                .bind(word(Status::Failed))
+                .bind(word(RunStatus::Running))
+                .bind(word(RunStatus::Blocked))
+                .bind(word(RunStatus::Failed))
                 .execute(&mut *self.sql)
                 .await?;
         }
-        if matches!(input, Input::Wish(_)) {
+        if matches!(input, Input::FollowUp(_)) {
             // So that it can be stopped. Its worker records the wish, and with it the true status.
             let reopen = query("UPDATE runs SET status = $2 WHERE run = $1 AND status <> $3").bind(run.as_str());
-            reopen.bind(word(Status::Running)).bind(word(Status::Waiting)).execute(&mut *self.sql).await?;
+            reopen.bind(word(RunStatus::Running)).bind(word(RunStatus::Waiting)).execute(&mut *self.sql).await?;
         }
         let insert = query("INSERT INTO inbox (run, payload) VALUES ($1, $2)");
         insert.bind(run.as_str()).bind(self.store.payload(input)).execute(&mut *self.sql).await?;
@@ -350,9 +357,9 @@ impl Tx<'_> {
     }
 }
 
-pub(crate) fn summary(row: &AnyRow) -> Result<Summary> {
+pub(crate) fn summary(row: &AnyRow) -> Result<RunSummary> {
     let text = |column| row.try_get::<String, _>(column);
-    Ok(Summary {
+    Ok(RunSummary {
         run: RunId::new(text("run")?),
         kind: from_word(text("kind")?)?,
         repo: RepoKey { forge: text("forge")?, id: RepoId::new(text("repo")?) },

@@ -10,7 +10,7 @@ use forgecrew_domain::budget::Scope;
 use forgecrew_domain::chat::Usage;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::ids::{RepoKey, RunId};
-use forgecrew_domain::ledger::{Charge, Line, Payer, Sum};
+use forgecrew_domain::ledger::{Charge, LedgerLine, Payer, Sum};
 use forgecrew_domain::money::Micros;
 
 /// What a provider claims for one call is capped, so that no sum overflows.
@@ -18,7 +18,7 @@ const MOST_PER_CALL: u64 = 1 << 50;
 
 /// Whose calls a scope is to count, and when.
 #[derive(Clone, Copy)]
-pub struct Account<'a> {
+pub struct LedgerAccount<'a> {
     /// `forge:id`.
     pub repo: &'a str,
     pub root: &'a RunId,
@@ -34,11 +34,11 @@ pub struct Balance {
 }
 
 impl Store {
-    pub async fn balance(&self, scope: &Scope, of: Account<'_>) -> Result<Balance> {
+    pub async fn balance(&self, scope: &Scope, of: LedgerAccount<'_>) -> Result<Balance> {
         self.sum(&self.reader, scope, of).await
     }
 
-    async fn sum(&self, executor: impl AnyExecutor<'_>, scope: &Scope, of: Account<'_>) -> Result<Balance> {
+    async fn sum(&self, executor: impl AnyExecutor<'_>, scope: &Scope, of: LedgerAccount<'_>) -> Result<Balance> {
         macro_rules! select {
             ($condition:literal) => {
                 query_as(self.dialect.sql(concat!(
@@ -78,7 +78,7 @@ impl Store {
     }
 
     /// What has been set for the account's run, day and month, by `Scope::key`.
-    pub async fn raises(&self, of: Account<'_>) -> Result<HashMap<String, Micros>> {
+    pub async fn raises(&self, of: LedgerAccount<'_>) -> Result<HashMap<String, Micros>> {
         let select =
             query_as("SELECT key, amount FROM raises WHERE repo = $1 AND (key = $2 OR key LIKE $3)").bind(of.repo);
         let select = select.bind(Scope::Run.key(of.root, of.day)).bind(format!("%/{}%", &of.day[..7]));
@@ -105,11 +105,11 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub async fn balance(&mut self, scope: &Scope, of: Account<'_>) -> Result<Balance> {
+    pub async fn balance(&mut self, scope: &Scope, of: LedgerAccount<'_>) -> Result<Balance> {
         self.store.sum(&mut *self.sql, scope, of).await
     }
 
-    pub async fn meter(&mut self, lines: &[Line]) -> Result<()> {
+    pub async fn meter(&mut self, lines: &[LedgerLine]) -> Result<()> {
         const UPSERT: &str = "INSERT INTO spend (run, day, agent, area, model, person, root, repo, name,
                 held, calls, cost, overrun, input, cache_read, cache_write, output, reasoning)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
@@ -119,8 +119,8 @@ impl Tx<'_> {
                 reasoning = spend.reasoning + $18";
         for line in lines {
             let (it, held, calls, Charge { cost, usage, overrun }) = match line {
-                Line::Held(payer, held) => (payer, held.0, 0, Charge::default()),
-                Line::Settled(payer, charge) => (payer, 0, 1, *charge),
+                LedgerLine::Held(payer, held) => (payer, held.0, 0, Charge::default()),
+                LedgerLine::Settled(payer, charge) => (payer, 0, 1, *charge),
             };
             let Usage { input, cache_read, cache_write, output, reasoning } = usage.unwrap_or_default();
             let words = [
@@ -149,7 +149,7 @@ impl Tx<'_> {
         Ok(delete.execute(&mut *self.sql).await?.rows_affected() == 1)
     }
 
-    pub async fn meter_anew(&mut self, run: &RunId, lines: &[Line]) -> Result<()> {
+    pub async fn meter_anew(&mut self, run: &RunId, lines: &[LedgerLine]) -> Result<()> {
         query("DELETE FROM spend WHERE run = $1").bind(run.as_str()).execute(&mut *self.sql).await?;
         self.meter(lines).await
     }

@@ -23,7 +23,7 @@ use forgecrew_domain::environment::Environment;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{CommitId, RepoKey, RunId, TreeId, short_hash};
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{Choice, Ending, Head, Input, Kind, Overrides, Remark};
+use forgecrew_domain::run::{Choice, Ending, Head, Input, Overrides, RunKind, UserComment};
 use forgecrew_domain::test_report::Verdict;
 use forgecrew_domain::text::{Text, shell_quoted};
 use forgecrew_git::{Mirror, NewCommit, Remote, TreeEdit};
@@ -118,7 +118,7 @@ impl<'a> Trial<'a> {
         {
             return Ok((unfit, "its tests fail here even with the real fix".into()));
         }
-        let run = self.measure(Kind::Fix, None, &task.text, self.overrides.clone()).await?;
+        let run = self.measure(RunKind::Fix, None, &task.text, self.overrides.clone()).await?;
         let Some(candidate) = run.candidate.as_ref().filter(|_| run.published.is_some()) else { return blame(&run) };
         Ok(match self.check(&base, &self.mirror.tree_of(&candidate.commit)?, &hidden).await? {
             PASSED => (Outcome::Passed, String::new()),
@@ -133,7 +133,7 @@ impl<'a> Trial<'a> {
         self.mirror.set_head(&base)?;
         let head = self.head(&base, &self.writing(&before, &case.after)?)?;
         let run = self
-            .measure(Kind::Review, Some(head), &case.task, Overrides { test: None, ..self.overrides.clone() })
+            .measure(RunKind::Review, Some(head), &case.task, Overrides { test: None, ..self.overrides.clone() })
             .await?;
         let Some(opinion) = run.candidate.as_ref().and_then(|it| it.panel.opinion.as_ref()) else { return blame(&run) };
         Ok(match (case.verdict, opinion.approved) {
@@ -226,7 +226,7 @@ impl<'a> Trial<'a> {
         let skip = gates.into_iter().map(|gate| gate.name).filter(|name| name != "tests").collect();
         let overrides =
             Overrides { test: hidden.command.clone(), skip, distrusts_source: true, ..self.overrides.clone() };
-        let run = self.run(Kind::Review, Some(head), "The check of a trial", overrides).await?;
+        let run = self.run(RunKind::Review, Some(head), "The check of a trial", overrides).await?;
         match (run.candidate.and_then(|it| it.tests), run.ending) {
             // The check's own tests may well differ from the base's.
             (Some(tests), _) if tests.verdict() == Verdict::BasesWayFails => Ok(Exit::Code(0)),
@@ -239,7 +239,7 @@ impl<'a> Trial<'a> {
         }
     }
 
-    async fn measure(&mut self, kind: Kind, head: Option<Head>, text: &str, overrides: Overrides) -> Result<Run> {
+    async fn measure(&mut self, kind: RunKind, head: Option<Head>, text: &str, overrides: Overrides) -> Result<Run> {
         let began = Instant::now();
         let run = self.run(kind, head, text, overrides).await?;
         let model = run.agents().first().and_then(|first| run.model_of(*first)).map(ToString::to_string);
@@ -254,7 +254,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Nobody answers a question, and what would need a person is refused.
-    async fn run(&mut self, kind: Kind, head: Option<Head>, text: &str, overrides: Overrides) -> Result<Run> {
+    async fn run(&mut self, kind: RunKind, head: Option<Head>, text: &str, overrides: Overrides) -> Result<Run> {
         let (session, nobody) = (self.session, || render("prompts/notes#nobody", ()));
         ensure!(!self.interrupted.is_cancelled(), "interrupted");
         let id = session.start(self.repo.clone(), kind, head, text, overrides).await?;
@@ -273,7 +273,7 @@ impl<'a> Trial<'a> {
                     let reason = if can_do_without { nobody() } else { Text::default() };
                     Input::Answer(prompt::answer(&run, Some(card.id), Choice::Deny { reason }))
                 }
-                None => Input::Remark(Remark::new("forgecrew eval", nobody())),
+                None => Input::Comment(UserComment::new("forgecrew eval", nobody())),
             };
             session.engine.send(&id, &input).await?;
         }

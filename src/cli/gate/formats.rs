@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::report::{Item, Report};
 use forgecrew_domain::check::Level;
-use forgecrew_domain::gate::Outcome;
+use forgecrew_domain::gate::GateOutcome;
 
 const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -31,13 +31,14 @@ pub fn sarif(report: &Report) -> Value {
         }));
     }
     let notification = |level: Level, text: String| json!({ "level": level, "message": { "text": text } });
-    let gates = report.evidence.iter().filter(|it| !matches!(it.outcome, Outcome::Passed | Outcome::NotApplicable));
+    let gates =
+        report.evidence.iter().filter(|it| !matches!(it.outcome, GateOutcome::Passed | GateOutcome::NotApplicable));
     let gates = gates.map(|it| {
         notification(if it.blocks { Level::Failure } else { Level::Warning }, format!("{}: {}", it.gate, it.summary))
     });
     let placeless = report.items().filter(|item| item.finding.path.is_none());
     let placeless = placeless.map(|item| notification(item.level, format!("{}: {}", item.rule, item.message)));
-    let all_ran = report.facts["status"] == "done" && report.evidence.iter().all(|it| it.outcome != Outcome::Error);
+    let all_ran = report.facts["status"] == "done" && report.evidence.iter().all(|it| it.outcome != GateOutcome::Error);
     let rules: Vec<_> = rules.into_values().collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

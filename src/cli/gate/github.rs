@@ -9,7 +9,7 @@ use super::report::Report;
 use crate::cli::{env, inert, print};
 use forgecrew_crew::templates::render;
 use forgecrew_domain::check::Level;
-use forgecrew_domain::gate::Outcome;
+use forgecrew_domain::gate::GateOutcome;
 use forgecrew_domain::outgoing::{self, Envelope, Form, for_terminal};
 use forgecrew_domain::secrets::Scrubber;
 
@@ -40,8 +40,8 @@ fn annotations(report: &Report) -> Vec<String> {
     let ending = ending.map(|reason| (Level::Failure, "title=forgecrew".into(), reason.to_owned()));
     let gates = report.evidence.iter().filter_map(|it| {
         let level = match it.outcome {
-            Outcome::Passed | Outcome::NotApplicable => return None,
-            Outcome::NotRun => Level::Note,
+            GateOutcome::Passed | GateOutcome::NotApplicable => return None,
+            GateOutcome::NotRun => Level::Note,
             _ if it.blocks => Level::Failure,
             _ => Level::Warning,
         };

@@ -20,7 +20,7 @@ use forgecrew_crew::Run;
 use forgecrew_crew::templates::render;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::ids::RunId;
-use forgecrew_domain::run::{Choice, Head, Input, Kind, Overrides};
+use forgecrew_domain::run::{Choice, Head, Input, Overrides, RunKind};
 use forgecrew_domain::text::plain;
 
 #[derive(clap::Args)]
@@ -81,7 +81,7 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, args: Arg
     let installation = installation()?.with_stored_keys().await?;
     let session = Session::open(&installation, installation.models()).await?;
     let head = Head { commit, reference: "HEAD".into(), base, branch: None };
-    let id = session.start(key, Kind::Review, Some(head), &description, overrides).await?;
+    let id = session.start(key, RunKind::Review, Some(head), &description, overrides).await?;
     let run = follow(&session, &id).await?;
 
     let report = Report::of(&run, &installation);

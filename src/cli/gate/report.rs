@@ -10,7 +10,7 @@ use forgecrew_crew::{Run, checks, view};
 use forgecrew_domain::check::{CheckName, Level};
 use forgecrew_domain::gate::{Evidence, Finding};
 use forgecrew_domain::outgoing::for_terminal;
-use forgecrew_domain::run::Status;
+use forgecrew_domain::run::RunStatus;
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_domain::text::plain;
 
@@ -50,7 +50,7 @@ impl Report {
         let mut evidence = plain(&CheckName::ALL.map(|name| checks::standing(run, name).evidence).concat());
         scrub(&mut evidence, &installation.scrubber);
         let exit = match run.status() {
-            Status::Waiting | Status::Running => Exit::Waiting,
+            RunStatus::Waiting | RunStatus::Running => Exit::Waiting,
             _ if checks::have_passed(run) => Exit::Done,
             _ => Exit::Failed,
         };

@@ -6,8 +6,8 @@ use super::{Dispatch, Effects};
 use crate::engine::budgets::{day_of, today};
 use crate::engine::{StepError, load_known};
 use forgecrew_crew::Run;
-use forgecrew_domain::budget::{Period, Scope, Standing};
-use forgecrew_domain::command::Budget;
+use forgecrew_domain::budget::{BudgetUsage, Period, Scope};
+use forgecrew_domain::command::BudgetCommand;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::RunId;
@@ -15,19 +15,19 @@ use forgecrew_domain::ledger::sum_by;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::roles::AREAS;
-use forgecrew_domain::run::{Input, Kind, Overrides};
-use forgecrew_store::{Account, Address, LogId};
+use forgecrew_domain::run::{Input, Overrides, RunKind};
+use forgecrew_store::{Address, LedgerAccount, LogId};
 
 impl Dispatch<'_, '_> {
-    pub(super) async fn about_budgets(&mut self, wish: &Budget) -> Result<Effects, StepError> {
+    pub(super) async fn about_budgets(&mut self, wish: &BudgetCommand) -> Result<Effects, StepError> {
         let run = match self.current() {
             Some(run) => Some(load_known(&self.engine.store, &run.run).await?),
             None => None,
         };
         match wish {
-            Budget::Show => self.show_budgets(run.as_ref()).await,
-            Budget::ByPerson => Ok(self.spend("people", json!({ "people": self.use_by_person().await? }))),
-            Budget::Set { scope, amount } => {
+            BudgetCommand::Show => self.show_budgets(run.as_ref()).await,
+            BudgetCommand::ByPerson => Ok(self.spend("people", json!({ "people": self.use_by_person().await? }))),
+            BudgetCommand::Set { scope, amount } => {
                 let paused_by = match &run {
                     Some(run) => self.pausing(run).await?,
                     None => None,
@@ -85,17 +85,17 @@ impl Dispatch<'_, '_> {
     async fn show_budgets(&self, run: Option<&Run>) -> Result<Effects, StepError> {
         let (engine, key, day) = (self.engine, &self.reader.address.repo, today());
         let (settings, repo, no_run) = (engine.settings_or_defaults(key).await?, key.to_string(), RunId::new(""));
-        let of = Account { repo: &repo, root: run.map_or(&no_run, Run::root), day: &day };
+        let of = LedgerAccount { repo: &repo, root: run.map_or(&no_run, Run::root), day: &day };
         let mut scopes: Vec<_> = AREAS.into_iter().flat_map(|area| Scope::shared(Some(area))).collect();
         // What the installation spends is the operator's business.
         scopes.retain(|scope| !matches!(scope, Scope::Installation { .. }) && (run.is_some() || *scope != Scope::Run));
         scopes.sort();
         scopes.dedup();
         let own = run.and_then(|run| Some((run.prepared.as_ref()?.settings.budget, run.spent)));
-        let mut standings = Vec::from_iter(own.map(|(limit, spent)| Standing { scope: Scope::Task, limit, spent }));
+        let mut standings = Vec::from_iter(own.map(|(limit, spent)| BudgetUsage { scope: Scope::Task, limit, spent }));
         for limit in engine.limits(scopes, &settings.budgets, of).await? {
             let spent = engine.store.balance(&limit.scope, of).await?.spent;
-            standings.push(Standing { scope: limit.scope, limit: limit.amount, spent });
+            standings.push(BudgetUsage { scope: limit.scope, limit: limit.amount, spent });
         }
         let yours = self.use_by_person().await?.into_iter().find(|it| it["person"] == self.event.sender.login);
         let usual = own.is_none().then(|| engine.budget(settings.budget)).transpose()?;
@@ -164,7 +164,7 @@ impl Dispatch<'_, '_> {
             return Ok(false);
         }
         let in_its_thread = store.runs_in(&Address { repo: start.repo.clone(), thread: start.thread }).await?;
-        let newest = in_its_thread.iter().rfind(|it| matches!(it.kind, Kind::Fix | Kind::Plan));
+        let newest = in_its_thread.iter().rfind(|it| matches!(it.kind, RunKind::Fix | RunKind::Plan));
         let has_its_plan =
             start.assignment.is_none() || store.run(run.root()).await?.is_some_and(|it| !it.status.has_ended());
         Ok(has_its_plan && newest.is_some_and(|it| it.run == start.run))

@@ -7,11 +7,11 @@ use super::{Dispatch, Effects, mail};
 use crate::engine::{StepError, load_known, rules_of};
 use forgecrew_crew::notices;
 use forgecrew_domain::command::{COMMANDS, Command, Options, split_options};
-use forgecrew_domain::event::{Refusal, RepoEvent};
+use forgecrew_domain::event::{AnswerRefusal, RepoEvent};
 use forgecrew_domain::ids::{ActionId, CommitId};
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Answer, Choice, Input, Kind, Overrides, Status};
+use forgecrew_domain::run::{Answer, Choice, Input, Overrides, RunKind, RunStatus};
 use forgecrew_domain::write::Write;
 
 impl Dispatch<'_, '_> {
@@ -30,16 +30,16 @@ impl Dispatch<'_, '_> {
         match &self.said.words {
             Words::Command(command) => self.obey(command).await,
             Words::Edited => Ok(self.reply("edited", json!({}))),
-            Words::Remark { body, url } => self.pass_on(body, url).await,
+            Words::Comment { body, url } => self.pass_on(body, url).await,
             Words::Approval(commit) => {
                 let mut effects = self.approve_by_review(commit).await?;
                 effects.mail.extend(self.look());
                 Ok(effects)
             }
             Words::Changes(text) => self.make_changes(text).await,
-            Words::Stirred => self.tell_its_state().await,
+            Words::ThreadStateChanged => self.tell_its_state().await,
             Words::Merged => self.after_a_merge().await,
-            Words::Rerun(commit) => self.start(Kind::Review, "", Some(commit)).await,
+            Words::Rerun(commit) => self.start(RunKind::Review, "", Some(commit)).await,
             Words::Pushed(commit) => self.start_unasked(commit).await,
             Words::Queued(head) => self.start_for_the_queue(head).await,
         }
@@ -58,7 +58,7 @@ impl Dispatch<'_, '_> {
             Command::Model(None) => self.show_models().await?,
             Command::Model(Some(name)) => self.choose_model(name).await?,
             Command::Language(wish) => self.about_language(wish).await?,
-            Command::Know(wish) => self.about_knowledge(wish).await?,
+            Command::Knowledge(wish) => self.about_knowledge(wish).await?,
             Command::To { agent, text } => self.speak_to(*agent, text).await?,
             Command::Publish => self.salvage().await?,
             Command::Merge(method) => self.merge(*method).await?,
@@ -76,7 +76,7 @@ impl Dispatch<'_, '_> {
             Command::Status => match self
                 .runs
                 .iter()
-                .rfind(|run| run.kind != Kind::Study && !run.status.has_ended())
+                .rfind(|run| run.kind != RunKind::ThreatModel && !run.status.has_ended())
                 .or(self.last_writer())
             {
                 Some(run) => {
@@ -114,11 +114,11 @@ impl Dispatch<'_, '_> {
             Command::Fix { .. } => self.fix(text).await?,
             Command::Hotfix { .. } => self.hotfix(text).await?,
             Command::Plan { .. } => self.plan(text).await?,
-            Command::Ask { .. } => self.start(Kind::Ask, text, None).await?,
-            _ => self.start(Kind::Review, text, None).await?,
+            Command::Ask { .. } => self.start(RunKind::Ask, text, None).await?,
+            _ => self.start(RunKind::Review, text, None).await?,
         };
         // Words for a run that is busy with something else do not change what that may spend.
-        let is_a_fix = |id: &_| self.runs.iter().any(|run| run.run == *id && run.kind == Kind::Fix);
+        let is_a_fix = |id: &_| self.runs.iter().any(|run| run.run == *id && run.kind == RunKind::Fix);
         let old = effects.mail.first().map(|(run, _)| run.clone());
         let old = old.filter(|run| matches!(command, Command::Fix { .. }) && is_a_fix(run));
         if (budget.is_none() && model.is_none()) || (old.is_none() && effects.start.is_none()) {
@@ -141,9 +141,9 @@ impl Dispatch<'_, '_> {
     pub(super) async fn pass_on(&mut self, body: &str, url: &str) -> Result<Effects, StepError> {
         let unfinished = self
             .last_writer()
-            .filter(|fix| fix.status != Status::Done || fix.watched.is_some() || self.author().is_some());
+            .filter(|fix| fix.status != RunStatus::Done || fix.watched.is_some() || self.author().is_some());
         let Some(run) = self.at_work().or(unfinished).cloned() else { return Ok(Effects::default()) };
-        if run.kind == Kind::Plan {
+        if run.kind == RunKind::Plan {
             return self.write_to(&run, None, body, url).await;
         }
         Ok(mail(&run, self.reader.hear(&self.event.sender, body, url).await?))
@@ -164,7 +164,7 @@ impl Dispatch<'_, '_> {
         for run in self.runs.iter().filter(|run| !run.status.has_ended()) {
             let loaded = load_known(&engine.store, &run.run).await?;
             let card = loaded.open_card().map(|card| (run.clone(), card.id));
-            if loaded.venue() == address.thread { &mut waiting } else { &mut elsewhere }.extend(card);
+            if loaded.reply_thread() == address.thread { &mut waiting } else { &mut elsewhere }.extend(card);
         }
         if waiting.is_empty() {
             waiting = elsewhere;
@@ -175,10 +175,10 @@ impl Dispatch<'_, '_> {
         let (run, card) = match (waiting.as_slice(), self.at_work()) {
             ([(run, card)], _) => (run.clone(), Some(*card)),
             ([], Some(run)) => (run.clone(), None),
-            ([], None) => return Ok(self.reply("refused", json!({ "why": Refusal::NothingWaits }))),
+            ([], None) => return Ok(self.reply("refused", json!({ "why": AnswerRefusal::NothingWaits }))),
             (several, _) => {
                 let ids: Vec<_> = several.iter().map(|(_, card)| card).collect();
-                return Ok(self.reply("refused", json!({ "why": Refusal::SeveralWait, "ids": ids })));
+                return Ok(self.reply("refused", json!({ "why": AnswerRefusal::SeveralWait, "ids": ids })));
             }
         };
         let mut seen = None;

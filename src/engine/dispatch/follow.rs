@@ -7,22 +7,22 @@ use crate::engine::{StepError, load_known};
 use forgecrew_crew::Run;
 use forgecrew_domain::command::LABEL_HOLD;
 use forgecrew_domain::event::RepoEvent;
-use forgecrew_domain::follow::{Openness, ThreadState, Wish};
+use forgecrew_domain::follow::{FollowUpReason, Openness, ThreadState};
 use forgecrew_domain::ids::{RunId, ThreadId};
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Input, Kind, Overrides, Status, Summary};
+use forgecrew_domain::run::{Input, Overrides, RunKind, RunStatus, RunSummary};
 
 impl Dispatch<'_, '_> {
     /// The fix that has pushed to this pull request.
-    pub(super) fn author(&self) -> Option<&Summary> {
+    pub(super) fn author(&self) -> Option<&RunSummary> {
         let ThreadId::Pull(number) = self.reader.address.thread else { return None };
-        self.runs.iter().rfind(|run| run.kind == Kind::Fix && run.pull == Some(number))
+        self.runs.iter().rfind(|run| run.kind == RunKind::Fix && run.pull == Some(number))
     }
 
     pub(super) async fn fix(&mut self, text: &str) -> Result<Effects, StepError> {
         let Some(fix) = self.author().cloned() else {
-            return self.start(Kind::Fix, text, None).await;
+            return self.start(RunKind::Fix, text, None).await;
         };
         let address = self.reader.address;
         let thread = self.reader.forge.thread(&address.repo.id, address.thread).await?;
@@ -30,10 +30,10 @@ impl Dispatch<'_, '_> {
             return Ok(self.reply("closed", json!({})));
         }
         let by = self.event.sender.login.clone();
-        let mut inputs = self.reader.brought_in(&by, text).await?;
+        let mut inputs = self.reader.included_by(&by, text).await?;
         inputs.extend([
             Input::Thread(thread.state_as(address.thread)),
-            Input::Wish(Wish::Asked { by, text: visible(text), by_review: false }),
+            Input::FollowUp(FollowUpReason::Asked { by, text: visible(text), by_review: false }),
         ]);
         let busy =
             (!fix.status.has_ended()).then(|| self.reply_from("follow", "next_in_line", json!({ "run": fix.run })));
@@ -47,7 +47,7 @@ impl Dispatch<'_, '_> {
         };
         let by = self.reader.person(&self.event.sender).await?;
         let wish = (by.role >= Role::Developer)
-            .then(|| Input::Wish(Wish::Asked { by: by.login, text: visible(text), by_review: true }));
+            .then(|| Input::FollowUp(FollowUpReason::Asked { by: by.login, text: visible(text), by_review: true }));
         Ok(mail(&fix, wish))
     }
 
@@ -55,7 +55,7 @@ impl Dispatch<'_, '_> {
         let retry = Input::Retry { by: self.event.sender.login.clone(), overrides: Overrides::default() };
         let fix = match self.last_writer() {
             Some(plan)
-                if plan.kind == Kind::Plan
+                if plan.kind == RunKind::Plan
                     && !plan.status.has_ended()
                     && load_known(&self.engine.store, &plan.run).await?.plan.has_blocked_jobs() =>
             {
@@ -64,7 +64,7 @@ impl Dispatch<'_, '_> {
             Some(fix) if !fix.status.has_ended() => {
                 return Ok(self.reply("busy", json!({ "run": fix.run, "passed_on": false })));
             }
-            Some(fix) if fix.status != Status::Done => fix,
+            Some(fix) if fix.status != RunStatus::Done => fix,
             _ => return Ok(self.reply("nothing_to_retry", json!({}))),
         };
         let (forge, repo) = (self.reader.forge, &self.reader.address.repo.id);
@@ -98,18 +98,18 @@ impl Dispatch<'_, '_> {
         if was_paused {
             effects.repo_events.push(RepoEvent::Rearmed { by: self.event.sender.login.clone() });
             let watching = engine.store.watching(&repo.forge, Some(&repo.id)).await?;
-            effects.mail.extend(watching.into_iter().map(|run| (run.run, Input::Look { routine: true })));
+            effects.mail.extend(watching.into_iter().map(|run| (run.run, Input::PollPullRequest { routine: true })));
         }
         Ok(effects)
     }
 
     /// Tells the thread's fixes and reviews how it stands now, whatever the order in which its events came.
     pub(super) async fn tell_its_state(&mut self) -> Result<Effects, StepError> {
-        let cares = |run: &&Summary| match run.kind {
-            Kind::Fix => true,
-            Kind::Plan => run.status != Status::Done,
-            Kind::Review => !run.status.has_ended(),
-            Kind::Ask | Kind::Chore | Kind::Study | Kind::Reflect | Kind::Learn => false,
+        let cares = |run: &&RunSummary| match run.kind {
+            RunKind::Fix => true,
+            RunKind::Plan => run.status != RunStatus::Done,
+            RunKind::Review => !run.status.has_ended(),
+            RunKind::Ask | RunKind::Chore | RunKind::ThreatModel | RunKind::Reflect | RunKind::Learn => false,
         };
         let (address, mut effects) = (self.reader.address, Effects::default());
         let plan = self.owning_plan().await?;
@@ -132,7 +132,7 @@ impl Dispatch<'_, '_> {
         }
         for run in self.runs.iter().filter(cares) {
             // The queue's commit is another than the pull request's.
-            if run.kind != Kind::Review || !load_known(&self.engine.store, &run.run).await?.start.task.queued {
+            if run.kind != RunKind::Review || !load_known(&self.engine.store, &run.run).await?.start.task.queued {
                 effects.mail.push((run.run.clone(), Input::Thread(state)));
             }
         }
@@ -146,7 +146,7 @@ impl Dispatch<'_, '_> {
         if plan.is_some_and(|it| it.plan.item(thread.number()).is_some_and(|item| it.plan.issues[item].is_held)) {
             return Ok(true);
         }
-        for run in self.runs.iter().filter(|run| matches!(run.kind, Kind::Fix | Kind::Plan | Kind::Review)) {
+        for run in self.runs.iter().filter(|run| matches!(run.kind, RunKind::Fix | RunKind::Plan | RunKind::Review)) {
             // The run may not have read its mail yet.
             let store = &self.engine.store;
             let tells_of_a_hold = |input: &Input| matches!(input, Input::Thread(it) if it.thread == thread && it.held);
@@ -160,6 +160,8 @@ impl Dispatch<'_, '_> {
 
     /// Has the pull request's own fix look at it.
     pub(super) fn look(&self) -> Option<(RunId, Input)> {
-        self.author().filter(|fix| fix.watched.is_some()).map(|fix| (fix.run.clone(), Input::Look { routine: true }))
+        self.author()
+            .filter(|fix| fix.watched.is_some())
+            .map(|fix| (fix.run.clone(), Input::PollPullRequest { routine: true }))
     }
 }

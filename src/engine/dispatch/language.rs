@@ -5,17 +5,17 @@ use serde_json::json;
 use super::listen::Words;
 use super::{Dispatch, Effects};
 use crate::engine::{StepError, load_known};
-use forgecrew_crew::{Voice, notices};
-use forgecrew_domain::command::{Command, Speech};
+use forgecrew_crew::{Locale, notices};
+use forgecrew_domain::command::{Command, LanguageCommand};
 use forgecrew_domain::language::{Languages, Speaker};
-use forgecrew_domain::run::{Input, Overrides, Status};
+use forgecrew_domain::run::{Input, Overrides, RunStatus};
 use forgecrew_domain::write::Write;
 
 impl Dispatch<'_, '_> {
-    pub(super) async fn about_language(&mut self, wish: &Speech) -> Result<Effects, StepError> {
+    pub(super) async fn about_language(&mut self, wish: &LanguageCommand) -> Result<Effects, StepError> {
         self.languages.repository = self.engine.settings_or_defaults(&self.reader.address.repo).await?.language;
         let (mut effects, by) = (Effects::default(), &self.event.sender.login);
-        if let Speech::Set { is_own, language } = wish {
+        if let LanguageCommand::Set { is_own, language } = wish {
             if *is_own {
                 self.languages.speaker.language = language.clone();
                 effects.speaker = Some(self.languages.speaker.clone());
@@ -24,7 +24,7 @@ impl Dispatch<'_, '_> {
                 effects.language = Some(language.clone());
             }
             let of_others = Languages { speaker: Speaker::default(), ..self.languages.clone() };
-            for run in self.runs.iter().filter(|run| run.status != Status::Done || run.watched.is_some()) {
+            for run in self.runs.iter().filter(|run| run.status != RunStatus::Done || run.watched.is_some()) {
                 let is_the_senders = load_known(&self.engine.store, &run.run).await?.asker() == by;
                 if is_the_senders || !is_own {
                     let language = Some(if is_the_senders { &self.languages } else { &of_others }.in_use());
@@ -39,7 +39,7 @@ impl Dispatch<'_, '_> {
             "thread": it.thread,
             "own": it.speaker.language,
             "repository": it.repository,
-            "has_no_catalog": Voice::of(Some(&in_use)) == Voice::default() && in_use.primary() != "en",
+            "has_no_catalog": Locale::of(Some(&in_use)) == Locale::default() && in_use.primary() != "en",
         });
         Ok(Effects { writes: self.reply("language", facts).writes, ..effects })
     }
@@ -47,7 +47,7 @@ impl Dispatch<'_, '_> {
     /// Counts only what reaches an agent.
     pub(super) fn mind_the_language(&mut self, effects: &mut Effects) {
         let text = match &self.said.words {
-            Words::Remark { body: text, .. }
+            Words::Comment { body: text, .. }
             | Words::Changes(text)
             | Words::Command(
                 Command::Fix { text }
@@ -58,14 +58,15 @@ impl Dispatch<'_, '_> {
             ) => text,
             _ => return,
         };
-        let is_read = |input: &Input| matches!(input, Input::Remark(_) | Input::Letter { .. } | Input::Wish(_));
+        let is_read =
+            |input: &Input| matches!(input, Input::Comment(_) | Input::PlannerMessage { .. } | Input::FollowUp(_));
         if effects.start.is_none() && !effects.mail.iter().any(|(_, input)| is_read(input)) {
             return;
         }
         let before = self.languages.speaker.clone();
         if let Some(language) = self.languages.hear(text) {
             let facts = json!({ "tag": language, "name": language.name(), "login": self.event.sender.login });
-            let offer = Voice::of(Some(&language)).render("comments/replies#language_offer", facts);
+            let offer = Locale::of(Some(&language)).render("comments/replies#language_offer", facts);
             effects.writes.push(Write::comment(
                 notices::reply_key(&format!("language:{}", self.said.key)),
                 offer,

@@ -8,7 +8,7 @@ use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{CommitId, Moment, ThreadId};
 use forgecrew_domain::run::Head;
 use forgecrew_domain::write::Write;
-use forgecrew_forge::{ForgeEvent, Happening, LabelAdded, Result};
+use forgecrew_forge::{ForgeEvent, ForgeEventKind, LabelAdded, Result};
 
 /// How long before the time in its webhook a label may be dated. Each addition counts once in any case.
 const LABEL_SLACK_SECONDS: i64 = 60;
@@ -28,7 +28,7 @@ pub enum Words {
     Command(Command),
     /// A command in a comment that was edited before we saw it.
     Edited,
-    Remark {
+    Comment {
         body: String,
         url: String,
     },
@@ -37,7 +37,7 @@ pub enum Words {
     /// A review that asks for changes.
     Changes(String),
     /// The thread's state may have changed.
-    Stirred,
+    ThreadStateChanged,
     Merged,
     Rerun(CommitId),
     Queued(Head),
@@ -49,36 +49,36 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
     let said = |words, at| Said { key: event.key(), at, words, by_label: false, receipt: None };
     Ok(match &event.what {
         // A merge queue may speak as a bot.
-        Happening::Queued(head) => vec![said(Words::Queued(head.clone()), Moment::FIRST)],
+        ForgeEventKind::Queued(head) => vec![said(Words::Queued(head.clone()), Moment::FIRST)],
         // Other bots open pull requests too.
-        Happening::Pushed { commit } => vec![said(Words::Pushed(commit.clone()), Moment::LAST)],
-        Happening::Stirred { closed, .. } => {
+        ForgeEventKind::Pushed { commit } => vec![said(Words::Pushed(commit.clone()), Moment::LAST)],
+        ForgeEventKind::ThreadStateChanged { closed, .. } => {
             let may_be_merged = *closed && matches!(event.thread, ThreadId::Pull(_));
             let is_merged =
                 may_be_merged && reader.forge.thread(&event.repo.id, event.thread).await?.state == Openness::Merged;
             let merged =
                 Said { key: format!("{}/{}/merged", event.repo.id, event.thread), ..said(Words::Merged, Moment::LAST) };
-            [said(Words::Stirred, Moment::LAST)].into_iter().chain(is_merged.then_some(merged)).collect()
+            [said(Words::ThreadStateChanged, Moment::LAST)].into_iter().chain(is_merged.then_some(merged)).collect()
         }
         _ if event.sender.id == reader.bot.id || reader.forge.is_bot(&event.sender).await? => Vec::new(),
-        Happening::Commented(comment) => vec![match parse(&comment.body) {
+        ForgeEventKind::Commented(comment) => vec![match parse(&comment.body) {
             Some(_) if comment.edited => said(Words::Edited, comment.at),
             Some(command) => {
                 Said { receipt: Some(Write::Acknowledge { comment: comment.id.clone() }), ..said(command, comment.at) }
             }
-            None => said(Words::Remark { body: comment.body.to_string(), url: comment.url.clone() }, comment.at),
+            None => said(Words::Comment { body: comment.body.to_string(), url: comment.url.clone() }, comment.at),
         }],
-        Happening::Reviewed(review) => {
+        ForgeEventKind::Reviewed(review) => {
             let approval = review.commit.clone().filter(|_| review.approved).map(Words::Approval);
             let changes = review.wants_changes.then(|| Words::Changes(review.body.to_string()));
             parse(&review.body).or(approval).or(changes).map(|words| said(words, review.at)).into_iter().collect()
         }
-        Happening::Opened { at } => {
+        ForgeEventKind::Opened { at } => {
             event.text.iter().filter_map(|text| parse(&text.body)).map(|it| said(it, *at)).collect()
         }
-        Happening::LabelsChanged { second, .. } => {
+        ForgeEventKind::LabelsChanged { second, .. } => {
             let since = second.saturating_sub(LABEL_SLACK_SECONDS);
-            let mut pauses = LABEL_PAUSES.into_iter().filter(|_| reader.forge.habits().may_list_labels_late);
+            let mut pauses = LABEL_PAUSES.into_iter().filter(|_| reader.forge.capabilities().may_list_labels_late);
             loop {
                 let mut added = reader.forge.labels_added(&event.repo.id, event.thread, since).await?;
                 added.retain(|added| added.by.id == event.sender.id);
@@ -88,8 +88,10 @@ pub async fn listen(reader: &Reader<'_>, event: &ForgeEvent) -> Result<Vec<Said>
                 }
             }
         }
-        Happening::RerunAsked { commit, .. } => vec![said(Words::Rerun(commit.clone()), Moment::LAST)],
-        Happening::Access { .. } | Happening::Checked { .. } | Happening::BranchMoved { .. } => Vec::new(),
+        ForgeEventKind::RerunAsked { commit, .. } => vec![said(Words::Rerun(commit.clone()), Moment::LAST)],
+        ForgeEventKind::Access { .. } | ForgeEventKind::Checked { .. } | ForgeEventKind::BranchMoved { .. } => {
+            Vec::new()
+        }
     })
 }
 

@@ -22,22 +22,22 @@ use self::reader::Reader;
 use self::runners::Regrant;
 use super::look::stir;
 use super::{Engine, StepError};
-use forgecrew_crew::{Run, Voice, notices};
+use forgecrew_crew::{Locale, Run, notices};
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::knowledge::SearchEvent;
 use forgecrew_domain::language::{Language, Languages, Speaker};
 use forgecrew_domain::learning::Profile;
 use forgecrew_domain::people::Account;
-use forgecrew_domain::run::{Input, Kind, Start, Status, Summary};
+use forgecrew_domain::run::{Input, RunKind, RunStart, RunStatus, RunSummary};
 use forgecrew_domain::text::sentence;
 use forgecrew_domain::write::Write;
-use forgecrew_forge::{ForgeEvent, Happening};
+use forgecrew_forge::{ForgeEvent, ForgeEventKind};
 use forgecrew_store::{Address, Job};
 
 #[derive(Default)]
 struct Effects {
-    start: Option<(Start, Vec<Input>)>,
+    start: Option<(RunStart, Vec<Input>)>,
     mail: Vec<(RunId, Input)>,
     writes: Vec<Write>,
     repo_events: Vec<RepoEvent>,
@@ -51,7 +51,7 @@ struct Effects {
 impl Engine {
     pub(super) async fn dispatch(&self, job: &Job) -> Result<(), StepError> {
         let (event, address): (ForgeEvent, _) = (job.payload()?, &job.address);
-        let is_lost = matches!(event.what, Happening::Access { granted: false, .. });
+        let is_lost = matches!(event.what, ForgeEventKind::Access { granted: false, .. });
         let is_served = !is_lost && self.serves(&address.repo.forge, &event.repo.name).await?;
         let mut stirred = Vec::new();
         match &event.what {
@@ -59,17 +59,22 @@ impl Engine {
                 tracing::info!(repo = event.repo.name, "the bot has lost access; its runs there are stopped")
             }
             // A warning for each push and each check would bury those for what somebody asked.
-            Happening::Checked { .. } | Happening::BranchMoved { .. } | Happening::Stirred { .. } if !is_served => {}
+            ForgeEventKind::Checked { .. }
+            | ForgeEventKind::BranchMoved { .. }
+            | ForgeEventKind::ThreadStateChanged { .. }
+                if !is_served => {}
             _ if !is_served => tracing::warn!(
                 repo = event.repo.name,
                 "ignored: to serve it, add it to `allow` of [forges.{}]",
                 address.repo.forge
             ),
-            Happening::Access { .. } => tracing::info!(repo = event.repo.name, "the bot has been given access"),
-            Happening::Checked { .. } | Happening::BranchMoved { .. } => {
+            ForgeEventKind::Access { .. } => tracing::info!(repo = event.repo.name, "the bot has been given access"),
+            ForgeEventKind::Checked { .. } | ForgeEventKind::BranchMoved { .. } => {
                 stirred = self.store.watching(&address.repo.forge, Some(&address.repo.id)).await?;
                 match &event.what {
-                    Happening::Checked { commit, .. } => stirred.retain(|run| run.watched.as_ref() == Some(commit)),
+                    ForgeEventKind::Checked { commit, .. } => {
+                        stirred.retain(|run| run.watched.as_ref() == Some(commit))
+                    }
                     _ => self.stale.add(&address.repo),
                 }
             }
@@ -102,7 +107,7 @@ impl Engine {
                     tracing::error!(repo = event.repo.name, thread = %address.thread, "{error}");
                     match said.words {
                         // Nobody has spoken to the bot.
-                        Words::Stirred | Words::Merged => Effects::default(),
+                        Words::ThreadStateChanged | Words::Merged => Effects::default(),
                         _ => dispatch.reply("trouble", json!({ "message": sentence(&error.to_string()) })),
                     }
                 }
@@ -162,31 +167,31 @@ struct Dispatch<'a, 'r> {
     event: &'a ForgeEvent,
     said: &'a Said,
     /// The thread's runs, oldest first.
-    runs: Vec<Summary>,
+    runs: Vec<RunSummary>,
     languages: Languages,
 }
 
 impl Dispatch<'_, '_> {
     /// The thread's newest run of a kind: the only fix or review that can still be under way.
-    fn newest(&self, kind: Kind) -> Option<&Summary> {
+    fn newest(&self, kind: RunKind) -> Option<&RunSummary> {
         self.runs.iter().rfind(|run| run.kind == kind)
     }
 
     /// A thread has at most one fix or plan under way, and that is its newest.
-    fn last_writer(&self) -> Option<&Summary> {
-        self.runs.iter().rfind(|run| matches!(run.kind, Kind::Fix | Kind::Plan))
+    fn last_writer(&self) -> Option<&RunSummary> {
+        self.runs.iter().rfind(|run| matches!(run.kind, RunKind::Fix | RunKind::Plan))
     }
 
     /// The run whose agents can be waiting for an approval or an answer.
-    fn at_work(&self) -> Option<&Summary> {
+    fn at_work(&self) -> Option<&RunSummary> {
         self.runs
             .iter()
-            .rfind(|run| matches!(run.kind, Kind::Fix | Kind::Plan | Kind::Review) && !run.status.has_ended())
+            .rfind(|run| matches!(run.kind, RunKind::Fix | RunKind::Plan | RunKind::Review) && !run.status.has_ended())
     }
 
     /// The run to which a choice of model or budget goes: the one at work, or else one that can go on.
-    fn current(&self) -> Option<&Summary> {
-        self.at_work().or(self.last_writer().filter(|run| run.status != Status::Done || run.watched.is_some()))
+    fn current(&self) -> Option<&RunSummary> {
+        self.at_work().or(self.last_writer().filter(|run| run.status != RunStatus::Done || run.watched.is_some()))
     }
 
     fn reply(&self, name: &str, facts: Value) -> Effects {
@@ -194,12 +199,12 @@ impl Dispatch<'_, '_> {
     }
 
     fn reply_from(&self, file: &str, name: &str, mut facts: Value) -> Effects {
-        facts["pull"] = self.reader.forge.habits().idiom.pull().into();
-        let text = Voice::of(Some(&self.languages.in_use())).render(&format!("comments/{file}#{name}"), facts);
+        facts["pull"] = self.reader.forge.capabilities().markup.pull().into();
+        let text = Locale::of(Some(&self.languages.in_use())).render(&format!("comments/{file}#{name}"), facts);
         Effects { writes: vec![Write::comment(notices::reply_key(&self.said.key), text, None)], ..Effects::default() }
     }
 }
 
-fn mail(to: &Summary, inputs: impl IntoIterator<Item = Input>) -> Effects {
+fn mail(to: &RunSummary, inputs: impl IntoIterator<Item = Input>) -> Effects {
     Effects { mail: inputs.into_iter().map(|input| (to.run.clone(), input)).collect(), ..Effects::default() }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Dispatch, Effects, mail};
 use crate::engine::{StepError, load_known};
-use forgecrew_domain::cast::winner;
+use forgecrew_domain::agent_models::model_choice;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::roles::{self, ROLES};
 use forgecrew_domain::run::{Input, Overrides};
@@ -24,10 +24,11 @@ impl Dispatch<'_, '_> {
         let mut groups: Vec<(_, Vec<_>)> = Vec::new();
         for agent in ROLES.iter().map(|role| role.agent) {
             let chosen = run.as_ref().and_then(|run| run.overrides.model.as_deref());
-            let winner = winner(agent, chosen, &settings.models, &engine.config.models);
-            let model = engine.model(winner, &catalog).ok();
-            let area = roles::area(agent).filter(|_| winner.level == forgecrew_domain::cast::Level::Area);
-            let facts = json!({ "winner": winner, "area": area, "model": model.as_ref().map(ToString::to_string), "price": model.map(|it| it.price) });
+            let model_choice = model_choice(agent, chosen, &settings.models, &engine.config.models);
+            let model = engine.model(model_choice, &catalog).ok();
+            let area =
+                roles::area(agent).filter(|_| model_choice.level == forgecrew_domain::agent_models::ChoiceLevel::Area);
+            let facts = json!({ "winner": model_choice, "area": area, "model": model.as_ref().map(ToString::to_string), "price": model.map(|it| it.price) });
             match groups.iter_mut().find(|(same, _)| *same == facts) {
                 Some((_, agents)) => agents.push(agent),
                 None => groups.push((facts, vec![agent])),
@@ -43,7 +44,7 @@ impl Dispatch<'_, '_> {
             "enabled": shown,
             "more": enabled.len() - shown.len(),
             "fallback": engine.config.fallback_model,
-            "fallen": run.map(|run| run.fallen),
+            "fallen": run.map(|run| run.models_down),
         });
         Ok(self.spend("models", facts))
     }

@@ -9,8 +9,8 @@ use forgecrew_domain::event::Agent;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::plan::roles;
-use forgecrew_domain::run::{Input, Kind, Status, Summary};
-use forgecrew_forge::Happening;
+use forgecrew_domain::run::{Input, RunKind, RunStatus, RunSummary};
+use forgecrew_forge::ForgeEventKind;
 
 impl Dispatch<'_, '_> {
     pub(super) async fn plan(&mut self, text: &str) -> Result<Effects, StepError> {
@@ -21,11 +21,12 @@ impl Dispatch<'_, '_> {
         if forge.is_confidential(&address.repo.id, address.thread).await? {
             return Ok(self.reply_from("plan", "confidential", json!({})));
         }
-        self.start(Kind::Plan, text, None).await
+        self.start(RunKind::Plan, text, None).await
     }
 
     pub(super) async fn speak_to(&mut self, agent: Option<Agent>, text: &str) -> Result<Effects, StepError> {
-        let Some(plan) = self.last_writer().filter(|run| run.kind == Kind::Plan && run.status != Status::Done).cloned()
+        let Some(plan) =
+            self.last_writer().filter(|run| run.kind == RunKind::Plan && run.status != RunStatus::Done).cloned()
         else {
             return Ok(self.reply_from("plan", "no_plan", json!({})));
         };
@@ -38,17 +39,17 @@ impl Dispatch<'_, '_> {
 
     pub(super) async fn write_to(
         &mut self,
-        plan: &Summary,
+        plan: &RunSummary,
         to: Option<Agent>,
         body: &str,
         url: &str,
     ) -> Result<Effects, StepError> {
-        let comment = if let Happening::Commented(comment) = &self.event.what { Some(&comment.id) } else { None };
-        let letter = |input| match input {
-            Input::Remark(remark) => Input::Letter { to, remark, comment: comment.cloned() },
+        let comment = if let ForgeEventKind::Commented(comment) = &self.event.what { Some(&comment.id) } else { None };
+        let message = |input| match input {
+            Input::Comment(user_comment) => Input::PlannerMessage { to, user_comment, comment: comment.cloned() },
             other => other,
         };
-        Ok(mail(plan, self.reader.hear(&self.event.sender, body, url).await?.into_iter().map(letter)))
+        Ok(mail(plan, self.reader.hear(&self.event.sender, body, url).await?.into_iter().map(message)))
     }
 
     /// The unfinished plan whose backlog has this issue.

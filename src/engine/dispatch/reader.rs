@@ -6,7 +6,7 @@ use forgecrew_domain::command;
 use forgecrew_domain::ids::{AccountId, Moment};
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::{Account, Role};
-use forgecrew_domain::run::{BroughtIn, Input, LeftOut, Person, Remark};
+use forgecrew_domain::run::{ExcludedComment, IncludedBy, Input, Person, UserComment};
 use forgecrew_forge::{Comment, Forge, Result};
 use forgecrew_store::Address;
 
@@ -48,28 +48,28 @@ impl<'a> Reader<'a> {
     pub async fn hear(&mut self, author: &Account, body: &str, url: &str) -> Result<Vec<Input>> {
         let Person { login: from, role } = self.person(author).await?;
         if role < Role::Developer {
-            return Ok(vec![Input::LeftOut(LeftOut { from, url: url.to_owned() })]);
+            return Ok(vec![Input::LeftOut(ExcludedComment { from, url: url.to_owned() })]);
         }
-        let mut inputs = self.brought_in(&from, body).await?;
+        let mut inputs = self.included_by(&from, body).await?;
         let text = visible(body);
         if !text.is_empty() {
-            inputs.push(Input::Remark(Remark { url: url.into(), ..Remark::new(from, text) }));
+            inputs.push(Input::Comment(UserComment { url: url.into(), ..UserComment::new(from, text) }));
         }
         Ok(inputs)
     }
 
     /// The viewers' comments of this thread that a developer's text links to.
-    pub async fn brought_in(&mut self, by: &str, body: &str) -> Result<Vec<Input>> {
+    pub async fn included_by(&mut self, by: &str, body: &str) -> Result<Vec<Input>> {
         let mut inputs = Vec::new();
         if !body.contains("://") {
             return Ok(inputs);
         }
         for comment in self.comments().await? {
             if links_to(body, &comment.url) && self.person(&comment.author).await?.role < Role::Developer {
-                let brought_in = Some(BroughtIn { by: by.to_owned(), url: comment.url });
-                inputs.push(Input::Remark(Remark {
-                    brought_in,
-                    ..Remark::new(comment.author.login, visible(&comment.body))
+                let included_by = Some(IncludedBy { by: by.to_owned(), url: comment.url });
+                inputs.push(Input::Comment(UserComment {
+                    included_by,
+                    ..UserComment::new(comment.author.login, visible(&comment.body))
                 }));
             }
         }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Dispatch, Effects};
 use crate::engine::StepError;
-use forgecrew_domain::command::Runner as Wish;
+use forgecrew_domain::command::RunnerCommand as FollowUp;
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_domain::people::Account;
 use forgecrew_domain::run::Input;
@@ -32,31 +32,33 @@ impl Regrant {
 }
 
 impl Dispatch<'_, '_> {
-    pub(super) async fn about_runners(&mut self, wish: &Wish) -> Result<Effects, StepError> {
+    pub(super) async fn about_runners(&mut self, wish: &FollowUp) -> Result<Effects, StepError> {
         let (engine, repo, by) = (self.engine, &self.reader.address.repo, &self.event.sender);
         let reply = |name, facts| self.reply_from("environment", name, facts);
         if engine.config.sandbox.runners.is_none() {
             return Ok(reply("no_runners", json!({})));
         }
-        let mode = engine.mode(&engine.life(repo).await?, None);
+        let mode = engine.mode(&engine.environment_state(repo).await?, None);
         let serving = engine.store.runners_of(repo).await?.into_iter().map(|(runner, _)| runner);
         let is_theirs = |it: &Runner| {
             !it.revoked && it.owner.as_ref().is_some_and(|(forge, owner)| *forge == repo.forge && owner.id == by.id)
         };
         let (name, found): (_, Vec<_>) = match wish {
-            Wish::List => return Ok(reply("runners", json!({ "runners": serving.collect::<Vec<_>>(), "mode": mode }))),
-            Wish::Pair { code } => match engine.store.runner_with_code(code).await? {
+            FollowUp::List => {
+                return Ok(reply("runners", json!({ "runners": serving.collect::<Vec<_>>(), "mode": mode })));
+            }
+            FollowUp::Pair { code } => match engine.store.runner_with_code(code).await? {
                 Some(runner) if runner.target.eq_ignore_ascii_case(&self.event.repo.name) => (code, vec![runner]),
                 Some(_) => return Ok(reply("for_another", json!({ "repo": self.event.repo.name }))),
                 None => return Ok(reply("no_such_code", json!({}))),
             },
-            Wish::Grant { name } => (
+            FollowUp::Grant { name } => (
                 name,
                 engine.store.runners().await?.into_iter().filter(|it| it.goes_by(name) && is_theirs(it)).collect(),
             ),
-            Wish::Remove { name } => (name, serving.filter(|it| it.goes_by(name)).collect()),
+            FollowUp::Remove { name } => (name, serving.filter(|it| it.goes_by(name)).collect()),
         };
-        let is_grant = !matches!(wish, Wish::Remove { .. });
+        let is_grant = !matches!(wish, FollowUp::Remove { .. });
         let [runner] = found.as_slice() else {
             return Ok(reply("no_such_runner", json!({ "name": name, "several": found, "is_grant": is_grant })));
         };

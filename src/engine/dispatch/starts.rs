@@ -7,12 +7,12 @@ use crate::engine::{StepError, load_known, new_run_id};
 use forgecrew_config::Reviews;
 use forgecrew_crew::checks;
 use forgecrew_domain::branches::{BranchPolicy, Route};
-use forgecrew_domain::check::Report;
+use forgecrew_domain::check::CheckReport;
 use forgecrew_domain::chore::Chore;
 use forgecrew_domain::ids::{CommitId, ThreadId};
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Head, Input, Kind, Overrides, Person, Start, Summary, Task};
+use forgecrew_domain::run::{Head, Input, Overrides, Person, RunKind, RunStart, RunSummary, Task};
 use forgecrew_domain::write::Write;
 use forgecrew_forge::Thread;
 
@@ -20,17 +20,17 @@ impl Dispatch<'_, '_> {
     /// `only_on` is the commit whose check was asked to run again.
     pub(super) async fn start(
         &mut self,
-        kind: Kind,
+        kind: RunKind,
         text: &str,
         only_on: Option<&CommitId>,
     ) -> Result<Effects, StepError> {
         let (forge, address) = (self.reader.forge, self.reader.address);
-        let writes = matches!(kind, Kind::Fix | Kind::Plan);
+        let writes = matches!(kind, RunKind::Fix | RunKind::Plan);
         if writes && let Some(reply) = self.leave_to_its_plan().await? {
             return Ok(reply);
         }
         let rival = if writes { self.last_writer() } else { self.newest(kind) };
-        if let Some(busy) = rival.filter(|run| kind != Kind::Ask && !run.status.has_ended()) {
+        if let Some(busy) = rival.filter(|run| kind != RunKind::Ask && !run.status.has_ended()) {
             // One gesture may come twice: as a label and an assignment, or once for each check.
             if self.said.by_label || only_on.is_some() {
                 return Ok(Effects::default());
@@ -42,11 +42,11 @@ impl Dispatch<'_, '_> {
         if self.counted_runs() >= limit as usize {
             return Ok(self.reply("too_many_runs", json!({ "limit": limit })));
         }
-        if let (Kind::Review, ThreadId::Issue(_)) = (kind, address.thread) {
+        if let (RunKind::Review, ThreadId::Issue(_)) = (kind, address.thread) {
             return Ok(self.reply("review_on_an_issue", json!({})));
         }
         let thread = forge.thread(&address.repo.id, address.thread).await?;
-        if kind != Kind::Ask && !thread.is_open() {
+        if kind != RunKind::Ask && !thread.is_open() {
             return Ok(self.reply("closed", json!({})));
         }
         if let Some(commit) = only_on.filter(|commit| thread.head.as_ref().is_none_or(|head| head.commit != **commit)) {
@@ -54,8 +54,8 @@ impl Dispatch<'_, '_> {
         }
         let requester = self.reader.person(&self.event.sender).await?;
         let mut history = self.reader.history(self.said.at).await?;
-        history.extend(self.reader.brought_in(&requester.login, text).await?);
-        history.extend((kind != Kind::Ask).then(|| Input::Thread(thread.state_as(address.thread))));
+        history.extend(self.reader.included_by(&requester.login, text).await?);
+        history.extend((kind != RunKind::Ask).then(|| Input::Thread(thread.state_as(address.thread))));
         let task = Task { request: visible(text), ..self.task(thread).await? };
         Ok(Effects { start: Some((self.new_run(kind, requester, task), history)), ..Effects::default() })
     }
@@ -67,9 +67,9 @@ impl Dispatch<'_, '_> {
 
     pub(super) fn chore_for(&self, requester: Person, chore: Chore, title: &str) -> Effects {
         // Whoever asks for a merge has not seen what stands against it.
-        let consent = matches!(&chore, Chore::Merge(merge) if merge.hindrances.is_empty());
+        let consent = matches!(&chore, Chore::Merge(merge) if merge.blockers.is_empty());
         let task = Task::titled(title, requester.clone());
-        let start = Start { chore: Some(chore), consent, ..self.new_run(Kind::Chore, requester, task) };
+        let start = RunStart { chore: Some(chore), consent, ..self.new_run(RunKind::Chore, requester, task) };
         Effects { start: Some((start, Vec::new())), ..Effects::default() }
     }
 
@@ -82,14 +82,18 @@ impl Dispatch<'_, '_> {
         // The forge lets nobody queue a pull request who could not merge it.
         let requester = Person { login: self.event.sender.login.clone(), role: Role::Developer };
         Ok(Effects {
-            start: Some((self.new_run(Kind::Review, requester, task), Vec::new())),
+            start: Some((self.new_run(RunKind::Review, requester, task), Vec::new())),
             writes,
             ..Effects::default()
         })
     }
 
     /// A check that a branch requires must report on the queue's commit too. It says what it says of the head.
-    async fn approval_for_the_queue(&self, thread: &Thread, queued: &CommitId) -> Result<Option<Report>, StepError> {
+    async fn approval_for_the_queue(
+        &self,
+        thread: &Thread,
+        queued: &CommitId,
+    ) -> Result<Option<CheckReport>, StepError> {
         let (Some(fix), Some(head)) = (self.author(), &thread.head) else { return Ok(None) };
         let run = load_known(&self.engine.store, &fix.run).await?;
         if run.follow.is_theirs {
@@ -103,7 +107,7 @@ impl Dispatch<'_, '_> {
     /// of the crew's work, and between permanent branches.
     pub(super) async fn start_unasked(&mut self, commit: &CommitId) -> Result<Effects, StepError> {
         let (engine, address) = (self.engine, self.reader.address);
-        for fix in self.runs.iter().filter(|run| run.kind == Kind::Fix) {
+        for fix in self.runs.iter().filter(|run| run.kind == RunKind::Fix) {
             if load_known(&engine.store, &fix.run).await?.has_made(commit) {
                 return Ok(Effects::default());
             }
@@ -143,7 +147,7 @@ impl Dispatch<'_, '_> {
             return Ok(Effects::default());
         }
         let mut mail = Vec::new();
-        if let Some(last) = self.newest(Kind::Review) {
+        if let Some(last) = self.newest(RunKind::Review) {
             let earlier = load_known(&engine.store, &last.run).await?.start.task;
             if earlier.head.is_some_and(|head| head.commit == *commit) {
                 return Ok(Effects::default());
@@ -154,7 +158,7 @@ impl Dispatch<'_, '_> {
         }
         // The settings stand for a developer's request. No stranger's push costs money, and half the cap is kept for people.
         let requester = Person { role: Role::Developer, ..pusher };
-        let mut start = self.new_run(Kind::Review, requester, Task { automatic: true, ..task });
+        let mut start = self.new_run(RunKind::Review, requester, Task { automatic: true, ..task });
         let is_spent = self.counted_runs() >= engine.config.limits.runs_per_thread.div_ceil(2) as usize;
         let is_for_a_model = is_the_teams && !is_wrong && !route.needs_a_merge_commit();
         if !is_for_a_model || is_spent || engine.breaker(&address.repo).await?.is_paused() {
@@ -169,10 +173,10 @@ impl Dispatch<'_, '_> {
 
     /// The cap on a thread's runs guards against spend, so a review that had none does not count.
     pub(super) fn counted_runs(&self) -> usize {
-        let counts = |run: &&Summary| {
-            !matches!(run.kind, Kind::Review | Kind::Chore | Kind::Reflect | Kind::Learn) || run.cost.0 > 0
+        let counts = |run: &&RunSummary| {
+            !matches!(run.kind, RunKind::Review | RunKind::Chore | RunKind::Reflect | RunKind::Learn) || run.cost.0 > 0
         };
-        self.runs.iter().filter(|run| run.kind != Kind::Study).filter(counts).count()
+        self.runs.iter().filter(|run| run.kind != RunKind::ThreatModel).filter(counts).count()
     }
 
     async fn task(&mut self, thread: Thread) -> Result<Task, StepError> {
@@ -194,15 +198,15 @@ impl Dispatch<'_, '_> {
         })
     }
 
-    pub(super) fn new_run(&self, kind: Kind, requester: Person, task: Task) -> Start {
+    pub(super) fn new_run(&self, kind: RunKind, requester: Person, task: Task) -> RunStart {
         let (forge, address) = (self.reader.forge, self.reader.address);
         let others = self.runs.iter().filter(|run| run.kind.is_on_the_side()).count() as u32;
-        Start {
+        RunStart {
             run: new_run_id(),
             kind,
             repo: address.repo.clone(),
             thread: address.thread,
-            idiom: forge.habits().idiom,
+            markup: forge.capabilities().markup,
             co_author: Some(format!("{} <{}>", requester.login, forge.email(&self.event.sender))),
             requester,
             task,

@@ -10,7 +10,7 @@ use forgecrew_domain::chore::{Chore, Merge};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{CommitId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Head, Input, Kind, Person, Status};
+use forgecrew_domain::run::{Head, Input, Person, RunKind, RunStatus};
 
 impl Dispatch<'_, '_> {
     fn upkeep(&self, name: &str, facts: Value) -> Result<Effects, StepError> {
@@ -30,7 +30,8 @@ impl Dispatch<'_, '_> {
         let policy = settings.branches.unwrap_or_default();
         let route = policy.route(&default, head.branch.as_deref(), &head.base);
         let pass = engine.pass_of(self.reader.address, &head, &settings).await?;
-        let busy = self.runs.iter().find(|run| matches!(run.kind, Kind::Fix | Kind::Review) && !run.status.has_ended());
+        let busy =
+            self.runs.iter().find(|run| matches!(run.kind, RunKind::Fix | RunKind::Review) && !run.status.has_ended());
         let ends = engine.ends(repo, head.clone()).await?;
         let holds_a_dropped_commit = engine.dropped_commit(self.reader.address, &ends).await?.is_some();
         let why = match pass {
@@ -44,10 +45,10 @@ impl Dispatch<'_, '_> {
             _ if busy.is_some() => "busy",
             Err(why) => why,
             Ok(pass) => {
-                let hindrances = engine.hindrances(self.reader.address, &head, &pass, thread.held).await?;
+                let blockers = engine.blockers(self.reader.address, &head, &pass, thread.held).await?;
                 let is_protected = engine.is_protected(repo, &head.base, policy, &default).await?;
                 let method = method.or(route.needs_a_merge_commit().then_some(MergeMethod::Merge));
-                let merge = Merge { pull, commit: head.commit, target: head.base, is_protected, method, hindrances };
+                let merge = Merge { pull, commit: head.commit, target: head.base, is_protected, method, blockers };
                 let mail = self.withdraw_cards_to_merge(&merge.commit).await?;
                 return Ok(Effects { mail, ..self.start_chore(Chore::Merge(merge), "Merge").await? });
             }
@@ -61,7 +62,7 @@ impl Dispatch<'_, '_> {
     /// A new request takes the place of those that still wait.
     async fn withdraw_cards_to_merge(&self, commit: &CommitId) -> Result<Vec<(RunId, Input)>, StepError> {
         let mut mail = Vec::new();
-        for run in self.runs.iter().filter(|run| run.kind == Kind::Chore && run.status == Status::Waiting) {
+        for run in self.runs.iter().filter(|run| run.kind == RunKind::Chore && run.status == RunStatus::Waiting) {
             if load_known(&self.engine.store, &run.run).await?.judges_a_merge() {
                 mail.push((run.run.clone(), Input::Supersede { commit: commit.clone() }));
             }
@@ -103,7 +104,7 @@ impl Dispatch<'_, '_> {
         if self.engine.settings_of(&address.repo).await?.0.branches != Some(BranchPolicy::Gitflow) {
             return self.upkeep("not_gitflow", json!({}));
         }
-        let mut effects = self.start(Kind::Fix, text, None).await?;
+        let mut effects = self.start(RunKind::Fix, text, None).await?;
         effects.start.iter_mut().for_each(|(start, _)| start.task.hotfix = true);
         Ok(effects)
     }

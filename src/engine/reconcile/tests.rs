@@ -20,7 +20,7 @@ const REOPENED: &[&str] = &["reopened", "reopen"];
 
 /// The key and the sender of each.
 fn pushes(events: Vec<ForgeEvent>) -> Vec<(String, String)> {
-    let pushes = events.into_iter().filter(|event| matches!(event.what, Happening::Pushed { .. }));
+    let pushes = events.into_iter().filter(|event| matches!(event.what, ForgeEventKind::Pushed { .. }));
     pushes.map(|event| (event.key(), event.sender.login)).collect()
 }
 

@@ -5,7 +5,7 @@ use super::stories::{CLASHING, Story};
 use super::world::{TRUNK, World, marker_of, person};
 use forgecrew_domain::ids::{CommitId, ThreadId};
 use forgecrew_domain::people::Role;
-use forgecrew_forge::Happening;
+use forgecrew_forge::ForgeEventKind;
 
 /// Enough for one that comes too early, and for those that an outage costs.
 const MOST_MERGE_COMMANDS: usize = 4;
@@ -29,7 +29,7 @@ impl Colleagues {
     }
 
     /// Asks again for a merge that has not come about.
-    pub fn insist(&mut self, world: &mut World) {
+    pub fn require_action(&mut self, world: &mut World) {
         if (1..MOST_MERGE_COMMANDS).contains(&self.merge_commands)
             && let Some(pull) = world.open_pull().map(|it| it.id)
         {
@@ -60,7 +60,7 @@ impl Colleagues {
                 world.own_checks.push((head.clone(), has_passed));
                 world.trace.push(format!("CI on {head}: {has_passed}"));
                 world.stirrings += 1;
-                let checked = Happening::Checked { key: head.to_string(), commit: head };
+                let checked = ForgeEventKind::Checked { key: head.to_string(), commit: head };
                 world.announce(ThreadId::NONE, person(Role::Maintainer), checked);
             }
             Some(false) => {}
@@ -102,5 +102,5 @@ impl Colleagues {
 fn announce_the_move(world: &mut World, how: &str) {
     world.trace.push(format!("{TRUNK} moves: {how}"));
     world.stirrings += 1;
-    world.announce(ThreadId::NONE, person(Role::Maintainer), Happening::BranchMoved { key: how.into() });
+    world.announce(ThreadId::NONE, person(Role::Maintainer), ForgeEventKind::BranchMoved { key: how.into() });
 }

@@ -13,12 +13,12 @@ use forgecrew_domain::ci_log::Excerpt;
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::follow::{Anchor, Openness};
 use forgecrew_domain::ids::{CommentId, CommitId, RepoId, ThreadId};
-use forgecrew_domain::outgoing::{Idiom, Outgoing};
+use forgecrew_domain::outgoing::{MarkupDialect, Outgoing};
 use forgecrew_domain::people::{Account, Role};
 use forgecrew_domain::run::{Head, Person};
 use forgecrew_forge::*;
 use forgecrew_git::Remote;
-use forgecrew_store::seam::boundary;
+use forgecrew_store::test_hooks::boundary;
 
 pub struct Simulated(pub Shared);
 
@@ -59,10 +59,10 @@ fn in_no_story<T>() -> T {
 
 #[async_trait]
 impl Forge for Simulated {
-    fn habits(&self) -> Habits {
+    fn capabilities(&self) -> Capabilities {
         let progress_delay = Duration::from_secs(5);
-        Habits {
-            idiom: Idiom::Github,
+        Capabilities {
+            markup: MarkupDialect::Github,
             text_limit: 65_536,
             progress_delay,
             takes_webhooks: true,
@@ -186,7 +186,7 @@ impl Forge for Simulated {
                 return Err(ForgeError::Refused("That branch has a pull request.".into()));
             }
             let thread = world.open(account(BOT), text(&pull.title, &pull.body), Some(pull.branch.clone()));
-            world.announce(thread, account(BOT), Happening::Pushed { commit: world.tip(&pull.branch).unwrap() });
+            world.announce(thread, account(BOT), ForgeEventKind::Pushed { commit: world.tip(&pull.branch).unwrap() });
             Ok(pull_from(world, &pull.branch).unwrap())
         })
         .await

@@ -7,8 +7,8 @@ use super::stories::{SECRETS, Story};
 use super::world::{BOT, World, marker_of, person};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Kind, Status, Summary};
-use forgecrew_forge::{Happening, ThreadText};
+use forgecrew_domain::run::{RunKind, RunStatus, RunSummary};
+use forgecrew_forge::{ForgeEventKind, ThreadText};
 
 #[derive(Default)]
 pub struct People {
@@ -20,7 +20,7 @@ pub struct People {
 
 pub fn say(world: &mut World, thread: ThreadId, role: Role, words: &str) {
     let comment = world.comment(thread, person(role), words);
-    world.announce(thread, person(role), Happening::Commented(comment));
+    world.announce(thread, person(role), ForgeEventKind::Commented(comment));
 }
 
 impl People {
@@ -64,14 +64,17 @@ impl People {
     }
 
     /// Nothing has happened for long, so they answer again what still waits, and retry what has stopped.
-    pub fn insist(&mut self, world: &mut World, runs: &[Summary]) {
+    pub fn require_action(&mut self, world: &mut World, runs: &[RunSummary]) {
         self.answered.clear();
-        self.colleagues.insist(world);
+        self.colleagues.require_action(world);
         self.look(world);
         let is_hopeless = matches!(world.trial.story, Story::Unreviewed | Story::Thrifty);
-        let stopped = runs.iter().filter(|it| !is_hopeless && matches!(it.status, Status::Failed | Status::Blocked));
-        let mut threads: Vec<_> =
-            stopped.filter(|it| !matches!(it.kind, Kind::Study | Kind::Chore)).map(|it| it.thread).collect();
+        let stopped =
+            runs.iter().filter(|it| !is_hopeless && matches!(it.status, RunStatus::Failed | RunStatus::Blocked));
+        let mut threads: Vec<_> = stopped
+            .filter(|it| !matches!(it.kind, RunKind::ThreatModel | RunKind::Chore))
+            .map(|it| it.thread)
+            .collect();
         threads.dedup();
         threads.into_iter().for_each(|thread| say(world, thread, Role::Developer, "/crew retry"));
     }

@@ -18,7 +18,7 @@ use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::PlanAction;
-use forgecrew_domain::run::{Ending, Kind, Status};
+use forgecrew_domain::run::{Ending, RunKind, RunStatus};
 use forgecrew_domain::text::plain;
 use forgecrew_git::read_in;
 use forgecrew_store::LogId;
@@ -83,7 +83,7 @@ async fn acknowledged_means_stored(it: &Simulation) -> Result<()> {
 
 fn nothing_counts_twice_or_not_at_all(world: &World, logs: &[Logged]) -> Result<()> {
     let starts = logs.iter().map(|it| &it.run.start).filter(|start| start.assignment.is_none());
-    let asked_for = starts.filter(|start| !matches!(start.kind, Kind::Study | Kind::Chore)).count();
+    let asked_for = starts.filter(|start| !matches!(start.kind, RunKind::ThreatModel | RunKind::Chore)).count();
     ensure!(asked_for == world.trial.story.issues(), "promise 1: {asked_for} runs were started");
     for command in world.history.iter().filter(|it| it.author.login != BOT) {
         ensure!(world.reactions.contains(&command.id), "promise 1: nothing came of {command:?}");
@@ -277,13 +277,13 @@ fn every_run_ends_and_says_so(world: &World, logs: &[Logged]) -> Result<()> {
     for Logged { run, .. } in logs {
         let (id, status) = (&run.start.run, run.status());
         let is_as_told = match story {
-            _ if matches!(run.start.kind, Kind::Study | Kind::Chore) => status.has_ended(),
-            Story::Unreviewed => status == Status::Failed,
+            _ if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore) => status.has_ended(),
+            Story::Unreviewed => status == RunStatus::Failed,
             Story::Thrifty => status.has_ended(),
-            _ => status == Status::Done && (run.start.kind != Kind::Fix || run.published.is_some()),
+            _ => status == RunStatus::Done && (run.start.kind != RunKind::Fix || run.published.is_some()),
         };
         ensure!(is_as_told, "promise 10: {id} is {status:?}: {:?}", run.ending);
-        if matches!(run.start.kind, Kind::Study | Kind::Chore) {
+        if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore) {
             continue;
         }
         let words = match &run.ending {

@@ -22,7 +22,7 @@ use forgecrew_config::Config;
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_llm::Models;
-use forgecrew_store::{LogId, Queue, SecretKey, Store, StoreError, Which, seam};
+use forgecrew_store::{LogId, Queue, SecretKey, Store, StoreError, Which, test_hooks};
 use forgecrew_testkit::model::Model;
 
 pub const FORGE: &str = "work";
@@ -58,13 +58,13 @@ pub struct Simulation {
 }
 
 fn pass(seconds: i64) {
-    seam::NOW.set(seam::NOW.get().map(|now| now + 1000 * seconds));
+    test_hooks::NOW.set(test_hooks::NOW.get().map(|now| now + 1000 * seconds));
 }
 
 impl Simulation {
     pub async fn new(trial: Trial) -> Result<Self> {
-        seam::NOW.set(Some(0));
-        seam::MUTATION.set(match trial.removed {
+        test_hooks::NOW.set(Some(0));
+        test_hooks::MUTATION.set(match trial.removed {
             Some(Guard::LeaseCheck) => Some(("epoch = $2 AND holder IS NOT NULL", "$2 = $2")),
             Some(Guard::Reservation) => Some((
                 "FROM spend WHERE",
@@ -132,7 +132,7 @@ impl Simulation {
                 2 => self.poll().await?,
                 3 => {
                     let runs = self.store().runs().await?;
-                    self.people.insist(&mut self.world.lock().unwrap(), &runs);
+                    self.people.require_action(&mut self.world.lock().unwrap(), &runs);
                 }
                 _ => {}
             }
@@ -260,9 +260,9 @@ impl Simulation {
     /// To its next boundary. False if it has ended instead.
     async fn advance(&mut self, place: usize) -> Result<bool> {
         let work = &mut self.activities[place].work;
-        seam::IS_AT_A_BOUNDARY.set(false);
+        test_hooks::IS_AT_A_BOUNDARY.set(false);
         let outcome = std::future::poll_fn(|context| match work.as_mut().poll(context) {
-            Poll::Pending if seam::IS_AT_A_BOUNDARY.get() => Poll::Ready(None),
+            Poll::Pending if test_hooks::IS_AT_A_BOUNDARY.get() => Poll::Ready(None),
             polled => polled.map(Some),
         });
         let Some(outcome) = outcome.await else { return Ok(true) };

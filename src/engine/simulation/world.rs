@@ -13,8 +13,8 @@ use forgecrew_domain::check::CheckState;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
 use forgecrew_domain::people::{Account, Role};
-use forgecrew_forge::{Comment, ForgeEvent, Happening, Listing, ThreadText};
-use forgecrew_store::seam;
+use forgecrew_forge::{Comment, ForgeEvent, ForgeEventKind, Listing, ThreadText};
+use forgecrew_store::test_hooks;
 use forgecrew_testkit::project::Project;
 
 pub const BOT: &str = "bot";
@@ -178,7 +178,7 @@ impl World {
 
     /// Why a request is turned away: for how long it is limited, or else it is down.
     pub fn turns_away(&mut self, service: Service) -> Option<Option<Duration>> {
-        let (now, weight) = (seam::NOW.get().unwrap(), [1, 4][service as usize]);
+        let (now, weight) = (test_hooks::NOW.get().unwrap(), [1, 4][service as usize]);
         if now < self.down_until[service as usize] && self.odds.is_some() {
             self.stirrings += 1;
         } else if self.strikes(Fault::RateLimit, weight) {
@@ -225,7 +225,7 @@ impl World {
         comments
     }
 
-    pub fn announce(&mut self, thread: ThreadId, sender: Account, what: Happening) {
+    pub fn announce(&mut self, thread: ThreadId, sender: Account, what: ForgeEventKind) {
         self.undelivered.push(ForgeEvent { repo: listing(), thread, sender, what, text: None });
     }
 
@@ -233,7 +233,7 @@ impl World {
         if self.topic(thread).state == Openness::Open {
             self.topic(thread).state = state;
             self.stirrings += 1;
-            self.announce(thread, by, Happening::Stirred { key: "ended".into(), closed: true });
+            self.announce(thread, by, ForgeEventKind::ThreadStateChanged { key: "ended".into(), closed: true });
         }
     }
 
@@ -246,7 +246,7 @@ impl World {
         self.trace.push(format!("{pull} is merged"));
         self.end(pull, Openness::Merged, by.clone());
         closes.into_iter().for_each(|issue| self.end(ThreadId::Issue(issue), Openness::Closed, by.clone()));
-        self.announce(ThreadId::NONE, by, Happening::BranchMoved { key: pull.to_string() });
+        self.announce(ThreadId::NONE, by, ForgeEventKind::BranchMoved { key: pull.to_string() });
     }
 
     pub fn open_pull(&self) -> Option<&Topic> {

@@ -13,7 +13,7 @@ use forgecrew_domain::test_report::SuiteResult;
 use forgecrew_domain::test_report::cases::WantedTest;
 use forgecrew_gates::runners;
 use forgecrew_sandbox::workspace::{Content, WorkspaceError};
-use forgecrew_sandbox::{SandboxError, Site};
+use forgecrew_sandbox::{SandboxError, SandboxedWorkspace};
 
 pub struct SuiteJob {
     site: SiteRequest,
@@ -75,7 +75,7 @@ impl SuiteJob {
         result
     }
 
-    pub async fn run_in(&self, site: &Site, only: &[WantedTest]) -> Result<SuiteResult, SandboxError> {
+    pub async fn run_in(&self, site: &SandboxedWorkspace, only: &[WantedTest]) -> Result<SuiteResult, SandboxError> {
         let mut script = runners::script(&self.suite.command, &self.report_patterns, only).text;
         if self.has_new_environment {
             script.insert_str(0, "PATH=\"$PWD/.venv/bin:$PATH\"\n");
@@ -88,7 +88,7 @@ impl SuiteJob {
 
 /// `script` is what `runners::script` makes of the suite.
 pub async fn run_script(
-    site: &Site,
+    site: &SandboxedWorkspace,
     permit: &Permit,
     suite: &Suite,
     report_patterns: &[String],

@@ -10,12 +10,12 @@ use crate::engine::tasks::needs;
 use forgecrew_crew::Candidate;
 use forgecrew_domain::environment::GATE_SITE;
 use forgecrew_domain::gate::proof::Probe;
-use forgecrew_domain::gate::trial::{Obstacle, REPEATS, SuiteTrial, Trial, functions_of};
+use forgecrew_domain::gate::trial::{REPEATS, SuiteTrial, Trial, TrialObstacle, functions_of};
 use forgecrew_domain::policy::Permit;
 use forgecrew_domain::test_report::cases::WantedTest;
 use forgecrew_domain::test_report::{MOST_NAMED, SuiteResult, SuiteRun};
 use forgecrew_domain::text::clip;
-use forgecrew_sandbox::{SandboxError, Site};
+use forgecrew_sandbox::{SandboxError, SandboxedWorkspace};
 
 impl Gating<'_> {
     pub(super) async fn try_the_proof(
@@ -46,7 +46,7 @@ impl Gating<'_> {
                 let job = self.job(permit, &suite, GATE_SITE, Purpose::Probe(&probe.commit)).await?;
                 match run_on_the_probe(&job, &plan, whole.report().is_some()).await {
                     Err(SandboxError::Outdated(_)) => {
-                        trial.obstacle = Some(Obstacle::NotInstalled);
+                        trial.obstacle = Some(TrialObstacle::NotInstalled);
                         continue;
                     }
                     results => results?,
@@ -100,7 +100,7 @@ async fn run_on_the_probe(
 
 async fn repeat(
     job: &SuiteJob,
-    site: &Site,
+    site: &SandboxedWorkspace,
     tests: &[WantedTest],
     times: usize,
 ) -> Result<Vec<SuiteResult>, SandboxError> {

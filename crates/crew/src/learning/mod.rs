@@ -1,7 +1,7 @@
 //! The `reflect` and `learn` flows. Neither agent changes anything: each hands in what a person then decides on, and
 //! nothing that it cannot point to in a log.
 
-pub mod signs;
+pub mod signals;
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
@@ -15,19 +15,19 @@ use super::{Run, Step};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::chore::Chore;
 use forgecrew_domain::event::{Agent, Event};
-use forgecrew_domain::learning::{Case, Dossier, Hypothesis, Proposal};
+use forgecrew_domain::learning::{Hypothesis, Proposal, RepoHistory, RunDigest};
 use forgecrew_domain::plan::{USUAL_PARALLELISM, roles};
-use forgecrew_domain::run::{Ending, Kind, Prepared};
+use forgecrew_domain::run::{Ending, Prepared, RunKind};
 use forgecrew_domain::terms::Gist;
 use forgecrew_domain::text::Text;
-use forgecrew_domain::tool::{Draft, Guess, Tool};
+use forgecrew_domain::tool::{HypothesisArguments, ProposalArguments, Tool};
 
 const MOST_HYPOTHESES: usize = 3;
 const LONGEST_SENTENCE: usize = 500;
 const MOST_DEVELOPERS: u32 = 8;
 
 pub fn next(run: &Run, prepared: &Prepared) -> Step {
-    stages::step_of(if run.start.kind == Kind::Reflect { reflect(run, prepared) } else { learn(run, prepared) })
+    stages::step_of(if run.start.kind == RunKind::Reflect { reflect(run, prepared) } else { learn(run, prepared) })
 }
 
 fn reflect(run: &Run, prepared: &Prepared) -> Stage {
@@ -51,11 +51,11 @@ fn learn(run: &Run, prepared: &Prepared) -> Stage {
             Break(Step::Act(action))
         };
     }
-    let dossier = prepared.memory.dossier.as_ref();
-    let (agent, Some(dossier)) = (Agent::Anamnesis, dossier) else { return Continue(()) };
+    let repo_history = prepared.memory.repo_history.as_ref();
+    let (agent, Some(repo_history)) = (Agent::Anamnesis, repo_history) else { return Continue(()) };
     match harness::next(run, prepared, agent) {
         Progress::Finding(Tool::Propose(draft)) => {
-            hand_in(agent, vet_proposal(prepared, dossier, draft).map(Event::Proposed))
+            hand_in(agent, vet_proposal(prepared, repo_history, draft).map(Event::Proposed))
         }
         Progress::Done { summary, .. } => record([Event::RunEnded(Ending::Done { answer: Some(summary.into()) })]),
         progress => Break(progress.into_step(run)),
@@ -92,11 +92,11 @@ fn one_of(agents: &[Agent], name: &str) -> Result<Agent, Text> {
         .ok_or_else(|| note("no_such_agent", json!({ "agents": agents })))
 }
 
-fn vet_hypotheses(run: &Run, case: &Case, guesses: Vec<Guess>) -> Result<Vec<Hypothesis>, Text> {
+fn vet_hypotheses(run: &Run, case: &RunDigest, guesses: Vec<HypothesisArguments>) -> Result<Vec<Hypothesis>, Text> {
     if guesses.len() > MOST_HYPOTHESES {
         return Err(note("too_many", json!({ "most": MOST_HYPOTHESES })));
     }
-    let vet = |(number, guess): (usize, Guess)| {
+    let validate = |(number, guess): (usize, HypothesisArguments)| {
         let events = Vec::from_iter(BTreeSet::from_iter(guess.events));
         let unknown: Vec<_> =
             events.iter().filter(|it| case.events.iter().all(|(seq, _)| seq != *it)).take(20).collect();
@@ -111,18 +111,19 @@ fn vet_hypotheses(run: &Run, case: &Case, guesses: Vec<Guess>) -> Result<Vec<Hyp
             events,
         })
     };
-    (1..).zip(guesses).map(vet).collect()
+    (1..).zip(guesses).map(validate).collect()
 }
 
-fn vet_proposal(prepared: &Prepared, dossier: &Dossier, draft: Draft) -> Result<Proposal, Text> {
-    let cited = BTreeSet::from_iter(draft.clues.iter().map(|id| id.trim().trim_matches(['[', ']'])));
-    let clues: Vec<_> = dossier.clues.iter().filter(|it| cited.contains(it.id.as_str())).cloned().collect();
-    if clues.len() < cited.len() || BTreeSet::from_iter(clues.iter().map(|it| &it.run)).len() < 2 {
+fn vet_proposal(prepared: &Prepared, repo_history: &RepoHistory, draft: ProposalArguments) -> Result<Proposal, Text> {
+    let cited = BTreeSet::from_iter(draft.observations.iter().map(|id| id.trim().trim_matches(['[', ']'])));
+    let observations: Vec<_> =
+        repo_history.observations.iter().filter(|it| cited.contains(it.id.as_str())).cloned().collect();
+    if observations.len() < cited.len() || BTreeSet::from_iter(observations.iter().map(|it| &it.run)).len() < 2 {
         return Err(note("bad_clues", json!({})));
     }
     let (agent, instruction) = match draft.developers {
         Some(developers) => {
-            let had: Option<Vec<_>> = clues.iter().map(|it| it.parallelism).collect();
+            let had: Option<Vec<_>> = observations.iter().map(|it| it.parallelism).collect();
             let had = had.map(|all| all.into_iter().fold(USUAL_PARALLELISM, u32::max));
             if !had.is_some_and(|had| (had + 1..=MOST_DEVELOPERS).contains(&developers)) {
                 return Err(note("bad_parallelism", json!({ "had": had, "most": MOST_DEVELOPERS })));
@@ -141,12 +142,12 @@ fn vet_proposal(prepared: &Prepared, dossier: &Dossier, draft: Draft) -> Result<
     };
     let mut in_its_file =
         prepared.memory.guidance.iter().filter(|(it, _)| *it == agent).flat_map(|(_, text)| text.lines());
-    if dossier.earlier.iter().any(is_the_same)
+    if repo_history.earlier.iter().any(is_the_same)
         || (draft.developers.is_none() && in_its_file.any(|it| gist.is_like(&Gist::of(it))))
     {
         return Err(note("repeated", json!({})));
     }
-    Ok(Proposal { agent, instruction, why: sentence("why", &draft.why)?, clues, parallelism: draft.developers })
+    Ok(Proposal { agent, instruction, why: sentence("why", &draft.why)?, observations, parallelism: draft.developers })
 }
 
 /// The agents that can be given instructions by anamnesis.

@@ -8,13 +8,13 @@ use crate::{Run, context};
 use forgecrew_domain::budget::Scope;
 use forgecrew_domain::event::Event;
 use forgecrew_domain::ids::{RunId, ThreadId};
-use forgecrew_domain::outgoing::Idiom;
+use forgecrew_domain::outgoing::MarkupDialect;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::{
-    Artifact, ArtifactKind, Assignment, Backlog, DOCUMENTS, Decision, Edit, FOUNDATION, PlanEvent, THREATS, Tidings,
-    Tooling,
+    Artifact, ArtifactKind, Assignment, Backlog, ChildStatus, DOCUMENTS, Edit, FOUNDATION, PlanDecision, PlanEvent,
+    THREATS, Tooling,
 };
-use forgecrew_domain::run::{Ending, Input, Kind, Overrides, Start, Task};
+use forgecrew_domain::run::{Ending, Input, Overrides, RunKind, RunStart, Task};
 use forgecrew_domain::text::{Text, headline, single_spaced};
 
 /// The issue of a story or a job, as the crew writes it.
@@ -22,7 +22,7 @@ pub fn issue(run: &Run, item: &str) -> Edit {
     let mut facts = view::of(run);
     let (story, task) = (run.plan.story(item), run.plan.task(item));
     (facts["item"], facts["story"], facts["task"]) = (item.into(), json!(story), json!(task));
-    Edit { title: view::title(run, item), body: run.voice().render("comments/backlog", facts) }
+    Edit { title: view::title(run, item), body: run.locale().render("comments/backlog", facts) }
 }
 
 /// The issue that it is a part of.
@@ -32,12 +32,12 @@ pub fn parent_of(run: &Run, item: &str) -> u64 {
 }
 
 /// The run that an event starts. `run` has the event applied.
-pub fn started_by(run: &Run, event: &Event) -> Option<Start> {
+pub fn started_by(run: &Run, event: &Event) -> Option<RunStart> {
     let Event::Plan(PlanEvent::ChildStarted { job, run: id }) = event else { return None };
     let (plan, parent, is_study) = (&run.plan, &run.start, job.starts_with(THREATS));
     let (approved, own) = (plan.approved.as_ref().filter(|_| !is_study), plan.issues.get(job));
     let story = plan.task(job).and_then(|task| plan.story(&task.story));
-    let rules = plan.board.brief().into_iter().flat_map(|brief| &brief.rules);
+    let rules = plan.artifacts.brief().into_iter().flat_map(|brief| &brief.rules);
     let mut files = if job == FOUNDATION || job == DOCUMENTS { documents::all(run) } else { Vec::new() };
     files.extend(
         approved
@@ -66,7 +66,7 @@ pub fn started_by(run: &Run, event: &Event) -> Option<Start> {
         let edit = own.and_then(|issue| issue.edit.clone());
         let story_edit = story.and_then(|story| plan.issues.get(&story.id)?.edit.as_ref());
         // On GitLab, a reporter may edit any issue.
-        if parent.idiom == Idiom::Gitlab && (edit.is_some() || story_edit.is_some()) {
+        if parent.markup == MarkupDialect::Gitlab && (edit.is_some() || story_edit.is_some()) {
             task.author.role = Role::Viewer;
         }
         let usual = || Edit {
@@ -76,10 +76,10 @@ pub fn started_by(run: &Run, event: &Event) -> Option<Start> {
         Edit { title: task.title, body: task.body } = edit.unwrap_or_else(usual);
     }
     let thread = own.map_or(parent.thread, |issue| ThreadId::Issue(issue.number));
-    let start = Start {
+    let start = RunStart {
         run: id.clone(),
         subject: None,
-        kind: if is_study { Kind::Study } else { Kind::Fix },
+        kind: if is_study { RunKind::ThreatModel } else { RunKind::Fix },
         thread,
         task,
         overrides: Overrides { budget: run.overrides.budget.filter(|_| is_study), ..run.overrides.clone() },
@@ -94,7 +94,8 @@ pub fn started_by(run: &Run, event: &Event) -> Option<Start> {
 
 fn design_of(plan: &Planning) -> Vec<Artifact> {
     let ready = plan.ready.iter().filter(|story| !plan.is_closed(&story.id)).cloned().collect();
-    let filed = [ArtifactKind::Brief, ArtifactKind::Architecture].into_iter().filter_map(|kind| plan.board.get(kind));
+    let filed =
+        [ArtifactKind::Brief, ArtifactKind::Architecture].into_iter().filter_map(|kind| plan.artifacts.get(kind));
     filed
         .map(|it| it.artifact.clone())
         .chain([Artifact::Backlog(Backlog { stories: ready, ..Backlog::default() })])
@@ -146,15 +147,15 @@ pub fn mail(run: &Run, event: &Event) -> Vec<(RunId, Input)> {
 }
 
 /// How a run stands, if it is a plan's child.
-pub fn tidings(run: &Run) -> Option<Tidings> {
+pub fn child_status(run: &Run) -> Option<ChildStatus> {
     run.start.assignment.as_ref()?;
     let answers = run.remarks.iter().filter_map(|heard| {
         let (answer, by) = (heard.remark.text.clone(), heard.remark.from.clone());
-        Some(Decision { agent: run.author(), question: heard.answers.clone()?, answer, by })
+        Some(PlanDecision { agent: run.author(), question: heard.answers.clone()?, answer, by })
     });
     let questions =
         run.open_question().map(|it| &it.text).into_iter().chain(run.plan.questions.iter().map(|it| &it.text));
-    Some(Tidings {
+    Some(ChildStatus {
         run: run.start.run.clone(),
         status: run.status(),
         cost: run.spent,
@@ -173,6 +174,6 @@ pub fn tidings(run: &Run) -> Option<Tidings> {
         is_paused: run.paused_by().is_some_and(|scope| *scope != Scope::Task),
         coverage: run.coverage.clone(),
         decisions: answers.collect(),
-        threats: run.plan.board.threats().cloned(),
+        threats: run.plan.artifacts.threats().cloned(),
     })
 }

@@ -4,19 +4,19 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde_json::{Value, json};
 
-use super::state::{Desk, Phase};
-use super::{Flow, plan, prompt, refusal, twins};
+use super::state::{Phase, PlannerSession};
+use super::{Flow, near_duplicates, plan, prompt, refusal};
 use crate::agents::AgentTools;
 use crate::harness::{self, Progress};
 use crate::stages::{Stage, record};
 use crate::{Run, Step, context};
 use forgecrew_domain::arguments::fit_to_the_schema;
 use forgecrew_domain::chat::{Message, Stop};
-use forgecrew_domain::event::{Agent, Call, Event};
+use forgecrew_domain::event::{Agent, Event, ParsedToolCall};
 use forgecrew_domain::knowledge::NodeKind;
-use forgecrew_domain::plan::vetting::{Ground, vet};
+use forgecrew_domain::plan::validation::{ValidationContext, validate};
 use forgecrew_domain::plan::{Artifact, ArtifactKind, PlanEvent, roles};
-use forgecrew_domain::run::{Ending, Kind};
+use forgecrew_domain::run::{Ending, RunKind};
 use forgecrew_domain::text::{Text, clip, plain};
 
 /// So that a comment can show it, and the next agent's context can hold it.
@@ -32,7 +32,8 @@ impl Flow<'_> {
                 return self.carry_out(agent, call);
             }
             let is_free = self.duty(agent).is_none();
-            let waits = desk.handed_to.is_some() || (self.plan.has_asked(agent) && self.run.start.kind == Kind::Plan);
+            let waits =
+                desk.handed_to.is_some() || (self.plan.has_asked(agent) && self.run.start.kind == RunKind::Plan);
             if desk.is_through && !desk.owes_reply && (is_free || waits) {
                 return plan([PlanEvent::Rested { agent }]);
             }
@@ -76,7 +77,8 @@ impl Flow<'_> {
     /// Wakes an agent, if need be, and tells it all that is new to it in one message.
     pub(super) fn brief<T>(self, agent: Agent) -> Stage<T> {
         let Some(desk) = self.plan.desk(agent) else { return record([context::start(agent, self.run, self.prepared)]) };
-        let letters: Vec<_> = self.plan.letters.iter().filter(|it| it.agent == agent).map(|it| &it.remark).collect();
+        let unread_messages: Vec<_> =
+            self.plan.unread_messages.iter().filter(|it| it.agent == agent).map(|it| &it.user_comment).collect();
         let issues = self.plan.ready.iter().filter_map(|story| {
             let (edit, is_closed) = (&self.plan.issues.get(&story.id)?.edit, self.plan.is_closed(&story.id));
             (edit.is_some() || is_closed).then(|| json!({ "id": story.id, "edit": edit, "is_closed": is_closed }))
@@ -91,7 +93,7 @@ impl Flow<'_> {
             "issues": issues.collect::<Vec<_>>(),
             "decisions": self.plan.decisions[desk.decisions_known..],
             "jobs": if self.plan.approved.is_some() { super::view::jobs(self.run) } else { Vec::new() },
-            "letters": letters,
+            "letters": unread_messages,
             "is_answer": self.plan.has_asked(agent),
             "duty": self.duty(agent),
             "room": context::ARTIFACT.bytes(self.run.model_of(agent)),
@@ -102,12 +104,12 @@ impl Flow<'_> {
     }
 
     /// Its own artifact is among them when another run wrote it, as with appsec.
-    fn news_for(self, desk: &Desk) -> Vec<Value> {
-        let (role, board) = (roles::of(desk.conversation.agent), &self.plan.board);
+    fn news_for(self, desk: &PlannerSession) -> Vec<Value> {
+        let (role, artifacts) = (roles::of(desk.conversation.agent), &self.plan.artifacts);
         let own = role.delivers.map(|(kind, _)| kind).filter(|_| desk.briefed_at == 0 && !desk.is_awake);
         let changed = |kind| match self.sees_only_ready_stories(role.agent, kind) {
             true => self.plan.promoted_at,
-            false => board.changed(kind),
+            false => artifacts.changed(kind),
         };
         let new = role.is_shown.iter().copied().chain(own).filter(|kind| changed(*kind) > desk.briefed_at);
         new.filter_map(|kind| self.shown(role.agent, kind)).collect()
@@ -119,7 +121,7 @@ impl Flow<'_> {
 
     /// In the form in which it is filed, so that an agent can correct its own.
     fn shown(self, agent: Agent, kind: ArtifactKind) -> Option<Value> {
-        let entry = self.plan.board.get(kind)?;
+        let entry = self.plan.artifacts.get(kind)?;
         let mut content = match self.sees_only_ready_stories(agent, kind) {
             true => json!({ "stories": plain(&self.plan.ready) }),
             false => plain(&entry.artifact),
@@ -129,7 +131,7 @@ impl Flow<'_> {
         Some(json!({ "name": kind, "version": entry.version, "json": content.to_string() }))
     }
 
-    fn carry_out(self, agent: Agent, made: &Call) -> Stage {
+    fn carry_out(self, agent: Agent, made: &ParsedToolCall) -> Stage {
         let (name, role) = (made.call.name.as_str(), roles::of(agent));
         let ends_the_plan = name == "report_blocked" && self.duty(agent).is_some();
         let is_ours = !["read_file", "search", "recall"].contains(&name) && !ends_the_plan && !made.holds_key;
@@ -164,10 +166,10 @@ impl Flow<'_> {
                 parsed.inspect_err(|error| problems.extend(problems.is_empty().then(|| error.clone()))).ok()
             }
             _ if !problems.is_empty() => None,
-            "keep" if agent == Agent::DevLead && self.plan.tasks_corrected_at > self.plan.board.filed(kind) => {
+            "keep" if agent == Agent::DevLead && self.plan.tasks_corrected_at > self.plan.artifacts.filed(kind) => {
                 return refuse(vec![prompt("tasks_corrected", json!({})).to_string()]);
             }
-            "keep" => match self.plan.board.get(kind) {
+            "keep" => match self.plan.artifacts.get(kind) {
                 Some(entry) => Some(entry.artifact.clone()),
                 None => return refuse(vec!["You have filed nothing yet.".into()]),
             },
@@ -176,7 +178,7 @@ impl Flow<'_> {
                 return done(vec![PlanEvent::Said { agent, text: text("reason") }], "replied", json!({}));
             }
             "ask_user" => {
-                let facts = json!({ "waits": self.run.start.kind == Kind::Plan });
+                let facts = json!({ "waits": self.run.start.kind == RunKind::Plan });
                 return done(vec![PlanEvent::Asked { agent, question: text("question") }], "asked", facts);
             }
             "hand_over" => match roles::addressee(&text("to")).filter(|(to, _)| role.may_ask.contains(to)) {
@@ -195,9 +197,9 @@ impl Flow<'_> {
                 return done(Vec::new(), "artifact", json!({ "it": found, "room": room }));
             }
         };
-        match artifact.map(|artifact| vet(artifact, &self.ground())) {
+        match artifact.map(|artifact| validate(artifact, &self.ground())) {
             Some(Ok(artifact)) if problems.is_empty() => {
-                let filed = PlanEvent::Filed { agent, version: self.plan.board.version_of(&artifact), artifact };
+                let filed = PlanEvent::Filed { agent, version: self.plan.artifacts.version_of(&artifact), artifact };
                 let facts = self.after_filing(agent, filed.clone());
                 done(vec![filed], "filed", facts)
             }
@@ -205,10 +207,10 @@ impl Flow<'_> {
         }
     }
 
-    fn ground(&self) -> Ground<'_> {
+    fn ground(&self) -> ValidationContext<'_> {
         let plan = self.plan;
-        Ground {
-            board: &plan.board,
+        ValidationContext {
+            artifacts: &plan.artifacts,
             ready: &plan.ready,
             closed: plan.ready.iter().map(|story| story.id.as_str()).filter(|id| plan.is_closed(id)).collect(),
             started: plan.started(),
@@ -222,13 +224,13 @@ impl Flow<'_> {
         let mut plan = self.plan.clone();
         plan.apply(filed, None);
         let stories =
-            plan.board.backlog().filter(|_| agent == Agent::ProductOwner).into_iter().flat_map(|it| it.live());
+            plan.artifacts.backlog().filter(|_| agent == Agent::ProductOwner).into_iter().flat_map(|it| it.live());
         let drafts = stories.filter(|it| !it.lacks().is_empty()).map(|it| json!({ "id": it.id, "lacks": it.lacks() }));
         let kind = [(Agent::Creative, NodeKind::Rule), (Agent::ProductOwner, NodeKind::Story)]
             .into_iter()
             .find(|it| it.0 == agent);
         json!({
-            "twins": kind.map_or_else(Vec::new, |(_, kind)| twins::of(kind, &plan.board, &self.prepared.memory.known)),
+            "twins": kind.map_or_else(Vec::new, |(_, kind)| near_duplicates::of(kind, &plan.artifacts, &self.prepared.memory.known)),
             "agent": agent,
             "tool": roles::of(agent).delivers.map(|(_, tool)| tool),
             "duty": Flow { plan: &plan, ..self }.duty(agent),
@@ -241,7 +243,7 @@ impl Flow<'_> {
 /// What a planning agent must not forget when its older turns are removed. Empty for any other.
 pub fn reminder(run: &Run, agent: Agent) -> Text {
     let Some((_, tool)) = roles::of(agent).delivers else { return Text::default() };
-    let duty = if run.start.kind == Kind::Study { run.plan.unstudied() } else { run.plan.duty(agent) };
+    let duty = if run.start.kind == RunKind::ThreatModel { run.plan.unstudied() } else { run.plan.duty(agent) };
     prompt("reminder", json!({ "agent": agent, "tool": tool, "duty": duty, "decisions": run.plan.decisions }))
 }
 

@@ -17,21 +17,21 @@ pub fn folder(run: &Run) -> String {
 }
 
 pub fn all(run: &Run) -> Vec<NewFile> {
-    let (board, facts, folder) = (&run.plan.board, view::of(run), folder(run));
-    let has_decisions = board.architecture().is_some_and(|it| !it.decisions.is_empty())
-        || board.rfcs().is_some()
+    let (artifacts, facts, folder) = (&run.plan.artifacts, view::of(run), folder(run));
+    let has_decisions = artifacts.architecture().is_some_and(|it| !it.decisions.is_empty())
+        || artifacts.rfcs().is_some()
         || run.plan.all_decisions().next().is_some();
     let files = [
-        ("brief.md", "comments/documents#brief", board.brief().is_some()),
-        ("rules.md", "comments/documents#rules", board.brief().is_some()),
-        ("architecture.md", "comments/documents#architecture", board.architecture().is_some()),
+        ("brief.md", "comments/documents#brief", artifacts.brief().is_some()),
+        ("rules.md", "comments/documents#rules", artifacts.brief().is_some()),
+        ("architecture.md", "comments/documents#architecture", artifacts.architecture().is_some()),
         ("decisions.md", "comments/documents#decisions", has_decisions),
-        ("threats.md", "comments/documents#threats", board.threats().is_some()),
-        ("prototype.html", "pages/prototype", board.prototype().is_some()),
+        ("threats.md", "comments/documents#threats", artifacts.threats().is_some()),
+        ("prototype.html", "pages/prototype", artifacts.prototype().is_some()),
     ];
     let file = |(name, template, _)| NewFile {
         path: format!("{folder}/{name}"),
-        text: format!("{}\n", run.voice().render(template, &facts)).into(),
+        text: format!("{}\n", run.locale().render(template, &facts)).into(),
     };
     files.into_iter().filter(|(.., is_there)| *is_there).map(file).collect()
 }

@@ -1,28 +1,31 @@
 //! How each of a plan's events changes its state.
 
-use super::state::{Approved, Child, Desk, Handoff, Issue, Planning, Question};
+use super::state::{Approved, Child, Handoff, Issue, PlannerSession, Planning, Question};
 use crate::conversation::Conversation;
 use forgecrew_domain::event::Agent;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::plan::{Artifact, DOCUMENTS, Decision, FOUNDATION, INFRASTRUCTURE, Letter, PlanEvent, Tidings};
-use forgecrew_domain::run::{Person, Remark, Status};
+use forgecrew_domain::plan::{
+    Artifact, ChildStatus, DOCUMENTS, FOUNDATION, INFRASTRUCTURE, PlanDecision, PlanEvent, PlannerMessage,
+};
+use forgecrew_domain::run::{Person, RunStatus, UserComment};
 use forgecrew_domain::text::Text;
 
 impl Planning {
     /// `approver` has answered the newest card.
     pub fn apply(&mut self, event: PlanEvent, approver: Option<&Person>) {
         match event {
-            PlanEvent::LetterReceived(letter) => {
-                self.letters.push(letter);
+            PlanEvent::MessageReceived(message) => {
+                self.unread_messages.push(message);
                 self.is_unsorted = true;
             }
-            PlanEvent::LettersSorted { withdrawn } => {
-                self.letters.retain(|letter| letter.comment.as_ref().is_none_or(|id| !withdrawn.contains(id)));
+            PlanEvent::MessagesChecked { withdrawn } => {
+                self.unread_messages
+                    .retain(|message| message.comment.as_ref().is_none_or(|id| !withdrawn.contains(id)));
                 self.is_unsorted = false;
             }
-            PlanEvent::LetterRefused { place, .. } => drop(self.letters.remove(place)),
+            PlanEvent::MessageRefused { place, .. } => drop(self.unread_messages.remove(place)),
             PlanEvent::Briefed { agent } => self.on_briefed(agent),
             PlanEvent::Said { agent, text } => {
                 self.remarks += 1;
@@ -33,8 +36,8 @@ impl Planning {
                 self.deliver(agent, true, |_| ());
             }
             PlanEvent::Filed { agent, version, artifact } => {
-                let is_new = version != self.board.version(artifact.kind());
-                self.board.file(artifact, version);
+                let is_new = version != self.artifacts.version(artifact.kind());
+                self.artifacts.file(artifact, version);
                 self.sent_back.take_if(|it| *it == agent);
                 self.deliver(agent, is_new, |desk| desk.last_refusal = None);
             }
@@ -55,13 +58,17 @@ impl Planning {
             PlanEvent::CardWithdrawn => {}
             PlanEvent::SentBack { agent, by, reason } => {
                 self.sent_back = Some(agent);
-                self.letters.push(Letter { agent, remark: Remark::new(by, reason), comment: None });
+                self.unread_messages.push(PlannerMessage {
+                    agent,
+                    user_comment: UserComment::new(by, reason),
+                    comment: None,
+                });
             }
-            PlanEvent::Confirmed => (self.confirmed_at, self.human_acts) = (self.board.tick(), self.human_acts + 1),
+            PlanEvent::Confirmed => (self.confirmed_at, self.human_acts) = (self.artifacts.tick(), self.human_acts + 1),
             PlanEvent::Promoted => {
                 let ready = self.complete();
                 self.unwritten.extend(ready.iter().filter(|it| !self.ready.contains(it)).map(|it| it.id.clone()));
-                self.promoted_at = self.board.tick();
+                self.promoted_at = self.artifacts.tick();
                 if ready.iter().flat_map(|it| &it.tasks).ne(self.ready.iter().flat_map(|it| &it.tasks)) {
                     self.tasks_corrected_at = self.promoted_at;
                 }
@@ -97,23 +104,23 @@ impl Planning {
 
             PlanEvent::ChildStarted { job, run } => {
                 if job == FOUNDATION || job == DOCUMENTS {
-                    self.documented = (self.board.now(), self.all_decisions().count());
+                    self.documented = (self.artifacts.now(), self.all_decisions().count());
                 }
                 self.children.push(Child { job, news: just_started(run), is_merged: false, requeued_by: None });
             }
             PlanEvent::ChildChanged(news) => self.on_news(*news),
             PlanEvent::Requeued { by } => {
-                self.requeue(&by, |status| matches!(status, Status::Blocked | Status::Failed))
+                self.requeue(&by, |status| matches!(status, RunStatus::Blocked | RunStatus::Failed))
             }
             PlanEvent::ChildResumed { job, .. } => self.with_child(&job, |child| {
-                (child.requeued_by, child.news.status, child.news.reason) = (None, Status::Running, None);
+                (child.requeued_by, child.news.status, child.news.reason) = (None, RunStatus::Running, None);
             }),
             PlanEvent::Integrated { job } => self.with_child(&job, |child| child.is_merged = true),
         }
     }
 
     pub fn seat(&mut self, conversation: Conversation) {
-        self.desks.push(Desk {
+        self.desks.push(PlannerSession {
             conversation,
             is_awake: false,
             is_through: false,
@@ -131,10 +138,10 @@ impl Planning {
         self.is_unsorted = true;
         self.desks.iter_mut().filter(|desk| desk.is_awake).for_each(|desk| desk.conversation.retried(by));
         // Those that still run have been told to stop.
-        self.requeue(by, |status| status != Status::Done);
+        self.requeue(by, |status| status != RunStatus::Done);
     }
 
-    fn requeue(&mut self, by: &str, which: impl Fn(Status) -> bool) {
+    fn requeue(&mut self, by: &str, which: impl Fn(RunStatus) -> bool) {
         for child in self.children.iter_mut().filter(|child| which(child.news.status)) {
             child.requeued_by = Some(by.into());
         }
@@ -142,14 +149,15 @@ impl Planning {
 
     /// The letters that an agent reads together answer its open questions together.
     fn on_briefed(&mut self, agent: Agent) {
-        let read: Vec<_> = self.letters.extract_if(.., |letter| letter.agent == agent).map(|it| it.remark).collect();
+        let read: Vec<_> =
+            self.unread_messages.extract_if(.., |message| message.agent == agent).map(|it| it.user_comment).collect();
         self.heard.extend(read.iter().cloned());
-        let team: Vec<_> = read.iter().filter(|remark| remark.brought_in.is_none()).collect();
+        let team: Vec<_> = read.iter().filter(|user_comment| user_comment.included_by.is_none()).collect();
         let is_expected = self.has_asked(agent) || self.sent_back == Some(agent);
         if let Some(first) = team.first() {
             let answer: Text = team.iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join("\n\n").into();
             for Question { text: question, .. } in self.questions.extract_if(.., |it| it.agent == agent) {
-                self.decisions.push(Decision { agent, question, answer: answer.clone(), by: first.from.clone() });
+                self.decisions.push(PlanDecision { agent, question, answer: answer.clone(), by: first.from.clone() });
             }
             self.human_acts += 1;
         }
@@ -164,12 +172,13 @@ impl Planning {
         }
         (desk.is_awake, desk.is_through) = (true, false);
         desk.owes_reply |= !team.is_empty() && !is_expected;
-        (desk.briefed_at, desk.decisions_known) = (self.board.now(), self.decisions.len());
+        (desk.briefed_at, desk.decisions_known) = (self.artifacts.now(), self.decisions.len());
         self.desks.push(desk);
     }
 
     fn on_approved(&mut self, trunk: Option<String>, by: Option<Person>) {
-        let (Some(execution), Some(design)) = (self.board.execution().cloned(), self.board.architecture().cloned())
+        let (Some(execution), Some(design)) =
+            (self.artifacts.execution().cloned(), self.artifacts.architecture().cloned())
         else {
             return;
         };
@@ -187,22 +196,22 @@ impl Planning {
         let jobs: Vec<_> = jobs.filter(|job| self.child(job).is_none()).map(str::to_owned).collect();
         self.unwritten.extend(jobs);
         self.human_acts += 1;
-        self.approved = Some(Approved { execution, design, election, by, trunk, at: self.board.tick() });
+        self.approved = Some(Approved { execution, design, election, by, trunk, at: self.artifacts.tick() });
     }
 
-    fn on_news(&mut self, news: Tidings) {
+    fn on_news(&mut self, news: ChildStatus) {
         if let Some(study) = self.last_study().filter(|study| study.news.run == news.run) {
             let (asked, known) = (study.news.questions.len(), study.news.threats.clone());
             news.questions.iter().skip(asked).for_each(|question| self.ask(Agent::Appsec, question.clone()));
             if let Some(threats) = news.threats.clone().filter(|it| Some(it) != known.as_ref()).map(Artifact::Threats) {
-                let version = self.board.version_of(&threats);
-                self.board.file(threats, version);
+                let version = self.artifacts.version_of(&threats);
+                self.artifacts.file(threats, version);
             }
         }
         if let Some(child) = self.children.iter_mut().find(|child| child.news.run == news.run) {
             child.is_merged |=
-                news.openness == Openness::Merged || (news.status == Status::Done && news.pull.is_none());
-            child.requeued_by.take_if(|_| news.status == Status::Done);
+                news.openness == Openness::Merged || (news.status == RunStatus::Done && news.pull.is_none());
+            child.requeued_by.take_if(|_| news.status == RunStatus::Done);
             child.news = news;
         }
     }
@@ -213,7 +222,7 @@ impl Planning {
     }
 
     /// `is_seen` if people get to see it, which answers whatever they said.
-    fn deliver(&mut self, agent: Agent, is_seen: bool, change: impl FnOnce(&mut Desk)) {
+    fn deliver(&mut self, agent: Agent, is_seen: bool, change: impl FnOnce(&mut PlannerSession)) {
         if let Some(desk) = self.desk_mut(agent) {
             (desk.is_through, desk.owes_reply) = (true, desk.owes_reply && !is_seen);
             change(desk);
@@ -229,10 +238,10 @@ impl Planning {
     }
 }
 
-fn just_started(run: RunId) -> Tidings {
-    Tidings {
+fn just_started(run: RunId) -> ChildStatus {
+    ChildStatus {
         run,
-        status: Status::Running,
+        status: RunStatus::Running,
         cost: Micros(0),
         pull: None,
         branch: None,

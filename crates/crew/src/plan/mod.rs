@@ -5,38 +5,38 @@ pub mod children;
 mod desk;
 pub mod documents;
 mod fold;
+pub mod near_duplicates;
 pub mod notices;
 mod schedule;
 mod state;
-pub mod twins;
 pub mod view;
 
 use std::ops::ControlFlow::{Break, Continue};
 
 pub use self::desk::reminder;
 pub use self::state::Planning;
-use self::state::{Duty, Phase};
+use self::state::{PendingArtifact, Phase};
 use super::stages::{self, Stage, record};
 use super::state::Denial;
 use super::{Run, Step};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::{Agent, Event};
-use forgecrew_domain::plan::{ArtifactKind, MOST_LETTERS, PlanAction, PlanEvent, THREATS, roles};
-use forgecrew_domain::run::{Kind, Prepared};
+use forgecrew_domain::plan::{ArtifactKind, MOST_UNREAD_MESSAGES, PlanAction, PlanEvent, THREATS, roles};
+use forgecrew_domain::run::{Prepared, RunKind};
 use forgecrew_domain::text::Text;
 
 /// A look at the forge, which changes nothing there.
 #[derive(Clone, Copy, Debug)]
-pub enum Errand {
+pub enum PlanQuery {
     /// Find the unread letters whose comments have been deleted.
-    SortLetters,
+    CheckMessages,
     /// Find what people have done to the stories' issues.
     ReadStories,
 }
 
 pub fn next(run: &Run, prepared: &Prepared) -> Step {
     let flow = Flow { run, prepared, plan: &run.plan };
-    stages::step_of(if run.start.kind == Kind::Study { flow.study() } else { flow.story() })
+    stages::step_of(if run.start.kind == RunKind::ThreatModel { flow.study() } else { flow.story() })
 }
 
 #[derive(Clone, Copy)]
@@ -71,11 +71,11 @@ impl Flow<'_> {
 
     /// What a person has to approve for the plan to go on.
     fn card(self) -> Option<Action> {
-        let board = &self.plan.board;
+        let artifacts = &self.plan.artifacts;
         Some(Action::Plan(match self.plan.phase() {
-            Phase::Confirming => PlanAction::Confirm { version: board.version(ArtifactKind::Brief) },
+            Phase::Confirming => PlanAction::Confirm { version: artifacts.version(ArtifactKind::Brief) },
             Phase::Promoting => PlanAction::Promote {
-                version: board.version(ArtifactKind::Backlog),
+                version: artifacts.version(ArtifactKind::Backlog),
                 by_itself: self.prepared.settings.plan.promotes_by_itself,
             },
             Phase::Approving => PlanAction::Execute { at: self.plan.last_change() },
@@ -95,27 +95,28 @@ impl Flow<'_> {
                 plan([PlanEvent::SentBack { agent: self.plan.phase().agent(), by: by.clone(), reason: reason.clone() }])
             }
             None if self.run.approval_of(&action).is_none() => Continue(()),
-            _ => stages::insist(self.run, action),
+            _ => stages::require_action(self.run, action),
         }
     }
 
     fn deliver_letters(self) -> Stage {
-        let letters = &self.plan.letters;
-        let Some(agent) = letters.first().map(|letter| letter.agent) else { return Continue(()) };
-        if self.plan.is_unsorted && letters.iter().any(|letter| letter.comment.is_some()) {
-            return Break(Step::Errand(Errand::SortLetters));
+        let unread_messages = &self.plan.unread_messages;
+        let Some(agent) = unread_messages.first().map(|message| message.agent) else { return Continue(()) };
+        if self.plan.is_unsorted && unread_messages.iter().any(|message| message.comment.is_some()) {
+            return Break(Step::QueryForPlan(PlanQuery::CheckMessages));
         }
-        match letters.iter().enumerate().filter(|(_, letter)| letter.agent == agent).nth(MOST_LETTERS) {
-            Some((place, letter)) => plan([PlanEvent::LetterRefused { place, letter: letter.clone() }]),
+        match unread_messages.iter().enumerate().filter(|(_, message)| message.agent == agent).nth(MOST_UNREAD_MESSAGES)
+        {
+            Some((place, message)) => plan([PlanEvent::MessageRefused { place, message: message.clone() }]),
             None => self.brief(agent),
         }
     }
 
     /// Appsec works in a run of its own, so nothing waits for it.
     fn call_appsec(self) -> Stage {
-        let board = &self.plan.board;
-        let job = format!("{THREATS}{}", board.version(ArtifactKind::Architecture));
-        let is_due = board.architecture().is_some() && self.duty(Agent::Architect).is_none();
+        let artifacts = &self.plan.artifacts;
+        let job = format!("{THREATS}{}", artifacts.version(ArtifactKind::Architecture));
+        let is_due = artifacts.architecture().is_some() && self.duty(Agent::Architect).is_none();
         match self.plan.child(&job).map(|study| study.requeued_by.clone().filter(|_| study.news.status.has_ended())) {
             None if is_due => self.act(PlanAction::Start { job }),
             Some(Some(by)) => plan([PlanEvent::ChildResumed { job, by }]),
@@ -126,7 +127,7 @@ impl Flow<'_> {
     /// An offer stays open while its agent waits for a person's answer.
     fn accept_handoffs(self) -> Stage {
         match self.plan.handoffs.iter().find(|offer| !self.plan.has_asked(offer.to)) {
-            Some(_) if self.plan.must_read_stories => Break(Step::Errand(Errand::ReadStories)),
+            Some(_) if self.plan.must_read_stories => Break(Step::QueryForPlan(PlanQuery::ReadStories)),
             Some(offer) => self.brief(offer.to),
             None => Continue(()),
         }
@@ -151,12 +152,12 @@ impl Flow<'_> {
         superseded.into_iter().chain([PlanEvent::HandoffOffered { from, to, note }]).collect()
     }
 
-    fn duty(self, agent: Agent) -> Option<Duty> {
-        if self.run.start.kind == Kind::Study { self.plan.unstudied() } else { self.plan.duty(agent) }
+    fn duty(self, agent: Agent) -> Option<PendingArtifact> {
+        if self.run.start.kind == RunKind::ThreatModel { self.plan.unstudied() } else { self.plan.duty(agent) }
     }
 
     fn act<T>(self, step: PlanAction) -> Stage<T> {
-        stages::insist(self.run, Action::Plan(step))
+        stages::require_action(self.run, Action::Plan(step))
     }
 }
 

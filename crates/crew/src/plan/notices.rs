@@ -8,8 +8,8 @@ use crate::templates::render;
 use crate::{Run, notices};
 use forgecrew_domain::event::{Agent, Event};
 use forgecrew_domain::ids::ThreadId;
-use forgecrew_domain::plan::{ArtifactKind, MOST_LETTERS, PlanEvent};
-use forgecrew_domain::run::Status;
+use forgecrew_domain::plan::{ArtifactKind, MOST_UNREAD_MESSAGES, PlanEvent};
+use forgecrew_domain::run::RunStatus;
 use forgecrew_domain::write::Write;
 
 /// `run` has the event applied.
@@ -18,7 +18,7 @@ pub fn after(run: &Run, event: &PlanEvent) -> Vec<Write> {
     let comment = |key: String, name: &str, it: Value, notify: bool| {
         let mut facts = view::of(run);
         facts["it"] = it;
-        let text = run.voice().render(&format!("comments/plan#{name}"), facts);
+        let text = run.locale().render(&format!("comments/plan#{name}"), facts);
         Write::comment(key, text, notify.then_some(run.start.requester.login.as_str()))
     };
     let question = |it: &Question| comment(format!("question:{id}:{}", it.number), "question", json!(it), true);
@@ -27,11 +27,13 @@ pub fn after(run: &Run, event: &PlanEvent) -> Vec<Write> {
     match event {
         PlanEvent::Said { .. } => vec![comment(format!("said:{id}:{}", plan.remarks), "said", json!(event), false)],
         PlanEvent::Asked { .. } => Vec::from_iter(plan.questions.last().map(question)),
-        PlanEvent::LetterRefused { letter, .. } => {
-            let key = format!("full:{id}:{}", letter.comment.as_ref().map_or("", |comment| comment.as_str()));
-            vec![comment(key, "too_many_letters", json!({ "letter": letter, "most": MOST_LETTERS }), false)]
+        PlanEvent::MessageRefused { message, .. } => {
+            let key = format!("full:{id}:{}", message.comment.as_ref().map_or("", |comment| comment.as_str()));
+            vec![comment(key, "too_many_letters", json!({ "letter": message, "most": MOST_UNREAD_MESSAGES }), false)]
         }
-        PlanEvent::Filed { artifact, version, .. } if plan.board.changed(artifact.kind()) == plan.board.now() => {
+        PlanEvent::Filed { artifact, version, .. }
+            if plan.artifacts.changed(artifact.kind()) == plan.artifacts.now() =>
+        {
             let name = match artifact.kind() {
                 // Their cards show them.
                 ArtifactKind::Brief | ArtifactKind::Backlog | ArtifactKind::Execution => return Vec::new(),
@@ -41,7 +43,7 @@ pub fn after(run: &Run, event: &PlanEvent) -> Vec<Write> {
                 ArtifactKind::Prototype => "prototype",
                 ArtifactKind::Rfcs => "rfcs",
             };
-            let page = plan.board.prototype().map(|it| render("pages/prototype", json!({ "prototype": it })));
+            let page = plan.artifacts.prototype().map(|it| render("pages/prototype", json!({ "prototype": it })));
             vec![comment(format!("{name}:{id}:{version}"), name, json!({ "page": page }), false)]
         }
         PlanEvent::ChildChanged(news) if plan.last_study().is_some_and(|study| study.news.run == news.run) => {
@@ -50,7 +52,7 @@ pub fn after(run: &Run, event: &PlanEvent) -> Vec<Write> {
         }
         PlanEvent::CardWithdrawn => Vec::from_iter(notices::card(run)),
         PlanEvent::IssueWritten { item, number, digest: None } => {
-            let key = format!("corrected:{id}:{item}:{}", plan.board.now());
+            let key = format!("corrected:{id}:{item}:{}", plan.artifacts.now());
             vec![comment(key, "corrected", json!(children::issue(run, item)), false).to(ThreadId::Issue(*number))]
         }
         PlanEvent::IssueRetired { item } => Vec::from_iter(issue(item).map(|thread| Write::Close.to(thread))),
@@ -64,13 +66,13 @@ pub fn overview_change(run: &Run, event: &Event) -> Option<bool> {
         Event::RunStarted(_)
         | Event::ActionAsked { .. }
         | Event::RetryRequested { .. }
-        | Event::RemarkLeftOut(_)
+        | Event::CommentExcluded(_)
         | Event::ThreadChanged(_)
         | Event::Parked
         | Event::RunEnded(_)
         | Event::Plan(PlanEvent::Asked { .. }) => Some(false),
         Event::Paused { seconds } => (*seconds >= notices::NOTABLE_PAUSE_SECONDS).then_some(false),
-        Event::Plan(PlanEvent::ChildChanged(news)) => Some(news.status == Status::Running),
+        Event::Plan(PlanEvent::ChildChanged(news)) => Some(news.status == RunStatus::Running),
         // People are not left looking at a wait that they have ended.
         Event::Plan(PlanEvent::Briefed { .. }) => Some(run.plan.decisions.is_empty()),
         Event::Plan(PlanEvent::IssueWritten { .. }) => Some(!run.plan.unwritten.is_empty()),

@@ -13,7 +13,7 @@ use forgecrew_domain::branches::BranchPolicy;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::plan::{DOCUMENTS, FOUNDATION, INFRASTRUCTURE, PlanAction, PlanEvent, PlannedTask};
-use forgecrew_domain::run::Status;
+use forgecrew_domain::run::RunStatus;
 
 /// A task, or another pull request of the plan.
 pub struct Job<'a> {
@@ -76,9 +76,9 @@ impl Planning {
             None => State::Queued,
             Some((true, _)) => State::Merged,
             Some((_, news)) => match (news.status, news.pull.map(|_| news.openness)) {
-                (Status::Running, _) => State::Working,
-                (Status::Waiting, _) => State::Waiting,
-                (Status::Done, Some(Openness::Open)) => State::InReview,
+                (RunStatus::Running, _) => State::Working,
+                (RunStatus::Waiting, _) => State::Waiting,
+                (RunStatus::Done, Some(Openness::Open)) => State::InReview,
                 // A merge closes the issue, and word of that may come before word of the merge.
                 (_, Some(Openness::Open)) => State::Blocked,
                 (_, None) if news.openness == Openness::Closed => State::Dropped,

@@ -9,24 +9,25 @@ use forgecrew_domain::event::Agent;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::ArtifactKind as Kind;
 use forgecrew_domain::plan::{
-    Architecture, Board, Decision, Edit, Election, Execution, FOUNDATION, Letter, PlannedTask, Story, THREATS, Tidings,
+    Architecture, Artifacts, ChildStatus, Edit, Election, Execution, FOUNDATION, PlanDecision, PlannedTask,
+    PlannerMessage, Story, THREATS,
 };
-use forgecrew_domain::run::{Person, Remark, Start, Status};
+use forgecrew_domain::run::{Person, RunStart, RunStatus, UserComment};
 use forgecrew_domain::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Planning {
-    pub board: Board,
+    pub artifacts: Artifacts,
     /// The one that was woken last comes last.
-    pub desks: Vec<Desk>,
+    pub desks: Vec<PlannerSession>,
     /// Those that are unread.
-    pub letters: Vec<Letter>,
+    pub unread_messages: Vec<PlannerMessage>,
     /// Those that agents have read.
-    pub heard: Vec<Remark>,
+    pub heard: Vec<UserComment>,
     pub is_unsorted: bool,
     /// Those that are open.
     pub questions: Vec<Question>,
-    pub decisions: Vec<Decision>,
+    pub decisions: Vec<PlanDecision>,
     /// Those that are on offer.
     pub handoffs: Vec<Handoff>,
     /// How many comments the agents have caused, which numbers them.
@@ -54,7 +55,7 @@ pub struct Planning {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Desk {
+pub struct PlannerSession {
     pub conversation: Conversation,
     pub is_awake: bool,
     /// Its last reply filed, said, asked or handed over something, and none of it was refused.
@@ -110,7 +111,7 @@ pub struct Issue {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Child {
     pub job: String,
-    pub news: Tidings,
+    pub news: ChildStatus,
     pub is_merged: bool,
     /// Who has asked for it to go on.
     pub requeued_by: Option<String>,
@@ -120,7 +121,7 @@ impl Child {
     pub fn is_a_failed_foundation(&self) -> bool {
         self.job == FOUNDATION
             && self.news.pull.is_none()
-            && matches!(self.news.status, Status::Blocked | Status::Failed)
+            && matches!(self.news.status, RunStatus::Blocked | RunStatus::Failed)
     }
 }
 
@@ -149,7 +150,7 @@ impl Phase {
 /// What an agent has yet to deliver.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "why", content = "ids", rename_all = "snake_case")]
-pub enum Duty {
+pub enum PendingArtifact {
     Missing,
     /// What it rests on has changed.
     Outdated,
@@ -159,19 +160,19 @@ pub enum Duty {
 }
 
 impl Planning {
-    pub fn new(start: &Start) -> Self {
+    pub fn new(start: &RunStart) -> Self {
         let mut plan = Self::default();
         for artifact in start.assignment.iter().flat_map(|it| &it.artifacts) {
-            plan.board.file(artifact.clone(), 1);
+            plan.artifacts.file(artifact.clone(), 1);
         }
         plan.ready = plan.complete();
-        plan.promoted_at = plan.board.now();
+        plan.promoted_at = plan.artifacts.now();
         plan
     }
 
     pub fn phase(&self) -> Phase {
         let writes = |agent| self.owed_by(agent).map(|_| Phase::Writing(agent));
-        let is_confirmed = self.confirmed_at > self.board.changed(Kind::Brief);
+        let is_confirmed = self.confirmed_at > self.artifacts.changed(Kind::Brief);
         let is_approved = self.approved.as_ref().is_some_and(|it| it.at > self.last_change());
         writes(Agent::Creative)
             .or((!is_confirmed).then_some(Phase::Confirming))
@@ -182,49 +183,49 @@ impl Planning {
     }
 
     /// Nothing is asked of an agent before its stage.
-    pub fn duty(&self, agent: Agent) -> Option<Duty> {
+    pub fn duty(&self, agent: Agent) -> Option<PendingArtifact> {
         self.owed_by(agent).filter(|_| self.phase() == Phase::Writing(agent))
     }
 
-    fn owed_by(&self, agent: Agent) -> Option<Duty> {
-        let board = &self.board;
+    fn owed_by(&self, agent: Agent) -> Option<PendingArtifact> {
+        let artifacts = &self.artifacts;
         let (kind, rests_on) = match agent {
             Agent::Creative => (Kind::Brief, 0),
             Agent::ProductOwner => (Kind::Backlog, self.confirmed_at),
             Agent::Architect => (Kind::Architecture, self.promoted_at),
-            Agent::Infra if board.architecture()?.images.is_empty() => return None,
-            Agent::Infra => (Kind::Election, board.changed(Kind::Architecture)),
+            Agent::Infra if artifacts.architecture()?.images.is_empty() => return None,
+            Agent::Infra => (Kind::Election, artifacts.changed(Kind::Architecture)),
             Agent::DevLead => (Kind::Execution, self.last_change()),
             _ => return None,
         };
-        let both = board.backlog().zip(board.brief()).filter(|_| kind == Kind::Backlog);
+        let both = artifacts.backlog().zip(artifacts.brief()).filter(|_| kind == Kind::Backlog);
         let uncovered: Vec<_> =
             both.iter().flat_map(|(backlog, brief)| backlog.uncovered(brief)).map(|rule| rule.id.clone()).collect();
-        match board.filed(kind) {
-            0 => Some(Duty::Missing),
-            _ if self.sent_back == Some(agent) => Some(Duty::SentBack),
-            _ if !uncovered.is_empty() => Some(Duty::Uncovered(uncovered)),
-            filed => (filed < rests_on).then_some(Duty::Outdated),
+        match artifacts.filed(kind) {
+            0 => Some(PendingArtifact::Missing),
+            _ if self.sent_back == Some(agent) => Some(PendingArtifact::SentBack),
+            _ if !uncovered.is_empty() => Some(PendingArtifact::Uncovered(uncovered)),
+            filed => (filed < rests_on).then_some(PendingArtifact::Outdated),
         }
     }
 
-    pub fn unstudied(&self) -> Option<Duty> {
+    pub fn unstudied(&self) -> Option<PendingArtifact> {
         let is_studied =
-            |id: &String| self.board.threats().is_some_and(|it| it.models.iter().any(|it| it.story == *id));
+            |id: &String| self.artifacts.threats().is_some_and(|it| it.models.iter().any(|it| it.story == *id));
         let left: Vec<_> = self.ready.iter().map(|story| story.id.clone()).filter(|id| !is_studied(id)).collect();
-        (!left.is_empty()).then_some(Duty::Unstudied(left))
+        (!left.is_empty()).then_some(PendingArtifact::Unstudied(left))
     }
 
     /// To anything that the execution plan's card covers.
     pub fn last_change(&self) -> u32 {
         [Kind::Architecture, Kind::Election, Kind::Execution]
-            .map(|it| self.board.changed(it))
+            .map(|it| self.artifacts.changed(it))
             .into_iter()
             .fold(self.promoted_at, u32::max)
     }
 
     pub fn complete_stories(&self) -> impl Iterator<Item = &Story> {
-        self.board.backlog().into_iter().flat_map(|backlog| backlog.complete())
+        self.artifacts.backlog().into_iter().flat_map(|backlog| backlog.complete())
     }
 
     pub(super) fn complete(&self) -> Vec<Story> {
@@ -233,7 +234,9 @@ impl Planning {
 
     /// The election counts only while the architect has candidates.
     pub fn election(&self) -> Option<&Election> {
-        self.board.election().filter(|_| self.board.architecture().is_some_and(|design| !design.images.is_empty()))
+        self.artifacts
+            .election()
+            .filter(|_| self.artifacts.architecture().is_some_and(|design| !design.images.is_empty()))
     }
 
     /// The agent that a plain comment goes to.
@@ -255,11 +258,11 @@ impl Planning {
         self.handoffs.iter().find(|offer| offer.to == agent)
     }
 
-    pub fn desk(&self, agent: Agent) -> Option<&Desk> {
+    pub fn desk(&self, agent: Agent) -> Option<&PlannerSession> {
         self.desks.iter().find(|desk| desk.conversation.agent == agent)
     }
 
-    pub fn desk_mut(&mut self, agent: Agent) -> Option<&mut Desk> {
+    pub fn desk_mut(&mut self, agent: Agent) -> Option<&mut PlannerSession> {
         self.desks.iter_mut().find(|desk| desk.conversation.agent == agent)
     }
 
@@ -296,7 +299,7 @@ impl Planning {
     }
 
     /// The plan's own, and those that were made in its tasks.
-    pub fn all_decisions(&self) -> impl Iterator<Item = &Decision> {
+    pub fn all_decisions(&self) -> impl Iterator<Item = &PlanDecision> {
         self.decisions.iter().chain(self.children.iter().flat_map(|child| &child.news.decisions))
     }
 
@@ -304,7 +307,7 @@ impl Planning {
         let is_in_them = |kind| !matches!(kind, Kind::Backlog | Kind::Execution);
         let (at, decisions) = self.documented;
         self.all_decisions().count() != decisions
-            || self.board.all().any(|entry| is_in_them(entry.artifact.kind()) && entry.changed > at)
+            || self.artifacts.all().any(|entry| is_in_them(entry.artifact.kind()) && entry.changed > at)
     }
 
     pub fn spent_by_children(&self) -> Micros {
@@ -312,7 +315,9 @@ impl Planning {
     }
 
     pub fn is_busy(&self) -> bool {
-        let is_running = |child: &Child| child.news.status == Status::Running && !child.job.starts_with(THREATS);
-        !self.letters.is_empty() || self.desks.iter().any(|desk| desk.is_awake) || self.children.iter().any(is_running)
+        let is_running = |child: &Child| child.news.status == RunStatus::Running && !child.job.starts_with(THREATS);
+        !self.unread_messages.is_empty()
+            || self.desks.iter().any(|desk| desk.is_awake)
+            || self.children.iter().any(is_running)
     }
 }

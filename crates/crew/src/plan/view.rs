@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::schedule::{Job, State};
 use super::state::Planning;
-use super::{documents, twins};
+use super::{documents, near_duplicates};
 use crate::Run;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::knowledge::NodeKind;
@@ -14,19 +14,19 @@ use forgecrew_domain::text::Text;
 
 /// All of `view::of`, and the plan's own facts beside them.
 pub fn of(run: &Run) -> Value {
-    let (plan, board, mut facts) = (&run.plan, &run.plan.board, crate::view::of(run));
-    let (design, execution, scheduled) = (board.architecture(), board.execution(), plan.jobs());
-    let name = board.brief().map_or(&run.start.task.title, |brief| &brief.title);
+    let (plan, artifacts, mut facts) = (&run.plan, &run.plan.artifacts, crate::view::of(run));
+    let (design, execution, scheduled) = (artifacts.architecture(), artifacts.execution(), plan.jobs());
+    let name = artifacts.brief().map_or(&run.start.task.title, |brief| &brief.title);
     let is_complete = |id: &str| plan.complete_stories().any(|story| story.id == id);
-    let drafts = board.backlog().into_iter().flat_map(|it| it.live()).filter(|story| !is_complete(&story.id));
+    let drafts = artifacts.backlog().into_iter().flat_map(|it| it.live()).filter(|story| !is_complete(&story.id));
     let budget = execution.and_then(|it| it.budget()).unwrap_or_default();
     let other_jobs = 1 + usize::from(plan.election().is_some_and(|it| it.pull_request.is_some()));
-    let versions = board.all().map(|entry| (json!(entry.artifact.kind()), entry.version));
+    let versions = artifacts.all().map(|entry| (json!(entry.artifact.kind()), entry.version));
     let studies = plan.children.iter().filter(|child| child.job.starts_with(THREATS));
     let own = json!({
         "name": name,
         "number": run.start.thread.number(),
-        "is_gitlab": run.start.idiom.pull_sign() == '!',
+        "is_gitlab": run.start.markup.pull_sign() == '!',
         "is_empty": run.prepared.as_ref().is_some_and(|it| it.base.reference.is_empty()),
         "stage": plan.phase(),
         "active": plan.active(),
@@ -34,8 +34,8 @@ pub fn of(run: &Run) -> Value {
         "questions": plan.questions,
         "decisions": plan.all_decisions().collect::<Vec<_>>(),
         "versions": Value::from_iter(versions.map(|(kind, version)| (kind.as_str().unwrap_or_default().to_owned(), version))),
-        "brief": board.brief(),
-        "epics": board.backlog().map_or(&[][..], |it| &it.epics),
+        "brief": artifacts.brief(),
+        "epics": artifacts.backlog().map_or(&[][..], |it| &it.epics),
         "ready": plan.ready,
         "to_promote": plan.complete_stories().filter(|story| !plan.ready.contains(story)).collect::<Vec<_>>(),
         "to_archive": plan.ready.iter().filter(|story| !is_complete(&story.id)).collect::<Vec<_>>(),
@@ -49,17 +49,17 @@ pub fn of(run: &Run) -> Value {
         "budget": budget,
         "most_spend": Micros(budget.0 * (execution.map_or(0, |it| it.tasks.len()) + other_jobs) as u64),
         "usual_parallelism": USUAL_PARALLELISM,
-        "threats": board.threats(),
+        "threats": artifacts.threats(),
         "study": plan.last_study().map(|study| &study.news),
-        "prototype": board.prototype(),
-        "rfcs": board.rfcs().map_or(&[][..], |it| &it.rfcs),
+        "prototype": artifacts.prototype(),
+        "rfcs": artifacts.rfcs().map_or(&[][..], |it| &it.rfcs),
         "folder": documents::folder(run),
         "trunk": plan.approved.as_ref().and_then(|it| it.trunk.as_ref()),
         "issues": Value::from_iter(plan.issues.iter().map(|(item, issue)| (item.clone(), issue.number))),
         "closed": plan.issues.keys().filter(|item| plan.is_closed(item)).collect::<Vec<_>>(),
         "started": plan.started(),
         "jobs": jobs(run),
-        "rules": board.brief().iter().flat_map(|it| &it.rules).map(|it| trace(plan, &scheduled, it)).collect::<Vec<_>>(),
+        "rules": artifacts.brief().iter().flat_map(|it| &it.rules).map(|it| trace(plan, &scheduled, it)).collect::<Vec<_>>(),
         "on_planning": studies.fold(run.spent, |sum, study| sum + study.news.cost),
         "total": run.spent + plan.spent_by_children(),
     });
@@ -73,8 +73,9 @@ pub fn of(run: &Run) -> Value {
         Some(Action::Plan(PlanAction::Promote { .. })) => Some(NodeKind::Story),
         _ => None,
     };
-    let twins = shown.zip(run.prepared.as_ref()).map(|(kind, it)| twins::of(kind, board, &it.memory.known));
-    facts["twins"] = json!(twins.unwrap_or_default());
+    let near_duplicates =
+        shown.zip(run.prepared.as_ref()).map(|(kind, it)| near_duplicates::of(kind, artifacts, &it.memory.known));
+    facts["twins"] = json!(near_duplicates.unwrap_or_default());
     if let (Value::Object(facts), Value::Object(own)) = (&mut facts, own) {
         facts.extend(own);
     }
@@ -101,7 +102,7 @@ pub fn title(run: &Run, item: &str) -> Text {
     let plan = &run.plan;
     let own = plan.story(item).map(|story| &story.title).or(plan.task(item).map(|task| &task.title));
     let scaffolds = plan.approved.as_ref().is_some_and(|it| it.execution.scaffold.is_some());
-    own.cloned().unwrap_or_else(|| run.voice().render("titles#job", json!({ "job": item, "scaffolds": scaffolds })))
+    own.cloned().unwrap_or_else(|| run.locale().render("titles#job", json!({ "job": item, "scaffolds": scaffolds })))
 }
 
 /// From a rule to its stories, their tasks, and the tests and pull requests of those.

@@ -7,7 +7,7 @@ use forgecrew_domain::change::FileChange;
 use forgecrew_domain::dependencies::Dependencies;
 use forgecrew_domain::event::Agent;
 use forgecrew_domain::gate::proof::{Probe, Proof};
-use forgecrew_domain::gate::review::{Delegated, Delegation, Opinion, Plan};
+use forgecrew_domain::gate::review::{Delegated, Delegation, Opinion, TestPlan};
 use forgecrew_domain::gate::trial::Trial;
 use forgecrew_domain::gate::{Evidence, Gate, GateKind};
 use forgecrew_domain::ids::CommitId;
@@ -55,7 +55,7 @@ pub struct Panel {
     /// Those at work. A lead comes first, and waits for the one after it.
     #[serde(skip)]
     pub seats: Vec<Conversation>,
-    pub plan: Option<Plan>,
+    pub plan: Option<TestPlan>,
     pub delegations: Vec<Delegation>,
     /// The lead has been told what the others said.
     pub briefed: bool,

@@ -2,22 +2,22 @@
 //! state after an upgrade.
 
 use super::{
-    Approval, BaseTests, Candidate, Card, Denial, Heard, InFlight, Outage, Patience, Published, Question, Receipt,
-    Ruling, Run, Setup, Stall,
+    Approval, BaseTests, Candidate, Card, Denial, InFlight, Outage, Published, Question, Receipt, ReceivedComment,
+    ReminderState, Ruling, Run, Setup, Stall,
 };
 use crate::conversation::{Conversation, Note};
-use crate::learning::signs::Signs;
+use crate::learning::signals::Signals;
 use forgecrew_domain::action::{Action, CommandOutcome};
 use forgecrew_domain::budget::Scope;
 use forgecrew_domain::chat::{Cause, ModelErrorKind};
 use forgecrew_domain::dependencies::Dependencies;
 use forgecrew_domain::event::{Agent, Event};
-use forgecrew_domain::follow::Wish;
-use forgecrew_domain::gate::{GateKind, Outcome};
+use forgecrew_domain::follow::FollowUpReason;
+use forgecrew_domain::gate::{GateKind, GateOutcome};
 use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::{PlanAction, PlanEvent};
-use forgecrew_domain::run::{Answer, Choice, Overrides, Prepared, Remark};
+use forgecrew_domain::run::{Answer, Choice, Overrides, Prepared, UserComment};
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::test_report::{TestRun, Verdict};
 use forgecrew_domain::text::Text;
@@ -34,7 +34,7 @@ impl Run {
 
     pub fn apply(&mut self, event: Event) {
         let language = self.language().cloned();
-        self.signs = Signs::after(self, &event);
+        self.signals = Signals::after(self, &event);
         self.on_event(event);
         if self.language() != language.as_ref() {
             self.with_all(|agent| {
@@ -49,11 +49,11 @@ impl Run {
             Event::Prepared(prepared) => self.on_prepared(*prepared),
 
             Event::PicturesFetched { pictures, left_out } => self.pictures = Some((pictures, left_out)),
-            Event::RemarkReceived(remark) => self.on_remark(remark),
-            Event::RemarkLeftOut(comment) => self.left_out.push(comment),
-            Event::RemarksRead { agent, count } => self.with(agent, |agent| agent.remarks_read = count),
+            Event::CommentReceived(remark) => self.on_remark(remark),
+            Event::CommentExcluded(comment) => self.left_out.push(comment),
+            Event::CommentsRead { agent, count } => self.with(agent, |agent| agent.comments_read = count),
             Event::QuestionAsked { agent, question } => {
-                (self.questions, self.deaths, self.patience) = (self.questions + 1, 0, Patience::Fresh);
+                (self.questions, self.deaths, self.patience) = (self.questions + 1, 0, ReminderState::Fresh);
                 self.question = Some(Question { agent, text: question, answered: false });
             }
             Event::RetryRequested { by, overrides } => self.on_retry(&by, &overrides),
@@ -69,7 +69,7 @@ impl Run {
             }
             Event::ActionAsked { id, action, ask } => {
                 self.on_offer(&action, false);
-                (self.deaths, self.patience) = (0, Patience::Fresh);
+                (self.deaths, self.patience) = (0, ReminderState::Fresh);
                 self.card = Some(Card { id, action, ask, answer: None, withdrawn: false });
             }
             Event::ActionDenied { action, reason } => {
@@ -93,22 +93,22 @@ impl Run {
                 self.with(agent, |agent| agent.summarised(summary));
             }
             Event::Compacted { agent, dropped, digest } => self.with(agent, |agent| agent.compacted(dropped, digest)),
-            Event::ModelRequested { agent, reserved_micros, ticket } => {
-                self.in_flight = Some(InFlight::Model { agent, reserved: reserved_micros, ticket });
+            Event::ModelRequested { agent, reserved_micros, billing } => {
+                self.in_flight = Some(InFlight::Model { agent, reserved: reserved_micros, billing });
             }
             // The agent's own model may still be down, so an outage goes on counting.
-            Event::Routed { agent, menu, cost_micros, .. } => {
+            Event::Routed { agent, allowed_tools, cost_micros, .. } => {
                 self.in_flight = None;
                 self.charge(cost_micros);
-                self.with(agent, |agent| (agent.is_routed, agent.menu) = (true, menu));
+                self.with(agent, |agent| (agent.is_routed, agent.allowed_tools) = (true, allowed_tools));
             }
             Event::FellBack { from, .. } => {
-                self.fallen.push(from);
+                self.models_down.push(from);
                 self.outage = None;
                 self.with_all(Conversation::forget_count);
             }
-            Event::BudgetWarned { standing, percent } if standing.scope == Scope::Task => {
-                self.warned = Some((standing.limit, percent));
+            Event::BudgetWarned { usage, percent } if usage.scope == Scope::Task => {
+                self.warned = Some((usage.limit, percent));
                 if self.candidate.is_none() {
                     let note = Note::LittleBudgetLeft { percent_spent: percent };
                     self.lead.iter_mut().for_each(|lead| lead.notes.push(note.clone()));
@@ -274,13 +274,13 @@ impl Run {
             }
 
             Event::ThreadChanged(state) => self.follow.on_thread(state),
-            Event::Sighted(sight) => self.follow.on_sight(sight),
-            Event::Wished(wish) => self.follow.on_wish(wish),
+            Event::PullRequestPolled(sight) => self.follow.on_sight(sight),
+            Event::FollowUpRequested(wish) => self.follow.on_wish(wish),
             Event::Reopened => self.on_reopened(),
-            Event::WishesLapsed => {
+            Event::FollowUpsLapsed => {
                 self.step_ended();
                 self.follow.sight = None;
-                if self.follow.wishes.iter().any(|wish| matches!(wish, Wish::Checks { .. })) {
+                if self.follow.wishes.iter().any(|wish| matches!(wish, FollowUpReason::Checks { .. })) {
                     self.follow.chased = None;
                 }
                 self.follow.drop_wishes(|_| true);
@@ -297,11 +297,11 @@ impl Run {
             Event::MarkedReady => {
                 self.action_ended();
                 self.follow.is_draft = false;
-                self.follow.drop_wishes(|wish| *wish == Wish::Ready);
+                self.follow.drop_wishes(|wish| *wish == FollowUpReason::Ready);
             }
             Event::SalvageRequested { .. } => self.on_salvage(),
-            Event::Recalled => self.patience = Patience::Recalled,
-            Event::Parked => self.patience = Patience::Parked,
+            Event::Recalled => self.patience = ReminderState::Recalled,
+            Event::Parked => self.patience = ReminderState::Parked,
 
             Event::Plan(event) => self.on_plan(event),
             Event::Hypothesised { hypotheses } => self.hypotheses = Some(hypotheses),
@@ -345,15 +345,15 @@ impl Run {
         let approver = answer.filter(|_| self.ruling.is_some()).map(|answer| answer.by.clone());
         match &event {
             // Agents read the code as the tasks have left it.
-            PlanEvent::LetterReceived(_) => self.stale |= self.plan.approved.is_some(),
-            PlanEvent::Asked { .. } => (self.questions, self.patience) = (self.questions + 1, Patience::Fresh),
+            PlanEvent::MessageReceived(_) => self.stale |= self.plan.approved.is_some(),
+            PlanEvent::Asked { .. } => (self.questions, self.patience) = (self.questions + 1, ReminderState::Fresh),
             // It has said that it cannot answer, and the plan goes on.
             PlanEvent::Said { .. } => self.shortfall = None,
             PlanEvent::CardWithdrawn => self.card.iter_mut().for_each(|card| card.withdrawn = true),
             PlanEvent::SentBack { .. } | PlanEvent::Confirmed | PlanEvent::Promoted | PlanEvent::Approved { .. } => {
                 self.action_ended();
             }
-            PlanEvent::LettersSorted { .. }
+            PlanEvent::MessagesChecked { .. }
             | PlanEvent::StoriesRead
             | PlanEvent::IssueWritten { .. }
             | PlanEvent::ChildStarted { .. }
@@ -383,28 +383,29 @@ impl Run {
             self.candidate = None;
         }
         // Another model counts tokens in another way.
-        let has_same_models =
-            |old: &Prepared| (&old.settings.model, &old.settings.cast) == (&new.settings.model, &new.settings.cast);
-        if !self.fallen.is_empty() || !self.prepared.as_ref().is_some_and(has_same_models) {
+        let has_same_models = |old: &Prepared| {
+            (&old.settings.model, &old.settings.agent_models) == (&new.settings.model, &new.settings.agent_models)
+        };
+        if !self.models_down.is_empty() || !self.prepared.as_ref().is_some_and(has_same_models) {
             self.with_all(Conversation::forget_count);
         }
         if self.prepared.as_ref().is_some_and(|old| old.settings.budget != new.settings.budget) {
             self.with_all(|agent| agent.notes.retain(|note| !matches!(note, Note::LittleBudgetLeft { .. })));
         }
-        (self.fallen, self.shortfall) = (Vec::new(), None);
+        (self.models_down, self.shortfall) = (Vec::new(), None);
         self.follow.bases.insert((new.base.branch.clone(), new.base.commit.clone()));
         (self.prepared, self.stale, self.has_adopted_image) = (Some(new), false, false);
     }
 
-    fn on_remark(&mut self, remark: Remark) {
-        if let Some(brought_in) = &remark.brought_in {
-            self.left_out.retain(|comment| comment.url != brought_in.url);
+    fn on_remark(&mut self, remark: UserComment) {
+        if let Some(included_by) = &remark.included_by {
+            self.left_out.retain(|comment| comment.url != included_by.url);
         }
         let answers = self.question.as_mut().filter(|question| !question.answered).map(|question| {
             question.answered = true;
             question.text.clone()
         });
-        self.remarks.push(Heard { remark, answers });
+        self.remarks.push(ReceivedComment { remark, answers });
     }
 
     fn on_retry(&mut self, by: &str, overrides: &Overrides) {
@@ -424,14 +425,14 @@ impl Run {
         // Hints that came meanwhile are read before the same commit is offered again.
         self.with_candidate(|candidate| {
             candidate.offered = candidate.released;
-            if candidate.evidence.iter().any(|it| it.kind == GateKind::Tests && it.outcome == Outcome::Error) {
+            if candidate.evidence.iter().any(|it| it.kind == GateKind::Tests && it.outcome == GateOutcome::Error) {
                 candidate.tests = None;
             }
-            candidate.evidence.retain(|evidence| !(evidence.blocks && evidence.outcome == Outcome::Error));
+            candidate.evidence.retain(|evidence| !(evidence.blocks && evidence.outcome == GateOutcome::Error));
             candidate.panel.seats.iter_mut().for_each(|seat| seat.retried(by));
         });
         self.retries += 1;
-        self.forgiven = self.rejections.len();
+        self.rejections_before_retry = self.rejections.len();
         self.with(Agent::Developer, |developer| developer.retried(by));
         self.plan.retried(by);
     }
@@ -459,7 +460,7 @@ impl Run {
             Choice::Deny { reason } => {
                 self.follow.was_denied |= matches!(card.action, Action::Publish { .. });
                 if matches!(card.action, Action::Publish { .. }) && !reason.is_empty() {
-                    self.sent_back.push(Remark::new(&by, reason.clone()));
+                    self.sent_back.push(UserComment::new(&by, reason.clone()));
                 }
                 Ruling::Denied(Denial { by: Some(by), reason: reason.clone() })
             }
@@ -481,7 +482,7 @@ impl Run {
             self.lead.iter_mut().for_each(|lead| lead.iterations = 0);
         }
         if agent.develops() && self.lead.is_none() {
-            self.untold = Some(output.clone());
+            self.pending_feedback = Some(output.clone());
         }
         if let Some(desk) = self.plan.desk_mut(agent).filter(|_| is_error) {
             (desk.is_through, desk.last_refusal) = (false, Some(output.clone()));

@@ -7,15 +7,15 @@ use crate::checks;
 use forgecrew_domain::action::{Action, Push};
 use forgecrew_domain::change::FileChange;
 use forgecrew_domain::event::Agent;
-use forgecrew_domain::follow::{Carried, Openness, Round, Sight, ThreadState, Wish};
+use forgecrew_domain::follow::{CarriedWork, FollowUpReason, Openness, PullRequestStatus, Round, ThreadState};
 use forgecrew_domain::ids::{CommitId, ThreadId};
-use forgecrew_domain::run::{Ending, Kind, Remark, Start};
+use forgecrew_domain::run::{Ending, RunKind, RunStart, UserComment};
 use forgecrew_domain::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Follow {
     /// Those that no round has taken up.
-    pub wishes: Vec<Wish>,
+    pub wishes: Vec<FollowUpReason>,
     /// One has come since the run last stopped.
     pub has_news: bool,
     pub must_gather: bool,
@@ -25,7 +25,7 @@ pub struct Follow {
     /// Since it was reopened, something has called for a status comment.
     pub has_status: bool,
     /// Where it speaks, once that is not where it started.
-    venue: Option<ThreadId>,
+    reply_thread: Option<ThreadId>,
     threads: Vec<ThreadState>,
 
     pub round: Option<Round>,
@@ -42,7 +42,7 @@ pub struct Follow {
     /// Why the run had stopped, while its work is offered unfinished.
     pub salvaging: Option<Text>,
     /// Why the work is not on the base that it began on, until it is pushed.
-    pub carried: Option<Carried>,
+    pub carried: Option<CarriedWork>,
     /// The developer has yet to hear of the conflicts that this has brought.
     pub has_untold_conflicts: bool,
     /// Each commit that it has worked or judged on, with the branch that had it.
@@ -68,7 +68,7 @@ pub struct Follow {
     /// All who have done so with a command. A reviewer who asked for changes may still approve them.
     pub commanders: Vec<String>,
 
-    pub sight: Option<Sight>,
+    pub sight: Option<PullRequestStatus>,
     approver: Option<String>,
     /// How often an approval has been lost.
     pub withdrawals: u32,
@@ -80,9 +80,11 @@ pub struct Follow {
 }
 
 impl Follow {
-    pub fn new(start: &Start) -> Self {
-        let (by, is_on_a_pull) = (start.requester.login.clone(), start.kind == Kind::Fix && start.task.head.is_some());
-        let wishes = Vec::from_iter(is_on_a_pull.then(|| Wish::Asked { by, text: Text::default(), by_review: false }));
+    pub fn new(start: &RunStart) -> Self {
+        let (by, is_on_a_pull) =
+            (start.requester.login.clone(), start.kind == RunKind::Fix && start.task.head.is_some());
+        let wishes =
+            Vec::from_iter(is_on_a_pull.then(|| FollowUpReason::Asked { by, text: Text::default(), by_review: false }));
         Self { wishes, must_gather: is_on_a_pull, ..Self::default() }
     }
 
@@ -92,7 +94,7 @@ impl Follow {
         self.has_status = true;
     }
 
-    pub(super) fn on_sight(&mut self, sight: Sight) {
+    pub(super) fn on_sight(&mut self, sight: PullRequestStatus) {
         let had_approver = std::mem::replace(&mut self.approver, sight.approver.clone()).is_some();
         self.withdrawals += u32::from(had_approver && sight.approver.is_none());
         // Once a person has marked it ready, a later draft is theirs.
@@ -100,21 +102,21 @@ impl Follow {
         self.sight = Some(sight);
     }
 
-    pub(super) fn on_wish(&mut self, wish: Wish) {
+    pub(super) fn on_wish(&mut self, wish: FollowUpReason) {
         match &wish {
-            Wish::Asked { by, by_review, .. } => {
+            FollowUpReason::Asked { by, by_review, .. } => {
                 self.asker = Some(by.clone());
                 self.commanders.extend((!by_review).then(|| by.clone()));
             }
-            Wish::Checks { .. } => self.chased = self.pushed.clone(),
-            Wish::Overtaken => self.must_gather = true,
-            Wish::Conflict | Wish::Ready => {}
+            FollowUpReason::Checks { .. } => self.chased = self.pushed.clone(),
+            FollowUpReason::Overtaken => self.must_gather = true,
+            FollowUpReason::Conflict | FollowUpReason::Ready => {}
         }
         self.wishes.push(wish);
         self.has_news = true;
     }
 
-    pub(super) fn drop_wishes(&mut self, which: impl Fn(&Wish) -> bool) {
+    pub(super) fn drop_wishes(&mut self, which: impl Fn(&FollowUpReason) -> bool) {
         self.wishes.retain(|wish| !which(wish));
         self.must_gather = !self.wishes.is_empty();
     }
@@ -131,8 +133,8 @@ impl Run {
         self.published.as_ref().map(|published| published.pull).or(own)
     }
 
-    pub fn venue(&self) -> ThreadId {
-        self.follow.venue.unwrap_or(self.start.thread)
+    pub fn reply_thread(&self) -> ThreadId {
+        self.follow.reply_thread.unwrap_or(self.start.thread)
     }
 
     pub fn state_of(&self, thread: ThreadId) -> ThreadState {
@@ -146,7 +148,7 @@ impl Run {
 
     /// Looking back goes on after a thread is over, which is when many are locked.
     pub fn needs_its_thread(&self) -> bool {
-        !self.start.repo.is_local() && self.start.thread != ThreadId::NONE && !self.start.kind.looks_back()
+        !self.start.repo.is_local() && self.start.thread != ThreadId::NONE && !self.start.kind.is_retrospective()
     }
 
     pub fn openness(&self) -> Openness {
@@ -178,7 +180,7 @@ impl Run {
     pub fn can_be_salvaged(&self) -> bool {
         let has_work = self.checkpoint.as_ref().zip(self.prepared.as_ref()).is_some_and(|(at, it)| *at != it.base.tree);
         let has_stopped = matches!(self.ending, Some(Ending::Blocked { .. } | Ending::Failed { .. }));
-        self.start.kind == Kind::Fix && has_stopped && has_work && self.pull().is_none()
+        self.start.kind == RunKind::Fix && has_stopped && has_work && self.pull().is_none()
     }
 
     pub(super) fn on_salvage(&mut self) {
@@ -190,7 +192,7 @@ impl Run {
         self.retries += 1;
     }
 
-    pub(super) fn on_carried(&mut self, carried: Carried) {
+    pub(super) fn on_carried(&mut self, carried: CarriedWork) {
         self.action_ended();
         self.earlier = self.candidate.take();
         self.checkpoint = Some(carried.tree.clone());
@@ -215,9 +217,9 @@ impl Run {
         self.action_ended();
         (self.ending, self.shortfall) = (None, None);
         // What an agent says may give a confidential issue away, so it stays there.
-        let venue = self.pull().filter(|_| !self.confidential).map(ThreadId::Pull);
+        let reply_thread = self.pull().filter(|_| !self.confidential).map(ThreadId::Pull);
         let follow = &mut self.follow;
-        (follow.venue, follow.has_news, follow.must_gather, follow.is_quiet) = (venue, false, true, true);
+        (follow.reply_thread, follow.has_news, follow.must_gather, follow.is_quiet) = (reply_thread, false, true, true);
         follow.reopenings += 1;
         self.follow.has_status = self.is_held();
     }
@@ -225,11 +227,11 @@ impl Run {
     pub(super) fn on_round(&mut self, round: Round) {
         self.action_ended();
         self.earlier = self.candidate.take().or(self.earlier.take());
-        (self.forgiven, self.unsaved, self.setup_outcome) = (self.rejections.len(), None, None);
+        (self.rejections_before_retry, self.unsaved, self.setup_outcome) = (self.rejections.len(), None, None);
         self.with(Agent::Developer, |developer| developer.begin_anew());
         for wish in &round.wishes {
-            if let Wish::Asked { by, text, .. } = wish {
-                self.asked_for.push(Remark::new(by, text.clone()));
+            if let FollowUpReason::Asked { by, text, .. } = wish {
+                self.asked_for.push(UserComment::new(by, text.clone()));
             }
         }
         self.asked_for.extend(round.discussions.iter().filter_map(|it| it.comments.last().cloned()));
@@ -239,8 +241,8 @@ impl Run {
         follow.has_unasked_work =
             (is_carried_over && follow.has_unasked_work) || round.wishes.iter().all(|wish| wish.asker().is_none());
         let wishes = std::mem::take(&mut follow.wishes);
-        follow.rounds_for_checks += u32::from(wishes.iter().any(|wish| matches!(wish, Wish::Checks { .. })));
-        follow.rounds_for_conflicts += u32::from(wishes.contains(&Wish::Conflict));
+        follow.rounds_for_checks += u32::from(wishes.iter().any(|wish| matches!(wish, FollowUpReason::Checks { .. })));
+        follow.rounds_for_conflicts += u32::from(wishes.contains(&FollowUpReason::Conflict));
         if wishes.iter().any(|wish| wish.asker().is_some()) {
             follow.forgive();
         }

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 pub use self::candidate::{Candidate, Panel, Receipt};
 use self::follow::Follow;
-use super::Voice;
+use super::Locale;
 use super::conversation::Conversation;
-use super::learning::signs::Signs;
+use super::learning::signals::Signals;
 use super::plan::Planning;
 use forgecrew_domain::action::{Action, CommandOutcome, Push};
 use forgecrew_domain::budget::Shortfall;
@@ -19,19 +19,19 @@ use forgecrew_domain::change::FileChange;
 use forgecrew_domain::chat::Picture;
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::chore::Chore;
-use forgecrew_domain::environment::{Environment, Network, Obstacle, Source};
-use forgecrew_domain::event::{Agent, Named, Rejection};
+use forgecrew_domain::environment::{Environment, Network, Source, StallReason};
+use forgecrew_domain::event::{Agent, Rejection, RunnerRef};
 use forgecrew_domain::ids::{ActionId, RunId, TreeId};
 use forgecrew_domain::language::Language;
 use forgecrew_domain::learning::{Hypothesis, Proposal};
-use forgecrew_domain::ledger::Ticket;
+use forgecrew_domain::ledger::BillingInfo;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::{Coverage, INFRASTRUCTURE};
 use forgecrew_domain::policy::{Ask, Context};
 use forgecrew_domain::projects::Formatted;
 use forgecrew_domain::run::{
-    Answer, Ending, Kind, LeftOut, Overrides, Person, Prepared, Remark, Start, Status, Summary,
+    Answer, Ending, ExcludedComment, Overrides, Person, Prepared, RunKind, RunStart, RunStatus, RunSummary, UserComment,
 };
 use forgecrew_domain::settings::{Limits, Rules};
 use forgecrew_domain::test_report::{SuiteRun, TestRun};
@@ -39,7 +39,7 @@ use forgecrew_domain::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run {
-    pub start: Start,
+    pub start: RunStart,
     pub overrides: Overrides,
     pub prepared: Option<Prepared>,
     /// A retry reads the settings again.
@@ -47,11 +47,11 @@ pub struct Run {
     pub retries: u32,
     pub confidential: bool,
 
-    pub remarks: Vec<Heard>,
-    pub left_out: Vec<LeftOut>,
+    pub remarks: Vec<ReceivedComment>,
+    pub left_out: Vec<ExcludedComment>,
     pub question: Option<Question>,
     pub questions: u32,
-    pub patience: Patience,
+    pub patience: ReminderState,
     /// The newest card, answered or not.
     pub card: Option<Card>,
     /// Its last ending took that card back.
@@ -66,7 +66,7 @@ pub struct Run {
     pub has_stalled: bool,
     /// Its sandbox has been recorded as ready, and on which runner.
     pub was_ready: bool,
-    pub runner: Option<Named>,
+    pub runner: Option<RunnerRef>,
     /// This holds for the whole chore, which may have other actions before its own.
     chore_approver: Option<Person>,
     pub is_chore_done: bool,
@@ -105,7 +105,7 @@ pub struct Run {
     pub earlier: Option<Candidate>,
     pub rejections: Vec<Rejection>,
     /// How many of the rejections came before the last retry, and so no longer count.
-    forgiven: usize,
+    rejections_before_retry: usize,
     pub published: Option<Published>,
     pub follow: Follow,
 
@@ -113,12 +113,12 @@ pub struct Run {
     /// The base, with the files that its plan gave.
     pub seed: Option<TreeId>,
     /// Why those were sent back, for a developer that has yet to start.
-    pub untold: Option<Text>,
+    pub pending_feedback: Option<Text>,
     pub coverage: Vec<Coverage>,
     /// Why people did not let it be published, and what they asked for on its pull request.
-    pub sent_back: Vec<Remark>,
-    pub asked_for: Vec<Remark>,
-    pub signs: Signs,
+    pub sent_back: Vec<UserComment>,
+    pub asked_for: Vec<UserComment>,
+    pub signals: Signals,
     /// What the psychologist or anamnesis has handed in.
     pub hypotheses: Option<Vec<Hypothesis>>,
     pub proposal: Option<Proposal>,
@@ -130,7 +130,7 @@ pub struct Run {
     /// The highest warning that has been given of its own budget, and what that budget was.
     pub warned: Option<(Micros, u8)>,
     /// The models that the fallback stands in for.
-    pub fallen: Vec<String>,
+    pub models_down: Vec<String>,
     in_flight: Option<InFlight>,
     /// The agent's open command was cut short.
     pub outcome_unknown: bool,
@@ -143,16 +143,16 @@ pub struct Run {
 /// What has been done about the silence that a card or a question meets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Patience {
+pub enum ReminderState {
     Fresh,
     Recalled,
     Parked,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Heard {
+pub struct ReceivedComment {
     #[serde(flatten)]
-    pub remark: Remark,
+    pub remark: UserComment,
     /// The question that it answered.
     pub answers: Option<Text>,
 }
@@ -218,7 +218,7 @@ pub struct Published {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum InFlight {
-    Model { agent: Agent, reserved: Micros, ticket: Option<Ticket> },
+    Model { agent: Agent, reserved: Micros, billing: Option<BillingInfo> },
     Action(Action),
 }
 
@@ -237,7 +237,7 @@ pub struct Outage {
 /// Times are seconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Stall {
-    pub obstacle: Obstacle,
+    pub obstacle: StallReason,
     /// The obstacle is another than at the last look.
     pub is_news: bool,
     pub since: i64,
@@ -248,21 +248,21 @@ pub struct Stall {
 }
 
 impl Run {
-    pub fn new(start: Start) -> Self {
+    pub fn new(start: RunStart) -> Self {
         Self {
             overrides: start.overrides.clone(),
             confidential: start.task.confidential,
             follow: Follow::new(&start),
             plan: Planning::new(&start),
             seed: None,
-            untold: None,
+            pending_feedback: None,
             coverage: Vec::new(),
             sent_back: Vec::new(),
             asked_for: Vec::new(),
-            signs: Signs::default(),
+            signals: Signals::default(),
             hypotheses: None,
             proposal: None,
-            patience: Patience::Fresh,
+            patience: ReminderState::Fresh,
             report: None,
             start,
             prepared: None,
@@ -301,13 +301,13 @@ impl Run {
             candidate: None,
             earlier: None,
             rejections: Vec::new(),
-            forgiven: 0,
+            rejections_before_retry: 0,
             published: None,
             spent: Micros(0),
             replies: 0,
             shortfall: None,
             warned: None,
-            fallen: Vec::new(),
+            models_down: Vec::new(),
             in_flight: None,
             outcome_unknown: false,
             outage: None,
@@ -317,21 +317,21 @@ impl Run {
         }
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> RunStatus {
         match &self.ending {
-            Some(Ending::Done { .. }) => Status::Done,
-            Some(Ending::Blocked { .. }) => Status::Blocked,
-            Some(Ending::Failed { .. }) => Status::Failed,
-            None if self.is_held() => Status::Waiting,
-            None if self.plan.is_busy() || (self.has_desks() && self.outage.is_some()) => Status::Running,
+            Some(Ending::Done { .. }) => RunStatus::Done,
+            Some(Ending::Blocked { .. }) => RunStatus::Blocked,
+            Some(Ending::Failed { .. }) => RunStatus::Failed,
+            None if self.is_held() => RunStatus::Waiting,
+            None if self.plan.is_busy() || (self.has_desks() && self.outage.is_some()) => RunStatus::Running,
             // With no task at work, those that are left wait for people.
-            None if self.is_waiting() || self.plan.approved.is_some() => Status::Waiting,
-            None => Status::Running,
+            None if self.is_waiting() || self.plan.approved.is_some() => RunStatus::Waiting,
+            None => RunStatus::Running,
         }
     }
 
-    pub fn summary(&self) -> Summary {
-        Summary {
+    pub fn summary(&self) -> RunSummary {
+        RunSummary {
             run: self.start.run.clone(),
             kind: self.start.kind,
             repo: self.start.repo.clone(),
@@ -354,7 +354,7 @@ impl Run {
     }
 
     pub fn has_desks(&self) -> bool {
-        matches!(self.start.kind, Kind::Plan | Kind::Study)
+        matches!(self.start.kind, RunKind::Plan | RunKind::ThreatModel)
     }
 
     /// The agent that changes the files.
@@ -364,9 +364,9 @@ impl Run {
     }
 
     /// Its work is files that its plan gave, and no agent has touched them.
-    pub fn is_as_given(&self) -> bool {
+    pub fn uses_plan_files(&self) -> bool {
         let has_files = self.start.assignment.as_ref().is_some_and(|it| !it.files.is_empty());
-        has_files && self.lead.is_none() && self.untold.is_none() && self.follow.round.is_none()
+        has_files && self.lead.is_none() && self.pending_feedback.is_none() && self.follow.round.is_none()
     }
 
     pub fn scaffolds(&self) -> bool {
@@ -400,7 +400,7 @@ impl Run {
 
     /// An image that may not be used yet. Whoever runs the gates on their own checkout is shown it, and not asked.
     pub fn proposed_image(&self) -> Option<&str> {
-        let is_asked = !(self.start.repo.is_local() && self.start.kind == Kind::Review);
+        let is_asked = !(self.start.repo.is_local() && self.start.kind == RunKind::Review);
         let is_open = self.prepared.as_ref()?.settings.source == Source::Proposed && !self.has_adopted_image;
         self.environment()?.image().filter(|_| is_asked && is_open)
     }
@@ -420,7 +420,7 @@ impl Run {
     pub fn policy_context(&self, approved_by: Option<Role>) -> Option<Context<'_>> {
         static NO_RULES: Rules = Rules { allow: Vec::new(), ask: Vec::new(), deny: Vec::new() };
         let settings = self.prepared.as_ref().map(|prepared| &prepared.settings);
-        (settings.is_some() || self.start.kind == Kind::Chore).then(|| Context {
+        (settings.is_some() || self.start.kind == RunKind::Chore).then(|| Context {
             role: self.start.requester.role,
             rules: settings.map_or(&NO_RULES, |settings| &settings.rules),
             saved: &[],
@@ -453,7 +453,7 @@ impl Run {
         match &self.ruling {
             Some((ruled, Ruling::Approved(role))) if ruled == action => Some(*role),
             // The plan's card showed these files, and said that they would be set up and published.
-            _ if self.is_as_given()
+            _ if self.uses_plan_files()
                 && matches!(action, Action::Setup { .. } | Action::Publish { push: Push::Usual, .. }) =>
             {
                 Some(self.start.assignment.as_ref()?.approver.as_ref()?.role)
@@ -491,7 +491,7 @@ impl Run {
 
     /// The rejections that count against the cap.
     pub fn rejections_by(&self, check: CheckName) -> impl Iterator<Item = &Rejection> {
-        self.rejections[self.forgiven..].iter().filter(move |rejection| rejection.check == check)
+        self.rejections[self.rejections_before_retry..].iter().filter(move |rejection| rejection.check == check)
     }
 
     pub fn conversation(&self, agent: Agent) -> Option<&Conversation> {
@@ -522,7 +522,7 @@ impl Run {
         self.overrides.language.as_ref().or(of_the_repository.as_ref())
     }
 
-    pub fn voice(&self) -> Voice {
-        Voice::of(self.language())
+    pub fn locale(&self) -> Locale {
+        Locale::of(self.language())
     }
 }

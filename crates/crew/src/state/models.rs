@@ -5,11 +5,11 @@ use crate::agents::AgentTools;
 use forgecrew_domain::budget::Scope;
 use forgecrew_domain::chat::{Model, Picture, Request, ToolSpec};
 use forgecrew_domain::event::Agent;
-use forgecrew_domain::ledger::Ticket;
+use forgecrew_domain::ledger::BillingInfo;
 use forgecrew_domain::mcp::McpTool;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::roles;
-use forgecrew_domain::run::{Kind, Status};
+use forgecrew_domain::run::{RunKind, RunStatus};
 use forgecrew_domain::text::Text;
 
 /// With the review that follows them, tests that take this long outlast a cache of five minutes.
@@ -20,25 +20,32 @@ impl Run {
     pub fn agents(&self) -> Vec<Agent> {
         let reviewers = [Agent::Reviewer, Agent::QaLead, Agent::Auditor];
         match self.start.kind {
-            Kind::Ask => vec![Agent::Guide],
-            Kind::Fix => [self.author()].into_iter().chain(reviewers).collect(),
-            Kind::Review => reviewers.into(),
-            Kind::Plan => roles::planners().map(|role| role.agent).collect(),
-            Kind::Study => vec![Agent::Appsec],
-            Kind::Reflect => vec![Agent::Psychologist],
-            Kind::Learn => vec![Agent::Anamnesis],
-            Kind::Chore => Vec::new(),
+            RunKind::Ask => vec![Agent::Guide],
+            RunKind::Fix => [self.author()].into_iter().chain(reviewers).collect(),
+            RunKind::Review => reviewers.into(),
+            RunKind::Plan => roles::planners().map(|role| role.agent).collect(),
+            RunKind::ThreatModel => vec![Agent::Appsec],
+            RunKind::Reflect => vec![Agent::Psychologist],
+            RunKind::Learn => vec![Agent::Anamnesis],
+            RunKind::Chore => Vec::new(),
         }
     }
 
     pub fn model_of(&self, agent: Agent) -> Option<&Model> {
         let settings = &self.prepared.as_ref()?.settings;
         let own = settings.model_of(agent)?;
-        Some(settings.cast.fallback.as_ref().filter(|_| self.fallen.contains(&own.to_string())).unwrap_or(own))
+        Some(
+            settings
+                .agent_models
+                .fallback
+                .as_ref()
+                .filter(|_| self.models_down.contains(&own.to_string()))
+                .unwrap_or(own),
+        )
     }
 
     pub fn router(&self) -> Option<&Model> {
-        self.prepared.as_ref()?.settings.cast.router.as_ref()
+        self.prepared.as_ref()?.settings.agent_models.router.as_ref()
     }
 
     pub fn mcp_tools(&self, agent: Agent) -> impl Iterator<Item = &McpTool> {
@@ -64,8 +71,13 @@ impl Run {
         let memory = self.prepared.as_ref().map(|it| &it.memory);
         // A light look is at the log alone.
         let is_light = memory.and_then(|it| it.case.as_ref()).is_some_and(|case| !case.is_deep);
-        let has_plans =
-            || memory.iter().flat_map(|it| &it.dossier).flat_map(|it| &it.clues).any(|it| it.parallelism.is_some());
+        let has_plans = || {
+            memory
+                .iter()
+                .flat_map(|it| &it.repo_history)
+                .flat_map(|it| &it.observations)
+                .any(|it| it.parallelism.is_some())
+        };
         let own = agent.tools().into_iter().filter(|tool| match tool.name.as_str() {
             "propose_parallelism" => has_plans(),
             name => !is_light || name == "submit_hypotheses",
@@ -88,7 +100,7 @@ impl Run {
             agent: agent.name(),
             system: &conversation.system,
             tools,
-            menu: conversation.menu.as_deref(),
+            allowed_tools: conversation.allowed_tools.as_deref(),
             messages: &conversation.messages,
             pictures: self.pictures_for(agent),
         })
@@ -101,18 +113,18 @@ impl Run {
 
     /// The repository's, in a run that may open a pull request.
     pub fn pull_template(&self) -> Option<&Text> {
-        let opens_one = !self.start.repo.is_local() && self.start.kind == Kind::Fix;
+        let opens_one = !self.start.repo.is_local() && self.start.kind == RunKind::Fix;
         self.prepared.as_ref()?.pull_template.as_ref().filter(|_| opens_one)
     }
 
     /// Whose call is under way, and what it has reserved.
-    pub fn call_in_flight(&self) -> Option<(Agent, Micros, &Ticket)> {
-        let Some(InFlight::Model { agent, reserved, ticket }) = &self.in_flight else { return None };
-        Some((*agent, *reserved, ticket.as_ref()?))
+    pub fn call_in_flight(&self) -> Option<(Agent, Micros, &BillingInfo)> {
+        let Some(InFlight::Model { agent, reserved, billing }) = &self.in_flight else { return None };
+        Some((*agent, *reserved, billing.as_ref()?))
     }
 
     /// The budget that has ended it for now.
     pub fn paused_by(&self) -> Option<&Scope> {
-        self.shortfall.as_ref().filter(|_| self.status() == Status::Blocked).map(|it| &it.standing.scope)
+        self.shortfall.as_ref().filter(|_| self.status() == RunStatus::Blocked).map(|it| &it.usage.scope)
     }
 }

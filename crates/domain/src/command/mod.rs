@@ -96,13 +96,13 @@ pub enum Command {
     Promote(Option<String>),
     Init(Option<BranchPolicy>),
     Rearm,
-    Env(Env),
-    Runner(Runner),
-    Budget(Budget),
+    Env(EnvironmentCommand),
+    Runner(RunnerCommand),
+    Budget(BudgetCommand),
     /// Use this one, as it was typed.
     Model(Option<String>),
-    Language(Speech),
-    Know(Know),
+    Language(LanguageCommand),
+    Knowledge(KnowledgeCommand),
     /// `suggestion` is the verb that was probably meant, such as `fix`.
     Unknown {
         word: String,
@@ -115,7 +115,7 @@ pub enum Command {
 
 /// What the crew remembers, and what it learns.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Know {
+pub enum KnowledgeCommand {
     Search(String),
     Vote {
         hit: HitId,
@@ -134,7 +134,7 @@ pub enum Know {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Env {
+pub enum EnvironmentCommand {
     Show,
     Start,
     Stop,
@@ -144,7 +144,7 @@ pub enum Env {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Budget {
+pub enum BudgetCommand {
     Show,
     ByPerson,
     /// With no scope, the one that has paused the run, or else the task's.
@@ -155,7 +155,7 @@ pub enum Budget {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Speech {
+pub enum LanguageCommand {
     Show,
     /// For the speaker, or else for the thread. With no language, the choice is taken back.
     Set {
@@ -166,7 +166,7 @@ pub enum Speech {
 
 /// Each word is in lower case.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Runner {
+pub enum RunnerCommand {
     List,
     Pair { code: String },
     Grant { name: String },
@@ -179,20 +179,22 @@ impl Command {
         match self {
             Self::Status | Self::Help | Self::Rules | Self::Unknown { .. } => Role::Viewer,
             // Also for someone who has left the team.
-            Self::Know(Know::Profile(Profile::Erase)) => Role::Viewer,
-            Self::Know(Know::Judge { .. }) => Role::Maintainer,
-            Self::Know(_) => Role::Developer,
-            Self::Budget(Budget::ByPerson) => Role::Owner,
+            Self::Knowledge(KnowledgeCommand::Profile(Profile::Erase)) => Role::Viewer,
+            Self::Knowledge(KnowledgeCommand::Judge { .. }) => Role::Maintainer,
+            Self::Knowledge(_) => Role::Developer,
+            Self::Budget(BudgetCommand::ByPerson) => Role::Owner,
             Self::Init(_)
-            | Self::Budget(Budget::Set { .. })
+            | Self::Budget(BudgetCommand::Set { .. })
             | Self::Model(Some(_))
-            | Self::Env(Env::Mode(_))
-            | Self::Runner(Runner::Pair { .. } | Runner::Grant { .. } | Runner::Remove { .. }) => Role::Maintainer,
+            | Self::Env(EnvironmentCommand::Mode(_))
+            | Self::Runner(RunnerCommand::Pair { .. } | RunnerCommand::Grant { .. } | RunnerCommand::Remove { .. }) => {
+                Role::Maintainer
+            }
             Self::Env(_)
-            | Self::Budget(Budget::Show)
+            | Self::Budget(BudgetCommand::Show)
             | Self::Model(None)
             | Self::Language(_)
-            | Self::Runner(Runner::List)
+            | Self::Runner(RunnerCommand::List)
             | Self::Fix { .. }
             | Self::Hotfix { .. }
             | Self::Plan { .. }

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use super::{Budget, Command, Env, Know, Runner, Speech, first_line, first_word};
+use super::{
+    BudgetCommand, Command, EnvironmentCommand, KnowledgeCommand, LanguageCommand, RunnerCommand, first_line,
+    first_word,
+};
 use crate::branches::{BranchPolicy, MergeMethod};
 use crate::budget::{Period, Scope};
 use crate::ids::ActionId;
@@ -176,7 +179,11 @@ pub const COMMANDS: &[Entry] = &[
         usage: "/crew search QUERY",
         help: "Search the repository's documents and past threads.",
         role: Role::Developer,
-        read: |rest| Some(rest.trim()).filter(|it| !it.is_empty()).map(|it| Command::Know(Know::Search(it.into()))),
+        read: |rest| {
+            Some(rest.trim())
+                .filter(|it| !it.is_empty())
+                .map(|it| Command::Knowledge(KnowledgeCommand::Search(it.into())))
+        },
     },
     Entry {
         verb: "vote",
@@ -192,7 +199,7 @@ pub const COMMANDS: &[Entry] = &[
         role: Role::Developer,
         read: |rest| {
             let path = first_line(rest).trim_end_matches('?').trim_matches(['`', '"']);
-            (!path.is_empty()).then(|| Command::Know(Know::Why(path.into())))
+            (!path.is_empty()).then(|| Command::Knowledge(KnowledgeCommand::Why(path.into())))
         },
     },
     Entry {
@@ -200,7 +207,7 @@ pub const COMMANDS: &[Entry] = &[
         usage: "/crew reflect",
         help: "Have the psychologist look at what went wrong in the last run here.",
         role: Role::Developer,
-        read: |_| Some(Command::Know(Know::Reflect)),
+        read: |_| Some(Command::Knowledge(KnowledgeCommand::Reflect)),
     },
     Entry {
         verb: "accept",
@@ -221,14 +228,14 @@ pub const COMMANDS: &[Entry] = &[
         usage: "/crew lessons",
         help: "List the lessons that agents are given.",
         role: Role::Developer,
-        read: |_| Some(Command::Know(Know::Lessons)),
+        read: |_| Some(Command::Knowledge(KnowledgeCommand::Lessons)),
     },
     Entry {
         verb: "learn",
         usage: "/crew learn",
         help: "Look across recent runs, and propose a change to an agent's instructions.",
         role: Role::Developer,
-        read: |_| Some(Command::Know(Know::Learn)),
+        read: |_| Some(Command::Knowledge(KnowledgeCommand::Learn)),
     },
     Entry {
         verb: "profile",
@@ -302,8 +309,8 @@ fn read_budget(rest: &str) -> Option<Command> {
     let period =
         |word| [("day", Period::Day), ("month", Period::Month)].into_iter().find(|it| it.0 == word).map(|it| it.1);
     let (scope, amount) = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] => return Some(Command::Budget(Budget::Show)),
-        ["people"] => return Some(Command::Budget(Budget::ByPerson)),
+        [] => return Some(Command::Budget(BudgetCommand::Show)),
+        ["people"] => return Some(Command::Budget(BudgetCommand::ByPerson)),
         [amount] => (None, amount),
         ["task", amount] => (Some(Scope::Task), amount),
         ["run", amount] => (Some(Scope::Run), amount),
@@ -313,19 +320,19 @@ fn read_budget(rest: &str) -> Option<Command> {
         }
         _ => return None,
     };
-    Some(Command::Budget(Budget::Set { scope, amount: Micros::parse(amount)? }))
+    Some(Command::Budget(BudgetCommand::Set { scope, amount: Micros::parse(amount)? }))
 }
 
 fn read_language(rest: &str) -> Option<Command> {
     let words = plain_words(rest);
     let (is_own, tag) = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] | ["me"] => return Some(Command::Language(Speech::Show)),
+        [] | ["me"] => return Some(Command::Language(LanguageCommand::Show)),
         ["me", tag] => (true, tag),
         [tag] => (false, tag),
         _ => return None,
     };
     let language = if tag == "default" { None } else { Some(tag.parse().ok()?) };
-    Some(Command::Language(Speech::Set { is_own, language }))
+    Some(Command::Language(LanguageCommand::Set { is_own, language }))
 }
 
 fn read_vote(rest: &str) -> Option<Command> {
@@ -334,43 +341,45 @@ fn read_vote(rest: &str) -> Option<Command> {
         [hit, "down"] | ["down", hit] => (hit.parse(), false),
         _ => return None,
     };
-    Some(Command::Know(Know::Vote { hit: hit.ok()?, useful }))
+    Some(Command::Knowledge(KnowledgeCommand::Vote { hit: hit.ok()?, useful }))
 }
 
 fn read_judgement(rest: &str, accepts: bool) -> Option<Command> {
     let [id] = <[String; 1]>::try_from(plain_words(rest)).ok()?;
-    Some(Command::Know(Know::Judge { id, accepts }))
+    Some(Command::Knowledge(KnowledgeCommand::Judge { id, accepts }))
 }
 
 fn read_profile(rest: &str) -> Option<Command> {
-    Some(Command::Know(Know::Profile(match plain_words(rest).iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] | ["show"] => Profile::Ask,
-        ["on"] => Profile::On,
-        ["erase" | "off"] => Profile::Erase,
-        ["show", code] if code.len() <= 64 && code.bytes().all(|it| it.is_ascii_hexdigit()) => {
-            Profile::Show { code: code.into() }
-        }
-        _ => return None,
-    })))
+    Some(Command::Knowledge(KnowledgeCommand::Profile(
+        match plain_words(rest).iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            [] | ["show"] => Profile::Ask,
+            ["on"] => Profile::On,
+            ["erase" | "off"] => Profile::Erase,
+            ["show", code] if code.len() <= 64 && code.bytes().all(|it| it.is_ascii_hexdigit()) => {
+                Profile::Show { code: code.into() }
+            }
+            _ => return None,
+        },
+    )))
 }
 
 fn read_env(rest: &str) -> Option<Command> {
     Some(Command::Env(match plain_words(rest).iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] | ["show" | "mode"] => Env::Show,
-        ["start"] => Env::Start,
-        ["stop"] => Env::Stop,
-        ["discard"] => Env::Discard,
-        ["mode", mode] => Env::Mode(mode.into()),
+        [] | ["show" | "mode"] => EnvironmentCommand::Show,
+        ["start"] => EnvironmentCommand::Start,
+        ["stop"] => EnvironmentCommand::Stop,
+        ["discard"] => EnvironmentCommand::Discard,
+        ["mode", mode] => EnvironmentCommand::Mode(mode.into()),
         _ => return None,
     }))
 }
 
 fn read_runner(rest: &str) -> Option<Command> {
     Some(Command::Runner(match plain_words(rest).iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] | ["list"] => Runner::List,
-        ["pair", code] => Runner::Pair { code: code.replace('-', "") },
-        ["grant", name] => Runner::Grant { name: name.into() },
-        ["remove", name] => Runner::Remove { name: name.into() },
+        [] | ["list"] => RunnerCommand::List,
+        ["pair", code] => RunnerCommand::Pair { code: code.replace('-', "") },
+        ["grant", name] => RunnerCommand::Grant { name: name.into() },
+        ["remove", name] => RunnerCommand::Remove { name: name.into() },
         _ => return None,
     }))
 }

@@ -1,17 +1,17 @@
 //! What a repository's commands run in: where, in which image, with what network and resources, and why.
 
+mod environment_state;
 mod extras;
 mod hosts;
-mod life;
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::environment_state::{EnvironmentPhase, EnvironmentRecord, EnvironmentState};
 pub use self::extras::{BUILT, Build, Service, Variables, check_named_image, check_variable};
 pub use self::hosts::{HostPattern, is_private};
-pub use self::life::{Life, Record, State};
 
 /// Where the workspace appears under bubblewrap, and in a container.
 pub const WORKSPACE: &str = "/workspace";
@@ -284,7 +284,7 @@ impl fmt::Display for Segment {
 /// Why a run cannot have its sandbox for now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "on", rename_all = "snake_case")]
-pub enum Obstacle {
+pub enum StallReason {
     Stopped { by: String },
     Broker { cause: String },
     Runner { needs: Vec<String>, paired: usize },

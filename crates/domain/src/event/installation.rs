@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Named;
+use super::RunnerRef;
 use crate::catalog::Capability;
 use crate::ledger::{Charge, Payer};
 
@@ -14,12 +14,12 @@ pub enum InstallationEvent {
         blobs: Vec<(String, String)>,
     },
     RunnerPaired {
-        runner: Named,
+        runner: RunnerRef,
         forge: String,
         by: String,
     },
     RunnerRevoked {
-        runner: Named,
+        runner: RunnerRef,
     },
     ModelEnabled {
         model: String,

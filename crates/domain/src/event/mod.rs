@@ -9,25 +9,25 @@ use serde::{Deserialize, Serialize};
 pub use self::installation::InstallationEvent;
 pub use self::repository::{RepoEvent, SavedRule, saved_rules};
 use super::action::{Action, CommandOutcome};
-use super::budget::{Shortfall, Standing};
+use super::budget::{BudgetUsage, Shortfall};
 use super::change::FileChange;
 use super::chat::{Cause, ModelError, Picture, Reasoning, Stop, ToolCall, Usage};
 use super::check::CheckName;
 use super::dependencies::NeededSetup;
-use super::environment::Obstacle;
-use super::follow::{Carried, Reply, Round, Sight, ThreadState, Wish};
+use super::environment::StallReason;
+use super::follow::{CarriedWork, DiscussionReply, FollowUpReason, PullRequestStatus, Round, ThreadState};
 use super::gate::Evidence;
 use super::gate::proof::Probe;
-use super::gate::review::{Delegation, Opinion, Plan};
+use super::gate::review::{Delegation, Opinion, TestPlan};
 use super::gate::trial::Trial;
 use super::ids::{ActionId, CommitId, TreeId};
 use super::learning::{Hypothesis, Proposal};
-use super::ledger::Ticket;
+use super::ledger::BillingInfo;
 use super::money::Micros;
 use super::plan::{Coverage, PlanEvent};
 use super::policy::Ask;
 use super::projects::Formatted;
-use super::run::{Answer, Ending, LeftOut, Overrides, Prepared, Remark, Start};
+use super::run::{Answer, Ending, ExcludedComment, Overrides, Prepared, RunStart, UserComment};
 use super::test_report::TestRun;
 use super::text::Text;
 
@@ -37,7 +37,7 @@ pub const VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    RunStarted(Box<Start>),
+    RunStarted(Box<RunStart>),
     Prepared(Box<Prepared>),
 
     /// Those of the issue, and the names of those that cannot be shown.
@@ -45,10 +45,13 @@ pub enum Event {
         pictures: Vec<Picture>,
         left_out: Vec<Text>,
     },
-    RemarkReceived(Remark),
-    RemarkLeftOut(LeftOut),
+    #[serde(rename = "remark_received")]
+    CommentReceived(UserComment),
+    #[serde(rename = "remark_left_out")]
+    CommentExcluded(ExcludedComment),
     /// The agent has now been shown the first `count` remarks.
-    RemarksRead {
+    #[serde(rename = "remarks_read")]
+    CommentsRead {
         agent: Agent,
         count: usize,
     },
@@ -85,7 +88,7 @@ pub enum Event {
     },
     AnswerRefused {
         answer: Answer,
-        why: Refusal,
+        why: AnswerRefusal,
     },
 
     AgentStarted {
@@ -115,7 +118,8 @@ pub enum Event {
         reserved_micros: Micros,
         /// `None` in logs from before the ledger.
         #[serde(default)]
-        ticket: Option<Ticket>,
+        #[serde(rename = "ticket")]
+        billing: Option<BillingInfo>,
     },
     ModelReplied {
         agent: Agent,
@@ -129,7 +133,8 @@ pub enum Event {
     /// The router's word on the agent's next step. With no `menu` it gave none, and all tools are offered.
     Routed {
         agent: Agent,
-        menu: Option<Vec<String>>,
+        #[serde(rename = "menu")]
+        allowed_tools: Option<Vec<String>>,
         /// Why its call failed.
         cause: Option<Cause>,
         usage: Option<Usage>,
@@ -144,7 +149,7 @@ pub enum Event {
     },
     BudgetWarned {
         #[serde(flatten)]
-        standing: Standing,
+        usage: BudgetUsage,
         percent: u8,
     },
     BudgetReached(Shortfall),
@@ -177,7 +182,7 @@ pub enum Event {
 
     /// The run cannot have its sandbox. `at` is in seconds since 1970.
     Stalled {
-        obstacle: Obstacle,
+        obstacle: StallReason,
         at: i64,
     },
     /// The obstacle may be gone already.
@@ -185,7 +190,7 @@ pub enum Event {
     JobStarted,
     /// Recorded after a stall, and for each runner that takes the run over.
     SandboxReady {
-        runner: Option<Named>,
+        runner: Option<RunnerRef>,
     },
     /// The repository has another execution mode than the settings say.
     ModeOutdated,
@@ -233,7 +238,7 @@ pub enum Event {
     },
     Probed(Probe),
     ProofTried(Trial),
-    Planned(Plan),
+    Planned(TestPlan),
     Delegated(Delegation),
     /// The one verdict of all the reviewers.
     Reviewed(Opinion),
@@ -251,7 +256,7 @@ pub enum Event {
         tree: TreeId,
     },
     /// The commit was about to be pushed, and is dropped. `Prepared` follows, with the new base.
-    Carried(Carried),
+    Carried(CarriedWork),
     /// The forge has made and signed a commit with the same tree, parents and message, which takes the other's place.
     Signed {
         from: CommitId,
@@ -275,17 +280,20 @@ pub enum Event {
     },
 
     ThreadChanged(ThreadState),
-    Sighted(Sight),
-    Wished(Wish),
+    #[serde(rename = "sighted")]
+    PullRequestPolled(PullRequestStatus),
+    #[serde(rename = "wished")]
+    FollowUpRequested(FollowUpReason),
     /// The run had ended, and goes on for its wishes.
     Reopened,
     /// What was to be mended has mended itself.
-    WishesLapsed,
+    #[serde(rename = "wishes_lapsed")]
+    FollowUpsLapsed,
     RoundBegan(Box<Round>),
     /// The developer has been told of the round.
     Briefed,
     RepliesGiven {
-        replies: Vec<Reply>,
+        replies: Vec<DiscussionReply>,
     },
     /// The round ends with no commit.
     LeftAsItIs {
@@ -359,7 +367,7 @@ pub enum Agent {
 
 /// A runner, as people know it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Named {
+pub struct RunnerRef {
     pub id: String,
     pub name: String,
 }
@@ -376,14 +384,14 @@ pub struct Rejection {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Turn {
     pub text: Text,
-    pub calls: Vec<Call>,
+    pub calls: Vec<ParsedToolCall>,
     pub stop: Stop,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Reasoning>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Call {
+pub struct ParsedToolCall {
     #[serde(flatten)]
     pub call: ToolCall,
     /// What the model wrote, where that was no JSON object and was replaced by an empty one.
@@ -395,7 +403,7 @@ pub struct Call {
 /// Why an approval or a denial did not count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Refusal {
+pub enum AnswerRefusal {
     NothingWaits,
     OtherAction,
     RoleTooLow,

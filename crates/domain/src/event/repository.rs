@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Named;
+use super::RunnerRef;
 use crate::budget::Scope;
-use crate::environment::{Mode, Record, State};
+use crate::environment::{EnvironmentPhase, EnvironmentRecord, Mode};
 use crate::ids::RunId;
 use crate::learning::Lesson;
 use crate::money::Micros;
@@ -22,8 +22,8 @@ pub enum RepoEvent {
         rule: Text,
         by: String,
     },
-    EnvironmentRecorded(Box<Record>),
-    EnvironmentChanged(State),
+    EnvironmentRecorded(Box<EnvironmentRecord>),
+    EnvironmentChanged(EnvironmentPhase),
     EnvironmentStarted {
         by: String,
     },
@@ -41,12 +41,12 @@ pub enum RepoEvent {
         by: String,
     },
     RunnerGranted {
-        runner: Named,
+        runner: RunnerRef,
         by: String,
     },
     /// With no `by`, whoever paired it is no longer a maintainer.
     RunnerWithdrawn {
-        runner: Named,
+        runner: RunnerRef,
         by: Option<String>,
     },
     TaskDelivered {

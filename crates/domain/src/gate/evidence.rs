@@ -13,7 +13,7 @@ pub struct Evidence {
     pub gate: String,
     pub kind: GateKind,
     pub check: CheckName,
-    pub outcome: Outcome,
+    pub outcome: GateOutcome,
     /// Whether it keeps its check from passing.
     pub blocks: bool,
     /// One word for programs, such as `proved` or `missing`.
@@ -39,7 +39,7 @@ impl Evidence {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum GateOutcome {
     Passed,
     Warned,
     Failed,
@@ -97,14 +97,14 @@ pub struct Scan {
     pub inherited: usize,
     /// Set where a command gives its verdict by failing.
     pub exit_code: Option<i32>,
-    pub fault: Option<Fault>,
+    pub fault: Option<ScanFault>,
     pub output: Text,
 }
 
 /// Why a command gave no verdict.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "fault", content = "detail", rename_all = "snake_case")]
-pub enum Fault {
+pub enum ScanFault {
     Missing,
     Crashed(Exit),
     /// What is wrong with its report.

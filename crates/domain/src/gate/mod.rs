@@ -8,7 +8,7 @@ pub mod trial;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
-pub use self::evidence::{Evidence, Fault, Finding, Outcome, Scan};
+pub use self::evidence::{Evidence, Finding, GateOutcome, Scan, ScanFault};
 use super::change::{FileChange, FileStatus};
 use super::check::{CheckName, Level};
 use super::text::Text;
@@ -18,7 +18,7 @@ pub struct Gate {
     pub name: String,
     pub kind: GateKind,
     pub check: CheckName,
-    pub mode: Mode,
+    pub mode: GateMode,
     pub about: Text,
     /// The files whose change calls for it; with none, any file's. For the proof, the files that are tests.
     #[serde(default)]
@@ -63,7 +63,7 @@ impl GateKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mode {
+pub enum GateMode {
     Block,
     Warn,
     Off,
@@ -112,7 +112,7 @@ impl Gate {
             name: name.into(),
             kind: GateKind::Command,
             check: CheckName::Qa,
-            mode: Mode::Block,
+            mode: GateMode::Block,
             about: Text::default(),
             paths: Vec::new(),
             command,
@@ -132,8 +132,8 @@ impl Gate {
     /// The crew's own changes are held to more than people's.
     pub fn for_the_crew(self) -> Self {
         match (self.kind, self.mode) {
-            (GateKind::Secrets | GateKind::Tests | GateKind::Review, _) | (GateKind::Proof, Mode::Warn) => {
-                Self { mode: Mode::Block, ..self }
+            (GateKind::Secrets | GateKind::Tests | GateKind::Review, _) | (GateKind::Proof, GateMode::Warn) => {
+                Self { mode: GateMode::Block, ..self }
             }
             _ => self,
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Finding;
 use super::trial::{Trial, TrialResult};
 use crate::ids::CommitId;
-use crate::run::Kind;
+use crate::run::RunKind;
 use crate::test_report::cases::WantedTest;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,10 +83,10 @@ impl Strength {
     }
 
     /// A person may well change tests or data alone. An agent that does so may have bent them to the bug.
-    pub fn is_lacking(self, run: Kind) -> bool {
+    pub fn is_lacking(self, run: RunKind) -> bool {
         match self {
             Self::Unsteady | Self::Vacuous | Self::NotTried | Self::Untested => true,
-            Self::OnlyTests | Self::OnlyData => run == Kind::Fix,
+            Self::OnlyTests | Self::OnlyData => run == RunKind::Fix,
             Self::Proved | Self::Mended | Self::NewCode | Self::Weak | Self::OnlyComments | Self::OnlyDocuments => {
                 false
             }

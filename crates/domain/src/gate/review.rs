@@ -13,7 +13,7 @@ use crate::environment::in_workspace;
 use crate::event::Agent;
 use crate::plan::Coverage;
 use crate::text::{Text, clip};
-use crate::tool::Remark;
+use crate::tool::ReviewFinding;
 
 /// Up to this many changed lines and files of code, one reviewer is enough.
 const SMALL: (u64, usize) = (100, 5);
@@ -51,12 +51,12 @@ pub struct Concern<'a> {
 }
 
 /// What a change's code asks of the review. Tests and documents do not count.
-pub struct Needs<'a> {
+pub struct ReviewNeeds<'a> {
     pub is_small: bool,
     pub concerns: Vec<Concern<'a>>,
 }
 
-impl<'a> Needs<'a> {
+impl<'a> ReviewNeeds<'a> {
     pub fn of(files: &'a [FileChange], is_test: impl Fn(&str) -> bool) -> Self {
         let is_code =
             |file: &&FileChange| !is_test(&file.path) && !is_documentation(&file.path) && !is_lock(&file.path);
@@ -78,7 +78,7 @@ fn is_lock(path: &str) -> bool {
 
 /// The QA lead's instructions to the reviewers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Plan {
+pub struct TestPlan {
     /// Empty if the lead wrote none.
     pub cases: Text,
     /// What the lead wants the performance and security reviewer to look at.
@@ -114,8 +114,13 @@ pub struct Opinion {
 }
 
 impl Opinion {
-    pub fn new(approved: bool, summary: String, remarks: Option<Vec<Remark>>, no_test_reason: Option<String>) -> Self {
-        let finding = |Remark { path, line, message, blocking, security }| {
+    pub fn new(
+        approved: bool,
+        summary: String,
+        remarks: Option<Vec<ReviewFinding>>,
+        no_test_reason: Option<String>,
+    ) -> Self {
+        let finding = |ReviewFinding { path, line, message, blocking, security }| {
             let level = if blocking.unwrap_or(!approved) { Level::Failure } else { Level::Note };
             let path = path.as_deref().map(|path: &str| in_workspace(path).trim_start_matches("./"));
             let (path, message) = (path.filter(|path| !path.is_empty()), clip(str::trim(&message), REMARK_BYTES));

@@ -21,7 +21,7 @@ pub struct Trial {
     pub tests: Vec<TriedTest>,
     /// The places, among the probe's `tests`, of those that pass without the change.
     pub idle: Vec<usize>,
-    pub obstacle: Option<Obstacle>,
+    pub obstacle: Option<TrialObstacle>,
     /// A run on the probe that failed.
     pub without_the_change: Option<CommandOutcome>,
 }
@@ -48,7 +48,7 @@ pub enum TrialResult {
 /// Why a failure on the probe could not be put down to a test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Obstacle {
+pub enum TrialObstacle {
     /// The runner names no tests.
     Unread,
     /// It crashed, or was stopped at a limit.
@@ -165,9 +165,9 @@ impl<'a> SuiteTrial<'a> {
         trial.without_the_change.get_or_insert_with(|| first.outcome.clone());
         let is_cut_short = !matches!(first.outcome.exit, Exit::Code(..128));
         if self.on_change.report().is_none() && self.on_change.outcome.succeeded() {
-            trial.obstacle = Some(if is_cut_short { Obstacle::CutShort } else { Obstacle::Unread });
+            trial.obstacle = Some(if is_cut_short { TrialObstacle::CutShort } else { TrialObstacle::Unread });
         } else if !needs_new_code && suspects.is_empty() && !first.report().is_some_and(|report| report.is_complete) {
-            trial.obstacle = Some(Obstacle::CutShort).filter(|_| !self.passing.is_empty());
+            trial.obstacle = Some(TrialObstacle::CutShort).filter(|_| !self.passing.is_empty());
         }
     }
 

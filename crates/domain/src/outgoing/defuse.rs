@@ -52,8 +52,8 @@ pub(super) fn quick_actions(text: &str) -> String {
 fn references(text: &str) -> impl Iterator<Item = Insertion> {
     let starts_word = |at: usize| !text[..at].ends_with(|c: char| c.is_ascii_alphanumeric());
     let starts_name = |at: usize| text[at..].starts_with(|c: char| c.is_alphanumeric() || "_.&\\\"".contains(c));
-    let signs = MENTION.captures_iter(text).filter_map(|found| found.name("at"));
-    let mentions = signs.filter(move |sign| starts_word(sign.start()) && starts_name(sign.end()));
+    let signals = MENTION.captures_iter(text).filter_map(|found| found.name("at"));
+    let mentions = signals.filter(move |sign| starts_word(sign.start()) && starts_name(sign.end()));
     let keywords = CLOSING.find_iter(text).filter(move |keyword| starts_word(keyword.start()));
     mentions.map(|sign| sign.end()).chain(keywords.map(|keyword| keyword.start() + 1)).map(|at| (at, JOINER))
 }

@@ -41,12 +41,12 @@ impl Outgoing {
 /// Whose ways a forge has. Gitea has GitHub's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Idiom {
+pub enum MarkupDialect {
     Github,
     Gitlab,
 }
 
-impl Idiom {
+impl MarkupDialect {
     pub fn pull(self) -> &'static str {
         match self {
             Self::Github => "pull request",
@@ -108,7 +108,7 @@ pub struct Envelope<'a> {
     /// The same for the bot's own sign-off.
     pub sign_off: Option<&'a str>,
     pub form: Form,
-    pub idiom: Idiom,
+    pub markup: MarkupDialect,
 }
 
 impl<'a> Envelope<'a> {
@@ -123,7 +123,7 @@ impl<'a> Envelope<'a> {
             co_author: None,
             sign_off: None,
             form,
-            idiom: Idiom::Github,
+            markup: MarkupDialect::Github,
         }
     }
 
@@ -161,7 +161,7 @@ pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
     loop {
         let cut = kept.len() < text.len();
         let body = match envelope.form {
-            Form::Markdown if envelope.idiom == Idiom::Gitlab => {
+            Form::Markdown if envelope.markup == MarkupDialect::Gitlab => {
                 defuse::quick_actions(&markdown::close(defuse::markdown(kept)))
             }
             Form::Markdown => markdown::close(defuse::markdown(kept)),

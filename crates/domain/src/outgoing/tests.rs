@@ -210,7 +210,7 @@ proptest! {
     #[test]
     fn no_line_that_goes_to_gitlab_starts_with_a_slash(text in markdown(), limit in 40_usize..200) {
         let scrubber = Scrubber::default();
-        let posted = prepare(&text, &Envelope { idiom: Idiom::Gitlab, ..Envelope::new(Form::Markdown, limit, &scrubber) }).text;
+        let posted = prepare(&text, &Envelope { markup: MarkupDialect::Gitlab, ..Envelope::new(Form::Markdown, limit, &scrubber) }).text;
         prop_assert!(posted.len() <= limit && !posted.contains('\r'));
         prop_assert!(!posted.lines().any(|line| line.trim_start().starts_with('/')), "{posted:?}");
     }

@@ -1,15 +1,15 @@
 //! A plan: what its agents deliver, what happens in it, and what it and its child runs tell each other.
 
 mod artifacts;
-mod board;
 pub mod diagrams;
+mod filed;
 pub mod roles;
-pub mod vetting;
+pub mod validation;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::artifacts::*;
-pub use self::board::{Artifact, ArtifactKind, Board};
+pub use self::filed::{Artifact, ArtifactKind, Artifacts};
 use super::chore::NewFile;
 use super::environment::Resources;
 use super::event::Agent;
@@ -17,13 +17,13 @@ use super::follow::Openness;
 use super::ids::{ActionId, CommentId, CommitId, RunId, ThreadId};
 use super::money::Micros;
 use super::people::Role;
-use super::run::{Person, Remark, Status};
+use super::run::{Person, RunStatus, UserComment};
 use super::text::Text;
 
 /// More developers at once than this is pointed out to the maintainer who approves it.
 pub const USUAL_PARALLELISM: u32 = 2;
 /// The most messages that wait for one agent's next turn.
-pub const MOST_LETTERS: usize = 10;
+pub const MOST_UNREAD_MESSAGES: usize = 10;
 
 /// The jobs that are not tasks. The documents, with the scaffold if there is one:
 pub const FOUNDATION: &str = "foundation";
@@ -78,15 +78,19 @@ pub enum PlanAction {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
 pub enum PlanEvent {
-    LetterReceived(Letter),
+    #[serde(rename = "letter_received")]
+    MessageReceived(PlannerMessage),
     /// The comments of the unread letters have been looked up, and these are gone.
-    LettersSorted {
+    #[serde(rename = "letters_sorted")]
+    MessagesChecked {
         withdrawn: Vec<CommentId>,
     },
     /// The unread letter at that place is one too many.
-    LetterRefused {
+    #[serde(rename = "letter_refused")]
+    MessageRefused {
         place: usize,
-        letter: Letter,
+        #[serde(rename = "letter")]
+        message: PlannerMessage,
     },
     /// It has been told of its letters, its handoff, and the artifacts that are new to it.
     Briefed {
@@ -165,7 +169,7 @@ pub enum PlanEvent {
         job: String,
         run: RunId,
     },
-    ChildChanged(Box<Tidings>),
+    ChildChanged(Box<ChildStatus>),
     /// The children that have stopped are to go on, each when its turn comes.
     Requeued {
         by: String,
@@ -181,9 +185,10 @@ pub enum PlanEvent {
 
 /// A person's message to one agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Letter {
+pub struct PlannerMessage {
     pub agent: Agent,
-    pub remark: Remark,
+    #[serde(rename = "remark")]
+    pub user_comment: UserComment,
     /// Deleting this withdraws it.
     pub comment: Option<CommentId>,
 }
@@ -196,7 +201,7 @@ pub struct Edit {
 
 /// A question, and what a person answered.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Decision {
+pub struct PlanDecision {
     pub agent: Agent,
     pub question: Text,
     pub answer: Text,
@@ -252,9 +257,9 @@ pub struct Tooling {
 
 /// How a child run stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tidings {
+pub struct ChildStatus {
     pub run: RunId,
-    pub status: Status,
+    pub status: RunStatus,
     pub cost: Micros,
     pub pull: Option<u64>,
     pub branch: Option<String>,
@@ -269,6 +274,6 @@ pub struct Tidings {
     #[serde(default)]
     pub is_paused: bool,
     pub coverage: Vec<Coverage>,
-    pub decisions: Vec<Decision>,
+    pub decisions: Vec<PlanDecision>,
     pub threats: Option<Threats>,
 }

@@ -11,7 +11,7 @@ pub enum Rank {
 }
 
 #[derive(Debug)]
-pub struct Role {
+pub struct AgentRole {
     pub agent: Agent,
     /// In logs, in templates' names, and after `/crew to`.
     pub name: &'static str,
@@ -28,31 +28,31 @@ pub struct Role {
     pub may_ask: &'static [Agent],
 }
 
-const fn role(agent: Agent, name: &'static str, title: &'static str, rank: Rank) -> Role {
-    Role { agent, name, title, rank, delivers: None, is_shown: &[], passes_to: &[], may_ask: &[] }
+const fn role(agent: Agent, name: &'static str, title: &'static str, rank: Rank) -> AgentRole {
+    AgentRole { agent, name, title, rank, delivers: None, is_shown: &[], passes_to: &[], may_ask: &[] }
 }
 
-pub const ROLES: &[Role] = &[
-    Role {
+pub const ROLES: &[AgentRole] = &[
+    AgentRole {
         delivers: Some((Brief, "submit_brief")),
         passes_to: &[(ProductOwner, "brief, rules")],
         ..role(Creative, "creative", "creative", Rank::Solo)
     },
-    Role {
+    AgentRole {
         delivers: Some((Backlog, "write_backlog")),
         is_shown: &[Brief, Prototype],
         passes_to: &[(Architect, "stories")],
         may_ask: &[Creative, UxDesigner],
         ..role(ProductOwner, "product_owner", "product owner", Rank::Solo)
     },
-    Role {
+    AgentRole {
         delivers: Some((Architecture, "submit_architecture")),
         is_shown: &[Brief, Backlog, Threats, Rfcs],
         passes_to: &[(Infra, "images, resources"), (Appsec, "design"), (DevLead, "modules, contracts")],
         may_ask: &[ProductOwner, StaffEngineer],
         ..role(Architect, "architect", "architect", Rank::Solo)
     },
-    Role {
+    AgentRole {
         delivers: Some((Election, "elect_image")),
         is_shown: &[Brief, Architecture, Threats],
         passes_to: &[(DevLead, "environment")],
@@ -60,7 +60,7 @@ pub const ROLES: &[Role] = &[
         ..role(Infra, "infra", "infra lead", Rank::Leads("infra"))
     },
     role(InfraEngineer, "infra_engineer", "infra engineer", Rank::In("infra")),
-    Role {
+    AgentRole {
         delivers: Some((Execution, "submit_plan")),
         is_shown: &[Brief, Backlog, Architecture, Election, Threats, Prototype],
         passes_to: &[(QaLead, "each task's commit")],
@@ -71,19 +71,19 @@ pub const ROLES: &[Role] = &[
     role(QaLead, "qa_lead", "QA lead", Rank::Leads("QA")),
     role(Reviewer, "reviewer", "reviewer", Rank::In("QA")),
     role(Auditor, "auditor", "performance and security reviewer", Rank::In("QA")),
-    Role {
+    AgentRole {
         delivers: Some((Threats, "submit_threat_models")),
         is_shown: &[Brief, Backlog, Architecture],
         passes_to: &[(Architect, "threats"), (Infra, "threats"), (DevLead, "threats")],
         ..role(Appsec, "appsec", "appsec engineer", Rank::Solo)
     },
-    Role {
+    AgentRole {
         delivers: Some((Prototype, "submit_prototype")),
         is_shown: &[Brief, Backlog],
         passes_to: &[(ProductOwner, "prototype"), (DevLead, "prototype")],
         ..role(UxDesigner, "ux_designer", "UX designer", Rank::Solo)
     },
-    Role {
+    AgentRole {
         delivers: Some((Rfcs, "submit_rfcs")),
         is_shown: &[Brief, Backlog, Architecture],
         passes_to: &[(Architect, "RFC")],
@@ -94,7 +94,7 @@ pub const ROLES: &[Role] = &[
     role(Anamnesis, "anamnesis", "anamnesis agent", Rank::In("learning")),
 ];
 
-pub fn of(agent: Agent) -> &'static Role {
+pub fn of(agent: Agent) -> &'static AgentRole {
     ROLES.iter().find(|role| role.agent == agent).expect("every agent has a role")
 }
 
@@ -108,7 +108,7 @@ pub fn named(name: &str) -> Option<Agent> {
 }
 
 /// Those that converse in a plan's thread.
-pub fn planners() -> impl Iterator<Item = &'static Role> {
+pub fn planners() -> impl Iterator<Item = &'static AgentRole> {
     ROLES.iter().filter(|role| role.delivers.is_some())
 }
 
@@ -192,7 +192,7 @@ mod tests {
     #[test]
     fn the_manuals_diagram_is_made_from_the_table() {
         let mut lines = vec!["flowchart LR".to_owned()];
-        let node = |role: &Role| format!("{}[{}]", role.name, role.title);
+        let node = |role: &AgentRole| format!("{}[{}]", role.name, role.title);
         for role in ROLES.iter().filter(|role| role.agent != Guide) {
             match role.rank {
                 Rank::Solo => lines.push(format!("  {}", node(role))),

@@ -139,7 +139,7 @@ fn judge(action: &Action, context: &Context) -> Verdict {
         Action::Chore { chore: Chore::Convert { .. } } if context.role < Role::Maintainer => {
             Verdict::Deny("Only a maintainer decides where a repository's commands run.".into())
         }
-        Action::Chore { chore: Chore::Merge(merge) } if !merge.hindrances.is_empty() => {
+        Action::Chore { chore: Chore::Merge(merge) } if !merge.blockers.is_empty() => {
             Verdict::Ceiling("Only a maintainer can overrule what stands against a merge.".into())
         }
         Action::Chore { chore: Chore::Merge(merge) } if merge.is_protected => Verdict::Ceiling(format!(

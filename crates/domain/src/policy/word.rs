@@ -32,11 +32,11 @@ impl Word {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Letter {
+enum PlannerMessage {
     Bare(char),
     Quoted(char),
 }
-use Letter::{Bare, Quoted};
+use PlannerMessage::{Bare, Quoted};
 
 /// The words that adjoining nodes become. `None` if bash would end a quote elsewhere than the parser did.
 pub fn words(nodes: &[Node], source: &str) -> Option<Vec<Word>> {
@@ -51,7 +51,7 @@ pub fn words(nodes: &[Node], source: &str) -> Option<Vec<Word>> {
     Some(parts.flat_map(expand).map(|letters| finish(&letters)).collect())
 }
 
-fn spell(node: Node, source: &str, letters: &mut Vec<Letter>) -> Option<()> {
+fn spell(node: Node, source: &str, letters: &mut Vec<PlannerMessage>) -> Option<()> {
     let text = source.get(node.byte_range())?;
     match node.kind() {
         "concatenation" | "command_name" | "translated_string" => {
@@ -135,23 +135,23 @@ fn ansi_c(literal: &str) -> Option<String> {
 }
 
 /// Unknown for a range, such as `{a..z}`, and past the limits.
-fn expand(word: &[Letter]) -> Vec<Vec<Letter>> {
+fn expand(word: &[PlannerMessage]) -> Vec<Vec<PlannerMessage>> {
     let may_have_a_list = word.contains(&Bare('{')) && word.contains(&Bare(','));
     let words = match may_have_a_list {
         true if word.len() > LONGEST_EXPANDED => None,
         true => expand_lists(word).map(|words| words.into_iter().filter(|word| !word.is_empty()).collect()),
         false => Some(vec![word.to_vec()]),
     };
-    let has_range = |word: &Vec<Letter>| has_dots(word) && word.contains(&Bare('{'));
+    let has_range = |word: &Vec<PlannerMessage>| has_dots(word) && word.contains(&Bare('{'));
     words.filter(|words| !words.iter().any(has_range)).unwrap_or_else(|| vec![vec![Quoted(UNKNOWN)]])
 }
 
-fn has_dots(letters: &[Letter]) -> bool {
+fn has_dots(letters: &[PlannerMessage]) -> bool {
     letters.windows(2).any(|pair| pair == [Bare('.'); 2])
 }
 
 /// `a{b,c}` gives `ab` and `ac`.
-fn expand_lists(word: &[Letter]) -> Option<Vec<Vec<Letter>>> {
+fn expand_lists(word: &[PlannerMessage]) -> Option<Vec<Vec<PlannerMessage>>> {
     let first = if word.starts_with(&[Bare('{'), Bare('}')]) { 2 } else { 0 };
     let Some(marks) = (first..word.len()).find_map(|at| list_at(word, at)) else { return Some(vec![word.to_vec()]) };
     let (before, ends, mut words) = (&word[..*marks.first()?], expand_lists(&word[marks.last()? + 1..])?, Vec::new());
@@ -167,7 +167,7 @@ fn expand_lists(word: &[Letter]) -> Option<Vec<Vec<Letter>>> {
 }
 
 /// The places of the braces and commas of a list that opens there. Before its first comma, bash takes a `}` for a letter.
-fn list_at(word: &[Letter], opening: usize) -> Option<Vec<usize>> {
+fn list_at(word: &[PlannerMessage], opening: usize) -> Option<Vec<usize>> {
     let (mut marks, mut depth) = ((word[opening] == Bare('{')).then(|| vec![opening])?, 0);
     for (at, letter) in word.iter().enumerate().skip(opening + 1) {
         match letter {
@@ -182,7 +182,7 @@ fn list_at(word: &[Letter], opening: usize) -> Option<Vec<usize>> {
     None
 }
 
-fn finish(letters: &[Letter]) -> Word {
+fn finish(letters: &[PlannerMessage]) -> Word {
     let text = letters.iter().map(|&(Bare(c) | Quoted(c))| c).collect();
     Word { text, is_glob: letters.iter().any(|letter| matches!(letter, Bare('*' | '?' | '['))) }
 }

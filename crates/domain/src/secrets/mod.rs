@@ -12,7 +12,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use aho_corasick::AhoCorasick;
 use secrecy::{ExposeSecret, SecretString};
 
-pub use patterns::{ASSIGNED, Found, find, rule_of, rules};
+pub use patterns::{ASSIGNED, FoundSecret, find, rule_of, rules};
 
 pub const REDACTED: &str = "[redacted]";
 /// A shorter value would also match ordinary words.
@@ -65,8 +65,8 @@ impl Scrubber {
     }
 
     /// Where those are.
-    pub fn find(&self, text: &str) -> Vec<Found> {
-        let known = self.known_in(text).map(|range| Found { range, kind: patterns::OF_THE_INSTALLATION });
+    pub fn find(&self, text: &str) -> Vec<FoundSecret> {
+        let known = self.known_in(text).map(|range| FoundSecret { range, kind: patterns::OF_THE_INSTALLATION });
         find(text).into_iter().chain(known).collect()
     }
 

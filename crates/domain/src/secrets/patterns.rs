@@ -8,7 +8,7 @@ use regex::{Captures, Regex, RegexBuilder};
 
 /// A secret's place in a text.
 #[derive(Debug)]
-pub struct Found {
+pub struct FoundSecret {
     pub range: Range<usize>,
     /// Such as "GitHub token".
     pub kind: &'static str,
@@ -111,13 +111,13 @@ fn ascii(pattern: &str) -> Regex {
 }
 
 /// The secrets in `text`, in order. Where two shapes overlap, the more specific one names the kind.
-pub fn find(text: &str) -> Vec<Found> {
+pub fn find(text: &str) -> Vec<FoundSecret> {
     let text = &*without_escapes(text);
     let mut all = private_keys(text);
     for (&(kind, _, is_real), regex) in SHAPES.iter().zip(COMPILED.iter()) {
         let real = regex.captures_iter(text).filter(is_real);
         let ranges = real.map(|captures| secret(&captures).range()).filter(|range| !is_amid_base64(text, range));
-        all.extend(ranges.map(|range| Found { range, kind }));
+        all.extend(ranges.map(|range| FoundSecret { range, kind }));
     }
     all.sort_by_key(|found| found.range.start);
     all.dedup_by(|next, kept| {
@@ -155,7 +155,7 @@ fn is_amid_base64(text: &str, range: &Range<usize>) -> bool {
 }
 
 /// A header counts only with key material after it. The footer may have been clipped away.
-fn private_keys(text: &str) -> Vec<Found> {
+fn private_keys(text: &str) -> Vec<FoundSecret> {
     let mut keys = Vec::new();
     let mut edges = KEY_EDGE.find_iter(text).peekable();
     while let Some(header) = edges.next() {
@@ -176,7 +176,7 @@ fn private_keys(text: &str) -> Vec<Found> {
         if length > 0 {
             let footer = next.filter(|edge| edge.as_str().contains("END") && body.len() - length <= KEY_GAP);
             let end = footer.map_or(header.end() + length, |footer| footer.end());
-            keys.push(Found { range: header.start()..end, kind: PRIVATE_KEY });
+            keys.push(FoundSecret { range: header.start()..end, kind: PRIVATE_KEY });
         }
     }
     keys

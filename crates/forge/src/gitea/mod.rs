@@ -28,13 +28,13 @@ use tokio::sync::OnceCell;
 
 use self::api::Api;
 use super::{
-    Attachment, BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, LineReview, Listing,
-    NewPull, Pull, Repository, Result, Review, Thread, ThreadText, Touched, pictures, rest, signature,
+    Attachment, BadSignature, Capabilities, Check, Comment, Connected, Forge, ForgeEvent, LabelAdded, LineReview,
+    Listing, NewPull, Pull, Repository, Result, Review, Thread, ThreadText, Touched, pictures, rest, signature,
 };
 use forgecrew_domain::command::{LABEL_COLOUR, LABEL_FIX};
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
-use forgecrew_domain::outgoing::{Idiom, Outgoing};
+use forgecrew_domain::outgoing::{MarkupDialect, Outgoing};
 use forgecrew_domain::people::{Account, Role};
 use forgecrew_domain::run::Head;
 use forgecrew_git::Remote;
@@ -93,10 +93,10 @@ impl Gitea {
 
 #[async_trait]
 impl Forge for Gitea {
-    fn habits(&self) -> Habits {
+    fn capabilities(&self) -> Capabilities {
         let takes_webhooks = self.webhook_secret.is_some();
-        Habits {
-            idiom: Idiom::Github,
+        Capabilities {
+            markup: MarkupDialect::Github,
             text_limit: TEXT_LIMIT,
             progress_delay: PROGRESS_DELAY,
             takes_webhooks,

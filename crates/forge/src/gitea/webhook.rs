@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::wire::{Comment, Issue, User, digest, review};
-use crate::{ForgeEvent, Happening, Listing, rest};
+use crate::{ForgeEvent, ForgeEventKind, Listing, rest};
 use forgecrew_domain::ids::{Moment, RepoId, ThreadId};
 use forgecrew_domain::people::Account;
 
@@ -87,8 +87,8 @@ pub fn read(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<Vec<ForgeEv
 
 fn in_the_repository(it: Tidings, key: &str) -> Option<ForgeEvent> {
     let what = match it.reference {
-        Some(reference) => Happening::pushed_to(&reference, key),
-        None => Happening::checked(&it.sha?, &it.context?, &it.state?, key),
+        Some(reference) => ForgeEventKind::pushed_to(&reference, key),
+        None => ForgeEventKind::checked(&it.sha?, &it.context?, &it.state?, key),
     }?;
     Some(ForgeEvent {
         repo: it.repository.listing(),
@@ -106,7 +106,7 @@ fn stirred(delivery: &Delivery, key: &str) -> Option<ForgeEvent> {
         repo: delivery.repository.listing(),
         thread: issue.thread(),
         sender: delivery.sender.clone().into(),
-        what: Happening::Stirred { key: key.into(), closed: action == "closed" },
+        what: ForgeEventKind::ThreadStateChanged { key: key.into(), closed: action == "closed" },
         text: None,
     })
 }
@@ -121,7 +121,7 @@ fn pushed(delivery: &Delivery) -> Option<ForgeEvent> {
         "edited" if delivery.changes.as_ref()?.title.is_some() => pull.author.clone().into(),
         _ => return None,
     };
-    let (repo, what) = (delivery.repository.listing(), Happening::Pushed { commit: pull.ready_head()? });
+    let (repo, what) = (delivery.repository.listing(), ForgeEventKind::Pushed { commit: pull.ready_head()? });
     Some(ForgeEvent { repo, thread: pull.thread(), sender, what, text: Some(pull.text()) })
 }
 
@@ -132,23 +132,28 @@ fn in_a_thread(kind: Kind, delivery: Delivery, key: &str) -> Option<ForgeEvent> 
     let touched = issue.updated_at.as_second();
 
     let what = match (kind, delivery.action.as_str()) {
-        (Kind::Thread, "opened") => Happening::Opened { at: Moment::unordered(issue.created_at.as_second()) },
+        (Kind::Thread, "opened") => ForgeEventKind::Opened { at: Moment::unordered(issue.created_at.as_second()) },
         (Kind::Comment, "created") => {
-            Happening::Commented(crate::Comment { edited: false, ..delivery.comment?.into() })
+            ForgeEventKind::Commented(crate::Comment { edited: false, ..delivery.comment?.into() })
         }
         (Kind::Labels, "label_updated") => {
             // They tell two changes within one second apart.
             let mut labels: Vec<u64> = issue.labels.iter().flatten().map(|label| label.id).collect();
             labels.sort_unstable();
-            Happening::LabelsChanged { second: touched, key: format!("{touched}/{}", digest(&format!("{labels:?}"))) }
+            ForgeEventKind::LabelsChanged {
+                second: touched,
+                key: format!("{touched}/{}", digest(&format!("{labels:?}"))),
+            }
         }
         // The delivery does not say who was assigned, and two people can be within one second.
-        (Kind::Assignees, "assigned") => Happening::LabelsChanged { second: touched, key: format!("{touched}/{key}") },
+        (Kind::Assignees, "assigned") => {
+            ForgeEventKind::LabelsChanged { second: touched, key: format!("{touched}/{key}") }
+        }
         (Kind::Review, "reviewed") => {
             let Review { verdict, content } = delivery.review?;
             // The delivery does not name the commit that the reviewer saw, only the head when they submitted.
             let verdict = (!verdict.ends_with("_comment")).then_some(verdict.ends_with("_approved"));
-            Happening::Reviewed(review(sender.clone(), verdict, issue.head?.sha, content, touched))
+            ForgeEventKind::Reviewed(review(sender.clone(), verdict, issue.head?.sha, content, touched))
         }
         _ => return None,
     };

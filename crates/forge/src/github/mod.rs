@@ -37,14 +37,15 @@ use self::api::{Api, Login, Who, grant};
 use self::wire::account;
 use super::oidc::{JobClaims, claim};
 use super::{
-    Attachment, BadSignature, Check, Comment, Connected, Connection, Forge, ForgeEvent, Habits, LabelAdded, LineReview,
-    Listing, NewPull, Pull, Repository, Result, Review, Signer, Thread, ThreadText, Touched, rest, signature,
+    Attachment, BadSignature, Capabilities, Check, Comment, Connected, Connection, Forge, ForgeEvent, LabelAdded,
+    LineReview, Listing, NewPull, Pull, Repository, Result, Review, Signer, Thread, ThreadText, Touched, rest,
+    signature,
 };
 use forgecrew_config::ConfigError;
 use forgecrew_domain::command::LABEL_FIX;
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
-use forgecrew_domain::outgoing::{Idiom, Outgoing};
+use forgecrew_domain::outgoing::{MarkupDialect, Outgoing};
 use forgecrew_domain::people::{Account, Role};
 use forgecrew_domain::run::Head;
 use forgecrew_git::Remote;
@@ -90,10 +91,10 @@ impl Github {
 
 #[async_trait]
 impl Forge for Github {
-    fn habits(&self) -> Habits {
+    fn capabilities(&self) -> Capabilities {
         let (takes_webhooks, annotates) = (self.webhook_secret.is_some(), self.api.app().is_some());
-        Habits {
-            idiom: Idiom::Github,
+        Capabilities {
+            markup: MarkupDialect::Github,
             text_limit: TEXT_LIMIT,
             progress_delay: PROGRESS_DELAY,
             takes_webhooks,

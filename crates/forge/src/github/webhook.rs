@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::api::Api;
 use super::checks::{RERUN, thread_in};
 use super::wire::{Comment, Id, Issue, Label, Repo, Review, User, account};
-use crate::{ForgeEvent, Happening};
+use crate::{ForgeEvent, ForgeEventKind};
 use forgecrew_domain::command::{is_crew_label, is_hold_label};
 use forgecrew_domain::ids::{CommitId, Moment, ThreadId};
 use forgecrew_domain::run::Head;
@@ -118,11 +118,11 @@ pub fn read(api: &Api, event: &str, guid: &str, body: &[u8]) -> Vec<ForgeEvent> 
 fn in_the_repository(event: &str, guid: &str, body: &[u8]) -> Option<ForgeEvent> {
     let it: Tidings = ["push", "status", "check_run"].contains(&event).then(|| serde_json::from_slice(body).ok())??;
     let what = match (event, it.check_run) {
-        ("push", _) => Happening::pushed_to(&it.reference?, guid),
+        ("push", _) => ForgeEventKind::pushed_to(&it.reference?, guid),
         (_, Some(run)) if it.action.as_deref() == Some("completed") => {
-            Happening::checked(&run.head_sha, &run.name, &run.conclusion?, guid)
+            ForgeEventKind::checked(&run.head_sha, &run.name, &run.conclusion?, guid)
         }
-        _ => Happening::checked(&it.sha?, &it.context?, &it.state?, guid),
+        _ => ForgeEventKind::checked(&it.sha?, &it.context?, &it.state?, guid),
     }?;
     Some(ForgeEvent {
         repo: it.repository.listing(),
@@ -146,34 +146,37 @@ fn in_a_thread(api: &Api, event: &str, guid: &str, delivery: Delivery) -> Option
 
     let (thread, what) = match (event, delivery.action.as_str()) {
         ("issues" | "pull_request", "opened") => {
-            in_issue(Happening::Opened { at: Moment::unordered(issue.as_ref()?.created_at.as_second()) })?
+            in_issue(ForgeEventKind::Opened { at: Moment::unordered(issue.as_ref()?.created_at.as_second()) })?
         }
         ("issues" | "pull_request", "labeled" | "assigned")
             if delivery.assignee.is_some()
                 || delivery.label.as_ref().is_some_and(|label| is_crew_label(&label.name)) =>
         {
-            in_issue(Happening::LabelsChanged { second: issue.as_ref()?.updated_at.as_second(), key: guid.into() })?
+            in_issue(ForgeEventKind::LabelsChanged {
+                second: issue.as_ref()?.updated_at.as_second(),
+                key: guid.into(),
+            })?
         }
         ("issues" | "pull_request", "labeled" | "unlabeled")
             if delivery.label.as_ref().is_some_and(|it| is_hold_label(&it.name)) =>
         {
-            in_issue(Happening::Stirred { key: guid.into(), closed: false })?
+            in_issue(ForgeEventKind::ThreadStateChanged { key: guid.into(), closed: false })?
         }
         ("issues" | "pull_request", action @ ("closed" | "reopened"))
         | ("pull_request_review", action @ "dismissed") => {
-            in_issue(Happening::Stirred { key: guid.into(), closed: action == "closed" })?
+            in_issue(ForgeEventKind::ThreadStateChanged { key: guid.into(), closed: action == "closed" })?
         }
         ("issue_comment", "created") => {
-            in_issue(Happening::Commented(crate::Comment { edited: false, ..delivery.comment?.into() }))?
+            in_issue(ForgeEventKind::Commented(crate::Comment { edited: false, ..delivery.comment?.into() }))?
         }
-        ("pull_request_review", "submitted") => in_issue(Happening::Reviewed(delivery.review?.submitted()?))?,
+        ("pull_request_review", "submitted") => in_issue(ForgeEventKind::Reviewed(delivery.review?.submitted()?))?,
         ("check_run" | "check_suite", "rerequested" | "requested_action") if is_rerun => {
             let checks = delivery.check_run.or(delivery.check_suite)?;
             let named = checks.external_id.as_deref().and_then(thread_in);
             let thread = named.or(checks.pull_requests.first().map(|pull| ThreadId::Pull(pull.number)))?;
             // A check run is answered by a new one, while a suite stays and can be asked again.
             let key = format!("{event}/{}/{}", checks.id, checks.updated_at.unwrap_or_default());
-            (thread, Happening::RerunAsked { commit: CommitId::new(checks.head_sha), key })
+            (thread, ForgeEventKind::RerunAsked { commit: CommitId::new(checks.head_sha), key })
         }
         (QUEUE_EVENT, "checks_requested") => {
             let Group { head_sha, head_ref, base_ref } = delivery.merge_group?;
@@ -181,7 +184,12 @@ fn in_a_thread(api: &Api, event: &str, guid: &str, delivery: Delivery) -> Option
             let base = base_ref.strip_prefix("refs/heads/")?.to_owned();
             (
                 ThreadId::Pull(number),
-                Happening::Queued(Head { commit: CommitId::new(head_sha), reference: head_ref, base, branch: None }),
+                ForgeEventKind::Queued(Head {
+                    commit: CommitId::new(head_sha),
+                    reference: head_ref,
+                    base,
+                    branch: None,
+                }),
             )
         }
         _ => return None,
@@ -201,7 +209,7 @@ fn pushed(event: &str, delivery: &Delivery) -> Option<ForgeEvent> {
         repo: delivery.repository.as_ref()?.listing(),
         thread: pull.thread(),
         sender: account(sender.cloned()),
-        what: Happening::Pushed { commit: pull.ready_head()? },
+        what: ForgeEventKind::Pushed { commit: pull.ready_head()? },
         text: Some(pull.text()),
     })
 }
@@ -226,7 +234,7 @@ fn access(api: &Api, guid: &str, delivery: Delivery) -> Vec<ForgeEvent> {
         repo,
         thread: ThreadId::NONE,
         sender: account(Some(delivery.sender.clone())),
-        what: Happening::Access { granted, key: guid.into() },
+        what: ForgeEventKind::Access { granted, key: guid.into() },
         text: None,
     };
     granted.into_iter().map(|repo| event(true, repo)).chain(lost.into_iter().map(|repo| event(false, repo))).collect()

@@ -146,15 +146,15 @@ impl Gitlab {
             }
             None => self.api.call(PURPOSE, CreateHook::builder().project(project).url(url).build())?,
         };
-        let signs = secret.starts_with(SIGNING_PREFIX);
-        let call = call.field(if signs { "signing_token" } else { "token" }, secret);
+        let signals = secret.starts_with(SIGNING_PREFIX);
+        let call = call.field(if signals { "signing_token" } else { "token" }, secret);
         let hook: Hook = TRIGGERS
             .iter()
             .chain(&FURTHER_TRIGGERS)
             .fold(call, |call, trigger| call.field(trigger, "true"))
             .read()
             .await?;
-        if signs && hook.signing_token_present != Some(true) {
+        if signals && hook.signing_token_present != Some(true) {
             let remedy =
                 format!("Use a webhook secret that does not start with `{SIGNING_PREFIX}`, and run this again.");
             return Err(self.api.attempt(PURPOSE).refused("this server ignores signing tokens", &remedy));

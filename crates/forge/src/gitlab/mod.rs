@@ -33,15 +33,15 @@ use self::api::Api;
 use self::wire::account;
 use super::oidc::{JobClaims, claim};
 use super::{
-    Attachment, BadSignature, Check, Comment, Connected, Forge, ForgeEvent, Habits, LabelAdded, LineReview, Listing,
-    NewPull, Pull, Repository, Result, Review, Thread, ThreadText, Touched, pictures, rest, signature,
+    Attachment, BadSignature, Capabilities, Check, Comment, Connected, Forge, ForgeEvent, LabelAdded, LineReview,
+    Listing, NewPull, Pull, Repository, Result, Review, Thread, ThreadText, Touched, pictures, rest, signature,
 };
 use crate::Objection;
 use forgecrew_config::ConfigError;
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, RunId, ThreadId};
-use forgecrew_domain::outgoing::{Idiom, Outgoing};
+use forgecrew_domain::outgoing::{MarkupDialect, Outgoing};
 use forgecrew_domain::people::{Account, Role};
 use forgecrew_domain::run::Head;
 use forgecrew_git::Remote;
@@ -143,10 +143,10 @@ fn number(id: impl ToString) -> u64 {
 
 #[async_trait]
 impl Forge for Gitlab {
-    fn habits(&self) -> Habits {
+    fn capabilities(&self) -> Capabilities {
         let takes_webhooks = self.webhook_secret.is_some();
-        Habits {
-            idiom: Idiom::Gitlab,
+        Capabilities {
+            markup: MarkupDialect::Gitlab,
             text_limit: TEXT_LIMIT,
             progress_delay: PROGRESS_DELAY,
             takes_webhooks,

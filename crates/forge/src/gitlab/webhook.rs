@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::history::review;
-use crate::{Comment, ForgeEvent, Happening, Listing, ThreadText};
+use crate::{Comment, ForgeEvent, ForgeEventKind, Listing, ThreadText};
 use forgecrew_domain::command::{is_crew_label, is_hold_label};
 use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, ThreadId};
 use forgecrew_domain::people::Account;
@@ -132,8 +132,8 @@ fn may_be_on_a_confidential_issue(delivery: &Delivery) -> bool {
 
 fn in_the_project(it: Tidings, key: &str) -> Option<ForgeEvent> {
     let what = match it.object_attributes {
-        Some(Pipeline { sha, status }) => Happening::checked(&sha, "", &status, key),
-        None => Happening::pushed_to(&it.reference?, key),
+        Some(Pipeline { sha, status }) => ForgeEventKind::checked(&sha, "", &status, key),
+        None => ForgeEventKind::pushed_to(&it.reference?, key),
     }?;
     let repo = Listing { id: RepoId::new(it.project.id.or(it.project_id)?), name: it.project.path_with_namespace };
     Some(ForgeEvent { repo, thread: ThreadId::NONE, sender: super::wire::account(None), what, text: None })
@@ -173,17 +173,22 @@ fn events(delivery: &Delivery, key: &str) -> Option<Vec<ForgeEvent>> {
     let mut happenings = Vec::new();
     match action {
         // Before 16.11 a note has no action, and its edits are not sent.
-        "create" | "" if is_note => happenings.extend(comment(it, &sender, created).map(Happening::Commented)),
+        "create" | "" if is_note => happenings.extend(comment(it, &sender, created).map(ForgeEventKind::Commented)),
         _ if is_note => {}
-        "open" => happenings.push(Happening::Opened { at: Moment::unordered(created) }),
+        "open" => happenings.push(ForgeEventKind::Opened { at: Moment::unordered(created) }),
         "approval" | "approved" | "update" if action != "update" || wants_changes(delivery, id) == Some(true) => {
             let (approved, commit) = (action != "update", CommitId::new(&it.last_commit.as_ref()?.id));
-            happenings.push(Happening::Reviewed(review(sender.clone(), approved, commit, Moment::unordered(updated))));
+            happenings.push(ForgeEventKind::Reviewed(review(
+                sender.clone(),
+                approved,
+                commit,
+                Moment::unordered(updated),
+            )));
         }
         "close" | "merge" | "reopen" | "unapproval" | "unapproved" | "update"
             if action != "update" || changes_the_hold(delivery) == Some(true) =>
         {
-            happenings.push(Happening::Stirred {
+            happenings.push(ForgeEventKind::ThreadStateChanged {
                 key: format!("{updated}/{key}"),
                 closed: matches!(action, "close" | "merge"),
             });
@@ -191,7 +196,7 @@ fn events(delivery: &Delivery, key: &str) -> Option<Vec<ForgeEvent>> {
         _ => {}
     }
     if !is_note && calls_the_bot(delivery, action) {
-        happenings.push(Happening::LabelsChanged { second: updated, key: format!("{updated}/{key}") });
+        happenings.push(ForgeEventKind::LabelsChanged { second: updated, key: format!("{updated}/{key}") });
     }
     if is_pull && !is_note {
         happenings.extend(pushed(delivery, action, id));
@@ -222,7 +227,7 @@ fn comment(note: &Attributes, author: &Account, second: i64) -> Option<Comment> 
 
 /// Whoever reopens a merge request or marks it ready may have had no hand in the commit, and the delivery has no
 /// name for the author. So unless they are the author, the event is left for catching up to find.
-fn pushed(delivery: &Delivery, action: &str, sender: u64) -> Option<Happening> {
+fn pushed(delivery: &Delivery, action: &str, sender: u64) -> Option<ForgeEventKind> {
     let it = &delivery.object_attributes;
     let is_the_authors = it.author_id == Some(sender);
     let is_news = match action {
@@ -234,7 +239,7 @@ fn pushed(delivery: &Delivery, action: &str, sender: u64) -> Option<Happening> {
     };
     let is_ready = it.state.as_deref() == Some("opened") && it.draft.or(it.work_in_progress) != Some(true);
     let head = it.last_commit.as_ref().filter(|_| is_news && is_ready)?;
-    Some(Happening::Pushed { commit: CommitId::new(&head.id) })
+    Some(ForgeEventKind::Pushed { commit: CommitId::new(&head.id) })
 }
 
 /// Whether one of our labels was added, or anyone assigned.

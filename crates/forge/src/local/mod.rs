@@ -15,13 +15,13 @@ use axum::http::HeaderMap;
 use jiff::Timestamp;
 
 use super::{
-    BadSignature, Check, Comment, Connected, Forge, ForgeError, ForgeEvent, Habits, LabelAdded, LineReview, Listing,
-    NewPull, Pull, Repository, Result, Review, Thread, Touched,
+    BadSignature, Capabilities, Check, Comment, Connected, Forge, ForgeError, ForgeEvent, LabelAdded, LineReview,
+    Listing, NewPull, Pull, Repository, Result, Review, Thread, Touched,
 };
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{AccountId, CommentId, Moment, RepoId, ThreadId};
-use forgecrew_domain::outgoing::{Idiom, Outgoing};
+use forgecrew_domain::outgoing::{MarkupDialect, Outgoing};
 use forgecrew_domain::people::{Account, Role};
 use forgecrew_domain::text::Text;
 use forgecrew_git::Remote;
@@ -55,9 +55,9 @@ fn account(login: &str) -> Account {
 
 #[async_trait]
 impl Forge for Local {
-    fn habits(&self) -> Habits {
-        Habits {
-            idiom: Idiom::Github,
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            markup: MarkupDialect::Github,
             text_limit: TEXT_LIMIT,
             progress_delay: Duration::ZERO,
             takes_webhooks: false,

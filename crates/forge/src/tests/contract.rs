@@ -40,7 +40,7 @@ async fn serves_a_run(forge: &dyn Forge, repo: &RepoId, thread: ThreadId, owner:
     forge.check_push(repo, &["src/add.sh".into()]).await.unwrap();
 
     assert_eq!(forge.comments(repo, thread).await.unwrap(), []);
-    let longest = "é€😀".repeat(forge.habits().text_limit / "é€😀".len());
+    let longest = "é€😀".repeat(forge.capabilities().text_limit / "é€😀".len());
     let first = forge.post(repo, thread, &outgoing("Größe <b> \"quoted\" a+b&c=d\n\n<!-- hidden -->")).await.unwrap();
     let second = forge.post(repo, thread, &outgoing(&longest)).await.unwrap();
     assert_eq!((first.body.as_str(), &first.author), ("Größe <b> \"quoted\" a+b&c=d\n\n<!-- hidden -->", &bot));
@@ -135,7 +135,7 @@ async fn keeps_the_contract(kind: Kind) {
     let ready = forge.touched(&id, 0).await.unwrap().into_iter().map(|it| (it.thread, it.ready)).collect::<Vec<_>>();
     assert!(ready.contains(&(thread, None)) && ready.contains(&(pull, Some(head.clone()))), "{ready:?}");
 
-    assert_eq!(forge.habits().annotates, kind == Kind::Github);
+    assert_eq!(forge.capabilities().annotates, kind == Kind::Github);
     repo.comment_on_line(&repo.developer, number, "theirs.txt", 1, "Someone else's").await;
     let (path, words) = ("größe #1.txt", "Größe & a+b=c");
     let notes = vec![LineNote { path: path.into(), from: None, line: 2, body: outgoing(words) }];

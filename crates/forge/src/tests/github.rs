@@ -92,14 +92,7 @@ async fn enterprise_server_merges_within_the_rules_and_through_the_queue() {
         forge
             .merge(
                 &id,
-                &Merge {
-                    pull: pull.id.number,
-                    commit,
-                    target,
-                    is_protected: true,
-                    method: None,
-                    hindrances: Vec::new(),
-                },
+                &Merge { pull: pull.id.number, commit, target, is_protected: true, method: None, blockers: Vec::new() },
             )
             .await
     };
@@ -138,7 +131,7 @@ async fn a_delivery_that_was_redirected_is_caught_up_and_diagnosed() {
 
     let missed = forge.missed(0).await.unwrap().unwrap();
 
-    assert!(missed.iter().any(|event| matches!(event.what, Happening::Opened { .. })), "{missed:?}");
+    assert!(missed.iter().any(|event| matches!(event.what, ForgeEventKind::Opened { .. })), "{missed:?}");
     holds(&format!("{:?}", forge.diagnose().await), &["Its last delivery failed, with the status 308"]);
 }
 

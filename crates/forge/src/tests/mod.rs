@@ -11,7 +11,7 @@ use super::*;
 pub use crate::testing::{SECRET, forge_of, new_pull, outgoing};
 use forgecrew_domain::ids::AccountId;
 use forgecrew_testkit::gitea::{Person, Repo, SCOPES};
-use forgecrew_testkit::host::Host;
+use forgecrew_testkit::host::{Host, Kind};
 use forgecrew_testkit::project::SHELL;
 
 pub const BRANCH: &str = "fix/größe#2@(x)";
@@ -35,24 +35,24 @@ pub async fn on_gitea() -> (Repo, Gitea, RepoId, ThreadId) {
 
 pub fn describe(event: &ForgeEvent) -> String {
     let what = match &event.what {
-        Happening::Opened { .. } => format!("opened {:?}", format!("{:.30}", event.text.as_ref().unwrap().body)),
-        Happening::Commented(comment) => {
+        ForgeEventKind::Opened { .. } => format!("opened {:?}", format!("{:.30}", event.text.as_ref().unwrap().body)),
+        ForgeEventKind::Commented(comment) => {
             format!("commented {:?} as {}", format!("{:.30}", comment.body), comment.author.login)
         }
-        Happening::LabelsChanged { .. } => "changed labels".into(),
-        Happening::Reviewed(Review { approved, commit, body, .. }) => {
+        ForgeEventKind::LabelsChanged { .. } => "changed labels".into(),
+        ForgeEventKind::Reviewed(Review { approved, commit, body, .. }) => {
             let commit = commit.as_ref().map_or("nothing", CommitId::as_str);
             format!("{} {commit:.7} {body:?}", if *approved { "approved" } else { "reviewed" })
         }
-        Happening::Pushed { commit } => format!("pushed {commit:.7}"),
-        Happening::RerunAsked { commit, .. } => format!("asked for the checks of {commit:.7} again"),
-        Happening::Stirred { closed, .. } => (if *closed { "closed" } else { "stirred" }).into(),
-        Happening::Checked { commit, .. } => format!("checked {commit:.7}"),
-        Happening::BranchMoved { .. } => "moved a branch".into(),
-        Happening::Queued(Head { commit, reference, base, .. }) => {
+        ForgeEventKind::Pushed { commit } => format!("pushed {commit:.7}"),
+        ForgeEventKind::RerunAsked { commit, .. } => format!("asked for the checks of {commit:.7} again"),
+        ForgeEventKind::ThreadStateChanged { closed, .. } => (if *closed { "closed" } else { "stirred" }).into(),
+        ForgeEventKind::Checked { commit, .. } => format!("checked {commit:.7}"),
+        ForgeEventKind::BranchMoved { .. } => "moved a branch".into(),
+        ForgeEventKind::Queued(Head { commit, reference, base, .. }) => {
             format!("queued {commit:.7} at {reference:.45} for {base}")
         }
-        Happening::Access { granted, .. } => format!("{} access", if *granted { "granted" } else { "took" }),
+        ForgeEventKind::Access { granted, .. } => format!("{} access", if *granted { "granted" } else { "took" }),
     };
     format!("{}: {} {what}", event.thread, event.sender.login)
 }

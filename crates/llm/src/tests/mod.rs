@@ -75,7 +75,7 @@ async fn converse(models: &Models, tools: &[&ToolSpec], messages: &[Message]) ->
     models
         .call(
             reservation,
-            Request { model: &model, agent, system: "Be brief.", tools, menu: None, messages, pictures: &[] },
+            Request { model: &model, agent, system: "Be brief.", tools, allowed_tools: None, messages, pictures: &[] },
         )
         .await
 }

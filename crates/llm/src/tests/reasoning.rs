@@ -22,7 +22,7 @@ async fn converse_through(changes: &[Change]) {
     let models = provider("anthropic", &vendors::start(ServiceKind::Anthropic).await, 60);
     let (model, tools) = (&models.choose(None, &[]).unwrap(), &[tool("read_file"), tool("run")]);
     let mut pictures = vec![Picture { name: "a.png".into(), media_type: "image/png".into(), base64: "AAAA".into() }];
-    let (mut messages, mut menu) = (vec![Message::User("The key is 1234.".into())], None);
+    let (mut messages, mut allowed_tools) = (vec![Message::User("The key is 1234.".into())], None);
     for (number, change) in changes.iter().enumerate() {
         match change {
             Change::Nothing | Change::TurnOfAnotherModel => {}
@@ -30,7 +30,7 @@ async fn converse_through(changes: &[Change]) {
                 messages.splice(1..messages.len() - 3, [Message::User(format!("Digest {number}").into())]);
             }
             Change::Compaction => {}
-            Change::OtherTools => menu = menu.is_none().then(|| vec!["read_file".to_owned()]),
+            Change::OtherTools => allowed_tools = allowed_tools.is_none().then(|| vec!["read_file".to_owned()]),
             Change::PictureDropped => pictures.clear(),
             Change::SecretErased => messages[0] = Message::User("The key is [redacted].".into()),
         }
@@ -39,7 +39,7 @@ async fn converse_through(changes: &[Change]) {
             agent: "",
             system: "Be brief.",
             tools,
-            menu: menu.as_deref(),
+            allowed_tools: allowed_tools.as_deref(),
             messages: &messages,
             pictures: &pictures,
         };

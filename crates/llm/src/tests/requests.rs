@@ -179,8 +179,10 @@ fn each_address_gets_its_dialect_and_each_dialect_its_words_for_thinking() {
     ] {
         let models = models(&toml, &ServiceKind::all().filter_map(ServiceKind::key_variable).collect::<Vec<_>>());
         let (model, tools) = (&models.choose(Some(name), &[]).unwrap(), &[tool("run")]);
-        let (url, body) =
-            unsent(&models, Request { model, agent: "", system: "", tools, menu: None, messages: &[], pictures: &[] });
+        let (url, body) = unsent(
+            &models,
+            Request { model, agent: "", system: "", tools, allowed_tools: None, messages: &[], pictures: &[] },
+        );
         assert_eq!(url, address);
         for (place, expected) in fields {
             assert_eq!(body.pointer(place), Some(expected), "{name}: {body}");
@@ -259,13 +261,13 @@ async fn a_menu_changes_the_tools_only_where_tool_choice_cannot_say_it() {
     ] {
         let server = Server::start(Answer::events([])).await;
         let models = provider_with(kind, &server.url, settings, "");
-        let (model, menu) = (&models.choose(None, &[]).unwrap(), ["run".to_owned()]);
+        let (model, allowed_tools) = (&models.choose(None, &[]).unwrap(), ["run".to_owned()]);
         let request = Request {
             model,
             agent: "",
             system: "",
             tools: &[tool("read_file"), tool("run")],
-            menu: Some(&menu),
+            allowed_tools: Some(&allowed_tools),
             messages: &history(),
             pictures: &[],
         };
@@ -312,7 +314,8 @@ async fn pictures_go_with_the_first_message_in_each_dialect() {
         let server = Server::start(Answer::events([])).await;
         let models = provider(kind, &server.url, 60);
         let (model, pictures) = (&models.choose(None, &[]).unwrap(), std::slice::from_ref(&picture));
-        let request = Request { model, agent: "", system: "", tools: &[], menu: None, messages: &history(), pictures };
+        let request =
+            Request { model, agent: "", system: "", tools: &[], allowed_tools: None, messages: &history(), pictures };
         models.call(reserve(model, 0, Micros(0), Micros(u64::MAX)).unwrap(), request).await;
 
         let body = server.request().await.1;
@@ -330,7 +333,7 @@ fn an_operators_options_are_joined_with_the_effort_and_kept_within_the_reply() {
         let model = &models.with_effort(models.choose(None, &[]).unwrap(), Some(forgecrew_domain::effort::Effort::Max));
         let (_, body) = unsent(
             &models,
-            Request { model, agent: "", system: "", tools: &[], menu: None, messages: &[], pictures: &[] },
+            Request { model, agent: "", system: "", tools: &[], allowed_tools: None, messages: &[], pictures: &[] },
         );
         assert_eq!(body.pointer(place), Some(&expected));
     }

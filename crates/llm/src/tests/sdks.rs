@@ -25,12 +25,20 @@ async fn slow_the_vendors_sdks_take_each_default_request_and_read_each_fakes_str
         let pictures = &[Picture { name: "a.png".into(), media_type: "image/png".into(), base64: "AAAA".into() }];
         let tools: Vec<_> =
             [Agent::Developer, Agent::QaLead, Agent::Architect].iter().flat_map(|it| it.tools()).cloned().collect();
-        let (menu, least) = (["run".to_owned()], defaults.with_least_effort(usual.clone()));
-        let variants = [(usual.clone(), None), (usual.with_a_lasting_cache(), Some(&menu[..])), (least, None)];
-        let requests = variants.iter().map(|(model, menu)| {
+        let (allowed_tools, least) = (["run".to_owned()], defaults.with_least_effort(usual.clone()));
+        let variants = [(usual.clone(), None), (usual.with_a_lasting_cache(), Some(&allowed_tools[..])), (least, None)];
+        let requests = variants.iter().map(|(model, allowed_tools)| {
             unsent(
                 &defaults,
-                Request { model, agent: "", system: "Be brief.", tools: &tools, menu: *menu, messages, pictures },
+                Request {
+                    model,
+                    agent: "",
+                    system: "Be brief.",
+                    tools: &tools,
+                    allowed_tools: *allowed_tools,
+                    messages,
+                    pictures,
+                },
             )
             .1
         });

@@ -69,13 +69,13 @@ pub fn linked_toolchains(manager: &Path) -> Vec<PathBuf> {
 impl Needs {
     /// Both where they seem to be and where their links lead.
     fn add_runtimes_in(&mut self, folder: &Path) {
-        for (name, signs, layout) in RUNTIMES {
+        for (name, signals, layout) in RUNTIMES {
             let program = folder.join(name);
             let Ok(real) = program.canonicalize() else { continue };
             for root in [&program, &real].into_iter().filter_map(|program| root_of(program)) {
                 if root.join("pyvenv.cfg").is_file() {
                     self.add_a_virtual_environment(root);
-                } else if signs.iter().any(|sign| starting_with(root, sign).next().is_some()) {
+                } else if signals.iter().any(|sign| starting_with(root, sign).next().is_some()) {
                     self.add_an_installation(root, *layout);
                 }
             }

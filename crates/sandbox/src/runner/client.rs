@@ -105,20 +105,22 @@ impl Connection {
     /// Whatever goes wrong, the poll learns of it, and ends this.
     async fn attend(self: Arc<Self>, worker: Arc<Worker>, id: i64) {
         let url = format!("{}/runners/calls/{id}", self.server);
-        let Ok(request) = self.insist(|| self.http.get(&url)).await else { return };
+        let Ok(request) = self.require_action(|| self.http.get(&url)).await else { return };
         let reply = Bytes::from(worker.answer(&request).await);
-        if let Err(error) = self.insist(|| self.http.post(&url).body(reply.clone())).await {
+        if let Err(error) = self.require_action(|| self.http.post(&url).body(reply.clone())).await {
             let problem = format!(
                 "A reply of {} bytes was not accepted ({error}). Let the web server before `forgecrew serve` pass bodies of {} MiB.",
                 reply.len(),
                 MOST_REPLY_BYTES >> 20
             );
-            let _ = self.insist(|| self.http.post(&url).json(&Err::<(), _>(Failure::Refused(problem.clone())))).await;
+            let _ = self
+                .require_action(|| self.http.post(&url).json(&Err::<(), _>(Failure::Refused(problem.clone()))))
+                .await;
         }
     }
 
     /// Gives up only on a body that is too large.
-    async fn insist(&self, request: impl Fn() -> RequestBuilder) -> Result<Bytes, Ended> {
+    async fn require_action(&self, request: impl Fn() -> RequestBuilder) -> Result<Bytes, Ended> {
         loop {
             match self.send(request(), TRANSFER_LIMIT).await {
                 ended @ (Ok(_) | Err(Ended::TooLarge | Ended::Refused(_))) => return ended,

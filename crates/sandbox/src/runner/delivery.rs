@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Link, Request};
-use crate::{Order, Place, SandboxError, blocking};
+use crate::{SandboxError, SandboxSpec, SandboxTarget, blocking};
 use forgecrew_domain::checkout::Supplies;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::ids::{CommitId, TreeId};
@@ -13,8 +13,8 @@ const LFS_PIECE_BYTES: u64 = 16 << 20;
 
 impl Link {
     /// Of the submodules, it sends only those that were supplied to this run.
-    pub(super) async fn deliver(&self, place: &Place, trees: Vec<TreeId>) -> Result<(), SandboxError> {
-        let Place { order, mirror, .. } = place;
+    pub(super) async fn deliver(&self, place: &SandboxTarget, trees: Vec<TreeId>) -> Result<(), SandboxError> {
+        let SandboxTarget { order, mirror, .. } = place;
         self.deliver_from(mirror, order, None, order.base.clone(), trees.clone()).await?;
         for tree in trees {
             let supplies = mirror.supplies(&order.run, &tree);
@@ -35,7 +35,7 @@ impl Link {
     async fn deliver_from(
         &self,
         mirror: &Mirror,
-        order: &Order,
+        order: &SandboxSpec,
         submodule: Option<&Segment>,
         base: CommitId,
         trees: Vec<TreeId>,

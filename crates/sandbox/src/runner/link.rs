@@ -10,11 +10,11 @@ use tokio::time::{Instant, timeout};
 use super::Request;
 use super::remote::Remote;
 use crate::error::Failure;
-use crate::{Place, SandboxError, Setup, Sight, Site};
+use crate::{EnvironmentStatus, SandboxError, SandboxTarget, SandboxedWorkspace, Setup};
 use forgecrew_domain::action::CommandOutcome;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::ids::{RepoKey, RunId, TreeId};
-use forgecrew_store::{Call, Runner, Store, StoreError};
+use forgecrew_store::{Runner, RunnerCall, Store, StoreError};
 
 /// How soon a reply is noticed that came to another replica.
 const POLL: Duration = Duration::from_millis(250);
@@ -35,14 +35,14 @@ pub struct Link {
 }
 
 impl Link {
-    pub(crate) async fn bring_up(&self, place: &Place, is_proven: bool) -> Result<String> {
+    pub(crate) async fn bring_up(&self, place: &SandboxTarget, is_proven: bool) -> Result<String> {
         if let Some(build) = &place.order.confinement.build {
             self.deliver(place, vec![build.tree.clone()]).await?;
         }
         self.call(&Request::BringUp { order: place.order.clone(), is_proven }, Duration::ZERO).await
     }
 
-    pub(crate) async fn set_up(&self, place: &Place, setup: &Setup) -> Result<Option<CommandOutcome>> {
+    pub(crate) async fn set_up(&self, place: &SandboxTarget, setup: &Setup) -> Result<Option<CommandOutcome>> {
         // It would go on without the credentials.
         if let (Some(name), false) = (setup.registries.first(), self.runner.offers.iter().any(|it| it == "registries"))
         {
@@ -57,17 +57,23 @@ impl Link {
             .await
     }
 
-    pub(crate) async fn check_setup(&self, place: &Place, name: &str, setup: &Setup) -> Result<()> {
+    pub(crate) async fn check_setup(&self, place: &SandboxTarget, name: &str, setup: &Setup) -> Result<()> {
         self.deliver_for_setup(place, setup).await?;
         let (order, name) = (place.order.clone(), name.parse().map_err(SandboxError::Misuse)?);
         self.call(&Request::CheckSetup { order, name, setup: setup.clone() }, time_for(place, Some(setup))).await
     }
 
-    async fn deliver_for_setup(&self, place: &Place, setup: &Setup) -> Result<()> {
+    async fn deliver_for_setup(&self, place: &SandboxTarget, setup: &Setup) -> Result<()> {
         self.deliver(&setup.place_within(place), setup.trees().cloned().collect()).await
     }
 
-    pub(crate) async fn open(&self, place: &Place, name: &str, tree: &TreeId, setup: Option<&Setup>) -> Result<Site> {
+    pub(crate) async fn open(
+        &self,
+        place: &SandboxTarget,
+        name: &str,
+        tree: &TreeId,
+        setup: Option<&Setup>,
+    ) -> Result<SandboxedWorkspace> {
         if let Some(setup) = setup {
             self.deliver_for_setup(place, setup).await?;
         }
@@ -77,7 +83,7 @@ impl Link {
         let open = Request::Open { order, name: name.clone(), tree: tree.clone(), setup: setup.cloned() };
         let (path, failed_build) = self.call(&open, time_for(place, setup)).await?;
         let remote = Arc::new(Remote::new(self.clone(), place, name, path, tree.clone()));
-        Ok(Site {
+        Ok(SandboxedWorkspace {
             workspace: remote.clone(),
             sandbox: Some(remote),
             layout: None,
@@ -96,12 +102,12 @@ impl Link {
         self.call(&Request::Discard { repo: self.repo.segment() }, Duration::ZERO).await
     }
 
-    pub async fn observe(&self) -> Result<Sight> {
+    pub async fn observe(&self) -> Result<EnvironmentStatus> {
         self.call(&Request::Observe { repo: self.repo.segment() }, Duration::ZERO).await
     }
 
     /// `name` is the folder's path. What could not be part of one is replaced.
-    pub async fn copy(&self, place: &Place, tree: &TreeId, name: &str) -> Result<()> {
+    pub async fn copy(&self, place: &SandboxTarget, tree: &TreeId, name: &str) -> Result<()> {
         let tidy = |part: &str| {
             let part = part.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-");
             part.trim_start_matches(['.', '_', '-']).chars().take(64).collect::<String>().parse().ok()
@@ -122,10 +128,10 @@ impl Link {
         let deadline = Instant::now() + ALLOWANCE + commands;
         let reply = loop {
             match store.call(pending.1).await? {
-                Call::Answered(reply) => break reply,
-                Call::CalledOff => return Err(lost("no longer serves this repository")),
-                Call::Open if Instant::now() > deadline => return Err(lost("took too long")),
-                Call::Open => {}
+                RunnerCall::Answered(reply) => break reply,
+                RunnerCall::CalledOff => return Err(lost("no longer serves this repository")),
+                RunnerCall::Open if Instant::now() > deadline => return Err(lost("took too long")),
+                RunnerCall::Open => {}
             }
             match store.runner(&runner.id).await? {
                 Some(now) if now.online && now.session != runner.session => return Err(lost("was restarted")),
@@ -149,7 +155,7 @@ impl Link {
     }
 }
 
-fn time_for(place: &Place, setup: Option<&Setup>) -> Duration {
+fn time_for(place: &SandboxTarget, setup: Option<&Setup>) -> Duration {
     // They may be run, and then replayed, each time with a few of our own.
     let commands = setup.map_or(0, |setup| 2 * (setup.commands.len() + 3) + setup.build.len());
     Duration::from_secs(place.order.command_seconds * commands as u64)

@@ -14,7 +14,7 @@ pub use self::client::{Connection, Ended};
 pub use self::link::Link;
 pub use self::worker::Worker;
 use super::workspace::Query;
-use super::{Order, Setup, as_base64};
+use super::{SandboxSpec, Setup, as_base64};
 use forgecrew_domain::checkout::Supplies;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::ids::TreeId;
@@ -108,21 +108,21 @@ enum Request {
         supplies: Supplies,
     },
     BringUp {
-        order: Order,
+        order: SandboxSpec,
         is_proven: bool,
     },
     SetUp {
-        order: Order,
+        order: SandboxSpec,
         setup: Setup,
     },
     CheckSetup {
-        order: Order,
+        order: SandboxSpec,
         name: Segment,
         setup: Setup,
     },
     /// Gives the workspace's path, and how its build has failed if it has.
     Open {
-        order: Order,
+        order: SandboxSpec,
         name: Segment,
         tree: TreeId,
         setup: Option<Setup>,

@@ -12,7 +12,7 @@ use crate::broker::Ran;
 use crate::clip::Clip;
 use crate::port::Sandbox;
 use crate::workspace::{Checkpoint, Content, Matches, Query, Workspace, WorkspaceError, Written};
-use crate::{Place, SandboxError, blocking};
+use crate::{SandboxError, SandboxTarget, blocking};
 use forgecrew_domain::action::Exit;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::ids::TreeId;
@@ -30,7 +30,7 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn new(link: Link, place: &Place, name: Segment, path: String, tree: TreeId) -> Self {
+    pub fn new(link: Link, place: &SandboxTarget, name: Segment, path: String, tree: TreeId) -> Self {
         let (run, mirror) = (place.order.run.clone(), place.mirror.clone());
         Self { link, run, name, path, mirror, tree: Mutex::new(tree), lost: OnceLock::new() }
     }

@@ -12,7 +12,7 @@ use crate::broker::Ran;
 use crate::choose::reach_docker;
 use crate::clip::Clip;
 use crate::error::Failure;
-use crate::{Order, Place, SandboxError, Sandboxes, Site, blocking, files};
+use crate::{SandboxError, SandboxSpec, SandboxTarget, SandboxedWorkspace, Sandboxes, blocking, files};
 use forgecrew_config::{SandboxConfig, SandboxKind};
 use forgecrew_domain::environment::{Environment, Segment, Service, check_variable};
 use forgecrew_domain::settings::Limits;
@@ -20,7 +20,7 @@ use forgecrew_git::Mirror;
 
 type Result<T> = std::result::Result<T, SandboxError>;
 /// Locked for the length of a call, so that a run's calls do not overtake each other.
-type Sites = Arc<tokio::sync::Mutex<HashMap<Segment, Site>>>;
+type Sites = Arc<tokio::sync::Mutex<HashMap<Segment, SandboxedWorkspace>>>;
 
 pub struct Worker {
     pub(crate) sandboxes: Sandboxes,
@@ -132,7 +132,7 @@ impl Worker {
     }
 
     /// The order as this runner will carry it out.
-    async fn place(&self, order: Order) -> Result<Place> {
+    async fn place(&self, order: SandboxSpec) -> Result<SandboxTarget> {
         let environment = match order.environment {
             Some(Environment::Runner { image: Some(image), .. }) if self.has_docker => Environment::Docker { image },
             Some(Environment::Runner { image: None, .. }) if self.has_bubblewrap => Environment::Bubblewrap,
@@ -150,7 +150,11 @@ impl Worker {
              server's defaults, or raise the runner's maximum.")))?;
         let (mirror, output_bytes) =
             (self.mirror(&order.repo).await?, order.output_bytes.min(Limits::MOST_OUTPUT_BYTES));
-        Ok(Place { order: Order { environment: Some(environment), output_bytes, ..order }, mirror, link: None })
+        Ok(SandboxTarget {
+            order: SandboxSpec { environment: Some(environment), output_bytes, ..order },
+            mirror,
+            link: None,
+        })
     }
 
     /// For clearing and looking, where it is not known which kind was used.
@@ -220,7 +224,7 @@ impl Worker {
     }
 }
 
-async fn in_site(sites: &mut HashMap<Segment, Site>, name: &Segment, task: SiteTask) -> Result<Vec<u8>> {
+async fn in_site(sites: &mut HashMap<Segment, SandboxedWorkspace>, name: &Segment, task: SiteTask) -> Result<Vec<u8>> {
     let site = sites.get(name).ok_or_else(|| SandboxError::Interrupted("That workspace is gone.".into()))?;
     let workspace = site.workspace();
     match task {

@@ -7,7 +7,7 @@ use crate::clip::Clip;
 use crate::provide::GO_OFFLINE;
 use crate::site::outcome;
 use crate::workspace::Folder;
-use crate::{Order, SandboxError, Site, blocking};
+use crate::{SandboxError, SandboxSpec, SandboxedWorkspace, blocking};
 use forgecrew_domain::action::{CommandOutcome, Exit};
 use forgecrew_domain::environment::WORK_SITE;
 
@@ -15,9 +15,9 @@ impl Setup {
     /// Runs the commands in order, until one fails. Gives how it failed, if it did.
     pub(crate) async fn build_in(
         &self,
-        order: &Order,
+        order: &SandboxSpec,
         name: &str,
-        site: &Site,
+        site: &SandboxedWorkspace,
         mut folder: Folder,
     ) -> Result<Option<CommandOutcome>, SandboxError> {
         if self.build.is_empty() {

@@ -24,7 +24,7 @@ use super::provide::GO_OFFLINE;
 use super::proxy::{Proxy, Registries};
 use super::site::outcome;
 use super::workspace::Folder;
-use super::{Order, Place, SandboxError, Sandboxes, Site, blocking};
+use super::{SandboxError, SandboxSpec, SandboxTarget, SandboxedWorkspace, Sandboxes, blocking};
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
 use forgecrew_domain::dependencies::is_own_manifest;
 use forgecrew_domain::environment::{Environment, SETUP_SITE, Segment};
@@ -42,9 +42,9 @@ static BARE_PIP: LazyLock<Regex> =
 
 /// How pip, npm, curl, git, Cargo, uv, Go and Java say that they do not know who signed a certificate.
 static UNTRUSTED: LazyLock<Regex> = LazyLock::new(|| {
-    let signs = "CERTIFICATE_VERIFY_FAILED|SELF_SIGNED_CERT|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)|SSL certificate problem|\
+    let signals = "CERTIFICATE_VERIFY_FAILED|SELF_SIGNED_CERT|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)|SSL certificate problem|\
                  certificate verification failed|UnknownIssuer|signed by unknown authority|PKIX path building failed";
-    Regex::new(signs).expect("the pattern is valid")
+    Regex::new(signals).expect("the pattern is valid")
 });
 
 /// A permitted `Action::Setup`.
@@ -106,8 +106,8 @@ impl Setup {
         Self { build: Vec::new(), ..self }
     }
 
-    pub(super) fn place_within(&self, place: &Place) -> Place {
-        Place { order: Order { base: self.head.clone(), ..place.order.clone() }, ..place.clone() }
+    pub(super) fn place_within(&self, place: &SandboxTarget) -> SandboxTarget {
+        SandboxTarget { order: SandboxSpec { base: self.head.clone(), ..place.order.clone() }, ..place.clone() }
     }
 
     /// Those on which its commands may be run.
@@ -136,7 +136,7 @@ type Spot = (Shelf, String);
 impl Sandboxes {
     /// Runs the commands of `setup` in order, through the proxy, until one fails. `None` if an earlier
     /// result will do.
-    pub async fn set_up(&self, place: &Place, setup: &Setup) -> Result<Option<CommandOutcome>, SandboxError> {
+    pub async fn set_up(&self, place: &SandboxTarget, setup: &Setup) -> Result<Option<CommandOutcome>, SandboxError> {
         if setup.commands.is_empty() {
             return Ok(None);
         }
@@ -151,7 +151,7 @@ impl Sandboxes {
     }
 
     /// Makes sure that the site `name` could be given a result of `setup`.
-    pub async fn check_setup(&self, place: &Place, name: &str, setup: &Setup) -> Result<(), SandboxError> {
+    pub async fn check_setup(&self, place: &SandboxTarget, name: &str, setup: &Setup) -> Result<(), SandboxError> {
         match &place.link {
             Some(link) => link.check_setup(place, name, setup).await,
             None => self.kept_for(place, name, setup).await.map(drop),
@@ -161,7 +161,7 @@ impl Sandboxes {
     /// The result of `setup` for the site `name`, made or replayed now if need be. `None` if there are no commands.
     pub(super) async fn kept_for(
         &self,
-        place: &Place,
+        place: &SandboxTarget,
         name: &str,
         setup: &Setup,
     ) -> Result<Option<Kept>, SandboxError> {
@@ -193,7 +193,7 @@ impl Sandboxes {
     /// `kept` itself if it holds for `tree`, and else its replay there.
     async fn bring_up_to_date(
         &self,
-        place: &Place,
+        place: &SandboxTarget,
         made_at: &str,
         kept: Kept,
         key: &str,
@@ -242,7 +242,12 @@ impl Sandboxes {
     }
 
     /// The run's own, and the repository's if it may be used.
-    async fn spots(&self, place: &Place, made_at: &str, setup: &Setup) -> Result<(Spot, Option<Spot>), SandboxError> {
+    async fn spots(
+        &self,
+        place: &SandboxTarget,
+        made_at: &str,
+        setup: &Setup,
+    ) -> Result<(Spot, Option<Spot>), SandboxError> {
         let (order, mirror, tree) = (&place.order, place.mirror.clone(), setup.tree.clone());
         let environment = order.environment.as_ref();
         let is_unconfined = environment == Some(&Environment::None);
@@ -266,7 +271,12 @@ impl Sandboxes {
         Ok(((own, own_key), shared))
     }
 
-    async fn set_up_at(&self, place: &Place, name: &str, setup: &Setup) -> Result<CommandOutcome, SandboxError> {
+    async fn set_up_at(
+        &self,
+        place: &SandboxTarget,
+        name: &str,
+        setup: &Setup,
+    ) -> Result<CommandOutcome, SandboxError> {
         let place = &setup.place_within(place);
         let registries = Registries::new(&setup.registries, &self.config, &|name| self.host.0.get(name).cloned())?;
         let (site, folder) = self.open(place, name, &setup.tree, None, Some(registries)).await?;
@@ -303,7 +313,7 @@ impl Sandboxes {
 
 /// Runs the commands until one fails. Gives `inputs` with what they have read.
 async fn run_watched(
-    site: &Site,
+    site: &SandboxedWorkspace,
     commands: Vec<String>,
     inputs: Inputs,
 ) -> Result<(CommandOutcome, Inputs), SandboxError> {
@@ -331,7 +341,7 @@ async fn run_watched(
 
 /// pip downloads a project's build tools anew for each build. With these at hand, a `pip install .` works offline, in a
 /// replay and in `build`. If they cannot be had, that one fails in its turn, and says so.
-async fn fetch_what_pip_builds_with(site: &Site, inputs: &Inputs) -> Result<(), SandboxError> {
+async fn fetch_what_pip_builds_with(site: &SandboxedWorkspace, inputs: &Inputs) -> Result<(), SandboxError> {
     let (projects, commands) = (inputs.python_projects(), &inputs.commands);
     if projects.is_empty() || commands.iter().any(|command| command.contains(PYTHON_SCRIPT)) {
         return Ok(());
@@ -342,7 +352,12 @@ async fn fetch_what_pip_builds_with(site: &Site, inputs: &Inputs) -> Result<(), 
     site.run(&command, &mut Clip::new(0)).await.map(drop)
 }
 
-async fn keep(site: Site, folder: Folder, (shelf, key): Spot, inputs: Inputs) -> Result<(), SandboxError> {
+async fn keep(
+    site: SandboxedWorkspace,
+    folder: Folder,
+    (shelf, key): Spot,
+    inputs: Inputs,
+) -> Result<(), SandboxError> {
     if let Some(sandbox) = &site.sandbox {
         sandbox.stop().await?;
     }
@@ -351,7 +366,7 @@ async fn keep(site: Site, folder: Folder, (shelf, key): Spot, inputs: Inputs) ->
     blocking(move || shelf.put(&key, &layout, &folder.created()?, &inputs)).await
 }
 
-fn layout_of(site: &Site) -> Result<Layout, SandboxError> {
+fn layout_of(site: &SandboxedWorkspace) -> Result<Layout, SandboxError> {
     site.layout.clone().ok_or(SandboxError::Misuse("`setup` ran in no folder"))
 }
 
@@ -369,7 +384,7 @@ fn untrusted(outcome: &CommandOutcome) -> SandboxError {
 }
 
 /// The first result that holds for `tree`. One whose own tree the mirror has lost cannot be seen to.
-async fn find(place: &Place, spots: Vec<Spot>, tree: &TreeId) -> Result<Option<Kept>, SandboxError> {
+async fn find(place: &SandboxTarget, spots: Vec<Spot>, tree: &TreeId) -> Result<Option<Kept>, SandboxError> {
     let (mirror, tree) = (place.mirror.clone(), tree.clone());
     let holds = move |kept: &Kept| kept.inputs.changed_in(&mirror, &tree).is_ok_and(|changed| changed.is_empty());
     blocking(move || Ok(spots.into_iter().filter_map(|(shelf, key)| shelf.find(&key)).find(holds))).await

@@ -146,8 +146,8 @@ impl Bench {
         }
     }
 
-    async fn place(&self) -> Place {
-        let order = Order {
+    async fn place(&self) -> SandboxTarget {
+        let order = SandboxSpec {
             run: self.run.segment(),
             repo: repo_key().segment(),
             environment: Some(self.environment.clone()),
@@ -158,14 +158,14 @@ impl Bench {
             output_bytes: self.limits.output_bytes,
         };
         let link = self.afar.get_or_init(|| afar::Afar::start(self)).await.link.clone();
-        Place {
+        SandboxTarget {
             order,
             mirror: self.mirror.clone(),
             link: link.map(|link| runner::Link { run: self.run.clone(), ..link }),
         }
     }
 
-    async fn start(&self, name: &str, setup: Option<&Setup>) -> Site {
+    async fn start(&self, name: &str, setup: Option<&Setup>) -> SandboxedWorkspace {
         self.sandboxes.start(&self.place().await, name, &self.tree, setup).await.unwrap()
     }
 
@@ -230,12 +230,12 @@ fn permit(action: Action) -> Permit {
     }
 }
 
-async fn exec(site: &Site, command: &str) -> CommandOutcome {
+async fn exec(site: &SandboxedWorkspace, command: &str) -> CommandOutcome {
     site.exec(&permit(Action::Command { command: command.into(), seconds: None }), 32 * 1024).await.unwrap()
 }
 
 /// The output of a command that must succeed.
-async fn output(site: &Site, command: &str) -> String {
+async fn output(site: &SandboxedWorkspace, command: &str) -> String {
     let outcome = exec(site, command).await;
     assert!(outcome.succeeded(), "{command}: {outcome:?}");
     outcome.output.to_string()
@@ -248,7 +248,7 @@ struct Pulse {
 }
 
 impl Pulse {
-    async fn of(bench: &Bench, site: &Site) -> Self {
+    async fn of(bench: &Bench, site: &SandboxedWorkspace) -> Self {
         output(site, "rm -f alive; mkfifo alive").await;
         Self::at(bench.workspace("work").join("alive"))
     }

@@ -29,7 +29,7 @@ fn fetch(way: &str, target: &str) -> String {
     format!("set -- {way} {target}; {FETCH}")
 }
 
-async fn is_cut_off(site: &Site, target: &str) {
+async fn is_cut_off(site: &SandboxedWorkspace, target: &str) {
     assert!(exec(site, &format!("echo > /dev/tcp/{}", target.replace(':', "/"))).await.output.contains("refused"));
     assert_eq!(exec(site, "tail -n +2 /proc/net/route | grep -v ^lo").await.output.as_str(), "");
 }

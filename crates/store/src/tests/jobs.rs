@@ -138,7 +138,7 @@ async fn repositories_take_turns(place: Place) {
         write(&store, issue, &[Write::Close]).await;
         new_run(&store, &[]).await;
     }
-    let theirs = Summary { run: RunId::new("theirs"), repo: quiet.repo.clone(), ..new_run(&store, &[]).await };
+    let theirs = RunSummary { run: RunId::new("theirs"), repo: quiet.repo.clone(), ..new_run(&store, &[]).await };
     let mut tx = store.begin().await.unwrap();
     tx.create_run(&theirs, &[]).await.unwrap();
     tx.write(&quiet, &[Write::Close]).await.unwrap();

@@ -140,7 +140,7 @@ async fn what_each_release_stored_opens_whole(place: Place) {
         assert!(store.verify(&log).await.unwrap().is_ok(), "{log}");
     }
     let runs = store.runs().await.unwrap();
-    assert!(runs.iter().any(|run| run.status == Status::Waiting) && runs.iter().any(|run| run.pull.is_some()));
+    assert!(runs.iter().any(|run| run.status == RunStatus::Waiting) && runs.iter().any(|run| run.pull.is_some()));
     for summary in runs {
         let run = Run::fold(store.events(&LogId::run(&summary.run)).await.unwrap()).unwrap();
         assert_eq!(run.summary(), summary);

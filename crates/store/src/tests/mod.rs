@@ -11,7 +11,7 @@ use super::*;
 use forgecrew_domain::event::Event;
 use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{Kind, Status, Summary};
+use forgecrew_domain::run::{RunKind, RunStatus, RunSummary};
 use forgecrew_plumbing::random;
 
 const FORGE: &str = "work";
@@ -74,14 +74,14 @@ fn said(text: &str) -> Event {
     Event::StepFailed { message: text.into(), retry_after_seconds: None }
 }
 
-async fn new_run(store: &Store, events: &[Event]) -> Summary {
+async fn new_run(store: &Store, events: &[Event]) -> RunSummary {
     let (Address { repo, thread }, run) = (address(1), RunId::new(random::id(8)));
-    let summary = Summary {
+    let summary = RunSummary {
         run,
-        kind: Kind::Fix,
+        kind: RunKind::Fix,
         repo,
         thread,
-        status: Status::Running,
+        status: RunStatus::Running,
         cost: Micros(0),
         branch: None,
         pull: None,

@@ -6,7 +6,7 @@ use super::*;
 use forgecrew_domain::run::Input;
 
 impl Store {
-    async fn commit(&self, lease: &Lease, batch: Batch, summary: &Summary, release: Release) -> Result<()> {
+    async fn commit(&self, lease: &Lease, batch: Batch, summary: &RunSummary, release: Release) -> Result<()> {
         let mut tx = self.begin().await?;
         tx.store_batch(lease, batch, summary, release).await?;
         tx.commit().await

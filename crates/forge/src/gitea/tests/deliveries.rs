@@ -15,7 +15,7 @@ use sha2::Sha256;
 
 use crate::gitea::Gitea;
 use crate::tests::{BRANCH, SECRET, account, describe, gitea, new_pull, on_gitea};
-use crate::{Forge, ForgeEvent, Happening};
+use crate::{Forge, ForgeEvent, ForgeEventKind};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_testkit::host::{Host, Number};
 use forgecrew_testkit::util::{required, serve, until};
@@ -186,8 +186,9 @@ async fn live_deliveries_agree_with_the_api() {
     let inbox = events.clone();
     let receive = async move |headers: HeaderMap, body: Bytes| {
         // These only say where to look, so the API has nothing to agree with.
-        let is_hint =
-            |event: &ForgeEvent| matches!(event.what, Happening::Stirred { .. } | Happening::BranchMoved { .. });
+        let is_hint = |event: &ForgeEvent| {
+            matches!(event.what, ForgeEventKind::ThreadStateChanged { .. } | ForgeEventKind::BranchMoved { .. })
+        };
         inbox.lock().unwrap().extend(offline().receive(&headers, &body).unwrap().into_iter().filter(|it| !is_hint(it)));
     };
     let url = serve(axum::Router::new().fallback(receive)).await;
@@ -207,7 +208,7 @@ async fn live_deliveries_agree_with_the_api() {
     let events = until("seven events, twice each", async || {
         let events = events.lock().unwrap().clone();
         // Gitea can report the branch's first push late, as one more to the pull request.
-        let others = events.iter().filter(|event| !matches!(event.what, Happening::Pushed { .. })).count();
+        let others = events.iter().filter(|event| !matches!(event.what, ForgeEventKind::Pushed { .. })).count();
         if others >= 12 { Ok(events) } else { Err(format!("{events:#?}")) }
     })
     .await;
@@ -216,16 +217,16 @@ async fn live_deliveries_agree_with_the_api() {
     for event in events.iter().filter(|event| seen.insert(event.key())) {
         assert_eq!(event.repo.id, id);
         match &event.what {
-            Happening::Opened { .. } => facts.push(format!("{} opened", event.thread)),
-            Happening::Commented(comment) => {
+            ForgeEventKind::Opened { .. } => facts.push(format!("{} opened", event.thread)),
+            ForgeEventKind::Commented(comment) => {
                 assert_eq!(forge.comments(&id, ThreadId::Pull(3)).await.unwrap(), std::slice::from_ref(comment));
                 facts.push(format!("{} got {}", event.thread, comment.body));
             }
-            Happening::LabelsChanged { second, .. } => {
+            ForgeEventKind::LabelsChanged { second, .. } => {
                 let added = forge.labels_added(&id, event.thread, second - 2).await.unwrap();
                 facts.extend(added.iter().map(|added| format!("{} labelled {}", event.thread, added.label)));
             }
-            Happening::Reviewed(review) => {
+            ForgeEventKind::Reviewed(review) => {
                 assert_eq!(
                     (review.commit.as_ref().unwrap().as_str(), &review.author),
                     (&*head, &account(&repo.developer))
@@ -233,7 +234,7 @@ async fn live_deliveries_agree_with_the_api() {
                 assert_eq!(forge.reviews(&id, 3).await.unwrap()[0].key, review.key);
                 facts.push(format!("{} reviewed: {}, {}", event.thread, review.approved, review.body));
             }
-            Happening::Pushed { commit } => {
+            ForgeEventKind::Pushed { commit } => {
                 assert_eq!(commit.as_str(), head);
                 facts.push(format!("{} pushed", event.thread));
             }

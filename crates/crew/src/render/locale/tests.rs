@@ -30,7 +30,7 @@ fn code_in(folder: &str) -> String {
 
 #[test]
 fn no_catalog_misses_an_entry_or_keeps_one_that_is_out_of_use() {
-    let (lines, policy, code) = (lines(), code_in("src/domain/policy"), code_in("src"));
+    let (lines, policy, code) = (lines(), code_in("../domain/src/policy"), code_in("..") + &code_in("../../src"));
     let reasons = Regex::new(r#"(?:ask|Ceiling)\(\s*"([^"{\\]+)""#).unwrap();
     let reasons: Vec<_> = reasons.captures_iter(&policy).map(|found| found.get(1).unwrap().as_str()).collect();
     let needed = lines.iter().filter(|(_, has_words)| *has_words).map(|(line, _)| *line);
@@ -62,20 +62,20 @@ fn no_catalog_misses_an_entry_or_keeps_one_that_is_out_of_use() {
 fn a_translation_compiles_and_keeps_the_commands_the_facts_and_their_escaping() {
     let kept = Regex::new(r"/crew [a-z]+|\| (?:safe|code|quote|fence|prose|usd|clip|headline)\b|\{%-? \w+").unwrap();
     let kept = |line| kept.find_iter(line).map(|found| found.as_str()).collect::<BTreeSet<_>>();
-    for ((_, catalog), voice) in CATALOGS.into_iter().zip(Voice::all().skip(1)) {
+    for ((_, catalog), locale) in CATALOGS.into_iter().zip(Locale::all().skip(1)) {
         for (english, translation) in entries(catalog) {
             assert_eq!(kept(english), kept(translation), "{translation}");
             assert_eq!(english.matches("| safe").count(), translation.matches("| safe").count(), "{translation}");
         }
         for (name, _) in templates::sources() {
-            assert_eq!(templates::facts_of(voice, &name), templates::facts_of(Voice::default(), &name), "{name}");
+            assert_eq!(templates::facts_of(locale, &name), templates::facts_of(Locale::default(), &name), "{name}");
         }
     }
 }
 
 #[test]
 fn a_language_without_a_catalog_gets_english() {
-    let say = |tag: &str| Voice::of(Some(&tag.parse().unwrap())).render("comments/replies#closed", ());
+    let say = |tag: &str| Locale::of(Some(&tag.parse().unwrap())).render("comments/replies#closed", ());
     assert_eq!([say("de"), say("pt-PT")], [say("en"), say("pt-BR")]);
     assert_ne!(say("pt-BR"), say("en"));
 }

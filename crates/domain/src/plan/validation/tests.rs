@@ -35,14 +35,21 @@ fn sample(kind: ArtifactKind) -> Value {
 }
 
 fn vetted(kind: ArtifactKind, value: Value) -> Result<Artifact, Vec<String>> {
-    let mut board = Board::default();
+    let mut artifacts = Artifacts::default();
     for kind in [ArtifactKind::Brief, ArtifactKind::Backlog, ArtifactKind::Architecture] {
-        board.file(Artifact::parse(kind, sample(kind)).unwrap(), 1);
+        artifacts.file(Artifact::parse(kind, sample(kind)).unwrap(), 1);
     }
     let rules = PlanRules { max_budget: Some(Micros(5_000_000)), ..PlanRules::default() };
-    let ready = &board.backlog().unwrap().stories;
-    let ground = Ground { board: &board, ready, closed: Vec::new(), started: Vec::new(), is_new: true, rules: &rules };
-    vet(Artifact::parse(kind, value).unwrap(), &ground)
+    let ready = &artifacts.backlog().unwrap().stories;
+    let ground = ValidationContext {
+        artifacts: &artifacts,
+        ready,
+        closed: Vec::new(),
+        started: Vec::new(),
+        is_new: true,
+        rules: &rules,
+    };
+    validate(Artifact::parse(kind, value).unwrap(), &ground)
 }
 
 #[test]
@@ -101,18 +108,25 @@ fn a_story_is_corrected_by_its_id_and_an_archived_one_is_no_duplicate() {
 
 #[test]
 fn a_task_that_has_been_started_cannot_be_rewritten() {
-    let mut board = Board::default();
+    let mut artifacts = Artifacts::default();
     for kind in [ArtifactKind::Backlog, ArtifactKind::Architecture, ArtifactKind::Execution] {
-        board.file(vetted(kind, sample(kind)).unwrap(), 1);
+        artifacts.file(vetted(kind, sample(kind)).unwrap(), 1);
     }
-    let (ready, rules) = (&board.backlog().unwrap().stories, &PlanRules::default());
-    let ground = Ground { board: &board, ready, closed: Vec::new(), started: vec!["T1"], is_new: true, rules };
+    let (ready, rules) = (&artifacts.backlog().unwrap().stories, &PlanRules::default());
+    let ground = ValidationContext {
+        artifacts: &artifacts,
+        ready,
+        closed: Vec::new(),
+        started: vec!["T1"],
+        is_new: true,
+        rules,
+    };
     let with = |task: Value| {
         let mut plan = sample(ArtifactKind::Execution);
         plan["tasks"][0] = task;
-        vet(Artifact::parse(ArtifactKind::Execution, plan).unwrap(), &ground)
+        validate(Artifact::parse(ArtifactKind::Execution, plan).unwrap(), &ground)
     };
-    assert_eq!(with(json!({ "id": "T1" })), Ok(Artifact::Execution(board.execution().unwrap().clone())));
+    assert_eq!(with(json!({ "id": "T1" })), Ok(Artifact::Execution(artifacts.execution().unwrap().clone())));
     assert!(with(json!({ "id": "T1", "detail": "Another." })).unwrap_err()[0].starts_with("T1 has been started"));
 }
 

@@ -36,7 +36,7 @@ pub fn effort(agent: Agent, repo: &Efforts, operator: &Efforts) -> Option<Effort
 /// The places where a model can be named. The first that names one wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Level {
+pub enum ChoiceLevel {
     Run,
     Agent,
     Area,
@@ -45,34 +45,39 @@ pub enum Level {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Winner<'a> {
+pub struct ModelChoice<'a> {
     /// `None` is the installation's default.
     pub name: Option<&'a str>,
-    pub level: Level,
+    pub level: ChoiceLevel,
     /// Then it has to be enabled.
     pub by_repository: bool,
 }
 
-pub fn winner<'a>(agent: Agent, run: Option<&'a str>, repo: &'a Preferences, operator: &'a Preferences) -> Winner<'a> {
+pub fn model_choice<'a>(
+    agent: Agent,
+    run: Option<&'a str>,
+    repo: &'a Preferences,
+    operator: &'a Preferences,
+) -> ModelChoice<'a> {
     let own = |file: &'a Preferences| file.agents.get(roles::of(agent).name).map(String::as_str);
     let areas = |file: &'a Preferences| file.areas.get(roles::area(agent)?).map(String::as_str);
     let places = [
-        (run, Level::Run, false),
-        (own(repo), Level::Agent, true),
-        (own(operator), Level::Agent, false),
-        (areas(repo), Level::Area, true),
-        (areas(operator), Level::Area, false),
-        (repo.model.as_deref(), Level::Repository, true),
+        (run, ChoiceLevel::Run, false),
+        (own(repo), ChoiceLevel::Agent, true),
+        (own(operator), ChoiceLevel::Agent, false),
+        (areas(repo), ChoiceLevel::Area, true),
+        (areas(operator), ChoiceLevel::Area, false),
+        (repo.model.as_deref(), ChoiceLevel::Repository, true),
     ];
     let (name, level, by_repository) =
-        places.into_iter().find(|(name, ..)| name.is_some()).unwrap_or((None, Level::Installation, false));
-    Winner { name, level, by_repository }
+        places.into_iter().find(|(name, ..)| name.is_some()).unwrap_or((None, ChoiceLevel::Installation, false));
+    ModelChoice { name, level, by_repository }
 }
 
 /// A run's models besides that of its first agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Cast {
+pub struct AgentModels {
     pub others: Vec<(Agent, Model)>,
     pub fallback: Option<Model>,
     pub router: Option<Model>,
@@ -91,8 +96,9 @@ mod tests {
             efforts: Efforts::default(),
         };
         let (mut repo, mut operator) = (file("repo"), file("operator"));
-        let name = |run, repo: &_, operator: &_| winner(Agent::Reviewer, run, repo, operator).name.map(String::from);
-        assert_eq!(winner(Agent::Guide, None, &repo, &operator).level, Level::Repository);
+        let name =
+            |run, repo: &_, operator: &_| model_choice(Agent::Reviewer, run, repo, operator).name.map(String::from);
+        assert_eq!(model_choice(Agent::Guide, None, &repo, &operator).level, ChoiceLevel::Repository);
         assert_eq!(name(Some("run"), &repo, &operator).unwrap(), "run");
         assert_eq!(name(None, &repo, &operator).unwrap(), "repo agent");
         repo.agents.clear();

@@ -13,7 +13,7 @@ use super::templates;
 use forgecrew_domain::language::Language;
 use forgecrew_domain::text::Text;
 
-pub const CATALOGS: [(&str, &str); 1] = [("pt-BR", include_str!("../../../templates/languages/pt-BR.txt"))];
+pub const CATALOGS: [(&str, &str); 1] = [("pt-BR", include_str!("../../../../templates/languages/pt-BR.txt"))];
 
 /// The files under `templates/` that people read on a forge.
 const TRANSLATED: [&str; 4] = ["comments/", "gates", "reasons", "titles"];
@@ -23,11 +23,11 @@ static ENTRIES: LazyLock<Vec<HashMap<&str, &str>>> =
 
 /// English by default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Voice {
+pub struct Locale {
     catalog: Option<usize>,
 }
 
-impl Voice {
+impl Locale {
     /// A language's catalog serves all its regions.
     pub fn of(language: Option<&Language>) -> Self {
         Self { catalog: CATALOGS.iter().position(|(tag, _)| tag.split('-').next() == language.map(Language::primary)) }
@@ -52,10 +52,10 @@ impl Voice {
     }
 
     pub(crate) fn translate(self, name: &str, source: &str) -> String {
-        let voice = if TRANSLATED.iter().any(|start| name.starts_with(start)) { self } else { Self::default() };
+        let locale = if TRANSLATED.iter().any(|start| name.starts_with(start)) { self } else { Self::default() };
         let line = |line: &str| {
             let words = line.trim_start();
-            [&line[..line.len() - words.len()], voice.say(words)].concat()
+            [&line[..line.len() - words.len()], locale.say(words)].concat()
         };
         source.split('\n').map(line).collect::<Vec<_>>().join("\n")
     }

@@ -18,8 +18,8 @@ const MOST_STORIES: usize = 40;
 const MOST_TASKS: usize = 100;
 
 /// What an artifact is held against.
-pub struct Ground<'a> {
-    pub board: &'a Board,
+pub struct ValidationContext<'a> {
+    pub artifacts: &'a Artifacts,
     /// The promoted stories.
     pub ready: &'a [Story],
     /// Those of them that need no more work, since their issue is closed.
@@ -32,23 +32,23 @@ pub struct Ground<'a> {
 }
 
 /// The artifact as it is to be filed, or all that is wrong with it.
-pub fn vet(mut artifact: Artifact, ground: &Ground) -> Result<Artifact, Vec<String>> {
-    let mut vetting = Vetting { ground, problems: Vec::new() };
+pub fn validate(mut artifact: Artifact, ground: &ValidationContext) -> Result<Artifact, Vec<String>> {
+    let mut validation = Vetting { ground, problems: Vec::new() };
     match &mut artifact {
-        Artifact::Brief(it) => vetting.brief(it),
-        Artifact::Backlog(it) => vetting.backlog(it),
-        Artifact::Architecture(it) => vetting.architecture(it),
-        Artifact::Election(it) => vetting.election(it),
-        Artifact::Execution(it) => vetting.execution(it),
-        Artifact::Threats(it) => vetting.threats(it),
-        Artifact::Prototype(it) => vetting.prototype(it),
-        Artifact::Rfcs(it) => vetting.rfcs(it),
+        Artifact::Brief(it) => validation.brief(it),
+        Artifact::Backlog(it) => validation.backlog(it),
+        Artifact::Architecture(it) => validation.architecture(it),
+        Artifact::Election(it) => validation.election(it),
+        Artifact::Execution(it) => validation.execution(it),
+        Artifact::Threats(it) => validation.threats(it),
+        Artifact::Prototype(it) => validation.prototype(it),
+        Artifact::Rfcs(it) => validation.rfcs(it),
     }
-    if vetting.problems.is_empty() { Ok(artifact) } else { Err(vetting.problems) }
+    if validation.problems.is_empty() { Ok(artifact) } else { Err(validation.problems) }
 }
 
 struct Vetting<'a> {
-    ground: &'a Ground<'a>,
+    ground: &'a ValidationContext<'a>,
     problems: Vec<String>,
 }
 
@@ -62,13 +62,13 @@ impl<'a> Vetting<'a> {
     fn backlog(&mut self, backlog: &mut Backlog) {
         self.distinct("epic", backlog.epics.iter().map(|it| &it.id));
         self.distinct("story", backlog.stories.iter().map(|it| &it.id));
-        let given = std::mem::replace(backlog, self.ground.board.backlog().cloned().unwrap_or_default());
+        let given = std::mem::replace(backlog, self.ground.artifacts.backlog().cloned().unwrap_or_default());
         backlog.archive.retain(|id| given.stories.iter().all(|story| story.id != *id));
         upsert(&mut backlog.epics, given.epics, |it| it.id.clone());
         upsert(&mut backlog.stories, given.stories, |it| it.id.clone());
         upsert(&mut backlog.archive, given.archive, String::clone);
 
-        let Some(brief) = self.needs(self.ground.board.brief(), "brief") else { return };
+        let Some(brief) = self.needs(self.ground.artifacts.brief(), "brief") else { return };
         for id in &backlog.archive {
             self.among("`archive` names", id, "story", backlog.stories.iter().map(|it| &it.id));
         }
@@ -152,7 +152,7 @@ impl<'a> Vetting<'a> {
     }
 
     fn election(&mut self, election: &Election) {
-        let Some(design) = self.needs(self.ground.board.architecture(), "architecture") else { return };
+        let Some(design) = self.needs(self.ground.artifacts.architecture(), "architecture") else { return };
         self.among("You elect", &election.image, "candidate", design.images.iter().map(|it| &it.image));
         if self.ground.is_new && election.pull_request.is_none() {
             self.say("The repository is new, so say in `pull_request` what it needs to be run and tested.");
@@ -161,10 +161,10 @@ impl<'a> Vetting<'a> {
 
     fn execution(&mut self, plan: &mut Execution) {
         let ground = self.ground;
-        let Some(design) = self.needs(ground.board.architecture(), "architecture") else { return };
+        let Some(design) = self.needs(ground.artifacts.architecture(), "architecture") else { return };
         let written = || ground.ready.iter().flat_map(|story| story.tasks.iter().map(move |task| (story, task)));
         for task in &mut plan.tasks {
-            let begun = ground.board.execution().and_then(|old| old.task(&task.id));
+            let begun = ground.artifacts.execution().and_then(|old| old.task(&task.id));
             if let Some(begun) = begun.filter(|it| ground.started.contains(&it.id.as_str())) {
                 let differs = |new: &str, old: &str| !new.is_empty() && new != old;
                 if differs(&task.title, &begun.title)
@@ -238,7 +238,7 @@ impl<'a> Vetting<'a> {
         }
         match &plan.scaffold {
             _ if ground.started.contains(&FOUNDATION) => {
-                plan.scaffold = ground.board.execution().and_then(|old| old.scaffold.clone());
+                plan.scaffold = ground.artifacts.execution().and_then(|old| old.scaffold.clone());
             }
             Some(scaffold) if ground.is_new => self.scaffold(scaffold),
             Some(_) => self.say("The repository has a test command already, so leave `scaffold` out."),
@@ -276,7 +276,7 @@ impl<'a> Vetting<'a> {
         for it in &threats.models {
             self.among("A model is for", &it.story, "story", self.ground.ready.iter().map(|it| &it.id));
         }
-        let given = std::mem::replace(threats, self.ground.board.threats().cloned().unwrap_or_default());
+        let given = std::mem::replace(threats, self.ground.artifacts.threats().cloned().unwrap_or_default());
         upsert(&mut threats.models, given.models, |it| it.story.clone());
     }
 
@@ -300,7 +300,7 @@ impl<'a> Vetting<'a> {
         for it in &rfcs.rfcs {
             self.among("You recommend", &it.recommendation, "option", it.options.iter().map(|it| it.name.as_str()));
         }
-        let given = std::mem::replace(rfcs, self.ground.board.rfcs().cloned().unwrap_or_default());
+        let given = std::mem::replace(rfcs, self.ground.artifacts.rfcs().cloned().unwrap_or_default());
         upsert(&mut rfcs.rfcs, given.rfcs, |it| it.title.clone());
     }
 

@@ -26,7 +26,7 @@ macro_rules! artifacts {
             }
         }
 
-        impl Board {$(
+        impl Artifacts {$(
             pub fn $name(&self) -> Option<&$kind> {
                 match &self.get(ArtifactKind::$kind)?.artifact {
                     Artifact::$kind(it) => Some(it),
@@ -49,7 +49,7 @@ artifacts! {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Board {
+pub struct Artifacts {
     entries: BTreeMap<ArtifactKind, Entry>,
     clock: u32,
 }
@@ -63,7 +63,7 @@ pub struct Entry {
     pub changed: u32,
 }
 
-impl Board {
+impl Artifacts {
     pub fn get(&self, kind: ArtifactKind) -> Option<&Entry> {
         self.entries.get(&kind)
     }

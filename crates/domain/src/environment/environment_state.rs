@@ -8,7 +8,7 @@ use crate::text::Text;
 
 /// The decision that was last acted on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
+pub struct EnvironmentRecord {
     pub environment: Environment,
     pub confinement: Confinement,
     pub source: Source,
@@ -16,7 +16,7 @@ pub struct Record {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "snake_case")]
-pub enum State {
+pub enum EnvironmentPhase {
     Provisioning,
     /// Runs can have sandboxes in it.
     Running,
@@ -32,23 +32,23 @@ pub enum State {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Life {
+pub struct EnvironmentState {
     /// `None` is the installation's default.
     pub mode: Option<Mode>,
-    pub record: Option<Record>,
+    pub record: Option<EnvironmentRecord>,
     /// `None` until it is first needed.
-    pub state: Option<State>,
+    pub state: Option<EnvironmentPhase>,
     /// The proposed image that was agreed to, and by whom.
     pub approved: Option<(String, Option<String>)>,
     /// What `setup` made before a discard is never used after it, even on a runner that was off.
     pub discards: u32,
 }
 
-impl Life {
+impl EnvironmentState {
     pub fn fold(events: impl IntoIterator<Item = RepoEvent>) -> Self {
-        let mut life = Self::default();
-        events.into_iter().for_each(|event| life.apply(event));
-        life
+        let mut environment_state = Self::default();
+        events.into_iter().for_each(|event| environment_state.apply(event));
+        environment_state
     }
 
     pub fn apply(&mut self, event: RepoEvent) {
@@ -56,17 +56,18 @@ impl Life {
             RepoEvent::EnvironmentRecorded(record) => self.record = Some(*record),
             RepoEvent::ImageApproved { image, by, .. } => self.approved = Some((image, by)),
             RepoEvent::ModeChanged { mode, .. } => (self.mode, self.record) = (Some(mode), None),
-            RepoEvent::EnvironmentStarted { .. } => self.state = Some(State::Provisioning),
+            RepoEvent::EnvironmentStarted { .. } => self.state = Some(EnvironmentPhase::Provisioning),
             RepoEvent::EnvironmentDiscarded { by } => {
                 self.discards += 1;
                 (self.record, self.approved) = (None, None);
                 if self.stopped_by().is_none() {
-                    self.state = Some(State::Removed { by });
+                    self.state = Some(EnvironmentPhase::Removed { by });
                 }
             }
             // A run that was provisioning when someone stopped it does not undo that.
-            RepoEvent::EnvironmentChanged(State::Provisioning | State::Running | State::Failed { .. })
-                if self.stopped_by().is_some() => {}
+            RepoEvent::EnvironmentChanged(
+                EnvironmentPhase::Provisioning | EnvironmentPhase::Running | EnvironmentPhase::Failed { .. },
+            ) if self.stopped_by().is_some() => {}
             RepoEvent::EnvironmentChanged(state) => self.state = Some(state),
             RepoEvent::RuleSaved { .. }
             | RepoEvent::RuleRevoked { .. }
@@ -84,7 +85,7 @@ impl Life {
     }
 
     pub fn stopped_by(&self) -> Option<&str> {
-        if let Some(State::Stopped { by }) = &self.state { Some(by) } else { None }
+        if let Some(EnvironmentPhase::Stopped { by }) = &self.state { Some(by) } else { None }
     }
 }
 
@@ -94,12 +95,13 @@ mod tests {
 
     #[test]
     fn only_a_person_undoes_a_stop() {
-        let stopped = State::Stopped { by: "a".into() };
-        let mut life = Life::fold([stopped.clone(), State::Running].map(RepoEvent::EnvironmentChanged));
-        life.apply(RepoEvent::EnvironmentDiscarded { by: "b".into() });
-        assert_eq!(life.state, Some(stopped));
-        life.apply(RepoEvent::EnvironmentStarted { by: "b".into() });
-        life.apply(RepoEvent::EnvironmentChanged(State::Running));
-        assert_eq!(life.state, Some(State::Running));
+        let stopped = EnvironmentPhase::Stopped { by: "a".into() };
+        let mut environment_state =
+            EnvironmentState::fold([stopped.clone(), EnvironmentPhase::Running].map(RepoEvent::EnvironmentChanged));
+        environment_state.apply(RepoEvent::EnvironmentDiscarded { by: "b".into() });
+        assert_eq!(environment_state.state, Some(stopped));
+        environment_state.apply(RepoEvent::EnvironmentStarted { by: "b".into() });
+        environment_state.apply(RepoEvent::EnvironmentChanged(EnvironmentPhase::Running));
+        assert_eq!(environment_state.state, Some(EnvironmentPhase::Running));
     }
 }

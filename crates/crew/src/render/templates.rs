@@ -12,24 +12,46 @@ use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
-use super::Voice;
+use super::Locale;
 use forgecrew_domain::event::Agent;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::outgoing;
 use forgecrew_domain::text::{self, Text};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates");
-static TEMPLATES: LazyLock<Vec<Environment>> = LazyLock::new(|| Voice::all().map(load).collect());
+static TEMPLATES: LazyLock<Vec<Environment>> = LazyLock::new(|| Locale::all().map(load).collect());
 
 /// In English.
 pub fn render(name: &str, facts: impl Serialize) -> Text {
-    render_in(Voice::default(), name, facts)
+    render_in(Locale::default(), name, facts)
 }
 
-pub(crate) fn render_in(voice: Voice, name: &str, facts: impl Serialize) -> Text {
-    let rendered =
-        TEMPLATES[voice.place()].get_template(name).and_then(|template| template.render(Serde(text::plain(&facts))));
-    rendered.unwrap_or_else(|error| panic!("our template {name} is faulty: {error:#}")).trim_matches('\n').into()
+pub(super) fn render_in(locale: Locale, name: &str, facts: impl Serialize) -> Text {
+    try_to_render(locale, name, &text::plain(&facts))
+        .unwrap_or_else(|error| panic!("our template {name} is faulty: {error:#}"))
+}
+
+pub(super) fn try_to_render(locale: Locale, name: &str, facts: &serde_json::Value) -> Result<Text, minijinja::Error> {
+    let text = TEMPLATES[locale.place()].get_template(name)?.render(Serde(facts))?;
+    Ok(text.trim_matches('\n').into())
+}
+
+/// The facts that a template, and those that it includes, cannot do without.
+#[cfg(any(test, feature = "testing"))]
+pub(super) fn facts_read_by(name: &str) -> std::collections::BTreeSet<String> {
+    let templates = &TEMPLATES[Locale::default().place()];
+    let template = templates.get_template(name).unwrap_or_else(|error| panic!("{error:#}"));
+    let source = template.source();
+    let mut facts = std::collections::BTreeSet::from_iter(template.undeclared_variables(false));
+    for included in text::regex(r#"include "([^"]+)" -?%"#).captures_iter(source) {
+        facts.extend(facts_read_by(&included[1]));
+    }
+    facts.retain(|fact| {
+        let bound =
+            format!(r"(set|with|for|,) {fact}( =| %| \||, \w+ in| in )|\b{fact}( \| default| is (not )?defined)");
+        !text::regex(&bound).is_match(source) && templates.globals().all(|(global, _)| global != fact)
+    });
+    facts
 }
 
 /// A file's templates, by name.
@@ -43,17 +65,17 @@ fn sections(file: &'static File) -> impl Iterator<Item = (String, &'static str)>
 }
 
 #[cfg(test)]
-pub(crate) fn sources() -> impl Iterator<Item = (String, &'static str)> {
+pub(super) fn sources() -> impl Iterator<Item = (String, &'static str)> {
     let files = FILES.files().chain(FILES.dirs().flat_map(Dir::files));
     files.filter(|file| file.path().extension().is_some_and(|it| it == "j2")).flat_map(sections)
 }
 
 #[cfg(test)]
-pub(crate) fn facts_of(voice: Voice, name: &str) -> std::collections::HashSet<String> {
-    TEMPLATES[voice.place()].get_template(name).unwrap_or_else(|error| panic!("{error:#}")).undeclared_variables(false)
+pub(super) fn facts_of(locale: Locale, name: &str) -> std::collections::HashSet<String> {
+    TEMPLATES[locale.place()].get_template(name).unwrap_or_else(|error| panic!("{error:#}")).undeclared_variables(false)
 }
 
-fn load(voice: Voice) -> Environment<'static> {
+fn load(locale: Locale) -> Environment<'static> {
     let mut templates = Environment::new();
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
     templates.set_syntax(syntax.expect("the default delimiters are valid"));
@@ -87,13 +109,13 @@ fn load(voice: Voice) -> Environment<'static> {
     });
     templates.add_filter("data", as_data);
     templates.add_filter("in_a_url", |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
-    templates.add_filter("said", move |english: &str| voice.say(english).to_owned());
-    templates.add_filter("titled", move |Serde(agent): Serde<Agent>| voice.say(agent.title()));
+    templates.add_filter("said", move |english: &str| locale.say(english).to_owned());
+    templates.add_filter("titled", move |Serde(agent): Serde<Agent>| locale.say(agent.title()));
     templates.set_loader(move |name| {
         let file = FILES.get_file(format!("{}.j2", name.split('#').next().unwrap_or(name)));
         Ok(file
             .and_then(|file| sections(file).find(|(it, _)| it == name))
-            .map(|(_, source)| voice.translate(name, source)))
+            .map(|(_, source)| locale.translate(name, source)))
     });
     templates
 }

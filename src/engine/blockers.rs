@@ -4,11 +4,11 @@ use super::look::{Ends, name_of};
 use super::{Engine, StepError, load_known};
 use forgecrew_config::RepoConfig;
 use forgecrew_crew::{Run, checks};
-use forgecrew_domain::chore::Hindrance;
-use forgecrew_domain::gate::{Evidence, GateKind, Outcome};
+use forgecrew_domain::chore::MergeBlocker;
+use forgecrew_domain::gate::{Evidence, GateKind, GateOutcome};
 use forgecrew_domain::ids::{CommitId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Head, Kind};
+use forgecrew_domain::run::{Head, RunKind};
 use forgecrew_forge::{CiState, ForgeError, Objection, Stack};
 use forgecrew_store::Address;
 
@@ -31,7 +31,7 @@ impl Engine {
         let (mut pass, mut author) = (None, None);
         for run in self.gating_runs_in(pull).await? {
             let (judged, has_passed) = match run.start.kind {
-                Kind::Fix => (run.follow.pushed.as_ref(), run.follow.has_passed),
+                RunKind::Fix => (run.follow.pushed.as_ref(), run.follow.has_passed),
                 _ => (run.candidate.as_ref().map(|candidate| &candidate.commit), checks::have_passed(&run)),
             };
             if let Some(prepared) = &run.prepared
@@ -63,35 +63,35 @@ impl Engine {
     }
 
     /// `has_the_hold_label` is said of the pull request.
-    pub(super) async fn hindrances(
+    pub(super) async fn blockers(
         &self,
         pull: &Address,
         head: &Head,
         pass: &Pass,
         has_the_hold_label: bool,
-    ) -> Result<Vec<Hindrance>, StepError> {
+    ) -> Result<Vec<MergeBlocker>, StepError> {
         let (repo, forge, number) = (&pull.repo, self.forge(&pull.repo)?, pull.thread.number());
         let mut found = Vec::new();
         for check in self.own_checks(repo, &head.commit).await? {
-            let hindrance = match check.state {
+            let blocker = match check.state {
                 CiState::Passed => continue,
-                CiState::Running => Hindrance::PendingCheck { name: name_of(&check) },
-                CiState::Failed | CiState::Cancelled => Hindrance::FailingCheck { name: name_of(&check) },
+                CiState::Running => MergeBlocker::PendingCheck { name: name_of(&check) },
+                CiState::Failed | CiState::Cancelled => MergeBlocker::FailingCheck { name: name_of(&check) },
             };
-            if !found.contains(&hindrance) {
-                found.push(hindrance);
+            if !found.contains(&blocker) {
+                found.push(blocker);
             }
         }
         for Objection { by, key } in forge.objectors(&repo.id, number).await? {
             if forge.role(&repo.id, &by).await? >= Role::Developer {
-                found.push(Hindrance::ChangesRequested { by: by.login, review: key });
+                found.push(MergeBlocker::ChangesRequested { by: by.login, review: key });
             }
         }
         if pass.lacks_a_due_review {
-            found.push(Hindrance::ReviewNotRun);
+            found.push(MergeBlocker::ReviewNotRun);
         }
         if has_the_hold_label || self.unauthorised_lifter(repo, pull.thread).await?.is_some() {
-            found.push(Hindrance::Held);
+            found.push(MergeBlocker::Held);
         }
         if let Some(issue) = pass.issue {
             let thread = ThreadId::Issue(issue);
@@ -99,10 +99,10 @@ impl Engine {
                 Err(ForgeError::NotFound(_)) => false,
                 read => read?.held || self.unauthorised_lifter(repo, thread).await?.is_some(),
             };
-            found.extend(is_held.then_some(Hindrance::IssueHeld { issue }));
+            found.extend(is_held.then_some(MergeBlocker::IssueHeld { issue }));
         }
         if let Some(Stack { pulls, into }) = forge.stack_below(&repo.id, number).await? {
-            found.push(Hindrance::Stacked { pulls, into });
+            found.push(MergeBlocker::Stacked { pulls, into });
         }
         Ok(found)
     }
@@ -111,8 +111,9 @@ impl Engine {
     pub(super) async fn standing_objection(&self, pull: &Address) -> Result<Option<RunId>, StepError> {
         let runs = self.gating_runs_in(pull).await?;
         let has_a_verdict = |run: &&Run| {
-            let review = review_of(run).filter(|_| run.start.kind == Kind::Review);
-            review.is_some_and(|it| matches!(it.outcome, Outcome::Passed | Outcome::Warned | Outcome::Failed))
+            let review = review_of(run).filter(|_| run.start.kind == RunKind::Review);
+            review
+                .is_some_and(|it| matches!(it.outcome, GateOutcome::Passed | GateOutcome::Warned | GateOutcome::Failed))
         };
         let Some(last) = runs.iter().rfind(has_a_verdict).filter(|run| review_of(run).is_some_and(|it| it.blocks))
         else {
@@ -141,7 +142,7 @@ impl Engine {
     async fn gating_runs_in(&self, pull: &Address) -> Result<Vec<Run>, StepError> {
         let mut runs = Vec::new();
         for summary in self.store.runs_in(pull).await? {
-            if matches!(summary.kind, Kind::Fix | Kind::Review) {
+            if matches!(summary.kind, RunKind::Fix | RunKind::Review) {
                 runs.push(load_known(&self.store, &summary.run).await?);
             }
         }

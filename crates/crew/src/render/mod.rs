@@ -1,0 +1,10 @@
+//! Turns typed messages into text, with the files under `templates/`.
+
+mod locale;
+mod message;
+#[cfg(any(test, feature = "testing"))]
+pub mod samples;
+pub mod templates;
+
+pub use self::locale::Locale;
+pub use self::message::Render;
