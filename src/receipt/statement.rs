@@ -238,7 +238,7 @@ fn models(log: &[Entry<Event>]) -> Vec<Model> {
     for entry in log {
         match (&entry.event, &current) {
             (Event::Prepared(prepared), _) => current = model_name(prepared),
-            (Event::ModelRequested { billing: ticket: Some(ticket), .. }, _) => current = Some(ticket.model.clone()),
+            (Event::ModelRequested { billing: Some(ticket), .. }, _) => current = Some(ticket.model.clone()),
             (Event::ModelReplied { .. }, Some(name)) => match models.iter_mut().find(|model| model.name == *name) {
                 Some(model) => model.replies += 1,
                 None => models.push(Model { name: name.clone(), replies: 1 }),
