@@ -1,4 +1,4 @@
-//! Actions: what a run wants done that has an effect, and what came of a command.
+//! The actions that a run asks the policy to allow, and the outcome of a command.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,31 +9,32 @@ use super::plan::PlanAction;
 use super::projects::{Formatter, Suite};
 use super::text::Text;
 
+/// Something with an effect that a run wants done. The policy judges each one before it is performed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Action {
     /// A shell command that an agent wrote.
     Command {
         command: Text,
-        /// What the agent gives it, if that is less than the limit.
+        /// The time limit that the agent chose, if that is shorter than the configured one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         seconds: Option<u64>,
     },
-    /// The repository's test command, on one commit and, to compare it with, on its base. In a monorepo it is those of
-    /// `suites`, a line each.
+    /// Running the repository's test command on one commit and, for comparison, on its base. In a monorepo, `command`
+    /// holds the commands of `suites`, one on each line.
     Test {
         command: Text,
         commit: CommitId,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         suites: Vec<Suite>,
     },
-    /// The repository's formatters, on the files that the developer has changed.
+    /// Running the repository's formatters on the files that the developer has changed.
     Format { formatters: Vec<Formatter>, tree: TreeId },
-    /// A gate's command, on one commit and, to tell old findings from new, on its base.
+    /// Running a gate's command on one commit and, to tell old findings from new ones, on its base.
     Gate { gate: String, command: Text, commit: CommitId },
-    /// The repository's `setup` commands, with network, on one tree. `requested` says why it is
-    /// wanted on files that an agent or a pull request has changed; without it, the tree is trusted.
-    /// It also permits `build`, which runs with no network in each workspace that gets the result.
+    /// Running the repository's `setup` commands, with network access, on one tree. `requested` says why that is needed
+    /// on files that an agent or a pull request has changed; without it, the tree is trusted.
+    /// The action also permits `build`, which runs without network access in each workspace that gets the result.
     Setup {
         commands: Vec<Text>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -44,7 +45,7 @@ pub enum Action {
     /// Going on with a commit whose tests fail as they do on the base, or that changes which tests run.
     WaiveTests { commit: CommitId },
     /// Pushing the run's branch, and opening its pull request if it has none. `paths` are all that the commit
-    /// changes, both sides of a rename included. `confidential` is said of the thread.
+    /// changes, both sides of a rename included. `confidential` says that the run's thread is confidential.
     Publish {
         branch: String,
         commit: CommitId,
@@ -53,41 +54,43 @@ pub enum Action {
         #[serde(default)]
         push: Push,
     },
-    /// Ending the draft that the settings made of a pull request.
+    /// Marking a pull request as ready for review, after the settings had it opened as a draft.
     MarkReady { pull: u64 },
     /// Signing the receipt of a commit that has passed the gates, and pushing it as a git note.
     Attest { commit: CommitId },
-    /// Making a proposed image the repository's.
+    /// Recording a proposed container image as the one that the repository's commands run in.
     AdoptImage { image: String },
     /// Starting the repository's CI job that serves this run.
     StartJob { workflow: String },
-    /// What a chore is for.
+    /// Performing the maintenance task for which a chore run was started.
     Chore { chore: Chore },
-    /// A call to an MCP server. `allowed` is the operator's word on that tool.
+    /// Calling a tool of an MCP server. `allowed` says that the operator lets the tool be called without approval.
     Mcp { agent: Agent, server: String, tool: String, arguments: Text, allowed: bool },
     /// A step of a plan.
     Plan(PlanAction),
 }
 
+/// The circumstances of a push, which decide whether a person has to approve it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Push {
+    /// None of the special cases below applies.
     #[default]
     Usual,
     /// A person approved the first push to this branch, on a card that said that more may follow.
     Granted,
-    /// There is such a grant, but no person asked for this round, and it leaves the files that were approved.
+    /// A person gave such an approval, but nobody asked for this round, and it changes files that no card has shown.
     BeyondTheGrant,
-    /// To a person's branch.
+    /// The push goes to a branch that belongs to a person.
     Theirs,
     /// A person's commits go to a branch of the bot's, along with its own.
     Copy,
-    /// It has not passed the gates, and becomes a draft.
+    /// The work has not passed the gates, and is published as a draft.
     Unfinished,
 }
 
 impl Action {
-    /// It cannot be called back, so once begun it is finished and recorded.
+    /// Whether the action cannot be undone. Once begun, such an action is finished and recorded even if the run stops.
     pub fn is_final(&self) -> bool {
         matches!(
             self,
@@ -104,7 +107,7 @@ impl Action {
         )
     }
 
-    /// Those that a test runs.
+    /// The test suites that a `Test` action runs. Any other action has none.
     pub fn suites(&self) -> Vec<Suite> {
         match self {
             Self::Test { command, suites, .. } if suites.is_empty() => vec![Suite::whole(command)],
@@ -113,7 +116,7 @@ impl Action {
         }
     }
 
-    /// All that it runs in a sandbox.
+    /// All the shell commands that the action runs in a sandbox.
     pub fn commands(&self) -> Vec<Text> {
         match self {
             Self::Command { command, .. } | Self::Gate { command, .. } => vec![command.clone()],
@@ -124,6 +127,7 @@ impl Action {
     }
 }
 
+/// How a shell command ended, what it printed, and how long it took.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandOutcome {
     pub exit: Exit,
@@ -140,7 +144,7 @@ pub enum Exit {
     TimedOut,
     OutOfMemory,
     OutOfDiskSpace,
-    /// It was killed for that, or failed after it had been refused a new process.
+    /// The command was killed for starting too many processes, or failed after it had been refused a new one.
     TooManyProcesses,
 }
 

@@ -9,7 +9,7 @@ use super::effort::Effort;
 use super::event::Agent;
 use super::plan::roles;
 
-/// What one settings file says. Each is `provider/name`.
+/// The models that one settings file names, each as `provider/name`: for all agents, by agent, and by area.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Preferences {
     pub model: Option<String>,
@@ -18,7 +18,7 @@ pub struct Preferences {
     pub efforts: Efforts,
 }
 
-/// What one settings file says of how hard models think.
+/// The reasoning efforts that one settings file names: for all agents, by agent, and by area.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Efforts {
     pub of_all: Option<Effort>,
@@ -26,11 +26,17 @@ pub struct Efforts {
     pub areas: BTreeMap<&'static str, Effort>,
 }
 
-/// The places count in the same order as for a model. `None` is the model's default.
+/// How hard an agent's model should think. The setting for the agent beats the one for its area, which beats the
+/// general one. At each level the repository beats the operator. `None` leaves the model's default.
 pub fn effort(agent: Agent, repo: &Efforts, operator: &Efforts) -> Option<Effort> {
-    let own = |file: &Efforts| file.agents.get(roles::of(agent).name).copied();
-    let areas = |file: &Efforts| file.areas.get(roles::area(agent)?).copied();
-    [own(repo), own(operator), areas(repo), areas(operator), repo.of_all, operator.of_all].into_iter().flatten().next()
+    let for_agent = |file: &Efforts| file.agents.get(roles::of(agent).name).copied();
+    let for_area = |file: &Efforts| file.areas.get(roles::area(agent)?).copied();
+    for_agent(repo)
+        .or(for_agent(operator))
+        .or(for_area(repo))
+        .or(for_area(operator))
+        .or(repo.of_all)
+        .or(operator.of_all)
 }
 
 /// The places where a model can be named. The first that names one wins.
@@ -44,42 +50,45 @@ pub enum ChoiceLevel {
     Installation,
 }
 
+/// The model that an agent gets, and where that was decided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct ModelChoice<'a> {
-    /// `None` is the installation's default.
+    /// The model's name, or `None` for the installation's default.
     pub name: Option<&'a str>,
     pub level: ChoiceLevel,
-    /// Then it has to be enabled.
+    /// The repository's settings made the choice, so the model has to be one that the operator has enabled.
     pub by_repository: bool,
 }
 
+/// Chooses an agent's model. `run` is the model that a person named for this run, if any.
 pub fn model_choice<'a>(
     agent: Agent,
     run: Option<&'a str>,
     repo: &'a Preferences,
     operator: &'a Preferences,
 ) -> ModelChoice<'a> {
-    let own = |file: &'a Preferences| file.agents.get(roles::of(agent).name).map(String::as_str);
-    let areas = |file: &'a Preferences| file.areas.get(roles::area(agent)?).map(String::as_str);
-    let places = [
-        (run, ChoiceLevel::Run, false),
-        (own(repo), ChoiceLevel::Agent, true),
-        (own(operator), ChoiceLevel::Agent, false),
-        (areas(repo), ChoiceLevel::Area, true),
-        (areas(operator), ChoiceLevel::Area, false),
-        (repo.model.as_deref(), ChoiceLevel::Repository, true),
+    let for_agent = |file: &'a Preferences| file.agents.get(roles::of(agent).name).map(String::as_str);
+    let for_area = |file: &'a Preferences| file.areas.get(roles::area(agent)?).map(String::as_str);
+    let candidates = [
+        ModelChoice { name: run, level: ChoiceLevel::Run, by_repository: false },
+        ModelChoice { name: for_agent(repo), level: ChoiceLevel::Agent, by_repository: true },
+        ModelChoice { name: for_agent(operator), level: ChoiceLevel::Agent, by_repository: false },
+        ModelChoice { name: for_area(repo), level: ChoiceLevel::Area, by_repository: true },
+        ModelChoice { name: for_area(operator), level: ChoiceLevel::Area, by_repository: false },
+        ModelChoice { name: repo.model.as_deref(), level: ChoiceLevel::Repository, by_repository: true },
     ];
-    let (name, level, by_repository) =
-        places.into_iter().find(|(name, ..)| name.is_some()).unwrap_or((None, ChoiceLevel::Installation, false));
-    ModelChoice { name, level, by_repository }
+    let default = ModelChoice { name: None, level: ChoiceLevel::Installation, by_repository: false };
+    candidates.into_iter().find(|choice| choice.name.is_some()).unwrap_or(default)
 }
 
-/// A run's models besides that of its first agent.
+/// The models that a run uses besides the model of its first agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgentModels {
     pub others: Vec<(Agent, Model)>,
+    /// Takes over when an agent's model is down or refuses to answer.
     pub fallback: Option<Model>,
+    /// Chooses which tools an agent is offered in its next step.
     pub router: Option<Model>,
 }
 

@@ -1,27 +1,30 @@
-//! Takes a tool's arguments as a model meant them, where it has written a value in another type than the schema has.
+//! Repairs a tool's arguments where a model has written a value in another type than the schema asks for.
 
 use serde_json::Value;
 
-/// Turns `"2"` into 2, `"false"` into false and a list that was written as text into a list. What is text by the schema stays text.
+/// Turns `"2"` into 2, `"false"` into false, and a list that was written as a string into a list.
+/// A value that the schema declares as a string stays as it is.
 pub fn fit_to_the_schema(value: &mut Value, schema: &Value) {
-    let wanted = schema["type"].as_str().unwrap_or("string");
+    let wanted_type = schema["type"].as_str().unwrap_or("string");
     if let Value::String(text) = value
-        && wanted != "string"
+        && wanted_type != "string"
     {
-        let text = if wanted == "boolean" { text.to_ascii_lowercase() } else { text.clone() };
-        match serde_json::from_str(&text) {
-            Ok(meant) if is_of_type(&meant, wanted) || meant == Value::Null => *value = meant,
-            _ if text.trim().is_empty() => *value = Value::Null,
-            _ => {}
+        let text = if wanted_type == "boolean" { text.to_ascii_lowercase() } else { text.clone() };
+        if let Ok(meant) = serde_json::from_str::<Value>(&text)
+            && (is_of_type(&meant, wanted_type) || meant.is_null())
+        {
+            *value = meant;
+        } else if text.trim().is_empty() {
+            *value = Value::Null;
         }
     }
     match value {
-        Value::Number(number) if wanted == "integer" && number.is_f64() => {
+        Value::Number(number) if wanted_type == "integer" && number.is_f64() => {
             if let Some(whole) = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 1e15) {
                 *value = (whole as i64).into();
             }
         }
-        // As -1 is written for "to the end".
+        // Models write -1 to mean "to the end", which is what leaving the argument out means.
         Value::Number(number) if number.as_i64().is_some_and(|it| it < 0) && schema["minimum"] == 0 => {
             *value = Value::Null
         }
@@ -33,7 +36,7 @@ pub fn fit_to_the_schema(value: &mut Value, schema: &Value) {
     }
 }
 
-/// The same for arguments as they were written. Those that are no JSON stay as they are.
+/// Applies [`fit_to_the_schema`] to arguments in their written form. Text that is not JSON is returned unchanged.
 pub fn fitted(written: &str, schema: &Value) -> String {
     let Ok(mut arguments) = written.parse::<Value>() else { return written.into() };
     let as_written = arguments.clone();

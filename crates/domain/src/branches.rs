@@ -4,26 +4,35 @@ use serde::{Deserialize, Serialize};
 
 pub const DEV: &str = "dev";
 pub const QA: &str = "qa";
-/// How the bot's own branches of these kinds begin.
+/// The prefixes of the bot's own branches for hotfixes, for `/crew init`, and for changes to agents' instructions.
 pub const HOTFIX: &str = "crew/hotfix-";
 pub const INIT: &str = "crew/init-";
 pub const LEARN: &str = "crew/learn-";
 
+/// How work reaches a repository's default branch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BranchPolicy {
+    /// Pull requests go straight into the default branch.
     #[default]
     Trunk,
+    /// Pull requests go into `dev`, which is promoted to `qa` and then to the default branch.
     Gitflow,
 }
 
+/// What a pull request from one branch into another amounts to under a branch policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Route {
+    /// Ordinary work, into the first permanent branch or into one that is not permanent.
     Work,
+    /// From a permanent branch into the next one.
     Promotion,
+    /// An urgent change, straight into the default branch.
     Hotfix,
+    /// From a permanent branch into an earlier one.
     MergeBack,
+    /// The policy does not allow it.
     Wrong,
 }
 
@@ -37,27 +46,32 @@ impl Route {
 impl BranchPolicy {
     pub const NAMES: [(&str, Self); 2] = [("trunk", Self::Trunk), ("gitflow", Self::Gitflow)];
 
-    /// In the order in which work passes them.
+    /// The permanent branches, in the order in which work passes through them. `default` is the default branch.
     pub fn permanent(self, default: &str) -> Vec<&str> {
-        let before: &[&str] = if self == Self::Gitflow { &[DEV, QA] } else { &[] };
-        before.iter().copied().take_while(|branch| *branch != default).chain([default]).collect()
+        let earlier: &[&str] = match self {
+            Self::Trunk => &[],
+            Self::Gitflow => &[DEV, QA],
+        };
+        earlier.iter().copied().take_while(|branch| *branch != default).chain([default]).collect()
     }
 
+    /// The branch that ordinary pull requests go into.
     pub fn work_branch(self, default: &str) -> &str {
         self.permanent(default)[0]
     }
 
-    /// `source` is `None` for a fork's branch, whose name anyone can choose.
+    /// Classifies a pull request. `source` is `None` for a fork's branch, whose name anyone can choose.
     pub fn route(self, default: &str, source: Option<&str>, target: &str) -> Route {
         let stages = self.permanent(default);
         let stage = |branch: &str| stages.iter().position(|it| *it == branch);
-        let begins = |starts: &[&str]| source.is_some_and(|name| starts.iter().any(|start| name.starts_with(start)));
+        let has_prefix =
+            |prefixes: &[&str]| source.is_some_and(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)));
         match (source.and_then(stage), stage(target)) {
             (Some(from), Some(to)) if from + 1 == to => Route::Promotion,
             (Some(from), Some(to)) if from > to => Route::MergeBack,
             (_, None) | (None, Some(0)) => Route::Work,
             // Settings are read from the default branch, so they arrive as a hotfix does.
-            (None, _) if target == default && begins(&["hotfix/", HOTFIX, INIT, LEARN]) => Route::Hotfix,
+            (None, _) if target == default && has_prefix(&["hotfix/", HOTFIX, INIT, LEARN]) => Route::Hotfix,
             _ => Route::Wrong,
         }
     }

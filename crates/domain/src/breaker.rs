@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::event::RepoEvent;
 use super::ids::RunId;
 
-const MOST_BLOCKED: usize = 3;
+const BLOCKED_TASKS_BEFORE_PAUSE: usize = 3;
 
+/// A repository's circuit breaker. It trips when three tasks in a row are blocked, and `/crew rearm` resets it.
 #[derive(Debug, Default, Serialize)]
 pub struct Breaker {
     /// The tasks that were blocked since one was last delivered.
@@ -16,22 +17,25 @@ pub struct Breaker {
 impl Breaker {
     pub fn fold<'a>(events: impl IntoIterator<Item = &'a RepoEvent>) -> Self {
         let mut breaker = Self::default();
-        events.into_iter().for_each(|event| breaker.apply(event));
+        for event in events {
+            breaker.apply(event);
+        }
         breaker
     }
 
     pub fn apply(&mut self, event: &RepoEvent) {
+        if self.is_paused() && !matches!(event, RepoEvent::Rearmed { .. }) {
+            return;
+        }
         match event {
-            RepoEvent::Rearmed { .. } => self.blocked.clear(),
-            _ if self.is_paused() => {}
-            RepoEvent::TaskDelivered { .. } => self.blocked.clear(),
+            RepoEvent::Rearmed { .. } | RepoEvent::TaskDelivered { .. } => self.blocked.clear(),
             RepoEvent::TaskBlocked { run } if !self.blocked.contains(run) => self.blocked.push(run.clone()),
             _ => {}
         }
     }
 
     pub fn is_paused(&self) -> bool {
-        self.blocked.len() >= MOST_BLOCKED
+        self.blocked.len() >= BLOCKED_TASKS_BEFORE_PAUSE
     }
 }
 

@@ -7,20 +7,20 @@ use super::ids::RunId;
 use super::money::Micros;
 
 /// The percentages of a limit at which people are warned, highest first.
-const WARNINGS: [u8; 2] = [90, 70];
+const WARNING_PERCENTAGES: [u8; 2] = [90, 70];
 
 /// A reply that has to be shorter than this would mostly be cut off.
 pub const SHORTEST_REPLY_TOKENS: u64 = 4096;
 
-/// Whose spend a limit is on. All that a call falls under apply together.
+/// The spending that a limit applies to. A call has to fit within every limit whose scope it falls under.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "of", rename_all = "snake_case")]
 pub enum Scope {
-    /// One log's: a fix with its rounds, a question, a review, or a plan's planning.
+    /// One run alone: a fix with its rounds, a question, a review, or a plan's planning.
     Task,
     /// A run together with its children.
     Run,
-    /// In one repository.
+    /// The agents of one area, such as QA, in one repository.
     Area {
         area: String,
         period: Period,
@@ -33,7 +33,7 @@ pub enum Scope {
     },
 }
 
-/// Of the calendar, in UTC.
+/// A calendar day or month, in UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Period {
@@ -43,28 +43,41 @@ pub enum Period {
 
 impl Period {
     pub fn name(self) -> &'static str {
-        if self == Self::Day { "day" } else { "month" }
+        match self {
+            Self::Day => "day",
+            Self::Month => "month",
+        }
     }
 
-    /// What the dates of the period around `day` begin with.
+    /// Names the period that contains `day`: `YYYY-MM-DD` for a day, and `YYYY-MM` for a month.
     pub fn of(self, day: &str) -> &str {
-        if self == Self::Day { day } else { day.rsplit_once('-').map_or(day, |(month, _)| month) }
+        match self {
+            Self::Day => day,
+            Self::Month => day.rsplit_once('-').map_or(day, |(month, _)| month),
+        }
     }
 
-    /// Dates between which all of its days lie.
+    /// Inclusive bounds of the period that contains `day`. They are compared as text, so every month ends on the 31st.
     pub fn days(self, day: &str) -> [String; 2] {
-        ["-01", "-31"].map(|end| [self.of(day), if self == Self::Day { "" } else { end }].concat())
+        let period = self.of(day);
+        match self {
+            Self::Day => [period.to_owned(), period.to_owned()],
+            Self::Month => [format!("{period}-01"), format!("{period}-31")],
+        }
     }
 }
 
 impl Scope {
-    /// All that a call in `area` shares with other runs, the narrowest first.
+    /// The scopes that a call in `area` shares with other runs, the narrowest first.
     pub fn shared(area: Option<&str>) -> Vec<Self> {
-        let by_period = |scope: &dyn Fn(Period) -> Self| [Period::Day, Period::Month].map(scope);
-        let areas = area.into_iter().flat_map(|area| by_period(&|period| Self::Area { area: area.into(), period }));
-        let wider =
-            [by_period(&|period| Self::Repository { period }), by_period(&|period| Self::Installation { period })];
-        [Self::Run].into_iter().chain(areas).chain(wider.concat()).collect()
+        let periods = [Period::Day, Period::Month];
+        let mut scopes = vec![Self::Run];
+        if let Some(area) = area {
+            scopes.extend(periods.map(|period| Self::Area { area: area.into(), period }));
+        }
+        scopes.extend(periods.map(|period| Self::Repository { period }));
+        scopes.extend(periods.map(|period| Self::Installation { period }));
+        scopes
     }
 
     pub fn period(&self) -> Option<Period> {
@@ -74,23 +87,27 @@ impl Scope {
         }
     }
 
-    /// Names the one run, day or month that it stands for now, within a repository.
+    /// Names the particular run, day or month that the scope stands for on `day`. It is unique within a repository.
     pub fn key(&self, root: &RunId, day: &str) -> String {
         format!("{}/{}", self.name(), self.period().map_or(root.as_str(), |period| period.of(day)))
     }
 
     pub fn name(&self) -> String {
-        let whose = match self {
+        let subject = match self {
             Self::Task => "task",
             Self::Run => "run",
             Self::Area { area, .. } => area,
             Self::Repository { .. } => "repository",
             Self::Installation { .. } => "installation",
         };
-        self.period().map_or(whose.into(), |period| format!("{whose}-{}", period.name()))
+        match self.period() {
+            Some(period) => format!("{subject}-{}", period.name()),
+            None => subject.into(),
+        }
     }
 }
 
+/// The most that may be spent in one scope.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Limit {
     pub scope: Scope,
@@ -106,11 +123,14 @@ pub struct BudgetUsage {
 }
 
 impl BudgetUsage {
-    /// The highest warning that it has reached.
+    /// The highest of the warning percentages that the spending has reached.
     pub fn warning(&self) -> Option<u8> {
+        if self.spent.0 == 0 {
+            return None;
+        }
         let has_reached =
             |percent: &u8| u128::from(self.spent.0) * 100 >= u128::from(self.limit.0) * u128::from(*percent);
-        WARNINGS.into_iter().find(has_reached).filter(|_| self.spent.0 > 0)
+        WARNING_PERCENTAGES.into_iter().find(has_reached)
     }
 
     pub fn left(&self) -> Micros {
@@ -141,18 +161,18 @@ pub struct Shortfall {
     #[serde(flatten)]
     pub usage: BudgetUsage,
     pub needed: Micros,
-    /// Set where the call would fit but for this.
+    /// The amount that is held back to pay for the review. It is set only where the call would fit without it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept_for_the_review: Option<Micros>,
 }
 
-/// The model, with the longest reply that `amount` covers, or else with the shortest that is of any use.
+/// Limits the model's reply to the longest that `amount` pays for, but never to less than `SHORTEST_REPLY_TOKENS`.
 pub fn shortened_to(amount: Micros, model: Model, input_tokens: u64) -> Model {
     let covered = model.price.longest_reply_within(input_tokens, amount).unwrap_or(0);
     model.with_a_reply_of_at_most(covered.max(SHORTEST_REPLY_TOKENS))
 }
 
-/// Reserves `input_tokens` at the dearest input price, and the longest reply that the model may give.
+/// Reserves `input_tokens` at the highest input price, and the longest reply that the model may give.
 pub fn reserve(model: &Model, input_tokens: u64, spent: Micros, budget: Micros) -> Result<Reservation, Shortfall> {
     let needed = model.price.worst_case(input_tokens, model.max_output_tokens);
     let usage = BudgetUsage { scope: Scope::Task, limit: budget, spent };

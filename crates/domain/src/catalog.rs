@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::money::Micros;
 
-/// Prices are for a million tokens.
+/// A model's prices and limits, as far as they are known. Prices are for a million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Figures {
@@ -18,6 +18,7 @@ pub struct Figures {
     pub vision: Option<bool>,
 }
 
+/// Something that only some models can do: calling tools, or making embeddings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Capability {
@@ -30,19 +31,21 @@ pub enum Capability {
 #[serde(default)]
 pub struct Offer {
     pub figures: Figures,
+    /// What the provider says that the model can do.
     pub claims: Vec<Capability>,
 }
 
+/// One model in the installation's catalog.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {
-    /// `provider/name`.
+    /// The model's name, as `provider/name`.
     pub model: String,
-    /// `None` if no sync has seen it.
+    /// What the provider lists for the model, or `None` if no sync has seen it.
     pub offer: Option<Offer>,
     pub enabled: bool,
     /// Its provider listed it once, and no longer does.
     pub vanished: bool,
     pub note: String,
-    /// By a probe of ours.
+    /// What the model was seen to do when forgecrew tried it.
     pub proved: Vec<Capability>,
 }

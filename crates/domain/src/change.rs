@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::text::Text;
 
-/// In the header of a file that git would call binary, and that is source all the same.
+/// A line in the patch header of a source file that git would call binary, and whose lines are shown all the same.
 pub const SHOWN_AS_TEXT: &str = "Shown as text: this file has NUL bytes (␀), or is in UTF-16 or UTF-32";
 
+/// How one file differs between a commit and its base.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileChange {
     pub path: String,
@@ -28,43 +29,51 @@ pub enum FileStatus {
     Deleted,
 }
 
+/// A line of a patch that is added, removed or shown as context.
 pub struct PatchLine<'a> {
     /// `+`, `-` or a space.
     pub sign: char,
-    /// In the new file. A removed line has the number of the one that follows it.
+    /// The line's number in the new file. A removed line has the number of the line that follows it.
     pub number: u64,
     pub text: &'a str,
 }
 
 impl PatchLine<'_> {
-    pub fn is_changed(&self) -> bool {
+    pub(crate) fn is_changed(&self) -> bool {
         self.sign != ' '
     }
 }
 
 impl FileChange {
+    /// The file's path and, after a rename, its former path.
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         [&self.path].into_iter().chain(&self.from)
     }
 
-    /// Where the base has it, if it does.
+    /// The file's path in the base, or `None` for a new file.
     pub fn old_path(&self) -> Option<&str> {
-        (self.status != FileStatus::Added).then(|| self.from.as_deref().unwrap_or(&self.path))
+        if self.status == FileStatus::Added {
+            return None;
+        }
+        Some(self.from.as_deref().unwrap_or(&self.path))
     }
 
     pub fn lines(&self) -> impl Iterator<Item = PatchLine<'_>> {
-        let mut next: Option<u64> = None;
+        // This is `None` until the first hunk begins, which skips the file's header.
+        let mut next_number: Option<u64> = None;
         self.patch.lines().filter_map(move |line| {
             if line.starts_with("@@") {
-                next = line.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
+                next_number = line.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
             }
-            let (number, text, sign) = (next?, line.strip_prefix(['+', '-', ' '])?, line.chars().next()?);
-            next = number.checked_add((sign != '-').into());
+            let number = next_number?;
+            let text = line.strip_prefix(['+', '-', ' '])?;
+            let sign = line.chars().next()?;
+            next_number = number.checked_add((sign != '-').into());
             Some(PatchLine { sign, number, text })
         })
     }
 
-    /// Whether git would call it binary. Its patch may show its lines all the same.
+    /// Whether git would call the file binary. Its patch may show its lines all the same.
     pub fn is_binary(&self) -> bool {
         let mut header = self.patch.lines().take_while(|line| !line.starts_with("@@"));
         header.any(|line| line.starts_with("Binary files ") || line == SHOWN_AS_TEXT)

@@ -15,27 +15,27 @@ pub struct Model {
     pub price: Price,
     pub context_tokens: u64,
     pub max_output_tokens: u64,
-    /// It is paid for, and nothing says how much it holds.
+    /// The model costs money and nothing says how large its context is, so `context_tokens` is a guess.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_a_guessed_context: bool,
-    /// It reads pictures.
+    /// The model can read pictures.
     #[serde(default)]
     pub vision: bool,
-    /// `None` leaves it to the provider.
+    /// How hard the model should think. `None` leaves that to the provider.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effort: Option<Effort>,
-    /// Its provider takes its reasoning back only while the tools and all that came before are unchanged.
+    /// The provider accepts the model's earlier reasoning only while the tools and all earlier messages are unchanged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub binds_reasoning: bool,
     #[serde(default, skip_serializing_if = "CacheLife::is_fixed")]
     pub cache_life: CacheLife,
 }
 
-/// How long the provider keeps a prompt that is not used.
+/// How long the provider keeps a prompt in its cache while it is not used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CacheLife {
-    /// There is no choice.
+    /// The provider offers no choice.
     #[default]
     Fixed,
     FiveMinutes,
@@ -53,20 +53,26 @@ impl Model {
         self.effort.is_some_and(|effort| effort != Effort::Off)
     }
 
-    /// A warning and its remedy, if its context is a guess.
+    /// A warning and its remedy, if the size of the model's context is a guess.
     pub fn doubt(&self) -> Option<Diagnosis> {
+        if !self.has_a_guessed_context {
+            return None;
+        }
         let Self { provider, name, context_tokens, max_output_tokens, .. } = self;
-        self.has_a_guessed_context.then(|| Diagnosis::Warning {
-            problem: format!("How much {self} holds is not known, so it gets {context_tokens} tokens, with {max_output_tokens} for a reply."),
-            remedy: format!("Set `context_tokens` and `max_output_tokens` under [providers.{provider}.models.{name:?}]."),
-        })
+        let problem = format!(
+            "How much {self} holds is not known, so it gets {context_tokens} tokens, with {max_output_tokens} for a \
+             reply."
+        );
+        let remedy =
+            format!("Set `context_tokens` and `max_output_tokens` under [providers.{provider}.models.{name:?}].");
+        Some(Diagnosis::Warning { problem, remedy })
     }
 
     pub fn with_a_reply_of_at_most(self, tokens: u64) -> Self {
         Self { max_output_tokens: self.max_output_tokens.min(tokens), ..self }
     }
 
-    /// Where that is offered, at the price that it has.
+    /// Switches to the one-hour prompt cache and its higher price, if the provider offers that.
     pub fn with_a_lasting_cache(self) -> Self {
         match self.cache_life {
             CacheLife::FiveMinutes => {
@@ -77,6 +83,7 @@ impl Model {
     }
 }
 
+/// An image from an issue, for a model that can read pictures.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Picture {
     pub name: Text,
@@ -85,10 +92,11 @@ pub struct Picture {
 }
 
 impl Picture {
-    /// What is reserved for each. The vendors scale a picture down to less.
+    /// The tokens that are reserved for each picture. The vendors scale a picture down so that it takes fewer.
     pub const TOKENS: u64 = 5000;
+    /// The most pictures that a model is shown.
     pub const MOST: usize = 5;
-    /// In base64, that is just under the 5 MB that Anthropic takes.
+    /// The largest size of a picture. In base64, that is just under the 5 MB that Anthropic accepts.
     pub const MOST_BYTES: usize = 3_500_000;
 }
 
@@ -98,6 +106,8 @@ impl std::fmt::Display for Model {
     }
 }
 
+/// One message of a conversation.
+///
 /// Every tool call is followed by its result before any other message. Two `User` messages may
 /// follow each other, and a `User` message may follow a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,17 +119,17 @@ pub enum Message {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolCall {
-    /// Empty where the provider gave none; the harness then makes one up.
+    /// The id is empty where the provider gave none; the harness then makes one up.
     pub id: String,
     pub name: Text,
-    /// In a `Reply`, as the model wrote it. In a `Message`, always a JSON object.
+    /// In a `Reply` the arguments are as the model wrote them. In a `Message` they are always a JSON object.
     pub arguments: Text,
 }
 
 /// What a model thought, in its provider's own form. It goes back to that model as it came, and to no other.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reasoning {
-    /// `provider/name`.
+    /// The model that did the reasoning, as `provider/name`.
     pub model: String,
     pub json: Text,
     /// For a model that binds its reasoning: a digest of the request that it answered.
@@ -127,11 +137,12 @@ pub struct Reasoning {
     pub bound_to: Option<String>,
 }
 
+/// A tool as a model is told of it.
 #[derive(Clone, Debug, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    /// A JSON schema.
+    /// The JSON schema of the tool's arguments.
     pub parameters: serde_json::Value,
 }
 
@@ -141,49 +152,52 @@ impl ToolSpec {
     }
 }
 
+/// All that is sent to a model in one call.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     pub model: &'a Model,
-    /// Who asks. Only recorded replies depend on it.
+    /// The name of the calling agent. Only the replay provider uses it, to choose among recorded replies.
     pub agent: &'a str,
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
-    /// Those of them that may be called in this step. `None` is all.
+    /// The names of the tools that may be called in this step. `None` allows all of them.
     pub allowed_tools: Option<&'a [String]>,
     pub messages: &'a [Message],
-    /// They go with the first message.
+    /// The pictures are attached to the first message.
     pub pictures: &'a [Picture],
 }
 
 impl<'a> Request<'a> {
+    /// The tools that may be called in this step.
     pub fn on_the_menu(self) -> impl Iterator<Item = &'a ToolSpec> {
-        self.tools
-            .iter()
-            .filter(move |tool| self.allowed_tools.is_none_or(|allowed_tools| allowed_tools.contains(&tool.name)))
+        let is_allowed = move |tool: &&ToolSpec| self.allowed_tools.is_none_or(|names| names.contains(&tool.name));
+        self.tools.iter().filter(is_allowed)
     }
 }
 
+/// A model's answer to a `Request`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
     pub text: Text,
     pub calls: Vec<ToolCall>,
     pub stop: Stop,
-    /// `None` where the provider sent no count.
+    /// The tokens that the call used, or `None` where the provider sent no count.
     pub usage: Option<Usage>,
     pub reasoning: Option<Reasoning>,
 }
 
+/// Why a model's reply ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     Complete,
     /// Cut off at the output limit or the end of the context.
     Length,
-    /// For reasons of safety. The reply's text says what is known of them.
+    /// The model refused for reasons of safety. The reply's text says what is known of those reasons.
     Refused,
 }
 
-/// The first four counts do not overlap.
+/// The tokens that one call used. The first four counts do not overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub input: u64,
@@ -214,6 +228,7 @@ pub struct ModelError {
     pub may_be_billed: bool,
 }
 
+/// What the caller should do about a failed call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ModelErrorKind {
@@ -227,7 +242,7 @@ pub enum ModelErrorKind {
     Rejected,
 }
 
-/// The name of what went wrong.
+/// What exactly went wrong in a failed call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -242,7 +257,7 @@ pub enum Cause {
     NoQuota,
     BadKey,
     StaleReasoning,
-    /// For reasons of safety.
+    /// The provider refused the request for reasons of safety.
     Refused,
     #[default]
     Other,

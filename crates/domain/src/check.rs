@@ -5,19 +5,20 @@ use serde::{Deserialize, Serialize};
 use super::ids::CommitId;
 use super::text::Text;
 
+/// The checks that forgecrew posts on a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CheckName {
     #[serde(rename = "crew/qa")]
     Qa,
     #[serde(rename = "crew/security")]
     Security,
-    /// No gate counts towards it.
+    /// Shows whether a person has approved the change. No gate counts towards it.
     #[serde(rename = "crew/approval")]
     Approval,
 }
 
 impl CheckName {
-    /// Those that the gates decide.
+    /// The checks that the gates decide.
     pub const ALL: [Self; 2] = [Self::Qa, Self::Security];
 
     pub fn name(self) -> &'static str {
@@ -33,15 +34,16 @@ impl CheckName {
     }
 }
 
+/// The state of one check on one commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckReport {
     pub check: CheckName,
     pub commit: CommitId,
-    /// The same while one check goes from running to its verdict.
+    /// Identifies the check on the forge. It stays the same while the check goes from running to its verdict.
     pub key: String,
     pub state: CheckState,
     pub summary: Text,
-    /// In Markdown.
+    /// The full report, in Markdown.
     pub details: Text,
     pub remarks: Vec<LineFinding>,
 }
@@ -51,11 +53,12 @@ pub struct CheckReport {
 pub enum CheckState {
     Running,
     Passed,
-    /// It has passed, but a person should look. Not every forge can show that.
+    /// The check has passed, but a person should look at it. Not every forge can show that.
     Warned,
     Failed,
 }
 
+/// A finding that a check shows beside a line of the change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LineFinding {
     pub path: String,
@@ -64,6 +67,7 @@ pub struct LineFinding {
     pub text: Text,
 }
 
+/// How serious a finding is, the least first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {

@@ -11,7 +11,7 @@ use super::text::Text;
 /// Something that `git clone --recurse-submodules` would give, and that a workspace lacks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unavailable {
-    /// From the top of the workspace. For the repository's own tags it is `.`.
+    /// The path from the root of the workspace. For the repository's own tags it is `.`.
     pub path: String,
     pub kind: UnavailableKind,
     /// What is missing and why, and the remedy.
@@ -30,21 +30,21 @@ pub enum UnavailableKind {
 /// whatever else the mirror holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Supplies {
-    /// Each comes before those that are nested in it.
+    /// Each submodule comes before those that are nested in it.
     pub submodules: Vec<SuppliedSubmodule>,
     pub unavailable: Vec<Unavailable>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SuppliedSubmodule {
-    /// From the top of the workspace.
+    /// The path from the root of the workspace.
     pub path: String,
     pub commit: CommitId,
     /// Names the mirror that holds it, among the submodules of the repository's mirror.
     pub store: Segment,
 }
 
-/// To whom a forge shows a part of a repository.
+/// The people to whom a forge shows a repository or a thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Readers {
     Everyone,
@@ -53,7 +53,7 @@ pub enum Readers {
 }
 
 impl Readers {
-    /// Whether all of `others` are known to be among these.
+    /// Whether all of `others` are known to be among these readers.
     pub fn include(&self, others: &Self) -> bool {
         match (self, others) {
             (Self::Everyone, _) => true,

@@ -1,4 +1,4 @@
-//! Upkeep that calls no model.
+//! Chores: maintenance tasks, such as merging a pull request, that need no model.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,12 +8,14 @@ use super::ids::CommitId;
 use super::learning::Proposal;
 use super::text::Text;
 
+/// The one task that a chore run performs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "task", rename_all = "snake_case")]
 pub enum Chore {
     StartEnvironment,
     StopEnvironment,
     DiscardEnvironment,
+    /// Changes where the repository's commands run.
     Convert {
         mode: Mode,
     },
@@ -24,6 +26,7 @@ pub enum Chore {
         targets: Vec<String>,
         is_promotion: bool,
     },
+    /// Sets a repository up for forgecrew, as `/crew init` does.
     Adopt(Adoption),
     /// Opens a pull request that adds to an agent's instructions.
     Instruct(Box<Proposal>),
@@ -35,15 +38,17 @@ impl Chore {
     }
 }
 
+/// A request to merge one commit of a pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Merge {
     pub pull: u64,
     pub commit: CommitId,
     pub target: String,
+    /// The target branch is protected.
     pub is_protected: bool,
-    /// `None` is the repository's own.
+    /// How to merge. `None` uses the repository's default method.
     pub method: Option<MergeMethod>,
-    /// What its card lists, and what a maintainer goes past by approving it.
+    /// What stands against the merge. The approval card lists these, and a maintainer who approves overrules them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[serde(rename = "hindrances")]
     pub blockers: Vec<MergeBlocker>,
@@ -61,15 +66,17 @@ pub enum MergeBlocker {
     },
     ChangesRequested {
         by: String,
-        /// So that a later request is not overruled with this one.
+        /// The id of the review, so that a later request for changes is not overruled along with this one.
         review: String,
     },
     ReviewNotRun,
+    /// The pull request has the label `crew:hold`.
     Held,
+    /// The issue behind the pull request has the label `crew:hold`.
     IssueHeld {
         issue: u64,
     },
-    /// The forge would merge these open pull requests too, and all of them into that branch.
+    /// The pull request is part of a stack: the forge would merge `pulls` too, and all of them into the branch `into`.
     Stacked {
         pulls: Vec<u64>,
         into: String,
@@ -77,17 +84,17 @@ pub enum MergeBlocker {
 }
 
 impl Merge {
-    /// The branch in which it ends up.
+    /// The branch in which the commit ends up. For a stack of pull requests, that is not the direct target.
     pub fn destination(&self) -> &str {
-        let of_a_stack = self.blockers.iter().find_map(|blocker| match blocker {
+        let stack_destination = self.blockers.iter().find_map(|blocker| match blocker {
             MergeBlocker::Stacked { into, .. } => Some(into),
             _ => None,
         });
-        of_a_stack.unwrap_or(&self.target)
+        stack_destination.unwrap_or(&self.target)
     }
 }
 
-/// What `init` would change, in order.
+/// The changes that `init` would make to a repository, in order.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Adoption {
     pub policy: BranchPolicy,
@@ -95,13 +102,14 @@ pub struct Adoption {
     pub steps: Vec<AdoptionStep>,
 }
 
+/// One thing that `init` creates.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
 pub enum AdoptionStep {
     Repository {
         name: String,
     },
-    /// One with no files, since a pull request needs a branch to go into.
+    /// A commit with no files, since a pull request needs a branch to go into.
     FirstCommit,
     Labels {
         names: Vec<String>,
@@ -118,6 +126,7 @@ pub enum AdoptionStep {
     },
 }
 
+/// A file that the crew adds to a repository.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewFile {
     pub path: String,

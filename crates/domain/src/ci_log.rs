@@ -1,6 +1,6 @@
 //! Picks out of a CI log, as it streams by, the part that shows why the job failed.
 //!
-//! The first complaints often name the cause, and the last ones sum it up, so both are kept with the lines around
+//! The first error lines often name the cause, and the last ones sum it up, so both are kept with the lines around
 //! them, and so is the log's end. Memory does not grow with the log.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
@@ -10,68 +10,88 @@ use regex::bytes::Regex;
 
 use super::outgoing::for_terminal;
 
-const LINE_BYTES: usize = 400;
-const BEFORE: usize = 5;
-const AFTER: usize = 15;
-const MOST_SHAPES: usize = 10_000;
+const MAX_LINE_BYTES: usize = 400;
+const LINES_BEFORE_ERROR: usize = 5;
+const LINES_AFTER_ERROR: usize = 15;
+const MAX_REMEMBERED_ERRORS: usize = 10_000;
 
-/// A test that merely has "error" in its name does not match.
-static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?-u)FAIL|ERROR|ERR!|Traceback|panicked at|not ok |Segmentation fault|\berror(\[\w+\]| TS\d+)?:|\[error\]|(Error|Exception|Failure|panic|fatal):|\bE {3}|\*\*\* |\xe2\x9c[\x95-\x98]";
+/// Matches a line that reports an error. A test that merely has "error" in its name does not match.
+static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"(?-u)FAIL|ERROR|ERR!|Traceback|panicked at|not ok |Segmentation fault|\berror(\[\w+\]| TS\d+)?:",
+        r"|\[error\]|(Error|Exception|Failure|panic|fatal):|\bE {3}|\*\*\* |\xe2\x9c[\x95-\x98]",
+    );
     Regex::new(pattern).expect("the pattern is valid")
 });
 static TIMESTAMP: LazyLock<regex::Regex> =
     LazyLock::new(|| regex::Regex::new(r"^\u{feff}?\d{4}-\d\d-\d\dT[\d:.]+Z ").expect("the pattern is valid"));
 
-type Line = (u64, Vec<u8>);
+#[derive(Clone)]
+struct LogLine {
+    number: u64,
+    bytes: Vec<u8>,
+}
 
-/// Lines within a budget of bytes.
+impl LogLine {
+    /// The most bytes that the line adds to the result, with a note of a gap before it and its invalid bytes replaced.
+    fn cost(&self) -> usize {
+        let growth = if self.bytes.is_ascii() { 1 } else { 3 };
+        self.bytes.len() * growth + 8
+    }
+}
+
+/// A queue of lines that drops its oldest ones to stay within a number of bytes.
 #[derive(Default)]
-struct Shelf {
-    lines: VecDeque<Line>,
+struct BoundedLines {
+    lines: VecDeque<LogLine>,
     bytes: usize,
 }
 
-impl Shelf {
-    /// What a line may add to the result, with a note of the gap before it and its invalid bytes replaced.
-    fn cost(line: &Line) -> usize {
-        line.1.len() * if line.1.is_ascii() { 1 } else { 3 } + 8
-    }
-
-    fn push(&mut self, line: Line, room: usize) {
-        self.bytes += Self::cost(&line);
+impl BoundedLines {
+    fn push(&mut self, line: LogLine, max_bytes: usize) {
+        self.bytes += line.cost();
         self.lines.push_back(line);
-        while self.bytes > room
+        while self.bytes > max_bytes
             && let Some(oldest) = self.lines.pop_front()
         {
-            self.bytes -= Self::cost(&oldest);
+            self.bytes -= oldest.cost();
         }
     }
 }
 
+/// Collects the part of a log that is worth showing. Give it the log with `push`, and take the result with `finish`.
 pub struct Excerpt {
-    room: usize,
-    line: Vec<u8>,
-    count: u64,
-    /// The lines up to this one follow a complaint.
-    kept_to: u64,
-    /// Complaints without their digits. One that repeats would crowd the others out.
-    shapes: HashSet<Vec<u8>>,
-    first: Shelf,
-    last: Shelf,
-    tail: Shelf,
+    max_bytes: usize,
+    unfinished_line: Vec<u8>,
+    lines_read: u64,
+    /// The lines up to this number closely follow an error line, and so are kept.
+    keep_through: u64,
+    /// The error lines so far, without their digits. An error that repeats would crowd the others out.
+    seen_errors: HashSet<Vec<u8>>,
+    first_errors: BoundedLines,
+    last_errors: BoundedLines,
+    tail: BoundedLines,
 }
 
 impl Excerpt {
-    /// The result has at most `room` bytes.
-    pub fn new(room: usize) -> Self {
-        let (first, last, tail) = Default::default();
-        Self { room, line: Vec::new(), count: 0, kept_to: 0, shapes: HashSet::new(), first, last, tail }
+    /// The result has at most `max_bytes` bytes.
+    pub fn new(max_bytes: usize) -> Self {
+        Self {
+            max_bytes,
+            unfinished_line: Vec::new(),
+            lines_read: 0,
+            keep_through: 0,
+            seen_errors: HashSet::new(),
+            first_errors: BoundedLines::default(),
+            last_errors: BoundedLines::default(),
+            tail: BoundedLines::default(),
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         for part in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.line.extend_from_slice(&part[..part.len().min(LINE_BYTES - self.line.len())]);
+            let length = part.len().min(MAX_LINE_BYTES - self.unfinished_line.len());
+            self.unfinished_line.extend_from_slice(&part[..length]);
             if part.ends_with(b"\n") {
                 self.end_line();
             }
@@ -79,43 +99,53 @@ impl Excerpt {
     }
 
     fn end_line(&mut self) {
-        self.count += 1;
-        let line = (self.count, std::mem::take(&mut self.line));
-        if COMPLAINT.is_match(&line.1) && self.is_new(&line.1) {
-            let unkept = self.tail.lines.iter().rev().take(BEFORE).rev().filter(|before| before.0 > self.kept_to);
-            unkept.cloned().collect::<Vec<_>>().into_iter().for_each(|before| self.keep(before));
-            self.kept_to = self.count + AFTER as u64;
+        self.lines_read += 1;
+        let line = LogLine { number: self.lines_read, bytes: std::mem::take(&mut self.unfinished_line) };
+        if ERROR_LINE.is_match(&line.bytes) && self.remember_if_new(&line.bytes) {
+            let preceding = self.tail.lines.iter().rev().take(LINES_BEFORE_ERROR).rev();
+            let not_yet_kept: Vec<_> =
+                preceding.filter(|earlier| earlier.number > self.keep_through).cloned().collect();
+            for earlier in not_yet_kept {
+                self.keep(earlier);
+            }
+            self.keep_through = line.number + LINES_AFTER_ERROR as u64;
         }
-        if self.count <= self.kept_to {
+        if line.number <= self.keep_through {
             self.keep(line.clone());
         }
-        self.tail.push(line, self.room / 4);
+        self.tail.push(line, self.max_bytes / 4);
     }
 
-    fn is_new(&mut self, complaint: &[u8]) -> bool {
-        if self.shapes.len() == MOST_SHAPES {
-            self.shapes.clear();
+    fn remember_if_new(&mut self, error_line: &[u8]) -> bool {
+        if self.seen_errors.len() == MAX_REMEMBERED_ERRORS {
+            self.seen_errors.clear();
         }
-        self.shapes.insert(complaint.iter().copied().filter(|byte| !byte.is_ascii_digit()).collect())
+        self.seen_errors.insert(error_line.iter().copied().filter(|byte| !byte.is_ascii_digit()).collect())
     }
 
-    fn keep(&mut self, line: Line) {
-        let room = self.room * 3 / 8;
-        let is_early = self.last.lines.is_empty() && self.first.bytes + Shelf::cost(&line) <= room;
-        if is_early { &mut self.first } else { &mut self.last }.push(line, room);
+    fn keep(&mut self, line: LogLine) {
+        let max_bytes = self.max_bytes * 3 / 8;
+        if self.last_errors.lines.is_empty() && self.first_errors.bytes + line.cost() <= max_bytes {
+            self.first_errors.push(line, max_bytes);
+        } else {
+            self.last_errors.push(line, max_bytes);
+        }
     }
 
     pub fn finish(mut self) -> String {
-        if !self.line.is_empty() {
+        if !self.unfinished_line.is_empty() {
             self.end_line();
         }
-        let lines: BTreeMap<_, _> = [self.first, self.last, self.tail].into_iter().flat_map(|it| it.lines).collect();
-        let (mut text, mut next) = (String::new(), 1);
-        for (number, line) in lines {
-            if std::mem::replace(&mut next, number + 1) != number {
+        let kept = [self.first_errors, self.last_errors, self.tail].into_iter().flat_map(|queue| queue.lines);
+        let by_number: BTreeMap<_, _> = kept.map(|line| (line.number, line.bytes)).collect();
+        let mut text = String::new();
+        let mut next_number = 1;
+        for (number, bytes) in by_number {
+            if number != next_number {
                 text.push_str("[...]\n");
             }
-            text.push_str(for_terminal(&TIMESTAMP.replace(&String::from_utf8_lossy(&line), "")).trim_end());
+            next_number = number + 1;
+            text.push_str(for_terminal(&TIMESTAMP.replace(&String::from_utf8_lossy(&bytes), "")).trim_end());
             text.push('\n');
         }
         text
@@ -128,8 +158,8 @@ mod tests {
 
     use super::*;
 
-    fn excerpt(log: &[u8], room: usize, chunk: usize) -> String {
-        let mut excerpt = Excerpt::new(room);
+    fn excerpt(log: &[u8], max_bytes: usize, chunk: usize) -> String {
+        let mut excerpt = Excerpt::new(max_bytes);
         log.chunks(chunk).for_each(|chunk| excerpt.push(chunk));
         excerpt.finish()
     }
@@ -146,18 +176,24 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(6), ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(6),
+            ..Default::default()
+        })]
         #[test]
         fn it_fits_however_the_log_is_cut(
             lines in prop::collection::vec((any::<bool>(), prop::collection::vec(any::<u8>(), 0..600)), 0..60),
-            room in 100..8000_usize,
+            max_bytes in 100..8000_usize,
             chunk in 1..3000_usize,
         ) {
-            let line = |(fails, bytes): (bool, Vec<u8>)| [if fails { b"FAIL " } else { b"fine " }, &bytes[..], b"\n"].concat();
+            let line = |(fails, bytes): (bool, Vec<u8>)| {
+                [if fails { b"FAIL " } else { b"fine " }, &bytes[..], b"\n"].concat()
+            };
             let log: Vec<u8> = lines.into_iter().flat_map(line).collect();
-            let kept = excerpt(&log, room, chunk);
-            prop_assert!(kept.len() <= room);
-            prop_assert_eq!(kept, excerpt(&log, room, usize::MAX));
+            let kept = excerpt(&log, max_bytes, chunk);
+            prop_assert!(kept.len() <= max_bytes);
+            prop_assert_eq!(kept, excerpt(&log, max_bytes, usize::MAX));
         }
     }
 }

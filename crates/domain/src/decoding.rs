@@ -4,16 +4,30 @@ use std::borrow::Cow;
 
 use encoding_rs::UTF_8;
 
-/// Without its byte order mark. `None` if any of it cannot be read, so that the caller can refuse the file by name.
+/// Decodes a file and drops its byte order mark. Returns `None` if any of it cannot be read, so that the caller can
+/// refuse the file by name.
 pub fn text_of(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (text, _, had_errors) = UTF_8.decode(bytes);
     // UTF-16 with no mark is valid UTF-8, with a NUL after each letter.
-    (!had_errors && !text.contains('\0')).then_some(text)
+    if had_errors || text.contains('\0') {
+        return None;
+    }
+    Some(text)
 }
 
-/// For a file that is only searched or shown. U+FFFD stands for what cannot be read.
+/// Decodes a file that is only searched or shown. U+FFFD stands for what cannot be read.
 pub fn lossy_text_of(bytes: &[u8]) -> Cow<'_, str> {
     UTF_8.decode(bytes).0
+}
+
+/// Drops the byte order mark from text that may not have been decoded here, such as a comment that arrived within JSON.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+/// Drops UTF-8's byte order mark from bytes that go to a parser without being decoded.
+pub fn bytes_without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 #[cfg(test)]

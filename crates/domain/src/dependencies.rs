@@ -1,4 +1,4 @@
-//! The files that name a project's dependencies, and how far a change's own have been installed.
+//! The files that name a project's dependencies, and whether the dependencies of a change have been installed.
 
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +46,8 @@ pub fn is_manifest(path: &str) -> bool {
         || (lists_requirements && name.ends_with(".txt"))
 }
 
-/// A manifest whose change calls for installing anew, even if `setup` was not seen to open it.
+/// Whether this is a manifest of the project itself, and not of a sample. A change to one calls for installing anew,
+/// even if `setup` was not seen to open it.
 pub fn is_own_manifest(path: &str) -> bool {
     is_manifest(path) && !path.to_ascii_lowercase().split('/').any(|folder| SIDE_FOLDERS.contains(&folder))
 }
@@ -64,13 +65,13 @@ pub fn is_named_by(commands: &[Text], path: &str) -> bool {
 /// The `setup` that a change needs of its own, because no earlier result holds for its files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NeededSetup {
-    /// The changed files that call for it.
+    /// The changed files that make a new `setup` necessary.
     pub paths: Vec<String>,
     pub commands: Vec<Text>,
     pub build: Vec<Text>,
 }
 
-/// Whether a commit's dependencies are there for the gates.
+/// Whether a commit's dependencies are installed, so that the gates can run on it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Dependencies {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// How much reasoning a model is asked to do, the least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effort {
@@ -15,7 +16,7 @@ pub enum Effort {
 }
 
 impl Effort {
-    /// By the names that the settings and the vendors have for them, the least first.
+    /// Each effort with the name that the settings and the vendors use for it, the least first.
     pub const ALL: [(&str, Self); 6] = [
         ("none", Self::Off),
         ("low", Self::Low),
@@ -25,11 +26,11 @@ impl Effort {
         ("max", Self::Max),
     ];
 
-    /// The most that is offered up to this one, or else the least. `offered` is in order.
+    /// The highest offered effort that does not exceed this one, or else the lowest above it. `offered` must be sorted.
     pub fn nearest_among(self, offered: &[Self]) -> Option<Self> {
         // Whoever asks for any thinking gets some.
-        let mut within = offered.iter().filter(|it| **it <= self && (**it != Self::Off || self == Self::Off));
-        within.next_back().or(offered.iter().find(|it| **it > self)).copied()
+        let mut not_higher = offered.iter().filter(|it| **it <= self && (**it != Self::Off || self == Self::Off));
+        not_higher.next_back().or(offered.iter().find(|it| **it > self)).copied()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// What is to blame when a run cannot go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {

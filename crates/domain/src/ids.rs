@@ -35,7 +35,7 @@ macro_rules! text_id {
 }
 
 text_id!(
-    /// Lower-case letters and digits, so that it is safe in a path, a branch and a container name.
+    /// A run's id. It has only lower-case letters and digits, so it is safe in a path, a branch and a container name.
     RunId
 );
 text_id!(
@@ -90,7 +90,7 @@ pub enum ThreadId {
 }
 
 impl ThreadId {
-    /// For what concerns a repository as a whole, and for a local run.
+    /// Stands in for a thread where there is none: in a local run, and in what concerns a repository as a whole.
     pub const NONE: Self = Self::Issue(0);
 
     pub fn number(self) -> u64 {
@@ -158,13 +158,14 @@ impl Moment {
     pub const FIRST: Self = Self::unordered(i64::MIN);
     pub const LAST: Self = Self::unordered(i64::MAX);
 
-    /// For what is not numbered along with comments, and so loses a tie with a card.
+    /// The moment of something that the forge does not number along with comments. Within the same second, it counts as
+    /// earlier than any comment, such as an approval card.
     pub const fn unordered(second: i64) -> Self {
         Self { second, order: 0 }
     }
 }
 
-/// The start of a SHA-256, in hexadecimal.
+/// The first `bytes` bytes of the data's SHA-256, in hexadecimal.
 pub fn short_hash(data: impl AsRef<[u8]>, bytes: usize) -> String {
     hex::encode(&Sha256::digest(data)[..bytes])
 }

@@ -9,25 +9,25 @@ use super::money::Micros;
 use super::terms::terms;
 use super::text::{Text, headline, single_spaced};
 
-/// A few paragraphs, and where they stand.
+/// The unit of search: a few paragraphs of a file or a thread, and where they come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Passage {
-    /// A file's, or else `issue/N`, `pull/N` or `run/ID`.
+    /// A file's path, or else `issue/N`, `pull/N` or `run/ID`.
     pub path: String,
-    /// The first and the last, in a file.
+    /// The first and the last line, if the passage is from a file.
     pub lines: Option<(u64, u64)>,
-    /// Whose log it is from, and in which thread that was said.
+    /// The run whose log the passage comes from, if it does.
     pub run: Option<RunId>,
     pub thread: Option<ThreadId>,
-    /// Of a comment.
+    /// The address of the comment that the passage comes from, if it does.
     pub url: Option<String>,
-    /// The headings above it, or what it is.
+    /// The headings above the passage, or else a few words on what it is.
     pub title: String,
     pub text: String,
 }
 
 impl Passage {
-    /// How it is cited: `path:first-last`, or a comment's address.
+    /// How the passage is cited: as `path:first-last`, or by a comment's address.
     pub fn place(&self) -> String {
         match (self.lines, &self.url) {
             (Some((first, last)), _) if first == last => format!("{}:{first}", self.path),
@@ -36,17 +36,17 @@ impl Passage {
         }
     }
 
-    /// A sentence's worth on one line, from the line that has the most of the query's words.
+    /// A one-line preview, which starts at the line that has the most of the query's words.
     pub fn excerpt(&self, query: &str) -> String {
-        let (wanted, lines) = (
-            terms(query),
-            Vec::from_iter(self.text.lines().filter(|line| !self.title.ends_with(line.trim_matches(['#', '=', ' '])))),
-        );
-        let shared = |line: &str| {
-            let has = terms(line);
-            wanted.iter().filter(|it| has.contains(it)).count()
+        let query_terms = terms(query);
+        let repeats_title = |line: &str| self.title.ends_with(line.trim_matches(['#', '=', ' ']));
+        let lines: Vec<_> = self.text.lines().filter(|line| !repeats_title(line)).collect();
+        let count_shared_terms = |line: &str| {
+            let line_terms = terms(line);
+            query_terms.iter().filter(|term| line_terms.contains(term)).count()
         };
-        let best = (0..lines.len()).rev().max_by_key(|at| shared(lines[*at])).unwrap_or(0);
+        // Of equally good lines `max_by_key` takes the last, so going backwards gives the first.
+        let best = (0..lines.len()).rev().max_by_key(|index| count_shared_terms(lines[*index])).unwrap_or(0);
         let text = if lines.is_empty() { self.text.clone() } else { lines[best..].join(" ") };
         headline(&single_spaced(&text), 160)
     }
@@ -57,17 +57,20 @@ pub const LONGEST_QUERY: usize = 2000;
 
 /// The folders that are attached to a repository's index.
 pub fn folders(log: impl IntoIterator<Item = RepoEvent>) -> Vec<String> {
-    let mut all = Vec::new();
+    let mut folders = Vec::new();
     for event in log {
         if let RepoEvent::FolderAttached { path, attached, .. } = event {
-            all.retain(|it| *it != path);
-            all.extend(attached.then_some(path));
+            folders.retain(|folder| *folder != path);
+            if attached {
+                folders.push(path);
+            }
         }
     }
-    all
+    folders
 }
 
-/// Each part is from 0 to 1, among one search's candidates.
+/// How well a passage fits a query: in all, by its words, and by its embedding. Each number is from 0 to 1, relative to
+/// the other candidates of the same search.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     pub score: f64,
@@ -75,6 +78,7 @@ pub struct Score {
     pub vector: Option<f64>,
 }
 
+/// A passage that a search has found.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Hit {
     #[serde(flatten)]
@@ -83,7 +87,7 @@ pub struct Hit {
     pub score: Score,
 }
 
-/// Written `12.3`: the third hit of the search that is event 12 of its log.
+/// Identifies a hit so that people can vote on it. `12.3` is the third hit of the search that is event 12 of its log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HitId {
     pub search: i64,
@@ -113,11 +117,11 @@ pub enum SearchEvent {
         query: Text,
         by: String,
         run: Option<RunId>,
-        /// `None` if it went by words alone.
+        /// The embedding model, or `None` if the search went by words alone.
         model: Option<String>,
         lexical_weight: f64,
         vector_weight: f64,
-        /// Each as it is cited.
+        /// The citation and the score of each hit.
         hits: Vec<(String, Score)>,
     },
     Voted {
@@ -125,10 +129,12 @@ pub enum SearchEvent {
         useful: bool,
         by: String,
     },
+    /// Money was set aside for a call to the embedding model.
     Reserved {
         payer: Box<Payer>,
         amount: Micros,
     },
+    /// A call to the embedding model has ended, and this is what it cost.
     Embedded {
         payer: Box<Payer>,
         charge: Charge,
@@ -149,21 +155,25 @@ pub enum NodeKind {
     Hypothesis,
 }
 
+/// An item in the graph that records why a repository's code is as it is, which `/crew why` reads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
-    /// `RUN/NAME`, or for a hypothesis its own.
+    /// The id has the form `RUN/NAME`. A hypothesis keeps its own id.
     pub id: String,
     pub kind: NodeKind,
-    /// Such as `R2`. For a decision, what was decided on; for a pull request, its branch; for a hypothesis, its agent.
+    /// A short name such as `R2`. A decision is named by its subject, a pull request by its branch, and a hypothesis by
+    /// its agent.
     pub name: String,
     pub text: String,
-    /// Of its issue or pull request.
+    /// The number of the item's issue or pull request.
     pub number: Option<u64>,
-    /// Who decided, and when that or the merge was.
+    /// Who made the decision.
     pub by: Option<String>,
+    /// When the decision was made, or the pull request merged.
     pub at: Option<String>,
 }
 
+/// What an edge of the graph means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Relation {

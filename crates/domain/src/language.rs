@@ -8,8 +8,8 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
 
 const MESSAGES_BEFORE_AN_OFFER: u32 = 3;
-const LONGEST_TAG: usize = 35;
-/// How much of a comment is looked at.
+const MAX_TAG_BYTES: usize = 35;
+/// How much of a comment is read to detect its language.
 const SAMPLE_BYTES: usize = 4000;
 
 /// A BCP 47 tag, in its usual letter case.
@@ -24,7 +24,7 @@ impl FromStr for Language {
         // A language's name, such as `english`, has the form of a tag that was never assigned.
         LanguageTag::parse_and_normalize(&typed.trim().replace('_', "-"))
             .ok()
-            .filter(|tag| tag.len() <= LONGEST_TAG && (2..=3).contains(&tag.primary_language().len()))
+            .filter(|tag| tag.len() <= MAX_TAG_BYTES && (2..=3).contains(&tag.primary_language().len()))
             .map(|tag| Self(tag.into_inner()))
             .ok_or("must be a language tag, such as en, de or pt-BR")
     }
@@ -41,38 +41,44 @@ impl Language {
         Self("en".into())
     }
 
-    /// Without its script or region.
+    /// The language's code without its script or region, such as `pt` for `pt-BR`.
     pub fn primary(&self) -> &str {
         self.0.split('-').next().unwrap_or_default()
     }
 
-    /// In English, where it is known.
+    /// The language's name in English, where that is known.
     pub fn name(&self) -> Option<&'static str> {
         let code = self.primary();
         isolang::Language::from_639_1(code).or_else(|| isolang::Language::from_639_3(code)).map(|it| it.to_name())
     }
 
-    /// That of a comment's own prose, if there is no doubt.
+    /// Detects the language of a comment's own prose, without quotes and code. Returns `None` if there is any doubt.
     pub fn of(comment: &str) -> Option<Self> {
-        let (mut prose, mut enclosing) = (String::new(), 0_usize);
+        let mut prose = String::new();
+        let mut quote_depth = 0_usize;
         for event in Parser::new(&comment[..comment.floor_char_boundary(SAMPLE_BYTES)]) {
             match event {
-                Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_)) => enclosing += 1,
-                Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock) => enclosing -= 1,
-                Event::Text(text) if enclosing == 0 => prose.extend([&text, " "]),
+                Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_)) => quote_depth += 1,
+                Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock) => quote_depth -= 1,
+                Event::Text(text) if quote_depth == 0 => prose.extend([&text, " "]),
                 _ => {}
             }
         }
+        let detected = whatlang::detect(&prose)?;
+        if !detected.is_reliable() {
+            return None;
+        }
         // The detector names one member of a macrolanguage, where people use the tag of the whole.
-        Some(Self(match whatlang::detect(&prose).filter(whatlang::Info::is_reliable)?.lang().code() {
-            "cmn" => "zh".into(),
-            "pes" => "fa".into(),
-            code => isolang::Language::from_639_3(code)?.to_639_1().unwrap_or(code).into(),
-        }))
+        let tag = match detected.lang().code() {
+            "cmn" => "zh",
+            "pes" => "fa",
+            code => isolang::Language::from_639_3(code)?.to_639_1().unwrap_or(code),
+        };
+        Some(Self(tag.into()))
     }
 }
 
-/// What is set for one person in one thread.
+/// The language settings that apply to one person in one thread.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Languages {
     pub thread: Option<Language>,
@@ -80,17 +86,18 @@ pub struct Languages {
     pub repository: Option<Language>,
 }
 
+/// A person's choice of language, and what is needed to decide whether to offer them another.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Speaker {
     pub language: Option<Language>,
-    /// The other language in which they have written their last `streak` messages.
+    /// The language in which they have written their last `streak` messages, if it is not the one in use.
     pub heard: Option<Language>,
     pub streak: u32,
     pub was_offered: bool,
 }
 
 impl Languages {
-    /// What beats the repository's settings.
+    /// The language that was chosen for the thread, or else by the person. It overrides the repository's.
     pub fn chosen(&self) -> Option<&Language> {
         self.thread.as_ref().or(self.speaker.language.as_ref())
     }
@@ -99,14 +106,25 @@ impl Languages {
         self.chosen().or(self.repository.as_ref()).cloned().unwrap_or_else(Language::english)
     }
 
-    /// Takes note of a message, and gives the language to offer if the time for that has come.
+    /// Takes note of the language of a message. Returns that language once, when the person has written in it often
+    /// enough to be offered a switch.
     pub fn hear(&mut self, message: &str) -> Option<Language> {
-        let (in_use, speaker) = (self.in_use(), &mut self.speaker);
-        let written = Language::of(message).filter(|_| !speaker.was_offered && speaker.language.is_none())?;
-        let heard = Some(written).filter(|it| it.primary() != in_use.primary());
-        speaker.streak = if heard == speaker.heard { speaker.streak } else { 0 } + u32::from(heard.is_some());
-        (speaker.heard, speaker.was_offered) = (heard, speaker.streak >= MESSAGES_BEFORE_AN_OFFER);
-        speaker.heard.clone().filter(|_| speaker.was_offered)
+        let in_use = self.in_use();
+        let speaker = &mut self.speaker;
+        if speaker.was_offered || speaker.language.is_some() {
+            return None;
+        }
+        let written = Language::of(message)?;
+        let other_language = if written.primary() == in_use.primary() { None } else { Some(written) };
+        if other_language != speaker.heard {
+            speaker.streak = 0;
+        }
+        if other_language.is_some() {
+            speaker.streak += 1;
+        }
+        speaker.heard = other_language;
+        speaker.was_offered = speaker.streak >= MESSAGES_BEFORE_AN_OFFER;
+        if speaker.was_offered { speaker.heard.clone() } else { None }
     }
 }
 

@@ -1,4 +1,7 @@
 //! What the crew learns from its own runs, and how that reaches later prompts.
+//!
+//! Two agents do the learning. The *psychologist* looks at one finished run, and offers hypotheses about what went
+//! wrong. *Anamnesis* looks across runs, and proposes a change to an agent's instructions.
 
 use std::collections::HashSet;
 
@@ -10,19 +13,20 @@ use super::knowledge::{NodeKind, Passage};
 use super::money::Micros;
 use super::text::Text;
 
-/// How long a profile's page stays open.
+/// How long the page that shows a person's skill profile stays open.
 pub const PAGE_MINUTES: i64 = 15;
-/// Of one agent's accepted lessons, the newest so many are in its prompt.
+/// How many accepted lessons an agent's prompt holds. The newest ones are taken.
 pub const MOST_LESSONS: usize = 20;
 
 /// A repository's `[learning]`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LearningRules {
-    /// Both agents start by themselves after a setback.
+    /// The psychologist and anamnesis start by themselves after a setback.
     pub automatic: bool,
-    /// For one run of each.
+    /// The budget for one run of the psychologist.
     pub psychologist: Micros,
+    /// The budget for one run of anamnesis.
     pub anamnesis: Micros,
     /// A run that cost this much is studied in depth.
     pub deep_from: Micros,
@@ -43,37 +47,41 @@ impl Default for LearningRules {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
-    /// From `.crew/agents/`.
+    /// Each agent's instructions from `.crew/agents/`.
     pub guidance: Vec<(Agent, Text)>,
     pub lessons: Vec<Lesson>,
-    /// What the index has on a question.
+    /// For a question: the passages that a search of the index has found.
     pub recalled: Vec<RecalledPassage>,
-    /// For a plan: the rules and stories of the others.
+    /// For a plan: the rules and stories of the repository's other plans.
     pub known: Vec<KnownItem>,
+    /// For the psychologist: the run that it looks at.
     pub case: Option<RunDigest>,
-    /// `None` if there is nothing to learn from.
+    /// For anamnesis: what earlier runs show, or `None` if there is nothing to learn from.
     #[serde(rename = "dossier")]
     pub repo_history: Option<RepoHistory>,
 }
 
+/// The path of the file that holds a repository's instructions for one agent.
 pub fn guidance_file(agent_name: &str) -> String {
     format!(".crew/agents/{agent_name}.md")
 }
 
+/// A search hit, as it is put into an agent's prompt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecalledPassage {
-    /// As it is to be cited.
+    /// How the agent should cite the passage.
     pub place: String,
     pub title: Text,
     pub text: Text,
 }
 
 impl From<&Passage> for RecalledPassage {
-    fn from(it: &Passage) -> Self {
-        Self { place: it.place(), title: it.title.as_str().into(), text: it.text.as_str().into() }
+    fn from(passage: &Passage) -> Self {
+        Self { place: passage.place(), title: passage.title.as_str().into(), text: passage.text.as_str().into() }
     }
 }
 
+/// A rule or a story of another plan, with the number of its issue if it has one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KnownItem {
     pub kind: NodeKind,
@@ -88,12 +96,13 @@ pub struct RunDigest {
     pub run: RunId,
     pub cost: Micros,
     pub is_deep: bool,
-    /// Those that worked in it.
+    /// The agents that worked in the run.
     pub agents: Vec<Agent>,
-    /// Each with its number in the log. Empty if nothing went wrong.
+    /// The events worth looking at, each with its number in the log. There are none if nothing went wrong.
     pub events: Vec<(i64, Text)>,
 }
 
+/// The psychologist's guess at why an agent went wrong, with advice for that agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hypothesis {
     /// The psychologist's run and a number, such as `k3x9a2bc-1`.
@@ -101,6 +110,7 @@ pub struct Hypothesis {
     pub agent: Agent,
     pub claim: Text,
     pub advice: Text,
+    /// The numbers of the events that support the claim.
     pub events: Vec<i64>,
 }
 
@@ -113,67 +123,72 @@ pub struct Lesson {
     pub by: String,
 }
 
-/// The oldest first.
+/// The lessons that have been accepted and not dismissed since, the oldest first.
 pub fn lessons(log: impl IntoIterator<Item = RepoEvent>) -> Vec<Lesson> {
-    let mut all: Vec<Lesson> = Vec::new();
+    let mut lessons: Vec<Lesson> = Vec::new();
     for event in log {
-        if let RepoEvent::LessonAccepted(Lesson { id, .. }) | RepoEvent::HypothesisDismissed { id, .. } = &event {
-            all.retain(|it| it.id != *id);
-        }
-        if let RepoEvent::LessonAccepted(lesson) = event {
-            all.push(lesson);
+        match event {
+            RepoEvent::LessonAccepted(accepted) => {
+                lessons.retain(|lesson| lesson.id != accepted.id);
+                lessons.push(accepted);
+            }
+            RepoEvent::HypothesisDismissed { id, .. } => lessons.retain(|lesson| lesson.id != id),
+            _ => {}
         }
     }
-    all
+    lessons
 }
 
+/// The kinds of event from which anamnesis can learn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Signal {
     /// A person sent work back, and said why.
     Correction,
-    /// A gate did.
+    /// A gate sent work back.
     Rejection,
     /// An agent got nowhere.
     Loop,
     Cancellation,
-    /// Of a command, or of an execution plan.
+    /// A person approved a command or an execution plan.
     Approval,
 }
 
+/// One event of an earlier run that anamnesis may learn from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
     /// `RUN:SEQ`, which names the event.
     pub id: String,
     pub run: RunId,
-    /// Its issue or pull request, as the forge links it.
+    /// The run's issue or pull request, written so that the forge links it.
     pub number: Option<String>,
     pub sign: Signal,
-    /// The change that was at hand.
+    /// The change that the run was working on.
     pub about: Text,
     pub text: Text,
-    /// The developers that an approved plan had at once.
+    /// For an approved plan: how many developers it allowed at once.
     pub parallelism: Option<u32>,
 }
 
-/// What anamnesis is shown.
+/// What anamnesis is shown of a repository's earlier runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RepoHistory {
     #[serde(rename = "clues")]
     pub observations: Vec<Observation>,
-    /// Whatever became of them.
+    /// The proposals that anamnesis has made before, whether or not they were taken up.
     pub earlier: Vec<Proposal>,
 }
 
 impl RepoHistory {
-    /// Two runs have clues, and one of those is not among the ids that have been `seen`.
+    /// Whether there is something new to learn: the observations come from at least two runs, and the id of one of them
+    /// is not among those `seen` before.
     pub fn has_news(&self, seen: &HashSet<String>) -> bool {
         self.observations.iter().any(|it| it.run != self.observations[0].run)
             && self.observations.iter().any(|it| !seen.contains(&it.id))
     }
 }
 
-/// One more line for an agent's file.
+/// A line that anamnesis proposes to add to an agent's instructions, with the evidence for it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Proposal {
     pub agent: Agent,
@@ -181,16 +196,18 @@ pub struct Proposal {
     pub why: Text,
     #[serde(rename = "clues")]
     pub observations: Vec<Observation>,
-    /// Set where the instruction is to have so many developers at once.
+    /// The number of developers at once, if that is what the instruction is about.
     pub parallelism: Option<u32>,
 }
 
+/// What a person asks for with `/crew profile`, about the private profile of their skills.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Profile {
+    /// Asks how to see the profile.
     Ask,
     On,
     Erase,
-    /// On the page that displays this code.
+    /// Shows the profile on the status page that displays this code.
     Show {
         code: String,
     },
@@ -212,6 +229,7 @@ const SKILLS: [(&str, &str); 12] = [
     ("Infrastructure", ".yml .yaml .tf dockerfile containerfile"),
 ];
 
+/// The skill that working on a file shows, going by its name.
 pub fn skill_of(path: &str) -> Option<&'static str> {
     let path = path.to_lowercase();
     SKILLS.iter().find(|(_, endings)| endings.split(' ').any(|it| path.ends_with(it))).map(|(skill, _)| *skill)

@@ -9,25 +9,25 @@ use super::event::Agent;
 use super::text::Text;
 
 /// A schema can refer to itself, so only this much of one is looked into.
-const MOST_DEPTH: usize = 3;
-const MOST_CHOICES: usize = 32;
+const MAX_SCHEMA_DEPTH: usize = 3;
+const MAX_CHOICES: usize = 32;
 
-/// Recorded when the run's settings are read, so a server cannot change a run's prompt.
+/// A tool of an MCP server. It is recorded when the run's settings are read, so a server cannot change a run's prompt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct McpTool {
     pub server: String,
-    /// As the server calls it.
+    /// The server's own name for the tool.
     pub tool: String,
     pub description: Text,
-    /// A JSON schema.
+    /// The JSON schema of the tool's arguments.
     pub parameters: Text,
     pub agents: Vec<Agent>,
-    /// The operator lets it be called without asking.
+    /// The operator lets the tool be called without approval.
     pub allowed: bool,
 }
 
 impl McpTool {
-    /// As the model calls it, in the characters and the length that every provider takes.
+    /// The name by which a model calls the tool, in the characters and the length that every provider accepts.
     pub fn name(&self) -> String {
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         format!("{}__{}", self.server, self.tool).chars().map(plain).take(64).collect()
@@ -48,11 +48,12 @@ impl McpTool {
         ToolSpec { name: self.name(), description: self.description.to_string(), parameters }
     }
 
-    /// The arguments as a model wrote them, in the server's own names and types.
+    /// Translates the arguments that a model wrote into the server's own names and types.
     pub fn arguments_for_the_server(&self, written: &str) -> String {
-        let (Ok(mut arguments), schema) = (serde_json::from_str::<Map<String, Value>>(written), self.schema()) else {
+        let Ok(mut arguments) = serde_json::from_str::<Map<String, Value>>(written) else {
             return written.into();
         };
+        let schema = self.schema();
         rename(&mut arguments, plain_names(&schema).iter().map(|(own, plain)| (plain, own)));
         let mut arguments = arguments.into();
         fit_to_the_schema(&mut arguments, &schema);
@@ -64,15 +65,19 @@ impl McpTool {
     }
 }
 
-/// Each argument's name that Anthropic refuses, such as `filter[id]`, with one that it takes.
+/// Pairs each argument name that Anthropic refuses, such as `filter[id]`, with a name that it accepts.
 fn plain_names(schema: &Value) -> Vec<(String, String)> {
-    const LONGEST: usize = 64;
+    const MAX_NAME_LENGTH: usize = 64;
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-    let all = schema["properties"].as_object().into_iter().flat_map(Map::keys).enumerate();
-    let awkward = all.filter(|(_, name)| !(1..=LONGEST).contains(&name.len()) || !name.chars().all(is_plain));
-    let plain =
-        |name: &str| name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(LONGEST - 8).collect::<String>();
-    awkward.map(|(place, name)| (name.clone(), format!("{}.{place}", plain(name)))).collect()
+    let mut pairs = Vec::new();
+    for (index, name) in schema["properties"].as_object().into_iter().flat_map(Map::keys).enumerate() {
+        if (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(is_plain) {
+            continue;
+        }
+        let plain: String = name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(MAX_NAME_LENGTH - 8).collect();
+        pairs.push((name.clone(), format!("{plain}.{index}")));
+    }
+    pairs
 }
 
 fn rename<'a>(fields: &mut Map<String, Value>, names: impl Iterator<Item = (&'a String, &'a String)>) {
@@ -101,21 +106,25 @@ fn give_each_list_its_items(schema: &mut Value) {
 /// result may allow more than the schema did, which the server then refuses in its own words.
 fn as_one_object(mut schema: Map<String, Value>) -> Value {
     let whole = Value::Object(schema.clone());
-    let (mut properties, mut required) = (Map::new(), Vec::new());
-    gather(&whole, &whole, true, MOST_DEPTH, &mut properties, &mut required);
+    let mut properties = Map::new();
+    let mut required = Vec::new();
+    gather_properties(&whole, &whole, true, MAX_SCHEMA_DEPTH, &mut properties, &mut required);
     for keyword in ["oneOf", "anyOf", "allOf", "not", "enum", "const", "$ref", "required"] {
         schema.remove(keyword);
     }
     schema.extend([("type".into(), "object".into()), ("properties".into(), properties.into())]);
-    schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+    if !required.is_empty() {
+        schema.insert("required".into(), required.into());
+    }
     schema.into()
 }
 
-/// Adds the properties of `part` and of all that it is made of. Those of one of several choices are never required.
-fn gather(
+/// Adds the properties of the schema `part` and of the schemas that it is made of. A property that belongs to only one
+/// of several alternatives is never required.
+fn gather_properties(
     whole: &Value,
     part: &Value,
-    holds_always: bool,
+    always_applies: bool,
     depth: usize,
     properties: &mut Map<String, Value>,
     required: &mut Vec<Value>,
@@ -129,19 +138,19 @@ fn gather(
             Some(_) => {}
         }
     }
-    for name in part["required"].as_array().into_iter().flatten().filter(|_| holds_always) {
-        if !required.contains(name) {
+    for name in part["required"].as_array().into_iter().flatten() {
+        if always_applies && !required.contains(name) {
             required.push(name.clone());
         }
     }
     let Some(depth) = depth.checked_sub(1) else { return };
-    let parts = |keyword: &str| part[keyword].as_array().into_iter().flatten().take(MOST_CHOICES);
+    let parts = |keyword: &str| part[keyword].as_array().into_iter().flatten().take(MAX_CHOICES);
     let referred = part["$ref"].as_str().and_then(|place| whole.pointer(place.strip_prefix('#')?));
     for inner in parts("allOf").chain(referred) {
-        gather(whole, inner, holds_always, depth, properties, required);
+        gather_properties(whole, inner, always_applies, depth, properties, required);
     }
     for inner in parts("oneOf").chain(parts("anyOf")) {
-        gather(whole, inner, false, depth, properties, required);
+        gather_properties(whole, inner, false, depth, properties, required);
     }
 }
 
@@ -184,11 +193,10 @@ mod tests {
     #[test]
     fn an_argument_has_a_plain_name_for_the_model_and_its_own_for_the_server() {
         let schema = json!({ "properties": { "filter[id]": { "type": "array" } }, "required": ["filter[id]"] });
-        let (server, tool, description) = Default::default();
         let tool = McpTool {
-            server,
-            tool,
-            description,
+            server: String::new(),
+            tool: String::new(),
+            description: Text::default(),
             parameters: schema.to_string().into(),
             agents: Vec::new(),
             allowed: true,

@@ -6,21 +6,26 @@ use serde::{Deserialize, Serialize};
 
 use super::chat::Usage;
 
+/// An amount in millionths of a US dollar.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Micros(pub u64);
 
 impl Micros {
-    /// As a person types it: `2`, `$2.50` or `2,50`. `1,000` could be either of two amounts, and is none.
+    /// Reads an amount as a person types it: `2`, `$2.50` or `2,50`. `1,000` is refused, as it could mean two amounts.
     pub fn parse(typed: &str) -> Option<Self> {
         let typed = typed.trim().trim_start_matches('$');
         let has_cents = typed.split_once(',').is_some_and(|(_, cents)| cents.len() <= 2);
-        Self::from_usd(if has_cents { typed.replace(',', ".").parse() } else { typed.parse() }.ok()?)
+        let usd = if has_cents { typed.replace(',', ".").parse() } else { typed.parse() };
+        Self::from_usd(usd.ok()?)
     }
 
-    /// `None` for an amount that is negative, not a number, or above a billion dollars.
+    /// Converts dollars. Returns `None` for an amount that is negative, not a number, or above a billion.
     pub fn from_usd(usd: f64) -> Option<Self> {
-        (0.0..=1e9).contains(&usd).then(|| Self((usd * 1e6).round() as u64))
+        if !(0.0..=1e9).contains(&usd) {
+            return None;
+        }
+        Some(Self((usd * 1e6).round() as u64))
     }
 }
 
@@ -54,7 +59,7 @@ pub struct Price {
     pub tier: Option<Tier>,
 }
 
-/// The prices of all the tokens of a call whose prompt is long.
+/// The prices that apply to all the tokens of a call whose prompt is longer than `above_tokens`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tier {
     pub above_tokens: u64,
@@ -65,6 +70,7 @@ pub struct Tier {
 }
 
 impl Price {
+    /// The prices that apply to a call whose prompt has this many tokens.
     pub fn for_a_prompt_of(&self, tokens: u64) -> Self {
         match self.tier.filter(|tier| tokens > tier.above_tokens) {
             Some(Tier { input, output, cache_read, cache_write, .. }) => {
@@ -74,6 +80,7 @@ impl Price {
         }
     }
 
+    /// What a call with this usage costs.
     pub fn of(&self, usage: &Usage) -> Micros {
         let price = self.for_a_prompt_of(usage.prompt_tokens());
         total(&[
@@ -87,19 +94,19 @@ impl Price {
     /// The most that a call of this size can cost.
     pub fn worst_case(&self, input_tokens: u64, output_tokens: u64) -> Micros {
         let price = self.for_a_prompt_of(input_tokens);
-        let dearest = price.input.max(price.cache_read).max(price.cache_write);
-        total(&[(input_tokens, dearest), (output_tokens, price.output)])
+        let highest_input_price = price.input.max(price.cache_read).max(price.cache_write);
+        total(&[(input_tokens, highest_input_price), (output_tokens, price.output)])
     }
 
-    /// The most output tokens whose worst case is within `amount`. `None` if the input alone is not.
-    pub fn longest_reply_within(&self, input_tokens: u64, amount: Micros) -> Option<u64> {
+    /// The most output tokens that `amount` is sure to pay for. Returns `None` if the input alone could cost more.
+    pub(crate) fn longest_reply_within(&self, input_tokens: u64, amount: Micros) -> Option<u64> {
         let left = amount.0.checked_sub(self.worst_case(input_tokens, 0).0)?;
-        let each = self.for_a_prompt_of(input_tokens).output.0;
-        Some(left.saturating_mul(1_000_000).checked_div(each).unwrap_or(u64::MAX))
+        let output_price = self.for_a_prompt_of(input_tokens).output.0;
+        Some(left.saturating_mul(1_000_000).checked_div(output_price).unwrap_or(u64::MAX))
     }
 
-    /// Anthropic charges twice the input's price for what it keeps that long.
-    pub fn with_writes_for_an_hour(self) -> Self {
+    /// The prices with the one-hour prompt cache. Anthropic charges twice the input price for writing to it.
+    pub(crate) fn with_writes_for_an_hour(self) -> Self {
         let tier = self.tier.map(|tier| Tier { cache_write: tier.cache_write.max(tier.input + tier.input), ..tier });
         Self { cache_write: self.cache_write.max(self.input + self.input), tier, ..self }
     }

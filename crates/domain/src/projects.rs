@@ -8,23 +8,25 @@ use super::gate::Patterns;
 use super::gate::proof::is_documentation;
 use super::text::Text;
 
+/// One part of a monorepo, with its own paths and test command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Project {
     pub name: String,
     pub paths: Vec<String>,
-    /// The projects whose change is a change to it too.
+    /// The names of the projects that this one depends on. A change to one of them is a change to this one too.
     pub needs: Vec<String>,
     pub test: Option<Text>,
     /// Patterns, from the repository's root, of the files in which `test` reports each test's result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub test_report: Vec<String>,
+    /// The time limit of the project's commands, if it has its own.
     pub seconds: Option<u64>,
 }
 
 /// One test command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Suite {
-    /// `None` for the repository's own.
+    /// The project that the command belongs to, or `None` for the repository's own test command.
     pub project: Option<String>,
     pub command: Text,
     pub seconds: Option<u64>,
@@ -34,10 +36,10 @@ pub struct Suite {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Formatter {
     pub command: Text,
-    /// With none, any file's change calls for it.
+    /// Patterns of the files whose change makes the formatter run. With none, any change does.
     pub paths: Vec<String>,
     pub seconds: Option<u64>,
-    /// Nobody asked for it, so its failure is no news.
+    /// The formatter was detected and nobody asked for it, so its failure is not reported.
     pub optional: bool,
 }
 
@@ -45,12 +47,13 @@ pub struct Formatter {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Formatted {
     pub tree: super::ids::TreeId,
-    /// Those that they changed.
+    /// The files that the formatters changed.
     pub paths: Vec<String>,
     pub failure: Option<Text>,
 }
 
 impl Suite {
+    /// The suite of the repository's own test command.
     pub fn whole(command: &Text) -> Self {
         Self { project: None, command: command.clone(), seconds: None }
     }
@@ -63,12 +66,14 @@ impl Project {
 }
 
 impl Formatter {
+    /// Those of the paths that the formatter is for.
     pub fn concerns(&self, paths: &[String]) -> Vec<String> {
         let patterns = Patterns::new(&self.paths);
         paths.iter().filter(|path| self.paths.is_empty() || patterns.matches(path)).cloned().collect()
     }
 }
 
+/// A monorepo's projects, with their path patterns compiled.
 pub struct Projects<'a>(Vec<(&'a Project, Patterns)>);
 
 impl<'a> Projects<'a> {
@@ -76,14 +81,15 @@ impl<'a> Projects<'a> {
         Self(all.iter().map(|project| (project, Patterns::new(&project.paths))).collect())
     }
 
-    /// More than one is a fault in the settings.
+    /// The names of the projects that a path belongs to. More than one is a fault in the settings.
     pub fn owners(&self, path: &str) -> Vec<&'a str> {
         self.0.iter().filter(|(_, patterns)| patterns.matches(path)).map(|(project, _)| project.name.as_str()).collect()
     }
 
-    /// That project, and all that it needs, however indirectly.
+    /// The name of this project, and those of all that it needs, however indirectly.
     pub fn inputs(&self, name: &'a str) -> BTreeSet<&'a str> {
-        let (mut found, mut pending) = (BTreeSet::new(), vec![name]);
+        let mut found = BTreeSet::new();
+        let mut pending = vec![name];
         while let Some(name) = pending.pop() {
             if found.insert(name) {
                 let own = self.0.iter().filter(|(project, _)| project.name == name);
@@ -93,29 +99,36 @@ impl<'a> Projects<'a> {
         found
     }
 
-    /// Those that have tests, and all that they need.
+    /// The names of the projects that have tests, and of all that they need.
     pub fn tested(&self) -> BTreeSet<&'a str> {
         let with_tests = self.0.iter().filter(|(project, _)| project.test.is_some());
         with_tests.flat_map(|(project, _)| self.inputs(&project.name)).collect()
     }
 
-    /// What a change to these paths has to pass. A file that no project's tests cover calls for the repository's own
-    /// `test`. With none, it may bear on any project, unless it is only there to be read.
+    /// The suites that a change to these paths has to pass. A file that no project's tests cover calls for the
+    /// repository's own `test`. If there is none, such a file calls for every project's, unless it is documentation.
     pub fn suites<'p>(&self, test: Option<&Text>, paths: impl IntoIterator<Item = &'p String>) -> Vec<Suite> {
         let tested = self.tested();
-        let (mut touched, mut strays) = (BTreeSet::new(), Vec::new());
+        let mut touched = BTreeSet::new();
+        let mut uncovered_paths = Vec::new();
         for path in paths {
             let owners = self.owners(path);
             if !owners.iter().any(|owner| tested.contains(owner)) {
-                strays.push(path);
+                uncovered_paths.push(path);
             }
             touched.extend(owners);
         }
-        let calls_for_all = test.is_none() && strays.iter().any(|path| !is_documentation(path));
-        let projects = self.0.iter().map(|(project, _)| *project);
-        let concerned = projects.filter(|it| calls_for_all || !self.inputs(&it.name).is_disjoint(&touched));
-        let whole = test.filter(|_| !strays.is_empty() || self.0.is_empty()).map(Suite::whole);
-        concerned.filter_map(Project::suite).chain(whole).collect()
+        let calls_for_all = test.is_none() && uncovered_paths.iter().any(|path| !is_documentation(path));
+        let mut suites = Vec::new();
+        for (project, _) in &self.0 {
+            if calls_for_all || !self.inputs(&project.name).is_disjoint(&touched) {
+                suites.extend(project.suite());
+            }
+        }
+        if !uncovered_paths.is_empty() || self.0.is_empty() {
+            suites.extend(test.map(Suite::whole));
+        }
+        suites
     }
 }
 
@@ -138,7 +151,8 @@ mod tests {
     }
 
     fn run(all: &[Project], test: Option<&str>, paths: &[&str]) -> String {
-        let (test, paths) = (test.map(Text::from), Vec::from_iter(paths.iter().map(ToString::to_string)));
+        let test = test.map(Text::from);
+        let paths = Vec::from_iter(paths.iter().map(ToString::to_string));
         Vec::from_iter(Projects::new(all).suites(test.as_ref(), &paths).iter().map(|it| it.command.as_str())).join(" ")
     }
 
@@ -164,11 +178,17 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(10), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(10),
+            ..ProptestConfig::default()
+        })]
 
-        /// Whatever they need, circles included.
+        /// The projects may need each other in any way, cycles included.
         #[test]
-        fn whatever_needs_a_project_that_runs_runs_too(needs in [0..5_usize, 0..5, 0..5, 0..5, 0..5], changed in 0..5_usize) {
+        fn whatever_needs_a_project_that_runs_runs_too(
+            needs in [0..5_usize, 0..5, 0..5, 0..5, 0..5],
+            changed in 0..5_usize,
+        ) {
             let names = ["a", "b", "c", "d", "e"];
             let all = Vec::from_iter(names.iter().zip(needs).map(|(name, need)| project(name, &[names[need]])));
             let ran = run(&all, None, &[&format!("{}/x", names[changed])]);

@@ -7,29 +7,35 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
+use super::decoding::without_bom;
 use super::outgoing::visible;
 use crate::text::regex;
 
 static HEADING: LazyLock<Regex> = LazyLock::new(|| regex(r"^ {0,3}(?:#{1,6} +\S.*|\*\*[^*]+\*\*:?)$"));
-static BOX: LazyLock<Regex> = LazyLock::new(|| regex(r"^(\s*(?:[-*+]|\d+[.)]) +)\[([ xX])\](.*)"));
-static SUMMARY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)descri|summary|what|change|overview|why|motivation"));
-static TESTS: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\btest|verif"));
-/// What only a person can say of themselves.
-static ATTESTS: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?i)\b(CLA|DCO|AI|LLMs?|human|myself|manually|conduct|I am|I'm|read|sign(ed)?|signed.off|(licen[cs]|agree|certif|attest|confirm|consent|acknowledg|understand|approv)\w*)\b",
-    )
+static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| regex(r"^(\s*(?:[-*+]|\d+[.)]) +)\[([ xX])\](.*)"));
+static SUMMARY_HEADING: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)descri|summary|what|change|overview|why|motivation"));
+static TESTS_HEADING: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\btest|verif"));
+/// Matches what only a person can say of themselves. The crew never ticks such a box.
+static ATTESTATION: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"(?i)\b(CLA|DCO|AI|LLMs?|human|myself|manually|conduct|I am|I'm|read|sign(ed)?|signed.off",
+        r"|(licen[cs]|agree|certif|attest|confirm|consent|acknowledg|understand|approv)\w*)\b",
+    ))
 });
 
+/// One section of a filled-in template.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Section {
     /// The template's heading and lines, in Markdown.
     pub own: String,
+    /// The lines that the developer has added under the heading.
     pub answer: String,
-    /// What the crew itself puts there.
+    /// What the crew itself puts into this section, if anything.
     pub slot: Option<Slot>,
 }
 
+/// A part of a pull request's description that the crew writes itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Slot {
@@ -37,7 +43,7 @@ pub enum Slot {
     Tests,
 }
 
-/// The one that a forge would offer, among a repository's paths.
+/// Finds, among a repository's paths, the template that a forge would offer.
 pub fn find(files: &[String]) -> Option<&String> {
     let folders = [".github/", ".gitea/", ".forgejo/", "", "docs/"];
     let names = folders.map(|folder| format!("{folder}pull_request_template.md"));
@@ -45,50 +51,89 @@ pub fn find(files: &[String]) -> Option<&String> {
     names.find_map(|name| files.iter().find(|path| path.eq_ignore_ascii_case(name)))
 }
 
-/// `form` is the developer's copy, which may be empty.
+/// Fills the template in from `form`, the developer's copy of it, which may be empty.
 pub fn fill(template: &str, form: &str) -> Vec<Section> {
-    let (template, form) = (visible(template.trim_start_matches('\u{feff}')), visible(form));
-    let (theirs, mut free) = (split(&form), vec![Slot::Summary, Slot::Tests]);
+    let template = visible(without_bom(template));
+    let form = visible(form);
+    let form_sections = split_at_headings(&form);
+    let checkboxes = form.lines().filter_map(|line| CHECKBOX.captures(line));
     let ticked: BTreeSet<_> =
-        form.lines().filter_map(|line| BOX.captures(line)).filter(|it| &it[2] != " ").map(|it| words(&it[3])).collect();
-    let fill = |(heading, lines): (&str, Vec<&str>)| {
-        let has_boxes = lines.iter().any(|line| BOX.is_match(line));
-        let fits = |slot: &Slot| match slot {
-            Slot::Summary => SUMMARY.is_match(heading) && !TESTS.is_match(heading) && !has_boxes,
-            Slot::Tests => TESTS.is_match(heading),
-        };
-        let slot = free.iter().position(fits).map(|place| free.remove(place));
-        let bare = |line: &str| words(&BOX.replace(line, "$3"));
-        let asked: BTreeSet<_> = lines.iter().map(|line| bare(line)).collect();
-        let is_new = |line: &&str| line.trim().is_empty() || !asked.contains(&bare(line));
-        let copy = theirs.iter().find(|(other, _)| words(other) == words(heading) && slot != Some(Slot::Summary));
-        let answer: Vec<_> = copy.iter().flat_map(|(_, lines)| lines).copied().filter(is_new).collect();
-        let tick = |line: &str| match BOX.captures(line) {
-            Some(it) if ticked.contains(&words(&it[3])) && !ATTESTS.is_match(&format!("{heading} {}", &it[3])) => {
-                format!("{}[x]{}", &it[1], &it[3])
-            }
-            _ => line.to_owned(),
-        };
-        let own: Vec<_> = [heading].into_iter().chain(lines.iter().copied()).map(tick).collect();
-        Section { own: own.join("\n").trim().into(), answer: answer.join("\n").trim().into(), slot }
-    };
-    split(&template).into_iter().map(fill).filter(|section| !section.own.is_empty()).collect()
-}
+        checkboxes.filter(|checkbox| &checkbox[2] != " ").map(|checkbox| normalised(&checkbox[3])).collect();
 
-/// Each heading with its lines. The first heading is empty.
-fn split(text: &str) -> Vec<(&str, Vec<&str>)> {
-    let (mut sections, mut is_code) = (vec![("", Vec::new())], false);
-    for line in text.lines().map(str::trim_end) {
-        is_code ^= line.trim_start().starts_with("```");
-        match sections.last_mut() {
-            Some((_, lines)) if is_code || !HEADING.is_match(line) => lines.push(line),
-            _ => sections.push((line, Vec::new())),
+    let mut free_slots = vec![Slot::Summary, Slot::Tests];
+    let mut sections = Vec::new();
+    for section in split_at_headings(&template) {
+        let slot = free_slots.iter().position(|slot| section.suits(*slot)).map(|index| free_slots.remove(index));
+        let answer = if slot == Some(Slot::Summary) { String::new() } else { section.answer_in(&form_sections) };
+        let own = section.with_ticks(&ticked);
+        if !own.is_empty() {
+            sections.push(Section { own, answer, slot });
         }
     }
     sections
 }
 
-fn words(line: &str) -> String {
+/// A heading with the lines under it, as they were written.
+struct RawSection<'a> {
+    heading: &'a str,
+    lines: Vec<&'a str>,
+}
+
+impl RawSection<'_> {
+    fn suits(&self, slot: Slot) -> bool {
+        match slot {
+            Slot::Summary => {
+                let has_checkboxes = self.lines.iter().any(|line| CHECKBOX.is_match(line));
+                SUMMARY_HEADING.is_match(self.heading) && !TESTS_HEADING.is_match(self.heading) && !has_checkboxes
+            }
+            Slot::Tests => TESTS_HEADING.is_match(self.heading),
+        }
+    }
+
+    /// The lines that the developer's copy has under the same heading, and that the template does not have.
+    fn answer_in(&self, form: &[RawSection]) -> String {
+        let Some(copy) = form.iter().find(|other| normalised(other.heading) == normalised(self.heading)) else {
+            return String::new();
+        };
+        let without_checkbox = |line: &str| normalised(&CHECKBOX.replace(line, "$3"));
+        let template_lines: BTreeSet<_> = self.lines.iter().map(|line| without_checkbox(line)).collect();
+        let is_new = |line: &&str| line.trim().is_empty() || !template_lines.contains(&without_checkbox(line));
+        let answer: Vec<_> = copy.lines.iter().copied().filter(is_new).collect();
+        answer.join("\n").trim().into()
+    }
+
+    /// The section's text, with a tick in each checkbox whose normalised label is in `ticked`.
+    fn with_ticks(&self, ticked: &BTreeSet<String>) -> String {
+        let tick = |line: &str| {
+            if let Some(checkbox) = CHECKBOX.captures(line)
+                && ticked.contains(&normalised(&checkbox[3]))
+                && !ATTESTATION.is_match(&format!("{} {}", self.heading, &checkbox[3]))
+            {
+                return format!("{}[x]{}", &checkbox[1], &checkbox[3]);
+            }
+            line.to_owned()
+        };
+        let lines: Vec<_> = [self.heading].into_iter().chain(self.lines.iter().copied()).map(tick).collect();
+        lines.join("\n").trim().into()
+    }
+}
+
+/// The first section holds what comes before any heading, and has an empty one.
+fn split_at_headings(text: &str) -> Vec<RawSection<'_>> {
+    let mut sections = vec![RawSection { heading: "", lines: Vec::new() }];
+    let mut is_code = false;
+    for line in text.lines().map(str::trim_end) {
+        is_code ^= line.trim_start().starts_with("```");
+        match sections.last_mut() {
+            Some(section) if is_code || !HEADING.is_match(line) => section.lines.push(line),
+            _ => sections.push(RawSection { heading: line, lines: Vec::new() }),
+        }
+    }
+    sections
+}
+
+/// Only the letters and digits of a line, in lower case, so that lines can be compared whatever their markup.
+fn normalised(line: &str) -> String {
     line.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }
 

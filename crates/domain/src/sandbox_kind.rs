@@ -41,11 +41,11 @@ impl FromStr for SandboxKind {
         if let Some(kind) = Self::ALL.into_iter().find(|kind| kind.name() == name) {
             return Ok(kind);
         }
-        let near = Self::ALL.into_iter().map(|kind| (strsim::damerau_levenshtein(kind.name(), &name), kind));
-        Err(match near.min_by_key(|(distance, _)| *distance) {
-            Some((..=2, kind)) => format!("there is no such sandbox; did you mean `{kind}`?"),
-            _ => format!("there is no such sandbox; {REMEDY}"),
-        })
+        let distances = Self::ALL.into_iter().map(|kind| (strsim::damerau_levenshtein(kind.name(), &name), kind));
+        match distances.min_by_key(|(distance, _)| *distance) {
+            Some((..=2, nearest)) => Err(format!("there is no such sandbox; did you mean `{nearest}`?")),
+            _ => Err(format!("there is no such sandbox; {REMEDY}")),
+        }
     }
 }
 

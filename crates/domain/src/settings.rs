@@ -20,16 +20,17 @@ use super::projects::{Formatter, Project, Projects, Suite};
 use super::style::Style;
 use super::text::Text;
 
+/// All the settings that a run works by: the repository's and the operator's, with the choices made for this run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
-    /// That of the run's first agent. `None` leaves only the gates that need no model.
+    /// The model of the run's first agent. `None` leaves only the gates that need no model.
     pub model: Option<Model>,
     #[serde(default)]
     #[serde(rename = "cast")]
     pub agent_models: AgentModels,
-    /// The task's.
+    /// The most that this run may spend, without its children.
     pub budget: Micros,
-    /// The repository's limits on what this shares with other runs.
+    /// The repository's limits on the spending that this run shares with others.
     #[serde(default)]
     pub budgets: Vec<Limit>,
     #[serde(default)]
@@ -50,14 +51,14 @@ pub struct Settings {
     pub formatters: Vec<Formatter>,
     #[serde(default)]
     pub style: Style,
-    /// `None` for a run that executes nothing.
+    /// What the run's commands run in, or `None` for a run that executes nothing.
     pub environment: Option<Environment>,
     #[serde(default)]
     pub confinement: Confinement,
     #[serde(default)]
     pub source: Source,
     pub rules: Rules,
-    /// Those that are not off, in order.
+    /// The gates that are not turned off, in the order in which they run.
     pub gates: Vec<Gate>,
     pub receipts: bool,
     #[serde(default)]
@@ -86,25 +87,24 @@ impl Settings {
         project.map_or(&self.test_report, |project| &project.test_report)
     }
 
-    /// Those that a change has to pass.
+    /// The test suites that a change to these files has to pass.
     pub fn suites(&self, files: &[FileChange]) -> Vec<Suite> {
         Projects::new(&self.projects).suites(self.test.as_ref(), files.iter().flat_map(FileChange::paths))
     }
 
     pub fn model_of(&self, agent: Agent) -> Option<&Model> {
-        self.agent_models.others.iter().find(|(it, _)| *it == agent).map(|(_, model)| model).or(self.model.as_ref())
+        let own = self.agent_models.others.iter().find(|(other, _)| *other == agent);
+        own.map(|(_, model)| model).or(self.model.as_ref())
     }
 
-    /// What several agents are shown has to fit this one.
+    /// The run's model with the smallest context. What several agents are shown has to fit it.
     pub fn narrowest_model(&self) -> Option<&Model> {
-        self.model
-            .iter()
-            .chain(self.agent_models.others.iter().map(|(_, model)| model))
-            .min_by_key(|it| it.context_tokens)
+        let others = self.agent_models.others.iter().map(|(_, model)| model);
+        self.model.iter().chain(others).min_by_key(|model| model.context_tokens)
     }
 }
 
-/// Each rule is a prefix of words, such as `cargo test`.
+/// A repository's `[permissions]` for shell commands. Each rule is a prefix of words, such as `cargo test`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
@@ -117,18 +117,18 @@ pub struct Rules {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// Model calls for a developer, and for each review.
+    /// The most model calls for a developer, and for each review.
     pub iterations: u32,
-    /// Model calls for any other agent.
+    /// The most model calls for any other agent.
     pub other_iterations: u32,
-    /// Times that one gate may send the work back, and that failing checks or conflicts are mended unasked.
+    /// How often one gate may send the work back, and how often failing checks or conflicts are fixed unasked.
     pub corrections: u32,
     pub command_seconds: u64,
     pub output_bytes: usize,
     pub runs_per_thread: u32,
     /// The waits between tries when a provider or a forge is down.
     pub retry_seconds: Vec<u64>,
-    /// The silence after which a card or a question is recalled, and then parked.
+    /// How long a card or a question goes unanswered before people are reminded, and again before the run is parked.
     pub recall_seconds: u64,
 }
 

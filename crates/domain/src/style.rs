@@ -7,27 +7,31 @@ use serde::{Deserialize, Serialize};
 
 use super::text::{headline, regex, single_spaced};
 
+/// The pattern of a Conventional Commits subject.
 pub const CONVENTIONAL: &str = "{type}({scope}): {title}";
+/// The placeholders that the pattern of a commit or a pull request may use.
 pub const IN_TITLES: [&str; 5] = ["type", "scope", "title", "issue", "run"];
+/// The placeholders that the pattern of a branch may use.
 pub const IN_BRANCHES: [&str; 5] = ["type", "scope", "slug", "issue", "run"];
 /// What commitlint allows by default, for a subject and for each line below it.
-const LONGEST_LINE: usize = 100;
+const MAX_LINE_CHARS: usize = 100;
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([^{}]*)\}"));
-static TYPED: LazyLock<Regex> = LazyLock::new(|| {
+static CONVENTIONAL_TITLE: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?i)^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\(([^()]*)\))?(!)?: *(\S.*)")
 });
 
+/// A repository's `[style]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Style {
     pub branch: Option<String>,
     pub commit: Option<String>,
     pub pull_title: Option<String>,
-    /// In the bot's own name.
+    /// Commits get a `Signed-off-by` trailer in the bot's own name.
     pub sign_off: bool,
 }
 
-/// What patterns are filled with. A title such as `feat(api): …` beats `kind` and `scope`.
+/// The values of a pattern's placeholders. A title such as `feat(api): …` overrides `kind` and `scope`.
 #[derive(Clone, Copy)]
 pub struct Naming<'a> {
     pub title: &'a str,
@@ -43,23 +47,24 @@ impl Style {
         [&self.branch, &self.commit, &self.pull_title].into_iter().flatten().any(|pattern| pattern.contains("{type}"))
     }
 
+    /// The subject line of a commit.
     pub fn subject(&self, naming: Naming) -> String {
         naming.title_in(self.commit.as_deref())
     }
 
-    /// A squash makes a commit of it, so with no pattern of its own it has the commit's.
+    /// The title of a pull request. A squash makes a commit of it, so the commit's pattern is the default.
     pub fn title(&self, naming: Naming) -> String {
         naming.title_in(self.pull_title.as_deref().or(self.commit.as_deref()))
     }
 
-    /// A commit's body, in lines that a linter of such commits takes.
+    /// Wraps a commit's body to the width that commit linters accept, if the repository has a pattern for commits.
     pub fn body(&self, text: &str) -> String {
         if self.commit.is_none() {
             return text.into();
         }
         let mut lines = Vec::new();
         for mut line in text.lines() {
-            while let Some((end, _)) = line.char_indices().nth(LONGEST_LINE)
+            while let Some((end, _)) = line.char_indices().nth(MAX_LINE_CHARS)
                 && let Some(gap) = line[..end].rfind(' ').filter(|gap| !line[..*gap].trim().is_empty())
             {
                 lines.push(&line[..gap]);
@@ -70,12 +75,14 @@ impl Style {
         lines.join("\n")
     }
 
-    /// `None` with no pattern. The run's id is always in it, so that no two runs share a branch.
+    /// The name of a run's branch, or `None` if there is no pattern for it. The name always holds the run's id, so that
+    /// no two runs share a branch.
     pub fn branch(&self, naming: Naming, slug: &str) -> Option<String> {
         let pattern = self.branch.as_ref()?;
         let pattern = if pattern.contains("{run}") { pattern.clone() } else { format!("{pattern}-{{run}}") };
         let (typed, _) = naming.typed();
-        let (kind, scope) = (typed.kind.to_lowercase(), typed.scope.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
+        let kind = typed.kind.to_lowercase();
+        let scope = typed.scope.replace(|c: char| !c.is_ascii_alphanumeric(), "");
         let name = Naming { title: slug, kind: &kind, scope: &scope, ..typed }.fill(&pattern);
         let parts = name.split('/').map(|part| Vec::from_iter(part.split('-').filter(|it| !it.is_empty())).join("-"));
         Some(Vec::from_iter(parts.filter(|part| !part.is_empty())).join("/"))
@@ -83,12 +90,15 @@ impl Style {
 }
 
 impl Naming<'_> {
-    /// With what its title says of itself, and whether that is a breaking change.
+    /// Takes the type and the scope from a title that has them. Also returns whether the title marks a breaking change.
     fn typed(self) -> (Self, bool) {
-        let Some(found) = TYPED.captures(self.title) else { return (self, false) };
+        let Some(found) = CONVENTIONAL_TITLE.captures(self.title) else { return (self, false) };
         let part = |group| found.get(group).map(|it| it.as_str());
-        let (kind, title) = (part(1).unwrap_or_default(), part(4).unwrap_or_default());
-        (Self { kind, title, scope: part(2).unwrap_or(self.scope), ..self }, part(3).is_some())
+        let kind = part(1).unwrap_or_default();
+        let scope = part(2).unwrap_or(self.scope);
+        let is_breaking = part(3).is_some();
+        let title = part(4).unwrap_or_default();
+        (Self { kind, title, scope, ..self }, is_breaking)
     }
 
     fn title_in(self, pattern: Option<&str>) -> String {
@@ -96,19 +106,21 @@ impl Naming<'_> {
         if !pattern.contains("{type}") {
             return self.fill(pattern);
         }
-        let (typed, breaks) = self.typed();
-        let (mut title, kind) = (typed.title.trim_end_matches('.').to_owned(), typed.kind.to_lowercase());
+        let (typed, is_breaking) = self.typed();
+        let mut title = typed.title.trim_end_matches('.').to_owned();
+        let kind = typed.kind.to_lowercase();
         // A name such as `README` or `OAuth` keeps its case.
         if title.starts_with(|c: char| c.is_ascii_uppercase())
             && !title.split(' ').next().unwrap_or_default()[1..].contains(char::is_uppercase)
         {
             title[..1].make_ascii_lowercase();
         }
-        let pattern = if breaks { pattern.replacen(": ", "!: ", 1) } else { pattern.into() };
-        headline(&Naming { title: &title, kind: &kind, ..typed }.fill(&pattern), LONGEST_LINE)
+        let pattern = if is_breaking { pattern.replacen(": ", "!: ", 1) } else { pattern.into() };
+        headline(&Naming { title: &title, kind: &kind, ..typed }.fill(&pattern), MAX_LINE_CHARS)
     }
 
-    /// What has no value goes with its brackets, or with its `#` or its prefix such as `APP-`.
+    /// Fills the placeholders in. One that has no value is dropped along with its brackets, its `#`, or a prefix such
+    /// as `APP-`.
     fn fill(self, pattern: &str) -> String {
         let issue = self.issue.map(|number| number.to_string()).unwrap_or_default();
         let value = |name: &str| match name {
@@ -129,23 +141,24 @@ impl Naming<'_> {
     }
 }
 
-/// An error completes a sentence whose subject is the setting.
+/// Checks a pattern whose placeholders may be `names`. An error completes a sentence whose subject is the setting.
 pub fn check_pattern(pattern: &str, names: &[&str]) -> Result<(), String> {
     let rest = PLACEHOLDER.replace_all(pattern, "x");
     if PLACEHOLDER.captures_iter(pattern).any(|found| !names.contains(&&found[1])) || rest.contains(['{', '}', '\n']) {
         return Err(format!("must be one line, whose placeholders are among {{{}}}", names.join("}, {")));
     }
-    let is_fit = |part: &str| {
+    let is_valid = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     };
-    match names.contains(&"title") {
-        true if !pattern.contains("{title}") => Err("must be `conventional`, or a pattern with {title}".into()),
-        false if !rest.split('/').all(is_fit) => {
-            Err("may have only letters, digits, `_`, `-` and `/` around its placeholders".into())
-        }
-        _ => Ok(()),
+    let is_for_titles = names.contains(&"title");
+    if is_for_titles && !pattern.contains("{title}") {
+        return Err("must be `conventional`, or a pattern with {title}".into());
     }
+    if !is_for_titles && !rest.split('/').all(is_valid) {
+        return Err("may have only letters, digits, `_`, `-` and `/` around its placeholders".into());
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -191,7 +204,7 @@ mod tests {
     fn a_long_line_is_broken_between_words() {
         let style = Style { commit: Some(CONVENTIONAL.into()), ..Style::default() };
         let (words, link) = ("wörd ".repeat(50), "x".repeat(150));
-        assert!(style.body(&words).lines().all(|line| line.chars().count() <= LONGEST_LINE));
+        assert!(style.body(&words).lines().all(|line| line.chars().count() <= MAX_LINE_CHARS));
         assert_eq!([style.body(&words).replace('\n', " "), style.body(&link)], [words, link]);
     }
 }

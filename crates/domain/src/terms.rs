@@ -6,18 +6,20 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-const TOO_COMMON: [&str; 43] = [
+const STOP_WORDS: [&str; 43] = [
     "a", "an", "and", "are", "as", "at", "be", "by", "can", "do", "does", "for", "from", "how", "i", "if", "in", "is",
     "it", "its", "me", "my", "of", "on", "or", "s", "should", "so", "that", "the", "their", "this", "to", "was", "we",
     "what", "when", "where", "which", "why", "with", "you", "your",
 ];
-/// The share of their words from which two short texts say much the same.
-const ALIKE: f64 = 0.6;
+/// Two short texts say much the same if they share at least this fraction of their words.
+const MIN_SHARED_FRACTION: f64 = 0.6;
 
-/// In lower case, without accents, and cut to their English stems. `camelCase` counts whole and in parts.
+/// The search terms of a text: its words in lower case, without accents, and cut to their English stems.
+/// A `camelCase` word counts both whole and in parts.
 pub fn terms(text: &str) -> Vec<String> {
     let plain: String = text.nfkd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc().collect();
-    let (stemmer, mut terms) = (Stemmer::create(Algorithm::English), Vec::new());
+    let stemmer = Stemmer::create(Algorithm::English);
+    let mut terms = Vec::new();
     for word in plain.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)) {
         let letters: Vec<char> = word.chars().collect();
         for run in letters.chunk_by(|one, next| has_no_spaces(*one) == has_no_spaces(*next)) {
@@ -25,22 +27,27 @@ pub fn terms(text: &str) -> Vec<String> {
                 terms.extend(run.windows(1).chain(run.windows(2)).map(String::from_iter));
                 continue;
             }
-            let parts = run
-                .chunk_by(|one, next| !(one.is_lowercase() && next.is_uppercase()))
-                .filter(|it| it.len() < run.len());
-            let words = [run].into_iter().chain(parts).map(|it| String::from_iter(it).to_lowercase());
-            terms
-                .extend(words.filter(|it| !TOO_COMMON.contains(&it.as_str())).map(|it| stemmer.stem(&it).into_owned()));
+            let parts = run.chunk_by(|one, next| !(one.is_lowercase() && next.is_uppercase()));
+            for letters in [run].into_iter().chain(parts.filter(|part| part.len() < run.len())) {
+                let word = String::from_iter(letters).to_lowercase();
+                if !STOP_WORDS.contains(&word.as_str()) {
+                    terms.push(stemmer.stem(&word).into_owned());
+                }
+            }
         }
     }
     terms
 }
 
-/// Thai, Lao, Myanmar, Khmer, Kana, Han and Hangul, in which a space does not mark where a word ends.
+/// Whether a letter is Thai, Lao, Myanmar, Khmer, Kana, Han or Hangul, in which a space does not mark a word's end.
 fn has_no_spaces(letter: char) -> bool {
-    matches!(letter as u32, 0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3040..=0x9fff | 0xac00..=0xd7af | 0x20000..=0x3ffff)
+    matches!(
+        letter as u32,
+        0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3040..=0x9fff | 0xac00..=0xd7af | 0x20000..=0x3ffff
+    )
 }
 
+/// The set of a short text's terms, for finding texts that say much the same.
 #[derive(Clone, Debug)]
 pub struct Gist(BTreeSet<String>);
 
@@ -50,8 +57,9 @@ impl Gist {
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
-        let (shared, all) = (self.0.intersection(&other.0).count(), self.0.union(&other.0).count());
-        shared > 0 && shared as f64 >= ALIKE * all as f64
+        let shared = self.0.intersection(&other.0).count();
+        let all = self.0.union(&other.0).count();
+        shared > 0 && shared as f64 >= MIN_SHARED_FRACTION * all as f64
     }
 }
 

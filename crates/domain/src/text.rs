@@ -67,14 +67,14 @@ impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         #[serde(untagged)]
-        enum Form {
+        enum StoredText {
             Plain(String),
             Tagged {
                 #[serde(rename = "$text")]
                 text: String,
             },
         }
-        let (Form::Plain(text) | Form::Tagged { text }) = Form::deserialize(deserializer)?;
+        let (StoredText::Plain(text) | StoredText::Tagged { text }) = StoredText::deserialize(deserializer)?;
         Ok(text.into())
     }
 }
@@ -98,7 +98,7 @@ pub fn plain(data: &impl Serialize) -> Value {
     value
 }
 
-/// At most about `limit` bytes: the start and the end, and between them how much was cut.
+/// Shortens text to about `limit` bytes. It keeps the start and the end, and says between them how much was cut.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
@@ -117,7 +117,7 @@ pub fn headline(text: &str, limit: usize) -> String {
     line.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
-/// An error's message as a sentence of its own. A first word that may be a name keeps its case.
+/// Makes a sentence of an error's message. A first word that may be a name keeps its case.
 pub fn sentence(message: &str) -> String {
     let mut text = message.trim().to_owned();
     let first = text.split(' ').next().unwrap_or_default();
@@ -130,17 +130,17 @@ pub fn sentence(message: &str) -> String {
     text
 }
 
-/// On one line, with one space between words.
+/// Puts text on one line, with one space between words.
 pub fn single_spaced(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// As one word of a shell command.
+/// Quotes text as one word of a shell command.
 pub fn shell_quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
-/// For a pattern that is written in the code.
+/// Compiles a pattern that is written in the code, and panics if it is invalid.
 pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }

@@ -7,14 +7,16 @@ use super::follow::Anchor;
 use super::ids::{CommentId, CommitId, RunId, ThreadId};
 use super::text::Text;
 
+/// One change to a thread or a commit on the forge.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Write {
     /// Posts the comment with this key, or edits it if it is there.
     Comment(Post),
     Check(CheckReport),
-    /// Dropped on a forge whose checks show their remarks on lines.
+    /// Posts findings as comments on lines. It is dropped on a forge whose checks show their findings on lines.
     Lines(Lines),
+    /// Reacts to a comment, to show that it has been seen.
     Acknowledge {
         comment: CommentId,
     },
@@ -24,35 +26,36 @@ pub enum Write {
     },
     /// Closes an issue of a plan's backlog.
     Close,
-    /// Puts the comment with this key right, after a worker that has outlived its lease.
+    /// Removes duplicates of the comment with this key, which a worker that has outlived its lease may have posted.
     Dedupe {
         key: String,
     },
-    /// The same for the issue of an item in a plan's backlog.
+    /// Closes duplicates of the issue for an item in a plan's backlog, which such a worker may have opened.
     DedupeIssue {
         run: RunId,
         item: String,
     },
-    /// Posted once for its key.
+    /// Replies in a discussion on a line, once for each key.
     LineReply {
         key: String,
         anchor: Anchor,
         text: Text,
     },
-    /// For another thread of the repository. The outbox holds only what is inside.
+    /// Sends the inner write to another thread of the repository. The outbox holds only the inner write.
     To {
         thread: ThreadId,
         write: Box<Write>,
     },
 }
 
+/// A comment of the bot's. Its key identifies it, so that it can be edited later.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Post {
     pub key: String,
     pub text: Text,
-    /// The one person whom it mentions.
+    /// The one person whom the comment mentions.
     pub notify: Option<String>,
-    /// It only shows progress, so it can wait to be replaced by a later one.
+    /// The comment only shows progress, so it can wait to be replaced by a later version.
     pub can_wait: bool,
 }
 
@@ -61,21 +64,21 @@ pub struct Post {
 pub struct Lines {
     pub pull: u64,
     pub commit: CommitId,
-    /// Stands above the comments, where the forge groups them. Some of them may be left out.
+    /// The text above the comments, where the forge groups them. Some of the comments may be left out.
     pub intro: Text,
     pub comments: Vec<LineComment>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LineComment {
-    /// Each is posted once on a pull request, whatever the commit.
+    /// A comment is posted once for each key on a pull request, whatever the commit.
     pub key: String,
     pub path: String,
     /// The path before a rename.
     pub from: Option<String>,
     /// An added line, numbered as in the new file.
     pub line: u64,
-    /// In Markdown.
+    /// The comment, in Markdown.
     pub text: Text,
 }
 
@@ -84,7 +87,7 @@ impl Write {
         Self::Comment(Post { key, text, notify: notify.map(str::to_owned), can_wait: false })
     }
 
-    /// Unless it has a thread already.
+    /// Addresses the write to another thread, unless it is addressed already.
     pub fn to(self, thread: ThreadId) -> Self {
         if matches!(self, Self::To { .. }) { self } else { Self::To { thread, write: Box::new(self) } }
     }

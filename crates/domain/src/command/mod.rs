@@ -11,6 +11,7 @@ pub use self::options::{Options, split_options};
 pub use self::table::COMMANDS;
 use super::branches::{BranchPolicy, MergeMethod};
 use super::budget::Scope;
+use super::decoding::without_bom;
 use super::event::Agent;
 use super::ids::ActionId;
 use super::knowledge::HitId;
@@ -25,7 +26,7 @@ pub const LABEL_APPROVE: &str = "crew:approve";
 pub const LABEL_DENY: &str = "crew:deny";
 pub const LABEL_HOLD: &str = "crew:hold";
 pub const LABEL_WAITING: &str = "crew:waiting";
-/// Each with its description.
+/// Every label that forgecrew uses, with its description.
 pub const LABELS: [(&str, &str); 6] = [
     (LABEL_FIX, "Asks the crew to fix this"),
     (LABEL_PLAN, "Asks the crew to plan and build this"),
@@ -45,13 +46,14 @@ pub fn is_hold_label(name: &str) -> bool {
     name.eq_ignore_ascii_case(LABEL_HOLD)
 }
 
-/// After a mention these begin a plain comment, as in "@bot why is that?" or "@bot search the tests too".
-const NEED_THE_PREFIX: [&str; 9] =
+/// These verbs count only after `/crew`. After a mention they begin a plain comment, as in "@bot why is that?".
+const PREFIX_ONLY_VERBS: [&str; 9] =
     ["search", "why", "vote", "reflect", "learn", "lessons", "accept", "dismiss", "profile"];
 const PREFIX: &str = "/crew";
 /// As much of an unknown word as is worth repeating, in characters.
-const LONGEST_WORD: usize = 40;
+const MAX_ECHOED_WORD_CHARS: usize = 40;
 
+/// A command that a person has given in a thread. `COMMANDS` has the usage and the help of each.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     Fix {
@@ -63,7 +65,7 @@ pub enum Command {
     Plan {
         text: String,
     },
-    /// With no agent, the name is none of theirs.
+    /// A message for one agent of a plan. `agent` is `None` if no planning agent has the name that was typed.
     To {
         agent: Option<Agent>,
         text: String,
@@ -92,28 +94,29 @@ pub enum Command {
     },
     Publish,
     Merge(Option<MergeMethod>),
-    /// Into this branch, as it was typed.
+    /// Opens a promotion pull request. The value is the target branch as it was typed, if one was.
     Promote(Option<String>),
     Init(Option<BranchPolicy>),
     Rearm,
     Env(EnvironmentCommand),
     Runner(RunnerCommand),
     Budget(BudgetCommand),
-    /// Use this one, as it was typed.
+    /// Switches the run to the model of this name or, with no name, shows each agent's model.
     Model(Option<String>),
     Language(LanguageCommand),
     Knowledge(KnowledgeCommand),
-    /// `suggestion` is the verb that was probably meant, such as `fix`.
+    /// The word is no verb of ours. `suggestion` is the verb that was probably meant, such as `fix`.
     Unknown {
         word: String,
         suggestion: Option<&'static str>,
     },
+    /// The verb is known, but what follows it does not fit its usage.
     Malformed {
         usage: &'static str,
     },
 }
 
-/// What the crew remembers, and what it learns.
+/// The commands about what the crew remembers and what it learns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum KnowledgeCommand {
     Search(String),
@@ -139,7 +142,7 @@ pub enum EnvironmentCommand {
     Start,
     Stop,
     Discard,
-    /// As it was typed.
+    /// Changes where commands run. The value is the mode's name as it was typed.
     Mode(String),
 }
 
@@ -147,7 +150,7 @@ pub enum EnvironmentCommand {
 pub enum BudgetCommand {
     Show,
     ByPerson,
-    /// With no scope, the one that has paused the run, or else the task's.
+    /// Sets a limit. With no scope, it sets the limit that has paused the run, or else the task's.
     Set {
         scope: Option<Scope>,
         amount: Micros,
@@ -157,14 +160,14 @@ pub enum BudgetCommand {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LanguageCommand {
     Show,
-    /// For the speaker, or else for the thread. With no language, the choice is taken back.
+    /// Sets the language of the person who asks (`is_own`), or else of the thread. `None` takes the choice back.
     Set {
         is_own: bool,
         language: Option<Language>,
     },
 }
 
-/// Each word is in lower case.
+/// The commands that manage a repository's runners. Codes and names are in lower case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RunnerCommand {
     List,
@@ -178,7 +181,7 @@ impl Command {
     pub fn role(&self) -> Role {
         match self {
             Self::Status | Self::Help | Self::Rules | Self::Unknown { .. } => Role::Viewer,
-            // Also for someone who has left the team.
+            // Someone who has left the team must still be able to erase their profile.
             Self::Knowledge(KnowledgeCommand::Profile(Profile::Erase)) => Role::Viewer,
             Self::Knowledge(KnowledgeCommand::Judge { .. }) => Role::Maintainer,
             Self::Knowledge(_) => Role::Developer,
@@ -218,26 +221,27 @@ impl Command {
 /// The first command in a comment: `/crew` or `@bot` at the start of a line that is neither code,
 /// quoted nor hidden.
 pub fn parse(comment: &str, bot_login: &str) -> Option<Command> {
-    let comment = comment.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let mut enclosing = 0_usize;
-    Parser::new(&comment).into_offset_iter().find_map(|(event, range)| {
+    let comment = without_bom(comment).replace("\r\n", "\n").replace('\r', "\n");
+    let mut quote_depth = 0_usize;
+    for (event, range) in Parser::new(&comment).into_offset_iter() {
         match event {
-            Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::Image { .. }) => enclosing += 1,
-            Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Image) => enclosing -= 1,
-            Event::Text(_) if enclosing == 0 => {
+            Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::Image { .. }) => quote_depth += 1,
+            Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Image) => quote_depth -= 1,
+            Event::Text(_) if quote_depth == 0 => {
                 let (before, from_here) = comment.split_at(range.start);
                 let before = before.trim_end_matches(is_blank);
-                if before.is_empty() || before.ends_with('\n') {
-                    return read_line(from_here, bot_login);
+                let starts_line = before.is_empty() || before.ends_with('\n');
+                if starts_line && let Some(command) = read_line(from_here, bot_login) {
+                    return Some(command);
                 }
             }
             _ => {}
         }
-        None
-    })
+    }
+    None
 }
 
-/// `text` runs from the start of a line to the end of the comment.
+/// Reads the command that starts `text`, which runs from the start of a line to the end of the comment.
 fn read_line(text: &str, bot_login: &str) -> Option<Command> {
     let (address, after) = first_word(text);
     let address = address.trim_end_matches([':', ',']);
@@ -250,14 +254,19 @@ fn read_line(text: &str, bot_login: &str) -> Option<Command> {
 
     let (typed, rest) = first_word(after);
     if typed.is_empty() {
-        return (!is_mention || rest.trim().is_empty()).then_some(Command::Help);
+        // A mention on a line of its own, with text below it, begins a plain comment.
+        if is_mention && !rest.trim().is_empty() {
+            return None;
+        }
+        return Some(Command::Help);
     }
-    let word: String = typed.trim_end_matches(['.', ',', ':', ';', '!', '?']).chars().take(LONGEST_WORD).collect();
+    let word: String =
+        typed.trim_end_matches(['.', ',', ':', ';', '!', '?']).chars().take(MAX_ECHOED_WORD_CHARS).collect();
     let verb = word.to_lowercase();
-    let entries = || COMMANDS.iter().filter(|entry| !(is_mention && NEED_THE_PREFIX.contains(&entry.verb)));
+    let entries = || COMMANDS.iter().filter(|entry| !(is_mention && PREFIX_ONLY_VERBS.contains(&entry.verb)));
     if let Some(entry) = entries().find(|entry| entry.verb == verb) {
         let is_question = matches!(entry.verb, "approve" | "merge") && typed.contains('?');
-        let command = (entry.read)(rest).filter(|_| !is_question);
+        let command = if is_question { None } else { (entry.read)(rest) };
         // "@bot to be honest, ..." is a plain comment.
         let is_a_noun = command.is_none() && matches!(entry.verb, "budget" | "model" | "language");
         if is_mention && (is_a_noun || matches!(command, Some(Command::To { agent: None, .. }))) {
@@ -266,23 +275,26 @@ fn read_line(text: &str, bot_login: &str) -> Option<Command> {
         return Some(command.unwrap_or(Command::Malformed { usage: entry.usage }));
     }
 
-    let suggestion = nearest(&verb, entries().map(|entry| entry.verb));
-    let is_for_us = !is_mention || suggestion.is_some_and(|meant| is_slip(&verb, meant, rest));
-    is_for_us.then_some(Command::Unknown { word, suggestion })
+    let suggestion = nearest_verb(&verb, entries().map(|entry| entry.verb));
+    if is_mention && !suggestion.is_some_and(|meant| is_typo(&verb, meant, rest)) {
+        return None;
+    }
+    Some(Command::Unknown { word, suggestion })
 }
 
-fn nearest(word: &str, verbs: impl Iterator<Item = &'static str>) -> Option<&'static str> {
+fn nearest_verb(word: &str, verbs: impl Iterator<Item = &'static str>) -> Option<&'static str> {
     let distances = verbs.map(|verb| (strsim::osa_distance(word, verb), verb));
     distances.filter(|&(distance, verb)| distance <= verb.len() / 3).min().map(|(_, verb)| verb)
 }
 
-/// Many short words are one letter from a verb, and "@bot step 2 is wrong" is a plain comment.
-fn is_slip(word: &str, verb: &str, rest: &str) -> bool {
+/// Whether `word` is a mistyped `verb`. One letter of difference is not enough: many short words are that close to a
+/// verb, and "@bot step 2 is wrong" is a plain comment.
+fn is_typo(word: &str, verb: &str, rest: &str) -> bool {
     let is_swap = word.len() == verb.len() && verb.chars().all(|letter| word.contains(letter));
     strsim::osa_distance(word, verb) == 1 && (is_swap || verb.len() > 4 || first_word(rest).0.is_empty())
 }
 
-/// The next word on this line, which is empty at its end, and all that follows.
+/// Splits off the next word of the current line, which is empty at the line's end, from all that follows it.
 fn first_word(text: &str) -> (&str, &str) {
     let text = text.trim_start_matches(is_blank);
     text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))

@@ -3,45 +3,39 @@
 use super::first_word;
 use crate::money::Micros;
 
+/// The choices that a person makes for one run in the command that starts it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     pub budget: Option<Micros>,
     pub model: Option<String>,
 }
 
-/// The options and the text after them. `None` if one has a value that it cannot take.
+/// Splits the leading options from the text after them. Returns `None` if an option has a value that it cannot take.
 pub fn split_options(mut text: &str) -> Option<(Options, &str)> {
     let mut options = Options::default();
-    loop {
-        let (word, mut rest) = first_word(text);
-        let word = word.trim_matches('`');
-        let (key, value) = match word.split_once('=') {
-            Some(pair) => pair,
-            // Taking `budget = 2` for words of the task would spend more than was meant.
-            None => match rest.trim_start_matches(' ').strip_prefix('=') {
-                Some(after) => {
-                    rest = after;
-                    (word, "")
-                }
-                None => break,
-            },
-        };
-        let value = if value.is_empty() {
-            let (value, after) = first_word(rest);
-            rest = after;
-            value
-        } else {
-            value
-        };
-        let value = value.trim_end_matches([',', ';', '.', ':', '`']);
+    while let Some((key, value, rest)) = split_assignment(text) {
         match key.to_ascii_lowercase().as_str() {
             "budget" => options.budget = Some(Micros::parse(value)?),
-            "model" => options.model = Some(value.contains('/').then(|| value.into())?),
+            "model" if value.contains('/') => options.model = Some(value.into()),
+            "model" => return None,
             _ => break,
         }
         text = rest;
     }
     Some((options, text.trim()))
+}
+
+/// Splits a leading `key=value` into the key, the value and the rest. There may be spaces around the `=`.
+fn split_assignment(text: &str) -> Option<(&str, &str, &str)> {
+    let (word, rest) = first_word(text);
+    let word = word.trim_matches('`');
+    let (key, value, rest) = match word.split_once('=') {
+        Some((key, value)) => (key, value, rest),
+        // Taking `budget = 2` for words of the task would spend more than was meant.
+        None => (word, "", rest.trim_start_matches(' ').strip_prefix('=')?),
+    };
+    let (value, rest) = if value.is_empty() { first_word(rest) } else { (value, rest) };
+    Some((key, value.trim_end_matches([',', ';', '.', ':', '`']), rest))
 }
 
 #[cfg(test)]

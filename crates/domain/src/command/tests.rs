@@ -87,7 +87,7 @@ fn the_shared_cases_hold() {
 
 #[test]
 fn the_reference_is_made_from_the_table() {
-    let row = |it: &table::Entry| {
+    let row = |it: &table::CommandSpec| {
         format!(
             "| `{}` | {} | {} |\n",
             it.usage,

@@ -1,4 +1,4 @@
-//! A repository's environment as its log has it. What the daemon reports is never folded into this.
+//! The state of a repository's environment, folded from its log. What a Docker daemon reports plays no part in it.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use super::{Confinement, Environment, Mode, Source};
 use crate::event::RepoEvent;
 use crate::text::Text;
 
-/// The decision that was last acted on.
+/// The environment that a repository's commands were last given, and where its image came from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EnvironmentRecord {
     pub environment: Environment,
@@ -14,11 +14,12 @@ pub struct EnvironmentRecord {
     pub source: Source,
 }
 
+/// Where an environment is in its lifecycle.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum EnvironmentPhase {
     Provisioning,
-    /// Runs can have sandboxes in it.
+    /// Runs can get sandboxes in the environment.
     Running,
     Stopped {
         by: String,
@@ -31,23 +32,27 @@ pub enum EnvironmentPhase {
     },
 }
 
+/// All that a repository's log says about its environment.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct EnvironmentState {
-    /// `None` is the installation's default.
+    /// The mode that a maintainer has chosen, or `None` for the installation's default.
     pub mode: Option<Mode>,
     pub record: Option<EnvironmentRecord>,
-    /// `None` until it is first needed.
+    /// The lifecycle phase, which is `None` until the environment is first needed.
     pub state: Option<EnvironmentPhase>,
-    /// The proposed image that was agreed to, and by whom.
+    /// The proposed image that was approved, and who approved it. Autopilot has no name.
     pub approved: Option<(String, Option<String>)>,
-    /// What `setup` made before a discard is never used after it, even on a runner that was off.
+    /// How often the environment has been discarded. What `setup` made before a discard is never used after it, even
+    /// on a runner that was off at the time.
     pub discards: u32,
 }
 
 impl EnvironmentState {
     pub fn fold(events: impl IntoIterator<Item = RepoEvent>) -> Self {
         let mut environment_state = Self::default();
-        events.into_iter().for_each(|event| environment_state.apply(event));
+        for event in events {
+            environment_state.apply(event);
+        }
         environment_state
     }
 
@@ -55,11 +60,15 @@ impl EnvironmentState {
         match event {
             RepoEvent::EnvironmentRecorded(record) => self.record = Some(*record),
             RepoEvent::ImageApproved { image, by, .. } => self.approved = Some((image, by)),
-            RepoEvent::ModeChanged { mode, .. } => (self.mode, self.record) = (Some(mode), None),
+            RepoEvent::ModeChanged { mode, .. } => {
+                self.mode = Some(mode);
+                self.record = None;
+            }
             RepoEvent::EnvironmentStarted { .. } => self.state = Some(EnvironmentPhase::Provisioning),
             RepoEvent::EnvironmentDiscarded { by } => {
                 self.discards += 1;
-                (self.record, self.approved) = (None, None);
+                self.record = None;
+                self.approved = None;
                 if self.stopped_by().is_none() {
                     self.state = Some(EnvironmentPhase::Removed { by });
                 }

@@ -8,9 +8,10 @@ use super::{Segment, check_image};
 use crate::ids::TreeId;
 use crate::text::Text;
 
+/// Environment variables, by name.
 pub type Variables = BTreeMap<String, Text>;
 
-/// How the names of built images begin. No registry can have that name, so none is ever pulled.
+/// The prefix of the images that forgecrew builds. No registry can have that name, so none is ever pulled.
 pub const BUILT: &str = "forgecrew.invalid/";
 
 /// A container that commands reach on their own loopback, and that reaches nothing else.
@@ -20,9 +21,9 @@ pub struct Service {
     pub name: Segment,
     pub image: String,
     pub env: Variables,
-    /// In place of the image's own, unless it is empty.
+    /// The command that replaces the image's own, unless it is empty.
     pub command: Vec<Text>,
-    /// It is ready when something listens there, and this command succeeds in it.
+    /// The service is ready when something listens on `port` and the `ready` command succeeds in its container.
     pub port: Option<u16>,
     pub ready: Option<Text>,
     pub ready_seconds: u64,
@@ -36,15 +37,20 @@ impl Service {
         if all.len() > Self::MOST {
             return Err(format!("there are more than {} services", Self::MOST));
         }
-        all.iter().try_for_each(|Self { name, image, ready_seconds, .. }| match check_named_image(image) {
-            Err(problem) => Err(format!("the image of `{name}` {problem}")),
-            Ok(()) if *ready_seconds > Self::MOST_READY_SECONDS => Err(format!("`{name}` may take too long to start")),
-            Ok(()) => Ok(()),
-        })
+        for Self { name, image, ready_seconds, .. } in all {
+            if let Err(problem) = check_named_image(image) {
+                return Err(format!("the image of `{name}` {problem}"));
+            }
+            if *ready_seconds > Self::MOST_READY_SECONDS {
+                return Err(format!("`{name}` may take too long to start"));
+            }
+        }
+        Ok(())
     }
 }
 
-/// For a name that someone has written. A built image holds one repository's files, and is for no other.
+/// Checks an image name that a person has written. It must not name an image that forgecrew has built, because such an
+/// image holds one repository's files and is for no other.
 pub fn check_named_image(image: &str) -> Result<(), &'static str> {
     let image_in_lower_case = image.to_ascii_lowercase();
     if image_in_lower_case.starts_with("sha256:") {
@@ -60,26 +66,26 @@ pub fn check_named_image(image: &str) -> Result<(), &'static str> {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Build {
-    /// The default branch's.
+    /// The tree that the image is built from, which is always that of the default branch.
     pub tree: TreeId,
-    /// Both are paths from the repository's root. The folder is empty, or ends in `/`.
+    /// This and `context` are paths from the repository's root. `context` is empty, or ends in `/`.
     pub dockerfile: String,
     pub context: String,
     pub args: Variables,
     pub target: Option<String>,
 }
 
-/// An error completes a sentence whose subject is the name.
+/// Checks that a repository may set the variable. An error completes a sentence whose subject is the name.
 pub fn check_variable(name: &str) -> Result<(), &'static str> {
-    const OURS: [&str; 5] = ["HOME", "PATH", "TMPDIR", "SSL_CERT_FILE", "ALL_PROXY"];
+    const SET_BY_SANDBOX: [&str; 5] = ["HOME", "PATH", "TMPDIR", "SSL_CERT_FILE", "ALL_PROXY"];
+    const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
     let is_name =
         name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let upper = name.to_ascii_uppercase();
-    match is_name {
-        false => Err("is no variable's name; use letters, digits and `_`"),
-        true if OURS.contains(&name) || ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].contains(&upper.as_str()) => {
-            Err("is set by the sandbox itself; remove it, or set it in the command that needs it")
-        }
-        true => Ok(()),
+    if !is_name {
+        return Err("is no variable's name; use letters, digits and `_`");
     }
+    if SET_BY_SANDBOX.contains(&name) || PROXY_VARIABLES.contains(&name.to_ascii_uppercase().as_str()) {
+        return Err("is set by the sandbox itself; remove it, or set it in the command that needs it");
+    }
+    Ok(())
 }

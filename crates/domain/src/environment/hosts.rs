@@ -22,22 +22,28 @@ enum Host {
 }
 
 impl HostPattern {
-    /// `host` is as the request has it, without brackets. `address` is one that it resolves to.
+    /// Whether the pattern covers a request. `host` is as the request has it, without brackets, and `address` is one
+    /// that it resolves to.
     pub fn matches(&self, host: &str, address: Option<IpAddr>, port: u16) -> bool {
         let host = host.trim_end_matches('.').to_ascii_lowercase();
-        self.port.is_none_or(|own| own == port)
-            && match &self.host {
-                Host::Name(name) => name.strip_prefix('*').map_or(host == *name, |end| host.ends_with(end)),
-                Host::Range(range) => address.is_some_and(|address| range.contains(&address.to_canonical())),
-            }
+        if self.port.is_some_and(|own_port| own_port != port) {
+            return false;
+        }
+        match &self.host {
+            Host::Name(name) => match name.strip_prefix('*') {
+                Some(suffix) => host.ends_with(suffix),
+                None => host == *name,
+            },
+            Host::Range(range) => address.is_some_and(|address| range.contains(&address.to_canonical())),
+        }
     }
 
-    /// With this port, unless it has one.
+    /// The pattern restricted to `port`, unless it names a port already.
     pub fn or_on(&self, port: u16) -> Self {
         Self { port: self.port.or(Some(port)), ..self.clone() }
     }
 
-    /// Whether it matches on any port.
+    /// Whether the pattern covers the host on at least one port.
     pub fn names(&self, host: &str) -> bool {
         self.matches(host, host.parse().ok(), self.port.unwrap_or_default())
     }
@@ -47,27 +53,28 @@ impl FromStr for HostPattern {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str = "must be a host such as example.com, *.example.com or 10.0.0.5:8080, or a range such as \
+        const EXPECTED_FORM: &str = "must be a host such as example.com, *.example.com or 10.0.0.5:8080, or a range such as \
                             10.0.0.0/8, with no https:// and no path";
         let text = text.to_ascii_lowercase();
-        let range =
+        let parse_range =
             |text: &str| text.parse().or_else(|_| text.trim_matches(['[', ']']).parse::<IpAddr>().map(IpNet::from));
-        if let Ok(range) = range(&text) {
+        if let Ok(range) = parse_range(&text) {
             return Ok(Self { host: Host::Range(range), port: None });
         }
         let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) => (host, Some(port.parse().map_err(|_| FORM)?)),
+            Some((host, port)) => (host, Some(port.parse().map_err(|_| EXPECTED_FORM)?)),
             None => (text.as_str(), None),
         };
-        let name = host.trim_end_matches('.');
-        let is_label = |it: &str| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        match range(host) {
-            Ok(range) => Ok(Self { host: Host::Range(range), port }),
-            Err(_) if name.strip_prefix("*.").unwrap_or(name).split('.').all(is_label) => {
-                Ok(Self { host: Host::Name(name.into()), port })
-            }
-            Err(_) => Err(FORM),
+        if let Ok(range) = parse_range(host) {
+            return Ok(Self { host: Host::Range(range), port });
         }
+        let name = host.trim_end_matches('.');
+        let is_label =
+            |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if !name.strip_prefix("*.").unwrap_or(name).split('.').all(is_label) {
+            return Err(EXPECTED_FORM);
+        }
+        Ok(Self { host: Host::Name(name.into()), port })
     }
 }
 
@@ -101,18 +108,18 @@ impl From<HostPattern> for String {
 pub fn is_private(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => {
-            // "This network", carriers' NAT, protocol assignments, and all from multicast on.
+            // The ranges are "this network", carrier-grade NAT, protocol assignments, and all from multicast on.
             matches!(address.octets(), [0, ..] | [100, 64..128, ..] | [192, 0, 0, _] | [224..=255, ..])
                 || address.is_loopback()
                 || address.is_private()
                 || address.is_link_local()
         }
         IpAddr::V6(address) => {
-            let inner =
+            let is_embedded_ipv4_private =
                 |high: u16, low: u16| is_private(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into());
             match address.segments() {
                 // NAT64 and 6to4 carry an IPv4 address.
-                [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => inner(high, low),
+                [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => is_embedded_ipv4_private(high, low),
                 [first, ..] => !(0x2000..0x4000).contains(&first),
             }
         }

@@ -17,12 +17,19 @@ pub use self::hosts::{HostPattern, is_private};
 pub const WORKSPACE: &str = "/workspace";
 pub const CONTAINERS_WORKSPACE: &str = "/sandbox/workspace";
 
-/// A path that a model took from a command's output, from the workspace's root.
+/// Makes a path that a model took from a command's output relative to the workspace's root.
 pub fn in_workspace(path: &str) -> &str {
-    let inside = |root| path.strip_prefix(root).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-    [WORKSPACE, CONTAINERS_WORKSPACE].into_iter().find_map(inside).map_or(path, |rest| rest.trim_start_matches('/'))
+    for root in [WORKSPACE, CONTAINERS_WORKSPACE] {
+        if let Some(rest) = path.strip_prefix(root)
+            && (rest.is_empty() || rest.starts_with('/'))
+        {
+            return rest.trim_start_matches('/');
+        }
+    }
+    path
 }
 
+/// The kind of sandbox that a repository's commands run in, with what is needed to start one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "sandbox", rename_all = "snake_case")]
 pub enum Environment {
@@ -36,7 +43,7 @@ pub enum Environment {
         root: Root,
     },
     Runner {
-        /// `None` asks for the runner's own toolchains.
+        /// The container image. `None` asks for the runner's own toolchains.
         image: Option<String>,
         labels: Vec<String>,
         /// The workflow that starts a runner for each run.
@@ -53,7 +60,7 @@ pub enum Root {
 }
 
 impl Root {
-    /// The broker's setting.
+    /// The broker's command-line option that sets this folder.
     pub fn flag(self) -> &'static str {
         match self {
             Self::Managed => "--managed-root",
@@ -83,7 +90,8 @@ impl Environment {
     /// The labels and capabilities that a runner must have.
     pub fn needs(&self) -> Vec<&str> {
         let Self::Runner { image, labels, .. } = self else { return Vec::new() };
-        labels.iter().map(String::as_str).chain([if image.is_some() { "docker" } else { "bubblewrap" }]).collect()
+        let sandbox = if image.is_some() { "docker" } else { "bubblewrap" };
+        labels.iter().map(String::as_str).chain([sandbox]).collect()
     }
 }
 
@@ -91,10 +99,13 @@ impl Environment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
-    /// The bot's own, with no broker.
+    /// On the bot's own machine, with no broker.
     Host,
+    /// In a container that the broker starts, with the workspace in the broker's managed folder.
     Container,
+    /// In a container that the broker starts, with the workspace in the broker's mounted folder.
     Mounted,
+    /// On a self-hosted runner, or in a CI job.
     Runner,
 }
 
@@ -124,9 +135,9 @@ impl FromStr for Mode {
 #[serde(deny_unknown_fields)]
 pub struct Confinement {
     pub network: Network,
-    /// All that `setup` and `egress` may reach. `None` is every public host.
+    /// The hosts that `setup`, and commands under `Network::Egress`, may reach. `None` allows every public host.
     pub hosts: Option<Vec<HostPattern>>,
-    /// The server's own list, which holds on a runner too.
+    /// The operator's list of reachable hosts, which applies in addition, and on a runner too.
     pub operators_hosts: Option<Vec<HostPattern>>,
     pub resources: Resources,
     // These are left out when empty. A runner that does not know them then works, and otherwise refuses.
@@ -138,27 +149,32 @@ pub struct Confinement {
     pub build: Option<Build>,
 }
 
-/// The site in which `setup` runs, and the one in which an environment is tried.
+/// The name of the workspace in which `setup` runs.
 pub const SETUP_SITE: &str = "setup";
+/// The name of the workspace in which an environment is tried out before it is used.
 pub const TRIAL_SITE: &str = "trial";
-/// Where the developer or the guide works.
+/// The name of the workspace in which the developer or the guide works.
 pub const WORK_SITE: &str = "work";
+/// The name of the workspace in which the gates run.
 pub const GATE_SITE: &str = "gate";
-/// Where the base is tested, beside the others.
+/// The name of the workspace in which the base commit is tested, while work goes on in the others.
 pub const BASE_SITE: &str = "base";
 
 impl Confinement {
-    /// `setup` has a way out, which a service would share, so it gets none. `site` is `RUN-NAME`.
-    pub fn services_of(&self, site: &str) -> &[Service] {
-        if site.ends_with(SETUP_SITE) { &[] } else { &self.services }
+    /// The services to start beside the workspace of this name, which has the form `RUN-NAME`. The workspace of `setup`
+    /// gets none, because they would share its network access.
+    pub fn services_of(&self, workspace: &str) -> &[Service] {
+        if workspace.ends_with(SETUP_SITE) { &[] } else { &self.services }
     }
 
-    /// An image is built only from a site in which no command has run.
-    pub fn build_of(&self, site: &str) -> Option<&Build> {
-        self.build.as_ref().filter(|_| site.ends_with(TRIAL_SITE))
+    /// The image to build for the workspace of this name. An image is built only from the trial workspace, in which no
+    /// command has run.
+    pub fn build_of(&self, workspace: &str) -> Option<&Build> {
+        if workspace.ends_with(TRIAL_SITE) { self.build.as_ref() } else { None }
     }
 }
 
+/// The network access that commands other than `setup` have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Network {
@@ -168,6 +184,7 @@ pub enum Network {
     Egress,
 }
 
+/// The CPU, memory and processes that a sandbox may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Resources {
@@ -187,25 +204,26 @@ impl Resources {
     pub const LEAST: Self = Self { millicpus: 10, memory_mib: 16, processes: 1 };
     pub const MOST: Self = Self { millicpus: 8000, memory_mib: 16 * 1024, processes: 4096 };
 
-    /// Names the first that is out of range.
+    /// Checks that each amount is from `LEAST` to `most`. An error names the first one that is not.
     pub fn check(&self, most: &Self) -> Result<(), String> {
-        let all = |it: &Self| [it.millicpus as f64 / 1000.0, it.memory_mib as f64, it.processes as f64];
-        let ranges = all(&Self::LEAST).into_iter().zip(all(most));
-        let mut named = ["cpus", "memory_mib", "processes"].into_iter().zip(all(self)).zip(ranges);
-        match named.find(|((_, value), (least, most))| !(least..=most).contains(&value)) {
-            Some(((name, value), (least, most))) => {
-                Err(format!("`{name}` is {value}, and must be from {least} to {most}"))
+        let check = |name: &str, amount_of: fn(&Self) -> f64| {
+            let [value, least, most] = [self, &Self::LEAST, most].map(amount_of);
+            if !(least..=most).contains(&value) {
+                return Err(format!("`{name}` is {value}, and must be from {least} to {most}"));
             }
-            None => Ok(()),
-        }
+            Ok(())
+        };
+        check("cpus", |resources| resources.millicpus as f64 / 1000.0)?;
+        check("memory_mib", |resources| resources.memory_mib as f64)?;
+        check("processes", |resources| resources.processes as f64)
     }
 }
 
-/// Where the image comes from.
+/// Where the choice of a repository's container image comes from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "from", rename_all = "snake_case")]
 pub enum Source {
-    /// There is none: commands use the machine's toolchains.
+    /// There is no image: commands use the machine's toolchains.
     #[default]
     Machine,
     Settings,
@@ -213,15 +231,15 @@ pub enum Source {
         file: String,
     },
     Operator,
-    /// It suits the project's language, and nobody has agreed to it yet.
+    /// forgecrew has proposed an image that suits the project's language, and nobody has agreed to it yet.
     Proposed,
-    /// `None` where autopilot did.
+    /// A proposed image was approved. `by` is `None` where autopilot approved it.
     Approved {
         by: Option<String>,
     },
 }
 
-/// An image's name must say which image is meant, today and next month. It also becomes part of a URL.
+/// Checks that an image's name says which image is meant, today and next month, and that it is safe within a URL.
 pub fn check_image(image: &str) -> Result<(), &'static str> {
     let is_part = |part: &str| {
         part.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -231,19 +249,26 @@ pub fn check_image(image: &str) -> Result<(), &'static str> {
     if image.len() > 400 || !image.split('/').all(is_part) {
         return Err("must name a container image, such as python:3.12-slim");
     }
-    let last = image.rsplit('/').next().unwrap_or_default();
-    match (last.split_once("@sha256:"), last.split_once(':')) {
-        (Some((_, digest)), _) if digest.len() == 64 && digest.bytes().all(|it| it.is_ascii_hexdigit()) => Ok(()),
-        _ if last.contains('@') => Err("has a digest that is not `sha256:` and 64 hexadecimal digits"),
-        (_, Some((_, tag))) if tag.eq_ignore_ascii_case("latest") => {
-            Err("has the tag `latest`, which changes without notice; name a version, as in python:3.12-slim")
-        }
-        (_, Some(_)) => Ok(()),
-        (_, None) => Err("has no tag, so it changes without notice; name a version, as in python:3.12-slim"),
+    let name = image.rsplit('/').next().unwrap_or_default();
+    if let Some((_, digest)) = name.split_once("@sha256:")
+        && digest.len() == 64
+        && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
+    {
+        return Ok(());
     }
+    if name.contains('@') {
+        return Err("has a digest that is not `sha256:` and 64 hexadecimal digits");
+    }
+    let Some((_, tag)) = name.split_once(':') else {
+        return Err("has no tag, so it changes without notice; name a version, as in python:3.12-slim");
+    };
+    if tag.eq_ignore_ascii_case("latest") {
+        return Err("has the tag `latest`, which changes without notice; name a version, as in python:3.12-slim");
+    }
+    Ok(())
 }
 
-/// One folder's name, which is safe in a path, a URL and a label.
+/// A name that is safe as one folder of a path, in a URL and in a container's label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Segment(String);
@@ -258,12 +283,13 @@ impl TryFrom<String> for Segment {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let is_fit = text.len() <= 64
+        let is_valid = text.len() <= 64
             && text.starts_with(|first: char| first.is_ascii_alphanumeric())
             && text.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it));
-        is_fit
-            .then_some(Self(text))
-            .ok_or("a name has 1 to 64 letters, digits, `.`, `_` and `-`, and starts with a letter or a digit")
+        if !is_valid {
+            return Err("a name has 1 to 64 letters, digits, `.`, `_` and `-`, and starts with a letter or a digit");
+        }
+        Ok(Self(text))
     }
 }
 

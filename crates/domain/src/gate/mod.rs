@@ -13,6 +13,7 @@ use super::change::{FileChange, FileStatus};
 use super::check::{CheckName, Level};
 use super::text::Text;
 
+/// One check that a commit has to pass, as the built-in registry and the repository's settings define it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gate {
     pub name: String,
@@ -20,24 +21,25 @@ pub struct Gate {
     pub check: CheckName,
     pub mode: GateMode,
     pub about: Text,
-    /// The files whose change calls for it; with none, any file's. For the proof, the files that are tests.
+    /// Patterns of the files whose change makes the gate run. With none, any change does.
+    /// For the proof gate, these are the files that count as tests.
     #[serde(default)]
     pub paths: Vec<String>,
     pub command: Option<Text>,
     #[serde(default)]
     pub format: Format,
-    /// The least level at which a finding fails it.
+    /// The lowest level at which a finding fails the gate.
     #[serde(default)]
     pub level: Level,
     /// Files that the command gets as the default branch has them, whatever the change does to them.
     #[serde(default)]
     pub trusted: Vec<String>,
-    /// Nobody asked for it, so it is no fault if its program is not installed.
+    /// Nobody asked for the gate, so it is no fault if its program is not installed.
     #[serde(default)]
     pub optional: bool,
     #[serde(default)]
     pub allow: Vec<Allowance>,
-    /// A project's own time limit.
+    /// The time limit of the monorepo project that the gate belongs to, if that has its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seconds: Option<u64>,
 }
@@ -55,12 +57,13 @@ pub enum GateKind {
 }
 
 impl GateKind {
-    /// It runs the change's code, and so needs its dependencies.
+    /// Whether the gate runs the change's code, and so needs its dependencies.
     pub fn needs_a_workspace(self) -> bool {
         matches!(self, Self::Tests | Self::Proof | Self::Command | Self::Review)
     }
 }
 
+/// What a gate's failure does: it blocks the change, or only warns. A gate that is off does not run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GateMode {
@@ -75,11 +78,11 @@ pub enum GateMode {
 pub enum Format {
     #[default]
     ExitCode,
-    /// On standard output.
+    /// The command prints a SARIF report on standard output.
     Sarif,
 }
 
-/// A false positive that the default branch's settings let through. All that is given has to match.
+/// A false positive that the default branch's settings let through. A finding has to match every field that is set.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allowance {
     pub finding: Option<String>,
@@ -88,6 +91,7 @@ pub struct Allowance {
     pub reason: Text,
 }
 
+/// The built-in gates, in the order in which they run.
 pub fn built_in() -> Vec<Gate> {
     #[derive(Deserialize)]
     struct Registry {
@@ -96,17 +100,17 @@ pub fn built_in() -> Vec<Gate> {
     toml::from_str::<Registry>(include_str!("../../../../templates/gates.toml")).expect("gates.toml is valid").gate
 }
 
-/// The gate that says which files are tests. One that is off still knows that, by its defaults.
+/// The proof gate, whose `paths` say which files are tests. If it is turned off, its built-in definition is used.
 pub fn proof_among(gates: &[Gate]) -> Gate {
     let proof = gates.iter().cloned().chain(built_in()).find(|gate| gate.kind == GateKind::Proof);
     proof.expect("the proof is built in")
 }
 
-/// The name of the gate that `lint` makes. A project's has `-` and the project's name after it.
+/// The name of the gate that the `lint` setting makes. That of a monorepo project is named `lint-PROJECT`.
 pub const LINT: &str = "lint";
 
 impl Gate {
-    /// One of a repository's own, which blocks by its exit code.
+    /// A gate that the repository defines itself, and that blocks by its command's exit code.
     pub fn of_command(name: &str, command: Option<Text>) -> Self {
         Self {
             name: name.into(),
@@ -129,7 +133,7 @@ impl Gate {
         self.name.split('-').next() == Some(LINT)
     }
 
-    /// The crew's own changes are held to more than people's.
+    /// The gate as it applies to the crew's own changes, which are held to a stricter standard than people's.
     pub fn for_the_crew(self) -> Self {
         match (self.kind, self.mode) {
             (GateKind::Secrets | GateKind::Tests | GateKind::Review, _) | (GateKind::Proof, GateMode::Warn) => {
@@ -139,6 +143,7 @@ impl Gate {
         }
     }
 
+    /// The changed files that match the gate's `paths`.
     pub fn concerns<'a>(&self, files: &'a [FileChange]) -> Vec<&'a FileChange> {
         let patterns = Patterns::new(&self.paths);
         let matches = |file: &&FileChange| file.paths().any(|path| self.paths.is_empty() || patterns.matches(path));
@@ -157,20 +162,23 @@ impl Gate {
         }
     }
 
+    /// Whether the gate's command is handed the changed files as arguments.
     pub fn takes_files(&self) -> bool {
         self.command.as_ref().is_some_and(|command| command.contains("$@"))
     }
 
-    /// Notes on each finding that the settings allow why they do.
+    /// Marks each finding that an allowance covers with that allowance's reason.
     pub fn excuse(&self, findings: &mut [Finding]) {
         for allowance in &self.allow {
             let patterns = Patterns::new(&allowance.paths);
-            let fits = |wanted: &Option<String>, is: &str| wanted.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(is));
+            let fits = |wanted: &Option<String>, actual: &str| {
+                wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(actual))
+            };
             for finding in findings.iter_mut() {
-                let in_place = finding.path.as_ref().is_some_and(|path| patterns.matches(path));
+                let matches_path = finding.path.as_ref().is_some_and(|path| patterns.matches(path));
                 if fits(&allowance.finding, &finding.id)
                     && fits(&allowance.rule, &finding.rule)
-                    && (allowance.paths.is_empty() || in_place)
+                    && (allowance.paths.is_empty() || matches_path)
                 {
                     finding.allowed = Some(allowance.reason.clone());
                 }
@@ -183,7 +191,7 @@ impl Gate {
 pub struct Patterns(Gitignore);
 
 impl Patterns {
-    /// The patterns have passed `check`.
+    /// Compiles patterns that have passed `check`. If one is invalid all the same, nothing matches.
     pub fn new(patterns: &[String]) -> Self {
         Self(Self::build(patterns).unwrap_or_else(|_| Gitignore::empty()))
     }
@@ -198,8 +206,11 @@ impl Patterns {
     fn build(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
         let mut builder = GitignoreBuilder::new(".");
         for pattern in patterns {
-            builder
-                .add_line(None, &pattern.strip_prefix("./").map_or_else(|| pattern.clone(), |it| format!("/{it}")))?;
+            let line = match pattern.strip_prefix("./") {
+                Some(from_root) => format!("/{from_root}"),
+                None => pattern.clone(),
+            };
+            builder.add_line(None, &line)?;
         }
         builder.build()
     }

@@ -9,11 +9,12 @@ use crate::ids::CommitId;
 use crate::run::RunKind;
 use crate::test_report::cases::WantedTest;
 
+/// The probe's commit, and what the change does to code, tests and data.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Probe {
-    /// The base itself, if no code has changed.
+    /// The probe's commit, which is the base itself if no code has changed.
     pub commit: CommitId,
-    /// By more than comments.
+    /// Source code has changed by more than comments.
     pub changes_code: bool,
     pub changes_tests: bool,
     /// Something has changed that is neither source nor test nor document, such as a manifest or a table.
@@ -26,24 +27,27 @@ pub struct Probe {
     pub changes_fixtures: bool,
     /// The new and changed tests, as far as their language is known.
     pub tests: Vec<ChangedTest>,
-    /// Files of tests in which something else has changed than these.
+    /// The test files in which something has changed besides the `tests` above.
     #[serde(default)]
     pub test_files: Vec<String>,
     /// Tests that were deleted, skipped or weakened, or that the probe could not take.
     pub doubts: Vec<Finding>,
 }
 
+/// A test that the change adds or edits, as found in its source.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChangedTest {
     pub path: String,
     pub line: u64,
-    /// A method's is `Class::method`.
+    /// The test's name. For a method, that is `Class::method`.
     pub name: String,
 }
 
+/// How well the tests show that a change does something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Strength {
+    /// A new or changed test fails without the change and passes with it, every time.
     Proved,
     /// A test that was there already, and failed, passes now.
     Mended,
@@ -57,6 +61,7 @@ pub enum Strength {
     Vacuous,
     /// The new and changed tests do not run, or do not pass, on the change.
     NotTried,
+    /// Code has changed, and no test has.
     Untested,
     OnlyTests,
     OnlyData,
@@ -82,7 +87,8 @@ impl Strength {
         }
     }
 
-    /// A person may well change tests or data alone. An agent that does so may have bent them to the bug.
+    /// Whether the proof falls short for a run of this kind. A person may well change tests or data alone, but an agent
+    /// that does so may have bent them to the bug.
     pub fn is_lacking(self, run: RunKind) -> bool {
         match self {
             Self::Unsteady | Self::Vacuous | Self::NotTried | Self::Untested => true,
@@ -94,23 +100,25 @@ impl Strength {
     }
 }
 
+/// The verdict of the red/green proof.
 #[derive(Debug, Serialize)]
 pub struct Proof<'a> {
     pub strength: Strength,
-    /// The tests that show it.
+    /// The names of the tests that the verdict rests on.
     pub names: Vec<&'a str>,
     /// The changed tests that were seen to pass without the change.
     pub idle: Vec<&'a ChangedTest>,
 }
 
 impl ChangedTest {
+    /// Selects this test in a test run.
     pub fn wanted(&self) -> WantedTest {
         WantedTest { file: Some(self.path.clone()), function: Some(self.name.clone()) }
     }
 }
 
 impl Probe {
-    /// `trial` is `None` where no code has changed, so that there was nothing to run.
+    /// Gives the verdict. `trial` is `None` where no code has changed, so that there was nothing to run.
     pub fn judge<'a>(&'a self, trial: Option<&'a Trial>) -> Proof<'a> {
         let Some(trial) = trial else {
             return Proof { strength: self.strength_without_code(), names: Vec::new(), idle: Vec::new() };
@@ -136,7 +144,8 @@ impl Probe {
         } else {
             (Strength::Untested, Vec::new())
         };
-        Proof { strength, names, idle: trial.idle.iter().filter_map(|place| self.tests.get(*place)).collect() }
+        let idle = trial.idle.iter().filter_map(|index| self.tests.get(*index)).collect();
+        Proof { strength, names, idle }
     }
 
     fn strength_without_code(&self) -> Strength {

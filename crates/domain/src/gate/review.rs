@@ -12,19 +12,20 @@ use crate::check::Level;
 use crate::environment::in_workspace;
 use crate::event::Agent;
 use crate::plan::Coverage;
-use crate::text::{Text, clip};
+use crate::text::{Text, clip, regex};
 use crate::tool::ReviewFinding;
 
 /// Up to this many changed lines and files of code, one reviewer is enough.
-const SMALL: (u64, usize) = (100, 5);
+const MAX_LINES_OF_SMALL_CHANGE: u64 = 100;
+const MAX_FILES_OF_SMALL_CHANGE: usize = 5;
 
 /// The rule of a reviewer's finding that bears on security.
 pub const SECURITY_RULE: &str = "security";
 
-const MOST_REMARKS: usize = 50;
-const REMARK_BYTES: usize = 2000;
+const MAX_FINDINGS: usize = 50;
+const MAX_FINDING_BYTES: usize = 2000;
 
-/// What calls for the performance and security reviewer, and how it shows on a changed line.
+/// The topics that call for the performance and security reviewer, each with the pattern of a changed line about it.
 const CONCERNS: &[(&str, &str)] = &[
     (
         "credentials or permissions",
@@ -33,7 +34,10 @@ const CONCERNS: &[(&str, &str)] = &[
     ("cryptography", r"(?i)\b(?:hmac|encrypt|decrypt|bcrypt|hashlib|cipher)|verify ?= ?false|InsecureSkipVerify"),
     (
         "running commands or code",
-        r"\bsubprocess\.|\bos\.(?:system|popen)\(|(?:^|[^.\w])(?:eval|exec)\(|Command::new|child_process|exec\.Command|ProcessBuilder",
+        concat!(
+            r"\bsubprocess\.|\bos\.(?:system|popen)\(|(?:^|[^.\w])(?:eval|exec)\(",
+            r"|Command::new|child_process|exec\.Command|ProcessBuilder",
+        ),
     ),
     ("SQL", r"\b(?:SELECT .* FROM|INSERT INTO|UPDATE \S+ SET|DELETE FROM) |\bcursor\.execute"),
     ("untrusted data", r"pickle\.load|yaml\.load\(|[iI]nnerHTML|mark_safe|ObjectInputStream|\.extractall\("),
@@ -41,17 +45,19 @@ const CONCERNS: &[(&str, &str)] = &[
     ("concurrency", r"\b(?:Mutex|RwLock|Semaphore|ThreadPool\w*)\b|\bthreading\.|\bspawn\(|\bgo func\("),
 ];
 
-static SIGNS: LazyLock<Vec<Regex>> =
-    LazyLock::new(|| CONCERNS.iter().map(|(_, sign)| Regex::new(sign).expect("the pattern is valid")).collect());
+static CONCERN_PATTERNS: LazyLock<Vec<Regex>> =
+    LazyLock::new(|| CONCERNS.iter().map(|(_, pattern)| regex(pattern)).collect());
 
+/// A sensitive topic that a change touches, and the first file in which it does.
 #[derive(Debug, Serialize)]
 pub struct Concern<'a> {
     pub topic: &'static str,
     pub path: &'a str,
 }
 
-/// What a change's code asks of the review. Tests and documents do not count.
+/// How thorough a review a change's code needs. Tests, documents and lock files do not count.
 pub struct ReviewNeeds<'a> {
+    /// One reviewer is enough.
     pub is_small: bool,
     pub concerns: Vec<Concern<'a>>,
 }
@@ -59,32 +65,37 @@ pub struct ReviewNeeds<'a> {
 impl<'a> ReviewNeeds<'a> {
     pub fn of(files: &'a [FileChange], is_test: impl Fn(&str) -> bool) -> Self {
         let is_code =
-            |file: &&FileChange| !is_test(&file.path) && !is_documentation(&file.path) && !is_lock(&file.path);
+            |file: &&FileChange| !is_test(&file.path) && !is_documentation(&file.path) && !is_lock_file(&file.path);
         let code: Vec<_> = files.iter().filter(is_code).collect();
-        let concern = |(&(topic, _), sign): (&(&'static str, &str), &Regex)| {
-            let file =
-                code.iter().find(|file| file.lines().any(|line| line.is_changed() && sign.is_match(line.text)))?;
-            Some(Concern { topic, path: &file.path })
-        };
-        let concerns: Vec<_> = CONCERNS.iter().zip(SIGNS.iter()).filter_map(concern).collect();
+        let mut concerns = Vec::new();
+        for (&(topic, _), pattern) in CONCERNS.iter().zip(CONCERN_PATTERNS.iter()) {
+            let touches_topic =
+                |file: &FileChange| file.lines().any(|line| line.is_changed() && pattern.is_match(line.text));
+            if let Some(file) = code.iter().find(|file| touches_topic(file)) {
+                concerns.push(Concern { topic, path: &file.path });
+            }
+        }
         let lines: u64 = code.iter().map(|file| file.added + file.removed).sum();
-        Self { is_small: concerns.is_empty() && lines <= SMALL.0 && code.len() <= SMALL.1, concerns }
+        let is_small =
+            concerns.is_empty() && lines <= MAX_LINES_OF_SMALL_CHANGE && code.len() <= MAX_FILES_OF_SMALL_CHANGE;
+        Self { is_small, concerns }
     }
 }
 
-fn is_lock(path: &str) -> bool {
+fn is_lock_file(path: &str) -> bool {
     [".lock", "-lock.json", "-lock.yaml", "go.sum"].iter().any(|end| path.ends_with(end))
 }
 
 /// The QA lead's instructions to the reviewers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestPlan {
-    /// Empty if the lead wrote none.
+    /// What the reviewers should try. It is empty if the lead wrote nothing.
     pub cases: Text,
     /// What the lead wants the performance and security reviewer to look at.
     pub concerns: Option<Text>,
 }
 
+/// What came of one reviewer's part in the review of a change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delegation {
     pub agent: Agent,
@@ -92,6 +103,7 @@ pub struct Delegation {
     pub state: Delegated,
 }
 
+/// A reviewer has given its verdict, has failed to give one, or was not needed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum Delegated {
@@ -100,15 +112,16 @@ pub enum Delegated {
     Dispensed { reason: Text },
 }
 
+/// A reviewing agent's verdict on a change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Opinion {
     pub approved: bool,
     pub summary: Text,
-    /// `None` if the agent gave no list, not even an empty one.
+    /// The findings, or `None` if the agent gave no list, not even an empty one.
     pub findings: Option<Vec<Finding>>,
     /// Why no test can fail before this change.
     pub no_test_reason: Option<Text>,
-    /// For a plan's task: the test that it names for each rule.
+    /// For a plan's task: the test that the reviewer names for each of the task's rules.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Coverage>,
 }
@@ -117,27 +130,34 @@ impl Opinion {
     pub fn new(
         approved: bool,
         summary: String,
-        remarks: Option<Vec<ReviewFinding>>,
+        findings: Option<Vec<ReviewFinding>>,
         no_test_reason: Option<String>,
     ) -> Self {
-        let finding = |ReviewFinding { path, line, message, blocking, security }| {
-            let level = if blocking.unwrap_or(!approved) { Level::Failure } else { Level::Note };
-            let path = path.as_deref().map(|path: &str| in_workspace(path).trim_start_matches("./"));
-            let (path, message) = (path.filter(|path| !path.is_empty()), clip(str::trim(&message), REMARK_BYTES));
-            let rule = if security == Some(true) { SECURITY_RULE } else { "" };
-            Finding::new(rule, level, path, path.and(line), &message, &message)
-        };
+        let finding = |written| finding_from(written, approved);
         Self {
             approved,
             summary: summary.into(),
-            findings: remarks.map(|remarks| remarks.into_iter().take(MOST_REMARKS).map(finding).collect()),
+            findings: findings.map(|findings| findings.into_iter().take(MAX_FINDINGS).map(finding).collect()),
             no_test_reason: stated(no_test_reason),
             rules: Vec::new(),
         }
     }
 }
 
-/// Models fill optional arguments with words such as "N/A".
+/// A finding that does not say whether it blocks does so unless the reviewer has `approved` the change.
+fn finding_from(written: ReviewFinding, approved: bool) -> Finding {
+    let ReviewFinding { path, line, message, blocking, security } = written;
+    let level = if blocking.unwrap_or(!approved) { Level::Failure } else { Level::Note };
+    let rule = if security == Some(true) { SECURITY_RULE } else { "" };
+    let message = clip(message.trim(), MAX_FINDING_BYTES);
+    let path = in_workspace(path.as_deref().unwrap_or_default()).trim_start_matches("./");
+    if path.is_empty() {
+        return Finding::new(rule, level, None, None, &message, &message);
+    }
+    Finding::new(rule, level, Some(path), line, &message, &message)
+}
+
+/// The value of an optional argument, unless the model has only filled it with a word such as "N/A".
 pub fn stated(text: Option<String>) -> Option<Text> {
     let is_filler = |text: &str| {
         ["", "n/a", "na", "no", "none", "null", "nothing"].contains(&text.trim_matches([' ', '\n', '.', '-']))

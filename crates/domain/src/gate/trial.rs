@@ -12,18 +12,26 @@ use crate::text::Text;
 
 /// How often a test has to fail on the probe, and pass on the change.
 pub const REPEATS: usize = 3;
-/// One is proof enough, so no more than these are repeated, or named for each result.
-const MOST_TESTS: usize = 50;
+/// The most tests that are repeated, or named for each result. One test is proof enough.
+const MAX_TESTS: usize = 50;
 
-/// What the log keeps of the runs.
+/// What the log keeps of the test runs that were made for the proof.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trial {
     pub tests: Vec<TriedTest>,
-    /// The places, among the probe's `tests`, of those that pass without the change.
+    /// The indexes, in the probe's `tests`, of the tests that pass without the change.
     pub idle: Vec<usize>,
     pub obstacle: Option<TrialObstacle>,
-    /// A run on the probe that failed.
+    /// The outcome of a run on the probe that failed, to show as evidence.
     pub without_the_change: Option<CommandOutcome>,
+}
+
+impl Trial {
+    fn record(&mut self, name: &str, result: TrialResult) {
+        if self.tests.iter().filter(|test| test.result == result).count() < MAX_TESTS {
+            self.tests.push(TriedTest { name: name.into(), result });
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,16 +40,21 @@ pub struct TriedTest {
     pub result: TrialResult,
 }
 
+/// What one test's runs on the probe and on the change have shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TrialResult {
+    /// The test is new or changed, and fails on the probe and passes on the change every time.
     Proves,
-    /// The same of a test that is neither new nor changed.
+    /// The test is neither new nor changed, and fails on the probe and passes on the change.
     Mended,
+    /// The test did not give the same result each time.
     Unsteady,
+    /// The test cannot run on the probe, because it uses names or files that only the change has.
     NeedsNewCode,
+    /// The test passes without the change too.
     PassesWithout,
-    /// On the change it is skipped, fails or does not run.
+    /// On the change, the test is skipped, fails or does not run.
     NotPassing,
 }
 
@@ -51,13 +64,13 @@ pub enum TrialResult {
 pub enum TrialObstacle {
     /// The runner names no tests.
     Unread,
-    /// It crashed, or was stopped at a limit.
+    /// The runner crashed, or was stopped at a limit.
     CutShort,
     /// The probe would have needed `setup` with the network.
     NotInstalled,
 }
 
-/// The trial of one suite.
+/// Chooses and judges the proof's test runs for one suite.
 pub struct SuiteTrial<'a> {
     probe: &'a Probe,
     comparison: &'a Comparison,
@@ -79,8 +92,8 @@ impl<'a> SuiteTrial<'a> {
         functions_of(passing.filter(|case| wanted.iter().any(|test| test.matches(case))))
     }
 
-    /// Where a fixture or a helper has changed, any test may be a changed one. They are looked for only if none of the
-    /// evident ones has failed.
+    /// Whether to run all tests on the probe. Where a fixture or a helper has changed, any test may be a changed one.
+    /// Such tests are looked for only if none of the evidently changed ones has failed.
     pub fn needs_the_whole_suite(&self, on_probe: Option<&SuiteResult>) -> bool {
         let has_failures =
             on_probe.is_some_and(|result| !result.outcome.succeeded() || result.failed_cases().count() > 0);
@@ -93,81 +106,103 @@ impl<'a> SuiteTrial<'a> {
         let mut suspects: Vec<_> = failed.filter(|case| self.passing.contains(case.name.as_str())).collect();
         suspects.retain(|case| self.is_own(case) || self.is_mended(case));
         suspects.sort_by_cached_key(|case| !self.is_own(case));
-        suspects.truncate(MOST_TESTS);
+        suspects.truncate(MAX_TESTS);
         suspects
     }
 
-    /// `on_probe` starts with the first run there. `on_change` are the further runs on the change.
+    /// Adds this suite's results to the trial. `on_probe` are the runs on the probe, in order, and `on_change` are the
+    /// repeated runs on the change.
     pub fn add_to(&self, trial: &mut Trial, on_probe: &[SuiteResult], on_change: &[SuiteResult]) {
-        let mut note = |name: &str, result| {
-            if trial.tests.iter().filter(|test| test.result == result).count() < MOST_TESTS {
-                trial.tests.push(TriedTest { name: name.into(), result });
-            }
-        };
-        if self.on_change.report().is_some() {
-            for test in &self.probe.tests {
-                let wanted = test.wanted();
-                if !self.on_change.cases().iter().any(|case| case.status == Status::Passed && wanted.matches(case)) {
-                    note(&test.name, TrialResult::NotPassing);
-                }
-            }
-        }
+        self.record_tests_not_passing(trial);
         let Some(first) = on_probe.first() else { return };
 
         let suspects = self.suspects(first);
-        for case in &suspects {
-            let always = |runs: &[SuiteResult], status: Status| {
-                runs.iter().all(|run| run.cases().iter().any(|it| it.name == case.name && it.status == status))
-            };
-            let is_steady =
-                on_probe.len() >= REPEATS && always(on_probe, case.status) && always(on_change, Status::Passed);
-            match (is_steady, self.is_own(case)) {
-                (true, true) => note(&case.name, TrialResult::Proves),
-                (true, false) => note(&case.name, TrialResult::Mended),
-                (false, true) => note(&case.name, TrialResult::Unsteady),
-                (false, false) => {}
-            }
-        }
-        let own = self.own_tests();
-        let mut needs_new_code = first.reading.is_none() && self.probe.changes_tests;
-        if needs_new_code {
-            note("", TrialResult::NeedsNewCode);
-        }
-        for case in first.cases() {
-            let is_inherited = self.comparison.inherited.iter().any(|name| name.as_str() == case.name);
-            match case.status {
-                Status::Failed(FailureKind::NotLoaded) if !is_inherited && self.probe.changes_tests => {}
-                Status::Failed(FailureKind::MissingName) if self.passing.contains(case.name.as_str()) => {}
-                Status::Failed(FailureKind::NotLoaded) if !is_inherited => {
-                    note(&case.name, TrialResult::Mended);
-                    continue;
-                }
-                Status::Passed if own.iter().any(|test| test.matches(case)) => {
-                    note(&case.name, TrialResult::PassesWithout);
-                    continue;
-                }
-                _ => continue,
-            }
-            needs_new_code = true;
-            note(&case.name, TrialResult::NeedsNewCode);
-        }
-
-        for (place, test) in self.probe.tests.iter().enumerate() {
-            let wanted = test.wanted();
-            let statuses: Vec<_> = first.cases().iter().filter(|it| wanted.matches(it)).map(|it| it.status).collect();
-            if statuses.contains(&Status::Passed) && !statuses.iter().any(|it| matches!(it, Status::Failed(_))) {
-                trial.idle.push(place);
-            }
-        }
+        self.record_suspects(trial, &suspects, on_probe, on_change);
+        let needs_new_code = self.record_other_results(trial, first);
+        self.record_idle_tests(trial, first);
         if first.outcome.succeeded() && first.failed_cases().count() == 0 {
             return;
         }
+
         trial.without_the_change.get_or_insert_with(|| first.outcome.clone());
         let is_cut_short = !matches!(first.outcome.exit, Exit::Code(..128));
         if self.on_change.report().is_none() && self.on_change.outcome.succeeded() {
             trial.obstacle = Some(if is_cut_short { TrialObstacle::CutShort } else { TrialObstacle::Unread });
         } else if !needs_new_code && suspects.is_empty() && !first.report().is_some_and(|report| report.is_complete) {
-            trial.obstacle = Some(TrialObstacle::CutShort).filter(|_| !self.passing.is_empty());
+            trial.obstacle = if self.passing.is_empty() { None } else { Some(TrialObstacle::CutShort) };
+        }
+    }
+
+    fn record_tests_not_passing(&self, trial: &mut Trial) {
+        if self.on_change.report().is_none() {
+            return;
+        }
+        for test in &self.probe.tests {
+            let wanted = test.wanted();
+            if !self.on_change.cases().iter().any(|case| case.status == Status::Passed && wanted.matches(case)) {
+                trial.record(&test.name, TrialResult::NotPassing);
+            }
+        }
+    }
+
+    fn record_suspects(
+        &self,
+        trial: &mut Trial,
+        suspects: &[&TestCase],
+        on_probe: &[SuiteResult],
+        on_change: &[SuiteResult],
+    ) {
+        for suspect in suspects {
+            let always_has = |runs: &[SuiteResult], status: Status| {
+                runs.iter().all(|run| run.cases().iter().any(|case| case.name == suspect.name && case.status == status))
+            };
+            let is_steady = on_probe.len() >= REPEATS
+                && always_has(on_probe, suspect.status)
+                && always_has(on_change, Status::Passed);
+            if self.is_own(suspect) {
+                trial.record(&suspect.name, if is_steady { TrialResult::Proves } else { TrialResult::Unsteady });
+            } else if is_steady {
+                trial.record(&suspect.name, TrialResult::Mended);
+            }
+        }
+    }
+
+    /// Records the tests that could not run on the probe, and the change's own tests that pass there. Returns whether
+    /// any test needs the new code.
+    fn record_other_results(&self, trial: &mut Trial, on_probe: &SuiteResult) -> bool {
+        let own_tests = self.own_tests();
+        let mut needs_new_code = on_probe.reading.is_none() && self.probe.changes_tests;
+        if needs_new_code {
+            // The build has failed, so no test can be named.
+            trial.record("", TrialResult::NeedsNewCode);
+        }
+        for case in on_probe.cases() {
+            let is_inherited = self.comparison.inherited.iter().any(|name| name.as_str() == case.name);
+            let result = match case.status {
+                Status::Failed(FailureKind::NotLoaded) if is_inherited => continue,
+                Status::Failed(FailureKind::NotLoaded) if self.probe.changes_tests => TrialResult::NeedsNewCode,
+                Status::Failed(FailureKind::NotLoaded) => TrialResult::Mended,
+                Status::Failed(FailureKind::MissingName) if self.passing.contains(case.name.as_str()) => {
+                    TrialResult::NeedsNewCode
+                }
+                Status::Passed if own_tests.iter().any(|test| test.matches(case)) => TrialResult::PassesWithout,
+                _ => continue,
+            };
+            needs_new_code |= result == TrialResult::NeedsNewCode;
+            trial.record(&case.name, result);
+        }
+        needs_new_code
+    }
+
+    fn record_idle_tests(&self, trial: &mut Trial, on_probe: &SuiteResult) {
+        for (index, test) in self.probe.tests.iter().enumerate() {
+            let wanted = test.wanted();
+            let statuses: Vec<_> =
+                on_probe.cases().iter().filter(|case| wanted.matches(case)).map(|case| case.status).collect();
+            let has_failed = statuses.iter().any(|status| matches!(status, Status::Failed(_)));
+            if statuses.contains(&Status::Passed) && !has_failed {
+                trial.idle.push(index);
+            }
         }
     }
 
@@ -181,8 +216,8 @@ impl<'a> SuiteTrial<'a> {
         changed.chain(self.comparison.added.iter().map(NamedTest::wanted)).chain(files).collect()
     }
 
-    /// Whether the change has added or changed it. An old test that passes on the base, and fails on the probe, can do
-    /// so only because the change has altered what it reads.
+    /// Whether the change has added or changed the test. An old test that passes on the base, and fails on the probe,
+    /// can do so only because the change has altered what it reads.
     fn is_own(&self, case: &TestCase) -> bool {
         let changed = self.probe.tests.iter().map(|test| test.wanted());
         let mut evident = changed.chain(self.comparison.added.iter().map(NamedTest::wanted));
@@ -194,7 +229,7 @@ impl<'a> SuiteTrial<'a> {
     }
 }
 
-/// Each of their functions, once.
+/// Selects the test functions that these cases belong to, each of them once.
 pub fn functions_of<'a>(cases: impl IntoIterator<Item = &'a TestCase>) -> Vec<WantedTest> {
     let functions: BTreeSet<_> = cases.into_iter().map(|case| (&case.file, &case.function)).collect();
     functions
@@ -227,10 +262,8 @@ mod tests {
             doubts: Vec::new(),
         };
         let runs = |text: &str| text.split('|').filter(|run| !run.is_empty()).map(result).collect::<Vec<_>>();
-        let (change, edits) = (
-            result(change),
-            Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[], may_have_further_steps: false },
-        );
+        let change = result(change);
+        let edits = Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[], may_have_further_steps: false };
         let (_, comparison) = change.judge(Some(&result(base)), &edits);
         let mut trial = Trial::default();
         SuiteTrial::new(&probe, &comparison, &change).add_to(&mut trial, &runs(on_probe), &runs(again_on_change));

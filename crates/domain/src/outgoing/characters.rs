@@ -14,7 +14,7 @@ static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
         r"|[\p{Cc}\u{202a}-\u{202e}\u{2066}-\u{2069}\u{e0000}-\u{e007f}--\n\t]",
     ))
 });
-static UNSEEN: LazyLock<Regex> =
+static INVISIBLE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}--\n\t]"));
 
 /// `text` without escape sequences and control characters, except line feeds and tabs.
@@ -32,5 +32,5 @@ pub(super) fn reveal(text: &str) -> String {
         Some(picture) if c < ' ' => picture.to_string(),
         _ => format!("<U+{:04X}>", u32::from(c)),
     };
-    UNSEEN.replace_all(text, |found: &Captures| found[0].chars().map(spell).collect::<String>()).into_owned()
+    INVISIBLE.replace_all(text, |found: &Captures| found[0].chars().map(spell).collect::<String>()).into_owned()
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::markdown::{Code, Insertion, insert, insert_in_prose};
+use super::markdown::{CodeRanges, Insertion, insert, insert_in_prose};
 use crate::text::regex;
 
 /// U+2060, which shows as nothing, and splits a name or a keyword for the forge.
@@ -13,7 +13,7 @@ const JOINER: &str = "\u{2060}";
 /// The first branch passes over URLs, which may hold an `@`.
 static MENTION: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)(?:^|[\s(<])https?://[a-z0-9-]+\.[a-z0-9./@_-]+|(?<at>@|&#0*64;|&#x0*40;|&commat;)"));
-static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?i)(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|(?:implement|reopen)(?:s|ed|ing)?)",
         r"(?:[\s:*_~<(\[\]\\]|&nbsp;|issues?)+",
@@ -22,21 +22,24 @@ static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Any name counts, because GitLab's list of quick actions grows.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^[\s\u{feff}--\n]*/"));
-/// What in a commit's message gives credit or turns CI off. The group takes the joiner.
+/// Matches what gives credit or turns CI off in a commit message. The joiner goes at the start of the captured group.
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?im)^\s*[a-z]([a-z-]*-by|kip-checks)\s*:|\[\s*(skip[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip|no[ _-]ci)\s*\]",
-    )
+    regex(concat!(
+        r"(?im)^\s*[a-z]([a-z-]*-by|kip-checks)\s*:",
+        r"|\[\s*(skip[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip|no[ _-]ci)\s*\]",
+    ))
 });
 static MARKER: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)<!--\s*forgecrew"));
 
+/// Defuses Markdown. Mentions and closing keywords in code, and commands in code blocks, have no effect and stay exact.
 pub(super) fn markdown(text: &str) -> String {
-    insert_in_prose(insert(text, markers(text).collect()), |text, code: &Code| {
-        let references = references(text).filter(|&(at, _)| !code.holds(at));
-        references.chain(commands(text, "\\").filter(|&(at, _)| !code.block_holds(at))).collect()
+    insert_in_prose(insert(text, markers(text).collect()), |text, code: &CodeRanges| {
+        let references = references(text).filter(|&(at, _)| !code.is_in_code(at));
+        references.chain(commands(text, "\\").filter(|&(at, _)| !code.is_in_block(at))).collect()
     })
 }
 
+/// Defuses text that has no notion of code, such as a title or a commit message.
 pub(super) fn plain(text: &str) -> String {
     let directives =
         DIRECTIVE.captures_iter(text).filter_map(|found| Some((found.get(1).or(found.get(2))?.start(), JOINER)));
@@ -49,12 +52,13 @@ pub(super) fn quick_actions(text: &str) -> String {
     insert(text, commands(text, JOINER).collect())
 }
 
+/// The joiners that break up mentions and closing keywords.
 fn references(text: &str) -> impl Iterator<Item = Insertion> {
     let starts_word = |at: usize| !text[..at].ends_with(|c: char| c.is_ascii_alphanumeric());
     let starts_name = |at: usize| text[at..].starts_with(|c: char| c.is_alphanumeric() || "_.&\\\"".contains(c));
-    let signals = MENTION.captures_iter(text).filter_map(|found| found.name("at"));
-    let mentions = signals.filter(move |sign| starts_word(sign.start()) && starts_name(sign.end()));
-    let keywords = CLOSING.find_iter(text).filter(move |keyword| starts_word(keyword.start()));
+    let at_signs = MENTION.captures_iter(text).filter_map(|found| found.name("at"));
+    let mentions = at_signs.filter(move |sign| starts_word(sign.start()) && starts_name(sign.end()));
+    let keywords = CLOSING_KEYWORD.find_iter(text).filter(move |keyword| starts_word(keyword.start()));
     mentions.map(|sign| sign.end()).chain(keywords.map(|keyword| keyword.start() + 1)).map(|at| (at, JOINER))
 }
 

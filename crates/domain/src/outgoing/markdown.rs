@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex::Regex;
 
+use crate::decoding::without_bom;
 use crate::text::regex;
 
 /// How often `insert_in_prose` reads a text again before it stops sparing code.
-const PASSES: usize = 6;
+const MAX_PASSES: usize = 6;
 
-/// The HTML blocks that a blank line does not end, with what does.
+/// The HTML blocks that a blank line does not end: how each one starts, and what ends it.
 const LONG_BLOCKS: &[(&str, &str)] = &[
     ("<!--", "-->"),
     ("<![cdata[", "]]>"),
@@ -29,18 +30,18 @@ fn events(text: &str) -> impl Iterator<Item = (Event<'_>, Range<usize>)> {
     Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES).into_offset_iter()
 }
 
-fn html(text: &str) -> impl Iterator<Item = Range<usize>> {
-    events(text).filter_map(|(event, range)| matches!(event, Event::Html(_) | Event::InlineHtml(_)).then_some(range))
+fn html_ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
+    events(text).filter(|(event, _)| matches!(event, Event::Html(_) | Event::InlineHtml(_))).map(|(_, range)| range)
 }
 
-/// Where a text's code lies.
+/// The byte ranges of a text's code blocks and code spans.
 #[derive(Default)]
-pub(super) struct Code {
+pub(super) struct CodeRanges {
     blocks: Vec<Range<usize>>,
     spans: Vec<Range<usize>>,
 }
 
-impl Code {
+impl CodeRanges {
     fn of(text: &str) -> Self {
         let mut code = Self::default();
         for (event, range) in events(text) {
@@ -53,11 +54,11 @@ impl Code {
         code
     }
 
-    pub(super) fn holds(&self, at: usize) -> bool {
-        self.block_holds(at) || covers(&self.spans, at)
+    pub(super) fn is_in_code(&self, at: usize) -> bool {
+        self.is_in_block(at) || covers(&self.spans, at)
     }
 
-    pub(super) fn block_holds(&self, at: usize) -> bool {
+    pub(super) fn is_in_block(&self, at: usize) -> bool {
         covers(&self.blocks, at)
     }
 }
@@ -72,24 +73,24 @@ pub(super) type Insertion = (usize, &'static str);
 pub(super) fn insert(text: &str, mut insertions: Vec<Insertion>) -> String {
     insertions.sort_unstable();
     let mut result = String::with_capacity(text.len());
-    let mut done = 0;
+    let mut copied_to = 0;
     for (at, addition) in insertions {
-        result.extend([&text[done..at], addition]);
-        done = at;
+        result.extend([&text[copied_to..at], addition]);
+        copied_to = at;
     }
-    result + &text[done..]
+    result + &text[copied_to..]
 }
 
 /// Inserts what `escapes` asks for until it asks for nothing: an escape can change what is code.
-pub(super) fn insert_in_prose(mut text: String, escapes: impl Fn(&str, &Code) -> Vec<Insertion>) -> String {
-    for _ in 0..PASSES {
-        let insertions = escapes(&text, &Code::of(&text));
+pub(super) fn insert_in_prose(mut text: String, escapes: impl Fn(&str, &CodeRanges) -> Vec<Insertion>) -> String {
+    for _ in 0..MAX_PASSES {
+        let insertions = escapes(&text, &CodeRanges::of(&text));
         if insertions.is_empty() {
             return text;
         }
         text = insert(&text, insertions);
     }
-    insert(&text, escapes(&text, &Code::default()))
+    insert(&text, escapes(&text, &CodeRanges::default()))
 }
 
 /// Closes an open fence, HTML block or `<details>`, so that what follows stands on its own.
@@ -97,13 +98,13 @@ pub(super) fn close(mut text: String) -> String {
     if let Some(end) = end_of_open_block(&text) {
         text.extend(["\n", &end]);
     }
-    let tags = html(&text).flat_map(|range| DETAILS.find_iter(&text[range]));
+    let tags = html_ranges(&text).flat_map(|range| DETAILS.find_iter(&text[range]));
     let open =
         tags.fold(0_usize, |open, tag| if tag.as_str().contains('/') { open.saturating_sub(1) } else { open + 1 });
     text + &"\n\n</details>".repeat(open)
 }
 
-/// A block is open if it would swallow a paragraph that followed it.
+/// The text that would end the block that `text` leaves open. A block is open if it would swallow a paragraph after it.
 fn end_of_open_block(text: &str) -> Option<String> {
     let probe = format!("{text}\n\nx");
     let (_, block) = events(&probe).find(|(event, range)| {
@@ -118,18 +119,18 @@ fn end_of_open_block(text: &str) -> Option<String> {
 
 /// `markdown` without what its reader on the forge did not see: HTML comments outside code, and
 /// Unicode tag characters.
-pub fn without_hidden(markdown: &str) -> String {
-    let text = markdown.trim_start_matches('\u{feff}').replace(|c| matches!(c, '\u{e0000}'..='\u{e007f}'), "");
+pub(super) fn without_hidden(markdown: &str) -> String {
+    let text = without_bom(markdown).replace(|c| matches!(c, '\u{e0000}'..='\u{e007f}'), "");
     let mut shown = String::with_capacity(text.len());
-    let mut done = 0;
-    for range in html(&text) {
+    let mut copied_to = 0;
+    for range in html_ranges(&text) {
         for (offset, _) in text[range.clone()].match_indices("<!--") {
             let start = range.start + offset;
-            if start >= done {
-                shown.push_str(&text[done..start]);
-                done = text[start..].find("-->").map_or(text.len(), |end| start + end + "-->".len());
+            if start >= copied_to {
+                shown.push_str(&text[copied_to..start]);
+                copied_to = text[start..].find("-->").map_or(text.len(), |end| start + end + "-->".len());
             }
         }
     }
-    shown + &text[done..]
+    shown + &text[copied_to..]
 }

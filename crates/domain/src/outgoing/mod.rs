@@ -10,10 +10,11 @@ mod tests;
 
 pub use characters::for_terminal;
 pub use embed::{code, fence, inline, quote};
-pub use markdown::without_hidden;
 
 use serde::{Deserialize, Serialize};
 
+use self::markdown::without_hidden;
+use super::decoding::without_bom;
 use super::secrets::Scrubber;
 
 const ELLIPSIS: &str = "…";
@@ -32,13 +33,13 @@ impl Outgoing {
         &self.text
     }
 
-    /// What was cut off, if anything. It is not fit to post.
+    /// The part that was cut off to fit the limit, if any. That part is not fit to post.
     pub fn rest(&self) -> Option<&str> {
         self.rest.as_deref()
     }
 }
 
-/// Whose ways a forge has. Gitea has GitHub's.
+/// The flavour of Markdown and of wording that a forge uses. Gitea uses GitHub's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MarkupDialect {
@@ -47,6 +48,7 @@ pub enum MarkupDialect {
 }
 
 impl MarkupDialect {
+    /// What the forge calls a pull request.
     pub fn pull(self) -> &'static str {
         match self {
             Self::Github => "pull request",
@@ -68,7 +70,7 @@ impl MarkupDialect {
 pub struct Marker(String);
 
 impl Marker {
-    /// `key` is the bot's own, such as `card:r7k3:a1`.
+    /// Makes the marker for a key that the bot has chosen itself, such as `card:r7k3:a1`.
     pub fn new(key: &str) -> Self {
         Self(format!("<!-- forgecrew:{key} -->"))
     }
@@ -78,6 +80,7 @@ impl Marker {
     }
 }
 
+/// The kind of place that a text is posted to, which decides what has to be defused in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     /// A comment, or the body of an issue or pull request.
@@ -93,19 +96,19 @@ pub enum Form {
 /// Where a text is going, and what the bot itself adds to it.
 #[derive(Clone, Copy, Debug)]
 pub struct Envelope<'a> {
-    /// In bytes. Only the text is cut, so this must leave room for the additions below.
+    /// The size limit, in bytes. Only the text is cut, so this must leave room for the additions below.
     pub limit: usize,
     pub scrubber: &'a Scrubber,
     pub marker: Option<&'a Marker>,
-    /// Appends a live "Closes #N".
+    /// The number of an issue to close. It is appended as a "Closes #N" that is not defused.
     pub closes: Option<u64>,
-    /// A login to mention live.
+    /// A login to notify. It is appended as a mention that is not defused.
     pub notify: Option<&'a str>,
     /// A trusted sentence that says where the rest is, appended only if the text was cut.
     pub rest: Option<&'a str>,
-    /// Appends a live trailer, for `Name <address>`.
+    /// A person, as `Name <address>`, to append in a `Co-authored-by` trailer.
     pub co_author: Option<&'a str>,
-    /// The same for the bot's own sign-off.
+    /// The bot, as `Name <address>`, to append in a `Signed-off-by` trailer.
     pub sign_off: Option<&'a str>,
     pub form: Form,
     pub markup: MarkupDialect,
@@ -127,30 +130,44 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    fn ending(&self, cut: bool) -> String {
+    /// What the bot appends to the text. `is_cut` says that the text was cut short.
+    fn ending(&self, is_cut: bool) -> String {
         if self.form == Form::Line {
-            return if cut { ELLIPSIS.into() } else { String::new() };
+            return if is_cut { ELLIPSIS.into() } else { String::new() };
         }
-        let in_login = |c: &char| c.is_ascii_alphanumeric() || "-_.".contains(*c);
-        let trailers = [("Co-authored-by", self.co_author), ("Signed-off-by", self.sign_off)].into_iter();
-        let trailers = trailers.filter_map(|(name, person)| Some(format!("{name}: {}", characters::one_line(person?))));
-        let paragraphs = [
-            cut.then(|| self.rest.unwrap_or(ELLIPSIS).to_owned()),
-            self.notify.map(|login| format!("cc @{}", login.chars().take_while(in_login).collect::<String>())),
-            self.closes.map(|number| format!("Closes #{number}")),
-            trailers.reduce(|first, second| format!("{first}\n{second}")),
-            self.marker.map(|marker| marker.0.clone()),
-        ];
-        paragraphs.into_iter().flatten().flat_map(|paragraph| ["\n\n".to_owned(), paragraph]).collect()
+        let mut paragraphs = Vec::new();
+        if is_cut {
+            paragraphs.push(self.rest.unwrap_or(ELLIPSIS).to_owned());
+        }
+        if let Some(login) = self.notify {
+            let is_login_character = |c: &char| c.is_ascii_alphanumeric() || "-_.".contains(*c);
+            paragraphs.push(format!("cc @{}", login.chars().take_while(is_login_character).collect::<String>()));
+        }
+        if let Some(number) = self.closes {
+            paragraphs.push(format!("Closes #{number}"));
+        }
+        let mut trailers = Vec::new();
+        for (name, person) in [("Co-authored-by", self.co_author), ("Signed-off-by", self.sign_off)] {
+            if let Some(person) = person {
+                trailers.push(format!("{name}: {}", characters::one_line(person)));
+            }
+        }
+        if !trailers.is_empty() {
+            paragraphs.push(trailers.join("\n"));
+        }
+        if let Some(Marker(marker)) = self.marker {
+            paragraphs.push(marker.clone());
+        }
+        paragraphs.iter().flat_map(|paragraph| ["\n\n", paragraph]).collect()
     }
 }
 
 /// Makes `text` fit to post: it holds no secret, pings nobody, closes nothing, commands no bot,
 /// carries no marker but the envelope's, and is within the limit.
 pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
-    // Characters go before secrets, because dropping one can join the halves of a secret.
+    // Control characters are dropped before secrets are, because dropping one can join the halves of a secret.
     let text = match envelope.form {
-        Form::Markdown | Form::Plain => for_terminal(text).trim_start_matches('\u{feff}').trim_end().to_owned(),
+        Form::Markdown | Form::Plain => without_bom(&for_terminal(text)).trim_end().to_owned(),
         Form::Line => characters::one_line(text),
         Form::Verbatim => text.to_owned(),
     };
@@ -159,7 +176,7 @@ pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
     // A cut can turn code into prose, so it comes before defusing, which in turn adds bytes.
     let mut kept = head(&text, envelope.limit);
     loop {
-        let cut = kept.len() < text.len();
+        let is_cut = kept.len() < text.len();
         let body = match envelope.form {
             Form::Markdown if envelope.markup == MarkupDialect::Gitlab => {
                 defuse::quick_actions(&markdown::close(defuse::markdown(kept)))
@@ -168,16 +185,17 @@ pub fn prepare(text: &str, envelope: &Envelope) -> Outgoing {
             Form::Line | Form::Plain => defuse::plain(kept),
             Form::Verbatim => kept.to_owned(),
         };
-        let ending = envelope.ending(cut);
+        let ending = envelope.ending(is_cut);
         let room = envelope.limit.saturating_sub(ending.len());
         if body.len() <= room {
-            return Outgoing { text: body + &ending, rest: cut.then(|| text[kept.len()..].to_owned()) };
+            let rest = if is_cut { Some(text[kept.len()..].to_owned()) } else { None };
+            return Outgoing { text: body + &ending, rest };
         }
         kept = head(kept, kept.len().saturating_mul(room) / body.len());
     }
 }
 
-/// What a person who reads the text on the forge sees of it, but for the secrets in it.
+/// The part of a text that a person sees when reading it on the forge, with any secrets in it redacted.
 pub fn visible(markdown: &str) -> super::text::Text {
     super::secrets::withheld(&without_hidden(&markdown.replace("\r\n", "\n"))).trim().into()
 }

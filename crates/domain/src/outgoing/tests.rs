@@ -183,7 +183,11 @@ fn events(text: &str) -> Vec<Event<'_>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(1000) })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(1000)
+    })]
 
     #[test]
     fn whatever_is_posted_fits_and_does_nothing(text in markdown(), limit in 40_usize..200) {
@@ -194,7 +198,8 @@ proptest! {
         prop_assert_eq!(command::parse(&posted, "bot"), None);
 
         let events = events(&posted);
-        let own_block = [Event::Start(Tag::HtmlBlock), Event::Html(marker.0.as_str().into()), Event::End(TagEnd::HtmlBlock)];
+        let own_block =
+            [Event::Start(Tag::HtmlBlock), Event::Html(marker.0.as_str().into()), Event::End(TagEnd::HtmlBlock)];
         prop_assert!(events.ends_with(&own_block), "{posted:?}");
         let mut in_code = false;
         for event in events {
@@ -210,7 +215,8 @@ proptest! {
     #[test]
     fn no_line_that_goes_to_gitlab_starts_with_a_slash(text in markdown(), limit in 40_usize..200) {
         let scrubber = Scrubber::default();
-        let posted = prepare(&text, &Envelope { markup: MarkupDialect::Gitlab, ..Envelope::new(Form::Markdown, limit, &scrubber) }).text;
+        let envelope = Envelope { markup: MarkupDialect::Gitlab, ..Envelope::new(Form::Markdown, limit, &scrubber) };
+        let posted = prepare(&text, &envelope).text;
         prop_assert!(posted.len() <= limit && !posted.contains('\r'));
         prop_assert!(!posted.lines().any(|line| line.trim_start().starts_with('/')), "{posted:?}");
     }
@@ -234,7 +240,9 @@ proptest! {
         let quoted = quote(&text);
         let whole = Parser::new(&quoted).into_offset_iter().next().map(|(_, range)| range);
         prop_assert_eq!(whole, Some(0..quoted.len()));
-        let is_active = |event: &Event| matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }));
+        let is_active = |event: &Event| {
+            matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }))
+        };
         prop_assert!(!events(&quoted).iter().any(is_active), "{quoted:?}");
 
         let fenced = fence(&text, "");

@@ -1,8 +1,9 @@
-//! C4 diagrams in Mermaid. No model draws them: they are derived from the architecture, so they cannot disagree with it.
+//! C4 diagrams in Mermaid. They are derived from the architecture, not drawn by a model, so they always agree with it.
 
 use super::{Architecture, Module, Party};
 use crate::text::{headline, single_spaced};
 
+/// The context diagram: the system as one box, among its users and the outside systems.
 pub fn context(system: &str, design: &Architecture) -> String {
     let mut lines = vec!["C4Context".to_owned(), format!("  System(system, \"{}\")", label(system))];
     lines.extend(parties(design));
@@ -11,6 +12,7 @@ pub fn context(system: &str, design: &Architecture) -> String {
     lines.join("\n")
 }
 
+/// The container diagram: the system's modules, and what each of them uses.
 pub fn containers(system: &str, design: &Architecture) -> String {
     let mut lines = vec!["C4Container".to_owned()];
     lines.extend(parties(design));
@@ -19,8 +21,8 @@ pub fn containers(system: &str, design: &Architecture) -> String {
     let is_entry = |module: &Module| design.modules.iter().all(|other| !other.uses.contains(&module.name));
     let mut boxes: Vec<_> = design.modules.iter().enumerate().collect();
     boxes.sort_by_key(|(_, module)| !is_entry(module));
-    for (index, it) in boxes {
-        lines.push(format!("    Container(m{index}, \"{}\", \"{}\")", label(&it.name), label(&it.technology)));
+    for (index, module) in boxes {
+        lines.push(format!("    Container(m{index}, \"{}\", \"{}\")", label(&module.name), label(&module.technology)));
     }
     lines.push("  }".into());
     for (index, module) in design.modules.iter().enumerate() {
@@ -37,9 +39,14 @@ pub fn containers(system: &str, design: &Architecture) -> String {
 }
 
 fn parties(design: &Architecture) -> Vec<String> {
-    let line = |shape: &str, (index, it): (usize, &Party)| format!("  {shape}{index}, \"{}\")", label(&it.name));
-    let people = design.people.iter().enumerate().map(|it| line("Person(p", it));
-    people.chain(design.systems.iter().enumerate().map(|it| line("System_Ext(s", it))).collect()
+    let mut lines = Vec::new();
+    for (index, Party { name, .. }) in design.people.iter().enumerate() {
+        lines.push(format!("  Person(p{index}, \"{}\")", label(name)));
+    }
+    for (index, Party { name, .. }) in design.systems.iter().enumerate() {
+        lines.push(format!("  System_Ext(s{index}, \"{}\")", label(name)));
+    }
+    lines
 }
 
 /// Mermaid has no escape that holds in every place, so only what is plain is kept. It does not wrap long labels.
@@ -57,7 +64,10 @@ mod tests {
         let design = serde_json::from_value(serde_json::json!({
             "people": [{ "name": "Diner\")\n%%{init: x}%% <b>" }],
             "systems": [{ "name": "Bank" }],
-            "modules": [{ "name": "core", "technology": "Python", "uses": ["Bank"] }, { "name": "cli", "uses": ["core"] }],
+            "modules": [
+                { "name": "core", "technology": "Python", "uses": ["Bank"] },
+                { "name": "cli", "uses": ["core"] },
+            ],
         }));
         insta::assert_snapshot!(containers("Tips", &design.unwrap()), @r#"
         C4Container

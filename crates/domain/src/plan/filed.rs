@@ -8,6 +8,7 @@ use super::artifacts::{Architecture, Backlog, Brief, Election, Execution, Protot
 
 macro_rules! artifacts {
     ($($name:ident: $kind:ident),* $(,)?) => {
+        /// A document that one of a plan's agents delivers.
         #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(tag = "kind", rename_all = "snake_case")]
         pub enum Artifact { $($kind($kind)),* }
@@ -48,30 +49,34 @@ artifacts! {
     rfcs: Rfcs,
 }
 
+/// The current version of each of a plan's artifacts. A logical clock orders what happens to them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Artifacts {
-    entries: BTreeMap<ArtifactKind, Entry>,
+    entries: BTreeMap<ArtifactKind, FiledArtifact>,
     clock: u32,
 }
 
+/// An artifact with its version, which counts from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct FiledArtifact {
     pub artifact: Artifact,
     pub version: u32,
-    /// By the board's clock: when it was last filed, and when that last changed it.
+    /// When the artifact was last filed, by the clock of `Artifacts`.
     pub filed: u32,
+    /// When a filing last changed the artifact, by the same clock.
     pub changed: u32,
 }
 
 impl Artifacts {
-    pub fn get(&self, kind: ArtifactKind) -> Option<&Entry> {
+    pub fn get(&self, kind: ArtifactKind) -> Option<&FiledArtifact> {
         self.entries.get(&kind)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Entry> {
+    pub fn all(&self) -> impl Iterator<Item = &FiledArtifact> {
         self.entries.values()
     }
 
+    /// The current version, or 0 if no such artifact has been filed.
     pub fn version(&self, kind: ArtifactKind) -> u32 {
         self.get(kind).map_or(0, |entry| entry.version)
     }
@@ -84,15 +89,16 @@ impl Artifacts {
         self.get(kind).map_or(0, |entry| entry.changed)
     }
 
-    /// The version that it would be. Filing the same again makes no new one.
+    /// The version that this artifact would get. Filing the same content again makes no new version.
     pub fn version_of(&self, artifact: &Artifact) -> u32 {
         self.get(artifact.kind()).map_or(1, |old| old.version + u32::from(old.artifact != *artifact))
     }
 
     pub fn file(&mut self, artifact: Artifact, version: u32) {
-        let (kind, now) = (artifact.kind(), self.tick());
+        let kind = artifact.kind();
+        let now = self.tick();
         let changed = if version == self.version(kind) { self.changed(kind) } else { now };
-        self.entries.insert(kind, Entry { artifact, version, filed: now, changed });
+        self.entries.insert(kind, FiledArtifact { artifact, version, filed: now, changed });
     }
 
     pub fn now(&self) -> u32 {

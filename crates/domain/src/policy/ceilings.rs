@@ -1,10 +1,10 @@
-//! The kinds of action that no setting can allow.
+//! Ceilings: the kinds of action that no setting can allow, and that always need a maintainer's approval.
 
-use super::rules::{Unknowns, catches};
+use super::rules::{UnknownWords, catches};
 use super::word::Word;
 
-/// What a kind of command does, then its programs, each with the subcommands that do it. A program
-/// with none always does.
+/// The commands that are ceilings, grouped by their effect. Each program is listed with the subcommands that have that
+/// effect. A program that is listed with none always has it.
 const COMMANDS: &[(&str, &[(&str, &str)])] = &[
     (
         "takes another user's rights",
@@ -93,21 +93,21 @@ const COMMANDS: &[(&str, &[(&str, &str)])] = &[
     ),
 ];
 
-/// Guarded wherever they lie in a repository, whether files or folders.
+/// These names, and those of `CI_NAMES`, are guarded wherever they lie in a repository, whether files or folders.
 const AGENT_INSTRUCTIONS: &str = "agents.md agents.override.md claude.md claude.local.md gemini.md .agents .claude \
                                   .clinerules .codex .cursor .cursorrules .mcp.json .windsurf .windsurfrules";
 const CI_NAMES: &str = ".gitlab-ci.yml .gitlab-ci.yaml jenkinsfile action.yml action.yaml";
-/// Guarded from the root, with all that lies below them.
+/// These paths from the repository's root are guarded, with all that lies below them.
 const ROOT_PATHS: &str = ".crew .github/workflows .github/actions .github/copilot-instructions.md .github/instructions \
                           .github/agents .github/prompts .gitea/workflows .gitea/actions .forgejo/workflows \
                           .forgejo/actions .gitlab/ci .gitlab-ci .circleci .buildkite .ci .azure-pipelines .semaphore \
                           .teamcity .tekton .woodpecker .builds";
-/// Guarded at the root, with any extension.
+/// These files at the repository's root are guarded, with any extension.
 const ROOT_STEMS: &str = ".appveyor appveyor .cirrus .drone .travis .woodpecker azure-pipelines bitbucket-pipelines \
                           buildspec cloudbuild";
 
 /// The command that makes `call` a ceiling, such as `git push`, and what it does.
-pub fn of_call(call: &[Word], unknowns: Unknowns) -> Option<(String, &'static str)> {
+pub(crate) fn of_call(call: &[Word], unknowns: UnknownWords) -> Option<(String, &'static str)> {
     let name = call.first()?.program();
     COMMANDS.iter().find_map(|&(effect, programs)| {
         let subcommands = programs.iter().filter(|(program, _)| *program == name).flat_map(|(_, all)| all.split(", "));
@@ -117,7 +117,7 @@ pub fn of_call(call: &[Word], unknowns: Unknowns) -> Option<(String, &'static st
 }
 
 /// Whether this path defines CI, the bot's settings or an agent's instructions.
-pub fn guards(path: &str) -> bool {
+pub(crate) fn guards(path: &str) -> bool {
     let path = path.to_lowercase();
     let is_within = |inner: &str, outer: &str| {
         inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

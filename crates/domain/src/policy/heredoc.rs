@@ -10,52 +10,53 @@ use tree_sitter::{Node, Tree};
 use super::syntax::{self, Unreadable};
 
 /// Bounds on the search, which would otherwise be quadratic. What is not lifted is refused.
-const MOST_OPERATORS: usize = 256;
-const MOST_MISTAKES: usize = 8;
+const MAX_OPERATORS: usize = 256;
+const MAX_MISTAKES: usize = 8;
 
 static OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"<<<|<<(?<tabs>-)?[ \t]*(?<word>(?:'[^'"\\\n]*'|"[^'"\\\n]*"|\\?[^\s'"\\;&|<>()`$])+)"#)
         .expect("the pattern is valid")
 });
 
-/// A script in which each `<<EOF` has become `<_`, and its text empty lines.
-pub struct Lifted {
+/// A parsed script in which each `<<EOF` has become `<_`, and the text of each here-document has become empty lines.
+pub(crate) struct ParsedScript {
     pub source: String,
     pub tree: Tree,
-    pub documents: Vec<Document>,
+    pub documents: Vec<HereDocument>,
 }
 
-pub struct Document {
+pub(crate) struct HereDocument {
     pub body: String,
     /// Whether bash expands `$` and backticks in the body.
     pub expands: bool,
-    /// Where its `<` lies in the lifted script.
+    /// The byte offset of the `<` that stands for the document in the lifted script.
     pub at: usize,
-    /// Where the line that it follows ends, in the lifted script.
+    /// The byte offset, in the lifted script, of the end of the line that has the operator.
     line_end: usize,
-    /// Where its `<<` lay in the original.
+    /// The byte offset of the `<<` in the original script.
     origin: usize,
 }
 
 /// Only the parser can tell whether a `<<` is an operator or lies in quotes. So all are lifted, and
 /// any that does not come out as a redirection is put back.
-pub fn parse(original: &str) -> Result<Lifted, Unreadable> {
+pub(crate) fn parse(original: &str) -> Result<ParsedScript, Unreadable> {
     let mut mistakes = Vec::new();
-    while mistakes.len() <= MOST_MISTAKES {
+    while mistakes.len() <= MAX_MISTAKES {
         let (mut source, documents) = lift(original, &mistakes);
         let tree = syntax::parse(&mut source)?;
         match documents.iter().find(|document| !is_redirection(document, tree.root_node())) {
             Some(mistake) => mistakes.push(mistake.origin),
-            None => return Ok(Lifted { source, tree, documents }),
+            None => return Ok(ParsedScript { source, tree, documents }),
         }
     }
     Err(Unreadable::HereDocument)
 }
 
-fn lift(original: &str, mistakes: &[usize]) -> (String, Vec<Document>) {
+/// Takes the here-documents out of a script, but for those whose `<<` is at one of the offsets in `mistakes`.
+fn lift(original: &str, mistakes: &[usize]) -> (String, Vec<HereDocument>) {
     let mut source = String::with_capacity(original.len());
     let mut documents = Vec::new();
-    let mut tries = 0..MOST_OPERATORS;
+    let mut tries = 0..MAX_OPERATORS;
     let mut rest = original;
     while !rest.is_empty() {
         let origin = original.len() - rest.len();
@@ -68,8 +69,10 @@ fn lift(original: &str, mistakes: &[usize]) -> (String, Vec<Document>) {
             continue;
         }
         for found in OPERATOR.captures_iter(line) {
-            let (operator, Some(word)) = (found.get_match(), found.name("word")) else { continue };
-            let (at, origin) = (start + operator.start(), origin + operator.start());
+            let operator = found.get_match();
+            let Some(word) = found.name("word") else { continue };
+            let at = start + operator.start();
+            let origin = origin + operator.start();
             if mistakes.contains(&origin) || tries.next().is_none() {
                 continue;
             }
@@ -80,7 +83,7 @@ fn lift(original: &str, mistakes: &[usize]) -> (String, Vec<Document>) {
             };
             source.replace_range(at..at + operator.len(), &format!("<{}", "_".repeat(operator.len() - 1)));
             source.extend(rest[..rest.len() - after.len()].matches('\n'));
-            documents.push(Document { body, expands, at, line_end: start + line.len() - 1, origin });
+            documents.push(HereDocument { body, expands, at, line_end: start + line.len() - 1, origin });
             rest = after;
         }
     }
@@ -121,8 +124,8 @@ fn split_body<'a>(mut text: &'a str, delimiter: &str, strips_tabs: bool, expands
     None
 }
 
-/// Whether the operator is one, and the end of its line is not within a word that follows it.
-fn is_redirection(document: &Document, root: Node) -> bool {
+/// Whether the parser took the `<<` for a redirection, and the end of its line is not within a word that follows it.
+fn is_redirection(document: &HereDocument, root: Node) -> bool {
     let node_at = |at: usize| root.descendant_for_byte_range(at, at + 1);
     let is_operator =
         node_at(document.at).and_then(|node| node.parent()).is_some_and(|node| node.kind() == "file_redirect");

@@ -14,7 +14,7 @@ mod wrappers;
 
 use serde::{Deserialize, Serialize};
 
-pub use ceilings::guards;
+pub(crate) use ceilings::guards;
 pub use commands::is_restricted;
 pub use rules::check_rule;
 
@@ -27,8 +27,8 @@ use super::settings::Rules;
 use super::text::Text;
 
 /// How many paths, and how many characters of a path or a command, a reason repeats.
-const MOST_NAMED: usize = 5;
-const LONGEST_SHOWN: usize = 80;
+const MAX_NAMED_PATHS: usize = 5;
+const MAX_SHOWN_CHARS: usize = 80;
 
 /// Proof that `decide` allowed an action. Nothing else can make one.
 #[derive(Debug)]
@@ -62,6 +62,7 @@ pub struct Context<'a> {
     pub approved_by: Option<Role>,
 }
 
+/// The policy's answer: the action may be performed, has to wait for a person, or is refused.
 #[derive(Debug)]
 pub enum Decision {
     Allow { permit: Permit, reason: String },
@@ -72,11 +73,13 @@ pub enum Decision {
 /// Why an action waits, and who can answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ask {
-    /// One sentence.
+    /// Why the action needs approval, in one sentence.
     pub reason: Text,
+    /// The least role that may approve the action.
     pub approver: Role,
+    /// No setting can allow the action: it always needs a maintainer's approval.
     pub ceiling: bool,
-    /// The rules that `approve always` would save. Empty where it would refuse.
+    /// The rules that `approve always` would save. There are none where `approve always` would be refused.
     pub always: Vec<String>,
 }
 
@@ -84,12 +87,12 @@ pub struct Ask {
 pub fn decide(action: &Action, context: &Context) -> Decision {
     let allow = |reason: &str| Decision::Allow { permit: Permit { action: action.clone() }, reason: reason.into() };
     let ask = match judge(action, context) {
-        Verdict::Allow(reason) => return allow(reason),
-        Verdict::Deny(reason) => return Decision::Deny { reason },
-        Verdict::Ask { reason, always } => {
+        Assessment::Allow(reason) => return allow(reason),
+        Assessment::Deny(reason) => return Decision::Deny { reason },
+        Assessment::Ask { reason, always } => {
             Ask { reason: reason.into(), approver: Role::Developer, ceiling: false, always }
         }
-        Verdict::Ceiling(reason) => {
+        Assessment::Ceiling(reason) => {
             Ask { reason: reason.into(), approver: Role::Maintainer, ceiling: true, always: Vec::new() }
         }
     };
@@ -100,124 +103,133 @@ pub fn decide(action: &Action, context: &Context) -> Decision {
 }
 
 /// What the policy makes of an action before any approval.
-enum Verdict {
+enum Assessment {
     Allow(&'static str),
     Ask { reason: String, always: Vec<String> },
     Ceiling(String),
     Deny(String),
 }
 
-impl Verdict {
+impl Assessment {
     fn ask(reason: impl Into<String>) -> Self {
         Self::Ask { reason: reason.into(), always: Vec::new() }
     }
 }
 
-fn judge(action: &Action, context: &Context) -> Verdict {
+fn judge(action: &Action, context: &Context) -> Assessment {
     if context.role < Role::Developer {
-        return Verdict::Deny("This takes write access; someone who has it must start the run.".into());
+        return Assessment::Deny("This takes write access; someone who has it must start the run.".into());
     }
     match action {
         Action::Command { command, .. } => commands::judge(command, context),
         Action::Format { .. } => commands::restriction("format", &action.commands(), context)
-            .unwrap_or(Verdict::Allow("It is the repository's formatter.")),
+            .unwrap_or(Assessment::Allow("It is the repository's formatter.")),
         Action::Test { .. } => commands::restriction("test", &action.commands(), context)
-            .unwrap_or(Verdict::Allow("It is the repository's test command.")),
+            .unwrap_or(Assessment::Allow("It is the repository's test command.")),
         Action::Gate { gate, command, .. } => {
             commands::restriction(&format!("gates.{gate}"), std::slice::from_ref(command), context)
-                .unwrap_or(Verdict::Allow("It is one of the repository's gates."))
+                .unwrap_or(Assessment::Allow("It is one of the repository's gates."))
         }
-        Action::Attest { .. } => Verdict::Allow("A receipt changes no branch, and says only what the log does."),
-        Action::AdoptImage { .. } if context.autopilot => Verdict::Allow("Autopilot is on."),
+        Action::Attest { .. } => Assessment::Allow("A receipt changes no branch, and says only what the log does."),
+        Action::AdoptImage { .. } if context.autopilot => Assessment::Allow("Autopilot is on."),
         Action::AdoptImage { .. } => {
-            Verdict::ask("The repository names no image, so a person decides what its code runs in.")
+            Assessment::ask("The repository names no image, so a person decides what its code runs in.")
         }
-        Action::StartJob { .. } => Verdict::Allow("The repository's settings name this job."),
+        Action::StartJob { .. } => Assessment::Allow("The repository's settings name this job."),
         Action::Chore { chore: Chore::DiscardEnvironment } => {
-            Verdict::Ceiling("Discarding a repository's environment always needs a maintainer's approval.".into())
+            Assessment::Ceiling("Discarding a repository's environment always needs a maintainer's approval.".into())
         }
         Action::Chore { chore: Chore::Convert { .. } } if context.role < Role::Maintainer => {
-            Verdict::Deny("Only a maintainer decides where a repository's commands run.".into())
+            Assessment::Deny("Only a maintainer decides where a repository's commands run.".into())
         }
         Action::Chore { chore: Chore::Merge(merge) } if !merge.blockers.is_empty() => {
-            Verdict::Ceiling("Only a maintainer can overrule what stands against a merge.".into())
+            Assessment::Ceiling("Only a maintainer can overrule what stands against a merge.".into())
         }
-        Action::Chore { chore: Chore::Merge(merge) } if merge.is_protected => Verdict::Ceiling(format!(
+        Action::Chore { chore: Chore::Merge(merge) } if merge.is_protected => Assessment::Ceiling(format!(
             "{} is protected, so merging into it always takes a maintainer.",
             shown(&merge.target)
         )),
-        Action::Chore { chore: Chore::Merge(_) } => Verdict::ask("Only a person decides what is merged."),
+        Action::Chore { chore: Chore::Merge(_) } => Assessment::ask("Only a person decides what is merged."),
         Action::Chore { chore: Chore::Adopt(_) } => {
-            Verdict::Ceiling("Changing a repository's set-up always needs a maintainer's approval.".into())
+            Assessment::Ceiling("Changing a repository's set-up always needs a maintainer's approval.".into())
         }
         Action::Chore { chore: Chore::Instruct(_) } => {
-            Verdict::Ceiling("A change to an agent's instructions always needs a maintainer's approval.".into())
+            Assessment::Ceiling("A change to an agent's instructions always needs a maintainer's approval.".into())
         }
-        Action::MarkReady { .. } => Verdict::Allow("The repository's settings made it a draft until its checks pass."),
-        Action::Chore { .. } => Verdict::Allow("Someone who may do this asked for it."),
+        Action::MarkReady { .. } => {
+            Assessment::Allow("The repository's settings made it a draft until its checks pass.")
+        }
+        Action::Chore { .. } => Assessment::Allow("Someone who may do this asked for it."),
         Action::Setup { commands, requested, .. } => commands::restriction("setup", &action.commands(), context)
             .unwrap_or_else(|| match requested {
                 Some(_) if !commands.is_empty() => {
-                    Verdict::ask("Setup has network access, and would run on files that no person has approved.")
+                    Assessment::ask("Setup has network access, and would run on files that no person has approved.")
                 }
-                _ => Verdict::Allow("It is the repository's setup, on its base branch."),
+                _ => Assessment::Allow("It is the repository's setup, on its base branch."),
             }),
         Action::WaiveTests { .. } => {
-            Verdict::ask("The tests cannot vouch for this change, so only a person can accept it.")
+            Assessment::ask("The tests cannot vouch for this change, so only a person can accept it.")
         }
         Action::Publish { paths, confidential, push, .. } => judge_publish(paths, *confidential, *push, context),
-        Action::Mcp { allowed: true, .. } => Verdict::Allow("The operator allows this tool."),
+        Action::Mcp { allowed: true, .. } => Assessment::Allow("The operator allows this tool."),
         Action::Mcp { .. } => {
-            Verdict::ask("It acts outside the sandbox, and the operator has not allowed it for good.")
+            Assessment::ask("It acts outside the sandbox, and the operator has not allowed it for good.")
         }
         Action::Plan(step) => judge_plan(step),
     }
 }
 
-fn judge_plan(step: &PlanAction) -> Verdict {
+fn judge_plan(step: &PlanAction) -> Assessment {
     match step {
-        PlanAction::Confirm { .. } => Verdict::ask("All later work rests on this, so a person confirms it."),
-        PlanAction::Promote { by_itself: true, .. } => Verdict::Allow("The repository's settings promote stories."),
-        PlanAction::Promote { .. } => Verdict::ask("A person decides which stories are ready."),
-        PlanAction::Execute { .. } => {
-            Verdict::Ceiling("It sets a budget and the number of developers, which always takes a maintainer.".into())
-        }
-        PlanAction::WriteIssue { .. } => Verdict::Allow("It is in the promoted backlog or the approved plan."),
-        PlanAction::Start { .. } => Verdict::Allow("It is the plan's own work."),
-        PlanAction::Integrate { .. } => Verdict::Allow("The work was published, and the branch is the plan's own."),
+        PlanAction::Confirm { .. } => Assessment::ask("All later work rests on this, so a person confirms it."),
+        PlanAction::Promote { by_itself: true, .. } => Assessment::Allow("The repository's settings promote stories."),
+        PlanAction::Promote { .. } => Assessment::ask("A person decides which stories are ready."),
+        PlanAction::Execute { .. } => Assessment::Ceiling(
+            "It sets a budget and the number of developers, which always takes a maintainer.".into(),
+        ),
+        PlanAction::WriteIssue { .. } => Assessment::Allow("It is in the promoted backlog or the approved plan."),
+        PlanAction::Start { .. } => Assessment::Allow("It is the plan's own work."),
+        PlanAction::Integrate { .. } => Assessment::Allow("The work was published, and the branch is the plan's own."),
     }
 }
 
-fn judge_publish(paths: &[String], confidential: bool, push: Push, context: &Context) -> Verdict {
+fn judge_publish(paths: &[String], confidential: bool, push: Push, context: &Context) -> Assessment {
     let guarded: Vec<_> = paths.iter().filter(|path| guards(path)).collect();
     if !guarded.is_empty() {
-        let mut names = guarded.iter().take(MOST_NAMED).map(|path| shown(path)).collect::<Vec<_>>().join(", ");
-        if guarded.len() > MOST_NAMED {
-            names = format!("{names} and {} more", guarded.len() - MOST_NAMED);
+        let mut names = guarded.iter().take(MAX_NAMED_PATHS).map(|path| shown(path)).collect::<Vec<_>>().join(", ");
+        if guarded.len() > MAX_NAMED_PATHS {
+            names = format!("{names} and {} more", guarded.len() - MAX_NAMED_PATHS);
         }
-        return Verdict::Ceiling(format!(
+        return Assessment::Ceiling(format!(
             "Publishing changes to CI, the bot's settings or agent instructions always needs a maintainer's approval: \
              {names}."
         ));
     }
-    match (context.autopilot, context.viewers_task) {
-        _ if push == Push::Theirs => Verdict::ask("The branch is a person's, so each push to it is approved."),
-        _ if push == Push::Copy => Verdict::ask("This brings someone else's commits to a branch of the repository."),
-        _ if push == Push::Unfinished => Verdict::ask("The work has not passed the gates."),
-        _ if push == Push::Granted && !confidential => Verdict::Allow("Publishing this branch was approved."),
-        (true, _) if confidential => Verdict::ask("The issue is confidential, so autopilot does not publish its fix."),
-        (true, false) => Verdict::Allow("Autopilot is on."),
-        (true, true) => Verdict::ask("Someone without write access wrote this task, so autopilot does not publish it."),
-        (false, _) if push == Push::BeyondTheGrant => {
-            Verdict::ask("No person asked for this round, and it changes files that no card has shown.")
-        }
-        (false, _) => Verdict::ask("Autopilot is off, so a person decides what is published."),
+    match push {
+        Push::Theirs => return Assessment::ask("The branch is a person's, so each push to it is approved."),
+        Push::Copy => return Assessment::ask("This brings someone else's commits to a branch of the repository."),
+        Push::Unfinished => return Assessment::ask("The work has not passed the gates."),
+        Push::Granted if !confidential => return Assessment::Allow("Publishing this branch was approved."),
+        Push::Usual | Push::Granted | Push::BeyondTheGrant => {}
     }
+    if context.autopilot {
+        if confidential {
+            return Assessment::ask("The issue is confidential, so autopilot does not publish its fix.");
+        }
+        if context.viewers_task {
+            return Assessment::ask("Someone without write access wrote this task, so autopilot does not publish it.");
+        }
+        return Assessment::Allow("Autopilot is on.");
+    }
+    if push == Push::BeyondTheGrant {
+        return Assessment::ask("No person asked for this round, and it changes files that no card has shown.");
+    }
+    Assessment::ask("Autopilot is off, so a person decides what is published.")
 }
 
-/// Someone else's text within a reason: short, and as inline code.
+/// Formats someone else's text for use within a reason: short, and as inline code.
 fn shown(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_SHOWN) {
+    match text.char_indices().nth(MAX_SHOWN_CHARS) {
         Some((end, _)) => outgoing::code(&format!("{}…", &text[..end])),
         None => outgoing::code(text),
     }

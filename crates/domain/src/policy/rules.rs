@@ -6,15 +6,16 @@ use super::wrappers;
 
 /// Options that mean the same wherever they are common.
 const SYNONYMS: &[(&str, &str)] = &[("--recursive", "-r"), ("-R", "-r"), ("--force", "-f")];
-/// Any other option is assumed to perhaps take the next word as its value.
+/// Options that take no value. Any other option is assumed to perhaps take the next word as its value.
 const SWITCHES: &[&str] = &["--", "--bare", "--locked", "--no-pager", "--offline", "--quiet", "--verbose", "-q"];
 
 /// Programs whose first operand says what they do.
 const WITH_SUBCOMMANDS: &str = "apt apt-get brew bun bundle cargo composer conda deno docker dotnet gem gh git glab go \
-                                gradle gradlew hatch helm kubectl mix mvn mvnw npm pdm pip pip3 pipenv pipx pnpm podman \
-                                poetry rustup swift terraform uv yarn";
+                                gradle gradlew hatch helm kubectl mix mvn mvnw npm pdm pip pip3 pipenv pipx pnpm \
+                                podman poetry rustup swift terraform uv yarn";
 /// Subcommands that say little without the next word.
-const GROUPS: &[&str] = &["compose", "dlx", "exec", "issue", "mod", "pip", "pr", "run", "run-script", "tool", "x"];
+const SUBCOMMAND_GROUPS: &[&str] =
+    &["compose", "dlx", "exec", "issue", "mod", "pip", "pr", "run", "run-script", "tool", "x"];
 
 /// Refuses a rule that could never match, or would match more than it seems to.
 pub fn check_rule(rule: &str) -> Result<(), String> {
@@ -35,23 +36,24 @@ pub fn check_rule(rule: &str) -> Result<(), String> {
 }
 
 /// Whether `rule` is, word for word, the start of `words`.
-pub fn is_prefix(rule: &str, words: &[Word]) -> bool {
+pub(crate) fn is_prefix(rule: &str, words: &[Word]) -> bool {
     let mut words = words.iter();
     !rule.trim().is_empty() && rule.split_whitespace().all(|part| words.next().is_some_and(|word| word.text == part))
 }
 
-/// How to take an operand whose value is not known yet.
+/// Whether an operand whose value is not known yet is assumed to differ from a rule's operand, or to match it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unknowns {
+pub(crate) enum UnknownWords {
     Differ,
     Match,
 }
 
 /// Whether `call` does what `rule` names: from any folder, with the rule's options in any order
 /// or cluster, and with other options before and between its operands.
-pub fn catches(rule: &str, call: &[Word], unknowns: Unknowns) -> bool {
+pub(crate) fn catches(rule: &str, call: &[Word], unknowns: UnknownWords) -> bool {
     let mut parts = rule.split_whitespace();
-    let (Some(program), Some((first, arguments))) = (parts.next(), call.split_first()) else { return false };
+    let Some(program) = parts.next() else { return false };
+    let Some((first, arguments)) = call.split_first() else { return false };
     let name = |path| str::rsplit(path, '/').next().unwrap_or_default();
     if !name(program).eq_ignore_ascii_case(name(&first.text)) {
         return false;
@@ -62,12 +64,14 @@ pub fn catches(rule: &str, call: &[Word], unknowns: Unknowns) -> bool {
 
 fn has_option(arguments: &[Word], wanted: &str) -> bool {
     let given = || arguments.iter().map(|word| word.text.as_str()).take_while(|&text| text != "--");
-    let has = |single: &String| given().any(|text| singles(text).contains(single));
-    arguments.iter().any(|word| word.text == wanted) || (wanted.starts_with('-') && singles(wanted).iter().all(has))
+    let has = |single: &String| given().any(|text| single_options(text).contains(single));
+    arguments.iter().any(|word| word.text == wanted)
+        || (wanted.starts_with('-') && single_options(wanted).iter().all(has))
 }
 
-/// `-Rf` is `-r` and `-f`. A longer word after one dash, such as `-delete`, is one option.
-fn singles(option: &str) -> Vec<String> {
+/// Splits a cluster into its options: `-Rf` is `-r` and `-f`. A longer word after one dash, such as `-delete`, is one
+/// option.
+fn single_options(option: &str) -> Vec<String> {
     let usual = |name: &str| SYNONYMS.iter().find(|(other, _)| *other == name).map_or(name, |(_, usual)| usual).into();
     match option.strip_prefix('-') {
         Some(letters) if (1..=5).contains(&letters.len()) && !letters.starts_with('-') => {
@@ -77,7 +81,8 @@ fn singles(option: &str) -> Vec<String> {
     }
 }
 
-fn leads_with(arguments: &[Word], mut wanted: &[&str], unknowns: Unknowns) -> bool {
+/// Whether the first operands among `arguments` are the `wanted` ones, if options and their values are passed over.
+fn leads_with(arguments: &[Word], mut wanted: &[&str], unknowns: UnknownWords) -> bool {
     let mut may_be_value = false;
     for word in arguments {
         let Some((&next, rest)) = wanted.split_first() else { break };
@@ -86,7 +91,7 @@ fn leads_with(arguments: &[Word], mut wanted: &[&str], unknowns: Unknowns) -> bo
             may_be_value = text.starts_with('-') && !text.contains('=') && !SWITCHES.contains(&text);
             continue;
         }
-        if text == next || (unknowns == Unknowns::Match && !may_be_value && (word.is_unknown() || word.is_glob)) {
+        if text == next || (unknowns == UnknownWords::Match && !may_be_value && (word.is_unknown() || word.is_glob)) {
             wanted = rest;
         } else if !may_be_value {
             return false;
@@ -97,7 +102,7 @@ fn leads_with(arguments: &[Word], mut wanted: &[&str], unknowns: Unknowns) -> bo
 }
 
 /// The rule that "always allow" would save for these words: the verb and its subcommand.
-pub fn suggest(words: &[Word]) -> Option<String> {
+pub(crate) fn suggest(words: &[Word]) -> Option<String> {
     let program = words.first()?.program();
     let name = |at: usize| {
         words.get(at).map(|word| word.text.as_str()).filter(|text| text.starts_with(|c: char| c.is_ascii_alphabetic()))
@@ -109,10 +114,13 @@ pub fn suggest(words: &[Word]) -> Option<String> {
         Some(_) => return None,
         None if WITH_SUBCOMMANDS.split(' ').any(|listed| listed == program) => {
             let runs_own_code = matches!(program.as_str(), "cargo" | "dotnet" | "swift") && name(1)? == "run";
-            if GROUPS.contains(&name(1)?) && !runs_own_code { name(2).map(|_| start(3))? } else { start(2) }
+            if SUBCOMMAND_GROUPS.contains(&name(1)?) && !runs_own_code { name(2).map(|_| start(3))? } else { start(2) }
         }
         None if wrappers::runs_anything(&program) => return None,
         None => start(1),
     };
-    (check_rule(&rule).is_ok() && is_prefix(&rule, words)).then_some(rule)
+    if check_rule(&rule).is_err() || !is_prefix(&rule, words) {
+        return None;
+    }
+    Some(rule)
 }

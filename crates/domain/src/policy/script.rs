@@ -4,36 +4,39 @@ use std::collections::HashMap;
 
 use tree_sitter::Node;
 
-use super::heredoc::{self, Document, Lifted};
-use super::syntax::{self, DEEPEST, LONGEST, Unreadable, children};
+use super::heredoc::{self, HereDocument, ParsedScript};
+use super::syntax::{self, MAX_COMMAND_BYTES, MAX_DEPTH, Unreadable, children};
 use super::word::{self, UNKNOWN, Word};
-use super::wrappers::{self, Inner};
+use super::wrappers::{self, Wrapped};
 
 /// The bytes that may be read for one command, however its scripts and braces multiply.
-const FUEL: usize = 8 * LONGEST;
+const MAX_BYTES_READ: usize = 8 * MAX_COMMAND_BYTES;
 
-/// The syntax of a plain sequence.
-const PLAIN: &str = "program list pipeline redirected_statement command command_name comment word number string \
+/// The kinds of syntax node that a plain sequence of commands is made of.
+const PLAIN_SYNTAX: &str = "program list pipeline redirected_statement command command_name comment word number string \
                      string_content raw_string concatenation ; && || | \" \n < > >> &> &>> <& >& >| <&- >&- <<< == \
                      file_redirect file_descriptor herestring_redirect";
-const NESTING: &str = "subshell compound_statement command_substitution process_substitution do_group if_statement \
+/// The kinds of syntax node that count as one more level of nesting.
+const NESTING_SYNTAX: &str = "subshell compound_statement command_substitution process_substitution do_group if_statement \
                        case_statement";
 
+/// What a shell command would run.
 #[derive(Debug, Default)]
-pub struct Script {
+pub(crate) struct Script {
     /// The commands as they are written, in order.
-    pub steps: Vec<Step>,
+    pub steps: Vec<ScriptStep>,
     /// The words of all that would run: the steps, and whatever they wrap or hand to a shell.
     pub calls: Vec<Vec<Word>>,
-    /// It is more than commands of fixed words, joined by `;`, `&&`, `||`, `|` and line feeds.
+    /// The script is more than commands of fixed words, joined by `;`, `&&`, `||`, `|` and line feeds.
     pub is_intricate: bool,
-    /// It runs a program or a script that is known only when it runs.
+    /// The script runs a program or another script that is known only when it runs.
     pub is_opaque: bool,
 }
 
+/// One simple command of a script.
 #[derive(Debug)]
-pub struct Step {
-    pub joint: Joint,
+pub(crate) struct ScriptStep {
+    pub connector: Connector,
     pub words: Vec<Word>,
     /// The targets of its redirections.
     pub files: Vec<Word>,
@@ -41,7 +44,7 @@ pub struct Step {
 
 /// What joins a step to the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Joint {
+pub(crate) enum Connector {
     #[default]
     Then,
     And,
@@ -49,59 +52,63 @@ pub enum Joint {
     Pipe,
 }
 
-pub fn read(source: &str) -> Result<Script, Unreadable> {
-    if source.len() > LONGEST {
+pub(crate) fn read(source: &str) -> Result<Script, Unreadable> {
+    if source.len() > MAX_COMMAND_BYTES {
         return Err(Unreadable::TooLong);
     }
     if source.trim().is_empty() {
         return Err(Unreadable::Empty);
     }
-    let mut reader = Reader { script: Script::default(), fuel: FUEL };
+    let mut reader = ScriptReader { script: Script::default(), bytes_left: MAX_BYTES_READ };
     reader.script.steps = reader.walk(source, 0)?;
     Ok(reader.script)
 }
 
-struct Reader {
+struct ScriptReader {
     script: Script,
-    fuel: usize,
+    bytes_left: usize,
 }
 
-impl Reader {
+impl ScriptReader {
     fn spend(&mut self, bytes: usize, depth: usize) -> Result<(), Unreadable> {
-        self.fuel = self.fuel.checked_sub(bytes).filter(|_| depth <= DEEPEST).ok_or(Unreadable::TooDeep)?;
+        if depth > MAX_DEPTH {
+            return Err(Unreadable::TooDeep);
+        }
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(Unreadable::TooDeep)?;
         Ok(())
     }
 
     /// Keeps its own stack, because a long `&&` chain is a deep tree.
-    fn walk(&mut self, source: &str, depth: usize) -> Result<Vec<Step>, Unreadable> {
+    fn walk(&mut self, source: &str, depth: usize) -> Result<Vec<ScriptStep>, Unreadable> {
         self.spend(source.len(), depth)?;
-        let Lifted { source, tree, documents } = &heredoc::parse(source)?;
+        let ParsedScript { source, tree, documents } = &heredoc::parse(source)?;
         for document in documents.iter().filter(|document| document.expands && document.body.contains(['$', '`'])) {
             self.script.is_intricate = true;
             let scripts = syntax::substitutions(&document.body).ok_or(Unreadable::HereDocument)?;
-            self.substitute(scripts, depth).map_err(|_| Unreadable::HereDocument)?;
+            self.walk_nested(scripts, depth).map_err(|_| Unreadable::HereDocument)?;
         }
 
         let mut steps = Vec::new();
-        let mut joint = Joint::Then;
+        let mut connector = Connector::Then;
         let mut redirects: HashMap<usize, Vec<Node>> = HashMap::new();
         let mut output = None;
         let mut stack = vec![(tree.root_node(), depth)];
         while let Some((node, depth)) = stack.pop() {
             self.spend(0, depth)?;
-            let (kind, text) = (node.kind(), &source[node.byte_range()]);
-            self.script.is_intricate |= !is_among(kind, PLAIN);
+            let kind = node.kind();
+            let text = &source[node.byte_range()];
+            self.script.is_intricate |= !is_among(kind, PLAIN_SYNTAX);
             match kind {
-                "&&" => joint = Joint::And,
-                "||" => joint = Joint::Or,
-                "|" | "|&" => joint = Joint::Pipe,
+                "&&" => connector = Connector::And,
+                "||" => connector = Connector::Or,
+                "|" | "|&" => connector = Connector::Pipe,
                 "expansion" | "regex" | "extglob_pattern" => {
-                    self.substitute(syntax::substitutions(text).ok_or(Unreadable::at(node))?, depth)?;
+                    self.walk_nested(syntax::substitutions(text).ok_or(Unreadable::at(node))?, depth)?;
                     continue;
                 }
                 // Within backticks bash reads escapes and backticks before it reads the script.
                 "command_substitution" if text.ends_with('`') => {
-                    self.substitute(syntax::substitutions(text).ok_or(Unreadable::at(node))?, depth)?;
+                    self.walk_nested(syntax::substitutions(text).ok_or(Unreadable::at(node))?, depth)?;
                     continue;
                 }
                 "redirected_statement" => match last_command(node) {
@@ -109,25 +116,27 @@ impl Reader {
                     None => self.script.is_intricate = true,
                 },
                 "command" => {
-                    let joint = std::mem::take(&mut joint);
+                    let connector = std::mem::take(&mut connector);
                     let outer = redirects.remove(&node.id()).unwrap_or_default();
-                    let Parts { words, files, input } =
-                        Parts::of(node, outer, source, documents).ok_or(Unreadable::at(node))?;
-                    let input = input.or(output.take().filter(|_| joint == Joint::Pipe));
+                    let CommandParts { words, files, input } =
+                        CommandParts::of(node, outer, source, documents).ok_or(Unreadable::at(node))?;
+                    let previous_output = output.take();
+                    let piped_input = if connector == Connector::Pipe { previous_output } else { None };
+                    let input = input.or(piped_input);
                     self.call(words.clone(), input.as_deref(), depth)?;
                     output = known_output(&words, input);
-                    steps.push(Step { joint, words, files });
+                    steps.push(ScriptStep { connector, words, files });
                 }
                 _ => {}
             }
             syntax::check(node, source)?;
-            let depth = depth + usize::from(is_among(kind, NESTING));
+            let depth = depth + usize::from(is_among(kind, NESTING_SYNTAX));
             stack.extend(children(node).into_iter().rev().map(|child| (child, depth)));
         }
         Ok(steps)
     }
 
-    fn substitute(&mut self, scripts: Vec<&str>, depth: usize) -> Result<(), Unreadable> {
+    fn walk_nested(&mut self, scripts: Vec<&str>, depth: usize) -> Result<(), Unreadable> {
         scripts.into_iter().try_for_each(|script| self.walk(script, depth + 1).map(drop))
     }
 
@@ -140,10 +149,10 @@ impl Reader {
         self.script.calls.push(words);
         for inner in inner {
             match (inner, input) {
-                (Inner::Call(words), _) => self.call(words, input, depth + 1)?,
-                (Inner::Script(script), _) => self.substitute(vec![&script], depth)?,
-                (Inner::Input, Some(script)) => self.substitute(vec![script], depth)?,
-                (Inner::Input, None) => self.script.is_opaque = true,
+                (Wrapped::Call(words), _) => self.call(words, input, depth + 1)?,
+                (Wrapped::Script(script), _) => self.walk_nested(vec![&script], depth)?,
+                (Wrapped::Input, Some(script)) => self.walk_nested(vec![script], depth)?,
+                (Wrapped::Input, None) => self.script.is_opaque = true,
             }
         }
         Ok(())
@@ -183,14 +192,19 @@ fn known_output(words: &[Word], input: Option<String>) -> Option<String> {
 }
 
 /// A simple command, taken apart.
-struct Parts {
+struct CommandParts {
     words: Vec<Word>,
     files: Vec<Word>,
     input: Option<String>,
 }
 
-impl Parts {
-    fn of<'a>(command: Node<'a>, mut redirects: Vec<Node<'a>>, source: &str, documents: &[Document]) -> Option<Self> {
+impl CommandParts {
+    fn of<'a>(
+        command: Node<'a>,
+        mut redirects: Vec<Node<'a>>,
+        source: &str,
+        documents: &[HereDocument],
+    ) -> Option<Self> {
         let field = |node: Node<'a>, name| node.children_by_field_name(name, &mut node.walk()).collect::<Vec<_>>();
         let mut nodes = [field(command, "name"), field(command, "argument")].concat();
         let mut files = Vec::new();

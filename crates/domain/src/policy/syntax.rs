@@ -4,13 +4,13 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-/// In bytes. Linux passes at most 128 KiB as one argument, and the sandbox adds a little.
-pub const LONGEST: usize = 120 * 1024;
-/// Levels of substitutions, blocks, wrappers and `sh -c` within one another.
-pub const DEEPEST: usize = 32;
-const MOST_REPAIRS: usize = 16;
+/// Linux passes at most 128 KiB as one argument, and the sandbox adds a little to a command.
+pub(crate) const MAX_COMMAND_BYTES: usize = 120 * 1024;
+/// The most levels of substitutions, blocks, wrappers and `sh -c` within one another.
+pub(crate) const MAX_DEPTH: usize = 32;
+const MAX_REPAIRS: usize = 16;
 
-/// The syntax that a line feed ends.
+/// The kinds of syntax node that a line feed ends.
 const ONE_LINE: &[&str] = &[
     "command",
     "declaration_command",
@@ -25,12 +25,12 @@ const ONE_LINE: &[&str] = &[
 
 /// Why a command cannot be judged, and so is denied. It completes the words "The command".
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unreadable {
+pub(crate) enum Unreadable {
     #[error("is empty; give one to run")]
     Empty,
-    #[error("is longer than {} KiB; put long text in a file and use that", LONGEST / 1024)]
+    #[error("is longer than {} KiB; put long text in a file and use that", MAX_COMMAND_BYTES / 1024)]
     TooLong,
-    #[error("nests more than {DEEPEST} levels deep or expands too far; split it into simpler commands")]
+    #[error("nests more than {MAX_DEPTH} levels deep or expands too far; split it into simpler commands")]
     TooDeep,
     #[error("holds the control or space character {0:?} outside quotes; rewrite it with plain spaces and line feeds")]
     Character(char),
@@ -41,16 +41,16 @@ pub enum Unreadable {
 }
 
 impl Unreadable {
-    pub fn at(node: Node) -> Self {
+    pub(crate) fn at(node: Node) -> Self {
         Self::Syntax(node.start_position().row + 1)
     }
 }
 
 /// After a pipeline of three, the parser tends to take the next line for more arguments. This
 /// ends such lines with a `;`, in place, and parses again.
-pub fn parse(source: &mut String) -> Result<Tree, Unreadable> {
+pub(crate) fn parse(source: &mut String) -> Result<Tree, Unreadable> {
     let mut tree = parse_once(source)?;
-    for _ in 0..MOST_REPAIRS.min(LONGEST / source.len().max(1)) {
+    for _ in 0..MAX_REPAIRS.min(MAX_COMMAND_BYTES / source.len().max(1)) {
         let Some(end) = overrun_line(&tree, source) else { break };
         source.replace_range(end..=end, ";");
         tree = parse_once(source)?;
@@ -58,7 +58,7 @@ pub fn parse(source: &mut String) -> Result<Tree, Unreadable> {
     Ok(tree)
 }
 
-/// The blank after the first command that the parser has continued on another line.
+/// The offset of the blank after the first command that the parser has wrongly continued on another line.
 fn overrun_line(tree: &Tree, source: &str) -> Option<usize> {
     let mut stack = vec![tree.root_node()];
     let mut ends = Vec::new();
@@ -100,12 +100,12 @@ fn parse_once(source: &str) -> Result<Tree, Unreadable> {
     Ok(tree)
 }
 
-pub fn children(node: Node) -> Vec<Node> {
+pub(crate) fn children(node: Node) -> Vec<Node> {
     node.children(&mut node.walk()).collect()
 }
 
 /// Refuses a node in which the parser has passed over, or taken in, text that matters to bash.
-pub fn check(node: Node, source: &str) -> Result<(), Unreadable> {
+pub(crate) fn check(node: Node, source: &str) -> Result<(), Unreadable> {
     let text = &source[node.byte_range()];
     let is_misread = match node.kind() {
         "string" => return Ok(()),
@@ -129,7 +129,11 @@ pub fn check(node: Node, source: &str) -> Result<(), Unreadable> {
     if is_misread {
         return Err(Unreadable::at(node));
     }
+    check_gaps(node, source)
+}
 
+/// Refuses a node that has anything but blanks between its children, since the parser has passed over that.
+fn check_gaps(node: Node, source: &str) -> Result<(), Unreadable> {
     let is_one_line = ONE_LINE.contains(&node.kind());
     let parts = children(node);
     let mut gaps: Vec<_> = parts.windows(2).map(|pair| pair[0].end_byte()..pair[1].start_byte()).collect();
@@ -167,8 +171,8 @@ fn line_ends_after(at: usize, source: &str) -> bool {
 }
 
 /// The scripts that `$(...)` and backticks run in a text whose quotes mean nothing. The parser
-/// misses some of them in `${...}`. `None` if one is not closed.
-pub fn substitutions(mut text: &str) -> Option<Vec<&str>> {
+/// misses some of them in `${...}`. Returns `None` if one is not closed.
+pub(crate) fn substitutions(mut text: &str) -> Option<Vec<&str>> {
     let mut scripts = Vec::new();
     while let Some(at) = text.find(['\\', '`', '$']) {
         let (mark, rest) = text[at..].split_at(1);
@@ -179,7 +183,7 @@ pub fn substitutions(mut text: &str) -> Option<Vec<&str>> {
                 scripts.push(script);
                 script.len() + 1
             }
-            _ if rest.starts_with('(') && !rest.starts_with("((") => {
+            "$" if rest.starts_with('(') && !rest.starts_with("((") => {
                 let mut open = 0_usize;
                 let end = rest.find(|c| {
                     open = open + usize::from(c == '(') - usize::from(c == ')');

@@ -4,59 +4,60 @@ use tree_sitter::Node;
 
 /// Stands for a part whose value is known only when the command runs. Being a character, it stays
 /// in place when the word is read again as a script.
-pub const UNKNOWN: char = '\u{fffc}';
+pub(crate) const UNKNOWN: char = '\u{fffc}';
 
 /// Braces that give more words than this, or lie in a longer word, count as unknown.
-const MOST_EXPANDED: usize = 64;
-const LONGEST_EXPANDED: usize = 512;
+const MAX_EXPANDED_WORDS: usize = 64;
+const MAX_EXPANDED_LENGTH: usize = 512;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Word {
+pub(crate) struct Word {
     pub text: String,
     pub is_glob: bool,
 }
 
 impl Word {
-    pub fn new(text: impl Into<String>) -> Self {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_glob: false }
     }
 
-    pub fn is_unknown(&self) -> bool {
+    pub(crate) fn is_unknown(&self) -> bool {
         self.text.contains(UNKNOWN)
     }
 
-    /// As the name of a program: without its folder, and in one case, as on macOS.
-    pub fn program(&self) -> String {
+    /// The word as the name of a program: without its folder, and in lower case, since macOS ignores letter case.
+    pub(crate) fn program(&self) -> String {
         self.text.rsplit('/').next().unwrap_or_default().to_lowercase()
     }
 }
 
+/// A character of a word. Only a bare one can have a special meaning to the shell.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum PlannerMessage {
+enum WordChar {
     Bare(char),
     Quoted(char),
 }
-use PlannerMessage::{Bare, Quoted};
+use WordChar::{Bare, Quoted};
 
 /// The words that adjoining nodes become. `None` if bash would end a quote elsewhere than the parser did.
-pub fn words(nodes: &[Node], source: &str) -> Option<Vec<Word>> {
+pub(crate) fn words(nodes: &[Node], source: &str) -> Option<Vec<Word>> {
     let mut letters = Vec::new();
     for &node in nodes {
-        spell(node, source, &mut letters)?;
+        append_letters(node, source, &mut letters)?;
     }
     // The parser takes `] ]` and `{ {` for one word.
     let parts = letters
         .split(|letter| matches!(letter, Bare(' ' | '\t')))
         .filter(|part| !part.is_empty() || letters.is_empty());
-    Some(parts.flat_map(expand).map(|letters| finish(&letters)).collect())
+    Some(parts.flat_map(expand_braces).map(|letters| to_word(&letters)).collect())
 }
 
-fn spell(node: Node, source: &str, letters: &mut Vec<PlannerMessage>) -> Option<()> {
+fn append_letters(node: Node, source: &str, letters: &mut Vec<WordChar>) -> Option<()> {
     let text = source.get(node.byte_range())?;
     match node.kind() {
         "concatenation" | "command_name" | "translated_string" => {
             for part in node.children(&mut node.walk()) {
-                spell(part, source, letters)?;
+                append_letters(part, source, letters)?;
             }
         }
         "raw_string" => letters.extend(text.trim_matches('\'').chars().map(Quoted)),
@@ -89,8 +90,8 @@ fn spell(node: Node, source: &str, letters: &mut Vec<PlannerMessage>) -> Option<
     Some(())
 }
 
-/// Backslashes as bash reads them between double quotes.
-pub fn unescape_quoted(text: &str) -> String {
+/// Resolves backslashes as bash does between double quotes.
+pub(crate) fn unescape_quoted(text: &str) -> String {
     let mut result = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
@@ -134,31 +135,41 @@ fn ansi_c(literal: &str) -> Option<String> {
     Some(value + rest)
 }
 
-/// Unknown for a range, such as `{a..z}`, and past the limits.
-fn expand(word: &[PlannerMessage]) -> Vec<Vec<PlannerMessage>> {
+/// The words that brace expansion gives. The result is unknown for a range, such as `{a..z}`, and past the limits.
+fn expand_braces(word: &[WordChar]) -> Vec<Vec<WordChar>> {
+    let unknown = || vec![vec![Quoted(UNKNOWN)]];
+    let mut words = vec![word.to_vec()];
     let may_have_a_list = word.contains(&Bare('{')) && word.contains(&Bare(','));
-    let words = match may_have_a_list {
-        true if word.len() > LONGEST_EXPANDED => None,
-        true => expand_lists(word).map(|words| words.into_iter().filter(|word| !word.is_empty()).collect()),
-        false => Some(vec![word.to_vec()]),
-    };
-    let has_range = |word: &Vec<PlannerMessage>| has_dots(word) && word.contains(&Bare('{'));
-    words.filter(|words| !words.iter().any(has_range)).unwrap_or_else(|| vec![vec![Quoted(UNKNOWN)]])
+    if may_have_a_list {
+        if word.len() > MAX_EXPANDED_LENGTH {
+            return unknown();
+        }
+        let Some(expanded) = expand_lists(word) else { return unknown() };
+        words = expanded.into_iter().filter(|word| !word.is_empty()).collect();
+    }
+    if words.iter().any(|word| has_dots(word) && word.contains(&Bare('{'))) {
+        return unknown();
+    }
+    words
 }
 
-fn has_dots(letters: &[PlannerMessage]) -> bool {
+fn has_dots(letters: &[WordChar]) -> bool {
     letters.windows(2).any(|pair| pair == [Bare('.'); 2])
 }
 
-/// `a{b,c}` gives `ab` and `ac`.
-fn expand_lists(word: &[PlannerMessage]) -> Option<Vec<Vec<PlannerMessage>>> {
+/// Expands lists in braces: `a{b,c}` gives `ab` and `ac`. Returns `None` if that gives too many words.
+fn expand_lists(word: &[WordChar]) -> Option<Vec<Vec<WordChar>>> {
     let first = if word.starts_with(&[Bare('{'), Bare('}')]) { 2 } else { 0 };
-    let Some(marks) = (first..word.len()).find_map(|at| list_at(word, at)) else { return Some(vec![word.to_vec()]) };
-    let (before, ends, mut words) = (&word[..*marks.first()?], expand_lists(&word[marks.last()? + 1..])?, Vec::new());
-    for pair in marks.windows(2) {
+    let Some(delimiters) = (first..word.len()).find_map(|at| list_at(word, at)) else {
+        return Some(vec![word.to_vec()]);
+    };
+    let before = &word[..*delimiters.first()?];
+    let ends = expand_lists(&word[delimiters.last()? + 1..])?;
+    let mut words = Vec::new();
+    for pair in delimiters.windows(2) {
         for choice in expand_lists(&word[pair[0] + 1..pair[1]])? {
             words.extend(ends.iter().map(|end| [before, &choice, end].concat()));
-            if words.len() > MOST_EXPANDED {
+            if words.len() > MAX_EXPANDED_WORDS {
                 return None;
             }
         }
@@ -166,15 +177,20 @@ fn expand_lists(word: &[PlannerMessage]) -> Option<Vec<Vec<PlannerMessage>>> {
     Some(words)
 }
 
-/// The places of the braces and commas of a list that opens there. Before its first comma, bash takes a `}` for a letter.
-fn list_at(word: &[PlannerMessage], opening: usize) -> Option<Vec<usize>> {
-    let (mut marks, mut depth) = ((word[opening] == Bare('{')).then(|| vec![opening])?, 0);
+/// The indexes of the braces and commas of the list that opens at `opening`, if one does. Before the list's first
+/// comma, bash takes a `}` for a letter.
+fn list_at(word: &[WordChar], opening: usize) -> Option<Vec<usize>> {
+    if word[opening] != Bare('{') {
+        return None;
+    }
+    let mut delimiters = vec![opening];
+    let mut depth = 0;
     for (at, letter) in word.iter().enumerate().skip(opening + 1) {
         match letter {
             Bare('{') => depth += 1,
             Bare('}') if depth > 0 => depth -= 1,
-            Bare(',') if depth == 0 => marks.push(at),
-            Bare('}') if marks.len() > 1 => return Some([marks, vec![at]].concat()),
+            Bare(',') if depth == 0 => delimiters.push(at),
+            Bare('}') if delimiters.len() > 1 => return Some([delimiters, vec![at]].concat()),
             Bare('}') if has_dots(&word[opening..at]) => return None,
             _ => {}
         }
@@ -182,7 +198,7 @@ fn list_at(word: &[PlannerMessage], opening: usize) -> Option<Vec<usize>> {
     None
 }
 
-fn finish(letters: &[PlannerMessage]) -> Word {
+fn to_word(letters: &[WordChar]) -> Word {
     let text = letters.iter().map(|&(Bare(c) | Quoted(c))| c).collect();
     Word { text, is_glob: letters.iter().any(|letter| matches!(letter, Bare('*' | '?' | '['))) }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::Context;
-use super::script::{Joint, Step};
+use super::script::{Connector, ScriptStep};
 use super::word::Word;
 
 /// Each `cd` that may fail doubles the folders that a later command may run in.
-const MOST_FOLDERS: usize = 16;
+const MAX_FOLDERS: usize = 16;
 /// How many letters of `-abcVALUE` may be options.
 const LONGEST_CLUSTER: usize = 8;
 
@@ -15,12 +15,12 @@ const LONGEST_CLUSTER: usize = 8;
 type Path<'a> = Vec<&'a str>;
 
 /// The first word that may name something outside the workspace.
-pub fn first_outside<'a>(steps: &'a [Step], context: &Context) -> Option<&'a Word> {
+pub(crate) fn first_outside<'a>(steps: &'a [ScriptStep], context: &Context) -> Option<&'a Word> {
     // Where the shell may be if the `&&` chain so far has succeeded, and where it may be at all.
     let mut here = BTreeSet::from([Path::new()]);
     let mut anywhere = here.clone();
     for (at, step) in steps.iter().enumerate() {
-        if matches!(step.joint, Joint::Then | Joint::Or) {
+        if matches!(step.connector, Connector::Then | Connector::Or) {
             here.clone_from(&anywhere);
         }
         let stays = |word: &Word, path: &str| {
@@ -35,14 +35,14 @@ pub fn first_outside<'a>(steps: &'a [Step], context: &Context) -> Option<&'a Wor
         let Some((first, arguments)) = step.words.split_first() else { continue };
         if matches!(first.text.as_str(), "cd" | "pushd" | "popd") {
             let [target] = arguments else { return Some(first) };
-            if target.is_glob || target.text.starts_with(['-', '+']) || anywhere.len() > MOST_FOLDERS {
+            if target.is_glob || target.text.starts_with(['-', '+']) || anywhere.len() > MAX_FOLDERS {
                 return Some(target);
             }
             let moved: BTreeSet<_> =
                 here.iter().filter_map(|from| resolve(from, &target.text, false, context)).collect();
             // After `||` a `cd` may be passed over, and in a pipeline it moves only a subshell.
-            let is_piped = steps.get(at + 1).is_some_and(|next| next.joint == Joint::Pipe);
-            if matches!(step.joint, Joint::Then | Joint::And) && !is_piped {
+            let is_piped = steps.get(at + 1).is_some_and(|next| next.connector == Connector::Pipe);
+            if matches!(step.connector, Connector::Then | Connector::And) && !is_piped {
                 here.clear();
             }
             here.extend(moved.iter().cloned());
@@ -62,7 +62,7 @@ fn paths_in(argument: &str) -> impl Iterator<Item = &str> {
     [argument].into_iter().chain(value).chain(attached).chain(argument.split(['=', ':', ',', '@']))
 }
 
-/// `None` if the path leaves the workspace at any point on its way.
+/// Resolves `path` from `folder`. Returns `None` if it leaves the workspace at any point on its way.
 fn resolve<'a>(folder: &Path<'a>, path: &'a str, is_glob: bool, context: &Context) -> Option<Path<'a>> {
     if path.starts_with('~') {
         return None;
@@ -71,7 +71,9 @@ fn resolve<'a>(folder: &Path<'a>, path: &'a str, is_glob: bool, context: &Contex
     let mut resolved = folder.clone();
     if path.starts_with('/') {
         resolved.clear();
-        parts(context.workspace).all(|part| rest.next() == Some(part)).then_some(())?;
+        if !parts(context.workspace).all(|part| rest.next() == Some(part)) {
+            return None;
+        }
     }
     for part in rest {
         if part == ".." {
@@ -97,10 +99,11 @@ fn parts(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|part| !matches!(*part, "" | "."))
 }
 
-/// Errs towards yes: only what stands before a pattern's first wildcard and after its last must
-/// agree, and in any letter case, as on macOS.
+/// Whether a glob may match a name. It errs towards yes: only what stands before the pattern's first wildcard and
+/// after its last must agree, and in any letter case, as on macOS.
 fn may_name(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.to_lowercase(), name.to_lowercase());
+    let pattern = pattern.to_lowercase();
+    let name = name.to_lowercase();
     let wildcards = ['*', '?', '[', ']'];
     match (pattern.split_once(wildcards), pattern.rsplit_once(wildcards)) {
         (Some((start, _)), Some((_, end))) => name.starts_with(start) && name.ends_with(end),

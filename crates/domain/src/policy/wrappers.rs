@@ -2,7 +2,8 @@
 
 use super::word::{UNKNOWN, Word};
 
-pub enum Inner {
+/// What a program would run in turn.
+pub(crate) enum Wrapped {
     Call(Vec<Word>),
     Script(String),
     /// A shell that reads its script from standard input.
@@ -64,21 +65,28 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
 const SHELLS: &[&str] = &["ash", "bash", "dash", "fish", "ksh", "sh", "zsh"];
 
 /// What these words would run in turn.
-pub fn inner(words: &[Word]) -> Vec<Inner> {
+pub(crate) fn inner(words: &[Word]) -> Vec<Wrapped> {
     let Some((first, arguments)) = words.split_first() else { return Vec::new() };
     let program = first.program();
-    let mut inner = Vec::from_iter(wrapped_at(words).map(|at| {
-        let from_input = (program == "xargs").then(|| Word::new(UNKNOWN));
-        Inner::Call(words[at..].iter().cloned().chain(from_input).collect())
-    }));
+    let mut inner = Vec::new();
+    if let Some(at) = wrapped_at(words) {
+        let mut call = words[at..].to_vec();
+        if program == "xargs" {
+            // xargs appends words that it reads from its input.
+            call.push(Word::new(UNKNOWN));
+        }
+        inner.push(Wrapped::Call(call));
+    }
     match program.as_str() {
         name if SHELLS.contains(&name) => inner.extend(shell(arguments)),
         "source" | "." => inner.extend(script_file(arguments.first())),
-        "eval" => inner.push(Inner::Script(joined(&arguments[operands_at(arguments, "")..]))),
-        "watch" => inner.push(Inner::Script(joined(&arguments[operands_at(arguments, "-n --interval")..]))),
-        "trap" => inner.extend(arguments.get(operands_at(arguments, "")).map(|word| Inner::Script(word.text.clone()))),
+        "eval" => inner.push(Wrapped::Script(joined(&arguments[operands_at(arguments, "")..]))),
+        "watch" => inner.push(Wrapped::Script(joined(&arguments[operands_at(arguments, "-n --interval")..]))),
+        "trap" => {
+            inner.extend(arguments.get(operands_at(arguments, "")).map(|word| Wrapped::Script(word.text.clone())))
+        }
         "alias" => {
-            inner.extend(arguments.iter().filter_map(|word| Some(Inner::Script(word.text.split_once('=')?.1.into()))))
+            inner.extend(arguments.iter().filter_map(|word| Some(Wrapped::Script(word.text.split_once('=')?.1.into()))))
         }
         "su" | "runuser" | "sg" | "script" => inner.extend(script_option(arguments, 'c', "--command")),
         "flock" => {
@@ -95,7 +103,7 @@ pub fn inner(words: &[Word]) -> Vec<Inner> {
 }
 
 /// Where the wrapped command starts among `words`, if they are a wrapper's.
-pub fn wrapped_at(words: &[Word]) -> Option<usize> {
+pub(crate) fn wrapped_at(words: &[Word]) -> Option<usize> {
     let program = words.first()?.program();
     let text = |at: usize| words.get(at).map(|word| word.text.as_str());
     if program == "command" && matches!(text(1), Some("-v" | "-V")) {
@@ -116,9 +124,9 @@ pub fn wrapped_at(words: &[Word]) -> Option<usize> {
 }
 
 /// Whether a rule of this word alone would allow any code at all.
-pub fn runs_anything(program: &str) -> bool {
-    const OTHERS: &str = ". alias awk bun deno eval find gawk java lua node perl php pypy python rscript ruby sed source \
-                          ssh trap watch";
+pub(crate) fn runs_anything(program: &str) -> bool {
+    const OTHERS: &str = ". alias awk bun deno eval find gawk java lua node perl php pypy python rscript ruby sed \
+                          source ssh trap watch";
     let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || (c == '.' && program.len() > 1));
     SHELLS.contains(&name)
         || OTHERS.split(' ').any(|other| other == name)
@@ -151,58 +159,68 @@ fn joined(words: &[Word]) -> String {
     words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")
 }
 
-fn shell(arguments: &[Word]) -> Option<Inner> {
+fn shell(arguments: &[Word]) -> Option<Wrapped> {
     let (options, operands) = arguments.split_at(operands_at(arguments, "-o -O --rcfile --init-file"));
     let has = |letter| options.iter().any(|option| has_letter(option, letter));
     if has('c') {
-        Some(Inner::Script(operands.first()?.text.clone()))
+        Some(Wrapped::Script(operands.first()?.text.clone()))
     } else if has('n') || options.iter().any(|option| option.text == "--version") {
         None
+    } else if has('s') {
+        script_file(None)
     } else {
-        script_file(operands.first().filter(|_| !has('s')))
+        script_file(operands.first())
     }
 }
 
-/// A file's content is out of sight, as any program's is. A file that is no file is not.
-fn script_file(file: Option<&Word>) -> Option<Inner> {
+/// What running a script file amounts to. An ordinary file's content is out of sight, as any program's is. A file
+/// under `/dev/`, or none at all, stands for standard input.
+fn script_file(file: Option<&Word>) -> Option<Wrapped> {
     match file {
-        Some(file) if file.program().contains(UNKNOWN) => Some(Inner::Script(UNKNOWN.into())),
+        Some(file) if file.program().contains(UNKNOWN) => Some(Wrapped::Script(UNKNOWN.into())),
         Some(file) if !file.text.starts_with("/dev/") => None,
-        _ => Some(Inner::Input),
+        _ => Some(Wrapped::Input),
     }
 }
 
-fn script_option(arguments: &[Word], letter: char, long: &str) -> Option<Inner> {
-    let script = arguments.iter().enumerate().find_map(|(at, word)| match word.text.split_once('=') {
-        Some((name, script)) if name == long => Some(script),
-        _ if word.text == long || has_letter(word, letter) => Some(&arguments.get(at + 1)?.text),
-        _ => None,
-    });
-    Some(Inner::Script(script?.into()))
+/// The script that is given as the value of an option, such as `-c` or `--command`.
+fn script_option(arguments: &[Word], letter: char, long: &str) -> Option<Wrapped> {
+    for (at, word) in arguments.iter().enumerate() {
+        if let Some((name, script)) = word.text.split_once('=')
+            && name == long
+        {
+            return Some(Wrapped::Script(script.into()));
+        }
+        if word.text == long || has_letter(word, letter) {
+            return Some(Wrapped::Script(arguments.get(at + 1)?.text.clone()));
+        }
+    }
+    None
 }
 
 /// `env -S 'a b' c` runs `a b c`.
-fn split_string(arguments: &[Word]) -> Option<Inner> {
+fn split_string(arguments: &[Word]) -> Option<Wrapped> {
     let options = joined(arguments);
     let first = &arguments.first()?.text;
     let flag =
         ["--split-string=", "--split-string", "-S", "-iS", "-vS"].into_iter().find(|flag| first.starts_with(flag))?;
-    Some(Inner::Script(format!("env {}", &options[flag.len()..])))
+    Some(Wrapped::Script(format!("env {}", &options[flag.len()..])))
 }
 
-fn find(arguments: &[Word]) -> impl Iterator<Item = Inner> {
+fn find(arguments: &[Word]) -> impl Iterator<Item = Wrapped> {
     arguments.split(|word| word.text == ";" || word.text == "+").filter_map(|clause| {
         let at = clause.iter().position(|word| ["-exec", "-execdir", "-ok", "-okdir"].contains(&word.text.as_str()))?;
-        Some(Inner::Call(
+        Some(Wrapped::Call(
             clause[at + 1..].iter().map(|word| Word::new(word.text.replace("{}", &UNKNOWN.to_string()))).collect(),
         ))
     })
 }
 
-/// An alias that the command itself defines, `submodule foreach`, and `rebase --exec`.
-fn git(arguments: &[Word]) -> Vec<Inner> {
+/// What git would run: an alias that the command itself defines, `submodule foreach`, and `rebase --exec`.
+fn git(arguments: &[Word]) -> Vec<Wrapped> {
     let (options, rest) = arguments.split_at(operands_at(arguments, "-C -c --git-dir --work-tree"));
-    let alias = |value: &str| Inner::Script(value.strip_prefix('!').map_or_else(|| format!("git {value}"), Into::into));
+    let alias =
+        |value: &str| Wrapped::Script(value.strip_prefix('!').map_or_else(|| format!("git {value}"), Into::into));
     let defined = options.iter().filter_map(|word| word.text.strip_prefix("alias.")?.split_once('='));
     let mut inner: Vec<_> = defined.map(|(_, value)| alias(value)).collect();
     match rest {
@@ -210,7 +228,7 @@ fn git(arguments: &[Word]) -> Vec<Inner> {
             inner.push(alias(&value.text));
         }
         [verb, each, script @ ..] if verb.text == "submodule" && each.text == "foreach" => {
-            inner.push(Inner::Script(joined(&script[operands_at(script, "")..])));
+            inner.push(Wrapped::Script(joined(&script[operands_at(script, "")..])));
         }
         [verb, options @ ..] if verb.text == "rebase" => inner.extend(script_option(options, 'x', "--exec")),
         _ => {}

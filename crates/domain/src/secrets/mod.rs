@@ -16,17 +16,17 @@ pub use patterns::{ASSIGNED, FoundSecret, find, rule_of, rules};
 
 pub const REDACTED: &str = "[redacted]";
 /// A shorter value would also match ordinary words.
-const SHORTEST_KNOWN: usize = 8;
+const MIN_KNOWN_LENGTH: usize = 8;
 /// Up to this length, letters alone are a word such as `postgres` or `placeholder`, which code is full of.
-const LONGEST_WORD: usize = 12;
-/// At one for each five minutes, an older key is past the hour that most last.
-const MOST_LEARNED: usize = 32;
+const MAX_WORD_LENGTH: usize = 12;
+/// With a new key every five minutes, an older one than these is past the hour that most keys last.
+const MAX_LEARNED_KEYS: usize = 32;
 
 /// Replaces secrets by `[redacted]`. Cheap to clone.
 #[derive(Clone, Default)]
 pub struct Scrubber {
     known: Option<AhoCorasick>,
-    /// Short-lived keys, the newest last. All its clones share them.
+    /// Short-lived keys, the newest last. All clones of the scrubber share them.
     learned: Arc<RwLock<Vec<String>>>,
 }
 
@@ -35,17 +35,19 @@ impl Scrubber {
     pub fn new(known: impl IntoIterator<Item = SecretString>) -> Self {
         let known: Vec<_> = known.into_iter().collect();
         let values = known.iter().map(|value| value.expose_secret().trim());
-        let searcher = AhoCorasick::new(values.filter(|value| value.len() >= SHORTEST_KNOWN && !is_word(value)))
+        let searcher = AhoCorasick::new(values.filter(|value| value.len() >= MIN_KNOWN_LENGTH && !is_word(value)))
             .expect("an installation's keys are far smaller than the searcher's limit of 2 GiB");
-        Self { known: (searcher.patterns_len() > 0).then_some(searcher), learned: Arc::default() }
+        let known = if searcher.patterns_len() > 0 { Some(searcher) } else { None };
+        Self { known, learned: Arc::default() }
     }
 
-    /// For a key that the installation gets while it runs.
+    /// Adds a key that the installation gets while it runs, such as a short-lived token.
     pub fn learn(&self, key: &SecretString) {
-        let (key, mut learned) = (key.expose_secret(), self.learned.write().unwrap_or_else(PoisonError::into_inner));
-        if key.len() >= SHORTEST_KNOWN && !is_word(key) && !learned.iter().any(|known| known == key) {
+        let key = key.expose_secret();
+        let mut learned = self.learned.write().unwrap_or_else(PoisonError::into_inner);
+        if key.len() >= MIN_KNOWN_LENGTH && !is_word(key) && !learned.iter().any(|known| known == key) {
             learned.push(key.into());
-            let surplus = learned.len().saturating_sub(MOST_LEARNED);
+            let surplus = learned.len().saturating_sub(MAX_LEARNED_KEYS);
             learned.drain(..surplus);
         }
     }
@@ -60,11 +62,12 @@ impl Scrubber {
         redact(text, self.find(text).into_iter().map(|found| found.range).collect())
     }
 
+    /// Whether the bytes hold one of the values that the scrubber was made with.
     pub fn is_known_in(&self, bytes: &[u8]) -> bool {
         self.known.as_ref().is_some_and(|known| known.is_match(bytes))
     }
 
-    /// Where those are.
+    /// Finds the known values and whatever else has the shape of a secret.
     pub fn find(&self, text: &str) -> Vec<FoundSecret> {
         let known = self.known_in(text).map(|range| FoundSecret { range, kind: patterns::OF_THE_INSTALLATION });
         find(text).into_iter().chain(known).collect()
@@ -83,10 +86,11 @@ impl Scrubber {
 }
 
 fn is_word(value: &str) -> bool {
-    value.len() <= LONGEST_WORD && value.bytes().all(|byte| byte.is_ascii_alphabetic())
+    value.len() <= MAX_WORD_LENGTH && value.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
-/// What a person has written, as it may be stored, sent to a model, and made into a title or a branch's name.
+/// Redacts what has the shape of a secret in a person's text, so that the text may be stored, sent to a model, and made
+/// into a title or a branch's name.
 pub fn withheld(text: &str) -> Cow<'_, str> {
     Scrubber::default().all(text)
 }
@@ -103,14 +107,14 @@ fn redact(text: &str, mut secrets: Vec<Range<usize>>) -> Cow<'_, str> {
     }
     secrets.sort_unstable_by_key(|secret| secret.start);
     let mut clean = String::with_capacity(text.len());
-    let mut done = 0;
+    let mut copied_to = 0;
     for secret in secrets {
-        if secret.start >= done {
-            clean.push_str(&text[done..secret.start]);
+        if secret.start >= copied_to {
+            clean.push_str(&text[copied_to..secret.start]);
             clean.push_str(REDACTED);
         }
-        done = done.max(secret.end);
+        copied_to = copied_to.max(secret.end);
     }
-    clean.push_str(&text[done..]);
+    clean.push_str(&text[copied_to..]);
     clean.into()
 }

@@ -10,7 +10,7 @@ use regex::{Captures, Regex, RegexBuilder};
 #[derive(Debug)]
 pub struct FoundSecret {
     pub range: Range<usize>,
-    /// Such as "GitHub token".
+    /// What kind of secret it is, such as "GitHub token".
     pub kind: &'static str,
 }
 
@@ -26,7 +26,8 @@ macro_rules! assignment {
     ($value:literal) => {
         concat!(
             r"(?i)(?<harmless>page_?|csrf_?|continuation_?)?",
-            r"(?:secret|token|passw(?:or)?d|passphrase|\bpwd|_pwd|_pass|(?:api|access|account|secret|private|signing)[_-]?key)",
+            r"(?:secret|token|passw(?:or)?d|passphrase|\bpwd|_pwd|_pass",
+            r"|(?:api|access|account|secret|private|signing)[_-]?key)",
             r#"(?: ?["'])?(?:: ?&?str(?:ing)?)?[ \t]*(?::=|=>|[:=])[ \t]*"#,
             $value
         )
@@ -93,13 +94,13 @@ const PLACEHOLDERS: &[&str] = &[
     "xxxxxx",
     "****",
     "00000000",
-    // Of the samples in RFC 7617 and at jwt.io, in lower case.
+    // These are parts of the sample credentials in RFC 7617 and at jwt.io, in lower case.
     "qwxhzgrpbj",
     "eyjzdwiioiixmjm0nty3odkw",
 ];
 
 /// The most that may part two lines of a private key: headers, quotes, indentation, line numbers.
-const KEY_GAP: usize = 200;
+const MAX_KEY_GAP: usize = 200;
 
 static COMPILED: LazyLock<Vec<Regex>> = LazyLock::new(|| SHAPES.iter().map(|shape| ascii(shape.1)).collect());
 static KEY_EDGE: LazyLock<Regex> =
@@ -130,7 +131,7 @@ pub fn find(text: &str) -> Vec<FoundSecret> {
     all
 }
 
-/// As an allowance in the settings names each kind.
+/// The names by which an allowance in the settings refers to each kind of secret.
 pub fn rules() -> impl Iterator<Item = String> {
     SHAPES.iter().map(|shape| shape.0).chain([PRIVATE_KEY, OF_THE_INSTALLATION]).map(rule_of)
 }
@@ -139,7 +140,7 @@ pub fn rule_of(kind: &str) -> String {
     kind.to_lowercase().replace(' ', "-")
 }
 
-/// Code within JSON, as in a notebook, has a backslash before its quotes and for its line ends. Every byte keeps its place.
+/// Blanks out the backslash escapes that code has within JSON, as in a notebook. Every byte keeps its place.
 fn without_escapes(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| ascii(r#"\\["nrt]"#));
     ESCAPE.replace_all(text, |escape: &Captures| if &escape[0] == "\\\"" { " \"" } else { "  " })
@@ -166,7 +167,7 @@ fn private_keys(text: &str) -> Vec<FoundSecret> {
         let body = &text[header.end()..next.map_or(text.len(), |edge| edge.start())];
         let mut length = 0;
         for line in KEY_LINE.find_iter(body) {
-            if line.start() - length > KEY_GAP {
+            if line.start() - length > MAX_KEY_GAP {
                 break;
             }
             if line.as_str().contains(char::is_uppercase) && line.as_str().contains(char::is_lowercase) {
@@ -174,7 +175,7 @@ fn private_keys(text: &str) -> Vec<FoundSecret> {
             }
         }
         if length > 0 {
-            let footer = next.filter(|edge| edge.as_str().contains("END") && body.len() - length <= KEY_GAP);
+            let footer = next.filter(|edge| edge.as_str().contains("END") && body.len() - length <= MAX_KEY_GAP);
             let end = footer.map_or(header.end() + length, |footer| footer.end());
             keys.push(FoundSecret { range: header.start()..end, kind: PRIVATE_KEY });
         }
@@ -216,15 +217,16 @@ fn is_any_random(captures: &Captures) -> bool {
     (secret(captures).len() >= 20 && is_assigned_secret(captures)) || is_assigned_password(captures)
 }
 
-/// One that a generator has made, with punctuation or too short to be taken for a key.
+/// Whether the value is a generated password: one that has punctuation, or is too short to be taken for a key.
 fn is_assigned_password(captures: &Captures) -> bool {
     const SIGNS_OF_CODE: [&str; 9] = ["${", "{{", "%(", "$(", "a-z", "A-Z", "0-9", "://", "()"];
     let value = secret(captures).as_str();
     let is_code = SIGNS_OF_CODE.iter().any(|sign| value.contains(sign));
     let class_of = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase(), byte.is_ascii_lowercase());
     let classes = value.bytes().map(class_of);
-    let moves = classes.clone().zip(classes.skip(1)).filter(|(one, next)| one != next).count();
-    let is_random = moves * 2 >= value.len() && entropy(value) >= 3.3 && value.contains(|c: char| c.is_ascii_digit());
+    let class_changes = classes.clone().zip(classes.skip(1)).filter(|(one, next)| one != next).count();
+    let is_random =
+        class_changes * 2 >= value.len() && entropy(value) >= 3.3 && value.contains(|c: char| c.is_ascii_digit());
     // Short or parted by hyphens, hexadecimal text is mostly an id.
     let is_an_id = value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
     captures.name("harmless").is_none()
@@ -232,12 +234,13 @@ fn is_assigned_password(captures: &Captures) -> bool {
         && !(is_code || is_an_id || is_public(value) || is_placeholder(value))
 }
 
-/// An address on a blockchain, a package's checksum, or a password's hash.
+/// Whether the value is an address on a blockchain, a package's checksum, or a password's hash. None is a secret.
 fn is_public(value: &str) -> bool {
     static PUBLIC: LazyLock<Regex> = LazyLock::new(|| {
-        ascii(
-            r"^(?:0x[[:xdigit:]]{40}$|(?:sha\d+|md5|h1)[-:$]|\$(?:[1256y]|2[aby]|argon2\w*|apr1)\$|(?:pbkdf2|argon2|bcrypt|scrypt)\w*[$:])",
-        )
+        ascii(concat!(
+            r"^(?:0x[[:xdigit:]]{40}$|(?:sha\d+|md5|h1)[-:$]|\$(?:[1256y]|2[aby]|argon2\w*|apr1)\$",
+            r"|(?:pbkdf2|argon2|bcrypt|scrypt)\w*[$:])",
+        ))
     });
     PUBLIC.is_match(value)
 }
@@ -251,8 +254,8 @@ fn is_placeholder(value: &str) -> bool {
 /// names and paths do so only between words.
 fn is_random(value: &str) -> bool {
     let classes = value.bytes().filter(u8::is_ascii_alphanumeric).map(|b| (b.is_ascii_digit(), b.is_ascii_uppercase()));
-    let moves = classes.clone().zip(classes.skip(1)).filter(|(one, next)| one != next).count();
-    moves * 5 >= value.len() * 2 && entropy(value) >= 3.5
+    let class_changes = classes.clone().zip(classes.skip(1)).filter(|(one, next)| one != next).count();
+    class_changes * 5 >= value.len() * 2 && entropy(value) >= 3.5
 }
 
 /// Shannon entropy, in bits a byte.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+/// What a test runner reported of one run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub cases: Vec<TestCase>,
@@ -11,14 +12,15 @@ pub struct Report {
     pub is_complete: bool,
 }
 
+/// One test with one set of parameters, and its result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestCase {
-    /// Unique within a report, and the same in every checkout.
+    /// The case's name. It is unique within a report, and the same in every checkout.
     pub name: String,
     /// `name` without parameters or subtests.
     pub function: String,
-    /// From the repository's root. For an inherited test it is the file that defines it, for a Rust
-    /// test the root file of its binary, and for a Go package that does not build its folder.
+    /// The test's file, from the repository's root. For an inherited test it is the file that defines it, for a Rust
+    /// test the root file of its binary, and for a Go package that does not build, its folder.
     pub file: Option<String>,
     pub status: Status,
     /// How many of its subtests failed, where the runner does not give them as cases of their own.
@@ -30,7 +32,7 @@ pub struct TestCase {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Passed,
-    /// An expected failure counts as this too.
+    /// The test was skipped, or failed as it was expected to.
     Skipped,
     Failed(FailureKind),
 }
@@ -38,13 +40,15 @@ pub enum Status {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
+    /// The test ran, and found that the code does the wrong thing.
     Behaviour,
-    /// It failed only on an import, or on a name or signature that does not exist.
+    /// The test failed only on an import, or on a name or signature that does not exist.
     MissingName,
     /// The case stands for a file, package or crate that did not import or compile.
     NotLoaded,
 }
 
+/// Selects the tests to run, by their file, their function or both.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WantedTest {
     pub file: Option<String>,
@@ -56,23 +60,21 @@ pub struct WantedTest {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reading {
+    /// The runner reported each test by name.
     Named(Report),
     /// This runner was started, or the command plainly names it, but no report came.
-    Silent {
-        runner: String,
-    },
+    Silent { runner: String },
     /// `test_report` is set, and the command wrote no such file.
     NoReportFile,
+    /// The command starts no runner whose report forgecrew can read.
     Unknown,
     /// The runner's program or module is not installed.
-    CannotStart {
-        program: String,
-    },
+    CannotStart { program: String },
 }
 
 impl WantedTest {
-    /// A report does not say which class inherits from which, so `Base::test_x` matches every
-    /// `test_x` that its file defines.
+    /// Whether the case is one of the selected tests. A report does not say which class inherits from which, so
+    /// `Base::test_x` matches every `test_x` that its file defines.
     pub fn matches(&self, case: &TestCase) -> bool {
         if case.status == Status::Failed(FailureKind::NotLoaded) {
             return self.is_held_up_by(case);
@@ -91,6 +93,7 @@ impl WantedTest {
         may_be_in_file && has_source_name(case, function)
     }
 
+    /// Whether a file or package that did not load has kept the selected tests from running.
     fn is_held_up_by(&self, not_loaded: &TestCase) -> bool {
         let Some(broken) = &not_loaded.file else {
             return true;

@@ -10,52 +10,55 @@ use super::edits::{Edits, own_name};
 use super::verdict::has_run;
 use crate::text::Text;
 
+/// How the results of a change's tests differ from those of its base.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comparison {
-    /// How many tests fail on both, and the first of them.
+    /// How many tests fail on both the base and the change.
     pub inherited_count: usize,
+    /// The names of the first of the tests that fail on both.
     pub inherited: Vec<Text>,
-    /// Those may have kept the command from going on.
+    /// The tests that fail on both may have kept the test command from going on to further steps.
     #[serde(default)]
     pub may_have_further_steps: bool,
-    /// Those that fail on the base and pass on the change.
+    /// The tests that fail on the base and pass on the change.
     pub mended: Vec<NamedTest>,
-    /// Those that the base does not have, or not with all these parameters.
+    /// The tests that the base does not have, or not with all these parameters.
     pub added: Vec<NamedTest>,
-    /// The unexplained ones first.
+    /// The tests that no longer run, the unexplained ones first.
     pub lost: Vec<LostTest>,
 }
 
-/// A test, with whatever parameters.
+/// A test function, which stands for all its cases whatever their parameters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NamedTest {
     pub function: Text,
     pub file: Option<String>,
 }
 
-/// It ran on the base, and does not on the change.
+/// A test that ran on the base, and does not run on the change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LostTest {
     #[serde(flatten)]
     pub test: NamedTest,
     pub loss: Loss,
-    /// The diff shows why, so that whoever reads it can judge.
+    /// The diff shows why the test is lost, so that whoever reads it can judge.
     pub is_explained: bool,
 }
 
+/// The way in which a test no longer runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Loss {
     Gone,
     Skipped,
-    /// It runs with fewer parameters.
+    /// The test runs with fewer sets of parameters.
     FewerCases,
 }
 
-/// One test function's cases in one report.
-struct Tally<'a> {
+/// The file of one test function, and how many of its cases ran, in one report.
+struct FunctionRuns<'a> {
     file: Option<&'a String>,
-    run: usize,
+    cases_run: usize,
 }
 
 impl NamedTest {
@@ -78,7 +81,9 @@ impl Comparison {
         let not_loaded = base.cases.iter().filter(|case| case.status == Status::Failed(FailureKind::NotLoaded));
         let not_loaded: HashSet<_> = not_loaded.map(|case| &case.file).collect();
 
-        let (mut inherited, mut mended, mut added) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut inherited = Vec::new();
+        let mut mended = BTreeSet::new();
+        let mut added = BTreeSet::new();
         for case in &change.cases {
             let is_known = named_before.contains(&case.name);
             // A base that stopped early, or did not load a file, may well have a test that it does not name.
@@ -86,8 +91,12 @@ impl Comparison {
             let function = (case.function.as_str(), case.file.as_ref());
             match case.status {
                 Status::Failed(_) if old_failures.include(case) => inherited.push(case.name.as_str()),
-                Status::Passed if failed_before.contains(&case.name) || may_be_hidden => drop(mended.insert(function)),
-                Status::Passed if !is_known => drop(added.insert(function)),
+                Status::Passed if failed_before.contains(&case.name) || may_be_hidden => {
+                    mended.insert(function);
+                }
+                Status::Passed if !is_known => {
+                    added.insert(function);
+                }
                 _ => {}
             }
         }
@@ -110,57 +119,62 @@ impl Comparison {
 /// The failures of the base that can excuse one of the change.
 struct OldFailures<'a> {
     by_name: HashMap<&'a str, &'a TestCase>,
-    /// For files that were renamed: by the new path, and the test's own name with its parameters.
+    /// The failures in files that were renamed, by the new path and the test's own name with its parameters.
     moved: HashMap<(&'a str, &'a str), &'a TestCase>,
 }
 
 impl<'a> OldFailures<'a> {
     fn of(failed: &[&'a TestCase], base: &Report, change: &Report, edits: &Edits<'a>) -> Self {
-        let (before, after) = (tallies(&base.cases), tallies(&change.cases));
+        let before = runs_by_function(&base.cases);
+        let after = runs_by_function(&change.cases);
         // Where cases are named by their position and one is taken out, the next gets its name.
         let may_be_another = |case: &TestCase| {
-            let count = |tallies: &BTreeMap<&str, Tally>| tallies.get(case.function.as_str()).map(|tally| tally.run);
+            let count =
+                |report: &BTreeMap<&str, FunctionRuns>| report.get(case.function.as_str()).map(|runs| runs.cases_run);
             let is_numbered = case.name.trim_end_matches(']').ends_with(|c: char| c.is_ascii_digit());
             case.name != case.function && is_numbered && count(&after).is_some_and(|now| Some(now) < count(&before))
         };
         let failed = failed.iter().copied().filter(|case| !(change.is_complete && may_be_another(case)));
-        let moved =
-            failed.clone().filter_map(|case| Some(((edits.new_path_of(case.file.as_ref()?)?, ending(case)), case)));
+        let moved = failed
+            .clone()
+            .filter_map(|case| Some(((edits.new_path_of(case.file.as_ref()?)?, name_with_parameters(case)), case)));
         Self { moved: moved.collect(), by_name: failed.map(|case| (case.name.as_str(), case)).collect() }
     }
 
     fn include(&self, case: &TestCase) -> bool {
-        let moved = || self.moved.get(&(case.file.as_deref()?, ending(case))).copied();
+        let moved = || self.moved.get(&(case.file.as_deref()?, name_with_parameters(case))).copied();
         let old = self.by_name.get(case.name.as_str()).copied().or_else(moved);
         old.is_some_and(|old| case.failed_parts <= old.failed_parts)
     }
 }
 
-/// A case's name from its own name on.
-fn ending(case: &TestCase) -> &str {
+/// A case's name without its file, module or class.
+fn name_with_parameters(case: &TestCase) -> &str {
     let start = case.function.len() - own_name(&case.function).len();
     case.name.get(start..).unwrap_or(&case.name)
 }
 
 fn lost_tests(base: &Report, change: &Report, edits: &Edits) -> Vec<LostTest> {
-    let (before, after) = (tallies(&base.cases), tallies(&change.cases));
+    let before = runs_by_function(&base.cases);
+    let after = runs_by_function(&change.cases);
     let not_loaded = change.cases.iter().filter(|case| case.status == Status::Failed(FailureKind::NotLoaded));
     let not_loaded: HashSet<_> = not_loaded.map(|case| case.file.as_ref()).collect();
-    let grown = after.iter().filter(|(function, now)| now.run > before.get(*function).map_or(0, |old| old.run));
+    let grown =
+        after.iter().filter(|(function, now)| now.cases_run > before.get(*function).map_or(0, |old| old.cases_run));
     let (grown_names, grown_files): (HashSet<_>, HashSet<_>) =
-        grown.map(|(function, tally)| (own_name(function), tally.file)).unzip();
+        grown.map(|(function, runs)| (own_name(function), runs.file)).unzip();
     let new_names = after.keys().filter(|function| !before.contains_key(*function));
     let new_names: HashSet<_> = new_names.map(|function| without_digits(function)).collect();
 
     let mut lost = Vec::new();
     for (function, old) in &before {
         let loss = match after.get(function) {
-            Some(now) if now.run >= old.run => continue,
-            None if old.run == 0 || not_loaded.contains(&old.file) => continue,
-            // Its name holds the time, or a random number.
+            Some(now) if now.cases_run >= old.cases_run => continue,
+            None if old.cases_run == 0 || not_loaded.contains(&old.file) => continue,
+            // The test's name holds the time, or a random number.
             None if new_names.contains(&without_digits(function)) && !edits.have_removed(function) => continue,
             None => Loss::Gone,
-            Some(now) if now.run == 0 => Loss::Skipped,
+            Some(now) if now.cases_run == 0 => Loss::Skipped,
             Some(_) => Loss::FewerCases,
         };
         let name = own_name(function);
@@ -185,11 +199,12 @@ fn without_digits(name: &str) -> String {
     name.replace(|c: char| c.is_ascii_digit(), "")
 }
 
-fn tallies(cases: &[TestCase]) -> BTreeMap<&str, Tally<'_>> {
-    let mut tallies = BTreeMap::new();
+fn runs_by_function(cases: &[TestCase]) -> BTreeMap<&str, FunctionRuns<'_>> {
+    let mut functions = BTreeMap::new();
     for case in cases {
-        let tally = tallies.entry(case.function.as_str()).or_insert(Tally { file: case.file.as_ref(), run: 0 });
-        tally.run += usize::from(has_run(case));
+        let runs =
+            functions.entry(case.function.as_str()).or_insert(FunctionRuns { file: case.file.as_ref(), cases_run: 0 });
+        runs.cases_run += usize::from(has_run(case));
     }
-    tallies
+    functions
 }

@@ -7,11 +7,12 @@ use super::cases::Report;
 use crate::change::{FileChange, FileStatus};
 use crate::gate::{Finding, Patterns};
 
-/// With which a line keeps a test from counting, in any runner.
+/// The words by which a line of code keeps a test from counting, in any runner.
 const SKIP_WORDS: &str = "skip xfail expectedfailure ignore disabled todo pending assume only xit xtest xdescribe";
 /// The extensions of each language that has runners of its own.
 const LANGUAGES: [&str; 4] = ["py", "js jsx mjs cjs ts tsx mts cts", "rs", "go"];
 
+/// What is known of a change's diff when its test results are judged.
 pub struct Edits<'a> {
     pub files: &'a [FileChange],
     pub test_files: &'a Patterns,
@@ -35,7 +36,8 @@ impl<'a> Edits<'a> {
     /// Whether the change has taken away the test's definition, its file, or the data that it is made from.
     pub(super) fn explain_a_loss(&self, function: &str, file: Option<&String>) -> bool {
         let without_its_file = file.map_or(function.to_owned(), |file| function.replace(file, ""));
-        let (name, words) = (own_name(function), HashSet::<_>::from_iter(words_of(&without_its_file)));
+        let name = own_name(function);
+        let words: HashSet<_> = words_of(&without_its_file).collect();
         self.files.iter().any(|change| {
             let old_path = change.old_path().unwrap_or_default();
             let is_gone = matches!(change.status, FileStatus::Deleted | FileStatus::Renamed);
@@ -47,19 +49,19 @@ impl<'a> Edits<'a> {
                 return true;
             }
             let mut removed = change.lines().filter(|line| line.sign == '-').map(|line| line.text);
-            match is_its_file {
+            if is_its_file && !is_a_test_file {
                 // An example in a comment has no name of its own.
-                true if !is_a_test_file => removed.next().is_some(),
-                _ if is_its_file || is_in_its_crate(change, file) => {
-                    removed.flat_map(words_of).any(|word| words.contains(word))
-                        || change.patch.contains(&format!("fn {name}("))
-                }
-                _ => is_a_test_file && removed.any(|line| line.contains(name)),
+                return removed.next().is_some();
             }
+            if is_its_file || is_in_its_crate(change, file) {
+                return removed.flat_map(words_of).any(|word| words.contains(word))
+                    || change.patch.contains(&format!("fn {name}("));
+            }
+            is_a_test_file && removed.any(|line| line.contains(name))
         })
     }
 
-    /// Whether the change has added a mark or a condition for it, among the tests.
+    /// Whether the change has added, among the tests, a mark or a condition that may skip this test.
     pub(super) fn explain_a_skip(&self, function: &str, file: Option<&String>) -> bool {
         let may_hold_it = |change: &&FileChange| {
             file == Some(&change.path) || self.test_files.matches(&change.path) || is_in_its_crate(change, file)
@@ -93,7 +95,7 @@ pub(super) fn own_name(function: &str) -> &str {
     if name.contains(' ') { name } else { name.rsplit('.').next().unwrap_or(name) }
 }
 
-/// Without those that say nothing of which test is meant.
+/// The words of a text, without those that say nothing of which test is meant.
 fn words_of(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
     words.filter(|word| !["", "test", "tests"].contains(word))
@@ -104,7 +106,7 @@ fn is_in_its_crate(change: &FileChange, file: Option<&String>) -> bool {
     change.path.ends_with(".rs") && file.is_none_or(|file| file.ends_with(".rs"))
 }
 
-/// As a test that is made for each file of a folder.
+/// Whether a test's name holds the name of a file, as it does where a test is generated for each file of a folder.
 fn is_named_after(function: &str, path: &str) -> bool {
     let parts = |text: &str| Vec::from_iter(text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase));
     let file_name = path.rsplit('/').next().unwrap_or(path);

@@ -26,9 +26,9 @@ pub const MOST_NAMED: usize = 200;
 pub struct TestRun {
     #[serde(flatten)]
     pub outcome: CommandOutcome,
-    /// Skipped ones aside. `None` where no runner's report could be read.
+    /// How many tests ran, without the skipped ones. It is `None` where no runner's report could be read.
     pub tests_run: Option<u64>,
-    /// Without those that fail on the base as well.
+    /// The tests that failed, without those that fail on the base as well.
     pub failures: Vec<Failure>,
     #[serde(default)]
     pub suites: Vec<SuiteRun>,
@@ -37,9 +37,10 @@ pub struct TestRun {
     pub unavailable: Vec<Unavailable>,
 }
 
+/// A test that failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub name: Text,
-    /// It did not get as far as checking behaviour.
+    /// The test did not get as far as checking behaviour.
     pub is_weak: bool,
 }

@@ -9,9 +9,10 @@ use crate::gate::Finding;
 use crate::projects::Suite;
 use crate::text::{Text, clip};
 
-/// Of the output of a suite that has passed, where there are others.
-const PASSED_BYTES: usize = 1000;
+/// How much is kept of the output of a suite that has passed, where there are other suites.
+const PASSED_OUTPUT_BYTES: usize = 1000;
 
+/// What the log keeps of one suite's run on one commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SuiteRun {
     #[serde(flatten)]
@@ -20,9 +21,9 @@ pub struct SuiteRun {
     pub inputs: String,
     pub passed: bool,
     pub tests_run: Option<u64>,
-    /// It did not run, as it had passed on the same inputs.
+    /// The suite did not run, as it had passed on the same inputs before.
     pub reused: bool,
-    /// Set if it passed only at the second try, to the tests that failed at the first, as far as they were named.
+    /// If the suite passed only at the second try: the tests that failed at the first, as far as they were named.
     pub flaky: Option<Vec<Text>>,
     #[serde(default)]
     pub verdict: Option<Verdict>,
@@ -31,18 +32,18 @@ pub struct SuiteRun {
     /// The program that is not installed.
     #[serde(default)]
     pub missing_program: Option<Text>,
-    /// For a runner that names no tests: those that the diff deletes or skips.
+    /// For a runner that names no tests: the tests that the diff deletes or skips.
     #[serde(default)]
     pub removed: Vec<Finding>,
-    /// Set where the change alters how the tests are run.
+    /// The result of a second run with the base's test settings, if the change alters how the tests are run.
     #[serde(default)]
     pub bases_way: Option<BasesWay>,
 }
 
-/// The change's tests, run as the base runs them.
+/// A run of the change's tests with the base's test settings and scripts put back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BasesWay {
-    /// The files that were put back for it.
+    /// The files that were put back as the base has them.
     pub paths: Vec<String>,
     pub passed: bool,
 }
@@ -66,7 +67,7 @@ impl SuiteRun {
 }
 
 impl TestRun {
-    /// Each suite comes with its result, unless it was reused. All their output gets about `room` bytes.
+    /// Adds suites up. Each comes with its result, unless it was reused. All their output gets about `room` bytes.
     pub fn of_suites(parts: Vec<(SuiteRun, Option<&SuiteResult>)>, room: usize) -> Self {
         let results: Vec<_> = parts.iter().filter_map(|(run, result)| Some((run, (*result)?))).collect();
         let failed: Vec<_> = results.iter().filter(|(run, _)| !run.passed).collect();
@@ -74,7 +75,7 @@ impl TestRun {
 
         let mut outputs = Vec::new();
         for (run, result) in &results {
-            let share = if run.passed && parts.len() > 1 { PASSED_BYTES } else { room / failed.len().max(1) };
+            let share = if run.passed && parts.len() > 1 { PASSED_OUTPUT_BYTES } else { room / failed.len().max(1) };
             let output = clip(&result.outcome.output, share);
             outputs.push(if is_alone {
                 output.into_owned()
@@ -104,17 +105,18 @@ impl TestRun {
         }
     }
 
-    /// That of its worst suite. With none that has one, the exit code is all that is known.
+    /// The verdict of the worst suite. If no suite has a verdict, the exit code is all that is known.
     pub fn verdict(&self) -> Verdict {
         let by_exit_code = if self.outcome.succeeded() { Verdict::PassedUnread } else { Verdict::Failed };
         self.culprit().and_then(|suite| suite.verdict).unwrap_or(by_exit_code)
     }
 
-    /// Taken alone, with no base to compare it with.
+    /// Whether the run has passed when taken alone, with no base to compare it with.
     pub fn is_green(&self) -> bool {
         self.outcome.succeeded() && self.failures.is_empty()
     }
 
+    /// Whether no test has failed because of the change. A person may still have to accept how the tests have changed.
     pub fn has_no_failure(&self) -> bool {
         self.verdict().is_a_pass() || self.verdict().is_for_a_person()
     }

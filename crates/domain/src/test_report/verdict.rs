@@ -12,28 +12,28 @@ use crate::action::{CommandOutcome, Exit};
 /// One run of one suite, with every test's result. That is too much for a log, which keeps a `SuiteRun`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SuiteResult {
-    /// Of the test command or, if that was not reached, of the build.
+    /// The outcome of the test command or, if that was not reached, of the build.
     pub outcome: CommandOutcome,
-    /// `None` if the build failed.
+    /// What the runner reported, or `None` if the build failed.
     pub reading: Option<Reading>,
 }
 
-/// The best first.
+/// The verdict on one suite, the best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Passed,
     /// The command succeeded, and its runner is not one whose report we can read.
     PassedUnread,
-    /// The same, but its runner is one that should have reported. It does not on the base either.
+    /// The command succeeded, and its runner should have reported and did not. It does not report on the base either.
     PassedSilently,
-    /// All that fails does so on the base too.
+    /// Every test that fails does so on the base too.
     NoNewFailures,
     /// Tests of the base did not run, and nothing in the change says why.
     TestsMissing,
     /// The change alters how the tests are run, and they pass only that way.
     BasesWayFails,
-    /// It fails, and so does the base, in a way that cannot be compared by name.
+    /// The suite fails, and so does the base, in a way that cannot be compared by name.
     FailsLikeTheBase,
     NoTests,
     /// The command succeeded without its runner having reported every test.
@@ -49,7 +49,7 @@ impl Verdict {
         self <= Self::NoNewFailures
     }
 
-    /// No test has failed, so it may be just what the change is meant to do.
+    /// Whether a person has to judge the result. No test has failed, so it may be just what the change is meant to do.
     pub fn is_for_a_person(self) -> bool {
         matches!(self, Self::TestsMissing | Self::BasesWayFails)
     }
@@ -105,7 +105,7 @@ impl SuiteResult {
         }
     }
 
-    /// `base` is the same suite on the commit before the change, where that could be run.
+    /// Gives the verdict. `base` is the same suite on the commit before the change, where that could be run.
     pub fn judge(&self, base: Option<&Self>, edits: &Edits) -> (Verdict, Comparison) {
         let comparison = match (self.report(), base.and_then(Self::report)) {
             (Some(report), Some(before)) => Comparison::of(before, report, edits),
@@ -133,16 +133,18 @@ impl SuiteResult {
             return if base_fails && !base_is_named { Verdict::FailsLikeTheBase } else { Verdict::Failed };
         }
         let base_is_silent = base.is_some_and(|base| matches!(base.reading, Some(Reading::Silent { .. })));
-        match (is_silent, base_is_silent) {
-            _ if base_is_named => Verdict::NoReport,
-            (true, true) => Verdict::PassedSilently,
-            (true, false) => Verdict::NoReport,
-            (false, _) => Verdict::PassedUnread,
+        if base_is_named {
+            return Verdict::NoReport;
         }
+        if !is_silent {
+            return Verdict::PassedUnread;
+        }
+        if base_is_silent { Verdict::PassedSilently } else { Verdict::NoReport }
     }
 
     fn judge_by_name(&self, report: &Report, base: Option<&Self>, comparison: &Comparison, edits: &Edits) -> Verdict {
-        let (failed, failed_before) = (self.failed_names(), base.map(Self::failed_names).unwrap_or_default());
+        let failed = self.failed_names();
+        let failed_before = base.map(Self::failed_names).unwrap_or_default();
         let ends_like_the_base = base.is_some_and(|base| base.outcome.exit == self.outcome.exit);
         let has_a_pass = report.cases.iter().any(|case| case.status == Status::Passed);
         if failed.len() > comparison.inherited_count {
@@ -180,7 +182,7 @@ impl SuiteResult {
     }
 }
 
-/// It was tried, whatever came of that.
+/// Whether the test was tried, whatever came of that.
 pub(super) fn has_run(case: &TestCase) -> bool {
     !matches!(case.status, Status::Skipped | Status::Failed(FailureKind::NotLoaded))
 }

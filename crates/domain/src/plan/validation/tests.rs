@@ -6,7 +6,14 @@ use super::*;
 
 fn story(id: &str, title: &str, task: &str) -> Value {
     let tasks = json!([{ "id": task, "title": format!("Do {task}"), "detail": "All of it." }]);
-    json!({ "id": id, "title": title, "story": format!("As {id}."), "rules": ["R1"], "acceptance": ["It works."], "tasks": tasks })
+    json!({
+        "id": id,
+        "title": title,
+        "story": format!("As {id}."),
+        "rules": ["R1"],
+        "acceptance": ["It works."],
+        "tasks": tasks,
+    })
 }
 
 fn sample(kind: ArtifactKind) -> Value {
@@ -34,14 +41,14 @@ fn sample(kind: ArtifactKind) -> Value {
     }
 }
 
-fn vetted(kind: ArtifactKind, value: Value) -> Result<Artifact, Vec<String>> {
+fn validated(kind: ArtifactKind, value: Value) -> Result<Artifact, Vec<String>> {
     let mut artifacts = Artifacts::default();
     for kind in [ArtifactKind::Brief, ArtifactKind::Backlog, ArtifactKind::Architecture] {
         artifacts.file(Artifact::parse(kind, sample(kind)).unwrap(), 1);
     }
     let rules = PlanRules { max_budget: Some(Micros(5_000_000)), ..PlanRules::default() };
     let ready = &artifacts.backlog().unwrap().stories;
-    let ground = ValidationContext {
+    let context = ValidationContext {
         artifacts: &artifacts,
         ready,
         closed: Vec::new(),
@@ -49,7 +56,7 @@ fn vetted(kind: ArtifactKind, value: Value) -> Result<Artifact, Vec<String>> {
         is_new: true,
         rules: &rules,
     };
-    validate(Artifact::parse(kind, value).unwrap(), &ground)
+    validate(Artifact::parse(kind, value).unwrap(), &context)
 }
 
 #[test]
@@ -92,9 +99,9 @@ fn each_fault_is_named_with_its_remedy() {
         (Rfcs, "/rfcs/0/recommendation", json!("B"), "no option. Choose from: `A`."),
     ] {
         let mut artifact = sample(kind);
-        assert_eq!(vetted(kind, artifact.clone()).err(), None, "{kind:?}");
+        assert_eq!(validated(kind, artifact.clone()).err(), None, "{kind:?}");
         *artifact.pointer_mut(place).unwrap() = value;
-        let problems = vetted(kind, artifact).unwrap_err().join("\n");
+        let problems = validated(kind, artifact).unwrap_err().join("\n");
         assert!(problems.contains(words), "{place}: {problems}");
     }
 }
@@ -102,7 +109,7 @@ fn each_fault_is_named_with_its_remedy() {
 #[test]
 fn a_story_is_corrected_by_its_id_and_an_archived_one_is_no_duplicate() {
     let change = json!({ "stories": [story("S2", "Print", "T2"), story("S3", "Split", "T1")], "archive": ["S1"] });
-    let Ok(Artifact::Backlog(backlog)) = vetted(ArtifactKind::Backlog, change) else { panic!("it was refused") };
+    let Ok(Artifact::Backlog(backlog)) = validated(ArtifactKind::Backlog, change) else { panic!("it was refused") };
     assert_eq!(backlog.live().map(|it| it.title.as_str()).collect::<Vec<_>>(), ["Print", "Split"]);
 }
 
@@ -110,10 +117,10 @@ fn a_story_is_corrected_by_its_id_and_an_archived_one_is_no_duplicate() {
 fn a_task_that_has_been_started_cannot_be_rewritten() {
     let mut artifacts = Artifacts::default();
     for kind in [ArtifactKind::Backlog, ArtifactKind::Architecture, ArtifactKind::Execution] {
-        artifacts.file(vetted(kind, sample(kind)).unwrap(), 1);
+        artifacts.file(validated(kind, sample(kind)).unwrap(), 1);
     }
     let (ready, rules) = (&artifacts.backlog().unwrap().stories, &PlanRules::default());
-    let ground = ValidationContext {
+    let context = ValidationContext {
         artifacts: &artifacts,
         ready,
         closed: Vec::new(),
@@ -124,25 +131,34 @@ fn a_task_that_has_been_started_cannot_be_rewritten() {
     let with = |task: Value| {
         let mut plan = sample(ArtifactKind::Execution);
         plan["tasks"][0] = task;
-        validate(Artifact::parse(ArtifactKind::Execution, plan).unwrap(), &ground)
+        validate(Artifact::parse(ArtifactKind::Execution, plan).unwrap(), &context)
     };
     assert_eq!(with(json!({ "id": "T1" })), Ok(Artifact::Execution(artifacts.execution().unwrap().clone())));
     assert!(with(json!({ "id": "T1", "detail": "Another." })).unwrap_err()[0].starts_with("T1 has been started"));
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn a_cycle_is_found_exactly_if_a_node_reaches_itself(edges in prop::collection::vec((0..6_usize, 0..6_usize), 0..9)) {
+    fn a_cycle_is_found_exactly_if_a_node_reaches_itself(
+        edges in prop::collection::vec((0..6_usize, 0..6_usize), 0..9),
+    ) {
         let mut reaches: BTreeSet<_> = edges.iter().copied().collect();
         for _ in 0..6 {
-            let further: Vec<_> = reaches.iter().flat_map(|(a, b)| edges.iter().filter(move |it| it.0 == *b).map(|it| (*a, it.1))).collect();
+            let further: Vec<_> = reaches
+                .iter()
+                .flat_map(|(a, b)| edges.iter().filter(move |it| it.0 == *b).map(|it| (*a, it.1)))
+                .collect();
             reaches.extend(further);
         }
         let targets = |node| edges.iter().filter(|it| it.0 == node).map(|it| it.1.to_string()).collect();
         let graph: BTreeMap<String, Vec<String>> = (0..6).map(|node| (node.to_string(), targets(node))).collect();
-        let found = cycle(graph.iter());
+        let found = find_cycle(graph.iter());
         prop_assert_eq!(found.is_some(), reaches.iter().any(|(a, b)| a == b));
         let walk: Vec<usize> = found.iter().flat_map(|it| it.split(" → ")).map(|it| it.parse().unwrap()).collect();
         prop_assert!(walk.first() == walk.last() && walk.windows(2).all(|pair| edges.contains(&(pair[0], pair[1]))));

@@ -299,7 +299,11 @@ const PIECES: &[&str] = &[
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(1000) })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(1000)
+    })]
 
     #[test]
     fn ceilings_hold_whatever_the_settings(
@@ -310,9 +314,13 @@ proptest! {
         approved_by in select(&[None, Some(Role::Viewer), Some(Role::Developer)][..]),
     ) {
         let repository = Repository { rules: Rules { allow, ask, deny: Vec::new() }, links_out: Vec::new() };
-        let context = Context { role, saved: &saved, sandboxed, autopilot, viewers_task, approved_by, ..repository.bare() };
+        let context =
+            Context { role, saved: &saved, sandboxed, autopilot, viewers_task, approved_by, ..repository.bare() };
         let decision = decide(&action, &context);
-        let holds = matches!(&decision, Decision::Ask(ask) if ask.ceiling && ask.approver == Role::Maintainer && ask.always.is_empty());
+        let holds = matches!(
+            &decision,
+            Decision::Ask(ask) if ask.ceiling && ask.approver == Role::Maintainer && ask.always.is_empty()
+        );
         prop_assert!(holds, "{decision:?}");
     }
 

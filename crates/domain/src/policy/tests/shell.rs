@@ -4,7 +4,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::{DISGUISES, Repository, outcome, run};
-use crate::policy::syntax::{DEEPEST, LONGEST};
+use crate::policy::syntax::{MAX_COMMAND_BYTES, MAX_DEPTH};
 use crate::policy::{Context, script};
 
 #[track_caller]
@@ -95,11 +95,11 @@ fn size_and_nesting_are_limited() {
     let reason = |command: String| outcome(&run(&command), &repository.sandboxed()).1;
     let nested = |depth| format!("{}ls{}", "echo $(".repeat(depth), ")".repeat(depth));
     let document = |bytes| format!("cat > f <<'EOF'\n{}\nEOF", "x".repeat(bytes));
-    for within in [nested(DEEPEST), document(LONGEST - 20), "ls && ".repeat(10_000) + "ls"] {
+    for within in [nested(MAX_DEPTH), document(MAX_COMMAND_BYTES - 20), "ls && ".repeat(10_000) + "ls"] {
         assert_eq!(reason(within), "It runs in the sandbox.");
     }
-    assert!(reason(document(LONGEST)).contains("longer than 120 KiB"));
-    for deep in [nested(DEEPEST + 1), nested(10_000), "env ".repeat(10_000) + "ls", "eval ".repeat(100) + "ls"] {
+    assert!(reason(document(MAX_COMMAND_BYTES)).contains("longer than 120 KiB"));
+    for deep in [nested(MAX_DEPTH + 1), nested(10_000), "env ".repeat(10_000) + "ls", "eval ".repeat(100) + "ls"] {
         assert!(reason(deep).contains("more than 32 levels"));
     }
 }
