@@ -9,13 +9,14 @@ use std::str::FromStr;
 use toml::de::{DeTable, DeValue};
 
 use super::ConfigError;
+use forgecrew_domain::decoding::without_bom;
 use forgecrew_domain::environment::check_named_image;
 use forgecrew_domain::money::Micros;
 
 pub const MAX_BYTES: usize = 256 * 1024;
 
 /// Parses `text` and gives its top-level table to `read`. `place` names the file in messages.
-pub fn document<T>(
+pub(crate) fn document<T>(
     text: &str,
     place: &str,
     read: impl FnOnce(&Value) -> Result<T, ConfigError>,
@@ -23,7 +24,7 @@ pub fn document<T>(
     if text.len() > MAX_BYTES {
         return Err(too_large(place, MAX_BYTES));
     }
-    let source = Source { place, text: text.trim_start_matches('\u{feff}') };
+    let source = Source { place, text: without_bom(text) };
     if source.text.contains('\0') {
         return Err(not_utf8(place));
     }
@@ -34,16 +35,16 @@ pub fn document<T>(
     read(&Value { source, path: String::new(), offset: 0, value: &DeValue::Table(table.into_inner()) })
 }
 
-pub fn too_large(place: &str, limit: usize) -> ConfigError {
+pub(crate) fn too_large(place: &str, limit: usize) -> ConfigError {
     ConfigError::new(format!("{place} is larger than {} KiB; shorten it", limit / 1024))
 }
 
-pub fn not_utf8(place: &str) -> ConfigError {
+pub(crate) fn not_utf8(place: &str) -> ConfigError {
     ConfigError::new(format!("{place} is not UTF-8 text; save it as UTF-8"))
 }
 
-/// An HTTP address without its trailing slash, or else what is wrong with it.
-pub fn address(text: &str) -> Result<String, &'static str> {
+/// Checks an HTTP address, and returns it without its trailing slash.
+pub(crate) fn address(text: &str) -> Result<String, &'static str> {
     let url = reqwest::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or("must be an address that starts with http:// or https://")?;
     if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
@@ -64,7 +65,7 @@ pub fn may_be_secret(word: &str) -> bool {
     word.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 16) || word.len() > 80
 }
 
-/// Names in backticks, for a message.
+/// Lists names in backticks, for a message.
 pub fn listed<'n>(names: impl IntoIterator<Item = &'n str>) -> String {
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
@@ -84,7 +85,7 @@ impl Source<'_> {
 
 /// A value that knows where it was written.
 #[derive(Clone)]
-pub struct Value<'a> {
+pub(crate) struct Value<'a> {
     source: Source<'a>,
     path: String,
     offset: usize,
@@ -92,19 +93,19 @@ pub struct Value<'a> {
 }
 
 /// A table whose keys are all known.
-pub struct Table<'a> {
+pub(crate) struct Table<'a> {
     whole: Value<'a>,
     entries: Vec<(&'a str, Value<'a>)>,
 }
 
 impl<'a> Value<'a> {
-    /// `problem` continues a sentence whose subject is the key.
-    pub fn error(&self, problem: impl std::fmt::Display) -> ConfigError {
+    /// An error at this value. `problem` continues a sentence whose subject is the key.
+    pub(crate) fn error(&self, problem: impl std::fmt::Display) -> ConfigError {
         self.source.error(self.offset, format!("`{}` {problem}", self.path))
     }
 
-    /// For a complaint that is a sentence of its own.
-    pub fn refused(&self, reason: String) -> ConfigError {
+    /// An error at this value, whose `reason` is a sentence of its own.
+    pub(crate) fn refused(&self, reason: String) -> ConfigError {
         self.source.error(self.offset, format!("`{}`: {reason}", self.path))
     }
 
@@ -121,12 +122,12 @@ impl<'a> Value<'a> {
         self.error(format!("must be {wanted}, not {found}"))
     }
 
-    pub fn is_table(&self) -> bool {
+    pub(crate) fn is_table(&self) -> bool {
         self.value.is_table()
     }
 
     /// The entries of a table whose keys are names that the writer chose.
-    pub fn entries(&self) -> Result<Vec<(&'a str, Value<'a>)>, ConfigError> {
+    pub(crate) fn entries(&self) -> Result<Vec<(&'a str, Value<'a>)>, ConfigError> {
         let table = self.value.as_table().ok_or_else(|| self.expected(&format!("a table, [{}]", self.path)))?;
         let entries = table.iter().map(|(key, value)| {
             let name: &str = key.get_ref();
@@ -137,13 +138,14 @@ impl<'a> Value<'a> {
         Ok(entries.collect())
     }
 
-    pub fn entries_as_written(&self) -> Result<Vec<(&'a str, Value<'a>)>, ConfigError> {
+    pub(crate) fn entries_as_written(&self) -> Result<Vec<(&'a str, Value<'a>)>, ConfigError> {
         let mut entries = self.entries()?;
         entries.sort_by_key(|(_, value)| value.offset);
         Ok(entries)
     }
 
-    pub fn table(&self, keys: &[&str]) -> Result<Table<'a>, ConfigError> {
+    /// Reads a table that may have only these keys.
+    pub(crate) fn table(&self, keys: &[&str]) -> Result<Table<'a>, ConfigError> {
         let entries = self.entries()?;
         let unknown = entries.iter().filter(|(key, _)| !keys.contains(key)).min_by_key(|(_, value)| value.offset);
         let Some((key, value)) = unknown else {
@@ -161,8 +163,8 @@ impl<'a> Value<'a> {
         }))
     }
 
-    /// Trimmed, and never empty.
-    pub fn text(&self) -> Result<String, ConfigError> {
+    /// Reads a string. It is trimmed, and must not be empty.
+    pub(crate) fn text(&self) -> Result<String, ConfigError> {
         match self.value.as_str().ok_or_else(|| self.expected("text in quotes"))?.trim() {
             "" => Err(self.error("is empty; fill it in or remove it")),
             text if text.contains('\0') => Err(self.error("holds a NUL character; remove that")),
@@ -171,8 +173,8 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// As a variable holds it: untrimmed, and perhaps empty, a whole number or a flag.
-    pub fn scalar(&self) -> Result<String, ConfigError> {
+    /// Reads the value of an environment variable. It is not trimmed, and may be empty, a whole number or a flag.
+    pub(crate) fn scalar(&self) -> Result<String, ConfigError> {
         match self.value {
             DeValue::String(text) if !text.contains('\0') => Ok(text.replace("\r\n", "\n")),
             DeValue::Integer(_) | DeValue::Boolean(_) => Ok(self.json()?.to_string()),
@@ -180,21 +182,21 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The entry of this key, or else the table itself. For a complaint that is made after reading.
-    pub fn at(&self, key: &str) -> Self {
+    /// The entry with this key, or else the table itself. It gives a place to an error that is found after reading.
+    pub(crate) fn at(&self, key: &str) -> Self {
         self.entries().into_iter().flatten().find(|(name, _)| *name == key).map_or(self.clone(), |(_, value)| value)
     }
 
-    pub fn is_list(&self) -> bool {
+    pub(crate) fn is_list(&self) -> bool {
         self.value.is_array()
     }
 
-    pub fn flag(&self) -> Result<bool, ConfigError> {
+    pub(crate) fn flag(&self) -> Result<bool, ConfigError> {
         self.value.as_bool().ok_or_else(|| self.expected("true or false"))
     }
 
     /// Reads each item of a list. A lone value is a list of one.
-    pub fn list<T>(&self, read: impl Fn(&Self) -> Result<T, ConfigError>) -> Result<Vec<T>, ConfigError> {
+    pub(crate) fn list<T>(&self, read: impl Fn(&Self) -> Result<T, ConfigError>) -> Result<Vec<T>, ConfigError> {
         let Some(items) = self.value.as_array() else {
             return Ok(vec![read(self)?]);
         };
@@ -204,8 +206,8 @@ impl<'a> Value<'a> {
             .collect()
     }
 
-    /// One of `choices`, in any letter case.
-    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, ConfigError> {
+    /// Reads one of `choices`, in any letter case.
+    pub(crate) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, ConfigError> {
         let typed = self.text()?;
         if let Some((_, chosen)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed)) {
             return Ok(*chosen);
@@ -215,12 +217,12 @@ impl<'a> Value<'a> {
         Err(self.error(format!("must be one of {}{}", listed(names), hint.unwrap_or_default())))
     }
 
-    /// A whole number from 1 to `most`.
-    pub fn count<T: TryFrom<u64>>(&self, most: u64) -> Result<T, ConfigError> {
+    /// Reads a whole number from 1 to `most`.
+    pub(crate) fn count<T: TryFrom<u64>>(&self, most: u64) -> Result<T, ConfigError> {
         self.whole(1..=most)
     }
 
-    pub fn whole<T: TryFrom<u64>>(&self, range: RangeInclusive<u64>) -> Result<T, ConfigError> {
+    pub(crate) fn whole<T: TryFrom<u64>>(&self, range: RangeInclusive<u64>) -> Result<T, ConfigError> {
         let integer = self.value.as_integer().ok_or_else(|| self.expected("a whole number"))?;
         let number = u64::from_str_radix(integer.as_str(), integer.radix()).ok().filter(|n| range.contains(n));
         number
@@ -228,7 +230,7 @@ impl<'a> Value<'a> {
             .ok_or_else(|| self.error(format!("must be from {} to {}", range.start(), range.end())))
     }
 
-    pub fn number(&self, range: RangeInclusive<f64>) -> Result<f64, ConfigError> {
+    pub(crate) fn number(&self, range: RangeInclusive<f64>) -> Result<f64, ConfigError> {
         let number = match self.value {
             DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok().map(|n| n as f64),
             DeValue::Float(float) => float.as_str().parse().ok(),
@@ -239,15 +241,15 @@ impl<'a> Value<'a> {
             .ok_or_else(|| self.error(format!("must be from {} to {}", range.start(), range.end())))
     }
 
-    pub fn usd(&self) -> Result<Micros, ConfigError> {
+    pub(crate) fn usd(&self) -> Result<Micros, ConfigError> {
         let usd = self.number(0.0..=1e9)?;
         // An amount that rounds to nothing would make a paid model free.
         let amount = Micros::from_usd(usd).filter(|amount| amount.0 > 0 || usd == 0.0);
         amount.ok_or_else(|| self.error("must be 0 or at least 0.000001"))
     }
 
-    /// A table that is passed on as it is.
-    pub fn object(&self) -> Result<serde_json::Map<String, serde_json::Value>, ConfigError> {
+    /// Reads a table as JSON, to be passed on as it is.
+    pub(crate) fn object(&self) -> Result<serde_json::Map<String, serde_json::Value>, ConfigError> {
         self.entries()?.into_iter().map(|(key, value)| Ok((key.into(), value.json()?))).collect()
     }
 
@@ -263,13 +265,13 @@ impl<'a> Value<'a> {
         })
     }
 
-    /// An HTTP address, without its trailing slash.
-    pub fn url(&self) -> Result<String, ConfigError> {
+    /// Reads an HTTP address, without its trailing slash.
+    pub(crate) fn url(&self) -> Result<String, ConfigError> {
         address(&self.text()?).map_err(|problem| self.error(problem))
     }
 
-    /// The name of an environment variable.
-    pub fn variable(&self) -> Result<String, ConfigError> {
+    /// Reads the name of an environment variable.
+    pub(crate) fn variable(&self) -> Result<String, ConfigError> {
         let name = self.text()?;
         if name.starts_with(|c: char| c.is_ascii_digit())
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -281,19 +283,19 @@ impl<'a> Value<'a> {
         Ok(name)
     }
 
-    pub fn image(&self) -> Result<String, ConfigError> {
+    pub(crate) fn image(&self) -> Result<String, ConfigError> {
         let image = self.text()?;
         check_named_image(&image).map(|()| image).map_err(|problem| self.error(problem))
     }
 
-    /// Text whose type says what it must be.
-    pub fn parsed<T: FromStr<Err = &'static str>>(&self) -> Result<T, ConfigError> {
+    /// Reads a string into a type whose `FromStr` says what is wrong with it.
+    pub(crate) fn parsed<T: FromStr<Err = &'static str>>(&self) -> Result<T, ConfigError> {
         self.text()?.parse().map_err(|problem| self.error(problem))
     }
 }
 
 impl<'a> Table<'a> {
-    pub fn optional<T>(
+    pub(crate) fn optional<T>(
         &self,
         key: &str,
         read: impl FnOnce(&Value<'a>) -> Result<T, ConfigError>,
@@ -301,7 +303,7 @@ impl<'a> Table<'a> {
         self.entries.iter().find(|(name, _)| *name == key).map(|(_, value)| read(value)).transpose()
     }
 
-    pub fn required<T>(
+    pub(crate) fn required<T>(
         &self,
         key: &str,
         read: impl FnOnce(&Value<'a>) -> Result<T, ConfigError>,

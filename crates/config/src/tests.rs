@@ -3,7 +3,9 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use forgecrew_domain::catalog::Figures;
-use forgecrew_domain::settings::Rules;
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::settings::{Limits, Rules};
+use secrecy::ExposeSecret;
 
 const OPERATOR: &str = r#"
 model = "local/coder"

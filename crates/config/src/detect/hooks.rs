@@ -1,29 +1,39 @@
-//! A repository's formatter and linter, by its pre-commit hooks or its package scripts.
+//! Detects a repository's formatter and linter from its pre-commit hooks or its package scripts.
 
 use serde_json::Value;
 
-use super::Project;
+use super::RepoFiles;
 
-/// Hooks are fetched from all over, so a failure only leaves them out, as a program that is not installed.
-const INSTALL: &str = r#"python3 -m venv ~/.pre-commit && ~/.pre-commit/bin/pip install -q --no-cache-dir pre-commit && ~/.pre-commit/bin/pre-commit install-hooks || { rm -rf ~/.pre-commit ~/.cache/pre-commit; echo 'The pre-commit hooks could not be installed, and will not run.'; }"#;
-/// The sandbox's checkout is on no branch of the repository's.
-const RUN: &str = r#"SKIP=no-commit-to-branch ~/.pre-commit/bin/pre-commit run --files "$@""#;
+/// Hooks are fetched from many hosts. If that fails, `setup` still succeeds, and the hooks count as not installed.
+const INSTALL_PRE_COMMIT: &str = concat!(
+    "python3 -m venv ~/.pre-commit && ~/.pre-commit/bin/pip install -q --no-cache-dir pre-commit",
+    " && ~/.pre-commit/bin/pre-commit install-hooks",
+    " || { rm -rf ~/.pre-commit ~/.cache/pre-commit;",
+    " echo 'The pre-commit hooks could not be installed, and will not run.'; }",
+);
+/// The hook `no-commit-to-branch` is skipped, because the sandbox's checkout is on no branch of the repository's.
+const RUN_PRE_COMMIT: &str = r#"SKIP=no-commit-to-branch ~/.pre-commit/bin/pre-commit run --files "$@""#;
 
+/// The detected commands that format and lint a repository.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hooks {
-    /// What the two need, beyond the project's own `setup`.
+    /// The command that installs what they need, beyond the project's own `setup`.
     pub setup: Option<String>,
     pub format: Option<String>,
     pub lint: Option<String>,
 }
 
-pub fn hooks(files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Hooks {
-    let project = Project { files: files.iter().map(String::as_str).collect(), read };
-    if project.has(".pre-commit-config.yaml") {
-        // Its hooks mend what they can and fail for the rest, so a second run is the verdict.
-        return Hooks { setup: Some(INSTALL.into()), format: Some(RUN.into()), lint: Some(RUN.into()) };
+pub(crate) fn hooks(files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Hooks {
+    let repo = RepoFiles { files: files.iter().map(String::as_str).collect(), read };
+    if repo.has(".pre-commit-config.yaml") {
+        // The hooks fix what they can and fail for the rest, so a second run gives the verdict.
+        return Hooks {
+            setup: Some(INSTALL_PRE_COMMIT.into()),
+            format: Some(RUN_PRE_COMMIT.into()),
+            lint: Some(RUN_PRE_COMMIT.into()),
+        };
     }
-    let manifest: Value = project.text("package.json").and_then(|text| text.parse().ok()).unwrap_or_default();
+    let manifest: Value = repo.text("package.json").and_then(|text| text.parse().ok()).unwrap_or_default();
     let script = |names: &[&str]| {
         let name = names.iter().find(|name| manifest["scripts"][name].is_string())?;
         Some(format!("npm run --silent {name}"))

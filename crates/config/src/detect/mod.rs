@@ -14,38 +14,40 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use self::hooks::{Hooks, hooks};
+pub(crate) use self::hooks::{Hooks, hooks};
 
-/// Enough files of one kind to tell a project's style.
-const SAMPLE: usize = 200;
+/// This many files of one kind are enough to tell a project's style.
+const MAX_SAMPLED_FILES: usize = 200;
 
+/// The commands and the image that a repository's files suggest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Detected {
     pub test: Option<String>,
-    /// Installs the dependencies, with network, and builds nothing of the project.
+    /// The commands that install the dependencies. They have network access, and build nothing of the project.
     pub setup: Vec<String>,
-    /// Builds the project from the tree, with no network.
+    /// The commands that build the project from the tree, without network access.
     pub build: Vec<String>,
     /// An image that has the toolchain, for when Docker is the only sandbox.
     pub image: Option<String>,
-    /// Filled in by `RepoConfig::detect`.
+    /// The formatter and the linter, which only `RepoConfig::detect` fills in.
     pub hooks: Hooks,
 }
 
-/// `files` are all tracked paths, and `read` gives the text of one.
+/// `files` are all tracked paths, and `read` gives the decoded text of one.
 pub fn detect(files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Detected {
-    let project = Project { files: files.iter().map(String::as_str).collect(), read };
+    let repo = RepoFiles { files: files.iter().map(String::as_str).collect(), read };
     // Projects in any language keep a few Python scripts, so those decide last.
     let detectors = [cargo, go, python::with_manifest_and_tests, node::detect, make, python::detect];
-    detectors.iter().find_map(|detector| detector(&project)).unwrap_or_default()
+    detectors.iter().find_map(|detector| detector(&repo)).unwrap_or_default()
 }
 
-struct Project<'a> {
+/// The tracked files of a repository, and a way to read them.
+struct RepoFiles<'a> {
     files: BTreeSet<&'a str>,
     read: &'a dyn Fn(&str) -> Option<String>,
 }
 
-impl Project<'_> {
+impl RepoFiles<'_> {
     fn has(&self, path: &str) -> bool {
         self.files.contains(path)
     }
@@ -55,35 +57,42 @@ impl Project<'_> {
     }
 
     fn text(&self, path: &str) -> Option<String> {
-        let text = self.has(path).then(|| (self.read)(path))??;
-        Some(text.trim_start_matches('\u{feff}').to_owned())
+        if !self.has(path) {
+            return None;
+        }
+        (self.read)(path)
     }
 
-    /// Empty if the file is missing or broken: mending it may be the task.
+    /// The table is empty if the file is missing or broken. That is no error, since fixing the file may be the task.
     fn toml(&self, path: &str) -> toml::Table {
         self.text(path).and_then(|text| text.parse().ok()).unwrap_or_default()
     }
 }
 
-fn found(test: impl Into<String>, setup: &[&str], build: &[&str], image: &str) -> Option<Detected> {
+fn detected(test: impl Into<String>, setup: &[&str], build: &[&str], image: &str) -> Option<Detected> {
     let owned = |commands: &[&str]| commands.iter().map(ToString::to_string).collect();
-    let (setup, build) = (owned(setup), owned(build));
-    Some(Detected { test: Some(test.into()), setup, build, image: Some(image.into()), hooks: Hooks::default() })
+    Some(Detected {
+        test: Some(test.into()),
+        setup: owned(setup),
+        build: owned(build),
+        image: Some(image.into()),
+        hooks: Hooks::default(),
+    })
 }
 
-fn cargo(project: &Project) -> Option<Detected> {
-    if !project.has("Cargo.toml") {
+fn cargo(repo: &RepoFiles) -> Option<Detected> {
+    if !repo.has("Cargo.toml") {
         return None;
     }
-    let workspace = if project.toml("Cargo.toml").contains_key("workspace") { " --workspace" } else { "" };
-    let locked = if project.has("Cargo.lock") && ci_locks_cargo(project) { " --locked" } else { "" };
+    let workspace = if repo.toml("Cargo.toml").contains_key("workspace") { " --workspace" } else { "" };
+    let locked = if repo.has("Cargo.lock") && ci_locks_cargo(repo) { " --locked" } else { "" };
     // Cargo would stop at the first program with a failure, and the tests of the others would seem to be missing.
     let test = format!("cargo test{workspace}{locked} --no-fail-fast");
-    found(test, &[&format!("cargo fetch{locked}")], &[], "rust:1-bookworm")
+    detected(test, &[&format!("cargo fetch{locked}")], &[], "rust:1-bookworm")
 }
 
 /// By default Cargo updates a lock file that is out of date, so that is a fault only where the project says so.
-fn ci_locks_cargo(project: &Project) -> bool {
+fn ci_locks_cargo(repo: &RepoFiles) -> bool {
     let is_ci = |path: &str| {
         path == ".gitlab-ci.yml" || [".github/workflows/", ".gitea/workflows/"].iter().any(|it| path.starts_with(it))
     };
@@ -93,19 +102,19 @@ fn ci_locks_cargo(project: &Project) -> bool {
         // `cargo install --locked` is about a tool's lock file.
         has_any(&["cargo"]) && has_any(&["--locked", "--frozen"]) && !has_any(&["install", "binstall"])
     };
-    let workflows = project.files.iter().filter(|path| is_ci(path)).take(SAMPLE);
-    workflows.filter_map(|path| project.text(path)).any(|text| text.lines().any(is_locked))
+    let workflows = repo.files.iter().filter(|path| is_ci(path)).take(MAX_SAMPLED_FILES);
+    workflows.filter_map(|path| repo.text(path)).any(|text| text.lines().any(is_locked))
 }
 
-fn go(project: &Project) -> Option<Detected> {
-    if !project.has("go.mod") {
+fn go(repo: &RepoFiles) -> Option<Detected> {
+    if !repo.has("go.mod") {
         return None;
     }
-    found("go test ./...", &["go mod download"], &[], "golang:1-bookworm")
+    detected("go test ./...", &["go mod download"], &[], "golang:1-bookworm")
 }
 
-fn make(project: &Project) -> Option<Detected> {
-    let makefile = ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(|name| project.text(name))?;
+fn make(repo: &RepoFiles) -> Option<Detected> {
+    let makefile = ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(|name| repo.text(name))?;
     let targets: BTreeSet<&str> = makefile
         .lines()
         .filter(|line| !line.starts_with(['\t', '#']))
@@ -114,5 +123,5 @@ fn make(project: &Project) -> Option<Detected> {
         .flat_map(|(targets, _)| targets.split_whitespace())
         .collect();
     let target = ["test", "tests", "check"].into_iter().find(|target| targets.contains(target))?;
-    found(format!("make {target}"), &[], &[], "buildpack-deps:bookworm")
+    detected(format!("make {target}"), &[], &[], "buildpack-deps:bookworm")
 }

@@ -5,31 +5,30 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Detected, Project, SAMPLE, found};
-use crate::extras::within;
+use super::{Detected, MAX_SAMPLED_FILES, RepoFiles, detected};
+use crate::repository::normalised_path;
+use forgecrew_domain::text::regex;
 
 const IMAGE: &str = "node:22-bookworm";
 /// Installs, but leaves the project's own install scripts, such as `prepare`, to `RUN_DEFERRED`.
 const DEFER: &str = "node ~/.forgecrew/node_scripts.cjs defer";
 const RUN_DEFERRED: &str = "node ~/.forgecrew/node_scripts.cjs run";
 /// The usual folders of a build's output.
-const OUTPUTS: [&str; 4] = ["dist", "build", "lib", "out"];
+const OUTPUT_FOLDERS: [&str; 4] = ["dist", "build", "lib", "out"];
 
 /// What a file loads, as in `require("x")`, `import("x")`, `import "x"` and `from "x"`.
-static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\b(?:require|import|from)\s*\(?\s*['"]([^'"\n]+)['"]"#).expect("the pattern is valid")
-});
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| regex(r#"\b(?:require|import|from)\s*\(?\s*['"]([^'"\n]+)['"]"#));
 
-pub fn detect(project: &Project) -> Option<Detected> {
-    let manifest: Value = serde_json::from_str(&project.text("package.json")?).ok()?;
+pub(crate) fn detect(repo: &RepoFiles) -> Option<Detected> {
+    let manifest: Value = serde_json::from_str(&repo.text("package.json")?).ok()?;
     let script = manifest["scripts"]["test"].as_str()?;
     if script.trim().is_empty() || script.contains("no test specified") {
         return None;
     }
 
-    let (manager, version) = pinned_manager(&manifest).unwrap_or(if project.has("pnpm-lock.yaml") {
+    let (manager, version) = pinned_manager(&manifest).unwrap_or(if repo.has("pnpm-lock.yaml") {
         ("pnpm", "10")
-    } else if project.has("yarn.lock") {
+    } else if repo.has("yarn.lock") {
         ("yarn", "1")
     } else {
         ("npm", "")
@@ -41,22 +40,22 @@ pub fn detect(project: &Project) -> Option<Detected> {
         }
         "yarn" => (format!("--package @yarnpkg/cli-dist@{version} yarn"), "yarn.lock", " --immutable"),
         _ => {
-            let is_locked = project.has("package-lock.json") || project.has("npm-shrinkwrap.json");
+            let is_locked = repo.has("package-lock.json") || repo.has("npm-shrinkwrap.json");
             let install = if is_locked { "npm ci" } else { "npm install --no-package-lock" };
-            return commands(project, &manifest, install, "npm");
+            return commands(repo, &manifest, install, "npm");
         }
     };
-    let install = format!("npx --yes {program} install{}", if project.has(lockfile) { frozen } else { "" });
-    commands(project, &manifest, &install, &format!("npx --offline --yes {program}"))
+    let install = format!("npx --yes {program} install{}", if repo.has(lockfile) { frozen } else { "" });
+    commands(repo, &manifest, &install, &format!("npx --offline --yes {program}"))
 }
 
-fn commands(project: &Project, manifest: &Value, install: &str, manager: &str) -> Option<Detected> {
+fn commands(repo: &RepoFiles, manifest: &Value, install: &str, manager: &str) -> Option<Detected> {
     let run_build = format!("{manager} run build");
     let mut build = vec![RUN_DEFERRED];
-    if has_build_that_nothing_runs(manifest) && tests_need_output(project, manifest) {
+    if has_build_that_nothing_runs(manifest) && tests_need_output(repo, manifest) {
         build.push(&run_build);
     }
-    found(format!("{manager} test"), &[&format!("{DEFER} {install}")], &build, IMAGE)
+    detected(format!("{manager} test"), &[&format!("{DEFER} {install}")], &build, IMAGE)
 }
 
 fn has_build_that_nothing_runs(manifest: &Value) -> bool {
@@ -70,21 +69,21 @@ fn has_build_that_nothing_runs(manifest: &Value) -> bool {
 }
 
 /// Whether the test script names a build's output, or a test loads it: by its path, or as a package's entry point.
-fn tests_need_output(project: &Project, manifest: &Value) -> bool {
+fn tests_need_output(repo: &RepoFiles, manifest: &Value) -> bool {
     let script = manifest["scripts"]["test"].as_str().unwrap_or_default();
     let words = script.split(|c: char| c.is_whitespace() || "\"'".contains(c));
-    if words.filter(|word| word.contains('/')).any(|word| is_output(project, "", word)) {
+    if words.filter(|word| word.contains('/')).any(|word| is_output(repo, "", word)) {
         return true;
     }
 
-    let built = built_packages(project);
-    for file in project.files.iter().filter(|path| is_test(path)).take(SAMPLE) {
-        let text = project.text(file).unwrap_or_default();
+    let built = built_packages(repo);
+    for file in repo.files.iter().filter(|path| is_test(path)).take(MAX_SAMPLED_FILES) {
+        let text = repo.text(file).unwrap_or_default();
         for import in IMPORT.captures_iter(&text) {
             let loaded = &import[1];
             let needs_output = if loaded.starts_with('.') {
-                let path = within(folder_of(file), loaded);
-                is_output(project, folder_of(file), loaded) || built.iter().any(|it| path.as_ref() == Some(&it.folder))
+                let path = normalised_path(folder_of(file), loaded);
+                is_output(repo, folder_of(file), loaded) || built.iter().any(|it| path.as_ref() == Some(&it.folder))
             } else {
                 built.iter().any(|it| loaded == it.name || loaded.starts_with(&format!("{}/", it.name)))
             };
@@ -102,13 +101,13 @@ struct Package {
 }
 
 /// The packages of the repository whose entry point is a build's output.
-fn built_packages(project: &Project) -> Vec<Package> {
-    let manifests = project.files.iter().filter(|path| path.rsplit('/').next() == Some("package.json"));
+fn built_packages(repo: &RepoFiles) -> Vec<Package> {
+    let manifests = repo.files.iter().filter(|path| path.rsplit('/').next() == Some("package.json"));
     let mut packages = Vec::new();
-    for path in manifests.take(SAMPLE) {
-        let manifest: Value = project.text(path).and_then(|text| text.parse().ok()).unwrap_or_default();
+    for path in manifests.take(MAX_SAMPLED_FILES) {
+        let manifest: Value = repo.text(path).and_then(|text| text.parse().ok()).unwrap_or_default();
         let entry_points = [strings_in(&manifest["main"]), strings_in(&manifest["exports"])].concat();
-        if entry_points.iter().any(|entry| is_output(project, folder_of(path), entry)) {
+        if entry_points.iter().any(|entry| is_output(repo, folder_of(path), entry)) {
             let name = manifest["name"].as_str().unwrap_or_default().to_owned();
             packages.push(Package { name, folder: folder_of(path).to_owned() });
         }
@@ -126,13 +125,14 @@ fn strings_in(value: &Value) -> Vec<&str> {
 }
 
 /// Whether `path`, seen from `folder`, is in a folder that has an output's name and no file in git.
-fn is_output(project: &Project, folder: &str, path: &str) -> bool {
-    let Some(path) = within(folder, path) else { return false };
+fn is_output(repo: &RepoFiles, folder: &str, path: &str) -> bool {
+    let Some(path) = normalised_path(folder, path) else { return false };
     let mut prefix = String::new();
     for part in path.split('/').take_while(|part| *part != "node_modules") {
         // `./build` may also be `build.js`.
-        let (as_folder, as_file) = (format!("{prefix}{part}/"), format!("{prefix}{part}."));
-        if OUTPUTS.contains(&part) && !project.has_any_starting(&as_folder) && !project.has_any_starting(&as_file) {
+        let as_folder = format!("{prefix}{part}/");
+        let as_file = format!("{prefix}{part}.");
+        if OUTPUT_FOLDERS.contains(&part) && !repo.has_any_starting(&as_folder) && !repo.has_any_starting(&as_file) {
             return true;
         }
         prefix = as_folder;
@@ -153,5 +153,5 @@ fn folder_of(path: &str) -> &str {
 fn pinned_manager(manifest: &Value) -> Option<(&str, &str)> {
     let (name, version) = manifest["packageManager"].as_str()?.split('+').next()?.split_once('@')?;
     let is_version = !version.is_empty() && version.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-    is_version.then_some((name, version))
+    if is_version { Some((name, version)) } else { None }
 }

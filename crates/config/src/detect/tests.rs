@@ -1,6 +1,7 @@
 use std::process::Command;
 
 use super::*;
+use forgecrew_domain::decoding::lossy_text_of;
 
 const UNITTEST: &str = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n";
 const PYTEST: &str = "def test_it(): pass\n";
@@ -10,7 +11,10 @@ const NPM: (&str, &str) = ("package.json", r#"{"scripts": {"test": "node --test"
 
 fn detected(files: &[(&str, &str)]) -> Detected {
     let paths: Vec<String> = files.iter().map(|(path, _)| (*path).into()).collect();
-    detect(&paths, &|wanted| files.iter().find(|(path, _)| *path == wanted).map(|(_, text)| (*text).into()))
+    detect(&paths, &|wanted| {
+        let (_, text) = files.iter().find(|(path, _)| *path == wanted)?;
+        Some(lossy_text_of(text.as_bytes()).into_owned())
+    })
 }
 
 /// Also checks the same files as saved on Windows.

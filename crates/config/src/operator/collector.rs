@@ -1,9 +1,9 @@
-//! Where traces go, by OpenTelemetry's own variables.
+//! The collector that traces are sent to, as OpenTelemetry's standard environment variables name it.
 
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{ConfigError, Env, variable};
+use crate::{ConfigError, Env, variable};
 
 #[derive(Clone, Debug)]
 pub struct Collector {
@@ -13,13 +13,19 @@ pub struct Collector {
 }
 
 impl Collector {
+    /// Returns `None` if no variable names a collector.
     pub fn from_env(env: Env) -> Result<Option<Self>, ConfigError> {
-        let general =
-            || Some(format!("{}/v1/traces", variable(env, "OTEL_EXPORTER_OTLP_ENDPOINT")?.trim_end_matches('/')));
-        let Some(url) = variable(env, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(general) else { return Ok(None) };
+        let url = if let Some(url) = variable(env, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") {
+            url
+        } else if let Some(base) = variable(env, "OTEL_EXPORTER_OTLP_ENDPOINT") {
+            format!("{}/v1/traces", base.trim_end_matches('/'))
+        } else {
+            return Ok(None);
+        };
         if !reqwest::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
             return Err(ConfigError::new(
-                "OTEL_EXPORTER_OTLP_ENDPOINT must be the collector's address for OTLP over HTTP, such as http://collector:4318",
+                "OTEL_EXPORTER_OTLP_ENDPOINT must be the collector's address for OTLP over HTTP, such as \
+                 http://collector:4318",
             ));
         }
         let service = variable(env, "OTEL_SERVICE_NAME").unwrap_or("forgecrew".into());

@@ -1,15 +1,15 @@
-//! The operator's `[commits]`: whose the bot's commits are, and who signs them.
+//! The operator's `[commits]`: the author's address on the bot's commits, and who signs them.
 
 use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
 
-use super::reader::Value;
-use super::{ConfigError, MAX_BYTES, read_text};
+use crate::reader::Value;
+use crate::{ConfigError, MAX_BYTES, read_text};
 
 #[derive(Clone, Debug, Default)]
 pub struct CommitsConfig {
-    /// In place of the address that the forge gives the bot's account.
+    /// Replaces the address that the forge gives the bot's account.
     pub email: Option<String>,
     pub ssh_key_file: Option<PathBuf>,
     pub github_signs: bool,

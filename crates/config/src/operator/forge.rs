@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
 
-use super::reader::{self, Value};
-use super::{ConfigError, Env, read_text, secret};
+use crate::reader::{self, Table, Value};
+use crate::{ConfigError, Env, read_text, secret};
 
 const GITHUB_URL: &str = "https://github.com";
 const GITLAB_URL: &str = "https://gitlab.com";
@@ -13,15 +13,15 @@ const GITLAB_URL: &str = "https://gitlab.com";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ForgeConfig {
     pub kind: ForgeKind,
-    /// With no trailing slash.
+    /// The forge's address, with no trailing slash.
     pub url: String,
     pub access: Access,
-    /// Without it, the forge is polled.
+    /// The variable that holds the webhook secret. Without one, the forge is polled.
     pub webhook_secret_env: Option<String>,
-    /// Owners, groups and repositories, or `*`.
+    /// The owners, groups and repositories that are served, or `*` for all.
     pub allow: Option<Vec<String>>,
     pub poll_seconds: Option<u64>,
-    /// Who signs the tokens of its CI jobs, where that is not the usual address.
+    /// The issuer of the OIDC tokens of the forge's CI jobs, where that is not the usual address.
     pub oidc_issuer: Option<String>,
     /// The id of the application that people sign in to the status page with, and the variable that has its secret.
     pub oauth: Option<(String, String)>,
@@ -34,6 +34,7 @@ pub enum ForgeKind {
     Gitea,
 }
 
+/// Where the bot's credentials for a forge are kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Access {
     Token {
@@ -54,13 +55,12 @@ pub enum Credentials {
 }
 
 impl ForgeConfig {
-    /// What an App from the set-up page goes by, unless a table says otherwise.
+    /// The settings of a GitHub App that the set-up page has made, where no `[forges]` table says otherwise.
     pub fn stored_app() -> Self {
-        let (kind, url, access) = (ForgeKind::Github, GITHUB_URL.into(), Access::Stored);
         Self {
-            kind,
-            url,
-            access,
+            kind: ForgeKind::Github,
+            url: GITHUB_URL.into(),
+            access: Access::Stored,
             webhook_secret_env: None,
             allow: None,
             poll_seconds: None,
@@ -95,67 +95,58 @@ impl ForgeConfig {
             (ForgeKind::Gitlab, None) => GITLAB_URL.into(),
             (ForgeKind::Gitea, None) => table.required("url", Value::url)?,
         };
-        let (token, webhook_secret_env) =
-            (table.optional("token_env", Value::variable)?, table.optional("webhook_secret_env", Value::variable)?);
+        let token_env = table.optional("token_env", Value::variable)?;
+        let webhook_secret_env = table.optional("webhook_secret_env", Value::variable)?;
         let is_app =
             table.optional("app_id", app_id)?.is_some() || table.optional("private_key_file", Value::text)?.is_some();
-        let access = match token {
-            _ if is_app && kind != ForgeKind::Github => {
+        let access = if is_app {
+            if kind != ForgeKind::Github {
                 return Err(value.error("is no GitHub, so it takes `token_env` and no App"));
             }
-            Some(_) if is_app => return Err(value.error("has both `token_env` and an App's keys; remove one of them")),
-            None if is_app => Access::App {
+            if token_env.is_some() {
+                return Err(value.error("has both `token_env` and an App's keys; remove one of them"));
+            }
+            Access::App {
                 id: table.required("app_id", app_id)?,
                 key_file: folder.join(table.required("private_key_file", Value::text)?),
-            },
-            None if kind == ForgeKind::Github && webhook_secret_env.is_none() => Access::Stored,
-            _ => Access::Token { variable: table.required("token_env", Value::variable)? },
+            }
+        } else if kind == ForgeKind::Github && token_env.is_none() && webhook_secret_env.is_none() {
+            Access::Stored
+        } else {
+            Access::Token { variable: table.required("token_env", Value::variable)? }
         };
         Ok(Self {
             kind,
             url,
             access,
             webhook_secret_env,
-            allow: table.optional("allow", |value| value.list(place))?,
+            allow: table.optional("allow", |value| value.list(allowed_path))?,
             poll_seconds: table.optional("poll_seconds", |value| value.count(86_400))?,
             oidc_issuer: table.optional("oidc_issuer", Value::url)?,
-            oauth: match (
-                table.optional("oauth_client_id", Value::text)?,
-                table.optional("oauth_secret_env", Value::variable)?,
-            ) {
-                (None, None) => None,
-                _ => Some((
-                    table.required("oauth_client_id", Value::text)?,
-                    table.required("oauth_secret_env", Value::variable)?,
-                )),
-            },
+            oauth: oauth_application(&table)?,
         })
     }
 
-    /// `None` for a stored App.
+    /// Reads the credentials. Returns `None` for an App that is stored in the database.
     pub fn credentials(&self, env: Env) -> Result<Option<Credentials>, ConfigError> {
-        Ok(match &self.access {
-            Access::Token { variable } => Some(Credentials::Token(secret(
-                env,
-                variable,
-                "token_env",
-                &format!("the bot's access token for {}", self.url),
-            )?)),
+        match &self.access {
+            Access::Token { variable } => {
+                let token = secret(env, variable, "token_env", &format!("the bot's access token for {}", self.url))?;
+                Ok(Some(Credentials::Token(token)))
+            }
             Access::App { id, key_file } => {
                 let key = read_text(key_file, reader::MAX_BYTES)?;
-                Some(Credentials::App { id: *id, key: key.trim_start_matches('\u{feff}').trim().into() })
+                Ok(Some(Credentials::App { id: *id, key: key.trim().into() }))
             }
-            Access::Stored => None,
-        })
+            Access::Stored => Ok(None),
+        }
     }
 
-    /// The application's id and secret.
+    /// The id and the secret of the OAuth application that people sign in with.
     pub fn oauth(&self, env: Env) -> Result<Option<(String, SecretString)>, ConfigError> {
         let Some((id, name)) = &self.oauth else { return Ok(None) };
-        Ok(Some((
-            id.clone(),
-            secret(env, name, "oauth_secret_env", &format!("the OAuth application's secret on {}", self.url))?,
-        )))
+        let secret = secret(env, name, "oauth_secret_env", &format!("the OAuth application's secret on {}", self.url))?;
+        Ok(Some((id.clone(), secret)))
     }
 
     pub fn webhook_secret(&self, env: Env) -> Result<Option<SecretString>, ConfigError> {
@@ -165,7 +156,17 @@ impl ForgeConfig {
     }
 }
 
-/// GitHub shows it as a number, which is as often pasted in quotes.
+/// The application's id and the variable that holds its secret. If either is set, both have to be.
+fn oauth_application(table: &Table) -> Result<Option<(String, String)>, ConfigError> {
+    let client_id = table.optional("oauth_client_id", Value::text)?;
+    let secret_env = table.optional("oauth_secret_env", Value::variable)?;
+    if client_id.is_none() && secret_env.is_none() {
+        return Ok(None);
+    }
+    Ok(Some((table.required("oauth_client_id", Value::text)?, table.required("oauth_secret_env", Value::variable)?)))
+}
+
+/// GitHub shows an App's id as a number, which people often paste in quotes.
 fn app_id(value: &Value) -> Result<u64, ConfigError> {
     match value.text() {
         Ok(text) => {
@@ -175,12 +176,12 @@ fn app_id(value: &Value) -> Result<u64, ConfigError> {
     }
 }
 
-fn place(value: &Value) -> Result<String, ConfigError> {
+fn allowed_path(value: &Value) -> Result<String, ConfigError> {
     let text = value.text()?;
     let path = text.trim_end_matches("/*").trim_matches('/');
     let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-    match text == "*" || path.split('/').all(is_name) {
-        true => Ok(path.to_owned()),
-        false => Err(value.error("must be an owner such as `acme`, a repository such as `acme/app`, or `*` for all")),
+    if text != "*" && !path.split('/').all(is_name) {
+        return Err(value.error("must be an owner such as `acme`, a repository such as `acme/app`, or `*` for all"));
     }
+    Ok(path.to_owned())
 }

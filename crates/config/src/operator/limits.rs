@@ -1,12 +1,12 @@
 //! `[limits]`: what a command and a run may use. A value above its maximum is refused, never trimmed.
 
-use super::ConfigError;
-use super::reader::Value;
+use crate::ConfigError;
+use crate::reader::Value;
 use forgecrew_domain::settings::Limits;
 
 const DAY_SECONDS: u64 = 24 * 60 * 60;
 
-pub fn limits(value: &Value) -> Result<Limits, ConfigError> {
+pub(crate) fn limits(value: &Value) -> Result<Limits, ConfigError> {
     let table = value.table(&[
         "iterations",
         "other_iterations",

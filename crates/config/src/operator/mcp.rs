@@ -2,8 +2,8 @@
 
 use secrecy::SecretString;
 
-use super::reader::Value;
-use super::{ConfigError, Env, secret};
+use crate::reader::Value;
+use crate::{ConfigError, Env, secret};
 use forgecrew_domain::event::Agent;
 use forgecrew_domain::plan::roles::ROLES;
 
@@ -11,16 +11,17 @@ use forgecrew_domain::plan::roles::ROLES;
 pub struct McpConfig {
     pub reach: Reach,
     pub agents: Vec<Agent>,
-    /// `None` offers all that it has.
+    /// The names of the tools to offer. `None` offers all that the server has.
     pub tools: Option<Vec<String>>,
     /// The tools that are called without asking.
     pub allow: Vec<String>,
     pub timeout_seconds: u64,
 }
 
+/// How an MCP server is reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reach {
-    /// A program and its arguments, and the variables that it is given.
+    /// The server is a program that forgecrew starts. `env` names the variables that it is given.
     Program {
         command: Vec<String>,
         env: Vec<String>,
@@ -48,9 +49,12 @@ impl McpConfig {
             _ => return Err(value.error("needs either `command` or `url`")),
         };
         let agents: Vec<_> = ROLES.iter().map(|role| (role.name, role.agent)).collect();
-        let some_agents = |all: &Value| match all.list(|agent| agent.choice(&agents))? {
-            none if none.is_empty() => Err(all.error("must name an agent, such as `developer`")),
-            agents => Ok(agents),
+        let some_agents = |all: &Value| {
+            let named = all.list(|agent| agent.choice(&agents))?;
+            if named.is_empty() {
+                return Err(all.error("must name an agent, such as `developer`"));
+            }
+            Ok(named)
         };
         Ok(Self {
             reach,
@@ -61,11 +65,15 @@ impl McpConfig {
         })
     }
 
-    pub fn offers(&self, agent: Agent, tool: &str, unasked: bool) -> bool {
-        let has = |tools: &Vec<String>| tools.iter().any(|it| it == tool);
-        self.agents.contains(&agent) && self.tools.as_ref().is_none_or(has) && (!unasked || has(&self.allow))
+    /// Whether the agent may call the tool. With `without_approval`, the tool also has to be listed in `allow`.
+    pub fn offers(&self, agent: Agent, tool: &str, without_approval: bool) -> bool {
+        let has_tool = |tools: &Vec<String>| tools.iter().any(|name| name == tool);
+        self.agents.contains(&agent)
+            && self.tools.as_ref().is_none_or(has_tool)
+            && (!without_approval || has_tool(&self.allow))
     }
 
+    /// The names of the environment variables that hold the server's secrets.
     pub fn variables(&self) -> &[String] {
         match &self.reach {
             Reach::Program { env, .. } => env,
@@ -73,7 +81,7 @@ impl McpConfig {
         }
     }
 
-    /// Each of `variables`, with its value.
+    /// The name and the value of each of `variables`.
     pub fn secrets(&self, env: Env) -> Result<Vec<(String, SecretString)>, ConfigError> {
         let read = |name: &String| Ok((name.clone(), secret(env, name, "mcp", "what the MCP server needs")?));
         self.variables().iter().map(read).collect()

@@ -7,18 +7,18 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Map;
 
-use super::reader::{Table, Value, address};
-use super::{ConfigError, Dialect, Env, ServiceKind, secret, variable};
+use crate::reader::{Table, Value, address};
+use crate::{ConfigError, Dialect, Env, ServiceKind, secret, variable};
 use forgecrew_domain::catalog::Figures;
 
 type Object = Map<String, serde_json::Value>;
 
-/// The fields of a request on which the meter and the harness rest.
-const OUR_FIELDS: &str = "model models messages system tools tool_choice n stream stream_options max_tokens \
+/// The fields of a request that metering and the agent loop rely on, and that `options` therefore may not set.
+const RESERVED_FIELDS: &str = "model models messages system tools tool_choice n stream stream_options max_tokens \
                           max_completion_tokens provider truncate shift num_ctx num_predict input instructions \
                           max_output_tokens previous_response_id conversation background";
-/// Those that change what a token costs.
-const DEARER_FIELDS: [&str; 3] = ["speed", "service_tier", "inference_geo"];
+/// The fields of a request that change what a token costs.
+const PRICE_CHANGING_FIELDS: [&str; 3] = ["speed", "service_tier", "inference_geo"];
 /// Anthropic's SDK sends this as a bearer token, if there is no key.
 pub(crate) const ANTHROPIC_TOKEN_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
 const AZURE_DOMAINS: [&str; 3] = [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
@@ -36,22 +36,22 @@ pub enum ProviderConfig {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Service {
     pub kind: ServiceKind,
-    /// With no trailing slash.
+    /// The API's address, with no trailing slash.
     pub base_url: String,
-    /// The operator's file gives it, so the environment does not.
+    /// The operator's file gives the address, so the vendor's environment variable does not.
     has_its_own_address: bool,
     dialect: Option<Dialect>,
-    /// `None` sends no key, unless one is stored.
+    /// The variable that holds the API key. With `None`, no key is sent unless one is stored.
     pub api_key_env: Option<String>,
     /// A program and its arguments, which prints a key that does not last.
     pub api_key_command: Option<Vec<String>>,
     api_key_header: Option<KeyHeader>,
     headers: Vec<(HeaderName, String)>,
-    /// Each with the variable that holds its value.
+    /// Further headers, each with the variable that holds its value.
     headers_env: Vec<(HeaderName, String)>,
     /// The longest silence that a call survives.
     pub timeout_seconds: u64,
-    /// The longest call.
+    /// The longest that a call may take.
     pub call_seconds: u64,
     allowed_tools: Option<bool>,
     /// OpenRouter's `provider` field.
@@ -59,6 +59,7 @@ pub struct Service {
     pub models: BTreeMap<String, ModelConfig>,
 }
 
+/// The header in which a provider takes its API key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyHeader {
     /// `Authorization: Bearer`.
@@ -73,7 +74,7 @@ impl KeyHeader {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ModelConfig {
-    /// What is left out comes from the catalog.
+    /// The prices and limits that the operator has set. What is left out comes from the catalog.
     pub figures: Figures,
     /// Further fields of each request.
     pub options: Object,
@@ -115,14 +116,14 @@ impl ProviderConfig {
     }
 }
 
-/// `None` is `replay`.
+/// Reads `kind`. The result is `None` for `replay`, which is no service.
 fn service_kind(value: &Value) -> Result<Option<ServiceKind>, ConfigError> {
     let services = ServiceKind::all().map(|kind| (kind.name(), Some(kind)));
     value.choice(&services.chain([("replay", None)]).collect::<Vec<_>>())
 }
 
 impl Service {
-    /// A vendor's own API, if that needs no settings.
+    /// A vendor's own API, unless that needs settings to be reached.
     pub fn of_vendor(kind: ServiceKind) -> Option<Self> {
         kind.base_url().map(|base_url| Self::at(kind, base_url))
     }
@@ -154,11 +155,12 @@ impl Service {
     fn read(kind: ServiceKind, table: &Table) -> Result<Self, ConfigError> {
         let own_address = table.optional("base_url", Value::url)?;
         let base_url = match kind.base_url() {
-            Some(usual) => own_address.clone().unwrap_or(usual),
+            Some(default) => own_address.clone().unwrap_or(default),
             None => table.required("base_url", Value::url)?,
         };
-        let (usual, seconds) = (Self::at(kind, base_url), |value: &Value| value.count(86_400));
-        let timeout_seconds = table.optional("timeout_seconds", seconds)?.unwrap_or(usual.timeout_seconds);
+        let default = Self::at(kind, base_url);
+        let seconds = |value: &Value| value.count(86_400);
+        let timeout_seconds = table.optional("timeout_seconds", seconds)?.unwrap_or(default.timeout_seconds);
         let routing = |value: &Value| match kind {
             ServiceKind::OpenRouter => value.object(),
             _ => Err(value.error("is only for the kind `openrouter`")),
@@ -171,7 +173,7 @@ impl Service {
         let mut service = Self {
             has_its_own_address: own_address.is_some(),
             dialect: table.optional("dialect", |value| value.choice(&Dialect::ALL))?,
-            api_key_env: api_key_env.or(usual.api_key_env).filter(|_| api_key_command.is_none()),
+            api_key_env: if api_key_command.is_some() { None } else { api_key_env.or(default.api_key_env) },
             api_key_command,
             api_key_header: table.optional("api_key_header", |value| value.choice(&KeyHeader::ALL))?,
             headers: table.optional("headers", |all| headers(all, header_text))?.unwrap_or_default(),
@@ -179,10 +181,10 @@ impl Service {
             timeout_seconds,
             call_seconds: table
                 .optional("call_seconds", seconds)?
-                .unwrap_or(usual.call_seconds.max(12 * timeout_seconds)),
+                .unwrap_or(default.call_seconds.max(12 * timeout_seconds)),
             allowed_tools: table.optional("allowed_tools", Value::flag)?,
             routing: table.optional("routing", routing)?.unwrap_or_default(),
-            ..usual
+            ..default
         };
         for (name, value) in table.optional("models", Value::entries)?.unwrap_or_default() {
             service.models.insert(name.into(), ModelConfig::read(&value, service.dialect())?);
@@ -205,9 +207,11 @@ impl Service {
             .as_deref()
             .is_some_and(|name| Some(name) == ServiceKind::Anthropic.key_variable() && variable(env, name).is_none());
         if has_no_key && variable(env, ANTHROPIC_TOKEN_VARIABLE).is_some() {
-            (self.api_key_env, self.api_key_header) = (Some(ANTHROPIC_TOKEN_VARIABLE.into()), Some(KeyHeader::Bearer));
+            self.api_key_env = Some(ANTHROPIC_TOKEN_VARIABLE.into());
+            self.api_key_header = Some(KeyHeader::Bearer);
         }
-        if let Some(name) = self.kind.address_variable().filter(|_| !self.has_its_own_address)
+        if !self.has_its_own_address
+            && let Some(name) = self.kind.address_variable()
             && let Some(text) = variable(env, name)
         {
             self.base_url = address(&text).map_err(|problem| ConfigError::new(format!("{name} {problem}")))?;
@@ -219,8 +223,9 @@ impl Service {
         reqwest::Url::parse(&self.base_url).ok().and_then(|url| Some(url.host_str()?.to_owned())).unwrap_or_default()
     }
 
+    /// Whether the address is the vendor's own, and not that of a proxy or of a server that imitates it.
     pub fn is_vendors_own(&self) -> bool {
-        let path = self.base_url.strip_prefix(self.kind.origin());
+        let path = self.kind.origin().and_then(|origin| self.base_url.strip_prefix(origin));
         path.is_some_and(|path| path.is_empty() || path.starts_with('/')) || self.is_one_of_openais_regions()
     }
 
@@ -251,18 +256,18 @@ impl Service {
         })
     }
 
-    /// Whether it takes a `tool_choice` of the type `allowed_tools`.
+    /// Whether the service accepts a `tool_choice` of the type `allowed_tools`.
     pub fn takes_allowed_tools(&self) -> bool {
         self.allowed_tools.unwrap_or(self.kind == ServiceKind::OpenAi && self.is_vendors_own())
     }
 
-    /// `None` for a service that names no variable.
+    /// Reads the API key. Returns `None` for a service that names no variable for one.
     pub fn api_key(&self, env: Env) -> Result<Option<SecretString>, ConfigError> {
         let holds = format!("the API key for {}", self.base_url);
         self.api_key_env.as_ref().map(|name| secret(env, name, "api_key_env", &holds)).transpose()
     }
 
-    /// Those that hold its secrets.
+    /// The names of the environment variables that hold the service's secrets.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.api_key_env.as_deref().into_iter().chain(self.headers_env.iter().map(|(_, variable)| variable.as_str()))
     }
@@ -270,22 +275,25 @@ impl Service {
     pub fn headers(&self, env: Env) -> Result<HeaderMap, ConfigError> {
         let mut all = HeaderMap::new();
         for (name, text) in &self.headers {
-            let unfit = |_| ConfigError::new(format!("the header `{name}` holds a line break; copy it again"));
-            all.insert(name, HeaderValue::from_str(text).map_err(unfit)?);
+            let invalid = |_| ConfigError::new(format!("the header `{name}` holds a line break; copy it again"));
+            all.insert(name, HeaderValue::from_str(text).map_err(invalid)?);
         }
         for (name, variable) in &self.headers_env {
             let text = secret(env, variable, "headers_env", &format!("the header `{name}`"))?;
-            let unfit = |_| ConfigError::new(format!("{variable} holds a line break; copy it again"));
-            all.insert(name, HeaderValue::from_str(text.expose_secret()).map_err(unfit)?);
+            let invalid = |_| ConfigError::new(format!("{variable} holds a line break; copy it again"));
+            all.insert(name, HeaderValue::from_str(text.expose_secret()).map_err(invalid)?);
         }
         Ok(all)
     }
 }
 
-/// A list of words, or one line for the shell.
+/// Reads a command, which is a list of words or one line for the shell.
 fn command(value: &Value) -> Result<Vec<String>, ConfigError> {
     let words = if value.is_list() { value.list(Value::text)? } else { vec!["sh".into(), "-c".into(), value.text()?] };
-    Some(words).filter(|words| !words.is_empty()).ok_or_else(|| value.error("must name a program"))
+    if words.is_empty() {
+        return Err(value.error("must name a program"));
+    }
+    Ok(words)
 }
 
 fn headers(
@@ -299,9 +307,11 @@ fn headers(
 }
 
 fn header_text(value: &Value) -> Result<String, ConfigError> {
-    Some(value.text()?)
-        .filter(|text| HeaderValue::from_str(text).is_ok())
-        .ok_or_else(|| value.error("must be one line"))
+    let text = value.text()?;
+    if HeaderValue::from_str(&text).is_err() {
+        return Err(value.error("must be one line"));
+    }
+    Ok(text)
 }
 
 impl ModelConfig {
@@ -329,7 +339,7 @@ impl ModelConfig {
             max_output_tokens: table.optional("max_output_tokens", tokens)?,
             vision: table.optional("vision", Value::flag)?,
         };
-        let has_its_prices = figures.input.and(figures.output).is_some();
+        let has_its_prices = figures.input.is_some() && figures.output.is_some();
         let options = table.optional("options", |all| options(all, dialect, has_its_prices))?;
         Ok(Self { figures, options: options.unwrap_or_default() })
     }
@@ -337,10 +347,10 @@ impl ModelConfig {
 
 fn options(all: &Value, dialect: Dialect, has_its_prices: bool) -> Result<Object, ConfigError> {
     for (key, value) in all.entries()? {
-        if OUR_FIELDS.split_whitespace().any(|ours| ours == key) {
+        if RESERVED_FIELDS.split_whitespace().any(|ours| ours == key) {
             return Err(value.error("is set by forgecrew itself; remove it"));
         }
-        if DEARER_FIELDS.contains(&key) && !has_its_prices {
+        if PRICE_CHANGING_FIELDS.contains(&key) && !has_its_prices {
             return Err(value.error("changes what a token costs; give this model's prices as they then are"));
         }
         if key == "reasoning_effort" && dialect == Dialect::Responses {

@@ -1,14 +1,14 @@
 //! The operator's `[search]`.
 
-use super::ConfigError;
-use super::reader::Value;
-use super::spend::model_name;
+use crate::ConfigError;
+use crate::reader::Value;
+use crate::spend::model_name;
 
 #[derive(Clone, Debug)]
 pub struct SearchConfig {
-    /// For embeddings. With none, searches go by words alone.
+    /// The embedding model. With none, searches go by words alone.
     pub model: Option<String>,
-    /// What meaning counts for in a score. The words have the rest.
+    /// The share of a hit's score that comes from its embedding. The rest comes from its words.
     pub vector_weight: f64,
 }
 

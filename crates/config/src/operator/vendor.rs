@@ -23,9 +23,9 @@ pub enum ServiceKind {
 pub enum Dialect {
     /// OpenAI's chat completions, which most servers imitate.
     Chat,
-    /// OpenAI's newer one.
+    /// OpenAI's Responses API.
     Responses,
-    /// Anthropic's.
+    /// Anthropic's Messages API.
     Messages,
     Ollama,
 }
@@ -35,46 +35,119 @@ impl Dialect {
         [("chat", Self::Chat), ("responses", Self::Responses), ("messages", Self::Messages), ("ollama", Self::Ollama)];
 }
 
-use ServiceKind::*;
+/// What a vendor documents of its API.
+struct Vendor {
+    /// The vendor's `kind` in the settings.
+    name: &'static str,
+    /// The environment variable that usually holds the API key.
+    key_variable: Option<&'static str>,
+    /// This is `None` for the clouds, whose addresses differ with the account and the region.
+    address: Option<ApiAddress>,
+}
 
-/// Name, key variable, origin and path. The clouds' origins differ with the account and the region.
-const VENDORS: [(ServiceKind, &str, &str, &str, &str); 13] = [
-    (Anthropic, "anthropic", "ANTHROPIC_API_KEY", "https://api.anthropic.com", "/v1"),
-    (OpenAi, "openai", "OPENAI_API_KEY", "https://api.openai.com", "/v1"),
-    (OpenRouter, "openrouter", "OPENROUTER_API_KEY", "https://openrouter.ai", "/api/v1"),
-    (Ollama, "ollama", "", "http://127.0.0.1:11434", ""),
-    (Azure, "azure", "AZURE_OPENAI_API_KEY", "", ""),
-    (Gemini, "gemini", "GEMINI_API_KEY", "https://generativelanguage.googleapis.com", "/v1beta/openai"),
-    (Bedrock, "bedrock", "AWS_BEARER_TOKEN_BEDROCK", "", ""),
-    (Nvidia, "nvidia", "NVIDIA_API_KEY", "https://integrate.api.nvidia.com", "/v1"),
-    (Together, "together", "TOGETHER_API_KEY", "https://api.together.ai", "/v1"),
-    (DeepInfra, "deepinfra", "DEEPINFRA_TOKEN", "https://api.deepinfra.com", "/v1/openai"),
-    (Bitdeer, "bitdeer", "BITDEER_API_KEY", "https://api-inference.bitdeer.ai", "/v1"),
-    (Vultr, "vultr", "VULTR_INFERENCE_API_KEY", "https://api.vultrinference.com", "/v1"),
-    (Vertex, "vertex", "", "", ""),
-];
+struct ApiAddress {
+    origin: &'static str,
+    path: &'static str,
+}
 
 impl ServiceKind {
-    /// Those whose key alone gives a model, in order of preference.
-    pub const READY: [Self; 3] = [Anthropic, OpenAi, OpenRouter];
+    const ALL: [Self; 13] = [
+        Self::Anthropic,
+        Self::OpenAi,
+        Self::OpenRouter,
+        Self::Ollama,
+        Self::Azure,
+        Self::Gemini,
+        Self::Bedrock,
+        Self::Nvidia,
+        Self::Together,
+        Self::DeepInfra,
+        Self::Bitdeer,
+        Self::Vultr,
+        Self::Vertex,
+    ];
+
+    /// The vendors whose key alone is enough to choose a model, in order of preference.
+    pub const READY: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::OpenRouter];
+
+    fn vendor(self) -> Vendor {
+        match self {
+            Self::Anthropic => Vendor {
+                name: "anthropic",
+                key_variable: Some("ANTHROPIC_API_KEY"),
+                address: Some(ApiAddress { origin: "https://api.anthropic.com", path: "/v1" }),
+            },
+            Self::OpenAi => Vendor {
+                name: "openai",
+                key_variable: Some("OPENAI_API_KEY"),
+                address: Some(ApiAddress { origin: "https://api.openai.com", path: "/v1" }),
+            },
+            Self::OpenRouter => Vendor {
+                name: "openrouter",
+                key_variable: Some("OPENROUTER_API_KEY"),
+                address: Some(ApiAddress { origin: "https://openrouter.ai", path: "/api/v1" }),
+            },
+            Self::Ollama => Vendor {
+                name: "ollama",
+                key_variable: None,
+                address: Some(ApiAddress { origin: "http://127.0.0.1:11434", path: "" }),
+            },
+            Self::Azure => Vendor { name: "azure", key_variable: Some("AZURE_OPENAI_API_KEY"), address: None },
+            Self::Gemini => Vendor {
+                name: "gemini",
+                key_variable: Some("GEMINI_API_KEY"),
+                address: Some(ApiAddress {
+                    origin: "https://generativelanguage.googleapis.com",
+                    path: "/v1beta/openai",
+                }),
+            },
+            Self::Bedrock => Vendor { name: "bedrock", key_variable: Some("AWS_BEARER_TOKEN_BEDROCK"), address: None },
+            Self::Nvidia => Vendor {
+                name: "nvidia",
+                key_variable: Some("NVIDIA_API_KEY"),
+                address: Some(ApiAddress { origin: "https://integrate.api.nvidia.com", path: "/v1" }),
+            },
+            Self::Together => Vendor {
+                name: "together",
+                key_variable: Some("TOGETHER_API_KEY"),
+                address: Some(ApiAddress { origin: "https://api.together.ai", path: "/v1" }),
+            },
+            Self::DeepInfra => Vendor {
+                name: "deepinfra",
+                key_variable: Some("DEEPINFRA_TOKEN"),
+                address: Some(ApiAddress { origin: "https://api.deepinfra.com", path: "/v1/openai" }),
+            },
+            Self::Bitdeer => Vendor {
+                name: "bitdeer",
+                key_variable: Some("BITDEER_API_KEY"),
+                address: Some(ApiAddress { origin: "https://api-inference.bitdeer.ai", path: "/v1" }),
+            },
+            Self::Vultr => Vendor {
+                name: "vultr",
+                key_variable: Some("VULTR_INFERENCE_API_KEY"),
+                address: Some(ApiAddress { origin: "https://api.vultrinference.com", path: "/v1" }),
+            },
+            Self::Vertex => Vendor { name: "vertex", key_variable: None, address: None },
+        }
+    }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        VENDORS.iter().map(|vendor| vendor.0)
+        Self::ALL.into_iter()
     }
 
     pub fn name(self) -> &'static str {
-        VENDORS[self as usize].1
+        self.vendor().name
     }
 
     pub fn key_variable(self) -> Option<&'static str> {
-        Some(VENDORS[self as usize].2).filter(|name| !name.is_empty())
+        self.vendor().key_variable
     }
 
     /// The variable from which the vendor's own SDK takes another address.
     pub(crate) fn address_variable(self) -> Option<&'static str> {
         match self {
-            Anthropic => Some("ANTHROPIC_BASE_URL"),
-            OpenAi => Some("OPENAI_BASE_URL"),
+            Self::Anthropic => Some("ANTHROPIC_BASE_URL"),
+            Self::OpenAi => Some("OPENAI_BASE_URL"),
             _ => None,
         }
     }
@@ -82,20 +155,20 @@ impl ServiceKind {
     /// The variables from which the vendor's own SDK takes headers, each with its header.
     pub(crate) fn header_variables(self) -> &'static [(&'static str, &'static str)] {
         match self {
-            Anthropic => &[("ANTHROPIC_WORKSPACE_ID", "anthropic-workspace-id")],
-            OpenAi => &[("OPENAI_ORG_ID", "openai-organization"), ("OPENAI_PROJECT_ID", "openai-project")],
+            Self::Anthropic => &[("ANTHROPIC_WORKSPACE_ID", "anthropic-workspace-id")],
+            Self::OpenAi => &[("OPENAI_ORG_ID", "openai-organization"), ("OPENAI_PROJECT_ID", "openai-project")],
             _ => &[],
         }
     }
 
-    pub(crate) fn origin(self) -> &'static str {
-        VENDORS[self as usize].3
+    pub(crate) fn origin(self) -> Option<&'static str> {
+        Some(self.vendor().address?.origin)
     }
 
-    /// `None` where each operator has their own.
+    /// The address of the vendor's API, or `None` where each operator has their own.
     pub fn base_url(self) -> Option<String> {
-        let (.., origin, path) = VENDORS[self as usize];
-        (!origin.is_empty()).then(|| format!("{origin}{path}"))
+        let ApiAddress { origin, path } = self.vendor().address?;
+        Some(format!("{origin}{path}"))
     }
 }
 
@@ -107,7 +180,7 @@ mod tests {
     fn the_manual_has_each_vendor_as_the_table_does() {
         for (place, kind) in ServiceKind::all().enumerate() {
             assert_eq!(kind as usize, place);
-            let row = include_str!("../../../docs/models.md")
+            let row = include_str!("../../../../docs/models.md")
                 .lines()
                 .find(|it| it.starts_with(&format!("| `{}` |", kind.name())));
             let facts = [kind.base_url().unwrap_or_default(), kind.key_variable().unwrap_or_default().into()];

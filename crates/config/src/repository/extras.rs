@@ -1,15 +1,15 @@
 //! A repository's `[env]`, `[services.NAME]` and `dockerfile`.
 
-use super::reader::Value;
-use super::{ConfigError, RepoConfig};
+use crate::reader::Value;
+use crate::{ConfigError, RepoConfig};
 use forgecrew_domain::environment::{Build, Segment, Service, Variables, check_variable};
 use forgecrew_domain::ids::TreeId;
 
-const USUAL_READY_SECONDS: u64 = 60;
-const MOST_VARIABLES: usize = 100;
-const MOST_VALUE_BYTES: usize = 8192;
+const DEFAULT_READY_SECONDS: u64 = 60;
+const MAX_VARIABLES: usize = 100;
+const MAX_VALUE_BYTES: usize = 8192;
 
-/// A `Build` of any tree.
+/// How to build a repository's image. With the tree to build from, it becomes a `Build`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Dockerfile {
     pub(crate) path: String,
@@ -19,10 +19,10 @@ pub struct Dockerfile {
 }
 
 impl Dockerfile {
-    /// A path, or a table. The context is the repository's root unless it says otherwise.
+    /// The setting is a path or a table. The context is the repository's root unless the table says otherwise.
     pub(crate) fn read(value: &Value) -> Result<Self, ConfigError> {
         let path = |value: &Value| {
-            within("", &value.text()?).ok_or_else(|| value.error("must be a path within the repository"))
+            normalised_path("", &value.text()?).ok_or_else(|| value.error("must be a path within the repository"))
         };
         if !value.is_table() {
             return Ok(Self { path: path(value)?, ..Self::default() });
@@ -43,22 +43,26 @@ impl Dockerfile {
     }
 }
 
-/// `path`, which starts from `folder`, from the repository's root. `None` if it leads out.
-pub(crate) fn within(folder: &str, path: &str) -> Option<String> {
+/// Resolves `path`, which starts from `folder`, to a path from the repository's root. Returns `None` if it leads out.
+pub(crate) fn normalised_path(folder: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split(['/', '\\'])) {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()?),
+            ".." => {
+                parts.pop()?;
+            }
             name => parts.push(name),
         }
     }
     Some(parts.join("/"))
 }
 
-/// Those of commands.
+/// Reads `[env]`, the variables that the repository's commands get.
 pub(crate) fn variables(all: &Value) -> Result<Variables, ConfigError> {
-    all.entries()?.iter().try_for_each(|(name, value)| check_variable(name).map_err(|problem| value.error(problem)))?;
+    for (name, value) in all.entries()? {
+        check_variable(name).map_err(|problem| value.error(problem))?;
+    }
     if let Some((_, value)) = all.entries()?.iter().find(|(name, _)| RepoConfig::KEYS.contains(name)) {
         return Err(value.error("is a setting, and would be a variable here; move it above the first [table]"));
     }
@@ -67,15 +71,21 @@ pub(crate) fn variables(all: &Value) -> Result<Variables, ConfigError> {
 
 fn any_variables(all: &Value) -> Result<Variables, ConfigError> {
     let entries = all.entries()?;
-    if entries.len() > MOST_VARIABLES {
-        return Err(all.error(format!("has more than {MOST_VARIABLES} variables")));
+    if entries.len() > MAX_VARIABLES {
+        return Err(all.error(format!("has more than {MAX_VARIABLES} variables")));
     }
-    let read = |(name, value): (&str, Value)| match value.scalar()? {
-        _ if name.is_empty() || name.contains(['=', '\0']) => Err(value.error("is no variable's name")),
-        text if text.len() > MOST_VALUE_BYTES => Err(value.error("is longer than 8 KiB; put it in a file")),
-        text => Ok((name.into(), text.into())),
-    };
-    entries.into_iter().map(read).collect()
+    let mut variables = Variables::new();
+    for (name, value) in entries {
+        let text = value.scalar()?;
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(value.error("is no variable's name"));
+        }
+        if text.len() > MAX_VALUE_BYTES {
+            return Err(value.error("is longer than 8 KiB; put it in a file"));
+        }
+        variables.insert(name.into(), text.into());
+    }
+    Ok(variables)
 }
 
 pub(crate) fn services(all: &Value) -> Result<Vec<Service>, ConfigError> {
@@ -96,14 +106,17 @@ pub(crate) fn services(all: &Value) -> Result<Vec<Service>, ConfigError> {
         }
         services.push(service);
     }
-    Service::check_all(&services).map(|()| services).map_err(|problem| all.refused(problem))
+    Service::check_all(&services).map_err(|problem| all.refused(problem))?;
+    Ok(services)
 }
 
 fn service(name: Segment, value: &Value) -> Result<Service, ConfigError> {
     let table = value.table(&["image", "env", "command", "port", "ready", "ready_seconds"])?;
-    let command = |value: &Value| match value.is_list() {
-        true => value.list(|word| Ok(word.scalar()?.into())),
-        false => Err(value.error(r#"must be a list of words, such as ["redis-server", "--port", "6380"]"#)),
+    let command = |value: &Value| {
+        if !value.is_list() {
+            return Err(value.error(r#"must be a list of words, such as ["redis-server", "--port", "6380"]"#));
+        }
+        value.list(|word| Ok(word.scalar()?.into()))
     };
     let service = Service {
         name,
@@ -114,10 +127,10 @@ fn service(name: Segment, value: &Value) -> Result<Service, ConfigError> {
         ready: table.optional("ready", Value::text)?.map(Into::into),
         ready_seconds: table
             .optional("ready_seconds", |it| it.count(Service::MOST_READY_SECONDS))?
-            .unwrap_or(USUAL_READY_SECONDS),
+            .unwrap_or(DEFAULT_READY_SECONDS),
     };
-    match (service.port, &service.ready) {
-        (None, None) => Err(value.error("needs a `port` or a `ready` command, to tell when it has started")),
-        _ => Ok(service),
+    if service.port.is_none() && service.ready.is_none() {
+        return Err(value.error("needs a `port` or a `ready` command, to tell when it has started"));
     }
+    Ok(service)
 }

@@ -1,15 +1,17 @@
 //! `[gates.NAME]` in `.crew/config.toml`: changes to the built-in gates, and a repository's own.
 
-use super::ConfigError;
-use super::reader::{Table, Value, nearest};
+use crate::ConfigError;
+use crate::reader::{Table, Value, nearest};
 use forgecrew_domain::check::{CheckName, Level};
 use forgecrew_domain::gate::{Allowance, Format, Gate, GateKind, GateMode, Patterns, built_in};
 
-const MOST_GATES: usize = 40;
+const MAX_GATES: usize = 40;
 const COMMAND_KEYS: [&str; 9] = ["command", "paths", "mode", "format", "check", "level", "trusted", "allow", "about"];
 
-pub fn registry(all: &Value) -> Result<Vec<Gate>, ConfigError> {
-    let (mut gates, mut named) = (built_in(), Vec::new());
+/// Reads `[gates]`, and returns the built-in gates as it changes them, together with the repository's own.
+pub(crate) fn registry(all: &Value) -> Result<Vec<Gate>, ConfigError> {
+    let mut gates = built_in();
+    let mut seen_names = Vec::new();
     for (name, value) in all.entries_as_written()? {
         if !value.is_table() {
             return Err(value.error("is in a table with no name; add one, as in [gates.NAME]"));
@@ -18,23 +20,23 @@ pub fn registry(all: &Value) -> Result<Vec<Gate>, ConfigError> {
             return Err(value.error("needs a name of up to 40 letters, digits, `_` and `-`"));
         }
         let name = name.to_ascii_lowercase();
-        if named.contains(&name) {
+        if seen_names.contains(&name) {
             return Err(value.error("is there twice, as letter case does not count; join the two"));
         }
         match gates.iter_mut().find(|gate| gate.name == name) {
-            Some(gate) => adjust(gate, &value)?,
+            Some(gate) => apply_settings(gate, &value)?,
             // The review costs money, so it stays last.
-            None => gates.insert(gates.len() - 1, own(&name, &value)?),
+            None => gates.insert(gates.len() - 1, custom_gate(&name, &value)?),
         }
-        named.push(name);
-        if named.len() > MOST_GATES {
-            return Err(all.error(format!("has more than {MOST_GATES} gates")));
+        seen_names.push(name);
+        if seen_names.len() > MAX_GATES {
+            return Err(all.error(format!("has more than {MAX_GATES} gates")));
         }
     }
     Ok(gates)
 }
 
-fn own(name: &str, value: &Value) -> Result<Gate, ConfigError> {
+fn custom_gate(name: &str, value: &Value) -> Result<Gate, ConfigError> {
     if value.table(&COMMAND_KEYS)?.optional("command", Value::text)?.is_none() {
         let built_in = built_in();
         let meant = nearest(name, built_in.iter().map(|gate| gate.name.as_str()));
@@ -42,12 +44,12 @@ fn own(name: &str, value: &Value) -> Result<Gate, ConfigError> {
         return Err(value.error(format!("is no built-in gate, so it needs a `command`{hint}")));
     }
     let mut gate = Gate::of_command(name, None);
-    adjust(&mut gate, value)?;
+    apply_settings(&mut gate, value)?;
     Ok(gate)
 }
 
 /// Whoever gives a gate a table wants it: it is on unless they say otherwise, and its program has to be there.
-fn adjust(gate: &mut Gate, value: &Value) -> Result<(), ConfigError> {
+fn apply_settings(gate: &mut Gate, value: &Value) -> Result<(), ConfigError> {
     if gate.kind == GateKind::Tests && value.entries()?.iter().any(|(key, _)| *key == "command") {
         return Err(value.error("has no `command`; set `test`, above the first [table]"));
     }
@@ -66,22 +68,22 @@ fn adjust(gate: &mut Gate, value: &Value) -> Result<(), ConfigError> {
     let levels = [("error", Level::Failure), ("warning", Level::Warning), ("note", Level::Note)];
     let formats = [("exit_code", Format::ExitCode), ("sarif", Format::Sarif)];
     let checks = CheckName::ALL.map(|check| (check.name(), check));
-    set(&mut gate.mode, &table, "mode", |value| value.choice(&modes))?;
-    set(&mut gate.level, &table, "level", |value| value.choice(&levels))?;
-    set(&mut gate.format, &table, "format", |value| value.choice(&formats))?;
-    set(&mut gate.check, &table, "check", |value| value.choice(&checks))?;
-    set(&mut gate.command, &table, "command", |value| Ok(Some(value.text()?.into())))?;
-    set(&mut gate.about, &table, "about", |value| Ok(value.text()?.into()))?;
-    set(&mut gate.paths, &table, "paths", patterns)?;
+    set_if_given(&mut gate.mode, &table, "mode", |value| value.choice(&modes))?;
+    set_if_given(&mut gate.level, &table, "level", |value| value.choice(&levels))?;
+    set_if_given(&mut gate.format, &table, "format", |value| value.choice(&formats))?;
+    set_if_given(&mut gate.check, &table, "check", |value| value.choice(&checks))?;
+    set_if_given(&mut gate.command, &table, "command", |value| Ok(Some(value.text()?.into())))?;
+    set_if_given(&mut gate.about, &table, "about", |value| Ok(value.text()?.into()))?;
+    set_if_given(&mut gate.paths, &table, "paths", patterns)?;
     gate.trusted.extend(table.optional("trusted", patterns)?.unwrap_or_default());
-    set(&mut gate.allow, &table, "allow", |value| value.list(allowance))?;
+    set_if_given(&mut gate.allow, &table, "allow", |value| value.list(allowance))?;
     if gate.kind == GateKind::Command && gate.format == Format::ExitCode && !gate.allow.is_empty() {
         return Err(value.error("is judged by its exit code, so `allow` would do nothing; narrow its `paths` instead"));
     }
     Ok(())
 }
 
-fn set<T>(
+fn set_if_given<T>(
     field: &mut T,
     table: &Table,
     key: &str,

@@ -1,11 +1,20 @@
 //! `.crew/config.toml`, a repository's own settings.
 
+pub(crate) mod devcontainer;
+pub(crate) mod environment;
+pub(crate) mod extras;
+mod gates;
+mod projects;
+mod style;
+mod tooling;
+
 use std::path::Path;
 
-use super::projects::{self, ProjectConfig};
-use super::reader::{self, Value, may_be_secret};
-use super::tooling::{Hook, report_patterns};
-use super::{ConfigError, Dockerfile, EnvironmentConfig, MAX_BYTES, extras, gates, read_text, spend, style};
+pub(crate) use self::extras::normalised_path;
+use self::projects::ProjectConfig;
+use self::tooling::{Hook, report_patterns};
+use crate::reader::{self, Value, may_be_secret};
+use crate::{ConfigError, Dockerfile, EnvironmentConfig, MAX_BYTES, read_text, spend};
 use forgecrew_domain::agent_models::Preferences;
 use forgecrew_domain::branches::BranchPolicy;
 use forgecrew_domain::budget::Limit;
@@ -18,9 +27,10 @@ use forgecrew_domain::policy::check_rule;
 use forgecrew_domain::settings::Rules;
 use forgecrew_domain::style::Style;
 
-/// For one task.
+/// The budget of one task, where the settings give none.
 pub const DEFAULT_BUDGET: Micros = Micros(5_000_000);
 
+/// A repository's own settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RepoConfig {
     pub test: Option<String>,
@@ -43,11 +53,11 @@ pub struct RepoConfig {
     pub models: Preferences,
     pub language: Option<Language>,
     pub rules: Rules,
-    /// All of them, in order, those that are off included.
+    /// All the gates, in order, including those that are off.
     pub gates: Vec<Gate>,
     pub reviews: Reviews,
     pub receipts: bool,
-    /// `None` where the file does not say.
+    /// The branch policy, or `None` where the file does not say.
     pub branches: Option<BranchPolicy>,
     pub pulls: PullRules,
     pub learning: LearningRules,
@@ -55,7 +65,7 @@ pub struct RepoConfig {
     pub promotes_stories: bool,
 }
 
-/// Whose pull requests go through the gates with nobody asking.
+/// Whose pull requests go through the gates without anyone asking for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reviews {
     OnRequest,
@@ -117,8 +127,8 @@ impl RepoConfig {
             let mut environment = table.optional("environment", EnvironmentConfig::read)?.unwrap_or_default();
             environment.variables = table.optional("env", extras::variables)?.unwrap_or_default();
             environment.services = table.optional("services", extras::services)?.unwrap_or_default();
-            let (image, dockerfile) =
-                (table.optional("image", Value::image)?, table.optional("dockerfile", Dockerfile::read)?);
+            let image = table.optional("image", Value::image)?;
+            let dockerfile = table.optional("dockerfile", Dockerfile::read)?;
             if image.is_some() && dockerfile.is_some() {
                 return Err(root.at("dockerfile").error("cannot go with `image`; remove one of the two"));
             }
@@ -165,13 +175,13 @@ fn pulls(value: &Value) -> Result<PullRules, ConfigError> {
 }
 
 fn learning(value: &Value) -> Result<LearningRules, ConfigError> {
-    let (table, usual) =
-        (value.table(&["automatic", "psychologist_usd", "anamnesis_usd", "deep_from_usd"])?, LearningRules::default());
+    let table = value.table(&["automatic", "psychologist_usd", "anamnesis_usd", "deep_from_usd"])?;
+    let default = LearningRules::default();
     Ok(LearningRules {
-        automatic: table.optional("automatic", Value::flag)?.unwrap_or(usual.automatic),
-        psychologist: table.optional("psychologist_usd", Value::usd)?.unwrap_or(usual.psychologist),
-        anamnesis: table.optional("anamnesis_usd", Value::usd)?.unwrap_or(usual.anamnesis),
-        deep_from: table.optional("deep_from_usd", Value::usd)?.unwrap_or(usual.deep_from),
+        automatic: table.optional("automatic", Value::flag)?.unwrap_or(default.automatic),
+        psychologist: table.optional("psychologist_usd", Value::usd)?.unwrap_or(default.psychologist),
+        anamnesis: table.optional("anamnesis_usd", Value::usd)?.unwrap_or(default.anamnesis),
+        deep_from: table.optional("deep_from_usd", Value::usd)?.unwrap_or(default.deep_from),
     })
 }
 

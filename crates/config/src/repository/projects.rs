@@ -1,17 +1,17 @@
 //! `[[projects]]` in `.crew/config.toml`: the parts of a monorepo.
 
-use super::ConfigError;
 use super::gates::patterns;
-use super::reader::{Value, nearest};
 use super::tooling::report_patterns;
+use crate::ConfigError;
+use crate::reader::{Value, nearest};
 use forgecrew_domain::projects::Project;
 
-const MOST_PROJECTS: usize = 50;
+const MAX_PROJECTS: usize = 50;
 const KEYS: [&str; 10] =
     ["name", "paths", "needs", "setup", "build", "test", "test_report", "format", "lint", "timeout_seconds"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ProjectConfig {
+pub(crate) struct ProjectConfig {
     pub project: Project,
     pub setup: Vec<String>,
     pub build: Vec<String>,
@@ -24,12 +24,12 @@ pub(crate) fn read(all: &Value) -> Result<Vec<ProjectConfig>, ConfigError> {
         return Err(all.error("is a list of tables; head each project with [[projects]], and give it a `name`"));
     }
     let projects = all.list(|value| Ok((project(value)?, value.clone())))?;
-    if projects.len() > MOST_PROJECTS {
-        return Err(all.error(format!("has more than {MOST_PROJECTS} projects")));
+    if projects.len() > MAX_PROJECTS {
+        return Err(all.error(format!("has more than {MAX_PROJECTS} projects")));
     }
     let names = || projects.iter().map(|(it, _)| it.project.name.as_str());
-    for (place, (ProjectConfig { project, .. }, value)) in projects.iter().enumerate() {
-        if names().take(place).any(|name| name == project.name) {
+    for (index, (ProjectConfig { project, .. }, value)) in projects.iter().enumerate() {
+        if names().take(index).any(|name| name == project.name) {
             return Err(value.error(format!("has two named `{}`; rename one", project.name)));
         }
         if let Some(unknown) = project.needs.iter().find(|need| names().all(|name| name != *need)) {
@@ -42,9 +42,12 @@ pub(crate) fn read(all: &Value) -> Result<Vec<ProjectConfig>, ConfigError> {
 
 fn project(value: &Value) -> Result<ProjectConfig, ConfigError> {
     let table = value.table(&KEYS)?;
-    let paths = |value: &Value| match patterns(value)? {
-        none if none.is_empty() => Err(value.error("is empty; name the project's folder")),
-        all => Ok(all.iter().map(|pattern| anchored(pattern)).collect()),
+    let paths = |value: &Value| {
+        let patterns = patterns(value)?;
+        if patterns.is_empty() {
+            return Err(value.error("is empty; name the project's folder"));
+        }
+        Ok(patterns.iter().map(|pattern| anchored(pattern)).collect())
     };
     Ok(ProjectConfig {
         project: Project {
@@ -64,13 +67,13 @@ fn project(value: &Value) -> Result<ProjectConfig, ConfigError> {
 
 fn name(value: &Value) -> Result<String, ConfigError> {
     let name = value.text()?.to_ascii_lowercase();
-    match name.len() <= 35 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
-        true => Ok(name),
-        false => Err(value.error("takes a name of up to 35 ASCII letters, digits, `_` and `-`")),
+    if name.len() > 35 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+        return Err(value.error("takes a name of up to 35 ASCII letters, digits, `_` and `-`"));
     }
+    Ok(name)
 }
 
-/// `api` means the folder at the root, and not `web/src/api` as it would to git.
+/// Anchors a pattern at the root: `api` means the folder there, and not also `web/src/api` as it would to git.
 fn anchored(pattern: &str) -> String {
     let (sign, path) = pattern.strip_prefix('!').map_or(("", pattern), |path| ("!", path));
     match path.trim_start_matches("./").trim_start_matches('/') {

@@ -1,7 +1,7 @@
 //! `[style]` in `.crew/config.toml`.
 
-use super::ConfigError;
-use super::reader::Value;
+use crate::ConfigError;
+use crate::reader::Value;
 use forgecrew_domain::style::{CONVENTIONAL, IN_BRANCHES, IN_TITLES, Style, check_pattern};
 
 pub(crate) fn read(value: &Value) -> Result<Style, ConfigError> {

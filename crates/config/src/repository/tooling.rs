@@ -1,16 +1,16 @@
 //! A repository's commands: those of its settings, and those that are detected where the settings are silent.
 
-use super::detect::{Detected, detect, hooks};
-use super::reader::Value;
-use super::{ConfigError, RepoConfig};
+use crate::detect::{Detected, Hooks, detect, hooks};
+use crate::reader::Value;
+use crate::{ConfigError, RepoConfig};
 use forgecrew_domain::gate::{Gate, GateKind, GateMode, LINT, Patterns};
 use forgecrew_domain::policy;
 use forgecrew_domain::projects::{Formatter, Project, Projects};
 use forgecrew_domain::text::Text;
 
-/// `format` or `lint`.
+/// The setting `format` or `lint`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Hook {
+pub(crate) enum Hook {
     #[default]
     Detect,
     Off,
@@ -31,7 +31,7 @@ impl Hook {
 }
 
 impl RepoConfig {
-    /// What the settings leave to detection. It also holds the projects against the repository's `files`.
+    /// Detects what the settings leave open. It also checks that no file among `files` belongs to two projects.
     pub fn detect(&self, files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Result<Detected, ConfigError> {
         let all = self.projects();
         let projects = Projects::new(&all);
@@ -46,37 +46,51 @@ impl RepoConfig {
                 owners[1]
             )));
         }
-        let (found, mut hooks) = (detect(files, read), hooks(files, read));
-        hooks.format.take_if(|_| self.format != Hook::Detect);
-        hooks.lint.take_if(|_| self.lint != Hook::Detect || self.gates.iter().any(|gate| gate.name == LINT));
-        // Nobody asked for them, so they give way to the repository's rules.
-        let is_restricted = |command: &mut String| policy::is_restricted(command, &self.rules);
-        if hooks.setup.take_if(is_restricted).is_some() {
-            hooks = Default::default();
+        let mut detected = detect(files, read);
+        if !all.is_empty() {
+            // Each project of a monorepo has its own commands.
+            detected = Detected { image: detected.image, ..Detected::default() };
         }
-        hooks.format.take_if(is_restricted);
-        hooks.lint.take_if(is_restricted);
+        detected.hooks = self.wanted_hooks(hooks(files, read));
+        Ok(detected)
+    }
+
+    /// Drops the detected hooks that the settings replace, turn off or restrict.
+    fn wanted_hooks(&self, mut hooks: Hooks) -> Hooks {
+        // Nobody asked for these commands, so they give way to the repository's rules.
+        let is_restricted = |command: &Option<String>| {
+            command.as_ref().is_some_and(|command| policy::is_restricted(command, &self.rules))
+        };
+        if is_restricted(&hooks.setup) {
+            return Hooks::default();
+        }
+        if self.format != Hook::Detect || is_restricted(&hooks.format) {
+            hooks.format = None;
+        }
+        let has_lint_gate = self.gates.iter().any(|gate| gate.name == LINT);
+        if self.lint != Hook::Detect || has_lint_gate || is_restricted(&hooks.lint) {
+            hooks.lint = None;
+        }
         // `setup = []` says that nothing is to be installed.
-        hooks.setup.take_if(|_| self.setup == Some(Vec::new()) || (hooks.format.is_none() && hooks.lint.is_none()));
-        Ok(if all.is_empty() {
-            Detected { hooks, ..found }
-        } else {
-            Detected { hooks, image: found.image, ..Detected::default() }
-        })
+        if self.setup == Some(Vec::new()) || (hooks.format.is_none() && hooks.lint.is_none()) {
+            hooks.setup = None;
+        }
+        hooks
     }
 
     pub fn projects(&self) -> Vec<Project> {
         self.projects.iter().map(|it| it.project.clone()).collect()
     }
 
-    /// `planned` is what a plan chose for a new repository.
+    /// All the `setup` commands, in order. `planned` is what a plan chose for a new repository.
     pub fn setup_with(&self, planned: Option<Vec<Text>>, detected: &Detected) -> Vec<Text> {
         let own = self.setup.as_deref().map(texts).or(planned).unwrap_or_else(|| texts(&detected.setup));
         let projects = self.projects.iter().flat_map(|it| texts(&it.setup));
         own.into_iter().chain(projects).chain(texts(detected.hooks.setup.as_slice())).collect()
     }
 
-    /// The detected build relies on what the detected setup installs, so it counts only where that setup is used.
+    /// All the `build` commands, in order. The detected build relies on what the detected setup installs, so it counts
+    /// only where that setup is used.
     pub fn build_with(&self, has_planned_setup: bool, detected: &Detected) -> Vec<Text> {
         let uses_detected_setup = self.setup.is_none() && !has_planned_setup;
         let mut commands = match &self.build {
@@ -91,7 +105,7 @@ impl RepoConfig {
     }
 
     pub fn formatters_with(&self, detected: &Detected) -> Vec<Formatter> {
-        let whole = |command: &String, optional| Formatter {
+        let formatter = |command: &String, optional| Formatter {
             command: command.as_str().into(),
             paths: Vec::new(),
             seconds: None,
@@ -101,18 +115,17 @@ impl RepoConfig {
             Some(Formatter {
                 paths: it.project.paths.clone(),
                 seconds: it.project.seconds,
-                ..whole(it.format.as_ref()?, false)
+                ..formatter(it.format.as_ref()?, false)
             })
         });
-        let own = self.format.command().map(|it| whole(it, false));
-        projects.chain(own.or(detected.hooks.format.as_ref().map(|it| whole(it, true)))).collect()
+        let own = self.format.command().map(|it| formatter(it, false));
+        projects.chain(own.or(detected.hooks.format.as_ref().map(|it| formatter(it, true)))).collect()
     }
 
-    /// A linter that nobody asked for only warns, since it may fail on the code as it is.
+    /// All the gates, with a detected linter among them. That only warns, since it may fail on the code as it is.
     pub fn gates_with(&self, detected: &Detected) -> Vec<Gate> {
-        let found =
-            detected.hooks.lint.as_ref().map(|it| Gate { mode: GateMode::Warn, optional: true, ..linter(LINT, it) });
-        before_the_tests(self.gates.clone(), found)
+        let as_gate = |command: &String| Gate { mode: GateMode::Warn, optional: true, ..linter(LINT, command) };
+        before_the_tests(self.gates.clone(), detected.hooks.lint.as_ref().map(as_gate))
     }
 
     /// Makes a gate of each `lint`.
@@ -131,7 +144,7 @@ impl RepoConfig {
     }
 }
 
-/// `test_report`. The files are read outside the sandbox, so no pattern may lead out of the workspace.
+/// Reads `test_report`. The files are read outside the sandbox, so no pattern may lead out of the workspace.
 pub(crate) fn report_patterns(value: &Value) -> Result<Vec<String>, ConfigError> {
     value.list(|value| {
         let written = value.text()?;
@@ -152,8 +165,11 @@ fn texts(commands: &[String]) -> Vec<Text> {
 }
 
 fn linter(name: &str, command: &str) -> Gate {
-    let (about, trusted) = ("The repository's linter passes".into(), vec!["/.pre-commit-config.yaml".into()]);
-    Gate { about, trusted, ..Gate::of_command(name, Some(command.into())) }
+    Gate {
+        about: "The repository's linter passes".into(),
+        trusted: vec!["/.pre-commit-config.yaml".into()],
+        ..Gate::of_command(name, Some(command.into()))
+    }
 }
 
 fn before_the_tests(mut gates: Vec<Gate>, new: impl IntoIterator<Item = Gate>) -> Vec<Gate> {
