@@ -3,16 +3,16 @@
 use super::probe::is_source;
 use forgecrew_domain::change::FileChange;
 
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 /// At the top of a repository, these hold what a build or a test has made. Deeper down they may well be source that a
 /// pattern such as `build/` has caught by accident.
 const OUTPUT_FOLDERS: &[&str] = &["_build", "build", "coverage", "dist", "htmlcov", "out", "site", "target", "tmp"];
 const OUTPUT_ENDINGS: &[&str] = &[".a", ".class", ".d", ".log", ".map", ".node", ".o", ".so"];
 
-/// Source files, and any other whose name the change's new lines have.
+/// Keeps the source files among `ignored`, and any other file whose name is in a line that the change adds.
 pub fn may_be_needed(mut ignored: Vec<String>, changes: &[FileChange]) -> Vec<String> {
-    let is_a_rule = |change: &&FileChange| change.path.ends_with(".gitignore");
-    let lines = changes.iter().filter(|change| !is_a_rule(change)).flat_map(FileChange::lines);
+    let is_gitignore = |change: &&FileChange| change.path.ends_with(".gitignore");
+    let lines = changes.iter().filter(|change| !is_gitignore(change)).flat_map(FileChange::lines);
     let added: String = lines.filter(|line| line.sign == '+').flat_map(|line| [line.text, "\n"]).collect();
     ignored.retain(|path| {
         let name = path.rsplit('/').next().unwrap_or_default();
@@ -20,7 +20,7 @@ pub fn may_be_needed(mut ignored: Vec<String>, changes: &[FileChange]) -> Vec<St
             || OUTPUT_ENDINGS.iter().any(|ending| name.ends_with(ending));
         !is_output && (is_source(path) || (name.contains('.') && added.contains(name)))
     });
-    ignored.truncate(MOST_NAMED);
+    ignored.truncate(MAX_NAMED);
     ignored
 }
 

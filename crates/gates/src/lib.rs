@@ -20,7 +20,7 @@ use forgecrew_domain::gate::{Gate, GateKind, Patterns};
 use forgecrew_domain::ids::TreeId;
 use forgecrew_git::{Mirror, Result, TreeEdit};
 
-/// A commit's tree, its base's, and how they differ. Everything that reads it blocks.
+/// A commit's tree, its base's, and how they differ. Reading from it blocks on the disk.
 #[derive(Clone)]
 pub struct Change {
     pub mirror: Mirror,
@@ -34,7 +34,7 @@ impl Change {
         Ok(Self { files: mirror.changes(&base, &tree)?, mirror, base, tree })
     }
 
-    /// Empty if the base does not have the file.
+    /// The file's text in the base, which is empty if the base does not have the file.
     fn before(&self, file: &FileChange) -> Result<String> {
         file.old_path().map_or(Ok(String::new()), |path| text(&self.mirror, &self.base, path))
     }
@@ -67,13 +67,16 @@ pub fn check_allowances(gate: &Gate) -> std::result::Result<(), String> {
     }
 }
 
-/// `tree`, with the files that match as `trusted` has them, and without those that it lacks.
+/// Makes a copy of `tree` in which the files that match `patterns`, and `.crew/`, are as the tree `trusted` has them.
+/// Those that `trusted` lacks are removed.
 pub fn with_trusted_files(mirror: &Mirror, tree: &TreeId, trusted: &TreeId, patterns: &[String]) -> Result<TreeId> {
     let patterns = Patterns::new(&[patterns, &["/.crew/".into()]].concat());
     let is_trusted = |path: &PathBuf| patterns.matches(&path.to_string_lossy());
-    let (theirs, ours) = (mirror.entries(tree)?, mirror.entries(trusted)?);
-    let removed = theirs.into_keys().filter(|path| is_trusted(path) && !ours.contains_key(path));
-    let taken = ours.iter().filter(|(path, _)| is_trusted(path)).map(|(path, entry)| (path.clone(), Some(*entry)));
+    let in_tree = mirror.entries(tree)?;
+    let in_trusted = mirror.entries(trusted)?;
+    let removed = in_tree.into_keys().filter(|path| is_trusted(path) && !in_trusted.contains_key(path));
+    let taken =
+        in_trusted.iter().filter(|(path, _)| is_trusted(path)).map(|(path, entry)| (path.clone(), Some(*entry)));
     let entries = taken.chain(removed.map(|path| (path, None))).collect();
     Ok(mirror.edit_tree(tree, &TreeEdit { entries, blobs: Vec::new() })?.0)
 }

@@ -11,46 +11,46 @@ use forgecrew_domain::action::{CommandOutcome, Exit};
 use forgecrew_domain::change::FileStatus;
 use forgecrew_domain::check::Level;
 use forgecrew_domain::gate::{Finding, Scan, ScanFault};
-use forgecrew_domain::ids::TreeId;
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_domain::text::{headline, regex, single_spaced};
 use forgecrew_git::Result;
 
-/// Of a flagged line. A minified file can have all its findings on one.
-const LINE_BYTES: usize = 2000;
-const MESSAGE_CHARACTERS: usize = 400;
+/// How much of a flagged line is kept. A minified file can have all its findings on one.
+const MAX_LINE_BYTES: usize = 2000;
+const MAX_MESSAGE_CHARS: usize = 400;
 
-static PLACED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^([^:\n]+):(\d+)(?::\d+)?:? +(\S.*)"));
+static LOCATED_LINE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^([^:\n]+):(\d+)(?::\d+)?:? +(\S.*)"));
 static ABOUT_A_SECRET: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)secret|passw|token|credential|key"));
 static VALUE: LazyLock<Regex> = LazyLock::new(|| regex(r#""([^"]{4,})"|'([^']{4,})'|[=:] *([^\s"']{6,})"#));
 
 /// One run of a gate's command.
 pub struct Ran {
     pub outcome: CommandOutcome,
-    /// Its standard output, where that is SARIF, or why it cannot be had.
+    /// The command's standard output, where that is SARIF, or why it cannot be had.
     pub report: Option<std::result::Result<Vec<u8>, String>>,
-    /// The workspace's path as it saw it.
+    /// The workspace's path as the command saw it.
     pub root: String,
 }
 
+/// The side of a change that a command ran on.
 #[derive(Clone, Copy)]
 pub enum Side {
     Base,
     Change,
 }
 
-/// Everything that the command found on that side.
+/// Reads all that the command found on one side of the change.
 pub fn read(ran: Ran, change: &Change, side: Side, scrubber: &Scrubber) -> Result<Scan> {
     let Ran { outcome: CommandOutcome { exit, output, .. }, report, root } = ran;
-    let complaints = report.iter().flatten().map(|report| sarif::complaints(report)).collect::<String>();
+    let complaints = report.iter().flatten().map(|report| sarif::notifications_text(report)).collect::<String>();
     let mut scan = Scan { output: scrubber.all(&format!("{output}{complaints}")).as_ref().into(), ..Scan::default() };
     let reported = match (exit, report) {
         (Exit::Code(127), _) => Err(ScanFault::Missing),
         (Exit::Code(0), None) => Ok(Vec::new()),
         (Exit::Code(code @ ..=125), None) => {
             scan.exit_code = Some(code);
-            Ok(placed_lines(&output, &root, change))
+            Ok(located_lines(&output, &root, change))
         }
         // Many tools exit with 1 when they have found something, and many when they have failed.
         (Exit::Code(1), Some(Ok(report))) if report.is_empty() => Err(ScanFault::Crashed(exit)),
@@ -67,37 +67,49 @@ pub fn read(ran: Ran, change: &Change, side: Side, scrubber: &Scrubber) -> Resul
     Ok(scan)
 }
 
-/// Lines such as `a.py:3:1: unused import`, where they name a changed file.
-fn placed_lines(output: &str, root: &str, change: &Change) -> Vec<Reported> {
-    let (output, changed) = (for_terminal(output), change.files.iter().map(|file| &file.path).collect::<HashSet<_>>());
-    let reported = PLACED.captures_iter(&output).filter_map(|found| {
-        let path = Some(sarif::relative(&found[1], root)).filter(|path| changed.contains(path));
-        let (line, message) = (found[2].parse().ok(), found[3].to_owned());
-        path.is_some().then(|| Reported { rule: String::new(), level: Level::Failure, path, line, message })
-    });
-    reported.collect()
+/// Reads lines such as `a.py:3:1: unused import`, where they name a changed file.
+fn located_lines(output: &str, root: &str, change: &Change) -> Vec<Reported> {
+    let output = for_terminal(output);
+    let changed: HashSet<_> = change.files.iter().map(|file| &file.path).collect();
+    let mut reported = Vec::new();
+    for found in LOCATED_LINE.captures_iter(&output) {
+        let path = sarif::relative(&found[1], root);
+        if changed.contains(&path) {
+            reported.push(Reported {
+                rule: String::new(),
+                level: Level::Failure,
+                path: Some(path),
+                line: found[2].parse().ok(),
+                message: found[3].to_owned(),
+            });
+        }
+    }
+    reported
 }
 
-/// The base's findings are named as the change names their files.
+/// Makes findings that hold no secret. One of the base gets the path that its file has after the change.
 fn findings(reported: Vec<Reported>, change: &Change, side: Side, scrubber: &Scrubber) -> Result<Vec<Finding>> {
-    let (tree, renamed): (&TreeId, HashMap<_, _>) = match side {
-        Side::Base => {
-            (&change.base, change.files.iter().filter_map(|it| Some((it.from.as_ref()?, &it.path))).collect())
-        }
-        Side::Change => (&change.tree, HashMap::new()),
+    let tree = match side {
+        Side::Base => &change.base,
+        Side::Change => &change.tree,
+    };
+    let renamed: HashMap<_, _> = match side {
+        Side::Base => change.files.iter().filter_map(|file| Some((file.from.as_ref()?, &file.path))).collect(),
+        Side::Change => HashMap::new(),
     };
     let mut sources: HashMap<String, Vec<String>> = HashMap::new();
     let mut findings = Vec::new();
     for Reported { rule, level, path, line, message } in reported {
         if let Some(path) = path.as_ref().filter(|path| !sources.contains_key(*path)) {
-            let start = |line: &str| line[..line.floor_char_boundary(LINE_BYTES)].into();
+            let start = |line: &str| line[..line.floor_char_boundary(MAX_LINE_BYTES)].into();
             sources.insert(path.clone(), text(&change.mirror, tree, path)?.lines().map(start).collect());
         }
         let source =
             path.as_ref().zip(line).and_then(|(path, line)| sources[path].get((line as usize).checked_sub(1)?));
         let message = single_spaced(&scrubber.all(&masked(&rule, message, source)));
         let path = path.as_ref().map(|path| renamed.get(path).copied().unwrap_or(path).as_str());
-        let (rule, shown) = (headline(&scrubber.all(&rule), 100), headline(&message, MESSAGE_CHARACTERS));
+        let rule = headline(&scrubber.all(&rule), 100);
+        let shown = headline(&message, MAX_MESSAGE_CHARS);
         findings.push(Finding::new(&rule, level, path, line, source.unwrap_or(&message), &shown));
     }
     Ok(findings)
@@ -105,10 +117,11 @@ fn findings(reported: Vec<Reported>, change: &Change, side: Side, scrubber: &Scr
 
 /// A tool may quote a secret of a shape that we do not know, so no value of the flagged line is repeated.
 fn masked(rule: &str, message: String, source: Option<&String>) -> String {
-    let Some(source) = source.filter(|_| ABOUT_A_SECRET.is_match(rule) || ABOUT_A_SECRET.is_match(&message)) else {
+    let Some(source) = source else { return message };
+    if !ABOUT_A_SECRET.is_match(rule) && !ABOUT_A_SECRET.is_match(&message) {
         return message;
-    };
-    if source.len() + 4 > LINE_BYTES {
+    }
+    if source.len() + 4 > MAX_LINE_BYTES {
         return "[redacted]".into();
     }
     let values = VALUE.captures_iter(source).filter_map(|found| found.iter().skip(1).flatten().next());
@@ -125,9 +138,9 @@ pub fn may_be_inherited(findings: &[Finding], change: &Change) -> bool {
 /// Takes the base's findings away, one for one.
 pub fn subtract(scan: &mut Scan, base: &[Finding], change: &Change) {
     // What is said of a whole file is put on its first line, whatever that has become.
-    let key = |it: &Finding| match it.line {
-        Some(1) => Finding::id_of(&it.rule, it.path.as_deref(), &it.message),
-        _ => it.id.clone(),
+    let key = |finding: &Finding| match finding.line {
+        Some(1) => Finding::id_of(&finding.rule, finding.path.as_deref(), &finding.message),
+        _ => finding.id.clone(),
     };
     let added = change.files.iter().flat_map(|file| {
         file.lines().filter(|line| line.sign == '+').map(|line| (Some(file.path.clone()), Some(line.number)))
@@ -136,15 +149,24 @@ pub fn subtract(scan: &mut Scan, base: &[Finding], change: &Change) {
     // Of two equal lines, the one that the change wrote is the new finding.
     scan.findings.sort_by_cached_key(|it| added.contains(&(it.path.clone(), it.line)));
 
-    let (count, mut left) = (scan.findings.len(), HashMap::<String, Vec<usize>>::new());
+    let mut base_by_key: HashMap<String, Vec<usize>> = HashMap::new();
     for (index, old) in base.iter().enumerate() {
-        HashSet::from([old.id.clone(), key(old)]).into_iter().for_each(|key| left.entry(key).or_default().push(index));
+        for key in HashSet::from([old.id.clone(), key(old)]) {
+            base_by_key.entry(key).or_default().push(index);
+        }
     }
-    let mut taken = HashSet::new();
-    scan.findings.retain(|finding| {
-        let mut take =
-            |key| left.get_mut(&key).is_some_and(|it| std::iter::from_fn(|| it.pop()).any(|it| taken.insert(it)));
-        !(take(finding.id.clone()) || take(key(finding)))
-    });
+    // A finding of the base is listed under two keys, but cancels only one finding of the change.
+    let mut used = HashSet::new();
+    let mut take_from_base = |key: &str| {
+        let Some(indexes) = base_by_key.get_mut(key) else { return false };
+        while let Some(index) = indexes.pop() {
+            if used.insert(index) {
+                return true;
+            }
+        }
+        false
+    };
+    let count = scan.findings.len();
+    scan.findings.retain(|finding| !(take_from_base(&finding.id) || take_from_base(&key(finding))));
     scan.inherited = count - scan.findings.len();
 }

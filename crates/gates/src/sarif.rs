@@ -6,10 +6,11 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use forgecrew_domain::check::Level;
+use forgecrew_domain::decoding::bytes_without_bom;
 
-/// As a tool gave it. The message may hold a secret.
+/// A finding as a tool gave it. The message may hold a secret.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Reported {
+pub(crate) struct Reported {
     pub rule: String,
     pub level: Level,
     pub path: Option<String>,
@@ -18,18 +19,18 @@ pub struct Reported {
 }
 
 #[derive(Deserialize)]
-struct Log {
-    runs: Vec<Run>,
+struct SarifLog {
+    runs: Vec<SarifRun>,
 }
 
 #[derive(Deserialize)]
-struct Run {
+struct SarifRun {
     #[serde(default)]
     tool: Tool,
     #[serde(default)]
     invocations: Vec<Invocation>,
-    /// Absent if the tool did not get as far as looking.
-    results: Option<Vec<Item>>,
+    /// The results are absent if the tool did not get as far as looking.
+    results: Option<Vec<SarifResult>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -80,7 +81,7 @@ struct Notification {
 /// `suppressions` are not read: a comment in the change itself is no reviewed way to allow a finding.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Item {
+struct SarifResult {
     rule_id: Option<String>,
     rule_index: Option<i64>,
     kind: Option<String>,
@@ -97,18 +98,18 @@ struct Message {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Location {
-    physical_location: Option<Physical>,
+    physical_location: Option<PhysicalLocation>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Physical {
-    artifact_location: Option<Artifact>,
+struct PhysicalLocation {
+    artifact_location: Option<ArtifactLocation>,
     region: Option<Region>,
 }
 
 #[derive(Deserialize)]
-struct Artifact {
+struct ArtifactLocation {
     uri: Option<String>,
 }
 
@@ -118,13 +119,13 @@ struct Region {
     start_line: Option<u64>,
 }
 
-/// `root` is the workspace's path as the tool saw it. An error says what is wrong, and quotes nothing.
-pub fn read(report: &[u8], root: &str) -> Result<Vec<Reported>, String> {
-    let report = report.strip_prefix("\u{feff}".as_bytes()).unwrap_or(report);
+/// Reads a report. `root` is the workspace's path as the tool saw it. An error says what is wrong, and quotes nothing.
+pub(crate) fn read(report: &[u8], root: &str) -> Result<Vec<Reported>, String> {
+    let report = bytes_without_bom(report);
     if report.trim_ascii().is_empty() {
         return Err("it printed nothing on standard output".into());
     }
-    let log: Log = serde_json::from_slice(report).map_err(|error| {
+    let log: SarifLog = serde_json::from_slice(report).map_err(|error| {
         let what = if error.is_data() { "is JSON, but not SARIF" } else { "is not valid JSON" };
         format!("its standard output {what} (line {}, column {})", error.line(), error.column())
     })?;
@@ -132,47 +133,48 @@ pub fn read(report: &[u8], root: &str) -> Result<Vec<Reported>, String> {
         return Err("its report has no run".into());
     }
     let mut found = Vec::new();
-    for Run { tool, invocations, results } in log.runs {
+    for SarifRun { tool, invocations, results } in log.runs {
         if invocations.iter().any(|invocation| invocation.execution_successful == Some(false)) {
             return Err("its report says that it did not finish".into());
         }
-        let (results, rules) = (results.ok_or("its report has no `results`")?, tool.driver.rules.unwrap_or_default());
-        let failures = results.into_iter().filter(|item| item.kind.as_deref().is_none_or(|kind| kind == "fail"));
+        let results = results.ok_or("its report has no `results`")?;
+        let rules = tool.driver.rules.unwrap_or_default();
+        let failures = results.into_iter().filter(|result| result.kind.as_deref().is_none_or(|kind| kind == "fail"));
         let by_id: HashMap<_, _> = rules.iter().rev().map(|rule| (&rule.id, rule)).collect();
-        found.extend(failures.map(|item| {
-            let by_index = item.rule_index.and_then(|index| rules.get(usize::try_from(index).ok()?));
-            let rule = by_index.or_else(|| by_id.get(item.rule_id.as_ref()?).copied());
-            reported(item, rule, root)
+        found.extend(failures.map(|result| {
+            let by_index = result.rule_index.and_then(|index| rules.get(usize::try_from(index).ok()?));
+            let rule = by_index.or_else(|| by_id.get(result.rule_id.as_ref()?).copied());
+            reported(result, rule, root)
         }));
     }
     Ok(found)
 }
 
 /// What a tool says of its own run, which for some is the only place where they tell why they failed.
-pub fn complaints(report: &[u8]) -> String {
-    let runs = serde_json::from_slice::<Log>(report).into_iter().flat_map(|log| log.runs);
+pub(crate) fn notifications_text(report: &[u8]) -> String {
+    let runs = serde_json::from_slice::<SarifLog>(report).into_iter().flat_map(|log| log.runs);
     let notifications = runs.flat_map(|run| run.invocations).flat_map(|it| it.tool_execution_notifications);
     notifications.filter_map(|it| it.message.text).map(|text| text + "\n").collect()
 }
 
-fn reported(item: Item, rule: Option<&Rule>, root: &str) -> Reported {
-    let level = match item.level.or_else(|| rule?.default_configuration.as_ref()?.level) {
+fn reported(result: SarifResult, rule: Option<&Rule>, root: &str) -> Reported {
+    let level = match result.level.or_else(|| rule?.default_configuration.as_ref()?.level) {
         Some(Severity::Error) => Level::Failure,
         Some(Severity::Warning) | None => Level::Warning,
         Some(Severity::Note | Severity::None) => Level::Note,
     };
     let title = rule.and_then(|rule| rule.short_description.as_ref()?.text.as_deref());
-    let message = match item.message.text.as_deref() {
+    let message = match result.message.text.as_deref() {
         // trivy writes a form, in which one field is the message and another may be the flagged line.
         Some(form) if form.starts_with("Artifact: ") => {
             form.lines().find_map(|line| line.strip_prefix("Message: ")).or(title)
         }
         text => text.or(title),
     };
-    let place = item.locations.into_iter().flatten().find_map(|location| location.physical_location);
+    let place = result.locations.into_iter().flatten().find_map(|location| location.physical_location);
     let (artifact, region) = place.map_or((None, None), |place| (place.artifact_location, place.region));
     Reported {
-        rule: item.rule_id.or(rule.map(|rule| rule.id.clone())).unwrap_or_default(),
+        rule: result.rule_id.or(rule.map(|rule| rule.id.clone())).unwrap_or_default(),
         level,
         path: artifact.and_then(|it| it.uri).map(|uri| relative(&percent_decode_str(&uri).decode_utf8_lossy(), root)),
         line: region.and_then(|region| region.start_line),
@@ -180,7 +182,7 @@ fn reported(item: Item, rule: Option<&Rule>, root: &str) -> Reported {
     }
 }
 
-pub fn relative(path: &str, root: &str) -> String {
+pub(crate) fn relative(path: &str, root: &str) -> String {
     let path = path.strip_prefix("file://").unwrap_or(path);
     let path = path.strip_prefix(root).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path);
     path.trim_start_matches("./").to_owned()

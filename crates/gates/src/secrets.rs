@@ -14,32 +14,33 @@ use forgecrew_git::{Mirror, Result};
 struct Secret {
     kind: &'static str,
     value: String,
-    /// `None` in a commit's message.
+    /// The file that holds the secret, or `None` if a commit's message does.
     path: Option<String>,
     line: Option<u64>,
 }
 
-/// A commit whose parents the mirror lacks is passed over.
+/// Scans the change as a whole, and each of its `commits`. A commit whose parents the mirror lacks is passed over.
 pub fn scan(change: &Change, commits: &[CommitId], scrubber: &Scrubber) -> Result<Scan> {
     let mut found: Vec<_> = added(change, scrubber)?.into_iter().map(|secret| (secret, None)).collect();
     for commit in commits {
-        found.extend(of_commit(change, commit, scrubber)?.into_iter().map(|secret| (secret, Some(commit))));
+        found.extend(added_by_commit(change, commit, scrubber)?.into_iter().map(|secret| (secret, Some(commit))));
     }
     if found.is_empty() {
         return Ok(Scan::default());
     }
 
-    // What is only moved, or on a line that is edited, was public before.
+    // A secret that is only moved, or is on a line that is edited, was public before.
     let flagged = found.iter().filter_map(|(secret, _)| secret.path.as_deref());
     let mut public = HashSet::new();
     for path in change.files.iter().filter_map(FileChange::old_path).chain(flagged).collect::<HashSet<_>>() {
         let old = printable(&change.mirror, &change.base, path)?;
-        public.extend(scrubber.find(&old).into_iter().map(|found| squeezed(&old[found.range])));
+        public.extend(scrubber.find(&old).into_iter().map(|found| without_whitespace(&old[found.range])));
     }
 
-    let (mut scan, mut seen) = (Scan::default(), HashSet::new());
+    let mut scan = Scan::default();
+    let mut seen = HashSet::new();
     for (Secret { kind, value, path, line }, commit) in found {
-        // There, it is the checksum of a package with such a name.
+        // In a lock file, such a value is the checksum of a package that is named like a secret.
         let is_a_checksum = kind == ASSIGNED && path.as_deref().is_some_and(is_a_lock_file);
         if is_a_checksum || !seen.insert((path.clone(), value.clone())) {
             continue;
@@ -60,13 +61,16 @@ fn is_a_lock_file(path: &str) -> bool {
     [".lock", "-lock.json", "-lock.yaml", ".lock.json", "go.sum", ".resolved"].iter().any(|end| path.ends_with(end))
 }
 
-/// A merge adds only what none of its parents has.
-fn of_commit(whole: &Change, commit: &CommitId, scrubber: &Scrubber) -> Result<Vec<Secret>> {
-    let (mirror, tree) = (&whole.mirror, whole.mirror.tree_of(commit)?);
+/// The secrets in a commit's message and in what it adds. A merge adds only what none of its parents has.
+fn added_by_commit(whole: &Change, commit: &CommitId, scrubber: &Scrubber) -> Result<Vec<Secret>> {
+    let mirror = &whole.mirror;
+    let tree = mirror.tree_of(commit)?;
     let mut secrets: Option<Vec<Secret>> = None;
     for parent in mirror.parents(commit)? {
+        if secrets.as_ref().is_some_and(Vec::is_empty) {
+            break;
+        }
         let more = match mirror.tree_of(&parent) {
-            _ if secrets.as_ref().is_some_and(Vec::is_empty) => break,
             Ok(base) if (&base, &tree) != (&whole.base, &whole.tree) => {
                 added(&Change::read(mirror.clone(), base, tree.clone())?, scrubber)?
             }
@@ -80,7 +84,7 @@ fn of_commit(whole: &Change, commit: &CommitId, scrubber: &Scrubber) -> Result<V
             None => secrets = Some(more),
         }
     }
-    let in_message = anywhere(&mirror.message(commit)?, None, scrubber);
+    let in_message = secrets_in(&mirror.message(commit)?, None, scrubber);
     Ok(secrets.into_iter().flatten().chain(in_message).collect())
 }
 
@@ -89,12 +93,12 @@ fn added(change: &Change, scrubber: &Scrubber) -> Result<Vec<Secret>> {
     for file in &change.files {
         secrets.extend(on_added_lines(file, scrubber));
         if file.old_path() != Some(&file.path) {
-            secrets.extend(anywhere(&file.path, Some(&scrubber.all(&file.path).into_owned()), scrubber));
+            secrets.extend(secrets_in(&file.path, Some(&scrubber.all(&file.path).into_owned()), scrubber));
         }
-        // Its lines may be shown, but a NUL byte in the middle would hide a secret there.
+        // A binary file's lines may be shown, but a NUL byte in the middle would hide a secret there.
         if file.is_binary() {
             let content = printable(&change.mirror, &change.tree, &file.path)?;
-            secrets.extend(anywhere(&content, Some(&file.path), scrubber));
+            secrets.extend(secrets_in(&content, Some(&file.path), scrubber));
         }
     }
     Ok(secrets)
@@ -110,15 +114,15 @@ fn printable(mirror: &Mirror, tree: &TreeId, path: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&content).into_owned())
 }
 
-/// A private key is the same with other line ends.
-fn squeezed(secret: &str) -> String {
+/// Secrets are compared without whitespace, because a private key is the same with other line ends.
+fn without_whitespace(secret: &str) -> String {
     secret.split_whitespace().collect()
 }
 
-fn anywhere(text: &str, path: Option<&String>, scrubber: &Scrubber) -> Vec<Secret> {
+fn secrets_in(text: &str, path: Option<&String>, scrubber: &Scrubber) -> Vec<Secret> {
     let found = scrubber.find(text).into_iter();
     found
-        .map(|it| Secret { kind: it.kind, value: squeezed(&text[it.range]), path: path.cloned(), line: None })
+        .map(|it| Secret { kind: it.kind, value: without_whitespace(&text[it.range]), path: path.cloned(), line: None })
         .collect()
 }
 
@@ -126,8 +130,12 @@ fn on_added_lines(file: &FileChange, scrubber: &Scrubber) -> Vec<Secret> {
     let (text, added) = new_side(file);
     let secrets = scrubber.find(&text).into_iter().filter_map(|found| {
         let line = added.get(added.partition_point(|line| line.end <= found.range.start))?;
-        let (is_added, value) = (line.start < found.range.end, squeezed(&text[found.range]));
-        is_added.then(|| Secret { kind: found.kind, value, path: Some(file.path.clone()), line: Some(line.number) })
+        let is_added = line.start < found.range.end;
+        if !is_added {
+            return None;
+        }
+        let value = without_whitespace(&text[found.range]);
+        Some(Secret { kind: found.kind, value, path: Some(file.path.clone()), line: Some(line.number) })
     });
     secrets.collect()
 }
@@ -141,7 +149,8 @@ struct AddedLine {
 /// What a patch shows of the new file, and where the added lines lie in that. The context is kept
 /// because a replaced private key leaves its header unchanged.
 fn new_side(file: &FileChange) -> (String, Vec<AddedLine>) {
-    let (mut text, mut added) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut added = Vec::new();
     for line in file.lines().filter(|line| line.sign != '-') {
         let start = text.len();
         text.extend([line.text, "\n"]);

@@ -7,8 +7,8 @@ use regex::Regex;
 
 use super::code::{Code, unquoted};
 use super::language::{Language, is_among};
-use super::lexer::Kind;
-use super::suite::beyond;
+use super::lexer::TokenKind;
+use super::suite::surplus;
 use forgecrew_domain::text::regex;
 
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,19 +28,20 @@ static NEGATION: LazyLock<Regex> =
 static HEXADECIMAL: LazyLock<Regex> = LazyLock::new(|| regex(r"\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4})"));
 static ORDER: LazyLock<Regex> = LazyLock::new(|| regex(r"^[<>]=?$|Greater|Less|_[GL][TE]$"));
 
+/// One check that a test makes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Assertion {
-    /// The numbers and strings in it, sorted. A string begins with a quote.
+pub(crate) struct Assertion {
+    /// The numbers and strings in the assertion, sorted. A string begins with a quote.
     pub values: Vec<String>,
-    /// The names in it, sorted.
+    /// The names in the assertion, sorted.
     pub names: Vec<String>,
     pub is_negated: bool,
-    /// Whether it asks for more or less, as opposed to the same.
+    /// Whether it asserts that one value is more or less than another, as opposed to the same.
     pub is_bound: bool,
 }
 
 /// The assertions among some tokens.
-pub fn find(code: &Code, range: Range<usize>) -> Vec<Assertion> {
+pub(crate) fn find(code: &Code, range: Range<usize>) -> Vec<Assertion> {
     let read = |(tokens, is_inverted): (Range<usize>, bool)| {
         let assertion = read(code, tokens);
         Assertion { is_negated: assertion.is_negated != is_inverted, ..assertion }
@@ -49,7 +50,7 @@ pub fn find(code: &Code, range: Range<usize>) -> Vec<Assertion> {
 }
 
 /// The values that some tokens compare a result with, or give to a name such as `expected`.
-pub fn expected_values(code: &Code, range: Range<usize>) -> Vec<String> {
+pub(crate) fn expected_values(code: &Code, range: Range<usize>) -> Vec<String> {
     let is_assignment = |at: &usize| {
         let is_named_so = code.text(*at).starts_with("expected") || code.text(*at) == "want";
         is_named_so && is_among(code.text(at + 1), "= :=")
@@ -57,13 +58,15 @@ pub fn expected_values(code: &Code, range: Range<usize>) -> Vec<String> {
     let assignments = range.clone().filter(is_assignment);
     let mut expected: Vec<_> = assignments.flat_map(|at| values(code, at..code.statement_end(at))).collect();
     for (tokens, _) in extents(code, range) {
-        expected.extend(beyond(values(code, tokens.clone()), inputs(code, tokens)));
+        expected.extend(surplus(values(code, tokens.clone()), inputs(code, tokens)));
     }
     expected
 }
 
+/// The `extent` of each assertion among some tokens.
 fn extents(code: &Code, range: Range<usize>) -> Vec<(Range<usize>, bool)> {
-    let (mut found, mut at) = (Vec::new(), range.start);
+    let mut found = Vec::new();
+    let mut at = range.start;
     while at < range.end {
         let here = extent(code, at);
         at = here.as_ref().map_or(0, |(tokens, _)| tokens.end).max(at + 1);
@@ -73,20 +76,20 @@ fn extents(code: &Code, range: Range<usize>) -> Vec<(Range<usize>, bool)> {
 }
 
 /// The numbers and strings among some tokens. Strings that stand side by side are one.
-pub fn values(code: &Code, range: Range<usize>) -> Vec<String> {
+pub(crate) fn values(code: &Code, range: Range<usize>) -> Vec<String> {
     let mut values: Vec<String> = Vec::new();
     for at in range.clone() {
         let text = code.text(at);
-        if code.is_kind(at, Kind::Number) {
+        if code.is_kind(at, TokenKind::Number) {
             let is_negative = code.text_before(at) == "-";
             values.push(format!("{}{}", if is_negative { "-" } else { "" }, text.to_lowercase().replace('_', "")));
-        } else if code.is_kind(at, Kind::Text) {
+        } else if code.is_kind(at, TokenKind::Text) {
             // Formatters change the case of hexadecimal escapes, and double a lone backslash.
             let lines = unquoted(text).replace("\\\n", "").replace("\\\\", "\\");
             let lines = HEXADECIMAL.replace_all(&lines, |escape: &regex::Captures| escape[0].to_lowercase());
             let string = Vec::from_iter(lines.split('\n').map(str::trim_start)).join("\\n");
             match values.last_mut() {
-                Some(last) if at > range.start && code.is_kind(at - 1, Kind::Text) => last.push_str(&string),
+                Some(last) if at > range.start && code.is_kind(at - 1, TokenKind::Text) => last.push_str(&string),
                 _ => values.push(format!("\"{string}")),
             }
         }
@@ -95,20 +98,21 @@ pub fn values(code: &Code, range: Range<usize>) -> Vec<String> {
 }
 
 /// Whether a word stands for something of the test's or the program's own.
-pub fn is_name(code: &Code, at: usize) -> bool {
-    code.is_kind(at, Kind::Word) && !ASSERTION.is_match(code.text(at)) && !STYLE.is_match(code.text(at))
+pub(crate) fn is_name(code: &Code, at: usize) -> bool {
+    code.is_kind(at, TokenKind::Word) && !ASSERTION.is_match(code.text(at)) && !STYLE.is_match(code.text(at))
 }
 
-/// The tokens of the assertion that begins here, without its message, and whether they say when it fails.
+/// The tokens of the assertion that begins here, without its message, and whether they are inverted: in Go, an `if`
+/// states the condition on which the test fails.
 fn extent(code: &Code, at: usize) -> Option<(Range<usize>, bool)> {
     let word = code.text(at);
     if code.language == Language::Go && word == "if" {
         let block = code.outermost(at..code.tokens.len()).find(|next| is_among(code.text(*next), "{ }"))?;
         let fails = code.text(block + 2) == "." && is_among(code.text(block + 3), "Error Errorf Fatal Fatalf Fail");
-        return fails.then_some((at + 1..block, true));
+        return if fails { Some((at + 1..block, true)) } else { None };
     }
     let is_testify = code.language == Language::Go && word == "require";
-    if !code.is_kind(at, Kind::Word) || !(ASSERTION.is_match(word) || is_testify) {
+    if !code.is_kind(at, TokenKind::Word) || !(ASSERTION.is_match(word) || is_testify) {
         return None;
     }
     // Rust's `Result::expect` takes a message, and neither a definition nor an import asserts anything.
@@ -119,9 +123,12 @@ fn extent(code: &Code, at: usize) -> Option<(Range<usize>, bool)> {
     }
     let end = code.statement_end(at);
     let opening = at + 1 + usize::from(code.text(at + 1) == "!");
+    let is_python_statement = word == "assert" && code.language == Language::Python;
+    if !is_python_statement && code.text(opening) != "(" {
+        return Some((at..end, false));
+    }
     let (arguments, operands) = match word {
-        "assert" if code.language == Language::Python => (at + 1..end, 1),
-        _ if code.text(opening) != "(" => return Some((at..end, false)),
+        "assert" if is_python_statement => (at + 1..end, 1),
         "assert" | "assertTrue" | "assertFalse" | "assertIsNone" | "assertIsNotNone"
             if code.language != Language::Java =>
         {
@@ -138,7 +145,8 @@ fn extent(code: &Code, at: usize) -> Option<(Range<usize>, bool)> {
 
 /// The values that are passed to a function before anything is compared.
 fn inputs(code: &Code, range: Range<usize>) -> Vec<String> {
-    let (mut inputs, mut at) = (Vec::new(), range.start);
+    let mut inputs = Vec::new();
+    let mut at = range.start;
     while at < range.end && !is_among(code.text(at), "== != is") {
         if code.text(at + 1) == "(" && is_name(code, at) {
             inputs.extend(values(code, at..code.after(at + 1)));
@@ -156,11 +164,11 @@ fn read(code: &Code, range: Range<usize>) -> Assertion {
         let token = &code.tokens[at];
         if is_name(code, at) {
             assertion.names.push(token.text.to_owned());
-        } else if matches!(token.kind, Kind::Word | Kind::Symbol) {
-            let ends_macro_name = token.text == "!" && !token.follows_space && code.is_kind(at - 1, Kind::Word);
+        } else if matches!(token.kind, TokenKind::Word | TokenKind::Symbol) {
+            let ends_macro_name = token.text == "!" && !token.follows_space && code.is_kind(at - 1, TokenKind::Word);
             assertion.is_negated ^= NEGATION.is_match(token.text) && !ends_macro_name;
             // Without a space before it, it is a bracket around types.
-            assertion.is_bound |= ORDER.is_match(token.text) && (token.kind == Kind::Word || token.follows_space);
+            assertion.is_bound |= ORDER.is_match(token.text) && (token.kind == TokenKind::Word || token.follows_space);
         }
     }
     assertion.values.sort();

@@ -4,30 +4,31 @@ use std::ops::Range;
 
 use super::code::{Code, unquoted};
 use super::language::{Language, extension, is_among};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 
-pub struct Definition {
-    /// In Python, with the classes around it: `Outer::Inner::test_a`.
+/// Where a file defines one test.
+pub(crate) struct Definition {
+    /// The test's name. In Python it includes the classes around it: `Outer::Inner::test_a`.
     pub name: String,
     pub line: u64,
-    /// Its tokens, from its first attribute or decorator on.
+    /// The test's tokens, from its first attribute or decorator on.
     pub tokens: Range<usize>,
-    /// The token that names it.
+    /// The index of the token that names the test.
     pub name_at: usize,
-    /// The tokens of the line that begins its Python class.
+    /// The tokens of the line that begins the test's Python class.
     pub class: Option<Range<usize>>,
 }
 
 impl Definition {
     fn new(code: &Code, tokens: Range<usize>, name_at: usize) -> Self {
         let token = &code.tokens[name_at];
-        let name = if token.kind == Kind::Text { unquoted(token.text) } else { token.text.to_owned() };
+        let name = if token.kind == TokenKind::Text { unquoted(token.text) } else { token.text.to_owned() };
         Self { name, line: token.line, tokens: tokens.start..tokens.end.max(name_at + 1), name_at, class: None }
     }
 }
 
 /// Whether `find` knows how tests are written in such a file.
-pub fn can_read(path: &str) -> bool {
+pub(crate) fn can_read(path: &str) -> bool {
     match Language::of(path) {
         Language::C | Language::Unknown => false,
         Language::Shell => extension(path) == "bats",
@@ -35,12 +36,13 @@ pub fn can_read(path: &str) -> bool {
     }
 }
 
-/// In the order of the file. No two overlap.
-pub fn find(code: &Code) -> Vec<Definition> {
+/// Finds the tests in the order of the file. No two overlap.
+pub(crate) fn find(code: &Code) -> Vec<Definition> {
     if code.language == Language::Python {
         return in_python(code);
     }
-    let (mut found, mut at) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut at = 0;
     while at < code.tokens.len() {
         let mut next = at + 1;
         let definition = match code.language {
@@ -61,13 +63,18 @@ pub fn find(code: &Code) -> Vec<Definition> {
 }
 
 fn in_python(code: &Code) -> Vec<Definition> {
-    let (mut found, mut classes, mut at) = (Vec::new(), Vec::<usize>::new(), 0);
+    let mut found = Vec::new();
+    // The index of the `class` keyword of each class around the current statement.
+    let mut classes: Vec<usize> = Vec::new();
+    let mut at = 0;
     while at < code.tokens.len() {
         classes.retain(|class| code.tokens[*class].indent < code.tokens[at].indent);
         let head = code.after_decorators(at);
         let keyword = head + usize::from(code.text(head) == "async");
         if code.text(keyword) != "def" {
-            classes.extend(Some(keyword).filter(|keyword| code.text(*keyword) == "class"));
+            if code.text(keyword) == "class" {
+                classes.push(keyword);
+            }
             at = code.statement_end(head);
             continue;
         }
@@ -112,7 +119,10 @@ fn marked_function(code: &Code, start: usize, head: usize) -> Option<Definition>
     if code.language == Language::Rust {
         let name_at = code.outermost(head..end).find(|at| code.text_before(*at) == "fn")?;
         // In a macro, the name is not the test's.
-        return code.is_kind(name_at, Kind::Word).then(|| Definition::new(code, start..end, name_at));
+        if !code.is_kind(name_at, TokenKind::Word) {
+            return None;
+        }
+        return Some(Definition::new(code, start..end, name_at));
     }
     let parameters = code.outermost(head..end).find(|at| code.text(*at) == "(")?;
     let is_one_expression = is_among(code.text(code.after(parameters)), "= =>");
@@ -133,7 +143,10 @@ fn go_function(code: &Code, at: usize) -> Option<Definition> {
     let name_at = if code.text(at + 1) == "(" { code.after(at + 1) } else { at + 1 };
     let name = code.text(name_at);
     let is_test = ["Test", "Fuzz", "Example"].iter().any(|start| name.starts_with(start)) && name != "TestMain";
-    is_test.then(|| Definition::new(code, at..code.item_end(name_at), name_at))
+    if !is_test {
+        return None;
+    }
+    Some(Definition::new(code, at..code.item_end(name_at), name_at))
 }
 
 /// A test whose title is computed, as by `it.each`, is not found: no runner reports it as it is written.
@@ -151,13 +164,16 @@ fn javascript_call(code: &Code, at: usize) -> Option<Definition> {
         call = if has_condition { code.after(call + 2) } else { call + 2 };
     }
     let has_title = code.text(call) == "(" && is_plain_title(code, call + 1) && code.text(call + 2) == ",";
-    has_title.then(|| Definition::new(code, at..code.after(call), call + 1))
+    if !has_title {
+        return None;
+    }
+    Some(Definition::new(code, at..code.after(call), call + 1))
 }
 
 fn is_plain_title(code: &Code, at: usize) -> bool {
     let title = code.text(at);
     let is_computed = (title.starts_with('`') && title.contains("${")) || title.contains("#{");
-    code.is_kind(at, Kind::Text) && !is_computed
+    code.is_kind(at, TokenKind::Text) && !is_computed
 }
 
 /// In Ruby and bats, a test ends where its indentation does.

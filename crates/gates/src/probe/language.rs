@@ -1,25 +1,25 @@
 //! The languages whose comments and strings we can tell from their code.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
+pub(crate) enum Language {
     Python,
     Rust,
     Go,
-    /// TypeScript too.
+    /// JavaScript and TypeScript.
     JavaScript,
-    /// Kotlin, Groovy and Scala too.
+    /// Java, Kotlin, Groovy and Scala.
     Java,
     CSharp,
-    /// C++ and Objective-C too.
+    /// C, C++ and Objective-C.
     C,
     Ruby,
     Shell,
-    /// Nothing in it is taken for a comment or a string.
+    /// Any other language. Nothing in it is taken for a comment or a string.
     Unknown,
 }
 
 impl Language {
-    pub fn of(path: &str) -> Self {
+    pub(crate) fn of(path: &str) -> Self {
         match extension(path).as_str() {
             "py" | "pyi" | "pyx" | "pxd" => Self::Python,
             "rs" => Self::Rust,
@@ -34,16 +34,16 @@ impl Language {
         }
     }
 
-    pub fn has_hash_comments(self) -> bool {
+    pub(crate) fn has_hash_comments(self) -> bool {
         matches!(self, Self::Python | Self::Ruby | Self::Shell)
     }
 
-    pub fn has_slash_comments(self) -> bool {
+    pub(crate) fn has_slash_comments(self) -> bool {
         matches!(self, Self::Rust | Self::Go | Self::JavaScript | Self::Java | Self::CSharp | Self::C)
     }
 
     /// Whether a compiler, an interpreter or a test runner obeys this comment. Linters do not count.
-    pub fn is_directive(self, comment: &str) -> bool {
+    pub(crate) fn is_directive(self, comment: &str) -> bool {
         let marks: &[&str] = match self {
             Self::Python => &["coding:", "coding=", "cython:", "distutils:"],
             Self::Go => &["//go:", "// +build", "//export ", "//line "],
@@ -58,21 +58,21 @@ impl Language {
     }
 }
 
-pub fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Empty for a file at the root.
-pub fn folder_of(path: &str) -> &str {
+/// The folder of a path, which is empty for a file at the root.
+pub(crate) fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
-/// In lower case, and empty if there is none.
-pub fn extension(path: &str) -> String {
+/// A path's extension in lower case, which is empty if there is none.
+pub(crate) fn extension(path: &str) -> String {
     file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
 }
 
 /// Whether a list of words with spaces between them has this one.
-pub fn is_among(word: &str, list: &str) -> bool {
+pub(crate) fn is_among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
 }

@@ -13,10 +13,10 @@ static C_RAW_STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#"^(?:u8|[uUL])?R
 static HERE_DOCUMENT: LazyLock<Regex> = LazyLock::new(|| regex(r#"^<<(?:[~-]? ?['"\\]?)([A-Za-z_]\w*)['"]?"#));
 const PAIRED_SYMBOLS: &str = "== != <= >= := => -> :: && ||";
 /// How deep strings may stand inside the code of other strings.
-const DEEPEST_STRING: usize = 16;
+const MAX_STRING_DEPTH: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum TokenKind {
     Word,
     Number,
     /// A string, a character or a regular expression.
@@ -26,8 +26,8 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Token<'a> {
-    pub kind: Kind,
+pub(crate) struct Token<'a> {
+    pub kind: TokenKind,
     pub text: &'a str,
     pub offset: usize,
     pub line: u64,
@@ -38,21 +38,23 @@ pub struct Token<'a> {
 }
 
 impl Token<'_> {
-    pub fn end(&self) -> usize {
+    pub(crate) fn end(&self) -> usize {
         self.offset + self.text.len()
     }
 }
 
-/// The tokens, and whether every string and comment was seen to end.
-pub fn cut(source: &str, language: Language) -> (Vec<Token<'_>>, bool) {
-    let mut lexer = Lexer { source, language, last_code: None, here_document: None, is_sound: true };
+/// Returns the tokens, and whether every string and comment was seen to end.
+pub(crate) fn tokenize(source: &str, language: Language) -> (Vec<Token<'_>>, bool) {
+    let mut lexer = Lexer { source, language, last_code: None, here_document: None, is_well_formed: true };
     let mut tokens = Vec::new();
-    let mut offset = source.len() - source.trim_start_matches('\u{feff}').len();
-    let (mut line, mut indent, mut starts_line) = (1, 0, true);
+    let mut offset = 0;
+    let mut line = 1;
+    let mut indent = 0;
+    let mut starts_line = true;
     loop {
         let start = source.len() - source[offset..].trim_start().len();
         if start == source.len() {
-            return (tokens, lexer.is_sound);
+            return (tokens, lexer.is_well_formed);
         }
         let space = &source[offset..start];
         line += space.matches('\n').count() as u64;
@@ -60,17 +62,16 @@ pub fn cut(source: &str, language: Language) -> (Vec<Token<'_>>, bool) {
             starts_line = true;
             indent = space.rsplit('\n').next().unwrap_or_default().len();
         }
-        let (kind, length) = match lexer.here_document.take_if(|_| starts_line) {
-            Some(last_line) => {
-                starts_line = false;
-                (Kind::Text, lexer.through_line(start, last_line))
-            }
-            None => lexer.next(start, starts_line || !space.is_empty()),
+        let (kind, length) = if starts_line && let Some(last_line) = lexer.here_document.take() {
+            starts_line = false;
+            (TokenKind::Text, lexer.through_line(start, last_line))
+        } else {
+            lexer.next(start, starts_line || !space.is_empty())
         };
         let text = &source[start..start + length];
         let token = Token { kind, text, offset: start, line, indent, starts_line, follows_space: !space.is_empty() };
         tokens.push(token);
-        if kind != Kind::Comment {
+        if kind != TokenKind::Comment {
             lexer.last_code = Some(token);
             starts_line = false;
         }
@@ -85,9 +86,10 @@ struct Lexer<'a> {
     last_code: Option<Token<'a>>,
     /// What ends the here-document that begins on the next line.
     here_document: Option<&'a str>,
-    is_sound: bool,
+    is_well_formed: bool,
 }
 
+/// How a string goes on after its opening quote.
 #[derive(Clone, Copy)]
 struct Quoting<'a> {
     closing: &'a str,
@@ -99,8 +101,9 @@ struct Quoting<'a> {
 
 impl<'a> Lexer<'a> {
     /// The kind and the length of the token at `start`.
-    fn next(&mut self, start: usize, follows_space: bool) -> (Kind, usize) {
-        let (rest, language) = (&self.source[start..], self.language);
+    fn next(&mut self, start: usize, follows_space: bool) -> (TokenKind, usize) {
+        let rest = &self.source[start..];
+        let language = self.language;
         let is_hash_comment = match language {
             Language::Shell => follows_space,
             Language::Rust | Language::JavaScript => start == 0 && rest.starts_with("#!/"),
@@ -109,40 +112,42 @@ impl<'a> Lexer<'a> {
         if (is_hash_comment && rest.starts_with('#')) || (language.has_slash_comments() && rest.starts_with("//")) {
             let comment = rest[..line_length(rest)].trim_end();
             // In C, the comment then goes on in the next line.
-            self.is_sound &= !(language == Language::C && comment.ends_with('\\'));
-            return (Kind::Comment, comment.len());
+            self.is_well_formed &= !(language == Language::C && comment.ends_with('\\'));
+            return (TokenKind::Comment, comment.len());
         }
         if language.has_slash_comments() && rest.starts_with("/*") {
-            return (Kind::Comment, self.block_comment(rest));
+            return (TokenKind::Comment, self.block_comment(rest));
         }
         if let Some(length) = self.text(rest, follows_space) {
-            return (Kind::Text, length);
+            return (TokenKind::Text, length);
         }
         if matches!(language, Language::Shell | Language::Ruby)
             && let Some(found) = HERE_DOCUMENT.captures(rest)
             && (language == Language::Shell || !found[0].contains(' '))
         {
             self.here_document = found.get(1).map(|name| name.as_str());
-            return (Kind::Symbol, found[0].len());
+            return (TokenKind::Symbol, found[0].len());
         }
         let first = rest.chars().next().unwrap_or_default();
         if first.is_ascii_digit() {
-            return (Kind::Number, number_length(rest, language));
+            return (TokenKind::Number, number_length(rest, language));
         }
         if is_word_character(first) {
-            return (Kind::Word, word_length(rest));
+            return (TokenKind::Word, word_length(rest));
         }
         if language == Language::Shell && first == '\\' && rest[1..].starts_with(['"', '\'', '#']) {
-            return (Kind::Symbol, 2);
+            return (TokenKind::Symbol, 2);
         }
         match rest.get(..2) {
-            Some(pair) if first.is_ascii_punctuation() && is_among(pair, PAIRED_SYMBOLS) => (Kind::Symbol, 2),
-            _ => (Kind::Symbol, first.len_utf8()),
+            Some(pair) if first.is_ascii_punctuation() && is_among(pair, PAIRED_SYMBOLS) => (TokenKind::Symbol, 2),
+            _ => (TokenKind::Symbol, first.len_utf8()),
         }
     }
 
     fn block_comment(&mut self, rest: &str) -> usize {
-        let (bytes, mut depth, mut at) = (rest.as_bytes(), 1, 2);
+        let bytes = rest.as_bytes();
+        let mut depth = 1;
+        let mut at = 2;
         while at < bytes.len() {
             if bytes[at..].starts_with(b"*/") {
                 depth -= 1;
@@ -157,10 +162,11 @@ impl<'a> Lexer<'a> {
                 return at;
             }
         }
-        self.is_sound = false;
+        self.is_well_formed = false;
         rest.len()
     }
 
+    /// The length of the here-document at `start`, through the line that reads `last_line`.
     fn through_line(&mut self, start: usize, last_line: &str) -> usize {
         let mut length = 0;
         for line in self.source[start..].split_inclusive('\n') {
@@ -169,7 +175,7 @@ impl<'a> Lexer<'a> {
             }
             length += line.len();
         }
-        self.is_sound = false;
+        self.is_well_formed = false;
         length
     }
 
@@ -196,7 +202,7 @@ impl<'a> Lexer<'a> {
         match string_end(rest.as_bytes(), opening, quoting, 0) {
             Ok(end) => Some(end),
             Err(reached) => {
-                self.is_sound = false;
+                self.is_well_formed = false;
                 Some(reached)
             }
         }
@@ -219,7 +225,7 @@ impl<'a> Lexer<'a> {
         };
         let closing = *quotes.iter().find(|quote| rest[prefix.len()..].starts_with(**quote))?;
         // An apostrophe in the text between JSX tags.
-        let touches_word = !follows_space && self.last_code.is_some_and(|last| last.kind == Kind::Word);
+        let touches_word = !follows_space && self.last_code.is_some_and(|last| last.kind == TokenKind::Word);
         if language == Language::JavaScript && closing == "'" && touches_word {
             return None;
         }
@@ -248,10 +254,14 @@ impl<'a> Lexer<'a> {
     }
 
     fn regular_expression(&mut self, rest: &str) -> Option<usize> {
-        let (mut in_class, mut is_escaped) = (false, false);
+        let mut in_class = false;
+        let mut is_escaped = false;
         for (at, byte) in rest.bytes().enumerate().skip(1).take_while(|(_, byte)| *byte != b'\n') {
+            if is_escaped {
+                is_escaped = false;
+                continue;
+            }
             match byte {
-                _ if is_escaped => is_escaped = false,
                 b'\\' => is_escaped = true,
                 b'[' => in_class = true,
                 b']' => in_class = false,
@@ -259,7 +269,7 @@ impl<'a> Lexer<'a> {
                 _ => {}
             }
         }
-        self.is_sound = false;
+        self.is_well_formed = false;
         Some(line_length(rest))
     }
 }
@@ -274,9 +284,9 @@ fn string_end(bytes: &[u8], mut at: usize, quoting: Quoting, depth: usize) -> Re
         }
         if braces > 0 {
             at = match ["\"", "'", "`"].into_iter().find(|quote| rest.starts_with(quote.as_bytes())) {
-                Some(_) if depth == DEEPEST_STRING => return Err(at),
+                Some(_) if depth == MAX_STRING_DEPTH => return Err(at),
                 Some(closing) => {
-                    let code = quoting.code.filter(|_| closing == "`");
+                    let code = if closing == "`" { quoting.code } else { None };
                     let inner = Quoting { closing, has_escapes: true, spans_lines: code.is_some(), code };
                     string_end(bytes, at + 1, inner, depth + 1)?
                 }
@@ -300,7 +310,7 @@ fn string_end(bytes: &[u8], mut at: usize, quoting: Quoting, depth: usize) -> Re
     Err(bytes.len())
 }
 
-pub fn is_word_character(character: char) -> bool {
+pub(crate) fn is_word_character(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 

@@ -3,26 +3,27 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
-use super::suite::{Test, beyond};
+use super::suite::{Test, surplus};
 
 /// How many tests of the change one test of the base is compared with, to bound the work.
-pub const MOST_CANDIDATES: usize = 200;
+pub(crate) const MAX_CANDIDATES: usize = 200;
 
 #[derive(Clone, Copy)]
-pub struct Located<'a> {
-    /// Which of the changed files has it.
+pub(crate) struct LocatedTest<'a> {
+    /// The index of the changed file that has the test.
     pub file: usize,
     pub test: &'a Test<'a>,
 }
 
-pub struct Pairing<'a> {
-    pub pairs: Vec<(Located<'a>, Located<'a>)>,
-    pub gone: Vec<Located<'a>>,
-    pub added: Vec<Located<'a>>,
+/// The base's tests, each paired with the test that it has become, and the tests that only one side has.
+pub(crate) struct Pairing<'a> {
+    pub pairs: Vec<(LocatedTest<'a>, LocatedTest<'a>)>,
+    pub gone: Vec<LocatedTest<'a>>,
+    pub added: Vec<LocatedTest<'a>>,
 }
 
 impl<'a> Pairing<'a> {
-    pub fn of(old: Vec<Located<'a>>, new: Vec<Located<'a>>) -> Self {
+    pub(crate) fn of(old: Vec<LocatedTest<'a>>, new: Vec<LocatedTest<'a>>) -> Self {
         let mut pairing = Self { pairs: Vec::new(), gone: old, added: new };
         pairing.pair_by(|it| (it.file, &it.test.name, &it.test.meaning));
         pairing.pair_by(|it| (it.file, &it.test.name));
@@ -33,7 +34,7 @@ impl<'a> Pairing<'a> {
         pairing
     }
 
-    fn pair_by<Key: Eq + Hash>(&mut self, key: impl Fn(Located<'a>) -> Key) {
+    fn pair_by<Key: Eq + Hash>(&mut self, key: impl Fn(LocatedTest<'a>) -> Key) {
         let mut waiting = HashMap::<Key, VecDeque<usize>>::new();
         for (index, new) in self.added.iter().enumerate() {
             waiting.entry(key(*new)).or_default().push_back(index);
@@ -44,14 +45,14 @@ impl<'a> Pairing<'a> {
     fn pair_similar(&mut self) {
         let mut waiting: Vec<_> = self.added.iter().copied().enumerate().collect();
         self.pair(|old| {
-            let candidates = waiting.iter().take(MOST_CANDIDATES).enumerate();
+            let candidates = waiting.iter().take(MAX_CANDIDATES).enumerate();
             let scored = candidates.filter_map(|(place, (_, new))| Some((similarity(old.test, new.test)?, place)));
             Some(waiting.remove(scored.max()?.1).0)
         });
     }
 
-    /// `choose` gives a place in `added`, and none twice.
-    fn pair(&mut self, mut choose: impl FnMut(Located<'a>) -> Option<usize>) {
+    /// Pairs each unpaired old test with the index in `added` that `choose` gives. It must give no index twice.
+    fn pair(&mut self, mut choose: impl FnMut(LocatedTest<'a>) -> Option<usize>) {
         let mut added: Vec<_> = self.added.drain(..).map(Some).collect();
         for old in std::mem::take(&mut self.gone) {
             match choose(old).and_then(|index| added[index].take()) {
@@ -63,21 +64,22 @@ impl<'a> Pairing<'a> {
     }
 }
 
-/// In percent, if the new test may be the old one under another name.
+/// How alike two tests are, in percent, if the new test may be the old one under another name.
 fn similarity(old: &Test, new: &Test) -> Option<usize> {
     let words = |test: &Test| -> HashSet<String> {
         let words = test.short_name().split(['_', ' ']).filter(|word| !["", "test"].contains(word));
         words.map(str::to_lowercase).collect()
     };
-    let (old_words, new_words) = (words(old), words(new));
+    let old_words = words(old);
+    let new_words = words(new);
     let has_similar_name = 2 * old_words.intersection(&new_words).count() > old_words.len().min(new_words.len());
     // Short tests of one function all look alike, so the text alone is not enough.
-    let keeps_values = !old.values.is_empty() && beyond(&old.values, &new.values).is_empty();
+    let keeps_values = !old.values.is_empty() && surplus(&old.values, &new.values).is_empty();
     if !has_similar_name && !keeps_values {
         return None;
     }
-    let lost = beyond(old.meaning.windows(2), new.meaning.windows(2)).len();
+    let lost = surplus(old.meaning.windows(2), new.meaning.windows(2)).len();
     let shared = old.meaning.len().saturating_sub(lost + 1);
     let percent = 200 * shared / (old.meaning.len() + new.meaning.len()).max(1);
-    (percent >= 55).then_some(percent)
+    if percent >= 55 { Some(percent) } else { None }
 }

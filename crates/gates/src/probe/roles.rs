@@ -13,15 +13,16 @@ use forgecrew_domain::text::regex;
 const BEYOND_TESTS: &str = ".crew/ .github/ .gitea/ .forgejo/ .gitlab .circleci/ .woodpecker .travis.yml .gitignore \
                             .pre-commit-config.yaml .readthedocs.";
 const FIXTURE_FOLDERS: &str = "fixtures __fixtures__ testdata test_data test-data __snapshots__ __mocks__ golden";
-/// Beside those of the languages that we read.
-const SOURCE_EXTENSIONS: &str = "asm astro clj cljs cljc coffee cr css d dart elm erl ex exs f f90 fs fish gleam graphql \
-    hrl hs inc jl l less lisp lua m ml mli nim php pl pm proto ps1 r rkt s sass scm scss sol sql svelte swift tcl tf v vb \
-    vue y zig cshtml eex ejs erb gotmpl haml handlebars hbs heex htm html j2 jinja jinja2 jsp liquid mako mustache njk \
-    pug razor tera tmpl tpl twig xsl xslt";
+/// The extensions of source files, besides those of the languages that the lexer reads.
+const SOURCE_EXTENSIONS: &str = "asm astro clj cljs cljc coffee cr css d dart elm erl ex exs f f90 fs fish gleam \
+    graphql hrl hs inc jl l less lisp lua m ml mli nim php pl pm proto ps1 r rkt s sass scm scss sol sql svelte swift \
+    tcl tf v vb vue y zig cshtml eex ejs erb gotmpl haml handlebars hbs heex htm html j2 jinja jinja2 jsp liquid mako \
+    mustache njk pug razor tera tmpl tpl twig xsl xslt";
 /// Settings of the build and the tests that are written as code.
 static SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"^(?:\..*|(?:noxfile|conftest|sitecustomize|conanfile)\.py|.*\.gradle(?:\.kts)?|mix\.exs|build\.zig|package\.swift",
+        r"^(?:\..*|(?:noxfile|conftest|sitecustomize|conanfile)\.py|.*\.gradle(?:\.kts)?",
+        r"|mix\.exs|build\.zig|package\.swift",
         r"|(?:jest|vite|vitest|webpack|rollup|babel|eslint|prettier|playwright|cypress|karma|ava|tsup|postcss)",
         r"\.(?:config|conf|setup|workspace)\..*|(?:gulp|grunt)file\..*|gradlew|mvnw)$",
     ))
@@ -30,7 +31,7 @@ static TEST_NAME: LazyLock<Regex> =
     LazyLock::new(|| regex(r"^tests?[._-]|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$|\.(?:bats|t)$"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub(crate) enum FileRole {
     Source,
     /// Code among the tests: it defines some, or helps them.
     TestCode,
@@ -42,9 +43,9 @@ pub enum Role {
     BeyondTests,
 }
 
-impl Role {
+impl FileRole {
     /// `is_script` says that the file begins with `#!`, which makes it code whatever its name.
-    pub fn of(path: &str, is_script: bool, tests: &Patterns) -> Self {
+    pub(crate) fn of(path: &str, is_script: bool, tests: &Patterns) -> Self {
         let is_code = is_source(path) || (is_script && !is_settings(path));
         let is_among_tests = tests.matches(path);
         if BEYOND_TESTS.split_whitespace().any(|start| path.starts_with(start)) || is_readme(path) {
@@ -65,7 +66,7 @@ impl Role {
     }
 
     /// A submodule is a library, unless its place or its name says that it is for tests.
-    pub fn of_submodule(path: &str, tests: &Patterns) -> Self {
+    pub(crate) fn of_submodule(path: &str, tests: &Patterns) -> Self {
         let inside = format!("{path}/file");
         let name = file_name(path).to_ascii_lowercase();
         let is_for_tests = |word: &str| is_among(word, "test tests testsuite spec specs corpus data vectors");
@@ -83,12 +84,12 @@ pub fn is_source(path: &str) -> bool {
     (is_code || is_template(path)) && !is_settings(path)
 }
 
-pub fn is_named_as_test(path: &str) -> bool {
+pub(crate) fn is_named_as_test(path: &str) -> bool {
     let is_cargo_target = extension(path) == "rs" && file_name(folder_of(path)) == "tests";
     TEST_NAME.is_match(file_name(path)) || is_cargo_target
 }
 
-pub fn is_in_fixture_folder(path: &str) -> bool {
+pub(crate) fn is_in_fixture_folder(path: &str) -> bool {
     folder_of(path).split('/').any(|folder| is_among(&folder.to_ascii_lowercase(), FIXTURE_FOLDERS))
 }
 
@@ -107,7 +108,7 @@ fn is_readme(path: &str) -> bool {
     file_name(path).to_ascii_lowercase().starts_with("readme") && is_documentation(path)
 }
 
-/// The programs in such a folder are still source, but for Sphinx's settings.
+/// Whether a file is part of the documentation folder. Programs there are still source, but for Sphinx's settings.
 fn is_in_documents(path: &str) -> bool {
     let is_inside = path.split_once('/').is_some_and(|(first, _)| is_among(&first.to_ascii_lowercase(), "docs doc"));
     is_inside && (Language::of(path) == Language::Unknown || file_name(path) == "conf.py")

@@ -1,21 +1,21 @@
-//! Finds what keeps a test from counting everywhere. A skip that has a condition, such as a platform, is none.
+//! Finds the marks that skip a test on every machine. A skip with a condition, such as a platform, does not count.
 
 use std::ops::Range;
 
 use super::code::Code;
 use super::definitions::Definition;
 use super::language::{Language, is_among};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 
-pub struct Skips {
-    /// Each mark's token, and the tokens that it holds for.
+pub(crate) struct Skips {
+    /// The index of each mark that skips tests, and the tokens that it applies to.
     marks: Vec<(usize, Range<usize>)>,
-    /// The same for marks such as `it.only`, which skip all other tests.
+    /// The index of each mark such as `it.only`, and the tokens that it exempts. All other tests are skipped.
     focused: Vec<(usize, Range<usize>)>,
 }
 
 impl Skips {
-    pub fn find(code: &Code) -> Self {
+    pub(crate) fn find(code: &Code) -> Self {
         let marks = code.all().filter_map(|at| Some((at, skipped_from(code, at)?))).collect();
         let is_focus = |at: &usize| is_javascript_mark(code, *at, "only", "fit fdescribe");
         let focused = code.all().filter(is_focus).map(|at| (at, at..code.statement_end(at))).collect();
@@ -23,7 +23,7 @@ impl Skips {
     }
 
     /// The token that keeps this test from counting, if one does.
-    pub fn of(&self, code: &Code, test: &Definition) -> Option<usize> {
+    pub(crate) fn of(&self, code: &Code, test: &Definition) -> Option<usize> {
         let holds = |(_, tokens): &&(usize, Range<usize>)| tokens.contains(&test.name_at);
         if let Some((mark, _)) = self.marks.iter().find(holds) {
             return Some(*mark);
@@ -57,7 +57,7 @@ fn skipped_from(code: &Code, at: usize) -> Option<Range<usize>> {
         Language::CSharp => code.reads(at, "[ Ignore") || (code.text(at) == "[" && code.reads(at + 2, "( Skip =")),
         _ => false,
     };
-    is_item_mark.then(|| at..code.item_end(at))
+    if is_item_mark { Some(at..code.item_end(at)) } else { None }
 }
 
 fn skipped_in_python(code: &Code, at: usize) -> Option<Range<usize>> {
@@ -71,14 +71,15 @@ fn skipped_in_python(code: &Code, at: usize) -> Option<Range<usize>> {
     }
     let statement = at..code.statement_end(at);
     if is_module_mark {
-        return statement.into_iter().any(|word| is_python_mark(code, word)).then(|| code.all());
+        let skips_all = statement.into_iter().any(|word| is_python_mark(code, word));
+        return if skips_all { Some(code.all()) } else { None };
     }
     // A mark inside the brackets is for one case of many.
     if !code.outermost(statement).any(|word| is_python_mark(code, word)) {
         return None;
     }
     let head = code.after_decorators(at);
-    (head < code.tokens.len()).then(|| at..code.block_end(head))
+    if head < code.tokens.len() { Some(at..code.block_end(head)) } else { None }
 }
 
 fn is_python_mark(code: &Code, at: usize) -> bool {
@@ -99,7 +100,9 @@ fn is_javascript_mark(code: &Code, at: usize, methods: &str, functions: &str) ->
         && code.text(at + 1) == "."
         && is_among(code.text(at + 2), methods);
     let call = if is_method { at + 3 } else { at + 1 };
-    (is_method || is_among(code.text(at), functions)) && code.text(call) == "(" && code.is_kind(call + 1, Kind::Text)
+    (is_method || is_among(code.text(at), functions))
+        && code.text(call) == "("
+        && code.is_kind(call + 1, TokenKind::Text)
 }
 
 fn is_skipping_statement(code: &Code, at: usize) -> bool {

@@ -8,43 +8,46 @@ use super::assertions::{self, Assertion};
 use super::code::Code;
 use super::definitions::{self, Definition};
 use super::language::{Language, is_among};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use super::skips::Skips;
 
 /// Words by which one statement checks many cases.
-const REPETITION: &str = "for while parametrize parameterized subTest forEach each all map zip case rstest test_case \
+const REPETITION_WORDS: &str = "for while parametrize parameterized subTest forEach each all map zip case rstest test_case \
                           ParameterizedTest Theory TestCase given";
 
-const FUNCTION: &str = "def fn func function fun void";
+const FUNCTION_KEYWORDS: &str = "def fn func function fun void";
 
-pub struct Suite<'a> {
+/// One version of a file, with the tests that it defines.
+pub(crate) struct TestFile<'a> {
     pub code: Code<'a>,
     pub tests: Vec<Test<'a>>,
 }
 
-pub struct Test<'a> {
-    /// Empty where a whole file stands for its tests.
+/// What one test says, in the forms in which two tests are compared.
+pub(crate) struct Test<'a> {
+    /// The name is empty where a whole file stands for its tests.
     pub name: String,
     pub line: u64,
-    /// All that it says but its name.
+    /// The test's tokens without its name and its layout.
     pub meaning: Vec<String>,
     pub assertions: Vec<Assertion>,
-    /// The values that it compares results with, or names as expected.
+    /// The values that the test compares results with, or names as expected.
     pub expected: Vec<String>,
     pub values: Vec<String>,
     pub names: HashSet<&'a str>,
-    /// The functions that it calls for their effect alone, as it would a helper that asserts.
+    /// The functions that the test calls for their effect alone, as it would a helper that asserts.
     pub procedures: Vec<&'a str>,
+    /// How many loops and parametrisations the test has.
     pub repetitions: usize,
-    /// The names on the line that begins its class.
+    /// The names on the line that begins the test's class.
     pub class: Vec<&'a str>,
-    /// The line that keeps it from counting.
+    /// The line of the mark that skips the test.
     pub skipped_at: Option<u64>,
     tokens: Range<usize>,
 }
 
-impl<'a> Suite<'a> {
-    pub fn read(source: &'a str, language: Language) -> Self {
+impl<'a> TestFile<'a> {
+    pub(crate) fn read(source: &'a str, language: Language) -> Self {
         let code = Code::read(source, language);
         let skips = Skips::find(&code);
         let read = |definition: Definition| {
@@ -58,7 +61,7 @@ impl<'a> Suite<'a> {
     }
 
     /// The file as one test, for when we find none in it.
-    pub fn as_a_whole(&self) -> Test<'a> {
+    pub(crate) fn as_a_whole(&self) -> Test<'a> {
         Test::read(&self.code, self.code.all(), 0..0)
     }
 
@@ -69,14 +72,15 @@ impl<'a> Suite<'a> {
         starts.zip(ends).map(|(start, end)| start..end)
     }
 
-    /// The same without the functions that nothing mentions, such as a test that has lost its mark.
-    pub fn in_use_around_tests(&self, mentioned: &HashSet<&str>) -> Vec<Range<usize>> {
-        let (code, mut in_use) = (&self.code, Vec::new());
+    /// The stretches between the tests without the functions that nothing mentions, like a test that has lost its mark.
+    pub(crate) fn in_use_around_tests(&self, mentioned: &HashSet<&str>) -> Vec<Range<usize>> {
+        let code = &self.code;
+        let mut in_use = Vec::new();
         for stretch in self.around_tests() {
             let mut start = stretch.start;
             for at in stretch.clone() {
-                let is_unused = is_among(code.text(at), FUNCTION)
-                    && code.is_kind(at + 1, Kind::Word)
+                let is_unused = is_among(code.text(at), FUNCTION_KEYWORDS)
+                    && code.is_kind(at + 1, TokenKind::Word)
                     && !mentioned.contains(code.text(at + 1));
                 if at >= start && is_unused {
                     in_use.push(start..at);
@@ -90,21 +94,23 @@ impl<'a> Suite<'a> {
     }
 
     /// All words but those that give a function its name.
-    pub fn mentioned_names(&self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn mentioned_names(&self) -> impl Iterator<Item = &'a str> {
         let code = &self.code;
-        code.all().filter(|at| !is_among(code.text_before(*at), FUNCTION)).map(|at| code.text(at))
+        code.all().filter(|at| !is_among(code.text_before(*at), FUNCTION_KEYWORDS)).map(|at| code.text(at))
     }
 
     /// Whether what the tests stand on has changed: anything around them but imports, and what merely groups them.
-    pub fn has_other_support_than(&self, other: &Suite) -> bool {
+    pub(crate) fn has_other_support_than(&self, other: &TestFile) -> bool {
         self.support(other) != other.support(self)
     }
 
-    fn support(&self, other: &Suite) -> Vec<String> {
-        let classes = |suite: &Suite| -> HashSet<String> {
+    fn support(&self, other: &TestFile) -> Vec<String> {
+        let classes = |suite: &TestFile| -> HashSet<String> {
             suite.tests.iter().flat_map(|test| test.name.split("::")).map(str::to_owned).collect()
         };
-        let (code, own_classes, other_classes) = (&self.code, classes(self), classes(other));
+        let code = &self.code;
+        let own_classes = classes(self);
+        let other_classes = classes(other);
         let mut support = Vec::new();
         for stretch in self.around_tests() {
             let mut at = stretch.start;
@@ -133,8 +139,9 @@ impl<'a> Suite<'a> {
 
 impl<'a> Test<'a> {
     fn read(code: &Code<'a>, tokens: Range<usize>, name: Range<usize>) -> Self {
-        let (before, after) = (tokens.start..name.start, name.end..tokens.end);
-        let places = || before.clone().chain(after.clone());
+        let before = tokens.start..name.start;
+        let after = name.end..tokens.end;
+        let indexes = || before.clone().chain(after.clone());
         Self {
             name: String::new(),
             line: 0,
@@ -142,17 +149,17 @@ impl<'a> Test<'a> {
             assertions: assertions::find(code, after.clone()),
             expected: assertions::expected_values(code, after.clone()),
             values: [assertions::values(code, before.clone()), assertions::values(code, after.clone())].concat(),
-            names: places().filter(|at| assertions::is_name(code, *at)).map(|at| code.text(at)).collect(),
+            names: indexes().filter(|at| assertions::is_name(code, *at)).map(|at| code.text(at)).collect(),
             procedures: after.clone().filter_map(|at| procedure(code, at)).collect(),
-            repetitions: places().filter(|at| is_among(code.text(*at), REPETITION)).count(),
+            repetitions: indexes().filter(|at| is_among(code.text(*at), REPETITION_WORDS)).count(),
             class: Vec::new(),
             skipped_at: None,
             tokens,
         }
     }
 
-    /// Without its classes.
-    pub fn short_name(&self) -> &str {
+    /// The test's name without the classes around it.
+    pub(crate) fn short_name(&self) -> &str {
         if self.class.is_empty() { &self.name } else { self.name.rsplit("::").next().unwrap_or(&self.name) }
     }
 }
@@ -163,12 +170,12 @@ fn procedure<'a>(code: &Code<'a>, mut at: usize) -> Option<&'a str> {
         return None;
     }
     at += usize::from(code.text(at) == "await");
-    while code.is_kind(at, Kind::Word) && is_among(code.text(at + 1), ". ::") {
+    while code.is_kind(at, TokenKind::Word) && is_among(code.text(at + 1), ". ::") {
         at += 2;
     }
     let is_call = code.text(at + 1) == "(" || code.reads(at + 1, "! (");
     let is_helper = assertions::is_name(code, at) && !is_among(code.text(at), "if print println log Log Logf");
-    (is_call && is_helper).then(|| code.text(at))
+    if is_call && is_helper { Some(code.text(at)) } else { None }
 }
 
 fn is_import(code: &Code, at: usize) -> bool {
@@ -196,8 +203,8 @@ fn is_grouping(code: &Code, line: Range<usize>) -> bool {
     }
 }
 
-/// What `items` has more often than `others`, as often as it has it more.
-pub fn beyond<T: Eq + Hash>(items: impl IntoIterator<Item = T>, others: impl IntoIterator<Item = T>) -> Vec<T> {
+/// The difference of two multisets: what `items` has more often than `others`, as often as it has it more.
+pub(crate) fn surplus<T: Eq + Hash>(items: impl IntoIterator<Item = T>, others: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut counts = HashMap::<T, usize>::new();
     for other in others {
         *counts.entry(other).or_default() += 1;

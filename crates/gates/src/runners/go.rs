@@ -16,7 +16,7 @@ static NOT_BUILT: LazyLock<Regex> = LazyLock::new(|| regex(r"^FAIL\t(\S+) \[(?:b
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Event {
+struct GoEvent {
     action: String,
     package: String,
     test: Option<String>,
@@ -32,11 +32,12 @@ struct Package {
     has_panicked: bool,
 }
 
+/// Where the tests are defined, as the shim has noted it.
 #[derive(Default)]
 struct Sources {
     /// The path of each module, and its folder.
     modules: Vec<(String, String)>,
-    /// By folder and function.
+    /// The file that defines each test, by its folder and its function.
     files: HashMap<(String, String), String>,
 }
 
@@ -60,13 +61,16 @@ impl Sources {
     }
 }
 
-pub fn read(text: &str, roots: &Roots) -> Report {
+pub(crate) fn read(text: &str, roots: &Roots) -> Report {
     let mut sources = Sources::default();
     let mut packages: BTreeMap<String, Package> = BTreeMap::new();
     for line in text.lines() {
         // Before Go 1.24, a failed build is told in plain text.
-        let event = serde_json::from_str(line).unwrap_or_else(|_| Event { output: line.into(), ..Event::default() });
-        if let Some(failure) = NOT_BUILT.captures(&event.output).filter(|_| event.test.is_none()) {
+        let event =
+            serde_json::from_str(line).unwrap_or_else(|_| GoEvent { output: line.into(), ..GoEvent::default() });
+        if event.test.is_none()
+            && let Some(failure) = NOT_BUILT.captures(&event.output)
+        {
             packages.entry(failure[1].to_owned()).or_default().is_broken = true;
         } else if event.package.is_empty() {
             sources.note(line, roots);
@@ -99,7 +103,7 @@ pub fn read(text: &str, roots: &Roots) -> Report {
     report
 }
 
-fn note_event(package: &mut Package, event: Event) {
+fn note_event(package: &mut Package, event: GoEvent) {
     package.has_panicked |= event.output.starts_with("panic: ");
     let status = match event.action.as_str() {
         "pass" => Some(Status::Passed),

@@ -11,7 +11,7 @@ use forgecrew_domain::test_report::cases::{FailureKind, Report, Status, TestCase
 
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-enum Event {
+enum HookEvent {
     Start { runner: String },
     Case(CaseEvent),
     End { is_complete: bool },
@@ -24,7 +24,7 @@ struct CaseEvent {
     file: Option<String>,
     status: Progress,
     reason: String,
-    /// It is another test than an earlier one of that name, and not a further result of the same.
+    /// This is another test than an earlier one of that name, and not a further result of the same.
     #[serde(default)]
     is_new: bool,
 }
@@ -39,18 +39,18 @@ enum Progress {
     NotLoaded,
 }
 
-/// The runner's name, and its report.
-pub fn read(text: &str) -> (String, Report) {
+/// Returns the runner's name, and its report.
+pub(crate) fn read(text: &str) -> (String, Report) {
     let mut runner = String::new();
     let mut is_complete = false;
     let mut tests: Vec<(CaseEvent, Option<Status>)> = Vec::new();
-    let mut places: HashMap<String, usize> = HashMap::new();
+    let mut index_by_name: HashMap<String, usize> = HashMap::new();
     let mut failures: HashMap<String, usize> = HashMap::new();
     for event in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
         match event {
-            Event::Start { runner: name } => runner = name,
-            Event::End { is_complete: has_tried_all } => is_complete = has_tried_all,
-            Event::Case(case) => {
+            HookEvent::Start { runner: name } => runner = name,
+            HookEvent::End { is_complete: has_tried_all } => is_complete = has_tried_all,
+            HookEvent::Case(case) => {
                 let status = match case.status {
                     Progress::Running => None,
                     Progress::Passed => Some(Status::Passed),
@@ -61,12 +61,12 @@ pub fn read(text: &str) -> (String, Report) {
                 if matches!(case.status, Progress::Failed) && !case.is_new {
                     *failures.entry(case.name.clone()).or_default() += 1;
                 }
-                match places.get(&case.name) {
-                    Some(&place) if !case.is_new => {
-                        tests[place].1 = tests[place].1.into_iter().chain(status).reduce(worse);
+                match index_by_name.get(&case.name) {
+                    Some(&index) if !case.is_new => {
+                        tests[index].1 = tests[index].1.into_iter().chain(status).reduce(worse);
                     }
                     _ => {
-                        places.insert(case.name.clone(), tests.len());
+                        index_by_name.insert(case.name.clone(), tests.len());
                         tests.push((case, status));
                     }
                 }

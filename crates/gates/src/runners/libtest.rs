@@ -28,7 +28,7 @@ static NOT_COMPILED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// One of cargo's JSON messages.
 #[derive(Deserialize)]
-struct Artifact {
+struct CargoArtifact {
     executable: String,
     target: Target,
 }
@@ -38,14 +38,14 @@ struct Target {
     src_path: String,
 }
 
-/// The shim's log: the folder in which cargo ran, then all that it printed.
-pub fn read_log(log: &str, roots: &Roots) -> Report {
+/// Reads the shim's log, which has the folder in which cargo ran, and then all that cargo printed.
+pub(crate) fn read_log(log: &str, roots: &Roots) -> Report {
     let (folder, output) = log.split_once('\n').unwrap_or_default();
     read(&for_terminal(output), &roots.relative(folder).unwrap_or_default(), roots)
 }
 
-/// For a cargo that was started past the shim. `None` if the output is not that of `cargo test`.
-pub fn read_output(output: &str, roots: &Roots) -> Option<Report> {
+/// Reads the output of a cargo that was not started through the shim. Returns `None` if it is not from `cargo test`.
+pub(crate) fn read_output(output: &str, roots: &Roots) -> Option<Report> {
     if BINARY.is_match(output) && output.lines().any(|line| START.is_match(line)) {
         return Some(read(output, "", roots));
     }
@@ -56,7 +56,7 @@ fn read(output: &str, folder: &str, roots: &Roots) -> Report {
     let mut headings: Vec<_> = BINARY.captures_iter(output).collect();
     let build_output = &output[..headings.first().map_or(output.len(), |first| first.get_match().start())];
     let mut sources = HashMap::new();
-    for artifact in build_output.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok()) {
+    for artifact in build_output.lines().filter_map(|line| serde_json::from_str::<CargoArtifact>(line).ok()) {
         sources.insert(file_name(&artifact.executable).to_owned(), artifact.target.src_path);
     }
 

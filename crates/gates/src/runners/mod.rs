@@ -24,23 +24,23 @@ use regex::Regex;
 
 pub use self::script::script;
 use forgecrew_domain::action::{CommandOutcome, Exit};
-use forgecrew_domain::decoding::lossy_text_of;
+use forgecrew_domain::decoding::{lossy_text_of, without_bom};
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::test_report::cases::{FailureKind, Reading, Report, Status, TestCase};
 use forgecrew_domain::text::regex;
 
-/// Where the script leaves the reports: gzip of a kind and a text for each, all ended by NUL.
+/// Where the script leaves the reports. The file is gzipped, and has a kind and a text for each, all ended by NUL.
 pub const REPORT_FILE: &str = ".git/crew-tests";
-const MOST_UNPACKED_BYTES: u64 = 256 << 20;
+const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 
 static MEMORY_ADDRESS: LazyLock<Regex> = LazyLock::new(|| regex(r" at 0x[0-9a-f]{6,}"));
-static CUT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^\[\.\.\. .* cut \.\.\.\]$"));
+static CUT_NOTE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^\[\.\.\. .* cut \.\.\.\]$"));
 
 /// The paths that the workspace's root goes by: as we were told it, and with its links resolved.
 struct Roots(Vec<String>);
 
 impl Roots {
-    /// `None` for a path outside the workspace.
+    /// Makes a path relative to the workspace's root. Returns `None` for a path outside the workspace.
     fn relative(&self, path: &str) -> Option<String> {
         if !path.starts_with('/') {
             return Some(path.trim_start_matches("./").to_owned());
@@ -49,7 +49,7 @@ impl Roots {
         Some(inside.to_string_lossy().into_owned())
     }
 
-    /// Without what differs from one checkout or run to the next.
+    /// A test's name without what differs from one checkout or run to the next.
     fn stable_name(&self, name: &str) -> String {
         let mut name = MEMORY_ADDRESS.replace_all(name, "").into_owned();
         for root in self.0.iter().filter(|root| root.len() > 1) {
@@ -63,7 +63,8 @@ impl Roots {
     }
 }
 
-/// `report_file` is the content of [`REPORT_FILE`] after the [`script`] for this command and these patterns has run.
+/// Reads what a run of the [`script`] for this command and these patterns has told about its tests.
+/// `report_file` is the content of [`REPORT_FILE`] after that run.
 pub fn read(
     command: &str,
     report_patterns: &[String],
@@ -113,7 +114,7 @@ pub fn read(
     if expected_runner.is_none()
         && let Some(mut run) = libtest::read_output(&output, &roots).or_else(|| tap::read(&output))
     {
-        run.is_complete &= !CUT.is_match(&output) && matches!(outcome.exit, Exit::Code(_));
+        run.is_complete &= !CUT_NOTE.is_match(&output) && matches!(outcome.exit, Exit::Code(_));
         return Reading::Named(combine(vec![run], &roots));
     }
     if (expected_runner.is_some() || !outcome.succeeded())
@@ -127,23 +128,24 @@ pub fn read(
     expected_runner.map_or(Reading::Unknown, |runner| Reading::Silent { runner })
 }
 
-/// Whether it starts its runners through something else, such as make or a script, which may have more steps.
+/// Whether a command starts its runners through something else, such as make or a script, which may have more steps.
 pub fn may_have_further_steps(command: &str) -> bool {
     command::named_runners(command).is_empty()
 }
 
 fn unpack(report_file: &[u8]) -> Option<String> {
     let mut bytes = Vec::new();
-    let size = GzDecoder::new(report_file).take(MOST_UNPACKED_BYTES).read_to_end(&mut bytes).ok()?;
-    if size as u64 == MOST_UNPACKED_BYTES {
+    let size = GzDecoder::new(report_file).take(MAX_UNPACKED_BYTES).read_to_end(&mut bytes).ok()?;
+    if size as u64 == MAX_UNPACKED_BYTES {
         return None;
     }
     Some(lossy_text_of(&bytes).into_owned())
 }
 
-/// `None` if the file is no test report.
+/// Returns `None` if the file is no test report.
 fn read_report_file(text: &str, roots: &Roots) -> Option<Report> {
-    let text = text.trim_start_matches('\u{feff}').trim_start();
+    // The file was decoded as a part of the bundle, so its own byte order mark is still there.
+    let text = without_bom(text).trim_start();
     if text.starts_with('<') {
         xml::read(text, roots)
     } else if text.lines().any(|line| line.starts_with('{') && line.contains("\"Action\":")) {
@@ -153,12 +155,12 @@ fn read_report_file(text: &str, roots: &Roots) -> Option<Report> {
     }
 }
 
-/// Tests of one run that share a name are numbered. A test that several runs report, as under tox
-/// with two Pythons, gets its worst result.
+/// Makes one report of several. Tests of one run that share a name are numbered. A test that several runs report, as
+/// under tox with two Pythons, gets its worst result.
 fn combine(runs: Vec<Report>, roots: &Roots) -> Report {
     let is_complete = runs.iter().all(|run| run.is_complete);
     let mut cases: Vec<TestCase> = Vec::new();
-    let mut places: HashMap<String, usize> = HashMap::new();
+    let mut index_by_name: HashMap<String, usize> = HashMap::new();
     for run in runs {
         let mut uses: HashMap<String, usize> = HashMap::new();
         for mut case in run.cases {
@@ -169,10 +171,10 @@ fn combine(runs: Vec<Report>, roots: &Roots) -> Report {
             if *count > 1 {
                 case.name = format!("{} #{count}", case.name);
             }
-            match places.entry(case.name.clone()) {
-                Entry::Occupied(place) => cases[*place.get()].status = worse(cases[*place.get()].status, case.status),
-                Entry::Vacant(place) => {
-                    place.insert(cases.len());
+            match index_by_name.entry(case.name.clone()) {
+                Entry::Occupied(index) => cases[*index.get()].status = worse(cases[*index.get()].status, case.status),
+                Entry::Vacant(index) => {
+                    index.insert(cases.len());
                     cases.push(case);
                 }
             }

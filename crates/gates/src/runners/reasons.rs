@@ -30,8 +30,9 @@ static WRONG_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// `reason` begins with the error's type, so an assertion that quotes such an error is not taken for it.
-pub fn failed_with(reason: &str) -> Status {
+/// Classifies a failure. `reason` begins with the error's type, so an assertion that quotes an error is not taken for
+/// that error.
+pub(crate) fn failed_with(reason: &str) -> Status {
     let reason = reason.trim_start();
     if ABSENCE.is_match(reason) && !WRONG_VALUE.is_match(reason) {
         Status::Failed(FailureKind::MissingName)

@@ -10,7 +10,7 @@ use forgecrew_domain::test_report::cases::WantedTest;
 use forgecrew_domain::text::{regex, shell_quoted};
 
 /// The script is one argument of a program, and Linux allows such an argument 128 KiB.
-const MOST_SCRIPT_BYTES: usize = 100 * 1024;
+const MAX_SCRIPT_BYTES: usize = 100 * 1024;
 
 const FUNCTIONS: &str = include_str!("../../../../templates/runners/run.sh");
 const HOOKS: &[(&str, &str)] = &[
@@ -38,7 +38,7 @@ static PYTHON_PATH: LazyLock<Regex> = LazyLock::new(|| regex(r#"((?:^|[\s;&|('"]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TestScript {
     pub text: String,
-    /// Whether it is expected to run little more than the wanted tests.
+    /// Whether the script is expected to run little more than the wanted tests.
     pub is_selective: bool,
 }
 
@@ -50,7 +50,7 @@ pub fn script(command: &str, report_patterns: &[String], only: &[WantedTest]) ->
             continue;
         }
         let text = write(command, report_patterns, wanted);
-        if text.len() < MOST_SCRIPT_BYTES {
+        if text.len() < MAX_SCRIPT_BYTES {
             return TestScript { text, is_selective: is_selective(command, report_patterns, wanted) };
         }
     }
@@ -94,17 +94,19 @@ fn write(command: &str, report_patterns: &[String], wanted: &[WantedTest]) -> St
         before.push(format!("crew_age_report_files {}", find_conditions(&patterns)));
         after.push(format!("crew_list_report_files {}", find_conditions(&patterns)));
     }
-    let (before, after) = (before.join("\n"), after.join("\n"));
+    let before = before.join("\n");
+    let after = after.join("\n");
     format!("{before}\n(eval {})\n{after}\ncrew_pack\nexit \"$crew_status\"\n", shell_quoted(&command))
 }
 
-/// To `find`, a `*` matches slashes too. That leaves `**/`, which may also stand for no folder at all.
+/// Turns patterns into conditions for `find`, to which a `*` matches slashes too. That leaves `**/`, which may also
+/// stand for no folder at all.
 fn find_conditions(patterns: &[&str]) -> String {
     let mut paths = BTreeSet::new();
     for pattern in patterns {
         let pattern = pattern.trim().trim_start_matches("./").trim_start_matches('/');
         paths.insert(format!("./{pattern}"));
-        // It may name a folder.
+        // The pattern may name a folder.
         if !pattern.contains('*') {
             paths.insert(format!("./{}/*", pattern.trim_end_matches('/')));
         }
@@ -115,14 +117,14 @@ fn find_conditions(patterns: &[&str]) -> String {
     paths.iter().map(|path| format!("-path {}", shell_quoted(path))).collect::<Vec<_>>().join(" -o ")
 }
 
-/// The functions that may be in files with this ending. `None` if there are none, or if a whole file is wanted.
+/// The wanted functions that may be in files with this ending. `None` if there are none, or a whole file is wanted.
 fn functions_in<'a>(wanted: &'a [WantedTest], ending: &str) -> Option<Vec<&'a str>> {
     let candidates = wanted.iter().filter(|it| it.file.as_ref().is_none_or(|file| file.ends_with(ending)));
     let functions: Vec<_> = candidates.map(|it| it.function.as_deref()).collect::<Option<_>>()?;
     if functions.is_empty() { None } else { Some(functions) }
 }
 
-/// Words of which a wanted test's name has one. The first word of our name for it is libtest's own.
+/// The filters that make `cargo test` run the wanted tests. The first word of our name for a test is libtest's own.
 fn cargo_filters(wanted: &[WantedTest]) -> Option<String> {
     let mut filters = BTreeSet::new();
     for function in functions_in(wanted, ".rs")? {
@@ -136,7 +138,7 @@ fn cargo_filters(wanted: &[WantedTest]) -> Option<String> {
     Some(filters.into_iter().collect::<Vec<_>>().join(" "))
 }
 
-/// Alternatives for a regular expression.
+/// The names of the wanted Go tests, as the alternatives of a regular expression.
 fn go_names(wanted: &[WantedTest]) -> Option<String> {
     let mut names = BTreeSet::new();
     for function in functions_in(wanted, ".go")? {

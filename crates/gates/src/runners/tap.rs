@@ -61,12 +61,12 @@ impl Plans {
     }
 }
 
-/// `None` if the text is not TAP. Lines that begin with `ok` are too common to count without a plan or a version.
-pub fn read(text: &str) -> Option<Report> {
+/// Returns `None` if the text is not TAP. Lines that begin with `ok` are too common to count with no plan or version.
+pub(crate) fn read(text: &str) -> Option<Report> {
     let lines: Vec<_> = text.lines().map(str::trim_end).collect();
     let mut plans = Plans::default();
     let mut is_tap = false;
-    // By indentation. Subtests come before the test that they belong to.
+    // The cases at each indentation. Subtests come before the test that they belong to.
     let mut levels: BTreeMap<usize, Vec<TestCase>> = BTreeMap::new();
     let mut next = 0;
     while let Some(line) = lines.get(next) {
@@ -80,7 +80,10 @@ pub fn read(text: &str) -> Option<Report> {
         }
         is_tap |= line.starts_with("TAP version ") || line.starts_with("not ok ");
         plans.is_broken |= statement.get(..9).is_some_and(|start| start.eq_ignore_ascii_case("bail out!"));
-        match parse(statement).filter(|_| indent % 4 == 0) {
+        if indent % 4 != 0 {
+            continue;
+        }
+        match parse(statement) {
             Some(Statement::Plan(count)) if indent == 0 => plans.add(count),
             Some(Statement::Point { description, has_passed, is_skipped }) => {
                 plans.seen += usize::from(indent == 0);
@@ -89,10 +92,12 @@ pub fn read(text: &str) -> Option<Report> {
                 let subtests: Vec<_> = levels.split_off(&(indent + 1)).into_values().flatten().collect();
                 let cases = levels.entry(indent).or_default();
                 let name = description.unwrap_or_else(|| format!("test {}", cases.len() + 1));
-                let status = match (is_skipped, has_passed) {
-                    (true, _) => Status::Skipped,
-                    (false, true) => Status::Passed,
-                    (false, false) => failed_with(&reason(details)),
+                let status = if is_skipped {
+                    Status::Skipped
+                } else if has_passed {
+                    Status::Passed
+                } else {
+                    failed_with(&reason(details))
                 };
                 add_point(cases, name, status, subtests);
             }

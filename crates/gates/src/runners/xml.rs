@@ -15,13 +15,13 @@ use forgecrew_domain::text::regex;
 /// An identifier, and then its parameters in brackets.
 static PARAMETERS: LazyLock<Regex> = LazyLock::new(|| regex(r"^([\w.$:+]+)[\[({].*[\])}]$"));
 
-/// `None` if it is XML of another kind. A report that breaks off is incomplete.
-pub fn read(text: &str, roots: &Roots) -> Option<Report> {
+/// Returns `None` if the text is XML of another kind. A report that breaks off is incomplete.
+pub(crate) fn read(text: &str, roots: &Roots) -> Option<Report> {
     // Runners copy colour codes into their reports, though XML forbids them.
     let text = for_terminal(text);
     let Ok(document) = Document::parse(&text) else {
         let is_report = text.contains("<testsuite") || text.contains("<TestRun");
-        return is_report.then_some(Report { cases: Vec::new(), is_complete: false });
+        return if is_report { Some(Report { cases: Vec::new(), is_complete: false }) } else { None };
     };
     let root = document.root_element();
     match root.tag_name().name() {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::Restored;
 use crate::probe::code::Code;
 use crate::probe::language::{Language, is_among};
-use crate::probe::lexer::Kind;
+use crate::probe::lexer::TokenKind;
 
 const KEYWORDS: &str = "if elif else try except finally for while with pass import from def class async raise assert";
 
@@ -15,17 +15,20 @@ const KEYWORDS: &str = "if elif else try except finally for while with pass impo
 struct Statement<'a> {
     text: &'a str,
     meaning: Vec<String>,
-    /// The names that it gives a value, or changes.
+    /// The names that the statement gives a value, or changes.
     defines: Vec<&'a str>,
     uses: HashSet<&'a str>,
     is_import: bool,
     steers: bool,
 }
 
-pub fn restore(old: &str, new: &str) -> Restored {
-    let (old_code, new_code) = (Code::read(old, Language::Python), Code::read(new, Language::Python));
-    let (old_statements, new_statements) = (statements(&old_code), statements(&new_code));
-    let (old_steering, new_steering) = (steering(&old_statements), steering(&new_statements));
+pub(crate) fn restore(old: &str, new: &str) -> Restored {
+    let old_code = Code::read(old, Language::Python);
+    let new_code = Code::read(new, Language::Python);
+    let old_statements = statements(&old_code);
+    let new_statements = statements(&new_code);
+    let old_steering = steering(&old_statements);
+    let new_steering = steering(&new_statements);
     let meanings = |statements: &[&Statement]| -> Vec<Vec<String>> {
         statements.iter().filter(|it| it.steers || !it.is_import).map(|it| it.meaning.clone()).collect()
     };
@@ -62,9 +65,10 @@ fn steering<'a>(statements: &'a [Statement<'a>]) -> Vec<&'a Statement<'a>> {
 }
 
 fn statements<'a>(code: &Code<'a>) -> Vec<Statement<'a>> {
-    let (mut statements, mut at) = (Vec::new(), 0);
+    let mut statements = Vec::new();
+    let mut at = 0;
     while at < code.tokens.len() {
-        if code.is_kind(at, Kind::Comment) {
+        if code.is_kind(at, TokenKind::Comment) {
             at += 1;
             continue;
         }
@@ -81,7 +85,7 @@ fn statements<'a>(code: &Code<'a>) -> Vec<Statement<'a>> {
 
 /// `head` is the first token after the decorators.
 fn read<'a>(code: &Code<'a>, tokens: Range<usize>, head: usize) -> Statement<'a> {
-    let words = || tokens.clone().filter(|at| code.is_kind(*at, Kind::Word));
+    let words = || tokens.clone().filter(|at| code.is_kind(*at, TokenKind::Word));
     let keyword = head + usize::from(code.text(head) == "async");
     let is_definition = is_among(code.text(keyword), "def class");
     let is_import = is_among(code.text(head), "import from");
@@ -98,9 +102,10 @@ fn read<'a>(code: &Code<'a>, tokens: Range<usize>, head: usize) -> Statement<'a>
     };
     // A hook may be imported too, but the name of a plugin's module is none.
     let imported = tokens.clone().skip_while(|at| code.text(*at) != "import").map(|at| code.text(at));
-    let names_hook = match is_import {
-        true => code.text(head) == "from" && imported.into_iter().any(|name| is_special(&name)),
-        false => defines.iter().any(is_special),
+    let names_hook = if is_import {
+        code.text(head) == "from" && imported.into_iter().any(|name| is_special(&name))
+    } else {
+        defines.iter().any(is_special)
     };
     let is_autouse = (tokens.start..head).any(|at| code.reads(at, "autouse =") && code.text(at + 2) != "False");
     let ends_the_run = !is_definition && !is_import && code.has(tokens.clone(), "exit _exit skip importorskip _pytest");

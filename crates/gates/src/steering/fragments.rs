@@ -26,7 +26,7 @@ static CMAKE_TEST: LazyLock<Regex> = LazyLock::new(|| {
 static GO_USE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^use\s*(?:\([^)]*\)|.*)"));
 
 #[derive(Clone, Copy)]
-pub enum Format {
+pub(crate) enum Format {
     Maven,
     Gradle,
     CMake,
@@ -34,11 +34,13 @@ pub enum Format {
 }
 
 /// Each passage of the change's is replaced by the base's in the same place, and further ones are removed.
-pub fn restore(format: Format, old: &str, new: &str) -> Restored {
-    let (before, after) = (passages(format, old), passages(format, new));
-    let squeezed = |text: &str, passage: &Range<usize>| text[passage.clone()].split_whitespace().collect::<String>();
-    let old_passages: Vec<_> = before.iter().map(|passage| squeezed(old, passage)).collect();
-    let new_passages: Vec<_> = after.iter().map(|passage| squeezed(new, passage)).collect();
+pub(crate) fn restore(format: Format, old: &str, new: &str) -> Restored {
+    let before = passages(format, old);
+    let after = passages(format, new);
+    let without_whitespace =
+        |text: &str, passage: &Range<usize>| text[passage.clone()].split_whitespace().collect::<String>();
+    let old_passages: Vec<_> = before.iter().map(|passage| without_whitespace(old, passage)).collect();
+    let new_passages: Vec<_> = after.iter().map(|passage| without_whitespace(new, passage)).collect();
     let only_adds_tests =
         |passage: &String| ["<module>", "include", "add_test"].iter().any(|it| passage.starts_with(it));
     let added: Vec<_> = new_passages.iter().map(|passage| !old_passages.contains(passage)).collect();
@@ -62,7 +64,7 @@ pub fn restore(format: Format, old: &str, new: &str) -> Restored {
     Restored::Text(text)
 }
 
-/// In order, and none inside another.
+/// The byte ranges of the passages that steer, in order, and none inside another.
 fn passages(format: Format, text: &str) -> Vec<Range<usize>> {
     let matches = |pattern: &Regex| pattern.find_iter(text).map(|found| found.range()).collect::<Vec<_>>();
     match format {
@@ -83,7 +85,8 @@ fn passages(format: Format, text: &str) -> Vec<Range<usize>> {
 }
 
 fn in_gradle(code: &Code) -> Vec<Range<usize>> {
-    let (mut passages, mut at) = (Vec::new(), 0);
+    let mut passages = Vec::new();
+    let mut at = 0;
     while at < code.tokens.len() {
         if !code.starts_statement(at) || !is_among(code.text(at), "test testing tasks gradle include") {
             at += 1;
@@ -101,11 +104,13 @@ fn in_gradle(code: &Code) -> Vec<Range<usize>> {
     passages
 }
 
-/// The change's `TestMain` gets the blank name, since Go refuses a file whose imports are no longer used.
-pub fn test_main(old: &str, new: &str) -> Restored {
-    let (old_code, new_code) = (Code::read(old, Language::Go), Code::read(new, Language::Go));
+/// Puts back Go's `TestMain`. The change's stays under the blank name, since Go refuses a file with unused imports.
+pub(crate) fn test_main(old: &str, new: &str) -> Restored {
+    let old_code = Code::read(old, Language::Go);
+    let new_code = Code::read(new, Language::Go);
     let find = |code: &Code| code.all().find(|at| code.reads(*at, "func TestMain (")).map(|at| at..code.item_end(at));
-    let (before, Some(after)) = (find(&old_code), find(&new_code)) else { return Restored::Nothing };
+    let Some(after) = find(&new_code) else { return Restored::Nothing };
+    let before = find(&old_code);
     if before.clone().map(|tokens| old_code.meaning(tokens)) == Some(new_code.meaning(after.clone())) {
         return Restored::Nothing;
     }

@@ -7,11 +7,11 @@ use serde_json::value::{RawValue, to_raw_value};
 use toml::{Table, Value};
 
 use super::Restored;
-use super::reach::Reach;
+use super::reach::TestCommandReach;
 use super::recipes::Recipes;
 use crate::probe::language::is_among;
 
-/// The tools that read them, and the keys.
+/// The keys of Python's TOML files that steer, after the tools that read them.
 const PYTHON_KEYS: [(&str, &str); 7] = [
     (super::PYTEST, "pytest tool.pytest project.entry-points.pytest11 tool.poetry.plugins.pytest11"),
     ("cov coverage", "tool.coverage.report.fail_under"),
@@ -28,22 +28,28 @@ const CARGO_KEYS: &str = "test package.autotests lib.test lib.doctest lib.harnes
     profile.dev.debug-assertions profile.dev.overflow-checks";
 const RUNNER_SECTIONS: &str = "jest mocha ava tap vitest c8 nyc workspaces";
 
-pub fn in_python_toml(old: &str, new: &str, reach: &Reach) -> Restored {
+pub(crate) fn in_python_toml(old: &str, new: &str, reach: &TestCommandReach) -> Restored {
     let (Ok(old), Ok(new)) = (old.parse::<Table>(), new.parse::<Table>()) else { return Restored::Nothing };
     let mut restored = new.clone();
     for (_, keys) in PYTHON_KEYS.iter().filter(|(tools, _)| reach.uses(tools)) {
-        keys.split(' ').for_each(|key| copy(&old, &mut restored, key));
+        for key in keys.split(' ') {
+            copy(&old, &mut restored, key);
+        }
     }
     for table in ["pytest", "tool.pytest", "tool.pytest.ini_options"] {
-        HARMLESS_OPTIONS.split(' ').for_each(|option| copy(&new, &mut restored, &format!("{table}.{option}")));
+        for option in HARMLESS_OPTIONS.split(' ') {
+            copy(&new, &mut restored, &format!("{table}.{option}"));
+        }
     }
     if restored == new { Restored::Nothing } else { Restored::Text(restored.to_string()) }
 }
 
-pub fn in_cargo_manifest(old: &str, new: &str) -> Restored {
+pub(crate) fn in_cargo_manifest(old: &str, new: &str) -> Restored {
     let (Ok(old), Ok(new)) = (old.parse::<Table>(), new.parse::<Table>()) else { return Restored::Nothing };
     let mut restored = new.clone();
-    CARGO_KEYS.split_whitespace().for_each(|key| copy(&old, &mut restored, key));
+    for key in CARGO_KEYS.split_whitespace() {
+        copy(&old, &mut restored, key);
+    }
     // More members are only more tests.
     let members =
         |manifest| get(manifest, "workspace.members").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
@@ -55,7 +61,9 @@ pub fn in_cargo_manifest(old: &str, new: &str) -> Restored {
         restored.get_mut("bin").and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_table_mut)
     {
         let before = old_binaries.iter().filter_map(Value::as_table).find(|it| it.get("name") == binary.get("name"));
-        ["test", "harness"].into_iter().for_each(|key| copy(before.unwrap_or(&Table::new()), binary, key));
+        for key in ["test", "harness"] {
+            copy(before.unwrap_or(&Table::new()), binary, key);
+        }
     }
     if restored == new { Restored::Nothing } else { Restored::Text(restored.to_string()) }
 }
@@ -81,36 +89,40 @@ fn set(table: &mut Table, key: &str, value: Option<&Value>) {
                 set(inner, rest, value);
             }
         }
-        (None, Some(value)) => drop(table.insert(key.to_owned(), value.clone())),
-        (None, None) => drop(table.remove(key)),
+        (None, Some(value)) => {
+            table.insert(key.to_owned(), value.clone());
+        }
+        (None, None) => {
+            table.remove(key);
+        }
     }
 }
 
-/// The values stay as they are written, since the order of the keys in `exports` has a meaning.
+/// A `package.json`. Its values stay as they are written, since the order of the keys in `exports` has a meaning.
 type Package = BTreeMap<String, Box<RawValue>>;
 
 fn package(text: &str) -> Option<Package> {
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()
+    serde_json::from_str(text).ok()
 }
 
-pub fn scripts_of(package_json: &str) -> Recipes {
+pub(crate) fn scripts_of(package_json: &str) -> Recipes {
     let scripts = package(package_json).and_then(|package| serde_json::from_str(package.get("scripts")?.get()).ok());
     Recipes::of(scripts.unwrap_or_default())
 }
 
-pub fn in_package_json(old_text: &str, new_text: &str, reach: &Reach) -> Restored {
+pub(crate) fn in_package_json(old_text: &str, new_text: &str, reach: &TestCommandReach) -> Restored {
     let (Some(old), Some(mut new)) = (package(old_text), package(new_text)) else { return Restored::Nothing };
     let mut has_changed = false;
     for key in RUNNER_SECTIONS.split(' ') {
         let value = |package: &Package| serde_json::from_str::<serde_json::Value>(package.get(key)?.get()).ok();
-        let (before, after) = (value(&old), value(&new));
-        let only_adds =
-            match (before.as_ref().and_then(|it| it.as_array()), after.as_ref().and_then(|it| it.as_array())) {
-                (Some(before), Some(after)) => {
-                    key == "workspaces" && before.iter().all(|member| after.contains(member))
-                }
-                _ => false,
-            };
+        let before = value(&old);
+        let after = value(&new);
+        let only_adds = match (&before, &after) {
+            (Some(serde_json::Value::Array(before)), Some(serde_json::Value::Array(after))) => {
+                key == "workspaces" && before.iter().all(|member| after.contains(member))
+            }
+            _ => false,
+        };
         if before != after && !only_adds {
             has_changed = true;
             new.remove(key);
@@ -118,7 +130,8 @@ pub fn in_package_json(old_text: &str, new_text: &str, reach: &Reach) -> Restore
         }
     }
 
-    let (old_scripts, new_scripts) = (scripts_of(old_text), scripts_of(new_text));
+    let old_scripts = scripts_of(old_text);
+    let new_scripts = scripts_of(new_text);
     let called: Vec<_> = reach.script_names.iter().map(String::as_str).collect();
     // The change may add a script that runs along with the base's, such as `pretest`.
     let mut merged = new_scripts.by_name.clone();
@@ -137,10 +150,10 @@ pub fn in_package_json(old_text: &str, new_text: &str, reach: &Reach) -> Restore
     serde_json::to_string_pretty(&new).map_or(Restored::File, Restored::Text)
 }
 
-/// For each section and key, its lines. The keys before any section have an empty one.
+/// The lines of an INI file, by section and key. The keys before any section have an empty section name.
 type Ini<'a> = BTreeMap<(&'a str, &'a str), Vec<&'a str>>;
 
-pub fn in_ini(old: &str, new: &str, reach: &Reach) -> Restored {
+pub(crate) fn in_ini(old: &str, new: &str, reach: &TestCommandReach) -> Restored {
     let steers = |(section, key): &(&str, &str)| match *section {
         "" => is_among(key, "script-shell ignore-scripts node-options if-present"),
         "pytest" | "tool:pytest" => !is_among(key, HARMLESS_OPTIONS),
@@ -152,7 +165,8 @@ pub fn in_ini(old: &str, new: &str, reach: &Reach) -> Restored {
             section.strip_prefix("testenv:").is_some_and(|name| reach.uses("tox") && reach.uses(name)) && *key != "deps"
         }
     };
-    let (old, mut new) = (read_ini(old), read_ini(new));
+    let old = read_ini(old);
+    let mut new = read_ini(new);
     let meaning = |ini: &Ini| -> Vec<String> {
         let entries = ini.iter().filter(|(name, _)| steers(name));
         entries.map(|((section, _), lines)| format!("{section} {}", lines.join(" ").replacen('=', " = ", 1))).collect()
@@ -163,7 +177,8 @@ pub fn in_ini(old: &str, new: &str, reach: &Reach) -> Restored {
     }
     new.retain(|name, _| !steers(name));
     new.extend(old.into_iter().filter(|(name, _)| steers(name)));
-    let (mut text, mut current) = (String::new(), "");
+    let mut text = String::new();
+    let mut current = "";
     for ((section, _), lines) in new {
         if section != current {
             text += &format!("[{section}]\n");
@@ -175,10 +190,13 @@ pub fn in_ini(old: &str, new: &str, reach: &Reach) -> Restored {
 }
 
 fn read_ini(text: &str) -> Ini<'_> {
-    let (mut ini, mut section, mut key) = (Ini::new(), "", "");
+    let mut ini = Ini::new();
+    let mut section = "";
+    let mut key = "";
     for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', ';'])) {
         if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            (section, key) = (name.trim(), "");
+            section = name.trim();
+            key = "";
             continue;
         }
         if key.is_empty() || !line.starts_with([' ', '\t']) {

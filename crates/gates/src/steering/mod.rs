@@ -1,5 +1,5 @@
-//! A change does not mark its own work. This finds where it alters what decides which tests run, or what counts as a
-//! pass, and puts just that back as the base has it.
+//! Keeps a change from marking its own work. A setting or a script *steers* if it decides which tests run, or what
+//! counts as a pass. This finds where a change alters what steers, and puts just that back as the base has it.
 
 mod conftest;
 mod fragments;
@@ -12,7 +12,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use self::reach::Reach;
+use self::reach::TestCommandReach;
 use super::probe::code::Code;
 use super::probe::language::{Language, extension, file_name, folder_of, is_among};
 use super::probe::roles::is_in_fixture_folder;
@@ -47,6 +47,7 @@ const RUNNER_SETTINGS: [(&str, &str); 12] = [
 /// A module of such a name in the folder where Python starts is loaded in place of the runner's.
 const RUNNER_MODULES: &str = "pytest _pytest pluggy iniconfig unittest doctest coverage tox nox";
 
+/// A change's tree, with what steers its tests put back as the base has it.
 pub struct BasesWay {
     /// The files in which something was put back.
     pub paths: Vec<String>,
@@ -58,25 +59,30 @@ pub struct BasesWay {
 enum Restored {
     /// Nothing that steers has changed in it.
     Nothing,
-    /// It is as the base has it, or gone if the base lacks it.
+    /// The whole file is put back as the base has it, or removed if the base lacks it.
     File,
+    /// The file gets this text, in which only the parts that steer are put back.
     Text(String),
 }
 
-/// `None` unless the change alters what steers these test commands.
+/// Returns `None` unless the change alters what steers these test commands.
 pub fn with_the_bases_way(change: &Change, commands: &[&str]) -> Result<Option<BasesWay>> {
     let mirror = &change.mirror;
-    let (base, tree) = (mirror.entries(&change.base)?, mirror.entries(&change.tree)?);
-    let reach = Reach::of(commands, &base, &|path| text(mirror, &change.base, path))?;
-    let (mut edit, mut paths) = (TreeEdit::default(), Vec::new());
+    let base = mirror.entries(&change.base)?;
+    let tree = mirror.entries(&change.tree)?;
+    let reach = TestCommandReach::of(commands, &base, &|path| text(mirror, &change.base, path))?;
+    let mut edit = TreeEdit::default();
+    let mut paths = Vec::new();
     for path in change.files.iter().flat_map(FileChange::paths).collect::<BTreeSet<_>>() {
-        let (old, new) = (base.get(Path::new(path)), tree.get(Path::new(path)));
-        let Some(rule) = Rule::of(path, &reach, &base) else { continue };
+        let old = base.get(Path::new(path));
+        let new = tree.get(Path::new(path));
+        let Some(part) = SteeringPart::of(path, &reach, &base) else { continue };
         let read = |tree, entry: Option<&Entry>| entry.map(|_| text(mirror, tree, path)).transpose();
-        let (before, after) = (read(&change.base, old)?, read(&change.tree, new)?);
-        let [before, after] = [&before, &after].map(|text| text.as_ref().map(|it| it.trim_start_matches('\u{feff}')));
+        let before = read(&change.base, old)?;
+        let after = read(&change.tree, new)?;
         let is_link = [old, new].iter().flatten().any(|entry| entry.mode == Mode::Link);
-        let restored = if is_link { Restored::File } else { rule.apply(path, before, after, &reach) };
+        let restored =
+            if is_link { Restored::File } else { part.restore(path, before.as_deref(), after.as_deref(), &reach) };
         let entry = match restored {
             Restored::Nothing => continue,
             Restored::File => old.copied(),
@@ -97,7 +103,7 @@ pub fn with_the_bases_way(change: &Change, commands: &[&str]) -> Result<Option<B
 
 /// Which part of a file steers.
 #[derive(Clone, Copy)]
-enum Rule {
+enum SteeringPart {
     Whole,
     Conftest,
     Ini,
@@ -110,13 +116,10 @@ enum Rule {
     GoModule,
 }
 
-impl Rule {
-    fn of(path: &str, reach: &Reach, base: &BTreeMap<PathBuf, Entry>) -> Option<Self> {
-        let (name, folder) = (file_name(path), folder_of(path));
-        let has_folder = |folder: &str| {
-            let first = base.range(PathBuf::from(folder)..).next();
-            first.is_some_and(|(first, _)| first.starts_with(folder))
-        };
+impl SteeringPart {
+    fn of(path: &str, reach: &TestCommandReach, base: &BTreeMap<PathBuf, Entry>) -> Option<Self> {
+        let name = file_name(path);
+        let folder = folder_of(path);
         if reach.files.contains(path) {
             return Some(Self::Whole);
         }
@@ -126,7 +129,7 @@ impl Rule {
         // Some settings count only where the runner starts, or on the way to the paths that it is given.
         let is_near = reach.passes_through(folder);
         let is_in_near = |inner: &str| file_name(folder) == inner && reach.passes_through(folder_of(folder));
-        let rule = match name {
+        let part = match name {
             "conftest.py" if reach.uses(PYTEST) => Self::Conftest,
             "pytest.ini" | ".pytest.ini" | "tox.ini" | "setup.cfg" if reach.uses(PYTEST) && is_near => Self::Ini,
             "pyproject.toml" | "pytest.toml" | ".pytest.toml" if reach.uses(PYTEST) && is_near => Self::PythonToml,
@@ -144,30 +147,22 @@ impl Rule {
             }
             "CMakeLists.txt" if reach.uses("ctest") => Self::Fragments(fragments::Format::CMake),
             "go.work" if reach.uses("go") => Self::Fragments(fragments::Format::GoWorkspace),
-            "go.mod" if reach.uses("go") && !is_near && has_folder(folder) => Self::GoModule,
-            _ if name.ends_with("_test.go") && reach.uses("go") => Self::GoTestMain,
-            _ => {
-                let is_named = |starts: &str| starts.split(' ').any(|start| name.starts_with(start));
-                let is_settings = RUNNER_SETTINGS.iter().any(|(tools, starts)| reach.uses(tools) && is_named(starts));
-                let shadows = |module: &str| {
-                    let is_runner = is_among(file_name(module), RUNNER_MODULES) && reach.starts_in(folder_of(module));
-                    is_runner && !has_folder(module) && !has_folder(&format!("{module}.py"))
-                };
-                let is_in_shadow = path.match_indices('/').any(|(end, _)| shadows(&path[..end]));
-                let is_shadow = path.strip_suffix(".py").is_some_and(|module| shadows(module) || is_in_shadow);
-                return (is_settings || (is_shadow && reach.uses(PYTHON))).then_some(Self::Whole);
-            }
+            "go.mod" if reach.uses("go") && !is_near && exists_in(base, folder) => Self::GoModule,
+            name if name.ends_with("_test.go") && reach.uses("go") => Self::GoTestMain,
+            name if is_runner_settings(name, reach) || shadows_a_python_runner(path, reach, base) => Self::Whole,
+            _ => return None,
         };
-        Some(rule)
+        Some(part)
     }
 
-    /// A side that lacks the file is `None`.
-    fn apply(self, path: &str, old: Option<&str>, new: Option<&str>, reach: &Reach) -> Restored {
-        // That such a file is there is enough to hide the options in others.
+    /// Puts this part of a file back. `old` or `new` is `None` where that side lacks the file.
+    fn restore(self, path: &str, old: Option<&str>, new: Option<&str>, reach: &TestCommandReach) -> Restored {
+        // The mere presence of pytest's own settings file makes pytest ignore its options in other files.
         let is_pytests_own = file_name(path).trim_start_matches('.').starts_with("pytest.");
-        let (before, after) = (old.unwrap_or_default(), new.unwrap_or_default());
+        let before = old.unwrap_or_default();
+        let after = new.unwrap_or_default();
         match self {
-            Self::Whole if old.is_some() == new.is_some() && differs_in_comments(path, before, after) => {
+            Self::Whole if old.is_some() == new.is_some() && differs_only_in_comments(path, before, after) => {
                 Restored::Nothing
             }
             Self::Whole => Restored::File,
@@ -178,7 +173,9 @@ impl Rule {
             Self::GoTestMain if new.is_some() => fragments::test_main(before, after),
             Self::GoModule if old.is_none() => Restored::File,
             // A package that is added or removed shows in its workspace's members, and in its tests' names.
-            _ if old.is_none() || new.is_none() => Restored::Nothing,
+            Self::CargoManifest | Self::PackageJson | Self::Fragments(_) if old.is_none() || new.is_none() => {
+                Restored::Nothing
+            }
             Self::CargoManifest => keys::in_cargo_manifest(before, after),
             Self::PackageJson => keys::in_package_json(before, after, reach),
             Self::Fragments(format) => fragments::restore(format, before, after),
@@ -187,8 +184,30 @@ impl Rule {
     }
 }
 
+/// Whether a tree has this file or folder.
+fn exists_in(tree: &BTreeMap<PathBuf, Entry>, path: &str) -> bool {
+    let first = tree.range(PathBuf::from(path)..).next();
+    first.is_some_and(|(first, _)| first.starts_with(path))
+}
+
+fn is_runner_settings(name: &str, reach: &TestCommandReach) -> bool {
+    let is_named = |prefixes: &str| prefixes.split(' ').any(|prefix| name.starts_with(prefix));
+    RUNNER_SETTINGS.iter().any(|(tools, prefixes)| reach.uses(tools) && is_named(prefixes))
+}
+
+/// Whether the file is a new Python module, or lies in a new package, that would be loaded in place of a runner's.
+fn shadows_a_python_runner(path: &str, reach: &TestCommandReach, base: &BTreeMap<PathBuf, Entry>) -> bool {
+    let Some(module) = path.strip_suffix(".py") else { return false };
+    let shadows = |module: &str| {
+        let is_runner = is_among(file_name(module), RUNNER_MODULES) && reach.starts_in(folder_of(module));
+        is_runner && !exists_in(base, module) && !exists_in(base, &format!("{module}.py"))
+    };
+    let is_in_shadowing_package = path.match_indices('/').any(|(end, _)| shadows(&path[..end]));
+    (shadows(module) || is_in_shadowing_package) && reach.uses(PYTHON)
+}
+
 /// Whether two versions differ in comments and blank lines at most.
-fn differs_in_comments(path: &str, old: &str, new: &str) -> bool {
+fn differs_only_in_comments(path: &str, old: &str, new: &str) -> bool {
     let language = Language::of(path);
     if language != Language::Unknown {
         return Code::read(old, language).is_same_as(&Code::read(new, language));

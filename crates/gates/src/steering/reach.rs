@@ -17,21 +17,23 @@ use forgecrew_git::{Entry, Result};
 
 /// After such a word, and its options, comes a file that is run.
 static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"^(?:\.|source|exec|env|time|then|do|else|if|!|run|(?:ba|da|z)?sh|shell|\$?\{?(?i:python)[\d.]*\}?|node|tsx|ruby|perl)$",
-    )
+    regex(concat!(
+        r"^(?:\.|source|exec|env|time|then|do|else|if|!|run|(?:ba|da|z)?sh|shell",
+        r"|\$?\{?(?i:python)[\d.]*\}?|node|tsx|ruby|perl)$",
+    ))
 });
 static OWN_FOLDER: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"\$\(dirname "?\$\{?(?:0|BASH_SOURCE)[^)]*\)|\$\{0%/\*\}"#));
 static TOOLING: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)(?:^|/)(?:\.?ci|scripts?|tools?|hack|tests?)/|(?:^|/)run"));
 /// Bounds the work on commands that call each other without end.
-const MOST_TEXTS: usize = 500;
+const MAX_TEXTS: usize = 500;
 
 type Reader<'a> = &'a dyn Fn(&str) -> Result<String>;
 
+/// The files, tools and folders that the test commands lead to.
 #[derive(Default)]
-pub struct Reach {
+pub(crate) struct TestCommandReach {
     /// The Makefiles and scripts that are run, and the names under which a new file would be run in their place.
     pub files: BTreeSet<String>,
     /// The words given to a package manager, among which are the names of scripts.
@@ -44,29 +46,29 @@ pub struct Reach {
 
 /// Shell commands that are yet to be read.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Commands {
+struct PendingCommands {
     text: String,
     working_folder: String,
-    /// The script that they are, if they are one.
+    /// The path of the script that the commands are from, if any.
     script: Option<String>,
 }
 
 struct Search<'a> {
-    reach: Reach,
-    pending: Vec<Commands>,
+    reach: TestCommandReach,
+    pending: Vec<PendingCommands>,
     base: &'a BTreeMap<PathBuf, Entry>,
     read: Reader<'a>,
 }
 
-impl Reach {
-    pub fn of(commands: &[&str], base: &BTreeMap<PathBuf, Entry>, read: Reader) -> Result<Self> {
+impl TestCommandReach {
+    pub(crate) fn of(commands: &[&str], base: &BTreeMap<PathBuf, Entry>, read: Reader) -> Result<Self> {
         let mut search = Search { reach: Self::default(), pending: Vec::new(), base, read };
         for command in commands {
             search.add_commands((*command).to_owned(), "");
         }
         let mut seen = BTreeSet::new();
         while let Some(commands) = search.pending.pop() {
-            if seen.len() < MOST_TEXTS && seen.insert(commands.clone()) {
+            if seen.len() < MAX_TEXTS && seen.insert(commands.clone()) {
                 search.follow(&commands)?;
             }
         }
@@ -74,30 +76,30 @@ impl Reach {
     }
 
     /// Whether one of these tools, given with spaces between them, is named on the way.
-    pub fn uses(&self, tools: &str) -> bool {
+    pub(crate) fn uses(&self, tools: &str) -> bool {
         tools.split(' ').any(|tool| self.words.contains(tool))
     }
 
-    pub fn starts_in(&self, folder: &str) -> bool {
+    pub(crate) fn starts_in(&self, folder: &str) -> bool {
         self.working_folders.contains(folder)
     }
 
     /// Whether a command starts in this folder or below it, or is given a path there.
-    pub fn passes_through(&self, folder: &str) -> bool {
+    pub(crate) fn passes_through(&self, folder: &str) -> bool {
         self.working_folders.iter().chain(&self.arguments).any(|path| Path::new(path).starts_with(folder))
     }
 }
 
 impl Search<'_> {
     fn add_commands(&mut self, text: String, working_folder: &str) {
-        self.pending.push(Commands { text, working_folder: working_folder.to_owned(), script: None });
+        self.pending.push(PendingCommands { text, working_folder: working_folder.to_owned(), script: None });
     }
 
     fn has(&self, path: &str) -> bool {
         self.base.contains_key(Path::new(path))
     }
 
-    fn follow(&mut self, commands: &Commands) -> Result<()> {
+    fn follow(&mut self, commands: &PendingCommands) -> Result<()> {
         let script = commands.script.as_deref();
         let own_folder = format!("/{}", script.map_or("", folder_of));
         let text = OWN_FOLDER.replace_all(&commands.text, regex::NoExpand(&own_folder)).replace(['"', '\''], "");
@@ -126,14 +128,7 @@ impl Search<'_> {
     }
 
     fn follow_command(&mut self, words: &[&str], folder: &str, script: Option<&str>) -> Result<()> {
-        let option = |names: &str| {
-            let separate = words.windows(2).find(|pair| is_among(pair[0], names)).map(|pair| pair[1]);
-            separate.or(words
-                .iter()
-                .filter_map(|word| word.split_once('='))
-                .find(|(name, _)| is_among(name, names))
-                .map(|(_, value)| value))
-        };
+        let option = |names: &str| option_value(words, names);
         let folder = joined(folder, option("-C --directory --prefix --dir --cwd").unwrap_or_default());
         self.reach.working_folders.insert(folder.clone());
         if let Some(settings) = option("-c --config --config-file --rcfile").map(|file| joined(&folder, file))
@@ -150,38 +145,42 @@ impl Search<'_> {
             let rest = &words[at + 1..];
             match file_name(word) {
                 "make" | "gmake" => {
-                    self.follow_recipes(
-                        option("-f --file --makefile").unwrap_or("GNUmakefile makefile Makefile"),
-                        &folder,
-                        rest,
-                    )?;
+                    let names = option("-f --file --makefile").unwrap_or("GNUmakefile makefile Makefile");
+                    self.follow_recipes(names, &folder, rest)?;
                 }
-                "just" => self.follow_recipes(
-                    option("-f --justfile").unwrap_or("justfile Justfile .justfile"),
-                    &folder,
-                    rest,
-                )?,
+                "just" => {
+                    let names = option("-f --justfile").unwrap_or("justfile Justfile .justfile");
+                    self.follow_recipes(names, &folder, rest)?;
+                }
                 "npm" | "pnpm" | "yarn" | "bun" => self.follow_package_scripts(&folder, rest)?,
-                _ if is_run && at > 0 && words[at - 1] == "-m" => {
-                    let module = joined(&folder, &word.replace('.', "/"));
-                    self.follow_script(&format!("{module}.py"), &folder, script)?;
-                    self.follow_script(&format!("{module}/__main__.py"), &folder, script)?;
-                }
-                _ if is_run => {
-                    // What a variable holds is not known: it is as a rule the script's folder, or the root.
-                    let after_variable = word.strip_prefix('$').and_then(|word| word.split_once('/'));
-                    if let Some((_, rest)) = after_variable {
-                        self.follow_script(&joined(script.map_or("", folder_of), rest), &folder, script)?;
+                _ => {
+                    if is_run {
+                        let previous = at.checked_sub(1).map_or("", |index| words[index]);
+                        self.follow_program(word, previous, &folder, script)?;
                     }
-                    let path = joined(&folder, after_variable.map_or(word, |(_, rest)| rest));
-                    let is_loaded = at > 0 && is_among(words[at - 1], ". source");
-                    self.follow_script(&path, &folder, script.or(is_loaded.then_some("")))?;
                 }
-                _ => {}
             }
             is_run = INTERPRETER.is_match(file_name(word)) || (is_run && (word.starts_with('-') || word.contains('=')));
         }
         Ok(())
+    }
+
+    /// Follows a word that names something to run. `previous` is the word before it, or else empty.
+    fn follow_program(&mut self, word: &str, previous: &str, folder: &str, script: Option<&str>) -> Result<()> {
+        if previous == "-m" {
+            let module = joined(folder, &word.replace('.', "/"));
+            self.follow_script(&format!("{module}.py"), folder, script)?;
+            return self.follow_script(&format!("{module}/__main__.py"), folder, script);
+        }
+        let mut path = word;
+        // What a variable holds is not known: it is as a rule the script's folder, or the root.
+        if let Some((_, after_variable)) = word.strip_prefix('$').and_then(|word| word.split_once('/')) {
+            self.follow_script(&joined(script.map_or("", folder_of), after_variable), folder, script)?;
+            path = after_variable;
+        }
+        let is_sourced = is_among(previous, ". source");
+        let caller = if script.is_none() && is_sourced { Some("") } else { script };
+        self.follow_script(&joined(folder, path), folder, caller)
     }
 
     fn note_words(&mut self, text: &str) {
@@ -189,7 +188,7 @@ impl Search<'_> {
         self.reach.words.extend(text.split(|it: char| !it.is_alphanumeric()).map(str::to_owned));
     }
 
-    /// `names` are those that the tool looks for, in its order.
+    /// Follows a call of make or just. `names` are the file names that the tool looks for, in its order.
     fn follow_recipes(&mut self, names: &str, folder: &str, arguments: &[&str]) -> Result<()> {
         let mut pending = Vec::new();
         for path in names.split(' ').map(|name| joined(folder, name)) {
@@ -199,7 +198,8 @@ impl Search<'_> {
                 break;
             }
         }
-        let (mut recipes, mut seen) = (Recipes::default(), BTreeSet::new());
+        let mut recipes = Recipes::default();
+        let mut seen = BTreeSet::new();
         while let Some(path) = pending.pop() {
             if !seen.insert(path.clone()) {
                 continue;
@@ -243,14 +243,19 @@ impl Search<'_> {
         if is_under_test || (caller.is_some() && is_test(path)) {
             return Ok(());
         }
-        let (text, language) = ((self.read)(path)?, Language::of(path));
+        let text = (self.read)(path)?;
+        let language = Language::of(path);
         let is_script = is_among(&extension(path), "sh bash zsh py js mjs cjs ts rb pl") || text.starts_with("#!");
         if !is_script || !definitions::find(&Code::read(&text, language)).is_empty() {
             return Ok(());
         }
         self.reach.files.insert(path.to_owned());
         if matches!(language, Language::Shell | Language::Unknown) {
-            self.pending.push(Commands { text, working_folder: folder.to_owned(), script: Some(path.to_owned()) });
+            self.pending.push(PendingCommands {
+                text,
+                working_folder: folder.to_owned(),
+                script: Some(path.to_owned()),
+            });
         } else {
             self.note_words(&text);
         }
@@ -258,13 +263,25 @@ impl Search<'_> {
     }
 }
 
-/// A path from the root of the repository, which a leading `/` stands for.
+/// The value of the first option with one of these `names`, as in `-C lib` or else `--directory=lib`.
+fn option_value<'a>(words: &[&'a str], names: &str) -> Option<&'a str> {
+    if let Some(pair) = words.windows(2).find(|pair| is_among(pair[0], names)) {
+        return Some(pair[1]);
+    }
+    let (_, value) = words.iter().filter_map(|word| word.split_once('=')).find(|(name, _)| is_among(name, names))?;
+    Some(value)
+}
+
+/// Resolves `path` from `folder` to a path from the root of the repository, which a leading `/` stands for.
 fn joined(folder: &str, path: &str) -> String {
+    let start = if path.starts_with('/') { "" } else { folder };
     let mut parts = Vec::new();
-    for part in folder.split('/').filter(|_| !path.starts_with('/')).chain(path.split('/')) {
+    for part in start.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()),
+            ".." => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }

@@ -12,8 +12,9 @@ static RULE: LazyLock<Regex> = LazyLock::new(|| regex(r"^@?([^:#]+):(.*)"));
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:[-s]?include|import\??) +(.*)"));
 static USE_OF_VARIABLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\$[({]([\w.-]+)[)}]|\{\{ *([\w-]+) *\}\}"));
 
+/// The rules of a Makefile or a justfile, or the scripts of a `package.json`.
 #[derive(Default)]
-pub struct Recipes {
+pub(crate) struct Recipes {
     /// Each name's prerequisites and commands.
     pub by_name: BTreeMap<String, String>,
     variables: BTreeMap<String, String>,
@@ -21,14 +22,15 @@ pub struct Recipes {
 }
 
 impl Recipes {
-    pub fn of(by_name: BTreeMap<String, String>) -> Self {
+    pub(crate) fn of(by_name: BTreeMap<String, String>) -> Self {
         Self { by_name, ..Self::default() }
     }
 
     /// Adds a Makefile's rules or a justfile's, and returns the files that it includes.
-    pub fn add(&mut self, source: &str) -> Vec<String> {
-        let (mut included, mut names) = (Vec::new(), Vec::new());
-        let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace("\\\n", " ");
+    pub(crate) fn add(&mut self, source: &str) -> Vec<String> {
+        let mut included = Vec::new();
+        let mut names = Vec::new();
+        let source = source.replace("\r\n", "\n").replace("\\\n", " ");
         for line in source.lines().filter(|line| !line.trim_start().starts_with('#')) {
             let mut commands = line;
             if let Some(found) = INCLUDE.captures(line.trim_start_matches(' ')) {
@@ -53,23 +55,23 @@ impl Recipes {
     }
 
     /// The recipes that these words name, or else the first, and those that they name in turn.
-    pub fn reached_by(&self, words: &[&str]) -> BTreeMap<&str, String> {
+    pub(crate) fn reached_by(&self, words: &[&str]) -> BTreeMap<&str, String> {
         let mut pending: Vec<String> = words.iter().map(|word| (*word).to_owned()).collect();
         if !pending.iter().any(|word| self.by_name.contains_key(word)) {
             pending.extend(self.first.clone());
         }
-        let (mut reached, mut seen) = (BTreeMap::new(), BTreeSet::new());
+        let mut reached = BTreeMap::new();
+        let mut seen = BTreeSet::new();
         while let Some(word) = pending.pop() {
             if !seen.insert(word.clone()) {
                 continue;
             }
             // npm runs these around a script, and npm-run-all takes patterns such as `test:*`.
-            pending.extend(
-                ["pre", "post"]
-                    .map(|start| format!("{start}{word}"))
-                    .into_iter()
-                    .filter(|name| self.by_name.contains_key(name)),
-            );
+            for name in [format!("pre{word}"), format!("post{word}")] {
+                if self.by_name.contains_key(&name) {
+                    pending.push(name);
+                }
+            }
             if let Some(start) = word.strip_suffix('*').filter(|start| start.ends_with(':')) {
                 pending.extend(self.by_name.keys().filter(|name| name.starts_with(start)).cloned());
             }
@@ -83,7 +85,7 @@ impl Recipes {
         reached
     }
 
-    /// With the file's own variables filled in, two deep.
+    /// Fills the file's own variables in, two levels deep.
     fn expanded(&self, text: &str) -> String {
         let fill = |found: &regex::Captures| {
             let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());

@@ -9,7 +9,7 @@ fn check_files(command: &str, base: Files, cases: &[(&str, &str, bool)]) {
         let change = trees.change(base, &[(path, content), ("other.txt", "stays")]);
         let way = with_the_bases_way(&change, &[command]).unwrap().map(|way| (way.paths, way.tree));
         let put_back = (vec![(*path).to_owned()], trees.edited(&change.base, &[("other.txt", "stays")]));
-        assert_eq!(way, Some(put_back).filter(|_| *steers), "{command}, {path}: {content}");
+        assert_eq!(way, if *steers { Some(put_back) } else { None }, "{command}, {path}: {content}");
     }
 }
 
@@ -32,7 +32,7 @@ fn check_parts<Parsed: PartialEq + std::fmt::Debug>(
         for new in [format!("\u{feff}{}", new.replace('\n', "\r\n")), new] {
             let way = with_the_bases_way(&trees.change(&[(path, old)], &[(path, &new)]), &[command]).unwrap();
             let restored = way.map(|way| parse(&trees.text(&way.tree, path)));
-            assert_eq!(restored, Some(parse(&expected)).filter(|_| *steers), "{new}");
+            assert_eq!(restored, if *steers { Some(parse(&expected)) } else { None }, "{new}");
         }
     }
 }

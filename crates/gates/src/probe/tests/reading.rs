@@ -5,10 +5,12 @@ use proptest::prelude::*;
 use super::super::code::Code;
 use super::super::inline;
 use super::super::language::Language;
-use super::super::suite::Suite;
+use super::super::suite::TestFile;
+use forgecrew_domain::decoding::lossy_text_of;
 
 fn as_on_windows(source: &str) -> String {
-    format!("\u{feff}{}", source.replace('\n', "\r\n"))
+    let saved = format!("\u{feff}{}", source.replace('\n', "\r\n"));
+    lossy_text_of(saved.as_bytes()).into_owned()
 }
 
 #[test]
@@ -97,7 +99,7 @@ fn finds_tests_by_their_whole_names() {
     ];
     for (path, source, expected) in cases {
         for source in [source.to_owned(), as_on_windows(source)] {
-            let tests = Suite::read(&source, Language::of(path)).tests;
+            let tests = TestFile::read(&source, Language::of(path)).tests;
             let shown: Vec<_> = tests.iter().map(|test| format!("{} {}", test.line, test.name)).collect();
             assert_eq!(shown.join(", "), expected, "{source}");
         }
@@ -111,7 +113,7 @@ proptest! {
     )), 0..24)) {
         let source = pieces.concat();
         for path in ["a.py", "a.rs", "a.go", "a.js", "a.kt", "a.cs", "a.c", "a.rb", "a.bats", "a"] {
-            let suite = Suite::read(&source, Language::of(path));
+            let suite = TestFile::read(&source, Language::of(path));
             prop_assert!(!suite.has_other_support_than(&suite));
             prop_assert!(suite.as_a_whole().assertions.len() <= pieces.len());
         }

@@ -1,4 +1,5 @@
-//! pytest and unittest. The Python of `FORGECREW_TEST_PYTHON`, or else the one on PATH, has to have pytest and pytest-xdist.
+//! pytest and unittest. The Python of `FORGECREW_TEST_PYTHON`, or else the one on PATH, has to have pytest and
+//! pytest-xdist.
 
 use super::*;
 
