@@ -11,16 +11,18 @@ use hyper::body::Body;
 use hyper::header::{AUTHORIZATION, HeaderMap};
 use reqwest::Certificate;
 
-const MOST_ANSWER_MIB: usize = 64;
+const MAX_BODY_MIB: usize = 64;
 
 /// What a message says of a certificate that no known authority has signed.
 pub const UNKNOWN_CERTIFICATE: &str =
     "its certificate is from an unknown authority; if you trust that one, give its certificate as `ca_file`";
 
-/// The operator's `ca_file`.
+/// The operator's `ca_file`, both as PEM and parsed.
 static AUTHORITIES: OnceLock<(String, Vec<Certificate>)> = OnceLock::new();
 
-/// Has all clients of this process trust these certificates, besides the system's. An error completes "the file ...".
+/// Makes all clients of this process trust these certificates, besides the system's.
+///
+/// An error completes the sentence "the file ...".
 pub fn trust(pem: &str) -> Result<(), &'static str> {
     if pem.contains("PRIVATE KEY-----") {
         return Err("holds a private key; give a file with the authority's certificate alone");
@@ -35,7 +37,7 @@ pub fn trust(pem: &str) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// Those that `trust` was given, as PEM.
+/// Returns the certificates that `trust` was given, as PEM.
 pub fn own_authorities() -> &'static str {
     AUTHORITIES.get().map_or("", |(pem, _)| pem)
 }
@@ -48,23 +50,29 @@ pub fn client() -> reqwest::ClientBuilder {
         .tls_certs_merge(AUTHORITIES.get().into_iter().flat_map(|(_, all)| all.clone()))
 }
 
-/// For one configured address. A redirect would take a key, or at least a prompt, to an address that nobody configured.
+/// Makes a client for one configured address. It follows no redirect, since that would take a key, or at least a
+/// prompt, to an address that nobody configured.
 pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
-    let builder = client().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    let mut builder = client().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
     let is_loopback = reqwest::Url::parse(url).is_ok_and(|url| {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
     });
-    // Loading the system's certificates takes a while.
-    let builder = if is_loopback && url.starts_with("http:") { builder.tls_certs_only([]) } else { builder };
-    if is_loopback { builder.no_proxy() } else { builder }.build()
+    if is_loopback {
+    if url.starts_with("http:") {
+        // Loading the system's certificates takes a while, and plain HTTP needs none.
+        builder = builder.tls_certs_only([]);
+    }
+    builder = builder.no_proxy();
+}
+builder.build()
 }
 
-/// An answer's body, or why it cannot be had.
+/// Reads a response's whole body, up to a limit on its size.
 pub async fn read<B: Body<Error: Into<Box<dyn Error + Send + Sync>>>>(body: B) -> Result<Bytes, String> {
-    match Limited::new(body, MOST_ANSWER_MIB << 20).collect().await {
+    match Limited::new(body, MAX_BODY_MIB << 20).collect().await {
         Ok(whole) => Ok(whole.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(format!("it sends more than {MOST_ANSWER_MIB} MiB")),
+        Err(error) if error.is::<LengthLimitError>() => Err(format!("it sends more than {MAX_BODY_MIB} MiB")),
         Err(error) => Err(root_cause(error.as_ref())),
     }
 }
@@ -74,21 +82,21 @@ pub async fn read_json<T: serde::de::DeserializeOwned>(request: reqwest::Request
     serde_json::from_slice(&read(reqwest::Body::from(response)).await?).map_err(|error| error.to_string())
 }
 
-/// What went wrong at the bottom, without the address, which reqwest's own message repeats.
+/// Describes the root cause of a failed request, without the address, which reqwest's own message repeats.
 pub fn cause(error: reqwest::Error) -> String {
     root_cause(&error.without_url())
 }
 
-/// The innermost error, such as "Connection refused", which the outer ones only wrap.
+/// Describes the innermost error, such as "Connection refused", which the outer ones only wrap.
 pub fn root_cause(error: &dyn Error) -> String {
-    match error.source() {
-        Some(source) => root_cause(source),
-        None if error.to_string().contains("UnknownIssuer") => UNKNOWN_CERTIFICATE.into(),
-        None => error.to_string(),
-    }
+    if let Some(source) = error.source() {
+    return root_cause(source);
+}
+let message = error.to_string();
+if message.contains("UnknownIssuer") { UNKNOWN_CERTIFICATE.into() } else { message }
 }
 
-/// The token that a request came with, or else an empty one.
+/// Returns a request's bearer token, or an empty string if it has none.
 pub fn bearer(headers: &HeaderMap) -> &str {
     headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer ")).unwrap_or_default()
 }

@@ -8,13 +8,13 @@ pub fn bytes<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// Up to 32 lower-case letters and digits, without those that are easily misread.
+/// Makes an id of up to 32 lower-case letters and digits, without those that are easily misread.
 pub fn id(length: usize) -> String {
     const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
     bytes::<32>().iter().take(length).map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
 }
 
-/// Between half of `longest` and all of it, so that those who failed together do not try again together.
+/// Picks a time between half of `longest` and all of it, so that callers who failed together do not retry together.
 pub fn jitter(longest: Duration) -> Duration {
     longest.mul_f64(0.5 + f64::from(bytes::<1>()[0]) / 510.0)
 }
