@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::bounds::{DEEPEST, MOST_PATHS};
+use crate::mirror::bounds::{MAX_DEPTH, MAX_PATHS};
 use forgecrew_domain::ids::CommitId;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,8 +22,8 @@ pub enum RepoError {
     CommitGone { url: String, commit: CommitId },
     #[error("{url} does not have the commit {commit}; push it there")]
     NoSuchCommit { url: String, commit: CommitId },
-    #[error("{site} is not contacted, as {reason}")]
-    Forbidden { site: String, reason: String },
+    #[error("{origin} is not contacted, as {reason}")]
+    Forbidden { origin: String, reason: String },
     #[error(
         "the LFS server of {url} failed: {reason}; check that LFS is on there, and that `git lfs push --all` has been run"
     )]
@@ -45,10 +45,10 @@ pub enum RepoError {
     #[error("`{path}` has {size} bytes, and at most {} MiB is read; make it smaller", most >> 20)]
     FileTooLarge { path: String, size: usize, most: usize },
     #[error(
-        "the commit has more than {MOST_PATHS} paths, or a path of more than {DEEPEST} parts, which is too much to work on"
+        "the commit has more than {MAX_PATHS} paths, or a path of more than {MAX_DEPTH} parts, which is too much to work on"
     )]
     TreeTooLarge,
-    #[error("this repository has no branch, tag or commit `{name}`; {}", where_to_get(*is_shallow))]
+    #[error("this repository has no branch, tag or commit `{name}`; {}", missing_revision_remedy(*is_shallow))]
     UnknownRevision { name: String, is_shallow: bool },
     #[error("the change has more than {0} commits, which is too many to scan; check that the base is right")]
     TooManyCommits(usize),
@@ -90,12 +90,11 @@ fn remedy(status: u16) -> &'static str {
     }
 }
 
-fn where_to_get(is_shallow: bool) -> &'static str {
-    match is_shallow {
-        true => {
-            "it is a shallow clone, so fetch that first, as with `git fetch origin BRANCH:refs/remotes/origin/BRANCH`"
-        }
-        false => "check the spelling, or fetch it",
+fn missing_revision_remedy(is_shallow: bool) -> &'static str {
+    if is_shallow {
+        "it is a shallow clone, so fetch that first, as with `git fetch origin BRANCH:refs/remotes/origin/BRANCH`"
+    } else {
+        "check the spelling, or fetch it"
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use git2::{ErrorCode, Repository, RepositoryInitOptions, Signature, Status, StatusOptions, Time};
 
-use super::{RepoError, Result, prepare_libgit2};
+use crate::{RepoError, Result, prepare_libgit2};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LocalRepo {
@@ -15,9 +15,9 @@ pub struct LocalRepo {
     pub dirty: bool,
 }
 
-/// The repository that `dir` is in.
+/// Finds the repository that `dir` is in.
 pub fn discover(dir: &Path) -> Result<LocalRepo> {
-    let (repository, root) = around(dir)?;
+    let (repository, root) = open_enclosing(dir)?;
     match repository.head() {
         Err(error) if error.code() == ErrorCode::UnbornBranch => return Err(RepoError::NoCommits(root)),
         head => head?,
@@ -25,12 +25,12 @@ pub fn discover(dir: &Path) -> Result<LocalRepo> {
     Ok(LocalRepo { root, dirty: is_dirty(&repository) })
 }
 
-/// Only its root, which is far quicker to find. It may have no commits.
+/// Finds only the root of the repository that `dir` is in. That is far quicker than `discover`, and needs no commit.
 pub fn root_of(dir: &Path) -> Result<PathBuf> {
-    Ok(around(dir)?.1)
+    Ok(open_enclosing(dir)?.1)
 }
 
-fn around(dir: &Path) -> Result<(Repository, PathBuf)> {
+fn open_enclosing(dir: &Path) -> Result<(Repository, PathBuf)> {
     prepare_libgit2()?;
     if !dir.is_dir() {
         return Err(RepoError::NoFolder(dir.to_owned()));
@@ -43,11 +43,11 @@ fn around(dir: &Path) -> Result<(Repository, PathBuf)> {
     Ok((repository, root))
 }
 
-/// Only a note depends on this, so where libgit2 cannot read the index (sparse, split), that is given too.
+/// An index that libgit2 cannot read (sparse, split) counts as dirty, since only a note to the user depends on this.
 fn is_dirty(repository: &Repository) -> bool {
     let statuses = repository.statuses(Some(StatusOptions::new().include_untracked(true)));
-    !statuses.is_ok_and(|statuses| statuses.iter().all(|entry| entry.status() == Status::CURRENT))
-        && !repository.is_bare()
+    let is_clean = statuses.is_ok_and(|statuses| statuses.iter().all(|entry| entry.status() == Status::CURRENT));
+    !is_clean && !repository.is_bare()
 }
 
 /// Whether a file is in the HEAD of a repository around it.

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-/// As many links as Linux follows in one path.
+/// Linux follows no more links than this in one path.
 const MAX_LINKS: usize = 40;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub enum Unresolved {
     Loop,
 }
 
-/// The path from the root to which `path` leads, with no `..` and no link left in it. It need not exist.
+/// Returns the path from the root to which `path` leads, with no `..` and no link left in it. It need not exist.
 /// `target_of` gives a link's target, and `None` for anything else.
 pub fn resolve(path: &Path, target_of: impl Fn(&Path) -> Option<PathBuf>) -> Result<PathBuf, Unresolved> {
     let mut path = path.to_owned();
@@ -40,10 +40,13 @@ pub fn resolve(path: &Path, target_of: impl Fn(&Path) -> Option<PathBuf>) -> Res
 
 /// Whether some file system takes this name for `.git`. Git refuses such names in a tree.
 pub fn is_git_name(name: &OsStr) -> bool {
-    let ignored_on_macos = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    let name: String = name.to_string_lossy().chars().filter(|c| !ignored_on_macos(c)).collect();
+    let name: String = name.to_string_lossy().chars().filter(|character| !is_ignored_on_macos(*character)).collect();
     name.split('\\').any(|part| {
         let on_windows = part.split(':').next().unwrap_or(part).trim_end_matches(['.', ' ']);
         on_windows.eq_ignore_ascii_case(".git") || on_windows.eq_ignore_ascii_case("git~1")
     })
+}
+
+fn is_ignored_on_macos(character: char) -> bool {
+    matches!(character, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')
 }

@@ -6,10 +6,10 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Mirror, NewCommit, Remote};
+use crate::{Mirror, NewCommit, Remote};
 use forgecrew_domain::ids::{CommitId, TreeId};
 
-/// A command that no configuration of the person who runs the tests can reach.
+/// Makes a command that no configuration of the person who runs the tests can reach.
 pub fn command(program: impl AsRef<std::ffi::OsStr>, dir: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(dir).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");
@@ -34,7 +34,7 @@ pub struct Project {
 }
 
 impl Project {
-    /// One commit on `trunk`, of what the script makes.
+    /// Makes a repository with one commit on `trunk`, which holds the files that the script makes.
     pub fn new(script: &str) -> Self {
         let temp = TempDir::new().unwrap();
         let dir = temp.path().join("project");
@@ -67,7 +67,7 @@ impl Project {
         (commit, tree)
     }
 
-    /// A commit in the mirror alone, which adds a file to its parent.
+    /// Makes a commit in the mirror alone, which adds a file to its parent.
     pub fn child(&self, parent: &CommitId, file: &str) -> CommitId {
         let entry = super::Entry::hash(super::Mode::File, file.as_bytes()).unwrap();
         let edit = super::TreeEdit { entries: vec![(file.into(), Some(entry))], blobs: vec![file.into()] };

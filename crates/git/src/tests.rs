@@ -4,8 +4,8 @@ use std::fs;
 
 use insta::assert_snapshot;
 
-use super::testing::{Project, command, on_disk, sh};
 use super::*;
+use crate::testing::{Project, command, on_disk, sh};
 use forgecrew_domain::ids::CommitId;
 
 #[test]
@@ -52,8 +52,8 @@ fn a_local_push_leaves_work_tree_index_and_head_alone() {
     assert!(locked.contains("if no git is running, delete") && locked.ends_with("heads/locked.lock"), "{locked}");
 }
 
-/// What holds for a push whatever carries it.
-pub fn check_pushes(project: &Project, remote: &Remote) {
+/// Checks what must hold for a push over any transport.
+pub(crate) fn check_pushes(project: &Project, remote: &Remote) {
     let branch = "fix/größe#2@(x)";
     let push = |commit, expected| project.mirror.push(remote, branch, commit, expected);
     let base = project.mirror.fetch(remote, "refs/heads/trunk").unwrap();
@@ -76,8 +76,8 @@ pub fn check_pushes(project: &Project, remote: &Remote) {
     assert_eq!(fresh.read(&fresh.tree_of(&second).unwrap(), "between").unwrap().unwrap(), "between");
 }
 
-/// What holds for a fetch whatever carries it.
-pub fn check_fetches(project: &Project, remote: &Remote) {
+/// Checks what must hold for a fetch over any transport.
+pub(crate) fn check_fetches(project: &Project, remote: &Remote) {
     let mirror = &project.mirror;
     let old = project.commit("echo old > a");
     let dropped = project.commit("echo dropped > a");

@@ -10,43 +10,43 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 
 use super::conversion::{Conversion, LineEndings};
-use super::{Entry, Mirror, Mode, Result};
+use crate::{Entry, Mirror, Mode, Result};
 
 pub const FILE_NAME: &str = ".gitattributes";
 /// Git passes over longer lines.
-const LONGEST_LINE: usize = 2047;
+const MAX_LINE_BYTES: usize = 2047;
 
-/// A pattern, in quotes or not, and the rest of its line.
+/// Splits a line into its pattern, which may be in quotes, and the rest of it.
 static LINE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"^(?:"((?:[^"\\]|\\.)*)"|([^ \t]+))(.*)$"#).expect("the pattern is valid"));
 static ESCAPE: LazyLock<regex::bytes::Regex> =
     LazyLock::new(|| regex::bytes::Regex::new(r"\\([0-3][0-7]{2}|.)").expect("the pattern is valid"));
 
 #[derive(Clone, Debug, PartialEq)]
-enum State {
+enum AttributeState {
     Set,
     Unset,
     Unspecified,
     Value(String),
 }
 
-type Assignments = Vec<(String, State)>;
+type Assignments = Vec<(String, AttributeState)>;
 
-/// The lines of one file.
-struct Rules {
+/// The lines of one `.gitattributes` file.
+struct AttributeRules {
     patterns: GlobSet,
-    /// One for each pattern.
+    /// The assignments of each line, in the order of `patterns`.
     assignments: Vec<Assignments>,
 }
 
 #[derive(Default)]
 pub struct Attributes {
-    by_folder: HashMap<PathBuf, Rules>,
+    by_folder: HashMap<PathBuf, AttributeRules>,
     macros: HashMap<String, Assignments>,
 }
 
 impl Mirror {
-    /// Those of the tree that has these entries.
+    /// Reads all `.gitattributes` files among a tree's entries.
     pub fn attributes(&self, entries: &BTreeMap<PathBuf, Entry>) -> Result<Attributes> {
         let content_of = self.contents()?;
         let mut attributes = Attributes::default();
@@ -68,8 +68,9 @@ impl Attributes {
 
         let mut patterns = GlobSetBuilder::new();
         let mut all_assignments = Vec::new();
+        // Git reads this file as UTF-8 whatever its byte order mark says, so `decoding` would apply rules that git ignores.
         for line in String::from_utf8_lossy(content).trim_start_matches('\u{feff}').lines().map(str::trim) {
-            if line.starts_with('#') || line.len() > LONGEST_LINE {
+            if line.starts_with('#') || line.len() > MAX_LINE_BYTES {
                 continue;
             }
             let Some(parts) = LINE.captures(line) else { continue };
@@ -87,7 +88,7 @@ impl Attributes {
                 all_assignments.push(assignments);
             }
         }
-        let rules = Rules { patterns: patterns.build().unwrap_or_default(), assignments: all_assignments };
+        let rules = AttributeRules { patterns: patterns.build().unwrap_or_default(), assignments: all_assignments };
         self.by_folder.insert(folder.to_owned(), rules);
     }
 
@@ -97,7 +98,7 @@ impl Attributes {
         }
         let states = self.states(path);
         let value = |name: &str| match states.get(name) {
-            Some(State::Value(value)) => Some(value.as_str()),
+            Some(AttributeState::Value(value)) => Some(value.as_str()),
             _ => None,
         };
         // `crlf` is the older name of `text`.
@@ -110,14 +111,14 @@ impl Attributes {
         Conversion {
             line_endings,
             checks_out_crlf: value("eol") == Some("crlf"),
-            expands_ident: states.get("ident") == Some(&&State::Set),
+            expands_ident: states.get("ident") == Some(&&AttributeState::Set),
             encoding: value("working-tree-encoding").map(str::to_owned),
             is_lfs: value("filter") == Some("lfs"),
         }
     }
 
-    /// The nearest folder's last line wins, so the lines are read backwards and the first word on an attribute stands.
-    fn states(&self, path: &Path) -> HashMap<&str, &State> {
+    /// The nearest folder's last line wins, so the lines are read backwards and an attribute keeps its first state.
+    fn states(&self, path: &Path) -> HashMap<&str, &AttributeState> {
         let mut states = HashMap::new();
         for folder in path.ancestors().skip(1) {
             let (Some(rules), Ok(within)) = (self.by_folder.get(folder), path.strip_prefix(folder)) else { continue };
@@ -128,7 +129,7 @@ impl Attributes {
                         continue;
                     }
                     states.insert(name.as_str(), state);
-                    if *state == State::Set {
+                    if *state == AttributeState::Set {
                         pending.extend(self.macros.get(name).into_iter().flatten());
                     }
                 }
@@ -138,26 +139,26 @@ impl Attributes {
     }
 }
 
-fn line_endings(state: Option<&State>) -> Option<LineEndings> {
+fn line_endings(state: Option<&AttributeState>) -> Option<LineEndings> {
     match state? {
-        State::Set => Some(LineEndings::Text),
-        State::Unset => Some(LineEndings::Kept),
-        State::Value(value) if value == "input" => Some(LineEndings::Text),
-        State::Value(value) if value == "auto" => Some(LineEndings::Auto),
-        State::Value(_) | State::Unspecified => None,
+        AttributeState::Set => Some(LineEndings::Text),
+        AttributeState::Unset => Some(LineEndings::Kept),
+        AttributeState::Value(value) if value == "input" => Some(LineEndings::Text),
+        AttributeState::Value(value) if value == "auto" => Some(LineEndings::Auto),
+        AttributeState::Value(_) | AttributeState::Unspecified => None,
     }
 }
 
 fn parse_assignments(words: &str) -> Assignments {
     let parse = |word: &str| {
         if let Some(name) = word.strip_prefix('-') {
-            (name.to_owned(), State::Unset)
+            (name.to_owned(), AttributeState::Unset)
         } else if let Some(name) = word.strip_prefix('!') {
-            (name.to_owned(), State::Unspecified)
+            (name.to_owned(), AttributeState::Unspecified)
         } else if let Some((name, value)) = word.split_once('=') {
-            (name.to_owned(), State::Value(value.to_owned()))
+            (name.to_owned(), AttributeState::Value(value.to_owned()))
         } else {
-            (word.to_owned(), State::Set)
+            (word.to_owned(), AttributeState::Set)
         }
     };
     words.split_ascii_whitespace().map(parse).collect()
@@ -174,14 +175,15 @@ fn unquote(quoted: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// `None` for a pattern that matches no file: a negated one, a folder's, or a broken one.
+/// Returns `None` for a pattern that matches no file: a negated one, a folder's, or a broken one.
 fn glob_of(pattern: &str) -> Option<globset::Glob> {
     if pattern.starts_with('!') || pattern.ends_with('/') {
         return None;
     }
-    let mut glob = match pattern.contains('/') {
-        true => pattern.strip_prefix('/').unwrap_or(pattern).to_owned(),
-        false => format!("**/{pattern}"),
+    let mut glob = if pattern.contains('/') {
+        pattern.strip_prefix('/').unwrap_or(pattern).to_owned()
+    } else {
+        format!("**/{pattern}")
     };
     // To git a brace is a plain character. `git lfs track` writes a space as a class, which globset does not know.
     let classes = [("[:space:]", " \t"), ("[:digit:]", "0-9"), ("[:lower:]", "a-z"), ("[:upper:]", "A-Z")];

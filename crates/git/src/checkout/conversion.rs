@@ -18,7 +18,7 @@ pub struct Conversion {
     pub checks_out_crlf: bool,
     pub expands_ident: bool,
     pub encoding: Option<String>,
-    /// The repository holds a pointer. That is for the caller to deal with, since it needs the store.
+    /// The repository holds an LFS pointer. The caller has to resolve it, since that needs the mirror's store.
     pub is_lfs: bool,
 }
 
@@ -27,12 +27,12 @@ pub enum LineEndings {
     #[default]
     Kept,
     Text,
-    /// As `Text`, for content that looks like text and was not committed with CRLF.
+    /// Content is treated as `Text` if it looks like text and was not committed with CRLF.
     Auto,
 }
 
 impl Conversion {
-    /// What a checkout writes for the blob `id`.
+    /// Returns what a checkout writes for the blob `id`.
     pub fn to_workspace<'a>(&self, stored: &'a [u8], id: Oid) -> Cow<'a, [u8]> {
         let mut content = Cow::Borrowed(stored);
         if self.expands_ident {
@@ -41,12 +41,12 @@ impl Conversion {
                 _ => format!("$Id: {id} $").into_bytes(),
             });
         }
-        let gets_crlf = match self.line_endings {
-            _ if !self.checks_out_crlf => false,
-            LineEndings::Kept => false,
-            LineEndings::Text => true,
-            LineEndings::Auto => !content.contains(&b'\r') && looks_like_text(&content),
-        };
+        let gets_crlf = self.checks_out_crlf
+            && match self.line_endings {
+                LineEndings::Kept => false,
+                LineEndings::Text => true,
+                LineEndings::Auto => !content.contains(&b'\r') && looks_like_text(&content),
+            };
         if gets_crlf {
             content = LINE_END.replace_all(&content, b"\r\n").into_owned().into();
         }
@@ -56,8 +56,9 @@ impl Conversion {
         }
     }
 
-    /// What `git add` stores. `stored_before` is the path's present blob, and is asked for only where it matters.
-    /// Content that is not in the declared encoding stays as it is.
+    /// Returns what `git add` stores. Content that is not in the declared encoding stays as it is.
+    ///
+    /// `stored_before` gives the path's present blob, and is called only where that matters.
     pub fn to_repository<'a>(&self, on_disk: &'a [u8], stored_before: impl FnOnce() -> Vec<u8>) -> Cow<'a, [u8]> {
         let mut content = match self.encoding.as_deref().and_then(|name| encoding::decode(name, on_disk)) {
             Some(decoded) => Cow::Owned(decoded.into_bytes()),
@@ -78,7 +79,7 @@ impl Conversion {
     }
 }
 
-/// Such as CVS's, which has spaces inside.
+/// Git leaves an `$Id: ... $` alone if it has spaces inside, as those of CVS do.
 fn is_another_systems_ident(value: &[u8]) -> bool {
     matches!(value, [_, inside @ .., _] if inside.contains(&b' '))
 }
@@ -87,11 +88,12 @@ fn is_text_with_crlf(content: &[u8]) -> bool {
     content.contains(&b'\r') && looks_like_text(content)
 }
 
-/// The test behind `text=auto`, which is stricter than the one behind "Binary files differ".
+/// This is git's test for `text=auto`, which is stricter than the one behind "Binary files differ".
 fn looks_like_text(content: &[u8]) -> bool {
     const DOS_END_OF_FILE: &[u8] = b"\x1a";
     let content = content.strip_suffix(DOS_END_OF_FILE).unwrap_or(content);
-    let (mut printable, mut unprintable) = (0_usize, 0_usize);
+    let mut printable = 0_usize;
+    let mut unprintable = 0_usize;
     for (position, byte) in content.iter().enumerate() {
         match byte {
             0 => return false,

@@ -30,8 +30,8 @@ fn form_of(name: &str) -> Option<Form> {
     }
 }
 
-/// `None` if there is nothing to encode, or it cannot be done. Git then leaves the content as it is, too.
-pub fn encode(name: &str, content: &[u8]) -> Option<Vec<u8>> {
+/// Returns `None` if there is nothing to encode, or it cannot be done. Git then leaves the content as it is, too.
+pub(crate) fn encode(name: &str, content: &[u8]) -> Option<Vec<u8>> {
     let text = str::from_utf8(content).ok().filter(|text| !text.is_empty())?;
     match form_of(name)? {
         Form::Wide { unit_bytes, is_big_endian, has_mark } => {
@@ -42,23 +42,24 @@ pub fn encode(name: &str, content: &[u8]) -> Option<Vec<u8>> {
             };
             let mut encoded = Vec::new();
             for unit in units {
-                match is_big_endian {
-                    true => encoded.extend(&unit.to_be_bytes()[4 - unit_bytes..]),
-                    false => encoded.extend(&unit.to_le_bytes()[..unit_bytes]),
+                if is_big_endian {
+                    encoded.extend(&unit.to_be_bytes()[4 - unit_bytes..]);
+                } else {
+                    encoded.extend(&unit.to_le_bytes()[..unit_bytes]);
                 }
             }
             Some(encoded)
         }
         Form::Latin1 => text.chars().map(|character| u8::try_from(character).ok()).collect(),
-        Form::Other(encoding) => match encoding.encode(text) {
-            (encoded, _, false) => Some(encoded.into_owned()),
-            (_, _, true) => None,
-        },
+        Form::Other(encoding) => {
+            let (encoded, _, had_errors) = encoding.encode(text);
+            if had_errors { None } else { Some(encoded.into_owned()) }
+        }
     }
 }
 
-/// `None` if the content is not in that encoding.
-pub fn decode(name: &str, content: &[u8]) -> Option<String> {
+/// Returns `None` if the content is not in that encoding.
+pub(crate) fn decode(name: &str, content: &[u8]) -> Option<String> {
     match form_of(name)? {
         Form::Wide { unit_bytes, is_big_endian, has_mark: false } => decode_wide(content, unit_bytes, is_big_endian),
         Form::Wide { unit_bytes, has_mark: true, .. } => [false, true].into_iter().find_map(|is_big_endian| {
@@ -74,10 +75,9 @@ fn decode_wide(content: &[u8], unit_bytes: usize, is_big_endian: bool) -> Option
         return None;
     }
     let append = |unit: u32, byte: &u8| unit << 8 | u32::from(*byte);
-    let units = content.chunks(unit_bytes).map(|bytes| match is_big_endian {
-        true => bytes.iter().fold(0, append),
-        false => bytes.iter().rev().fold(0, append),
-    });
+    let units = content
+        .chunks(unit_bytes)
+        .map(|bytes| if is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) });
     match unit_bytes {
         2 => char::decode_utf16(units.map(|unit| unit as u16)).map(Result::ok).collect(),
         _ => units.map(char::from_u32).collect(),

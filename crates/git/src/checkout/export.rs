@@ -1,12 +1,14 @@
 //! The `.git` folder that an agent finds in its workspace.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use git2::{Index, IndexTime, Oid, Repository};
+use git2::{Commit, Index, IndexTime, Oid, Repository};
 
-use super::mirror::{find_commit, lay_out};
-use super::{Mirror, RepoError, Result, history, recent};
+use crate::history::recent;
+use crate::mirror::{create_repository_files, find_commit, objects};
+use crate::{Mirror, RepoError, Result};
 use forgecrew_domain::ids::CommitId;
 
 /// Git knows a file by its size and time alone, since a sandbox may be given the files under another owner.
@@ -29,12 +31,11 @@ const CONFIG: &str = "\
 /// No filter could work here: git-lfs has no remote, and other filters were not run for the checkout.
 const ATTRIBUTES: &str = "* -filter\n";
 
-/// Holds the pack of one export, since making a large one takes far longer than copying it.
-const SHELF: &str = "exported";
-/// In objects.
-const WORTH_KEEPING: usize = 1000;
-/// In commits.
-const OLDEST_REUSED: usize = 1000;
+/// This folder of the mirror holds the pack of one export, since making a large one takes far longer than copying it.
+const PACK_CACHE: &str = "exported";
+const MIN_OBJECTS_TO_CACHE: usize = 1000;
+/// A cached pack is reused if its commit is among this many ancestors.
+const MAX_COMMITS_SINCE_CACHED: usize = 1000;
 
 impl Mirror {
     /// Makes `git_dir` a repository whose HEAD and index are `commit`, with some history and its tags.
@@ -47,27 +48,12 @@ impl Mirror {
         let recent = recent::select(&mirror, &tip, &tags)?;
         let objects = recent.objects(&mirror, &tip)?;
 
-        lay_out(git_dir, &format!("{CONFIG}[core]\n\tabbrev = {}\n", tags.abbreviation()), "ref: refs/heads/work\n")?;
-        let (packs, shelf, wanted) = (git_dir.join("objects/pack"), self.dir.join(SHELF), objects.len());
-        // Only an ancestor's will do: any other has objects that this commit's history lacks.
-        let mut ancestors =
-            history::ancestry(&mirror, &tip, |_| true).take(if shelf.exists() { OLDEST_REUSED } else { 0 });
-        if let Some(kept) = ancestors.find_map(|it| Some(shelf.join(it.id().to_string())).filter(|kept| kept.exists()))
-        {
-            match copy_files(&kept, &packs) {
-                // Another export has just cleared the shelf.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                copied => copied.map_err(RepoError::io(git_dir))?,
-            }
-        }
-        let added = history::copy(&mirror, &Repository::open_bare(git_dir)?, objects)?;
-        if added >= WORTH_KEEPING && added > wanted / 10 {
-            // Losing it only costs time.
-            fs::remove_dir_all(&shelf).ok();
-            if added == wanted {
-                keep(&packs, &shelf, commit).ok();
-            }
-        }
+        create_repository_files(
+            git_dir,
+            &format!("{CONFIG}[core]\n\tabbrev = {}\n", tags.abbreviation()),
+            "ref: refs/heads/work\n",
+        )?;
+        self.export_objects(&mirror, &tip, commit, objects, git_dir)?;
         write("refs/heads/work", &format!("{commit}\n"))?;
         write("info/attributes", ATTRIBUTES)?;
         if !recent.tags.is_empty() {
@@ -84,6 +70,45 @@ impl Mirror {
         index.read_tree(&tip.tree()?)?;
         Ok(index.write()?)
     }
+
+    /// Gives `git_dir` these objects of `commit`, starting from the cached pack if that is of an ancestor.
+    fn export_objects(
+        &self,
+        mirror: &Repository,
+        tip: &Commit,
+        commit: &CommitId,
+        wanted: BTreeSet<Oid>,
+        git_dir: &Path,
+    ) -> Result<()> {
+        let packs = git_dir.join("objects/pack");
+        let cache = self.dir.join(PACK_CACHE);
+        if let Some(cached) = find_cached_pack(mirror, tip, &cache) {
+            match copy_files(&cached, &packs) {
+                // Another export has just cleared the cache.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                copied => copied.map_err(RepoError::io(git_dir))?,
+            }
+        }
+        let wanted_count = wanted.len();
+        let added_count = objects::copy(mirror, &Repository::open_bare(git_dir)?, wanted)?;
+        if added_count >= MIN_OBJECTS_TO_CACHE && added_count > wanted_count / 10 {
+            // Failures are ignored, since a lost cache only costs time.
+            fs::remove_dir_all(&cache).ok();
+            if added_count == wanted_count {
+                store_in_cache(&packs, &cache, commit).ok();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Only an ancestor's pack will do: any other has objects that this commit's history lacks.
+fn find_cached_pack(mirror: &Repository, tip: &Commit, cache: &Path) -> Option<PathBuf> {
+    if !cache.exists() {
+        return None;
+    }
+    let ancestors = objects::ancestry(mirror, tip, |_| true).take(MAX_COMMITS_SINCE_CACHED);
+    ancestors.map(|ancestor| cache.join(ancestor.id().to_string())).find(|cached| cached.exists())
 }
 
 /// A file that git, if it read it, might not find to be the blob that it was checked out from.
@@ -91,11 +116,11 @@ pub struct ConvertedFile {
     pub path: PathBuf,
     pub blob: Oid,
     pub size: u64,
-    /// The second of its last modification, which must be past: git does not trust a file that is as new as the index.
+    /// The second of its last modification. It must be past, as git does not trust a file that is as new as the index.
     pub modified: i64,
 }
 
-/// Notes in the index of a new export how these files look, as git's own checkout does, so that git leaves them unread.
+/// Notes the size and time of these files in a new export's index, as git's checkout does, so git leaves them unread.
 pub fn mark_as_unchanged(git_dir: &Path, files: &[ConvertedFile]) -> Result<()> {
     if files.is_empty() {
         return Ok(());
@@ -111,14 +136,14 @@ pub fn mark_as_unchanged(git_dir: &Path, files: &[ConvertedFile]) -> Result<()> 
     Ok(index.write()?)
 }
 
-fn keep(packs: &Path, shelf: &Path, commit: &CommitId) -> io::Result<()> {
-    fs::create_dir_all(shelf)?;
-    let new = tempfile::tempdir_in(shelf)?;
+fn store_in_cache(packs: &Path, cache: &Path, commit: &CommitId) -> io::Result<()> {
+    fs::create_dir_all(cache)?;
+    let new = tempfile::tempdir_in(cache)?;
     copy_files(packs, new.path())?;
-    fs::rename(new.path(), shelf.join(commit.as_str()))
+    fs::rename(new.path(), cache.join(commit.as_str()))
 }
 
-/// Never links, since a sandbox can write to what it is given.
+/// Makes real copies and no hard links, since a sandbox can write to what it is given.
 fn copy_files(from: &Path, to: &Path) -> io::Result<()> {
     fs::read_dir(from)?.try_for_each(|file| file.and_then(|it| fs::copy(it.path(), to.join(it.file_name()))).map(drop))
 }

@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use reqwest::Url;
 
-use super::{Mirror, Result};
+use crate::{Mirror, Result};
 use forgecrew_domain::ids::TreeId;
 
 static SECTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?i)^\[submodule\s+"((?:[^"\\]|\\.)*)"\]"#).expect("the pattern is valid"));
-/// Such as `git@example.com:owner/app.git`.
+/// Matches an address such as `git@example.com:owner/app.git`.
 static SCP_LIKE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:[^@/:]+@)?([A-Za-z0-9.-]+):/?([^/:].*)$").expect("the pattern is valid"));
 
@@ -27,7 +27,7 @@ pub struct Declaration {
 }
 
 impl Mirror {
-    /// What a tree's `.gitmodules` declares. One that is too large declares nothing.
+    /// Returns what a tree's `.gitmodules` declares. A file that is too large declares nothing.
     pub fn declared_submodules(&self, tree: &TreeId) -> Result<Vec<Declaration>> {
         Ok(parse(&self.skim(tree, ".gitmodules").unwrap_or_default()))
     }
@@ -36,7 +36,7 @@ impl Mirror {
 fn parse(text: &str) -> Vec<Declaration> {
     let mut by_name = BTreeMap::<String, Declaration>::new();
     let mut section = None;
-    for mut line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+    for mut line in text.lines().map(str::trim) {
         if let Some(header) = SECTION.captures(line) {
             section = Some(value_of(&format!("\"{}\"", &header[1])));
             line = &line[header[0].len()..];
@@ -56,7 +56,7 @@ fn parse(text: &str) -> Vec<Declaration> {
     by_name.into_values().collect()
 }
 
-/// Without its quotes, its escapes and the comment after it.
+/// Returns a value without its quotes, its escapes and the comment after it.
 fn value_of(written: &str) -> String {
     let mut value = String::new();
     let mut is_quoted = false;
@@ -72,9 +72,10 @@ fn value_of(written: &str) -> String {
     value.trim().to_owned()
 }
 
-/// The HTTP address of a submodule, with no credentials in it. `parent` is that of the repository which declares it.
-/// An SSH or `git://` address stands for the same path over HTTPS, or on `forge` if it names that host.
-/// `None` for a path on disk, and for any other kind of address.
+/// Returns a submodule's HTTP address with no credentials in it, or `None` for a path on disk or any other scheme.
+///
+/// `parent` is the address of the repository that declares the submodule. An SSH or `git://` address stands for the
+/// same path over HTTPS, or on `forge` if it names that host.
 pub fn http_address(written: &str, parent: Option<&Url>, forge: Option<&Url>) -> Option<Url> {
     let mut url = if written.starts_with("./") || written.starts_with("../") {
         Url::parse(&format!("{}/", parent?.as_str().trim_end_matches('/'))).ok()?.join(written).ok()?
@@ -85,11 +86,11 @@ pub fn http_address(written: &str, parent: Option<&Url>, forge: Option<&Url>) ->
     };
     if matches!(url.scheme(), "ssh" | "git+ssh" | "git") {
         let host = url.host_str()?.to_ascii_lowercase();
-        let site = match forge {
+        let base = match forge {
             Some(forge) if forge.host_str() == Some(host.as_str()) => forge.as_str().trim_end_matches('/').to_owned(),
             _ => format!("https://{host}"),
         };
-        url = Url::parse(&format!("{site}{}", url.path())).ok()?;
+        url = Url::parse(&format!("{base}{}", url.path())).ok()?;
     }
     if !matches!(url.scheme(), "http" | "https") || url.query().is_some() || url.fragment().is_some() {
         return None;
@@ -101,7 +102,7 @@ pub fn http_address(written: &str, parent: Option<&Url>, forge: Option<&Url>) ->
     Some(url)
 }
 
-/// The name, such as `owner/app`, if the address is that of a repository on the forge with this front page.
+/// Returns the name, such as `owner/app`, if the address is that of a repository on the forge with this front page.
 pub fn name_on(forge: &Url, address: &Url) -> Option<String> {
     if address.origin() != forge.origin() {
         return None;
@@ -111,7 +112,10 @@ pub fn name_on(forge: &Url, address: &Url) -> Option<String> {
     let is_plain = |part: &str| {
         !matches!(part, "" | "." | "..") && part.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
     };
-    (name.contains('/') && name.split('/').all(is_plain)).then(|| name.to_owned())
+    if !name.contains('/') || !name.split('/').all(is_plain) {
+        return None;
+    }
+    Some(name.to_owned())
 }
 
 #[cfg(test)]
@@ -125,10 +129,10 @@ mod tests {
         let first =
             Declaration { name: "a \"b\"".into(), path: "my; lib".into(), url: "../a.git".into(), is_skipped: false };
         let second = Declaration { name: "c".into(), path: "c".into(), url: String::new(), is_skipped: true };
-        assert_eq!(parse(text), [first, second]);
+        assert_eq!(parse(&forgecrew_domain::decoding::lossy_text_of(text.as_bytes())), [first, second]);
     }
 
-    /// These are only decided. Nothing is sent.
+    /// The addresses are only parsed. Nothing is sent to them.
     #[test]
     fn an_address_is_on_the_forge_elsewhere_or_refused() {
         let forge = Url::parse("https://forge.test/git").unwrap();

@@ -4,23 +4,25 @@
 
 use std::path::Path;
 
-use super::encoding;
+use crate::checkout::encoding;
 
 /// Endings and names of files that programs run or build from, whatever bytes are in them.
-const SOURCE: &str = "asm bash bat bazel bzl c cc cfg cjs clj cmake cmd conf cpp cs csproj css cts cxx dart \
+const SOURCE_ENDINGS: &str = "asm bash bat bazel bzl c cc cfg cjs clj cmake cmd conf cpp cs csproj css cts cxx dart \
     dockerfile el erl ex exs fs gemfile go gradle groovy h hh hpp hs htm html in ini java jl js json jsx justfile kt \
     kts lua m makefile md mjs mk ml mm nix php pl pm properties props proto ps1 psm1 pth py pyi pyx r rakefile rb rc \
     rs s scala scss sh sql svelte svg swift targets tcl tf toml ts tsx txt vb vbs vue xml yaml yml zig zsh";
 
-/// The content as text with its control characters made visible, or `None` if it is really binary.
+/// Returns the content as text with its control characters made visible, or `None` if it is really binary.
 /// `was_text` says that the same file was plain text before.
-pub fn as_text(path: &str, content: &[u8], was_text: bool) -> Option<String> {
+pub(crate) fn as_text(path: &str, content: &[u8], was_text: bool) -> Option<String> {
     // Nearly any bytes decode as UTF-16. Read so, code in ASCII would be hidden behind Chinese characters.
     let marked = ["UTF-32", "UTF-16"].into_iter().find_map(|name| encoding::decode(name, content));
     let unmarked = ["UTF-16LE", "UTF-16BE"].into_iter().filter_map(|name| encoding::decode(name, content));
     let mut unmarked = unmarked.filter(|text| text.contains('\n') && text.chars().all(|it| u8::try_from(it).is_ok()));
     let wide = marked.or_else(|| unmarked.next()).filter(|text| is_mostly_printable(text));
-    if let Some(text) = wide.as_ref().filter(|_| !has_a_run_of_ascii(content)) {
+    if let Some(text) = &wide
+        && !has_a_run_of_ascii(content)
+    {
         return Some(with_visible_controls(text));
     }
     let text = String::from_utf8_lossy(content);
@@ -34,10 +36,10 @@ pub fn as_text(path: &str, content: &[u8], was_text: bool) -> Option<String> {
 fn has_a_source_name(path: &str) -> bool {
     let path = Path::new(path);
     let ending = path.extension().or(path.file_name()).unwrap_or_default();
-    SOURCE.split(' ').any(|known| ending.eq_ignore_ascii_case(known))
+    SOURCE_ENDINGS.split(' ').any(|known| ending.eq_ignore_ascii_case(known))
 }
 
-/// One that is long enough to be a command.
+/// Whether the content has enough ASCII characters in a row to hold a command.
 fn has_a_run_of_ascii(content: &[u8]) -> bool {
     const LONG_ENOUGH: usize = 8;
     content.split(|byte| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace()).any(|run| run.len() >= LONG_ENOUGH)
@@ -52,13 +54,19 @@ fn is_invisible(character: char) -> bool {
     character.is_ascii_control() && !matches!(character, '\t' | '\n' | '\r')
 }
 
-/// Unicode has a picture for each, such as ␀.
+/// Replaces each control character with Unicode's picture of it, such as ␀.
 fn with_visible_controls(text: &str) -> String {
     const FIRST_PICTURE: u32 = 0x2400;
-    let visible = |character: char| match character {
-        '\u{7f}' => '\u{2421}',
-        _ if is_invisible(character) => char::from_u32(FIRST_PICTURE + u32::from(character)).unwrap_or(character),
-        _ => character,
+    const DELETE: char = '\u{7f}';
+    const PICTURE_OF_DELETE: char = '\u{2421}';
+    let visible = |character: char| {
+        if character == DELETE {
+            PICTURE_OF_DELETE
+        } else if is_invisible(character) {
+            char::from_u32(FIRST_PICTURE + u32::from(character)).unwrap_or(character)
+        } else {
+            character
+        }
     };
     text.chars().map(visible).collect()
 }

@@ -3,20 +3,23 @@
 //! libgit2 only pairs the files up. Patches are made from their bytes, so that no `.gitattributes`
 //! has a say in what a reviewer or the secret scan sees.
 
+mod legible;
+
 use std::borrow::Cow;
 
 use git2::{Delta, Diff, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Patch, Repository};
 
-use super::lfs::Pointer;
-use super::{Mirror, RepoError, Result, bounds, legible};
+use crate::lfs::Pointer;
+use crate::mirror::bounds;
+use crate::{Mirror, RepoError, Result};
 use forgecrew_domain::change::{FileChange, FileStatus, SHOWN_AS_TEXT};
 use forgecrew_domain::ids::TreeId;
 
 const MAX_CHANGE_BYTES: usize = 200_000_000;
 /// A larger file in LFS counts as binary.
-const MOST_LFS_BYTES_SHOWN: u64 = 1_000_000;
+const MAX_LFS_BYTES_SHOWN: u64 = 1_000_000;
 
-/// Git's own test: a zero byte near the start.
+/// Content is binary by git's own test if it has a zero byte near the start.
 pub fn is_binary(content: &[u8]) -> bool {
     content.iter().take(8000).any(|byte| *byte == 0)
 }
@@ -24,7 +27,8 @@ pub fn is_binary(content: &[u8]) -> bool {
 impl Mirror {
     pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileChange>> {
         let repository = self.repository()?;
-        let (from, to) = (bounds::tree(&repository, from)?, bounds::tree(&repository, to)?);
+        let from = bounds::tree(&repository, from)?;
+        let to = bounds::tree(&repository, to)?;
         let mut diff =
             repository.diff_tree_to_tree(Some(&from), Some(&to), Some(DiffOptions::new().include_typechange(true)))?;
         refuse_if_huge(&repository, &diff)?;
@@ -47,7 +51,8 @@ fn refuse_if_huge(repository: &Repository, diff: &Diff) -> Result<()> {
 }
 
 fn change(mirror: &Mirror, repository: &Repository, delta: &DiffDelta) -> Result<FileChange> {
-    let (old, new) = (Side::of(repository, &delta.old_file())?, Side::of(repository, &delta.new_file())?);
+    let old = Side::of(repository, &delta.old_file())?;
+    let new = Side::of(repository, &delta.new_file())?;
     let status = match delta.status() {
         Delta::Added => FileStatus::Added,
         Delta::Deleted => FileStatus::Deleted,
@@ -55,9 +60,11 @@ fn change(mirror: &Mirror, repository: &Repository, delta: &DiffDelta) -> Result
         _ => FileStatus::Modified,
     };
     let mut patch = header(status, &old, &new);
-    let (mut added, mut removed) = (0, 0);
+    let mut added = 0;
+    let mut removed = 0;
     if old.content != new.content {
-        let (old_label, new_label) = (old.label("a"), new.label("b"));
+        let old_label = old.label("a");
+        let new_label = new.label("b");
         if let Some(pointer) = Pointer::parse(if new.exists { &new.content } else { &old.content }) {
             patch += &format!("Stored in Git LFS: {} bytes, sha256 {}\n", pointer.size, pointer.id());
         }
@@ -74,18 +81,22 @@ fn change(mirror: &Mirror, repository: &Repository, delta: &DiffDelta) -> Result
             (added, removed) = write_hunks(&mut patch, before.lines(), after.lines())?;
         }
     }
-    let from = (status == FileStatus::Renamed).then_some(old.path);
+    let from = if status == FileStatus::Renamed { Some(old.path) } else { None };
     Ok(FileChange { path: new.path, from, status, added, removed, patch: patch.into() })
 }
 
 fn header(status: FileStatus, old: &Side, new: &Side) -> String {
-    let (old_path, new_path) = (old.one_line_path(), new.one_line_path());
+    let old_path = old.one_line_path();
+    let new_path = new.one_line_path();
     let mut header = format!("diff --git a/{old_path} b/{new_path}\n");
     match status {
         FileStatus::Added => header += &format!("new file mode {:o}\n", new.mode),
         FileStatus::Deleted => header += &format!("deleted file mode {:o}\n", old.mode),
-        _ if old.mode != new.mode => header += &format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode),
-        _ => {}
+        _ => {
+            if old.mode != new.mode {
+                header += &format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode);
+            }
+        }
     }
     if status == FileStatus::Renamed {
         header += &format!("rename from {old_path}\nrename to {new_path}\n");
@@ -118,7 +129,7 @@ enum View<'a> {
 }
 
 impl View<'_> {
-    /// Binary content has none, so text that replaces it is shown whole.
+    /// Binary content has no lines, so text that replaces it is shown whole.
     fn lines(&self) -> &[u8] {
         match self {
             Self::Text(content) => content,
@@ -138,10 +149,12 @@ struct Side {
 
 impl Side {
     fn of(repository: &Repository, file: &DiffFile) -> Result<Self> {
-        let content = match file.mode() {
-            _ if !file.exists() => Vec::new(),
-            FileMode::Commit => format!("Subproject commit {}\n", file.id()).into_bytes(),
-            _ => repository.find_blob(file.id())?.content().to_vec(),
+        let content = if !file.exists() {
+            Vec::new()
+        } else if file.mode() == FileMode::Commit {
+            format!("Subproject commit {}\n", file.id()).into_bytes()
+        } else {
+            repository.find_blob(file.id())?.content().to_vec()
         };
         let path = String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();
         Ok(Self { exists: file.exists(), path, mode: file.mode().into(), content })
@@ -152,7 +165,7 @@ impl Side {
         let mut content = Cow::Borrowed(self.content.as_slice());
         let pointer = Pointer::parse(&self.content);
         if let Some(pointer) = pointer.filter(|pointer| mirror.has_lfs_object(pointer)) {
-            if pointer.size > MOST_LFS_BYTES_SHOWN {
+            if pointer.size > MAX_LFS_BYTES_SHOWN {
                 return Ok(View::Binary);
             }
             content = mirror.lfs_object(&pointer)?.map_or(content, Cow::Owned);

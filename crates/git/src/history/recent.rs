@@ -8,36 +8,36 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use git2::{Commit, Oid, Repository};
 
-use super::Result;
-use super::history::{ancestry, objects_beyond, objects_of};
 use super::span::named_parents;
 use super::tags::{Gap, Tag, Tags, commits_to_describe};
+use crate::Result;
+use crate::mirror::objects::{ancestry, objects_beyond, objects_of};
 
 /// How many commits `git log` shows in a workspace, at least.
 const RECENT_COMMITS: usize = 10;
 
-/// The bytes are those that older commits have beyond the newest, before compression.
+/// A limit on history. `bytes` counts what older commits have beyond the newest, before compression.
 #[derive(Clone, Copy)]
-struct Budget {
+struct HistoryLimit {
     commits: usize,
     bytes: usize,
 }
 
-const WHOLE_HISTORY: Budget = Budget { commits: 2_000, bytes: 32 << 20 };
-const BACK_TO_A_TAG: Budget = Budget { commits: 5_000, bytes: 128 << 20 };
+const WHOLE_HISTORY: HistoryLimit = HistoryLimit { commits: 2_000, bytes: 32 << 20 };
+const BACK_TO_A_TAG: HistoryLimit = HistoryLimit { commits: 5_000, bytes: 128 << 20 };
 
-pub struct Recent {
+pub(crate) struct RecentHistory {
     /// The ancestors, nearest first, each with the objects that it has beyond one of the commits before it.
     pub ancestors: Vec<(Oid, BTreeSet<Oid>)>,
     /// The commits that have a parent which is not among them.
     pub boundary: Vec<Oid>,
-    /// Those of these commits. There are none where they would give a wrong description.
+    /// The tags of these commits. It is empty where they would make `git describe` give a wrong answer.
     pub tags: Vec<Tag>,
     pub gap: Option<Gap>,
 }
 
-impl Recent {
-    pub fn objects(&self, repository: &Repository, tip: &Commit) -> Result<BTreeSet<Oid>> {
+impl RecentHistory {
+    pub(crate) fn objects(&self, repository: &Repository, tip: &Commit) -> Result<BTreeSet<Oid>> {
         let mut objects = objects_of(repository, tip, None)?;
         objects.extend(self.ancestors.iter().flat_map(|(_, objects)| objects));
         objects.extend(self.tags.iter().flat_map(|tag| &tag.objects));
@@ -45,12 +45,13 @@ impl Recent {
     }
 }
 
-pub fn select(repository: &Repository, tip: &Commit, tags: &Tags) -> Result<Recent> {
+pub(crate) fn select(repository: &Repository, tip: &Commit, tags: &Tags) -> Result<RecentHistory> {
     let nearest: HashSet<Oid> = ancestry(repository, tip, |_| true).take(RECENT_COMMITS).map(|it| it.id()).collect();
     let tags = tags.resolve(repository);
-    let needed = match tags.is_empty() {
-        true => Ok(HashSet::new()),
-        false => commits_to_describe(repository, tip, &tags, BACK_TO_A_TAG.commits),
+    let needed = if tags.is_empty() {
+        Ok(HashSet::new())
+    } else {
+        commits_to_describe(repository, tip, &tags, BACK_TO_A_TAG.commits)
     };
     let gap = match needed {
         Ok(needed) if needed.is_empty() => None,
@@ -69,22 +70,25 @@ pub fn select(repository: &Repository, tip: &Commit, tags: &Tags) -> Result<Rece
         }
         Err(gap) => Some(gap),
     };
-    Ok(Recent { gap, ..gather(repository, tip, &nearest, usize::MAX, &[])?.0 })
+    let (recent, _) = gather(repository, tip, &nearest, usize::MAX, &[])?;
+    Ok(RecentHistory { gap, ..recent })
 }
 
-/// The `wanted` commits as far as they can be had, and why that is not all of them.
+/// Collects as many of the `wanted` commits as can be had. If that is not all of them, the gap says why.
 fn gather(
     repository: &Repository,
     tip: &Commit,
     wanted: &HashSet<Oid>,
-    most_bytes: usize,
+    max_bytes: usize,
     tags: &[Tag],
-) -> Result<(Recent, Option<Gap>)> {
+) -> Result<(RecentHistory, Option<Gap>)> {
     let odb = repository.odb()?;
     let mut parents = HashMap::new();
     let mut tree_of_child = HashMap::new();
-    let (mut ancestors, mut counted) = (Vec::new(), HashSet::new());
-    let (mut bytes, mut gap) = (0_usize, None);
+    let mut ancestors = Vec::new();
+    let mut counted = HashSet::new();
+    let mut bytes = 0_usize;
+    let mut gap = None;
     for commit in ancestry(repository, tip, |id| wanted.contains(&id)) {
         if commit.id() != tip.id() {
             let beyond = objects_beyond(repository, commit.tree_id(), tree_of_child.get(&commit.id()).copied());
@@ -96,7 +100,7 @@ fn gather(
                 break;
             };
             bytes = bytes.saturating_add(size);
-            if bytes > most_bytes {
+            if bytes > max_bytes {
                 gap = Some(Gap::TooFar);
                 break;
             }
@@ -111,5 +115,5 @@ fn gather(
     let cut = parents.iter().filter(|(_, named)| named.iter().any(|parent| !parents.contains_key(parent)));
     let boundary = cut.map(|(commit, _)| *commit).collect();
     let tags = tags.iter().filter(|tag| parents.contains_key(&tag.commit)).cloned().collect();
-    Ok((Recent { ancestors, boundary, tags, gap: None }, gap))
+    Ok((RecentHistory { ancestors, boundary, tags, gap: None }, gap))
 }

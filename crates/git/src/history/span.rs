@@ -5,13 +5,14 @@ use std::path::Path;
 
 use git2::{Commit, ErrorCode, Oid, Repository, Sort};
 
-use super::mirror::{find_commit, oid};
-use super::{Mirror, Remote, RepoError, Result, local};
+use crate::mirror::tree::MAX_READ_BYTES;
+use crate::mirror::{bounds, find_commit, oid};
+use crate::{Mirror, Remote, RepoError, Result, local};
 use forgecrew_domain::decoding::text_of;
 use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::run::History;
 
-const MOST_COMMITS: usize = 2000;
+const MAX_COMMITS: usize = 2000;
 
 pub struct Span {
     /// Where the change left its target or, if a shallow clone does not show that, the target itself.
@@ -20,7 +21,7 @@ pub struct Span {
 }
 
 impl Mirror {
-    /// `None` if the two share no history.
+    /// Returns `None` if the two commits share no history.
     pub fn span(&self, target: &CommitId, head: &CommitId) -> Result<Option<Span>> {
         span(&self.repository()?, oid(target.as_str())?, oid(head.as_str())?)
     }
@@ -39,7 +40,7 @@ impl Mirror {
         Ok(())
     }
 
-    /// Those that the commit names, whether or not the mirror has them.
+    /// Returns the parents that the commit names, whether or not the mirror has them.
     pub fn parents(&self, commit: &CommitId) -> Result<Vec<CommitId>> {
         Ok(named_parents(&find_commit(&self.repository()?, commit)?).into_iter().map(CommitId::new).collect())
     }
@@ -49,12 +50,12 @@ impl Mirror {
     }
 }
 
-/// The same, in a repository on disk.
+/// Works like `Mirror::span`, in the repository at `folder`.
 pub fn span_in(folder: &Path, target: &CommitId, head: &CommitId) -> Result<Option<Span>> {
     span(&local::open(folder)?, oid(target.as_str())?, oid(head.as_str())?)
 }
 
-/// The commit that a person means by `name`. A CI checkout often has a branch only as `origin/NAME`.
+/// Finds the commit that a person means by `name`. A CI checkout often has a branch only as `origin/NAME`.
 pub fn resolve_in(folder: &Path, name: &str) -> Result<CommitId> {
     let repository = local::open(folder)?;
     Ok(CommitId::new(resolve(&repository, name)?.id()))
@@ -64,11 +65,11 @@ pub fn message_in(folder: &Path, commit: &CommitId) -> Result<String> {
     Ok(String::from_utf8_lossy(find_commit(&local::open(folder)?, commit)?.message_bytes()).into_owned())
 }
 
-/// A file of a commit there, as text. `None` if there is none.
+/// Reads a commit's file as text, in the repository at `folder`. Returns `None` if there is no such file.
 pub fn read_in(folder: &Path, commit: &CommitId, path: &str) -> Result<Option<String>> {
     let repository = local::open(folder)?;
     let Ok(entry) = find_commit(&repository, commit)?.tree()?.get_path(path.as_ref()) else { return Ok(None) };
-    let bytes = super::bounds::file(&repository, entry.id(), super::tree::MAX_READ, path)?;
+    let bytes = bounds::file(&repository, entry.id(), MAX_READ_BYTES, path)?;
     Ok(Some(text_of(&bytes).ok_or_else(|| RepoError::NotText(path.into()))?.into_owned()))
 }
 
@@ -91,7 +92,7 @@ pub(crate) fn span(repository: &Repository, target: Oid, head: Oid) -> Result<Op
     walk.set_sorting(Sort::TOPOLOGICAL)?;
     walk.push(head)?;
     walk.hide(target)?;
-    let newest_first = walk.take(MOST_COMMITS + 1).collect::<std::result::Result<_, _>>()?;
+    let newest_first = walk.take(MAX_COMMITS + 1).collect::<std::result::Result<_, _>>()?;
     Ok(Some(Span { base: CommitId::new(base), history: history(newest_first, false)? }))
 }
 
@@ -107,9 +108,11 @@ fn shallow_span(repository: &Repository, target: Oid, head: Oid) -> Result<Span>
     })
 }
 
-/// The commits from `tip` on, nearest first, and those at which the walk ended as they are `known` or missing.
+/// Returns the commits from `tip` on, nearest first, and those at which the walk ended as they are `known` or missing.
 fn walk(repository: &Repository, tip: Oid, known: &HashSet<Oid>) -> (Vec<Oid>, HashSet<Oid>) {
-    let (mut found, mut ends, mut seen) = (Vec::new(), HashSet::new(), HashSet::from([tip]));
+    let mut found = Vec::new();
+    let mut ends = HashSet::new();
+    let mut seen = HashSet::from([tip]);
     let mut queue = VecDeque::from([tip]);
     while let Some(id) = queue.pop_front() {
         match repository.find_commit(id) {
@@ -117,7 +120,9 @@ fn walk(repository: &Repository, tip: Oid, known: &HashSet<Oid>) -> (Vec<Oid>, H
                 found.push(id);
                 queue.extend(named_parents(&commit).into_iter().filter(|parent| seen.insert(*parent)));
             }
-            _ => drop(ends.insert(id)),
+            _ => {
+                ends.insert(id);
+            }
         }
     }
     (found, ends)
@@ -129,8 +134,8 @@ pub(crate) fn named_parents(commit: &Commit) -> Vec<Oid> {
 }
 
 fn history(newest_first: Vec<Oid>, is_cut: bool) -> Result<History> {
-    if newest_first.len() > MOST_COMMITS {
-        return Err(RepoError::TooManyCommits(MOST_COMMITS));
+    if newest_first.len() > MAX_COMMITS {
+        return Err(RepoError::TooManyCommits(MAX_COMMITS));
     }
     Ok(History { commits: newest_first.into_iter().rev().map(CommitId::new).collect(), is_cut })
 }

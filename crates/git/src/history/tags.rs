@@ -9,20 +9,21 @@ use std::path::Path;
 use git2::{Commit, Oid, Reference, Repository};
 use serde::{Deserialize, Serialize};
 
-use super::mirror::{find_commit, oid, replace_file};
+use super::recent;
 use super::span::named_parents;
-use super::{Mirror, Remote, RepoError, Result, history, local, recent};
+use crate::mirror::{find_commit, objects, oid, replace_file};
+use crate::{Mirror, Remote, RepoError, Result, local};
 use forgecrew_domain::ids::CommitId;
 
 const LIST: &str = "tags.json";
 pub(crate) const PREFIX: &str = "refs/tags/";
 /// How many tags `git describe` weighs.
 const CANDIDATES: usize = 10;
-const SHORTEST_ABBREVIATION: u32 = 7;
+const MIN_ABBREVIATION: u32 = 7;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tags {
-    /// By name, the tag object or, for a lightweight tag, the commit.
+    /// Maps each name to the id of its tag object or, for a lightweight tag, of its commit.
     ids: BTreeMap<String, String>,
     /// How many objects a full clone has, on which the length of an abbreviated id depends.
     objects: u64,
@@ -45,7 +46,7 @@ pub enum Gap {
 }
 
 impl Tags {
-    /// `references` have their full names. Others than tags are passed over.
+    /// Picks the tags out of `references`, which have their full names.
     pub(crate) fn new(references: impl IntoIterator<Item = (String, Oid)>, git_dir: &Path) -> Self {
         let mut tags = Self::default();
         for (name, id) in references {
@@ -59,19 +60,23 @@ impl Tags {
         tags
     }
 
-    /// Git's own rule: half as many hexadecimal digits as the number of objects has bits.
+    /// Git abbreviates an id to half as many hexadecimal digits as the number of objects has bits.
     pub(crate) fn abbreviation(&self) -> u32 {
-        (u64::BITS - self.objects.leading_zeros()).div_ceil(2).max(SHORTEST_ABBREVIATION)
+        (u64::BITS - self.objects.leading_zeros()).div_ceil(2).max(MIN_ABBREVIATION)
     }
 
     pub(crate) fn resolve(&self, repository: &Repository) -> Vec<Tag> {
         let resolve = |(name, id): (&String, &String)| {
-            let (mut object, mut objects) = (repository.find_object(oid(id).ok()?, None).ok()?, Vec::new());
+            let mut object = repository.find_object(oid(id).ok()?, None).ok()?;
+            let mut objects = Vec::new();
             while let Some(target) = object.as_tag().map(git2::Tag::target_id) {
                 objects.push(object.id());
                 object = repository.find_object(target, None).ok()?;
             }
-            is_valid_name(name).then_some(Tag { name: name.clone(), commit: object.as_commit()?.id(), objects })
+            if !is_valid_name(name) {
+                return None;
+            }
+            Some(Tag { name: name.clone(), commit: object.as_commit()?.id(), objects })
         };
         self.ids.iter().filter_map(resolve).collect()
     }
@@ -94,12 +99,12 @@ fn packed_objects(git_dir: &Path) -> u64 {
 }
 
 impl Mirror {
-    /// `None` until they have been fetched.
+    /// Returns `None` until the tags have been fetched.
     pub fn tags(&self) -> Option<Tags> {
         serde_json::from_slice(&fs::read(self.dir.join(LIST)).ok()?).ok()
     }
 
-    pub fn set_tags(&self, tags: &Tags) -> Result<()> {
+    pub(crate) fn set_tags(&self, tags: &Tags) -> Result<()> {
         if self.tags().as_ref() == Some(tags) {
             return Ok(());
         }
@@ -118,14 +123,20 @@ impl Mirror {
         let named = references.filter_map(|it| Some((str::from_utf8(it.name_bytes()).ok()?.to_owned(), it.target()?)));
         let tags = Tags::new(named, source.commondir());
         self.set_tags(&tags)?;
-        let shallow = source.is_shallow().then_some(Gap::Shallow);
-        let Some(tip) = find_commit(&source, commit).ok().filter(|_| !tags.ids.is_empty()) else { return Ok(shallow) };
+        let shallow = if source.is_shallow() { Some(Gap::Shallow) } else { None };
+        if tags.ids.is_empty() {
+            return Ok(shallow);
+        }
+        let Ok(tip) = find_commit(&source, commit) else { return Ok(shallow) };
         let recent = recent::select(&source, &tip, &tags)?;
-        history::copy(&source, &self.repository()?, recent.objects(&source, &tip)?)?;
-        Ok(recent.gap.or(shallow.filter(|_| recent.tags.is_empty())))
+        objects::copy(&source, &self.repository()?, recent.objects(&source, &tip)?)?;
+        if recent.gap.is_none() && recent.tags.is_empty() {
+            return Ok(shallow);
+        }
+        Ok(recent.gap)
     }
 
-    /// By what the mirror has now.
+    /// Judges by the tags and commits that the mirror has now, and fetches nothing.
     pub fn gap_in_history(&self, commit: &CommitId) -> Result<Option<Gap>> {
         let Some(tags) = self.tags().filter(|tags| !tags.ids.is_empty()) else { return Ok(None) };
         let repository = self.repository()?;
@@ -133,7 +144,7 @@ impl Mirror {
     }
 }
 
-/// The commits that settle what `git describe` says of `tip`, with `--tags`, without, and for version numbers alone.
+/// Finds the commits that settle what `git describe` says of `tip`: with `--tags`, without, and for versions alone.
 ///
 /// It walks as git does, the newest first, until each commit that waits is behind all the tags that were met. Nothing
 /// older can change their distances. Those commits are included, since a shallow clone ends in commits, not in edges.
@@ -142,7 +153,7 @@ pub(crate) fn commits_to_describe(
     repository: &Repository,
     tip: &Commit,
     tags: &[Tag],
-    most_commits: usize,
+    max_commits: usize,
 ) -> std::result::Result<HashSet<Oid>, Gap> {
     let mut by_commit = HashMap::<Oid, Vec<&Tag>>::new();
     for tag in tags {
@@ -151,13 +162,15 @@ pub(crate) fn commits_to_describe(
     let mut wants_annotated = tags.iter().any(Tag::is_annotated);
     let mut wants_version = tags.iter().any(Tag::is_version);
 
-    // For each commit, one bit for each tagged commit that it is behind.
+    // Each commit has one bit for each tagged commit that it is behind.
     let mut behind = HashMap::from([(tip.id(), 0_u32)]);
     let mut waiting = BinaryHeap::from([(tip.time().seconds(), Reverse(0), tip.id())]);
     let mut candidates = 0;
     while let Some((_, _, id)) = waiting.pop() {
         let mut bits = behind[&id];
-        if let Some(here) = by_commit.get(&id).filter(|_| candidates < CANDIDATES) {
+        if candidates < CANDIDATES
+            && let Some(here) = by_commit.get(&id)
+        {
             bits |= 1 << candidates;
             candidates += 1;
             wants_annotated &= !here.iter().any(|tag| tag.is_annotated());
@@ -178,12 +191,12 @@ pub(crate) fn commits_to_describe(
             }
             *behind.entry(parent).or_default() |= bits;
         }
-        if behind.len() > most_commits {
+        if behind.len() > max_commits {
             // The nearest tag may be settled, though the kinds that are still wanted lie too far back.
             if candidates > 0 && waiting.iter().all(|(_, _, other)| behind[other] == all) {
                 let nearest = tags.iter().filter(|tag| behind.contains_key(&tag.commit)).cloned().collect::<Vec<_>>();
                 if !has_enough && nearest.len() < tags.len() {
-                    return commits_to_describe(repository, tip, &nearest, most_commits);
+                    return commits_to_describe(repository, tip, &nearest, max_commits);
                 }
             }
             return Err(Gap::TooFar);
@@ -197,7 +210,7 @@ impl Tag {
         !self.objects.is_empty()
     }
 
-    /// As setuptools_scm takes it.
+    /// setuptools_scm takes any tag with a digit in it for a version.
     fn is_version(&self) -> bool {
         self.name.contains(|character: char| character.is_ascii_digit())
     }

@@ -15,18 +15,18 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Mirror, Mode, Remote, RepoError, Result, Source, local};
+use crate::{Entry, Mirror, Mode, Remote, RepoError, Result, Source, local};
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::ids::TreeId;
 
 pub const MOST_OBJECT_BYTES: u64 = 500_000_000;
-/// Of one tree.
+/// The objects of one tree may have this many bytes together.
 pub const MOST_BYTES: u64 = 2_000_000_000;
-const MOST_POINTER_BYTES: usize = 1024;
+const MAX_POINTER_BYTES: usize = 1024;
 
-/// Holds an empty file for each object that was made in a workspace, and so may be on no remote.
+/// This folder holds an empty file for each object that was made in a workspace, and so may be on no remote.
 const MADE_HERE: &str = "lfs/made-here";
-/// Starts each object that is stored in front of a checkpoint's pack. Its length and its content follow.
+/// These bytes start each object in front of a checkpoint's pack. The object's length and its content follow.
 const ATTACHMENT: &[u8] = b"LFS1";
 
 static POINTER: LazyLock<Regex> = LazyLock::new(|| {
@@ -43,7 +43,10 @@ pub struct Pointer {
 
 impl Pointer {
     pub fn parse(content: &[u8]) -> Option<Self> {
-        let parts = POINTER.captures(content).filter(|_| content.len() <= MOST_POINTER_BYTES)?;
+        if content.len() > MAX_POINTER_BYTES {
+            return None;
+        }
+        let parts = POINTER.captures(content)?;
         let hash = hex::decode(&parts[1]).ok()?.try_into().ok()?;
         Some(Self { hash, size: str::from_utf8(&parts[2]).ok()?.parse().ok()? })
     }
@@ -56,7 +59,7 @@ impl Pointer {
         hex::encode(self.hash)
     }
 
-    /// The layout of git-lfs itself.
+    /// The store is laid out as git-lfs lays out its own, so this works for a person's checkout too.
     fn path_in(&self, git_dir: &Path) -> PathBuf {
         let id = self.id();
         git_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(&id)
@@ -66,13 +69,15 @@ impl Pointer {
         self.path_in(git_dir).metadata().is_ok_and(|it| it.is_file() && it.len() == self.size)
     }
 
-    /// Adds the object to a store, if that is what `content` gives. It reads no more than the pointer's size.
+    /// Adds `content` to a store if it matches this pointer. No more than the pointer's size is read.
     fn store_in(&self, git_dir: &Path, content: impl Read) -> io::Result<()> {
         let path = self.path_in(git_dir);
         let folder = path.parent().unwrap_or(git_dir);
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        let (mut content, mut hasher, mut buffer) = (content.take(self.size), Sha256::new(), vec![0; 1 << 16]);
+        let mut content = content.take(self.size);
+        let mut hasher = Sha256::new();
+        let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = content.read(&mut buffer)? {
             hasher.update(&buffer[..length]);
             file.write_all(&buffer[..length])?;
@@ -85,7 +90,7 @@ impl Pointer {
     }
 }
 
-/// As the repository holds it.
+/// Writes the pointer as a repository holds it.
 impl fmt::Display for Pointer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n", self.id(), self.size)
@@ -96,13 +101,13 @@ impl fmt::Display for Pointer {
 pub type Failures = BTreeMap<Pointer, String>;
 
 impl Mirror {
-    /// The files among a tree's entries that are in LFS by their attributes, and hold a pointer.
+    /// Returns the files among a tree's entries that are in LFS by their attributes, and hold a pointer.
     pub fn lfs_files(&self, entries: &BTreeMap<PathBuf, Entry>) -> Result<Vec<(PathBuf, Pointer)>> {
         let attributes = self.attributes(entries)?;
         let is_file = |entry: &Entry| matches!(entry.mode, Mode::File | Mode::Executable);
         let tracked = entries.iter().filter(|(path, entry)| is_file(entry) && attributes.conversion(path).is_lfs);
         let (paths, entries): (Vec<&PathBuf>, Vec<Entry>) = tracked.map(|(path, entry)| (path, *entry)).unzip();
-        let contents = self.small_contents(&entries, MOST_POINTER_BYTES)?;
+        let contents = self.small_contents(&entries, MAX_POINTER_BYTES)?;
         let pointers = paths.into_iter().zip(contents);
         Ok(pointers.filter_map(|(path, content)| Some((path.clone(), Pointer::parse(&content?)?))).collect())
     }
@@ -111,7 +116,7 @@ impl Mirror {
         pointer.is_in(&self.dir)
     }
 
-    /// `None` if the store lacks it.
+    /// Returns an object's content, or `None` if the store lacks it.
     pub fn lfs_object(&self, pointer: &Pointer) -> Result<Option<Vec<u8>>> {
         if !self.has_lfs_object(pointer) {
             return Ok(None);
@@ -122,7 +127,8 @@ impl Mirror {
 
     /// Stores what a workspace has made, to be uploaded with the commit that points to it.
     pub fn add_lfs_object(&self, content: &[u8]) -> Result<()> {
-        let (pointer, marks) = (Pointer::to(content), self.dir.join(MADE_HERE));
+        let pointer = Pointer::to(content);
+        let marks = self.dir.join(MADE_HERE);
         let add = || {
             fs::create_dir_all(&marks)?;
             fs::write(marks.join(pointer.id()), "")?;
@@ -161,9 +167,10 @@ impl Mirror {
         Ok(())
     }
 
-    /// Up to `length` bytes of an object, for sending it in pieces.
+    /// Reads up to `length` bytes of an object, for sending it in pieces.
     pub fn lfs_piece(&self, pointer: &Pointer, offset: u64, length: u64) -> Result<Vec<u8>> {
-        let (path, mut piece) = (pointer.path_in(&self.dir), Vec::new());
+        let path = pointer.path_in(&self.dir);
+        let mut piece = Vec::new();
         let mut read = || {
             let mut file = File::open(&path)?;
             file.seek(SeekFrom::Start(offset))?;
@@ -207,7 +214,7 @@ pub fn attach(objects: &[Vec<u8>], pack: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-/// The objects that `attach` has put in front of a pack, and the pack.
+/// Returns the objects that `attach` has put in front of a pack, and the pack.
 pub(super) fn detach(mut bytes: &[u8]) -> Result<(Vec<&[u8]>, &[u8])> {
     let mut objects = Vec::new();
     while let Some(rest) = bytes.strip_prefix(ATTACHMENT) {

@@ -15,8 +15,10 @@ type Seen = Arc<Mutex<Vec<bool>>>;
 
 fn serve(runtime: &Runtime, answer: impl Fn(&str, &str) -> Response + Clone + Send + Sync + 'static) -> (String, Seen) {
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let (address, seen) = (format!("http://{}", listener.local_addr().unwrap()), Seen::default());
-    let (own_address, noted) = (address.clone(), seen.clone());
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let seen = Seen::default();
+    let own_address = address.clone();
+    let noted = seen.clone();
     let router = Router::new().fallback(async move |uri: Uri, headers: HeaderMap| {
         noted.lock().unwrap().push(headers.contains_key("authorization"));
         answer(&own_address, uri.path())
@@ -26,8 +28,9 @@ fn serve(runtime: &Runtime, answer: impl Fn(&str, &str) -> Response + Clone + Se
 }
 
 #[test]
-fn a_download_is_verified_and_other_sites_are_checked_and_get_no_credentials() {
-    let (runtime, temp) = (Runtime::new().unwrap(), tempfile::tempdir().unwrap());
+fn a_download_is_verified_and_other_hosts_are_checked_and_get_no_credentials() {
+    let runtime = Runtime::new().unwrap();
+    let temp = tempfile::tempdir().unwrap();
     let [good, forged, gone] = [b"good", b"real", b"gone"].map(|content| Pointer::to(content));
     let (storage, seen_by_storage) = serve(&runtime, |_, _| "good".into_response());
     let target = storage.clone();
@@ -45,7 +48,8 @@ fn a_download_is_verified_and_other_sites_are_checked_and_get_no_credentials() {
         axum::Json(json!({ "objects": objects })).into_response()
     });
     let remote = Remote { url: format!("{forge}/app"), login: Some(("bot".into(), "made-up".into())) };
-    let (mirror, wanted) = (Mirror::open(temp.path()).unwrap(), BTreeSet::from([good, forged, gone]));
+    let mirror = Mirror::open(temp.path()).unwrap();
+    let wanted = BTreeSet::from([good, forged, gone]);
 
     let only_the_forge: HostCheck =
         Arc::new(

@@ -1,15 +1,15 @@
-//! What a trial needs of git: trees from an archive, a patch or a repository's past, and a branch to start from.
+//! What `forgecrew eval` needs of git: trees from an archive, a patch or past commits, and a branch to start from.
 
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use git2::{Commit, Diff, Repository};
 
-use super::mirror::{find_tree, oid};
-use super::{Entry, Mirror, Mode, RepoError, Result, TreeEdit, local};
+use super::{find_tree, oid};
+use crate::{Entry, Mirror, Mode, RepoError, Result, TreeEdit, local};
 use forgecrew_domain::ids::{CommitId, TreeId};
 
-const MOST_UNPACKED: u64 = 512 << 20;
+const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 
 /// A commit of the first-parent history.
 pub struct Past {
@@ -19,20 +19,22 @@ pub struct Past {
     pub paths: Vec<String>,
 }
 
-/// Of the last `depth` commits of HEAD, the newest first, those whose message is `wanted`. A merge has the message of what it
-/// merges too.
+/// Returns those of HEAD's last `depth` commits whose message is `wanted`, the newest first.
+///
+/// The message of a merge includes that of the commit that it merges.
 pub fn past_in(folder: &Path, depth: usize, wanted: impl Fn(&str) -> bool) -> Result<Vec<Past>> {
     let repository = local::open(folder)?;
     let commits = std::iter::successors(Some(repository.head()?.peel_to_commit()?), |commit| commit.parent(0).ok());
     let text = |commit: &Commit| String::from_utf8_lossy(commit.message_bytes()).trim().to_owned();
     let mut all = Vec::new();
     for commit in commits.take(depth) {
-        let message = [Some(text(&commit)), commit.parent(1).ok().map(|it| text(&it))]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        if let (Ok(parent), true) = (commit.parent(0), wanted(&message)) {
+        let mut message = text(&commit);
+        if let Ok(merged) = commit.parent(1) {
+            message = format!("{message}\n\n{}", text(&merged));
+        }
+        if wanted(&message)
+            && let Ok(parent) = commit.parent(0)
+        {
             let paths = paths_between(&repository, &parent, &commit)?;
             all.push(Past { commit: CommitId::new(commit.id()), parent: CommitId::new(parent.id()), message, paths });
         }
@@ -46,12 +48,13 @@ fn paths_between(repository: &Repository, old: &Commit, new: &Commit) -> Result<
 }
 
 impl Mirror {
-    /// What a `.tar.gz` has in its one top folder. Nothing of it is written to disk by its name.
+    /// Makes a tree of what a `.tar.gz` has in its one top folder. No name from the archive is used as a path on disk.
     pub fn unpack(&self, archive: &[u8]) -> Result<TreeId> {
         let mut edit = TreeEdit::default();
         let mut read = || {
-            for file in tar::Archive::new(flate2::read::GzDecoder::new(archive).take(MOST_UNPACKED)).entries()? {
-                let (mut file, mut content) = (file?, Vec::new());
+            for file in tar::Archive::new(flate2::read::GzDecoder::new(archive).take(MAX_UNPACKED_BYTES)).entries()? {
+                let mut file = file?;
+                let mut content = Vec::new();
                 let path: PathBuf = file.path()?.components().filter(|it| *it != Component::CurDir).skip(1).collect();
                 let mode = match file.header().entry_type() {
                     tar::EntryType::Symlink => Mode::Link,
@@ -69,7 +72,10 @@ impl Mirror {
             std::io::Result::Ok(())
         };
         read().map_err(|error| {
-            RepoError::Git(format!("the archive is damaged, or holds more than {} MiB: {error}", MOST_UNPACKED >> 20))
+            RepoError::Git(format!(
+                "the archive is damaged, or holds more than {} MiB: {error}",
+                MAX_UNPACKED_BYTES >> 20
+            ))
         })?;
         Ok(self.edit_tree(&self.empty_tree()?, &edit)?.0)
     }
@@ -81,9 +87,10 @@ impl Mirror {
         Ok(TreeId::new(index.write_tree_to(&repository)?))
     }
 
-    /// `onto`, with each path that is `taken` as `from` has it, or lacks it.
+    /// Returns the tree `onto`, in which each path that is `taken` is as in `from`, or absent if `from` lacks it.
     pub fn overlaid(&self, onto: &TreeId, from: &TreeId, taken: impl Fn(&str) -> bool) -> Result<TreeId> {
-        let (old, new) = (self.entries(onto)?, self.entries(from)?);
+        let old = self.entries(onto)?;
+        let new = self.entries(from)?;
         let paths = new.keys().chain(old.keys().filter(|path| !new.contains_key(*path)));
         let changed = paths.filter(|path| old.get(*path) != new.get(*path) && taken(&path.to_string_lossy()));
         let entries = changed.map(|path| (path.clone(), new.get(path).copied())).collect();

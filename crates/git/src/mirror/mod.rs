@@ -3,6 +3,14 @@
 //! It is a cache that only grows. Git adds an object or a pack by renaming a finished file, so
 //! readers and writers need no lock and a crash leaves nothing half-written in use.
 
+pub(crate) mod bounds;
+pub(crate) mod erasing;
+pub(crate) mod eval;
+mod merge;
+pub(crate) mod objects;
+pub(crate) mod submodules;
+pub(crate) mod tree;
+
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
@@ -10,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use git2::{ObjectType, Oid, Repository, Signature, Time};
 
-use super::{RepoError, Result, history, prepare_libgit2};
+use crate::{RepoError, Result, prepare_libgit2};
 use forgecrew_domain::ids::{CommitId, TreeId};
 
 #[derive(Clone, Debug)]
@@ -43,7 +51,7 @@ impl Mirror {
         }
         // The folder of all mirrors may have been deleted too, as a cache.
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.dir).map_err(RepoError::io(&self.dir))?;
-        lay_out(&self.dir, "[core]\n\tbare = true\n", "ref: refs/heads/main\n")?;
+        create_repository_files(&self.dir, "[core]\n\tbare = true\n", "ref: refs/heads/main\n")?;
         Ok(Repository::open_bare(&self.dir)?)
     }
 
@@ -63,10 +71,11 @@ impl Mirror {
     /// The same arguments always give the same commit.
     pub fn commit(&self, new: &NewCommit) -> Result<CommitId> {
         let repository = self.repository()?;
-        let author = Signature::new(&one_field(new.name), &one_field(new.email), &Time::new(new.second, 0))?;
+        let author = Signature::new(&header_field(new.name), &header_field(new.email), &Time::new(new.second, 0))?;
         let message = format!("{}\n", new.message.replace('\0', "").trim_end());
         let parents = new.parents.iter().map(|parent| find_commit(&repository, parent)).collect::<Result<Vec<_>>>()?;
-        let (tree, parents) = (find_tree(&repository, new.tree)?, parents.iter().collect::<Vec<_>>());
+        let tree = find_tree(&repository, new.tree)?;
+        let parents = parents.iter().collect::<Vec<_>>();
         Ok(CommitId::new(repository.commit(None, &author, &author, &message, &tree, &parents)?))
     }
 
@@ -74,27 +83,29 @@ impl Mirror {
         Ok(TreeId::new(self.repository()?.treebuilder(None)?.write()?))
     }
 
-    /// Stands for the base of a repository that has no commit. It is always the same, and is never pushed.
+    /// Makes the commit that stands in for the base of an empty repository. It is always the same, and is never pushed.
     pub fn void_commit(&self) -> Result<CommitId> {
-        let (tree, name, message) = (&self.empty_tree()?, "forgecrew", "No commits yet");
+        let tree = &self.empty_tree()?;
+        let name = "forgecrew";
+        let message = "No commits yet";
         self.commit(&NewCommit { tree, parents: &[], name, email: "forgecrew@noreply.invalid", second: 0, message })
     }
 
-    /// A pack of the commit object alone, without its tree or its parent.
+    /// Packs the commit object alone, without its tree or its parent.
     pub fn pack_commit(&self, commit: &CommitId) -> Result<Vec<u8>> {
-        history::pack(&self.repository()?, [oid(commit.as_str())?])
+        objects::pack(&self.repository()?, [oid(commit.as_str())?])
     }
 
-    /// Adds a pack's objects, and the LFS objects that are attached to it. Importing the same pack again changes nothing.
+    /// Adds a pack's objects, and the LFS objects that are attached to it. Importing a pack again changes nothing.
     pub fn import(&self, pack: &[u8]) -> Result<()> {
-        let (lfs_objects, pack) = super::lfs::detach(pack)?;
+        let (lfs_objects, pack) = crate::lfs::detach(pack)?;
         lfs_objects.into_iter().try_for_each(|content| self.add_lfs_object(content).map(drop))?;
-        history::unpack(&self.repository()?, pack)
+        objects::unpack(&self.repository()?, pack)
     }
 }
 
 /// Makes an empty repository. libgit2's own way takes lock files, which a crash would leave behind.
-pub(crate) fn lay_out(dir: &Path, config: &str, head: &str) -> Result<()> {
+pub(crate) fn create_repository_files(dir: &Path, config: &str, head: &str) -> Result<()> {
     for folder in ["objects/info", "objects/pack", "refs/heads", "info"] {
         fs::create_dir_all(dir.join(folder)).map_err(RepoError::io(dir))?;
     }
@@ -103,7 +114,7 @@ pub(crate) fn lay_out(dir: &Path, config: &str, head: &str) -> Result<()> {
     replace_file(&dir.join("HEAD"), head.as_bytes())
 }
 
-/// A reader sees the old file or the new one, and never a part.
+/// Replaces a file so that a reader sees the old file or the new one, and never a part.
 pub(crate) fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let write = || {
@@ -118,7 +129,7 @@ pub(crate) fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// Drops what would end a name or an address early in a commit's header.
-fn one_field(text: &str) -> String {
+fn header_field(text: &str) -> String {
     text.replace(|c: char| c.is_control() || c == '<' || c == '>', "")
 }
 

@@ -9,11 +9,11 @@ use flate2::bufread::ZlibEncoder;
 use git2::{Buf, Commit, ObjectType, Oid, Repository, Tree};
 use sha1::{Digest, Sha1};
 
-use super::mirror::is_tree;
-use super::{RepoError, Result};
+use super::is_tree;
+use crate::{RepoError, Result};
 
-/// `tip`, then the ancestors that the repository has, nearest first, as far as they are `wanted`.
-pub fn ancestry<'r>(
+/// Yields `tip`, then the ancestors that the repository has, nearest first, as far as they are `wanted`.
+pub(crate) fn ancestry<'r>(
     repository: &'r Repository,
     tip: &Commit,
     wanted: impl Fn(Oid) -> bool,
@@ -34,15 +34,15 @@ pub fn ancestry<'r>(
     })
 }
 
-/// The commit and what its tree has beyond `known`.
-pub fn objects_of(repository: &Repository, commit: &Commit, known: Option<&Tree>) -> Result<BTreeSet<Oid>> {
+/// Returns the ids of the commit and of what its tree has beyond `known`.
+pub(crate) fn objects_of(repository: &Repository, commit: &Commit, known: Option<&Tree>) -> Result<BTreeSet<Oid>> {
     let mut objects = objects_beyond(repository, commit.tree_id(), known.map(Tree::id))?;
     objects.insert(commit.id());
     Ok(objects)
 }
 
-/// The trees and blobs of `tree` that `known` does not have at the same path.
-pub fn objects_beyond(repository: &Repository, tree: Oid, known: Option<Oid>) -> Result<BTreeSet<Oid>> {
+/// Returns the trees and blobs of `tree` that `known` does not have at the same path.
+pub(crate) fn objects_beyond(repository: &Repository, tree: Oid, known: Option<Oid>) -> Result<BTreeSet<Oid>> {
     let mut objects = BTreeSet::new();
     let mut pending = vec![(tree, known)];
     while let Some((tree, known)) = pending.pop() {
@@ -62,7 +62,7 @@ pub fn objects_beyond(repository: &Repository, tree: Oid, known: Option<Oid>) ->
     Ok(objects)
 }
 
-pub fn pack(repository: &Repository, objects: impl IntoIterator<Item = Oid>) -> Result<Vec<u8>> {
+pub(crate) fn pack(repository: &Repository, objects: impl IntoIterator<Item = Oid>) -> Result<Vec<u8>> {
     let mut builder = repository.packbuilder()?;
     for id in objects {
         builder.insert_object(id, None)?;
@@ -72,7 +72,7 @@ pub fn pack(repository: &Repository, objects: impl IntoIterator<Item = Oid>) -> 
     Ok(pack.to_vec())
 }
 
-pub fn unpack(repository: &Repository, pack: &[u8]) -> Result<()> {
+pub(crate) fn unpack(repository: &Repository, pack: &[u8]) -> Result<()> {
     let odb = repository.odb()?;
     let mut writer = odb.packwriter()?;
     // git2 reports only "Write error" here, and libgit2 has the reason.
@@ -81,24 +81,29 @@ pub fn unpack(repository: &Repository, pack: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// Gives `to` those of the objects that it lacks, all or none. Says how many that were.
-pub fn copy(from: &Repository, to: &Repository, mut objects: BTreeSet<Oid>) -> Result<usize> {
+/// Gives `to` those of the objects that it lacks, all or none. Returns how many it lacked.
+pub(crate) fn copy(from: &Repository, to: &Repository, mut objects: BTreeSet<Oid>) -> Result<usize> {
     let odb = to.odb()?;
     objects.retain(|id| !odb.exists_ext(*id, git2::OdbLookupFlags::NO_REFRESH));
-    if objects.is_empty() { Ok(0) } else { unpack(to, &plain_pack(from, &objects)?).map(|()| objects.len()) }
+    if !objects.is_empty() {
+        unpack(to, &plain_pack(from, &objects)?)?;
+    }
+    Ok(objects.len())
 }
 
-/// A pack with no deltas. libgit2 cannot be told to leave them out, and looking for them takes most of its time.
-pub fn plain_pack(repository: &Repository, objects: &BTreeSet<Oid>) -> Result<Vec<u8>> {
+/// Writes a pack with no deltas. libgit2 cannot be told to leave them out, and looking for them takes most of its time.
+pub(crate) fn plain_pack(repository: &Repository, objects: &BTreeSet<Oid>) -> Result<Vec<u8>> {
     let odb = repository.odb()?;
     let mut pack = [*b"PACK", 2_u32.to_be_bytes(), (objects.len() as u32).to_be_bytes()].concat();
     for id in objects {
         let object = odb.read(*id)?;
-        // The kind and the size's lowest four bits, then seven bits a byte.
-        let (mut byte, mut rest) = ((object.kind().raw() as u8) << 4 | object.len() as u8 & 0x0f, object.len() >> 4);
+        // An object's header has its kind and its size's lowest four bits, and then seven more bits of the size a byte.
+        let mut byte = (object.kind().raw() as u8) << 4 | object.len() as u8 & 0x0f;
+        let mut rest = object.len() >> 4;
         while rest > 0 {
             pack.push(byte | 0x80);
-            (byte, rest) = (rest as u8 & 0x7f, rest >> 7);
+            byte = rest as u8 & 0x7f;
+            rest >>= 7;
         }
         pack.push(byte);
         ZlibEncoder::new(object.data(), Compression::fast()).read_to_end(&mut pack).expect("it reads from memory");

@@ -6,27 +6,30 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use super::gitmodules::Declaration;
-use super::mirror::{find_commit, find_tree, oid, replace_file};
-use super::{Mirror, RepoError, Result, Source, local};
+use super::{find_commit, find_tree, oid, replace_file};
+use crate::checkout::gitmodules::Declaration;
+use crate::{Mirror, RepoError, Result, Source, local};
 use forgecrew_domain::checkout::Supplies;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::ids::{CommitId, TreeId};
 
 const RECORDS: &str = "supplies";
 /// A record is written before each workspace, so an older one is of a run that was never cleared.
-const LONGEST_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+const MAX_RECORD_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl Mirror {
     pub fn submodule(&self, store: &Segment) -> Result<Self> {
         Self::open(&self.dir.join("modules").join(store.as_str()))
     }
 
-    /// The commit of the submodule that a tree has at `path`.
+    /// Returns the commit of the submodule that a tree has at `path`.
     pub fn submodule_commit(&self, tree: &TreeId, path: &str) -> Option<CommitId> {
         let repository = self.repository().ok()?;
         let entry = find_tree(&repository, tree).ok()?.get_path(Path::new(path)).ok()?;
-        (entry.kind() == Some(git2::ObjectType::Commit)).then(|| CommitId::new(entry.id()))
+        if entry.kind() != Some(git2::ObjectType::Commit) {
+            return None;
+        }
+        Some(CommitId::new(entry.id()))
     }
 
     /// Always asks the source, so that it fails for whoever has no access now, whatever the mirror has from before.
@@ -51,12 +54,12 @@ impl Mirror {
         Ok(())
     }
 
-    /// Empty if nothing was recorded.
+    /// Returns the submodules and LFS files that a run gets for this tree, or empty lists if nothing was recorded.
     pub fn supplies(&self, run: &Segment, tree: &TreeId) -> Supplies {
         self.record_of(run, tree).ok().and_then(|path| read_record(&path)).unwrap_or_default()
     }
 
-    /// Those of all the run's trees.
+    /// Returns what was recorded for each of the run's trees.
     pub fn earlier_supplies(&self, run: &Segment) -> Vec<Supplies> {
         let records = fs::read_dir(self.dir.join(RECORDS).join(run.as_str())).into_iter().flatten().flatten();
         records.filter_map(|record| read_record(&record.path())).collect()
@@ -69,16 +72,16 @@ impl Mirror {
         }
         for other in fs::read_dir(self.dir.join(RECORDS)).into_iter().flatten().flatten() {
             let age = other.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
-            if age > Some(LONGEST_KEPT) {
+            if age > Some(MAX_RECORD_AGE) {
                 fs::remove_dir_all(other.path()).ok();
             }
         }
         replace_file(&record, &serde_json::to_vec(supplies).map_err(|error| RepoError::Git(error.to_string()))?)
     }
 
-    /// In the mirror at `dir`, if there is one. The run's next round is then judged anew.
+    /// Removes a run's records from the mirror at `dir`, if there is one, so that its next round is judged anew.
     pub fn forget_supplies(dir: &Path, run: &Segment) {
-        // What cannot be removed now goes with age.
+        // What cannot be removed now is removed by `record_supplies` once it is old.
         fs::remove_dir_all(dir.join(RECORDS).join(run.as_str())).ok();
     }
 
@@ -91,23 +94,28 @@ fn read_record(path: &Path) -> Option<Supplies> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
-/// Where the checkout in `folder` keeps its own copy of a submodule, if that has the commit.
+/// Finds where the checkout in `folder` keeps its own copy of a submodule, if that has the commit.
 pub fn submodule_in(folder: &Path, declaration: &Declaration, commit: &CommitId) -> Option<PathBuf> {
     let checkout = local::open(folder).ok()?;
-    let kept = [checkout.path(), checkout.commondir()].map(|git_dir| (git_dir.join("modules"), &declaration.name));
+    let in_git_dir =
+        [checkout.path(), checkout.commondir()].map(|git_dir| (git_dir.join("modules"), &declaration.name));
     let embedded = checkout.workdir().map(|top| (top.to_owned(), &declaration.path));
-    kept.into_iter().chain(embedded).find_map(|(root, name)| {
+    in_git_dir.into_iter().chain(embedded).find_map(|(root, name)| {
         // The name and the path are the change's to choose, and so are the links in the work tree.
         if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
             return None;
         }
-        let (root, found) = (root.canonicalize().ok()?, root.join(name).canonicalize().ok()?);
-        let has_commit = found.starts_with(root) && find_commit(&local::open(&found).ok()?, commit).is_ok();
-        has_commit.then_some(found)
+        let real_root = root.canonicalize().ok()?;
+        let found = root.join(name).canonicalize().ok()?;
+        if !found.starts_with(real_root) {
+            return None;
+        }
+        find_commit(&local::open(&found).ok()?, commit).ok()?;
+        Some(found)
     })
 }
 
-/// The URL of a checkout's `origin`, from which git resolves relative ones.
+/// Returns the URL of a checkout's `origin`, from which git resolves relative ones.
 pub fn origin_of(folder: &Path) -> Option<String> {
     local::open(folder).ok()?.config().ok()?.get_string("remote.origin.url").ok()
 }

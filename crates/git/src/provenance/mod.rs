@@ -1,4 +1,7 @@
-//! What signing and verifying a receipt need from git. Nothing here writes to the repository.
+//! What signing and verifying a receipt need from git. `Provenance` never writes to the repository that it reads.
+
+pub(crate) mod notes;
+pub(crate) mod signing;
 
 use std::path::Path;
 
@@ -6,15 +9,15 @@ use git2::{DiffFile, DiffOptions, ErrorCode, FileMode, Patch, Repository, Reposi
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::mirror::{find_commit, find_tree, oid};
-use super::notes::{self, Note};
-use super::{Mirror, RepoError, Result, is_binary, prepare_libgit2};
+use self::notes::Note;
+use crate::mirror::{find_commit, find_tree, oid};
+use crate::{Mirror, RepoError, Result, is_binary, prepare_libgit2};
 use forgecrew_domain::ids::{CommitId, TreeId};
 
 // These are part of the receipt's format: other values give other digests.
 const CONTEXT_LINES: u32 = 3;
-const MOST_TEXT_BYTES: usize = 4 << 20;
-const MOST_HUNKS: usize = 1000;
+const MAX_TEXT_BYTES: usize = 4 << 20;
+const MAX_HUNKS: usize = 1000;
 
 pub struct Provenance(Repository);
 
@@ -22,7 +25,7 @@ pub struct Provenance(Repository);
 pub struct Commit {
     pub id: CommitId,
     pub tree: TreeId,
-    /// Those that it names, whether or not a shallow clone has them.
+    /// The parents that the commit names, whether or not a shallow clone has them.
     pub parents: Vec<CommitId>,
     pub author: Identity,
     pub committer: Identity,
@@ -42,7 +45,7 @@ impl Mirror {
 }
 
 impl Provenance {
-    /// Of the repository that `dir` is in.
+    /// Opens the repository that `dir` is in.
     pub fn open(dir: &Path) -> Result<Self> {
         prepare_libgit2()?;
         if !dir.is_dir() {
@@ -63,7 +66,7 @@ impl Provenance {
         self.0.is_shallow()
     }
 
-    /// The commit that a person means by `name`. A CI checkout often has a branch only as `origin/NAME`.
+    /// Finds the commit that a person means by `name`. A CI checkout often has a branch only as `origin/NAME`.
     pub fn resolve(&self, name: &str) -> Option<CommitId> {
         let find = |name: &str| self.0.revparse_single(name).and_then(|found| found.peel_to_commit()).ok();
         find(name).or_else(|| find(&format!("refs/remotes/origin/{name}"))).map(|commit| CommitId::new(commit.id()))
@@ -90,7 +93,7 @@ impl Provenance {
         })
     }
 
-    /// `base..head`, children first. `None` if a shallow clone may lack some of it.
+    /// Returns the commits of `base..head`, children first, or `None` if a shallow clone may lack some of them.
     pub fn range(&self, base: &CommitId, head: &CommitId) -> Result<Option<Vec<Commit>>> {
         let mut walk = self.0.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL)?;
@@ -107,7 +110,7 @@ impl Provenance {
         Ok(Some(commits))
     }
 
-    /// Whether it has two parents, and exactly the tree that merging them gives.
+    /// Whether a commit has two parents, and exactly the tree that merging them gives.
     pub fn is_plain_merge(&self, commit: &Commit) -> Result<bool> {
         let [ours, theirs] = commit.parents.as_slice() else { return Ok(false) };
         let (Ok(ours), Ok(theirs)) = (find_commit(&self.0, ours), find_commit(&self.0, theirs)) else {
@@ -120,17 +123,19 @@ impl Provenance {
     /// A SHA-256 of the difference between two trees that a rebase keeps and a changed byte does not.
     /// git's own patch id would not do: it ignores white space.
     pub fn change_digest(&self, from: &TreeId, to: &TreeId) -> Result<String> {
-        let (from, to) = (find_tree(&self.0, from)?, find_tree(&self.0, to)?);
+        let from = find_tree(&self.0, from)?;
+        let to = find_tree(&self.0, to)?;
         let mut options = DiffOptions::new();
         let diff = self.0.diff_tree_to_tree(Some(&from), Some(&to), Some(options.include_typechange(true)))?;
-        let mut digest = Fields::default();
+        let mut digest = FieldHasher::default();
         for delta in diff.deltas() {
-            let (old, new) = (delta.old_file(), delta.new_file());
+            let old = delta.old_file();
+            let new = delta.new_file();
             digest.add(b'F', new.path_bytes().unwrap_or_default());
             digest.add(b'M', format!("{:o} {:o}", u32::from(old.mode()), u32::from(new.mode())));
             let texts = self.text(&old)?.zip(self.text(&new)?);
             let patch = texts.as_ref().map(|(old, new)| patch(old, new)).transpose()?;
-            match patch.filter(|patch| patch.num_hunks() <= MOST_HUNKS).zip(texts.as_ref()) {
+            match patch.filter(|patch| patch.num_hunks() <= MAX_HUNKS).zip(texts.as_ref()) {
                 Some((patch, (old, _))) => add_hunks(&mut digest, old, &patch)?,
                 None => digest.add(b'O', format!("{} {}", old.id(), new.id())),
             }
@@ -138,10 +143,10 @@ impl Provenance {
         Ok(hex::encode(digest.0.finalize()))
     }
 
-    /// `None` for what git does not merge line by line.
+    /// Returns a file's content, or `None` if git does not merge such a file line by line.
     fn text(&self, file: &DiffFile) -> Result<Option<Vec<u8>>> {
         let is_file = matches!(file.mode(), FileMode::Blob | FileMode::BlobExecutable);
-        if !is_file || self.0.odb()?.read_header(file.id())?.0 > MOST_TEXT_BYTES {
+        if !is_file || self.0.odb()?.read_header(file.id())?.0 > MAX_TEXT_BYTES {
             return Ok(None);
         }
         Ok(Some(self.0.find_blob(file.id())?.content().to_vec()).filter(|content| !is_binary(content)))
@@ -172,9 +177,9 @@ impl Provenance {
 
 /// Hashes each value with a tag and its length, so that none can pass for part of another.
 #[derive(Default)]
-struct Fields(Sha256);
+struct FieldHasher(Sha256);
 
-impl Fields {
+impl FieldHasher {
     fn add(&mut self, tag: u8, value: impl AsRef<[u8]>) {
         self.0.update([tag]);
         self.0.update((value.as_ref().len() as u64).to_be_bytes());
@@ -188,14 +193,14 @@ fn patch<'a>(old: &'a [u8], new: &'a [u8]) -> Result<Patch<'a>> {
 }
 
 /// Line numbers change in a rebase, so a hunk is placed by its context, and by how often that occurs above it.
-fn add_hunks(digest: &mut Fields, old: &[u8], patch: &Patch) -> Result<()> {
+fn add_hunks(digest: &mut FieldHasher, old: &[u8], patch: &Patch) -> Result<()> {
     let lines: Vec<_> = old.split_inclusive(|byte| *byte == b'\n').collect();
     for index in 0..patch.num_hunks() {
         let (hunk, count) = patch.hunk(index)?;
-        let (above, from_here) = (hunk.old_start().saturating_sub(1) as usize, hunk.old_lines() as usize);
-        let place = &lines[above..above + from_here];
-        let near_duplicates = (0..above).filter(|start| lines[*start..].starts_with(place)).count();
-        digest.add(b'H', near_duplicates.to_string());
+        let start = hunk.old_start().saturating_sub(1) as usize;
+        let old_lines = &lines[start..start + hunk.old_lines() as usize];
+        let earlier_occurrences = (0..start).filter(|earlier| lines[*earlier..].starts_with(old_lines)).count();
+        digest.add(b'H', earlier_occurrences.to_string());
         for line in 0..count {
             let line = patch.line_in_hunk(index, line)?;
             digest.add(line.origin() as u8, line.content());
@@ -219,7 +224,7 @@ mod tests {
             let after = project.head().1;
             project.mirror.provenance().unwrap().change_digest(&before, &after).unwrap()
         };
-        assert_eq!(digest(MOST_HUNKS, "a"), digest(MOST_HUNKS, "b"));
-        assert_ne!(digest(MOST_HUNKS + 1, "a"), digest(MOST_HUNKS + 1, "b"));
+        assert_eq!(digest(MAX_HUNKS, "a"), digest(MAX_HUNKS, "b"));
+        assert_ne!(digest(MAX_HUNKS + 1, "a"), digest(MAX_HUNKS + 1, "b"));
     }
 }

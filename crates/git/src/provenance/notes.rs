@@ -8,16 +8,16 @@ use std::time::Duration;
 use git2::build::TreeUpdateBuilder;
 use git2::{FileMode, ObjectType, Oid, Repository, Signature, Tree};
 
-use super::mirror::{find_commit, is_tree};
-use super::provenance::Identity;
-use super::{Mirror, Remote, RepoError, Result};
+use super::Identity;
+use crate::mirror::{find_commit, is_tree};
+use crate::{Mirror, Remote, RepoError, Result};
 use forgecrew_domain::ids::CommitId;
 use forgecrew_plumbing::random;
 
-pub const REFERENCE: &str = "refs/notes/crew";
-const MOST_BYTES: usize = 4 << 20;
-const MOST_TRIES: usize = 8;
-const PAUSE: Duration = Duration::from_millis(400);
+pub(crate) const REFERENCE: &str = "refs/notes/crew";
+const MAX_NOTE_BYTES: usize = 4 << 20;
+const MAX_TRIES: usize = 8;
+const RETRY_PAUSE: Duration = Duration::from_millis(400);
 
 pub enum Note {
     Read(Vec<u8>),
@@ -26,7 +26,7 @@ pub enum Note {
 
 impl Mirror {
     /// Adds a line to a commit's note on the remote, unless the note has one that `is_same`.
-    /// `BranchMoved` means that others kept getting there first.
+    /// It fails with `BranchMoved` if other writers won every race.
     pub fn add_note(
         &self,
         remote: &Remote,
@@ -36,8 +36,8 @@ impl Mirror {
         is_same: impl Fn(&[u8]) -> bool,
     ) -> Result<()> {
         // The runs that share this mirror take turns, so that only other machines can race.
-        let turn = File::create(self.dir.join("noting")).map_err(RepoError::io(&self.dir))?;
-        turn.lock().map_err(RepoError::io(&self.dir))?;
+        let turn_lock = File::create(self.dir.join("noting")).map_err(RepoError::io(&self.dir))?;
+        turn_lock.lock().map_err(RepoError::io(&self.dir))?;
         let mut seen = Vec::new();
         loop {
             let tip = match self.fetch(remote, REFERENCE) {
@@ -47,22 +47,22 @@ impl Mirror {
             let Some(new) = with_line(&self.repository()?, tip.as_ref(), commit, line, by, &is_same)? else {
                 return Ok(());
             };
-            // A server words a lost race as it does a refusal. Only a refusal comes twice at one position.
+            // A server reports a lost race in the same words as a refusal. Only a refusal comes twice for the same tip.
             match self.push_reference(remote, REFERENCE, &new, tip.as_ref()) {
                 Err(error @ RepoError::Rejected { .. }) if seen.last() == Some(&tip) => return Err(error),
                 Err(RepoError::Rejected { .. } | RepoError::BranchMoved { .. }) => {}
                 outcome => return outcome,
             }
-            if seen.len() + 1 == MOST_TRIES {
+            if seen.len() + 1 == MAX_TRIES {
                 return Err(RepoError::BranchMoved { branch: REFERENCE.into(), found: tip });
             }
             seen.push(tip);
-            std::thread::sleep(random::jitter(PAUSE));
+            std::thread::sleep(random::jitter(RETRY_PAUSE));
         }
     }
 }
 
-/// The commit of notes that follows `tip`. `None` if there is nothing to add.
+/// Makes the commit of notes that follows `tip`. Returns `None` if there is nothing to add.
 fn with_line(
     repository: &Repository,
     tip: Option<&CommitId>,
@@ -87,26 +87,29 @@ fn with_line(
         note.push(b'\n');
     }
     note.extend(line.bytes().chain([b'\n']));
-    if note.len() > MOST_BYTES {
+    if note.len() > MAX_NOTE_BYTES {
         return Err(no_room(commit));
     }
     let tree = TreeUpdateBuilder::new()
         .upsert(path, repository.blob(&note)?, FileMode::Blob)
         .create_updated(repository, &notes)?;
-    let (author, message) = (Signature::now(&by.name, &by.email)?, format!("Add a receipt for {commit}\n"));
+    let author = Signature::now(&by.name, &by.email)?;
+    let message = format!("Add a receipt for {commit}\n");
     let parents: Vec<_> = tip.iter().collect();
     let new = repository.commit(None, &author, &author, &message, &repository.find_tree(tree)?, &parents)?;
     Ok(Some(CommitId::new(new)))
 }
 
 fn no_room(commit: &CommitId) -> RepoError {
-    let reason = format!("the note of {commit} would have more than {} MiB; remove it", MOST_BYTES >> 20);
+    let reason = format!("the note of {commit} would have more than {} MiB; remove it", MAX_NOTE_BYTES >> 20);
     RepoError::Rejected { branch: REFERENCE.into(), reason }
 }
 
-/// Where a commit's note is, or else where it belongs. git splits the id into as many folders as it sees fit.
+/// Finds where a commit's note is, or else where it belongs. Git splits the id into as many folders as it sees fit.
 fn locate(repository: &Repository, notes: &Tree, commit: &CommitId) -> Result<(String, Option<Oid>)> {
-    let (mut tree, mut folders, mut rest) = (notes.clone(), String::new(), commit.as_str());
+    let mut tree = notes.clone();
+    let mut folders = String::new();
+    let mut rest = commit.as_str();
     loop {
         if let Some(note) = tree.get_name(rest).filter(|entry| entry.kind() == Some(ObjectType::Blob)) {
             return Ok((folders + rest, Some(note.id())));
@@ -114,7 +117,11 @@ fn locate(repository: &Repository, notes: &Tree, commit: &CommitId) -> Result<(S
         let Some((folder, below)) = rest.split_at_checked(2) else { return Ok((commit.to_string(), None)) };
         let found = tree.get_name(folder).filter(is_tree).map(|entry| entry.id());
         match found {
-            Some(id) => (tree, folders, rest) = (repository.find_tree(id)?, format!("{folders}{folder}/"), below),
+            Some(id) => {
+                tree = repository.find_tree(id)?;
+                folders = format!("{folders}{folder}/");
+                rest = below;
+            }
             // One level of folders keeps the trees small that each new note rewrites.
             None if folders.is_empty() => return Ok((format!("{folder}/{below}"), None)),
             None => return Ok((folders + rest, None)),
@@ -128,7 +135,8 @@ pub(crate) fn find(repository: &Repository, notes: &Tree, commit: &CommitId) -> 
 
 /// Visits each distinct note once, however often the trees name it.
 pub(crate) fn each(repository: &Repository, notes: &Tree, mut visit: impl FnMut(Note)) -> Result<()> {
-    let (mut pending, mut seen) = (vec![notes.id()], HashSet::new());
+    let mut pending = vec![notes.id()];
+    let mut seen = HashSet::new();
     while let Some(tree) = pending.pop() {
         for entry in repository.find_tree(tree)?.iter().filter(|entry| seen.insert(entry.id())) {
             match entry.kind() {
@@ -142,10 +150,11 @@ pub(crate) fn each(repository: &Repository, notes: &Tree, mut visit: impl FnMut(
 }
 
 fn read(repository: &Repository, id: Oid) -> Result<Note> {
-    Ok(match repository.odb()?.read_header(id)? {
-        (bytes, _) if bytes > MOST_BYTES => Note::TooLarge { bytes },
-        _ => Note::Read(repository.find_blob(id)?.content().to_vec()),
-    })
+    let (bytes, _) = repository.odb()?.read_header(id)?;
+    if bytes > MAX_NOTE_BYTES {
+        return Ok(Note::TooLarge { bytes });
+    }
+    Ok(Note::Read(repository.find_blob(id)?.content().to_vec()))
 }
 
 #[cfg(test)]
@@ -164,7 +173,8 @@ mod tests {
         let commit = project.head().0;
         std::thread::scope(|scope| {
             for name in ["a", "b", "c", "a"].into_iter().enumerate() {
-                let (project, commit) = (&project, &commit);
+                let project = &project;
+                let commit = &commit;
                 let mirror = Mirror::open(&project.temp.path().join(name.0.to_string())).unwrap();
                 scope.spawn(move || add(&mirror, project, commit, name.1).unwrap());
             }
@@ -182,7 +192,7 @@ mod tests {
 
         assert_eq!(project.sh("git ls-tree -r --name-only refs/notes/crew"), commit.as_str());
         assert_eq!(project.sh("git notes --ref=crew show"), "theirs\nours");
-        let refused = add(&project.mirror, &project, &commit, &"x".repeat(MOST_BYTES)).unwrap_err();
+        let refused = add(&project.mirror, &project, &commit, &"x".repeat(MAX_NOTE_BYTES)).unwrap_err();
         assert!(refused.to_string().contains("more than 4 MiB"), "{refused}");
     }
 }

@@ -3,18 +3,19 @@
 use secrecy::{ExposeSecret, SecretString};
 use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey};
 
-use super::mirror::oid;
-use super::{Mirror, RepoError, Result};
+use crate::mirror::oid;
+use crate::{Mirror, RepoError, Result};
+use forgecrew_domain::decoding::lossy_text_of;
 use forgecrew_domain::ids::CommitId;
 
 #[derive(Clone)]
 pub struct CommitKey(PrivateKey);
 
 impl CommitKey {
-    /// An error completes "the file ...".
+    /// Parses the text of a key file. An error completes the sentence "the file ...".
     pub fn read(text: &SecretString) -> std::result::Result<Self, &'static str> {
-        let lines =
-            text.expose_secret().trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+        let decoded = lossy_text_of(text.expose_secret().as_bytes());
+        let lines = decoded.lines().map(str::trim).filter(|line| !line.is_empty());
         let text = SecretString::from(lines.flat_map(|line| [line, "\n"]).collect::<String>());
         match PrivateKey::from_openssh(text.expose_secret()) {
             Ok(key) if key.is_encrypted() => Err("has a passphrase; remove that with `ssh-keygen -p`"),
@@ -26,14 +27,14 @@ impl CommitKey {
         }
     }
 
-    /// As forges show it.
+    /// Returns the fingerprint in the form in which forges show it.
     pub fn fingerprint(&self) -> String {
         self.0.fingerprint(HashAlg::Sha256).to_string()
     }
 }
 
 impl Mirror {
-    /// The same commit with a signature. The same arguments always give the same one.
+    /// Makes a signed copy of a commit. The same arguments always give the same copy.
     pub fn sign(&self, commit: &CommitId, key: &CommitKey) -> Result<CommitId> {
         let repository = self.repository()?;
         let content = String::from_utf8_lossy(repository.odb()?.read(oid(commit.as_str())?)?.data()).into_owned();

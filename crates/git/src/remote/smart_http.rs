@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::error::Error;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
 use git2::{ErrorClass, ErrorCode, Oid};
@@ -13,40 +13,44 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use secrecy::ExposeSecret;
 
-use super::mirror::oid;
-use super::{Remote, RepoError, Result, Source};
+use crate::mirror::oid;
+use crate::{Remote, RepoError, Result, Source};
+use forgecrew_plumbing::lock;
 
 const MAX_REDIRECTS: usize = 5;
-/// The hexadecimal digits with which each packet starts.
+/// Each packet starts with its length, in this many hexadecimal digits.
 const PACKET_LENGTH: usize = 4;
-/// The most that a host may send in one fetch, unless it is the forge.
-const MOST_BYTES_FROM_A_STRANGER: usize = 1 << 30;
+/// A host other than the forge may send this much in one fetch.
+const MAX_BYTES_FROM_OTHER_HOSTS: usize = 1 << 30;
 
 thread_local! {
     /// libgit2 has one transport factory for the whole process and calls it on the caller's thread.
     static CURRENT: RefCell<Option<Arc<Exchange>>> = const { RefCell::new(None) };
 }
 
-/// Runs one fetch or push of libgit2's against `source`. Gives the references that a fetch was offered.
-pub fn with_source(
+/// Runs one fetch or push of libgit2's against `source`. Returns the references that a fetch was offered.
+pub(crate) fn with_source(
     source: &Source,
     work: impl FnOnce() -> std::result::Result<(), git2::Error>,
 ) -> Result<Vec<(String, Oid)>> {
-    let (remote, exchange) = (&source.remote, Arc::new(Exchange::new(source)?));
+    let remote = &source.remote;
+    let exchange = Arc::new(Exchange::new(source)?);
     CURRENT.set(Some(exchange.clone()));
     let outcome = work();
     CURRENT.set(None);
-    outcome.map_err(|error| match exchange.progress().failure.take() {
-        Some(failure) => failure,
-        None if error.code() == ErrorCode::Eof || error.message().contains("early EOF") => {
-            RepoError::Unreachable { url: remote.url.clone(), reason: "its answer broke off".to_owned() }
+    if let Err(error) = outcome {
+        if let Some(failure) = exchange.progress().failure.take() {
+            return Err(failure);
         }
-        None => error.into(),
-    })?;
+        if error.code() == ErrorCode::Eof || error.message().contains("early EOF") {
+            return Err(RepoError::Unreachable { url: remote.url.clone(), reason: "its answer broke off".to_owned() });
+        }
+        return Err(error.into());
+    }
     Ok(references_in(&exchange.progress().advertisement))
 }
 
-/// git2's own list panics at a name that is not UTF-8. Such names are left out here.
+/// Parses a server's advertisement. git2's own list panics at a name that is not UTF-8. Such names are left out here.
 fn references_in(mut packets: &[u8]) -> Vec<(String, Oid)> {
     let length_of =
         |packets: &[u8]| usize::from_str_radix(str::from_utf8(packets.get(..PACKET_LENGTH)?).ok()?, 16).ok();
@@ -64,7 +68,7 @@ fn references_in(mut packets: &[u8]) -> Vec<(String, Oid)> {
 }
 
 /// The factory that libgit2 calls for `http` and `https`.
-pub fn transport(remote: &git2::Remote) -> std::result::Result<Transport, git2::Error> {
+pub(crate) fn transport(remote: &git2::Remote) -> std::result::Result<Transport, git2::Error> {
     let exchange = CURRENT.take().ok_or_else(|| {
         git2::Error::new(ErrorCode::GenericError, ErrorClass::Http, "a connection was opened outside a fetch or push")
     })?;
@@ -81,7 +85,7 @@ struct Exchange {
 struct Progress {
     /// The repository's URL, after any redirect.
     url: String,
-    /// libgit2 passes on only an error's text.
+    /// The error of a failed request waits here, since libgit2 passes on only an error's text.
     failure: Option<RepoError>,
     advertisement: Vec<u8>,
     bytes_left: usize,
@@ -90,22 +94,22 @@ struct Progress {
 impl Exchange {
     fn new(source: &Source) -> Result<Self> {
         let remote = &source.remote;
-        let same_site = Policy::custom(|attempt| {
+        let same_origin = Policy::custom(|attempt| {
             let stays = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
             if stays && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
         });
-        let client = source.client(&remote.url, same_site)?;
+        let client = source.client(&remote.url, same_origin)?;
         let progress = Progress {
             url: remote.url.trim_end_matches('/').to_owned(),
             failure: None,
             advertisement: Vec::new(),
-            bytes_left: if source.host_check.is_some() { MOST_BYTES_FROM_A_STRANGER } else { usize::MAX },
+            bytes_left: if source.host_check.is_some() { MAX_BYTES_FROM_OTHER_HOSTS } else { usize::MAX },
         };
         Ok(Self { client, remote: remote.clone(), progress: Mutex::new(progress) })
     }
 
     fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.progress)
     }
 
     fn request(&self, service: Service, body: Vec<u8>) -> Result<Response> {
@@ -147,7 +151,7 @@ struct Subtransport(Arc<Exchange>);
 
 impl SmartSubtransport for Subtransport {
     fn action(&self, _: &str, service: Service) -> std::result::Result<Box<dyn SmartSubtransportStream>, git2::Error> {
-        Ok(Box::new(Call { exchange: self.0.clone(), service, body: Vec::new(), response: None }))
+        Ok(Box::new(RequestStream { exchange: self.0.clone(), service, body: Vec::new(), response: None }))
     }
 
     fn close(&self) -> std::result::Result<(), git2::Error> {
@@ -156,14 +160,14 @@ impl SmartSubtransport for Subtransport {
 }
 
 /// One request, which libgit2 writes whole before it reads the answer.
-struct Call {
+struct RequestStream {
     exchange: Arc<Exchange>,
     service: Service,
     body: Vec<u8>,
     response: Option<BufReader<Response>>,
 }
 
-impl Call {
+impl RequestStream {
     fn receive(&mut self, buffer: &mut [u8]) -> Result<usize> {
         let remote = &self.exchange.remote;
         let response = match &mut self.response {
@@ -182,7 +186,7 @@ impl Call {
         let length = response.read(buffer).map_err(|error| unreachable(remote, &error))?;
         let mut progress = self.exchange.progress();
         progress.bytes_left = progress.bytes_left.checked_sub(length).ok_or_else(|| {
-            RepoError::Git(format!("{} sends more than {} GiB", remote.url, MOST_BYTES_FROM_A_STRANGER >> 30))
+            RepoError::Git(format!("{} sends more than {} GiB", remote.url, MAX_BYTES_FROM_OTHER_HOSTS >> 30))
         })?;
         if matches!(self.service, Service::UploadPackLs) {
             progress.advertisement.extend(&buffer[..length]);
@@ -191,7 +195,7 @@ impl Call {
     }
 }
 
-impl Read for Call {
+impl Read for RequestStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.receive(buffer).map_err(|failure| {
             self.exchange.progress().failure = Some(failure);
@@ -200,7 +204,7 @@ impl Read for Call {
     }
 }
 
-impl Write for Call {
+impl Write for RequestStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.body.write(bytes)
     }

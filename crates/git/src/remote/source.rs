@@ -8,19 +8,19 @@ use reqwest::Url;
 use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::redirect::Policy;
 
-use super::{Remote, RepoError, Result};
+use crate::{Remote, RepoError, Result};
 
 /// How long a request may take to be answered, and how long an answer may stall.
-const SILENCE: Duration = Duration::from_secs(180);
+const READ_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// Gives the addresses at which a URL's host may be reached, or none if this machine's proxy looks it up.
-/// An error completes "... is not contacted, as". It blocks.
+/// It blocks. An error completes the sentence "... is not contacted, as".
 pub type HostCheck = Arc<dyn Fn(&Url) -> std::result::Result<Vec<SocketAddr>, String> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Source {
     pub remote: Remote,
-    /// `None` for the forge, which the operator has named, and for the places that the forge points to.
+    /// There is no check for the forge, which the operator has named, nor for the hosts that the forge points to.
     pub host_check: Option<HostCheck>,
 }
 
@@ -31,19 +31,19 @@ impl From<Remote> for Source {
 }
 
 impl Source {
-    /// A client for the site of `url` alone.
+    /// Makes a client that may be used for the origin of `url` alone, since only that one has been checked.
     pub(crate) fn client(&self, url: &str, redirects: Policy) -> Result<Client> {
         let mut builder = forgecrew_plumbing::http::client();
         if let Some(check) = &self.host_check {
             let parsed = Url::parse(url).map_err(|_| RepoError::BadName(url.to_owned()))?;
-            let site = parsed.origin().ascii_serialization();
-            let addresses = check(&parsed).map_err(|reason| RepoError::Forbidden { site, reason })?;
+            let origin = parsed.origin().ascii_serialization();
+            let addresses = check(&parsed).map_err(|reason| RepoError::Forbidden { origin, reason })?;
             if !addresses.is_empty() {
-                // The addresses that were judged, since a second look-up could give others.
+                // Connect to the addresses that were checked, since a second look-up could give others.
                 builder = builder.no_proxy().resolve_to_addrs(parsed.host_str().unwrap_or_default(), &addresses);
             }
         }
-        let client = ClientBuilder::from(builder).timeout(SILENCE).redirect(redirects).build();
+        let client = ClientBuilder::from(builder).timeout(READ_TIMEOUT).redirect(redirects).build();
         client.map_err(|error| self.unreachable(&error))
     }
 

@@ -4,18 +4,19 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::Component;
 
-use git2::ObjectType;
+use git2::{ObjectType, Odb};
 use serde::{Deserialize, Serialize};
 
-use super::lfs::Pointer;
-use super::mirror::{find_commit, find_tree, oid, replace_file};
-use super::paths::is_git_name;
-use super::{Mirror, RepoError, Result, Tags, history, recent};
+use crate::history::recent;
+use crate::lfs::Pointer;
+use crate::mirror::{find_commit, find_tree, objects, oid, replace_file};
+use crate::paths::is_git_name;
+use crate::{Mirror, RepoError, Result, Tags};
 use forgecrew_domain::ids::{CommitId, TreeId};
 
-/// Before compression. A larger file has a pack of its own.
+/// A pack holds files of this many bytes, before compression. A larger file has a pack of its own.
 const PACK_BYTES: usize = 16 << 20;
-/// In a receiving mirror: the last base that it was sent.
+/// This file of a receiving mirror names the last base that it was sent.
 const LAST_BASE: &str = "last-base";
 
 /// What another mirror needs for some workspaces.
@@ -31,42 +32,46 @@ pub struct Manifest {
 
 /// The part of a manifest that a mirror does not have.
 #[derive(Serialize, Deserialize)]
-pub struct Lacks {
+pub struct MissingObjects {
     base: bool,
     trees: Vec<TreeId>,
     history: HashSet<String>,
     lfs_objects: BTreeSet<Pointer>,
-    /// A base that it has from before.
+    /// An earlier base that the mirror has, whose objects need not be sent again.
     known: Option<CommitId>,
 }
 
 impl Manifest {
-    pub fn lfs_objects_among(&self, lacks: &Lacks) -> Vec<Pointer> {
-        self.lfs_objects.intersection(&lacks.lfs_objects).copied().collect()
+    pub fn lfs_objects_among(&self, missing: &MissingObjects) -> Vec<Pointer> {
+        self.lfs_objects.intersection(&missing.lfs_objects).copied().collect()
     }
 }
 
 /// The objects of one pack.
-pub struct Parcel(BTreeSet<git2::Oid>);
+pub struct PlannedPack(BTreeSet<git2::Oid>);
 
 impl Mirror {
     pub fn manifest(&self, base: &CommitId, trees: Vec<TreeId>) -> Result<Manifest> {
-        let (repository, tags) = (self.repository()?, self.tags().unwrap_or_default());
+        let repository = self.repository()?;
+        let tags = self.tags().unwrap_or_default();
         let recent = recent::select(&repository, &find_commit(&repository, base)?, &tags)?;
         let ancestors = recent.ancestors.iter().map(|(commit, _)| commit);
         let history = ancestors.chain(recent.tags.iter().flat_map(|tag| &tag.objects)).map(ToString::to_string);
         let mut lfs_objects = BTreeSet::new();
-        for tree in trees.iter().filter(|_| self.dir.join("lfs").exists()) {
-            let pointers = self.lfs_files(&self.entries(tree)?)?.into_iter().map(|(_, pointer)| pointer);
-            lfs_objects.extend(pointers.filter(|pointer| self.has_lfs_object(pointer)));
+        if self.dir.join("lfs").exists() {
+            for tree in &trees {
+                let pointers = self.lfs_files(&self.entries(tree)?)?.into_iter().map(|(_, pointer)| pointer);
+                lfs_objects.extend(pointers.filter(|pointer| self.has_lfs_object(pointer)));
+            }
         }
         Ok(Manifest { base: base.clone(), trees, history: history.collect(), tags, lfs_objects })
     }
 
-    /// On the receiving side. The manifest's tags become this mirror's.
-    pub fn survey(&self, manifest: Manifest) -> Result<Lacks> {
+    /// Tells the sender what of a manifest this mirror lacks. The manifest's tags become this mirror's.
+    pub fn find_missing(&self, manifest: Manifest) -> Result<MissingObjects> {
         let Manifest { base, mut trees, mut history, tags, mut lfs_objects } = manifest;
-        let (repository, last_base) = (self.repository()?, self.dir.join(LAST_BASE));
+        let repository = self.repository()?;
+        let last_base = self.dir.join(LAST_BASE);
         let odb = repository.odb()?;
         trees.retain(|tree| !self.has_tree(tree));
         history.retain(|id| !oid(id).is_ok_and(|id| odb.exists(id)));
@@ -74,54 +79,47 @@ impl Mirror {
         let known = fs::read_to_string(&last_base).ok().map(CommitId::new).filter(|known| self.has_commit(known));
         replace_file(&last_base, base.as_str().as_bytes())?;
         self.set_tags(&tags)?;
-        Ok(Lacks { base: !self.has_commit(&base), trees, history: history.into_iter().collect(), lfs_objects, known })
+        Ok(MissingObjects {
+            base: !self.has_commit(&base),
+            trees,
+            history: history.into_iter().collect(),
+            lfs_objects,
+            known,
+        })
     }
 
-    /// Trees and commits come last and together, so a mirror that has one has all that it names.
-    /// Nothing beyond the manifest is packed, since this mirror also holds what the other has no business with.
-    pub fn parcels(&self, manifest: &Manifest, lacks: &Lacks) -> Result<Vec<Parcel>> {
+    /// Divides the missing objects into packs.
+    ///
+    /// Nothing beyond the manifest is packed, since this mirror also holds code that the other is not meant to see.
+    pub fn plan_packs(&self, manifest: &Manifest, missing: &MissingObjects) -> Result<Vec<PlannedPack>> {
         let repository = self.repository()?;
-        let (odb, base) = (repository.odb()?, find_commit(&repository, &manifest.base)?);
+        let odb = repository.odb()?;
+        let base = find_commit(&repository, &manifest.base)?;
         let mut objects = BTreeSet::new();
-        if lacks.base {
-            objects = history::objects_of(&repository, &base, None)?;
+        if missing.base {
+            objects = objects::objects_of(&repository, &base, None)?;
         }
-        if !lacks.history.is_empty() {
+        if !missing.history.is_empty() {
             let recent = recent::select(&repository, &base, &manifest.tags)?;
-            let is_lacking = |id: &git2::Oid| lacks.history.contains(&id.to_string());
+            let is_lacking = |id: &git2::Oid| missing.history.contains(&id.to_string());
             objects.extend(recent.ancestors.iter().filter(|(commit, _)| is_lacking(commit)).flat_map(|(_, its)| its));
             objects.extend(recent.tags.iter().flat_map(|tag| &tag.objects).filter(|id| is_lacking(id)));
         }
-        let known = lacks.known.as_ref().filter(|_| !objects.is_empty());
-        if let Some(known) = known.and_then(|known| find_commit(&repository, known).ok()) {
-            objects = &objects - &history::objects_of(&repository, &known, None)?;
+        if !objects.is_empty()
+            && let Some(known) = &missing.known
+            && let Ok(known) = find_commit(&repository, known)
+        {
+            objects = &objects - &objects::objects_of(&repository, &known, None)?;
         }
-        for tree in manifest.trees.iter().filter(|tree| lacks.trees.contains(tree)) {
+        for tree in manifest.trees.iter().filter(|tree| missing.trees.contains(tree)) {
             let tree = find_tree(&repository, tree)?.id();
-            objects.extend(history::objects_beyond(&repository, tree, Some(base.tree_id()))?);
+            objects.extend(objects::objects_beyond(&repository, tree, Some(base.tree_id()))?);
         }
-        let (mut parcels, mut last, mut bytes) = (Vec::new(), BTreeSet::new(), usize::MAX);
-        for id in objects {
-            let (size, ObjectType::Blob) = odb.read_header(id)? else {
-                last.insert(id);
-                continue;
-            };
-            bytes = bytes.saturating_add(size);
-            if bytes > PACK_BYTES {
-                parcels.push(BTreeSet::new());
-                bytes = size;
-            }
-            parcels.last_mut().expect("the first file starts a parcel").insert(id);
-        }
-        if !last.is_empty() {
-            last.extend(parcels.pop().unwrap_or_default());
-            parcels.push(last);
-        }
-        Ok(parcels.into_iter().map(Parcel).collect())
+        divide_into_packs(&odb, objects)
     }
 
-    pub fn pack(&self, parcel: &Parcel) -> Result<Vec<u8>> {
-        history::plain_pack(&self.repository()?, &parcel.0)
+    pub fn pack(&self, planned: &PlannedPack) -> Result<Vec<u8>> {
+        objects::plain_pack(&self.repository()?, &planned.0)
     }
 
     /// Takes a tree that was made elsewhere, if it is whole and names nothing that a checkout would refuse.
@@ -130,7 +128,7 @@ impl Mirror {
         let repository = self.repository()?;
         let [new, old] = [tree, before].map(|tree| find_tree(&repository, tree).map(|tree| tree.id()));
         let odb = repository.odb()?;
-        history::objects_beyond(&repository, new?, Some(old?))?
+        objects::objects_beyond(&repository, new?, Some(old?))?
             .into_iter()
             .try_for_each(|id| odb.read_header(id).map(drop))?;
         let is_plain = |part: Component| matches!(part, Component::Normal(name) if !is_git_name(name));
@@ -139,4 +137,28 @@ impl Mirror {
             None => Ok(()),
         }
     }
+}
+
+/// Trees and commits go into the last pack, so a mirror that has one of them has all that it names.
+fn divide_into_packs(odb: &Odb, objects: BTreeSet<git2::Oid>) -> Result<Vec<PlannedPack>> {
+    let mut packs = Vec::new();
+    let mut last = BTreeSet::new();
+    let mut bytes = usize::MAX;
+    for id in objects {
+        let (size, ObjectType::Blob) = odb.read_header(id)? else {
+            last.insert(id);
+            continue;
+        };
+        bytes = bytes.saturating_add(size);
+        if bytes > PACK_BYTES {
+            packs.push(BTreeSet::new());
+            bytes = size;
+        }
+        packs.last_mut().expect("the first file starts a pack").insert(id);
+    }
+    if !last.is_empty() {
+        last.extend(packs.pop().unwrap_or_default());
+        packs.push(last);
+    }
+    Ok(packs.into_iter().map(PlannedPack).collect())
 }

@@ -16,9 +16,11 @@ fn tangled(commits: usize, mut seed: u64) -> Project {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (seed >> 33) % limit
     };
-    let (mut stream, mut tips) = (String::new(), [1; 3]);
+    let mut stream = String::new();
+    let mut tips = [1; 3];
     for mark in 1..=commits {
-        let (line, other) = (below(3) as usize, below(3) as usize);
+        let line = below(3) as usize;
+        let other = below(3) as usize;
         let who = format!("a <a@example.test> {} +0000", 1_000_000 + mark / 2);
         stream += &format!("commit refs/heads/line\nmark :{mark}\ncommitter {who}\ndata 0\n");
         if mark > 1 {
@@ -74,9 +76,10 @@ fn a_short_history_is_whole_also_for_an_unpushed_commit_and_in_another_mirror() 
         project.sh(change);
         project.mirror.fetch_tags(&project.remote(), &project.mirror.parents(&commit).unwrap()[0]).unwrap();
         let manifest = project.mirror.manifest(&commit, Vec::new()).unwrap();
-        let parcels = || project.mirror.parcels(&manifest, &other.survey(manifest.clone()).unwrap()).unwrap();
-        parcels().iter().for_each(|parcel| other.import(&project.mirror.pack(parcel).unwrap()).unwrap());
-        assert!(parcels().is_empty());
+        let plan_packs =
+            || project.mirror.plan_packs(&manifest, &other.find_missing(manifest.clone()).unwrap()).unwrap();
+        plan_packs().iter().for_each(|planned| other.import(&project.mirror.pack(planned).unwrap()).unwrap());
+        assert!(plan_packs().is_empty());
 
         let dir = project.temp.path().join(round.to_string());
         export(&other, &commit, &dir);

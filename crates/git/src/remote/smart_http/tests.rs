@@ -31,7 +31,8 @@ impl Server {
         let runtime = Runtime::new().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = format!("http://{}", listener.local_addr().unwrap());
-        let (root, answers) = (project.temp.path().to_owned(), Arc::new(Mutex::new(Vec::new())));
+        let root = project.temp.path().to_owned();
+        let answers = Arc::new(Mutex::new(Vec::new()));
         let sizes = answers.clone();
         let router = Router::new().fallback(async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             let response = answer(&root, &method, &uri, &headers, &body);
@@ -53,8 +54,10 @@ fn answer(root: &Path, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[
         |status: u16, location: String| Response::builder().status(status).header("location", location).body(vec![]);
     let whole = uri.to_string();
     let (first, rest) = whole[1..].split_once('/').unwrap();
+    if header("authorization") != AUTHORIZATION {
+        return empty(401, String::new()).unwrap();
+    }
     match (first, first.parse::<u16>()) {
-        _ if header("authorization") != AUTHORIZATION => return empty(401, String::new()).unwrap(),
         ("renamed", _) => return empty(301, format!("/project/{rest}")).unwrap(),
         ("port", _) => return empty(302, format!("http://127.0.0.1:{rest}")).unwrap(),
         (_, Ok(status)) => return empty(status, String::new()).unwrap(),
@@ -128,7 +131,8 @@ fn fetches_share_a_mirror_and_clear_what_a_crash_left() {
     let heads: Vec<_> = (0..4).map(|n| project.commit(&format!("git checkout -qb b{n}"))).collect();
     std::thread::scope(|scope| {
         for (n, head) in heads.iter().enumerate() {
-            let (dir, remote) = (&dir, server.remote("project"));
+            let dir = &dir;
+            let remote = server.remote("project");
             scope.spawn(move || {
                 assert_eq!(&Mirror::open(dir).unwrap().fetch(&remote, &format!("refs/heads/b{n}")).unwrap(), head)
             });
@@ -190,7 +194,8 @@ fn failures_name_their_remedy_and_whether_to_retry() {
 #[ignore = "needs Gitea"]
 fn pushes_to_gitea_keep_the_contract() {
     let variable = |name| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set"));
-    let (url, token) = (variable("FORGECREW_TEST_GITEA_URL"), variable("FORGECREW_TEST_GITEA_TOKEN"));
+    let url = variable("FORGECREW_TEST_GITEA_URL");
+    let token = variable("FORGECREW_TEST_GITEA_TOKEN");
     let url = url.trim_end_matches('/');
     let client = reqwest::blocking::ClientBuilder::from(forgecrew_plumbing::http::client()).build().unwrap();
     let post = |path: &str, body: serde_json::Value| -> serde_json::Value {
