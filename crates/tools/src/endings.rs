@@ -5,21 +5,21 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffOp, capture_diff_slices_deadline};
 
 /// After this long, lines that are hard to match count as changed.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// `new` takes the place of `old`, and ends its lines with LF. Those that are not in `old` get `usual`.
-pub fn restored(old: &str, new: &str, usual: &str) -> String {
-    let (old_lines, new_lines): (Vec<_>, Vec<_>) =
-        (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
+/// Returns `new`, whose lines end with LF, with the endings that they have in `old`. Added lines end with `usual`.
+pub(crate) fn restored(old: &str, new: &str, usual: &str) -> String {
+    let old_lines: Vec<_> = old.split_inclusive('\n').collect();
+let new_lines: Vec<_> = new.split_inclusive('\n').collect();
     let mut endings = vec![usual; new_lines.len()];
     let is_mixed = old_lines.iter().any(|line| ending_of(line).is_some_and(|ending| ending != usual));
     if is_mixed {
         let [from, to] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
-        for step in capture_diff_slices_deadline(Algorithm::Myers, &from, &to, Some(Instant::now() + PATIENCE)) {
+        for step in capture_diff_slices_deadline(Algorithm::Myers, &from, &to, Some(Instant::now() + DIFF_TIMEOUT)) {
             // A line that is changed keeps its ending too.
             if matches!(step, DiffOp::Equal { .. } | DiffOp::Replace { .. }) {
-                for (was, is) in step.old_range().zip(step.new_range()) {
-                    endings[is] = ending_of(old_lines[was]).unwrap_or(usual);
+                for (old_index, new_index) in step.old_range().zip(step.new_range()) {
+                    endings[new_index] = ending_of(old_lines[old_index]).unwrap_or(usual);
                 }
             }
         }

@@ -16,7 +16,7 @@ use forgecrew_domain::environment::in_workspace;
 use forgecrew_domain::tool::FileTool;
 use forgecrew_sandbox::workspace::{Workspace, WorkspaceError};
 
-const SUGGESTIONS: usize = 5;
+const MAX_SUGGESTIONS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolOutput {
@@ -32,9 +32,9 @@ enum ToolError {
     Workspace(#[from] WorkspaceError),
 }
 
-type Outcome = Result<String, ToolError>;
+type ToolResult = Result<String, ToolError>;
 
-/// The output has at most `limit` bytes.
+/// Carries out one call of a file tool. The output has at most `limit` bytes.
 pub async fn perform(workspace: &dyn Workspace, tool: &FileTool, limit: usize) -> ToolOutput {
     let outcome = match tool {
         FileTool::ReadFile { path, start_line, end_line } => {
@@ -45,7 +45,8 @@ pub async fn perform(workspace: &dyn Workspace, tool: &FileTool, limit: usize) -
             edit::edit(workspace, relative(path), old, new, replace_all.unwrap_or(false)).await
         }
         FileTool::Search { pattern, path, ignore_case, context } => {
-            let (path, ignore_case) = (path.as_deref().map(relative), ignore_case.unwrap_or(false));
+            let path = path.as_deref().map(relative);
+let ignore_case = ignore_case.unwrap_or(false);
             search::search(workspace, pattern, path, ignore_case, context.unwrap_or(0), limit).await
         }
     };
@@ -59,7 +60,7 @@ pub async fn perform(workspace: &dyn Workspace, tool: &FileTool, limit: usize) -
         Err(ToolError::Workspace(WorkspaceError::Unavailable(cause))) => cause,
         Err(error) => error.to_string(),
     };
-    ToolOutput { text: within(text, limit), is_error }
+    ToolOutput { text: truncated(text, limit), is_error }
 }
 
 fn relative(path: &str) -> &str {
@@ -76,7 +77,7 @@ async fn not_found(workspace: &dyn Workspace, missing: &str) -> String {
     }
 }
 
-/// Files and folders with the same name elsewhere, or with a slip in the name. The nearest come first.
+/// Finds files and folders with the same name elsewhere, or with a typo in the name. The nearest come first.
 fn near_names<'a>(files: &'a [String], missing: &str) -> Vec<&'a str> {
     let missing = missing.to_lowercase();
     let missing_name = Path::new(&missing).file_stem().unwrap_or_default().to_string_lossy();
@@ -88,11 +89,11 @@ fn near_names<'a>(files: &'a [String], missing: &str) -> Vec<&'a str> {
     let mut near: Vec<_> = files.iter().map(String::as_str).chain(folders).filter(is_near).collect();
     near.sort_by_cached_key(|path| (strsim::osa_distance(&path.to_lowercase(), &missing), *path));
     near.dedup();
-    near.truncate(SUGGESTIONS);
+    near.truncate(MAX_SUGGESTIONS);
     near
 }
 
-fn within(mut text: String, limit: usize) -> String {
+fn truncated(mut text: String, limit: usize) -> String {
     const NOTE: &str = "\n[The rest was cut.]";
     if text.len() > limit {
         text.truncate(text.floor_char_boundary(limit.saturating_sub(NOTE.len())));

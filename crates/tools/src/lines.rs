@@ -2,22 +2,22 @@
 
 use std::ops::RangeInclusive;
 
-pub const BOM: &str = "\u{feff}";
-/// What a list of lines leaves free of the output's limit, for the notes below it.
+pub(crate) const BOM: &str = "\u{feff}";
+/// A list of lines leaves this many bytes of the output's limit free, for the notes below it.
 const ROOM_FOR_NOTES: usize = 300;
-pub const MAX_LINE: usize = 2000;
+pub(crate) const MAX_LINE_BYTES: usize = 2000;
 
-/// The number, a tab and the text, as `cat -n` has it.
-pub fn numbered(number: usize, line: &str) -> String {
-    let (shown, cut) = line.split_at(line.floor_char_boundary(MAX_LINE));
+/// Writes a line's number, a tab and its text, as `cat -n` does.
+pub(crate) fn numbered(number: usize, line: &str) -> String {
+    let (shown, cut) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
     match cut.chars().count() {
         0 => format!("{number}\t{shown}"),
         count => format!("{number}\t{shown}[{count} characters cut]"),
     }
 }
 
-/// Those of the lines that exist, counted from 1, with the middle of a long passage left out.
-pub fn passage(text: &str, range: RangeInclusive<usize>) -> String {
+/// Shows the lines in `range` that exist, counted from 1. The middle of a long passage is left out.
+pub(crate) fn passage(text: &str, range: RangeInclusive<usize>) -> String {
     const EACH_END: usize = 20;
     let wanted = (1..=*range.end()).zip(text.lines()).filter(|(number, _)| range.contains(number));
     let mut lines: Vec<_> = wanted.map(|(number, line)| numbered(number, line)).collect();
@@ -28,22 +28,26 @@ pub fn passage(text: &str, range: RangeInclusive<usize>) -> String {
     lines.join("\n")
 }
 
-/// As many whole lines as fit the limit, and at least one.
-pub fn fitting(lines: impl Iterator<Item = String>, limit: usize) -> Vec<String> {
+/// Takes as many whole lines as fit the limit, and at least one.
+pub(crate) fn fitting(lines: impl Iterator<Item = String>, limit: usize) -> Vec<String> {
     let mut used = ROOM_FOR_NOTES;
-    let fitting = lines.enumerate().take_while(|(index, line)| {
+    let mut taken = Vec::new();
+    for line in lines {
         used += line.len() + 1;
-        *index == 0 || used <= limit
-    });
-    fitting.map(|(_, line)| line).collect()
+        if used > limit && !taken.is_empty() {
+            break;
+        }
+        taken.push(line);
+    }
+    taken
 }
 
-/// The number of the line that the byte at `offset` is on.
-pub fn line_at(text: &str, offset: usize) -> usize {
+/// Returns the number of the line that the byte at `offset` is on.
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }
 
-/// "1 line", "2 lines".
-pub fn count(number: usize, noun: &str) -> String {
+/// Writes a number with its noun, as in "1 line" or "2 lines".
+pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -5,35 +5,38 @@ use std::cmp::Reverse;
 use super::invisible;
 use super::lines::{line_at, passage};
 
-/// Passages are compared by this many of their longest lines, and those by this many bytes.
+/// Passages are compared by this many of their longest lines.
 const ANCHORS: usize = 3;
-const COMPARED: usize = 200;
+/// Only this much of each line is compared.
+const COMPARED_BYTES: usize = 200;
 /// Below this likeness, from 0 to 1, a passage is more likely to mislead than to help.
 const MIN_LIKENESS: f64 = 0.5;
 
-pub fn explain(text: &str, old: &str, new: &str) -> String {
+pub(crate) fn explain(text: &str, old: &str, new: &str) -> String {
     if has_line_numbers(old) {
         return "`old` starts its lines with line numbers, which are not part of the file. \
                 Leave out each number and the tab after it, in `new` as well."
             .to_owned();
     }
-    if let Some((first, last)) = but_for_white_space(text, old) {
+    if let Some((first, last)) = find_ignoring_white_space(text, old) {
         let indented_with_tabs = |text: &str| text.lines().any(|line| line.starts_with('\t'));
         let hint = match (indented_with_tabs(text), indented_with_tabs(old)) {
             (true, false) => " The file is indented with tabs.",
             (false, true) => " The file is indented with spaces.",
             _ => "",
         };
-        let (unseen, passage) = (invisible::differences(text, first..=last, old), passage(text, first..=last));
+        let unseen = invisible::differences(text, first..=last, old);
+let passage = passage(text, first..=last);
         return format!(
             "`old` differs from this passage only in white space.{hint}{unseen} Copy it exactly:\n{passage}"
         );
     }
-    let Some(first) = but_for_what_is_not_ascii(text, old).or_else(|| nearest(text, old)) else {
+    let Some(first) = find_ignoring_non_ascii(text, old).or_else(|| find_most_similar(text, old)) else {
         return "`old` is not in it, nor is anything like it. Read the file again, or use search.".to_owned();
     };
     let lines = first..=first + old.lines().count() - 1;
-    let (unseen, passage) = (invisible::differences(text, lines.clone(), old), passage(text, lines));
+    let unseen = invisible::differences(text, lines.clone(), old);
+let passage = passage(text, lines);
     let is_done = !new.trim().is_empty() && !old.contains(new) && text.contains(new);
     let hint = if is_done { " `new` is, so the edit may have been made already." } else { "" };
     format!("`old` is not in it.{hint}{unseen} The nearest passage is:\n{passage}")
@@ -48,8 +51,8 @@ fn has_line_numbers(old: &str) -> bool {
     !old.trim().is_empty() && old.lines().filter(|line| !line.is_empty()).all(is_numbered)
 }
 
-/// The first and last line of a passage that equals `old` once all white space is taken out of both.
-fn but_for_white_space(text: &str, old: &str) -> Option<(usize, usize)> {
+/// Finds the first and last line of a passage that equals `old` once all white space is taken out of both.
+fn find_ignoring_white_space(text: &str, old: &str) -> Option<(usize, usize)> {
     let wanted: String = old.split_whitespace().collect();
     let squeezed: String = text.split_whitespace().collect();
     let start = squeezed.find(&wanted)?;
@@ -59,14 +62,14 @@ fn but_for_white_space(text: &str, old: &str) -> Option<(usize, usize)> {
     Some((line_at(text, first), line_at(text, last)))
 }
 
-/// The line that has a short `old` in its ASCII letters and digits, and differs from it in other characters.
+/// Finds the line that has the ASCII letters and digits of a short `old`, and differs from it in other characters.
 /// That finds a few words within a long line, which is not like them as a whole.
-fn but_for_what_is_not_ascii(text: &str, old: &str) -> Option<usize> {
+fn find_ignoring_non_ascii(text: &str, old: &str) -> Option<usize> {
     let words: Vec<_> = old.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    if words.is_empty() || old.len() > COMPARED || old.trim().contains('\n') {
+    if words.is_empty() || old.len() > COMPARED_BYTES || old.trim().contains('\n') {
         return None;
     }
-    // A letter and its accent may be two characters on one side and one on the other, and a mark may stand within a word.
+    // A letter and its accent may be two characters on one side and one on the other, and a mark may be inside a word.
     let within_a_word = r"[^\x00-\x7f]?";
     let word = |word: &&str| word.chars().map(String::from).collect::<Vec<_>>().join(within_a_word);
     let pattern = words.iter().map(word).collect::<Vec<_>>().join(r"(?:[^[:alnum:]]|[a-zA-Z]\p{M})+");
@@ -75,11 +78,11 @@ fn but_for_what_is_not_ascii(text: &str, old: &str) -> Option<usize> {
     Some(line_at(text, found.start()))
 }
 
-/// The line at which the passage most like `old` starts.
-fn nearest(text: &str, old: &str) -> Option<usize> {
+/// Finds the line at which the passage most like `old` starts.
+fn find_most_similar(text: &str, old: &str) -> Option<usize> {
     fn compared(line: &str) -> &str {
         let line = line.trim();
-        &line[..line.floor_char_boundary(COMPARED)]
+        &line[..line.floor_char_boundary(COMPARED_BYTES)]
     }
     let lines: Vec<_> = text.lines().map(compared).collect();
     let mut anchors: Vec<_> = old.lines().map(compared).enumerate().filter(|(_, line)| !line.is_empty()).collect();

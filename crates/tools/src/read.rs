@@ -1,21 +1,21 @@
 //! `read_file`: a file's lines, or a folder's entries.
 
 use super::lines::{count, fitting, numbered};
-use super::{Outcome, ToolError};
+use super::{ToolResult, ToolError};
 use forgecrew_domain::decoding::{lossy_text_of, text_of};
 use forgecrew_git::is_binary;
 use forgecrew_sandbox::workspace::{Content, Workspace};
 
-/// What is shown when no end is given. More would mostly be paid for and not read.
+/// This many lines are shown when no end is given. More would mostly be paid for and not read.
 const PAGE_LINES: usize = 400;
 
-pub async fn read(
+pub(crate) async fn read(
     workspace: &dyn Workspace,
     path: &str,
     start: Option<usize>,
     end: Option<usize>,
     limit: usize,
-) -> Outcome {
+) -> ToolResult {
     let first = start.unwrap_or(1).max(1);
     let page = Page { first, last: end.unwrap_or(first.saturating_add(PAGE_LINES - 1)), limit };
     match workspace.read(path).await? {
@@ -51,7 +51,7 @@ struct Page {
 }
 
 impl Page {
-    fn of<'a>(&self, lines: impl Iterator<Item = &'a str> + Clone, show: impl Fn(usize, &str) -> String) -> Outcome {
+    fn of<'a>(&self, lines: impl Iterator<Item = &'a str> + Clone, show: impl Fn(usize, &str) -> String) -> ToolResult {
         let Self { first, last, limit } = *self;
         let total = lines.clone().count();
         if first > total {

@@ -1,24 +1,24 @@
 //! `search`: the lines that match a regular expression.
 
-use super::lines::{MAX_LINE, count, fitting, numbered};
-use super::{Outcome, ToolError};
+use super::lines::{MAX_LINE_BYTES, count, fitting, numbered};
+use super::{ToolResult, ToolError};
 use forgecrew_domain::decoding::lossy_text_of;
 use forgecrew_sandbox::workspace::{Content, Hit, Matches, Query, Workspace, WorkspaceError};
 
 const MAX_HITS: usize = 200;
 const MAX_PASSAGES: usize = 20;
 const MAX_CONTEXT: usize = 20;
-const MOST_IN_A_PASSAGE: usize = 4;
+const MAX_HITS_PER_PASSAGE: usize = 4;
 const MAX_CAUSES: usize = 3;
 
-pub async fn search(
+pub(crate) async fn search(
     workspace: &dyn Workspace,
     pattern: &str,
     path: Option<&str>,
     ignore_case: bool,
     context: usize,
     limit: usize,
-) -> Outcome {
+) -> ToolResult {
     let max_hits = if context == 0 { MAX_HITS } else { MAX_PASSAGES };
     let query = Query { pattern: pattern.to_owned(), ignore_case, path: path.map(str::to_owned), max_hits };
     let matches = match workspace.search(query.clone()).await {
@@ -28,16 +28,18 @@ pub async fn search(
         }
         matches => matches?,
     };
-    // Matches whose lines around them meet are shown as one passage.
+    // Matches whose context lines touch or overlap are shown as one passage.
     let context = context.min(MAX_CONTEXT);
     let meet = |one: &Hit, next: &Hit| context > 0 && one.path == next.path && next.line - one.line <= 2 * context;
-    let groups: Vec<_> = matches.hits.chunk_by(meet).flat_map(|group| group.chunks(MOST_IN_A_PASSAGE)).collect();
+    let groups: Vec<_> = matches.hits.chunk_by(meet).flat_map(|group| group.chunks(MAX_HITS_PER_PASSAGE)).collect();
     let mut passages = Vec::new();
     for group in &groups {
-        passages.push(match (context, &group[0]) {
-            (0, hit) => format!("{}:{}:{}", hit.path, hit.line, hit.text),
-            _ => with_context(workspace, group, context).await?,
-        });
+        if context == 0 {
+    let hit = &group[0];
+    passages.push(format!("{}:{}:{}", hit.path, hit.line, hit.text));
+} else {
+    passages.push(with_context(workspace, group, context).await?);
+}
     }
     let mut lines = fitting(passages.into_iter(), limit);
     let shown: usize = groups[..lines.len()].iter().map(|group| group.len()).sum();
@@ -58,9 +60,10 @@ pub async fn search(
     Ok(lines.join("\n"))
 }
 
-/// `hits` are in one file, and there is at least one.
-async fn with_context(workspace: &dyn Workspace, hits: &[Hit], context: usize) -> Outcome {
-    let (Hit { path, line: first, .. }, last) = (&hits[0], hits[hits.len() - 1].line);
+/// Shows `hits` with the lines around them. There must be at least one, and all must be in the same file.
+async fn with_context(workspace: &dyn Workspace, hits: &[Hit], context: usize) -> ToolResult {
+    let Hit { path, line: first, .. } = &hits[0];
+let last = hits[hits.len() - 1].line;
     let bytes = match workspace.read(path).await {
         Ok(Content::File(bytes)) => bytes,
         Ok(Content::Folder(_)) | Err(WorkspaceError::Unavailable(_)) => return Ok(format!("{path}:{first}")),
@@ -69,7 +72,7 @@ async fn with_context(workspace: &dyn Workspace, hits: &[Hit], context: usize) -
     let text = lossy_text_of(&bytes);
     let heading = |hit: &Hit| match text.lines().nth(hit.line - 1) {
         // The passage shows only the start of a long line.
-        Some(whole) if whole.len() > MAX_LINE => format!("{path}:{}:{}\n", hit.line, hit.text),
+        Some(whole) if whole.len() > MAX_LINE_BYTES => format!("{path}:{}:{}\n", hit.line, hit.text),
         _ => format!("{path}:{}\n", hit.line),
     };
     let around = (1..=last + context).zip(text.lines()).skip(first.saturating_sub(context + 1));

@@ -14,7 +14,7 @@ use forgecrew_sandbox::workspace::Folder;
 const CODE: &str =
     r"mkdir src; printf 'def add(a, b):\n    return a - b\n\n\ndef sub(a, b):\n    return a - b\n' > src/calc.py";
 
-struct Bench {
+struct Fixture {
     folder: Folder,
     dir: PathBuf,
     limit: usize,
@@ -22,7 +22,7 @@ struct Bench {
     _project: Project,
 }
 
-impl Bench {
+impl Fixture {
     fn new(script: &str) -> Self {
         let project = Project::new("");
         let (folder, dir) = workspace_of(&project);
@@ -77,16 +77,16 @@ fn search(pattern: &str, path: Option<&str>) -> FileTool {
 
 #[test]
 fn a_long_file_comes_in_pages_and_a_match_with_its_neighbours() {
-    let bench = Bench::new("seq 1000 > n");
-    assert!(bench.check([read("n")]).ends_with("400→400\n[Lines 1 to 400 of 1000. Read on with start_line=401.]"));
-    assert!(bench.check([read_lines("n", 1, 1000)]).ends_with("1000→1000"));
+    let fixture = Fixture::new("seq 1000 > n");
+    assert!(fixture.check([read("n")]).ends_with("400→400\n[Lines 1 to 400 of 1000. Read on with start_line=401.]"));
+    assert!(fixture.check([read_lines("n", 1, 1000)]).ends_with("1000→1000"));
     let near = FileTool::Search { pattern: "^(1|500)$".into(), path: None, ignore_case: None, context: Some(1) };
-    assert_eq!(bench.check([near]), "ok: n:1\n1→1\n2→2\nn:500\n499→499\n500→500\n501→501");
+    assert_eq!(fixture.check([near]), "ok: n:1\n1→1\n2→2\nn:500\n499→499\n500→500\n501→501");
 }
 
 #[test]
 fn a_read_is_numbered_and_says_how_to_go_on() {
-    let bench = Bench { limit: 320, ..Bench::new("seq 100 > n") };
+    let fixture = Fixture { limit: 320, ..Fixture::new("seq 100 > n") };
     let reads = [
         read("n"),
         read_lines("./n", 0, 1),
@@ -94,7 +94,7 @@ fn a_read_is_numbered_and_says_how_to_go_on() {
         read_lines("n", 101, 102),
         read_lines("n", 5, 4),
     ];
-    assert_snapshot!(bench.check(reads), @r"
+    assert_snapshot!(fixture.check(reads), @r"
     ok: 1→1
     2→2
     3→3
@@ -113,12 +113,12 @@ fn a_read_is_numbered_and_says_how_to_go_on() {
 
 #[test]
 fn what_is_no_plain_text_is_explained() {
-    let bench = Bench::new(
+    let fixture = Fixture::new(
         r"mkdir d; touch empty; printf 'a\0' > bin; printf 'caf\351' > latin; printf '\357\273\277a\r\n' > dos; ln -s d link",
     );
-    fs::File::create(bench.dir.join("huge")).unwrap().set_len(12_000_000).unwrap();
+    fs::File::create(fixture.dir.join("huge")).unwrap().set_len(12_000_000).unwrap();
     let paths = ["/workspace", "d/", "empty", "bin", "latin", "dos", "huge", "/workspaces/a", "dos/a"];
-    assert_snapshot!(bench.check(paths.map(read)), @r"
+    assert_snapshot!(fixture.check(paths.map(read)), @r"
     ok: `.` is a folder:
     .git/
     bin
@@ -143,7 +143,7 @@ fn what_is_no_plain_text_is_explained() {
 #[test]
 fn a_missing_file_gets_near_names() {
     let paths = ["calc.py", "src/Clac.py", "src/calc.rs", "scr", "nothing.txt"];
-    assert_snapshot!(Bench::new(CODE).check(paths.map(read)), @r"
+    assert_snapshot!(Fixture::new(CODE).check(paths.map(read)), @r"
     error: `calc.py` does not exist. Did you mean `src/calc.py`?
     error: `src/Clac.py` does not exist. Did you mean `src/calc.py`?
     error: `src/calc.rs` does not exist. Did you mean `src/calc.py`?
@@ -154,24 +154,24 @@ fn a_missing_file_gets_near_names() {
 
 #[test]
 fn long_lines_are_clipped_and_the_limit_always_holds() {
-    let mut bench = Bench::new("");
-    fs::write(bench.dir.join("long"), format!("{0}needle{0}", "é".repeat(3000))).unwrap();
-    let output = bench.check([read("long"), search("needle", None)]);
+    let mut fixture = Fixture::new("");
+    fs::write(fixture.dir.join("long"), format!("{0}needle{0}", "é".repeat(3000))).unwrap();
+    let output = fixture.check([read("long"), search("needle", None)]);
     assert_snapshot!(output.replace(&"é".repeat(20), ""), @r"
     ok: 1→[5006 characters cut]
     ok: long:1:[2960 characters cut]needleééééééééééééééééé[2923 characters cut]
     ");
     for limit in [0, 1, 20, 21, 22, 23, 400] {
-        bench.limit = limit;
-        bench.check([read("long"), search("needle", None), edit("long", "x", "y")]);
+        fixture.limit = limit;
+        fixture.check([read("long"), search("needle", None), edit("long", "x", "y")]);
     }
 }
 
 #[test]
 fn a_write_says_when_it_will_not_be_published() {
-    let bench = Bench::new(r"echo '*.log' > .gitignore; printf '\357\273\277a\r\n' > dos; mkdir d");
+    let fixture = Fixture::new(r"echo '*.log' > .gitignore; printf '\357\273\277a\r\n' > dos; mkdir d");
     let paths = ["new/a.py", "new/a.py", "dos", "a.log", "node_modules/a.js", ".git/config", "d", "../a", "dos/a"];
-    assert_snapshot!(bench.check(paths.map(|path| write(path, "x\ny\n"))), @r"
+    assert_snapshot!(fixture.check(paths.map(|path| write(path, "x\ny\n"))), @r"
     ok: Created `new/a.py` (2 lines).
     ok: Replaced `new/a.py` (2 lines).
     ok: Replaced `dos` (2 lines, with CRLF line endings as before).
@@ -182,17 +182,17 @@ fn a_write_says_when_it_will_not_be_published() {
     error: `../a` leads outside the workspace; use a path inside it, such as `src/main.py`.
     error: `dos/a` cannot exist, because one of its folders is a file.
     ");
-    assert_eq!(bench.text("dos"), "\u{feff}x\r\ny\r\n");
+    assert_eq!(fixture.text("dos"), "\u{feff}x\r\ny\r\n");
 }
 
 #[test]
 fn an_edit_shows_its_result_and_keeps_the_mode() {
-    let bench = Bench::new(&format!("{CODE}; chmod +x src/calc.py"));
+    let fixture = Fixture::new(&format!("{CODE}; chmod +x src/calc.py"));
     let edits = [
         edit("src/calc.py", "add(a, b):\n    return a - b", "add(a, b):\n    return a + b"),
         edit_all("src/calc.py", "(a, b)", "(\n    a, b)"),
     ];
-    assert_snapshot!(bench.check(edits), @r"
+    assert_snapshot!(fixture.check(edits), @r"
     ok: Edited `src/calc.py`.
     1→def add(a, b):
     2→    return a + b
@@ -207,13 +207,13 @@ fn an_edit_shows_its_result_and_keeps_the_mode() {
     6→def sub(
     7→    a, b):
     ");
-    sh(&bench.dir, "test -x src/calc.py");
+    sh(&fixture.dir, "test -x src/calc.py");
 }
 
 #[test]
 fn an_edit_that_cannot_be_made_says_why() {
-    let bench = Bench::new(&format!(r"{CODE}; printf 'caf\351' > latin; echo aaa > a"));
-    let before = bench.text("src/calc.py");
+    let fixture = Fixture::new(&format!(r"{CODE}; printf 'caf\351' > latin; echo aaa > a"));
+    let before = fixture.text("src/calc.py");
     let olds = [
         "a - b",
         "def sub(a, b):\n\treturn a-b",
@@ -229,7 +229,7 @@ fn an_edit_that_cannot_be_made_says_why() {
         edit("latin", "caf", "tea"),
         edit("src", "a", "b"),
     ];
-    assert_snapshot!(bench.check(olds.map(|old| edit("src/calc.py", old, "new")).into_iter().chain(others)), @r"
+    assert_snapshot!(fixture.check(olds.map(|old| edit("src/calc.py", old, "new")).into_iter().chain(others)), @r"
     error: `src/calc.py` was not changed: `old` occurs 2 times. Quote more of the lines around the one you mean, or set replace_all.
     1→def add(a, b):
     2→    return a - b
@@ -255,12 +255,12 @@ fn an_edit_that_cannot_be_made_says_why() {
     error: `latin` was not changed: it is not UTF-8 text, so an edit could corrupt it. Use a command that keeps its encoding.
     error: `src` is a folder; give the path of a file.
     ");
-    assert_eq!(bench.text("src/calc.py"), before);
+    assert_eq!(fixture.text("src/calc.py"), before);
 }
 
 #[test]
 fn an_edit_keeps_each_lines_ending() {
-    let bench = Bench::new("");
+    let fixture = Fixture::new("");
     for (before, old, new, after) in [
         ("a\r\nb\nc\r\n", "b", "x\ny", "a\r\nx\ny\nc\r\n"),
         ("a\nb\r\nc\n", "b\n", "x\ny\n", "a\nx\r\ny\r\nc\n"),
@@ -269,23 +269,23 @@ fn an_edit_keeps_each_lines_ending() {
         ("a\rb\n", "b", "x", "a\rx\n"),
         ("a\r\nb\n3\r\nc\nd\r\n", "a\nb\n3\nc\nd", "a\nb\n4\n5\nc\nd", "a\r\nb\n4\r\n5\r\nc\nd\r\n"),
     ] {
-        fs::write(bench.dir.join("f"), before).unwrap();
-        bench.check([edit("f", old, new)]);
-        assert_eq!(bench.text("f"), after);
+        fs::write(fixture.dir.join("f"), before).unwrap();
+        fixture.check([edit("f", old, new)]);
+        assert_eq!(fixture.text("f"), after);
     }
-    fs::write(bench.dir.join("f"), "a\r\nb\n3\r\nc\nd\r\n").unwrap();
-    bench.check([FileTool::WriteFile { path: "f".into(), content: "z\na\nb\n4\nc\nd\n".into() }]);
-    assert_eq!(bench.text("f"), "z\r\na\r\nb\n4\r\nc\nd\r\n");
+    fs::write(fixture.dir.join("f"), "a\r\nb\n3\r\nc\nd\r\n").unwrap();
+    fixture.check([FileTool::WriteFile { path: "f".into(), content: "z\na\nb\n4\nc\nd\n".into() }]);
+    assert_eq!(fixture.text("f"), "z\r\na\r\nb\n4\r\nc\nd\r\n");
 }
 
 #[test]
 fn a_search_covers_the_project_or_what_is_named() {
-    let bench = Bench::new(
+    let fixture = Fixture::new(
         r"mkdir .ci out src; echo out > .gitignore; printf 'hit\r\n' | tee z.py .ci/run out/a.py src/b.py src/a.rs; printf 'hit\0' > bin",
     );
     let paths =
         [None, Some("./src/"), Some("*.py"), Some("/workspace/src/*.{rs,go}"), Some("out"), Some("*.c"), Some("srcs")];
-    assert_snapshot!(bench.check(paths.map(|path| search("^hit$", path))), @r"
+    assert_snapshot!(fixture.check(paths.map(|path| search("^hit$", path))), @r"
     ok: .ci/run:1:hit
     src/a.rs:1:hit
     src/b.py:1:hit
@@ -303,9 +303,9 @@ fn a_search_covers_the_project_or_what_is_named() {
 
 #[test]
 fn a_search_explains_a_bad_pattern_no_match_and_what_was_cut() {
-    let bench = Bench { limit: 360, ..Bench::new(CODE) };
+    let fixture = Fixture { limit: 360, ..Fixture::new(CODE) };
     let patterns = ["add(", "add(a, b)", "ADD", r"b\):\n", "mul", "."];
-    assert_snapshot!(bench.check(patterns.map(|pattern| search(pattern, None))), @r"
+    assert_snapshot!(fixture.check(patterns.map(|pattern| search(pattern, None))), @r"
     error: regex parse error:
         add(
            ^
@@ -323,14 +323,14 @@ fn a_search_explains_a_bad_pattern_no_match_and_what_was_cut() {
 
 #[test]
 fn a_file_with_crlf_and_a_bom_is_edited_like_a_clean_one() {
-    let bench = Bench::new("");
+    let fixture = Fixture::new("");
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let config =
         ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
     proptest!(config, |(text in "[aé \n]{0,12}\n", old in "[aé \n]{1,3}", new in "[bé\n]{0,3}", all: bool)| {
         let edited = |content: &str| {
-            fs::write(bench.dir.join("f"), content).unwrap();
-            (bench.check([if all { edit_all("f", &old, &new) } else { edit("f", &old, &new) }]), bench.text("f"))
+            fs::write(fixture.dir.join("f"), content).unwrap();
+            (fixture.check([if all { edit_all("f", &old, &new) } else { edit("f", &old, &new) }]), fixture.text("f"))
         };
         let (output, result) = edited(&text);
         prop_assert_eq!(&result, &if output.starts_with("ok") { text.replace(&old, &new) } else { text.clone() });

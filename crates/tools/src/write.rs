@@ -1,26 +1,27 @@
 //! `write_file`: creates a file, or replaces all of it.
 
 use super::lines::{BOM, count};
-use super::{Outcome, ToolError, endings};
-use forgecrew_sandbox::workspace::{Content, LeftOut, Workspace, Written};
+use super::{ToolResult, ToolError, endings};
+use forgecrew_sandbox::workspace::{Content, ExclusionReason, Workspace, Written};
 
-pub async fn write(workspace: &dyn Workspace, path: &str, content: &str) -> Outcome {
+pub(crate) async fn write(workspace: &dyn Workspace, path: &str, content: &str) -> ToolResult {
     // A model is shown neither line endings nor a BOM, so it cannot be asked to repeat them.
     let before = match workspace.read(path).await {
         Ok(Content::File(bytes)) => String::from_utf8(bytes).map_err(|_| {
             ToolError::Refused(format!(
-                "`{path}` was not changed: it is not UTF-8 text, so writing it would corrupt what you did not mean to change. \
-                 Use a command that keeps its encoding, or delete it first."
+                "`{path}` was not changed: it is not UTF-8 text, so writing it would corrupt what you did not mean \
+                 to change. Use a command that keeps its encoding, or delete it first."
             ))
         })?,
         _ => String::new(),
     };
     let is_mostly_crlf = 2 * before.matches("\r\n").count() > before.matches('\n').count();
     let to_crlf = is_mostly_crlf && content.contains('\n') && !content.contains('\r');
-    let mut text = match content.contains('\r') {
-        true => content.to_owned(),
-        false => endings::restored(before.trim_start_matches(BOM), content, if to_crlf { "\r\n" } else { "\n" }),
-    };
+    let mut text = if content.contains('\r') {
+    content.to_owned()
+} else {
+    endings::restored(before.trim_start_matches(BOM), content, if to_crlf { "\r\n" } else { "\n" })
+};
     if before.starts_with(BOM) && !text.starts_with(BOM) {
         text.insert_str(0, BOM);
     }
@@ -35,14 +36,14 @@ pub async fn write(workspace: &dyn Workspace, path: &str, content: &str) -> Outc
     ))
 }
 
-/// A sentence for a file that checkpoints leave out, and nothing for any other.
-pub fn warning(written: &Written) -> String {
-    let reason = match written.left_out {
+/// Returns a sentence for a file that checkpoints leave out, and nothing for any other.
+pub(crate) fn warning(written: &Written) -> String {
+    let reason = match written.exclusion {
         None => return String::new(),
-        Some(LeftOut::Ignored) => "a .gitignore covers it. If it belongs in the change, edit that .gitignore",
-        Some(LeftOut::Dropping) => "it counts as a tool's cache or an installed package",
-        Some(LeftOut::MadeBySetup) => "the setup commands made it or its folder",
-        Some(LeftOut::InSubmodule) => "it is inside a submodule",
+        Some(ExclusionReason::Ignored) => "a .gitignore covers it. If it belongs in the change, edit that .gitignore",
+        Some(ExclusionReason::CacheOrPackages) => "it counts as a tool's cache or an installed package",
+        Some(ExclusionReason::MadeBySetup) => "the setup commands made it or its folder",
+        Some(ExclusionReason::InSubmodule) => "it is inside a submodule",
     };
     format!(" This file will not be published: {reason}.")
 }
