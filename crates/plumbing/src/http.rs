@@ -59,13 +59,13 @@ pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
         host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
     });
     if is_loopback {
-    if url.starts_with("http:") {
-        // Loading the system's certificates takes a while, and plain HTTP needs none.
-        builder = builder.tls_certs_only([]);
+        if url.starts_with("http:") {
+            // Loading the system's certificates takes a while, and plain HTTP needs none.
+            builder = builder.tls_certs_only([]);
+        }
+        builder = builder.no_proxy();
     }
-    builder = builder.no_proxy();
-}
-builder.build()
+    builder.build()
 }
 
 /// Reads a response's whole body, up to a limit on its size.
@@ -90,10 +90,10 @@ pub fn cause(error: reqwest::Error) -> String {
 /// Describes the innermost error, such as "Connection refused", which the outer ones only wrap.
 pub fn root_cause(error: &dyn Error) -> String {
     if let Some(source) = error.source() {
-    return root_cause(source);
-}
-let message = error.to_string();
-if message.contains("UnknownIssuer") { UNKNOWN_CERTIFICATE.into() } else { message }
+        return root_cause(source);
+    }
+    let message = error.to_string();
+    if message.contains("UnknownIssuer") { UNKNOWN_CERTIFICATE.into() } else { message }
 }
 
 /// Returns a request's bearer token, or an empty string if it has none.

@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use super::lines::{BOM, count, line_at, passage};
-use super::{ToolResult, ToolError, endings, miss, write};
+use super::{ToolError, ToolResult, endings, miss, write};
 use forgecrew_git::is_binary;
 use forgecrew_sandbox::workspace::{Content, MAX_FILE_BYTES, Workspace, WorkspaceError};
 
@@ -17,19 +17,19 @@ pub(crate) async fn edit(workspace: &dyn Workspace, path: &str, old: &str, new: 
         return Err(WorkspaceError::IsFolder(path.to_owned()).into());
     };
     let text = match str::from_utf8(&bytes) {
-    Ok(text) if !is_binary(&bytes) => text,
-    _ => {
-        let reason = "it is not UTF-8 text, so an edit could corrupt it. Use a command that keeps its encoding.";
-        return Err(refuse(reason.to_owned()));
-    }
-};
+        Ok(text) if !is_binary(&bytes) => text,
+        _ => {
+            let reason = "it is not UTF-8 text, so an edit could corrupt it. Use a command that keeps its encoding.";
+            return Err(refuse(reason.to_owned()));
+        }
+    };
     let old = as_shown(old);
-let new = as_shown(new);
+    let new = as_shown(new);
     let shown = as_shown(text);
     let starts = find(&shown, &old, &new, replace_all).map_err(refuse)?;
     let unchanged_bytes = shown.len() - starts.len() * old.len();
-let added_bytes = starts.len().saturating_mul(new.len());
-if unchanged_bytes.saturating_add(added_bytes) as u64 > MAX_FILE_BYTES {
+    let added_bytes = starts.len().saturating_mul(new.len());
+    if unchanged_bytes.saturating_add(added_bytes) as u64 > MAX_FILE_BYTES {
         return Err(refuse(format!("it would have more than {} MB.", MAX_FILE_BYTES / 1_000_000)));
     }
     let edited = replace(text, &starts, old.len(), &new);
@@ -38,17 +38,17 @@ if unchanged_bytes.saturating_add(added_bytes) as u64 > MAX_FILE_BYTES {
 
     let warning = write::warning(&written);
     if result.is_empty() {
-    return Ok(format!("Edited `{path}`, which is now empty.{warning}"));
-}
-let edited_starts: Vec<_> =
-    starts.iter().enumerate().map(|(earlier, start)| start - earlier * old.len() + earlier * new.len()).collect();
-let [start] = edited_starts[..] else {
-    let occurrences = show_occurrences(&result, &edited_starts);
-    return Ok(format!("Edited `{path}` in {} places.{warning}\n{occurrences}", edited_starts.len()));
-};
-let first = line_at(&result, start).saturating_sub(CONTEXT_LINES);
-let last = line_at(&result, start + new.len().saturating_sub(1)) + CONTEXT_LINES;
-Ok(format!("Edited `{path}`.{warning}\n{}", passage(&result, first..=last)))
+        return Ok(format!("Edited `{path}`, which is now empty.{warning}"));
+    }
+    let edited_starts: Vec<_> =
+        starts.iter().enumerate().map(|(earlier, start)| start - earlier * old.len() + earlier * new.len()).collect();
+    let [start] = edited_starts[..] else {
+        let occurrences = show_occurrences(&result, &edited_starts);
+        return Ok(format!("Edited `{path}` in {} places.{warning}\n{occurrences}", edited_starts.len()));
+    };
+    let first = line_at(&result, start).saturating_sub(CONTEXT_LINES);
+    let last = line_at(&result, start + new.len().saturating_sub(1)) + CONTEXT_LINES;
+    Ok(format!("Edited `{path}`.{warning}\n{}", passage(&result, first..=last)))
 }
 
 /// Returns the text as `read_file` shows it, and so as a model quotes it.
@@ -66,20 +66,20 @@ fn find(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Vec<usize
     }
     let starts: Vec<_> = text.match_indices(old).map(|(start, _)| start).collect();
     if starts.is_empty() {
-    return Err(miss::explain(text, old, new));
-}
-if replace_all {
-    return Ok(starts);
-}
-// `match_indices` skips occurrences that overlap. Two are enough to refuse, and finding all can take quadratic time.
-let next_occurrence = |start: &usize| {
-    let next = text.ceil_char_boundary(start + 1);
-    text[next..].find(old).map(|offset| next + offset)
-};
-let candidates = match starts.as_slice() {
-    [only] => successors(Some(*only), next_occurrence).take(2).collect(),
-    _ => starts,
-};
+        return Err(miss::explain(text, old, new));
+    }
+    if replace_all {
+        return Ok(starts);
+    }
+    // `match_indices` skips occurrences that overlap. Two are enough to refuse, and finding all is quadratic.
+    let next_occurrence = |start: &usize| {
+        let next = text.ceil_char_boundary(start + 1);
+        text[next..].find(old).map(|offset| next + offset)
+    };
+    let candidates = match starts.as_slice() {
+        [only] => successors(Some(*only), next_occurrence).take(2).collect(),
+        _ => starts,
+    };
     if candidates.len() == 1 {
         return Ok(candidates);
     }

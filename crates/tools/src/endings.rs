@@ -10,7 +10,7 @@ const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 /// Returns `new`, whose lines end with LF, with the endings that they have in `old`. Added lines end with `usual`.
 pub(crate) fn restored(old: &str, new: &str, usual: &str) -> String {
     let old_lines: Vec<_> = old.split_inclusive('\n').collect();
-let new_lines: Vec<_> = new.split_inclusive('\n').collect();
+    let new_lines: Vec<_> = new.split_inclusive('\n').collect();
     let mut endings = vec![usual; new_lines.len()];
     let is_mixed = old_lines.iter().any(|line| ending_of(line).is_some_and(|ending| ending != usual));
     if is_mixed {

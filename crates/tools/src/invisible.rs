@@ -21,8 +21,8 @@ fn name_of(character: char) -> Option<&'static str> {
         other if other.is_whitespace() => "an unusual space",
         other if other.is_control() => "a control character",
         _ => return None,
-};
-Some(name)
+    };
+    Some(name)
 }
 
 /// Writes a sentence for each such character that is in only one of `old` and these `lines` of `text`.
@@ -31,7 +31,7 @@ Some(name)
 pub(crate) fn differences(text: &str, lines: RangeInclusive<usize>, old: &str) -> String {
     let passage = text.lines().skip(lines.start() - 1).take(lines.clone().count()).collect::<Vec<_>>().join("\n");
     let mut named = Vec::new();
-let mut sentences = String::new();
+    let mut sentences = String::new();
     for (side, other, is_in_the_file) in [(passage.as_str(), old, true), (old, passage.as_str(), false)] {
         for (at, character) in side.char_indices() {
             let Some(name) = name_of(character) else { continue };
@@ -40,7 +40,8 @@ let mut sentences = String::new();
             }
             named.push(character);
             let before = side[..at].rsplit('\n').next().unwrap_or_default();
-            let before = before[before.floor_char_boundary(before.len().saturating_sub(BYTES_SHOWN_BEFORE))..].trim_start();
+            let before =
+                before[before.floor_char_boundary(before.len().saturating_sub(BYTES_SHOWN_BEFORE))..].trim_start();
             let position = if before.is_empty() { "at its start".into() } else { format!("after `{before}`") };
             let subject =
                 if is_in_the_file { format!("Line {}", lines.start() + line_at(side, at) - 1) } else { "`old`".into() };

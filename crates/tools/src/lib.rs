@@ -46,7 +46,7 @@ pub async fn perform(workspace: &dyn Workspace, tool: &FileTool, limit: usize) -
         }
         FileTool::Search { pattern, path, ignore_case, context } => {
             let path = path.as_deref().map(relative);
-let ignore_case = ignore_case.unwrap_or(false);
+            let ignore_case = ignore_case.unwrap_or(false);
             search::search(workspace, pattern, path, ignore_case, context.unwrap_or(0), limit).await
         }
     };

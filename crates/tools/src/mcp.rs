@@ -57,32 +57,36 @@ impl Server<'_> {
             Ok(all?)
         });
         let mut all = listing.await?;
-let config = self.config;
+        let config = self.config;
         all.sort_by(|one, other| one.name.cmp(&other.name));
         let mut named = config.tools.iter().flatten().chain(&config.allow);
         if let Some(name) = named.find(|name| all.iter().all(|tool| tool.name != **name)) {
             let has = listed(all.iter().take(MAX_TOOLS).map(|tool| &*tool.name));
-            return Err(self.error_sentence(format!("has no tool `{name}`; correct [mcp.{}] to one of {has}", self.name)));
+            return Err(
+                self.error_sentence(format!("has no tool `{name}`; correct [mcp.{}] to one of {has}", self.name))
+            );
         }
         all.retain(|tool| config.tools.as_ref().is_none_or(|offered| offered.iter().any(|name| tool.name == *name)));
         let tools = all.into_iter().map(|tool| McpTool {
             server: self.name.into(),
             allowed: config.allow.iter().any(|name| tool.name == *name),
-            description: clip(tool.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION_BYTES).into_owned().into(),
+            description: clip(tool.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION_BYTES)
+                .into_owned()
+                .into(),
             parameters: serde_json::json!(*tool.input_schema).to_string().into(),
             agents: config.agents.clone(),
             tool: tool.name.into(),
         });
         let tools: Vec<_> = tools.collect();
         if let Some(problem) = why_unusable(&tools) {
-    return Err(self.error_sentence(format!("{problem}; choose some with `tools` in [mcp.{}]", self.name)));
-}
-Ok(tools)
-}
+            return Err(self.error_sentence(format!("{problem}; choose some with `tools` in [mcp.{}]", self.name)));
+        }
+        Ok(tools)
+    }
 
     /// Calls a tool. Returns the text of the result, and whether the server calls that an error.
-///
-/// `session` is opened if it is empty, and is left empty by a call that gets no result.
+    ///
+    /// `session` is opened if it is empty, and is left empty by a call that gets no result.
     pub async fn call(
         &self,
         session: &mut Option<Connection>,
@@ -104,14 +108,16 @@ Ok(tools)
         });
         let result = result.await?;
         let mut text = result.content.iter().map(text_of).collect::<Vec<_>>().join("\n");
-if text.is_empty() && let Some(structured) = result.structured_content {
-    text = structured.to_string();
-}
-Ok((text, result.is_error == Some(true)))
+        if text.is_empty()
+            && let Some(structured) = result.structured_content
+        {
+            text = structured.to_string();
+        }
+        Ok((text, result.is_error == Some(true)))
     }
 
-    /// Most servers want the `initialize` handshake. One that speaks only a newer protocol refuses it, and is then asked
-/// by discovery.
+    /// Most servers want the `initialize` handshake. One that speaks only a newer protocol refuses it, and is then
+    /// asked by discovery.
     async fn connect(&self) -> anyhow::Result<Connection> {
         let refusal = match self.connect_by(ClientLifecycleMode::Initialize).await {
             Err(refusal) => refusal,
@@ -127,8 +133,13 @@ Ok((text, result.is_error == Some(true)))
         Ok(match &self.config.reach {
             Reach::Program { command, .. } => {
                 let mut group_leader = Command::new("/bin/sh");
-                group_leader.args(["-c", GROUP_LEADER_SCRIPT]).env_clear().env("PATH", "/usr/bin:/bin").process_group(0);
-                let group_leader = group_leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+                group_leader
+                    .args(["-c", GROUP_LEADER_SCRIPT])
+                    .env_clear()
+                    .env("PATH", "/usr/bin:/bin")
+                    .process_group(0);
+                let group_leader =
+                    group_leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
                 let mut program = Command::new(&command[0]);
                 program.process_group(group_leader.id().unwrap_or_default().cast_signed());
                 // The current folder may be a checkout, from which an interpreter would import.
@@ -159,7 +170,9 @@ Ok((text, result.is_error == Some(true)))
     async fn with_timeout<T>(&self, exchange: impl Future<Output = anyhow::Result<T>>) -> Result<T, String> {
         let seconds = self.config.timeout_seconds;
         match timeout(Duration::from_secs(seconds), exchange).await {
-            Ok(result) => result.map_err(|error| self.error_sentence(format!("failed: {}", headline(&error.to_string(), 400)))),
+            Ok(result) => {
+                result.map_err(|error| self.error_sentence(format!("failed: {}", headline(&error.to_string(), 400))))
+            }
             Err(_) => Err(self.error_sentence(format!("gave no answer within its `timeout_seconds` of {seconds}"))),
         }
     }

@@ -26,7 +26,7 @@ pub(crate) fn explain(text: &str, old: &str, new: &str) -> String {
             _ => "",
         };
         let unseen = invisible::differences(text, first..=last, old);
-let passage = passage(text, first..=last);
+        let passage = passage(text, first..=last);
         return format!(
             "`old` differs from this passage only in white space.{hint}{unseen} Copy it exactly:\n{passage}"
         );
@@ -36,7 +36,7 @@ let passage = passage(text, first..=last);
     };
     let lines = first..=first + old.lines().count() - 1;
     let unseen = invisible::differences(text, lines.clone(), old);
-let passage = passage(text, lines);
+    let passage = passage(text, lines);
     let is_done = !new.trim().is_empty() && !old.contains(new) && text.contains(new);
     let hint = if is_done { " `new` is, so the edit may have been made already." } else { "" };
     format!("`old` is not in it.{hint}{unseen} The nearest passage is:\n{passage}")

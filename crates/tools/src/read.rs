@@ -1,7 +1,7 @@
 //! `read_file`: a file's lines, or a folder's entries.
 
 use super::lines::{count, fitting, numbered};
-use super::{ToolResult, ToolError};
+use super::{ToolError, ToolResult};
 use forgecrew_domain::decoding::{lossy_text_of, text_of};
 use forgecrew_git::is_binary;
 use forgecrew_sandbox::workspace::{Content, Workspace};

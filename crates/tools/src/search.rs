@@ -1,7 +1,7 @@
 //! `search`: the lines that match a regular expression.
 
 use super::lines::{MAX_LINE_BYTES, count, fitting, numbered};
-use super::{ToolResult, ToolError};
+use super::{ToolError, ToolResult};
 use forgecrew_domain::decoding::lossy_text_of;
 use forgecrew_sandbox::workspace::{Content, Hit, Matches, Query, Workspace, WorkspaceError};
 
@@ -35,11 +35,11 @@ pub(crate) async fn search(
     let mut passages = Vec::new();
     for group in &groups {
         if context == 0 {
-    let hit = &group[0];
-    passages.push(format!("{}:{}:{}", hit.path, hit.line, hit.text));
-} else {
-    passages.push(with_context(workspace, group, context).await?);
-}
+            let hit = &group[0];
+            passages.push(format!("{}:{}:{}", hit.path, hit.line, hit.text));
+        } else {
+            passages.push(with_context(workspace, group, context).await?);
+        }
     }
     let mut lines = fitting(passages.into_iter(), limit);
     let shown: usize = groups[..lines.len()].iter().map(|group| group.len()).sum();
@@ -63,7 +63,7 @@ pub(crate) async fn search(
 /// Shows `hits` with the lines around them. There must be at least one, and all must be in the same file.
 async fn with_context(workspace: &dyn Workspace, hits: &[Hit], context: usize) -> ToolResult {
     let Hit { path, line: first, .. } = &hits[0];
-let last = hits[hits.len() - 1].line;
+    let last = hits[hits.len() - 1].line;
     let bytes = match workspace.read(path).await {
         Ok(Content::File(bytes)) => bytes,
         Ok(Content::Folder(_)) | Err(WorkspaceError::Unavailable(_)) => return Ok(format!("{path}:{first}")),

@@ -1,7 +1,7 @@
 //! `write_file`: creates a file, or replaces all of it.
 
 use super::lines::{BOM, count};
-use super::{ToolResult, ToolError, endings};
+use super::{ToolError, ToolResult, endings};
 use forgecrew_sandbox::workspace::{Content, ExclusionReason, Workspace, Written};
 
 pub(crate) async fn write(workspace: &dyn Workspace, path: &str, content: &str) -> ToolResult {
@@ -18,10 +18,10 @@ pub(crate) async fn write(workspace: &dyn Workspace, path: &str, content: &str) 
     let is_mostly_crlf = 2 * before.matches("\r\n").count() > before.matches('\n').count();
     let to_crlf = is_mostly_crlf && content.contains('\n') && !content.contains('\r');
     let mut text = if content.contains('\r') {
-    content.to_owned()
-} else {
-    endings::restored(before.trim_start_matches(BOM), content, if to_crlf { "\r\n" } else { "\n" })
-};
+        content.to_owned()
+    } else {
+        endings::restored(before.trim_start_matches(BOM), content, if to_crlf { "\r\n" } else { "\n" })
+    };
     if before.starts_with(BOM) && !text.starts_with(BOM) {
         text.insert_str(0, BOM);
     }

@@ -68,7 +68,7 @@ impl Attributes {
 
         let mut patterns = GlobSetBuilder::new();
         let mut all_assignments = Vec::new();
-        // Git reads this file as UTF-8 whatever its byte order mark says, so `decoding` would apply rules that git ignores.
+        // Git does not decode UTF-16 here, so `decoding`, which does, would apply rules that git ignores.
         for line in String::from_utf8_lossy(content).trim_start_matches('\u{feff}').lines().map(str::trim) {
             if line.starts_with('#') || line.len() > MAX_LINE_BYTES {
                 continue;

@@ -60,29 +60,32 @@ fn change(mirror: &Mirror, repository: &Repository, delta: &DiffDelta) -> Result
         _ => FileStatus::Modified,
     };
     let mut patch = header(status, &old, &new);
-    let mut added = 0;
-    let mut removed = 0;
-    if old.content != new.content {
-        let old_label = old.label("a");
-        let new_label = new.label("b");
-        if let Some(pointer) = Pointer::parse(if new.exists { &new.content } else { &old.content }) {
-            patch += &format!("Stored in Git LFS: {} bytes, sha256 {}\n", pointer.size, pointer.id());
-        }
-        let before = old.view(mirror, false)?;
-        let after = new.view(mirror, matches!(&before, View::Text(text) if !text.is_empty()))?;
-        let judged = if new.exists { &after } else { &before };
-        if matches!(judged, View::Binary) {
-            patch += &format!("Binary files {old_label} and {new_label} differ\n");
-        } else {
-            if matches!(judged, View::MadeLegible(_)) {
-                patch += &format!("{SHOWN_AS_TEXT}\n");
-            }
-            patch += &format!("--- {old_label}\n+++ {new_label}\n");
-            (added, removed) = write_hunks(&mut patch, before.lines(), after.lines())?;
-        }
-    }
+    let (added, removed) =
+        if old.content == new.content { (0, 0) } else { write_content(&mut patch, mirror, &old, &new)? };
     let from = if status == FileStatus::Renamed { Some(old.path) } else { None };
     Ok(FileChange { path: new.path, from, status, added, removed, patch: patch.into() })
+}
+
+/// Writes how the contents differ, and returns how many lines were added and removed.
+fn write_content(patch: &mut String, mirror: &Mirror, old: &Side, new: &Side) -> Result<(u64, u64)> {
+    let old_label = old.label("a");
+    let new_label = new.label("b");
+    if let Some(pointer) = Pointer::parse(if new.exists { &new.content } else { &old.content }) {
+        *patch += &format!("Stored in Git LFS: {} bytes, sha256 {}\n", pointer.size, pointer.id());
+    }
+    let before = old.view(mirror, false)?;
+    let after = new.view(mirror, matches!(&before, View::Text(text) if !text.is_empty()))?;
+    let judged = if new.exists { &after } else { &before };
+    match judged {
+        View::Binary => {
+            *patch += &format!("Binary files {old_label} and {new_label} differ\n");
+            return Ok((0, 0));
+        }
+        View::MadeLegible(_) => *patch += &format!("{SHOWN_AS_TEXT}\n"),
+        View::Text(_) => {}
+    }
+    *patch += &format!("--- {old_label}\n+++ {new_label}\n");
+    write_hunks(patch, before.lines(), after.lines())
 }
 
 fn header(status: FileStatus, old: &Side, new: &Side) -> String {
