@@ -17,7 +17,9 @@ fn main() {
     rustc.args(["relay/main.rs", "--edition=2024", "-Dwarnings", "--target", &variable("TARGET"), "-o"]).arg(relay);
     rustc.args(["-Copt-level=s", "-Cpanic=abort", "-Cstrip=symbols", "-Crelocation-model=static"]);
     rustc.arg("-Clink-args=-static -nostdlib");
-    rustc.args((variable("CARGO_CFG_TARGET_ENV") == "musl").then_some("-Clink-self-contained=no"));
+    if variable("CARGO_CFG_TARGET_ENV") == "musl" {
+        rustc.arg("-Clink-self-contained=no");
+    }
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     assert!(rustc.status().expect("rustc can be started").success(), "relay/main.rs could not be built");
 }

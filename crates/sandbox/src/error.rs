@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::workspace::WorkspaceError;
+use crate::workspace::WorkspaceError;
 use forgecrew_domain::action::{CommandOutcome, Exit};
 use forgecrew_git::RepoError;
 
@@ -28,10 +28,10 @@ pub enum SandboxError {
     Files { doing: &'static str, path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Workspace(#[from] WorkspaceError),
-    /// `setup` had to be run again for a new site, and failed.
+    /// `setup` had to be run again for a new sandbox, and failed.
     #[error("`setup` {}. Correct it in `.crew/config.toml`. It printed:\n{}", ending(.0.exit), .0.output)]
     Setup(CommandOutcome),
-    /// No result of `setup` holds for a tree, which has changed these files.
+    /// No cached result of `setup` holds for the tree, because these files differ in it.
     #[error("`setup` has to run again, with the network, since these files have changed: {}.", .0.join(", "))]
     Outdated(Vec<String>),
     /// The broker, or something that it needs, does not answer.
@@ -73,7 +73,7 @@ impl SandboxError {
 /// A `SandboxError` on its way from the broker or a runner.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Failure {
+pub(crate) enum WireError {
     Down(String),
     Interrupted(String),
     Refused(String),
@@ -82,28 +82,28 @@ pub enum Failure {
     Workspace(WorkspaceError),
 }
 
-impl From<SandboxError> for Failure {
+impl From<SandboxError> for WireError {
     fn from(error: SandboxError) -> Self {
         match error {
             SandboxError::Setup(outcome) => Self::Setup(outcome),
             SandboxError::Outdated(paths) => Self::Outdated(paths),
             SandboxError::Workspace(error) => Self::Workspace(error),
-            _ if !error.is_transient() => Self::Refused(error.to_string()),
+            error if !error.is_transient() => Self::Refused(error.to_string()),
             SandboxError::Down(_) | SandboxError::Docker { .. } => Self::Down(error.to_string()),
             _ => Self::Interrupted(error.to_string()),
         }
     }
 }
 
-impl From<Failure> for SandboxError {
-    fn from(failure: Failure) -> Self {
+impl From<WireError> for SandboxError {
+    fn from(failure: WireError) -> Self {
         match failure {
-            Failure::Down(message) => Self::Down(message),
-            Failure::Interrupted(message) => Self::Interrupted(message),
-            Failure::Refused(message) => Self::Refused(message),
-            Failure::Setup(outcome) => Self::Setup(outcome),
-            Failure::Outdated(paths) => Self::Outdated(paths),
-            Failure::Workspace(error) => Self::Workspace(error),
+            WireError::Down(message) => Self::Down(message),
+            WireError::Interrupted(message) => Self::Interrupted(message),
+            WireError::Refused(message) => Self::Refused(message),
+            WireError::Setup(outcome) => Self::Setup(outcome),
+            WireError::Outdated(paths) => Self::Outdated(paths),
+            WireError::Workspace(error) => Self::Workspace(error),
         }
     }
 }
@@ -119,7 +119,7 @@ pub(crate) fn is_refusal(error: &bollard::errors::Error) -> bool {
     matches!(error, bollard::errors::Error::DockerResponseServerError { status_code: 400..=404, .. })
 }
 
-/// Completes a sentence whose subject is a command.
+/// Says how a command ended, in words that complete a sentence whose subject is the command.
 pub fn ending(exit: Exit) -> String {
     match exit {
         Exit::Code(code) => format!("failed with exit code {code}"),

@@ -7,25 +7,27 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Makes a folder that only its owner can enter, even if it was there before.
-pub fn create_private(folder: &Path) -> io::Result<()> {
+pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     fs::set_permissions(folder, Permissions::from_mode(0o700))
 }
 
-/// The same for a new one. One that is there may have been opened to the broker's user.
-pub fn create_root(folder: &Path) -> io::Result<()> {
+/// Makes a private folder if it is missing. An existing one keeps its mode, which may let the broker's user in.
+pub(crate) fn create_root(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// Removes a folder, if it exists.
-pub fn remove(folder: &Path) -> io::Result<()> {
+pub(crate) fn remove(folder: &Path) -> io::Result<()> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         // Go's module cache, for one, is made of read-only folders.
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            walk(folder, |path, is_folder| match is_folder {
-                true => fs::set_permissions(path, Permissions::from_mode(0o700)),
-                false => Ok(()),
+            walk(folder, |path, is_folder| {
+                if is_folder {
+                    fs::set_permissions(path, Permissions::from_mode(0o700))?;
+                }
+                Ok(())
             })?;
             fs::remove_dir_all(folder)
         }
@@ -34,17 +36,17 @@ pub fn remove(folder: &Path) -> io::Result<()> {
 }
 
 /// Gives a folder and all in it to a user and a group.
-pub fn give(folder: &Path, (user, group): (u32, u32)) -> io::Result<()> {
+pub(crate) fn change_owner(folder: &Path, (user, group): (u32, u32)) -> io::Result<()> {
     walk(folder, |path, _| lchown(path, Some(user), Some(group)))
 }
 
-/// The names in a folder, which need not exist.
-pub fn names(folder: &Path) -> Vec<String> {
+/// Lists the names in a folder, which need not exist.
+pub(crate) fn names(folder: &Path) -> Vec<String> {
     fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect()
 }
 
-/// How long ago it was last changed. What cannot be told counts as new.
-pub fn age(path: &Path) -> Duration {
+/// Returns how long ago a path was last modified, or zero if that cannot be told.
+pub(crate) fn age(path: &Path) -> Duration {
     path.symlink_metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok()).unwrap_or_default()
 }
 
@@ -65,14 +67,15 @@ fn walk(folder: &Path, visit: impl Fn(&Path, bool) -> io::Result<()>) -> io::Res
 
 /// Copies `paths` from under `from` to under `to`, and returns those that it added. What `to`
 /// already holds wins: folders are merged, and nothing is put over or beneath a file or a symlink.
-pub fn graft(from: &Path, to: &Path, mut paths: Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn graft(from: &Path, to: &Path, mut paths: Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {
     let mut added = Vec::new();
     while let Some(path) = paths.pop() {
         let is_real = |folder: &Path| from.join(folder).symlink_metadata().is_ok_and(|it| it.is_dir());
         if !path.ancestors().skip(1).all(is_real) || !make_parents(to, &path)? {
             continue;
         }
-        let (source, target) = (from.join(&path), to.join(&path));
+        let source = from.join(&path);
+        let target = to.join(&path);
         match target.symlink_metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 copy(&source, &target)?;
@@ -90,7 +93,7 @@ pub fn graft(from: &Path, to: &Path, mut paths: Vec<PathBuf>) -> io::Result<Vec<
     Ok(added)
 }
 
-/// False if something other than a folder is in the way.
+/// Makes the folders above `path`. Returns false if something other than a folder is in the way.
 fn make_parents(root: &Path, path: &Path) -> io::Result<bool> {
     let mut folder = root.to_owned();
     for name in path.parent().into_iter().flatten() {

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use forgecrew_domain::environment::HostPattern;
 
-pub type Variables = BTreeMap<String, String>;
+pub(crate) type Variables = BTreeMap<String, String>;
 
 const DEFAULTS: &[(&str, &str)] = &[
     ("CI", "true"),
@@ -24,11 +24,11 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("USER", "crew"),
 ];
 
-/// Where package managers put programs, within a home folder. These come last on PATH, so that no install script can
+/// Package managers put programs in these folders of a home. They come last on PATH, so that no install script can
 /// put a program of its own in the place of the test runner.
-pub const HOME_PROGRAMS: [&str; 3] = [".local/bin", ".cargo/bin", "go/bin"];
+pub(crate) const HOME_PROGRAMS: [&str; 3] = [".local/bin", ".cargo/bin", "go/bin"];
 /// The virtual environment that a bare `pip install` gets, within the private home. Its programs come first on PATH.
-pub const PRIVATE_PYTHON: &str = ".python";
+pub(crate) const PRIVATE_PYTHON: &str = ".python";
 
 /// Variables that name a toolchain's folder, each with its default within the home folder.
 const TOOLCHAIN_FOLDERS: &[(&str, Option<&str>)] = &[
@@ -44,8 +44,8 @@ const TOOLCHAIN_FOLDERS: &[(&str, Option<&str>)] = &[
 
 const TOOLCHAIN_VERSIONS: &[&str] = &["PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"];
 
-/// Each names the file of the authorities that some programs trust.
-pub const CERTIFICATE_FILES: &[&str] = &[
+/// Each of these variables tells some programs which file holds the certificate authorities to trust.
+pub(crate) const CERTIFICATE_FILES: &[&str] = &[
     "CARGO_HTTP_CAINFO",
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
@@ -55,74 +55,75 @@ pub const CERTIFICATE_FILES: &[&str] = &[
     "SSL_CERT_FILE",
 ];
 
-/// In either letter case.
+/// These variables name package indexes. They count in upper and in lower case.
 const INDEXES: &[&str] =
     &["GOPROXY", "NPM_CONFIG_REGISTRY", "PIP_EXTRA_INDEX_URL", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"];
 
-/// What every command is given, in any kind of sandbox.
-pub fn defaults(home: &Path) -> Variables {
+/// Returns the variables that every command is given, in any kind of sandbox.
+pub(crate) fn defaults(home: &Path) -> Variables {
     let folders = [("HOME", home.to_owned()), ("CARGO_HOME", home.join(".cargo")), ("GOPATH", home.join("go"))];
     let mut variables: Variables = DEFAULTS.iter().map(|&(name, value)| (name.into(), value.into())).collect();
     variables.extend(folders.map(|(name, folder)| (name.into(), folder.display().to_string())));
     variables
 }
 
+/// The environment variables of the bot's own process.
 #[derive(Clone)]
-pub struct Host(pub Variables);
+pub(crate) struct Host(pub Variables);
 
 impl Host {
-    pub fn current() -> Self {
+    pub(crate) fn current() -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
         Self(std::env::vars_os().filter_map(text).collect())
     }
 
-    pub fn home(&self) -> Option<PathBuf> {
+    pub(crate) fn home(&self) -> Option<PathBuf> {
         self.existing("HOME")
     }
 
-    /// The folders of `PATH`, without those that depend on the working folder.
-    pub fn path(&self) -> impl Iterator<Item = &Path> {
+    /// Yields the folders of `PATH`, without those that depend on the working folder.
+    pub(crate) fn path(&self) -> impl Iterator<Item = &Path> {
         let path = self.0.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
         path.split(':').map(Path::new).filter(|folder| is_plain(folder))
     }
 
-    pub fn find(&self, program: &str) -> Option<PathBuf> {
+    pub(crate) fn find(&self, program: &str) -> Option<PathBuf> {
         let runs =
             |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
         self.path().map(|folder| folder.join(program)).find(runs)
     }
 
-    pub fn shell(&self) -> PathBuf {
+    pub(crate) fn shell(&self) -> PathBuf {
         self.find("bash").unwrap_or_else(|| "/bin/sh".into())
     }
 
-    pub fn toolchain_folders(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+    pub(crate) fn toolchain_folders(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
         TOOLCHAIN_FOLDERS.iter().filter_map(|&(name, default)| {
             let usual = self.homes().filter_map(|home| Some(home.join(default?)));
             Some((name, self.existing(name).into_iter().chain(usual).find(|folder| folder.is_dir())?))
         })
     }
 
-    /// `HOME`, then the homes that `PATH` leads into: a service often has a home of its own and another's tools.
+    /// Yields `HOME`, then the homes that `PATH` leads into: a service often has its own home but another user's tools.
     fn homes(&self) -> impl Iterator<Item = PathBuf> {
         let is_dotted = |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
         let others = self.path().flat_map(Path::ancestors).filter(is_dotted).filter_map(Path::parent);
         self.home().into_iter().chain(others.map(Path::to_owned))
     }
 
-    pub fn certificates(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+    pub(crate) fn certificates(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
         CERTIFICATE_FILES.iter().filter_map(|&name| Some((name, self.existing(name)?)))
     }
 
-    /// Package indexes, except those with a login or a query, where a secret may be.
-    pub fn indexes(&self) -> impl Iterator<Item = (String, String)> {
+    /// Yields the variables that name package indexes, except those whose login or query may hold a secret.
+    pub(crate) fn indexes(&self) -> impl Iterator<Item = (String, String)> {
         self.addresses(INDEXES)
     }
 
-    /// The same for proxies.
-    pub fn proxies(&self) -> impl Iterator<Item = (String, String)> {
+    /// Yields the variables that name proxies, except those whose login or query may hold a secret.
+    pub(crate) fn proxies(&self) -> impl Iterator<Item = (String, String)> {
         self.addresses(&["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"])
     }
 
@@ -133,8 +134,8 @@ impl Host {
             .map(|(name, value)| (name.clone(), value.clone()))
     }
 
-    /// Each with its port.
-    pub fn index_hosts(&self) -> Vec<HostPattern> {
+    /// Returns the host and port of each package index.
+    pub(crate) fn index_hosts(&self) -> Vec<HostPattern> {
         let pattern = |url: &str| {
             let url = reqwest::Url::parse(url).ok()?;
             format!("{}:{}", url.host_str()?, url.port_or_known_default()?).parse().ok()
@@ -144,8 +145,8 @@ impl Host {
             .collect()
     }
 
-    /// The variables of a command that uses this machine's toolchains.
-    pub fn variables(&self, home: &Path) -> Variables {
+    /// Returns the variables of a command that uses this machine's toolchains.
+    pub(crate) fn variables(&self, home: &Path) -> Variables {
         let text = |(name, path): (&str, PathBuf)| (name.to_owned(), path.display().to_string());
         let first = [home.join(PRIVATE_PYTHON).join("bin")].into_iter();
         let path = first.chain(self.path().map(Path::to_owned)).chain(HOME_PROGRAMS.map(|folder| home.join(folder)));

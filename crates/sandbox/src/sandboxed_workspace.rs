@@ -1,39 +1,43 @@
-//! One workspace and the sandbox around it.
+//! One started sandbox: a workspace, and the executor that runs permitted commands in it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use super::clip::{Clip, has_a_cut};
-use super::port::{Layout, Sandbox};
-use super::proxy::Proxy;
-use super::workspace::Workspace;
-use super::{SandboxError, blocking, files};
+use crate::executor::Executor;
+use crate::executor::output::{OutputBuffer, has_a_cut};
+use crate::layout::SandboxLayout;
+use crate::proxy::Proxy;
+use crate::workspace::Workspace;
+use crate::{SandboxError, files};
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
 use forgecrew_domain::environment::WORKSPACE;
 use forgecrew_domain::policy::Permit;
 use forgecrew_domain::projects::{Formatter, Suite};
 use forgecrew_domain::text::shell_quoted;
 use forgecrew_domain::tool::SAVED_OUTPUT_PREFIX;
+use forgecrew_plumbing::blocking;
 
 /// Linux takes no argument above 128 KiB.
 const MAX_COMMAND_BYTES: usize = 120 * 1024;
 
-/// Of an agent's command, this much output can be read again.
-const MOST_SAVED_BYTES: usize = 1 << 20;
+/// This much of the output of an agent's command is saved in a file, where it can be read again.
+const MAX_SAVED_BYTES: usize = 1 << 20;
 const ROOM_FOR_THE_NOTE: usize = 160;
 const SECONDS_TO_SAVE: u64 = 20;
-const LEAST_ROOM_TO_NAME_A_FILE: usize = 1024;
+/// Under a smaller limit, the note that names the saved file would take too much of the output.
+const MIN_LIMIT_FOR_SAVING: usize = 1024;
 
-/// What a shell reports for a command that it cannot execute.
+/// A shell exits with this code for a command that it cannot execute.
 const NOT_EXECUTED: Exit = Exit::Code(126);
 
 pub struct SandboxedWorkspace {
     pub(crate) workspace: Arc<dyn Workspace>,
-    pub(crate) sandbox: Option<Arc<dyn Sandbox>>,
-    /// `None` on a runner.
-    pub(crate) layout: Option<Layout>,
+    /// A run that executes nothing has none.
+    pub(crate) executor: Option<Arc<dyn Executor>>,
+    /// A sandbox on a runner has no folder on this machine.
+    pub(crate) layout: Option<SandboxLayout>,
     pub(crate) proxy: Option<Proxy>,
     pub(crate) time_limit: Duration,
     pub(crate) failed_build: Option<CommandOutcome>,
@@ -44,12 +48,12 @@ impl SandboxedWorkspace {
         self.workspace.as_ref()
     }
 
-    /// The workspace's path as commands see it.
+    /// Returns the workspace's path as commands see it.
     pub fn path(&self) -> &str {
-        self.sandbox.as_ref().map_or(WORKSPACE, |sandbox| sandbox.path())
+        self.executor.as_ref().map_or(WORKSPACE, |executor| executor.path())
     }
 
-    /// How the repository's `build` failed here, if it did.
+    /// Returns how the repository's `build` failed here, if it did.
     pub fn failed_build(&self) -> Option<&CommandOutcome> {
         self.failed_build.as_ref()
     }
@@ -59,14 +63,15 @@ impl SandboxedWorkspace {
         let Action::Command { command, seconds } = permit.action() else {
             return Err(SandboxError::Misuse("A site was asked to execute an action that is no command"));
         };
-        let (started, mut output) = (Instant::now(), Clip::new(output_bytes.max(MOST_SAVED_BYTES)));
+        let started = Instant::now();
+        let mut output = OutputBuffer::new(output_bytes.max(MAX_SAVED_BYTES));
         let exit = self.run_within(command, *seconds, &mut output).await?;
         let millis = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         let whole = output.text_within(output.limit());
         if whole.len() <= output_bytes {
             return Ok(CommandOutcome { exit, output: whole.into(), millis });
         }
-        let file = if output_bytes >= LEAST_ROOM_TO_NAME_A_FILE { self.save(&whole).await? } else { None };
+        let file = if output_bytes >= MIN_LIMIT_FOR_SAVING { self.save_output(&whole).await? } else { None };
         let Some(file) = file else {
             return Ok(CommandOutcome { exit, output: output.text_within(output_bytes).into(), millis });
         };
@@ -78,29 +83,33 @@ impl SandboxedWorkspace {
         Ok(CommandOutcome { exit, output: format!("{}\n{note}", shown.trim_end()).into(), millis })
     }
 
-    /// Puts a command's output in the sandbox's temporary folder, and gives the file's path there. The sandbox itself
-    /// writes it, as it may be on another machine, and as commands can have put links anywhere in its folder.
-    async fn save(&self, output: &str) -> Result<Option<String>, SandboxError> {
-        // Named after what it holds, so that a name from before a restart leads to no other output.
+    /// Puts a command's output in the sandbox's temporary folder, and returns the file's path there.
+    ///
+    /// A command in the sandbox writes the file, since the sandbox may be on another machine, and since commands can
+    /// have put links anywhere in its folder.
+    async fn save_output(&self, output: &str) -> Result<Option<String>, SandboxError> {
+        // The file is named after its content, so that a name from before a restart leads to no other output.
         let name = format!("{SAVED_OUTPUT_PREFIX}{}.txt", hex::encode(&Sha256::digest(output)[..4]));
         let file = format!("\"${{TMPDIR:-/tmp}}/{name}\"");
         let output = output.replace('\0', "");
-        let (mut rest, mut redirection, mut path) = (output.as_str(), ">", String::new());
+        let mut rest = output.as_str();
+        let mut redirection = ">";
+        let mut path = String::new();
         while !rest.is_empty() {
-            // Quoting makes four bytes of each `'`.
-            let mut room = MAX_COMMAND_BYTES - 1024;
-            while room + 3 * rest[..rest.floor_char_boundary(room)].matches('\'').count() > MAX_COMMAND_BYTES - 1024 {
-                room /= 2;
-            }
-            let (piece, after) = rest.split_at(rest.floor_char_boundary(room));
-            let mut said = Clip::new(1024);
+            let (piece, after) = split_off_piece(rest);
+            let mut printed = OutputBuffer::new(1024);
             let script = format!("printf %s {} {redirection}{file} && echo {file}", shell_quoted(piece));
-            if self.run_within(&script, Some(SECONDS_TO_SAVE), &mut said).await? != Exit::Code(0) {
+            if self.run_within(&script, Some(SECONDS_TO_SAVE), &mut printed).await? != Exit::Code(0) {
                 return Ok(None);
             }
-            (rest, redirection, path) = (after, ">>", said.last_line());
+            rest = after;
+            redirection = ">>";
+            path = printed.last_line();
         }
-        Ok(Some(path).filter(|path| path.starts_with('/')))
+        if !path.starts_with('/') {
+            return Ok(None);
+        }
+        Ok(Some(path))
     }
 
     /// Runs one of a permitted test's suites, by the `script` that wraps its command so as to get a report.
@@ -114,12 +123,13 @@ impl SandboxedWorkspace {
         if !permit.action().suites().contains(suite) {
             return Err(SandboxError::Misuse("A suite was run with another action's permit"));
         }
-        let (started, mut output) = (Instant::now(), Clip::new(output_bytes));
+        let started = Instant::now();
+        let mut output = OutputBuffer::new(output_bytes);
         let exit = self.run_within(script, suite.seconds, &mut output).await?;
         Ok(outcome(exit, output, started))
     }
 
-    /// Runs one of the permitted formatters with `files` as its arguments. `None` if they are too many to pass.
+    /// Runs one of the permitted formatters with `files` as its arguments. Returns `None` if they are too many.
     pub async fn exec_formatter(
         &self,
         permit: &Permit,
@@ -136,7 +146,7 @@ impl SandboxedWorkspace {
     }
 
     /// Runs a permitted gate's command with `files` as its arguments. With `report`, its standard
-    /// output goes to that file of the workspace. `None` if the files are too many to pass.
+    /// output goes to that file of the workspace. Returns `None` if the files are too many to pass.
     pub async fn exec_gate(
         &self,
         permit: &Permit,
@@ -165,50 +175,50 @@ impl SandboxedWorkspace {
         if script.len() > MAX_COMMAND_BYTES && !files.is_empty() {
             return Ok(None);
         }
-        let (started, mut output) = (Instant::now(), Clip::new(output_bytes));
+        let started = Instant::now();
+        let mut output = OutputBuffer::new(output_bytes);
         let exit = self.run_within(&script, seconds, &mut output).await?;
         Ok(Some(outcome(exit, output, started)))
     }
 
-    pub(crate) async fn run(&self, command: &str, output: &mut Clip) -> Result<Exit, SandboxError> {
+    pub(crate) async fn run(&self, command: &str, output: &mut OutputBuffer) -> Result<Exit, SandboxError> {
         self.run_within(command, None, output).await
     }
 
-    /// `seconds` can only shorten the site's own limit.
+    /// `seconds` can only shorten the sandbox's own limit.
     pub(crate) async fn run_within(
         &self,
         command: &str,
         seconds: Option<u64>,
-        output: &mut Clip,
+        output: &mut OutputBuffer,
     ) -> Result<Exit, SandboxError> {
-        let sandbox = self.sandbox.as_ref().ok_or(SandboxError::Misuse("A run with no sandbox tried a command"))?;
+        let executor = self.executor.as_ref().ok_or(SandboxError::Misuse("A run with no sandbox tried a command"))?;
         if command.len() > MAX_COMMAND_BYTES {
             let limit = MAX_COMMAND_BYTES / 1024;
-            output
-                .push_line(&format!("Not run: the command is longer than {limit} KiB. Put it in a file and run that."));
+            let note = format!("Not run: the command is longer than {limit} KiB. Put it in a file and run that.");
+            output.push_line(&note);
             return Ok(NOT_EXECUTED);
         }
         if command.contains('\0') {
             output.push_line("Not run: the command holds a NUL byte. Write it as an escape, such as `printf '\\0'`.");
             return Ok(NOT_EXECUTED);
         }
-        let exit = sandbox
-            .run(command, seconds.map_or(self.time_limit, Duration::from_secs).min(self.time_limit), output)
-            .await?;
+        let time_limit = seconds.map_or(self.time_limit, Duration::from_secs).min(self.time_limit);
+        let exit = executor.run(command, time_limit, output).await?;
         self.workspace.check()?;
-        for refusal in self.proxy.iter().flat_map(Proxy::refusals) {
+        for refusal in self.proxy.iter().flat_map(Proxy::take_refusals) {
             output.push_line(&format!("[forgecrew's proxy: {refusal}]"));
         }
         Ok(exit)
     }
 
-    /// Frees the sandbox and the folder. What cannot be freed now goes when the run is removed.
+    /// Stops the executor and removes the folder. What cannot be freed now goes when the run is removed.
     pub async fn stop(self) {
         let freed = async {
-            if let Some(sandbox) = &self.sandbox {
-                sandbox.stop().await?;
+            if let Some(executor) = &self.executor {
+                executor.stop().await?;
             }
-            let Some(Layout(folder)) = self.layout.clone() else { return Ok(()) };
+            let Some(SandboxLayout(folder)) = self.layout.clone() else { return Ok(()) };
             blocking(move || files::remove(&folder).map_err(SandboxError::files("remove", &folder))).await
         };
         if let Err(error) = freed.await {
@@ -217,7 +227,18 @@ impl SandboxedWorkspace {
     }
 }
 
-pub(crate) fn outcome(exit: Exit, output: Clip, started: Instant) -> CommandOutcome {
+/// Splits off a start of `text` that still fits in one command once it is quoted.
+fn split_off_piece(text: &str) -> (&str, &str) {
+    const MAX_QUOTED_BYTES: usize = MAX_COMMAND_BYTES - 1024;
+    let mut room = MAX_QUOTED_BYTES;
+    // Quoting makes four bytes of each `'`.
+    while room + 3 * text[..text.floor_char_boundary(room)].matches('\'').count() > MAX_QUOTED_BYTES {
+        room /= 2;
+    }
+    text.split_at(text.floor_char_boundary(room))
+}
+
+pub(crate) fn outcome(exit: Exit, output: OutputBuffer, started: Instant) -> CommandOutcome {
     let millis = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
     CommandOutcome { exit, output: output.finish().into(), millis }
 }

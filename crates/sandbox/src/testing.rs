@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
+use crate::workspace::Folder;
 use forgecrew_git::testing::Project;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::workspace::Folder;
-
-/// A workspace on the project's HEAD, and its folder.
+/// Makes a workspace on the project's HEAD, and returns it with its path.
 pub fn workspace_of(project: &Project) -> (Folder, PathBuf) {
     let (base, tree) = project.head();
     let folder = project.temp.path().join("workspace");
@@ -18,7 +17,7 @@ pub fn workspace_of(project: &Project) -> (Folder, PathBuf) {
     )
 }
 
-/// What is read as a message is sent on as the same message.
+/// Parses `input`, and asserts that a message which was read is sent on as the same message.
 pub fn reads_back<T: Serialize + DeserializeOwned>(input: &[u8]) -> Option<T> {
     let message: T = serde_json::from_slice(input).ok()?;
     let sent = serde_json::to_value(&message).expect("it can be sent");

@@ -1,5 +1,5 @@
 //! The broker holds the Docker socket, so that the process with the forge's tokens need not. Its five operations
-//! take an id, and `exec` a command too. All that goes into a container, it reads from the server and checks again.
+//! take an id, and `exec` a command too. The broker asks the server for all else, and checks the answer.
 
 mod client;
 mod roots;
@@ -13,24 +13,23 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-pub use self::client::Client;
+pub(crate) use self::client::Client;
 pub use self::roots::Roots;
 pub use self::service::Broker;
-use super::docker::engine::{Description, Observed};
-use forgecrew_domain::action::Exit;
+use crate::executor::docker::engine::{ContainerStatus, EngineDescription};
 use forgecrew_domain::environment::{Build, Network, Resources, Segment, Service, check_image};
 
-/// The server's routes for the broker.
+/// The server answers the broker on these routes.
 pub const DECISION_ROUTE: &str = "/broker/decisions";
 pub const STARTED_ROUTE: &str = "/broker/started";
 
-/// What the server has recorded for a site.
+/// What the server has recorded for a sandbox.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Decision {
     pub repo: Segment,
     pub image: String,
-    /// Either way the container has no network. `egress` is a socket in its folder, which the server answers.
+    /// The container never has a network of its own. `egress` is a socket in its folder, which the server answers.
     pub network: Network,
     pub resources: Resources,
     pub location: Location,
@@ -55,16 +54,16 @@ pub enum Location {
     Unavailable(String),
 }
 
-/// A site. For `stop`, `remove` and `inspect`, it may also be a run or a repository.
+/// Names a sandbox. For `stop`, `remove` and `inspect`, it may also name a run or a repository.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Target {
+struct IdRequest {
     id: Segment,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Exec {
+struct ExecRequest {
     id: Segment,
     command: String,
     seconds: u64,
@@ -72,21 +71,16 @@ struct Exec {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Ran {
-    pub exit: Exit,
-    pub output: String,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Inspection {
-    pub containers: Vec<Observed>,
+pub(crate) struct Inspection {
+    pub containers: Vec<ContainerStatus>,
     /// The id of the image that was decided on, if the engine has it.
     pub image: Option<String>,
-    pub engine: Description,
+    pub engine: EngineDescription,
     pub managed_root: Option<PathBuf>,
     pub mounted_root: Option<PathBuf>,
     /// Why the server could not be asked for a decision.
-    pub server_trouble: Option<String>,
+    #[serde(rename = "server_trouble")]
+    pub server_problem: Option<String>,
 }
 
 /// The secret that the server and the broker share.
@@ -96,24 +90,25 @@ pub struct Token(SecretString);
 impl Token {
     pub fn new(token: SecretString) -> Result<Self, &'static str> {
         let text = token.expose_secret();
-        let kinds = (b'!'..=b'~').filter(|byte| text.as_bytes().contains(byte)).count();
-        let repeats = |period: usize| text.as_bytes()[period..] == text.as_bytes()[..text.len() - period];
-        match text.bytes().all(|byte| byte.is_ascii_graphic()) {
-            false => Err(
-                "The broker's token may have only letters, digits and punctuation. Make one with `openssl rand -hex 32`.",
-            ),
-            true if text.len() < 32 || kinds < 8 || (1..=text.len() / 2).any(repeats) => Err(
-                "The broker's token is too weak: it needs at least 32 random characters. Make one with `openssl rand -hex 32`.",
-            ),
-            true => Ok(Self(token)),
+        if !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("The broker's token may have only letters, digits and punctuation. \
+                        Make one with `openssl rand -hex 32`.");
         }
+        let distinct_characters = (b'!'..=b'~').filter(|byte| text.as_bytes().contains(byte)).count();
+        let repeats = |period: usize| text.as_bytes()[period..] == text.as_bytes()[..text.len() - period];
+        if text.len() < 32 || distinct_characters < 8 || (1..=text.len() / 2).any(repeats) {
+            return Err("The broker's token is too weak: it needs at least 32 random characters. \
+                        Make one with `openssl rand -hex 32`.");
+        }
+        Ok(Self(token))
     }
 
-    /// In constant time, whatever the length of what was sent.
+    /// Whether a request has this token as its bearer token.
     pub fn admits(&self, headers: &HeaderMap) -> bool {
         self.is(forgecrew_plumbing::http::bearer(headers).as_bytes())
     }
 
+    /// Digests are compared, so that this takes constant time whatever the length of what was sent.
     pub fn is(&self, sent: &[u8]) -> bool {
         Sha256::digest(sent)[..].ct_eq(&self.digest()).into()
     }
@@ -127,7 +122,7 @@ impl Token {
     }
 }
 
-/// The two are neighbours, and the token is shown to no proxy and no other host.
+/// The server and the broker are on one machine, so the token is shown to no proxy and follows no redirect.
 fn http() -> reqwest::Result<reqwest::Client> {
     forgecrew_plumbing::http::client().no_proxy().redirect(reqwest::redirect::Policy::none()).tcp_nodelay(true).build()
 }
@@ -135,9 +130,9 @@ fn http() -> reqwest::Result<reqwest::Client> {
 #[cfg(any(test, feature = "testing"))]
 pub fn fuzz_messages(message: &[u8]) {
     use crate::testing::reads_back;
-    reads_back::<Target>(message);
-    reads_back::<Exec>(message);
-    reads_back::<Ran>(message);
+    reads_back::<IdRequest>(message);
+    reads_back::<ExecRequest>(message);
+    reads_back::<crate::executor::CommandReply>(message);
     reads_back::<Inspection>(message);
     reads_back::<Decision>(message).map(|decision| decision.check());
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Location;
 use forgecrew_domain::environment::Root;
 
-/// Real paths, of which neither lies within the other.
+/// Both paths have their links resolved, and neither lies within the other.
 #[derive(Clone, Debug)]
 pub struct Roots {
     pub(super) managed: Option<PathBuf>,
@@ -14,17 +14,9 @@ pub struct Roots {
 
 impl Roots {
     pub fn new(managed: Option<&Path>, mounted: Option<&Path>) -> Result<Self, String> {
-        let real = |root: Root, path: Option<&Path>| {
-            let Some(path) = path else { return Ok(None) };
-            // The server makes its own folder when it first needs it.
-            let to_come =
-                || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
-            match path.canonicalize().ok().or_else(|| to_come().filter(|_| root == Root::Managed)) {
-                Some(real) if real.parent().is_some() && !real.is_file() => Ok(Some(real)),
-                _ => Err(format!("{} names {}, which is no folder that can be used.", root.flag(), path.display())),
-            }
-        };
-        match (real(Root::Managed, managed)?, real(Root::Mounted, mounted)?) {
+        let managed = managed.map(|path| real_path(Root::Managed, path)).transpose()?;
+        let mounted = mounted.map(|path| real_path(Root::Mounted, path)).transpose()?;
+        match (managed, mounted) {
             (None, None) => Err("Give --managed-root, which is the folder `sites` in the server's data folder.".into()),
             (Some(one), Some(other)) if one.starts_with(&other) || other.starts_with(&one) => {
                 Err("--managed-root and --mounted-root overlap. Give each a folder of its own.".into())
@@ -37,7 +29,7 @@ impl Roots {
         self.managed.iter().chain(&self.mounted).cloned().collect()
     }
 
-    /// The folder to mount: a real one, directly within its own root.
+    /// Returns the folder to mount, which must be a real folder directly within its own root.
     pub(super) fn locate(&self, location: &Location) -> Result<PathBuf, String> {
         let (flag, root, segment) = match location {
             Location::Managed(segment) => (Root::Managed.flag(), &self.managed, segment),
@@ -57,4 +49,21 @@ impl Roots {
             )),
         }
     }
+}
+
+fn real_path(root: Root, path: &Path) -> Result<PathBuf, String> {
+    let mut real = path.canonicalize().ok();
+    // The server makes the managed root when it first needs it, so that one may not exist yet.
+    if real.is_none() && root == Root::Managed {
+        real = real_path_through_parent(path);
+    }
+    match real {
+        Some(real) if real.parent().is_some() && !real.is_file() => Ok(real),
+        _ => Err(format!("{} names {}, which is no folder that can be used.", root.flag(), path.display())),
+    }
+}
+
+fn real_path_through_parent(path: &Path) -> Option<PathBuf> {
+    let parent = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+    Some(parent.join(path.file_name()?))
 }

@@ -1,7 +1,7 @@
 //! The broker's own side: its five routes, and the collection of leftover containers.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
@@ -13,21 +13,22 @@ use axum::{Json, Router};
 use bollard::Docker;
 use tokio::sync::OnceCell;
 
-use super::{DECISION_ROUTE, Decision, Exec, Inspection, Location, Ran, Roots, STARTED_ROUTE, Target, Token};
+use super::{DECISION_ROUTE, Decision, ExecRequest, IdRequest, Inspection, Location, Roots, STARTED_ROUTE, Token};
 use crate::SandboxError;
-use crate::clip::Clip;
-use crate::docker::engine::{self, Description};
-use crate::docker::{Container, Recipe};
-use crate::error::Failure;
-use crate::port::Sandbox;
+use crate::error::WireError;
+use crate::executor::docker::engine::{self, EngineDescription};
+use crate::executor::docker::{Container, Recipe};
+use crate::executor::output::OutputBuffer;
+use crate::executor::{CommandReply, Executor};
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::settings::Limits;
 use forgecrew_plumbing::http::cause;
+use forgecrew_plumbing::lock;
 
 const BODY_LIMIT: usize = 1 << 20;
-const MOST_SECONDS: u64 = 24 * 3600;
-const SERVER_LIMIT: Duration = Duration::from_secs(20);
-const COLLECT_EVERY: Duration = Duration::from_secs(60);
+const MAX_COMMAND_SECONDS: u64 = 24 * 3600;
+const SERVER_TIMEOUT: Duration = Duration::from_secs(20);
+const GARBAGE_INTERVAL: Duration = Duration::from_secs(60);
 
 type Result<T> = std::result::Result<T, SandboxError>;
 
@@ -37,8 +38,9 @@ pub struct Broker {
     roots: Roots,
     builds: bool,
     http: reqwest::Client,
-    docker: OnceCell<(Docker, Description)>,
-    sites: Mutex<HashMap<Segment, Arc<Container>>>,
+    docker: OnceCell<(Docker, EngineDescription)>,
+    /// The containers that this process has started, by the ids of their sandboxes.
+    containers: Mutex<HashMap<Segment, Arc<Container>>>,
 }
 
 impl IntoResponse for SandboxError {
@@ -46,8 +48,15 @@ impl IntoResponse for SandboxError {
         tracing::warn!("{self}");
         let status =
             if self.is_transient() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::UNPROCESSABLE_ENTITY };
-        (status, Json(Failure::from(self))).into_response()
+        (status, Json(WireError::from(self))).into_response()
     }
+}
+
+async fn require_token(State(broker): State<Arc<Broker>>, request: Request, next: Next) -> Response {
+    if !broker.token.admits(request.headers()) {
+        return (StatusCode::UNAUTHORIZED, "The token is missing or wrong.\n").into_response();
+    }
+    next.run(request).await
 }
 
 impl Broker {
@@ -59,37 +68,46 @@ impl Broker {
             builds,
             http: super::http()?,
             docker: OnceCell::new(),
-            sites: Mutex::default(),
+            containers: Mutex::default(),
         })
     }
 
     pub fn router(self: Arc<Self>) -> Router {
-        type It = State<Arc<Broker>>;
-        type Id = Json<Target>;
-        let admit = async |State(broker): It, request: Request, next: Next| match broker.token.admits(request.headers())
-        {
-            true => next.run(request).await,
-            false => (StatusCode::UNAUTHORIZED, "The token is missing or wrong.\n").into_response(),
+        let start = async |State(broker): State<Arc<Self>>, Json(request): Json<IdRequest>| {
+            broker.start(&request.id).await.map(|_| Json(()))
+        };
+        let exec = async |State(broker): State<Arc<Self>>, Json(request): Json<ExecRequest>| {
+            broker.exec(request).await.map(Json)
+        };
+        let inspect = async |State(broker): State<Arc<Self>>, Json(request): Json<IdRequest>| {
+            broker.inspect(&request.id).await.map(Json)
+        };
+        let stop = async |State(broker): State<Arc<Self>>, Json(request): Json<IdRequest>| {
+            broker.stop(&request.id).await.map(Json)
+        };
+        let remove = async |State(broker): State<Arc<Self>>, Json(request): Json<IdRequest>| {
+            broker.remove(&request.id).await.map(Json)
         };
         Router::new()
-            .route("/start", post(async |State(it): It, Json(to): Id| it.start(&to.id).await.map(|_| Json(()))))
-            .route("/exec", post(async |State(it): It, Json(exec): Json<Exec>| it.exec(exec).await.map(Json)))
-            .route("/inspect", post(async |State(it): It, Json(to): Id| it.inspect(&to.id).await.map(Json)))
-            .route("/stop", post(async |State(it): It, Json(to): Id| it.stop(&to.id).await.map(Json)))
-            .route("/remove", post(async |State(it): It, Json(to): Id| it.remove(&to.id).await.map(Json)))
+            .route("/start", post(start))
+            .route("/exec", post(exec))
+            .route("/inspect", post(inspect))
+            .route("/stop", post(stop))
+            .route("/remove", post(remove))
             .layer(DefaultBodyLimit::max(BODY_LIMIT))
-            .layer(from_fn_with_state(self.clone(), admit))
+            .layer(from_fn_with_state(self.clone(), require_token))
             .with_state(self)
     }
 
     async fn start(&self, id: &Segment) -> Result<Arc<Container>> {
-        let decision = self.decision(id).await?;
-        let decision =
-            decision.ok_or_else(|| SandboxError::Refused(format!("The server has no decision for `{id}`.")))?;
-        // The server has changed its mind since it asked, and will see that when it looks again.
-        let is_late = matches!(decision.location, Location::Unavailable(_));
-        let fault = if is_late { SandboxError::Interrupted } else { SandboxError::Refused };
-        let folder = self.roots.locate(&decision.location).map_err(fault)?;
+        let Some(decision) = self.decision(id).await? else {
+            return Err(SandboxError::Refused(format!("The server has no decision for `{id}`.")));
+        };
+        let folder = self.roots.locate(&decision.location).map_err(|problem| match decision.location {
+            // The server has changed its mind since it asked, and will see that when it tries again.
+            Location::Unavailable(_) => SandboxError::Interrupted(problem),
+            Location::Managed(_) | Location::Mounted(_) => SandboxError::Refused(problem),
+        })?;
         if !folder.ends_with(id.as_str()) {
             return Err(SandboxError::Refused(format!(
                 "The server's decision for `{id}` names another site's folder."
@@ -104,30 +122,30 @@ impl Broker {
         let recipe = recipe.with(&decision.services, decision.build.as_ref());
         self.remove(id).await?;
         let container = Arc::new(Container::start(self.docker().await?.0.clone(), recipe).await?);
-        tracing::info!(site = %id, image = decision.image, "started");
-        self.sites().insert(id.clone(), container.clone());
+        tracing::info!("site" = %id, image = decision.image, "started");
+        lock(&self.containers).insert(id.clone(), container.clone());
         Ok(container)
     }
 
     /// If the caller hangs up, the command is killed.
-    async fn exec(&self, Exec { id, command, seconds, output_bytes }: Exec) -> Result<Ran> {
-        if seconds > MOST_SECONDS || output_bytes > Limits::MOST_OUTPUT_BYTES {
+    async fn exec(&self, ExecRequest { id, command, seconds, output_bytes }: ExecRequest) -> Result<CommandReply> {
+        if seconds > MAX_COMMAND_SECONDS || output_bytes > Limits::MOST_OUTPUT_BYTES {
             return Err(SandboxError::Refused("A command may have at most a day, and 16 MiB of output.".into()));
         }
-        // No container is made without a fresh look at the decision.
-        let known = self.sites().get(&id).filter(|container| container.is_up()).cloned();
+        // A container that is down would make itself anew. It goes through `start`, which asks for the decision again.
+        let known = lock(&self.containers).get(&id).filter(|container| container.is_up()).cloned();
         let container = match known {
             Some(container) => container,
             None => self.start(&id).await?,
         };
-        let mut output = Clip::new(output_bytes);
+        let mut output = OutputBuffer::new(output_bytes);
         let exit = container.run(&command, Duration::from_secs(seconds), &mut output).await?;
-        Ok(Ran { exit, output: output.finish() })
+        Ok(CommandReply { exit, output: output.finish() })
     }
 
     async fn inspect(&self, id: &Segment) -> Result<Inspection> {
-        let (decision, server_trouble) = match self.decision(id).await {
-            Err(SandboxError::Down(trouble)) => (None, Some(trouble)),
+        let (decision, server_problem) = match self.decision(id).await {
+            Err(SandboxError::Down(problem)) => (None, Some(problem)),
             decision => (decision?, None),
         };
         let (docker, description) = self.docker().await?;
@@ -140,7 +158,7 @@ impl Broker {
             engine: description.clone(),
             managed_root: self.roots.managed.clone(),
             mounted_root: self.roots.mounted.clone(),
-            server_trouble,
+            server_problem,
         })
     }
 
@@ -156,13 +174,13 @@ impl Broker {
         let (docker, _) = self.docker().await?;
         for container in engine::list(docker, &self.roots.all(), Some(id.as_str())).await? {
             engine::remove(docker, &container.id).await?;
-            self.sites().retain(|site, _| site.as_str() != container.site);
+            lock(&self.containers).retain(|sandbox_id, _| sandbox_id.as_str() != container.sandbox_id);
         }
-        self.sites().remove(id);
+        lock(&self.containers).remove(id);
         Ok(())
     }
 
-    /// Checked as if the server were a stranger. `None` if it has none.
+    /// Asks the server for its decision, if it has one, and checks that as if it came from a stranger.
     async fn decision(&self, id: &Segment) -> Result<Option<Decision>> {
         let down = |cause: String| {
             SandboxError::Down(format!(
@@ -171,7 +189,7 @@ impl Broker {
             ))
         };
         let request = self.token.sign(self.http.get(format!("{}{DECISION_ROUTE}/{id}", self.server)));
-        let response = request.timeout(SERVER_LIMIT).send().await.map_err(|error| down(cause(error)))?;
+        let response = request.timeout(SERVER_TIMEOUT).send().await.map_err(|error| down(cause(error)))?;
         let body = match response.status() {
             StatusCode::OK => forgecrew_plumbing::http::read(reqwest::Body::from(response)).await.map_err(down)?,
             status => return Err(down(format!("it answered {status}"))),
@@ -183,7 +201,7 @@ impl Broker {
         Ok(decision)
     }
 
-    async fn docker(&self) -> Result<&(Docker, Description)> {
+    async fn docker(&self) -> Result<&(Docker, EngineDescription)> {
         let connect = async || {
             let docker = engine::connect().await?;
             engine::describe(&docker).await.map(|description| (docker, description))
@@ -191,38 +209,35 @@ impl Broker {
         self.docker.get_or_try_init(connect).await
     }
 
-    fn sites(&self) -> MutexGuard<'_, HashMap<Segment, Arc<Container>>> {
-        self.sites.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Wakes the runs that wait for the broker, and then collects leftovers for good.
-    pub async fn keep_house(&self) {
+    /// Tells the server of this start, which wakes the runs that wait for the broker. It then collects garbage for as
+    /// long as the future is polled.
+    pub async fn run_background_tasks(&self) {
         let started = self.token.sign(self.http.post(format!("{}{STARTED_ROUTE}", self.server)));
-        if let Err(error) = started.timeout(SERVER_LIMIT).send().await.and_then(|answer| answer.error_for_status()) {
+        if let Err(error) = started.timeout(SERVER_TIMEOUT).send().await.and_then(|answer| answer.error_for_status()) {
             tracing::warn!("the server at {} was not told of this start: {}", self.server, cause(error));
         }
         loop {
-            if let Err(error) = self.collect().await {
+            if let Err(error) = self.collect_garbage().await {
                 tracing::warn!("cannot collect leftover containers: {error}");
             }
-            tokio::time::sleep(COLLECT_EVERY).await;
+            tokio::time::sleep(GARBAGE_INTERVAL).await;
         }
     }
 
     /// Removes the containers that have ended, and those whose run has.
-    pub async fn collect(&self) -> Result<()> {
+    pub(crate) async fn collect_garbage(&self) -> Result<()> {
         let (docker, _) = self.docker().await?;
         for container in engine::list(docker, &self.roots.all(), None).await? {
-            let Ok(site) = container.site.parse() else { continue };
-            let is_void = |decision: Decision| matches!(decision.location, Location::Unavailable(_));
+            let Ok(sandbox_id) = container.sandbox_id.parse() else { continue };
+            let is_unavailable = |decision: Decision| matches!(decision.location, Location::Unavailable(_));
             if container.state == "exited" {
                 engine::remove(docker, &container.id).await?;
-            } else if self.decision(&site).await?.is_none_or(is_void) {
-                self.remove(&site).await?;
+            } else if self.decision(&sandbox_id).await?.is_none_or(is_unavailable) {
+                self.remove(&sandbox_id).await?;
             } else {
                 continue;
             }
-            tracing::info!(%site, "a leftover container was removed");
+            tracing::info!("site" = %sandbox_id, "a leftover container was removed");
         }
         Ok(())
     }

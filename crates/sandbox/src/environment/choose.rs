@@ -1,12 +1,13 @@
 //! Picks the sandbox for a run.
 
-use super::docker::engine;
-use super::{SandboxError, SandboxSpec, Sandboxes, blocking, build};
+use super::build_context;
+use crate::executor::docker::engine;
+use crate::{SandboxError, SandboxSpec, Sandboxes};
 use forgecrew_config::{ConfigError, Devcontainer, Dockerfile, EnvironmentConfig, SandboxKind};
 use forgecrew_domain::environment::{Confinement, Environment, Mode, Root, Segment, Source, check_named_image};
 use forgecrew_domain::ids::{CommitId, TreeId};
 use forgecrew_git::Mirror;
-use forgecrew_plumbing::random;
+use forgecrew_plumbing::{blocking, random};
 
 /// What a repository says of its environment, or implies.
 #[derive(Clone, Default)]
@@ -31,7 +32,9 @@ impl From<ConfigError> for SandboxError {
 }
 
 impl Sandboxes {
-    /// `choose`, for a repository that may have a Dockerfile: its settings', or else that of the devcontainer's file.
+    /// Works like `choose`, for a repository that may have a Dockerfile.
+    ///
+    /// `dockerfile` comes with the path of the devcontainer file that names it, or with `None` if the settings do.
     pub async fn choose_for(
         &self,
         (mode, kind): (Mode, SandboxKind),
@@ -41,29 +44,34 @@ impl Sandboxes {
         (mirror, repo, tree): (&Mirror, Segment, &TreeId),
     ) -> Result<Chosen, SandboxError> {
         let mut built = None;
-        match dockerfile {
-            Some((None, _)) if !self.config.builds => {
+        if let Some((devcontainer_file, dockerfile)) = dockerfile {
+            if devcontainer_file.is_none() && !self.config.builds {
                 return Err(SandboxError::Unavailable {
                     problem: "`.crew/config.toml` names a `dockerfile`, and this installation builds no images".into(),
                     remedy: "Name an `image` instead, or have the operator set `builds = true` under `[sandbox]`.",
                 });
             }
-            Some((file, dockerfile)) if self.config.builds && wanted.image.is_none() => {
-                let (mirror, how) = (mirror.clone(), dockerfile.of(tree));
-                let (image, how) = blocking(move || Ok((build::name(&mirror, &repo, &how)?, how))).await?;
-                built = Some((image.clone(), how));
-                match file {
+            if self.config.builds && wanted.image.is_none() {
+                let mirror = mirror.clone();
+                let build = dockerfile.of(tree);
+                let to_name = build.clone();
+                let image = blocking(move || build_context::image_name(&mirror, &repo, &to_name)).await?;
+                built = Some((image.clone(), build));
+                match devcontainer_file {
                     Some(file) => wanted.devcontainer = Some(Devcontainer { file, image: Ok(image) }),
                     None => wanted.image = Some(image),
                 }
             }
-            _ => {}
         }
         let (environment, source) = self.choose(mode, kind, &wanted).await?;
-        confinement.build = built.filter(|(image, _)| environment.image() == Some(image)).map(|(_, how)| how);
-        if confinement.build.is_none() {
-            let named = environment.image().map_or(Ok(()), check_named_image);
-            named.map_err(|problem| SandboxError::Refused(format!("The image {problem}.")))?;
+        confinement.build = match built {
+            Some((image, build)) if environment.image() == Some(image.as_str()) => Some(build),
+            _ => None,
+        };
+        if confinement.build.is_none()
+            && let Some(image) = environment.image()
+        {
+            check_named_image(image).map_err(|problem| SandboxError::Refused(format!("The image {problem}.")))?;
         }
         if environment.image().is_none() && !confinement.services.is_empty() {
             return Err(SandboxError::Unavailable {
@@ -74,7 +82,9 @@ impl Sandboxes {
         Ok(Chosen { environment, source, confinement })
     }
 
-    /// `kind` counts in the mode `Host`. No image is pulled or started here, since it may still need approval.
+    /// Picks the environment for a mode. `kind` matters only in the mode `Host`.
+    ///
+    /// No image is pulled or started here, since it may still need approval.
     pub async fn choose(
         &self,
         mode: Mode,
@@ -94,23 +104,29 @@ impl Sandboxes {
             (Mode::Container, _) => through_the_broker(Root::Managed),
             (Mode::Mounted, _) => through_the_broker(Root::Mounted),
             (Mode::Runner, _) => {
-                let fallback = wanted.fallback.clone().filter(|_| !wanted.environment.services.is_empty());
-                let (image, source) = self.named_image(wanted)?.or(fallback).unzip();
+                let mut named = self.named_image(wanted)?;
+                // Services run only in Docker, so they need an image even where none is named.
+                if named.is_none() && !wanted.environment.services.is_empty() {
+                    named = wanted.fallback.clone();
+                }
+                let (image, source) = named.unzip();
                 let EnvironmentConfig { labels, job, .. } = wanted.environment.clone();
                 Ok((Environment::Runner { image, labels, job }, source.unwrap_or_default()))
             }
             (Mode::Host, SandboxKind::None) => Ok((Environment::None, Source::Machine)),
             (Mode::Host, SandboxKind::Bubblewrap) => self.try_bubblewrap().await,
             (Mode::Host, SandboxKind::Docker) => self.try_docker(wanted).await,
-            (Mode::Host, SandboxKind::Auto | SandboxKind::Broker | SandboxKind::Runner) => self.find(wanted).await,
+            (Mode::Host, SandboxKind::Auto | SandboxKind::Broker | SandboxKind::Runner) => {
+                self.choose_automatically(wanted).await
+            }
         }
     }
 
-    async fn find(&self, wanted: &Wanted) -> Result<(Environment, Source), SandboxError> {
+    async fn choose_automatically(&self, wanted: &Wanted) -> Result<(Environment, Source), SandboxError> {
         if wanted.image.is_some() || self.config.image.is_some() || !wanted.environment.services.is_empty() {
             return self.try_docker(wanted).await;
         }
-        // That file was written for an editor, so it does not insist on Docker.
+        // A devcontainer file is written for an editor, so it makes Docker the first choice but not the only one.
         if wanted.devcontainer.is_some()
             && let Ok(chosen) = self.try_docker(wanted).await
         {
@@ -150,13 +166,12 @@ impl Sandboxes {
     }
 
     pub(crate) async fn try_bubblewrap(&self) -> Result<(Environment, Source), SandboxError> {
-        self.try_out(&self.rehearsal(Environment::Bubblewrap), None)
-            .await
-            .map(|()| (Environment::Bubblewrap, Source::Machine))
+        self.try_out(&self.trial_spec(Environment::Bubblewrap), None).await?;
+        Ok((Environment::Bubblewrap, Source::Machine))
     }
 
-    /// For a trial that belongs to no run.
-    pub(crate) fn rehearsal(&self, environment: Environment) -> SandboxSpec {
+    /// Makes the spec of a trial sandbox that belongs to no run.
+    pub(crate) fn trial_spec(&self, environment: Environment) -> SandboxSpec {
         let id = || format!("trial{}", random::id(8)).parse().expect("letters and digits make a segment");
         SandboxSpec {
             run: id(),
@@ -172,7 +187,7 @@ impl Sandboxes {
 }
 
 /// Before a run has used Docker, an engine that does not answer is taken to be absent, not down.
-pub async fn reach_docker() -> Result<bollard::Docker, SandboxError> {
+pub(crate) async fn reach_docker() -> Result<bollard::Docker, SandboxError> {
     engine::connect().await.map_err(|error| match error {
         SandboxError::Docker { cause, .. } => SandboxError::Unavailable {
             problem: format!("Docker cannot be reached ({cause})"),

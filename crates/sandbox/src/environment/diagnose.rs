@@ -1,8 +1,10 @@
 //! Tells `doctor` what each kind of sandbox can do here, and which limits it cannot enforce.
 
+use std::path::PathBuf;
+
 use super::choose::reach_docker;
-use super::docker::engine::{self, Description};
-use super::{SandboxError, Sandboxes};
+use crate::executor::docker::engine::{self, EngineDescription};
+use crate::{SandboxError, Sandboxes};
 use forgecrew_config::SandboxKind;
 use forgecrew_domain::environment::{Environment, Mode, Root};
 use forgecrew_domain::failure::Diagnosis;
@@ -16,11 +18,11 @@ impl Sandboxes {
         if self.config.broker.is_some() {
             found.extend(self.diagnose_broker().await.unwrap_or_else(|error| vec![broken(error)]));
         }
-        if let [_, _, ..] = self.config.modes()[..] {
+        if self.config.modes().len() > 1 {
             let modes: Vec<_> = self.config.modes().into_iter().map(Mode::name).collect();
-            let usual = self.config.default_mode().name();
-            found
-                .push(Diagnosis::Good(format!("Modes offered: {}. Repositories start in `{usual}`", modes.join(", "))));
+            let default_mode = self.config.default_mode().name();
+            let offer = format!("Modes offered: {}. Repositories start in `{default_mode}`", modes.join(", "));
+            found.push(Diagnosis::Good(offer));
         }
         found
     }
@@ -54,7 +56,7 @@ impl Sandboxes {
         let engine = engine::describe(&reach_docker().await?).await?;
         let works = match &self.config.image {
             Some(image) => {
-                self.try_out(&self.rehearsal(Environment::Docker { image: image.clone() }), None).await?;
+                self.try_out(&self.trial_spec(Environment::Docker { image: image.clone() }), None).await?;
                 format!("Docker {} runs commands in {image}", engine.version)
             }
             None => {
@@ -65,38 +67,15 @@ impl Sandboxes {
     }
 
     async fn diagnose_broker(&self) -> Result<Vec<Diagnosis>, SandboxError> {
-        let seen = self.broker()?.inspect("doctor").await?;
-        let mut found = vec![Diagnosis::Good(format!("The broker answers, and has Docker {}", seen.engine.version))];
-        found.extend(unenforced(&seen.engine));
+        let inspection = self.broker()?.inspect("doctor").await?;
+        let mut found =
+            vec![Diagnosis::Good(format!("The broker answers, and has Docker {}", inspection.engine.version))];
+        found.extend(unenforced(&inspection.engine));
         found.extend(
-            seen.server_trouble.map(|problem| warning(&problem, "That is as it should be while `serve` is off.")),
+            inspection.server_problem.map(|problem| warning(&problem, "That is as it should be while `serve` is off.")),
         );
-        for (mode, root, theirs) in
-            [(Mode::Container, Root::Managed, seen.managed_root), (Mode::Mounted, Root::Mounted, seen.mounted_root)]
-        {
-            if self.config.lacks(mode).is_some() {
-                continue;
-            }
-            let ours = self.root_of(Some(&Environment::Broker { image: String::new(), root }))?;
-            if root == Root::Mounted && rustix::fs::access(&ours, rustix::fs::Access::WRITE_OK).is_err() {
-                found.push(Diagnosis::Broken {
-                    problem: format!("This user cannot write to `mounted_root`, {}", ours.display()),
-                    remedy: "Give the folder to the user who runs `serve`.".into(),
-                });
-            }
-            let remedy =
-                format!("Start it with `{} {}`, or that folder's path on its machine.", root.flag(), ours.display());
-            match theirs {
-                None => found.push(Diagnosis::Broken {
-                    problem: format!("The broker has no folder for the mode `{}`", mode.name()),
-                    remedy,
-                }),
-                Some(theirs) if theirs != ours => {
-                    found.push(warning(&format!("The broker's `{}` is {}", root.flag(), theirs.display()), &remedy));
-                }
-                Some(_) => {}
-            }
-        }
+        found.extend(self.diagnose_root(Mode::Container, Root::Managed, inspection.managed_root)?);
+        found.extend(self.diagnose_root(Mode::Mounted, Root::Mounted, inspection.mounted_root)?);
         if reach_docker().await.is_ok() {
             found.push(warning(
                 "This user can reach the Docker engine too, which is what the broker is there to prevent",
@@ -105,9 +84,37 @@ impl Sandboxes {
         }
         Ok(found)
     }
+
+    /// Checks that the broker and this process mean the same folder for a mode, if that mode is offered.
+    fn diagnose_root(&self, mode: Mode, root: Root, theirs: Option<PathBuf>) -> Result<Vec<Diagnosis>, SandboxError> {
+        let mut found = Vec::new();
+        if self.config.lacks(mode).is_some() {
+            return Ok(found);
+        }
+        let ours = self.root_of(Some(&Environment::Broker { image: String::new(), root }))?;
+        if root == Root::Mounted && rustix::fs::access(&ours, rustix::fs::Access::WRITE_OK).is_err() {
+            found.push(Diagnosis::Broken {
+                problem: format!("This user cannot write to `mounted_root`, {}", ours.display()),
+                remedy: "Give the folder to the user who runs `serve`.".into(),
+            });
+        }
+        let remedy =
+            format!("Start it with `{} {}`, or that folder's path on its machine.", root.flag(), ours.display());
+        match theirs {
+            None => found.push(Diagnosis::Broken {
+                problem: format!("The broker has no folder for the mode `{}`", mode.name()),
+                remedy,
+            }),
+            Some(theirs) if theirs != ours => {
+                found.push(warning(&format!("The broker's `{}` is {}", root.flag(), theirs.display()), &remedy));
+            }
+            Some(_) => {}
+        }
+        Ok(found)
+    }
 }
 
-fn unenforced(engine: &Description) -> impl Iterator<Item = Diagnosis> {
+fn unenforced(engine: &EngineDescription) -> impl Iterator<Item = Diagnosis> {
     engine.unenforced.iter().map(|limit| {
         warning(&format!("This Docker engine cannot limit {limit}"), "Enable that cgroup controller on its machine.")
     })

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-pub struct Clip {
+pub(crate) struct OutputBuffer {
     limit: usize,
     total: u64,
     /// The first and the last `limit` bytes, which overlap while there are few.
@@ -10,12 +10,12 @@ pub struct Clip {
     tail: VecDeque<u8>,
 }
 
-impl Clip {
-    pub fn new(limit: usize) -> Self {
+impl OutputBuffer {
+    pub(crate) fn new(limit: usize) -> Self {
         Self { limit, total: 0, head: Vec::new(), tail: VecDeque::new() }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         self.head.extend_from_slice(&bytes[..bytes.len().min(self.limit - self.head.len())]);
         self.tail.extend(bytes);
@@ -23,25 +23,25 @@ impl Clip {
     }
 
     /// Adds `text` as a line of its own.
-    pub fn push_line(&mut self, text: &str) {
+    pub(crate) fn push_line(&mut self, text: &str) {
         let start = if self.tail.back().is_some_and(|&last| last != b'\n') { "\n" } else { "" };
         self.push(format!("{start}{text}\n").as_bytes());
     }
 
-    pub fn limit(&self) -> usize {
+    pub(crate) fn limit(&self) -> usize {
         self.limit
     }
 
-    pub fn last_line(&mut self) -> String {
+    pub(crate) fn last_line(&mut self) -> String {
         String::from_utf8_lossy(self.tail.make_contiguous()).lines().last().unwrap_or_default().to_owned()
     }
 
-    pub fn finish(mut self) -> String {
+    pub(crate) fn finish(mut self) -> String {
         self.text_within(self.limit)
     }
 
-    /// At most `limit` bytes, the note of a cut included. That is no more than its own limit.
-    pub fn text_within(&mut self, limit: usize) -> String {
+    /// Returns at most `limit` bytes, including the note of any cut. `limit` must not exceed the buffer's own.
+    pub(crate) fn text_within(&mut self, limit: usize) -> String {
         let head = String::from_utf8_lossy(&self.head);
         if self.total <= limit as u64 && head.len() <= limit {
             return head.into_owned();
@@ -68,8 +68,8 @@ fn note(cut: u64) -> String {
     format!("\n[... {cut}{END_OF_THE_NOTE}")
 }
 
-/// A broker or a runner may have made the cut, so only the text can tell.
-pub fn has_a_cut(text: &str) -> bool {
+/// Whether output was cut. A broker or a runner may have made the cut, so only the text can tell.
+pub(crate) fn has_a_cut(text: &str) -> bool {
     text.contains(END_OF_THE_NOTE)
 }
 
@@ -80,18 +80,18 @@ mod tests {
 
     use super::*;
 
-    fn clip(bytes: &[u8], limit: usize, chunk: usize) -> String {
-        let mut clip = Clip::new(limit);
+    fn collect(bytes: &[u8], limit: usize, chunk: usize) -> String {
+        let mut buffer = OutputBuffer::new(limit);
         for chunk in bytes.chunks(chunk) {
-            clip.push(chunk);
-            assert!(clip.head.len() <= limit && clip.tail.len() <= limit);
+            buffer.push(chunk);
+            assert!(buffer.head.len() <= limit && buffer.tail.len() <= limit);
         }
-        clip.finish()
+        buffer.finish()
     }
 
     #[test]
     fn cuts_between_lines_or_else_between_characters() {
-        let check = |text: &str, expected: &str| assert_eq!(clip(text.as_bytes(), 60, 7), expected);
+        let check = |text: &str, expected: &str| assert_eq!(collect(text.as_bytes(), 60, 7), expected);
         let lines: String = (100..200).map(|number| format!("n{number}\n")).collect();
         check(&lines, "n100\nn101\n[... 481 bytes of output cut ...]\nn198\nn199\n");
         check(&"€".repeat(100), "€€€€\n[... 276 bytes of output cut ...]\n€€€€");
@@ -99,7 +99,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn any_bytes_fit_the_limit_however_they_arrive(
@@ -107,9 +111,9 @@ mod tests {
             limit in 0..300usize,
             chunk in 1..50usize,
         ) {
-            let text = clip(&bytes, limit, chunk);
+            let text = collect(&bytes, limit, chunk);
             prop_assert!(text.len() <= limit);
-            prop_assert_eq!(text, clip(&bytes, limit, 400));
+            prop_assert_eq!(text, collect(&bytes, limit, 400));
         }
     }
 }

@@ -12,21 +12,21 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use super::clip::Clip;
+use super::output::OutputBuffer;
 use forgecrew_domain::action::Exit;
 
 /// How long to go on reading after the kill, when a process that escaped it holds the pipe open.
-const LAST_OUTPUT: Duration = Duration::from_millis(500);
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// So that the bot answers people while builds keep every core busy.
+/// Commands get a lower priority, so that the bot answers people while builds keep every core busy.
 const NICENESS: i32 = 5;
 
-pub async fn run(mut command: Command, limit: Duration, output: &mut Clip) -> io::Result<Exit> {
-    // One pipe for both streams keeps them in order.
+pub(crate) async fn run(mut command: Command, limit: Duration, output: &mut OutputBuffer) -> io::Result<Exit> {
+    // Using one pipe for both streams keeps them in order.
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     // Starting a program blocks until it runs, which on a busy machine takes long.
-    let mut group = tokio::task::spawn_blocking(|| Group::spawn(command)).await??;
+    let mut group = tokio::task::spawn_blocking(|| ProcessGroup::spawn(command)).await??;
 
     let reading = read(Receiver::from_owned_fd(reader.into())?, output);
     let waiting = async move {
@@ -41,7 +41,7 @@ pub async fn run(mut command: Command, limit: Duration, output: &mut Clip) -> io
             waiting.await
         }
         status = &mut waiting => {
-            timeout(LAST_OUTPUT, reading).await.unwrap_or(Ok(()))?;
+            timeout(LAST_OUTPUT_TIMEOUT, reading).await.unwrap_or(Ok(()))?;
             status
         }
     };
@@ -50,7 +50,7 @@ pub async fn run(mut command: Command, limit: Duration, output: &mut Clip) -> io
     Ok(Exit::Code(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())))
 }
 
-async fn read(mut pipe: Receiver, output: &mut Clip) -> io::Result<()> {
+async fn read(mut pipe: Receiver, output: &mut OutputBuffer) -> io::Result<()> {
     let mut buffer = Vec::with_capacity(64 * 1024);
     while pipe.read_buf(&mut buffer).await? > 0 {
         output.push(&buffer);
@@ -60,14 +60,14 @@ async fn read(mut pipe: Receiver, output: &mut Clip) -> io::Result<()> {
 }
 
 /// A process group that is killed when this is dropped.
-struct Group {
-    /// Leads the group and reads a pipe that only the bot holds. However the bot dies, the pipe
-    /// closes and the leader kills the group. Until it is reaped, the group's id cannot be reused.
+struct ProcessGroup {
+    /// The leader reads a pipe that only the bot holds. However the bot dies, the pipe closes and the leader kills the
+    /// group. Until the leader is reaped, the group's id cannot be reused.
     leader: Child,
     child: Child,
 }
 
-impl Group {
+impl ProcessGroup {
     fn spawn(mut command: Command) -> io::Result<Self> {
         let leader = Command::new("/bin/sh")
             .args(["-c", "trap '' HUP INT TERM; read _; kill -9 0"])
@@ -78,13 +78,13 @@ impl Group {
             .process_group(0)
             .spawn()?;
         let child = command.process_group(Pid::as_raw(pid(&leader))).spawn()?;
-        // It fails only if the bot is nicer than that already.
+        // This fails only if the bot's own priority is lower than that already.
         let _ = pid(&leader).map(|group| setpriority_pgrp(Some(group), NICENESS));
         Ok(Self { leader, child })
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         // Programs such as `timeout` and `setsid` leave the group, so descendants are also found
         // one by one. Signals fail only for what has already ended, or has become another user's.
@@ -100,13 +100,13 @@ impl Drop for Group {
     }
 }
 
-/// `None` once the child has been reaped.
+/// Returns `None` once the child has been reaped.
 fn pid(child: &Child) -> Option<Pid> {
     Pid::from_raw(child.id()?.try_into().ok()?)
 }
 
-/// Empty where there is no `/proc`.
-pub fn children(process: Pid) -> Vec<Pid> {
+/// Lists the children of a process. The list is empty on a system with no `/proc`.
+pub(crate) fn children(process: Pid) -> Vec<Pid> {
     let threads = fs::read_dir(format!("/proc/{}/task", process.as_raw_pid())).into_iter().flatten().flatten();
     let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     lists.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()

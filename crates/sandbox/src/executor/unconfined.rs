@@ -1,4 +1,4 @@
-//! No sandbox: commands run as the bot's user, with a scrubbed environment and a private home.
+//! Without confinement, commands run as the bot's user, with a scrubbed environment and a private home.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -6,20 +6,21 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::process::Command;
 
-use super::clip::Clip;
-use super::host::{Host, Variables};
-use super::port::{Layout, Sandbox};
-use super::{SandboxError, process};
+use super::output::OutputBuffer;
+use super::{Executor, process};
+use crate::SandboxError;
+use crate::host::{Host, Variables};
+use crate::layout::SandboxLayout;
 use forgecrew_domain::action::Exit;
 
-pub struct Unconfined {
+pub(crate) struct Unconfined {
     shell: PathBuf,
     workspace: String,
     variables: Variables,
 }
 
 impl Unconfined {
-    pub fn new(host: &Host, layout: &Layout, provided: Variables) -> Self {
+    pub(crate) fn new(host: &Host, layout: &SandboxLayout, provided: Variables) -> Self {
         let mut variables = host.variables(&layout.home());
         variables.extend(provided);
         variables.insert("TMPDIR".into(), layout.tmp().display().to_string());
@@ -28,12 +29,12 @@ impl Unconfined {
 }
 
 #[async_trait]
-impl Sandbox for Unconfined {
+impl Executor for Unconfined {
     fn path(&self) -> &str {
         &self.workspace
     }
 
-    async fn run(&self, command: &str, limit: Duration, output: &mut Clip) -> Result<Exit, SandboxError> {
+    async fn run(&self, command: &str, limit: Duration, output: &mut OutputBuffer) -> Result<Exit, SandboxError> {
         let mut shell = Command::new(&self.shell);
         shell.args(["-c", "--", command]).current_dir(&self.workspace).env_clear().envs(&self.variables);
         process::run(shell, limit, output).await.map_err(SandboxError::Process)

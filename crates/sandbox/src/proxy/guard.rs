@@ -10,24 +10,25 @@ use crate::host::Host;
 use forgecrew_config::SandboxConfig;
 use forgecrew_domain::environment::{Confinement, HostPattern, is_private};
 
-pub struct Guard {
-    /// A host must be on each, which is named for the message.
+pub(crate) struct Guard {
+    /// A host must be on every one of these lists. Each comes with its name, for the message of a refusal.
     lists: Vec<(&'static str, Vec<HostPattern>)>,
+    /// These hosts may have private addresses.
     private: Vec<HostPattern>,
     upstream: Matcher,
     services: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Route {
-    /// The addresses that were judged, so that no second look-up can give others.
+pub(crate) enum Route {
+    /// Connect to these addresses, which were checked. A second look-up could give others.
     Direct(Vec<SocketAddr>),
-    /// Through this machine's own proxy.
+    /// Connect through this machine's own proxy.
     Upstream { address: String, login: Option<HeaderValue> },
 }
 
 impl Guard {
-    pub fn new(host: &Host, config: &SandboxConfig, confinement: &Confinement) -> Self {
+    pub(crate) fn new(host: &Host, config: &SandboxConfig, confinement: &Confinement) -> Self {
         let lists = [
             ("`hosts` under `[sandbox]` in forgecrew.toml", &config.hosts),
             ("`hosts` under `[sandbox]` in the server's forgecrew.toml", &confinement.operators_hosts),
@@ -46,23 +47,24 @@ impl Guard {
         }
     }
 
-    /// These too may have private addresses.
-    pub fn admitting<'a>(mut self, hosts: impl Iterator<Item = &'a HostPattern>) -> Self {
+    /// Lets these hosts have private addresses too.
+    pub(crate) fn allowing_private<'a>(mut self, hosts: impl Iterator<Item = &'a HostPattern>) -> Self {
         self.private.extend(hosts.cloned());
         self
     }
 
-    /// The names that mean the sandbox itself: loopback's, but for those under which the operator offers something.
-    pub fn own_names(&self) -> String {
+    /// Lists the names that mean the sandbox itself, for `NO_PROXY`: those of its services, and those of loopback under
+    /// which the operator offers nothing.
+    pub(crate) fn own_names(&self) -> String {
         let names = ["localhost", "127.0.0.1", "::1"].into_iter();
         let names = names.filter(|name| !self.private.iter().any(|listed| listed.names(name)));
         names.chain(self.services.iter().map(String::as_str)).collect::<Vec<_>>().join(",")
     }
 
-    /// An error completes "... was refused, as".
-    pub async fn route(&self, host: &str, port: u16, is_tunnel: bool) -> Result<Route, String> {
+    /// Decides whether and how a host may be reached. An error completes the sentence "... was refused, as".
+    pub(crate) async fn route(&self, host: &str, port: u16, is_tunnel: bool) -> Result<Route, String> {
         let name = host.trim_matches(['[', ']']).trim_end_matches('.');
-        // Before the look-up, which would itself carry a name out.
+        // The lists come before the look-up, which would itself carry a name out.
         self.check_lists(name, port)?;
         let addresses = lookup_host((name, port)).await.map(Vec::from_iter).unwrap_or_default();
         self.check_addresses(name, port, addresses.iter().map(SocketAddr::ip))?;
@@ -80,8 +82,12 @@ impl Guard {
     }
 
     fn check_lists(&self, host: &str, port: u16) -> Result<(), String> {
-        let lacks = |list: &[HostPattern]| !list.iter().any(|listed| listed.matches(host, host.parse().ok(), port));
-        self.lists.iter().find(|(_, list)| lacks(list)).map_or(Ok(()), |(name, _)| Err(format!("it is not in {name}")))
+        for (name, list) in &self.lists {
+            if !list.iter().any(|listed| listed.matches(host, host.parse().ok(), port)) {
+                return Err(format!("it is not in {name}"));
+            }
+        }
+        Ok(())
     }
 
     fn check_addresses(
@@ -91,12 +97,10 @@ impl Guard {
         mut addresses: impl Iterator<Item = IpAddr>,
     ) -> Result<(), String> {
         let is_listed = |address| self.private.iter().any(|listed| listed.matches(host, Some(address), port));
-        match addresses.any(|address| is_private(address) && !is_listed(address)) {
-            true => {
-                Err("its address is private, and not in `private_hosts` under `[sandbox]` in forgecrew.toml".into())
-            }
-            false => Ok(()),
+        if addresses.any(|address| is_private(address) && !is_listed(address)) {
+            return Err("its address is private, and not in `private_hosts` under `[sandbox]` in forgecrew.toml".into());
         }
+        Ok(())
     }
 }
 
@@ -123,7 +127,7 @@ mod tests {
         assert!(passes("index.test", 443, &["192.168.0.1"]) && !passes("index.test", 22, &["192.168.0.1"]));
     }
 
-    /// These are only decided. Nothing is sent, and no name is looked up.
+    /// The routes are only decided. Nothing is sent, and no name is looked up.
     #[tokio::test]
     async fn no_spelling_of_a_private_address_gets_a_route() {
         let open = guard(&[("HTTP_PROXY", "http://me:word@127.0.0.1:9")], &[], None);
@@ -139,8 +143,8 @@ mod tests {
         assert!(listed.route("198.51.100.7", 80, false).await.is_err_and(|why| why.contains("`[environment]`")));
         assert!(listed.route("10.0.0.1", 80, false).await.is_err(), "a repository opened a private address");
 
-        let from_afar = Confinement { operators_hosts: Some(Vec::new()), ..Confinement::default() };
-        let on_a_runner = Guard::new(&Host(Default::default()), &SandboxConfig::default(), &from_afar);
+        let from_the_server = Confinement { operators_hosts: Some(Vec::new()), ..Confinement::default() };
+        let on_a_runner = Guard::new(&Host(Default::default()), &SandboxConfig::default(), &from_the_server);
         assert!(on_a_runner.route("198.51.100.7", 80, false).await.is_err_and(|why| why.contains("server's")));
     }
 }

@@ -11,9 +11,10 @@ use forgecrew_domain::environment::Confinement;
 use forgecrew_git::HostCheck;
 
 impl Sandboxes {
-    /// To be made within the runtime, and called on a thread that may block.
+    /// The check must be made within the runtime, and then called on a thread that may block.
     pub fn host_check(&self, confinement: &Confinement) -> HostCheck {
-        let (guard, runtime) = (Guard::new(&self.host, &self.config, confinement), Handle::current());
+        let guard = Guard::new(&self.host, &self.config, confinement);
+        let runtime = Handle::current();
         Arc::new(move |url: &Url| {
             let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else {
                 return Err("that is no address of a web server".to_owned());

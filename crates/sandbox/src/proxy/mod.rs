@@ -14,7 +14,7 @@ use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use tokio::io::Interest;
@@ -24,24 +24,25 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::guard::Guard;
-pub use self::registries::{Registries, Trouble};
-use super::SandboxError;
-use super::host::Variables;
+pub(crate) use self::guard::Guard;
+pub(crate) use self::registries::{Registries, RegistryProblem};
+use crate::SandboxError;
+use crate::host::Variables;
+use forgecrew_plumbing::lock;
 
 const RELAY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/relay"));
-/// As in the relay.
+/// This must be the port that `relay/main.rs` opens.
 const PORT: u16 = 13128;
-const MOST_CONNECTIONS: usize = 128;
-const MOST_REFUSALS_NAMED: usize = 10;
+const MAX_CONNECTIONS: usize = 128;
+const MAX_REFUSALS_NAMED: usize = 10;
 
 /// Dropping it ends all its connections.
-pub struct Proxy {
-    shared: Arc<Shared>,
+pub(crate) struct Proxy {
+    state: Arc<ProxyState>,
     _stop: DropGuard,
 }
 
-struct Shared {
+struct ProxyState {
     guard: Guard,
     registries: Registries,
     refusals: Mutex<BTreeSet<String>>,
@@ -49,8 +50,8 @@ struct Shared {
 }
 
 impl Proxy {
-    /// `etc` is the site's, in which no command has run yet.
-    pub fn start(etc: &Path, guard: Guard, registries: Registries) -> Result<Self, SandboxError> {
+    /// `etc` is the folder of a sandbox in which no command has run yet.
+    pub(crate) fn start(etc: &Path, guard: Guard, registries: Registries) -> Result<Self, SandboxError> {
         if RELAY.is_empty() {
             return Err(SandboxError::Unavailable {
                 problem: "On this system, a sandbox cannot be given a way to the network".into(),
@@ -65,65 +66,68 @@ impl Proxy {
             UnixDatagram::bind(format!("/proc/self/fd/{}/proxy.sock", folder.as_raw_fd()))
         };
         let socket = listen().map_err(SandboxError::files("start the proxy in", etc))?;
-        let guard = guard.admitting(registries.hosts());
-        let shared = Arc::new(Shared { guard, registries, refusals: Mutex::default(), stop: CancellationToken::new() });
-        shared.spawn(serve(socket, shared.clone()));
-        Ok(Self { _stop: shared.stop.clone().drop_guard(), shared })
+        let guard = guard.allowing_private(registries.hosts());
+        let state =
+            Arc::new(ProxyState { guard, registries, refusals: Mutex::default(), stop: CancellationToken::new() });
+        state.spawn(serve(socket, state.clone()));
+        Ok(Self { _stop: state.stop.clone().drop_guard(), state })
     }
 
-    /// What leads programs to it.
-    pub fn variables(&self) -> Variables {
-        let (url, own) = (format!("http://127.0.0.1:{PORT}"), self.shared.guard.own_names());
-        let java = ["http", "https"].map(|it| format!("-D{it}.proxyHost=127.0.0.1 -D{it}.proxyPort={PORT}")).join(" ");
-        let usual = [("HTTP_PROXY", &url), ("HTTPS_PROXY", &url), ("NO_PROXY", &own)].into_iter();
-        let usual =
-            usual.flat_map(|(name, value)| [name.to_owned(), name.to_lowercase()].map(|it| (it, value.clone())));
-        let others = [("GRADLE_OPTS", &*java), ("MAVEN_OPTS", &java), ("NODE_USE_ENV_PROXY", "1")];
-        usual.chain(others.map(|(name, value)| (name.into(), value.into()))).collect()
+    /// Returns the variables that lead programs to the proxy.
+    pub(crate) fn variables(&self) -> Variables {
+        let url = format!("http://127.0.0.1:{PORT}");
+        let own_names = self.state.guard.own_names();
+        let mut variables = Variables::new();
+        for (name, value) in [("HTTP_PROXY", &url), ("HTTPS_PROXY", &url), ("NO_PROXY", &own_names)] {
+            variables.insert(name.to_owned(), value.clone());
+            variables.insert(name.to_lowercase(), value.clone());
+        }
+        let java_options = |scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PORT}");
+        for name in ["GRADLE_OPTS", "MAVEN_OPTS"] {
+            variables.insert(name.into(), ["http", "https"].map(java_options).join(" "));
+        }
+        variables.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+        variables
     }
 
-    /// The certificate, as PEM, by which it stands in for private registries. Empty if it does for none.
-    pub fn authority(&self) -> &str {
-        self.shared.registries.authority()
+    /// Returns the certificate, as PEM, by which the proxy stands in for private registries. It is empty without any.
+    pub(crate) fn authority(&self) -> &str {
+        self.state.registries.authority()
     }
 
-    pub fn trouble(&self) -> Option<Trouble> {
-        self.shared.registries.trouble()
+    pub(crate) fn registry_problem(&self) -> Option<RegistryProblem> {
+        self.state.registries.problem()
     }
 
-    /// Those since the last call. Few programs show why a proxy refused them.
-    pub fn refusals(&self) -> BTreeSet<String> {
-        std::mem::take(&mut self.shared.refusals.lock().unwrap_or_else(PoisonError::into_inner))
+    /// Returns the refusals since the last call, since few programs show why a proxy refused them.
+    pub(crate) fn take_refusals(&self) -> BTreeSet<String> {
+        std::mem::take(&mut lock(&self.state.refusals))
     }
 }
 
-impl Shared {
+impl ProxyState {
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(work));
     }
 
-    fn note(&self, refusal: &str) {
-        let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
-        if refusals.len() < MOST_REFUSALS_NAMED {
+    fn record_refusal(&self, refusal: &str) {
+        let mut refusals = lock(&self.refusals);
+        if refusals.len() < MAX_REFUSALS_NAMED {
             refusals.insert(refusal.into());
         }
     }
 }
 
-/// A site runs one command at a time, so only the newest port matters.
-async fn serve(socket: UnixDatagram, shared: Arc<Shared>) {
-    let (slots, turn) = (Arc::new(Semaphore::new(MOST_CONNECTIONS)), Arc::new(Semaphore::new(1)));
+/// Serves each port that the relay hands over. A sandbox runs one command at a time, so only the newest matters.
+async fn serve(socket: UnixDatagram, state: Arc<ProxyState>) {
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let blocking_turn = Arc::new(Semaphore::new(1));
     let mut _serving = None;
     loop {
         match socket.async_io(Interest::READABLE, || receive(&socket)).await {
             Ok(Some(port)) => {
-                let (shared, slots, turn) = (shared.clone(), slots.clone(), turn.clone());
-                _serving = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-                    // A command may have sent something that is no port.
-                    while let (Ok(slot), Ok(stream)) = (slots.clone().acquire_owned().await, port.accept(&turn).await) {
-                        shared.spawn(forward::attend(stream, shared.clone(), slot));
-                    }
-                })));
+                let accepting = accept_connections(port, state.clone(), slots.clone(), blocking_turn.clone());
+                _serving = Some(AbortOnDropHandle::new(tokio::spawn(accepting)));
             }
             Ok(None) => {}
             Err(error) => return tracing::warn!(%error, "a sandbox has lost its proxy"),
@@ -131,16 +135,31 @@ async fn serve(socket: UnixDatagram, shared: Arc<Shared>) {
     }
 }
 
+/// Ends at the first error, since a command may have sent something that is no port.
+async fn accept_connections(port: Port, state: Arc<ProxyState>, slots: Arc<Semaphore>, blocking_turn: Arc<Semaphore>) {
+    loop {
+        let Ok(slot) = slots.clone().acquire_owned().await else { return };
+        let Ok(stream) = port.accept(&blocking_turn).await else { return };
+        state.spawn(forward::handle_connection(stream, state.clone(), slot));
+    }
+}
+
 /// A socket of which the sandbox may have kept a copy, and so can make it block.
 struct Port(AsyncFd<Arc<TcpListener>>);
 
 impl Port {
-    /// `turn` keeps a site to one blocked thread.
-    async fn accept(&self, turn: &Arc<Semaphore>) -> io::Result<TcpStream> {
+    /// `blocking_turn` has one permit, which keeps a sandbox to one blocked thread.
+    async fn accept(&self, blocking_turn: &Arc<Semaphore>) -> io::Result<TcpStream> {
         loop {
             let mut ready = self.0.readable().await?;
-            let (port, turn) = (self.0.get_ref().clone(), turn.clone().acquire_owned().await);
-            match tokio::task::spawn_blocking(move || (port.accept(), turn).0).await? {
+            let listener = self.0.get_ref().clone();
+            let turn = blocking_turn.clone().acquire_owned().await;
+            let accept = move || {
+                let accepted = listener.accept();
+                drop(turn);
+                accepted
+            };
+            match tokio::task::spawn_blocking(accept).await? {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => ready.clear_ready(),
                 Err(error) => return Err(error),
                 Ok((stream, _)) => return stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)),
@@ -164,9 +183,11 @@ fn receive(socket: &UnixDatagram) -> io::Result<Option<Port>> {
     let flags = RecvFlags::empty();
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
     let Some(RecvAncillaryMessage::ScmRights(mut sockets)) = control.drain().next() else { return Ok(None) };
-    let port = sockets.next().map(TcpListener::from).filter(|port| port.set_nonblocking(true).is_ok());
+    let Some(listener) = sockets.next().map(TcpListener::from) else { return Ok(None) };
+    if listener.set_nonblocking(true).is_err() {
+        return Ok(None);
+    }
     // SAFETY: the listener owns its descriptor, and closes it only when the last `Arc` is gone.
-    Ok(port
-        .and_then(|port| unsafe { AsyncFd::register_with_interest(Arc::new(port), Interest::READABLE) }.ok())
-        .map(Port))
+    let registered = unsafe { AsyncFd::register_with_interest(Arc::new(listener), Interest::READABLE) };
+    Ok(registered.ok().map(Port))
 }

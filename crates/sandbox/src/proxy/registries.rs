@@ -1,12 +1,12 @@
 //! Adds private registries' credentials to what `setup` asks of them. To read those requests, the proxy stands in for
-//! the registries' hosts, with certificates from an authority that only this site trusts.
+//! the registries' hosts, with certificates from an authority that only this sandbox trusts.
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
-use axum::http::header::{self, HeaderName, HeaderValue};
+use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::http::{Method, Request, StatusCode};
 use axum::response::Response;
 use bytes::Bytes;
@@ -26,10 +26,11 @@ use forgecrew_config::{Env, SandboxConfig};
 use forgecrew_domain::environment::HostPattern;
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_plumbing::http::{UNKNOWN_CERTIFICATE, cause, client_for};
+use forgecrew_plumbing::lock;
 
-/// Not passed on, in either direction: they are about one connection, would hand the session over, or could cut
-/// an answer up or compress it so that a secret in it went unseen.
-const DROPPED: [HeaderName; 12] = [
+/// These headers are not passed on, in either direction: they are about one connection, would hand the session over,
+/// or could cut an answer up or compress it so that a secret in it went unseen.
+const DROPPED_HEADERS: [HeaderName; 12] = [
     header::ACCEPT_ENCODING,
     header::ACCEPT_RANGES,
     header::CONNECTION,
@@ -43,39 +44,42 @@ const DROPPED: [HeaderName; 12] = [
     header::UPGRADE,
     HeaderName::from_static("proxy-connection"),
 ];
-const ECHOED: &str = "its answer held the credential, and was withheld";
+/// Some servers let these headers turn a read into a write.
+const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
+const CREDENTIAL_ECHOED: &str = "its answer held the credential, and was withheld";
 
-type Failure = Box<dyn Error + Send + Sync>;
+type BoxError = Box<dyn Error + Send + Sync>;
 
 #[derive(Default)]
-pub struct Registries {
+pub(crate) struct Registries {
     all: Vec<Registry>,
-    /// With its certificate as PEM.
+    /// The certificate authority that signs for the registries' hosts, and its certificate as PEM.
     authority: Option<(CertifiedIssuer<'static, KeyPair>, String)>,
-    /// By origin.
+    /// Each origin has a client of its own.
     clients: Mutex<HashMap<String, reqwest::Client>>,
-    trouble: Mutex<Option<Trouble>>,
+    problem: Mutex<Option<RegistryProblem>>,
 }
 
-pub struct Registry {
+pub(crate) struct Registry {
     name: String,
     hosts: Vec<HostPattern>,
     is_plain: bool,
     authorization: HeaderValue,
     secrets: Scrubber,
-    longest_secret: usize,
+    longest_secret_bytes: usize,
 }
 
-/// What a registry did that no change to the repository would mend.
+/// Something that a registry did, and that no change to the repository would fix.
 #[derive(Clone)]
-pub struct Trouble {
+pub(crate) struct RegistryProblem {
     pub message: String,
-    /// Even if `setup` succeeds, since it may then have taken a stranger's package of the same name from elsewhere.
+    /// A fatal problem fails `setup` even if its commands succeed, since they may then have taken a stranger's package
+    /// of the same name from elsewhere.
     pub is_fatal: bool,
 }
 
 impl Registries {
-    pub fn new(names: &[String], config: &SandboxConfig, env: Env) -> Result<Self, SandboxError> {
+    pub(crate) fn new(names: &[String], config: &SandboxConfig, env: Env) -> Result<Self, SandboxError> {
         let read = |name: &String| {
             let unfit = |problem: &dyn std::fmt::Display| {
                 SandboxError::Refused(format!("`[registries.{name}]` of forgecrew.toml cannot be used: {problem}."))
@@ -89,38 +93,41 @@ impl Registries {
                 name: name.clone(),
                 hosts: settings.hosts.clone(),
                 is_plain: settings.is_plain,
-                longest_secret: authorization.len(),
+                longest_secret_bytes: authorization.len(),
                 authorization,
                 secrets: Scrubber::new(secrets),
             })
         };
         let all = names.iter().map(read).collect::<Result<Vec<_>, SandboxError>>()?;
-        let authority = all.iter().any(|it| !it.is_plain).then(authority).transpose();
-        let authority = authority.map_err(|_| SandboxError::Misuse("No certificate could be made"))?;
+        let mut authority = None;
+        if all.iter().any(|registry| !registry.is_plain) {
+            authority = Some(new_authority().map_err(|_| SandboxError::Misuse("No certificate could be made"))?);
+        }
         Ok(Self { all, authority, ..Self::default() })
     }
 
-    pub fn hosts(&self) -> impl Iterator<Item = &HostPattern> {
+    pub(crate) fn hosts(&self) -> impl Iterator<Item = &HostPattern> {
         self.all.iter().flat_map(|registry| &registry.hosts)
     }
 
-    pub fn authority(&self) -> &str {
+    pub(crate) fn authority(&self) -> &str {
         self.authority.as_ref().map_or("", |(_, pem)| pem)
     }
 
-    pub fn find(&self, host: &str, port: u16, is_plain: bool) -> Option<&Registry> {
+    pub(crate) fn find(&self, host: &str, port: u16, is_plain: bool) -> Option<&Registry> {
         let name = host.trim_matches(['[', ']']);
         let serves = |it: &&Registry| it.hosts.iter().any(|listed| listed.matches(name, name.parse().ok(), port));
         self.all.iter().filter(|it| it.is_plain == is_plain).find(serves)
     }
 
-    pub fn trouble(&self) -> Option<Trouble> {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub(crate) fn problem(&self) -> Option<RegistryProblem> {
+        lock(&self.problem).clone()
     }
 
-    /// Speaks TLS in that host's name.
-    pub fn stand_in_for(&self, host: &str) -> Result<TlsAcceptor, Failure> {
-        let ((authority, _), key) = (self.authority.as_ref().ok_or("there is no authority")?, KeyPair::generate()?);
+    /// Makes an acceptor that speaks TLS in the name of `host`.
+    pub(crate) fn tls_acceptor_for(&self, host: &str) -> Result<TlsAcceptor, BoxError> {
+        let (authority, _) = self.authority.as_ref().ok_or("there is no authority")?;
+        let key = KeyPair::generate()?;
         let mut subject = CertificateParams::new([host.trim_matches(['[', ']']).to_owned()])?;
         subject.distinguished_name.push(DnType::CommonName, "a registry");
         subject.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -133,19 +140,23 @@ impl Registries {
         Ok(Arc::new(server).into())
     }
 
-    /// Passes a request on to `origin`, whatever host it names. Only one that reads gets the credential.
-    pub async fn ask(&self, registry: &Registry, origin: &str, request: Request<Body>) -> Result<Response, Failure> {
+    /// Passes a request on to `origin`, whatever host it names. Only a request that reads gets the credential.
+    pub(crate) async fn forward(
+        &self,
+        registry: &Registry,
+        origin: &str,
+        request: Request<Body>,
+    ) -> Result<Response, BoxError> {
         let (mut head, body) = request.into_parts();
         let path = head.uri.path_and_query().map(|it| it.as_str()).filter(|it| it.starts_with('/')).unwrap_or("/");
         let url = reqwest::Url::parse(&format!("{origin}{path}"))?;
         let has_body = !matches!(head.method, Method::GET | Method::HEAD);
         let reads = !has_body || (head.method == Method::POST && url.path().ends_with("/git-upload-pack"));
-        DROPPED.iter().for_each(|name| drop(head.headers.remove(name)));
+        remove_dropped_headers(&mut head.headers);
         if reads {
-            // Some servers let these turn a read into a write.
-            ["x-http-method-override", "x-http-method", "x-method-override"]
-                .iter()
-                .for_each(|name| drop(head.headers.remove(*name)));
+            for name in METHOD_OVERRIDES {
+                head.headers.remove(name);
+            }
             head.headers.insert(header::AUTHORIZATION, registry.authorization.clone());
         }
         let mut request = self.client(origin)?.request(head.method, url).headers(head.headers);
@@ -155,63 +166,73 @@ impl Registries {
         let name = &registry.name;
         let answer = request.send().await.map_err(cause).inspect_err(|cause| {
             if cause == UNKNOWN_CERTIFICATE {
-                self.note(format!("The registry `{name}` at {origin} was not trusted: {cause}."), true);
+                self.record_problem(format!("The registry `{name}` at {origin} was not trusted: {cause}."), true);
             }
         })?;
-        let (status, mut headers) = (answer.status(), answer.headers().clone());
+        let status = answer.status();
+        let mut headers = answer.headers().clone();
         if reads && matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let remedy = format!("Its operator should check `[registries.{name}]` in forgecrew.toml, and that secret.");
             let message =
                 format!("The registry `{name}` at {origin} refused the bot's credential ({status}). {remedy}");
-            self.note(message, status == StatusCode::UNAUTHORIZED);
+            self.record_problem(message, status == StatusCode::UNAUTHORIZED);
         }
-        DROPPED.iter().for_each(|name| drop(headers.remove(name)));
+        remove_dropped_headers(&mut headers);
         if headers.values().any(|value| registry.secrets.is_known_in(value.as_bytes())) {
-            return Err(ECHOED.into());
+            return Err(CREDENTIAL_ECHOED.into());
         }
-        let mut response = Response::new(registry.screen(answer));
-        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        let mut response = Response::new(registry.screened_body(answer));
+        *response.status_mut() = status;
+        *response.headers_mut() = headers;
         Ok(response)
     }
 
     fn client(&self, origin: &str) -> reqwest::Result<reqwest::Client> {
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = lock(&self.clients);
         match clients.get(origin) {
             Some(client) => Ok(client.clone()),
             None => Ok(clients.entry(origin.into()).or_insert(client_for(origin)?).clone()),
         }
     }
 
-    fn note(&self, message: String, is_fatal: bool) {
-        let mut trouble = self.trouble.lock().unwrap_or_else(PoisonError::into_inner);
-        if trouble.as_ref().is_none_or(|known| !known.is_fatal) {
-            *trouble = Some(Trouble { message, is_fatal });
+    /// Keeps the first fatal problem, or else the latest one.
+    fn record_problem(&self, message: String, is_fatal: bool) {
+        let mut problem = lock(&self.problem);
+        if problem.as_ref().is_none_or(|known| !known.is_fatal) {
+            *problem = Some(RegistryProblem { message, is_fatal });
         }
     }
 }
 
+fn remove_dropped_headers(headers: &mut HeaderMap) {
+    for name in &DROPPED_HEADERS {
+        headers.remove(name);
+    }
+}
+
 impl Registry {
-    /// The answer's body, which breaks off before any of the credential. Its newest bytes are held back until it is
-    /// known what follows them.
-    fn screen(&self, answer: reqwest::Response) -> Body {
-        let (secrets, most_held) = (self.secrets.clone(), self.longest_secret);
+    /// Streams the answer's body, and breaks off before any of the credential. The newest bytes are held back until it
+    /// is known what follows them.
+    fn screened_body(&self, answer: reqwest::Response) -> Body {
+        let secrets = self.secrets.clone();
+        let bytes_to_hold = self.longest_secret_bytes;
         Body::from_stream(stream::try_unfold(Some((answer, Vec::new())), move |state| {
             let secrets = secrets.clone();
             async move {
-                let Some((mut answer, mut held)) = state else { return Ok::<_, Failure>(None) };
+                let Some((mut answer, mut held)) = state else { return Ok::<_, BoxError>(None) };
                 let Some(chunk) = answer.chunk().await? else { return Ok(Some((Bytes::from(held), None))) };
                 held.extend(chunk);
                 if secrets.is_known_in(&held) {
-                    return Err(ECHOED.into());
+                    return Err(CREDENTIAL_ECHOED.into());
                 }
-                let newest = held.split_off(held.len().saturating_sub(most_held));
+                let newest = held.split_off(held.len().saturating_sub(bytes_to_hold));
                 Ok(Some((held.into(), Some((answer, newest)))))
             }
         }))
     }
 }
 
-fn authority() -> Result<(CertifiedIssuer<'static, KeyPair>, String), rcgen::Error> {
+fn new_authority() -> Result<(CertifiedIssuer<'static, KeyPair>, String), rcgen::Error> {
     let mut subject = CertificateParams::default();
     subject.distinguished_name.push(DnType::CommonName, "forgecrew's proxy for one setup");
     subject.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));

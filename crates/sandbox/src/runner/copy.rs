@@ -14,14 +14,15 @@ use forgecrew_domain::ids::TreeId;
 use forgecrew_git::paths::is_git_name;
 use forgecrew_git::{Mirror, Mode};
 
-/// Blocking. A file of the same name is written over. Where anything else is in the way, that stays.
-pub fn write(mirror: &Mirror, tree: &TreeId, root: &Path, folders: &[Segment]) -> Result<(), SandboxError> {
+/// Writes over a file of the same name, and leaves anything else that is in the way. This blocks.
+pub(crate) fn write(mirror: &Mirror, tree: &TreeId, root: &Path, folders: &[Segment]) -> Result<(), SandboxError> {
     let name: PathBuf = folders.iter().map(Segment::as_str).collect();
     let open = || {
         let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
         root.create_dir_all(&name).and_then(|()| root.open_dir(&name))
     };
-    let (folder, content_of) = (open().map_err(SandboxError::files("write in", root))?, mirror.contents()?);
+    let folder = open().map_err(SandboxError::files("write in", root))?;
+    let content_of = mirror.contents()?;
     for (path, entry) in mirror.entries(tree)? {
         if entry.mode == Mode::Submodule || path.iter().any(is_git_name) {
             continue;

@@ -13,28 +13,53 @@ use serde::{Deserialize, Serialize};
 pub use self::client::{Connection, Ended};
 pub use self::link::Link;
 pub use self::worker::Worker;
-use super::workspace::Query;
-use super::{SandboxSpec, Setup, as_base64};
+use crate::workspace::Query;
+use crate::{SandboxSpec, Setup, as_base64};
 use forgecrew_domain::checkout::Supplies;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::ids::TreeId;
 use forgecrew_git::Manifest;
 use forgecrew_git::lfs::Pointer;
 
-/// Raised when an older runner would misread a message.
+/// Raise this when an older runner would misread a message.
 pub const PROTOCOL: u32 = 2;
-/// A checkpoint of the largest size fits, in base64.
+/// A reply of this size holds the largest checkpoint, in base64.
 pub const MOST_REPLY_BYTES: usize = 80 << 20;
 
-/// Sent at each start, and again until the runner is paired.
+/// Something that a runner can do. A runner names its capabilities among its offers, beside its owner's labels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capability {
+    Bubblewrap,
+    Docker,
+    /// Its owner has named a folder with `--mirror`, to which finished work is copied.
+    Mirror,
+    /// Its own settings have the credentials of private package registries.
+    Registries,
+}
+
+impl Capability {
+    const ALL: [Self; 4] = [Self::Bubblewrap, Self::Docker, Self::Mirror, Self::Registries];
+
+    /// This name is sent in `Hello::offers`, stored, and shown to people.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Docker => "docker",
+            Self::Mirror => "mirror",
+            Self::Registries => "registries",
+        }
+    }
+}
+
+/// A runner sends this at each start, and again until it is paired.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Hello {
     pub protocol: u32,
     pub name: Segment,
-    /// Its labels and capabilities.
+    /// The runner's labels and capabilities.
     pub offers: Vec<Segment>,
     pub session: Segment,
-    /// The repository in which it may be paired, such as `owner/app`.
+    /// The repository in which the runner may be paired, such as `owner/app`.
     pub target: String,
     pub job: Option<Job>,
 }
@@ -56,7 +81,7 @@ pub enum Welcome {
 #[derive(Serialize, Deserialize)]
 pub struct Poll {
     pub session: Segment,
-    /// The calls that it has taken. The answer comes when the open ones are others, or after a few seconds.
+    /// The calls that the runner has taken. The server answers once its open calls differ, or after a few seconds.
     pub working: Vec<i64>,
 }
 
@@ -64,7 +89,7 @@ pub struct Poll {
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     Open(Vec<i64>),
-    /// For a CI job: its run has ended, or waits for a person.
+    /// The run of a CI job has ended or waits for a person, so the job can end.
     Done,
 }
 
@@ -78,10 +103,11 @@ pub struct Holdings {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    /// Gives what the runner lacks.
-    Survey {
+    /// Asks what of a manifest the runner lacks.
+    #[serde(rename = "survey")]
+    FindMissing {
         repo: Segment,
-        /// With this, it is about that submodule's mirror.
+        /// If this is set, the request is about that submodule's mirror.
         submodule: Option<Segment>,
         manifest: Manifest,
     },
@@ -100,7 +126,7 @@ enum Request {
         #[serde(with = "as_base64")]
         piece: Vec<u8>,
     },
-    /// What the run's workspaces on this tree get.
+    /// Records which submodules and LFS files the run's workspaces on this tree get.
     Supply {
         repo: Segment,
         run: Segment,
@@ -108,29 +134,34 @@ enum Request {
         supplies: Supplies,
     },
     BringUp {
-        order: SandboxSpec,
+        #[serde(rename = "order")]
+        spec: SandboxSpec,
         is_proven: bool,
     },
     SetUp {
-        order: SandboxSpec,
+        #[serde(rename = "order")]
+        spec: SandboxSpec,
         setup: Setup,
     },
     CheckSetup {
-        order: SandboxSpec,
+        #[serde(rename = "order")]
+        spec: SandboxSpec,
         name: Segment,
         setup: Setup,
     },
-    /// Gives the workspace's path, and how its build has failed if it has.
+    /// Starts a sandbox. The reply has the workspace's path, and how its build has failed if it has.
     Open {
-        order: SandboxSpec,
+        #[serde(rename = "order")]
+        spec: SandboxSpec,
         name: Segment,
         tree: TreeId,
         setup: Option<Setup>,
     },
-    InSite {
+    #[serde(rename = "in_site")]
+    InSandbox {
         run: Segment,
         name: Segment,
-        task: SiteTask,
+        task: SandboxTask,
     },
     Clear {
         run: Segment,
@@ -141,7 +172,7 @@ enum Request {
     Observe {
         repo: Segment,
     },
-    /// Finished work, for the folder that the runner's owner may have named.
+    /// Copies finished work to the folder that the runner's owner may have named.
     Copy {
         repo: Segment,
         tree: TreeId,
@@ -151,11 +182,10 @@ enum Request {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum SiteTask {
+enum SandboxTask {
     Run {
         command: String,
         output_bytes: usize,
-        #[serde(default)]
         seconds: Option<u64>,
     },
     Read {
@@ -183,7 +213,33 @@ pub fn fuzz_messages(message: &[u8]) {
     reads_back::<Work>(message);
     reads_back::<Holdings>(message);
     reads_back::<Request>(message);
-    reads_back::<forgecrew_git::Lacks>(message);
+    reads_back::<forgecrew_git::MissingObjects>(message);
     reads_back::<super::workspace::Checkpoint>(message);
     reads_back::<super::workspace::WorkspaceError>(message);
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::executor::docker::engine::ContainerStatus;
+    use crate::workspace::Written;
+
+    #[test]
+    fn names_on_the_wire_do_not_follow_the_names_in_rust() {
+        fn check<T: Serialize + serde::de::DeserializeOwned>(message: Value) {
+            assert_eq!(json!(serde_json::from_value::<T>(message.clone()).unwrap()), message);
+        }
+        let spec = json!({
+            "run": "r1", "repo": "app", "environment": null, "stamp": "", "base": "a",
+            "confinement": forgecrew_domain::environment::Confinement::default(),
+            "command_seconds": 1, "output_bytes": 1,
+        });
+        check::<Request>(json!({ "bring_up": { "order": spec, "is_proven": true } }));
+        check::<Request>(json!({ "open": { "order": spec, "name": "work", "tree": "b", "setup": null } }));
+        check::<Request>(json!({ "in_site": { "run": "r1", "name": "work", "task": "list" } }));
+        check::<Written>(json!({ "created": true, "left_out": "Dropping" }));
+        check::<ContainerStatus>(json!({ "id": "c", "site": "r1-work", "state": "running" }));
+    }
 }

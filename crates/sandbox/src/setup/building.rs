@@ -1,33 +1,35 @@
-//! Runs a repository's `build` in a new site. It has no cache, so what it makes is always of that site's own files.
+//! Runs a repository's `build` in a new sandbox. It is never cached, so it always builds that sandbox's own files.
 
 use std::time::Instant;
 
 use super::Setup;
-use crate::clip::Clip;
-use crate::provide::GO_OFFLINE;
-use crate::site::outcome;
+use crate::environment::provide::GO_OFFLINE;
+use crate::executor::output::OutputBuffer;
+use crate::sandboxed_workspace::outcome;
 use crate::workspace::Folder;
-use crate::{SandboxError, SandboxSpec, SandboxedWorkspace, blocking};
+use crate::{SandboxError, SandboxSpec, SandboxedWorkspace};
 use forgecrew_domain::action::{CommandOutcome, Exit};
 use forgecrew_domain::environment::WORK_SITE;
+use forgecrew_plumbing::blocking;
 
 impl Setup {
-    /// Runs the commands in order, until one fails. Gives how it failed, if it did.
+    /// Runs the commands in order, until one fails. Returns how it failed, if it did.
     pub(crate) async fn build_in(
         &self,
-        order: &SandboxSpec,
+        spec: &SandboxSpec,
         name: &str,
-        site: &SandboxedWorkspace,
+        sandbox: &SandboxedWorkspace,
         mut folder: Folder,
     ) -> Result<Option<CommandOutcome>, SandboxError> {
         if self.build.is_empty() {
             return Ok(None);
         }
-        let (started, mut output) = (Instant::now(), Clip::new(order.output_bytes));
+        let started = Instant::now();
+        let mut output = OutputBuffer::new(spec.output_bytes);
         let mut exit = Exit::Code(0);
         for command in &self.build {
             output.push_line(&format!("$ {command}"));
-            exit = site.run(&format!("{GO_OFFLINE}\nset -e\n{command}"), &mut output).await?;
+            exit = sandbox.run(&format!("{GO_OFFLINE}\nset -e\n{command}"), &mut output).await?;
             if exit != Exit::Code(0) {
                 break;
             }
@@ -39,9 +41,12 @@ impl Setup {
                 folder.discard_changes()?;
             }
             folder.exclude(&folder.created()?);
-            Ok(())
+            Ok::<_, SandboxError>(())
         })
         .await?;
-        Ok((exit != Exit::Code(0)).then(|| outcome(exit, output, started)))
+        if exit == Exit::Code(0) {
+            return Ok(None);
+        }
+        Ok(Some(outcome(exit, output, started)))
     }
 }

@@ -12,17 +12,17 @@ use forgecrew_domain::text::Text;
 use forgecrew_git::{Entry, Mirror, RepoError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Inputs {
-    /// The one on which the commands ran.
+pub(crate) struct Inputs {
+    /// The tree on which the commands ran.
     pub tree: TreeId,
     pub commands: Vec<Text>,
-    /// `None` if they may have read anything.
+    /// What the commands read, or `None` if they may have read anything.
     pub reads: Option<Reads>,
 }
 
 /// The files in which a tree differs from the one of a result, as far as that result rests on them.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct ChangedInputs {
+pub(crate) struct ChangedInputs {
     /// These say what is to be installed, so only `setup` with the network can follow them.
     pub manifests: Vec<String>,
     /// These were built or copied.
@@ -30,14 +30,14 @@ pub struct ChangedInputs {
 }
 
 impl ChangedInputs {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.manifests.is_empty() && self.sources.is_empty()
     }
 }
 
 impl Inputs {
-    /// Blocking.
-    pub fn changed_in(&self, mirror: &Mirror, tree: &TreeId) -> Result<ChangedInputs, RepoError> {
+    /// Finds the files of `tree` that the result rests on, and that have changed. This blocks.
+    pub(crate) fn changed_in(&self, mirror: &Mirror, tree: &TreeId) -> Result<ChangedInputs, RepoError> {
         if *tree == self.tree {
             return Ok(ChangedInputs::default());
         }
@@ -69,7 +69,7 @@ impl Inputs {
     }
 
     /// A submodule counts as opened if one of its files was.
-    pub fn has_opened(&self, path: &str) -> bool {
+    pub(crate) fn has_opened(&self, path: &str) -> bool {
         let Some(Reads { opened, .. }) = &self.reads else { return true };
         let within = format!("{path}/");
         opened.contains(path)
@@ -77,8 +77,8 @@ impl Inputs {
             || opened.range(within.clone()..).next().is_some_and(|next| next.starts_with(&within))
     }
 
-    /// Where a new file would have been taken as well. Nearly every installer lists the root, so a folder counts only if
-    /// the commands also opened a file in it that they had no other reason to know of.
+    /// Finds the folders in which a new file would have been read as well. Nearly every installer lists the root, so a
+    /// folder counts only if the commands also opened a file in it that they had no other reason to know of.
     fn folders_whose_files_were_taken<'a, T>(&self, old: &'a BTreeMap<String, T>) -> BTreeSet<&'a str> {
         let Some(reads) = &self.reads else { return BTreeSet::new() };
         let was_found_by_listing = |path: &&String| {
@@ -90,19 +90,19 @@ impl Inputs {
         taken.flat_map(|path| folders_above(path).take_while(|folder| reads.listed.contains(*folder))).collect()
     }
 
-    /// The folders of the Python projects whose manifests were opened.
-    pub fn python_projects(&self) -> BTreeSet<&str> {
+    /// Returns the folders of the Python projects whose manifests were opened.
+    pub(crate) fn python_projects(&self) -> BTreeSet<&str> {
         let opened = self.reads.iter().flat_map(|reads| &reads.opened);
-        let places = opened.map(|path| path.rsplit_once('/').unwrap_or((".", path)));
-        places.filter(|(_, name)| ["pyproject.toml", "setup.py"].contains(name)).map(|(folder, _)| folder).collect()
+        let files = opened.map(|path| path.rsplit_once('/').unwrap_or((".", path)));
+        files.filter(|(_, name)| ["pyproject.toml", "setup.py"].contains(name)).map(|(folder, _)| folder).collect()
     }
 }
 
-pub fn files_of(mirror: &Mirror, tree: &TreeId) -> Result<BTreeMap<String, Entry>, RepoError> {
+pub(crate) fn files_of(mirror: &Mirror, tree: &TreeId) -> Result<BTreeMap<String, Entry>, RepoError> {
     Ok(mirror.entries(tree)?.into_iter().map(|(path, entry)| (path.to_string_lossy().into_owned(), entry)).collect())
 }
 
-/// The nearest first, and the root, which is empty, last.
+/// Yields the nearest folder first, and the root, which is empty, last.
 fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(slash, _)| &path[..slash]).chain([""])
 }
@@ -117,7 +117,8 @@ mod tests {
     /// Says what a change to `path` calls for, after these reads.
     fn check(opened: &str, listed: &str, path: &str) -> &'static str {
         let words = |text: &str| text.split(' ').map(|word| word.replace("ROOT", "")).collect();
-        let reads = (opened != "anything").then(|| Reads { opened: words(opened), listed: words(listed) });
+        let reads =
+            if opened == "anything" { None } else { Some(Reads { opened: words(opened), listed: words(listed) }) };
         let inputs = Inputs { tree: TreeId::new("old"), commands: vec!["sh ./install.sh".into()], reads };
         let old: BTreeMap<_, _> = FILES.split(' ').map(|path| (path.to_owned(), 1)).collect();
         let mut new = old.clone();

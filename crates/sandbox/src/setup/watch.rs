@@ -13,13 +13,13 @@ use serde::{Deserialize, Serialize};
 
 /// Paths are relative to the checkout, whose root is the empty one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reads {
+pub(crate) struct Reads {
     /// Files that were opened, linked or moved, and folders that were moved.
     pub opened: BTreeSet<String>,
     pub listed: BTreeSet<String>,
 }
 
-pub struct Watch {
+pub(crate) struct ReadWatch {
     root: PathBuf,
     files: Vec<PathBuf>,
     /// The thread ends once this is dropped.
@@ -27,10 +27,11 @@ pub struct Watch {
     thread: Option<JoinHandle<Option<Reads>>>,
 }
 
-impl Watch {
-    /// Blocking. Call it before any command that is not ours has run in the checkout.
-    pub fn start(root: &Path) -> Self {
-        let (mut folders, mut files) = (Vec::new(), Vec::new());
+impl ReadWatch {
+    /// This blocks. Call it before any command that is not ours has run in the checkout.
+    pub(crate) fn start(root: &Path) -> Self {
+        let mut folders = Vec::new();
+        let mut files = Vec::new();
         let walk = ignore::WalkBuilder::new(root)
             .standard_filters(false)
             .filter_entry(|entry| entry.file_name() != ".git")
@@ -47,8 +48,8 @@ impl Watch {
         Self { root: root.to_owned(), files, running, thread: kernel::watch(root, folders, ended) }
     }
 
-    /// Blocking. `None` if the kernel could not report all of it, so that anything may have been read.
-    pub fn finish(self) -> Option<Reads> {
+    /// Returns `None` if the kernel could not report all reads, so that anything may have been read. This blocks.
+    pub(crate) fn finish(self) -> Option<Reads> {
         drop(self.running);
         let mut reads = self.thread?.join().ok()??;
         // A hard link is made without opening the file.
@@ -76,7 +77,7 @@ mod kernel {
     /// The kernel queues 16,384 events by default, which no process makes in this time.
     const READ_EVERY: Duration = Duration::from_millis(5);
 
-    pub fn watch(root: &Path, folders: Vec<PathBuf>, ended: Receiver<()>) -> Option<JoinHandle<Option<Reads>>> {
+    pub(crate) fn watch(root: &Path, folders: Vec<PathBuf>, ended: Receiver<()>) -> Option<JoinHandle<Option<Reads>>> {
         let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
         let wanted = WatchFlags::OPEN | WatchFlags::ACCESS | WatchFlags::MOVED_FROM | WatchFlags::DONT_FOLLOW;
         let mut watched = HashMap::new();
@@ -95,7 +96,7 @@ mod kernel {
         }))
     }
 
-    /// `None` if events were lost.
+    /// Returns `None` if events were lost.
     fn take_events(queue: &OwnedFd, watched: &HashMap<i32, PathBuf>, reads: &mut Reads) -> Option<()> {
         let mut buffer = [MaybeUninit::uninit(); 64 * 1024];
         let mut events = inotify::Reader::new(queue, &mut buffer);
@@ -106,7 +107,8 @@ mod kernel {
                 Err(Errno::INTR) => continue,
                 _ => return None,
             };
-            let (folder, happened) = (watched.get(&event.wd())?, event.events());
+            let folder = watched.get(&event.wd())?;
+            let happened = event.events();
             match event.file_name() {
                 None if happened.contains(ReadFlags::ACCESS) => {
                     reads.listed.insert(folder.to_string_lossy().into_owned());
@@ -128,7 +130,7 @@ mod kernel {
 
     use super::Reads;
 
-    pub fn watch(_: &Path, _: Vec<PathBuf>, _: Receiver<()>) -> Option<JoinHandle<Option<Reads>>> {
+    pub(crate) fn watch(_: &Path, _: Vec<PathBuf>, _: Receiver<()>) -> Option<JoinHandle<Option<Reads>>> {
         None
     }
 }
@@ -148,7 +150,7 @@ mod tests {
             fs::write(path, "text").unwrap();
         }
 
-        let watch = Watch::start(root.path());
+        let watch = ReadWatch::start(root.path());
         fs::read(root.path().join("opened")).unwrap();
         fs::hard_link(root.path().join("a/linked"), root.path().join("link")).unwrap();
         fs::rename(root.path().join("b/moved"), root.path().join("elsewhere")).unwrap();

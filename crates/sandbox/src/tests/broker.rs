@@ -5,31 +5,32 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use super::afar::{TOKEN, broker};
+use super::remote::{TOKEN, broker};
 use super::*;
 use crate::broker::{Broker, Roots, Token};
 
-struct Setting {
-    bench: Bench,
+struct BrokerFixture {
+    fixture: Fixture,
     broker: Arc<Broker>,
     url: String,
     decision: Arc<Mutex<Value>>,
 }
 
-impl Setting {
-    /// With a managed root alone, which holds the folder `r1-work`.
+impl BrokerFixture {
+    /// Starts a broker with a managed root alone, which holds the folder `r1-work`.
     async fn new() -> Self {
-        let (bench, decision) = (Bench::new(brokered()), Arc::new(Mutex::new(Value::Null)));
-        let folder = bench.workspace("work");
+        let fixture = Fixture::new(brokered());
+        let decision = Arc::new(Mutex::new(Value::Null));
+        let folder = fixture.workspace("work");
         fs::create_dir_all(&folder).unwrap();
         if rustix::process::geteuid().is_root() {
             chown(folder.parent().unwrap(), Some(4321), Some(4322)).unwrap();
         }
         let shared = decision.clone();
         let (broker, url) =
-            broker(Roots::new(Some(&bench.sandboxes.root), None).unwrap(), move |_| shared.lock().unwrap().clone())
+            broker(Roots::new(Some(&fixture.sandboxes.root), None).unwrap(), move |_| shared.lock().unwrap().clone())
                 .await;
-        let setting = Self { bench, broker, url, decision };
+        let setting = Self { fixture, broker, url, decision };
         setting.decide(json!({}));
         setting
     }
@@ -50,8 +51,8 @@ impl Setting {
         (response.status().as_u16(), response.text().await.unwrap())
     }
 
-    async fn containers(&self) -> Vec<engine::Observed> {
-        engine::list(&engine::connect().await.unwrap(), std::slice::from_ref(&self.bench.sandboxes.root), None)
+    async fn containers(&self) -> Vec<engine::ContainerStatus> {
+        engine::list(&engine::connect().await.unwrap(), std::slice::from_ref(&self.fixture.sandboxes.root), None)
             .await
             .unwrap()
     }
@@ -60,8 +61,9 @@ impl Setting {
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn whatever_is_refused_touches_no_container() {
-    let it = Setting::new().await;
-    let (root, id) = (&it.bench.sandboxes.root, json!({ "id": "r1-work" }));
+    let it = BrokerFixture::new().await;
+    let root = &it.fixture.sandboxes.root;
+    let id = json!({ "id": "r1-work" });
     assert_eq!(it.ask(TOKEN, "start", id.clone()).await.0, 200);
     let before = it.containers().await;
 
@@ -82,7 +84,7 @@ async fn whatever_is_refused_touches_no_container() {
     }
     assert_eq!(it.ask(TOKEN, "create", id.clone()).await.0, 404);
 
-    symlink(it.bench.dir.path(), root.join("out")).unwrap();
+    symlink(it.fixture.dir.path(), root.join("out")).unwrap();
     symlink("r1-work", root.join("sibling")).unwrap();
     fs::create_dir(root.join("r2-work")).unwrap();
     let at = |segment: &str| json!({ "location": { "managed": segment } });
@@ -117,21 +119,23 @@ async fn whatever_is_refused_touches_no_container() {
 async fn a_container_has_one_mount_and_its_folders_owner_and_is_collected() {
     use std::os::unix::fs::MetadataExt;
 
-    let it = Setting::new().await;
-    let (folder, id) = (it.bench.sandboxes.root.join("r1-work"), json!({ "id": "r1-work" }));
+    let it = BrokerFixture::new().await;
+    let folder = it.fixture.sandboxes.root.join("r1-work");
+    let id = json!({ "id": "r1-work" });
     it.ask(TOKEN, "start", id.clone()).await;
     let [container] = it.containers().await.try_into().unwrap();
     let made = json!(engine::connect().await.unwrap().inspect_container(&container.id, None).await.unwrap());
-    let (owner, host) = (folder.metadata().unwrap(), &made["HostConfig"]);
+    let owner = folder.metadata().unwrap();
+    let host = &made["HostConfig"];
     assert_eq!(made["Config"]["User"], format!("{}:{}", owner.uid(), owner.gid()));
     assert_eq!(made["Mounts"].as_array().unwrap().iter().map(|it| &it["Source"]).collect::<Vec<_>>(), [&json!(folder)]);
     let limits = ["NetworkMode", "Privileged", "CpuQuota", "Memory", "MemorySwap", "PidsLimit"].map(|name| &host[name]);
     assert_eq!(json!(limits), json!(["none", false, 150_000, 256 << 20, 256 << 20, 64]));
 
-    it.broker.collect().await.unwrap();
+    it.broker.collect_garbage().await.unwrap();
     assert_eq!(it.containers().await.len(), 1, "a live run lost its container");
     it.decide(json!({ "location": { "unavailable": "its run has ended" } }));
-    it.broker.collect().await.unwrap();
+    it.broker.collect_garbage().await.unwrap();
     assert_eq!(it.containers().await, []);
 }
 

@@ -5,18 +5,18 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use super::*;
 use forgecrew_domain::environment::Resources;
 
-pub async fn the_bots_variables_are_hidden(mut bench: Bench) {
-    bench.set_variable("MODEL_KEY", "hidden-1");
-    bench.set_variable("HTTPS_PROXY", format!("http://me:{}@127.0.0.1:9", "hidden-2"));
-    bench.set_variable("PIP_INDEX_URL", "http://127.0.0.1:9/simple");
+pub(crate) async fn the_bots_variables_are_hidden(mut fixture: Fixture) {
+    fixture.set_variable("MODEL_KEY", "hidden-1");
+    fixture.set_variable("HTTPS_PROXY", format!("http://me:{}@127.0.0.1:9", "hidden-2"));
+    fixture.set_variable("PIP_INDEX_URL", "http://127.0.0.1:9/simple");
 
-    let in_setup = bench.set_up(&bench.setup(&["env"])).await.output.to_string();
-    let in_command = output(&bench.start("work", None).await, "env").await;
+    let in_setup = fixture.set_up(&fixture.setup(&["env"])).await.output.to_string();
+    let in_command = output(&fixture.start("work", None).await, "env").await;
 
     assert!(in_setup.contains("PIP_INDEX_URL=") && !in_setup.contains("hidden-"), "{in_setup}");
     assert!(!in_command.contains("PIP_INDEX_URL=") && !in_command.contains("hidden-"), "{in_command}");
     // What this process really inherited, as opposed to the variables above.
-    let ours = bench.sandboxes.host.variables("/".as_ref());
+    let ours = fixture.sandboxes.host.variables("/".as_ref());
     let set_by_shells = ["_", "HOSTNAME", "OLDPWD", "PWD", "SHLVL", "TMPDIR"];
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
         let inherited = in_command.lines().any(|line| line.starts_with(&format!("{name}=")));
@@ -24,10 +24,12 @@ pub async fn the_bots_variables_are_hidden(mut bench: Bench) {
     }
 }
 
-pub async fn other_files_are_hidden(bench: Bench) {
-    let (work, gate) = (bench.start("work", None).await, bench.start("gate", None).await);
+pub(crate) async fn other_files_are_hidden(fixture: Fixture) {
+    let work = fixture.start("work", None).await;
+    let gate = fixture.start("gate", None).await;
     output(&gate, "touch mine ~/mine /tmp/mine").await;
-    let (data, origin) = (bench.dir.path().join("data"), bench.dir.path().join("origin"));
+    let data = fixture.dir.path().join("data");
+    let origin = fixture.dir.path().join("origin");
 
     let paths =
         format!("mine ~/mine /tmp/mine ../../*-gate '{}' '{}' /run/docker.sock", data.display(), origin.display());
@@ -35,12 +37,12 @@ pub async fn other_files_are_hidden(bench: Bench) {
     assert!(!exec(&work, "test -r /etc/shadow").await.succeeded());
 }
 
-pub async fn commands_have_no_privileges(bench: Bench) {
-    let site = bench.start("work", None).await;
-    let status = output(&site, "grep -E '^(CapEff|CapPrm|NoNewPrivs)' /proc/self/status | cut -f2").await;
+pub(crate) async fn commands_have_no_privileges(fixture: Fixture) {
+    let sandbox = fixture.start("work", None).await;
+    let status = output(&sandbox, "grep -E '^(CapEff|CapPrm|NoNewPrivs)' /proc/self/status | cut -f2").await;
     assert_eq!(status, "0000000000000000\n0000000000000000\n1\n");
     assert_eq!(
-        output(&site, "[ $UID != 0 ] && for it in / /usr/bin /etc; do [ ! -w $it ] || echo $it; done").await,
+        output(&sandbox, "[ $UID != 0 ] && for it in / /usr/bin /etc; do [ ! -w $it ] || echo $it; done").await,
         ""
     );
 }
@@ -48,8 +50,8 @@ pub async fn commands_have_no_privileges(bench: Bench) {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn bubblewrap_shows_toolchains_and_nothing_else_of_home() {
-    let mut bench = Bench::new(Environment::Bubblewrap);
-    let home = bench.dir.path().to_owned();
+    let mut fixture = Fixture::new(Environment::Bubblewrap);
+    let home = fixture.dir.path().to_owned();
     let shown = [".cargo/bin/tool", ".nvm/v1/bin/node", ".nvm/v1/lib/node_modules/npm.js", ".rustup/settings.toml"];
     let hidden =
         [".cargo/credentials.toml", ".netrc", ".nvm/v1/.npmrc", ".nvm/v1/etc/npmrc", ".ssh/key", ".nvm/v1/data/db"];
@@ -59,28 +61,28 @@ async fn bubblewrap_shows_toolchains_and_nothing_else_of_home() {
         fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
     }
     symlink("v1", home.join(".nvm/current")).unwrap();
-    bench.sandboxes.root = home.join(".nvm/v1/data/sites");
+    fixture.sandboxes.root = home.join(".nvm/v1/data/sites");
     let home = home.display();
-    bench.sandboxes.host.0.clear();
-    bench.set_variable("HOME", &home);
-    bench.set_variable("PATH", format!("{home}/.cargo/bin:{home}/.nvm/current/bin:{home}:/:.:{}", bwrap_path()));
-    let site = bench.start("work", None).await;
+    fixture.sandboxes.host.0.clear();
+    fixture.set_variable("HOME", &home);
+    fixture.set_variable("PATH", format!("{home}/.cargo/bin:{home}/.nvm/current/bin:{home}:/:.:{}", bwrap_path()));
+    let sandbox = fixture.start("work", None).await;
 
-    assert_eq!(output(&site, "tool; node").await, "ran\nran\n");
-    let seen = output(&site, &format!("cd '{home}'; find . -type f -size +0 | cut -c3- | sort")).await;
+    assert_eq!(output(&sandbox, "tool; node").await, "ran\nran\n");
+    let seen = output(&sandbox, &format!("cd '{home}'; find . -type f -size +0 | cut -c3- | sort")).await;
     assert_eq!(seen.lines().collect::<Vec<_>>(), shown);
-    assert!(!exec(&site, &format!("touch '{home}/.cargo/bin/tool'")).await.succeeded());
-    site.stop().await;
+    assert!(!exec(&sandbox, &format!("touch '{home}/.cargo/bin/tool'")).await.succeeded());
+    sandbox.stop().await;
 
-    bench.set_variable("HOME", "/nonexistent");
-    assert_eq!(output(&bench.start("work", None).await, "sh $RUSTUP_HOME/settings.toml").await, "ran\n");
+    fixture.set_variable("HOME", "/nonexistent");
+    assert_eq!(output(&fixture.start("work", None).await, "sh $RUSTUP_HOME/settings.toml").await, "ran\n");
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn bubblewrap_shows_what_programs_need_and_not_the_project_above_them() {
-    let mut bench = Bench::new(Environment::Bubblewrap);
-    let home = bench.dir.path().join("home");
+    let mut fixture = Fixture::new(Environment::Bubblewrap);
+    let home = fixture.dir.path().join("home");
     let shown = [
         "app/bin/python3",
         "app/lib/python3.12/site.py",
@@ -106,22 +108,22 @@ async fn bubblewrap_shows_what_programs_need_and_not_the_project_above_them() {
     }
     let home = home.display();
     let folders = ["app/bin", "client/bin", "links", "pnpm/node_modules/.bin"].map(|name| format!("{home}/{name}"));
-    bench.sandboxes.host.0.clear();
-    bench.set_variable("HOME", &home);
-    bench.set_variable("PATH", format!("{}:{}", folders.join(":"), bwrap_path()));
-    let site = bench.start("work", None).await;
+    fixture.sandboxes.host.0.clear();
+    fixture.set_variable("HOME", &home);
+    fixture.set_variable("PATH", format!("{}:{}", folders.join(":"), bwrap_path()));
+    let sandbox = fixture.start("work", None).await;
 
-    assert_eq!(output(&site, "poetry; $RUSTUP_HOME/toolchains/own/bin/rustc").await, "ran\nran\n");
-    let seen = output(&site, &format!("cd '{home}'; find . -type f -size +0 | cut -c3- | LC_ALL=C sort")).await;
+    assert_eq!(output(&sandbox, "poetry; $RUSTUP_HOME/toolchains/own/bin/rustc").await, "ran\nran\n");
+    let seen = output(&sandbox, &format!("cd '{home}'; find . -type f -size +0 | cut -c3- | LC_ALL=C sort")).await;
     assert_eq!(seen.lines().collect::<Vec<_>>(), shown);
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn bubblewrap_ends_a_command_that_is_over_a_limit() {
-    let mut bench = Bench::new(Environment::Bubblewrap);
-    bench.confinement.resources = Resources { memory_mib: 64, processes: 32, ..Resources::default() };
-    let site = bench.start("work", None).await;
+    let mut fixture = Fixture::new(Environment::Bubblewrap);
+    fixture.confinement.resources = Resources { memory_mib: 64, processes: 32, ..Resources::default() };
+    let sandbox = fixture.start("work", None).await;
     let cases = [
         ("python3 -c 'import time; held = b\"x\" * 200_000_000; time.sleep(20)'", Exit::OutOfMemory),
         ("head -c 200M /dev/zero > /dev/shm/file; sleep 20", Exit::OutOfMemory),
@@ -133,7 +135,7 @@ async fn bubblewrap_ends_a_command_that_is_over_a_limit() {
         ),
     ];
     for (command, expected) in cases {
-        assert_eq!(exec(&site, command).await.exit, expected, "{command}");
+        assert_eq!(exec(&sandbox, command).await.exit, expected, "{command}");
     }
 }
 
@@ -142,13 +144,11 @@ fn bwrap_path() -> String {
     format!("{}:/usr/bin:/bin", bwrap.parent().unwrap().display())
 }
 
-pub async fn memory_and_processes_are_limited(mut bench: Bench) {
-    bench.confinement.resources = Resources { memory_mib: 64, processes: 32, ..Resources::default() };
-    let site = bench.start("work", None).await;
-    let (greedy, many) = (
-        "python3 -c 'b\"x\" * 200_000_000'",
-        "python3 -c 'import subprocess as s; [s.Popen([\"sleep\", \"20\"]) for _ in range(40)]'",
-    );
+pub(crate) async fn memory_and_processes_are_limited(mut fixture: Fixture) {
+    fixture.confinement.resources = Resources { memory_mib: 64, processes: 32, ..Resources::default() };
+    let sandbox = fixture.start("work", None).await;
+    let greedy = "python3 -c 'b\"x\" * 200_000_000'";
+    let many = "python3 -c 'import subprocess as s; [s.Popen([\"sleep\", \"20\"]) for _ in range(40)]'";
     let cases = [
         (greedy, Exit::OutOfMemory),
         ("kill -9 $$", Exit::Code(137)),
@@ -160,6 +160,6 @@ pub async fn memory_and_processes_are_limited(mut bench: Bench) {
         ("[ $(ls -d /proc/[0-9]* | wc -l) -lt 9 ]", Exit::Code(0)),
     ];
     for (command, expected) in cases {
-        assert_eq!(exec(&site, command).await.exit, expected, "{command}");
+        assert_eq!(exec(&sandbox, command).await.exit, expected, "{command}");
     }
 }

@@ -1,33 +1,35 @@
 //! One contract for every kind of sandbox, shown from inside it.
 
-mod afar;
 mod broker;
 mod commands;
 mod isolation;
 mod network;
+mod remote;
 mod services;
 mod setup;
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::sync::mpsc;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio::sync::{OnceCell, oneshot};
 
 use super::*;
+use crate::executor::docker::engine;
 use forgecrew_config::SandboxKind;
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
-use forgecrew_domain::environment::Source;
-use forgecrew_domain::ids::{RepoId, RepoKey, RunId};
+use forgecrew_domain::environment::{Network, Source};
+use forgecrew_domain::ids::{RepoId, RepoKey, RunId, TreeId};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::policy::{self, Context, Decision, Permit};
 use forgecrew_domain::settings::{Limits, Rules};
 use forgecrew_git::Remote;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Makes a test of each named function for each kind.
 macro_rules! contract {
@@ -38,7 +40,7 @@ macro_rules! contract {
                 #[tokio::test]
                 #[$needs]
                 async fn $test() {
-                    $module::$test(Bench::new($environment)).await;
+                    $module::$test(Fixture::new($environment)).await;
                 }
             )*
         }
@@ -49,7 +51,12 @@ macro_rules! contract {
         contract!(on_a_runner, on_runner(None), ignore = "needs bubblewrap", [$($all)*, $($isolating)*]);
         contract!(in_docker, docker(), ignore = "needs Docker", [$($all)*, $($isolating)*, $($limiting)*]);
         contract!(by_the_broker, brokered(), ignore = "needs Docker", [$($all)*, $($isolating)*, $($limiting)*]);
-        contract!(in_a_runners_docker, on_runner(Some(image())), ignore = "needs Docker", [$($isolating)*, $($limiting)*]);
+        contract!(
+            in_a_runners_docker,
+            on_runner(Some(image())),
+            ignore = "needs Docker",
+            [$($isolating)*, $($limiting)*]
+        );
     };
 }
 
@@ -62,11 +69,11 @@ contract!(
         commands::a_dropped_call_kills_all_children,
         commands::a_background_child_ends_with_its_command,
         commands::commands_die_with_the_bot,
-        commands::sites_are_replaced_and_removed,
+        commands::sandboxes_are_replaced_and_removed,
         isolation::the_bots_variables_are_hidden,
         services::a_repositorys_variables_reach_its_commands_as_they_are,
         setup::setup_can_read_the_operators_certificates,
-        setup::each_site_gets_its_own_copy,
+        setup::each_sandbox_gets_its_own_copy,
         setup::a_failure_stops_setup_and_keeps_the_last_result,
         setup::a_missing_or_stale_result_is_made_again,
         setup::the_tree_wins_over_the_result
@@ -83,7 +90,7 @@ contract!(
     limiting: [
         isolation::memory_and_processes_are_limited,
         setup::a_swapped_workspace_is_not_kept,
-        services::each_site_has_its_own_and_they_have_no_way_out
+        services::each_sandbox_has_its_own_and_they_have_no_way_out
     ]
 );
 
@@ -108,7 +115,7 @@ fn repo_key() -> RepoKey {
 }
 
 /// One run on a small repository.
-struct Bench {
+struct Fixture {
     dir: TempDir,
     sandboxes: Sandboxes,
     run: RunId,
@@ -120,10 +127,10 @@ struct Bench {
     confinement: Confinement,
     stamp: String,
     /// The broker or the runner, started with the settings as they are when it is first needed.
-    afar: OnceCell<afar::Afar>,
+    remote: OnceCell<remote::RemoteSide>,
 }
 
-impl Bench {
+impl Fixture {
     fn new(environment: Environment) -> Self {
         // Not in /tmp, which every sandbox replaces: that would hide these files by accident.
         let dir = tempfile::tempdir_in("/var/tmp").unwrap();
@@ -138,7 +145,7 @@ impl Bench {
             limits: Limits::default(),
             confinement: Confinement::default(),
             stamp: String::new(),
-            afar: OnceCell::new(),
+            remote: OnceCell::new(),
             dir,
             environment,
             mirror,
@@ -146,8 +153,8 @@ impl Bench {
         }
     }
 
-    async fn place(&self) -> SandboxTarget {
-        let order = SandboxSpec {
+    async fn target(&self) -> SandboxTarget {
+        let spec = SandboxSpec {
             run: self.run.segment(),
             repo: repo_key().segment(),
             environment: Some(self.environment.clone()),
@@ -157,19 +164,19 @@ impl Bench {
             command_seconds: self.limits.command_seconds,
             output_bytes: self.limits.output_bytes,
         };
-        let link = self.afar.get_or_init(|| afar::Afar::start(self)).await.link.clone();
+        let link = self.remote.get_or_init(|| remote::RemoteSide::start(self)).await.link.clone();
         SandboxTarget {
-            order,
+            spec,
             mirror: self.mirror.clone(),
             link: link.map(|link| runner::Link { run: self.run.clone(), ..link }),
         }
     }
 
     async fn start(&self, name: &str, setup: Option<&Setup>) -> SandboxedWorkspace {
-        self.sandboxes.start(&self.place().await, name, &self.tree, setup).await.unwrap()
+        self.sandboxes.start(&self.target().await, name, &self.tree, setup).await.unwrap()
     }
 
-    /// On a tree that is not trusted, so that its result is the run's own.
+    /// Makes a `setup` on a tree that is not trusted, so that its result is the run's own.
     fn setup(&self, commands: &[&str]) -> Setup {
         self.setup_trusting(commands, &TreeId::new("another"))
     }
@@ -181,7 +188,7 @@ impl Bench {
     }
 
     async fn set_up(&self, setup: &Setup) -> CommandOutcome {
-        self.sandboxes.set_up(&self.place().await, setup).await.unwrap().expect("an earlier result was used")
+        self.sandboxes.set_up(&self.target().await, setup).await.unwrap().expect("an earlier result was used")
     }
 
     fn workspace(&self, name: &str) -> PathBuf {
@@ -193,7 +200,7 @@ impl Bench {
     }
 
     async fn remove(&self) {
-        match self.place().await.link {
+        match self.target().await.link {
             Some(link) => link.clear().await.unwrap(),
             None => self.sandboxes.clear(self.run.as_str(), Some(&self.environment)).await.unwrap(),
         }
@@ -201,9 +208,10 @@ impl Bench {
 }
 
 /// A test's runtime ends before the tasks that would remove its containers.
-impl Drop for Bench {
+impl Drop for Fixture {
     fn drop(&mut self) {
-        let (has_containers, root) = (self.environment.image().is_some(), self.sandboxes.root.clone());
+        let has_containers = self.environment.image().is_some();
+        let root = self.sandboxes.root.clone();
         let remove =
             async move { engine::remove_all(&engine::connect().await?, &[root], repo_key().segment().as_str()).await };
         if has_containers {
@@ -230,13 +238,13 @@ fn permit(action: Action) -> Permit {
     }
 }
 
-async fn exec(site: &SandboxedWorkspace, command: &str) -> CommandOutcome {
-    site.exec(&permit(Action::Command { command: command.into(), seconds: None }), 32 * 1024).await.unwrap()
+async fn exec(sandbox: &SandboxedWorkspace, command: &str) -> CommandOutcome {
+    sandbox.exec(&permit(Action::Command { command: command.into(), seconds: None }), 32 * 1024).await.unwrap()
 }
 
-/// The output of a command that must succeed.
-async fn output(site: &SandboxedWorkspace, command: &str) -> String {
-    let outcome = exec(site, command).await;
+/// Returns the output of a command that must succeed.
+async fn output(sandbox: &SandboxedWorkspace, command: &str) -> String {
+    let outcome = exec(sandbox, command).await;
     assert!(outcome.succeeded(), "{command}: {outcome:?}");
     outcome.output.to_string()
 }
@@ -248,13 +256,14 @@ struct Pulse {
 }
 
 impl Pulse {
-    async fn of(bench: &Bench, site: &SandboxedWorkspace) -> Self {
-        output(site, "rm -f alive; mkfifo alive").await;
-        Self::at(bench.workspace("work").join("alive"))
+    async fn of(fixture: &Fixture, sandbox: &SandboxedWorkspace) -> Self {
+        output(sandbox, "rm -f alive; mkfifo alive").await;
+        Self::at(fixture.workspace("work").join("alive"))
     }
 
     fn at(path: PathBuf) -> Self {
-        let ((start, started), (end, ended)) = (oneshot::channel(), mpsc::channel());
+        let (start, started) = oneshot::channel();
+        let (end, ended) = mpsc::channel();
         std::thread::spawn(move || {
             let mut pipe = File::open(path).unwrap();
             pipe.read_exact(&mut [0]).unwrap();
@@ -267,24 +276,24 @@ impl Pulse {
 
     /// Waits for the first byte.
     async fn started(&mut self) {
-        tokio::time::timeout(PATIENCE, &mut self.started).await.expect("nothing started").unwrap();
+        tokio::time::timeout(TEST_TIMEOUT, &mut self.started).await.expect("nothing started").unwrap();
     }
 
     async fn ended(self) {
-        let ended = tokio::task::spawn_blocking(move || self.ended.recv_timeout(PATIENCE));
+        let ended = tokio::task::spawn_blocking(move || self.ended.recv_timeout(TEST_TIMEOUT));
         ended.await.unwrap().expect("a process lives on");
     }
 }
 
 #[tokio::test]
-async fn a_site_with_no_environment_executes_nothing() {
-    let bench = Bench::new(Environment::None);
-    let mut place = bench.place().await;
-    place.order.environment = None;
-    let site = bench.sandboxes.start(&place, "work", &bench.tree, None).await.unwrap();
+async fn a_sandbox_with_no_environment_executes_nothing() {
+    let fixture = Fixture::new(Environment::None);
+    let mut target = fixture.target().await;
+    target.spec.environment = None;
+    let sandbox = fixture.sandboxes.start(&target, "work", &fixture.tree, None).await.unwrap();
 
-    assert_eq!(site.workspace().list().await.unwrap(), ["README", "src/lib.py"]);
-    let result = site.exec(&permit(Action::Command { command: "true".into(), seconds: None }), 100).await;
+    assert_eq!(sandbox.workspace().list().await.unwrap(), ["README", "src/lib.py"]);
+    let result = sandbox.exec(&permit(Action::Command { command: "true".into(), seconds: None }), 100).await;
     assert!(matches!(result, Err(SandboxError::Misuse(_))));
 }
 
@@ -292,12 +301,14 @@ async fn a_site_with_no_environment_executes_nothing() {
 async fn no_silent_fallback_when_bubblewrap_is_missing_or_broken() {
     use std::os::unix::fs::symlink;
 
-    let mut bench = Bench::new(Environment::None);
-    let (bin, fails) = (bench.dir.path().join("bin"), bench.sandboxes.host.find("false").unwrap());
+    let mut fixture = Fixture::new(Environment::None);
+    let bin = fixture.dir.path().join("bin");
+    let fails = fixture.sandboxes.host.find("false").unwrap();
     fs::create_dir(&bin).unwrap();
-    bench.set_variable("PATH", bin.display());
+    fixture.set_variable("PATH", bin.display());
     let check = async |expected: &str| {
-        let error = bench.sandboxes.choose(Mode::Host, SandboxKind::Bubblewrap, &Wanted::default()).await.unwrap_err();
+        let error =
+            fixture.sandboxes.choose(Mode::Host, SandboxKind::Bubblewrap, &Wanted::default()).await.unwrap_err();
         assert!(error.to_string().contains(expected) && !error.is_transient(), "{error}");
     };
 
@@ -311,25 +322,26 @@ async fn no_silent_fallback_when_bubblewrap_is_missing_or_broken() {
 async fn auto_prefers_a_set_image_then_bubblewrap_then_a_proposed_image() {
     use forgecrew_domain::failure::Diagnosis;
 
-    let (mut bench, image) = (Bench::new(Environment::None), image());
-    let auto = async |bench: &Bench, set: Option<&String>, proposed: Option<&String>| {
+    let mut fixture = Fixture::new(Environment::None);
+    let image = image();
+    let auto = async |fixture: &Fixture, set: Option<&String>, proposed: Option<&String>| {
         let wanted = Wanted {
             image: set.cloned(),
             fallback: proposed.map(|it| (it.clone(), Source::Proposed)),
             ..Wanted::default()
         };
-        bench.sandboxes.choose(Mode::Host, SandboxKind::Auto, &wanted).await.map(|(environment, _)| environment)
+        fixture.sandboxes.choose(Mode::Host, SandboxKind::Auto, &wanted).await.map(|(environment, _)| environment)
     };
 
-    assert_eq!(auto(&bench, Some(&image), None).await.unwrap(), docker());
-    assert_eq!(auto(&bench, None, Some(&image)).await.unwrap(), Environment::Bubblewrap);
-    assert!(matches!(bench.sandboxes.diagnose().await[..], [Diagnosis::Good(_), Diagnosis::Warning { .. }, ..]));
+    assert_eq!(auto(&fixture, Some(&image), None).await.unwrap(), docker());
+    assert_eq!(auto(&fixture, None, Some(&image)).await.unwrap(), Environment::Bubblewrap);
+    assert!(matches!(fixture.sandboxes.diagnose().await[..], [Diagnosis::Good(_), Diagnosis::Warning { .. }, ..]));
 
-    bench.set_variable("PATH", bench.dir.path().display().to_string());
-    assert_eq!(auto(&bench, None, Some(&image)).await.unwrap(), docker());
-    assert!(matches!(auto(&bench, None, None).await, Err(SandboxError::NoSandbox { .. })));
-    assert!(matches!(bench.sandboxes.diagnose().await[..], [Diagnosis::Warning { .. }, Diagnosis::Good(_), ..]));
+    fixture.set_variable("PATH", fixture.dir.path().display().to_string());
+    assert_eq!(auto(&fixture, None, Some(&image)).await.unwrap(), docker());
+    assert!(matches!(auto(&fixture, None, None).await, Err(SandboxError::NoSandbox { .. })));
+    assert!(matches!(fixture.sandboxes.diagnose().await[..], [Diagnosis::Warning { .. }, Diagnosis::Good(_), ..]));
 
-    bench.sandboxes.config.image = Some(image.clone());
-    assert_eq!(auto(&bench, None, None).await.unwrap(), docker());
+    fixture.sandboxes.config.image = Some(image.clone());
+    assert_eq!(auto(&fixture, None, None).await.unwrap(), docker());
 }

@@ -2,7 +2,7 @@
 
 use axum::extract::Request;
 
-use super::afar::serve;
+use super::remote::serve;
 use super::*;
 
 /// Prints what a URL gives through the proxy, which it must use even for loopback.
@@ -29,41 +29,41 @@ fn fetch(way: &str, target: &str) -> String {
     format!("set -- {way} {target}; {FETCH}")
 }
 
-async fn is_cut_off(site: &SandboxedWorkspace, target: &str) {
-    assert!(exec(site, &format!("echo > /dev/tcp/{}", target.replace(':', "/"))).await.output.contains("refused"));
-    assert_eq!(exec(site, "tail -n +2 /proc/net/route | grep -v ^lo").await.output.as_str(), "");
+async fn is_cut_off(sandbox: &SandboxedWorkspace, target: &str) {
+    assert!(exec(sandbox, &format!("echo > /dev/tcp/{}", target.replace(':', "/"))).await.output.contains("refused"));
+    assert_eq!(exec(sandbox, "tail -n +2 /proc/net/route | grep -v ^lo").await.output.as_str(), "");
 }
 
-pub async fn commands_have_none(mut bench: Bench) {
+pub(crate) async fn commands_have_none(mut fixture: Fixture) {
     let listed = listener().await;
-    bench.sandboxes.config.private_hosts = vec![listed.parse().unwrap()];
-    let site = bench.start("work", Some(&bench.setup(&["true"]))).await;
+    fixture.sandboxes.config.private_hosts = vec![listed.parse().unwrap()];
+    let sandbox = fixture.start("work", Some(&fixture.setup(&["true"]))).await;
 
-    is_cut_off(&site, &listed).await;
-    is_cut_off(&site, "127.0.0.1:13128").await;
-    assert_eq!(output(&site, "env | grep -i proxy; find /sandbox -type s").await, "");
+    is_cut_off(&sandbox, &listed).await;
+    is_cut_off(&sandbox, "127.0.0.1:13128").await;
+    assert_eq!(output(&sandbox, "env | grep -i proxy; find /sandbox -type s").await, "");
 }
 
-pub async fn setup_and_egress_have_only_the_proxy(mut bench: Bench) {
+pub(crate) async fn setup_and_egress_have_only_the_proxy(mut fixture: Fixture) {
     let [listed, unlisted, unwanted] = [listener().await, listener().await, listener().await];
-    bench.sandboxes.config.private_hosts = [&listed, &unwanted].map(|it| it.parse().unwrap()).into();
-    bench.confinement.hosts = Some([&listed, &unlisted].map(|it| it.parse().unwrap()).into());
-    bench.confinement.network = Network::Egress;
+    fixture.sandboxes.config.private_hosts = [&listed, &unwanted].map(|it| it.parse().unwrap()).into();
+    fixture.confinement.hosts = Some([&listed, &unlisted].map(|it| it.parse().unwrap()).into());
+    fixture.confinement.network = Network::Egress;
 
-    let in_setup = bench.set_up(&bench.setup(&[&fetch("plain", &listed), &fetch("tunnel", &listed)])).await;
+    let in_setup = fixture.set_up(&fixture.setup(&[&fetch("plain", &listed), &fetch("tunnel", &listed)])).await;
     assert_eq!(in_setup.output.matches("\n200 got /page\n").count(), 2, "{in_setup:?}");
 
-    let site = bench.start("work", None).await;
-    is_cut_off(&site, &listed).await;
-    assert_eq!(output(&site, &fetch("tunnel", &listed)).await, "200 got /page\n");
+    let sandbox = fixture.start("work", None).await;
+    is_cut_off(&sandbox, &listed).await;
+    assert_eq!(output(&sandbox, &fetch("tunnel", &listed)).await, "200 got /page\n");
     assert_eq!(
-        output(&site, &fetch("tunnel", &unlisted)).await,
+        output(&sandbox, &fetch("tunnel", &unlisted)).await,
         format!(
             "Tunnel connection failed: 403 Forbidden\n[forgecrew's proxy: {unlisted} was refused, as its address is \
              private, and not in `private_hosts` under `[sandbox]` in forgecrew.toml.]\n"
         )
     );
-    let refused = output(&site, &fetch("plain", &unwanted)).await;
+    let refused = output(&sandbox, &fetch("plain", &unwanted)).await;
     assert!(refused.starts_with("403 ") && refused.contains("`hosts` under `[environment]`"), "{refused}");
 }
 
@@ -72,12 +72,12 @@ pub async fn setup_and_egress_have_only_the_proxy(mut bench: Bench) {
 async fn the_machines_own_proxy_is_used_and_its_login_stays_outside() {
     let echo = async |request: Request| format!("{} {:?}", request.uri(), request.headers()["proxy-authorization"]);
     let upstream = serve(axum::Router::new().fallback(echo)).await.replace("//", "//me:word@");
-    let mut bench = Bench::new(Environment::Bubblewrap);
-    bench.sandboxes.host.0.retain(|name, _| !name.to_lowercase().ends_with("_proxy"));
-    bench.set_variable("http_proxy", upstream);
-    bench.sandboxes.config.private_hosts = vec!["127.0.0.2".parse().unwrap()];
+    let mut fixture = Fixture::new(Environment::Bubblewrap);
+    fixture.sandboxes.host.0.retain(|name, _| !name.to_lowercase().ends_with("_proxy"));
+    fixture.set_variable("http_proxy", upstream);
+    fixture.sandboxes.config.private_hosts = vec!["127.0.0.2".parse().unwrap()];
 
-    let outcome = bench.set_up(&bench.setup(&[&fetch("plain", "127.0.0.2:9"), "env"])).await;
+    let outcome = fixture.set_up(&fixture.setup(&[&fetch("plain", "127.0.0.2:9"), "env"])).await;
 
     assert!(outcome.output.contains("200 http://127.0.0.2:9/page \"Basic bWU6d29yZA==\""), "{outcome:?}");
     assert!(!outcome.output.contains("word"), "{outcome:?}");
@@ -87,7 +87,7 @@ async fn the_machines_own_proxy_is_used_and_its_login_stays_outside() {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn a_port_that_the_sandbox_makes_blocking_holds_nothing_up() {
-    let bench = Bench::new(Environment::Bubblewrap);
+    let fixture = Fixture::new(Environment::Bubblewrap);
     let script = r#"python3 -c '
 import socket, time
 port, line = socket.create_server(("127.0.0.1", 0)), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
@@ -99,7 +99,7 @@ caller = socket.create_connection(port.getsockname())
 caller.sendall(b"CONNECT 127.0.0.1:9 HTTP/1.1\r\n\r\n")
 print(caller.recv(12))'"#;
 
-    let outcome = bench.set_up(&bench.setup(&[script])).await;
+    let outcome = fixture.set_up(&fixture.setup(&[script])).await;
 
     assert!(outcome.output.contains("b'HTTP/1.1 403'"), "{outcome:?}");
 }

@@ -6,18 +6,18 @@ use bollard::query_parameters::ListContainersOptions;
 use super::*;
 use forgecrew_domain::environment::Service;
 
-pub async fn a_repositorys_variables_reach_its_commands_as_they_are(mut bench: Bench) {
+pub(crate) async fn a_repositorys_variables_reach_its_commands_as_they_are(mut fixture: Fixture) {
     const VALUE: &str = "it's $HOME `id`\n;";
-    bench.confinement.variables.insert("ODD".into(), VALUE.into());
-    let setup = bench.setup(&[r#"printf %s "$ODD" > seen"#]);
-    let site = bench.start("work", Some(&setup)).await;
-    assert_eq!(output(&site, r#"cat seen; printf %s "$ODD""#).await, VALUE.repeat(2));
+    fixture.confinement.variables.insert("ODD".into(), VALUE.into());
+    let setup = fixture.setup(&[r#"printf %s "$ODD" > seen"#]);
+    let sandbox = fixture.start("work", Some(&setup)).await;
+    assert_eq!(output(&sandbox, r#"cat seen; printf %s "$ODD""#).await, VALUE.repeat(2));
 }
 
-pub async fn each_site_has_its_own_and_they_have_no_way_out(mut bench: Bench) {
+pub(crate) async fn each_sandbox_has_its_own_and_they_have_no_way_out(mut fixture: Fixture) {
     const START: &str = "mkdir /srv/s && cd /srv/s && echo $WORD $(ls /sys/class/net) $(ls /sandbox 2>/dev/null) > facts && \
                          cat /proc/sys/kernel/random/uuid > id && sleep 1 && exec python3 -m http.server 80";
-    bench.confinement.services.push(Service {
+    fixture.confinement.services.push(Service {
         name: "web".parse().unwrap(),
         image: image(),
         env: [("WORD".into(), "hello".into())].into(),
@@ -30,7 +30,8 @@ pub async fn each_site_has_its_own_and_they_have_no_way_out(mut bench: Bench) {
         format!("python3 -c 'import urllib.request as r; print(r.urlopen(\"{url}\").read().decode(), end=\"\")'")
     };
 
-    let (work, gate) = (bench.start("work", None).await, bench.start("gate", None).await);
+    let work = fixture.start("work", None).await;
+    let gate = fixture.start("gate", None).await;
 
     assert_eq!(output(&work, &get("http://web/facts")).await, "hello lo\n");
     let id = output(&work, &get("http://localhost/id")).await;
@@ -38,11 +39,12 @@ pub async fn each_site_has_its_own_and_they_have_no_way_out(mut bench: Bench) {
     assert_eq!(output(&work, &get("http://localhost/id")).await, id, "it did not outlast a command");
     work.stop().await;
     gate.stop().await;
-    let left = engine::list(&engine::connect().await.unwrap(), std::slice::from_ref(&bench.sandboxes.root), None).await;
+    let left =
+        engine::list(&engine::connect().await.unwrap(), std::slice::from_ref(&fixture.sandboxes.root), None).await;
     assert_eq!(left.unwrap(), []);
 }
 
-/// As when a service fails to start: its containers are dropped, and then its site is cleared.
+/// This happens when a service fails to start: its containers are dropped, and then its sandbox is cleared.
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn each_of_two_removals_ends_only_when_the_container_is_gone() {

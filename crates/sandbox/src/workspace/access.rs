@@ -12,31 +12,31 @@ use rustix::fs::OFlags;
 use super::{Content, MAX_FILE_BYTES, Result, WorkspaceError};
 use forgecrew_git::paths::{self, Unresolved};
 
-pub struct Root {
+pub(crate) struct WorkspaceRoot {
     pub dir: Dir,
 }
 
-impl Root {
-    /// Where a path leads, once its links are followed. The root itself is the empty path.
-    pub fn resolve(&self, path: &Path) -> Result<PathBuf> {
+impl WorkspaceRoot {
+    /// Returns where a path leads, once its links are followed. The root itself is the empty path.
+    pub(crate) fn resolve(&self, path: &Path) -> Result<PathBuf> {
         paths::resolve(path, |link| self.dir.read_link_contents(link).ok()).map_err(|reason| match reason {
             Unresolved::Outside => WorkspaceError::Outside(shown(path)),
             Unresolved::Loop => WorkspaceError::LinkLoop(shown(path)),
         })
     }
 
-    pub fn links_out(&self) -> Vec<String> {
+    pub(crate) fn links_out(&self) -> Vec<String> {
         let links = self.descendants(Path::new("")).into_iter().filter(|(_, kind)| kind.is_symlink());
         let out = links.filter(|(link, _)| matches!(self.resolve(link), Err(WorkspaceError::Outside(_))));
         out.map(|(link, _)| shown(&link)).collect()
     }
 
-    pub fn kind(&self, path: &Path) -> Result<FileType> {
+    pub(crate) fn kind(&self, path: &Path) -> Result<FileType> {
         Ok(self.dir.symlink_metadata(or_dot(path)).map_err(failed(path))?.file_type())
     }
 
-    /// A folder's entries, in order.
-    pub fn children(&self, folder: &Path) -> Result<Vec<(OsString, FileType)>> {
+    /// Lists a folder's entries, in order.
+    pub(crate) fn children(&self, folder: &Path) -> Result<Vec<(OsString, FileType)>> {
         let mut children = Vec::new();
         for entry in self.dir.read_dir(or_dot(folder)).map_err(failed(folder))? {
             let entry = entry.map_err(failed(folder))?;
@@ -49,35 +49,40 @@ impl Root {
         Ok(children)
     }
 
-    /// Everything below `folder` but folders, ignored or not. Unreadable folders are passed over.
-    pub fn descendants(&self, folder: &Path) -> Vec<(PathBuf, FileType)> {
+    /// Lists everything below `folder` but folders, ignored or not. Unreadable folders are passed over.
+    pub(crate) fn descendants(&self, folder: &Path) -> Vec<(PathBuf, FileType)> {
         let mut found = Vec::new();
         let mut pending = vec![folder.to_owned()];
         while let Some(folder) = pending.pop() {
             for (name, kind) in self.children(&folder).unwrap_or_default() {
-                if kind.is_dir() { pending.push(folder.join(name)) } else { found.push((folder.join(name), kind)) }
+                if kind.is_dir() {
+                    pending.push(folder.join(name));
+                } else {
+                    found.push((folder.join(name), kind));
+                }
             }
         }
         found.sort_by(|(a, _), (b, _)| a.cmp(b));
         found
     }
 
-    pub fn content(&self, path: &Path) -> Result<Content> {
+    pub(crate) fn content(&self, path: &Path) -> Result<Content> {
         let path = self.resolve(path)?;
         if !self.kind(&path)?.is_dir() {
             return self.read(&path, MAX_FILE_BYTES).map(Content::File);
         }
         let names = self.children(&path)?.into_iter().map(|(name, kind)| {
-            let target = kind.is_symlink().then(|| self.dir.read_link_contents(path.join(&name)).ok()).flatten();
-            match target {
-                Some(target) => format!("{} -> {}", name.display(), target.display()),
-                None => format!("{}{}", name.display(), if kind.is_dir() { "/" } else { "" }),
+            if kind.is_symlink()
+                && let Ok(target) = self.dir.read_link_contents(path.join(&name))
+            {
+                return format!("{} -> {}", name.display(), target.display());
             }
+            format!("{}{}", name.display(), if kind.is_dir() { "/" } else { "" })
         });
         Ok(Content::Folder(names.collect()))
     }
 
-    pub fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
+    pub(crate) fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
         let (file, size) = self.open(path, OpenOptions::new().read(true))?;
         if size > max_bytes {
             return Err(WorkspaceError::FileTooLarge { path: shown(path), size });
@@ -88,9 +93,12 @@ impl Root {
     }
 
     /// Returns whether the file is new.
-    pub fn write(&self, path: &Path, content: &[u8]) -> Result<bool> {
+    pub(crate) fn write(&self, path: &Path, content: &[u8]) -> Result<bool> {
         let created = match self.kind(path) {
-            Ok(kind) => require_file(path, kind).map(|()| false)?,
+            Ok(kind) => {
+                require_file(path, kind)?;
+                false
+            }
             Err(_) => true,
         };
         let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !self.dir.exists(or_dot(folder))).collect();
@@ -106,7 +114,7 @@ impl Root {
     }
 
     /// Makes each part of the path a real folder, in place of any file or link that is there.
-    pub fn make_folder(&self, path: &Path) -> Result<()> {
+    pub(crate) fn make_folder(&self, path: &Path) -> Result<()> {
         let mut folder = PathBuf::new();
         for name in path {
             folder.push(name);
@@ -128,7 +136,7 @@ impl Root {
         create().map_err(failed(folder))
     }
 
-    /// A regular file and its size.
+    /// Opens a file, and returns it with its size. Anything but a regular file is refused.
     fn open(&self, path: &Path, options: &mut OpenOptions) -> Result<(File, u64)> {
         let file = self.dir.open_with(path, without_waiting(options)).map_err(failed(path))?;
         let metadata = file.metadata().map_err(failed(path))?;
@@ -152,10 +160,12 @@ fn without_waiting(options: &mut OpenOptions) -> &OpenOptions {
 }
 
 fn require_file(path: &Path, kind: FileType) -> Result<()> {
-    match kind {
-        _ if kind.is_file() => Ok(()),
-        _ if kind.is_dir() => Err(WorkspaceError::IsFolder(shown(path))),
-        _ => Err(WorkspaceError::Special(shown(path))),
+    if kind.is_file() {
+        Ok(())
+    } else if kind.is_dir() {
+        Err(WorkspaceError::IsFolder(shown(path)))
+    } else {
+        Err(WorkspaceError::Special(shown(path)))
     }
 }
 
@@ -163,11 +173,11 @@ fn or_dot(path: &Path) -> &Path {
     if path.as_os_str().is_empty() { Path::new(".") } else { path }
 }
 
-pub fn shown(path: &Path) -> String {
+pub(crate) fn shown(path: &Path) -> String {
     or_dot(path).to_string_lossy().into_owned()
 }
 
-pub fn failed(path: &Path) -> impl FnOnce(io::Error) -> WorkspaceError {
+pub(crate) fn failed(path: &Path) -> impl FnOnce(io::Error) -> WorkspaceError {
     move |error| match error.kind() {
         ErrorKind::NotFound => WorkspaceError::NotFound(shown(path)),
         ErrorKind::NotADirectory => WorkspaceError::BelowFile(shown(path)),

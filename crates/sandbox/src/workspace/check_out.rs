@@ -13,24 +13,24 @@ use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt, Permi
 use git2::Oid;
 
 use super::Result;
-use super::access::{Root, failed, shown};
-use super::checkpoint::{Record, Snapshot, Stamp, file_system_time};
+use super::access::{WorkspaceRoot, failed, shown};
+use super::checkpoint::{FileRecord, FileStamp, Snapshot, file_system_time};
 use forgecrew_domain::ids::TreeId;
 use forgecrew_git::attributes::Attributes;
 use forgecrew_git::lfs::Pointer;
 use forgecrew_git::paths::is_git_name;
 use forgecrew_git::{Conversion, ConvertedFile, Entry, Mirror, Mode, RepoError};
 
-const MOST_THREADS: usize = 4;
+const MAX_THREADS: usize = 4;
 const FILES_WORTH_A_THREAD: usize = 500;
-/// How far converted files are dated back. Git compares whole seconds.
+/// Converted files are dated back this far, so that git, which compares whole seconds, finds them older than its index.
 const BACKDATING: Duration = Duration::from_secs(2);
 
 /// One repository's files in a workspace: the project's own, or a submodule's.
-pub struct Checkout {
+pub(crate) struct Checkout {
     pub mirror: Mirror,
     pub snapshot: Snapshot,
-    /// The one that was checked out.
+    /// The tree that was checked out.
     tree: TreeId,
     /// The time that converted files are given.
     converted_at: SystemTime,
@@ -45,20 +45,21 @@ struct Rendered {
     is_converted: bool,
 }
 
-struct Written {
+struct CheckedOutFile {
     metadata: Metadata,
     on_disk: Oid,
     is_converted: bool,
 }
 
 impl Checkout {
-    /// `root` is empty. Also gives the files that the workspace's git has to be told of.
-    pub fn create(root: &Root, mirror: &Mirror, tree: &TreeId) -> Result<(Self, Vec<ConvertedFile>)> {
+    /// Writes `tree` into the empty `root`. Also returns the converted files, which its git has to be told of.
+    pub(crate) fn create(root: &WorkspaceRoot, mirror: &Mirror, tree: &TreeId) -> Result<(Self, Vec<ConvertedFile>)> {
         let entries = mirror.entries(tree)?;
         refuse_bad_names(&entries)?;
-        let (attributes, listed) = (mirror.attributes(&entries)?, Vec::from_iter(&entries));
+        let attributes = mirror.attributes(&entries)?;
+        let listed = Vec::from_iter(&entries);
         let converted_at = SystemTime::now() - BACKDATING;
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let written = thread::scope(|scope| {
             let parts = listed.chunks(listed.len().div_ceil(threads).max(FILES_WORTH_A_THREAD));
             let writers: Vec<_> =
@@ -69,32 +70,35 @@ impl Checkout {
                 .collect::<Result<Vec<_>>>()
         })?;
         let now = file_system_time(root);
-        let (mut files, mut converted) = (Vec::with_capacity(entries.len()), Vec::new());
+        let mut files = Vec::with_capacity(entries.len());
+        let mut converted = Vec::new();
         for ((path, entry), written) in entries.into_iter().zip(written.into_iter().flatten()) {
-            let Written { metadata, on_disk, is_converted } = written;
+            let CheckedOutFile { metadata, on_disk, is_converted } = written;
             let size = metadata.len();
             if is_converted {
                 converted.push(ConvertedFile { path: path.clone(), blob: entry.id, size, modified: metadata.mtime() });
             }
-            files.push((path, Record { entry, on_disk, size, stamp: Stamp::settled(&metadata, now) }));
+            files.push((path, FileRecord { entry, on_disk, size, stamp: FileStamp::settled(&metadata, now) }));
         }
         let snapshot = Snapshot { tree: tree.clone(), files: files.into_iter().collect() };
         Ok((Self { mirror: mirror.clone(), snapshot, tree: tree.clone(), converted_at }, converted))
     }
 
-    /// Puts the files back as they were checked out. Those that still are so keep their time, on which builds rely.
-    pub fn restore(&mut self, root: &Root) -> Result<()> {
+    /// Puts the files back as they were checked out. Unchanged ones keep their times, on which builds rely.
+    pub(crate) fn restore(&mut self, root: &WorkspaceRoot) -> Result<()> {
         let entries = self.mirror.entries(&self.tree)?;
-        let (attributes, content_of) = (self.mirror.attributes(&entries)?, self.mirror.contents()?);
+        let attributes = self.mirror.attributes(&entries)?;
+        let content_of = self.mirror.contents()?;
         let now = file_system_time(root);
         let mut files = BTreeMap::new();
         let mut last_folder = None;
         for (path, entry) in &entries {
-            if std::mem::replace(&mut last_folder, path.parent()) != path.parent() {
+            if last_folder != path.parent() {
+                last_folder = path.parent();
                 root.make_folder(path.parent().unwrap_or(Path::new("")))?;
             }
             let found = root.dir.symlink_metadata(path).ok();
-            let stamp = found.as_ref().and_then(|metadata| Stamp::settled(metadata, now));
+            let stamp = found.as_ref().and_then(|metadata| FileStamp::settled(metadata, now));
             if let Some(record) = self.snapshot.files.get(path)
                 && record.entry == *entry
                 && stamp.is_some()
@@ -110,13 +114,13 @@ impl Checkout {
                 self.replace(root, path, entry.mode, &rendered)?;
             }
             let size = rendered.content.len() as u64;
-            files.insert(path.clone(), Record { entry: *entry, on_disk: rendered.on_disk, size, stamp: None });
+            files.insert(path.clone(), FileRecord { entry: *entry, on_disk: rendered.on_disk, size, stamp: None });
         }
         self.snapshot = Snapshot { tree: self.tree.clone(), files };
         Ok(())
     }
 
-    fn replace(&self, root: &Root, path: &Path, mode: Mode, rendered: &Rendered) -> Result<()> {
+    fn replace(&self, root: &WorkspaceRoot, path: &Path, mode: Mode, rendered: &Rendered) -> Result<()> {
         match root.kind(path) {
             Ok(kind) if kind.is_dir() => root.dir.remove_dir_all(path).map_err(failed(path))?,
             Ok(_) => root.dir.remove_file(path).map_err(failed(path))?,
@@ -139,8 +143,10 @@ fn refuse_bad_names(entries: &BTreeMap<PathBuf, Entry>) -> Result<()> {
     let mut last_folder = None;
     for path in entries.keys() {
         let plain = path.components().all(|part| matches!(part, Component::Normal(name) if !is_git_name(name)));
-        let is_in_another = std::mem::replace(&mut last_folder, path.parent()) != path.parent();
-        if !plain || (is_in_another && path.ancestors().skip(1).any(|folder| entries.contains_key(folder))) {
+        let is_first_in_folder = last_folder != path.parent();
+        last_folder = path.parent();
+        // A name that is both a folder and an entry could be a link, through which later files would be written.
+        if !plain || (is_first_in_folder && path.ancestors().skip(1).any(|folder| entries.contains_key(folder))) {
             return Err(RepoError::BadName(shown(path)).into());
         }
     }
@@ -164,35 +170,41 @@ fn render(
     if conversion == Conversion::default() {
         return Ok(as_stored(stored));
     }
-    let content = match Pointer::parse(&stored).filter(|_| conversion.is_lfs) {
+    let pointer = if conversion.is_lfs { Pointer::parse(&stored) } else { None };
+    let content = match pointer {
         Some(pointer) => mirror.lfs_object(&pointer)?.unwrap_or_else(|| stored.clone()),
         None => conversion.to_workspace(&stored, entry.id).into_owned(),
     };
     if content != stored {
         return Ok(Rendered { on_disk: Entry::hash(entry.mode, &content)?.id, content, is_converted: true });
     }
-    // It may have been committed against its attributes.
+    // A file that was committed against its attributes would change if it were added again.
     let is_converted = *conversion.to_repository(&content, || stored.clone()) != *stored;
     Ok(Rendered { is_converted, ..as_stored(content) })
 }
 
 fn write_out(
-    root: &Root,
+    root: &WorkspaceRoot,
     mirror: &Mirror,
     attributes: &Attributes,
     entries: &[(&PathBuf, &Entry)],
     converted_at: SystemTime,
-) -> Result<Vec<Written>> {
-    let (content_of, mut written) = (mirror.contents()?, Vec::with_capacity(entries.len()));
+) -> Result<Vec<CheckedOutFile>> {
+    let content_of = mirror.contents()?;
+    let mut written = Vec::with_capacity(entries.len());
     for neighbours in entries.chunk_by(|(one, _), (other, _)| one.parent() == other.parent()) {
-        let place = Path::new(".").join(neighbours[0].0.parent().unwrap_or(Path::new("")));
-        let folder =
-            root.dir.create_dir_all(&place).and_then(|()| root.dir.open_dir(&place)).map_err(failed(&place))?;
+        let folder_path = Path::new(".").join(neighbours[0].0.parent().unwrap_or(Path::new("")));
+        let folder = root
+            .dir
+            .create_dir_all(&folder_path)
+            .and_then(|()| root.dir.open_dir(&folder_path))
+            .map_err(failed(&folder_path))?;
         for (path, entry) in neighbours {
             let Rendered { content, on_disk, is_converted } = render(mirror, attributes, &content_of, path, entry)?;
-            let (name, modified) = (path.file_name().unwrap_or_default(), is_converted.then_some(converted_at));
+            let name = path.file_name().unwrap_or_default();
+            let modified = if is_converted { Some(converted_at) } else { None };
             let metadata = create(&folder, name, entry.mode, &content, modified).map_err(failed(path))?;
-            written.push(Written { metadata, on_disk, is_converted });
+            written.push(CheckedOutFile { metadata, on_disk, is_converted });
         }
     }
     Ok(written)
@@ -226,7 +238,7 @@ fn permissions(mode: Mode) -> u32 {
 }
 
 /// Whether what is at `path` has this mode and content.
-fn holds(root: &Root, path: &Path, metadata: &Metadata, mode: Mode, content: &[u8]) -> bool {
+fn holds(root: &WorkspaceRoot, path: &Path, metadata: &Metadata, mode: Mode, content: &[u8]) -> bool {
     if mode == Mode::Link {
         return root.dir.read_link_contents(path).is_ok_and(|target| target.as_os_str().as_bytes() == content);
     }

@@ -13,21 +13,21 @@ use serde::{Deserialize, Serialize};
 
 pub use folder::Folder;
 
-use super::as_base64;
+use crate::as_base64;
 use forgecrew_domain::ids::TreeId;
 use forgecrew_git::RepoError;
 
 /// The most that one checkpoint may add, counted as the whole size of each new or changed file.
-pub const MAX_CHECKPOINT_BYTES: u64 = 50_000_000;
+pub(crate) const MAX_CHECKPOINT_BYTES: u64 = 50_000_000;
 /// The largest file that is read or searched.
 pub const MAX_FILE_BYTES: u64 = 10_000_000;
 
 type Result<T> = std::result::Result<T, WorkspaceError>;
 
-/// `Workspace::links_out` for a folder that is not one of ours.
+/// Works like `Workspace::links_out`, for a folder that is not one of ours.
 pub fn links_out(folder: &std::path::Path) -> std::io::Result<Vec<String>> {
     let dir = cap_std::fs::Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
-    Ok(access::Root { dir }.links_out())
+    Ok(access::WorkspaceRoot { dir }.links_out())
 }
 
 #[async_trait]
@@ -35,40 +35,43 @@ pub trait Workspace: Send + Sync {
     async fn read(&self, path: &str) -> Result<Content>;
     /// Creates missing folders, and keeps an existing file's mode.
     async fn write(&self, path: &str, content: Vec<u8>) -> Result<Written>;
-    /// The files that a checkpoint would hold, in order.
+    /// Lists the files that a checkpoint would hold, in order.
     async fn list(&self) -> Result<Vec<String>>;
     async fn search(&self, query: Query) -> Result<Matches>;
-    /// `None` if nothing has changed since the last one. Each builds on the one before, so a caller
-    /// that does not store a checkpoint, or stops waiting for it, must give up the workspace.
+    /// Saves the files as a new tree, or returns `None` if nothing has changed since the last checkpoint.
+    ///
+    /// Each checkpoint builds on the one before, so a caller that does not store one, or stops waiting for it, must
+    /// give up the workspace.
     async fn checkpoint(&self) -> Result<Option<Checkpoint>>;
-    /// The symbolic links that lead outside, ignored ones included.
+    /// Lists the symbolic links that lead outside, ignored ones included.
     async fn links_out(&self) -> Result<Vec<String>>;
-    /// The files that a checkpoint leaves out only because a `.gitignore` says so, and not what `setup` made, caches or
-    /// installed packages. The shallowest come first, and there are at most 2,000.
+    /// Lists the files that a checkpoint leaves out only because a `.gitignore` says so, and not what `setup` made,
+    /// caches or installed packages. The shallowest come first, and there are at most 2,000.
     async fn ignored_files(&self) -> Result<Vec<String>>;
-    /// Fails once it is lost, which is nothing that an agent should hear from a tool.
+    /// Fails once the workspace is lost. That is for the engine to handle, and no error for a tool to show an agent.
     fn check(&self) -> Result<()>;
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Content {
     File(#[serde(with = "as_base64")] Vec<u8>),
-    /// Names in order. A folder's ends in `/`, and a link's in ` -> target`.
+    /// The folder's names, in order. A folder's ends in `/`, and a link's in ` -> target`.
     Folder(Vec<String>),
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Written {
     pub created: bool,
-    pub left_out: Option<LeftOut>,
+    #[serde(rename = "left_out")]
+    pub exclusion: Option<ExclusionReason>,
 }
 
 /// Why checkpoints do not hold a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum LeftOut {
+pub enum ExclusionReason {
     Ignored,
-    /// A cache or installed packages.
-    Dropping,
+    #[serde(rename = "Dropping")]
+    CacheOrPackages,
     MadeBySetup,
     InSubmodule,
 }
@@ -129,7 +132,7 @@ pub enum WorkspaceError {
     Special(String),
     #[error("`{path}` has {}, more than the {} that a file tool handles", amount(*size), amount(MAX_FILE_BYTES))]
     FileTooLarge { path: String, size: u64 },
-    /// It is in a submodule that could not be had, or is an LFS pointer. The text is whole sentences.
+    /// The path is in a submodule that could not be had, or is an LFS pointer. The text is whole sentences.
     #[error("{0}")]
     Unavailable(String),
     #[error("{0}")]
@@ -147,7 +150,7 @@ pub enum WorkspaceError {
     Io { path: String, error: String },
     #[error("{0}")]
     Repo(String),
-    /// It is on a runner that has gone.
+    /// The workspace is on a runner that has gone, or a command has replaced its folder.
     #[error("{0}")]
     Lost(String),
 }
@@ -166,10 +169,13 @@ fn amount(bytes: u64) -> String {
 }
 
 fn largest(files: &[(String, u64)]) -> String {
-    const NAMED: usize = 5;
-    let named = files.iter().take(NAMED).map(|(path, size)| format!("`{path}` ({})", amount(*size)));
-    let others = (files.len() > NAMED).then(|| format!("and {} more", files.len() - NAMED));
-    named.chain(others).collect::<Vec<_>>().join(", ")
+    const MAX_NAMED: usize = 5;
+    let mut parts: Vec<_> =
+        files.iter().take(MAX_NAMED).map(|(path, size)| format!("`{path}` ({})", amount(*size))).collect();
+    if files.len() > MAX_NAMED {
+        parts.push(format!("and {} more", files.len() - MAX_NAMED));
+    }
+    parts.join(", ")
 }
 
 #[cfg(test)]

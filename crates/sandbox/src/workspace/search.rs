@@ -6,19 +6,19 @@ use cap_std::fs::FileType;
 use ignore::gitignore::GitignoreBuilder;
 use regex::RegexBuilder;
 
-use super::access::{Root, shown};
+use super::access::{WorkspaceRoot, shown};
 use super::{Hit, MAX_FILE_BYTES, Matches, Query, Result, WorkspaceError};
 use forgecrew_domain::decoding::{lossy_text_of, text_of};
 use forgecrew_git::is_binary;
 use forgecrew_git::paths::is_git_name;
 
-/// How much of a long line is kept, in bytes, and how much of that comes before the match.
-const EXCERPT: usize = 240;
-const LEAD: usize = 80;
+/// A long line is cut down to an excerpt of this size around the match.
+const EXCERPT_BYTES: usize = 240;
+const BYTES_BEFORE_MATCH: usize = 80;
 
 type Files = Vec<(PathBuf, FileType)>;
 
-pub fn search(root: &Root, project: Files, query: &Query) -> Result<Matches> {
+pub(crate) fn search(root: &WorkspaceRoot, project: Files, query: &Query) -> Result<Matches> {
     let regex = RegexBuilder::new(&query.pattern).case_insensitive(query.ignore_case).build();
     let regex = regex.map_err(|error| WorkspaceError::BadPattern(error.to_string()))?;
     let files = match &query.path {
@@ -47,8 +47,8 @@ pub fn search(root: &Root, project: Files, query: &Query) -> Result<Matches> {
     Ok(matches)
 }
 
-/// The files that a path or a glob stands for. An ignored file or folder is searched when it is named.
-fn narrow(root: &Root, mut project: Files, wanted: &str) -> Result<Files> {
+/// Returns the files that a path or a glob stands for. An ignored file or folder is searched when it is named.
+fn narrow(root: &WorkspaceRoot, mut project: Files, wanted: &str) -> Result<Files> {
     let path = root.resolve(Path::new(wanted))?;
     match root.kind(&path) {
         Ok(kind) if kind.is_dir() => {
@@ -73,11 +73,11 @@ fn narrow(root: &Root, mut project: Files, wanted: &str) -> Result<Files> {
 }
 
 fn excerpt(line: &str, match_start: usize) -> String {
-    if line.len() <= EXCERPT {
+    if line.len() <= EXCERPT_BYTES {
         return line.to_owned();
     }
-    let start = line.floor_char_boundary(match_start.saturating_sub(LEAD));
-    let end = line.floor_char_boundary(start + EXCERPT);
+    let start = line.floor_char_boundary(match_start.saturating_sub(BYTES_BEFORE_MATCH));
+    let end = line.floor_char_boundary(start + EXCERPT_BYTES);
     let cut = |part: &str| match part.chars().count() {
         0 => String::new(),
         count => format!("[{count} characters cut]"),

@@ -5,22 +5,22 @@ use std::path::{Path, PathBuf};
 
 use git2::Oid;
 
-use super::access::{Root, failed, shown};
+use super::access::{WorkspaceRoot, failed, shown};
 use super::check_out::Checkout;
 use super::{Result, WorkspaceError};
 use forgecrew_domain::checkout::{Supplies, UnavailableKind};
 use forgecrew_git::{Mirror, Mode, mark_as_unchanged};
 
-pub struct Submodules {
-    /// Each with its path, and before those that are nested in it.
+pub(crate) struct Submodules {
+    /// The submodules that were checked out, by path. Each comes before those that are nested in it.
     present: Vec<(PathBuf, Checkout)>,
-    /// By path, why each of the others is an empty folder.
+    /// The submodules that are empty folders, by path, each with the reason.
     pub empty: BTreeMap<PathBuf, String>,
 }
 
 impl Submodules {
     /// Fills those of the project's empty submodule folders that were supplied. `dir` is the path of `root`.
-    pub fn check_out(root: &Root, dir: &Path, project: &Checkout, supplies: &Supplies) -> Result<Self> {
+    pub(crate) fn check_out(root: &WorkspaceRoot, dir: &Path, project: &Checkout, supplies: &Supplies) -> Result<Self> {
         let mut unfilled = commits_of_submodules(Path::new(""), project);
         let mut present = Vec::new();
         for supplied in &supplies.submodules {
@@ -49,17 +49,17 @@ impl Submodules {
         Ok(Self { present, empty: unfilled.into_keys().map(with_cause).collect() })
     }
 
-    /// The paths of their files, links and submodules, from the top of the workspace.
-    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+    /// Yields the paths of the submodules' files, links and submodules, from the top of the workspace.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
         self.present.iter().flat_map(|(path, checkout)| checkout.snapshot.files.keys().map(|file| path.join(file)))
     }
 
-    pub fn restore(&mut self, root: &Root) -> Result<()> {
+    pub(crate) fn restore(&mut self, root: &WorkspaceRoot) -> Result<()> {
         self.present.iter_mut().try_for_each(|(path, checkout)| checkout.restore(&below(root, path)?))
     }
 
     /// Fails with the cause if the path is a submodule that could not be had, or is inside one.
-    pub fn require(&self, path: &Path) -> Result<()> {
+    pub(crate) fn require(&self, path: &Path) -> Result<()> {
         match path.ancestors().find_map(|folder| self.empty.get(folder)) {
             Some(cause) => Err(WorkspaceError::Unavailable(cause.clone())),
             None => Ok(()),
@@ -72,6 +72,6 @@ fn commits_of_submodules(prefix: &Path, checkout: &Checkout) -> BTreeMap<PathBuf
     submodules.map(|(path, record)| (prefix.join(path), record.entry.id)).collect()
 }
 
-fn below(root: &Root, folder: &Path) -> Result<Root> {
-    Ok(Root { dir: root.dir.open_dir(folder).map_err(failed(folder))? })
+fn below(root: &WorkspaceRoot, folder: &Path) -> Result<WorkspaceRoot> {
+    Ok(WorkspaceRoot { dir: root.dir.open_dir(folder).map_err(failed(folder))? })
 }

@@ -21,7 +21,7 @@ const ODD_FILES: &str = r#"
     git update-index --add --cacheinfo 160000,1111111111111111111111111111111111111111,sub
 "#;
 
-/// The files of the checkpoint after `script`, in a workspace on what `base` makes.
+/// Lists the files of the checkpoint after `script`, in a workspace on what `base` makes.
 async fn files_after(base: &str, script: &str) -> String {
     let project = Project::new(base);
     let (folder, dir) = workspace_of(&project);
@@ -31,7 +31,7 @@ async fn files_after(base: &str, script: &str) -> String {
     assert_eq!(folder.list().await.unwrap(), files);
     for file in sh(&dir, "find . -type f -not -ipath '*/.git*' -not -iname 'git~1' | cut -c3-").lines() {
         let written = folder.write(file, b"again".into()).await.unwrap();
-        assert_eq!(written.left_out.is_none(), files.iter().any(|held| held == file), "{file}");
+        assert_eq!(written.exclusion.is_none(), files.iter().any(|held| held == file), "{file}");
     }
     files.join(" ")
 }
@@ -165,7 +165,7 @@ async fn what_setup_made_stays_out() {
     assert_eq!(created, ["build", "deps", "src/[v] *.py"].map(PathBuf::from));
     folder.exclude(&created);
 
-    assert_eq!(folder.write("deps/new", vec![]).await.unwrap().left_out, Some(LeftOut::MadeBySetup));
+    assert_eq!(folder.write("deps/new", vec![]).await.unwrap().exclusion, Some(ExclusionReason::MadeBySetup));
     assert!(folder.checkpoint().await.unwrap().is_none());
     assert_eq!(sh(&dir, "touch 'src/v x.py'; git status --short"), "?? \"src/v x.py\"");
 }
@@ -237,7 +237,7 @@ async fn new_files_belong_to_the_workspaces_owner() {
     }
 }
 
-/// Few names, so that files, folders and links keep replacing one another.
+/// There are few names, so that files, folders and links keep replacing one another.
 fn any_step() -> impl Strategy<Value = String> {
     let path = prop::sample::select(vec!["a", "a/b", "a/b/c", "a/c", "a.b", "a-", "b"]);
     let action =
@@ -248,10 +248,17 @@ fn any_step() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
-    fn the_base_and_the_packs_rebuild_every_tree(rounds in prop::collection::vec(prop::collection::vec(any_step(), 1..4), 1..6)) {
+    fn the_base_and_the_packs_rebuild_every_tree(
+        rounds in prop::collection::vec(prop::collection::vec(any_step(), 1..4), 1..6),
+    ) {
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         let project = Project::new("mkdir a; echo 1 > a/c");
         let (folder, dir) = workspace_of(&project);

@@ -10,12 +10,12 @@ use std::sync::Arc;
 use cap_std::fs::FileType;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::access::Root;
-use super::{LeftOut, MAX_FILE_BYTES, Result, WorkspaceError};
+use super::access::WorkspaceRoot;
+use super::{ExclusionReason, MAX_FILE_BYTES, Result, WorkspaceError};
 use forgecrew_git::paths::is_git_name;
 
-/// What tools leave behind, whether or not a project ignores it. A `*` stands only at the start.
-const DROPPINGS: [&str; 14] = [
+/// Tools leave these behind, and they are left out whether or not a project ignores them. Only a leading `*` works.
+const CACHES_AND_PACKAGES: [&str; 14] = [
     "__pycache__",
     "*.pyc",
     "*.egg-info",
@@ -32,14 +32,14 @@ const DROPPINGS: [&str; 14] = [
     ".DS_Store",
 ];
 /// Files that mark their folder as a cache or a virtual environment.
-const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const MARKER_FILES: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-const MOST_IGNORED_FILES: usize = 2_000;
-/// How many entries of ignored folders are looked at in the search for those.
-const MOST_IGNORED_ENTRIES: usize = 20_000;
+const MAX_IGNORED_FILES: usize = 2_000;
+/// The search for ignored files looks at no more than this many entries of ignored folders.
+const MAX_IGNORED_ENTRIES: usize = 20_000;
 
 #[derive(Default)]
-pub struct Selection {
+pub(crate) struct Selection {
     /// These belong to the project whatever the rules say.
     pub tracked: BTreeSet<PathBuf>,
     pub submodules: BTreeSet<PathBuf>,
@@ -51,14 +51,14 @@ pub struct Selection {
 /// What a folder passes on to its entries.
 #[derive(Clone, Default)]
 struct Scope {
-    /// Outermost first, each with its folder.
+    /// The `.gitignore` files that apply, outermost first, each with its folder.
     ignores: Vec<(PathBuf, Arc<Gitignore>)>,
-    left_out: Option<LeftOut>,
+    exclusion: Option<ExclusionReason>,
 }
 
 impl Selection {
-    /// The project's files, links and submodules, in order. No link is followed.
-    pub fn walk(&mut self, root: &Root) -> Result<Vec<(PathBuf, FileType)>> {
+    /// Lists the project's files, links and submodules, in order. No link is followed.
+    pub(crate) fn walk(&mut self, root: &WorkspaceRoot) -> Result<Vec<(PathBuf, FileType)>> {
         let mut found = Vec::new();
         let mut pending = vec![(PathBuf::new(), Scope::default())];
         while let Some((folder, mut scope)) = pending.pop() {
@@ -74,12 +74,12 @@ impl Selection {
             for (name, kind) in children.into_iter().filter(|(name, _)| !is_git_name(name)) {
                 let path = folder.join(name);
                 if kind.is_dir() && !self.submodules.contains(&path) {
-                    let left_out = self.judge(root, &scope, &path, true);
-                    if left_out.is_none() || self.tracks_within(&path) {
-                        pending.push((path, Scope { ignores: scope.ignores.clone(), left_out }));
+                    let exclusion = self.exclusion_in_scope(root, &scope, &path, true);
+                    if exclusion.is_none() || self.tracks_within(&path) {
+                        pending.push((path, Scope { ignores: scope.ignores.clone(), exclusion }));
                     }
                 } else if (kind.is_file() || kind.is_symlink() || kind.is_dir())
-                    && (self.tracked.contains(&path) || self.judge(root, &scope, &path, false).is_none())
+                    && (self.tracked.contains(&path) || self.exclusion_in_scope(root, &scope, &path, false).is_none())
                 {
                     found.push((path, kind));
                 }
@@ -89,16 +89,17 @@ impl Selection {
         Ok(found)
     }
 
-    /// The files and links that a walk leaves out for no other reason than a `.gitignore`, the shallowest first.
-    pub fn ignored(&mut self, root: &Root) -> Vec<PathBuf> {
-        let (mut found, mut looked_at) = (Vec::new(), 0);
+    /// Lists the files and links that a walk leaves out only because of a `.gitignore`, the shallowest first.
+    pub(crate) fn ignored(&mut self, root: &WorkspaceRoot) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        let mut looked_at = 0;
         let mut pending = VecDeque::from([(PathBuf::new(), Scope::default())]);
         while let Some((folder, mut scope)) = pending.pop_front() {
-            if scope.left_out.is_some() && looked_at >= MOST_IGNORED_ENTRIES {
+            if scope.exclusion.is_some() && looked_at >= MAX_IGNORED_ENTRIES {
                 continue;
             }
             let children = root.children(&folder).unwrap_or_default();
-            if scope.left_out.is_some() {
+            if scope.exclusion.is_some() {
                 looked_at += children.len();
             } else if children.iter().any(|(name, kind)| name == ".gitignore" && kind.is_file()) {
                 self.enter(root, &folder, &mut scope);
@@ -111,12 +112,13 @@ impl Selection {
                 {
                     continue;
                 }
-                let left_out = self.judge(root, &scope, &path, kind.is_dir());
+                let exclusion = self.exclusion_in_scope(root, &scope, &path, kind.is_dir());
                 if kind.is_dir() {
-                    pending.push_back((path, Scope { ignores: scope.ignores.clone(), left_out }));
-                } else if left_out.is_some() && (kind.is_file() || kind.is_symlink()) && !self.tracked.contains(&path) {
+                    pending.push_back((path, Scope { ignores: scope.ignores.clone(), exclusion }));
+                } else if exclusion.is_some() && (kind.is_file() || kind.is_symlink()) && !self.tracked.contains(&path)
+                {
                     found.push(path);
-                    if found.len() == MOST_IGNORED_FILES {
+                    if found.len() == MAX_IGNORED_FILES {
                         return found;
                     }
                 }
@@ -125,8 +127,8 @@ impl Selection {
         found
     }
 
-    /// Why a walk would not find this file.
-    pub fn left_out(&mut self, root: &Root, file: &Path) -> Option<LeftOut> {
+    /// Says why a walk would not find this file, or returns `None` if it would.
+    pub(crate) fn exclusion(&mut self, root: &WorkspaceRoot, file: &Path) -> Option<ExclusionReason> {
         if self.tracked.contains(file) {
             return None;
         }
@@ -134,20 +136,20 @@ impl Selection {
         let mut path = PathBuf::new();
         for name in file {
             if self.submodules.contains(&path) {
-                return Some(LeftOut::InSubmodule);
+                return Some(ExclusionReason::InSubmodule);
             }
             if root.kind(&path.join(".gitignore")).is_ok_and(|kind| kind.is_file()) {
                 self.enter(root, &path, &mut scope);
             }
             path.push(name);
-            scope.left_out = self.judge(root, &scope, &path, path != file);
+            scope.exclusion = self.exclusion_in_scope(root, &scope, &path, path != file);
         }
-        scope.left_out
+        scope.exclusion
     }
 
-    /// The same rules for the agent's git, as the content of `.git/info/exclude`.
-    pub fn exclude_file(&self) -> Vec<u8> {
-        let mut lines = format!("{}\n", DROPPINGS.join("\n")).into_bytes();
+    /// Writes our own rules as the content of `.git/info/exclude`, so that the agent's git leaves out the same files.
+    pub(crate) fn exclude_file(&self) -> Vec<u8> {
+        let mut lines = format!("{}\n", CACHES_AND_PACKAGES.join("\n")).into_bytes();
         for path in &self.made_by_setup {
             lines.push(b'/');
             for byte in path.as_os_str().as_bytes() {
@@ -162,27 +164,33 @@ impl Selection {
         lines
     }
 
-    fn judge(&self, root: &Root, scope: &Scope, path: &Path, is_folder: bool) -> Option<LeftOut> {
-        if scope.left_out.is_some() {
-            return scope.left_out;
+    fn exclusion_in_scope(
+        &self,
+        root: &WorkspaceRoot,
+        scope: &Scope,
+        path: &Path,
+        is_folder: bool,
+    ) -> Option<ExclusionReason> {
+        if scope.exclusion.is_some() {
+            return scope.exclusion;
         }
         let rule = scope.ignores.iter().rev().find_map(|(folder, rules)| {
             Some(rules.matched(path.strip_prefix(folder).ok()?, is_folder)).filter(|rule| !rule.is_none())
         });
         if rule.is_some_and(|rule| rule.is_ignore()) {
-            Some(LeftOut::Ignored)
+            Some(ExclusionReason::Ignored)
         } else if self.made_by_setup.contains(path) {
-            Some(LeftOut::MadeBySetup)
+            Some(ExclusionReason::MadeBySetup)
         } else if self.is_left_by_a_tool(root, path, is_folder) {
-            Some(LeftOut::Dropping)
+            Some(ExclusionReason::CacheOrPackages)
         } else {
             None
         }
     }
 
-    fn is_left_by_a_tool(&self, root: &Root, path: &Path, is_folder: bool) -> bool {
-        let is_marked = || is_folder && MARKERS.iter().any(|marker| root.dir.exists(path.join(marker)));
-        !self.tracks_within(path) && (path.file_name().is_some_and(is_dropping) || is_marked())
+    fn is_left_by_a_tool(&self, root: &WorkspaceRoot, path: &Path, is_folder: bool) -> bool {
+        let is_marked = || is_folder && MARKER_FILES.iter().any(|marker| root.dir.exists(path.join(marker)));
+        !self.tracks_within(path) && (path.file_name().is_some_and(is_cache_or_packages) || is_marked())
     }
 
     fn tracks_within(&self, folder: &Path) -> bool {
@@ -191,7 +199,7 @@ impl Selection {
     }
 
     /// Adds the folder's `.gitignore` to the scope.
-    fn enter(&mut self, root: &Root, folder: &Path, scope: &mut Scope) {
+    fn enter(&mut self, root: &WorkspaceRoot, folder: &Path, scope: &mut Scope) {
         let Ok(source) = root.read(&folder.join(".gitignore"), MAX_FILE_BYTES) else { return };
         let rules = match self.compiled.get(folder) {
             Some((cached, rules)) if *cached == source => rules.clone(),
@@ -205,8 +213,8 @@ impl Selection {
     }
 }
 
-fn is_dropping(name: &OsStr) -> bool {
-    DROPPINGS.iter().any(|pattern| match pattern.strip_prefix('*') {
+fn is_cache_or_packages(name: &OsStr) -> bool {
+    CACHES_AND_PACKAGES.iter().any(|pattern| match pattern.strip_prefix('*') {
         Some(ending) => name.as_bytes().ends_with(ending.as_bytes()),
         None => name == *pattern,
     })
@@ -214,6 +222,7 @@ fn is_dropping(name: &OsStr) -> bool {
 
 fn compile(source: &[u8]) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
+    // Git does not decode UTF-16 here, so `decoding`, which does, would apply rules that git ignores.
     for line in String::from_utf8_lossy(source).trim_start_matches('\u{feff}').lines() {
         // To git a brace is a plain character, and a line that is no pattern matches nothing.
         let _ = builder.add_line(None, &line.replace('{', "[{]").replace('}', "[}]"));

@@ -12,10 +12,10 @@ use forgecrew_domain::environment::Resources;
 
 const HIERARCHY: &str = "/sys/fs/cgroup";
 const PREFIX: &str = "command-";
-/// The shell above bwrap, and bwrap outside and inside the sandbox.
+/// These do not count against the command: the shell above bwrap, and bwrap outside and inside the sandbox.
 const OWN_PROCESSES: u64 = 3;
 
-static DELEGATED: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+static DELEGATED_FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     let folder = parent_of_own(Path::new(HIERARCHY), &fs::read_to_string("/proc/self/cgroup").ok()?)?;
     let is_marked = |name: &&str| rustix::fs::getxattr(&folder, *name, &mut [0; 1][..]).is_ok();
     ["user.delegate", "trusted.delegate"].into_iter().find(is_marked)?;
@@ -24,12 +24,14 @@ static DELEGATED: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
 });
 
 /// Dropping it kills what is left in it.
-pub struct Cgroup(PathBuf);
+pub(crate) struct Cgroup(PathBuf);
 
 impl Cgroup {
-    /// Blocking. `None` where none is offered, which leaves the limits to watching alone.
-    pub fn for_a_command(resources: Resources) -> Option<Self> {
-        Self::within(DELEGATED.as_ref()?, resources).inspect_err(|error| tracing::warn!(%error, "no cgroup")).ok()
+    /// Returns `None` where no cgroup was handed to the bot, which leaves the limits to `LimitWatch` alone. It blocks.
+    pub(crate) fn for_a_command(resources: Resources) -> Option<Self> {
+        Self::within(DELEGATED_FOLDER.as_ref()?, resources)
+            .inspect_err(|error| tracing::warn!(%error, "no cgroup"))
+            .ok()
     }
 
     fn within(delegated: &Path, resources: Resources) -> std::io::Result<Self> {
@@ -42,11 +44,11 @@ impl Cgroup {
     }
 
     /// A process enters by writing `0` to this file.
-    pub fn entrance(&self) -> PathBuf {
+    pub(crate) fn procs_file(&self) -> PathBuf {
         self.0.join("cgroup.procs")
     }
 
-    pub fn passed_limit(&self) -> Option<Exit> {
+    pub(crate) fn passed_limit(&self) -> Option<Exit> {
         let has_counted = |file: &str, event: &str| {
             let events = fs::read_to_string(self.0.join(file)).unwrap_or_default();
             events.lines().filter_map(|line| line.split_once(' ')).any(|(name, count)| name == event && count != "0")
@@ -54,7 +56,10 @@ impl Cgroup {
         if has_counted("memory.events", "oom_kill") {
             return Some(Exit::OutOfMemory);
         }
-        has_counted("pids.events", "max").then_some(Exit::TooManyProcesses)
+        if has_counted("pids.events", "max") {
+            return Some(Exit::TooManyProcesses);
+        }
+        None
     }
 }
 
@@ -62,7 +67,7 @@ impl Drop for Cgroup {
     fn drop(&mut self) {
         let folder = std::mem::take(&mut self.0);
         fs::write(folder.join("cgroup.kill"), "1").ok();
-        // It can be removed only once its processes have ended. systemd removes any that is left with the service.
+        // A cgroup can be removed only once its processes have ended. systemd removes any that outlasts the service.
         std::thread::spawn(move || {
             for _ in 0..100 {
                 if fs::remove_dir(&folder).is_ok() {

@@ -7,69 +7,82 @@ use std::path::PathBuf;
 
 use rustix::process::Pid;
 
-use crate::disk::{BETWEEN_LOOKS, DiskWatch};
-use crate::process::children;
+use crate::executor::disk::{CHECK_INTERVAL, DiskWatch};
+use crate::executor::process::children;
 use forgecrew_domain::action::Exit;
 use forgecrew_domain::environment::Resources;
 
-/// bwrap's own first process in the sandbox.
+/// bwrap's own first process in the sandbox does not count against the command.
 const OWN_PROCESSES: u64 = 1;
 
 #[derive(Clone)]
-pub struct Watch {
+pub(crate) struct LimitWatch {
     pub resources: Resources,
     pub disk: DiskWatch,
     /// Where bwrap writes the id of the sandbox's first process.
     pub status_file: PathBuf,
 }
 
-impl Watch {
+impl LimitWatch {
     /// Returns only once the command is over a limit.
-    pub async fn until_a_limit_is_passed(&self) -> Exit {
+    pub(crate) async fn until_a_limit_is_passed(&self) -> Exit {
         loop {
-            tokio::time::sleep(BETWEEN_LOOKS).await;
+            tokio::time::sleep(CHECK_INTERVAL).await;
             let watch = self.clone();
-            if let Ok(Some(exit)) = tokio::task::spawn_blocking(move || watch.look()).await {
+            if let Ok(Some(exit)) = tokio::task::spawn_blocking(move || watch.check_limits()).await {
                 return exit;
             }
         }
     }
 
-    fn look(&self) -> Option<Exit> {
+    /// Returns the limit that the command is over now, if any.
+    fn check_limits(&self) -> Option<Exit> {
         if self.disk.has_filled_the_disk() {
             return Some(Exit::OutOfDiskSpace);
         }
         let first = self.first_process()?;
-        let (mut pending, mut all, mut threads, mut kibibytes) = (vec![first], Vec::new(), 0, 0);
+        let mut pending = vec![first];
+        let mut processes = Vec::new();
+        let mut threads = 0;
+        let mut resident_kib = 0;
         while let Some(process) = pending.pop() {
             let status = read(process, "status");
             threads += field(&status, "Threads:");
             if threads > self.resources.processes + OWN_PROCESSES {
                 return Some(Exit::TooManyProcesses);
             }
-            kibibytes += field(&status, "RssAnon:") + field(&status, "RssShmem:") + field(&status, "VmSwap:");
+            resident_kib += field(&status, "RssAnon:") + field(&status, "RssShmem:") + field(&status, "VmSwap:");
             pending.extend(children(process));
-            all.push(process);
+            processes.push(process);
         }
+        if self.is_over_memory_limit(first, &processes, resident_kib) {
+            return Some(Exit::OutOfMemory);
+        }
+        None
+    }
+
+    /// `resident_kib` is a quick sum over the processes, which counts a shared page once for each of them.
+    fn is_over_memory_limit(&self, first: Pid, processes: &[Pid], resident_kib: u64) -> bool {
+        let max_kib = self.resources.memory_mib * 1024;
         // The files under /dev, as in /dev/shm, are held in memory.
         let devices = rustix::fs::statvfs(format!("/proc/{}/root/dev", first.as_raw_pid()));
-        let mut in_files = devices.map_or(0, |it| (it.f_blocks - it.f_bfree) * it.f_frsize / 1024);
-        let most = self.resources.memory_mib * 1024;
-        // So are files with no name. Looking for those is slow, and is done only if the machine has enough of them to matter.
-        if kibibytes + field(&fs::read_to_string("/proc/meminfo").unwrap_or_default(), "Shmem:") > most {
-            in_files += kibibytes_in_nameless_files(&all);
+        let mut files_kib = devices.map_or(0, |it| (it.f_blocks - it.f_bfree) * it.f_frsize / 1024);
+        // So are files with no name. Finding those is slow, so it is done only if the machine has enough to matter.
+        if resident_kib + field(&fs::read_to_string("/proc/meminfo").unwrap_or_default(), "Shmem:") > max_kib {
+            files_kib += kibibytes_in_nameless_files(processes);
         }
-        if kibibytes + in_files <= most {
-            return None;
+        if resident_kib + files_kib <= max_kib {
+            return false;
         }
-        // That sum counts a page for each process that shares it. This one does not, and is slower.
-        let shares = all.into_iter().map(|process| read(process, "smaps_rollup"));
-        let (mut own, mut shared) = (0, 0);
-        for share in shares {
-            own += field(&share, "Pss_Anon:") + field(&share, "SwapPss:");
-            shared += field(&share, "Pss_Shmem:");
+        // Proportional sizes count each shared page once, but are slower to read.
+        let mut private_kib = 0;
+        let mut shared_kib = 0;
+        for process in processes {
+            let sizes = read(*process, "smaps_rollup");
+            private_kib += field(&sizes, "Pss_Anon:") + field(&sizes, "SwapPss:");
+            shared_kib += field(&sizes, "Pss_Shmem:");
         }
-        (own + shared.max(in_files) > most).then_some(Exit::OutOfMemory)
+        private_kib + shared_kib.max(files_kib) > max_kib
     }
 
     fn first_process(&self) -> Option<Pid> {
@@ -89,7 +102,7 @@ fn kibibytes_in_nameless_files(processes: &[Pid]) -> u64 {
     by_inode.values().sum()
 }
 
-/// Empty if the process has ended.
+/// Reads a file of `/proc` about a process. The text is empty if the process has ended.
 fn read(process: Pid, file: &str) -> String {
     fs::read_to_string(format!("/proc/{}/{file}", process.as_raw_pid())).unwrap_or_default()
 }

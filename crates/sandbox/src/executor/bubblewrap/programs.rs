@@ -1,44 +1,44 @@
-//! What the programs in a folder of `PATH` need in order to run. A folder above it is never shown for its place alone: that
-//! may be someone's project, or their home.
+//! What the programs in a folder of `PATH` need in order to run. A folder is never shown just because it lies above
+//! one of those: it may be someone's project, or their home.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// A runtime's program, and the starts of the paths by which its installation is known.
-const RUNTIMES: &[(&str, &[&str], Layout)] = &[
-    ("ghc", &["lib/ghc"], Layout::Prefix),
-    ("go", &["pkg/tool"], Layout::Own),
-    ("gradle", &["lib/gradle-"], Layout::Own),
-    ("java", &["lib/jvm.cfg", "jre/lib"], Layout::Own),
-    ("mvn", &["bin/m2.conf"], Layout::Own),
-    ("node", &["lib/node_modules", "include/node"], Layout::Prefix),
-    ("perl", &["lib/perl5", "lib/site_perl"], Layout::Prefix),
-    ("php", &["lib/php"], Layout::Prefix),
-    ("python3", &["conda-meta/history"], Layout::Own),
-    ("python3", &["lib/python3", "lib/pypy3"], Layout::Prefix),
-    ("ruby", &["lib/ruby"], Layout::Prefix),
+/// Each row has a runtime's program, the starts of the paths by which its installation is recognised, and its kind.
+const RUNTIMES: &[(&str, &[&str], InstallationKind)] = &[
+    ("ghc", &["lib/ghc"], InstallationKind::Prefix),
+    ("go", &["pkg/tool"], InstallationKind::Own),
+    ("gradle", &["lib/gradle-"], InstallationKind::Own),
+    ("java", &["lib/jvm.cfg", "jre/lib"], InstallationKind::Own),
+    ("mvn", &["bin/m2.conf"], InstallationKind::Own),
+    ("node", &["lib/node_modules", "include/node"], InstallationKind::Prefix),
+    ("perl", &["lib/perl5", "lib/site_perl"], InstallationKind::Prefix),
+    ("php", &["lib/php"], InstallationKind::Prefix),
+    ("python3", &["conda-meta/history"], InstallationKind::Own),
+    ("python3", &["lib/python3", "lib/pypy3"], InstallationKind::Prefix),
+    ("ruby", &["lib/ruby"], InstallationKind::Prefix),
 ];
 
 const PARTS_OF_A_PREFIX: [&str; 7] = ["bin", "include", "lib", "lib64", "libexec", "share", "ssl"];
-/// Their own programs lead nowhere else, and there are thousands of them.
+/// Links in these folders are not followed: they lead nowhere that is not shown anyway, and there are thousands.
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 #[derive(Clone, Copy)]
-enum Layout {
-    /// The folder holds nothing else.
+enum InstallationKind {
+    /// The folder holds nothing but the runtime.
     Own,
-    /// It has `bin`, `lib` and the like, and may have anything beside them.
+    /// The folder has `bin`, `lib` and the like, and may have anything beside them.
     Prefix,
 }
 
 #[derive(Default)]
-pub struct Needs {
+pub(crate) struct Needs {
     pub shown: Vec<PathBuf>,
-    /// Those that are shown whole, and so may have their owner's settings in them.
+    /// The installations that are shown whole, and so may have their owner's settings in them.
     pub installations: Vec<PathBuf>,
 }
 
-pub fn needs_of(folder: &Path) -> Needs {
+pub(crate) fn needs_of(folder: &Path) -> Needs {
     let mut needs = Needs::default();
     needs.add_runtimes_in(folder);
     // pnpm and npm put links and scripts there that lead to the packages beside it.
@@ -58,8 +58,8 @@ pub fn needs_of(folder: &Path) -> Needs {
     needs
 }
 
-/// Where links lead within the folder of a manager of versions, as after `rustup toolchain link`.
-pub fn linked_toolchains(manager: &Path) -> Vec<PathBuf> {
+/// Returns where the links in a version manager's folder lead, as after `rustup toolchain link`.
+pub(crate) fn linked_toolchains(manager: &Path) -> Vec<PathBuf> {
     let lists = ["toolchains", "versions"].map(|name| manager.join(name));
     let toolchains = lists.iter().flat_map(|list| entries(list)).filter(|toolchain| toolchain.join("bin").is_dir());
     let links = toolchains.chain(lists.clone()).filter(|path| path.is_symlink());
@@ -67,35 +67,35 @@ pub fn linked_toolchains(manager: &Path) -> Vec<PathBuf> {
 }
 
 impl Needs {
-    /// Both where they seem to be and where their links lead.
+    /// Adds the installation of each runtime in `folder`, both where its program seems to be and where its link leads.
     fn add_runtimes_in(&mut self, folder: &Path) {
-        for (name, signals, layout) in RUNTIMES {
+        for (name, markers, installation_kind) in RUNTIMES {
             let program = folder.join(name);
             let Ok(real) = program.canonicalize() else { continue };
             for root in [&program, &real].into_iter().filter_map(|program| root_of(program)) {
                 if root.join("pyvenv.cfg").is_file() {
                     self.add_a_virtual_environment(root);
-                } else if signals.iter().any(|sign| starting_with(root, sign).next().is_some()) {
-                    self.add_an_installation(root, *layout);
+                } else if markers.iter().any(|marker| starting_with(root, marker).next().is_some()) {
+                    self.add_an_installation(root, *installation_kind);
                 }
             }
         }
     }
 
-    /// It may have been made in a project's own folder.
+    /// Shows only the parts of a virtual environment, since it may have been made in a project's own folder.
     fn add_a_virtual_environment(&mut self, root: &Path) {
         self.shown.extend(["bin", "pyvenv.cfg"].map(|name| root.join(name)));
         self.shown.extend(starting_with(root, "lib64/python3"));
         self.shown.extend(starting_with(root, "lib/python3").chain(starting_with(root, "lib/pypy3")));
     }
 
-    fn add_an_installation(&mut self, root: &Path, layout: Layout) {
-        match layout {
-            Layout::Own => {
+    fn add_an_installation(&mut self, root: &Path, installation_kind: InstallationKind) {
+        match installation_kind {
+            InstallationKind::Own => {
                 self.shown.push(root.to_owned());
                 self.installations.push(root.to_owned());
             }
-            Layout::Prefix => self.shown.extend(PARTS_OF_A_PREFIX.map(|name| root.join(name))),
+            InstallationKind::Prefix => self.shown.extend(PARTS_OF_A_PREFIX.map(|name| root.join(name))),
         }
     }
 }

@@ -10,7 +10,7 @@ use forgecrew_domain::environment::WORKSPACE;
 
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
 
-/// Within `/etc`.
+/// These paths of `/etc` are shown.
 const SETTINGS: &[&str] = &[
     "alternatives",
     "ca-certificates",
@@ -37,32 +37,32 @@ const SETTINGS: &[&str] = &[
     "timezone",
 ];
 
-/// Folders of `/etc` that carry a version in their name.
+/// Folders of `/etc` whose names start with these are shown too. The rest of such a name is a version.
 const VERSIONED_SETTINGS: &[&str] = &["java", "python3"];
 
-/// Within home: where the links in `~/.local/bin` lead.
+/// These folders of the home are shown, since the links in `~/.local/bin` lead there.
 const HOME_TOOLS: &[&str] =
     &[".local/pipx/venvs", ".local/share/pipx/venvs", ".local/share/uv/python", ".local/share/uv/tools"];
 
-/// Within home: folders that hold far more than a toolchain, and are never shown whole.
-const HOME_MIXED: &[&str] = &[".cargo", ".config", ".local/share"];
+/// These folders of the home hold far more than a toolchain, and are never shown whole.
+const HOME_MIXED_FOLDERS: &[&str] = &[".cargo", ".config", ".local/share"];
 
-/// Within an installation: where its owner's settings, logins and data go.
+/// These paths of an installation are hidden, since its owner's settings, logins and data go there.
 const PRIVATE: &[&str] =
     &[".condarc", ".env", ".git", ".npmrc", "conf/settings.xml", "etc", "pip.conf", "private", "var"];
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Mount {
-    /// Read-only.
+pub(crate) enum Mount {
+    /// The path is shown, read-only.
     Show,
-    /// A symlink to something that is shown.
+    /// The path is a symlink to something that is shown.
     Link(PathBuf),
-    /// Covered with something empty.
+    /// The path is covered with something empty.
     Hide,
 }
 
-/// The mounts to make, parents first.
-pub fn plan(host: &Host, data: &Path) -> BTreeMap<PathBuf, Mount> {
+/// Returns the mounts to make, parents first.
+pub(crate) fn plan(host: &Host, data: &Path) -> BTreeMap<PathBuf, Mount> {
     let home = host.home().and_then(|home| home.canonicalize().ok());
     let in_home = |names: &'static [&str]| home.iter().flat_map(move |home| names.iter().map(|name| home.join(name)));
 
@@ -86,7 +86,7 @@ pub fn plan(host: &Host, data: &Path) -> BTreeMap<PathBuf, Mount> {
 
     // An odd PATH entry such as `~` or `/` must not open up everything beneath it.
     let mut never_whole: Vec<PathBuf> = ["/etc", "/home", "/opt", "/run", "/srv", "/var"].map(PathBuf::from).into();
-    never_whole.extend(in_home(HOME_MIXED));
+    never_whole.extend(in_home(HOME_MIXED_FOLDERS));
 
     let mut wanted = BTreeMap::new();
     for path in shown {
@@ -117,7 +117,7 @@ fn is_system(path: &Path) -> bool {
     SYSTEM.iter().any(|system| path == Path::new(system))
 }
 
-/// Places that the sandbox fills itself. A command could plant a symlink under a mount made there.
+/// Whether the sandbox fills this path itself. A command could plant a symlink under a mount that was made there.
 fn is_sandboxes_own(path: &Path) -> bool {
     [WORKSPACE, "/sandbox", "/tmp", "/proc", "/dev"].iter().any(|own| path.starts_with(own))
 }

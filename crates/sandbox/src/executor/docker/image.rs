@@ -1,7 +1,8 @@
-//! Gets a site's image: from a registry, or by building a repository's Dockerfile.
+//! Gets a sandbox's image: from a registry, or by building a repository's Dockerfile.
 
 use std::collections::HashMap;
-use std::io::Read;
+use std::io::{self, Read};
+use std::path::Path;
 use std::time::Duration;
 
 use bollard::Docker;
@@ -13,50 +14,58 @@ use tokio::time::timeout;
 
 use super::Recipe;
 use super::engine::{failed, image_id, pull_if_missing};
-use crate::clip::Clip;
+use crate::SandboxError;
+use crate::executor::output::OutputBuffer;
 use crate::host::Host;
-use crate::{SandboxError, blocking};
 use forgecrew_domain::environment::{BUILT, Build};
+use forgecrew_plumbing::blocking;
 
-/// Within a site: the archive to build from. Within that: the Dockerfile, wherever the repository has it.
-pub const CONTEXT: &str = "etc/context.tar";
-pub const DOCKERFILE: &str = ".forgecrew.Dockerfile";
-pub const MOST_CONTEXT_BYTES: usize = 200_000_000;
+/// The archive to build from has this path in a sandbox's folder.
+pub(crate) const CONTEXT: &str = "etc/context.tar";
+/// The Dockerfile has this name in the archive, wherever the repository has it.
+pub(crate) const DOCKERFILE: &str = ".forgecrew.Dockerfile";
+pub(crate) const MAX_CONTEXT_BYTES: usize = 200_000_000;
 const BUILD_LIMIT: Duration = Duration::from_secs(20 * 60);
-/// For each repository, since runs that began on earlier commits go on in theirs.
-const MOST_KEPT: usize = 3;
+/// A repository keeps this many images, since runs that began on earlier commits go on in theirs.
+const MAX_IMAGES_PER_REPO: usize = 3;
 
-pub async fn provide(docker: &Docker, recipe: &Recipe) -> Result<(), SandboxError> {
-    match (recipe.image.starts_with(BUILT), &recipe.build) {
-        (false, _) => pull_if_missing(docker, &recipe.image).await,
-        _ if image_id(docker, &recipe.image).await?.is_some() => Ok(()),
-        (true, Some(how)) => build(docker, recipe, how).await,
-        (true, None) => {
-            Err(SandboxError::Interrupted("The repository's image is gone, and has to be built again.".into()))
-        }
+pub(crate) async fn provide(docker: &Docker, recipe: &Recipe) -> Result<(), SandboxError> {
+    if !recipe.image.starts_with(BUILT) {
+        return pull_if_missing(docker, &recipe.image).await;
     }
+    if image_id(docker, &recipe.image).await?.is_some() {
+        return Ok(());
+    }
+    let Some(build) = &recipe.build else {
+        return Err(SandboxError::Interrupted("The repository's image is gone, and has to be built again.".into()));
+    };
+    build_image(docker, recipe, build).await
 }
 
-async fn build(docker: &Docker, recipe: &Recipe, how: &Build) -> Result<(), SandboxError> {
+/// Reads the archive through cap-std, so that no link in the sandbox's folder can lead out of it. This blocks.
+fn read_context(folder: &Path) -> io::Result<Vec<u8>> {
+    let file = Dir::open_ambient_dir(folder, cap_std::ambient_authority())?.open(CONTEXT)?;
+    let mut bytes = Vec::new();
+    file.take(2 * MAX_CONTEXT_BYTES as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+async fn build_image(docker: &Docker, recipe: &Recipe, build: &Build) -> Result<(), SandboxError> {
     let folder = recipe.folder.clone();
-    let context = blocking(move || {
-        let (mut bytes, site) = (Vec::new(), Dir::open_ambient_dir(&folder, cap_std::ambient_authority()));
-        let read =
-            site.and_then(|site| site.open(CONTEXT)?.take(2 * MOST_CONTEXT_BYTES as u64).read_to_end(&mut bytes));
-        read.map(|_| bytes).map_err(SandboxError::files("read what to build in", &folder))
-    });
-    let own = how.args.iter().map(|(name, value)| (name.clone(), value.to_string()));
+    let context = blocking(move || read_context(&folder)).await;
+    let context = context.map_err(SandboxError::files("read what to build in", &recipe.folder))?;
+    let own = build.args.iter().map(|(name, value)| (name.clone(), value.to_string()));
     let options = BuildImageOptions {
         dockerfile: DOCKERFILE.into(),
         t: Some(recipe.image.clone()),
-        target: how.target.clone().unwrap_or_default(),
+        target: build.target.clone().unwrap_or_default(),
         buildargs: Some(Host::current().proxies().chain(own).collect()),
         rm: true,
         forcerm: true,
         ..Default::default()
     };
-    let mut output = Clip::new(3000);
-    let steps = docker.build_image(options, None, Some(bollard::body_full(context.await?.into())));
+    let mut output = OutputBuffer::new(3000);
+    let steps = docker.build_image(options, None, Some(bollard::body_full(context.into())));
     let built = steps.try_for_each(|step| {
         output.push(step.stream.unwrap_or_default().as_bytes());
         std::future::ready(Ok(()))
@@ -72,12 +81,12 @@ async fn build(docker: &Docker, recipe: &Recipe, how: &Build) -> Result<(), Sand
     };
     Err(SandboxError::Refused(format!(
         "`{}` could not be built: {problem}\n\n{}",
-        how.dockerfile,
+        build.dockerfile,
         output.finish().trim_end()
     )))
 }
 
-/// What is in use, or cannot be removed, stays until the next build.
+/// Removes a repository's oldest images. One that is in use, or cannot be removed, stays until the next build.
 async fn remove_old(docker: &Docker, new: &str) {
     let name = new.rsplit_once(':').unwrap_or_default().0;
     let filters = Some(HashMap::from([("reference".to_owned(), vec![name.to_owned()])]));
@@ -85,7 +94,8 @@ async fn remove_old(docker: &Docker, new: &str) {
         docker.list_images(Some(ListImagesOptions { filters, ..Default::default() })).await.unwrap_or_default();
     images.sort_by_key(|image| std::cmp::Reverse(image.created));
     let tags: Vec<_> = images.into_iter().flat_map(|image| image.repo_tags).collect();
-    let old: Vec<_> = tags.into_iter().filter(|tag| tag != new && tag.starts_with(name)).skip(MOST_KEPT - 1).collect();
+    let old: Vec<_> =
+        tags.into_iter().filter(|tag| tag != new && tag.starts_with(name)).skip(MAX_IMAGES_PER_REPO - 1).collect();
     for tag in old {
         let _ = docker.remove_image(&tag, None::<RemoveImageOptions>, None).await;
     }

@@ -1,12 +1,12 @@
-//! The Docker sandbox: one container for a site, and an `exec` for each command. Docker cannot kill an `exec`,
-//! so a command that does not end in order takes its container with it, and the next one gets a new one.
+//! The Docker executor: one container for a sandbox, and an `exec` for each command. Docker cannot kill an `exec`,
+//! so a command that does not end by itself takes its container with it, and the next one gets a new one.
 
-pub mod engine;
-pub mod image;
+pub(crate) mod engine;
+pub(crate) mod image;
 mod recipe;
 mod services;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -21,41 +21,42 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 use self::engine::failed;
-pub use self::recipe::{Recipe, hand_over};
+pub(crate) use self::recipe::{Recipe, hand_over};
 use self::services::Services;
-use super::SandboxError;
-use super::clip::Clip;
-use super::disk::{BETWEEN_LOOKS, DiskWatch, LEAST_BYTES_TO_BLAME};
-use super::port::Sandbox;
+use super::Executor;
+use super::disk::{CHECK_INTERVAL, DiskWatch, MIN_BYTES_TO_BLAME};
+use super::output::OutputBuffer;
+use crate::SandboxError;
 use forgecrew_domain::action::Exit;
 use forgecrew_domain::environment::CONTAINERS_WORKSPACE;
+use forgecrew_plumbing::lock;
 
-pub struct Container {
+pub(crate) struct Container {
     docker: Docker,
     recipe: Recipe,
-    /// Empty during a command.
-    idle: Mutex<Option<Live>>,
+    /// The container that waits for the next command. A command takes it out, so dropping the call removes it.
+    idle: Mutex<Option<RunningContainer>>,
     services: Option<Services>,
 }
 
 /// Dropping it removes the container.
-struct Live {
+struct RunningContainer {
     docker: Docker,
     id: String,
     /// The container ends when its input closes, however its holder dies.
     lifeline: Option<Mutex<AttachContainerResults>>,
-    strains: Strains,
+    counters: LimitCounters,
 }
 
 /// How often the kernel has killed a process for memory, and refused a new one.
 #[derive(Clone, Copy, Default)]
-struct Strains {
+struct LimitCounters {
     memory: u64,
     processes: u64,
 }
 
 impl Container {
-    pub async fn start(docker: Docker, recipe: Recipe) -> Result<Self, SandboxError> {
+    pub(crate) async fn start(docker: Docker, recipe: Recipe) -> Result<Self, SandboxError> {
         image::provide(&docker, &recipe).await?;
         let mut container = Self { docker, recipe, idle: Mutex::default(), services: None };
         let started = container.bring_up().await;
@@ -65,120 +66,131 @@ impl Container {
         {
             tracing::warn!(%error, "containers stay until they are collected");
         }
-        started.map(|()| container)
+        started?;
+        Ok(container)
     }
 
     async fn bring_up(&mut self) -> Result<(), SandboxError> {
         if !self.recipe.services.is_empty() {
             self.services = Some(Services::start(&self.docker, &self.recipe).await?);
         }
-        let live = self.create().await?;
-        *self.idle() = Some(live);
+        let container = self.create().await?;
+        *lock(&self.idle) = Some(container);
         Ok(())
     }
 
     async fn remove_all(&self) -> Result<(), SandboxError> {
         let folder = &self.recipe.folder;
-        let (root, site) = (folder.parent().unwrap_or(folder), folder.file_name().unwrap_or_default());
-        engine::remove_all(&self.docker, &[root.into()], &site.to_string_lossy()).await
+        let root = folder.parent().unwrap_or(folder);
+        let sandbox_id = folder.file_name().unwrap_or_default().to_string_lossy();
+        engine::remove_all(&self.docker, &[root.into()], &sandbox_id).await
     }
 
     /// Whether the next command can do without a new container.
-    pub fn is_up(&self) -> bool {
-        self.idle().is_some()
+    pub(crate) fn is_up(&self) -> bool {
+        lock(&self.idle).is_some()
     }
 
-    fn idle(&self) -> MutexGuard<'_, Option<Live>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    async fn create(&self) -> Result<Live, SandboxError> {
-        Live::start(&self.docker, self.recipe.container(self.services.as_ref().map(Services::holder))).await
+    async fn create(&self) -> Result<RunningContainer, SandboxError> {
+        RunningContainer::start(&self.docker, self.recipe.container(self.services.as_ref().map(Services::holder))).await
     }
 }
 
 #[async_trait]
-impl Sandbox for Container {
+impl Executor for Container {
     fn path(&self) -> &str {
         CONTAINERS_WORKSPACE
     }
 
-    async fn run(&self, command: &str, limit: Duration, output: &mut Clip) -> Result<Exit, SandboxError> {
-        let idle = self.idle().take();
-        let mut live = match idle {
-            Some(live) => live,
+    async fn run(&self, command: &str, limit: Duration, output: &mut OutputBuffer) -> Result<Exit, SandboxError> {
+        let idle = lock(&self.idle).take();
+        let mut container = match idle {
+            Some(container) => container,
             None => self.create().await?,
         };
         let disk = DiskWatch::new(&self.recipe.folder);
         let ended = tokio::select! {
-            ended = timeout(limit, live.exec(recipe::exec(command), output)) => ended.map_err(|_| Exit::TimedOut),
-            () = live.until_it_has_filled(&disk) => Err(Exit::OutOfDiskSpace),
+            ended = timeout(limit, container.exec(recipe::exec(command), output)) => ended.map_err(|_| Exit::TimedOut),
+            () = container.until_disk_is_full(&disk) => Err(Exit::OutOfDiskSpace),
         };
         let exit = match ended {
-            Ok(Ok((code, report))) if let Some(strains) = Strains::read(&report) => {
-                let before = std::mem::replace(&mut live.strains, strains);
-                *self.idle() = Some(live);
-                if let Some(services) = self.services.as_ref().filter(|_| code != 0) {
+            Ok(Ok((code, report))) if let Some(counters) = LimitCounters::parse(&report) => {
+                let before = std::mem::replace(&mut container.counters, counters);
+                *lock(&self.idle) = Some(container);
+                if code != 0
+                    && let Some(services) = &self.services
+                {
                     services.report(output).await;
                 }
-                let exit = match code {
-                    0 => Exit::Code(0),
-                    _ if strains.memory > before.memory => Exit::OutOfMemory,
-                    _ if strains.processes > before.processes => Exit::TooManyProcesses,
-                    code => Exit::Code(code),
-                };
-                return disk.conclude(exit, output).await;
+                return Ok(disk.conclude(counters.explain(code, before), output).await);
             }
+            // In all other cases, processes may be left in the container, so it is not used again.
             Err(exit) => exit,
-            Ok(_) if !live.is_running().await => {
+            Ok(_) if !container.is_running().await => {
                 return Err(SandboxError::Interrupted("The sandbox's container was stopped from outside.".into()));
             }
             Ok(Ok((code, _))) => Exit::Code(code),
             Ok(Err(error)) => return Err(failed("run a command")(error)),
         };
-        live.remove().await?;
-        disk.conclude(exit, output).await
+        container.remove().await?;
+        Ok(disk.conclude(exit, output).await)
     }
 
     async fn stop(&self) -> Result<(), SandboxError> {
-        let idle = self.idle().take();
+        let idle = lock(&self.idle).take();
         match idle {
-            Some(live) if self.services.is_none() => live.remove().await,
+            Some(container) if self.services.is_none() => container.remove().await,
             _ => self.remove_all().await,
         }
     }
 }
 
-impl Strains {
-    /// `None` if the script around the command did not get to its end.
-    fn read(report: &str) -> Option<Self> {
+impl LimitCounters {
+    /// Returns `None` if the script around the command did not get to its end.
+    fn parse(report: &str) -> Option<Self> {
+        if !report.ends_with("end\n") {
+            return None;
+        }
         let count = |names: &[&str]| {
             let mut lines = report.lines().filter_map(|line| line.rsplit_once(' '));
             lines.find(|(name, _)| names.contains(name)).and_then(|(_, count)| count.parse().ok()).unwrap_or(0)
         };
         let memory = count(&["memory.events oom_kill", "memory.oom_control oom_kill"]);
-        report.ends_with("end\n").then(|| Self { memory, processes: count(&["pids.events max"]) })
+        Some(Self { memory, processes: count(&["pids.events max"]) })
+    }
+
+    /// Blames a failed command on a limit whose counter has risen since `before`.
+    fn explain(self, code: i32, before: Self) -> Exit {
+        if code == 0 {
+            Exit::Code(0)
+        } else if self.memory > before.memory {
+            Exit::OutOfMemory
+        } else if self.processes > before.processes {
+            Exit::TooManyProcesses
+        } else {
+            Exit::Code(code)
+        }
     }
 }
 
-impl Live {
+impl RunningContainer {
     async fn start(docker: &Docker, body: ContainerCreateBody) -> Result<Self, SandboxError> {
         let has_lifeline = body.open_stdin == Some(true);
         let id = docker.create_container(None, body).await.map_err(failed("create a container"))?.id;
-        let mut live = Self { docker: docker.clone(), id, lifeline: None, strains: Strains::default() };
+        let mut container = Self { docker: docker.clone(), id, lifeline: None, counters: LimitCounters::default() };
         if has_lifeline {
             let options = AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
-            let attached = docker.attach_container(&live.id, Some(options)).await;
-            live.lifeline = Some(attached.map_err(failed("attach to a container"))?.into());
+            let attached = docker.attach_container(&container.id, Some(options)).await;
+            container.lifeline = Some(attached.map_err(failed("attach to a container"))?.into());
         }
-        docker.start_container(&live.id, None).await.map_err(failed("start a container"))?;
-        Ok(live)
+        docker.start_container(&container.id, None).await.map_err(failed("start a container"))?;
+        Ok(container)
     }
 
-    /// The exit code, and the start and the end of the standard error.
-    async fn exec(&self, exec: ExecConfig, output: &mut Clip) -> Result<(i32, String), Error> {
+    /// Returns the exit code, and the start and the end of the standard error.
+    async fn exec(&self, exec: ExecConfig, output: &mut OutputBuffer) -> Result<(i32, String), Error> {
         let exec = self.docker.create_exec(&self.id, exec).await?.id;
-        let mut report = Clip::new(1024);
+        let mut report = OutputBuffer::new(1024);
         if let StartExecResults::Attached { output: mut frames, .. } = self.docker.start_exec(&exec, None).await? {
             while let Some(frame) = frames.try_next().await? {
                 match frame {
@@ -189,17 +201,20 @@ impl Live {
         }
         loop {
             let state = self.docker.inspect_exec(&exec).await?;
-            match state.exit_code.filter(|_| state.running == Some(false)) {
-                Some(code) => return Ok((code as i32, report.finish())),
-                None => tokio::time::sleep(Duration::from_millis(2)).await,
+            if state.running == Some(false)
+                && let Some(code) = state.exit_code
+            {
+                return Ok((code as i32, report.finish()));
             }
+            tokio::time::sleep(Duration::from_millis(2)).await;
         }
     }
 
-    /// What a command writes outside its site's folder, as in `/var/tmp`, lies in the container's own layer.
-    async fn until_it_has_filled(&self, disk: &DiskWatch) {
+    /// Returns once the command has filled the disk. What it writes outside its sandbox's folder, as in `/var/tmp`,
+    /// lies in the container's own layer, so that is measured too.
+    async fn until_disk_is_full(&self, disk: &DiskWatch) {
         loop {
-            tokio::time::sleep(BETWEEN_LOOKS).await;
+            tokio::time::sleep(CHECK_INTERVAL).await;
             if !disk.is_short_of_space() {
                 continue;
             }
@@ -207,7 +222,7 @@ impl Live {
             let layer_bytes =
                 self.docker.inspect_container(&self.id, Some(with_size)).await.ok().and_then(|it| it.size_rw);
             let disk = disk.clone();
-            if layer_bytes.is_some_and(|bytes| bytes >= LEAST_BYTES_TO_BLAME.cast_signed())
+            if layer_bytes.is_some_and(|bytes| bytes >= MIN_BYTES_TO_BLAME.cast_signed())
                 || tokio::task::spawn_blocking(move || disk.has_filled_the_disk()).await.unwrap_or(false)
             {
                 return;
@@ -221,14 +236,20 @@ impl Live {
     }
 
     async fn remove(mut self) -> Result<(), SandboxError> {
-        engine::remove(&self.docker, &self.id).await.map(|()| self.id.clear())
+        engine::remove(&self.docker, &self.id).await?;
+        // An empty id tells `drop` that nothing is left to remove.
+        self.id.clear();
+        Ok(())
     }
 }
 
-impl Drop for Live {
+impl Drop for RunningContainer {
     fn drop(&mut self) {
-        let (docker, id) = (self.docker.clone(), std::mem::take(&mut self.id));
-        if let (false, Ok(runtime)) = (id.is_empty(), Handle::try_current()) {
+        let docker = self.docker.clone();
+        let id = std::mem::take(&mut self.id);
+        if !id.is_empty()
+            && let Ok(runtime) = Handle::try_current()
+        {
             runtime.spawn(async move {
                 if let Err(error) = engine::remove(&docker, &id).await {
                     tracing::warn!(%error, id, "a container stays until it is collected");

@@ -1,4 +1,4 @@
-//! The forms that our containers have. Nothing else composes one.
+//! The configuration of each container that we create. No other module writes one.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
@@ -9,22 +9,23 @@ use bollard::models::{
 };
 use rustix::process::geteuid;
 
-use super::engine::{REPO_LABEL, SITE_LABEL};
+use super::engine::{REPO_LABEL, SANDBOX_LABEL};
+use crate::environment::provide::PRELUDE;
 use crate::host::{self, HOME_PROGRAMS};
-use crate::port::{HOME, Layout};
-use crate::provide::PRELUDE;
+use crate::layout::{HOME, SandboxLayout};
 use crate::{SandboxError, files};
 use forgecrew_domain::environment::{Build, Resources, Segment, Service};
 
 const NOBODY: (u32, u32) = (65534, 65534);
 const CPU_PERIOD_MICROS: i64 = 100_000;
 
-/// Process 1, which no command can kill. It reaps orphans while it waits, and ends with its input.
-const KEEPER: &str = "until (read -r _; :); do :; done 2>/dev/null";
+/// This script is process 1, which no command can kill. It reaps orphans while it waits, and ends with its input.
+const INIT_SCRIPT: &str = "until (read -r _; :); do :; done 2>/dev/null";
 
-/// After `$3`, runs the command `$2` with `$1` after the image's PATH, and kills what it leaves behind. Then it reports the
-/// kernel's counters, of either version of cgroups, on a standard error that the command did not have.
-const WRAPPER: &str = r#"
+/// This script evaluates `$3`, runs the command `$2` with `$1` after the image's PATH, and kills what the command
+/// leaves behind. It then reports the kernel's counters, of either version of cgroups, on a standard error that the
+/// command did not have.
+const WRAPPER_SCRIPT: &str = r#"
 (
   exec 2>&1
   cd /sandbox/workspace || exit 126
@@ -42,9 +43,9 @@ echo end >&2
 exit $code
 "#;
 
-pub struct Recipe {
+pub(crate) struct Recipe {
     pub image: String,
-    /// The single mount.
+    /// The sandbox's folder, which is the container's only mount.
     pub folder: PathBuf,
     repo: Segment,
     resources: Resources,
@@ -55,23 +56,31 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// Commands run as the folder's owner, who may not be root.
-    pub fn new(image: &str, folder: PathBuf, repo: &Segment, resources: Resources) -> Result<Self, SandboxError> {
+    /// Commands run as the folder's owner, who must not be root.
+    pub(crate) fn new(
+        image: &str,
+        folder: PathBuf,
+        repo: &Segment,
+        resources: Resources,
+    ) -> Result<Self, SandboxError> {
         let found = folder.symlink_metadata().map_err(SandboxError::files("look at", &folder))?;
         if found.uid() == 0 {
             let problem = format!("{} belongs to root, and no container runs as root.", folder.display());
             return Err(SandboxError::Refused(problem));
         }
-        let (image, repo, owner) = (image.into(), repo.clone(), (found.uid(), found.gid()));
+        let image = image.into();
+        let repo = repo.clone();
+        let owner = (found.uid(), found.gid());
         Ok(Self { image, folder, repo, resources, owner, services: Vec::new(), build: None })
     }
 
-    pub fn with(self, services: &[Service], build: Option<&Build>) -> Self {
+    pub(crate) fn with(self, services: &[Service], build: Option<&Build>) -> Self {
         Self { services: services.into(), build: build.cloned(), ..self }
     }
 
-    /// Holds the loopback that a site shares with its services, and their processes, which end when it does.
-    pub fn holder(&self) -> ContainerCreateBody {
+    /// Configures the container that holds the loopback which a sandbox shares with its services. It also holds the
+    /// services' processes, which end when it does.
+    pub(crate) fn holder(&self) -> ContainerCreateBody {
         let usual = self.container(None);
         let names = self.services.iter().map(|service| format!("{}:127.0.0.1", service.name)).collect();
         let host_config =
@@ -79,15 +88,17 @@ impl Recipe {
         ContainerCreateBody { host_config, ..usual }
     }
 
-    /// It runs as its image says, with no mount, and with only the rights that a start-up script needs to drop its own.
-    pub fn service(&self, service: &Service, holder: &str) -> ContainerCreateBody {
+    /// Configures a service's container. It runs as its image says, with no mount, and with only the rights that a
+    /// start-up script needs to drop its own.
+    pub(crate) fn service(&self, service: &Service, holder: &str) -> ContainerCreateBody {
         const RIGHTS: [&str; 6] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "NET_BIND_SERVICE", "SETGID", "SETUID"];
         let ContainerCreateBody { labels, healthcheck, host_config, .. } = self.container(Some(holder));
         let log = HashMap::from([("max-size".into(), "1m".into())]);
+        let command: Vec<_> = service.command.iter().map(ToString::to_string).collect();
         ContainerCreateBody {
             image: Some(service.image.clone()),
             env: Some(service.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
-            cmd: (!service.command.is_empty()).then(|| service.command.iter().map(ToString::to_string).collect()),
+            cmd: if command.is_empty() { None } else { Some(command) },
             labels,
             healthcheck,
             host_config: host_config.map(|usual| HostConfig {
@@ -101,10 +112,10 @@ impl Recipe {
         }
     }
 
-    /// That of the site's commands. With a `holder`, it has that one's loopback.
-    pub fn container(&self, holder: Option<&str>) -> ContainerCreateBody {
-        let (folder, Resources { millicpus, memory_mib, processes }) =
-            (self.folder.display().to_string(), self.resources);
+    /// Configures the container in which commands run. With a `holder`, it shares that container's loopback.
+    pub(crate) fn container(&self, holder: Option<&str>) -> ContainerCreateBody {
+        let folder = self.folder.display().to_string();
+        let Resources { millicpus, memory_mib, processes } = self.resources;
         let mut variables = host::defaults(HOME.as_ref());
         variables.insert("TMPDIR".into(), "/sandbox/tmp".into());
         let mount = Mount {
@@ -116,11 +127,11 @@ impl Recipe {
         let memory = (memory_mib << 20).cast_signed();
         ContainerCreateBody {
             image: Some(self.image.clone()),
-            entrypoint: Some(["/bin/sh", "-c", KEEPER].map(String::from).into()),
+            entrypoint: Some(["/bin/sh", "-c", INIT_SCRIPT].map(String::from).into()),
             user: Some(format!("{}:{}", self.owner.0, self.owner.1)),
             env: Some(variables.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             working_dir: Some("/".into()),
-            labels: Some(HashMap::from([(SITE_LABEL.into(), folder), (REPO_LABEL.into(), self.repo.to_string())])),
+            labels: Some(HashMap::from([(SANDBOX_LABEL.into(), folder), (REPO_LABEL.into(), self.repo.to_string())])),
             healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
             open_stdin: Some(true),
             stdin_once: Some(true),
@@ -129,9 +140,9 @@ impl Recipe {
                 network_mode: Some(holder.map_or("none".into(), |id| format!("container:{id}"))),
                 cap_drop: Some(vec!["ALL".into()]),
                 security_opt: Some(vec!["no-new-privileges".into()]),
-                // The engine's own would leave the keeper to be killed with the rest.
+                // With the engine's own init as process 1, ours would be killed with the rest.
                 init: Some(false),
-                // A quota, because Docker refuses `NanoCpus` above what the machine has.
+                // This is a quota because Docker refuses `NanoCpus` above what the machine has.
                 cpu_period: Some(CPU_PERIOD_MICROS),
                 cpu_quota: Some(millicpus.cast_signed() * CPU_PERIOD_MICROS / 1000),
                 memory: Some(memory),
@@ -145,22 +156,22 @@ impl Recipe {
     }
 }
 
-pub fn exec(command: &str) -> ExecConfig {
+pub(crate) fn exec(command: &str) -> ExecConfig {
     let programs = HOME_PROGRAMS.map(|folder| format!("{HOME}/{folder}")).join(":");
     ExecConfig {
-        cmd: Some(["/bin/sh", "-c", WRAPPER, "sh", &programs, command, PRELUDE].map(String::from).into()),
+        cmd: Some(["/bin/sh", "-c", WRAPPER_SCRIPT, "sh", &programs, command, PRELUDE].map(String::from).into()),
         attach_stdout: Some(true),
         attach_stderr: Some(true),
         ..Default::default()
     }
 }
 
-/// Blocking. No container runs as root, so root's bot gives a site's folder away.
-pub fn hand_over(layout: &Layout) -> Result<(), SandboxError> {
+/// Gives a sandbox's folder to another user if the bot is root, since no container runs as root. This blocks.
+pub(crate) fn hand_over(layout: &SandboxLayout) -> Result<(), SandboxError> {
     if !geteuid().is_root() {
         return Ok(());
     }
-    let around = layout.0.parent().and_then(|root| root.metadata().ok()).filter(|root| root.uid() != 0);
-    let owner = around.map_or(NOBODY, |root| (root.uid(), root.gid()));
-    files::give(&layout.0, owner).map_err(SandboxError::files("change the owner of", &layout.0))
+    let root_folder = layout.0.parent().and_then(|root| root.metadata().ok()).filter(|root| root.uid() != 0);
+    let owner = root_folder.map_or(NOBODY, |root| (root.uid(), root.gid()));
+    files::change_owner(&layout.0, owner).map_err(SandboxError::files("change the owner of", &layout.0))
 }

@@ -1,4 +1,4 @@
-//! A site's services. They share one loopback with its commands, and that is all the network that they have.
+//! A sandbox's services. They share one loopback with its commands, and that is all the network that they have.
 
 use std::time::Duration;
 
@@ -9,37 +9,39 @@ use futures_util::StreamExt;
 use futures_util::future::try_join_all;
 use tokio::time::{sleep, timeout};
 
-use super::{Live, Recipe, engine};
+use super::{Recipe, RunningContainer, engine};
 use crate::SandboxError;
-use crate::clip::Clip;
+use crate::executor::output::OutputBuffer;
 use forgecrew_domain::environment::Service;
 
-const PAUSE: Duration = Duration::from_millis(200);
+const READY_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 const LOG_BYTES: usize = 3000;
-/// Succeeds if something listens on the port `$0`, in hexadecimal. It needs no program but the shell.
-const LISTENS: &str = r#"for table in /proc/net/tcp /proc/net/tcp6; do
+/// This script succeeds if something listens on the port `$0`, in hexadecimal. It needs no program but the shell.
+const LISTENS_SCRIPT: &str = r#"for table in /proc/net/tcp /proc/net/tcp6; do
   [ ! -r $table ] || while read -r _ address _ state _; do case $address/$state in *:$0/0A) exit 0;; esac; done <$table
 done
 exit 1"#;
 
-pub struct Services {
-    all: Vec<(Service, Live)>,
-    holder: Live,
+pub(crate) struct Services {
+    all: Vec<(Service, RunningContainer)>,
+    holder: RunningContainer,
 }
 
 impl Services {
-    /// Returns when all are ready.
-    pub async fn start(docker: &Docker, recipe: &Recipe) -> Result<Self, SandboxError> {
+    /// Returns when all services are ready.
+    pub(crate) async fn start(docker: &Docker, recipe: &Recipe) -> Result<Self, SandboxError> {
         for service in &recipe.services {
             engine::pull_if_missing(docker, &service.image).await?;
         }
-        let holder = Live::start(docker, recipe.holder()).await?;
+        let holder = RunningContainer::start(docker, recipe.holder()).await?;
         let start = async |service: &Service| {
-            let live = Live::start(docker, recipe.service(service, &holder.id)).await.map_err(|error| match error {
-                error if error.is_transient() => error,
-                error => SandboxError::Refused(format!("The service `{}` cannot start. {error}", service.name)),
-            })?;
-            await_ready(service, &live, &holder).await.map(|()| (service.clone(), live))
+            let container = RunningContainer::start(docker, recipe.service(service, &holder.id)).await.map_err(
+                |error| match error {
+                    error if error.is_transient() => error,
+                    error => SandboxError::Refused(format!("The service `{}` cannot start. {error}", service.name)),
+                },
+            )?;
+            await_ready(service, &container, &holder).await.map(|()| (service.clone(), container))
         };
         let mut starts = Vec::new();
         for service in &recipe.services {
@@ -48,38 +50,43 @@ impl Services {
         Ok(Self { all: try_join_all(starts).await?, holder })
     }
 
-    pub fn holder(&self) -> &str {
+    pub(crate) fn holder(&self) -> &str {
         &self.holder.id
     }
 
-    /// Names those that have stopped, since a command only sees that nobody answers.
-    pub async fn report(&self, output: &mut Clip) {
-        for (service, live) in &self.all {
-            if !live.is_running().await {
+    /// Names the services that have stopped, since a command only sees that nobody answers.
+    pub(crate) async fn report(&self, output: &mut OutputBuffer) {
+        for (service, container) in &self.all {
+            if !container.is_running().await {
                 output.push_line(&format!("[forgecrew: the service `{}` has stopped]", service.name));
             }
         }
     }
 }
 
-async fn await_ready(service: &Service, live: &Live, holder: &Live) -> Result<(), SandboxError> {
-    let mut lacking = "its check never ended".to_owned();
+async fn await_ready(
+    service: &Service,
+    container: &RunningContainer,
+    holder: &RunningContainer,
+) -> Result<(), SandboxError> {
+    let mut last_problem = "its check never ended".to_owned();
     let wait = async {
-        while live.is_running().await {
-            match check(service, live, holder).await {
+        while container.is_running().await {
+            match check(service, container, holder).await {
                 Ok(()) => return true,
-                Err(why) => lacking = why,
+                Err(problem) => last_problem = problem,
             }
-            sleep(PAUSE).await;
+            sleep(READY_CHECK_INTERVAL).await;
         }
         false
     };
     let problem = match timeout(Duration::from_secs(service.ready_seconds), wait).await {
         Ok(true) => return Ok(()),
         Ok(false) => "stopped before it was ready".into(),
-        Err(_) => format!("was not ready after {} seconds: {lacking}", service.ready_seconds),
+        Err(_) => format!("was not ready after {} seconds: {last_problem}", service.ready_seconds),
     };
-    let (name, log) = (&service.name, log(live).await);
+    let name = &service.name;
+    let log = log(container).await;
     let log =
         if log.trim().is_empty() { "It printed nothing.".into() } else { format!("It printed:\n\n{}", log.trim_end()) };
     Err(SandboxError::Refused(format!(
@@ -87,34 +94,39 @@ async fn await_ready(service: &Service, live: &Live, holder: &Live) -> Result<()
     )))
 }
 
-async fn check(service: &Service, live: &Live, holder: &Live) -> Result<(), String> {
+async fn check(service: &Service, container: &RunningContainer, holder: &RunningContainer) -> Result<(), String> {
     if let Some(port) = service.port {
-        shell(holder, &[LISTENS, &format!("{port:04X}")])
+        shell(holder, &[LISTENS_SCRIPT, &format!("{port:04X}")])
             .await
             .map_err(|_| format!("nothing listens on port {port}"))?;
     }
     match &service.ready {
-        Some(command) => shell(live, &[command]).await.map_err(|why| format!("its `ready` command {why}")),
+        Some(command) => shell(container, &[command]).await.map_err(|why| format!("its `ready` command {why}")),
         None => Ok(()),
     }
 }
 
-async fn shell(live: &Live, arguments: &[&str]) -> Result<(), String> {
+async fn shell(container: &RunningContainer, arguments: &[&str]) -> Result<(), String> {
     let cmd = Some(["/bin/sh", "-c"].iter().chain(arguments).map(ToString::to_string).collect());
     let exec = ExecConfig { cmd, attach_stdout: Some(true), attach_stderr: Some(true), ..Default::default() };
-    let mut output = Clip::new(300);
-    let (code, complaint) = live.exec(exec, &mut output).await.map_err(|error| format!("cannot be run ({error})"))?;
-    output.push(complaint.as_bytes());
-    match (code, output.last_line()) {
-        (0, _) => Ok(()),
-        (code, said) if said.is_empty() => Err(format!("fails with exit code {code}")),
-        (code, said) => Err(format!("fails with exit code {code} ({said})")),
+    let mut output = OutputBuffer::new(300);
+    let (code, standard_error) =
+        container.exec(exec, &mut output).await.map_err(|error| format!("cannot be run ({error})"))?;
+    output.push(standard_error.as_bytes());
+    if code == 0 {
+        return Ok(());
     }
+    let last_line = output.last_line();
+    if last_line.is_empty() {
+        return Err(format!("fails with exit code {code}"));
+    }
+    Err(format!("fails with exit code {code} ({last_line})"))
 }
 
-async fn log(live: &Live) -> String {
+async fn log(container: &RunningContainer) -> String {
     let options = LogsOptions { stdout: true, stderr: true, tail: "30".into(), ..Default::default() };
-    let (mut lines, mut log) = (live.docker.logs(&live.id, Some(options)), Clip::new(LOG_BYTES));
+    let mut lines = container.docker.logs(&container.id, Some(options));
+    let mut log = OutputBuffer::new(LOG_BYTES);
     while let Some(Ok(line)) = lines.next().await {
         log.push(line.as_ref());
     }

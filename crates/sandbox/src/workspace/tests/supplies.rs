@@ -26,7 +26,8 @@ fn with_a_submodule(script: &str) -> (Project, Supplies) {
 }
 
 fn workspace(project: &Project, supplies: &Supplies) -> (Folder, PathBuf) {
-    let ((base, tree), dir) = (project.head(), project.temp.path().join("workspace"));
+    let (base, tree) = project.head();
+    let dir = project.temp.path().join("workspace");
     (Folder::create(&dir, &project.mirror, &base, &tree, supplies).unwrap(), dir)
 }
 
@@ -108,7 +109,8 @@ async fn ignored_files_are_those_that_only_a_gitignore_leaves_out() {
 
 #[tokio::test]
 async fn a_changed_lfs_file_becomes_a_pointer_whose_object_outlasts_the_mirror_and_is_pushed() {
-    let (old, new) = (Pointer::to(b"old\n"), Pointer::to(b"new\n"));
+    let old = Pointer::to(b"old\n");
+    let new = Pointer::to(b"new\n");
     let stored = |pointer: Pointer| format!(".git/lfs/objects/{0:.2}/{1}/{0}", pointer.id(), &pointer.id()[2..4]);
     let project = Project::new(&format!(
         "echo '*.dat filter=lfs -text' > .gitattributes; printf '{old}' | tee a.dat > b.dat
