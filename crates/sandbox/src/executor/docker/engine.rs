@@ -1,0 +1,138 @@
+//! The Docker engine: reaching it, getting images, and finding and clearing away our containers.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bollard::Docker;
+use bollard::errors::Error;
+use bollard::query_parameters::{
+    CreateImageOptions, ListContainersOptions, RemoveContainerOptions, WaitContainerOptions,
+};
+use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use crate::error::is_refusal;
+use crate::{SandboxError, belongs_to};
+use forgecrew_domain::environment::check_image;
+
+/// This label holds the folder of a container's sandbox, by which the container is found after a restart.
+pub(crate) const SANDBOX_LABEL: &str = "forgecrew.site";
+pub(crate) const REPO_LABEL: &str = "forgecrew.repository";
+
+const PULL_LIMIT: Duration = Duration::from_secs(20 * 60);
+const REMOVAL_LIMIT: Duration = Duration::from_secs(60);
+
+/// A container, as the engine reports it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContainerStatus {
+    pub id: String,
+    #[serde(rename = "site")]
+    pub sandbox_id: String,
+    /// The engine's own word, such as `running` or `exited`.
+    pub state: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct EngineDescription {
+    pub version: String,
+    /// The limits that the engine cannot enforce.
+    pub unenforced: Vec<String>,
+}
+
+pub(crate) fn failed(doing: &'static str) -> impl FnOnce(Error) -> SandboxError {
+    move |cause| SandboxError::Docker { doing, cause }
+}
+
+pub(crate) async fn connect() -> Result<Docker, SandboxError> {
+    let docker = Docker::connect_with_defaults().map_err(failed("be reached"))?;
+    docker.negotiate_version().await.map_err(failed("be reached"))
+}
+
+pub(crate) async fn describe(docker: &Docker) -> Result<EngineDescription, SandboxError> {
+    let info = docker.info().await.map_err(failed("describe itself"))?;
+    let limits = [("CPU", info.cpu_cfs_quota), ("memory", info.memory_limit), ("processes", info.pids_limit)];
+    let unenforced = limits.into_iter().filter(|(_, supported)| *supported == Some(false));
+    Ok(EngineDescription {
+        version: info.server_version.unwrap_or_default(),
+        unenforced: unenforced.map(|(limit, _)| limit.into()).collect(),
+    })
+}
+
+/// Returns `None` if the engine does not have the image.
+pub(crate) async fn image_id(docker: &Docker, image: &str) -> Result<Option<String>, SandboxError> {
+    check_image(image).map_err(|problem| SandboxError::Refused(format!("The image {problem}.")))?;
+    match docker.inspect_image(image).await {
+        Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
+        found => found.map(|image| image.id).map_err(failed("look up the image")),
+    }
+}
+
+pub(crate) async fn pull_if_missing(docker: &Docker, image: &str) -> Result<(), SandboxError> {
+    if image_id(docker, image).await?.is_some() {
+        return Ok(());
+    }
+    let options = CreateImageOptions { from_image: Some(image.into()), ..Default::default() };
+    let pull = docker.create_image(Some(options), None, None).try_for_each(|_| async { Ok(()) });
+    let (cause, transient) = match timeout(PULL_LIMIT, pull).await {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) => (error.to_string(), !is_refusal(&error)),
+        Err(_) => (format!("it took over {} minutes", PULL_LIMIT.as_secs() / 60), true),
+    };
+    Err(SandboxError::Pull { image: image.into(), cause, transient })
+}
+
+/// Kills and removes a container, and returns when it is gone.
+pub(crate) async fn remove(docker: &Docker, id: &str) -> Result<(), SandboxError> {
+    let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+    match docker.remove_container(id, Some(options)).await {
+        Ok(()) | Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(()),
+        // Another removal is under way. If that has just failed, the wait times out, and the container is collected
+        // later.
+        Err(Error::DockerResponseServerError { status_code: 409, .. }) => {
+            let removed = docker.wait_container(id, Some(WaitContainerOptions { condition: "removed".into() }));
+            let _ = timeout(REMOVAL_LIMIT, removed.try_for_each(|_| async { Ok(()) })).await;
+            Ok(())
+        }
+        Err(cause) => Err(failed("remove a container")(cause)),
+    }
+}
+
+pub(crate) async fn kill(docker: &Docker, id: &str) -> Result<(), SandboxError> {
+    match docker.kill_container(id, None).await {
+        // The engine answers 409 for a container that does not run.
+        Ok(()) | Err(Error::DockerResponseServerError { status_code: 404 | 409, .. }) => Ok(()),
+        Err(cause) => Err(failed("stop a container")(cause)),
+    }
+}
+
+pub(crate) async fn remove_all(docker: &Docker, roots: &[PathBuf], of: &str) -> Result<(), SandboxError> {
+    for container in list(docker, roots, Some(of)).await? {
+        remove(docker, &container.id).await?;
+    }
+    Ok(())
+}
+
+/// Lists the containers whose sandboxes lie in these folders: all, or those `of` one sandbox, run or repository.
+pub(crate) async fn list(
+    docker: &Docker,
+    roots: &[PathBuf],
+    of: Option<&str>,
+) -> Result<Vec<ContainerStatus>, SandboxError> {
+    let filters = HashMap::from([("label".to_owned(), vec![SANDBOX_LABEL.to_owned()])]);
+    let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
+    let containers = docker.list_containers(Some(options)).await.map_err(failed("list containers"))?;
+    let ours = containers.into_iter().filter_map(|container| {
+        let labels = container.labels?;
+        let folder = Path::new(labels.get(SANDBOX_LABEL)?);
+        let sandbox_id = folder.file_name()?.to_str()?;
+        let is_of = |id: &str| belongs_to(sandbox_id, id) || labels.get(REPO_LABEL).is_some_and(|repo| repo == id);
+        let is_in_roots = roots.iter().any(|root| folder.parent() == Some(root));
+        if !of.is_none_or(is_of) || !is_in_roots {
+            return None;
+        }
+        Some(ContainerStatus { id: container.id?, sandbox_id: sandbox_id.into(), state: container.state?.to_string() })
+    });
+    Ok(ours.collect())
+}
