@@ -1,10 +1,8 @@
 //! What happens on a forge, in one form whether a webhook told of it or polling found it.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use super::CiState;
+use crate::CiState;
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
 use forgecrew_domain::people::Account;
@@ -22,7 +20,7 @@ pub struct ForgeEvent {
 }
 
 impl ForgeEvent {
-    /// Equal for two reports of one event, however each came.
+    /// Two reports of one event have the same key, however each came. Keys are stored, so their form is fixed.
     pub fn key(&self) -> String {
         let within = match &self.what {
             ForgeEventKind::Opened { .. } => "opened".to_owned(),
@@ -44,7 +42,7 @@ impl ForgeEvent {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
     pub id: RepoId,
-    /// Such as `owner/app`.
+    /// The full name, such as `owner/app`.
     pub name: String,
 }
 
@@ -63,7 +61,7 @@ pub enum ForgeEventKind {
     },
     /// A new comment. Edits are ignored.
     Commented(Comment),
-    /// No forge's webhook dates and names a label's addition well enough, so `Forge::labels_added` is asked.
+    /// No forge's webhook dates and names a label's addition well enough, so `Threads::labels_added` is asked.
     LabelsChanged {
         second: i64,
         key: String,
@@ -81,11 +79,12 @@ pub enum ForgeEventKind {
     },
     /// A merge queue wants the checks on the commit that it made.
     Queued(Head),
-    /// The thread may have been closed, reopened, held or let go, or have lost an approval. The forge is asked.
+    /// The thread may have been closed, reopened, put on hold or released, or have lost an approval. The forge is asked
+    /// which.
     #[serde(rename = "stirred")]
     ThreadStateChanged {
         key: String,
-        /// It has just been closed or merged.
+        /// The thread has just been closed or merged.
         closed: bool,
     },
     /// One of the repository's own checks has ended. The thread is `ThreadId::NONE`.
@@ -105,16 +104,21 @@ pub enum ForgeEventKind {
 }
 
 impl ForgeEventKind {
-    /// `None` for a tag, and for the crew's own branches.
+    /// Gives the event for a push, or `None` for a tag and for the crew's own branches.
     pub(crate) fn pushed_to(reference: &str, key: &str) -> Option<Self> {
         let branch = reference.strip_prefix("refs/heads/")?;
-        (!branch.starts_with("crew/")).then(|| Self::BranchMoved { key: key.into() })
+        if branch.starts_with("crew/") {
+            return None;
+        }
+        Some(Self::BranchMoved { key: key.into() })
     }
 
-    /// `None` for a check that still runs, and for the crew's own.
+    /// Gives the event for a check's new state, or `None` for a check that still runs and for the crew's own.
     pub(crate) fn checked(commit: &str, name: &str, state: &str, key: &str) -> Option<Self> {
-        let matters = CiState::named(state) != CiState::Running && !CheckName::is_ours(name);
-        matters.then(|| Self::Checked { commit: CommitId::new(commit), key: key.into() })
+        if CiState::named(state) == CiState::Running || CheckName::is_ours(name) {
+            return None;
+        }
+        Some(Self::Checked { commit: CommitId::new(commit), key: key.into() })
     }
 }
 
@@ -131,30 +135,12 @@ pub struct Comment {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Review {
-    /// Names it within its thread.
+    /// The key names the review within its thread.
     pub key: String,
     pub author: Account,
     pub approved: bool,
-    #[serde(default)]
     pub wants_changes: bool,
     pub commit: Option<CommitId>,
     pub body: Text,
     pub at: Moment,
-}
-
-/// A request for changes that stands.
-pub struct Objection {
-    pub by: Account,
-    /// Tells it from an earlier one of the same person.
-    pub key: String,
-}
-
-/// Of reviews that come oldest first.
-pub(crate) fn objectors(reviews: Vec<Review>) -> Vec<Objection> {
-    let verdicts = reviews.into_iter().filter(|review| review.approved || review.wants_changes);
-    let last: BTreeMap<_, _> = verdicts.map(|review| (review.author.id.clone(), review)).collect();
-    last.into_values()
-        .filter(|review| review.wants_changes)
-        .map(|review| Objection { by: review.author, key: review.key })
-        .collect()
 }

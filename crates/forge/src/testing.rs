@@ -15,7 +15,7 @@ pub fn outgoing(text: &str) -> Outgoing {
     prepare(text, &Envelope::new(Form::Verbatim, usize::MAX / 2, &Scrubber::new([])))
 }
 
-/// The forge of a repository, as its bot sees it at that address.
+/// Opens the forge of a repository, as its bot sees it at that address.
 pub async fn forge_of(
     repo: &forgecrew_testkit::repo::Repo,
     url: String,
@@ -25,13 +25,13 @@ pub async fn forge_of(
         Access::Token(token) => Credentials::Token(token.into()),
         Access::App { id, pem } => Credentials::App { id, key: pem.into() },
     };
-    let dialect = match repo.kind {
+    let kind = match repo.kind {
         Kind::Gitea => ForgeKind::Gitea,
         Kind::Github | Kind::GithubToken => ForgeKind::Github,
         Kind::Gitlab => ForgeKind::Gitlab,
     };
     let webhook_secret = webhook_secret.map(Into::into);
-    open(dialect, Connection { name: "work".into(), url, credentials, webhook_secret }).unwrap()
+    open(kind, Connection { name: "work".into(), url, credentials, webhook_secret }).unwrap()
 }
 
 pub fn new_pull(branch: &str, base: &str) -> NewPull {

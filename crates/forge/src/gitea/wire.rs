@@ -14,70 +14,73 @@ use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, Thre
 use forgecrew_domain::people::Account;
 
 #[derive(Clone, Deserialize)]
-pub struct User {
+pub struct GiteaUser {
     pub id: i64,
     pub login: String,
 }
 
-impl User {
+impl GiteaUser {
     pub fn is(&self, id: &AccountId) -> bool {
         AccountId::new(self.id) == *id
     }
 }
 
-impl From<User> for Account {
-    fn from(user: User) -> Self {
+impl From<GiteaUser> for Account {
+    fn from(user: GiteaUser) -> Self {
         Self { id: AccountId::new(user.id), login: user.login }
     }
 }
 
 #[derive(Clone, Deserialize)]
 pub struct Authorship {
-    user: Option<User>,
-    /// Set on what was migrated from another forge, where `user` may be whoever ran the migration.
+    user: Option<GiteaUser>,
+    /// This is set on what was migrated from another forge, where `user` may be whoever ran the migration.
     #[serde(default)]
     original_author: String,
 }
 
 impl From<Authorship> for Account {
     fn from(authorship: Authorship) -> Self {
-        let ghost = || User { id: -1, login: "Ghost".into() };
-        authorship.user.filter(|_| authorship.original_author.is_empty()).unwrap_or_else(ghost).into()
+        let ghost = || GiteaUser { id: -1, login: "Ghost".into() };
+        if !authorship.original_author.is_empty() {
+            return ghost().into();
+        }
+        authorship.user.unwrap_or_else(ghost).into()
     }
 }
 
 #[derive(Deserialize)]
-pub struct Repo {
+pub struct GiteaRepo {
     pub id: u64,
     pub full_name: String,
     pub default_branch: String,
     pub empty: bool,
     pub archived: bool,
     pub default_merge_style: Option<String>,
-    /// The bot's.
-    pub permissions: Rights,
+    /// The bot's own rights in the repository.
+    pub permissions: GiteaRights,
 }
 
-impl Repo {
+impl GiteaRepo {
     pub fn listing(&self) -> Listing {
         Listing { id: RepoId::new(self.id), name: self.full_name.clone() }
     }
 
-    pub fn path(&self, rest: &str) -> String {
-        format!("repos/{}/{rest}", self.full_name)
+    pub fn path(&self, tail: &str) -> String {
+        format!("repos/{}/{tail}", self.full_name)
     }
 }
 
 #[derive(Deserialize)]
-pub struct Rights {
+pub struct GiteaRights {
     pub admin: bool,
     pub push: bool,
 }
 
 #[derive(Deserialize)]
-pub struct Permission {
+pub struct GiteaPermission {
     pub permission: String,
-    pub user: User,
+    pub user: GiteaUser,
 }
 
 #[derive(Deserialize)]
@@ -85,50 +88,53 @@ pub struct Team {
     pub id: u64,
     pub name: String,
     pub permission: String,
-    /// Its access to each part of a repository, such as `repo.code`.
+    /// The team's access to each part of a repository, such as `repo.code`.
     pub units_map: Option<HashMap<String, String>>,
 }
 
 /// An issue, or a pull request in either of its two forms.
 #[derive(Deserialize)]
-pub struct Issue {
+pub struct GiteaIssue {
     pub number: u64,
     pub title: String,
     pub body: String,
     #[serde(flatten)]
     pub author: Authorship,
     pub state: String,
-    pub labels: Option<Vec<Label>>,
+    pub labels: Option<Vec<GiteaLabel>>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// Set where a pull request comes in the form of an issue.
+    /// This is set where a pull request comes in the form of an issue.
     pub pull_request: Option<IgnoredAny>,
-    /// Set where it comes in its own form.
-    pub head: Option<Head>,
-    pub base: Option<Head>,
+    /// The head and the base are set where a pull request comes in its own form.
+    pub head: Option<GiteaHead>,
+    pub base: Option<GiteaHead>,
     pub draft: Option<bool>,
     pub merged: Option<bool>,
     pub is_locked: Option<bool>,
     pub closed_at: Option<Timestamp>,
 }
 
-impl Issue {
+impl GiteaIssue {
     pub fn thread(&self) -> ThreadId {
         let is_pull = self.pull_request.is_some() || self.head.is_some();
         if is_pull { ThreadId::Pull(self.number) } else { ThreadId::Issue(self.number) }
     }
 
-    /// Of a pull request in its own form, if it is open and no draft.
+    /// Gives the head of a pull request that came in its own form, if it is open and no draft.
     pub fn ready_head(&self) -> Option<CommitId> {
         let is_ready = self.state == "open" && self.draft != Some(true);
-        self.head.as_ref().filter(|head| is_ready && !head.sha.is_empty()).map(|head| CommitId::new(&head.sha))
+        let head = self.head.as_ref()?;
+        if is_ready && !head.sha.is_empty() { Some(CommitId::new(&head.sha)) } else { None }
     }
 
     pub fn openness(&self) -> Openness {
-        match self.state.as_str() {
-            "open" => Openness::Open,
-            _ if self.merged == Some(true) => Openness::Merged,
-            _ => Openness::Closed,
+        if self.state == "open" {
+            Openness::Open
+        } else if self.merged == Some(true) {
+            Openness::Merged
+        } else {
+            Openness::Closed
         }
     }
 
@@ -142,7 +148,7 @@ impl Issue {
 }
 
 #[derive(Deserialize)]
-pub struct Review {
+pub struct GiteaReview {
     pub id: u64,
     #[serde(flatten)]
     pub author: Authorship,
@@ -156,17 +162,24 @@ pub struct Review {
     pub comments_count: u64,
 }
 
-/// A webhook gives a review no id, so it is known by what it says. The same words on one commit count once.
-/// `verdict` is whether it approves, and `None` if it only comments.
-pub fn review(author: Account, verdict: Option<bool>, commit: String, body: String, second: i64) -> crate::Review {
-    let (approved, wants_changes) = (verdict == Some(true), verdict == Some(false));
-    let words = digest(&format!("{approved} {commit} {}", body.trim()));
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReviewVerdict {
+    Approves,
+    WantsChanges,
+    OnlyComments,
+}
+
+/// A webhook gives a review no id, so its key is made of what it says. The same words on one commit count once.
+pub fn review(author: Account, verdict: ReviewVerdict, commit: String, body: String, second: i64) -> crate::Review {
+    let approved = verdict == ReviewVerdict::Approves;
+    let wants_changes = verdict == ReviewVerdict::WantsChanges;
+    let text_digest = digest(&format!("{approved} {commit} {}", body.trim()));
     crate::Review {
-        key: format!("{}/{words}{}", author.id, if wants_changes { "/changes" } else { "" }),
+        key: format!("{}/{text_digest}{}", author.id, if wants_changes { "/changes" } else { "" }),
         author,
         approved,
         wants_changes,
-        commit: (!commit.is_empty()).then(|| CommitId::new(commit)),
+        commit: if commit.is_empty() { None } else { Some(CommitId::new(commit)) },
         body: body.into(),
         at: Moment::unordered(second),
     }
@@ -177,22 +190,22 @@ pub fn digest(text: &str) -> String {
 }
 
 #[derive(Deserialize)]
-pub struct Pull {
+pub struct GiteaPull {
     pub number: u64,
     pub html_url: String,
-    pub user: Option<User>,
-    pub head: Head,
-    pub base: Head,
+    pub user: Option<GiteaUser>,
+    pub head: GiteaHead,
+    pub base: GiteaHead,
 }
 
-impl From<Pull> for crate::Pull {
-    fn from(pull: Pull) -> Self {
+impl From<GiteaPull> for crate::Pull {
+    fn from(pull: GiteaPull) -> Self {
         Self { number: pull.number, url: Some(pull.html_url) }
     }
 }
 
 #[derive(Deserialize)]
-pub struct Head {
+pub struct GiteaHead {
     /// The branch's name, which `ref` no longer is once the branch is deleted.
     pub label: String,
     #[serde(rename = "ref", default)]
@@ -201,7 +214,7 @@ pub struct Head {
     pub repo_id: i64,
 }
 
-impl Head {
+impl GiteaHead {
     pub fn is_in(&self, repo: u64) -> bool {
         u64::try_from(self.repo_id) == Ok(repo)
     }
@@ -213,14 +226,14 @@ impl Head {
 }
 
 #[derive(Deserialize)]
-pub struct Branch {
+pub struct GiteaBranch {
     pub protected: bool,
     #[serde(default)]
     pub effective_branch_protection_name: String,
 }
 
 #[derive(Deserialize)]
-pub struct Comment {
+pub struct GiteaComment {
     pub id: u64,
     #[serde(flatten)]
     pub author: Authorship,
@@ -230,8 +243,8 @@ pub struct Comment {
     pub updated_at: Option<Timestamp>,
 }
 
-impl From<Comment> for crate::Comment {
-    fn from(comment: Comment) -> Self {
+impl From<GiteaComment> for crate::Comment {
+    fn from(comment: GiteaComment) -> Self {
         Self {
             id: CommentId::new(comment.id),
             author: comment.author.into(),
@@ -245,33 +258,33 @@ impl From<Comment> for crate::Comment {
 
 /// An entry of a thread's timeline. Entries and comments share one series of ids.
 #[derive(Deserialize)]
-pub struct Entry {
+pub struct TimelineEntry {
     pub id: u64,
-    pub user: Option<User>,
-    /// For a label, `1` if it was added and empty if it was removed.
+    pub user: Option<GiteaUser>,
+    /// For a label, the body is `1` if it was added and empty if it was removed.
     pub body: String,
-    pub label: Option<Label>,
-    pub assignee: Option<User>,
+    pub label: Option<GiteaLabel>,
+    pub assignee: Option<GiteaUser>,
     #[serde(default)]
     pub removed_assignee: bool,
     pub created_at: Timestamp,
 }
 
-impl Entry {
-    /// Of a label or an assignee.
+impl TimelineEntry {
+    /// Says whether the entry adds a label or an assignee.
     pub fn is_an_addition(&self) -> bool {
         if self.label.is_some() { self.body == "1" } else { !self.removed_assignee }
     }
 }
 
 #[derive(Deserialize)]
-pub struct Label {
+pub struct GiteaLabel {
     pub id: u64,
     pub name: String,
 }
 
 #[derive(Deserialize)]
-pub struct Attachment {
+pub struct GiteaAttachment {
     pub id: u64,
     pub name: String,
     pub uuid: String,
@@ -279,7 +292,7 @@ pub struct Attachment {
 }
 
 #[derive(Deserialize)]
-pub struct Hook {
+pub struct GiteaHook {
     pub id: u64,
     pub active: bool,
     pub config: HashMap<String, String>,
@@ -296,4 +309,5 @@ macro_rules! listed {
     )*};
 }
 
-listed!(User.id, Repo.id, Issue.number, Review.id, Pull.number, Comment.id, Entry.id, Label.id, Attachment.id, Hook.id);
+listed!(GiteaUser.id, GiteaRepo.id, GiteaIssue.number, GiteaReview.id, GiteaPull.number);
+listed!(GiteaComment.id, TimelineEntry.id, GiteaLabel.id, GiteaAttachment.id, GiteaHook.id);

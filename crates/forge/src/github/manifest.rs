@@ -4,9 +4,9 @@ use axum::http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::api::{Api, Who};
-use super::site::Site;
-use super::webhook::{FURTHER_EVENTS, THREAD_EVENTS};
+use super::api::GithubApi;
+use super::urls::GithubUrls;
+use super::webhooks::{FURTHER_EVENTS, THREAD_EVENTS};
 use crate::{ForgeError, Result};
 
 #[derive(Serialize)]
@@ -34,17 +34,17 @@ pub struct NewApp {
     pub id: u64,
     pub pem: String,
     pub webhook_secret: Option<String>,
-    /// The App's page.
+    /// The address of the App's page.
     pub html_url: String,
-    /// GitHub's front page.
+    /// The address of GitHub's front page. We add it to what GitHub answers.
     #[serde(default)]
     pub site: String,
 }
 
-/// Where the browser posts the manifest.
+/// Gives the address to which the browser posts the manifest.
 pub fn form_url(url: &str, organization: Option<&str>, state: &str) -> String {
     let owner = organization.map(|name| format!("/organizations/{name}")).unwrap_or_default();
-    format!("{}{owner}/settings/apps/new?state={state}", Site::new(url).web)
+    format!("{}{owner}/settings/apps/new?state={state}", GithubUrls::new(url).web)
 }
 
 /// With no `webhook`, the App gets no deliveries and is polled.
@@ -66,7 +66,7 @@ pub fn manifest(name: &str, homepage: &str, redirect: &str, webhook: Option<&str
 }
 
 pub async fn convert(name: &str, url: &str, code: &str) -> Result<NewApp> {
-    let api = Api::new(name, url, None).map_err(|error| ForgeError::Refused(error.to_string()))?;
-    let call = api.call(Who::Ourselves, Method::POST, "app-manifests", "fetch the new App's credentials");
-    Ok(NewApp { site: api.site.web.clone(), ..call.part(code).part("conversions").read().await? })
+    let api = GithubApi::new(name, url, None).map_err(|error| ForgeError::Refused(error.to_string()))?;
+    let call = api.ourselves().call("fetch the new App's credentials", Method::POST, "app-manifests");
+    Ok(NewApp { site: api.urls.web.clone(), ..call.secret_part(code).part("conversions").read().await? })
 }

@@ -13,7 +13,7 @@ use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId, Thre
 use forgecrew_domain::people::Account;
 
 #[derive(Clone, Deserialize)]
-pub struct User {
+pub struct GithubUser {
     pub id: u64,
     pub login: String,
     #[serde(default, rename = "type")]
@@ -21,8 +21,9 @@ pub struct User {
 }
 
 /// A deleted account comes as `null`, or as the user `ghost`, who has no rights anywhere.
-pub fn account(user: Option<User>) -> Account {
-    let User { id, mut login, kind } = user.unwrap_or_else(|| User { id: 0, login: "ghost".into(), kind: None });
+pub fn account(user: Option<GithubUser>) -> Account {
+    let GithubUser { id, mut login, kind } =
+        user.unwrap_or_else(|| GithubUser { id: 0, login: "ghost".into(), kind: None });
     // Some of GitHub's own, such as `Copilot`, come without the ending by which bots are known.
     if kind.as_deref() == Some("Bot") && !login.ends_with("[bot]") {
         login.push_str("[bot]");
@@ -31,23 +32,23 @@ pub fn account(user: Option<User>) -> Account {
 }
 
 #[derive(Deserialize)]
-pub struct App {
+pub struct GithubApp {
     pub slug: String,
     pub html_url: String,
-    pub owner: Owner,
+    pub owner: GithubOwner,
     #[serde(default)]
     pub events: Vec<String>,
 }
 
 /// A user, an organization or an enterprise.
 #[derive(Deserialize)]
-pub struct Owner {
+pub struct GithubOwner {
     pub login: Option<String>,
-    /// What an enterprise has in its place.
+    /// An enterprise has this in place of a login.
     pub slug: Option<String>,
 }
 
-impl Owner {
+impl GithubOwner {
     pub fn name(&self) -> &str {
         self.login.as_deref().or(self.slug.as_deref()).unwrap_or_default()
     }
@@ -56,84 +57,89 @@ impl Owner {
 #[derive(Deserialize)]
 pub struct Installation {
     pub id: u64,
-    pub account: Option<Owner>,
+    pub account: Option<GithubOwner>,
     #[serde(default)]
     pub permissions: BTreeMap<String, String>,
     pub suspended_at: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
-pub struct Repo {
+pub struct GithubRepo {
     pub id: u64,
     pub full_name: String,
     #[serde(default)]
     pub default_branch: String,
     #[serde(default)]
     pub archived: bool,
-    /// Of a plain token's user.
-    pub permissions: Option<Rights>,
+    /// The rights of a plain token's user.
+    pub permissions: Option<GithubRights>,
     pub allow_merge_commit: Option<bool>,
     pub allow_squash_merge: Option<bool>,
 }
 
-impl Repo {
+impl GithubRepo {
     pub fn listing(&self) -> Listing {
         Listing { id: RepoId::new(self.id), name: self.full_name.clone() }
     }
 }
 
 #[derive(Deserialize)]
-pub struct Rights {
+pub struct GithubRights {
     pub admin: bool,
     pub push: bool,
 }
 
 /// An issue, or a pull request in either of its two forms.
 #[derive(Deserialize)]
-pub struct Issue {
+pub struct GithubIssue {
     pub number: u64,
     pub title: String,
     pub body: Option<String>,
-    pub user: Option<User>,
+    pub user: Option<GithubUser>,
     #[serde(default)]
     pub state: String,
     pub draft: Option<bool>,
     pub merged: Option<bool>,
     pub locked: Option<bool>,
-    pub stack: Option<Stack>,
-    pub labels: Option<Vec<Label>>,
+    pub stack: Option<GithubStack>,
+    pub labels: Option<Vec<GithubLabel>>,
     pub node_id: Option<String>,
     pub closed_at: Option<Timestamp>,
     pub html_url: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// Set where a pull request comes in the form of an issue.
+    /// This is set where a pull request comes in the form of an issue.
     pub pull_request: Option<IgnoredAny>,
-    /// Set where it comes in its own form.
-    pub head: Option<Branch>,
-    pub base: Option<Branch>,
+    /// The head and the base are set where a pull request comes in its own form.
+    pub head: Option<GithubBranch>,
+    pub base: Option<GithubBranch>,
 }
 
-impl Issue {
+impl GithubIssue {
     pub fn thread(&self) -> ThreadId {
         let is_pull = self.pull_request.is_some() || self.head.is_some();
         if is_pull { ThreadId::Pull(self.number) } else { ThreadId::Issue(self.number) }
     }
 
-    /// Whether it is a pull request that is open and no draft.
+    /// Says whether this is a pull request that is open and no draft.
     pub fn is_ready(&self) -> bool {
         matches!(self.thread(), ThreadId::Pull(_)) && self.state == "open" && self.draft != Some(true)
     }
 
     pub fn ready_head(&self) -> Option<CommitId> {
-        self.head.as_ref().filter(|_| self.is_ready()).map(|head| CommitId::new(&head.sha))
+        if !self.is_ready() {
+            return None;
+        }
+        self.head.as_ref().map(|head| CommitId::new(&head.sha))
     }
 
     pub fn openness(&self) -> Openness {
-        match self.state.as_str() {
-            "open" => Openness::Open,
-            _ if self.merged == Some(true) => Openness::Merged,
-            _ => Openness::Closed,
+        if self.state == "open" {
+            Openness::Open
+        } else if self.merged == Some(true) {
+            Openness::Merged
+        } else {
+            Openness::Closed
         }
     }
 
@@ -147,31 +153,31 @@ impl Issue {
 }
 
 #[derive(Deserialize)]
-pub struct Branch {
+pub struct GithubBranch {
     #[serde(rename = "ref")]
     pub name: String,
     pub sha: String,
-    /// `None` for a fork that has been deleted.
-    pub repo: Option<Id>,
+    /// There is no repository for a fork that has been deleted.
+    pub repo: Option<WithId>,
 }
 
 #[derive(Deserialize)]
-pub struct Id {
+pub struct WithId {
     pub id: u64,
 }
 
 #[derive(Deserialize)]
-pub struct Comment {
+pub struct GithubComment {
     pub id: u64,
-    pub user: Option<User>,
+    pub user: Option<GithubUser>,
     pub body: Option<String>,
     pub html_url: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
 
-impl From<Comment> for crate::Comment {
-    fn from(comment: Comment) -> Self {
+impl From<GithubComment> for crate::Comment {
+    fn from(comment: GithubComment) -> Self {
         Self {
             id: CommentId::new(comment.id),
             author: account(comment.user),
@@ -184,18 +190,18 @@ impl From<Comment> for crate::Comment {
 }
 
 #[derive(Deserialize)]
-pub struct Review {
+pub struct GithubReview {
     pub id: u64,
-    pub user: Option<User>,
+    pub user: Option<GithubUser>,
     pub body: Option<String>,
-    /// In lower case in webhooks, and in upper case in the API.
+    /// The state is in lower case in webhooks, and in upper case in the API.
     pub state: String,
     pub commit_id: Option<String>,
     pub submitted_at: Option<Timestamp>,
 }
 
-impl Review {
-    /// `None` while it is pending.
+impl GithubReview {
+    /// Gives `None` while the review is pending.
     pub fn submitted(self) -> Option<crate::Review> {
         Some(crate::Review {
             key: self.id.to_string(),
@@ -210,7 +216,7 @@ impl Review {
 }
 
 #[derive(Deserialize)]
-pub struct Stack {
+pub struct GithubStack {
     pub base: StackBase,
 }
 
@@ -224,20 +230,20 @@ pub struct StackBase {
 pub struct IssueEvent {
     pub id: u64,
     pub event: String,
-    pub actor: Option<User>,
+    pub actor: Option<GithubUser>,
     pub created_at: Timestamp,
-    pub label: Option<Label>,
-    pub assignee: Option<User>,
-    pub assigner: Option<User>,
+    pub label: Option<GithubLabel>,
+    pub assignee: Option<GithubUser>,
+    pub assigner: Option<GithubUser>,
 }
 
 #[derive(Deserialize)]
-pub struct Label {
+pub struct GithubLabel {
     pub name: String,
 }
 
 #[derive(Deserialize)]
-pub struct Hook {
+pub struct GithubHook {
     pub id: u64,
     pub config: HookConfig,
 }

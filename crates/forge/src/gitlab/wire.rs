@@ -9,19 +9,19 @@ use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId};
 use forgecrew_domain::people::Account;
 
 #[derive(Clone, Deserialize)]
-pub struct User {
+pub struct GitlabUser {
     pub id: u64,
     pub username: String,
 }
 
 /// What a deleted account wrote goes to the user `ghost`, who is no member anywhere, or to nobody.
-pub fn account(user: Option<User>) -> Account {
-    let User { id, username } = user.unwrap_or_else(|| User { id: 0, username: "ghost".into() });
+pub fn account(user: Option<GitlabUser>) -> Account {
+    let GitlabUser { id, username } = user.unwrap_or_else(|| GitlabUser { id: 0, username: "ghost".into() });
     Account { id: AccountId::new(id), login: username }
 }
 
 #[derive(Deserialize)]
-pub struct Project {
+pub struct GitlabProject {
     pub archived: Option<bool>,
     pub id: u64,
     pub path_with_namespace: String,
@@ -35,32 +35,32 @@ pub struct Project {
 #[derive(Deserialize)]
 pub struct Namespace {
     pub id: u64,
-    /// `group` or `user`.
+    /// The kind is `group` or `user`.
     pub kind: String,
     pub full_path: String,
 }
 
-impl Project {
+impl GitlabProject {
     pub fn listing(&self) -> Listing {
         Listing { id: RepoId::new(self.id), name: self.path_with_namespace.clone() }
     }
 }
 
 #[derive(Deserialize)]
-pub struct Branch {
-    pub commit: Commit,
+pub struct GitlabBranch {
+    pub commit: GitlabCommit,
     pub protected: bool,
     #[serde(default)]
     pub developers_can_merge: bool,
 }
 
 #[derive(Deserialize)]
-pub struct Commit {
+pub struct GitlabCommit {
     pub id: String,
 }
 
 #[derive(Deserialize)]
-pub struct Member {
+pub struct GitlabMember {
     pub access_level: u64,
     pub state: Option<String>,
     pub membership_state: Option<String>,
@@ -68,11 +68,11 @@ pub struct Member {
 
 /// An issue, another work item, or a merge request.
 #[derive(Deserialize)]
-pub struct Issue {
+pub struct GitlabIssue {
     pub iid: u64,
     pub title: String,
     pub description: Option<String>,
-    pub author: Option<User>,
+    pub author: Option<GitlabUser>,
     pub state: String,
     pub web_url: String,
     pub created_at: Timestamp,
@@ -85,7 +85,7 @@ pub struct Issue {
     pub confidential: bool,
     pub discussion_locked: Option<bool>,
     pub sha: Option<String>,
-    /// Older servers call it `work_in_progress`.
+    /// Older servers call this field `work_in_progress`.
     pub draft: Option<bool>,
     pub work_in_progress: Option<bool>,
     pub detailed_merge_status: Option<String>,
@@ -94,11 +94,13 @@ pub struct Issue {
     pub source_project_id: Option<u64>,
 }
 
-impl Issue {
-    /// Of a merge request that is open and no draft.
+impl GitlabIssue {
+    /// Gives the head of a merge request that is open and no draft.
     pub fn ready_head(&self) -> Option<CommitId> {
-        let is_ready = self.state == "opened" && !self.is_draft();
-        self.sha.as_ref().filter(|_| is_ready).map(CommitId::new)
+        if self.state != "opened" || self.is_draft() {
+            return None;
+        }
+        self.sha.as_ref().map(CommitId::new)
     }
 
     pub fn is_draft(&self) -> bool {
@@ -117,44 +119,46 @@ impl Issue {
 #[derive(Deserialize)]
 pub struct Discussion {
     pub id: String,
-    pub notes: Vec<Note>,
+    pub notes: Vec<GitlabNote>,
 }
 
 #[derive(Deserialize)]
-pub struct Note {
+pub struct GitlabNote {
     pub id: u64,
     pub body: String,
-    pub author: Option<User>,
+    pub author: Option<GitlabUser>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// GitLab's own record of something that `author` did.
+    /// A system note is GitLab's own record of something that `author` did.
     pub system: bool,
-    /// Hidden from some who can read the thread. Older servers call it `confidential`.
+    /// An internal note is hidden from some who can read the thread. Older servers call this field `confidential`.
     pub internal: Option<bool>,
     pub confidential: Option<bool>,
-    /// Set for a note on a diff.
-    pub position: Option<Position>,
+    /// Only a note on a diff has a position.
+    pub position: Option<DiffPosition>,
     pub resolved: Option<bool>,
 }
 
 #[derive(Clone, Deserialize)]
-pub struct Position {
+pub struct DiffPosition {
     pub new_path: Option<String>,
     pub old_path: Option<String>,
     pub new_line: Option<u64>,
     pub old_line: Option<u64>,
 }
 
-impl Note {
+impl GitlabNote {
     pub fn at(&self) -> Moment {
         Moment { second: self.created_at.as_second(), order: self.id }
     }
 
-    pub fn is_internal(&self) -> bool {
-        self.internal.or(self.confidential) == Some(true)
+    /// Says whether this is a comment that someone wrote for all who can read the thread.
+    pub fn is_a_public_comment(&self) -> bool {
+        let is_internal = self.internal.or(self.confidential) == Some(true);
+        !self.system && !is_internal
     }
 
-    /// `thread_url` is the page that it is on.
+    /// `thread_url` is the page that the note is on.
     pub fn comment(self, thread_url: &str) -> Comment {
         Comment {
             id: CommentId::new(self.id),
@@ -170,14 +174,14 @@ impl Note {
 #[derive(Deserialize)]
 pub struct LabelEvent {
     pub id: u64,
-    pub user: Option<User>,
+    pub user: Option<GitlabUser>,
     pub created_at: Timestamp,
-    /// `None` once the label itself is deleted.
-    pub label: Option<Label>,
+    /// There is no label once the label itself has been deleted.
+    pub label: Option<GitlabLabel>,
     pub action: String,
 }
 
 #[derive(Deserialize)]
-pub struct Label {
+pub struct GitlabLabel {
     pub name: String,
 }

@@ -8,20 +8,30 @@ use forgecrew_testkit::project::Project;
 use forgecrew_testkit::repo::Repo;
 
 pub fn check(name: &str, commit: &CommitId, state: CheckState) -> Check {
-    let (summary, details) = (outgoing("1 test ran"), outgoing("It ran."));
-    let (name, commit, thread, key) = (name.into(), commit.clone(), ThreadId::Issue(1), "r1:0".into());
-    Check { name, commit, thread, key, state, summary, details, annotations: Vec::new() }
+    let summary = outgoing("1 test ran");
+    let details = outgoing("It ran.");
+    Check {
+        name: name.into(),
+        commit: commit.clone(),
+        thread: ThreadId::Issue(1),
+        key: "r1:0".into(),
+        state,
+        summary,
+        details,
+        annotations: Vec::new(),
+    }
 }
 
 pub fn account(person: &host::Person) -> Account {
     Account { id: AccountId::new(person.id), login: person.login.clone() }
 }
 
-/// What a run needs. `commit` is the head of `BRANCH`, and nothing has been posted on `thread`.
+/// Checks what a run needs of a forge. `commit` is the head of `BRANCH`, and nothing has been posted on `thread`.
 async fn serves_a_run(forge: &dyn Forge, repo: &RepoId, thread: ThreadId, owner: &Account, commit: &CommitId) {
     assert!(forge.receive(&HeaderMap::new(), b"{}").is_err(), "an unsigned delivery");
 
-    let (bot, repository) = (forge.bot(repo).await.unwrap(), forge.repository(repo).await.unwrap());
+    let bot = forge.bot(repo).await.unwrap();
+    let repository = forge.repository(repo).await.unwrap();
     assert!(!repository.empty);
     assert!(matches!(forge.repository(&RepoId::new(i32::MAX)).await, Err(ForgeError::NotFound(_))));
     assert_eq!(forge.role(repo, owner).await.unwrap(), Role::Owner);
@@ -33,8 +43,10 @@ async fn serves_a_run(forge: &dyn Forge, repo: &RepoId, thread: ThreadId, owner:
     let with_login = |(user, password): (String, SecretString)| {
         remote.url.replacen("://", &format!("://{user}:{}@", password.expose_secret()), 1)
     };
-    let (url, clone) = (remote.login.clone().map_or(remote.url.clone(), with_login), Project::new(&[]));
-    let (branch, pushed) = (repository.default_branch.clone(), format!("{commit}:refs/heads/crew/pushed"));
+    let url = remote.login.clone().map_or(remote.url.clone(), with_login);
+    let clone = Project::new(&[]);
+    let branch = repository.default_branch.clone();
+    let pushed = format!("{commit}:refs/heads/crew/pushed");
     let git = move || [clone.git(&["fetch", &url, &branch, BRANCH]), clone.git(&["push", &url, &pushed])];
     tokio::task::spawn_blocking(git).await.unwrap();
     forge.check_push(repo, &["src/add.sh".into()]).await.unwrap();
@@ -73,16 +85,20 @@ async fn serves_a_run(forge: &dyn Forge, repo: &RepoId, thread: ThreadId, owner:
     assert_eq!(forge.find_pull(repo, BRANCH).await.unwrap(), Some(pull));
     assert_eq!(forge.find_pull(repo, "crew/pushed").await.unwrap(), None);
 
-    let diagnoses = forge.diagnose().await;
-    assert!(!diagnoses.iter().any(|found| matches!(found, Diagnosis::Broken { .. })), "{diagnoses:?}");
+    if let Some(admin) = forge.admin() {
+        let diagnoses = admin.diagnose().await;
+        assert!(!diagnoses.iter().any(|found| matches!(found, Diagnosis::Broken { .. })), "{diagnoses:?}");
+    }
 }
 
-/// All of that, and what only a forge with people on it has.
+/// Checks what a run needs, and what only a forge with people on it has.
 async fn keeps_the_contract(kind: Kind) {
     let repo = Repo::new(kind, SHELL).await;
     let forge = forge_of(&repo, repo.url(), None).await;
-    let (id, issue) = (RepoId::new(repo.id()), repo.open_issue(&repo.developer, "add() subtracts", "").await);
-    let (thread, commit) = (ThreadId::Issue(issue.id.number), repo.push(BRANCH, &[("new.txt", "new")]).await);
+    let id = RepoId::new(repo.id());
+    let issue = repo.open_issue(&repo.developer, "add() subtracts", "").await;
+    let thread = ThreadId::Issue(issue.id.number);
+    let commit = repo.push(BRANCH, &[("new.txt", "new")]).await;
 
     serves_a_run(&*forge, &id, thread, &account(&repo.owner), &CommitId::new(&commit)).await;
     assert_eq!(repo.statuses(&commit).await, ["crew/qa: success", "crew/security: failure"]);
@@ -136,20 +152,28 @@ async fn keeps_the_contract(kind: Kind) {
     assert!(ready.contains(&(thread, None)) && ready.contains(&(pull, Some(head.clone()))), "{ready:?}");
 
     assert_eq!(forge.capabilities().annotates, kind == Kind::Github);
-    repo.comment_on_line(&repo.developer, number, "theirs.txt", 1, "Someone else's").await;
-    let (path, words) = ("größe #1.txt", "Größe & a+b=c");
-    let notes = vec![LineNote { path: path.into(), from: None, line: 2, body: outgoing(words) }];
-    let lines = LineReview { pull: number, commit: head, intro: outgoing("Found"), notes };
-    assert_eq!(forge.comment_on_lines(&id, &lines).await.unwrap(), 1);
-    assert_eq!(repo.line_comments(number).await, [(path.into(), 2, words.into())]);
-    assert_eq!(forge.own_line_comments(&id, number).await.unwrap(), [words.into()]);
-    assert!(
-        !forge.reviews(&id, number).await.unwrap().iter().any(|it| it.approved && it.author.login == repo.bot.login)
-    );
+    assert_eq!(forge.capabilities().checks_need_the_pull, kind == Kind::Gitlab);
+    assert_eq!((forge.admin().is_some(), forge.ci_jobs().is_some()), (true, kind != Kind::Gitea));
+    comments_on_lines(&*forge, &repo, number, head).await;
 
     repo.rename("renamed").await;
     forge.post(&id, thread, &outgoing("After the rename")).await.unwrap();
     assert!(forge.remote(&id).await.unwrap().url.ends_with("/renamed.git"));
+}
+
+/// `head` adds two lines as `größe #1.txt`, to a pull request that adds `theirs.txt`.
+async fn comments_on_lines(forge: &dyn Forge, repo: &Repo, number: u64, head: CommitId) {
+    let id = RepoId::new(repo.id());
+    repo.comment_on_line(&repo.developer, number, "theirs.txt", 1, "Someone else's").await;
+    let path = "größe #1.txt";
+    let text = "Größe & a+b=c";
+    let notes = vec![LineNote { path: path.into(), from: None, line: 2, body: outgoing(text) }];
+    let lines = LineReview { pull: number, commit: head, intro: outgoing("Found"), notes };
+    assert_eq!(forge.comment_on_lines(&id, &lines).await.unwrap(), 1);
+    assert_eq!(repo.line_comments(number).await, [(path.into(), 2, text.into())]);
+    assert_eq!(forge.own_line_comments(&id, number).await.unwrap(), [text.into()]);
+    let reviews = forge.reviews(&id, number).await.unwrap();
+    assert!(!reviews.iter().any(|it| it.approved && it.author.login == repo.bot.login));
 }
 
 #[tokio::test]
@@ -183,6 +207,22 @@ async fn on_the_local_forge() {
     serves_a_run(&Local::new(), &RepoId::new(project.path().display()), ThreadId::NONE, &anyone, &commit).await;
 }
 
+#[test]
+fn asking_for_an_ability_that_a_forge_lacks_says_why_it_is_refused() {
+    let local: &dyn Forge = &Local::new();
+    let refusal = |error: Option<ForgeError>| match error {
+        Some(ForgeError::Refused(message)) => message,
+        other => panic!("{other:?}"),
+    };
+
+    assert_eq!(refusal(local.require_admin().err()), "That takes a repository on a forge, and this one is on disk.");
+    assert_eq!(
+        refusal(local.require_ci_jobs().err()),
+        "This forge gives CI jobs no token to prove themselves with. Remove `job` from `.crew/config.toml`, and pair \
+         a runner."
+    );
+}
+
 #[tokio::test]
 async fn a_local_repository_with_no_commit_is_empty() {
     let project = Project::new(&[]);
@@ -191,7 +231,8 @@ async fn a_local_repository_with_no_commit_is_empty() {
 
 #[tokio::test]
 async fn a_resumed_local_run_cannot_edit_another_comment_by_an_old_id() {
-    let (repo, thread) = (RepoId::new("/app"), ThreadId::NONE);
+    let repo = RepoId::new("/app");
+    let thread = ThreadId::NONE;
     let old = Local::new().post(&repo, thread, &outgoing("Before")).await.unwrap();
     while jiff::Timestamp::now().as_microsecond().unsigned_abs() <= old.at.order {}
     let resumed = Local::new();

@@ -12,7 +12,8 @@ use forgecrew_testkit::util::{holds, serve, until};
 
 async fn on_github(kind: Kind) -> (Repo, Arc<dyn Forge>, RepoId) {
     let repo = Repo::new(kind, SHELL).await;
-    let (forge, id) = (forge_of(&repo, repo.url(), Some(SECRET)).await, RepoId::new(repo.id()));
+    let forge = forge_of(&repo, repo.url(), Some(SECRET)).await;
+    let id = RepoId::new(repo.id());
     (repo, forge, id)
 }
 
@@ -23,7 +24,8 @@ async fn a_new_token_is_waited_for_by_the_api_and_by_git() {
         repo.fake().world().quirks.token_lag = Some(status);
 
         assert_eq!(forge.role(&id, &account(&repo.developer)).await.unwrap(), Role::Developer, "{status}");
-        let (remote, folder) = (forge.remote(&id).await.unwrap(), tempfile::tempdir().unwrap());
+        let remote = forge.remote(&id).await.unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let fetch = move || Mirror::open(&folder.path().join("mirror"))?.fetch(&remote, "refs/heads/trunk");
         tokio::task::spawn_blocking(fetch).await.unwrap().unwrap();
         assert_eq!(repo.fake().world().tokens.iter().filter(|token| token.only_for.is_some()).count(), 1);
@@ -50,8 +52,12 @@ async fn a_later_run_of_a_workflow_supersedes_only_that_workflows_jobs() {
         (8, 5, "pull_request", "lint", "success"),
     ] {
         let mut world = repo.fake().world();
-        let (id, commit, name, state) = (world.id(), commit.clone(), name.into(), state.into());
-        let (log, workflow) = (Some("".into()), Some((workflow, event)));
+        let id = world.id();
+        let commit = commit.clone();
+        let name = name.into();
+        let state = state.into();
+        let log = Some("".into());
+        let workflow = Some((workflow, event));
         let job = world::Check { id, commit, name, state, is_run: true, log, suite, workflow, ..Default::default() };
         world.projects[0].checks.push(job);
     }
@@ -88,7 +94,8 @@ async fn enterprise_server_merges_within_the_rules_and_through_the_queue() {
     repo.protect("trunk", 1).await;
     let (pull, commit) = repo.propose("work", &[("new.txt", "")]).await;
     let merge = async |commit: &str| {
-        let (commit, target) = (CommitId::new(commit), "trunk".into());
+        let commit = CommitId::new(commit);
+        let target = "trunk".into();
         forge
             .merge(
                 &id,
@@ -127,12 +134,15 @@ async fn a_delivery_that_was_redirected_is_caught_up_and_diagnosed() {
     repo.add_webhook(&proxy, SECRET).await;
     repo.open_issue(&repo.developer, "A bug", "/crew fix").await;
     let is_tried = || repo.fake().world().deliveries.iter().all(|delivery| delivery.status.is_some());
-    until("the delivery", async || is_tried().then_some(()).ok_or(String::new())).await;
+    until("the delivery", async || if is_tried() { Ok(()) } else { Err(String::new()) }).await;
 
     let missed = forge.missed(0).await.unwrap().unwrap();
 
     assert!(missed.iter().any(|event| matches!(event.what, ForgeEventKind::Opened { .. })), "{missed:?}");
-    holds(&format!("{:?}", forge.diagnose().await), &["Its last delivery failed, with the status 308"]);
+    holds(
+        &format!("{:?}", forge.admin().unwrap().diagnose().await),
+        &["Its last delivery failed, with the status 308"],
+    );
 }
 
 #[tokio::test]
@@ -141,7 +151,7 @@ async fn an_enterprises_app_is_not_limited_to_an_owner_of_repositories() {
     repo.fake().world().quirks.app_belongs_to_an_enterprise = true;
 
     assert_eq!(forge.owner().await.unwrap(), None);
-    holds(&format!("{:?}", forge.diagnose().await), &["The App `crew` of acme"]);
+    holds(&format!("{:?}", forge.admin().unwrap().diagnose().await), &["The App `crew` of acme"]);
 }
 
 #[tokio::test]

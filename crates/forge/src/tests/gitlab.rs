@@ -11,7 +11,7 @@ use forgecrew_testkit::util::holds;
 use forgecrew_testkit::wire::catcher;
 
 /// A merge request, and the forge as the bot sees it.
-struct Setting {
+struct MergeRequestFixture {
     repo: Repo,
     forge: Arc<dyn Forge>,
     id: RepoId,
@@ -19,10 +19,11 @@ struct Setting {
     head: CommitId,
 }
 
-impl Setting {
+impl MergeRequestFixture {
     async fn new() -> Self {
         let repo = Repo::new(Kind::Gitlab, SHELL).await;
-        let (forge, id) = (forge_of(&repo, repo.url(), Some(SECRET)).await, RepoId::new(repo.id()));
+        let forge = forge_of(&repo, repo.url(), Some(SECRET)).await;
+        let id = RepoId::new(repo.id());
         let (pull, head) = repo.propose("work", &[("new.txt", "a\n")]).await;
         Self { repo, forge, id, pull, head: CommitId::new(head) }
     }
@@ -33,8 +34,11 @@ impl Setting {
 
     fn add_job(&self, pipeline: u64, name: &str, state: &str) {
         let mut world = self.repo.fake().world();
-        let (id, commit, log) = (world.id(), self.head.to_string(), Some("Its log".into()));
-        let (name, state) = (name.into(), state.into());
+        let id = world.id();
+        let commit = self.head.to_string();
+        let log = Some("Its log".into());
+        let name = name.into();
+        let state = state.into();
         world.projects[0].checks.push(world::Check {
             id,
             commit,
@@ -50,7 +54,7 @@ impl Setting {
         self.forge.set_check(&self.id, &check("crew/qa", &self.head, state)).await.unwrap();
     }
 
-    /// Each with the source of its pipeline.
+    /// Lists the state of each status, with the source of its pipeline.
     fn statuses(&self) -> Vec<String> {
         let world = self.repo.fake().world();
         let source = |id| world.projects[0].pipelines.iter().find(|pipeline| pipeline.id == id).unwrap().source;
@@ -66,125 +70,128 @@ impl Setting {
 
 #[tokio::test]
 async fn a_verdict_goes_to_the_merge_requests_pipeline_and_leaves_nothing_running_elsewhere() {
-    let it = Setting::new().await;
-    it.set(CheckState::Running).await;
-    it.add_pipeline("merge_request_event", Pipeline::default());
-    it.add_pipeline("push", Pipeline::default());
+    let fixture = MergeRequestFixture::new().await;
+    fixture.set(CheckState::Running).await;
+    fixture.add_pipeline("merge_request_event", Pipeline::default());
+    fixture.add_pipeline("push", Pipeline::default());
 
-    it.set(CheckState::Passed).await;
+    fixture.set(CheckState::Passed).await;
 
-    assert_eq!(it.statuses(), ["success in external", "success in merge_request_event"]);
+    assert_eq!(fixture.statuses(), ["success in external", "success in merge_request_event"]);
 }
 
 #[tokio::test]
 async fn a_pipeline_that_failed_with_no_job_is_seen_and_never_turned_green() {
-    let it = Setting::new().await;
-    it.add_pipeline("push", Pipeline { yaml_errors: Some("jobs:test has no script"), ..Pipeline::default() });
+    let fixture = MergeRequestFixture::new().await;
+    fixture.add_pipeline("push", Pipeline { yaml_errors: Some("jobs:test has no script"), ..Pipeline::default() });
 
-    it.set(CheckState::Passed).await;
+    fixture.set(CheckState::Passed).await;
 
-    assert_eq!(it.statuses(), [""; 0]);
-    assert_eq!(it.checks().await, ["pipeline Failed"]);
-    assert_eq!(it.forge.checks(&it.id, &it.head).await.unwrap()[0].summary, "jobs:test has no script");
+    assert_eq!(fixture.statuses(), [""; 0]);
+    assert_eq!(fixture.checks().await, ["pipeline Failed"]);
+    assert_eq!(fixture.forge.checks(&fixture.id, &fixture.head).await.unwrap()[0].summary, "jobs:test has no script");
 }
 
 #[tokio::test]
 async fn the_jobs_of_child_pipelines_are_seen() {
-    let it = Setting::new().await;
+    let fixture = MergeRequestFixture::new().await;
     let child_of = |parent, job| Pipeline { parent: Some((parent, job)), ..Pipeline::default() };
-    let parent = it.add_pipeline("push", Pipeline::default());
-    let child = it.add_pipeline("parent_pipeline", child_of(parent, "backend"));
-    let grandchild = it.add_pipeline("parent_pipeline", child_of(child, "api"));
-    it.add_job(parent, "lint", "success");
-    it.add_job(child, "build", "success");
-    it.add_job(grandchild, "test", "failure");
+    let parent = fixture.add_pipeline("push", Pipeline::default());
+    let child = fixture.add_pipeline("parent_pipeline", child_of(parent, "backend"));
+    let grandchild = fixture.add_pipeline("parent_pipeline", child_of(child, "api"));
+    fixture.add_job(parent, "lint", "success");
+    fixture.add_job(child, "build", "success");
+    fixture.add_job(grandchild, "test", "failure");
 
-    assert_eq!(it.checks().await, ["lint Passed", "backend/build Passed", "backend/api/test Failed"]);
+    assert_eq!(fixture.checks().await, ["lint Passed", "backend/build Passed", "backend/api/test Failed"]);
 }
 
 #[tokio::test]
 async fn jobs_behind_a_manual_one_are_not_waited_for() {
-    let it = Setting::new().await;
-    let pipeline = it.add_pipeline("push", Pipeline::default());
+    let fixture = MergeRequestFixture::new().await;
+    let pipeline = fixture.add_pipeline("push", Pipeline::default());
     for (name, state) in [("build", "pending"), ("deploy", "manual"), ("smoke", "created")] {
-        it.add_job(pipeline, name, state);
+        fixture.add_job(pipeline, name, state);
     }
-    assert_eq!(it.checks().await, ["build Running", "deploy Passed", "smoke Running"]);
+    assert_eq!(fixture.checks().await, ["build Running", "deploy Passed", "smoke Running"]);
 
-    it.add_job(pipeline, "build", "success");
-    assert_eq!(it.checks().await, ["build Passed", "deploy Passed", "smoke Passed"]);
+    fixture.add_job(pipeline, "build", "success");
+    assert_eq!(fixture.checks().await, ["build Passed", "deploy Passed", "smoke Passed"]);
 }
 
 #[tokio::test]
 async fn findings_wait_for_the_diff_of_a_new_head() {
-    let it = Setting::new().await;
-    let pull = it.pull.id.number;
-    let head = it.repo.push_to(&it.repo.developer, pull, &[("new.txt", "a\nb\n")]).await;
-    it.repo.fake().world().quirks.heads_without_a_diff.insert(head.clone());
+    let fixture = MergeRequestFixture::new().await;
+    let pull = fixture.pull.id.number;
+    let head = fixture.repo.push_to(&fixture.repo.developer, pull, &[("new.txt", "a\nb\n")]).await;
+    fixture.repo.fake().world().quirks.heads_without_a_diff.insert(head.clone());
     let notes = vec![LineNote { path: "new.txt".into(), from: None, line: 2, body: outgoing("Here") }];
     let review = LineReview { pull, commit: CommitId::new(head), intro: outgoing("Found"), notes };
 
-    assert!(matches!(it.forge.comment_on_lines(&it.id, &review).await, Err(ForgeError::Unavailable { .. })));
+    assert!(matches!(fixture.forge.comment_on_lines(&fixture.id, &review).await, Err(ForgeError::Unavailable { .. })));
 
-    it.repo.fake().world().quirks.heads_without_a_diff.clear();
-    assert_eq!(it.forge.comment_on_lines(&it.id, &review).await.unwrap(), 1);
+    fixture.repo.fake().world().quirks.heads_without_a_diff.clear();
+    assert_eq!(fixture.forge.comment_on_lines(&fixture.id, &review).await.unwrap(), 1);
 }
 
 #[tokio::test]
 async fn the_setting_that_forbids_pipeline_variables_is_named() {
-    let it = Setting::new().await;
-    it.repo.fake().world().quirks.forbids_pipeline_variables = true;
+    let fixture = MergeRequestFixture::new().await;
+    fixture.repo.fake().world().quirks.forbids_pipeline_variables = true;
 
-    let error = it.forge.start_job(&it.id, "trunk", "work", &RunId::new("a")).await.unwrap_err();
+    let error =
+        fixture.forge.ci_jobs().unwrap().start_job(&fixture.id, "trunk", "work", &RunId::new("a")).await.unwrap_err();
 
     holds(&error.to_string(), &["Settings > CI/CD > Variables"]);
 }
 
 #[tokio::test]
 async fn a_picture_in_object_storage_is_fetched_without_the_token() {
-    let it = Setting::new().await;
-    let body = it.repo.upload(&it.repo.developer, it.pull.id, "screen.png", b"pixels").await;
-    it.repo.fake().world().quirks.uploads_are_in_object_storage = true;
+    let fixture = MergeRequestFixture::new().await;
+    let body = fixture.repo.upload(&fixture.repo.developer, fixture.pull.id, "screen.png", b"pixels").await;
+    fixture.repo.fake().world().quirks.uploads_are_in_object_storage = true;
 
-    let pictures = it.forge.pictures(&it.id, 1, &body).await.unwrap();
+    let pictures = fixture.forge.pictures(&fixture.id, 1, &body).await.unwrap();
 
     assert_eq!(pictures[0].content.as_deref(), Some(&b"pixels"[..]));
 }
 
 #[tokio::test]
 async fn an_older_servers_internal_note_is_known_by_its_event() {
-    let (it, (url, mut caught)) = (Setting::new().await, catcher().await);
-    it.repo.add_webhook(&url, SECRET).await;
-    let at = it.repo.fake().at(it.pull.id);
-    it.repo.fake().world().quirks.hooks_omit_internal = true;
+    let fixture = MergeRequestFixture::new().await;
+    let (url, mut caught) = catcher().await;
+    fixture.repo.add_webhook(&url, SECRET).await;
+    let at = fixture.repo.fake().at(fixture.pull.id);
+    fixture.repo.fake().world().quirks.hooks_omit_internal = true;
 
     for (internal, events) in [(true, 0), (false, 1)] {
-        let note = Note { internal, ..it.repo.fake().world().note(it.repo.developer.id, "/crew ask") };
-        it.repo.fake().world().add_note(at, note);
+        let note = Note { internal, ..fixture.repo.fake().world().note(fixture.repo.developer.id, "/crew ask") };
+        fixture.repo.fake().world().add_note(at, note);
         let delivery = caught.recv().await.unwrap();
-        assert_eq!(it.forge.receive(&delivery.headers, &delivery.body).unwrap().len(), events);
+        assert_eq!(fixture.forge.receive(&delivery.headers, &delivery.body).unwrap().len(), events);
     }
 }
 
 #[tokio::test]
 async fn a_merge_requests_delivery_may_name_its_project_in_both_ways() {
-    let (it, (url, mut caught)) = (Setting::new().await, catcher().await);
-    it.repo.add_webhook(&url, SECRET).await;
-    it.repo.set_open(&it.repo.developer, it.pull.id.number, false).await;
+    let fixture = MergeRequestFixture::new().await;
+    let (url, mut caught) = catcher().await;
+    fixture.repo.add_webhook(&url, SECRET).await;
+    fixture.repo.set_open(&fixture.repo.developer, fixture.pull.id.number, false).await;
     let delivery = caught.recv().await.unwrap();
     let mut body: Value = serde_json::from_slice(&delivery.body).unwrap();
-    body["object_attributes"]["project_id"] = json!(it.repo.id());
+    body["object_attributes"]["project_id"] = json!(fixture.repo.id());
 
-    assert_eq!(it.forge.receive(&delivery.headers, body.to_string().as_bytes()).unwrap().len(), 1);
+    assert_eq!(fixture.forge.receive(&delivery.headers, body.to_string().as_bytes()).unwrap().len(), 1);
 }
 
 #[tokio::test]
 async fn where_the_rules_are_hidden_the_branch_says_whether_a_developer_may_merge() {
-    let it = Setting::new().await;
-    it.repo.fake().world().quirks.hides_branch_rules = true;
-    let who = forgecrew_domain::run::Person { login: it.repo.developer.login.clone(), role: Role::Developer };
-    assert!(it.forge.may_merge(&it.id, "trunk", &who).await.unwrap());
+    let fixture = MergeRequestFixture::new().await;
+    fixture.repo.fake().world().quirks.hides_branch_rules = true;
+    let who = forgecrew_domain::run::Person { login: fixture.repo.developer.login.clone(), role: Role::Developer };
+    assert!(fixture.forge.may_merge(&fixture.id, "trunk", &who).await.unwrap());
 
-    it.repo.protect("trunk", 0).await;
-    assert!(!it.forge.may_merge(&it.id, "trunk", &who).await.unwrap());
+    fixture.repo.protect("trunk", 0).await;
+    assert!(!fixture.forge.may_merge(&fixture.id, "trunk", &who).await.unwrap());
 }

@@ -6,10 +6,20 @@ mod gitlab;
 mod readers;
 mod samples;
 
+use std::sync::Arc;
+
+use axum::http::HeaderMap;
+use secrecy::SecretString;
+
 use super::gitea::Gitea;
 use super::*;
 pub use crate::testing::{SECRET, forge_of, new_pull, outgoing};
-use forgecrew_domain::ids::AccountId;
+use forgecrew_config::{Credentials, ForgeKind};
+use forgecrew_domain::check::CheckState;
+use forgecrew_domain::failure::Diagnosis;
+use forgecrew_domain::ids::{AccountId, CommentId, CommitId, RepoId, RunId, ThreadId};
+use forgecrew_domain::people::{Account, Role};
+use forgecrew_domain::run::Head;
 use forgecrew_testkit::gitea::{Person, Repo, SCOPES};
 use forgecrew_testkit::host::{Host, Kind};
 use forgecrew_testkit::project::SHELL;
@@ -24,7 +34,7 @@ pub fn gitea(url: &str, token: &str) -> Gitea {
     Gitea::new("work", url, token.into(), Some(SECRET.into()))
 }
 
-/// A repository with an issue, and the forge as its bot sees it.
+/// Makes a repository with an issue, and opens the forge as its bot sees it.
 pub async fn on_gitea() -> (Repo, Gitea, RepoId, ThreadId) {
     let repo = Repo::new(SHELL).await;
     let forge = gitea(&repo.site.url, &repo.bot.token(SCOPES).await);

@@ -8,7 +8,7 @@ use crate::{Connection, Reading, open};
 use forgecrew_config::{Credentials, ForgeKind};
 use forgecrew_domain::checkout::Readers;
 
-/// Each answer is for the path that ends so.
+/// The server gives each of `answers` for the paths that end in its key.
 async fn readers(kind: ForgeKind, answers: Value, reading: Reading) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());

@@ -13,7 +13,8 @@ fn offline(kind: ForgeKind) -> Arc<dyn Forge> {
         ForgeKind::Github => Credentials::App { id: 1, key: KEY.pem.as_str().into() },
         _ => Credentials::Token("unused".into()),
     };
-    let (name, url) = ("work".into(), "http://127.0.0.1:1".into());
+    let name = "work".into();
+    let url = "http://127.0.0.1:1".into();
     open(kind, Connection { name, url, credentials, webhook_secret: Some(SECRET.into()) }).unwrap()
 }
 
@@ -30,7 +31,8 @@ fn deliver(forge: &dyn Forge, event: &str, body: &[u8]) -> Vec<ForgeEvent> {
     forge.receive(&headers, body).unwrap()
 }
 
-/// A line for each event. Then the same with our label in place of every other, since no sample has it.
+/// Describes each event in a line. Each sample is also delivered with our label in place of every other, since no
+/// sample has it.
 fn events_of(kind: ForgeKind, folder: &str) -> String {
     let mut lines = Vec::new();
     for Sample { name, event, body } in samples(folder) {
@@ -41,7 +43,8 @@ fn events_of(kind: ForgeKind, folder: &str) -> String {
                 .map(|event| format!("{} ({}) {}", event.repo.name, event.repo.id, describe(event)))
                 .collect::<Vec<_>>()
         };
-        let (plain, mut labelled) = (describe(&body), serde_json::from_slice::<Value>(&body).unwrap());
+        let plain = describe(&body);
+        let mut labelled = serde_json::from_slice::<Value>(&body).unwrap();
         for pointer in ["/label/name", "/labels/0/title", "/changes/labels/current/0/title"] {
             labelled.pointer_mut(pointer).into_iter().for_each(|name| *name = "crew".into());
         }
@@ -73,7 +76,8 @@ async fn a_missing_null_or_odd_field_never_turns_an_event_into_another() {
             deliver(&*forge, event, body).iter().map(|it| std::mem::discriminant(&it.what)).collect::<Vec<_>>()
         };
         for Sample { name, event, body } in samples(folder) {
-            let (whole, mut body) = (kinds(&event, &body), serde_json::from_slice::<Value>(&body).unwrap());
+            let whole = kinds(&event, &body);
+            let mut body = serde_json::from_slice::<Value>(&body).unwrap();
             if whole.is_empty() {
                 continue;
             }
@@ -105,7 +109,7 @@ fn prune(value: &mut Value) {
     }
 }
 
-/// Of the top two levels, each with the pointer to its object.
+/// Lists the fields of the top two levels, each with the pointer to its object.
 fn fields(body: &Value) -> Vec<(String, String)> {
     let names =
         |value: &Value| value.as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect::<Vec<_>>();

@@ -15,7 +15,7 @@ use sha2::Sha256;
 
 use crate::gitea::Gitea;
 use crate::tests::{BRANCH, SECRET, account, describe, gitea, new_pull, on_gitea};
-use crate::{Forge, ForgeEvent, ForgeEventKind};
+use crate::{ForgeEvent, ForgeEventKind, PullRequests, Reviews, Threads, Webhooks};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_testkit::host::{Host, Number};
 use forgecrew_testkit::util::{required, serve, until};
@@ -41,7 +41,8 @@ fn deliver(event: &str, body: &Value) -> Option<ForgeEvent> {
 
 /// A delivery with the fields of every kind, of which those at the JSON pointers are changed.
 fn delivery(action: &str, changes: &[(&str, Value)]) -> Value {
-    let (user, time) = (json!({ "id": 2, "login": "developer" }), "2026-01-01T01:00:00+01:00");
+    let user = json!({ "id": 2, "login": "developer" });
+    let time = "2026-01-01T01:00:00+01:00";
     let mut body = json!({
         "action": action,
         "repository": { "id": 9, "full_name": "team/app" },
@@ -104,8 +105,10 @@ fn a_key_is_equal_exactly_for_the_same_event() {
         let key = |changes: &[_]| deliver(event, &delivery(action, changes)).unwrap().key();
         assert_eq!(key(&[]) == key(&[(pointer, value)]), same, "{event} {pointer}");
     };
-    let (opened, comment) = (("pull_request", "opened"), ("pull_request_comment", "created"));
-    let (labels, review) = (("pull_request_label", "label_updated"), ("pull_request_review_approved", "reviewed"));
+    let opened = ("pull_request", "opened");
+    let comment = ("pull_request_comment", "created");
+    let labels = ("pull_request_label", "label_updated");
+    let review = ("pull_request_review_approved", "reviewed");
     let later = || json!("2026-01-01T00:00:01Z");
     for kind in [opened, comment, labels, review] {
         check(kind, "/sender/login", json!("renamed"), true);

@@ -10,22 +10,23 @@ use axum::http::{Method, StatusCode};
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
-use crate::gitea::api::Api;
+use crate::gitea::api::GiteaApi;
 use crate::tests::{gitea, outgoing};
-use crate::{Forge, ForgeError};
+use crate::{Admin, ForgeError, People, Repositories, Threads};
 use forgecrew_domain::ids::{RepoId, ThreadId};
 use forgecrew_testkit::util::{serve, unique};
 
 /// Gives the kind of error, its message, and how many requests were made.
 async fn fail(method: Method, status: u16, header: (&'static str, &'static str)) -> (&'static str, String, usize) {
-    let (requests, token) = (Arc::new(AtomicUsize::new(0)), unique());
-    let said = json!({ "message": if status == 401 { &token } else { "no" } }).to_string();
+    let requests = Arc::new(AtomicUsize::new(0));
+    let token = unique();
+    let body = json!({ "message": if status == 401 { &token } else { "no" } }).to_string();
     let count = requests.clone();
     let answer = async move || {
         count.fetch_add(1, Ordering::SeqCst);
-        (StatusCode::from_u16(status).unwrap(), [header], said)
+        (StatusCode::from_u16(status).unwrap(), [header], body)
     };
-    let api = Api::new("work", &serve(Router::new().fallback(answer)).await, token.as_str().into());
+    let api = GiteaApi::new("work", &serve(Router::new().fallback(answer)).await, token.as_str().into());
     let error = api.call("do it", method, "anything").read::<u64>().await.unwrap_err();
     let kind = match error {
         ForgeError::Unavailable { retry_after: None, .. } => "unavailable",
@@ -81,7 +82,9 @@ async fn restricted(request: Request) -> impl IntoResponse {
 #[tokio::test]
 async fn a_server_may_have_a_sub_path_short_pages_and_no_attachments() {
     let url = serve(Router::new().fallback(restricted)).await;
-    let (forge, repo, thread) = (gitea(&format!("{url}/git/"), "token"), RepoId::new(1), ThreadId::Issue(1));
+    let forge = gitea(&format!("{url}/git/"), "token");
+    let repo = RepoId::new(1);
+    let thread = ThreadId::Issue(1);
     assert_eq!(forge.remote(&repo).await.unwrap().url, format!("{url}/git/team/app.git"));
     let comments = forge.comments(&repo, thread).await.unwrap();
     assert_eq!(comments.iter().map(|comment| comment.at.order).collect::<Vec<_>>(), [1, 2, 3, 4, 5]);

@@ -1,4 +1,4 @@
-//! What is particular to Gitea. The contract that it shares with other forges is in `forge::tests`.
+//! What is particular to Gitea. The contract that it shares with other forges is in `crate::tests`.
 
 mod deliveries;
 mod failures;

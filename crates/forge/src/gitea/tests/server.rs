@@ -4,7 +4,10 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::tests::{BRANCH, account, describe, gitea, new_pull, on_gitea, outgoing};
-use crate::{Forge, ForgeError, LineNote, LineReview, Repository};
+use crate::{
+    Admin, Forge, ForgeError, LineNote, LineReview, People, PullRequests, Repositories, Repository, Reviews, Threads,
+    Webhooks,
+};
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::ids::{AccountId, CommitId, RepoId, ThreadId};
 use forgecrew_domain::people::{Account, Role};
@@ -58,7 +61,8 @@ async fn roles_follow_the_account_and_are_never_guessed() {
 #[ignore = "needs Gitea"]
 async fn a_team_that_can_push_makes_its_members_developers() {
     let (repo, forge, id, _) = on_gitea().await;
-    let (org, site) = (unique(), &repo.site);
+    let org = unique();
+    let site = &repo.site;
     site.call(Method::POST, &format!("admin/users/{}/orgs", repo.owner.login), json!({ "username": org })).await;
     repo.owner.post("/transfer", json!({ "new_owner": org })).await;
     let join = async |team: &Value, person: &Person| {
@@ -170,7 +174,7 @@ async fn a_review_that_was_left_pending_neither_counts_nor_goes_out() {
     let pull = forge.open_pull(&id, &new_pull(BRANCH, "trunk")).await.unwrap().number;
     let comments = json!([{ "path": "new.txt", "new_position": 1, "body": "Once" }]);
     repo.bot.post(&format!("/pulls/{pull}/reviews"), json!({ "body": "Unsent", "comments": comments })).await;
-    assert_eq!(forge.own_line_comments(&id, pull).await.unwrap(), []);
+    assert_eq!((&forge as &dyn Forge).own_line_comments(&id, pull).await.unwrap(), []);
 
     let notes = vec![LineNote { path: "new.txt".into(), from: None, line: 1, body: outgoing("Once") }];
     forge.comment_on_lines(&id, &LineReview { pull, commit, intro: outgoing("Found"), notes }).await.unwrap();
@@ -182,7 +186,7 @@ async fn a_review_that_was_left_pending_neither_counts_nor_goes_out() {
 #[ignore = "needs Gitea"]
 async fn each_fault_of_the_set_up_is_diagnosed() {
     let (repo, forge, ..) = on_gitea().await;
-    let check = async |forge: &dyn Forge, expected: &[&str]| {
+    let check = async |forge: &dyn Admin, expected: &[&str]| {
         let found = forge.diagnose().await.into_iter().filter(|found| !matches!(found, Diagnosis::Good(_)));
         let faults = format!("{:?}", found.collect::<Vec<_>>());
         assert!(expected.iter().all(|words| faults.contains(words)), "{expected:?} in {faults}");
@@ -234,7 +238,8 @@ async fn a_push_that_gitea_has_not_taken_in_yet_counts() {
 #[tokio::test]
 #[ignore = "needs Gitea"]
 async fn assigning_the_bot_counts_as_adding_its_label() {
-    let ((repo, forge, id, issue), (url, mut caught)) = (on_gitea().await, catcher().await);
+    let (repo, forge, id, issue) = on_gitea().await;
+    let (url, mut caught) = catcher().await;
     forge.connect(&repo.name().await, Some(&url)).await.unwrap();
     let assign = async |logins: &[&str]| {
         repo.developer.call(Method::PATCH, "/issues/1", json!({ "assignees": logins })).await;

@@ -1,0 +1,32 @@
+//! Opening, changing and closing issues, such as those of a plan's backlog.
+
+use async_trait::async_trait;
+
+use crate::Result;
+use forgecrew_domain::ids::RepoId;
+use forgecrew_domain::outgoing::Outgoing;
+
+#[async_trait]
+pub trait Issues {
+    /// Opens an issue, and gives its number.
+    async fn open_issue(&self, repo: &RepoId, issue: &NewIssue) -> Result<u64>;
+    async fn edit_issue(&self, repo: &RepoId, number: u64, issue: &NewIssue) -> Result<()>;
+    /// Closing an issue is safe to repeat.
+    async fn close_issue(&self, repo: &RepoId, number: u64) -> Result<()>;
+    async fn reopen(&self, repo: &RepoId, issue: u64) -> Result<()>;
+    /// Shows one issue as a part of another, where that takes more than naming it in the text. It is safe to repeat.
+    async fn link_issue(&self, repo: &RepoId, parent: u64, part: u64) -> Result<()>;
+}
+
+#[derive(Clone, Debug)]
+pub struct NewIssue {
+    pub title: Outgoing,
+    pub body: Outgoing,
+}
+
+impl NewIssue {
+    /// Gives the issue in the form that GitHub and Gitea share.
+    pub(crate) fn as_json(&self) -> serde_json::Value {
+        serde_json::json!({ "title": self.title.as_str(), "body": self.body.as_str() })
+    }
+}
