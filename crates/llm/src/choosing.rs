@@ -2,24 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use super::{Models, Provider, built_in, catalog, replay};
+use crate::catalog::built_in;
+use crate::{Models, Provider, catalog, replay};
 use forgecrew_config::{Config, ConfigError, ProviderConfig, Service, ServiceKind, listed, may_be_secret, nearest};
 use forgecrew_domain::catalog::{Figures, Listing};
 use forgecrew_domain::chat::Model;
 use forgecrew_domain::effort::Effort;
 
-/// How many names a message gives.
+/// A message names at most this many models.
 const MOST_NAMED: usize = 20;
 
 impl Models {
-    /// The model called `PROVIDER/NAME`, or the default one, if it can be called.
+    /// Gives the model called `PROVIDER/NAME`, or the default one, if it can be called.
     pub fn choose(&self, name: Option<&str>, catalog: &[Listing]) -> Result<Model, ConfigError> {
         let name = name.or(self.default.as_deref()).ok_or_else(|| self.none_chosen())?;
         self.backend(self.split(name)?.0)?;
         self.describe(name, catalog)
     }
 
-    /// The same for a name that a repository or a thread gives.
+    /// Chooses by a name that a repository or a thread gives. The operator has to have enabled that model.
     pub fn choose_enabled(&self, name: &str, catalog: &[Listing]) -> Result<Model, ConfigError> {
         let enabled = self.enabled(catalog);
         if self.full_name(name).is_ok_and(|name| enabled.contains(&name)) {
@@ -32,38 +33,38 @@ impl Models {
         )))
     }
 
-    /// Its prices and sizes, whether or not its provider has a key.
+    /// Gives a model's prices and sizes, whether or not its provider has a key.
     pub fn describe(&self, full_name: &str, catalog: &[Listing]) -> Result<Model, ConfigError> {
         let (provider, name) = self.split(full_name)?;
         let Some(service) = &self.providers[provider].service else { return Ok(replay::model(provider, name)) };
         catalog::model(provider, service, name, listed_figures(provider, name, catalog))
     }
 
-    /// The same model with the nearest effort that it offers. `None` is its default.
+    /// Gives the model with the effort nearest to `wanted` that it offers. `None` asks for its default.
     pub fn with_effort(&self, model: Model, wanted: Option<Effort>) -> Model {
         let service = self.providers.get(&model.provider).and_then(|provider| provider.service.as_ref());
         Model { effort: service.and_then(|service| catalog::effort(service, &model.name, wanted)), ..model }
     }
 
-    /// For a call with a short reply, which thinking would use up.
+    /// Gives the model as it should be for a call with a short reply, which thinking would use up.
     pub fn with_least_effort(&self, model: Model) -> Model {
         let wanted = model.effort.map(|_| Effort::Off);
         self.with_effort(model, wanted)
     }
 
-    /// With its provider's name as that was configured.
+    /// Gives a model's name with the provider spelled as it was configured.
     pub fn full_name(&self, typed: &str) -> Result<String, ConfigError> {
         self.split(typed).map(|(provider, name)| format!("{provider}/{name}"))
     }
 
-    /// Those that the operator's file names. They are always enabled.
+    /// Lists the models that the operator's file names. They are always enabled.
     pub fn configured(&self) -> BTreeSet<String> {
         let tables =
             self.services().flat_map(|(provider, it)| it.models.keys().map(move |name| format!("{provider}/{name}")));
         self.default.iter().chain(&self.named).filter_map(|name| self.full_name(name).ok()).chain(tables).collect()
     }
 
-    /// The default, even if there is none, and then the others to which the operator's file gives work.
+    /// Lists the default model, even if there is none, and then the others to which the operator's file gives work.
     pub fn in_use(&self) -> Vec<Option<&str>> {
         let others: BTreeSet<_> = self.named.iter().map(|name| Some(name.as_str())).collect();
         let default = self.default.as_deref();
@@ -74,7 +75,7 @@ impl Models {
         catalog.iter().filter(|it| it.enabled).map(|it| it.model.clone()).chain(self.configured()).collect()
     }
 
-    /// All that are known, enabled or not.
+    /// Lists all known models, enabled or not.
     pub fn all(&self, catalog: &[Listing]) -> BTreeSet<String> {
         let own = self.services().filter(|(_, it)| it.is_vendors_own());
         let built_in =
@@ -82,22 +83,17 @@ impl Models {
         catalog.iter().map(|it| it.model.clone()).chain(built_in).chain(self.configured()).collect()
     }
 
-    /// Those that have a table or a key.
+    /// Lists the providers that are reached over HTTP, and have a table or a key.
     pub fn services(&self) -> impl Iterator<Item = (&str, &Service)> {
-        let meant = self.providers.iter().filter(|(_, it)| it.is_meant);
-        meant.filter_map(|(name, it)| Some((name.as_str(), it.service.as_ref()?)))
+        let set_up = self.providers.iter().filter(|(_, it)| it.is_set_up);
+        set_up.filter_map(|(name, it)| Some((name.as_str(), it.service.as_ref()?)))
     }
 
-    /// Any provider that is reached over HTTP, and its name as that was configured.
+    /// Finds any provider that is reached over HTTP, and gives its name as that was configured.
     pub fn service(&self, typed: &str) -> Result<(&str, &Service), ConfigError> {
         let (name, provider) = self.provider(typed)?;
-        Ok((
-            name,
-            provider
-                .service
-                .as_ref()
-                .ok_or_else(|| ConfigError::new(format!("`{name}` only replays recorded replies")))?,
-        ))
+        let only_replays = || ConfigError::new(format!("`{name}` only replays recorded replies"));
+        Ok((name, provider.service.as_ref().ok_or_else(only_replays)?))
     }
 
     fn split<'n>(&self, full_name: &'n str) -> Result<(&str, &'n str), ConfigError> {
@@ -110,7 +106,7 @@ impl Models {
         }
     }
 
-    /// The provider of that name in any letter case, and the name as it was configured.
+    /// Finds the provider of that name in any letter case, and gives the name as it was configured.
     pub(crate) fn provider(&self, name: &str) -> Result<(&str, &Provider), ConfigError> {
         let any_case = || self.providers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         if let Some((name, provider)) = self.providers.get_key_value(name).or_else(any_case) {
@@ -126,14 +122,14 @@ impl Models {
     }
 
     fn none_chosen(&self) -> ConfigError {
-        ConfigError::new(if self.is_configured {
-            r#"no model is chosen; set model = "PROVIDER/NAME" at the top of forgecrew.toml"#.to_owned()
-        } else {
-            let [first, second, third] = ServiceKind::READY.map(|kind| kind.key_variable().unwrap_or_default());
-            format!(
-                "no model is configured; set {first}, {second} or {third}, or add a provider to forgecrew.toml (in this folder, or named with --config)"
-            )
-        })
+        if self.is_configured {
+            return ConfigError::new(r#"no model is chosen; set model = "PROVIDER/NAME" at the top of forgecrew.toml"#);
+        }
+        let [first, second, third] = ServiceKind::READY.map(|kind| kind.key_variable().unwrap_or_default());
+        ConfigError::new(format!(
+            "no model is configured; set {first}, {second} or {third}, or add a provider to forgecrew.toml (in this \
+             folder, or named with --config)"
+        ))
     }
 }
 
@@ -143,10 +139,15 @@ fn listed_figures(provider: &str, name: &str, catalog: &[Listing]) -> Figures {
     offer.map(|it| it.figures).unwrap_or_default()
 }
 
+/// Gives the model that the operator's providers name, if they name exactly one.
 pub fn only_model(config: &Config) -> Option<String> {
     let mut models = config.providers.iter().flat_map(|(provider, settings)| match settings {
         ProviderConfig::Service(service) => service.models.keys().map(|name| format!("{provider}/{name}")).collect(),
         ProviderConfig::Replay { .. } => vec![format!("{provider}/recorded")],
     });
-    models.next().filter(|_| models.next().is_none())
+    let first = models.next()?;
+    if models.next().is_some() {
+        return None;
+    }
+    Some(first)
 }

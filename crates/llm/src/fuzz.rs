@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures_util::stream;
 
-use super::draft::Draft;
-use super::{client, replay};
+use crate::dialects::partial_reply::PartialReply;
+use crate::{dialects, replay};
 use forgecrew_config::Dialect;
 use forgecrew_domain::chat::Reply;
 
@@ -17,7 +17,7 @@ pub async fn reply(form: u8, answer: &[u8], piece: usize) -> Option<Reply> {
     let response = hyper::Response::builder()
         .header("content-type", content)
         .body(reqwest::Body::wrap_stream(stream::iter(pieces)));
-    let mut draft = Draft::default();
-    client::read(dialect, response.ok()?.into(), u64::MAX, Duration::from_secs(60), &mut draft).await.ok()?;
-    draft.finish(&replay::model("a", "b"))
+    let mut partial = PartialReply::default();
+    dialects::read_reply(dialect, response.ok()?.into(), u64::MAX, Duration::from_secs(60), &mut partial).await.ok()?;
+    partial.finish(&replay::model("a", "b"))
 }

@@ -6,59 +6,62 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::fault;
+use crate::failure;
 use forgecrew_config::{ConfigError, listed, read_text};
 use forgecrew_domain::chat::{Message, Model, ModelError, Reply, Request, Stop, ToolCall};
+use forgecrew_domain::decoding::lossy_text_of;
 use forgecrew_domain::plan::roles::ROLES;
 
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 
-pub struct Script {
-    place: String,
-    lines: Vec<Line>,
+pub struct RecordedReplies {
+    origin: String,
+    lines: Vec<RecordedReply>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Line {
+// An error in a file quotes `expecting`, so that does not follow the Rust name.
+#[serde(deny_unknown_fields, expecting = "struct Line")]
+struct RecordedReply {
     agent: String,
-    /// Text that the first user message must contain.
+    /// The first user message has to contain this text.
     #[serde(default)]
     when: String,
     #[serde(default)]
     text: String,
     #[serde(default)]
-    calls: Vec<Call>,
+    calls: Vec<RecordedCall>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Call {
+#[serde(deny_unknown_fields, expecting = "struct Call")]
+struct RecordedCall {
     name: String,
     #[serde(default)]
     arguments: Map<String, Value>,
 }
 
 pub fn model(provider: &str, name: &str) -> Model {
-    let (provider, name) = (provider.into(), name.into());
+    let provider = provider.into();
+    let name = name.into();
     Model { provider, name, context_tokens: 1_000_000, max_output_tokens: 16_000, ..Model::default() }
 }
 
-impl Script {
+impl RecordedReplies {
     pub fn load(file: &Path) -> Result<Self, ConfigError> {
         Self::parse(&read_text(file, MAX_BYTES)?, &file.display().to_string())
     }
 
-    pub fn parse(jsonl: &str, place: &str) -> Result<Self, ConfigError> {
-        let numbered = jsonl.trim_start_matches('\u{feff}').lines().zip(1..);
+    pub fn parse(jsonl: &str, origin: &str) -> Result<Self, ConfigError> {
+        let jsonl = lossy_text_of(jsonl.as_bytes());
+        let numbered = jsonl.lines().zip(1..);
         let lines = numbered.filter(|(text, _)| !text.trim().is_empty()).map(|(text, number)| {
-            Line::parse(text).map_err(|problem| {
-                ConfigError::new(format!(
-                    "{place}, line {number}: {problem}; each line is one JSON object with `agent`, and `text` or `calls`"
-                ))
+            RecordedReply::parse(text).map_err(|problem| {
+                let remedy = "each line is one JSON object with `agent`, and `text` or `calls`";
+                ConfigError::new(format!("{origin}, line {number}: {problem}; {remedy}"))
             })
         });
-        Ok(Self { place: place.into(), lines: lines.collect::<Result<_, _>>()? })
+        Ok(Self { origin: origin.into(), lines: lines.collect::<Result<_, _>>()? })
     }
 
     pub fn reply(&self, request: Request) -> Result<Reply, ModelError> {
@@ -71,9 +74,9 @@ impl Script {
         let mut lines =
             self.lines.iter().filter(|line| line.agent == agent && opening.unwrap_or("").contains(&line.when));
         let line = lines.nth(given).ok_or_else(|| {
-            fault::rejected(format!(
+            failure::rejected(format!(
                 "The recorded replies in {} have run out: the {agent} needs reply {}. Add it, or use a live model.",
-                self.place,
+                self.origin,
                 given + 1
             ))
         })?;
@@ -92,14 +95,14 @@ impl Script {
     }
 }
 
-impl Line {
+impl RecordedReply {
     fn parse(text: &str) -> Result<Self, String> {
         let mut line: Self = serde_json::from_str(text).map_err(|error| error.to_string().replace(" line 1 ", " "))?;
         line.agent.make_ascii_lowercase();
         let names = || ROLES.iter().map(|role| role.name);
-        match names().any(|name| name == line.agent) {
-            true => Ok(line),
-            false => Err(format!("`agent` must be one of {}", listed(names()))),
+        if !names().any(|name| name == line.agent) {
+            return Err(format!("`agent` must be one of {}", listed(names())));
         }
+        Ok(line)
     }
 }

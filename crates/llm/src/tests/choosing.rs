@@ -45,7 +45,7 @@ fn a_model_that_cannot_be_used_is_refused_with_the_remedy() {
     check(&format!("{LOCAL}[providers.local.models.second]"), &[], None, Err("no model is chosen"));
     check("[providers.r]\nkind = 'replay'\nfile = 'absent.jsonl'", &[], None, Err("cannot read absent.jsonl"));
 
-    let env = |name: &str| name.ends_with("_KEY").then(|| format!("{}\n{}", key(), key()));
+    let env = |name: &str| if name.ends_with("_KEY") { Some(format!("{}\n{}", key(), key())) } else { None };
     let two_lines = Models::new(&Config::default(), &env, &StoredKeys::new());
     assert!(two_lines.choose(None, &[]).unwrap_err().to_string().ends_with("copy the key again"));
 }

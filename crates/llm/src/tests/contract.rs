@@ -8,7 +8,7 @@ const MODEL: &str =
 
 struct Subject<'a> {
     kind: ServiceKind,
-    /// `None` is the kind's own.
+    /// With `None`, the provider speaks its kind's own dialect.
     dialect: Option<&'a str>,
     base_url: &'a str,
     name: &'a str,
@@ -23,7 +23,8 @@ impl Subject<'_> {
             "[providers.p]\n{provider}\n[providers.p.models.{name}]\n{MODEL}\nmax_output_tokens = {longest_reply}"
         );
         let config = Config::parse(&toml, Path::new("forgecrew.toml")).unwrap();
-        Models::new(&config, &|name| (name == "P_KEY").then(|| key.into()), &StoredKeys::new())
+        let env = |name: &str| if name == "P_KEY" { Some(key.to_owned()) } else { None };
+        Models::new(&config, &env, &StoredKeys::new())
     }
 
     /// Whatever the reply is, it is counted and priced.
@@ -78,7 +79,8 @@ impl Subject<'_> {
                 name: "read_file".into(),
                 arguments: json!({ "path": path }).to_string().into(),
             };
-            let (task, result) = (Message::User(format!("Read {path}").into()), result(&call));
+            let task = Message::User(format!("Read {path}").into());
+            let result = result(&call);
             messages.extend([task, Message::Assistant { text: "".into(), calls: vec![call], reasoning: None }, result]);
         }
         messages.push(Message::User("Read lib.py".into()));

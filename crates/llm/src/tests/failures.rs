@@ -124,7 +124,11 @@ async fn what_no_model_has_written_costs_nothing_and_a_full_context_what_was_cou
 async fn a_refusal_for_safety_is_named_with_its_reason_and_costs_what_was_counted() {
     let details = json!({ "type": "refusal", "category": "cyber", "explanation": "It may be an exploit." });
     let usage = json!({ "input_tokens": 50, "output_tokens": 3 });
-    let anthropics = json!({ "type": "message_delta", "delta": { "stop_reason": "refusal", "stop_details": details }, "usage": usage });
+    let anthropics = json!({
+        "type": "message_delta",
+        "delta": { "stop_reason": "refusal", "stop_details": details },
+        "usage": usage,
+    });
     let message = json!({ "type": "message", "content": [{ "type": "refusal", "refusal": "No." }] });
     let openais = json!({ "type": "response.completed", "response": { "output": [message], "usage": usage } });
     for (kind, events, cost, says) in [
@@ -183,7 +187,10 @@ async fn keep_alives_are_not_progress() {
 #[test]
 fn reasoning_is_progress() {
     let thought = delta(json!({ "reasoning_content": "Hm." })).to_string();
-    assert_eq!(chat::event(&mut draft::Draft::default(), &thought).unwrap(), draft::Beat::Progress);
+    assert_eq!(
+        chat::take_event(&mut PartialReply::default(), &thought).unwrap(),
+        client::transport::StreamSignal::Progress
+    );
 }
 
 #[tokio::test]
@@ -230,7 +237,8 @@ async fn each_way_to_fail_has_its_name() {
         ("ollama", lines("no\n"), Cause::Garbled, Unavailable, RESERVED),
         ("ollama", lines("{\"error\":\"the runner died\"}\n"), Cause::Overloaded, Unavailable, FREE),
     ];
-    let fails = |(kind, answer, cause, outcome, cost): (&'static str, Answer, Cause, ModelErrorKind, Micros)| async move {
+    type FailingAnswer = (&'static str, Answer, Cause, ModelErrorKind, Micros);
+    let fails = |(kind, answer, cause, outcome, cost): FailingAnswer| async move {
         let server = Server::start(answer).await;
         let limit = match cause {
             Cause::Stalled => "timeout_seconds = 1",

@@ -21,8 +21,11 @@ use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc};
 
 use super::*;
+use crate::dialects::partial_reply::PartialReply;
+use crate::dialects::{chat, reasoning_binding};
 use forgecrew_domain::budget::reserve;
-use forgecrew_domain::chat::{Cause, Message, ModelErrorKind, Stop, ToolCall, ToolSpec, Usage};
+use forgecrew_domain::chat::{Cause, Message, ModelErrorKind, Reply, Stop, ToolCall, ToolSpec, Usage};
+use forgecrew_domain::money::Micros;
 
 /// 1,000 tokens in at $4 (the cache write) and 100 out at $10.
 const RESERVED: Micros = Micros(5000);
@@ -39,15 +42,17 @@ fn key() -> String {
 
 fn models(toml: &str, variables: &[&str]) -> Models {
     let config = Config::parse(toml, Path::new("forgecrew.toml")).unwrap();
-    Models::new(&config, &|name| variables.contains(&name).then(key), &StoredKeys::new())
+    let env = |name: &str| if variables.contains(&name) { Some(key()) } else { None };
+    Models::new(&config, &env, &StoredKeys::new())
 }
 
-/// One provider, `p`, with one model, `m`.
+/// Configures one provider, `p`, with one model, `m`.
 fn provider(kind: &str, base_url: &str, timeout_seconds: u64) -> Models {
     provider_with(kind, base_url, &format!("timeout_seconds = {timeout_seconds}"), "")
 }
 
-/// With more lines for the provider's table, and for the model's. The kind `responses` is OpenAI in that dialect.
+/// Configures `p` and `m` with more lines for the provider's table, and for the model's. The kind `responses` is OpenAI
+/// in that dialect.
 fn provider_with(kind: &str, base_url: &str, settings: &str, of_the_model: &str) -> Models {
     let (kind, dialect) = if kind == "responses" { ("openai", "dialect = 'responses'") } else { (kind, "") };
     let toml = format!(
@@ -69,7 +74,8 @@ fn provider_with(kind: &str, base_url: &str, settings: &str, of_the_model: &str)
 }
 
 async fn converse(models: &Models, tools: &[&ToolSpec], messages: &[Message]) -> Metered {
-    let (model, tools) = (models.choose(None, &[]).unwrap(), &Vec::from_iter(tools.iter().copied().cloned()));
+    let model = models.choose(None, &[]).unwrap();
+    let tools = &Vec::from_iter(tools.iter().copied().cloned());
     let reservation = reserve(&model, 1000, Micros(0), Micros(u64::MAX)).unwrap();
     let agent = if tools.iter().any(|tool| tool.name == "submit_verdict") { "reviewer" } else { "developer" };
     models
@@ -80,7 +86,7 @@ async fn converse(models: &Models, tools: &[&ToolSpec], messages: &[Message]) ->
         .await
 }
 
-/// The request that would be sent, without its key. Nothing is.
+/// Gives the address and the body of the request that would be sent, and sends nothing.
 fn unsent(models: &Models, request: Request) -> (String, Value) {
     let built = models.client(&request.model.provider).unwrap().call_request(request).unwrap().build().unwrap();
     (built.url().to_string(), serde_json::from_slice(built.body().unwrap().as_bytes().unwrap()).unwrap())
@@ -95,12 +101,12 @@ async fn greet(models: &Models) -> Metered {
     converse(models, &[&READ_FILE], &[Message::User("Hello".into())]).await
 }
 
-/// What a client of this kind makes of `answer`.
+/// Gives what a client of this kind makes of `answer`.
 async fn ask(kind: &str, answer: Answer) -> Metered {
     greet(&provider(kind, &Server::start(answer).await.url, 60)).await
 }
 
-/// A call's id, name and arguments.
+/// Gives each call's id, name and arguments.
 fn calls(reply: &Reply) -> Vec<(&str, &str, &str)> {
     reply.calls.iter().map(|call| (call.id.as_str(), call.name.as_str(), call.arguments.as_str())).collect()
 }
@@ -117,7 +123,7 @@ fn finish(reason: &str) -> Value {
 struct Answer {
     status: u16,
     headers: String,
-    /// Each is sent as one HTTP chunk.
+    /// Each piece is sent as one HTTP chunk.
     pieces: Vec<Vec<u8>>,
     then: Then,
 }

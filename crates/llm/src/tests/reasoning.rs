@@ -20,9 +20,11 @@ enum Change {
 
 async fn converse_through(changes: &[Change]) {
     let models = provider("anthropic", &vendors::start(ServiceKind::Anthropic).await, 60);
-    let (model, tools) = (&models.choose(None, &[]).unwrap(), &[tool("read_file"), tool("run")]);
+    let model = &models.choose(None, &[]).unwrap();
+    let tools = &[tool("read_file"), tool("run")];
     let mut pictures = vec![Picture { name: "a.png".into(), media_type: "image/png".into(), base64: "AAAA".into() }];
-    let (mut messages, mut allowed_tools) = (vec![Message::User("The key is 1234.".into())], None);
+    let mut messages = vec![Message::User("The key is 1234.".into())];
+    let mut allowed_tools = None;
     for (number, change) in changes.iter().enumerate() {
         match change {
             Change::Nothing | Change::TurnOfAnotherModel => {}
@@ -30,7 +32,9 @@ async fn converse_through(changes: &[Change]) {
                 messages.splice(1..messages.len() - 3, [Message::User(format!("Digest {number}").into())]);
             }
             Change::Compaction => {}
-            Change::OtherTools => allowed_tools = allowed_tools.is_none().then(|| vec!["read_file".to_owned()]),
+            Change::OtherTools => {
+                allowed_tools = if allowed_tools.is_none() { Some(vec!["read_file".to_owned()]) } else { None };
+            }
             Change::PictureDropped => pictures.clear(),
             Change::SecretErased => messages[0] = Message::User("The key is [redacted].".into()),
         }
@@ -44,7 +48,7 @@ async fn converse_through(changes: &[Change]) {
             pictures: &pictures,
         };
         if matches!(changes[number.saturating_sub(1)..=number], [Change::Nothing, Change::Nothing]) {
-            let (kept, _) = binding::without_unbound_reasoning(request);
+            let (kept, _) = reasoning_binding::without_unbound_reasoning(request);
             let body = unsent(&models, Request { messages: &kept, ..request }).1;
             let last_turn = body["messages"].as_array().unwrap().len() - 2;
             assert_eq!(

@@ -3,7 +3,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::draft::Draft;
 use super::*;
 
 fn fragment(index: Option<u64>, id: &str, name: &str, arguments: &str) -> Value {
@@ -13,11 +12,11 @@ fn fragment(index: Option<u64>, id: &str, name: &str, arguments: &str) -> Value 
 }
 
 fn assemble(chunks: impl IntoIterator<Item = Value>) -> Reply {
-    let mut draft = Draft::default();
+    let mut partial = PartialReply::default();
     for chunk in chunks.into_iter().chain([finish("stop")]) {
-        chat::event(&mut draft, &chunk.to_string()).unwrap();
+        chat::take_event(&mut partial, &chunk.to_string()).unwrap();
     }
-    draft.finish(&replay::model("p", "m")).unwrap()
+    partial.finish(&replay::model("p", "m")).unwrap()
 }
 
 #[tokio::test]
@@ -55,7 +54,12 @@ async fn an_openai_stream_is_read_and_priced_however_it_is_cut() {
 async fn an_anthropic_stream_is_read_and_priced() {
     let start = |index, block| json!({ "type": "content_block_start", "index": index, "content_block": block });
     let more = |index, delta| json!({ "type": "content_block_delta", "index": index, "delta": delta });
-    let usage = json!({ "input_tokens": 30, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 10, "output_tokens": 1 });
+    let usage = json!({
+        "input_tokens": 30,
+        "cache_read_input_tokens": 60,
+        "cache_creation_input_tokens": 10,
+        "output_tokens": 1,
+    });
     let events = [
         json!({ "type": "message_start", "message": { "usage": usage } }),
         start(0, json!({ "type": "thinking", "thinking": "" })),
@@ -154,7 +158,8 @@ proptest! {
         repeats_head: bool,
         size in 1..20usize,
     ) {
-        let written: Vec<_> = written.into_iter().map(|(name, text)| (name, json!({ "x": text }).to_string())).collect();
+        let as_arguments = |(name, text)| (name, json!({ "x": text }).to_string());
+        let written: Vec<_> = written.into_iter().map(as_arguments).collect();
         let mut chunks = Vec::new();
         for ((name, arguments), number) in written.iter().zip(0..) {
             let id = if has_ids { format!("id{number}") } else { String::new() };
@@ -163,7 +168,8 @@ proptest! {
                 chunks.push(fragment(index_step.map(|step| step * number), id, name, str::from_utf8(piece).unwrap()));
             }
         }
-        let read: Vec<_> = assemble(chunks).calls.iter().map(|call| (call.name.to_string(), call.arguments.to_string())).collect();
+        let calls = assemble(chunks).calls;
+        let read: Vec<_> = calls.iter().map(|call| (call.name.to_string(), call.arguments.to_string())).collect();
         prop_assert_eq!(read, written);
     }
 }

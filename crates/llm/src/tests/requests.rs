@@ -31,7 +31,13 @@ async fn an_openai_request_never_holds_broken_arguments() {
     let (head, body) = sent("openai", "/v1/").await;
     assert!(head.starts_with("post /v1/chat/completions "), "{head}");
     assert!(head.contains(&format!("authorization: bearer {}", key())), "{head}");
-    let call = |id, arguments| json!({ "type": "function", "id": id, "function": { "name": "read_file", "arguments": arguments } });
+    let call = |id, arguments| {
+        json!({
+            "type": "function",
+            "id": id,
+            "function": { "name": "read_file", "arguments": arguments },
+        })
+    };
     let function = json!({ "name": "read_file", "description": "Does it.", "parameters": { "type": "object" } });
     let expected = json!({
         "model": "m",
@@ -98,7 +104,13 @@ async fn a_responses_request_stores_nothing_and_keeps_optional_arguments_optiona
         "store": false,
         "max_output_tokens": 100,
         "prompt_cache_key": null,
-        "tools": [{ "type": "function", "name": "read_file", "description": "Does it.", "parameters": { "type": "object" }, "strict": false }],
+        "tools": [{
+            "type": "function",
+            "name": "read_file",
+            "description": "Does it.",
+            "parameters": { "type": "object" },
+            "strict": false,
+        }],
         "instructions": "Be brief.",
         "input": [
             { "role": "user", "content": "Fix \"it\"." },
@@ -117,7 +129,8 @@ async fn a_responses_request_stores_nothing_and_keeps_optional_arguments_optiona
 #[test]
 fn each_address_gets_its_dialect_and_each_dialect_its_words_for_thinking() {
     let at = |kind, address: &str| format!("providers.{kind}.base_url = '{address}'");
-    let (high, most) = (json!("high"), json!(64_000));
+    let high = json!("high");
+    let most = json!(64_000);
     for (toml, name, address, fields) in [
         (
             String::new(),
@@ -178,7 +191,8 @@ fn each_address_gets_its_dialect_and_each_dialect_its_words_for_thinking() {
         ),
     ] {
         let models = models(&toml, &ServiceKind::all().filter_map(ServiceKind::key_variable).collect::<Vec<_>>());
-        let (model, tools) = (&models.choose(Some(name), &[]).unwrap(), &[tool("run")]);
+        let model = &models.choose(Some(name), &[]).unwrap();
+        let tools = &[tool("run")];
         let (url, body) = unsent(
             &models,
             Request { model, agent: "", system: "", tools, allowed_tools: None, messages: &[], pictures: &[] },
@@ -252,7 +266,7 @@ async fn a_gateway_gets_its_headers_and_openrouter_its_routing() {
 }
 
 #[tokio::test]
-async fn a_menu_changes_the_tools_only_where_tool_choice_cannot_say_it() {
+async fn allowed_tools_change_the_tools_sent_only_where_tool_choice_cannot_say_it() {
     for (kind, settings, tools, allowed) in [
         ("openai", "allowed_tools = true", 2, json!("run")),
         ("openai", "", 1, Value::Null),
@@ -261,7 +275,8 @@ async fn a_menu_changes_the_tools_only_where_tool_choice_cannot_say_it() {
     ] {
         let server = Server::start(Answer::events([])).await;
         let models = provider_with(kind, &server.url, settings, "");
-        let (model, allowed_tools) = (&models.choose(None, &[]).unwrap(), ["run".to_owned()]);
+        let model = &models.choose(None, &[]).unwrap();
+        let allowed_tools = ["run".to_owned()];
         let request = Request {
             model,
             agent: "",
@@ -313,7 +328,8 @@ async fn pictures_go_with_the_first_message_in_each_dialect() {
     ] {
         let server = Server::start(Answer::events([])).await;
         let models = provider(kind, &server.url, 60);
-        let (model, pictures) = (&models.choose(None, &[]).unwrap(), std::slice::from_ref(&picture));
+        let model = &models.choose(None, &[]).unwrap();
+        let pictures = std::slice::from_ref(&picture);
         let request =
             Request { model, agent: "", system: "", tools: &[], allowed_tools: None, messages: &history(), pictures };
         models.call(reserve(model, 0, Micros(0), Micros(u64::MAX)).unwrap(), request).await;

@@ -93,7 +93,9 @@ fn wrong_key(kind: ServiceKind) -> Response {
         ),
         Gemini => whole(
             400,
-            json!([{ "error": { "code": 400, "message": "Please pass a valid API key", "status": "INVALID_ARGUMENT" } }]),
+            json!([{
+                "error": { "code": 400, "message": "Please pass a valid API key", "status": "INVALID_ARGUMENT" },
+            }]),
         ),
         Nvidia => whole(403, json!({ "status": 403, "title": "Forbidden", "detail": "Authorization failed" })),
         Ollama => whole(401, json!({ "error": "unauthorized" })),
@@ -114,14 +116,18 @@ fn overflow(kind: ServiceKind, request: &Value) -> Response {
         Ollama => chat(request),
         Gemini => whole(
             400,
-            json!([{ "error": { "message": "The input token count (9000) exceeds the maximum number of tokens allowed (8192)." } }]),
+            json!([{
+                "error": {
+                    "message": "The input token count (9000) exceeds the maximum number of tokens allowed (8192).",
+                },
+            }]),
         ),
         Bedrock => refusal(400, "Input is too long for requested model."),
         _ => refusal(400, "This model's maximum context length is 8192 tokens."),
     }
 }
 
-/// Those that list prices have $2 in and $10 out for a million tokens.
+/// The vendors that list prices have $2 in and $10 out for a million tokens.
 fn list(kind: ServiceKind) -> Value {
     let entry = match kind {
         Anthropic => json!({ "id": "m", "max_input_tokens": 8192, "max_tokens": 1024 }),
@@ -132,13 +138,27 @@ fn list(kind: ServiceKind) -> Value {
             "supported_parameters": ["tools"],
         }),
         Together => {
-            return json!([{ "id": "m", "type": "chat", "context_length": 8192, "pricing": { "input": 2, "output": 10 } }]);
+            return json!([{
+                "id": "m",
+                "type": "chat",
+                "context_length": 8192,
+                "pricing": { "input": 2, "output": 10 },
+            }]);
         }
         DeepInfra => {
-            json!({ "id": "m", "metadata": { "context_length": 8192, "pricing": { "input_tokens": 2, "output_tokens": 10 } } })
+            json!({
+                "id": "m",
+                "metadata": { "context_length": 8192, "pricing": { "input_tokens": 2, "output_tokens": 10 } },
+            })
         }
         Vultr => {
-            let side = |prices: Value| json!([{ "type": "text", "pricing": prices, "supported_inputs": { "max_context_length": { "value": 8192 } } }]);
+            let side = |prices: Value| {
+                json!([{
+                    "type": "text",
+                    "pricing": prices,
+                    "supported_inputs": { "max_context_length": { "value": 8192 } },
+                }])
+            };
             let price = |kind, usd| json!({ "type": kind, "cost_usd": usd });
             json!({
                 "id": "m",
@@ -153,10 +173,10 @@ fn list(kind: ServiceKind) -> Value {
 }
 
 enum Move<'a> {
-    /// It runs into the limit on its output.
+    /// The model runs into the limit on its output.
     Count,
     Call,
-    /// It has the result of this turn's call.
+    /// The model has the result of this turn's call.
     Conclude(&'a Value),
     Say,
 }
@@ -164,13 +184,15 @@ enum Move<'a> {
 fn next_move(request: &Value) -> Move<'_> {
     let messages = request["messages"].as_array().or(request["input"].as_array()).unwrap();
     let last = messages.last().unwrap();
-    match last["content"].as_array().and_then(|blocks| blocks.last()).unwrap_or(last).to_string() {
-        last if last.contains("Count") => Move::Count,
-        last if ["tool_call_id", "tool_result", "function_call_output"].iter().any(|sign| last.contains(sign)) => {
-            Move::Conclude(&messages[messages.len() - 2])
-        }
-        _ if request["tools"][0].is_object() => Move::Call,
-        _ => Move::Say,
+    let last = last["content"].as_array().and_then(|blocks| blocks.last()).unwrap_or(last).to_string();
+    if last.contains("Count") {
+        Move::Count
+    } else if ["tool_call_id", "tool_result", "function_call_output"].iter().any(|sign| last.contains(sign)) {
+        Move::Conclude(&messages[messages.len() - 2])
+    } else if request["tools"][0].is_object() {
+        Move::Call
+    } else {
+        Move::Say
     }
 }
 
@@ -195,10 +217,17 @@ fn completions(kind: ServiceKind, request: &Value) -> Response {
         }
         _ => (vec![], "/role", json!("assistant")),
     };
-    let mut call = json!({ "index": 0, "id": "call_1", "type": "function", "function": { "name": "read_file", "arguments": "{\"path\":" } });
+    let mut call = json!({
+        "index": 0,
+        "id": "call_1",
+        "type": "function",
+        "function": { "name": "read_file", "arguments": "{\"path\":" },
+    });
     let mut rest = json!({ "index": 0, "function": { "arguments": "\"lib.py\"}" } });
     if kind == Gemini {
-        (call["index"], rest["index"], call["extra_content"]) = (Value::Null, Value::Null, signature);
+        call["index"] = Value::Null;
+        rest["index"] = Value::Null;
+        call["extra_content"] = signature;
     }
     let (deltas, reason, output) = match next_move(request) {
         Move::Count => (vec![json!({ "content": "1 2" })], "length", limit),
@@ -210,19 +239,26 @@ fn completions(kind: ServiceKind, request: &Value) -> Response {
         }
         Move::Conclude(_) | Move::Say => (vec![json!({ "content": "Paris." })], "stop", 9),
     };
-    let mut usage = json!({ "prompt_tokens": 30, "completion_tokens": output, "total_tokens": 30 + output, "prompt_tokens_details": { "cached_tokens": 20 } });
+    let mut usage = json!({
+        "prompt_tokens": 30,
+        "completion_tokens": output,
+        "total_tokens": 30 + output,
+        "prompt_tokens_details": { "cached_tokens": 20 },
+    });
     if kind == OpenRouter {
         usage["cost"] = 0.000_123.into();
     }
     let counts =
         matches!(kind, OpenRouter | Together | DeepInfra) || request["stream_options"]["include_usage"] == true;
-    let usage = counts.then(|| json!({ "choices": [], "usage": usage }));
+    let usage = if counts { Some(json!({ "choices": [], "usage": usage })) } else { None };
     let opening = json!({ "role": "assistant" });
     let chunks =
         [opening].into_iter().chain(deltas).map(delta).chain([finish(reason)]).chain(usage).map(|mut chunk| {
             chunk["choices"].as_array_mut().unwrap().iter_mut().for_each(|choice| choice["index"] = 0.into());
-            (chunk["id"], chunk["object"]) = ("chatcmpl-1".into(), "chat.completion.chunk".into());
-            (chunk["created"], chunk["model"]) = (1.into(), "m".into());
+            chunk["id"] = "chatcmpl-1".into();
+            chunk["object"] = "chat.completion.chunk".into();
+            chunk["created"] = 1.into();
+            chunk["model"] = "m".into();
             chunk
         });
     stream(chunks.chain([json!("[DONE]")]).collect())
@@ -236,7 +272,7 @@ fn messages(request: &Value) -> Response {
     let (text, calls, reason, output) = match next_move(request) {
         Move::Count => ("1 2", vec![], "max_tokens", request["max_tokens"].as_u64().unwrap()),
         Move::Call => ("", vec![call], "tool_use", 9),
-        // It may be left out, but not in part.
+        // The thinking may be left out, but not in part.
         Move::Conclude(turn) if turn["content"][0]["type"] == "thinking" && turn["content"][1]["data"].is_null() => {
             return refusal(400, "`thinking` blocks cannot be modified");
         }
@@ -268,9 +304,22 @@ fn responses(request: &Value) -> Response {
     let thought = json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "d2hvbGU=" });
     let message = |text: &str, phase: &str| {
         let content = json!([{ "type": "output_text", "text": text, "annotations": [] }]);
-        json!({ "type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "phase": phase, "content": content })
+        json!({
+            "type": "message",
+            "id": "msg_1",
+            "role": "assistant",
+            "status": "completed",
+            "phase": phase,
+            "content": content,
+        })
     };
-    let call = json!({ "type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "read_file", "arguments": r#"{"path":"lib.py"}"# });
+    let call = json!({
+        "type": "function_call",
+        "id": "fc_1",
+        "call_id": "call_1",
+        "name": "read_file",
+        "arguments": r#"{"path":"lib.py"}"#,
+    });
     let (output, tokens) = match next_move(request) {
         Move::Count => (vec![message("1 2", "final_answer")], request["max_output_tokens"].as_u64().unwrap()),
         Move::Call => (vec![thought, message("Reading.", "commentary"), call], 9),
@@ -282,6 +331,10 @@ fn responses(request: &Value) -> Response {
         Move::Conclude(_) | Move::Say => (vec![thought, message("Paris.", "final_answer")], 9),
     };
 
+    responses_stream(request, output, tokens)
+}
+
+fn responses_stream(request: &Value, output: Vec<Value>, tokens: u64) -> Response {
     let mut response = json!({
         "id": "resp_1", "object": "response", "created_at": 1, "model": "m", "status": "in_progress", "output": [],
         "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
@@ -303,8 +356,10 @@ fn responses(request: &Value) -> Response {
         events.push(json!({ "type": "response.output_item.done", "output_index": index, "item": item }));
     }
     let status = if matches!(next_move(request), Move::Count) { "incomplete" } else { "completed" };
-    (response["status"], response["output"]) = (status.into(), output.into());
-    response["incomplete_details"] = (status == "incomplete").then(|| json!({ "reason": "max_output_tokens" })).into();
+    response["status"] = status.into();
+    response["output"] = output.into();
+    response["incomplete_details"] =
+        if status == "incomplete" { json!({ "reason": "max_output_tokens" }) } else { Value::Null };
     response["usage"] = json!({
         "input_tokens": 30, "input_tokens_details": { "cached_tokens": 20, "cache_write_tokens": 4 },
         "output_tokens": tokens, "output_tokens_details": { "reasoning_tokens": 2 }, "total_tokens": 30 + tokens,

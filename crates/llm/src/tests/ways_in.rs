@@ -55,7 +55,8 @@ fn the_file_beats_the_environment_and_an_address_that_cannot_be_used_stops_the_c
 fn with_a_command(kind: &str, base_url: &str, command: &str) -> Models {
     let model = "input_usd_per_mtok = 1\noutput_usd_per_mtok = 1";
     let toml = format!(
-        "[providers.p]\nkind = '{kind}'\nbase_url = '{base_url}'\napi_key_command = {command}\n[providers.p.models.m]\n{model}"
+        "[providers.p]\nkind = '{kind}'\nbase_url = '{base_url}'\napi_key_command = {command}\n\
+         [providers.p.models.m]\n{model}"
     );
     in_environment(&toml, &[])
 }

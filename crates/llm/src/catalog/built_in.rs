@@ -6,13 +6,14 @@ use forgecrew_config::ServiceKind;
 use forgecrew_domain::effort::Effort;
 use forgecrew_domain::money::{Micros, Price, Tier};
 
-const TABLE: &str = include_str!("prices.csv");
+const TABLE: &str = include_str!("../prices.csv");
 
-/// Prices are in dollars for a million tokens.
+/// One line of the table. Prices are in dollars for a million tokens.
 #[derive(Debug, Deserialize)]
-pub struct Entry {
-    /// The most that the model takes, and the most that it gives.
+pub struct BuiltInModel {
+    /// The most tokens that the model takes.
     pub context_tokens: u64,
+    /// The most tokens that the model gives.
     pub output_tokens: u64,
     pub vision: bool,
     efforts: Option<String>,
@@ -27,8 +28,8 @@ pub struct Entry {
     tier_cache_write: Option<f64>,
 }
 
-impl Entry {
-    /// `factor` is for a place that charges more.
+impl BuiltInModel {
+    /// `factor` is above 1 for a region that charges more.
     pub fn price(&self, factor: f64) -> Price {
         let micros = |usd: f64| Micros::from_usd(usd * factor).unwrap_or_default();
         let tier = || {
@@ -40,12 +41,17 @@ impl Entry {
                 cache_write: micros(self.tier_cache_write?),
             })
         };
-        let [input, output, cache_read, cache_write] =
-            [self.input, self.output, self.cache_read, self.cache_write].map(micros);
-        Price { input, output, cache_read, cache_write, tier: tier() }
+        Price {
+            input: micros(self.input),
+            output: micros(self.output),
+            cache_read: micros(self.cache_read),
+            cache_write: micros(self.cache_write),
+            tier: tier(),
+        }
     }
 
-    /// In order. `None` where that is not known, and empty for a model that has no such setting.
+    /// Lists the efforts that the model offers, least first. Gives `None` where that is not known, and an empty list
+    /// for a model that has no such setting.
     pub fn efforts(&self) -> Option<Vec<Effort>> {
         let listed = self.efforts.as_ref()?;
         let offered = Effort::ALL.into_iter().filter(|(name, _)| listed.split(' ').any(|it| it == *name));
@@ -53,7 +59,7 @@ impl Entry {
     }
 }
 
-/// Each model's kind of provider, its name and its whole line.
+/// Gives each model's kind of provider, its name and its whole line.
 fn lines() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     TABLE.lines().skip(2).filter_map(|line| {
         let mut fields = line.split(',');
@@ -61,7 +67,7 @@ fn lines() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     })
 }
 
-fn read(line: &str) -> Entry {
+fn read(line: &str) -> BuiltInModel {
     let header = csv::StringRecord::from_iter(TABLE.lines().nth(1).unwrap_or_default().split(','));
     csv::StringRecord::from_iter(line.split(',')).deserialize(Some(&header)).expect("the table of prices is valid")
 }
@@ -70,12 +76,12 @@ pub fn names(kind: ServiceKind) -> impl Iterator<Item = &'static str> {
     lines().filter(move |(vendor, ..)| *vendor == kind.name()).map(|(_, name, _)| name)
 }
 
-pub fn entry(kind: ServiceKind, name: &str) -> Option<Entry> {
+pub fn entry(kind: ServiceKind, name: &str) -> Option<BuiltInModel> {
     lines().find(|(vendor, model, _)| *vendor == kind.name() && *model == name).map(|(.., line)| read(line))
 }
 
-/// A model of that name at any vendor. It holds as much there, but may have another price.
-pub fn namesake(name: &str) -> Option<Entry> {
+/// Finds a model of that name at any vendor. Its sizes hold everywhere, but its price may not.
+pub fn namesake(name: &str) -> Option<BuiltInModel> {
     let bare = |name: &str| name.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
     let wanted = bare(name);
     lines().find(|(_, model, _)| bare(model) == wanted).map(|(.., line)| read(line))
