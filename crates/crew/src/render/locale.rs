@@ -1,70 +1,73 @@
-//! The language of the bot's own fixed texts. English is the templates themselves; each other language is a catalog under
-//! `templates/languages/`, which gives the translation of every line that has words.
+//! The language of the bot's own fixed texts.
+//!
+//! The templates that people read on a forge hold the logic, and get each sentence with `t("id", name=value)`. The
+//! sentences are Fluent messages, in a folder for each language under `templates/languages/`.
 
+mod catalog;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
+use fluent_bundle::FluentArgs;
 use serde::Serialize;
 
+use self::catalog::Catalog;
 use super::templates;
 use forgecrew_domain::language::Language;
 use forgecrew_domain::text::Text;
 
-pub const CATALOGS: [(&str, &str); 1] = [("pt-BR", include_str!("../../../../templates/languages/pt-BR.txt"))];
+/// The folders under `templates/languages/`. The first is the default.
+const LANGUAGES: [&str; 2] = ["en", "pt-BR"];
 
-/// The files under `templates/` that people read on a forge.
-const TRANSLATED: [&str; 4] = ["comments/", "gates", "reasons", "titles"];
-
-static ENTRIES: LazyLock<Vec<HashMap<&str, &str>>> =
-    LazyLock::new(|| CATALOGS.iter().map(|(_, catalog)| entries(catalog).collect()).collect());
+static CATALOGS: [OnceLock<Catalog>; LANGUAGES.len()] = [const { OnceLock::new() }; LANGUAGES.len()];
 
 /// English by default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Locale {
-    catalog: Option<usize>,
+    index: usize,
 }
 
 impl Locale {
     /// A language's catalog serves all its regions.
     pub fn of(language: Option<&Language>) -> Self {
-        Self { catalog: CATALOGS.iter().position(|(tag, _)| tag.split('-').next() == language.map(Language::primary)) }
+        let wanted = language.map(Language::primary);
+        Self::all().find(|locale| locale.tag().split('-').next() == wanted).unwrap_or_default()
     }
 
-    /// In the order of `place`.
+    /// Every locale, in the order of [`Self::index`].
     pub(crate) fn all() -> impl Iterator<Item = Self> {
-        [None].into_iter().chain((0..CATALOGS.len()).map(Some)).map(|catalog| Self { catalog })
-    }
-
-    pub(crate) fn place(self) -> usize {
-        self.catalog.map_or(0, |catalog| catalog + 1)
+        (0..LANGUAGES.len()).map(|index| Self { index })
     }
 
     pub fn render(self, name: &str, facts: impl Serialize) -> Text {
         templates::render_in(self, name, facts)
     }
 
-    /// A phrase or a line, as it is if the catalog does not have it.
-    pub(crate) fn say(self, english: &str) -> &str {
-        self.catalog.and_then(|catalog| ENTRIES[catalog].get(english).copied()).unwrap_or(english)
+    pub(super) fn index(self) -> usize {
+        self.index
     }
 
-    pub(crate) fn translate(self, name: &str, source: &str) -> String {
-        let locale = if TRANSLATED.iter().any(|start| name.starts_with(start)) { self } else { Self::default() };
-        let line = |line: &str| {
-            let words = line.trim_start();
-            [&line[..line.len() - words.len()], locale.say(words)].concat()
-        };
-        source.split('\n').map(line).collect::<Vec<_>>().join("\n")
+    /// Fails if the catalog has no such message, or the message needs an argument that is not given.
+    pub(super) fn message(self, id: &str, arguments: &FluentArgs) -> Result<String, String> {
+        self.catalog().format(id, arguments)
     }
-}
 
-/// An entry is a line `en: ENGLISH`, and below it `to: TRANSLATION`, or `same` where that would be the same.
-fn entries(catalog: &str) -> impl Iterator<Item = (&str, &str)> {
-    catalog.lines().zip(catalog.lines().skip(1)).filter_map(|(first, second)| {
-        let english = first.strip_prefix("en: ")?;
-        Some((english, if second == "same" { english } else { second.strip_prefix("to: ")? }))
-    })
+    /// Translates English text that comes from the code or from a stored event, such as the policy's reason for asking.
+    /// Text that `phrases.ftl` does not list stays as it is.
+    pub(super) fn phrase(self, english: &str) -> String {
+        if self == Self::default() {
+            return english.to_owned();
+        }
+        let translation = catalog::id_of_phrase(english).and_then(|id| self.message(id, &FluentArgs::new()).ok());
+        translation.unwrap_or_else(|| english.to_owned())
+    }
+
+    fn tag(self) -> &'static str {
+        LANGUAGES[self.index]
+    }
+
+    fn catalog(self) -> &'static Catalog {
+        CATALOGS[self.index].get_or_init(|| Catalog::load(self.tag()))
+    }
 }

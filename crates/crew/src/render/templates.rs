@@ -2,13 +2,15 @@
 //!
 //! A file may hold several short templates, each after a line `=== name`, known as `file#name`.
 //! In `comments/`, every value is escaped as inline Markdown, and in `pages/` as HTML, unless a filter has made it safe.
+//! The arguments of a sentence, `t("id", name=value)`, are escaped in the same way, and the sentence itself is not.
 
 use std::sync::LazyLock;
 
+use fluent_bundle::FluentArgs;
 use include_dir::{Dir, File, include_dir};
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, HtmlEscape, UndefinedBehavior, Value};
+use minijinja::value::{Kwargs, Serde};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, HtmlEscape, State, UndefinedBehavior, Value};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
@@ -18,7 +20,7 @@ use forgecrew_domain::money::Micros;
 use forgecrew_domain::outgoing;
 use forgecrew_domain::text::{self, Text};
 
-static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates");
+pub(super) static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates");
 static TEMPLATES: LazyLock<Vec<Environment>> = LazyLock::new(|| Locale::all().map(load).collect());
 
 /// In English.
@@ -31,15 +33,15 @@ pub(super) fn render_in(locale: Locale, name: &str, facts: impl Serialize) -> Te
         .unwrap_or_else(|error| panic!("our template {name} is faulty: {error:#}"))
 }
 
-pub(super) fn try_to_render(locale: Locale, name: &str, facts: &serde_json::Value) -> Result<Text, minijinja::Error> {
-    let text = TEMPLATES[locale.place()].get_template(name)?.render(Serde(facts))?;
+pub(super) fn try_to_render(locale: Locale, name: &str, facts: &serde_json::Value) -> Result<Text, Error> {
+    let text = TEMPLATES[locale.index()].get_template(name)?.render(Serde(facts))?;
     Ok(text.trim_matches('\n').into())
 }
 
 /// The facts that a template, and those that it includes, cannot do without.
 #[cfg(any(test, feature = "testing"))]
 pub(super) fn facts_read_by(name: &str) -> std::collections::BTreeSet<String> {
-    let templates = &TEMPLATES[Locale::default().place()];
+    let templates = &TEMPLATES[Locale::default().index()];
     let template = templates.get_template(name).unwrap_or_else(|error| panic!("{error:#}"));
     let source = template.source();
     let mut facts = std::collections::BTreeSet::from_iter(template.undeclared_variables(false));
@@ -70,11 +72,6 @@ pub(super) fn sources() -> impl Iterator<Item = (String, &'static str)> {
     files.filter(|file| file.path().extension().is_some_and(|it| it == "j2")).flat_map(sections)
 }
 
-#[cfg(test)]
-pub(super) fn facts_of(locale: Locale, name: &str) -> std::collections::HashSet<String> {
-    TEMPLATES[locale.place()].get_template(name).unwrap_or_else(|error| panic!("{error:#}")).undeclared_variables(false)
-}
-
 fn load(locale: Locale) -> Environment<'static> {
     let mut templates = Environment::new();
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
@@ -92,6 +89,7 @@ fn load(locale: Locale) -> Environment<'static> {
         })?)
     });
     templates.add_filter("code", |text: &str| Value::from_safe_string(outgoing::code(text)));
+    templates.add_filter("code_list", code_list);
     templates.add_filter("quote", |text: &str| Value::from_safe_string(outgoing::quote(text)));
     templates
         .add_filter("fence", |text: &str, language: &str| Value::from_safe_string(outgoing::fence(text, language)));
@@ -109,15 +107,39 @@ fn load(locale: Locale) -> Environment<'static> {
     });
     templates.add_filter("data", as_data);
     templates.add_filter("in_a_url", |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
-    templates.add_filter("said", move |english: &str| locale.say(english).to_owned());
-    templates.add_filter("titled", move |Serde(agent): Serde<Agent>| locale.say(agent.title()));
-    templates.set_loader(move |name| {
+    templates.add_function("t", move |state: &mut State, id: &str, arguments: Kwargs| {
+        sentence(locale, state, id, &arguments)
+    });
+    templates.add_filter("translated", move |english: &str| locale.phrase(english));
+    templates.add_filter("titled", move |Serde(agent): Serde<Agent>| locale.phrase(agent.title()));
+    templates.set_loader(|name| {
         let file = FILES.get_file(format!("{}.j2", name.split('#').next().unwrap_or(name)));
-        Ok(file
-            .and_then(|file| sections(file).find(|(it, _)| it == name))
-            .map(|(_, source)| locale.translate(name, source)))
+        let section = file.and_then(|file| sections(file).find(|(it, _)| it == name));
+        Ok(section.map(|(_, source)| source.to_owned()))
     });
     templates
+}
+
+/// A message of the locale's catalog. Each argument is escaped as the calling template would print it.
+fn sentence(locale: Locale, state: &mut State, id: &str, arguments: &Kwargs) -> Result<Value, Error> {
+    let mut escaped = FluentArgs::new();
+    for name in arguments.args() {
+        let value: Value = arguments.get(name)?;
+        // A count has to stay a number for the message to choose a plural. Fluent holds numbers as floats, so one that
+        // is too large to be a count is passed as text.
+        match u32::try_from(value.clone()) {
+            Ok(count) if value.is_integer() => escaped.set(name, count),
+            _ => escaped.set(name, state.format(value)?),
+        }
+    }
+    let text = locale.message(id, &escaped).map_err(|fault| Error::new(ErrorKind::InvalidOperation, fault))?;
+    Ok(Value::from_safe_string(text))
+}
+
+/// Each item as inline code, with commas between them.
+fn code_list(items: &Value) -> Result<Value, Error> {
+    let spans: Vec<_> = items.try_iter()?.map(|item| outgoing::code(&item.to_string())).collect();
+    Ok(Value::from_safe_string(spans.join(", ")))
 }
 
 /// One line of ours in which backticks mark code, and which may quote someone else's words.

@@ -1,0 +1,77 @@
+### The sentences of templates/comments/follow.j2.
+
+## causes
+
+follow-asked-with-threads =
+    { $count ->
+        [one] Asked for by { $logins }, with { $count } thread on lines.
+       *[other] Asked for by { $logins }, with { $count } threads on lines.
+    }
+follow-asked = Asked for by { $logins }.
+follow-check-failed = The check { $check } failed on `{ $commit }`.
+follow-conflicts-in-paths-and-more = It conflicts with { $base } in { $paths } and more, which is merged in.
+follow-conflicts-in-paths = It conflicts with { $base } in { $paths }, which is merged in.
+follow-conflicts = It conflicts with { $base }, which is merged in.
+follow-branch-has-moved = Someone else has pushed to the branch, and this builds on it as they left it.
+
+## result
+
+follow-changed-nothing = 💬 **The developer changed nothing**, and says:
+follow-pushed = ✅ **Pushed `{ $commit }`: { $title }** ({ $size }).
+follow-copied = ✅ **{ $sign }{ $number } has these commits, and one more: { $title }** ({ $size }).
+
+## reply
+
+follow-signature-with-commit = The crew's developer, with commit `{ $commit }`
+follow-signature = The crew's developer
+
+## inherited
+
+follow-inherited-failures =
+    { $count ->
+        [one] ℹ️ { $checks } failed on `{ $commit }`, but fails on { $base } too, so I leave that alone.
+       *[other] ℹ️ { $checks } failed on `{ $commit }`, but fail on { $base } too, so I leave that alone.
+    }
+follow-stays-a-draft = This stays a draft until all its checks pass, or you mark it ready.
+
+## not_mended
+
+follow-conflict-not-mended = ⏸️ This has a conflict, but the repository's automatic work is paused.
+follow-checks-not-mended = ⏸️ This fails its checks, but the repository's automatic work is paused.
+follow-how-to-mend = `/crew fix` mends it, and `/crew rearm` resumes that work.
+
+## paused
+
+follow-paused = ⏸️ **Automatic work in this repository is paused**, as three tasks in a row were blocked: { $runs }. Until someone writes `/crew rearm`, the crew mends no checks or conflicts, opens no promotions and has no model review a push, unless it is asked to.
+
+## rearmed
+
+follow-rearmed = ▶️ Automatic work in this repository goes on.
+follow-not-paused = Automatic work is not paused in this repository.
+
+## recall
+
+follow-card-reminder = ⏰ The card `{ $card }` above is still waiting for a { $role }: `/crew approve { $card }` or `/crew deny { $card }`.
+follow-question-reminder = ⏰ The { $agent }'s question above is still waiting for an answer.
+follow-last-reminder = I won't ask again. The work is kept, and a late answer still counts.
+
+## carried
+
+follow-carried-after-rewrite = The history of { $base } has been rewritten since this work began, so the change was carried onto it as it is now, and has to pass the gates anew.
+follow-carried-after-workflows-changed = The workflows of { $base } have changed since this work began, so the change was carried onto it as it is now, and has to pass the gates anew.
+
+## erased
+
+follow-erased = This card is withdrawn, as a secret has been erased from the change. A new one follows once that has passed the gates.
+
+## hold_stays
+
+follow-hold-stays = ⏸️ The hold stays, and I have put its label back: lifting it takes write access, which { $login } does not have.
+
+## next_in_line
+
+follow-next-in-line = Run `{ $run }` is busy here, and takes this up next. `/crew status` shows where it stands.
+
+## nothing_to_publish
+
+follow-nothing-to-publish = No fix has stopped here with changes that are unpublished.

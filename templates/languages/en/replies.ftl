@@ -1,0 +1,124 @@
+### The sentences of templates/comments/replies.j2.
+
+## refused
+
+replies-nothing-waits = Nothing is waiting for approval here.
+replies-several-wait = Several cards are waiting here, so say which you mean: { $cards }.
+replies-approving-takes-maintainer = Approving this takes a maintainer, so it is still waiting.
+replies-approving-takes-write-access = Approving this takes write access, so it is still waiting.
+replies-denying-takes-write-access = Denying this takes write access, so it is still waiting.
+replies-other-card-waits = `{ $answered }` is not waiting. `{ $card }` is: please read its card before you answer.
+replies-before-the-card = That came before the card for `{ $card }`, so it does not count. Please read the card and answer again.
+replies-approval-needs-id = This action always needs an approval that names it: `/crew approve { $card }`.
+replies-cannot-allow-always = This action cannot be allowed for good, so it is still waiting. `/crew approve { $card }` allows it once.
+
+## help
+
+replies-help-introduction = Start a line with one of these. Only new comments count, not edits.
+replies-help-columns = | Command | What it does | Who may |
+replies-help-anyone = anyone
+replies-help-labels = A developer is anyone with write access. The label `crew` starts a fix, and `crew:plan` a plan; `crew:approve` and `crew:deny` answer a card; `crew:hold` pauses the work.
+
+## unknown
+
+replies-unknown-command = I don't know the command { $word }.
+replies-did-you-mean = Did you mean `/crew { $suggestion }`?
+replies-help-lists-commands = `/crew help` lists them all.
+
+## malformed
+
+replies-malformed = I couldn't read that, so I did nothing. The form is { $usage }.
+
+## not_allowed
+
+replies-takes-owner = That takes an owner of this repository, so I did nothing.
+replies-takes-maintainer = That takes a maintainer of this repository, so I did nothing.
+replies-takes-write-access = That takes write access to this repository, so I did nothing.
+
+## role_unseen
+
+replies-role-unseen = I cannot see that you have a role in this project, so I did nothing. If you have one through a private group, GitLab hides that from me until I am a member of the group to which yours is invited.
+
+## no_run
+
+replies-no-run = The crew is not working on anything here. `/crew fix` starts a fix, and `/crew help` lists the other commands.
+
+## busy
+
+replies-busy-words-passed-on = Run `{ $run }` is already on it, and I have passed your words on.
+replies-busy = Run `{ $run }` is already on it.
+replies-how-to-follow-run = `/crew status` shows where it stands, and `/crew stop` stops it.
+
+## nothing_to_retry
+
+replies-nothing-to-retry = No fix or plan has stopped or failed here, so there is nothing to retry.
+
+## too_many_runs
+
+replies-too-many-runs = This thread has had { $limit } runs, which is the limit. Please open a new issue.
+
+## closed
+
+replies-closed = This is closed. Reopen it, then ask again.
+
+## review_on_an_issue
+
+replies-review-on-an-issue = There is no change here to review. `/crew review` works on a { $pull }.
+
+## not_the_head
+
+replies-not-the-head = `{ $commit }` is no longer the last commit of this { $pull }, so I did not run its checks again. `/crew review` checks the last one.
+
+## edited
+
+replies-edited = That comment was edited before I saw it, so I cannot tell who wrote its command. Please write it again.
+
+## rules
+
+replies-saved-rules = These commands were allowed for good in this repository. `/crew revoke RULE` takes one back.
+replies-saved-rule = { $rule }, by { $login }
+replies-no-saved-rules = No rules have been saved in this repository with `/crew approve ID always`.
+
+## revoked
+
+replies-revoked = { $rule } is no longer allowed without asking.
+
+## no_such_rule
+
+replies-no-such-rule = { $rule } is not a saved rule. `/crew rules` lists them.
+
+## language
+
+replies-language-of-thread = I write in { $tag } here, as set for this thread.
+replies-language-of-person = I write in { $tag } here, in the runs that you start, as you have set for yourself.
+replies-language-of-repository = I write in { $tag } here, as set for this repository.
+replies-language-not-set = I write in { $tag } here, as no language is set.
+replies-language-elsewhere = Elsewhere you get { $tag }.
+replies-language-has-no-catalog = That goes for what the agents write; my own fixed texts stay in English.
+replies-how-to-set-language = `/crew language TAG` sets the thread's and `/crew language me TAG` your own. `default` takes either back.
+
+## language_offer
+
+# $language is the language's name in English, or its tag where the name is not known.
+replies-language-offer = { $login }, you have been writing in { $language }. `/crew language me { $tag }` has me answer you in it, and `/crew language { $tag }` switches this thread. I will not ask again.
+
+## trouble
+
+replies-trouble = I couldn't act on that (origin `infra`). Please write it again once this is mended:
+
+## attached
+
+replies-attached = This was too long for a comment. [Read all of it]({ $url }).
+
+## continued
+
+replies-continued = This was too long for a comment. [Read the rest]({ $url }).
+
+## rest
+
+replies-rest-with-part = The rest of a long comment below, part { $number }
+replies-rest = The rest of a long comment below
+
+## too_long
+
+replies-too-long = Even this is not all. The operator can read the whole with `forgecrew log`.
