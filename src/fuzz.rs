@@ -8,7 +8,7 @@ use forgecrew_sandbox::testing::reads_back;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::command;
 use forgecrew_domain::environment::Segment;
-use forgecrew_domain::event::Agent;
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::outgoing::{Envelope, Form, Marker, MarkupDialect, prepare};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::policy::{Context, Decision, decide};

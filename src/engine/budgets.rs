@@ -13,7 +13,7 @@ use forgecrew_domain::event::Event;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ledger::{LedgerLine, Payer};
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::plan::roles;
+use forgecrew_domain::roles;
 use forgecrew_domain::run::RunKind;
 use forgecrew_store::{LedgerAccount, Release, Result, Tx, TxPriority};
 

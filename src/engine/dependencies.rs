@@ -8,7 +8,7 @@ use forgecrew_config::{Detected, RepoConfig};
 use forgecrew_crew::Run;
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
 use forgecrew_domain::dependencies::{NeededSetup, changed_manifests};
-use forgecrew_domain::environment::{EnvironmentPhase, GATE_SITE};
+use forgecrew_domain::environment::{EnvironmentPhase, GATE_SANDBOX};
 use forgecrew_domain::event::Event;
 use forgecrew_domain::ids::TreeId;
 use forgecrew_domain::policy::Permit;
@@ -86,7 +86,7 @@ impl Engine {
             for tree in setup.trees() {
                 self.complete_checkout(run, prepared, &mirror, tree).await?;
             }
-            match self.sandboxes.check_setup(&place, GATE_SITE, &setup).await {
+            match self.sandboxes.check_setup(&place, GATE_SANDBOX, &setup).await {
                 Ok(()) => return Ok(Event::DependenciesChecked { needed: None }),
                 Err(SandboxError::Outdated(changed)) => paths = changed,
                 Err(error) => return Err(error.into()),

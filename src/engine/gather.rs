@@ -56,7 +56,7 @@ impl Engine {
         }
 
         let unfinished = follow.round.as_ref().filter(|_| !follow.is_delivered);
-        let wishes: Vec<_> = unfinished.iter().flat_map(|round| &round.wishes).chain(&follow.wishes).cloned().collect();
+        let wishes: Vec<_> = unfinished.iter().flat_map(|round| &round.reasons).chain(&follow.reasons).cloned().collect();
         let is_asked = wishes.iter().any(|wish| wish.asker().is_some());
         let mut failed = self.own_checks(repo, &head.commit).await?;
         let is_named = |it: &CiCheck| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::learning::reader_of;
-use forgecrew_domain::event::Agent;
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::ids::TreeId;
 use forgecrew_domain::pull_template;
 use forgecrew_domain::run::Instructions;

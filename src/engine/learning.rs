@@ -9,13 +9,14 @@ use crate::knowledge;
 use forgecrew_crew::{Run, view};
 use forgecrew_domain::branches::LEARN;
 use forgecrew_domain::chore::NewFile;
-use forgecrew_domain::event::{Agent, Event, RepoEvent};
+use forgecrew_domain::event::{Event, RepoEvent};
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{RepoKey, RunId, TreeId};
 use forgecrew_domain::knowledge::{LONGEST_QUERY, NodeKind};
 use forgecrew_domain::learning::{Hypothesis, KnownItem, Lesson, Memory, Proposal, guidance_file, lessons};
 use forgecrew_domain::outgoing;
-use forgecrew_domain::plan::roles;
+use forgecrew_domain::roles;
 use forgecrew_domain::run::{Overrides, RunKind, RunStart, Task};
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::{Text, clip};
@@ -102,7 +103,7 @@ impl Engine {
             (RunKind::Plan, Some(old)) => memory.known = old.memory.known.clone(),
             (RunKind::Plan, None) => memory.known = self.known(&start.repo).await?,
             (RunKind::Reflect, _) => {
-                memory.case =
+                memory.run_digest =
                     knowledge::case(store, needs(start.subject.as_ref())?, settings.learning.deep_from, room).await?
             }
             (RunKind::Learn, _) => {

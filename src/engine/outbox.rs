@@ -88,7 +88,7 @@ impl Engine {
         report: &CheckReport,
     ) -> Result<(), ForgeError> {
         let forge = self.forge(repo)?;
-        let annotations = report.remarks.iter().map(|remark| Annotation {
+        let annotations = report.line_findings.iter().map(|remark| Annotation {
             path: remark.path.clone(),
             line: remark.line,
             level: remark.level,

@@ -7,7 +7,7 @@ use forgecrew_crew::templates::render;
 use forgecrew_domain::budget::{Scope, reserve};
 use forgecrew_domain::catalog::Capability;
 use forgecrew_domain::chat::{Message, Model, ModelErrorKind, Reply, Request};
-use forgecrew_domain::event::Agent;
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::ledger::{Charge, Payer};

@@ -8,8 +8,8 @@ use super::site_request::Purpose;
 use super::testing::{KnownResults, RunningBase};
 use super::{Engine, StepError, blocking};
 use forgecrew_crew::{Candidate, Run};
-use forgecrew_domain::environment::{Confinement, GATE_SITE, WORK_SITE};
-use forgecrew_domain::event::Agent;
+use forgecrew_domain::environment::{Confinement, GATE_SANDBOX, WORK_SANDBOX};
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::ids::{CommitId, RepoKey, RunId};
 use forgecrew_domain::run::Prepared;
 use forgecrew_git::Mirror;
@@ -237,7 +237,7 @@ impl Engine {
         prepared: &Prepared,
         sites: &mut Sites,
     ) -> Result<(), StepError> {
-        sites.work = Some(self.request_site(run, prepared, sites, WORK_SITE, Purpose::Work).await?.open().await?);
+        sites.work = Some(self.request_site(run, prepared, sites, WORK_SANDBOX, Purpose::Work).await?.open().await?);
         Ok(())
     }
 
@@ -250,7 +250,7 @@ impl Engine {
         owner: Option<Reviewing>,
     ) -> Result<&'s SandboxedWorkspace, StepError> {
         sites.close_gate().await;
-        let site = self.request_site(run, prepared, sites, GATE_SITE, purpose).await?.open().await?;
+        let site = self.request_site(run, prepared, sites, GATE_SANDBOX, purpose).await?.open().await?;
         Ok(&sites.gate.insert((owner, site)).1)
     }
 }

@@ -6,7 +6,7 @@ use forgecrew_domain::agent_models::Preferences;
 use forgecrew_domain::budget::{Limit, Period, Scope};
 use forgecrew_domain::effort::Effort;
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::plan::roles::{AREAS, ROLES};
+use forgecrew_domain::roles::{AREAS, ROLES};
 
 const PERIODS: [(&str, Period); 2] = [("day_usd", Period::Day), ("month_usd", Period::Month)];
 

@@ -8,7 +8,7 @@ use super::budget::Limit;
 use super::change::FileChange;
 use super::chat::Model;
 use super::environment::{Confinement, Environment, Source};
-use super::event::Agent;
+use crate::roles::Agent;
 use super::follow::PullRules;
 use super::gate::Gate;
 use super::language::Language;

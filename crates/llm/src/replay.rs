@@ -10,7 +10,7 @@ use crate::failure;
 use forgecrew_config::{ConfigError, listed, read_text};
 use forgecrew_domain::chat::{Message, Model, ModelError, Reply, Request, Stop, ToolCall};
 use forgecrew_domain::decoding::lossy_text_of;
-use forgecrew_domain::plan::roles::ROLES;
+use forgecrew_domain::roles::ROLES;
 
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 

@@ -6,7 +6,7 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyExecutor, Row, query, query_as, query_scalar};
 
 use super::{Address, LogId, Result, Store, StoreError, Tx, from_word, millis, word};
-use forgecrew_domain::event::{Event, RepoEvent};
+use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId};
 use forgecrew_domain::ledger::LedgerLine;
 use forgecrew_domain::money::Micros;

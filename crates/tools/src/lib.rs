@@ -13,7 +13,7 @@ mod write;
 use std::path::Path;
 
 use forgecrew_domain::environment::in_workspace;
-use forgecrew_domain::tool::FileTool;
+use forgecrew_domain::tool::{EditFile, FileTool, ReadFile, Search, WriteFile};
 use forgecrew_sandbox::workspace::{Workspace, WorkspaceError};
 
 const MAX_SUGGESTIONS: usize = 5;
@@ -37,14 +37,14 @@ type ToolResult = Result<String, ToolError>;
 /// Carries out one call of a file tool. The output has at most `limit` bytes.
 pub async fn perform(workspace: &dyn Workspace, tool: &FileTool, limit: usize) -> ToolOutput {
     let outcome = match tool {
-        FileTool::ReadFile { path, start_line, end_line } => {
+        FileTool::Read(ReadFile { path, start_line, end_line }) => {
             read::read(workspace, relative(path), *start_line, *end_line, limit).await
         }
-        FileTool::WriteFile { path, content } => write::write(workspace, relative(path), content).await,
-        FileTool::EditFile { path, old, new, replace_all } => {
+        FileTool::Write(WriteFile { path, content }) => write::write(workspace, relative(path), content).await,
+        FileTool::Edit(EditFile { path, old, new, replace_all }) => {
             edit::edit(workspace, relative(path), old, new, replace_all.unwrap_or(false)).await
         }
-        FileTool::Search { pattern, path, ignore_case, context } => {
+        FileTool::Search(Search { pattern, path, ignore_case, context }) => {
             let path = path.as_deref().map(relative);
             let ignore_case = ignore_case.unwrap_or(false);
             search::search(workspace, pattern, path, ignore_case, context.unwrap_or(0), limit).await

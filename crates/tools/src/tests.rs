@@ -52,27 +52,27 @@ impl Fixture {
 }
 
 fn read(path: &str) -> FileTool {
-    FileTool::ReadFile { path: path.into(), start_line: None, end_line: None }
+    FileTool::Read(ReadFile { path: path.into(), start_line: None, end_line: None })
 }
 
 fn read_lines(path: &str, start: usize, end: usize) -> FileTool {
-    FileTool::ReadFile { path: path.into(), start_line: Some(start), end_line: Some(end) }
+    FileTool::Read(ReadFile { path: path.into(), start_line: Some(start), end_line: Some(end) })
 }
 
 fn write(path: &str, content: &str) -> FileTool {
-    FileTool::WriteFile { path: path.into(), content: content.into() }
+    FileTool::Write(WriteFile { path: path.into(), content: content.into() })
 }
 
 fn edit(path: &str, old: &str, new: &str) -> FileTool {
-    FileTool::EditFile { path: path.into(), old: old.into(), new: new.into(), replace_all: None }
+    FileTool::Edit(EditFile { path: path.into(), old: old.into(), new: new.into(), replace_all: None })
 }
 
 fn edit_all(path: &str, old: &str, new: &str) -> FileTool {
-    FileTool::EditFile { path: path.into(), old: old.into(), new: new.into(), replace_all: Some(true) }
+    FileTool::Edit(EditFile { path: path.into(), old: old.into(), new: new.into(), replace_all: Some(true) })
 }
 
 fn search(pattern: &str, path: Option<&str>) -> FileTool {
-    FileTool::Search { pattern: pattern.into(), path: path.map(Into::into), ignore_case: None, context: None }
+    FileTool::Search(Search { pattern: pattern.into(), path: path.map(Into::into), ignore_case: None, context: None })
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_long_file_comes_in_pages_and_a_match_with_its_neighbours() {
     let fixture = Fixture::new("seq 1000 > n");
     assert!(fixture.check([read("n")]).ends_with("400→400\n[Lines 1 to 400 of 1000. Read on with start_line=401.]"));
     assert!(fixture.check([read_lines("n", 1, 1000)]).ends_with("1000→1000"));
-    let near = FileTool::Search { pattern: "^(1|500)$".into(), path: None, ignore_case: None, context: Some(1) };
+    let near = FileTool::Search(Search { pattern: "^(1|500)$".into(), path: None, ignore_case: None, context: Some(1) });
     assert_eq!(fixture.check([near]), "ok: n:1\n1→1\n2→2\nn:500\n499→499\n500→500\n501→501");
 }
 
@@ -274,7 +274,7 @@ fn an_edit_keeps_each_lines_ending() {
         assert_eq!(fixture.text("f"), after);
     }
     fs::write(fixture.dir.join("f"), "a\r\nb\n3\r\nc\nd\r\n").unwrap();
-    fixture.check([FileTool::WriteFile { path: "f".into(), content: "z\na\nb\n4\nc\nd\n".into() }]);
+    fixture.check([FileTool::Write(WriteFile { path: "f".into(), content: "z\na\nb\n4\nc\nd\n".into() })]);
     assert_eq!(fixture.text("f"), "z\r\na\r\nb\n4\r\nc\nd\r\n");
 }
 

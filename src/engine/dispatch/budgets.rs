@@ -14,7 +14,7 @@ use forgecrew_domain::ids::RunId;
 use forgecrew_domain::ledger::sum_by;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::plan::roles::AREAS;
+use forgecrew_domain::roles::AREAS;
 use forgecrew_domain::run::{Input, Overrides, RunKind};
 use forgecrew_store::{Address, LedgerAccount, LogId};
 

@@ -6,7 +6,7 @@ use super::{Dispatch, Effects, mail};
 use crate::engine::{StepError, load_known};
 use forgecrew_domain::agent_models::model_choice;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::plan::roles::{self, ROLES};
+use forgecrew_domain::roles::{self, ROLES};
 use forgecrew_domain::run::{Input, Overrides};
 use forgecrew_domain::text::sentence;
 

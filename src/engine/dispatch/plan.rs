@@ -5,10 +5,10 @@ use serde_json::json;
 use super::{Dispatch, Effects, mail};
 use crate::engine::{StepError, load_known};
 use forgecrew_crew::Run;
-use forgecrew_domain::event::Agent;
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::ThreadId;
-use forgecrew_domain::plan::roles;
+use forgecrew_domain::roles;
 use forgecrew_domain::run::{Input, RunKind, RunStatus, RunSummary};
 use forgecrew_forge::ForgeEventKind;
 

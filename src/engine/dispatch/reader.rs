@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
     pub async fn hear(&mut self, author: &Account, body: &str, url: &str) -> Result<Vec<Input>> {
         let Person { login: from, role } = self.person(author).await?;
         if role < Role::Developer {
-            return Ok(vec![Input::LeftOut(ExcludedComment { from, url: url.to_owned() })]);
+            return Ok(vec![Input::ExcludedComment(ExcludedComment { from, url: url.to_owned() })]);
         }
         let mut inputs = self.included_by(&from, body).await?;
         let text = visible(body);

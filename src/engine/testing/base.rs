@@ -19,7 +19,7 @@ use crate::engine::tasks::needs;
 use crate::engine::{StepError, blocking};
 use forgecrew_crew::Run;
 use forgecrew_domain::action::Exit;
-use forgecrew_domain::environment::{BASE_SITE, Environment, GATE_SITE};
+use forgecrew_domain::environment::{BASE_SITE, Environment, GATE_SANDBOX};
 use forgecrew_domain::event::Event;
 use forgecrew_domain::gate::Patterns;
 use forgecrew_domain::gate::trial::functions_of;
@@ -151,7 +151,7 @@ impl Gating<'_> {
     }
 
     async fn job_on_the_base(&mut self, permit: &Arc<Permit>, suite: &Suite) -> Result<SuiteJob, StepError> {
-        let name = if self.can_run_two_sites() { BASE_SITE } else { GATE_SITE };
+        let name = if self.can_run_two_sites() { BASE_SITE } else { GATE_SANDBOX };
         self.job(permit, suite, name, Purpose::TestTheBase).await
     }
 

@@ -16,7 +16,7 @@ use super::site_request::Purpose;
 use super::tasks::Outcome;
 use super::{StepError, blocking};
 use forgecrew_domain::action::Exit;
-use forgecrew_domain::environment::GATE_SITE;
+use forgecrew_domain::environment::GATE_SANDBOX;
 use forgecrew_domain::event::Event;
 use forgecrew_domain::gate::{Patterns, proof_among};
 use forgecrew_domain::ids::{CommitId, TreeId};
@@ -65,7 +65,7 @@ impl Gating<'_> {
                 parts.push((SuiteRun { reused: true, ..known.clone() }, None));
                 continue;
             }
-            let job = self.job(permit, &suite, GATE_SITE, Purpose::Test { commit, tree: &change.tree }).await?;
+            let job = self.job(permit, &suite, GATE_SANDBOX, Purpose::Test { commit, tree: &change.tree }).await?;
             let Judged { mut run, mut result, base } = self.run_and_judge(&job, &edits).await?;
             self.sites.results.insert(key_on_the_change(&suite, &inputs, commit), result.clone());
             if run.tests_run.is_none() {
@@ -144,7 +144,7 @@ impl Gating<'_> {
         if self.result_of_the_base(own_way).await?.is_some_and(|base| runs_nothing(&base)) {
             return Ok(None);
         }
-        let job = self.job(own_way.permit(), own_way.suite(), GATE_SITE, Purpose::Test { commit, tree: &tree }).await?;
+        let job = self.job(own_way.permit(), own_way.suite(), GATE_SANDBOX, Purpose::Test { commit, tree: &tree }).await?;
         Ok(Some((paths, self.run_and_judge(&job, edits).await?)))
     }
 

@@ -8,7 +8,7 @@ use crate::engine::gating::Gating;
 use crate::engine::site_request::Purpose;
 use crate::engine::tasks::needs;
 use forgecrew_crew::Candidate;
-use forgecrew_domain::environment::GATE_SITE;
+use forgecrew_domain::environment::GATE_SANDBOX;
 use forgecrew_domain::gate::proof::Probe;
 use forgecrew_domain::gate::trial::{REPEATS, SuiteTrial, Trial, TrialObstacle, functions_of};
 use forgecrew_domain::policy::Permit;
@@ -31,7 +31,7 @@ impl Gating<'_> {
             let known = tests.suites.iter().find(|run| run.suite == suite);
             let comparison = known.map(|run| run.comparison.clone()).unwrap_or_default();
             let change = Purpose::Test { commit: &candidate.commit, tree: &tree };
-            let change = self.job(permit, &suite, GATE_SITE, change).await?;
+            let change = self.job(permit, &suite, GATE_SANDBOX, change).await?;
             let key = key_on_the_change(&suite, known.map_or("", |run: &SuiteRun| &run.inputs), &candidate.commit);
             let whole = match self.sites.results.get(&key) {
                 Some(result) => result.clone(),
@@ -43,7 +43,7 @@ impl Gating<'_> {
                 // The probe would differ from the base in nothing that runs.
                 Vec::from_iter(self.result_of_the_base(&change).await?.map(Arc::unwrap_or_clone))
             } else {
-                let job = self.job(permit, &suite, GATE_SITE, Purpose::Probe(&probe.commit)).await?;
+                let job = self.job(permit, &suite, GATE_SANDBOX, Purpose::Probe(&probe.commit)).await?;
                 match run_on_the_probe(&job, &plan, whole.report().is_some()).await {
                     Err(SandboxError::Outdated(_)) => {
                         trial.obstacle = Some(TrialObstacle::NotInstalled);

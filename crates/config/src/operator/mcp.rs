@@ -4,8 +4,8 @@ use secrecy::SecretString;
 
 use crate::reader::Value;
 use crate::{ConfigError, Env, secret};
-use forgecrew_domain::event::Agent;
-use forgecrew_domain::plan::roles::ROLES;
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::roles::ROLES;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct McpConfig {

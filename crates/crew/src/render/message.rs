@@ -36,10 +36,10 @@ pub trait Render: Serialize {
 #[macro_export]
 macro_rules! messages {
     ($( $(#[$attribute:meta])* $visibility:vis struct $name:ident $(<$lifetime:lifetime>)? $(= $template:literal)?
-        $({ $($fields:tt)* })? $(($inner:ty))? $(;)? )*) => {
+        $({ $($fields:tt)* })? $(($($inner:tt)*))? $(;)? )*) => {
         $(
             $crate::message_struct! {
-                [$(#[$attribute])*] [$visibility] $name [$($lifetime)?] [$($template)?] $({ $($fields)* })? $(($inner))?
+                [$(#[$attribute])*] [$visibility] $name [$($lifetime)?] [$($template)?] $({ $($fields)* })? $(($($inner)*))?
             }
         )*
 
@@ -77,11 +77,11 @@ macro_rules! message_struct {
         $crate::message_struct!(@render $name [] $template);
         $crate::message_struct!(@sample $name [] Self);
     };
-    ([$($attribute:tt)*] [$visibility:vis] $name:ident [$($lifetime:lifetime)?] $template:tt ($inner:ty)) => {
+    ([$($attribute:tt)*] [$visibility:vis] $name:ident [$($lifetime:lifetime)?] $template:tt ($inner:ty $(= $sample:expr)?)) => {
         #[derive(::serde::Serialize)]
         $($attribute)* $visibility struct $name $(<$lifetime>)? ($visibility $inner);
         $crate::message_struct!(@render $name [$($lifetime)?] $template);
-        $crate::message_struct!(@sample $name [$($lifetime)?] Self($crate::message_struct!(@value)));
+        $crate::message_struct!(@sample $name [$($lifetime)?] Self($crate::message_struct!(@value $($sample)?)));
     };
     ([$($attribute:tt)*] [$visibility:vis] $name:ident [$($lifetime:lifetime)?] $template:tt {
         $( $(#[$field_attribute:meta])* $field:ident: $type:ty $(= $sample:expr)? ),* $(,)?

@@ -15,9 +15,9 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use super::Locale;
-use forgecrew_domain::event::Agent;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::outgoing;
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::text::{self, Text};
 
 pub(super) static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates");

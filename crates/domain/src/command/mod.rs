@@ -12,7 +12,7 @@ pub use self::table::COMMANDS;
 use super::branches::{BranchPolicy, MergeMethod};
 use super::budget::Scope;
 use super::decoding::without_bom;
-use super::event::Agent;
+use crate::roles::Agent;
 use super::ids::ActionId;
 use super::knowledge::HitId;
 use super::language::Language;

@@ -12,7 +12,7 @@ use crate::ids::ActionId;
 use crate::learning::Profile;
 use crate::money::Micros;
 use crate::people::Role;
-use crate::plan::roles::{AREAS, addressee};
+use crate::roles::{AREAS, addressee};
 use crate::text::single_spaced;
 
 /// One command: what `/crew help` shows of it, and how its arguments are read.

@@ -150,13 +150,13 @@ pub struct Confinement {
 }
 
 /// The name of the workspace in which `setup` runs.
-pub const SETUP_SITE: &str = "setup";
+pub const SETUP_SANDBOX: &str = "setup";
 /// The name of the workspace in which an environment is tried out before it is used.
-pub const TRIAL_SITE: &str = "trial";
+pub const TRIAL_SANDBOX: &str = "trial";
 /// The name of the workspace in which the developer or the guide works.
-pub const WORK_SITE: &str = "work";
+pub const WORK_SANDBOX: &str = "work";
 /// The name of the workspace in which the gates run.
-pub const GATE_SITE: &str = "gate";
+pub const GATE_SANDBOX: &str = "gate";
 /// The name of the workspace in which the base commit is tested, while work goes on in the others.
 pub const BASE_SITE: &str = "base";
 
@@ -164,13 +164,13 @@ impl Confinement {
     /// The services to start beside the workspace of this name, which has the form `RUN-NAME`. The workspace of `setup`
     /// gets none, because they would share its network access.
     pub fn services_of(&self, workspace: &str) -> &[Service] {
-        if workspace.ends_with(SETUP_SITE) { &[] } else { &self.services }
+        if workspace.ends_with(SETUP_SANDBOX) { &[] } else { &self.services }
     }
 
     /// The image to build for the workspace of this name. An image is built only from the trial workspace, in which no
     /// command has run.
     pub fn build_of(&self, workspace: &str) -> Option<&Build> {
-        if workspace.ends_with(TRIAL_SITE) { self.build.as_ref() } else { None }
+        if workspace.ends_with(TRIAL_SANDBOX) { self.build.as_ref() } else { None }
     }
 }
 

@@ -1,5 +1,7 @@
-//! What a plan's agents deliver. Their schemas, as the models see them, are in `templates/prompts/plan_tools.toml`.
+//! What a plan's agents deliver. Each artifact is the arguments of the tool that files it, so **the doc comments on these structs and
+//! their fields are what a model reads.** A field with `default` is one that the model may leave out.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::chore::NewFile;
@@ -7,102 +9,278 @@ use crate::environment::Resources;
 use crate::money::Micros;
 use crate::text::Text;
 
-/// Defines the structs below. Each field may be missing, so that one refusal can name all that is wrong.
+/// Defines the structs below. When one is read, any field may be missing, so that one refusal can name all that is wrong.
 macro_rules! parts {
     ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $field:ident: $kind:ty),* $(,)? })*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         #[serde(default)]
+        #[schemars(!default)]
+        $(#[$doc])*
         pub struct $name { $($(#[$about])* pub $field: $kind),* }
     )*};
 }
 
 parts! {
-    /// What is to be built, for whom, and by which rules.
-    Brief { title: Text, need: Text, users: Vec<Text>, out_of_scope: Vec<Text>, rules: Vec<Rule> }
-    Rule { id: String, text: Text }
-
-    /// The stories that implement the brief. `archive` has the ids of those that are no longer wanted.
-    Backlog { epics: Vec<Epic>, stories: Vec<Story>, archive: Vec<String> }
-    Epic { id: String, title: Text }
-    Story {
-        id: String,
-        epic: Option<String>,
+    /// File the brief and its business rules, whole. A person then confirms them.
+    Brief {
+        /// The product's or the feature's name
+        #[schemars(length(max = 60))]
         title: Text,
+        /// Who needs what, and why: a few sentences
+        need: Text,
+        #[schemars(default)]
+        users: Vec<Text>,
+        #[schemars(default)]
+        out_of_scope: Vec<Text>,
+        #[schemars(length(min = 1, max = 60))]
+        rules: Vec<Rule>,
+    }
+    Rule {
+        #[schemars(regex(pattern = "^R[0-9]{1,3}$"))]
+        id: String,
+        /// One statement that a test can check
+        text: Text,
+    }
+
+    /// Add epics and stories. One with a known id replaces it whole. When complete stories cover every rule, the backlog is
+    /// handed over, so send it all in one turn.
+    Backlog {
+        #[schemars(default, length(max = 20))]
+        epics: Vec<Epic>,
+        #[schemars(default)]
+        stories: Vec<Story>,
+        /// The ids of stories that are no longer wanted
+        #[schemars(default)]
+        archive: Vec<String>,
+    }
+    Epic {
+        #[schemars(regex(pattern = "^E[0-9]{1,3}$"))]
+        id: String,
+        title: Text,
+    }
+    Story {
+        #[schemars(regex(pattern = "^S[0-9]{1,3}$"))]
+        id: String,
+        /// An epic's id
+        epic: Option<String>,
+        #[schemars(length(max = 100))]
+        title: Text,
+        /// As a ..., I want ..., so that ...
+        #[schemars(default)]
         story: Text,
+        /// The ids of the rules that it delivers
+        #[schemars(default)]
         rules: Vec<String>,
+        #[schemars(default)]
         acceptance: Vec<Text>,
+        #[schemars(default)]
         tasks: Vec<StoryTask>,
     }
-    StoryTask { id: String, title: Text, detail: Text }
+    StoryTask {
+        /// Unique in the backlog
+        #[schemars(regex(pattern = "^T[0-9]{1,3}$"))]
+        id: String,
+        #[schemars(length(max = 100))]
+        title: Text,
+        /// What one pull request should deliver
+        detail: Text,
+    }
 
-    /// The modules of the system, how they use each other, and which of them each story belongs in.
+    /// File the architecture, whole. The C4 diagrams are drawn from it.
     Architecture {
         summary: Text,
+        /// Kinds of user
+        #[schemars(default, length(max = 10))]
         people: Vec<Party>,
+        /// Outside systems
+        #[schemars(default, length(max = 20))]
         systems: Vec<Party>,
+        #[schemars(length(min = 1, max = 30))]
         modules: Vec<Module>,
+        /// One for each story
         stories: Vec<Placement>,
+        /// One for each module that another uses
+        #[schemars(default)]
         contracts: Vec<Contract>,
+        /// ADRs, for choices that are hard to undo
+        #[schemars(default, length(max = 20))]
         decisions: Vec<Adr>,
+        /// Candidate container images. Leave out if the repository's environment stays as it is
+        #[schemars(default, length(max = 5))]
         images: Vec<ImageChoice>,
     }
-    /// A kind of user, or an outside system.
-    Party { name: String, about: Text }
-    Module {
+    // A kind of user, or an outside system.
+    Party {
+        #[schemars(length(max = 40))]
         name: String,
+        #[schemars(default)]
+        about: Text,
+    }
+    Module {
+        #[schemars(regex(pattern = "^[a-z][a-z0-9_-]{0,39}$"))]
+        name: String,
+        /// Where its code lies. No two modules share files
         path: Text,
         purpose: Text,
         technology: Text,
-        /// The names of the modules and outside systems that this module uses.
+        /// Names of modules and outside systems. No cycles
+        #[schemars(default)]
         uses: Vec<String>,
+        /// To build, test and run it. Needed with `images`
+        #[schemars(default, with = "i64", range(min = 0))]
         millicpus: u64,
+        /// Likewise
+        #[schemars(default, with = "i64", range(min = 0))]
         memory_mib: u64,
     }
-    /// The modules in which a story is implemented.
-    Placement { story: String, modules: Vec<String> }
-    Contract { provider: String, consumer: String, interface: Text }
-    /// An architecture decision record.
-    Adr { title: Text, context: Text, decision: Text, consequences: Text }
-    ImageChoice { image: String, why: Text }
+    // The modules in which a story is implemented.
+    Placement {
+        story: String,
+        #[schemars(length(min = 1))]
+        modules: Vec<String>,
+    }
+    Contract {
+        provider: String,
+        consumer: String,
+        /// Exact signatures, data and errors, as code or plain text
+        interface: Text,
+    }
+    // An architecture decision record.
+    Adr {
+        #[schemars(length(max = 100))]
+        title: Text,
+        context: Text,
+        decision: Text,
+        consequences: Text,
+    }
+    ImageChoice {
+        /// With a version, as in python:3.12-slim
+        image: String,
+        why: Text,
+    }
 
-    /// The infra lead's choice among the container images that the architecture offers.
+    /// Elect one of the architect's candidate images.
     Election {
         image: String,
         why: Text,
-        /// What the infrastructure pull request is to hold. `None` means that no such pull request is needed.
+        /// What your engineer is to add when the tasks are merged: Dockerfile, compose file, .env.example, CI pipeline, run
+        /// instructions. Leave out if the repository has all that it needs
         pull_request: Option<Text>,
     }
 
-    /// The dev lead's plan for building the stories. `drop` has the ids of the backlog's tasks that it leaves out.
+    /// File the execution plan, whole. Work starts when a maintainer approves it.
     Execution {
         summary: Text,
+        /// One for each story
         stories: Vec<Judgement>,
+        /// In the order in which they should start
+        #[schemars(length(min = 1, max = 100))]
         tasks: Vec<PlannedTask>,
+        /// The backlog's tasks that you have merged into others, or split
+        #[schemars(default)]
         drop: Vec<String>,
+        /// Developers at once
+        #[schemars(range(min = 1, max = 16))]
         parallelism: u32,
+        /// The most that one task may spend on models
+        #[schemars(with = "f64", range(min = 0.01, max = 10000))]
         budget_usd: Option<serde_json::Number>,
+        /// Only for a repository with no test command
         scaffold: Option<Scaffold>,
     }
-    /// Whether the dev lead thinks that a story can be built.
-    Judgement { story: String, buildable: bool, why: Text }
-    PlannedTask { id: String, story: String, title: Text, detail: Text, module: String, after: Vec<String> }
-    /// The first files and commands of a repository that has no tests yet.
-    Scaffold { files: Vec<NewFile>, setup: Vec<Text>, test: Text }
+    // Whether the dev lead thinks that a story can be built.
+    Judgement {
+        story: String,
+        buildable: bool,
+        /// Needed if it is not
+        #[schemars(default)]
+        why: Text,
+    }
+    PlannedTask {
+        /// The backlog's, or a new one
+        #[schemars(regex(pattern = "^T[0-9]{1,3}$"))]
+        id: String,
+        /// Only for a new task
+        #[schemars(default)]
+        story: String,
+        /// Default: the backlog's
+        #[schemars(default, length(max = 100))]
+        title: Text,
+        /// Default: the backlog's
+        #[schemars(default)]
+        detail: Text,
+        /// One of its story's modules
+        module: String,
+        /// The tasks that must be merged first
+        #[schemars(default)]
+        after: Vec<String>,
+    }
+    Scaffold {
+        /// The least that lets the tasks start: manifest, .gitignore, empty modules, one passing test
+        #[schemars(length(min = 1, max = 40))]
+        files: Vec<NewFile>,
+        /// Commands that install dependencies. Only they have network
+        #[schemars(default)]
+        setup: Vec<Text>,
+        /// Runs all tests from the repository's root
+        test: Text,
+    }
 
-    /// The appsec engineer's threat models, one for each story.
-    Threats { models: Vec<ThreatModel> }
-    ThreatModel { story: String, threats: Vec<Threat> }
-    Threat { threat: Text, severity: String, mitigation: Text }
+    /// File threat models. One for a story that has one replaces it.
+    Threats {
+        #[schemars(length(min = 1))]
+        models: Vec<ThreatModel>,
+    }
+    ThreatModel {
+        story: String,
+        /// Empty if the story has none worth a word
+        #[schemars(length(max = 12))]
+        threats: Vec<Threat>,
+    }
+    Threat {
+        threat: Text,
+        #[schemars(extend("enum" = ["low", "medium", "high"]))]
+        severity: String,
+        mitigation: Text,
+    }
 
-    /// The UX designer's clickable screens.
-    Prototype { title: Text, screens: Vec<Screen> }
-    Screen { id: String, title: Text, elements: Vec<Element> }
-    Element { kind: String, label: Text, goes_to: Option<String> }
+    /// File the prototype, whole. It becomes one static page that people can click through.
+    Prototype {
+        title: Text,
+        /// The first is where people start
+        #[schemars(length(min = 2, max = 20))]
+        screens: Vec<Screen>,
+    }
+    Screen {
+        #[schemars(regex(pattern = "^[a-z][a-z0-9-]{0,39}$"))]
+        id: String,
+        title: Text,
+        #[schemars(length(max = 30))]
+        elements: Vec<Element>,
+    }
+    Element {
+        #[schemars(extend("enum" = ["heading", "text", "field", "button", "row"]))]
+        kind: String,
+        label: Text,
+        /// The id of the screen that a click opens
+        goes_to: Option<String>,
+    }
 
-    /// The staff engineer's comparisons of technical options.
-    Rfcs { rfcs: Vec<Rfc> }
-    Rfc { title: Text, problem: Text, options: Vec<RfcOption>, recommendation: Text, why: Text }
+    /// File an RFC for each question. One with a known title replaces it.
+    Rfcs {
+        #[schemars(length(min = 1, max = 10))]
+        rfcs: Vec<Rfc>,
+    }
+    Rfc {
+        #[schemars(length(max = 100))]
+        title: Text,
+        problem: Text,
+        #[schemars(length(min = 2, max = 6))]
+        options: Vec<RfcOption>,
+        /// One option's name
+        recommendation: Text,
+        why: Text,
+    }
     RfcOption { name: Text, pros: Text, cons: Text }
 }
 

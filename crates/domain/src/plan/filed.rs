@@ -13,7 +13,7 @@ macro_rules! artifacts {
         #[serde(tag = "kind", rename_all = "snake_case")]
         pub enum Artifact { $($kind($kind)),* }
 
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
         #[serde(rename_all = "snake_case")]
         pub enum ArtifactKind { $($kind),* }
 

@@ -1,9 +1,8 @@
-//! A plan: what its agents deliver, what happens in it, and what it and its child runs tell each other.
+//! A plan: what its agents deliver, and what it and its child runs tell each other.
 
 mod artifacts;
 pub mod diagrams;
 mod filed;
-pub mod roles;
 pub mod validation;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +11,7 @@ pub use self::artifacts::*;
 pub use self::filed::{Artifact, ArtifactKind, Artifacts};
 use super::chore::NewFile;
 use super::environment::Resources;
-use super::event::Agent;
+use crate::roles::Agent;
 use super::follow::Openness;
 use super::ids::{ActionId, CommentId, CommitId, RunId, ThreadId};
 use super::money::Micros;
@@ -58,7 +57,7 @@ pub enum PlanAction {
         version: u32,
         by_itself: bool,
     },
-    /// The execution plan, the architecture and the environment as the board had them at that time.
+    /// The execution plan, the architecture and the environment as they stood at that time.
     Execute {
         at: u32,
     },
@@ -71,114 +70,6 @@ pub enum PlanAction {
     },
     /// Merges a job's branch into the plan's own, in a repository on disk.
     Integrate {
-        job: String,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "step", rename_all = "snake_case")]
-pub enum PlanEvent {
-    #[serde(rename = "letter_received")]
-    MessageReceived(PlannerMessage),
-    /// The comments of the unread letters have been looked up, and these are gone.
-    #[serde(rename = "letters_sorted")]
-    MessagesChecked {
-        withdrawn: Vec<CommentId>,
-    },
-    /// The unread letter at that place is one too many.
-    #[serde(rename = "letter_refused")]
-    MessageRefused {
-        place: usize,
-        #[serde(rename = "letter")]
-        message: PlannerMessage,
-    },
-    /// It has been told of its letters, its handoff, and the artifacts that are new to it.
-    Briefed {
-        agent: Agent,
-    },
-    Said {
-        agent: Agent,
-        text: Text,
-    },
-    Asked {
-        agent: Agent,
-        question: Text,
-    },
-    Filed {
-        agent: Agent,
-        version: u32,
-        artifact: Artifact,
-    },
-    Rested {
-        agent: Agent,
-    },
-
-    HandoffOffered {
-        from: Agent,
-        to: Agent,
-        note: Text,
-    },
-    HandoffAccepted {
-        agent: Agent,
-    },
-    HandoffSuperseded {
-        agent: Agent,
-    },
-
-    /// What the card showed has changed.
-    CardWithdrawn,
-    /// A card was denied with a reason, which this agent has to act on.
-    SentBack {
-        agent: Agent,
-        by: String,
-        reason: Text,
-    },
-    Confirmed,
-    Promoted,
-    /// `trunk` is the branch that gathers the work, in a repository on disk.
-    Approved {
-        trunk: Option<String>,
-    },
-
-    /// `digest` is of what a person sees of it, and `None` if it was left as a person had edited it.
-    IssueWritten {
-        item: String,
-        number: u64,
-        digest: Option<String>,
-    },
-    IssueToggled {
-        item: String,
-        open: bool,
-    },
-    /// With no text, it reads as the crew wrote it.
-    IssueEdited {
-        item: String,
-        edit: Option<Edit>,
-    },
-    IssueHeld {
-        item: String,
-        held: bool,
-    },
-    StoriesRead,
-    /// Its work is done, or it is no longer wanted.
-    IssueRetired {
-        item: String,
-    },
-
-    ChildStarted {
-        job: String,
-        run: RunId,
-    },
-    ChildChanged(Box<ChildStatus>),
-    /// The children that have stopped are to go on, each when its turn comes.
-    Requeued {
-        by: String,
-    },
-    ChildResumed {
-        job: String,
-        by: String,
-    },
-    Integrated {
         job: String,
     },
 }
@@ -208,12 +99,14 @@ pub struct PlanDecision {
     pub by: String,
 }
 
-/// The test in which QA found a rule checked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+// The test in which QA found a rule checked. A reviewer writes this, and reads the doc comments.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Coverage {
+    /// Its id
     pub rule: String,
-    /// Both are `None` if there is no such test.
+    /// The file of a test that checks it. Leave out if none does
     pub path: Option<String>,
+    /// That test's name, as the file has it
     pub test: Option<String>,
 }
 

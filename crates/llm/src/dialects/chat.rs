@@ -91,7 +91,7 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
         model: &request.model.name,
         stream: true,
         options,
-        tools: offered.on_the_menu().map(function_tool).collect(),
+        tools: offered.allowed_now().map(function_tool).collect(),
         messages,
         tool_choice,
     }

@@ -123,7 +123,7 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
     let system = text_block(request.system).map(|content| ContentBlock { content, cache_control: breakpoint });
     // A gateway or a cloud may refuse a field that it does not know.
     let eager_input_streaming = service.is_vendors_own();
-    let tools = request.on_the_menu().map(|tool| MessagesTool {
+    let tools = request.allowed_now().map(|tool| MessagesTool {
         name: &tool.name,
         description: &tool.description,
         input_schema: &tool.parameters,

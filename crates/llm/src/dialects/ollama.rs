@@ -25,7 +25,7 @@ pub fn body(request: Request, options: Map<String, Value>) -> impl Serialize + u
     let model = request.model;
     let mut fixed = json!({
         "model": model.name,
-        "tools": request.on_the_menu().map(function_tool).collect::<Vec<_>>(),
+        "tools": request.allowed_now().map(function_tool).collect::<Vec<_>>(),
         "truncate": false,
         "shift": false,
         "options": { "num_ctx": model.context_tokens, "num_predict": model.max_output_tokens },

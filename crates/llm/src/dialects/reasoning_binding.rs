@@ -13,7 +13,7 @@ use forgecrew_domain::chat::{Message, Request};
 pub fn without_unbound_reasoning(request: Request) -> (Vec<Message>, String) {
     let mut request_so_far = DefaultHasher::new();
     request.system.hash(&mut request_so_far);
-    for tool in request.on_the_menu() {
+    for tool in request.allowed_now() {
         (&tool.name, &tool.description, tool.parameters.to_string()).hash(&mut request_so_far);
     }
     for picture in request.pictures {

@@ -62,7 +62,7 @@ pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String
         stream: true,
         max_output_tokens: model.max_output_tokens,
         options,
-        tools: offered.on_the_menu().map(tool).collect(),
+        tools: offered.allowed_now().map(tool).collect(),
         instructions: request.system,
         input: input.collect(),
         tool_choice,

@@ -3,7 +3,7 @@
 use super::*;
 use forgecrew_crew::AgentTools;
 use forgecrew_domain::chat::Picture;
-use forgecrew_domain::event::Agent;
+use forgecrew_domain::roles::Agent;
 
 #[tokio::test]
 #[ignore = "needs the vendors' SDKs"]

@@ -10,7 +10,7 @@ use crate::executor::docker::engine::{self, ContainerStatus};
 use crate::executor::output::OutputBuffer;
 use crate::{SandboxError, SandboxSpec, SandboxTarget, Sandboxes, belongs_to, files};
 use forgecrew_domain::action::Exit;
-use forgecrew_domain::environment::{Environment, Root, Segment, TRIAL_SITE};
+use forgecrew_domain::environment::{Environment, Root, Segment, TRIAL_SANDBOX};
 use forgecrew_git::Mirror;
 use forgecrew_plumbing::blocking;
 
@@ -37,7 +37,7 @@ impl Sandboxes {
         let image_id = async || match &spec.environment {
             Some(Environment::Docker { image }) => engine::image_id(&engine::connect().await?, image).await,
             Some(Environment::Broker { .. }) => {
-                Ok(self.broker()?.inspect(&format!("{}-{TRIAL_SITE}", spec.run)).await?.image)
+                Ok(self.broker()?.inspect(&format!("{}-{TRIAL_SANDBOX}", spec.run)).await?.image)
             }
             _ => Ok(Some(String::new())),
         };
@@ -54,7 +54,7 @@ impl Sandboxes {
 
     /// Runs a command in an empty sandbox, with its services. With a `mirror`, its image can be built.
     pub(crate) async fn try_out(&self, spec: &SandboxSpec, mirror: Option<&Mirror>) -> Result<(), SandboxError> {
-        let layout = self.create_folders(spec, TRIAL_SITE).await?;
+        let layout = self.create_folders(spec, TRIAL_SANDBOX).await?;
         let mut output = OutputBuffer::new(1024);
         let tried = async {
             if let Some((mirror, build)) = mirror.cloned().zip(spec.confinement.build.clone()) {

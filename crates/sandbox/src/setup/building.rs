@@ -9,7 +9,7 @@ use crate::sandboxed_workspace::outcome;
 use crate::workspace::Folder;
 use crate::{SandboxError, SandboxSpec, SandboxedWorkspace};
 use forgecrew_domain::action::{CommandOutcome, Exit};
-use forgecrew_domain::environment::WORK_SITE;
+use forgecrew_domain::environment::WORK_SANDBOX;
 use forgecrew_plumbing::blocking;
 
 impl Setup {
@@ -35,7 +35,7 @@ impl Setup {
             }
         }
         // Nothing that a build writes may pass for the developer's work.
-        let is_the_developers = name == WORK_SITE;
+        let is_the_developers = name == WORK_SANDBOX;
         blocking(move || {
             if is_the_developers {
                 folder.discard_changes()?;

@@ -27,7 +27,7 @@ use crate::proxy::Registries;
 use crate::workspace::Folder;
 use crate::{SandboxError, SandboxSpec, SandboxTarget, SandboxedWorkspace, Sandboxes};
 use forgecrew_domain::action::{Action, CommandOutcome};
-use forgecrew_domain::environment::{Environment, SETUP_SITE};
+use forgecrew_domain::environment::{Environment, SETUP_SANDBOX};
 use forgecrew_domain::ids::{CommitId, TreeId};
 use forgecrew_domain::policy::Permit;
 use forgecrew_domain::text::Text;
@@ -136,11 +136,11 @@ impl Sandboxes {
         if let Some(link) = &target.link {
             return link.set_up(target, setup).await;
         }
-        let slots = self.cache_slots(target, SETUP_SITE, setup).await?;
+        let slots = self.cache_slots(target, SETUP_SANDBOX, setup).await?;
         if find_cached(target, Vec::from_iter(slots.shared), &setup.tree).await.is_some() {
             return Ok(None);
         }
-        self.run_setup(target, SETUP_SITE, setup).await.map(Some)
+        self.run_setup(target, SETUP_SANDBOX, setup).await.map(Some)
     }
 
     /// Makes sure that the sandbox `name` could be given a result of `setup`.
@@ -165,7 +165,7 @@ impl Sandboxes {
         // Installers write absolute paths. Without confinement those differ by sandbox, so each needs a result that was
         // made at its own path. Otherwise the result is made beside the sandbox, where no other one's is being made.
         let is_unconfined = target.spec.environment == Some(Environment::None);
-        let made_at = if is_unconfined { name.to_owned() } else { format!("{name}_{SETUP_SITE}") };
+        let made_at = if is_unconfined { name.to_owned() } else { format!("{name}_{SETUP_SANDBOX}") };
         let CacheSlots { own, shared } = self.cache_slots(target, &made_at, setup).await?;
         let own_key = own.key.clone();
         let mut slots = vec![own];

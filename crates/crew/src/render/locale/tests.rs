@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::*;
 use forgecrew_domain::command::COMMANDS;
-use forgecrew_domain::plan::roles::ROLES;
+use forgecrew_domain::roles::ROLES;
 use forgecrew_domain::text::regex;
 
 /// The files under `templates/` that people read on a forge.

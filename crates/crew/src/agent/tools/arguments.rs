@@ -1,0 +1,243 @@
+//! The arguments of the tools. **The doc comments here are what a model reads:** a struct's describes its tool, and a field's its
+//! argument. Those of the file tools and of a plan's artifacts are in `forgecrew_domain`, beside their types.
+
+use forgecrew_domain::follow::DiscussionReply;
+use forgecrew_domain::plan::{ArtifactKind, Coverage};
+use forgecrew_domain::tool::ReviewFinding;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// Find what the project has written or decided, in its docs and past threads.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Recall {
+    /// In plain words
+    pub query: String,
+}
+
+/// Run a shell command. Each starts afresh in the repository's root, with no input, and only files outlast it. Long output is cut in
+/// the middle, and saved in a file.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct RunCommand {
+    pub command: String,
+    /// To end it before the usual limit, if it may hang
+    pub timeout_seconds: Option<u64>,
+}
+
+/// Ask the people on the task and wait for their answer, which may take hours. Only for a choice that the task and the code leave open.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct AskUser {
+    /// With the options, and the one you recommend
+    pub question: String,
+}
+
+/// Have the repository's setup commands run again, with network, to use dependencies that you have changed. A person must approve.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct RequestSetup {
+    pub reason: String,
+}
+
+/// Hand in your changes. A copy is tested and reviewed; if it is rejected, the result says why, and your files are as you left them.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReportAChange {
+    /// The pull request's description: the cause, and the whole change so far
+    summary: String,
+    /// The commit's subject, in the imperative. Default: your last one, or else the task's title
+    title: Option<String>,
+    /// The pull request template, filled in. Default: your last one
+    template: Option<String>,
+    /// Only if you were given numbered threads: one for each
+    replies: Option<Vec<DiscussionReply>>,
+}
+
+/// Hand in your changes. A copy is linted, tested and reviewed; if it is rejected, the result says why.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReportInfrastructure {
+    /// The pull request's description
+    summary: String,
+    /// The commit's subject, in the imperative
+    title: Option<String>,
+    /// The commands of your run instructions that you ran with success, each as you ran it
+    #[schemars(required)]
+    tried: Option<Vec<String>>,
+    /// Only if you were given numbered threads: one for each
+    replies: Option<Vec<DiscussionReply>>,
+    #[schemars(skip)]
+    template: Option<String>,
+}
+
+/// Give your answer.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReportAnAnswer {
+    /// The answer, in Markdown
+    pub summary: String,
+}
+
+/// End your work with no proposal.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReportNoProposal {
+    /// Why, in a sentence
+    pub summary: String,
+}
+
+// What any form of `report_done` hands in.
+#[derive(Default)]
+pub(crate) struct Report {
+    pub summary: String,
+    pub title: Option<String>,
+    pub template: Option<String>,
+    pub replies: Vec<DiscussionReply>,
+    pub tried: Vec<String>,
+}
+
+impl Report {
+    pub(super) fn of(summary: String) -> Self {
+        Self { summary, ..Self::default() }
+    }
+}
+
+impl From<ReportAChange> for Report {
+    fn from(ReportAChange { summary, title, template, replies }: ReportAChange) -> Self {
+        Self { summary, title, template, replies: replies.unwrap_or_default(), tried: Vec::new() }
+    }
+}
+
+impl From<ReportInfrastructure> for Report {
+    fn from(ReportInfrastructure { summary, title, tried, replies, template }: ReportInfrastructure) -> Self {
+        Self { summary, title, template, replies: replies.unwrap_or_default(), tried: tried.unwrap_or_default() }
+    }
+}
+
+/// Stop, because the task cannot or should not be done.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ReportBlocked {
+    /// What you found, and what a person could do about it
+    pub reason: String,
+}
+
+/// Have your reviewers carry out your test plan. The result is their reports.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Delegate {
+    /// A list of cases, each with what should happen
+    pub plan: String,
+    /// What the performance and security reviewer should look at. Leave it out if there is nothing
+    pub concerns: Option<String>,
+}
+
+/// End the review. With needs_user_decision, a person answers and you then give your verdict.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SubmitVerdict {
+    pub verdict: ReviewVerdict,
+    /// What you checked and concluded, or the question
+    pub summary: String,
+    /// Each is shown on its line
+    pub findings: Option<Vec<ReviewFinding>>,
+    /// Only if no test fails without the change and none could: why
+    pub no_test_reason: Option<String>,
+    /// Only if you were given business rules: one for each
+    pub rules: Option<Vec<Coverage>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ReviewVerdict {
+    Approved,
+    ChangesRequested,
+    NeedsUserDecision,
+}
+
+/// End your work, with at most three hypotheses. Give none if no agent could have done better.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SubmitHypotheses {
+    pub hypotheses: Vec<HypothesisArguments>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct HypothesisArguments {
+    /// Whose mistake it was
+    pub agent: String,
+    /// What went wrong, and why
+    pub claim: String,
+    /// The numbers of the events that show it
+    pub events: Vec<i64>,
+    /// One sentence for that agent's later prompts, which makes sense without this run
+    pub advice: String,
+}
+
+/// End your work by proposing one more line for an agent's instructions.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ProposeInstruction {
+    agent: String,
+    /// One or two sentences in the imperative, which make sense without these runs
+    instruction: String,
+    /// The pattern, for the maintainers
+    why: String,
+    /// The ids of all that show it, from two runs or more
+    #[serde(rename = "clues")]
+    observations: Vec<String>,
+}
+
+/// End your work by proposing that plans have more developers at once.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ProposeParallelism {
+    developers: u32,
+    /// The pattern, for the maintainers
+    why: String,
+    /// The ids of two approvals of plans, or more
+    #[serde(rename = "clues")]
+    observations: Vec<String>,
+}
+
+// What either kind of proposal hands in.
+pub(crate) struct ProposalArguments {
+    pub change: ProposedChange,
+    pub why: String,
+    pub observations: Vec<String>,
+}
+
+pub(crate) enum ProposedChange {
+    Instruction { agent: String, instruction: String },
+    Parallelism { developers: u32 },
+}
+
+impl From<ProposeInstruction> for ProposalArguments {
+    fn from(ProposeInstruction { agent, instruction, why, observations }: ProposeInstruction) -> Self {
+        Self { change: ProposedChange::Instruction { agent, instruction }, why, observations }
+    }
+}
+
+impl From<ProposeParallelism> for ProposalArguments {
+    fn from(ProposeParallelism { developers, why, observations }: ProposeParallelism) -> Self {
+        Self { change: ProposedChange::Parallelism { developers }, why, observations }
+    }
+}
+
+/// File your last version again, because it still holds.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Keep {}
+
+/// Read the current version of one of the crew's artifacts.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReadArtifact {
+    pub name: ArtifactKind,
+}
+
+/// Ask the people in the thread, all in one call. Their answer is recorded as a decision.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct AskThePeople {
+    /// In Markdown. Number several questions, and give each the answer that you recommend
+    pub question: String,
+}
+
+/// Answer a message, in the thread and under your name. What you file is posted anyway.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReplyInTheThread {
+    pub text: String,
+}
+
+/// Ask a colleague for something that you cannot go on without. You get the work back afterwards.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct HandOver {
+    pub to: String,
+    /// What you need, and why
+    pub note: String,
+}

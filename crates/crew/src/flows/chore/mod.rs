@@ -1,0 +1,194 @@
+//! The `chore` flow: upkeep that a person asked for. It is a run so that it has a decision, a trace, and a second chance after a crash.
+
+#[cfg(test)]
+mod tests;
+
+use std::ops::ControlFlow::Continue;
+
+use forgecrew_domain::action::Action;
+use forgecrew_domain::chore::{Chore, Merge};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::CommitId;
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::{Ending, Prepared, RunStart, RunStatus};
+use forgecrew_domain::text::Text;
+use forgecrew_domain::write::Write;
+use serde::{Deserialize, Serialize};
+
+use super::{Flow, FlowSpec, FlowState};
+use crate::agent::Conversation;
+use crate::agent::context::{PromptFacts, Prompts};
+use crate::event::{ChangeEvent, LifecycleEvent};
+use crate::gating::{Change, Gating, evidence};
+use crate::run::notices::{self, EndingPost, StatusEdit};
+use crate::run::setup;
+use crate::run::view::Phase;
+use crate::step::{Effect, Stage, perform, prepare, record, record_all, require_action};
+use crate::{Event, Render, Run};
+
+pub(super) static SPEC: FlowSpec = FlowSpec {
+    only_reads: false,
+    is_retrospective: false,
+    holds_the_thread: false,
+    takes_comments: false,
+    opens_pull_requests: false,
+    works_while_it_waits: false,
+    speaks_in_its_thread: true,
+    writes_to_a_local_repository: false,
+};
+
+crate::messages! {
+    struct JudgingTheResult<'a> = "comments/upkeep#judging_the_result" { chore: Option<&'a Chore> }
+    struct ResultFails<'a> = "comments/upkeep#result_fails" { commit: &'a CommitId, target: &'a str, account: Text, output: &'a str }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChoreState {
+    progress: ChoreProgress,
+    /// The result of a merge, where that has other files than the gates have seen.
+    change: Change,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ChoreProgress {
+    pub is_done: bool,
+    pub report: Option<ChoreReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChoreReport {
+    /// What the chore did, in Markdown.
+    pub text: Text,
+    /// That was all it set out to do.
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ChoreEvent {
+    Reported { text: Text, is_whole: bool },
+    ChoreDone,
+}
+
+impl ChoreEvent {
+    pub(crate) fn apply_to(self, run: &mut Run) {
+        if self == Self::ChoreDone {
+            run.action_ended();
+        }
+        let progress = match &mut run.flow {
+            FlowState::Chore(chore) => &mut chore.progress,
+            FlowState::Learn(learn) => &mut learn.pull_request,
+            _ => return,
+        };
+        match self {
+            Self::Reported { text, is_whole } => progress.report = Some(ChoreReport { text, is_whole }),
+            Self::ChoreDone => progress.is_done = true,
+        }
+    }
+}
+
+impl Run {
+    /// Of a chore, or of the one with which a `learn` run opens its pull request.
+    pub fn chore_progress(&self) -> Option<&ChoreProgress> {
+        match &self.flow {
+            FlowState::Chore(chore) => Some(&chore.progress),
+            FlowState::Learn(learn) => Some(&learn.pull_request),
+            _ => None,
+        }
+    }
+}
+
+impl ChoreState {
+    pub(super) fn new(_: &RunStart) -> Self {
+        Self { progress: ChoreProgress::default(), change: Change::default() }
+    }
+
+    /// The action makes a commit of the result, in place of merging, where that has other files than the gates have seen.
+    fn judge_the_result(&self, run: &Run, merge: &Merge) -> Stage {
+        let (Some(prepared), Some(candidate)) = (run.current(), &self.change.candidate) else { return Continue(()) };
+        let Some(failure) = candidate.blocking_evidence() else { return Gating { run, prepared, candidate }.finish() };
+        let account = evidence::account(run.locale(), failure);
+        let text = ResultFails { commit: &merge.commit, target: &merge.target, account, output: &failure.output }
+            .render_in(run.locale());
+        record_all([ChoreEvent::Reported { text, is_whole: false }.into(), ChoreEvent::ChoreDone.into()])
+    }
+}
+
+impl Flow for ChoreState {
+    fn story(&self, run: &Run) -> Stage {
+        let Some(chore) = &run.start.chore else { return Continue(()) };
+        if chore.is_about_the_environment() {
+            prepare(run)?;
+        }
+        if !self.progress.is_done {
+            if let Chore::Merge(merge) = chore {
+                self.judge_the_result(run, merge)?;
+            }
+            return require_action(run, Action::Chore { chore: chore.clone() });
+        }
+        if let Some(ChoreReport { text, is_whole: false }) = &self.progress.report {
+            return record(LifecycleEvent::RunEnded(Ending::Blocked { origin: Origin::Policy, reason: text.clone() }));
+        }
+        if *chore == Chore::StartEnvironment {
+            setup::set_up(run, prepare(run)?)?;
+            if !run.sandbox.was_ready {
+                return perform(Effect::Provision);
+            }
+        }
+        Continue(())
+    }
+
+    fn phase(&self, run: &Run, prepared: &Prepared) -> Phase {
+        self.change.candidate.as_ref().map_or(Phase::SettingUp, |candidate| Gating { run, prepared, candidate }.phase())
+    }
+
+    fn agents(&self, _: &Run) -> Vec<Agent> {
+        Vec::new()
+    }
+
+    fn prompts(&self, _: Agent, _: &PromptFacts) -> Option<Prompts> {
+        None
+    }
+
+    fn conversations(&self) -> Vec<&Conversation> {
+        Vec::new()
+    }
+
+    fn conversations_mut(&mut self) -> Vec<&mut Conversation> {
+        Vec::new()
+    }
+
+    fn add_conversation(&mut self, _: Conversation) {}
+
+    fn change(&self) -> Option<&Change> {
+        Some(&self.change)
+    }
+
+    fn change_mut(&mut self) -> Option<&mut Change> {
+        Some(&mut self.change)
+    }
+
+    fn status_edit(&self, run: &Run, event: &Event) -> Option<StatusEdit> {
+        notices::status_edit_for_a_stall(run, event)
+    }
+
+    fn ending_post(&self, run: &Run) -> Option<EndingPost> {
+        // The chore that took its place will speak.
+        if run.lifecycle.is_superseded {
+            return None;
+        }
+        let usual = notices::usual_ending_post(run)?;
+        if run.status() == RunStatus::Done {
+            return Some(EndingPost { key: format!("end:{}", run.start.run), notifies: false });
+        }
+        Some(usual)
+    }
+
+    fn writes_after(&self, run: &Run, event: &Event) -> Vec<Write> {
+        if !matches!(event, Event::Change(ChangeEvent::Committed { .. })) {
+            return Vec::new();
+        }
+        let text = JudgingTheResult { chore: run.start.chore.as_ref() }.render_in(run.locale());
+        vec![Write::comment(format!("result:{}", run.start.run), text, None)]
+    }
+}

@@ -1,0 +1,156 @@
+//! What a fix says in its thread and on its pull request, and when.
+
+use forgecrew_domain::action::Action;
+use forgecrew_domain::event::RepoEvent;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::follow::{Checks, PullRequestStatus};
+use forgecrew_domain::ids::ThreadId;
+use forgecrew_domain::run::{Choice, Ending, RunStatus};
+use forgecrew_domain::write::Write;
+
+use super::{FixEvent, FixState, messages, rounds};
+use crate::event::{AgentEvent, ApprovalEvent, ChangeEvent, LifecycleEvent, SandboxEvent, SpendEvent, ThreadEvent};
+use crate::gating::checks;
+use crate::run::notices::{self, EndingPost, NOTABLE_PAUSE_SECONDS, StatusEdit};
+use crate::{Event, Render, Run};
+
+/// While an agent works, the status comment is refreshed once in this many replies.
+const REPLIES_PER_REFRESH: u32 = 10;
+
+pub(super) fn status_edit(run: &Run, fix: &FixState, event: &Event) -> Option<StatusEdit> {
+    if is_progress(run, event) {
+        Some(StatusEdit::CanWait)
+    } else if is_news(run, fix, event) {
+        Some(StatusEdit::Now)
+    } else {
+        None
+    }
+}
+
+/// Whether the event moves the work on without anyone having to know at once.
+fn is_progress(run: &Run, event: &Event) -> bool {
+    match event {
+        Event::Lifecycle(LifecycleEvent::Prepared(_))
+        | Event::Agent(AgentEvent::AgentStarted { .. })
+        | Event::Sandbox(SandboxEvent::SetupFinished { .. })
+        | Event::Change(ChangeEvent::Committed { .. } | ChangeEvent::BaseTestsFinished(_) | ChangeEvent::Probed(_)) => {
+            true
+        }
+        Event::Agent(AgentEvent::ModelReplied { .. }) => run.spend.replies.is_multiple_of(REPLIES_PER_REFRESH),
+        Event::Agent(AgentEvent::ToolFinished { agent, .. }) => {
+            run.conversation(*agent).is_some_and(|it| it.was_just_sent_back())
+        }
+        // The ending follows an approved publishing within seconds.
+        Event::Approval(ApprovalEvent::ActionAnswered { answer, .. }) => {
+            let is_publishing =
+                run.approvals.card.as_ref().is_some_and(|card| matches!(card.action, Action::Publish { .. }));
+            is_publishing && matches!(answer.choice, Choice::Approve { .. })
+        }
+        _ => false,
+    }
+}
+
+fn is_news(run: &Run, fix: &FixState, event: &Event) -> bool {
+    match event {
+        // What reaches a fix that is done shows once it goes on.
+        Event::Thread(ThreadEvent::CommentReceived(_) | ThreadEvent::CommentExcluded(_))
+            if run.status() == RunStatus::Done =>
+        {
+            false
+        }
+        Event::Thread(ThreadEvent::CommentReceived(comment)) => {
+            fix.change.candidate.is_some() || comment.included_by.is_some() || run.thread.question.is_some()
+        }
+        Event::Thread(ThreadEvent::ThreadChanged(_)) => !run.has_ended(),
+        Event::Lifecycle(LifecycleEvent::RunEnded(_)) => !fix.rounds.is_quiet || run.thread.has_status,
+        Event::Lifecycle(LifecycleEvent::Paused { seconds }) => *seconds >= NOTABLE_PAUSE_SECONDS,
+        Event::Fix(FixEvent::Reopened) => run.is_held(),
+        Event::Sandbox(SandboxEvent::Stalled { .. }) => run.sandbox.stall.as_ref().is_some_and(|stall| stall.is_news),
+        Event::Sandbox(SandboxEvent::SandboxReady { .. }) => run.sandbox.has_stalled,
+        Event::Lifecycle(LifecycleEvent::RunStarted(_) | LifecycleEvent::RetryRequested { .. })
+        | Event::Fix(FixEvent::RoundBegan(_) | FixEvent::Carried(_))
+        | Event::Thread(ThreadEvent::Parked | ThreadEvent::CommentExcluded(_) | ThreadEvent::QuestionAsked { .. })
+        | Event::Spend(SpendEvent::FellBack { .. })
+        | Event::Approval(ApprovalEvent::ActionAsked { .. } | ApprovalEvent::ActionAnswered { .. }) => true,
+        _ => false,
+    }
+}
+
+pub(super) fn ending_post(run: &Run, fix: &FixState) -> Option<EndingPost> {
+    let is_unasked = fix.rounds.is_quiet || run.round().is_some_and(|round| !round.was_asked_for());
+    // The status comment says all there is to say.
+    if is_unasked && run.status() == RunStatus::Done {
+        return None;
+    }
+    notices::usual_ending_post(run)
+}
+
+pub(super) fn writes_after(run: &Run, fix: &FixState, event: &Event) -> Vec<Write> {
+    match event {
+        Event::Fix(FixEvent::Published { .. } | FixEvent::LeftAsItIs { .. }) => replies_on_lines(run, fix),
+        Event::Fix(FixEvent::PullRequestPolled(status)) => about_the_status(run, fix, status),
+        _ => Vec::new(),
+    }
+}
+
+fn replies_on_lines(run: &Run, fix: &FixState) -> Vec<Write> {
+    let Some(round) = &fix.rounds.current else { return Vec::new() };
+    let commit = fix.change.candidate.as_ref().map(|candidate| &candidate.commit);
+    // With no commit there was no card, on which someone could have seen that a reply gives nothing away.
+    if commit.is_none() && run.confidential {
+        return Vec::new();
+    }
+    let mut writes = Vec::new();
+    for (discussion, text) in round.discussions.iter().zip(fix.rounds.replies.values()) {
+        let text = messages::ReplyOnALine { text, commit }.render_in(run.locale());
+        let reply =
+            Write::LineReply { key: format!("answer:{}", discussion.last), anchor: discussion.anchor.clone(), text };
+        writes.push(reply.to(ThreadId::Pull(round.pull)));
+    }
+    writes
+}
+
+fn about_the_status(run: &Run, fix: &FixState, status: &PullRequestStatus) -> Vec<Write> {
+    let Some(pull) = run.pull() else { return Vec::new() };
+    let id = &run.start.run;
+    let mut writes = Vec::from_iter(checks::approval(run, &status.head, status.approver.as_deref()).map(Write::Check));
+    if let Checks::Failed { inherited, .. } = &status.checks
+        && !inherited.is_empty()
+    {
+        let base = run.prepared.as_ref().map(|prepared| prepared.base.branch.as_str());
+        let text = messages::ChecksFailOnTheBaseToo {
+            names: inherited,
+            commit: &status.head,
+            base,
+            is_draft: fix.pull_request.is_draft,
+        };
+        writes.push(Write::comment(format!("inherited:{id}"), text.render_in(run.locale()), None));
+    }
+    if let Some(reason) = rounds::called_for(run, fix).filter(|reason| rounds::is_paused_for(fix, reason)) {
+        writes.push(Write::comment(
+            format!("not_mended:{id}"),
+            messages::NotMended { reason }.render_in(run.locale()),
+            None,
+        ));
+    }
+    writes.into_iter().map(|write| write.to(ThreadId::Pull(pull))).collect()
+}
+
+/// Tasks that get nowhere, one after another, pause a repository's automatic work.
+pub(crate) fn for_the_breaker(run: &Run, event: &Event) -> Option<RepoEvent> {
+    let fix = run.fix()?;
+    if run.start.repo.is_local() {
+        return None;
+    }
+    match event {
+        Event::Fix(FixEvent::Published { .. }) if fix.rounds.current.is_none() && fix.draft.salvaging.is_none() => {
+            Some(RepoEvent::TaskDelivered { run: run.start.run.clone() })
+        }
+        Event::Lifecycle(LifecycleEvent::RunEnded(Ending::Blocked { origin, .. } | Ending::Failed { origin, .. }))
+            if matches!(origin, Origin::Model | Origin::Code) =>
+        {
+            Some(RepoEvent::TaskBlocked { run: run.start.run.clone() })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,232 @@
+//! The part of a run's state that only a fix has.
+
+use std::collections::BTreeMap;
+
+use forgecrew_domain::change::FileChange;
+use forgecrew_domain::check::CheckName;
+use forgecrew_domain::event::Rejection;
+use forgecrew_domain::follow::{CarriedWork, FollowUpReason, Openness, PullRequestStatus, Round};
+use forgecrew_domain::ids::{CommitId, TreeId};
+use forgecrew_domain::plan::INFRASTRUCTURE;
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::{Ending, RunStart, UserComment};
+use forgecrew_domain::text::Text;
+use serde::Serialize;
+
+use crate::Run;
+use crate::agent::Conversation;
+use crate::flows::FlowState;
+use crate::gating::{Candidate, Change};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FixState {
+    pub change: Change,
+    pub draft: Draft,
+    pub corrections: Corrections,
+    pub pull_request: PullRequest,
+    pub rounds: Rounds,
+}
+
+/// The developer's work at hand, until it is pushed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Draft {
+    pub developer: Option<Conversation>,
+    /// The base, with the files that the run's plan gave.
+    pub seed: Option<TreeId>,
+    /// Why those files were sent back, for a developer that has yet to start.
+    pub pending_feedback: Option<Text>,
+    /// The developer's copy of the pull request template.
+    pub template: Text,
+    /// The template and the replies of the developer's open `report_done` have been recorded.
+    pub(super) has_taken_the_template: bool,
+    pub(super) has_taken_the_replies: bool,
+    /// Why the run had stopped, while its work is offered unfinished.
+    pub salvaging: Option<Text>,
+    /// Why the work is not on the base that it began on.
+    pub carried: Option<CarriedWork>,
+    /// The developer has yet to hear of the conflicts that carrying it has brought.
+    pub(super) has_conflicts_to_tell: bool,
+    /// The work has been pushed, or needed no commit.
+    pub is_delivered: bool,
+    /// The developer's words, where it needed none.
+    pub left_as_it_is: Option<Text>,
+}
+
+/// What gates and people have found wrong with the work.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Corrections {
+    pub rejections: Vec<Rejection>,
+    /// How many of them came before the last retry or round, and so no longer count against the cap.
+    pub(super) rejections_before_retry: usize,
+    pub(super) rejections_before_round: usize,
+    /// Why people did not let the work be published.
+    pub sent_back: Vec<UserComment>,
+    /// What people asked for on its pull request.
+    pub asked_for: Vec<UserComment>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PullRequest {
+    pub published: Option<Published>,
+    /// The last commit that the run pushed.
+    pub pushed: Option<CommitId>,
+    /// The last commit that it was allowed to push, and so may have.
+    pub released: Option<CommitId>,
+    /// Both of the crew's checks had passed on the commit that it pushed.
+    pub has_passed: bool,
+    /// The run goes on watching it. One in a repository on disk is not watched.
+    pub(super) is_followed: bool,
+    /// A person opened it.
+    pub is_theirs: bool,
+    /// It is to be marked ready when its checks pass.
+    pub is_draft: bool,
+    pub(super) grant: Grant,
+    /// How many of the run's branches hold a commit that it has since dropped.
+    pub(super) branches_left: u32,
+    /// As it was last polled. A push or a round makes that outdated.
+    pub status: Option<PullRequestStatus>,
+    pub(super) approver: Option<String>,
+    pub(crate) approvals_lost: u32,
+}
+
+/// A person's leave for the run to push more commits with no card.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Grant {
+    pub is_given: bool,
+    /// Someone has denied a push since the last one, so the next takes a card whatever was granted.
+    pub is_suspended: bool,
+    /// The work at hand began in a round that no person asked for.
+    pub has_unasked_work: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Published {
+    pub branch: String,
+    pub pull: u64,
+    pub url: Option<String>,
+}
+
+/// Further commits on a pull request, each in answer to people, checks or a conflict.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rounds {
+    /// The reasons that no round has taken up.
+    pub reasons: Vec<FollowUpReason>,
+    /// One of them has come since the run last stopped.
+    pub(crate) has_new_reasons: bool,
+    /// The pull request has to be read before any work.
+    pub(super) must_gather: bool,
+    /// The run was reopened, and no round has come of that yet.
+    pub(crate) is_quiet: bool,
+    pub current: Option<Round>,
+    /// The developer has been told of the current round.
+    pub(super) is_briefed: bool,
+    /// The developer's answers to the round's discussions, by their number.
+    pub(super) replies: BTreeMap<usize, Text>,
+    /// Whoever last asked for more work.
+    pub(super) asker: Option<String>,
+    /// All who have done so with a command. A reviewer who asked for changes may still approve them.
+    pub commanders: Vec<String>,
+    /// The last commit whose failing checks were taken up.
+    pub(super) last_commit_mended: Option<CommitId>,
+    /// The rounds of each kind since a person last asked for one.
+    pub(super) for_checks: u32,
+    pub(super) for_conflicts: u32,
+}
+
+impl FixState {
+    pub(crate) fn new(start: &RunStart) -> Self {
+        let mut state = Self::default();
+        // On a pull request, the task itself is the first round.
+        if start.task.head.is_some() {
+            let by = start.requester.login.clone();
+            state.rounds.reasons.push(FollowUpReason::Asked { by, text: Text::default(), by_review: false });
+            state.rounds.must_gather = true;
+        }
+        state
+    }
+}
+
+impl Corrections {
+    pub(crate) fn has_been_rejected_by(&self, gate: &str) -> bool {
+        self.rejections.iter().any(|rejection| rejection.gate.as_deref() == Some(gate))
+    }
+
+    pub(super) fn count_against_the_cap(&self, check: CheckName) -> usize {
+        self.rejections[self.rejections_before_retry..].iter().filter(|rejection| rejection.check == check).count()
+    }
+}
+
+impl Run {
+    pub fn fix(&self) -> Option<&FixState> {
+        let FlowState::Fix(state) = &self.flow else { return None };
+        Some(state)
+    }
+
+    pub fn published(&self) -> Option<&Published> {
+        self.fix()?.pull_request.published.as_ref()
+    }
+
+    pub fn round(&self) -> Option<&Round> {
+        self.fix()?.rounds.current.as_ref()
+    }
+
+    /// The agent that changes the files.
+    pub fn author(&self) -> Agent {
+        let is_infrastructure =
+            self.start.assignment.as_ref().is_some_and(|assignment| assignment.job == INFRASTRUCTURE);
+        if is_infrastructure { Agent::InfraEngineer } else { Agent::Developer }
+    }
+
+    /// Whoever asked for the work at hand.
+    pub fn asker(&self) -> &str {
+        self.fix().and_then(|fix| fix.rounds.asker.as_ref()).unwrap_or(&self.start.requester.login)
+    }
+
+    /// Whether its work is files that its plan gave, which no agent has touched.
+    pub fn uses_plan_files(&self) -> bool {
+        let has_files = self.start.assignment.as_ref().is_some_and(|assignment| !assignment.files.is_empty());
+        let is_untouched = |fix: &FixState| fix.draft.developer.is_none() && fix.draft.pending_feedback.is_none();
+        has_files && self.fix().is_some_and(is_untouched) && self.round().is_none()
+    }
+
+    /// The repository's, in a run that may open a pull request.
+    pub fn pull_template(&self) -> Option<&Text> {
+        if self.start.repo.is_local() || !self.spec().opens_pull_requests {
+            return None;
+        }
+        self.prepared.as_ref()?.pull_template.as_ref()
+    }
+
+    pub(crate) fn rejections_of_the_round(&self) -> &[Rejection] {
+        self.fix().map_or(&[], |fix| &fix.corrections.rejections[fix.corrections.rejections_before_round..])
+    }
+
+    /// The head of the crew's own pull request, while that is open.
+    pub fn watched(&self) -> Option<&CommitId> {
+        let pull_request = &self.fix()?.pull_request;
+        if !pull_request.is_followed || pull_request.is_theirs || self.openness() != Openness::Open {
+            return None;
+        }
+        pull_request.status.as_ref().map(|status| &status.head).or(pull_request.pushed.as_ref())
+    }
+
+    pub fn has_made(&self, commit: &CommitId) -> bool {
+        self.fix().is_some_and(|fix| {
+            [&fix.pull_request.pushed, &fix.pull_request.released].iter().any(|own| own.as_ref() == Some(commit))
+        })
+    }
+
+    /// What pushing this commit adds to the repository.
+    pub fn new_files<'a>(&self, candidate: &'a Candidate) -> &'a [FileChange] {
+        let is_on_top_of_a_branch = self.round().is_some_and(|round| round.head.branch.is_some());
+        if is_on_top_of_a_branch { &candidate.delta } else { &candidate.files }
+    }
+
+    /// Whether it has stopped with changes that were never published.
+    pub fn can_be_salvaged(&self) -> bool {
+        let has_work =
+            self.checkpoint().zip(self.prepared.as_ref()).is_some_and(|(tree, prepared)| *tree != prepared.base.tree);
+        let has_stopped = matches!(self.lifecycle.ending, Some(Ending::Blocked { .. } | Ending::Failed { .. }));
+        self.fix().is_some() && has_stopped && has_work && self.pull().is_none()
+    }
+}

@@ -1,0 +1,275 @@
+//! A fix from its base to a commit that has passed the gates.
+
+use std::ops::ControlFlow::Continue;
+
+use forgecrew_domain::action::Action;
+use forgecrew_domain::check::CheckName;
+use forgecrew_domain::event::Rejection;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::gate::{Evidence, GateKind, GateOutcome};
+use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::Prepared;
+use forgecrew_domain::test_report::Verdict;
+use forgecrew_domain::text::{Text, headline};
+
+use super::{FixEvent, FixState, messages, rounds};
+use crate::agent::context;
+use crate::agent::results::refusal;
+use crate::agent::tools::Report;
+use crate::agent::turns::{HandIn, let_it_work};
+use crate::event::LifecycleEvent;
+use crate::gating::messages::GateDenied;
+use crate::gating::{self, Candidate, Gating, evidence};
+use crate::run::setup;
+use crate::step::{Effect, NewCommit, Stage, perform, record, record_all, require_action};
+use crate::{Render, Run};
+
+const LONGEST_TITLE: usize = 100;
+
+pub(super) struct Fix<'a> {
+    pub run: &'a Run,
+    pub prepared: &'a Prepared,
+    pub state: &'a FixState,
+}
+
+impl<'a> Fix<'a> {
+    pub(super) fn story(&self) -> Stage {
+        let Self { run, prepared, state } = *self;
+        if state.draft.is_delivered {
+            return Continue(());
+        }
+        if let Some(reason) = &state.draft.salvaging {
+            return self.salvage(reason);
+        }
+        if !run.uses_plan_files() {
+            setup::set_up(run, prepared)?;
+            self.test_the_base()?;
+        }
+        rounds::brief_the_developer(run, state)?;
+        self.tell_of_conflicts()?;
+        let candidate = self.develop()?;
+        self.reject_conflict_markers(candidate)?;
+        self.name_ignored_files(candidate)?;
+        if let Some(failure) = candidate.blocking_evidence() {
+            return self.overcome(failure, candidate);
+        }
+        Gating { run, prepared, candidate }.finish()?;
+        self.publish(candidate)
+    }
+
+    /// Unfinished work is offered as it is, unless it holds a secret.
+    fn salvage(&self, reason: &Text) -> Stage {
+        let locale = self.run.locale();
+        let Some(candidate) = &self.state.change.candidate else {
+            let title = headline(&self.run.start.task.title, LONGEST_TITLE).into();
+            return self.commit(title, messages::Unfinished { reason }.render_in(locale));
+        };
+        for gate in self.prepared.settings.gates.iter().filter(|gate| gate.kind == GateKind::Secrets) {
+            let Some(found) = candidate.evidence_of(gate) else { return perform(Effect::Scan(gate.clone())) };
+            if found.blocks {
+                return record(
+                    self.run
+                        .blocked(Origin::Policy, messages::HasSecrets { account: evidence::account(locale, found) }),
+                );
+            }
+        }
+        require_action(self.run, self.publishing(candidate))
+    }
+
+    fn test_the_base(&self) -> Stage {
+        let Self { run, prepared, state } = *self;
+        if state.change.candidate.is_some() {
+            return Continue(());
+        }
+        // No work could pass, so no more is paid for.
+        if let Some(tests) = state.change.baseline.as_ref().filter(|tests| tests.verdict() == Verdict::CannotStart) {
+            let reason = messages::NoTestRunner {
+                suite: tests.culprit(),
+                settings: &prepared.settings,
+                outcome: &tests.outcome,
+            };
+            return record(run.failed(Origin::Infra, reason));
+        }
+        if state.is_time_to_test_the_base(run, prepared) {
+            return gating::test(run, prepared, &prepared.base.commit);
+        }
+        Continue(())
+    }
+
+    fn tell_of_conflicts(&self) -> Stage {
+        match &self.state.draft.carried {
+            Some(carried) if self.state.draft.has_conflicts_to_tell => {
+                self.send_back(messages::CarriedWithConflicts { conflicts: &carried.conflicts })
+            }
+            _ => Continue(()),
+        }
+    }
+
+    fn develop(&self) -> Stage<&'a Candidate> {
+        let Self { run, prepared, state } = *self;
+        if let Some(candidate) = &state.change.candidate {
+            return Continue(candidate);
+        }
+        if run.uses_plan_files() {
+            return self.commit_the_plans_files();
+        }
+        match let_it_work(run, prepared, run.author())? {
+            HandIn::Report(report) => self.commit_the_work(report),
+            other => other.end_the_run(run),
+        }
+    }
+
+    fn commit_the_plans_files<T>(&self) -> Stage<T> {
+        let task = &self.run.start.task;
+        match &self.state.draft.seed {
+            None => perform(Effect::Seed),
+            Some(seed) if *seed == self.prepared.base.tree => record(LifecycleEvent::done()),
+            Some(_) => self.commit(task.title.clone(), task.body.clone()),
+        }
+    }
+
+    fn commit_the_work<T>(&self, report: Report) -> Stage<T> {
+        let Self { run, prepared, state } = *self;
+        if let Some(text) = report.template
+            && !state.draft.has_taken_the_template
+            && run.pull_template().is_some()
+        {
+            return record(FixEvent::TemplateFilled { text: text.into() });
+        }
+        let summary = self.summary_with_tried_commands(report.summary, &report.tried)?;
+        if let Some(reason) = &state.change.unsaved {
+            return self.send_back(messages::WorkIsUnsaved { reason });
+        }
+        if let Some(round) = &state.rounds.current {
+            rounds::take_replies(run, state, round, report.replies)?;
+            if round.merging.is_none() && run.checkpoint() == Some(&round.start) {
+                return record(FixEvent::LeftAsItIs { summary });
+            }
+        }
+        if *self.tree() == prepared.base.tree {
+            let summary = messages::NoChange.render_in(run.locale());
+            return self.reject(Rejection { check: CheckName::Qa, gate: None, summary }, None);
+        }
+        self.format()?;
+        self.commit(self.title(report.title), summary)
+    }
+
+    /// The infra engineer's pull request says which of its run instructions were tried. The log has to bear that out.
+    fn summary_with_tried_commands(&self, summary: String, tried: &[String]) -> Stage<Text> {
+        let Some(engineer) = self.state.draft.developer.as_ref().filter(|it| it.agent == Agent::InfraEngineer) else {
+            return Continue(summary.into());
+        };
+        let passed = engineer.commands_that_passed();
+        let untried: Vec<_> =
+            tried.iter().filter(|claim| !passed.iter().any(|command| command.contains(claim.trim()))).collect();
+        if !untried.is_empty() {
+            return self.send_back(messages::CommandsNotTried { commands: untried });
+        }
+        Continue(messages::SummaryWithTriedCommands { summary, tried }.render_in(self.run.locale()))
+    }
+
+    /// What the formatters change becomes the next checkpoint.
+    fn format(&self) -> Stage {
+        let formatters = &self.prepared.settings.formatters;
+        if formatters.is_empty() || self.state.change.formatting_of_the_checkpoint().is_some() {
+            return Continue(());
+        }
+        require_action(self.run, Action::Format { formatters: formatters.clone(), tree: self.tree().clone() })
+    }
+
+    fn title(&self, written: Option<String>) -> Text {
+        let title = match (written, &self.state.rounds.current, &self.state.change.earlier) {
+            (Some(written), _, _) if !written.trim().is_empty() => written.into(),
+            (_, Some(round), _) => messages::RoundTitle(round).render_in(self.run.locale()),
+            (_, None, Some(earlier)) => earlier.title.clone(),
+            (_, None, None) => self.run.start.task.title.clone(),
+        };
+        headline(&title, LONGEST_TITLE).into()
+    }
+
+    fn tree(&self) -> &'a TreeId {
+        self.state.change.checkpoint.as_ref().unwrap_or(&self.prepared.base.tree)
+    }
+
+    fn commit<T>(&self, title: Text, summary: Text) -> Stage<T> {
+        let round = self.state.rounds.current.as_ref();
+        let parents = match round {
+            Some(round) => [&round.head.commit].into_iter().chain(&round.merging).cloned().collect(),
+            None => vec![self.prepared.base.commit.clone()],
+        };
+        let round_start = round.map(|round| round.start.clone());
+        perform(Effect::Commit(NewCommit { title, summary, tree: self.tree().clone(), parents, round_start }))
+    }
+
+    fn reject_conflict_markers(&self, candidate: &Candidate) -> Stage {
+        let paths = rounds::files_with_conflict_markers(self.state, candidate);
+        if paths.is_empty() {
+            return Continue(());
+        }
+        let summary = messages::ConflictMarkersLeft { paths }.render_in(self.run.locale());
+        self.reject(Rejection { check: CheckName::Qa, gate: Some("merge".into()), summary }, None)
+    }
+
+    /// Said once of each file, so that the developer can hand the same work in again.
+    fn name_ignored_files(&self, candidate: &Candidate) -> Stage {
+        let named = self.state.change.earlier.as_ref().map_or(&[][..], |earlier| &earlier.ignored);
+        if candidate.ignored.iter().all(|path| named.contains(path)) {
+            return Continue(());
+        }
+        self.send_back(messages::IgnoredFiles { paths: &candidate.ignored })
+    }
+
+    fn overcome(&self, failure: &Evidence, candidate: &Candidate) -> Stage {
+        let run = self.run;
+        // A gate that could not run says nothing about the work, unless a person has since said what is wrong with it.
+        if failure.outcome == GateOutcome::Error && !self.has_unread_comments() {
+            let origin = if evidence::has_reason::<GateDenied>(failure) { Origin::Policy } else { Origin::Infra };
+            return record(run.failed(origin, messages::GateCouldNotRun(failure)));
+        }
+        // Where the base fails too, the developer gets one more try. Then a person decides.
+        let has_tried_in_vain =
+            fails_like_the_base(candidate) && self.state.corrections.has_been_rejected_by(&failure.gate);
+        let waiver = Action::WaiveTests { commit: candidate.commit.clone() };
+        let is_on_a_card = run.approvals.card.as_ref().is_some_and(|card| card.action == waiver);
+        if failure.kind == GateKind::Tests && (has_tried_in_vain || is_on_a_card) {
+            return self.offer(waiver);
+        }
+        let summary = evidence::account(run.locale(), failure);
+        self.reject(Rejection { check: failure.check, gate: Some(failure.gate.clone()), summary }, Some(failure))
+    }
+
+    pub(super) fn has_unread_comments(&self) -> bool {
+        let read = self.state.draft.developer.as_ref().map_or(0, |developer| developer.comments_read);
+        self.run.thread.comments[read..].iter().any(|comment| comment.answers.is_none())
+    }
+
+    /// Refuses the developer's `report_done`, without counting that against the cap.
+    pub(super) fn send_back<T>(&self, why: impl Render) -> Stage<T> {
+        record(refusal(self.run.author(), why))
+    }
+
+    /// Refuses the developer's `report_done`, and ends the run if that is once too often.
+    fn reject<T>(&self, rejection: Rejection, evidence: Option<&Evidence>) -> Stage<T> {
+        let Self { run, prepared, state } = *self;
+        let count = state.corrections.count_against_the_cap(rejection.check) + 1;
+        let left = (prepared.settings.limits.corrections as usize).checked_sub(count);
+        let why = messages::WorkRejected {
+            rejection: &rejection,
+            evidence,
+            base_failed: run.candidate().is_some_and(fails_like_the_base),
+            formatted: state.change.formatting_of_the_checkpoint(),
+            room: context::output_limit(&prepared.settings),
+            left,
+        };
+        let mut events = vec![FixEvent::Rejected(rejection.clone()).into(), refusal(run.author(), why)];
+        if left.is_none() {
+            events.push(run.blocked(Origin::Model, messages::OutOfCorrections { count, rejection: &rejection }));
+        }
+        record_all(events)
+    }
+}
+
+fn fails_like_the_base(candidate: &Candidate) -> bool {
+    candidate.tests.as_ref().is_some_and(|tests| tests.verdict() == Verdict::FailsLikeTheBase)
+}

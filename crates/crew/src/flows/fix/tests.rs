@@ -1,0 +1,317 @@
+use forgecrew_domain::action::{Action, Push};
+use forgecrew_domain::check::Level;
+use forgecrew_domain::follow::{Checks, FollowUpReason, Openness, PullRequestStatus, ThreadState};
+use forgecrew_domain::gate::trial::TrialResult;
+use forgecrew_domain::gate::{Finding, ScanFault};
+use forgecrew_domain::ids::ThreadId;
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Choice, Input, Overrides, RunKind, UserComment};
+use serde_json::json;
+
+use super::FixEvent;
+use crate::testing::{Scene, start};
+
+fn fix() -> Scene {
+    Scene::new(start(RunKind::Fix))
+}
+
+fn on_its_card() -> Scene {
+    let mut scene = fix();
+    scene.work().pass_the_review().is_at("card for publish");
+    scene
+}
+
+fn published() -> Scene {
+    let mut scene = on_its_card();
+    scene.approve().is_at("done");
+    scene
+}
+
+fn hint() -> Input {
+    Input::Comment(UserComment::new("dev", "Mind the sign."))
+}
+
+fn stop() -> Input {
+    Input::Stop { by: "dev".into() }
+}
+
+fn retry() -> Input {
+    Input::Retry { by: "dev".into(), overrides: Overrides::default() }
+}
+
+fn more_work() -> Input {
+    Input::FollowUp(FollowUpReason::Asked { by: "dev".into(), text: "Rename it.".into(), by_review: false })
+}
+
+fn thread(thread: ThreadId, state: Openness, held: bool) -> Input {
+    Input::Thread(ThreadState { thread, state, held })
+}
+
+fn poll(scene: &mut Scene, change: impl FnOnce(&mut PullRequestStatus)) -> &mut Scene {
+    let head = scene.run.watched().unwrap().clone();
+    let mut status = PullRequestStatus {
+        head,
+        conflicts: false,
+        checks: Checks::Open,
+        draft: false,
+        approver: None,
+        paused: false,
+        holds_a_dropped_commit: false,
+    };
+    change(&mut status);
+    scene.record(FixEvent::PullRequestPolled(status)).play()
+}
+
+fn fail_a_check(status: &mut PullRequestStatus) {
+    status.checks = Checks::Failed { own: vec!["lint".into()], inherited: Vec::new() };
+}
+
+fn push_on_the_card(scene: &Scene) -> Push {
+    let Action::Publish { push, .. } = &scene.run.approvals.open_card().unwrap().action else {
+        panic!("{}", scene.state())
+    };
+    *push
+}
+
+#[test]
+fn it_sets_up_and_starts_the_bases_tests_before_the_first_call() {
+    let mut scene = fix();
+    scene.is_at("turn of developer");
+    assert_eq!([scene.count("setup_finished"), scene.count("base_tests_started")], [1, 1]);
+}
+
+#[test]
+fn a_setup_that_fails_costs_no_call() {
+    assert_eq!(fix().with(|it| it.exit_code = 1).is_at("blocked").count("agent_started"), 0);
+}
+
+#[test]
+fn nothing_is_published_before_an_approval() {
+    assert_eq!([on_its_card().count("published"), published().count("published")], [0, 1]);
+}
+
+#[test]
+fn autopilot_needs_no_card() {
+    let mut scene = fix();
+    scene.prepared.settings.autopilot = true;
+    assert_eq!(scene.work().pass_the_review().is_at("done").count("action_asked"), 0);
+}
+
+#[test]
+fn a_viewer_cannot_approve() {
+    let mut scene = on_its_card();
+    scene.answer(Role::Viewer, Choice::Approve { always: false }).is_at("card for publish");
+    assert_eq!(scene.count("answer_refused"), 1);
+}
+
+#[test]
+fn a_denial_with_a_reason_sends_the_work_back_and_one_without_ends_the_run() {
+    on_its_card().deny("Too long.").has_heard("Too long.").is_at("turn of developer");
+    on_its_card().deny("").is_at("blocked");
+}
+
+#[test]
+fn a_report_with_no_change_is_rejected() {
+    assert_eq!(
+        fix().call("report_done", json!({ "summary": "Done." })).is_at("turn of developer").count("rejected"),
+        1
+    );
+}
+
+#[test]
+fn failing_tests_send_the_work_back_until_the_cap() {
+    let mut scene = fix();
+    scene.tests_on_the_change = "1 !one";
+    scene.work().has_heard("one").work().is_at("turn of developer").work().is_at("blocked");
+    scene.mail(retry()).work().is_at("turn of developer");
+}
+
+#[test]
+fn tests_that_fail_like_the_base_go_to_a_person_after_one_more_try() {
+    let mut scene = fix();
+    scene.tests_on_the_base = "1 unknown";
+    scene.tests_on_the_change = "1 unknown";
+    scene.work().is_at("turn of developer").work().is_at("card for waive_tests");
+}
+
+#[test]
+fn a_lost_test_goes_back_once_and_then_to_a_person_even_on_autopilot() {
+    let mut scene = fix();
+    scene.prepared.settings.autopilot = true;
+    scene.tests_on_the_change = "0 two";
+    scene.work().is_at("turn of developer").work().is_at("card for waive_tests").approve().is_at("turn of reviewer");
+}
+
+#[test]
+fn a_test_that_proves_nothing_is_rejected_unless_the_reviewer_says_why() {
+    let vacuous = || {
+        let mut scene = fix();
+        scene.with(|it| it.trial = TrialResult::PassesWithout).work();
+        scene
+    };
+    vacuous().pass_the_review().is_at("turn of developer");
+    let excuse = json!({ "verdict": "approved", "summary": "Fine.", "no_test_reason": "It moves code." });
+    vacuous().call("submit_verdict", excuse).is_at("card for publish");
+}
+
+#[test]
+fn a_reviewers_objection_reaches_the_developer() {
+    let objection = json!({ "verdict": "changes_requested", "summary": "It leaks." });
+    fix().work().call("submit_verdict", objection).has_heard("It leaks.").is_at("turn of developer");
+}
+
+#[test]
+fn a_gate_that_cannot_run_is_not_blamed_on_the_developer() {
+    assert_eq!(fix().with(|it| it.scan.fault = Some(ScanFault::Missing)).work().is_at("failed").count("rejected"), 0);
+}
+
+#[test]
+fn a_comment_that_came_during_the_gates_is_read_before_any_card() {
+    fix().work().mail(hint()).pass_the_review().is_at("turn of developer").has_heard("Mind the sign.");
+}
+
+#[test]
+fn a_question_waits_for_a_comment() {
+    fix()
+        .call("ask_user", json!({ "question": "Which?" }))
+        .is_at("waits")
+        .mail(hint())
+        .has_heard("Mind the sign.")
+        .is_at("turn of developer");
+}
+
+#[test]
+fn a_command_is_run_asked_about_or_refused_by_the_rules() {
+    for (command, state, runs) in
+        [("ls", "turn of developer", true), ("asks", "card for command", false), ("denied", "turn of developer", false)]
+    {
+        let mut scene = fix();
+        scene.call("run", json!({ "command": command })).is_at(state);
+        assert_eq!(scene.run.lead().unwrap().has_run_commands, runs, "{command}");
+    }
+}
+
+#[test]
+fn a_model_that_calls_no_tool_or_repeats_itself_fails_the_run() {
+    fix().say("Hm.").say("Hm.").is_at("turn of developer").say("Hm.").is_at("failed");
+    let mut scene = fix();
+    for _ in 0..6 {
+        scene.call("read_file", json!({ "path": "lib.py" }));
+    }
+    scene.is_at("failed");
+}
+
+#[test]
+fn a_budget_that_covers_no_call_pauses_it() {
+    let mut scene = fix();
+    scene.prepared.settings.budget = Micros(100);
+    assert!(scene.is_at("blocked").run.paused_by().is_some());
+}
+
+#[test]
+fn a_hold_pauses_it_and_a_close_ends_it() {
+    let issue = ThreadId::Issue(1);
+    fix()
+        .play()
+        .mail(thread(issue, Openness::Open, true))
+        .is_at("waits")
+        .mail(thread(issue, Openness::Open, false))
+        .is_at("turn of");
+    fix().play().mail(thread(issue, Openness::Closed, false)).is_at("blocked");
+}
+
+#[test]
+fn a_stop_withdraws_the_card_and_a_retry_puts_up_another() {
+    let mut scene = on_its_card();
+    assert!(scene.mail(stop()).is_at("blocked").run.approvals.card.as_ref().unwrap().withdrawn);
+    assert_eq!(scene.mail(retry()).is_at("card for publish").count("committed"), 1);
+}
+
+#[test]
+fn unfinished_work_is_offered_as_a_draft_unless_it_holds_a_secret() {
+    let stopped = || {
+        let mut scene = fix();
+        scene.call("write_file", json!({ "path": "lib.py", "content": "" })).mail(stop());
+        scene
+    };
+    assert_eq!(push_on_the_card(stopped().mail(Input::Salvage { by: "dev".into() })), Push::Unfinished);
+    let mut with_a_secret = stopped();
+    with_a_secret.scan.findings.push(Finding::new("rule", Level::Failure, Some("lib.py"), Some(1), "", "A key."));
+    with_a_secret.mail(Input::Salvage { by: "dev".into() }).is_at("blocked");
+}
+
+#[test]
+fn a_round_that_a_person_asks_for_is_pushed_on_the_first_approval() {
+    let mut scene = published();
+    scene
+        .mail(more_work())
+        .has_heard("Rename it.")
+        .with(|it| it.changed_file = "other.py")
+        .work()
+        .pass_the_review()
+        .is_at("done");
+    assert_eq!([scene.count("published"), scene.count("action_asked")], [2, 1]);
+    assert_eq!(scene.run.reply_thread(), ThreadId::Pull(2));
+}
+
+#[test]
+fn a_round_may_end_with_no_commit() {
+    let mut scene = published();
+    scene.mail(more_work()).call("report_done", json!({ "summary": "It is right as it is." })).is_at("done");
+    assert_eq!([scene.count("left_as_it_is"), scene.count("published")], [1, 1]);
+}
+
+#[test]
+fn a_failing_check_is_mended_with_no_card_only_within_the_approved_files() {
+    poll(&mut published(), fail_a_check).work().pass_the_review().is_at("done");
+    let mut scene = published();
+    poll(&mut scene, fail_a_check).with(|it| it.changed_file = "deploy.sh").work().pass_the_review();
+    assert_eq!(push_on_the_card(&scene), Push::BeyondTheGrant);
+}
+
+#[test]
+fn denying_a_rounds_push_is_final_and_the_next_push_takes_a_card() {
+    let mut scene = published();
+    poll(&mut scene, fail_a_check)
+        .with(|it| it.changed_file = "deploy.sh")
+        .work()
+        .pass_the_review()
+        .deny("")
+        .is_at("blocked");
+    scene.mail(more_work()).work().pass_the_review();
+    assert_eq!(push_on_the_card(&scene), Push::Usual);
+}
+
+#[test]
+fn checks_that_keep_failing_end_at_the_cap() {
+    let mut scene = published();
+    for _ in 0..scene.prepared.settings.limits.corrections {
+        poll(&mut scene, fail_a_check).work().pass_the_review().is_at("done");
+    }
+    poll(&mut scene, fail_a_check).is_at("blocked");
+}
+
+#[test]
+fn no_round_begins_for_what_is_not_the_crews_to_mend() {
+    let inherited: fn(&mut PullRequestStatus) =
+        |status| status.checks = Checks::Failed { own: Vec::new(), inherited: vec!["lint".into()] };
+    let paused = |status: &mut PullRequestStatus| {
+        fail_a_check(status);
+        status.paused = true;
+    };
+    let on_a_persons_commit = |status: &mut PullRequestStatus| {
+        fail_a_check(status);
+        status.head = forgecrew_domain::ids::CommitId::new("theirs");
+    };
+    for change in [inherited, paused, on_a_persons_commit] {
+        assert_eq!(poll(&mut published(), change).is_at("done").count("reopened"), 0);
+    }
+}
+
+#[test]
+fn a_conflict_begins_a_round_and_a_merge_ends_it() {
+    let mut scene = published();
+    poll(&mut scene, |status| status.conflicts = true).is_at("turn of developer");
+    scene.mail(thread(ThreadId::Pull(2), Openness::Merged, false)).is_at("done").mail(more_work()).is_at("done");
+}

@@ -1,0 +1,82 @@
+//! A fix's rounds and its part in a plan, as the templates read them.
+
+use forgecrew_domain::follow::{CarriedWork, Openness, Round};
+use forgecrew_domain::plan::{Coverage, Rule};
+use forgecrew_domain::pull_template::{self, Section};
+use forgecrew_domain::run::Person;
+use forgecrew_domain::text::Text;
+use serde::Serialize;
+
+use crate::Run;
+use crate::run::ReminderState;
+
+#[derive(Serialize)]
+pub(crate) struct FollowUpView<'a> {
+    round: Option<&'a Round>,
+    replies: Vec<&'a Text>,
+    left_as_it_is: Option<&'a Text>,
+    salvaging: bool,
+    can_be_salvaged: bool,
+    carried: Option<&'a CarriedWork>,
+    is_draft: bool,
+    is_theirs: bool,
+    openness: Openness,
+    is_held: bool,
+    #[serde(rename = "patience")]
+    reminder: ReminderState,
+}
+
+impl<'a> FollowUpView<'a> {
+    pub(crate) fn of(run: &'a Run) -> Self {
+        let fix = run.fix();
+        Self {
+            round: fix.filter(|fix| !fix.rounds.is_quiet).and_then(|fix| fix.rounds.current.as_ref()),
+            replies: fix.into_iter().flat_map(|fix| fix.rounds.replies.values()).collect(),
+            left_as_it_is: fix.and_then(|fix| fix.draft.left_as_it_is.as_ref()),
+            salvaging: fix.is_some_and(|fix| fix.draft.salvaging.is_some()),
+            can_be_salvaged: run.can_be_salvaged() && !run.start.repo.is_local(),
+            carried: fix.and_then(|fix| fix.draft.carried.as_ref()),
+            is_draft: fix.is_some_and(|fix| fix.pull_request.is_draft),
+            is_theirs: fix.is_some_and(|fix| fix.pull_request.is_theirs),
+            openness: run.openness(),
+            is_held: run.is_held(),
+            reminder: run.thread.reminder,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct AssignmentView<'a> {
+    job: &'a str,
+    /// The number of the plan's issue.
+    parent: u64,
+    approver: Option<&'a Person>,
+    #[serde(rename = "is_as_given")]
+    uses_plan_files: bool,
+    rules: &'a [Rule],
+    coverage: &'a [Coverage],
+}
+
+impl<'a> AssignmentView<'a> {
+    pub(crate) fn of(run: &'a Run) -> Option<Self> {
+        let assignment = run.start.assignment.as_ref()?;
+        Some(Self {
+            job: &assignment.job,
+            parent: assignment.parent.number(),
+            approver: assignment.approver.as_ref(),
+            uses_plan_files: run.uses_plan_files(),
+            rules: &assignment.rules,
+            coverage: run.change().map_or(&[], |change| &change.coverage),
+        })
+    }
+}
+
+/// The repository's template with the developer's words in it, while the pull request has yet to be opened.
+pub(crate) fn filled_template(run: &Run) -> Vec<Section> {
+    match (run.pull_template(), run.fix()) {
+        (Some(template), Some(fix)) if fix.change.candidate.is_some() && run.published().is_none() => {
+            pull_template::fill(template, &fix.draft.template)
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,458 @@
+//! What happens in a plan, and how that changes its state.
+
+use forgecrew_domain::action::Action;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::{CommentId, RunId};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::plan::{
+    Artifact, ChildStatus, DOCUMENTS, Edit, FOUNDATION, INFRASTRUCTURE, PlanAction, PlanDecision, PlannerMessage,
+};
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::{Person, RunStatus, UserComment};
+use forgecrew_domain::text::Text;
+use serde::{Deserialize, Serialize};
+
+use super::state::{Issues, PlannerSession};
+use super::{Approved, Child, Handoff, Issue, PlanState, PlannerQuestion};
+use crate::event::{AgentEvent, ApprovalEvent, LifecycleEvent};
+use crate::flows::FlowState;
+use crate::{Event, Run};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum PlanEvent {
+    #[serde(rename = "letter_received")]
+    MessageReceived(PlannerMessage),
+    /// The comments of the unread messages have been looked up, and these are gone.
+    #[serde(rename = "letters_sorted")]
+    MessagesChecked {
+        withdrawn: Vec<CommentId>,
+    },
+    /// The unread message at that place is one too many.
+    #[serde(rename = "letter_refused")]
+    MessageRefused {
+        place: usize,
+        #[serde(rename = "letter")]
+        message: PlannerMessage,
+    },
+    /// The planner has been told of its messages, its handoff, and the artifacts that are new to it.
+    Briefed {
+        agent: Agent,
+    },
+    Said {
+        agent: Agent,
+        text: Text,
+    },
+    Asked {
+        agent: Agent,
+        question: Text,
+    },
+    Filed {
+        agent: Agent,
+        version: u32,
+        artifact: Artifact,
+    },
+    Rested {
+        agent: Agent,
+    },
+    HandoffOffered {
+        from: Agent,
+        to: Agent,
+        note: Text,
+    },
+    HandoffAccepted {
+        agent: Agent,
+    },
+    HandoffSuperseded {
+        agent: Agent,
+    },
+    /// What the card showed has changed.
+    CardWithdrawn,
+    /// A card was denied with a reason, which this agent has to act on.
+    SentBack {
+        agent: Agent,
+        by: String,
+        reason: Text,
+    },
+    Confirmed,
+    Promoted,
+    /// `trunk` is the branch that gathers the work, in a repository on disk.
+    Approved {
+        trunk: Option<String>,
+    },
+    /// `digest` is a hash of what a person sees of the issue, and `None` if that was left as a person had edited it.
+    IssueWritten {
+        item: String,
+        number: u64,
+        digest: Option<String>,
+    },
+    IssueToggled {
+        item: String,
+        open: bool,
+    },
+    /// With no `edit`, the issue reads as the crew wrote it.
+    IssueEdited {
+        item: String,
+        edit: Option<Edit>,
+    },
+    IssueHeld {
+        item: String,
+        held: bool,
+    },
+    StoriesRead,
+    /// The item's work is done, or it is no longer wanted.
+    IssueRetired {
+        item: String,
+    },
+    ChildStarted {
+        job: String,
+        run: RunId,
+    },
+    ChildChanged(Box<ChildStatus>),
+    /// The children that have stopped are to go on, each when its turn comes.
+    Requeued {
+        by: String,
+    },
+    ChildResumed {
+        job: String,
+        by: String,
+    },
+    Integrated {
+        job: String,
+    },
+}
+
+impl PlanEvent {
+    pub(crate) fn apply_to(self, run: &mut Run) {
+        let approver = run.approvals.answerer().cloned();
+        self.apply_to_the_common_parts(run);
+        if let FlowState::Plan(plan) | FlowState::ThreatModel(plan) = &mut run.flow {
+            plan.apply(self, approver);
+        }
+    }
+
+    fn apply_to_the_common_parts(&self, run: &mut Run) {
+        match self {
+            // Agents read the code as the tasks have left it.
+            Self::MessageReceived(_) => run.is_stale |= run.plan().is_some_and(|plan| plan.approved.is_some()),
+            Self::Asked { .. } => run.thread.count_a_question(),
+            // It has said that it cannot answer, and the plan goes on.
+            Self::Said { .. } => run.spend.shortfall = None,
+            Self::CardWithdrawn => run.approvals.withdraw_the_open_card(),
+            Self::SentBack { .. } | Self::Confirmed | Self::Promoted | Self::Approved { .. } => run.action_ended(),
+            Self::MessagesChecked { .. }
+            | Self::StoriesRead
+            | Self::IssueWritten { .. }
+            | Self::ChildStarted { .. }
+            | Self::Integrated { .. } => run.step_ended(),
+            _ => {}
+        }
+    }
+}
+
+/// What the events of other families mean to a plan.
+pub(super) fn observe(plan: &mut PlanState, event: &Event) {
+    match event {
+        Event::Approval(ApprovalEvent::ActionAllowed {
+            action: Action::Plan(PlanAction::WriteIssue { .. }), ..
+        }) => plan.issues.attempts += 1,
+        Event::Agent(AgentEvent::ModelReplied { agent, .. }) => {
+            plan.with_session(*agent, |session| session.has_delivered = false)
+        }
+        Event::Agent(AgentEvent::ToolFinished { agent, output, is_error: true }) => {
+            plan.with_session(*agent, |session| {
+                session.has_delivered = false;
+                session.last_refusal = Some(output.clone());
+            })
+        }
+        Event::Lifecycle(LifecycleEvent::RetryRequested { by, .. }) => {
+            plan.messages.must_be_checked = true;
+            for session in plan.sessions.iter_mut().filter(|session| session.is_awake) {
+                session.conversation.retried(by);
+            }
+            // Children that still run have been told to stop.
+            plan.requeue(by, |status| status != RunStatus::Done);
+        }
+        _ => {}
+    }
+}
+
+impl PlanState {
+    /// `approver` has answered the card of the action at hand.
+    pub(super) fn apply(&mut self, event: PlanEvent, approver: Option<Person>) {
+        match event {
+            PlanEvent::MessageReceived(message) => {
+                self.messages.unread.push(message);
+                self.messages.must_be_checked = true;
+            }
+            PlanEvent::MessagesChecked { withdrawn } => {
+                self.messages
+                    .unread
+                    .retain(|message| message.comment.as_ref().is_none_or(|id| !withdrawn.contains(id)));
+                self.messages.must_be_checked = false;
+            }
+            PlanEvent::MessageRefused { place, .. } => drop(self.messages.unread.remove(place)),
+            PlanEvent::Briefed { agent } => self.on_briefed(agent),
+            PlanEvent::Said { agent, text } => {
+                self.comments_posted += 1;
+                self.deliver_in_public(agent, |session| session.last_said = Some(text));
+            }
+            PlanEvent::Asked { agent, question } => {
+                self.ask(agent, question);
+                self.deliver_in_public(agent, |_| ());
+            }
+            PlanEvent::Filed { agent, version, artifact } => self.on_filed(agent, version, artifact),
+            PlanEvent::Rested { agent } => self.with_session(agent, |session| session.is_awake = false),
+            PlanEvent::HandoffOffered { from, to, note } => self.on_handoff(Handoff { from, to, note }),
+            PlanEvent::HandoffAccepted { agent } | PlanEvent::HandoffSuperseded { agent } => {
+                self.handoffs.retain(|offer| offer.to != agent)
+            }
+            PlanEvent::CardWithdrawn => {}
+            PlanEvent::SentBack { agent, by, reason } => {
+                self.sent_back = Some(agent);
+                self.messages.unread.push(PlannerMessage {
+                    agent,
+                    user_comment: UserComment::new(by, reason),
+                    comment: None,
+                });
+            }
+            PlanEvent::Confirmed => {
+                self.milestones.brief_confirmed_at = self.artifacts.tick();
+                self.human_acts += 1;
+            }
+            PlanEvent::Promoted => {
+                self.promote();
+                self.human_acts += u32::from(approver.is_some());
+            }
+            PlanEvent::Approved { trunk } => self.on_approved(trunk, approver),
+            PlanEvent::IssueWritten { item, number, digest } => self.issues.on_written(item, number, digest),
+            PlanEvent::IssueToggled { item, open } => self.issues.update(&item, |issue| issue.is_open = open),
+            PlanEvent::IssueHeld { item, held } => self.issues.update(&item, |issue| issue.is_held = held),
+            PlanEvent::IssueEdited { item, edit } => self.issues.update(&item, |issue| issue.edit = edit),
+            PlanEvent::StoriesRead => self.issues.must_be_read = false,
+            PlanEvent::IssueRetired { item } => self.issues.update(&item, |issue| {
+                issue.is_open = false;
+                issue.is_retired = true;
+            }),
+            PlanEvent::ChildStarted { job, run } => self.on_child_started(job, run),
+            PlanEvent::ChildChanged(news) => self.on_news(*news),
+            PlanEvent::Requeued { by } => {
+                self.requeue(&by, |status| matches!(status, RunStatus::Blocked | RunStatus::Failed))
+            }
+            PlanEvent::ChildResumed { job, .. } => self.with_child(&job, |child| {
+                child.requeued_by = None;
+                child.news.status = RunStatus::Running;
+                child.news.reason = None;
+            }),
+            PlanEvent::Integrated { job } => self.with_child(&job, |child| child.is_merged = true),
+        }
+    }
+
+    /// The messages that a planner reads together answer its open questions together.
+    fn on_briefed(&mut self, agent: Agent) {
+        let read: Vec<_> =
+            self.messages.unread.extract_if(.., |message| message.agent == agent).map(|it| it.user_comment).collect();
+        self.messages.read.extend(read.iter().cloned());
+        let from_the_team: Vec<_> = read.iter().filter(|comment| comment.included_by.is_none()).collect();
+        let was_expected = self.has_asked(agent) || self.sent_back == Some(agent);
+        if let Some(first) = from_the_team.first() {
+            let answer: Text =
+                from_the_team.iter().map(|comment| comment.text.as_str()).collect::<Vec<_>>().join("\n\n").into();
+            for question in self.open_questions.extract_if(.., |question| question.agent == agent) {
+                self.decisions.push(PlanDecision {
+                    agent,
+                    question: question.text,
+                    answer: answer.clone(),
+                    by: first.from.clone(),
+                });
+            }
+            self.human_acts += 1;
+        }
+
+        let Some(place) = self.sessions.iter().position(|session| session.conversation.agent == agent) else { return };
+        let mut session = self.sessions.remove(place);
+        // Only a person renews an agent's turns, so agents cannot keep each other going.
+        if session.human_acts != self.human_acts {
+            session.human_acts = self.human_acts;
+            session.conversation.begin_anew();
+        }
+        if !session.is_awake {
+            session.is_awake = true;
+            session.handed_to = None;
+            session.last_said = None;
+            session.conversation.idle_turns = 0;
+        }
+        session.has_delivered = false;
+        session.owes_reply |= !from_the_team.is_empty() && !was_expected;
+        session.briefed_at = self.artifacts.now();
+        session.decisions_known = self.decisions.len();
+        self.sessions.push(session);
+    }
+
+    fn on_filed(&mut self, agent: Agent, version: u32, artifact: Artifact) {
+        let is_new = version != self.artifacts.version(artifact.kind());
+        self.artifacts.file(artifact, version);
+        self.sent_back.take_if(|planner| *planner == agent);
+        self.with_session(agent, |session| {
+            session.has_delivered = true;
+            session.last_refusal = None;
+            // People see a new version, which answers whatever they said.
+            session.owes_reply &= !is_new;
+        });
+    }
+
+    fn on_handoff(&mut self, handoff: Handoff) {
+        let Handoff { from, to, .. } = handoff;
+        // An agent at rest has not made this offer itself.
+        if self.session(from).is_some_and(|session| session.is_awake) && to != Agent::Appsec {
+            self.deliver_in_public(from, |session| session.handed_to = Some(to));
+        }
+        self.issues.must_be_read |= to == Agent::DevLead && !self.issues.by_item.is_empty();
+        self.handoffs.push(handoff);
+    }
+
+    fn promote(&mut self) {
+        let ready: Vec<_> = self.complete_stories().cloned().collect();
+        self.issues
+            .unwritten
+            .extend(ready.iter().filter(|story| !self.ready.contains(story)).map(|story| story.id.clone()));
+        let now = self.artifacts.tick();
+        self.milestones.stories_promoted_at = now;
+        if ready.iter().flat_map(|story| &story.tasks).ne(self.ready.iter().flat_map(|story| &story.tasks)) {
+            self.milestones.tasks_corrected_at = now;
+        }
+        self.ready = ready;
+    }
+
+    fn on_approved(&mut self, trunk: Option<String>, by: Option<Person>) {
+        let (Some(execution), Some(design)) =
+            (self.artifacts.execution().cloned(), self.artifacts.architecture().cloned())
+        else {
+            return;
+        };
+        let election = self.election().cloned();
+        // It stays among the children, under another name, for what it has cost.
+        for child in self.children.iter_mut().filter(|child| child.is_a_failed_foundation()) {
+            child.job = format!("{FOUNDATION}-{}", child.news.run);
+        }
+        let has_no_issue = |job: &str| self.issues.of(job).is_none_or(|issue| issue.is_retired);
+        let mut jobs = Vec::new();
+        if has_no_issue(FOUNDATION) {
+            jobs.push(FOUNDATION.to_owned());
+        }
+        jobs.extend(
+            execution.tasks.iter().filter(|task| self.task(&task.id) != Some(task)).map(|task| task.id.clone()),
+        );
+        if election.as_ref().is_some_and(|election| election.pull_request.is_some()) && has_no_issue(INFRASTRUCTURE) {
+            jobs.push(INFRASTRUCTURE.to_owned());
+        }
+        jobs.retain(|job| self.child(job).is_none());
+        self.issues.unwritten.extend(jobs);
+        self.human_acts += 1;
+        self.approved = Some(Approved { execution, design, election, by, trunk, at: self.artifacts.tick() });
+    }
+
+    fn on_child_started(&mut self, job: String, run: RunId) {
+        if job == FOUNDATION || job == DOCUMENTS {
+            self.milestones.documents_written_at = self.artifacts.now();
+            self.milestones.decisions_documented = self.all_decisions().count();
+        }
+        self.children.push(Child { job, news: just_started(run), is_merged: false, requeued_by: None });
+    }
+
+    fn on_news(&mut self, news: ChildStatus) {
+        if let Some(before) =
+            self.last_threat_model().map(|child| child.news.clone()).filter(|before| before.run == news.run)
+        {
+            for question in news.questions.iter().skip(before.questions.len()) {
+                self.ask(Agent::Appsec, question.clone());
+            }
+            if let Some(threats) = &news.threats
+                && news.threats != before.threats
+            {
+                let threats = Artifact::Threats(threats.clone());
+                let version = self.artifacts.version_of(&threats);
+                self.artifacts.file(threats, version);
+            }
+        }
+        let Some(child) = self.children.iter_mut().find(|child| child.news.run == news.run) else { return };
+        let is_done = news.status == RunStatus::Done;
+        child.is_merged |= news.openness == Openness::Merged || (is_done && news.pull.is_none());
+        if is_done {
+            child.requeued_by = None;
+        }
+        child.news = news;
+    }
+
+    fn requeue(&mut self, by: &str, is_meant: impl Fn(RunStatus) -> bool) {
+        for child in self.children.iter_mut().filter(|child| is_meant(child.news.status)) {
+            child.requeued_by = Some(by.into());
+        }
+    }
+
+    fn ask(&mut self, agent: Agent, text: Text) {
+        self.comments_posted += 1;
+        self.open_questions.push(PlannerQuestion { agent, text, number: self.comments_posted });
+    }
+
+    /// For something that people get to see, which answers whatever they said.
+    fn deliver_in_public(&mut self, agent: Agent, update: impl FnOnce(&mut PlannerSession)) {
+        self.with_session(agent, |session| {
+            session.has_delivered = true;
+            session.owes_reply = false;
+            update(session);
+        });
+    }
+
+    fn with_session(&mut self, agent: Agent, update: impl FnOnce(&mut PlannerSession)) {
+        if let Some(session) = self.session_mut(agent) {
+            update(session);
+        }
+    }
+
+    fn with_child(&mut self, job: &str, update: impl FnOnce(&mut Child)) {
+        if let Some(child) = self.children.iter_mut().find(|child| child.job == job) {
+            update(child);
+        }
+    }
+}
+
+impl Issues {
+    fn on_written(&mut self, item: String, number: u64, digest: Option<String>) {
+        self.unwritten.retain(|unwritten| *unwritten != item);
+        self.attempts = 0;
+        let new = Issue { number, digest: String::new(), is_open: true, is_retired: false, is_held: false, edit: None };
+        let issue = self.by_item.entry(item).or_insert(new);
+        issue.is_open |= issue.is_retired;
+        issue.is_retired = false;
+        if let Some(digest) = digest {
+            issue.digest = digest;
+            issue.edit = None;
+        }
+    }
+
+    fn update(&mut self, item: &str, update: impl FnOnce(&mut Issue)) {
+        if let Some(issue) = self.by_item.get_mut(item) {
+            update(issue);
+        }
+    }
+}
+
+fn just_started(run: RunId) -> ChildStatus {
+    ChildStatus {
+        run,
+        status: RunStatus::Running,
+        cost: Micros(0),
+        pull: None,
+        branch: None,
+        commit: None,
+        openness: Openness::Open,
+        card: None,
+        questions: Vec::new(),
+        reason: None,
+        coverage: Vec::new(),
+        decisions: Vec::new(),
+        threats: None,
+        is_paused: false,
+    }
+}

@@ -1,0 +1,318 @@
+//! A plan as people and its developers see it: the facts for its overview, cards, issues and documents. The fields have the names
+//! that the templates read.
+
+use std::collections::BTreeMap;
+
+use forgecrew_domain::action::Action;
+use forgecrew_domain::environment::Resources;
+use forgecrew_domain::knowledge::NodeKind;
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::outgoing::MarkupDialect;
+use forgecrew_domain::plan::{
+    Architecture, ArtifactKind, Brief, ChildStatus, Election, Epic, Execution, PlanAction, PlanDecision, PlannedTask,
+    Prototype, Rfc, Rule, Story, Threats, USUAL_PARALLELISM, diagrams,
+};
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::text::Text;
+use serde::Serialize;
+
+use super::near_duplicates::{self, NearDuplicate};
+use super::schedule::{Job, JobState};
+use super::state::PlanStage;
+use super::{PlanState, PlannerQuestion, documents, messages};
+use crate::run::view::RunView;
+use crate::{Render, Run};
+
+#[derive(Serialize)]
+pub struct PlanView<'a> {
+    #[serde(flatten)]
+    run: RunView<'a>,
+    name: &'a Text,
+    number: u64,
+    is_gitlab: bool,
+    /// The repository has no commit yet.
+    is_empty: bool,
+    folder: String,
+    /// The one story that the text is about, if it is about one.
+    story: Option<&'a Story>,
+    #[serde(flatten)]
+    conversation: ConversationView<'a>,
+    #[serde(flatten)]
+    artifacts: ArtifactsView<'a>,
+    #[serde(flatten)]
+    stories: StoriesView<'a>,
+    #[serde(flatten)]
+    work: WorkView<'a>,
+}
+
+#[derive(Serialize)]
+struct ConversationView<'a> {
+    stage: PlanStage,
+    /// The planner that a plain comment goes to.
+    active: Agent,
+    at_work: Option<Agent>,
+    questions: &'a [PlannerQuestion],
+    decisions: Vec<&'a PlanDecision>,
+    #[serde(rename = "twins")]
+    near_duplicates: Vec<NearDuplicate>,
+}
+
+#[derive(Serialize)]
+struct ArtifactsView<'a> {
+    versions: BTreeMap<ArtifactKind, u32>,
+    brief: Option<&'a Brief>,
+    design: Option<&'a Architecture>,
+    context_diagram: Option<String>,
+    container_diagram: Option<String>,
+    resources: Option<Resources>,
+    election: Option<&'a Election>,
+    execution: Option<&'a Execution>,
+    threats: Option<&'a Threats>,
+    #[serde(rename = "study")]
+    threat_model_run: Option<&'a ChildStatus>,
+    prototype: Option<&'a Prototype>,
+    rfcs: &'a [Rfc],
+}
+
+#[derive(Serialize)]
+struct StoriesView<'a> {
+    epics: &'a [Epic],
+    ready: &'a [Story],
+    to_promote: Vec<&'a Story>,
+    to_archive: Vec<&'a Story>,
+    drafts: Vec<DraftStory<'a>>,
+    /// The number of each story's and job's issue.
+    issues: BTreeMap<&'a str, u64>,
+    closed: Vec<&'a String>,
+}
+
+#[derive(Serialize)]
+struct WorkView<'a> {
+    /// For each job.
+    budget: Micros,
+    most_spend: Micros,
+    usual_parallelism: u32,
+    trunk: Option<&'a String>,
+    started: Vec<&'a str>,
+    jobs: Vec<JobView<'a>>,
+    rules: Vec<RuleTrace<'a>>,
+    on_planning: Micros,
+    total: Micros,
+}
+
+/// A story that is not complete.
+#[derive(Serialize)]
+pub struct DraftStory<'a> {
+    id: &'a str,
+    title: &'a Text,
+    lacks: Vec<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct JobView<'a> {
+    id: &'a str,
+    title: Text,
+    issue: Option<u64>,
+    task: Option<&'a PlannedTask>,
+    state: JobState,
+    news: Option<&'a ChildStatus>,
+}
+
+/// From a rule to its stories, their tasks, and the tests and pull requests of those.
+#[derive(Serialize)]
+struct RuleTrace<'a> {
+    id: &'a str,
+    text: &'a Text,
+    stories: Vec<&'a String>,
+    tasks: Vec<&'a str>,
+    tests: Vec<TestOfARule<'a>>,
+    state: RuleState,
+}
+
+#[derive(Serialize)]
+struct TestOfARule<'a> {
+    path: Option<&'a String>,
+    test: &'a str,
+    pull: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum RuleState {
+    Tested,
+    NoStory,
+    Pending,
+    NoTest,
+    NoTask,
+}
+
+impl<'a> PlanView<'a> {
+    pub fn of(run: &'a Run, plan: &'a PlanState) -> Self {
+        let name = plan.artifacts.brief().map_or(&run.start.task.title, |brief| &brief.title);
+        Self {
+            run: RunView::of(run),
+            name,
+            number: run.start.thread.number(),
+            is_gitlab: run.start.markup == MarkupDialect::Gitlab,
+            is_empty: run.prepared.as_ref().is_some_and(|prepared| prepared.base.reference.is_empty()),
+            folder: documents::folder(run),
+            story: None,
+            conversation: ConversationView::of(run, plan),
+            artifacts: ArtifactsView::of(plan, name),
+            stories: StoriesView::of(plan),
+            work: WorkView::of(run, plan),
+        }
+    }
+
+    pub(super) fn about(self, story: Option<&'a Story>) -> Self {
+        Self { story, ..self }
+    }
+}
+
+impl<'a> ConversationView<'a> {
+    fn of(run: &Run, plan: &'a PlanState) -> Self {
+        Self {
+            stage: plan.stage(),
+            active: plan.addressee(),
+            at_work: plan.awake().map(|session| session.conversation.agent),
+            questions: &plan.open_questions,
+            decisions: plan.all_decisions().collect(),
+            near_duplicates: near_duplicates_on_the_card(run, plan),
+        }
+    }
+}
+
+fn near_duplicates_on_the_card(run: &Run, plan: &PlanState) -> Vec<NearDuplicate> {
+    let (Some(card), Some(prepared)) = (&run.approvals.card, &run.prepared) else { return Vec::new() };
+    if plan.approved.is_some() && run.approvals.open_card().is_none() {
+        return Vec::new();
+    }
+    let kind = match card.action {
+        Action::Plan(PlanAction::Confirm { .. }) => NodeKind::Rule,
+        Action::Plan(PlanAction::Promote { .. }) => NodeKind::Story,
+        _ => return Vec::new(),
+    };
+    near_duplicates::of(kind, &plan.artifacts, &prepared.memory.known)
+}
+
+impl<'a> ArtifactsView<'a> {
+    fn of(plan: &'a PlanState, name: &str) -> Self {
+        let artifacts = &plan.artifacts;
+        let design = artifacts.architecture();
+        Self {
+            versions: artifacts.all().map(|entry| (entry.artifact.kind(), entry.version)).collect(),
+            brief: artifacts.brief(),
+            design,
+            context_diagram: design.map(|design| diagrams::context(name, design)),
+            container_diagram: design.map(|design| diagrams::containers(name, design)),
+            resources: design.map(Architecture::resources),
+            election: plan.election(),
+            execution: artifacts.execution(),
+            threats: artifacts.threats(),
+            threat_model_run: plan.last_threat_model().map(|child| &child.news),
+            prototype: artifacts.prototype(),
+            rfcs: artifacts.rfcs().map_or(&[], |all| &all.rfcs),
+        }
+    }
+}
+
+impl<'a> StoriesView<'a> {
+    fn of(plan: &'a PlanState) -> Self {
+        let is_complete = |id: &str| plan.complete_stories().any(|story| story.id == id);
+        Self {
+            epics: plan.artifacts.backlog().map_or(&[], |backlog| &backlog.epics),
+            ready: &plan.ready,
+            to_promote: plan.complete_stories().filter(|story| !plan.ready.contains(story)).collect(),
+            to_archive: plan.ready.iter().filter(|story| !is_complete(&story.id)).collect(),
+            drafts: DraftStory::all_of(plan),
+            issues: plan.issues.by_item.iter().map(|(item, issue)| (item.as_str(), issue.number)).collect(),
+            closed: plan.issues.by_item.keys().filter(|item| plan.issues.is_closed(item)).collect(),
+        }
+    }
+}
+
+impl<'a> DraftStory<'a> {
+    pub(crate) fn all_of(plan: &'a PlanState) -> Vec<Self> {
+        let live = plan.artifacts.backlog().into_iter().flat_map(|backlog| backlog.live());
+        live.map(|story| Self { id: &story.id, title: &story.title, lacks: story.lacks() })
+            .filter(|it| !it.lacks.is_empty())
+            .collect()
+    }
+}
+
+impl<'a> WorkView<'a> {
+    fn of(run: &Run, plan: &'a PlanState) -> Self {
+        let execution = plan.artifacts.execution();
+        let budget = execution.and_then(Execution::budget).unwrap_or_default();
+        let has_infrastructure = plan.election().is_some_and(|election| election.pull_request.is_some());
+        // The foundation is a job too.
+        let job_count = 1 + execution.map_or(0, |execution| execution.tasks.len()) + usize::from(has_infrastructure);
+        let scheduled = plan.jobs();
+        let threat_models = plan.children.iter().filter(|child| child.models_threats());
+        Self {
+            budget,
+            most_spend: Micros(budget.0 * job_count as u64),
+            usual_parallelism: USUAL_PARALLELISM,
+            trunk: plan.approved.as_ref().and_then(|approved| approved.trunk.as_ref()),
+            started: plan.started_jobs(),
+            jobs: jobs(run, plan),
+            rules: plan
+                .artifacts
+                .brief()
+                .iter()
+                .flat_map(|brief| &brief.rules)
+                .map(|rule| trace(plan, &scheduled, rule))
+                .collect(),
+            on_planning: threat_models.fold(run.spend.spent, |sum, child| sum + child.news.cost),
+            total: run.spend.spent + plan.spent_by_children(),
+        }
+    }
+}
+
+pub(crate) fn jobs<'a>(run: &Run, plan: &'a PlanState) -> Vec<JobView<'a>> {
+    let view_of = |Job { id, task, child, state }: Job<'a>| {
+        let issue = plan.issues.of(id);
+        let edited_title = issue.and_then(|issue| issue.edit.as_ref()).map(|edit| edit.title.clone());
+        let title = edited_title.unwrap_or_else(|| title(run, plan, id));
+        JobView { id, title, issue: issue.map(|issue| issue.number), task, state, news: child.map(|child| &child.news) }
+    };
+    plan.jobs().into_iter().map(view_of).collect()
+}
+
+/// The title of a story or a job.
+pub fn title(run: &Run, plan: &PlanState, item: &str) -> Text {
+    if let Some(own) = plan.ready_story(item).map(|story| &story.title).or(plan.task(item).map(|task| &task.title)) {
+        return own.clone();
+    }
+    let scaffolds = plan.approved.as_ref().is_some_and(|approved| approved.execution.scaffold.is_some());
+    messages::JobTitle { job: item, scaffolds }.render_in(run.locale())
+}
+
+fn trace<'a>(plan: &'a PlanState, jobs: &[Job<'a>], rule: &'a Rule) -> RuleTrace<'a> {
+    let stories: Vec<_> =
+        plan.ready.iter().filter(|story| story.rules.contains(&rule.id)).map(|story| &story.id).collect();
+    let tasks: Vec<_> = jobs.iter().filter(|job| job.task.is_some_and(|task| stories.contains(&&task.story))).collect();
+    let is_published = |job: &Job| matches!(job.state, JobState::InReview | JobState::Merged);
+    let mut tests = Vec::new();
+    for child in tasks.iter().filter(|job| is_published(job)).filter_map(|job| job.child) {
+        for coverage in child.news.coverage.iter().filter(|coverage| coverage.rule == rule.id) {
+            tests.extend(coverage.test.as_ref().map(|test| TestOfARule {
+                path: coverage.path.as_ref(),
+                test,
+                pull: child.news.pull,
+            }));
+        }
+    }
+    let state = if !tests.is_empty() {
+        RuleState::Tested
+    } else if !plan.ready.is_empty() && stories.iter().all(|story| plan.issues.is_closed(story)) {
+        RuleState::NoStory
+    } else if plan.approved.is_none() || tasks.iter().any(|job| !is_published(job) && !job.state.is_settled()) {
+        RuleState::Pending
+    } else if tasks.iter().any(|job| is_published(job)) {
+        RuleState::NoTest
+    } else {
+        RuleState::NoTask
+    };
+    RuleTrace { id: &rule.id, text: &rule.text, stories, tasks: tasks.iter().map(|job| job.id).collect(), tests, state }
+}

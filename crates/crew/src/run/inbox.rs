@@ -1,0 +1,95 @@
+//! What a run makes of each thing in its inbox.
+
+use forgecrew_domain::event::AnswerRefusal;
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::ids::ActionId;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Answer, Choice, Input, RunStatus};
+
+use super::{ApprovalEvent, LifecycleEvent, Run, SandboxEvent, ThreadEvent, messages};
+use crate::event::{ChangeEvent, Event, FixEvent};
+use crate::flows::plan;
+
+/// `None` if the input changes nothing.
+pub fn admit(run: &Run, input: Input) -> Option<Event> {
+    if let Some(event) = plan::inbox::admit(run, &input) {
+        return Some(event.into());
+    }
+    match input {
+        Input::Comment(comment) => Some(ThreadEvent::CommentReceived(comment).into()),
+        Input::ExcludedComment(comment) => Some(ThreadEvent::CommentExcluded(comment).into()),
+        Input::Answer(answer) => Some(match judge(run, &answer) {
+            Ok(id) => ApprovalEvent::ActionAnswered { id, answer }.into(),
+            Err(why) => ApprovalEvent::AnswerRefused { answer, why }.into(),
+        }),
+        Input::Stop { by } => stop(run, &by),
+        Input::Supersede { commit } if !run.has_ended() => Some(LifecycleEvent::Superseded { commit }.into()),
+        // It came while the run was trying, so that try may have been too early.
+        Input::Wake | Input::ReleaseSandboxes
+            if run.sandbox.stall.as_ref().is_some_and(|it| it.paused_for.is_none()) =>
+        {
+            Some(SandboxEvent::Woken.into())
+        }
+        Input::Choose { by, overrides } if overrides.over(&run.overrides) != run.overrides => {
+            Some(LifecycleEvent::Chosen { by, overrides }.into())
+        }
+        Input::Erased { from, to } if run.checkpoint() == Some(&from) => {
+            Some(ChangeEvent::CheckpointErased { tree: to }.into())
+        }
+        Input::FollowUp(reason) => Some(FixEvent::FollowUpRequested(reason).into()),
+        Input::Thread(state) if run.thread.state_of(state.thread) != state => {
+            Some(ThreadEvent::ThreadChanged(state).into())
+        }
+        Input::Salvage { by } if run.can_be_salvaged() => Some(FixEvent::SalvageRequested { by }.into()),
+        Input::Retry { by, overrides } if matches!(run.status(), RunStatus::Blocked | RunStatus::Failed) => {
+            Some(LifecycleEvent::RetryRequested { by, overrides }.into())
+        }
+        Input::Supersede { .. }
+        | Input::Wake
+        | Input::ReleaseSandboxes
+        | Input::Choose { .. }
+        | Input::Erased { .. }
+        | Input::Thread(_)
+        | Input::Salvage { .. }
+        | Input::Retry { .. }
+        | Input::PollPullRequest { .. }
+        | Input::PlannerMessage { .. }
+        | Input::Backlog { .. }
+        | Input::BacklogHeld { .. }
+        | Input::Child(_) => None,
+    }
+}
+
+fn stop(run: &Run, by: &str) -> Option<Event> {
+    if run.has_ended() {
+        // A follow-up that came a moment before would reopen it.
+        if run.fix()?.rounds.has_new_reasons {
+            return Some(FixEvent::FollowUpsLapsed.into());
+        }
+        return None;
+    }
+    if run.fix().is_some_and(|fix| fix.draft.is_delivered && fix.rounds.reasons.is_empty()) {
+        return None;
+    }
+    Some(run.blocked(Origin::Policy, messages::Stopped { by }))
+}
+
+/// The action that an answer settles, or why it settles none.
+pub fn judge(run: &Run, answer: &Answer) -> Result<ActionId, AnswerRefusal> {
+    let card = run.approvals.open_card().ok_or(AnswerRefusal::NothingWaits)?;
+    let approves = matches!(answer.choice, Choice::Approve { .. });
+    let needed_role = if approves { card.ask.approver } else { Role::Developer };
+    if answer.by.role < needed_role {
+        Err(AnswerRefusal::RoleTooLow)
+    } else if answer.id.is_some_and(|id| id != card.id) {
+        Err(AnswerRefusal::OtherAction)
+    } else if answer.seen != Some(card.id) {
+        Err(AnswerRefusal::BeforeTheCard)
+    } else if approves && card.ask.ceiling && answer.id.is_none() {
+        Err(AnswerRefusal::CeilingNeedsId)
+    } else if answer.choice == (Choice::Approve { always: true }) && card.ask.always.is_empty() {
+        Err(AnswerRefusal::CannotBeSaved)
+    } else {
+        Ok(card.id)
+    }
+}

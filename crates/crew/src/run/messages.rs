@@ -1,0 +1,48 @@
+//! What any kind of run may say to people.
+
+use forgecrew_domain::action::{Action, CommandOutcome};
+use forgecrew_domain::breaker::Breaker;
+use forgecrew_domain::budget::BudgetUsage;
+use forgecrew_domain::event::AnswerRefusal;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::ActionId;
+use forgecrew_domain::run::Answer;
+
+use super::view::RunView;
+use super::{Card, Denial, Outage, Stall};
+
+crate::messages! {
+    pub struct Stopped<'a> = "reasons#stopped" { by: &'a str }
+    pub struct WorkersDied = "reasons#died" { deaths: u32 }
+    pub struct OutageLasted<'a> = "reasons#outage" (&'a Outage);
+    pub struct StallLasted<'a> = "reasons#stalled" { stall: &'a Stall, minutes: i64 }
+    pub struct StallCause<'a> = "reasons#obstacle" { stall: &'a Stall }
+    pub struct ThreadIsOver<'a> = "reasons#closed" { state: Openness, what: &'a str }
+    pub struct Superseded = "reasons#superseded";
+    pub struct AskedAgain = "reasons#asked_again";
+    pub struct Bug = "reasons#bug";
+    pub struct SetupFailed<'a> = "reasons#setup" { outcome: &'a CommandOutcome }
+    pub struct ScaffoldNeedsSetup = "reasons#scaffold";
+    pub struct ActionDenied<'a> = "reasons#denied" { action: &'a Action, denial: &'a Denial }
+
+    pub struct StatusComment<'a> = "comments/status" (RunView<'a>);
+    pub struct CardComment<'a> = "comments/card" (RunView<'a>);
+    pub struct EndingComment<'a> = "comments/ending" (RunView<'a>);
+    pub struct QuestionComment<'a> = "comments/question" (RunView<'a> = crate::testing::samples::view_of_a_question());
+    pub struct Reminder<'a> = "comments/follow#recall" (RunView<'a> = crate::testing::samples::view_of_a_question());
+    /// Takes the place of a card whose diff held a secret.
+    pub struct CardErased = "comments/follow#erased";
+    pub struct AutomaticWorkPaused<'a> = "comments/follow#paused" (&'a Breaker);
+    pub struct BudgetWarning<'a> = "comments/spend#warning" {
+        #[serde(rename = "it")]
+        usage: &'a BudgetUsage,
+        percent: u8,
+    }
+    pub struct AnswerRefused<'a> = "comments/replies#refused" {
+        why: AnswerRefusal,
+        answer: Option<&'a Answer>,
+        card: Option<&'a Card>,
+        /// The cards that wait, where the answer fits several.
+        ids: &'a [ActionId],
+    }
+}

@@ -1,0 +1,212 @@
+//! The samples of the types that messages hold. Most are taken from runs that a `Scene` has played.
+
+use std::sync::LazyLock;
+
+use forgecrew_domain::action::{Action, CommandOutcome, Exit};
+use forgecrew_domain::branches::{MergeMethod, Route};
+use forgecrew_domain::breaker::Breaker;
+use forgecrew_domain::budget::{BudgetUsage, Scope, Shortfall};
+use forgecrew_domain::chat::Stop;
+use forgecrew_domain::check::{CheckName, CheckState, Level};
+use forgecrew_domain::checkout::{Unavailable, UnavailableKind};
+use forgecrew_domain::chore::{Chore, Merge};
+use forgecrew_domain::environment::{Resources, StallReason};
+use forgecrew_domain::event::{AnswerRefusal, Rejection};
+use forgecrew_domain::follow::{FollowUpReason, Openness, Round};
+use forgecrew_domain::gate::proof::Proof;
+use forgecrew_domain::gate::trial::TrialObstacle;
+use forgecrew_domain::gate::{Evidence, Finding, Gate, GateKind, ScanFault};
+use forgecrew_domain::ids::{ActionId, CommitId, RunId, TreeId};
+use forgecrew_domain::knowledge::NodeKind;
+use forgecrew_domain::language::Language;
+use forgecrew_domain::learning::{KnownItem, Observation, Proposal, RecalledPassage, RepoHistory, RunDigest, Signal};
+use forgecrew_domain::money::Micros;
+use forgecrew_domain::plan::{Artifact, ArtifactKind, Edit, PlanDecision, PlannedTask, PlannerMessage, Prototype};
+use forgecrew_domain::projects::Formatted;
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::{Answer, Input, Instructions, RunKind, UserComment};
+use forgecrew_domain::settings::Settings;
+use forgecrew_domain::test_report::comparison::LostTest;
+use forgecrew_domain::test_report::{SuiteRun, TestRun};
+use forgecrew_domain::text::Text;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{Scene, head, plans, prepared, start, test_run};
+use crate::Run;
+use crate::agent::context::PromptFacts;
+use crate::event::{ChangeEvent, LearnEvent, PlanEvent};
+use crate::flows::plan::near_duplicates::NearDuplicate;
+use crate::flows::plan::view::{self as plan_view, DraftStory, JobView, PlanView};
+use crate::flows::plan::{Handoff, PendingArtifact, PlanState, PlannerQuestion};
+use crate::gating::checks::{self, CheckStatus};
+use crate::gating::view::BaselineView;
+use crate::gating::{Candidate, Panel};
+use crate::render::samples::{Sample, leaked};
+use crate::run::view::RunView;
+use crate::run::{Card, Denial, Outage, ReceivedComment, Stall};
+
+/// A fix whose pull request is open.
+pub static FIX: LazyLock<Run> = LazyLock::new(|| {
+    let mut scene = Scene::new(start(RunKind::Fix));
+    scene.prepared.memory.run_digest = Some(Sample::sample());
+    scene.prepared.memory.repo_history = Some(Sample::sample());
+    scene.play().record(ChangeEvent::BaseTestsFinished(test_run("1 !one", "1 !one")));
+    scene.work().pass_the_review().approve().is_at("done").run.clone()
+});
+
+/// A plan that has every kind of artifact, and that was stopped while it was being carried out.
+pub static PLAN: LazyLock<Run> = LazyLock::new(|| {
+    let mut scene = plans::with_an_execution_plan();
+    scene.approve().mail(Input::Stop { by: "dev".into() });
+    let mut design = plans::architecture();
+    design["images"] = json!([{ "image": "debian:12", "why": "It has a shell." }]);
+    for artifact in [
+        Artifact::Architecture(from_json(design)),
+        Artifact::Election(from_json(json!({ "image": "debian:12", "why": "It has a shell." }))),
+        Artifact::Threats(from_json(json!({ "models": [{ "story": "S1", "threats": [{ "severity": "low" }] }] }))),
+        Artifact::Rfcs(from_json(json!({ "rfcs": [{ "options": [{}] }] }))),
+        Artifact::Prototype(Sample::sample()),
+        Artifact::Backlog(from_json(json!({ "stories": [plans::backlog()["stories"][0], { "id": "S2" }] }))),
+    ] {
+        scene.run.apply(PlanEvent::Filed { agent: Agent::Architect, version: 2, artifact });
+    }
+    scene.run
+});
+
+pub fn from_json<T: DeserializeOwned>(json: Value) -> T {
+    serde_json::from_value(json).expect("the sample fits its type")
+}
+
+fn candidate() -> &'static Candidate {
+    FIX.candidate().expect("it was published")
+}
+
+fn card() -> Card {
+    FIX.approvals.card.clone().expect("it was approved")
+}
+
+fn plan() -> &'static PlanState {
+    PLAN.plan().expect("it is a plan")
+}
+
+pub fn view_of_a_question<'a>() -> RunView<'a> {
+    RunView::of(leaked(Scene::new(start(RunKind::Fix)).call("ask_user", json!({ "question": "Which?" })).run.clone()))
+}
+
+pub fn view_of_a_proposal<'a>() -> RunView<'a> {
+    let mut scene = Scene::new(start(RunKind::Learn));
+    RunView::of(leaked(scene.record(LearnEvent::Proposed(Sample::sample())).deny("").run.clone()))
+}
+
+fn observation(run: &str) -> Observation {
+    Observation {
+        id: format!("{run}:1"),
+        run: RunId::new(run),
+        number: None,
+        signal: Signal::Correction,
+        about: Sample::sample(),
+        text: Sample::sample(),
+        parallelism: None,
+    }
+}
+
+crate::samples! {
+    Value => json!({ "type": "object" }),
+    Text => "sample".into(),
+    Micros => Micros(20_000),
+    RunId => RunId::new("r1"),
+    ActionId => ActionId(1),
+    CommitId => CommitId::new("0123456789abcdef"),
+    Language => Language::english(),
+    Agent => Agent::Developer,
+    Settings => prepared().settings,
+    Instructions => Instructions { file: "AGENTS.md".into(), text: Sample::sample() },
+    Resources => Resources::default(),
+    Stop => Stop::Length,
+    Exit => Exit::Code(1),
+    CommandOutcome => CommandOutcome { exit: Sample::sample(), output: Sample::sample(), millis: 1 },
+    Openness => Openness::Closed,
+    Breaker => Breaker::default(),
+    Scope => Scope::Task,
+    BudgetUsage => BudgetUsage { scope: Scope::Task, limit: Sample::sample(), spent: Sample::sample() },
+    Shortfall => Shortfall { usage: Sample::sample(), needed: Sample::sample(), kept_for_the_review: Sample::sample() },
+    UserComment => UserComment::new("dev", "A hint."),
+    ReceivedComment => ReceivedComment { comment: Sample::sample(), answers: Sample::sample() },
+
+    RunView<'_> => RunView::of(&FIX),
+    PromptFacts<'_> => PromptFacts::of(Agent::Developer, &FIX, FIX.prepared.as_ref().expect("it has begun")),
+    Card => card(),
+    Action => card().action,
+    Answer => card().answer.expect("it was approved"),
+    AnswerRefusal => AnswerRefusal::RoleTooLow,
+    Denial => Denial { by: Sample::sample(), reason: Sample::sample() },
+    Outage => Outage { model: None, message: Sample::sample(), tries: 2, retry_after_seconds: None, paused_for: None, is_only_busy: false },
+    Stall => Stall { reason: StallReason::Stopped { by: "dev".into() }, is_news: true, since: 0, last_try: 0, paused_for: None, jobs: vec![] },
+    Chore => Chore::Merge(Merge {
+        pull: 2,
+        commit: Sample::sample(),
+        target: "trunk".into(),
+        is_protected: true,
+        method: Some(MergeMethod::Squash),
+        blockers: Vec::new(),
+    }),
+
+    Gate => Gate::of_command("lint", Sample::sample()),
+    GateKind => GateKind::Command,
+    Level => Level::Warning,
+    CheckState => CheckState::Passed,
+    CheckStatus<'_> => checks::status(&FIX, CheckName::Qa),
+    Route => Route::Work,
+    ScanFault => ScanFault::Crashed(Sample::sample()),
+    Finding => Finding::new("rule", Level::Warning, Some("lib.py"), Some(1), "", "It is wrong."),
+    Evidence => Evidence { findings: Sample::sample(), output: Sample::sample(), ..candidate().evidence[0].clone() },
+    Rejection => Rejection { check: CheckName::Qa, gate: Sample::sample(), summary: Sample::sample() },
+    Formatted => Formatted { tree: TreeId::new("tree"), paths: Sample::sample(), failure: Sample::sample() },
+    Unavailable => Unavailable { path: "vendor".into(), kind: UnavailableKind::Submodule, cause: Sample::sample() },
+    TestRun => test_run("0 one two", "1 !one"),
+    SuiteRun => SuiteRun {
+        missing_program: Sample::sample(),
+        bases_way: Some(from_json(json!({ "paths": ["Makefile"], "passed": false }))),
+        ..TestRun::sample().suites.remove(0)
+    },
+    LostTest => test_run("0 one two", "0 one").suites.remove(0).comparison.lost.remove(0),
+    BaselineView<'_> => BaselineView::of(&FIX).expect("its base was tested"),
+    Proof<'_> => candidate().proof().expect("it was proved"),
+    TrialObstacle => TrialObstacle::Unread,
+    Panel => candidate().panel.clone(),
+    FollowUpReason => FollowUpReason::Checks { names: Sample::sample() },
+    Round => from_json(json!({
+        "wishes": [FollowUpReason::sample()], "pull": 2, "head": head("head"), "is_theirs": false, "has_moved": true, "start": "tree",
+        "conflicts": ["lib.py"], "discussions": [], "failures": [{ "name": "lint", "summary": "It fails.", "log": "Line 1." }],
+    })),
+
+    RecalledPassage => RecalledPassage { place: "README.md:1".into(), title: Sample::sample(), text: Sample::sample() },
+    RunDigest => RunDigest { run: RunId::new("r0"), cost: Sample::sample(), is_deep: true, agents: Sample::sample(), events: Sample::sample() },
+    RepoHistory => RepoHistory { observations: vec![observation("a"), observation("b")], earlier: Vec::new() },
+    Proposal => Proposal {
+        agent: Agent::Developer,
+        instruction: "Name each test after its rule.".into(),
+        why: Sample::sample(),
+        observations: RepoHistory::sample().observations,
+        parallelism: None,
+    },
+
+    PlanView<'_> => PlanView::of(&PLAN, plan()),
+    JobView<'_> => plan_view::jobs(&PLAN, plan()).remove(0),
+    DraftStory<'_> => DraftStory::all_of(plan()).remove(0),
+    PlannedTask => plan().task("T1").expect("it was approved").clone(),
+    ArtifactKind => ArtifactKind::Brief,
+    PendingArtifact => PendingArtifact::Uncovered(Sample::sample()),
+    Edit => Edit { title: Sample::sample(), body: Sample::sample() },
+    Handoff => Handoff { from: Agent::Creative, to: Agent::ProductOwner, note: Sample::sample() },
+    PlannerQuestion => PlannerQuestion { agent: Agent::Creative, text: Sample::sample(), number: 1 },
+    PlannerMessage => PlannerMessage { agent: Agent::Creative, user_comment: Sample::sample(), comment: None },
+    PlanDecision => PlanDecision { agent: Agent::Creative, question: Sample::sample(), answer: Sample::sample(), by: "dev".into() },
+    Prototype => from_json(json!({ "screens": [{ "id": "home", "elements": [{ "kind": "button", "goes_to": "home" }] }] })),
+    NearDuplicate => NearDuplicate {
+        id: "R2".into(),
+        other: KnownItem { kind: NodeKind::Rule, name: "R1".into(), text: Sample::sample(), number: Some(1) },
+        is_ours: false,
+    },
+}

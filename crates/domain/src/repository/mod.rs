@@ -1,0 +1,9 @@
+//! A repository's branches, files and projects.
+
+pub mod branches;
+pub mod change;
+pub mod checkout;
+pub mod dependencies;
+pub mod projects;
+pub mod pull_template;
+pub mod style;

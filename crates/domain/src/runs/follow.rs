@@ -1,0 +1,189 @@
+//! What happens to a pull request after it is opened, and the rounds of work that answer it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{CommentId, CommitId, ThreadId, TreeId};
+use crate::run::{Head, UserComment};
+use crate::text::Text;
+
+/// A reason to take a pull request up again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub enum FollowUpReason {
+    /// With `/crew fix`, or with a review that asks for changes.
+    Asked {
+        by: String,
+        text: Text,
+        by_review: bool,
+    },
+    Checks {
+        names: Vec<Text>,
+    },
+    Conflict,
+    /// Someone pushed while the crew was at work.
+    Overtaken,
+    /// A draft's checks have passed.
+    Ready,
+}
+
+impl FollowUpReason {
+    pub fn asker(&self) -> Option<&str> {
+        if let Self::Asked { by, .. } = self { Some(by) } else { None }
+    }
+}
+
+/// One more commit's worth of work on a pull request, as it was found when that began.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Round {
+    #[serde(rename = "wishes")]
+    pub reasons: Vec<FollowUpReason>,
+    pub pull: u64,
+    /// Its `branch` is `None` where the bot may not push there, and so opens a pull request of its own.
+    pub head: Head,
+    /// A person opened it.
+    pub is_theirs: bool,
+    /// Someone else has pushed since the crew last worked on it.
+    pub has_moved: bool,
+    /// The target branch's commit, if that is being merged in.
+    pub merging: Option<CommitId>,
+    /// The head's files or, with `merging`, what git makes of the merge.
+    pub start: TreeId,
+    pub conflicts: Vec<String>,
+    pub discussions: Vec<Discussion>,
+    pub failures: Vec<FailedCheck>,
+}
+
+impl Round {
+    pub fn was_asked_for(&self) -> bool {
+        self.reasons.iter().any(|reason| reason.asker().is_some())
+    }
+}
+
+/// Work that has been carried onto its target as that is now, as it could not be published on its old base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CarriedWork {
+    pub cause: TargetChange,
+    /// The new base with the run's own change.
+    pub tree: TreeId,
+    pub conflicts: Vec<String>,
+    /// The old commit is on the run's branch already, so the new one needs another.
+    pub leaves_a_branch: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetChange {
+    /// The base is no longer part of the target.
+    Rewritten,
+    /// GitHub refuses a new branch whose workflows no other branch has, from a token that may not write workflows.
+    Workflows,
+}
+
+/// Where a thread of comments on a line is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anchor {
+    /// The forge's own name for that thread.
+    pub id: String,
+    pub path: String,
+    /// `None` for a whole file, or a line that has changed since.
+    pub line: Option<u64>,
+    /// The line is one that the change removes.
+    pub is_old: bool,
+}
+
+/// Comments on a line that wait for a reply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Discussion {
+    pub anchor: Anchor,
+    /// The line and those around it, numbered.
+    pub code: Text,
+    pub comments: Vec<UserComment>,
+    pub last: CommentId,
+}
+
+// The developer's answer to a round's discussion of that number, counted from 1. A doc comment would reach the model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct DiscussionReply {
+    pub thread: usize,
+    pub text: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedCheck {
+    pub name: Text,
+    pub summary: Text,
+    /// The part that shows the failure. Empty if the forge has no log.
+    pub log: Text,
+    /// Why its log could not be read.
+    pub trouble: Option<Text>,
+}
+
+/// How one of the crew's pull requests stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PullRequestStatus {
+    pub head: CommitId,
+    pub conflicts: bool,
+    pub checks: Checks,
+    pub draft: bool,
+    /// Someone who did not ask for the work, and approves the head. Looked for only if the settings want one.
+    pub approver: Option<String>,
+    /// The repository's automatic work is paused.
+    pub paused: bool,
+    /// The head holds a commit that its target has had, and has dropped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub holds_a_dropped_commit: bool,
+}
+
+/// The repository's own, taken together.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Checks {
+    /// There are none, or some have not given a verdict.
+    Open,
+    Passed,
+    /// `inherited` fail on the target branch too.
+    Failed {
+        own: Vec<Text>,
+        inherited: Vec<Text>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThreadState {
+    pub thread: ThreadId,
+    pub state: Openness,
+    /// It has the label `crew:hold`.
+    pub held: bool,
+}
+
+impl ThreadState {
+    pub fn usual(thread: ThreadId) -> Self {
+        Self { thread, state: Openness::Open, held: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Openness {
+    Open,
+    Closed,
+    Merged,
+}
+
+/// A repository's `[pulls]`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PullRules {
+    /// Failing checks and conflicts are mended with nobody asking.
+    pub mend: bool,
+    pub draft_until_checks_pass: bool,
+    pub independent_approval: bool,
+    /// Under `gitflow`, each merge into `dev` opens the promotion.
+    pub promote_on_merge: bool,
+}
+
+impl Default for PullRules {
+    fn default() -> Self {
+        Self { mend: true, draft_until_checks_pass: false, independent_approval: false, promote_on_merge: false }
+    }
+}

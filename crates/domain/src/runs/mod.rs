@@ -1,0 +1,10 @@
+//! What a run starts from, does and writes.
+
+pub mod action;
+pub mod breaker;
+pub mod check;
+pub mod chore;
+pub mod failure;
+pub mod follow;
+pub mod run;
+pub mod write;

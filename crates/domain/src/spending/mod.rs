@@ -1,0 +1,5 @@
+//! Money, and the limits on it.
+
+pub mod budget;
+pub mod ledger;
+pub mod money;

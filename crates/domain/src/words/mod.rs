@@ -1,0 +1,6 @@
+//! Text, and the bytes and languages that it comes in.
+
+pub mod ci_log;
+pub mod decoding;
+pub mod language;
+pub mod text;
