@@ -9,7 +9,7 @@ use forgecrew_domain::gate::trial::TrialObstacle;
 use forgecrew_domain::gate::{Evidence, Finding, Gate, GateKind, ScanFault};
 use forgecrew_domain::ids::{CommitId, RunId};
 use forgecrew_domain::settings::Settings;
-use forgecrew_domain::test_report::comparison::LostTest;
+use forgecrew_domain::test_report::LostTest;
 use forgecrew_domain::test_report::{SuiteRun, TestRun};
 use forgecrew_domain::text::Text;
 

@@ -35,11 +35,12 @@ pub trait Render: Serialize {
 /// `Sample`, or with the value after `=`.
 #[macro_export]
 macro_rules! messages {
-    ($( $(#[$attribute:meta])* $visibility:vis struct $name:ident $(<$lifetime:lifetime>)? $(= $template:literal)?
+    ($( $(#[$attribute:meta])* pub $(($scope:ident))? struct $name:ident $(<$lifetime:lifetime>)? $(= $template:literal)?
         $({ $($fields:tt)* })? $(($($inner:tt)*))? $(;)? )*) => {
         $(
             $crate::message_struct! {
-                [$(#[$attribute])*] [$visibility] $name [$($lifetime)?] [$($template)?] $({ $($fields)* })? $(($($inner)*))?
+                [$(#[$attribute])*] [pub $(($scope))?] $name [$($lifetime)?] [$($template)?]
+                $({ $($fields)* })? $(($($inner)*))?
             }
         )*
 

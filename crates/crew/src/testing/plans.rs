@@ -10,7 +10,7 @@ pub fn brief() -> Value {
 }
 
 pub fn backlog() -> Value {
-    let task = |id| json!({ "id": id, "title": "Divide", "detail": "One function." });
+    let task = |id| json!({ "id": id, "title": format!("Divide for {id}"), "detail": "One function." });
     let story = json!({ "id": "S1", "title": "Split", "story": "As a friend, I split.", "rules": ["R1"], "acceptance": ["It adds up."],
         "tasks": [task("T1"), task("T2")] });
     json!({ "stories": [story] })

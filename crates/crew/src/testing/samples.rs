@@ -26,7 +26,7 @@ use forgecrew_domain::projects::Formatted;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Answer, Input, Instructions, RunKind, UserComment};
 use forgecrew_domain::settings::Settings;
-use forgecrew_domain::test_report::comparison::LostTest;
+use forgecrew_domain::test_report::LostTest;
 use forgecrew_domain::test_report::{SuiteRun, TestRun};
 use forgecrew_domain::text::Text;
 use serde::de::DeserializeOwned;
@@ -112,7 +112,7 @@ fn observation(run: &str) -> Observation {
 }
 
 crate::samples! {
-    Value => json!({ "type": "object" }),
+    Value => json!({ "type": "object", "required": ["path"], "properties": { "path": { "type": "string" } } }),
     Text => "sample".into(),
     Micros => Micros(20_000),
     RunId => RunId::new("r1"),
@@ -192,7 +192,7 @@ crate::samples! {
         parallelism: None,
     },
 
-    PlanView<'_> => PlanView::of(&PLAN, plan()),
+    PlanView<'_> => PlanView::of(&PLAN, plan()).about(plan().ready.first()),
     JobView<'_> => plan_view::jobs(&PLAN, plan()).remove(0),
     DraftStory<'_> => DraftStory::all_of(plan()).remove(0),
     PlannedTask => plan().task("T1").expect("it was approved").clone(),

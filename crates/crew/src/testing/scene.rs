@@ -283,7 +283,13 @@ impl Scene {
             Action::Attest { commit } => ChangeEvent::Attested { commit, failure: None }.into(),
             Action::AdoptImage { .. } => SandboxEvent::ImageAdopted.into(),
             Action::StartJob { .. } => SandboxEvent::JobStarted.into(),
-            Action::Chore { .. } => ChoreEvent::ChoreDone.into(),
+            Action::Chore { chore } => {
+                if !chore.is_about_the_environment() && self.run.chore_progress().is_some_and(|it| it.report.is_none())
+                {
+                    self.record(ChoreEvent::Reported { text: "It is done.".into(), is_whole: true });
+                }
+                ChoreEvent::ChoreDone.into()
+            }
             Action::Plan(PlanAction::Confirm { .. }) => PlanEvent::Confirmed.into(),
             Action::Plan(PlanAction::Promote { .. }) => PlanEvent::Promoted.into(),
             Action::Plan(PlanAction::Execute { .. }) => PlanEvent::Approved { trunk: None }.into(),

@@ -89,7 +89,7 @@ impl Finding {
 }
 
 /// A scanner's or a command's result, before the gate's settings are applied to it.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Scan {
     /// Those that the change introduces.
     pub findings: Vec<Finding>,
@@ -102,7 +102,7 @@ pub struct Scan {
 }
 
 /// Why a command gave no verdict.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "fault", content = "detail", rename_all = "snake_case")]
 pub enum ScanFault {
     Missing,

@@ -10,7 +10,7 @@ mod verdict;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::comparison::{Comparison, Loss, NamedTest};
+pub use self::comparison::{Comparison, Loss, LostTest, NamedTest};
 pub use self::edits::Edits;
 pub use self::suites::{BasesWay, SuiteRun};
 pub use self::verdict::{SuiteResult, Verdict};

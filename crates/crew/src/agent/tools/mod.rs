@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use self::arguments::*;
+pub(crate) use self::arguments::*;
 use crate::Run;
 
 pub(crate) const REPORT_DONE: &str = "report_done";

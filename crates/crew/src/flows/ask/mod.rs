@@ -29,8 +29,8 @@ pub(super) static SPEC: FlowSpec = FlowSpec {
 };
 
 crate::messages! {
-    struct GuideSystem<'a> = "prompts/guide#system" (&'a PromptFacts<'a>);
-    struct GuideTask<'a> = "prompts/guide#task" (&'a PromptFacts<'a>);
+    pub(crate) struct GuideSystem<'a> = "prompts/guide#system" (&'a PromptFacts<'a>);
+    pub(crate) struct GuideTask<'a> = "prompts/guide#task" (&'a PromptFacts<'a>);
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

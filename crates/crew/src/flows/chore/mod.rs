@@ -38,8 +38,8 @@ pub(super) static SPEC: FlowSpec = FlowSpec {
 };
 
 crate::messages! {
-    struct JudgingTheResult<'a> = "comments/upkeep#judging_the_result" { chore: Option<&'a Chore> }
-    struct ResultFails<'a> = "comments/upkeep#result_fails" { commit: &'a CommitId, target: &'a str, account: Text, output: &'a str }
+    pub(crate) struct JudgingTheResult<'a> = "comments/upkeep#judging_the_result" { chore: Option<&'a Chore> }
+    pub(crate) struct ResultFails<'a> = "comments/upkeep#result_fails" { commit: &'a CommitId, target: &'a str, account: Text, output: &'a str }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -123,7 +123,7 @@ fn a_report_with_no_change_is_rejected() {
 fn failing_tests_send_the_work_back_until_the_cap() {
     let mut scene = fix();
     scene.tests_on_the_change = "1 !one";
-    scene.work().has_heard("one").work().is_at("turn of developer").work().is_at("blocked");
+    scene.work().has_heard("one").work().work().is_at("turn of developer").work().is_at("blocked");
     scene.mail(retry()).work().is_at("turn of developer");
 }
 

@@ -164,7 +164,7 @@ impl<'a> PlanView<'a> {
         }
     }
 
-    pub(super) fn about(self, story: Option<&'a Story>) -> Self {
+    pub(crate) fn about(self, story: Option<&'a Story>) -> Self {
         Self { story, ..self }
     }
 }
