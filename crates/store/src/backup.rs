@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Column, Executor, Row, query, query_scalar};
 
-use super::keyring::Master;
+use super::keyring::MasterKey;
 use super::migrate::MIGRATIONS;
 use super::{Dialect, SecretKey, Store, StoreError, Tx};
 use forgecrew_domain::event::InstallationEvent;
@@ -21,7 +21,8 @@ const VERSION: u32 = 1;
 /// PostgreSQL takes no larger row.
 const LONGEST_LINE: u64 = 1 << 30;
 
-/// Each with the first schema that has it. All others are made again from these, or do not outlast a restart.
+/// The tables that are backed up, each with the first schema that has it.
+/// All others are made again from these, or do not outlast a restart.
 pub(crate) const TABLES: [(&str, usize); 20] = [
     ("logs", 1),
     ("events", 1),
@@ -44,7 +45,8 @@ pub(crate) const TABLES: [(&str, usize); 20] = [
     ("speakers", 4),
     ("profiles", 5),
 ];
-const NUMBERED: [&str; 4] = ["packs", "runs", "inbox", "jobs"];
+/// These tables have a serial `id`, whose sequence PostgreSQL does not move when rows bring their own.
+const TABLES_WITH_SERIAL_IDS: [&str; 4] = ["packs", "runs", "inbox", "jobs"];
 
 type Result<T> = std::result::Result<T, BackupError>;
 
@@ -86,14 +88,18 @@ pub struct Header {
     version: u32,
     schema: usize,
     pub at: Timestamp,
-    /// The master keys, if the operator asked for them.
+    /// The master keys are here only if the operator asked for them.
     pub keys: Vec<String>,
 }
 
 impl Header {
-    /// `None` for what is no backup.
+    /// Returns `None` if the input is no backup.
     pub fn at_the_start_of(from: &mut impl BufRead) -> Option<Self> {
-        read_line::<Self>(from, &mut Sha256::new()).ok().filter(|it| it.format == FORMAT)
+        Self::read(from, &mut Sha256::new())
+    }
+
+    fn read(from: &mut impl BufRead, hash: &mut Sha256) -> Option<Self> {
+        read_line::<Self>(from, hash).ok().filter(|header| header.format == FORMAT)
     }
 }
 
@@ -105,7 +111,7 @@ enum Line {
         columns: Vec<String>,
     },
     Row(Vec<Option<Cell>>),
-    /// Of all lines before it.
+    /// The last line has the checksum of all lines before it.
     End {
         sha256: String,
     },
@@ -120,12 +126,13 @@ enum Cell {
 }
 
 impl Store {
-    /// Gives the number of rows. Nobody has to wait for it.
+    /// Writes a backup from a snapshot, so that no writer has to wait. Returns the number of rows.
     pub async fn back_up(&self, to: &mut impl Write, keys: Vec<String>) -> Result<u64> {
         let schema = self.begin().await?.schema().await?;
         if schema > MIGRATIONS.len() {
             return Err(StoreError::Newer(format!("The database (schema {schema})")).into());
-        } else if schema == 0 {
+        }
+        if schema == 0 {
             return Err(BackupError::Nothing);
         }
         let begin = match self.dialect {
@@ -140,17 +147,19 @@ impl Store {
         let header =
             Header { format: FORMAT.into(), version: VERSION, schema: schema as usize, at: Timestamp::now(), keys };
 
-        let (mut hash, mut count) = (Sha256::new(), 0);
+        let mut hash = Sha256::new();
+        let mut count = 0;
         write_line(to, &mut hash, &header)?;
-        for (name, _) in TABLES.iter().filter(|(_, since)| *since <= header.schema) {
+        for name in tables_of(header.schema) {
             let mut rows = query(AssertSqlSafe(format!("SELECT * FROM {name}"))).fetch(&mut *snapshot);
             let mut is_first = true;
             while let Some(row) = rows.try_next().await? {
-                if std::mem::take(&mut is_first) {
+                if is_first {
+                    is_first = false;
                     let columns = row.columns().iter().map(|column| column.name().into()).collect();
                     write_line(to, &mut hash, &Line::Table { name: name.to_string(), columns })?;
                 }
-                let cells = (0..row.len()).map(|place| cell(&row, place)).collect::<sqlx::Result<_>>()?;
+                let cells = (0..row.len()).map(|column| read_cell(&row, column)).collect::<sqlx::Result<_>>()?;
                 write_line(to, &mut hash, &Line::Row(cells))?;
                 count += 1;
             }
@@ -160,7 +169,7 @@ impl Store {
         Ok(count)
     }
 
-    /// Not on an older schema, whose server would not know the event.
+    /// Logs that a backup was made, unless the schema is older: its server might not know the event.
     pub async fn record_a_backup(&self, rows: u64) -> super::Result<()> {
         let mut tx = self.begin().await?;
         if tx.schema().await? == MIGRATIONS.len() {
@@ -173,8 +182,9 @@ impl Store {
         Ok(self.begin().await?.schema().await? > 0)
     }
 
-    /// In one transaction, which brings the backup's schema up to date too. Also gives the credentials that were left
-    /// out, as no key opens them; unless it `may_leave_out` those, that fails.
+    /// Restores a backup and brings its schema up to date, in one transaction.
+    ///
+    /// A credential that no key opens is an error, unless `may_leave_out` is set. Those left out are returned.
     pub async fn restore(
         &self,
         from: &mut impl BufRead,
@@ -182,57 +192,33 @@ impl Store {
         may_leave_out: bool,
     ) -> Result<(Header, Vec<String>)> {
         let mut hash = Sha256::new();
-        let header =
-            read_line::<Header>(from, &mut hash).ok().filter(|it| it.format == FORMAT).ok_or(BackupError::Foreign)?;
-        let (Some(migrations), true) = (MIGRATIONS.get(..header.schema), header.version <= VERSION) else {
+        let header = Header::read(from, &mut hash).ok_or(BackupError::Foreign)?;
+        if header.schema > MIGRATIONS.len() || header.version > VERSION {
             return Err(StoreError::Newer("The backup".into()).into());
-        };
+        }
         let mut tx = self.begin().await?;
         if tx.schema().await? > header.schema {
             return Err(BackupError::InUse);
         }
-        tx.migrate(migrations).await?;
-        let tables: Vec<_> =
-            TABLES.iter().filter(|(_, since)| *since <= header.schema).map(|(name, _)| *name).collect();
+        tx.migrate(&MIGRATIONS[..header.schema]).await?;
+        let tables = tables_of(header.schema);
         for name in &tables {
-            if query(AssertSqlSafe(format!("SELECT 1 FROM {name} LIMIT 1")))
-                .fetch_optional(&mut *tx.sql)
-                .await?
-                .is_some()
-            {
+            let any_row = query(AssertSqlSafe(format!("SELECT 1 FROM {name} LIMIT 1")));
+            if any_row.fetch_optional(&mut *tx.sql).await?.is_some() {
                 return Err(BackupError::InUse);
             }
         }
 
-        let mut table = None;
-        loop {
-            let so_far = hash.clone();
-            match (read_line(from, &mut hash)?, &table) {
-                (Line::Table { name, columns }, _)
-                    if tables.contains(&&*name) && columns.iter().all(|it| is_name(it)) =>
-                {
-                    table = Some((name, columns));
-                }
-                (Line::Row(cells), Some((name, columns))) if cells.len() == columns.len() => {
-                    tx.insert(name, columns, cells).await?
-                }
-                (Line::End { sha256 }, _) if sha256 == hex::encode(so_far.finalize()) => break,
-                (Line::End { .. }, _) => return Err(BackupError::Damaged("its checksum is wrong".into())),
-                _ => return Err(BackupError::Damaged("a line is out of place".into())),
-            }
+        tx.restore_rows(from, hash, &tables).await?;
+        if self.dialect == Dialect::Postgres {
+            tx.move_sequences_past_their_rows().await?;
         }
-
-        for name in NUMBERED.iter().filter(|_| self.dialect == Dialect::Postgres) {
-            let renumber =
-                format!("SELECT 1 FROM setval('{name}_id_seq', (SELECT COALESCE(MAX(id), 0) + 1 FROM {name}), false)");
-            tx.sql.execute(AssertSqlSafe(renumber)).await?;
-        }
-        // Any write may have been sent since, so each looks for its marker first.
-        let unsure = "UPDATE jobs SET attempts = attempts + 1, holder = NULL, due = {now} WHERE due IS NOT NULL";
-        tx.sql.execute(self.dialect.sql(unsure)).await?;
+        // Any write may have been sent since the backup. Counted as tried, each looks for its marker first.
+        let mark_as_tried = "UPDATE jobs SET attempts = attempts + 1, holder = NULL, due = {now} WHERE due IS NOT NULL";
+        tx.sql.execute(self.dialect.sql(mark_as_tried)).await?;
         tx.migrate(MIGRATIONS).await?;
         tx.append_for_the_installation(&[InstallationEvent::Restored { from: header.at.to_string() }]).await?;
-        let masters: Vec<_> = key.all().into_iter().chain(header.keys.iter().map(|key| Master::new(key))).collect();
+        let masters: Vec<_> = key.all().into_iter().chain(header.keys.iter().map(|key| MasterKey::new(key))).collect();
         let left_out = tx.discard_locked_credentials(&masters).await?;
         if !left_out.is_empty() && !may_leave_out {
             return Err(BackupError::Locked(left_out.join(", or ")));
@@ -244,16 +230,53 @@ impl Store {
 }
 
 impl Tx<'_> {
+    /// Reads the lines that follow the header. `hash` has taken in the header already.
+    async fn restore_rows(&mut self, from: &mut impl BufRead, mut hash: Sha256, tables: &[&str]) -> Result<()> {
+        let out_of_place = || damaged("a line is out of place");
+        let mut table = None;
+        loop {
+            let hash_so_far = hash.clone();
+            match read_line(from, &mut hash)? {
+                Line::Table { name, columns } => {
+                    // These names become part of a statement.
+                    if !tables.contains(&name.as_str()) || !columns.iter().all(|column| is_column_name(column)) {
+                        return Err(out_of_place());
+                    }
+                    table = Some((name, columns));
+                }
+                Line::Row(cells) => {
+                    let Some((name, columns)) = &table else { return Err(out_of_place()) };
+                    if cells.len() != columns.len() {
+                        return Err(out_of_place());
+                    }
+                    self.insert_row(name, columns, cells).await?;
+                }
+                Line::End { sha256 } => {
+                    if sha256 != hex::encode(hash_so_far.finalize()) {
+                        return Err(damaged("its checksum is wrong"));
+                    }
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    async fn move_sequences_past_their_rows(&mut self) -> Result<()> {
+        for name in TABLES_WITH_SERIAL_IDS {
+            let renumber =
+                format!("SELECT 1 FROM setval('{name}_id_seq', (SELECT COALESCE(MAX(id), 0) + 1 FROM {name}), false)");
+            self.sql.execute(AssertSqlSafe(renumber)).await?;
+        }
+        Ok(())
+    }
+
     /// A NULL is left out, since it would need a type.
-    async fn insert(&mut self, table: &str, columns: &[String], cells: Vec<Option<Cell>>) -> Result<()> {
+    async fn insert_row(&mut self, table: &str, columns: &[String], cells: Vec<Option<Cell>>) -> Result<()> {
         let (columns, cells): (Vec<_>, Vec<_>) =
             columns.iter().zip(cells).filter_map(|(name, cell)| Some((name.as_str(), cell?))).unzip();
-        let places: Vec<_> = (1..=cells.len()).map(|place| format!("${place}")).collect();
-        let mut insert = query(AssertSqlSafe(format!(
-            "INSERT INTO {table} ({}) VALUES ({})",
-            columns.join(", "),
-            places.join(", ")
-        )));
+        let parameters: Vec<_> = (1..=cells.len()).map(|number| format!("${number}")).collect();
+        let sql = format!("INSERT INTO {table} ({}) VALUES ({})", columns.join(", "), parameters.join(", "));
+        let mut insert = query(AssertSqlSafe(sql));
         for cell in cells {
             insert = match cell {
                 Cell::Number(number) => insert.bind(number),
@@ -266,15 +289,22 @@ impl Tx<'_> {
     }
 }
 
-fn cell(row: &AnyRow, place: usize) -> sqlx::Result<Option<Cell>> {
-    let bytes = |bytes: Vec<u8>| Some(Cell::Bytes { base64: BASE64_STANDARD.encode(bytes) });
-    row.try_get::<Option<i64>, _>(place)
-        .map(|number| number.map(Cell::Number))
-        .or_else(|_| row.try_get(place).map(|text| Some(Cell::Text(text))))
-        .or_else(|_| row.try_get(place).map(bytes))
+fn tables_of(schema: usize) -> Vec<&'static str> {
+    TABLES.iter().filter(|(_, first_schema)| *first_schema <= schema).map(|(name, _)| *name).collect()
 }
 
-fn is_name(column: &str) -> bool {
+fn read_cell(row: &AnyRow, column: usize) -> sqlx::Result<Option<Cell>> {
+    if let Ok(number) = row.try_get::<Option<i64>, _>(column) {
+        return Ok(number.map(Cell::Number));
+    }
+    if let Ok(text) = row.try_get(column) {
+        return Ok(Some(Cell::Text(text)));
+    }
+    let bytes: Vec<u8> = row.try_get(column)?;
+    Ok(Some(Cell::Bytes { base64: BASE64_STANDARD.encode(bytes) }))
+}
+
+fn is_column_name(column: &str) -> bool {
     column.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
 }
 

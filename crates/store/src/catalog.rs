@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::{LogId, Result, Store, Tx};
+use super::{Result, Store, Tx};
 use forgecrew_domain::catalog::{Capability, Listing, Offer};
 use forgecrew_domain::event::InstallationEvent;
 use forgecrew_domain::ledger::{Charge, LedgerLine, Payer};
@@ -13,15 +13,16 @@ impl Store {
     pub async fn catalog(&self) -> Result<Vec<Listing>> {
         let select = query_as("SELECT model, offer, enabled, vanished, note, proved FROM models");
         let rows: Vec<(String, Option<String>, i64, i64, String, String)> = select.fetch_all(&self.reader).await?;
-        let listing = |(model, offer, enabled, vanished, note, proved): (_, Option<String>, i64, i64, _, String)| {
-            let (offer, proved) =
-                (offer.as_deref().map(serde_json::from_str).transpose()?, serde_json::from_str(&proved)?);
-            Ok(Listing { model, offer, enabled: enabled == 1, vanished: vanished == 1, note, proved })
-        };
-        rows.into_iter().map(listing).collect()
+        let mut listings = Vec::new();
+        for (model, offer, enabled, vanished, note, proved) in rows {
+            let offer = offer.as_deref().map(serde_json::from_str).transpose()?;
+            let proved = serde_json::from_str(&proved)?;
+            listings.push(Listing { model, offer, enabled: enabled == 1, vanished: vanished == 1, note, proved });
+        }
+        Ok(listings)
     }
 
-    /// Takes a provider's whole list. What is new is disabled, and what is missing is marked.
+    /// Takes a provider's whole list. A model that is new is disabled, and one that is missing is marked as vanished.
     pub async fn sync_catalog(&self, provider: &str, offers: &BTreeMap<String, Offer>) -> Result<()> {
         let mut tx = self.begin().await?;
         let mark =
@@ -41,7 +42,7 @@ impl Store {
         let upsert =
             query("INSERT INTO models (model, enabled) VALUES ($1, $2) ON CONFLICT (model) DO UPDATE SET enabled = $2");
         upsert.bind(model).bind(i64::from(enabled)).execute(&mut *tx.sql).await?;
-        tx.append(&LogId::installation(), &[InstallationEvent::ModelEnabled { model: model.into(), enabled }]).await?;
+        tx.append_for_the_installation(&[InstallationEvent::ModelEnabled { model: model.into(), enabled }]).await?;
         tx.commit().await
     }
 
@@ -54,7 +55,7 @@ impl Store {
 }
 
 impl Tx<'_> {
-    /// With no word on `passed`, the call failed, and what was known stands.
+    /// `passed` is `None` if the call to the model failed. What was known of the capability then stands.
     pub async fn record_probe(
         &mut self,
         payer: Payer,
@@ -64,20 +65,24 @@ impl Tx<'_> {
     ) -> Result<()> {
         self.meter(&[LedgerLine::Settled(payer.clone(), charge)]).await?;
         if let Some(passed) = passed {
-            let upsert = query_scalar(
-                "INSERT INTO models (model) VALUES ($1) ON CONFLICT (model) DO UPDATE SET model = $1 RETURNING proved",
-            );
-            let proved: String = upsert.bind(&payer.model).fetch_one(&mut *self.sql).await?;
-            let others = serde_json::from_str::<Vec<Capability>>(&proved)?.into_iter().filter(|it| *it != capability);
-            let proved = serde_json::to_string(&others.chain(passed.then_some(capability)).collect::<Vec<_>>())?;
-            query("UPDATE models SET proved = $2 WHERE model = $1")
-                .bind(&payer.model)
-                .bind(proved)
-                .execute(&mut *self.sql)
-                .await?;
+            self.set_proved(&payer.model, capability, passed).await?;
         }
         let event =
             InstallationEvent::ModelProbed { payer: payer.into(), charge, capability, passed: passed == Some(true) };
-        self.append(&LogId::installation(), &[event]).await
+        self.append_for_the_installation(&[event]).await
+    }
+
+    async fn set_proved(&mut self, model: &str, capability: Capability, is_proved: bool) -> Result<()> {
+        let upsert =
+            "INSERT INTO models (model) VALUES ($1) ON CONFLICT (model) DO UPDATE SET model = $1 RETURNING proved";
+        let stored: String = query_scalar(upsert).bind(model).fetch_one(&mut *self.sql).await?;
+        let mut proved: Vec<Capability> = serde_json::from_str(&stored)?;
+        proved.retain(|other| *other != capability);
+        if is_proved {
+            proved.push(capability);
+        }
+        let update = query("UPDATE models SET proved = $2 WHERE model = $1");
+        update.bind(model).bind(serde_json::to_string(&proved)?).execute(&mut *self.sql).await?;
+        Ok(())
     }
 }

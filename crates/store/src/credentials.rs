@@ -1,4 +1,4 @@
-//! Stored credentials. Each is encrypted with a key of its own, and that with a master key. They stay out of the logs.
+//! Stored credentials. Each is encrypted with a key of its own, and that key with a master key. They are in no log.
 
 use std::fmt;
 
@@ -7,19 +7,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{query, query_as, query_scalar};
 
-use super::keyring::{Fingerprint, Master};
+use super::keyring::{Fingerprint, MasterKey};
 use super::{Result, SecretKey, Store, StoreError, Tx};
 use forgecrew_plumbing::random;
 
-/// The first byte of what is stored. JSON follows that is sealed with a master key itself.
-const DIRECT: u8 = 1;
-/// The master key's fingerprint follows, then the credential's own key sealed with it, then the sealed JSON.
+/// The first byte of a stored credential names its format. The master key's fingerprint follows, then the credential's
+/// own key sealed with the master key, then the sealed JSON.
 const ENVELOPE: u8 = 2;
 const SEALED_KEY_BYTES: usize = NONCE_LEN + 32 + 16;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Credential<'a> {
-    /// Those of the forge with this name.
+    /// The credentials of the forge with this name.
     Forge(&'a str),
     /// The key of the provider with this name.
     Provider(&'a str),
@@ -75,7 +74,7 @@ impl fmt::Display for Credential<'_> {
 /// What can be known of a credential without a key.
 pub struct Stored {
     pub name: String,
-    /// That of its master key. `None` if it was stored before there were any.
+    /// The fingerprint of the credential's master key. It is `None` if the stored format is unknown.
     pub fingerprint: Option<String>,
 }
 
@@ -85,8 +84,8 @@ impl Stored {
     }
 }
 
-/// Sealed bytes open only under the name that they were sealed with.
-fn lock(key: &[u8], what: Credential, plain: &[u8]) -> Result<Vec<u8>> {
+/// The result decrypts only under the name of the credential that it was encrypted for.
+fn encrypt(key: &[u8], what: Credential, plain: &[u8]) -> Result<Vec<u8>> {
     let mut sealed = plain.to_vec();
     let cipher = RandomizedNonceKey::new(&AES_256_GCM, key).map_err(|error| what.locked(error))?;
     let nonce =
@@ -94,30 +93,40 @@ fn lock(key: &[u8], what: Credential, plain: &[u8]) -> Result<Vec<u8>> {
     Ok([&nonce.as_ref()[..], &sealed].concat())
 }
 
-fn unlock(key: &[u8], what: Credential, locked: &[u8]) -> Option<Vec<u8>> {
-    let (nonce, sealed) = locked.split_first_chunk()?;
-    let (cipher, mut sealed) = (RandomizedNonceKey::new(&AES_256_GCM, key).ok()?, sealed.to_vec());
-    Some(cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(what.name()), &mut sealed).ok()?.to_vec())
+fn decrypt(key: &[u8], what: Credential, encrypted: &[u8]) -> Option<Vec<u8>> {
+    let (nonce, sealed) = encrypted.split_first_chunk()?;
+    let cipher = RandomizedNonceKey::new(&AES_256_GCM, key).ok()?;
+    let mut sealed = sealed.to_vec();
+    let plain = cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(what.name()), &mut sealed).ok()?;
+    Some(plain.to_vec())
 }
 
-fn wrap(what: Credential, plain: &[u8], keys: &SecretKey) -> Result<Vec<u8>> {
-    let (master, own) = (keys.current().map_err(|error| what.locked(error))?, random::bytes::<32>());
-    Ok([&[ENVELOPE][..], &master.fingerprint()[..], &lock(&master.0, what, &own)?, &lock(&own, what, plain)?].concat())
+fn seal_envelope(what: Credential, plain: &[u8], keys: &SecretKey) -> Result<Vec<u8>> {
+    let master = keys.current().map_err(|error| what.locked(error))?;
+    let own_key = random::bytes::<32>();
+    let mut envelope = vec![ENVELOPE];
+    envelope.extend(master.fingerprint());
+    envelope.extend(encrypt(&master.0, what, &own_key)?);
+    envelope.extend(encrypt(&own_key, what, plain)?);
+    Ok(envelope)
 }
 
-fn unwrap(what: Credential, stored: &[u8], masters: &[Master]) -> Result<Vec<u8>> {
-    let open = |master: &Master| match stored.split_first()? {
-        (&DIRECT, sealed) => unlock(&master.0, what, sealed),
-        (_, rest) => {
-            let (own, sealed) = rest.strip_prefix(&master.fingerprint())?.split_at_checked(SEALED_KEY_BYTES)?;
-            unlock(&unlock(&master.0, what, own)?, what, sealed)
-        }
-    };
-    if !matches!(stored.first(), Some(&(DIRECT | ENVELOPE))) {
+fn open_envelope(what: Credential, stored: &[u8], masters: &[MasterKey]) -> Result<Vec<u8>> {
+    let Some(envelope) = stored.strip_prefix(&[ENVELOPE]) else {
         return Err(StoreError::Newer(format!("What is stored as the {what}")));
+    };
+    let open_with = |master: &MasterKey| {
+        let (sealed_key, sealed) = envelope.strip_prefix(&master.fingerprint())?.split_at_checked(SEALED_KEY_BYTES)?;
+        let own_key = decrypt(&master.0, what, sealed_key)?;
+        decrypt(&own_key, what, sealed)
+    };
+    if let Some(plain) = masters.iter().find_map(open_with) {
+        return Ok(plain);
     }
-    let wanted = || fingerprint(stored).map(|it| format!(" (it was stored under {it})")).unwrap_or_default();
-    masters.iter().find_map(open).ok_or_else(|| what.locked(format!("the secret key does not fit{}", wanted())))
+    Err(match fingerprint(stored) {
+        Some(wanted) => what.locked(format!("the secret key does not fit (it was stored under {wanted})")),
+        None => what.locked("the secret key does not fit"),
+    })
 }
 
 fn fingerprint(stored: &[u8]) -> Option<String> {
@@ -125,7 +134,7 @@ fn fingerprint(stored: &[u8]) -> Option<String> {
 }
 
 impl Store {
-    /// A provider's key replaces the one before. Anything else fails if it is stored already.
+    /// Stores a credential. A provider's key replaces the one before; anything else fails if it is stored already.
     pub async fn seal(&self, what: Credential<'_>, value: &impl Serialize, keys: &SecretKey) -> Result<()> {
         let insert = query(match what {
             Credential::Provider(_) => {
@@ -133,20 +142,25 @@ impl Store {
             }
             _ => "INSERT INTO credentials (name, sealed) VALUES ($1, $2)",
         });
-        insert.bind(what.name()).bind(wrap(what, &serde_json::to_vec(value)?, keys)?).execute(&self.writer).await?;
+        insert
+            .bind(what.name())
+            .bind(seal_envelope(what, &serde_json::to_vec(value)?, keys)?)
+            .execute(&self.writer)
+            .await?;
         Ok(())
     }
 
     pub async fn unseal<T: DeserializeOwned>(&self, what: Credential<'_>, keys: &SecretKey) -> Result<Option<T>> {
         let Some(stored) = self.sealed(what).await? else { return Ok(None) };
-        Ok(Some(serde_json::from_slice(&unwrap(what, &stored, &keys.all())?)?))
+        Ok(Some(serde_json::from_slice(&open_envelope(what, &stored, &keys.all())?)?))
     }
 
     /// Puts one credential under the current master key, unless it is replaced meanwhile.
     pub async fn reseal(&self, what: Credential<'_>, keys: &SecretKey) -> Result<()> {
         let Some(old) = self.sealed(what).await? else { return Ok(()) };
         let update = query("UPDATE credentials SET sealed = $2 WHERE name = $1 AND sealed = $3").bind(what.name());
-        update.bind(wrap(what, &unwrap(what, &old, &keys.all())?, keys)?).bind(old).execute(&self.writer).await?;
+        let plain = open_envelope(what, &old, &keys.all())?;
+        update.bind(seal_envelope(what, &plain, keys)?).bind(old).execute(&self.writer).await?;
         Ok(())
     }
 
@@ -169,12 +183,13 @@ impl Store {
 
 impl Tx<'_> {
     /// Deletes the credentials that none of these keys opens, and says what they were.
-    pub(crate) async fn discard_locked_credentials(&mut self, masters: &[Master]) -> Result<Vec<String>> {
+    pub(crate) async fn discard_locked_credentials(&mut self, masters: &[MasterKey]) -> Result<Vec<String>> {
         let select = query_as("SELECT name, sealed FROM credentials ORDER BY name");
-        let (rows, mut locked): (Vec<(String, Vec<u8>)>, _) = (select.fetch_all(&mut *self.sql).await?, Vec::new());
+        let rows: Vec<(String, Vec<u8>)> = select.fetch_all(&mut *self.sql).await?;
+        let mut locked = Vec::new();
         for (name, sealed) in rows {
             let what = Credential::named(&name);
-            if unwrap(what, &sealed, masters).is_err() {
+            if open_envelope(what, &sealed, masters).is_err() {
                 locked.push(format!("the {what}"));
                 query("DELETE FROM credentials WHERE name = $1").bind(&name).execute(&mut *self.sql).await?;
             }

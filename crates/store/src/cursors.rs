@@ -9,7 +9,7 @@ use forgecrew_domain::ids::RepoKey;
 pub struct Cursor {
     /// Nothing before this is ever read.
     pub first: i64,
-    /// When the last look that succeeded began.
+    /// The last poll that succeeded began at this time.
     pub last: Option<i64>,
 }
 
@@ -29,14 +29,15 @@ impl Store {
 }
 
 impl Tx<'_> {
-    /// Unless it has one.
+    /// Gives a repository a cursor, unless it has one.
     pub async fn start_cursor(&mut self, repo: &RepoKey, first: i64) -> Result<()> {
         let insert = query("INSERT INTO cursors (forge, repo, began) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
         insert.bind(&repo.forge).bind(repo.id.as_str()).bind(first).execute(&mut *self.sql).await?;
         Ok(())
     }
 
-    /// The same from the forge's last look, since the webhook before a repository's first may have been lost.
+    /// Gives a repository a cursor that starts at the forge's last poll, unless it has one.
+    /// A webhook may have been lost before the first one that arrived for the repository.
     pub async fn start_cursor_with_the_forges(&mut self, repo: &RepoKey) -> Result<()> {
         let insert = "INSERT INTO cursors (forge, repo, began)
             SELECT forge, $2, COALESCE(read_to, began) FROM cursors WHERE forge = $1 AND repo = '' ON CONFLICT DO NOTHING";

@@ -10,7 +10,7 @@ pub enum Dialect {
     Postgres,
 }
 
-/// A placeholder, then SQLite's and PostgreSQL's words for it.
+/// Each entry is a placeholder, then what it stands for in SQLite, then what it stands for in PostgreSQL.
 const SPELLINGS: [[&str; 3]; 14] = [
     ["{now}", "CAST(unixepoch('subsec') * 1000 AS BIGINT)", "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)"],
     ["{skip_locked}", "", "FOR UPDATE SKIP LOCKED"],
@@ -32,8 +32,8 @@ const SPELLINGS: [[&str; 3]; 14] = [
     [
         "{matching}",
         "id IN (SELECT rowid FROM chunk_words WHERE chunk_words MATCH replace(replace($2, '|', 'OR'), '&', 'AND') ORDER BY rowid LIMIT $3)",
-        // Hidden from the planner, any term is looked up in the index, and the rows come in the order in which they lie.
-        // To sort them first would take reading all that have a common term.
+        // The subquery hides the terms from the planner, so it always uses the index. The rows come in the order in
+        // which they are stored: to sort them would take reading all that have a common term.
         "words @@ (SELECT CAST($2 AS tsquery))",
     ],
     // These types are PostgreSQL's own, so only a search by meaning needs pgvector.
@@ -46,24 +46,34 @@ const SPELLINGS: [[&str; 3]; 14] = [
 ];
 
 impl Dialect {
+    /// Fills in the placeholders of a query.
     pub fn sql(self, sql: &'static str) -> AssertSqlSafe<String> {
         #[cfg(feature = "testing")]
         let sql = super::test_hooks::rewrite(sql);
-        let used = SPELLINGS.iter().filter(|[name, ..]| sql.contains(name));
-        AssertSqlSafe(used.fold(sql.to_string(), |sql, words| sql.replace(words[0], words[self as usize + 1])))
+        let mut spelled = sql.to_string();
+        for [placeholder, sqlite, postgres] in SPELLINGS {
+            if spelled.contains(placeholder) {
+                let spelling = match self {
+                    Self::Sqlite => sqlite,
+                    Self::Postgres => postgres,
+                };
+                spelled = spelled.replace(placeholder, spelling);
+            }
+        }
+        AssertSqlSafe(spelled)
     }
 }
 
-/// The drivers, and sqlite-vec for every SQLite connection from now on.
+/// Installs the drivers, and sqlite-vec for every SQLite connection from now on.
 pub fn install() {
     use libsqlite3_sys::{sqlite3, sqlite3_api_routines, sqlite3_auto_extension};
-    type Entry =
+    type EntryPoint =
         unsafe extern "C" fn(*mut sqlite3, *mut *mut std::ffi::c_char, *const sqlite3_api_routines) -> std::ffi::c_int;
     static ONCE: Once = Once::new();
     sqlx::any::install_default_drivers();
     // SAFETY: the crate declares this C function with no parameters; it has those of every extension's entry point.
     ONCE.call_once(|| unsafe {
-        sqlite3_auto_extension(Some(std::mem::transmute::<unsafe extern "C" fn(), Entry>(
+        sqlite3_auto_extension(Some(std::mem::transmute::<unsafe extern "C" fn(), EntryPoint>(
             sqlite_vec::sqlite3_vec_init,
         )));
     });

@@ -7,13 +7,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Result, Store, StoreError, Tx, from_word, millis, word};
+use super::{Result, Store, StoreError, Tx, from_column, millis, to_column};
 use forgecrew_domain::ids::{CommentId, Moment, RepoId, RepoKey, ThreadId};
 use forgecrew_domain::write::{Post, Write};
 
+/// A comment that can wait is held back for this long, and `HOLD_GROWTH` times longer for each edit that it has had.
 const FIRST_HOLD: Duration = Duration::from_secs(10);
 const HOLD_GROWTH: u32 = 8;
-/// How long what was given up is kept, and how long a fleeting event is known again.
+const MOST_EDITS_COUNTED: i64 = 4;
+/// A job that was given up is kept for this long, and so is the key of a fleeting event.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -33,7 +35,7 @@ pub struct Address {
 #[derive(Debug)]
 pub struct Job {
     id: i64,
-    /// This one included. Counted before the work, so above 1 an earlier try may have got through.
+    /// This attempt is counted before its work is done, so above 1 an earlier attempt may have got through.
     pub attempts: i64,
     pub address: Address,
     payload: Vec<u8>,
@@ -42,7 +44,7 @@ pub struct Job {
 impl Job {
     /// A job is not renewed: its work has to be over within this time.
     pub const LEASE: Duration = Duration::from_secs(180);
-    /// Threads that one process serves at once from a forge's queue. One repository never gets the last two.
+    /// One process serves this many threads at once from a forge's queue. One repository never gets the last two.
     pub const LANES: usize = 8;
 
     pub fn payload<T: DeserializeOwned>(&self) -> Result<T> {
@@ -59,7 +61,7 @@ pub struct Posted {
 
 impl Store {
     pub async fn claim_job(&self, queue: Queue, forge: &str) -> Result<Option<Job>> {
-        // It steps from one repository to the next in the index, so that a long queue costs no more than a short one.
+        // The query steps from one repository to the next in the index, so a long queue costs no more than a short one.
         // Here and elsewhere, `COALESCE` keeps SQLite to the index of the few rows that are held.
         let claim = "WITH RECURSIVE repos (repo) AS (
                 SELECT MIN(repo) FROM jobs WHERE queue = $1 AND forge = $2 AND due IS NOT NULL UNION ALL
@@ -78,14 +80,14 @@ impl Store {
                     GROUP BY repo HAVING COUNT(*) >= $5
                 )
             ) RETURNING id, attempts, repo, thread, payload";
-        let claim = query_as(self.dialect.sql(claim)).bind(word(queue)).bind(forge).bind(&self.holder.id);
+        let claim = query_as(self.dialect.sql(claim)).bind(to_column(queue)).bind(forge).bind(&self.process_lock.id);
         let mut tx = self.begin().await?;
         let row: Option<(i64, i64, String, String, Vec<u8>)> =
             claim.bind(millis(Job::LEASE)).bind(Job::LANES as i64 - 2).fetch_optional(&mut *tx.sql).await?;
         tx.commit().await?;
         let Some((id, attempts, repo, thread, payload)) = row else { return Ok(None) };
         let address =
-            Address { repo: RepoKey { forge: forge.to_owned(), id: RepoId::new(repo) }, thread: from_word(thread)? };
+            Address { repo: RepoKey { forge: forge.to_owned(), id: RepoId::new(repo) }, thread: from_column(thread)? };
         Ok(Some(Job { id, attempts, address, payload }))
     }
 
@@ -111,7 +113,7 @@ impl Store {
         Ok(())
     }
 
-    /// The errors of the jobs that were given up, newest first.
+    /// Lists the errors of the jobs that were given up, the newest first.
     pub async fn abandoned_jobs(&self) -> Result<Vec<String>> {
         let select = query_scalar("SELECT error FROM jobs WHERE due IS NULL ORDER BY id DESC");
         Ok(select.fetch_all(&self.reader).await?)
@@ -119,7 +121,7 @@ impl Store {
 }
 
 impl Tx<'_> {
-    /// False if this forge event has been taken before.
+    /// Records a forge event as seen. Returns false if it had been seen before.
     pub async fn is_new(&mut self, forge: &str, key: &str) -> Result<bool> {
         let insert = query("INSERT INTO seen (forge, key) VALUES ($1, $2) ON CONFLICT DO NOTHING");
         Ok(insert.bind(forge).bind(key).execute(&mut *self.sql).await?.rows_affected() == 1)
@@ -129,7 +131,7 @@ impl Tx<'_> {
         self.enqueue_after(Duration::ZERO, queue, to, key, payload).await
     }
 
-    /// Until it is due, such a job holds up no other.
+    /// Queues a job that is due after `wait`. Until then it holds up no other job of its thread.
     pub async fn enqueue_after(
         &mut self,
         wait: Duration,
@@ -141,8 +143,8 @@ impl Tx<'_> {
         let insert = "INSERT INTO jobs (queue, forge, repo, thread, key, payload, due, stored)
             VALUES ($1, $2, $3, $4, $5, $6, {now} + $7, {now})";
         let insert =
-            query(self.store.dialect.sql(insert)).bind(word(queue)).bind(&to.repo.forge).bind(to.repo.id.as_str());
-        let insert = insert.bind(word(to.thread)).bind(key).bind(self.store.payload(payload)).bind(millis(wait));
+            query(self.store.dialect.sql(insert)).bind(to_column(queue)).bind(&to.repo.forge).bind(to.repo.id.as_str());
+        let insert = insert.bind(to_column(to.thread)).bind(key).bind(self.store.payload(payload)).bind(millis(wait));
         insert.execute(&mut *self.sql).await?;
         Ok(())
     }
@@ -159,27 +161,38 @@ impl Tx<'_> {
                 Write::To { thread, write } => (&Address { repo: to.repo.clone(), thread: *thread }, &**write),
                 write => (to, write),
             };
-            let Write::Comment(Post { key, can_wait, .. }) = write else {
-                self.enqueue(Queue::Outbox, to, "", write).await?;
-                continue;
-            };
-            let replace = "UPDATE jobs SET payload = $6, due = CASE WHEN $7 = 1 THEN due ELSE {now} END
-                WHERE queue = $1 AND forge = $2 AND repo = $3 AND thread = $4 AND key = $5 AND attempts = 0 AND due IS NOT NULL";
-            let replace = query(self.store.dialect.sql(replace)).bind(word(Queue::Outbox)).bind(&to.repo.forge);
-            let replace =
-                replace.bind(to.repo.id.as_str()).bind(word(to.thread)).bind(key).bind(self.store.payload(write));
-            if replace.bind(i64::from(*can_wait)).execute(&mut *self.sql).await?.rows_affected() > 0 {
-                continue;
+            match write {
+                Write::Comment(post) => self.queue_comment(to, post, write, longest).await?,
+                _ => self.enqueue(Queue::Outbox, to, "", write).await?,
             }
-            let mut wait = Duration::ZERO;
-            if *can_wait {
-                let select = query_scalar("SELECT edits FROM posts WHERE forge = $1 AND key = $2");
-                let edits: Option<i64> = select.bind(&to.repo.forge).bind(key).fetch_optional(&mut *self.sql).await?;
-                wait = (FIRST_HOLD * HOLD_GROWTH.pow(edits.unwrap_or(0).min(4) as u32)).min(longest);
-            }
-            self.enqueue_after(wait, Queue::Outbox, to, key, write).await?;
         }
         Ok(())
+    }
+
+    async fn queue_comment(&mut self, to: &Address, post: &Post, write: &Write, longest: Duration) -> Result<()> {
+        let replace = "UPDATE jobs SET payload = $6, due = CASE WHEN $7 = 1 THEN due ELSE {now} END
+            WHERE queue = $1 AND forge = $2 AND repo = $3 AND thread = $4 AND key = $5 AND attempts = 0 AND due IS NOT NULL";
+        let replaced = query(self.store.dialect.sql(replace))
+            .bind(to_column(Queue::Outbox))
+            .bind(&to.repo.forge)
+            .bind(to.repo.id.as_str())
+            .bind(to_column(to.thread))
+            .bind(&post.key)
+            .bind(self.store.payload(write))
+            .bind(i64::from(post.can_wait))
+            .execute(&mut *self.sql)
+            .await?;
+        if replaced.rows_affected() > 0 {
+            return Ok(());
+        }
+        let mut wait = Duration::ZERO;
+        if post.can_wait {
+            let select = query_scalar("SELECT edits FROM posts WHERE forge = $1 AND key = $2");
+            let edits: Option<i64> = select.bind(&to.repo.forge).bind(&post.key).fetch_optional(&mut *self.sql).await?;
+            let edits = edits.unwrap_or(0).min(MOST_EDITS_COUNTED) as u32;
+            wait = (FIRST_HOLD * HOLD_GROWTH.pow(edits)).min(longest);
+        }
+        self.enqueue_after(wait, Queue::Outbox, to, &post.key, write).await
     }
 
     pub async fn record_post(&mut self, forge: &str, key: &str, Posted { comment, at, url }: &Posted) -> Result<()> {

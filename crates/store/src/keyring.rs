@@ -12,16 +12,16 @@ const FILE: &str = "secret.key";
 
 pub type Fingerprint = [u8; 8];
 
-pub struct Master(pub(crate) [u8; 32]);
+pub struct MasterKey(pub(crate) [u8; 32]);
 
-impl Master {
+impl MasterKey {
     pub(crate) fn new(text: &str) -> Self {
         Self(Sha256::digest(text.trim()).into())
     }
 
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         let hash = Sha256::new().chain_update("forgecrew master key").chain_update(self.0).finalize();
-        std::array::from_fn(|place| hash[place])
+        std::array::from_fn(|index| hash[index])
     }
 }
 
@@ -48,30 +48,30 @@ impl SecretKey {
         self.given.is_some()
     }
 
-    /// The one that seals. Its file is made when it is first needed.
-    pub(crate) fn current(&self) -> io::Result<Master> {
+    /// Returns the key with which credentials are sealed now. Its file is made when it is first needed.
+    pub(crate) fn current(&self) -> io::Result<MasterKey> {
         if let Some(given) = &self.given {
-            return Ok(Master::new(given.expose_secret()));
+            return Ok(MasterKey::new(given.expose_secret()));
         }
         let file = self.folder.join(FILE);
         if !file.exists() {
             // If another process gets there first, its file stays.
-            self.write(FILE, &new_key(), false)?;
+            self.write(FILE, &new_key(), IfItExists::Keep)?;
         }
-        Ok(Master::new(&std::fs::read_to_string(file)?))
+        Ok(MasterKey::new(&std::fs::read_to_string(file)?))
     }
 
     pub fn fingerprint(&self) -> io::Result<String> {
         Ok(hex::encode(self.current()?.fingerprint()))
     }
 
-    /// Those that open: the given ones, the file's, and the retired ones beside it.
-    pub(crate) fn all(&self) -> Vec<Master> {
-        let given = self.given.iter().chain(&self.old).map(|key| Master::new(key.expose_secret()));
-        given.chain(self.on_disk().iter().map(|key| Master::new(key))).collect()
+    /// Returns every key that may open a credential: the given ones, the file's, and the retired ones beside it.
+    pub(crate) fn all(&self) -> Vec<MasterKey> {
+        let given = self.given.iter().chain(&self.old).map(|key| MasterKey::new(key.expose_secret()));
+        given.chain(self.on_disk().iter().map(|key| MasterKey::new(key))).collect()
     }
 
-    /// Those in the data folder, for a backup that is to hold them.
+    /// Reads the keys in the data folder, the current one first, for a backup that is to hold them.
     pub fn on_disk(&self) -> Vec<String> {
         let files = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
         let files = files.filter(|file| file.file_name().to_string_lossy().starts_with(FILE));
@@ -80,13 +80,13 @@ impl SecretKey {
         paths.iter().filter_map(|path| std::fs::read_to_string(path).ok()).collect()
     }
 
-    /// Saves what `on_disk` gave. The first becomes the current one, unless there is one.
+    /// Saves keys that `on_disk` has read. The first becomes the current key, unless there is one already.
     pub fn keep(&self, keys: &[String]) -> io::Result<()> {
         for key in keys {
-            self.write(FILE, key, false)?;
-            let fingerprint = hex::encode(Master::new(key).fingerprint());
+            self.write(FILE, key, IfItExists::Keep)?;
+            let fingerprint = hex::encode(MasterKey::new(key).fingerprint());
             if fingerprint != self.fingerprint()? {
-                self.write(&format!("{FILE}.{fingerprint}"), key, false)?;
+                self.write(&format!("{FILE}.{fingerprint}"), key, IfItExists::Keep)?;
             }
         }
         Ok(())
@@ -95,21 +95,31 @@ impl SecretKey {
     /// Puts a new key in the file. The one that it held is kept beside it, in the file that is returned.
     pub fn renew(&self) -> io::Result<PathBuf> {
         let retired = format!("{FILE}.{}", self.fingerprint()?);
-        self.write(&retired, &std::fs::read_to_string(self.folder.join(FILE))?, false)?;
-        self.write(FILE, &new_key(), true)?;
+        self.write(&retired, &std::fs::read_to_string(self.folder.join(FILE))?, IfItExists::Keep)?;
+        self.write(FILE, &new_key(), IfItExists::Replace)?;
         Ok(self.folder.join(retired))
     }
 
-    fn write(&self, name: &str, key: &str, replaces: bool) -> io::Result<()> {
+    fn write(&self, name: &str, key: &str, if_it_exists: IfItExists) -> io::Result<()> {
         // Only its owner can read a temporary file.
-        let (mut new, file) = (tempfile::NamedTempFile::new_in(&self.folder)?, self.folder.join(name));
-        writeln!(new, "{}", key.trim())?;
-        new.as_file().sync_all()?;
-        match if replaces { new.persist(file) } else { new.persist_noclobber(file) } {
+        let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
+        writeln!(temporary, "{}", key.trim())?;
+        temporary.as_file().sync_all()?;
+        let file = self.folder.join(name);
+        let persisted = match if_it_exists {
+            IfItExists::Replace => temporary.persist(file),
+            IfItExists::Keep => temporary.persist_noclobber(file),
+        };
+        match persisted {
             Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error),
             _ => std::fs::File::open(&self.folder)?.sync_all(),
         }
     }
+}
+
+enum IfItExists {
+    Keep,
+    Replace,
 }
 
 fn new_key() -> String {

@@ -7,7 +7,6 @@ mod credentials;
 mod cursors;
 mod dialect;
 mod graph;
-mod holder;
 mod index;
 mod intake;
 mod jobs;
@@ -17,6 +16,7 @@ mod log;
 mod migrate;
 mod overview;
 mod privacy;
+mod process_lock;
 mod profiles;
 mod redact;
 mod retrieval;
@@ -44,14 +44,14 @@ pub use self::calls::RunnerCall;
 pub use self::credentials::Credential;
 pub use self::cursors::Cursor;
 use self::dialect::Dialect;
-use self::holder::ProcessLock;
-pub use self::index::{Chunk, DOCUMENTS, Source};
+pub use self::index::{Chunk, DOCUMENTS, IndexStats, Source};
 pub use self::intake::Delivery;
 pub use self::jobs::{Address, Job, Posted, Queue};
 pub use self::keyring::SecretKey;
 pub use self::log::{Entry, LogId};
 pub use self::overview::{Filter, Visibility};
 pub use self::privacy::make_a_private_folder;
+use self::process_lock::ProcessLock;
 pub use self::redact::forms_of;
 pub use self::runners::{Introduction, Runner};
 pub use self::runs::{Batch, Lease, Release, Which};
@@ -83,17 +83,18 @@ impl From<serde_json::Error> for StoreError {
 
 pub struct Store {
     dialect: Dialect,
-    /// On SQLite a single connection, so that writers queue here and do not poll the file's lock.
+    /// On SQLite this is a single connection, so that writers queue here and do not poll the file's lock.
     writer: AnyPool,
     reader: AnyPool,
-    holder: ProcessLock,
+    process_lock: ProcessLock,
     scrubber: Scrubber,
-    lease: Duration,
+    lease_duration: Duration,
     intake: intake::Intake,
-    queues: [tokio::sync::Mutex<()>; 2],
+    /// A transaction on SQLite passes the queue of its own priority and those of higher ones. The highest has none.
+    writer_queues: [tokio::sync::Mutex<()>; 2],
 }
 
-/// How soon a transaction gets SQLite's one writer. None is kept waiting for good.
+/// How soon a transaction gets SQLite's one writer, from the lowest priority to the highest. None is starved.
 #[derive(Clone, Copy)]
 pub enum TxPriority {
     Step,
@@ -115,19 +116,19 @@ impl Store {
         data_dir: &Path,
         url: Option<&SecretString>,
         scrubber: Scrubber,
-        lease: Duration,
+        lease_duration: Duration,
     ) -> Result<Self> {
-        let store = Self::open_as_it_is(data_dir, url, scrubber, lease).await?;
+        let store = Self::open_as_it_is(data_dir, url, scrubber, lease_duration).await?;
         store.migrate(migrate::MIGRATIONS).await?;
         Ok(store)
     }
 
-    /// With whatever schema it has, or none. That will only do for a backup or a restore.
+    /// Opens the database with whatever schema it has, or none. That will only do for a backup or a restore.
     pub async fn open_as_it_is(
         data_dir: &Path,
         url: Option<&SecretString>,
         scrubber: Scrubber,
-        lease: Duration,
+        lease_duration: Duration,
     ) -> Result<Self> {
         dialect::install();
         let unusable = |cause: std::io::Error| StoreError::Open {
@@ -135,18 +136,18 @@ impl Store {
             cause: cause.to_string(),
             remedy: "Name a folder that you can write to with --data-dir.",
         };
-        let holder = ProcessLock::register(data_dir).map_err(unusable)?;
+        let process_lock = ProcessLock::register(data_dir).map_err(unusable)?;
         // Two processes that both switch a new SQLite file to WAL would fail each other.
-        let _opening = holder.lock_folder().await.map_err(unusable)?;
+        let _opening = process_lock.lock_folder().await.map_err(unusable)?;
         privacy::close_to_others(data_dir, url.is_none()).map_err(unusable)?;
         let (dialect, writer, reader) = match url {
             Some(url) => {
-                let pool = postgres(url, lease).await?;
+                let pool = connect_to_postgres(url, lease_duration).await?;
                 (Dialect::Postgres, pool.clone(), pool)
             }
             None => {
                 let file = data_dir.join(privacy::DATABASE_FILE);
-                let writer = sqlite(&file).await?;
+                let writer = connect_to_sqlite(&file).await?;
                 // Readers connect when they are needed, which is after any migration.
                 let reader =
                     writer.options().clone().max_connections(4).connect_lazy_with((*writer.connect_options()).clone());
@@ -157,11 +158,11 @@ impl Store {
             dialect,
             writer,
             reader,
-            holder,
+            process_lock,
             scrubber,
-            lease,
+            lease_duration,
             intake: Default::default(),
-            queues: Default::default(),
+            writer_queues: Default::default(),
         })
     }
 
@@ -176,7 +177,7 @@ impl Store {
         }
     }
 
-    /// A database that is full, read-only or a standby still answers a query.
+    /// Checks health by writing, since a database that is full, read-only or a standby still answers a query.
     pub async fn try_a_write(&self) -> Result<()> {
         let mut tx = self.begin().await?;
         let statements = [
@@ -184,7 +185,7 @@ impl Store {
             "DELETE FROM seen WHERE forge = '' AND key = $1",
         ];
         for statement in statements {
-            sqlx::query(statement).bind(&self.holder.id).execute(&mut *tx.sql).await?;
+            sqlx::query(statement).bind(&self.process_lock.id).execute(&mut *tx.sql).await?;
         }
         tx.commit().await
     }
@@ -193,15 +194,15 @@ impl Store {
         self.begin_as(TxPriority::Usual).await
     }
 
-    pub async fn begin_as(&self, haste: TxPriority) -> Result<Tx<'_>> {
+    pub async fn begin_as(&self, priority: TxPriority) -> Result<Tx<'_>> {
         #[cfg(feature = "testing")]
         test_hooks::boundary().await;
         let sql = match self.dialect {
             Dialect::Sqlite => {
-                // Of each kind, only the first stands in the next queue, so a hasty one has few ahead of it.
-                let mut places = Vec::new();
-                for queue in &self.queues[haste as usize..] {
-                    places.push(queue.lock().await);
+                // Only the first of each queue stands in the next, so an urgent transaction has few ahead of it.
+                let mut turns = Vec::new();
+                for queue in &self.writer_queues[priority as usize..] {
+                    turns.push(queue.lock().await);
                 }
                 self.writer.begin_with("BEGIN IMMEDIATE").await?
             }
@@ -210,7 +211,7 @@ impl Store {
         Ok(Tx { store: self, sql, has_mail: false })
     }
 
-    /// The data as it will be stored: without the installation's own tokens and keys.
+    /// Returns the data as it will be stored: without the installation's own tokens and keys.
     pub fn scrubbed<T: Serialize + DeserializeOwned>(&self, data: &T) -> Result<T> {
         Ok(serde_json::from_value(self.scrubbed_value(data))?)
     }
@@ -234,17 +235,17 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Whether it has put anything in a run's inbox.
+    /// Whether this transaction has put anything in a run's inbox.
     pub fn has_mail(&self) -> bool {
         self.has_mail
     }
 }
 
-fn pool() -> AnyPoolOptions {
+fn pool_options() -> AnyPoolOptions {
     AnyPoolOptions::new().test_before_acquire(false)
 }
 
-async fn sqlite(file: &Path) -> Result<AnyPool> {
+async fn connect_to_sqlite(file: &Path) -> Result<AnyPool> {
     const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
         PRAGMA secure_delete = ON";
     let failed = |cause: String| StoreError::Open {
@@ -254,7 +255,7 @@ async fn sqlite(file: &Path) -> Result<AnyPool> {
     };
     let absolute = std::path::absolute(file).map_err(|error| failed(error.to_string()))?;
     let url = reqwest::Url::from_file_path(absolute).map_err(|()| failed("its path is not usable".into()))?;
-    pool()
+    pool_options()
         .max_connections(1)
         .acquire_timeout(Duration::from_secs(60))
         .after_connect(|connection, _| Box::pin(async move { connection.execute(PRAGMAS).await.map(drop) }))
@@ -263,14 +264,15 @@ async fn sqlite(file: &Path) -> Result<AnyPool> {
         .map_err(|error| failed(error.to_string()))
 }
 
-async fn postgres(url: &SecretString, lease: Duration) -> Result<AnyPool> {
+async fn connect_to_postgres(url: &SecretString, lease_duration: Duration) -> Result<AnyPool> {
     // A replica that is frozen in a transaction would hold its locks against all others.
-    let patience = format!("SET idle_in_transaction_session_timeout = {}", millis(lease).max(15_000));
-    let options =
-        pool().max_connections(10).acquire_timeout(Duration::from_secs(5)).after_connect(move |connection, _| {
-            let patience = AssertSqlSafe(patience.clone());
-            Box::pin(async move { connection.execute(patience).await.map(drop) })
-        });
+    let set_timeout = format!("SET idle_in_transaction_session_timeout = {}", millis(lease_duration).max(15_000));
+    let options = pool_options().max_connections(10).acquire_timeout(Duration::from_secs(5)).after_connect(
+        move |connection, _| {
+            let set_timeout = AssertSqlSafe(set_timeout.clone());
+            Box::pin(async move { connection.execute(set_timeout).await.map(drop) })
+        },
+    );
     options.connect(url.expose_secret()).await.map_err(|error| StoreError::Open {
         what: "the PostgreSQL database".into(),
         cause: match error {
@@ -281,16 +283,24 @@ async fn postgres(url: &SecretString, lease: Duration) -> Result<AnyPool> {
     })
 }
 
-/// How a small enum is written in a column.
-fn word(value: impl Serialize) -> String {
+/// Writes a small enum for a text column: a plain variant as its name, and one with data as JSON.
+fn to_column(value: impl Serialize) -> String {
     match json!(value) {
-        Value::String(word) => word,
+        Value::String(name) => name,
         other => other.to_string(),
     }
 }
 
-fn from_word<T: DeserializeOwned>(word: String) -> Result<T> {
-    Ok(if word.starts_with('{') { serde_json::from_str(&word) } else { serde_json::from_value(word.into()) }?)
+fn from_column<T: DeserializeOwned>(text: String) -> Result<T> {
+    if text.starts_with('{') {
+        return Ok(serde_json::from_str(&text)?);
+    }
+    Ok(serde_json::from_value(Value::String(text))?)
+}
+
+/// Makes the parameter that `{rows}` stands for in a query. Each row is an array or a tuple.
+fn json_rows(rows: impl IntoIterator<Item = impl Serialize>) -> String {
+    serde_json::to_string(&Vec::from_iter(rows)).expect("rows are lists of numbers and strings")
 }
 
 fn millis(duration: Duration) -> i64 {

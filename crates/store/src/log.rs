@@ -11,13 +11,14 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Result, Store, StoreError, Tx};
+use super::{Result, Store, StoreError, Tx, json_rows};
 use forgecrew_domain::event::{InstallationEvent, RepoEvent, VERSION};
 use forgecrew_domain::ids::{RepoKey, RunId};
 use forgecrew_domain::text::{Text, replace_tagged};
 use forgecrew_plumbing::random;
 
-const BLOB: &str = "$blob";
+/// An object with this one key stands in an event for the text of a blob.
+const BLOB_TAG: &str = "$blob";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LogId(pub(crate) String);
@@ -47,7 +48,7 @@ impl LogId {
         self.0.strip_prefix("run/").map(RunId::new)
     }
 
-    /// As `forge:id`.
+    /// Returns the repository of a repository's log, as `forge:id`.
     pub fn as_repo(&self) -> Option<&str> {
         self.0.strip_prefix("repo/")
     }
@@ -59,7 +60,7 @@ impl fmt::Display for LogId {
     }
 }
 
-/// The bytes that are stored and hashed.
+/// An event with its place in the chain. The JSON of this is what is stored and hashed.
 #[derive(Serialize, Deserialize)]
 struct Body {
     version: u32,
@@ -78,21 +79,28 @@ pub struct Entry<E> {
     pub event: E,
 }
 
-/// Salt and content, by name.
-type Blobs = HashMap<String, (Vec<u8>, Vec<u8>)>;
+pub(crate) struct Blob {
+    salt: Vec<u8>,
+    pub(crate) content: Vec<u8>,
+}
 
-fn entry<E: DeserializeOwned>(
-    log: &LogId,
-    (seq, body, hash): (i64, String, String),
-    blobs: &Blobs,
-) -> Result<Entry<E>> {
+type BlobsByName = HashMap<String, Blob>;
+
+fn blobs_by_name(rows: Vec<(String, Vec<u8>, Vec<u8>)>) -> BlobsByName {
+    rows.into_iter().map(|(name, salt, content)| (name, Blob { salt, content })).collect()
+}
+
+/// An event's number, body and hash, as they are stored.
+type EventRow = (i64, String, String);
+
+fn read_entry<E: DeserializeOwned>(log: &LogId, (seq, body, hash): EventRow, blobs: &BlobsByName) -> Result<Entry<E>> {
     let unreadable = |error| StoreError::Damaged(format!("event {seq} of {log} is unreadable ({error})"));
     let mut body: Body = serde_json::from_str(&body).map_err(unreadable)?;
     if body.version > VERSION {
         return Err(StoreError::Newer(format!("The log {log}")));
     }
-    replace_tagged(&mut body.event, BLOB, &mut |name| {
-        blobs.get(&name).map_or(Value::Null, |(_, content)| String::from_utf8_lossy(content).into())
+    replace_tagged(&mut body.event, BLOB_TAG, &mut |name| {
+        blobs.get(&name).map_or(Value::Null, |blob| String::from_utf8_lossy(&blob.content).into())
     });
     Ok(Entry { seq, at: body.at, hash, event: serde_json::from_value(body.event).map_err(unreadable)? })
 }
@@ -102,7 +110,7 @@ pub(crate) fn salted_hash(salt: &[u8], content: &[u8]) -> String {
 }
 
 impl Tx<'_> {
-    /// Nobody else can append until this transaction ends. Gives the number and the hash of the last event.
+    /// Keeps others from appending until this transaction ends. Returns the number and the hash of the last event.
     pub async fn lock_log(&mut self, log: &LogId) -> Result<(i64, String)> {
         let head = "INSERT INTO logs (log, seq, hash) VALUES ($1, 0, '')
             ON CONFLICT (log) DO UPDATE SET seq = logs.seq RETURNING seq, hash";
@@ -117,22 +125,7 @@ impl Tx<'_> {
         let (mut seq, mut hash) = self.lock_log(log).await?;
         for event in events {
             seq += 1;
-            let (mut event, mut blobs) = (json!(event), Vec::new());
-            replace_tagged(&mut event, Text::TAG, &mut |text| {
-                if text.is_empty() {
-                    return text.into();
-                }
-                let (salt, content) =
-                    (random::bytes::<16>(), self.store.scrubber.known(&text).into_owned().into_bytes());
-                let name = salted_hash(&salt, &content);
-                let reference = json!({ BLOB: name });
-                blobs.push((name, salt.to_vec(), content));
-                reference
-            });
-            for (name, salt, content) in blobs {
-                let insert = query("INSERT INTO blobs (log, seq, name, salt, content) VALUES ($1, $2, $3, $4, $5)");
-                insert.bind(&log.0).bind(seq).bind(name).bind(salt).bind(content).execute(&mut *self.sql).await?;
-            }
+            let event = self.move_text_to_blobs(log, seq, json!(event)).await?;
             let body = Body { version: VERSION, log: log.0.clone(), seq, at: Timestamp::now(), previous: hash, event };
             let body = serde_json::to_string(&body)?;
             hash = hex::encode(Sha256::digest(&body));
@@ -142,6 +135,27 @@ impl Tx<'_> {
         let head = query("UPDATE logs SET seq = $2, hash = $3 WHERE log = $1");
         head.bind(&log.0).bind(seq).bind(hash).execute(&mut *self.sql).await?;
         Ok(())
+    }
+
+    /// Returns the event with the name of a blob in the place of each text.
+    async fn move_text_to_blobs(&mut self, log: &LogId, seq: i64, mut event: Value) -> Result<Value> {
+        let mut blobs = Vec::new();
+        replace_tagged(&mut event, Text::TAG, &mut |text| {
+            if text.is_empty() {
+                return text.into();
+            }
+            let salt = random::bytes::<16>().to_vec();
+            let content = self.store.scrubber.known(&text).into_owned().into_bytes();
+            let name = salted_hash(&salt, &content);
+            let reference = json!({ BLOB_TAG: name });
+            blobs.push((name, Blob { salt, content }));
+            reference
+        });
+        for (name, Blob { salt, content }) in blobs {
+            let insert = query("INSERT INTO blobs (log, seq, name, salt, content) VALUES ($1, $2, $3, $4, $5)");
+            insert.bind(&log.0).bind(seq).bind(name).bind(salt).bind(content).execute(&mut *self.sql).await?;
+        }
+        Ok(event)
     }
 
     pub async fn append_for_the_installation(&mut self, events: &[InstallationEvent]) -> Result<()> {
@@ -165,41 +179,40 @@ impl Store {
         Ok(self.entries(log, i64::MAX).await?.into_iter().map(|entry| entry.event).collect())
     }
 
-    /// When a log's newest event was stored.
+    /// Returns when a log's newest event was stored.
     pub async fn last_event_at(&self, log: &LogId) -> Result<Timestamp> {
         let select = query_scalar("SELECT body FROM events WHERE log = $1 ORDER BY seq DESC LIMIT 1");
         let body: String = select.bind(&log.0).fetch_one(&self.reader).await?;
         Ok(serde_json::from_str::<Body>(&body)?.at)
     }
 
-    /// A log's events up to `last`, with their text filled in.
+    /// Reads a log's events up to `last`, with their text filled in.
     pub async fn entries<E: DeserializeOwned>(&self, log: &LogId, last: i64) -> Result<Vec<Entry<E>>> {
-        let rows = self.rows(log, last).await?;
+        let rows = self.event_rows(log, last).await?;
         let blobs = self.blobs(log, last).await?;
-        rows.into_iter().map(|row| entry(log, row, &blobs)).collect()
+        rows.into_iter().map(|row| read_entry(log, row, &blobs)).collect()
     }
 
-    /// Several logs' events up to `last`, in two queries.
+    /// Reads several logs' events up to `last`, in two queries.
     pub async fn entries_of<E: DeserializeOwned>(&self, logs: &[LogId], last: i64) -> Result<Vec<Vec<Entry<E>>>> {
-        let names = json!(logs.iter().map(|log| [&log.0]).collect::<Vec<_>>()).to_string();
+        let names = json_rows(logs.iter().map(|log| [&log.0]));
         let select = "SELECT log, seq, body, hash FROM events WHERE seq <= $1 AND log IN (SELECT value ->> 0 FROM {rows}) ORDER BY seq";
         let select = query_as(self.dialect.sql(select)).bind(last).bind(&names);
         let rows: Vec<(String, i64, String, String)> = select.fetch_all(&self.reader).await?;
         let select =
             "SELECT name, salt, content FROM blobs WHERE seq <= $1 AND log IN (SELECT value ->> 0 FROM {rows})";
         let select = query_as(self.dialect.sql(select)).bind(last).bind(&names);
-        let blobs: Vec<(String, Vec<u8>, Vec<u8>)> = select.fetch_all(&self.reader).await?;
+        let blobs = blobs_by_name(select.fetch_all(&self.reader).await?);
 
-        let blobs = blobs.into_iter().map(|(name, salt, content)| (name, (salt, content))).collect();
         let mut found = HashMap::<_, Vec<_>>::new();
         for (log, seq, body, hash) in rows {
-            let entry = entry(&LogId(log.clone()), (seq, body, hash), &blobs)?;
+            let entry = read_entry(&LogId(log.clone()), (seq, body, hash), &blobs)?;
             found.entry(log).or_default().push(entry);
         }
         Ok(logs.iter().map(|log| found.remove(&log.0).unwrap_or_default()).collect())
     }
 
-    /// How many events a log has.
+    /// Returns how many events a log has.
     pub async fn length(&self, log: &LogId) -> Result<i64> {
         let select = query_scalar("SELECT seq FROM logs WHERE log = $1").bind(&log.0);
         Ok(select.fetch_optional(&self.reader).await?.unwrap_or_default())
@@ -213,54 +226,66 @@ impl Store {
         Ok(body.map(|body| serde_json::from_str::<Body>(&body)).transpose()?.map(|body| body.at))
     }
 
-    /// The number of events in a sound log, or else the first thing that is wrong with it.
+    /// Returns the number of events in a sound log, or else the first thing that is wrong with it.
     pub async fn verify(&self, log: &LogId) -> Result<std::result::Result<i64, String>> {
         let head: Option<(i64, String)> =
             query_as("SELECT seq, hash FROM logs WHERE log = $1").bind(&log.0).fetch_optional(&self.reader).await?;
         let (last, last_hash) = head.unwrap_or_default();
-        let (rows, blobs) = (self.rows(log, last).await?, self.blobs(log, last).await?);
-        let redactions = self.events(&LogId::installation()).await.unwrap_or_default();
-        let erased = |event| if let InstallationEvent::Redacted { blobs } = event { blobs } else { Vec::new() };
-        let redacted: HashMap<_, _> = redactions.into_iter().flat_map(erased).collect();
+        let rows = self.event_rows(log, last).await?;
+        let blobs = self.blobs(log, last).await?;
+        let redacted = self.hashes_of_redacted_blobs().await;
 
-        let (mut count, mut previous) = (0, String::new());
+        let mut count = 0;
+        let mut previous = String::new();
         for (seq, stored, hash) in rows {
             count += 1;
             if seq != count {
                 return Ok(Err(format!("event {count} is missing")));
             }
-            let body =
-                serde_json::from_str::<Body>(&stored).ok().filter(|_| hex::encode(Sha256::digest(&stored)) == hash);
-            let Some(mut body) = body else { return Ok(Err(format!("event {seq} has been changed"))) };
-            if (body.seq, &body.log, &body.previous) != (seq, &log.0, &previous) {
+            let has_its_hash = hex::encode(Sha256::digest(&stored)) == hash;
+            let mut body = match serde_json::from_str::<Body>(&stored) {
+                Ok(body) if has_its_hash => body,
+                _ => return Ok(Err(format!("event {seq} has been changed"))),
+            };
+            if body.seq != seq || body.log != log.0 || body.previous != previous {
                 return Ok(Err(format!("event {seq} does not follow from the one before")));
             }
-            let mut sound = true;
-            replace_tagged(&mut body.event, BLOB, &mut |name| {
+            let mut is_text_sound = true;
+            replace_tagged(&mut body.event, BLOB_TAG, &mut |name| {
                 let expected = redacted.get(&name).unwrap_or(&name);
-                sound &= blobs.get(&name).is_some_and(|(salt, content)| salted_hash(salt, content) == *expected);
+                is_text_sound &=
+                    blobs.get(&name).is_some_and(|blob| salted_hash(&blob.salt, &blob.content) == *expected);
                 Value::Null
             });
-            if !sound {
+            if !is_text_sound {
                 return Ok(Err(format!("the text of event {seq} has been changed")));
             }
             previous = hash;
         }
-        Ok(if (count, previous) == (last, last_hash) {
-            Ok(count)
-        } else {
-            Err(format!("it should end at event {last}, and does not"))
-        })
+        if count != last || previous != last_hash {
+            return Ok(Err(format!("it should end at event {last}, and does not")));
+        }
+        Ok(Ok(count))
     }
 
-    async fn rows(&self, log: &LogId, last: i64) -> Result<Vec<(i64, String, String)>> {
+    /// A redacted blob keeps its name, so the installation's log says which hash it has now.
+    async fn hashes_of_redacted_blobs(&self) -> HashMap<String, String> {
+        let mut hashes = HashMap::new();
+        for event in self.events(&LogId::installation()).await.unwrap_or_default() {
+            if let InstallationEvent::Redacted { blobs } = event {
+                hashes.extend(blobs);
+            }
+        }
+        hashes
+    }
+
+    async fn event_rows(&self, log: &LogId, last: i64) -> Result<Vec<EventRow>> {
         let select = query_as("SELECT seq, body, hash FROM events WHERE log = $1 AND seq <= $2 ORDER BY seq");
         Ok(select.bind(&log.0).bind(last).fetch_all(&self.reader).await?)
     }
 
-    pub(crate) async fn blobs(&self, log: &LogId, last: i64) -> Result<Blobs> {
+    pub(crate) async fn blobs(&self, log: &LogId, last: i64) -> Result<BlobsByName> {
         let select = query_as("SELECT name, salt, content FROM blobs WHERE log = $1 AND seq <= $2");
-        let rows: Vec<(String, Vec<u8>, Vec<u8>)> = select.bind(&log.0).bind(last).fetch_all(&self.reader).await?;
-        Ok(rows.into_iter().map(|(name, salt, content)| (name, (salt, content))).collect())
+        Ok(blobs_by_name(select.bind(&log.0).bind(last).fetch_all(&self.reader).await?))
     }
 }

@@ -29,7 +29,7 @@ impl Store {
 }
 
 impl Tx<'_> {
-    /// How many migrations have run. No other can until this transaction ends.
+    /// Returns how many migrations have run. No other can run until this transaction ends.
     pub(crate) async fn schema(&mut self) -> Result<usize> {
         if self.store.dialect == Dialect::Postgres {
             self.sql.execute("SELECT 1 FROM pg_advisory_xact_lock(hashtext('forgecrew migrations'))").await?;

@@ -1,13 +1,12 @@
 //! What the status page and the metrics read across repositories. Each is one query, however many there are.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::query::Query;
-use sqlx::{Any, Row, query, query_as, query_scalar};
+use sqlx::{Any, Row, query, query_as};
 
-use super::runs::summary;
-use super::{Result, Store, Tx, from_word, word};
+use super::runs::summary_from_row;
+use super::{Result, Store, Tx, from_column, json_rows, to_column};
 use forgecrew_domain::budget::Limit;
 use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
 use forgecrew_domain::money::Micros;
@@ -16,9 +15,9 @@ use forgecrew_domain::run::{Outline, RunStatus, RunSummary, Wait};
 /// The repositories that someone may see.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Visibility {
-    /// Confidential runs too.
+    /// Every repository, and confidential runs too.
     All,
-    /// Each as `forge:id`.
+    /// These repositories, each as `forge:id`.
     Only(Vec<String>),
 }
 
@@ -35,9 +34,9 @@ impl Visibility {
 pub struct Filter<'a> {
     pub run: Option<&'a str>,
     pub status: Option<RunStatus>,
-    /// As `forge:id`.
+    /// The repository is given as `forge:id`.
     pub repo: Option<&'a str>,
-    /// Only runs that are older than this one.
+    /// Only runs that are older than this run are listed.
     pub before: Option<&'a str>,
 }
 
@@ -45,14 +44,14 @@ pub struct Listed {
     pub summary: RunSummary,
     pub name: String,
     pub waits: Option<Wait>,
-    /// Of the card or the question that waits, once it has been posted.
+    /// The address of the card or the question that waits, once it has been posted.
     pub url: Option<String>,
 }
 
 pub struct Repository {
     pub key: RepoKey,
     pub name: String,
-    /// As its newest run read them.
+    /// The limits are those that the repository's newest run read from its settings.
     pub limits: Vec<Limit>,
 }
 
@@ -73,47 +72,49 @@ pub struct Queued {
     pub age_seconds: i64,
 }
 
-/// A condition that holds for a row whose repository is in the sight that `Store::within` binds.
-macro_rules! in_sight {
+/// Puts a condition between two parts of a query: that the repository is one that `Store::query_visible` binds.
+macro_rules! where_visible {
     ($before:literal, $repo:literal, $after:literal) => {
         concat!($before, " ($1 = 1 OR ", $repo, " IN (SELECT value ->> 0 FROM {rows})) ", $after)
     };
 }
 
 impl Store {
-    fn within(&self, sight: &Visibility, sql: &'static str) -> Query<'static, Any, AnyArguments> {
-        let repos = if let Visibility::Only(repos) = sight { repos.as_slice() } else { &[] };
-        let rows = json!(repos.iter().map(|repo| [repo]).collect::<Vec<_>>()).to_string();
-        query(self.dialect.sql(sql)).bind(i64::from(*sight == Visibility::All)).bind(rows)
+    /// Binds `$1` to whether all repositories are visible, and `$2` to the list of those that are.
+    fn query_visible(&self, visibility: &Visibility, sql: &'static str) -> Query<'static, Any, AnyArguments> {
+        let repos = if let Visibility::Only(repos) = visibility { repos.as_slice() } else { &[] };
+        let rows = json_rows(repos.iter().map(|repo| [repo]));
+        query(self.dialect.sql(sql)).bind(i64::from(*visibility == Visibility::All)).bind(rows)
     }
 
-    /// The newest first.
-    pub async fn listed(&self, sight: &Visibility, filter: &Filter<'_>, most: usize) -> Result<Vec<Listed>> {
-        let select = in_sight!(
+    /// Lists the visible runs that pass the filter, the newest first.
+    pub async fn listed(&self, visibility: &Visibility, filter: &Filter<'_>, most: usize) -> Result<Vec<Listed>> {
+        let select = where_visible!(
             "SELECT runs.*, posts.url FROM runs LEFT JOIN posts ON posts.forge = runs.forge AND posts.key = runs.post WHERE",
             "runs.forge || ':' || repo",
             "AND ($1 = 1 OR confidential = 0) AND $3 IN ('', run) AND $4 IN ('', status) AND $5 IN ('', runs.forge || ':' || repo)
              AND ($6 = '' OR id < (SELECT id FROM runs WHERE run = $6)) ORDER BY id DESC LIMIT $7"
         );
-        let status = filter.status.map(word);
-        let words = [filter.run, status.as_deref(), filter.repo, filter.before];
-        let select =
-            words.iter().fold(self.within(sight, select), |select, word| select.bind(word.unwrap_or_default()));
+        let status = filter.status.map(to_column);
+        let mut select = self.query_visible(visibility, select);
+        for condition in [filter.run, status.as_deref(), filter.repo, filter.before] {
+            select = select.bind(condition.unwrap_or_default());
+        }
         let listed = |row: &AnyRow| {
             let optional = |column| row.try_get::<Option<String>, _>(column);
             Ok(Listed {
-                summary: summary(row)?,
+                summary: summary_from_row(row)?,
                 name: optional("name")?.unwrap_or_default(),
-                waits: optional("waits")?.map(from_word).transpose()?,
+                waits: optional("waits")?.map(from_column).transpose()?,
                 url: optional("url")?,
             })
         };
         select.bind(most as i64).fetch_all(&self.reader).await?.iter().map(listed).collect()
     }
 
-    /// Those in which a run has read the settings, by name.
-    pub async fn repositories(&self, sight: &Visibility) -> Result<Vec<Repository>> {
-        let select = in_sight!(
+    /// Lists the visible repositories in which a run has read the settings, by name.
+    pub async fn repositories(&self, visibility: &Visibility) -> Result<Vec<Repository>> {
+        let select = where_visible!(
             "SELECT forge, repo, name, limits FROM runs WHERE id IN (SELECT MAX(id) FROM runs WHERE limits IS NOT NULL AND",
             "forge || ':' || repo",
             "GROUP BY forge, repo) ORDER BY name"
@@ -122,12 +123,12 @@ impl Store {
             let limits = serde_json::from_str(&row.try_get::<String, _>("limits")?)?;
             Ok(Repository { key: repo_key(row)?, name: row.try_get("name")?, limits })
         };
-        self.within(sight, select).fetch_all(&self.reader).await?.iter().map(repository).collect()
+        self.query_visible(visibility, select).fetch_all(&self.reader).await?.iter().map(repository).collect()
     }
 
-    /// From that day on.
-    pub async fn spent(&self, sight: &Visibility, first: &str) -> Result<Vec<Spent>> {
-        let select = in_sight!(
+    /// Sums the spend of each day, visible repository and agent, from the day `first` on.
+    pub async fn spent(&self, visibility: &Visibility, first: &str) -> Result<Vec<Spent>> {
+        let select = where_visible!(
             "SELECT day, repo, agent, CAST(SUM(cost) AS BIGINT) AS cost FROM spend WHERE",
             "repo",
             "AND day >= $3 AND cost > 0 GROUP BY day, repo, agent"
@@ -136,18 +137,18 @@ impl Store {
             let cost = Micros(row.try_get::<i64, _>("cost")? as u64);
             Ok(Spent { day: row.try_get("day")?, repo: row.try_get("repo")?, agent: row.try_get("agent")?, cost })
         };
-        self.within(sight, select).bind(first).fetch_all(&self.reader).await?.iter().map(spent).collect()
+        self.query_visible(visibility, select).bind(first).fetch_all(&self.reader).await?.iter().map(spent).collect()
     }
 
-    /// What `/crew budget` has set in that month: the repository, `Scope::key` and the amount.
+    /// Lists what `/crew budget` has set in that month: the repository, `Scope::key` and the amount.
     pub async fn raises_in(&self, month: &str) -> Result<Vec<(String, String, i64)>> {
         let select = query_as("SELECT repo, key, amount FROM raises WHERE key LIKE $1").bind(format!("%/{month}%"));
         Ok(select.fetch_all(&self.reader).await?)
     }
 
-    /// Those with an error first, and then the newest.
-    pub async fn queued(&self, sight: &Visibility, most: usize) -> Result<Vec<Queued>> {
-        let select = in_sight!(
+    /// Lists the jobs of visible repositories: first those with an error, and then the newest.
+    pub async fn queued(&self, visibility: &Visibility, most: usize) -> Result<Vec<Queued>> {
+        let select = where_visible!(
             "SELECT queue, forge, repo, thread, attempts, error, ({now} - stored) / 1000 AS age, CASE WHEN due IS NULL THEN 'given_up'
              WHEN error IS NOT NULL THEN 'retrying' ELSE 'queued' END AS state FROM jobs WHERE",
             "forge || ':' || repo",
@@ -157,17 +158,23 @@ impl Store {
             Ok(Queued {
                 queue: row.try_get("queue")?,
                 repo: repo_key(row)?,
-                thread: from_word(row.try_get("thread")?)?,
+                thread: from_column(row.try_get("thread")?)?,
                 state: row.try_get("state")?,
                 attempts: row.try_get("attempts")?,
                 error: row.try_get("error")?,
                 age_seconds: row.try_get::<Option<i64>, _>("age")?.unwrap_or_default(),
             })
         };
-        self.within(sight, select).bind(most as i64).fetch_all(&self.reader).await?.iter().map(queued).collect()
+        self.query_visible(visibility, select)
+            .bind(most as i64)
+            .fetch_all(&self.reader)
+            .await?
+            .iter()
+            .map(queued)
+            .collect()
     }
 
-    /// Counts and ages in seconds, each with its name and one label.
+    /// Measures the runs and the queues. Each gauge has a name, one label, and a count or an age in seconds.
     pub async fn gauges(&self) -> Result<Vec<(String, String, i64)>> {
         let select = "SELECT 'runs', status, COUNT(*) FROM runs GROUP BY status
             UNION ALL SELECT 'queue_depth', 'runs', COUNT(*) FROM runs WHERE due <= {now} AND forge <> 'local'
@@ -178,27 +185,21 @@ impl Store {
             UNION ALL SELECT 'jobs_given_up', queue, COUNT(*) FROM jobs WHERE due IS NULL GROUP BY queue";
         Ok(query_as(self.dialect.sql(select)).fetch_all(&self.reader).await?)
     }
-
-    /// Runs from before there were outlines.
-    pub async fn runs_with_no_outline(&self) -> Result<Vec<RunId>> {
-        let runs: Vec<String> = query_scalar("SELECT run FROM runs WHERE name IS NULL").fetch_all(&self.reader).await?;
-        Ok(runs.into_iter().map(RunId::new).collect())
-    }
 }
 
 impl Tx<'_> {
-    /// Unless a worker has stored a newer one meanwhile.
-    pub async fn outline_once(&mut self, run: &RunId, it: &Outline) -> Result<()> {
-        let take = query("UPDATE runs SET name = '' WHERE run = $1 AND name IS NULL").bind(run.as_str());
-        if take.execute(&mut *self.sql).await?.rows_affected() == 1 { self.outline(run, it).await } else { Ok(()) }
-    }
-
-    pub async fn outline(&mut self, run: &RunId, it: &Outline) -> Result<()> {
+    pub async fn outline(&mut self, run: &RunId, outline: &Outline) -> Result<()> {
         let update =
             query("UPDATE runs SET name = $2, confidential = $3, waits = $4, post = $5, limits = $6 WHERE run = $1");
-        let update = update.bind(run.as_str()).bind(&it.name).bind(i64::from(it.confidential)).bind(it.waits.map(word));
-        let limits = it.limits.as_ref().map(serde_json::to_string).transpose()?;
-        update.bind(it.post.clone()).bind(limits).execute(&mut *self.sql).await?;
+        update
+            .bind(run.as_str())
+            .bind(&outline.name)
+            .bind(i64::from(outline.confidential))
+            .bind(outline.waits.map(to_column))
+            .bind(outline.post.clone())
+            .bind(outline.limits.as_ref().map(serde_json::to_string).transpose()?)
+            .execute(&mut *self.sql)
+            .await?;
         Ok(())
     }
 }

@@ -6,32 +6,32 @@ use serde::Serialize;
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_as, query_scalar};
 
-use super::{LogId, Result, Store, Tx, millis};
+use super::{Result, Store, Tx, millis};
 use forgecrew_domain::event::{InstallationEvent, RepoEvent, RunnerRef};
 use forgecrew_domain::ids::{AccountId, RepoId, RepoKey, RunId};
 use forgecrew_domain::people::Account;
 use forgecrew_plumbing::random;
 
-/// Anyone who can reach the server can ask for a code.
+/// Anyone who can reach the server can ask for a pairing code, so only this many runners may wait with one.
 const MOST_UNPAIRED: i64 = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Runner {
     pub id: String,
     pub name: String,
-    /// Its labels and capabilities.
+    /// The runner's labels and capabilities.
     pub offers: Vec<String>,
-    /// Set while it waits to be paired.
+    /// The pairing code is set only while the runner waits to be paired.
     #[serde(skip)]
     pub code: Option<String>,
-    /// The repository in which its code works.
+    /// The repository in which the pairing code can be used.
     #[serde(skip)]
     pub target: String,
-    /// The forge's name, and the account there that paired it.
+    /// The name of a forge, and the account there that paired the runner.
     pub owner: Option<(String, Account)>,
-    /// The one run that a CI job serves.
+    /// If the runner is a CI job, this is the one run that it serves.
     pub run: Option<RunId>,
-    /// New with each start of its process.
+    /// The session is new with each start of the runner's process.
     #[serde(skip)]
     pub session: String,
     #[serde(skip)]
@@ -41,7 +41,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// One that has been silent for this long is taken to be gone.
+    /// A runner that has been silent for this long is taken to be gone.
     pub const SILENCE: Duration = Duration::from_secs(15);
     pub const CODE_LASTS: Duration = Duration::from_secs(600);
 
@@ -49,8 +49,9 @@ impl Runner {
         RunnerRef { id: self.id.clone(), name: self.name.clone() }
     }
 
-    pub fn goes_by(&self, word: &str) -> bool {
-        [&self.id, &self.name].iter().any(|own| own.eq_ignore_ascii_case(word))
+    /// Whether a person who types this means this runner.
+    pub fn goes_by(&self, id_or_name: &str) -> bool {
+        [&self.id, &self.name].iter().any(|own| own.eq_ignore_ascii_case(id_or_name))
     }
 }
 
@@ -67,38 +68,44 @@ pub struct Introduction<'a> {
 pub struct Grant {
     pub runner: String,
     pub repo: RepoKey,
-    /// The repository's, when it was granted.
+    /// The name that the repository had when it was granted.
     pub name: String,
     pub verified: Option<String>,
 }
 
-macro_rules! runners {
+macro_rules! select_runners {
     ($rest:literal) => {
         concat!("SELECT *, {now} - seen AS silence FROM runners WHERE (expires IS NULL OR expires > {now}) ", $rest)
     };
 }
 
 impl Store {
-    /// Those that wait to be paired are left out.
+    /// Lists the runners, except those that wait to be paired.
     pub async fn runners(&self) -> Result<Vec<Runner>> {
-        let select = query(self.dialect.sql(runners!("AND account IS NOT NULL ORDER BY name, id")));
-        select.fetch_all(&self.reader).await?.iter().map(runner).collect()
+        let select = query(self.dialect.sql(select_runners!("AND account IS NOT NULL ORDER BY name, id")));
+        select.fetch_all(&self.reader).await?.iter().map(runner_from_row).collect()
     }
 
     pub async fn runner(&self, id: &str) -> Result<Option<Runner>> {
-        self.one_runner(runners!("AND id = $1"), id).await
+        self.one_runner(select_runners!("AND id = $1"), id).await
     }
 
     pub async fn runner_with_key(&self, key: &str) -> Result<Option<Runner>> {
-        self.one_runner(runners!("AND key = $1"), key).await
+        self.one_runner(select_runners!("AND key = $1"), key).await
     }
 
     pub async fn runner_with_code(&self, code: &str) -> Result<Option<Runner>> {
-        self.one_runner(runners!("AND code = $1"), code).await
+        self.one_runner(select_runners!("AND code = $1"), code).await
     }
 
     async fn one_runner(&self, sql: &'static str, value: &str) -> Result<Option<Runner>> {
-        query(self.dialect.sql(sql)).bind(value).fetch_optional(&self.reader).await?.as_ref().map(runner).transpose()
+        query(self.dialect.sql(sql))
+            .bind(value)
+            .fetch_optional(&self.reader)
+            .await?
+            .as_ref()
+            .map(runner_from_row)
+            .transpose()
     }
 
     pub async fn grants(&self) -> Result<Vec<Grant>> {
@@ -112,12 +119,12 @@ impl Store {
         Ok(select.fetch_all(&self.reader).await?.into_iter().map(grant).collect())
     }
 
-    /// Those that were granted a repository, each with the environment that it has been verified for.
+    /// Lists the runners that were granted a repository, each with the environment that it has been verified for.
     pub async fn runners_of(&self, repo: &RepoKey) -> Result<Vec<(Runner, Option<String>)>> {
         let select = "SELECT runners.*, {now} - seen AS silence, verified FROM runners JOIN grants ON runner = id
             WHERE grants.forge = $1 AND repo = $2 ORDER BY runners.name, id";
         let rows = query(self.dialect.sql(select)).bind(&repo.forge).bind(repo.id.as_str()).fetch_all(&self.reader);
-        rows.await?.iter().map(|row| Ok((runner(row)?, row.try_get("verified")?))).collect()
+        rows.await?.iter().map(|row| Ok((runner_from_row(row)?, row.try_get("verified")?))).collect()
     }
 
     pub async fn verify_runner(&self, runner: &str, repo: &RepoKey, environment: &str) -> Result<()> {
@@ -141,7 +148,7 @@ impl Tx<'_> {
         Ok(waiting < MOST_UNPAIRED)
     }
 
-    /// Adds one that waits to be paired.
+    /// Adds a runner that waits to be paired.
     pub async fn add_runner(&mut self, new: &Introduction<'_>) -> Result<RunnerRef> {
         let insert = "INSERT INTO runners (id, key, name, offers, code, expires, session, target, seen)
             VALUES ($1, $2, $3, $4, $5, {now} + $6, $7, $8, 0)";
@@ -166,7 +173,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// False if its code has been used meanwhile. With `run`, it is that run's CI job.
+    /// Returns false if the pairing code has been used meanwhile. With `run`, the runner is that run's CI job.
     pub async fn pair_runner(
         &mut self,
         runner: &RunnerRef,
@@ -181,57 +188,60 @@ impl Tx<'_> {
         if is_paired && run.is_none() {
             let event =
                 InstallationEvent::RunnerPaired { runner: runner.clone(), forge: forge.into(), by: by.login.clone() };
-            self.append(&LogId::installation(), &[event]).await?;
+            self.append_for_the_installation(&[event]).await?;
         }
         Ok(is_paired)
     }
 
-    /// `by` is `None` for a CI job, of which the run's own log tells.
+    /// Lets a runner serve a repository. `by` is `None` for a CI job, which is recorded in its run's log instead.
     pub async fn grant(&mut self, runner: &RunnerRef, repo: &RepoKey, name: &str, by: Option<&str>) -> Result<()> {
         let insert =
             query("INSERT INTO grants (runner, forge, repo, name) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
         insert.bind(&runner.id).bind(&repo.forge).bind(repo.id.as_str()).bind(name).execute(&mut *self.sql).await?;
-        let event = by.map(|by| RepoEvent::RunnerGranted { runner: runner.clone(), by: by.into() });
-        self.append_for_repo(repo, event.as_slice()).await
+        let Some(by) = by else { return Ok(()) };
+        self.append_for_repo(repo, &[RepoEvent::RunnerGranted { runner: runner.clone(), by: by.into() }]).await
     }
 
-    /// What it is doing for that repository is called off.
+    /// Takes a grant back, and calls off what the runner is doing for that repository.
     pub async fn withdraw(&mut self, runner: &RunnerRef, repo: &RepoKey, by: Option<&str>) -> Result<()> {
+        let delete = |sql: &'static str| query(sql).bind(&runner.id).bind(&repo.forge).bind(repo.id.as_str());
         let calls =
             "DELETE FROM calls WHERE runner = $1 AND run IN (SELECT run FROM runs WHERE forge = $2 AND repo = $3)";
-        let mut granted = 0;
-        for delete in [calls, "DELETE FROM grants WHERE runner = $1 AND forge = $2 AND repo = $3"] {
-            let delete = query(delete).bind(&runner.id).bind(&repo.forge).bind(repo.id.as_str());
-            granted = delete.execute(&mut *self.sql).await?.rows_affected();
+        delete(calls).execute(&mut *self.sql).await?;
+        let grant = "DELETE FROM grants WHERE runner = $1 AND forge = $2 AND repo = $3";
+        if delete(grant).execute(&mut *self.sql).await?.rows_affected() == 0 {
+            return Ok(());
         }
         let event = RepoEvent::RunnerWithdrawn { runner: runner.clone(), by: by.map(Into::into) };
-        self.append_for_repo(repo, (granted > 0).then_some(event).as_slice()).await
+        self.append_for_repo(repo, &[event]).await
     }
 
     /// A CI job is forgotten. Any other runner stays on the list, and its key never works again.
     pub async fn revoke_runner(&mut self, runner: &Runner) -> Result<()> {
-        let last = match runner.run {
-            Some(_) => "DELETE FROM runners WHERE id = $1",
-            None => "UPDATE runners SET revoked = 1 WHERE id = $1",
-        };
-        for statement in ["DELETE FROM calls WHERE runner = $1", "DELETE FROM grants WHERE runner = $1", last] {
-            query(statement).bind(&runner.id).execute(&mut *self.sql).await?;
+        for delete in ["DELETE FROM calls WHERE runner = $1", "DELETE FROM grants WHERE runner = $1"] {
+            query(delete).bind(&runner.id).execute(&mut *self.sql).await?;
         }
-        let event = runner.run.is_none().then(|| InstallationEvent::RunnerRevoked { runner: runner.named() });
-        self.append(&LogId::installation(), event.as_slice()).await
+        if runner.run.is_some() {
+            query("DELETE FROM runners WHERE id = $1").bind(&runner.id).execute(&mut *self.sql).await?;
+            return Ok(());
+        }
+        query("UPDATE runners SET revoked = 1 WHERE id = $1").bind(&runner.id).execute(&mut *self.sql).await?;
+        self.append_for_the_installation(&[InstallationEvent::RunnerRevoked { runner: runner.named() }]).await
     }
 
+    /// Records that a runner has just been heard from, or that it has left and its session is over.
     pub async fn see_runner(&mut self, id: &str, is_there: bool) -> Result<()> {
-        let update = match is_there {
-            true => "UPDATE runners SET seen = {now} WHERE id = $1 AND session <> ''",
-            false => "UPDATE runners SET seen = 0, session = '' WHERE id = $1",
+        let update = if is_there {
+            "UPDATE runners SET seen = {now} WHERE id = $1 AND session <> ''"
+        } else {
+            "UPDATE runners SET seen = 0, session = '' WHERE id = $1"
         };
         query(self.store.dialect.sql(update)).bind(id).execute(&mut *self.sql).await?;
         Ok(())
     }
 }
 
-fn runner(row: &AnyRow) -> Result<Runner> {
+fn runner_from_row(row: &AnyRow) -> Result<Runner> {
     let optional = |column| row.try_get::<Option<String>, _>(column);
     let silence = Duration::from_millis(row.try_get::<i64, _>("silence")?.max(0).unsigned_abs());
     let revoked = row.try_get::<i64, _>("revoked")? != 0;

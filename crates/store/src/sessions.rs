@@ -1,4 +1,4 @@
-//! Who is signed in to the status page. It is in the database, so that any replica can serve them.
+//! Who is signed in to the status page. Sessions are in the database, so that any replica can serve them.
 
 use std::time::Duration;
 

@@ -37,8 +37,8 @@ async fn fail(store: &Store, job: &Job, wait: Option<Duration>) -> Result<()> {
     tx.commit().await
 }
 
-async fn a_threads_writes_keep_their_order_and_hold_up_no_other(place: Place) {
-    let store = place.open().await;
+async fn a_threads_writes_keep_their_order_and_hold_up_no_other(database: TestDatabase) {
+    let store = database.open().await;
     write(&store, 1, &[comment("a", ""), comment("b", "")]).await;
     write(&store, 2, &[comment("c", "")]).await;
 
@@ -56,8 +56,8 @@ async fn a_threads_writes_keep_their_order_and_hold_up_no_other(place: Place) {
     assert_eq!(store.abandoned_jobs().await.unwrap(), ["refused [redacted]"]);
 }
 
-async fn only_an_untried_comment_is_replaced(place: Place) {
-    let store = place.open().await;
+async fn only_an_untried_comment_is_replaced(database: TestDatabase) {
+    let store = database.open().await;
     write(&store, 1, &[comment("status", "1"), comment("status", "2")]).await;
     let job = take(&store, Some(comment("status", "2"))).await.unwrap();
 
@@ -69,8 +69,8 @@ async fn only_an_untried_comment_is_replaced(place: Place) {
     take(&store, Some(comment("status", "3"))).await;
 }
 
-async fn progress_waits_to_be_replaced_and_holds_up_nothing(place: Place) {
-    let store = place.open().await;
+async fn progress_waits_to_be_replaced_and_holds_up_nothing(database: TestDatabase) {
+    let store = database.open().await;
     let progress =
         |text: &str| Write::Comment(Post { key: "status".into(), text: text.into(), notify: None, can_wait: true });
     let mut tx = store.begin().await.unwrap();
@@ -85,8 +85,8 @@ async fn progress_waits_to_be_replaced_and_holds_up_nothing(place: Place) {
     take(&store, Some(progress("3"))).await;
 }
 
-async fn an_event_is_new_once(place: Place) {
-    let stores = [place.open().await, place.open().await];
+async fn an_event_is_new_once(database: TestDatabase) {
+    let stores = [database.open().await, database.open().await];
     let offer = async |store: &Store, commits| {
         let mut tx = store.begin().await.unwrap();
         let is_new = tx.is_new(FORGE, "comment/1").await.unwrap();
@@ -112,8 +112,9 @@ async fn delivered(store: &Store) -> Vec<String> {
     payloads
 }
 
-async fn deliveries_that_come_together_are_stored_once_and_in_order(place: Place) {
-    let (store, texts) = (place.open().await, Vec::from_iter((0..20).rev().map(|it| format!("{it} \0 '\\\" é"))));
+async fn deliveries_that_come_together_are_stored_once_and_in_order(database: TestDatabase) {
+    let store = database.open().await;
+    let texts: Vec<_> = (0..20).rev().map(|number| format!("{number} \0 '\\\" é")).collect();
     let offer = |number: usize| {
         store.take_in(vec![Delivery {
             from: address(1),
@@ -122,17 +123,17 @@ async fn deliveries_that_come_together_are_stored_once_and_in_order(place: Place
             event: &texts[number],
         }])
     };
-    let (mut first, mut others) =
-        (Box::pin(offer(0)), Box::pin(futures_util::future::try_join_all((0..20).chain(0..5).map(offer))));
-    // The sender of the one that was to write for all hangs up.
+    let mut first = Box::pin(offer(0));
+    let mut others = Box::pin(futures_util::future::try_join_all((0..20).chain(0..5).map(offer)));
+    // The caller that was to write for all hangs up.
     assert!((&mut first).now_or_never().is_none() && (&mut others).now_or_never().is_none());
     drop(first);
     others.await.unwrap();
     assert_eq!(delivered(&store).await, texts);
 }
 
-async fn repositories_take_turns(place: Place) {
-    let store = place.open().await;
+async fn repositories_take_turns(database: TestDatabase) {
+    let store = database.open().await;
     let quiet = Address { repo: RepoKey { forge: FORGE.into(), id: RepoId::new(2) }, thread: ThreadId::Issue(1) };
     for issue in 0..Job::LANES as u64 {
         write(&store, issue, &[Write::Close]).await;
@@ -140,12 +141,12 @@ async fn repositories_take_turns(place: Place) {
     }
     let theirs = RunSummary { run: RunId::new("theirs"), repo: quiet.repo.clone(), ..new_run(&store, &[]).await };
     let mut tx = store.begin().await.unwrap();
-    tx.create_run(&theirs, &[]).await.unwrap();
+    tx.create_run::<Event>(&theirs, &outline(), &[]).await.unwrap();
     tx.write(&quiet, &[Write::Close]).await.unwrap();
     tx.commit().await.unwrap();
     execute(&store, "UPDATE runs SET due = id").await;
 
-    // With one worker, whose first run is over.
+    // There is one worker, which ends its first run before it claims the next.
     let first = store.claim(Which::Forge(FORGE)).await.unwrap().unwrap();
     execute(&store, "UPDATE runs SET holder = NULL, due = NULL WHERE holder IS NOT NULL").await;
     assert_ne!(*first.run(), theirs.run);
@@ -158,8 +159,8 @@ async fn repositories_take_turns(place: Place) {
     assert_eq!(served, [false, false, false, false, false, false, true]);
 }
 
-async fn only_what_is_old_and_harmless_is_pruned(place: Place) {
-    let store = place.open().await;
+async fn only_what_is_old_and_harmless_is_pruned(database: TestDatabase) {
+    let store = database.open().await;
     let see = async || {
         let mut new = Vec::new();
         for (key, is_fleeting) in [("comment", false), ("check", true)] {

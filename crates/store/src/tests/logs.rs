@@ -10,12 +10,13 @@ on_both!(
     any_text_comes_back_as_it_was_but_for_our_own_secrets,
     every_kind_of_tampering_is_found,
     erased_text_is_gone_and_the_chain_verifies,
-    what_each_release_stored_opens_whole,
+    the_rows_of_each_schema_survive_migration_and_backup,
     a_newer_schema_is_refused,
     credentials_open_only_with_their_key,
 );
 
-/// What a database held at each schema, as `{"table": ..., "row": ...}` lines. Never edited once released.
+/// Rows for each schema, as `{"table": ..., "row": ...}` lines, so that each migration runs on a filled database.
+/// The first has rows of `tests/released/5835b97`, with only the columns of the first schema.
 const SAMPLES: [&str; migrate::MIGRATIONS.len()] = [
     include_str!("../../../../migrations/samples/0001_start.jsonl"),
     include_str!("../../../../migrations/samples/0002_runners.jsonl"),
@@ -25,19 +26,24 @@ const SAMPLES: [&str; migrate::MIGRATIONS.len()] = [
     include_str!("../../../../migrations/samples/0006_operations.jsonl"),
 ];
 
-async fn any_text_comes_back_as_it_was_but_for_our_own_secrets(place: Place) {
-    let store = place.open().await;
-    let texts = ["", "nul \0 in it", "'); DROP TABLE events; --", r#"{"$blob": "x"}"#, "größe 🦀\r\n"].map(said);
-    let run = new_run(&store, &[&texts[..], &[said(&format!("<{KNOWN_SECRET}>"))]].concat()).await.run;
+/// These tables are not backed up, since they are made again from the others.
+const DERIVED_TABLES: [&str; 8] = ["shelves", "sources", "chunks", "terms", "sketches", "vectors", "nodes", "edges"];
+/// These tables are not backed up, since a restored installation has no use for their rows.
+const TRANSIENT_TABLES: [&str; 4] = ["migrations", "calls", "profile_pages", "sessions"];
 
-    let events: Vec<Event> = place.open().await.events(&LogId::run(&run)).await.unwrap();
+async fn any_text_comes_back_as_it_was_but_for_our_own_secrets(database: TestDatabase) {
+    let store = database.open().await;
+    let texts = ["", "nul \0 in it", "'); DROP TABLE events; --", r#"{"$blob": "x"}"#, "größe 🦀\r\n"].map(event_with);
+    let run = new_run(&store, &[&texts[..], &[event_with(&format!("<{KNOWN_SECRET}>"))]].concat()).await.run;
 
-    assert_eq!(events, [&texts[..], &[said("<[redacted]>")]].concat());
+    let events: Vec<Event> = database.open().await.events(&LogId::run(&run)).await.unwrap();
+
+    assert_eq!(events, [&texts[..], &[event_with("<[redacted]>")]].concat());
     assert_eq!(store.verify(&LogId::run(&run)).await.unwrap(), Ok(6));
 }
 
-async fn every_kind_of_tampering_is_found(place: Place) {
-    let store = place.open().await;
+async fn every_kind_of_tampering_is_found(database: TestDatabase) {
+    let store = database.open().await;
     for (change, seq, fault) in [
         ("UPDATE events SET body = replace(body, 'null', '1')", 2, "event 2 has been changed"),
         ("DELETE FROM events", 2, "event 2 is missing"),
@@ -45,12 +51,13 @@ async fn every_kind_of_tampering_is_found(place: Place) {
         ("UPDATE blobs SET content = salt", 1, "the text of event 1 has been changed"),
         ("DELETE FROM blobs", 3, "the text of event 3 has been changed"),
     ] {
-        let log = LogId::run(&new_run(&store, &["a", "b", "c"].map(said)).await.run);
+        let log = LogId::run(&new_run(&store, &["a", "b", "c"].map(event_with)).await.run);
         execute(&store, &format!("{change} WHERE log = '{log}' AND seq = {seq}")).await;
         assert_eq!(store.verify(&log).await.unwrap(), Err(fault.into()));
     }
 
-    let (one, other) = (new_run(&store, &[said("a")]).await.run, new_run(&store, &[said("b")]).await.run);
+    let one = new_run(&store, &[event_with("a")]).await.run;
+    let other = new_run(&store, &[event_with("b")]).await.run;
     let swap = format!("(body, hash) = (SELECT body, hash FROM events WHERE log = 'run/{other}')");
     execute(&store, &format!("UPDATE events SET {swap} WHERE log = 'run/{one}'")).await;
     assert_eq!(
@@ -59,60 +66,28 @@ async fn every_kind_of_tampering_is_found(place: Place) {
     );
 }
 
-async fn erased_text_is_gone_and_the_chain_verifies(place: Place) {
-    let store = place.open().await;
-    let log = LogId::run(&new_run(&store, &["first-secret, second-secret", "clean"].map(said)).await.run);
+async fn erased_text_is_gone_and_the_chain_verifies(database: TestDatabase) {
+    let store = database.open().await;
+    let log = LogId::run(&new_run(&store, &["first-secret, second-secret", "clean"].map(event_with)).await.run);
     let mut tx = store.begin().await.unwrap();
-    tx.enqueue(Queue::Outbox, &address(1), "", &said("first-secret")).await.unwrap();
+    tx.enqueue(Queue::Outbox, &address(1), "", &event_with("first-secret")).await.unwrap();
     tx.commit().await.unwrap();
 
     assert_eq!(store.redact("first-secret").await.unwrap().texts, 2);
     assert_eq!(store.redact("second-secret").await.unwrap().logs, std::slice::from_ref(&log));
 
-    assert_eq!(store.events::<Event>(&log).await.unwrap(), ["[redacted], [redacted]", "clean"].map(said));
+    assert_eq!(store.events::<Event>(&log).await.unwrap(), ["[redacted], [redacted]", "clean"].map(event_with));
     let job = store.claim_job(Queue::Outbox, FORGE).await.unwrap().unwrap();
-    assert_eq!(job.payload::<Event>().unwrap(), said("[redacted]"));
+    assert_eq!(job.payload::<Event>().unwrap(), event_with("[redacted]"));
     assert_eq!(store.verify(&log).await.unwrap(), Ok(2));
     assert_eq!(store.verify(&LogId::installation()).await.unwrap(), Ok(2));
 }
 
-async fn what_each_release_stored_opens_whole(place: Place) {
-    let store = place.open().await;
-    for table in [
-        "migrations",
-        "logs",
-        "events",
-        "blobs",
-        "packs",
-        "runs",
-        "inbox",
-        "jobs",
-        "seen",
-        "posts",
-        "cursors",
-        "credentials",
-        "runners",
-        "grants",
-        "calls",
-        "spend",
-        "unmetered",
-        "raises",
-        "models",
-        "languages",
-        "speakers",
-        "shelves",
-        "sources",
-        "chunk_words",
-        "chunks",
-        "terms",
-        "sketches",
-        "vectors",
-        "nodes",
-        "edges",
-        "profiles",
-        "profile_pages",
-        "sessions",
-    ] {
+async fn the_rows_of_each_schema_survive_migration_and_backup(database: TestDatabase) {
+    let store = database.open().await;
+    // Opening has applied every migration, so the database is emptied first.
+    let tables = backup::TABLES.iter().map(|(name, _)| *name);
+    for table in tables.chain(["chunk_words"]).chain(DERIVED_TABLES).chain(TRANSIENT_TABLES) {
         execute(&store, &format!("DROP TABLE IF EXISTS {table}")).await;
     }
 
@@ -123,13 +98,16 @@ async fn what_each_release_stored_opens_whole(place: Place) {
             insert(&store, line["table"].as_str().unwrap(), line["row"].as_object().unwrap()).await;
         }
 
-        let (mut backup, elsewhere) = (Vec::new(), Place::sqlite());
+        let mut backup = Vec::new();
         store.back_up(&mut backup, Vec::new()).await.unwrap();
+        let elsewhere = TestDatabase::sqlite();
         let copy =
             Store::open_as_it_is(elsewhere.folder.path(), None, Scrubber::new([]), Duration::ZERO).await.unwrap();
         copy.restore(&mut backup.as_slice(), &SecretKey::new(None, "".as_ref()), true).await.unwrap();
         let runs = copy.runs().await.unwrap();
-        assert!(runs.len() > 1 && copy.runs_with_no_outline().await.unwrap().len() == runs.len());
+        assert!(runs.len() > 1);
+        // The column is from the last migration, so the restore has brought the schema up to date.
+        assert_eq!(count_rows(&copy, "runs WHERE name IS NULL").await, runs.len());
         for summary in runs {
             let log = LogId::run(&summary.run);
             assert_eq!(copy.events::<Event>(&log).await.unwrap(), store.events::<Event>(&log).await.unwrap());
@@ -146,14 +124,18 @@ async fn what_each_release_stored_opens_whole(place: Place) {
         assert_eq!(run.summary(), summary);
     }
     assert_eq!(store.catalog().await.unwrap()[0].offer.as_ref().unwrap().figures.context_tokens, Some(8192));
-    assert_eq!(store.unmetered_runs().await.unwrap().len(), store.runs().await.unwrap().len());
+    assert_eq!(count_rows(&store, "unmetered").await, store.runs().await.unwrap().len());
+}
+
+async fn count_rows(store: &Store, from: &str) -> usize {
+    query(AssertSqlSafe(format!("SELECT 1 FROM {from}"))).fetch_all(&store.reader).await.unwrap().len()
 }
 
 /// Bytes are written `{"utf8": ...}` or `{"hex": ...}`.
 async fn insert(store: &Store, table: &str, row: &Map<String, Value>) {
     let columns = row.keys().cloned().collect::<Vec<_>>().join(", ");
-    let places = (1..=row.len()).map(|place| format!("${place}")).collect::<Vec<_>>().join(", ");
-    let insert = query(AssertSqlSafe(format!("INSERT INTO {table} ({columns}) VALUES ({places})")));
+    let parameters = (1..=row.len()).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ");
+    let insert = query(AssertSqlSafe(format!("INSERT INTO {table} ({columns}) VALUES ({parameters})")));
     let insert = row.values().fold(insert, |insert, value| match value {
         Value::String(text) => insert.bind(text.clone()),
         Value::Number(number) => insert.bind(number.as_i64().unwrap()),
@@ -165,15 +147,15 @@ async fn insert(store: &Store, table: &str, row: &Map<String, Value>) {
     insert.execute(&store.writer).await.unwrap();
 }
 
-async fn a_newer_schema_is_refused(place: Place) {
-    let (store, _) = tokio::join!(place.open(), place.open());
+async fn a_newer_schema_is_refused(database: TestDatabase) {
+    let (store, _) = tokio::join!(database.open(), database.open());
     execute(&store, "INSERT INTO migrations (version) VALUES (1000)").await;
-    assert!(matches!(place.open_with(Duration::ZERO).await, Err(StoreError::Newer(_))));
+    assert!(matches!(database.open_with(Duration::ZERO).await, Err(StoreError::Newer(_))));
 }
 
-async fn credentials_open_only_with_their_key(place: Place) {
-    let store = place.open().await;
-    let key = |given: Option<&str>| SecretKey::new(given.map(Into::into), place.folder.path());
+async fn credentials_open_only_with_their_key(database: TestDatabase) {
+    let store = database.open().await;
+    let key = |given: Option<&str>| SecretKey::new(given.map(Into::into), database.folder.path());
     store.seal(Credential::Forge("a"), &"in the file's key", &key(None)).await.unwrap();
     store.seal(Credential::Forge("b"), &"in the given key", &key(Some("given"))).await.unwrap();
     assert!(store.seal(Credential::Forge("a"), &"another", &key(None)).await.is_err());
@@ -191,16 +173,12 @@ async fn credentials_open_only_with_their_key(place: Place) {
 
 #[tokio::test]
 async fn a_table_is_backed_up_unless_it_can_be_done_without() {
-    let derived = "shelves sources chunks terms sketches vectors nodes edges";
-    let passing = "migrations sqlite_sequence calls profile_pages sessions";
-    let (place, select) = (
-        Place::sqlite(),
-        "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'chunk_words%' ORDER BY 1",
-    );
-    let all: Vec<String> = sqlx::query_scalar(select).fetch_all(&place.open().await.reader).await.unwrap();
-    let mut known = Vec::from_iter(
-        backup::TABLES.iter().map(|(name, _)| *name).chain(derived.split(' ')).chain(passing.split(' ')),
-    );
+    let database = TestDatabase::sqlite();
+    let select = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'chunk_words%' ORDER BY 1";
+    let all: Vec<String> = sqlx::query_scalar(select).fetch_all(&database.open().await.reader).await.unwrap();
+    let backed_up = backup::TABLES.iter().map(|(name, _)| *name);
+    let mut known: Vec<_> =
+        backed_up.chain(DERIVED_TABLES).chain(TRANSIENT_TABLES).chain(["sqlite_sequence"]).collect();
     known.sort();
     assert_eq!(all, known);
 }

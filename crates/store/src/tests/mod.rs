@@ -8,28 +8,28 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection, raw_sql};
 use tempfile::TempDir;
 
 use super::*;
-use forgecrew_domain::event::Event;
+use forgecrew_crew::event::{Event, LifecycleEvent};
 use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{RunKind, RunStatus, RunSummary};
+use forgecrew_domain::run::{Outline, RunKind, RunStatus, RunSummary};
 use forgecrew_plumbing::random;
 
 const FORGE: &str = "work";
 const KNOWN_SECRET: &str = "the-installations-own-token";
 
-/// Makes each `async fn(Place)` a test on SQLite and a test on PostgreSQL.
+/// Makes each `async fn(TestDatabase)` a test on SQLite and a test on PostgreSQL.
 macro_rules! on_both {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
             #[tokio::test]
             async fn sqlite() {
-                super::$name(super::Place::sqlite()).await;
+                super::$name(super::TestDatabase::sqlite()).await;
             }
 
             #[tokio::test]
             #[ignore = "needs PostgreSQL"]
             async fn postgres() {
-                super::$name(super::Place::postgres().await).await;
+                super::$name(super::TestDatabase::postgres().await).await;
             }
         }
     )*};
@@ -37,12 +37,12 @@ macro_rules! on_both {
 use on_both;
 
 /// An empty database, which any number of processes can open.
-struct Place {
+struct TestDatabase {
     folder: TempDir,
     url: Option<SecretString>,
 }
 
-impl Place {
+impl TestDatabase {
     fn sqlite() -> Self {
         Self { folder: TempDir::new().unwrap(), url: None }
     }
@@ -70,14 +70,18 @@ fn address(issue: u64) -> Address {
     Address { repo: RepoKey { forge: FORGE.into(), id: RepoId::new(1) }, thread: ThreadId::Issue(issue) }
 }
 
-fn said(text: &str) -> Event {
-    Event::StepFailed { message: text.into(), retry_after_seconds: None }
+fn event_with(text: &str) -> Event {
+    LifecycleEvent::StepFailed { message: text.into(), retry_after_seconds: None }.into()
+}
+
+fn outline() -> Outline {
+    Outline { name: "owner/app".into(), confidential: false, waits: None, post: None, limits: None }
 }
 
 async fn new_run(store: &Store, events: &[Event]) -> RunSummary {
-    let (Address { repo, thread }, run) = (address(1), RunId::new(random::id(8)));
+    let Address { repo, thread } = address(1);
     let summary = RunSummary {
-        run,
+        run: RunId::new(random::id(8)),
         kind: RunKind::Fix,
         repo,
         thread,
@@ -88,7 +92,7 @@ async fn new_run(store: &Store, events: &[Event]) -> RunSummary {
         watched: None,
     };
     let mut tx = store.begin().await.unwrap();
-    tx.create_run(&summary, events).await.unwrap();
+    tx.create_run(&summary, &outline(), events).await.unwrap();
     tx.commit().await.unwrap();
     summary
 }

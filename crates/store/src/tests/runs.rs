@@ -6,7 +6,7 @@ use super::*;
 use forgecrew_domain::run::Input;
 
 impl Store {
-    async fn commit(&self, lease: &Lease, batch: Batch, summary: &RunSummary, release: Release) -> Result<()> {
+    async fn commit(&self, lease: &Lease, batch: Batch<Event>, summary: &RunSummary, release: Release) -> Result<()> {
         let mut tx = self.begin().await?;
         tx.store_batch(lease, batch, summary, release).await?;
         tx.commit().await
@@ -18,6 +18,7 @@ on_both!(
     an_expired_lease_can_commit_nothing,
     a_dead_holders_run_is_free_at_once_and_a_live_ones_is_not,
     mail_is_never_slept_through,
+    a_child_is_listed_before_its_first_step,
 );
 
 async fn claim(store: &Store) -> Option<Lease> {
@@ -30,11 +31,11 @@ async fn send(store: &Store, run: &RunId) {
     tx.commit().await.unwrap();
 }
 
-async fn each_run_has_one_holder(place: Place) {
-    let stores = [place.open().await, place.open().await, place.open().await];
+async fn each_run_has_one_holder(database: TestDatabase) {
+    let stores = [database.open().await, database.open().await, database.open().await];
     let mut runs = Vec::new();
     for _ in 0..12 {
-        runs.push(new_run(&stores[0], &[said("start")]).await.run);
+        runs.push(new_run(&stores[0], &[event_with("start")]).await.run);
     }
 
     let leases = join_all(stores.iter().cycle().take(24).map(claim)).await;
@@ -45,26 +46,28 @@ async fn each_run_has_one_holder(place: Place) {
     assert_eq!(held, runs);
 }
 
-async fn an_expired_lease_can_commit_nothing(place: Place) {
-    let (slow, other) = (place.open_with(Duration::ZERO).await.unwrap(), place.open().await);
-    let summary = new_run(&slow, &[said("start")]).await;
+async fn an_expired_lease_can_commit_nothing(database: TestDatabase) {
+    let slow = database.open_with(Duration::ZERO).await.unwrap();
+    let other = database.open().await;
+    let summary = new_run(&slow, &[event_with("start")]).await;
     let old = claim(&slow).await.unwrap();
     let new = claim(&other).await.unwrap();
     assert!(new.is_orphaned() && !old.is_orphaned());
 
-    let batch = |text| Batch { events: vec![said(text)], packs: vec![text.into()], ..Batch::default() };
+    let batch = |text| Batch { events: vec![event_with(text)], packs: vec![text.into()], ..Batch::default() };
     assert!(matches!(slow.commit(&old, batch("old"), &summary, Release::Keep).await, Err(StoreError::LeaseLost)));
     assert!(matches!(slow.renew(&old).await, Err(StoreError::LeaseLost)));
     other.commit(&new, batch("new"), &summary, Release::UntilMail).await.unwrap();
     assert!(matches!(other.commit(&new, batch("late"), &summary, Release::Keep).await, Err(StoreError::LeaseLost)));
 
-    assert_eq!(other.events::<Event>(&LogId::run(&summary.run)).await.unwrap(), ["start", "new"].map(said));
+    assert_eq!(other.events::<Event>(&LogId::run(&summary.run)).await.unwrap(), ["start", "new"].map(event_with));
     assert_eq!(other.packs(&summary.run).await.unwrap(), [b"new"]);
 }
 
-async fn a_dead_holders_run_is_free_at_once_and_a_live_ones_is_not(place: Place) {
-    let (first, second) = (place.open().await, place.open().await);
-    new_run(&first, &[said("start")]).await;
+async fn a_dead_holders_run_is_free_at_once_and_a_live_ones_is_not(database: TestDatabase) {
+    let first = database.open().await;
+    let second = database.open().await;
+    new_run(&first, &[event_with("start")]).await;
     claim(&first).await.unwrap();
 
     second.reap().await.unwrap();
@@ -75,9 +78,10 @@ async fn a_dead_holders_run_is_free_at_once_and_a_live_ones_is_not(place: Place)
     assert!(claim(&second).await.unwrap().is_orphaned());
 }
 
-async fn mail_is_never_slept_through(place: Place) {
-    let (worker, web) = (place.open().await, place.open().await);
-    let summary = new_run(&worker, &[said("start")]).await;
+async fn mail_is_never_slept_through(database: TestDatabase) {
+    let worker = database.open().await;
+    let web = database.open().await;
+    let summary = new_run(&worker, &[event_with("start")]).await;
     for _ in 0..30 {
         let lease = claim(&worker).await.expect("the run sleeps although it has mail");
         let read = worker.inbox(&summary.run).await.unwrap().iter().map(|mail| mail.id).collect();
@@ -90,4 +94,19 @@ async fn mail_is_never_slept_through(place: Place) {
     let read = vec![worker.inbox(&summary.run).await.unwrap()[0].id];
     worker.commit(&lease, Batch { read, ..Batch::default() }, &summary, Release::UntilMail).await.unwrap();
     assert!(claim(&worker).await.is_none());
+}
+
+async fn a_child_is_listed_before_its_first_step(database: TestDatabase) {
+    let store = database.open().await;
+    let plan = new_run(&store, &[event_with("start")]).await;
+    let lease = claim(&store).await.unwrap();
+    let child = RunSummary { run: RunId::new("child"), ..plan.clone() };
+
+    let batch = Batch { children: vec![(child.clone(), outline(), vec![event_with("start")])], ..Batch::default() };
+    store.commit(&lease, batch, &plan, Release::Keep).await.unwrap();
+
+    let visibility = Visibility::Only(vec![plan.repo.to_string()]);
+    let listed = store.listed(&visibility, &Filter::default(), 10).await.unwrap();
+    let listed: Vec<_> = listed.iter().map(|run| (&run.summary, run.name.as_str())).collect();
+    assert_eq!(listed, [(&child, "owner/app"), (&plan, "owner/app")]);
 }

@@ -16,13 +16,14 @@ use forgecrew_plumbing::random;
 const SETTLING_MILLIS: i64 = 2000;
 
 pub struct ProcessLock {
+    /// The column `holder` of a run or a job names this process by this id.
     pub id: String,
     folder: PathBuf,
     lock: File,
 }
 
 impl Drop for ProcessLock {
-    /// A child that is being started has the file open too, until it has become its own program.
+    /// Closing the file is not enough: a child process has it open too, between its fork and its exec.
     fn drop(&mut self) {
         self.lock.unlock().ok();
     }
@@ -33,7 +34,7 @@ impl ProcessLock {
         let folder = data_dir.join("holders");
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         let id = random::id(16);
-        // It gets its name only once it is locked, so that nobody takes it for a dead holder's.
+        // The file gets its name only once it is locked, so that nobody takes it for a dead holder's.
         let lock = tempfile::Builder::new().prefix(".").tempfile_in(&folder)?;
         lock.as_file().lock()?;
         let lock = lock.persist(folder.join(&id))?;
@@ -46,12 +47,12 @@ impl ProcessLock {
         tokio::task::spawn_blocking(move || folder.lock().map(|()| folder)).await?
     }
 
-    /// `None` if that holder left no file here: it may be on another machine.
+    /// Returns `None` if that holder left no file here: it may be on another machine.
     fn is_dead(&self, id: &str) -> Option<bool> {
         File::open(self.folder.join(id)).ok().map(|file| file.try_lock_shared().is_ok())
     }
 
-    fn dead(&self) -> Vec<String> {
+    fn dead_holders(&self) -> Vec<String> {
         let ids = fs::read_dir(&self.folder)
             .into_iter()
             .flatten()
@@ -63,13 +64,16 @@ impl ProcessLock {
 impl Store {
     /// Ends the leases of dead processes. A holder that cannot be seen from here keeps its leases until they expire.
     pub async fn reap(&self) -> Result<()> {
-        let mut dead = self.holder.dead();
+        let mut dead = self.process_lock.dead_holders();
         if self.dialect == Dialect::Sqlite {
+            // All who use this database have their file in this folder, so a holder with no file is dead too.
             let sql = "SELECT holder FROM runs WHERE COALESCE(due, 0) > {now} AND holder IS NOT NULL
                 UNION ALL SELECT holder FROM jobs WHERE COALESCE(due, 0) > {now} + $1 AND holder IS NOT NULL";
             let holders: Vec<String> =
                 query_scalar(self.dialect.sql(sql)).bind(SETTLING_MILLIS).fetch_all(&self.reader).await?;
-            dead.extend(holders.into_iter().filter(|id| *id != self.holder.id && self.holder.is_dead(id).is_none()));
+            dead.extend(
+                holders.into_iter().filter(|id| *id != self.process_lock.id && self.process_lock.is_dead(id).is_none()),
+            );
         }
         for id in dead {
             let mut tx = self.begin().await?;
@@ -79,7 +83,7 @@ impl Store {
             query(self.dialect.sql(jobs)).bind(&id).bind(SETTLING_MILLIS).execute(&mut *tx.sql).await?;
             tx.commit().await?;
             // Another process may have reaped it too.
-            let _ = fs::remove_file(self.holder.folder.join(id));
+            let _ = fs::remove_file(self.process_lock.folder.join(id));
         }
         Ok(())
     }
