@@ -41,6 +41,12 @@ impl Request {
     }
 }
 
+impl Default for Crew {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Crew {
     pub fn new() -> Self {
         Self { tasks: FOUR_TASKS.into(), parallelism: 2, is_new: true }

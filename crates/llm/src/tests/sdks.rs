@@ -1,7 +1,7 @@
 //! The vendors' own Python SDKs judge what the product sends by default, and what the fakes answer.
 
 use super::*;
-use forgecrew_crew::AgentTools;
+use forgecrew_crew::agent::tools;
 use forgecrew_domain::chat::Picture;
 use forgecrew_domain::roles::Agent;
 
@@ -23,9 +23,10 @@ async fn slow_the_vendors_sdks_take_each_default_request_and_read_each_fakes_str
         let result = Message::ToolResult { call: calls[0].id.clone(), output: "x = 1".into(), is_error: false };
         let messages = &[Message::User("Fix it.".into()), Message::Assistant { text, calls, reasoning }, result];
         let pictures = &[Picture { name: "a.png".into(), media_type: "image/png".into(), base64: "AAAA".into() }];
-        let tools: Vec<_> =
-            [Agent::Developer, Agent::QaLead, Agent::Architect].iter().flat_map(|it| it.tools()).cloned().collect();
-        let (allowed_tools, least) = (["run".to_owned()], defaults.with_least_effort(usual.clone()));
+        let agents = [Agent::Developer, Agent::QaLead, Agent::Architect];
+        let tools: Vec<_> = agents.into_iter().flat_map(tools::of).map(|tool| tool.spec.clone()).collect();
+        let allowed_tools = ["run".to_owned()];
+        let least = defaults.with_least_effort(usual.clone());
         let variants = [(usual.clone(), None), (usual.with_a_lasting_cache(), Some(&allowed_tools[..])), (least, None)];
         let requests = variants.iter().map(|(model, allowed_tools)| {
             unsent(
