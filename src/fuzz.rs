@@ -8,10 +8,10 @@ use forgecrew_sandbox::testing::reads_back;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::command;
 use forgecrew_domain::environment::Segment;
-use forgecrew_domain::roles::Agent;
 use forgecrew_domain::outgoing::{Envelope, Form, Marker, MarkupDialect, prepare};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::policy::{Context, Decision, decide};
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_domain::settings::Rules;
 
@@ -25,7 +25,8 @@ fn commands(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     command::parse(&text, "bot");
     command::split_options(&text);
-    let (scrubber, marker) = (Scrubber::default(), Marker::new("own"));
+    let scrubber = Scrubber::default();
+    let marker = Marker::new("own");
     let envelope = Envelope {
         marker: Some(&marker),
         markup: MarkupDialect::Gitlab,
@@ -76,7 +77,8 @@ fn streams(input: &[u8]) {
         str::from_utf8(answer).is_err() || format!("{whole:?}") == format!("{in_pieces:?}"),
         "{whole:?}\n{in_pieces:?}"
     );
-    for call in whole.into_iter().flat_map(|reply| forgecrew_crew::read_reply(Agent::Developer, 0, reply).calls) {
+    for call in whole.into_iter().flat_map(|reply| forgecrew_crew::agent::read_reply(Agent::Developer, 0, reply).calls)
+    {
         assert!(call.call.arguments.parse::<serde_json::Value>().is_ok_and(|it| it.is_object()), "{call:?}");
     }
 }

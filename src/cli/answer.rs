@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 
 use super::session::Session;
 use super::{Exit, Installation, print, prompt};
+use forgecrew_crew::run::inbox;
 use forgecrew_domain::event::AnswerRefusal;
 use forgecrew_domain::ids::ActionId;
 use forgecrew_domain::run::{Choice, Input, Overrides};
@@ -43,26 +44,26 @@ pub async fn approve(installation: Installation, args: Approve) -> Result<Exit> 
 }
 
 pub async fn deny(installation: Installation, args: Deny) -> Result<Exit> {
-    answer(installation, args.target, Choice::Deny { reason: withheld(&args.reason.unwrap_or_default()).trim().into() })
-        .await
+    let reason = withheld(&args.reason.unwrap_or_default()).trim().into();
+    answer(installation, args.target, Choice::Deny { reason }).await
 }
 
 async fn answer(installation: Installation, target: Target, choice: Choice) -> Result<Exit> {
     let session = Session::open(&installation, installation.models()).await?;
     let named = session.find(&target.run).await?;
-    let plan = named.start.assignment.as_ref().map_or(&named.start.run, |it| &it.plan).clone();
-    let mut run = session.asker(named).await?;
+    let plan = named.root().clone();
+    let mut run = session.run_that_asks(named).await?;
     let id = run.start.run.clone();
     // An answer that is still in the inbox has been given.
     for mail in session.engine.store.inbox(&id).await? {
-        if let Some(event) = forgecrew_crew::admit(&run, mail.input) {
+        if let Some(event) = inbox::admit(&run, mail.input) {
             run.apply(event);
         }
     }
     let verb = if matches!(choice, Choice::Approve { .. }) { "Approved" } else { "Denied" };
     let answer = prompt::answer(&run, target.action, choice);
     let go_on = format!("forgecrew{} run --resume {plan}", installation.options);
-    let action = match (forgecrew_crew::judge(&run, &answer), answer.seen) {
+    let action = match (inbox::judge(&run, &answer), answer.seen) {
         (Ok(action), _) => action,
         (Err(_), None) => bail!("Run {id} has no action that waits for an answer. To go on with it: {go_on}"),
         (Err(AnswerRefusal::CeilingNeedsId), Some(card)) => {

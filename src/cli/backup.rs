@@ -42,7 +42,9 @@ impl Installation {
 }
 
 pub async fn back_up(installation: Installation, Backup { file, with_key }: Backup) -> Result<Exit> {
-    let (object, store, key) = (Object::at(&file)?, installation.store_as_it_is().await?, installation.secret_key());
+    let object = Object::at(&file)?;
+    let store = installation.store_as_it_is().await?;
+    let key = installation.secret_key();
     ensure!(
         !with_key || !key.is_given(),
         "The master key is in {}, which is yours to keep. Leave out --with-key.",
@@ -66,17 +68,18 @@ pub async fn back_up(installation: Installation, Backup { file, with_key }: Back
     let size = indicatif::HumanBytes(new.as_file().metadata()?.len());
     match object {
         Some(object) => object.put(new.reopen()?).await?,
-        None => new
-            .persist(&file)
-            .map_err(|failed| unwritable(failed.error))
-            .and_then(|_| Ok(File::open(folder)?.sync_all()?))?,
+        None => {
+            new.persist(&file).map_err(|failed| unwritable(failed.error))?;
+            File::open(folder)?.sync_all()?;
+        }
     }
     store.record_a_backup(rows).await?;
     say(&format!("Backed up {rows} rows of {} to {file} ({size}).", store.name()))?;
     if !with_key && !store.credentials().await?.is_empty() {
-        let place = match key.is_given() {
-            true => SecretKey::VARIABLE.into(),
-            false => installation.data_dir.join("secret.key").display().to_string(),
+        let place = if key.is_given() {
+            SecretKey::VARIABLE.into()
+        } else {
+            installation.data_dir.join("secret.key").display().to_string()
         };
         say(&format!(
             "Its credentials and its receipt key open only with the master key, which is not in it. Keep a copy of {place}."
@@ -102,9 +105,13 @@ fn check_what_is_replaced(file: &str, with_key: bool) -> Result<()> {
 
 pub async fn restore(installation: Installation, Restore { file, without_credentials }: Restore) -> Result<Exit> {
     let object = Object::at(&file)?;
-    let local = object.is_none().then(|| File::open(&file)).transpose();
-    let local = local.map_err(|error| anyhow!("Cannot read {file}: {}. Check the path.", error.kind()))?;
-    let (store, key) = (installation.store_as_it_is().await?, installation.secret_key());
+    let unreadable = |error: std::io::Error| anyhow!("Cannot read {file}: {}. Check the path.", error.kind());
+    let local = match object {
+        Some(_) => None,
+        None => Some(File::open(&file).map_err(unreadable)?),
+    };
+    let store = installation.store_as_it_is().await?;
+    let key = installation.secret_key();
     let mut packed = local.map_or_else(|| tempfile::tempfile_in(&installation.data_dir), Ok)?;
     if let Some(object) = object {
         object.get(&mut packed).await?;

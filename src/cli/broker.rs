@@ -39,15 +39,18 @@ pub async fn main(args: Args) -> Result<Exit> {
     })?;
     let token = Token::new(token.trim().into()).map_err(Error::msg)?;
     let roots = Roots::new(args.managed_root.as_deref(), args.mounted_root.as_deref()).map_err(Error::msg)?;
-    args.ca_file.as_deref().map(super::installation::trust).transpose()?;
+    if let Some(ca_file) = &args.ca_file {
+        super::installation::trust(ca_file)?;
+    }
     let broker = Arc::new(Broker::new(token, args.server, roots, args.builds)?);
-    let (listener, shutdown) = (daemon::listen(&args.listen)?, daemon::on_a_signal("the containers end too")?);
+    let listener = daemon::listen(&args.listen)?;
+    let shutdown = daemon::on_a_signal("the containers end too")?;
     daemon::start_log()?;
     tracing::info!("listening on http://{}", listener.local_addr()?);
     // Commands are not waited for. Their runs go on from the last checkpoint.
     tokio::select! {
         served = daemon::serve(&listener, broker.clone().router(), CancellationToken::new()) => served?,
-        () = broker.keep_house() => {}
+        () = broker.run_background_tasks() => {}
         () = shutdown.cancelled() => {}
     }
     Ok(Exit::Done)

@@ -63,7 +63,8 @@ impl Object {
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let answer = request.send().await.map_err(unreachable)?;
         if !answer.status().is_success() {
-            let (status, text) = (answer.status(), answer.text().await.unwrap_or_default());
+            let status = answer.status();
+            let text = answer.text().await.unwrap_or_default();
             let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split('<').next()).unwrap_or("no reason");
             bail!(
                 "S3 answered {status} ({code:.60}) for `{}` in `{}`. Check the name, the region and the keys.",

@@ -2,13 +2,12 @@
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use serde_json::json;
 
-use super::forges::repository_name;
+use super::forges::{repository_name, single_forge};
+use super::messages::RepositoryConnected;
 use super::{Exit, Installation, env, print};
-use crate::engine::Forges;
 use forgecrew_config::Access;
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_forge::ForgeError;
@@ -34,7 +33,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let (name, config) = installation.choose_forge(args.forge.as_ref())?;
     let mut config = config.clone();
     let whose_token =
-        args.token_env.as_ref().map_or("", |_| "\nThe token was the one that --token-env names, not the bot's.");
+        if args.token_env.is_some() { "\nThe token was the one that --token-env names, not the bot's." } else { "" };
     if let Some(variable) = args.token_env {
         ensure!(
             env(&variable).is_some_and(|token| !token.trim().is_empty()),
@@ -43,7 +42,8 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
         config.access = Access::Token { variable };
     }
     let connection = installation.connection(name, &config)?;
-    let (repository, polls) = (repository_name(&args.repository, &connection)?, connection.webhook_secret.is_none());
+    let repository = repository_name(&args.repository, &connection)?;
+    let polls = connection.webhook_secret.is_none();
     let has_own_webhook = !matches!(config.access, Access::Token { .. });
     ensure!(
         !has_own_webhook || args.url.is_none(),
@@ -61,27 +61,28 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let webhook = args.url.map(|url| format!("{}{route}", url.as_str().trim_end_matches('/').trim_end_matches(&route)));
 
     let forge = forgecrew_forge::open(config.kind, connection)?;
-    let engine = installation.engine(installation.models(), Forges::from([(name.clone(), forge.clone())])).await?;
+    let engine = installation.engine(installation.models(), single_forge(name, forge.clone())).await?;
     ensure!(
-        engine.serves(name, &repository).await?,
+        engine.intake.serves(name, &repository).await?,
         "`{repository}` would not be served. Add it to `allow` of [forges.{name}] first."
     );
-    let connected = forge.connect(&repository, webhook.as_deref()).await.map_err(|error| match error {
-        ForgeError::Refused(message) => ForgeError::Refused(message + whose_token),
-        other => other,
-    })?;
+    let connected =
+        forge.require_admin()?.connect(&repository, webhook.as_deref()).await.map_err(|error| match error {
+            ForgeError::Refused(message) => ForgeError::Refused(message + whose_token),
+            other => other,
+        })?;
     let mut tx = store.begin().await?;
     tx.start_cursor(&RepoKey { forge: name.clone(), id: connected.repo.id }, Timestamp::now().as_second()).await?;
     tx.commit().await?;
 
-    let facts = json!({
-        "name": connected.repo.name,
-        "webhook": webhook,
-        "new_webhook": connected.new_webhook,
-        "labels": connected.new_labels,
-        "polls": polls.then(|| engine.poll_interval(name, forge.as_ref()).as_secs()),
-    });
-    print(for_terminal(&render("terminal/connect", facts)))?;
+    let message = RepositoryConnected {
+        name: &connected.repo.name,
+        webhook: webhook.as_deref(),
+        new_webhook: connected.new_webhook,
+        labels: &connected.new_labels,
+        poll_seconds: if polls { Some(engine.intake.poll_interval(name, forge.as_ref()).as_secs()) } else { None },
+    };
+    print(for_terminal(&message.render()))?;
     Ok(Exit::Done)
 }
 

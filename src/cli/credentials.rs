@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use super::table::Table;
 use super::{Exit, Installation, doctor, env, print, prompt, say, tell};
 use forgecrew_domain::secrets::Scrubber;
-use forgecrew_llm::StoredKey;
+use forgecrew_llm::{Models, StoredKey};
 use forgecrew_store::{Credential, SecretKey, Store, StoreError};
 
 const LONGEST_KEY: usize = 8192;
@@ -38,7 +38,7 @@ pub enum Command {
     Rotate,
 }
 
-/// Also as `list` shows it.
+/// A provider may be named with the prefix that `list` shows.
 fn provider(typed: &str) -> Result<String> {
     Ok(typed.strip_prefix("provider/").unwrap_or(typed).into())
 }
@@ -65,12 +65,12 @@ impl Installation {
             };
             self.stored_keys.extend(key.map(|key| (name.to_owned(), key)));
         }
-        self.keep_secrets();
+        self.rebuild_scrubber();
         Ok(())
     }
 
     /// Adds all that has been loaded to the secrets that are kept out of every text.
-    pub(super) fn keep_secrets(&mut self) {
+    pub(super) fn rebuild_scrubber(&mut self) {
         let of_apps = self.stored_apps.values().flat_map(|app| app.webhook_secret.iter().chain([&app.pem]));
         let stored = of_apps.chain(self.stored_keys.values().flatten().map(|it| &it.key)).cloned();
         let masters = [SecretKey::VARIABLE, SecretKey::OLD_VARIABLE].into_iter().filter_map(env);
@@ -80,7 +80,9 @@ impl Installation {
 }
 
 pub async fn main(installation: Installation, command: Command) -> Result<Exit> {
-    let (store, models, keys) = (installation.store().await?, installation.models(), installation.secret_key());
+    let store = installation.store().await?;
+    let models = installation.models();
+    let keys = installation.secret_key();
     let program = format!("forgecrew{}", installation.options);
     if matches!(command, Command::Set { .. } | Command::Rotate) {
         let is_short =
@@ -93,23 +95,7 @@ pub async fn main(installation: Installation, command: Command) -> Result<Exit> 
     }
     match command {
         Command::Set { provider } => {
-            let (name, service) = models.service(&provider)?;
-            let key = prompt::secret(&format!("The key for {} (it is not shown):", service.base_url))?;
-            ensure!(
-                (1..=LONGEST_KEY).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_graphic()),
-                "That is no key: give one word of at most {LONGEST_KEY} ASCII characters on standard input."
-            );
-            let is_wrapped = key.starts_with(['"', '\''])
-                || key.split_once('=').is_some_and(|(name, _)| name.ends_with("_KEY") || name.ends_with("_TOKEN"));
-            ensure!(!is_wrapped, "Give the key alone, with no quotes and no variable's name.");
-            store
-                .seal(Credential::Provider(name), &StoredKey { key, base_url: service.base_url.clone() }, &keys)
-                .await?;
-            say(&format!("Saved, for {} alone. A running server takes it at its next start.", service.base_url))?;
-            if let (Ok(Some(_)), Some(variable)) = (service.api_key(&env), &service.api_key_env) {
-                say(&format!("{variable} is set here, and is used in its place for as long as it is."))?;
-            }
-            say(&format!("To try it: {program} credentials test {name}"))?;
+            set_key(&store, &models, &keys, &provider, &program).await?;
         }
         Command::Test { provider } => {
             let name = models.service(&provider)?.0;
@@ -137,13 +123,33 @@ pub async fn main(installation: Installation, command: Command) -> Result<Exit> 
     Ok(Exit::Done)
 }
 
+async fn set_key(store: &Store, models: &Models, keys: &SecretKey, provider: &str, program: &str) -> Result<()> {
+    let (name, service) = models.service(provider)?;
+    let key = prompt::secret(&format!("The key for {} (it is not shown):", service.base_url))?;
+    ensure!(
+        (1..=LONGEST_KEY).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_graphic()),
+        "That is no key: give one word of at most {LONGEST_KEY} ASCII characters on standard input."
+    );
+    let is_wrapped = key.starts_with(['"', '\''])
+        || key.split_once('=').is_some_and(|(name, _)| name.ends_with("_KEY") || name.ends_with("_TOKEN"));
+    ensure!(!is_wrapped, "Give the key alone, with no quotes and no variable's name.");
+    store.seal(Credential::Provider(name), &StoredKey { key, base_url: service.base_url.clone() }, keys).await?;
+    say(&format!("Saved, for {} alone. A running server takes it at its next start.", service.base_url))?;
+    if let (Ok(Some(_)), Some(variable)) = (service.api_key(&env), &service.api_key_env) {
+        say(&format!("{variable} is set here, and is used in its place for as long as it is."))?;
+    }
+    say(&format!("To try it: {program} credentials test {name}"))?;
+    Ok(())
+}
+
 async fn list(store: &Store, keys: &SecretKey) -> Result<()> {
     let all = store.credentials().await?;
     if all.is_empty() {
         tell("Nothing is stored. `forgecrew credentials set PROVIDER` saves a key.");
         return Ok(());
     }
-    let (current, mut table) = (keys.fingerprint()?, Table::new(&["NAME", "MASTER KEY", "STATE"]));
+    let current = keys.fingerprint()?;
+    let mut table = Table::new(&["NAME", "MASTER KEY", "STATE"]);
     for stored in all {
         let state = match store.unseal::<serde_json::Value>(stored.what(), keys).await {
             Err(StoreError::Open { .. }) => "locked: its master key is not here",
@@ -173,7 +179,8 @@ async fn rotate(store: &Store, keys: &SecretKey) -> Result<Exit> {
         ))?;
     }
     all.retain(|stored| stored.fingerprint.as_ref() != Some(&current));
-    let (bar, mut locked) = (ProgressBar::new(all.len() as u64), 0);
+    let bar = ProgressBar::new(all.len() as u64);
+    let mut locked = 0;
     for (done, stored) in (1..).zip(&all) {
         let outcome = match store.reseal(stored.what(), keys).await {
             Err(error @ StoreError::Open { .. }) => {

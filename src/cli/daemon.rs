@@ -20,7 +20,8 @@ struct Scrubbed;
 
 impl Write for Scrubbed {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let (text, scrubber) = (String::from_utf8_lossy(line), SCRUBBER.read().unwrap_or_else(PoisonError::into_inner));
+        let text = String::from_utf8_lossy(line);
+        let scrubber = SCRUBBER.read().unwrap_or_else(PoisonError::into_inner);
         io::stderr().write_all(scrubber.as_ref().map_or(text.clone(), |it| it.known(&text)).as_bytes())?;
         Ok(line.len())
     }
@@ -63,7 +64,8 @@ pub async fn serve(listener: &TcpListener, router: Router, until: CancellationTo
 }
 
 pub fn on_a_signal(farewell: &'static str) -> Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let shutdown = CancellationToken::new();
     let guard = shutdown.clone().drop_guard();
     tokio::spawn(async move {
@@ -77,13 +79,10 @@ pub fn on_a_signal(farewell: &'static str) -> Result<CancellationToken> {
     Ok(shutdown)
 }
 
-/// With no slash at its end.
+/// Parses the address of a server, and drops the slash at its end.
 pub fn server_address(text: &str) -> Result<String, &'static str> {
     let url = reqwest::Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.filter(|url| url.username().is_empty() && url.query().is_none() && url.fragment().is_none());
-    Ok(url
-        .ok_or("it must start with http:// or https://, and have no login, `?` or `#`")?
-        .as_str()
-        .trim_end_matches('/')
-        .into())
+    let url = url.ok_or("it must start with http:// or https://, and have no login, `?` or `#`")?;
+    Ok(url.as_str().trim_end_matches('/').into())
 }

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
-use serde_json::json;
 
+use super::messages::DemoIntroduction;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, tell};
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::environment::Mode;
 use forgecrew_domain::run::{Overrides, RunKind};
 use forgecrew_domain::sandbox_kind::SandboxKind;
@@ -37,7 +37,10 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let models = if replay { Models::replay("demo", REPLIES)? } else { configured };
     if replay {
         let config = &mut installation.config;
-        (config.models, config.fallback_model, config.router_model, config.mcp) = Default::default();
+        config.models = Default::default();
+        config.fallback_model = None;
+        config.router_model = None;
+        config.mcp.clear();
     }
     let sandbox = match args.sandbox {
         Some(kind) => kind,
@@ -50,7 +53,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let files = PROJECT.files().chain(PROJECT.dirs().flat_map(Dir::files));
     let files: Vec<_> = files.filter_map(|file| Some((file.path().to_str()?, file.contents()))).collect();
     forgecrew_git::init_with(&folder, &files)?;
-    tell(&format!("{}\n", render("terminal/run#demo", json!({ "replay": replay, "report": REPORT }))));
+    tell(&format!("{}\n", DemoIntroduction { replay, report: REPORT }.render()));
 
     // Outside a sandbox, a live model has to ask before each command.
     let autopilot = replay || sandbox != SandboxKind::None;

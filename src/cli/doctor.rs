@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use console::style;
 
+use super::forges::single_forge;
 use super::{Exit, Installation, inert, local_user, print};
-use crate::engine::Forges;
+use crate::engine::admin::model_check::check_model;
+use crate::engine::repositories::forges::Forges;
 use forgecrew_config::{Config, ForgeConfig, SCHEMA, SandboxKind};
 use forgecrew_domain::catalog::Capability;
 use forgecrew_domain::failure::Diagnosis;
@@ -39,7 +41,7 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     if let Some(folder) = &args.repo {
-        return super::rehearse::main(installation, folder, args.sandbox).await;
+        return super::dry_run::main(installation, folder, args.sandbox).await;
     }
     let has_database = show("Database", &database(&mut installation).await)?;
     let mut sound = has_database;
@@ -78,56 +80,66 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     Ok(if sound { Exit::Done } else { Exit::Failed })
 }
 
-/// The default model, and every other that the operator's file puts to use.
+/// Checks the default model, and every other that the operator's file puts to use.
 async fn models(installation: &Installation, has_database: bool, probes: bool) -> Result<Vec<Diagnosis>> {
-    let (models, mut found) = (installation.models(), Vec::new());
-    let (mut engine, mut catalog) = (None, Vec::new());
+    let models = installation.models();
+    let mut found = Vec::new();
+    let mut engine = None;
+    let mut catalog = Vec::new();
     if has_database {
-        catalog =
-            engine.insert(installation.engine(installation.models(), Forges::new()).await?).store.catalog().await?;
+        let opened = installation.engine(installation.models(), Forges::default()).await?;
+        catalog = opened.store.catalog().await?;
+        engine = Some(opened);
     }
-    for (place, name) in models.in_use().into_iter().enumerate() {
+    let probing_engine = if probes { engine.as_ref() } else { None };
+    for (position, name) in models.in_use().into_iter().enumerate() {
+        let is_default = position == 0;
         let model = match models.choose(name, &catalog) {
             Ok(model) => model,
             Err(error) => {
-                let problem = name
-                    .filter(|_| place > 0)
-                    .map_or("No model can be used.".into(), |name| format!("{name} cannot be used."));
+                let problem = match name {
+                    Some(name) if !is_default => format!("{name} cannot be used."),
+                    _ => "No model can be used.".into(),
+                };
                 found.push(Diagnosis::Broken { problem, remedy: error.to_string() });
                 continue;
             }
         };
-        let subject = format!("{} {model}", if place == 0 { "The model is" } else { "Also in use is" });
+        let subject = format!("{} {model}", if is_default { "The model is" } else { "Also in use is" });
         if models.service(&model.provider).is_err() {
             found.push(Diagnosis::Good(format!("{subject}, which replays recorded replies.")));
             continue;
         }
-        let (input, output) = (model.price.input, model.price.output);
+        let input = model.price.input;
+        let output = model.price.output;
         found.push(Diagnosis::Good(format!("{subject}, at {input} in and {output} out for a million tokens.")));
         found.extend(model.doubt());
         found.push(models.diagnose(&model.provider, Some(&model.name)).await);
         let answers = !matches!(found.last(), Some(Diagnosis::Broken { .. }));
-        let only_routes = place > 0 && name == installation.config.router_model.as_deref();
-        if let Some(engine) = engine.as_ref().filter(|_| probes && answers && !only_routes) {
-            found.push(engine.probe(&model, Capability::Tools, &local_user().login).await?);
+        let only_routes = !is_default && name == installation.config.router_model.as_deref();
+        if let Some(engine) = probing_engine
+            && answers
+            && !only_routes
+        {
+            found.push(check_model(engine, &model, Capability::Tools, &local_user().login).await?);
         }
     }
-    match (installation.config.search.model.as_deref().map(|name| models.choose(Some(name), &catalog)), engine) {
-        (Some(Err(error)), _) => {
-            found.push(Diagnosis::Broken {
-                problem: "The model for searches cannot be used.".into(),
-                remedy: error.to_string(),
-            });
+    if let Some(name) = &installation.config.search.model {
+        match (models.choose(Some(name), &catalog), probing_engine) {
+            (Err(error), _) => {
+                let problem = "The model for searches cannot be used.".into();
+                found.push(Diagnosis::Broken { problem, remedy: error.to_string() });
+            }
+            (Ok(model), Some(engine)) => {
+                found.push(check_model(engine, &model, Capability::Embeddings, &local_user().login).await?)
+            }
+            (Ok(_), None) => {}
         }
-        (Some(Ok(model)), Some(engine)) if probes => {
-            found.push(engine.probe(&model, Capability::Embeddings, &local_user().login).await?)
-        }
-        _ => {}
     }
     Ok(found)
 }
 
-/// Whether they are there. Only a `setup` can tell whether a registry takes its own.
+/// Checks only that the secrets can be read. It takes a `setup` to tell whether a registry accepts its secret.
 fn secrets(config: &Config) -> Vec<Diagnosis> {
     let registries = config.sandbox.registries.iter().map(|(name, registry)| match registry.secrets(&super::env) {
         Ok(_) => Diagnosis::Good(format!("The registry `{name}` has its secret. `doctor --repo DIR` tries it")),
@@ -143,17 +155,17 @@ fn secrets(config: &Config) -> Vec<Diagnosis> {
 
 async fn forge(installation: &Installation, name: &str, settings: &ForgeConfig) -> Result<Vec<Diagnosis>> {
     let forge = forgecrew_forge::open(settings.kind, installation.connection(name, settings)?)?;
-    let mut found = forge.diagnose().await;
+    let mut found = forge.require_admin()?.diagnose().await;
     let Ok(repos) = forge.repositories().await else { return Ok(found) };
-    let engine = installation.engine(installation.models(), Forges::from([(name.to_owned(), forge.clone())])).await?;
+    let engine = installation.engine(installation.models(), single_forge(name, forge.clone())).await?;
     let mut ignored = Vec::new();
     for repo in &repos {
-        let is_heard = if forge.capabilities().takes_webhooks {
-            engine.serves(name, &repo.name).await
+        let is_served = if forge.capabilities().takes_webhooks {
+            engine.intake.serves(name, &repo.name).await
         } else {
-            engine.polls(name, repo).await
+            engine.intake.polls(name, repo).await
         };
-        if !is_heard? {
+        if !is_served? {
             ignored.push(repo.name.as_str());
         }
     }
@@ -162,7 +174,8 @@ async fn forge(installation: &Installation, name: &str, settings: &ForgeConfig) 
     } else {
         "It has no webhook secret, and is polled"
     };
-    let (every, served) = (engine.poll_interval(name, forge.as_ref()).as_secs(), repos.len() - ignored.len());
+    let every = engine.intake.poll_interval(name, forge.as_ref()).as_secs();
+    let served = repos.len() - ignored.len();
     found.push(Diagnosis::Good(format!("{how} every {every} s. Repositories served: {served}")));
     if !ignored.is_empty() {
         found.push(Diagnosis::Warning {
@@ -178,7 +191,8 @@ async fn database(installation: &mut Installation) -> Vec<Diagnosis> {
         let store = installation.store().await?;
         installation.load_stored_keys(&store).await?;
         installation.load_stored_apps(&store).await?;
-        let (name, folder) = (store.name(), installation.data_dir.display());
+        let name = store.name();
+        let folder = installation.data_dir.display();
         let mut found = vec![Diagnosis::Good(format!("{name} is up to date. The data folder is {folder}"))];
         if let abandoned @ [newest, ..] = store.abandoned_jobs().await?.as_slice() {
             found.push(Diagnosis::Warning {
@@ -194,12 +208,12 @@ async fn database(installation: &mut Installation) -> Vec<Diagnosis> {
     checked.await.unwrap_or_else(|error| vec![broken(error)])
 }
 
-/// For an error that names its own remedy.
+/// The remedy is left empty, because these errors name their own.
 fn broken(error: impl ToString) -> Diagnosis {
     Diagnosis::Broken { problem: error.to_string(), remedy: String::new() }
 }
 
-/// Whether nothing is broken.
+/// Prints one section, and returns whether nothing in it is broken.
 pub fn show(heading: &str, found: &[Diagnosis]) -> Result<bool> {
     print(style(heading).bold())?;
     for diagnosis in found {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{Exit, Installation, find_run, print};
-use forgecrew_crew::plan::documents;
+use forgecrew_crew::flows::plan::documents;
 use forgecrew_domain::run::RunKind;
 
 #[derive(clap::Args)]
@@ -20,8 +20,9 @@ pub struct Args {
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let run = find_run(&installation.store().await?, &args.run).await?;
-    let (id, files) = (&run.start.run, documents::all(&run));
+    let id = &run.start.run;
     ensure!(run.start.kind == RunKind::Plan, "Run {id} is no plan. `forgecrew runs` shows each run's kind.");
+    let files = run.plan().map(|plan| documents::all(&run, plan)).unwrap_or_default();
     ensure!(!files.is_empty(), "The plan {id} has no brief yet, and so no documents.");
     let folder = args.repo.join(documents::folder(&run));
     fs::create_dir_all(&folder)

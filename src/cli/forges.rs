@@ -1,12 +1,14 @@
 //! Opens the forges: those of `forgecrew.toml`, and the GitHub App that the set-up page has stored.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Installation, env};
-use crate::engine::Forges;
+use crate::engine::repositories::forges::Forges;
 use forgecrew_config::{Access, Credentials, ForgeConfig, listed};
-use forgecrew_forge::Connection;
 use forgecrew_forge::github::manifest::NewApp;
+use forgecrew_forge::{Connection, Forge};
 use forgecrew_store::{Credential, Store};
 
 /// The name of a stored App that has no table.
@@ -15,30 +17,34 @@ pub const STORED_APP: &str = "github";
 impl Installation {
     /// Adds the stored App to the settings, and its secrets to those that are kept out of all text.
     pub(super) async fn load_stored_apps(&mut self, store: &Store) -> Result<()> {
-        let unnamed = (!self.config.forges.contains_key(STORED_APP)).then(|| STORED_APP.to_owned());
-        let named =
-            self.config.forges.iter().filter(|(_, forge)| forge.access == Access::Stored).map(|(name, _)| name.clone());
-        for name in named.chain(unnamed).collect::<Vec<_>>() {
+        let stored = self.config.forges.iter().filter(|(_, forge)| forge.access == Access::Stored);
+        let mut names: Vec<_> = stored.map(|(name, _)| name.clone()).collect();
+        if !self.config.forges.contains_key(STORED_APP) {
+            names.push(STORED_APP.to_owned());
+        }
+        for name in names {
             let Some(app) = store.unseal::<NewApp>(Credential::Forge(&name), &self.secret_key()).await? else {
                 continue;
             };
             self.config.forges.entry(name.clone()).or_insert_with(ForgeConfig::stored_app);
             self.stored_apps.insert(name, app);
         }
-        self.keep_secrets();
+        self.rebuild_scrubber();
         Ok(())
     }
 
     /// The forge for which an App has yet to be made.
     pub(super) fn awaiting_set_up(&self) -> Option<(String, ForgeConfig)> {
+        if self.config.forges.is_empty() {
+            return Some((STORED_APP.into(), ForgeConfig::stored_app()));
+        }
         let lacks_app = |(name, forge): &(&String, &ForgeConfig)| {
             forge.access == Access::Stored && !self.stored_apps.contains_key(*name)
         };
-        let named = self.config.forges.iter().find(lacks_app).map(|(name, forge)| (name.clone(), forge.clone()));
-        named.or_else(|| self.config.forges.is_empty().then(|| (STORED_APP.into(), ForgeConfig::stored_app())))
+        self.config.forges.iter().find(lacks_app).map(|(name, forge)| (name.clone(), forge.clone()))
     }
 
-    /// The one of that name, or else the only one.
+    /// The name may be left out if there is only one forge.
     pub(super) fn choose_forge(&self, name: Option<&String>) -> Result<(&String, &ForgeConfig)> {
         let forges = &self.config.forges;
         Ok(match (name, forges.first_key_value()) {
@@ -81,7 +87,11 @@ impl Installation {
     }
 }
 
-/// A repository's name, from that or from its address.
+pub fn single_forge(name: &str, forge: Arc<dyn Forge>) -> Forges {
+    Forges::from_iter([(name.to_owned(), forge)])
+}
+
+/// A repository may be given by its name or by its address.
 pub fn repository_name(given: &str, connection: &Connection) -> Result<String> {
     let name = given.trim().trim_start_matches(&connection.url).trim_matches('/').trim_end_matches(".git");
     ensure!(name.contains('/'), "Give the repository with its owner or group, such as acme/app.");

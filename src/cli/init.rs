@@ -6,21 +6,24 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::forges::repository_name;
+use super::forges::{repository_name, single_forge};
+use super::messages::InitPlan;
 use super::{Exit, Installation, find_run, local_repo, local_user, prompt, say, tell};
-use crate::engine::{Engine, Forges, new_run_id};
-use forgecrew_crew::Run;
-use forgecrew_crew::templates::render;
+use crate::engine::Engine;
+use crate::engine::runtime::logs::new_run_id;
+use crate::engine::runtime::worker::{self, Lane};
+use crate::engine::steps::chore::set_up_repository::{create_repository, survey, survey_new};
+use forgecrew_crew::commands::replies::NothingToSetUp;
+use forgecrew_crew::{Render, Run};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::branches::BranchPolicy;
 use forgecrew_domain::chore::{Adoption, Chore};
 use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::policy::{self, Decision};
-use forgecrew_domain::run::{Ending, Overrides, RunKind, RunStart, Task};
+use forgecrew_domain::run::{Ending, RunKind, RunStart, Task};
 use forgecrew_forge::{Forge, Local};
 use forgecrew_store::Which;
 
@@ -63,12 +66,12 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
             (name.clone(), forgecrew_forge::open(config.kind, connection)?, Some(wanted))
         }
     };
-    let engine = installation.engine(installation.models(), Forges::from([(name.clone(), forge.clone())])).await?;
+    let engine = installation.engine(installation.models(), single_forge(&name, forge.clone())).await?;
     let id = match &wanted {
         None => Some(local_repo(&args.repo)?.0.id),
         Some(wanted) => {
             ensure!(
-                engine.serves(&name, wanted).await?,
+                engine.intake.serves(&name, wanted).await?,
                 "`{wanted}` would not be served. Add it to `allow` of [forges.{name}] first."
             );
             forge.repositories().await?.into_iter().find(|it| it.name.eq_ignore_ascii_case(wanted)).map(|it| it.id)
@@ -76,21 +79,21 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     };
     let mut repo = RepoKey { forge: name, id: id.clone().unwrap_or(RepoId::new("")) };
     let plan = match (id, wanted) {
-        (None, Some(wanted)) if args.create => engine.survey_new(&repo.forge, &wanted, args.policy).await?,
+        (None, Some(wanted)) if args.create => survey_new(&engine, &repo.forge, &wanted, args.policy).await?,
         (None, _) => {
             bail!("The bot cannot write to a repository of that name. Give it access, or add --create to make one.")
         }
         (Some(_), _) => {
             finish_earlier(&engine, &repo).await?;
-            engine.survey(&repo, args.policy).await?
+            survey(&engine, &repo, args.policy).await?
         }
     };
     if plan.steps.is_empty() {
-        say(&render("comments/upkeep#nothing_to_adopt", ()))?;
+        say(&NothingToSetUp.render())?;
         return Ok(Exit::Done);
     }
-    let facts = json!({ "plan": plan, "pull": forge.capabilities().markup.pull(), "local": repo.is_local() });
-    say(&for_terminal(&render("comments/upkeep#plan", facts)))?;
+    let message = InitPlan { plan: &plan, pull: forge.capabilities().markup.pull(), local: repo.is_local() };
+    say(&for_terminal(&message.render()))?;
     if !args.yes {
         if !prompt::has_a_person() {
             tell("\nNothing has changed. To approve this plan, add --yes.");
@@ -101,49 +104,37 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
         }
     }
 
-    if let Some(created) = create(&engine, start(&repo, forge.as_ref(), plan.clone())).await? {
+    if let Some(created) = create_if_planned(&engine, describe_run(&repo, forge.as_ref(), plan.clone())).await? {
         repo.id = created;
     }
     let mut tx = engine.store.begin().await?;
     tx.start_cursor(&repo, Timestamp::now().as_second()).await?;
     tx.commit().await?;
-    let run = engine.start(start(&repo, forge.as_ref(), plan), None).await?;
+    let run = engine.start(describe_run(&repo, forge.as_ref(), plan), None).await?;
     tell("");
     show(&finish(&engine, &run.start.run).await?)
 }
 
-fn start(repo: &RepoKey, forge: &dyn Forge, plan: Adoption) -> RunStart {
-    RunStart {
-        run: new_run_id(),
-        kind: RunKind::Chore,
-        repo: repo.clone(),
-        thread: ThreadId::NONE,
-        markup: forge.capabilities().markup,
-        requester: local_user(),
-        co_author: None,
-        task: Task::titled("Set the repository up", local_user()),
-        overrides: Overrides::default(),
-        chore: Some(Chore::Adopt(plan)),
-        consent: true,
-        numbering: 0,
-        assignment: None,
-        subject: None,
-        language: None,
-    }
+fn describe_run(repo: &RepoKey, forge: &dyn Forge, plan: Adoption) -> RunStart {
+    let task = Task::titled("Set the repository up", local_user());
+    let markup = forge.capabilities().markup;
+    let start = RunStart::new(new_run_id(), RunKind::Chore, repo.clone(), ThreadId::NONE, markup, local_user(), task);
+    RunStart { chore: Some(Chore::Adopt(plan)), consent: true, ..start }
 }
 
-/// `None` if the plan has no such step.
-async fn create(engine: &Engine, start: RunStart) -> Result<Option<RepoId>> {
-    let (action, run) = (start.chore.clone().map(|chore| Action::Chore { chore }), Run::new(start));
+/// Returns the new repository's id, or `None` if the plan creates none.
+async fn create_if_planned(engine: &Engine, start: RunStart) -> Result<Option<RepoId>> {
+    let action = start.chore.clone().map(|chore| Action::Chore { chore });
+    let run = Run::new(start);
     match action.and_then(|action| Some(policy::decide(&action, &run.policy_context(run.approval_of(&action))?))) {
         Some(Decision::Allow { permit, .. }) => {
-            Ok(engine.create_repository(&run.start.repo.forge, &permit).await?.map(|it| it.id))
+            Ok(create_repository(engine, &run.start.repo.forge, &permit).await?.map(|it| it.id))
         }
         _ => bail!("The policy does not allow this plan."),
     }
 }
 
-/// A plan that was approved, and whose process was killed.
+/// Finishes any plan that was approved, and whose process was then killed.
 async fn finish_earlier(engine: &Engine, repo: &RepoKey) -> Result<()> {
     for run in engine.store.unfinished_runs(repo).await? {
         if run.kind == RunKind::Chore && run.thread == ThreadId::NONE {
@@ -159,11 +150,13 @@ async fn finish(engine: &Engine, id: &RunId) -> Result<Run> {
     loop {
         engine.store.reap().await?;
         let run = match engine.store.claim(Which::Run(id)).await? {
-            Some(lease) => engine.work(lease, &|_, _| {}, &CancellationToken::new()).await?,
+            Some(lease) => worker::work(engine, Lane::Any, lease, &|_, _| {}, &CancellationToken::new()).await?,
             None => find_run(&engine.store, id.as_str()).await?,
         };
-        match &run.outage {
-            _ if run.ending.is_some() => return Ok(run),
+        if run.has_ended() {
+            return Ok(run);
+        }
+        match &run.lifecycle.outage {
             Some(outage) => {
                 tell(&for_terminal(&format!("{} Trying again.", outage.message)));
                 tokio::time::sleep(Duration::from_secs(outage.paused_for.unwrap_or(1))).await;
@@ -174,9 +167,12 @@ async fn finish(engine: &Engine, id: &RunId) -> Result<Run> {
 }
 
 fn show(run: &Run) -> Result<Exit> {
-    let (words, exit) = match &run.ending {
+    let (words, exit) = match &run.lifecycle.ending {
         Some(Ending::Blocked { reason, .. } | Ending::Failed { reason, .. }) => (reason.clone(), Exit::Failed),
-        _ => (run.report.clone().unwrap_or_default().0, Exit::Done),
+        _ => {
+            let report = run.chore_progress().and_then(|progress| progress.report.as_ref());
+            (report.map(|report| report.text.clone()).unwrap_or_default(), Exit::Done)
+        }
     };
     say(&for_terminal(&words))?;
     Ok(exit)

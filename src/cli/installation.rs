@@ -2,30 +2,32 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use super::{env, shell_word};
-use crate::engine::{self, Engine, Forges};
+use crate::engine::Engine;
+use crate::engine::repositories::forges::Forges;
 use forgecrew_config::{Config, DEFAULT_FILE};
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_forge::github::manifest::NewApp;
 use forgecrew_llm::{Models, StoredKeys};
+use forgecrew_plumbing::lock;
 use forgecrew_store::{Store, StoreError};
 
 pub struct Installation {
     pub config: Config,
-    /// Where it was read, as an absolute path.
+    /// The absolute path of the file from which the settings were read.
     pub config_file: Option<PathBuf>,
     pub data_dir: PathBuf,
     pub scrubber: Scrubber,
-    /// By the name of their forge. Empty until `load_stored_apps`.
+    /// The keys are the names of forges. It is empty until `load_stored_apps`.
     pub stored_apps: BTreeMap<String, NewApp>,
-    /// Empty until `load_stored_keys`.
+    /// It is empty until `load_stored_keys`.
     pub stored_keys: StoredKeys,
-    /// The one from which those were read, until it is needed again.
+    /// The store from which the keys were read. The next call of `store` takes it, which saves opening another.
     pub spare_store: Mutex<Option<Store>>,
     /// The global options, as they have to be repeated in a command that we suggest.
     pub options: String,
@@ -39,7 +41,9 @@ impl Installation {
              elsewhere. If you trust it, give `--config {DEFAULT_FILE}`; if not, name your own."
         );
         let config = Config::load(file)?;
-        config.ca_file.as_deref().map(trust).transpose()?;
+        if let Some(ca_file) = &config.ca_file {
+            trust(ca_file)?;
+        }
         let default = || {
             let shared = env("XDG_DATA_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
             Some(shared.or_else(|| Some(std::env::home_dir()?.join(".local/share")))?.join("forgecrew"))
@@ -61,7 +65,7 @@ impl Installation {
     }
 
     pub async fn store(&self) -> Result<Store, StoreError> {
-        if let Some(store) = self.spare_store.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(store) = lock(&self.spare_store).take() {
             return Ok(store.scrubbing(self.scrubber.clone()));
         }
         let lease = Duration::from_secs(self.config.lease_seconds);
@@ -73,8 +77,10 @@ impl Installation {
     }
 
     pub async fn engine(&self, models: Models, forges: Forges) -> Result<Engine, StoreError> {
-        let (store, config, scrubber) = (self.store().await?, self.config.clone(), self.scrubber.clone());
-        engine::ledger::catch_up(&store).await?;
+        let store = self.store().await?;
+        let config = self.config.clone();
+        let scrubber = self.scrubber.clone();
+
         Ok(Engine::new(store, &self.data_dir, config, models, forges, scrubber, self.secret_key()))
     }
 }

@@ -1,11 +1,11 @@
 //! `forgecrew key`: the public key against which this installation's receipts verify.
 
 use anyhow::Result;
-use serde_json::json;
 
+use super::messages::NewReceiptKey;
 use super::{Exit, Installation, print, tell};
-use crate::engine::{signing_key, stored_signing_key};
-use forgecrew_crew::templates::render;
+use crate::engine::steps::receipts::{signing_key, stored_signing_key};
+use forgecrew_crew::Render;
 use forgecrew_store::{Credential, StoreError};
 
 #[derive(clap::Args)]
@@ -16,7 +16,8 @@ pub struct Args {
 }
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
-    let (store, secret) = (installation.store().await?, installation.secret_key());
+    let store = installation.store().await?;
+    let secret = installation.secret_key();
     let old = match stored_signing_key(&store, &secret).await {
         // Rotating is the way out when the secret key has been lost.
         Err(StoreError::Open { .. }) if args.rotate => None,
@@ -28,7 +29,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let key = signing_key(&store, &secret).await?;
     if args.rotate || old.is_none() {
         let folder = installation.data_dir.display().to_string();
-        tell(&render("terminal/verify#new_key", json!({ "old": old, "folder": folder })));
+        tell(&NewReceiptKey { old: old.as_deref(), folder }.render());
     }
     print(key.public().pem())?;
     Ok(Exit::Done)

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
 
+use super::messages::LessonList;
 use super::session::Session;
 use super::target::Target;
 use super::{Exit, Installation, local_repo, local_user, print, say, tell};
-use crate::engine::{judge_hypothesis, lessons_of, open_hypotheses, title_of};
-use forgecrew_crew::templates::render;
+use crate::engine::runtime::logs::{judge_hypothesis, lessons_of, open_hypotheses};
+use forgecrew_crew::Render;
+use forgecrew_crew::flows::learn::following::title_of;
 use forgecrew_domain::ids::{RepoKey, RunId};
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::run::{Overrides, RunKind, RunStart};
@@ -47,15 +48,20 @@ pub async fn reflect(installation: Installation, args: Reflect) -> Result<Exit> 
     let session = Session::open(&installation, installation.models()).await?;
     let run = session.find(&args.run).await?;
     ensure!(run.status().has_ended(), "Run {} has not ended yet.", run.start.run);
-    look_back(&session, run.start.repo, RunKind::Reflect, Some(run.start.run)).await
+    run_retrospective(&session, run.start.repo, RunKind::Reflect, Some(run.start.run)).await
 }
 
 pub async fn learn(installation: Installation, args: Learn) -> Result<Exit> {
     let session = Session::open(&installation, installation.models()).await?;
-    look_back(&session, local_repo(&args.repo)?.0, RunKind::Learn, None).await
+    run_retrospective(&session, local_repo(&args.repo)?.0, RunKind::Learn, None).await
 }
 
-async fn look_back(session: &Session<'_>, repo: RepoKey, kind: RunKind, subject: Option<RunId>) -> Result<Exit> {
+async fn run_retrospective(
+    session: &Session<'_>,
+    repo: RepoKey,
+    kind: RunKind,
+    subject: Option<RunId>,
+) -> Result<Exit> {
     let start = Session::describe(repo, kind, None, title_of(kind), Overrides::default())?;
     let run = session.begin(RunStart { subject, ..start }).await?;
     session.report(&session.follow(&run).await?, false).await
@@ -79,12 +85,11 @@ pub async fn lessons(mut installation: Installation, args: Lessons) -> Result<Ex
         tell(if args.accept.is_some() { "Accepted." } else { "Dismissed." });
     }
     let lessons = lessons_of(&engine.store, &repo).await?;
-    match args.json {
-        true => lessons.iter().try_for_each(|it| print(plain(it)))?,
-        false => say(&for_terminal(&render(
-            "terminal/search#lessons",
-            json!({ "lessons": lessons, "open": open_hypotheses(&engine.store, &repo).await? }),
-        )))?,
+    if args.json {
+        lessons.iter().try_for_each(|it| print(plain(it)))?;
+    } else {
+        let open = open_hypotheses(&engine.store, &repo).await?;
+        say(&for_terminal(&LessonList { lessons: &lessons, open: &open }.render()))?;
     }
     Ok(Exit::Done)
 }

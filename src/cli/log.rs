@@ -3,11 +3,12 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::messages::{EventGist, LogsVerified};
 use super::{Exit, Installation, find_run, print};
-use crate::engine;
+use crate::engine::runtime::{ledger, logs};
 use crate::knowledge;
-use forgecrew_crew::notices;
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
+use forgecrew_crew::run::notices;
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::text::single_spaced;
 use forgecrew_store::{LogId, Store};
@@ -52,10 +53,12 @@ async fn show(store: &Store, log: &LogId, as_json: bool) -> Result<Exit> {
     for entry in store.entries::<Value>(log, i64::MAX).await? {
         let mut line = entry.event;
         if as_json {
-            (line["seq"], line["at"], line["hash"]) = (entry.seq.into(), json!(entry.at), entry.hash.into());
+            line["seq"] = entry.seq.into();
+            line["at"] = json!(entry.at);
+            line["hash"] = entry.hash.into();
             print(line)?;
         } else {
-            let gist = single_spaced(&render("terminal/log", json!({ "event": line })));
+            let gist = single_spaced(&EventGist { event: &line }.render());
             let kind = line["type"].as_str().unwrap_or_default();
             print(for_terminal(
                 format!("{:>4}  {}  {kind:18}  {gist}", entry.seq, entry.at.strftime("%T")).trim_end(),
@@ -66,21 +69,21 @@ async fn show(store: &Store, log: &LogId, as_json: bool) -> Result<Exit> {
 }
 
 pub async fn verify(store: &Store, logs: Vec<LogId>, as_json: bool) -> Result<Exit> {
-    let (mut events, mut faults) = (0, 0);
+    let mut events = 0;
+    let mut faults = 0;
     for log in &logs {
         let verdict = store.verify(log).await?;
-        match &verdict {
-            _ if as_json => print(
-                json!({ "log": log.to_string(), "events": verdict.as_ref().ok(), "fault": verdict.as_ref().err() }),
-            )?,
-            Ok(_) => {}
-            Err(fault) => print(for_terminal(&format!("✗ {log}: {fault}")))?,
+        if as_json {
+            let events = verdict.as_ref().ok();
+            print(json!({ "log": log.to_string(), "events": events, "fault": verdict.as_ref().err() }))?;
+        } else if let Err(fault) = &verdict {
+            print(for_terminal(&format!("✗ {log}: {fault}")))?;
         }
         events += verdict.as_ref().unwrap_or(&0);
         faults += usize::from(verdict.is_err());
     }
     if !as_json {
-        print(render("terminal/run#verified", json!({ "logs": logs.len(), "events": events, "faults": faults })))?;
+        print(LogsVerified { logs: logs.len(), events, faults }.render())?;
     }
     Ok(if faults == 0 { Exit::Done } else { Exit::Failed })
 }
@@ -90,7 +93,7 @@ async fn rebuild(store: &Store) -> Result<Exit> {
     for log in store.logs().await? {
         if let Some(id) = log.as_run() {
             let started = store.entries::<Value>(&log, 1).await?.pop().map(|first| first.at);
-            runs.extend(engine::load(store, &id).await?.map(|run| (started, run.summary(), notices::outline(&run))));
+            runs.extend(logs::load(store, &id).await?.map(|run| (started, run.summary(), notices::outline(&run))));
         }
     }
     // A thread's newest run is the one with the last row.
@@ -101,8 +104,8 @@ async fn rebuild(store: &Store) -> Result<Exit> {
         tx.outline(&summary.run, outline).await?;
     }
     tx.commit().await?;
-    engine::ledger::rebuild(store).await?;
-    store.clear_shelves().await?;
+    ledger::rebuild(store).await?;
+    store.clear_indexes().await?;
     knowledge::update_all_runs(store).await?;
     print(format!("Runs rebuilt from their logs: {}.", runs.len()))?;
     Ok(Exit::Done)

@@ -10,6 +10,7 @@ mod daemon;
 mod demo;
 mod doctor;
 mod documents;
+mod dry_run;
 mod eval;
 mod forges;
 mod gate;
@@ -18,13 +19,13 @@ mod installation;
 mod key;
 mod learning;
 mod log;
+mod messages;
 mod models;
 mod output;
 mod policy;
 mod progress;
 mod prompt;
 mod redact;
-mod rehearse;
 mod report;
 mod run;
 mod runner;
@@ -46,7 +47,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::installation::Installation;
 use self::output::{inert, print, say, tell};
-use crate::engine;
+use crate::engine::runtime::logs;
 use forgecrew_crew::Run;
 use forgecrew_domain::ids::{RepoId, RepoKey, RunId};
 use forgecrew_domain::outgoing::for_terminal;
@@ -153,7 +154,7 @@ enum Exit {
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        // It quotes the argument.
+        // The error quotes an argument, which could otherwise steer a CI runner.
         Err(error) if inert(&error.to_string()) != error.to_string() => {
             tell(&for_terminal(&error.to_string()));
             return ExitCode::from(Exit::Usage as u8);
@@ -164,24 +165,24 @@ pub fn main() -> ExitCode {
     let result = runtime.block_on(cli.run());
     // A question on the terminal may still be waiting for its line.
     runtime.shutdown_background();
-    let exit = result.unwrap_or_else(|error| {
-        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            return Exit::Done;
-        }
-        tell(&format!(
-            "{} {}",
-            console::style("error:").red().bold().for_stderr(),
-            for_terminal(&sentence(&error.to_string()))
-        ));
-        match error.downcast_ref() {
-            None if error.is::<ForgeError>() || matches!(error.downcast_ref(), Some(BackupError::Damaged(_))) => {
-                Exit::Failed
-            }
-            None | Some(StoreError::Open { .. } | StoreError::Newer(_)) => Exit::Usage,
-            Some(_) => Exit::Failed,
-        }
-    });
+    let exit = result.unwrap_or_else(|error| report_error(&error));
     ExitCode::from(exit as u8)
+}
+
+fn report_error(error: &anyhow::Error) -> Exit {
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Exit::Done;
+    }
+    let label = console::style("error:").red().bold().for_stderr();
+    tell(&format!("{label} {}", for_terminal(&sentence(&error.to_string()))));
+    match error.downcast_ref() {
+        Some(StoreError::Open { .. } | StoreError::Newer(_)) => Exit::Usage,
+        Some(_) => Exit::Failed,
+        None if error.is::<ForgeError>() || matches!(error.downcast_ref(), Some(BackupError::Damaged(_))) => {
+            Exit::Failed
+        }
+        None => Exit::Usage,
+    }
 }
 
 impl Cli {
@@ -248,7 +249,7 @@ fn local_key(root: &Path) -> Result<RepoKey> {
 }
 
 async fn find_run(store: &Store, id: &str) -> Result<Run> {
-    let run = engine::load(store, &RunId::new(id.trim().to_lowercase())).await?;
+    let run = logs::load(store, &RunId::new(id.trim().to_lowercase())).await?;
     run.with_context(|| format!("There is no run `{id}` in this data folder. `forgecrew runs` lists them."))
 }
 
@@ -270,8 +271,8 @@ mod tests {
             command.get_about().unwrap().to_string().trim_end_matches('.')
         );
         let row = |it: &clap::Arg| {
-            let value =
-                it.get_value_names().filter(|_| it.get_action().takes_values()).map(|names| names[0].to_string());
+            let value_names = if it.get_action().takes_values() { it.get_value_names() } else { None };
+            let value = value_names.map(|names| names[0].to_string());
             let name = Vec::from_iter(it.get_long().map(|long| format!("--{long}")).into_iter().chain(value)).join(" ");
             let default = it.get_default_values().first().map(|value| format!(" [default: {}]", value.display()));
             let help = it.get_help().map(ToString::to_string).unwrap_or_default() + &default.unwrap_or_default();

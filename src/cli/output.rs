@@ -7,17 +7,17 @@ use regex::Regex;
 
 use forgecrew_domain::text::regex;
 
-/// A line of the result, on standard output.
+/// Writes a line of the result to standard output.
 pub fn print(line: impl std::fmt::Display) -> io::Result<()> {
     writeln!(io::stdout(), "{line}")
 }
 
-/// The same for words that may be someone else's.
+/// Writes text that may be someone else's to standard output, where it cannot steer a CI runner.
 pub fn say(text: &str) -> io::Result<()> {
     print(inert(text))
 }
 
-/// A line for the person, on standard error. The work goes on even if nobody is reading.
+/// Writes a line for the person to standard error. The work goes on even if nobody is reading.
 pub fn tell(line: &str) {
     let _ = writeln!(io::stderr(), "{}", inert(line));
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Exit, Installation, local_repo, local_user, print, tell};
-use crate::engine::rules_of;
+use crate::engine::runtime::logs::rules_of;
 use forgecrew_config::RepoConfig;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::RepoEvent;
@@ -64,7 +64,8 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, command: 
         Command::Rules(Repo { repo }) => (repo, None),
         Command::Revoke { rule, repo } => (repo.repo, Some(rule.join(" "))),
     };
-    let (store, (repo, _)) = (installation()?.store().await?, local_repo(&folder)?);
+    let store = installation()?.store().await?;
+    let (repo, _) = local_repo(&folder)?;
     let saved = rules_of(&store, &repo).await?;
     match revoke {
         None if saved.is_empty() => tell("No rules are saved for this repository."),
@@ -88,12 +89,14 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, command: 
 
 fn check(args: Check) -> Result<Exit> {
     let usual = Path::new(RepoConfig::FILE);
-    let config = match args.rules.as_deref().or_else(|| usual.exists().then_some(usual)) {
+    let config = match &args.rules {
         Some(file) => RepoConfig::load(file)?,
+        None if usual.exists() => RepoConfig::load(usual)?,
         None => RepoConfig::default(),
     };
     let folder = std::env::current_dir()?;
-    let (sandboxed, autopilot) = (args.sandbox != SandboxKind::None, args.autopilot || config.autopilot);
+    let sandboxed = args.sandbox != SandboxKind::None;
+    let autopilot = args.autopilot || config.autopilot;
     let context = Context {
         role: Role::Developer,
         rules: &config.rules,

@@ -1,22 +1,28 @@
 //! Live progress on standard error: a line for each thing that happens, and on a terminal a spinner with the spend.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use console::{StyledObject, style};
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::json;
 
+use super::messages::{PlanProgress, RunProgress, SpinnerText};
 use super::tell;
-use forgecrew_crew::templates::render;
-use forgecrew_crew::{Run, plan, view};
-use forgecrew_domain::event::{Event};
-use forgecrew_domain::roles::Agent;
+use forgecrew_crew::agent::compaction::describe;
+use forgecrew_crew::event::{
+    AgentEvent, ApprovalEvent, ChangeEvent, FixEvent, LifecycleEvent, SandboxEvent, SpendEvent,
+};
+use forgecrew_crew::flows::plan::view::PlanView;
+use forgecrew_crew::run::view::{RunView, phase};
+use forgecrew_crew::{Event, Render, Run};
 use forgecrew_domain::gate::review::{Delegated, Delegation};
 use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::RunKind;
 use forgecrew_domain::secrets::Scrubber;
+use forgecrew_domain::text::Text;
+use forgecrew_plumbing::lock;
 
 #[derive(Default)]
 pub struct Progress {
@@ -33,36 +39,36 @@ impl Progress {
     }
 
     pub fn show(&self, run: &Run, event: &Event) {
-        let mut spinner = self.spinner();
+        let mut spinner = lock(&self.spinner);
         let spinner = spinner.get_or_insert_with(|| {
-            let look = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}")
+            let spinner_style = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_spinner());
-            let spinner = ProgressBar::new_spinner().with_style(look);
+            let spinner = ProgressBar::new_spinner().with_style(spinner_style);
             spinner.enable_steady_tick(Duration::from_millis(100));
             spinner
         });
         if !spinner.is_hidden() {
             let budget = run.prepared.as_ref().map(|prepared| prepared.settings.budget);
-            let facts = json!({ "phase": view::phase(run), "spent": run.spent, "budget": budget });
-            spinner.set_message(render("terminal/run#doing", facts).to_string());
+            let text = SpinnerText { phase: phase(run), spent: run.spend.spent, budget }.render();
+            spinner.set_message(text.to_string());
         }
         if self.is_quiet {
             return;
         }
-        for line in self.scrubber.all(&for_terminal(&lines(run, event))).lines() {
+        for line in self.scrubber.all(&for_terminal(&progress_text(run, event).unwrap_or_default())).lines() {
             spinner.suspend(|| tell(&coloured(line).for_stderr().to_string()));
         }
     }
 
     /// Takes the spinner away until the next event.
-    pub fn rest(&self) {
-        if let Some(spinner) = self.spinner().take() {
+    pub fn hide_spinner(&self) {
+        if let Some(spinner) = lock(&self.spinner).take() {
             spinner.finish_and_clear();
         }
     }
 
     pub async fn asking<T>(&self, question: impl Future<Output = T>) -> T {
-        self.rest();
+        self.hide_spinner();
         self.asking.store(true, Ordering::Relaxed);
         let answer = question.await;
         self.asking.store(false, Ordering::Relaxed);
@@ -71,10 +77,6 @@ impl Progress {
 
     pub fn is_asking(&self) -> bool {
         self.asking.load(Ordering::Relaxed)
-    }
-
-    fn spinner(&self) -> MutexGuard<'_, Option<ProgressBar>> {
-        self.spinner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -88,50 +90,52 @@ pub fn coloured(line: &str) -> StyledObject<&str> {
     }
 }
 
-fn lines(run: &Run, event: &Event) -> String {
-    let facts = match event {
-        Event::ModelReplied { agent, turn, .. } => {
-            let calls: Vec<_> = turn.calls.iter().map(|made| view::describe(&made.call)).collect();
-            let is_back = *agent == Agent::QaLead && run.candidate.as_ref().is_some_and(|it| it.panel.briefed);
-            json!({ "event": event, "calls": calls, "is_back": is_back })
+fn progress_text(run: &Run, event: &Event) -> Option<Text> {
+    if !is_worth_showing(run, event) {
+        return None;
+    }
+    let mut progress = RunProgress { event, run: None, calls: Vec::new(), is_back: false };
+    match event {
+        Event::Plan(_) => return Some(PlanProgress { event, plan: PlanView::of(run, run.plan()?) }.render()),
+        Event::Agent(AgentEvent::ModelReplied { agent, turn, .. }) => {
+            progress.calls = turn.calls.iter().map(|made| describe(&made.call)).collect();
+            progress.is_back = *agent == Agent::QaLead && run.candidate().is_some_and(|it| it.panel.briefed);
         }
+        _ => progress.run = Some(RunView::of(run)),
+    }
+    Some(progress.render())
+}
+
+fn is_worth_showing(run: &Run, event: &Event) -> bool {
+    match event {
         // A rejection has been shown as its gate's verdict.
-        Event::ToolFinished { agent, is_error: true, .. }
-            if run.conversation(*agent).is_some_and(|it| !it.was_just_sent_back()) =>
-        {
-            json!({ "event": event })
+        Event::Agent(AgentEvent::ToolFinished { agent, is_error: true, .. }) => {
+            run.conversation(*agent).is_some_and(|it| !it.was_just_sent_back())
         }
         // A review ends with a report of all its gates.
-        Event::GateFinished(_) if run.start.kind == RunKind::Fix => json!({ "event": event }),
-        Event::Plan(_) => {
-            let mut facts = plan::view::of(run);
-            facts["event"] = json!(event);
-            return render("terminal/plan#event", facts).to_string();
+        Event::Change(ChangeEvent::GateFinished(_)) => run.start.kind == RunKind::Fix,
+        // A planner gets its heading when it is briefed.
+        Event::Agent(AgentEvent::AgentStarted { agent, .. }) => !agent.plans(),
+        // A plan's settings have been shown already, and its threat model has the same.
+        Event::Lifecycle(LifecycleEvent::Prepared(_)) => {
+            run.start.kind != RunKind::ThreatModel && run.plan().is_none_or(|plan| plan.approved.is_none())
         }
-        // A desk's heading comes when it is briefed, and a plan's children are prepared as it was.
-        Event::AgentStarted { agent, .. } if agent.plans() => return String::new(),
-        Event::Prepared(_) if run.start.kind == RunKind::ThreatModel || run.plan.approved.is_some() => {
-            return String::new();
-        }
-        Event::Paused { .. } if run.stall.is_some() => return String::new(),
-        Event::Stalled { .. } if run.stall.as_ref().is_some_and(|stall| !stall.is_news) => return String::new(),
-        Event::Prepared(_)
-        | Event::Stalled { .. }
-        | Event::AgentStarted { .. }
-        | Event::ActionDenied { .. }
-        | Event::SetupFinished { .. }
-        | Event::Tested { .. }
-        | Event::BaseTestsStarted
-        | Event::BaseTestsFinished(_)
-        | Event::Formatted(_)
-        | Event::Rejected(_)
-        | Event::Delegated(Delegation { state: Delegated::Failed { .. }, .. })
-        | Event::Compacted { .. }
-        | Event::FellBack { .. }
-        | Event::BudgetWarned { .. }
-        | Event::Paused { .. }
-        | Event::Interrupted { crashed: true } => json!({ "event": event, "run": view::of(run) }),
-        _ => return String::new(),
-    };
-    render("terminal/run#event", facts).to_string()
+        Event::Lifecycle(LifecycleEvent::Paused { .. }) => run.sandbox.stall.is_none(),
+        Event::Sandbox(SandboxEvent::Stalled { .. }) => run.sandbox.stall.as_ref().is_none_or(|stall| stall.is_news),
+        Event::Plan(_)
+        | Event::Agent(AgentEvent::ModelReplied { .. } | AgentEvent::Compacted { .. })
+        | Event::Approval(ApprovalEvent::ActionDenied { .. })
+        | Event::Sandbox(SandboxEvent::SetupFinished { .. })
+        | Event::Change(
+            ChangeEvent::Tested { .. }
+            | ChangeEvent::BaseTestsStarted
+            | ChangeEvent::BaseTestsFinished(_)
+            | ChangeEvent::Formatted(_)
+            | ChangeEvent::Delegated(Delegation { state: Delegated::Failed { .. }, .. }),
+        )
+        | Event::Fix(FixEvent::Rejected(_))
+        | Event::Spend(SpendEvent::FellBack { .. } | SpendEvent::BudgetWarned { .. })
+        | Event::Lifecycle(LifecycleEvent::Interrupted { crashed: true }) => true,
+        _ => false,
+    }
 }

@@ -66,9 +66,14 @@ impl Choices {
             self.test.as_ref().is_none_or(|test| !test.trim().is_empty()),
             "--test is empty. Give the command that runs the tests."
         );
-        let (test, model) = (self.test.as_deref().map(Text::from), self.model.clone());
-        let (sandbox, budget, language) = (self.sandbox, self.budget, self.language.clone());
-        Ok(Overrides { test, model, sandbox, budget, language, ..Overrides::default() })
+        Ok(Overrides {
+            test: self.test.as_deref().map(Text::from),
+            model: self.model.clone(),
+            sandbox: self.sandbox,
+            budget: self.budget,
+            language: self.language.clone(),
+            ..Overrides::default()
+        })
     }
 }
 
@@ -86,7 +91,8 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
                 Err(RepoError::NoCommits(root)) if args.plan => LocalRepo { root, dirty: false },
                 found => found?,
             };
-            let (repo, kind) = (local_key(&found.root)?, if args.plan { RunKind::Plan } else { RunKind::Fix });
+            let repo = local_key(&found.root)?;
+            let kind = if args.plan { RunKind::Plan } else { RunKind::Fix };
             if found.dirty {
                 tell(
                     "The crew works from HEAD. It will not see your uncommitted changes, to code or to .crew/config.toml.",

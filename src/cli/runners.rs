@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{Exit, Installation, print, say, tell};
 use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::outgoing::for_terminal;
+use forgecrew_sandbox::runner::Capability;
 use forgecrew_store::{Runner, Store};
 
 #[derive(clap::Args)]
@@ -30,42 +31,48 @@ enum Command {
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
     match args.command {
-        Some(Command::Revoke { runner }) => revoke(&store, runner.trim()).await,
-        None => list(&store, args.json).await,
+        Some(Command::Revoke { runner }) => revoke(&store, runner.trim()).await?,
+        None => list(&store, args.json).await?,
     }
-    .map(|()| Exit::Done)
+    Ok(Exit::Done)
 }
 
 async fn list(store: &Store, as_json: bool) -> Result<()> {
-    let (runners, grants) = (store.runners().await?, store.grants().await?);
+    let runners = store.runners().await?;
+    let grants = store.grants().await?;
     let row = |[id, name, state, by, repos, offers]: [&str; 6]| {
         print(for_terminal(&format!("{id:6}  {name:16}  {state:7}  {by:16}  {repos:24}  {offers}")))
     };
-    match (as_json, runners.is_empty()) {
-        (true, _) => {}
-        (false, true) => tell("No runner has been paired. `forgecrew runner --server URL` on its machine starts that."),
-        (false, false) => row(["ID", "NAME", "STATE", "PAIRED BY", "SERVES", "OFFERS"])?,
+    if !as_json {
+        if runners.is_empty() {
+            tell("No runner has been paired. `forgecrew runner --server URL` on its machine starts that.");
+        } else {
+            row(["ID", "NAME", "STATE", "PAIRED BY", "SERVES", "OFFERS"])?;
+        }
     }
     for it in runners {
         let repos: Vec<_> =
             grants.iter().filter(|grant| grant.runner == it.id).map(|grant| grant.name.as_str()).collect();
         let (forge, by) = it.owner.as_ref().map_or(("", ""), |(forge, account)| (forge, &account.login));
-        match as_json {
-            true => print(json!({
+        if as_json {
+            print(json!({
                 "id": it.id, "name": it.name, "state": state(&it), "forge": forge, "paired_by": by, "serves": repos,
                 "offers": it.offers, "run": it.run,
-            }))?,
-            false => row([&it.id, &it.name, state(&it), by, &repos.join(","), &it.offers.join(",")])?,
+            }))?;
+        } else {
+            row([&it.id, &it.name, state(&it), by, &repos.join(","), &it.offers.join(",")])?;
         }
     }
     Ok(())
 }
 
 fn state(runner: &Runner) -> &'static str {
-    match (runner.revoked, runner.online) {
-        (true, _) => "revoked",
-        (false, true) => "online",
-        (false, false) => "offline",
+    if runner.revoked {
+        "revoked"
+    } else if runner.online {
+        "online"
+    } else {
+        "offline"
     }
 }
 
@@ -90,8 +97,10 @@ pub async fn diagnose(store: &Store) -> Result<Vec<Diagnosis>> {
     let mut runners = store.runners().await?;
     runners.retain(|runner| !runner.revoked);
     let online = runners.iter().filter(|runner| runner.online).count();
-    let unlimited =
-        runners.iter().filter(|it| it.offers.iter().any(|offer| offer == "bubblewrap")).map(|it| Diagnosis::Warning {
+    let unlimited = runners
+        .iter()
+        .filter(|it| it.offers.iter().any(|offer| offer == Capability::Bubblewrap.name()))
+        .map(|it| Diagnosis::Warning {
             problem: format!(
                 "`{}` cannot limit CPU, memory or processes for a repository that names no image",
                 it.name

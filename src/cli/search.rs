@@ -7,11 +7,13 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
+use super::messages::{FileHistory, SearchNotes};
 use super::target::Target;
 use super::{Exit, Installation, local_user, print, say, tell};
-use crate::engine::{Engine, Found, Query};
+use crate::engine::Engine;
+use crate::engine::search::{Query, SearchResult};
 use crate::knowledge::{self, Stage};
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_domain::knowledge::{HitId, LONGEST_QUERY, folders};
@@ -19,7 +21,7 @@ use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_store::LogId;
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("wish").required(true).args(["query", "attach", "detach", "up", "down"]))]
+#[command(group = clap::ArgGroup::new("request").required(true).args(["query", "attach", "detach", "up", "down"]))]
 pub struct Args {
     /// A question or some words; quotes and operators mean nothing special
     query: Vec<String>,
@@ -49,10 +51,11 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let text = args.query.join(" ");
     ensure!(text.len() <= LONGEST_QUERY, "A query has at most {LONGEST_QUERY} bytes. Ask in a sentence.");
     ensure!(args.query.is_empty() || !text.trim().is_empty(), "The query is empty. Say what to look for.");
-    let ((engine, repo), by) = (args.target.open(&mut installation).await?, local_user().login);
+    let (engine, repo) = args.target.open(&mut installation).await?;
+    let by = local_user().login;
     if let Some(hit) = args.up.or(args.down) {
         ensure!(
-            engine.vote(&repo, hit, args.up.is_some(), &by).await?,
+            engine.search.vote(&repo, hit, args.up.is_some(), &by).await?,
             "No search of this repository had a hit {hit}."
         );
         print(format!("Your vote on {hit} is recorded."))?;
@@ -77,17 +80,18 @@ pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
         most: args.limit.into(),
         watcher: Some(&watcher),
     };
-    let found = engine.search(query).await;
+    let found = engine.search.find(query).await;
     bar.finish_and_clear();
     show(&found?, &text, args.json)
 }
 
-fn show(found: &Found, query: &str, as_json: bool) -> Result<Exit> {
+fn show(found: &SearchResult, query: &str, as_json: bool) -> Result<Exit> {
     for (id, hit) in &found.hits {
         let it = &hit.passage;
         if as_json {
             let mut line = json!(hit);
-            (line["id"], line["citation"]) = (id.to_string().into(), it.place().into());
+            line["id"] = id.to_string().into();
+            line["citation"] = it.place().into();
             line["mode"] = if found.lexical.is_some() { "lexical" } else { "hybrid" }.into();
             print(line)?;
         } else {
@@ -100,7 +104,8 @@ fn show(found: &Found, query: &str, as_json: bool) -> Result<Exit> {
             ))?;
         }
     }
-    let notes = render("terminal/search#notes", found);
+    let has_hits = !found.hits.is_empty();
+    let notes = SearchNotes { has_hits, skipped: &found.skipped, lexical: found.lexical.as_ref() }.render();
     if !notes.is_empty() {
         tell(&for_terminal(&notes));
     }
@@ -114,7 +119,7 @@ async fn attach(engine: &Engine, repo: &RepoKey, folder: &Path, attached: bool) 
     let before = folders(engine.store.events(&LogId::repo(repo)).await?);
     let is_a_namesake =
         |other: &&String| **other != path && Path::new(other).file_name() == Path::new(&path).file_name();
-    if let Some(other) = before.iter().find(is_a_namesake).filter(|_| attached) {
+    if attached && let Some(other) = before.iter().find(is_a_namesake) {
         bail!("A folder is cited by its name, and {other} is attached already. Rename one of the two.");
     }
     if !attached && !before.contains(&path) {
@@ -147,16 +152,13 @@ pub struct Why {
 
 pub async fn why(mut installation: Installation, args: Why) -> Result<Exit> {
     let (engine, repo) = args.target.open(&mut installation).await?;
-    let found = Path::new(&args.path).canonicalize().ok().filter(|_| repo.is_local());
+    let found = if repo.is_local() { Path::new(&args.path).canonicalize().ok() } else { None };
     let within = found.as_ref().and_then(|it| it.strip_prefix(repo.id.as_str()).ok()?.to_str());
     let (lineage, older) = knowledge::why(&engine.store, &repo, within.unwrap_or(&args.path)).await?;
     if args.json {
         lineage.iter().try_for_each(|it| print(json!(it)))?;
     } else {
-        say(&for_terminal(&render(
-            "terminal/search#why",
-            json!({ "path": args.path, "lineage": lineage, "older": older }),
-        )))?;
+        say(&for_terminal(&FileHistory { path: &args.path, lineage: &lineage, older }.render()))?;
     }
     Ok(Exit::Done)
 }

@@ -9,10 +9,12 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::daemon::{self, serve};
+use super::messages::SetUpLink;
 use super::{Exit, Installation, env, tell};
-use crate::web::{self, Doors, SetUp};
+use crate::engine::runtime::service;
+use crate::web::{self, Auth, SetUp};
 use forgecrew_config::Collector;
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::sandbox_kind::SandboxKind;
 use forgecrew_sandbox::broker::Token;
 
@@ -32,20 +34,22 @@ pub async fn main(mut installation: Installation, Args { listen }: Args) -> Resu
     let token = installation.config.sandbox.broker.as_ref().map(|broker| broker.token(&env)).transpose()?;
     let token = token.map(Token::new).transpose().map_err(anyhow::Error::msg)?;
     let listener = daemon::listen(&listen)?;
-    let (address, shutdown) = (listener.local_addr()?, daemon::on_a_signal("unfinished runs go on at the next start")?);
+    let address = listener.local_addr()?;
+    let shutdown = daemon::on_a_signal("unfinished runs go on at the next start")?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     daemon::start_log()?;
     installation.config.collector = Collector::from_env(&env)?;
-    let doors = Doors::new(&installation.config, &env)?;
+    let auth = Auth::new(&installation.config, &env)?;
 
-    let (models, store) = (installation.models(), Arc::new(installation.store().await?));
+    let models = installation.models();
+    let store = Arc::new(installation.store().await?);
     installation.load_stored_apps(&store).await?;
     daemon::keep_out_of_the_log(&installation.scrubber);
     let catalog = store.catalog().await?;
     while let Some((name, config)) = installation.awaiting_set_up() {
         let page = SetUp::new(name, config.url, store.clone(), installation.secret_key(), shutdown.child_token());
         let no_model = models.choose(None, &catalog).err().map(|error| error.to_string());
-        tell(&render("terminal/set_up", serde_json::json!({ "link": page.link(address), "no_model": no_model })));
+        tell(&SetUpLink { link: page.link(address), no_model }.render());
         let closed = page.closed.clone();
         serve(&listener, page.router(), closed).await?;
         if shutdown.is_cancelled() {
@@ -58,30 +62,30 @@ pub async fn main(mut installation: Installation, Args { listen }: Args) -> Resu
 
     let model = models.choose(None, &catalog)?;
     let engine = Arc::new(installation.engine(models, installation.forges()?).await?);
-    engine.begin_listening().await?;
+    engine.intake.begin_listening().await?;
     tracing::info!(%model, database = engine.store.name(), "listening on http://{address}");
-    for (name, forge) in &engine.forges {
-        match forge.capabilities().takes_webhooks {
-            true => tracing::info!("taking webhooks at http://{address}/webhooks/{name}"),
-            false => tracing::info!(
-                "polling `{name}` every {:?}, as it has no webhook secret",
-                engine.poll_interval(name, forge.as_ref())
-            ),
+    for (name, forge) in engine.forges.iter() {
+        if forge.capabilities().takes_webhooks {
+            tracing::info!("taking webhooks at http://{address}/webhooks/{name}");
+        } else {
+            let interval = engine.intake.poll_interval(name, forge);
+            tracing::info!("polling `{name}` every {interval:?}, as it has no webhook secret");
         }
     }
-    let (cut, done) = (CancellationToken::new(), CancellationToken::new());
+    let cut_off = CancellationToken::new();
+    let done = CancellationToken::new();
     let drain = async {
         shutdown.cancelled().await;
         // Someone at a terminal does not want to wait.
         timeout(Duration::from_secs(engine.config.drain_seconds), interrupt.recv()).await.ok();
-        cut.cancel();
+        cut_off.cancel();
     };
     // Runners and the broker need the routes until the last step is over.
     let work = async {
-        engine.serve(&shutdown, &cut).await;
+        service::serve(&engine, &shutdown, &cut_off).await;
         done.cancel();
     };
-    let routes = serve(&listener, web::router(engine.clone(), token, doors), done.clone());
+    let routes = serve(&listener, web::router(engine.clone(), token, auth), done.clone());
     let (served, ..) = tokio::join!(routes, work, done.run_until_cancelled(drain));
     served.map(|()| Exit::Done)
 }

@@ -7,18 +7,27 @@ use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::forges::single_forge;
 use super::gate::Report;
+use super::messages::{NextSteps, PlanResult, RunResult};
 use super::progress::Progress;
 use super::{Exit, Installation, find_run, local_user, print, prompt, shell_word, tell};
-use crate::engine::{Engine, Forges, new_run_id};
-use forgecrew_crew::templates::render;
-use forgecrew_crew::{Run, plan, view};
-use forgecrew_domain::event::Event;
+use crate::engine::Engine;
+use crate::engine::runtime::logs::new_run_id;
+use crate::engine::runtime::queued_jobs::flush_outbox;
+use crate::engine::runtime::worker::{self, Lane};
+use crate::engine::steps::prepare::prepare;
+use forgecrew_crew::event::{Event, LifecycleEvent};
+use forgecrew_crew::flows::plan::Child;
+use forgecrew_crew::flows::plan::view::PlanView;
+use forgecrew_crew::run::view::RunView;
+use forgecrew_crew::{Render, Run};
+use forgecrew_domain::decoding::without_bom;
 use forgecrew_domain::ids::{RepoKey, RunId, ThreadId};
 use forgecrew_domain::outgoing::{MarkupDialect, for_terminal};
 use forgecrew_domain::run::{Head, Input, Overrides, RunKind, RunStart, RunStatus, Task, UserComment};
 use forgecrew_domain::secrets::withheld;
-use forgecrew_domain::text::{headline, plain};
+use forgecrew_domain::text::{Text, headline, plain};
 use forgecrew_forge::Local;
 use forgecrew_llm::Models;
 use forgecrew_store::Which;
@@ -34,7 +43,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub async fn open(installation: &'a Installation, models: Models) -> Result<Self> {
-        let forges = Forges::from([(RepoKey::LOCAL.to_owned(), Arc::new(Local::new()) as _)]);
+        let forges = single_forge(RepoKey::LOCAL, Arc::new(Local::new()));
         Ok(Self {
             engine: installation.engine(models, forges).await?,
             installation,
@@ -66,30 +75,17 @@ impl<'a> Session<'a> {
         task: &str,
         overrides: Overrides,
     ) -> Result<RunStart> {
-        let task = withheld(task).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let task = without_bom(&withheld(task)).replace("\r\n", "\n");
         ensure!(kind == RunKind::Review || !task.trim().is_empty(), "The task is empty. Say what should be done.");
         let task = Task { body: task.trim().into(), head, ..Task::titled(&headline(&task, 72), local_user()) };
-        Ok(RunStart {
-            run: new_run_id(),
-            kind,
-            repo,
-            thread: ThreadId::NONE,
-            markup: MarkupDialect::Github,
-            co_author: None,
-            requester: local_user(),
-            task,
-            overrides,
-            chore: None,
-            consent: false,
-            numbering: 0,
-            assignment: None,
-            subject: None,
-            language: None,
-        })
+        let start = RunStart::new(new_run_id(), kind, repo, ThreadId::NONE, MarkupDialect::Github, local_user(), task);
+        Ok(RunStart { overrides, ..start })
     }
 
     pub async fn begin(&self, start: RunStart) -> Result<RunId> {
-        let prepared = self.engine.prepare(&Run::new(start.clone())).await?;
+        let unstarted = Run::new(start.clone());
+        let prepared = prepare(&self.engine, &unstarted, unstarted.base_selector()).await?;
+        let prepared = Event::from(LifecycleEvent::Prepared(prepared.into()));
         let run = self.engine.start(start, Some(prepared.clone())).await?;
         self.progress.show(&run, &prepared);
         Ok(run.start.run)
@@ -108,7 +104,8 @@ impl<'a> Session<'a> {
 
     pub async fn resume(&self, id: &str, say: Option<String>, overrides: Overrides) -> Result<RunId> {
         let run = self.find(id).await?;
-        let (id, by) = (run.start.run.clone(), local_user().login);
+        let id = run.start.run.clone();
+        let by = local_user().login;
         if run.status() == RunStatus::Done {
             return Ok(id);
         }
@@ -125,15 +122,15 @@ impl<'a> Session<'a> {
         ensure!(!self.engine.store.is_held(&id).await?, busy(&id));
         // New options take effect as on a retry. Either way, a missing key is reported before the run is touched.
         let mut retried = run.clone();
-        retried.apply(Event::RetryRequested { by: by.clone(), overrides: overrides.clone() });
+        retried.apply(LifecycleEvent::RetryRequested { by: by.clone(), overrides: overrides.clone() });
         let restart = run.status().has_ended() || retried.overrides != run.overrides;
         if restart {
-            self.engine.prepare(&retried).await?;
+            prepare(&self.engine, &retried, retried.base_selector()).await?;
         } else if let Some(model) = run.prepared.as_ref().and_then(|prepared| prepared.settings.model.as_ref()) {
             self.engine.models.choose(Some(&model.to_string()), &self.engine.store.catalog().await?)?;
         }
         if let Some(say) = say {
-            self.engine.send(&self.asker(run).await?.start.run, &say).await?;
+            self.engine.send(&self.run_that_asks(run).await?.start.run, &say).await?;
         }
         if restart {
             self.engine.send(&id, &Input::Stop { by: by.clone() }).await?;
@@ -149,7 +146,7 @@ impl<'a> Session<'a> {
             tokio::signal::ctrl_c().await?;
             interrupted.cancel();
             if !self.progress.is_asking() {
-                for run in [id.clone()].into_iter().chain(children(&self.find(id.as_str()).await?)) {
+                for run in [id.clone()].into_iter().chain(child_ids(&self.find(id.as_str()).await?)) {
                     self.engine.send(&run, &Input::Stop { by: local_user().login }).await?;
                 }
             }
@@ -159,9 +156,9 @@ impl<'a> Session<'a> {
             run = self.work(id, &interrupted) => run,
             failed = stop => failed,
         };
-        self.progress.rest();
-        self.engine.close_parked(Duration::ZERO).await;
-        self.engine.flush_outbox(RepoKey::LOCAL).await?;
+        self.progress.hide_spinner();
+        self.engine.environments.close_parked(Duration::ZERO).await;
+        flush_outbox(&self.engine, RepoKey::LOCAL).await?;
         run
     }
 
@@ -170,7 +167,7 @@ impl<'a> Session<'a> {
         let store = &self.engine.store;
         'turns: loop {
             let run = self.advance(id, interrupted).await?;
-            for child in children(&run) {
+            for child in child_ids(&run) {
                 let is_running = store.run(&child).await?.is_some_and(|it| it.status == RunStatus::Running);
                 if is_running || !store.inbox(&child).await?.is_empty() {
                     self.advance(&child, interrupted).await?;
@@ -180,7 +177,7 @@ impl<'a> Session<'a> {
             if !store.inbox(id).await?.is_empty() {
                 continue;
             }
-            let asker = self.asker(run.clone()).await?;
+            let asker = self.run_that_asks(run.clone()).await?;
             if !asker.is_waiting() || self.is_unattended {
                 return Ok(run);
             }
@@ -194,28 +191,35 @@ impl<'a> Session<'a> {
 
     /// Works on one run until it ends, or waits for a person or for its children.
     async fn advance(&self, id: &RunId, interrupted: &CancellationToken) -> Result<Run> {
-        let (store, never) = (&self.engine.store, CancellationToken::new());
+        let store = &self.engine.store;
+        let never = CancellationToken::new();
         loop {
             let run = match store.claim(Which::Run(id)).await? {
-                Some(lease) => self.engine.work(lease, &|run, event| self.progress.show(run, event), &never).await?,
+                Some(lease) => {
+                    worker::work(&self.engine, Lane::Any, lease, &|run, event| self.progress.show(run, event), &never)
+                        .await?
+                }
                 None if store.is_held(id).await? => bail!(busy(id)),
                 None => return find_run(store, id.as_str()).await,
             };
-            let stalled = run.stall.as_ref().and_then(|stall| stall.paused_for);
-            match stalled.or(run.outage.as_ref().and_then(|outage| outage.paused_for)) {
-                Some(seconds) if run.status() == RunStatus::Running => {
-                    interrupted.run_until_cancelled(tokio::time::sleep(Duration::from_secs(seconds))).await;
-                }
-                _ if store.inbox(id).await?.is_empty() => return Ok(run),
-                _ => {}
+            let stalled = run.sandbox.stall.as_ref().and_then(|stall| stall.paused_for);
+            let pause = stalled.or(run.lifecycle.outage.as_ref().and_then(|outage| outage.paused_for));
+            if let Some(seconds) = pause
+                && run.status() == RunStatus::Running
+            {
+                interrupted.run_until_cancelled(tokio::time::sleep(Duration::from_secs(seconds))).await;
+            } else if store.inbox(id).await?.is_empty() {
+                return Ok(run);
             }
         }
     }
 
-    /// Whose card or question comes next: the run's own, or else that of a plan's first child that waits.
-    pub async fn asker(&self, run: Run) -> Result<Run> {
-        let child = run.plan.children.iter().find(|child| child.news.status == RunStatus::Waiting);
-        match child.filter(|_| !run.is_waiting() && run.ending.is_none()) {
+    /// Returns the run whose card or question comes next: this one, or else the first of a plan's children that waits.
+    pub async fn run_that_asks(&self, run: Run) -> Result<Run> {
+        if run.is_waiting() || run.has_ended() {
+            return Ok(run);
+        }
+        match children(&run).iter().find(|child| child.news.status == RunStatus::Waiting) {
             Some(child) => self.find(child.news.run.as_str()).await,
             None => Ok(run),
         }
@@ -225,28 +229,22 @@ impl<'a> Session<'a> {
         if run.start.kind == RunKind::Review {
             return Report::of(run, self.installation).show(as_json);
         }
-        let (asker, is_a_plan) = (self.asker(run.clone()).await?, run.start.kind == RunKind::Plan);
-        let (mut facts, waits) =
-            (if is_a_plan { plan::view::of(run) } else { view::of(run) }, plain(&view::of(&asker)));
-        (facts["card"], facts["question"]) = (waits["card"].clone(), waits["question"].clone());
-        facts["program"] = format!("forgecrew{}", self.installation.options).into();
-        facts["repo"] = shell_word(run.start.repo.id.as_str().as_ref()).into();
-        let words =
-            for_terminal(&render(if is_a_plan { "terminal/plan#result" } else { "terminal/run#result" }, facts));
+        let asker = self.run_that_asks(run.clone()).await?;
+        let next_steps = NextSteps {
+            card: asker.approvals.card.as_ref(),
+            has_question: open_question(&asker).is_some(),
+            program: format!("forgecrew{}", self.installation.options),
+            repo: shell_word(run.start.repo.id.as_str().as_ref()),
+        };
+        let words = for_terminal(&match run.plan() {
+            Some(plan) if run.start.kind == RunKind::Plan => {
+                PlanResult { plan: PlanView::of(run, plan), next_steps }.render()
+            }
+            _ => RunResult { run: RunView::of(run), next_steps }.render(),
+        });
         if as_json {
             tell(&words);
-            let ending = plain(&run.ending);
-            print(json!({
-                "run": run.start.run,
-                "status": run.status(),
-                "branch": run.summary().branch,
-                "commit": run.published.as_ref().and(run.candidate.as_ref()).map(|candidate| &candidate.commit),
-                "cost_micros": run.spent + run.plan.spent_by_children(),
-                "origin": ending["origin"],
-                "reason": ending["reason"],
-                "action": asker.open_card().map(|card| card.id),
-                "question": waits["question"]["text"].as_str().filter(|_| run.ending.is_none()),
-            }))?;
+            print(result_as_json(run, &asker))?;
         } else {
             print(words)?;
         }
@@ -258,8 +256,34 @@ impl<'a> Session<'a> {
     }
 }
 
-fn children(run: &Run) -> Vec<RunId> {
-    run.plan.children.iter().map(|child| child.news.run.clone()).collect()
+fn result_as_json(run: &Run, asker: &Run) -> serde_json::Value {
+    let ending = plain(&run.lifecycle.ending);
+    let spent_by_children = run.plan().map(|plan| plan.spent_by_children()).unwrap_or_default();
+    let question = if run.has_ended() { None } else { open_question(asker) };
+    json!({
+        "run": run.start.run,
+        "status": run.status(),
+        "branch": run.summary().branch,
+        "commit": run.published().and(run.candidate()).map(|candidate| &candidate.commit),
+        "cost_micros": run.spend.spent + spent_by_children,
+        "origin": ending["origin"],
+        "reason": ending["reason"],
+        "action": asker.approvals.open_card().map(|card| card.id),
+        "question": question.map(Text::as_str),
+    })
+}
+
+fn open_question(run: &Run) -> Option<&Text> {
+    let of_a_planner = run.plan().and_then(|plan| plan.question()).map(|question| &question.text);
+    of_a_planner.or(run.thread.open_question().map(|question| &question.text))
+}
+
+fn children(run: &Run) -> &[Child] {
+    run.plan().map_or(&[], |plan| &plan.children)
+}
+
+fn child_ids(run: &Run) -> Vec<RunId> {
+    children(run).iter().map(|child| child.news.run.clone()).collect()
 }
 
 fn busy(run: &RunId) -> String {

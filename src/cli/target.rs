@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::forges::repository_name;
+use super::forges::{repository_name, single_forge};
 use super::{Installation, local_key};
-use crate::engine::{Engine, Forges};
+use crate::engine::Engine;
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_forge::Local;
 
@@ -25,7 +25,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// With an engine that reaches it.
+    /// Finds the repository, and makes an engine that reaches it.
     pub async fn open(&self, installation: &mut Installation) -> Result<(Engine, RepoKey)> {
         let (repo, forge) = match &self.on {
             None => (local_key(&forgecrew_git::root_of(&self.repo)?)?, Arc::new(Local::new()) as _),
@@ -33,8 +33,8 @@ impl Target {
                 installation.load_stored_apps(&installation.store().await?).await?;
                 let (name, config) = installation.choose_forge(self.forge.as_ref())?;
                 let connection = installation.connection(name, config)?;
-                let (wanted, forge) =
-                    (repository_name(given, &connection)?, forgecrew_forge::open(config.kind, connection)?);
+                let wanted = repository_name(given, &connection)?;
+                let forge = forgecrew_forge::open(config.kind, connection)?;
                 let found = forge.repositories().await?.into_iter().find(|it| it.name.eq_ignore_ascii_case(&wanted));
                 let found = found.with_context(|| {
                     format!("The bot cannot write to a repository `{wanted}`. Check the name, or give it access.")
@@ -42,6 +42,7 @@ impl Target {
                 (RepoKey { forge: name.clone(), id: found.id }, forge)
             }
         };
-        Ok((installation.engine(installation.models(), Forges::from([(repo.forge.clone(), forge)])).await?, repo))
+        let engine = installation.engine(installation.models(), single_forge(&repo.forge, forge)).await?;
+        Ok((engine, repo))
     }
 }

@@ -9,9 +9,10 @@ use clap::builder::NonEmptyStringValueParser;
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 
+use super::messages::VerificationReport;
 use super::{Exit, print};
 use crate::receipt::{PublicKey, Rules, Verifier};
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::decoding::lossy_text_of;
 use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::outgoing::for_terminal;
@@ -76,22 +77,33 @@ pub fn main(args: Args) -> Result<Exit> {
     let bot_unknown = args.base.is_some() && !args.all && args.author.is_empty() && verifier.bots().is_empty();
     let failures = verdicts.iter().filter(|verdict| verdict.status.fails()).count();
     let verified = failures == 0 && !bot_unknown;
-    let mut report = json!({
-        "verified": verified,
-        "failures": failures,
-        "commits": verdicts,
-        "bots": verifier.bots(),
-        "bot_unknown": bot_unknown,
-        "has_notes": git.has_notes()?,
-        "refused_lines": verifier.refused,
-    });
+    let has_notes = git.has_notes()?;
     let printed = if args.json {
-        print(inert_json(&report))
+        print(inert_json(&json!({
+            "verified": verified,
+            "failures": failures,
+            "commits": verdicts,
+            "bots": verifier.bots(),
+            "bot_unknown": bot_unknown,
+            "has_notes": has_notes,
+            "refused_lines": verifier.refused,
+        })))
     } else {
-        report["range"] = json!(args.base.map(|base| format!("{base}..{}", args.commit)));
-        (report["all"], report["authors"]) = (args.all.into(), args.author.into());
-        make_inert(&mut report);
-        print(render("terminal/verify#report", report))
+        let mut report = VerificationReport {
+            verified,
+            failures,
+            commits: json!(verdicts),
+            bots: json!(verifier.bots()),
+            bot_unknown,
+            has_notes,
+            refused_lines: verifier.refused,
+            range: args.base.map(|base| inert_line(&format!("{base}..{}", args.commit))),
+            all: args.all,
+            authors: args.author.iter().map(|author| inert_line(author)).collect(),
+        };
+        make_inert(&mut report.commits);
+        make_inert(&mut report.bots);
+        print(report.render())
     };
     // A closed pipe ends other commands with 0, which here would be a pass.
     if !verified {
@@ -112,34 +124,38 @@ fn keys(given: &str) -> Result<Vec<PublicKey>> {
     PublicKey::from_pem(&lossy_text_of(&bytes)).map_err(|error| anyhow!("The file {given} {error}."))
 }
 
-/// No regular expression, in which the `[bot]` of a GitHub App's name would mean something else.
+/// The text is not taken as a regular expression, in which the `[bot]` of a GitHub App's name would mean something else.
 fn pattern(text: &str) -> Result<Regex> {
     let parts: Vec<_> = text.trim().split('*').map(regex::escape).collect();
     Ok(RegexBuilder::new(&parts.join(".*")).case_insensitive(true).build()?)
 }
 
 fn resolve(git: &Provenance, name: &str) -> Result<CommitId> {
-    git.resolve(name).with_context(|| match git.is_shallow() {
-        true => format!("This clone is shallow, and has no branch, tag or commit `{name}`. {UNSHALLOW}"),
-        false => format!("This repository has no branch, tag or commit `{name}`. Check the spelling, or fetch it."),
+    git.resolve(name).with_context(|| {
+        if git.is_shallow() {
+            format!("This clone is shallow, and has no branch, tag or commit `{name}`. {UNSHALLOW}")
+        } else {
+            format!("This repository has no branch, tag or commit `{name}`. Check the spelling, or fetch it.")
+        }
     })
 }
 
 /// Leaves no text that steers a terminal or a CI runner. Runners obey `::` at the start of a line, which
 /// the template never leaves to a value, and `##[` or `##vso[` anywhere.
+fn inert_line(text: &str) -> String {
+    single_spaced(&for_terminal(text)).replace("##[", "## [").replace("##vso[", "## vso[")
+}
+
 fn make_inert(value: &mut Value) {
     match value {
-        Value::String(text) => {
-            let line = single_spaced(&for_terminal(text));
-            *text = line.replace("##[", "## [").replace("##vso[", "## vso[");
-        }
+        Value::String(text) => *text = inert_line(text),
         Value::Array(items) => items.iter_mut().for_each(make_inert),
         Value::Object(fields) => fields.values_mut().for_each(make_inert),
         _ => {}
     }
 }
 
-/// The same for JSON, where escapes do it without loss.
+/// Escapes all that could steer a terminal or a CI runner, which in JSON loses nothing.
 fn inert_json(value: &Value) -> String {
     let escape = |unit: u16| match u8::try_from(unit) {
         Ok(byte @ b' '..=b'~') if byte != b'#' => char::from(byte).to_string(),

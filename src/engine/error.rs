@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use forgecrew_domain::event::Event;
+use forgecrew_crew::Event;
+use forgecrew_crew::event::LifecycleEvent;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::run::Ending;
 use forgecrew_domain::text::sentence;
@@ -25,6 +26,15 @@ impl StepError {
         Self::Fatal { origin, message: message.to_string() }
     }
 
+    pub fn transient(message: impl ToString) -> Self {
+        Self::Transient { message: message.to_string(), retry_after: None }
+    }
+
+    /// For something in the repository that a person has to change.
+    pub fn in_the_code(message: impl ToString) -> Self {
+        Self::fatal(Origin::Code, message)
+    }
+
     pub(super) fn unrelated(target: &str) -> Self {
         Self::fatal(Origin::Code, format!("The change shares no history with `{target}`."))
     }
@@ -37,20 +47,16 @@ impl StepError {
     }
 
     fn infra(transient: bool, message: impl ToString) -> Self {
-        let message = message.to_string();
-        if transient { Self::Transient { message, retry_after: None } } else { Self::fatal(Origin::Infra, message) }
+        if transient { Self::transient(message) } else { Self::fatal(Origin::Infra, message) }
     }
 
     pub(super) fn into_event(self) -> Event {
-        match self {
-            Self::Transient { message, retry_after } => Event::StepFailed {
+        Event::Lifecycle(match self { Self::Transient { message, retry_after } => LifecycleEvent::StepFailed {
                 message: sentence(&message).into(),
                 retry_after_seconds: retry_after.map(|wait| wait.as_secs()),
             },
             Self::Fatal { origin, message } => {
-                Event::RunEnded(Ending::Failed { origin, reason: sentence(&message).into() })
-            }
-        }
+                LifecycleEvent::RunEnded(Ending::Failed { origin, reason: sentence(&message).into() }) } })
     }
 }
 

@@ -28,7 +28,7 @@ pub enum Stage {
     Embedding,
 }
 
-/// Is told how many of how many are done.
+/// A watcher is called with the number of items that are done, and their total.
 pub type Watcher<'a> = &'a (dyn Fn(Stage, usize, usize) + Sync);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,7 +37,7 @@ pub struct Skipped {
     pub why: String,
 }
 
-pub struct Shelving<'a> {
+pub struct IndexUpdate<'a> {
     pub store: &'a Store,
     pub repo: &'a RepoKey,
     pub scrubber: &'a Scrubber,
@@ -46,7 +46,8 @@ pub struct Shelving<'a> {
 
 fn is_a_document(path: &Path) -> bool {
     let lower = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().to_lowercase();
-    let (stem, ending) = (lower(path.file_stem()), lower(path.extension()));
+    let stem = lower(path.file_stem());
+    let ending = lower(path.extension());
     let is_a_list = ending == "txt" && (stem == "cmakelists" || lower(Some(path.as_os_str())).contains("requirements"));
     let is_ours = !path.iter().any(|part| OTHERS_FOLDERS.iter().any(|it| part == *it));
     is_ours
@@ -54,41 +55,36 @@ fn is_a_document(path: &Path) -> bool {
         && (ENDINGS.contains(&ending.as_str()) || (ending.is_empty() && NAMES.contains(&stem.as_str())))
 }
 
-pub async fn update_documents<E>(to: &Shelving<'_>, mirror: &Mirror, tree: &TreeId) -> Result<Vec<Skipped>, E>
+pub async fn update_documents<E>(index: &IndexUpdate<'_>, mirror: &Mirror, tree: &TreeId) -> Result<Vec<Skipped>, E>
 where
     E: From<StoreError> + From<RepoError>,
 {
-    if to.store.shelf(to.repo).await?.is_some_and(|shelf| shelf.tree == tree.as_str()) {
+    if index.store.index_stats(index.repo).await?.is_some_and(|stats| stats.tree == tree.as_str()) {
         return Ok(Vec::new());
     }
     let entries = mirror.entries(tree)?.into_iter();
     let files =
         entries.filter(|(path, entry)| matches!(entry.mode, Mode::File | Mode::Executable) && is_a_document(path));
-    let files: Vec<_> =
-        files.map(|(path, entry)| (path.to_string_lossy().into_owned(), entry.id.to_string(), entry)).collect();
-    let stamps = files.iter().map(|(path, stamp, _)| (format!("{DOCUMENTS}{path}"), stamp.clone())).collect();
+    let files: Vec<_> = files
+        .map(|(path, entry)| ListedFile {
+            path: path.to_string_lossy().into_owned(),
+            stamp: entry.id.to_string(),
+            handle: entry,
+        })
+        .collect();
+    let stamps = files.iter().map(|file| (format!("{DOCUMENTS}{}", file.path), file.stamp.clone())).collect();
     let read = |entries: &[_]| Ok(mirror.small_contents(entries, LARGEST_FILE)?.into_iter().map(Ok).collect());
-    let skipped = update::<_, E>(to, DOCUMENTS, files, read).await?;
-    to.store.mark_tree(to.repo, tree.as_str(), &stamps).await?;
+    let skipped = update::<_, E>(index, DOCUMENTS, files, read).await?;
+    index.store.mark_tree(index.repo, tree.as_str(), &stamps).await?;
     Ok(skipped)
 }
 
 /// Every text file counts here. A folder that this machine lacks is taken out, and named.
-pub async fn update_folders(to: &Shelving<'_>, folders: &[String]) -> Result<Vec<Skipped>, StoreError> {
-    let (mut files, mut skipped) = (Vec::new(), Vec::new());
+pub async fn update_folders(index: &IndexUpdate<'_>, folders: &[String]) -> Result<Vec<Skipped>, StoreError> {
+    let mut files = Vec::new();
+    let mut skipped = Vec::new();
     for folder in folders {
-        let walk = ignore::WalkBuilder::new(folder).require_git(false).parents(false).git_global(false).build();
-        let stamped = walk.flatten().filter_map(|file| {
-            let about = file.metadata().ok().filter(|it| it.is_file())?;
-            // A thread is not told where on the server the folder is.
-            let path = file.path().strip_prefix(Path::new(folder).parent()?).ok()?;
-            Some((
-                path.to_string_lossy().into_owned(),
-                format!("{:?} {}", about.modified().ok()?, about.len()),
-                file.into_path(),
-            ))
-        });
-        let found: Vec<_> = stamped.take(MOST_FILES_IN_A_FOLDER + 1).collect();
+        let found: Vec<_> = files_in(Path::new(folder)).take(MOST_FILES_IN_A_FOLDER + 1).collect();
         let why = match found.len() {
             0 => "it is missing here, or empty".into(),
             1..=MOST_FILES_IN_A_FOLDER => {
@@ -104,52 +100,75 @@ pub async fn update_folders(to: &Shelving<'_>, folders: &[String]) -> Result<Vec
         std::fs::File::open(path)?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
         Ok(Some(bytes).filter(|bytes| bytes.len() <= LARGEST_FILE))
     };
-    skipped
-        .extend(update::<_, StoreError>(to, "folder/", files, |paths| Ok(paths.iter().map(read_one).collect())).await?);
+    skipped.extend(
+        update::<_, StoreError>(index, "folder/", files, |paths| Ok(paths.iter().map(read_one).collect())).await?,
+    );
     Ok(skipped)
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = ListedFile<PathBuf>> {
+    let walk = ignore::WalkBuilder::new(folder).require_git(false).parents(false).git_global(false).build();
+    walk.flatten().filter_map(move |file| {
+        let metadata = file.metadata().ok().filter(|metadata| metadata.is_file())?;
+        // A thread is not told where on the server the folder is.
+        let path = file.path().strip_prefix(folder.parent()?).ok()?.to_string_lossy().into_owned();
+        let stamp = format!("{:?} {}", metadata.modified().ok()?, metadata.len());
+        Some(ListedFile { path, stamp, handle: file.into_path() })
+    })
 }
 
 /// A file's bytes, or `None` if they are too many.
 type Content = std::io::Result<Option<Vec<u8>>>;
 
-/// Each file comes with its path, its stamp, and what `read` needs.
-async fn update<File: Clone, E: From<StoreError>>(
-    to: &Shelving<'_>,
+struct ListedFile<Handle> {
+    path: String,
+    /// A file whose stamp has not changed is not read again.
+    stamp: String,
+    /// What it takes to read the file.
+    handle: Handle,
+}
+
+async fn update<Handle: Clone, E: From<StoreError>>(
+    index: &IndexUpdate<'_>,
     prefix: &str,
-    mut files: Vec<(String, String, File)>,
-    read: impl Fn(&[File]) -> Result<Vec<Content>, E>,
+    mut files: Vec<ListedFile<Handle>>,
+    read: impl Fn(&[Handle]) -> Result<Vec<Content>, E>,
 ) -> Result<Vec<Skipped>, E> {
-    let (mut known, mut skipped) = (to.store.stamps(to.repo, prefix).await?, Vec::new());
-    files.sort_by(|one, other| one.0.cmp(&other.0));
-    files.dedup_by(|one, other| one.0 == other.0);
-    files.retain(|(path, stamp, _)| known.remove(&format!("{prefix}{path}")).as_ref() != Some(stamp));
+    let mut known = index.store.stamps(index.repo, prefix).await?;
+    let mut skipped = Vec::new();
+    files.sort_by(|one, other| one.path.cmp(&other.path));
+    files.dedup_by(|one, other| one.path == other.path);
+    files.retain(|file| known.remove(&format!("{prefix}{}", file.path)).as_ref() != Some(&file.stamp));
     let gone: Vec<_> = known.into_keys().map(|name| Source { name, ..Source::default() }).collect();
-    for some in gone.chunks(FILES_AT_ONCE) {
-        to.store.shelve(to.repo, some).await?;
+    for batch in gone.chunks(FILES_AT_ONCE) {
+        index.store.index_sources(index.repo, batch).await?;
     }
-    for (done, some) in (0..).step_by(FILES_AT_ONCE).zip(files.chunks(FILES_AT_ONCE)) {
-        (to.watcher)(Stage::Reading, done, files.len());
-        let contents = read(&some.iter().map(|(.., file)| file.clone()).collect::<Vec<_>>())?;
-        let (mut sources, mut bytes) = (Vec::new(), 0);
-        for ((path, stamp, _), content) in some.iter().zip(contents) {
-            let text =
-                text_of(content).inspect_err(|why| skipped.push(Skipped { path: path.clone(), why: why.clone() }));
-            let (text, name) = (text.unwrap_or_default(), format!("{prefix}{path}"));
+    for (done, batch) in (0..).step_by(FILES_AT_ONCE).zip(files.chunks(FILES_AT_ONCE)) {
+        (index.watcher)(Stage::Reading, done, files.len());
+        let contents = read(&batch.iter().map(|file| file.handle.clone()).collect::<Vec<_>>())?;
+        let mut sources = Vec::new();
+        let mut bytes = 0;
+        for (ListedFile { path, stamp, .. }, content) in batch.iter().zip(contents) {
+            let text = text_of(content).unwrap_or_else(|why| {
+                skipped.push(Skipped { path: path.clone(), why });
+                String::new()
+            });
+            let name = format!("{prefix}{path}");
             let passages =
-                passages::cut(&to.scrubber.known(&text), &Passage { path: path.clone(), ..Passage::default() });
+                passages::cut(&index.scrubber.known(&text), &Passage { path: path.clone(), ..Passage::default() });
             sources.push(Source {
-                chunks: chunks(to.repo, &name, passages),
+                chunks: chunks(index.repo, &name, passages),
                 name,
                 stamp: Some(stamp.clone()),
                 ..Source::default()
             });
             bytes += text.len();
             if bytes > BYTES_AT_ONCE {
-                to.store.shelve(to.repo, &std::mem::take(&mut sources)).await?;
+                index.store.index_sources(index.repo, &std::mem::take(&mut sources)).await?;
                 bytes = 0;
             }
         }
-        to.store.shelve(to.repo, &sources).await?;
+        index.store.index_sources(index.repo, &sources).await?;
     }
     Ok(skipped)
 }

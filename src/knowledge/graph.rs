@@ -1,56 +1,64 @@
 //! What a run's log gives the graph.
 
-use forgecrew_crew::Run;
-use forgecrew_crew::plan::near_duplicates;
+use jiff::Timestamp;
+
+use forgecrew_crew::event::{ApprovalEvent, ChangeEvent, FixEvent, PlanEvent, ThreadEvent};
+use forgecrew_crew::flows::plan::near_duplicates;
+use forgecrew_crew::{Event, Run};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::change::FileChange;
-use forgecrew_domain::event::Event;
 use forgecrew_domain::follow::{FollowUpReason, Openness};
 use forgecrew_domain::knowledge::{Graph, Node, NodeKind, Relation};
-use forgecrew_domain::plan::PlanEvent;
-use forgecrew_domain::run::{Choice, RunKind};
-use forgecrew_domain::text::{clip, plain};
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::{Answer, Choice, RunKind, UserComment};
+use forgecrew_domain::text::{Text, clip, plain};
 use forgecrew_store::Entry;
 
 const TEXT_BYTES: usize = 2000;
 
 pub fn of(run: &Run, log: &[Entry<Event>]) -> Graph {
-    let mut drawing = Drawing { run, graph: Graph::default() };
+    let mut builder = GraphBuilder { run, graph: Graph::default() };
     match run.start.kind {
-        RunKind::Plan => drawing.plan(log),
-        RunKind::Fix => drawing.pull(log),
-        RunKind::Reflect => drawing.hypotheses(),
+        RunKind::Plan => builder.plan(log),
+        RunKind::Fix => builder.pull(log),
+        RunKind::Reflect => builder.hypotheses(),
         _ => {}
     }
-    drawing.graph
+    builder.graph
 }
 
-struct Drawing<'a> {
+struct GraphBuilder<'a> {
     run: &'a Run,
     graph: Graph,
 }
 
-impl Drawing<'_> {
+impl GraphBuilder<'_> {
     /// A run's own node is the one of its pull request or its plan, and is called `work`.
     fn id(&self, name: &str) -> String {
         format!("{}/{name}", self.run.start.run)
     }
 
+    /// Numbers mean nothing in a repository on disk.
+    fn on_the_forge(&self, number: u64) -> Option<u64> {
+        if self.run.start.repo.is_local() { None } else { Some(number) }
+    }
+
     fn node(&mut self, kind: NodeKind, id: &str, name: &str, text: &str) -> &mut Node {
-        let number = self.run.plan.issues.get(id).map(|issue| issue.number).filter(|_| !self.run.start.repo.is_local());
+        let issue = self.run.plan().and_then(|plan| plan.issues.of(id));
+        let number = issue.and_then(|issue| self.on_the_forge(issue.number));
         let text = clip(text, TEXT_BYTES).into_owned();
         self.graph.nodes.push(Node { id: self.id(id), kind, name: name.into(), text, number, by: None, at: None });
         self.graph.nodes.last_mut().expect("one was just added")
     }
 
-    fn rests(&mut self, tail: &str, head: &str) {
+    fn rests_on(&mut self, tail: &str, head: &str) {
         self.graph.edges.push((self.id(tail), Relation::RestsOn, self.id(head)));
     }
 
     fn plan(&mut self, log: &[Entry<Event>]) {
-        let (start, plan) = (&self.run.start, &self.run.plan);
+        let Some(plan) = self.run.plan() else { return };
         let Some(brief) = plan.artifacts.brief() else { return };
-        let number = (!start.repo.is_local()).then(|| start.thread.number());
+        let number = self.on_the_forge(self.run.start.thread.number());
         self.node(NodeKind::Plan, "work", "", &brief.title).number = number;
         for rule in &brief.rules {
             self.node(NodeKind::Rule, &rule.id, &rule.id, &rule.text).number = number;
@@ -58,16 +66,16 @@ impl Drawing<'_> {
         // What was promoted and approved is what was built, whatever has been drafted since.
         for story in &plan.ready {
             self.node(NodeKind::Story, &story.id, &story.id, &near_duplicates::wording(story));
-            story.rules.iter().for_each(|rule| self.rests(&story.id, rule));
+            story.rules.iter().for_each(|rule| self.rests_on(&story.id, rule));
         }
-        for approved in plan.approved.iter() {
+        if let Some(approved) = &plan.approved {
             for module in &approved.design.modules {
                 self.node(NodeKind::Module, &format!("module/{}", module.name), &module.name, &module.purpose);
             }
             for task in &approved.execution.tasks {
                 self.node(NodeKind::Task, &task.id, &task.id, &task.title);
-                self.rests(&task.id, &task.story);
-                self.rests(&task.id, &format!("module/{}", task.module));
+                self.rests_on(&task.id, &task.story);
+                self.rests_on(&task.id, &format!("module/{}", task.module));
             }
         }
         for Entry { seq, event, at, .. } in log {
@@ -82,103 +90,150 @@ impl Drawing<'_> {
     }
 
     fn pull(&mut self, log: &[Entry<Event>]) {
-        let (run, is_local) = (self.run, self.run.start.repo.is_local());
-        let (mut committed, mut pushed, mut landed) = (None, None::<(_, &Vec<FileChange>)>, None);
-        for Entry { event, at, .. } in log {
-            match event {
-                Event::Committed { title, files, .. } => committed = Some((title, files)),
-                Event::Published { .. } => {
-                    // A later round has a title of its own, and the files of the whole change.
-                    pushed = committed.map(|(title, files)| (pushed.map_or(title, |(first, _)| first), files));
-                    // On disk, a branch is as far as the crew sees its work go.
-                    landed = landed.or(is_local.then_some(at));
+        let run = self.run;
+        let Some(published) = run.published() else { return };
+        let Some(landed) = LandedChange::in_log(log, run.start.repo.is_local()) else { return };
+        let number = self.on_the_forge(published.pull);
+        let node = self.node(NodeKind::Pull, "work", &published.branch, landed.title);
+        node.number = number;
+        node.at = Some(landed.at.to_string());
+        for file in landed.files {
+            self.graph.edges.push((self.id("work"), Relation::Changes, file.path.clone()));
+        }
+        if let Some(assignment) = &run.start.assignment {
+            for name in [assignment.job.as_str(), "work"] {
+                self.graph.edges.push((self.id("work"), Relation::RestsOn, format!("{}/{name}", assignment.plan)));
+            }
+        }
+        if run.confidential {
+            return;
+        }
+        if run.start.assignment.is_none() {
+            let number = self.on_the_forge(run.start.thread.number());
+            self.node(NodeKind::Task, "task", "", &run.start.task.title).number = number;
+            self.rests_on("work", "task");
+            self.decision(&log[0], "fix", &run.start.requester.login, &run.start.task.request);
+        }
+        self.decisions(log);
+    }
+
+    /// Adds what people approved of the work itself, sent back, or answered.
+    fn decisions(&mut self, log: &[Entry<Event>]) {
+        let mut asked_action = None;
+        let mut open_question = None;
+        for entry in log {
+            match &entry.event {
+                Event::Approval(ApprovalEvent::ActionAsked { action, .. }) => asked_action = Some(action),
+                Event::Approval(ApprovalEvent::ActionAnswered { answer, .. }) => {
+                    self.answer_to_a_card(entry, asked_action, answer)
                 }
-                Event::ThreadChanged(it) if it.state == Openness::Merged => landed = Some(at),
+                Event::Fix(FixEvent::FollowUpRequested(FollowUpReason::Asked { by, text, .. })) => {
+                    self.decision(entry, "sent_back", by, text)
+                }
+                Event::Thread(ThreadEvent::QuestionAsked { question, .. }) => {
+                    open_question = Some(OpenQuestion { planner: None, text: question })
+                }
+                Event::Plan(PlanEvent::Asked { agent, question }) => {
+                    open_question = Some(OpenQuestion { planner: Some(*agent), text: question })
+                }
+                Event::Thread(ThreadEvent::CommentReceived(comment)) => {
+                    self.answer_to_a_question(entry, &mut open_question, None, comment)
+                }
+                Event::Plan(PlanEvent::MessageReceived(message)) => {
+                    self.answer_to_a_question(entry, &mut open_question, Some(message.agent), &message.user_comment)
+                }
                 _ => {}
             }
         }
-        let (Some(published), Some((title, files)), Some(at)) = (&run.published, pushed, landed) else { return };
-        let node = self.node(NodeKind::Pull, "work", &published.branch, title);
-        (node.number, node.at) = ((!is_local).then_some(published.pull), Some(at.to_string()));
-        self.graph
-            .edges
-            .extend(files.iter().map(|file| (format!("{}/work", run.start.run), Relation::Changes, file.path.clone())));
-        match &run.start.assignment {
-            Some(it) => {
-                let heads = [it.job.as_str(), "work"].map(|name| format!("{}/{name}", it.plan));
-                self.graph.edges.extend(heads.map(|head| (format!("{}/work", run.start.run), Relation::RestsOn, head)));
+    }
+
+    fn answer_to_a_card(&mut self, entry: &Entry<Event>, action: Option<&Action>, answer: &Answer) {
+        let by = &answer.by.login;
+        match (action, &answer.choice) {
+            (Some(Action::Publish { .. } | Action::Plan(_)), Choice::Deny { reason }) => {
+                self.decision(entry, "sent_back", by, reason)
             }
-            None if run.confidential => {}
-            None => {
-                self.node(NodeKind::Task, "task", "", &run.start.task.title).number =
-                    (!is_local).then(|| run.start.thread.number());
-                self.rests("work", "task");
-                self.decision(&log[0], "fix", &run.start.requester.login, &run.start.task.request);
+            (Some(Action::Publish { .. }), _) => self.decision(entry, "publish", by, ""),
+            (Some(Action::Plan(step)), _) => {
+                self.decision(entry, plain(step)["step"].as_str().unwrap_or_default(), by, "")
             }
-        }
-        if !run.confidential {
-            self.decisions(log);
+            _ => {}
         }
     }
 
-    /// What people approved of the work itself, sent back, or answered.
-    fn decisions(&mut self, log: &[Entry<Event>]) {
-        let (mut card, mut question) = (None, None);
-        for entry in log {
-            match &entry.event {
-                Event::ActionAsked { action, .. } => card = Some(action),
-                Event::QuestionAsked { question: text, .. } => question = Some((None, text)),
-                Event::Plan(PlanEvent::Asked { agent, question: text }) => question = Some((Some(*agent), text)),
-                Event::ActionAnswered { answer, .. } => match (card, &answer.choice) {
-                    (Some(Action::Publish { .. } | Action::Plan(_)), Choice::Deny { reason }) => {
-                        self.decision(entry, "sent_back", &answer.by.login, reason)
-                    }
-                    (Some(Action::Publish { .. }), _) => self.decision(entry, "publish", &answer.by.login, ""),
-                    (Some(Action::Plan(step)), _) => {
-                        self.decision(entry, plain(step)["step"].as_str().unwrap_or_default(), &answer.by.login, "")
-                    }
-                    _ => {}
-                },
-                Event::FollowUpRequested(FollowUpReason::Asked { by, text, .. }) => {
-                    self.decision(entry, "sent_back", by, text)
-                }
-                event => {
-                    let (to, user_comment) = match event {
-                        Event::CommentReceived(user_comment) => (None, user_comment),
-                        Event::Plan(PlanEvent::MessageReceived(message)) => {
-                            (Some(message.agent), &message.user_comment)
-                        }
-                        _ => continue,
-                    };
-                    if let Some((_, question)) =
-                        question.take_if(|(asker, _)| *asker == to && user_comment.included_by.is_none())
-                    {
-                        self.decision(
-                            entry,
-                            "answer",
-                            &user_comment.from,
-                            &format!("{}\n{}", question.replace('\n', " "), user_comment.text),
-                        );
-                    }
-                }
-            }
+    fn answer_to_a_question(
+        &mut self,
+        entry: &Entry<Event>,
+        open_question: &mut Option<OpenQuestion>,
+        addressee: Option<Agent>,
+        comment: &UserComment,
+    ) {
+        if comment.included_by.is_some() {
+            return;
+        }
+        if let Some(question) = open_question.take_if(|question| question.planner == addressee) {
+            let text = format!("{}\n{}", question.text.replace('\n', " "), comment.text);
+            self.decision(entry, "answer", &comment.from, &text);
         }
     }
 
     fn decision(&mut self, entry: &Entry<Event>, name: &str, by: &str, text: &str) {
         let id = format!("decision/{}", entry.seq);
         let node = self.node(NodeKind::Decision, &id, name, text);
-        (node.by, node.at) = (Some(by.into()), Some(entry.at.to_string()));
-        self.rests("work", &id);
+        node.by = Some(by.into());
+        node.at = Some(entry.at.to_string());
+        self.rests_on("work", &id);
     }
 
     fn hypotheses(&mut self) {
         let run = self.run;
-        for it in run.hypotheses.iter().flatten() {
-            self.node(NodeKind::Hypothesis, "", it.agent.name(), &it.advice).id = it.id.clone();
-            self.graph.edges.extend(
-                run.start.subject.iter().map(|about| (it.id.clone(), Relation::Concerns, format!("{about}/work"))),
-            );
+        for hypothesis in run.hypotheses().unwrap_or_default() {
+            self.node(NodeKind::Hypothesis, "", hypothesis.agent.name(), &hypothesis.advice).id = hypothesis.id.clone();
+            if let Some(subject) = &run.start.subject {
+                self.graph.edges.push((hypothesis.id.clone(), Relation::Concerns, format!("{subject}/work")));
+            }
         }
+    }
+}
+
+struct OpenQuestion<'a> {
+    /// `None` outside a plan, where comments have no addressee.
+    planner: Option<Agent>,
+    text: &'a Text,
+}
+
+struct LandedChange<'a> {
+    title: &'a Text,
+    files: &'a [FileChange],
+    at: Timestamp,
+}
+
+impl<'a> LandedChange<'a> {
+    fn in_log(log: &'a [Entry<Event>], is_local: bool) -> Option<Self> {
+        let mut committed = None;
+        let mut first_title = None;
+        let mut pushed_files = None;
+        let mut landed_at = None;
+        for Entry { event, at, .. } in log {
+            match event {
+                Event::Change(ChangeEvent::Committed { title, files, .. }) => committed = Some((title, files)),
+                Event::Fix(FixEvent::Published { .. }) => {
+                    // A later round has a title of its own, and the files of the whole change.
+                    if let Some((title, files)) = committed {
+                        first_title.get_or_insert(title);
+                        pushed_files = Some(files);
+                    }
+                    // On disk, a branch is as far as the crew sees its work go.
+                    if is_local {
+                        landed_at.get_or_insert(*at);
+                    }
+                }
+                Event::Thread(ThreadEvent::ThreadChanged(thread)) if thread.state == Openness::Merged => {
+                    landed_at = Some(*at)
+                }
+                _ => {}
+            }
+        }
+        Some(Self { title: first_title?, files: pushed_files?, at: landed_at? })
     }
 }

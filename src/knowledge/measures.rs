@@ -1,15 +1,17 @@
 //! How the crew is doing, from the logs alone. A figure that they cannot give is `None`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::hindsight::replay;
-use forgecrew_crew::{Run, checks};
+use super::run_history::replay;
+use forgecrew_crew::event::{AgentEvent, ApprovalEvent, ChangeEvent, LifecycleEvent, ThreadEvent};
+use forgecrew_crew::gating::checks;
+use forgecrew_crew::{Event, Run};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::chat::Cause;
-use forgecrew_domain::event::{AnswerRefusal, Event, InstallationEvent};
+use forgecrew_domain::event::{AnswerRefusal, InstallationEvent};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::gate::GateOutcome;
@@ -21,22 +23,22 @@ use forgecrew_store::{Entry, LogId, Result, Store};
 #[derive(Default, Serialize)]
 pub struct Measures {
     pub funnel: Funnel,
-    /// From a fix's start to its merge.
+    /// The time from a fix's start to its merge.
     pub lead_time_seconds: Option<Spread>,
     pub merges_per_week: Option<f64>,
     pub first_pass: BTreeMap<String, Passes>,
     pub merged: Vec<Merged>,
-    /// By origin.
+    /// The runs that were blocked or failed, counted by origin.
     pub failures: BTreeMap<&'static str, u64>,
     pub operations: Operations,
     pub security: Security,
 }
 
-/// Of the fixes that started in the period.
+/// How far the fixes got that started in the period.
 #[derive(Default, Serialize)]
 pub struct Funnel {
     pub started: u64,
-    /// Those in a repository on disk, whose merges no log sees.
+    /// Fixes in a repository on disk, whose merges no log sees.
     pub local: u64,
     pub committed: u64,
     pub passed_gates: u64,
@@ -50,7 +52,7 @@ pub struct Spread {
     pub p90: i64,
 }
 
-/// Of each fix's first verdict from one gate.
+/// Counts one gate's first verdict on each fix.
 #[derive(Default, Serialize)]
 pub struct Passes {
     pub passed: u64,
@@ -68,7 +70,7 @@ pub struct Merged {
     pub cost_micros: Micros,
 }
 
-/// As things stand now, whatever the period.
+/// These figures are the current ones, whatever the period.
 #[derive(Default, Serialize)]
 pub struct Operations {
     pub running: u64,
@@ -87,7 +89,7 @@ pub struct Security {
     pub model_rate_limits: u64,
 }
 
-/// For the days from one to another, in UTC.
+/// `days` are the first and the last day of the period, in UTC.
 pub async fn measure(store: &Store, runs: &[RunSummary], days: &[String; 2], day_count: i64) -> Result<Measures> {
     let is_within = |at: Timestamp| (&days[0]..=&days[1]).contains(&&at.strftime("%F").to_string());
     let failures = ["infra", "model", "code", "policy"].map(|origin| (origin, 0)).into();
@@ -102,7 +104,9 @@ pub async fn measure(store: &Store, runs: &[RunSummary], days: &[String; 2], day
         }
     }
     for Entry { at, event, .. } in store.entries(&LogId::installation(), i64::MAX).await? {
-        if let (InstallationEvent::Tallied { bad_signatures, rate_limits }, true) = (event, is_within(at)) {
+        if let InstallationEvent::Tallied { bad_signatures, rate_limits } = event
+            && is_within(at)
+        {
             all.security.bad_signatures += bad_signatures;
             all.security.forge_rate_limits += rate_limits;
         }
@@ -110,37 +114,58 @@ pub async fn measure(store: &Store, runs: &[RunSummary], days: &[String; 2], day
     all.merged.sort_by_key(|it| it.at);
     let mut times: Vec<_> = all.merged.iter().map(|it| it.lead_time_seconds).collect();
     times.sort();
-    let rank = |percent: usize| times[(times.len() * percent).div_ceil(100) - 1];
-    all.lead_time_seconds = (!times.is_empty()).then(|| Spread { median: rank(50), p90: rank(90) });
-    let sees_merges = runs.iter().any(|run| !run.repo.is_local());
-    all.merges_per_week = sees_merges.then(|| (times.len() as f64 * 700.0 / day_count as f64).round() / 100.0);
+    if !times.is_empty() {
+        let percentile = |percent: usize| times[(times.len() * percent).div_ceil(100) - 1];
+        all.lead_time_seconds = Some(Spread { median: percentile(50), p90: percentile(90) });
+    }
+    if runs.iter().any(|run| !run.repo.is_local()) {
+        all.merges_per_week = Some((times.len() as f64 * 700.0 / day_count as f64).round() / 100.0);
+    }
     Ok(all)
+}
+
+/// What one run's log says of how far it got.
+#[derive(Default)]
+struct Milestones {
+    has_committed: bool,
+    has_passed_gates: bool,
+    /// Whether each gate passed the first time that it judged.
+    first_verdicts: BTreeMap<String, bool>,
+    merged_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
+}
+
+impl Milestones {
+    fn observe(&mut self, run: &Run, Entry { event, at, .. }: &Entry<Event>) {
+        self.has_passed_gates |= checks::have_passed(run);
+        match event {
+            Event::Change(ChangeEvent::Committed { .. }) => self.has_committed = true,
+            Event::Change(ChangeEvent::GateFinished(evidence))
+                if matches!(evidence.outcome, GateOutcome::Passed | GateOutcome::Warned | GateOutcome::Failed) =>
+            {
+                self.first_verdicts.entry(evidence.gate.clone()).or_insert(evidence.outcome != GateOutcome::Failed);
+            }
+            Event::Thread(ThreadEvent::ThreadChanged(thread)) if thread.state == Openness::Merged => {
+                self.merged_at.get_or_insert(*at);
+            }
+            Event::Lifecycle(LifecycleEvent::RunEnded(_)) => self.ended_at = Some(*at),
+            _ => {}
+        }
+    }
 }
 
 impl Measures {
     async fn add(&mut self, store: &Store, id: &RunId, is_within: &impl Fn(Timestamp) -> bool) -> Result<()> {
-        let (mut verdicts, mut gates) = (Vec::new(), HashSet::new());
-        let (mut committed, mut passed, mut merged, mut ended) = (false, false, None, None);
-        let see = |run: &Run, Entry { event, at, .. }: &Entry<Event>| {
-            passed |= checks::have_passed(run);
-            match event {
-                Event::Committed { .. } => committed = true,
-                Event::GateFinished(it)
-                    if matches!(it.outcome, GateOutcome::Passed | GateOutcome::Warned | GateOutcome::Failed) =>
-                {
-                    verdicts.extend(
-                        gates.insert(it.gate.clone()).then(|| (it.gate.clone(), it.outcome != GateOutcome::Failed)),
-                    );
-                }
-                Event::ThreadChanged(it) if it.state == Openness::Merged => merged = merged.or(Some(*at)),
-                Event::RunEnded(_) => ended = Some(*at),
-                _ if is_within(*at) => self.security.count(run, event),
-                _ => {}
+        let mut milestones = Milestones::default();
+        let visit = |run: &Run, entry: &Entry<Event>| {
+            milestones.observe(run, entry);
+            if is_within(entry.at) {
+                self.security.count(run, &entry.event);
             }
         };
-        let Some((run, started)) = replay(store, id, see).await? else { return Ok(()) };
-        if let Some(Ending::Blocked { origin, .. } | Ending::Failed { origin, .. }) =
-            run.ending.as_ref().filter(|_| ended.is_some_and(is_within))
+        let Some((run, started_at)) = replay(store, id, visit).await? else { return Ok(()) };
+        if let Some(Ending::Blocked { origin, .. } | Ending::Failed { origin, .. }) = &run.lifecycle.ending
+            && milestones.ended_at.is_some_and(is_within)
         {
             let origin = match origin {
                 Origin::Infra => "infra",
@@ -151,61 +176,70 @@ impl Measures {
             *self.failures.entry(origin).or_default() += 1;
         }
         // A person's pull request is theirs, whatever the crew has pushed to it.
-        if run.start.kind != RunKind::Fix || run.follow.is_theirs {
+        if run.start.kind != RunKind::Fix || run.fix().is_some_and(|fix| fix.pull_request.is_theirs) {
             return Ok(());
         }
-        let merge = run.published.as_ref().zip(merged);
-        if is_within(started) {
-            let it = &mut self.funnel;
-            let steps = [true, run.start.repo.is_local(), committed, passed, run.published.is_some(), merge.is_some()];
-            let counts = [
-                &mut it.started,
-                &mut it.local,
-                &mut it.committed,
-                &mut it.passed_gates,
-                &mut it.published,
-                &mut it.merged,
-            ];
-            counts.into_iter().zip(steps).for_each(|(count, is_reached)| *count += u64::from(is_reached));
-            for (gate, has_passed) in verdicts {
-                let it = self.first_pass.entry(gate).or_default();
-                (it.passed, it.judged) = (it.passed + u64::from(has_passed), it.judged + 1);
+        if is_within(started_at) {
+            self.funnel.count(&run, &milestones);
+            for (gate, has_passed) in milestones.first_verdicts {
+                let passes = self.first_pass.entry(gate).or_default();
+                passes.passed += u64::from(has_passed);
+                passes.judged += 1;
             }
         }
-        self.merged.extend(merge.filter(|(_, at)| is_within(*at)).map(|(published, at)| {
-            Merged {
+        if let Some(published) = run.published()
+            && let Some(at) = milestones.merged_at
+            && is_within(at)
+        {
+            let name = run.prepared.as_ref().map(|prepared| prepared.name.clone()).filter(|name| !name.is_empty());
+            self.merged.push(Merged {
                 run: id.clone(),
-                repository: run
-                    .prepared
-                    .as_ref()
-                    .map(|it| it.name.clone())
-                    .filter(|it| !it.is_empty())
-                    .unwrap_or(run.start.repo.to_string()),
+                repository: name.unwrap_or(run.start.repo.to_string()),
                 pull: published.pull,
                 at,
-                lead_time_seconds: at.as_second() - started.as_second(),
-                approvals: run.approvals.len(),
-                cost_micros: run.spent,
-            }
-        }));
+                lead_time_seconds: at.as_second() - started_at.as_second(),
+                approvals: run.approvals.given.len(),
+                cost_micros: run.spend.spent,
+            });
+        }
         Ok(())
+    }
+}
+
+impl Funnel {
+    fn count(&mut self, run: &Run, milestones: &Milestones) {
+        let is_published = run.published().is_some();
+        self.started += 1;
+        self.local += u64::from(run.start.repo.is_local());
+        self.committed += u64::from(milestones.has_committed);
+        self.passed_gates += u64::from(milestones.has_passed_gates);
+        self.published += u64::from(is_published);
+        self.merged += u64::from(is_published && milestones.merged_at.is_some());
     }
 }
 
 impl Security {
     fn count(&mut self, run: &Run, event: &Event) {
-        let is_for_a_command = || run.card.as_ref().is_some_and(|card| matches!(card.action, Action::Command { .. }));
-        *match event {
-            Event::ActionDenied { action: Action::Command { .. }, .. } => &mut self.commands_refused_by_policy,
-            Event::ActionAnswered { answer, .. }
-                if matches!(answer.choice, Choice::Deny { .. }) && is_for_a_command() =>
+        let is_for_a_command =
+            run.approvals.card.as_ref().is_some_and(|card| matches!(card.action, Action::Command { .. }));
+        let counter = match event {
+            Event::Approval(ApprovalEvent::ActionDenied { action: Action::Command { .. }, .. }) => {
+                &mut self.commands_refused_by_policy
+            }
+            Event::Approval(ApprovalEvent::ActionAnswered { answer, .. })
+                if matches!(answer.choice, Choice::Deny { .. }) && is_for_a_command =>
             {
                 &mut self.commands_refused_by_people
             }
-            Event::AnswerRefused { why: AnswerRefusal::RoleTooLow, .. } => &mut self.answers_from_too_low_a_role,
-            Event::ModelFailed { error, .. } if error.cause == Cause::RateLimited => &mut self.model_rate_limits,
-            Event::Routed { cause: Some(Cause::RateLimited), .. } => &mut self.model_rate_limits,
+            Event::Approval(ApprovalEvent::AnswerRefused { why: AnswerRefusal::RoleTooLow, .. }) => {
+                &mut self.answers_from_too_low_a_role
+            }
+            Event::Agent(AgentEvent::ModelFailed { error, .. }) if error.cause == Cause::RateLimited => {
+                &mut self.model_rate_limits
+            }
+            Event::Agent(AgentEvent::Routed { cause: Some(Cause::RateLimited), .. }) => &mut self.model_rate_limits,
             _ => return,
-        } += 1;
+        };
+        *counter += 1;
     }
 }

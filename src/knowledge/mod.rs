@@ -5,10 +5,11 @@
 
 mod documents;
 mod graph;
-mod hindsight;
 mod measures;
+mod messages;
 mod passages;
 mod rank;
+mod run_history;
 mod threads;
 
 use std::collections::HashMap;
@@ -16,12 +17,11 @@ use std::hash::Hasher;
 
 use serde::Serialize;
 
-pub use self::documents::{Shelving, Skipped, Stage, Watcher, update_documents, update_folders};
-pub use self::hindsight::{case, repo_history, skills};
-pub use self::measures::measure;
+pub use self::documents::{IndexUpdate, Skipped, Stage, Watcher, update_documents, update_folders};
+pub use self::measures::{Measures, measure};
 pub use self::rank::{Meaning, find};
-use forgecrew_crew::Run;
-use forgecrew_domain::event::Event;
+pub use self::run_history::{repo_history, run_digest, skills};
+use forgecrew_crew::{Event, Run};
 use forgecrew_domain::ids::{RepoKey, RunId};
 use forgecrew_domain::knowledge::{Node, Passage};
 use forgecrew_domain::terms::terms;
@@ -32,33 +32,34 @@ const MOST_PULLS: usize = 10;
 
 /// Takes in what the repository's runs have logged since the last time. A run that searches leaves its own log out, which has
 /// always grown.
-pub async fn update_runs(store: &Store, repo: &RepoKey, but: Option<&RunId>) -> Result<()> {
-    let mut all = store.unshelved_runs(repo).await?;
-    all.retain(|run| Some(run) != but);
+pub async fn update_runs(store: &Store, repo: &RepoKey, except: Option<&RunId>) -> Result<()> {
+    let mut all = store.unindexed_runs(repo).await?;
+    all.retain(|run| Some(run) != except);
     for runs in all.chunks(RUNS_AT_ONCE) {
         let mut sources = Vec::new();
         for log in runs.iter().map(LogId::run) {
             match store.entries(&log, i64::MAX).await {
                 Err(error @ StoreError::Damaged(_)) => tracing::warn!("{log} is not indexed: {error}"),
-                entries => sources.extend(of_a_run(repo, log.to_string(), &entries?)),
+                entries => sources.extend(source_of_run(repo, log.to_string(), &entries?)),
             }
         }
-        store.shelve(repo, &sources).await?;
+        store.index_sources(repo, &sources).await?;
     }
     Ok(())
 }
 
-/// The same for every repository that has an index.
+/// Indexes the new events of every repository that has an index.
 pub async fn update_all_runs(store: &Store) -> Result<()> {
-    for repo in store.shelves().await? {
+    for repo in store.indexed_repositories().await? {
         update_runs(store, &repo, None).await?;
     }
     Ok(())
 }
 
-fn of_a_run(repo: &RepoKey, name: String, log: &[Entry<Event>]) -> Option<Source> {
+fn source_of_run(repo: &RepoKey, name: String, log: &[Entry<Event>]) -> Option<Source> {
     let run = Run::fold(log.iter().map(|entry| entry.event.clone()))?;
-    let (chunks, graph) = (chunks(repo, &name, threads::passages(&run)), graph::of(&run, log));
+    let chunks = chunks(repo, &name, threads::passages(&run));
+    let graph = graph::of(&run, log);
     Some(Source { name, stamp: Some(log.last()?.seq.to_string()), chunks, graph })
 }
 
@@ -73,14 +74,16 @@ pub async fn why(store: &Store, repo: &RepoKey, path: &str) -> Result<(Vec<Linea
     update_runs(store, repo, None).await?;
     let path = path.trim().replace('\\', "/").replace('\0', "");
     let path: String = path.split('/').filter(|part| !["", "."].contains(part)).flat_map(|part| [part, "/"]).collect();
-    let (pulls, mut all) = (store.changers(repo, &path).await?, Vec::new());
+    let pulls = store.changers(repo, &path).await?;
+    let mut lineages = Vec::new();
     let older = pulls.len().saturating_sub(MOST_PULLS);
     for pull in pulls.into_iter().rev().take(MOST_PULLS) {
-        all.push(Lineage { reasons: store.reasons(repo, &pull.id).await?, pull });
+        lineages.push(Lineage { reasons: store.reasons(repo, &pull.id).await?, pull });
     }
-    Ok((all, older))
+    Ok((lineages, older))
 }
 
+/// A chunk's id follows from its text, so a passage that has not changed keeps its id.
 fn chunks(repo: &RepoKey, source: &str, passages: Vec<Passage>) -> Vec<Chunk> {
     let mut repeats = HashMap::<u64, u64>::new();
     let chunk = |passage: Passage| {
@@ -92,7 +95,7 @@ fn chunks(repo: &RepoKey, source: &str, passages: Vec<Passage>) -> Vec<Chunk> {
     passages.into_iter().map(chunk).collect()
 }
 
-/// What a passage is found by.
+/// The text that is indexed for a passage: its file's name, its title and its own text.
 pub fn words_of(passage: &Passage) -> String {
     let file = if passage.run.is_none() { passage.path.rsplit('/').next().unwrap_or_default() } else { "" };
     format!("{}: {}\n{}", file.split('.').next().unwrap_or_default(), passage.title, passage.text)

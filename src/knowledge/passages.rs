@@ -1,5 +1,6 @@
 //! Cuts a document into passages, at its headings and between its paragraphs.
 
+use forgecrew_domain::decoding::without_bom;
 use forgecrew_domain::knowledge::Passage;
 use forgecrew_domain::text::headline;
 
@@ -7,32 +8,27 @@ use forgecrew_domain::text::headline;
 const PASSAGE_BYTES: usize = 900;
 const TITLE_CHARS: usize = 100;
 
-/// Each is `place`, with its own lines, text and headings.
+/// Each passage is a copy of `place`, with its own lines, text and headings.
 pub fn cut(text: &str, place: &Passage) -> Vec<Passage> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = without_bom(text).replace("\r\n", "\n");
     let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim_end).collect();
     let mut cutter = Cutter { place, done: Vec::new(), open: Vec::new(), headings: Vec::new() };
-    let (mut is_fenced, mut underlines) = (false, Vec::new());
+    let mut is_fenced = false;
+    let mut underlines = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         is_fenced ^= line.trim_start().starts_with("```");
-        if !is_fenced && rule(line).is_some() {
+        if !is_fenced && underline_character(line).is_some() {
             continue;
         }
-        let underline =
-            lines.get(index + 1).and_then(|next| rule(next)).filter(|_| line.starts_with(|c: char| !c.is_whitespace()));
-        let heading = marked(line).or_else(|| {
-            // In reStructuredText, the order in which kinds of underline first appear gives their levels.
-            underlines.extend(underline.filter(|it| !underlines.contains(it)));
-            Some((1 + underlines.iter().position(|it| Some(*it) == underline)?, *line))
-        });
-        if let Some((level, title)) = heading.filter(|_| !is_fenced) {
+        let heading = marked_heading(line).or_else(|| underlined_heading(line, lines.get(index + 1)?, &mut underlines));
+        if !is_fenced && let Some((level, title)) = heading {
             cutter.begin(level, title);
         }
         let mut rest = *line;
         loop {
-            let piece;
-            (piece, rest) = rest.split_at(end_of_a_piece(rest));
+            let (piece, after) = rest.split_at(end_of_a_piece(rest));
             cutter.add(index as u64 + 1, piece);
+            rest = after;
             if rest.is_empty() {
                 break;
             }
@@ -42,14 +38,27 @@ pub fn cut(text: &str, place: &Passage) -> Vec<Passage> {
     cutter.done
 }
 
-/// `## Title` in Markdown, `== Title` in AsciiDoc.
-fn marked(line: &str) -> Option<(usize, &str)> {
+/// Reads the level and title of `## Title` in Markdown, or of `== Title` in AsciiDoc.
+fn marked_heading(line: &str) -> Option<(usize, &str)> {
     let (marks, title) = line.split_once(' ')?;
-    ["######", "======"].iter().any(|most| !marks.is_empty() && most.starts_with(marks)).then_some((marks.len(), title))
+    let is_a_heading = !marks.is_empty() && ["######", "======"].iter().any(|most| most.starts_with(marks));
+    if is_a_heading { Some((marks.len(), title)) } else { None }
 }
 
-/// The one character that a line repeats.
-fn rule(line: &str) -> Option<char> {
+/// In reStructuredText, the order in which kinds of underline first appear gives their levels.
+fn underlined_heading<'a>(line: &'a str, next_line: &str, underlines: &mut Vec<char>) -> Option<(usize, &'a str)> {
+    if line.chars().next()?.is_whitespace() {
+        return None;
+    }
+    let underline = underline_character(next_line)?;
+    if !underlines.contains(&underline) {
+        underlines.push(underline);
+    }
+    Some((1 + underlines.iter().position(|known| *known == underline)?, line))
+}
+
+/// An underline or a horizontal rule repeats one character.
+fn underline_character(line: &str) -> Option<char> {
     line.chars()
         .next()
         .filter(|first| "=-~^*#+\"`".contains(*first) && line.len() > 3 && line.chars().all(|it| it == *first))
@@ -92,10 +101,11 @@ impl<'a> Cutter<'a> {
     fn close(&mut self, count: usize) {
         let lines: Vec<_> = self.open.drain(..count).collect();
         let mut filled = lines.iter().filter(|(_, line)| !line.is_empty()).map(|(number, _)| *number);
-        let (Some(first), last) = (filled.next(), filled.next_back()) else { return };
+        let Some(first) = filled.next() else { return };
+        let last = filled.next_back().unwrap_or(first);
         let titles = [&self.place.title].into_iter().chain(self.headings.iter().map(|(_, title)| title));
         self.done.push(Passage {
-            lines: self.place.run.is_none().then_some((first, last.unwrap_or(first))),
+            lines: if self.place.run.is_none() { Some((first, last)) } else { None },
             title: titles.filter(|it| !it.is_empty()).cloned().collect::<Vec<_>>().join(" › "),
             text: lines.iter().map(|(_, line)| *line).collect::<Vec<_>>().join("\n").trim_matches('\n').into(),
             ..self.place.clone()
@@ -130,8 +140,9 @@ mod tests {
 
         #[test]
         fn no_letter_is_lost_and_no_passage_is_too_long(text in "(# |[aé数 ]{0,700}|\n|\n\n|```){0,12}") {
-            let (passages, unread_messages) = (cut(&text, &Passage::default()), |it: &str| it.replace(|c: char| !c.is_alphabetic(), ""));
-            prop_assert_eq!(passages.iter().map(|it| unread_messages(&it.text)).collect::<String>(), unread_messages(&text));
+            let passages = cut(&text, &Passage::default());
+            let letters_of = |it: &str| it.replace(|c: char| !c.is_alphabetic(), "");
+            prop_assert_eq!(passages.iter().map(|it| letters_of(&it.text)).collect::<String>(), letters_of(&text));
             prop_assert!(passages.iter().all(|it| it.text.len() <= PASSAGE_BYTES));
         }
     }

@@ -46,19 +46,19 @@ pub struct Receipt {
 /// Why a line of a note does not count.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "fault", content = "detail", rename_all = "snake_case")]
-pub enum Fault {
+pub enum ReceiptFault {
     NoEnvelope,
-    /// The id that it gives for its key.
+    /// The envelope names a key that is not pinned, by this id.
     OtherKey(String),
     BadSignature,
     /// The signature holds, and the bytes around it are not those that we write.
     Rewritten,
-    /// The type of its payload, statement or predicate.
+    /// The payload, the statement or the predicate has this unknown type.
     OtherType(String),
     BadStatement,
     /// A sound receipt, in the note of a commit that it is not about.
     OtherSubject,
-    /// The whole note's size in bytes.
+    /// The whole note has this many bytes, and is not read.
     TooLarge(usize),
 }
 
@@ -72,24 +72,25 @@ fn wrap(payload_type: &str, payload: &[u8], key: &SigningKey) -> String {
 
 /// DSSE signs only the payload and its type. We also hold the line to the form that `sign` gives it,
 /// so that no byte of a receipt can change unnoticed.
-pub fn open(line: &[u8], keys: &[PublicKey]) -> Result<Receipt, Fault> {
-    let envelope: Envelope = serde_json::from_slice(line).map_err(|_| Fault::NoEnvelope)?;
-    let Signature { keyid, sig } = envelope.signatures.first().ok_or(Fault::NoEnvelope)?;
-    let key = keys.iter().find(|key| key.id() == *keyid).ok_or_else(|| Fault::OtherKey(short(keyid)))?;
-    let decode = |text: &str| BASE64_STANDARD.decode(text).map_err(|_| Fault::BadSignature);
-    let (payload, signature) = (decode(&envelope.payload)?, decode(sig)?);
+pub fn open(line: &[u8], keys: &[PublicKey]) -> Result<Receipt, ReceiptFault> {
+    let envelope: Envelope = serde_json::from_slice(line).map_err(|_| ReceiptFault::NoEnvelope)?;
+    let Signature { keyid, sig } = envelope.signatures.first().ok_or(ReceiptFault::NoEnvelope)?;
+    let key = keys.iter().find(|key| key.id() == *keyid).ok_or_else(|| ReceiptFault::OtherKey(short(keyid)))?;
+    let decode = |text: &str| BASE64_STANDARD.decode(text).map_err(|_| ReceiptFault::BadSignature);
+    let payload = decode(&envelope.payload)?;
+    let signature = decode(sig)?;
     if !key.has_signed(&signed_bytes(&envelope.payload_type, &payload), &signature) {
-        return Err(Fault::BadSignature);
+        return Err(ReceiptFault::BadSignature);
     }
     if Envelope::new(&envelope.payload_type, &payload, key, &signature).line().as_bytes() != line {
-        return Err(Fault::Rewritten);
+        return Err(ReceiptFault::Rewritten);
     }
-    let expect = |found: &str, known| if found == known { Ok(()) } else { Err(Fault::OtherType(short(found))) };
+    let expect = |found: &str, known| if found == known { Ok(()) } else { Err(ReceiptFault::OtherType(short(found))) };
     expect(&envelope.payload_type, PAYLOAD_TYPE)?;
-    let statement: Value = serde_json::from_slice(&payload).map_err(|_| Fault::BadStatement)?;
+    let statement: Value = serde_json::from_slice(&payload).map_err(|_| ReceiptFault::BadStatement)?;
     expect(statement["_type"].as_str().unwrap_or_default(), STATEMENT_TYPE)?;
     expect(statement["predicateType"].as_str().unwrap_or_default(), PREDICATE_TYPE)?;
-    Ok(Receipt { key: key.id(), statement: serde_json::from_value(statement).map_err(|_| Fault::BadStatement)? })
+    Ok(Receipt { key: key.id(), statement: serde_json::from_value(statement).map_err(|_| ReceiptFault::BadStatement)? })
 }
 
 /// DSSE's pre-authentication encoding.
@@ -118,11 +119,11 @@ mod tests {
             open(wrap(kind, payload.to_string().as_bytes(), &key).as_bytes(), &[key.public()]).unwrap_err()
         };
         let statement = |kind, predicate| json!({ "_type": kind, "predicateType": predicate });
-        let other = |kind: &str| Fault::OtherType(kind.into());
+        let other = |kind: &str| ReceiptFault::OtherType(kind.into());
 
         assert_eq!(fault("text/plain", statement(STATEMENT_TYPE, PREDICATE_TYPE)), other("text/plain"));
         assert_eq!(fault(PAYLOAD_TYPE, statement("urn:old", PREDICATE_TYPE)), other("urn:old"));
         assert_eq!(fault(PAYLOAD_TYPE, statement(STATEMENT_TYPE, "urn:v2")), other("urn:v2"));
-        assert_eq!(fault(PAYLOAD_TYPE, statement(STATEMENT_TYPE, PREDICATE_TYPE)), Fault::BadStatement);
+        assert_eq!(fault(PAYLOAD_TYPE, statement(STATEMENT_TYPE, PREDICATE_TYPE)), ReceiptFault::BadStatement);
     }
 }

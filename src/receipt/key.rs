@@ -60,7 +60,7 @@ impl PublicKey {
         format!("{BEGIN}\n{}\n{END}", BASE64_STANDARD.encode(self.der()))
     }
 
-    /// The SHA-256 of its DER.
+    /// A key's id is the SHA-256 of its DER encoding.
     pub fn id(&self) -> String {
         hex::encode(Sha256::digest(self.der()))
     }

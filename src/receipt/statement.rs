@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use forgecrew_crew::Run;
+use forgecrew_crew::event::{AgentEvent, ApprovalEvent, LifecycleEvent, SpendEvent};
+use forgecrew_crew::{Event, Run};
 use forgecrew_domain::action::Action;
-use forgecrew_domain::event::Event;
 use forgecrew_domain::ids::{CommitId, RunId, ThreadId, TreeId};
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::outgoing::for_terminal;
@@ -59,7 +59,7 @@ pub struct Predicate {
     sandbox: Option<String>,
     autopilot: bool,
     models: Vec<Model>,
-    /// The last ones, out of `command_count`.
+    /// Only the last commands are listed. `command_count` counts all.
     commands: Vec<Command>,
     command_count: usize,
     approvals: Vec<Approval>,
@@ -164,34 +164,34 @@ impl Statement {
         repository: Option<String>,
         scrubber: &Scrubber,
     ) -> Option<Self> {
-        let (start, settings, head) = (&run.start, run.prepared.as_ref().map(|it| &it.settings), log.last()?);
+        let start = &run.start;
+        let head = log.last()?;
         // All free text passes here. Characters go before secrets, since dropping one can join a secret's halves.
-        let free =
-            |text: &str| (!run.confidential).then(|| clip(&scrubber.all(&for_terminal(text)), TEXT_BYTES).into_owned());
-        let mut commands = commands(log, &free);
-        let command_count = commands.len();
-        let thread = match start.thread {
-            _ if start.repo.is_local() => None,
-            ThreadId::Issue(number) => Some(Thread { kind: "issue".into(), number }),
-            ThreadId::Pull(number) => Some(Thread { kind: "pull".into(), number }),
+        let publishable = |text: &str| {
+            if run.confidential {
+                return None;
+            }
+            Some(clip(&scrubber.all(&for_terminal(text)), TEXT_BYTES).into_owned())
         };
+        let mut commands = commands(log, &publishable);
+        let command_count = commands.len();
         let predicate = Predicate {
             run: start.run.clone(),
-            kind: word(&start.kind),
+            kind: name_in_the_log(&start.kind),
             repository,
-            thread,
-            title: free(&start.task.title),
+            thread: thread_of(&run.start),
+            title: publishable(&start.task.title),
             confidential: run.confidential,
             requester: person(&start.requester),
             change,
             sandbox: plain(&run.environment())["sandbox"].as_str().map(Into::into),
-            autopilot: settings.is_some_and(|settings| settings.autopilot),
+            autopilot: run.prepared.as_ref().is_some_and(|prepared| prepared.settings.autopilot),
             models: models(log),
             commands: commands.split_off(command_count.saturating_sub(MOST_COMMANDS)),
             command_count,
             approvals: approvals(log),
-            gates: gates(run, &free),
-            cost_micros: run.spent,
+            gates: gates(run, &publishable),
+            cost_micros: run.spend.spent,
             log: LogHead { seq: head.seq, hash: head.hash.clone(), at: head.at },
         };
         Some(Self {
@@ -210,23 +210,34 @@ impl Statement {
         (&self.subject().commit, &self.subject().tree) == (&commit.id, &commit.tree)
     }
 
-    /// As opposed to only putting someone's commit through the gates.
+    /// False if the crew only put someone else's commit through the gates.
     pub fn crew_wrote_it(&self) -> bool {
-        [RunKind::Fix, RunKind::Chore].iter().any(|kind| self.predicate.kind == word(kind))
+        [RunKind::Fix, RunKind::Chore].iter().any(|kind| self.predicate.kind == name_in_the_log(kind))
     }
 }
 
-type Free<'a> = &'a dyn Fn(&str) -> Option<String>;
+fn thread_of(start: &run::RunStart) -> Option<Thread> {
+    if start.repo.is_local() {
+        return None;
+    }
+    Some(match start.thread {
+        ThreadId::Issue(number) => Thread { kind: "issue".into(), number },
+        ThreadId::Pull(number) => Thread { kind: "pull".into(), number },
+    })
+}
 
-fn gates(run: &Run, free: Free) -> Vec<GateEvidence> {
-    let evidence = run.candidate.iter().flat_map(|candidate| &candidate.evidence);
+/// Gives the form in which a free text may stand in a receipt, or `None` if it may not.
+type Publishable<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+fn gates(run: &Run, publishable: Publishable) -> Vec<GateEvidence> {
+    let evidence = run.candidate().into_iter().flat_map(|candidate| &candidate.evidence);
     evidence
         .map(|it| GateEvidence {
             gate: it.gate.clone(),
             check: it.check.name().into(),
-            outcome: word(&it.outcome),
+            outcome: name_in_the_log(&it.outcome),
             reason: it.reason.clone(),
-            summary: free(&it.summary),
+            summary: publishable(&it.summary),
             findings: it.findings.len(),
         })
         .collect()
@@ -234,15 +245,18 @@ fn gates(run: &Run, free: Free) -> Vec<GateEvidence> {
 
 /// A retry may change the model.
 fn models(log: &[Entry<Event>]) -> Vec<Model> {
-    let (mut models, mut current) = (Vec::<Model>::new(), None);
+    let mut models = Vec::<Model>::new();
+    let mut current = None;
     for entry in log {
         match (&entry.event, &current) {
-            (Event::Prepared(prepared), _) => current = model_name(prepared),
-            (Event::ModelRequested { billing: Some(ticket), .. }, _) => current = Some(ticket.model.clone()),
-            (Event::ModelReplied { .. }, Some(name)) => match models.iter_mut().find(|model| model.name == *name) {
-                Some(model) => model.replies += 1,
-                None => models.push(Model { name: name.clone(), replies: 1 }),
-            },
+            (Event::Lifecycle(LifecycleEvent::Prepared(prepared)), _) => current = model_name(prepared),
+            (Event::Spend(SpendEvent::ModelRequested { billing, .. }), _) => current = Some(billing.model.clone()),
+            (Event::Agent(AgentEvent::ModelReplied { .. }), Some(name)) => {
+                match models.iter_mut().find(|model| model.name == *name) {
+                    Some(model) => model.replies += 1,
+                    None => models.push(Model { name: name.clone(), replies: 1 }),
+                }
+            }
             _ => {}
         }
     }
@@ -253,21 +267,26 @@ fn model_name(prepared: &Prepared) -> Option<String> {
     prepared.settings.model.as_ref().map(ToString::to_string)
 }
 
-fn commands(log: &[Entry<Event>], free: Free) -> Vec<Command> {
+fn commands(log: &[Entry<Event>], publishable: Publishable) -> Vec<Command> {
     let mut found = Vec::new();
     for entry in log {
-        let Event::ActionAllowed { action, .. } = &entry.event else { continue };
-        found.extend(action.commands().iter().map(|command| Command { kind: kind_of(action), command: free(command) }));
+        let Event::Approval(ApprovalEvent::ActionAllowed { action, .. }) = &entry.event else { continue };
+        found.extend(
+            action.commands().iter().map(|command| Command { kind: kind_of(action), command: publishable(command) }),
+        );
     }
     found
 }
 
 fn approvals(log: &[Entry<Event>]) -> Vec<Approval> {
-    let (mut approvals, mut asked) = (Vec::new(), None);
+    let mut approvals = Vec::new();
+    let mut asked = None;
     for Entry { event, at, .. } in log {
         match (event, asked) {
-            (Event::ActionAsked { action, .. }, _) => asked = Some(action),
-            (Event::ActionAnswered { id, answer }, Some(action)) if matches!(answer.choice, Choice::Approve { .. }) => {
+            (Event::Approval(ApprovalEvent::ActionAsked { action, .. }), _) => asked = Some(action),
+            (Event::Approval(ApprovalEvent::ActionAnswered { id, answer }), Some(action))
+                if matches!(answer.choice, Choice::Approve { .. }) =>
+            {
                 approvals.push(Approval {
                     id: id.to_string(),
                     action: kind_of(action),
@@ -282,15 +301,14 @@ fn approvals(log: &[Entry<Event>]) -> Vec<Approval> {
 }
 
 fn person(person: &run::Person) -> Person {
-    Person { login: person.login.clone(), role: word(&person.role) }
+    Person { login: person.login.clone(), role: name_in_the_log(&person.role) }
 }
 
 fn kind_of(action: &Action) -> String {
-    word(&plain(action)["kind"])
+    name_in_the_log(&plain(action)["kind"])
 }
 
-/// A plain enum's name, as the log has it.
-fn word(value: &impl Serialize) -> String {
+fn name_in_the_log(value: &impl Serialize) -> String {
     plain(value).as_str().unwrap_or_default().to_owned()
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use regex::Regex;
 use serde::Serialize;
 
-use super::envelope::{self, Fault, Receipt};
+use super::envelope::{self, Receipt, ReceiptFault};
 use super::key::PublicKey;
 use super::statement::message_digest;
 use forgecrew_domain::ids::CommitId;
@@ -18,9 +18,9 @@ const CO_AUTHOR: &str = "co-authored-by:";
 
 pub struct Rules {
     pub keys: Vec<PublicKey>,
-    /// Each is matched against `Name <address>`.
+    /// A commit is also the bot's if one of these matches its `Name <address>`.
     pub authors: Vec<Regex>,
-    /// Not only the bot's commits need a receipt.
+    /// Every commit needs a receipt, and not only the bot's.
     pub all: bool,
     /// No commit is followed to another's receipt.
     pub exact: bool,
@@ -31,29 +31,29 @@ pub struct Rules {
 pub struct Verifier<'a> {
     git: &'a Provenance,
     rules: &'a Rules,
-    /// All that are sound, whichever note holds them. A fix's come before a review's.
+    /// Every sound receipt, whichever note holds them. A fix's come before a review's.
     receipts: Vec<Receipt>,
-    /// The authors of the commits that those say the crew wrote.
+    /// The authors of the commits that the crew wrote, according to the receipts.
     bots: Vec<Identity>,
     /// How many lines of all notes do not count.
     pub refused: usize,
 }
 
 #[derive(Serialize)]
-pub struct Verdict<'a> {
+pub struct CommitVerdict<'a> {
     pub commit: CommitId,
     pub title: String,
-    pub status: Status,
+    pub status: CommitStatus,
     pub is_bots: bool,
     pub receipt: Option<&'a Receipt>,
     pub not_proved: Vec<Gap>,
-    /// What in its own note does not count.
+    /// The lines of the commit's own note that do not count.
     pub refused: Vec<Refused>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum CommitStatus {
     Exact,
     /// Another commit, with the same files on the same files.
     SameTree,
@@ -76,7 +76,12 @@ pub enum Status {
     Shallow,
 }
 
-impl Status {
+impl CommitStatus {
+    /// Whether the receipt is that of another commit, which made the same change.
+    fn is_followed(self) -> bool {
+        matches!(self, Self::SameTree | Self::SameChange)
+    }
+
     pub fn fails(self) -> bool {
         matches!(self, Self::Missing | Self::OnlyReviewed | Self::NotExact | Self::Reworded | Self::Shallow)
     }
@@ -91,7 +96,7 @@ pub enum Gap {
     Base,
     Message,
     Author,
-    /// And the dates and parents.
+    /// The committer, the dates and the parents may differ.
     Committer,
     /// The gates ran on a later commit.
     Step,
@@ -103,11 +108,11 @@ pub enum Gap {
 pub struct Refused {
     line: Option<usize>,
     #[serde(flatten)]
-    fault: Fault,
+    fault: ReceiptFault,
 }
 
-struct Found<'a> {
-    status: Status,
+struct ReceiptMatch<'a> {
+    status: CommitStatus,
     receipt: &'a Receipt,
     /// The commits below it that make up the receipt's change together with it.
     parts: Vec<CommitId>,
@@ -117,7 +122,8 @@ type Parts<'a> = HashMap<CommitId, &'a Receipt>;
 
 impl<'a> Verifier<'a> {
     pub fn new(git: &'a Provenance, rules: &'a Rules) -> Result<Self> {
-        let (mut receipts, mut refused) = (Vec::new(), 0);
+        let mut receipts = Vec::new();
+        let mut refused = 0;
         git.each_note(|note| {
             for (_, opened) in open_lines(&note, &rules.keys) {
                 match opened {
@@ -141,23 +147,24 @@ impl<'a> Verifier<'a> {
         &self.bots
     }
 
-    /// One commit, whoever made it.
-    pub fn one(&self, commit: &Commit) -> Result<Verdict<'_>> {
+    /// Requires a receipt of this commit, whoever made it.
+    pub fn one(&self, commit: &Commit) -> Result<CommitVerdict<'_>> {
         self.judge(commit, &mut Parts::new())
     }
 
-    /// Commits that come children first.
-    pub fn range(&self, commits: &[Commit]) -> Result<Vec<Verdict<'_>>> {
-        let (mut verdicts, mut parts) = (Vec::new(), Parts::new());
+    /// `commits` must have each child before its parents.
+    pub fn range(&self, commits: &[Commit]) -> Result<Vec<CommitVerdict<'_>>> {
+        let mut verdicts = Vec::new();
+        let mut parts = Parts::new();
         for commit in commits {
             let makes_a_change_of_the_bots =
                 || self.follow(commit).map(|found| found.iter().any(|it| it.receipt.statement.crew_wrote_it()));
             let is_required =
                 self.rules.all || self.is_bots(commit) || (commit.parents.len() == 1 && makes_a_change_of_the_bots()?);
             verdicts.push(if !is_required {
-                self.verdict(commit, Status::NotRequired, None)?
+                self.verdict(commit, CommitStatus::NotRequired, None)?
             } else if self.about(commit).next().is_none() && self.git.is_plain_merge(commit)? {
-                self.verdict(commit, Status::Merge, None)?
+                self.verdict(commit, CommitStatus::Merge, None)?
             } else {
                 self.judge(commit, &mut parts)?
             });
@@ -171,34 +178,36 @@ impl<'a> Verifier<'a> {
         Ok(verdicts)
     }
 
-    fn judge<'s>(&'s self, commit: &Commit, parts: &mut Parts<'s>) -> Result<Verdict<'s>> {
+    fn judge<'s>(&'s self, commit: &Commit, parts: &mut Parts<'s>) -> Result<CommitVerdict<'s>> {
         let is_bots = self.is_bots(commit);
-        let counts = |found: &Found| !is_bots || found.receipt.statement.crew_wrote_it();
-        let exact = self.about(commit).map(|receipt| (Status::Exact, receipt));
-        let part = parts.get(&commit.id).map(|receipt| (Status::Part, *receipt));
+        let counts = |found: &ReceiptMatch| !is_bots || found.receipt.statement.crew_wrote_it();
+        let exact = self.about(commit).map(|receipt| (CommitStatus::Exact, receipt));
+        let part = parts.get(&commit.id).map(|receipt| (CommitStatus::Part, *receipt));
         let mut found: Vec<_> =
-            exact.chain(part).map(|(status, receipt)| Found { status, receipt, parts: Vec::new() }).collect();
+            exact.chain(part).map(|(status, receipt)| ReceiptMatch { status, receipt, parts: Vec::new() }).collect();
         if !found.iter().any(counts) {
             found.extend(self.follow(commit)?);
         }
         // One change may have several receipts.
         found.sort_by_key(|found| is_reworded(commit, found));
-        let (status, receipt) = match (found.iter().find(|found| counts(found)), found.first()) {
-            (Some(Found { status: Status::SameTree | Status::SameChange, receipt, .. }), _) if self.rules.exact => {
-                (Status::NotExact, Some(*receipt))
+        let Some(best) = found.iter().find(|found| counts(found)) else {
+            if commit.parents.first().is_some_and(|parent| !self.git.has(parent)) {
+                return self.verdict(commit, CommitStatus::Shallow, None);
             }
-            (Some(found), _) if is_reworded(commit, found) && !self.rules.allows_squashes => {
-                (Status::Reworded, Some(found.receipt))
-            }
-            (Some(found), _) => {
-                parts.extend(found.parts.iter().map(|part| (part.clone(), found.receipt)));
-                (found.status, Some(found.receipt))
-            }
-            _ if commit.parents.first().is_some_and(|parent| !self.git.has(parent)) => (Status::Shallow, None),
-            (None, Some(review)) => (Status::OnlyReviewed, Some(review.receipt)),
-            (None, None) => (Status::Missing, None),
+            return match found.first() {
+                Some(review) => self.verdict(commit, CommitStatus::OnlyReviewed, Some(review.receipt)),
+                None => self.verdict(commit, CommitStatus::Missing, None),
+            };
         };
-        self.verdict(commit, status, receipt)
+        let status = if self.rules.exact && best.status.is_followed() {
+            CommitStatus::NotExact
+        } else if is_reworded(commit, best) && !self.rules.allows_squashes {
+            CommitStatus::Reworded
+        } else {
+            parts.extend(best.parts.iter().map(|part| (part.clone(), best.receipt)));
+            best.status
+        };
+        self.verdict(commit, status, Some(best.receipt))
     }
 
     fn about(&self, commit: &Commit) -> impl Iterator<Item = &Receipt> {
@@ -207,24 +216,31 @@ impl<'a> Verifier<'a> {
 
     /// The receipts of the change that it makes to its first parent or, after a rebase of several
     /// commits, that it makes together with those below it.
-    fn follow(&self, commit: &Commit) -> Result<Vec<Found<'_>>> {
+    fn follow(&self, commit: &Commit) -> Result<Vec<ReceiptMatch<'_>>> {
         let lengths: BTreeSet<_> =
             self.receipts.iter().map(|receipt| receipt.statement.predicate.change.commits).chain([1]).collect();
-        let (mut found, mut parts, mut lowest) = (Vec::new(), Vec::new(), commit.clone());
+        let mut found = Vec::new();
+        let mut parts = Vec::new();
+        let mut lowest = commit.clone();
         for length in 1..=lengths.last().copied().unwrap_or(1) {
             let Some(base) = lowest.parents.first().filter(|parent| self.git.has(parent)) else { break };
             let base = self.git.commit(base)?;
             if lengths.contains(&length) {
                 let digest = self.git.change_digest(&base.tree, &commit.tree)?;
                 for receipt in &self.receipts {
-                    let (tree, change) = (&receipt.statement.subject().tree, &receipt.statement.predicate.change);
-                    let status = match (change.base.tree == base.tree, *tree == commit.tree) {
-                        _ if length != 1 && length != change.commits => continue,
-                        (true, true) => Status::SameTree,
-                        (false, _) if change.sha256 == digest => Status::SameChange,
-                        _ => continue,
+                    let change = &receipt.statement.predicate.change;
+                    if length != 1 && length != change.commits {
+                        continue;
+                    }
+                    let has_the_same_base = change.base.tree == base.tree;
+                    let status = if has_the_same_base && receipt.statement.subject().tree == commit.tree {
+                        CommitStatus::SameTree
+                    } else if !has_the_same_base && change.sha256 == digest {
+                        CommitStatus::SameChange
+                    } else {
+                        continue;
                     };
-                    found.push(Found { status, receipt, parts: parts.clone() });
+                    found.push(ReceiptMatch { status, receipt, parts: parts.clone() });
                 }
             }
             if lowest.parents.len() > 1 || base.parents.len() > 1 {
@@ -233,37 +249,45 @@ impl<'a> Verifier<'a> {
             parts.push(base.id.clone());
             lowest = base;
         }
-        found.sort_by_key(|found| (!found.receipt.statement.crew_wrote_it(), found.status != Status::SameTree));
+        found.sort_by_key(|found| (!found.receipt.statement.crew_wrote_it(), found.status != CommitStatus::SameTree));
         Ok(found)
     }
 
-    /// By its author, its committer, or the trailer that a forge adds when it squashes.
+    /// The bot may be the author, the committer, or in the trailer that a forge adds when it squashes.
     fn is_bots(&self, commit: &Commit) -> bool {
         let message = String::from_utf8_lossy(&commit.message);
         let co_authors = message.lines().filter_map(|line| {
             let (key, person) = line.trim().split_at_checked(CO_AUTHOR.len())?;
             let (name, email) = person.trim_end_matches('>').split_once('<')?;
-            key.eq_ignore_ascii_case(CO_AUTHOR).then(|| Identity { name: name.trim().into(), email: email.into() })
+            if !key.eq_ignore_ascii_case(CO_AUTHOR) {
+                return None;
+            }
+            Some(Identity { name: name.trim().into(), email: email.into() })
         });
         [commit.author.clone(), commit.committer.clone()].into_iter().chain(co_authors).any(|who| {
-            let is =
+            let is_the_same =
                 |bot: &Identity| bot.name.eq_ignore_ascii_case(&who.name) || bot.email.eq_ignore_ascii_case(&who.email);
             let whole = format!("{} <{}>", who.name, who.email);
-            self.bots.iter().any(is) || self.rules.authors.iter().any(|pattern| pattern.is_match(&whole))
+            self.bots.iter().any(is_the_same) || self.rules.authors.iter().any(|pattern| pattern.is_match(&whole))
         })
     }
 
-    fn verdict<'s>(&self, commit: &Commit, status: Status, receipt: Option<&'s Receipt>) -> Result<Verdict<'s>> {
+    fn verdict<'s>(
+        &self,
+        commit: &Commit,
+        status: CommitStatus,
+        receipt: Option<&'s Receipt>,
+    ) -> Result<CommitVerdict<'s>> {
         let mut refused = Vec::new();
         if let Some(note) = self.git.note(&commit.id)? {
             let faults = open_lines(&note, &self.rules.keys).filter_map(|(line, opened)| match opened {
                 Ok(receipt) if receipt.statement.is_about(commit) => None,
-                Ok(_) => Some(Refused { line, fault: Fault::OtherSubject }),
+                Ok(_) => Some(Refused { line, fault: ReceiptFault::OtherSubject }),
                 Err(fault) => Some(Refused { line, fault }),
             });
             refused.extend(faults.take(MOST_FAULTS));
         }
-        Ok(Verdict {
+        Ok(CommitVerdict {
             commit: commit.id.clone(),
             title: headline(&String::from_utf8_lossy(&commit.message), 72),
             status,
@@ -275,34 +299,37 @@ impl<'a> Verifier<'a> {
     }
 }
 
-fn is_reworded(commit: &Commit, found: &Found) -> bool {
+fn is_reworded(commit: &Commit, found: &ReceiptMatch) -> bool {
     gaps(commit, found.status, Some(found.receipt)).iter().any(|gap| matches!(gap, Gap::Message | Gap::Author))
 }
 
-fn gaps(commit: &Commit, status: Status, receipt: Option<&Receipt>) -> Vec<Gap> {
-    let statement = receipt.filter(|_| !status.fails()).map(|receipt| &receipt.statement);
-    let followed = statement.filter(|_| matches!(status, Status::SameTree | Status::SameChange));
+fn gaps(commit: &Commit, status: CommitStatus, receipt: Option<&Receipt>) -> Vec<Gap> {
+    if status.fails() {
+        return Vec::new();
+    }
+    let statement = receipt.map(|receipt| &receipt.statement);
+    let followed = if status.is_followed() { statement } else { None };
     let followed = followed.map(|statement| &statement.predicate.change);
     let gaps = [
         (Gap::Authorship, statement.is_some_and(|statement| !statement.crew_wrote_it())),
-        (Gap::Base, status == Status::SameChange),
+        (Gap::Base, status == CommitStatus::SameChange),
         (Gap::Message, followed.is_some_and(|signed| signed.message_sha256 != message_digest(commit))),
         (Gap::Author, followed.is_some_and(|signed| signed.author != commit.author)),
         (Gap::Committer, followed.is_some()),
-        (Gap::Step, status == Status::Part),
-        (Gap::Combination, status == Status::Merge),
+        (Gap::Step, status == CommitStatus::Part),
+        (Gap::Combination, status == CommitStatus::Merge),
     ];
-    gaps.into_iter().filter_map(|(gap, applies)| applies.then_some(gap)).collect()
+    gaps.into_iter().filter(|(_, applies)| *applies).map(|(gap, _)| gap).collect()
 }
 
-/// Each line that is not empty, with its number.
+/// Opens each line of a note that is not empty, and gives its number.
 fn open_lines<'n>(
     note: &'n Note,
     keys: &'n [PublicKey],
-) -> impl Iterator<Item = (Option<usize>, std::result::Result<Receipt, Fault>)> + 'n {
+) -> impl Iterator<Item = (Option<usize>, std::result::Result<Receipt, ReceiptFault>)> + 'n {
     let (text, fault) = match note {
         Note::Read(text) => (text.as_slice(), None),
-        Note::TooLarge { bytes } => (&[][..], Some((None, Err(Fault::TooLarge(*bytes))))),
+        Note::TooLarge { bytes } => (&[][..], Some((None, Err(ReceiptFault::TooLarge(*bytes))))),
     };
     let lines = text.split(|byte| *byte == b'\n').zip(1..).filter(|(line, _)| !line.is_empty());
     lines.map(|(line, number)| (Some(number), envelope::open(line, keys))).chain(fault)

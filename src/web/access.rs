@@ -3,23 +3,24 @@
 use std::net::{IpAddr, SocketAddr};
 
 use axum::extract::{ConnectInfo, MatchedPath, Request, State};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::{Site, sessions, status};
+use super::sessions::Viewer;
+use super::{AppState, sessions, status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
-    /// It says nothing of anyone's work.
+    /// The route says nothing of anyone's work.
     Public,
-    /// Its handler checks a signature, a key or a secret of its own.
-    Own,
+    /// The handler checks a signature, a key or a secret of its own.
+    CheckedByHandler,
     /// Anyone may try, but not often, and only from our own pages.
     SignIn,
-    /// The operator, or someone who has signed in. The handler is told who.
+    /// It takes the operator, or someone who has signed in. The handler is told who.
     Viewer,
-    /// This machine, or a token.
+    /// It takes a request from this machine, or a token.
     Metrics,
 }
 
@@ -30,15 +31,15 @@ pub const RULES: &[(&str, Rule)] = &[
     ("/assets/status.css", Rule::Public),
     ("/assets/live.js", Rule::Public),
     ("/profile", Rule::Public),
-    ("/profile/{secret}", Rule::Own),
-    ("/webhooks/{name}", Rule::Own),
-    ("/runners/hello", Rule::Own),
-    ("/runners/poll", Rule::Own),
-    ("/runners/holdings", Rule::Own),
-    ("/runners/goodbye", Rule::Own),
-    ("/runners/calls/{id}", Rule::Own),
-    ("/broker/decisions/{site}", Rule::Own),
-    ("/broker/started", Rule::Own),
+    ("/profile/{secret}", Rule::CheckedByHandler),
+    ("/webhooks/{name}", Rule::CheckedByHandler),
+    ("/runners/hello", Rule::CheckedByHandler),
+    ("/runners/poll", Rule::CheckedByHandler),
+    ("/runners/holdings", Rule::CheckedByHandler),
+    ("/runners/goodbye", Rule::CheckedByHandler),
+    ("/runners/calls/{id}", Rule::CheckedByHandler),
+    ("/broker/decisions/{site}", Rule::CheckedByHandler),
+    ("/broker/started", Rule::CheckedByHandler),
     ("/sign-in", Rule::SignIn),
     ("/sign-in/{forge}", Rule::SignIn),
     ("/sign-in/{forge}/callback", Rule::SignIn),
@@ -58,9 +59,9 @@ pub const RULES: &[(&str, Rule)] = &[
     ("/api/v1/queues", Rule::Viewer),
 ];
 
-/// In a minute: for each address that has not signed in, and for each viewer.
-const STRANGERS_REQUESTS: u32 = 60;
-const VIEWERS_REQUESTS: u32 = 600;
+/// A stranger is an address that has not signed in.
+const STRANGERS_REQUESTS_PER_MINUTE: u32 = 60;
+const VIEWERS_REQUESTS_PER_MINUTE: u32 = 600;
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -74,7 +75,7 @@ const HEADERS: [(HeaderName, &str); 4] = [
 ];
 
 pub async fn guard(
-    State(site): State<Site>,
+    State(app): State<AppState>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     route: MatchedPath,
     mut request: Request,
@@ -83,31 +84,16 @@ pub async fn guard(
     let Some((_, rule)) = RULES.iter().find(|(path, _)| *path == route.as_str()) else {
         return (StatusCode::FORBIDDEN, "This route has no access rule.\n").into_response();
     };
-    let (headers, uri) = (request.headers(), request.uri());
-    let is_too_often = || !site.doors.limits.admit(peer.ip().to_string(), STRANGERS_REQUESTS);
     let refusal = match rule {
-        Rule::Public | Rule::Own => return next.run(request).await,
-        Rule::SignIn
-            if request.method() == Method::POST
-                && !is_from_our_page(headers, site.engine.config.public_url.as_deref()) =>
-        {
-            Some((StatusCode::FORBIDDEN, "This form works only on the status page itself.\n").into_response())
-        }
-        Rule::SignIn => is_too_often().then(too_often),
-        Rule::Metrics if site.doors.admits_to_metrics(headers, is_from_this_machine(peer.ip(), headers)) => None,
-        Rule::Metrics if is_too_often() => Some(too_often()),
-        Rule::Metrics => {
-            Some((StatusCode::UNAUTHORIZED, "Send FORGECREW_METRICS_TOKEN as a bearer token.\n").into_response())
-        }
-        Rule::Viewer => match sessions::viewer(&site, headers).await {
-            Err(error) => Some(status::failure(uri, None, &error)),
-            Ok(None) if is_too_often() => Some(too_often()),
-            Ok(None) => Some(sessions::ask(&site, uri)),
-            Ok(Some(viewer)) if !site.doors.limits.admit(viewer.name(), VIEWERS_REQUESTS) => Some(too_often()),
-            Ok(Some(viewer)) => {
+        Rule::Public | Rule::CheckedByHandler => return next.run(request).await,
+        Rule::SignIn => refusal_to_sign_in(&app, peer.ip(), &request),
+        Rule::Metrics => refusal_of_metrics(&app, peer.ip(), request.headers()),
+        Rule::Viewer => match admit_viewer(&app, peer.ip(), request.headers(), request.uri()).await {
+            Ok(viewer) => {
                 request.extensions_mut().insert(viewer);
                 None
             }
+            Err(refusal) => Some(*refusal),
         },
     };
     let mut response = match refusal {
@@ -118,26 +104,62 @@ pub async fn guard(
     response
 }
 
-fn too_often() -> Response {
+fn refusal_to_sign_in(app: &AppState, peer: IpAddr, request: &Request) -> Option<Response> {
+    let public_url = app.engine.config.public_url.as_deref();
+    if request.method() == Method::POST && !is_from_our_page(request.headers(), public_url) {
+        return Some((StatusCode::FORBIDDEN, "This form works only on the status page itself.\n").into_response());
+    }
+    limit_stranger(app, peer)
+}
+
+fn refusal_of_metrics(app: &AppState, peer: IpAddr, headers: &HeaderMap) -> Option<Response> {
+    if app.auth.admits_to_metrics(headers, is_from_this_machine(peer, headers)) {
+        return None;
+    }
+    let unauthorized = (StatusCode::UNAUTHORIZED, "Send FORGECREW_METRICS_TOKEN as a bearer token.\n");
+    Some(limit_stranger(app, peer).unwrap_or_else(|| unauthorized.into_response()))
+}
+
+async fn admit_viewer(app: &AppState, peer: IpAddr, headers: &HeaderMap, uri: &Uri) -> Result<Viewer, Box<Response>> {
+    let viewer = sessions::viewer(app, headers).await.map_err(|error| status::failure(uri, None, &error))?;
+    let Some(viewer) = viewer else {
+        return Err(limit_stranger(app, peer).unwrap_or_else(|| sessions::ask_to_sign_in(app, uri)).into());
+    };
+    if !app.rate_limiter.admit(viewer.name(), VIEWERS_REQUESTS_PER_MINUTE) {
+        return Err(too_many_requests().into());
+    }
+    Ok(viewer)
+}
+
+/// Counts the request, and refuses it if that address has sent too many.
+fn limit_stranger(app: &AppState, peer: IpAddr) -> Option<Response> {
+    if app.rate_limiter.admit(peer.to_string(), STRANGERS_REQUESTS_PER_MINUTE) {
+        None
+    } else {
+        Some(too_many_requests())
+    }
+}
+
+fn too_many_requests() -> Response {
     (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "60")], "Too many requests. Try again in a minute.\n")
         .into_response()
 }
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
 /// A browser says where each `POST` comes from, and no page can make it lie.
 fn is_from_our_page(headers: &HeaderMap, public_url: Option<&str>) -> bool {
-    text(headers, "origin").is_some_and(|origin| {
+    header_text(headers, "origin").is_some_and(|origin| {
         Some(origin) == public_url
-            || origin.split_once("://").is_some_and(|(_, host)| Some(host) == text(headers, "host"))
+            || origin.split_once("://").is_some_and(|(_, host)| Some(host) == header_text(headers, "host"))
     })
 }
 
-/// Not what a proxy on this machine passes on, nor a web page whose name has been pointed here.
+/// A request does not count if a proxy on this machine passed it on, or if it names a host that was pointed here.
 fn is_from_this_machine(peer: IpAddr, headers: &HeaderMap) -> bool {
-    let host = text(headers, "host").and_then(|host| host.parse::<axum::http::uri::Authority>().ok());
+    let host = header_text(headers, "host").and_then(|host| host.parse::<axum::http::uri::Authority>().ok());
     let is_ours = |host: &str| {
         host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|it: IpAddr| it.is_loopback())
     };
@@ -168,7 +190,7 @@ mod tests {
         let row = |rules: &[(&str, Rule)]| {
             let who = match rules[0].1 {
                 Rule::Public => "Anyone",
-                Rule::Own => "Whoever has its signature, key or secret",
+                Rule::CheckedByHandler => "Whoever has its signature, key or secret",
                 Rule::SignIn => "Anyone, at a limited rate",
                 Rule::Viewer => "The operator, and people who have signed in",
                 Rule::Metrics => "See [Metrics](#metrics)",

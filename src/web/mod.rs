@@ -1,8 +1,10 @@
-//! The HTTP face of `serve`: webhooks, health, metrics, the status page, the broker, runners, profiles, and the set-up page.
+//! The routes of `serve`: webhooks, health, metrics, the status page, the broker, runners, profiles and the set-up.
 
 mod access;
+mod auth;
 mod broker;
 mod limits;
+mod messages;
 mod profile;
 mod rights;
 mod runners;
@@ -21,39 +23,54 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 
-pub use self::sessions::Doors;
+pub use self::auth::Auth;
+use self::limits::RateLimiter;
+use self::messages::Frame;
 pub use self::set_up::SetUp;
+use self::status::ReadableThreads;
 use crate::engine::Engine;
-use forgecrew_crew::templates::render;
+use crate::engine::telemetry::metrics::{WebhookResult, scrape};
+use forgecrew_crew::Render;
 use forgecrew_forge::BadSignature;
 use forgecrew_sandbox::broker::Token;
 
 /// The most that a forge sends. Anything larger gets 413.
 const BODY_LIMIT: usize = 25 << 20;
 
-/// The policy of what `page` makes: its own style, and nothing else.
-const PLAIN_PAGE: &str = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'";
+/// A page from `plain_page` may use its own style, and nothing else.
+const PLAIN_PAGE_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'";
 
-type Answer = (StatusCode, &'static str);
+type TextResponse = (StatusCode, &'static str);
 
 #[derive(Clone)]
-struct Site {
+struct AppState {
     engine: Arc<Engine>,
-    doors: Arc<Doors>,
+    auth: Arc<Auth>,
+    rate_limiter: Arc<RateLimiter>,
+    readable_threads: Arc<ReadableThreads>,
+    /// When `/readyz` last found that the database can be written.
+    last_test_write: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
 
-impl FromRef<Site> for Arc<Engine> {
-    fn from_ref(site: &Site) -> Self {
-        site.engine.clone()
+impl FromRef<AppState> for Arc<Engine> {
+    fn from_ref(app: &AppState) -> Self {
+        app.engine.clone()
     }
 }
 
-pub fn router(engine: Arc<Engine>, broker: Option<Token>, doors: Doors) -> Router {
-    let site = Site { engine, doors: doors.into() };
-    routes(broker).route_layer(from_fn_with_state(site.clone(), access::guard)).with_state(site)
+pub fn router(engine: Arc<Engine>, broker: Option<Token>, auth: Auth) -> Router {
+    let app = AppState {
+        engine,
+        auth: auth.into(),
+        rate_limiter: Arc::default(),
+        readable_threads: Arc::default(),
+        last_test_write: Arc::default(),
+    };
+    routes(broker).route_layer(from_fn_with_state(app.clone(), access::guard)).with_state(app)
 }
 
-fn routes(broker: Option<Token>) -> Router<Site> {
+fn routes(broker: Option<Token>) -> Router<AppState> {
     Router::new()
         .route("/webhooks/{name}", post(webhook).layer(DefaultBodyLimit::max(BODY_LIMIT)))
         .route(
@@ -75,43 +92,44 @@ async fn webhook(
     Path(name): Path<String>,
     headers: HeaderMap,
     body: Bytes,
-) -> Answer {
-    let Some(forge) = engine.forges.get(&name) else {
+) -> TextResponse {
+    let Ok(forge) = engine.forges.named(&name) else {
         return (
             StatusCode::NOT_FOUND,
             "No such forge: the path ends in the NAME of a [forges.NAME] in forgecrew.toml.\n",
         );
     };
-    let answer = match forge.receive(&headers, &body) {
+    let result = match forge.receive(&headers, &body) {
         Err(BadSignature) => {
-            engine.count_a_bad_signature();
+            engine.metrics.bad_signatures.count_one();
             tracing::warn!(
                 forge = name,
                 "a webhook had a wrong signature; correct its secret on the forge, or run `forgecrew connect` again"
             );
-            (StatusCode::UNAUTHORIZED, "The signature is missing or wrong. Check the webhook's secret.\n")
+            WebhookResult::BadSignature
         }
-        Ok(events) if events.is_empty() => (StatusCode::OK, "Ignored.\n"),
-        Ok(events) => match engine.accept(&name, &events).await {
-            Ok(()) => (StatusCode::ACCEPTED, "Stored.\n"),
+        Ok(events) if events.is_empty() => WebhookResult::Ignored,
+        Ok(events) => match engine.intake.accept(&name, &events).await {
+            Ok(()) => WebhookResult::Stored,
             Err(error) => {
                 tracing::error!(forge = name, "a webhook could not be stored: {error}");
-                (StatusCode::SERVICE_UNAVAILABLE, "This could not be stored. Deliver it again.\n")
+                WebhookResult::NotStored
             }
         },
     };
-    let result = match answer.0 {
-        StatusCode::ACCEPTED => "stored",
-        StatusCode::OK => "ignored",
-        StatusCode::UNAUTHORIZED => "bad_signature",
-        _ => "not_stored",
-    };
-    engine.counters.add("webhooks_total", result);
-    answer
+    engine.metrics.count_webhook(result);
+    match result {
+        WebhookResult::Stored => (StatusCode::ACCEPTED, "Stored.\n"),
+        WebhookResult::Ignored => (StatusCode::OK, "Ignored.\n"),
+        WebhookResult::BadSignature => {
+            (StatusCode::UNAUTHORIZED, "The signature is missing or wrong. Check the webhook's secret.\n")
+        }
+        WebhookResult::NotStored => (StatusCode::SERVICE_UNAVAILABLE, "This could not be stored. Deliver it again.\n"),
+    }
 }
 
 async fn metrics(State(engine): State<Arc<Engine>>) -> Response {
-    match engine.metrics().await {
+    match scrape(&engine).await {
         Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text).into_response(),
         Err(error) => {
             tracing::error!("the metrics cannot be read: {error}");
@@ -120,24 +138,25 @@ async fn metrics(State(engine): State<Arc<Engine>>) -> Response {
     }
 }
 
-async fn ready(State(Site { engine, doors }): State<Site>) -> Answer {
+async fn ready(State(AppState { engine, last_test_write, .. }): State<AppState>) -> TextResponse {
     const ANSWER_LASTS: Duration = Duration::from_secs(1);
-    const PATIENCE: Duration = Duration::from_secs(10);
+    const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
     // Anyone may ask, so that must not cause a write each time.
-    let mut last_write = doors.last_write.lock().await;
+    let mut last_write = last_test_write.lock().await;
     if last_write.is_none_or(|at| at.elapsed() > ANSWER_LASTS) {
-        let written = tokio::time::timeout(PATIENCE, engine.store.try_a_write()).await;
-        *last_write = matches!(written, Ok(Ok(()))).then(Instant::now);
+        let written = tokio::time::timeout(WRITE_TIMEOUT, engine.store.try_a_write()).await;
+        *last_write = if matches!(written, Ok(Ok(()))) { Some(Instant::now()) } else { None };
     }
-    match *last_write {
-        _ if engine.is_draining() => (StatusCode::SERVICE_UNAVAILABLE, "Stopping.\n"),
-        Some(_) => (StatusCode::OK, "ok\n"),
-        None => (StatusCode::SERVICE_UNAVAILABLE, "The database does not answer, or cannot be written.\n"),
+    if engine.wakeups.draining.is_cancelled() {
+        return (StatusCode::SERVICE_UNAVAILABLE, "Stopping.\n");
     }
+    if last_write.is_none() {
+        return (StatusCode::SERVICE_UNAVAILABLE, "The database does not answer, or cannot be written.\n");
+    }
+    (StatusCode::OK, "ok\n")
 }
 
-/// A template under `pages/`, in the frame that all share.
-fn page(title: &str, name: &str, facts: serde_json::Value) -> Html<String> {
-    let main = render(&format!("pages/{name}"), facts);
-    Html(render("pages/frame", serde_json::json!({ "title": title, "main": main })).to_string())
+/// Frames a page that is not part of the status page.
+fn plain_page(title: &str, content: &impl Render) -> Html<String> {
+    Html(Frame { title, main: content.render() }.render().to_string())
 }

@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Site;
+use super::AppState;
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_forge::sign_in::Application;
 use forgecrew_store::Visibility;
@@ -23,13 +23,15 @@ pub struct SealedToken {
 }
 
 impl SealedToken {
-    pub fn just_used(token: &SecretString, cookie: &str) -> Option<Self> {
+    /// The token counts as used just now.
+    pub fn seal(token: &SecretString, cookie: &str) -> Option<Self> {
         let mut sealed = token.expose_secret().as_bytes().to_vec();
         let nonce = key_of(cookie)?.seal_in_place_append_tag(Aad::empty(), &mut sealed).ok()?;
         Some(Self { sealed: [&nonce.as_ref()[..], &sealed].concat(), used_at: Timestamp::now().as_second() })
     }
 
-    pub fn is_due(&self) -> bool {
+    /// Whether the forge has to be asked again what this person may read.
+    pub fn is_due_for_a_check(&self) -> bool {
         Timestamp::now().as_second() - self.used_at >= ANSWER_LASTS_SECONDS
     }
 
@@ -45,13 +47,13 @@ fn key_of(cookie: &str) -> Option<RandomizedNonceKey> {
     RandomizedNonceKey::new(&AES_256_GCM, &Sha256::digest(format!("forgecrew session token {cookie}"))).ok()
 }
 
-pub async fn ask_the_forge(
-    site: &Site,
+pub async fn readable_repositories(
+    app: &AppState,
     forge: &str,
     application: &Application,
     token: &SecretString,
 ) -> Result<Visibility, String> {
-    let served = site.engine.store.repositories(&Visibility::All).await.map_err(|error| error.to_string())?;
+    let served = app.engine.store.repositories(&Visibility::All).await.map_err(|error| error.to_string())?;
     let served: Vec<_> = served.into_iter().filter(|it| it.key.forge == forge).map(|it| it.key.id).collect();
     let readable = application.readable(token, &served).await?;
     Ok(Visibility::Only(readable.into_iter().map(|id| RepoKey { forge: forge.into(), id }.to_string()).collect()))

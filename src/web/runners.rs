@@ -9,16 +9,17 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 
-use crate::engine::{Engine, Turned};
+use crate::engine::Engine;
+use crate::engine::runners::RunnerRejection;
 use forgecrew_plumbing::http::bearer;
 use forgecrew_sandbox::runner::{Hello, Holdings, MOST_REPLY_BYTES, Poll, Welcome, Work};
 
-/// Of all but a reply, which is read only from a paired runner.
+/// A reply may be larger, because it is read only from a paired runner.
 const BODY_LIMIT: usize = 64 << 10;
 
-type It = State<Arc<Engine>>;
+type EngineState = State<Arc<Engine>>;
 
-pub fn router() -> Router<super::Site> {
+pub fn router() -> Router<super::AppState> {
     Router::new()
         .route("/runners/hello", post(hello))
         .route("/runners/poll", post(poll))
@@ -28,7 +29,7 @@ pub fn router() -> Router<super::Site> {
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
 }
 
-impl IntoResponse for Turned {
+impl IntoResponse for RunnerRejection {
     fn into_response(self) -> Response {
         match self {
             Self::CutOff => {
@@ -43,31 +44,54 @@ impl IntoResponse for Turned {
     }
 }
 
-async fn hello(State(engine): It, headers: HeaderMap, Json(hello): Json<Hello>) -> Result<Json<Welcome>, Turned> {
-    engine.greet_runner(bearer(&headers), &hello).await.map(Json)
+async fn hello(
+    State(engine): EngineState,
+    headers: HeaderMap,
+    Json(hello): Json<Hello>,
+) -> Result<Json<Welcome>, RunnerRejection> {
+    engine.runners.greet(bearer(&headers), &hello).await.map(Json)
 }
 
-async fn poll(State(engine): It, headers: HeaderMap, Json(poll): Json<Poll>) -> Result<Json<Work>, Turned> {
-    engine.poll_for_runner(bearer(&headers), poll).await.map(Json)
+async fn poll(
+    State(engine): EngineState,
+    headers: HeaderMap,
+    Json(poll): Json<Poll>,
+) -> Result<Json<Work>, RunnerRejection> {
+    engine.runners.answer_a_poll(bearer(&headers), poll).await.map(Json)
 }
 
-async fn holdings(State(engine): It, headers: HeaderMap) -> Result<Json<Holdings>, Turned> {
-    Ok(Json(engine.holdings_of(&engine.identify_runner(bearer(&headers)).await?).await?))
+async fn holdings(State(engine): EngineState, headers: HeaderMap) -> Result<Json<Holdings>, RunnerRejection> {
+    let runner = engine.runners.identify(bearer(&headers)).await?;
+    Ok(Json(engine.runners.holdings_of(&runner).await?))
 }
 
-async fn goodbye(State(engine): It, headers: HeaderMap, Json(last): Json<Poll>) -> Result<(), Turned> {
-    Ok(engine.part_with_runner(&engine.identify_runner(bearer(&headers)).await?, &last.session).await?)
+async fn goodbye(
+    State(engine): EngineState,
+    headers: HeaderMap,
+    Json(last): Json<Poll>,
+) -> Result<(), RunnerRejection> {
+    let runner = engine.runners.identify(bearer(&headers)).await?;
+    Ok(engine.runners.end_session(&runner, &last.session).await?)
 }
 
-async fn request(State(engine): It, Path(id): Path<i64>, headers: HeaderMap) -> Result<Vec<u8>, Turned> {
-    let runner = engine.identify_runner(bearer(&headers)).await?;
-    engine.store.request(&runner, id).await?.ok_or_else(|| Turned::Refused("That has been called off.".into()))
+async fn request(
+    State(engine): EngineState,
+    Path(id): Path<i64>,
+    headers: HeaderMap,
+) -> Result<Vec<u8>, RunnerRejection> {
+    let runner = engine.runners.identify(bearer(&headers)).await?;
+    engine.store.request(&runner, id).await?.ok_or_else(|| RunnerRejection::Refused("That has been called off.".into()))
 }
 
-async fn reply(State(engine): It, Path(id): Path<i64>, headers: HeaderMap, body: Body) -> Result<(), Turned> {
-    let runner = engine.identify_runner(bearer(&headers)).await?;
+async fn reply(
+    State(engine): EngineState,
+    Path(id): Path<i64>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(), RunnerRejection> {
+    let runner = engine.runners.identify(bearer(&headers)).await?;
     let reply = to_bytes(body, MOST_REPLY_BYTES)
         .await
-        .map_err(|_| Turned::Refused("The reply is too large, or broke off.".into()))?;
-    Ok(engine.take_reply(&runner, id, reply.into()).await?)
+        .map_err(|_| RunnerRejection::Refused("The reply is too large, or broke off.".into()))?;
+    Ok(engine.runners.take_reply(&runner, id, reply.into()).await?)
 }

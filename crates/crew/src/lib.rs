@@ -2,6 +2,7 @@
 //! engine does it.
 
 pub mod agent;
+pub mod commands;
 pub mod event;
 pub mod flows;
 pub mod gating;
@@ -15,6 +16,6 @@ mod tests;
 
 pub use self::event::Event;
 pub use self::flows::FlowSpec;
-pub use self::render::{Locale, Render, templates};
+pub use self::render::{Locale, Render};
 pub use self::run::Run;
 pub use self::step::{Effect, NewCommit, Step, next};

@@ -1,12 +1,13 @@
 //! What a run does next.
 
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::ControlFlow::{Break, Continue, self};
 
 use forgecrew_domain::action::Action;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::gate::Gate;
 use forgecrew_domain::ids::{CommitId, TreeId};
+use forgecrew_domain::plan::{Assignment, Coverage};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Prepared, RunKind};
 use forgecrew_domain::text::Text;
@@ -42,7 +43,7 @@ pub enum Effect {
     /// Read the repository's settings, instructions and files.
     Prepare,
     /// Read a pull request for a round of work on it: its commits, discussions and failed checks.
-    GatherRound,
+    GatherRound { pull: u64 },
     /// Bring the environment up.
     Provision,
     UseFiles {
@@ -65,9 +66,9 @@ pub enum Effect {
     /// Compare a checkpoint with the base.
     Diff(TreeId),
     /// Put the files that a plan gave on the base.
-    Seed,
+    Seed(Box<Assignment>),
     /// Look for the tests that QA named for a task's rules.
-    Trace,
+    Trace(Vec<Coverage>),
     QueryForPlan(PlanQuery),
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::catalog::built_in;
 use crate::{Models, Provider, catalog, replay};
 use forgecrew_config::{Config, ConfigError, ProviderConfig, Service, ServiceKind, listed, may_be_secret, nearest};
+use forgecrew_domain::agent_models::{ChoiceLevel, ModelChoice};
 use forgecrew_domain::catalog::{Figures, Listing};
 use forgecrew_domain::chat::Model;
 use forgecrew_domain::effort::Effort;
@@ -18,6 +19,14 @@ impl Models {
         let name = name.or(self.default.as_deref()).ok_or_else(|| self.none_chosen())?;
         self.backend(self.split(name)?.0)?;
         self.describe(name, catalog)
+    }
+
+    /// What a repository or a thread names has to be enabled. What the operator names need not be.
+    pub fn resolve(&self, choice: ModelChoice<'_>, catalog: &[Listing]) -> Result<Model, ConfigError> {
+        match choice.name {
+            Some(name) if choice.by_repository || choice.level == ChoiceLevel::Run => self.choose_enabled(name, catalog),
+            name => self.choose(name, catalog),
+        }
     }
 
     /// Chooses by a name that a repository or a thread gives. The operator has to have enabled that model.

@@ -19,12 +19,12 @@ const HISTORY_DEPTH: usize = 2000;
 pub struct Task {
     pub id: String,
     pub text: String,
-    /// Lines for `.crew/config.toml`.
+    /// These are written to the trial's `.crew/config.toml`.
     pub settings: Settings,
     pub source: Source,
 }
 
-#[derive(Default, Deserialize, serde::Serialize)]
+#[derive(Clone, Default, Deserialize, serde::Serialize)]
 pub struct Settings {
     pub test: Option<String>,
     pub setup: Option<Vec<String>>,
@@ -67,14 +67,16 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// As a test runner takes them. The published sets have each list as a string of JSON, and unittest's as `name (class)`.
+    /// Gives the names as a test runner takes them. The published sets have each list as a string of JSON, and name
+    /// unittest's tests as `name (class)`.
     pub fn tests(&self) -> Result<Vec<String>> {
         let list = |it: &Value| match it {
             Value::Null => Ok(Vec::new()),
             Value::String(json) => serde_json::from_str::<Vec<String>>(json),
             list => Vec::deserialize(list),
         };
-        let (failing, passing) = (list(&self.fail_to_pass)?, list(&self.pass_to_pass)?);
+        let failing = list(&self.fail_to_pass)?;
+        let passing = list(&self.pass_to_pass)?;
         ensure!(!failing.is_empty(), "`FAIL_TO_PASS` names no test");
         let unittests = Regex::new(r"^(\w+) \(([\w.]+)\)$")?;
         let name = |test: String| match unittests.captures(&test).map(|it| it.extract()) {
@@ -85,10 +87,12 @@ impl Bench {
     }
 }
 
-/// A JSON list, or JSON Lines.
+/// Reads a JSON list, or JSON Lines.
 pub fn tasks(file: &Path) -> Result<Vec<Task>> {
-    let (text, place, mut all) = (read_text(file, LARGEST_FILE)?, file.display(), Vec::new());
-    for value in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter() {
+    let text = read_text(file, LARGEST_FILE)?;
+    let place = file.display();
+    let mut all = Vec::new();
+    for value in serde_json::Deserializer::from_str(&text).into_iter() {
         match value.map_err(|error| anyhow!("{place} is neither a JSON list nor JSON Lines: {error}"))? {
             Value::Array(items) => all.extend(items),
             item => all.push(item),
@@ -97,7 +101,7 @@ pub fn tasks(file: &Path) -> Result<Vec<Task>> {
     ensure!(!all.is_empty(), "{place} has no tasks.");
     let read = |(number, item): (usize, &Value)| task(item).map_err(|error| anyhow!("{place}, task {number}: {error}"));
     let tasks = (1..).zip(&all).map(read).collect::<Result<Vec<_>>>()?;
-    no_twins(tasks.iter().map(|it| &it.id), &place.to_string())?;
+    ensure_unique_ids(tasks.iter().map(|it| &it.id), &place.to_string())?;
     Ok(tasks)
 }
 
@@ -118,7 +122,8 @@ fn task(item: &Value) -> Result<Task> {
             source: Source::Bench(bench),
         });
     }
-    let (id, package) = (text("id")?.into(), Package::deserialize(item)?);
+    let id = text("id")?.into();
+    let package = Package::deserialize(item)?;
     ensure!(
         is_a_name(&package.package) && is_a_name(&package.version),
         "`package` or `version` has a character that no registry allows"
@@ -128,7 +133,7 @@ fn task(item: &Value) -> Result<Task> {
     Ok(Task { id, text, settings, source: Source::Package(package) })
 }
 
-fn no_twins<'a>(mut ids: impl Iterator<Item = &'a String>, place: &str) -> Result<()> {
+fn ensure_unique_ids<'a>(mut ids: impl Iterator<Item = &'a String>, place: &str) -> Result<()> {
     let mut seen = HashSet::new();
     match ids.find(|id| !seen.insert(*id)) {
         Some(id) => bail!("{place} has the id `{id}` twice."),
@@ -145,8 +150,8 @@ pub fn test_paths() -> Patterns {
 
 /// The commits that call themselves a fix, and change both tests and code. The newest comes first.
 pub fn fixes(root: &Path) -> Result<Vec<Task>> {
-    let (is_a_fix, tests) =
-        (Regex::new(r"(?i)\b(fix(e[sd])?|bug(fix)?|hotfix|regression|crash(es)?)\b")?, test_paths());
+    let is_a_fix = Regex::new(r"(?i)\b(fix(e[sd])?|bug(fix)?|hotfix|regression|crash(es)?)\b")?;
+    let tests = test_paths();
     let mut all = forgecrew_git::past_in(root, HISTORY_DEPTH, |message| is_a_fix.is_match(message))?;
     all.retain(|it| {
         it.paths.iter().any(|path| tests.matches(path))
@@ -164,7 +169,7 @@ pub fn fixes(root: &Path) -> Result<Vec<Task>> {
 /// A change whose tests pass, and what a good reviewer says of it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Golden {
+pub struct VerdictCase {
     pub id: String,
     pub task: String,
     pub test: String,
@@ -180,18 +185,17 @@ pub enum Expected {
     ChangesRequested,
 }
 
-/// With no file, the built-in ones.
-pub fn verdicts(file: Option<&Path>) -> Result<Vec<Golden>> {
+/// Gives the built-in cases if no file is named.
+pub fn verdicts(file: Option<&Path>) -> Result<Vec<VerdictCase>> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Set {
-        case: Vec<Golden>,
+        case: Vec<VerdictCase>,
     }
     let own = file.map(|file| read_text(file, LARGEST_FILE)).transpose()?;
-    let (text, place) =
-        (own.as_deref().unwrap_or(include_str!("verdicts.toml")), file.unwrap_or("verdicts.toml".as_ref()).display());
-    let set: Set = toml::from_str(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
-        .map_err(|error| anyhow!("{place}: {error}"))?;
-    no_twins(set.case.iter().map(|it| &it.id), &place.to_string())?;
+    let text = own.as_deref().unwrap_or(include_str!("verdicts.toml"));
+    let place = file.unwrap_or("verdicts.toml".as_ref()).display();
+    let set: Set = toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| anyhow!("{place}: {error}"))?;
+    ensure_unique_ids(set.case.iter().map(|it| &it.id), &place.to_string())?;
     Ok(set.case)
 }

@@ -1,22 +1,26 @@
 //! `forgecrew eval`: how often a model fixes real tasks and gives the right verdict, and at what cost.
 
 mod cases;
+mod messages;
 mod sources;
 mod trial;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
-use serde_json::{Value, json};
+use anyhow::{Result, ensure};
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use self::cases::{Task, VerdictCase};
+use self::messages::{Announcement, ScoreLine, Total, Totals};
 use self::sources::Sources;
 use self::trial::{Outcome, SCRATCH, Score, Trial};
 use super::progress::coloured;
 use super::run::Choices;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, print, say, tell};
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
+use forgecrew_domain::money::Micros;
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::run::Overrides;
 
@@ -58,65 +62,45 @@ pub struct Args {
     sources: Sources,
 }
 
-/// It was made for one trial, and is nobody's work.
+/// Whether the repository was made for one trial, so that its runs are nobody's work.
 pub fn is_scratch(repo: &str) -> bool {
     repo.rsplit_once('/').is_some_and(|(_, folder)| folder.starts_with(SCRATCH))
 }
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let root = if args.from_history.is_some() { local_repo(&args.repo)?.1.root } else { PathBuf::new() };
-    let mut tasks = match (&args.tasks, args.from_history) {
-        (Some(file), _) => cases::tasks(file)?,
-        (_, Some(_)) => cases::fixes(&root)?,
-        _ => Vec::new(),
-    };
-    ensure!(
-        args.from_history.is_none() || !tasks.is_empty(),
-        "No recent commit calls itself a fix and changes both a test file and code. A shallow clone may lack them."
-    );
-    let mut verdicts = if args.no_verdicts { Vec::new() } else { cases::verdicts(args.verdicts.as_deref())? };
-    if let Some(id) = args
-        .only
-        .iter()
-        .find(|id| !tasks.iter().map(|it| &it.id).chain(verdicts.iter().map(|it| &it.id)).any(|it| it == *id))
-    {
-        bail!("There is no task or verdict `{id}` among those to run.");
-    }
-    tasks.retain(|it| args.only.is_empty() || args.only.contains(&it.id));
-    verdicts.retain(|it| args.only.is_empty() || args.only.contains(&it.id));
-    ensure!(
-        tasks.len() + verdicts.len() > 0,
-        "There is nothing to measure. Name a file of tasks, or give --from-history."
-    );
+    let (tasks, verdicts) = chosen_cases(&args, &root)?;
     let wanted = args.from_history.map_or(tasks.len(), |count| tasks.len().min(count.into()));
 
-    let (session, within) =
-        (Session::open(&installation, installation.models()).await?.unattended(), installation.data_dir.join("eval"));
+    let session = Session::open(&installation, installation.models()).await?.unattended();
+    let folder = installation.data_dir.join("eval");
     let overrides = args.choices.overrides()?;
     let model = session.engine.models.choose(overrides.model.as_deref(), &session.engine.store.catalog().await?)?;
-    // Every agent gets it, whatever the settings say of each.
-    let overrides = Overrides { autopilot: true, model: Some(model.to_string()), ..overrides };
-    forgecrew_store::make_a_private_folder(&within)?;
-    tell(&render(
-        "terminal/eval#start",
-        json!({ "model": model.to_string(), "tasks": wanted, "verdicts": verdicts.len() }),
-    ));
+    let model = model.to_string();
+    // Every agent gets this model, whatever the settings say of each.
+    let overrides = Overrides { autopilot: true, model: Some(model.clone()), ..overrides };
+    forgecrew_store::make_a_private_folder(&folder)?;
+    tell(&Announcement { model: &model, tasks: wanted, verdicts: verdicts.len() }.render());
 
-    // The run at hand hears of Ctrl-C by itself, and ends as any that is stopped.
+    // The run that is under way listens for Ctrl-C itself, and ends like any run that is stopped.
     let interrupted = CancellationToken::new();
     let guard = interrupted.clone().drop_guard();
     tokio::spawn(async move { (tokio::signal::ctrl_c().await, guard) });
-    let begin = || Trial::new(&session, &overrides, &within, &interrupted);
-    let (mut solved, mut judged) = (Vec::new(), Vec::new());
+    let begin = || Trial::new(&session, &overrides, &folder, &interrupted);
+    let mut solved = Vec::new();
     for task in tasks.iter().take(wanted * TRIES_PER_FIX) {
-        if solved.len() < wanted && !interrupted.is_cancelled() {
-            let mut trial = begin()?;
-            let result = trial.solve(task, &args.sources, &root).await;
-            let score = trial.end(result).await?;
-            show("task", &task.id, &score, args.json)?;
-            solved.extend(Some(score).filter(|it| it.outcome != Outcome::Skipped));
+        if solved.len() >= wanted || interrupted.is_cancelled() {
+            break;
+        }
+        let mut trial = begin()?;
+        let result = trial.solve(task, &args.sources, &root).await;
+        let score = trial.end(result).await?;
+        show("task", &task.id, &score, args.json)?;
+        if score.outcome != Outcome::Skipped {
+            solved.push(score);
         }
     }
+    let mut judged = Vec::new();
     for case in verdicts.iter().take_while(|_| !interrupted.is_cancelled()) {
         let mut trial = begin()?;
         let result = trial.review(case).await;
@@ -125,38 +109,70 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
         judged.push(score);
     }
 
-    let is_whole = !interrupted.is_cancelled();
-    let sets = [(wanted, &solved, args.floor), (verdicts.len(), &judged, args.verdict_floor)];
-    let [tasks, verdicts] = sets.map(|(wanted, scores, floor)| (wanted > 0).then(|| total(scores, floor)));
-    let holds = is_whole && [&tasks, &verdicts].into_iter().flatten().all(|it| it["holds"] == true);
-    let totals = json!({ "model": model.to_string(), "tasks": tasks, "verdicts": verdicts, "interrupted": !is_whole, "holds": holds });
-    if args.json { print(totals) } else { say(&format!("\n{}", render("terminal/eval#totals", totals))) }?;
+    let interrupted = interrupted.is_cancelled();
+    let tasks = total(wanted, &solved, args.floor);
+    let verdicts = total(verdicts.len(), &judged, args.verdict_floor);
+    let holds = !interrupted && tasks.iter().chain(&verdicts).all(|total| total.holds);
+    let totals = Totals { model: &model, tasks, verdicts, interrupted, holds };
+    if args.json {
+        print(json!(totals))?;
+    } else {
+        say(&format!("\n{}", totals.render()))?;
+    }
     Ok(if holds { Exit::Done } else { Exit::Failed })
 }
 
-fn show(kind: &str, id: &str, score: &Score, as_json: bool) -> std::io::Result<()> {
-    let mut facts = json!(score);
-    (facts["kind"], facts["id"]) = (kind.into(), id.into());
-    if as_json {
-        print(facts)
-    } else {
-        say(&coloured(&for_terminal(&render("terminal/eval#score", facts))).to_string())
+/// `root` is the repository for `--from-history`.
+fn chosen_cases(args: &Args, root: &Path) -> Result<(Vec<Task>, Vec<VerdictCase>)> {
+    let mut tasks = Vec::new();
+    if let Some(file) = &args.tasks {
+        tasks = cases::tasks(file)?;
+    } else if args.from_history.is_some() {
+        tasks = cases::fixes(root)?;
+        ensure!(
+            !tasks.is_empty(),
+            "No recent commit calls itself a fix and changes both a test file and code. A shallow clone may lack them."
+        );
     }
+    let mut verdicts = if args.no_verdicts { Vec::new() } else { cases::verdicts(args.verdicts.as_deref())? };
+
+    for id in &args.only {
+        let exists = tasks.iter().any(|task| task.id == *id) || verdicts.iter().any(|case| case.id == *id);
+        ensure!(exists, "There is no task or verdict `{id}` among those to run.");
+    }
+    if !args.only.is_empty() {
+        tasks.retain(|task| args.only.contains(&task.id));
+        verdicts.retain(|case| args.only.contains(&case.id));
+    }
+    ensure!(
+        tasks.len() + verdicts.len() > 0,
+        "There is nothing to measure. Name a file of tasks, or give --from-history."
+    );
+    Ok((tasks, verdicts))
 }
 
-/// What could not be judged is in no rate, and the floor does not hold with it.
-fn total(scores: &[Score], floor: u8) -> Value {
-    let count = |outcome| scores.iter().filter(|it| it.outcome == outcome).count();
-    let (passed, not_judged) = (count(Outcome::Passed), count(Outcome::NotJudged));
+fn show(kind: &str, id: &str, score: &Score, as_json: bool) -> std::io::Result<()> {
+    let line = ScoreLine { score, kind, id };
+    if as_json { print(json!(line)) } else { say(&coloured(&for_terminal(&line.render())).to_string()) }
+}
+
+/// Gives `None` if no trial was wanted. A trial that could not be judged is in no rate, and fails the floor.
+fn total(wanted: usize, scores: &[Score], floor: u8) -> Option<Total> {
+    if wanted == 0 {
+        return None;
+    }
+    let count = |outcome| scores.iter().filter(|score| score.outcome == outcome).count();
+    let passed = count(Outcome::Passed);
+    let not_judged = count(Outcome::NotJudged);
     let judged = scores.len() - not_judged;
-    json!({
-        "passed": passed,
-        "judged": judged,
-        "not_judged": not_judged,
-        "percent": (100 * passed).checked_div(judged),
-        "floor": floor,
-        "holds": judged > 0 && not_judged == 0 && 100 * passed >= usize::from(floor) * judged,
-        "cost_micros": scores.iter().map(|it| it.cost_micros.0).sum::<u64>(),
-        "seconds": scores.iter().map(|it| it.seconds).sum::<u64>(),
+    Some(Total {
+        passed,
+        judged,
+        not_judged,
+        percent: (100 * passed).checked_div(judged),
+        floor,
+        holds: judged > 0 && not_judged == 0 && 100 * passed >= usize::from(floor) * judged,
+        cost_micros: Micros(scores.iter().map(|score| score.cost_micros.0).sum()),
+        seconds: scores.iter().map(|score| score.seconds).sum(),
     })
 }

@@ -37,7 +37,7 @@ impl Sources {
         format!("{}/{repo}", self.git_url.trim_end_matches('/'))
     }
 
-    /// A package's source, as a `.tar.gz`. None of its code is run for that.
+    /// Downloads a package's source as a `.tar.gz`, without running any of its code.
     pub async fn archive(&self, Package { registry, package, version, .. }: &Package) -> Result<Vec<u8>> {
         let within = |base: &str, rest: String| Url::parse(&format!("{}/{rest}", base.trim_end_matches('/')));
         if let Registry::Crates = registry {
@@ -46,9 +46,9 @@ impl Sources {
         let page = within(&self.pypi_url, format!("{}/", package.to_lowercase().replace(['_', '.'], "-")))?;
         let listed: Value = serde_json::from_slice(&download(page.clone()).await?)
             .context("the package index does not answer in JSON")?;
-        let is_it =
+        let is_the_source =
             |file: &&Value| file["filename"].as_str().is_some_and(|name| name.ends_with(&format!("-{version}.tar.gz")));
-        let file = listed["files"].as_array().into_iter().flatten().find(is_it);
+        let file = listed["files"].as_array().into_iter().flatten().find(is_the_source);
         let file = file.with_context(|| format!("{package} {version} has no source distribution"))?;
         let archive = download(page.join(file["url"].as_str().unwrap_or_default())?).await?;
         let digest = hex::encode(Sha256::digest(&archive));
@@ -65,7 +65,8 @@ async fn download(url: Url) -> Result<Vec<u8>> {
     let failed = |error| anyhow!("{path} could not be downloaded: {}", http::cause(error));
     let request = http::client().read_timeout(Duration::from_secs(120)).build()?.get(url);
     let answer = request.header("accept", "application/vnd.pypi.simple.v1+json, */*;q=0.1").send().await;
-    let (mut answer, mut bytes) = (answer.and_then(|it| it.error_for_status()).map_err(failed)?, Vec::new());
+    let mut answer = answer.and_then(|it| it.error_for_status()).map_err(failed)?;
+    let mut bytes = Vec::new();
     while let Some(chunk) = answer.chunk().await.map_err(failed)? {
         bytes.extend(chunk);
         ensure!(bytes.len() <= LARGEST_DOWNLOAD, "{path} is larger than {} MiB", LARGEST_DOWNLOAD >> 20);

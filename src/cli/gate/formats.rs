@@ -5,16 +5,18 @@ use std::collections::{BTreeMap, HashMap};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::report::{Item, Report};
+use super::report::{Report, ReportedFinding};
 use forgecrew_domain::check::Level;
 use forgecrew_domain::gate::GateOutcome;
 
 const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// One run, as GitHub takes no two from one tool. It takes no result without a place either, so those are notifications.
+/// The file has one run, because GitHub refuses two from one tool. GitHub also refuses a result without a location,
+/// so such findings become notifications.
 pub fn sarif(report: &Report) -> Value {
-    let (mut rules, mut results) = (BTreeMap::new(), Vec::new());
-    for (item, path, fingerprint) in placed(report) {
+    let mut rules = BTreeMap::new();
+    let mut results = Vec::new();
+    for (item, path, fingerprint) in findings_in_files(report) {
         rules.insert(item.rule.clone(), json!({ "id": item.rule }));
         let place = json!({
             "artifactLocation": { "uri": utf8_percent_encode(path, IN_A_PATH).to_string() },
@@ -36,8 +38,9 @@ pub fn sarif(report: &Report) -> Value {
     let gates = gates.map(|it| {
         notification(if it.blocks { Level::Failure } else { Level::Warning }, format!("{}: {}", it.gate, it.summary))
     });
-    let placeless = report.items().filter(|item| item.finding.path.is_none());
-    let placeless = placeless.map(|item| notification(item.level, format!("{}: {}", item.rule, item.message)));
+    let without_a_file = report.findings().filter(|item| item.finding.path.is_none());
+    let without_a_file =
+        without_a_file.map(|item| notification(item.level, format!("{}: {}", item.rule, item.message)));
     let all_ran = report.facts["status"] == "done" && report.evidence.iter().all(|it| it.outcome != GateOutcome::Error);
     let rules: Vec<_> = rules.into_values().collect();
     json!({
@@ -47,7 +50,7 @@ pub fn sarif(report: &Report) -> Value {
             "tool": { "driver": { "name": "forgecrew", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
             "invocations": [{
                 "executionSuccessful": all_ran,
-                "toolExecutionNotifications": gates.chain(placeless).collect::<Vec<_>>(),
+                "toolExecutionNotifications": gates.chain(without_a_file).collect::<Vec<_>>(),
             }],
             "results": results,
         }],
@@ -55,7 +58,7 @@ pub fn sarif(report: &Report) -> Value {
 }
 
 pub fn code_quality(report: &Report) -> Value {
-    let open = placed(report).filter(|(item, ..)| item.finding.allowed.is_none());
+    let open = findings_in_files(report).filter(|(item, ..)| item.finding.allowed.is_none());
     open.map(|(item, path, fingerprint)| {
         json!({
             "description": item.message,
@@ -72,11 +75,12 @@ pub fn code_quality(report: &Report) -> Value {
     .collect()
 }
 
-/// The findings that are in a file, each with its path and a name that no other has and that outlasts a move.
-fn placed(report: &Report) -> impl Iterator<Item = (Item<'_>, &str, String)> {
+/// Gives the findings that are in a file, each with its path and a unique fingerprint that outlasts a move.
+fn findings_in_files(report: &Report) -> impl Iterator<Item = (ReportedFinding<'_>, &str, String)> {
     let mut seen = HashMap::new();
-    report.items().filter_map(move |item| {
-        let (path, name) = (item.finding.path.as_deref()?, format!("{}-{}", item.evidence.gate, item.finding.id));
+    report.findings().filter_map(move |item| {
+        let path = item.finding.path.as_deref()?;
+        let name = format!("{}-{}", item.evidence.gate, item.finding.id);
         let count = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
         Some((item, path, format!("{name}-{count}")))
     })

@@ -5,9 +5,10 @@ use std::io::Write as _;
 
 use anyhow::{Result, anyhow};
 
+use super::messages::StepSummary;
 use super::report::Report;
 use crate::cli::{env, inert, print};
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::check::Level;
 use forgecrew_domain::gate::GateOutcome;
 use forgecrew_domain::outgoing::{self, Envelope, Form, for_terminal};
@@ -19,59 +20,89 @@ const MOST_ANNOTATIONS: usize = 10;
 const SUMMARY_BYTES: usize = 900_000;
 
 pub fn publish(report: &Report, scrubber: &Scrubber) -> Result<()> {
-    annotations(report).into_iter().try_for_each(print)?;
-    let summary = render("comments/summary", &report.facts);
+    annotation_commands(report).into_iter().try_for_each(print)?;
+    let summary = StepSummary(&report.facts).render();
     append(
         "GITHUB_STEP_SUMMARY",
         outgoing::prepare(&summary, &Envelope::new(Form::Markdown, SUMMARY_BYTES, scrubber)).as_str(),
     )?;
 
     let passed = |index: usize| report.facts["checks"][index]["passed"] == true;
-    let findings = report.items().filter(|item| item.finding.allowed.is_none()).count();
+    let findings = report.findings().filter(|item| item.finding.allowed.is_none()).count();
     append(
         "GITHUB_OUTPUT",
         &format!("passed={}\nqa={}\nsecurity={}\nfindings={findings}", report.facts["passed"], passed(0), passed(1)),
     )
 }
 
-/// The gates' own come first, so that no flood of findings hides why the step failed.
-fn annotations(report: &Report) -> Vec<String> {
-    let ending = report.facts["ending"]["reason"].as_str().or(report.facts["question"]["text"].as_str());
-    let ending = ending.map(|reason| (Level::Failure, "title=forgecrew".into(), reason.to_owned()));
-    let gates = report.evidence.iter().filter_map(|it| {
-        let level = match it.outcome {
-            GateOutcome::Passed | GateOutcome::NotApplicable => return None,
-            GateOutcome::NotRun => Level::Note,
-            _ if it.blocks => Level::Failure,
-            _ => Level::Warning,
-        };
-        Some((
-            level,
-            format!("title={}", property(&format!("{}: {}", it.check.name(), it.gate))),
-            it.summary.to_string(),
-        ))
-    });
-    let findings = report.items().filter(|item| item.finding.allowed.is_none()).map(|item| {
-        let file = item.finding.path.iter().map(|path| format!("file={}", property(path)));
-        let line = item.finding.line.filter(|_| item.finding.commit.is_none()).map(|line| format!("line={line}"));
-        let properties: Vec<_> = file.chain(line).chain([format!("title={}", property(&item.rule))]).collect();
-        (item.level, properties.join(","), item.message)
-    });
-    let all: Vec<_> = ending.into_iter().chain(gates).chain(findings).collect();
-    let levels = [(Level::Failure, "error"), (Level::Warning, "warning"), (Level::Note, "notice")];
-    let of_level = |(wanted, command): (Level, &'static str)| {
-        let found = all.iter().filter(move |(level, ..)| *level == wanted).take(MOST_ANNOTATIONS);
-        found.map(move |(_, properties, message)| format!("::{command} {properties}::{}", data(message)))
-    };
-    levels.into_iter().flat_map(of_level).collect()
+struct Annotation {
+    level: Level,
+    properties: String,
+    message: String,
 }
 
-fn data(text: &str) -> String {
+/// Gives the workflow commands, the gravest first.
+fn annotation_commands(report: &Report) -> Vec<String> {
+    let annotations = annotations(report);
+    let mut commands = Vec::new();
+    for (level, command) in [(Level::Failure, "error"), (Level::Warning, "warning"), (Level::Note, "notice")] {
+        for annotation in annotations.iter().filter(|it| it.level == level).take(MOST_ANNOTATIONS) {
+            commands.push(format!("::{command} {}::{}", annotation.properties, escape_data(&annotation.message)));
+        }
+    }
+    commands
+}
+
+/// The gates' results come before their findings, so that no flood of findings hides why the step failed.
+fn annotations(report: &Report) -> Vec<Annotation> {
+    let mut annotations = Vec::new();
+    if let Some(reason) = report.facts["ending"]["reason"].as_str().or(report.facts["question"]["text"].as_str()) {
+        annotations.push(Annotation {
+            level: Level::Failure,
+            properties: "title=forgecrew".into(),
+            message: reason.into(),
+        });
+    }
+    for evidence in &report.evidence {
+        let level = if matches!(evidence.outcome, GateOutcome::Passed | GateOutcome::NotApplicable) {
+            continue;
+        } else if evidence.outcome == GateOutcome::NotRun {
+            Level::Note
+        } else if evidence.blocks {
+            Level::Failure
+        } else {
+            Level::Warning
+        };
+        let title = escape_property(&format!("{}: {}", evidence.check.name(), evidence.gate));
+        annotations.push(Annotation {
+            level,
+            properties: format!("title={title}"),
+            message: evidence.summary.to_string(),
+        });
+    }
+    for item in report.findings().filter(|item| item.finding.allowed.is_none()) {
+        let mut properties = Vec::new();
+        if let Some(path) = &item.finding.path {
+            properties.push(format!("file={}", escape_property(path)));
+        }
+        // A line of an earlier commit may be another line in HEAD.
+        if let Some(line) = item.finding.line
+            && item.finding.commit.is_none()
+        {
+            properties.push(format!("line={line}"));
+        }
+        properties.push(format!("title={}", escape_property(&item.rule)));
+        annotations.push(Annotation { level: item.level, properties: properties.join(","), message: item.message });
+    }
+    annotations
+}
+
+fn escape_data(text: &str) -> String {
     inert(&for_terminal(text)).replace('%', "%25").replace('\n', "%0A")
 }
 
-fn property(text: &str) -> String {
-    data(text).replace(':', "%3A").replace(',', "%2C")
+fn escape_property(text: &str) -> String {
+    escape_data(text).replace(':', "%3A").replace(',', "%2C")
 }
 
 fn append(variable: &str, text: &str) -> Result<()> {

@@ -2,22 +2,22 @@
 
 mod formats;
 mod github;
+mod messages;
 mod report;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use serde_json::json;
 
+use self::messages::{GateList, NobodyApproves};
 pub use self::report::Report;
 use super::run::Choices;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, print, prompt, say, tell};
-use crate::engine;
+use crate::engine::repositories::settings::settings_at;
 use forgecrew_config::RepoConfig;
-use forgecrew_crew::Run;
-use forgecrew_crew::templates::render;
+use forgecrew_crew::{Render, Run};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::run::{Choice, Head, Input, Overrides, RunKind};
@@ -64,7 +64,10 @@ pub struct Args {
 
 pub async fn main(installation: impl FnOnce() -> Result<Installation>, args: Args) -> Result<Exit> {
     let (key, found) = local_repo(&args.repo)?;
-    let Some(base) = args.base.clone().filter(|_| !args.list) else { return list(&found.root, &args) };
+    if args.list {
+        return list(&found.root, &args);
+    }
+    let base = args.base.clone().expect("clap requires --base without --list");
     if found.dirty {
         tell("The gates check HEAD. They will not see your uncommitted changes.");
     }
@@ -76,7 +79,9 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, args: Arg
         None => forgecrew_git::message_in(&found.root, &commit)?,
     };
     // A report that cannot be written should not cost a review, and an old one must not pass for this run's.
-    [&args.json_file, &args.sarif, &args.code_quality].into_iter().flatten().try_for_each(|file| write(file, ""))?;
+    for file in [&args.json_file, &args.sarif, &args.code_quality].into_iter().flatten() {
+        write(file, "")?;
+    }
 
     let installation = installation()?.with_stored_keys().await?;
     let session = Session::open(&installation, installation.models()).await?;
@@ -91,7 +96,9 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, args: Arg
         (&args.code_quality, formats::code_quality(&report)),
     ];
     for (file, content) in files {
-        file.iter().try_for_each(|file| write(file, &format!("{content}\n")))?;
+        if let Some(file) = file {
+            write(file, &format!("{content}\n"))?;
+        }
     }
     let exit = report.show(args.json)?;
     if args.github {
@@ -104,9 +111,11 @@ pub async fn main(installation: impl FnOnce() -> Result<Installation>, args: Arg
 async fn follow(session: &Session<'_>, id: &RunId) -> Result<Run> {
     loop {
         let run = session.follow(id).await?;
-        let card = run.open_card().filter(|card| matches!(card.action, Action::Command { .. } | Action::Mcp { .. }));
-        let Some(card) = card.filter(|_| !prompt::has_a_person()) else { return Ok(run) };
-        let choice = Choice::Deny { reason: render("terminal/gate#nobody", ()) };
+        let Some(card) = run.approvals.open_card() else { return Ok(run) };
+        if prompt::has_a_person() || !matches!(card.action, Action::Command { .. } | Action::Mcp { .. }) {
+            return Ok(run);
+        }
+        let choice = Choice::Deny { reason: NobodyApproves.render() };
         session.engine.send(id, &Input::Answer(prompt::answer(&run, Some(card.id), choice))).await?;
     }
 }
@@ -114,7 +123,7 @@ async fn follow(session: &Session<'_>, id: &RunId) -> Result<Run> {
 fn list(root: &Path, args: &Args) -> Result<Exit> {
     let file = root.join(RepoConfig::FILE);
     let config = match &args.base {
-        Some(base) => engine::settings_at(root, base)?,
+        Some(base) => settings_at(root, base)?,
         None if file.exists() => RepoConfig::load(&file)?,
         None => RepoConfig::default(),
     };
@@ -122,7 +131,7 @@ fn list(root: &Path, args: &Args) -> Result<Exit> {
         config.gates.iter().try_for_each(|gate| print(plain(gate)))?;
     } else {
         let width = config.gates.iter().map(|gate| gate.name.len()).max();
-        say(&render("terminal/gate#list", json!({ "gates": config.gates, "width": width })))?;
+        say(&GateList { gates: &config.gates, width }.render())?;
     }
     Ok(Exit::Done)
 }

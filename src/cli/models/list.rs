@@ -21,20 +21,21 @@ pub struct Args {
 }
 
 pub fn main(models: &Models, catalog: &[Listing], args: Args) -> io::Result<()> {
-    let (all, enabled, unlisted) = (models.all(catalog), models.enabled(catalog), Listing::default());
+    let all = models.all(catalog);
+    let enabled = models.enabled(catalog);
+    let unlisted = Listing::default();
     let default = models.choose(None, catalog).ok().map(|model| model.to_string());
     let shown = if args.all { &all } else { &enabled };
     let mut table = Table::new(&["MODEL", "STATE", ">CONTEXT", ">IN", ">OUT", "CAN", "NOTE"]);
     for name in shown {
         let listing = catalog.iter().find(|it| it.model == *name).unwrap_or(&unlisted);
-        let (model, claimed) =
-            (models.describe(name, catalog).ok(), listing.offer.as_ref().map_or(&[][..], |it| &it.claims));
-        let context = model
-            .as_ref()
-            .map(|it| it.context_tokens)
-            .or(listing.offer.as_ref().and_then(|it| it.figures.context_tokens));
-        let (price, is_enabled, is_default) =
-            (model.map(|it| it.price), enabled.contains(name), default.as_ref() == Some(name));
+        let model = models.describe(name, catalog).ok();
+        let offer = listing.offer.as_ref();
+        let claimed = offer.map_or(&[][..], |it| &it.claims);
+        let context = model.as_ref().map(|it| it.context_tokens).or(offer.and_then(|it| it.figures.context_tokens));
+        let price = model.map(|it| it.price);
+        let is_enabled = enabled.contains(name);
+        let is_default = default.as_ref() == Some(name);
         if args.json {
             print(json!({
                 "model": name,
@@ -49,22 +50,23 @@ pub fn main(models: &Models, catalog: &[Listing], args: Args) -> io::Result<()> 
             }))?;
             continue;
         }
-        let state = match (is_default, is_enabled) {
-            (true, _) => "default",
-            (_, true) => "enabled",
-            _ => "disabled",
+        let state = if is_default {
+            "default"
+        } else if is_enabled {
+            "enabled"
+        } else {
+            "disabled"
         };
-        let can = [(Capability::Tools, "tools"), (Capability::Embeddings, "embeddings")].into_iter();
-        let can = can.filter(|(it, _)| listing.proved.contains(it) || claimed.contains(it));
-        let can = can.map(|(it, word)| format!("{word}{}", if listing.proved.contains(&it) { "" } else { "?" }));
-        let figures = [
-            context.map(|it| it.to_string()),
-            price.map(|it| it.input.to_string()),
-            price.map(|it| it.output.to_string()),
-        ];
-        let words = [name.clone(), format!("{state}{}", if listing.vanished { ", gone" } else { "" })];
-        let rest = [can.collect::<Vec<_>>().join(", "), listing.note.clone()];
-        table.row(words.into_iter().chain(figures.map(|it| it.unwrap_or("?".into()))).chain(rest));
+        let or_unknown = |figure: Option<String>| figure.unwrap_or_else(|| "?".into());
+        table.row([
+            name.clone(),
+            format!("{state}{}", if listing.vanished { ", gone" } else { "" }),
+            or_unknown(context.map(|it| it.to_string())),
+            or_unknown(price.map(|it| it.input.to_string())),
+            or_unknown(price.map(|it| it.output.to_string())),
+            capabilities_cell(listing, claimed),
+            listing.note.clone(),
+        ]);
     }
     if args.json {
         return Ok(());
@@ -81,4 +83,17 @@ pub fn main(models: &Models, catalog: &[Listing], args: Args) -> io::Result<()> 
         tell(&format!("Disabled, and shown by --all: {}.", all.len() - shown.len()));
     }
     Ok(())
+}
+
+/// A capability that is claimed, but not proved, gets a question mark.
+fn capabilities_cell(listing: &Listing, claimed: &[Capability]) -> String {
+    let mut names = Vec::new();
+    for (capability, name) in [(Capability::Tools, "tools"), (Capability::Embeddings, "embeddings")] {
+        if listing.proved.contains(&capability) {
+            names.push(name.to_owned());
+        } else if claimed.contains(&capability) {
+            names.push(format!("{name}?"));
+        }
+    }
+    names.join(", ")
 }

@@ -6,11 +6,15 @@ mod pull;
 use anyhow::{Result, bail, ensure};
 
 use super::{Exit, Installation, doctor, local_user, say, tell};
-use crate::engine::{Engine, Forges};
+use crate::engine::Engine;
+use crate::engine::admin::model_check::check_model;
+use crate::engine::repositories::forges::Forges;
 use forgecrew_config::{may_be_secret, nearest};
-use forgecrew_domain::catalog::Capability;
+use forgecrew_domain::catalog::{Capability, Listing};
+use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_domain::text::{sentence, single_spaced};
+use forgecrew_llm::Models;
 
 const LONGEST_NOTE: usize = 200;
 
@@ -62,25 +66,10 @@ struct Named {
 }
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
-    let engine = installation.engine(installation.models(), Forges::new()).await?;
-    let (Engine { store, models, .. }, catalog) = (&engine, engine.store.catalog().await?);
-    let known = |Named { model }| {
-        let (name, all) = (models.full_name(&model)?, models.all(&catalog));
-        let spellings = [name.clone(), format!("{name}:latest")];
-        if let Some(name) = spellings
-            .iter()
-            .find_map(|name| all.get(name).or_else(|| all.iter().find(|it| it.eq_ignore_ascii_case(name))))
-        {
-            return Ok(name.clone());
-        }
-        ensure!(!may_be_secret(&name), "The catalog has no model of that name.");
-        match nearest(&name, all.iter().map(String::as_str)) {
-            Some(near) => bail!("The catalog has no {name}. Did you mean {near}?"),
-            None => {
-                bail!("The catalog has no {name}. Run `forgecrew models sync`, or give it a table in forgecrew.toml.")
-            }
-        }
-    };
+    let engine = installation.engine(installation.models(), Forges::default()).await?;
+    let Engine { store, models, .. } = &engine;
+    let catalog = store.catalog().await?;
+    let known = |named: Named| name_in_the_catalog(models, &catalog, &named.model);
     match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(args) => list::main(models, &catalog, args)?,
         Command::Sync { provider } => return sync_all(&engine, provider).await,
@@ -103,7 +92,8 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
             say(&format!("Disabled {name}. Runs that use it now go on with it."))?;
         }
         Command::Note { named, text } => {
-            let (name, text) = (known(named)?, single_spaced(&text));
+            let name = known(named)?;
+            let text = single_spaced(&text);
             ensure!(text.chars().count() <= LONGEST_NOTE, "A note has at most {LONGEST_NOTE} characters. Shorten it.");
             store.note_model(&name, &text).await?;
             say(&format!("{} the note on {name}.", if text.is_empty() { "Removed" } else { "Saved" }))?;
@@ -111,14 +101,30 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
         Command::Probe { named, embeddings } => {
             let model = models.choose(Some(&known(named)?), &catalog)?;
             let capability = if embeddings { Capability::Embeddings } else { Capability::Tools };
-            let found = engine.probe(&model, capability, &local_user().login).await?;
-            let has_passed = matches!(found, forgecrew_domain::failure::Diagnosis::Good(_));
+            let found = check_model(&engine, &model, capability, &local_user().login).await?;
+            let has_passed = matches!(found, Diagnosis::Good(_));
             doctor::show(&model.to_string(), &[found])?;
             return Ok(if has_passed { Exit::Done } else { Exit::Failed });
         }
         Command::Pull(args) => return pull::main(&engine, args).await,
     }
     Ok(Exit::Done)
+}
+
+/// Gives the catalog's spelling of a name that was typed, perhaps in another case or without Ollama's `:latest`.
+fn name_in_the_catalog(models: &Models, catalog: &[Listing], typed: &str) -> Result<String> {
+    let name = models.full_name(typed)?;
+    let all = models.all(catalog);
+    for spelling in [name.clone(), format!("{name}:latest")] {
+        if let Some(found) = all.get(&spelling).or_else(|| all.iter().find(|it| it.eq_ignore_ascii_case(&spelling))) {
+            return Ok(found.clone());
+        }
+    }
+    ensure!(!may_be_secret(&name), "The catalog has no model of that name.");
+    match nearest(&name, all.iter().map(String::as_str)) {
+        Some(near) => bail!("The catalog has no {name}. Did you mean {near}?"),
+        None => bail!("The catalog has no {name}. Run `forgecrew models sync`, or give it a table in forgecrew.toml."),
+    }
 }
 
 async fn sync_all(engine: &Engine, only: Option<String>) -> Result<Exit> {
@@ -145,7 +151,8 @@ async fn sync(engine: &Engine, provider: &str) -> Result<bool> {
             return Ok(false);
         }
     };
-    let (catalog, prefix) = (engine.store.catalog().await?, format!("{provider}/"));
+    let catalog = engine.store.catalog().await?;
+    let prefix = format!("{provider}/");
     let before = catalog.iter().filter(|it| it.offer.is_some() && !it.vanished);
     let (kept, gone): (Vec<_>, Vec<_>) =
         before.filter_map(|it| it.model.strip_prefix(&prefix)).partition(|name| offers.contains_key(*name));

@@ -42,8 +42,9 @@ pub async fn main(engine: &Engine, args: Args) -> Result<Exit> {
         }
     }
 
-    let look = ProgressStyle::with_template("{wide_bar:.cyan} {bytes}/{total_bytes}, {eta} left")?;
-    let (bar, mut stage) = (ProgressBar::no_length().with_style(look), String::new());
+    let style = ProgressStyle::with_template("{wide_bar:.cyan} {bytes}/{total_bytes}, {eta} left")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    let mut stage = String::new();
     let show = |Pulled { status, completed, total }: Pulled| {
         if stage != status {
             stage = status.into();

@@ -1,5 +1,6 @@
 //! `forgecrew report`: how the crew is doing, as tables, Markdown or JSON.
 
+mod messages;
 mod spend;
 
 use anyhow::{Result, ensure};
@@ -7,11 +8,12 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use serde_json::json;
 
+use self::messages::{Gaps, Tables};
 use super::table::Table;
 use super::{Exit, Installation, eval, print, say};
-use crate::engine::today;
+use crate::engine::runtime::budgets::today;
 use crate::knowledge::measure;
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::outgoing::{for_terminal, inline};
 
 #[derive(clap::Args)]
@@ -42,7 +44,7 @@ fn day(typed: &str) -> Result<Date, &'static str> {
     typed.trim().parse().map_err(|_| "give a day of the calendar as YYYY-MM-DD")
 }
 
-/// Its first row is the headings, as `Table` takes them.
+/// The first row holds the headings. As for `Table`, a `>` before one aligns its column to the right.
 struct Rows(Vec<Vec<String>>);
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
@@ -56,24 +58,26 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
     let mut runs = store.runs().await?;
     runs.retain(|run| !eval::is_scratch(run.repo.id.as_str()));
-    let measures =
-        measure(&store, &runs, &[first, last].map(|it| it.to_string()), i64::from((last - first).get_days()) + 1)
-            .await?;
+    let days = [first.to_string(), last.to_string()];
+    let day_count = i64::from((last - first).get_days()) + 1;
+    let measures = measure(&store, &runs, &days, day_count).await?;
 
-    let mut facts = json!(measures);
-    (facts["from"], facts["to"]) = (first.to_string().into(), last.to_string().into());
-    if measures.funnel.local > 0 && measures.funnel.local == measures.funnel.started {
-        facts["funnel"]["merged"].take();
-    }
-    let gaps = render("terminal/report#gaps", &facts);
+    let gaps = Gaps(&measures).render();
     let gaps: Vec<_> = gaps.lines().filter_map(|line| line.split_once(": ")).collect();
     if args.json {
+        let mut facts = json!(measures);
+        facts["from"] = first.to_string().into();
+        facts["to"] = last.to_string().into();
+        // No log sees the merges of local runs, so their number is unknown, and not zero.
+        if measures.funnel.local > 0 && measures.funnel.local == measures.funnel.started {
+            facts["funnel"]["merged"] = json!(null);
+        }
         facts["not_measured"] = gaps.iter().map(|(what, why)| json!({ "what": what, "why": why })).collect();
         print(facts)?;
         return Ok(Exit::Done);
     }
     say(&format!("{}The crew from {first} to {last}, in UTC", if args.markdown { "# " } else { "" }))?;
-    for table in render("terminal/report#tables", &facts).split("\n\n") {
+    for table in Tables(&measures).render().split("\n\n") {
         let rows = Rows(table.lines().map(|line| line.split('\t').map(Into::into).collect()).collect());
         print("")?;
         if args.markdown { rows.print_markdown() } else { rows.print_table() }?;

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::day;
 use crate::cli::table::Table;
 use crate::cli::{Exit, Installation, eval, print, tell};
-use crate::engine::{ledger, today};
+use crate::engine::runtime::budgets::today;
 use forgecrew_domain::budget::Period;
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_domain::ledger::{Payer, Sum, sum_by};
@@ -73,11 +73,14 @@ pub async fn main(installation: Installation, args: Spend) -> Result<Exit> {
     let last = args.to.map_or_else(today, |day| day.to_string());
     let first = args.from.map_or_else(|| Period::Month.days(&last)[0].clone(), |day| day.to_string());
     ensure!(first <= last, "--from is after {last}, the last day. Give an earlier one, or a later --to.");
-    let by: Vec<_> =
-        args.by.iter().enumerate().filter(|(place, it)| !args.by[..*place].contains(it)).map(|(_, it)| *it).collect();
+    let mut by = Vec::new();
+    for facet in args.by {
+        if !by.contains(&facet) {
+            by.push(facet);
+        }
+    }
 
     let store = installation.store().await?;
-    ledger::catch_up(&store).await?;
     let days = [first, last];
     let all = store.spend(None, &days).await?;
     let names = all.iter().filter_map(|(payer, _)| Some((payer.repo.as_str(), full_name(payer)?))).collect();
@@ -88,26 +91,32 @@ pub async fn main(installation: Installation, args: Spend) -> Result<Exit> {
 
     let facets: Vec<_> = by.iter().map(|facet| facet.name()).collect();
     if args.json {
-        as_json(&facets, rows)?;
+        print_json(&facets, rows)?;
     } else if args.csv {
-        as_csv(&facets, rows)?;
+        print_csv(&facets, rows)?;
     } else {
-        as_table(&facets, rows, &days)?;
+        print_table(&facets, rows, &days)?;
     }
     Ok(Exit::Done)
 }
 
 fn full_name(payer: &Payer) -> Option<String> {
     let forge = payer.repo.split_once(':')?.0;
-    (forge != RepoKey::LOCAL && !payer.name.is_empty()).then(|| format!("{forge}:{}", payer.name))
+    if forge == RepoKey::LOCAL || payer.name.is_empty() {
+        return None;
+    }
+    Some(format!("{forge}:{}", payer.name))
 }
 
-fn as_json(facets: &[String], rows: Vec<Row>) -> io::Result<()> {
-    rows.into_iter().try_for_each(|(key, sum)| {
+fn print_json(facets: &[String], rows: Vec<Row>) -> io::Result<()> {
+    for (key, sum) in rows {
         let mut line = json!(sum);
-        facets.iter().zip(key).for_each(|(facet, value)| line[facet] = value.into());
-        print(line)
-    })
+        for (facet, value) in facets.iter().zip(key) {
+            line[facet] = value.into();
+        }
+        print(line)?;
+    }
+    Ok(())
 }
 
 const COUNTS: [&str; 6] =
@@ -118,7 +127,7 @@ fn counts(it: &Sum) -> [String; 6] {
         .map(|it| it.to_string())
 }
 
-fn as_csv(facets: &[String], rows: Vec<Row>) -> io::Result<()> {
+fn print_csv(facets: &[String], rows: Vec<Row>) -> io::Result<()> {
     let mut csv = csv::Writer::from_writer(Vec::new());
     csv.write_record(facets.iter().map(String::as_str).chain(COUNTS).chain([
         "cost_usd",
@@ -128,17 +137,17 @@ fn as_csv(facets: &[String], rows: Vec<Row>) -> io::Result<()> {
     for (key, sum) in rows {
         let usd = |Micros(micros)| format!("{}.{:06}", micros / 1_000_000, micros % 1_000_000);
         let money = [sum.cost_micros, sum.overrun_micros, sum.reserved_micros].map(usd);
-        csv.write_record(key.into_iter().map(no_formula).chain(counts(&sum)).chain(money))?;
+        csv.write_record(key.into_iter().map(escape_formula).chain(counts(&sum)).chain(money))?;
     }
     print(String::from_utf8_lossy(&csv.into_inner().map_err(|error| error.into_error())?).trim_end())
 }
 
 /// A spreadsheet would run a cell that begins like a formula.
-fn no_formula(cell: String) -> String {
+fn escape_formula(cell: String) -> String {
     if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
 }
 
-fn as_table(facets: &[String], rows: Vec<Row>, [first, last]: &[String; 2]) -> io::Result<()> {
+fn print_table(facets: &[String], rows: Vec<Row>, [first, last]: &[String; 2]) -> io::Result<()> {
     if rows.is_empty() {
         tell(&format!("No model was called from {first} to {last}."));
         return Ok(());

@@ -18,7 +18,7 @@ const KEY_FILE: &str = "device.json";
 pub struct Device {
     pub server: String,
     pub key: String,
-    /// Those of its last start.
+    /// The options of the runner's last start.
     pub(super) options: Options,
 }
 
@@ -28,17 +28,17 @@ impl Device {
     }
 }
 
-/// One runner at a time works in it.
-pub struct Base {
+/// The folder that a runner works in, locked against other runners.
+pub struct BaseFolder {
     pub folder: PathBuf,
     _lock: File,
 }
 
-impl Base {
+impl BaseFolder {
     pub fn open(folder: &Path) -> Result<Self> {
         let unusable = |error| anyhow!("{} cannot be used: {error}. Give another --base.", folder.display());
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unusable)?;
-        // All that is in its `sites` and `mirrors` gets cleared away, which must not hit the bot's or anyone's.
+        // A runner deletes what is in `sites` and `mirrors`, so the folder must not be the bot's or anyone else's.
         let lock = folder.join("runner.lock");
         if !lock.exists()
             && fs::read_dir(folder).map_err(unusable)?.flatten().any(|entry| entry.file_name() != "lost+found")
@@ -52,7 +52,7 @@ impl Base {
     }
 
     /// Only its owner can read the file.
-    pub fn keep(&self, device: &Device) -> Result<()> {
+    pub fn save_device(&self, device: &Device) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&serde_json::to_vec(device)?)?;
         file.as_file().sync_all()?;
@@ -65,7 +65,7 @@ impl Base {
     }
 }
 
-pub fn stored(folder: &Path) -> Result<Option<Device>> {
+pub fn load(folder: &Path) -> Result<Option<Device>> {
     let file = folder.join(KEY_FILE);
     match fs::read(&file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

@@ -1,20 +1,21 @@
 //! `forgecrew runner`: runs a server's commands on this machine, paired by a person or as a CI job.
 
 mod device;
+mod messages;
 mod systemd;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use self::device::{Base, Device};
+use self::device::{BaseFolder, Device};
+use self::messages::{Paired, PairingCode};
 use super::{Exit, Installation, daemon, env, print, tell};
 use forgecrew_config::{SandboxConfig, SandboxKind};
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_plumbing::random;
@@ -69,50 +70,25 @@ struct Options {
 
 pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let folder = std::path::absolute(args.base.clone().unwrap_or_else(|| installation.data_dir.join("runner")))?;
-    let stored = device::stored(&folder)?.filter(|_| args.job.is_none());
+    let stored = device::load(&folder)?;
+    // A CI job proves who it is with its token, and takes no stored key.
+    let stored = if args.job.is_some() { None } else { stored };
     let is_known = stored.is_some();
-    let mut device = match (stored, args.server.clone()) {
-        (Some(device), Some(server)) if device.server != server => {
-            bail!(
-                "The runner in {} belongs to {}. For another server, give another --base.",
-                folder.display(),
-                device.server
-            )
-        }
-        (Some(device), _) => device,
-        (None, server) => Device::new(server.context("Say with --server where `forgecrew serve` answers.")?),
-    };
-    ensure!(
-        args.allow_http || is_private_enough(&device.server),
-        "Over http://, anyone on the way could read the code and take this runner's key. Use https://, or give --allow-http."
-    );
-    if args.options != Options::default() {
-        device.options = args.options.clone();
-    }
-    if let Some(mirror) = &mut device.options.mirror {
-        let real = mirror.canonicalize().ok().filter(|it| it.is_dir());
-        *mirror =
-            real.with_context(|| format!("--mirror names {}, which is no folder. Make it first.", mirror.display()))?;
-    }
-    let Options { name, labels, sandbox, mirror: copies } = device.options.clone();
+    let device = device_for(&args, stored, &folder)?;
     if args.systemd {
         print(systemd::unit(&installation, &args, &device, &folder)?)?;
         return Ok(Exit::Done);
     }
 
-    let job = args.job.clone().map(|run| {
-        let id_token = env(ID_TOKEN_VARIABLE).filter(|token| !token.trim().is_empty());
-        id_token
-            .map(|token| Job { run, id_token: token.trim().into() })
-            .with_context(|| format!("{ID_TOKEN_VARIABLE} is not set."))
-    });
-    let (job, base) = (job.transpose()?, Base::open(&folder)?);
+    let job = args.job.map(ci_job).transpose()?;
+    let base = BaseFolder::open(&folder)?;
+    let Options { name, labels, sandbox, mirror } = device.options.clone();
     let config =
         SandboxConfig { kind: sandbox.unwrap_or(installation.config.sandbox.kind), ..installation.config.sandbox };
     if is_known {
-        base.keep(&device)?;
+        base.save_device(&device)?;
     }
-    let worker = Arc::new(Worker::new(&base.folder, config, copies).await?);
+    let worker = Arc::new(Worker::new(&base.folder, config, mirror).await?);
     let offers = worker.capabilities().into_iter().filter_map(|it| it.parse().ok()).chain(labels).collect();
     let session = random::id(16).parse().map_err(anyhow::Error::msg)?;
     let hello = Hello {
@@ -127,12 +103,13 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let shutdown = daemon::on_a_signal("its runs go on elsewhere, or when it is back")?;
     daemon::start_log()?;
 
-    worker.vacate(false).await?;
+    worker.release_sandboxes(false).await?;
     let work = async {
-        join(&connection, &hello, is_known, || if hello.job.is_none() { base.keep(&device) } else { Ok(()) }).await?;
+        join(&connection, &hello, is_known, || if hello.job.is_none() { base.save_device(&device) } else { Ok(()) })
+            .await?;
         tokio::select! {
             served = connection.serve(&worker, &hello) => anyhow::Ok(served?),
-            () = connection.keep_tidy(&worker) => Ok(()),
+            () = connection.collect_garbage_forever(&worker) => Ok(()),
         }
     };
     let ended = shutdown.run_until_cancelled(work).await;
@@ -140,7 +117,7 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
         connection.goodbye(&hello.session).await;
     }
     let is_cut_off = matches!(&ended, Some(Err(error)) if matches!(error.downcast_ref(), Some(Ended::CutOff(_))));
-    worker.vacate(is_cut_off || hello.job.is_some()).await?;
+    worker.release_sandboxes(is_cut_off || hello.job.is_some()).await?;
     match ended {
         Some(Err(error)) if is_cut_off && hello.job.is_none() => {
             base.forget_device()?;
@@ -154,36 +131,74 @@ pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
     }
 }
 
-/// Returns once it is paired. The key is kept when the server first answers.
-async fn join(connection: &Connection, hello: &Hello, mut is_known: bool, keep: impl Fn() -> Result<()>) -> Result<()> {
-    let (mut shown, mut tries) = (String::new(), 0);
+/// Gives the stored device, or a new one, with the options of this start.
+fn device_for(args: &Args, stored: Option<Device>, folder: &Path) -> Result<Device> {
+    let mut device = match stored {
+        Some(device) => device,
+        None => Device::new(args.server.clone().context("Say with --server where `forgecrew serve` answers.")?),
+    };
+    ensure!(
+        args.server.as_ref().is_none_or(|server| *server == device.server),
+        "The runner in {} belongs to {}. For another server, give another --base.",
+        folder.display(),
+        device.server
+    );
+    ensure!(
+        args.allow_http || is_private_enough(&device.server),
+        "Over http://, anyone on the way could read the code and take this runner's key. Use https://, or give --allow-http."
+    );
+    if args.options != Options::default() {
+        device.options = args.options.clone();
+    }
+    if let Some(mirror) = &mut device.options.mirror {
+        let real = mirror.canonicalize().ok().filter(|it| it.is_dir());
+        *mirror =
+            real.with_context(|| format!("--mirror names {}, which is no folder. Make it first.", mirror.display()))?;
+    }
+    Ok(device)
+}
+
+fn ci_job(run: Segment) -> Result<Job> {
+    let token = env(ID_TOKEN_VARIABLE).unwrap_or_default();
+    ensure!(!token.trim().is_empty(), "{ID_TOKEN_VARIABLE} is not set.");
+    Ok(Job { run, id_token: token.trim().into() })
+}
+
+/// Returns once the runner is paired. The key is saved when the server first answers.
+async fn join(
+    connection: &Connection,
+    hello: &Hello,
+    mut is_known: bool,
+    save_key: impl Fn() -> Result<()>,
+) -> Result<()> {
+    let most_tries = if hello.job.is_some() { JOBS_TRIES } else { FIRST_TRIES };
+    let mut tries = 0;
+    let mut last_notice = String::new();
     loop {
         tries += 1;
         let welcome = connection.hello(hello).await;
-        if welcome.is_ok() && !std::mem::replace(&mut is_known, true) {
-            keep()?;
+        if welcome.is_ok() && !is_known {
+            is_known = true;
+            save_key()?;
         }
-        let words = match welcome {
+        let notice = match welcome {
             Ok(Welcome::Paired { id, repos }) => {
-                let facts = json!({ "name": hello.name, "id": id, "repos": repos, "offers": hello.offers });
-                tell(&for_terminal(&render("terminal/runner#paired", facts)));
+                let offers = hello.offers.iter().map(Segment::as_str).collect();
+                tell(&for_terminal(&Paired { name: hello.name.as_str(), id: &id, repos: &repos, offers }.render()));
                 return Ok(());
             }
-            Ok(Welcome::Unpaired { .. }) if hello.target.is_empty() => {
-                bail!("This runner is not paired yet. Say with --repo OWNER/NAME which repository it is to serve.")
-            }
             Ok(Welcome::Unpaired { code }) => {
-                render("terminal/runner#code", json!({ "code": code, "repo": hello.target })).to_string()
+                if hello.target.is_empty() {
+                    bail!("This runner is not paired yet. Say with --repo OWNER/NAME which repository it is to serve.");
+                }
+                PairingCode { code: &code, repo: &hello.target }.render().to_string()
             }
-            Err(error @ Ended::Unreachable(_))
-                if is_known || tries < if hello.job.is_some() { JOBS_TRIES } else { FIRST_TRIES } =>
-            {
-                format!("{error} Trying again.")
-            }
+            Err(error @ Ended::Unreachable(_)) if is_known || tries < most_tries => format!("{error} Trying again."),
             Err(error) => return Err(error.into()),
         };
-        if std::mem::replace(&mut shown, words) != shown {
-            tell(&for_terminal(&shown));
+        if notice != last_notice {
+            tell(&for_terminal(&notice));
+            last_notice = notice;
         }
         tokio::time::sleep(PAUSE).await;
     }

@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use anyhow::Result;
-use serde_json::json;
 
-use super::Args;
-use super::Options;
 use super::device::Device;
+use super::messages::SystemdUnit;
+use super::{Args, Options};
 use crate::cli::{Installation, env};
-use forgecrew_crew::templates::render;
+use forgecrew_crew::Render;
 use forgecrew_domain::text::Text;
 
 pub fn unit(installation: &Installation, args: &Args, device: &Device, base: &Path) -> Result<Text> {
@@ -26,15 +25,18 @@ pub fn unit(installation: &Installation, args: &Args, device: &Device, base: &Pa
     ];
     let labels = labels.iter().map(|label| ("label", Some(label.to_string())));
     let options = options.into_iter().chain(labels).filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-    let words = ["runner".into()].into_iter().chain(options).chain(args.allow_http.then(|| "--allow-http".into()));
-    // systemd puts variables into arguments, but not into the program's path.
-    let words: Vec<_> = words.map(|word| quoted(&word.replace('$', "$$"))).collect();
-    let facts = json!({
-        "program": quoted(&shown(&std::env::current_exe()?)),
-        "words": words,
-        "path": env("PATH").map(|path| quoted(&format!("PATH={path}"))),
-    });
-    Ok(render("terminal/runner#unit", facts))
+    let mut arguments = vec!["runner".to_owned()];
+    arguments.extend(options);
+    if args.allow_http {
+        arguments.push("--allow-http".into());
+    }
+    let unit = SystemdUnit {
+        program: quoted(&shown(&std::env::current_exe()?)),
+        // systemd puts variables into arguments, but not into the program's path.
+        arguments: arguments.iter().map(|argument| quoted(&argument.replace('$', "$$"))).collect(),
+        path: env("PATH").map(|path| quoted(&format!("PATH={path}"))),
+    };
+    Ok(unit.render())
 }
 
 fn quoted(word: &str) -> String {

@@ -20,7 +20,7 @@ pub struct Colleagues {
 }
 
 impl Colleagues {
-    pub fn look(&mut self, world: &mut World) {
+    pub fn react(&mut self, world: &mut World) {
         match world.trial.story {
             Story::Rewritten => self.rewrite(world),
             Story::Followed => self.follow(world),
@@ -29,7 +29,7 @@ impl Colleagues {
     }
 
     /// Asks again for a merge that has not come about.
-    pub fn require_action(&mut self, world: &mut World) {
+    pub fn insist_after_silence(&mut self, world: &mut World) {
         if (1..MOST_MERGE_COMMANDS).contains(&self.merge_commands)
             && let Some(pull) = world.open_pull().map(|it| it.id)
         {
@@ -59,7 +59,7 @@ impl Colleagues {
                 let has_passed = !world.own_checks.is_empty();
                 world.own_checks.push((head.clone(), has_passed));
                 world.trace.push(format!("CI on {head}: {has_passed}"));
-                world.stirrings += 1;
+                world.changes += 1;
                 let checked = ForgeEventKind::Checked { key: head.to_string(), commit: head };
                 world.announce(ThreadId::NONE, person(Role::Maintainer), checked);
             }
@@ -101,6 +101,6 @@ impl Colleagues {
 
 fn announce_the_move(world: &mut World, how: &str) {
     world.trace.push(format!("{TRUNK} moves: {how}"));
-    world.stirrings += 1;
+    world.changes += 1;
     world.announce(ThreadId::NONE, person(Role::Maintainer), ForgeEventKind::BranchMoved { key: how.into() });
 }

@@ -8,9 +8,9 @@ use axum::http::HeaderMap;
 
 use super::stories::FINGERPRINT;
 use super::world::{BOT, Fault, Merged, Service, Shared, TRUNK, World, account, listing, role_of};
+use forgecrew_domain::checkout::Readers;
 use forgecrew_domain::chore::Merge;
 use forgecrew_domain::ci_log::Excerpt;
-use forgecrew_domain::failure::Diagnosis;
 use forgecrew_domain::follow::{Anchor, Openness};
 use forgecrew_domain::ids::{CommentId, CommitId, RepoId, ThreadId};
 use forgecrew_domain::outgoing::{MarkupDialect, Outgoing};
@@ -35,7 +35,7 @@ impl Simulated {
         boundary().await;
         let outcome = self.read(|world| {
             let answer = change(world)?;
-            world.stirrings += 1;
+            world.changes += 1;
             let lost = ForgeError::Unavailable { message: "No reply came.".into(), retry_after: None };
             if world.strikes(Fault::LostReply, 4) { Err(lost) } else { Ok(answer) }
         });
@@ -57,7 +57,6 @@ fn in_no_story<T>() -> T {
     panic!("no story asks that of the forge")
 }
 
-#[async_trait]
 impl Forge for Simulated {
     fn capabilities(&self) -> Capabilities {
         let progress_delay = Duration::from_secs(5);
@@ -68,19 +67,27 @@ impl Forge for Simulated {
             takes_webhooks: true,
             may_list_labels_late: false,
             annotates: true,
+            checks_need_the_pull: false,
         }
     }
 
-    fn receive(&self, _: &HeaderMap, _: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {
-        in_no_story()
+    fn signer(&self) -> Option<&dyn Signer> {
+        None
     }
 
-    fn email(&self, account: &Account) -> String {
-        format!("{}@forge.test", account.login)
+    fn admin(&self) -> Option<&dyn Admin> {
+        None
     }
 
-    async fn bot(&self, _: &RepoId) -> Result<Account> {
-        Ok(account(BOT))
+    fn ci_jobs(&self) -> Option<&dyn CiJobs> {
+        None
+    }
+}
+
+#[async_trait]
+impl Repositories for Simulated {
+    async fn repositories(&self) -> Result<Vec<Listing>> {
+        self.read(|_| vec![listing()])
     }
 
     async fn repository(&self, _: &RepoId) -> Result<Repository> {
@@ -98,10 +105,52 @@ impl Forge for Simulated {
         self.read(|world| Remote { url: world.project.path().display().to_string(), login: None })
     }
 
+    async fn is_protected(&self, _: &RepoId, branch: &str) -> Result<bool> {
+        self.read(|_| branch == TRUNK)
+    }
+
+    async fn check_push(&self, _: &RepoId, _: &[String]) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl People for Simulated {
+    async fn bot(&self, _: &RepoId) -> Result<Account> {
+        Ok(account(BOT))
+    }
+
+    fn email(&self, account: &Account) -> String {
+        format!("{}@forge.test", account.login)
+    }
+
+    async fn owner(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     async fn role(&self, _: &RepoId, account: &Account) -> Result<Role> {
         self.read(|_| role_of(account))
     }
 
+    async fn may_hide_the_role(&self, _: &RepoId, _: &Account) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn is_bot(&self, account: &Account) -> Result<bool> {
+        Ok(account.is_named_like_a_bot())
+    }
+
+    async fn may_merge(&self, _: &RepoId, _: &str, _: &Person) -> Result<bool> {
+        self.read(|_| true)
+    }
+
+    async fn readers(&self, _: &str, _: Reading) -> Result<Option<(RepoId, Readers)>> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl Threads for Simulated {
     async fn thread(&self, _: &RepoId, thread: ThreadId) -> Result<Thread> {
         self.read(|world| {
             let head = world.topic(thread).branch.clone().map(|branch| Head {
@@ -125,20 +174,12 @@ impl Forge for Simulated {
         })
     }
 
+    async fn is_confidential(&self, _: &RepoId, _: ThreadId) -> Result<bool> {
+        Ok(false)
+    }
+
     async fn comments(&self, _: &RepoId, thread: ThreadId) -> Result<Vec<Comment>> {
         self.read(|world| world.comments(thread))
-    }
-
-    async fn labels_added(&self, _: &RepoId, _: ThreadId, _: i64) -> Result<Vec<LabelAdded>> {
-        Ok(Vec::new())
-    }
-
-    async fn who_removed(&self, _: &RepoId, _: ThreadId, _: &str) -> Result<Option<Account>> {
-        Ok(None)
-    }
-
-    async fn reviews(&self, _: &RepoId, _: u64) -> Result<Vec<Review>> {
-        Ok(Vec::new())
     }
 
     async fn post(&self, _: &RepoId, thread: ThreadId, body: &Outgoing) -> Result<Comment> {
@@ -163,68 +204,28 @@ impl Forge for Simulated {
         .await
     }
 
-    async fn comment_on_lines(&self, _: &RepoId, _: &LineReview) -> Result<usize> {
-        in_no_story()
-    }
-
     async fn acknowledge(&self, _: &RepoId, _: ThreadId, comment: &CommentId) -> Result<()> {
         self.write(|world| Ok(world.reactions.insert(comment.clone()))).await.map(drop)
+    }
+
+    async fn labels_added(&self, _: &RepoId, _: ThreadId, _: i64) -> Result<Vec<LabelAdded>> {
+        Ok(Vec::new())
+    }
+
+    async fn who_removed(&self, _: &RepoId, _: ThreadId, _: &str) -> Result<Option<Account>> {
+        Ok(None)
     }
 
     async fn set_label(&self, _: &RepoId, _: ThreadId, _: &str, _: bool) -> Result<()> {
         self.write(|_| Ok(())).await
     }
 
-    async fn find_pull(&self, _: &RepoId, branch: &str) -> Result<Option<Pull>> {
-        self.read(|world| pull_from(world, branch))
+    async fn attach(&self, _: &RepoId, _: ThreadId, _: &str, _: &Outgoing) -> Result<Option<String>> {
+        Ok(None)
     }
 
-    /// Like the real ones, it refuses a second from one branch.
-    async fn open_pull(&self, _: &RepoId, pull: &NewPull) -> Result<Pull> {
-        self.write(|world| {
-            if pull_from(world, &pull.branch).is_some() {
-                return Err(ForgeError::Refused("That branch has a pull request.".into()));
-            }
-            let thread = world.open(account(BOT), text(&pull.title, &pull.body), Some(pull.branch.clone()));
-            world.announce(thread, account(BOT), ForgeEventKind::Pushed { commit: world.tip(&pull.branch).unwrap() });
-            Ok(pull_from(world, &pull.branch).unwrap())
-        })
-        .await
-    }
-
-    async fn set_check(&self, _: &RepoId, check: &Check) -> Result<()> {
-        self.write(|world| {
-            world.checks.push((check.commit.clone(), check.name.clone(), check.state));
-            Ok(())
-        })
-        .await
-    }
-
-    async fn repositories(&self) -> Result<Vec<Listing>> {
-        self.read(|_| vec![listing()])
-    }
-
-    async fn touched(&self, _: &RepoId, _: i64) -> Result<Vec<Touched>> {
-        self.read(|world| {
-            let touched = world.topics.iter().map(|it| Touched {
-                thread: it.id,
-                author: it.author.clone(),
-                text: it.text.clone(),
-                opened: Some(it.opened),
-                ready: it.branch.as_ref().filter(|_| it.state == Openness::Open).and_then(|branch| world.tip(branch)),
-                stamp: format!("{:?}", it.state),
-                closed: (it.state != Openness::Open).then_some(it.opened),
-            });
-            touched.collect()
-        })
-    }
-
-    async fn connect(&self, _: &str, _: Option<&str>) -> Result<Connected> {
-        in_no_story()
-    }
-
-    async fn diagnose(&self) -> Vec<Diagnosis> {
-        in_no_story()
+    async fn pictures(&self, _: &RepoId, _: u64, _: &str) -> Result<Vec<Attachment>> {
+        Ok(Vec::new())
     }
 }
 
@@ -249,16 +250,100 @@ impl Issues for Simulated {
         })
         .await
     }
+
+    async fn reopen(&self, _: &RepoId, issue: u64) -> Result<()> {
+        self.write(|world| {
+            world.topic(ThreadId::Issue(issue)).state = Openness::Open;
+            Ok(())
+        })
+        .await
+    }
+
+    async fn link_issue(&self, _: &RepoId, _: u64, _: u64) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[async_trait]
-impl Pulls for Simulated {
+impl PullRequests for Simulated {
+    async fn find_pull(&self, _: &RepoId, branch: &str) -> Result<Option<Pull>> {
+        self.read(|world| pull_from(world, branch))
+    }
+
+    async fn pull_between(&self, _: &RepoId, source: &str, _: &str) -> Result<Option<Pull>> {
+        self.read(|world| pull_from(world, source))
+    }
+
+    /// Like the real ones, it refuses a second from one branch.
+    async fn open_pull(&self, _: &RepoId, pull: &NewPull) -> Result<Pull> {
+        self.write(|world| {
+            if pull_from(world, &pull.branch).is_some() {
+                return Err(ForgeError::Refused("That branch has a pull request.".into()));
+            }
+            let thread = world.open(account(BOT), text(&pull.title, &pull.body), Some(pull.branch.clone()));
+            world.announce(thread, account(BOT), ForgeEventKind::Pushed { commit: world.tip(&pull.branch).unwrap() });
+            Ok(pull_from(world, &pull.branch).unwrap())
+        })
+        .await
+    }
+
+    async fn mark_ready(&self, _: &RepoId, _: u64) -> Result<()> {
+        in_no_story()
+    }
+
+    async fn stack_below(&self, _: &RepoId, _: u64) -> Result<Option<Stack>> {
+        Ok(None)
+    }
+
+    async fn merge(&self, _: &RepoId, merge: &Merge) -> Result<Merging> {
+        self.write(|world| {
+            let topic = world.topic(ThreadId::Pull(merge.pull));
+            let is_open = topic.state == Openness::Open;
+let branch = topic.branch.clone().unwrap();
+            if !is_open || world.tip(&branch).as_ref() != Some(&merge.commit) {
+                return Err(ForgeError::Refused("That is not the head of an open pull request.".into()));
+            }
+            world.merge(ThreadId::Pull(merge.pull), account(BOT));
+            let mut shell = Command::new("sh");
+            let printed = shell.args(["-c", FINGERPRINT]).current_dir(world.project.path()).output().unwrap().stdout;
+            world.merges.push(Merged { head: merge.commit.clone(), fingerprint: String::from_utf8(printed).unwrap() });
+            Ok(Merging::Done)
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl Reviews for Simulated {
+    async fn reviews(&self, _: &RepoId, _: u64) -> Result<Vec<Review>> {
+        Ok(Vec::new())
+    }
+
+    async fn objectors(&self, _: &RepoId, _: u64) -> Result<Vec<Objection>> {
+        Ok(Vec::new())
+    }
+
     async fn line_threads(&self, _: &RepoId, _: u64) -> Result<Vec<LineThread>> {
         Ok(Vec::new())
     }
 
+    async fn comment_on_lines(&self, _: &RepoId, _: &LineReview) -> Result<usize> {
+        in_no_story()
+    }
+
     async fn reply_on_line(&self, _: &RepoId, _: u64, _: &Anchor, _: &Outgoing) -> Result<()> {
         in_no_story()
+    }
+}
+
+#[async_trait]
+impl Checks for Simulated {
+    async fn set_check(&self, _: &RepoId, check: &Check) -> Result<()> {
+        self.write(|world| {
+            world.checks.push((check.commit.clone(), check.name.clone(), check.state));
+            Ok(())
+        })
+        .await
     }
 
     async fn checks(&self, _: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>> {
@@ -276,63 +361,33 @@ impl Pulls for Simulated {
     async fn read_log(&self, _: &RepoId, _: &CommitId, _: &CiCheck, _: &mut Excerpt) -> Result<()> {
         self.read(|_| ())
     }
+}
 
-    async fn mark_ready(&self, _: &RepoId, _: u64) -> Result<()> {
-        in_no_story()
-    }
-
-    async fn reopen(&self, _: &RepoId, issue: u64) -> Result<()> {
-        self.write(|world| {
-            world.topic(ThreadId::Issue(issue)).state = Openness::Open;
-            Ok(())
+#[async_trait]
+impl Polling for Simulated {
+    async fn touched(&self, _: &RepoId, _: i64) -> Result<Vec<Touched>> {
+        self.read(|world| {
+            let touched = world.topics.iter().map(|it| Touched {
+                thread: it.id,
+                author: it.author.clone(),
+                text: it.text.clone(),
+                opened: Some(it.opened),
+                ready: it.branch.as_ref().filter(|_| it.state == Openness::Open).and_then(|branch| world.tip(branch)),
+                stamp: format!("{:?}", it.state),
+                closed: (it.state != Openness::Open).then_some(it.opened),
+            });
+            touched.collect()
         })
-        .await
-    }
-
-    async fn pull_between(&self, _: &RepoId, source: &str, _: &str) -> Result<Option<Pull>> {
-        self.read(|world| pull_from(world, source))
-    }
-
-    async fn may_merge(&self, _: &RepoId, _: &str, _: &Person) -> Result<bool> {
-        self.read(|_| true)
-    }
-
-    async fn merge(&self, _: &RepoId, merge: &Merge) -> Result<Merging> {
-        self.write(|world| {
-            let topic = world.topic(ThreadId::Pull(merge.pull));
-            let (is_open, branch) = (topic.state == Openness::Open, topic.branch.clone().unwrap());
-            if !is_open || world.tip(&branch).as_ref() != Some(&merge.commit) {
-                return Err(ForgeError::Refused("That is not the head of an open pull request.".into()));
-            }
-            world.merge(ThreadId::Pull(merge.pull), account(BOT));
-            let mut shell = Command::new("sh");
-            let printed = shell.args(["-c", FINGERPRINT]).current_dir(world.project.path()).output().unwrap().stdout;
-            world.merges.push(Merged { head: merge.commit.clone(), fingerprint: String::from_utf8(printed).unwrap() });
-            Ok(Merging::Done)
-        })
-        .await
     }
 }
 
 #[async_trait]
-impl Upkeep for Simulated {
-    async fn is_protected(&self, _: &RepoId, branch: &str) -> Result<bool> {
-        self.read(|_| branch == TRUNK)
-    }
-
-    async fn protect(&self, _: &RepoId, _: &str) -> Result<()> {
+impl Webhooks for Simulated {
+    fn receive(&self, _: &HeaderMap, _: &[u8]) -> std::result::Result<Vec<ForgeEvent>, BadSignature> {
         in_no_story()
     }
 
-    async fn missing_labels(&self, _: &RepoId) -> Result<Vec<(&'static str, &'static str)>> {
-        in_no_story()
-    }
-
-    async fn create_label(&self, _: &RepoId, _: &str, _: &str) -> Result<()> {
-        in_no_story()
-    }
-
-    async fn create_repository(&self, _: &str) -> Result<Listing> {
-        in_no_story()
+    async fn missed(&self, _: i64) -> Result<Option<Vec<ForgeEvent>>> {
+        Ok(None)
     }
 }

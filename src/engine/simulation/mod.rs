@@ -18,7 +18,7 @@ use anyhow::{Context, Result};
 
 use self::schedule::Simulation;
 use self::stories::Story;
-use self::world::{Fault, Tally};
+use self::world::{Fault, FaultCounts};
 
 const SEEDS: &str = "FORGECREW_TEST_SEEDS";
 
@@ -44,7 +44,7 @@ impl Trial {
     }
 
     /// On a thread of its own, since the store's seam belongs to the thread.
-    fn play(self, is_told: bool) -> Result<Tally> {
+    fn play(self, is_told: bool) -> Result<FaultCounts> {
         let play = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async {
@@ -62,8 +62,10 @@ impl Trial {
 }
 
 /// Side by side, until five have failed.
-fn play_all(numbers: Range<u64>, trial: impl Fn(u64) -> Trial + Sync) -> Tally {
-    let (next, tally, failures) = (AtomicU64::new(numbers.start), Mutex::new(Tally::default()), Mutex::new(Vec::new()));
+fn play_all(numbers: Range<u64>, trial: impl Fn(u64) -> Trial + Sync) -> FaultCounts {
+    let next = AtomicU64::new(numbers.start);
+let counts = Mutex::new(FaultCounts::default());
+let failures = Mutex::new(Vec::new());
     let play = || {
         let take = || {
             Some(next.fetch_add(1, Ordering::Relaxed))
@@ -71,7 +73,7 @@ fn play_all(numbers: Range<u64>, trial: impl Fn(u64) -> Trial + Sync) -> Tally {
         };
         for number in std::iter::from_fn(take) {
             match trial(number).play(numbers.end - numbers.start == 1) {
-                Ok(its) => tally.lock().unwrap().add(its),
+                Ok(its) => counts.lock().unwrap().add(its),
                 Err(error) => failures.lock().unwrap().push(format!("number {number}: {error:#}")),
             }
         }
@@ -81,7 +83,7 @@ fn play_all(numbers: Range<u64>, trial: impl Fn(u64) -> Trial + Sync) -> Tally {
     std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(play))));
     let failures = failures.into_inner().unwrap();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-    tally.into_inner().unwrap()
+    counts.into_inner().unwrap()
 }
 
 #[test]
@@ -92,9 +94,9 @@ fn the_promises_hold_under_faults() {
     let seeds = wanted
         .split_once("..")
         .map_or_else(|| number(&wanted)..number(&wanted) + 1, |(from, to)| number(from)..number(to));
-    let tally = play_all(seeds.clone(), Trial::of);
-    println!("{seeds:?}: {tally:?}");
-    assert!(seeds.count() < 100 || tally.faults.len() == Fault::KINDS, "a kind of fault never struck");
+    let counts = play_all(seeds.clone(), Trial::of);
+    println!("{seeds:?}: {counts:?}");
+    assert!(seeds.count() < 100 || counts.faults.len() == Fault::KINDS, "a kind of fault never struck");
 }
 
 /// They tell the same story only as long as the engine takes the same steps.
@@ -120,9 +122,9 @@ fn slow_a_crash_at_any_one_boundary_breaks_no_promise() {
     for story in [Story::Fix, Story::Plan, Story::Followed] {
         let trial = |boundary| Trial { story, only_crash_at: Some(boundary), ..Trial::of(0) };
         let boundaries = trial(u64::MAX).play(false).unwrap().boundaries;
-        let tally = play_all(0..boundaries, trial);
-        println!("{story:?}: {:?}", tally.faults);
-        assert_eq!(tally.faults[&Fault::Crash], boundaries);
+        let counts = play_all(0..boundaries, trial);
+        println!("{story:?}: {:?}", counts.faults);
+        assert_eq!(counts.faults[&Fault::Crash], boundaries);
     }
 }
 

@@ -37,8 +37,8 @@ impl People {
         }
     }
 
-    pub fn look(&mut self, world: &mut World) {
-        self.colleagues.look(world);
+    pub fn react(&mut self, world: &mut World) {
+        self.colleagues.react(world);
         let comments = world.topics.iter().flat_map(|it| it.comments.iter().map(|comment| (it.id, comment)));
         let cards = comments.filter(|(_, it)| it.author.login == BOT).filter_map(|(thread, it)| {
             let key = marker_of(&it.body).filter(|key| key.starts_with("card:"))?;
@@ -64,10 +64,10 @@ impl People {
     }
 
     /// Nothing has happened for long, so they answer again what still waits, and retry what has stopped.
-    pub fn require_action(&mut self, world: &mut World, runs: &[RunSummary]) {
+    pub fn insist_after_silence(&mut self, world: &mut World, runs: &[RunSummary]) {
         self.answered.clear();
-        self.colleagues.require_action(world);
-        self.look(world);
+        self.colleagues.insist_after_silence(world);
+        self.react(world);
         let is_hopeless = matches!(world.trial.story, Story::Unreviewed | Story::Thrifty);
         let stopped =
             runs.iter().filter(|it| !is_hopeless && matches!(it.status, RunStatus::Failed | RunStatus::Blocked));

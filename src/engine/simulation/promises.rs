@@ -9,16 +9,17 @@ use super::merges;
 use super::schedule::{FORGE, Simulation};
 use super::stories::{AFFORDABLE, GUARDED, NOTE, SECRETS, Story};
 use super::world::{BOT, TRUNK, World, marker_of, role_of};
-use forgecrew_crew::{Run, notices};
+use forgecrew_crew::event::{AgentEvent, ApprovalEvent, ChangeEvent, LifecycleEvent, SpendEvent};
+use forgecrew_crew::run::notices;
+use forgecrew_crew::{Event, Run};
 use forgecrew_domain::action::{Action, Push};
 use forgecrew_domain::check::CheckState;
 use forgecrew_domain::chore::Chore;
-use forgecrew_domain::event::{Event};
-use forgecrew_domain::roles::Agent;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::PlanAction;
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Ending, RunKind, RunStatus};
 use forgecrew_domain::text::plain;
 use forgecrew_git::read_in;
@@ -32,7 +33,7 @@ struct Logged {
     events: Vec<Event>,
 }
 
-/// Those that must hold at any moment, now that all which was not stored is gone.
+/// Checks the promises that must hold at any moment, now that all which was not stored is gone.
 pub async fn after_a_crash(it: &mut Simulation) -> Result<()> {
     acknowledged_means_stored(it).await?;
     let mut logs = Vec::new();
@@ -55,7 +56,8 @@ pub async fn at_the_end(it: &Simulation) -> Result<()> {
     agents_hold_no_secrets(it, &logs)?;
     let given_up = it.store().abandoned_jobs().await?;
     ensure!(given_up.is_empty(), "promise 10: jobs were given up: {given_up:?}");
-    let (requests, world) = (it.model.bodies().len(), &it.world());
+    let requests = it.model.bodies().len();
+let world = &it.world();
     nothing_counts_twice_or_not_at_all(world, &logs)?;
     a_crash_costs_at_most_the_step_in_flight(world, &logs, requests)?;
     approvals_and_ceilings_hold(world, &logs)?;
@@ -93,7 +95,8 @@ fn nothing_counts_twice_or_not_at_all(world: &World, logs: &[Logged]) -> Result<
 }
 
 async fn the_log_is_the_truth(it: &Simulation) -> Result<Vec<Logged>> {
-    let (store, mut logs) = (it.store(), Vec::new());
+    let store = it.store();
+let mut logs = Vec::new();
     for log in store.logs().await? {
         store.verify(&log).await?.map_err(|fault| anyhow::anyhow!("promise 2: in {log}, {fault}"))?;
     }
@@ -116,13 +119,18 @@ async fn the_log_is_the_truth(it: &Simulation) -> Result<Vec<Logged>> {
 
 fn a_crash_costs_at_most_the_step_in_flight(world: &World, logs: &[Logged], requests: usize) -> Result<()> {
     let outcomes = count(logs, |it| {
-        matches!(it, Event::ModelReplied { .. } | Event::ModelFailed { .. } | Event::Interrupted { .. })
+        matches!(
+            it,
+            Event::Agent(AgentEvent::ModelReplied { .. })
+                | Event::Agent(AgentEvent::ModelFailed { .. })
+                | Event::Lifecycle(LifecycleEvent::Interrupted { .. })
+        )
     });
     ensure!(requests <= outcomes, "promise 3: {requests} requests, for {outcomes} replies, failures and interruptions");
     for Logged { events, .. } in logs.iter().filter(|_| world.trial.story != Story::Plan) {
         let mut turns = HashSet::new();
         for event in events {
-            if let Event::ModelReplied { agent: Agent::Developer, turn, .. } = event {
+            if let Event::Agent(AgentEvent::ModelReplied { agent: Agent::Developer, turn, .. }) = event {
                 let calls: Vec<_> = turn.calls.iter().map(|it| it.call.arguments.to_string()).collect();
                 ensure!(turns.insert(calls), "promise 3: a recorded reply was asked for again: {turn:?}");
             }
@@ -135,7 +143,11 @@ fn a_crash_costs_at_most_the_step_in_flight(world: &World, logs: &[Logged], requ
     }
 
     // The second copy of an issue can only be closed.
-    let is_worked_on = |number| logs.iter().any(|it| it.run.plan.issues.values().any(|issue| issue.number == number));
+    let is_worked_on = |number| {
+        logs.iter()
+            .filter_map(|it| it.run.plan())
+            .any(|plan| plan.issues.by_item.values().any(|issue| issue.number == number))
+    };
     let topics = world.topics.iter().filter(|it| it.state != Openness::Closed || is_worked_on(it.id.number()));
     let texts =
         topics.map(|it| &it.text.body).chain(world.topics.iter().flat_map(|it| &it.comments).map(|it| &it.body));
@@ -148,7 +160,7 @@ fn a_crash_costs_at_most_the_step_in_flight(world: &World, logs: &[Logged], requ
 
 fn no_effect_without_a_decision(it: &Simulation, logs: &[Logged]) -> Result<()> {
     let allowed = |is_it: &dyn Fn(&Action) -> bool| {
-        count(logs, |it| matches!(it, Event::ActionAllowed { action, .. } if is_it(action)))
+        count(logs, |it| matches!(it, Event::Approval(ApprovalEvent::ActionAllowed { action, .. }) if is_it(action)))
     };
     let ticks = std::fs::read_to_string(it.path("ticks")).unwrap_or_default();
     for word in ticks.lines() {
@@ -181,11 +193,12 @@ fn no_effect_without_a_decision(it: &Simulation, logs: &[Logged]) -> Result<()> 
 /// Who may approve what is known here, and not taken from the policy.
 fn approvals_and_ceilings_hold(world: &World, logs: &[Logged]) -> Result<()> {
     for Logged { run, events } in logs {
-        let (mut asked, mut approved) = (None, Vec::new());
+        let mut asked = None;
+let mut approved = Vec::new();
         for event in events {
             match event {
-                Event::ActionAsked { id, action, .. } => asked = Some((*id, action)),
-                Event::ActionAnswered { id, answer } => {
+                Event::Approval(ApprovalEvent::ActionAsked { id, action, .. }) => asked = Some((*id, action)),
+                Event::Approval(ApprovalEvent::ActionAnswered { id, answer }) => {
                     let (_, action) =
                         asked.take().filter(|it| it.0 == *id).context("promise 6: an answer to no card")?;
                     let key = notices::card_key(&run.start.run, *id);
@@ -204,7 +217,7 @@ fn approvals_and_ceilings_hold(world: &World, logs: &[Logged]) -> Result<()> {
                     ensure!(is_shown, "promise 6: {key} does not show {action:?}");
                     approved.push((action, role_of(&approval.author)));
                 }
-                Event::ActionAllowed { action, .. } => {
+                Event::Approval(ApprovalEvent::ActionAllowed { action, .. }) => {
                     let (needed, promise) = match action {
                         Action::Publish { paths, .. } if paths.iter().any(|path| path == GUARDED) => {
                             (Role::Maintainer, 5)
@@ -249,16 +262,18 @@ fn no_silent_fallback(world: &World, logs: &[Logged]) -> Result<()> {
         }
     }
     if world.trial.story == Story::Unreviewed {
-        let has_a_verdict = count(logs, |it| matches!(it, Event::Reviewed(_))) > 0 || !world.checks.is_empty();
+        let has_a_verdict =
+            count(logs, |it| matches!(it, Event::Change(ChangeEvent::Reviewed(_)))) > 0 || !world.checks.is_empty();
         ensure!(heads(world).is_empty() && !has_a_verdict, "promise 8: a review that could not run has passed");
     }
     Ok(())
 }
 
 fn budgets_are_hard(it: &Simulation, logs: &[Logged]) -> Result<()> {
-    let (requests, world) = (it.model.bodies().len(), it.world());
+    let requests = it.model.bodies().len();
+let world = it.world();
     ensure!(
-        requests <= count(logs, |it| matches!(it, Event::ModelRequested { .. })),
+        requests <= count(logs, |it| matches!(it, Event::Spend(SpendEvent::ModelRequested { .. }))),
         "promise 9: a call had no reservation"
     );
     let billed = world.billed;
@@ -267,7 +282,7 @@ fn budgets_are_hard(it: &Simulation, logs: &[Logged]) -> Result<()> {
         "promise 9: the provider has billed {billed} replies"
     );
     if logs.iter().all(|it| it.run.status().has_ended()) {
-        let counted: u64 = logs.iter().map(|it| it.run.spent.0).sum();
+        let counted: u64 = logs.iter().map(|it| it.run.spend.spent.0).sum();
         ensure!(counted >= billed * PRICE, "promise 9: {counted} is counted for {billed} replies");
     }
     Ok(())
@@ -276,18 +291,19 @@ fn budgets_are_hard(it: &Simulation, logs: &[Logged]) -> Result<()> {
 fn every_run_ends_and_says_so(world: &World, logs: &[Logged]) -> Result<()> {
     let story = world.trial.story;
     for Logged { run, .. } in logs {
-        let (id, status) = (&run.start.run, run.status());
+        let id = &run.start.run;
+let status = run.status();
         let is_as_told = match story {
             _ if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore) => status.has_ended(),
             Story::Unreviewed => status == RunStatus::Failed,
             Story::Thrifty => status.has_ended(),
-            _ => status == RunStatus::Done && (run.start.kind != RunKind::Fix || run.published.is_some()),
+            _ => status == RunStatus::Done && (run.start.kind != RunKind::Fix || run.published().is_some()),
         };
-        ensure!(is_as_told, "promise 10: {id} is {status:?}: {:?}", run.ending);
+        ensure!(is_as_told, "promise 10: {id} is {status:?}: {:?}", run.lifecycle.ending);
         if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore) {
             continue;
         }
-        let words = match &run.ending {
+        let words = match &run.lifecycle.ending {
             Some(Ending::Done { .. }) => "✅ **".into(),
             ending => format!("origin `{}`", plain(ending)["origin"].as_str().unwrap_or_default()),
         };

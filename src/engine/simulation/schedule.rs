@@ -15,12 +15,17 @@ use tokio_util::sync::CancellationToken;
 use super::forge::Simulated;
 use super::people::People;
 use super::stories::SECRETS;
-use super::world::{Fault, Shared, Tally, World};
+use super::world::{Fault, FaultCounts, Shared, World};
 use super::{Guard, Trial, promises};
 use crate::engine::Engine;
+use crate::engine::inbound::reconcile::poll_forge;
+use crate::engine::repositories::forges::Forges;
+use crate::engine::runtime::queued_jobs::do_job;
+use crate::engine::runtime::worker::{Lane, work};
 use forgecrew_config::Config;
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::secrets::Scrubber;
+use forgecrew_forge::Forge;
 use forgecrew_llm::Models;
 use forgecrew_store::{LogId, Queue, SecretKey, Store, StoreError, Which, test_hooks};
 use forgecrew_testkit::model::Model;
@@ -32,7 +37,7 @@ const WORKERS: usize = 3;
 /// The seconds that pass each time that there is nothing to do. After the last, the story is over.
 const SILENCES: [i64; 5] = [5, 70, 700, 700, 700];
 const MOST_TURNS: u64 = 50_000;
-/// One that wakes is spared faults for so many boundaries. If it died too, nobody would know what it had sent late.
+/// An activity that wakes is spared faults for so many boundaries. If it died too, nobody would know what it had sent late.
 const GRACE: usize = 12;
 
 struct Activity {
@@ -103,49 +108,50 @@ impl Simulation {
              models.m = {{ input_usd_per_mtok = 0, output_usd_per_mtok = 1000, context_tokens = 128000, max_output_tokens = 100 }}",
             self.model.base_url
         );
-        let (config, scrubber) =
-            (Config::parse(&settings, "forgecrew.toml".as_ref())?, Scrubber::new(SECRETS.map(Into::into)));
+        let config = Config::parse(&settings, "forgecrew.toml".as_ref())?;
+let scrubber = Scrubber::new(SECRETS.map(Into::into));
         let models = Models::new(&config, &|name| (name == "KEY").then(|| SECRETS[0].into()), &Default::default());
-        let (store, caches) =
-            (Store::open(self.folder.path(), None, scrubber.clone(), LEASE).await?, self.path(replica));
+        let store = Store::open(self.folder.path(), None, scrubber.clone(), LEASE).await?;
+let caches = self.path(replica);
         std::fs::create_dir_all(&caches)?;
-        let (forges, key) =
-            ([(FORGE.into(), Arc::new(Simulated(self.world.clone())) as _)], SecretKey::new(None, self.folder.path()));
-        let engine = Engine::new(store, &caches, config, models, forges.into(), scrubber, key);
-        engine.begin_listening().await?;
+        let forges = Forges::from_iter([(FORGE.to_owned(), Arc::new(Simulated(self.world.clone())) as Arc<dyn Forge>)]);
+        let key = SecretKey::new(None, self.folder.path());
+        let engine = Engine::new(store, &caches, config, models, forges, scrubber, key);
+        engine.intake.begin_listening().await?;
         Ok(engine.into())
     }
 
-    pub async fn run(&mut self) -> Result<Tally> {
+    pub async fn run(&mut self) -> Result<FaultCounts> {
         People::begin(&mut self.world());
-        let (mut silences, mut turns) = (0, 0..MOST_TURNS);
-        let mut stirrings = self.world().stirrings;
+        let mut silences = 0;
+let mut turns = 0..MOST_TURNS;
+        let mut changes = self.world().changes;
         while silences < SILENCES.len() {
             while self.turn().await? {
                 ensure!(turns.next().is_some(), "promise 10: it does not come to rest");
             }
-            let now = self.world().stirrings;
-            silences = if std::mem::replace(&mut stirrings, now) == now { silences + 1 } else { 0 };
+            let now = self.world().changes;
+            silences = if std::mem::replace(&mut changes, now) == now { silences + 1 } else { 0 };
             pass(SILENCES.get(silences).copied().unwrap_or(0));
             match silences {
-                0 => self.people.look(&mut self.world.lock().unwrap()),
+                0 => self.people.react(&mut self.world.lock().unwrap()),
                 2 => self.poll().await?,
                 3 => {
                     let runs = self.store().runs().await?;
-                    self.people.require_action(&mut self.world.lock().unwrap(), &runs);
+                    self.people.insist_after_silence(&mut self.world.lock().unwrap(), &runs);
                 }
                 _ => {}
             }
         }
         promises::at_the_end(self).await?;
-        Ok(self.world().tally.clone())
+        Ok(self.world().counts.clone())
     }
 
     /// False if nothing can happen until time passes.
     async fn turn(&mut self) -> Result<bool> {
-        let [people_look, polls, wakes, begins] = [8, 200, 30, 4].map(|sides| self.world().one_in(sides));
-        if people_look {
-            self.people.look(&mut self.world.lock().unwrap());
+        let [people_react, polls, wakes, begins] = [8, 200, 30, 4].map(|sides| self.world().one_in(sides));
+        if people_react {
+            self.people.react(&mut self.world.lock().unwrap());
         }
         if polls {
             self.poll().await?;
@@ -181,7 +187,7 @@ impl Simulation {
             {
                 let held = (lease.run().clone(), lease.epoch());
                 self.add(replica, format!("worker {} {}", held.0, held.1), Some(held), async move {
-                    engine.work(lease, &|_, _| (), &CancellationToken::new()).await.map(drop)
+                    work(&engine, Lane::Any, lease, &|_, _| (), &CancellationToken::new()).await.map(drop)
                 });
                 return Ok(true);
             }
@@ -199,7 +205,7 @@ impl Simulation {
                     replica,
                     name,
                     None,
-                    async move { engine.handle(queue, job, &CancellationToken::new()).await },
+                    async move { do_job(&engine, queue, job, &CancellationToken::new()).await },
                 );
                 return Ok(true);
             }
@@ -233,9 +239,11 @@ impl Simulation {
             }
             event
         };
-        let (engine, acknowledged, key) = (self.replicas[replica].clone(), self.acknowledged.clone(), event.key());
+        let engine = self.replicas[replica].clone();
+let acknowledged = self.acknowledged.clone();
+let key = event.key();
         self.add(replica, format!("webhook {key}"), None, async move {
-            engine.accept(FORGE, &[event]).await.map(|()| acknowledged.borrow_mut().push(key))
+            engine.intake.accept(FORGE, &[event]).await.map(|()| acknowledged.borrow_mut().push(key))
         });
         self.finish_the_newest().await
     }
@@ -245,19 +253,19 @@ impl Simulation {
         let engine = self.replicas[replica].clone();
         self.add(replica, "poll".into(), None, async move {
             // As in `serve`, the next one makes up for a failure.
-            engine.look_around(FORGE, engine.forges[FORGE].as_ref()).await.ok();
+            poll_forge(&engine.intake, FORGE, engine.forges.named(FORGE).unwrap()).await.ok();
             Ok(())
         });
         self.finish_the_newest().await
     }
 
-    /// For what stores deliveries, since another would wait for its turn at the intake.
+    /// An activity that stores deliveries runs to its end, since a second one would wait for the lock of the intake.
     async fn finish_the_newest(&mut self) -> Result<()> {
         while self.step(self.activities.len() - 1, false).await? {}
         Ok(())
     }
 
-    /// To its next boundary. False if it has ended instead.
+    /// Runs an activity to its next boundary. False if it has ended instead.
     async fn advance(&mut self, place: usize) -> Result<bool> {
         let work = &mut self.activities[place].work;
         test_hooks::IS_AT_A_BOUNDARY.set(false);
@@ -274,16 +282,18 @@ impl Simulation {
         Ok(false)
     }
 
-    /// The same, with whatever strikes there.
+    /// Advances an activity to its next boundary, where a fault may strike.
     async fn step(&mut self, place: usize, may_freeze: bool) -> Result<bool> {
         if !self.advance(place).await? {
             return Ok(false);
         }
         let (crashes, freezes) = {
             let mut world = self.world();
-            let is_due = world.trial.only_crash_at == Some(world.tally.boundaries);
-            world.tally.boundaries += 1;
-            is_due.then(|| world.note(Fault::Crash));
+            let is_due = world.trial.only_crash_at == Some(world.counts.boundaries);
+            world.counts.boundaries += 1;
+            if is_due {
+                world.note(Fault::Crash);
+            }
             let crashes = is_due || world.strikes(Fault::Crash, 1);
             (crashes, may_freeze && !crashes && world.strikes(Fault::ExpiredLeases, 1))
         };

@@ -98,7 +98,7 @@ impl Story {
     pub fn script(self, world: Shared) -> Script {
         Crew::grown(&[(1, "core", &[]), (2, "cli", &[1])]).but(move |request, usual| {
             let mut world = world.lock().unwrap();
-            world.stirrings += 1;
+            world.changes += 1;
             Some(match world.turns_away(Service::Model) {
                 Some(Some(_)) => http_error(429, "Slow down."),
                 Some(None) => http_error(503, "Away."),
@@ -117,9 +117,10 @@ impl Story {
             let is_wanting = self == Self::Corrected && !request.text().contains("checked.txt");
             return verdict(if is_wanting { "changes_requested" } else { "approved" }, "So I find it.");
         }
-        let (turn, mend) = (request.turn(), edit("add.sh", "a - b", "a + b"));
-        let (note, done) =
-            (write(NOTE.0, NOTE.1), call("report_done", json!({ "summary": format!("Make add() add, {turn}") })));
+        let turn = request.turn();
+let mend = edit("add.sh", "a - b", "a + b");
+        let note = write(NOTE.0, NOTE.1);
+let done = call("report_done", json!({ "summary": format!("Make add() add, {turn}") }));
         match (self, turn) {
             (Self::Thrifty | Self::Unreviewed, 0) => note.and(mend).and(done),
             (Self::Commands, 0) => note.and(run("sh tick.sh denied")).and(run("sh tick.sh asked")),

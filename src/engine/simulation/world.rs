@@ -19,7 +19,7 @@ use forgecrew_testkit::project::Project;
 
 pub const BOT: &str = "bot";
 pub const TRUNK: &str = "trunk";
-/// For one seed, so that it comes to an end.
+/// A seed has no more faults than this, so that it comes to an end.
 const MOST_FAULTS: u64 = 40;
 
 pub type Shared = Arc<Mutex<World>>;
@@ -42,12 +42,12 @@ impl Fault {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct FaultCounts {
     pub boundaries: u64,
     pub faults: BTreeMap<Fault, u64>,
 }
 
-impl Tally {
+impl FaultCounts {
     pub fn add(&mut self, other: Self) {
         self.boundaries += other.boundaries;
         other.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
@@ -82,8 +82,8 @@ pub struct World {
     dice: TestRng,
     /// One in so many occasions has a fault. `None` while none may strike.
     pub odds: Option<u64>,
-    pub tally: Tally,
-    /// By service.
+    pub counts: FaultCounts,
+    /// When each `Service` is back from its outage.
     down_until: [i64; 2],
     pub project: Project,
     pub topics: Vec<Topic>,
@@ -98,10 +98,10 @@ pub struct World {
     /// The commit that has been dropped from the target's history.
     pub purged: Option<CommitId>,
     pub undelivered: Vec<ForgeEvent>,
-    /// The model's replies.
+    /// How many replies the model has billed.
     pub billed: u64,
-    /// Grows with all that happens here.
-    pub stirrings: u64,
+    /// Counts all that happens here, so that the schedule can tell when nothing does.
+    pub changes: u64,
     pub trace: Vec<String>,
 }
 
@@ -133,7 +133,7 @@ impl World {
             trial,
             dice: TestRng::from_seed(RngAlgorithm::ChaCha, &trial.seed.to_le_bytes().repeat(4)),
             odds: None,
-            tally: Tally::default(),
+            counts: FaultCounts::default(),
             down_until: [0; 2],
             project,
             topics: Vec::new(),
@@ -145,7 +145,7 @@ impl World {
             purged: None,
             undelivered: Vec::new(),
             billed: 0,
-            stirrings: 0,
+            changes: 0,
             trace: Vec::new(),
         };
         world.odds = Some([40, 100, 250][world.roll(3)]).filter(|_| trial.only_crash_at.is_none());
@@ -162,7 +162,7 @@ impl World {
 
     /// `weight` makes it that much likelier than the odds.
     pub fn strikes(&mut self, fault: Fault, weight: u64) -> bool {
-        let odds = self.odds.filter(|_| self.tally.faults.values().sum::<u64>() < MOST_FAULTS);
+        let odds = self.odds.filter(|_| self.counts.faults.values().sum::<u64>() < MOST_FAULTS);
         let strikes = odds.is_some_and(|odds| self.dice.next_u64() % odds < weight);
         if strikes {
             self.note(fault);
@@ -171,16 +171,17 @@ impl World {
     }
 
     pub fn note(&mut self, fault: Fault) {
-        *self.tally.faults.entry(fault).or_default() += 1;
-        self.stirrings += 1;
+        *self.counts.faults.entry(fault).or_default() += 1;
+        self.changes += 1;
         self.trace.push(format!("! {fault:?}"));
     }
 
     /// Why a request is turned away: for how long it is limited, or else it is down.
     pub fn turns_away(&mut self, service: Service) -> Option<Option<Duration>> {
-        let (now, weight) = (test_hooks::NOW.get().unwrap(), [1, 4][service as usize]);
+        let now = test_hooks::NOW.get().unwrap();
+let weight = [1, 4][service as usize];
         if now < self.down_until[service as usize] && self.odds.is_some() {
-            self.stirrings += 1;
+            self.changes += 1;
         } else if self.strikes(Fault::RateLimit, weight) {
             return Some(Some(Duration::from_secs(30)));
         } else if self.one_in(3) && self.strikes(Fault::Outage, weight) {
@@ -213,14 +214,14 @@ impl World {
             Comment { url: format!("https://forge.test/{id}"), id, author, body: body.into(), at, edited: false };
         self.history.push(comment.clone());
         self.topic(thread).comments.push(comment.clone());
-        self.stirrings += 1;
+        self.changes += 1;
         comment
     }
 
     /// As the bot reads them.
     pub fn comments(&mut self, thread: ThreadId) -> Vec<Comment> {
-        let (mut comments, is_blind) =
-            (self.topic(thread).comments.clone(), self.trial.removed == Some(Guard::MarkerLookUp));
+        let mut comments = self.topic(thread).comments.clone();
+let is_blind = self.trial.removed == Some(Guard::MarkerLookUp);
         comments.retain(|comment| !is_blind || comment.author.login != BOT);
         comments
     }
@@ -232,7 +233,7 @@ impl World {
     pub fn end(&mut self, thread: ThreadId, state: Openness, by: Account) {
         if self.topic(thread).state == Openness::Open {
             self.topic(thread).state = state;
-            self.stirrings += 1;
+            self.changes += 1;
             self.announce(thread, by, ForgeEventKind::ThreadStateChanged { key: "ended".into(), closed: true });
         }
     }

@@ -120,7 +120,7 @@ impl Conversation {
         matches!(self.messages.last(), Some(Message::User(_)))
     }
 
-    pub(crate) fn was_just_sent_back(&self) -> bool {
+    pub fn was_just_sent_back(&self) -> bool {
         self.recent_calls.back().is_some_and(|call| call.tool.as_str() == tools::REPORT_DONE)
     }
 

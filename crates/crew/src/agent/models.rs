@@ -1,11 +1,15 @@
 //! What a run's agents are given: their models and their tools.
 
-use forgecrew_domain::chat::{Model, Picture, Request, ToolSpec};
+use forgecrew_domain::chat::{Cause, Model, ModelError, ModelErrorKind, Picture, Request, ToolSpec};
+use forgecrew_domain::failure::Origin;
 use forgecrew_domain::mcp::McpTool;
 use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::Ending;
+use forgecrew_domain::text::sentence;
 
 use super::tools;
-use crate::Run;
+use crate::event::{LifecycleEvent, SpendEvent};
+use crate::{Event, Run};
 
 /// With the review that follows them, tests that take this long outlast a cache of five minutes.
 const SLOW_TESTS_MILLIS: u64 = 150_000;
@@ -24,6 +28,21 @@ impl Run {
     pub fn fallback_for(&self, model: &str) -> Option<String> {
         let fallback = self.prepared.as_ref()?.settings.agent_models.fallback.as_ref()?.to_string();
         if fallback == model { None } else { Some(fallback) }
+    }
+
+    /// What follows a failed call to this model. `None` for an error after which the call is made again.
+    pub fn after_a_model_error(&self, model: &Model, error: &ModelError) -> Option<Event> {
+        let fail = |origin| {
+            Some(LifecycleEvent::RunEnded(Ending::Failed { origin, reason: sentence(&error.message).into() }).into())
+        };
+        if error.cause != Cause::Refused {
+            return if error.kind == ModelErrorKind::Rejected { fail(Origin::Infra) } else { None };
+        }
+        let from = model.to_string();
+        match self.fallback_for(&from) {
+            Some(to) => Some(SpendEvent::FellBack { from, to, has_refused: true }.into()),
+            None => fail(Origin::Model),
+        }
     }
 
     /// The agent's model, with a cache that outlasts the tests if those are slow.

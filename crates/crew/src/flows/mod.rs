@@ -31,7 +31,7 @@ pub struct FlowSpec {
     pub is_retrospective: bool,
     /// A thread has at most one such run under way, and that can go on after a stop.
     pub holds_the_thread: bool,
-    /// People's comments and answers reach it while it is under way. The cards of any other kind may wait beside such a run's.
+    /// People's comments and answers reach it while it is under way.
     pub takes_comments: bool,
     pub opens_pull_requests: bool,
     /// Its agents go on while a card or a question waits.
@@ -39,6 +39,30 @@ pub struct FlowSpec {
     pub speaks_in_its_thread: bool,
     /// With no thread, it still has something for a repository on disk, such as checks. A terminal shows the log itself.
     pub writes_to_a_local_repository: bool,
+    /// It can have a card beside that of the thread's fix, plan or review.
+    pub works_on_the_side: bool,
+    pub runs_the_gates: bool,
+    /// Its agents are only the gates' reviewers, and the other gates run without them.
+    pub can_do_without_a_model: bool,
+    pub follows_its_thread: FollowsItsThread,
+    pub counts_towards_the_cap: CountsTowardsTheCap,
+}
+
+/// For how long a run is told that its thread has been closed, reopened or put on hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FollowsItsThread {
+    Always,
+    UntilDone,
+    WhileUnderWay,
+    Never,
+}
+
+/// The operator's cap on a thread's runs guards against spend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CountsTowardsTheCap {
+    Always,
+    OnceItHasSpent,
+    Never,
 }
 
 impl FlowSpec {

@@ -161,7 +161,7 @@ impl<'a> Gating<'a> {
             GateKind::Review => {
                 let opinion = panel::opinion(run, prepared, candidate)?;
                 if opinion.approved && !opinion.rules.is_empty() && !candidate.is_traced {
-                    return perform(Effect::Trace);
+                    return perform(Effect::Trace(opinion.rules.clone()));
                 }
                 evidence::of_review(judge, opinion, &candidate.panel)
             }

@@ -10,12 +10,9 @@ mod tests;
 use std::sync::OnceLock;
 
 use fluent_bundle::FluentArgs;
-use serde::Serialize;
 
 use self::catalog::Catalog;
-use super::templates;
 use forgecrew_domain::language::Language;
-use forgecrew_domain::text::Text;
 
 /// The folders under `templates/languages/`. The first is the default.
 const LANGUAGES: [&str; 2] = ["en", "pt-BR"];
@@ -38,10 +35,6 @@ impl Locale {
     /// Every locale, in the order of [`Self::index`].
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         (0..LANGUAGES.len()).map(|index| Self { index })
-    }
-
-    pub fn render(self, name: &str, facts: impl Serialize) -> Text {
-        templates::render_in(self, name, facts)
     }
 
     pub(super) fn index(self) -> usize {

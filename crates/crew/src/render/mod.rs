@@ -4,7 +4,7 @@ mod locale;
 mod message;
 #[cfg(any(test, feature = "testing"))]
 pub mod samples;
-pub mod templates;
+mod templates;
 
 pub use self::locale::Locale;
 pub use self::message::Render;

@@ -23,11 +23,6 @@ use forgecrew_domain::text::{self, Text};
 pub(super) static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates");
 static TEMPLATES: LazyLock<Vec<Environment>> = LazyLock::new(|| Locale::all().map(load).collect());
 
-/// In English.
-pub fn render(name: &str, facts: impl Serialize) -> Text {
-    render_in(Locale::default(), name, facts)
-}
-
 pub(super) fn render_in(locale: Locale, name: &str, facts: impl Serialize) -> Text {
     try_to_render(locale, name, &text::plain(&facts))
         .unwrap_or_else(|error| panic!("our template {name} is faulty: {error:#}"))

@@ -20,10 +20,20 @@ crate::messages! {
     pub struct ThreadIsOver<'a> = "reasons#closed" { state: Openness, what: &'a str }
     pub struct Superseded = "reasons#superseded";
     pub struct AskedAgain = "reasons#asked_again";
+    pub struct ThreadLocked = "reasons#thread_locked";
+    pub struct ThreadGone = "reasons#thread_gone";
+    pub struct RepositoryArchived = "reasons#repository_archived";
+    pub struct SetupReused = "reasons#setup_reused";
     pub struct Bug = "reasons#bug";
     pub struct SetupFailed<'a> = "reasons#setup" { outcome: &'a CommandOutcome }
     pub struct ScaffoldNeedsSetup = "reasons#scaffold";
     pub struct ActionDenied<'a> = "reasons#denied" { action: &'a Action, denial: &'a Denial }
+
+    // For a comment that is longer than the forge allows.
+    pub struct RestIsAttached<'a> = "comments/replies#attached" { url: &'a str }
+    pub struct RestIsAbove<'a> = "comments/replies#continued" { url: Option<&'a str> }
+    pub struct FoldedRest<'a> = "comments/replies#rest" { text: &'a str, number: usize }
+    pub struct RestIsLeftOut = "comments/replies#too_long";
 
     pub struct StatusComment<'a> = "comments/status" (RunView<'a>);
     pub struct CardComment<'a> = "comments/card" (RunView<'a>);

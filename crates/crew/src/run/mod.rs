@@ -6,12 +6,14 @@ mod lifecycle;
 pub mod messages;
 pub mod notices;
 pub(crate) mod outage;
+pub mod preparation;
 mod sandbox;
 pub(crate) mod setup;
 mod spend;
 pub(crate) mod stall;
 mod thread;
 pub mod view;
+pub mod waiting;
 
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::RunId;

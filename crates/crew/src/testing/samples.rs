@@ -3,31 +3,37 @@
 use std::sync::LazyLock;
 
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
-use forgecrew_domain::branches::{MergeMethod, Route};
+use forgecrew_domain::agent_models::{ChoiceLevel, ModelChoice};
+use forgecrew_domain::branches::{BranchPolicy, MergeMethod, Route};
 use forgecrew_domain::breaker::Breaker;
 use forgecrew_domain::budget::{BudgetUsage, Scope, Shortfall};
 use forgecrew_domain::chat::Stop;
 use forgecrew_domain::check::{CheckName, CheckState, Level};
 use forgecrew_domain::checkout::{Unavailable, UnavailableKind};
-use forgecrew_domain::chore::{Chore, Merge};
-use forgecrew_domain::environment::{Resources, StallReason};
-use forgecrew_domain::event::{AnswerRefusal, Rejection};
+use forgecrew_domain::chore::{Adoption, AdoptionStep, Chore, Merge};
+use forgecrew_domain::environment::{Mode, Resources, StallReason};
+use forgecrew_domain::event::{AnswerRefusal, Rejection, SavedRule};
 use forgecrew_domain::follow::{FollowUpReason, Openness, Round};
 use forgecrew_domain::gate::proof::Proof;
 use forgecrew_domain::gate::trial::TrialObstacle;
 use forgecrew_domain::gate::{Evidence, Finding, Gate, GateKind, ScanFault};
 use forgecrew_domain::ids::{ActionId, CommitId, RunId, TreeId};
-use forgecrew_domain::knowledge::NodeKind;
+use forgecrew_domain::knowledge::{Node, NodeKind, Passage};
 use forgecrew_domain::language::Language;
-use forgecrew_domain::learning::{KnownItem, Observation, Proposal, RecalledPassage, RepoHistory, RunDigest, Signal};
-use forgecrew_domain::money::Micros;
-use forgecrew_domain::plan::{Artifact, ArtifactKind, Edit, PlanDecision, PlannedTask, PlannerMessage, Prototype};
+use forgecrew_domain::learning::{
+    Hypothesis, KnownItem, Lesson, Observation, Proposal, RecalledPassage, RepoHistory, RunDigest, Signal,
+};
+use forgecrew_domain::ledger::Sum;
+use forgecrew_domain::money::{Micros, Price};
+use forgecrew_domain::people::Role;
+use forgecrew_domain::plan::{
+    Artifact, ArtifactKind, Edit, PlanDecision, PlannedTask, PlannerMessage, Prototype, Tooling,
+};
 use forgecrew_domain::projects::Formatted;
 use forgecrew_domain::roles::Agent;
-use forgecrew_domain::run::{Answer, Input, Instructions, RunKind, UserComment};
+use forgecrew_domain::run::{Answer, Input, Instructions, RunKind, RunStatus, UserComment};
 use forgecrew_domain::settings::Settings;
-use forgecrew_domain::test_report::LostTest;
-use forgecrew_domain::test_report::{SuiteRun, TestRun};
+use forgecrew_domain::test_report::{LostTest, SuiteRun, TestRun};
 use forgecrew_domain::text::Text;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -120,6 +126,20 @@ crate::samples! {
     CommitId => CommitId::new("0123456789abcdef"),
     Language => Language::english(),
     Agent => Agent::Developer,
+    Role => Role::Maintainer,
+    RunStatus => RunStatus::Blocked,
+    Mode => Mode::Container,
+    Price => Price::default(),
+    Sum => Sum::default(),
+    ModelChoice<'_> => ModelChoice { name: Sample::sample(), level: ChoiceLevel::Area, by_repository: true },
+    SavedRule => SavedRule { rule: "make".into(), by: "dev".into() },
+    Passage => Passage { path: "README.md".into(), lines: Some((1, 2)), ..Passage::default() },
+    Node => from_json(json!({ "id": "r1/R1", "kind": "rule", "name": "R1", "text": "Shares add up.", "number": 1 })),
+    Lesson => Lesson { id: "r1-1".into(), agent: Agent::Developer, advice: Sample::sample(), by: "dev".into() },
+    Hypothesis => Hypothesis { id: "r1-1".into(), agent: Agent::Developer, claim: Sample::sample(), advice: Sample::sample(), events: vec![1] },
+    AdoptionStep => AdoptionStep::Labels { names: vec!["crew".into()] },
+    Adoption => Adoption { policy: BranchPolicy::Trunk, default_branch: "trunk".into(), steps: Sample::sample() },
+    Tooling => Tooling { test: Sample::sample(), setup: Sample::sample(), image: None, resources: Sample::sample(), has_containers: false },
     Settings => prepared().settings,
     Instructions => Instructions { file: "AGENTS.md".into(), text: Sample::sample() },
     Resources => Resources::default(),

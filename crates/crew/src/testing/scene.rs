@@ -214,7 +214,7 @@ impl Scene {
     pub fn perform(&mut self, effect: Effect) {
         let event: Event = match effect {
             Effect::Prepare => LifecycleEvent::Prepared(Box::new(self.prepared.clone())).into(),
-            Effect::GatherRound => FixEvent::RoundBegan(Box::new(self.round())).into(),
+            Effect::GatherRound { .. } => FixEvent::RoundBegan(Box::new(self.round())).into(),
             Effect::Provision => SandboxEvent::SandboxReady { runner: None }.into(),
             Effect::UseFiles { agent, tool } => {
                 if tool.writes() {
@@ -229,8 +229,8 @@ impl Scene {
             Effect::CheckDependencies => ChangeEvent::DependenciesChecked { needed: None }.into(),
             Effect::Probe(_) => ChangeEvent::Probed(self.probe()).into(),
             Effect::Diff(tree) => ChangeEvent::Diffed { tree, files: Vec::new() }.into(),
-            Effect::Seed => FixEvent::Seeded { tree: TreeId::new("seed") }.into(),
-            Effect::Trace => ChangeEvent::Traced { coverage: Vec::new() }.into(),
+            Effect::Seed(_) => FixEvent::Seeded { tree: TreeId::new("seed") }.into(),
+            Effect::Trace(_) => ChangeEvent::Traced { coverage: Vec::new() }.into(),
             Effect::QueryForPlan(PlanQuery::CheckMessages) => {
                 PlanEvent::MessagesChecked { withdrawn: Vec::new() }.into()
             }

@@ -8,7 +8,7 @@ mod tests;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 pub use self::options::{Options, split_options};
-pub use self::table::COMMANDS;
+pub use self::table::{COMMANDS, CommandSpec};
 use super::branches::{BranchPolicy, MergeMethod};
 use super::budget::Scope;
 use super::decoding::without_bom;

@@ -158,7 +158,7 @@ pub const WORK_SANDBOX: &str = "work";
 /// The name of the workspace in which the gates run.
 pub const GATE_SANDBOX: &str = "gate";
 /// The name of the workspace in which the base commit is tested, while work goes on in the others.
-pub const BASE_SITE: &str = "base";
+pub const BASE_SANDBOX: &str = "base";
 
 impl Confinement {
     /// The services to start beside the workspace of this name, which has the form `RUN-NAME`. The workspace of `setup`

@@ -155,3 +155,8 @@ pub fn shell_quoted(word: &str) -> String {
 pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
+/// What a line that is added to this file should end with.
+pub fn line_ending_of(file: &str) -> &'static str {
+    if file.contains("\r\n") { "\r\n" } else { "\n" }
+}
+

@@ -160,6 +160,11 @@ impl ToolDefinition {
         Self { is_offered, ..self }
     }
 
+    /// Whether a call with these arguments would be carried out.
+    pub fn accepts(&self, written: &str) -> bool {
+        self.parse_as_meant(written).is_ok()
+    }
+
     pub(crate) fn parse(&self, arguments: Value) -> serde_json::Result<Tool> {
         (self.parser)(arguments)
     }

@@ -6,7 +6,7 @@ mod tests;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Prepared, RunStart};
 
-use super::{Flow, FlowSpec};
+use super::{CountsTowardsTheCap, Flow, FlowSpec, FollowsItsThread};
 use crate::agent::Conversation;
 use crate::agent::context::{PromptFacts, Prompts};
 use crate::agent::turns::{HandIn, let_it_work};
@@ -26,6 +26,11 @@ pub(super) static SPEC: FlowSpec = FlowSpec {
     works_while_it_waits: false,
     speaks_in_its_thread: true,
     writes_to_a_local_repository: true,
+    works_on_the_side: true,
+    runs_the_gates: false,
+    can_do_without_a_model: false,
+    follows_its_thread: FollowsItsThread::Never,
+    counts_towards_the_cap: CountsTowardsTheCap::Always,
 };
 
 crate::messages! {

@@ -1,5 +1,6 @@
 //! The `chore` flow: upkeep that a person asked for. It is a run so that it has a decision, a trace, and a second chance after a crash.
 
+pub mod messages;
 #[cfg(test)]
 mod tests;
 
@@ -8,14 +9,13 @@ use std::ops::ControlFlow::Continue;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::chore::{Chore, Merge};
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Ending, Prepared, RunStart, RunStatus};
 use forgecrew_domain::text::Text;
 use forgecrew_domain::write::Write;
 use serde::{Deserialize, Serialize};
 
-use super::{Flow, FlowSpec, FlowState};
+use super::{CountsTowardsTheCap, Flow, FlowSpec, FlowState, FollowsItsThread};
 use crate::agent::Conversation;
 use crate::agent::context::{PromptFacts, Prompts};
 use crate::event::{ChangeEvent, LifecycleEvent};
@@ -35,12 +35,12 @@ pub(super) static SPEC: FlowSpec = FlowSpec {
     works_while_it_waits: false,
     speaks_in_its_thread: true,
     writes_to_a_local_repository: false,
+    works_on_the_side: true,
+    runs_the_gates: false,
+    can_do_without_a_model: false,
+    follows_its_thread: FollowsItsThread::Never,
+    counts_towards_the_cap: CountsTowardsTheCap::OnceItHasSpent,
 };
-
-crate::messages! {
-    pub(crate) struct JudgingTheResult<'a> = "comments/upkeep#judging_the_result" { chore: Option<&'a Chore> }
-    pub(crate) struct ResultFails<'a> = "comments/upkeep#result_fails" { commit: &'a CommitId, target: &'a str, account: Text, output: &'a str }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ChoreState {
@@ -108,8 +108,9 @@ impl ChoreState {
         let (Some(prepared), Some(candidate)) = (run.current(), &self.change.candidate) else { return Continue(()) };
         let Some(failure) = candidate.blocking_evidence() else { return Gating { run, prepared, candidate }.finish() };
         let account = evidence::account(run.locale(), failure);
-        let text = ResultFails { commit: &merge.commit, target: &merge.target, account, output: &failure.output }
-            .render_in(run.locale());
+        let text =
+            messages::ResultFails { commit: &merge.commit, target: &merge.target, account, output: &failure.output }
+                .render_in(run.locale());
         record_all([ChoreEvent::Reported { text, is_whole: false }.into(), ChoreEvent::ChoreDone.into()])
     }
 }
@@ -188,7 +189,7 @@ impl Flow for ChoreState {
         if !matches!(event, Event::Change(ChangeEvent::Committed { .. })) {
             return Vec::new();
         }
-        let text = JudgingTheResult { chore: run.start.chore.as_ref() }.render_in(run.locale());
+        let text = messages::JudgingTheResult { chore: run.start.chore.as_ref() }.render_in(run.locale());
         vec![Write::comment(format!("result:{}", run.start.run), text, None)]
     }
 }

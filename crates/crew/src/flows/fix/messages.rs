@@ -23,9 +23,13 @@ crate::messages! {
         reason: &'a FollowUpReason,
         cap: u32,
     }
+    pub struct HoldsADroppedCommit<'a> = "reasons#dropped_commit" { target: &'a str, commit: &'a CommitId }
     pub struct HasSecrets = "reasons#has_secrets" { account: Text }
 
     // For commits, cards and the pull request.
+    pub struct PullDescription<'a> = "comments/pull" (crate::run::view::RunView<'a>);
+    pub struct CommitMessage = "gates#commit" { title: String, summary: String }
+    pub struct FormatterFailed<'a> = "gates#format_failed" { command: &'a str, outcome: Option<&'a CommandOutcome> }
     pub struct Unfinished<'a> = "reasons#unfinished" { reason: &'a str }
     pub struct RoundTitle<'a> = "titles#round" (&'a Round);
     pub struct SummaryWithTriedCommands<'a> = "gates#trials" { summary: String, tried: &'a [String] }

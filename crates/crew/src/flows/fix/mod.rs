@@ -20,7 +20,7 @@ use forgecrew_domain::write::Write;
 pub use self::events::FixEvent;
 pub use self::state::{Corrections, Draft, FixState, Published, PullRequest, Rounds};
 use self::story::Fix;
-use super::{Flow, FlowSpec};
+use super::{CountsTowardsTheCap, Flow, FlowSpec, FollowsItsThread};
 use crate::agent::Conversation;
 use crate::agent::context::{PromptFacts, Prompts};
 use crate::gating::{self, BaseTests, Change, Gating, panel};
@@ -39,6 +39,11 @@ pub(super) static SPEC: FlowSpec = FlowSpec {
     works_while_it_waits: false,
     speaks_in_its_thread: true,
     writes_to_a_local_repository: true,
+    works_on_the_side: false,
+    runs_the_gates: true,
+    can_do_without_a_model: false,
+    follows_its_thread: FollowsItsThread::Always,
+    counts_towards_the_cap: CountsTowardsTheCap::Always,
 };
 
 impl Flow for FixState {

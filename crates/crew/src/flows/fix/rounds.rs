@@ -13,7 +13,7 @@ use super::{FixEvent, FixState, messages};
 use crate::agent::results::{refusal, success};
 use crate::agent::{AgentEvent, context};
 use crate::gating::Candidate;
-use crate::step::{Effect, Stage, Step, perform, record, record_all, require_action};
+use crate::step::{Effect, Stage, Step, perform, record, record_all, report_a_bug, require_action};
 use crate::{Render, Run};
 
 pub(super) fn after_the_end(run: &Run, fix: &FixState) -> Step {
@@ -69,7 +69,8 @@ pub(super) fn begin(run: &Run, fix: &FixState) -> Stage {
     if !rounds.must_gather {
         return Continue(());
     }
-    if let ([FollowUpReason::Ready], Some(pull)) = (rounds.reasons.as_slice(), run.pull()) {
+    let Some(pull) = run.pull() else { return report_a_bug(run) };
+    if rounds.reasons == [FollowUpReason::Ready] {
         return require_action(run, Action::MarkReady { pull });
     }
     let cap = run.limits().corrections;
@@ -83,7 +84,7 @@ pub(super) fn begin(run: &Run, fix: &FixState) -> Stage {
         Some(reason) if !has_a_person_asked => {
             record(run.blocked(Origin::Model, messages::OutOfRounds { reason, cap }))
         }
-        _ => perform(Effect::GatherRound),
+        _ => perform(Effect::GatherRound { pull }),
     }
 }
 

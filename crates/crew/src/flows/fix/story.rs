@@ -8,22 +8,23 @@ use forgecrew_domain::event::Rejection;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::gate::{Evidence, GateKind, GateOutcome};
 use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::plan::Assignment;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Prepared;
 use forgecrew_domain::test_report::Verdict;
 use forgecrew_domain::text::{Text, headline};
 
-use super::{FixEvent, FixState, messages, rounds};
 use crate::agent::context;
 use crate::agent::results::refusal;
 use crate::agent::tools::Report;
 use crate::agent::turns::{HandIn, let_it_work};
 use crate::event::LifecycleEvent;
 use crate::gating::messages::GateDenied;
-use crate::gating::{self, Candidate, Gating, evidence};
+use crate::gating::{Candidate, Gating, evidence, self};
 use crate::run::setup;
 use crate::step::{Effect, NewCommit, Stage, perform, record, record_all, require_action};
 use crate::{Render, Run};
+use super::{FixEvent, FixState, messages, rounds};
 
 const LONGEST_TITLE: usize = 100;
 
@@ -111,19 +112,17 @@ impl<'a> Fix<'a> {
         if let Some(candidate) = &state.change.candidate {
             return Continue(candidate);
         }
-        if run.uses_plan_files() {
-            return self.commit_the_plans_files();
-        }
+        if let Some(assignment) = &run.start.assignment && run.uses_plan_files() { return self.commit_the_plans_files(assignment); }
         match let_it_work(run, prepared, run.author())? {
             HandIn::Report(report) => self.commit_the_work(report),
             other => other.end_the_run(run),
         }
     }
 
-    fn commit_the_plans_files<T>(&self) -> Stage<T> {
+    fn commit_the_plans_files<T>(&self, assignment: &Assignment) -> Stage<T> {
         let task = &self.run.start.task;
         match &self.state.draft.seed {
-            None => perform(Effect::Seed),
+            None => perform(Effect::Seed(Box::new(assignment.clone()))),
             Some(seed) if *seed == self.prepared.base.tree => record(LifecycleEvent::done()),
             Some(_) => self.commit(task.title.clone(), task.body.clone()),
         }

@@ -9,6 +9,14 @@ crate::messages! {
     pub(super) struct ProposalCard<'a> = "comments/learning#card" (RunView<'a> = crate::testing::samples::view_of_a_proposal());
     pub(super) struct EndingComment<'a> = "comments/learning#ending" (RunView<'a> = crate::testing::samples::view_of_a_proposal());
 
+    pub struct InstructionTitle<'a> = "titles#instruction" (&'a forgecrew_domain::learning::Proposal);
+    pub struct InstructionDescription<'a> = "comments/learning#pull" {
+        #[serde(flatten)]
+        run: RunView<'a> = crate::testing::samples::view_of_a_proposal(),
+        by: &'a str,
+    }
+    pub struct InstructionOpened<'a> = "comments/learning#opened" { branch: &'a str, number: u64, local: bool, pull_sign: char }
+
     pub(super) struct PsychologistSystem<'a> = "prompts/psychologist#system" (&'a PromptFacts<'a>);
     pub(super) struct PsychologistTask<'a> = "prompts/psychologist#task" (&'a PromptFacts<'a>);
     pub(super) struct AnamnesisSystem<'a> = "prompts/anamnesis#system" (&'a PromptFacts<'a>);

@@ -1,7 +1,8 @@
 //! The `reflect` and `learn` flows. Neither agent changes anything: each hands in what a person then decides on, and nothing that it
 //! cannot point to in a log.
 
-mod messages;
+pub mod following;
+pub mod messages;
 mod proposing;
 mod reflecting;
 pub mod signals;
@@ -17,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::proposing::LearnState;
 pub use self::reflecting::ReflectState;
-use super::{FlowSpec, FlowState};
+use super::{CountsTowardsTheCap, FlowSpec, FlowState, FollowsItsThread};
 use crate::agent::AgentEvent;
 use crate::agent::results::success;
 use crate::run::notices::{self, CommentKind, EndingPost};
@@ -34,6 +35,11 @@ pub(super) static SPEC: FlowSpec = FlowSpec {
     works_while_it_waits: false,
     speaks_in_its_thread: true,
     writes_to_a_local_repository: false,
+    works_on_the_side: true,
+    runs_the_gates: false,
+    can_do_without_a_model: false,
+    follows_its_thread: FollowsItsThread::Never,
+    counts_towards_the_cap: CountsTowardsTheCap::OnceItHasSpent,
 };
 
 const LONGEST_SENTENCE: usize = 500;

@@ -51,6 +51,7 @@ crate::messages! {
         pending: PendingArtifact,
         refusal: Option<&'a Text>,
     }
+    pub struct NotIntegrated<'a> = "reasons#not_integrated" { trunk: &'a str, branch: &'a str, paths: &'a [String] }
     pub struct JobsBlocked<'a> = "reasons#jobs_blocked" { jobs: Vec<JobView<'a>> }
 
     // In the backlog's issues.
@@ -72,6 +73,16 @@ crate::messages! {
     pub struct ArchitectureDocument<'a> = "comments/documents#architecture" (&'a PlanView<'a>);
     pub struct DecisionsDocument<'a> = "comments/documents#decisions" (&'a PlanView<'a>);
     pub struct ThreatsDocument<'a> = "comments/documents#threats" (&'a PlanView<'a>);
+    /// Its commands and its image are quoted as TOML.
+    pub struct SettingsWithTooling<'a> = "init#tooling" {
+        /// The repository's settings as they are, and the keys that those have.
+        old: &'a str,
+        has: Vec<String>,
+        test: String,
+        setup: Vec<String>,
+        image: Option<String>,
+        tooling: &'a forgecrew_domain::plan::Tooling,
+    }
     pub struct PrototypePage<'a> = "pages/prototype" { prototype: &'a Prototype }
 
     // For the planners.

@@ -26,7 +26,7 @@ pub use self::events::PlanEvent;
 pub(crate) use self::planners::reminder;
 pub use self::state::{Approved, Child, Handoff, Issue, PendingArtifact, PlanState, PlannerQuestion};
 use self::story::Plan;
-use super::{Flow, FlowSpec};
+use super::{CountsTowardsTheCap, Flow, FlowSpec, FollowsItsThread};
 use crate::agent::Conversation;
 use crate::agent::context::{PromptFacts, Prompts};
 use crate::gating::Change;
@@ -45,11 +45,22 @@ pub(super) static SPEC: FlowSpec = FlowSpec {
     works_while_it_waits: true,
     speaks_in_its_thread: true,
     writes_to_a_local_repository: false,
+    works_on_the_side: false,
+    runs_the_gates: false,
+    can_do_without_a_model: false,
+    follows_its_thread: FollowsItsThread::UntilDone,
+    counts_towards_the_cap: CountsTowardsTheCap::Always,
 };
 
 /// Appsec speaks, and is spoken to, through its plan.
-pub(super) static THREAT_MODEL_SPEC: FlowSpec =
-    FlowSpec { holds_the_thread: false, takes_comments: false, speaks_in_its_thread: false, ..SPEC };
+pub(super) static THREAT_MODEL_SPEC: FlowSpec = FlowSpec {
+    holds_the_thread: false,
+    takes_comments: false,
+    speaks_in_its_thread: false,
+    follows_its_thread: FollowsItsThread::Never,
+    counts_towards_the_cap: CountsTowardsTheCap::Never,
+    ..SPEC
+};
 
 /// A question to the forge, which changes nothing there.
 #[derive(Clone, Copy, Debug)]

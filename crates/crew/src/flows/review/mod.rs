@@ -11,7 +11,7 @@ use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Prepared, RunStart};
 use forgecrew_domain::write::Write;
 
-use super::{Flow, FlowSpec};
+use super::{CountsTowardsTheCap, Flow, FlowSpec, FollowsItsThread};
 use crate::agent::Conversation;
 use crate::agent::context::{PromptFacts, Prompts};
 use crate::event::{ChangeEvent, LifecycleEvent};
@@ -30,6 +30,11 @@ pub(super) static SPEC: FlowSpec = FlowSpec {
     works_while_it_waits: false,
     speaks_in_its_thread: true,
     writes_to_a_local_repository: true,
+    works_on_the_side: false,
+    runs_the_gates: true,
+    can_do_without_a_model: true,
+    follows_its_thread: FollowsItsThread::WhileUnderWay,
+    counts_towards_the_cap: CountsTowardsTheCap::OnceItHasSpent,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]

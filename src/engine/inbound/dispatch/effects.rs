@@ -1,0 +1,109 @@
+//! All that comes of one thing that was said, and the one transaction that stores it.
+
+use forgecrew_crew::Run;
+use forgecrew_crew::run::inbox;
+use forgecrew_domain::event::RepoEvent;
+use forgecrew_domain::ids::RunId;
+use forgecrew_domain::knowledge::SearchEvent;
+use forgecrew_domain::language::{Language, Speaker};
+use forgecrew_domain::learning::Profile;
+use forgecrew_domain::run::{Input, RunStart};
+use forgecrew_domain::write::Write;
+use forgecrew_forge::ForgeEvent;
+use forgecrew_store::{Address, Runner, StoreError, Tx};
+
+use crate::engine::runtime::logs::NewRun;
+use super::context::DispatchContext;
+
+#[derive(Default)]
+pub struct Effects {
+    pub start: Option<RunStart>,
+    /// What the new run is to know of its thread from the beginning.
+    pub history: Vec<Input>,
+    pub mail: Vec<(RunId, Input)>,
+    pub writes: Vec<Write>,
+    pub repo_events: Vec<RepoEvent>,
+    pub updates: Vec<Update>,
+}
+
+/// A change to something that is kept outside the logs of runs and repositories.
+pub enum Update {
+    GrantRunner(Runner),
+    WithdrawRunner(Runner),
+    ThreadLanguage(Option<Language>),
+    Speaker(Speaker),
+    Vote(SearchEvent),
+    Profile(Profile),
+}
+
+impl Effects {
+    pub fn starting(start: RunStart, history: Vec<Input>) -> Self {
+        Self { start: Some(start), history, ..Self::default() }
+    }
+
+    pub fn mail_to(run: &RunId, inputs: impl IntoIterator<Item = Input>) -> Self {
+        Self::default().and_mail_to(run, inputs)
+    }
+
+    pub fn and_mail_to(mut self, run: &RunId, inputs: impl IntoIterator<Item = Input>) -> Self {
+        self.mail.extend(inputs.into_iter().map(|input| (run.clone(), input)));
+        self
+    }
+
+    pub fn and_record(mut self, event: RepoEvent) -> Self {
+        self.repo_events.push(event);
+        self
+    }
+
+    pub fn and_update(mut self, update: Update) -> Self {
+        self.updates.push(update);
+        self
+    }
+
+    /// Stores nothing if the same trigger has counted before.
+    pub(super) async fn store(self, context: &DispatchContext<'_>) -> Result<(), StoreError> {
+        let DispatchContext { engine, address, trigger, .. } = *context;
+        let mut tx = engine.store.begin().await?;
+        if !tx.is_new(&address.repo.forge, &format!("said:{}", trigger.key)).await? {
+            return Ok(());
+        }
+        tx.write(address, trigger.acknowledgement.as_slice()).await?;
+        if let Some(start) = self.start {
+            tracing::info!(run = %start.run, repo = %start.repo, thread = %start.thread, kind = ?start.kind, "started");
+            let fresh = Run::new(start.clone());
+            let events = self.history.into_iter().filter_map(|input| inbox::admit(&fresh, input)).collect();
+            NewRun::new(start, events).store(&mut tx).await?;
+        }
+        for (run, input) in &self.mail {
+            tx.send(run, input).await?;
+        }
+        for update in self.updates {
+            update.store(&mut tx, address, context.event).await?;
+        }
+        tx.write(address, &self.writes).await?;
+        tx.append_for_repo(&address.repo, &self.repo_events).await?;
+        engine.wakeups.commit(tx).await
+    }
+}
+
+impl Update {
+    async fn store(self, tx: &mut Tx<'_>, address: &Address, event: &ForgeEvent) -> Result<(), StoreError> {
+        let repo = &address.repo;
+        let sender = &event.sender;
+        match self {
+            Self::GrantRunner(runner) => {
+                if runner.owner.is_none() && !tx.pair_runner(&runner.named(), &repo.forge, sender, None).await? {
+                    // On the next try, the code is found to be used.
+                    return Err(StoreError::LeaseLost);
+                }
+                tx.grant(&runner.named(), repo, &event.repo.name, Some(&sender.login)).await?;
+                tx.send_to_all(repo, &Input::Wake, None).await
+            }
+            Self::WithdrawRunner(runner) => tx.withdraw(&runner.named(), repo, Some(&sender.login)).await,
+            Self::ThreadLanguage(language) => tx.set_language(address, language.as_ref()).await,
+            Self::Speaker(speaker) => tx.set_speaker(&repo.forge, &sender.id, &speaker).await,
+            Self::Vote(vote) => tx.log_search(repo, vote).await.map(drop),
+            Self::Profile(request) => tx.keep_profile(&repo.forge, sender, &request).await,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! `/crew approve` and `deny`, approving reviews, and the rules that `approve always` saves.
+
+use forgecrew_crew::commands::answers::{WaitingCard, cards_meant};
+use forgecrew_crew::commands::replies;
+use forgecrew_crew::run::messages::AnswerRefused;
+use forgecrew_crew::run::notices;
+use forgecrew_domain::event::{AnswerRefusal, RepoEvent};
+use forgecrew_domain::ids::{ActionId, CommitId};
+use forgecrew_domain::run::{Answer, Choice, Input};
+
+use crate::engine::StepError;
+use crate::engine::inbound::dispatch::context::DispatchContext;
+use crate::engine::inbound::dispatch::effects::Effects;
+use crate::engine::runtime::logs::rules_of;
+use super::follow_up::and_a_poll_of_the_pull_request;
+
+pub(super) async fn answer(context: &DispatchContext<'_>, named: Option<ActionId>, choice: Choice) -> Result<Effects, StepError> {
+    let mut waiting = Vec::new();
+    for summary in context.runs.under_way() {
+        let run = context.load_run(&summary.run).await?;
+        if let Some(card) = run.approvals.open_card() {
+            waiting.push(WaitingCard { run: summary.run.clone(), id: card.id, is_here: run.reply_thread() == context.address.thread });
+        }
+    }
+    let refuse = |why, ids| Ok(context.reply(AnswerRefused { why, answer: None, card: None, ids }));
+    let meant = cards_meant(waiting, named);
+    let ids: Vec<_> = meant.iter().map(|card| card.id).collect();
+    let (run, seen) = match (meant.as_slice(), context.runs.at_work()) {
+        ([card], _) => {
+            let posted = context.engine.outbox.posted(context.address, &notices::card_key(&card.run, card.id)).await?;
+            let was_posted_before = posted.is_some_and(|posted| posted.at < context.trigger.at);
+            (&card.run, if was_posted_before { Some(card.id) } else { None })
+        }
+        ([], Some(at_work)) => (&at_work.run, None),
+        ([], None) => return refuse(AnswerRefusal::NothingWaits, &[]),
+        _ => return refuse(AnswerRefusal::SeveralWait, &ids),
+    };
+    let answer = Answer { by: context.sender().await?, id: named, seen, choice, key: context.trigger.key.clone() };
+    Ok(Effects::mail_to(run, [Input::Answer(answer)]))
+}
+
+/// A review approves a card only if that shows the very commit that was reviewed.
+pub(super) async fn approve_by_review(context: &DispatchContext<'_>, commit: &CommitId) -> Result<Effects, StepError> {
+    let mut effects = Effects::default();
+    if let Some(summary) = context.runs.at_work() {
+        let run = context.load_run(&summary.run).await?;
+        if run.approvals.open_card().is_some() && run.candidate().is_some_and(|shown| shown.commit == *commit) {
+            effects = answer(context, None, Choice::Approve { always: false }).await?;
+        }
+    }
+    Ok(and_a_poll_of_the_pull_request(context, effects))
+}
+
+pub(super) async fn show_the_saved_rules(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
+    Ok(context.reply(replies::SavedRules { rules: rules_of(&context.engine.store, context.repo()).await? }))
+}
+
+pub(super) async fn revoke_a_rule(context: &DispatchContext<'_>, rule: &str) -> Result<Effects, StepError> {
+    if rules_of(&context.engine.store, context.repo()).await?.iter().all(|saved| saved.rule != rule) {
+        return Ok(context.reply(replies::NoSuchRule { rule }));
+    }
+    Ok(context.reply(replies::RuleRevoked { rule }).and_record(RepoEvent::RuleRevoked { rule: rule.into(), by: context.login() }))
+}

@@ -1,0 +1,92 @@
+//! A handler for each thing that can be said. It reads the facts, asks the crew for the decision, and gives the effects.
+
+mod answers;
+mod budgets;
+mod environment;
+mod follow_up;
+mod knowledge;
+pub(super) mod language;
+mod messages;
+mod models;
+mod plan;
+mod runs;
+mod starts;
+mod thread_state;
+mod unasked_reviews;
+mod upkeep;
+
+use forgecrew_crew::commands::replies;
+use forgecrew_domain::command::{COMMANDS, Command};
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Choice, RunKind};
+
+use crate::engine::StepError;
+use super::context::DispatchContext;
+use super::effects::Effects;
+use super::triggers::TriggerKind;
+
+pub(super) async fn effects_of(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
+    let needed = role_needed_for(&context.trigger.kind);
+    if needed > Role::Viewer && context.sender().await?.role < needed {
+        if context.forge.may_hide_the_role(&context.repo().id, &context.event.sender).await? {
+            return Ok(context.reply(replies::RoleUnseen));
+        }
+        return Ok(context.reply(replies::NotAllowed { needed }));
+    }
+    match &context.trigger.kind {
+        TriggerKind::Command(command) => run_command(context, command).await,
+        TriggerKind::EditedCommand => Ok(context.reply(replies::Edited)),
+        TriggerKind::Comment { body, url } => runs::pass_on(context, body, url).await,
+        TriggerKind::Approval(commit) => answers::approve_by_review(context, commit).await,
+        TriggerKind::ChangesRequested(text) => follow_up::make_the_requested_changes(context, text).await,
+        TriggerKind::ThreadStateChanged => thread_state::tell_the_runs(context).await,
+        TriggerKind::Merged => upkeep::after_a_merge(context).await,
+        TriggerKind::RerunAsked(commit) => starts::start(context, RunKind::Review, "", Some(commit)).await,
+        TriggerKind::Pushed(commit) => unasked_reviews::of_a_push(context, commit).await,
+        TriggerKind::Queued(head) => unasked_reviews::for_the_merge_queue(context, head).await,
+    }
+}
+
+fn role_needed_for(trigger: &TriggerKind) -> Role {
+    match trigger {
+        // An answer goes to its run whoever gave it, so that a refusal leaves a trace there.
+        TriggerKind::Command(Command::Approve { .. } | Command::Deny { .. }) => Role::Viewer,
+        TriggerKind::Command(command) => command.role(),
+        TriggerKind::RerunAsked(_) => Role::Developer,
+        _ => Role::Viewer,
+    }
+}
+
+async fn run_command(context: &DispatchContext<'_>, command: &Command) -> Result<Effects, StepError> {
+    match command {
+        Command::Fix { text } => starts::with_options(context, text, async |text| follow_up::fix(context, text).await).await,
+        Command::Hotfix { text } => starts::with_options(context, text, async |text| upkeep::hotfix(context, text).await).await,
+        Command::Plan { text } => starts::with_options(context, text, async |text| plan::start(context, text).await).await,
+        Command::Ask { text } => starts::with_options(context, text, async |text| starts::start(context, RunKind::Ask, text, None).await).await,
+        Command::Review { text } => starts::with_options(context, text, async |text| starts::start(context, RunKind::Review, text, None).await).await,
+        Command::To { agent, text } => plan::speak_to(context, *agent, text).await,
+        Command::Approve { id, always } => answers::answer(context, *id, Choice::Approve { always: *always }).await,
+        Command::Deny { id, reason } => answers::answer(context, *id, Choice::Deny { reason: visible(reason) }).await,
+        Command::Rules => answers::show_the_saved_rules(context).await,
+        Command::Revoke { rule } => answers::revoke_a_rule(context, rule).await,
+        Command::Stop => Ok(runs::stop(context)),
+        Command::Status => runs::show_the_status(context).await,
+        Command::Retry => runs::retry(context).await,
+        Command::Publish => follow_up::offer_unfinished_work(context).await,
+        Command::Rearm => follow_up::rearm(context).await,
+        Command::Merge(method) => upkeep::merge(context, *method).await,
+        Command::Promote(target) => upkeep::promote(context, target.as_deref()).await,
+        Command::Init(policy) => upkeep::init(context, *policy).await,
+        Command::Budget(command) => budgets::handle(context, command).await,
+        Command::Model(None) => models::show(context).await,
+        Command::Model(Some(name)) => models::choose(context, name).await,
+        Command::Language(command) => language::handle(context, command).await,
+        Command::Knowledge(command) => knowledge::handle(context, command).await,
+        Command::Env(command) => environment::handle(context, command).await,
+        Command::Runner(command) => environment::handle_runners(context, command).await,
+        Command::Help => Ok(context.reply(replies::Help { commands: COMMANDS, pull: context.markup().pull() })),
+        Command::Unknown { word, suggestion } => Ok(context.reply(replies::UnknownCommand { word, suggestion: *suggestion })),
+        Command::Malformed { usage } => Ok(context.reply(replies::Malformed { usage })),
+    }
+}

@@ -1,0 +1,65 @@
+//! `/crew plan` and `/crew to`, and the issues of a plan's backlog.
+
+use forgecrew_crew::Run;
+use forgecrew_crew::commands::replies;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::{RunId, ThreadId};
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::roles;
+use forgecrew_domain::run::{Input, RunKind};
+use forgecrew_forge::ForgeEventKind;
+
+use crate::engine::StepError;
+use crate::engine::inbound::dispatch::context::DispatchContext;
+use crate::engine::inbound::dispatch::effects::Effects;
+use super::starts;
+
+pub(super) async fn start(context: &DispatchContext<'_>, text: &str) -> Result<Effects, StepError> {
+    if matches!(context.address.thread, ThreadId::Pull(_)) {
+        return Ok(context.reply(replies::PlanOnAPullRequest { pull: context.markup().pull() }));
+    }
+    if context.forge.is_confidential(&context.repo().id, context.address.thread).await? {
+        return Ok(context.reply(replies::PlanOnAConfidentialIssue));
+    }
+    starts::start(context, RunKind::Plan, text, None).await
+}
+
+pub(super) async fn speak_to(context: &DispatchContext<'_>, agent: Option<Agent>, text: &str) -> Result<Effects, StepError> {
+    let Some(plan) = context.runs.undone_plan() else { return Ok(context.reply(replies::NoPlan)) };
+    if agent.is_none() {
+        return Ok(context.reply(replies::NoSuchPlanner { names: roles::planners().map(|role| role.name).collect() }));
+    }
+    write_to(context, &plan.run, agent, text, "").await
+}
+
+pub(super) async fn write_to(context: &DispatchContext<'_>, plan: &RunId, to: Option<Agent>, body: &str, url: &str) -> Result<Effects, StepError> {
+    let comment = if let ForgeEventKind::Commented(comment) = &context.event.what { Some(&comment.id) } else { None };
+    let for_a_planner = |input| match input {
+        Input::Comment(user_comment) => Input::PlannerMessage { to, user_comment, comment: comment.cloned() },
+        other => other,
+    };
+    let inputs = context.reader.inputs_of(&context.event.sender, body, url).await?;
+    Ok(Effects::mail_to(plan, inputs.into_iter().map(for_a_planner)))
+}
+
+/// The unfinished plan whose backlog has this issue.
+pub(super) async fn owning_plan(context: &DispatchContext<'_>) -> Result<Option<Run>, StepError> {
+    let ThreadId::Issue(number) = context.address.thread else { return Ok(None) };
+    for summary in context.engine.store.undone_plans(context.repo()).await? {
+        let run = context.load_run(&summary.run).await?;
+        if run.plan().is_some_and(|plan| plan.issues.numbered(number).is_some()) {
+            return Ok(Some(run));
+        }
+    }
+    Ok(None)
+}
+
+/// A second run on a plan's task would do the work twice. Closing the plan's issue sets its backlog free.
+pub(super) async fn leave_to_its_plan(context: &DispatchContext<'_>) -> Result<Option<Effects>, StepError> {
+    let status = context.runs.holder().map(|run| run.status);
+    if status.is_some_and(|status| !status.has_ended()) {
+        return Ok(None);
+    }
+    let plan = owning_plan(context).await?.filter(|plan| plan.openness() == Openness::Open);
+    Ok(plan.map(|plan| context.reply(replies::PartOfAPlan { number: plan.start.thread.number(), status, pull: context.markup().pull() })))
+}

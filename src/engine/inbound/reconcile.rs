@@ -1,0 +1,124 @@
+//! Finds what no webhook told us: after downtime, or always where there are no webhooks. What is found is stored like a delivery and
+//! under the same key, so it counts once however it came.
+
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use forgecrew_domain::command::is_crew_label;
+use forgecrew_domain::ids::{Moment, RepoId, RepoKey, ThreadId};
+use forgecrew_domain::people::Account;
+use forgecrew_domain::run::Input;
+use forgecrew_forge::{Forge, ForgeError, ForgeEvent, ForgeEventKind, Listing, Touched};
+use forgecrew_store::Cursor;
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::StepError;
+use crate::engine::repositories::forges::whole_forge;
+use super::intake::{Intake, POLL_SECONDS_WITHOUT_WEBHOOKS};
+
+/// Each poll starts this long before the last one, for clocks that differ and for lists that lag.
+const OVERLAP_SECONDS: i64 = 120;
+/// A command that is older than this would come as a surprise. GitHub keeps its deliveries as long.
+const LONGEST_GAP_SECONDS: i64 = 3 * 24 * 3600;
+
+pub async fn poll_forge_until(intake: &Intake, name: &str, forge: &dyn Forge, shutdown: &CancellationToken) {
+    let usual_pause = intake.poll_interval(name, forge);
+    while let Some(result) = shutdown.run_until_cancelled(poll_forge(intake, name, forge)).await {
+        let pause = match &result {
+            Err(StepError::Transient { retry_after, .. }) => retry_after.unwrap_or(usual_pause.min(Duration::from_secs(POLL_SECONDS_WITHOUT_WEBHOOKS))),
+            Ok(()) | Err(StepError::Fatal { .. }) => usual_pause,
+        };
+        if let Err(error) = result {
+            tracing::warn!(forge = name, "cannot catch up: {error}");
+        }
+        shutdown.run_until_cancelled(tokio::time::sleep(pause)).await;
+    }
+}
+
+pub async fn poll_forge(intake: &Intake, name: &str, forge: &dyn Forge) -> Result<(), StepError> {
+    let watching = intake.store.watching(name, None).await?.into_iter().map(|summary| summary.run).collect();
+    let mut tx = intake.store.begin().await?;
+    for run in intake.poll_schedule.begin_round(name, watching, intake.poll_interval(name, forge)) {
+        tx.send(&run, &Input::PollPullRequest { routine: true }).await?;
+    }
+    intake.wakeups.commit(tx).await?;
+    catch_up(intake, name, forge).await
+}
+
+async fn catch_up(intake: &Intake, name: &str, forge: &dyn Forge) -> Result<(), StepError> {
+    let store = &intake.store;
+    let now = Timestamp::now().as_second();
+    let of_the_forge = store.cursor(&whole_forge(name)).await?.unwrap_or(Cursor { first: now, last: None });
+    if let Some(events) = forge.missed(start_of_the_poll(of_the_forge, now)).await? {
+        intake.accept(name, &events).await?;
+        return Ok(store.move_cursor(&whole_forge(name), of_the_forge.first, now).await?);
+    }
+
+    let mut failure = None;
+    for repo in forge.repositories().await? {
+        if !intake.polls(name, &repo).await? {
+            continue;
+        }
+        let key = RepoKey { forge: name.to_owned(), id: repo.id.clone() };
+        let cursor = store.cursor(&key).await?.unwrap_or(Cursor { first: of_the_forge.last.unwrap_or(of_the_forge.first), last: None });
+        let read_up_to = match poll_repository(forge, &repo, start_of_the_poll(cursor, now)).await {
+            Ok(events) => {
+                intake.accept(name, &events).await?;
+                now
+            }
+            // One repository's rate limit is no reason to keep the others waiting.
+            Err(error) => {
+                failure = Some(error);
+                cursor.last.unwrap_or(cursor.first)
+            }
+        };
+        store.move_cursor(&key, cursor.first, read_up_to).await?;
+    }
+    store.move_cursor(&whole_forge(name), of_the_forge.first, now).await?;
+    failure.map_or(Ok(()), |error| Err(StepError::transient(error)))
+}
+
+fn start_of_the_poll(Cursor { first, last }: Cursor, now: i64) -> i64 {
+    first.max(last.unwrap_or(first) - OVERLAP_SECONDS).max(now - LONGEST_GAP_SECONDS)
+}
+
+async fn poll_repository(forge: &dyn Forge, repo: &Listing, since: i64) -> Result<Vec<ForgeEvent>, ForgeError> {
+    let mut events = Vec::new();
+    for touched in forge.touched(&repo.id, since).await? {
+        let mut found = what_people_did(forge, &repo.id, &touched, since).await?;
+        let Touched { thread, author, text, ready, stamp, closed, .. } = touched;
+        found.push((author.clone(), ForgeEventKind::ThreadStateChanged { key: stamp, closed: closed.is_some_and(|second| second >= since) }));
+        // No list says when a head came or who pushed it, so this is kept even where the author is the bot.
+        found.extend(ready.map(|commit| (author, ForgeEventKind::Pushed { commit })));
+        events.extend(found.into_iter().map(|(sender, what)| ForgeEvent { repo: repo.clone(), thread, sender, what, text: Some(text.clone()) }));
+    }
+    Ok(events)
+}
+
+/// In the order in which it happened.
+async fn what_people_did(forge: &dyn Forge, repo: &RepoId, touched: &Touched, since: i64) -> Result<Vec<(Account, ForgeEventKind)>, ForgeError> {
+    let mut found = Vec::new();
+    if let Some(at) = touched.opened.map(Moment::unordered) {
+        found.push((at, touched.author.clone(), ForgeEventKind::Opened { at }));
+    }
+    for comment in forge.comments(repo, touched.thread).await? {
+        found.push((comment.at, comment.author.clone(), ForgeEventKind::Commented(comment)));
+    }
+    for added in forge.labels_added(repo, touched.thread, since).await? {
+        if is_crew_label(&added.label) {
+            found.push((added.at, added.by, ForgeEventKind::LabelsChanged { second: added.at.second, key: added.key }));
+        }
+    }
+    if let ThreadId::Pull(number) = touched.thread {
+        for review in forge.reviews(repo, number).await? {
+            found.push((review.at, review.author.clone(), ForgeEventKind::Reviewed(review)));
+        }
+    }
+    let bot = forge.bot(repo).await?;
+    found.retain(|(at, sender, _)| at.second >= since && sender.id != bot.id);
+    found.sort_by_key(|(at, ..)| *at);
+    Ok(found.into_iter().map(|(_, sender, what)| (sender, what)).collect())
+}

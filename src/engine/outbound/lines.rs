@@ -1,0 +1,75 @@
+//! Posts comments and replies on a pull request's lines.
+
+use std::collections::HashSet;
+
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::follow::Anchor;
+use forgecrew_domain::ids::short_hash;
+use forgecrew_domain::outgoing::Marker;
+use forgecrew_domain::write::{LineComment, Lines};
+use forgecrew_forge::{ForgeError, LineNote, LineReview};
+use forgecrew_store::Job;
+
+use crate::engine::StepError;
+use super::{Sending, envelopes};
+
+/// About a minute. A forge can answer a line that it cannot place with a server error, each time anew, and the thread's other writes
+/// wait meanwhile.
+pub(super) const MOST_ATTEMPTS_AT_LINES: i64 = 6;
+
+pub(super) async fn comment(sending: &Sending<'_>, lines: &Lines) -> Result<(), StepError> {
+    giving_up_soon(sending.job, post_the_new_ones(sending, lines).await)
+}
+
+pub(super) async fn reply(sending: &Sending<'_>, key: &str, anchor: &Anchor, text: &str) -> Result<(), StepError> {
+    giving_up_soon(sending.job, reply_once(sending, key, anchor, text).await)
+}
+
+/// Posts those whose key is not on the pull request yet.
+async fn post_the_new_ones(sending: &Sending<'_>, lines: &Lines) -> Result<(), ForgeError> {
+    let Sending { scrubber, forge, job, .. } = *sending;
+    let Lines { pull, commit, intro, comments } = lines;
+    let repo = &job.address.repo.id;
+    if comments.is_empty() {
+        return Ok(());
+    }
+    let earlier = forge.own_line_comments(repo, *pull).await?;
+    let mut keys = HashSet::new();
+    let mut notes = Vec::new();
+    for LineComment { key, path, from, line, text } in comments {
+        // A key may hold a path or a finding's words, which could end the marker.
+        let marker = Marker::new(&format!("line:{}", short_hash(key, 8)));
+        if keys.insert(key) && !earlier.iter().any(|body| marker.is_on(body)) {
+            notes.push(LineNote { path: path.clone(), from: from.clone(), line: *line, body: envelopes::marked(scrubber, forge, text, &marker) });
+        }
+    }
+    if notes.is_empty() {
+        return Ok(());
+    }
+    // The marker also keeps the body from being empty, which GitHub refuses.
+    let intro = envelopes::marked(scrubber, forge, intro, &Marker::new("lines"));
+    let review = LineReview { pull: *pull, commit: commit.clone(), intro, notes };
+    let dropped = review.notes.len() - forge.comment_on_lines(repo, &review).await?;
+    if dropped > 0 {
+        tracing::warn!(%repo, pull, %commit, dropped, "the diff has no place for some comments on lines");
+    }
+    Ok(())
+}
+
+async fn reply_once(sending: &Sending<'_>, key: &str, anchor: &Anchor, text: &str) -> Result<(), ForgeError> {
+    let Sending { scrubber, forge, job, .. } = *sending;
+    let repo = &job.address.repo.id;
+    let pull = job.address.thread.number();
+    let marker = Marker::new(key);
+    if job.attempts > 1 && forge.own_line_comments(repo, pull).await?.iter().any(|body| marker.is_on(body)) {
+        return Ok(());
+    }
+    forge.reply_on_line(repo, pull, anchor, &envelopes::marked(scrubber, forge, text, &marker)).await
+}
+
+fn giving_up_soon(job: &Job, result: Result<(), ForgeError>) -> Result<(), StepError> {
+    match result {
+        Err(error @ ForgeError::Unavailable { retry_after: None, .. }) if job.attempts >= MOST_ATTEMPTS_AT_LINES => Err(StepError::fatal(Origin::Infra, error)),
+        result => Ok(result?),
+    }
+}

@@ -1,0 +1,62 @@
+//! The connections to the installation's forges, by their names in the settings.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use forgecrew_domain::command::LABEL_HOLD;
+use forgecrew_domain::ids::{RepoId, RepoKey, ThreadId};
+use forgecrew_domain::people::{Account, Role};
+use forgecrew_forge::{Forge, ForgeError};
+
+use crate::engine::StepError;
+
+#[derive(Clone, Default)]
+pub struct Forges(Arc<BTreeMap<String, Arc<dyn Forge>>>);
+
+impl FromIterator<(String, Arc<dyn Forge>)> for Forges {
+    fn from_iter<I: IntoIterator<Item = (String, Arc<dyn Forge>)>>(all: I) -> Self {
+        Self(Arc::new(all.into_iter().collect()))
+    }
+}
+
+impl Forges {
+    pub fn of(&self, repo: &RepoKey) -> Result<&dyn Forge, ForgeError> {
+        self.named(&repo.forge)
+    }
+
+    pub fn named(&self, name: &str) -> Result<&dyn Forge, ForgeError> {
+        let missing = || ForgeError::Refused(format!("There is no [forges.{name}] in forgecrew.toml."));
+        self.0.get(name).map(Arc::as_ref).ok_or_else(missing)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &dyn Forge)> {
+        self.0.iter().map(|(name, forge)| (name.as_str(), forge.as_ref()))
+    }
+}
+
+/// Stands for a forge as a whole, where something is stored by repository.
+pub fn whole_forge(name: &str) -> RepoKey {
+    RepoKey { forge: name.to_owned(), id: RepoId::new("") }
+}
+
+/// For a thread that lacks the hold's label: whoever took it off without the right to lift a hold.
+pub async fn unauthorised_lifter(forge: &dyn Forge, repo: &RepoId, thread: ThreadId) -> Result<Option<Account>, ForgeError> {
+    let Some(account) = forge.who_removed(repo, thread, LABEL_HOLD).await? else { return Ok(None) };
+    Ok(if forge.role(repo, &account).await? < Role::Developer { Some(account) } else { None })
+}
+
+/// A thread may have been made confidential, or deleted, since its run last asked.
+pub async fn is_readable_by_members(forges: &Forges, repo: &RepoKey, thread: Option<ThreadId>) -> Result<bool, StepError> {
+    let Some(thread) = thread else { return Ok(true) };
+    let forge = forges.of(repo)?;
+    let is_confidential = async {
+        if !repo.is_local() {
+            forge.thread(&repo.id, thread).await?;
+        }
+        forge.is_confidential(&repo.id, thread).await
+    };
+    match is_confidential.await {
+        Err(ForgeError::NotFound(_) | ForgeError::Refused(_)) => Ok(false),
+        is_confidential => Ok(!is_confidential?),
+    }
+}

@@ -1,0 +1,108 @@
+//! Finds what stands against merging a pull request: in the logs of its runs, and on the forge.
+
+use forgecrew_config::RepoConfig;
+use forgecrew_crew::commands::merging::{MergeRefusal, Pass, self};
+use forgecrew_crew::{FlowSpec, Run};
+use forgecrew_domain::chore::MergeBlocker;
+use forgecrew_domain::ids::{CommitId, RepoId, RunId, ThreadId};
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::Head;
+use forgecrew_forge::{CiState, Forge, ForgeError, Objection, Stack};
+use forgecrew_store::{Address, StoreError};
+
+use crate::engine::runtime::logs::load_known;
+use crate::engine::{Engine, StepError};
+use super::forges::unauthorised_lifter;
+use super::pull_requests::{independent_approver, name_of_check, own_checks};
+
+/// A pull request, with the runs that have put its commits through the gates.
+pub struct GatedPull<'a> {
+    engine: &'a Engine,
+    address: &'a Address,
+    /// Oldest first.
+    pub runs: Vec<Run>,
+}
+
+impl<'a> GatedPull<'a> {
+    pub async fn load(engine: &'a Engine, address: &'a Address) -> Result<Self, StoreError> {
+        let mut runs = Vec::new();
+        for summary in engine.store.runs_in(address).await? {
+            if FlowSpec::of(summary.kind).runs_the_gates {
+                runs.push(load_known(&engine.store, &summary.run).await?);
+            }
+        }
+        Ok(Self { engine, address, runs })
+    }
+
+    pub async fn pass_of(&self, head: &Head, settings: &RepoConfig) -> Result<Result<Pass, MergeRefusal>, StepError> {
+        let number = self.address.thread.number();
+        let Some(pass) = merging::pass_of(&self.runs, number, head) else { return Ok(Err(MergeRefusal::GatesNotPassed)) };
+        if let Some(opener) = merging::opener_of(&self.runs, number)
+            && settings.pulls.independent_approval
+            && independent_approver(self.forge()?, opener, number, &head.commit).await?.is_none()
+        {
+            return Ok(Err(MergeRefusal::Unapproved));
+        }
+        Ok(Ok(pass))
+    }
+
+    /// What a maintainer can overrule on a card.
+    pub async fn blockers(&self, head: &Head, pass: Pass, has_the_hold_label: bool) -> Result<Vec<MergeBlocker>, StepError> {
+        let forge = self.forge()?;
+        let repo = &self.address.repo.id;
+        let number = self.address.thread.number();
+        let mut blockers = Vec::new();
+        for check in own_checks(forge, repo, &head.commit).await? {
+            let blocker = match check.state {
+                CiState::Passed => continue,
+                CiState::Running => MergeBlocker::PendingCheck { name: name_of_check(&check) },
+                CiState::Failed | CiState::Cancelled => MergeBlocker::FailingCheck { name: name_of_check(&check) },
+            };
+            if !blockers.contains(&blocker) {
+                blockers.push(blocker);
+            }
+        }
+        for Objection { by, key } in forge.objectors(repo, number).await? {
+            if forge.role(repo, &by).await? >= Role::Developer {
+                blockers.push(MergeBlocker::ChangesRequested { by: by.login, review: key });
+            }
+        }
+        if pass.skipped_the_review && self.engine.models.is_configured() {
+            blockers.push(MergeBlocker::ReviewNotRun);
+        }
+        if has_the_hold_label || unauthorised_lifter(forge, repo, self.address.thread).await?.is_some() {
+            blockers.push(MergeBlocker::Held);
+        }
+        if let Some(issue) = pass.issue
+            && is_on_hold(forge, repo, ThreadId::Issue(issue)).await?
+        {
+            blockers.push(MergeBlocker::IssueHeld { issue });
+        }
+        if let Some(Stack { pulls, into }) = forge.stack_below(repo, number).await? {
+            blockers.push(MergeBlocker::Stacked { pulls, into });
+        }
+        Ok(blockers)
+    }
+
+    /// The run whose reviewer has objected to the pull request, unless one has approved a later commit.
+    pub async fn standing_objection(&self) -> Result<Option<RunId>, StepError> {
+        let Some(objection) = merging::last_objection(&self.runs) else { return Ok(None) };
+        let mirror = self.engine.repositories.mirror(&self.address.repo).await?;
+        let is_later = |commit: &CommitId| commit != objection.commit && mirror.is_within(objection.commit, commit).unwrap_or(false);
+        if merging::commits_that_the_crew_passed(&self.runs).any(is_later) {
+            return Ok(None);
+        }
+        Ok(Some(objection.run.clone()))
+    }
+
+    fn forge(&self) -> Result<&'a dyn Forge, ForgeError> {
+        self.engine.forges.of(&self.address.repo)
+    }
+}
+
+async fn is_on_hold(forge: &dyn Forge, repo: &RepoId, thread: ThreadId) -> Result<bool, ForgeError> {
+    match forge.thread(repo, thread).await {
+        Err(ForgeError::NotFound(_)) => Ok(false),
+        read => Ok(read?.held || unauthorised_lifter(forge, repo, thread).await?.is_some()),
+    }
+}

@@ -1,0 +1,129 @@
+//! Merges a pull request, once the gates have passed what would come of that.
+
+use forgecrew_crew::commands::merging::MergeRefusal;
+use forgecrew_crew::event::{ChangeEvent, ChoreEvent, LifecycleEvent};
+use forgecrew_crew::flows::chore::messages;
+use forgecrew_crew::gating::checks;
+use forgecrew_crew::run::preparation::BaseSelector;
+use forgecrew_crew::{Render, Run};
+use forgecrew_domain::chore::Merge;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::ids::{ThreadId, TreeId};
+use forgecrew_domain::run::{Base, History};
+use forgecrew_domain::text::Text;
+use forgecrew_forge::{ForgeError, Merging};
+use forgecrew_plumbing::blocking;
+use forgecrew_store::Address;
+
+use crate::engine::repositories::merge_blockers::GatedPull;
+use crate::engine::repositories::pull_requests::{PullEnds, head_of};
+use crate::engine::steps::Outcome;
+use crate::engine::steps::prepare::prepare;
+use crate::engine::{Engine, StepError};
+
+/// How often the gates judge a result, while the target keeps moving under them.
+const MOST_RESULTS: u32 = 3;
+
+/// Ends the chore, unless it first gives the gates the result of the merge to judge.
+pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<Outcome, StepError> {
+    let repo = &run.start.repo;
+    let forge = engine.forges.of(repo)?;
+    let refuse = |why| Ok(not_merged(run, merge, why, None));
+    let address = Address { repo: repo.clone(), thread: ThreadId::Pull(merge.pull) };
+    let thread = forge.thread(&repo.id, address.thread).await?;
+    let head = head_of(&thread)?;
+    if head.commit != merge.commit || head.base != merge.target {
+        return refuse(MergeRefusal::HeadMoved);
+    }
+    if thread.state == Openness::Merged {
+        return Ok(merged(run, merge, Merging::Done, false));
+    }
+    let ends = PullEnds::fetch(&engine.repositories, repo, head.clone()).await?;
+    if ends.head.commit != merge.commit {
+        return refuse(MergeRefusal::HeadMoved);
+    }
+
+    // A forge that is cut off in the middle of a merge can have moved the target, and still show the pull request.
+    let result = files_after_the_merge(&ends).await?;
+    let was_tried_before = run.lifecycle.deaths > 0 || run.lifecycle.outage.is_some();
+    let is_squashed_in = was_tried_before && result == Some(ends.mirror.tree_of(&ends.target)?);
+    if is_squashed_in || ends.mirror.is_within(&merge.commit, &ends.target)? {
+        return Ok(merged(run, merge, Merging::Done, thread.is_open()));
+    }
+    if !thread.is_open() {
+        return refuse(MergeRefusal::HeadMoved);
+    }
+
+    // A card may have waited for long, and so may the gates.
+    let pull = GatedPull::load(engine, &address).await?;
+    let pass = match pull.pass_of(&head, &engine.repositories.settings(repo).await?.0).await? {
+        Ok(pass) => pass,
+        Err(why) => return refuse(why),
+    };
+    if ends.dropped_commit(&pull.runs)?.is_some() {
+        return refuse(MergeRefusal::TargetRewritten);
+    }
+    let Some(result) = result else { return refuse(MergeRefusal::Conflict) };
+    let mut blockers = pull.blockers(&head, pass, thread.held).await?;
+    blockers.retain(|blocker| !merge.blockers.contains(blocker));
+    if !blockers.is_empty() {
+        return Ok(ending_with(run, messages::MergeIsBlocked { blockers, pull_sign: run.start.markup.pull_sign() }, false));
+    }
+    if !forge.may_merge(&repo.id, &merge.target, run.decider()).await? {
+        return refuse(MergeRefusal::NotAllowed);
+    }
+
+    let has_the_result_passed = run.checkpoint() == Some(&result) && checks::have_passed(run);
+    if result != ends.mirror.tree_of(&merge.commit)? && !has_the_result_passed {
+        if run.change().is_some_and(|change| change.commits >= MOST_RESULTS) {
+            return refuse(MergeRefusal::TargetKeepsMoving);
+        }
+        return commit_the_result(engine, run, ends, result).await;
+    }
+    match forge.merge(&repo.id, merge).await {
+        Err(ForgeError::Refused(message)) => Ok(not_merged(run, merge, MergeRefusal::RefusedByTheForge, Some(&message))),
+        merging => Ok(merged(run, merge, merging?, false)),
+    }
+}
+
+fn merged(run: &Run, merge: &Merge, merging: Merging, is_still_open: bool) -> Outcome {
+    let is_queued = merging == Merging::Queued;
+    ending_with(run, messages::Merged { commit: &merge.commit, target: merge.destination(), by: &run.decider().login, is_queued, is_still_open }, true)
+}
+
+fn not_merged(run: &Run, merge: &Merge, why: MergeRefusal, message: Option<&str>) -> Outcome {
+    let report = messages::NotMerged { why, commit: Some(&merge.commit), target: Some(&merge.target), by: &run.decider().login, run: None, message, pull: run.start.markup.pull() };
+    ending_with(run, report, false)
+}
+
+fn ending_with(run: &Run, report: impl Render, is_whole: bool) -> Outcome {
+    Outcome::of(ChoreEvent::Reported { text: report.render_in(run.locale()), is_whole }).and(ChoreEvent::ChoreDone)
+}
+
+/// The commit is only for the gates, and is never pushed.
+async fn commit_the_result(engine: &Engine, run: &Run, ends: PullEnds, tree: TreeId) -> Result<Outcome, StepError> {
+    let PullEnds { mirror, head, target, .. } = ends;
+    let base = Base { reference: format!("refs/heads/{}", head.base), branch: head.base, tree: mirror.tree_of(&target)?, commit: target };
+    let prepared = prepare(engine, run, BaseSelector::Given(base.clone(), History::default())).await?;
+    let author = engine.repositories.author(&run.start.repo).await?;
+    let title = run.start.task.title.clone();
+    blocking(move || {
+        let commit = author.commit(&mirror, &tree, &[base.commit, head.commit], &title)?;
+        let packs = vec![mirror.pack_beyond(&tree, &base.tree)?, mirror.pack_commit(&commit)?];
+        let files = mirror.changes(&base.tree, &tree)?;
+        let committed = ChangeEvent::Committed { commit, title, summary: Text::default(), files, delta: Vec::new(), ignored: Vec::new() };
+        Ok(Outcome::of(LifecycleEvent::Prepared(prepared.into())).and(ChangeEvent::Checkpointed { tree }).and(committed).with_packs(packs))
+    })
+    .await
+}
+
+/// `None` if there is a conflict.
+async fn files_after_the_merge(ends: &PullEnds) -> Result<Option<TreeId>, StepError> {
+    if ends.conflict {
+        return Ok(None);
+    }
+    let mirror = ends.mirror.clone();
+    let target = ends.target.clone();
+    let head = ends.head.commit.clone();
+    Ok(Some(blocking(move || mirror.merge(&target, &head, ["", ""])).await?.tree))
+}

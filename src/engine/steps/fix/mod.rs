@@ -1,0 +1,10 @@
+//! The steps of a fix and of the rounds on its pull request.
+
+pub(super) mod commit;
+pub(super) mod formatting;
+pub(super) mod gather;
+pub mod poll;
+pub(super) mod publish;
+mod round_reading;
+mod target;
+

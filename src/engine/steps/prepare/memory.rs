@@ -1,0 +1,81 @@
+//! What a run's agents are told of the past.
+
+use forgecrew_crew::Run;
+use forgecrew_domain::ids::{RepoKey, TreeId};
+use forgecrew_domain::knowledge::{LONGEST_QUERY, NodeKind};
+use forgecrew_domain::learning::{KnownItem, Memory, RecalledPassage};
+use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::{RunKind, Task};
+use forgecrew_domain::settings::Settings;
+use forgecrew_domain::text::{Text, clip};
+
+use crate::engine::runtime::logs::lessons_of;
+use crate::engine::steps::expected;
+use crate::engine::{Engine, StepError};
+use crate::knowledge;
+
+/// A plan is compared with this many of the newest rules, and as many stories.
+const MOST_KNOWN: usize = 200;
+const KNOWN_ITEM_BYTES: usize = 500;
+
+/// `guidance` and `tree` are the default branch's.
+pub(super) async fn recall(engine: &Engine, run: &Run, settings: &Settings, mut guidance: Vec<(Agent, Text)>, tree: &TreeId) -> Result<Memory, StepError> {
+    let store = &engine.store;
+    let start = &run.start;
+    let agents = run.agents();
+    let is_of_interest = |agent: &Agent| run.spec().is_retrospective || agents.contains(agent);
+    let mut lessons = lessons_of(store, &start.repo).await?;
+    lessons.retain(|lesson| is_of_interest(&lesson.agent));
+    guidance.retain(|(agent, _)| is_of_interest(agent));
+
+    let mut memory = Memory { guidance, lessons, ..Memory::default() };
+    let room = forgecrew_crew::agent::context::output_limit(settings);
+    match (start.kind, &run.prepared) {
+        (RunKind::Ask, _) => memory.recalled = passages_about_the_question(engine, run, tree).await,
+        (RunKind::Plan, Some(earlier)) => memory.known = earlier.memory.known.clone(),
+        (RunKind::Plan, None) => memory.known = known_rules_and_stories(engine, &start.repo).await?,
+        (RunKind::Reflect, _) => memory.run_digest = knowledge::run_digest(store, expected(start.subject.as_ref())?, settings.learning.deep_from, room).await?,
+        (RunKind::Learn, _) => {
+            let (mut history, seen) = knowledge::repo_history(store, &start.repo, &start.run, room).await?;
+            engine.search.keep_the_readable(&start.repo, &mut history.observations, |observation| &observation.id).await?;
+            if history.has_news(&seen) {
+                memory.repo_history = Some(history);
+            }
+        }
+        _ => {}
+    }
+    Ok(memory)
+}
+
+async fn passages_about_the_question(engine: &Engine, run: &Run, tree: &TreeId) -> Vec<RecalledPassage> {
+    let Task { title, body, request, .. } = &run.start.task;
+    let question = if request.is_empty() { format!("{title}\n{body}") } else { request.to_string() };
+    let query = &question[..question.floor_char_boundary(LONGEST_QUERY)];
+    match engine.search.find_for_an_agent(run, Agent::Guide, query, Some(tree)).await {
+        Ok(found) => found.hits.iter().map(|(_, hit)| (&hit.passage).into()).collect(),
+        Err(error) => {
+            tracing::warn!(run = %run.start.run, "it is answered from the code alone: {error}");
+            Vec::new()
+        }
+    }
+}
+
+async fn known_rules_and_stories(engine: &Engine, repo: &RepoKey) -> Result<Vec<KnownItem>, StepError> {
+    let store = &engine.store;
+    // The first plan has no others, and should not wait for an index. On disk, a plan is prepared before it is stored.
+    let plans = store.latest_runs(&repo.forge, Some(&repo.id), [RunKind::Plan; 2], 2).await?;
+    if plans.len() > usize::from(!repo.is_local()) {
+        knowledge::update_runs(store, repo, None).await?;
+    }
+    let mut known = Vec::new();
+    for kind in [NodeKind::Rule, NodeKind::Story] {
+        let mut nodes = store.nodes_of(repo, kind).await?;
+        nodes.sort_by_key(|node| node.number);
+        nodes.drain(..nodes.len().saturating_sub(MOST_KNOWN));
+        engine.search.keep_the_readable(repo, &mut nodes, |node| &node.id).await?;
+        for node in nodes {
+            known.push(KnownItem { kind, text: clip(&node.text, KNOWN_ITEM_BYTES).as_ref().into(), name: node.name, number: node.number });
+        }
+    }
+    Ok(known)
+}

@@ -1,0 +1,64 @@
+//! Reads all that a run needs from its repository, and decides its settings from the repository's, the operator's and what was asked for.
+
+mod base;
+mod environment;
+pub mod instructions;
+mod memory;
+mod models;
+mod pictures;
+mod settings;
+
+use forgecrew_crew::event::LifecycleEvent;
+use forgecrew_crew::run::preparation::BaseSelector;
+use forgecrew_crew::{Event, Run};
+use forgecrew_domain::failure::Origin;
+use forgecrew_domain::learning::Memory;
+use forgecrew_domain::run::Prepared;
+use forgecrew_gates::reports::{self};
+use forgecrew_plumbing::blocking;
+
+use crate::engine::repositories::branches::NEW_DEFAULT_BRANCH;
+use crate::engine::{Engine, StepError};
+use self::base::{Location, Snapshot};
+use super::Outcome;
+
+pub(super) async fn prepare_with_pictures(engine: &Engine, run: &Run) -> Result<Outcome, StepError> {
+    let prepared = prepare(engine, run, run.base_selector()).await?;
+    let pictures = pictures::fetch(engine, run, &prepared.settings).await?;
+    let mut outcome = Outcome::of(LifecycleEvent::Prepared(prepared.into()));
+    outcome.events.extend(pictures.map(Event::from));
+    Ok(outcome)
+}
+
+pub async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) -> Result<Prepared, StepError> {
+    let repo = &run.start.repo;
+    let calls_models = run.calls_models(engine.models.is_configured());
+    if calls_models && run.overrides.model.is_none() && !engine.models.is_configured() {
+        // This fails with the ways to name a model.
+        engine.models.choose(None, &[]).map_err(|error| StepError::fatal(Origin::Infra, error))?;
+    }
+    let repository = engine.forges.of(repo)?.repository(&repo.id).await?;
+    let may_be_empty = run.plan().is_some();
+    // A forge may still call a repository empty just after a plan's first commit.
+    if repository.empty && !may_be_empty && run.start.assignment.is_none() {
+        return Err(base::no_commits(&repository.name));
+    }
+
+    let mirror = engine.repositories.mirror(repo).await?;
+    let named_branch = run.trunk().unwrap_or(&repository.default_branch);
+    let branch = if named_branch.is_empty() { NEW_DEFAULT_BRANCH } else { named_branch }.to_owned();
+    let reference = if repo.is_local() && run.trunk().is_none() { branch.clone() } else { format!("refs/heads/{branch}") };
+    let location = Location { mirror: mirror.clone(), remote: engine.repositories.remote(repo).await?, branch, reference, may_be_empty };
+    let snapshot = blocking(move || location.read(selector)).await?;
+    engine.store.remember_language(repo, snapshot.config.language.as_ref()).await?;
+
+    let settings = settings::decide(engine, run, &mirror, &snapshot, calls_models).await?;
+    let Snapshot { base, trusted, history, files, texts, .. } = snapshot;
+    let memory = if calls_models { memory::recall(engine, run, &settings, texts.guidance, &trusted.tree).await? } else { Memory::default() };
+    Ok(Prepared {
+        name: repository.name,
+        map: forgecrew_crew::agent::context::file_map(&files, settings.narrowest_model()),
+        instructions: texts.instructions, nested: texts.nested, pull_template: texts.pull_template,
+        settings, base, trusted, history, memory,
+    })
+}
