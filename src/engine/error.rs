@@ -51,12 +51,15 @@ impl StepError {
     }
 
     pub(super) fn into_event(self) -> Event {
-        Event::Lifecycle(match self { Self::Transient { message, retry_after } => LifecycleEvent::StepFailed {
+        Event::Lifecycle(match self {
+            Self::Transient { message, retry_after } => LifecycleEvent::StepFailed {
                 message: sentence(&message).into(),
                 retry_after_seconds: retry_after.map(|wait| wait.as_secs()),
             },
             Self::Fatal { origin, message } => {
-                LifecycleEvent::RunEnded(Ending::Failed { origin, reason: sentence(&message).into() }) } })
+                LifecycleEvent::RunEnded(Ending::Failed { origin, reason: sentence(&message).into() })
+            }
+        })
     }
 }
 

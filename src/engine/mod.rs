@@ -24,7 +24,6 @@ use forgecrew_crew::{Event, Run};
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::run::{Input, RunStart};
 use forgecrew_domain::secrets::Scrubber;
-use forgecrew_gates::reports::{self};
 use forgecrew_llm::Models;
 use forgecrew_store::{SecretKey, Store, StoreError};
 
@@ -61,7 +60,15 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(store: Store, data_dir: &Path, config: Config, models: Models, forges: Forges, scrubber: Scrubber, secret_key: SecretKey) -> Self {
+    pub fn new(
+        store: Store,
+        data_dir: &Path,
+        config: Config,
+        models: Models,
+        forges: Forges,
+        scrubber: Scrubber,
+        secret_key: SecretKey,
+    ) -> Self {
         let store = Arc::new(store);
         let config = Arc::new(config);
         let models = Arc::new(models.telling_keys_to(&scrubber));
@@ -76,7 +83,16 @@ impl Engine {
             environments: Environments::new(&store, &config, &runners, &wakeups, data_dir),
             search: Search::new(&store, &config, &models, &repositories, &budgets, &scrubber),
             metrics: Metrics::default(),
-            store, config, models, scrubber, secret_key, wakeups, forges, repositories, budgets, runners,
+            store,
+            config,
+            models,
+            scrubber,
+            secret_key,
+            wakeups,
+            forges,
+            repositories,
+            budgets,
+            runners,
         }
     }
 

@@ -217,7 +217,7 @@ fn observation(run: &Run, entry: &Entry<Event>) -> Option<Observation> {
         id: format!("{}:{}", run.start.run, entry.seq),
         run: run.start.run.clone(),
         number: thread_reference(run),
-        sign: signal,
+        signal,
         text: one_line(&text),
         parallelism: approved_execution.map(|execution| execution.parallelism),
     })

@@ -4,4 +4,3 @@ pub mod dry_run;
 pub mod erasing;
 mod messages;
 pub mod model_check;
-

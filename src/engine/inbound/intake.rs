@@ -9,10 +9,10 @@ use forgecrew_forge::{Forge, ForgeEvent, ForgeEventKind, Listing};
 use forgecrew_store::{Address, Delivery, Store, StoreError};
 use jiff::Timestamp;
 
+use super::poll_schedule::PollSchedule;
 use crate::engine::StepError;
 use crate::engine::repositories::forges::{Forges, whole_forge};
 use crate::engine::runtime::wakeups::Wakeups;
-use super::poll_schedule::PollSchedule;
 
 const POLL_SECONDS_WITH_WEBHOOKS: u64 = 300;
 pub(super) const POLL_SECONDS_WITHOUT_WEBHOOKS: u64 = 30;
@@ -27,7 +27,13 @@ pub struct Intake {
 
 impl Intake {
     pub fn new(store: &Arc<Store>, config: &Arc<Config>, forges: &Forges, wakeups: &Wakeups) -> Self {
-        Self { store: store.clone(), config: config.clone(), forges: forges.clone(), wakeups: wakeups.clone(), poll_schedule: PollSchedule::default() }
+        Self {
+            store: store.clone(),
+            config: config.clone(),
+            forges: forges.clone(),
+            wakeups: wakeups.clone(),
+            poll_schedule: PollSchedule::default(),
+        }
     }
 
     /// Stores the events that have not been here before. Once this returns, they are on disk.
@@ -36,7 +42,10 @@ impl Intake {
             return Ok(());
         }
         let deliveries = events.iter().map(|event| Delivery {
-            from: Address { repo: RepoKey { forge: forge.to_owned(), id: event.repo.id.clone() }, thread: event.thread },
+            from: Address {
+                repo: RepoKey { forge: forge.to_owned(), id: event.repo.id.clone() },
+                thread: event.thread,
+            },
             key: event.key(),
             is_fleeting: is_only_a_hint(event),
             event,
@@ -79,7 +88,11 @@ impl Intake {
     }
 
     pub fn poll_interval(&self, name: &str, forge: &dyn Forge) -> Duration {
-        let usual = if forge.capabilities().takes_webhooks { POLL_SECONDS_WITH_WEBHOOKS } else { POLL_SECONDS_WITHOUT_WEBHOOKS };
+        let usual = if forge.capabilities().takes_webhooks {
+            POLL_SECONDS_WITH_WEBHOOKS
+        } else {
+            POLL_SECONDS_WITHOUT_WEBHOOKS
+        };
         Duration::from_secs(self.config.forges.get(name).and_then(|forge| forge.poll_seconds).unwrap_or(usual))
     }
 
@@ -90,5 +103,8 @@ impl Intake {
 
 /// Nobody has said anything to the bot with such an event. It only means that the forge is worth asking.
 pub(super) fn is_only_a_hint(event: &ForgeEvent) -> bool {
-    matches!(event.what, ForgeEventKind::Checked { .. } | ForgeEventKind::BranchMoved { .. } | ForgeEventKind::ThreadStateChanged { .. })
+    matches!(
+        event.what,
+        ForgeEventKind::Checked { .. } | ForgeEventKind::BranchMoved { .. } | ForgeEventKind::ThreadStateChanged { .. }
+    )
 }

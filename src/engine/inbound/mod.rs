@@ -4,4 +4,3 @@ pub mod dispatch;
 pub mod intake;
 mod poll_schedule;
 pub mod reconcile;
-

@@ -29,7 +29,7 @@ impl PollSchedule {
         let mut forges = lock(&self.0);
         let known = forges.remove(forge).unwrap_or_default();
         let mut counted = HashMap::new();
-let mut due = Vec::new();
+        let mut due = Vec::new();
         for run in watching {
             let mut rounds = known.get(&run).copied().unwrap_or_default();
             rounds.since_the_last_change += 1;
@@ -50,8 +50,6 @@ let mut due = Vec::new();
             runs.remove(run);
         }
     }
-
-    
 }
 
 #[cfg(test)]
@@ -61,7 +59,7 @@ mod tests {
     #[test]
     fn a_quiet_pull_request_is_polled_every_five_minutes_until_it_changes() {
         let schedule = PollSchedule::default();
-let run = RunId::new("a");
+        let run = RunId::new("a");
         let polls_in = |rounds: usize, seconds| -> usize {
             let round = |_| schedule.begin_round("work", vec![run.clone()], Duration::from_secs(seconds)).len();
             (0..rounds).map(round).sum()

@@ -15,9 +15,9 @@ use forgecrew_store::Cursor;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use super::intake::{Intake, POLL_SECONDS_WITHOUT_WEBHOOKS};
 use crate::engine::StepError;
 use crate::engine::repositories::forges::whole_forge;
-use super::intake::{Intake, POLL_SECONDS_WITHOUT_WEBHOOKS};
 
 /// Each poll starts this long before the last one, for clocks that differ and for lists that lag.
 const OVERLAP_SECONDS: i64 = 120;
@@ -28,7 +28,9 @@ pub async fn poll_forge_until(intake: &Intake, name: &str, forge: &dyn Forge, sh
     let usual_pause = intake.poll_interval(name, forge);
     while let Some(result) = shutdown.run_until_cancelled(poll_forge(intake, name, forge)).await {
         let pause = match &result {
-            Err(StepError::Transient { retry_after, .. }) => retry_after.unwrap_or(usual_pause.min(Duration::from_secs(POLL_SECONDS_WITHOUT_WEBHOOKS))),
+            Err(StepError::Transient { retry_after, .. }) => {
+                retry_after.unwrap_or(usual_pause.min(Duration::from_secs(POLL_SECONDS_WITHOUT_WEBHOOKS)))
+            }
             Ok(()) | Err(StepError::Fatal { .. }) => usual_pause,
         };
         if let Err(error) = result {
@@ -63,7 +65,10 @@ async fn catch_up(intake: &Intake, name: &str, forge: &dyn Forge) -> Result<(), 
             continue;
         }
         let key = RepoKey { forge: name.to_owned(), id: repo.id.clone() };
-        let cursor = store.cursor(&key).await?.unwrap_or(Cursor { first: of_the_forge.last.unwrap_or(of_the_forge.first), last: None });
+        let cursor = store
+            .cursor(&key)
+            .await?
+            .unwrap_or(Cursor { first: of_the_forge.last.unwrap_or(of_the_forge.first), last: None });
         let read_up_to = match poll_repository(forge, &repo, start_of_the_poll(cursor, now)).await {
             Ok(events) => {
                 intake.accept(name, &events).await?;
@@ -90,16 +95,30 @@ async fn poll_repository(forge: &dyn Forge, repo: &Listing, since: i64) -> Resul
     for touched in forge.touched(&repo.id, since).await? {
         let mut found = what_people_did(forge, &repo.id, &touched, since).await?;
         let Touched { thread, author, text, ready, stamp, closed, .. } = touched;
-        found.push((author.clone(), ForgeEventKind::ThreadStateChanged { key: stamp, closed: closed.is_some_and(|second| second >= since) }));
+        found.push((
+            author.clone(),
+            ForgeEventKind::ThreadStateChanged { key: stamp, closed: closed.is_some_and(|second| second >= since) },
+        ));
         // No list says when a head came or who pushed it, so this is kept even where the author is the bot.
         found.extend(ready.map(|commit| (author, ForgeEventKind::Pushed { commit })));
-        events.extend(found.into_iter().map(|(sender, what)| ForgeEvent { repo: repo.clone(), thread, sender, what, text: Some(text.clone()) }));
+        events.extend(found.into_iter().map(|(sender, what)| ForgeEvent {
+            repo: repo.clone(),
+            thread,
+            sender,
+            what,
+            text: Some(text.clone()),
+        }));
     }
     Ok(events)
 }
 
 /// In the order in which it happened.
-async fn what_people_did(forge: &dyn Forge, repo: &RepoId, touched: &Touched, since: i64) -> Result<Vec<(Account, ForgeEventKind)>, ForgeError> {
+async fn what_people_did(
+    forge: &dyn Forge,
+    repo: &RepoId,
+    touched: &Touched,
+    since: i64,
+) -> Result<Vec<(Account, ForgeEventKind)>, ForgeError> {
     let mut found = Vec::new();
     if let Some(at) = touched.opened.map(Moment::unordered) {
         found.push((at, touched.author.clone(), ForgeEventKind::Opened { at }));

@@ -3,14 +3,14 @@
 use forgecrew_crew::Render;
 use forgecrew_crew::run::messages;
 use forgecrew_domain::ids::short_hash;
-use forgecrew_domain::outgoing::{Envelope, Form, Marker, Outgoing};
 use forgecrew_domain::outgoing;
+use forgecrew_domain::outgoing::{Envelope, Form, Marker, Outgoing};
 use forgecrew_domain::write::Post;
 use forgecrew_forge::{Comment, Forge, ForgeError};
 use forgecrew_store::{Address, Posted};
 
-use crate::engine::StepError;
 use super::{Sending, envelopes};
+use crate::engine::StepError;
 
 const ATTACHMENT_BYTES: usize = 2 << 20;
 /// Kept free for the link to the rest, when finding where a text will be cut.
@@ -23,7 +23,8 @@ const MOST_FOLDED_PARTS: usize = 4;
 pub(super) async fn post(sending: &Sending<'_>, post: &Post) -> Result<Vec<(String, Posted)>, StepError> {
     let Sending { scrubber, forge, job, .. } = *sending;
     let marker = Marker::new(&post.key);
-    let envelope = Envelope { marker: Some(&marker), notify: post.notify.as_deref(), ..envelopes::markdown(scrubber, forge) };
+    let envelope =
+        Envelope { marker: Some(&marker), notify: post.notify.as_deref(), ..envelopes::markdown(scrubber, forge) };
     let mut body = outgoing::prepare(&post.text, &envelope);
     let mut posted = Vec::new();
     if body.rest().is_some() {
@@ -43,9 +44,14 @@ pub(super) async fn post(sending: &Sending<'_>, post: &Post) -> Result<Vec<(Stri
     Ok(posted)
 }
 
-async fn post_in_folded_parts(sending: &Sending<'_>, key: &str, text: &str) -> Result<Vec<(String, Posted)>, StepError> {
+async fn post_in_folded_parts(
+    sending: &Sending<'_>,
+    key: &str,
+    text: &str,
+) -> Result<Vec<(String, Posted)>, StepError> {
     let markdown = envelopes::markdown(sending.scrubber, sending.forge);
-    let cutter = Envelope { rest: Some(""), ..Envelope::new(Form::Verbatim, markdown.limit - LINK_BYTES, sending.scrubber) };
+    let cutter =
+        Envelope { rest: Some(""), ..Envelope::new(Form::Verbatim, markdown.limit - LINK_BYTES, sending.scrubber) };
     let rest_is_left_out = messages::RestIsLeftOut.render();
     let mut left = Some(text.to_owned());
     let mut posted = Vec::new();
@@ -71,7 +77,11 @@ async fn edit_or_post(sending: &Sending<'_>, key: &str, body: &Outgoing) -> Resu
     let Sending { store, forge, job, .. } = *sending;
     let Address { repo, thread } = &job.address;
     // An earlier attempt may have got through without our knowing.
-    let earlier = if job.attempts > 1 { find_by_marker(forge, &job.address, key).await? } else { store.posted(&repo.forge, key).await? };
+    let earlier = if job.attempts > 1 {
+        find_by_marker(forge, &job.address, key).await?
+    } else {
+        store.posted(&repo.forge, key).await?
+    };
     if let Some(earlier) = earlier {
         match forge.edit(&repo.id, *thread, &earlier.comment, body).await {
             Ok(()) => return Ok(earlier),
@@ -82,12 +92,20 @@ async fn edit_or_post(sending: &Sending<'_>, key: &str, body: &Outgoing) -> Resu
     Ok(as_posted(forge.post(&repo.id, *thread, body).await?))
 }
 
-pub(super) async fn find_by_marker(forge: &dyn Forge, address: &Address, key: &str) -> Result<Option<Posted>, ForgeError> {
+pub(super) async fn find_by_marker(
+    forge: &dyn Forge,
+    address: &Address,
+    key: &str,
+) -> Result<Option<Posted>, ForgeError> {
     Ok(own_with_marker(forge, address, key).await?.into_iter().next().map(as_posted))
 }
 
 /// Only the bot's own comments count, as anyone can copy a marker.
-pub(super) async fn own_with_marker(forge: &dyn Forge, address: &Address, key: &str) -> Result<Vec<Comment>, ForgeError> {
+pub(super) async fn own_with_marker(
+    forge: &dyn Forge,
+    address: &Address,
+    key: &str,
+) -> Result<Vec<Comment>, ForgeError> {
     let bot = forge.bot(&address.repo.id).await?;
     let marker = Marker::new(key);
     let mut comments = forge.comments(&address.repo.id, address.thread).await?;

@@ -8,10 +8,10 @@ use forgecrew_domain::ids::{RunId, ThreadId};
 use forgecrew_domain::write::{Post, Write};
 use forgecrew_store::{Address, Job, Queue, StoreError};
 
+use super::{Outbox, Sending, comments};
 use crate::engine::StepError;
 use crate::engine::runtime::logs::{load, load_known};
 use crate::engine::steps::plan::issues::find_issues_of;
-use super::{Outbox, Sending, comments};
 
 /// How long a request that was given up may still be on its way.
 const LONGEST_IN_TRANSIT: Duration = Duration::from_secs(3);

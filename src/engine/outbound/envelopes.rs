@@ -1,7 +1,7 @@
 //! Makes text fit to leave the installation, in each of the forms that a forge takes.
 
-use forgecrew_domain::outgoing::{Envelope, Form, Marker, Outgoing};
 use forgecrew_domain::outgoing;
+use forgecrew_domain::outgoing::{Envelope, Form, Marker, Outgoing};
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_forge::Forge;
 

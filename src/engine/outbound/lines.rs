@@ -10,8 +10,8 @@ use forgecrew_domain::write::{LineComment, Lines};
 use forgecrew_forge::{ForgeError, LineNote, LineReview};
 use forgecrew_store::Job;
 
-use crate::engine::StepError;
 use super::{Sending, envelopes};
+use crate::engine::StepError;
 
 /// About a minute. A forge can answer a line that it cannot place with a server error, each time anew, and the thread's other writes
 /// wait meanwhile.
@@ -40,7 +40,12 @@ async fn post_the_new_ones(sending: &Sending<'_>, lines: &Lines) -> Result<(), F
         // A key may hold a path or a finding's words, which could end the marker.
         let marker = Marker::new(&format!("line:{}", short_hash(key, 8)));
         if keys.insert(key) && !earlier.iter().any(|body| marker.is_on(body)) {
-            notes.push(LineNote { path: path.clone(), from: from.clone(), line: *line, body: envelopes::marked(scrubber, forge, text, &marker) });
+            notes.push(LineNote {
+                path: path.clone(),
+                from: from.clone(),
+                line: *line,
+                body: envelopes::marked(scrubber, forge, text, &marker),
+            });
         }
     }
     if notes.is_empty() {
@@ -69,7 +74,9 @@ async fn reply_once(sending: &Sending<'_>, key: &str, anchor: &Anchor, text: &st
 
 fn giving_up_soon(job: &Job, result: Result<(), ForgeError>) -> Result<(), StepError> {
     match result {
-        Err(error @ ForgeError::Unavailable { retry_after: None, .. }) if job.attempts >= MOST_ATTEMPTS_AT_LINES => Err(StepError::fatal(Origin::Infra, error)),
+        Err(error @ ForgeError::Unavailable { retry_after: None, .. }) if job.attempts >= MOST_ATTEMPTS_AT_LINES => {
+            Err(StepError::fatal(Origin::Infra, error))
+        }
         result => Ok(result?),
     }
 }

@@ -75,8 +75,8 @@ impl Setting {
         };
         let forges = Forges::from_iter([(FORGE.to_owned(), forge_of(&repo, url, None).await)]);
         let folder = TempDir::new().unwrap();
-let config = Config::default();
-let scrubber = Scrubber::new([]);
+        let config = Config::default();
+        let scrubber = Scrubber::new([]);
         let store = Store::open(folder.path(), None, scrubber.clone(), Duration::from_secs(30)).await.unwrap();
         let models = Models::new(&config, &|_| None, &Default::default());
         let engine = Engine::new(
@@ -99,7 +99,7 @@ let scrubber = Scrubber::new([]);
             LineComment { key: words.into(), path: path.into(), from, line, text: words.into() }
         };
         let commit = CommitId::new(commit);
-let comments = comments.iter().map(comment).collect();
+        let comments = comments.iter().map(comment).collect();
         Write::Lines(Lines { pull: self.pull, commit, intro: "Found these.".into(), comments })
     }
 
@@ -170,7 +170,7 @@ async fn what_has_no_place_is_dropped_and_holds_up_nothing(kind: Kind) {
     it.shows(&[], 0).await;
 
     let outside = ("moved.txt", 1, "Outside the diff");
-let beyond = ("new.txt", 3, "Beyond the end");
+    let beyond = ("new.txt", 3, "Beyond the end");
     it.send(&it.head, &[outside, MOVED, FIRST, beyond]).await;
     it.repo.push_to(&it.repo.developer, it.pull, &[("new.txt", "above\na\nb\n")]).await;
     it.send(&it.head, &[SECOND]).await;
@@ -185,7 +185,7 @@ let beyond = ("new.txt", 3, "Beyond the end");
 async fn a_comment_pings_nobody_and_only_the_bots_markers_count(kind: Kind) {
     let it = Setting::new(kind, None).await;
     let repo = &it.repo;
-let words = format!("@{} look\n/close", it.repo.owner.login);
+    let words = format!("@{} look\n/close", it.repo.owner.login);
     let Write::Lines(lines) = it.lines(&it.head, &[("new.txt", 1, &words)]) else { unreachable!() };
     it.enqueue(it.issue.thread, Write::Lines(Lines { intro: words.as_str().into(), ..lines })).await;
     flush_outbox(&it.engine, FORGE).await.unwrap();

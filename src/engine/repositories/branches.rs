@@ -8,8 +8,8 @@ use forgecrew_forge::{Forge, ForgeError};
 use forgecrew_git::{Mirror, Remote, RepoError};
 use forgecrew_plumbing::blocking;
 
-use crate::engine::StepError;
 use super::signing::Author;
+use crate::engine::StepError;
 
 /// For a repository that does not name one yet.
 pub const NEW_DEFAULT_BRANCH: &str = "main";
@@ -29,7 +29,13 @@ impl Branches {
     pub async fn tip(&self, branch: &str) -> Result<Option<CommitId>, StepError> {
         let Self { mirror, remote, is_local, .. } = self.clone();
         let branch = branch.to_owned();
-        let fetch = move || if is_local && branch == "HEAD" { mirror.fetch(&remote, &branch).map(Some) } else { mirror.fetch_branch(&remote, &branch) };
+        let fetch = move || {
+            if is_local && branch == "HEAD" {
+                mirror.fetch(&remote, &branch).map(Some)
+            } else {
+                mirror.fetch_branch(&remote, &branch)
+            }
+        };
         Ok(blocking(fetch).await?)
     }
 

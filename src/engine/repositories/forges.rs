@@ -40,13 +40,21 @@ pub fn whole_forge(name: &str) -> RepoKey {
 }
 
 /// For a thread that lacks the hold's label: whoever took it off without the right to lift a hold.
-pub async fn unauthorised_lifter(forge: &dyn Forge, repo: &RepoId, thread: ThreadId) -> Result<Option<Account>, ForgeError> {
+pub async fn unauthorised_lifter(
+    forge: &dyn Forge,
+    repo: &RepoId,
+    thread: ThreadId,
+) -> Result<Option<Account>, ForgeError> {
     let Some(account) = forge.who_removed(repo, thread, LABEL_HOLD).await? else { return Ok(None) };
     Ok(if forge.role(repo, &account).await? < Role::Developer { Some(account) } else { None })
 }
 
 /// A thread may have been made confidential, or deleted, since its run last asked.
-pub async fn is_readable_by_members(forges: &Forges, repo: &RepoKey, thread: Option<ThreadId>) -> Result<bool, StepError> {
+pub async fn is_readable_by_members(
+    forges: &Forges,
+    repo: &RepoKey,
+    thread: Option<ThreadId>,
+) -> Result<bool, StepError> {
     let Some(thread) = thread else { return Ok(true) };
     let forge = forges.of(repo)?;
     let is_confidential = async {

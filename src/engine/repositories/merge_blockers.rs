@@ -1,7 +1,7 @@
 //! Finds what stands against merging a pull request: in the logs of its runs, and on the forge.
 
 use forgecrew_config::RepoConfig;
-use forgecrew_crew::commands::merging::{MergeRefusal, Pass, self};
+use forgecrew_crew::commands::merging::{self, MergeRefusal, Pass};
 use forgecrew_crew::{FlowSpec, Run};
 use forgecrew_domain::chore::MergeBlocker;
 use forgecrew_domain::ids::{CommitId, RepoId, RunId, ThreadId};
@@ -10,10 +10,10 @@ use forgecrew_domain::run::Head;
 use forgecrew_forge::{CiState, Forge, ForgeError, Objection, Stack};
 use forgecrew_store::{Address, StoreError};
 
-use crate::engine::runtime::logs::load_known;
-use crate::engine::{Engine, StepError};
 use super::forges::unauthorised_lifter;
 use super::pull_requests::{independent_approver, name_of_check, own_checks};
+use crate::engine::runtime::logs::load_known;
+use crate::engine::{Engine, StepError};
 
 /// A pull request, with the runs that have put its commits through the gates.
 pub struct GatedPull<'a> {
@@ -36,7 +36,9 @@ impl<'a> GatedPull<'a> {
 
     pub async fn pass_of(&self, head: &Head, settings: &RepoConfig) -> Result<Result<Pass, MergeRefusal>, StepError> {
         let number = self.address.thread.number();
-        let Some(pass) = merging::pass_of(&self.runs, number, head) else { return Ok(Err(MergeRefusal::GatesNotPassed)) };
+        let Some(pass) = merging::pass_of(&self.runs, number, head) else {
+            return Ok(Err(MergeRefusal::GatesNotPassed));
+        };
         if let Some(opener) = merging::opener_of(&self.runs, number)
             && settings.pulls.independent_approval
             && independent_approver(self.forge()?, opener, number, &head.commit).await?.is_none()
@@ -47,7 +49,12 @@ impl<'a> GatedPull<'a> {
     }
 
     /// What a maintainer can overrule on a card.
-    pub async fn blockers(&self, head: &Head, pass: Pass, has_the_hold_label: bool) -> Result<Vec<MergeBlocker>, StepError> {
+    pub async fn blockers(
+        &self,
+        head: &Head,
+        pass: Pass,
+        has_the_hold_label: bool,
+    ) -> Result<Vec<MergeBlocker>, StepError> {
         let forge = self.forge()?;
         let repo = &self.address.repo.id;
         let number = self.address.thread.number();
@@ -88,7 +95,9 @@ impl<'a> GatedPull<'a> {
     pub async fn standing_objection(&self) -> Result<Option<RunId>, StepError> {
         let Some(objection) = merging::last_objection(&self.runs) else { return Ok(None) };
         let mirror = self.engine.repositories.mirror(&self.address.repo).await?;
-        let is_later = |commit: &CommitId| commit != objection.commit && mirror.is_within(objection.commit, commit).unwrap_or(false);
+        let is_later = |commit: &CommitId| {
+            commit != objection.commit && mirror.is_within(objection.commit, commit).unwrap_or(false)
+        };
         if merging::commits_that_the_crew_passed(&self.runs).any(is_later) {
             return Ok(None);
         }

@@ -51,7 +51,12 @@ impl Repositories {
     }
 
     pub async fn branches(&self, repo: &RepoKey) -> Result<Branches, StepError> {
-        Ok(Branches { mirror: self.mirror(repo).await?, remote: self.remote(repo).await?, is_local: repo.is_local(), author: self.author(repo).await? })
+        Ok(Branches {
+            mirror: self.mirror(repo).await?,
+            remote: self.remote(repo).await?,
+            is_local: repo.is_local(),
+            author: self.author(repo).await?,
+        })
     }
 
     /// A repository's settings as its default branch has them now, and that branch's name.
@@ -60,7 +65,8 @@ impl Repositories {
         let reference = format!("refs/heads/{branch}");
         let mirror = self.mirror(repo).await?;
         let remote = self.remote(repo).await?;
-        let settings = blocking(move || settings_in(&mirror, &mirror.tree_of(&mirror.fetch(&remote, &reference)?)?)).await?;
+        let settings =
+            blocking(move || settings_in(&mirror, &mirror.tree_of(&mirror.fetch(&remote, &reference)?)?)).await?;
         self.store.remember_language(repo, settings.language.as_ref()).await?;
         Ok((settings, branch))
     }
@@ -74,8 +80,15 @@ impl Repositories {
     }
 
     /// The policy's permanent branches count as protected, whether or not the forge protects them.
-    pub async fn is_protected(&self, repo: &RepoKey, branch: &str, policy: BranchPolicy, default_branch: &str) -> Result<bool, StepError> {
-        Ok(policy.permanent(default_branch).contains(&branch) || self.forges.of(repo)?.is_protected(&repo.id, branch).await?)
+    pub async fn is_protected(
+        &self,
+        repo: &RepoKey,
+        branch: &str,
+        policy: BranchPolicy,
+        default_branch: &str,
+    ) -> Result<bool, StepError> {
+        Ok(policy.permanent(default_branch).contains(&branch)
+            || self.forges.of(repo)?.is_protected(&repo.id, branch).await?)
     }
 
     /// The bot, as the author of commits in this repository.

@@ -15,8 +15,8 @@ use forgecrew_forge::{CiCheck, CiState, Forge, ForgeError, Thread};
 use forgecrew_git::{Mirror, RepoError, Span};
 use forgecrew_plumbing::blocking;
 
-use crate::engine::StepError;
 use super::Repositories;
+use crate::engine::StepError;
 
 const MOST_CHECKS_NAMED: usize = 10;
 const LONGEST_NAME_OF_A_CHECK: usize = 80;
@@ -86,7 +86,8 @@ pub async fn state_of_the_checks(forge: &dyn Forge, repo: &RepoId, ends: &PullEn
     if ends.span.base != ends.target {
         on_the_base.extend(own_checks(forge, repo, &ends.span.base).await?);
     }
-    let is_inherited = |check: &&CiCheck| on_the_base.iter().any(|base| base.name == check.name && base.state == check.state);
+    let is_inherited =
+        |check: &&CiCheck| on_the_base.iter().any(|base| base.name == check.name && base.state == check.state);
     let (inherited, own) = all.iter().filter(|check| check.state == CiState::Failed).partition(is_inherited);
     Ok(Checks::Failed { own: names_of(own), inherited: names_of(inherited) })
 }
@@ -102,12 +103,20 @@ pub fn name_of_check(check: &CiCheck) -> Text {
 }
 
 /// Someone with write access who approves this commit, and who has not written `/crew fix` for it.
-pub async fn independent_approver(forge: &dyn Forge, run: &Run, pull: u64, head: &CommitId) -> Result<Option<String>, ForgeError> {
+pub async fn independent_approver(
+    forge: &dyn Forge,
+    run: &Run,
+    pull: u64,
+    head: &CommitId,
+) -> Result<Option<String>, ForgeError> {
     let repo = &run.start.repo.id;
-    let commanders: Vec<_> = run.fix().into_iter().flat_map(|fix| &fix.rounds.commanders).chain([&run.start.requester.login]).collect();
-    let verdicts = forge.reviews(repo, pull).await?.into_iter().filter(|review| review.approved || review.wants_changes);
+    let commanders: Vec<_> =
+        run.fix().into_iter().flat_map(|fix| &fix.rounds.commanders).chain([&run.start.requester.login]).collect();
+    let verdicts =
+        forge.reviews(repo, pull).await?.into_iter().filter(|review| review.approved || review.wants_changes);
     let last_by_author: BTreeMap<_, _> = verdicts.map(|review| (review.author.id.clone(), review)).collect();
-    for review in last_by_author.into_values().filter(|review| review.approved && review.commit.as_ref() == Some(head)) {
+    for review in last_by_author.into_values().filter(|review| review.approved && review.commit.as_ref() == Some(head))
+    {
         let is_independent = !forge.is_bot(&review.author).await? && !commanders.contains(&&review.author.login);
         if is_independent && forge.role(repo, &review.author).await? >= Role::Developer {
             return Ok(Some(review.author.login));

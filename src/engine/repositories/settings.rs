@@ -9,8 +9,16 @@ use forgecrew_git::Mirror;
 use crate::engine::StepError;
 
 const LOOKALIKES: [&str; 10] = [
-    ".crew/config.yml", ".crew/config.yaml", ".crew/config.json", ".crew/config", ".crew/config.toml.txt",
-    ".crew/crew.toml", ".crew/forgecrew.toml", ".crew/settings.toml", ".crew.toml", ".forgecrew/config.toml",
+    ".crew/config.yml",
+    ".crew/config.yaml",
+    ".crew/config.json",
+    ".crew/config",
+    ".crew/config.toml.txt",
+    ".crew/crew.toml",
+    ".crew/forgecrew.toml",
+    ".crew/settings.toml",
+    ".crew.toml",
+    ".forgecrew/config.toml",
 ];
 
 /// The settings in one revision of a repository on disk.
@@ -34,7 +42,9 @@ pub fn refuse_misspelt_settings(files: &[String]) -> Result<(), StepError> {
     for path in files {
         let is_a_lookalike = !has_the_real_one && LOOKALIKES.iter().any(|name| path.eq_ignore_ascii_case(name));
         if is_a_lookalike || (path.eq_ignore_ascii_case(right_name) && path != right_name) {
-            return Err(StepError::in_the_code(format!("`{path}` is read only under the name `{right_name}`, and as TOML. Rename it.")));
+            return Err(StepError::in_the_code(format!(
+                "`{path}` is read only under the name `{right_name}`, and as TOML. Rename it."
+            )));
         }
     }
     Ok(())

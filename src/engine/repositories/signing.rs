@@ -5,13 +5,13 @@ use forgecrew_crew::Run;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{CommitId, TreeId};
 use forgecrew_forge::{Forge, Signer};
+use forgecrew_git::CommitKey;
 use forgecrew_git::{Mirror, NewCommit, RepoError};
 use forgecrew_plumbing::blocking;
 use jiff::Timestamp;
-use provenance::signing::CommitKey;
 
-use crate::engine::StepError;
 use super::Repositories;
+use crate::engine::StepError;
 
 #[derive(Clone)]
 pub struct Author {
@@ -23,9 +23,16 @@ pub struct Author {
 }
 
 impl Author {
-    pub fn commit(&self, mirror: &Mirror, tree: &TreeId, parents: &[CommitId], message: &str) -> Result<CommitId, RepoError> {
+    pub fn commit(
+        &self,
+        mirror: &Mirror,
+        tree: &TreeId,
+        parents: &[CommitId],
+        message: &str,
+    ) -> Result<CommitId, RepoError> {
         let second = self.at.unwrap_or_else(Timestamp::now).as_second();
-        let commit = mirror.commit(&NewCommit { tree, parents, name: &self.name, email: &self.email, second, message })?;
+        let commit =
+            mirror.commit(&NewCommit { tree, parents, name: &self.name, email: &self.email, second, message })?;
         match &self.key {
             Some(key) => mirror.sign(&commit, key),
             None => Ok(commit),
@@ -39,7 +46,8 @@ impl Author {
 
 /// The key is read each time, so that it can be replaced while the server runs.
 pub fn commit_key(config: &Config) -> Result<Option<CommitKey>, StepError> {
-    let unusable = |problem: String| StepError::fatal(Origin::Infra, format!("`ssh_key_file` under `[commits]` {problem}"));
+    let unusable =
+        |problem: String| StepError::fatal(Origin::Infra, format!("`ssh_key_file` under `[commits]` {problem}"));
     let text = config.commits.ssh_key().map_err(|error| unusable(format!("is of no use: {error}")))?;
     text.as_ref().map(CommitKey::read).transpose().map_err(|problem| unusable(problem.into()))
 }
@@ -50,7 +58,13 @@ pub fn signer_of<'a>(config: &Config, forge: &'a dyn Forge) -> Option<&'a dyn Si
 }
 
 /// The forge's signed copy of a commit that may be pushed. The commit gets there under a reference that is no branch, and so starts no CI.
-pub async fn signed_copy(repositories: &Repositories, signer: &dyn Signer, run: &Run, mirror: &Mirror, commit: &CommitId) -> Result<CommitId, StepError> {
+pub async fn signed_copy(
+    repositories: &Repositories,
+    signer: &dyn Signer,
+    run: &Run,
+    mirror: &Mirror,
+    commit: &CommitId,
+) -> Result<CommitId, StepError> {
     let repo = &run.start.repo;
     let remote = repositories.remote(repo).await?;
     let reference = format!("refs/crew/signing/{}", run.start.run);
@@ -77,8 +91,14 @@ pub async fn signed_copy(repositories: &Repositories, signer: &dyn Signer, run: 
     signing?;
 
     let copy = copy?;
-    if copy.tree != original.tree || copy.parents != original.parents || copy.message.trim_ascii() != original.message.trim_ascii() {
-        return Err(StepError::fatal(Origin::Infra, "The commit that the forge signed is not the one that was approved."));
+    if copy.tree != original.tree
+        || copy.parents != original.parents
+        || copy.message.trim_ascii() != original.message.trim_ascii()
+    {
+        return Err(StepError::fatal(
+            Origin::Infra,
+            "The commit that the forge signed is not the one that was approved.",
+        ));
     }
     Ok(copy.id)
 }

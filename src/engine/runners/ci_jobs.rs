@@ -6,8 +6,8 @@ use forgecrew_forge::oidc;
 use forgecrew_sandbox::runner::Job;
 use forgecrew_store::Introduction;
 
-use crate::engine::runtime::logs::load;
 use super::{RunnerHub, RunnerRejection};
+use crate::engine::runtime::logs::load;
 
 /// The job must be the repository's own, started by the bot, for a run that waits for it.
 pub(super) async fn admit(hub: &RunnerHub, introduction: &Introduction<'_>, job: &Job) -> Result<(), RunnerRejection> {
@@ -20,7 +20,8 @@ pub(super) async fn admit(hub: &RunnerHub, introduction: &Introduction<'_>, job:
     let forge = hub.forges.of(repo)?;
     let ci_jobs = forge.require_ci_jobs()?;
     let configured_issuer = hub.config.forges.get(&repo.forge).and_then(|forge| forge.oidc_issuer.clone());
-    let verified = oidc::verify(&job.id_token, &configured_issuer.unwrap_or_else(|| ci_jobs.job_issuer()), audience).await?;
+    let verified =
+        oidc::verify(&job.id_token, &configured_issuer.unwrap_or_else(|| ci_jobs.job_issuer()), audience).await?;
 
     let claims = ci_jobs.job_claims(&verified, &prepared.trusted.branch, workflow);
     let bot = forge.bot(&repo.id).await?;
@@ -31,7 +32,9 @@ pub(super) async fn admit(hub: &RunnerHub, introduction: &Introduction<'_>, job:
         return Err(RunnerRejection::refused("The job was not started by the bot."));
     }
     if !claims.is_the_named {
-        return Err(RunnerRejection::refused("The job is not the one that `job` names, on the default branch or, on GitLab, a protected one."));
+        return Err(RunnerRejection::refused(
+            "The job is not the one that `job` names, on the default branch or, on GitLab, a protected one.",
+        ));
     }
 
     let mut tx = hub.store.begin().await?;

@@ -77,13 +77,21 @@ impl RunnerHub {
     }
 
     /// A run stays with its runner while it can.
-    pub async fn pick(&self, run: &Run, environment: &Environment) -> Result<Result<PickedRunner, StallReason>, StepError> {
+    pub async fn pick(
+        &self,
+        run: &Run,
+        environment: &Environment,
+    ) -> Result<Result<PickedRunner, StallReason>, StepError> {
         let repo = &run.start.repo;
         let all = self.store.runners_of(repo).await?;
-        let mut all: Vec<_> = all.into_iter().map(|(runner, verified_for)| PickedRunner { runner, verified_for }).collect();
+        let mut all: Vec<_> =
+            all.into_iter().map(|(runner, verified_for)| PickedRunner { runner, verified_for }).collect();
         if let Environment::Runner { job: Some(workflow), .. } = environment {
             if self.audience().is_none() {
-                return Err(StepError::fatal(Origin::Infra, "A CI job needs `url` under `[runners]` in forgecrew.toml."));
+                return Err(StepError::fatal(
+                    Origin::Infra,
+                    "A CI job needs `url` under `[runners]` in forgecrew.toml.",
+                ));
             }
             let job = all.into_iter().find(|job| job.runner.online && job.runner.run.as_ref() == Some(&run.start.run));
             return Ok(job.ok_or(StallReason::Job { workflow: workflow.clone() }));
@@ -92,7 +100,9 @@ impl RunnerHub {
         let needed = environment.needs();
         all.retain(|picked| picked.runner.run.is_none());
         let mut paired = all.len();
-        all.retain(|PickedRunner { runner, .. }| runner.online && needed.iter().all(|need| runner.offers.iter().any(|offer| offer == need)));
+        all.retain(|PickedRunner { runner, .. }| {
+            runner.online && needed.iter().all(|need| runner.offers.iter().any(|offer| offer == need))
+        });
         let last_used = run.sandbox.runner.as_ref().map(|runner| &runner.id);
         all.sort_by_cached_key(|picked| (last_used != Some(&picked.runner.id), random::bytes::<1>()));
         for picked in all {
@@ -124,7 +134,13 @@ impl RunnerHub {
     }
 
     pub fn link(&self, runner: Runner, repo: &RepoKey, run: &RunId) -> Link {
-        Link { store: self.store.clone(), calls_changed: self.wakeups.calls_changed.clone(), runner, repo: repo.clone(), run: run.clone() }
+        Link {
+            store: self.store.clone(),
+            calls_changed: self.wakeups.calls_changed.clone(),
+            runner,
+            repo: repo.clone(),
+            run: run.clone(),
+        }
     }
 
     /// A link to each of the repository's runners that is online.

@@ -24,7 +24,13 @@ impl RunnerHub {
         self.check_the_hello(key, hello)?;
         let key = hashed(key);
         let offers: Vec<_> = hello.offers.iter().map(|offer| offer.as_str().to_lowercase()).collect();
-        let introduction = Introduction { key: &key, name: hello.name.as_str(), offers: &offers, target: &hello.target, session: hello.session.as_str() };
+        let introduction = Introduction {
+            key: &key,
+            name: hello.name.as_str(),
+            offers: &offers,
+            target: &hello.target,
+            session: hello.session.as_str(),
+        };
         match (self.store.runner_with_key(&key).await?, &hello.job) {
             (Some(known), _) if known.revoked => return Err(RunnerRejection::CutOff),
             (Some(known), _) if known.session == introduction.session => {}
@@ -44,7 +50,11 @@ impl RunnerHub {
             }
         }
 
-        let runner = self.store.runner_with_key(&key).await?.ok_or(RunnerRejection::Busy("Its code has just expired.".into()))?;
+        let runner = self
+            .store
+            .runner_with_key(&key)
+            .await?
+            .ok_or(RunnerRejection::Busy("Its code has just expired.".into()))?;
         if let Some(code) = runner.code {
             return Ok(Welcome::Unpaired { code });
         }
@@ -118,7 +128,11 @@ impl RunnerHub {
             "This server takes no runners. Its operator would have to add a [runners] table to forgecrew.toml."
         } else if hello.protocol != PROTOCOL {
             concat!("This runner and its server do not fit. Install forgecrew ", env!("CARGO_PKG_VERSION"), ".")
-        } else if key.len() < SHORTEST_KEY || hello.offers.len() > MOST_OFFERS || hello.target.len() > LONGEST_TARGET || hello.target.contains('\0') {
+        } else if key.len() < SHORTEST_KEY
+            || hello.offers.len() > MOST_OFFERS
+            || hello.target.len() > LONGEST_TARGET
+            || hello.target.contains('\0')
+        {
             "A runner needs a key of at least 32 characters, and may have at most 32 labels and capabilities."
         } else {
             return Ok(());

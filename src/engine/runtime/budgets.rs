@@ -39,7 +39,12 @@ pub fn day_of(moment: Timestamp) -> String {
 }
 
 /// The answer holds until `tx` ends, if that has the lock.
-pub(super) async fn check_limits(tx: &mut Tx<'_>, limits: &[Limit], account: LedgerAccount<'_>, needed: Micros) -> Result<ReserveOutcome, StoreError> {
+pub(super) async fn check_limits(
+    tx: &mut Tx<'_>,
+    limits: &[Limit],
+    account: LedgerAccount<'_>,
+    needed: Micros,
+) -> Result<ReserveOutcome, StoreError> {
     let mut usages = Vec::new();
     let mut is_contended = false;
     for limit in limits {
@@ -60,7 +65,12 @@ impl Budgets {
     }
 
     /// The limits that these scopes have now. A scope may have none.
-    pub async fn limits(&self, scopes: Vec<Scope>, in_the_settings: &[Limit], account: LedgerAccount<'_>) -> Result<Vec<Limit>, StoreError> {
+    pub async fn limits(
+        &self,
+        scopes: Vec<Scope>,
+        in_the_settings: &[Limit],
+        account: LedgerAccount<'_>,
+    ) -> Result<Vec<Limit>, StoreError> {
         let raises = self.store.raises(account).await?;
         let limit_of = |scope: Scope| {
             let raise = raises.get(&scope.key(account.root, account.day)).copied();
@@ -101,7 +111,13 @@ impl Budgets {
     }
 
     /// For a call that belongs to no run. If the budgets cover `amount`, it is held once the transaction is committed.
-    pub async fn hold(&self, payer: &Payer, scopes: Vec<Scope>, in_the_settings: &[Limit], amount: Micros) -> Result<Option<Tx<'_>>, StoreError> {
+    pub async fn hold(
+        &self,
+        payer: &Payer,
+        scopes: Vec<Scope>,
+        in_the_settings: &[Limit],
+        amount: Micros,
+    ) -> Result<Option<Tx<'_>>, StoreError> {
         let account = LedgerAccount { repo: &payer.repo, root: &payer.root, day: &payer.day };
         let limits = self.limits(scopes, in_the_settings, account).await?;
         loop {

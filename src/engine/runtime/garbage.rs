@@ -7,10 +7,10 @@ use forgecrew_domain::ids::RunId;
 use forgecrew_domain::run::RunStatus;
 use forgecrew_store::Store;
 
+use super::logs::load;
 use crate::engine::runners::RunnerHub;
 use crate::engine::sandboxes::environments::Environments;
 use crate::engine::{Engine, StepError};
-use super::logs::load;
 
 /// This is longer than workspaces stay parked.
 const IDLE_WORKSPACES_LAST: Duration = Duration::from_secs(2 * 3600);

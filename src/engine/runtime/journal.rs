@@ -15,9 +15,9 @@ use forgecrew_domain::write::Write;
 use forgecrew_store::{Address, Batch, Lease, LogId, Release, StoreError, Tx, TxPriority};
 use jiff::Timestamp;
 
+use super::logs::{NewRun, breaker_of, load_known, new_run_id, runs_in};
 use crate::engine::Engine;
 use crate::engine::steps::Outcome;
-use super::logs::{NewRun, breaker_of, load_known, runs_in};
 
 /// Is shown each event, and the run with that event applied.
 pub type Observer<'a> = &'a (dyn Fn(&Run, &Event) + Sync);
@@ -139,9 +139,16 @@ impl<'a> Journal<'a> {
     /// Says whether what was stored gives others work.
     pub(super) async fn store(&mut self, tx: &mut Tx<'_>, release: Release) -> Result<bool, StoreError> {
         let mut batch = std::mem::take(&mut self.batch);
-        batch.progress_delay = self.engine.forges.of(&self.run.start.repo).map_or(Duration::ZERO, |forge| forge.capabilities().progress_delay);
-        let others_have_work =
-            release != Release::Keep || batch.news.is_some() || !batch.writes.is_empty() || !batch.children.is_empty() || !batch.mail.is_empty();
+        batch.progress_delay = self
+            .engine
+            .forges
+            .of(&self.run.start.repo)
+            .map_or(Duration::ZERO, |forge| forge.capabilities().progress_delay);
+        let others_have_work = release != Release::Keep
+            || batch.news.is_some()
+            || !batch.writes.is_empty()
+            || !batch.children.is_empty()
+            || !batch.mail.is_empty();
         tx.store_batch(&self.lease, batch, &self.run.summary(), release).await?;
 
         let outline = notices::outline(&self.run);
@@ -161,8 +168,13 @@ impl<'a> Journal<'a> {
 
     /// A child tells its plan of each change but the cost, and of that too when it gives its lease back.
     fn tell_its_plan(&mut self, release: Release) {
-        let (Some(assignment), Some(status)) = (&self.run.start.assignment, children::child_status(&self.run)) else { return };
-        let differs_only_in_cost = self.last_told_to_its_plan.as_ref().is_some_and(|told| ChildStatus { cost: told.cost, ..status.clone() } == *told);
+        let (Some(assignment), Some(status)) = (&self.run.start.assignment, children::child_status(&self.run)) else {
+            return;
+        };
+        let differs_only_in_cost = self
+            .last_told_to_its_plan
+            .as_ref()
+            .is_some_and(|told| ChildStatus { cost: told.cost, ..status.clone() } == *told);
         if self.has_recorded_since_then && (!differs_only_in_cost || release != Release::Keep) {
             self.batch.news = Some((assignment.plan.clone(), Input::Child(status.clone().into())));
             self.last_told_to_its_plan = Some(status);
@@ -173,8 +185,10 @@ impl<'a> Journal<'a> {
     async fn start_retrospectives(&mut self) -> Result<(), StoreError> {
         let store = &self.engine.store;
         let run = &self.run;
-        let has_just_ended = run.has_ended() && self.batch.events.iter().any(|event| matches!(event, Event::Lifecycle(LifecycleEvent::RunEnded(_))));
-        if !has_just_ended || !run.calls_for_a_retrospective() || breaker_of(store, &run.start.repo).await?.is_paused() {
+        let has_just_ended = run.has_ended()
+            && self.batch.events.iter().any(|event| matches!(event, Event::Lifecycle(LifecycleEvent::RunEnded(_))));
+        if !has_just_ended || !run.calls_for_a_retrospective() || breaker_of(store, &run.start.repo).await?.is_paused()
+        {
             return Ok(());
         }
         let thread = runs_in(store, &Address { repo: run.start.repo.clone(), thread: run.reply_thread() }).await?;

@@ -31,8 +31,12 @@ async fn lines_in(store: &Store, log: &LogId) -> Result<Vec<(RunId, Vec<LedgerLi
     if log.is_of_searches() {
         for event in store.events(log).await? {
             match event {
-                SearchEvent::Reserved { payer, amount } => lines.push((payer.run.clone(), vec![LedgerLine::Held(*payer, amount)])),
-                SearchEvent::Embedded { payer, charge } => lines.push((payer.run.clone(), vec![LedgerLine::Settled(*payer, charge)])),
+                SearchEvent::Reserved { payer, amount } => {
+                    lines.push((payer.run.clone(), vec![LedgerLine::Held(*payer, amount)]))
+                }
+                SearchEvent::Embedded { payer, charge } => {
+                    lines.push((payer.run.clone(), vec![LedgerLine::Settled(*payer, charge)]))
+                }
                 _ => {}
             }
         }

@@ -94,12 +94,25 @@ pub async fn open_hypotheses(store: &Store, repo: &RepoKey) -> Result<Vec<Hypoth
 }
 
 /// The hypothesis of this id, and the event that accepts or dismisses it.
-pub async fn judge_hypothesis(store: &Store, repo: &RepoKey, id: &str, accepts: bool, by: &str) -> Result<Option<(Hypothesis, RepoEvent)>, StoreError> {
+pub async fn judge_hypothesis(
+    store: &Store,
+    repo: &RepoKey,
+    id: &str,
+    accepts: bool,
+    by: &str,
+) -> Result<Option<(Hypothesis, RepoEvent)>, StoreError> {
     let run = RunId::new(id.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default());
     let Some(run) = load(store, &run).await?.filter(|run| run.start.repo == *repo) else { return Ok(None) };
-    let Some(hypothesis) = run.hypotheses().unwrap_or_default().iter().find(|hypothesis| hypothesis.id == id) else { return Ok(None) };
+    let Some(hypothesis) = run.hypotheses().unwrap_or_default().iter().find(|hypothesis| hypothesis.id == id) else {
+        return Ok(None);
+    };
     let event = if accepts {
-        RepoEvent::LessonAccepted(Lesson { id: id.into(), agent: hypothesis.agent, advice: hypothesis.advice.clone(), by: by.into() })
+        RepoEvent::LessonAccepted(Lesson {
+            id: id.into(),
+            agent: hypothesis.agent,
+            advice: hypothesis.advice.clone(),
+            by: by.into(),
+        })
     } else {
         RepoEvent::HypothesisDismissed { id: id.into(), by: by.into() }
     };

@@ -10,4 +10,3 @@ mod reserving;
 pub mod service;
 pub mod wakeups;
 pub mod worker;
-

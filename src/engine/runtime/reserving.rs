@@ -6,12 +6,16 @@ use forgecrew_domain::budget::{BudgetUsage, Scope};
 use forgecrew_domain::roles;
 use forgecrew_store::{LedgerAccount, Release, StoreError, Tx, TxPriority};
 
-use crate::engine::Engine;
 use super::budgets::{ReserveOutcome, check_limits, today};
 use super::journal::Journal;
+use crate::engine::Engine;
 
 /// Commits the call's intent if it is covered, with a shorter reply if need be, and else why it cannot be made.
-pub(super) async fn reserve_call(engine: &Engine, journal: &mut Journal<'_>, call: &mut ModelCall) -> Result<ReserveOutcome, StoreError> {
+pub(super) async fn reserve_call(
+    engine: &Engine,
+    journal: &mut Journal<'_>,
+    call: &mut ModelCall,
+) -> Result<ReserveOutcome, StoreError> {
     let day = today();
     let repo = journal.run.start.repo.to_string();
     let root = journal.run.root().clone();
@@ -31,7 +35,9 @@ pub(super) async fn reserve_call(engine: &Engine, journal: &mut Journal<'_>, cal
     let mut others_have_work = journal.store(&mut tx, Release::Keep).await?;
     let outcome = loop {
         match check_limits(&mut tx, &limits, account, call.reservation.amount()).await? {
-            ReserveOutcome::Short(shortfall) if let Some(shorter) = call.shortened_to(shortfall.usage.left()) => *call = shorter,
+            ReserveOutcome::Short(shortfall) if let Some(shorter) = call.shortened_to(shortfall.usage.left()) => {
+                *call = shorter
+            }
             outcome => break outcome,
         }
     };
@@ -53,13 +59,23 @@ pub(super) async fn reserve_call(engine: &Engine, journal: &mut Journal<'_>, cal
 }
 
 /// Each warning is given once, by the first run that comes upon it and can say so.
-async fn record_new_warnings(tx: &mut Tx<'_>, journal: &mut Journal<'_>, usages: &[BudgetUsage], account: LedgerAccount<'_>) -> Result<(), StoreError> {
+async fn record_new_warnings(
+    tx: &mut Tx<'_>,
+    journal: &mut Journal<'_>,
+    usages: &[BudgetUsage],
+    account: LedgerAccount<'_>,
+) -> Result<(), StoreError> {
     if !journal.run.spec().speaks_in_its_thread {
         return Ok(());
     }
     for usage in usages {
         let Some(percent) = usage.warning() else { continue };
-        let key = format!("budget:{}/{}/{}/{percent}", account.repo, usage.scope.key(account.root, account.day), usage.limit.0);
+        let key = format!(
+            "budget:{}/{}/{}/{percent}",
+            account.repo,
+            usage.scope.key(account.root, account.day),
+            usage.limit.0
+        );
         if tx.is_new(&journal.run.start.repo.forge, &key).await? {
             journal.record(SpendEvent::BudgetWarned { usage: usage.clone(), percent })?;
         }

@@ -7,8 +7,8 @@ use forgecrew_crew::event::{ApprovalEvent, LifecycleEvent};
 use forgecrew_crew::{Effect, Run, Step};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::plan::PlanAction;
-use forgecrew_domain::policy::Decision;
 use forgecrew_domain::policy;
+use forgecrew_domain::policy::Decision;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Input;
 use forgecrew_store::{Lease, Release, StoreError};
@@ -16,14 +16,14 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::engine::sandboxes::workspaces::RunWorkspaces;
-use crate::engine::steps::fix::poll::poll_pull_request;
-use crate::engine::steps::{Work, self};
-use crate::engine::{Engine, StepError};
 use super::budgets::{CONTENTION_PAUSE, ReserveOutcome};
 use super::journal::{Journal, Observer};
 use super::logs::rules_of;
 use super::reserving::reserve_call;
+use crate::engine::sandboxes::workspaces::RunWorkspaces;
+use crate::engine::steps::fix::poll::poll_pull_request;
+use crate::engine::steps::{self, Work};
+use crate::engine::{Engine, StepError};
 
 /// How soon a step notices a `stop` that another process stored.
 const MAIL_POLL: Duration = Duration::from_millis(500);
@@ -39,13 +39,28 @@ pub enum Lane {
 }
 
 /// Takes a run forward until it waits, pauses or ends, or until `shutdown`.
-pub async fn work(engine: &Engine, lane: Lane, lease: Lease, observer: Observer<'_>, shutdown: &CancellationToken) -> Result<Run, StoreError> {
+pub async fn work(
+    engine: &Engine,
+    lane: Lane,
+    lease: Lease,
+    observer: Observer<'_>,
+    shutdown: &CancellationToken,
+) -> Result<Run, StoreError> {
     let span = tracing::debug_span!("run", id = %lease.run());
     let workspaces = engine.environments.parked.take(&lease);
     let journal = Journal::open(engine, lease, observer).await?;
     // A new run's thread has just been read.
     let thread_checked_at = if journal.run.spend.replies == 0 { Some(Instant::now()) } else { None };
-    let worker = Worker { engine, lane, shutdown, journal, workspaces, has_worked: false, thread_checked_at, last_issue_written: None };
+    let worker = Worker {
+        engine,
+        lane,
+        shutdown,
+        journal,
+        workspaces,
+        has_worked: false,
+        thread_checked_at,
+        last_issue_written: None,
+    };
     worker.work_and_give_back().instrument(span).await
 }
 
@@ -148,7 +163,9 @@ impl Worker<'_> {
             }
             Step::CallModel(call) => self.reserve(call).await,
             Step::Act(action) => self.decide(action).await,
-            Step::Perform(Effect::UseFiles { agent, .. }) if self.workspaces.of(agent, &self.journal.run).is_none() => Ok(Work::OpenWorkspace(agent).into()),
+            Step::Perform(Effect::UseFiles { agent, .. }) if self.workspaces.of(agent, &self.journal.run).is_none() => {
+                Ok(Work::OpenWorkspace(agent).into())
+            }
             Step::Perform(effect) => Ok(Work::Effect(effect).into()),
         }
     }
@@ -166,7 +183,8 @@ impl Worker<'_> {
     }
 
     async fn reserve(&mut self, mut call: ModelCall) -> Result<Next, StoreError> {
-        let is_a_check_due = self.thread_checked_at.is_none_or(|checked| checked.elapsed() >= BETWEEN_CHECKS_OF_THE_THREAD);
+        let is_a_check_due =
+            self.thread_checked_at.is_none_or(|checked| checked.elapsed() >= BETWEEN_CHECKS_OF_THE_THREAD);
         if is_a_check_due && self.journal.run.needs_its_thread() {
             self.thread_checked_at = Some(Instant::now());
             return Ok(Work::CheckTheThread.into());
@@ -188,7 +206,9 @@ impl Worker<'_> {
             Action::Mcp { agent, .. } => agent,
             _ => run.active().map_or(Agent::Developer, |conversation| conversation.agent),
         };
-        let Some(mut context) = run.policy_context(run.approval_of(&action)) else { return Ok(Work::Effect(Effect::Prepare).into()) };
+        let Some(mut context) = run.policy_context(run.approval_of(&action)) else {
+            return Ok(Work::Effect(Effect::Prepare).into());
+        };
         let mut saved = Vec::new();
         let mut links_out = Vec::new();
         if matches!(action, Action::Command { .. }) {
@@ -205,11 +225,18 @@ impl Worker<'_> {
                 }
             }
         }
-        let (event, next) = match policy::decide(&action, &policy::Context { saved: &saved, links_out: &links_out, ..context }) {
-            Decision::Allow { permit, reason } => (ApprovalEvent::ActionAllowed { action, reason: reason.into() }, Work::Act { agent, permit }.into()),
-            Decision::Ask(ask) => (ApprovalEvent::ActionAsked { id: run.next_action_id(), action, ask }, Next::AskAgain),
-            Decision::Deny { reason } => (ApprovalEvent::ActionDenied { action, reason: reason.into() }, Next::AskAgain),
-        };
+        let (event, next) =
+            match policy::decide(&action, &policy::Context { saved: &saved, links_out: &links_out, ..context }) {
+                Decision::Allow { permit, reason } => {
+                    (ApprovalEvent::ActionAllowed { action, reason: reason.into() }, Work::Act { agent, permit }.into())
+                }
+                Decision::Ask(ask) => {
+                    (ApprovalEvent::ActionAsked { id: run.next_action_id(), action, ask }, Next::AskAgain)
+                }
+                Decision::Deny { reason } => {
+                    (ApprovalEvent::ActionDenied { action, reason: reason.into() }, Next::AskAgain)
+                }
+            };
         self.journal.record(event)?;
         Ok(next)
     }
@@ -226,15 +253,18 @@ impl Worker<'_> {
         let can_be_stopped = !work.action().is_some_and(Action::is_final);
         let uses_a_sandbox = is_sandboxed && !is_a_call;
         let run = &self.journal.run;
-        let cuts_it_short = |input: &Input| (can_be_stopped && run.is_ended_by(input)) || (uses_a_sandbox && *input == Input::ReleaseSandboxes);
+        let cuts_it_short = |input: &Input| {
+            (can_be_stopped && run.is_ended_by(input)) || (uses_a_sandbox && *input == Input::ReleaseSandboxes)
+        };
 
         let span = tracing::debug_span!("step", kind = work.name());
         let performing = Box::pin(steps::perform(self.engine, run, &mut self.workspaces, work)).instrument(span);
-        let failure = match under_the_lease(self.engine, &self.journal.lease, self.shutdown, cuts_it_short, performing).await? {
-            Some(Ok(outcome)) => return self.journal.record_outcome(outcome),
-            Some(Err(error)) => error.into_event(),
-            None => LifecycleEvent::Interrupted { crashed: false }.into(),
-        };
+        let failure =
+            match under_the_lease(self.engine, &self.journal.lease, self.shutdown, cuts_it_short, performing).await? {
+                Some(Ok(outcome)) => return self.journal.record_outcome(outcome),
+                Some(Err(error)) => error.into_event(),
+                None => LifecycleEvent::Interrupted { crashed: false }.into(),
+            };
         // What the step left in a workspace is unknown, so the last checkpoint takes its place.
         self.close_workspaces().await?;
         self.journal.record(failure)
@@ -242,14 +272,18 @@ impl Worker<'_> {
 
     /// Says whether it has polled. A poll that fails is left to the next one, which is never far off.
     async fn poll_the_pull_request_if_wanted(&mut self) -> Result<bool, StoreError> {
-        let (Some(cause), Some(pull)) = (self.journal.poll_wanted.take(), self.journal.run.watched().and(self.journal.run.pull())) else {
+        let (Some(cause), Some(pull)) =
+            (self.journal.poll_wanted.take(), self.journal.run.watched().and(self.journal.run.pull()))
+        else {
             return Ok(false);
         };
         self.journal.commit(Release::Keep).await?;
         let polling = poll_pull_request(self.engine, &self.journal.run, pull, cause);
         match under_the_lease(self.engine, &self.journal.lease, self.shutdown, |_| false, polling).await? {
             Some(Ok(events)) => self.journal.record_all(events)?,
-            Some(Err(error)) => tracing::warn!(run = %self.journal.run.start.run, "cannot look at its pull request: {error}"),
+            Some(Err(error)) => {
+                tracing::warn!(run = %self.journal.run.start.run, "cannot look at its pull request: {error}")
+            }
             None => {}
         }
         self.journal.poll_wanted = None;
@@ -271,7 +305,13 @@ impl Worker<'_> {
 }
 
 /// Keeps the lease alive while `work` goes on. `None` if mail or a shutdown has cut it short.
-async fn under_the_lease<T>(engine: &Engine, lease: &Lease, shutdown: &CancellationToken, cuts_it_short: impl Fn(&Input) -> bool, work: impl Future<Output = T>) -> Result<Option<T>, StoreError> {
+async fn under_the_lease<T>(
+    engine: &Engine,
+    lease: &Lease,
+    shutdown: &CancellationToken,
+    cuts_it_short: impl Fn(&Input) -> bool,
+    work: impl Future<Output = T>,
+) -> Result<Option<T>, StoreError> {
     let store = &engine.store;
     let watch_the_inbox = async {
         let mut mail_arrived = engine.wakeups.mail_arrived.subscribe();

@@ -9,13 +9,13 @@ use forgecrew_domain::checkout::{SuppliedSubmodule, Supplies, Unavailable, Unava
 use forgecrew_domain::ids::{CommitId, TreeId};
 use forgecrew_domain::run::Prepared;
 use forgecrew_domain::text::sentence;
-use forgecrew_git::lfs::{Pointer, self};
+use forgecrew_git::lfs::{self, Pointer};
 use forgecrew_git::{Gap, Mirror, Mode, RepoError, Source};
 use forgecrew_plumbing::blocking;
 use forgecrew_sandbox::workspace::WorkspaceError;
 
-use crate::engine::{Engine, StepError};
 use super::submodules::{Declarer, Fetcher};
+use crate::engine::{Engine, StepError};
 
 const MOST_SUBMODULES: usize = 200;
 const DEEPEST_NESTING: usize = 8;
@@ -31,7 +31,8 @@ struct Needs {
 
 /// Fetches into the mirror what a workspace on `tree` needs, and records what this run's workspaces may have of it.
 /// Gives what cannot be had. The forge is not asked about a tree that needs nothing.
-pub async fn complete_checkout(engine: &Engine,
+pub async fn complete_checkout(
+    engine: &Engine,
     run: &Run,
     prepared: &Prepared,
     mirror: &Mirror,
@@ -51,8 +52,8 @@ pub async fn complete_checkout(engine: &Engine,
         while let Some((prefix, declarer, needs)) = pending.pop() {
             if !needs.lfs_files.is_empty() {
                 let mirror = declarer.mirror.clone();
-let source = declarer.source.clone();
-let prefix = prefix.clone();
+                let source = declarer.source.clone();
+                let prefix = prefix.clone();
                 let missing = blocking(move || fetch_lfs_files(&mirror, &source, &prefix, needs.lfs_files)).await;
                 supplies.unavailable.extend(missing);
             }
@@ -79,13 +80,14 @@ let prefix = prefix.clone();
         }
     }
     let mirror = mirror.clone();
-let run = run.start.run.segment();
-let tree = tree.clone();
+    let run = run.start.run.segment();
+    let tree = tree.clone();
     let recorded = blocking(move || mirror.record_supplies(&run, &tree, &supplies).map(|()| supplies.unavailable));
     Ok(recorded.await.map_err(WorkspaceError::from)?)
 }
 
-async fn complete_tags(engine: &Engine,
+async fn complete_tags(
+    engine: &Engine,
     run: &Run,
     prepared: &Prepared,
     mirror: &Mirror,
@@ -119,7 +121,7 @@ async fn complete_tags(engine: &Engine,
 
 async fn needs_of(mirror: &Mirror, tree: &TreeId) -> Result<Needs, RepoError> {
     let mirror = mirror.clone();
-let tree = tree.clone();
+    let tree = tree.clone();
     blocking(move || {
         let entries = mirror.entries(&tree)?;
         let mut lfs_files = mirror.lfs_files(&entries)?;
@@ -158,8 +160,8 @@ fn fetch_lfs_files(
     let mut pointers: Vec<Pointer> = files.iter().map(|(_, pointer)| *pointer).collect();
     pointers.sort_by_key(|pointer| pointer.size);
     let mut wanted = BTreeSet::new();
-let mut failures = BTreeMap::new();
-let mut bytes = 0;
+    let mut failures = BTreeMap::new();
+    let mut bytes = 0;
     for pointer in pointers {
         if pointer.size > lfs::MOST_OBJECT_BYTES {
             let most = lfs::MOST_OBJECT_BYTES / 1_000_000;

@@ -16,10 +16,10 @@ use forgecrew_store::{LogId, Store, StoreError};
 use futures_util::future::join_all;
 use serde::Serialize;
 
+use super::parked::ParkedWorkspaces;
 use crate::engine::runners::RunnerHub;
 use crate::engine::runtime::logs::{load, load_known, new_run_id};
 use crate::engine::runtime::wakeups::Wakeups;
-use super::parked::ParkedWorkspaces;
 
 const LONGEST_OBSERVATION: Duration = Duration::from_secs(10);
 
@@ -45,9 +45,18 @@ pub struct ObservedEnvironment {
 }
 
 impl Environments {
-    pub fn new(store: &Arc<Store>, config: &Arc<Config>, runners: &RunnerHub, wakeups: &Wakeups, data_dir: &Path) -> Self {
+    pub fn new(
+        store: &Arc<Store>,
+        config: &Arc<Config>,
+        runners: &RunnerHub,
+        wakeups: &Wakeups,
+        data_dir: &Path,
+    ) -> Self {
         Self {
-            store: store.clone(), config: config.clone(), runners: runners.clone(), wakeups: wakeups.clone(),
+            store: store.clone(),
+            config: config.clone(),
+            runners: runners.clone(),
+            wakeups: wakeups.clone(),
             sandboxes: Arc::new(Sandboxes::new(data_dir.join("sites"), config.sandbox.clone())),
             parked: ParkedWorkspaces::default(),
             test_results: data_dir.join("test-results"),
@@ -85,14 +94,20 @@ impl Environments {
         self.wakeups.commit(tx).await
     }
 
-    pub async fn observe(&self, repo: &RepoKey, state: &EnvironmentState) -> Result<Vec<ObservedEnvironment>, StoreError> {
+    pub async fn observe(
+        &self,
+        repo: &RepoKey,
+        state: &EnvironmentState,
+    ) -> Result<Vec<ObservedEnvironment>, StoreError> {
         Ok(match state.record.as_ref().map(|record| &record.environment) {
             None => Vec::new(),
             Some(Environment::Runner { .. }) => {
                 let links = self.runners.links_of(repo, &new_run_id()).await?;
                 join_all(links.iter().map(|link| observe_in_time(Some(link.runner.name.clone()), link.observe()))).await
             }
-            Some(environment) => vec![observe_in_time(None, self.sandboxes.observe(&repo.segment(), environment)).await],
+            Some(environment) => {
+                vec![observe_in_time(None, self.sandboxes.observe(&repo.segment(), environment)).await]
+            }
         })
     }
 
@@ -126,7 +141,11 @@ impl Environments {
     pub async fn decision_for_the_broker(&self, sandbox: &Segment) -> Result<Option<Decision>, StoreError> {
         let Some((id, _)) = sandbox.as_str().split_once('-') else { return Ok(None) };
         let Some(run) = load(&self.store, &RunId::new(id)).await? else { return Ok(None) };
-        let (Some(prepared), Some(environment @ Environment::Broker { image, root })) = (&run.prepared, run.environment()) else { return Ok(None) };
+        let (Some(prepared), Some(environment @ Environment::Broker { image, root })) =
+            (&run.prepared, run.environment())
+        else {
+            return Ok(None);
+        };
         let state = self.state(&run.start.repo).await?;
         let location = if run.has_ended() {
             Location::Unavailable("its run has ended.".into())
@@ -144,14 +163,21 @@ impl Environments {
         };
         let confinement = &prepared.settings.confinement;
         Ok(Some(Decision {
-            repo: run.start.repo.segment(), image: image.clone(), network: run.network(), resources: confinement.resources, location,
+            repo: run.start.repo.segment(),
+            image: image.clone(),
+            network: run.network(),
+            resources: confinement.resources,
+            location,
             services: confinement.services_of(sandbox.as_str()).into(),
             build: confinement.build_of(sandbox.as_str()).cloned(),
         }))
     }
 }
 
-async fn observe_in_time(runner: Option<String>, observing: impl Future<Output = Result<EnvironmentStatus, SandboxError>>) -> ObservedEnvironment {
+async fn observe_in_time(
+    runner: Option<String>,
+    observing: impl Future<Output = Result<EnvironmentStatus, SandboxError>>,
+) -> ObservedEnvironment {
     let trouble = match tokio::time::timeout(LONGEST_OBSERVATION, observing).await {
         Ok(Ok(status)) => return ObservedEnvironment { runner, status: Some(status), trouble: None },
         Ok(Err(error)) => error.to_string(),

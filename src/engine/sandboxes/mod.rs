@@ -7,4 +7,3 @@ pub mod provisioning;
 pub mod requests;
 mod submodules;
 pub mod workspaces;
-

@@ -23,7 +23,8 @@ struct Parked {
 impl ParkedWorkspaces {
     pub fn put(&self, lease: &Lease, workspaces: RunWorkspaces) {
         if workspaces.has_anything_open() {
-            lock(&self.0).insert(lease.run().clone(), Parked { epoch: lease.epoch(), since: Instant::now(), workspaces });
+            lock(&self.0)
+                .insert(lease.run().clone(), Parked { epoch: lease.epoch(), since: Instant::now(), workspaces });
         }
     }
 

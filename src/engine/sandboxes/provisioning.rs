@@ -1,7 +1,9 @@
 //! Brings a repository's environment up for a run, or says why the run has to wait for it.
 
 use forgecrew_crew::event::SandboxEvent;
-use forgecrew_domain::environment::{Environment, EnvironmentPhase, EnvironmentRecord, EnvironmentState, Source, StallReason};
+use forgecrew_domain::environment::{
+    Environment, EnvironmentPhase, EnvironmentRecord, EnvironmentState, Source, StallReason,
+};
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::ids::RepoKey;
 use forgecrew_domain::run::RunKind;
@@ -11,11 +13,11 @@ use forgecrew_sandbox::SandboxError;
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::environments::Environments;
+use super::workspaces::Placement;
 use crate::engine::StepError;
 use crate::engine::runners::PickedRunner;
 use crate::engine::steps::{Outcome, StepContext, expected};
-use super::environments::Environments;
-use super::workspaces::Placement;
 
 pub async fn provision(step: &mut StepContext<'_>) -> Result<Outcome, StepError> {
     let StepContext { engine, run, prepared, .. } = *step;
@@ -51,12 +53,18 @@ pub async fn provision(step: &mut StepContext<'_>) -> Result<Outcome, StepError>
     }
 
     let mut placement = Placement::on(link);
-    let image = match environments.sandboxes.bring_up(&placement.target(run, prepared, step.mirror().await?), is_proven).await {
+    let image = match environments
+        .sandboxes
+        .bring_up(&placement.target(run, prepared, step.mirror().await?), is_proven)
+        .await
+    {
         Ok(image) => image,
         Err(SandboxError::Down(cause)) => return Ok(stalled(StallReason::Broker { cause })),
         Err(error) => {
             if !error.is_transient() {
-                environments.set_phase(repo, EnvironmentPhase::Failed { reason: sentence(&error.to_string()).into() }).await?;
+                environments
+                    .set_phase(repo, EnvironmentPhase::Failed { reason: sentence(&error.to_string()).into() })
+                    .await?;
             }
             return Err(error.into());
         }
@@ -74,20 +82,32 @@ pub async fn provision(step: &mut StepContext<'_>) -> Result<Outcome, StepError>
     let runner = placement.link.as_ref().map(|link| link.runner.named());
     placement.stamp = format!("{image} {}", state.discards);
     step.workspaces.placement = Some(placement);
-    let is_news = run.sandbox.stall.is_some() || runner != run.sandbox.runner || (run.start.chore.is_some() && !run.sandbox.was_ready);
+    let is_news = run.sandbox.stall.is_some()
+        || runner != run.sandbox.runner
+        || (run.start.chore.is_some() && !run.sandbox.was_ready);
     Ok(if is_news { Outcome::of(SandboxEvent::SandboxReady { runner }) } else { Outcome::default() })
 }
 
 /// Says whether the repository's log has this very environment as running. Otherwise it is recorded as being provisioned.
-async fn record_the_environment(environments: &Environments, repo: &RepoKey, settings: &Settings, environment: &Environment, state: &EnvironmentState) -> Result<bool, StepError> {
+async fn record_the_environment(
+    environments: &Environments,
+    repo: &RepoKey,
+    settings: &Settings,
+    environment: &Environment,
+    state: &EnvironmentState,
+) -> Result<bool, StepError> {
     let source = match (&settings.source, &state.approved) {
         (Source::Proposed, Some((_, by))) => Source::Approved { by: by.clone() },
         (source, _) => source.clone(),
     };
-    let record = EnvironmentRecord { environment: environment.clone(), confinement: settings.confinement.clone(), source };
+    let record =
+        EnvironmentRecord { environment: environment.clone(), confinement: settings.confinement.clone(), source };
     let recorded_phase = if state.record.as_ref() == Some(&record) { state.state.as_ref() } else { None };
     if !matches!(recorded_phase, Some(EnvironmentPhase::Running | EnvironmentPhase::Provisioning)) {
-        let events = [RepoEvent::EnvironmentRecorded(record.into()), RepoEvent::EnvironmentChanged(EnvironmentPhase::Provisioning)];
+        let events = [
+            RepoEvent::EnvironmentRecorded(record.into()),
+            RepoEvent::EnvironmentChanged(EnvironmentPhase::Provisioning),
+        ];
         environments.record(repo, &events).await?;
     }
     Ok(recorded_phase == Some(&EnvironmentPhase::Running))

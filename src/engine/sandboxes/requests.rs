@@ -10,16 +10,16 @@ use forgecrew_domain::checkout::Unavailable;
 use forgecrew_domain::environment::{GATE_SANDBOX, WORK_SANDBOX};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{CommitId, TreeId};
-use forgecrew_domain::policy::{Decision, Permit};
 use forgecrew_domain::policy;
+use forgecrew_domain::policy::{Decision, Permit};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Prepared;
 use forgecrew_sandbox::{SandboxError, SandboxTarget, SandboxedWorkspace, Sandboxes, Setup};
 
-use crate::engine::StepError;
-use crate::engine::steps::StepContext;
 use super::checkout::complete_checkout;
 use super::workspaces::GateWorkspace;
+use crate::engine::StepError;
+use crate::engine::steps::StepContext;
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
@@ -32,7 +32,10 @@ pub enum Purpose<'a> {
     /// These files with the base's dependencies, for a gate's command.
     ExamineTheBase(&'a TreeId),
     /// A checkout of the candidate. `tree` is its own, or has the base's way of running the tests.
-    Test { commit: &'a CommitId, tree: &'a TreeId },
+    Test {
+        commit: &'a CommitId,
+        tree: &'a TreeId,
+    },
     TestTheBase,
     Probe(&'a CommitId),
 }
@@ -57,13 +60,17 @@ impl WorkspaceRequest {
         let base = &prepared.base;
         let (head, tree) = match purpose {
             Purpose::Work => (&base.commit, run.checkpoint().unwrap_or(&base.tree).clone()),
-            Purpose::Format(tree) | Purpose::Examine(tree) | Purpose::ExamineTheBase(tree) => (&base.commit, tree.clone()),
+            Purpose::Format(tree) | Purpose::Examine(tree) | Purpose::ExamineTheBase(tree) => {
+                (&base.commit, tree.clone())
+            }
             Purpose::Test { commit, tree } => (commit, tree.clone()),
             Purpose::TestTheBase => (&base.commit, base.tree.clone()),
             Purpose::Probe(commit) => (commit, mirror.tree_of(commit)?),
         };
         let again = |completed: &CompletedSetup| setup_again(&engine.config, run, prepared, completed);
-        let all_holding_for = |tree: &TreeId| -> Result<Vec<Setup>, StepError> { run.sandbox.setups().map(|completed| Ok(again(completed)?.holding_for(tree))).collect() };
+        let all_holding_for = |tree: &TreeId| -> Result<Vec<Setup>, StepError> {
+            run.sandbox.setups().map(|completed| Ok(again(completed)?.holding_for(tree))).collect()
+        };
         let newest = run.sandbox.setups().next();
         let of_the_base = run.sandbox.base_setup.as_ref().or(newest);
         let setups = match purpose {
@@ -82,7 +89,15 @@ impl WorkspaceRequest {
         let mut target = step.target().await?;
         target.spec.base = head.clone();
         let sandboxes = engine.environments.sandboxes.clone();
-        Ok(Self { sandboxes, target, name, tree, setups, can_do_without_setup: prepared.settings.setup.is_empty(), unavailable })
+        Ok(Self {
+            sandboxes,
+            target,
+            name,
+            tree,
+            setups,
+            can_do_without_setup: prepared.settings.setup.is_empty(),
+            unavailable,
+        })
     }
 
     pub async fn open(&self) -> Result<SandboxedWorkspace, SandboxError> {
@@ -102,7 +117,9 @@ impl WorkspaceRequest {
     /// For a workspace whose work was cut short. What cannot be cleared now goes with the run.
     pub async fn clear(&self) {
         let spec = &self.target.spec;
-        if let Err(error) = self.sandboxes.clear(&format!("{}-{}", spec.run, self.name), spec.environment.as_ref()).await {
+        if let Err(error) =
+            self.sandboxes.clear(&format!("{}-{}", spec.run, self.name), spec.environment.as_ref()).await
+        {
             tracing::info!(%error, "a workspace could not be freed");
         }
     }
@@ -119,11 +136,18 @@ pub async fn open_for_an_agent(step: &mut StepContext<'_>, agent: Agent) -> Resu
     open_fresh(step, Purpose::Examine(&tree), Some((agent, commit.clone()))).await.map(drop)
 }
 
-pub async fn open_for_a_gate<'s>(step: &'s mut StepContext<'_>, purpose: Purpose<'_>) -> Result<&'s SandboxedWorkspace, StepError> {
+pub async fn open_for_a_gate<'s>(
+    step: &'s mut StepContext<'_>,
+    purpose: Purpose<'_>,
+) -> Result<&'s SandboxedWorkspace, StepError> {
     open_fresh(step, purpose, None).await
 }
 
-async fn open_fresh<'s>(step: &'s mut StepContext<'_>, purpose: Purpose<'_>, reviewer: Option<(Agent, CommitId)>) -> Result<&'s SandboxedWorkspace, StepError> {
+async fn open_fresh<'s>(
+    step: &'s mut StepContext<'_>,
+    purpose: Purpose<'_>,
+    reviewer: Option<(Agent, CommitId)>,
+) -> Result<&'s SandboxedWorkspace, StepError> {
     step.workspaces.close_gate().await;
     let workspace = WorkspaceRequest::new(step, GATE_SANDBOX, purpose).await?.open().await?;
     Ok(&step.workspaces.gate.insert(GateWorkspace { reviewer, workspace }).workspace)
@@ -133,17 +157,25 @@ async fn open_fresh<'s>(step: &'s mut StepContext<'_>, purpose: Purpose<'_>, rev
 pub fn setup_for(config: &Config, run: &Run, prepared: &Prepared, permit: &Permit) -> Result<Setup, StepError> {
     let start = &run.start;
     let setup = Setup::new(permit, &prepared.base.commit, tree_for_shared_setups(prepared))?;
-    let is_a_forks = start.task.head.as_ref().is_some_and(|head| head.branch.is_none()) && !start.task.queued && !start.repo.is_local();
+    let is_a_forks = start.task.head.as_ref().is_some_and(|head| head.branch.is_none())
+        && !start.task.queued
+        && !start.repo.is_local();
     let is_on_the_base = matches!(permit.action(), Action::Setup { tree, .. } if *tree == prepared.base.tree);
     if is_a_forks && !is_on_the_base {
         return Ok(setup.with(Vec::new()));
     }
-    let granted = config.sandbox.registries.iter().filter(|(_, registry)| registry.is_granted_to(&start.repo, &prepared.name));
+    let granted =
+        config.sandbox.registries.iter().filter(|(_, registry)| registry.is_granted_to(&start.repo, &prepared.name));
     Ok(setup.with(granted.map(|(name, _)| name.clone()).collect()))
 }
 
 /// A lost result of `setup` is made again, under the decision that is in the log for that same action.
-pub fn setup_again(config: &Config, run: &Run, prepared: &Prepared, completed: &CompletedSetup) -> Result<Setup, StepError> {
+pub fn setup_again(
+    config: &Config,
+    run: &Run,
+    prepared: &Prepared,
+    completed: &CompletedSetup,
+) -> Result<Setup, StepError> {
     match run.policy_context(completed.approved_by).map(|context| policy::decide(&completed.action, &context)) {
         Some(Decision::Allow { permit, .. }) => setup_for(config, run, prepared, &permit),
         _ => Err(StepError::fatal(Origin::Policy, "The rules no longer allow this run's `setup`. Start a new run.")),
@@ -153,5 +185,9 @@ pub fn setup_again(config: &Config, run: &Run, prepared: &Prepared, completed: &
 /// Only on the newest tree of the permanent branch that work starts from may `setup` make a result for all runs.
 fn tree_for_shared_setups(Prepared { base, trusted, settings, .. }: &Prepared) -> &TreeId {
     let work_branch = settings.branches.work_branch(&trusted.branch);
-    if base.reference == format!("refs/heads/{work_branch}") && work_branch != trusted.branch { &base.tree } else { &trusted.tree }
+    if base.reference == format!("refs/heads/{work_branch}") && work_branch != trusted.branch {
+        &base.tree
+    } else {
+        &trusted.tree
+    }
 }

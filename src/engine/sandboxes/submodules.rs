@@ -61,7 +61,7 @@ impl<'a> Fetcher<'a> {
         mirror: &'a Mirror,
     ) -> Result<Self, StepError> {
         let repo = &run.start.repo;
-let forge = engine.forges.of(&run.start.repo)?;
+        let forge = engine.forges.of(&run.start.repo)?;
         let front_page =
             engine.config.forges.get(&repo.forge).map(|it| forgecrew_forge::page_of(it, "", ThreadId::NONE));
         Ok(Self {
@@ -134,7 +134,7 @@ let forge = engine.forges.of(&run.start.repo)?;
     /// The commit at which the default branch has the repository with this address as a submodule of `parent`.
     fn trusted_commit(&self, parent: &Declarer, address: &Url) -> Option<CommitId> {
         let trusted = parent.trusted.as_ref()?;
-let front_page = self.front_page.as_ref()?;
+        let front_page = self.front_page.as_ref()?;
         let name = name_on(front_page, address)?;
         parent.mirror.declared_submodules(trusted).ok()?.into_iter().find_map(|declaration| {
             let other = name_on(front_page, &self.address(parent, &declaration)?)?;
@@ -208,7 +208,7 @@ let front_page = self.front_page.as_ref()?;
         let store: Segment = short_hash(key, 16).try_into().expect("hexadecimal digits make a segment");
         let was_supplied = self.earlier.iter().any(|it| it.store == store && it.commit == *commit);
         let mirror = self.mirror.clone();
-let commit = commit.clone();
+        let commit = commit.clone();
         blocking(move || {
             let mirror = mirror.submodule(&store)?;
             if !was_supplied || !mirror.has_commit(&commit) {

@@ -146,7 +146,10 @@ async fn remove_files(engine: &Engine, run: &Run, has_new_work: bool) -> Result<
     let repo = &run.start.repo;
     engine.environments.sandboxes.clear(run.start.run.as_str(), run.environment()).await?;
     let Some(last_used) = &run.sandbox.runner else { return Ok(()) };
-    let Some(runner) = engine.store.runner(&last_used.id).await?.filter(|runner| runner.online && runner.run.is_none()) else { return Ok(()) };
+    let Some(runner) = engine.store.runner(&last_used.id).await?.filter(|runner| runner.online && runner.run.is_none())
+    else {
+        return Ok(());
+    };
     let link = engine.runners.link(runner, repo, &run.start.run);
     link.clear().await?;
     if let (Some(published), Some(prepared), Some(tree)) = (run.published(), &run.prepared, run.checkpoint())
@@ -183,9 +186,11 @@ pub async fn mirror_with_the_work_of(engine: &Engine, run: &Run, prepared: &Prep
         .await?;
     }
 
-    let has_the_trees = run.checkpoint().into_iter().chain(run.round().map(|round| &round.start)).all(|tree| mirror.has_tree(tree));
+    let has_the_trees =
+        run.checkpoint().into_iter().chain(run.round().map(|round| &round.start)).all(|tree| mirror.has_tree(tree));
     let has_the_commits = run.candidate().is_none_or(|candidate| {
-        mirror.has_commit(&candidate.commit) && candidate.probe.as_ref().is_none_or(|probe| mirror.has_commit(&probe.commit))
+        mirror.has_commit(&candidate.commit)
+            && candidate.probe.as_ref().is_none_or(|probe| mirror.has_commit(&probe.commit))
     });
     if !has_the_trees || !has_the_commits {
         let mirror = mirror.clone();

@@ -11,9 +11,9 @@ use forgecrew_plumbing::random;
 use forgecrew_store::{Result, StoreError};
 use serde::Serialize;
 
+use super::Search;
 use crate::engine::runtime::budgets::today;
 use crate::knowledge::{Stage, Watcher, words_of};
-use super::Search;
 
 const NAME: &str = "search";
 const AT_ONCE: usize = 32;
@@ -48,7 +48,8 @@ pub(super) fn failed(problem: impl ToString) -> Lexical {
 
 impl<'a> Embedder<'a> {
     pub async fn new(search: &'a Search, repo: &'a RepoKey, by: &'a str, budgets: Vec<Limit>) -> Tried<Self> {
-        let store = &search.store; let Some(name) = &search.config.search.model else {
+        let store = &search.store;
+        let Some(name) = &search.config.search.model else {
             return Ok(Err(Lexical::NoModel));
         };
         let model = match search.models.choose(Some(name), &store.catalog().await?) {
@@ -103,7 +104,7 @@ impl<'a> Embedder<'a> {
     /// A text that is too long for the model is found by halving the batch, and is then cut until it fits.
     async fn embed(&self, texts: &[&str]) -> Tried<Vec<Vec<f32>>> {
         let mut pending = vec![texts.to_vec()];
-let mut vectors = Vec::new();
+        let mut vectors = Vec::new();
         while let Some(texts) = pending.pop() {
             let Some(result) = self.call(&texts).await? else {
                 return Ok(Err(failed("a budget of the repository or the installation does not cover the embeddings")));
@@ -125,7 +126,7 @@ let mut vectors = Vec::new();
     /// `None` if a budget does not cover it.
     async fn call(&self, texts: &[&str]) -> Result<Option<std::result::Result<Vec<Vec<f32>>, ModelError>>> {
         let search = self.search;
-let run = RunId::new(format!("{NAME}-{}", random::id(8)));
+        let run = RunId::new(format!("{NAME}-{}", random::id(8)));
         let payer = Payer {
             root: run.clone(),
             run,
@@ -141,7 +142,7 @@ let run = RunId::new(format!("{NAME}-{}", random::id(8)));
         let tokens = texts.iter().map(|text| text.len() as u64 + 8).sum();
         let Ok(reservation) = reserve(&self.model, tokens, Micros(0), Micros(u64::MAX)) else { return Ok(None) };
         let reserved = reservation.amount();
-let scopes = Scope::shared(None).into_iter().filter(|it| *it != Scope::Run);
+        let scopes = Scope::shared(None).into_iter().filter(|it| *it != Scope::Run);
         if reserved.0 > 0 {
             let Some(mut tx) = search.budgets.hold(&payer, scopes.collect(), &self.budgets, reserved).await? else {
                 return Ok(None);
@@ -151,7 +152,7 @@ let scopes = Scope::shared(None).into_iter().filter(|it| *it != Scope::Run);
         }
         let Metered { result, usage, cost, .. } = search.models.embed(reservation, &self.model, texts).await;
         let mut tx = search.store.begin().await?;
-let charge = Charge::new(reserved, cost, usage);
+        let charge = Charge::new(reserved, cost, usage);
         tx.log_search(self.repo, SearchEvent::Embedded { payer: payer.clone().into(), charge }).await?;
         tx.meter(&[LedgerLine::Settled(payer, charge)]).await?;
         tx.commit().await.map(|()| Some(result))

@@ -12,21 +12,20 @@ use forgecrew_domain::ids::{RepoKey, RunId, TreeId};
 use forgecrew_domain::knowledge::{Hit, HitId, SearchEvent};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::secrets::Scrubber;
-use forgecrew_gates::reports::{self};
 use forgecrew_llm::Models;
 use forgecrew_plumbing::lock;
 use forgecrew_store::{LogId, Store, StoreError};
 use serde::Serialize;
 use tokio::sync::Notify;
 
-use crate::knowledge::{IndexUpdate, Meaning, Skipped, Watcher};
-use crate::knowledge;
 use self::embedding::{Embedder, failed};
 use super::StepError;
 use super::repositories::Repositories;
 use super::repositories::forges::is_readable_by_members;
 use super::repositories::settings::settings_in;
 use super::runtime::budgets::Budgets;
+use crate::knowledge;
+use crate::knowledge::{IndexUpdate, Meaning, Skipped, Watcher};
 
 pub use self::embedding::Lexical;
 
@@ -67,10 +66,23 @@ pub struct SearchResult {
 }
 
 impl Search {
-    pub fn new(store: &Arc<Store>, config: &Arc<Config>, models: &Arc<Models>, repositories: &Repositories, budgets: &Budgets, scrubber: &Scrubber) -> Self {
+    pub fn new(
+        store: &Arc<Store>,
+        config: &Arc<Config>,
+        models: &Arc<Models>,
+        repositories: &Repositories,
+        budgets: &Budgets,
+        scrubber: &Scrubber,
+    ) -> Self {
         Self {
-            store: store.clone(), config: config.clone(), models: models.clone(), repositories: repositories.clone(), budgets: budgets.clone(),
-            scrubber: scrubber.clone(), stale: Mutex::default(), has_gone_stale: Notify::new(),
+            store: store.clone(),
+            config: config.clone(),
+            models: models.clone(),
+            repositories: repositories.clone(),
+            budgets: budgets.clone(),
+            scrubber: scrubber.clone(),
+            stale: Mutex::default(),
+            has_gone_stale: Notify::new(),
         }
     }
 
@@ -86,7 +98,8 @@ impl Search {
             self.mark_as_stale(repo);
         }
 
-        let meaning = embedded.as_ref().ok().map(|(_, vector)| Meaning { vector, weight: self.config.search.vector_weight });
+        let meaning =
+            embedded.as_ref().ok().map(|(_, vector)| Meaning { vector, weight: self.config.search.vector_weight });
         let ranked = match knowledge::find(&self.store, repo, &text, meaning).await {
             Err(StoreError::Database(error)) if embedded.is_ok() && error.as_database_error().is_some() => {
                 embedded = Err(failed(format!(
@@ -100,7 +113,10 @@ impl Search {
         let mut hits = Vec::new();
         for hit in ranked {
             let is_news = run.is_none() || hit.passage.run.as_ref() != run;
-            if hits.len() < most && is_news && is_readable_by_members(&self.repositories.forges, repo, hit.passage.thread).await? {
+            if hits.len() < most
+                && is_news
+                && is_readable_by_members(&self.repositories.forges, repo, hit.passage.thread).await?
+            {
                 hits.push(hit);
             }
         }
@@ -118,18 +134,42 @@ impl Search {
         let mut tx = self.store.begin().await?;
         let search = tx.log_search(repo, searched).await?;
         tx.commit().await?;
-        Ok(SearchResult { hits: (1..).map(|rank| HitId { search, rank }).zip(hits).collect(), lexical: embedded.err(), skipped })
+        Ok(SearchResult {
+            hits: (1..).map(|rank| HitId { search, rank }).zip(hits).collect(),
+            lexical: embedded.err(),
+            skipped,
+        })
     }
 
-    pub async fn find_for_an_agent(&self, run: &Run, agent: Agent, text: &str, tree: Option<&TreeId>) -> Result<SearchResult, StepError> {
+    pub async fn find_for_an_agent(
+        &self,
+        run: &Run,
+        agent: Agent,
+        text: &str,
+        tree: Option<&TreeId>,
+    ) -> Result<SearchResult, StepError> {
         let start = &run.start;
         // On disk there is no server's loop to leave the vectors to.
         let watcher = if start.repo.is_local() { Some(NOBODY_WATCHES) } else { None };
-        self.find(Query { repo: &start.repo, text, by: agent.name(), run: Some(&start.run), tree, most: HITS_FOR_AN_AGENT, watcher }).await
+        self.find(Query {
+            repo: &start.repo,
+            text,
+            by: agent.name(),
+            run: Some(&start.run),
+            tree,
+            most: HITS_FOR_AN_AGENT,
+            watcher,
+        })
+        .await
     }
 
     /// Keeps what comes from runs whose thread the repository's members can still read. Each id begins with its run's.
-    pub async fn keep_the_readable<T>(&self, repo: &RepoKey, all: &mut Vec<T>, id_of: fn(&T) -> &str) -> Result<(), StepError> {
+    pub async fn keep_the_readable<T>(
+        &self,
+        repo: &RepoKey,
+        all: &mut Vec<T>,
+        id_of: fn(&T) -> &str,
+    ) -> Result<(), StepError> {
         let run_of = |item: &T| RunId::new(id_of(item).split(['/', ':']).next().unwrap_or_default());
         for run in all.iter().map(run_of).collect::<HashSet<_>>() {
             let thread = self.store.run(&run).await?.map(|summary| summary.thread);
@@ -181,7 +221,13 @@ impl Search {
     }
 
     /// Gives the files that were passed over this time, and the repository's budgets.
-    async fn update_index(&self, repo: &RepoKey, tree: Option<&TreeId>, run: Option<&RunId>, watcher: Watcher<'_>) -> Result<(Vec<Skipped>, Vec<Limit>), StepError> {
+    async fn update_index(
+        &self,
+        repo: &RepoKey,
+        tree: Option<&TreeId>,
+        run: Option<&RunId>,
+        watcher: Watcher<'_>,
+    ) -> Result<(Vec<Skipped>, Vec<Limit>), StepError> {
         let mirror = self.repositories.mirror(repo).await?;
         let tree = match tree {
             Some(tree) => tree.clone(),

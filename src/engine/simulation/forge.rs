@@ -299,7 +299,7 @@ impl PullRequests for Simulated {
         self.write(|world| {
             let topic = world.topic(ThreadId::Pull(merge.pull));
             let is_open = topic.state == Openness::Open;
-let branch = topic.branch.clone().unwrap();
+            let branch = topic.branch.clone().unwrap();
             if !is_open || world.tip(&branch).as_ref() != Some(&merge.commit) {
                 return Err(ForgeError::Refused("That is not the head of an open pull request.".into()));
             }

@@ -64,8 +64,8 @@ impl Trial {
 /// Side by side, until five have failed.
 fn play_all(numbers: Range<u64>, trial: impl Fn(u64) -> Trial + Sync) -> FaultCounts {
     let next = AtomicU64::new(numbers.start);
-let counts = Mutex::new(FaultCounts::default());
-let failures = Mutex::new(Vec::new());
+    let counts = Mutex::new(FaultCounts::default());
+    let failures = Mutex::new(Vec::new());
     let play = || {
         let take = || {
             Some(next.fetch_add(1, Ordering::Relaxed))

@@ -57,7 +57,7 @@ pub async fn at_the_end(it: &Simulation) -> Result<()> {
     let given_up = it.store().abandoned_jobs().await?;
     ensure!(given_up.is_empty(), "promise 10: jobs were given up: {given_up:?}");
     let requests = it.model.bodies().len();
-let world = &it.world();
+    let world = &it.world();
     nothing_counts_twice_or_not_at_all(world, &logs)?;
     a_crash_costs_at_most_the_step_in_flight(world, &logs, requests)?;
     approvals_and_ceilings_hold(world, &logs)?;
@@ -96,7 +96,7 @@ fn nothing_counts_twice_or_not_at_all(world: &World, logs: &[Logged]) -> Result<
 
 async fn the_log_is_the_truth(it: &Simulation) -> Result<Vec<Logged>> {
     let store = it.store();
-let mut logs = Vec::new();
+    let mut logs = Vec::new();
     for log in store.logs().await? {
         store.verify(&log).await?.map_err(|fault| anyhow::anyhow!("promise 2: in {log}, {fault}"))?;
     }
@@ -194,7 +194,7 @@ fn no_effect_without_a_decision(it: &Simulation, logs: &[Logged]) -> Result<()> 
 fn approvals_and_ceilings_hold(world: &World, logs: &[Logged]) -> Result<()> {
     for Logged { run, events } in logs {
         let mut asked = None;
-let mut approved = Vec::new();
+        let mut approved = Vec::new();
         for event in events {
             match event {
                 Event::Approval(ApprovalEvent::ActionAsked { id, action, .. }) => asked = Some((*id, action)),
@@ -271,7 +271,7 @@ fn no_silent_fallback(world: &World, logs: &[Logged]) -> Result<()> {
 
 fn budgets_are_hard(it: &Simulation, logs: &[Logged]) -> Result<()> {
     let requests = it.model.bodies().len();
-let world = it.world();
+    let world = it.world();
     ensure!(
         requests <= count(logs, |it| matches!(it, Event::Spend(SpendEvent::ModelRequested { .. }))),
         "promise 9: a call had no reservation"
@@ -292,7 +292,7 @@ fn every_run_ends_and_says_so(world: &World, logs: &[Logged]) -> Result<()> {
     let story = world.trial.story;
     for Logged { run, .. } in logs {
         let id = &run.start.run;
-let status = run.status();
+        let status = run.status();
         let is_as_told = match story {
             _ if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore) => status.has_ended(),
             Story::Unreviewed => status == RunStatus::Failed,

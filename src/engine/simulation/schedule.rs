@@ -109,10 +109,10 @@ impl Simulation {
             self.model.base_url
         );
         let config = Config::parse(&settings, "forgecrew.toml".as_ref())?;
-let scrubber = Scrubber::new(SECRETS.map(Into::into));
+        let scrubber = Scrubber::new(SECRETS.map(Into::into));
         let models = Models::new(&config, &|name| (name == "KEY").then(|| SECRETS[0].into()), &Default::default());
         let store = Store::open(self.folder.path(), None, scrubber.clone(), LEASE).await?;
-let caches = self.path(replica);
+        let caches = self.path(replica);
         std::fs::create_dir_all(&caches)?;
         let forges = Forges::from_iter([(FORGE.to_owned(), Arc::new(Simulated(self.world.clone())) as Arc<dyn Forge>)]);
         let key = SecretKey::new(None, self.folder.path());
@@ -124,7 +124,7 @@ let caches = self.path(replica);
     pub async fn run(&mut self) -> Result<FaultCounts> {
         People::begin(&mut self.world());
         let mut silences = 0;
-let mut turns = 0..MOST_TURNS;
+        let mut turns = 0..MOST_TURNS;
         let mut changes = self.world().changes;
         while silences < SILENCES.len() {
             while self.turn().await? {
@@ -240,8 +240,8 @@ let mut turns = 0..MOST_TURNS;
             event
         };
         let engine = self.replicas[replica].clone();
-let acknowledged = self.acknowledged.clone();
-let key = event.key();
+        let acknowledged = self.acknowledged.clone();
+        let key = event.key();
         self.add(replica, format!("webhook {key}"), None, async move {
             engine.intake.accept(FORGE, &[event]).await.map(|()| acknowledged.borrow_mut().push(key))
         });

@@ -118,9 +118,9 @@ impl Story {
             return verdict(if is_wanting { "changes_requested" } else { "approved" }, "So I find it.");
         }
         let turn = request.turn();
-let mend = edit("add.sh", "a - b", "a + b");
+        let mend = edit("add.sh", "a - b", "a + b");
         let note = write(NOTE.0, NOTE.1);
-let done = call("report_done", json!({ "summary": format!("Make add() add, {turn}") }));
+        let done = call("report_done", json!({ "summary": format!("Make add() add, {turn}") }));
         match (self, turn) {
             (Self::Thrifty | Self::Unreviewed, 0) => note.and(mend).and(done),
             (Self::Commands, 0) => note.and(run("sh tick.sh denied")).and(run("sh tick.sh asked")),

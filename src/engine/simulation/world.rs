@@ -179,7 +179,7 @@ impl World {
     /// Why a request is turned away: for how long it is limited, or else it is down.
     pub fn turns_away(&mut self, service: Service) -> Option<Option<Duration>> {
         let now = test_hooks::NOW.get().unwrap();
-let weight = [1, 4][service as usize];
+        let weight = [1, 4][service as usize];
         if now < self.down_until[service as usize] && self.odds.is_some() {
             self.changes += 1;
         } else if self.strikes(Fault::RateLimit, weight) {
@@ -221,7 +221,7 @@ let weight = [1, 4][service as usize];
     /// As the bot reads them.
     pub fn comments(&mut self, thread: ThreadId) -> Vec<Comment> {
         let mut comments = self.topic(thread).comments.clone();
-let is_blind = self.trial.removed == Some(Guard::MarkerLookUp);
+        let is_blind = self.trial.removed == Some(Guard::MarkerLookUp);
         comments.retain(|comment| !is_blind || comment.author.login != BOT);
         comments
     }

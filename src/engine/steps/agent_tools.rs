@@ -15,13 +15,14 @@ use forgecrew_sandbox::SandboxedWorkspace;
 use forgecrew_sandbox::workspace::WorkspaceError;
 use forgecrew_tools::mcp::Server;
 
+use super::{Outcome, StepContext, expected};
 use crate::engine::StepError;
 use crate::engine::sandboxes::requests::open_for_an_agent;
-use super::{Outcome, StepContext, expected};
 
 pub(super) async fn open_workspace(step: &mut StepContext<'_>, agent: Agent) -> Result<Outcome, StepError> {
     open_for_an_agent(step, agent).await?;
-    let has_lost_files = step.run.conversation(agent).is_some_and(|conversation| conversation.has_run_commands) || has_unsaved_changes(step.run);
+    let has_lost_files = step.run.conversation(agent).is_some_and(|conversation| conversation.has_run_commands)
+        || has_unsaved_changes(step.run);
     Ok(if has_lost_files { Outcome::of(AgentEvent::WorkspaceRestored { agent }) } else { Outcome::default() })
 }
 
@@ -30,14 +31,27 @@ pub(super) async fn use_files(step: &mut StepContext<'_>, agent: Agent, tool: &F
     let output = forgecrew_tools::perform(workspace.workspace(), tool, output_limit(&step.prepared.settings)).await;
     workspace.workspace().check()?;
     let result = AgentEvent::ToolFinished { agent, output: output.text.into(), is_error: output.is_error };
-    if tool.writes() { with_a_checkpoint(step.run, step.prepared, workspace, result.into()).await } else { Ok(Outcome::of(result)) }
+    if tool.writes() {
+        with_a_checkpoint(step.run, step.prepared, workspace, result.into()).await
+    } else {
+        Ok(Outcome::of(result))
+    }
 }
 
-pub(super) async fn run_a_command(step: &mut StepContext<'_>, agent: Agent, permit: &Permit, seconds: Option<u64>) -> Result<Outcome, StepError> {
+pub(super) async fn run_a_command(
+    step: &mut StepContext<'_>,
+    agent: Agent,
+    permit: &Permit,
+    seconds: Option<u64>,
+) -> Result<Outcome, StepError> {
     let settings = &step.prepared.settings;
     let workspace = expected(step.workspaces.of(agent, step.run))?;
     let result = results::command(agent, &workspace.exec(permit, output_limit(settings)).await?, seconds, settings);
-    if agent.develops() { with_a_checkpoint(step.run, step.prepared, workspace, result).await } else { Ok(Outcome::of(result)) }
+    if agent.develops() {
+        with_a_checkpoint(step.run, step.prepared, workspace, result).await
+    } else {
+        Ok(Outcome::of(result))
+    }
 }
 
 pub(super) async fn recall(step: &mut StepContext<'_>, agent: Agent, query: &str) -> Result<Outcome, StepError> {
@@ -53,9 +67,17 @@ pub(super) async fn recall(step: &mut StepContext<'_>, agent: Agent, query: &str
     Ok(Outcome::of(results::recalled(agent, &passages, found.lexical.is_some(), &prepared.settings)))
 }
 
-pub(super) async fn call_an_mcp_tool(step: &mut StepContext<'_>, agent: Agent, server: &str, tool: &str, arguments: &str, needs_no_card: bool) -> Result<Outcome, StepError> {
+pub(super) async fn call_an_mcp_tool(
+    step: &mut StepContext<'_>,
+    agent: Agent,
+    server: &str,
+    tool: &str,
+    arguments: &str,
+    needs_no_card: bool,
+) -> Result<Outcome, StepError> {
     // The run has its tools from the settings of the day on which it began.
-    let Some(config) = step.engine.config.mcp.get(server).filter(|config| config.offers(agent, tool, needs_no_card)) else {
+    let Some(config) = step.engine.config.mcp.get(server).filter(|config| config.offers(agent, tool, needs_no_card))
+    else {
         return Ok(Outcome::of(results::refusal(agent, McpToolWithdrawn)));
     };
     let key = (agent.name(), server.to_owned());
@@ -71,9 +93,16 @@ fn has_unsaved_changes(run: &Run) -> bool {
 }
 
 /// A tool's result, together with whatever it changed in the workspace.
-async fn with_a_checkpoint(run: &Run, prepared: &Prepared, workspace: &SandboxedWorkspace, mut result: Event) -> Result<Outcome, StepError> {
+async fn with_a_checkpoint(
+    run: &Run,
+    prepared: &Prepared,
+    workspace: &SandboxedWorkspace,
+    mut result: Event,
+) -> Result<Outcome, StepError> {
     match workspace.workspace().checkpoint().await {
-        Ok(Some(new)) => Ok(Outcome::of(ChangeEvent::Checkpointed { tree: new.tree }).and(result).with_packs(vec![new.pack])),
+        Ok(Some(new)) => {
+            Ok(Outcome::of(ChangeEvent::Checkpointed { tree: new.tree }).and(result).with_packs(vec![new.pack]))
+        }
         // What could not be saved is gone again.
         Ok(None) if has_unsaved_changes(run) => {
             let tree = run.checkpoint().unwrap_or(&prepared.base.tree).clone();

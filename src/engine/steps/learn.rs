@@ -13,14 +13,18 @@ use forgecrew_domain::text::line_ending_of;
 use forgecrew_forge::NewPull;
 use forgecrew_git::Mirror;
 
-use crate::engine::outbound::envelopes;
-use crate::engine::repositories::branches::wait_until_known;
-use crate::engine::{Engine, StepError};
 use super::chore::pushing_files::push_files;
 use super::expected;
 use super::prepare::instructions::reader_of;
+use crate::engine::outbound::envelopes;
+use crate::engine::repositories::branches::wait_until_known;
+use crate::engine::{Engine, StepError};
 
-pub(super) async fn propose_the_instruction(engine: &Engine, run: &Run, proposal: &Proposal) -> Result<ChoreEvent, StepError> {
+pub(super) async fn propose_the_instruction(
+    engine: &Engine,
+    run: &Run,
+    proposal: &Proposal,
+) -> Result<ChoreEvent, StepError> {
     let repo = &run.start.repo;
     let prepared = expected(run.prepared.as_ref())?;
     let default_branch = &prepared.trusted.branch;
@@ -38,11 +42,15 @@ pub(super) async fn propose_the_instruction(engine: &Engine, run: &Run, proposal
                 push_files(engine, run, &branches, &branch, &[file], tip, title.as_str()).await?;
             }
             wait_until_known(forge, repo, &branch).await?;
-            let description = messages::InstructionDescription { run: RunView::of(run), by: &run.decider().login }.render_in(run.locale());
+            let description = messages::InstructionDescription { run: RunView::of(run), by: &run.decider().login }
+                .render_in(run.locale());
             let new = NewPull {
                 branch: branch.clone(),
                 base: default_branch.clone(),
-                title: envelopes::title(&engine.scrubber, &prepared.settings.style.title(naming::naming(run, title.as_str(), &[]))),
+                title: envelopes::title(
+                    &engine.scrubber,
+                    &prepared.settings.style.title(naming::naming(run, title.as_str(), &[])),
+                ),
                 body: envelopes::description(&engine.scrubber, forge, &description),
                 draft: false,
                 keeps_branch: false,
@@ -50,7 +58,12 @@ pub(super) async fn propose_the_instruction(engine: &Engine, run: &Run, proposal
             forge.open_pull(&repo.id, &new).await?
         }
     };
-    let opened = messages::InstructionOpened { branch: &branch, number: pull.number, local: repo.is_local(), pull_sign: run.start.markup.pull_sign() };
+    let opened = messages::InstructionOpened {
+        branch: &branch,
+        number: pull.number,
+        local: repo.is_local(),
+        pull_sign: run.start.markup.pull_sign(),
+    };
     Ok(ChoreEvent::Reported { text: opened.render_in(run.locale()), is_whole: true })
 }
 

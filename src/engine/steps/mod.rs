@@ -38,7 +38,10 @@ use super::{Engine, StepError};
 pub enum Work {
     Effect(Effect),
     CallModel(ModelCall),
-    Act { agent: Agent, permit: Permit },
+    Act {
+        agent: Agent,
+        permit: Permit,
+    },
     OpenWorkspace(Agent),
     /// Ask whether the run's thread has been locked, moved or deleted.
     CheckTheThread,
@@ -112,7 +115,11 @@ impl<'a> StepContext<'a> {
     pub async fn target(&mut self) -> Result<SandboxTarget, StepError> {
         let mirror = self.mirror().await?;
         // A run that executes nothing is never placed.
-        Ok(self.workspaces.placement.clone().unwrap_or_else(|| Placement::on(None)).target(self.run, self.prepared, mirror))
+        Ok(self.workspaces.placement.clone().unwrap_or_else(|| Placement::on(None)).target(
+            self.run,
+            self.prepared,
+            mirror,
+        ))
     }
 
     /// For the steps of the gates, and for publishing.
@@ -131,20 +138,34 @@ impl<'a> StepContext<'a> {
 
 /// For something that `next` guarantees for the step it chose.
 pub fn expected<T>(part: Option<T>) -> Result<T, StepError> {
-    part.ok_or_else(|| StepError::fatal(Origin::Infra, "The run's log does not fit its next step, which is a bug in forgecrew."))
+    part.ok_or_else(|| {
+        StepError::fatal(Origin::Infra, "The run's log does not fit its next step, which is a bug in forgecrew.")
+    })
 }
 
-pub async fn perform(engine: &Engine, run: &Run, workspaces: &mut RunWorkspaces, work: Work) -> Result<Outcome, StepError> {
+pub async fn perform(
+    engine: &Engine,
+    run: &Run,
+    workspaces: &mut RunWorkspaces,
+    work: Work,
+) -> Result<Outcome, StepError> {
     match work {
         Work::Effect(effect) => perform_an_effect(engine, run, workspaces, effect).await,
         Work::Act { agent, permit } => perform_an_action(engine, run, workspaces, agent, permit).await,
         Work::CallModel(call) => model_calls::call(engine, run, call).await,
-        Work::OpenWorkspace(agent) => agent_tools::open_workspace(&mut StepContext::new(engine, run, workspaces)?, agent).await,
+        Work::OpenWorkspace(agent) => {
+            agent_tools::open_workspace(&mut StepContext::new(engine, run, workspaces)?, agent).await
+        }
         Work::CheckTheThread => thread_check::end_if_the_thread_is_lost(engine, run).await,
     }
 }
 
-async fn perform_an_effect(engine: &Engine, run: &Run, workspaces: &mut RunWorkspaces, effect: Effect) -> Result<Outcome, StepError> {
+async fn perform_an_effect(
+    engine: &Engine,
+    run: &Run,
+    workspaces: &mut RunWorkspaces,
+    effect: Effect,
+) -> Result<Outcome, StepError> {
     // These may give the run another base, or other settings.
     if matches!(effect, Effect::Prepare | Effect::GatherRound { .. }) {
         workspaces.close().await;
@@ -168,7 +189,13 @@ async fn perform_an_effect(engine: &Engine, run: &Run, workspaces: &mut RunWorks
     }
 }
 
-async fn perform_an_action(engine: &Engine, run: &Run, workspaces: &mut RunWorkspaces, agent: Agent, permit: Permit) -> Result<Outcome, StepError> {
+async fn perform_an_action(
+    engine: &Engine,
+    run: &Run,
+    workspaces: &mut RunWorkspaces,
+    agent: Agent,
+    permit: Permit,
+) -> Result<Outcome, StepError> {
     let permit = &Arc::new(permit);
     // The gates may be about to judge another commit.
     if matches!(permit.action(), Action::Chore { .. }) {
@@ -178,14 +205,17 @@ async fn perform_an_action(engine: &Engine, run: &Run, workspaces: &mut RunWorks
     let step = StepContext::new(engine, run, workspaces);
     match permit.action() {
         Action::Command { seconds, .. } => agent_tools::run_a_command(&mut step?, agent, permit, *seconds).await,
-        Action::Mcp { server, tool, arguments, allowed, .. } => agent_tools::call_an_mcp_tool(&mut step?, agent, server, tool, arguments, *allowed).await,
+        Action::Mcp { server, tool, arguments, allowed, .. } => {
+            agent_tools::call_an_mcp_tool(&mut step?, agent, server, tool, arguments, *allowed).await
+        }
         Action::Setup { tree, .. } => gates::dependencies::set_up(&mut step?, tree, permit).await,
         Action::Format { formatters, tree } => fix::formatting::format(&mut step?, formatters, tree, permit).await,
         Action::Test { commit, .. } => gates::suites::test(&mut step?, commit, permit).await,
         Action::Gate { gate, .. } => gates::commands::run_the_gate(&mut step?, gate, permit).await,
         Action::Attest { commit } => Ok(Outcome::of(receipts::attest(&mut step?, commit).await?)),
         Action::Publish { branch, commit, paths, confidential, push } => {
-            let publication = Publication { branch, commit, paths, was_known_as_confidential: *confidential, push: *push };
+            let publication =
+                Publication { branch, commit, paths, was_known_as_confidential: *confidential, push: *push };
             fix::publish::publish(&mut step?, publication).await
         }
         Action::MarkReady { pull } => {
@@ -194,7 +224,12 @@ async fn perform_an_action(engine: &Engine, run: &Run, workspaces: &mut RunWorks
         }
         Action::StartJob { workflow } => {
             let default_branch = &step?.prepared.trusted.branch;
-            engine.forges.of(repo)?.require_ci_jobs()?.start_job(&repo.id, default_branch, workflow, &run.start.run).await?;
+            engine
+                .forges
+                .of(repo)?
+                .require_ci_jobs()?
+                .start_job(&repo.id, default_branch, workflow, &run.start.run)
+                .await?;
             Ok(Outcome::of(SandboxEvent::JobStarted))
         }
         Action::Chore { chore } => chore::do_the_chore(engine, run, chore).await,

@@ -9,9 +9,9 @@ use forgecrew_git::{Identity, Mirror, RepoError};
 use forgecrew_plumbing::{blocking, random};
 use forgecrew_store::{Credential, LogId, SecretKey, Store, StoreError};
 
-use crate::engine::{Engine, StepError};
-use crate::receipt::{Change, SigningKey, Statement, self};
 use super::{StepContext, expected};
+use crate::engine::{Engine, StepError};
+use crate::receipt::{self, Change, SigningKey, Statement};
 
 /// For a commit that has passed the gates. It can be repeated after a crash. If the forge refuses the note for good, the event has the reason.
 pub(super) async fn attest(step: &mut StepContext<'_>, commit: &CommitId) -> Result<ChangeEvent, StepError> {
@@ -21,7 +21,13 @@ pub(super) async fn attest(step: &mut StepContext<'_>, commit: &CommitId) -> Res
 }
 
 /// Gives the forge's reason if it refuses the note.
-pub(super) async fn store_receipt(engine: &Engine, run: &Run, mirror: Mirror, base: &Base, commit: &CommitId) -> Result<Option<Text>, StepError> {
+pub(super) async fn store_receipt(
+    engine: &Engine,
+    run: &Run,
+    mirror: Mirror,
+    base: &Base,
+    commit: &CommitId,
+) -> Result<Option<Text>, StepError> {
     let repo = &run.start.repo;
     let forge = engine.forges.of(repo)?;
     let remote = forge.remote(&repo.id).await?;
@@ -47,12 +53,17 @@ pub(super) async fn store_receipt(engine: &Engine, run: &Run, mirror: Mirror, ba
     let keys = [key.public()];
     let id = run.start.run.clone();
     let added = blocking(move || {
-        let is_this_runs = |line: &str| receipt::open(line, &keys).is_ok_and(|opened| opened.statement.predicate.run == id && opened.statement.is_about(&commit));
+        let is_this_runs = |line: &[u8]| {
+            receipt::open(line, &keys)
+                .is_ok_and(|opened| opened.statement.predicate.run == id && opened.statement.is_about(&commit))
+        };
         mirror.add_note(&remote, &commit.id, &line, &bot, is_this_runs)
     });
     match added.await {
         Ok(()) => Ok(None),
-        Err(RepoError::BranchMoved { branch, .. }) => Err(StepError::transient(format!("the receipt could not be added, because others keep changing `{branch}`"))),
+        Err(RepoError::BranchMoved { branch, .. }) => Err(StepError::transient(format!(
+            "the receipt could not be added, because others keep changing `{branch}`"
+        ))),
         Err(error) if error.is_transient() || matches!(error, RepoError::Io { .. }) => Err(error.into()),
         Err(refusal) => Ok(Some(sentence(&refusal.to_string()).into())),
     }

@@ -5,8 +5,8 @@ use forgecrew_crew::run::messages;
 use forgecrew_domain::failure::Origin;
 use forgecrew_forge::ForgeError;
 
-use crate::engine::{Engine, StepError};
 use super::Outcome;
+use crate::engine::{Engine, StepError};
 
 pub(super) async fn end_if_the_thread_is_lost(engine: &Engine, run: &Run) -> Result<Outcome, StepError> {
     let repo = &run.start.repo;
@@ -15,7 +15,9 @@ pub(super) async fn end_if_the_thread_is_lost(engine: &Engine, run: &Run) -> Res
         Ok(thread) if thread.is_locked => run.blocked(Origin::Policy, messages::ThreadLocked),
         Err(ForgeError::NotFound(_)) => run.blocked(Origin::Policy, messages::ThreadGone),
         // Nobody can write `/crew stop` there.
-        Ok(_) if forge.repository(&repo.id).await.is_ok_and(|repository| repository.is_archived) => run.blocked(Origin::Policy, messages::RepositoryArchived),
+        Ok(_) if forge.repository(&repo.id).await.is_ok_and(|repository| repository.is_archived) => {
+            run.blocked(Origin::Policy, messages::RepositoryArchived)
+        }
         Ok(_) => return Ok(Outcome::default()),
         // An outage of the forge need not hold up the agents.
         Err(error) => {

@@ -10,9 +10,13 @@ pub fn log_event(run: &Run, event: &Event) {
     let id = &run.start.run;
     let stall = run.sandbox.stall.as_ref();
     match event {
-        Event::Approval(ApprovalEvent::ActionAsked { id: action, .. }) => tracing::info!(run = %id, %action, "waiting for an approval"),
+        Event::Approval(ApprovalEvent::ActionAsked { id: action, .. }) => {
+            tracing::info!(run = %id, %action, "waiting for an approval")
+        }
         Event::Thread(ThreadEvent::QuestionAsked { .. }) => tracing::info!(run = %id, "waiting for an answer"),
-        Event::Lifecycle(LifecycleEvent::Interrupted { crashed: true }) => tracing::warn!(run = %id, "taken over from a worker that died"),
+        Event::Lifecycle(LifecycleEvent::Interrupted { crashed: true }) => {
+            tracing::warn!(run = %id, "taken over from a worker that died")
+        }
         Event::Sandbox(SandboxEvent::Stalled { reason, .. }) if stall.is_some_and(|stall| stall.is_news) => {
             tracing::info!(run = %id, obstacle = ?reason, "waiting for its sandbox");
         }
@@ -30,8 +34,12 @@ pub fn log_event(run: &Run, event: &Event) {
         Event::Spend(SpendEvent::BudgetReached(Shortfall { usage, .. })) => {
             tracing::warn!(run = %id, budget = usage.scope.name(), "paused, with {} of {} spent", usage.spent, usage.limit);
         }
-        Event::Lifecycle(LifecycleEvent::RunEnded(Ending::Failed { origin: Origin::Infra, reason })) => tracing::error!(run = %id, "failed: {reason}"),
-        Event::Lifecycle(LifecycleEvent::RunEnded(_)) => tracing::info!(run = %id, status = ?run.status(), cost = %run.spend.spent, "ended"),
+        Event::Lifecycle(LifecycleEvent::RunEnded(Ending::Failed { origin: Origin::Infra, reason })) => {
+            tracing::error!(run = %id, "failed: {reason}")
+        }
+        Event::Lifecycle(LifecycleEvent::RunEnded(_)) => {
+            tracing::info!(run = %id, status = ?run.status(), cost = %run.spend.spent, "ended")
+        }
         _ => {}
     }
 }

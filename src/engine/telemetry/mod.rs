@@ -4,4 +4,3 @@ pub mod bad_signatures;
 pub mod logging;
 pub mod metrics;
 pub mod traces;
-

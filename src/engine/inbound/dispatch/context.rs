@@ -12,11 +12,11 @@ use forgecrew_domain::write::Write;
 use forgecrew_forge::{Forge, ForgeError, ForgeEvent, Thread};
 use forgecrew_store::{Address, StoreError};
 
-use crate::engine::Engine;
-use crate::engine::runtime::logs::{load_known, new_run_id, runs_in};
 use super::effects::Effects;
 use super::reader::ThreadReader;
 use super::triggers::Trigger;
+use crate::engine::Engine;
+use crate::engine::runtime::logs::{load_known, new_run_id, runs_in};
 
 pub struct DispatchContext<'a> {
     pub engine: &'a Engine,
@@ -30,7 +30,12 @@ pub struct DispatchContext<'a> {
 }
 
 impl<'a> DispatchContext<'a> {
-    pub(super) async fn load(engine: &'a Engine, reader: &'a ThreadReader<'a>, event: &'a ForgeEvent, trigger: &'a Trigger) -> Result<Self, StoreError> {
+    pub(super) async fn load(
+        engine: &'a Engine,
+        reader: &'a ThreadReader<'a>,
+        event: &'a ForgeEvent,
+        trigger: &'a Trigger,
+    ) -> Result<Self, StoreError> {
         let ThreadReader { forge, address, .. } = *reader;
         let runs = runs_in(&engine.store, address).await?;
         let languages = engine.store.languages(address, &event.sender.id).await?;
@@ -75,7 +80,10 @@ impl<'a> DispatchContext<'a> {
     }
 
     pub fn reply_with(&self, text: Text) -> Effects {
-        Effects { writes: vec![Write::comment(notices::reply_key(&self.trigger.key), text, None)], ..Effects::default() }
+        Effects {
+            writes: vec![Write::comment(notices::reply_key(&self.trigger.key), text, None)],
+            ..Effects::default()
+        }
     }
 
     pub fn new_run(&self, kind: RunKind, requester: Person, task: Task) -> RunStart {
@@ -84,7 +92,15 @@ impl<'a> DispatchContext<'a> {
             overrides: Overrides { language: self.languages.chosen().cloned(), ..Overrides::default() },
             numbering: self.runs.numbering_of_a_new(kind),
             language: self.languages.repository.clone(),
-            ..RunStart::new(new_run_id(), kind, self.repo().clone(), self.address.thread, self.markup(), requester, task)
+            ..RunStart::new(
+                new_run_id(),
+                kind,
+                self.repo().clone(),
+                self.address.thread,
+                self.markup(),
+                requester,
+                task,
+            )
         }
     }
 }

@@ -12,8 +12,8 @@ use forgecrew_domain::write::Write;
 use forgecrew_forge::ForgeEvent;
 use forgecrew_store::{Address, Runner, StoreError, Tx};
 
-use crate::engine::runtime::logs::NewRun;
 use super::context::DispatchContext;
+use crate::engine::runtime::logs::NewRun;
 
 #[derive(Default)]
 pub struct Effects {

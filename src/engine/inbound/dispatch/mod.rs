@@ -14,12 +14,12 @@ use forgecrew_domain::text::sentence;
 use forgecrew_forge::{ForgeEvent, ForgeEventKind};
 use forgecrew_store::{Address, Job};
 
-use crate::engine::{Engine, StepError};
 use self::context::DispatchContext;
 use self::effects::Effects;
 use self::reader::ThreadReader;
 use self::triggers::{Trigger, TriggerKind};
 use super::intake::is_only_a_hint;
+use crate::engine::{Engine, StepError};
 
 pub async fn dispatch(engine: &Engine, job: &Job) -> Result<(), StepError> {
     let event: ForgeEvent = job.payload()?;
@@ -52,7 +52,11 @@ pub async fn dispatch(engine: &Engine, job: &Job) -> Result<(), StepError> {
 }
 
 /// Gives the mail that is to be stored with the end of the job.
-async fn handle_event(engine: &Engine, address: &Address, event: &ForgeEvent) -> Result<Vec<(RunId, Input)>, StepError> {
+async fn handle_event(
+    engine: &Engine,
+    address: &Address,
+    event: &ForgeEvent,
+) -> Result<Vec<(RunId, Input)>, StepError> {
     let repo = &address.repo;
     let mut to_poll = Vec::new();
     match &event.what {
@@ -75,7 +79,12 @@ async fn handle_event(engine: &Engine, address: &Address, event: &ForgeEvent) ->
     Ok(to_poll.into_iter().map(|run| (run.run, Input::PollPullRequest { routine: false })).collect())
 }
 
-async fn handle_trigger(engine: &Engine, reader: &ThreadReader<'_>, event: &ForgeEvent, trigger: &Trigger) -> Result<(), StepError> {
+async fn handle_trigger(
+    engine: &Engine,
+    reader: &ThreadReader<'_>,
+    event: &ForgeEvent,
+    trigger: &Trigger,
+) -> Result<(), StepError> {
     let context = DispatchContext::load(engine, reader, event, trigger).await?;
     let mut effects = match handlers::effects_of(&context).await {
         Err(error @ StepError::Fatal { .. }) => {

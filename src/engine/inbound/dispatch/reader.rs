@@ -24,7 +24,13 @@ pub struct ThreadReader<'a> {
 
 impl<'a> ThreadReader<'a> {
     pub async fn new(forge: &'a dyn Forge, address: &'a Address) -> Result<Self, ForgeError> {
-        Ok(Self { forge, address, bot: forge.bot(&address.repo.id).await?, roles: Mutex::default(), comments: OnceCell::new() })
+        Ok(Self {
+            forge,
+            address,
+            bot: forge.bot(&address.repo.id).await?,
+            roles: Mutex::default(),
+            comments: OnceCell::new(),
+        })
     }
 
     pub async fn person(&self, account: &Account) -> Result<Person, ForgeError> {
@@ -71,7 +77,10 @@ impl<'a> ThreadReader<'a> {
         for comment in self.comments_of_people().await? {
             if links_to(body, &comment.url) && self.person(&comment.author).await?.role < Role::Developer {
                 let included_by = Some(IncludedBy { by: by.to_owned(), url: comment.url.clone() });
-                inputs.push(Input::Comment(UserComment { included_by, ..UserComment::new(&comment.author.login, visible(&comment.body)) }));
+                inputs.push(Input::Comment(UserComment {
+                    included_by,
+                    ..UserComment::new(&comment.author.login, visible(&comment.body))
+                }));
             }
         }
         Ok(inputs)
@@ -94,5 +103,6 @@ impl<'a> ThreadReader<'a> {
 
 /// The link to comment 12 is not a link to comment 1.
 fn links_to(body: &str, url: &str) -> bool {
-    !url.is_empty() && body.match_indices(url).any(|(at, _)| !body[at + url.len()..].starts_with(|c: char| c.is_ascii_digit()))
+    !url.is_empty()
+        && body.match_indices(url).any(|(at, _)| !body[at + url.len()..].starts_with(|c: char| c.is_ascii_digit()))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use forgecrew_domain::command::{Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX, LABEL_PLAN, self};
+use forgecrew_domain::command::{self, Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX, LABEL_PLAN};
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{CommitId, Moment, ThreadId};
 use forgecrew_domain::run::Head;
@@ -30,7 +30,10 @@ pub enum TriggerKind {
     Command(Command),
     /// A command in a comment that was edited before the bot saw it.
     EditedCommand,
-    Comment { body: String, url: String },
+    Comment {
+        body: String,
+        url: String,
+    },
     /// An approving review, which may have nothing to do with the bot.
     Approval(CommitId),
     /// A review that asks for changes.
@@ -52,7 +55,9 @@ pub async fn in_event(reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<V
     match &event.what {
         // These count whoever has caused them: a merge queue may speak as a bot, and other bots open pull requests too.
         ForgeEventKind::Queued(head) => Ok(vec![Trigger::of(event, TriggerKind::Queued(head.clone()), Moment::FIRST)]),
-        ForgeEventKind::Pushed { commit } => Ok(vec![Trigger::of(event, TriggerKind::Pushed(commit.clone()), Moment::LAST)]),
+        ForgeEventKind::Pushed { commit } => {
+            Ok(vec![Trigger::of(event, TriggerKind::Pushed(commit.clone()), Moment::LAST)])
+        }
         ForgeEventKind::ThreadStateChanged { closed, .. } => {
             let mut triggers = vec![Trigger::of(event, TriggerKind::ThreadStateChanged, Moment::LAST)];
             let may_be_merged = *closed && matches!(event.thread, ThreadId::Pull(_));
@@ -73,13 +78,21 @@ async fn from_a_person(reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<
     let command_in = |body: &str| command::parse(body, &reader.bot.login).map(TriggerKind::Command);
     let trigger = match &event.what {
         ForgeEventKind::LabelsChanged { second, .. } => {
-            let added = labels_added_by_the_sender(reader.forge, event, second.saturating_sub(LABEL_SLACK_SECONDS)).await?;
+            let added =
+                labels_added_by_the_sender(reader.forge, event, second.saturating_sub(LABEL_SLACK_SECONDS)).await?;
             return Ok(added.into_iter().filter_map(|label| of_a_label(event, label)).collect());
         }
         ForgeEventKind::Commented(comment) => Some(match command_in(&comment.body) {
             Some(_) if comment.edited => Trigger::of(event, TriggerKind::EditedCommand, comment.at),
-            Some(command) => Trigger { acknowledgement: Some(Write::Acknowledge { comment: comment.id.clone() }), ..Trigger::of(event, command, comment.at) },
-            None => Trigger::of(event, TriggerKind::Comment { body: comment.body.to_string(), url: comment.url.clone() }, comment.at),
+            Some(command) => Trigger {
+                acknowledgement: Some(Write::Acknowledge { comment: comment.id.clone() }),
+                ..Trigger::of(event, command, comment.at)
+            },
+            None => Trigger::of(
+                event,
+                TriggerKind::Comment { body: comment.body.to_string(), url: comment.url.clone() },
+                comment.at,
+            ),
         }),
         ForgeEventKind::Reviewed(review) => {
             let verdict = match &review.commit {
@@ -89,14 +102,22 @@ async fn from_a_person(reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<
             };
             command_in(&review.body).or(verdict).map(|kind| Trigger::of(event, kind, review.at))
         }
-        ForgeEventKind::Opened { at } => event.text.as_ref().and_then(|text| command_in(&text.body)).map(|command| Trigger::of(event, command, *at)),
-        ForgeEventKind::RerunAsked { commit, .. } => Some(Trigger::of(event, TriggerKind::RerunAsked(commit.clone()), Moment::LAST)),
+        ForgeEventKind::Opened { at } => {
+            event.text.as_ref().and_then(|text| command_in(&text.body)).map(|command| Trigger::of(event, command, *at))
+        }
+        ForgeEventKind::RerunAsked { commit, .. } => {
+            Some(Trigger::of(event, TriggerKind::RerunAsked(commit.clone()), Moment::LAST))
+        }
         _ => None,
     };
     Ok(Vec::from_iter(trigger))
 }
 
-async fn labels_added_by_the_sender(forge: &dyn Forge, event: &ForgeEvent, since: i64) -> Result<Vec<LabelAdded>, ForgeError> {
+async fn labels_added_by_the_sender(
+    forge: &dyn Forge,
+    event: &ForgeEvent,
+    since: i64,
+) -> Result<Vec<LabelAdded>, ForgeError> {
     let mut pauses = if forge.capabilities().may_list_labels_late { LABEL_PAUSES.iter() } else { [].iter() };
     loop {
         let mut added = forge.labels_added(&event.repo.id, event.thread, since).await?;

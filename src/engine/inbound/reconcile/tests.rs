@@ -29,7 +29,7 @@ fn pushes(events: Vec<ForgeEvent>) -> Vec<(String, String)> {
 
 async fn each_ready_head_has_one_key_however_it_is_found(kind: Kind) {
     let repo = Repo::new(kind, SHELL).await;
-let (url, mut caught) = catcher().await;
+    let (url, mut caught) = catcher().await;
     let forge = forge_of(&repo, repo.url(), Some(SECRET)).await;
     let listing = Listing { id: RepoId::new(repo.id()), name: repo.name().await };
     match kind {
@@ -48,7 +48,7 @@ let (url, mut caught) = catcher().await;
     let push =
         |pull, head: &str, by: &Person| vec![(format!("{}/pull/{pull}/pushed/{head}", listing.id), by.login.clone())];
     let author = &repo.developer;
-let other = &repo.maintainer;
+    let other = &repo.maintainer;
 
     let (thread, head) = repo.propose("theirs", &[("new.txt", "1")]).await;
     let pull = thread.id.number;

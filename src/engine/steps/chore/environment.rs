@@ -37,7 +37,9 @@ pub(super) async fn discard(engine: &Engine, run: &Run) -> Result<(), StepError>
     let environments = &engine.environments;
     let repo = &run.start.repo;
     let state = environments.state(repo).await?;
-    unless_the_broker_is_down(environments.sandboxes.remove_containers(repo.segment().as_str(), recorded_in(&state)).await)?;
+    unless_the_broker_is_down(
+        environments.sandboxes.remove_containers(repo.segment().as_str(), recorded_in(&state)).await,
+    )?;
     environments.sandboxes.discard(&repo.segment(), recorded_in(&state)).await?;
     engine.store.forget_verifications(repo).await?;
     for link in engine.runners.links_of(repo, &run.start.run).await? {
@@ -73,7 +75,11 @@ pub(super) async fn convert(engine: &Engine, run: &Run, mode: Mode) -> Result<()
 }
 
 /// Removes the caches of a repository on disk that is about to be deleted.
-pub async fn forget_repository(engine: &Engine, repo: &RepoKey, environment: Option<&Environment>) -> Result<(), StepError> {
+pub async fn forget_repository(
+    engine: &Engine,
+    repo: &RepoKey,
+    environment: Option<&Environment>,
+) -> Result<(), StepError> {
     engine.environments.sandboxes.discard(&repo.segment(), environment).await?;
     std::fs::remove_dir_all(engine.repositories.mirror_folder(repo)).ok();
     Ok(())

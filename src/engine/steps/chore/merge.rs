@@ -67,7 +67,11 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     let mut blockers = pull.blockers(&head, pass, thread.held).await?;
     blockers.retain(|blocker| !merge.blockers.contains(blocker));
     if !blockers.is_empty() {
-        return Ok(ending_with(run, messages::MergeIsBlocked { blockers, pull_sign: run.start.markup.pull_sign() }, false));
+        return Ok(ending_with(
+            run,
+            messages::MergeIsBlocked { blockers, pull_sign: run.start.markup.pull_sign() },
+            false,
+        ));
     }
     if !forge.may_merge(&repo.id, &merge.target, run.decider()).await? {
         return refuse(MergeRefusal::NotAllowed);
@@ -81,18 +85,38 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
         return commit_the_result(engine, run, ends, result).await;
     }
     match forge.merge(&repo.id, merge).await {
-        Err(ForgeError::Refused(message)) => Ok(not_merged(run, merge, MergeRefusal::RefusedByTheForge, Some(&message))),
+        Err(ForgeError::Refused(message)) => {
+            Ok(not_merged(run, merge, MergeRefusal::RefusedByTheForge, Some(&message)))
+        }
         merging => Ok(merged(run, merge, merging?, false)),
     }
 }
 
 fn merged(run: &Run, merge: &Merge, merging: Merging, is_still_open: bool) -> Outcome {
     let is_queued = merging == Merging::Queued;
-    ending_with(run, messages::Merged { commit: &merge.commit, target: merge.destination(), by: &run.decider().login, is_queued, is_still_open }, true)
+    ending_with(
+        run,
+        messages::Merged {
+            commit: &merge.commit,
+            target: merge.destination(),
+            by: &run.decider().login,
+            is_queued,
+            is_still_open,
+        },
+        true,
+    )
 }
 
 fn not_merged(run: &Run, merge: &Merge, why: MergeRefusal, message: Option<&str>) -> Outcome {
-    let report = messages::NotMerged { why, commit: Some(&merge.commit), target: Some(&merge.target), by: &run.decider().login, run: None, message, pull: run.start.markup.pull() };
+    let report = messages::NotMerged {
+        why,
+        commit: Some(&merge.commit),
+        target: Some(&merge.target),
+        by: &run.decider().login,
+        run: None,
+        message,
+        pull: run.start.markup.pull(),
+    };
     ending_with(run, report, false)
 }
 
@@ -103,7 +127,12 @@ fn ending_with(run: &Run, report: impl Render, is_whole: bool) -> Outcome {
 /// The commit is only for the gates, and is never pushed.
 async fn commit_the_result(engine: &Engine, run: &Run, ends: PullEnds, tree: TreeId) -> Result<Outcome, StepError> {
     let PullEnds { mirror, head, target, .. } = ends;
-    let base = Base { reference: format!("refs/heads/{}", head.base), branch: head.base, tree: mirror.tree_of(&target)?, commit: target };
+    let base = Base {
+        reference: format!("refs/heads/{}", head.base),
+        branch: head.base,
+        tree: mirror.tree_of(&target)?,
+        commit: target,
+    };
     let prepared = prepare(engine, run, BaseSelector::Given(base.clone(), History::default())).await?;
     let author = engine.repositories.author(&run.start.repo).await?;
     let title = run.start.task.title.clone();
@@ -111,8 +140,18 @@ async fn commit_the_result(engine: &Engine, run: &Run, ends: PullEnds, tree: Tre
         let commit = author.commit(&mirror, &tree, &[base.commit, head.commit], &title)?;
         let packs = vec![mirror.pack_beyond(&tree, &base.tree)?, mirror.pack_commit(&commit)?];
         let files = mirror.changes(&base.tree, &tree)?;
-        let committed = ChangeEvent::Committed { commit, title, summary: Text::default(), files, delta: Vec::new(), ignored: Vec::new() };
-        Ok(Outcome::of(LifecycleEvent::Prepared(prepared.into())).and(ChangeEvent::Checkpointed { tree }).and(committed).with_packs(packs))
+        let committed = ChangeEvent::Committed {
+            commit,
+            title,
+            summary: Text::default(),
+            files,
+            delta: Vec::new(),
+            ignored: Vec::new(),
+        };
+        Ok(Outcome::of(LifecycleEvent::Prepared(prepared.into()))
+            .and(ChangeEvent::Checkpointed { tree })
+            .and(committed)
+            .with_packs(packs))
     })
     .await
 }

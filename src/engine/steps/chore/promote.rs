@@ -8,7 +8,13 @@ use forgecrew_forge::NewPull;
 use crate::engine::outbound::envelopes;
 use crate::engine::{Engine, StepError};
 
-pub(super) async fn propose(engine: &Engine, run: &Run, source: &str, targets: &[String], is_promotion: bool) -> Result<ChoreEvent, StepError> {
+pub(super) async fn propose(
+    engine: &Engine,
+    run: &Run,
+    source: &str,
+    targets: &[String],
+    is_promotion: bool,
+) -> Result<ChoreEvent, StepError> {
     let repo = &run.start.repo;
     let forge = engine.forges.of(repo)?;
     let branches = engine.repositories.branches(repo).await?;
@@ -18,8 +24,13 @@ pub(super) async fn propose(engine: &Engine, run: &Run, source: &str, targets: &
         if pull.is_none()
             && let Some(titles) = branches.titles_ahead(source, target).await?
         {
-            let title = if is_promotion { format!("Promote {source} to {target}") } else { format!("Merge {source} back into {target}") };
-            let description = messages::ProposalDescription { source, target, is_promotion, titles, by: &run.start.requester.login };
+            let title = if is_promotion {
+                format!("Promote {source} to {target}")
+            } else {
+                format!("Merge {source} back into {target}")
+            };
+            let description =
+                messages::ProposalDescription { source, target, is_promotion, titles, by: &run.start.requester.login };
             let new = NewPull {
                 branch: source.into(),
                 base: target.clone(),

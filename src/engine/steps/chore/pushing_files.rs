@@ -15,7 +15,15 @@ use crate::engine::runtime::logs::start_time_of;
 use crate::engine::steps::receipts::store_receipt;
 use crate::engine::{Engine, StepError};
 
-pub async fn push_files(engine: &Engine, run: &Run, branches: &Branches, branch: &str, files: &[NewFile], default_tip: CommitId, title: &str) -> Result<(), StepError> {
+pub async fn push_files(
+    engine: &Engine,
+    run: &Run,
+    branches: &Branches,
+    branch: &str,
+    files: &[NewFile],
+    default_tip: CommitId,
+    title: &str,
+) -> Result<(), StepError> {
     let mirror = &branches.mirror;
     let existing = branches.tip(branch).await?;
     let fork_point = existing.as_ref().map(|tip| mirror.span(&default_tip, tip)).transpose()?.flatten();

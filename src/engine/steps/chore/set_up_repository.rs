@@ -17,12 +17,12 @@ use forgecrew_domain::text::{line_ending_of, sentence};
 use forgecrew_forge::{ForgeError, Listing, NewPull};
 use forgecrew_git::Mirror;
 
+use super::pushing_files::push_files;
 use crate::engine::outbound::envelopes;
 use crate::engine::repositories::branches::{Branches, NEW_DEFAULT_BRANCH, is_protected_once_known, wait_until_known};
 use crate::engine::repositories::forges::whole_forge;
 use crate::engine::repositories::settings::{quoted, settings_in};
 use crate::engine::{Engine, StepError};
-use super::pushing_files::push_files;
 
 /// Ends the name of a branch that brings that policy, which an `init` with none does not undo.
 const GITFLOW_SUFFIX: &str = "-gitflow";
@@ -70,7 +70,12 @@ pub async fn survey(engine: &Engine, repo: &RepoKey, wanted: Option<BranchPolicy
 }
 
 /// For a repository that is not there yet.
-pub async fn survey_new(engine: &Engine, forge: &str, name: &str, wanted: Option<BranchPolicy>) -> Result<Adoption, StepError> {
+pub async fn survey_new(
+    engine: &Engine,
+    forge: &str,
+    name: &str,
+    wanted: Option<BranchPolicy>,
+) -> Result<Adoption, StepError> {
     let mirror = engine.repositories.mirror(&whole_forge(forge)).await?;
     let markup = engine.forges.named(forge)?.capabilities().markup;
     let (policy, files) = policy_and_missing_files(&mirror, &mirror.empty_tree()?, wanted, markup)?;
@@ -96,22 +101,38 @@ pub(super) async fn carry_out(engine: &Engine, run: &Run, plan: &Adoption) -> Re
     let mut results = Vec::new();
     for step in &plan.steps {
         results.push(match take_step(engine, run, &branches, &plan.default_branch, step).await {
-            Err(StepError::Fatal { message, .. }) => messages::StepResult { step, number: None, refusal: Some(sentence(&message)) },
+            Err(StepError::Fatal { message, .. }) => {
+                messages::StepResult { step, number: None, refusal: Some(sentence(&message)) }
+            }
             number => messages::StepResult { step, number: number?, refusal: None },
         });
     }
     let is_whole = results.iter().all(|result| result.refusal.is_none());
     let markup = run.start.markup;
-    let report = messages::RepositorySetUp { plan, results, local: run.start.repo.is_local(), pull: markup.pull(), pull_sign: markup.pull_sign() };
+    let report = messages::RepositorySetUp {
+        plan,
+        results,
+        local: run.start.repo.is_local(),
+        pull: markup.pull(),
+        pull_sign: markup.pull_sign(),
+    };
     Ok(ChoreEvent::Reported { text: report.render_in(run.locale()), is_whole })
 }
 
 /// Gives the number of the pull request, if the step has one.
-async fn take_step(engine: &Engine, run: &Run, branches: &Branches, default_branch: &str, step: &AdoptionStep) -> Result<Option<u64>, StepError> {
+async fn take_step(
+    engine: &Engine,
+    run: &Run,
+    branches: &Branches,
+    default_branch: &str,
+    step: &AdoptionStep,
+) -> Result<Option<u64>, StepError> {
     let repo = &run.start.repo;
     let forge = engine.forges.of(repo)?;
     match step {
-        AdoptionStep::FirstCommit if branches.tip(default_branch).await?.is_none() => branches.push_a_first_commit(default_branch).await?,
+        AdoptionStep::FirstCommit if branches.tip(default_branch).await?.is_none() => {
+            branches.push_a_first_commit(default_branch).await?
+        }
         AdoptionStep::Labels { names } => {
             let admin = forge.require_admin()?;
             for (name, description) in admin.missing_labels(&repo.id).await? {
@@ -120,7 +141,9 @@ async fn take_step(engine: &Engine, run: &Run, branches: &Branches, default_bran
                 }
             }
         }
-        AdoptionStep::Branch { name } if branches.tip(name).await?.is_none() => branches.push(name, &branches.required_tip(default_branch).await?, None).await?,
+        AdoptionStep::Branch { name } if branches.tip(name).await?.is_none() => {
+            branches.push(name, &branches.required_tip(default_branch).await?, None).await?
+        }
         AdoptionStep::Protection { branch } => {
             branches.required_tip(branch).await?;
             if !is_protected_once_known(forge, repo, branch).await? {
@@ -151,7 +174,12 @@ async fn take_step(engine: &Engine, run: &Run, branches: &Branches, default_bran
     Ok(None)
 }
 
-fn policy_and_missing_files(mirror: &Mirror, tree: &TreeId, wanted: Option<BranchPolicy>, markup: MarkupDialect) -> Result<(BranchPolicy, Option<AdoptionStep>), StepError> {
+fn policy_and_missing_files(
+    mirror: &Mirror,
+    tree: &TreeId,
+    wanted: Option<BranchPolicy>,
+    markup: MarkupDialect,
+) -> Result<(BranchPolicy, Option<AdoptionStep>), StepError> {
     let paths = mirror.files(tree)?;
     let old_settings = mirror.read(tree, RepoConfig::FILE)?;
     let named = settings_in(mirror, tree)?.branches;
@@ -167,10 +195,17 @@ fn policy_and_missing_files(mirror: &Mirror, tree: &TreeId, wanted: Option<Branc
         None => {
             let detected = forgecrew_config::detect(&paths, &|path| mirror.skim(tree, path));
             let all_quoted = |commands: &[String]| commands.iter().map(|command| quoted(command)).collect();
-            let settings = messages::NewSettings { policy, test: detected.test.as_deref().map(quoted), setup: all_quoted(&detected.setup), build: all_quoted(&detected.build) };
+            let settings = messages::NewSettings {
+                policy,
+                test: detected.test.as_deref().map(quoted),
+                setup: all_quoted(&detected.setup),
+                build: all_quoted(&detected.build),
+            };
             add(RepoConfig::FILE, format!("{}\n", settings.render()));
         }
-        Some(old) if brings_gitflow => add(RepoConfig::FILE, format!("branch_policy = \"gitflow\"{}{}", line_ending_of(old), without_bom(old))),
+        Some(old) if brings_gitflow => {
+            add(RepoConfig::FILE, format!("branch_policy = \"gitflow\"{}{}", line_ending_of(old), without_bom(old)))
+        }
         Some(_) => {}
     }
     let (template, sign_of_a_template) = match markup {

@@ -3,8 +3,8 @@
 use forgecrew_crew::event::ChangeEvent;
 use forgecrew_crew::flows::fix::{messages, naming};
 use forgecrew_crew::{NewCommit, Render};
-use forgecrew_domain::outgoing::{Envelope, Form};
 use forgecrew_domain::outgoing;
+use forgecrew_domain::outgoing::{Envelope, Form};
 use forgecrew_gates::ignored;
 use forgecrew_plumbing::blocking;
 
@@ -21,7 +21,10 @@ pub async fn commit_the_work(step: &mut StepContext<'_>, new: NewCommit) -> Resu
     let files = step.changes_in(&tree).await?;
 
     let style = &prepared.settings.style;
-    let message = messages::CommitMessage { title: style.subject(naming::naming(run, &title, &files)), summary: style.body(&summary) };
+    let message = messages::CommitMessage {
+        title: style.subject(naming::naming(run, &title, &files)),
+        summary: style.body(&summary),
+    };
     let bot = author.in_a_trailer();
     let envelope = Envelope {
         co_author: run.start.co_author.as_deref(),
@@ -33,7 +36,11 @@ pub async fn commit_the_work(step: &mut StepContext<'_>, new: NewCommit) -> Resu
     let ignored = match step.workspaces.of(run.author(), run) {
         Some(workspace) => ignored::may_be_needed(workspace.workspace().ignored_files().await?, &files),
         // The workspace is gone, and the change may miss those files as much as before.
-        None => run.change().and_then(|change| change.earlier.as_ref()).map(|earlier| earlier.ignored.clone()).unwrap_or_default(),
+        None => run
+            .change()
+            .and_then(|change| change.earlier.as_ref())
+            .map(|earlier| earlier.ignored.clone())
+            .unwrap_or_default(),
     };
     blocking(move || {
         let commit = author.commit(&mirror, &tree, &parents, message.as_str())?;

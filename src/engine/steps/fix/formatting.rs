@@ -21,7 +21,12 @@ use crate::engine::steps::{Outcome, StepContext};
 
 const OUTPUT_BYTES: usize = 2000;
 
-pub async fn format(step: &mut StepContext<'_>, formatters: &[Formatter], tree: &TreeId, permit: &Permit) -> Result<Outcome, StepError> {
+pub async fn format(
+    step: &mut StepContext<'_>,
+    formatters: &[Formatter],
+    tree: &TreeId,
+    permit: &Permit,
+) -> Result<Outcome, StepError> {
     let run = step.run;
     let mirror = step.mirror().await?;
     let start = run.round().map_or(&step.prepared.base.tree, |round| &round.start);
@@ -30,7 +35,11 @@ pub async fn format(step: &mut StepContext<'_>, formatters: &[Formatter], tree: 
     let mut due: Vec<_> = formatters.iter().map(|formatter| (formatter, formatter.concerns(&changed_paths))).collect();
     due.retain(|(_, files)| !files.is_empty());
     if due.is_empty() {
-        return Ok(Outcome::of(ChangeEvent::Formatted(Formatted { tree: tree.clone(), paths: Vec::new(), failure: None })));
+        return Ok(Outcome::of(ChangeEvent::Formatted(Formatted {
+            tree: tree.clone(),
+            paths: Vec::new(),
+            failure: None,
+        })));
     }
 
     let workspace = open_for_a_gate(step, Purpose::Format(tree)).await?;
@@ -63,7 +72,8 @@ pub async fn format(step: &mut StepContext<'_>, formatters: &[Formatter], tree: 
     }
     workspace.workspace().check()?;
     // Many formatters fail in order to say that they have changed something.
-    let failure = failures.into_iter().find(|(_, files)| !files.iter().any(|file| paths.contains(file))).map(|(text, _)| text);
+    let failure =
+        failures.into_iter().find(|(_, files)| !files.iter().any(|file| paths.contains(file))).map(|(text, _)| text);
     if paths.is_empty() {
         return Ok(Outcome::of(ChangeEvent::Formatted(Formatted { tree: tree.clone(), paths, failure })));
     }
@@ -85,7 +95,9 @@ async fn changed_files(mirror: Mirror, start: TreeId, tree: TreeId) -> Result<BT
     blocking(move || {
         let before = mirror.entries(&start)?;
         let mut after = mirror.entries(&tree)?;
-        after.retain(|path, entry| before.get(path) != Some(entry) && matches!(entry.mode, Mode::File | Mode::Executable));
+        after.retain(|path, entry| {
+            before.get(path) != Some(entry) && matches!(entry.mode, Mode::File | Mode::Executable)
+        });
         Ok(after.into_iter().filter_map(|(path, entry)| Some((path.to_str()?.to_owned(), entry))).collect())
     })
     .await

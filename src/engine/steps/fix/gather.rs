@@ -13,13 +13,13 @@ use forgecrew_forge::{CiCheck, CiState};
 use forgecrew_plumbing::blocking;
 use forgecrew_store::Address;
 
+use super::round_reading;
 use crate::engine::repositories::merge_blockers::GatedPull;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of, name_of_check, own_checks};
 use crate::engine::sandboxes::workspaces::mirror_with_the_work_of;
 use crate::engine::steps::prepare::prepare;
 use crate::engine::steps::{Outcome, expected};
 use crate::engine::{Engine, StepError};
-use super::round_reading;
 
 pub async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Result<Outcome, StepError> {
     let repo = &run.start.repo;
@@ -38,7 +38,8 @@ pub async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Result<Out
     }
 
     let unfinished = unfinished_round(fix);
-    let reasons: Vec<_> = unfinished.iter().flat_map(|round| &round.reasons).chain(&fix.rounds.reasons).cloned().collect();
+    let reasons: Vec<_> =
+        unfinished.iter().flat_map(|round| &round.reasons).chain(&fix.rounds.reasons).cloned().collect();
     let is_asked_for = reasons.iter().any(|reason| reason.asker().is_some());
     let is_the_crews_to_mend = |check: &CiCheck| {
         let names_it = |reason: &FollowUpReason| matches!(reason, FollowUpReason::Checks { names } if names.contains(&name_of_check(check)));
@@ -64,10 +65,19 @@ pub async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Result<Out
     let log_room = forgecrew_crew::agent::context::log_room(&prepared.settings);
     let round = Round {
         has_moved: last_known_head.is_some_and(|known| *known != head.commit),
-        discussions: if is_asked_for { round_reading::discussions(forge, &repo.id, pull, &ends).await? } else { Vec::new() },
+        discussions: if is_asked_for {
+            round_reading::discussions(forge, &repo.id, pull, &ends).await?
+        } else {
+            Vec::new()
+        },
         failures: round_reading::failures(forge, &engine.scrubber, &repo.id, &head.commit, &failed, log_room).await?,
         merging: if ends.conflict { Some(ends.target.clone()) } else { None },
-        reasons, pull, head, is_theirs, start, conflicts,
+        reasons,
+        pull,
+        head,
+        is_theirs,
+        start,
+        conflicts,
     };
     let outcome = Outcome::of(FixEvent::RoundBegan(round.into())).and(LifecycleEvent::Prepared(prepared.into()));
     Ok(outcome.and(ChangeEvent::Checkpointed { tree: work }).with_packs(packs))
@@ -93,7 +103,12 @@ struct RoundFiles {
     packs: Vec<Vec<u8>>,
 }
 
-async fn files_to_start_from(engine: &Engine, run: &Run, ends: &PullEnds, unfinished: Option<&Round>) -> Result<RoundFiles, StepError> {
+async fn files_to_start_from(
+    engine: &Engine,
+    run: &Run,
+    ends: &PullEnds,
+    unfinished: Option<&Round>,
+) -> Result<RoundFiles, StepError> {
     let mut unpublished = None;
     if let (Some(round), Some(prepared), Some(checkpoint)) = (unfinished, &run.prepared, run.checkpoint()) {
         mirror_with_the_work_of(engine, run, prepared).await?;

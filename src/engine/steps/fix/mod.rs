@@ -7,4 +7,3 @@ pub mod poll;
 pub(super) mod publish;
 mod round_reading;
 mod target;
-

@@ -13,7 +13,12 @@ use crate::engine::runtime::logs::breaker_of;
 use crate::engine::{Engine, StepError};
 
 /// Gives events only for what has changed.
-pub async fn poll_pull_request(engine: &Engine, run: &Run, pull: u64, cause: PollCause) -> Result<Vec<Event>, StepError> {
+pub async fn poll_pull_request(
+    engine: &Engine,
+    run: &Run,
+    pull: u64,
+    cause: PollCause,
+) -> Result<Vec<Event>, StepError> {
     let repo = &run.start.repo;
     let forge = engine.forges.of(repo)?;
     let id = ThreadId::Pull(pull);
@@ -43,7 +48,11 @@ pub async fn poll_pull_request(engine: &Engine, run: &Run, pull: u64, cause: Pol
     let status = PullRequestStatus {
         head: head.clone(),
         conflicts: ends.conflict,
-        checks: if have_checks_passed && would_a_change_be_told { Checks::Passed } else { state_of_the_checks(forge, &repo.id, &ends).await? },
+        checks: if have_checks_passed && would_a_change_be_told {
+            Checks::Passed
+        } else {
+            state_of_the_checks(forge, &repo.id, &ends).await?
+        },
         draft: thread.draft,
         approver: if wants_an_approver { independent_approver(forge, run, pull, head).await? } else { None },
         paused: breaker_of(&engine.store, repo).await?.is_paused(),
@@ -59,7 +68,13 @@ pub async fn poll_pull_request(engine: &Engine, run: &Run, pull: u64, cause: Pol
 }
 
 /// No webhook tells of a push to a draft. A push that has been told of counts once.
-async fn tell_of_a_push(engine: &Engine, forge: &dyn Forge, repo: &RepoKey, thread: ThreadId, commit: &CommitId) -> Result<(), StepError> {
+async fn tell_of_a_push(
+    engine: &Engine,
+    forge: &dyn Forge,
+    repo: &RepoKey,
+    thread: ThreadId,
+    commit: &CommitId,
+) -> Result<(), StepError> {
     let event = ForgeEvent {
         repo: Listing { id: repo.id.clone(), name: forge.repository(&repo.id).await?.name },
         thread,

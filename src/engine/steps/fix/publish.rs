@@ -10,19 +10,19 @@ use forgecrew_domain::action::Push;
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::follow::FollowUpReason;
 use forgecrew_domain::ids::{CommitId, ThreadId};
-use forgecrew_domain::outgoing::{Envelope, Marker};
 use forgecrew_domain::outgoing;
+use forgecrew_domain::outgoing::{Envelope, Marker};
 use forgecrew_forge::{ForgeError, NewPull, Pull};
 use forgecrew_git::{Mirror, RepoError};
 use forgecrew_plumbing::blocking;
 use forgecrew_store::Address;
 
+use super::target::follow_the_target;
 use crate::engine::outbound::envelopes;
 use crate::engine::repositories::signing::{signed_copy, signer_of};
 use crate::engine::steps::receipts::attest;
 use crate::engine::steps::{Outcome, StepContext};
 use crate::engine::{Engine, StepError};
-use super::target::follow_the_target;
 
 /// What the policy has allowed.
 #[derive(Clone, Copy)]
@@ -53,14 +53,19 @@ pub async fn publish(step: &mut StepContext<'_>, publication: Publication<'_>) -
     push_and_open(step, mirror, publication).await
 }
 
-async fn push_and_open(step: &mut StepContext<'_>, mirror: Mirror, publication: Publication<'_>) -> Result<Outcome, StepError> {
+async fn push_and_open(
+    step: &mut StepContext<'_>,
+    mirror: Mirror,
+    publication: Publication<'_>,
+) -> Result<Outcome, StepError> {
     let StepContext { engine, run, prepared, .. } = *step;
     let Publication { branch, commit, paths, was_known_as_confidential, push } = publication;
     let repo = &run.start.repo;
     let forge = step.forge()?;
     let onto = run.round().filter(|round| round.head.branch.is_some());
     let is_finished = push != Push::Unfinished;
-    let waits_for_checks = onto.is_none() && !repo.is_local() && is_finished && prepared.settings.pulls.draft_until_checks_pass;
+    let waits_for_checks =
+        onto.is_none() && !repo.is_local() && is_finished && prepared.settings.pulls.draft_until_checks_pass;
     let opened_before = if onto.is_some() { None } else { forge.find_pull(&repo.id, branch).await? };
     if opened_before.is_none() {
         // Whoever approved this was not warned.
@@ -82,27 +87,43 @@ async fn push_and_open(step: &mut StepContext<'_>, mirror: Mirror, publication: 
         let name = branch.to_owned();
         let head = commit.clone();
         match blocking(move || mirror.push(&remote, &name, &head, from.as_ref())).await {
-            Err(RepoError::BranchMoved { found: Some(_), .. }) if onto.is_some() => return Ok(Outcome::of(FixEvent::FollowUpRequested(FollowUpReason::Overtaken))),
+            Err(RepoError::BranchMoved { found: Some(_), .. }) if onto.is_some() => {
+                return Ok(Outcome::of(FixEvent::FollowUpRequested(FollowUpReason::Overtaken)));
+            }
             pushed => pushed?,
         }
         // The checks come first, so that the pull request is never seen without them.
         if !checks_need_the_pull {
-            post_checks(engine, run, onto.map_or(run.start.thread, |round| ThreadId::Pull(round.pull)), publication).await?;
+            post_checks(engine, run, onto.map_or(run.start.thread, |round| ThreadId::Pull(round.pull)), publication)
+                .await?;
         }
     }
 
     let Pull { number, url } = match (onto, opened_before) {
-        (Some(round), _) => Pull { number: round.pull, url: run.published().and_then(|published| published.url.clone()) },
+        (Some(round), _) => {
+            Pull { number: round.pull, url: run.published().and_then(|published| published.url.clone()) }
+        }
         (None, Some(pull)) => pull,
         (None, None) => open_the_pull_request(step, branch, waits_for_checks || !is_finished).await?,
     };
     if checks_need_the_pull {
         post_checks(engine, run, ThreadId::Pull(number), publication).await?;
     }
-    Ok(outcome.and(FixEvent::Published { branch: branch.into(), pull: number, url, draft: waits_for_checks, followed: !repo.is_local() }))
+    Ok(outcome.and(FixEvent::Published {
+        branch: branch.into(),
+        pull: number,
+        url,
+        draft: waits_for_checks,
+        followed: !repo.is_local(),
+    }))
 }
 
-async fn post_checks(engine: &Engine, run: &Run, thread: ThreadId, publication: Publication<'_>) -> Result<(), StepError> {
+async fn post_checks(
+    engine: &Engine,
+    run: &Run,
+    thread: ThreadId,
+    publication: Publication<'_>,
+) -> Result<(), StepError> {
     let address = Address { repo: run.start.repo.clone(), thread };
     let mut reports: Vec<_> = CheckName::ALL.into_iter().filter_map(|check| checks::report(run, check)).collect();
     if publication.push != Push::Theirs {
@@ -125,14 +146,19 @@ async fn open_the_pull_request(step: &mut StepContext<'_>, branch: &str, draft: 
     let new = NewPull {
         branch: branch.into(),
         base: prepared.base.branch.clone(),
-        title: envelopes::title(&engine.scrubber, &prepared.settings.style.title(naming::naming(run, title, &candidate.files))),
+        title: envelopes::title(
+            &engine.scrubber,
+            &prepared.settings.style.title(naming::naming(run, title, &candidate.files)),
+        ),
         body: outgoing::prepare(&messages::PullDescription(RunView::of(run)).render_in(run.locale()), &envelope),
         draft,
         keeps_branch: false,
     };
     match forge.open_pull(&run.start.repo.id, &new).await {
         // A worker that has outlived its lease may have opened it just now.
-        Err(refusal @ ForgeError::Refused(_)) => Ok(forge.find_pull(&run.start.repo.id, branch).await?.ok_or(refusal)?),
+        Err(refusal @ ForgeError::Refused(_)) => {
+            Ok(forge.find_pull(&run.start.repo.id, branch).await?.ok_or(refusal)?)
+        }
         opened => Ok(opened?),
     }
 }

@@ -25,7 +25,12 @@ const LINES_AROUND: u64 = 3;
 const LINE_BYTES: usize = 200;
 
 /// The unresolved discussions in which someone with write access has the last word. Other people's comments are left out.
-pub(super) async fn discussions(forge: &dyn Forge, repo: &RepoId, pull: u64, ends: &PullEnds) -> Result<Vec<Discussion>, StepError> {
+pub(super) async fn discussions(
+    forge: &dyn Forge,
+    repo: &RepoId,
+    pull: u64,
+    ends: &PullEnds,
+) -> Result<Vec<Discussion>, StepError> {
     let bot = forge.bot(repo).await?;
     let tree = ends.mirror.tree_of(&ends.head.commit)?;
     let mut roles = HashMap::new();
@@ -58,7 +63,14 @@ pub(super) async fn discussions(forge: &dyn Forge, repo: &RepoId, pull: u64, end
 }
 
 /// The logs share `room` bytes.
-pub(super) async fn failures(forge: &dyn Forge, scrubber: &Scrubber, repo: &RepoId, commit: &CommitId, failed: &[CiCheck], room: usize) -> Result<Vec<FailedCheck>, StepError> {
+pub(super) async fn failures(
+    forge: &dyn Forge,
+    scrubber: &Scrubber,
+    repo: &RepoId,
+    commit: &CommitId,
+    failed: &[CiCheck],
+    room: usize,
+) -> Result<Vec<FailedCheck>, StepError> {
     let scrubbed = |text: &str, most_bytes| Text::from(clip(&scrubber.all(text), most_bytes).as_ref());
     let mut failures = Vec::new();
     for check in failed.iter().take(MOST_FAILURES) {
@@ -71,7 +83,12 @@ pub(super) async fn failures(forge: &dyn Forge, scrubber: &Scrubber, repo: &Repo
                 read => read?,
             }
         }
-        failures.push(FailedCheck { name: name_of_check(check), summary: scrubbed(&check.summary, SUMMARY_BYTES), log: scrubbed(&excerpt.finish(), room), trouble });
+        failures.push(FailedCheck {
+            name: name_of_check(check),
+            summary: scrubbed(&check.summary, SUMMARY_BYTES),
+            log: scrubbed(&excerpt.finish(), room),
+            trouble,
+        });
     }
     Ok(failures)
 }

@@ -14,7 +14,11 @@ use crate::engine::steps::{Outcome, StepContext};
 const WORKFLOWS: &str = ".github/workflows";
 
 /// What has to happen in place of the push to `branch`, if the target is no longer what the commit was made for.
-pub(super) async fn follow_the_target(step: &mut StepContext<'_>, mirror: &Mirror, branch: &str) -> Result<Option<Outcome>, StepError> {
+pub(super) async fn follow_the_target(
+    step: &mut StepContext<'_>,
+    mirror: &Mirror,
+    branch: &str,
+) -> Result<Option<Outcome>, StepError> {
     let StepContext { engine, run, prepared, .. } = *step;
     let repo = &run.start.repo;
     let old_base = &prepared.base;
@@ -60,7 +64,9 @@ pub(super) async fn follow_the_target(step: &mut StepContext<'_>, mirror: &Mirro
         let merged = mirror.carry(&from, &work, &new.base.tree, ["your work", &new.base.branch])?;
         let pack = mirror.pack_beyond(&merged.tree, &new.base.tree)?;
         let carried = CarriedWork { cause, tree: merged.tree, conflicts: merged.conflicts, leaves_a_branch };
-        Ok(Some(Outcome::of(FixEvent::Carried(carried)).and(LifecycleEvent::Prepared(new.into())).with_packs(vec![pack])))
+        Ok(Some(
+            Outcome::of(FixEvent::Carried(carried)).and(LifecycleEvent::Prepared(new.into())).with_packs(vec![pack]),
+        ))
     })
     .await
 }

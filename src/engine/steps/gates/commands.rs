@@ -10,14 +10,14 @@ use forgecrew_domain::gate::{Format, Gate, Scan, ScanFault};
 use forgecrew_domain::ids::TreeId;
 use forgecrew_domain::policy::Permit;
 use forgecrew_gates::Change;
-use forgecrew_gates::reports::{Ran, Side, self};
+use forgecrew_gates::reports::{self, Ran, Side};
 use forgecrew_plumbing::blocking;
 use forgecrew_sandbox::workspace::{Content, MAX_FILE_BYTES, WorkspaceError};
 
+use super::{OUTPUT_BYTES, read_the_change};
 use crate::engine::StepError;
 use crate::engine::sandboxes::requests::{Purpose, open_for_a_gate};
 use crate::engine::steps::{Outcome, StepContext, expected};
-use super::{OUTPUT_BYTES, read_the_change};
 
 /// No tool scans this folder, and no commit can put a file there.
 const REPORT_FILE: &str = ".git/crew-report";
@@ -34,7 +34,13 @@ pub async fn run_the_gate(step: &mut StepContext<'_>, name: &str, permit: &Permi
     Ok(Outcome::of(ChangeEvent::GateFinished(evidence::of_scan(step.run.locale(), gate, scan, step.prepared))))
 }
 
-async fn run_on(step: &mut StepContext<'_>, side: Side, gate: &Gate, change: &Change, permit: &Permit) -> Result<Scan, StepError> {
+async fn run_on(
+    step: &mut StepContext<'_>,
+    side: Side,
+    gate: &Gate,
+    change: &Change,
+    permit: &Permit,
+) -> Result<Scan, StepError> {
     let (tree, files) = blocking({
         let gate = gate.clone();
         let change = change.clone();
@@ -60,7 +66,9 @@ async fn run_on(step: &mut StepContext<'_>, side: Side, gate: &Gate, change: &Ch
         None => None,
         Some(file) => Some(match workspace.workspace().read(file).await {
             Ok(Content::File(bytes)) => Ok(bytes),
-            Err(WorkspaceError::FileTooLarge { .. }) => Err(format!("it has more than {} MB", MAX_FILE_BYTES / 1_000_000)),
+            Err(WorkspaceError::FileTooLarge { .. }) => {
+                Err(format!("it has more than {} MB", MAX_FILE_BYTES / 1_000_000))
+            }
             Err(lost @ WorkspaceError::Lost(_)) => return Err(lost.into()),
             _ => Err("it was deleted".into()),
         }),
@@ -71,7 +79,12 @@ async fn run_on(step: &mut StepContext<'_>, side: Side, gate: &Gate, change: &Ch
 }
 
 /// The tree in which the command runs, with the default branch's settings for its tool, and the files that it is given.
-fn what_to_scan(side: Side, gate: &Gate, change: &Change, trusted: &TreeId) -> Result<(TreeId, Vec<String>), StepError> {
+fn what_to_scan(
+    side: Side,
+    gate: &Gate,
+    change: &Change,
+    trusted: &TreeId,
+) -> Result<(TreeId, Vec<String>), StepError> {
     let tree = match side {
         Side::Change if gate.check == CheckName::Security => forgecrew_gates::suppressions::without_added(change)?,
         Side::Change => change.tree.clone(),

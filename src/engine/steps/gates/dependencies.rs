@@ -29,10 +29,14 @@ pub async fn set_up(step: &mut StepContext<'_>, tree: &TreeId, permit: &Permit) 
     let setup = setup_for(&engine.config, run, prepared, permit)?;
     let outcome = match environments.sandboxes.set_up(&step.target().await?, &setup).await {
         Ok(Some(outcome)) => outcome,
-        Ok(None) => CommandOutcome { exit: Exit::Code(0), output: messages::SetupReused.render_in(run.locale()), millis: 0 },
+        Ok(None) => {
+            CommandOutcome { exit: Exit::Code(0), output: messages::SetupReused.render_in(run.locale()), millis: 0 }
+        }
         Err(error) => {
             if setup.is_shared() && !error.is_transient() {
-                environments.set_phase(repo, EnvironmentPhase::Failed { reason: sentence(&error.to_string()).into() }).await?;
+                environments
+                    .set_phase(repo, EnvironmentPhase::Failed { reason: sentence(&error.to_string()).into() })
+                    .await?;
             }
             return Err(error.into());
         }
@@ -59,7 +63,11 @@ async fn needed_setup(step: &mut StepContext<'_>) -> Result<Option<NeededSetup>,
     let candidate = step.candidate()?;
     let mirror = step.mirror().await?;
     let tree = mirror.tree_of(&candidate.commit)?;
-    let mut needed = NeededSetup { paths: changed_manifests(&candidate.files), commands: prepared.settings.setup.clone(), build: prepared.settings.build.clone() };
+    let mut needed = NeededSetup {
+        paths: changed_manifests(&candidate.files),
+        commands: prepared.settings.setup.clone(),
+        build: prepared.settings.build.clone(),
+    };
     let is_planned = run.start.assignment.as_ref().is_some_and(|assignment| assignment.tooling.is_some());
     if !needed.paths.is_empty() && !is_planned {
         let mirror = mirror.clone();
@@ -95,15 +103,26 @@ async fn needed_setup(step: &mut StepContext<'_>) -> Result<Option<NeededSetup>,
 
 /// For a change that adds a manifest, or a group of dependencies, which detection on the base could not know of. The commands stay if
 /// the change looks like a project of another kind, as the tests are still run the base's way.
-fn with_the_commands_detected_again(needed: NeededSetup, mirror: &Mirror, trusted: &TreeId, tree: &TreeId) -> Result<NeededSetup, StepError> {
+fn with_the_commands_detected_again(
+    needed: NeededSetup,
+    mirror: &Mirror,
+    trusted: &TreeId,
+    tree: &TreeId,
+) -> Result<NeededSetup, StepError> {
     let config = settings_in(mirror, trusted)?;
-    let (Some(before), Some(after)) = (detect_in(&config, mirror, trusted)?, detect_in(&config, mirror, tree)?) else { return Ok(needed) };
+    let (Some(before), Some(after)) = (detect_in(&config, mirror, trusted)?, detect_in(&config, mirror, tree)?) else {
+        return Ok(needed);
+    };
     if after.test != before.test && (after.image != before.image || !before.setup.is_empty()) {
         return Ok(needed);
     }
     // Linters come from the default branch, like all of the gates' settings.
     let detected = Detected { hooks: before.hooks, ..after };
-    Ok(NeededSetup { commands: config.setup_with(None, &detected), build: config.build_with(false, &detected), ..needed })
+    Ok(NeededSetup {
+        commands: config.setup_with(None, &detected),
+        build: config.build_with(false, &detected),
+        ..needed
+    })
 }
 
 fn detect_in(config: &RepoConfig, mirror: &Mirror, tree: &TreeId) -> Result<Option<Detected>, StepError> {

@@ -13,9 +13,9 @@ use forgecrew_domain::text::Text;
 use forgecrew_gates::Change;
 use forgecrew_plumbing::blocking;
 
+use super::{Outcome, StepContext};
 use crate::engine::StepError;
 use crate::engine::sandboxes::checkout::complete_checkout;
-use super::{Outcome, StepContext};
 
 /// What a command has found may stand anywhere in its output, so much is read before a little is kept.
 pub const OUTPUT_BYTES: usize = 4 << 20;
@@ -28,7 +28,14 @@ pub(super) async fn inspect(step: &mut StepContext<'_>, commit: CommitId) -> Res
     complete_checkout(step.engine, step.run, step.prepared, &mirror, &tree).await?;
     let files = step.changes_in(&tree).await?;
     let title = step.run.start.task.title.clone();
-    let committed = ChangeEvent::Committed { commit, title, summary: Text::default(), files, delta: Vec::new(), ignored: Vec::new() };
+    let committed = ChangeEvent::Committed {
+        commit,
+        title,
+        summary: Text::default(),
+        files,
+        delta: Vec::new(),
+        ignored: Vec::new(),
+    };
     Ok(Outcome::of(ChangeEvent::Checkpointed { tree }).and(committed))
 }
 
@@ -60,7 +67,9 @@ pub(super) async fn trace(step: &mut StepContext<'_>, named: Vec<Coverage>) -> R
         let name = coverage.test.as_deref()?.rsplit([':', '.', '>']).map(str::trim).find(|part| !part.is_empty())?;
         Some(mirror.skim(&tree, coverage.path.as_deref()?)?.contains(name))
     };
-    let checked = |coverage: Coverage| if is_there(&coverage) == Some(true) { coverage } else { Coverage { path: None, test: None, ..coverage } };
+    let checked = |coverage: Coverage| {
+        if is_there(&coverage) == Some(true) { coverage } else { Coverage { path: None, test: None, ..coverage } }
+    };
     Ok(Outcome::of(ChangeEvent::Traced { coverage: named.into_iter().map(checked).collect() }))
 }
 

@@ -16,28 +16,42 @@ use crate::engine::{Engine, StepError};
 /// How far the forge's clock may be behind ours.
 const CLOCK_SLACK_SECONDS: i64 = 3600;
 
-pub(super) async fn write(engine: &Engine, run: &Run, plan: &PlanState, item: &str) -> Result<Vec<PlanEvent>, StepError> {
+pub(super) async fn write(
+    engine: &Engine,
+    run: &Run,
+    plan: &PlanState,
+    item: &str,
+) -> Result<Vec<PlanEvent>, StepError> {
     let repo = &run.start.repo.id;
     let forge = engine.forges.of(&run.start.repo)?;
     let Edit { title, body } = children::issue(run, plan, item);
-    let new = NewIssue { title: envelopes::title(&engine.scrubber, &title), body: envelopes::marked(&engine.scrubber, forge, &body, &marker_of(run, item)) };
+    let new = NewIssue {
+        title: envelopes::title(&engine.scrubber, &title),
+        body: envelopes::marked(&engine.scrubber, forge, &body, &marker_of(run, item)),
+    };
     let new_digest = digest(new.title.as_str(), new.body.as_str());
 
     if let Some(issue) = plan.issues.of(item) {
         let mut events = Vec::new();
         let found = read(forge, repo, plan, item, &mut events).await?;
-        let is_unedited = found.is_some_and(|thread| [&issue.digest, &new_digest].contains(&&digest(&thread.title, &thread.body)));
+        let is_unedited =
+            found.is_some_and(|thread| [&issue.digest, &new_digest].contains(&&digest(&thread.title, &thread.body)));
         if is_unedited {
             forge.edit_issue(repo, issue.number, &new).await?;
         }
         if issue.is_retired {
             forge.reopen(repo, issue.number).await?;
         }
-        events.push(PlanEvent::IssueWritten { item: item.into(), number: issue.number, digest: if is_unedited { Some(new_digest) } else { None } });
+        events.push(PlanEvent::IssueWritten {
+            item: item.into(),
+            number: issue.number,
+            digest: if is_unedited { Some(new_digest) } else { None },
+        });
         return Ok(events);
     }
 
-    let from_an_earlier_attempt = if plan.issues.attempts > 1 { find_issues_of(&engine.store, forge, run, item).await? } else { Vec::new() };
+    let from_an_earlier_attempt =
+        if plan.issues.attempts > 1 { find_issues_of(&engine.store, forge, run, item).await? } else { Vec::new() };
     let number = match from_an_earlier_attempt.into_iter().min() {
         Some(number) => number,
         None => forge.open_issue(repo, &new).await?,
@@ -56,12 +70,22 @@ pub async fn find_issues_of(store: &Store, forge: &dyn Forge, run: &Run, item: &
     let marker = marker_of(run, item);
     let since = start_time_of(store, &run.start.run).await?.as_second() - CLOCK_SLACK_SECONDS;
     let bot = forge.bot(repo).await?;
-    let own = forge.touched(repo, since).await?.into_iter().filter(|touched| touched.author.id == bot.id && marker.is_on(&touched.text.body));
+    let own = forge
+        .touched(repo, since)
+        .await?
+        .into_iter()
+        .filter(|touched| touched.author.id == bot.id && marker.is_on(&touched.text.body));
     Ok(own.map(|touched| touched.thread.number()).collect())
 }
 
 /// Adds to `events` what people have done to an item's issue. One that they have deleted counts as closed.
-pub(super) async fn read(forge: &dyn Forge, repo: &RepoId, plan: &PlanState, item: &str, events: &mut Vec<PlanEvent>) -> Result<Option<Thread>, StepError> {
+pub(super) async fn read(
+    forge: &dyn Forge,
+    repo: &RepoId,
+    plan: &PlanState,
+    item: &str,
+    events: &mut Vec<PlanEvent>,
+) -> Result<Option<Thread>, StepError> {
     let Some(issue) = plan.issues.of(item) else { return Ok(None) };
     let thread = match forge.thread(repo, ThreadId::Issue(issue.number)).await {
         Err(ForgeError::NotFound(_)) => None,

@@ -17,10 +17,10 @@ use forgecrew_domain::text::{Text, line_ending_of};
 use forgecrew_git::TreeEdit;
 use forgecrew_plumbing::blocking;
 
+use super::{Outcome, StepContext, expected};
 use crate::engine::repositories::settings::quoted;
 use crate::engine::runtime::logs::new_run_id;
 use crate::engine::{Engine, StepError};
-use super::{Outcome, StepContext, expected};
 
 pub(super) async fn query(engine: &Engine, run: &Run, query: PlanQuery) -> Result<Outcome, StepError> {
     let repo = &run.start.repo;
@@ -32,7 +32,9 @@ pub(super) async fn query(engine: &Engine, run: &Run, query: PlanQuery) -> Resul
         PlanQuery::CheckMessages => {
             let comments = forge.comments(&repo.id, run.start.thread).await?;
             let unread = plan.messages.unread.iter().filter_map(|message| message.comment.clone());
-            events.push(PlanEvent::MessagesChecked { withdrawn: unread.filter(|id| comments.iter().all(|comment| comment.id != *id)).collect() });
+            events.push(PlanEvent::MessagesChecked {
+                withdrawn: unread.filter(|id| comments.iter().all(|comment| comment.id != *id)).collect(),
+            });
         }
         PlanQuery::ReadStories => {
             for story in &plan.ready {
@@ -44,12 +46,19 @@ pub(super) async fn query(engine: &Engine, run: &Run, query: PlanQuery) -> Resul
     Ok(Outcome::of_all(events))
 }
 
-pub(super) async fn act(engine: &Engine, run: &Run, prepared: &Prepared, action: &PlanAction) -> Result<Outcome, StepError> {
+pub(super) async fn act(
+    engine: &Engine,
+    run: &Run,
+    prepared: &Prepared,
+    action: &PlanAction,
+) -> Result<Outcome, StepError> {
     let plan = expected(run.plan())?;
     Ok(match action {
         PlanAction::Confirm { .. } => Outcome::of(PlanEvent::Confirmed),
         PlanAction::Promote { .. } => Outcome::of(PlanEvent::Promoted),
-        PlanAction::Execute { .. } => Outcome::of(PlanEvent::Approved { trunk: make_a_branch_to_merge_into(engine, run, &prepared.base).await? }),
+        PlanAction::Execute { .. } => {
+            Outcome::of(PlanEvent::Approved { trunk: make_a_branch_to_merge_into(engine, run, &prepared.base).await? })
+        }
         PlanAction::WriteIssue { item } => Outcome::of_all(issues::write(engine, run, plan, item).await?),
         PlanAction::Start { job } => Outcome::of_all(start_a_child(engine, &run.start.repo, plan, job).await?),
         PlanAction::Integrate { job } => {
@@ -80,7 +89,12 @@ async fn make_a_branch_to_merge_into(engine: &Engine, run: &Run, base: &Base) ->
 }
 
 /// A job starts from its issue and its story as they stand now, and not at all if either has been closed, or it is on hold.
-async fn start_a_child(engine: &Engine, repo: &RepoKey, plan: &PlanState, job: &str) -> Result<Vec<PlanEvent>, StepError> {
+async fn start_a_child(
+    engine: &Engine,
+    repo: &RepoKey,
+    plan: &PlanState,
+    job: &str,
+) -> Result<Vec<PlanEvent>, StepError> {
     let forge = engine.forges.of(repo)?;
     let mut events = Vec::new();
     if job.starts_with(THREATS) {
@@ -93,7 +107,10 @@ async fn start_a_child(engine: &Engine, repo: &RepoKey, plan: &PlanState, job: &
     if let Some(task) = plan.task(job) {
         issues::read(forge, &repo.id, plan, &task.story, &mut events).await?;
     }
-    if !events.iter().any(|event| matches!(event, PlanEvent::IssueToggled { open: false, .. } | PlanEvent::IssueHeld { .. })) {
+    if !events
+        .iter()
+        .any(|event| matches!(event, PlanEvent::IssueToggled { open: false, .. } | PlanEvent::IssueHeld { .. }))
+    {
         events.push(PlanEvent::ChildStarted { job: job.into(), run: new_run_id() });
     }
     Ok(events)
@@ -112,7 +129,9 @@ async fn integrate(engine: &Engine, run: &Run, trunk: &str, branch: &str) -> Res
     }
     let merged = branches.mirror.merge(&tip, &work, [trunk, branch])?;
     if !merged.conflicts.is_empty() {
-        return Err(StepError::in_the_code(messages::NotIntegrated { trunk, branch, paths: &merged.conflicts }.render_in(run.locale())));
+        return Err(StepError::in_the_code(
+            messages::NotIntegrated { trunk, branch, paths: &merged.conflicts }.render_in(run.locale()),
+        ));
     }
     let commit = branches.commit(&merged.tree, &[tip.clone(), work], &format!("Merge {branch}"))?;
     branches.push(trunk, &commit, Some(&tip)).await
@@ -164,7 +183,7 @@ mod tests {
         };
         let read = |old: &str| RepoConfig::parse(&with_tooling(old, &tooling), "config").unwrap();
         let new = read("");
-let environment = "[environment]\ncpus = 1.5\nmemory_mib = 768";
+        let environment = "[environment]\ncpus = 1.5\nmemory_mib = 768";
         assert_eq!((new.test.as_deref(), new.image.as_deref()), (Some(&*tooling.test), tooling.image.as_deref()));
         assert_eq!(new.environment, RepoConfig::parse(environment, "config").unwrap().environment);
 

@@ -8,9 +8,9 @@ use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::run::{Base, Head, History};
 use forgecrew_git::{Mirror, Remote, RepoError, Span};
 
+use super::instructions::Texts;
 use crate::engine::StepError;
 use crate::engine::repositories::settings::{refuse_misspelt_settings, settings_in};
-use super::instructions::Texts;
 
 /// Where the default branch is.
 pub(super) struct Location {
@@ -54,7 +54,9 @@ impl Location {
         let devcontainer = Devcontainer::find(&trusted_files, &text_of);
         let dockerfile = match &config.dockerfile {
             Some(dockerfile) => Some((None, dockerfile.clone())),
-            None => Devcontainer::dockerfile(&trusted_files, &text_of).map(|(file, dockerfile)| (Some(file), dockerfile)),
+            None => {
+                Devcontainer::dockerfile(&trusted_files, &text_of).map(|(file, dockerfile)| (Some(file), dockerfile))
+            }
         };
 
         let (base, history) = self.base(selector, &trusted, config.branches.unwrap_or_default())?;
@@ -72,7 +74,9 @@ impl Location {
                 self.base_at(&head.base, reference, commit)
             }
             _ => match mirror.fetch(remote, reference) {
-                Err(RepoError::NoSuchReference { .. }) if *may_be_empty => self.base_at(branch, "", mirror.void_commit()?),
+                Err(RepoError::NoSuchReference { .. }) if *may_be_empty => {
+                    self.base_at(branch, "", mirror.void_commit()?)
+                }
                 Err(RepoError::NoSuchReference { .. }) => Err(no_commits(&format!("The branch `{branch}`"))),
                 commit => self.base_at(branch, reference, commit?),
             },
@@ -81,26 +85,39 @@ impl Location {
 
     fn base(&self, selector: BaseSelector, trusted: &Base, policy: BranchPolicy) -> Result<(Base, History), StepError> {
         let Self { mirror, remote, branch, .. } = self;
-        if let BaseSelector::Head(head) | BaseSelector::ForkPoint(head) | BaseSelector::ForkPointOfACheckout(head) = &selector {
+        if let BaseSelector::Head(head) | BaseSelector::ForkPoint(head) | BaseSelector::ForkPointOfACheckout(head) =
+            &selector
+        {
             mirror.fetch_commit(remote, &head.reference, &head.commit)?;
         }
         let work_branch = policy.work_branch(branch);
         match selector {
             BaseSelector::WorkBranch if work_branch != branch => {
-                let commit = mirror.fetch_branch(remote, work_branch)?.ok_or_else(|| StepError::no_branch(work_branch))?;
+                let commit =
+                    mirror.fetch_branch(remote, work_branch)?.ok_or_else(|| StepError::no_branch(work_branch))?;
                 Ok((self.base_at(work_branch, &format!("refs/heads/{work_branch}"), commit)?, History::default()))
             }
-            BaseSelector::DefaultBranch | BaseSelector::WorkBranch | BaseSelector::Draft(_) => Ok((trusted.clone(), History::default())),
+            BaseSelector::DefaultBranch | BaseSelector::WorkBranch | BaseSelector::Draft(_) => {
+                Ok((trusted.clone(), History::default()))
+            }
             BaseSelector::Given(base, history) => {
                 mirror.fetch_commit(remote, &base.reference, &base.commit)?;
                 Ok((base, history))
             }
-            BaseSelector::Head(head) => Ok((self.base_at(&head.base, &head.reference, head.commit)?, History::default())),
+            BaseSelector::Head(head) => {
+                Ok((self.base_at(&head.base, &head.reference, head.commit)?, History::default()))
+            }
             BaseSelector::ForkPoint(head) => {
-                let target = if head.base == *branch { trusted.commit.clone() } else { mirror.fetch(remote, &format!("refs/heads/{}", head.base))? };
+                let target = if head.base == *branch {
+                    trusted.commit.clone()
+                } else {
+                    mirror.fetch(remote, &format!("refs/heads/{}", head.base))?
+                };
                 self.fork_point(&head, mirror.span(&target, &head.commit)?)
             }
-            BaseSelector::ForkPointOfACheckout(head) => self.fork_point(&head, forgecrew_git::span_in(remote.url.as_ref(), &trusted.commit, &head.commit)?),
+            BaseSelector::ForkPointOfACheckout(head) => {
+                self.fork_point(&head, forgecrew_git::span_in(remote.url.as_ref(), &trusted.commit, &head.commit)?)
+            }
         }
     }
 

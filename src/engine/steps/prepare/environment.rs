@@ -6,8 +6,8 @@ use forgecrew_domain::failure::Origin;
 use forgecrew_git::Mirror;
 use forgecrew_sandbox::Wanted;
 
-use crate::engine::{Engine, StepError};
 use super::base::Snapshot;
+use crate::engine::{Engine, StepError};
 
 pub(super) struct ChosenEnvironment {
     /// `None` for a run that executes nothing.
@@ -16,18 +16,31 @@ pub(super) struct ChosenEnvironment {
     pub confinement: Confinement,
 }
 
-pub(super) async fn choose(engine: &Engine, run: &Run, mirror: &Mirror, snapshot: &Snapshot) -> Result<ChosenEnvironment, StepError> {
+pub(super) async fn choose(
+    engine: &Engine,
+    run: &Run,
+    mirror: &Mirror,
+    snapshot: &Snapshot,
+) -> Result<ChosenEnvironment, StepError> {
     if !run.runs_commands() {
-        return Ok(ChosenEnvironment { environment: None, source: Source::Machine, confinement: Confinement::default() });
+        return Ok(ChosenEnvironment {
+            environment: None,
+            source: Source::Machine,
+            confinement: Confinement::default(),
+        });
     }
     let Snapshot { config, detected, devcontainer, dockerfile, trusted, .. } = snapshot;
     let repo = &run.start.repo;
     let operator = &engine.config.sandbox;
     let state = engine.environments.state(repo).await?;
-    let confinement = config.environment.confinement(operator).map_err(|error| StepError::fatal(Origin::Policy, error))?;
+    let confinement =
+        config.environment.confinement(operator).map_err(|error| StepError::fatal(Origin::Policy, error))?;
     let mode = engine.environments.mode(&state, Some(run));
     if mode == Mode::Runner && repo.is_local() {
-        return Err(StepError::fatal(Origin::Infra, "Runners serve repositories on a forge. For one on disk, choose another `--sandbox`."));
+        return Err(StepError::fatal(
+            Origin::Infra,
+            "Runners serve repositories on a forge. For one on disk, choose another `--sandbox`.",
+        ));
     }
 
     let approved = state.approved.map(|(image, by)| (image, Source::Approved { by }));
@@ -40,8 +53,13 @@ pub(super) async fn choose(engine: &Engine, run: &Run, mirror: &Mirror, snapshot
     };
     let kind = run.overrides.sandbox.unwrap_or(operator.kind);
     let files = (mirror, repo.segment(), &trusted.tree);
-    let chosen = engine.environments.sandboxes.choose_for((mode, kind), wanted, confinement, dockerfile.clone(), files).await?;
-    Ok(ChosenEnvironment { environment: Some(chosen.environment), source: chosen.source, confinement: chosen.confinement })
+    let chosen =
+        engine.environments.sandboxes.choose_for((mode, kind), wanted, confinement, dockerfile.clone(), files).await?;
+    Ok(ChosenEnvironment {
+        environment: Some(chosen.environment),
+        source: chosen.source,
+        confinement: chosen.confinement,
+    })
 }
 
 fn image_that_its_plan_elected(run: &Run) -> Option<(String, Source)> {

@@ -19,7 +19,13 @@ const MOST_KNOWN: usize = 200;
 const KNOWN_ITEM_BYTES: usize = 500;
 
 /// `guidance` and `tree` are the default branch's.
-pub(super) async fn recall(engine: &Engine, run: &Run, settings: &Settings, mut guidance: Vec<(Agent, Text)>, tree: &TreeId) -> Result<Memory, StepError> {
+pub(super) async fn recall(
+    engine: &Engine,
+    run: &Run,
+    settings: &Settings,
+    mut guidance: Vec<(Agent, Text)>,
+    tree: &TreeId,
+) -> Result<Memory, StepError> {
     let store = &engine.store;
     let start = &run.start;
     let agents = run.agents();
@@ -34,10 +40,17 @@ pub(super) async fn recall(engine: &Engine, run: &Run, settings: &Settings, mut 
         (RunKind::Ask, _) => memory.recalled = passages_about_the_question(engine, run, tree).await,
         (RunKind::Plan, Some(earlier)) => memory.known = earlier.memory.known.clone(),
         (RunKind::Plan, None) => memory.known = known_rules_and_stories(engine, &start.repo).await?,
-        (RunKind::Reflect, _) => memory.run_digest = knowledge::run_digest(store, expected(start.subject.as_ref())?, settings.learning.deep_from, room).await?,
+        (RunKind::Reflect, _) => {
+            memory.run_digest =
+                knowledge::run_digest(store, expected(start.subject.as_ref())?, settings.learning.deep_from, room)
+                    .await?
+        }
         (RunKind::Learn, _) => {
             let (mut history, seen) = knowledge::repo_history(store, &start.repo, &start.run, room).await?;
-            engine.search.keep_the_readable(&start.repo, &mut history.observations, |observation| &observation.id).await?;
+            engine
+                .search
+                .keep_the_readable(&start.repo, &mut history.observations, |observation| &observation.id)
+                .await?;
             if history.has_news(&seen) {
                 memory.repo_history = Some(history);
             }
@@ -74,7 +87,12 @@ async fn known_rules_and_stories(engine: &Engine, repo: &RepoKey) -> Result<Vec<
         nodes.drain(..nodes.len().saturating_sub(MOST_KNOWN));
         engine.search.keep_the_readable(repo, &mut nodes, |node| &node.id).await?;
         for node in nodes {
-            known.push(KnownItem { kind, text: clip(&node.text, KNOWN_ITEM_BYTES).as_ref().into(), name: node.name, number: node.number });
+            known.push(KnownItem {
+                kind,
+                text: clip(&node.text, KNOWN_ITEM_BYTES).as_ref().into(),
+                name: node.name,
+                number: node.number,
+            });
         }
     }
     Ok(known)

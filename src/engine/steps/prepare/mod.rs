@@ -14,13 +14,12 @@ use forgecrew_crew::{Event, Run};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::learning::Memory;
 use forgecrew_domain::run::Prepared;
-use forgecrew_gates::reports::{self};
 use forgecrew_plumbing::blocking;
 
-use crate::engine::repositories::branches::NEW_DEFAULT_BRANCH;
-use crate::engine::{Engine, StepError};
 use self::base::{Location, Snapshot};
 use super::Outcome;
+use crate::engine::repositories::branches::NEW_DEFAULT_BRANCH;
+use crate::engine::{Engine, StepError};
 
 pub(super) async fn prepare_with_pictures(engine: &Engine, run: &Run) -> Result<Outcome, StepError> {
     let prepared = prepare(engine, run, run.base_selector()).await?;
@@ -47,18 +46,35 @@ pub async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) -> Resu
     let mirror = engine.repositories.mirror(repo).await?;
     let named_branch = run.trunk().unwrap_or(&repository.default_branch);
     let branch = if named_branch.is_empty() { NEW_DEFAULT_BRANCH } else { named_branch }.to_owned();
-    let reference = if repo.is_local() && run.trunk().is_none() { branch.clone() } else { format!("refs/heads/{branch}") };
-    let location = Location { mirror: mirror.clone(), remote: engine.repositories.remote(repo).await?, branch, reference, may_be_empty };
+    let reference =
+        if repo.is_local() && run.trunk().is_none() { branch.clone() } else { format!("refs/heads/{branch}") };
+    let location = Location {
+        mirror: mirror.clone(),
+        remote: engine.repositories.remote(repo).await?,
+        branch,
+        reference,
+        may_be_empty,
+    };
     let snapshot = blocking(move || location.read(selector)).await?;
     engine.store.remember_language(repo, snapshot.config.language.as_ref()).await?;
 
     let settings = settings::decide(engine, run, &mirror, &snapshot, calls_models).await?;
     let Snapshot { base, trusted, history, files, texts, .. } = snapshot;
-    let memory = if calls_models { memory::recall(engine, run, &settings, texts.guidance, &trusted.tree).await? } else { Memory::default() };
+    let memory = if calls_models {
+        memory::recall(engine, run, &settings, texts.guidance, &trusted.tree).await?
+    } else {
+        Memory::default()
+    };
     Ok(Prepared {
         name: repository.name,
         map: forgecrew_crew::agent::context::file_map(&files, settings.narrowest_model()),
-        instructions: texts.instructions, nested: texts.nested, pull_template: texts.pull_template,
-        settings, base, trusted, history, memory,
+        instructions: texts.instructions,
+        nested: texts.nested,
+        pull_template: texts.pull_template,
+        settings,
+        base,
+        trusted,
+        history,
+        memory,
     })
 }

@@ -13,7 +13,11 @@ use futures_util::future::try_join_all;
 use crate::engine::{Engine, StepError};
 
 /// The first agent's model, and the others.
-pub(super) async fn of_the_agents(engine: &Engine, run: &Run, of_the_repository: &Preferences) -> Result<(Option<Model>, AgentModels), StepError> {
+pub(super) async fn of_the_agents(
+    engine: &Engine,
+    run: &Run,
+    of_the_repository: &Preferences,
+) -> Result<(Option<Model>, AgentModels), StepError> {
     let Engine { models, config, .. } = engine;
     let catalog = engine.store.catalog().await?;
     let mut all = Vec::new();
@@ -21,7 +25,8 @@ pub(super) async fn of_the_agents(engine: &Engine, run: &Run, of_the_repository:
         let choice = model_choice(agent, run.overrides.model.as_deref(), of_the_repository, &config.models);
         // Whoever is at the terminal is the operator.
         let is_the_operators = choice.level == ChoiceLevel::Run && run.start.repo.is_local();
-        let model = if is_the_operators { models.choose(choice.name, &catalog) } else { models.resolve(choice, &catalog) };
+        let model =
+            if is_the_operators { models.choose(choice.name, &catalog) } else { models.resolve(choice, &catalog) };
         let origin = if choice.by_repository { Origin::Policy } else { Origin::Infra };
         let model = model.map_err(|error| StepError::fatal(origin, error))?;
         all.push((agent, models.with_effort(model, effort(agent, &of_the_repository.efforts, &config.models.efforts))));
@@ -36,11 +41,15 @@ pub(super) async fn of_the_agents(engine: &Engine, run: &Run, of_the_repository:
 
     let named_by = |key: &str, name: &Option<String>| {
         let model = name.as_deref().map(|name| models.choose(Some(name), &catalog)).transpose();
-        model.map_err(|error| StepError::fatal(Origin::Infra, format!("`{key}` in forgecrew.toml cannot be used: {error}")))
+        model.map_err(|error| {
+            StepError::fatal(Origin::Infra, format!("`{key}` in forgecrew.toml cannot be used: {error}"))
+        })
     };
-    let router = named_by("router_model", &config.router_model)?.map(|model| models.with_least_effort(model).with_a_reply_of_at_most(router::MOST_OUTPUT_TOKENS));
+    let router = named_by("router_model", &config.router_model)?
+        .map(|model| models.with_least_effort(model).with_a_reply_of_at_most(router::MOST_OUTPUT_TOKENS));
     let effort_of_all = of_the_repository.efforts.of_all.or(config.models.efforts.of_all);
-    let fallback = named_by("fallback_model", &config.fallback_model)?.map(|model| models.with_effort(model, effort_of_all));
+    let fallback =
+        named_by("fallback_model", &config.fallback_model)?.map(|model| models.with_effort(model, effort_of_all));
     Ok((first, AgentModels { others: all, fallback, router }))
 }
 
@@ -48,7 +57,8 @@ pub(super) async fn of_the_agents(engine: &Engine, run: &Run, of_the_repository:
 pub(super) async fn mcp_tools(config: &Config, run: &Run) -> Result<Vec<McpTool>, StepError> {
     let agents = run.agents();
     let servers = config.mcp.iter().filter(|(_, server)| server.agents.iter().any(|agent| agents.contains(agent)));
-    let listings = try_join_all(servers.map(|(name, config)| async move { Server { name, config }.tools().await })).await;
+    let listings =
+        try_join_all(servers.map(|(name, config)| async move { Server { name, config }.tools().await })).await;
     let tools = listings.map_err(StepError::transient)?.concat();
     Ok(tools.into_iter().filter(|tool| tool.allowed || run.plan().is_none()).collect())
 }

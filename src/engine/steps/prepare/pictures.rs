@@ -37,7 +37,9 @@ pub(super) async fn fetch(engine: &Engine, run: &Run, settings: &Settings) -> Re
     for Attachment { name, content } in attachments {
         let name = headline(&name, LONGEST_NAME).into();
         match content.and_then(|content| Some((media_type(&content)?, content))) {
-            Some((kind, content)) => pictures.push(Picture { name, media_type: kind.into(), base64: BASE64_STANDARD.encode(content).into() }),
+            Some((kind, content)) => {
+                pictures.push(Picture { name, media_type: kind.into(), base64: BASE64_STANDARD.encode(content).into() })
+            }
             None => left_out.push(name),
         }
     }

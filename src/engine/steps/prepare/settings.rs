@@ -11,15 +11,22 @@ use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::Text;
 use forgecrew_git::Mirror;
 
-use crate::engine::repositories::signing::commit_key;
-use crate::engine::{Engine, StepError};
 use super::base::Snapshot;
 use super::{environment, models};
+use crate::engine::repositories::signing::commit_key;
+use crate::engine::{Engine, StepError};
 
-pub(super) async fn decide(engine: &Engine, run: &Run, mirror: &Mirror, snapshot: &Snapshot, calls_models: bool) -> Result<Settings, StepError> {
+pub(super) async fn decide(
+    engine: &Engine,
+    run: &Run,
+    mirror: &Mirror,
+    snapshot: &Snapshot,
+    calls_models: bool,
+) -> Result<Settings, StepError> {
     let Snapshot { config, detected, .. } = snapshot;
     let overrides = &run.overrides;
-    let (model, agent_models) = if calls_models { models::of_the_agents(engine, run, &config.models).await? } else { Default::default() };
+    let (model, agent_models) =
+        if calls_models { models::of_the_agents(engine, run, &config.models).await? } else { Default::default() };
     refuse_what_is_beyond_the_operators_limits(engine, config)?;
     if run.spec().opens_pull_requests {
         commit_key(&engine.config)?;
@@ -28,7 +35,12 @@ pub(super) async fn decide(engine: &Engine, run: &Run, mirror: &Mirror, snapshot
     // What a plan chose for a new repository holds until that has settings of its own.
     let tooling = run.start.assignment.as_ref().and_then(|assignment| assignment.tooling.as_ref());
     let planned_test = tooling.map(|tooling| tooling.test.clone());
-    let test = overrides.test.clone().or(config.test.clone().map(Text::from)).or(planned_test).or(detected.test.clone().map(Text::from));
+    let test = overrides
+        .test
+        .clone()
+        .or(config.test.clone().map(Text::from))
+        .or(planned_test)
+        .or(detected.test.clone().map(Text::from));
     // `--test` takes the place of all other test commands, and their reports say nothing of it.
     let projects = if overrides.test.is_some() { Vec::new() } else { config.projects() };
     let test_report = if overrides.test.is_some() { Vec::new() } else { config.test_report.clone() };
@@ -40,7 +52,9 @@ pub(super) async fn decide(engine: &Engine, run: &Run, mirror: &Mirror, snapshot
     let branches = config.branches.unwrap_or_default();
     let gates = config.gates_with(detected);
     if let Some(name) = overrides.skip.iter().find(|name| gates.iter().all(|gate| gate.name != **name)) {
-        return Err(StepError::in_the_code(format!("There is no gate `{name}` to skip. `forgecrew gate --list` shows them.")));
+        return Err(StepError::in_the_code(format!(
+            "There is no gate `{name}` to skip. `forgecrew gate --list` shows them."
+        )));
     }
     Ok(Settings {
         plan: if run.plan().is_some() { rules_of_a_plan(engine, run, config).await? } else { PlanRules::default() },
@@ -62,7 +76,12 @@ pub(super) async fn decide(engine: &Engine, run: &Run, mirror: &Mirror, snapshot
         limits: engine.config.limits.clone(),
         mcp: if calls_models { models::mcp_tools(&engine.config, run).await? } else { Vec::new() },
         language: config.language.clone(),
-        test, projects, test_report, branches, model, agent_models,
+        test,
+        projects,
+        test_report,
+        branches,
+        model,
+        agent_models,
     })
 }
 
@@ -71,11 +90,14 @@ fn refuse_what_is_beyond_the_operators_limits(engine: &Engine, config: &RepoConf
         engine.budgets.within_the_maximum(&limit.scope, limit.amount)?;
     }
     let longest = engine.config.limits.command_seconds;
-    let Some(project) = config.projects().into_iter().find(|project| project.seconds > Some(longest)) else { return Ok(()) };
+    let Some(project) = config.projects().into_iter().find(|project| project.seconds > Some(longest)) else {
+        return Ok(());
+    };
     let message = format!(
         "In `{}`, `timeout_seconds` of the project `{}` is above this installation's {longest}. Ask for less, or have \
          the operator raise `command_seconds` under `[limits]`.",
-        RepoConfig::FILE, project.name
+        RepoConfig::FILE,
+        project.name
     );
     Err(StepError::fatal(Origin::Policy, message))
 }
@@ -83,7 +105,9 @@ fn refuse_what_is_beyond_the_operators_limits(engine: &Engine, config: &RepoConf
 fn no_test_command(run: &Run) -> StepError {
     let remedy = if run.start.repo.is_local() { "Give one with `--test`, or set" } else { "Set" };
     let file = RepoConfig::FILE;
-    StepError::in_the_code(format!("No test command was found, and `crew/qa` cannot pass without tests. {remedy} `test` in `{file}`."))
+    StepError::in_the_code(format!(
+        "No test command was found, and `crew/qa` cannot pass without tests. {remedy} `test` in `{file}`."
+    ))
 }
 
 fn budget_of(engine: &Engine, run: &Run, config: &RepoConfig) -> Result<Micros, StepError> {
@@ -93,12 +117,22 @@ fn budget_of(engine: &Engine, run: &Run, config: &RepoConfig) -> Result<Micros, 
         _ => None,
     };
     let of_a_retrospective = of_a_retrospective.map(|budget| budget.min(engine.config.max_budget.unwrap_or(budget)));
-    engine.budgets.of_a_task(run.overrides.budget.or(of_a_retrospective).or(run.planned_budget(config.budget)).or(config.budget))
+    engine
+        .budgets
+        .of_a_task(run.overrides.budget.or(of_a_retrospective).or(run.planned_budget(config.budget)).or(config.budget))
 }
 
 async fn rules_of_a_plan(engine: &Engine, run: &Run, config: &RepoConfig) -> Result<PlanRules, StepError> {
     let operator = &engine.config.sandbox;
     let mode = engine.environments.mode(&engine.environments.state(&run.start.repo).await?, Some(run));
-    let has_containers = matches!(mode, Mode::Container | Mode::Mounted) || run.overrides.sandbox.unwrap_or(operator.kind) == SandboxKind::Docker || operator.image.is_some();
-    Ok(PlanRules { promotes_by_itself: config.promotes_stories, most: operator.most, max_budget: engine.config.max_budget, usual_budget: config.budget, has_containers })
+    let has_containers = matches!(mode, Mode::Container | Mode::Mounted)
+        || run.overrides.sandbox.unwrap_or(operator.kind) == SandboxKind::Docker
+        || operator.image.is_some();
+    Ok(PlanRules {
+        promotes_by_itself: config.promotes_stories,
+        most: operator.most,
+        max_budget: engine.config.max_budget,
+        usual_budget: config.budget,
+        has_containers,
+    })
 }

@@ -8,18 +8,26 @@ use forgecrew_domain::event::{AnswerRefusal, RepoEvent};
 use forgecrew_domain::ids::{ActionId, CommitId};
 use forgecrew_domain::run::{Answer, Choice, Input};
 
+use super::follow_up::and_a_poll_of_the_pull_request;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
 use crate::engine::runtime::logs::rules_of;
-use super::follow_up::and_a_poll_of_the_pull_request;
 
-pub(super) async fn answer(context: &DispatchContext<'_>, named: Option<ActionId>, choice: Choice) -> Result<Effects, StepError> {
+pub(super) async fn answer(
+    context: &DispatchContext<'_>,
+    named: Option<ActionId>,
+    choice: Choice,
+) -> Result<Effects, StepError> {
     let mut waiting = Vec::new();
     for summary in context.runs.under_way() {
         let run = context.load_run(&summary.run).await?;
         if let Some(card) = run.approvals.open_card() {
-            waiting.push(WaitingCard { run: summary.run.clone(), id: card.id, is_here: run.reply_thread() == context.address.thread });
+            waiting.push(WaitingCard {
+                run: summary.run.clone(),
+                id: card.id,
+                is_here: run.reply_thread() == context.address.thread,
+            });
         }
     }
     let refuse = |why, ids| Ok(context.reply(AnswerRefused { why, answer: None, card: None, ids }));
@@ -59,5 +67,7 @@ pub(super) async fn revoke_a_rule(context: &DispatchContext<'_>, rule: &str) -> 
     if rules_of(&context.engine.store, context.repo()).await?.iter().all(|saved| saved.rule != rule) {
         return Ok(context.reply(replies::NoSuchRule { rule }));
     }
-    Ok(context.reply(replies::RuleRevoked { rule }).and_record(RepoEvent::RuleRevoked { rule: rule.into(), by: context.login() }))
+    Ok(context
+        .reply(replies::RuleRevoked { rule })
+        .and_record(RepoEvent::RuleRevoked { rule: rule.into(), by: context.login() }))
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use forgecrew_crew::Run;
-use forgecrew_crew::commands::replies::SpendOfAPerson;
 use forgecrew_crew::commands::replies;
+use forgecrew_crew::commands::replies::SpendOfAPerson;
 use forgecrew_domain::budget::{BudgetUsage, Period, Scope};
 use forgecrew_domain::command::BudgetCommand;
 use forgecrew_domain::event::RepoEvent;
@@ -27,7 +27,9 @@ pub(super) async fn handle(context: &DispatchContext<'_>, command: &BudgetComman
     let run = context.current_run().await?;
     match command {
         BudgetCommand::Show => show(context, run.as_ref()).await,
-        BudgetCommand::ByPerson => Ok(context.reply(replies::SpendByPerson { people: spend_by_person(context).await? })),
+        BudgetCommand::ByPerson => {
+            Ok(context.reply(replies::SpendByPerson { people: spend_by_person(context).await? }))
+        }
         BudgetCommand::Set { scope, amount } => {
             let pausing = match &run {
                 Some(run) => budget_that_pauses(context, run).await?,
@@ -39,7 +41,12 @@ pub(super) async fn handle(context: &DispatchContext<'_>, command: &BudgetComman
 }
 
 /// Anyone who may start a run may give it less than it would have. `existing` is the run, unless it is a new one.
-pub(super) async fn refusal_of(context: &DispatchContext<'_>, wanted: Micros, existing: Option<&RunId>, role: Role) -> Result<Option<Effects>, StepError> {
+pub(super) async fn refusal_of(
+    context: &DispatchContext<'_>,
+    wanted: Micros,
+    existing: Option<&RunId>,
+    role: Role,
+) -> Result<Option<Effects>, StepError> {
     let engine = context.engine;
     if role >= Role::Maintainer {
         return Ok(refusal_above_the_maximum(context, &Scope::Task, wanted));
@@ -74,14 +81,17 @@ async fn show(context: &DispatchContext<'_>, run: Option<&Run>) -> Result<Effect
     let engine = context.engine;
     let settings = engine.repositories.settings_or_defaults(context.repo()).await?;
     let no_run = RunId::new("");
-    let account = LedgerAccount { repo: &context.repo().to_string(), root: run.map_or(&no_run, Run::root), day: &today() };
+    let account =
+        LedgerAccount { repo: &context.repo().to_string(), root: run.map_or(&no_run, Run::root), day: &today() };
     let mut scopes: Vec<_> = AREAS.into_iter().flat_map(|area| Scope::shared(Some(area))).collect();
     // What the installation spends is the operator's business.
     scopes.retain(|scope| !matches!(scope, Scope::Installation { .. }) && (run.is_some() || *scope != Scope::Run));
     scopes.sort();
     scopes.dedup();
 
-    let of_the_task = run.and_then(|run| Some(BudgetUsage { scope: Scope::Task, limit: run.prepared.as_ref()?.settings.budget, spent: run.spend.spent }));
+    let of_the_task = run.and_then(|run| {
+        Some(BudgetUsage { scope: Scope::Task, limit: run.prepared.as_ref()?.settings.budget, spent: run.spend.spent })
+    });
     let usual = if of_the_task.is_none() { Some(engine.budgets.of_a_task(settings.budget)?) } else { None };
     let mut usage = Vec::from_iter(of_the_task);
     for limit in engine.budgets.limits(scopes, &settings.budgets, account).await? {
@@ -106,7 +116,12 @@ async fn spend_by_person(context: &DispatchContext<'_>) -> Result<Vec<SpendOfAPe
     Ok(people)
 }
 
-async fn set(context: &DispatchContext<'_>, scope: &Scope, amount: Micros, run: Option<&Run>) -> Result<Effects, StepError> {
+async fn set(
+    context: &DispatchContext<'_>,
+    scope: &Scope,
+    amount: Micros,
+    run: Option<&Run>,
+) -> Result<Effects, StepError> {
     if matches!(scope, Scope::Installation { .. }) {
         return Ok(context.reply(replies::BudgetIsTheOperators));
     }
@@ -155,6 +170,7 @@ async fn waits_only_for(store: &Store, run: &Run, scope: &Scope) -> Result<bool,
         return Ok(false);
     }
     let in_its_thread = runs_in(store, &Address { repo: start.repo.clone(), thread: start.thread }).await?;
-    let has_its_plan = start.assignment.is_none() || store.run(run.root()).await?.is_some_and(|plan| !plan.status.has_ended());
+    let has_its_plan =
+        start.assignment.is_none() || store.run(run.root()).await?.is_some_and(|plan| !plan.status.has_ended());
     Ok(has_its_plan && in_its_thread.holder().is_some_and(|holder| holder.run == start.run))
 }

@@ -7,11 +7,11 @@ use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Input, RunKind};
 
+use super::starts;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
 use crate::engine::runtime::logs::breaker_of;
-use super::starts;
 
 pub(super) async fn fix(context: &DispatchContext<'_>, text: &str) -> Result<Effects, StepError> {
     let Some(author) = context.runs.author() else { return starts::start(context, RunKind::Fix, text, None).await };
@@ -23,12 +23,19 @@ pub(super) async fn fix(context: &DispatchContext<'_>, text: &str) -> Result<Eff
     let mut inputs = context.reader.included_by(&by, text).await?;
     inputs.push(Input::Thread(thread.state_as(context.address.thread)));
     inputs.push(Input::FollowUp(FollowUpReason::Asked { by, text: visible(text), by_review: false }));
-    let reply = if author.status.has_ended() { Effects::default() } else { context.reply(replies::NextInLine { run: &author.run }) };
+    let reply = if author.status.has_ended() {
+        Effects::default()
+    } else {
+        context.reply(replies::NextInLine { run: &author.run })
+    };
     Ok(reply.and_mail_to(&author.run, inputs))
 }
 
 /// Only on the crew's own pull request. On a person's, a review is for them.
-pub(super) async fn make_the_requested_changes(context: &DispatchContext<'_>, text: &str) -> Result<Effects, StepError> {
+pub(super) async fn make_the_requested_changes(
+    context: &DispatchContext<'_>,
+    text: &str,
+) -> Result<Effects, StepError> {
     let Some(author) = context.runs.watching_author() else { return Ok(Effects::default()) };
     if context.sender().await?.role < Role::Developer {
         return Ok(Effects::default());

@@ -32,11 +32,18 @@ pub(super) async fn handle(context: &DispatchContext<'_>, command: &KnowledgeCom
         KnowledgeCommand::Why(path) => explain(context, path).await,
         KnowledgeCommand::Reflect => start_a_retrospective(context, RunKind::Reflect).await,
         KnowledgeCommand::Learn => start_a_retrospective(context, RunKind::Learn).await,
-        KnowledgeCommand::Lessons => Ok(context.reply(replies::Lessons { lessons: lessons_of(store, repo).await?, open: open_hypotheses(store, repo).await? })),
-        KnowledgeCommand::Judge { id, accepts } => Ok(match judge_hypothesis(store, repo, id, *accepts, &context.login()).await? {
-            Some((hypothesis, event)) => context.reply(replies::HypothesisJudged { hypothesis, accepts: *accepts }).and_record(event),
-            None => context.reply(replies::NoSuchHypothesis { id }),
-        }),
+        KnowledgeCommand::Lessons => Ok(context.reply(replies::Lessons {
+            lessons: lessons_of(store, repo).await?,
+            open: open_hypotheses(store, repo).await?,
+        })),
+        KnowledgeCommand::Judge { id, accepts } => {
+            Ok(match judge_hypothesis(store, repo, id, *accepts, &context.login()).await? {
+                Some((hypothesis, event)) => {
+                    context.reply(replies::HypothesisJudged { hypothesis, accepts: *accepts }).and_record(event)
+                }
+                None => context.reply(replies::NoSuchHypothesis { id }),
+            })
+        }
         KnowledgeCommand::Profile(request) => profile(context, request).await,
     }
 }
@@ -46,8 +53,17 @@ async fn search(context: &DispatchContext<'_>, text: &str) -> Result<Effects, St
         return Ok(context.reply(replies::QueryTooLong { most: LONGEST_QUERY }));
     }
     let by = &context.event.sender.login;
-    let found = context.engine.search.find(Query { repo: context.repo(), text, by, run: None, tree: None, most: HITS, watcher: None }).await?;
-    let hits = found.hits.iter().map(|(id, Hit { passage, .. })| replies::ShownHit { passage, id: id.to_string(), place: passage.place(), excerpt: passage.excerpt(text) });
+    let found = context
+        .engine
+        .search
+        .find(Query { repo: context.repo(), text, by, run: None, tree: None, most: HITS, watcher: None })
+        .await?;
+    let hits = found.hits.iter().map(|(id, Hit { passage, .. })| replies::ShownHit {
+        passage,
+        id: id.to_string(),
+        place: passage.place(),
+        excerpt: passage.excerpt(text),
+    });
     // What went wrong with the model is the operator's business, and is in the server's log.
     let lexical = found.lexical.as_ref().map(|why| match why {
         Lexical::NoModel => "no_model",
@@ -64,7 +80,12 @@ async fn explain(context: &DispatchContext<'_>, path: &str) -> Result<Effects, S
         context.engine.search.keep_the_readable(context.repo(), &mut reasons, |node| &node.id).await?;
         lineage.push(replies::PullWithReasons { pull, reasons });
     }
-    Ok(context.reply(replies::Why { path: headline(path, LONGEST_PATH_SHOWN), lineage, older, pull_sign: context.markup().pull_sign() }))
+    Ok(context.reply(replies::Why {
+        path: headline(path, LONGEST_PATH_SHOWN),
+        lineage,
+        older,
+        pull_sign: context.markup().pull_sign(),
+    }))
 }
 
 async fn profile(context: &DispatchContext<'_>, request: &Profile) -> Result<Effects, StepError> {
@@ -90,7 +111,9 @@ async fn start_a_retrospective(context: &DispatchContext<'_>, kind: RunKind) -> 
     let mut subject = None;
     if kind == RunKind::Reflect {
         let Some(finished) = context.runs.to_reflect_on() else { return Ok(context.reply(replies::NothingFinished)) };
-        if context.load_run(&finished.run).await?.confidential || context.forge.is_confidential(&context.repo().id, finished.thread).await? {
+        if context.load_run(&finished.run).await?.confidential
+            || context.forge.is_confidential(&context.repo().id, finished.thread).await?
+        {
             return Ok(context.reply(replies::RunWasConfidential));
         }
         subject = Some(finished.run.clone());

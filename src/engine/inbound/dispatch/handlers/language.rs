@@ -54,17 +54,29 @@ pub fn offer_to_switch(context: &DispatchContext<'_>, effects: &mut Effects) {
     let text = match &context.trigger.kind {
         TriggerKind::Comment { body, .. } => body,
         TriggerKind::ChangesRequested(text) => text,
-        TriggerKind::Command(Command::Fix { text } | Command::Plan { text } | Command::Ask { text } | Command::Review { text } | Command::To { text, .. }) => text,
+        TriggerKind::Command(
+            Command::Fix { text }
+            | Command::Plan { text }
+            | Command::Ask { text }
+            | Command::Review { text }
+            | Command::To { text, .. },
+        ) => text,
         _ => return,
     };
-    let is_for_an_agent = |input: &Input| matches!(input, Input::Comment(_) | Input::PlannerMessage { .. } | Input::FollowUp(_));
+    let is_for_an_agent =
+        |input: &Input| matches!(input, Input::Comment(_) | Input::PlannerMessage { .. } | Input::FollowUp(_));
     if effects.start.is_none() && !effects.mail.iter().any(|(_, input)| is_for_an_agent(input)) {
         return;
     }
     let mut languages = context.languages.clone();
     if let Some(language) = languages.hear(text) {
-        let offer = replies::LanguageOffer { tag: &language, name: language.name(), login: &context.login() }.render_in(Locale::of(Some(&language)));
-        effects.writes.push(Write::comment(notices::reply_key(&format!("language:{}", context.trigger.key)), offer, None));
+        let offer = replies::LanguageOffer { tag: &language, name: language.name(), login: &context.login() }
+            .render_in(Locale::of(Some(&language)));
+        effects.writes.push(Write::comment(
+            notices::reply_key(&format!("language:{}", context.trigger.key)),
+            offer,
+            None,
+        ));
     }
     if languages.speaker != context.languages.speaker {
         effects.updates.push(Update::Speaker(languages.speaker));

@@ -25,8 +25,19 @@ forgecrew_crew::messages! {
 #[cfg(any(test, feature = "testing"))]
 fn sample_runner() -> Runner {
     Runner {
-        id: "r1".into(), name: "laptop".into(), offers: vec!["docker".into()], code: None, target: String::new(),
-        owner: Some(("work".into(), forgecrew_domain::people::Account { id: forgecrew_domain::ids::AccountId::new(1), login: "dev".into() })),
-        run: None, revoked: false, online: true, session: String::new(), silence: std::time::Duration::ZERO,
+        id: "r1".into(),
+        name: "laptop".into(),
+        offers: vec!["docker".into()],
+        code: None,
+        target: String::new(),
+        owner: Some((
+            "work".into(),
+            forgecrew_domain::people::Account { id: forgecrew_domain::ids::AccountId::new(1), login: "dev".into() },
+        )),
+        run: None,
+        revoked: false,
+        online: true,
+        session: String::new(),
+        silence: std::time::Duration::ZERO,
     }
 }

@@ -21,10 +21,10 @@ use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Choice, RunKind};
 
-use crate::engine::StepError;
 use super::context::DispatchContext;
 use super::effects::Effects;
 use super::triggers::TriggerKind;
+use crate::engine::StepError;
 
 pub(super) async fn effects_of(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
     let needed = role_needed_for(&context.trigger.kind);
@@ -60,11 +60,15 @@ fn role_needed_for(trigger: &TriggerKind) -> Role {
 
 async fn run_command(context: &DispatchContext<'_>, command: &Command) -> Result<Effects, StepError> {
     match command {
-        Command::Fix { text } => starts::with_options(context, text, async |text| follow_up::fix(context, text).await).await,
-        Command::Hotfix { text } => starts::with_options(context, text, async |text| upkeep::hotfix(context, text).await).await,
-        Command::Plan { text } => starts::with_options(context, text, async |text| plan::start(context, text).await).await,
-        Command::Ask { text } => starts::with_options(context, text, async |text| starts::start(context, RunKind::Ask, text, None).await).await,
-        Command::Review { text } => starts::with_options(context, text, async |text| starts::start(context, RunKind::Review, text, None).await).await,
+        Command::Fix { text } => starts::with_options(context, text, |text| follow_up::fix(context, text)).await,
+        Command::Hotfix { text } => starts::with_options(context, text, |text| upkeep::hotfix(context, text)).await,
+        Command::Plan { text } => starts::with_options(context, text, |text| plan::start(context, text)).await,
+        Command::Ask { text } => {
+            starts::with_options(context, text, |text| starts::start(context, RunKind::Ask, text, None)).await
+        }
+        Command::Review { text } => {
+            starts::with_options(context, text, |text| starts::start(context, RunKind::Review, text, None)).await
+        }
         Command::To { agent, text } => plan::speak_to(context, *agent, text).await,
         Command::Approve { id, always } => answers::answer(context, *id, Choice::Approve { always: *always }).await,
         Command::Deny { id, reason } => answers::answer(context, *id, Choice::Deny { reason: visible(reason) }).await,
@@ -86,7 +90,9 @@ async fn run_command(context: &DispatchContext<'_>, command: &Command) -> Result
         Command::Env(command) => environment::handle(context, command).await,
         Command::Runner(command) => environment::handle_runners(context, command).await,
         Command::Help => Ok(context.reply(replies::Help { commands: COMMANDS, pull: context.markup().pull() })),
-        Command::Unknown { word, suggestion } => Ok(context.reply(replies::UnknownCommand { word, suggestion: *suggestion })),
+        Command::Unknown { word, suggestion } => {
+            Ok(context.reply(replies::UnknownCommand { word, suggestion: *suggestion }))
+        }
         Command::Malformed { usage } => Ok(context.reply(replies::Malformed { usage })),
     }
 }

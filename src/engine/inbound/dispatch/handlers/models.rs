@@ -1,11 +1,11 @@
 //! `/crew model`, and the option `model=`.
 
-use forgecrew_crew::commands::replies::{EnabledModel, ModelOfAgents};
 use forgecrew_crew::commands::replies;
+use forgecrew_crew::commands::replies::{EnabledModel, ModelOfAgents};
 use forgecrew_domain::agent_models::{ChoiceLevel, model_choice};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::roles::{Agent, ROLES};
 use forgecrew_domain::roles;
+use forgecrew_domain::roles::{Agent, ROLES};
 use forgecrew_domain::run::{Input, Overrides};
 use forgecrew_domain::text::sentence;
 
@@ -27,7 +27,12 @@ pub(super) async fn show(context: &DispatchContext<'_>) -> Result<Effects, StepE
         let choice = model_choice(agent, chosen_for_the_run, &settings.models, &engine.config.models);
         let model = engine.models.resolve(choice, &catalog).ok();
         let area = if choice.level == ChoiceLevel::Area { roles::area(agent) } else { None };
-        let of_the_agent = ModelOfAgents { choice, area, model: model.as_ref().map(ToString::to_string), price: model.map(|model| model.price) };
+        let of_the_agent = ModelOfAgents {
+            choice,
+            area,
+            model: model.as_ref().map(ToString::to_string),
+            price: model.map(|model| model.price),
+        };
         match groups.iter_mut().find(|(of_the_group, _)| *of_the_group == of_the_agent) {
             Some((_, agents)) => agents.push(agent),
             None => groups.push((of_the_agent, vec![agent])),
@@ -36,7 +41,8 @@ pub(super) async fn show(context: &DispatchContext<'_>) -> Result<Effects, StepE
     groups.sort_by_key(|(_, agents)| agents.len());
 
     let enabled = engine.models.enabled(&catalog);
-    let note_on = |model: &str| catalog.iter().find(|listing| listing.model == model).map(|listing| listing.note.as_str());
+    let note_on =
+        |model: &str| catalog.iter().find(|listing| listing.model == model).map(|listing| listing.note.as_str());
     Ok(context.reply(replies::ModelsInUse {
         groups,
         enabled: enabled.iter().take(MOST_SHOWN).map(|model| EnabledModel { model, note: note_on(model) }).collect(),
@@ -51,11 +57,18 @@ pub(super) async fn choose(context: &DispatchContext<'_>, model: &str) -> Result
         return Ok(refusal);
     }
     let Some(run) = context.runs.current() else { return Ok(context.reply(replies::NoRunForAModel { model })) };
-    let choice = Input::Choose { by: context.login(), overrides: Overrides { model: Some(model.into()), ..Overrides::default() } };
+    let choice = Input::Choose {
+        by: context.login(),
+        overrides: Overrides { model: Some(model.into()), ..Overrides::default() },
+    };
     Ok(context.reply(replies::ModelChosen { model, run: &run.run, status: run.status }).and_mail_to(&run.run, [choice]))
 }
 
-pub(super) async fn refusal_of(context: &DispatchContext<'_>, model: &str, role: Role) -> Result<Option<Effects>, StepError> {
+pub(super) async fn refusal_of(
+    context: &DispatchContext<'_>,
+    model: &str,
+    role: Role,
+) -> Result<Option<Effects>, StepError> {
     if role < Role::Maintainer {
         return Ok(Some(context.reply(replies::NotAllowed { needed: Role::Maintainer })));
     }

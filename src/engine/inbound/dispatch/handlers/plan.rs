@@ -4,15 +4,15 @@ use forgecrew_crew::Run;
 use forgecrew_crew::commands::replies;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{RunId, ThreadId};
-use forgecrew_domain::roles::Agent;
 use forgecrew_domain::roles;
+use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Input, RunKind};
 use forgecrew_forge::ForgeEventKind;
 
+use super::starts;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
-use super::starts;
 
 pub(super) async fn start(context: &DispatchContext<'_>, text: &str) -> Result<Effects, StepError> {
     if matches!(context.address.thread, ThreadId::Pull(_)) {
@@ -24,7 +24,11 @@ pub(super) async fn start(context: &DispatchContext<'_>, text: &str) -> Result<E
     starts::start(context, RunKind::Plan, text, None).await
 }
 
-pub(super) async fn speak_to(context: &DispatchContext<'_>, agent: Option<Agent>, text: &str) -> Result<Effects, StepError> {
+pub(super) async fn speak_to(
+    context: &DispatchContext<'_>,
+    agent: Option<Agent>,
+    text: &str,
+) -> Result<Effects, StepError> {
     let Some(plan) = context.runs.undone_plan() else { return Ok(context.reply(replies::NoPlan)) };
     if agent.is_none() {
         return Ok(context.reply(replies::NoSuchPlanner { names: roles::planners().map(|role| role.name).collect() }));
@@ -32,7 +36,13 @@ pub(super) async fn speak_to(context: &DispatchContext<'_>, agent: Option<Agent>
     write_to(context, &plan.run, agent, text, "").await
 }
 
-pub(super) async fn write_to(context: &DispatchContext<'_>, plan: &RunId, to: Option<Agent>, body: &str, url: &str) -> Result<Effects, StepError> {
+pub(super) async fn write_to(
+    context: &DispatchContext<'_>,
+    plan: &RunId,
+    to: Option<Agent>,
+    body: &str,
+    url: &str,
+) -> Result<Effects, StepError> {
     let comment = if let ForgeEventKind::Commented(comment) = &context.event.what { Some(&comment.id) } else { None };
     let for_a_planner = |input| match input {
         Input::Comment(user_comment) => Input::PlannerMessage { to, user_comment, comment: comment.cloned() },
@@ -61,5 +71,11 @@ pub(super) async fn leave_to_its_plan(context: &DispatchContext<'_>) -> Result<O
         return Ok(None);
     }
     let plan = owning_plan(context).await?.filter(|plan| plan.openness() == Openness::Open);
-    Ok(plan.map(|plan| context.reply(replies::PartOfAPlan { number: plan.start.thread.number(), status, pull: context.markup().pull() })))
+    Ok(plan.map(|plan| {
+        context.reply(replies::PartOfAPlan {
+            number: plan.start.thread.number(),
+            status,
+            pull: context.markup().pull(),
+        })
+    }))
 }

@@ -6,10 +6,10 @@ use forgecrew_domain::follow::{Openness, ThreadState};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::run::{Input, Overrides, RunKind, RunStatus};
 
+use super::plan;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
-use super::plan;
 
 pub(super) async fn pass_on(context: &DispatchContext<'_>, body: &str, url: &str) -> Result<Effects, StepError> {
     let Some(reader) = context.runs.reader_of_comments() else { return Ok(Effects::default()) };
@@ -20,7 +20,8 @@ pub(super) async fn pass_on(context: &DispatchContext<'_>, body: &str, url: &str
 }
 
 pub(super) fn stop(context: &DispatchContext<'_>) -> Effects {
-    let mail: Vec<_> = context.runs.under_way().map(|run| (run.run.clone(), Input::Stop { by: context.login() })).collect();
+    let mail: Vec<_> =
+        context.runs.under_way().map(|run| (run.run.clone(), Input::Stop { by: context.login() })).collect();
     if mail.is_empty() { context.reply(replies::NoRun) } else { Effects { mail, ..Effects::default() } }
 }
 
@@ -37,7 +38,9 @@ pub(super) async fn show_the_status(context: &DispatchContext<'_>) -> Result<Eff
 
 pub(super) async fn retry(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
     let retry = Input::Retry { by: context.login(), overrides: Overrides::default() };
-    let Some(holder) = context.runs.holder().filter(|run| run.status != RunStatus::Done) else { return Ok(context.reply(replies::NothingToRetry)) };
+    let Some(holder) = context.runs.holder().filter(|run| run.status != RunStatus::Done) else {
+        return Ok(context.reply(replies::NothingToRetry));
+    };
     if !holder.status.has_ended() {
         if context.load_run(&holder.run).await?.plan().is_some_and(|plan| plan.has_blocked_jobs()) {
             return Ok(Effects::mail_to(&holder.run, [retry]));

@@ -10,15 +10,21 @@ use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::run::{Input, Overrides, Person, RunKind, RunStart, Task};
 use forgecrew_forge::Thread;
 
+use super::{budgets, models, plan, runs};
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
 use crate::engine::inbound::dispatch::triggers::TriggerKind;
-use super::{budgets, models, plan, runs};
 
 /// Takes `budget=` and `model=` from the start of `text`, and applies them to the run that `handle` starts or takes up again.
-pub(super) async fn with_options<'t>(context: &DispatchContext<'_>, text: &'t str, handle: impl AsyncFnOnce(&'t str) -> Result<Effects, StepError>) -> Result<Effects, StepError> {
-    let Some((Options { budget, model }, text)) = split_options(text) else { return Ok(context.reply(replies::BadOption)) };
+pub(super) async fn with_options<'t, Handling: Future<Output = Result<Effects, StepError>>>(
+    context: &DispatchContext<'_>,
+    text: &'t str,
+    handle: impl FnOnce(&'t str) -> Handling,
+) -> Result<Effects, StepError> {
+    let Some((Options { budget, model }, text)) = split_options(text) else {
+        return Ok(context.reply(replies::BadOption));
+    };
     let mut effects = handle(text).await?;
     // Words for a run that is busy with something else do not change what that may spend.
     let is_a_fix_command = matches!(context.trigger.kind, TriggerKind::Command(Command::Fix { .. }));
@@ -50,7 +56,12 @@ pub(super) async fn with_options<'t>(context: &DispatchContext<'_>, text: &'t st
 }
 
 /// `only_on` is the commit whose check was asked to run again.
-pub(super) async fn start(context: &DispatchContext<'_>, kind: RunKind, text: &str, only_on: Option<&CommitId>) -> Result<Effects, StepError> {
+pub(super) async fn start(
+    context: &DispatchContext<'_>,
+    kind: RunKind,
+    text: &str,
+    only_on: Option<&CommitId>,
+) -> Result<Effects, StepError> {
     let pull = context.markup().pull();
     if FlowSpec::of(kind).holds_the_thread
         && let Some(reply) = plan::leave_to_its_plan(context).await?
@@ -92,19 +103,32 @@ pub(super) async fn start(context: &DispatchContext<'_>, kind: RunKind, text: &s
 
 pub(super) async fn task_of(context: &DispatchContext<'_>, thread: Thread) -> Result<Task, StepError> {
     // This is the text that the requester saw, and not what its author may have made of it since.
-    let (title, body) = context.event.text.as_ref().map_or((&thread.title, &thread.body), |text| (&text.title, &text.body));
+    let (title, body) =
+        context.event.text.as_ref().map_or((&thread.title, &thread.body), |text| (&text.title, &text.body));
     let author = context.reader.person(&thread.author).await?;
     let confidential = context.forge.is_confidential(&context.repo().id, context.address.thread).await?;
     Ok(Task { title: visible(title), body: visible(body), head: thread.head, confidential, ..Task::titled("", author) })
 }
 
-pub(super) async fn start_a_chore(context: &DispatchContext<'_>, chore: Chore, title: &str) -> Result<Effects, StepError> {
+pub(super) async fn start_a_chore(
+    context: &DispatchContext<'_>,
+    chore: Chore,
+    title: &str,
+) -> Result<Effects, StepError> {
     Ok(start_a_chore_for(context, context.sender().await?, chore, title))
 }
 
-pub(super) fn start_a_chore_for(context: &DispatchContext<'_>, requester: Person, chore: Chore, title: &str) -> Effects {
+pub(super) fn start_a_chore_for(
+    context: &DispatchContext<'_>,
+    requester: Person,
+    chore: Chore,
+    title: &str,
+) -> Effects {
     // Asking for a merge is consent, unless something stands against it that the person has not seen.
     let consent = matches!(&chore, Chore::Merge(merge) if merge.blockers.is_empty());
     let task = Task::titled(title, requester.clone());
-    Effects::starting(RunStart { chore: Some(chore), consent, ..context.new_run(RunKind::Chore, requester, task) }, Vec::new())
+    Effects::starting(
+        RunStart { chore: Some(chore), consent, ..context.new_run(RunKind::Chore, requester, task) },
+        Vec::new(),
+    )
 }

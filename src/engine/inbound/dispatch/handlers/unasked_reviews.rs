@@ -12,14 +12,14 @@ use forgecrew_domain::run::{Head, Input, Person, RunKind, Task};
 use forgecrew_domain::write::Write;
 use forgecrew_forge::Thread;
 
+use super::follow_up::and_a_poll_of_the_pull_request;
+use super::starts::task_of;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
 use crate::engine::repositories::merge_blockers::GatedPull;
 use crate::engine::repositories::pull_requests::independent_approver;
 use crate::engine::runtime::logs::breaker_of;
-use super::follow_up::and_a_poll_of_the_pull_request;
-use super::starts::task_of;
 
 /// This calls no model, so no cap applies: the queue would wait for its checks in vain.
 pub(super) async fn for_the_merge_queue(context: &DispatchContext<'_>, queued: &Head) -> Result<Effects, StepError> {
@@ -33,7 +33,11 @@ pub(super) async fn for_the_merge_queue(context: &DispatchContext<'_>, queued: &
 }
 
 /// A check that a branch requires must report on the queue's commit too. It says what it says of the head.
-async fn approval_for_the_queue(context: &DispatchContext<'_>, thread: &Thread, queued: &CommitId) -> Result<Option<CheckReport>, StepError> {
+async fn approval_for_the_queue(
+    context: &DispatchContext<'_>,
+    thread: &Thread,
+    queued: &CommitId,
+) -> Result<Option<CheckReport>, StepError> {
     let (Some(author), Some(head)) = (context.runs.author(), &thread.head) else { return Ok(None) };
     let run = context.load_run(&author.run).await?;
     if run.fix().is_some_and(|fix| fix.pull_request.is_theirs) {
@@ -65,9 +69,13 @@ pub(super) async fn of_a_push(context: &DispatchContext<'_>, commit: &CommitId) 
     let state = thread.state_as(context.address.thread);
     // The settings stand for a developer's request.
     let requester = Person { login: context.login(), role: Role::Developer };
-    let mut start = context.new_run(RunKind::Review, requester, Task { automatic: true, ..task_of(context, thread).await? });
+    let mut start =
+        context.new_run(RunKind::Review, requester, Task { automatic: true, ..task_of(context, thread).await? });
     let is_kept_for_people = context.runs.counted() >= engine.config.limits.runs_per_thread.div_ceil(2) as usize;
-    if review == AutomaticReview::WithoutAModel || is_kept_for_people || breaker_of(&engine.store, context.repo()).await?.is_paused() {
+    if review == AutomaticReview::WithoutAModel
+        || is_kept_for_people
+        || breaker_of(&engine.store, context.repo()).await?.is_paused()
+    {
         start.overrides.skip.push(REVIEW_GATE.into());
         start.task.objected_in = GatedPull::load(engine, context.address).await?.standing_objection().await?;
     }
@@ -76,7 +84,10 @@ pub(super) async fn of_a_push(context: &DispatchContext<'_>, commit: &CommitId) 
     Ok(and_a_poll_of_the_pull_request(context, Effects { mail, ..Effects::starting(start, history) }))
 }
 
-async fn review_that_is_due(context: &DispatchContext<'_>, commit: &CommitId) -> Result<Option<(Thread, AutomaticReview)>, StepError> {
+async fn review_that_is_due(
+    context: &DispatchContext<'_>,
+    commit: &CommitId,
+) -> Result<Option<(Thread, AutomaticReview)>, StepError> {
     let (settings, default_branch) = match context.engine.repositories.settings(context.repo()).await {
         // Nobody has spoken to the bot, and the repository may never have wanted it to speak.
         Err(error @ StepError::Fatal { .. }) => {
@@ -93,13 +104,21 @@ async fn review_that_is_due(context: &DispatchContext<'_>, commit: &CommitId) ->
         return Ok(None);
     }
     let thread = context.thread().await?;
-    let Some(head) = thread.head.as_ref().filter(|head| thread.is_open() && head.commit == *commit) else { return Ok(None) };
+    let Some(head) = thread.head.as_ref().filter(|head| thread.is_open() && head.commit == *commit) else {
+        return Ok(None);
+    };
     let lowest_role = context.sender().await?.role.min(context.reader.person(&thread.author).await?.role);
     let pushed = PushedHead {
         reviews_the_team: settings.reviews == Reviews::Team,
         reviews_everyone: settings.reviews == Reviews::Everyone,
         route: policy.route(&default_branch, head.branch.as_deref(), &head.base),
-        pusher: if is_the_bots { Pusher::TheBot } else if lowest_role >= Role::Developer { Pusher::TheTeam } else { Pusher::AStranger },
+        pusher: if is_the_bots {
+            Pusher::TheBot
+        } else if lowest_role >= Role::Developer {
+            Pusher::TheTeam
+        } else {
+            Pusher::AStranger
+        },
         is_the_crews,
     };
     Ok(match pushed.review() {

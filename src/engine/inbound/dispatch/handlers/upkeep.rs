@@ -11,6 +11,8 @@ use forgecrew_domain::ids::{CommitId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Head, Input, Person, RunKind, RunStatus};
 
+use super::starts;
+use super::starts::{start_a_chore, start_a_chore_for};
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
@@ -18,8 +20,6 @@ use crate::engine::repositories::merge_blockers::GatedPull;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of};
 use crate::engine::runtime::logs::breaker_of;
 use crate::engine::steps::chore::set_up_repository::survey;
-use super::starts::{start_a_chore, start_a_chore_for};
-use super::starts;
 
 pub(super) async fn merge(context: &DispatchContext<'_>, method: Option<MergeMethod>) -> Result<Effects, StepError> {
     let engine = context.engine;
@@ -28,7 +28,15 @@ pub(super) async fn merge(context: &DispatchContext<'_>, method: Option<MergeMet
     let refuse = |why, head: Option<&Head>| {
         let commit = head.map(|head| &head.commit);
         let target = head.map(|head| head.base.as_str());
-        Ok(context.reply(NotMerged { why, commit, target, by: &context.login(), run: busy, message: None, pull: context.markup().pull() }))
+        Ok(context.reply(NotMerged {
+            why,
+            commit,
+            target,
+            by: &context.login(),
+            run: busy,
+            message: None,
+            pull: context.markup().pull(),
+        }))
     };
     let ThreadId::Pull(number) = context.address.thread else { return refuse(MergeRefusal::NotAPullRequest, None) };
     let thread = context.thread().await?;
@@ -47,7 +55,10 @@ pub(super) async fn merge(context: &DispatchContext<'_>, method: Option<MergeMet
         method,
         is_busy: busy.is_some(),
         pass: pull.pass_of(&head, &settings).await?,
-        holds_a_dropped_commit: PullEnds::fetch(&engine.repositories, repo, head.clone()).await?.dropped_commit(&pull.runs)?.is_some(),
+        holds_a_dropped_commit: PullEnds::fetch(&engine.repositories, repo, head.clone())
+            .await?
+            .dropped_commit(&pull.runs)?
+            .is_some(),
     };
     let pass = match request.judge() {
         Ok(pass) => pass,
@@ -66,7 +77,10 @@ pub(super) async fn merge(context: &DispatchContext<'_>, method: Option<MergeMet
 }
 
 /// A new request takes the place of those whose cards still wait.
-async fn supersede_waiting_merges(context: &DispatchContext<'_>, commit: &CommitId) -> Result<Vec<(RunId, Input)>, StepError> {
+async fn supersede_waiting_merges(
+    context: &DispatchContext<'_>,
+    commit: &CommitId,
+) -> Result<Vec<(RunId, Input)>, StepError> {
     let mut mail = Vec::new();
     for summary in context.runs.all().filter(|run| run.kind == RunKind::Chore && run.status == RunStatus::Waiting) {
         if context.load_run(&summary.run).await?.judges_a_merge() {
@@ -86,7 +100,9 @@ pub(super) async fn promote(context: &DispatchContext<'_>, target: Option<&str>)
     }
     let mut promotions: Vec<_> = stages.windows(2).map(|pair| (pair[0], pair[1])).collect();
     promotions.retain(|(_, into)| target.is_none_or(|target| target.eq_ignore_ascii_case(into)));
-    let Some(mut chosen) = promotions.first().copied() else { return Ok(context.reply(replies::NoSuchStage { stages: &stages[1..] })) };
+    let Some(mut chosen) = promotions.first().copied() else {
+        return Ok(context.reply(replies::NoSuchStage { stages: &stages[1..] }));
+    };
     let branches = repositories.branches(context.repo()).await?;
     for (source, into) in promotions {
         if branches.titles_ahead(source, into).await?.is_some() {
@@ -95,7 +111,12 @@ pub(super) async fn promote(context: &DispatchContext<'_>, target: Option<&str>)
         }
     }
     let (source, into) = chosen;
-    start_a_chore(context, Chore::Propose { source: source.into(), targets: vec![into.into()], is_promotion: true }, "Promote").await
+    start_a_chore(
+        context,
+        Chore::Propose { source: source.into(), targets: vec![into.into()], is_promotion: true },
+        "Promote",
+    )
+    .await
 }
 
 pub(super) async fn hotfix(context: &DispatchContext<'_>, text: &str) -> Result<Effects, StepError> {
@@ -123,7 +144,11 @@ pub(super) async fn after_a_merge(context: &DispatchContext<'_>) -> Result<Effec
         if ends.mirror.is_within(&head.commit, &ends.target)? {
             return Ok(Effects::default());
         }
-        return Ok(context.reply(replies::PromotionWasSquashed { source: head.branch.as_deref(), target: &head.base, pull: context.markup().pull() }));
+        return Ok(context.reply(replies::PromotionWasSquashed {
+            source: head.branch.as_deref(),
+            target: &head.base,
+            pull: context.markup().pull(),
+        }));
     }
 
     let stages = policy.permanent(&default_branch);
@@ -131,7 +156,10 @@ pub(super) async fn after_a_merge(context: &DispatchContext<'_>) -> Result<Effec
         // Whatever has reached the default branch by a short cut, the others need it.
         let targets = stages[..stages.len() - 1].iter().map(|&stage| stage.into()).collect();
         Chore::Propose { source: default_branch.clone(), targets, is_promotion: false }
-    } else if head.base == DEV && settings.pulls.promote_on_merge && !breaker_of(&engine.store, context.repo()).await?.is_paused() {
+    } else if head.base == DEV
+        && settings.pulls.promote_on_merge
+        && !breaker_of(&engine.store, context.repo()).await?.is_paused()
+    {
         Chore::Propose { source: DEV.into(), targets: vec![stages[1].into()], is_promotion: true }
     } else {
         return Ok(Effects::default());
@@ -142,7 +170,9 @@ pub(super) async fn after_a_merge(context: &DispatchContext<'_>) -> Result<Effec
 
 pub(super) async fn init(context: &DispatchContext<'_>, policy: Option<BranchPolicy>) -> Result<Effects, StepError> {
     let plan = match survey(context.engine, context.repo(), policy).await {
-        Err(StepError::Fatal { origin: Origin::Code, message }) => return Ok(context.reply(replies::CannotSetUp { message })),
+        Err(StepError::Fatal { origin: Origin::Code, message }) => {
+            return Ok(context.reply(replies::CannotSetUp { message }));
+        }
         plan => plan?,
     };
     if plan.steps.is_empty() {

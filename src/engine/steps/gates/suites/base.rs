@@ -1,7 +1,7 @@
 //! The base's tests. They run beside the developer or the change's own, and their result is kept for that commit.
 
-use std::fs::{File, self};
-use std::io::{BufReader, BufWriter, self};
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,11 +24,11 @@ use forgecrew_plumbing::blocking;
 use forgecrew_sandbox::SandboxError;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::{SuiteJob, surroundings};
 use crate::engine::StepError;
 use crate::engine::sandboxes::requests::{Purpose, WorkspaceRequest};
 use crate::engine::sandboxes::workspaces::RunWorkspaces;
 use crate::engine::steps::{StepContext, expected};
-use super::{SuiteJob, surroundings};
 
 /// Dependencies that no file pins move on, and some tests depend on the date.
 const LONGEST_KEPT: Duration = Duration::from_secs(24 * 3600);
@@ -61,7 +61,7 @@ impl RunWorkspaces {
     pub async fn finished_base_tests(&mut self, run: &Run) -> Option<Event> {
         let running = self.base_tests.take_if(|base| base.task.is_finished())?;
         let key = running.key.clone();
-let suite = running.suite.clone();
+        let suite = running.suite.clone();
         let result = running.result().await.inspect_err(|error| tracing::info!(%error, "the base was not tested"));
         let result = Arc::new(result.ok()?);
         self.test_results.insert(key, result.clone());
@@ -85,7 +85,7 @@ pub(super) async fn test_the_base(step: &mut StepContext<'_>, permit: &Arc<Permi
 
 /// Has the suite of `other` run on the base meanwhile, if need be and if that can be done. Says whether it is running.
 pub(super) async fn start_the_base(step: &mut StepContext<'_>, other: &SuiteJob) -> Result<bool, StepError> {
-    if !step.run.can_test_the_base() || !can_run_two_sandboxes(step, ) {
+    if !step.run.can_test_the_base() || !can_run_two_sandboxes(step) {
         return Ok(false);
     }
     if step.workspaces.base_tests.is_some() {
@@ -97,15 +97,18 @@ pub(super) async fn start_the_base(step: &mut StepContext<'_>, other: &SuiteJob)
         return Ok(false);
     }
     let suite = job.suite().clone();
-let workspace = job.workspace().clone();
-let file = file_of(step, &key);
+    let workspace = job.workspace().clone();
+    let file = file_of(step, &key);
     let task = AbortOnDropHandle::new(tokio::spawn(async move { run_and_keep(&job, file).await }));
     step.workspaces.base_tests = Some(RunningBase { key, suite, workspace, task });
     Ok(true)
 }
 
 /// For the suite of `other`. `None` if the base cannot be tested.
-pub(super) async fn result_of_the_base(step: &mut StepContext<'_>, other: &SuiteJob) -> Result<Option<Arc<SuiteResult>>, StepError> {
+pub(super) async fn result_of_the_base(
+    step: &mut StepContext<'_>,
+    other: &SuiteJob,
+) -> Result<Option<Arc<SuiteResult>>, StepError> {
     if !step.run.can_test_the_base() {
         return Ok(None);
     }
@@ -128,7 +131,8 @@ pub(super) async fn result_of_the_base(step: &mut StepContext<'_>, other: &Suite
 
 /// The base's result without the failures that it does not repeat now: one by chance, or one whose cause outside the
 /// repository has been mended since, must not excuse a change.
-pub(super) async fn confirm_the_failures(step: &mut StepContext<'_>,
+pub(super) async fn confirm_the_failures(
+    step: &mut StepContext<'_>,
     other: &SuiteJob,
     base: &SuiteResult,
     change: &SuiteResult,
@@ -151,8 +155,12 @@ fn can_run_two_sandboxes(step: &StepContext<'_>) -> bool {
     !matches!(step.run.environment(), None | Some(Environment::None | Environment::Runner { .. }))
 }
 
-async fn job_on_the_base(step: &mut StepContext<'_>, permit: &Arc<Permit>, suite: &Suite) -> Result<SuiteJob, StepError> {
-    let name = if can_run_two_sandboxes(step, ) { BASE_SANDBOX } else { GATE_SANDBOX };
+async fn job_on_the_base(
+    step: &mut StepContext<'_>,
+    permit: &Arc<Permit>,
+    suite: &Suite,
+) -> Result<SuiteJob, StepError> {
+    let name = if can_run_two_sandboxes(step) { BASE_SANDBOX } else { GATE_SANDBOX };
     SuiteJob::new(step, permit, suite, name, Purpose::TestTheBase).await
 }
 

@@ -29,22 +29,23 @@ pub struct SuiteJob {
 }
 
 impl SuiteJob {
-pub(super) async fn new(step: &mut StepContext<'_>,
-    permit: &Arc<Permit>,
-    suite: &Suite,
-    sandbox_name: &'static str,
-    purpose: Purpose<'_>,
-) -> Result<Self, StepError> {
-    step.workspaces.close_gate().await;
-    Ok(Self {
-        workspace: WorkspaceRequest::new(step, sandbox_name, purpose).await?,
-        permit: permit.clone(),
-        suite: suite.clone(),
-        report_patterns: step.prepared.settings.report_patterns(suite).to_vec(),
-        has_new_environment: step.prepared.settings.setup.is_empty() && step.run.sandbox.own_setup.is_some(),
-        scrubber: step.engine.scrubber.clone(),
-    })
-}
+    pub(super) async fn new(
+        step: &mut StepContext<'_>,
+        permit: &Arc<Permit>,
+        suite: &Suite,
+        sandbox_name: &'static str,
+        purpose: Purpose<'_>,
+    ) -> Result<Self, StepError> {
+        step.workspaces.close_gate().await;
+        Ok(Self {
+            workspace: WorkspaceRequest::new(step, sandbox_name, purpose).await?,
+            permit: permit.clone(),
+            suite: suite.clone(),
+            report_patterns: step.prepared.settings.report_patterns(suite).to_vec(),
+            has_new_environment: step.prepared.settings.setup.is_empty() && step.run.sandbox.own_setup.is_some(),
+            scrubber: step.engine.scrubber.clone(),
+        })
+    }
 
     pub fn suite(&self) -> &Suite {
         &self.suite
@@ -75,7 +76,11 @@ pub(super) async fn new(step: &mut StepContext<'_>,
         result
     }
 
-    pub async fn run_in(&self, workspace: &SandboxedWorkspace, only: &[WantedTest]) -> Result<SuiteResult, SandboxError> {
+    pub async fn run_in(
+        &self,
+        workspace: &SandboxedWorkspace,
+        only: &[WantedTest],
+    ) -> Result<SuiteResult, SandboxError> {
         let mut script = runners::script(&self.suite.command, &self.report_patterns, only).text;
         if self.has_new_environment {
             script.insert_str(0, "PATH=\"$PWD/.venv/bin:$PATH\"\n");
@@ -104,8 +109,8 @@ pub async fn run_script(
         _ => None,
     };
     let command = suite.command.clone();
-let patterns = report_patterns.to_vec();
-let root = workspace.path().to_owned();
+    let patterns = report_patterns.to_vec();
+    let root = workspace.path().to_owned();
     Ok(blocking(move || {
         let reading = runners::read(&command, &patterns, &outcome, report.as_deref(), &root);
         SuiteResult { outcome, reading: Some(reading) }

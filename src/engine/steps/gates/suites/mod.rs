@@ -16,15 +16,14 @@ use forgecrew_domain::policy::Permit;
 use forgecrew_domain::projects::{Projects, Suite};
 use forgecrew_domain::test_report::{BasesWay, Edits, MOST_NAMED, SuiteResult, SuiteRun, TestRun, Verdict};
 use forgecrew_gates::Change;
-use forgecrew_gates::reports::{self};
 use forgecrew_plumbing::blocking;
 use sha2::{Digest, Sha256};
 
+use self::base::{confirm_the_failures, result_of_the_base, start_the_base, test_the_base};
+use self::proof::try_the_proof;
 use crate::engine::StepError;
 use crate::engine::sandboxes::requests::Purpose;
 use crate::engine::steps::{Outcome, StepContext};
-use self::base::{confirm_the_failures, result_of_the_base, start_the_base, test_the_base};
-use self::proof::try_the_proof;
 
 pub use self::base::RunningBase;
 pub use self::job::{SuiteJob, run_script};
@@ -39,7 +38,8 @@ struct Judged {
     base: Option<Arc<SuiteResult>>,
 }
 
-pub async fn test(step: &mut StepContext<'_>, commit: &CommitId, permit: &Arc<Permit>) -> Result<Outcome, StepError> { let candidate = step.run.candidate();
+pub async fn test(step: &mut StepContext<'_>, commit: &CommitId, permit: &Arc<Permit>) -> Result<Outcome, StepError> {
+    let candidate = step.run.candidate();
     let probe = candidate.and_then(|candidate| candidate.probe.as_ref());
     let events = match (candidate, probe) {
         (Some(candidate), _) if candidate.commit == *commit => test_the_change(step, commit, permit).await?,
@@ -51,26 +51,36 @@ pub async fn test(step: &mut StepContext<'_>, commit: &CommitId, permit: &Arc<Pe
     Ok(Outcome::of_all(events))
 }
 
-async fn test_the_change(step: &mut StepContext<'_>, commit: &CommitId, permit: &Arc<Permit>) -> Result<Vec<ChangeEvent>, StepError> {
+async fn test_the_change(
+    step: &mut StepContext<'_>,
+    commit: &CommitId,
+    permit: &Arc<Permit>,
+) -> Result<Vec<ChangeEvent>, StepError> {
     let change = super::read_the_change(step).await?;
-let proof = proof_among(step: &mut StepContext<'_>.prepared.settings.gates);
+    let proof = proof_among(&step.prepared.settings.gates);
     let test_files = Patterns::new(&proof.paths);
     let source = change.clone();
     let removed = blocking(move || forgecrew_gates::probe::removed_tests(&source, &proof)).await?;
 
     let mut parts = Vec::new();
-let mut base_parts = Vec::new();
-let mut unavailable = Vec::new();
+    let mut base_parts = Vec::new();
+    let mut unavailable = Vec::new();
     for suite in permit.action().suites() {
         let may_have_further_steps = forgecrew_gates::runners::may_have_further_steps(&suite.command);
-        let edits =
-            Edits { files: &change.files, test_files: &test_files, removed: &removed, may_have_further_steps };
+        let edits = Edits { files: &change.files, test_files: &test_files, removed: &removed, may_have_further_steps };
         let inputs = inputs(step, &suite, &change.tree).await?;
-        if let Some(known) = step.run.change().into_iter().flat_map(|change| &change.passed_suites).find(|it| !inputs.is_empty() && it.inputs == inputs) {
+        if let Some(known) = step
+            .run
+            .change()
+            .into_iter()
+            .flat_map(|change| &change.passed_suites)
+            .find(|it| !inputs.is_empty() && it.inputs == inputs)
+        {
             parts.push((SuiteRun { reused: true, ..known.clone() }, None));
             continue;
         }
-        let job = SuiteJob::new(step, permit, &suite, GATE_SANDBOX, Purpose::Test { commit, tree: &change.tree }).await?;
+        let job =
+            SuiteJob::new(step, permit, &suite, GATE_SANDBOX, Purpose::Test { commit, tree: &change.tree }).await?;
         let Judged { mut run, mut result, base } = run_and_judge(step, &job, &edits).await?;
         step.workspaces.test_results.insert(key_on_the_change(&suite, &inputs, commit), result.clone());
         if run.tests_run.is_none() {
@@ -124,7 +134,7 @@ async fn run_and_judge(step: &mut StepContext<'_>, job: &SuiteJob, edits: &Edits
             let recovered = result.failed_cases().filter(|case| !still_failing.contains(case.name.as_str()));
             flaky = Some(recovered.take(MOST_NAMED).map(|case| case.name.as_str().into()).collect());
             result = second;
-judgement = (verdict, comparison);
+            judgement = (verdict, comparison);
         }
     }
     let run = SuiteRun { flaky, ..SuiteRun::new(job.suite(), &result, judgement) };
@@ -132,7 +142,8 @@ judgement = (verdict, comparison);
 }
 
 /// `None` unless the change alters how the suite is run. Gives the files in which it does.
-async fn run_the_bases_way(step: &mut StepContext<'_>,
+async fn run_the_bases_way(
+    step: &mut StepContext<'_>,
     own_way: &SuiteJob,
     commit: &CommitId,
     change: &Change,
@@ -142,7 +153,7 @@ async fn run_the_bases_way(step: &mut StepContext<'_>,
         return Ok(None);
     }
     let source = change.clone();
-let command = own_way.suite().command.clone();
+    let command = own_way.suite().command.clone();
     let found = blocking(move || forgecrew_gates::steering::with_the_bases_way(&source, &[&command])).await?;
     let Some(forgecrew_gates::steering::BasesWay { paths, tree }) = found else { return Ok(None) };
     // A base that runs no test has no way to keep to.
@@ -150,7 +161,9 @@ let command = own_way.suite().command.clone();
     if result_of_the_base(step, own_way).await?.is_some_and(|base| runs_nothing(&base)) {
         return Ok(None);
     }
-    let job = SuiteJob::new(step, own_way.permit(), own_way.suite(), GATE_SANDBOX, Purpose::Test { commit, tree: &tree }).await?;
+    let job =
+        SuiteJob::new(step, own_way.permit(), own_way.suite(), GATE_SANDBOX, Purpose::Test { commit, tree: &tree })
+            .await?;
     Ok(Some((paths, run_and_judge(step, &job, edits).await?)))
 }
 
@@ -164,16 +177,15 @@ async fn inputs(step: &mut StepContext<'_>, suite: &Suite, tree: &TreeId) -> Res
     let setups: Vec<_> = step.run.sandbox.setups().map(|setup| &setup.action).collect();
     let around = format!("{:?}", (surroundings(step, suite), setups, &step.prepared.base.commit));
     let all = settings.projects.clone();
-let own = suite.project.clone();
-let tree = tree.clone();
+    let own = suite.project.clone();
+    let tree = tree.clone();
     blocking(move || {
         let projects = Projects::new(&all);
-let mut hash = Sha256::new_with_prefix(around);
+        let mut hash = Sha256::new_with_prefix(around);
         let needed = own.as_deref().map(|name| projects.inputs(name));
         for (path, entry) in mirror.entries(&tree)? {
             let owners = projects.owners(&path.to_string_lossy());
-            if owners.is_empty() || needed.as_ref().is_none_or(|needed| owners.iter().any(|it| needed.contains(it)))
-            {
+            if owners.is_empty() || needed.as_ref().is_none_or(|needed| owners.iter().any(|it| needed.contains(it))) {
                 hash.update(format!("{:?}", (path, entry)));
             }
         }
@@ -184,11 +196,12 @@ let mut hash = Sha256::new_with_prefix(around);
 
 /// All that a suite's result rests on besides the files.
 fn surroundings(step: &StepContext<'_>, suite: &Suite) -> String {
-    let settings = step: &mut StepContext<'_>.prepared.settings;
-let placement = step.workspaces.placement.as_ref();
+    let settings = &step.prepared.settings;
+    let placement = step.workspaces.placement.as_ref();
     let commands = (suite, settings.report_patterns(suite), &settings.setup, &settings.build);
     let runner = placement.and_then(|placement| placement.link.as_ref()).map(|link| &link.runner.id);
-    let machine = (placement.map(|placement| &placement.stamp), runner, std::env::var_os("PATH"), env!("CARGO_PKG_VERSION"));
+    let machine =
+        (placement.map(|placement| &placement.stamp), runner, std::env::var_os("PATH"), env!("CARGO_PKG_VERSION"));
     format!("{:?}", (commands, &settings.environment, &settings.confinement, step.run.network(), machine))
 }
 

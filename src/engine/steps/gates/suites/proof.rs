@@ -12,20 +12,21 @@ use forgecrew_domain::test_report::{MOST_NAMED, SuiteResult, SuiteRun};
 use forgecrew_domain::text::clip;
 use forgecrew_sandbox::{SandboxError, SandboxedWorkspace};
 
+use super::base::result_of_the_base;
+use super::{SuiteJob, key_on_the_change};
 use crate::engine::StepError;
 use crate::engine::sandboxes::requests::Purpose;
 use crate::engine::steps::{StepContext, expected};
-use super::base::result_of_the_base;
-use super::{SuiteJob, key_on_the_change};
 
-pub(super) async fn try_the_proof(step: &mut StepContext<'_>,
+pub(super) async fn try_the_proof(
+    step: &mut StepContext<'_>,
     candidate: &Candidate,
     probe: &Probe,
     permit: &Arc<Permit>,
 ) -> Result<Trial, StepError> {
     let mirror = step.mirror().await?;
     let tree = mirror.tree_of(&candidate.commit)?;
-let tests = expected(candidate.tests.as_ref())?;
+    let tests = expected(candidate.tests.as_ref())?;
     let mut trial = Trial::default();
     for suite in permit.action().suites() {
         let known = tests.suites.iter().find(|run| run.suite == suite);
