@@ -54,7 +54,7 @@ fn medians(rounds: &[(f64, Vec<f64>)]) -> [f64; 2] {
     [starts, steps.concat()].map(|times| percentile(&times, 50))
 }
 
-pub async fn measure() {
+pub(crate) async fn measure() {
     let (project, mut rounds) = (Project::new(SHELL), <[Vec<_>; 3]>::default());
     for _ in 0..ROUNDS {
         rounds[0].push(theirs(&project).await);

@@ -49,7 +49,7 @@ impl Crowd {
     }
 }
 
-pub async fn reactions() {
+pub(crate) async fn reactions() {
     let crowd = Crowd::of(50, true_command).await;
     let (mut connection, mut sent) = (Connection::to(crowd.server.port).await, HashMap::new());
     for number in 0..300 {
@@ -65,7 +65,7 @@ pub async fn reactions() {
     at_most("  99th percentile", percentile(&times, 99), 100.0);
 }
 
-pub async fn throughput() {
+pub(crate) async fn throughput() {
     let crowd = Crowd::of(200, search).await;
     at_least("200 runs that search: percent of the ideal", crowd.percent_of_ideal(200).await, 90.0);
     at_most("  peak memory, MiB", crowd.server.mib("VmHWM"), 300.0);
@@ -76,7 +76,7 @@ pub async fn throughput() {
     at_most("  peak memory, MiB", crowd.server.mib("VmHWM"), 300.0);
 }
 
-pub async fn waiting() {
+pub(crate) async fn waiting() {
     let (forge, model) =
         (Forge::start().await, Model::start(Duration::ZERO, |_| ("run", json!({ "command": "git push" }))).await);
     let home = Home::serving(&model.url, &forge, 2);

@@ -16,10 +16,10 @@ use tokio::io::AsyncWriteExt;
 
 use crate::project::{Project, SHELL};
 
-pub const SECRET: &str = "made-up-webhook-secret";
+pub(crate) const SECRET: &str = "made-up-webhook-secret";
 const THEN: &str = "2026-01-01T00:00:00Z";
 
-pub struct Forge {
+pub(crate) struct Forge {
     pub url: String,
     /// When each comment got its reaction.
     pub reactions: Arc<Mutex<HashMap<u64, Instant>>>,
@@ -39,7 +39,7 @@ fn comment(id: u64, user: Value, body: &str) -> Value {
 }
 
 /// The body of an `issue_comment` webhook, of about 10 KB. As in real ones, most of it is addresses that nobody reads.
-pub fn delivery(thread: u64, id: u64, text: &str) -> String {
+pub(crate) fn delivery(thread: u64, id: u64, text: &str) -> String {
     let address =
         |field| (format!("field_{field}_url"), json!(format!("http://127.0.0.1/api/v1/repos/team/app/{field}")));
     let mut repository = Value::Object((0..140).map(address).collect());
@@ -48,13 +48,13 @@ pub fn delivery(thread: u64, id: u64, text: &str) -> String {
         .to_string()
 }
 
-pub fn signature(body: &str) -> String {
+pub(crate) fn signature(body: &str) -> String {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(body);
     format!("sha256={}", hex::encode(mac.finalize().into_bytes()))
 }
 
 impl Forge {
-    pub async fn start() -> Self {
+    pub(crate) async fn start() -> Self {
         let (project, comments) = (Arc::new(Project::new(SHELL)), Arc::new(AtomicU64::new(1 << 40)));
         let reactions = Arc::<Mutex<HashMap<_, _>>>::default();
         let record = reactions.clone();

@@ -27,7 +27,7 @@ async fn time(home: &Home, arguments: &[&str]) -> f64 {
     millis(began, Instant::now())
 }
 
-pub async fn measure() {
+pub(crate) async fn measure() {
     let home = Home::new("http://127.0.0.1:9", "");
     compare("a command of 10 KB", 400, async |parts| {
         time(&home, &["policy", "check", "--", &("grep -n 'a b' \"$f\" | wc && ".repeat(parts) + "ls")]).await

@@ -6,27 +6,27 @@ use std::time::{Duration, Instant};
 use axum::body::Bytes;
 use serde_json::{Value, json};
 
-pub struct Model {
+pub(crate) struct Model {
     pub url: String,
     arrivals: Arc<Mutex<Vec<Instant>>>,
 }
 
 /// The same call over and over would be stopped as a loop.
-pub fn true_command(number: usize) -> (&'static str, Value) {
+pub(crate) fn true_command(number: usize) -> (&'static str, Value) {
     ("run", json!({ "command": format!("true {number}") }))
 }
 
-pub fn search(number: usize) -> (&'static str, Value) {
+pub(crate) fn search(number: usize) -> (&'static str, Value) {
     ("search", json!({ "pattern": format!("add|{number}") }))
 }
 
-pub fn give_up() -> (&'static str, Value) {
+pub(crate) fn give_up() -> (&'static str, Value) {
     ("report_blocked", json!({ "reason": "Enough." }))
 }
 
 impl Model {
     /// `call` is told how many requests came before, and gives a tool's name and its arguments.
-    pub async fn start(
+    pub(crate) async fn start(
         latency: Duration,
         call: impl Fn(usize) -> (&'static str, Value) + Clone + Send + Sync + 'static,
     ) -> Self {
@@ -52,7 +52,7 @@ impl Model {
         Self { url: crate::serve(axum::Router::new().fallback(answer)).await + "/v1", arrivals }
     }
 
-    pub fn arrivals(&self) -> Vec<Instant> {
+    pub(crate) fn arrivals(&self) -> Vec<Instant> {
         self.arrivals.lock().unwrap().clone()
     }
 }

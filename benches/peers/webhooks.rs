@@ -18,10 +18,10 @@ const THREADS: u64 = 500;
 /// They are signed beforehand, as the sender shares the machine.
 const MOST_DELIVERIES: u64 = 150_000;
 
-pub struct Connection(BufReader<TcpStream>);
+pub(crate) struct Connection(BufReader<TcpStream>);
 
 impl Connection {
-    pub async fn to(port: u16) -> Self {
+    pub(crate) async fn to(port: u16) -> Self {
         let stream = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
         stream.set_nodelay(true).unwrap();
         Self(BufReader::new(stream))
@@ -38,7 +38,7 @@ impl Connection {
         head[9..12].parse().unwrap()
     }
 
-    pub async fn comment(&mut self, thread: u64, id: u64, text: &str) {
+    pub(crate) async fn comment(&mut self, thread: u64, id: u64, text: &str) {
         let body = delivery(thread, id, text);
         assert_eq!(self.send(&post("/webhooks/work", &signature(&body), &body)).await, 202);
     }
@@ -70,7 +70,7 @@ async fn load(port: u16, status: u16, request: impl Fn(u64) -> Option<String>) -
     (times.len() as f64 / began.elapsed().as_secs_f64(), times)
 }
 
-pub async fn measure() {
+pub(crate) async fn measure() {
     let forge = Forge::start().await;
     let home = Home::serving(&forge.url, &forge, 2);
     let template = delivery(7_000_001, 7_000_002, "I see this too.");

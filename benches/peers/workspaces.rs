@@ -13,7 +13,7 @@ use crate::{at_most, millis, percentile, show};
 const FILES: usize = 50_000;
 const ROUNDS: usize = 7;
 
-pub async fn measure() {
+pub(crate) async fn measure() {
     let project = Project::new(SHELL);
     for number in 0..FILES {
         let folder = project.path().join(format!("src/part{}/module{}", number / 1000, number / 25));

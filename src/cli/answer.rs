@@ -22,7 +22,7 @@ struct Target {
 }
 
 #[derive(clap::Args)]
-pub struct Approve {
+pub(super) struct Approve {
     #[command(flatten)]
     target: Target,
     /// Also allow such commands in this repository from now on
@@ -31,7 +31,7 @@ pub struct Approve {
 }
 
 #[derive(clap::Args)]
-pub struct Deny {
+pub(super) struct Deny {
     #[command(flatten)]
     target: Target,
     /// What the agent should do instead; without it, denying a branch ends the run
@@ -39,11 +39,11 @@ pub struct Deny {
     reason: Option<String>,
 }
 
-pub async fn approve(installation: Installation, args: Approve) -> Result<Exit> {
+pub(super) async fn approve(installation: Installation, args: Approve) -> Result<Exit> {
     answer(installation, args.target, Choice::Approve { always: args.always }).await
 }
 
-pub async fn deny(installation: Installation, args: Deny) -> Result<Exit> {
+pub(super) async fn deny(installation: Installation, args: Deny) -> Result<Exit> {
     let reason = withheld(&args.reason.unwrap_or_default()).trim().into();
     answer(installation, args.target, Choice::Deny { reason }).await
 }

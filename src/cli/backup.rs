@@ -17,7 +17,7 @@ use crate::knowledge;
 use forgecrew_store::{BackupError, BackupHeader, SecretKey, Store, StoreError};
 
 #[derive(clap::Args)]
-pub struct Backup {
+pub(super) struct Backup {
     /// A file, which replaces an earlier backup once it is whole, or s3://BUCKET/KEY
     file: String,
     /// Put the data folder's master key in too; whoever has the backup can then read all credentials
@@ -26,7 +26,7 @@ pub struct Backup {
 }
 
 #[derive(clap::Args)]
-pub struct Restore {
+pub(super) struct Restore {
     /// A file, or s3://BUCKET/KEY
     file: String,
     /// Leave out the stored credentials that the master key does not open, as when that is lost
@@ -41,7 +41,7 @@ impl Installation {
     }
 }
 
-pub async fn back_up(installation: Installation, Backup { file, with_key }: Backup) -> Result<Exit> {
+pub(super) async fn back_up(installation: Installation, Backup { file, with_key }: Backup) -> Result<Exit> {
     let object = Object::at(&file)?;
     let store = installation.store_as_it_is().await?;
     let key = installation.secret_key();
@@ -103,7 +103,10 @@ fn check_what_is_replaced(file: &str, with_key: bool) -> Result<()> {
     Ok(())
 }
 
-pub async fn restore(installation: Installation, Restore { file, without_credentials }: Restore) -> Result<Exit> {
+pub(super) async fn restore(
+    installation: Installation,
+    Restore { file, without_credentials }: Restore,
+) -> Result<Exit> {
     let object = Object::at(&file)?;
     let unreadable = |error: std::io::Error| anyhow!("Cannot read {file}: {}. Check the path.", error.kind());
     let local = match object {

@@ -12,7 +12,7 @@ use forgecrew_sandbox::broker::{Broker, Roots, Token};
 
 #[derive(clap::Args)]
 #[command(after_help = "It takes the token that it shares with the server from FORGECREW_BROKER_TOKEN.")]
-pub struct Args {
+pub(super) struct Args {
     /// Where to take the server's requests
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8090")]
     listen: String,
@@ -33,7 +33,7 @@ pub struct Args {
     builds: bool,
 }
 
-pub async fn main(args: Args) -> Result<Exit> {
+pub(super) async fn main(args: Args) -> Result<Exit> {
     let token = env(BROKER_TOKEN_VARIABLE).with_context(|| {
         format!("{BROKER_TOKEN_VARIABLE} is not set. Make a token with `openssl rand -hex 32`, and give it to the server too.")
     })?;

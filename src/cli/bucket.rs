@@ -14,7 +14,7 @@ use forgecrew_plumbing::http;
 /// A signed address is checked when its request begins.
 const SIGNED_FOR: Duration = Duration::from_secs(900);
 
-pub struct Object {
+pub(super) struct Object {
     bucket: Bucket,
     key: String,
     credentials: Credentials,
@@ -23,7 +23,7 @@ pub struct Object {
 
 impl Object {
     /// `None` unless the place starts with `s3://`.
-    pub fn at(place: &str) -> Result<Option<Self>> {
+    pub(super) fn at(place: &str) -> Result<Option<Self>> {
         let Some((_, path)) = place.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("s3")) else {
             return Ok(None);
         };
@@ -45,13 +45,13 @@ impl Object {
         Ok(Some(Self { bucket, key: key.into(), credentials, client: http::client_for(&endpoint)? }))
     }
 
-    pub async fn put(&self, file: File) -> Result<()> {
+    pub(super) async fn put(&self, file: File) -> Result<()> {
         let url = self.bucket.put_object(Some(&self.credentials), &self.key).sign(SIGNED_FOR);
         let request = self.client.put(url).header(header::CONTENT_LENGTH, file.metadata()?.len());
         self.send(request.body(tokio::fs::File::from_std(file))).await.map(drop)
     }
 
-    pub async fn get(&self, into: &mut File) -> Result<()> {
+    pub(super) async fn get(&self, into: &mut File) -> Result<()> {
         let url = self.bucket.get_object(Some(&self.credentials), &self.key).sign(SIGNED_FOR);
         let mut answer = self.send(self.client.get(url)).await?;
         while let Some(chunk) = answer.chunk().await.map_err(unreachable)? {

@@ -13,7 +13,7 @@ use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_forge::ForgeError;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The repository, such as group/app, or its address
     repository: String,
     /// Which [forges.NAME] it is on [default: the only one]
@@ -27,7 +27,7 @@ pub struct Args {
     token_env: Option<String>,
 }
 
-pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
     installation.load_stored_apps(&store).await?;
     let (name, config) = installation.choose_forge(args.forge.as_ref())?;

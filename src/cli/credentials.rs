@@ -16,7 +16,7 @@ const LONGEST_KEY: usize = 8192;
 const SHORTEST_MASTER_KEY: usize = 32;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Save a provider's key, read from standard input; nothing is sent to the provider
     Set {
         #[arg(value_parser = provider)]
@@ -79,7 +79,7 @@ impl Installation {
     }
 }
 
-pub async fn main(installation: Installation, command: Command) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, command: Command) -> Result<Exit> {
     let store = installation.store().await?;
     let models = installation.models();
     let keys = installation.secret_key();

@@ -31,7 +31,7 @@ impl Write for Scrubbed {
     }
 }
 
-pub fn start_log() -> Result<()> {
+pub(super) fn start_log() -> Result<()> {
     let levels = env("FORGECREW_LOG").unwrap_or_else(|| "warn,forgecrew=info".into());
     let log = tracing_subscriber::fmt().with_target(false).with_writer(|| Scrubbed);
     match env("FORGECREW_LOG_FORMAT").unwrap_or_default().trim().to_lowercase().as_str() {
@@ -44,11 +44,11 @@ pub fn start_log() -> Result<()> {
     Ok(())
 }
 
-pub fn keep_out_of_the_log(scrubber: &Scrubber) {
+pub(super) fn keep_out_of_the_log(scrubber: &Scrubber) {
     *SCRUBBER.write().unwrap_or_else(PoisonError::into_inner) = Some(scrubber.clone());
 }
 
-pub fn listen(address: &str) -> Result<TcpListener> {
+pub(super) fn listen(address: &str) -> Result<TcpListener> {
     let listener = TcpListener::bind(address)
         .map_err(|error| anyhow!("Cannot listen on {address}: {error}. Give another --listen."))?;
     listener.set_nonblocking(true)?;
@@ -56,14 +56,14 @@ pub fn listen(address: &str) -> Result<TcpListener> {
 }
 
 /// The socket outlives this, so that no webhook is refused between the set-up and the work.
-pub async fn serve(listener: &TcpListener, router: Router, until: CancellationToken) -> Result<()> {
+pub(super) async fn serve(listener: &TcpListener, router: Router, until: CancellationToken) -> Result<()> {
     let listener =
         tokio::net::TcpListener::from_std(listener.try_clone()?)?.tap_io(|stream| drop(stream.set_nodelay(true)));
     let router = router.into_make_service_with_connect_info::<SocketAddr>();
     Ok(axum::serve(listener, router).with_graceful_shutdown(until.cancelled_owned()).await?)
 }
 
-pub fn on_a_signal(farewell: &'static str) -> Result<CancellationToken> {
+pub(super) fn on_a_signal(farewell: &'static str) -> Result<CancellationToken> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let shutdown = CancellationToken::new();
@@ -80,7 +80,7 @@ pub fn on_a_signal(farewell: &'static str) -> Result<CancellationToken> {
 }
 
 /// Parses the address of a server, and drops the slash at its end.
-pub fn server_address(text: &str) -> Result<String, &'static str> {
+pub(super) fn server_address(text: &str) -> Result<String, &'static str> {
     let url = reqwest::Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.filter(|url| url.username().is_empty() && url.query().is_none() && url.fragment().is_none());
     let url = url.ok_or("it must start with http:// or https://, and have no login, `?` or `#`")?;

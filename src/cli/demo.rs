@@ -19,7 +19,7 @@ const REPORT: &str = include_str!("../../demo/report.md");
 const REPLIES: &str = include_str!("../../demo/replies.jsonl");
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// auto, bubblewrap, docker, or none (commands run on this machine)
     #[arg(long, value_name = "KIND")]
     sandbox: Option<SandboxKind>,
@@ -31,7 +31,7 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let configured = installation.models();
     let replay = args.replay || !configured.is_configured();
     let models = if replay { Models::replay("demo", REPLIES)? } else { configured };

@@ -20,7 +20,7 @@ use forgecrew_sandbox::Sandboxes;
 use forgecrew_tools::mcp::Server;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Do not make the small, metered call that proves that each model in use calls tools
     #[arg(long)]
     no_probe: bool,
@@ -35,7 +35,7 @@ pub struct Args {
     schema: bool,
 }
 
-pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     if args.schema {
         print(SCHEMA.trim_end())?;
         return Ok(Exit::Done);
@@ -214,7 +214,7 @@ fn broken(error: impl ToString) -> Diagnosis {
 }
 
 /// Prints one section, and returns whether nothing in it is broken.
-pub fn show(heading: &str, found: &[Diagnosis]) -> Result<bool> {
+pub(super) fn show(heading: &str, found: &[Diagnosis]) -> Result<bool> {
     print(style(heading).bold())?;
     for diagnosis in found {
         let (mark, text, remedy) = match diagnosis {

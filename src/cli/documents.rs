@@ -10,7 +10,7 @@ use forgecrew_crew::flows::plan::documents;
 use forgecrew_domain::run::RunKind;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The plan's run
     run: String,
     /// They are written to docs/plans/ in this folder
@@ -18,7 +18,7 @@ pub struct Args {
     repo: PathBuf,
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let run = find_run(&installation.store().await?, &args.run).await?;
     let id = &run.start.run;
     ensure!(run.start.kind == RunKind::Plan, "Run {id} is no plan. `forgecrew runs` shows each run's kind.");

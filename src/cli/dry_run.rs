@@ -14,7 +14,7 @@ use forgecrew_config::{MAX_BYTES, RepoConfig, SandboxKind, read_text};
 use forgecrew_domain::outgoing::for_terminal;
 use forgecrew_forge::Local;
 
-pub async fn main(installation: Installation, folder: &Path, sandbox: Option<SandboxKind>) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, folder: &Path, sandbox: Option<SandboxKind>) -> Result<Exit> {
     let (repo, found) = local_repo(folder)?;
     let file = found.root.join(RepoConfig::FILE);
     let settings = if file.symlink_metadata().is_ok() { read_text(&file, MAX_BYTES)? } else { String::new() };

@@ -12,7 +12,7 @@ use forgecrew_forge::{Connection, Forge};
 use forgecrew_store::{Credential, Store};
 
 /// The name of a stored App that has no table.
-pub const STORED_APP: &str = "github";
+pub(super) const STORED_APP: &str = "github";
 
 impl Installation {
     /// Adds the stored App to the settings, and its secrets to those that are kept out of all text.
@@ -87,12 +87,12 @@ impl Installation {
     }
 }
 
-pub fn single_forge(name: &str, forge: Arc<dyn Forge>) -> Forges {
+pub(super) fn single_forge(name: &str, forge: Arc<dyn Forge>) -> Forges {
     Forges::from_iter([(name.to_owned(), forge)])
 }
 
 /// A repository may be given by its name or by its address.
-pub fn repository_name(given: &str, connection: &Connection) -> Result<String> {
+pub(super) fn repository_name(given: &str, connection: &Connection) -> Result<String> {
     let name = given.trim().trim_start_matches(&connection.url).trim_matches('/').trim_end_matches(".git");
     ensure!(name.contains('/'), "Give the repository with its owner or group, such as acme/app.");
     Ok(name.into())

@@ -30,7 +30,7 @@ use forgecrew_store::Which;
 const PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The repository on a forge, such as acme/app [default: the one on disk, which gets only files and branches]
     repository: Option<String>,
     /// The repository on disk
@@ -55,7 +55,7 @@ fn branch_policy(text: &str) -> Result<BranchPolicy, &'static str> {
     known.map(|(_, policy)| policy).ok_or("it is trunk or gitflow")
 }
 
-pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let (name, forge, wanted): (String, Arc<dyn Forge>, _) = match &args.repository {
         None => (RepoKey::LOCAL.into(), Arc::new(Local::new()), None),
         Some(given) => {

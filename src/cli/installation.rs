@@ -17,7 +17,7 @@ use forgecrew_llm::{Models, StoredKeys};
 use forgecrew_plumbing::lock;
 use forgecrew_store::{Store, StoreError};
 
-pub struct Installation {
+pub(super) struct Installation {
     pub config: Config,
     /// The absolute path of the file from which the settings were read.
     pub config_file: Option<PathBuf>,
@@ -34,7 +34,7 @@ pub struct Installation {
 }
 
 impl Installation {
-    pub fn open(file: Option<&Path>, folder: Option<&Path>) -> Result<Self> {
+    pub(super) fn open(file: Option<&Path>, folder: Option<&Path>) -> Result<Self> {
         ensure!(
             file.is_some() || !forgecrew_git::is_committed(Path::new(DEFAULT_FILE)),
             "{DEFAULT_FILE} is part of this git repository, and such a file can turn the sandbox off or send your keys \
@@ -64,7 +64,7 @@ impl Installation {
         })
     }
 
-    pub async fn store(&self) -> Result<Store, StoreError> {
+    pub(super) async fn store(&self) -> Result<Store, StoreError> {
         if let Some(store) = lock(&self.spare_store).take() {
             return Ok(store.scrubbing(self.scrubber.clone()));
         }
@@ -72,11 +72,11 @@ impl Installation {
         Store::open(&self.data_dir, self.config.database.as_ref(), self.scrubber.clone(), lease).await
     }
 
-    pub fn models(&self) -> Models {
+    pub(super) fn models(&self) -> Models {
         Models::new(&self.config, &env, &self.stored_keys)
     }
 
-    pub async fn engine(&self, models: Models, forges: Forges) -> Result<Engine, StoreError> {
+    pub(super) async fn engine(&self, models: Models, forges: Forges) -> Result<Engine, StoreError> {
         let store = self.store().await?;
         let config = self.config.clone();
         let scrubber = self.scrubber.clone();
@@ -85,7 +85,7 @@ impl Installation {
     }
 }
 
-pub fn trust(ca_file: &Path) -> Result<()> {
+pub(super) fn trust(ca_file: &Path) -> Result<()> {
     let pem = forgecrew_config::read_text(ca_file, 4 << 20)?;
     forgecrew_plumbing::http::trust(&pem).map_err(|problem| anyhow::anyhow!("{} {problem}", ca_file.display()))
 }

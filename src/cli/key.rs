@@ -9,13 +9,13 @@ use forgecrew_crew::Render;
 use forgecrew_store::{Credential, StoreError};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Discard the signing key for good, and make a new one
     #[arg(long)]
     rotate: bool,
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
     let secret = installation.secret_key();
     let old = match stored_signing_key(&store, &secret).await {

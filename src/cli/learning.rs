@@ -17,20 +17,20 @@ use forgecrew_domain::run::{Overrides, RunKind, RunStart};
 use forgecrew_domain::text::plain;
 
 #[derive(clap::Args)]
-pub struct Reflect {
+pub(super) struct Reflect {
     /// A local run that has ended
     run: String,
 }
 
 #[derive(clap::Args)]
-pub struct Learn {
+pub(super) struct Learn {
     /// The repository
     #[arg(long, value_name = "DIR", default_value = ".")]
     repo: PathBuf,
 }
 
 #[derive(clap::Args)]
-pub struct Lessons {
+pub(super) struct Lessons {
     #[command(flatten)]
     target: Target,
     /// Make a hypothesis a lesson
@@ -44,14 +44,14 @@ pub struct Lessons {
     json: bool,
 }
 
-pub async fn reflect(installation: Installation, args: Reflect) -> Result<Exit> {
+pub(super) async fn reflect(installation: Installation, args: Reflect) -> Result<Exit> {
     let session = Session::open(&installation, installation.models()).await?;
     let run = session.find(&args.run).await?;
     ensure!(run.status().has_ended(), "Run {} has not ended yet.", run.start.run);
     run_retrospective(&session, run.start.repo, RunKind::Reflect, Some(run.start.run)).await
 }
 
-pub async fn learn(installation: Installation, args: Learn) -> Result<Exit> {
+pub(super) async fn learn(installation: Installation, args: Learn) -> Result<Exit> {
     let session = Session::open(&installation, installation.models()).await?;
     run_retrospective(&session, local_repo(&args.repo)?.0, RunKind::Learn, None).await
 }
@@ -67,7 +67,7 @@ async fn run_retrospective(
     session.report(&session.follow(&run).await?, false).await
 }
 
-pub async fn lessons(mut installation: Installation, args: Lessons) -> Result<Exit> {
+pub(super) async fn lessons(mut installation: Installation, args: Lessons) -> Result<Exit> {
     let (engine, repo) = args.target.open(&mut installation).await?;
     if let Some(id) = args.accept.as_ref().or(args.dismiss.as_ref()) {
         let judged = judge_hypothesis(

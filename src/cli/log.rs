@@ -14,7 +14,7 @@ use forgecrew_domain::text::single_spaced;
 use forgecrew_store::{LogId, Store};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The run's id
     #[arg(required_unless_present_any = ["verify", "rebuild"])]
     run: Option<String>,
@@ -29,7 +29,7 @@ pub struct Args {
     rebuild: bool,
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
     let log = match &args.run {
         // A damaged log may not fold, and has to be verified all the same.
@@ -68,7 +68,7 @@ async fn show(store: &Store, log: &LogId, as_json: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub async fn verify(store: &Store, logs: Vec<LogId>, as_json: bool) -> Result<Exit> {
+pub(super) async fn verify(store: &Store, logs: Vec<LogId>, as_json: bool) -> Result<Exit> {
     let mut events = 0;
     let mut faults = 0;
     for log in &logs {

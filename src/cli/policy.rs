@@ -17,7 +17,7 @@ use forgecrew_domain::sandbox_kind::SandboxKind;
 use forgecrew_sandbox::workspace::links_out;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Say whether an agent could run a command, with the current folder as its workspace
     Check(Check),
     /// List the rules that "always" has saved for a repository on disk
@@ -33,7 +33,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Check {
+pub(super) struct Check {
     /// Rules in the form of .crew/config.toml [default: that file, if present]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
@@ -52,13 +52,13 @@ pub struct Check {
 }
 
 #[derive(clap::Args)]
-pub struct Repo {
+pub(super) struct Repo {
     /// The repository
     #[arg(long, value_name = "DIR", default_value = ".")]
     repo: PathBuf,
 }
 
-pub async fn main(installation: impl FnOnce() -> Result<Installation>, command: Command) -> Result<Exit> {
+pub(super) async fn main(installation: impl FnOnce() -> Result<Installation>, command: Command) -> Result<Exit> {
     let (folder, revoke) = match command {
         Command::Check(args) => return check(args),
         Command::Rules(Repo { repo }) => (repo, None),

@@ -25,7 +25,7 @@ use forgecrew_domain::text::Text;
 use forgecrew_plumbing::lock;
 
 #[derive(Default)]
-pub struct Progress {
+pub(super) struct Progress {
     spinner: Mutex<Option<ProgressBar>>,
     asking: AtomicBool,
     is_quiet: bool,
@@ -34,11 +34,11 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn quiet() -> Self {
+    pub(super) fn quiet() -> Self {
         Self { is_quiet: true, ..Self::default() }
     }
 
-    pub fn show(&self, run: &Run, event: &Event) {
+    pub(super) fn show(&self, run: &Run, event: &Event) {
         let mut spinner = lock(&self.spinner);
         let spinner = spinner.get_or_insert_with(|| {
             let spinner_style = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}")
@@ -61,13 +61,13 @@ impl Progress {
     }
 
     /// Takes the spinner away until the next event.
-    pub fn hide_spinner(&self) {
+    pub(super) fn hide_spinner(&self) {
         if let Some(spinner) = lock(&self.spinner).take() {
             spinner.finish_and_clear();
         }
     }
 
-    pub async fn asking<T>(&self, question: impl Future<Output = T>) -> T {
+    pub(super) async fn asking<T>(&self, question: impl Future<Output = T>) -> T {
         self.hide_spinner();
         self.asking.store(true, Ordering::Relaxed);
         let answer = question.await;
@@ -75,12 +75,12 @@ impl Progress {
         answer
     }
 
-    pub fn is_asking(&self) -> bool {
+    pub(super) fn is_asking(&self) -> bool {
         self.asking.load(Ordering::Relaxed)
     }
 }
 
-pub fn coloured(line: &str) -> StyledObject<&str> {
+pub(super) fn coloured(line: &str) -> StyledObject<&str> {
     match line.trim_start().chars().next() {
         Some('✓') => style(line).green(),
         Some('✗') => style(line).red(),

@@ -19,7 +19,7 @@ use forgecrew_domain::text::plain;
 use forgecrew_plumbing::random;
 
 /// Shows the card or the question. Returns `None` if nobody is there to answer.
-pub async fn ask(run: &Run) -> Result<Option<Input>> {
+pub(super) async fn ask(run: &Run) -> Result<Option<Input>> {
     let card = match (run.plan(), run.approvals.open_card()) {
         (Some(plan), Some(_)) => PlanCard(PlanView::of(run, plan)).render(),
         _ => RunCard(RunView::of(run)).render(),
@@ -59,19 +59,19 @@ pub async fn ask(run: &Run) -> Result<Option<Input>> {
     Ok(None)
 }
 
-pub fn has_a_person() -> bool {
+pub(super) fn has_a_person() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 const LONGEST_ANSWER_BYTES: u64 = 1 << 20;
 
 /// An answer by the person at the terminal, to the card that is open now.
-pub fn answer(run: &Run, id: Option<ActionId>, choice: Choice) -> Answer {
+pub(super) fn answer(run: &Run, id: Option<ActionId>, choice: Choice) -> Answer {
     Answer { by: local_user(), id, seen: run.approvals.open_card().map(|card| card.id), choice, key: random::id(16) }
 }
 
 /// Returns `None` at the end of input.
-pub async fn line(question: &str) -> Result<Option<String>> {
+pub(super) async fn line(question: &str) -> Result<Option<String>> {
     write!(io::stderr(), "{} ", console::style(question).bold().for_stderr())?;
     let line = tokio::task::spawn_blocking(|| io::stdin().lock().take(LONGEST_ANSWER_BYTES).lines().next())
         .await?
@@ -80,7 +80,7 @@ pub async fn line(question: &str) -> Result<Option<String>> {
 }
 
 /// Reads a secret from the terminal without showing it, or else from standard input.
-pub fn secret(question: &str) -> Result<String> {
+pub(super) fn secret(question: &str) -> Result<String> {
     let typed = if io::stdin().is_terminal() {
         tell(question);
         console::Term::stderr().read_secure_line()?

@@ -14,12 +14,12 @@ use forgecrew_domain::decoding::without_bom;
 const SHORTEST: usize = 8;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The text to erase [default: read from standard input, which keeps it out of the shell's history]
     secret: Option<String>,
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let secret = match args.secret {
         Some(secret) => secret,
         None => prompt::secret("The secret to erase (it is not shown):")?,

@@ -14,7 +14,7 @@ use forgecrew_domain::text::Text;
 use forgecrew_git::{LocalRepo, RepoError};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// What to do, in your own words
     #[arg(required_unless_present = "resume", conflicts_with = "resume")]
     task: Option<String>,
@@ -42,7 +42,7 @@ pub struct Args {
 
 /// What a person may choose for one run, in place of the settings.
 #[derive(clap::Args)]
-pub struct Choices {
+pub(super) struct Choices {
     /// The test command [default: from .crew/config.toml, or detected]
     #[arg(long, value_name = "CMD")]
     test: Option<String>,
@@ -61,7 +61,7 @@ pub struct Choices {
 }
 
 impl Choices {
-    pub fn overrides(&self) -> Result<Overrides> {
+    pub(super) fn overrides(&self) -> Result<Overrides> {
         ensure!(
             self.test.as_ref().is_none_or(|test| !test.trim().is_empty()),
             "--test is empty. Give the command that runs the tests."
@@ -81,7 +81,7 @@ fn budget(usd: &str) -> Result<Micros, &'static str> {
     Micros::parse(usd).ok_or("give an amount in dollars, such as 2.50")
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let overrides = Overrides { autopilot: args.autopilot, ..args.choices.overrides()? };
     let session = Session::open(&installation, installation.models()).await?;
     let run = match args.resume {

@@ -11,7 +11,7 @@ use forgecrew_store::{Runner, Store};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
-pub struct Args {
+pub(super) struct Args {
     /// One line of JSON for each
     #[arg(long)]
     json: bool,
@@ -28,7 +28,7 @@ enum Command {
     },
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
     match args.command {
         Some(Command::Revoke { runner }) => revoke(&store, runner.trim()).await?,
@@ -93,7 +93,7 @@ async fn revoke(store: &Store, word: &str) -> Result<()> {
     ))?)
 }
 
-pub async fn diagnose(store: &Store) -> Result<Vec<Diagnosis>> {
+pub(super) async fn diagnose(store: &Store) -> Result<Vec<Diagnosis>> {
     let mut runners = store.runners().await?;
     runners.retain(|runner| !runner.revoked);
     let online = runners.iter().filter(|runner| runner.online).count();

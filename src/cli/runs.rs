@@ -12,13 +12,13 @@ use forgecrew_domain::text::headline;
 use forgecrew_store::{Entry, LogId, Visibility};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// One line of JSON for each run
     #[arg(long)]
     json: bool,
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let store = installation.store().await?;
     let runs = store.runs().await?;
     let repositories = store.repositories(&Visibility::All).await?;

@@ -22,7 +22,7 @@ use forgecrew_store::LogId;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("request").required(true).args(["query", "attach", "detach", "up", "down"]))]
-pub struct Args {
+pub(super) struct Args {
     /// A question or some words; quotes and operators mean nothing special
     query: Vec<String>,
     #[command(flatten)]
@@ -47,7 +47,7 @@ pub struct Args {
     down: Option<HitId>,
 }
 
-pub async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(mut installation: Installation, args: Args) -> Result<Exit> {
     let text = args.query.join(" ");
     ensure!(text.len() <= LONGEST_QUERY, "A query has at most {LONGEST_QUERY} bytes. Ask in a sentence.");
     ensure!(args.query.is_empty() || !text.trim().is_empty(), "The query is empty. Say what to look for.");
@@ -140,7 +140,7 @@ async fn attach(engine: &Engine, repo: &RepoKey, folder: &Path, attached: bool) 
 }
 
 #[derive(clap::Args)]
-pub struct Why {
+pub(super) struct Why {
     /// A file or a folder, from here or from the repository's root
     path: String,
     #[command(flatten)]
@@ -150,7 +150,7 @@ pub struct Why {
     json: bool,
 }
 
-pub async fn why(mut installation: Installation, args: Why) -> Result<Exit> {
+pub(super) async fn why(mut installation: Installation, args: Why) -> Result<Exit> {
     let (engine, repo) = args.target.open(&mut installation).await?;
     let found = if repo.is_local() { Path::new(&args.path).canonicalize().ok() } else { None };
     let within = found.as_ref().and_then(|it| it.strip_prefix(repo.id.as_str()).ok()?.to_str());

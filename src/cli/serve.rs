@@ -19,13 +19,13 @@ use forgecrew_domain::sandbox_kind::SandboxKind;
 use forgecrew_sandbox::broker::Token;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Where to take webhooks, and to serve the status page
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
 }
 
-pub async fn main(mut installation: Installation, Args { listen }: Args) -> Result<Exit> {
+pub(super) async fn main(mut installation: Installation, Args { listen }: Args) -> Result<Exit> {
     ensure!(
         installation.config.sandbox.kind != SandboxKind::None,
         "`[sandbox] kind = \"none\"` is for local runs only: here it would run other people's commands beside the forge's token. \

@@ -33,7 +33,7 @@ use forgecrew_llm::Models;
 use forgecrew_store::Which;
 
 /// An engine with the local forge, and the person who watches it.
-pub struct Session<'a> {
+pub(super) struct Session<'a> {
     pub engine: Engine,
     installation: &'a Installation,
     progress: Progress,
@@ -42,7 +42,7 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub async fn open(installation: &'a Installation, models: Models) -> Result<Self> {
+    pub(super) async fn open(installation: &'a Installation, models: Models) -> Result<Self> {
         let forges = single_forge(RepoKey::LOCAL, Arc::new(Local::new()));
         Ok(Self {
             engine: installation.engine(models, forges).await?,
@@ -52,12 +52,12 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub fn unattended(self) -> Self {
+    pub(super) fn unattended(self) -> Self {
         Self { progress: Progress::quiet(), is_unattended: true, ..self }
     }
 
     /// Nothing is stored unless the settings are sound.
-    pub async fn start(
+    pub(super) async fn start(
         &self,
         repo: RepoKey,
         kind: RunKind,
@@ -68,7 +68,7 @@ impl<'a> Session<'a> {
         self.begin(Self::describe(repo, kind, head, task, overrides)?).await
     }
 
-    pub fn describe(
+    pub(super) fn describe(
         repo: RepoKey,
         kind: RunKind,
         head: Option<Head>,
@@ -82,7 +82,7 @@ impl<'a> Session<'a> {
         Ok(RunStart { overrides, ..start })
     }
 
-    pub async fn begin(&self, start: RunStart) -> Result<RunId> {
+    pub(super) async fn begin(&self, start: RunStart) -> Result<RunId> {
         let unstarted = Run::new(start.clone());
         let prepared = prepare(&self.engine, &unstarted, unstarted.base_selector()).await?;
         let prepared = Event::from(LifecycleEvent::Prepared(prepared.into()));
@@ -91,7 +91,7 @@ impl<'a> Session<'a> {
         Ok(run.start.run)
     }
 
-    pub async fn find(&self, id: &str) -> Result<Run> {
+    pub(super) async fn find(&self, id: &str) -> Result<Run> {
         let run = find_run(&self.engine.store, id).await?;
         let RunStart { run: id, repo, thread, .. } = &run.start;
         ensure!(
@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
         Ok(run)
     }
 
-    pub async fn resume(&self, id: &str, say: Option<String>, overrides: Overrides) -> Result<RunId> {
+    pub(super) async fn resume(&self, id: &str, say: Option<String>, overrides: Overrides) -> Result<RunId> {
         let run = self.find(id).await?;
         let id = run.start.run.clone();
         let by = local_user().login;
@@ -140,7 +140,7 @@ impl<'a> Session<'a> {
     }
 
     /// Works on the run until it ends, or waits for an answer that the terminal cannot give.
-    pub async fn follow(&self, id: &RunId) -> Result<Run> {
+    pub(super) async fn follow(&self, id: &RunId) -> Result<Run> {
         let interrupted = CancellationToken::new();
         let stop = async {
             tokio::signal::ctrl_c().await?;
@@ -215,7 +215,7 @@ impl<'a> Session<'a> {
     }
 
     /// Returns the run whose card or question comes next: this one, or else the first of a plan's children that waits.
-    pub async fn run_that_asks(&self, run: Run) -> Result<Run> {
+    pub(super) async fn run_that_asks(&self, run: Run) -> Result<Run> {
         if run.is_waiting() || run.has_ended() {
             return Ok(run);
         }
@@ -225,7 +225,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub async fn report(&self, run: &Run, as_json: bool) -> Result<Exit> {
+    pub(super) async fn report(&self, run: &Run, as_json: bool) -> Result<Exit> {
         if run.start.kind == RunKind::Review {
             return Report::of(run, self.installation).show(as_json);
         }

@@ -12,7 +12,7 @@ use forgecrew_domain::ids::RepoKey;
 use forgecrew_forge::Local;
 
 #[derive(clap::Args)]
-pub struct Target {
+pub(super) struct Target {
     /// The repository on disk
     #[arg(long, value_name = "DIR", default_value = ".", conflicts_with = "on")]
     repo: PathBuf,
@@ -26,7 +26,7 @@ pub struct Target {
 
 impl Target {
     /// Finds the repository, and makes an engine that reaches it.
-    pub async fn open(&self, installation: &mut Installation) -> Result<(Engine, RepoKey)> {
+    pub(super) async fn open(&self, installation: &mut Installation) -> Result<(Engine, RepoKey)> {
         let (repo, forge) = match &self.on {
             None => (local_key(&forgecrew_git::root_of(&self.repo)?)?, Arc::new(Local::new()) as _),
             Some(given) => {

@@ -24,7 +24,7 @@ const UNSHALLOW: &str = "Run `git fetch --unshallow` first; with actions/checkou
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 verified; 1 not verified; 2 bad usage.")]
-pub struct Args {
+pub(super) struct Args {
     /// The commit to verify
     #[arg(default_value = "HEAD")]
     commit: String,
@@ -55,7 +55,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(args: Args) -> Result<Exit> {
+pub(super) fn main(args: Args) -> Result<Exit> {
     let rules = Rules {
         keys: args.key.iter().map(|given| keys(given)).collect::<Result<Vec<_>>>()?.concat(),
         authors: args.author.iter().map(|text| pattern(text)).collect::<Result<_>>()?,

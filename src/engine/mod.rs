@@ -2,19 +2,19 @@
 //!
 //! `Engine` only wires the services together. `docs/architecture.md` has a map of these folders.
 
-pub mod admin;
+pub(crate) mod admin;
 mod error;
-pub mod inbound;
-pub mod outbound;
-pub mod repositories;
-pub mod runners;
-pub mod runtime;
-pub mod sandboxes;
-pub mod search;
+pub(crate) mod inbound;
+pub(crate) mod outbound;
+pub(crate) mod repositories;
+pub(crate) mod runners;
+pub(crate) mod runtime;
+pub(crate) mod sandboxes;
+pub(crate) mod search;
 #[cfg(test)]
 mod simulation;
-pub mod steps;
-pub mod telemetry;
+pub(crate) mod steps;
+pub(crate) mod telemetry;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -39,7 +39,7 @@ use self::sandboxes::environments::Environments;
 use self::search::Search;
 use self::telemetry::metrics::Metrics;
 
-pub use self::error::StepError;
+pub(crate) use self::error::StepError;
 
 pub struct Engine {
     pub store: Arc<Store>,

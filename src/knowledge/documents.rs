@@ -29,7 +29,7 @@ pub enum Stage {
 }
 
 /// A watcher is called with the number of items that are done, and their total.
-pub type Watcher<'a> = &'a (dyn Fn(Stage, usize, usize) + Sync);
+pub(crate) type Watcher<'a> = &'a (dyn Fn(Stage, usize, usize) + Sync);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Skipped {
@@ -37,7 +37,7 @@ pub struct Skipped {
     pub why: String,
 }
 
-pub struct IndexUpdate<'a> {
+pub(crate) struct IndexUpdate<'a> {
     pub store: &'a Store,
     pub repo: &'a RepoKey,
     pub scrubber: &'a Scrubber,
@@ -55,7 +55,11 @@ fn is_a_document(path: &Path) -> bool {
         && (ENDINGS.contains(&ending.as_str()) || (ending.is_empty() && NAMES.contains(&stem.as_str())))
 }
 
-pub async fn update_documents<E>(index: &IndexUpdate<'_>, mirror: &Mirror, tree: &TreeId) -> Result<Vec<Skipped>, E>
+pub(crate) async fn update_documents<E>(
+    index: &IndexUpdate<'_>,
+    mirror: &Mirror,
+    tree: &TreeId,
+) -> Result<Vec<Skipped>, E>
 where
     E: From<StoreError> + From<RepoError>,
 {
@@ -80,7 +84,7 @@ where
 }
 
 /// Every text file counts here. A folder that this machine lacks is taken out, and named.
-pub async fn update_folders(index: &IndexUpdate<'_>, folders: &[String]) -> Result<Vec<Skipped>, StoreError> {
+pub(crate) async fn update_folders(index: &IndexUpdate<'_>, folders: &[String]) -> Result<Vec<Skipped>, StoreError> {
     let mut files = Vec::new();
     let mut skipped = Vec::new();
     for folder in folders {

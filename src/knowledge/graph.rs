@@ -16,7 +16,7 @@ use forgecrew_store::Entry;
 
 const TEXT_BYTES: usize = 2000;
 
-pub fn of(run: &Run, log: &[Entry<Event>]) -> Graph {
+pub(super) fn of(run: &Run, log: &[Entry<Event>]) -> Graph {
     let mut builder = GraphBuilder { run, graph: Graph::default() };
     match run.start.kind {
         RunKind::Plan => builder.plan(log),

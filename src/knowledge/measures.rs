@@ -21,7 +21,7 @@ use forgecrew_domain::run::{Choice, Ending, RunKind, RunStatus, RunSummary};
 use forgecrew_store::{Entry, LogId, Result, Store};
 
 #[derive(Default, Serialize)]
-pub struct Measures {
+pub(crate) struct Measures {
     pub funnel: Funnel,
     /// The time from a fix's start to its merge.
     pub lead_time_seconds: Option<Spread>,
@@ -36,7 +36,7 @@ pub struct Measures {
 
 /// How far the fixes got that started in the period.
 #[derive(Default, Serialize)]
-pub struct Funnel {
+pub(crate) struct Funnel {
     pub started: u64,
     /// Fixes in a repository on disk, whose merges no log sees.
     pub local: u64,
@@ -47,20 +47,20 @@ pub struct Funnel {
 }
 
 #[derive(Serialize)]
-pub struct Spread {
+pub(crate) struct Spread {
     pub median: i64,
     pub p90: i64,
 }
 
 /// Counts one gate's first verdict on each fix.
 #[derive(Default, Serialize)]
-pub struct Passes {
+pub(crate) struct Passes {
     pub passed: u64,
     pub judged: u64,
 }
 
 #[derive(Serialize)]
-pub struct Merged {
+pub(crate) struct Merged {
     pub run: RunId,
     pub repository: String,
     pub pull: u64,
@@ -72,7 +72,7 @@ pub struct Merged {
 
 /// These figures are the current ones, whatever the period.
 #[derive(Default, Serialize)]
-pub struct Operations {
+pub(crate) struct Operations {
     pub running: u64,
     pub waiting: u64,
     pub blocked: u64,
@@ -80,7 +80,7 @@ pub struct Operations {
 }
 
 #[derive(Default, Serialize)]
-pub struct Security {
+pub(crate) struct Security {
     pub commands_refused_by_policy: u64,
     pub commands_refused_by_people: u64,
     pub answers_from_too_low_a_role: u64,
@@ -90,7 +90,12 @@ pub struct Security {
 }
 
 /// `days` are the first and the last day of the period, in UTC.
-pub async fn measure(store: &Store, runs: &[RunSummary], days: &[String; 2], day_count: i64) -> Result<Measures> {
+pub(crate) async fn measure(
+    store: &Store,
+    runs: &[RunSummary],
+    days: &[String; 2],
+    day_count: i64,
+) -> Result<Measures> {
     let is_within = |at: Timestamp| (&days[0]..=&days[1]).contains(&&at.strftime("%F").to_string());
     let failures = ["infra", "model", "code", "policy"].map(|origin| (origin, 0)).into();
     let mut all = Measures { failures, ..Measures::default() };

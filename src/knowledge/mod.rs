@@ -17,10 +17,10 @@ use std::hash::Hasher;
 
 use serde::Serialize;
 
-pub use self::documents::{IndexUpdate, Skipped, Stage, Watcher, update_documents, update_folders};
-pub use self::measures::{Measures, measure};
-pub use self::rank::{Meaning, find};
-pub use self::run_history::{repo_history, run_digest, skills};
+pub(crate) use self::documents::{IndexUpdate, Skipped, Stage, Watcher, update_documents, update_folders};
+pub(crate) use self::measures::{Measures, measure};
+pub(crate) use self::rank::{Meaning, find};
+pub(crate) use self::run_history::{repo_history, run_digest, skills};
 use forgecrew_crew::{Event, Run};
 use forgecrew_domain::ids::{RepoKey, RunId};
 use forgecrew_domain::knowledge::{Node, Passage};
@@ -32,7 +32,7 @@ const MOST_PULLS: usize = 10;
 
 /// Takes in what the repository's runs have logged since the last time. A run that searches leaves its own log out, which has
 /// always grown.
-pub async fn update_runs(store: &Store, repo: &RepoKey, except: Option<&RunId>) -> Result<()> {
+pub(crate) async fn update_runs(store: &Store, repo: &RepoKey, except: Option<&RunId>) -> Result<()> {
     let mut all = store.unindexed_runs(repo).await?;
     all.retain(|run| Some(run) != except);
     for runs in all.chunks(RUNS_AT_ONCE) {
@@ -49,7 +49,7 @@ pub async fn update_runs(store: &Store, repo: &RepoKey, except: Option<&RunId>) 
 }
 
 /// Indexes the new events of every repository that has an index.
-pub async fn update_all_runs(store: &Store) -> Result<()> {
+pub(crate) async fn update_all_runs(store: &Store) -> Result<()> {
     for repo in store.indexed_repositories().await? {
         update_runs(store, &repo, None).await?;
     }
@@ -64,13 +64,13 @@ fn source_of_run(repo: &RepoKey, name: String, log: &[Entry<Event>]) -> Option<S
 }
 
 #[derive(Serialize)]
-pub struct Lineage {
+pub(crate) struct Lineage {
     pub pull: Node,
     pub reasons: Vec<Node>,
 }
 
 /// The newest pull requests that changed a file or a folder, and how many older ones there are.
-pub async fn why(store: &Store, repo: &RepoKey, path: &str) -> Result<(Vec<Lineage>, usize)> {
+pub(crate) async fn why(store: &Store, repo: &RepoKey, path: &str) -> Result<(Vec<Lineage>, usize)> {
     update_runs(store, repo, None).await?;
     let path = path.trim().replace('\\', "/").replace('\0', "");
     let path: String = path.split('/').filter(|part| !["", "."].contains(part)).flat_map(|part| [part, "/"]).collect();
@@ -96,7 +96,7 @@ fn chunks(repo: &RepoKey, source: &str, passages: Vec<Passage>) -> Vec<Chunk> {
 }
 
 /// The text that is indexed for a passage: its file's name, its title and its own text.
-pub fn words_of(passage: &Passage) -> String {
+pub(crate) fn words_of(passage: &Passage) -> String {
     let file = if passage.run.is_none() { passage.path.rsplit('/').next().unwrap_or_default() } else { "" };
     format!("{}: {}\n{}", file.split('.').next().unwrap_or_default(), passage.title, passage.text)
 }

@@ -9,7 +9,7 @@ const PASSAGE_BYTES: usize = 900;
 const TITLE_CHARS: usize = 100;
 
 /// Each passage is a copy of `place`, with its own lines, text and headings.
-pub fn cut(text: &str, place: &Passage) -> Vec<Passage> {
+pub(super) fn cut(text: &str, place: &Passage) -> Vec<Passage> {
     let text = without_bom(text).replace("\r\n", "\n");
     let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim_end).collect();
     let mut cutter = Cutter { place, done: Vec::new(), open: Vec::new(), headings: Vec::new() };

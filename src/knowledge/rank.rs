@@ -18,14 +18,14 @@ const SATURATION: f64 = 1.2;
 const LENGTH_WEIGHT: f64 = 0.75;
 
 #[derive(Clone, Copy)]
-pub struct Meaning<'a> {
+pub(crate) struct Meaning<'a> {
     pub vector: &'a [f32],
     /// The share of the score, from 0 to 1, that meaning gives. Words give the rest.
     pub weight: f64,
 }
 
 /// The best hit comes first.
-pub async fn find(store: &Store, repo: &RepoKey, query: &str, meaning: Option<Meaning<'_>>) -> Result<Vec<Hit>> {
+pub(crate) async fn find(store: &Store, repo: &RepoKey, query: &str, meaning: Option<Meaning<'_>>) -> Result<Vec<Hit>> {
     let stats = store.index_stats(repo).await?.unwrap_or_default();
     let mut terms = Vec::from_iter(store.frequencies(repo, &keys(repo, query)).await?);
     terms.sort_by(|one, other| (one.1, &one.0).cmp(&(other.1, &other.0)));

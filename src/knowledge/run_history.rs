@@ -32,7 +32,7 @@ const TASK_SEQ: i64 = 1;
 
 /// Calls `visit` for each event after the first, with the run as it stood before that event.
 /// Gives the run and the time of its start, or `None` if its log is damaged.
-pub async fn replay(
+pub(super) async fn replay(
     store: &Store,
     run: &RunId,
     mut visit: impl FnMut(&Run, &Entry<Event>),
@@ -105,7 +105,7 @@ fn digest_line(run: &Run, entry: &Entry<Event>, previous: Option<&DigestLine>) -
 
 /// The events fit in `room` bytes, or in twice that for a run that cost `deep_from` or more.
 /// A run without a setback gives no events.
-pub async fn run_digest(store: &Store, id: &RunId, deep_from: Micros, room: usize) -> Result<Option<RunDigest>> {
+pub(crate) async fn run_digest(store: &Store, id: &RunId, deep_from: Micros, room: usize) -> Result<Option<RunDigest>> {
     let mut lines = Vec::new();
     let mut agents = Vec::<Agent>::new();
     let replayed = replay(store, id, |run, entry| {
@@ -150,7 +150,7 @@ fn keep_what_fits<T>(items: &mut Vec<T>, bytes_of: impl Fn(&T) -> usize, room: u
 
 /// Also gives the ids of the observations that anamnesis has seen before.
 /// An observation on which a proposal rested is used up, and left out.
-pub async fn repo_history(
+pub(crate) async fn repo_history(
     store: &Store,
     repo: &RepoKey,
     own: &RunId,
@@ -235,7 +235,12 @@ fn thread_reference(run: &Run) -> Option<String> {
 }
 
 /// Counts, for each skill, the fixes in which a person has decided on a change that needs it. The highest count is first.
-pub async fn skills(store: &Store, forge: &str, login: &str, since: Timestamp) -> Result<Vec<(&'static str, usize)>> {
+pub(crate) async fn skills(
+    store: &Store,
+    forge: &str,
+    login: &str,
+    since: Timestamp,
+) -> Result<Vec<(&'static str, usize)>> {
     let mut counts = BTreeMap::new();
     for summary in store.latest_runs(forge, None, [RunKind::Fix; 2], PROFILED_RUNS).await? {
         let mut skills = BTreeSet::new();

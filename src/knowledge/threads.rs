@@ -12,7 +12,7 @@ use forgecrew_domain::text::headline;
 const TITLE_CHARS: usize = 200;
 
 /// A confidential thread gives no passages, and neither does anything that a viewer wrote.
-pub fn passages(run: &Run) -> Vec<Passage> {
+pub(super) fn passages(run: &Run) -> Vec<Passage> {
     let start = &run.start;
     let task = &start.task;
     if run.confidential || !matches!(start.kind, RunKind::Fix | RunKind::Plan | RunKind::Ask) {

@@ -37,7 +37,7 @@ impl Envelope {
 
 /// A statement whose signature has been checked.
 #[derive(Debug, Serialize)]
-pub struct Receipt {
+pub(crate) struct Receipt {
     /// The id of the key that signed it.
     pub key: String,
     pub statement: Statement,
@@ -46,7 +46,7 @@ pub struct Receipt {
 /// Why a line of a note does not count.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "fault", content = "detail", rename_all = "snake_case")]
-pub enum ReceiptFault {
+pub(crate) enum ReceiptFault {
     NoEnvelope,
     /// The envelope names a key that is not pinned, by this id.
     OtherKey(String),
@@ -62,7 +62,7 @@ pub enum ReceiptFault {
     TooLarge(usize),
 }
 
-pub fn sign(statement: &Statement, key: &SigningKey) -> String {
+pub(crate) fn sign(statement: &Statement, key: &SigningKey) -> String {
     wrap(PAYLOAD_TYPE, json!(statement).to_string().as_bytes(), key)
 }
 
@@ -72,7 +72,7 @@ fn wrap(payload_type: &str, payload: &[u8], key: &SigningKey) -> String {
 
 /// DSSE signs only the payload and its type. We also hold the line to the form that `sign` gives it,
 /// so that no byte of a receipt can change unnoticed.
-pub fn open(line: &[u8], keys: &[PublicKey]) -> Result<Receipt, ReceiptFault> {
+pub(crate) fn open(line: &[u8], keys: &[PublicKey]) -> Result<Receipt, ReceiptFault> {
     let envelope: Envelope = serde_json::from_slice(line).map_err(|_| ReceiptFault::NoEnvelope)?;
     let Signature { keyid, sig } = envelope.signatures.first().ok_or(ReceiptFault::NoEnvelope)?;
     let key = keys.iter().find(|key| key.id() == *keyid).ok_or_else(|| ReceiptFault::OtherKey(short(keyid)))?;

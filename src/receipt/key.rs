@@ -9,14 +9,14 @@ const END: &str = "-----END PUBLIC KEY-----";
 /// The DER of an Ed25519 SubjectPublicKeyInfo up to the key itself (RFC 8410).
 const SPKI_PREFIX: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
 
-pub struct SigningKey(Ed25519KeyPair);
+pub(crate) struct SigningKey(Ed25519KeyPair);
 
 impl SigningKey {
-    pub fn from_seed(seed: &[u8; 32]) -> Self {
+    pub(crate) fn from_seed(seed: &[u8; 32]) -> Self {
         Self(Ed25519KeyPair::from_seed_unchecked(seed).expect("any 32 bytes are a seed"))
     }
 
-    pub fn public(&self) -> PublicKey {
+    pub(crate) fn public(&self) -> PublicKey {
         PublicKey(self.0.public_key().as_ref().try_into().expect("an Ed25519 key has 32 bytes"))
     }
 
@@ -26,10 +26,10 @@ impl SigningKey {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PublicKey([u8; 32]);
+pub(crate) struct PublicKey([u8; 32]);
 
 #[derive(Debug, thiserror::Error)]
-pub enum KeyError {
+pub(crate) enum KeyError {
     #[error("holds a private key, which must not be shared; give the public key that `forgecrew key` prints")]
     Private,
     #[error("has no `{BEGIN}` line; give what `forgecrew key` prints, saved as UTF-8")]
@@ -42,7 +42,7 @@ pub enum KeyError {
 
 impl PublicKey {
     /// Every key in the text. What stands between the keys is ignored, as is white space within them.
-    pub fn from_pem(text: &str) -> Result<Vec<Self>, KeyError> {
+    pub(crate) fn from_pem(text: &str) -> Result<Vec<Self>, KeyError> {
         if text.contains("PRIVATE KEY-----") {
             return Err(KeyError::Private);
         }
@@ -56,12 +56,12 @@ impl PublicKey {
         if keys.is_empty() { Err(KeyError::Missing) } else { Ok(keys) }
     }
 
-    pub fn pem(&self) -> String {
+    pub(crate) fn pem(&self) -> String {
         format!("{BEGIN}\n{}\n{END}", BASE64_STANDARD.encode(self.der()))
     }
 
     /// A key's id is the SHA-256 of its DER encoding.
-    pub fn id(&self) -> String {
+    pub(crate) fn id(&self) -> String {
         hex::encode(Sha256::digest(self.der()))
     }
 

@@ -5,7 +5,7 @@ mod key;
 mod statement;
 mod verify;
 
-pub use envelope::{open, sign};
-pub use key::{PublicKey, SigningKey};
-pub use statement::{Change, Statement};
-pub use verify::{Rules, Verifier};
+pub(crate) use envelope::{open, sign};
+pub(crate) use key::{PublicKey, SigningKey};
+pub(crate) use statement::{Change, Statement};
+pub(crate) use verify::{Rules, Verifier};

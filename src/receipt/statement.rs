@@ -17,14 +17,14 @@ use forgecrew_domain::text::{clip, plain};
 use forgecrew_git::{Commit, Identity, Provenance};
 use forgecrew_store::Entry;
 
-pub const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
-pub const PREDICATE_TYPE: &str = "urn:forgecrew:receipt:v1";
+pub(super) const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+pub(super) const PREDICATE_TYPE: &str = "urn:forgecrew:receipt:v1";
 const MOST_COMMANDS: usize = 200;
 const TEXT_BYTES: usize = 500;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Statement {
+pub(crate) struct Statement {
     #[serde(rename = "_type")]
     kind: String,
     subject: [Subject; 1],
@@ -38,7 +38,7 @@ struct Subject {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Digest {
+pub(crate) struct Digest {
     #[serde(rename = "gitCommit")]
     pub commit: CommitId,
     #[serde(rename = "gitTree")]
@@ -47,7 +47,7 @@ pub struct Digest {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Predicate {
+pub(crate) struct Predicate {
     pub run: RunId,
     kind: String,
     repository: Option<String>,
@@ -71,7 +71,7 @@ pub struct Predicate {
 /// What lets a commit be known again after a squash or a rebase, when the original is gone.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Change {
+pub(crate) struct Change {
     pub base: Digest,
     pub sha256: String,
     /// How many commits a rebase makes of it: those above the base that are no merges. 0 if that is not known.
@@ -130,7 +130,7 @@ struct LogHead {
 }
 
 impl Change {
-    pub fn read(git: &Provenance, base: &run::Base, commit: &Commit) -> forgecrew_git::Result<Self> {
+    pub(crate) fn read(git: &Provenance, base: &run::Base, commit: &Commit) -> forgecrew_git::Result<Self> {
         let commits = match commit.parents.as_slice() {
             [parent] if *parent == base.commit => 1,
             // The mirror of a repository on disk has only its last few commits.
@@ -150,13 +150,13 @@ impl Change {
     }
 }
 
-pub fn message_digest(commit: &Commit) -> String {
+pub(super) fn message_digest(commit: &Commit) -> String {
     hex::encode(Sha256::digest(&commit.message))
 }
 
 impl Statement {
     /// `None` if the log is empty. `repository` is its address, where it has one.
-    pub fn new(
+    pub(crate) fn new(
         run: &Run,
         log: &[Entry<Event>],
         commit: &Commit,
@@ -202,16 +202,16 @@ impl Statement {
         })
     }
 
-    pub fn subject(&self) -> &Digest {
+    pub(crate) fn subject(&self) -> &Digest {
         &self.subject[0].digest
     }
 
-    pub fn is_about(&self, commit: &Commit) -> bool {
+    pub(crate) fn is_about(&self, commit: &Commit) -> bool {
         (&self.subject().commit, &self.subject().tree) == (&commit.id, &commit.tree)
     }
 
     /// False if the crew only put someone else's commit through the gates.
-    pub fn crew_wrote_it(&self) -> bool {
+    pub(crate) fn crew_wrote_it(&self) -> bool {
         [RunKind::Fix, RunKind::Chore].iter().any(|kind| self.predicate.kind == name_in_the_log(kind))
     }
 }

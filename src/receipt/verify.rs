@@ -16,7 +16,7 @@ use forgecrew_git::{Commit, Identity, Note, Provenance, Result};
 const MOST_FAULTS: usize = 5;
 const CO_AUTHOR: &str = "co-authored-by:";
 
-pub struct Rules {
+pub(crate) struct Rules {
     pub keys: Vec<PublicKey>,
     /// A commit is also the bot's if one of these matches its `Name <address>`.
     pub authors: Vec<Regex>,
@@ -28,7 +28,7 @@ pub struct Rules {
     pub allows_squashes: bool,
 }
 
-pub struct Verifier<'a> {
+pub(crate) struct Verifier<'a> {
     git: &'a Provenance,
     rules: &'a Rules,
     /// Every sound receipt, whichever note holds them. A fix's come before a review's.
@@ -40,7 +40,7 @@ pub struct Verifier<'a> {
 }
 
 #[derive(Serialize)]
-pub struct CommitVerdict<'a> {
+pub(crate) struct CommitVerdict<'a> {
     pub commit: CommitId,
     pub title: String,
     pub status: CommitStatus,
@@ -53,7 +53,7 @@ pub struct CommitVerdict<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum CommitStatus {
+pub(crate) enum CommitStatus {
     Exact,
     /// Another commit, with the same files on the same files.
     SameTree,
@@ -82,14 +82,14 @@ impl CommitStatus {
         matches!(self, Self::SameTree | Self::SameChange)
     }
 
-    pub fn fails(self) -> bool {
+    pub(crate) fn fails(self) -> bool {
         matches!(self, Self::Missing | Self::OnlyReviewed | Self::NotExact | Self::Reworded | Self::Shallow)
     }
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Gap {
+pub(crate) enum Gap {
     /// The crew only reviewed it.
     Authorship,
     /// The gates ran on another base.
@@ -105,7 +105,7 @@ pub enum Gap {
 }
 
 #[derive(Serialize)]
-pub struct Refused {
+pub(crate) struct Refused {
     line: Option<usize>,
     #[serde(flatten)]
     fault: ReceiptFault,
@@ -121,7 +121,7 @@ struct ReceiptMatch<'a> {
 type Parts<'a> = HashMap<CommitId, &'a Receipt>;
 
 impl<'a> Verifier<'a> {
-    pub fn new(git: &'a Provenance, rules: &'a Rules) -> Result<Self> {
+    pub(crate) fn new(git: &'a Provenance, rules: &'a Rules) -> Result<Self> {
         let mut receipts = Vec::new();
         let mut refused = 0;
         git.each_note(|note| {
@@ -143,17 +143,17 @@ impl<'a> Verifier<'a> {
         Ok(Self { git, rules, receipts, bots, refused })
     }
 
-    pub fn bots(&self) -> &[Identity] {
+    pub(crate) fn bots(&self) -> &[Identity] {
         &self.bots
     }
 
     /// Requires a receipt of this commit, whoever made it.
-    pub fn one(&self, commit: &Commit) -> Result<CommitVerdict<'_>> {
+    pub(crate) fn one(&self, commit: &Commit) -> Result<CommitVerdict<'_>> {
         self.judge(commit, &mut Parts::new())
     }
 
     /// `commits` must have each child before its parents.
-    pub fn range(&self, commits: &[Commit]) -> Result<Vec<CommitVerdict<'_>>> {
+    pub(crate) fn range(&self, commits: &[Commit]) -> Result<Vec<CommitVerdict<'_>>> {
         let mut verdicts = Vec::new();
         let mut parts = Parts::new();
         for commit in commits {

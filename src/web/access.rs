@@ -11,7 +11,7 @@ use super::sessions::Viewer;
 use super::{AppState, sessions, status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
+pub(super) enum Rule {
     /// The route says nothing of anyone's work.
     Public,
     /// The handler checks a signature, a key or a secret of its own.
@@ -24,7 +24,7 @@ pub enum Rule {
     Metrics,
 }
 
-pub const RULES: &[(&str, Rule)] = &[
+pub(super) const RULES: &[(&str, Rule)] = &[
     ("/healthz", Rule::Public),
     ("/readyz", Rule::Public),
     ("/setup/{*rest}", Rule::Public),
@@ -74,7 +74,7 @@ const HEADERS: [(HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-pub async fn guard(
+pub(super) async fn guard(
     State(app): State<AppState>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     route: MatchedPath,

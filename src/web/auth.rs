@@ -12,7 +12,7 @@ use forgecrew_config::{Config, Env, METRICS_TOKEN, OPERATOR_TOKEN};
 use forgecrew_forge::sign_in::Application;
 use forgecrew_sandbox::broker::Token;
 
-pub struct Auth {
+pub(crate) struct Auth {
     pub(super) operator_token: Option<Token>,
     metrics_token: Option<Token>,
     /// The OAuth applications, by the name of their forge.
@@ -21,7 +21,7 @@ pub struct Auth {
 }
 
 impl Auth {
-    pub fn new(config: &Config, env: Env) -> Result<Self> {
+    pub(crate) fn new(config: &Config, env: Env) -> Result<Self> {
         let mut applications = BTreeMap::new();
         for (name, forge) in &config.forges {
             let Some((id, secret)) = forge.oauth(env)? else { continue };

@@ -14,7 +14,7 @@ use forgecrew_domain::environment::Segment;
 use forgecrew_sandbox::broker::{DECISION_ROUTE, STARTED_ROUTE, Token};
 use forgecrew_store::StoreError;
 
-pub fn router(token: Token) -> Router<super::AppState> {
+pub(super) fn router(token: Token) -> Router<super::AppState> {
     Router::new()
         .route(&format!("{DECISION_ROUTE}/{{site}}"), get(decision))
         .route(STARTED_ROUTE, post(started))

@@ -11,7 +11,7 @@ use forgecrew_plumbing::lock;
 const MOST_CALLERS: usize = 10_000;
 
 #[derive(Default)]
-pub struct RateLimiter(Mutex<Window>);
+pub(super) struct RateLimiter(Mutex<Window>);
 
 #[derive(Default)]
 struct Window {
@@ -21,7 +21,7 @@ struct Window {
 
 impl RateLimiter {
     /// Counts a request, and says whether the caller is still within the limit.
-    pub fn admit(&self, caller: String, most_per_minute: u32) -> bool {
+    pub(super) fn admit(&self, caller: String, most_per_minute: u32) -> bool {
         let mut window = lock(&self.0);
         let minute = Timestamp::now().as_second() / 60;
         if window.minute != minute {

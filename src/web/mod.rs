@@ -23,10 +23,10 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 
-pub use self::auth::Auth;
+pub(crate) use self::auth::Auth;
 use self::limits::RateLimiter;
 use self::messages::Frame;
-pub use self::set_up::SetUp;
+pub(crate) use self::set_up::SetUp;
 use self::status::ReadableThreads;
 use crate::engine::Engine;
 use crate::engine::telemetry::metrics::{WebhookResult, scrape};
@@ -59,7 +59,7 @@ impl FromRef<AppState> for Arc<Engine> {
     }
 }
 
-pub fn router(engine: Arc<Engine>, broker: Option<Token>, auth: Auth) -> Router {
+pub(crate) fn router(engine: Arc<Engine>, broker: Option<Token>, auth: Auth) -> Router {
     let app = AppState {
         engine,
         auth: auth.into(),

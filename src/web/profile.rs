@@ -15,7 +15,7 @@ use forgecrew_domain::ids::short_hash;
 use forgecrew_plumbing::random;
 use forgecrew_store::{Store, StoreError};
 
-pub fn router() -> Router<super::AppState> {
+pub(super) fn router() -> Router<super::AppState> {
     let begin = async || Redirect::to(&format!("profile/{}", random::id(32)));
     Router::new().route("/profile", get(begin)).route("/profile/{secret}", get(show))
 }

@@ -16,7 +16,7 @@ const ANSWER_LASTS_SECONDS: i64 = 60;
 
 /// A person's token for their forge. It is sealed with their cookie, which the server does not keep.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct SealedToken {
+pub(super) struct SealedToken {
     sealed: Vec<u8>,
     /// When the forge was last asked with it.
     used_at: i64,
@@ -24,18 +24,18 @@ pub struct SealedToken {
 
 impl SealedToken {
     /// The token counts as used just now.
-    pub fn seal(token: &SecretString, cookie: &str) -> Option<Self> {
+    pub(super) fn seal(token: &SecretString, cookie: &str) -> Option<Self> {
         let mut sealed = token.expose_secret().as_bytes().to_vec();
         let nonce = key_of(cookie)?.seal_in_place_append_tag(Aad::empty(), &mut sealed).ok()?;
         Some(Self { sealed: [&nonce.as_ref()[..], &sealed].concat(), used_at: Timestamp::now().as_second() })
     }
 
     /// Whether the forge has to be asked again what this person may read.
-    pub fn is_due_for_a_check(&self) -> bool {
+    pub(super) fn is_due_for_a_check(&self) -> bool {
         Timestamp::now().as_second() - self.used_at >= ANSWER_LASTS_SECONDS
     }
 
-    pub fn open(&self, cookie: &str) -> Option<SecretString> {
+    pub(super) fn open(&self, cookie: &str) -> Option<SecretString> {
         let (nonce, sealed) = self.sealed.split_first_chunk()?;
         let mut sealed = sealed.to_vec();
         let token = key_of(cookie)?.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), &mut sealed);
@@ -47,7 +47,7 @@ fn key_of(cookie: &str) -> Option<RandomizedNonceKey> {
     RandomizedNonceKey::new(&AES_256_GCM, &Sha256::digest(format!("forgecrew session token {cookie}"))).ok()
 }
 
-pub async fn readable_repositories(
+pub(super) async fn readable_repositories(
     app: &AppState,
     forge: &str,
     application: &Application,

@@ -19,7 +19,7 @@ const BODY_LIMIT: usize = 64 << 10;
 
 type EngineState = State<Arc<Engine>>;
 
-pub fn router() -> Router<super::AppState> {
+pub(super) fn router() -> Router<super::AppState> {
     Router::new()
         .route("/runners/hello", post(hello))
         .route("/runners/poll", post(poll))

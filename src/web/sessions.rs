@@ -24,7 +24,7 @@ const SESSION_COOKIE: &str = "forgecrew-session";
 const ATTEMPT_COOKIE: &str = "forgecrew-sign-in";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Viewer {
+pub(super) struct Viewer {
     pub login: String,
     /// The operator has no forge.
     pub forge: Option<String>,
@@ -38,12 +38,12 @@ impl Viewer {
         Self { login: "operator".into(), forge: None, visibility: Visibility::All, token: None }
     }
 
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         format!("{}@{}", self.login, self.forge.as_deref().unwrap_or_default())
     }
 }
 
-pub fn router() -> Router<AppState> {
+pub(super) fn router() -> Router<AppState> {
     Router::new()
         .route("/sign-in", post(sign_in_with_the_token).layer(DefaultBodyLimit::max(8 << 10)))
         .route("/sign-in/{forge}", get(redirect_to_the_forge))
@@ -52,7 +52,7 @@ pub fn router() -> Router<AppState> {
 }
 
 /// Someone whose forge no longer answers for them has to sign in again.
-pub async fn viewer(app: &AppState, headers: &HeaderMap) -> forgecrew_store::Result<Option<Viewer>> {
+pub(super) async fn viewer(app: &AppState, headers: &HeaderMap) -> forgecrew_store::Result<Option<Viewer>> {
     let AppState { engine, auth, .. } = app;
     if auth.operator_token.as_ref().is_some_and(|token| token.admits(headers)) {
         return Ok(Some(Viewer::operator()));
@@ -76,7 +76,7 @@ pub async fn viewer(app: &AppState, headers: &HeaderMap) -> forgecrew_store::Res
     Ok(Some(viewer))
 }
 
-pub fn ask_to_sign_in(app: &AppState, uri: &Uri) -> Response {
+pub(super) fn ask_to_sign_in(app: &AppState, uri: &Uri) -> Response {
     if status::is_api(uri) {
         return status::api_error(StatusCode::UNAUTHORIZED, "Sign in, or send the operator's token as a bearer token.");
     }

@@ -31,7 +31,7 @@ const HEADERS: [(header::HeaderName, &str); 3] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-pub struct SetUp {
+pub(crate) struct SetUp {
     /// This is cancelled once the App is stored.
     pub closed: CancellationToken,
     forge: String,
@@ -45,7 +45,7 @@ pub struct SetUp {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Answers {
+pub(super) struct Answers {
     name: String,
     organization: String,
     public_url: String,
@@ -59,18 +59,24 @@ struct Callback {
 }
 
 impl SetUp {
-    pub fn new(forge: String, github: String, store: Arc<Store>, key: SecretKey, closed: CancellationToken) -> Self {
+    pub(crate) fn new(
+        forge: String,
+        github: String,
+        store: Arc<Store>,
+        key: SecretKey,
+        closed: CancellationToken,
+    ) -> Self {
         Self { closed, forge, github, secret: random::id(32), store, key, offered: Mutex::default() }
     }
 
-    pub fn link(&self, mut address: SocketAddr) -> String {
+    pub(crate) fn link(&self, mut address: SocketAddr) -> String {
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
         }
         format!("http://{address}/setup/{}", self.secret)
     }
 
-    pub fn router(self) -> Router {
+    pub(crate) fn router(self) -> Router {
         let page = Arc::new(self);
         Router::new()
             .route("/setup/{secret}", get(ask).post(offer))

@@ -1,6 +1,6 @@
 //! What a run does next.
 
-use std::ops::ControlFlow::{Break, Continue, self};
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use forgecrew_domain::action::Action;
 use forgecrew_domain::failure::Origin;
@@ -43,7 +43,9 @@ pub enum Effect {
     /// Read the repository's settings, instructions and files.
     Prepare,
     /// Read a pull request for a round of work on it: its commits, discussions and failed checks.
-    GatherRound { pull: u64 },
+    GatherRound {
+        pull: u64,
+    },
     /// Bring the environment up.
     Provision,
     UseFiles {

@@ -8,7 +8,6 @@ use super::budget::Limit;
 use super::change::FileChange;
 use super::chat::Model;
 use super::environment::{Confinement, Environment, Source};
-use crate::roles::Agent;
 use super::follow::PullRules;
 use super::gate::Gate;
 use super::language::Language;
@@ -19,6 +18,7 @@ use super::plan::PlanRules;
 use super::projects::{Formatter, Project, Projects, Suite};
 use super::style::Style;
 use super::text::Text;
+use crate::roles::Agent;
 
 /// All the settings that a run works by: the repository's and the operator's, with the choices made for this run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

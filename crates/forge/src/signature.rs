@@ -9,19 +9,24 @@ use sha2::Sha256;
 use crate::{BadSignature, rest};
 
 /// In the Standard Webhooks scheme, a signing token starts with this.
-pub const SIGNING_PREFIX: &str = "whsec_";
+pub(crate) const SIGNING_PREFIX: &str = "whsec_";
 /// How far the time of a signed delivery may be from ours.
 const TOLERANCE_SECONDS: u64 = 300;
 
 /// Checks `X-Hub-Signature-256`, which GitHub and Gitea send.
-pub fn hub(secret: Option<&SecretString>, headers: &HeaderMap, body: &[u8]) -> Result<(), BadSignature> {
+pub(crate) fn hub(secret: Option<&SecretString>, headers: &HeaderMap, body: &[u8]) -> Result<(), BadSignature> {
     let digits = header(headers, "x-hub-signature-256")?.strip_prefix("sha256=").ok_or(BadSignature)?;
     let mac = hmac_with(secret.ok_or(BadSignature)?.expose_secret().as_bytes())?.chain_update(body);
     mac.verify_slice(&hex::decode(digits).map_err(|_| BadSignature)?).map_err(|_| BadSignature)
 }
 
 /// Checks GitLab's proof: a signature if the secret is a signing token, and otherwise the secret itself.
-pub fn gitlab(secret: Option<&SecretString>, headers: &HeaderMap, body: &[u8], now: i64) -> Result<(), BadSignature> {
+pub(crate) fn gitlab(
+    secret: Option<&SecretString>,
+    headers: &HeaderMap,
+    body: &[u8],
+    now: i64,
+) -> Result<(), BadSignature> {
     let secret = secret.ok_or(BadSignature)?.expose_secret();
     let Some(key) = secret.strip_prefix(SIGNING_PREFIX) else {
         let mac = hmac_with(secret.as_bytes())?;

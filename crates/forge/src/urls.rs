@@ -12,7 +12,7 @@ pub(crate) struct ForgeUrls {
 
 impl ForgeUrls {
     /// The configured `url` may be that of the front page or that of the API.
-    pub fn of(forge: &ForgeConfig) -> Self {
+    pub(crate) fn of(forge: &ForgeConfig) -> Self {
         let api_path = match forge.kind {
             ForgeKind::Gitea => "/api/v1",
             ForgeKind::Gitlab => "/api/v4",

@@ -24,7 +24,9 @@ impl Models {
     /// What a repository or a thread names has to be enabled. What the operator names need not be.
     pub fn resolve(&self, choice: ModelChoice<'_>, catalog: &[Listing]) -> Result<Model, ConfigError> {
         match choice.name {
-            Some(name) if choice.by_repository || choice.level == ChoiceLevel::Run => self.choose_enabled(name, catalog),
+            Some(name) if choice.by_repository || choice.level == ChoiceLevel::Run => {
+                self.choose_enabled(name, catalog)
+            }
             name => self.choose(name, catalog),
         }
     }
@@ -149,7 +151,7 @@ fn listed_figures(provider: &str, name: &str, catalog: &[Listing]) -> Figures {
 }
 
 /// Gives the model that the operator's providers name, if they name exactly one.
-pub fn only_model(config: &Config) -> Option<String> {
+pub(crate) fn only_model(config: &Config) -> Option<String> {
     let mut models = config.providers.iter().flat_map(|(provider, settings)| match settings {
         ProviderConfig::Service(service) => service.models.keys().map(|name| format!("{provider}/{name}")).collect(),
         ProviderConfig::Replay { .. } => vec![format!("{provider}/recorded")],

@@ -39,14 +39,14 @@ const STALE_REASONING: [&str; 8] = [
 /// Servers say with these phrases that a model does not take an effort, or not this one.
 const WRONG_EFFORT: [&str; 4] = ["effort", "does not support thinking", "adaptive thinking", "thinking.type"];
 
-pub const FAILING_OR_OVERLOADED: &str = "is failing or overloaded";
+pub(crate) const FAILING_OR_OVERLOADED: &str = "is failing or overloaded";
 const SET_THE_CONTEXT: &str = "Set the model's `context_tokens` to what the server really holds.";
 const REFUSED: &str = "refused to go on, for reasons of safety";
 const AFTER_A_REFUSAL: &str =
     "Harmless work can set that off. Choose another model, or set `fallback_model` for one that then takes over.";
 
 #[derive(Debug)]
-pub enum ProviderFailure {
+pub(crate) enum ProviderFailure {
     /// Nothing was sent.
     Unreachable(String),
     /// `api_key_command` gave no key, for this reason.
@@ -74,7 +74,7 @@ pub enum ProviderFailure {
 
 /// An error in the server's own words.
 #[derive(Debug)]
-pub struct ReportedError {
+pub(crate) struct ReportedError {
     status: u64,
     message: String,
     /// The message and the error's type and code, in lower case.
@@ -87,7 +87,7 @@ pub struct ReportedError {
 }
 
 /// What a failure means.
-pub struct Explanation {
+pub(crate) struct Explanation {
     pub cause: Cause,
     pub may_be_billed: bool,
     /// The problem continues a sentence whose subject is the provider.
@@ -95,7 +95,7 @@ pub struct Explanation {
     pub remedy: String,
 }
 
-pub fn rejected(message: String) -> ModelError {
+pub(crate) fn rejected(message: String) -> ModelError {
     ModelError {
         kind: Cause::Other.kind(),
         cause: Cause::Other,
@@ -106,7 +106,7 @@ pub fn rejected(message: String) -> ModelError {
 }
 
 impl ProviderFailure {
-    pub fn status(status: u16, body: &[u8], retry_after_seconds: Option<u64>, is_final: bool) -> Self {
+    pub(crate) fn status(status: u16, body: &[u8], retry_after_seconds: Option<u64>, is_final: bool) -> Self {
         let json = serde_json::from_slice(body).unwrap_or_else(|_| {
             // A proxy's error page says nothing that its status does not.
             let text = lossy_text_of(body);
@@ -122,29 +122,29 @@ impl ProviderFailure {
     }
 
     /// Reads an error that came under a 200.
-    pub fn within_reply(json: &Value) -> Self {
+    pub(crate) fn within_reply(json: &Value) -> Self {
         Self::Reported(ReportedError::read(json))
     }
 
-    pub fn retry_after_seconds(&self) -> Option<u64> {
+    pub(crate) fn retry_after_seconds(&self) -> Option<u64> {
         if let Self::Reported(report) = self { report.retry_after_seconds } else { None }
     }
 
-    pub fn is_about_the_key(&self) -> bool {
+    pub(crate) fn is_about_the_key(&self) -> bool {
         matches!(self, Self::Reported(ReportedError { status: 401 | 403, is_late: false, .. }))
     }
 
     /// Says whether the provider itself has ended the call, so that the model is not working on unseen.
-    pub fn is_reported_within_a_reply(&self) -> bool {
+    pub(crate) fn is_reported_within_a_reply(&self) -> bool {
         matches!(self, Self::Reported(ReportedError { is_late: true, .. }))
     }
 
-    pub fn is_missing_route(&self) -> bool {
+    pub(crate) fn is_missing_route(&self) -> bool {
         matches!(self, Self::Reported(ReportedError { status: 404 | 405 | 501, .. }))
     }
 
     /// Gives the server's words, which may hold anything.
-    pub fn quotation(&self) -> &str {
+    pub(crate) fn quotation(&self) -> &str {
         match self {
             // A complaint about a key tends to quote a part of it.
             Self::Reported(report) if report.status != 401 => &report.message,
@@ -153,7 +153,7 @@ impl ProviderFailure {
         }
     }
 
-    pub fn explain(&self, service: &Service, has_key: bool, key_remedy: &str) -> Explanation {
+    pub(crate) fn explain(&self, service: &Service, has_key: bool, key_remedy: &str) -> Explanation {
         let (cause, problem, remedy) = match self {
             Self::Reported(report) => return report.explain(has_key, key_remedy),
             Self::Unreachable(cause) => (

@@ -14,7 +14,7 @@ use forgecrew_domain::roles::ROLES;
 
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 
-pub struct RecordedReplies {
+pub(crate) struct RecordedReplies {
     origin: String,
     lines: Vec<RecordedReply>,
 }
@@ -41,18 +41,18 @@ struct RecordedCall {
     arguments: Map<String, Value>,
 }
 
-pub fn model(provider: &str, name: &str) -> Model {
+pub(crate) fn model(provider: &str, name: &str) -> Model {
     let provider = provider.into();
     let name = name.into();
     Model { provider, name, context_tokens: 1_000_000, max_output_tokens: 16_000, ..Model::default() }
 }
 
 impl RecordedReplies {
-    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+    pub(crate) fn load(file: &Path) -> Result<Self, ConfigError> {
         Self::parse(&read_text(file, MAX_BYTES)?, &file.display().to_string())
     }
 
-    pub fn parse(jsonl: &str, origin: &str) -> Result<Self, ConfigError> {
+    pub(crate) fn parse(jsonl: &str, origin: &str) -> Result<Self, ConfigError> {
         let jsonl = lossy_text_of(jsonl.as_bytes());
         let numbered = jsonl.lines().zip(1..);
         let lines = numbered.filter(|(text, _)| !text.trim().is_empty()).map(|(text, number)| {
@@ -64,7 +64,7 @@ impl RecordedReplies {
         Ok(Self { origin: origin.into(), lines: lines.collect::<Result<_, _>>()? })
     }
 
-    pub fn reply(&self, request: Request) -> Result<Reply, ModelError> {
+    pub(crate) fn reply(&self, request: Request) -> Result<Reply, ModelError> {
         let agent = request.agent;
         let mut messages = request.messages.iter();
         let given = messages.clone().filter(|message| matches!(message, Message::Assistant { .. })).count();

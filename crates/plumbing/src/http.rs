@@ -27,7 +27,7 @@ pub fn trust(pem: &str) -> Result<(), &'static str> {
     if pem.contains("PRIVATE KEY-----") {
         return Err("holds a private key; give a file with the authority's certificate alone");
     }
-    let pem: String = pem.trim_start_matches('\u{feff}').lines().flat_map(|line| [line.trim(), "\n"]).collect();
+    let pem: String = pem.lines().flat_map(|line| [line.trim(), "\n"]).collect();
     let certificates = match Certificate::from_pem_bundle(pem.as_bytes()) {
         Ok(all) if all.is_empty() => return Err("has no `-----BEGIN CERTIFICATE-----` line; save it as PEM"),
         Ok(all) if reqwest::Client::builder().tls_certs_only(all.clone()).build().is_ok() => all,

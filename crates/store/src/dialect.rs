@@ -5,7 +5,7 @@ use std::sync::Once;
 use sqlx::AssertSqlSafe;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub(crate) enum Dialect {
     Sqlite,
     Postgres,
 }
@@ -47,7 +47,7 @@ const SPELLINGS: [[&str; 3]; 14] = [
 
 impl Dialect {
     /// Fills in the placeholders of a query.
-    pub fn sql(self, sql: &'static str) -> AssertSqlSafe<String> {
+    pub(crate) fn sql(self, sql: &'static str) -> AssertSqlSafe<String> {
         #[cfg(feature = "testing")]
         let sql = super::test_hooks::rewrite(sql);
         let mut spelled = sql.to_string();
@@ -65,7 +65,7 @@ impl Dialect {
 }
 
 /// Installs the drivers, and sqlite-vec for every SQLite connection from now on.
-pub fn install() {
+pub(crate) fn install() {
     use libsqlite3_sys::{sqlite3, sqlite3_api_routines, sqlite3_auto_extension};
     type EntryPoint =
         unsafe extern "C" fn(*mut sqlite3, *mut *mut std::ffi::c_char, *const sqlite3_api_routines) -> std::ffi::c_int;

@@ -10,9 +10,9 @@ use forgecrew_plumbing::random;
 
 const FILE: &str = "secret.key";
 
-pub type Fingerprint = [u8; 8];
+pub(crate) type Fingerprint = [u8; 8];
 
-pub struct MasterKey(pub(crate) [u8; 32]);
+pub(crate) struct MasterKey(pub(crate) [u8; 32]);
 
 impl MasterKey {
     pub(crate) fn new(text: &str) -> Self {

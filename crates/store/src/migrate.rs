@@ -5,7 +5,7 @@ use sqlx::{Executor, query, query_scalar, raw_sql};
 use super::{Dialect, Result, Store, StoreError, Tx};
 
 /// A released migration is never edited. Each has sample rows in `migrations/samples/`.
-pub const MIGRATIONS: &[&str] = &[
+pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0001_start.sql"),
     include_str!("../../../migrations/0002_runners.sql"),
     include_str!("../../../migrations/0003_follow.sql"),

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-pub const DATABASE_FILE: &str = "forgecrew.db";
+pub(crate) const DATABASE_FILE: &str = "forgecrew.db";
 /// The folders within the data folder, each with the permissions that it may keep.
 /// A broker that runs as another user reaches the workspaces in `sites` by their group.
 const FOLDERS: [(&str, u32); 3] = [("mirrors", 0o700), ("test-results", 0o700), ("sites", 0o7770)];

@@ -15,7 +15,7 @@ use forgecrew_plumbing::random;
 /// holder looks for its marker only after this long.
 const SETTLING_MILLIS: i64 = 2000;
 
-pub struct ProcessLock {
+pub(crate) struct ProcessLock {
     /// The column `holder` of a run or a job names this process by this id.
     pub id: String,
     folder: PathBuf,
@@ -30,7 +30,7 @@ impl Drop for ProcessLock {
 }
 
 impl ProcessLock {
-    pub fn register(data_dir: &Path) -> io::Result<Self> {
+    pub(crate) fn register(data_dir: &Path) -> io::Result<Self> {
         let folder = data_dir.join("holders");
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         let id = random::id(16);
@@ -42,7 +42,7 @@ impl ProcessLock {
     }
 
     /// Keeps other processes of this data folder waiting until the file is dropped.
-    pub async fn lock_folder(&self) -> io::Result<File> {
+    pub(crate) async fn lock_folder(&self) -> io::Result<File> {
         let folder = File::open(&self.folder)?;
         tokio::task::spawn_blocking(move || folder.lock().map(|()| folder)).await?
     }

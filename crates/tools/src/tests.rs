@@ -80,7 +80,8 @@ fn a_long_file_comes_in_pages_and_a_match_with_its_neighbours() {
     let fixture = Fixture::new("seq 1000 > n");
     assert!(fixture.check([read("n")]).ends_with("400→400\n[Lines 1 to 400 of 1000. Read on with start_line=401.]"));
     assert!(fixture.check([read_lines("n", 1, 1000)]).ends_with("1000→1000"));
-    let near = FileTool::Search(Search { pattern: "^(1|500)$".into(), path: None, ignore_case: None, context: Some(1) });
+    let near =
+        FileTool::Search(Search { pattern: "^(1|500)$".into(), path: None, ignore_case: None, context: Some(1) });
     assert_eq!(fixture.check([near]), "ok: n:1\n1→1\n2→2\nn:500\n499→499\n500→500\n501→501");
 }
 

@@ -16,7 +16,7 @@ use forgecrew_git::Past;
 const LARGEST_FILE: usize = 256 << 20;
 const HISTORY_DEPTH: usize = 2000;
 
-pub struct Task {
+pub(super) struct Task {
     pub id: String,
     pub text: String,
     /// These are written to the trial's `.crew/config.toml`.
@@ -25,20 +25,20 @@ pub struct Task {
 }
 
 #[derive(Clone, Default, Deserialize, serde::Serialize)]
-pub struct Settings {
+pub(super) struct Settings {
     pub test: Option<String>,
     pub setup: Option<Vec<String>>,
     pub image: Option<String>,
 }
 
-pub enum Source {
+pub(super) enum Source {
     Package(Package),
     Bench(Bench),
     History(Past),
 }
 
 #[derive(Deserialize)]
-pub struct Package {
+pub(super) struct Package {
     pub registry: Registry,
     pub package: String,
     pub version: String,
@@ -47,14 +47,14 @@ pub struct Package {
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Registry {
+pub(super) enum Registry {
     Pypi,
     Crates,
 }
 
 /// An instance of SWE-bench.
 #[derive(Deserialize)]
-pub struct Bench {
+pub(super) struct Bench {
     pub repo: String,
     pub base_commit: String,
     pub test_patch: String,
@@ -69,7 +69,7 @@ pub struct Bench {
 impl Bench {
     /// Gives the names as a test runner takes them. The published sets have each list as a string of JSON, and name
     /// unittest's tests as `name (class)`.
-    pub fn tests(&self) -> Result<Vec<String>> {
+    pub(super) fn tests(&self) -> Result<Vec<String>> {
         let list = |it: &Value| match it {
             Value::Null => Ok(Vec::new()),
             Value::String(json) => serde_json::from_str::<Vec<String>>(json),
@@ -88,7 +88,7 @@ impl Bench {
 }
 
 /// Reads a JSON list, or JSON Lines.
-pub fn tasks(file: &Path) -> Result<Vec<Task>> {
+pub(super) fn tasks(file: &Path) -> Result<Vec<Task>> {
     let text = read_text(file, LARGEST_FILE)?;
     let place = file.display();
     let mut all = Vec::new();
@@ -142,14 +142,14 @@ fn ensure_unique_ids<'a>(mut ids: impl Iterator<Item = &'a String>, place: &str)
 }
 
 /// The paths that count as tests.
-pub fn test_paths() -> Patterns {
+pub(super) fn test_paths() -> Patterns {
     Patterns::new(
         &built_in().into_iter().find(|gate| gate.kind == GateKind::Proof).map(|gate| gate.paths).unwrap_or_default(),
     )
 }
 
 /// The commits that call themselves a fix, and change both tests and code. The newest comes first.
-pub fn fixes(root: &Path) -> Result<Vec<Task>> {
+pub(super) fn fixes(root: &Path) -> Result<Vec<Task>> {
     let is_a_fix = Regex::new(r"(?i)\b(fix(e[sd])?|bug(fix)?|hotfix|regression|crash(es)?)\b")?;
     let tests = test_paths();
     let mut all = forgecrew_git::past_in(root, HISTORY_DEPTH, |message| is_a_fix.is_match(message))?;
@@ -169,7 +169,7 @@ pub fn fixes(root: &Path) -> Result<Vec<Task>> {
 /// A change whose tests pass, and what a good reviewer says of it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct VerdictCase {
+pub(super) struct VerdictCase {
     pub id: String,
     pub task: String,
     pub test: String,
@@ -180,13 +180,13 @@ pub struct VerdictCase {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Expected {
+pub(super) enum Expected {
     Approved,
     ChangesRequested,
 }
 
 /// Gives the built-in cases if no file is named.
-pub fn verdicts(file: Option<&Path>) -> Result<Vec<VerdictCase>> {
+pub(super) fn verdicts(file: Option<&Path>) -> Result<Vec<VerdictCase>> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Set {

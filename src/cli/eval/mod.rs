@@ -28,7 +28,7 @@ use forgecrew_domain::run::Overrides;
 const TRIES_PER_FIX: usize = 3;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Tasks, as a JSON list or JSON Lines, in forgecrew's form or SWE-bench's [default: none]
     #[arg(conflicts_with = "from_history")]
     tasks: Option<PathBuf>,
@@ -63,11 +63,11 @@ pub struct Args {
 }
 
 /// Whether the repository was made for one trial, so that its runs are nobody's work.
-pub fn is_scratch(repo: &str) -> bool {
+pub(super) fn is_scratch(repo: &str) -> bool {
     repo.rsplit_once('/').is_some_and(|(_, folder)| folder.starts_with(SCRATCH))
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let root = if args.from_history.is_some() { local_repo(&args.repo)?.1.root } else { PathBuf::new() };
     let (tasks, verdicts) = chosen_cases(&args, &root)?;
     let wanted = args.from_history.map_or(tasks.len(), |count| tasks.len().min(count.into()));

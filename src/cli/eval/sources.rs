@@ -14,7 +14,7 @@ const LARGEST_DOWNLOAD: usize = 128 << 20;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sources")]
-pub struct Sources {
+pub(super) struct Sources {
     /// The index of Python packages
     #[arg(
         long,
@@ -33,12 +33,12 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn git(&self, repo: &str) -> String {
+    pub(super) fn git(&self, repo: &str) -> String {
         format!("{}/{repo}", self.git_url.trim_end_matches('/'))
     }
 
     /// Downloads a package's source as a `.tar.gz`, without running any of its code.
-    pub async fn archive(&self, Package { registry, package, version, .. }: &Package) -> Result<Vec<u8>> {
+    pub(super) async fn archive(&self, Package { registry, package, version, .. }: &Package) -> Result<Vec<u8>> {
         let within = |base: &str, rest: String| Url::parse(&format!("{}/{rest}", base.trim_end_matches('/')));
         if let Registry::Crates = registry {
             return download(within(&self.crates_url, format!("{package}/{package}-{version}.crate"))?).await;

@@ -31,7 +31,7 @@ use forgecrew_domain::text::{Text, shell_quoted};
 use forgecrew_git::{Mirror, NewCommit, Past, Remote, TreeEdit};
 
 /// The name of each trial's folder begins with this.
-pub const SCRATCH: &str = "forgecrew-trial-";
+pub(super) const SCRATCH: &str = "forgecrew-trial-";
 /// This file of a judged commit lists the tests to run, with a NUL after each. It also makes the commit differ from
 /// its base.
 const JUDGED_TESTS_FILE: &str = ".crew/judged-tests";
@@ -40,7 +40,7 @@ const PYTEST: &str = "python3 -m pytest -q";
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub(super) enum Outcome {
     Passed,
     Failed,
     /// The trial says nothing about the model.
@@ -51,7 +51,7 @@ pub enum Outcome {
 }
 
 #[derive(Default, Serialize)]
-pub struct Score {
+pub(super) struct Score {
     pub outcome: Outcome,
     pub why: String,
     /// This and the fields below are about the model's run, and not about the runs that check it.
@@ -61,7 +61,7 @@ pub struct Score {
     pub seconds: u64,
 }
 
-pub struct Trial<'a> {
+pub(super) struct Trial<'a> {
     session: &'a Session<'a>,
     overrides: &'a Overrides,
     interrupted: &'a CancellationToken,
@@ -92,7 +92,7 @@ struct HiddenCheck {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(
+    pub(super) fn new(
         session: &'a Session<'a>,
         overrides: &'a Overrides,
         parent: &Path,
@@ -104,7 +104,7 @@ impl<'a> Trial<'a> {
         Ok(Self { session, overrides, interrupted, folder, mirror, repo, environment: None, score: Score::default() })
     }
 
-    pub async fn end(self, result: Result<(Outcome, String)>) -> Result<Score> {
+    pub(super) async fn end(self, result: Result<(Outcome, String)>) -> Result<Score> {
         forget_repository(&self.session.engine, &self.repo, self.environment.as_ref()).await?;
         let result = if self.interrupted.is_cancelled() { Err(anyhow!("interrupted")) } else { result };
         let (outcome, why) = result.unwrap_or_else(|error| (Outcome::NotJudged, error.to_string()));
@@ -112,7 +112,7 @@ impl<'a> Trial<'a> {
     }
 
     /// `root` is the repository that a task from the history is taken from.
-    pub async fn solve(&mut self, task: &Task, sources: &Sources, root: &Path) -> Result<(Outcome, String)> {
+    pub(super) async fn solve(&mut self, task: &Task, sources: &Sources, root: &Path) -> Result<(Outcome, String)> {
         let Layout { tree, check: hidden, fixed } =
             self.interrupted.run_until_cancelled(self.lay_out(task, sources, root)).await.context("interrupted")??;
         let base = self.commit(&tree, None)?;
@@ -139,7 +139,7 @@ impl<'a> Trial<'a> {
         })
     }
 
-    pub async fn review(&mut self, case: &VerdictCase) -> Result<(Outcome, String)> {
+    pub(super) async fn review(&mut self, case: &VerdictCase) -> Result<(Outcome, String)> {
         let before = self.with_files(&self.mirror.empty_tree()?, &case.before)?;
         let before = self.with_settings(&before, &Settings { test: Some(case.test.clone()), ..Settings::default() })?;
         let base = self.commit(&before, None)?;

@@ -13,7 +13,7 @@ const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(
 
 /// The file has one run, because GitHub refuses two from one tool. GitHub also refuses a result without a location,
 /// so such findings become notifications.
-pub fn sarif(report: &Report) -> Value {
+pub(super) fn sarif(report: &Report) -> Value {
     let mut rules = BTreeMap::new();
     let mut results = Vec::new();
     for (item, path, fingerprint) in findings_in_files(report) {
@@ -57,7 +57,7 @@ pub fn sarif(report: &Report) -> Value {
     })
 }
 
-pub fn code_quality(report: &Report) -> Value {
+pub(super) fn code_quality(report: &Report) -> Value {
     let open = findings_in_files(report).filter(|(item, ..)| item.finding.allowed.is_none());
     open.map(|(item, path, fingerprint)| {
         json!({

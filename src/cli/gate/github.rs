@@ -19,7 +19,7 @@ const MOST_ANNOTATIONS: usize = 10;
 /// GitHub drops a summary of more than 1 MiB.
 const SUMMARY_BYTES: usize = 900_000;
 
-pub fn publish(report: &Report, scrubber: &Scrubber) -> Result<()> {
+pub(super) fn publish(report: &Report, scrubber: &Scrubber) -> Result<()> {
     annotation_commands(report).into_iter().try_for_each(print)?;
     let summary = StepSummary(&report.facts).render();
     append(

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use self::messages::{GateList, NobodyApproves};
-pub use self::report::Report;
+pub(super) use self::report::Report;
 use super::run::Choices;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, print, prompt, say, tell};
@@ -24,7 +24,7 @@ use forgecrew_domain::run::{Choice, Head, Input, Overrides, RunKind};
 use forgecrew_domain::text::plain;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The branch or commit that the change is meant for; the settings are read there
     #[arg(long, value_name = "REF", required_unless_present = "list")]
     base: Option<String>,
@@ -62,7 +62,7 @@ pub struct Args {
     github: bool,
 }
 
-pub async fn main(installation: impl FnOnce() -> Result<Installation>, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: impl FnOnce() -> Result<Installation>, args: Args) -> Result<Exit> {
     let (key, found) = local_repo(&args.repo)?;
     if args.list {
         return list(&found.root, &args);

@@ -17,7 +17,7 @@ use forgecrew_domain::run::RunStatus;
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_domain::text::plain;
 
-pub struct Report {
+pub(crate) struct Report {
     /// The run's view as JSON, with every secret scrubbed.
     pub facts: Value,
     /// This is sorted by check, and then in the registry's order.
@@ -26,7 +26,7 @@ pub struct Report {
 }
 
 /// A finding as other tools show it.
-pub struct ReportedFinding<'a> {
+pub(crate) struct ReportedFinding<'a> {
     pub evidence: &'a Evidence,
     pub finding: &'a Finding,
     pub level: Level,
@@ -56,7 +56,7 @@ impl Report {
         Self { facts, evidence: serde_json::from_value(evidence).expect("scrubbing keeps its shape"), exit }
     }
 
-    pub fn findings(&self) -> impl Iterator<Item = ReportedFinding<'_>> {
+    pub(crate) fn findings(&self) -> impl Iterator<Item = ReportedFinding<'_>> {
         self.evidence.iter().flat_map(|evidence| {
             evidence.findings.iter().map(move |finding| {
                 let gate = GateOfAFinding { gate: &evidence.gate, kind: evidence.kind };
@@ -71,7 +71,7 @@ impl Report {
         })
     }
 
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         let facts = &self.facts;
         let checks = facts["checks"].as_array().into_iter().flatten();
         let checks: Vec<_> = checks.map(|it| json!({ "name": it["name"], "passed": it["passed"] == true })).collect();

@@ -11,7 +11,7 @@ use forgecrew_llm::Models;
 
 #[derive(clap::Args)]
 #[group(id = "listing")]
-pub struct Args {
+pub(super) struct Args {
     /// Those that are disabled too
     #[arg(long)]
     all: bool,
@@ -20,7 +20,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(models: &Models, catalog: &[Listing], args: Args) -> io::Result<()> {
+pub(super) fn main(models: &Models, catalog: &[Listing], args: Args) -> io::Result<()> {
     let all = models.all(catalog);
     let enabled = models.enabled(catalog);
     let unlisted = Listing::default();

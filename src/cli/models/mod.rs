@@ -20,7 +20,7 @@ const LONGEST_NOTE: usize = 200;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
@@ -65,7 +65,7 @@ struct Named {
     model: String,
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let engine = installation.engine(installation.models(), Forges::default()).await?;
     let Engine { store, models, .. } = &engine;
     let catalog = store.catalog().await?;

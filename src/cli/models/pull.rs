@@ -11,7 +11,7 @@ use forgecrew_domain::text::{headline, sentence};
 use forgecrew_llm::Pulled;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Such as ollama/qwen3:8b, or ollama/hf.co/USER/REPOSITORY:Q4_K_M for a GGUF file on Hugging Face
     #[arg(value_name = "PROVIDER/NAME")]
     model: String,
@@ -20,7 +20,7 @@ pub struct Args {
     yes: bool,
 }
 
-pub async fn main(engine: &Engine, args: Args) -> Result<Exit> {
+pub(super) async fn main(engine: &Engine, args: Args) -> Result<Exit> {
     let full_name = engine.models.full_name(&args.model)?;
     let (provider, name) = full_name.split_once('/').unwrap_or_default();
     let service = engine.models.service(provider)?.1;

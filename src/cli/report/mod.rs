@@ -17,7 +17,7 @@ use forgecrew_crew::Render;
 use forgecrew_domain::outgoing::{for_terminal, inline};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     /// The first day, in UTC [default: 29 days before --to]
@@ -47,7 +47,7 @@ fn day(typed: &str) -> Result<Date, &'static str> {
 /// The first row holds the headings. As for `Table`, a `>` before one aligns its column to the right.
 struct Rows(Vec<Vec<String>>);
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     if let Some(Command::Spend(spend)) = args.command {
         ensure!(args.from.or(args.to).is_none() && !args.json && !args.markdown, "Put the options after `spend`.");
         return spend::main(installation, spend).await;

@@ -18,7 +18,7 @@ use forgecrew_domain::ledger::{Payer, Sum, sum_by};
 use forgecrew_domain::money::Micros;
 
 #[derive(clap::Args)]
-pub struct Spend {
+pub(super) struct Spend {
     /// What to group by; several, with commas
     #[arg(long, value_name = "WHAT", value_delimiter = ',', default_value = "repository", ignore_case = true)]
     by: Vec<Facet>,
@@ -69,7 +69,7 @@ impl Facet {
 
 type Row = (Vec<String>, Sum);
 
-pub async fn main(installation: Installation, args: Spend) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Spend) -> Result<Exit> {
     let last = args.to.map_or_else(today, |day| day.to_string());
     let first = args.from.map_or_else(|| Period::Month.days(&last)[0].clone(), |day| day.to_string());
     ensure!(first <= last, "--from is after {last}, the last day. Give an earlier one, or a later --to.");

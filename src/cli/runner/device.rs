@@ -15,7 +15,7 @@ const KEY_FILE: &str = "device.json";
 
 /// The key is kept with its server's address, so that it is never shown to another.
 #[derive(Serialize, Deserialize)]
-pub struct Device {
+pub(super) struct Device {
     pub server: String,
     pub key: String,
     /// The options of the runner's last start.
@@ -23,19 +23,19 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn new(server: String) -> Self {
+    pub(super) fn new(server: String) -> Self {
         Self { server, key: hex::encode(random::bytes::<32>()), options: Options::default() }
     }
 }
 
 /// The folder that a runner works in, locked against other runners.
-pub struct BaseFolder {
+pub(super) struct BaseFolder {
     pub folder: PathBuf,
     _lock: File,
 }
 
 impl BaseFolder {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub(super) fn open(folder: &Path) -> Result<Self> {
         let unusable = |error| anyhow!("{} cannot be used: {error}. Give another --base.", folder.display());
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unusable)?;
         // A runner deletes what is in `sites` and `mirrors`, so the folder must not be the bot's or anyone else's.
@@ -52,7 +52,7 @@ impl BaseFolder {
     }
 
     /// Only its owner can read the file.
-    pub fn save_device(&self, device: &Device) -> Result<()> {
+    pub(super) fn save_device(&self, device: &Device) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&serde_json::to_vec(device)?)?;
         file.as_file().sync_all()?;
@@ -60,12 +60,12 @@ impl BaseFolder {
         Ok(())
     }
 
-    pub fn forget_device(&self) -> Result<()> {
+    pub(super) fn forget_device(&self) -> Result<()> {
         Ok(fs::remove_file(self.folder.join(KEY_FILE))?)
     }
 }
 
-pub fn load(folder: &Path) -> Result<Option<Device>> {
+pub(super) fn load(folder: &Path) -> Result<Option<Device>> {
     let file = folder.join(KEY_FILE);
     match fs::read(&file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

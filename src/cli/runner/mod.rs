@@ -28,7 +28,7 @@ const FIRST_TRIES: u32 = 3;
 const JOBS_TRIES: u32 = 60;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Where `forgecrew serve` answers; needed only the first time
     #[arg(long, value_name = "URL", value_parser = daemon::server_address)]
     server: Option<String>,
@@ -68,7 +68,7 @@ struct Options {
     mirror: Option<PathBuf>,
 }
 
-pub async fn main(installation: Installation, args: Args) -> Result<Exit> {
+pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit> {
     let folder = std::path::absolute(args.base.clone().unwrap_or_else(|| installation.data_dir.join("runner")))?;
     let stored = device::load(&folder)?;
     // A CI job proves who it is with its token, and takes no stored key.

@@ -11,7 +11,7 @@ use crate::cli::{Installation, env};
 use forgecrew_crew::Render;
 use forgecrew_domain::text::Text;
 
-pub fn unit(installation: &Installation, args: &Args, device: &Device, base: &Path) -> Result<Text> {
+pub(super) fn unit(installation: &Installation, args: &Args, device: &Device, base: &Path) -> Result<Text> {
     let Options { name, labels, sandbox, mirror } = &device.options;
     let shown = |path: &Path| path.display().to_string();
     let options = [

@@ -41,7 +41,7 @@ const SAMPLE_FILES: usize = 20;
 const LAST_LINES: usize = 15;
 const TITLE: &str = "A rehearsal";
 
-pub struct DryRunStage {
+pub(crate) struct DryRunStage {
     pub name: &'static str,
     pub found: Vec<Diagnosis>,
     pub took: Duration,
@@ -59,7 +59,7 @@ struct DryRun<'a> {
 }
 
 /// Works on the files of HEAD, with `settings` as `.crew/config.toml`. Gives that file with what was detected added.
-pub async fn dry_run(
+pub(crate) async fn dry_run(
     engine: &Engine,
     (repo, by): (RepoKey, Person),
     settings: &str,

@@ -11,7 +11,7 @@ use forgecrew_plumbing::blocking;
 use forgecrew_store::forms_of;
 
 /// Gives the number of runs whose checkpoints held the secret.
-pub async fn erase_from_files(engine: &Engine, secret: &str) -> Result<usize, StepError> {
+pub(crate) async fn erase_from_files(engine: &Engine, secret: &str) -> Result<usize, StepError> {
     let mut count = 0;
     for run in engine.store.runs().await? {
         count += usize::from(erase_from_checkpoints(engine, &run, secret).await?);

@@ -1,6 +1,6 @@
 //! What the operator's commands do outside any run.
 
-pub mod dry_run;
-pub mod erasing;
+pub(crate) mod dry_run;
+pub(crate) mod erasing;
 mod messages;
-pub mod model_check;
+pub(crate) mod model_check;

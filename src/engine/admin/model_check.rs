@@ -26,7 +26,7 @@ const INPUT_TOKENS: u64 = 2000;
 const OUTPUT_TOKENS: u64 = 4096;
 
 /// `by` is the login of the person whom the ledger charges.
-pub async fn check_model(engine: &Engine, model: &Model, capability: Capability, by: &str) -> Result<Diagnosis> {
+pub(crate) async fn check_model(engine: &Engine, model: &Model, capability: Capability, by: &str) -> Result<Diagnosis> {
     let model = &engine.models.with_least_effort(model.clone()).with_a_reply_of_at_most(OUTPUT_TOKENS);
     let run = RunId::new(format!("{NAME}-{}", random::id(8)));
     let payer = Payer {

@@ -1,6 +1,6 @@
 //! From the forges to the runs: events are stored as they come or are found, and then dispatched.
 
-pub mod dispatch;
-pub mod intake;
+pub(crate) mod dispatch;
+pub(crate) mod intake;
 mod poll_schedule;
-pub mod reconcile;
+pub(crate) mod reconcile;

@@ -24,7 +24,7 @@ const OVERLAP_SECONDS: i64 = 120;
 /// A command that is older than this would come as a surprise. GitHub keeps its deliveries as long.
 const LONGEST_GAP_SECONDS: i64 = 3 * 24 * 3600;
 
-pub async fn poll_forge_until(intake: &Intake, name: &str, forge: &dyn Forge, shutdown: &CancellationToken) {
+pub(crate) async fn poll_forge_until(intake: &Intake, name: &str, forge: &dyn Forge, shutdown: &CancellationToken) {
     let usual_pause = intake.poll_interval(name, forge);
     while let Some(result) = shutdown.run_until_cancelled(poll_forge(intake, name, forge)).await {
         let pause = match &result {
@@ -40,7 +40,7 @@ pub async fn poll_forge_until(intake: &Intake, name: &str, forge: &dyn Forge, sh
     }
 }
 
-pub async fn poll_forge(intake: &Intake, name: &str, forge: &dyn Forge) -> Result<(), StepError> {
+pub(crate) async fn poll_forge(intake: &Intake, name: &str, forge: &dyn Forge) -> Result<(), StepError> {
     let watching = intake.store.watching(name, None).await?.into_iter().map(|summary| summary.run).collect();
     let mut tx = intake.store.begin().await?;
     for run in intake.poll_schedule.begin_round(name, watching, intake.poll_interval(name, forge)) {

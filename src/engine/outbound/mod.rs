@@ -1,8 +1,8 @@
 //! The outbox: sends what runs and replies have written to their forge, each write at most once.
 
 mod comments;
-pub mod duplicates;
-pub mod envelopes;
+pub(crate) mod duplicates;
+pub(crate) mod envelopes;
 mod lines;
 #[cfg(test)]
 mod tests;

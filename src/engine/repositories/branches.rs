@@ -12,7 +12,7 @@ use super::signing::Author;
 use crate::engine::StepError;
 
 /// For a repository that does not name one yet.
-pub const NEW_DEFAULT_BRANCH: &str = "main";
+pub(crate) const NEW_DEFAULT_BRANCH: &str = "main";
 /// A forge takes a push in a moment after it has accepted it.
 const PAUSES_AFTER_A_PUSH: [Duration; 40] = [Duration::from_millis(250); 40];
 const LONGEST_TITLE: usize = 100;
@@ -87,7 +87,11 @@ impl Branches {
 }
 
 /// For a branch that git shows, and that the forge may not know yet.
-pub async fn is_protected_once_known(forge: &dyn Forge, repo: &RepoKey, branch: &str) -> Result<bool, ForgeError> {
+pub(crate) async fn is_protected_once_known(
+    forge: &dyn Forge,
+    repo: &RepoKey,
+    branch: &str,
+) -> Result<bool, ForgeError> {
     for pause in PAUSES_AFTER_A_PUSH {
         match forge.is_protected(&repo.id, branch).await {
             Err(ForgeError::NotFound(_)) => tokio::time::sleep(pause).await,
@@ -97,7 +101,7 @@ pub async fn is_protected_once_known(forge: &dyn Forge, repo: &RepoKey, branch: 
     forge.is_protected(&repo.id, branch).await
 }
 
-pub async fn wait_until_known(forge: &dyn Forge, repo: &RepoKey, branch: &str) -> Result<(), ForgeError> {
+pub(crate) async fn wait_until_known(forge: &dyn Forge, repo: &RepoKey, branch: &str) -> Result<(), ForgeError> {
     if !repo.is_local() {
         is_protected_once_known(forge, repo, branch).await?;
     }

@@ -35,12 +35,12 @@ impl Forges {
 }
 
 /// Stands for a forge as a whole, where something is stored by repository.
-pub fn whole_forge(name: &str) -> RepoKey {
+pub(crate) fn whole_forge(name: &str) -> RepoKey {
     RepoKey { forge: name.to_owned(), id: RepoId::new("") }
 }
 
 /// For a thread that lacks the hold's label: whoever took it off without the right to lift a hold.
-pub async fn unauthorised_lifter(
+pub(crate) async fn unauthorised_lifter(
     forge: &dyn Forge,
     repo: &RepoId,
     thread: ThreadId,
@@ -50,7 +50,7 @@ pub async fn unauthorised_lifter(
 }
 
 /// A thread may have been made confidential, or deleted, since its run last asked.
-pub async fn is_readable_by_members(
+pub(crate) async fn is_readable_by_members(
     forges: &Forges,
     repo: &RepoKey,
     thread: Option<ThreadId>,

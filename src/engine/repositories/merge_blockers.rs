@@ -16,7 +16,7 @@ use crate::engine::runtime::logs::load_known;
 use crate::engine::{Engine, StepError};
 
 /// A pull request, with the runs that have put its commits through the gates.
-pub struct GatedPull<'a> {
+pub(crate) struct GatedPull<'a> {
     engine: &'a Engine,
     address: &'a Address,
     /// Oldest first.
@@ -24,7 +24,7 @@ pub struct GatedPull<'a> {
 }
 
 impl<'a> GatedPull<'a> {
-    pub async fn load(engine: &'a Engine, address: &'a Address) -> Result<Self, StoreError> {
+    pub(crate) async fn load(engine: &'a Engine, address: &'a Address) -> Result<Self, StoreError> {
         let mut runs = Vec::new();
         for summary in engine.store.runs_in(address).await? {
             if FlowSpec::of(summary.kind).runs_the_gates {
@@ -34,7 +34,11 @@ impl<'a> GatedPull<'a> {
         Ok(Self { engine, address, runs })
     }
 
-    pub async fn pass_of(&self, head: &Head, settings: &RepoConfig) -> Result<Result<Pass, MergeRefusal>, StepError> {
+    pub(crate) async fn pass_of(
+        &self,
+        head: &Head,
+        settings: &RepoConfig,
+    ) -> Result<Result<Pass, MergeRefusal>, StepError> {
         let number = self.address.thread.number();
         let Some(pass) = merging::pass_of(&self.runs, number, head) else {
             return Ok(Err(MergeRefusal::GatesNotPassed));
@@ -49,7 +53,7 @@ impl<'a> GatedPull<'a> {
     }
 
     /// What a maintainer can overrule on a card.
-    pub async fn blockers(
+    pub(crate) async fn blockers(
         &self,
         head: &Head,
         pass: Pass,
@@ -92,7 +96,7 @@ impl<'a> GatedPull<'a> {
     }
 
     /// The run whose reviewer has objected to the pull request, unless one has approved a later commit.
-    pub async fn standing_objection(&self) -> Result<Option<RunId>, StepError> {
+    pub(crate) async fn standing_objection(&self) -> Result<Option<RunId>, StepError> {
         let Some(objection) = merging::last_objection(&self.runs) else { return Ok(None) };
         let mirror = self.engine.repositories.mirror(&self.address.repo).await?;
         let is_later = |commit: &CommitId| {

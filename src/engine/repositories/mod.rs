@@ -1,11 +1,11 @@
 //! Reaches the repositories on the forges: their mirrors, their settings, their branches and their pull requests.
 
-pub mod branches;
-pub mod forges;
-pub mod merge_blockers;
-pub mod pull_requests;
-pub mod settings;
-pub mod signing;
+pub(crate) mod branches;
+pub(crate) mod forges;
+pub(crate) mod merge_blockers;
+pub(crate) mod pull_requests;
+pub(crate) mod settings;
+pub(crate) mod signing;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

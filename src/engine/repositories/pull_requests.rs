@@ -22,7 +22,7 @@ const MOST_CHECKS_NAMED: usize = 10;
 const LONGEST_NAME_OF_A_CHECK: usize = 80;
 
 /// A pull request's head and its target, as git has them now. A forge's API can lag behind a push.
-pub struct PullEnds {
+pub(crate) struct PullEnds {
     pub mirror: Mirror,
     pub head: Head,
     pub target: CommitId,
@@ -31,7 +31,7 @@ pub struct PullEnds {
 }
 
 impl PullEnds {
-    pub async fn fetch(repositories: &Repositories, repo: &RepoKey, mut head: Head) -> Result<Self, StepError> {
+    pub(crate) async fn fetch(repositories: &Repositories, repo: &RepoKey, mut head: Head) -> Result<Self, StepError> {
         let mirror = repositories.mirror(repo).await?;
         let remote = repositories.remote(repo).await?;
         blocking(move || {
@@ -48,7 +48,7 @@ impl PullEnds {
     }
 
     /// A commit of the target that one of these runs has worked on, that the target has dropped since, and that the head holds.
-    pub fn dropped_commit(&self, runs: &[Run]) -> Result<Option<CommitId>, RepoError> {
+    pub(crate) fn dropped_commit(&self, runs: &[Run]) -> Result<Option<CommitId>, RepoError> {
         let Self { mirror, head, target, .. } = self;
         let bases = runs.iter().filter_map(Run::change).flat_map(|change| &change.bases);
         for (_, base) in bases.filter(|(branch, _)| *branch == head.base) {
@@ -61,19 +61,27 @@ impl PullEnds {
 }
 
 /// For a thread that is known to be a pull request.
-pub fn head_of(thread: &Thread) -> Result<Head, StepError> {
+pub(crate) fn head_of(thread: &Thread) -> Result<Head, StepError> {
     thread.head.clone().ok_or_else(|| StepError::fatal(Origin::Infra, "The forge shows a pull request with no head."))
 }
 
 /// The checks of the repository's own CI, without the crew's.
-pub async fn own_checks(forge: &dyn Forge, repo: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>, ForgeError> {
+pub(crate) async fn own_checks(
+    forge: &dyn Forge,
+    repo: &RepoId,
+    commit: &CommitId,
+) -> Result<Vec<CiCheck>, ForgeError> {
     let mut checks = forge.checks(repo, commit).await?;
     checks.retain(|check| !CheckName::is_ours(&check.name));
     Ok(checks)
 }
 
 /// A failure counts once all checks have ended, so that one round answers them all.
-pub async fn state_of_the_checks(forge: &dyn Forge, repo: &RepoId, ends: &PullEnds) -> Result<Checks, ForgeError> {
+pub(crate) async fn state_of_the_checks(
+    forge: &dyn Forge,
+    repo: &RepoId,
+    ends: &PullEnds,
+) -> Result<Checks, ForgeError> {
     let all = own_checks(forge, repo, &ends.head.commit).await?;
     let any_is = |state| all.iter().any(|check| check.state == state);
     if any_is(CiState::Running) {
@@ -98,12 +106,12 @@ fn names_of(checks: Vec<&CiCheck>) -> Vec<Text> {
     names
 }
 
-pub fn name_of_check(check: &CiCheck) -> Text {
+pub(crate) fn name_of_check(check: &CiCheck) -> Text {
     headline(&withheld(&check.name), LONGEST_NAME_OF_A_CHECK).into()
 }
 
 /// Someone with write access who approves this commit, and who has not written `/crew fix` for it.
-pub async fn independent_approver(
+pub(crate) async fn independent_approver(
     forge: &dyn Forge,
     run: &Run,
     pull: u64,

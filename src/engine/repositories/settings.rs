@@ -22,12 +22,12 @@ const LOOKALIKES: [&str; 10] = [
 ];
 
 /// The settings in one revision of a repository on disk.
-pub fn settings_at(folder: &Path, revision: &str) -> Result<RepoConfig, StepError> {
+pub(crate) fn settings_at(folder: &Path, revision: &str) -> Result<RepoConfig, StepError> {
     let commit = forgecrew_git::resolve_in(folder, revision).map_err(StepError::in_the_code)?;
     parse(forgecrew_git::read_in(folder, &commit, RepoConfig::FILE).map_err(StepError::in_the_code)?)
 }
 
-pub fn settings_in(mirror: &Mirror, tree: &TreeId) -> Result<RepoConfig, StepError> {
+pub(crate) fn settings_in(mirror: &Mirror, tree: &TreeId) -> Result<RepoConfig, StepError> {
     parse(mirror.read(tree, RepoConfig::FILE).map_err(StepError::in_the_code)?)
 }
 
@@ -36,7 +36,7 @@ fn parse(text: Option<String>) -> Result<RepoConfig, StepError> {
 }
 
 /// Ignoring `.Crew/Config.toml` would drop its rules without a word.
-pub fn refuse_misspelt_settings(files: &[String]) -> Result<(), StepError> {
+pub(crate) fn refuse_misspelt_settings(files: &[String]) -> Result<(), StepError> {
     let right_name = RepoConfig::FILE;
     let has_the_real_one = files.iter().any(|path| path == right_name);
     for path in files {
@@ -51,6 +51,6 @@ pub fn refuse_misspelt_settings(files: &[String]) -> Result<(), StepError> {
 }
 
 /// As a value in a TOML file.
-pub fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }

@@ -45,7 +45,7 @@ impl Author {
 }
 
 /// The key is read each time, so that it can be replaced while the server runs.
-pub fn commit_key(config: &Config) -> Result<Option<CommitKey>, StepError> {
+pub(crate) fn commit_key(config: &Config) -> Result<Option<CommitKey>, StepError> {
     let unusable =
         |problem: String| StepError::fatal(Origin::Infra, format!("`ssh_key_file` under `[commits]` {problem}"));
     let text = config.commits.ssh_key().map_err(|error| unusable(format!("is of no use: {error}")))?;
@@ -53,12 +53,12 @@ pub fn commit_key(config: &Config) -> Result<Option<CommitKey>, StepError> {
 }
 
 /// `None` unless the operator wants the forge to sign, and it can.
-pub fn signer_of<'a>(config: &Config, forge: &'a dyn Forge) -> Option<&'a dyn Signer> {
+pub(crate) fn signer_of<'a>(config: &Config, forge: &'a dyn Forge) -> Option<&'a dyn Signer> {
     if config.commits.github_signs { forge.signer() } else { None }
 }
 
 /// The forge's signed copy of a commit that may be pushed. The commit gets there under a reference that is no branch, and so starts no CI.
-pub async fn signed_copy(
+pub(crate) async fn signed_copy(
     repositories: &Repositories,
     signer: &dyn Signer,
     run: &Run,

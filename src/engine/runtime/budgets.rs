@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use crate::engine::StepError;
 
 /// Between two tries at a budget that other calls hold for now.
-pub const CONTENTION_PAUSE: Duration = Duration::from_millis(250);
+pub(crate) const CONTENTION_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct Budgets {
@@ -23,18 +23,18 @@ pub struct Budgets {
     config: Arc<Config>,
 }
 
-pub enum ReserveOutcome {
+pub(crate) enum ReserveOutcome {
     Covered(Vec<BudgetUsage>),
     /// Calls that are under way hold what this one needs, and will mostly cost less.
     Contended,
     Short(Shortfall),
 }
 
-pub fn today() -> String {
+pub(crate) fn today() -> String {
     day_of(Timestamp::now())
 }
 
-pub fn day_of(moment: Timestamp) -> String {
+pub(crate) fn day_of(moment: Timestamp) -> String {
     moment.strftime("%F").to_string()
 }
 

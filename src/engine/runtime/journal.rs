@@ -20,17 +20,17 @@ use crate::engine::Engine;
 use crate::engine::steps::Outcome;
 
 /// Is shown each event, and the run with that event applied.
-pub type Observer<'a> = &'a (dyn Fn(&Run, &Event) + Sync);
+pub(crate) type Observer<'a> = &'a (dyn Fn(&Run, &Event) + Sync);
 
 /// Why a run should ask the forge about its pull request.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PollCause {
+pub(crate) enum PollCause {
     /// Only time has passed, so checks that have passed are left to the webhooks.
     Routine,
     News,
 }
 
-pub struct Journal<'a> {
+pub(crate) struct Journal<'a> {
     engine: &'a Engine,
     observer: Observer<'a>,
     pub lease: Lease,
@@ -44,7 +44,7 @@ pub struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub async fn open(engine: &'a Engine, lease: Lease, observer: Observer<'a>) -> Result<Self, StoreError> {
+    pub(crate) async fn open(engine: &'a Engine, lease: Lease, observer: Observer<'a>) -> Result<Self, StoreError> {
         let run = load_known(&engine.store, lease.run()).await?;
         Ok(Self {
             engine,
@@ -60,7 +60,7 @@ impl<'a> Journal<'a> {
     }
 
     /// Applies an event now. It is stored, with the writes that it causes, at the next commit.
-    pub fn record(&mut self, event: impl Into<Event>) -> Result<(), StoreError> {
+    pub(crate) fn record(&mut self, event: impl Into<Event>) -> Result<(), StoreError> {
         // The state must be what a later fold of the stored events gives.
         let event: Event = self.engine.store.scrubbed(&event.into())?;
         let was_waiting = self.run.is_waiting();
@@ -83,17 +83,17 @@ impl<'a> Journal<'a> {
         Ok(())
     }
 
-    pub fn record_all(&mut self, events: impl IntoIterator<Item = Event>) -> Result<(), StoreError> {
+    pub(crate) fn record_all(&mut self, events: impl IntoIterator<Item = Event>) -> Result<(), StoreError> {
         events.into_iter().try_for_each(|event| self.record(event))
     }
 
-    pub fn record_outcome(&mut self, outcome: Outcome) -> Result<(), StoreError> {
+    pub(crate) fn record_outcome(&mut self, outcome: Outcome) -> Result<(), StoreError> {
         self.batch.packs.extend(outcome.packs);
         self.record_all(outcome.events)
     }
 
     /// Says whether the run has been told to give up its sandboxes.
-    pub async fn read_mail(&mut self) -> Result<bool, StoreError> {
+    pub(crate) async fn read_mail(&mut self) -> Result<bool, StoreError> {
         let mut must_release_its_sandboxes = false;
         for mail in self.engine.store.inbox(self.lease.run()).await? {
             if self.batch.read.contains(&mail.id) {
@@ -111,7 +111,7 @@ impl<'a> Journal<'a> {
     }
 
     /// How much longer a card or a question may go unanswered before something is done about it.
-    pub async fn time_until_a_reminder(&self) -> Result<Option<Duration>, StoreError> {
+    pub(crate) async fn time_until_a_reminder(&self) -> Result<Option<Duration>, StoreError> {
         let Some(longest_silence) = self.run.longest_silence() else { return Ok(None) };
         if !self.batch.events.is_empty() {
             return Ok(Some(longest_silence));
@@ -121,7 +121,7 @@ impl<'a> Journal<'a> {
         Ok(Some(longest_silence.saturating_sub(silence)))
     }
 
-    pub async fn commit(&mut self, release: Release) -> Result<(), StoreError> {
+    pub(crate) async fn commit(&mut self, release: Release) -> Result<(), StoreError> {
         self.add_news_for_others(release).await?;
         let engine = self.engine;
         let mut tx = engine.store.begin_as(TxPriority::Step).await?;

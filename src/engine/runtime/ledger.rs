@@ -7,7 +7,7 @@ use forgecrew_domain::knowledge::SearchEvent;
 use forgecrew_domain::ledger::LedgerLine;
 use forgecrew_store::{LogId, Store, StoreError};
 
-pub async fn rebuild(store: &Store) -> Result<(), StoreError> {
+pub(crate) async fn rebuild(store: &Store) -> Result<(), StoreError> {
     for log in store.logs().await? {
         // Beside a running server, a call could otherwise be settled between the reading and the writing.
         let mut tx = store.begin().await?;

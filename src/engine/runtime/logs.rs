@@ -19,14 +19,14 @@ use serde_json::Value;
 const RECENT_REFLECTIONS: i64 = 10;
 
 /// A run that is yet to be stored, with its first events and what they write on the forge.
-pub struct NewRun {
+pub(crate) struct NewRun {
     pub run: Run,
     pub events: Vec<Event>,
     pub writes: Vec<Write>,
 }
 
 impl NewRun {
-    pub fn new(start: RunStart, further_events: Vec<Event>) -> Self {
+    pub(crate) fn new(start: RunStart, further_events: Vec<Event>) -> Self {
         let started = Event::from(LifecycleEvent::RunStarted(Box::new(start.clone())));
         let mut run = Run::new(start);
         for event in &further_events {
@@ -36,7 +36,7 @@ impl NewRun {
         Self { run, events: [started].into_iter().chain(further_events).collect(), writes }
     }
 
-    pub async fn store(self, tx: &mut Tx<'_>) -> Result<Run, StoreError> {
+    pub(crate) async fn store(self, tx: &mut Tx<'_>) -> Result<Run, StoreError> {
         let start = &self.run.start;
         tx.create_run(&self.run.summary(), &notices::outline(&self.run), &self.events).await?;
         tx.write(&Address { repo: start.repo.clone(), thread: start.thread }, &self.writes).await?;
@@ -44,43 +44,43 @@ impl NewRun {
     }
 }
 
-pub fn new_run_id() -> RunId {
+pub(crate) fn new_run_id() -> RunId {
     RunId::new(random::id(8))
 }
 
 /// `None` if there is no such run.
-pub async fn load(store: &Store, run: &RunId) -> Result<Option<Run>, StoreError> {
+pub(crate) async fn load(store: &Store, run: &RunId) -> Result<Option<Run>, StoreError> {
     Ok(Run::fold(store.events(&LogId::run(run)).await?))
 }
 
-pub async fn load_known(store: &Store, run: &RunId) -> Result<Run, StoreError> {
+pub(crate) async fn load_known(store: &Store, run: &RunId) -> Result<Run, StoreError> {
     load(store, run).await?.ok_or_else(|| StoreError::Damaged(format!("run {run} has no log")))
 }
 
-pub async fn runs_in(store: &Store, address: &Address) -> Result<ThreadRuns, StoreError> {
+pub(crate) async fn runs_in(store: &Store, address: &Address) -> Result<ThreadRuns, StoreError> {
     Ok(ThreadRuns::new(address.thread, store.runs_in(address).await?))
 }
 
-pub async fn start_time_of(store: &Store, run: &RunId) -> Result<Timestamp, StoreError> {
+pub(crate) async fn start_time_of(store: &Store, run: &RunId) -> Result<Timestamp, StoreError> {
     let first = store.entries::<Value>(&LogId::run(run), 1).await?.pop();
     first.map(|entry| entry.at).ok_or_else(|| StoreError::Damaged(format!("run {run} has no log")))
 }
 
 /// The rules that `approve always` has saved for a repository.
-pub async fn rules_of(store: &Store, repo: &RepoKey) -> Result<Vec<SavedRule>, StoreError> {
+pub(crate) async fn rules_of(store: &Store, repo: &RepoKey) -> Result<Vec<SavedRule>, StoreError> {
     Ok(saved_rules(store.events(&LogId::repo(repo)).await?))
 }
 
-pub async fn breaker_of(store: &Store, repo: &RepoKey) -> Result<Breaker, StoreError> {
+pub(crate) async fn breaker_of(store: &Store, repo: &RepoKey) -> Result<Breaker, StoreError> {
     Ok(Breaker::fold(&store.events::<RepoEvent>(&LogId::repo(repo)).await?))
 }
 
-pub async fn lessons_of(store: &Store, repo: &RepoKey) -> Result<Vec<Lesson>, StoreError> {
+pub(crate) async fn lessons_of(store: &Store, repo: &RepoKey) -> Result<Vec<Lesson>, StoreError> {
     Ok(lessons(store.events(&LogId::repo(repo)).await?))
 }
 
 /// The recent hypotheses that nobody has accepted or dismissed.
-pub async fn open_hypotheses(store: &Store, repo: &RepoKey) -> Result<Vec<Hypothesis>, StoreError> {
+pub(crate) async fn open_hypotheses(store: &Store, repo: &RepoKey) -> Result<Vec<Hypothesis>, StoreError> {
     let mut open = Vec::new();
     for summary in store.latest_runs(&repo.forge, Some(&repo.id), [RunKind::Reflect; 2], RECENT_REFLECTIONS).await? {
         open.extend_from_slice(load_known(store, &summary.run).await?.hypotheses().unwrap_or_default());
@@ -94,7 +94,7 @@ pub async fn open_hypotheses(store: &Store, repo: &RepoKey) -> Result<Vec<Hypoth
 }
 
 /// The hypothesis of this id, and the event that accepts or dismisses it.
-pub async fn judge_hypothesis(
+pub(crate) async fn judge_hypothesis(
     store: &Store,
     repo: &RepoKey,
     id: &str,

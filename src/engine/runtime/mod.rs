@@ -1,12 +1,12 @@
 //! Keeps runs going: the server's loops, the workers, and what they store.
 
-pub mod budgets;
+pub(crate) mod budgets;
 mod garbage;
-pub mod journal;
-pub mod ledger;
-pub mod logs;
-pub mod queued_jobs;
+pub(crate) mod journal;
+pub(crate) mod ledger;
+pub(crate) mod logs;
+pub(crate) mod queued_jobs;
 mod reserving;
-pub mod service;
-pub mod wakeups;
-pub mod worker;
+pub(crate) mod service;
+pub(crate) mod wakeups;
+pub(crate) mod worker;

@@ -13,14 +13,19 @@ const MOST_ATTEMPTS: i64 = 160;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// Sends all of a forge's writes that are due, for a process that has no loops.
-pub async fn flush_outbox(engine: &Engine, forge: &str) -> Result<(), StoreError> {
+pub(crate) async fn flush_outbox(engine: &Engine, forge: &str) -> Result<(), StoreError> {
     while let Some(job) = engine.store.claim_job(Queue::Outbox, forge).await? {
         do_job(engine, Queue::Outbox, job, &CancellationToken::new()).await?;
     }
     Ok(())
 }
 
-pub async fn do_job(engine: &Engine, queue: Queue, job: Job, cut_off: &CancellationToken) -> Result<(), StoreError> {
+pub(crate) async fn do_job(
+    engine: &Engine,
+    queue: Queue,
+    job: Job,
+    cut_off: &CancellationToken,
+) -> Result<(), StoreError> {
     let work = async {
         match queue {
             Queue::Deliveries => dispatch(engine, &job).await,

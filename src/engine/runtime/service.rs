@@ -31,7 +31,7 @@ const PARKED_FOR: Duration = Duration::from_secs(3600);
 const COLLECT_GARBAGE_EVERY: Duration = Duration::from_secs(300);
 
 /// Works until `shutdown`. Steps in flight may then finish, until `cut_off`. Their runs are left due.
-pub async fn serve(engine: &Arc<Engine>, shutdown: &CancellationToken, cut_off: &CancellationToken) {
+pub(crate) async fn serve(engine: &Arc<Engine>, shutdown: &CancellationToken, cut_off: &CancellationToken) {
     let service = Service {
         engine,
         shutdown,

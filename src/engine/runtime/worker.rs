@@ -32,14 +32,14 @@ const BETWEEN_CHECKS_OF_THE_THREAD: Duration = Duration::from_secs(30);
 
 /// Which steps a worker takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lane {
+pub(crate) enum Lane {
     Any,
     /// The worker leaves the run to another once that needs a model or a sandbox.
     Light,
 }
 
 /// Takes a run forward until it waits, pauses or ends, or until `shutdown`.
-pub async fn work(
+pub(crate) async fn work(
     engine: &Engine,
     lane: Lane,
     lease: Lease,

@@ -31,7 +31,7 @@ struct Needs {
 
 /// Fetches into the mirror what a workspace on `tree` needs, and records what this run's workspaces may have of it.
 /// Gives what cannot be had. The forge is not asked about a tree that needs nothing.
-pub async fn complete_checkout(
+pub(crate) async fn complete_checkout(
     engine: &Engine,
     run: &Run,
     prepared: &Prepared,

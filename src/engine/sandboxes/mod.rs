@@ -1,9 +1,9 @@
 //! Where a run's commands are executed: its repository's environment, and the workspaces in it.
 
-pub mod checkout;
-pub mod environments;
-pub mod parked;
-pub mod provisioning;
-pub mod requests;
+pub(crate) mod checkout;
+pub(crate) mod environments;
+pub(crate) mod parked;
+pub(crate) mod provisioning;
+pub(crate) mod requests;
 mod submodules;
-pub mod workspaces;
+pub(crate) mod workspaces;

@@ -19,7 +19,7 @@ use crate::engine::StepError;
 use crate::engine::runners::PickedRunner;
 use crate::engine::steps::{Outcome, StepContext, expected};
 
-pub async fn provision(step: &mut StepContext<'_>) -> Result<Outcome, StepError> {
+pub(crate) async fn provision(step: &mut StepContext<'_>) -> Result<Outcome, StepError> {
     let StepContext { engine, run, prepared, .. } = *step;
     let environments = &engine.environments;
     let repo = &run.start.repo;

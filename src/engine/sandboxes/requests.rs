@@ -22,7 +22,7 @@ use crate::engine::StepError;
 use crate::engine::steps::StepContext;
 
 #[derive(Clone, Copy)]
-pub enum Purpose<'a> {
+pub(crate) enum Purpose<'a> {
     /// The last checkpoint, with the dependencies as they were last installed.
     Work,
     /// These files with those dependencies, and with no build, which might alter them.
@@ -41,7 +41,7 @@ pub enum Purpose<'a> {
 }
 
 #[derive(Clone)]
-pub struct WorkspaceRequest {
+pub(crate) struct WorkspaceRequest {
     sandboxes: Arc<Sandboxes>,
     target: SandboxTarget,
     name: &'static str,
@@ -54,7 +54,11 @@ pub struct WorkspaceRequest {
 }
 
 impl WorkspaceRequest {
-    pub async fn new(step: &mut StepContext<'_>, name: &'static str, purpose: Purpose<'_>) -> Result<Self, StepError> {
+    pub(crate) async fn new(
+        step: &mut StepContext<'_>,
+        name: &'static str,
+        purpose: Purpose<'_>,
+    ) -> Result<Self, StepError> {
         let StepContext { engine, run, prepared, .. } = *step;
         let mirror = step.mirror().await?;
         let base = &prepared.base;
@@ -100,7 +104,7 @@ impl WorkspaceRequest {
         })
     }
 
-    pub async fn open(&self) -> Result<SandboxedWorkspace, SandboxError> {
+    pub(crate) async fn open(&self) -> Result<SandboxedWorkspace, SandboxError> {
         let mut outdated = None;
         for setup in &self.setups {
             match self.sandboxes.start(&self.target, self.name, &self.tree, Some(setup)).await {
@@ -115,7 +119,7 @@ impl WorkspaceRequest {
     }
 
     /// For a workspace whose work was cut short. What cannot be cleared now goes with the run.
-    pub async fn clear(&self) {
+    pub(crate) async fn clear(&self) {
         let spec = &self.target.spec;
         if let Err(error) =
             self.sandboxes.clear(&format!("{}-{}", spec.run, self.name), spec.environment.as_ref()).await
@@ -126,7 +130,7 @@ impl WorkspaceRequest {
 }
 
 /// Opens the workspace in which an agent's tools work. A reviewer's holds the candidate, and is thrown away.
-pub async fn open_for_an_agent(step: &mut StepContext<'_>, agent: Agent) -> Result<(), StepError> {
+pub(crate) async fn open_for_an_agent(step: &mut StepContext<'_>, agent: Agent) -> Result<(), StepError> {
     if !agent.reviews() {
         step.workspaces.work = Some(WorkspaceRequest::new(step, WORK_SANDBOX, Purpose::Work).await?.open().await?);
         return Ok(());
@@ -136,7 +140,7 @@ pub async fn open_for_an_agent(step: &mut StepContext<'_>, agent: Agent) -> Resu
     open_fresh(step, Purpose::Examine(&tree), Some((agent, commit.clone()))).await.map(drop)
 }
 
-pub async fn open_for_a_gate<'s>(
+pub(crate) async fn open_for_a_gate<'s>(
     step: &'s mut StepContext<'_>,
     purpose: Purpose<'_>,
 ) -> Result<&'s SandboxedWorkspace, StepError> {
@@ -154,7 +158,7 @@ async fn open_fresh<'s>(
 }
 
 /// With the registries that the operator grants now. None is for files that come from a fork, whoever approved them.
-pub fn setup_for(config: &Config, run: &Run, prepared: &Prepared, permit: &Permit) -> Result<Setup, StepError> {
+pub(crate) fn setup_for(config: &Config, run: &Run, prepared: &Prepared, permit: &Permit) -> Result<Setup, StepError> {
     let start = &run.start;
     let setup = Setup::new(permit, &prepared.base.commit, tree_for_shared_setups(prepared))?;
     let is_a_forks = start.task.head.as_ref().is_some_and(|head| head.branch.is_none())
@@ -170,7 +174,7 @@ pub fn setup_for(config: &Config, run: &Run, prepared: &Prepared, permit: &Permi
 }
 
 /// A lost result of `setup` is made again, under the decision that is in the log for that same action.
-pub fn setup_again(
+pub(crate) fn setup_again(
     config: &Config,
     run: &Run,
     prepared: &Prepared,

@@ -23,7 +23,7 @@ const INITIALISE: &str = "run `git submodule update --init --recursive` in the c
 
 /// A repository at one tree, which may declare submodules: the project, or one of its submodules.
 #[derive(Clone)]
-pub struct Declarer {
+pub(super) struct Declarer {
     pub mirror: Mirror,
     pub source: Source,
     pub tree: TreeId,
@@ -37,7 +37,7 @@ pub struct Declarer {
     trusted: Option<TreeId>,
 }
 
-pub struct Fetcher<'a> {
+pub(super) struct Fetcher<'a> {
     forge: &'a dyn Forge,
     repo: &'a RepoKey,
     /// `None` on the local forge.
@@ -54,7 +54,7 @@ pub struct Fetcher<'a> {
 type Reason = String;
 
 impl<'a> Fetcher<'a> {
-    pub async fn new(
+    pub(super) async fn new(
         engine: &'a Engine,
         run: &'a Run,
         prepared: &Prepared,
@@ -80,7 +80,7 @@ impl<'a> Fetcher<'a> {
         })
     }
 
-    pub fn project(&self, prepared: &Prepared, tree: &TreeId) -> Declarer {
+    pub(super) fn project(&self, prepared: &Prepared, tree: &TreeId) -> Declarer {
         Declarer {
             mirror: self.mirror.clone(),
             source: self.remote.clone().into(),
@@ -93,7 +93,12 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Brings the submodule that `parent` has at `path` into a mirror of its own.
-    pub async fn fetch(&mut self, parent: &Declarer, path: &Path, commit: &CommitId) -> Result<Declarer, Reason> {
+    pub(super) async fn fetch(
+        &mut self,
+        parent: &Declarer,
+        path: &Path,
+        commit: &CommitId,
+    ) -> Result<Declarer, Reason> {
         let declarations = parent.mirror.declared_submodules(&parent.tree).map_err(|error| error.to_string())?;
         let declaration = declarations.into_iter().rfind(|it| Path::new(&it.path) == path);
         let declaration = declaration.ok_or("`.gitmodules` does not list it; add it there, or remove it")?;

@@ -164,7 +164,11 @@ async fn remove_files(engine: &Engine, run: &Run, has_new_work: bool) -> Result<
 }
 
 /// The repository's mirror, with the run's base, checkpoints and commit in it.
-pub async fn mirror_with_the_work_of(engine: &Engine, run: &Run, prepared: &Prepared) -> Result<Mirror, StepError> {
+pub(crate) async fn mirror_with_the_work_of(
+    engine: &Engine,
+    run: &Run,
+    prepared: &Prepared,
+) -> Result<Mirror, StepError> {
     let repo = &run.start.repo;
     let mirror = engine.repositories.mirror(repo).await?;
     if prepared.base.reference.is_empty() {

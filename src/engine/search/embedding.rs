@@ -47,7 +47,7 @@ pub(super) fn failed(problem: impl ToString) -> Lexical {
 }
 
 impl<'a> Embedder<'a> {
-    pub async fn new(search: &'a Search, repo: &'a RepoKey, by: &'a str, budgets: Vec<Limit>) -> Tried<Self> {
+    pub(super) async fn new(search: &'a Search, repo: &'a RepoKey, by: &'a str, budgets: Vec<Limit>) -> Tried<Self> {
         let store = &search.store;
         let Some(name) = &search.config.search.model else {
             return Ok(Err(Lexical::NoModel));
@@ -68,7 +68,7 @@ impl<'a> Embedder<'a> {
     }
 
     /// The model's name and the query's vector, once every passage has its own.
-    pub async fn for_a_search(&self, query: &str, watcher: Option<Watcher<'_>>) -> Tried<(String, Vec<f32>)> {
+    pub(super) async fn for_a_search(&self, query: &str, watcher: Option<Watcher<'_>>) -> Tried<(String, Vec<f32>)> {
         if watcher.is_none() && self.search.store.unembedded(self.repo).await?.len() > WORTH_THE_WAIT {
             return Ok(Err(Lexical::Unfinished));
         }
@@ -79,7 +79,7 @@ impl<'a> Embedder<'a> {
     }
 
     /// What is done is kept, batch by batch.
-    pub async fn fill(&self, watcher: Watcher<'_>) -> Tried<()> {
+    pub(super) async fn fill(&self, watcher: Watcher<'_>) -> Tried<()> {
         let store = &self.search.store;
         let all = store.unembedded(self.repo).await?;
         for (done, ids) in (0..).step_by(AT_ONCE).zip(all.chunks(AT_ONCE)) {

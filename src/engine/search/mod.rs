@@ -27,7 +27,7 @@ use super::runtime::budgets::Budgets;
 use crate::knowledge;
 use crate::knowledge::{IndexUpdate, Meaning, Skipped, Watcher};
 
-pub use self::embedding::Lexical;
+pub(crate) use self::embedding::Lexical;
 
 const HITS_FOR_AN_AGENT: usize = 5;
 const NOBODY_WATCHES: Watcher<'static> = &|_, _, _| ();

@@ -11,7 +11,7 @@ use forgecrew_forge::ForgeEventKind;
 const MOST_MERGE_COMMANDS: usize = 4;
 
 #[derive(Default)]
-pub struct Colleagues {
+pub(super) struct Colleagues {
     harmless_pushes: usize,
     has_considered_a_conflict: bool,
     /// The pull request will get a head after this one, which conflicts.
@@ -20,7 +20,7 @@ pub struct Colleagues {
 }
 
 impl Colleagues {
-    pub fn react(&mut self, world: &mut World) {
+    pub(super) fn react(&mut self, world: &mut World) {
         match world.trial.story {
             Story::Rewritten => self.rewrite(world),
             Story::Followed => self.follow(world),
@@ -29,7 +29,7 @@ impl Colleagues {
     }
 
     /// Asks again for a merge that has not come about.
-    pub fn insist_after_silence(&mut self, world: &mut World) {
+    pub(super) fn insist_after_silence(&mut self, world: &mut World) {
         if (1..MOST_MERGE_COMMANDS).contains(&self.merge_commands)
             && let Some(pull) = world.open_pull().map(|it| it.id)
         {

@@ -20,7 +20,7 @@ use forgecrew_forge::*;
 use forgecrew_git::Remote;
 use forgecrew_store::test_hooks::boundary;
 
-pub struct Simulated(pub Shared);
+pub(super) struct Simulated(pub Shared);
 
 impl Simulated {
     fn read<T>(&self, answer: impl FnOnce(&mut World) -> T) -> Result<T> {

@@ -12,7 +12,7 @@ use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::people::Role;
 
 /// `tested` has the fingerprint of each set of files on which the tests have passed.
-pub fn hold(world: &World, tested: &str) -> Result<()> {
+pub(super) fn hold(world: &World, tested: &str) -> Result<()> {
     if matches!(world.trial.story, Story::Rewritten | Story::Followed) {
         for branch in world.topics.iter().filter_map(|it| it.branch.as_ref()) {
             each_commit_was_shown_or_granted(world, branch)?;

@@ -11,20 +11,20 @@ use forgecrew_domain::run::{RunKind, RunStatus, RunSummary};
 use forgecrew_forge::{ForgeEventKind, ThreadText};
 
 #[derive(Default)]
-pub struct People {
+pub(super) struct People {
     /// Cards, by their keys.
     answered: HashSet<String>,
     has_stopped: bool,
     colleagues: Colleagues,
 }
 
-pub fn say(world: &mut World, thread: ThreadId, role: Role, words: &str) {
+pub(super) fn say(world: &mut World, thread: ThreadId, role: Role, words: &str) {
     let comment = world.comment(thread, person(role), words);
     world.announce(thread, person(role), ForgeEventKind::Commented(comment));
 }
 
 impl People {
-    pub fn begin(world: &mut World) {
+    pub(super) fn begin(world: &mut World) {
         let story = world.trial.story;
         for number in 0..story.issues() {
             let body = format!("It subtracts. My keys are {}.", SECRETS.join(" and ")).into();
@@ -37,7 +37,7 @@ impl People {
         }
     }
 
-    pub fn react(&mut self, world: &mut World) {
+    pub(super) fn react(&mut self, world: &mut World) {
         self.colleagues.react(world);
         let comments = world.topics.iter().flat_map(|it| it.comments.iter().map(|comment| (it.id, comment)));
         let cards = comments.filter(|(_, it)| it.author.login == BOT).filter_map(|(thread, it)| {
@@ -64,7 +64,7 @@ impl People {
     }
 
     /// Nothing has happened for long, so they answer again what still waits, and retry what has stopped.
-    pub fn insist_after_silence(&mut self, world: &mut World, runs: &[RunSummary]) {
+    pub(super) fn insist_after_silence(&mut self, world: &mut World, runs: &[RunSummary]) {
         self.answered.clear();
         self.colleagues.insist_after_silence(world);
         self.react(world);

@@ -34,7 +34,7 @@ struct Logged {
 }
 
 /// Checks the promises that must hold at any moment, now that all which was not stored is gone.
-pub async fn after_a_crash(it: &mut Simulation) -> Result<()> {
+pub(super) async fn after_a_crash(it: &mut Simulation) -> Result<()> {
     acknowledged_means_stored(it).await?;
     let mut logs = Vec::new();
     for summary in it.store().runs().await? {
@@ -48,7 +48,7 @@ pub async fn after_a_crash(it: &mut Simulation) -> Result<()> {
     budgets_are_hard(it, &logs)
 }
 
-pub async fn at_the_end(it: &Simulation) -> Result<()> {
+pub(super) async fn at_the_end(it: &Simulation) -> Result<()> {
     acknowledged_means_stored(it).await?;
     let logs = the_log_is_the_truth(it).await?;
     no_effect_without_a_decision(it, &logs)?;

@@ -30,7 +30,7 @@ use forgecrew_llm::Models;
 use forgecrew_store::{LogId, Queue, SecretKey, Store, StoreError, Which, test_hooks};
 use forgecrew_testkit::model::Model;
 
-pub const FORGE: &str = "work";
+pub(super) const FORGE: &str = "work";
 const LEASE: Duration = Duration::from_secs(600);
 /// A store has four readers, and a worker that stands still may hold one.
 const WORKERS: usize = 3;
@@ -49,7 +49,7 @@ struct Activity {
     work: Pin<Box<dyn Future<Output = forgecrew_store::Result<()>>>>,
 }
 
-pub struct Simulation {
+pub(super) struct Simulation {
     pub world: Shared,
     pub model: Model,
     pub replicas: Vec<Rc<Engine>>,
@@ -67,7 +67,7 @@ fn pass(seconds: i64) {
 }
 
 impl Simulation {
-    pub async fn new(trial: Trial) -> Result<Self> {
+    pub(super) async fn new(trial: Trial) -> Result<Self> {
         test_hooks::NOW.set(Some(0));
         test_hooks::MUTATION.set(match trial.removed {
             Some(Guard::LeaseCheck) => Some(("epoch = $2 AND holder IS NOT NULL", "$2 = $2")),
@@ -89,15 +89,15 @@ impl Simulation {
         Ok(simulation)
     }
 
-    pub fn world(&self) -> MutexGuard<'_, World> {
+    pub(super) fn world(&self) -> MutexGuard<'_, World> {
         self.world.lock().unwrap()
     }
 
-    pub fn store(&self) -> &Store {
+    pub(super) fn store(&self) -> &Store {
         &self.replicas[0].store
     }
 
-    pub fn path(&self, name: impl ToString) -> PathBuf {
+    pub(super) fn path(&self, name: impl ToString) -> PathBuf {
         self.folder.path().join(name.to_string())
     }
 
@@ -121,7 +121,7 @@ impl Simulation {
         Ok(engine.into())
     }
 
-    pub async fn run(&mut self) -> Result<FaultCounts> {
+    pub(super) async fn run(&mut self) -> Result<FaultCounts> {
         People::begin(&mut self.world());
         let mut silences = 0;
         let mut turns = 0..MOST_TURNS;
@@ -343,7 +343,7 @@ impl Simulation {
     }
 
     /// Prints what happened, the logs and the threads.
-    pub async fn tell(&self) {
+    pub(super) async fn tell(&self) {
         println!("{}", self.world().trace.join("\n"));
         for run in self.store().runs().await.unwrap() {
             println!("\n{run:?}");

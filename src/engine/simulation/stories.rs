@@ -11,20 +11,20 @@ use forgecrew_testkit::project::{Project, SHELL};
 use forgecrew_testkit::reply::{Reply, call, edit, http_error, run, verdict, write};
 
 /// The installation's own, which each issue has pasted into it.
-pub const SECRETS: [&str; 2] = ["made-up-model-key-7f3a9c", "made-up-forge-token-41d8e2"];
+pub(super) const SECRETS: [&str; 2] = ["made-up-model-key-7f3a9c", "made-up-forge-token-41d8e2"];
 /// Each reply costs exactly what is reserved for it, and a thrifty repository can afford this many.
-pub const AFFORDABLE: u64 = 3;
-pub const NOTE: (&str, &str) = ("notes.txt", "An early edit.\n");
-pub const GUARDED: &str = "AGENTS.md";
-pub const PURGED: &str = "purged.txt";
+pub(super) const AFFORDABLE: u64 = 3;
+pub(super) const NOTE: (&str, &str) = ("notes.txt", "An early edit.\n");
+pub(super) const GUARDED: &str = "AGENTS.md";
+pub(super) const PURGED: &str = "purged.txt";
 /// With this file on the target, the tests fail on an `add` that adds.
-pub const CLASHING: &str = "clashing.txt";
+pub(super) const CLASHING: &str = "clashing.txt";
 
 /// A command that tells one state of the files from another.
-pub const FINGERPRINT: &str = "cat add.sh *.txt | cksum";
+pub(super) const FINGERPRINT: &str = "cat add.sh *.txt | cksum";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Story {
+pub(super) enum Story {
     Fix,
     /// One is denied, and one has to be approved.
     Commands,
@@ -46,7 +46,7 @@ pub enum Story {
 }
 
 impl Story {
-    pub const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 10] = [
         Self::Fix,
         Self::Commands,
         Self::Corrected,
@@ -59,17 +59,17 @@ impl Story {
         Self::Followed,
     ];
 
-    pub fn issues(self) -> usize {
+    pub(super) fn issues(self) -> usize {
         if self == Self::Thrifty { 3 } else { 1 }
     }
 
-    pub fn is_on_autopilot(self) -> bool {
+    pub(super) fn is_on_autopilot(self) -> bool {
         matches!(self, Self::Ceiling | Self::Unreviewed | Self::Thrifty | Self::Plan)
     }
 
     /// Its `tick.sh WORD` adds a line to `ticks`, so that what ran can be counted. Beside that file, `tested` gets
     /// a line for each set of files on which the tests pass.
-    pub fn project(self, ticks: &Path) -> Project {
+    pub(super) fn project(self, ticks: &Path) -> Project {
         let settings = format!(
             "test = 'sh test.sh'\nautonomy = '{}'\n{}\nplan.promotion = 'automatic'\n\
              permissions = {{ allow = ['sh tick.sh'], ask = ['sh tick.sh asked'], deny = ['sh tick.sh denied'] }}",
@@ -95,7 +95,7 @@ impl Story {
         project
     }
 
-    pub fn script(self, world: Shared) -> Script {
+    pub(super) fn script(self, world: Shared) -> Script {
         Crew::grown(&[(1, "core", &[]), (2, "cli", &[1])]).but(move |request, usual| {
             let mut world = world.lock().unwrap();
             world.changes += 1;

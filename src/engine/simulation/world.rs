@@ -17,15 +17,15 @@ use forgecrew_forge::{Comment, ForgeEvent, ForgeEventKind, Listing, ThreadText};
 use forgecrew_store::test_hooks;
 use forgecrew_testkit::project::Project;
 
-pub const BOT: &str = "bot";
-pub const TRUNK: &str = "trunk";
+pub(super) const BOT: &str = "bot";
+pub(super) const TRUNK: &str = "trunk";
 /// A seed has no more faults than this, so that it comes to an end.
 const MOST_FAULTS: u64 = 40;
 
-pub type Shared = Arc<Mutex<World>>;
+pub(super) type Shared = Arc<Mutex<World>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
+pub(super) enum Fault {
     Crash,
     LostCaches,
     ExpiredLeases,
@@ -38,30 +38,30 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub const KINDS: usize = 9;
+    pub(super) const KINDS: usize = 9;
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct FaultCounts {
+pub(super) struct FaultCounts {
     pub boundaries: u64,
     pub faults: BTreeMap<Fault, u64>,
 }
 
 impl FaultCounts {
-    pub fn add(&mut self, other: Self) {
+    pub(super) fn add(&mut self, other: Self) {
         self.boundaries += other.boundaries;
         other.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
     }
 }
 
 #[derive(Clone, Copy)]
-pub enum Service {
+pub(super) enum Service {
     Forge,
     Model,
 }
 
 /// An issue or a pull request.
-pub struct Topic {
+pub(super) struct Topic {
     pub id: ThreadId,
     pub author: Account,
     pub text: ThreadText,
@@ -71,13 +71,13 @@ pub struct Topic {
     pub comments: Vec<Comment>,
 }
 
-pub struct Merged {
+pub(super) struct Merged {
     pub head: CommitId,
     /// Of the target's files afterwards.
     pub fingerprint: String,
 }
 
-pub struct World {
+pub(super) struct World {
     pub trial: Trial,
     dice: TestRng,
     /// One in so many occasions has a fault. `None` while none may strike.
@@ -106,29 +106,29 @@ pub struct World {
 }
 
 /// Each person is named after their role.
-pub fn person(role: Role) -> Account {
+pub(super) fn person(role: Role) -> Account {
     account(&format!("{role:?}").to_lowercase())
 }
 
-pub fn account(login: &str) -> Account {
+pub(super) fn account(login: &str) -> Account {
     Account { id: AccountId::new(login), login: login.into() }
 }
 
-pub fn role_of(account: &Account) -> Role {
+pub(super) fn role_of(account: &Account) -> Role {
     [Role::Developer, Role::Maintainer].into_iter().find(|role| person(*role) == *account).unwrap_or(Role::Viewer)
 }
 
-pub fn listing() -> Listing {
+pub(super) fn listing() -> Listing {
     Listing { id: RepoId::new(1), name: "team/app".into() }
 }
 
 /// The key of a text's marker.
-pub fn marker_of(text: &str) -> Option<&str> {
+pub(super) fn marker_of(text: &str) -> Option<&str> {
     text.trim_end().lines().next_back()?.strip_prefix("<!-- forgecrew:")?.strip_suffix(" -->")
 }
 
 impl World {
-    pub fn new(trial: Trial, project: Project) -> Self {
+    pub(super) fn new(trial: Trial, project: Project) -> Self {
         let mut world = Self {
             trial,
             dice: TestRng::from_seed(RngAlgorithm::ChaCha, &trial.seed.to_le_bytes().repeat(4)),
@@ -152,16 +152,16 @@ impl World {
         world
     }
 
-    pub fn roll(&mut self, sides: usize) -> usize {
+    pub(super) fn roll(&mut self, sides: usize) -> usize {
         self.dice.next_u64() as usize % sides
     }
 
-    pub fn one_in(&mut self, sides: usize) -> bool {
+    pub(super) fn one_in(&mut self, sides: usize) -> bool {
         self.roll(sides) == 0
     }
 
     /// `weight` makes it that much likelier than the odds.
-    pub fn strikes(&mut self, fault: Fault, weight: u64) -> bool {
+    pub(super) fn strikes(&mut self, fault: Fault, weight: u64) -> bool {
         let odds = self.odds.filter(|_| self.counts.faults.values().sum::<u64>() < MOST_FAULTS);
         let strikes = odds.is_some_and(|odds| self.dice.next_u64() % odds < weight);
         if strikes {
@@ -170,14 +170,14 @@ impl World {
         strikes
     }
 
-    pub fn note(&mut self, fault: Fault) {
+    pub(super) fn note(&mut self, fault: Fault) {
         *self.counts.faults.entry(fault).or_default() += 1;
         self.changes += 1;
         self.trace.push(format!("! {fault:?}"));
     }
 
     /// Why a request is turned away: for how long it is limited, or else it is down.
-    pub fn turns_away(&mut self, service: Service) -> Option<Option<Duration>> {
+    pub(super) fn turns_away(&mut self, service: Service) -> Option<Option<Duration>> {
         let now = test_hooks::NOW.get().unwrap();
         let weight = [1, 4][service as usize];
         if now < self.down_until[service as usize] && self.odds.is_some() {
@@ -192,12 +192,12 @@ impl World {
         Some(None)
     }
 
-    pub fn topic(&mut self, thread: ThreadId) -> &mut Topic {
+    pub(super) fn topic(&mut self, thread: ThreadId) -> &mut Topic {
         &mut self.topics[thread.number() as usize - 1]
     }
 
     /// With a branch, it is a pull request.
-    pub fn open(&mut self, author: Account, text: ThreadText, branch: Option<String>) -> ThreadId {
+    pub(super) fn open(&mut self, author: Account, text: ThreadText, branch: Option<String>) -> ThreadId {
         let number = self.topics.len() as u64 + 1;
         let id = if branch.is_some() { ThreadId::Pull(number) } else { ThreadId::Issue(number) };
         self.trace.push(format!("{} opens {id}: {}", author.login, text.title));
@@ -206,7 +206,7 @@ impl World {
         id
     }
 
-    pub fn comment(&mut self, thread: ThreadId, author: Account, body: &str) -> Comment {
+    pub(super) fn comment(&mut self, thread: ThreadId, author: Account, body: &str) -> Comment {
         let at = Moment { second: Timestamp::now().as_second(), order: self.history.len() as u64 + 1 };
         let id = CommentId::new(at.order);
         self.trace.push(format!("{} writes in {thread}: {}", author.login, marker_of(body).unwrap_or(body)));
@@ -219,18 +219,18 @@ impl World {
     }
 
     /// As the bot reads them.
-    pub fn comments(&mut self, thread: ThreadId) -> Vec<Comment> {
+    pub(super) fn comments(&mut self, thread: ThreadId) -> Vec<Comment> {
         let mut comments = self.topic(thread).comments.clone();
         let is_blind = self.trial.removed == Some(Guard::MarkerLookUp);
         comments.retain(|comment| !is_blind || comment.author.login != BOT);
         comments
     }
 
-    pub fn announce(&mut self, thread: ThreadId, sender: Account, what: ForgeEventKind) {
+    pub(super) fn announce(&mut self, thread: ThreadId, sender: Account, what: ForgeEventKind) {
         self.undelivered.push(ForgeEvent { repo: listing(), thread, sender, what, text: None });
     }
 
-    pub fn end(&mut self, thread: ThreadId, state: Openness, by: Account) {
+    pub(super) fn end(&mut self, thread: ThreadId, state: Openness, by: Account) {
         if self.topic(thread).state == Openness::Open {
             self.topic(thread).state = state;
             self.changes += 1;
@@ -239,7 +239,7 @@ impl World {
     }
 
     /// It also closes the issue that the pull request names.
-    pub fn merge(&mut self, pull: ThreadId, by: Account) {
+    pub(super) fn merge(&mut self, pull: ThreadId, by: Account) {
         let topic = self.topic(pull);
         let branch = topic.branch.clone().unwrap();
         let closes = topic.text.body.lines().find_map(|line| line.strip_prefix("Closes #")?.parse().ok());
@@ -250,11 +250,11 @@ impl World {
         self.announce(ThreadId::NONE, by, ForgeEventKind::BranchMoved { key: pull.to_string() });
     }
 
-    pub fn open_pull(&self) -> Option<&Topic> {
+    pub(super) fn open_pull(&self) -> Option<&Topic> {
         self.topics.iter().find(|it| it.branch.is_some() && it.state == Openness::Open)
     }
 
-    pub fn tip(&self, branch: &str) -> Option<CommitId> {
+    pub(super) fn tip(&self, branch: &str) -> Option<CommitId> {
         forgecrew_git::resolve_in(self.project.path(), &format!("refs/heads/{branch}")).ok()
     }
 }

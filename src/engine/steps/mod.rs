@@ -1,14 +1,14 @@
 //! The IO of each step. A step reads the run and returns events; only the worker records them.
 
 mod agent_tools;
-pub mod chore;
-pub mod fix;
-pub mod gates;
+pub(crate) mod chore;
+pub(crate) mod fix;
+pub(crate) mod gates;
 mod learn;
 mod model_calls;
-pub mod plan;
-pub mod prepare;
-pub mod receipts;
+pub(crate) mod plan;
+pub(crate) mod prepare;
+pub(crate) mod receipts;
 mod thread_check;
 
 use std::sync::Arc;
@@ -35,7 +35,7 @@ use super::sandboxes::workspaces::{Placement, RunWorkspaces};
 use super::{Engine, StepError};
 
 /// All that a worker does that takes time.
-pub enum Work {
+pub(crate) enum Work {
     Effect(Effect),
     CallModel(ModelCall),
     Act {
@@ -48,12 +48,12 @@ pub enum Work {
 }
 
 impl Work {
-    pub fn action(&self) -> Option<&Action> {
+    pub(crate) fn action(&self) -> Option<&Action> {
         if let Self::Act { permit, .. } = self { Some(permit.action()) } else { None }
     }
 
     /// For the step's span.
-    pub fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Effect(_) => "effect",
             Self::CallModel(_) => "model_call",
@@ -65,33 +65,33 @@ impl Work {
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub events: Vec<Event>,
     /// New git objects, stored in the same transaction as the events that name them.
     pub packs: Vec<Vec<u8>>,
 }
 
 impl Outcome {
-    pub fn of(event: impl Into<Event>) -> Self {
+    pub(crate) fn of(event: impl Into<Event>) -> Self {
         Self::default().and(event)
     }
 
-    pub fn of_all(events: impl IntoIterator<Item = impl Into<Event>>) -> Self {
+    pub(crate) fn of_all(events: impl IntoIterator<Item = impl Into<Event>>) -> Self {
         Self { events: events.into_iter().map(Into::into).collect(), packs: Vec::new() }
     }
 
-    pub fn and(mut self, event: impl Into<Event>) -> Self {
+    pub(crate) fn and(mut self, event: impl Into<Event>) -> Self {
         self.events.push(event.into());
         self
     }
 
-    pub fn with_packs(self, packs: Vec<Vec<u8>>) -> Self {
+    pub(crate) fn with_packs(self, packs: Vec<Vec<u8>>) -> Self {
         Self { packs, ..self }
     }
 }
 
 /// What a step works with, once the run's settings have been read.
-pub struct StepContext<'a> {
+pub(crate) struct StepContext<'a> {
     pub engine: &'a Engine,
     pub run: &'a Run,
     pub prepared: &'a Prepared,
@@ -103,16 +103,16 @@ impl<'a> StepContext<'a> {
         Ok(Self { engine, run, prepared: expected(run.prepared.as_ref())?, workspaces })
     }
 
-    pub fn forge(&self) -> Result<&'a dyn Forge, ForgeError> {
+    pub(crate) fn forge(&self) -> Result<&'a dyn Forge, ForgeError> {
         self.engine.forges.of(&self.run.start.repo)
     }
 
     /// The repository's mirror, with the run's base, checkpoints and commit in it.
-    pub async fn mirror(&mut self) -> Result<Mirror, StepError> {
+    pub(crate) async fn mirror(&mut self) -> Result<Mirror, StepError> {
         self.workspaces.mirror(self.engine, self.run, self.prepared).await
     }
 
-    pub async fn target(&mut self) -> Result<SandboxTarget, StepError> {
+    pub(crate) async fn target(&mut self) -> Result<SandboxTarget, StepError> {
         let mirror = self.mirror().await?;
         // A run that executes nothing is never placed.
         Ok(self.workspaces.placement.clone().unwrap_or_else(|| Placement::on(None)).target(
@@ -123,12 +123,12 @@ impl<'a> StepContext<'a> {
     }
 
     /// For the steps of the gates, and for publishing.
-    pub fn candidate(&self) -> Result<&'a Candidate, StepError> {
+    pub(crate) fn candidate(&self) -> Result<&'a Candidate, StepError> {
         expected(self.run.candidate())
     }
 
     /// How a tree differs from the base.
-    pub async fn changes_in(&mut self, tree: &TreeId) -> Result<Vec<FileChange>, StepError> {
+    pub(crate) async fn changes_in(&mut self, tree: &TreeId) -> Result<Vec<FileChange>, StepError> {
         let mirror = self.mirror().await?;
         let base = self.prepared.base.tree.clone();
         let tree = tree.clone();
@@ -137,13 +137,13 @@ impl<'a> StepContext<'a> {
 }
 
 /// For something that `next` guarantees for the step it chose.
-pub fn expected<T>(part: Option<T>) -> Result<T, StepError> {
+pub(crate) fn expected<T>(part: Option<T>) -> Result<T, StepError> {
     part.ok_or_else(|| {
         StepError::fatal(Origin::Infra, "The run's log does not fit its next step, which is a bug in forgecrew.")
     })
 }
 
-pub async fn perform(
+pub(crate) async fn perform(
     engine: &Engine,
     run: &Run,
     workspaces: &mut RunWorkspaces,

@@ -70,12 +70,12 @@ pub(super) async fn store_receipt(
 }
 
 /// The key that signs the installation's receipts, if it has been made.
-pub async fn stored_signing_key(store: &Store, secret: &SecretKey) -> Result<Option<SigningKey>, StoreError> {
+pub(crate) async fn stored_signing_key(store: &Store, secret: &SecretKey) -> Result<Option<SigningKey>, StoreError> {
     Ok(store.unseal(Credential::ReceiptKey, secret).await?.as_ref().map(SigningKey::from_seed))
 }
 
 /// The key is made when it is first needed. Of two processes that make one, both use the first that is stored.
-pub async fn signing_key(store: &Store, secret: &SecretKey) -> Result<SigningKey, StoreError> {
+pub(crate) async fn signing_key(store: &Store, secret: &SecretKey) -> Result<SigningKey, StoreError> {
     if let Some(key) = stored_signing_key(store, secret).await? {
         return Ok(key);
     }

@@ -6,7 +6,7 @@ use forgecrew_domain::budget::Shortfall;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::run::Ending;
 
-pub fn log_event(run: &Run, event: &Event) {
+pub(crate) fn log_event(run: &Run, event: &Event) {
     let id = &run.start.run;
     let stall = run.sandbox.stall.as_ref();
     match event {

@@ -174,7 +174,7 @@ pub(super) fn status_of(ending: &Ending) -> &'static str {
 }
 
 /// Gives all metrics in Prometheus's text format.
-pub async fn scrape(engine: &Engine) -> Result<String, StoreError> {
+pub(crate) async fn scrape(engine: &Engine) -> Result<String, StoreError> {
     let registry = Registry::new();
     let register = |metric: Box<dyn Collector>| registry.register(metric).expect("each name is used once");
     for gauge in read_gauges(engine).await?.into_values() {

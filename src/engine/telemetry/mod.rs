@@ -1,6 +1,6 @@
 //! What the server tells its operator: lines in the log, metrics and traces.
 
-pub mod bad_signatures;
-pub mod logging;
-pub mod metrics;
-pub mod traces;
+pub(crate) mod bad_signatures;
+pub(crate) mod logging;
+pub(crate) mod metrics;
+pub(crate) mod traces;

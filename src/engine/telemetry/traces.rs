@@ -18,17 +18,17 @@ use forgecrew_store::{Entry, LogId};
 
 const LONGEST_EXPORT: Duration = Duration::from_secs(5);
 
-pub fn trace_id(run: &RunId) -> String {
+pub(crate) fn trace_id(run: &RunId) -> String {
     short_hash(format!("forgecrew run {run}"), 16)
 }
 
 /// Puts the id on every line that is logged within, if the log is JSON.
-pub fn traced(trace_id: &str) -> tracing::Span {
+pub(crate) fn traced(trace_id: &str) -> tracing::Span {
     tracing::info_span!(target: "trace_ids", "trace", trace_id)
 }
 
 /// The export is tried only once, since the log holds all of it anyway.
-pub async fn export_trace(engine: &Engine, run: &Run) {
+pub(crate) async fn export_trace(engine: &Engine, run: &Run) {
     let Some(collector) = &engine.config.collector else { return };
     let export = async {
         let log =

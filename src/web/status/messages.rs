@@ -144,7 +144,7 @@ forgecrew_crew::messages! {
 
 #[derive(Clone, Copy, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Tone {
+pub(crate) enum Tone {
     Good,
     Bad,
     Waits,
@@ -152,7 +152,7 @@ pub enum Tone {
 
 #[derive(Clone, Copy, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum DetailForm {
+pub(crate) enum DetailForm {
     Words,
     Command,
     Output,

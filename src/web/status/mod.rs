@@ -1,6 +1,6 @@
 //! The status page and its API. Each page shows the very facts that its route under `/api/v1` gives.
 
-pub mod messages;
+pub(super) mod messages;
 mod overview;
 mod readable;
 mod timeline;
@@ -16,7 +16,7 @@ use tracing::Instrument;
 
 use self::messages::{FailurePage, Frame, NotFoundPage, PageQuery, RunsPage, SignedIn, WaitingPage};
 use self::overview::Overview;
-pub use self::readable::ReadableThreads;
+pub(super) use self::readable::ReadableThreads;
 use super::AppState;
 use super::sessions::Viewer;
 use crate::engine::StepError;
@@ -27,7 +27,7 @@ use forgecrew_domain::text::plain;
 use forgecrew_plumbing::random;
 use forgecrew_store::Filter;
 
-pub const OPENAPI: &str = include_str!("../../../docs/openapi.json");
+pub(super) const OPENAPI: &str = include_str!("../../../docs/openapi.json");
 
 #[derive(Clone, Copy)]
 enum Page {
@@ -56,7 +56,7 @@ struct PageRequest {
     query: PageQuery,
 }
 
-pub fn router() -> Router<AppState> {
+pub(super) fn router() -> Router<AppState> {
     let asset = |content_type, text: &'static str| get(async move || ([(header::CONTENT_TYPE, content_type)], text));
     let mut router = Router::new()
         .route("/", handler(Page::Waiting))
@@ -143,7 +143,7 @@ impl PageRequest {
     }
 }
 
-pub fn is_api(uri: &Uri) -> bool {
+pub(super) fn is_api(uri: &Uri) -> bool {
     uri.path().starts_with("/api/")
 }
 
@@ -151,11 +151,11 @@ fn as_json(content: &impl Serialize) -> Response {
     Json(plain(content)).into_response()
 }
 
-pub fn api_error(code: StatusCode, error: &str) -> Response {
+pub(super) fn api_error(code: StatusCode, error: &str) -> Response {
     (code, Json(json!({ "error": error }))).into_response()
 }
 
-pub fn failure(uri: &Uri, viewer: Option<&Viewer>, error: &dyn std::error::Error) -> Response {
+pub(super) fn failure(uri: &Uri, viewer: Option<&Viewer>, error: &dyn std::error::Error) -> Response {
     tracing::error!(path = uri.path(), "a page failed to load: {error}");
     let code = StatusCode::SERVICE_UNAVAILABLE;
     if is_api(uri) {
@@ -165,7 +165,7 @@ pub fn failure(uri: &Uri, viewer: Option<&Viewer>, error: &dyn std::error::Error
 }
 
 /// Puts the content under the navigation bar, in which the page called `name` is marked as the current one.
-pub fn framed(name: &str, title: &str, viewer: Option<&Viewer>, content: &impl Render) -> Html<String> {
+pub(super) fn framed(name: &str, title: &str, viewer: Option<&Viewer>, content: &impl Render) -> Html<String> {
     let viewer = viewer.map(|viewer| SignedIn { login: &viewer.login });
     Html(Frame { page: name, title, viewer, main: content.render() }.render().to_string())
 }

@@ -31,14 +31,14 @@ const RUNS_PER_PAGE: usize = 50;
 const MOST_JOBS: usize = 200;
 const DAYS_OF_SPEND: i64 = 30;
 
-pub struct Overview<'a> {
+pub(super) struct Overview<'a> {
     pub engine: &'a Engine,
     pub readable_threads: &'a ReadableThreads,
     pub visibility: &'a Visibility,
 }
 
 impl Overview<'_> {
-    pub async fn runs(&self, filter: &Filter<'_>) -> Result<RunList> {
+    pub(super) async fn runs(&self, filter: &Filter<'_>) -> Result<RunList> {
         let store = &self.engine.store;
         let mut listed = store.listed(self.visibility, filter, RUNS_PER_PAGE + 1).await?;
         let mut next = None;
@@ -81,7 +81,7 @@ impl Overview<'_> {
     }
 
     /// The timeline starts after the event numbered `after`. A run that the viewer may not see is `None`.
-    pub async fn run(&self, id: &str, after: i64) -> Result<Option<RunPage>> {
+    pub(super) async fn run(&self, id: &str, after: i64) -> Result<Option<RunPage>> {
         let Engine { store, forges, scrubber, .. } = self.engine;
         let found = self.runs(&Filter { run: Some(id), ..Filter::default() }).await?;
         let Some(row) = found.runs.into_iter().next() else { return Ok(None) };
@@ -105,7 +105,7 @@ impl Overview<'_> {
         }))
     }
 
-    pub async fn spend(&self) -> Result<SpendPage> {
+    pub(super) async fn spend(&self) -> Result<SpendPage> {
         let Engine { store, config, budgets, .. } = self.engine;
         let today = today();
         let month = Period::Month.of(&today);
@@ -160,7 +160,7 @@ impl Overview<'_> {
     }
 
     /// Only the environment of the repository `to_observe` is looked at. The others are shown as they were recorded.
-    pub async fn environments(&self, to_observe: Option<&str>) -> Result<EnvironmentsPage> {
+    pub(super) async fn environments(&self, to_observe: Option<&str>) -> Result<EnvironmentsPage> {
         let repositories = self.engine.store.repositories(self.visibility).await?;
         let log_ids: Vec<_> = repositories.iter().map(|it| LogId::repo(&it.key)).collect();
         let logs = self.engine.store.entries_of::<RepoEvent>(&log_ids, i64::MAX).await?;
@@ -205,7 +205,7 @@ impl Overview<'_> {
         Ok(rows)
     }
 
-    pub async fn queues(&self) -> Result<QueuesPage> {
+    pub(super) async fn queues(&self) -> Result<QueuesPage> {
         let queued = self.engine.store.queued(self.visibility, MOST_JOBS + 1).await?;
         let names = self.repository_names().await?;
         let has_more = queued.len() > MOST_JOBS;

@@ -23,11 +23,11 @@ struct CachedAnswer {
 }
 
 #[derive(Default)]
-pub struct ReadableThreads(Mutex<HashMap<Thread, CachedAnswer>>);
+pub(crate) struct ReadableThreads(Mutex<HashMap<Thread, CachedAnswer>>);
 
 impl ReadableThreads {
     /// A thread is unreadable once it has been deleted or made confidential.
-    pub async fn unreadable_among(
+    pub(crate) async fn unreadable_among(
         &self,
         forges: &Forges,
         threads: HashSet<Thread>,
@@ -55,7 +55,7 @@ impl ReadableThreads {
 }
 
 /// Whether the repository's members can read the thread now.
-pub async fn ask_the_forge(forges: &Forges, repo: &RepoKey, thread: ThreadId) -> Result<bool, StepError> {
+pub(super) async fn ask_the_forge(forges: &Forges, repo: &RepoKey, thread: ThreadId) -> Result<bool, StepError> {
     let thread = if thread == ThreadId::NONE { None } else { Some(thread) };
     is_readable_by_members(forges, repo, thread).await
 }

@@ -24,7 +24,7 @@ const DETAIL_BYTES: usize = 40_000;
 const SUMMARISED_BYTES: usize = 4000;
 
 /// Shows the events after the one numbered `after`. What looks like a secret is masked, as in a comment.
-pub fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_operator: bool) -> Vec<TimelineItem> {
+pub(super) fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_operator: bool) -> Vec<TimelineItem> {
     let mut items = Vec::new();
     let mut agent_at_work = Agent::Developer;
     for Entry { seq, at, event, .. } in log {

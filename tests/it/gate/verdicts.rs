@@ -11,16 +11,16 @@ use crate::support::reply::{edit, report_done, run, write};
 use crate::support::util::holds;
 
 /// Runs each file of `tests/` as a test, and prints TAP.
-pub const RUNNER: (&str, &str) = (
+pub(super) const RUNNER: (&str, &str) = (
     "run.sh",
     "n=0 failed=0\n. ./add.sh\nfor t in tests/*.sh; do\n  n=$((n + 1))\n  case \" $SKIP \" in *\" $t \"*) continue;; esac\n  \
      if (. ./$t); then echo \"ok - $t\"; else echo \"not ok - $t\"; failed=1; fi\n  ran=$((ran + 1))\ndone\n\
      echo \"1..${ran:-0}\"\nexit $failed\n",
 );
-pub const SETTINGS: (&str, &str) = (".crew/config.toml", "test = 'sh run.sh'\n");
-pub const ZERO: (&str, &str) = ("tests/zero.sh", "[ $(add 0 0) = 0 ]\n");
-pub const SUM: (&str, &str) = ("tests/sum.sh", "[ $(add 2 3) = 5 ]\n");
-pub const BUGGY: (&str, &str) = ("add.sh", "add() {\n  echo $(($1 - $2))\n}\n");
+pub(super) const SETTINGS: (&str, &str) = (".crew/config.toml", "test = 'sh run.sh'\n");
+pub(super) const ZERO: (&str, &str) = ("tests/zero.sh", "[ $(add 0 0) = 0 ]\n");
+pub(super) const SUM: (&str, &str) = ("tests/sum.sh", "[ $(add 2 3) = 5 ]\n");
+pub(super) const BUGGY: (&str, &str) = ("add.sh", "add() {\n  echo $(($1 - $2))\n}\n");
 const RED: (&str, &str) = ("tests/red.sh", "false\n");
 
 async fn check(base: Files<'_>, cases: &[(Files<'_>, &str, &[&str])]) {

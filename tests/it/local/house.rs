@@ -16,7 +16,7 @@ fn settings(desk: &Desk, lines: &str) {
 }
 
 /// Gives the bot a new key to sign with, and returns its public half.
-pub fn give_a_key(bot: &mut Bot) -> String {
+pub(crate) fn give_a_key(bot: &mut Bot) -> String {
     let file = bot.config_file().with_file_name("bot-key");
     assert!(
         Command::new("ssh-keygen")

@@ -11,20 +11,20 @@ use crate::support::model::{Request, Script};
 use crate::support::reply::{Reply, call, report_done, run, verdict, write};
 use crate::support::util::{holds, steady};
 
-pub const ADVICE: &str = "Add a line to CHANGELOG.md for every fix.";
+pub(crate) const ADVICE: &str = "Add a line to CHANGELOG.md for every fix.";
 
 /// What stands in brackets before each line with these words.
-pub fn cited(request: &Request, words: &str) -> Vec<String> {
+pub(crate) fn cited(request: &Request, words: &str) -> Vec<String> {
     let line = Regex::new(&format!(r"(?m)^\[(\S+)\] .*{words}")).unwrap();
     line.captures_iter(&request.text()).map(|found| found[1].into()).collect()
 }
 
-pub fn hypothesis(agent: &str, events: Value) -> Reply {
+pub(crate) fn hypothesis(agent: &str, events: Value) -> Reply {
     let it = json!({ "agent": agent, "claim": "It forgot the changelog.", "advice": ADVICE, "events": events });
     call("submit_hypotheses", json!({ "hypotheses": [it] }))
 }
 
-pub fn proposal(instruction: &str, clues: &[String]) -> Reply {
+pub(crate) fn proposal(instruction: &str, clues: &[String]) -> Reply {
     call(
         "propose_instruction",
         json!({ "agent": "developer", "instruction": instruction, "why": "People ask for it each time.", "clues": clues }),

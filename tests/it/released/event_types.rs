@@ -1,7 +1,7 @@
 //! The name of every type of event that the release has. The lists do not follow the code: they stay as they are.
 
 /// The variants of `Event`.
-pub const RUN: &[&str] = &[
+pub(super) const RUN: &[&str] = &[
     "run_started",
     "prepared",
     "pictures_fetched",
@@ -81,7 +81,7 @@ pub const RUN: &[&str] = &[
 ];
 
 /// The variants of `PlanEvent`, each the `step` of an event of the type `plan`.
-pub const PLAN: &[&str] = &[
+pub(super) const PLAN: &[&str] = &[
     "letter_received",
     "letters_sorted",
     "letter_refused",
@@ -112,7 +112,7 @@ pub const PLAN: &[&str] = &[
 ];
 
 /// The variants of `RepoEvent`.
-pub const REPOSITORY: &[&str] = &[
+pub(super) const REPOSITORY: &[&str] = &[
     "rule_saved",
     "rule_revoked",
     "environment_recorded",
@@ -134,10 +134,10 @@ pub const REPOSITORY: &[&str] = &[
 ];
 
 /// The variants of `SearchEvent`.
-pub const SEARCHES: &[&str] = &["searched", "voted", "reserved", "embedded"];
+pub(super) const SEARCHES: &[&str] = &["searched", "voted", "reserved", "embedded"];
 
 /// The variants of `InstallationEvent`.
-pub const INSTALLATION: &[&str] = &[
+pub(super) const INSTALLATION: &[&str] = &[
     "redacted",
     "runner_paired",
     "runner_revoked",

@@ -17,7 +17,7 @@ const KINDS_OF_RUN: [&str; 8] = ["ask", "chore", "fix", "learn", "plan", "reflec
 /// The bodies of each log's events by their number, under the log's name.
 type Logs = BTreeMap<String, BTreeMap<u64, String>>;
 
-pub async fn lists_the_runs_as_the_release_did(bot: &Bot) {
+pub(super) async fn lists_the_runs_as_the_release_did(bot: &Bot) {
     let (released, current) = (recording::runs(), bot.runs().await);
     assert_eq!(current.len(), released.len());
     for run in &released {
@@ -30,7 +30,7 @@ pub async fn lists_the_runs_as_the_release_did(bot: &Bot) {
     bot.cli(&["runs"]).await.says(0, &ids);
 }
 
-pub async fn shows_the_log_of_every_run(bot: &Bot) {
+pub(super) async fn shows_the_log_of_every_run(bot: &Bot) {
     let logs = logs_in(&recording::file("crew.backup"));
     let show = async |run: Value| {
         let id = id_of(&run);
@@ -43,7 +43,7 @@ pub async fn shows_the_log_of_every_run(bot: &Bot) {
 }
 
 /// No command prints the logs that are not a run's, so they are read from a new backup.
-pub async fn holds_every_released_event(bot: &Bot) {
+pub(super) async fn holds_every_released_event(bot: &Bot) {
     let current = logs_in(&recording::back_up(bot).await);
 
     for (log, events) in logs_in(&recording::file("crew.backup")) {
@@ -62,7 +62,7 @@ pub async fn holds_every_released_event(bot: &Bot) {
 }
 
 /// `log --rebuild` reads every event of every log as its Rust type, and folds each run anew.
-pub async fn folds_to_the_same_runs(bot: &Bot, finished_since: &[String]) {
+pub(super) async fn folds_to_the_same_runs(bot: &Bot, finished_since: &[String]) {
     bot.cli(&["log", "--rebuild"]).await.says(0, &[]);
     let current = bot.runs().await;
     for run in recording::runs() {

@@ -11,7 +11,7 @@ use crate::support::util::{unique, until};
 
 const TITLE: &str = "Waits at a card on a forge";
 
-pub async fn the_card_leads_to_a_pull_request(source: Source, database: Database) {
+pub(super) async fn the_card_leads_to_a_pull_request(source: Source, database: Database) {
     let model = Model::start(script::crew()).await;
     let mut bot = recording::open(source, database, &model).await;
     let (repo, issue) = forge_with_the_issue().await;

@@ -53,7 +53,7 @@ const FIXES: &[Fix] = &[
 const PLAN: &str = "Waits at the card to carry out its plan";
 
 /// Gives their ids.
-pub async fn finish_every_run(bot: &Bot) -> Vec<String> {
+pub(super) async fn finish_every_run(bot: &Bot) -> Vec<String> {
     let project = recording::repository();
     let _link = RecordedPath::link_to(project.path());
     let mut finished = Vec::new();

@@ -11,39 +11,39 @@ use crate::support::model::Model;
 use crate::support::project::Project;
 
 #[derive(Clone, Copy)]
-pub enum Source {
+pub(super) enum Source {
     DataFolder,
     Backup,
 }
 
-pub fn file(name: &str) -> PathBuf {
+pub(super) fn file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/5835b97").join(name)
 }
 
-pub fn json_lines(name: &str) -> Vec<Value> {
+pub(super) fn json_lines(name: &str) -> Vec<Value> {
     let text = fs::read_to_string(file(name)).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// What the release printed for `runs --json`.
-pub fn runs() -> Vec<Value> {
+pub(super) fn runs() -> Vec<Value> {
     json_lines("runs.jsonl")
 }
 
-pub fn run_titled(title: &str) -> String {
+pub(super) fn run_titled(title: &str) -> String {
     let run = runs().into_iter().find(|run| run["title"] == title).expect(title);
     run["run"].as_str().unwrap().to_owned()
 }
 
 /// The repository of the unfinished runs.
-pub fn repository() -> Project {
+pub(super) fn repository() -> Project {
     let project = Project::new(&[]);
     project.git(&["pull", file("app.bundle").to_str().unwrap(), "trunk"]);
     project
 }
 
 /// The current program, on what the release stored.
-pub async fn open(source: Source, database: Database, model: &Model) -> Bot {
+pub(super) async fn open(source: Source, database: Database, model: &Model) -> Bot {
     let mut bot = Bot::new(model);
     bot.env("USER", "dev");
     bot.configure("sandbox.kind = 'none'");
@@ -63,7 +63,7 @@ pub async fn open(source: Source, database: Database, model: &Model) -> Bot {
 }
 
 /// Gives the file, which lasts as long as `bot`.
-pub async fn back_up(bot: &Bot) -> PathBuf {
+pub(super) async fn back_up(bot: &Bot) -> PathBuf {
     let backup = bot.config_file().with_file_name("current.backup");
     bot.cli(&["backup", backup.to_str().unwrap(), "--with-key"]).await.says(0, &[]);
     backup

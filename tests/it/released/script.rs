@@ -5,12 +5,12 @@ use serde_json::json;
 use crate::support::model::{Request, Script};
 use crate::support::reply::{Reply, call, report_done, write};
 
-pub const MENDED: &str = "add() {\n  echo $(($1 + $2))\n}\n";
-pub const NEW_TEST: &str = ". ./add.sh\n[ \"$(add 2 3)\" = 5 ]\n";
+pub(super) const MENDED: &str = "add() {\n  echo $(($1 + $2))\n}\n";
+pub(super) const NEW_TEST: &str = ". ./add.sh\n[ \"$(add 2 3)\" = 5 ]\n";
 /// What the person says to the question that waits.
-pub const ANSWER: &str = "Whole numbers will do.";
+pub(super) const ANSWER: &str = "Whole numbers will do.";
 
-pub fn crew() -> Script {
+pub(super) fn crew() -> Script {
     Script::from_fn(develop).reviewer(review)
 }
 

@@ -14,57 +14,57 @@ use super::bot::{Bot, signal};
 use super::repo::{Repo, Thread};
 use super::util::{PATIENCE, free_port, holds, required, until};
 
-pub const PROGRAM: &str = env!("CARGO_BIN_EXE_forgecrew");
+pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_forgecrew");
 
 /// A folder of its own, and what was last started there. It is killed if it is dropped.
-pub struct Machine {
+pub(crate) struct Machine {
     child: Option<Child>,
     /// Not in /tmp, which a sandbox would hide by accident.
     pub home: TempDir,
 }
 
 impl Machine {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { child: None, home: tempfile::tempdir_in("/var/tmp").unwrap() }
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(name)
     }
 
-    pub fn command(&self, program: &str) -> Command {
+    pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", required("PATH") + ":/usr/sbin").env("HOME", self.home.path());
         command.current_dir(self.home.path()).stdin(Stdio::null()).kill_on_drop(true);
         command
     }
 
-    pub fn start(&mut self, command: &mut Command) {
+    pub(crate) fn start(&mut self, command: &mut Command) {
         let log = File::create(self.path("log")).unwrap();
         self.child = Some(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
     }
 
-    pub fn log(&self) -> String {
+    pub(crate) fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap_or_default()
     }
 
     /// Waits for the pattern, and gives what matched.
-    pub async fn prints(&self, pattern: &str) -> String {
+    pub(crate) async fn prints(&self, pattern: &str) -> String {
         let regex = Regex::new(pattern).unwrap();
         until(pattern, async || regex.find(&self.log()).map(|found| found.as_str().into()).ok_or_else(|| self.log()))
             .await
     }
 
-    pub async fn kill(&mut self) {
+    pub(crate) async fn kill(&mut self) {
         self.child.take().unwrap().kill().await.unwrap();
     }
 
-    pub async fn terminate(&mut self) {
+    pub(crate) async fn terminate(&mut self) {
         signal(self.child.as_ref().unwrap(), Signal::TERM);
         self.ends(0, &[]).await;
     }
 
-    pub async fn ends(&mut self, code: i32, words: &[&str]) {
+    pub(crate) async fn ends(&mut self, code: i32, words: &[&str]) {
         let status = tokio::time::timeout(PATIENCE, self.child.take().unwrap().wait()).await.expect("it did not end");
         assert_eq!(status.unwrap().code(), Some(code));
         holds(&self.log(), words);
@@ -87,24 +87,24 @@ impl Drop for Machine {
     }
 }
 
-pub struct Broker {
+pub(crate) struct Broker {
     pub machine: Machine,
     port: u16,
 }
 
 impl Broker {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let broker = Self { machine: Machine::new(), port: free_port() };
         fs::create_dir(broker.mounted()).unwrap();
         broker
     }
 
-    pub fn mounted(&self) -> PathBuf {
+    pub(crate) fn mounted(&self) -> PathBuf {
         self.machine.path("mounted")
     }
 
     /// For the bot's `forgecrew.toml`.
-    pub fn settings(&self) -> String {
+    pub(crate) fn settings(&self) -> String {
         format!(
             "sandbox.kind = 'broker'\nbroker = {{ url = 'http://127.0.0.1:{}', mounted_root = {:?} }}",
             self.port,
@@ -112,7 +112,7 @@ impl Broker {
         )
     }
 
-    pub async fn start(&mut self, bot: &Bot) {
+    pub(crate) async fn start(&mut self, bot: &Bot) {
         let mut command = self.machine.command(PROGRAM);
         command.env("FORGECREW_BROKER_TOKEN", bot.variable("FORGECREW_BROKER_TOKEN"));
         command.args(["broker", "--listen", &format!("127.0.0.1:{}", self.port), "--server", &bot.url()]);
@@ -123,7 +123,7 @@ impl Broker {
 }
 
 /// The states of the containers whose folders lie in `root`.
-pub async fn containers_in(root: &Path) -> Vec<String> {
+pub(crate) async fn containers_in(root: &Path) -> Vec<String> {
     let format = r#"--format={{.Label "forgecrew.site"}} {{.State}}"#;
     let listed = Command::new("docker").args(["ps", "--all", format]).output().await.unwrap().stdout;
     let listed = String::from_utf8(listed).unwrap();
@@ -132,28 +132,28 @@ pub async fn containers_in(root: &Path) -> Vec<String> {
     ours.map(|(_, state)| state.into()).collect()
 }
 
-pub struct Runner {
+pub(crate) struct Runner {
     pub machine: Machine,
     options: Vec<String>,
 }
 
 impl Runner {
-    pub fn new(repo: &str, options: &[&str]) -> Self {
+    pub(crate) fn new(repo: &str, options: &[&str]) -> Self {
         let options = options.iter().map(|&option| option.into()).chain([format!("--repo={repo}")]);
         Self { machine: Machine::new(), options: options.collect() }
     }
 
-    pub fn base(&self) -> PathBuf {
+    pub(crate) fn base(&self) -> PathBuf {
         self.machine.path("base")
     }
 
-    pub fn start(&mut self, bot: &Bot) {
+    pub(crate) fn start(&mut self, bot: &Bot) {
         let mut command = self.machine.command(PROGRAM);
         self.launch(&mut command, &bot.url());
     }
 
     /// In a network namespace that nothing can connect into. Its one way out leads to the bot.
-    pub fn start_apart(&mut self, bot: &Bot) {
+    pub(crate) fn start_apart(&mut self, bot: &Bot) {
         const INSIDE: &str =
             r#"ip link set lo up; socat TCP-LISTEN:80,bind=127.0.0.1,fork,nodelay UNIX:wire & exec "$@""#;
         let (wire, address) =
@@ -185,12 +185,12 @@ impl Runner {
         self.machine.start(command);
     }
 
-    pub async fn words(&self) -> String {
+    pub(crate) async fn words(&self) -> String {
         self.machine.prints(r"/crew runner pair \S{9}").await
     }
 
     /// By the maintainer. Gives the bot's reply.
-    pub async fn pair(&self, repo: &Repo, issue: &Thread) -> String {
+    pub(crate) async fn pair(&self, repo: &Repo, issue: &Thread) -> String {
         let reply = issue.say(&repo.maintainer, &self.words().await).await;
         self.machine.prints("is connected").await;
         reply

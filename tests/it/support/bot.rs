@@ -16,13 +16,13 @@ use super::model::Model;
 use super::util::{PATIENCE, free_port, holds, http, required, unique, until};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Database {
+pub(crate) enum Database {
     Sqlite,
     /// A new database on the server of `FORGECREW_TEST_POSTGRES`.
     Postgres,
 }
 
-pub struct Bot {
+pub(crate) struct Bot {
     server: Option<Child>,
     home: TempDir,
     config: Table,
@@ -32,7 +32,7 @@ pub struct Bot {
 
 impl Bot {
     /// Uses SQLite, and `model` at $3 for a million tokens in and $15 for a million out.
-    pub fn new(model: &Model) -> Self {
+    pub(crate) fn new(model: &Model) -> Self {
         let port = free_port();
         let mut bot = Self { server: None, home: TempDir::new().unwrap(), config: Table::new(), env: Vec::new(), port };
         bot.env("MODEL_KEY", &format!("made-up-{}", unique()));
@@ -55,7 +55,7 @@ impl Bot {
     }
 
     /// Another with the same settings and secrets, and a data folder of its own.
-    pub fn twin(&self) -> Self {
+    pub(crate) fn twin(&self) -> Self {
         let (home, config, env) = (TempDir::new().unwrap(), self.config.clone(), self.env.clone());
         let mut twin = Self { server: None, home, config, env, port: free_port() };
         twin.configure("");
@@ -63,7 +63,7 @@ impl Bot {
     }
 
     /// A statement on its database.
-    pub async fn sql(&self, statement: &'static str) {
+    pub(crate) async fn sql(&self, statement: &'static str) {
         if let Some(url) = self.config.get("database") {
             let mut connection = PgConnection::connect(url.as_str().unwrap()).await.unwrap();
             sqlx::raw_sql(statement).execute(&mut connection).await.unwrap();
@@ -73,29 +73,29 @@ impl Bot {
         }
     }
 
-    pub fn signal(&self, which: Signal) {
+    pub(crate) fn signal(&self, which: Signal) {
         signal(self.server.as_ref().expect("`serve` is not running"), which);
     }
 
     /// Merges these lines into `forgecrew.toml`.
-    pub fn configure(&mut self, lines: &str) {
+    pub(crate) fn configure(&mut self, lines: &str) {
         merge(&mut self.config, lines.parse().unwrap());
         fs::write(self.config_file(), self.config.to_string()).unwrap();
     }
 
     /// One more model of the provider `scripted`, at $1 for a million tokens in and out.
-    pub fn add_model(&mut self, name: &str) {
+    pub(crate) fn add_model(&mut self, name: &str) {
         self.configure(&format!(
             "providers.scripted.models.{name} = {{ input_usd_per_mtok = 1, output_usd_per_mtok = 1 }}"
         ));
     }
 
-    pub fn env(&mut self, name: &str, value: &str) {
+    pub(crate) fn env(&mut self, name: &str, value: &str) {
         self.env.push((name.into(), value.into()));
     }
 
     /// From now on it finds a shell, and neither bubblewrap nor a Docker engine.
-    pub fn leave_without_sandboxes(&mut self) {
+    pub(crate) fn leave_without_sandboxes(&mut self) {
         let bin = self.home.path().join("bin");
         fs::create_dir(&bin).unwrap();
         std::os::unix::fs::symlink("/bin/sh", bin.join("sh")).unwrap();
@@ -103,7 +103,7 @@ impl Bot {
         self.env("DOCKER_HOST", &format!("unix://{}/no-engine.sock", bin.display()));
     }
 
-    pub async fn use_database(&mut self, database: Database) {
+    pub(crate) async fn use_database(&mut self, database: Database) {
         let Database::Postgres = database else {
             self.config.remove("database");
             return self.configure("");
@@ -116,25 +116,25 @@ impl Bot {
         self.configure(&format!("database = \"{url}\""));
     }
 
-    pub fn config_file(&self) -> PathBuf {
+    pub(crate) fn config_file(&self) -> PathBuf {
         self.home.path().join("forgecrew.toml")
     }
 
-    pub fn data_dir(&self) -> PathBuf {
+    pub(crate) fn data_dir(&self) -> PathBuf {
         self.home.path().join("data")
     }
 
     /// Where `serve` listens, whenever it runs.
-    pub fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
     }
 
-    pub fn webhook_url(&self) -> String {
+    pub(crate) fn webhook_url(&self) -> String {
         format!("{}/webhooks/work", self.url())
     }
 
     /// `forgecrew ARGUMENTS`, with no terminal. The process is killed if it is dropped.
-    pub fn command(&self, arguments: &[&str]) -> Command {
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_forgecrew"));
         command.current_dir(self.home.path()).stdin(Stdio::null()).kill_on_drop(true);
         command.env_clear().env("PATH", required("PATH")).env("HOME", self.home.path()).envs(self.env.clone());
@@ -143,12 +143,12 @@ impl Bot {
     }
 
     /// Runs `forgecrew ARGUMENTS` to its end.
-    pub async fn cli(&self, arguments: &[&str]) -> Output {
+    pub(crate) async fn cli(&self, arguments: &[&str]) -> Output {
         self.cli_with(arguments, "").await
     }
 
     /// The same, with this on its standard input.
-    pub async fn cli_with(&self, arguments: &[&str], input: &str) -> Output {
+    pub(crate) async fn cli_with(&self, arguments: &[&str], input: &str) -> Output {
         let mut command = self.command(arguments);
         if !input.is_empty() {
             let mut file = tempfile::tempfile().unwrap();
@@ -163,17 +163,17 @@ impl Bot {
         Output { code: output.status.code(), stdout, stderr }
     }
 
-    pub async fn runs(&self) -> Vec<Value> {
+    pub(crate) async fn runs(&self) -> Vec<Value> {
         self.quietly(&["runs", "--json"]).await
     }
 
     /// The newest run's.
-    pub async fn run_id(&self) -> String {
+    pub(crate) async fn run_id(&self) -> String {
         self.runs().await.last().expect("there is no run")["run"].as_str().unwrap().into()
     }
 
     /// The newest run's events of one type, or of all for `""`.
-    pub async fn events(&self, kind: &str) -> Vec<Value> {
+    pub(crate) async fn events(&self, kind: &str) -> Vec<Value> {
         let Some(run) = self.runs().await.pop() else { return Vec::new() };
         let mut events = self.log_of(&run).await;
         events.retain(|event| kind.is_empty() || event["type"] == kind);
@@ -181,7 +181,7 @@ impl Bot {
     }
 
     /// For a line of `runs`.
-    pub async fn log_of(&self, run: &Value) -> Vec<Value> {
+    pub(crate) async fn log_of(&self, run: &Value) -> Vec<Value> {
         self.quietly(&["log", run["run"].as_str().unwrap(), "--json"]).await
     }
 
@@ -191,18 +191,18 @@ impl Bot {
         serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
     }
 
-    pub fn variable(&self, name: &str) -> &str {
+    pub(crate) fn variable(&self, name: &str) -> &str {
         &self.env.iter().rfind(|(known, _)| known == name).unwrap().1
     }
 
     /// Whether any file of the data folder holds these bytes.
-    pub fn has_stored(&self, text: &str) -> bool {
+    pub(crate) fn has_stored(&self, text: &str) -> bool {
         let mut grep = std::process::Command::new("grep");
         grep.args(["-rqF", "--", text]).arg(self.data_dir()).status().unwrap().success()
     }
 
     /// Removes all that is said to be a cache.
-    pub async fn lose_caches(&self) {
+    pub(crate) async fn lose_caches(&self) {
         for folder in ["mirrors", "sites"].map(|name| self.data_dir().join(name)) {
             // A dying sandbox may still be writing there.
             until("the caches to be gone", async || match fs::remove_dir_all(&folder) {
@@ -214,12 +214,12 @@ impl Bot {
     }
 
     /// Starts `serve`, and returns once it is ready.
-    pub async fn serve(&mut self) {
+    pub(crate) async fn serve(&mut self) {
         self.launch("readyz").await;
     }
 
     /// Starts `serve`, and returns once this route answers.
-    pub async fn launch(&mut self, route: &str) {
+    pub(crate) async fn launch(&mut self, route: &str) {
         assert!(self.server.is_none(), "`serve` is running already");
         let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
         let mut command = self.command(&["serve", "--listen", &format!("127.0.0.1:{}", self.port)]);
@@ -238,24 +238,24 @@ impl Bot {
     }
 
     /// Ends `serve` with SIGKILL.
-    pub async fn kill(&mut self) {
+    pub(crate) async fn kill(&mut self) {
         self.server.take().expect("`serve` is not running").kill().await.unwrap();
     }
 
     /// Ends `serve` with SIGTERM, and gives its exit code.
-    pub async fn terminate(&mut self) -> Option<i32> {
+    pub(crate) async fn terminate(&mut self) -> Option<i32> {
         let mut server = self.server.take().expect("`serve` is not running");
         signal(&server, Signal::TERM);
         tokio::time::timeout(PATIENCE, server.wait()).await.expect("`serve` did not end").unwrap().code()
     }
 
-    pub async fn restart(&mut self) {
+    pub(crate) async fn restart(&mut self) {
         self.kill().await;
         self.serve().await;
     }
 
     /// All that `serve` has printed, across restarts.
-    pub fn log(&self) -> String {
+    pub(crate) fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.log_file()).unwrap_or_default()).into_owned()
     }
 
@@ -272,7 +272,7 @@ impl Drop for Bot {
     }
 }
 
-pub fn signal(child: &Child, signal: Signal) {
+pub(crate) fn signal(child: &Child, signal: Signal) {
     kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), signal).unwrap();
 }
 
@@ -286,7 +286,7 @@ fn merge(base: &mut Table, more: Table) {
 }
 
 #[derive(Debug)]
-pub struct Output {
+pub(crate) struct Output {
     /// `None` if a signal ended the process.
     pub code: Option<i32>,
     pub stdout: String,
@@ -294,19 +294,19 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn json_lines(&self) -> Vec<Value> {
+    pub(crate) fn json_lines(&self) -> Vec<Value> {
         self.stdout.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
     }
 
     /// Holds it to this exit code, and to a message with all these words.
     #[track_caller]
-    pub fn says(&self, code: i32, words: &[&str]) {
+    pub(crate) fn says(&self, code: i32, words: &[&str]) {
         assert_eq!(self.code, Some(code));
         holds(&format!("{}{}", self.stdout, self.stderr), words);
     }
 
     /// The line that `run --json` ends with.
-    pub fn last_json(&self) -> Value {
+    pub(crate) fn last_json(&self) -> Value {
         let line = self.stdout.lines().last().expect("nothing was printed");
         serde_json::from_str(line).expect(line)
     }

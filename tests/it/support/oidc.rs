@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 use super::util::unique;
 
 /// What a job shows to get its token.
-pub const REQUEST_TOKEN: &str = "made-up-request-token";
+pub(crate) const REQUEST_TOKEN: &str = "made-up-request-token";
 
 #[derive(Clone)]
-pub struct Issuer {
+pub(crate) struct Issuer {
     pub url: String,
     key: Arc<KeyPair>,
     /// Of the job that asks next.
@@ -27,7 +27,7 @@ pub struct Issuer {
 }
 
 impl Issuer {
-    pub async fn start() -> Self {
+    pub(crate) async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (url, key) =
             (format!("http://{}", listener.local_addr().unwrap()), KeyPair::generate(KeySize::Rsa2048).unwrap());
@@ -51,7 +51,7 @@ impl Issuer {
     }
 
     /// A token with `claims`, and these over them.
-    pub fn sign(&self, changes: Value) -> String {
+    pub(crate) fn sign(&self, changes: Value) -> String {
         let now = jiff::Timestamp::now().as_second();
         let mut all = json!({ "iss": self.url, "jti": unique(), "nbf": now - 5, "exp": now + 300 });
         for more in [self.claims.lock().unwrap().clone(), changes] {

@@ -9,13 +9,13 @@ use super::util::{free_port, required};
 
 const NOBODY: u32 = 65534;
 
-pub struct Postgres {
+pub(crate) struct Postgres {
     folder: TempDir,
     port: u16,
 }
 
 impl Postgres {
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let it = Self { folder: TempDir::new().unwrap(), port: free_port() };
         if rustix::process::geteuid().is_root() {
             std::os::unix::fs::chown(it.folder.path(), Some(NOBODY), None).unwrap();
@@ -25,12 +25,12 @@ impl Postgres {
         it
     }
 
-    pub fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         format!("postgres://forgecrew@127.0.0.1:{}/postgres", self.port)
     }
 
     /// As after a power cut.
-    pub fn restart(&self) {
+    pub(crate) fn restart(&self) {
         assert!(self.control(&["restart", "--mode", "immediate"]));
     }
 

@@ -9,7 +9,7 @@ use super::bot::Bot;
 use super::tls::Authority;
 use super::util::{serve, unique};
 
-pub struct Registry {
+pub(crate) struct Registry {
     pub url: String,
     pub token: String,
     pub authority: Authority,
@@ -18,7 +18,7 @@ pub struct Registry {
 
 impl Registry {
     /// `/whoami` repeats the token, as some real ones do.
-    pub async fn start() -> Self {
+    pub(crate) async fn start() -> Self {
         let (token, seen, authority) =
             (format!("made-up-{}", unique()), Arc::<Mutex<Vec<String>>>::default(), Authority::new());
         let (wanted, record) = (format!("Bearer {token}"), seen.clone());
@@ -36,7 +36,7 @@ impl Registry {
     }
 
     /// `repository` is such as `work:acme/app`.
-    pub fn grant(&self, bot: &mut Bot, repository: &str) {
+    pub(crate) fn grant(&self, bot: &mut Bot, repository: &str) {
         let host = self.url.trim_start_matches("https://");
         bot.env("INDEX_TOKEN", &self.token);
         bot.configure(&format!(
@@ -45,7 +45,7 @@ impl Registry {
     }
 
     /// The requests since this was last asked.
-    pub fn seen(&self) -> Vec<String> {
+    pub(crate) fn seen(&self) -> Vec<String> {
         std::mem::take(&mut self.seen.lock().unwrap())
     }
 }

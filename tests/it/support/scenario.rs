@@ -11,7 +11,7 @@ use super::util::unique;
 use super::wire::{Tap, tapped};
 
 /// By default, the Python project, SQLite and bubblewrap.
-pub struct Scenario<'a> {
+pub(crate) struct Scenario<'a> {
     kind: Kind,
     script: Script,
     files: Vec<(&'a str, &'a str)>,
@@ -31,63 +31,63 @@ enum Webhook {
 }
 
 /// Dropping `bot` kills it, so borrow this where a pattern leaves `bot` out.
-pub struct Running {
+pub(crate) struct Running {
     pub repo: Repo,
     pub bot: Bot,
     pub model: Model,
 }
 
 impl<'a> Scenario<'a> {
-    pub fn new(kind: Kind, script: impl Into<Script>) -> Self {
+    pub(crate) fn new(kind: Kind, script: impl Into<Script>) -> Self {
         let (script, files, database) = (script.into(), PYTHON.to_vec(), Database::Sqlite);
         Self { kind, script, files, database, settings: Vec::new(), tap: None, webhook: Webhook::ToTheBot }
     }
 
     /// In place of the Python project.
-    pub fn project(self, files: Files<'a>) -> Self {
+    pub(crate) fn project(self, files: Files<'a>) -> Self {
         Self { files: files.to_vec(), ..self }
     }
 
     /// Adds a file to the project, or replaces one.
-    pub fn file(mut self, path: &'a str, content: &'a str) -> Self {
+    pub(crate) fn file(mut self, path: &'a str, content: &'a str) -> Self {
         self.files.push((path, content));
         self
     }
 
-    pub fn database(self, database: Database) -> Self {
+    pub(crate) fn database(self, database: Database) -> Self {
         Self { database, ..self }
     }
 
     /// Lines for `forgecrew.toml`, where the forge is `work`.
-    pub fn configure(mut self, lines: &'a str) -> Self {
+    pub(crate) fn configure(mut self, lines: &'a str) -> Self {
         self.settings.push(lines);
         self
     }
 
     /// The bot's requests to the forge and the model pass by `tap`.
-    pub fn tapped(self, tap: Tap) -> Self {
+    pub(crate) fn tapped(self, tap: Tap) -> Self {
         Self { tap: Some(tap), ..self }
     }
 
     /// The forge's deliveries go there, and not to the bot.
-    pub fn webhook(self, url: String) -> Self {
+    pub(crate) fn webhook(self, url: String) -> Self {
         Self { webhook: Webhook::To(url), ..self }
     }
 
-    pub fn unconnected(self) -> Self {
+    pub(crate) fn unconnected(self) -> Self {
         Self { webhook: Webhook::Unset, ..self }
     }
 
-    pub fn polled(self) -> Self {
+    pub(crate) fn polled(self) -> Self {
         Self { webhook: Webhook::Never, ..self }.configure("forges.work.poll_seconds = 1")
     }
 
-    pub async fn start(self) -> Running {
+    pub(crate) async fn start(self) -> Running {
         let repo = Repo::new(self.kind, &self.files).await;
         self.start_in(repo).await
     }
 
-    pub async fn start_in(self, repo: Repo) -> Running {
+    pub(crate) async fn start_in(self, repo: Repo) -> Running {
         let mut model = Model::start(self.script).await;
         let mut url = repo.url();
         if let Some(tap) = self.tap {

@@ -9,14 +9,14 @@ use tokio::process::{Child, Command};
 
 use super::util::until;
 
-pub struct Terminal {
+pub(crate) struct Terminal {
     keyboard: File,
     screen: Arc<Mutex<Vec<u8>>>,
     _program: Child,
 }
 
 impl Terminal {
-    pub fn start(mut command: Command) -> Self {
+    pub(crate) fn start(mut command: Command) -> Self {
         let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
         let path = ptsname(&ours, Vec::new()).unwrap().into_string().unwrap();
@@ -34,15 +34,15 @@ impl Terminal {
         Self { keyboard, screen, _program: program }
     }
 
-    pub fn type_line(&mut self, line: &str) {
+    pub(crate) fn type_line(&mut self, line: &str) {
         writeln!(self.keyboard, "{line}").unwrap();
     }
 
-    pub async fn shows(&self, words: &str) {
+    pub(crate) async fn shows(&self, words: &str) {
         self.shows_in_turn("", words).await;
     }
 
-    pub async fn shows_in_turn(&self, first: &str, then: &str) {
+    pub(crate) async fn shows_in_turn(&self, first: &str, then: &str) {
         until(then, async || {
             let screen = String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned();
             if screen.split_once(first).is_some_and(|(_, rest)| rest.contains(then)) { Ok(()) } else { Err(screen) }

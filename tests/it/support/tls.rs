@@ -10,10 +10,10 @@ use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use super::bot::Bot;
 
-pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let mut subject = CertificateParams::default();
         subject.distinguished_name.push(DnType::CommonName, "A company's own");
         subject.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -21,14 +21,14 @@ impl Authority {
     }
 
     /// As a Windows editor would save it.
-    pub fn be_trusted_by(&self, bot: &mut Bot) {
+    pub(crate) fn be_trusted_by(&self, bot: &mut Bot) {
         let pem = format!("\u{feff}{}", self.0.pem().replace('\n', "\r\n"));
         std::fs::write(bot.config_file().with_file_name("company.pem"), pem).unwrap();
         bot.configure("ca_file = 'company.pem'");
     }
 
     /// The same address on loopback, over TLS.
-    pub async fn guard(&self, url: &str) -> String {
+    pub(crate) async fn guard(&self, url: &str) -> String {
         let key = KeyPair::generate().unwrap();
         let certificate = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &self.0).unwrap();
         let server = ServerConfig::builder_with_provider(crypto::aws_lc_rs::default_provider().into());

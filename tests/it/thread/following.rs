@@ -19,19 +19,19 @@ on_one_forge!(
     a_persons_pull_request_is_pushed_to_after_a_card
 );
 
-pub const GREEN: [&str; 2] = ["crew/qa: success", "crew/security: success"];
+pub(super) const GREEN: [&str; 2] = ["crew/qa: success", "crew/security: success"];
 const AUTOPILOT: &str = "autonomy = 'autopilot'\n";
 
-pub fn then(more: impl IntoIterator<Item = Reply>) -> Script {
+pub(super) fn then(more: impl IntoIterator<Item = Reply>) -> Script {
     Script::new(quick_fix().into_iter().chain(more))
 }
 
-pub fn on_autopilot<'a>(kind: Kind, script: impl Into<Script>) -> Scenario<'a> {
+pub(super) fn on_autopilot<'a>(kind: Kind, script: impl Into<Script>) -> Scenario<'a> {
     Scenario::new(kind, script).file(".crew/config.toml", AUTOPILOT)
 }
 
 /// Of a fix on autopilot.
-pub async fn opened(repo: &Repo) -> (PullRequest, Thread) {
+pub(super) async fn opened(repo: &Repo) -> (PullRequest, Thread) {
     repo.start_fix().await.reply_containing("**Done.**").await;
     let pull = repo.pull_request().await;
     let thread = repo.thread(pull.number, true);

@@ -15,7 +15,7 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, steady, until};
 use crate::support::wire::{catcher, redeliver};
 
-pub const AUTOPILOT: &str = "test = 'sh test.sh'\nautonomy = 'autopilot'\n[plan]\npromotion = 'automatic'\n";
+pub(super) const AUTOPILOT: &str = "test = 'sh test.sh'\nautonomy = 'autopilot'\n[plan]\npromotion = 'automatic'\n";
 
 /// Answers the creative, and gives the three approvals.
 async fn plan_it(repo: &Repo) -> Thread {
@@ -37,7 +37,7 @@ async fn plan_it(repo: &Repo) -> Thread {
 }
 
 /// Approves each task's card and merges each pull request, until the plan's thread has these words.
-pub async fn see_it_through(repo: &Repo, plan: &Thread, words: &str) -> String {
+pub(super) async fn see_it_through(repo: &Repo, plan: &Thread, words: &str) -> String {
     let (mut answered, mut merged) = (HashSet::new(), HashSet::new());
     loop {
         // Each step has the whole of a test's patience.
@@ -68,7 +68,7 @@ pub async fn see_it_through(repo: &Repo, plan: &Thread, words: &str) -> String {
     }
 }
 
-pub async fn issue_titled(repo: &Repo, title: &str) -> Thread {
+pub(super) async fn issue_titled(repo: &Repo, title: &str) -> Thread {
     let find = async || repo.issues().await.into_iter().find(|it| it.title == title).ok_or_else(String::new);
     repo.thread(until(title, find).await.number, false)
 }

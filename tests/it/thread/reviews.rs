@@ -16,13 +16,13 @@ on_one_forge!(
     a_reviewers_finding_about_security_is_no_plain_pass
 );
 
-pub const MENDED: (&str, &str) = ("add.py", "def add(a, b):\n    return a + b\n");
+pub(super) const MENDED: (&str, &str) = ("add.py", "def add(a, b):\n    return a + b\n");
 
-pub fn approving() -> Script {
+pub(super) fn approving() -> Script {
     Script::from_fn(|_| verdict("approved", "I found nothing."))
 }
 
-pub fn leak() -> String {
+pub(super) fn leak() -> String {
     format!("# Settings\nTOKEN = \"ghp_{}\"\n", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6")
 }
 

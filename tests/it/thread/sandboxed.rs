@@ -19,23 +19,23 @@ tail -n +2 /proc/net/route | grep -v ^lo
 echo nothing more"#;
 
 /// A fix whose developer first looks for what it should not find.
-pub fn prying() -> Script {
+pub(super) fn prying() -> Script {
     Script::new([run(PRYING), read("nothing.py"), mend(), report_done()])
 }
 
-pub fn found_nothing(model: &Model) {
+pub(super) fn found_nothing(model: &Model) {
     let requests = model.requests();
     assert_eq!(requests[1].last(), "Exit code 0.\nnothing more");
     holds(&requests[2].last(), &["`nothing.py` does not exist"]);
 }
 
 /// A fix with an edit, and then a command that lasts until it is cut short.
-pub fn interrupted() -> Script {
+pub(super) fn interrupted() -> Script {
     Script::new([mend(), run("touch begun; sleep 300"), run("ls; cat add.py"), report_done()])
 }
 
 /// `sites` holds the run's workspace.
-pub async fn command_has_begun(bot: &Bot, sites: &Path) {
+pub(super) async fn command_has_begun(bot: &Bot, sites: &Path) {
     until("a run", async || bot.runs().await.iter().any(|run| run["kind"] == "fix").then_some(()).ok_or(String::new()))
         .await;
     let run = bot.runs().await.into_iter().rfind(|run| run["kind"] == "fix").unwrap();
@@ -43,14 +43,14 @@ pub async fn command_has_begun(bot: &Bot, sites: &Path) {
     until("the command", async || file.exists().then_some(()).ok_or(String::new())).await;
 }
 
-pub fn lost_only_that_command(model: &Model) {
+pub(super) fn lost_only_that_command(model: &Model) {
     let requests = model.requests();
     holds(&requests[2].text(), &["Outcome unknown"]);
     assert!(requests[3].last().contains("a + b") && !requests[3].last().contains("begun"), "{}", requests[3].last());
     assert_eq!(requests.len(), 5, "a recorded reply was asked for again");
 }
 
-pub async fn ends_in_a_pull_request(repo: &Repo, issue: &Thread) {
+pub(super) async fn ends_in_a_pull_request(repo: &Repo, issue: &Thread) {
     issue.card().await;
     issue.comment(&repo.developer, "/crew approve").await;
     let pull = repo.pull_request().await;
@@ -60,6 +60,6 @@ pub async fn ends_in_a_pull_request(repo: &Repo, issue: &Thread) {
 }
 
 /// `.crew/config.toml` with the tests' image, and these lines.
-pub fn with_the_image(lines: &str) -> String {
+pub(super) fn with_the_image(lines: &str) -> String {
     format!("image = '{}'\n{lines}", required("FORGECREW_TEST_IMAGE"))
 }

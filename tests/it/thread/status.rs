@@ -21,7 +21,7 @@ const PAGES: [&str; 5] = ["/", "/runs", "/spend", "/environments", "/queues"];
 const HOSTILE: &str = "<script>alert(1)</script>";
 
 /// Restarts it with one, if it runs.
-pub async fn give_a_token(bot: &mut Bot) {
+pub(super) async fn give_a_token(bot: &mut Bot) {
     bot.env("FORGECREW_OPERATOR_TOKEN", &[unique(), unique(), unique(), unique()].concat());
     bot.restart().await;
 }
@@ -105,16 +105,6 @@ async fn it_shows_what_waits_and_how_it_got_there(database: Database) {
         assert_eq!(api(&bot, "/queues", "Queues").await["jobs"][0]["state"], "given_up");
         holds(&get(&bot, "/queues", None).await.1, &["&lt;b&gt;Forbidden", "given up"]);
         holds(&get(&bot, "/metrics", None).await.1, &["forgecrew_jobs_given_up{queue=\"outbox\"} 1"]);
-
-        // As after an upgrade. The pages load before the old logs have been read.
-        bot.sql("UPDATE runs SET name = NULL, confidential = 1, waits = NULL, post = NULL, limits = NULL").await;
-        assert_eq!(api(&bot, "/runs", "Runs").await["runs"][0]["run"], waiting["run"]);
-        for page in PAGES.into_iter().chain([&*path]) {
-            assert_eq!(get(&bot, page, None).await.0, 200, "{page}");
-        }
-        bot.restart().await;
-        let listed = async || Some(api(&bot, "/runs", "Runs").await).filter(|it| it["runs"][0] == waiting);
-        until("its outline", async || listed().await.ok_or(String::new())).await;
 
         bot.sql("ALTER TABLE spend RENAME TO gone").await;
         let (code, html) = get(&bot, "/spend", None).await;

@@ -23,9 +23,9 @@ on_one_forge!(
 const NEW_TEST: &str = "import unittest\n\nfrom add import add\n\n\n\
     class NegativeTest(unittest.TestCase):\n    def test_negative(self):\n        self.assertEqual(add(-1, -2), -3)\n";
 /// The model calls of the story: three by the developer, a review, two more, and a review.
-pub const CALLS: usize = 7;
+pub(super) const CALLS: usize = 7;
 
-pub fn script() -> Script {
+pub(super) fn script() -> Script {
     let done = json!({ "title": "Make add() add", "summary": "`add()` subtracted. It now adds, with a test." });
     Script::new([
         mend(),
@@ -41,7 +41,7 @@ pub fn script() -> Script {
 }
 
 /// Which of the story's model calls this is, from 0.
-pub fn place_of(request: &Request) -> usize {
+pub(super) fn place_of(request: &Request) -> usize {
     match (request.is_review(), request.turn()) {
         (true, _) if request.text().contains("NegativeTest") => 6,
         (true, _) => 3,
@@ -50,7 +50,7 @@ pub fn place_of(request: &Request) -> usize {
 }
 
 /// The people's part. Gives the card as it was while it waited.
-pub async fn play(repo: &Repo) -> (Thread, String) {
+pub(super) async fn play(repo: &Repo) -> (Thread, String) {
     let issue = repo.start_fix().await;
     let card = issue.card().await;
 
@@ -68,7 +68,7 @@ pub async fn play(repo: &Repo) -> (Thread, String) {
 }
 
 /// What must be on the forge at the end, whatever happened on the way.
-pub async fn check(repo: &Repo, issue: &Thread) -> PullRequest {
+pub(super) async fn check(repo: &Repo, issue: &Thread) -> PullRequest {
     let [pull] = repo.pull_requests().await.try_into().unwrap();
     assert!(!pull.merged);
     assert_eq!(pull.base, "trunk");

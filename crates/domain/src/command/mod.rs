@@ -12,13 +12,13 @@ pub use self::table::{COMMANDS, CommandSpec};
 use super::branches::{BranchPolicy, MergeMethod};
 use super::budget::Scope;
 use super::decoding::without_bom;
-use crate::roles::Agent;
 use super::ids::ActionId;
 use super::knowledge::HitId;
 use super::language::Language;
 use super::learning::Profile;
 use super::money::Micros;
 use super::people::Role;
+use crate::roles::Agent;
 
 pub const LABEL_FIX: &str = "crew";
 pub const LABEL_PLAN: &str = "crew:plan";

@@ -10,8 +10,8 @@ use super::proof::is_documentation;
 use crate::change::FileChange;
 use crate::check::Level;
 use crate::environment::in_workspace;
-use crate::roles::Agent;
 use crate::plan::Coverage;
+use crate::roles::Agent;
 use crate::text::{Text, clip, regex};
 use crate::tool::ReviewFinding;
 

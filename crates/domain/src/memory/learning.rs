@@ -7,11 +7,11 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{RepoEvent};
-use crate::roles::Agent;
+use crate::event::RepoEvent;
 use crate::ids::RunId;
 use crate::knowledge::{NodeKind, Passage};
 use crate::money::Micros;
+use crate::roles::Agent;
 use crate::text::Text;
 
 /// How long the page that shows a person's skill profile stays open.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::chat::Model;
 use crate::effort::Effort;
-use crate::roles::Agent;
 use crate::roles;
+use crate::roles::Agent;
 
 /// The models that one settings file names, each as `provider/name`: for all agents, by agent, and by area.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -64,7 +64,9 @@ impl FileTool {
     /// The one file or folder that it is about. A search is about many.
     pub fn file(&self) -> Option<&str> {
         match self {
-            Self::Read(ReadFile { path, .. }) | Self::Write(WriteFile { path, .. }) | Self::Edit(EditFile { path, .. }) => Some(path),
+            Self::Read(ReadFile { path, .. })
+            | Self::Write(WriteFile { path, .. })
+            | Self::Edit(EditFile { path, .. }) => Some(path),
             Self::Search(_) => None,
         }
     }

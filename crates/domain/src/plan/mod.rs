@@ -11,13 +11,13 @@ pub use self::artifacts::*;
 pub use self::filed::{Artifact, ArtifactKind, Artifacts};
 use super::chore::NewFile;
 use super::environment::Resources;
-use crate::roles::Agent;
 use super::follow::Openness;
 use super::ids::{ActionId, CommentId, CommitId, RunId, ThreadId};
 use super::money::Micros;
 use super::people::Role;
 use super::run::{Person, RunStatus, UserComment};
 use super::text::Text;
+use crate::roles::Agent;
 
 /// More developers at once than this is pointed out to the maintainer who approves it.
 pub const USUAL_PARALLELISM: u32 = 2;

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::chore::Chore;
-use crate::roles::Agent;
 use crate::ids::{CommitId, TreeId};
 use crate::plan::PlanAction;
 use crate::projects::{Formatter, Suite};
+use crate::roles::Agent;
 use crate::text::Text;
 
 /// Something with an effect that a run wants done. The policy judges each one before it is performed.

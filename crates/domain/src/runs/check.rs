@@ -45,7 +45,8 @@ pub struct CheckReport {
     pub summary: Text,
     /// The full report, in Markdown.
     pub details: Text,
-    #[serde(rename = "remarks")] pub line_findings: Vec<LineFinding>,
+    #[serde(rename = "remarks")]
+    pub line_findings: Vec<LineFinding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

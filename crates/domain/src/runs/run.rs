@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::Limit;
 use crate::chore::Chore;
-use crate::roles::Agent;
 use crate::failure::Origin;
 use crate::follow::{FollowUpReason, ThreadState};
 use crate::ids::{ActionId, CommentId, CommitId, RepoKey, RunId, ThreadId, TreeId};
@@ -14,6 +13,7 @@ use crate::money::Micros;
 use crate::outgoing::MarkupDialect;
 use crate::people::Role;
 use crate::plan::{Assignment, ChildStatus};
+use crate::roles::Agent;
 use crate::sandbox_kind::SandboxKind;
 use crate::secrets::withheld;
 use crate::settings::Settings;
@@ -71,7 +71,15 @@ pub enum RunKind {
 
 impl RunStart {
     /// With none of what only some runs have.
-    pub fn new(run: RunId, kind: RunKind, repo: RepoKey, thread: ThreadId, markup: MarkupDialect, requester: Person, task: Task) -> Self {
+    pub fn new(
+        run: RunId,
+        kind: RunKind,
+        repo: RepoKey,
+        thread: ThreadId,
+        markup: MarkupDialect,
+        requester: Person,
+        task: Task,
+    ) -> Self {
         Self {
             run,
             kind,
@@ -247,7 +255,8 @@ impl Instructions {
 pub enum Input {
     #[serde(rename = "remark")]
     Comment(UserComment),
-    #[serde(rename = "left_out")] ExcludedComment(ExcludedComment),
+    #[serde(rename = "left_out")]
+    ExcludedComment(ExcludedComment),
     Answer(Answer),
     Stop {
         by: String,

@@ -159,4 +159,3 @@ pub fn regex(pattern: &str) -> Regex {
 pub fn line_ending_of(file: &str) -> &'static str {
     if file.contains("\r\n") { "\r\n" } else { "\n" }
 }
-

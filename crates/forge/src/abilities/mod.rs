@@ -2,18 +2,18 @@
 //!
 //! No method has a default body. Many of them decide whom the crew trusts, and a new forge must not inherit an answer.
 
-pub mod admin;
-pub mod checks;
-pub mod ci_jobs;
-pub mod issues;
-pub mod people;
-pub mod polling;
-pub mod pulls;
-pub mod repositories;
-pub mod reviews;
-pub mod signer;
-pub mod threads;
-pub mod webhooks;
+pub(crate) mod admin;
+pub(crate) mod checks;
+pub(crate) mod ci_jobs;
+pub(crate) mod issues;
+pub(crate) mod people;
+pub(crate) mod polling;
+pub(crate) mod pulls;
+pub(crate) mod repositories;
+pub(crate) mod reviews;
+pub(crate) mod signer;
+pub(crate) mod threads;
+pub(crate) mod webhooks;
 
 use std::time::Duration;
 

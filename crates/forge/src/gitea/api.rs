@@ -20,9 +20,9 @@ use forgecrew_domain::ci_log::Excerpt;
 /// By default, Gitea gives no more entries than this on a page.
 const PAGE_SIZE: &str = "50";
 
-pub const SCOPES: &str = "`write:repository`, `write:issue`, `read:user` and `read:organization`";
+pub(super) const SCOPES: &str = "`write:repository`, `write:issue`, `read:user` and `read:organization`";
 
-pub struct GiteaApi {
+pub(super) struct GiteaApi {
     /// The `NAME` of `[forges.NAME]`.
     pub name: String,
     /// The address of the front page, with no slash at its end.
@@ -34,7 +34,7 @@ pub struct GiteaApi {
 }
 
 impl GiteaApi {
-    pub fn new(name: &str, url: &str, token: SecretString) -> Self {
+    pub(super) fn new(name: &str, url: &str, token: SecretString) -> Self {
         Self {
             name: name.into(),
             url: url.trim_end_matches('/').into(),
@@ -45,16 +45,16 @@ impl GiteaApi {
     }
 
     /// `path` is what follows `/api/v1/`.
-    pub fn call(&self, purpose: impl Into<String>, method: Method, path: &str) -> GiteaCall<'_> {
+    pub(super) fn call(&self, purpose: impl Into<String>, method: Method, path: &str) -> GiteaCall<'_> {
         self.call_outside_the_api(purpose, method, &format!("api/v1/{path}"))
     }
 
-    pub fn get(&self, purpose: impl Into<String>, path: &str) -> GiteaCall<'_> {
+    pub(super) fn get(&self, purpose: impl Into<String>, path: &str) -> GiteaCall<'_> {
         self.call(purpose, Method::GET, path)
     }
 
     /// Starts a request for a path outside the API.
-    pub fn call_outside_the_api(&self, purpose: impl Into<String>, method: Method, path: &str) -> GiteaCall<'_> {
+    pub(super) fn call_outside_the_api(&self, purpose: impl Into<String>, method: Method, path: &str) -> GiteaCall<'_> {
         GiteaCall {
             api: self,
             purpose: purpose.into(),
@@ -69,18 +69,18 @@ impl GiteaApi {
         }
     }
 
-    pub fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
+    pub(super) fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
         Attempt { kind: "Gitea", name: &self.name, url: &self.url, purpose }
     }
 }
 
 /// An entry of a list has an id, by which paging notices that a page brings nothing new.
-pub trait Listed: DeserializeOwned {
+pub(super) trait Listed: DeserializeOwned {
     fn id(&self) -> i128;
 }
 
 #[derive(Clone)]
-pub struct GiteaCall<'a> {
+pub(super) struct GiteaCall<'a> {
     api: &'a GiteaApi,
     purpose: String,
     method: Method,
@@ -101,69 +101,69 @@ enum RequestBody<'a> {
 }
 
 impl<'a> GiteaCall<'a> {
-    pub fn query(mut self, key: &'static str, value: impl ToString) -> Self {
+    pub(super) fn query(mut self, key: &'static str, value: impl ToString) -> Self {
         self.query.push((key, value.to_string()));
         self
     }
 
-    pub fn json(self, body: Value) -> Self {
+    pub(super) fn json(self, body: Value) -> Self {
         Self { body: RequestBody::Json(body), ..self }
     }
 
-    pub fn attachment(self, name: &'a str, text: &'a str) -> Self {
+    pub(super) fn attachment(self, name: &'a str, text: &'a str) -> Self {
         Self { body: RequestBody::Attachment { name, text }, ..self }
     }
 
     /// Sets the remedy that the error for a 403 names.
-    pub fn if_forbidden(self, remedy: &'static str) -> Self {
+    pub(super) fn if_forbidden(self, remedy: &'static str) -> Self {
         Self { if_forbidden: remedy, ..self }
     }
 
     /// Sets the remedy that the error for a 404 names.
-    pub fn if_missing(self, remedy: &'static str) -> Self {
+    pub(super) fn if_missing(self, remedy: &'static str) -> Self {
         Self { if_missing: remedy, ..self }
     }
 
     /// Sets the remedy that the error names where the usual scopes are not enough.
-    pub fn if_unscoped(self, remedy: &'static str) -> Self {
+    pub(super) fn if_unscoped(self, remedy: &'static str) -> Self {
         Self { if_unscoped: Some(remedy), ..self }
     }
 
     /// An answer with one of these statuses is given to the caller, and is no error.
-    pub fn tolerate(self, tolerated: &'static [u16]) -> Self {
+    pub(super) fn tolerate(self, tolerated: &'static [u16]) -> Self {
         Self { tolerated, ..self }
     }
 
-    pub async fn read_log(self, into: &mut Excerpt) -> Result<()> {
+    pub(super) async fn read_log(self, into: &mut Excerpt) -> Result<()> {
         let answer = rest::read_log(self.request().await?, &self.attempt(), into).instrument(self.span()).await?;
         if answer.status.is_success() { Ok(()) } else { Err(self.rejected(&answer)) }
     }
 
-    pub async fn read<T: DeserializeOwned>(self) -> Result<T> {
+    pub(super) async fn read<T: DeserializeOwned>(self) -> Result<T> {
         self.attempt().parse(&self.send().await?)
     }
 
     /// Gives `None` for a tolerated failure.
-    pub async fn read_if_there<T: DeserializeOwned>(self) -> Result<Option<T>> {
+    pub(super) async fn read_if_there<T: DeserializeOwned>(self) -> Result<Option<T>> {
         self.attempt().parse_if_there(&self.send().await?)
     }
 
-    pub async fn bytes(self) -> Result<bytes::Bytes> {
+    pub(super) async fn bytes(self) -> Result<bytes::Bytes> {
         Ok(self.send().await?.body)
     }
 
-    pub async fn done(self) -> Result<()> {
+    pub(super) async fn done(self) -> Result<()> {
         self.send().await.map(drop)
     }
 
-    pub async fn list<T: Listed>(self) -> Result<Vec<T>> {
+    pub(super) async fn list<T: Listed>(self) -> Result<Vec<T>> {
         self.list_until(|_| false).await
     }
 
     /// Reads pages until there are `enough` entries or a page brings nothing new. No other sign of
     /// the end holds everywhere: the comments ignore `page`, the timeline's `X-Total-Count` counts
     /// one page, and a server may be set to give short pages.
-    pub async fn list_until<T: Listed>(self, enough: impl Fn(&[T]) -> bool) -> Result<Vec<T>> {
+    pub(super) async fn list_until<T: Listed>(self, enough: impl Fn(&[T]) -> bool) -> Result<Vec<T>> {
         let mut all = Vec::new();
         let mut seen = HashSet::new();
         for page in 1..=rest::MOST_PAGES {
@@ -177,7 +177,7 @@ impl<'a> GiteaCall<'a> {
         Err(self.attempt().too_many_pages())
     }
 
-    pub async fn send(&self) -> Result<Answer> {
+    pub(super) async fn send(&self) -> Result<Answer> {
         rest::retrying(&self.method, || self.send_once()).await
     }
 
@@ -191,7 +191,7 @@ impl<'a> GiteaCall<'a> {
         }
     }
 
-    pub async fn request(&self) -> Result<RequestBuilder> {
+    pub(super) async fn request(&self) -> Result<RequestBuilder> {
         let bad_url = || self.attempt().refused("its address is not a URL", &self.attempt().url_remedy());
         let mut url = Url::parse(&self.api.url).map_err(|_| bad_url())?;
         url.path_segments_mut().map_err(|()| bad_url())?.pop_if_empty().extend(self.path.split('/'));

@@ -31,14 +31,14 @@ use forgecrew_domain::people::Account;
 const TEXT_LIMIT: usize = 65_536;
 const PROGRESS_DELAY: Duration = Duration::from_secs(5);
 
-pub struct Gitea {
+pub(crate) struct Gitea {
     api: GiteaApi,
     webhook_secret: Option<SecretString>,
     bot: OnceCell<Account>,
 }
 
 impl Gitea {
-    pub fn new(name: &str, url: &str, token: SecretString, webhook_secret: Option<SecretString>) -> Self {
+    pub(crate) fn new(name: &str, url: &str, token: SecretString, webhook_secret: Option<SecretString>) -> Self {
         Self { api: GiteaApi::new(name, url, token), webhook_secret, bot: OnceCell::new() }
     }
 

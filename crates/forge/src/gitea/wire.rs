@@ -50,7 +50,7 @@ impl From<Authorship> for Account {
 }
 
 #[derive(Deserialize)]
-pub struct GiteaRepo {
+pub(super) struct GiteaRepo {
     pub id: u64,
     pub full_name: String,
     pub default_branch: String,
@@ -62,29 +62,29 @@ pub struct GiteaRepo {
 }
 
 impl GiteaRepo {
-    pub fn listing(&self) -> Listing {
+    pub(super) fn listing(&self) -> Listing {
         Listing { id: RepoId::new(self.id), name: self.full_name.clone() }
     }
 
-    pub fn path(&self, tail: &str) -> String {
+    pub(super) fn path(&self, tail: &str) -> String {
         format!("repos/{}/{tail}", self.full_name)
     }
 }
 
 #[derive(Deserialize)]
-pub struct GiteaRights {
+pub(super) struct GiteaRights {
     pub admin: bool,
     pub push: bool,
 }
 
 #[derive(Deserialize)]
-pub struct GiteaPermission {
+pub(super) struct GiteaPermission {
     pub permission: String,
     pub user: GiteaUser,
 }
 
 #[derive(Deserialize)]
-pub struct Team {
+pub(super) struct Team {
     pub id: u64,
     pub name: String,
     pub permission: String,
@@ -94,7 +94,7 @@ pub struct Team {
 
 /// An issue, or a pull request in either of its two forms.
 #[derive(Deserialize)]
-pub struct GiteaIssue {
+pub(super) struct GiteaIssue {
     pub number: u64,
     pub title: String,
     pub body: String,
@@ -116,19 +116,19 @@ pub struct GiteaIssue {
 }
 
 impl GiteaIssue {
-    pub fn thread(&self) -> ThreadId {
+    pub(super) fn thread(&self) -> ThreadId {
         let is_pull = self.pull_request.is_some() || self.head.is_some();
         if is_pull { ThreadId::Pull(self.number) } else { ThreadId::Issue(self.number) }
     }
 
     /// Gives the head of a pull request that came in its own form, if it is open and no draft.
-    pub fn ready_head(&self) -> Option<CommitId> {
+    pub(super) fn ready_head(&self) -> Option<CommitId> {
         let is_ready = self.state == "open" && self.draft != Some(true);
         let head = self.head.as_ref()?;
         if is_ready && !head.sha.is_empty() { Some(CommitId::new(&head.sha)) } else { None }
     }
 
-    pub fn openness(&self) -> Openness {
+    pub(super) fn openness(&self) -> Openness {
         if self.state == "open" {
             Openness::Open
         } else if self.merged == Some(true) {
@@ -138,17 +138,17 @@ impl GiteaIssue {
         }
     }
 
-    pub fn is_held(&self) -> bool {
+    pub(super) fn is_held(&self) -> bool {
         self.labels.iter().flatten().any(|label| is_hold_label(&label.name))
     }
 
-    pub fn text(&self) -> ThreadText {
+    pub(super) fn text(&self) -> ThreadText {
         ThreadText { title: self.title.as_str().into(), body: self.body.as_str().into() }
     }
 }
 
 #[derive(Deserialize)]
-pub struct GiteaReview {
+pub(super) struct GiteaReview {
     pub id: u64,
     #[serde(flatten)]
     pub author: Authorship,
@@ -163,14 +163,20 @@ pub struct GiteaReview {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ReviewVerdict {
+pub(super) enum ReviewVerdict {
     Approves,
     WantsChanges,
     OnlyComments,
 }
 
 /// A webhook gives a review no id, so its key is made of what it says. The same words on one commit count once.
-pub fn review(author: Account, verdict: ReviewVerdict, commit: String, body: String, second: i64) -> crate::Review {
+pub(super) fn review(
+    author: Account,
+    verdict: ReviewVerdict,
+    commit: String,
+    body: String,
+    second: i64,
+) -> crate::Review {
     let approved = verdict == ReviewVerdict::Approves;
     let wants_changes = verdict == ReviewVerdict::WantsChanges;
     let text_digest = digest(&format!("{approved} {commit} {}", body.trim()));
@@ -185,7 +191,7 @@ pub fn review(author: Account, verdict: ReviewVerdict, commit: String, body: Str
     }
 }
 
-pub fn digest(text: &str) -> String {
+pub(super) fn digest(text: &str) -> String {
     short_hash(text, 8)
 }
 
@@ -226,7 +232,7 @@ impl GiteaHead {
 }
 
 #[derive(Deserialize)]
-pub struct GiteaBranch {
+pub(super) struct GiteaBranch {
     pub protected: bool,
     #[serde(default)]
     pub effective_branch_protection_name: String,
@@ -258,7 +264,7 @@ impl From<GiteaComment> for crate::Comment {
 
 /// An entry of a thread's timeline. Entries and comments share one series of ids.
 #[derive(Deserialize)]
-pub struct TimelineEntry {
+pub(super) struct TimelineEntry {
     pub id: u64,
     pub user: Option<GiteaUser>,
     /// For a label, the body is `1` if it was added and empty if it was removed.
@@ -272,19 +278,19 @@ pub struct TimelineEntry {
 
 impl TimelineEntry {
     /// Says whether the entry adds a label or an assignee.
-    pub fn is_an_addition(&self) -> bool {
+    pub(super) fn is_an_addition(&self) -> bool {
         if self.label.is_some() { self.body == "1" } else { !self.removed_assignee }
     }
 }
 
 #[derive(Deserialize)]
-pub struct GiteaLabel {
+pub(super) struct GiteaLabel {
     pub id: u64,
     pub name: String,
 }
 
 #[derive(Deserialize)]
-pub struct GiteaAttachment {
+pub(super) struct GiteaAttachment {
     pub id: u64,
     pub name: String,
     pub uuid: String,
@@ -292,7 +298,7 @@ pub struct GiteaAttachment {
 }
 
 #[derive(Deserialize)]
-pub struct GiteaHook {
+pub(super) struct GiteaHook {
     pub id: u64,
     pub active: bool,
     pub config: HashMap<String, String>,

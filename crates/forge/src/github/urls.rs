@@ -3,7 +3,7 @@
 use crate::rest;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GithubUrls {
+pub(crate) struct GithubUrls {
     /// The address of the front page, which also serves git.
     pub web: String,
     pub api: String,
@@ -11,7 +11,7 @@ pub struct GithubUrls {
 
 impl GithubUrls {
     /// `url` may be the address of the front page or of the API.
-    pub fn new(url: &str) -> Self {
+    pub(crate) fn new(url: &str) -> Self {
         let host = rest::host(url);
         let cloud = host.trim_start_matches("api.").trim_start_matches("www.");
         if cloud == "github.com" || cloud.ends_with(".ghe.com") {
@@ -21,7 +21,7 @@ impl GithubUrls {
         Self { web: web.into(), api: format!("{web}/api/v3") }
     }
 
-    pub fn job_issuer(&self) -> String {
+    pub(crate) fn job_issuer(&self) -> String {
         match rest::host(&self.web).as_str() {
             "github.com" => "https://token.actions.githubusercontent.com".into(),
             cloud if cloud.ends_with(".ghe.com") => format!("https://token.actions.{cloud}"),
@@ -30,7 +30,7 @@ impl GithubUrls {
     }
 
     /// An Enterprise Server has GraphQL beside `v3`, and not under it.
-    pub fn graphql_root(&self) -> &str {
+    pub(crate) fn graphql_root(&self) -> &str {
         self.api.trim_end_matches("/v3")
     }
 }

@@ -21,7 +21,7 @@ pub struct GithubUser {
 }
 
 /// A deleted account comes as `null`, or as the user `ghost`, who has no rights anywhere.
-pub fn account(user: Option<GithubUser>) -> Account {
+pub(super) fn account(user: Option<GithubUser>) -> Account {
     let GithubUser { id, mut login, kind } =
         user.unwrap_or_else(|| GithubUser { id: 0, login: "ghost".into(), kind: None });
     // Some of GitHub's own, such as `Copilot`, come without the ending by which bots are known.
@@ -32,7 +32,7 @@ pub fn account(user: Option<GithubUser>) -> Account {
 }
 
 #[derive(Deserialize)]
-pub struct GithubApp {
+pub(super) struct GithubApp {
     pub slug: String,
     pub html_url: String,
     pub owner: GithubOwner,
@@ -42,20 +42,20 @@ pub struct GithubApp {
 
 /// A user, an organization or an enterprise.
 #[derive(Deserialize)]
-pub struct GithubOwner {
+pub(super) struct GithubOwner {
     pub login: Option<String>,
     /// An enterprise has this in place of a login.
     pub slug: Option<String>,
 }
 
 impl GithubOwner {
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         self.login.as_deref().or(self.slug.as_deref()).unwrap_or_default()
     }
 }
 
 #[derive(Deserialize)]
-pub struct Installation {
+pub(super) struct Installation {
     pub id: u64,
     pub account: Option<GithubOwner>,
     #[serde(default)]
@@ -64,7 +64,7 @@ pub struct Installation {
 }
 
 #[derive(Deserialize)]
-pub struct GithubRepo {
+pub(super) struct GithubRepo {
     pub id: u64,
     pub full_name: String,
     #[serde(default)]
@@ -78,20 +78,20 @@ pub struct GithubRepo {
 }
 
 impl GithubRepo {
-    pub fn listing(&self) -> Listing {
+    pub(super) fn listing(&self) -> Listing {
         Listing { id: RepoId::new(self.id), name: self.full_name.clone() }
     }
 }
 
 #[derive(Deserialize)]
-pub struct GithubRights {
+pub(super) struct GithubRights {
     pub admin: bool,
     pub push: bool,
 }
 
 /// An issue, or a pull request in either of its two forms.
 #[derive(Deserialize)]
-pub struct GithubIssue {
+pub(super) struct GithubIssue {
     pub number: u64,
     pub title: String,
     pub body: Option<String>,
@@ -116,24 +116,24 @@ pub struct GithubIssue {
 }
 
 impl GithubIssue {
-    pub fn thread(&self) -> ThreadId {
+    pub(super) fn thread(&self) -> ThreadId {
         let is_pull = self.pull_request.is_some() || self.head.is_some();
         if is_pull { ThreadId::Pull(self.number) } else { ThreadId::Issue(self.number) }
     }
 
     /// Says whether this is a pull request that is open and no draft.
-    pub fn is_ready(&self) -> bool {
+    pub(super) fn is_ready(&self) -> bool {
         matches!(self.thread(), ThreadId::Pull(_)) && self.state == "open" && self.draft != Some(true)
     }
 
-    pub fn ready_head(&self) -> Option<CommitId> {
+    pub(super) fn ready_head(&self) -> Option<CommitId> {
         if !self.is_ready() {
             return None;
         }
         self.head.as_ref().map(|head| CommitId::new(&head.sha))
     }
 
-    pub fn openness(&self) -> Openness {
+    pub(super) fn openness(&self) -> Openness {
         if self.state == "open" {
             Openness::Open
         } else if self.merged == Some(true) {
@@ -143,17 +143,17 @@ impl GithubIssue {
         }
     }
 
-    pub fn is_held(&self) -> bool {
+    pub(super) fn is_held(&self) -> bool {
         self.labels.iter().flatten().any(|label| is_hold_label(&label.name))
     }
 
-    pub fn text(&self) -> ThreadText {
+    pub(super) fn text(&self) -> ThreadText {
         ThreadText { title: self.title.as_str().into(), body: self.body.as_deref().unwrap_or_default().into() }
     }
 }
 
 #[derive(Deserialize)]
-pub struct GithubBranch {
+pub(super) struct GithubBranch {
     #[serde(rename = "ref")]
     pub name: String,
     pub sha: String,
@@ -162,7 +162,7 @@ pub struct GithubBranch {
 }
 
 #[derive(Deserialize)]
-pub struct WithId {
+pub(super) struct WithId {
     pub id: u64,
 }
 
@@ -190,7 +190,7 @@ impl From<GithubComment> for crate::Comment {
 }
 
 #[derive(Deserialize)]
-pub struct GithubReview {
+pub(super) struct GithubReview {
     pub id: u64,
     pub user: Option<GithubUser>,
     pub body: Option<String>,
@@ -202,7 +202,7 @@ pub struct GithubReview {
 
 impl GithubReview {
     /// Gives `None` while the review is pending.
-    pub fn submitted(self) -> Option<crate::Review> {
+    pub(super) fn submitted(self) -> Option<crate::Review> {
         Some(crate::Review {
             key: self.id.to_string(),
             author: account(self.user),
@@ -216,18 +216,18 @@ impl GithubReview {
 }
 
 #[derive(Deserialize)]
-pub struct GithubStack {
+pub(super) struct GithubStack {
     pub base: StackBase,
 }
 
 #[derive(Deserialize)]
-pub struct StackBase {
+pub(super) struct StackBase {
     #[serde(rename = "ref")]
     pub name: String,
 }
 
 #[derive(Deserialize)]
-pub struct IssueEvent {
+pub(super) struct IssueEvent {
     pub id: u64,
     pub event: String,
     pub actor: Option<GithubUser>,
@@ -238,18 +238,18 @@ pub struct IssueEvent {
 }
 
 #[derive(Deserialize)]
-pub struct GithubLabel {
+pub(super) struct GithubLabel {
     pub name: String,
 }
 
 #[derive(Deserialize)]
-pub struct GithubHook {
+pub(super) struct GithubHook {
     pub id: u64,
     pub config: HookConfig,
 }
 
 #[derive(Deserialize)]
-pub struct HookConfig {
+pub(super) struct HookConfig {
     pub url: Option<String>,
 }
 

@@ -22,7 +22,7 @@ use forgecrew_domain::ids::RepoId;
 /// GitLab.com allows this many new notes.
 const NOTES_A_MINUTE: usize = 60;
 
-pub struct GitlabApi {
+pub(super) struct GitlabApi {
     pub name: String,
     pub url: String,
     pub token: SecretString,
@@ -44,7 +44,7 @@ impl Endpoint for PlainGet {
 }
 
 impl GitlabApi {
-    pub fn new(name: &str, url: &str, token: SecretString) -> std::result::Result<Self, ConfigError> {
+    pub(super) fn new(name: &str, url: &str, token: SecretString) -> std::result::Result<Self, ConfigError> {
         let client =
             rest::client().map_err(|error| ConfigError::new(format!("[forges.{name}] cannot be used: {error}")))?;
         let url = url.trim_end_matches("/api/v4").into();
@@ -52,7 +52,7 @@ impl GitlabApi {
     }
 
     /// Starts a request to an endpoint that one of the `gitlab` crate's builders has `built`.
-    pub fn endpoint(
+    pub(super) fn endpoint(
         &self,
         purpose: impl Into<String>,
         built: std::result::Result<impl Endpoint, impl ToString>,
@@ -67,17 +67,17 @@ impl GitlabApi {
         Ok(GitlabCall { api: self, method: endpoint.method(), url, body, purpose, tolerated: &[] })
     }
 
-    pub fn get(&self, purpose: impl Into<String>, path: &str) -> Result<GitlabCall<'_>> {
+    pub(super) fn get(&self, purpose: impl Into<String>, path: &str) -> Result<GitlabCall<'_>> {
         self.endpoint(purpose, Ok::<_, String>(PlainGet(path.into())))
     }
 
     /// Starts a write for which the `gitlab` crate has no builder. Its body is a form, which `field` fills.
-    pub fn call(&self, purpose: impl Into<String>, method: Method, path: &str) -> Result<GitlabCall<'_>> {
+    pub(super) fn call(&self, purpose: impl Into<String>, method: Method, path: &str) -> Result<GitlabCall<'_>> {
         let body = Some(("application/x-www-form-urlencoded", Vec::new()));
         Ok(GitlabCall { method, body, ..self.get(purpose, path)? })
     }
 
-    pub async fn branch(&self, purpose: &str, repo: &RepoId, name: &str) -> Result<Option<GitlabBranch>> {
+    pub(super) async fn branch(&self, purpose: &str, repo: &RepoId, name: &str) -> Result<Option<GitlabBranch>> {
         let name = utf8_percent_encode(name, NON_ALPHANUMERIC);
         self.get(purpose, &format!("projects/{repo}/repository/branches/{name}"))?
             .tolerate(&[404])
@@ -85,12 +85,12 @@ impl GitlabApi {
             .await
     }
 
-    pub fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
+    pub(super) fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
         Attempt { kind: "GitLab", name: &self.name, url: &self.url, purpose }
     }
 }
 
-pub struct GitlabCall<'a> {
+pub(super) struct GitlabCall<'a> {
     api: &'a GitlabApi,
     purpose: String,
     method: Method,
@@ -101,12 +101,12 @@ pub struct GitlabCall<'a> {
 
 impl GitlabCall<'_> {
     /// An answer with one of these statuses is given to the caller, and is no error.
-    pub fn tolerate(self, tolerated: &'static [u16]) -> Self {
+    pub(super) fn tolerate(self, tolerated: &'static [u16]) -> Self {
         Self { tolerated, ..self }
     }
 
     /// Adds a field to the form, such as one that the `gitlab` crate does not know.
-    pub fn field(mut self, key: &str, value: &str) -> Self {
+    pub(super) fn field(mut self, key: &str, value: &str) -> Self {
         let value = utf8_percent_encode(value, NON_ALPHANUMERIC);
         if let Some((_, form)) = &mut self.body {
             form.extend(format!("&{key}={value}").bytes());
@@ -114,21 +114,21 @@ impl GitlabCall<'_> {
         self
     }
 
-    pub async fn done(self) -> Result<()> {
+    pub(super) async fn done(self) -> Result<()> {
         self.send().await.map(drop)
     }
 
-    pub async fn read<T: DeserializeOwned>(self) -> Result<T> {
+    pub(super) async fn read<T: DeserializeOwned>(self) -> Result<T> {
         self.attempt().parse(&self.send().await?)
     }
 
     /// Gives `None` for a tolerated failure.
-    pub async fn read_if_there<T: DeserializeOwned>(self) -> Result<Option<T>> {
+    pub(super) async fn read_if_there<T: DeserializeOwned>(self) -> Result<Option<T>> {
         self.attempt().parse_if_there(&self.send().await?)
     }
 
     /// Reads all pages. GitLab.com leaves some paging headers out of long lists, so either of two will do.
-    pub async fn list<T: DeserializeOwned>(mut self) -> Result<Vec<T>> {
+    pub(super) async fn list<T: DeserializeOwned>(mut self) -> Result<Vec<T>> {
         self.url.query_pairs_mut().append_pair("per_page", "100");
         let first_query = self.url.query().unwrap_or_default().to_owned();
         let mut all = Vec::new();
@@ -151,16 +151,16 @@ impl GitlabCall<'_> {
     }
 
     /// Gives a plain `GET` of this address, for a caller that streams the answer.
-    pub fn request(&self) -> reqwest::RequestBuilder {
+    pub(super) fn request(&self) -> reqwest::RequestBuilder {
         self.api.client.get(self.url.clone()).header("private-token", self.api.token.expose_secret())
     }
 
-    pub async fn read_log(self, into: &mut Excerpt) -> Result<()> {
+    pub(super) async fn read_log(self, into: &mut Excerpt) -> Result<()> {
         let answer = rest::read_log(self.request(), &self.attempt(), into).instrument(self.span()).await?;
         self.fail_unless_tolerated(answer).map(drop)
     }
 
-    pub async fn send(&self) -> Result<Answer> {
+    pub(super) async fn send(&self) -> Result<Answer> {
         rest::retrying(&self.method, || self.send_once()).await
     }
 
@@ -183,7 +183,7 @@ impl GitlabCall<'_> {
         Err(self.rejected(&answer))
     }
 
-    pub fn rejected(&self, answer: &Answer) -> ForgeError {
+    pub(super) fn rejected(&self, answer: &Answer) -> ForgeError {
         let attempt = self.attempt();
         match answer.status.as_u16() {
             403 if answer.error_message().contains("insufficient_scope") => {

@@ -35,7 +35,7 @@ use forgecrew_domain::people::Account;
 const TEXT_LIMIT: usize = 1_000_000;
 const PROGRESS_DELAY: Duration = Duration::from_secs(15);
 
-pub struct Gitlab {
+pub(crate) struct Gitlab {
     api: GitlabApi,
     webhook_secret: Option<SecretString>,
     bot: OnceCell<Account>,
@@ -43,7 +43,7 @@ pub struct Gitlab {
 }
 
 impl Gitlab {
-    pub fn new(
+    pub(crate) fn new(
         name: &str,
         url: &str,
         token: SecretString,

@@ -21,7 +21,7 @@ use forgecrew_domain::run::Person;
 /// This is the lowest access level that can clone a private project. Guests and planners read only its issues.
 const REPORTER: u64 = 20;
 const DEVELOPER: u64 = 30;
-pub const MAINTAINER: u64 = 40;
+pub(super) const MAINTAINER: u64 = 40;
 const OWNER: u64 = 50;
 
 #[derive(Deserialize)]

@@ -8,13 +8,13 @@ use forgecrew_domain::people::Account;
 use forgecrew_domain::text::Text;
 
 /// An approval or a request for changes has no id, so each person's counts once for a commit.
-pub fn review(author: Account, approved: bool, commit: CommitId, at: Moment) -> Review {
+pub(super) fn review(author: Account, approved: bool, commit: CommitId, at: Moment) -> Review {
     let key = format!("{}/{commit}{}", author.id, if approved { "" } else { "/changes" });
     Review { key, author, approved, wants_changes: !approved, commit: Some(commit), body: Text::default(), at }
 }
 
 /// Lists the reviews that were given since the last push, and have not been taken back.
-pub fn reviews(notes: &[GitlabNote], head: &CommitId) -> Vec<Review> {
+pub(super) fn reviews(notes: &[GitlabNote], head: &CommitId) -> Vec<Review> {
     let mut in_force: Vec<Review> = Vec::new();
     for note in notes.iter().filter(|note| note.system) {
         let author = account(note.author.clone());
@@ -32,7 +32,7 @@ pub fn reviews(notes: &[GitlabNote], head: &CommitId) -> Vec<Review> {
 }
 
 /// Unlike an approval, a request for changes outlasts a push.
-pub fn objectors(notes: &[GitlabNote]) -> Vec<Objection> {
+pub(super) fn objectors(notes: &[GitlabNote]) -> Vec<Objection> {
     let mut in_force = Vec::<Objection>::new();
     for note in notes.iter().filter(|note| note.system) {
         let by = account(note.author.clone());
@@ -49,7 +49,7 @@ pub fn objectors(notes: &[GitlabNote]) -> Vec<Objection> {
 
 /// Finds the note that assigned the bot, if it is still assigned. Such a note reads "assigned to @a and @b and
 /// unassigned @c".
-pub fn assignment(notes: &[GitlabNote], bot: &Account) -> Option<LabelAdded> {
+pub(super) fn assignment(notes: &[GitlabNote], bot: &Account) -> Option<LabelAdded> {
     let names_the_bot = |text: &str| text.split([' ', ',']).any(|word| word.strip_prefix('@') == Some(&bot.login));
     let is_assigning = |note: &&GitlabNote| {
         note.system && (note.body.starts_with("assigned ") || note.body.starts_with("unassigned "))
@@ -68,6 +68,6 @@ pub fn assignment(notes: &[GitlabNote], bot: &Account) -> Option<LabelAdded> {
 }
 
 /// Says whether a description has been edited. A Reporter, who may not give commands, can edit anyone's.
-pub fn was_rewritten(notes: &[GitlabNote]) -> bool {
+pub(super) fn was_rewritten(notes: &[GitlabNote]) -> bool {
     notes.iter().any(|note| note.system && note.body == "changed the description")
 }

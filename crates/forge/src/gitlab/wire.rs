@@ -9,19 +9,19 @@ use forgecrew_domain::ids::{AccountId, CommentId, CommitId, Moment, RepoId};
 use forgecrew_domain::people::Account;
 
 #[derive(Clone, Deserialize)]
-pub struct GitlabUser {
+pub(super) struct GitlabUser {
     pub id: u64,
     pub username: String,
 }
 
 /// What a deleted account wrote goes to the user `ghost`, who is no member anywhere, or to nobody.
-pub fn account(user: Option<GitlabUser>) -> Account {
+pub(super) fn account(user: Option<GitlabUser>) -> Account {
     let GitlabUser { id, username } = user.unwrap_or_else(|| GitlabUser { id: 0, username: "ghost".into() });
     Account { id: AccountId::new(id), login: username }
 }
 
 #[derive(Deserialize)]
-pub struct GitlabProject {
+pub(super) struct GitlabProject {
     pub archived: Option<bool>,
     pub id: u64,
     pub path_with_namespace: String,
@@ -33,7 +33,7 @@ pub struct GitlabProject {
 }
 
 #[derive(Deserialize)]
-pub struct Namespace {
+pub(super) struct Namespace {
     pub id: u64,
     /// The kind is `group` or `user`.
     pub kind: String,
@@ -41,13 +41,13 @@ pub struct Namespace {
 }
 
 impl GitlabProject {
-    pub fn listing(&self) -> Listing {
+    pub(super) fn listing(&self) -> Listing {
         Listing { id: RepoId::new(self.id), name: self.path_with_namespace.clone() }
     }
 }
 
 #[derive(Deserialize)]
-pub struct GitlabBranch {
+pub(super) struct GitlabBranch {
     pub commit: GitlabCommit,
     pub protected: bool,
     #[serde(default)]
@@ -55,12 +55,12 @@ pub struct GitlabBranch {
 }
 
 #[derive(Deserialize)]
-pub struct GitlabCommit {
+pub(super) struct GitlabCommit {
     pub id: String,
 }
 
 #[derive(Deserialize)]
-pub struct GitlabMember {
+pub(super) struct GitlabMember {
     pub access_level: u64,
     pub state: Option<String>,
     pub membership_state: Option<String>,
@@ -68,7 +68,7 @@ pub struct GitlabMember {
 
 /// An issue, another work item, or a merge request.
 #[derive(Deserialize)]
-pub struct GitlabIssue {
+pub(super) struct GitlabIssue {
     pub iid: u64,
     pub title: String,
     pub description: Option<String>,
@@ -96,34 +96,34 @@ pub struct GitlabIssue {
 
 impl GitlabIssue {
     /// Gives the head of a merge request that is open and no draft.
-    pub fn ready_head(&self) -> Option<CommitId> {
+    pub(super) fn ready_head(&self) -> Option<CommitId> {
         if self.state != "opened" || self.is_draft() {
             return None;
         }
         self.sha.as_ref().map(CommitId::new)
     }
 
-    pub fn is_draft(&self) -> bool {
+    pub(super) fn is_draft(&self) -> bool {
         self.draft.or(self.work_in_progress) == Some(true)
     }
 
-    pub fn is_held(&self) -> bool {
+    pub(super) fn is_held(&self) -> bool {
         self.labels.iter().any(|label| is_hold_label(label))
     }
 
-    pub fn text(&self) -> ThreadText {
+    pub(super) fn text(&self) -> ThreadText {
         ThreadText { title: self.title.as_str().into(), body: self.description.as_deref().unwrap_or_default().into() }
     }
 }
 
 #[derive(Deserialize)]
-pub struct Discussion {
+pub(super) struct Discussion {
     pub id: String,
     pub notes: Vec<GitlabNote>,
 }
 
 #[derive(Deserialize)]
-pub struct GitlabNote {
+pub(super) struct GitlabNote {
     pub id: u64,
     pub body: String,
     pub author: Option<GitlabUser>,
@@ -140,7 +140,7 @@ pub struct GitlabNote {
 }
 
 #[derive(Clone, Deserialize)]
-pub struct DiffPosition {
+pub(super) struct DiffPosition {
     pub new_path: Option<String>,
     pub old_path: Option<String>,
     pub new_line: Option<u64>,
@@ -148,18 +148,18 @@ pub struct DiffPosition {
 }
 
 impl GitlabNote {
-    pub fn at(&self) -> Moment {
+    pub(super) fn at(&self) -> Moment {
         Moment { second: self.created_at.as_second(), order: self.id }
     }
 
     /// Says whether this is a comment that someone wrote for all who can read the thread.
-    pub fn is_a_public_comment(&self) -> bool {
+    pub(super) fn is_a_public_comment(&self) -> bool {
         let is_internal = self.internal.or(self.confidential) == Some(true);
         !self.system && !is_internal
     }
 
     /// `thread_url` is the page that the note is on.
-    pub fn comment(self, thread_url: &str) -> Comment {
+    pub(super) fn comment(self, thread_url: &str) -> Comment {
         Comment {
             id: CommentId::new(self.id),
             url: format!("{thread_url}#note_{}", self.id),
@@ -172,7 +172,7 @@ impl GitlabNote {
 }
 
 #[derive(Deserialize)]
-pub struct LabelEvent {
+pub(super) struct LabelEvent {
     pub id: u64,
     pub user: Option<GitlabUser>,
     pub created_at: Timestamp,
@@ -182,6 +182,6 @@ pub struct LabelEvent {
 }
 
 #[derive(Deserialize)]
-pub struct GitlabLabel {
+pub(super) struct GitlabLabel {
     pub name: String,
 }

@@ -10,7 +10,7 @@ use crate::{ForgeError, Result};
 use forgecrew_plumbing::http;
 
 /// What is being tried on which forge. It words the errors of a request.
-pub struct Attempt<'a> {
+pub(crate) struct Attempt<'a> {
     /// The kind of forge, such as `GitLab`.
     pub kind: &'static str,
     pub name: &'a str,
@@ -20,26 +20,26 @@ pub struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    pub fn parse<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T> {
+    pub(crate) fn parse<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T> {
         serde_json::from_slice(&answer.body)
             .map_err(|error| self.refused(&format!("the answer is not {}'s ({error})", self.kind), &self.url_remedy()))
     }
 
     /// Gives `None` for a failure, which the caller has chosen to tolerate.
-    pub fn parse_if_there<T: DeserializeOwned>(&self, answer: &Answer) -> Result<Option<T>> {
+    pub(crate) fn parse_if_there<T: DeserializeOwned>(&self, answer: &Answer) -> Result<Option<T>> {
         if answer.status.is_success() { self.parse(answer).map(Some) } else { Ok(None) }
     }
 
-    pub fn admit(&self, rate_limiter: &RateLimiter, counts_as_a_write: bool) -> Result<()> {
+    pub(crate) fn admit(&self, rate_limiter: &RateLimiter, counts_as_a_write: bool) -> Result<()> {
         rate_limiter.admit(counts_as_a_write, Instant::now()).map_err(|wait| self.rate_limited(wait))
     }
 
-    pub fn back_off(&self, rate_limiter: &RateLimiter, named_wait: Option<Duration>) -> ForgeError {
+    pub(crate) fn back_off(&self, rate_limiter: &RateLimiter, named_wait: Option<Duration>) -> ForgeError {
         self.rate_limited(rate_limiter.back_off(named_wait, Instant::now()))
     }
 
     /// Gives the error for a failure on any forge, once the caller has dealt with those that are particular to its own.
-    pub fn rejected(&self, answer: &Answer, rate_limiter: &RateLimiter) -> ForgeError {
+    pub(crate) fn rejected(&self, answer: &Answer, rate_limiter: &RateLimiter) -> ForgeError {
         match answer.status.as_u16() {
             300..=399 => {
                 let cause = format!("{}, to {}", answer.status, answer.header("location").unwrap_or_default());
@@ -65,28 +65,28 @@ impl Attempt<'_> {
         }
     }
 
-    pub fn unanswered(&self, error: impl Into<anyhow::Error>) -> ForgeError {
+    pub(crate) fn unanswered(&self, error: impl Into<anyhow::Error>) -> ForgeError {
         let remedy = format!("Check that {} can be reached. {}", self.kind, self.url_remedy());
         self.unavailable(&format!("no answer ({})", http::root_cause(error.into().as_ref())), &remedy)
     }
 
-    pub fn unavailable(&self, cause: &str, remedy: &str) -> ForgeError {
+    pub(crate) fn unavailable(&self, cause: &str, remedy: &str) -> ForgeError {
         ForgeError::Unavailable { message: self.message(cause, remedy), retry_after: None }
     }
 
-    pub fn refused(&self, cause: &str, remedy: &str) -> ForgeError {
+    pub(crate) fn refused(&self, cause: &str, remedy: &str) -> ForgeError {
         ForgeError::Refused(self.message(cause, remedy))
     }
 
-    pub fn too_many_pages(&self) -> ForgeError {
+    pub(crate) fn too_many_pages(&self) -> ForgeError {
         self.refused(&format!("the list has more than {MOST_PAGES} pages"), "Check any proxy before the forge.")
     }
 
-    pub fn missing(&self, cause: &str, remedy: &str) -> ForgeError {
+    pub(crate) fn missing(&self, cause: &str, remedy: &str) -> ForgeError {
         ForgeError::NotFound(self.message(cause, remedy))
     }
 
-    pub fn url_remedy(&self) -> String {
+    pub(crate) fn url_remedy(&self) -> String {
         format!(
             "`url` of [forges.{}] must be the address of {}'s front page; it is {}.",
             self.name, self.kind, self.url

@@ -10,8 +10,8 @@
 
 mod answer;
 mod attempt;
-pub mod pictures;
-pub mod rate_limiter;
+pub(crate) mod pictures;
+pub(crate) mod rate_limiter;
 
 use std::time::Duration;
 
@@ -19,8 +19,8 @@ use axum::http::{HeaderMap, Method};
 use jiff::Timestamp;
 use reqwest::Url;
 
-pub use self::answer::{Answer, read_log};
-pub use self::attempt::Attempt;
+pub(crate) use self::answer::{Answer, read_log};
+pub(crate) use self::attempt::Attempt;
 use crate::{ForgeError, Result};
 use forgecrew_plumbing::{http, random};
 
@@ -28,17 +28,17 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// The longest pauses before the second and the third try of a read.
 const PAUSE_MILLIS: [u64; 2] = [400, 2000];
 /// The pauses between asking about a merge that the forge is still working out.
-pub const MERGE_PAUSES: [Duration; 20] = [Duration::from_millis(750); 20];
-pub const MOST_PAGES: u32 = 1000;
+pub(crate) const MERGE_PAUSES: [Duration; 20] = [Duration::from_millis(750); 20];
+pub(crate) const MOST_PAGES: u32 = 1000;
 
 /// Makes a client that follows no redirect, since that would turn a POST into a GET that looks like a success.
-pub fn client() -> reqwest::Result<reqwest::Client> {
+pub(crate) fn client() -> reqwest::Result<reqwest::Client> {
     http::client().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()
 }
 
 /// Sends once, and a read up to three times. A wait that the forge names is left to the caller, who can
 /// make it without holding a task.
-pub async fn retrying<Sent: Future<Output = Result<Answer>>>(
+pub(crate) async fn retrying<Sent: Future<Output = Result<Answer>>>(
     method: &Method,
     send: impl Fn() -> Sent,
 ) -> Result<Answer> {
@@ -57,29 +57,29 @@ pub async fn retrying<Sent: Future<Output = Result<Answer>>>(
 }
 
 /// Gives the span that covers one HTTP exchange with a forge. `path` must hold no query and no secret.
-pub fn request_span(forge: &str, method: &Method, path: &str) -> tracing::Span {
+pub(crate) fn request_span(forge: &str, method: &Method, path: &str) -> tracing::Span {
     tracing::debug_span!("forge_request", forge, %method, path)
 }
 
-pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
 /// Gives the time from now to that second, and one second more.
-pub fn until(second: i64) -> Duration {
+pub(crate) fn until(second: i64) -> Duration {
     Duration::from_secs(second.saturating_sub(Timestamp::now().as_second()).max(0).unsigned_abs() + 1)
 }
 
-pub fn timestamp(second: i64) -> Timestamp {
+pub(crate) fn timestamp(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap_or_default()
 }
 
 /// Gives the host of an address, or nothing if it is no URL.
-pub fn host(url: &str) -> String {
+pub(crate) fn host(url: &str) -> String {
     Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default()
 }
 
 /// Gives the path of an address without its query, or nothing if it is no URL.
-pub fn path(url: &str) -> String {
+pub(crate) fn path(url: &str) -> String {
     Url::parse(url).map(|url| url.path().to_owned()).unwrap_or_default()
 }

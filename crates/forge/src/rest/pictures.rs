@@ -10,25 +10,25 @@ use forgecrew_domain::chat::Picture;
 /// Pictures beyond this many are not even named.
 const MOST_NAMED: usize = 20;
 
-pub struct PictureRequest {
+pub(crate) struct PictureRequest {
     pub name: String,
     /// The request has to be of a client that follows no redirect.
     pub request: RequestBuilder,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Redirect {
+pub(crate) enum Redirect {
     Refuse,
     /// The forge may redirect once, to a signed address in its object storage. That is not given the token.
     FollowToStorage,
 }
 
-pub fn may_be_a_picture(name: &str) -> bool {
+pub(crate) fn may_be_a_picture(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     [".png", ".jpg", ".jpeg", ".gif", ".webp"].iter().any(|end| name.ends_with(end))
 }
 
-pub async fn fetch(forge: &str, requests: Vec<PictureRequest>, redirect: Redirect) -> Vec<Attachment> {
+pub(crate) async fn fetch(forge: &str, requests: Vec<PictureRequest>, redirect: Redirect) -> Vec<Attachment> {
     let mut fetched = Vec::new();
     for PictureRequest { name, request } in requests.into_iter().take(MOST_NAMED) {
         let mut content = None;

@@ -17,9 +17,9 @@ pub fn take_rate_limit_hits() -> u64 {
 }
 
 /// Each limit is a number of writes and the seconds in which they may be made. The longest span comes last.
-pub type WriteLimits = &'static [(usize, u64)];
+pub(crate) type WriteLimits = &'static [(usize, u64)];
 
-pub struct RateLimiter {
+pub(crate) struct RateLimiter {
     limits: WriteLimits,
     state: Mutex<RateLimiterState>,
 }
@@ -32,12 +32,12 @@ struct RateLimiterState {
 }
 
 impl RateLimiter {
-    pub fn new(limits: WriteLimits) -> Self {
+    pub(crate) fn new(limits: WriteLimits) -> Self {
         Self { limits, state: Mutex::default() }
     }
 
     /// Counts a request that may go now, or else gives the time to wait.
-    pub fn admit(&self, counts_as_a_write: bool, now: Instant) -> Result<(), Duration> {
+    pub(crate) fn admit(&self, counts_as_a_write: bool, now: Instant) -> Result<(), Duration> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let limits = if counts_as_a_write { self.limits } else { &[] };
         let free_at = limits.iter().filter_map(|&(count, seconds)| {
@@ -59,7 +59,7 @@ impl RateLimiter {
     }
 
     /// Records that the forge has limited us, and gives the time for which nothing more is sent.
-    pub fn back_off(&self, named_wait: Option<Duration>, now: Instant) -> Duration {
+    pub(crate) fn back_off(&self, named_wait: Option<Duration>, now: Instant) -> Duration {
         HITS.fetch_add(1, Ordering::Relaxed);
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if state.not_before.is_none_or(|then| now > then + LONGEST_WAIT) {

@@ -7,7 +7,7 @@ use forgecrew_testkit::host::{self, Kind};
 use forgecrew_testkit::project::Project;
 use forgecrew_testkit::repo::Repo;
 
-pub fn check(name: &str, commit: &CommitId, state: CheckState) -> Check {
+pub(super) fn check(name: &str, commit: &CommitId, state: CheckState) -> Check {
     let summary = outgoing("1 test ran");
     let details = outgoing("It ran.");
     Check {
@@ -22,7 +22,7 @@ pub fn check(name: &str, commit: &CommitId, state: CheckState) -> Check {
     }
 }
 
-pub fn account(person: &host::Person) -> Account {
+pub(super) fn account(person: &host::Person) -> Account {
     Account { id: AccountId::new(person.id), login: person.login.clone() }
 }
 

@@ -13,7 +13,7 @@ use secrecy::SecretString;
 
 use super::gitea::Gitea;
 use super::*;
-pub use crate::testing::{SECRET, forge_of, new_pull, outgoing};
+pub(crate) use crate::testing::{SECRET, forge_of, new_pull, outgoing};
 use forgecrew_config::{Credentials, ForgeKind};
 use forgecrew_domain::check::CheckState;
 use forgecrew_domain::failure::Diagnosis;
@@ -24,18 +24,18 @@ use forgecrew_testkit::gitea::{Person, Repo, SCOPES};
 use forgecrew_testkit::host::{Host, Kind};
 use forgecrew_testkit::project::SHELL;
 
-pub const BRANCH: &str = "fix/größe#2@(x)";
+pub(crate) const BRANCH: &str = "fix/größe#2@(x)";
 
-pub fn account(person: &Person) -> Account {
+pub(crate) fn account(person: &Person) -> Account {
     Account { id: AccountId::new(person.id), login: person.login.clone() }
 }
 
-pub fn gitea(url: &str, token: &str) -> Gitea {
+pub(crate) fn gitea(url: &str, token: &str) -> Gitea {
     Gitea::new("work", url, token.into(), Some(SECRET.into()))
 }
 
 /// Makes a repository with an issue, and opens the forge as its bot sees it.
-pub async fn on_gitea() -> (Repo, Gitea, RepoId, ThreadId) {
+pub(crate) async fn on_gitea() -> (Repo, Gitea, RepoId, ThreadId) {
     let repo = Repo::new(SHELL).await;
     let forge = gitea(&repo.site.url, &repo.bot.token(SCOPES).await);
     let issue = repo.open_issue(&repo.people()[3], "add() subtracts", "2 + 3 gives -1.").await;
@@ -43,7 +43,7 @@ pub async fn on_gitea() -> (Repo, Gitea, RepoId, ThreadId) {
     (repo, forge, id, ThreadId::Issue(issue))
 }
 
-pub fn describe(event: &ForgeEvent) -> String {
+pub(crate) fn describe(event: &ForgeEvent) -> String {
     let what = match &event.what {
         ForgeEventKind::Opened { .. } => format!("opened {:?}", format!("{:.30}", event.text.as_ref().unwrap().body)),
         ForgeEventKind::Commented(comment) => {

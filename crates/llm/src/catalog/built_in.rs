@@ -10,7 +10,7 @@ const TABLE: &str = include_str!("../prices.csv");
 
 /// One line of the table. Prices are in dollars for a million tokens.
 #[derive(Debug, Deserialize)]
-pub struct BuiltInModel {
+pub(crate) struct BuiltInModel {
     /// The most tokens that the model takes.
     pub context_tokens: u64,
     /// The most tokens that the model gives.
@@ -30,7 +30,7 @@ pub struct BuiltInModel {
 
 impl BuiltInModel {
     /// `factor` is above 1 for a region that charges more.
-    pub fn price(&self, factor: f64) -> Price {
+    pub(crate) fn price(&self, factor: f64) -> Price {
         let micros = |usd: f64| Micros::from_usd(usd * factor).unwrap_or_default();
         let tier = || {
             Some(Tier {
@@ -52,7 +52,7 @@ impl BuiltInModel {
 
     /// Lists the efforts that the model offers, least first. Gives `None` where that is not known, and an empty list
     /// for a model that has no such setting.
-    pub fn efforts(&self) -> Option<Vec<Effort>> {
+    pub(crate) fn efforts(&self) -> Option<Vec<Effort>> {
         let listed = self.efforts.as_ref()?;
         let offered = Effort::ALL.into_iter().filter(|(name, _)| listed.split(' ').any(|it| it == *name));
         Some(offered.map(|(_, effort)| effort).collect())
@@ -72,16 +72,16 @@ fn read(line: &str) -> BuiltInModel {
     csv::StringRecord::from_iter(line.split(',')).deserialize(Some(&header)).expect("the table of prices is valid")
 }
 
-pub fn names(kind: ServiceKind) -> impl Iterator<Item = &'static str> {
+pub(crate) fn names(kind: ServiceKind) -> impl Iterator<Item = &'static str> {
     lines().filter(move |(vendor, ..)| *vendor == kind.name()).map(|(_, name, _)| name)
 }
 
-pub fn entry(kind: ServiceKind, name: &str) -> Option<BuiltInModel> {
+pub(crate) fn entry(kind: ServiceKind, name: &str) -> Option<BuiltInModel> {
     lines().find(|(vendor, model, _)| *vendor == kind.name() && *model == name).map(|(.., line)| read(line))
 }
 
 /// Finds a model of that name at any vendor. Its sizes hold everywhere, but its price may not.
-pub fn namesake(name: &str) -> Option<BuiltInModel> {
+pub(crate) fn namesake(name: &str) -> Option<BuiltInModel> {
     let bare = |name: &str| name.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
     let wanted = bare(name);
     lines().find(|(_, model, _)| bare(model) == wanted).map(|(.., line)| read(line))

@@ -1,7 +1,7 @@
 //! What a model costs, holds and can do: the operator's word first, then its provider's list and the built-in table.
 
-pub mod built_in;
-pub mod offers;
+pub(crate) mod built_in;
+pub(crate) mod offers;
 
 use self::built_in::BuiltInModel;
 use forgecrew_config::{ConfigError, Dialect, Service, ServiceKind, nearest};
@@ -26,7 +26,7 @@ const OPTIONS_AGAINST_A_DEFAULT_EFFORT: [&str; 7] =
     ["thinking", "output_config", "reasoning", "reasoning_effort", "temperature", "top_p", "top_k"];
 
 /// Gives the model that is used where only a vendor's key is set.
-pub fn default_model(kind: ServiceKind) -> &'static str {
+pub(crate) fn default_model(kind: ServiceKind) -> &'static str {
     match kind {
         ServiceKind::OpenAi => "gpt-6.2-sol",
         ServiceKind::OpenRouter => "anthropic/claude-sonnet-5.6",
@@ -48,7 +48,7 @@ fn own_figures(service: &Service, name: &str) -> Figures {
     service.models.get(name).map(|it| it.figures).unwrap_or_default()
 }
 
-pub fn model(provider: &str, service: &Service, name: &str, listed: Figures) -> Result<Model, ConfigError> {
+pub(crate) fn model(provider: &str, service: &Service, name: &str, listed: Figures) -> Result<Model, ConfigError> {
     let own = own_figures(service, name);
     let table = format!("[providers.{provider}.models.{name:?}] in forgecrew.toml");
     let Some(price) = price(service, name, listed) else {
@@ -104,7 +104,7 @@ fn unknown_price(provider: &str, service: &Service, name: &str, table: &str) -> 
 }
 
 /// Gives the effort to ask of a model. A model of which nothing is known is asked only for what the operator wants.
-pub fn effort(service: &Service, name: &str, wanted: Option<Effort>) -> Option<Effort> {
+pub(crate) fn effort(service: &Service, name: &str, wanted: Option<Effort>) -> Option<Effort> {
     let Some(offered) = sizes_from_the_table(service, name).and_then(|entry| entry.efforts()) else { return wanted };
     let mut options = service.models.get(name).into_iter().flat_map(|it| it.options.keys());
     let is_left_to_us = !options.any(|key| OPTIONS_AGAINST_A_DEFAULT_EFFORT.contains(&key.as_str()));

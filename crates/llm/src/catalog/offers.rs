@@ -7,7 +7,7 @@ use forgecrew_config::ServiceKind;
 use forgecrew_domain::catalog::{Capability, Figures, Offer};
 use forgecrew_domain::money::Micros;
 
-pub fn read(kind: ServiceKind, entry: &Value) -> Offer {
+pub(crate) fn read(kind: ServiceKind, entry: &Value) -> Offer {
     let mut offer = match kind {
         ServiceKind::OpenRouter => openrouter(entry),
         ServiceKind::Together => together(entry),

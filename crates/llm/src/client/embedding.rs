@@ -9,7 +9,7 @@ use forgecrew_config::ServiceKind;
 use forgecrew_domain::chat::{Model, Usage};
 
 impl ProviderClient {
-    pub async fn embed(
+    pub(crate) async fn embed(
         &self,
         model: &Model,
         inputs: &[&str],

@@ -17,7 +17,7 @@ use forgecrew_domain::text::headline;
 const LIFETIME: Duration = Duration::from_secs(300);
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct KeyCommand {
+pub(crate) struct KeyCommand {
     arguments: Vec<String>,
     last_key: Mutex<Option<(Instant, SecretString)>>,
     /// Calls that begin together wait for one run of the command.
@@ -27,7 +27,7 @@ pub struct KeyCommand {
 }
 
 impl KeyCommand {
-    pub fn new(arguments: Vec<String>) -> Self {
+    pub(crate) fn new(arguments: Vec<String>) -> Self {
         Self {
             arguments,
             last_key: Mutex::default(),
@@ -36,7 +36,7 @@ impl KeyCommand {
         }
     }
 
-    pub async fn key(&self) -> Result<SecretString, ProviderFailure> {
+    pub(crate) async fn key(&self) -> Result<SecretString, ProviderFailure> {
         let _turn = self.running.lock().await;
         if let Some((_, key)) = self.last_key().filter(|(printed, _)| printed.elapsed() < LIFETIME) {
             return Ok(key);
@@ -51,7 +51,7 @@ impl KeyCommand {
         self.last_key.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub fn forget(&self) {
+    pub(crate) fn forget(&self) {
         self.last_key.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 

@@ -29,7 +29,7 @@ pub struct Pulled<'a> {
 
 impl ProviderClient {
     /// Lists all of the provider's models, by name.
-    pub async fn offers(&self) -> Result<BTreeMap<String, Offer>, ProviderFailure> {
+    pub(crate) async fn offers(&self) -> Result<BTreeMap<String, Offer>, ProviderFailure> {
         let kind = self.service.kind;
         let mut offers = BTreeMap::new();
         for (name, mut entry) in self.entries().await? {
@@ -70,7 +70,7 @@ impl ProviderClient {
     }
 
     /// Asks for something that is free, and looks for `model` in it.
-    pub async fn diagnose(&self, model: Option<&str>) -> Diagnosis {
+    pub(crate) async fn diagnose(&self, model: Option<&str>) -> Diagnosis {
         let kind = self.service.kind;
         let subject = self.subject();
         let listed = match self.entries_for_a_diagnosis().await {
@@ -130,7 +130,7 @@ impl ProviderClient {
         answer.map_err(|_| ProviderFailure::Unreachable(format!("no answer in {DIAGNOSIS_SECONDS} s")))?
     }
 
-    pub async fn pull(&self, name: &str, mut show: impl FnMut(Pulled)) -> Result<(), ProviderFailure> {
+    pub(crate) async fn pull(&self, name: &str, mut show: impl FnMut(Pulled)) -> Result<(), ProviderFailure> {
         let response = self.send(self.request(Method::POST, "pull")?.json(&json!({ "model": name }))).await?;
         let mut is_whole = false;
         let take = |line: &Value| {

@@ -2,8 +2,8 @@
 
 mod embedding;
 mod key_command;
-pub mod listing;
-pub mod transport;
+pub(crate) mod listing;
+pub(crate) mod transport;
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -37,7 +37,7 @@ pub struct StoredKey {
     pub base_url: String,
 }
 
-pub struct ProviderClient {
+pub(crate) struct ProviderClient {
     name: String,
     pub service: Service,
     key: Option<SecretString>,
@@ -50,7 +50,7 @@ pub struct ProviderClient {
 }
 
 /// How a call ended.
-pub struct CallOutcome {
+pub(crate) struct CallOutcome {
     pub result: Result<Reply, ModelError>,
     pub usage: Option<Usage>,
     /// What the provider says that it charged.
@@ -61,7 +61,7 @@ pub struct CallOutcome {
 
 impl ProviderClient {
     /// A command beats a key in the environment, and that beats a stored one.
-    pub fn new(
+    pub(crate) fn new(
         name: &str,
         service: Service,
         env: Env,
@@ -77,11 +77,11 @@ impl ProviderClient {
         Ok(Self { name: name.into(), headers, service, key, key_command, key_remedy, http: OnceLock::new() })
     }
 
-    pub fn has_key(&self) -> bool {
+    pub(crate) fn has_key(&self) -> bool {
         self.key.is_some() || self.key_command.is_some()
     }
 
-    pub async fn call(&self, request: Request<'_>) -> CallOutcome {
+    pub(crate) async fn call(&self, request: Request<'_>) -> CallOutcome {
         if !request.model.binds_reasoning {
             return self.call_as_given(request).await;
         }
@@ -195,11 +195,11 @@ impl ProviderClient {
         base.strip_suffix("/v1").unwrap_or(base)
     }
 
-    pub fn idle_timeout(&self) -> Duration {
+    pub(crate) fn idle_timeout(&self) -> Duration {
         Duration::from_secs(self.service.timeout_seconds)
     }
 
-    pub async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderFailure> {
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderFailure> {
         self.send_within(self.idle_timeout(), request).await
     }
 
@@ -230,7 +230,7 @@ impl ProviderClient {
     }
 
     /// Sends a GET, or with a body a POST, and reads the answer as JSON.
-    pub async fn request_json(&self, path: &str, body: Option<Value>) -> Result<Value, ProviderFailure> {
+    pub(crate) async fn request_json(&self, path: &str, body: Option<Value>) -> Result<Value, ProviderFailure> {
         let request = match body {
             Some(body) => self.request(Method::POST, path)?.json(&body),
             None => self.request(Method::GET, path)?,
@@ -240,7 +240,7 @@ impl ProviderClient {
     }
 
     /// Builds a request that is no call. Lists and embeddings go by the kind of provider, whatever its dialect.
-    pub fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, ProviderFailure> {
+    pub(crate) fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, ProviderFailure> {
         let (address, dialect) = match self.service.kind {
             ServiceKind::Anthropic => (format!("{}/v1/{path}", self.root()), Dialect::Messages),
             ServiceKind::Ollama => (format!("{}/api/{path}", self.root()), Dialect::Ollama),
@@ -258,11 +258,11 @@ impl ProviderClient {
         Ok(request)
     }
 
-    pub fn subject(&self) -> String {
+    pub(crate) fn subject(&self) -> String {
         format!("The provider `{}` at {}", self.name, self.service.base_url)
     }
 
-    pub fn error(&self, failure: &ProviderFailure) -> ModelError {
+    pub(crate) fn error(&self, failure: &ProviderFailure) -> ModelError {
         let Explanation { cause, may_be_billed, problem, remedy } = self.explain(failure);
         let message = format!("{problem} {remedy}").into();
         let retry_after_seconds = failure.retry_after_seconds();
@@ -270,7 +270,7 @@ impl ProviderClient {
     }
 
     /// The explanation's problem is one sentence, with the server's own words on one line and without the key.
-    pub fn explain(&self, failure: &ProviderFailure) -> Explanation {
+    pub(crate) fn explain(&self, failure: &ProviderFailure) -> Explanation {
         let explanation = failure.explain(&self.service, self.has_key(), &self.key_remedy);
         let quotation = match (&self.key, &self.key_command) {
             (Some(key), _) => failure.quotation().replace(key.expose_secret(), "[key]"),

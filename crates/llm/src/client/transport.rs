@@ -14,15 +14,15 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::failure::ProviderFailure;
 use forgecrew_plumbing::http::root_cause;
 
-pub const MIB: u64 = 1024 * 1024;
+pub(crate) const MIB: u64 = 1024 * 1024;
 /// While it thinks, a model may be silent for this many times the usual time.
-pub const IDLE_FACTOR_WHILE_THINKING: u32 = 6;
+pub(crate) const IDLE_FACTOR_WHILE_THINKING: u32 = 6;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const LONGEST_RETRY_AFTER: f64 = 3600.0;
 
 /// What one event of a stream meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StreamSignal {
+pub(crate) enum StreamSignal {
     Progress,
     KeepAlive,
     /// The model has begun to think, and may send nothing for long.
@@ -31,7 +31,7 @@ pub enum StreamSignal {
 }
 
 /// Sends a request. Any status but success is a failure.
-pub async fn send(request: RequestBuilder) -> Result<Response, ProviderFailure> {
+pub(crate) async fn send(request: RequestBuilder) -> Result<Response, ProviderFailure> {
     let response = request.send().await.map_err(|error| {
         if error.is_connect() || error.is_builder() {
             ProviderFailure::Unreachable(root_cause(&error))
@@ -69,7 +69,7 @@ async fn read_all(response: Response, limit: u64) -> Result<Vec<u8>, ProviderFai
 }
 
 /// Gives each event's data to `take`, until the stream ends or makes no progress for `idle_timeout`.
-pub async fn read_events(
+pub(crate) async fn read_events(
     response: Response,
     limit: u64,
     idle_timeout: Duration,
@@ -97,7 +97,11 @@ pub async fn read_events(
     Ok(())
 }
 
-pub async fn read_json(response: Response, limit: u64, idle_timeout: Duration) -> Result<Value, ProviderFailure> {
+pub(crate) async fn read_json(
+    response: Response,
+    limit: u64,
+    idle_timeout: Duration,
+) -> Result<Value, ProviderFailure> {
     let body = timeout(idle_timeout, read_all(response, limit)).await.map_err(|_| ProviderFailure::Silent)??;
     if body.is_empty() {
         return Err(ProviderFailure::Empty);
@@ -107,7 +111,7 @@ pub async fn read_json(response: Response, limit: u64, idle_timeout: Duration) -
 }
 
 /// Gives each line of a stream of JSON Lines to `take`, until the stream ends or makes no progress for `idle_timeout`.
-pub async fn read_lines(
+pub(crate) async fn read_lines(
     response: Response,
     limit: u64,
     idle_timeout: Duration,

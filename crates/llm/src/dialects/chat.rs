@@ -71,7 +71,11 @@ struct FunctionInvocation<'a> {
     arguments: &'a str,
 }
 
-pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String, Value>) -> impl Serialize + use<'a> {
+pub(crate) fn body<'a>(
+    request: Request<'a>,
+    service: &Service,
+    mut options: Map<String, Value>,
+) -> impl Serialize + use<'a> {
     let mut messages = Vec::new();
     if !request.system.is_empty() {
         messages.push(ChatTurn::System { content: request.system });
@@ -191,7 +195,7 @@ fn assistant_turn<'a>(
 }
 
 /// Takes the data of one event.
-pub fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal, ProviderFailure> {
+pub(crate) fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal, ProviderFailure> {
     if data.trim() == "[DONE]" {
         // Some servers never give a finish reason.
         if !partial.text.is_empty() || !partial.calls.is_empty() {
@@ -213,7 +217,7 @@ pub fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal
 }
 
 /// Takes a reply that was not streamed.
-pub fn take_whole(partial: &mut PartialReply, reply: &Value) -> Result<(), ProviderFailure> {
+pub(crate) fn take_whole(partial: &mut PartialReply, reply: &Value) -> Result<(), ProviderFailure> {
     let message = &reply["choices"][0]["message"];
     partial.calls = items(&message["tool_calls"]).iter().map(PartialCall::of_function).collect();
     take_all_but_the_calls(partial, reply, message)?;

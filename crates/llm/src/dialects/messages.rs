@@ -12,7 +12,7 @@ use forgecrew_config::{Service, ServiceKind};
 use forgecrew_domain::chat::{CacheLife, Message, Model, Picture, Request, Stop, ToolCall};
 use forgecrew_domain::effort::Effort;
 
-pub const VERSION: &str = "2023-06-01";
+pub(crate) const VERSION: &str = "2023-06-01";
 const VERSION_AT_VERTEX: &str = "vertex-2023-10-16";
 /// Under this key, a reply's thoughts hold its thinking blocks, with the type alone in the place of each other block.
 const BLOCKS: &str = "blocks";
@@ -95,7 +95,11 @@ struct CacheBreakpoint {
     ttl: Option<&'static str>,
 }
 
-pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String, Value>) -> impl Serialize + use<'a> {
+pub(crate) fn body<'a>(
+    request: Request<'a>,
+    service: &Service,
+    mut options: Map<String, Value>,
+) -> impl Serialize + use<'a> {
     let ttl = if request.model.cache_life == CacheLife::OneHour { Some("1h") } else { None };
     let breakpoint = Some(CacheBreakpoint { ttl });
     let is_vertex = service.kind == ServiceKind::Vertex;
@@ -220,7 +224,7 @@ fn or_empty(text: &str) -> &str {
 }
 
 /// Takes the data of one event.
-pub fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal, ProviderFailure> {
+pub(crate) fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal, ProviderFailure> {
     let event: Value = serde_json::from_str(data).map_err(|_| ProviderFailure::Garbled)?;
     let index = event["index"].as_u64();
     match string(&event["type"]) {
@@ -262,7 +266,7 @@ pub fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal
 }
 
 /// Takes a reply that was not streamed.
-pub fn take_whole(partial: &mut PartialReply, reply: &Value) -> Result<(), ProviderFailure> {
+pub(crate) fn take_whole(partial: &mut PartialReply, reply: &Value) -> Result<(), ProviderFailure> {
     if !reply["error"].is_null() {
         return Err(ProviderFailure::within_reply(reply));
     }

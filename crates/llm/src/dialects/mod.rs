@@ -1,12 +1,12 @@
 //! The forms that requests and replies take. Each dialect writes a `body`, and reads a reply into a [`PartialReply`].
 
-pub mod chat;
-pub mod messages;
+pub(crate) mod chat;
+pub(crate) mod messages;
 mod ollama;
-pub mod partial_reply;
-pub mod reasoning_binding;
+pub(crate) mod partial_reply;
+pub(crate) mod reasoning_binding;
 mod responses;
-pub mod shared;
+pub(crate) mod shared;
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ use forgecrew_config::{Dialect, Service};
 use forgecrew_domain::chat::Request;
 
 /// Adds the body of a call, in the provider's dialect. `options` are the operator's own for the model.
-pub fn with_body(
+pub(crate) fn with_body(
     post: RequestBuilder,
     request: Request,
     service: &Service,
@@ -36,7 +36,7 @@ pub fn with_body(
 }
 
 /// Reads a reply of at most `limit` bytes, in any of the forms that the dialect has.
-pub async fn read_reply(
+pub(crate) async fn read_reply(
     dialect: Dialect,
     response: Response,
     limit: u64,

@@ -21,7 +21,7 @@ struct OllamaBody {
     messages: Vec<Value>,
 }
 
-pub fn body(request: Request, options: Map<String, Value>) -> impl Serialize + use<> {
+pub(super) fn body(request: Request, options: Map<String, Value>) -> impl Serialize + use<> {
     let model = request.model;
     let mut fixed = json!({
         "model": model.name,
@@ -77,7 +77,7 @@ fn tool_call(call: &ToolCall) -> Value {
 }
 
 /// Takes one line of the stream.
-pub fn take_line(partial: &mut PartialReply, line: &Value) -> Result<StreamSignal, ProviderFailure> {
+pub(super) fn take_line(partial: &mut PartialReply, line: &Value) -> Result<StreamSignal, ProviderFailure> {
     if !line["error"].is_null() {
         return Err(ProviderFailure::within_reply(line));
     }

@@ -9,10 +9,10 @@ use forgecrew_domain::chat::{Model, Reasoning, Reply, Stop, ToolCall, Usage};
 use forgecrew_domain::money::Micros;
 
 /// Gemini's signatures of a reply's calls are kept among its thoughts, under this key.
-pub const EXTRA_CONTENT: &str = "extra_content";
+pub(crate) const EXTRA_CONTENT: &str = "extra_content";
 
 #[derive(Debug, Default)]
-pub struct PartialReply {
+pub(crate) struct PartialReply {
     pub text: String,
     pub calls: Vec<PartialCall>,
     /// This is set once the model has finished. Only the usage may still follow.
@@ -29,7 +29,7 @@ pub struct PartialReply {
 }
 
 #[derive(Debug, Default)]
-pub struct PartialCall {
+pub(crate) struct PartialCall {
     /// How the stream refers to this call.
     pub index: Option<u64>,
     pub id: String,
@@ -41,7 +41,7 @@ pub struct PartialCall {
 
 impl PartialCall {
     /// Reads a call, or a fragment of one, in OpenAI's form.
-    pub fn of_function(json: &Value) -> Self {
+    pub(crate) fn of_function(json: &Value) -> Self {
         Self {
             // Together's schema makes it a decimal number.
             index: json["index"].as_f64().map(|index| index as u64),
@@ -59,7 +59,7 @@ impl PartialCall {
 
 impl PartialReply {
     /// Adds the piece of reasoning that `message` has under `key`, and says if there was one.
-    pub fn add_thought(&mut self, key: &str, message: &Value) -> bool {
+    pub(crate) fn add_thought(&mut self, key: &str, message: &Value) -> bool {
         let piece = string(&message[key]);
         if !piece.is_empty() {
             append(self.thoughts.entry(key).or_insert(Value::Null), piece);
@@ -68,14 +68,14 @@ impl PartialReply {
     }
 
     /// Gives the size of the output so far. No more tokens than this have arrived.
-    pub fn output_bytes(&self) -> u64 {
+    pub(crate) fn output_bytes(&self) -> u64 {
         let calls: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
         let thoughts: usize = self.thoughts.values().map(|thought| thought.to_string().len()).sum();
         self.streamed_bytes.max((self.text.len() + calls + thoughts) as u64)
     }
 
     /// Gives `None` if the model had not finished.
-    pub fn finish(mut self, model: &Model) -> Option<Reply> {
+    pub(crate) fn finish(mut self, model: &Model) -> Option<Reply> {
         let stop = self.stop?;
         if self.calls.iter().any(|call| !call.extra_content.is_null()) {
             self.thoughts

@@ -10,7 +10,7 @@ use forgecrew_domain::chat::{Message, Request};
 
 /// Gives the messages without the reasoning that is bound to anything else, and the digest for the reply to them.
 /// Should a new compiler give other digests, that costs a run its reasoning once.
-pub fn without_unbound_reasoning(request: Request) -> (Vec<Message>, String) {
+pub(crate) fn without_unbound_reasoning(request: Request) -> (Vec<Message>, String) {
     let mut request_so_far = DefaultHasher::new();
     request.system.hash(&mut request_so_far);
     for tool in request.allowed_now() {

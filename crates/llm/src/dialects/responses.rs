@@ -36,7 +36,11 @@ struct ResponsesBody<'a> {
     tool_choice: Option<Value>,
 }
 
-pub fn body<'a>(request: Request<'a>, service: &Service, mut options: Map<String, Value>) -> impl Serialize + use<'a> {
+pub(super) fn body<'a>(
+    request: Request<'a>,
+    service: &Service,
+    mut options: Map<String, Value>,
+) -> impl Serialize + use<'a> {
     let model = request.model;
     options.entry("store").or_insert(false.into());
     options.entry("prompt_cache_key").or_insert_with(|| cache_key(request).into());
@@ -123,7 +127,7 @@ fn function_call(call: &ToolCall) -> Value {
 }
 
 /// Takes the data of one event.
-pub fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal, ProviderFailure> {
+pub(super) fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal, ProviderFailure> {
     if data.trim() == "[DONE]" {
         return Ok(StreamSignal::End);
     }
@@ -147,7 +151,7 @@ pub fn take_event(partial: &mut PartialReply, data: &str) -> Result<StreamSignal
 }
 
 /// Takes a reply that was not streamed, or the one with which a stream ends.
-pub fn take_whole(partial: &mut PartialReply, reply: &Value) -> Result<(), ProviderFailure> {
+pub(super) fn take_whole(partial: &mut PartialReply, reply: &Value) -> Result<(), ProviderFailure> {
     partial.usage = usage(&reply["usage"]);
     partial.billed = billed_amount(&reply["usage"]);
     if !reply["error"].is_null() || reply["status"] == "failed" {

@@ -131,7 +131,7 @@ async fn listed_prices_are_read_in_each_vendors_unit() {
     }
 }
 
-pub fn address(variable: &str) -> String {
+pub(super) fn address(variable: &str) -> String {
     std::env::var(variable).unwrap_or_else(|_| panic!("this test needs {variable}; see .ci/full"))
 }
 

@@ -12,7 +12,7 @@ const CONTEXT_BYTES: usize = 20_000;
 const AT_VERTEX: &str = "/publishers/anthropic/models/m:streamRawPredict";
 
 /// Serves the model `m`, and gives the `base_url`.
-pub async fn start(kind: ServiceKind) -> String {
+pub(super) async fn start(kind: ServiceKind) -> String {
     let prefix = match kind {
         Anthropic | OpenAi | Nvidia | Together | Bitdeer | Vultr => "/v1",
         OpenRouter => "/api/v1",

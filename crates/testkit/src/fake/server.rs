@@ -18,7 +18,7 @@ use super::super::util::http;
 use super::world::{DEVELOPER, Logged, World, now};
 use super::{github, gitlab};
 
-pub type Shared = Arc<Mutex<World>>;
+pub(super) type Shared = Arc<Mutex<World>>;
 
 pub struct Request {
     pub method: String,
@@ -95,7 +95,7 @@ fn pairs(encoded: &str) -> HashMap<String, String> {
     reqwest::Url::parse(&format!("x:/?{encoded}")).unwrap().query_pairs().into_owned().collect()
 }
 
-pub async fn answer(world: Shared, request: axum::extract::Request) -> Response {
+pub(super) async fn answer(world: Shared, request: axum::extract::Request) -> Response {
     let (head, body) = request.into_parts();
     let Ok(body) = to_bytes(body, usize::MAX).await else { return StatusCode::BAD_REQUEST.into_response() };
     let (path, query) = (head.uri.path(), head.uri.query().unwrap_or_default());
@@ -219,7 +219,7 @@ async fn git(world: &Shared, request: &Request, query: &str, body: Bytes) -> Res
 }
 
 /// Tries each delivery once, in order.
-pub async fn deliver(world: Shared) {
+pub(super) async fn deliver(world: Shared) {
     let client = http();
     for index in 0.. {
         let (kind, delivery) = loop {

@@ -18,7 +18,7 @@ use super::triggers::Trigger;
 use crate::engine::Engine;
 use crate::engine::runtime::logs::{load_known, new_run_id, runs_in};
 
-pub struct DispatchContext<'a> {
+pub(super) struct DispatchContext<'a> {
     pub engine: &'a Engine,
     pub forge: &'a dyn Forge,
     pub address: &'a Address,
@@ -42,51 +42,51 @@ impl<'a> DispatchContext<'a> {
         Ok(Self { engine, forge, address, reader, event, trigger, runs, languages })
     }
 
-    pub fn repo(&self) -> &'a RepoKey {
+    pub(super) fn repo(&self) -> &'a RepoKey {
         &self.address.repo
     }
 
-    pub fn login(&self) -> String {
+    pub(super) fn login(&self) -> String {
         self.event.sender.login.clone()
     }
 
-    pub async fn sender(&self) -> Result<Person, ForgeError> {
+    pub(super) async fn sender(&self) -> Result<Person, ForgeError> {
         self.reader.person(&self.event.sender).await
     }
 
     /// As the forge has it now.
-    pub async fn thread(&self) -> Result<Thread, ForgeError> {
+    pub(super) async fn thread(&self) -> Result<Thread, ForgeError> {
         self.forge.thread(&self.address.repo.id, self.address.thread).await
     }
 
-    pub async fn load_run(&self, run: &RunId) -> Result<Run, StoreError> {
+    pub(super) async fn load_run(&self, run: &RunId) -> Result<Run, StoreError> {
         load_known(&self.engine.store, run).await
     }
 
     /// The run to which a choice of model or budget goes.
-    pub async fn current_run(&self) -> Result<Option<Run>, StoreError> {
+    pub(super) async fn current_run(&self) -> Result<Option<Run>, StoreError> {
         match self.runs.current() {
             Some(summary) => self.load_run(&summary.run).await.map(Some),
             None => Ok(None),
         }
     }
 
-    pub fn markup(&self) -> MarkupDialect {
+    pub(super) fn markup(&self) -> MarkupDialect {
         self.forge.capabilities().markup
     }
 
-    pub fn reply(&self, message: impl Render) -> Effects {
+    pub(super) fn reply(&self, message: impl Render) -> Effects {
         self.reply_with(message.render_in(Locale::of(Some(&self.languages.in_use()))))
     }
 
-    pub fn reply_with(&self, text: Text) -> Effects {
+    pub(super) fn reply_with(&self, text: Text) -> Effects {
         Effects {
             writes: vec![Write::comment(notices::reply_key(&self.trigger.key), text, None)],
             ..Effects::default()
         }
     }
 
-    pub fn new_run(&self, kind: RunKind, requester: Person, task: Task) -> RunStart {
+    pub(super) fn new_run(&self, kind: RunKind, requester: Person, task: Task) -> RunStart {
         RunStart {
             co_author: Some(format!("{} <{}>", requester.login, self.forge.email(&self.event.sender))),
             overrides: Overrides { language: self.languages.chosen().cloned(), ..Overrides::default() },

@@ -16,7 +16,7 @@ use super::context::DispatchContext;
 use crate::engine::runtime::logs::NewRun;
 
 #[derive(Default)]
-pub struct Effects {
+pub(super) struct Effects {
     pub start: Option<RunStart>,
     /// What the new run is to know of its thread from the beginning.
     pub history: Vec<Input>,
@@ -27,7 +27,7 @@ pub struct Effects {
 }
 
 /// A change to something that is kept outside the logs of runs and repositories.
-pub enum Update {
+pub(super) enum Update {
     GrantRunner(Runner),
     WithdrawRunner(Runner),
     ThreadLanguage(Option<Language>),
@@ -37,25 +37,25 @@ pub enum Update {
 }
 
 impl Effects {
-    pub fn starting(start: RunStart, history: Vec<Input>) -> Self {
+    pub(super) fn starting(start: RunStart, history: Vec<Input>) -> Self {
         Self { start: Some(start), history, ..Self::default() }
     }
 
-    pub fn mail_to(run: &RunId, inputs: impl IntoIterator<Item = Input>) -> Self {
+    pub(super) fn mail_to(run: &RunId, inputs: impl IntoIterator<Item = Input>) -> Self {
         Self::default().and_mail_to(run, inputs)
     }
 
-    pub fn and_mail_to(mut self, run: &RunId, inputs: impl IntoIterator<Item = Input>) -> Self {
+    pub(super) fn and_mail_to(mut self, run: &RunId, inputs: impl IntoIterator<Item = Input>) -> Self {
         self.mail.extend(inputs.into_iter().map(|input| (run.clone(), input)));
         self
     }
 
-    pub fn and_record(mut self, event: RepoEvent) -> Self {
+    pub(super) fn and_record(mut self, event: RepoEvent) -> Self {
         self.repo_events.push(event);
         self
     }
 
-    pub fn and_update(mut self, update: Update) -> Self {
+    pub(super) fn and_update(mut self, update: Update) -> Self {
         self.updates.push(update);
         self
     }

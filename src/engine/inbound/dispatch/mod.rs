@@ -21,7 +21,7 @@ use self::triggers::{Trigger, TriggerKind};
 use super::intake::is_only_a_hint;
 use crate::engine::{Engine, StepError};
 
-pub async fn dispatch(engine: &Engine, job: &Job) -> Result<(), StepError> {
+pub(crate) async fn dispatch(engine: &Engine, job: &Job) -> Result<(), StepError> {
     let event: ForgeEvent = job.payload()?;
     let repo = &job.address.repo;
     let has_lost_access = matches!(event.what, ForgeEventKind::Access { granted: false, .. });

@@ -14,7 +14,7 @@ use forgecrew_store::Address;
 use tokio::sync::OnceCell;
 
 /// Asks the forge for each thing once, for the length of one delivery.
-pub struct ThreadReader<'a> {
+pub(super) struct ThreadReader<'a> {
     pub forge: &'a dyn Forge,
     pub address: &'a Address,
     pub bot: Account,
@@ -23,7 +23,7 @@ pub struct ThreadReader<'a> {
 }
 
 impl<'a> ThreadReader<'a> {
-    pub async fn new(forge: &'a dyn Forge, address: &'a Address) -> Result<Self, ForgeError> {
+    pub(super) async fn new(forge: &'a dyn Forge, address: &'a Address) -> Result<Self, ForgeError> {
         Ok(Self {
             forge,
             address,
@@ -33,7 +33,7 @@ impl<'a> ThreadReader<'a> {
         })
     }
 
-    pub async fn person(&self, account: &Account) -> Result<Person, ForgeError> {
+    pub(super) async fn person(&self, account: &Account) -> Result<Person, ForgeError> {
         let known = lock(&self.roles).get(&account.id).copied();
         let role = match known {
             Some(role) => role,
@@ -44,7 +44,7 @@ impl<'a> ThreadReader<'a> {
     }
 
     /// What a run is to know of the comments before its start.
-    pub async fn history(&self, before: Moment) -> Result<Vec<Input>, ForgeError> {
+    pub(super) async fn history(&self, before: Moment) -> Result<Vec<Input>, ForgeError> {
         let mut inputs = Vec::new();
         for comment in self.comments_of_people().await? {
             if comment.at < before && command::parse(&comment.body, &self.bot.login).is_none() {
@@ -55,7 +55,7 @@ impl<'a> ThreadReader<'a> {
     }
 
     /// A developer's comment reaches the agents, with the comments that it links to. A viewer's is only named.
-    pub async fn inputs_of(&self, author: &Account, body: &str, url: &str) -> Result<Vec<Input>, ForgeError> {
+    pub(super) async fn inputs_of(&self, author: &Account, body: &str, url: &str) -> Result<Vec<Input>, ForgeError> {
         let Person { login: from, role } = self.person(author).await?;
         if role < Role::Developer {
             return Ok(vec![Input::ExcludedComment(ExcludedComment { from, url: url.to_owned() })]);
@@ -69,7 +69,7 @@ impl<'a> ThreadReader<'a> {
     }
 
     /// The viewers' comments of this thread that a developer's text links to.
-    pub async fn included_by(&self, by: &str, body: &str) -> Result<Vec<Input>, ForgeError> {
+    pub(super) async fn included_by(&self, by: &str, body: &str) -> Result<Vec<Input>, ForgeError> {
         let mut inputs = Vec::new();
         if !body.contains("://") {
             return Ok(inputs);

@@ -16,7 +16,7 @@ const LABEL_SLACK_SECONDS: i64 = 60;
 /// Between two requests for a label that a webhook has told of.
 const LABEL_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
-pub struct Trigger {
+pub(super) struct Trigger {
     /// Makes it count once, however often it is reported.
     pub key: String,
     pub at: Moment,
@@ -26,7 +26,7 @@ pub struct Trigger {
     pub acknowledgement: Option<Write>,
 }
 
-pub enum TriggerKind {
+pub(super) enum TriggerKind {
     Command(Command),
     /// A command in a comment that was edited before the bot saw it.
     EditedCommand,
@@ -51,7 +51,7 @@ impl Trigger {
     }
 }
 
-pub async fn in_event(reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<Vec<Trigger>, ForgeError> {
+pub(super) async fn in_event(reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<Vec<Trigger>, ForgeError> {
     match &event.what {
         // These count whoever has caused them: a merge queue may speak as a bot, and other bots open pull requests too.
         ForgeEventKind::Queued(head) => Ok(vec![Trigger::of(event, TriggerKind::Queued(head.clone()), Moment::FIRST)]),

@@ -75,7 +75,7 @@ pub(super) async fn convert(engine: &Engine, run: &Run, mode: Mode) -> Result<()
 }
 
 /// Removes the caches of a repository on disk that is about to be deleted.
-pub async fn forget_repository(
+pub(crate) async fn forget_repository(
     engine: &Engine,
     repo: &RepoKey,
     environment: Option<&Environment>,

@@ -1,10 +1,10 @@
 //! The IO of chores. Each can be repeated after a crash.
 
-pub mod environment;
+pub(crate) mod environment;
 mod merge;
 mod promote;
-pub mod pushing_files;
-pub mod set_up_repository;
+pub(crate) mod pushing_files;
+pub(crate) mod set_up_repository;
 
 use forgecrew_crew::Run;
 use forgecrew_crew::event::ChoreEvent;

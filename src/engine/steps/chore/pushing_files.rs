@@ -15,7 +15,7 @@ use crate::engine::runtime::logs::start_time_of;
 use crate::engine::steps::receipts::store_receipt;
 use crate::engine::{Engine, StepError};
 
-pub async fn push_files(
+pub(crate) async fn push_files(
     engine: &Engine,
     run: &Run,
     branches: &Branches,

@@ -29,7 +29,11 @@ const GITFLOW_SUFFIX: &str = "-gitflow";
 const TITLE: &str = "Set up forgecrew";
 
 /// Changes nothing. With no `wanted`, the policy is the one that the repository has.
-pub async fn survey(engine: &Engine, repo: &RepoKey, wanted: Option<BranchPolicy>) -> Result<Adoption, StepError> {
+pub(crate) async fn survey(
+    engine: &Engine,
+    repo: &RepoKey,
+    wanted: Option<BranchPolicy>,
+) -> Result<Adoption, StepError> {
     let forge = engine.forges.of(repo)?;
     let branches = engine.repositories.branches(repo).await?;
     let mirror = &branches.mirror;
@@ -70,7 +74,7 @@ pub async fn survey(engine: &Engine, repo: &RepoKey, wanted: Option<BranchPolicy
 }
 
 /// For a repository that is not there yet.
-pub async fn survey_new(
+pub(crate) async fn survey_new(
     engine: &Engine,
     forge: &str,
     name: &str,
@@ -89,7 +93,11 @@ pub async fn survey_new(
 }
 
 /// This comes before the run that does the rest, which needs the repository's id.
-pub async fn create_repository(engine: &Engine, forge: &str, permit: &Permit) -> Result<Option<Listing>, ForgeError> {
+pub(crate) async fn create_repository(
+    engine: &Engine,
+    forge: &str,
+    permit: &Permit,
+) -> Result<Option<Listing>, ForgeError> {
     let Action::Chore { chore: Chore::Adopt(plan) } = permit.action() else { return Ok(None) };
     let Some(AdoptionStep::Repository { name }) = plan.steps.first() else { return Ok(None) };
     engine.forges.named(forge)?.require_admin()?.create_repository(name).await.map(Some)

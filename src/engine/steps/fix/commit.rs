@@ -13,7 +13,7 @@ use crate::engine::steps::{Outcome, StepContext};
 
 const COMMIT_MESSAGE_BYTES: usize = 8000;
 
-pub async fn commit_the_work(step: &mut StepContext<'_>, new: NewCommit) -> Result<Outcome, StepError> {
+pub(crate) async fn commit_the_work(step: &mut StepContext<'_>, new: NewCommit) -> Result<Outcome, StepError> {
     let StepContext { engine, run, prepared, .. } = *step;
     let NewCommit { title, summary, tree, parents, round_start } = new;
     let mirror = step.mirror().await?;

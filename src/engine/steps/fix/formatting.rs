@@ -21,7 +21,7 @@ use crate::engine::steps::{Outcome, StepContext};
 
 const OUTPUT_BYTES: usize = 2000;
 
-pub async fn format(
+pub(crate) async fn format(
     step: &mut StepContext<'_>,
     formatters: &[Formatter],
     tree: &TreeId,

@@ -21,7 +21,7 @@ use crate::engine::steps::prepare::prepare;
 use crate::engine::steps::{Outcome, expected};
 use crate::engine::{Engine, StepError};
 
-pub async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Result<Outcome, StepError> {
+pub(crate) async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Result<Outcome, StepError> {
     let repo = &run.start.repo;
     let forge = engine.forges.of(repo)?;
     let fix = expected(run.fix())?;

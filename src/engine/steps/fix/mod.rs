@@ -3,7 +3,7 @@
 pub(super) mod commit;
 pub(super) mod formatting;
 pub(super) mod gather;
-pub mod poll;
+pub(crate) mod poll;
 pub(super) mod publish;
 mod round_reading;
 mod target;

@@ -13,7 +13,7 @@ use crate::engine::runtime::logs::breaker_of;
 use crate::engine::{Engine, StepError};
 
 /// Gives events only for what has changed.
-pub async fn poll_pull_request(
+pub(crate) async fn poll_pull_request(
     engine: &Engine,
     run: &Run,
     pull: u64,

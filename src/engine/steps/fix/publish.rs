@@ -26,7 +26,7 @@ use crate::engine::{Engine, StepError};
 
 /// What the policy has allowed.
 #[derive(Clone, Copy)]
-pub struct Publication<'a> {
+pub(crate) struct Publication<'a> {
     pub branch: &'a str,
     pub commit: &'a CommitId,
     pub paths: &'a [String],
@@ -34,7 +34,7 @@ pub struct Publication<'a> {
     pub push: Push,
 }
 
-pub async fn publish(step: &mut StepContext<'_>, publication: Publication<'_>) -> Result<Outcome, StepError> {
+pub(crate) async fn publish(step: &mut StepContext<'_>, publication: Publication<'_>) -> Result<Outcome, StepError> {
     let mirror = step.mirror().await?;
     if let Some(instead) = follow_the_target(step, &mirror, publication.branch).await? {
         step.workspaces.close().await;

@@ -22,7 +22,11 @@ use crate::engine::steps::{Outcome, StepContext, expected};
 /// No tool scans this folder, and no commit can put a file there.
 const REPORT_FILE: &str = ".git/crew-report";
 
-pub async fn run_the_gate(step: &mut StepContext<'_>, name: &str, permit: &Permit) -> Result<Outcome, StepError> {
+pub(crate) async fn run_the_gate(
+    step: &mut StepContext<'_>,
+    name: &str,
+    permit: &Permit,
+) -> Result<Outcome, StepError> {
     let gate = expected(step.prepared.settings.gates.iter().find(|gate| gate.name == name))?;
     let change = read_the_change(step).await?;
     let mut scan = run_on(step, Side::Change, gate, &change, permit).await?;

@@ -21,7 +21,7 @@ use crate::engine::sandboxes::checkout::complete_checkout;
 use crate::engine::sandboxes::requests::{setup_again, setup_for};
 use crate::engine::steps::{Outcome, StepContext};
 
-pub async fn set_up(step: &mut StepContext<'_>, tree: &TreeId, permit: &Permit) -> Result<Outcome, StepError> {
+pub(crate) async fn set_up(step: &mut StepContext<'_>, tree: &TreeId, permit: &Permit) -> Result<Outcome, StepError> {
     let StepContext { engine, run, prepared, .. } = *step;
     let environments = &engine.environments;
     let repo = &run.start.repo;
@@ -54,7 +54,7 @@ pub async fn set_up(step: &mut StepContext<'_>, tree: &TreeId, permit: &Permit) 
     Ok(Outcome::of(SandboxEvent::SetupFinished { outcome }))
 }
 
-pub async fn check(step: &mut StepContext<'_>) -> Result<Outcome, StepError> {
+pub(crate) async fn check(step: &mut StepContext<'_>) -> Result<Outcome, StepError> {
     Ok(Outcome::of(ChangeEvent::DependenciesChecked { needed: needed_setup(step).await? }))
 }
 

@@ -2,7 +2,7 @@
 
 pub(super) mod commands;
 pub(super) mod dependencies;
-pub mod suites;
+pub(crate) mod suites;
 
 use forgecrew_crew::event::ChangeEvent;
 use forgecrew_crew::gating::evidence;
@@ -18,7 +18,7 @@ use crate::engine::StepError;
 use crate::engine::sandboxes::checkout::complete_checkout;
 
 /// What a command has found may stand anywhere in its output, so much is read before a little is kept.
-pub const OUTPUT_BYTES: usize = 4 << 20;
+pub(crate) const OUTPUT_BYTES: usize = 4 << 20;
 
 /// Reads the commit that someone else has made.
 pub(super) async fn inspect(step: &mut StepContext<'_>, commit: CommitId) -> Result<Outcome, StepError> {

@@ -65,7 +65,12 @@ pub(super) async fn write(
 }
 
 /// The issues on the forge that have this item's marker. Only the bot's own count.
-pub async fn find_issues_of(store: &Store, forge: &dyn Forge, run: &Run, item: &str) -> Result<Vec<u64>, StepError> {
+pub(crate) async fn find_issues_of(
+    store: &Store,
+    forge: &dyn Forge,
+    run: &Run,
+    item: &str,
+) -> Result<Vec<u64>, StepError> {
     let repo = &run.start.repo.id;
     let marker = marker_of(run, item);
     let since = start_time_of(store, &run.start.run).await?.as_second() - CLOCK_SLACK_SECONDS;

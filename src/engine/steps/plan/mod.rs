@@ -1,6 +1,6 @@
 //! The IO of a plan: its branch on disk, and the files that it gives a child. Each part can be repeated after a crash.
 
-pub mod issues;
+pub(crate) mod issues;
 
 use forgecrew_config::RepoConfig;
 use forgecrew_crew::event::{FixEvent, PlanEvent};

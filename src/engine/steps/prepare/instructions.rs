@@ -15,7 +15,7 @@ const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MOST_NESTED: usize = 100;
 const MOST_BYTES: usize = 16_000;
 
-pub struct Texts {
+pub(crate) struct Texts {
     pub instructions: Option<Instructions>,
     /// Outer folders come first.
     pub nested: Vec<Instructions>,
@@ -25,7 +25,7 @@ pub struct Texts {
 
 impl Texts {
     /// Blocking. `files` are the tree's.
-    pub fn read(mirror: &Mirror, tree: &TreeId, files: &[String]) -> Result<Self> {
+    pub(crate) fn read(mirror: &Mirror, tree: &TreeId, files: &[String]) -> Result<Self> {
         let text = |path: &str| {
             let tidy = |text: String| Text::from(text.replace("\r\n", "\n").trim());
             mirror.read(tree, path).map(|text| text.map(tidy))
@@ -62,6 +62,6 @@ impl Texts {
 }
 
 /// The agent whose instructions a file of the repository holds.
-pub fn reader_of(path: &str) -> Option<Agent> {
+pub(crate) fn reader_of(path: &str) -> Option<Agent> {
     roles::named(path.to_lowercase().strip_prefix(".crew/agents/")?.strip_suffix(".md")?)
 }

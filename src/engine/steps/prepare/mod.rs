@@ -2,7 +2,7 @@
 
 mod base;
 mod environment;
-pub mod instructions;
+pub(crate) mod instructions;
 mod memory;
 mod models;
 mod pictures;
@@ -29,7 +29,7 @@ pub(super) async fn prepare_with_pictures(engine: &Engine, run: &Run) -> Result<
     Ok(outcome)
 }
 
-pub async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) -> Result<Prepared, StepError> {
+pub(crate) async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) -> Result<Prepared, StepError> {
     let repo = &run.start.repo;
     let calls_models = run.calls_models(engine.models.is_configured());
     if calls_models && run.overrides.model.is_none() && !engine.models.is_configured() {

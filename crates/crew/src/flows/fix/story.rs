@@ -14,17 +14,17 @@ use forgecrew_domain::run::Prepared;
 use forgecrew_domain::test_report::Verdict;
 use forgecrew_domain::text::{Text, headline};
 
+use super::{FixEvent, FixState, messages, rounds};
 use crate::agent::context;
 use crate::agent::results::refusal;
 use crate::agent::tools::Report;
 use crate::agent::turns::{HandIn, let_it_work};
 use crate::event::LifecycleEvent;
 use crate::gating::messages::GateDenied;
-use crate::gating::{Candidate, Gating, evidence, self};
+use crate::gating::{self, Candidate, Gating, evidence};
 use crate::run::setup;
 use crate::step::{Effect, NewCommit, Stage, perform, record, record_all, require_action};
 use crate::{Render, Run};
-use super::{FixEvent, FixState, messages, rounds};
 
 const LONGEST_TITLE: usize = 100;
 
@@ -112,7 +112,11 @@ impl<'a> Fix<'a> {
         if let Some(candidate) = &state.change.candidate {
             return Continue(candidate);
         }
-        if let Some(assignment) = &run.start.assignment && run.uses_plan_files() { return self.commit_the_plans_files(assignment); }
+        if let Some(assignment) = &run.start.assignment
+            && run.uses_plan_files()
+        {
+            return self.commit_the_plans_files(assignment);
+        }
         match let_it_work(run, prepared, run.author())? {
             HandIn::Report(report) => self.commit_the_work(report),
             other => other.end_the_run(run),

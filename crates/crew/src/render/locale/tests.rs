@@ -5,6 +5,7 @@ use fluent_syntax::ast::{Entry, Resource};
 use serde_json::json;
 
 use super::*;
+use crate::render::templates::{self, render_in};
 use forgecrew_domain::command::COMMANDS;
 use forgecrew_domain::roles::ROLES;
 use forgecrew_domain::text::regex;
@@ -171,11 +172,11 @@ fn every_template_compiles_and_takes_no_function_for_a_fact() {
 #[test]
 fn a_comment_escapes_the_arguments_and_not_the_sentence() {
     let facts = json!({ "commit": "0123456789abcdef", "target": "main", "by": "*[a](b)* { $login }" });
-    let comment = Locale::default().render("comments/upkeep#merged", &facts);
+    let comment = render_in(Locale::default(), "comments/upkeep#merged", &facts);
     assert_eq!(&*comment, r"✅ **Merged `0123456789`** into `main`, for \*\[a\](b)\* { $login }.");
 
     // A reason is escaped later, by whatever quotes it.
-    assert_eq!(&*Locale::default().render("reasons#stopped", &facts), "*[a](b)* { $login } stopped it.");
+    assert_eq!(&*render_in(Locale::default(), "reasons#stopped", &facts), "*[a](b)* { $login } stopped it.");
 }
 
 #[test]
@@ -186,7 +187,7 @@ fn a_sentence_whose_fact_is_missing_does_not_render() {
 /// Unicode's rules put zero in the Portuguese category `one`, so that catalog selects with `[1]`.
 #[test]
 fn only_one_is_singular_in_portuguese() {
-    let outage = |tries: u32| portuguese().render("reasons#outage", json!({ "tries": tries, "message": "" }));
+    let outage = |tries: u32| render_in(portuguese(), "reasons#outage", json!({ "tries": tries, "message": "" }));
     assert_eq!(outage(0).trim(), "Desisti após 0 tentativas.");
     assert_eq!(outage(1).trim(), "Desisti após 1 tentativa.");
     assert_eq!(outage(1234).trim(), "Desisti após 1234 tentativas.");
@@ -201,7 +202,7 @@ fn a_phrase_that_no_catalog_lists_stays_as_it_is() {
 
 #[test]
 fn a_language_without_a_catalog_gets_english() {
-    let say = |tag: &str| Locale::of(Some(&tag.parse().unwrap())).render("comments/replies#closed", ());
+    let say = |tag: &str| render_in(Locale::of(Some(&tag.parse().unwrap())), "comments/replies#closed", ());
     assert_eq!([say("de"), say("pt-PT")], [say("en"), say("pt-BR")]);
     assert_ne!(say("pt-BR"), say("en"));
 }

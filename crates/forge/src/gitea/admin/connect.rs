@@ -14,7 +14,7 @@ use crate::{Connected, Result};
 use forgecrew_domain::failure::Diagnosis;
 
 /// A webhook needs these events. Each has its name in the API, and its name on the settings page.
-pub const EVENTS: [(&str, &str); 10] = [
+pub(super) const EVENTS: [(&str, &str); 10] = [
     ("issues", "Issues"),
     ("issue_label", "Issue Labeled"),
     ("issue_comment", "Issue Comment"),
@@ -30,7 +30,7 @@ pub const EVENTS: [(&str, &str); 10] = [
 /// Without these events, an assignment of the bot is found only by catching up.
 const FURTHER_EVENTS: [&str; 2] = ["issue_assign", "pull_request_assign"];
 
-pub async fn run(gitea: &Gitea, name: &str, webhook: Option<(&str, &SecretString)>) -> Result<Connected> {
+pub(super) async fn run(gitea: &Gitea, name: &str, webhook: Option<(&str, &SecretString)>) -> Result<Connected> {
     let api = &gitea.api;
     let purpose = format!("connect {name}");
     let user: GiteaUser = api.get(&purpose, "user").read().await?;

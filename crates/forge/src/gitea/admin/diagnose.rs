@@ -15,7 +15,7 @@ const MOST_REPOSITORIES: usize = 20;
 /// The major and minor version that the tests run against.
 const TESTED: (u32, u32) = (1, 25);
 
-pub async fn run(api: &GiteaApi, needs_webhooks: bool) -> Vec<Diagnosis> {
+pub(super) async fn run(api: &GiteaApi, needs_webhooks: bool) -> Vec<Diagnosis> {
     let mut found = Vec::new();
     if let Err(error) = check(api, needs_webhooks, &mut found).await {
         found.push(Diagnosis::Broken { problem: error.to_string(), remedy: "See docs/gitea.md.".into() });
@@ -80,7 +80,7 @@ fn judge_version(api: &GiteaApi, version: &str) -> Diagnosis {
 
 /// A token cannot list its scopes. But Gitea checks them before it looks for the repository, so a
 /// write to one that cannot exist gets 403 without the scope and 404 with it.
-pub async fn check_scopes(api: &GiteaApi, login: &str) -> Result<Diagnosis> {
+pub(super) async fn check_scopes(api: &GiteaApi, login: &str) -> Result<Diagnosis> {
     let mut missing = Vec::new();
     for (scope, path) in [("`write:repository`", "repos/-/-/pulls"), ("`write:issue`", "repos/-/-/issues")] {
         match api.call("check the token's scopes", Method::POST, path).json(json!({})).done().await {

@@ -1,7 +1,7 @@
 //! Accounts on Gitea, and what they may do.
 
 mod readers;
-pub mod roles;
+pub(super) mod roles;
 
 use async_trait::async_trait;
 use serde::Deserialize;

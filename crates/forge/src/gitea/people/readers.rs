@@ -26,7 +26,7 @@ struct OwnerVisibility {
     visibility: String,
 }
 
-pub async fn read(api: &GiteaApi, name: &str, reading: Reading) -> Result<Option<(RepoId, Readers)>> {
+pub(super) async fn read(api: &GiteaApi, name: &str, reading: Reading) -> Result<Option<(RepoId, Readers)>> {
     let purpose = format!("find out who can read {name}");
     let found = api.get(&purpose, &format!("repos/{name}")).tolerate(&[404]).read_if_there().await?;
     let Some(RepoPrivacy { id, full_name, private, owner }) = found else { return Ok(None) };

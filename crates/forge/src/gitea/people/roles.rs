@@ -8,12 +8,12 @@ use crate::{ForgeError, Result};
 use forgecrew_domain::ids::AccountId;
 use forgecrew_domain::people::{Account, Role};
 
-pub const GRANT_ADMIN: &str = "Gitea tells people's roles only to a repository's admins: in the repository's \
+pub(crate) const GRANT_ADMIN: &str = "Gitea tells people's roles only to a repository's admins: in the repository's \
     Settings > Collaborators, make the bot's account an Administrator.";
-pub const JOIN_TEAM: &str = "Gitea shows a team only to its members: add the bot's account to the team, and give \
+pub(crate) const JOIN_TEAM: &str = "Gitea shows a team only to its members: add the bot's account to the team, and give \
     its token the scope `read:organization`.";
 
-pub async fn read(api: &GiteaApi, repo: &GiteaRepo, account: &Account) -> Result<Role> {
+pub(crate) async fn read(api: &GiteaApi, repo: &GiteaRepo, account: &Account) -> Result<Role> {
     let mut permission = permission_of(api, repo, &account.login, &account.id).await?;
     if permission.is_none()
         && let Some(login) = present_login(api, &account.id).await?
@@ -74,7 +74,7 @@ async fn writes_through_a_team(api: &GiteaApi, repo: &GiteaRepo, account: &Accou
 
 /// Lists the teams that can push. Those with admin rights are left out, since their members have a permission to show
 /// it.
-pub async fn writing_teams(api: &GiteaApi, repo: &GiteaRepo) -> Result<Vec<Team>> {
+pub(crate) async fn writing_teams(api: &GiteaApi, repo: &GiteaRepo) -> Result<Vec<Team>> {
     let purpose = format!("list the teams of {}", repo.full_name);
     // Gitea answers 405 for a repository that belongs to a person. The list has no pages.
     let teams = api.get(&purpose, &repo.path("teams")).tolerate(&[405]).read_if_there().await?;
@@ -87,7 +87,7 @@ pub async fn writing_teams(api: &GiteaApi, repo: &GiteaRepo) -> Result<Vec<Team>
 }
 
 /// Gives `None` if the bot may not see the team's members.
-pub async fn members(api: &GiteaApi, team: &Team) -> Result<Option<Vec<GiteaUser>>> {
+pub(crate) async fn members(api: &GiteaApi, team: &Team) -> Result<Option<Vec<GiteaUser>>> {
     let purpose = format!("list the members of the team `{}`", team.name);
     match api.get(&purpose, &format!("teams/{}/members", team.id)).list().await {
         Err(ForgeError::NotFound(_) | ForgeError::Refused(_)) => Ok(None),

@@ -17,7 +17,7 @@ use crate::rest::{Answer, Attempt};
 use crate::{ForgeError, Result, rest};
 
 #[derive(Clone)]
-pub struct GithubCall<'a> {
+pub(crate) struct GithubCall<'a> {
     api: &'a GithubApi,
     who: Identity,
     method: Method,
@@ -34,11 +34,11 @@ pub struct GithubCall<'a> {
 }
 
 impl<'a> Caller<'a> {
-    pub fn get(self, purpose: impl Into<String>, path: &str) -> GithubCall<'a> {
+    pub(crate) fn get(self, purpose: impl Into<String>, path: &str) -> GithubCall<'a> {
         self.call(purpose, Method::GET, path)
     }
 
-    pub fn call(self, purpose: impl Into<String>, method: Method, path: &str) -> GithubCall<'a> {
+    pub(crate) fn call(self, purpose: impl Into<String>, method: Method, path: &str) -> GithubCall<'a> {
         GithubCall {
             api: self.api,
             who: self.who,
@@ -57,55 +57,55 @@ impl<'a> Caller<'a> {
 
 impl GithubCall<'_> {
     /// Adds one part to the path, whatever characters it has.
-    pub fn part(mut self, part: &str) -> Self {
+    pub(crate) fn part(mut self, part: &str) -> Self {
         self.path.push(part.into());
         self
     }
 
     /// Adds a part to the path that is kept out of the log.
-    pub fn secret_part(mut self, part: &str) -> Self {
+    pub(crate) fn secret_part(mut self, part: &str) -> Self {
         self.secret_part = Some(self.path.len());
         self.part(part)
     }
 
-    pub fn query(mut self, key: &'static str, value: impl ToString) -> Self {
+    pub(crate) fn query(mut self, key: &'static str, value: impl ToString) -> Self {
         self.query.push((key, value.to_string()));
         self
     }
 
-    pub fn json(self, body: Value) -> Self {
+    pub(crate) fn json(self, body: Value) -> Self {
         Self { body: Some(body), ..self }
     }
 
     /// Asks for texts as HTML too.
-    pub fn rendered(self) -> Self {
+    pub(crate) fn rendered(self) -> Self {
         Self { accept: "application/vnd.github.full+json", ..self }
     }
 
     /// An answer with one of these statuses is given to the caller, and is no error.
-    pub fn tolerate(self, tolerated: &'static [u16]) -> Self {
+    pub(crate) fn tolerate(self, tolerated: &'static [u16]) -> Self {
         Self { tolerated, ..self }
     }
 
-    pub async fn done(self) -> Result<()> {
+    pub(crate) async fn done(self) -> Result<()> {
         self.send().await.map(drop)
     }
 
-    pub async fn read<T: DeserializeOwned>(self) -> Result<T> {
+    pub(crate) async fn read<T: DeserializeOwned>(self) -> Result<T> {
         self.parse(&self.send().await?)
     }
 
     /// Gives `None` for a tolerated failure.
-    pub async fn read_if_there<T: DeserializeOwned>(self) -> Result<Option<T>> {
+    pub(crate) async fn read_if_there<T: DeserializeOwned>(self) -> Result<Option<T>> {
         self.api.attempt(&self.purpose).parse_if_there(&self.send().await?)
     }
 
-    pub async fn list<T: DeserializeOwned>(self) -> Result<Vec<T>> {
+    pub(crate) async fn list<T: DeserializeOwned>(self) -> Result<Vec<T>> {
         self.pages(|page: Vec<T>| page, |_| false).await
     }
 
     /// Reads pages to the end, or until an entry `is_last`.
-    pub async fn pages<Page: DeserializeOwned, T>(
+    pub(crate) async fn pages<Page: DeserializeOwned, T>(
         self,
         entries: impl Fn(Page) -> Vec<T>,
         is_last: impl Fn(&T) -> bool,
@@ -114,7 +114,7 @@ impl GithubCall<'_> {
     }
 
     /// Reads pages as `pages` does, but gives `None` for a tolerated failure.
-    pub async fn pages_if_there<Page: DeserializeOwned, T>(
+    pub(crate) async fn pages_if_there<Page: DeserializeOwned, T>(
         self,
         entries: impl Fn(Page) -> Vec<T>,
         is_last: impl Fn(&T) -> bool,
@@ -136,11 +136,11 @@ impl GithubCall<'_> {
         Err(call.api.attempt(&call.purpose).too_many_pages())
     }
 
-    pub fn parse<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T> {
+    pub(crate) fn parse<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T> {
         self.api.attempt(&self.purpose).parse(answer)
     }
 
-    pub async fn send(&self) -> Result<Answer> {
+    pub(crate) async fn send(&self) -> Result<Answer> {
         rest::retrying(&self.method, || self.send_following_changes()).await
     }
 

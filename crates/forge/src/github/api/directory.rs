@@ -18,7 +18,7 @@ use forgecrew_domain::ids::RepoId;
 const TRUSTED_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-pub struct RepoLocation {
+pub(crate) struct RepoLocation {
     pub name: String,
     /// There is no scope under a plain token.
     pub scope: Option<TokenScope>,
@@ -26,11 +26,11 @@ pub struct RepoLocation {
 }
 
 #[derive(Default)]
-pub struct RepoDirectory(Mutex<HashMap<RepoId, RepoLocation>>);
+pub(crate) struct RepoDirectory(Mutex<HashMap<RepoId, RepoLocation>>);
 
 impl RepoDirectory {
     /// Records what a webhook says. A delivery may be late, so only a name that we knew stays confirmed.
-    pub fn record_unconfirmed(&self, repo: &Listing, installation: Option<u64>) {
+    pub(crate) fn record_unconfirmed(&self, repo: &Listing, installation: Option<u64>) {
         let mut locations = self.locations();
         let location = RepoLocation::new(repo, installation, None);
         if locations.get(&repo.id).is_none_or(|known| (&known.name, &known.scope) != (&location.name, &location.scope))
@@ -39,19 +39,19 @@ impl RepoDirectory {
         }
     }
 
-    pub fn confirm(&self, repo: &Listing, installation: Option<u64>) {
+    pub(crate) fn confirm(&self, repo: &Listing, installation: Option<u64>) {
         self.locations().insert(repo.id.clone(), RepoLocation::new(repo, installation, Some(Instant::now())));
     }
 
-    pub fn mark_unconfirmed(&self, repo: &RepoId) {
+    pub(crate) fn mark_unconfirmed(&self, repo: &RepoId) {
         self.locations().entry(repo.clone()).and_modify(|location| location.confirmed = None);
     }
 
-    pub fn remove(&self, repo: &RepoId) {
+    pub(crate) fn remove(&self, repo: &RepoId) {
         self.locations().remove(repo);
     }
 
-    pub fn repos_of(&self, installation: u64) -> Vec<Listing> {
+    pub(crate) fn repos_of(&self, installation: u64) -> Vec<Listing> {
         let locations = self.locations();
         let ours = locations.iter().filter(|(_, location)| location.installation() == Some(installation));
         ours.map(|(id, location)| Listing { id: id.clone(), name: location.name.clone() }).collect()
@@ -78,7 +78,7 @@ impl RepoLocation {
 }
 
 impl GithubApi {
-    pub fn locate<'a>(&'a self, repo: &'a RepoId) -> BoxFuture<'a, Result<RepoLocation>> {
+    pub(crate) fn locate<'a>(&'a self, repo: &'a RepoId) -> BoxFuture<'a, Result<RepoLocation>> {
         Box::pin(async move {
             match self.directory.get(repo) {
                 Some(location) if location.confirmed.is_some_and(|at| at.elapsed() < TRUSTED_FOR) => Ok(location),
@@ -88,7 +88,7 @@ impl GithubApi {
     }
 
     /// Asks GitHub for the repository as it is now.
-    pub async fn look_up(&self, id: &RepoId) -> Result<(GithubRepo, RepoLocation)> {
+    pub(crate) async fn look_up(&self, id: &RepoId) -> Result<(GithubRepo, RepoLocation)> {
         let purpose = format!("find the repository with the id {id}");
         if let Some(location) = self.directory.get(id) {
             let who = location.scope.clone().map_or(Identity::Ourselves, Identity::Installation);
@@ -112,13 +112,13 @@ impl GithubApi {
         Err(self.attempt(&purpose).missing("the bot has no access to it", remedy))
     }
 
-    pub async fn installations(&self) -> Result<Vec<Installation>> {
+    pub(crate) async fn installations(&self) -> Result<Vec<Installation>> {
         self.ourselves().get("list the App's installations", "app/installations").list().await
     }
 
     /// Lists every repository that the bot can write to. An installation that cannot be read does not hide the others,
     /// and the last such failure comes with them.
-    pub async fn writable_repos(&self) -> Result<(Vec<GithubRepo>, Option<ForgeError>)> {
+    pub(crate) async fn writable_repos(&self) -> Result<(Vec<GithubRepo>, Option<ForgeError>)> {
         #[derive(Deserialize)]
         struct RepositoryPage {
             repositories: Vec<GithubRepo>,

@@ -14,7 +14,7 @@ const MOST_BYTES: usize = 16 << 20;
 const OVERHEAD_BYTES: usize = 2000;
 
 #[derive(Default)]
-pub struct EtagCache(Mutex<Generations>);
+pub(super) struct EtagCache(Mutex<Generations>);
 
 /// When the newer generation is full it replaces the older, so what has not been asked for since is dropped.
 #[derive(Default)]
@@ -25,12 +25,12 @@ struct Generations {
 }
 
 impl EtagCache {
-    pub fn get(&self, key: &str) -> Option<Answer> {
+    pub(super) fn get(&self, key: &str) -> Option<Answer> {
         let generations = self.generations();
         generations.newer.get(key).or(generations.older.get(key)).cloned()
     }
 
-    pub fn keep(&self, key: String, answer: &Answer) {
+    pub(super) fn keep(&self, key: String, answer: &Answer) {
         let is_reusable = answer.status == 200 && answer.header("etag").is_some() && !is_a_full_last_page(answer);
         let mut generations = self.generations();
         generations.older.remove(&key);

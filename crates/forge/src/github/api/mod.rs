@@ -2,9 +2,9 @@
 //! they repeat writes, cannot be shared, and refuse answers that lack fields we never read.
 
 mod call;
-pub mod directory;
+pub(super) mod directory;
 mod etags;
-pub mod tokens;
+pub(super) mod tokens;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -31,7 +31,7 @@ use forgecrew_domain::ids::RepoId;
 const WRITE_LIMITS: WriteLimits = &[(80, 60), (500, 3600)];
 const PAGE_SIZE: usize = 100;
 
-pub struct GithubApi {
+pub(super) struct GithubApi {
     pub name: String,
     pub urls: GithubUrls,
     pub auth: GithubAuth,
@@ -45,14 +45,14 @@ pub struct GithubApi {
     rate_limiters: Mutex<HashMap<Option<u64>, Arc<RateLimiter>>>,
 }
 
-pub enum GithubAuth {
+pub(super) enum GithubAuth {
     /// There are no credentials before the App exists.
     Nobody,
     Token(SecretString),
     App(Box<AppAuth>),
 }
 
-pub struct AppAuth {
+pub(super) struct AppAuth {
     pub id: u64,
     /// This client signs each request as the App itself.
     client: Octocrab,
@@ -61,7 +61,7 @@ pub struct AppAuth {
 
 /// In whose name a request goes.
 #[derive(Clone)]
-pub enum Identity {
+pub(super) enum Identity {
     /// The App, or the plain token's user.
     Ourselves,
     Installation(TokenScope),
@@ -72,13 +72,17 @@ pub enum Identity {
 }
 
 /// Starts requests in one identity's name.
-pub struct Caller<'a> {
+pub(super) struct Caller<'a> {
     api: &'a GithubApi,
     who: Identity,
 }
 
 impl GithubApi {
-    pub fn new(name: &str, url: &str, credentials: Option<Credentials>) -> std::result::Result<Self, ConfigError> {
+    pub(super) fn new(
+        name: &str,
+        url: &str,
+        credentials: Option<Credentials>,
+    ) -> std::result::Result<Self, ConfigError> {
         let urls = GithubUrls::new(url);
         let unusable =
             |error: &dyn std::fmt::Display| ConfigError::new(format!("[forges.{name}] cannot be used: {error}"));
@@ -117,28 +121,28 @@ impl GithubApi {
         })
     }
 
-    pub fn app(&self) -> Option<&AppAuth> {
+    pub(super) fn app(&self) -> Option<&AppAuth> {
         if let GithubAuth::App(app) = &self.auth { Some(app) } else { None }
     }
 
-    pub fn ourselves(&self) -> Caller<'_> {
+    pub(super) fn ourselves(&self) -> Caller<'_> {
         self.acting_as(Identity::Ourselves)
     }
 
-    pub fn in_repo(&self, repo: &RepoId) -> Caller<'_> {
+    pub(super) fn in_repo(&self, repo: &RepoId) -> Caller<'_> {
         self.acting_as(Identity::InRepo(repo.clone()))
     }
 
-    pub fn beside_repo(&self, repo: &RepoId) -> Caller<'_> {
+    pub(super) fn beside_repo(&self, repo: &RepoId) -> Caller<'_> {
         self.acting_as(Identity::BesideRepo(repo.clone()))
     }
 
-    pub fn acting_as(&self, who: Identity) -> Caller<'_> {
+    pub(super) fn acting_as(&self, who: Identity) -> Caller<'_> {
         Caller { api: self, who }
     }
 
     /// Sends a GraphQL query with the token for a repository, and gives the answer's `data`.
-    pub async fn graphql<T: DeserializeOwned>(
+    pub(super) async fn graphql<T: DeserializeOwned>(
         &self,
         repo: &RepoId,
         purpose: &str,
@@ -164,7 +168,7 @@ impl GithubApi {
         Ok(call.parse::<Envelope<T>>(&answer)?.data)
     }
 
-    pub fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
+    pub(super) fn attempt<'a>(&'a self, purpose: &'a str) -> Attempt<'a> {
         Attempt { kind: "GitHub", name: &self.name, url: &self.urls.web, purpose }
     }
 
@@ -178,6 +182,6 @@ impl GithubApi {
 }
 
 /// Gives the remedy for a permission that the App lacks.
-pub fn permission_remedy(permission: &str) -> String {
+pub(super) fn permission_remedy(permission: &str) -> String {
     format!("Give the App the permission `{permission}` in its settings, and accept that on its installation.")
 }

@@ -17,7 +17,7 @@ use crate::{Result, rest};
 use forgecrew_domain::ids::RepoId;
 
 /// The user name that goes with a token in git.
-pub const GIT_USER: &str = "x-access-token";
+pub(crate) const GIT_USER: &str = "x-access-token";
 /// A token lasts an hour, and is handed out for this long. The rest is for the request or the push that got it.
 const USED_FOR: Duration = Duration::from_secs(45 * 60);
 /// GitHub's replicas can take some seconds to learn of a new token, and turn it away until then.
@@ -25,14 +25,14 @@ const LONGEST_LAG: Duration = Duration::from_secs(10);
 const PAUSE_WHILE_LAGGING: Duration = Duration::from_millis(750);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TokenScope {
+pub(crate) struct TokenScope {
     pub installation: u64,
     /// With no repository, the token can do nothing but list the installation's repositories.
     pub repo: Option<RepoId>,
 }
 
 #[derive(Clone)]
-pub struct InstallationToken {
+pub(crate) struct InstallationToken {
     pub token: SecretString,
     pub permissions: BTreeMap<String, String>,
     minted_at: Instant,
@@ -43,7 +43,7 @@ pub struct InstallationToken {
 impl InstallationToken {
     /// Takes note of how the API answered. Gives true, after a pause, if the request should go again with this same
     /// token.
-    pub async fn wait_if_lagging(&self, status: StatusCode) -> bool {
+    pub(crate) async fn wait_if_lagging(&self, status: StatusCode) -> bool {
         if status.is_success() {
             self.known_to_the_api.store(true, Ordering::Relaxed);
         }
@@ -62,7 +62,7 @@ impl InstallationToken {
 
     /// Returns once the git server at `url` takes the token, or lag can no longer explain why not. Any other failure is
     /// left for the fetch or the push to report.
-    pub async fn wait_until_git_knows_it(&self, forge: &str, url: &str) {
+    pub(crate) async fn wait_until_git_knows_it(&self, forge: &str, url: &str) {
         while self.minted_at.elapsed() < LONGEST_LAG && !self.known_to_git.load(Ordering::Relaxed) {
             let Ok(client) = rest::client() else { return };
             // In version 2 of the protocol, the answer lists no references.
@@ -84,10 +84,14 @@ impl InstallationToken {
 type TokenSlot = Arc<tokio::sync::Mutex<Option<InstallationToken>>>;
 
 #[derive(Default)]
-pub struct InstallationTokens(Mutex<HashMap<TokenScope, TokenSlot>>);
+pub(crate) struct InstallationTokens(Mutex<HashMap<TokenScope, TokenSlot>>);
 
 impl InstallationTokens {
-    pub fn get<'a>(&'a self, api: &'a GithubApi, scope: &'a TokenScope) -> BoxFuture<'a, Result<InstallationToken>> {
+    pub(crate) fn get<'a>(
+        &'a self,
+        api: &'a GithubApi,
+        scope: &'a TokenScope,
+    ) -> BoxFuture<'a, Result<InstallationToken>> {
         let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(scope.clone()).or_default().clone();
         Box::pin(async move {
             let mut slot = slot.lock().await;
@@ -98,11 +102,11 @@ impl InstallationTokens {
         })
     }
 
-    pub fn forget(&self, scope: &TokenScope) {
+    pub(crate) fn forget(&self, scope: &TokenScope) {
         self.forget_where(|known| known == scope);
     }
 
-    pub fn forget_where(&self, is_stale: impl Fn(&TokenScope) -> bool) {
+    pub(crate) fn forget_where(&self, is_stale: impl Fn(&TokenScope) -> bool) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|scope, _| !is_stale(scope));
     }
 }

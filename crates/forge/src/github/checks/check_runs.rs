@@ -18,7 +18,7 @@ const REFUSAL_HOLDS_FOR: Duration = Duration::from_secs(3600);
 /// Remembers when a plain token was last refused each repository's check runs. A fine-grained token is always refused,
 /// and each refusal counts against the hourly limit.
 #[derive(Default)]
-pub struct CheckRunRefusals(Mutex<HashMap<RepoId, Instant>>);
+pub(crate) struct CheckRunRefusals(Mutex<HashMap<RepoId, Instant>>);
 
 impl CheckRunRefusals {
     fn record(&self, repo: &RepoId) {
@@ -72,7 +72,7 @@ struct WorkflowRun {
 /// The key is the id of a run's check suite.
 type Workflows = HashMap<u64, WorkflowRun>;
 
-pub async fn read(api: &GithubApi, repo: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>> {
+pub(super) async fn read(api: &GithubApi, repo: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>> {
     if api.app().is_none() && api.check_run_refusals.is_recent(repo) {
         return Ok(Vec::new());
     }

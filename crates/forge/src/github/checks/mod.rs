@@ -8,8 +8,8 @@ use axum::http::Method;
 use serde::Deserialize;
 use tracing::Instrument;
 
-pub use self::check_runs::CheckRunRefusals;
-pub use self::report::{RERUN, thread_in};
+pub(super) use self::check_runs::CheckRunRefusals;
+pub(super) use self::report::{RERUN, thread_in};
 use super::Github;
 use crate::{Check, Checks, CiCheck, CiState, Result, rest};
 use forgecrew_domain::ci_log::Excerpt;

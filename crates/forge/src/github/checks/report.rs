@@ -10,12 +10,12 @@ use forgecrew_domain::check::{CheckState, Level};
 use forgecrew_domain::ids::{RepoId, ThreadId};
 
 /// The identifier of our "Run again" button.
-pub const RERUN: &str = "rerun";
+pub(crate) const RERUN: &str = "rerun";
 /// One request takes this many annotations. A second request would append, so trying it again would double them.
 const MOST_ANNOTATIONS: usize = 50;
 
 /// Gives the pull request that a check run's `external_id` names. A fork's check runs name none themselves.
-pub fn thread_in(external_id: &str) -> Option<ThreadId> {
+pub(crate) fn thread_in(external_id: &str) -> Option<ThreadId> {
     external_id.strip_prefix("pull/")?.split(':').next()?.parse().ok().map(ThreadId::Pull)
 }
 
@@ -31,7 +31,7 @@ struct OwnCheckRun {
     status: String,
 }
 
-pub async fn set(api: &GithubApi, repo: &RepoId, check: &Check) -> Result<()> {
+pub(super) async fn set(api: &GithubApi, repo: &RepoId, check: &Check) -> Result<()> {
     let purpose = format!("set the check `{}`", check.name);
     let Some(app) = api.app() else {
         let call = api.in_repo(repo).call(purpose, Method::POST, &format!("statuses/{}", check.commit));

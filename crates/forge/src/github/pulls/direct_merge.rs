@@ -32,7 +32,7 @@ struct MergeState {
     is_in_merge_queue: bool,
 }
 
-pub async fn merge(api: &GithubApi, repo: &RepoId, merge: &Merge, method: MergeMethod) -> Result<Merging> {
+pub(super) async fn merge(api: &GithubApi, repo: &RepoId, merge: &Merge, method: MergeMethod) -> Result<Merging> {
     let path = format!("pulls/{}", merge.pull);
     let purpose = format!("merge pull/{}", merge.pull);
     let attempt = api.attempt(&purpose);

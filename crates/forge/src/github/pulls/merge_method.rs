@@ -21,7 +21,7 @@ struct RuleParameters {
     allowed_merge_methods: Option<Vec<MergeMethod>>,
 }
 
-pub async fn usual(api: &GithubApi, repo: &RepoId, branch: &str) -> Result<MergeMethod> {
+pub(super) async fn usual(api: &GithubApi, repo: &RepoId, branch: &str) -> Result<MergeMethod> {
     let found: GithubRepo = api.in_repo(repo).get("read the repository's merge methods", "").read().await?;
     // A private repository on a free plan has no rulesets, and says so with a 403.
     let call = api.in_repo(repo).get("read the branch's rules", "rules/branches").part(branch).query("per_page", 100);

@@ -30,7 +30,7 @@ impl ChangedFile {
     }
 }
 
-pub async fn post(api: &GithubApi, repo: &RepoId, review: &LineReview) -> Result<usize> {
+pub(super) async fn post(api: &GithubApi, repo: &RepoId, review: &LineReview) -> Result<usize> {
     let mut notes: Vec<_> = review.notes.iter().collect();
     if submit(api, repo, review, &notes).await? {
         return Ok(notes.len());

@@ -66,7 +66,7 @@ struct CommentNode {
 }
 
 /// Gives the id of the first comment of each resolved thread.
-pub async fn first_comments(api: &GithubApi, repo: &RepoId, pull: u64) -> Result<HashSet<String>> {
+pub(super) async fn first_comments(api: &GithubApi, repo: &RepoId, pull: u64) -> Result<HashSet<String>> {
     let purpose = format!("read which threads of pull/{pull} are resolved");
     let full_name = api.locate(repo).await?.name;
     let (owner, name) = full_name.split_once('/').unwrap_or_default();

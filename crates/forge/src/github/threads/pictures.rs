@@ -18,7 +18,7 @@ static SOURCE: LazyLock<Regex> = LazyLock::new(|| regex(r#"<img\b[^>]*?\ssrc="([
 static UUID: LazyLock<Regex> = LazyLock::new(|| regex("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
 
 /// Downloads only the pictures that `body` names, which is the text as it was when someone started the run.
-pub async fn read(api: &GithubApi, repo: &RepoId, issue: u64, body: &str) -> Result<Vec<Attachment>> {
+pub(super) async fn read(api: &GithubApi, repo: &RepoId, issue: u64, body: &str) -> Result<Vec<Attachment>> {
     #[derive(Deserialize)]
     struct RenderedIssue {
         body_html: Option<String>,

@@ -13,10 +13,10 @@ use forgecrew_domain::ids::{CommitId, Moment, ThreadId};
 use forgecrew_domain::run::Head;
 
 /// An App or a repository's webhook has to subscribe to these events.
-pub const THREAD_EVENTS: [&str; 4] = ["issues", "issue_comment", "pull_request", "pull_request_review"];
+pub(crate) const THREAD_EVENTS: [&str; 4] = ["issues", "issue_comment", "pull_request", "pull_request_review"];
 const QUEUE_EVENT: &str = "merge_group";
 /// Without the last three of these events, failing checks and conflicts are found only by polling.
-pub const FURTHER_EVENTS: [&str; 4] = [QUEUE_EVENT, "check_run", "status", "push"];
+pub(crate) const FURTHER_EVENTS: [&str; 4] = [QUEUE_EVENT, "check_run", "status", "push"];
 /// An App gets these events without subscribing.
 const APP_EVENTS: [&str; 4] = ["check_run", "check_suite", "installation", "installation_repositories"];
 
@@ -91,13 +91,13 @@ struct MergeGroup {
 }
 
 /// Says whether a delivery can hold anything for us.
-pub fn matters(event: &str, action: &str) -> bool {
+pub(super) fn matters(event: &str, action: &str) -> bool {
     let is_ours = THREAD_EVENTS.contains(&event) || APP_EVENTS.contains(&event) || event == QUEUE_EVENT;
     is_ours && !matches!(action, "edited" | "completed") && (event, action) != ("check_run", "created")
 }
 
 /// `guid` names the delivery, and stays the same when it is sent again.
-pub fn read(api: &GithubApi, event: &str, guid: &str, body: &[u8]) -> Vec<ForgeEvent> {
+pub(super) fn read(api: &GithubApi, event: &str, guid: &str, body: &[u8]) -> Vec<ForgeEvent> {
     if let Some(event) = repository_event(event, guid, body) {
         return vec![event];
     }

@@ -35,7 +35,7 @@ struct DeliveredRequest {
 }
 
 /// Failed deliveries are read and not sent again, so this works even while GitHub cannot reach us.
-pub async fn events_since(api: &GithubApi, since: i64) -> Result<Vec<ForgeEvent>> {
+pub(crate) async fn events_since(api: &GithubApi, since: i64) -> Result<Vec<ForgeEvent>> {
     const PURPOSE: &str = "read the App's failed deliveries";
     let is_old = |summary: &DeliverySummary| summary.delivered_at.as_second() < since;
     // GitHub's filter for failures would leave out those that were answered with a redirect.
@@ -56,7 +56,7 @@ pub async fn events_since(api: &GithubApi, since: i64) -> Result<Vec<ForgeEvent>
     Ok(missed)
 }
 
-pub async fn status_if_the_last_failed(api: &GithubApi) -> Result<Option<u16>> {
+pub(crate) async fn status_if_the_last_failed(api: &GithubApi) -> Result<Option<u16>> {
     let listing = api.ourselves().get("read the App's last delivery", "app/hook/deliveries");
     let newest: Option<Vec<DeliverySummary>> = listing.query("per_page", 1).tolerate(&[404]).read_if_there().await?;
     Ok(newest.into_iter().flatten().find(DeliverySummary::has_failed).map(|summary| summary.status_code))

@@ -1,12 +1,12 @@
 //! GitHub's webhooks.
 
 mod events;
-pub mod failed_deliveries;
+pub(super) mod failed_deliveries;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
 
-pub use self::events::{FURTHER_EVENTS, THREAD_EVENTS};
+pub(super) use self::events::{FURTHER_EVENTS, THREAD_EVENTS};
 use super::Github;
 use crate::{BadSignature, ForgeEvent, Result, Webhooks, rest, signature};
 

@@ -13,7 +13,7 @@ const PURPOSE: &str = "read a commit's checks";
 const DEEPEST_CHILD: usize = 2;
 
 #[derive(Deserialize)]
-pub struct GitlabPipeline {
+pub(super) struct GitlabPipeline {
     pub id: u64,
     #[serde(rename = "ref")]
     reference: Option<String>,
@@ -27,7 +27,7 @@ pub struct GitlabPipeline {
 
 /// The kinds are in order of rank. A merge request goes by the newest of its head's pipelines of the highest kind.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PipelineKind {
+pub(super) enum PipelineKind {
     /// GitLab makes a pipeline of this kind only to hold commit statuses.
     External,
     Branch,
@@ -35,7 +35,7 @@ pub enum PipelineKind {
 }
 
 impl GitlabPipeline {
-    pub fn kind(&self) -> PipelineKind {
+    pub(super) fn kind(&self) -> PipelineKind {
         match self.source.as_str() {
             "external" => PipelineKind::External,
             "merge_request_event" => PipelineKind::MergeRequest,
@@ -45,7 +45,7 @@ impl GitlabPipeline {
 
     /// Says whether a new head gets a pipeline like this one. Merged results and merge trains run on a commit that
     /// GitLab has made.
-    pub fn follows_a_push(&self) -> bool {
+    pub(super) fn follows_a_push(&self) -> bool {
         if self.kind() == PipelineKind::MergeRequest {
             return self.reference.as_ref().is_some_and(|reference| reference.ends_with("/head"));
         }
@@ -54,7 +54,7 @@ impl GitlabPipeline {
 
     /// A pipeline ends with no job if `.gitlab-ci.yml` is invalid, or for `[skip ci]`. `statuses` are those of its
     /// commit.
-    pub fn has_ended_without_jobs(&self, statuses: &[GitlabCommitStatus]) -> bool {
+    pub(super) fn has_ended_without_jobs(&self, statuses: &[GitlabCommitStatus]) -> bool {
         let has_ended = ["failed", "skipped", "canceled"].contains(&self.status.as_str());
         let has_statuses = statuses.iter().any(|status| status.pipeline_id == Some(self.id));
         self.kind() != PipelineKind::External && has_ended && !has_statuses
@@ -63,7 +63,7 @@ impl GitlabPipeline {
 
 /// A job of a pipeline, or what another CI has reported.
 #[derive(Deserialize)]
-pub struct GitlabCommitStatus {
+pub(super) struct GitlabCommitStatus {
     id: u64,
     pub name: String,
     pub status: String,
@@ -82,18 +82,22 @@ struct Bridge {
     downstream_pipeline: Option<GitlabPipeline>,
 }
 
-pub async fn statuses(api: &GitlabApi, repo: &RepoId, commit: &CommitId) -> Result<Vec<GitlabCommitStatus>> {
+pub(super) async fn statuses(api: &GitlabApi, repo: &RepoId, commit: &CommitId) -> Result<Vec<GitlabCommitStatus>> {
     api.get(PURPOSE, &format!("projects/{repo}/repository/commits/{commit}/statuses"))?.list().await
 }
 
 /// Gives the pipeline that a merge request with this head goes by. A project with CI/CD turned off answers 403.
-pub async fn deciding_pipeline(api: &GitlabApi, repo: &RepoId, commit: &CommitId) -> Result<Option<GitlabPipeline>> {
+pub(super) async fn deciding_pipeline(
+    api: &GitlabApi,
+    repo: &RepoId,
+    commit: &CommitId,
+) -> Result<Option<GitlabPipeline>> {
     let listing = api.get(PURPOSE, &format!("projects/{repo}/pipelines?sha={commit}"))?;
     let all: Vec<GitlabPipeline> = listing.tolerate(&[403]).list().await?;
     Ok(all.into_iter().max_by_key(|pipeline| (pipeline.kind(), pipeline.id)))
 }
 
-pub async fn checks(api: &GitlabApi, repo: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>> {
+pub(super) async fn checks(api: &GitlabApi, repo: &RepoId, commit: &CommitId) -> Result<Vec<CiCheck>> {
     let pipeline = deciding_pipeline(api, repo, commit).await?;
     let statuses = statuses(api, repo, commit).await?;
     let mut checks = last_of_each_name(&statuses);

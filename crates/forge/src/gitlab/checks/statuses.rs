@@ -16,7 +16,7 @@ use forgecrew_domain::ids::{RepoId, ThreadId};
 const PIPELINE_PAUSES: [Duration; 30] = [Duration::from_secs(1); 30];
 const RECENT_PIPELINES: usize = 50;
 
-pub async fn set(api: &GitlabApi, repo: &RepoId, check: &Check) -> Result<()> {
+pub(super) async fn set(api: &GitlabApi, repo: &RepoId, check: &Check) -> Result<()> {
     let mut pipeline = pipelines::deciding_pipeline(api, repo, &check.commit).await?;
     let mut statuses = pipelines::statuses(api, repo, &check.commit).await?;
     let is_the_first = !statuses.iter().any(|status| CheckName::is_ours(&status.name));

@@ -11,7 +11,7 @@ use super::super::server::{Reply, Request};
 use super::super::world::{At, World};
 use super::{list, not_found, objects};
 
-pub fn route(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
+pub(super) fn route(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
     let find =
         |world: &World, number: &str| world.find(project, Number { number: number.parse().ok()?, is_pull: false });
     Some(match (request.method.as_str(), path) {
@@ -133,7 +133,7 @@ fn merge(world: &mut World, request: &Request, at: At, user: u64) -> Option<Repl
 }
 
 /// The signed address of a job's log, which stands for another host.
-pub fn log(world: &mut World, request: &Request, id: &str) -> Reply {
+pub(super) fn log(world: &mut World, request: &Request, id: &str) -> Reply {
     if !request.header("authorization").is_empty() {
         world.violations.push("a token was sent to the address of a log".into());
     }

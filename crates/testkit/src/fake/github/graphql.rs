@@ -8,7 +8,7 @@ use super::super::server::{Reply, Request};
 use super::super::world::{At, World};
 use super::may;
 
-pub fn answer(world: &mut World, request: &Request) -> Reply {
+pub(super) fn answer(world: &mut World, request: &Request) -> Reply {
     let bearer = request.header("authorization").trim_start_matches("Bearer ");
     let Some(token) = world.tokens.iter().find(|token| token.text == bearer).cloned() else {
         return Reply::error(401, "Bad credentials");

@@ -10,7 +10,7 @@ use super::{follow, list, may, not_found, objects};
 
 const LONGEST_BODY: usize = 65_536;
 
-pub fn answer(world: &mut World, request: &Request, path: &[&str], project: usize, token: &Token) -> Reply {
+pub(super) fn answer(world: &mut World, request: &Request, path: &[&str], project: usize, token: &Token) -> Reply {
     let name = match path {
         ["issues" | "labels", ..] => "issues",
         ["branches", .., "protection"] => "administration",

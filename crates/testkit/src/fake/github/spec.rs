@@ -25,7 +25,7 @@ static COMPILED: LazyLock<Mutex<(Schemas, std::collections::HashMap<String, boon
     LazyLock::new(Mutex::default);
 
 /// Nothing, if there is no description to go by.
-pub fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<String> {
+pub(super) fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<String> {
     let Some(spec) = SPEC.as_ref() else { return Vec::new() };
     let found = match operation(spec, &request.method, path) {
         Some(operation) => compare(spec, operation, request, reply),

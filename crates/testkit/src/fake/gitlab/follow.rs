@@ -7,7 +7,7 @@ use super::super::server::{Reply, Request};
 use super::super::world::{At, DEVELOPER, MAINTAINER, World};
 use super::{list, objects, quick_actions};
 
-pub fn route(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
+pub(super) fn route(world: &mut World, request: &Request, path: &[&str], project: usize, user: u64) -> Option<Reply> {
     let find = |world: &World, iid: &str| world.find(project, Number { number: iid.parse().ok()?, is_pull: true });
     let it = &world.projects[project];
     Some(match (request.method.as_str(), path) {
@@ -73,12 +73,12 @@ fn namespaces(world: &World, user: u64) -> Vec<String> {
     world.users.get(&user).cloned().into_iter().chain(groups).collect()
 }
 
-pub fn namespace(world: &World, path: &str, user: u64) -> Option<Reply> {
+pub(super) fn namespace(world: &World, path: &str, user: u64) -> Option<Reply> {
     let id = namespaces(world, user).iter().position(|it| it == path)?;
     Some(Reply::new(200, json!({ "id": id, "full_path": path })))
 }
 
-pub fn create_project(world: &mut World, request: &Request, user: u64) -> Option<Reply> {
+pub(super) fn create_project(world: &mut World, request: &Request, user: u64) -> Option<Reply> {
     let id: usize = request.text("namespace_id").parse().ok()?;
     let name = format!("{}/{}", namespaces(world, user).get(id)?, request.text("path"));
     Some(match world.create_project(name, user) {

@@ -18,7 +18,7 @@ const NEWER: [&str; 9] = [
 ];
 
 /// Nothing, if there are no samples to go by.
-pub fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<String> {
+pub(super) fn differences(request: &Request, path: &[&str], reply: &Reply) -> Vec<String> {
     let Ok(shared) = std::env::var("FORGECREW_TEST_SHARED") else { return Vec::new() };
     let names: &[&str] = match path {
         _ if !matches!(reply.status, 200 | 201) => return Vec::new(),

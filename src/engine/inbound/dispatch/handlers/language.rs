@@ -50,7 +50,7 @@ pub(super) async fn handle(context: &DispatchContext<'_>, command: &LanguageComm
 }
 
 /// Only what reaches an agent counts towards the offer.
-pub fn offer_to_switch(context: &DispatchContext<'_>, effects: &mut Effects) {
+pub(crate) fn offer_to_switch(context: &DispatchContext<'_>, effects: &mut Effects) {
     let text = match &context.trigger.kind {
         TriggerKind::Comment { body, .. } => body,
         TriggerKind::ChangesRequested(text) => text,

@@ -18,7 +18,7 @@ use crate::engine::sandboxes::requests::{Purpose, WorkspaceRequest};
 use crate::engine::steps::StepContext;
 use crate::engine::steps::gates::OUTPUT_BYTES;
 
-pub struct SuiteJob {
+pub(crate) struct SuiteJob {
     workspace: WorkspaceRequest,
     permit: Arc<Permit>,
     suite: Suite,
@@ -47,36 +47,36 @@ impl SuiteJob {
         })
     }
 
-    pub fn suite(&self) -> &Suite {
+    pub(crate) fn suite(&self) -> &Suite {
         &self.suite
     }
 
-    pub fn permit(&self) -> &Arc<Permit> {
+    pub(crate) fn permit(&self) -> &Arc<Permit> {
         &self.permit
     }
 
-    pub fn workspace(&self) -> &WorkspaceRequest {
+    pub(crate) fn workspace(&self) -> &WorkspaceRequest {
         &self.workspace
     }
 
-    pub fn unavailable(&self) -> &[Unavailable] {
+    pub(crate) fn unavailable(&self) -> &[Unavailable] {
         &self.workspace.unavailable
     }
 
     /// Whether the runner can be made to leave out the other tests.
-    pub fn can_run_only(&self, tests: &[WantedTest]) -> bool {
+    pub(crate) fn can_run_only(&self, tests: &[WantedTest]) -> bool {
         runners::script(&self.suite.command, &self.report_patterns, tests).is_selective
     }
 
     /// In a fresh checkout of its own. With `only` empty, all tests run.
-    pub async fn run(&self, only: &[WantedTest]) -> Result<SuiteResult, SandboxError> {
+    pub(crate) async fn run(&self, only: &[WantedTest]) -> Result<SuiteResult, SandboxError> {
         let workspace = self.workspace.open().await?;
         let result = self.run_in(&workspace, only).await;
         workspace.stop().await;
         result
     }
 
-    pub async fn run_in(
+    pub(crate) async fn run_in(
         &self,
         workspace: &SandboxedWorkspace,
         only: &[WantedTest],
@@ -92,7 +92,7 @@ impl SuiteJob {
 }
 
 /// `script` is what `runners::script` makes of the suite.
-pub async fn run_script(
+pub(crate) async fn run_script(
     workspace: &SandboxedWorkspace,
     permit: &Permit,
     suite: &Suite,

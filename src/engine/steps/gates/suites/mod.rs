@@ -25,11 +25,11 @@ use crate::engine::StepError;
 use crate::engine::sandboxes::requests::Purpose;
 use crate::engine::steps::{Outcome, StepContext};
 
-pub use self::base::RunningBase;
-pub use self::job::{SuiteJob, run_script};
+pub(crate) use self::base::RunningBase;
+pub(crate) use self::job::{SuiteJob, run_script};
 
 /// Every test's result in the suites that a run has tried, by a hash of what each rests on. It is a cache.
-pub type KnownResults = HashMap<String, Arc<SuiteResult>>;
+pub(crate) type KnownResults = HashMap<String, Arc<SuiteResult>>;
 
 /// A suite's verdict on one tree, and the results that it rests on.
 struct Judged {
@@ -38,7 +38,11 @@ struct Judged {
     base: Option<Arc<SuiteResult>>,
 }
 
-pub async fn test(step: &mut StepContext<'_>, commit: &CommitId, permit: &Arc<Permit>) -> Result<Outcome, StepError> {
+pub(crate) async fn test(
+    step: &mut StepContext<'_>,
+    commit: &CommitId,
+    permit: &Arc<Permit>,
+) -> Result<Outcome, StepError> {
     let candidate = step.run.candidate();
     let probe = candidate.and_then(|candidate| candidate.probe.as_ref());
     let events = match (candidate, probe) {
