@@ -1,4 +1,4 @@
-"""Writes the report of one run of a Python test runner, in the format that src/gates/runners/hooked.rs reads."""
+"""Writes the report of one run of a Python test runner, in the format that crates/gates/src/runners/hooked.rs reads."""
 
 from __future__ import annotations
 

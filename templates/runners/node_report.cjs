@@ -1,5 +1,5 @@
 // @ts-check
-// Writes the report of one run of a JavaScript test runner, in the format that src/gates/runners/hooked.rs reads.
+// Writes the report of one run of a JavaScript test runner, in the format that crates/gates/src/runners/hooked.rs reads.
 "use strict";
 
 const { openSync, readFileSync, realpathSync, writeSync } = require("fs");

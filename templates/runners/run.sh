@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The functions of the script around a test command. Their calls follow, written by src/gates/runners/script.rs.
+# The functions of the script around a test command. Their calls follow, written by crates/gates/src/runners/script.rs.
 
 crew_folder=$PWD/.git/crew-hooks
 crew_bundle=$PWD/.git/crew-tests

@@ -19,7 +19,9 @@ fn names(pattern: &str, text: &str) -> Vec<String> {
 
 #[test]
 fn it_names_every_setting_variable_and_input() {
-    let (code, manual) = (read("src", |path| !path.contains("tests")), read("docs", |path| path.ends_with(".md")));
+    let is_product_code = |path: &str| !path.contains("test");
+    let code = read("src", is_product_code) + &read("crates", is_product_code);
+    let manual = read("docs", |path| path.ends_with(".md"));
     let actions = read("", |path| path.ends_with("/action.yml"));
     let settings = names(r#""(\w+)""#, &names(r"(?s)\.table\(&\[(.*?)\]\)", &code).concat());
     let mut variables = names(r#""(FORGECREW_\w+)""#, &code);

@@ -309,9 +309,20 @@ fn assert_gated_and_approved(log: &[Event], published: &CommitId) {
 
 #[test]
 fn whatever_happens_requests_are_well_formed_the_budget_holds_and_nothing_ungated_is_published() {
+    play_random_fixes(12, 1);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn slow_whatever_happens_in_many_more_fixes() {
+    play_random_fixes(96, 20);
+}
+
+/// At least `least_of_each` of them have to be published, compacted, and reviewed with a lead.
+fn play_random_fixes(cases: u32, least_of_each: usize) {
     let [published, compacted, led] = [0; 3].map(std::cell::Cell::new);
     let config =
-        ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
+        ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
     proptest!(config, |(dice in prop::collection::vec(any::<u8>(), 1000))| {
         let mut world = World::new(dice);
         while world.dice.len() > 0 && world.scene.run.published().is_none() {
@@ -328,7 +339,7 @@ fn whatever_happens_requests_are_well_formed_the_budget_holds_and_nothing_ungate
         prop_assert_eq!(Run::fold(stored), Some(run));
     });
     let reached = [published, compacted, led].map(|count| count.get());
-    assert!(reached.iter().all(|count| *count >= 20), "the dice reach too little: {reached:?}");
+    assert!(reached.iter().all(|count| *count >= least_of_each), "the dice reach too little: {reached:?}");
 }
 
 #[test]

@@ -50,22 +50,24 @@ pub fn client() -> reqwest::ClientBuilder {
         .tls_certs_merge(AUTHORITIES.get().into_iter().flat_map(|(_, all)| all.clone()))
 }
 
+/// Like `client`, for requests to the origin of this address alone.
+pub fn client_of_the_origin(url: &str) -> reqwest::ClientBuilder {
+    // Loading the system's certificates takes a while, and plain HTTP needs none.
+    if is_loopback(url) && url.starts_with("http:") { client().tls_certs_only([]) } else { client() }
+}
+
 /// Makes a client for one configured address. It follows no redirect, since that would take a key, or at least a
 /// prompt, to an address that nobody configured.
 pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
-    let mut builder = client().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    let is_loopback = reqwest::Url::parse(url).is_ok_and(|url| {
+    let builder = client_of_the_origin(url).redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    if is_loopback(url) { builder.no_proxy().build() } else { builder.build() }
+}
+
+fn is_loopback(url: &str) -> bool {
+    reqwest::Url::parse(url).is_ok_and(|url| {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-    });
-    if is_loopback {
-        if url.starts_with("http:") {
-            // Loading the system's certificates takes a while, and plain HTTP needs none.
-            builder = builder.tls_certs_only([]);
-        }
-        builder = builder.no_proxy();
-    }
-    builder.build()
+    })
 }
 
 /// Reads a response's whole body, up to a limit on its size.

@@ -130,7 +130,7 @@ fn slow_a_crash_at_any_one_boundary_breaks_no_promise() {
 
 #[test]
 #[ignore = "needs /dev/shm"]
-fn it_notices_a_guard_that_is_removed() {
+fn slow_it_notices_a_guard_that_is_removed() {
     for (guard, story, complaint) in [
         (Guard::LeaseCheck, Story::Fix, "promise 2: a worker wrote to"),
         (Guard::MarkerLookUp, Story::Fix, "promise 3: twice on the forge"),

@@ -184,7 +184,14 @@ pub(crate) async fn scrape(engine: &Engine) -> Result<String, StoreError> {
     for counter in [webhooks, model_calls, runs_ended, takeovers] {
         register(Box::new(counter.clone()));
     }
-    Ok(TextEncoder::new().encode_to_string(&registry.gather()).expect("each gathered family has a name and a series"))
+    let mut text = TextEncoder::new().encode_to_string(&registry.gather()).expect("each gathered family has a name and a series");
+    // The library leaves out a family with no series, which would make its name look wrong to whoever writes an alert.
+    for Family { name, help, .. } in &GAUGES {
+        if !text.contains(&format!("# TYPE forgecrew_{name} ")) {
+            text += &format!("# HELP forgecrew_{name} {help}.\n# TYPE forgecrew_{name} gauge\n");
+        }
+    }
+    Ok(text)
 }
 
 async fn read_gauges(engine: &Engine) -> Result<HashMap<&'static str, GaugeVec>, StoreError> {

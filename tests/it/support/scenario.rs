@@ -7,7 +7,7 @@ use super::host::{Access, Kind};
 use super::model::{Model, Script};
 use super::project::{Files, PYTHON};
 use super::repo::Repo;
-use super::util::unique;
+use super::util::{required, unique};
 use super::wire::{Tap, tapped};
 
 /// By default, the Python project, SQLite and bubblewrap.
@@ -112,6 +112,8 @@ impl<'a> Scenario<'a> {
         }
         bot.env("FORGECREW_BROKER_TOKEN", &format!("made-up-{}{}{}", unique(), unique(), unique()));
         bot.configure("drain_seconds = 0");
+        // The system's Python starts in half the time that a version manager's takes.
+        bot.env("PATH", &format!("/usr/local/bin:/usr/bin:{}", required("PATH")));
         bot.use_database(self.database).await;
         for lines in self.settings {
             bot.configure(lines);

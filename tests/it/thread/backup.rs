@@ -45,7 +45,7 @@ async fn slow_from_sqlite_to_sqlite() {
 
 #[tokio::test]
 #[ignore = "needs Gitea, PostgreSQL and bubblewrap"]
-async fn from_sqlite_to_postgres() {
+async fn slow_from_sqlite_to_postgres() {
     a_card_can_be_answered_after_a_restore(Database::Sqlite, Database::Postgres).await;
 }
 

@@ -58,7 +58,7 @@ async fn a_fix_waits_for_the_broker_and_goes_through_it() {
 
 #[tokio::test]
 #[ignore = "needs Docker"]
-async fn killing_the_broker_mid_command_loses_no_work() {
+async fn slow_killing_the_broker_mid_command_loses_no_work() {
     let (Running { repo, bot, model }, mut broker) =
         setting(Kind::Github, interrupted(), (".crew/config.toml", &with_the_image(""))).await;
     broker.start(&bot).await;
@@ -81,7 +81,7 @@ async fn killing_the_broker_mid_command_loses_no_work() {
 
 #[tokio::test]
 #[ignore = "needs Docker"]
-async fn a_stopped_run_is_converted_to_the_operators_folder_with_its_work() {
+async fn slow_a_stopped_run_is_converted_to_the_operators_folder_with_its_work() {
     let (Running { repo, bot, model }, mut broker) =
         setting(Kind::Gitlab, interrupted(), (".crew/config.toml", &with_the_image(""))).await;
     fs::create_dir(broker.mounted().join("notes-of-the-operator")).unwrap();
@@ -106,7 +106,7 @@ async fn a_stopped_run_is_converted_to_the_operators_folder_with_its_work() {
 
 #[tokio::test]
 #[ignore = "needs Docker"]
-async fn an_image_is_proposed_on_a_card_and_not_touched_before() {
+async fn slow_an_image_is_proposed_on_a_card_and_not_touched_before() {
     let (Running { repo, bot, model }, mut broker) = setting(Kind::Github, quick_fix(), ("README", "")).await;
     broker.start(&bot).await;
     let issue = repo.start_fix().await;
@@ -122,7 +122,7 @@ async fn an_image_is_proposed_on_a_card_and_not_touched_before() {
 
 #[tokio::test]
 #[ignore = "needs Gitea and Docker"]
-async fn the_whole_story_passes_with_the_operators_image() {
+async fn slow_the_whole_story_passes_with_the_operators_image() {
     let mut broker = Broker::new();
     let image = format!("sandbox.image = '{}'", required("FORGECREW_TEST_IMAGE"));
     let Running { repo, bot, .. } =

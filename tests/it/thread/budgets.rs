@@ -16,7 +16,7 @@ const A_DIME_A_CALL: &str =
 
 #[tokio::test]
 #[ignore = "needs Gitea and bubblewrap"]
-async fn a_run_pauses_with_its_work_and_only_a_maintainer_resumes_it_within_the_maximum() {
+async fn slow_a_run_pauses_with_its_work_and_only_a_maintainer_resumes_it_within_the_maximum() {
     let reading = (0..9).map(|turn| read(&format!("{turn}.txt")));
     let script = Script::new([mend()].into_iter().chain(reading).chain([report_done()]));
     let scenario = Scenario::new(Kind::Gitea, script).configure(A_DIME_A_CALL).configure("max_budget_usd = 8");
@@ -69,7 +69,7 @@ async fn raising_the_repositorys_budget_resumes_all_that_it_paused() {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
-async fn a_budget_in_a_plans_thread_raises_the_one_that_paused_its_tasks() {
+async fn slow_a_budget_in_a_plans_thread_raises_the_one_that_paused_its_tasks() {
     let settings = format!("areas.development.day_usd = 0.1\n{AUTOPILOT}");
     let scenario =
         Scenario::new(Kind::Gitlab, Crew::grown(&[(1, "core", &[]), (2, "cli", &[1])]).script()).project(&GROWN);

@@ -50,7 +50,7 @@ async fn seen_from(repo: &Repo, model: &Model, thread: &Thread) -> String {
 
 #[tokio::test]
 #[ignore = "needs Gitea"]
-async fn a_private_submodule_is_only_for_threads_whose_readers_can_all_read_it() {
+async fn slow_a_private_submodule_is_only_for_threads_whose_readers_can_all_read_it() {
     let app = Rc::new(gitea::Repo::new(PYTHON).await);
     let scenario = Scenario::new(Kind::Gitea, [read("vendor/text"), say("That is all.")]);
     let Running { repo, model, .. } = &scenario.start_in(Repo::on_gitea(app.clone(), PYTHON).await).await;
@@ -84,7 +84,7 @@ async fn a_private_submodule_is_only_for_threads_whose_readers_can_all_read_it()
 
 #[tokio::test]
 #[ignore = "needs Gitea and bubblewrap"]
-async fn a_fix_on_a_runner_has_submodules_tags_and_lfs_content_and_publishes_a_new_object() {
+async fn slow_a_fix_on_a_runner_has_submodules_tags_and_lfs_content_and_publishes_a_new_object() {
     let look = "cat vendor/text rows.dat; git describe; git status --short; echo more >> rows.dat";
     let settings = "test = 'test -s vendor/text && grep -q 1,2,3 rows.dat && git describe && python3 -m unittest'";
     let scenario = Scenario::new(Kind::Gitea, [run(look), mend(), report_done()]).configure("sandbox.kind = 'runner'");

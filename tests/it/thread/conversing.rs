@@ -125,7 +125,7 @@ async fn agents_correct_their_work_and_call_on_each_other() {
 
 #[tokio::test]
 #[ignore = "needs Gitea and bubblewrap"]
-async fn a_persons_edit_close_and_stop_are_respected() {
+async fn slow_a_persons_edit_close_and_stop_are_respected() {
     let crew = Crew::grown(&[(1, "core", &[]), (3, "core", &[1]), (5, "core", &[1]), (2, "cli", &[1])]);
     let (mut corrected, hold) = (crew.backlog(), Hold::default());
     for story in [0, 1] {

@@ -132,7 +132,7 @@ async fn survives(kind: Kind, database: Database, loses_caches: bool, kills: Kil
 
 #[tokio::test]
 #[ignore = "needs Gitea, PostgreSQL and bubblewrap"]
-async fn a_crash_costs_at_most_the_step_in_flight() {
+async fn slow_a_crash_costs_at_most_the_step_in_flight() {
     survives(Kind::Gitea, Database::Sqlite, true, Kills::AtWrites(3)).await;
     survives(Kind::Gitea, Database::Postgres, false, Kills::AtWrites(8)).await;
     survives(Kind::Gitea, Database::Sqlite, false, Kills::AtRandom(0)).await;

@@ -109,7 +109,7 @@ async fn a_command_that_a_reporter_wrote_into_a_developers_issue_is_not_obeyed()
 
 #[tokio::test]
 #[ignore = "needs Debian's python3-gitlab"]
-async fn a_client_that_we_did_not_write_can_work_the_fake() {
+async fn slow_a_client_that_we_did_not_write_can_work_the_fake() {
     let repo = Repo::new(Kind::Gitlab, PYTHON).await;
     let token = repo.fake().world().token_for(repo.maintainer.id, "api");
     let name = repo.name().await;

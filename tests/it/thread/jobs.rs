@@ -65,7 +65,7 @@ async fn is_refused(server: &str, run: &str, token: &str, words: &str) {
 
 #[tokio::test]
 #[ignore = "needs act and bubblewrap"]
-async fn a_fix_goes_through_the_action() {
+async fn slow_a_fix_goes_through_the_action() {
     let (Running { repo, bot, model }, issuer) = setting(Kind::Github).await;
     let issue = repo.start_fix().await;
     issue.reply_containing("Give the App the permission `actions=write`").await;

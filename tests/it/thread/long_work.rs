@@ -23,7 +23,7 @@ fn page_in(request: &Request) -> usize {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
-async fn two_hundred_turns_end_in_a_pull_request_through_compactions_and_a_kill() {
+async fn slow_two_hundred_turns_end_in_a_pull_request_through_compactions_and_a_kill() {
     let holds_at = [40, 80, 120, 160].map(|page| (page, Hold::default()));
     let held = holds_at.clone();
     let script = Script::from_fn(move |request| {

@@ -169,7 +169,7 @@ async fn slow_an_idea_becomes_a_working_repository_on_gitea() {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
-async fn an_idea_becomes_a_working_repository_on_gitlab() {
+async fn slow_an_idea_becomes_a_working_repository_on_gitlab() {
     an_idea_becomes_a_working_repository(Kind::Gitlab).await;
 }
 

@@ -29,7 +29,7 @@ async fn count_a_round(repo: &Repo, from: usize) -> (usize, usize) {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
-async fn fifty_quiet_repositories_with_a_pull_request_each_cost_under_1000_requests_an_hour() {
+async fn slow_fifty_quiet_repositories_with_a_pull_request_each_cost_under_1000_requests_an_hour() {
     for kind in [Kind::Github, Kind::GithubToken] {
         let Running { repo, .. } = &on_autopilot(kind, quick_fix()).polled().start().await;
         let (pull, thread) = opened(repo).await;

@@ -92,7 +92,7 @@ async fn a_confidential_thread_is_never_found_or_learnt_from() {
 
 #[tokio::test]
 #[ignore = "needs Gitea, PostgreSQL and bubblewrap"]
-async fn why_leads_from_a_file_to_its_rule_and_the_report_to_its_merge() {
+async fn slow_why_leads_from_a_file_to_its_rule_and_the_report_to_its_merge() {
     let scenario =
         Scenario::new(Kind::Gitea, Crew::grown(&[(1, "core", &[]), (2, "cli", &[1])]).script()).project(&GROWN);
     let Running { repo, mut bot, .. } =

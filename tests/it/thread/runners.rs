@@ -72,7 +72,7 @@ async fn a_fix_goes_through_a_runner_in_a_network_of_its_own() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and bubblewrap"]
-async fn a_killed_runners_work_goes_on_with_another() {
+async fn slow_a_killed_runners_work_goes_on_with_another() {
     let Running { repo, bot, model } =
         on_runners(Kind::Github, interrupted()).database(Database::Postgres).start().await;
     let target = repo.name().await;
@@ -97,7 +97,7 @@ async fn a_killed_runners_work_goes_on_with_another() {
 
 #[tokio::test]
 #[ignore = "needs Docker"]
-async fn a_restarted_runner_and_a_restarted_server_go_on_without_a_new_pairing() {
+async fn slow_a_restarted_runner_and_a_restarted_server_go_on_without_a_new_pairing() {
     let settings = with_the_image("");
     let Running { repo, mut bot, model } =
         on_runners(Kind::Gitlab, interrupted()).file(".crew/config.toml", &settings).start().await;

@@ -33,7 +33,7 @@ impl From<Remote> for Source {
 impl Source {
     /// Makes a client that may be used for the origin of `url` alone, since only that one has been checked.
     pub(crate) fn client(&self, url: &str, redirects: Policy) -> Result<Client> {
-        let mut builder = forgecrew_plumbing::http::client();
+        let mut builder = forgecrew_plumbing::http::client_of_the_origin(url);
         if let Some(check) = &self.host_check {
             let parsed = Url::parse(url).map_err(|_| RepoError::BadName(url.to_owned()))?;
             let origin = parsed.origin().ascii_serialization();
