@@ -219,6 +219,12 @@ impl<'a> Fix<'a> {
     }
 
     fn publishing(&self, candidate: &Candidate) -> Action {
+        // A denial changes what later pushes are, and must still be found for the one that it answered.
+        if let Some(denied @ Action::Publish { commit, .. }) = self.run.denied_action()
+            && *commit == candidate.commit
+        {
+            return denied.clone();
+        }
         let follow = &self.run.follow;
         let onto = follow.round.as_ref().and_then(|round| Some((round, round.head.branch.clone()?)));
         let mut paths: Vec<_> = self.run.new_files(candidate).iter().flat_map(FileChange::paths).cloned().collect();

@@ -32,10 +32,6 @@ impl Clip {
         self.limit
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.total <= self.limit as u64
-    }
-
     pub fn last_line(&mut self) -> String {
         String::from_utf8_lossy(self.tail.make_contiguous()).lines().last().unwrap_or_default().to_owned()
     }
@@ -66,8 +62,15 @@ impl Clip {
     }
 }
 
+const END_OF_THE_NOTE: &str = " bytes of output cut ...]\n";
+
 fn note(cut: u64) -> String {
-    format!("\n[... {cut} bytes of output cut ...]\n")
+    format!("\n[... {cut}{END_OF_THE_NOTE}")
+}
+
+/// A broker or a runner may have made the cut, so only the text can tell.
+pub fn has_a_cut(text: &str) -> bool {
+    text.contains(END_OF_THE_NOTE)
 }
 
 #[cfg(test)]

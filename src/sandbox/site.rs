@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use super::clip::Clip;
+use super::clip::{Clip, has_a_cut};
 use super::port::{Layout, Sandbox};
 use super::proxy::Proxy;
 use super::workspace::Workspace;
@@ -71,7 +71,7 @@ impl Site {
             return Ok(CommandOutcome { exit, output: output.text_within(output_bytes).into(), millis });
         };
         let shown = output.text_within(output_bytes.saturating_sub(ROOM_FOR_THE_NOTE + 2 * file.len()));
-        let saved = if output.is_whole() { "All of it is" } else { "Its start and its end, 1 MiB together, are" };
+        let saved = if has_a_cut(&whole) { "Its start and its end, 1 MiB together, are" } else { "All of it is" };
         let first_cut = 1 + shown.lines().zip(whole.lines()).take_while(|(shown, whole)| shown == whole).count();
         let example = format!("sed -n {first_cut},{}p {file}", first_cut + 30);
         let note = format!("[{saved} in {file}. Read that with `run`, as in `{example}`, where the cut begins.]");

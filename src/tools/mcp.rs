@@ -134,7 +134,9 @@ impl Server<'_> {
                 // The current folder may be a checkout, from which an interpreter would import.
                 program.args(&command[1..]).current_dir("/").env_clear().envs(secrets);
                 program.envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-                let child = TokioChildProcess::builder(program).stderr(Stdio::null()).max_line_length(MESSAGE_BYTES);
+                // The library would move it out of the keeper's group, into one that outlives the bot.
+                let child = TokioChildProcess::builder(program).process_tree_cleanup(false);
+                let child = child.stderr(Stdio::null()).max_line_length(MESSAGE_BYTES);
                 let child = child.spawn().map_err(|error| {
                     anyhow!("cannot start `{}` ({error}); `command` is a list of words, and runs in /", command[0])
                 })?;

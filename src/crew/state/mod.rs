@@ -480,6 +480,13 @@ impl Run {
         }
     }
 
+    pub fn denied_action(&self) -> Option<&Action> {
+        match &self.ruling {
+            Some((action, Ruling::Denied(_))) => Some(action),
+            _ => None,
+        }
+    }
+
     /// The rejections that count against the cap.
     pub fn rejections_by(&self, check: CheckName) -> impl Iterator<Item = &Rejection> {
         self.rejections[self.forgiven..].iter().filter(move |rejection| rejection.check == check)

@@ -34,7 +34,9 @@ pub async fn output_is_clipped(bench: Bench) {
     let site = bench.start("work", None).await;
     let text = output(&site, "echo first; yes | head -c 20000000; echo last").await;
     assert!(text.len() <= 32 * 1024);
-    assert!(text.starts_with("first\n") && text.ends_with("y\nlast\n") && text.contains("bytes of output cut"));
+    assert!(text.starts_with("first\n") && text.contains("bytes of output cut"));
+    let (shown, note) = text.rsplit_once('\n').unwrap();
+    assert!(shown.ends_with("y\nlast") && note.starts_with("[Its start and its end"), "{note}");
 }
 
 pub async fn files_last_and_are_shared_with_the_workspace(bench: Bench) {

@@ -38,22 +38,22 @@ async fn the_context_has_its_layers_and_only_grows() {
 async fn budgets_are_hard() {
     let desk = Desk::new(endless(|turn| read(&format!("{turn}.txt")))).await;
 
-    let result = desk.run(&["--autopilot", "--budget", "0.12"]).await.last_json();
+    let result = desk.run(&["--autopilot", "--budget", "0.15"]).await.last_json();
 
     assert_eq!([&result["status"], &result["origin"]], ["blocked", "policy"]);
     let (mut spent, calls) = (0, desk.model.requests().len());
     for event in desk.bot.events("").await {
         if let Some(reserved) = event["reserved_micros"].as_u64() {
-            assert!(reserved >= 4096 * 15 + 1000 * 3 && spent + reserved <= 120_000, "{event}");
+            assert!(reserved >= 4096 * 15 + 1000 * 3 && spent + reserved <= 150_000, "{event}");
         }
         spent += event["cost_micros"].as_u64().unwrap_or(0);
     }
     assert_eq!((result["cost_micros"].as_u64(), spent), (Some(spent), calls as u64 * 4500));
     assert!(calls > 5);
 
-    desk.resume(&[]).await.says(1, &["budget of $0.12 is used up", "--budget"]);
+    desk.resume(&[]).await.says(1, &["budget of $0.15 is used up", "--budget"]);
     assert_eq!(desk.model.requests().len(), calls);
-    desk.resume(&["--budget", "0.15"]).await.says(1, &["budget of $0.15 is used up"]);
+    desk.resume(&["--budget", "0.18"]).await.says(1, &["budget of $0.18 is used up"]);
     assert!(desk.model.requests().len() > calls);
 }
 

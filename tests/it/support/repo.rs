@@ -175,7 +175,7 @@ impl Repo {
     }
 
     /// Waits for a commit's checks to be these.
-    pub async fn checks_become(&self, commit: &str, expected: [&str; 2]) {
+    pub async fn checks_become<const N: usize>(&self, commit: &str, expected: [&str; N]) {
         until(&format!("{expected:?}"), async || match self.statuses(commit).await {
             found if found == expected => Ok(()),
             found => Err(format!("{found:?}")),

@@ -52,6 +52,15 @@ pub async fn tapped(url: &str, tap: Tap) -> String {
     serve(Router::new().fallback(forward)).await + &path
 }
 
+/// Has the server at `url` answer the request.
+pub async fn pass_on(url: &str, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    let url = reqwest::Url::parse(url).unwrap().join(&parts.uri.to_string()).unwrap();
+    let request = http().request(parts.method, url).headers(end_to_end(parts.headers));
+    let answer = request.body(to_bytes(body, usize::MAX).await.unwrap()).send().await.unwrap();
+    (answer.status(), end_to_end(answer.headers().clone()), answer.bytes().await.unwrap()).into_response()
+}
+
 #[derive(Clone)]
 pub struct Delivery {
     pub headers: HeaderMap,

@@ -7,12 +7,12 @@ use crate::support::reply::{Hold, edit, report_blocked, report_done, run, write}
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(
+on_each_forge!(labels_start_a_fix_and_approve_it);
+on_one_forge!(
     an_approval_covers_what_its_card_showed,
-    labels_start_a_fix_and_approve_it,
     a_ceiling_takes_a_maintainer_who_names_it_even_on_autopilot,
     a_denial_sends_the_work_back_with_its_reason_or_else_ends_the_run,
-    always_saves_a_rule_that_can_be_seen_and_revoked,
+    always_saves_a_rule_that_can_be_seen_and_revoked
 );
 
 const ASKS_FOR_PIP: &str = "[permissions]\nask = [\"python3 -m pip\", \"git log\"]";

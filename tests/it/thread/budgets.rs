@@ -28,11 +28,11 @@ async fn a_run_pauses_with_its_work_and_only_a_maintainer_resumes_it_within_the_
     issue.comment(developer, "/crew fix Budget=$1").await;
     issue.reply_containing("The run is paused").await;
 
-    assert_eq!(model.requests().len(), 10);
+    assert_eq!(model.requests().len(), 9, "the tenth dime is kept for the review");
     holds(&issue.say(developer, "/crew budget 2").await, &["takes a maintainer"]);
     holds(&issue.say(&repo.maintainer, "/crew budget 9").await, &["allows at most $8.00"]);
     holds(&issue.say(developer, "/crew budget people").await, &["takes an owner"]);
-    holds(&issue.say(&repo.owner, "/crew budget people").await, &["| $1.00 | $1.00 | 10 |"]);
+    holds(&issue.say(&repo.owner, "/crew budget people").await, &["| $0.90 | $0.90 | 9 |"]);
     holds(&issue.say(&repo.maintainer, "/crew budget").await, &["Nothing that you asked for"]);
     issue.say(developer, "/crew budget").await;
     let thread: Vec<_> = issue.replies().await.iter().map(|it| it.text()).collect();

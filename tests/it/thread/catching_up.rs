@@ -6,11 +6,8 @@ use crate::support::reply::say;
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(
-    a_command_and_an_approval_from_the_downtime_take_effect_once,
-    the_whole_story_by_polling,
-    polling_finds_labels_and_reviews_and_trusts_no_edit,
-);
+on_each_forge!(polling_finds_labels_and_reviews_and_trusts_no_edit);
+on_one_forge!(a_command_and_an_approval_from_the_downtime_take_effect_once, the_whole_story_by_polling);
 
 /// Returns once the forge has tried its webhooks in vain.
 async fn miss_the_deliveries(Running { repo, bot, .. }: &Running, count: usize) {

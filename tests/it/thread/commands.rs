@@ -9,7 +9,7 @@ use crate::support::reply::{Hold, ask_user, http_error, read, report_blocked, re
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(
+on_one_forge!(
     help_and_slips_are_answered_and_start_nothing,
     ask_answers_from_the_code_and_can_change_nothing,
     a_command_in_a_review_counts_and_reads_the_pull_requests_code,
@@ -18,7 +18,7 @@ on_each_forge!(
     a_thread_has_only_so_many_runs,
     every_run_ends_or_waits_and_says_so,
     a_long_outage_shows_in_the_status_and_can_be_stopped,
-    status_puts_back_a_card_that_was_deleted,
+    status_puts_back_a_card_that_was_deleted
 );
 
 async fn help_and_slips_are_answered_and_start_nothing(kind: Kind) {

@@ -10,12 +10,12 @@ use crate::support::reply::{Hold, call, report_done, run, say};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, http};
 
-on_each_forge!(
+on_each_forge!(a_models_words_ping_nobody_close_nothing_and_forge_nothing);
+on_one_forge!(
     a_developers_comment_reaches_the_agent_and_a_viewers_only_by_its_link,
     a_deleted_accounts_comment_has_no_rights,
-    a_models_words_ping_nobody_close_nothing_and_forge_nothing,
     a_long_answer_is_cut_whole_and_links_to_the_rest,
-    agents_hold_no_secrets,
+    agents_hold_no_secrets
 );
 
 async fn a_developers_comment_reaches_the_agent_and_a_viewers_only_by_its_link(kind: Kind) {

@@ -14,7 +14,8 @@ use crate::support::repo::Repo;
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(lifting_a_hold_takes_write_access, a_locked_thread_stops_the_spending);
+on_each_forge!(lifting_a_hold_takes_write_access);
+on_one_forge!(a_locked_thread_stops_the_spending);
 
 async fn lifting_a_hold_takes_write_access(kind: Kind) {
     let Running { repo, mut bot, model } = Scenario::new(kind, quick_fix()).polled().start().await;

@@ -16,10 +16,10 @@ use crate::support::reply::{Hold, report_done};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::wire::{Passing, catcher, redeliver};
 
-on_each_forge!(
+on_one_forge!(
     a_write_whose_answer_is_lost_is_not_made_twice,
     a_shutdown_leaves_the_run_for_the_next_start_and_is_no_crash,
-    a_card_can_be_answered_after_a_restart_with_no_caches,
+    a_card_can_be_answered_after_a_restart_with_no_caches
 );
 
 /// Kills are this many moments apart.

@@ -11,7 +11,7 @@ use crate::support::reply::{report_done, run};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, steady, until};
 
-on_each_forge!(setup_is_kept_until_a_maintainer_discards_it);
+on_one_forge!(setup_is_kept_until_a_maintainer_discards_it);
 
 async fn setup_is_kept_until_a_maintainer_discards_it(kind: Kind) {
     let scenario = Scenario::new(kind, [run("cat ~/stamp"), mend(), report_done()]);

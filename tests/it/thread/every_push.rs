@@ -9,11 +9,11 @@ use crate::support::reply::{Hold, call, verdict};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(
+on_each_forge!(findings_land_on_their_lines_once);
+on_one_forge!(
     each_push_is_reviewed_where_the_default_branch_says_so,
     a_push_stops_the_review_of_the_commit_before,
-    a_strangers_pull_request_costs_nothing,
-    findings_land_on_their_lines_once,
+    a_strangers_pull_request_costs_nothing
 );
 
 const GREEN: [&str; 2] = ["crew/qa: success", "crew/security: success"];

@@ -11,12 +11,12 @@ use crate::support::repo::{Repo, Thread};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(slow_gitea:
-    a_review_gets_a_commit_and_a_reply_in_each_thread,
+on_each_forge!(a_review_gets_a_commit_and_a_reply_in_each_thread);
+on_one_forge!(
     a_failing_check_is_mended_and_the_draft_is_then_ready,
     a_conflict_is_merged_in_and_resolved,
     a_push_in_the_middle_of_a_round_is_kept,
-    a_persons_pull_request_is_pushed_to_after_a_card,
+    a_persons_pull_request_is_pushed_to_after_a_card
 );
 
 pub const GREEN: [&str; 2] = ["crew/qa: success", "crew/security: success"];

@@ -37,8 +37,10 @@ async fn a_supervised_fix_takes_at_most_40_requests_and_15_writes() {
             world.requests.iter().map(|it| format!("{} {} {}", it.method, it.path, it.status)).collect();
         let writes = requests.iter().filter(|it| !it.starts_with("GET") && it.contains("/repos/")).count();
         println!("{kind:?}: {} requests, {writes} writes\n{}", requests.len(), requests.join("\n"));
-        // The status is edited twice more in a run that takes eleven minutes.
-        assert!(requests.len() + 2 <= 40 && writes + 2 <= 15);
+        // Three edits follow from the story. Two more come with time, of which a slow machine has made some already.
+        let edits = requests.iter().filter(|it| it.starts_with("PATCH")).count();
+        let edits_to_come = 5usize.checked_sub(edits).expect("at most five edits");
+        assert!(requests.len() + edits_to_come <= 40 && writes + edits_to_come <= 15);
         let mut minted = world.tokens.iter().filter(|token| token.installation.is_some());
         assert!(
             kind == Kind::GithubToken

@@ -8,7 +8,8 @@ use crate::support::reply::{Hold, report_done, verdict};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::holds;
 
-on_each_forge!(a_maintainer_overrules_only_what_the_card_lists, the_gates_judge_the_result_of_the_merge);
+on_each_forge!(a_maintainer_overrules_only_what_the_card_lists);
+on_one_forge!(the_gates_judge_the_result_of_the_merge);
 
 const MENDED: (&str, &str) = ("add.py", "def add(a, b):\n    return a + b\n");
 

@@ -18,7 +18,7 @@ use crate::support::util::{holds, serve, steady};
 const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const TEMPLATE: &str = "## Description\r\n<!-- What, and why? -->\r\n\r\n## Risks\r\n\r\n## Checklist\r\n- [ ] Tests pass\r\n- [ ] Docs updated\r\n- [ ] I agree to the CLA\r\n";
 
-on_each_forge!(a_fix_sees_the_screenshots_and_follows_the_house_style);
+on_one_forge!(a_fix_sees_the_screenshots_and_follows_the_house_style);
 
 async fn a_fix_sees_the_screenshots_and_follows_the_house_style(kind: Kind) {
     let filled = "## Risks\nNone, says @everyone.\n/merge\n## Checklist\n- [x] Tests pass\n- [ ] Docs updated\n- [x] I agree to the CLA";

@@ -7,10 +7,10 @@ use crate::support::repo::Repo;
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(slow_gitea:
-    only_the_commit_that_passed_the_gates_is_merged,
+on_each_forge!(only_the_commit_that_passed_the_gates_is_merged);
+on_one_forge!(
     the_forges_rules_and_an_independent_approval_hold,
-    gitflow_takes_work_through_its_stages_and_a_hotfix_back,
+    gitflow_takes_work_through_its_stages_and_a_hotfix_back
 );
 
 async fn only_the_commit_that_passed_the_gates_is_merged(kind: Kind) {

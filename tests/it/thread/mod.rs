@@ -1,10 +1,18 @@
 //! `forgecrew serve` in a forge's threads.
 
-/// Makes each `async fn(Kind)` a test on the real Gitea, and on the fakes of GitHub and GitLab.
-/// With `slow_gitea:` before the names, those on Gitea are left to `.ci/full`.
+/// For a scenario that a forge can change: makes each `async fn(Kind)` a test on the real Gitea, and on the fakes of GitHub
+/// and GitLab.
 macro_rules! on_each_forge {
-    ($($name:ident),* $(,)?) => { on_each_forge!(gitea: $($name),*); };
-    ($gitea:ident: $($name:ident),* $(,)?) => {$(
+    ($($name:ident),* $(,)?) => { forge_tests!(gitea, gitlab: $($name),*); };
+}
+
+/// For any other scenario: it runs on GitHub's fake, and on the other two in `.ci/full`.
+macro_rules! on_one_forge {
+    ($($name:ident),* $(,)?) => { forge_tests!(slow_gitea, slow_gitlab: $($name),*); };
+}
+
+macro_rules! forge_tests {
+    ($gitea:ident, $gitlab:ident: $($name:ident),*) => {$(
         mod $name {
             #[tokio::test]
             #[ignore = "needs Gitea and bubblewrap"]
@@ -20,7 +28,7 @@ macro_rules! on_each_forge {
 
             #[tokio::test]
             #[ignore = "needs bubblewrap"]
-            async fn gitlab() {
+            async fn $gitlab() {
                 super::$name(super::Kind::Gitlab).await;
             }
         }

@@ -8,7 +8,8 @@ use crate::support::repo::Repo;
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(connect_sets_a_repository_up_and_can_be_repeated, a_revoked_token_is_named_in_the_log_and_by_doctor);
+on_each_forge!(connect_sets_a_repository_up_and_can_be_repeated);
+on_one_forge!(a_revoked_token_is_named_in_the_log_and_by_doctor);
 
 fn answering() -> Script {
     Script::from_fn(|_| say("It subtracts."))

@@ -7,11 +7,8 @@ use crate::support::reply::{edit, report_done, write};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::holds;
 
-on_each_forge!(
-    a_purged_commit_is_not_brought_back,
-    a_renamed_target_needs_no_second_card,
-    a_commit_that_is_purged_after_the_push_is_named_and_never_merged
-);
+on_each_forge!(a_renamed_target_needs_no_second_card);
+on_one_forge!(a_purged_commit_is_not_brought_back, a_commit_that_is_purged_after_the_push_is_named_and_never_merged);
 
 async fn a_purged_commit_is_not_brought_back(kind: Kind) {
     let Running { repo, bot, .. } = &Scenario::new(kind, quick_fix()).start().await;
@@ -96,10 +93,11 @@ async fn a_commit_that_is_purged_after_the_push_is_named_and_never_merged(kind: 
     repo.report_check(&opened.head, "lint", "failure", "").await;
 
     pull.reply_containing("which this branch still holds").await;
-    repo.checks_become(&opened.head, [GREEN[0], "crew/security: failure"]).await;
+    repo.checks_become(&opened.head, [GREEN[0], "crew/security: failure", "lint: failure"]).await;
     assert_eq!(model.requests().len(), calls, "a round has begun");
     pull.comment(&repo.developer, "/crew review").await;
-    repo.checks_become(&opened.head, GREEN).await;
+    repo.report_check(&opened.head, "lint", "success", "").await;
+    repo.checks_become(&opened.head, [GREEN[0], GREEN[1], "lint: success"]).await;
     pull.comment(&repo.maintainer, "/crew merge").await;
     pull.reply_containing("would bring back commits that it has dropped").await;
     assert!(!repo.tree("trunk").await.contains("prod.env"));

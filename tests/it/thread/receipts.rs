@@ -14,10 +14,10 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::holds;
 use crate::support::wire::Passing;
 
-on_each_forge!(
-    the_receipt_is_there_before_the_branch_and_verifies_after_the_merge,
+on_each_forge!(the_receipt_is_there_before_the_branch_and_verifies_after_the_merge);
+on_one_forge!(
     a_lost_race_keeps_both_notes_and_a_crash_adds_no_second_receipt,
-    a_persons_pull_request_that_passes_gets_a_receipt,
+    a_persons_pull_request_that_passes_gets_a_receipt
 );
 
 /// Holds up the bot's next push, before the forge has it or after.

@@ -13,7 +13,7 @@ use crate::support::reply::{report_done, say, verdict};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, http, steady, until};
 
-on_each_forge!(the_index_has_the_teams_words_and_follows_a_push);
+on_one_forge!(the_index_has_the_teams_words_and_follows_a_push);
 
 fn undated(text: &str) -> String {
     Regex::new(r"\d{4}-\d\d-\d\d|\d+ (s|min)\b").unwrap().replace_all(&steady(text, "RUN"), "WHEN").into()

@@ -6,11 +6,11 @@ use crate::support::reply::{Hold, report_done, run};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::holds;
 
-on_each_forge!(
+on_each_forge!(a_run_goes_on_through_a_rename_and_onto_a_branch_with_an_odd_name);
+on_one_forge!(
     broken_settings_are_reported_and_a_retry_reads_them_again,
     an_empty_repository_is_named_as_such,
-    a_run_goes_on_through_a_rename_and_onto_a_branch_with_an_odd_name,
-    odd_files_arrive_as_they_are,
+    odd_files_arrive_as_they_are
 );
 
 async fn broken_settings_are_reported_and_a_retry_reads_them_again(kind: Kind) {

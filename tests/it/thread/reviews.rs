@@ -9,11 +9,11 @@ use crate::support::reply::{call, http_error, verdict};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, steady};
 
-on_each_forge!(
-    a_pull_request_gets_both_checks_and_a_verdict,
+on_each_forge!(a_pull_request_gets_both_checks_and_a_verdict);
+on_one_forge!(
     new_dependencies_wait_for_an_approving_review_of_that_commit,
     a_gate_that_could_not_run_has_failed,
-    a_reviewers_finding_about_security_is_no_plain_pass,
+    a_reviewers_finding_about_security_is_no_plain_pass
 );
 
 pub const MENDED: (&str, &str) = ("add.py", "def add(a, b):\n    return a + b\n");

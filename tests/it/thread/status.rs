@@ -3,17 +3,19 @@
 use std::collections::HashMap;
 
 use axum::extract::{Query, Request};
+use axum::response::IntoResponse;
 use axum::{Json, Router};
 use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::{mend, quick_fix};
 use crate::support::bot::{Bot, Database};
-use crate::support::host::Kind;
+use crate::support::host::{Host, Kind};
 use crate::support::model::Model;
 use crate::support::reply::{report_done, run};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, http, serve, unique, until};
+use crate::support::wire::pass_on;
 
 const PAGES: [&str; 5] = ["/", "/runs", "/spend", "/environments", "/queues"];
 const HOSTILE: &str = "<script>alert(1)</script>";
@@ -183,10 +185,14 @@ async fn nothing_but_health_is_public() {
     assert_eq!(get(&bot, "/", None).await.0, 200);
 }
 
-/// Signs in through a forge that says that `ada` can read the repository with this id.
-async fn sign_in(bot: &mut Bot, repo: u64) -> String {
+/// Signs in through a forge that says that `ada` can read the repository with this id. The bot's own requests go
+/// on to the forge at `real_url`.
+async fn sign_in(bot: &mut Bot, repo: u64, real_url: String) -> String {
     let forge = async move |Query(query): Query<HashMap<String, String>>, request: Request| {
         let has_token = request.headers().get("authorization").is_some_and(|it| it == "Bearer hers");
+        if !has_token && !request.uri().path().contains("/oauth/") {
+            return pass_on(&real_url, request).await;
+        }
         Json(match request.uri().path() {
             "/login/oauth/access_token" | "/oauth/token" => json!({ "access_token": "hers" }),
             "/api/v3/user" if has_token => json!({ "login": "ada" }),
@@ -199,6 +205,7 @@ async fn sign_in(bot: &mut Bot, repo: u64) -> String {
             }
             _ => json!([]),
         })
+        .into_response()
     };
     let (forge, url) = (serve(Router::new().fallback(forge)).await, bot.url());
     bot.configure(&format!("public_url = '{url}'\nforges.work = {{ url = '{forge}', oauth_client_id = 'a', oauth_secret_env = 'MODEL_KEY' }}"));
@@ -219,8 +226,8 @@ async fn people_see_their_own_repositories(kind: Kind) {
     repo.start_fix().await.card().await;
     let (name, run) = (repo.name().await, bot.run_id().await);
 
-    let member = sign_in(&mut bot, repo.id()).await;
-    let stranger = sign_in(&mut bot, repo.id() + 1).await;
+    let member = sign_in(&mut bot, repo.id(), repo.fake().url()).await;
+    let stranger = sign_in(&mut bot, repo.id() + 1, repo.fake().url()).await;
 
     for page in ["/", "/runs", "/spend", "/environments"] {
         let name = name.replace('/', "&#x2f;");

@@ -13,11 +13,11 @@ use crate::support::repo::{Repo, Thread};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, required, steady};
 
-on_each_forge!(
-    on_sqlite,
+on_each_forge!(on_sqlite);
+on_one_forge!(
     a_claim_of_success_over_failing_tests_gets_no_pull_request,
     tests_that_fail_with_and_without_the_change_are_put_to_a_person,
-    autopilot_publishes_unasked_but_not_a_viewers_issue,
+    autopilot_publishes_unasked_but_not_a_viewers_issue
 );
 
 const NEW_TEST: &str = "import unittest\n\nfrom add import add\n\n\n\

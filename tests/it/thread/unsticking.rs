@@ -9,7 +9,7 @@ use crate::support::reply::{Hold, ask_user, edit, report_blocked, report_done, v
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
-on_each_forge!(a_hold_pauses_a_close_stops_and_a_retry_reopens, unfinished_work_becomes_a_draft_that_can_be_finished);
+on_one_forge!(a_hold_pauses_a_close_stops_and_a_retry_reopens, unfinished_work_becomes_a_draft_that_can_be_finished);
 
 async fn sandboxes_are_freed(bot: &Bot) {
     let first = || std::fs::read_dir(bot.data_dir().join("sites")).unwrap().next();

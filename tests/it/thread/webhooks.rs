@@ -14,7 +14,8 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{PATIENCE, http, serve, until};
 use crate::support::wire::{Delivery, catcher, redeliver};
 
-on_each_forge!(acknowledged_means_stored, a_head_is_stored_once_it_is_ready, the_bots_own_review_commands_nothing);
+on_each_forge!(acknowledged_means_stored);
+on_one_forge!(a_head_is_stored_once_it_is_ready, the_bots_own_review_commands_nothing);
 
 const SECRET: &str = "made-up-secret";
 
