@@ -50,7 +50,7 @@ class Verdicts(GateCase):
 
         self.assert_fails(job, "tests")
         self.assertEqual(self.verdicts(job), ["false", "false", "true"])
-        self.assertIn("FAILED: 2:30", job.log)
+        self.assertIn("not ok 2 - 2:30", job.log)
         self.assert_passes(self.gate(event, {"skip": "proof\ntests\n"}))
 
     def test_the_starter_workflow_runs_as_it_is(self):

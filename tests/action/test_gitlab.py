@@ -78,7 +78,7 @@ class GitLab(Case):
         self.commit({".crew/config.toml": strict})
         self.pull_request(BROKEN, start=lax)
 
-        self.assert_ends(self.job(FORGECREW_BINARY=BINARY), 1, "FAILED: 2:30")
+        self.assert_ends(self.job(FORGECREW_BINARY=BINARY), 1, "not ok 2 - 2:30")
 
     def test_nothing_runs_from_a_missing_release_or_one_with_another_checksum(self):
         self.release()
