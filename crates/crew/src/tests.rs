@@ -321,8 +321,7 @@ fn slow_whatever_happens_in_many_more_fixes() {
 /// At least `least_of_each` of them have to be published, compacted, and reviewed with a lead.
 fn play_random_fixes(cases: u32, least_of_each: usize) {
     let [published, compacted, led] = [0; 3].map(std::cell::Cell::new);
-    let config =
-        ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
+    let config = ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
     proptest!(config, |(dice in prop::collection::vec(any::<u8>(), 1000))| {
         let mut world = World::new(dice);
         while world.dice.len() > 0 && world.scene.run.published().is_none() {

@@ -184,7 +184,8 @@ pub(crate) async fn scrape(engine: &Engine) -> Result<String, StoreError> {
     for counter in [webhooks, model_calls, runs_ended, takeovers] {
         register(Box::new(counter.clone()));
     }
-    let mut text = TextEncoder::new().encode_to_string(&registry.gather()).expect("each gathered family has a name and a series");
+    let mut text =
+        TextEncoder::new().encode_to_string(&registry.gather()).expect("each gathered family has a name and a series");
     // The library leaves out a family with no series, which would make its name look wrong to whoever writes an alert.
     for Family { name, help, .. } in &GAUGES {
         if !text.contains(&format!("# TYPE forgecrew_{name} ")) {
