@@ -56,7 +56,7 @@ async fn answer(installation: Installation, target: Target, choice: Choice) -> R
     let id = run.start.run.clone();
     // An answer that is still in the inbox has been given.
     for mail in session.engine.store.inbox(&id).await? {
-        if let Some(event) = inbox::admit(&run, mail.input) {
+        for event in inbox::admit(&run, mail.input) {
             run.apply(event);
         }
     }

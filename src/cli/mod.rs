@@ -14,6 +14,7 @@ mod dry_run;
 mod eval;
 mod forges;
 mod gate;
+mod help;
 mod init;
 mod installation;
 mod key;
@@ -43,7 +44,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::installation::Installation;
 use self::output::{inert, print, say, tell};
@@ -152,7 +153,8 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match help::with_groups(Cli::command()).try_get_matches().and_then(|found| Cli::from_arg_matches(&found))
+    {
         Ok(cli) => cli,
         // The error quotes an argument, which could otherwise steer a CI runner.
         Err(error) if inert(&error.to_string()) != error.to_string() => {

@@ -168,7 +168,7 @@ impl GraphBuilder<'_> {
         addressee: Option<Agent>,
         comment: &UserComment,
     ) {
-        if comment.included_by.is_some() {
+        if comment.is_from_outside() {
             return;
         }
         if let Some(question) = open_question.take_if(|question| question.planner == addressee) {

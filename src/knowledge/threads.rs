@@ -66,7 +66,10 @@ impl Collector<'_> {
         let to_planners = run.plan().into_iter().flat_map(|plan| &plan.messages.read);
         let denials = corrections.into_iter().flat_map(|corrections| &corrections.sent_back);
         for (comment, question) in in_the_thread.chain(to_planners.chain(denials).map(|comment| (comment, None))) {
-            let UserComment { from, text, url, included_by: None } = comment else { continue };
+            if comment.is_from_outside() {
+                continue;
+            }
+            let UserComment { from, text, url, .. } = comment;
             let text = question.map_or_else(|| text.to_string(), |question| format!("{question}\n\n{text}"));
             self.add(run.start.thread, url, &format!("{title_prefix}a comment by {from}"), &text);
         }

@@ -7,6 +7,7 @@ use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::gate::Gate;
 use forgecrew_domain::ids::{CommitId, TreeId};
+use forgecrew_domain::listening::UnderstoodRequest;
 use forgecrew_domain::plan::{Assignment, Coverage};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Prepared, RunKind};
@@ -72,6 +73,8 @@ pub enum Effect {
     /// Look for the tests that QA named for a task's rules.
     Trace(Vec<Coverage>),
     QueryForPlan(PlanQuery),
+    /// Store a message as the request that it was understood to be, and end the run. Dispatch then judges that as it does a command.
+    HandOver(Box<UnderstoodRequest>),
 }
 
 /// One commit of all the work, however many corrections there were. A secret that a gate caught is then in no published history.

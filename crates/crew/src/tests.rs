@@ -60,7 +60,7 @@ impl World {
     }
 
     fn mail(&mut self, input: Input) {
-        if let Some(event) = admit(&self.scene.run, input) {
+        for event in admit(&self.scene.run, input) {
             self.record(event);
         }
     }
@@ -379,7 +379,11 @@ fn an_outage_is_retried_at_once_and_then_after_1_3_and_10_minutes() {
 #[test]
 fn deaths_before_a_question_do_not_count_against_the_step_after_it() {
     let died = Event::from(LifecycleEvent::Interrupted { crashed: true });
-    let asked = Event::from(ThreadEvent::QuestionAsked { agent: Agent::Developer, question: "Which?".into() });
+    let asked = Event::from(ThreadEvent::QuestionAsked {
+        agent: Agent::Developer,
+        question: "Which?".into(),
+        is_for_the_reporter: false,
+    });
     for (events, deaths) in [(vec![&died, &died, &died], 3), (vec![&died, &died, &asked, &died], 1)] {
         let mut run = Run::new(start(RunKind::Fix));
         events.into_iter().for_each(|event| run.apply(event.clone()));
@@ -405,7 +409,7 @@ fn a_job_that_never_comes_is_started_three_times_and_a_wake_is_never_lost() {
             }
             Step::Pause { seconds } => {
                 let mut woken = run.clone();
-                woken.apply(admit(&run, Input::Wake).unwrap());
+                woken.apply(admit(&run, Input::Wake).remove(0));
                 assert!(next(&woken).needs_sandbox());
                 run.apply(LifecycleEvent::Paused { seconds });
                 now += seconds as i64;

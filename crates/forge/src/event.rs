@@ -1,5 +1,6 @@
 //! What happens on a forge, in one form whether a webhook told of it or polling found it.
 
+use forgecrew_domain::listening::UnderstoodRequest;
 use serde::{Deserialize, Serialize};
 
 use crate::CiState;
@@ -27,6 +28,8 @@ impl ForgeEvent {
             ForgeEventKind::Commented(comment) => format!("comment/{}", comment.id),
             ForgeEventKind::LabelsChanged { key, .. } => format!("labels/{}/{key}", self.sender.id),
             ForgeEventKind::Reviewed(review) => format!("review/{}", review.key),
+            ForgeEventKind::LinesTouched { key } => format!("lines/{key}"),
+            ForgeEventKind::Understood { key, .. } => format!("understood/{key}"),
             ForgeEventKind::Pushed { commit } => format!("pushed/{commit}"),
             ForgeEventKind::RerunAsked { key, .. } => format!("rerun/{key}"),
             ForgeEventKind::Queued(head) => format!("queued/{}", head.commit),
@@ -67,6 +70,15 @@ pub enum ForgeEventKind {
         key: String,
     },
     Reviewed(Review),
+    /// There may be new comments on the lines of a pull request. The forge is asked which.
+    LinesTouched {
+        key: String,
+    },
+    /// An agent has read the sender's plain words as a request for this work. No forge reports this: the bot stores it itself.
+    Understood {
+        key: String,
+        request: Box<UnderstoodRequest>,
+    },
     /// A pull request that is open and no draft has this head: it was opened, reopened, marked ready or pushed to.
     /// The sender is whoever pushed or, where that is not known, the author. Either can be the bot.
     Pushed {

@@ -16,8 +16,8 @@ use jiff::Timestamp;
 use crate::{
     Admin, Attachment, BadSignature, Capabilities, Check, Checks, CiCheck, CiJobs, Comment, Forge, ForgeError,
     ForgeEvent, Issues, LabelAdded, LineReview, LineThread, Listing, Merging, NewIssue, NewPull, Objection, People,
-    Polling, Pull, PullRequests, Reading, Repositories, Repository, Result, Review, Reviews, Signer, Stack, Thread,
-    Threads, Touched, Webhooks,
+    Polling, Pull, PullRequests, PullUpkeep, Reading, Repositories, Repository, Result, Review, Reviews, Signer,
+    SquashMessage, Stack, Thread, Threads, Touched, Webhooks,
 };
 use forgecrew_domain::checkout::Readers;
 use forgecrew_domain::chore::Merge;
@@ -66,6 +66,7 @@ impl Forge for Local {
             takes_webhooks: false,
             may_list_labels_late: false,
             annotates: true,
+            mixes_in_line_comments: false,
             checks_need_the_pull: false,
         }
     }
@@ -218,6 +219,10 @@ impl Threads for Local {
         Ok(())
     }
 
+    async fn thumbs_up(&self, _: &RepoId, _: ThreadId, _: &CommentId) -> Result<Vec<Account>> {
+        Ok(Vec::new())
+    }
+
     async fn labels_added(&self, _: &RepoId, _: ThreadId, _: i64) -> Result<Vec<LabelAdded>> {
         Ok(Vec::new())
     }
@@ -288,7 +293,26 @@ impl PullRequests for Local {
         Ok(None)
     }
 
-    async fn merge(&self, _: &RepoId, _: &Merge) -> Result<Merging> {
+    async fn merge(&self, _: &RepoId, _: &Merge, _: Option<&SquashMessage>) -> Result<Merging> {
+        Err(ForgeError::needs_a_forge())
+    }
+}
+
+#[async_trait]
+impl PullUpkeep for Local {
+    async fn edit_description(&self, _: &RepoId, _pull: u64, _: &Outgoing) -> Result<()> {
+        Err(ForgeError::needs_a_forge())
+    }
+
+    async fn request_review(&self, _: &RepoId, _pull: u64, _login: &str) -> Result<()> {
+        Err(ForgeError::needs_a_forge())
+    }
+
+    async fn needs_an_update(&self, _: &RepoId, _pull: u64, _target: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn delete_branch(&self, _: &RepoId, _branch: &str) -> Result<()> {
         Err(ForgeError::needs_a_forge())
     }
 }
@@ -309,6 +333,10 @@ impl Reviews for Local {
 
     async fn comment_on_lines(&self, _: &RepoId, _: &LineReview) -> Result<usize> {
         Ok(0)
+    }
+
+    async fn resolve(&self, _: &RepoId, _pull: u64, _: &LineThread) -> Result<bool> {
+        Ok(false)
     }
 
     async fn reply_on_line(&self, _: &RepoId, _: u64, _: &Anchor, _: &Outgoing) -> Result<()> {

@@ -120,6 +120,14 @@ impl Store {
     }
 }
 
+impl Store {
+    /// Whether `Tx::is_new` has recorded this key.
+    pub async fn has_seen(&self, forge: &str, key: &str) -> Result<bool> {
+        let select = query("SELECT 1 FROM seen WHERE forge = $1 AND key = $2");
+        Ok(select.bind(forge).bind(key).fetch_optional(&self.reader).await?.is_some())
+    }
+}
+
 impl Tx<'_> {
     /// Records a forge event as seen. Returns false if it had been seen before.
     pub async fn is_new(&mut self, forge: &str, key: &str) -> Result<bool> {

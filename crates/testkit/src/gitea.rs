@@ -316,6 +316,24 @@ impl Host for Repo {
         self.person(by).post(&format!("/pulls/{pull}/reviews"), new).await;
     }
 
+    /// Gitea shows all comments on one line as one thread.
+    async fn reply_on_line(&self, by: &host::Person, pull: u64, path: &str, line: u64, body: &str) {
+        self.comment_on_line(by, pull, path, line, body).await;
+    }
+
+    async fn thumbs_up(&self, by: &host::Person, _: Number, comment: u64) {
+        self.person(by).post(&format!("/issues/comments/{comment}/reactions"), json!({ "content": "+1" })).await;
+    }
+
+    async fn edit_description(&self, by: &host::Person, pull: u64, body: &str) {
+        self.person(by).call(Method::PATCH, &format!("/pulls/{pull}"), json!({ "body": body })).await;
+    }
+
+    async fn require_updates(&self, branch: &str) {
+        let rule = json!({ "rule_name": branch, "block_on_outdated_branch": true, "enable_push": true });
+        self.owner.post("/branch_protections", rule).await;
+    }
+
     async fn request_changes(&self, by: &host::Person, pull: u64, body: &str, lines: &[(&str, u64, &str)]) {
         let comments: Value = lines
             .iter()
@@ -419,6 +437,27 @@ impl Host for Repo {
     async fn bots_reviews(&self, pull: u64) -> Vec<String> {
         let view = |review: &Value| format!("{}: {}", text(&review["state"]), visible(&text(&review["body"])));
         self.reviews_of_the_bot(pull).await.iter().map(view).collect()
+    }
+
+    async fn resolved_lines(&self, pull: u64) -> Vec<u64> {
+        let mut lines = Vec::new();
+        for review in self.reviews_of_the_bot(pull).await {
+            let all = self.owner.get(&format!("/pulls/{pull}/reviews/{}/comments", review["id"])).await;
+            lines.extend(entries(&all).filter(|it| !it["resolver"].is_null()).filter_map(|it| it["position"].as_u64()));
+        }
+        lines
+    }
+
+    async fn requested_reviewers(&self, pull: u64) -> Vec<String> {
+        let pull = self.owner.get(&format!("/pulls/{pull}")).await;
+        entries(&pull["requested_reviewers"]).map(|user| text(&user["login"])).collect()
+    }
+
+    async fn link_of_the_check(&self, commit: &str) -> Option<String> {
+        let combined = self.owner.get(&format!("/commits/{commit}/status")).await;
+        entries(&combined["statuses"])
+            .find(|status| status["context"] == "crew/qa")
+            .map(|status| text(&status["target_url"]))
     }
 
     async fn labels(&self, on: Number) -> Vec<String> {

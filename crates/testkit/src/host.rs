@@ -104,6 +104,12 @@ pub trait Host {
     /// An approving one. GitLab has no words with an approval, so there they are a comment before it.
     async fn review(&self, by: &Person, on: Number, body: &str);
     async fn comment_on_line(&self, by: &Person, pull: u64, path: &str, line: u64, body: &str);
+    /// In the first thread on that line.
+    async fn reply_on_line(&self, by: &Person, pull: u64, path: &str, line: u64, body: &str);
+    async fn thumbs_up(&self, by: &Person, on: Number, comment: u64);
+    async fn edit_description(&self, by: &Person, pull: u64, body: &str);
+    /// The forge then merges no pull request that is behind the branch.
+    async fn require_updates(&self, branch: &str);
     /// A review with comments on lines: the path, the line and the text. On GitLab, `body` is a comment before it.
     async fn request_changes(&self, by: &Person, pull: u64, body: &str, lines: &[(&str, u64, &str)]);
     /// The repository's own CI. `state` is `pending`, `success` or `failure`. A commit status holds the log's start.
@@ -132,6 +138,12 @@ pub trait Host {
     async fn line_comments(&self, pull: u64) -> Vec<(String, u64, String)>;
     /// The bot's reviews, oldest first, such as `COMMENT: its words`. On GitLab, only approvals.
     async fn bots_reviews(&self, pull: u64) -> Vec<String>;
+    /// The lines whose threads are resolved.
+    async fn resolved_lines(&self, pull: u64) -> Vec<u64>;
+    /// The logins of those whose review has been asked for.
+    async fn requested_reviewers(&self, pull: u64) -> Vec<String>;
+    /// Where the last `crew/qa` of a commit leads. `None` for a check that holds its evidence itself.
+    async fn link_of_the_check(&self, commit: &str) -> Option<String>;
     async fn labels(&self, on: Number) -> Vec<String>;
     /// The repository's, sorted.
     async fn all_labels(&self) -> Vec<String>;

@@ -12,7 +12,7 @@ use axum::response::IntoResponse;
 use axum::routing::post;
 use serde_json::{Value, json};
 
-use super::reply::{Reply, http_error, verdict};
+use super::reply::{Reply, call, http_error, verdict};
 use super::thinking;
 use super::util::serve;
 
@@ -22,6 +22,7 @@ type Answer = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
 pub struct Script {
     developer: Answer,
     reviewer: Answer,
+    listener: Answer,
 }
 
 /// The developer gives these replies in turn, and the reviewer approves.
@@ -41,14 +42,18 @@ impl Script {
         Self::from_fn(developer).reviewer(|_| verdict("approved", "The change does what the task asks."))
     }
 
-    /// One function for every agent.
+    /// One function for every agent but the one that reads plain words, which stays out.
     pub fn from_fn(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let answer = Arc::new(answer);
-        Self { developer: answer.clone(), reviewer: answer }
+        Self { developer: answer.clone(), reviewer: answer, listener: Arc::new(|_| call("stay_out", json!({}))) }
     }
 
     pub fn reviewer(self, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         Self { reviewer: Arc::new(answer), ..self }
+    }
+
+    pub fn listener(self, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(answer), ..self }
     }
 }
 
@@ -72,6 +77,13 @@ impl Request {
 
     pub fn is_review(&self) -> bool {
         self.offers("submit_verdict")
+    }
+
+    /// The plain words that the agent is to read, if that is its task.
+    pub fn message(&self) -> Option<String> {
+        let text = self.text();
+        let (_, message) = text.split_once("\nThe message, from ").filter(|_| self.offers("start_work"))?;
+        Some(message.split_once("<message>\n")?.1.split_once("\n</message>")?.0.to_owned())
     }
 
     /// How many replies this agent has given.
@@ -127,7 +139,13 @@ impl Model {
         let complete = async move |uri: Uri, body: Bytes| {
             let request = Request(serde_json::from_slice(&body).unwrap());
             record.lock().unwrap().push(body);
-            let answer = if request.is_review() { &script.reviewer } else { &script.developer };
+            let answer = if request.offers("start_work") {
+                &script.listener
+            } else if request.is_review() {
+                &script.reviewer
+            } else {
+                &script.developer
+            };
             let is_anthropics = uri.path().ends_with("/messages");
             if is_anthropics && let Some(refusal) = thinking::refusal(&request.0) {
                 return (StatusCode::BAD_REQUEST, axum::Json(refusal)).into_response();

@@ -208,6 +208,12 @@ impl Thread {
         self.next_reply().await
     }
 
+    /// Approves the card of a first push, and gives the status comment once that says that the work is done.
+    pub async fn approve(&self, by: &Person) -> String {
+        self.comment(by, "/crew approve").await;
+        self.reply_containing("**Done.**").await
+    }
+
     /// Returns once the bot has dealt with all that happened here before, since it keeps a thread's order.
     pub async fn settle(&self) {
         let word = format!("x{}", unique());

@@ -105,6 +105,9 @@ impl Intake {
 pub(super) fn is_only_a_hint(event: &ForgeEvent) -> bool {
     matches!(
         event.what,
-        ForgeEventKind::Checked { .. } | ForgeEventKind::BranchMoved { .. } | ForgeEventKind::ThreadStateChanged { .. }
+        ForgeEventKind::Checked { .. }
+            | ForgeEventKind::LinesTouched { .. }
+            | ForgeEventKind::BranchMoved { .. }
+            | ForgeEventKind::ThreadStateChanged { .. }
     )
 }

@@ -22,7 +22,7 @@ use crate::engine::repositories::forges::whole_forge;
 /// Each poll starts this long before the last one, for clocks that differ and for lists that lag.
 const OVERLAP_SECONDS: i64 = 120;
 /// A command that is older than this would come as a surprise. GitHub keeps its deliveries as long.
-const LONGEST_GAP_SECONDS: i64 = 3 * 24 * 3600;
+pub(super) const LONGEST_GAP_SECONDS: i64 = 3 * 24 * 3600;
 
 pub(crate) async fn poll_forge_until(intake: &Intake, name: &str, forge: &dyn Forge, shutdown: &CancellationToken) {
     let usual_pause = intake.poll_interval(name, forge);
@@ -132,7 +132,14 @@ async fn what_people_did(
         }
     }
     if let ThreadId::Pull(number) = touched.thread {
-        for review in forge.reviews(repo, number).await? {
+        let reviews = forge.reviews(repo, number).await?;
+        // Where comments on lines are not listed with the others, each belongs to a review. A reply may not make a new one.
+        if !reviews.is_empty() {
+            for comment in forge.line_threads(repo, number).await?.into_iter().flat_map(|thread| thread.comments) {
+                found.push((comment.at, comment.author, ForgeEventKind::LinesTouched { key: comment.id.to_string() }));
+            }
+        }
+        for review in reviews {
             found.push((review.at, review.author.clone(), ForgeEventKind::Reviewed(review)));
         }
     }

@@ -6,8 +6,8 @@ use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::Anchor;
 use forgecrew_domain::ids::short_hash;
 use forgecrew_domain::outgoing::Marker;
-use forgecrew_domain::write::{LineComment, Lines};
-use forgecrew_forge::{ForgeError, LineNote, LineReview};
+use forgecrew_domain::write::{LineComment, Lines, MendedFinding};
+use forgecrew_forge::{ForgeError, LineNote, LineReview, LineThread};
 use forgecrew_store::Job;
 
 use super::{Sending, envelopes};
@@ -18,7 +18,8 @@ use crate::engine::StepError;
 pub(super) const MOST_ATTEMPTS_AT_LINES: i64 = 6;
 
 pub(super) async fn comment(sending: &Sending<'_>, lines: &Lines) -> Result<(), StepError> {
-    giving_up_soon(sending.job, post_the_new_ones(sending, lines).await)
+    giving_up_soon(sending.job, post_the_new_ones(sending, lines).await)?;
+    giving_up_soon(sending.job, resolve_the_mended(sending, lines).await)
 }
 
 pub(super) async fn reply(sending: &Sending<'_>, key: &str, anchor: &Anchor, text: &str) -> Result<(), StepError> {
@@ -28,17 +29,18 @@ pub(super) async fn reply(sending: &Sending<'_>, key: &str, anchor: &Anchor, tex
 /// Posts those whose key is not on the pull request yet.
 async fn post_the_new_ones(sending: &Sending<'_>, lines: &Lines) -> Result<(), ForgeError> {
     let Sending { scrubber, forge, job, .. } = *sending;
-    let Lines { pull, commit, intro, comments } = lines;
+    let Lines { pull, commit, intro, comments, .. } = lines;
     let repo = &job.address.repo.id;
+    let has_annotations = forge.capabilities().annotates;
+    let comments: Vec<_> = comments.iter().filter(|comment| comment.invites_replies || !has_annotations).collect();
     if comments.is_empty() {
         return Ok(());
     }
     let earlier = forge.own_line_comments(repo, *pull).await?;
     let mut keys = HashSet::new();
     let mut notes = Vec::new();
-    for LineComment { key, path, from, line, text } in comments {
-        // A key may hold a path or a finding's words, which could end the marker.
-        let marker = Marker::new(&format!("line:{}", short_hash(key, 8)));
+    for LineComment { key, path, from, line, text, .. } in comments {
+        let marker = marker_of("line", key);
         if keys.insert(key) && !earlier.iter().any(|body| marker.is_on(body)) {
             notes.push(LineNote {
                 path: path.clone(),
@@ -59,6 +61,42 @@ async fn post_the_new_ones(sending: &Sending<'_>, lines: &Lines) -> Result<(), F
         tracing::warn!(%repo, pull, %commit, dropped, "the diff has no place for some comments on lines");
     }
     Ok(())
+}
+
+/// Where the bot cannot resolve a thread, it says there that the finding is mended.
+async fn resolve_the_mended(sending: &Sending<'_>, lines: &Lines) -> Result<(), ForgeError> {
+    let Sending { scrubber, forge, job, .. } = *sending;
+    let repo = &job.address.repo.id;
+    if lines.mended.is_empty() {
+        return Ok(());
+    }
+    let bot = forge.bot(repo).await?;
+    let threads = forge.line_threads(repo, lines.pull).await?;
+    let has = |thread: &LineThread, marker: &Marker| {
+        thread.comments.iter().any(|comment| comment.author.id == bot.id && marker.is_on(&comment.body))
+    };
+    // Gitea shows all findings on one line as one thread.
+    let has_a_standing_finding =
+        |thread: &LineThread| lines.comments.iter().any(|standing| has(thread, &marker_of("line", &standing.key)));
+    for MendedFinding { key, text } in &lines.mended {
+        let says_so = marker_of("mended", key);
+        let Some(thread) = threads.iter().find(|thread| !thread.is_resolved && has(thread, &marker_of("line", key)))
+        else {
+            continue;
+        };
+        if has_a_standing_finding(thread) || has(thread, &says_so) || forge.resolve(repo, lines.pull, thread).await? {
+            continue;
+        }
+        forge
+            .reply_on_line(repo, lines.pull, &thread.anchor, &envelopes::marked(scrubber, forge, text, &says_so))
+            .await?;
+    }
+    Ok(())
+}
+
+/// A finding's key may hold a path or its words, which could end the marker.
+fn marker_of(kind: &str, key: &str) -> Marker {
+    Marker::new(&format!("{kind}:{}", short_hash(key, 8)))
 }
 
 async fn reply_once(sending: &Sending<'_>, key: &str, anchor: &Anchor, text: &str) -> Result<(), ForgeError> {

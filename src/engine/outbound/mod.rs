@@ -6,6 +6,7 @@ pub(crate) mod envelopes;
 mod lines;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use forgecrew_domain::check::CheckReport;
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::secrets::Scrubber;
 use forgecrew_domain::write::Write;
-use forgecrew_forge::{Annotation, Check, Forge, ForgeError};
+use forgecrew_forge::{Annotation, Check, Forge};
 use forgecrew_store::{Address, Job, Posted, Store};
 
 use super::StepError;
@@ -56,7 +57,10 @@ impl Outbox {
             Write::Label { label, present } => forge.set_label(&repo.id, *thread, &label, present).await?,
             Write::Close => forge.close_issue(&repo.id, thread.number()).await?,
             Write::Check(report) => self.set_check(&job.address, &report).await?,
-            Write::Lines(_) if forge.capabilities().annotates => {}
+            Write::LinkCheck(_) if forge.capabilities().annotates => {}
+            Write::LinkCheck(report) => self.set_check(&job.address, &report).await?,
+            Write::Describe(description) => upkeep::describe(&sending, &description).await?,
+            Write::RequestReview { login } => upkeep::request_a_review(&sending, &login).await?,
             // In the pull request's own queue, no other write can come between looking for a marker and posting.
             Write::Lines(lines) if *thread != ThreadId::Pull(lines.pull) => {
                 let pull = ThreadId::Pull(lines.pull);
@@ -82,7 +86,7 @@ impl Outbox {
         Ok(self.wakeups.commit(tx).await?)
     }
 
-    pub async fn set_check(&self, address: &Address, report: &CheckReport) -> Result<(), ForgeError> {
+    pub async fn set_check(&self, address: &Address, report: &CheckReport) -> Result<(), StepError> {
         let forge = self.forges.of(&address.repo)?;
         let annotations = report.line_findings.iter().map(|finding| Annotation {
             path: finding.path.clone(),
@@ -90,6 +94,10 @@ impl Outbox {
             level: finding.level,
             message: envelopes::one_line(&self.scrubber, &finding.text, ANNOTATION_BYTES),
         });
+        let evidence = match &report.evidence_comment {
+            Some(key) => self.store.posted(&address.repo.forge, key).await?,
+            None => None,
+        };
         let check = Check {
             name: report.check.name().into(),
             commit: report.commit.clone(),
@@ -99,8 +107,9 @@ impl Outbox {
             summary: envelopes::one_line(&self.scrubber, &report.summary, SUMMARY_BYTES),
             details: envelopes::description(&self.scrubber, forge, &report.details),
             annotations: annotations.collect(),
+            link: evidence.map(|comment| comment.url).filter(|url| !url.is_empty()),
         };
-        forge.set_check(&address.repo.id, &check).await
+        Ok(forge.set_check(&address.repo.id, &check).await?)
     }
 
     /// When and where the comment with this key was posted, if it was. The forge may have it before the outbox has noted that.

@@ -96,11 +96,11 @@ impl Setting {
     fn lines(&self, commit: &str, comments: &[(&str, u64, &str)]) -> Write {
         let comment = |&(path, line, words): &(&str, u64, &str)| {
             let from = (path == "moved.txt").then(|| "old.txt".into());
-            LineComment { key: words.into(), path: path.into(), from, line, text: words.into() }
+            LineComment { key: words.into(), path: path.into(), from, line, text: words.into(), invites_replies: false }
         };
         let commit = CommitId::new(commit);
         let comments = comments.iter().map(comment).collect();
-        Write::Lines(Lines { pull: self.pull, commit, intro: "Found these.".into(), comments })
+        Write::Lines(Lines { pull: self.pull, commit, intro: "Found these.".into(), comments, mended: Vec::new() })
     }
 
     async fn enqueue(&self, thread: ThreadId, write: Write) {

@@ -6,7 +6,7 @@ use forgecrew_crew::{FlowSpec, Run};
 use forgecrew_domain::chore::MergeBlocker;
 use forgecrew_domain::ids::{CommitId, RepoId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::Head;
+use forgecrew_domain::run::{Head, RunKind};
 use forgecrew_forge::{CiState, Forge, ForgeError, Objection, Stack};
 use forgecrew_store::{Address, StoreError};
 
@@ -50,6 +50,10 @@ impl<'a> GatedPull<'a> {
             return Ok(Err(MergeRefusal::Unapproved));
         }
         Ok(Ok(pass))
+    }
+
+    pub(crate) fn is_under_review(&self) -> bool {
+        self.runs.iter().any(|run| run.start.kind == RunKind::Review && !run.has_ended())
     }
 
     /// What a maintainer can overrule on a card.

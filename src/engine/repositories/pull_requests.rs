@@ -47,6 +47,10 @@ impl PullEnds {
         .await
     }
 
+    pub(crate) fn is_behind(&self) -> bool {
+        self.span.base != self.target
+    }
+
     /// A commit of the target that one of these runs has worked on, that the target has dropped since, and that the head holds.
     pub(crate) fn dropped_commit(&self, runs: &[Run]) -> Result<Option<CommitId>, RepoError> {
         let Self { mirror, head, target, .. } = self;

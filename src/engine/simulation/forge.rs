@@ -67,6 +67,7 @@ impl Forge for Simulated {
             takes_webhooks: true,
             may_list_labels_late: false,
             annotates: true,
+            mixes_in_line_comments: false,
             checks_need_the_pull: false,
         }
     }
@@ -208,6 +209,10 @@ impl Threads for Simulated {
         self.write(|world| Ok(world.reactions.insert(comment.clone()))).await.map(drop)
     }
 
+    async fn thumbs_up(&self, _: &RepoId, _: ThreadId, _: &CommentId) -> Result<Vec<Account>> {
+        Ok(Vec::new())
+    }
+
     async fn labels_added(&self, _: &RepoId, _: ThreadId, _: i64) -> Result<Vec<LabelAdded>> {
         Ok(Vec::new())
     }
@@ -295,7 +300,7 @@ impl PullRequests for Simulated {
         Ok(None)
     }
 
-    async fn merge(&self, _: &RepoId, merge: &Merge) -> Result<Merging> {
+    async fn merge(&self, _: &RepoId, merge: &Merge, _: Option<&SquashMessage>) -> Result<Merging> {
         self.write(|world| {
             let topic = world.topic(ThreadId::Pull(merge.pull));
             let is_open = topic.state == Openness::Open;
@@ -314,6 +319,30 @@ impl PullRequests for Simulated {
 }
 
 #[async_trait]
+impl PullUpkeep for Simulated {
+    async fn edit_description(&self, _: &RepoId, pull: u64, body: &Outgoing) -> Result<()> {
+        self.write(|world| {
+            world.topic(ThreadId::Pull(pull)).text.body = body.as_str().into();
+            Ok(())
+        })
+        .await
+    }
+
+    async fn request_review(&self, _: &RepoId, _: u64, _: &str) -> Result<()> {
+        self.write(|_| Ok(())).await
+    }
+
+    async fn needs_an_update(&self, _: &RepoId, _: u64, _: &str) -> Result<bool> {
+        self.read(|_| false)
+    }
+
+    /// The branch stays, so that the promises can be held against it.
+    async fn delete_branch(&self, _: &RepoId, _: &str) -> Result<()> {
+        self.write(|_| Ok(())).await
+    }
+}
+
+#[async_trait]
 impl Reviews for Simulated {
     async fn reviews(&self, _: &RepoId, _: u64) -> Result<Vec<Review>> {
         Ok(Vec::new())
@@ -328,6 +357,10 @@ impl Reviews for Simulated {
     }
 
     async fn comment_on_lines(&self, _: &RepoId, _: &LineReview) -> Result<usize> {
+        in_no_story()
+    }
+
+    async fn resolve(&self, _: &RepoId, _: u64, _: &LineThread) -> Result<bool> {
         in_no_story()
     }
 

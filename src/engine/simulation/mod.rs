@@ -3,6 +3,7 @@
 
 mod branches;
 mod forge;
+mod hearing;
 mod merges;
 mod people;
 mod promises;

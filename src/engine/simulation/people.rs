@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::branches::Colleagues;
+use super::hearing::Talkers;
 use super::stories::{SECRETS, Story};
 use super::world::{BOT, World, marker_of, person};
 use forgecrew_domain::ids::ThreadId;
@@ -16,6 +17,7 @@ pub(super) struct People {
     answered: HashSet<String>,
     has_stopped: bool,
     colleagues: Colleagues,
+    talkers: Talkers,
 }
 
 pub(super) fn say(world: &mut World, thread: ThreadId, role: Role, words: &str) {
@@ -39,6 +41,9 @@ impl People {
 
     pub(super) fn react(&mut self, world: &mut World) {
         self.colleagues.react(world);
+        if world.trial.story == Story::Talkative {
+            self.talkers.react(world);
+        }
         let comments = world.topics.iter().flat_map(|it| it.comments.iter().map(|comment| (it.id, comment)));
         let cards = comments.filter(|(_, it)| it.author.login == BOT).filter_map(|(thread, it)| {
             let key = marker_of(&it.body).filter(|key| key.starts_with("card:"))?;
@@ -72,7 +77,7 @@ impl People {
         let stopped =
             runs.iter().filter(|it| !is_hopeless && matches!(it.status, RunStatus::Failed | RunStatus::Blocked));
         let mut threads: Vec<_> = stopped
-            .filter(|it| !matches!(it.kind, RunKind::ThreatModel | RunKind::Chore))
+            .filter(|it| !matches!(it.kind, RunKind::ThreatModel | RunKind::Chore | RunKind::Listen))
             .map(|it| it.thread)
             .collect();
         threads.dedup();

@@ -1,14 +1,15 @@
-//! The ten promises of `docs/promises.md`, held against what the forge, the model and the commands have seen.
+//! The promises of `docs/promises.md`, held against what the forge, the model and the commands have seen.
 
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
+use forgecrew_domain::failure::Origin;
 use serde_json::json;
 
-use super::merges;
 use super::schedule::{FORGE, Simulation};
 use super::stories::{AFFORDABLE, GUARDED, NOTE, SECRETS, Story};
 use super::world::{BOT, TRUNK, World, marker_of, role_of};
+use super::{hearing, merges};
 use forgecrew_crew::event::{AgentEvent, ApprovalEvent, ChangeEvent, LifecycleEvent, SpendEvent};
 use forgecrew_crew::run::notices;
 use forgecrew_crew::{Event, Run};
@@ -63,6 +64,8 @@ pub(super) async fn at_the_end(it: &Simulation) -> Result<()> {
     approvals_and_ceilings_hold(world, &logs)?;
     no_silent_fallback(world, &logs)?;
     merges::hold(world, &std::fs::read_to_string(it.path("tested")).unwrap_or_default())?;
+    let runs: Vec<_> = logs.iter().map(|it| &it.run).collect();
+    hearing::nothing_said_is_dropped(world, &runs, &it.model.requests())?;
     every_run_ends_and_says_so(world, &logs)
 }
 
@@ -86,7 +89,8 @@ async fn acknowledged_means_stored(it: &Simulation) -> Result<()> {
 
 fn nothing_counts_twice_or_not_at_all(world: &World, logs: &[Logged]) -> Result<()> {
     let starts = logs.iter().map(|it| &it.run.start).filter(|start| start.assignment.is_none());
-    let asked_for = starts.filter(|start| !matches!(start.kind, RunKind::ThreatModel | RunKind::Chore)).count();
+    let asked_for =
+        starts.filter(|start| !matches!(start.kind, RunKind::ThreatModel | RunKind::Chore | RunKind::Listen)).count();
     ensure!(asked_for == world.trial.story.issues(), "promise 1: {asked_for} runs were started");
     for command in world.history.iter().filter(|it| it.author.login != BOT) {
         ensure!(world.reactions.contains(&command.id), "promise 1: nothing came of {command:?}");
@@ -294,17 +298,21 @@ fn every_run_ends_and_says_so(world: &World, logs: &[Logged]) -> Result<()> {
         let id = &run.start.run;
         let status = run.status();
         let is_as_told = match story {
-            _ if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore) => status.has_ended(),
+            _ if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore | RunKind::Listen) => {
+                status.has_ended()
+            }
             Story::Unreviewed => status == RunStatus::Failed,
             Story::Thrifty => status.has_ended(),
             _ => status == RunStatus::Done && (run.start.kind != RunKind::Fix || run.published().is_some()),
         };
         ensure!(is_as_told, "promise 10: {id} is {status:?}: {:?}", run.lifecycle.ending);
-        if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore) {
+        if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore | RunKind::Listen) {
             continue;
         }
         let words = match &run.lifecycle.ending {
             Some(Ending::Done { .. }) => "✅ **".into(),
+            Some(Ending::Blocked { origin: Origin::Policy, .. }) if run.paused_by().is_some() => "**Paused".into(),
+            Some(Ending::Blocked { origin: Origin::Policy, .. }) => "**Stopped".into(),
             ending => format!("origin `{}`", plain(ending)["origin"].as_str().unwrap_or_default()),
         };
         let comments = world.topics.iter().flat_map(|it| &it.comments);

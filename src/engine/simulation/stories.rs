@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::hearing;
 use super::world::{Service, Shared};
 use forgecrew_testkit::crew::{Crew, GROWN};
 use forgecrew_testkit::model::{Request, Script};
@@ -43,10 +44,12 @@ pub(super) enum Story {
     Rewritten,
     /// A check fails on the pull request, the target moves under it, and people have the bot merge it.
     Followed,
+    /// People ask for changes and ask questions, with commands and in plain words, at any moment.
+    Talkative,
 }
 
 impl Story {
-    pub(super) const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::Fix,
         Self::Commands,
         Self::Corrected,
@@ -57,6 +60,7 @@ impl Story {
         Self::Plan,
         Self::Rewritten,
         Self::Followed,
+        Self::Talkative,
     ];
 
     pub(super) fn issues(self) -> usize {
@@ -96,19 +100,28 @@ impl Story {
     }
 
     pub(super) fn script(self, world: Shared) -> Script {
-        Crew::grown(&[(1, "core", &[]), (2, "cli", &[1])]).but(move |request, usual| {
-            let mut world = world.lock().unwrap();
-            world.changes += 1;
-            Some(match world.turns_away(Service::Model) {
-                Some(Some(_)) => http_error(429, "Slow down."),
-                Some(None) => http_error(503, "Away."),
-                None if self == Self::Unreviewed && request.is_review() => http_error(500, "The reviewer is broken."),
-                None => {
-                    world.billed += 1;
-                    if self == Self::Plan { usual } else { self.answer(request, world.trial.seed) }
-                }
-            })
-        })
+        let of_the_listener = world.clone();
+        let crew = Crew::grown(&[(1, "core", &[]), (2, "cli", &[1])]).but(move |request, usual| {
+            Some(self.through_the_provider(&world, request, |seed| {
+                if self == Self::Plan { usual } else { self.answer(request, seed) }
+            }))
+        });
+        crew.listener(move |request| self.through_the_provider(&of_the_listener, request, |_| hearing::listen(request)))
+    }
+
+    /// The provider may turn a request away, and bills each reply. `reply` is given the seed.
+    fn through_the_provider(self, world: &Shared, request: &Request, reply: impl FnOnce(u64) -> Reply) -> Reply {
+        let mut world = world.lock().unwrap();
+        world.changes += 1;
+        match world.turns_away(Service::Model) {
+            Some(Some(_)) => http_error(429, "Slow down."),
+            Some(None) => http_error(503, "Away."),
+            None if self == Self::Unreviewed && request.is_review() => http_error(500, "The reviewer is broken."),
+            None => {
+                world.billed += 1;
+                reply(world.trial.seed)
+            }
+        }
     }
 
     /// No developer makes one call twice.

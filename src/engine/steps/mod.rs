@@ -5,6 +5,7 @@ pub(crate) mod chore;
 pub(crate) mod fix;
 pub(crate) mod gates;
 mod learn;
+mod listen;
 mod model_calls;
 pub(crate) mod plan;
 pub(crate) mod prepare;
@@ -186,6 +187,7 @@ async fn perform_an_effect(
         Effect::Trace(named) => gates::trace(&mut step?, named).await,
         Effect::Seed(assignment) => plan::seed(&mut step?, &assignment).await,
         Effect::QueryForPlan(query) => plan::query(engine, run, query).await,
+        Effect::HandOver(request) => listen::hand_over(engine, run, request).await,
     }
 }
 

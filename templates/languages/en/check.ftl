@@ -2,4 +2,4 @@
 
 check-running = The gates are running.
 check-unfinished = The work is unfinished, and has not been through these gates.
-check-could-not-run = Not all of its gates could run, so it has not passed (origin `{ $origin }`).
+check-could-not-run = Not all of its gates could run, so it has not passed.

@@ -12,11 +12,13 @@ follow-check-failed = The check { $check } failed on `{ $commit }`.
 follow-conflicts-in-paths-and-more = It conflicts with { $base } in { $paths } and more, which is merged in.
 follow-conflicts-in-paths = It conflicts with { $base } in { $paths }, which is merged in.
 follow-conflicts = It conflicts with { $base }, which is merged in.
+follow-behind = It was behind { $base }, which is merged in.
 follow-branch-has-moved = Someone else has pushed to the branch, and this builds on it as they left it.
 
 ## result
 
 follow-changed-nothing = 💬 **The developer changed nothing**, and says:
+follow-changed-only-the-description = 💬 **The developer changed no code, and has written the description anew.** It says:
 follow-pushed = ✅ **Pushed `{ $commit }`: { $title }** ({ $size }).
 follow-copied = ✅ **{ $sign }{ $number } has these commits, and one more: { $title }** ({ $size }).
 
@@ -68,9 +70,18 @@ follow-erased = This card is withdrawn, as a secret has been erased from the cha
 
 follow-hold-stays = ⏸️ The hold stays, and I have put its label back: lifting it takes write access, which { $login } does not have.
 
-## next_in_line
+## received
 
-follow-next-in-line = Run `{ $run }` is busy here, and takes this up next. `/crew status` shows where it stands.
+follow-next-in-line = The developer takes this up as soon as its present commit is done.
+follow-offer-withdrawn = I have taken the card back, and the developer is working that in.
+follow-after-the-card = The developer gets to that once the card above is answered.
+follow-after-the-hold = The developer gets to that once the label `crew:hold` is taken off.
+follow-at-its-next-step = The developer reads that before anything is published.
+follow-on-it = The developer is on it.
+follow-goes-on-in-pull = The work goes on in { $sign }{ $number }.
+follow-has-a-pull = The fix for this is open as { $sign }{ $number }. To have it changed, write `/crew fix` and what to change. To start again, close it first.
+follow-up-to-date = It has all of its target branch already.
+follow-no-pull-to-update = There is no open { $pull } of mine here to update.
 
 ## nothing_to_publish
 

@@ -3,6 +3,7 @@
 ## no_change
 
 gates-no-change = The developer reported the task done, but no file has changed.
+gates-merged-with-no-conflict = The target branch had moved on. It merged with no conflict, and nothing else was changed.
 
 ## no_files
 

@@ -2,7 +2,7 @@
 
 ## ending
 
-learning-stopped = ⛔ **The look back has stopped** (origin `{ $origin }`).
+learning-stopped = ⛔ **The look back has stopped.**
 learning-close-look = 🔍 **The psychologist** took a close look at run `{ $run }`.
 learning-quick-look = 🔍 **The psychologist** took a quick look at run `{ $run }`.
 learning-advice = **Advice for the { $agent }:** { $advice }

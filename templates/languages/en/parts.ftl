@@ -18,6 +18,12 @@ parts-and-more = and { $count } more
 parts-check-passed = **`{ $check }` passed**
 parts-check-failed = **`{ $check }` failed**
 parts-check-did-not-finish = **`{ $check }` did not finish**
+parts-secrets-only = (a scan for secrets only)
+parts-has-security-concerns =
+    { $count ->
+        [one] The review has { $count } finding about security.
+       *[other] The review has { $count } findings about security.
+    }
 parts-formatted-and-more = Formatted with the repository's formatter: { $paths } and more.
 parts-formatted = Formatted with the repository's formatter: { $paths }.
 
@@ -55,6 +61,8 @@ parts-delegate-not-needed = **The { $agent }** was not needed.
 ## lines
 
 parts-findings-on-commit = What the gates found on commit `{ $commit }`.
+parts-suggestion = In place of this line:
+parts-mended = ✅ No longer found on commit `{ $commit }`.
 
 ## receipt
 
@@ -83,6 +91,7 @@ parts-diff-left-out = Too large to show: { $paths }. The operator can read it wi
 ## footer
 
 parts-run = Run `{ $run }`
+parts-origin = origin `{ $origin }`
 parts-spent-of-budget = { $spent } of { $budget }
 
 ## For other templates

@@ -3,7 +3,7 @@
 
 ## What `/crew help` says of each command. "pull request" is replaced with what the forge calls one.
 
-phrases-command-fix = Work on this issue and open a tested pull request. On a pull request, go on working there.
+phrases-command-fix = Work on this issue and open a tested pull request. Once there is work, change it.
 phrases-command-plan = Take this idea through a brief, a backlog and an architecture to tested pull requests.
 phrases-command-to = In a plan, speak to another agent than the active one.
 phrases-command-ask = Answer from the code, and change nothing.
@@ -13,7 +13,9 @@ phrases-command-deny = Refuse a waiting action. The agent is told the reason.
 phrases-command-stop = Stop the work in this thread.
 phrases-command-retry = Try again after a stop or a failure.
 phrases-command-publish = Offer the work of a fix that has stopped as a draft.
-phrases-command-merge = Merge the commit that passed the gates. Into a protected branch, that takes a maintainer.
+phrases-command-merge = Merge the commit that passed the gates. A protected branch takes a maintainer, and so does `when green`.
+phrases-command-update = Merge the target branch into the crew's pull request, and run the gates again.
+phrases-command-autopilot = Let the fix or plan in this thread publish with no card, or have it ask again.
 phrases-command-hotfix = Under gitflow, a fix for the default branch.
 phrases-command-promote = Under gitflow, open the pull request into the next branch.
 phrases-command-init = Plan labels, settings, branches and protection, for a maintainer to approve.
@@ -56,8 +58,9 @@ phrases-agent-guide = guide
 phrases-agent-psychologist = psychologist
 phrases-agent-anamnesis = anamnesis agent
 
-## People's roles. A developer is called as the agent is.
+## People's roles. Someone with write access is a committer, as the developer is an agent.
 
+phrases-role-committer = committer
 phrases-role-maintainer = maintainer
 phrases-role-owner = owner
 
@@ -95,7 +98,7 @@ phrases-policy-persons-branch = The branch is a person's, so each push to it is 
 phrases-policy-others-commits = This brings someone else's commits to a branch of the repository.
 phrases-policy-unfinished = The work has not passed the gates.
 phrases-policy-confidential = The issue is confidential, so autopilot does not publish its fix.
-phrases-policy-viewers-task = Someone without write access wrote this task, so autopilot does not publish it.
+phrases-policy-viewers-task = Someone without write access wrote this task or a part of it, so autopilot does not publish it.
 phrases-policy-autopilot-off = Autopilot is off, so a person decides what is published.
 phrases-policy-unasked-round = No person asked for this round, and it changes files that no card has shown.
 phrases-policy-overrule = Only a maintainer can overrule what stands against a merge.

@@ -14,8 +14,8 @@ plan-done =
         [one] ✅ **Done**, with { $count } { $pull } merged.
        *[other] ✅ **Done**, with { $count } { $pull }s merged.
     }
-plan-failed = ⛔ **Failed** (origin `{ $origin }`).
-plan-stopped = ⛔ **Stopped** (origin `{ $origin }`).
+plan-failed = ⛔ **Failed.**
+plan-stopped = ⛔ **Stopped.**
 plan-no-task-until-retry = No task starts until `/crew retry`.
 plan-on-hold = ⏸️ **On hold.** No task starts until the label `crew:hold` is taken off.
 plan-agent-at-work = ⚙️ **The { $agent } is at work.** `/crew stop` stops the plan.
@@ -27,17 +27,17 @@ plan-progress =
 plan-waits-for-confirming = **A { $role }**, to confirm the need: `/crew approve { $card }`
 plan-waits-for-promoting = **A { $role }**, to promote the stories: `/crew approve { $card }`
 plan-waits-for-approving = **A { $role }**, to approve the execution plan: `/crew approve { $card }`
-plan-waits-for-answer-to-other-agent = **A developer**, to answer the { $agent } with `/crew to { $name } …`: { $question }
-plan-waits-for-answer = **A developer**, to answer the { $agent }: { $question }
-plan-waits-for-lifting-hold = **A developer**, to lift the hold in { $issue }
+plan-waits-for-answer-to-other-agent = **A committer**, to answer the { $agent } with `/crew to { $name } …`: { $question }
+plan-waits-for-answer = **A committer**, to answer the { $agent }: { $question }
+plan-waits-for-lifting-hold = **A committer**, to lift the hold in { $issue }
 plan-waits-for-merge = **A reviewer**, to merge { $sign }{ $number }
 plan-waits-for-card-in-pull = **A { $role }**, to answer the card in { $sign }{ $number }
 plan-waits-for-card-in-issue = **A { $role }**, to answer the card in { $issue }
-plan-waits-for-answer-in-issue = **A developer**, to answer the question in { $issue }
-plan-waits-for-end-of-hold = **A developer**, to lift the hold in { $issue }
-plan-waits-for-reopening = **A developer**, to reopen { $sign }{ $number }, or close { $issue }
-plan-waits-for-retry-with-pull = **A developer**, to `/crew retry`, or close { $issue } and { $sign }{ $number }: { $reason }
-plan-waits-for-retry = **A developer**, to `/crew retry`, or close { $issue }: { $reason }
+plan-waits-for-answer-in-issue = **A committer**, to answer the question in { $issue }
+plan-waits-for-end-of-hold = **A committer**, to lift the hold in { $issue }
+plan-waits-for-reopening = **A committer**, to reopen { $sign }{ $number }, or close { $issue }
+plan-waits-for-retry-with-pull = **A committer**, to `/crew retry`, or close { $issue } and { $sign }{ $number }: { $reason }
+plan-waits-for-retry = **A committer**, to `/crew retry`, or close { $issue }: { $reason }
 plan-ask-for-another-scaffold = Or ask the dev lead here for another scaffold.
 plan-waiting-for = **Waiting for**
 plan-job-columns = | Work | Story | Module | State |
@@ -178,8 +178,8 @@ plan-tally =
     } checked by a test.
 plan-where-the-reasons-are = The reasons are in { $folder }.
 plan-close-when-satisfied = Close this issue when you are satisfied.
-plan-ending-failed = ⛔ **The plan failed** (origin `{ $origin }`).
-plan-ending-stopped = ⛔ **The plan has stopped** (origin `{ $origin }`).
+plan-ending-failed = ⛔ **The plan failed.**
+plan-ending-stopped = ⛔ **The plan has stopped.**
 plan-tasks-stopped-too = Its tasks are stopped too, and open { $pull }s stay open.
 plan-work-is-kept = All work is kept.
 plan-retry-reopens = Add any hints in a comment, then `/crew retry` reopens the issue and goes on from here.

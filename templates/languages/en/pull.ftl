@@ -29,3 +29,4 @@ pull-cost =
 ## summary
 
 pull-has-commits-of = This has the commits of { $sign }{ $number }, and one more:
+pull-later-commit = Then, in `{ $commit }`: **{ $title }**

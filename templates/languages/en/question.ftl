@@ -1,4 +1,5 @@
 ### The sentences of templates/comments/question.j2.
 
 question-title = The { $agent } has a question
-question-how-to-answer = The next comment by anyone with write access is taken as the answer.
+question-how-to-answer = Anyone with write access can answer in a comment.
+question-reporter-can-answer = { $login }, or anyone with write access, can answer in a comment.

@@ -14,10 +14,11 @@ replies-cannot-allow-always = This action cannot be allowed for good, so it is s
 
 ## help
 
-replies-help-introduction = Start a line with one of these. Only new comments count, not edits.
+replies-help-introduction = Mention me and say what you want, or start a line with a command. Most take write access.
+replies-help-the-rest = The other commands, and the labels
 replies-help-columns = | Command | What it does | Who may |
 replies-help-anyone = anyone
-replies-help-labels = A developer is anyone with write access. The label `crew` starts a fix, and `crew:plan` a plan; `crew:approve` and `crew:deny` answer a card; `crew:hold` pauses the work.
+replies-help-labels = A committer is anyone with write access. Only new comments count, not edits. The label `crew` starts a fix, and `crew:plan` a plan; `crew:approve` and `crew:deny` answer a card; `crew:hold` pauses the work.
 
 ## unknown
 
@@ -45,8 +46,8 @@ replies-no-run = The crew is not working on anything here. `/crew fix` starts a 
 
 ## busy
 
-replies-busy-words-passed-on = Run `{ $run }` is already on it, and I have passed your words on.
-replies-busy = Run `{ $run }` is already on it.
+replies-busy-words-passed-on = The crew is already on it, and I have passed your words on.
+replies-busy = The crew is already on it.
 replies-how-to-follow-run = `/crew status` shows where it stands, and `/crew stop` stops it.
 
 ## nothing_to_retry
@@ -104,7 +105,7 @@ replies-language-offer = { $login }, you have been writing in { $language }. `/c
 
 ## trouble
 
-replies-trouble = I couldn't act on that (origin `infra`). Please write it again once this is mended:
+replies-trouble = I couldn't act on that. Please write it again once this is mended:
 
 ## attached
 
@@ -122,3 +123,19 @@ replies-rest = The rest of a long comment below
 ## too_long
 
 replies-too-long = Even this is not all. The operator can read the whole with `forgecrew log`.
+
+## To plain words
+
+replies-understood = I take that as { $command }.
+replies-not-for-outsiders = I act only for people with write access to this repository. If one of them asks me to, I read what the issue's author has written, and any other comment that they give a 👍.
+replies-too-many-messages = I have read { $limit } messages in this thread, which is the limit. Commands still work: see `/crew help`.
+replies-only-the-first = Only the first command of a comment counts. Please write the other in a comment of its own.
+
+## autopilot and base
+
+replies-autopilot-on = Autopilot is on here, so work that passes the gates is published with no card. Changes to CI or to the crew's settings still ask, and so does work on words from outside the team.
+replies-card-still-waits = The card above still needs its answer.
+replies-autopilot-off = Autopilot is off here, so a card asks before anything is published that no approval covers.
+replies-no-run-for-autopilot = There is no fix or plan here to set that for. Start one, and then write it again.
+replies-base-is-for-a-new-fix = I did nothing, as `base=` goes only with a `/crew fix` that starts new work on an issue. `/crew stop` ends work that is under way.
+replies-no-such-base = There is no branch { $branch }, so I did nothing.

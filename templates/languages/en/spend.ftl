@@ -43,7 +43,7 @@ spend-raising-takes-maintainer = Raising a budget above { $usual } takes a maint
 
 ## bad_option
 
-spend-bad-option = I couldn't read an option, so I did nothing. Their forms are `budget=2.50` and `model=PROVIDER/NAME`.
+spend-bad-option = I couldn't read an option, so I did nothing. Their forms are `budget=2.50`, `model=PROVIDER/NAME` and `base=BRANCH`.
 
 ## models
 
@@ -60,7 +60,7 @@ spend-enabled-models = The models to choose from
 
 ## model_chosen
 
-spend-model-chosen = Run `{ $run }` uses { $model } from its next step.
+spend-model-chosen = The run here uses { $model } from its next step.
 spend-retry-with-model = `/crew retry` goes on with it.
 
 ## model_refused

@@ -8,9 +8,9 @@ upkeep-not-merged-draft = This is still a draft.
 upkeep-not-merged-conflict = This conflicts with { $target }. Resolve that first; on a branch that is not a permanent one, `/crew fix` does.
 upkeep-not-merged-rewritten = { $target } has been rewritten, and this would bring back commits that it has dropped. Rebase this branch without them.
 upkeep-not-merged-keeps-moving = { $target } moved each time that the gates had judged the result. Ask again when it is quiet, or use a merge queue.
-upkeep-not-merged-busy = Run `{ $run }` is still at work here. Ask again when it has ended.
+upkeep-not-merged-busy = The crew is still at work here. Ask again when it has ended.
 upkeep-not-merged-gates-not-passed = The gates have not passed `{ $commit }`, which is the last commit here. `/crew review` runs them.
-upkeep-not-merged-gates-running = The gates have not passed `{ $commit }`, which is the last commit here. Ask again when run `{ $run }` has ended.
+upkeep-not-merged-gates-running = The gates have not passed `{ $commit }`, which is the last commit here. Ask again when they have ended.
 upkeep-not-merged-unapproved = This repository wants an approving review of `{ $commit }` by someone who did not ask for the work.
 upkeep-not-merged-wrong-branch = Under gitflow, this cannot go into { $target }.
 upkeep-not-merged-needs-merge-commit = Between two permanent branches, only a merge commit keeps their history together.
@@ -112,3 +112,7 @@ upkeep-other-policy = `.crew/config.toml` names another `branch_policy`. Change 
 ## init_pull
 
 upkeep-init-pull = The files that `init` planned, approved by { $login }. The crew reads its settings from this branch once this is merged.
+
+## waiting_for_checks
+
+upkeep-waiting-for-checks = ⏳ I will merge `{ $commit }` when its checks have passed. A new push, or `/crew stop`, cancels that.

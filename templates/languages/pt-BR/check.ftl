@@ -2,4 +2,4 @@
 
 check-running = Os gates estão rodando.
 check-unfinished = O trabalho está inacabado e não passou por estes gates.
-check-could-not-run = Nem todos os gates puderam rodar, então não passou (origem `{ $origin }`).
+check-could-not-run = Nem todos os gates puderam rodar, então não passou.

@@ -12,11 +12,13 @@ follow-check-failed = A verificação { $check } falhou em `{ $commit }`.
 follow-conflicts-in-paths-and-more = Há conflito com { $base } em { $paths } e outros, que é incorporada.
 follow-conflicts-in-paths = Há conflito com { $base } em { $paths }, que é incorporada.
 follow-conflicts = Há conflito com { $base }, que é incorporada.
+follow-behind = Estava atrás de { $base }, que foi mesclada.
 follow-branch-has-moved = Outra pessoa enviou commits à branch, e isto parte dela como ela ficou.
 
 ## result
 
 follow-changed-nothing = 💬 **O desenvolvedor não alterou nada**, e diz:
+follow-changed-only-the-description = 💬 **O desenvolvedor não alterou o código e reescreveu a descrição.** Ele diz:
 follow-pushed = ✅ **Enviei `{ $commit }`: { $title }** ({ $size }).
 follow-copied = ✅ **{ $sign }{ $number } tem estes commits, e mais um: { $title }** ({ $size }).
 
@@ -68,9 +70,18 @@ follow-erased = Este cartão foi retirado, pois um segredo foi apagado da altera
 
 follow-hold-stays = ⏸️ A espera continua, e recoloquei a etiqueta: suspendê-la exige acesso de escrita, que { $login } não tem.
 
-## next_in_line
+## received
 
-follow-next-in-line = A execução `{ $run }` está ocupada aqui e cuida disto em seguida. `/crew status` mostra como ela está.
+follow-next-in-line = O desenvolvedor cuida disto assim que terminar o commit atual.
+follow-offer-withdrawn = Retirei o cartão, e o desenvolvedor está incorporando isso.
+follow-after-the-card = O desenvolvedor cuida disso depois que o cartão acima for respondido.
+follow-after-the-hold = O desenvolvedor cuida disso depois que a etiqueta `crew:hold` for retirada.
+follow-at-its-next-step = O desenvolvedor lê isso antes de qualquer publicação.
+follow-on-it = O desenvolvedor está cuidando disso.
+follow-goes-on-in-pull = O trabalho continua em { $sign }{ $number }.
+follow-has-a-pull = A correção está aberta em { $sign }{ $number }. Para alterá-la, escreva `/crew fix` e o que mudar. Para recomeçar, feche-a antes.
+follow-up-to-date = Já contém toda a branch de destino.
+follow-no-pull-to-update = Não há aqui um { $pull } meu, aberto, para atualizar.
 
 ## nothing_to_publish
 

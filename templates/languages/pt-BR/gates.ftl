@@ -3,6 +3,7 @@
 ## no_change
 
 gates-no-change = O desenvolvedor deu a tarefa por concluída, mas nenhum arquivo mudou.
+gates-merged-with-no-conflict = A branch de destino tinha avançado. Foi mesclada sem conflito, e nada mais foi alterado.
 
 ## no_files
 

@@ -2,7 +2,7 @@
 
 ## ending
 
-learning-stopped = ⛔ **A retrospectiva parou** (origem `{ $origin }`).
+learning-stopped = ⛔ **A retrospectiva parou.**
 learning-close-look = 🔍 **O psicólogo** fez uma análise detalhada da execução `{ $run }`.
 learning-quick-look = 🔍 **O psicólogo** fez uma análise rápida da execução `{ $run }`.
 learning-advice = **Conselho para o { $agent }:** { $advice }

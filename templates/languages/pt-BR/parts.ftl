@@ -18,6 +18,12 @@ parts-and-more = e mais { $count }
 parts-check-passed = **`{ $check }` passou**
 parts-check-failed = **`{ $check }` falhou**
 parts-check-did-not-finish = **`{ $check }` não terminou**
+parts-secrets-only = (só a busca por segredos)
+parts-has-security-concerns =
+    { $count ->
+        [1] A revisão tem { $count } achado de segurança.
+       *[other] A revisão tem { $count } achados de segurança.
+    }
 parts-formatted-and-more = Formatado com o formatador do repositório: { $paths } e mais.
 parts-formatted = Formatado com o formatador do repositório: { $paths }.
 
@@ -55,6 +61,8 @@ parts-delegate-not-needed = **O { $agent }** não foi necessário.
 ## lines
 
 parts-findings-on-commit = O que os gates encontraram no commit `{ $commit }`.
+parts-suggestion = No lugar desta linha:
+parts-mended = ✅ Não aparece mais no commit `{ $commit }`.
 
 ## receipt
 
@@ -83,6 +91,7 @@ parts-diff-left-out = Grande demais para mostrar: { $paths }. O operador pode le
 ## footer
 
 parts-run = Execução `{ $run }`
+parts-origin = origem `{ $origin }`
 parts-spent-of-budget = { $spent } de { $budget }
 
 ## For other templates

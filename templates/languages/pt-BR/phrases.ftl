@@ -2,7 +2,7 @@
 
 ## What `/crew help` says of each command. "pull request" is replaced with what the forge calls one.
 
-phrases-command-fix = Trabalhar nesta issue e abrir um pull request testado. Em um pull request, continuar o trabalho nele.
+phrases-command-fix = Trabalhar nesta issue e abrir um pull request testado. Se já houver trabalho, alterá-lo.
 phrases-command-plan = Levar esta ideia por um resumo, um backlog e uma arquitetura até pull requests testados.
 phrases-command-to = Em um plano, falar com um agente que não seja o ativo.
 phrases-command-ask = Responder com base no código, sem alterar nada.
@@ -12,7 +12,9 @@ phrases-command-deny = Recusar uma ação em espera. O agente fica sabendo o mot
 phrases-command-stop = Parar o trabalho nesta conversa.
 phrases-command-retry = Tentar de novo depois de uma parada ou de uma falha.
 phrases-command-publish = Oferecer como rascunho o trabalho de uma correção que parou.
-phrases-command-merge = Mesclar o commit que passou pelos gates. Em uma branch protegida, isso exige um mantenedor.
+phrases-command-merge = Mesclar o commit que passou pelos gates. Uma branch protegida exige um mantenedor, e `when green` também.
+phrases-command-update = Mesclar a branch de destino no pull request da equipe e rodar os gates de novo.
+phrases-command-autopilot = Deixar a correção ou o plano desta conversa publicar sem cartão, ou voltar a perguntar.
 phrases-command-hotfix = No gitflow, uma correção para a branch padrão.
 phrases-command-promote = No gitflow, abrir o pull request para a próxima branch.
 phrases-command-init = Planejar etiquetas, configurações, branches e proteção, para um mantenedor aprovar.
@@ -55,8 +57,9 @@ phrases-agent-guide = guia
 phrases-agent-psychologist = psicólogo
 phrases-agent-anamnesis = agente de anamnese
 
-## People's roles. A developer is called as the agent is.
+## People's roles. Someone with write access is a committer, as the developer is an agent.
 
+phrases-role-committer = colaborador
 phrases-role-maintainer = mantenedor
 phrases-role-owner = dono
 
@@ -94,7 +97,7 @@ phrases-policy-persons-branch = A branch é de uma pessoa, então cada push nela
 phrases-policy-others-commits = Isto traz commits de outra pessoa para uma branch do repositório.
 phrases-policy-unfinished = O trabalho não passou pelos gates.
 phrases-policy-confidential = A issue é confidencial, então o piloto automático não publica a correção.
-phrases-policy-viewers-task = Alguém sem acesso de escrita escreveu esta tarefa, então o piloto automático não a publica.
+phrases-policy-viewers-task = Alguém sem acesso de escrita escreveu esta tarefa ou parte dela, então o piloto automático não a publica.
 phrases-policy-autopilot-off = O piloto automático está desligado, então uma pessoa decide o que é publicado.
 phrases-policy-unasked-round = Ninguém pediu esta rodada, e ela altera arquivos que nenhum cartão mostrou.
 phrases-policy-overrule = Só um mantenedor pode passar por cima do que pesa contra uma mesclagem.

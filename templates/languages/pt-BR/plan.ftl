@@ -14,8 +14,8 @@ plan-done =
         [1] ✅ **Concluído**, com merge de { $count } { $pull }.
        *[other] ✅ **Concluído**, com merge de { $count } { $pull }s.
     }
-plan-failed = ⛔ **Falhou** (origem `{ $origin }`).
-plan-stopped = ⛔ **Parado** (origem `{ $origin }`).
+plan-failed = ⛔ **Falhou.**
+plan-stopped = ⛔ **Parado.**
 plan-no-task-until-retry = Nenhuma tarefa começa antes de `/crew retry`.
 plan-on-hold = ⏸️ **Em espera.** Nenhuma tarefa começa até a etiqueta `crew:hold` ser retirada.
 plan-agent-at-work = ⚙️ **O { $agent } está trabalhando.** `/crew stop` para o plano.
@@ -27,17 +27,17 @@ plan-progress =
 plan-waits-for-confirming = **Um { $role }**, para confirmar a necessidade: `/crew approve { $card }`
 plan-waits-for-promoting = **Um { $role }**, para promover as histórias: `/crew approve { $card }`
 plan-waits-for-approving = **Um { $role }**, para aprovar o plano de execução: `/crew approve { $card }`
-plan-waits-for-answer-to-other-agent = **Um desenvolvedor**, para responder ao { $agent } com `/crew to { $name } …`: { $question }
-plan-waits-for-answer = **Um desenvolvedor**, para responder ao { $agent }: { $question }
-plan-waits-for-lifting-hold = **Um desenvolvedor**, para tirar da espera { $issue }
+plan-waits-for-answer-to-other-agent = **Um colaborador**, para responder ao { $agent } com `/crew to { $name } …`: { $question }
+plan-waits-for-answer = **Um colaborador**, para responder ao { $agent }: { $question }
+plan-waits-for-lifting-hold = **Um colaborador**, para tirar da espera { $issue }
 plan-waits-for-merge = **Um revisor**, para mesclar { $sign }{ $number }
 plan-waits-for-card-in-pull = **Um { $role }**, para responder ao cartão em { $sign }{ $number }
 plan-waits-for-card-in-issue = **Um { $role }**, para responder ao cartão em { $issue }
-plan-waits-for-answer-in-issue = **Um desenvolvedor**, para responder à pergunta em { $issue }
-plan-waits-for-end-of-hold = **Um desenvolvedor**, para encerrar a espera em { $issue }
-plan-waits-for-reopening = **Um desenvolvedor**, para reabrir { $sign }{ $number }, ou fechar { $issue }
-plan-waits-for-retry-with-pull = **Um desenvolvedor**, para escrever `/crew retry`, ou fechar { $issue } e { $sign }{ $number }: { $reason }
-plan-waits-for-retry = **Um desenvolvedor**, para escrever `/crew retry`, ou fechar { $issue }: { $reason }
+plan-waits-for-answer-in-issue = **Um colaborador**, para responder à pergunta em { $issue }
+plan-waits-for-end-of-hold = **Um colaborador**, para encerrar a espera em { $issue }
+plan-waits-for-reopening = **Um colaborador**, para reabrir { $sign }{ $number }, ou fechar { $issue }
+plan-waits-for-retry-with-pull = **Um colaborador**, para escrever `/crew retry`, ou fechar { $issue } e { $sign }{ $number }: { $reason }
+plan-waits-for-retry = **Um colaborador**, para escrever `/crew retry`, ou fechar { $issue }: { $reason }
 plan-ask-for-another-scaffold = Ou peça aqui outra estrutura inicial ao líder de desenvolvimento.
 plan-waiting-for = **À espera de**
 plan-job-columns = | Trabalho | História | Módulo | Estado |
@@ -173,8 +173,8 @@ plan-tally =
     } com teste.
 plan-where-the-reasons-are = Os motivos estão em { $folder }.
 plan-close-when-satisfied = Feche esta issue quando o resultado lhe agradar.
-plan-ending-failed = ⛔ **O plano falhou** (origem `{ $origin }`).
-plan-ending-stopped = ⛔ **O plano parou** (origem `{ $origin }`).
+plan-ending-failed = ⛔ **O plano falhou.**
+plan-ending-stopped = ⛔ **O plano parou.**
 plan-tasks-stopped-too = As tarefas também param, e os { $pull }s abertos continuam abertos.
 plan-work-is-kept = Todo o trabalho fica guardado.
 plan-retry-reopens = Deixe dicas em um comentário, se tiver, e depois `/crew retry` reabre a issue e continua daqui.

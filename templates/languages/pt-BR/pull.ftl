@@ -29,3 +29,4 @@ pull-cost =
 ## summary
 
 pull-has-commits-of = Isto tem os commits de { $sign }{ $number }, e mais um:
+pull-later-commit = Depois, em `{ $commit }`: **{ $title }**

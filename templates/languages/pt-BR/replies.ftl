@@ -14,10 +14,11 @@ replies-cannot-allow-always = Esta ação não pode ser permitida para sempre, e
 
 ## help
 
-replies-help-introduction = Comece uma linha com um destes. Só valem comentários novos, não edições.
+replies-help-introduction = Mencione-me e diga o que quer, ou comece uma linha com um comando. A maioria exige acesso de escrita.
+replies-help-the-rest = Os outros comandos e as etiquetas
 replies-help-columns = | Comando | O que faz | Quem pode |
 replies-help-anyone = qualquer pessoa
-replies-help-labels = Desenvolvedor é quem tem acesso de escrita. A etiqueta `crew` inicia uma correção, e `crew:plan`, um plano; `crew:approve` e `crew:deny` respondem a um cartão; `crew:hold` pausa o trabalho.
+replies-help-labels = Colaborador é quem tem acesso de escrita. Só contam comentários novos, não edições. A etiqueta `crew` inicia uma correção, e `crew:plan`, um plano; `crew:approve` e `crew:deny` respondem a um cartão; `crew:hold` pausa o trabalho.
 
 ## unknown
 
@@ -45,8 +46,8 @@ replies-no-run = A equipe não está trabalhando em nada aqui. `/crew fix` inici
 
 ## busy
 
-replies-busy-words-passed-on = A execução `{ $run }` já cuida disso, e repassei as suas palavras.
-replies-busy = A execução `{ $run }` já cuida disso.
+replies-busy-words-passed-on = A equipe já está nisso, e repassei o que você escreveu.
+replies-busy = A equipe já está nisso.
 replies-how-to-follow-run = `/crew status` mostra como ela está, e `/crew stop` a para.
 
 ## nothing_to_retry
@@ -107,7 +108,7 @@ replies-language-offer =
 
 ## trouble
 
-replies-trouble = Não consegui atender a isso (origem `infra`). Escreva de novo, por favor, quando isto for resolvido:
+replies-trouble = Não consegui atender a isso. Escreva de novo, por favor, quando isto for resolvido:
 
 ## attached
 
@@ -125,3 +126,19 @@ replies-rest = O resto de um comentário longo abaixo
 ## too_long
 
 replies-too-long = Nem isto é tudo. O operador pode ler o texto inteiro com `forgecrew log`.
+
+## To plain words
+
+replies-understood = Entendo isso como { $command }.
+replies-not-for-outsiders = Só atendo quem tem acesso de escrita a este repositório. Se uma dessas pessoas pedir, leio o que o autor da issue escreveu e qualquer outro comentário que receba um 👍 dela.
+replies-too-many-messages = Já li { $limit } mensagens nesta conversa, que é o limite. Os comandos continuam valendo: veja `/crew help`.
+replies-only-the-first = Só o primeiro comando de um comentário conta. Escreva o outro em um comentário próprio, por favor.
+
+## autopilot and base
+
+replies-autopilot-on = O piloto automático está ligado aqui, então o trabalho que passa pelos gates é publicado sem cartão. Mudanças na CI ou nas configurações da equipe ainda perguntam, assim como o trabalho baseado em textos de fora da equipe.
+replies-card-still-waits = O cartão acima ainda precisa de resposta.
+replies-autopilot-off = O piloto automático está desligado aqui, então um cartão pergunta antes de publicar o que nenhuma aprovação cobre.
+replies-no-run-for-autopilot = Não há aqui correção nem plano para isso. Inicie um e escreva de novo.
+replies-base-is-for-a-new-fix = Não fiz nada, pois `base=` só vale com um `/crew fix` que inicia um trabalho novo em uma issue. `/crew stop` encerra o trabalho em andamento.
+replies-no-such-base = Não existe a branch { $branch }, então não fiz nada.

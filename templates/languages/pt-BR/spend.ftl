@@ -44,7 +44,7 @@ spend-raising-takes-maintainer = Só um mantenedor pode elevar um orçamento aci
 
 ## bad_option
 
-spend-bad-option = Não entendi uma opção, então não fiz nada. As formas são `budget=2.50` e `model=PROVEDOR/NOME`.
+spend-bad-option = Não entendi uma opção, então não fiz nada. As formas são `budget=2.50`, `model=PROVEDOR/NOME` e `base=BRANCH`.
 
 ## models
 
@@ -61,7 +61,7 @@ spend-enabled-models = Os modelos disponíveis
 
 ## model_chosen
 
-spend-model-chosen = A execução `{ $run }` usa { $model } a partir do próximo passo.
+spend-model-chosen = A execução daqui usa { $model } a partir do próximo passo.
 spend-retry-with-model = `/crew retry` continua com ele.
 
 ## model_refused

@@ -16,10 +16,14 @@ status-pushing = Enviando o commit
 status-opening-pull = Abrindo o { $pull }
 status-merged = ✅ **O { $pull } foi mesclado**, então a execução terminou.
 status-done = ✅ **Concluído.**
-status-change-is-in-pull = A alteração está em { $sign }{ $number }.
-status-paused-by-budget = ⏸️ **Pausado por um orçamento** (origem `policy`), com o trabalho guardado. `/crew budget` mostra os limites.
-status-failed = ⛔ **Falhou** (origem `{ $origin }`).
-status-stopped = ⛔ **Parado** (origem `{ $origin }`).
+status-answered = 💬 **Respondido**, sem alteração.
+status-ready-for-review = { $sign }{ $number } está pronto para a sua revisão.
+status-open-as-draft = { $sign }{ $number } está aberto como rascunho. Vou marcá-lo como pronto quando as verificações do próprio repositório passarem.
+status-draft-of-unfinished-work = 📝 **{ $sign }{ $number } é um rascunho do trabalho inacabado.** `/crew fix` lá faz o desenvolvedor continuar.
+status-has-files-already = ✅ **O repositório já tem estes arquivos.**
+status-paused-by-budget = ⏸️ **Pausado por um orçamento**, com o trabalho guardado. `/crew budget` mostra os limites.
+status-failed = ⛔ **Falhou.**
+status-stopped = ⛔ **Parado.**
 status-retry = `/crew retry` continua daqui.
 status-on-hold = ⏸️ **Em espera.** Continua quando a etiqueta `crew:hold` for retirada.
 status-parked = 💤 **Em repouso**, com o sandbox liberado.
@@ -33,23 +37,25 @@ status-waiting-for-runner = ⏳ **Esperando um runner**, para continuar sozinho.
 status-waiting-for-job = ⏳ **Esperando um job de CI**, para continuar sozinho.
 status-outage =
     { $minutes ->
-        [1] ⏳ **Retido por uma indisponibilidade** (origem `infra`). Nova tentativa em até { $minutes } minuto.
-       *[other] ⏳ **Retido por uma indisponibilidade** (origem `infra`). Nova tentativa em até { $minutes } minutos.
+        [1] ⏳ **Retido por uma indisponibilidade.** Nova tentativa em até { $minutes } minuto.
+       *[other] ⏳ **Retido por uma indisponibilidade.** Nova tentativa em até { $minutes } minutos.
     }
 status-at-work = ⚙️ **{ $activity }.** `/crew stop` interrompe.
 status-fallback-stands-in = { $fallback } substitui { $models }, que estava fora do ar ou recusou.
 status-runner = Runner: { $runner }.
+status-from-plain-words = Entendo o comentário de { $login } como `/crew fix`.
 status-base-tests-pass = Testes: { $command }, que passa em { $base }.
 status-base-tests-fail = Testes: { $command }, que já falha em { $base }.
 status-base-tests-running = Testes: { $command }, que enquanto isso roda em { $base }.
 status-sent-back-by-gate = Devolvido por `{ $check }` ({ $gate }): { $summary }
 status-sent-back = Devolvido por `{ $check }`: { $summary }
 status-commit = Commit `{ $commit }`: { $size }.
+status-evidence = As evidências do commit { $commit }
 status-unread-comments =
     { $count ->
-        [1] O desenvolvedor ainda não leu { $count } comentário recente. `/crew deny { $card } MOTIVO` devolve o trabalho junto com ele.
-       *[other] O desenvolvedor ainda não leu { $count } comentários recentes. `/crew deny { $card } MOTIVO` devolve o trabalho junto com eles.
+        [1] O desenvolvedor ainda não leu o último comentário. `/crew fix` faz com que ele o leia.
+       *[other] O desenvolvedor ainda não leu os últimos { $count } comentários. `/crew fix` faz com que ele os leia.
     }
 status-comment-by = um comentário de { $login }
-status-left-out-and-earlier = Ficou de fora, pois os agentes só leem quem tem acesso de escrita: { $comments } e mais { $count } de antes. Um desenvolvedor pode incluir um deles publicando o link.
-status-left-out = Ficou de fora, pois os agentes só leem quem tem acesso de escrita: { $comments }. Um desenvolvedor pode incluir um deles publicando o link.
+status-left-out-and-earlier = Ficou de fora, por vir de fora da equipe: { $comments } e mais { $count } de antes. Para incluir um, dê 👍 nele e comente, ou publique o link.
+status-left-out = Ficou de fora, por vir de fora da equipe: { $comments }. Para incluir um, dê 👍 nele e comente, ou publique o link.

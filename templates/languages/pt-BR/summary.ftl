@@ -2,5 +2,5 @@
 
 summary-title = forgecrew: os gates em `{ $commit }`
 summary-needs-decision = ⏸️ **O { $agent } precisa de uma decisão.** Responda na descrição do pull request e rode isto de novo.
-summary-could-not-run = ⛔ **Nem todos os gates puderam rodar** (origem `{ $origin }`).
+summary-could-not-run = ⛔ **Nem todos os gates puderam rodar.**
 summary-needs-approval = ⏸️ **Um comando espera uma aprovação que ninguém pode dar aqui.**

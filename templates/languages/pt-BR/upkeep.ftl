@@ -8,9 +8,9 @@ upkeep-not-merged-draft = Isto ainda é um rascunho.
 upkeep-not-merged-conflict = Isto conflita com { $target }. Resolva isso antes; em uma branch que não seja permanente, `/crew fix` resolve.
 upkeep-not-merged-rewritten = { $target } foi reescrita, e isto traria de volta commits que ela descartou. Faça o rebase desta branch sem eles.
 upkeep-not-merged-keeps-moving = { $target } avançou a cada vez que os gates julgaram o resultado. Peça de novo quando ela estiver parada, ou use uma fila de merge.
-upkeep-not-merged-busy = A execução `{ $run }` ainda trabalha aqui. Peça de novo quando ela terminar.
+upkeep-not-merged-busy = A equipe ainda trabalha aqui. Peça de novo quando ela terminar.
 upkeep-not-merged-gates-not-passed = Os gates não aprovaram `{ $commit }`, que é o último commit aqui. `/crew review` os executa.
-upkeep-not-merged-gates-running = Os gates não aprovaram `{ $commit }`, que é o último commit aqui. Peça de novo quando a execução `{ $run }` terminar.
+upkeep-not-merged-gates-running = Os gates não aprovaram `{ $commit }`, que é o último commit aqui. Peça de novo quando eles terminarem.
 upkeep-not-merged-unapproved = Este repositório exige uma revisão com aprovação de `{ $commit }` por alguém que não pediu o trabalho.
 upkeep-not-merged-wrong-branch = No gitflow, isto não pode ir para { $target }.
 upkeep-not-merged-needs-merge-commit = Entre duas branches permanentes, só um commit de merge mantém os históricos juntos.
@@ -112,3 +112,7 @@ upkeep-other-policy = `.crew/config.toml` indica outra `branch_policy`. Mude-a l
 ## init_pull
 
 upkeep-init-pull = Os arquivos que `init` planejou, aprovados por { $login }. A equipe lê as configurações desta branch depois do merge.
+
+## waiting_for_checks
+
+upkeep-waiting-for-checks = ⏳ Vou mesclar `{ $commit }` quando as verificações passarem. Um novo push, ou `/crew stop`, cancela isso.

@@ -9,6 +9,7 @@ use forgecrew_domain::failure::Origin;
 use forgecrew_domain::gate::review::{Opinion, TestPlan, stated};
 use forgecrew_domain::knowledge::LONGEST_QUERY;
 use forgecrew_domain::mcp::McpTool;
+use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::Coverage;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Prepared;
@@ -16,13 +17,13 @@ use forgecrew_domain::text::headline;
 use forgecrew_domain::tool::SAVED_OUTPUT_PREFIX;
 
 use super::results::{refusal, success};
-use super::tools::{self, ReviewVerdict, SubmitVerdict, Tool};
+use super::tools::{self, AskUser, Audience, ReviewVerdict, SubmitVerdict, Tool};
 use super::turns::HandIn;
 use super::{AgentEvent, Conversation, context, messages, results};
-use crate::Run;
 use crate::event::ThreadEvent;
 use crate::run::setup;
 use crate::step::{Effect, Stage, Step, perform, record, record_all, report_a_bug};
+use crate::{Render, Run};
 
 pub(super) fn carry_out(
     run: &Run,
@@ -52,15 +53,20 @@ pub(super) fn carry_out(
             act(run, agent, Action::Command { command: arguments.command.into(), seconds })
         }
         Tool::RequestSetup(arguments) => request_setup(run, prepared, agent, arguments.reason),
-        Tool::AskUser(arguments) => ask(run, conversation, arguments.question),
+        Tool::AskUser(arguments) => ask(run, conversation, arguments),
+        Tool::ReportNoChange(arguments) => Continue(HandIn::Conclusion(arguments)),
+        Tool::StartWork(arguments) => Continue(HandIn::Request(arguments)),
+        Tool::StayOut => Continue(HandIn::Nothing),
         Tool::ReportBlocked(arguments) => record_all([
             success(agent, messages::ReportedBlocked),
             run.blocked(Origin::Model, messages::GaveUp { agent, reason: &arguments.reason }),
         ]),
         Tool::ReportDone(report) => Continue(HandIn::Report(report)),
-        Tool::SubmitVerdict(verdict) if verdict.verdict == ReviewVerdict::NeedsUserDecision => {
-            ask(run, conversation, verdict.summary)
-        }
+        Tool::SubmitVerdict(verdict) if verdict.verdict == ReviewVerdict::NeedsUserDecision => ask(
+            run,
+            conversation,
+            AskUser { question: verdict.summary, to: Some(Audience::Maintainers), still_waiting: None },
+        ),
         Tool::SubmitVerdict(verdict) => take_a_verdict(run, agent, verdict),
         Tool::Delegate(arguments) => Continue(HandIn::TestPlan(TestPlan {
             cases: arguments.plan.trim().into(),
@@ -76,7 +82,7 @@ pub(super) fn carry_out(
 /// Goes on with the tool that a call asks for, or else tells the agent what is wrong with the call.
 fn understand(run: &Run, agent: Agent, made: &ParsedToolCall) -> Stage<Tool> {
     let name = &made.call.name;
-    let Some(definition) = tools::named(agent, name) else {
+    let Some(definition) = tools::named(agent, name).filter(|definition| (definition.is_offered)(run)) else {
         let tools = run.tools(agent).into_iter().map(|tool| tool.name).collect();
         return record(refusal(agent, messages::UnknownTool { name, tools }));
     };
@@ -134,16 +140,30 @@ fn request_setup<T>(run: &Run, prepared: &Prepared, agent: Agent, reason: String
 }
 
 /// The call stays open while the question waits. Its result is the comments that have come since.
-fn ask<T>(run: &Run, conversation: &Conversation, question: String) -> Stage<T> {
+fn ask<T>(run: &Run, conversation: &Conversation, arguments: AskUser) -> Stage<T> {
     let agent = conversation.agent;
     if run.thread.question.is_none() {
-        return record(ThreadEvent::QuestionAsked { agent, question: question.into() });
+        return record(open_a_question(run, agent, arguments));
     }
-    let output = context::comments(run, conversation.comments_read, run.model_of(agent));
+    let mut output = context::comments(run, &run.thread.comments[conversation.comments_read..], run.model_of(agent));
+    if agent.develops() && !run.start.repo.is_local() {
+        output = format!("{}\n\n{}", output.trim_end(), messages::MayBeNoAnswer.render()).into();
+    }
     record_all([
         AgentEvent::ToolFinished { agent, output, is_error: false }.into(),
         AgentEvent::CommentsRead { agent, count: run.thread.comments.len() }.into(),
     ])
+}
+
+fn open_a_question(run: &Run, agent: Agent, AskUser { question, to, still_waiting }: AskUser) -> ThreadEvent {
+    if still_waiting == Some(true) && run.thread.last_question.as_ref().is_some_and(|last| last.agent == agent) {
+        return ThreadEvent::QuestionKeptOpen;
+    }
+    let is_in_the_reporters_thread = run.reply_thread() == run.start.thread && run.start.assignment.is_none();
+    // A reporter with write access can answer any question, and is only called where it is meant for them.
+    let is_meant = to.map_or(run.start.task.author.role < Role::Developer, |to| to == Audience::Reporter);
+    let is_for_the_reporter = is_meant && is_in_the_reporters_thread && !run.start.repo.is_local();
+    ThreadEvent::QuestionAsked { agent, question: question.into(), is_for_the_reporter }
 }
 
 fn take_a_verdict(run: &Run, agent: Agent, submitted: SubmitVerdict) -> Stage<HandIn> {

@@ -111,7 +111,7 @@ fn digest(run: &Run, conversation: &Conversation, model: &Model, cut: usize) -> 
         language: run.language().map(context::language),
         summary: conversation.size.summary.as_ref(),
         calls: describe_calls_in(&conversation.messages[1..cut]),
-        comments: context::comments(run, 0, Some(model)),
+        comments: context::comments(run, run.comments_for_agents(), Some(model)),
         round: fix::rounds::briefing(run, agent),
         rejection: run.rejections_of_the_round().last(),
         room: DIGEST.bytes(model),

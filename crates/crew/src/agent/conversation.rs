@@ -74,6 +74,7 @@ pub struct Routing {
 pub enum Note {
     WorkspaceRestored { lost_changes: bool },
     Retried { by: String },
+    CommentLeftOut { from: String },
     Repeating,
     Language,
     BaseFails,

@@ -82,7 +82,7 @@ impl AgentEvent {
     pub(crate) fn apply_to(self, run: &mut Run) {
         match self {
             Self::AgentStarted { agent, system, task } => {
-                let conversation = Conversation::new(agent, system, task, run.thread.comments.len());
+                let conversation = Conversation::new(agent, system, task, run.comments_for_agents().len());
                 if agent.reviews() {
                     run.with_candidate(|candidate| candidate.panel.reviewers.push(conversation));
                 } else {

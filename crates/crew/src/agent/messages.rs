@@ -11,6 +11,7 @@ use forgecrew_domain::money::Micros;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Instructions;
 use forgecrew_domain::text::Text;
+use forgecrew_domain::thread_context::ThreadContext;
 
 use crate::gating::view::BaselineView;
 use crate::run::{Denial, ReceivedComment};
@@ -63,6 +64,16 @@ crate::messages! {
         #[serde(rename = "remarks")]
         comments: Vec<&'a ReceivedComment>,
         room: usize,
+    }
+    pub struct CommentsLeftOut<'a> = "prompts/notes#left_out" { writers: Vec<&'a str> }
+    pub struct MayBeNoAnswer = "prompts/notes#may_be_no_answer";
+    pub struct AboutTheThread<'a> = "prompts/thread" {
+        thread: ThreadContext,
+        pull: &'a str,
+        is_reviewer: bool,
+        /// The bytes that each part may take, and the diff.
+        room: usize,
+        room_for_the_diff: usize,
     }
     pub struct FolderInstructions<'a> = "prompts/notes#folder" {
         #[serde(rename = "it")]

@@ -27,9 +27,10 @@ pub(super) fn for_the_agent(run: &Run, prepared: &Prepared, conversation: &Conve
     }
     parts.extend(conversation.notes.iter().map(|note| text_of(note, run, prepared)));
     parts.extend(instructions_of_new_folders(prepared, conversation, model));
-    let has_unread_comments = conversation.comments_read < run.thread.comments.len();
+    let readable = run.comments_for_agents();
+    let has_unread_comments = conversation.comments_read < readable.len();
     if has_unread_comments {
-        let comments = context::comments(run, conversation.comments_read, model);
+        let comments = context::comments(run, &readable[conversation.comments_read..], model);
         if !comments.trim().is_empty() {
             parts.push(comments);
         }
@@ -46,7 +47,7 @@ pub(super) fn for_the_agent(run: &Run, prepared: &Prepared, conversation: &Conve
         events.push(AgentEvent::AgentTold { agent, text }.into());
     }
     if has_unread_comments {
-        events.push(AgentEvent::CommentsRead { agent, count: run.thread.comments.len() }.into());
+        events.push(AgentEvent::CommentsRead { agent, count: readable.len() }.into());
     }
     events
 }
@@ -62,6 +63,7 @@ fn text_of(note: &Note, run: &Run, prepared: &Prepared) -> Text {
                 .render()
         }
         Note::LittleBudgetLeft { percent_spent } => messages::LittleBudgetLeft { percent: *percent_spent }.render(),
+        Note::CommentLeftOut { from } => messages::CommentsLeftOut { writers: vec![from] }.render(),
         Note::Repeating => messages::StopRepeating.render(),
         Note::Language => context::language(run.language().unwrap_or(&Language::english())),
     }

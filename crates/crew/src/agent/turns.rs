@@ -9,7 +9,7 @@ use forgecrew_domain::gate::review::{Opinion, TestPlan};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Ending, Prepared};
 
-use super::tools::{self, HypothesisArguments, ProposalArguments, Report};
+use super::tools::{self, HypothesisArguments, ProposalArguments, Report, ReportNoChange, StartWork};
 use super::{Conversation, calls, compaction, context, messages, meter, news, router};
 use crate::event::{Event, LifecycleEvent};
 use crate::step::{Stage, Step, record, record_all, report_a_bug};
@@ -21,6 +21,10 @@ const MOST_IDLE_TURNS: u32 = 3;
 /// How an agent's work ends. The flow gives the agent's last call its result, if the work goes on.
 pub(crate) enum HandIn {
     Report(Report),
+    Conclusion(ReportNoChange),
+    Request(StartWork),
+    /// The message that it has read was not for the crew.
+    Nothing,
     Verdict(Opinion),
     TestPlan(TestPlan),
     Hypotheses(Vec<HypothesisArguments>),
@@ -34,9 +38,14 @@ impl HandIn {
     pub(crate) fn end_the_run<T>(self, run: &Run) -> Stage<T> {
         match self {
             Self::Stuck(ending) => record(LifecycleEvent::RunEnded(ending)),
-            Self::Report(_) | Self::Verdict(_) | Self::TestPlan(_) | Self::Hypotheses(_) | Self::Proposal(_) => {
-                report_a_bug(run)
-            }
+            Self::Report(_)
+            | Self::Conclusion(_)
+            | Self::Request(_)
+            | Self::Nothing
+            | Self::Verdict(_)
+            | Self::TestPlan(_)
+            | Self::Hypotheses(_)
+            | Self::Proposal(_) => report_a_bug(run),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 pub mod answers;
 pub mod automatic_review;
+pub mod hearing;
+pub mod help;
 pub mod merging;
 pub mod replies;
 #[cfg(test)]

@@ -2,7 +2,9 @@
 
 use forgecrew_domain::agent_models::ModelChoice;
 use forgecrew_domain::budget::{BudgetUsage, Scope};
-use forgecrew_domain::command::{COMMANDS, CommandSpec};
+#[cfg(any(test, feature = "testing"))]
+use forgecrew_domain::command::COMMANDS;
+use forgecrew_domain::command::CommandSpec;
 use forgecrew_domain::environment::Mode;
 use forgecrew_domain::event::SavedRule;
 use forgecrew_domain::ids::{CommitId, RunId};
@@ -10,30 +12,52 @@ use forgecrew_domain::knowledge::{Node, Passage};
 use forgecrew_domain::language::Language;
 use forgecrew_domain::learning::{Hypothesis, Lesson};
 use forgecrew_domain::ledger::Sum;
+use forgecrew_domain::listening::RequestedWork;
 use forgecrew_domain::money::{Micros, Price};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::RunStatus;
 
+use crate::flows::fix::inbox::Reception;
+
 crate::messages! {
     // To any command.
-    pub struct Help<'a> = "comments/replies#help" { commands: &'a [CommandSpec] = COMMANDS, pull: &'a str }
+    pub struct Help<'a> = "comments/replies#help" { first: Vec<&'a CommandSpec> = vec![&COMMANDS[0]], others: Vec<&'a CommandSpec> = Vec::from_iter(COMMANDS), pull: &'a str }
     pub struct UnknownCommand<'a> = "comments/replies#unknown" { word: &'a str, suggestion: Option<&'a str> }
     pub struct Malformed<'a> = "comments/replies#malformed" { usage: &'a str }
     pub struct NotAllowed = "comments/replies#not_allowed" { needed: Role }
     pub struct RoleUnseen = "comments/replies#role_unseen";
     pub struct Edited = "comments/replies#edited";
     pub struct Trouble = "comments/replies#trouble" { message: String }
+    pub struct OnlyTheFirstCommand = "comments/replies#only_the_first";
+
+    // To plain words.
+    pub struct Understood<'a> = "comments/replies#understood" { work: RequestedWork, meaning: Option<&'a str> }
+    /// For the agent that does the work.
+    pub struct WordsAsUnderstood<'a> = "prompts/listener#passed_on" { words: &'a str, meaning: Option<&'a str> }
+    pub struct NotForOutsiders = "comments/replies#not_for_outsiders";
+    pub struct TooManyMessages = "comments/replies#too_many_messages" { limit: usize }
 
     // About runs.
     pub struct NoRun = "comments/replies#no_run";
-    pub struct Busy<'a> = "comments/replies#busy" { run: &'a RunId, passed_on: bool }
+    pub struct Busy = "comments/replies#busy" { passed_on: bool }
+    pub struct RequestReceived = "comments/follow#received" {
+        reception: Reception,
+        /// The pull request in which the work goes on, if that is another thread.
+        elsewhere: Option<u64>,
+        pull_sign: char,
+    }
+    pub struct HasAPullRequest = "comments/follow#has_a_pull_request" { number: u64, pull_sign: char }
+    pub struct NothingToUpdate<'a> = "comments/follow#nothing_to_update" { is_up_to_date: bool, pull: &'a str }
+    pub struct AutopilotSet = "comments/replies#autopilot" { is_on: bool, has_a_card: bool }
+    pub struct NoRunForAutopilot = "comments/replies#no_run_for_autopilot";
+    pub struct BaseIsForANewFix = "comments/replies#base_is_for_a_new_fix";
+    pub struct NoSuchBase<'a> = "comments/replies#no_such_base" { branch: &'a str }
     pub struct NothingToRetry = "comments/replies#nothing_to_retry";
     pub struct TooManyRuns = "comments/replies#too_many_runs" { limit: u32 }
     pub struct Closed = "comments/replies#closed";
     pub struct ReviewOnAnIssue<'a> = "comments/replies#review_on_an_issue" { pull: &'a str }
     pub struct NotTheHead<'a> = "comments/replies#not_the_head" { commit: &'a CommitId, pull: &'a str }
-    pub struct NextInLine<'a> = "comments/follow#next_in_line" { run: &'a RunId }
     pub struct NothingToPublish = "comments/follow#nothing_to_publish";
     pub struct Rearmed = "comments/follow#rearmed" { was_paused: bool }
     pub struct HoldStays<'a> = "comments/follow#hold_stays" { by: &'a str }
@@ -95,7 +119,7 @@ crate::messages! {
         #[serde(rename = "fallen")]
         models_down: Option<&'a [String]>,
     }
-    pub struct ModelChosen<'a> = "comments/spend#model_chosen" { model: &'a str, run: &'a RunId, status: RunStatus }
+    pub struct ModelChosen<'a> = "comments/spend#model_chosen" { model: &'a str, status: RunStatus }
     pub struct ModelRefused = "comments/spend#model_refused" { why: String }
     pub struct NoRunForAModel<'a> = "comments/spend#no_run_for_a_model" { model: &'a str }
 

@@ -9,6 +9,8 @@ use crate::flows::{CountsTowardsTheCap, FollowsItsThread};
 
 /// Runs that work beside the thread's own number their cards from a multiple of this, so that no two cards share an id.
 const CARDS_PER_RUN: u32 = 100;
+/// A thread may have this many messages read for each run that it may have.
+const MESSAGES_PER_RUN: usize = 5;
 
 pub struct ThreadRuns {
     thread: ThreadId,
@@ -79,6 +81,11 @@ impl ThreadRuns {
         self.author().filter(|fix| fix.watched.is_some())
     }
 
+    /// The fix whose open pull request this is, or has come of this issue.
+    pub fn fix_with_an_open_pull_request(&self) -> Option<&RunSummary> {
+        self.watching_author().or(self.holder().filter(|run| run.watched.is_some()))
+    }
+
     /// A comment also goes to a fix that has stopped or has a pull request, since that may go on.
     pub fn reader_of_comments(&self) -> Option<&RunSummary> {
         self.at_work().or(self.holder().filter(|run| can_go_on(run) || self.author().is_some()))
@@ -86,7 +93,7 @@ impl ThreadRuns {
 
     /// The run that `/crew status` shows.
     pub fn shown_in_the_status(&self) -> Option<&RunSummary> {
-        self.under_way().rfind(|run| spec_of(run).speaks_in_its_thread).or(self.holder())
+        self.under_way().rfind(|run| spec_of(run).speaks_in_its_thread && run.kind != RunKind::Listen).or(self.holder())
     }
 
     /// The run that the psychologist is to look at. A review that followed a fix has less to tell than the fix.
@@ -112,6 +119,12 @@ impl ThreadRuns {
             CountsTowardsTheCap::Never => false,
         };
         self.all().filter(counts).count()
+    }
+
+    /// The cap on the messages that the guide reads in a thread, if this one has reached it.
+    pub fn reached_cap_on_messages(&self, most_runs: u32) -> Option<usize> {
+        let cap = MESSAGES_PER_RUN * most_runs as usize;
+        if self.all().filter(|run| run.kind == RunKind::Listen).count() >= cap { Some(cap) } else { None }
     }
 
     /// The number after which a new run's cards are counted.

@@ -5,6 +5,7 @@ pub mod ask;
 pub mod chore;
 pub mod fix;
 pub mod learn;
+pub mod listen;
 pub mod plan;
 pub mod review;
 
@@ -69,6 +70,7 @@ impl FlowSpec {
     pub fn of(kind: RunKind) -> &'static Self {
         match kind {
             RunKind::Ask => &ask::SPEC,
+            RunKind::Listen => &listen::SPEC,
             RunKind::Fix => &fix::SPEC,
             RunKind::Review => &review::SPEC,
             RunKind::Chore => &chore::SPEC,
@@ -111,6 +113,7 @@ macro_rules! flow_states {
 
 flow_states! {
     Ask(ask::AskState),
+    Listen(listen::ListenState),
     Fix(fix::FixState),
     Review(review::ReviewState),
     Chore(chore::ChoreState),

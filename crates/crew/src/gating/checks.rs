@@ -1,16 +1,19 @@
 //! What a run's gates show as checks on the forge.
 
-use forgecrew_domain::check::{CheckName, CheckReport, CheckState, Level, LineFinding};
+use forgecrew_domain::change::FileChange;
+use forgecrew_domain::check::{CheckName, CheckReport, CheckState, LineFinding};
 use forgecrew_domain::dependencies::changed_manifests;
 use forgecrew_domain::gate::review::SECURITY_RULE;
 use forgecrew_domain::gate::{Evidence, Finding, Gate, GateKind, GateOutcome};
 use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::run::RunKind;
 use forgecrew_domain::text::Text;
-use forgecrew_domain::write::{LineComment, Lines};
+use forgecrew_domain::thread_context::EarlierFinding;
+use forgecrew_domain::write::{LineComment, Lines, MendedFinding};
 use serde::Serialize;
 
-use super::{Candidate, messages};
+use super::{Candidate, findings, messages};
+use crate::run::notices;
 use crate::run::view::RunView;
 use crate::{Render, Run};
 
@@ -95,11 +98,11 @@ pub fn report(run: &Run, name: CheckName) -> Option<CheckReport> {
         None if may_give_more_evidence(run) => CheckState::Running,
         None | Some(false) => CheckState::Failed,
     };
-    let line_findings = check
-        .evidence
-        .iter()
-        .flat_map(|it| findings_in_files(it).map(|finding| on_its_line(run, it, finding)))
-        .collect();
+    let mut line_findings = Vec::new();
+    for evidence in &check.evidence {
+        let only_here = findings_in_files(evidence).filter(|finding| !always_gets_a_comment(run, evidence, finding));
+        line_findings.extend(only_here.map(|finding| on_its_line(run, evidence, finding)));
+    }
     let attempt = if run.start.kind == RunKind::Review { run.lifecycle.retries } else { 0 };
     let facts = messages::CheckFacts { run: RunView::of(run), check, state };
     Some(CheckReport {
@@ -110,7 +113,19 @@ pub fn report(run: &Run, name: CheckName) -> Option<CheckReport> {
         summary: messages::CheckSummary(&facts).render_in(run.locale()),
         details: messages::CheckDetails(&facts).render_in(run.locale()),
         line_findings,
+        evidence_comment: match run.fix() {
+            Some(_) => Some(notices::status_key(run)),
+            None => run.flow().ending_post(run).map(|post| post.key),
+        },
     })
+}
+
+/// A review's checks are set before the comment with their evidence is there to link to.
+pub(crate) fn to_link_to_the_ending(run: &Run) -> Vec<CheckReport> {
+    if run.start.kind != RunKind::Review || run.start.repo.is_local() {
+        return Vec::new();
+    }
+    CheckName::ALL.into_iter().filter_map(|name| report(run, name)).collect()
 }
 
 /// `None` unless the settings want an approver for the crew's pull requests.
@@ -127,6 +142,7 @@ pub fn approval(run: &Run, commit: &CommitId, approver: Option<&str>) -> Option<
         details: summary.clone(),
         summary,
         line_findings: Vec::new(),
+        evidence_comment: None,
     })
 }
 
@@ -140,6 +156,7 @@ pub fn of_a_dropped_commit(run: &Run, head: &CommitId, reason: Text) -> CheckRep
         summary: reason.clone(),
         details: reason,
         line_findings: Vec::new(),
+        evidence_comment: None,
     }
 }
 
@@ -158,7 +175,20 @@ fn on_its_line(run: &Run, evidence: &Evidence, finding: &Finding) -> LineFinding
     }
 }
 
-/// The findings on added lines as comments, for a forge whose checks cannot show them there.
+/// A reviewer's finding on a pull request is a comment on every forge, as people cannot reply to an annotation.
+fn always_gets_a_comment(run: &Run, evidence: &Evidence, finding: &Finding) -> bool {
+    let is_on_a_pull_request = !run.start.repo.is_local() && !run.start.task.queued;
+    is_on_a_pull_request
+        && evidence.kind == GateKind::Review
+        && run.candidate().is_some_and(|candidate| added_line_of(candidate, finding).is_some())
+}
+
+fn added_line_of<'a>(candidate: &'a Candidate, finding: &Finding) -> Option<(&'a FileChange, u64)> {
+    let file = candidate.files.iter().find(|file| Some(&file.path) == finding.path.as_ref())?;
+    Some((file, finding.line.filter(|line| file.adds_line(*line))?))
+}
+
+/// The findings on added lines as comments, and the earlier ones that this commit has mended.
 pub(crate) fn line_comments(run: &Run) -> Option<Lines> {
     let candidate = run.candidate()?;
     let pull = run.pull()?;
@@ -169,24 +199,40 @@ pub(crate) fn line_comments(run: &Run) -> Option<Lines> {
     if !is_on_the_pull_request || run.lifecycle.is_superseded || run.start.repo.is_local() {
         return None;
     }
-    let findings =
+    let found =
         candidate.evidence.iter().flat_map(|evidence| findings_in_files(evidence).map(move |it| (evidence, it)));
-    let notable =
-        findings.filter(|(evidence, finding)| finding.level > Level::Note || evidence.kind == GateKind::Review);
+    let notable = found.filter(|(evidence, finding)| findings::is_notable(evidence, finding));
     let comments = notable.filter_map(|(evidence, finding)| line_comment(run, candidate, evidence, finding));
     let comments: Vec<_> = comments.take(MOST_LINE_COMMENTS).collect();
-    if comments.is_empty() {
+    let say_so = |earlier: EarlierFinding| MendedFinding {
+        key: key_of(&earlier.gate, &earlier.finding),
+        text: messages::FindingWasMended { commit: &candidate.commit }.render_in(run.locale()),
+    };
+    let mended: Vec<_> = findings::mended_by_the_candidate(run).into_iter().map(say_so).collect();
+    if comments.is_empty() && mended.is_empty() {
         return None;
     }
     let intro = messages::LineCommentsIntroduction { commit: &candidate.commit }.render_in(run.locale());
-    Some(Lines { pull, commit: candidate.commit.clone(), intro, comments })
+    Some(Lines { pull, commit: candidate.commit.clone(), intro, comments, mended })
 }
 
 /// `None` unless the change adds the finding's line.
 fn line_comment(run: &Run, candidate: &Candidate, evidence: &Evidence, finding: &Finding) -> Option<LineComment> {
-    let file = candidate.files.iter().find(|file| Some(&file.path) == finding.path.as_ref())?;
-    let line = finding.line.filter(|line| file.adds_line(*line))?;
+    let (file, line) = added_line_of(candidate, finding)?;
     let LineFinding { path, level, text, .. } = on_its_line(run, evidence, finding);
-    let text = messages::CommentOnALine { gate: &evidence.gate, level, text }.render_in(run.locale());
-    Some(LineComment { key: format!("{}/{}", evidence.gate, finding.id), path, from: file.from.clone(), line, text })
+    let is_a_reviewers = evidence.kind == GateKind::Review;
+    let suggestion = finding.suggestion.as_ref();
+    let comment = messages::CommentOnALine { gate: &evidence.gate, level, text, is_a_reviewers, suggestion };
+    Some(LineComment {
+        key: key_of(&evidence.gate, finding),
+        path,
+        from: file.from.clone(),
+        line,
+        text: comment.render_in(run.locale()),
+        invites_replies: is_a_reviewers,
+    })
+}
+
+fn key_of(gate: &str, finding: &Finding) -> String {
+    format!("{gate}/{}", finding.id)
 }

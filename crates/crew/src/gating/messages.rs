@@ -60,7 +60,7 @@ crate::messages! {
 
     // The gate `tests`.
     pub struct TestFacts<'a> {
-        command: Option<&'a Text>,
+        command: Option<String>,
         /// The suite that is to blame.
         suite: Option<&'a SuiteRun>,
         tests: &'a TestRun,
@@ -133,7 +133,8 @@ crate::messages! {
     pub struct AccountOfEvidence<'a> = "gates#account" (&'a Evidence);
     pub struct GateOfAFinding<'a> { gate: &'a str, kind: GateKind }
     pub struct FindingOnALine<'a> = "gates#remark" { evidence: GateOfAFinding<'a>, finding: &'a Finding }
-    pub struct CommentOnALine<'a> = "comments/parts#line" { gate: &'a str, level: Level, text: Text }
+    pub struct CommentOnALine<'a> = "comments/parts#line" { gate: &'a str, level: Level, text: Text, is_a_reviewers: bool, suggestion: Option<&'a Text> }
+    pub struct FindingWasMended<'a> = "comments/parts#mended" { commit: &'a CommitId }
     pub struct LineCommentsIntroduction<'a> = "comments/parts#lines" { commit: &'a CommitId }
 
     // For agents.

@@ -4,6 +4,7 @@ mod candidate;
 mod change;
 pub mod checks;
 pub mod evidence;
+pub mod findings;
 mod installing;
 pub mod messages;
 pub(crate) mod panel;

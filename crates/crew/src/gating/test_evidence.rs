@@ -7,6 +7,7 @@ use forgecrew_domain::gate::{Evidence, Finding, Gate, GateOutcome};
 use forgecrew_domain::projects::Projects;
 use forgecrew_domain::run::Prepared;
 use forgecrew_domain::test_report::{Loss, SuiteRun, TestRun, Verdict};
+use forgecrew_domain::text::without_path_prefix;
 
 use super::Candidate;
 use super::evidence::Judge;
@@ -65,7 +66,11 @@ fn facts_of<'a>(tests: &'a TestRun, run: &'a Run, prepared: &'a Prepared, candid
         settings.projects.iter().filter(|project| project.test.is_some()).map(|project| &project.name);
     let last_approver = run.approvals.given.last().map(|approval| approval.by.as_str());
     TestFacts {
-        command: tests.culprit().map(|it| &it.suite.command).or(settings.test.as_ref()),
+        command: tests
+            .culprit()
+            .map(|it| &it.suite.command)
+            .or(settings.test.as_ref())
+            .map(|it| without_path_prefix(it)),
         suite: tests.culprit(),
         tests,
         exit: tests.outcome.exit,

@@ -90,6 +90,8 @@ fn load(locale: Locale) -> Environment<'static> {
         .add_filter("fence", |text: &str, language: &str| Value::from_safe_string(outgoing::fence(text, language)));
     templates.add_filter("uncoloured", |text: &str| outgoing::for_terminal(text));
     templates.add_filter("prose", prose);
+    templates.add_filter("in_html", |text: &str| Value::from_safe_string(HtmlEscape(text).to_string()));
+    templates.add_filter("without_path", |command: &str| text::without_path_prefix(command));
     templates.add_filter("usd", |micros: u64| Value::from_safe_string(Micros(micros).to_string()));
     templates.add_filter("cpus", |millis: u64| {
         format!("{} {}", millis as f64 / 1000.0, if millis == 1000 { "CPU" } else { "CPUs" })

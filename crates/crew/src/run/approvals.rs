@@ -225,7 +225,8 @@ impl Run {
             saved: &[],
             sandboxed: self.environment() != Some(&Environment::None),
             autopilot: settings.is_some_and(|settings| settings.autopilot),
-            viewers_task: self.start.task.author.role < Role::Developer,
+            viewers_task: self.start.task.author.role < Role::Developer
+                || self.thread.comments.iter().any(|received| received.comment.is_from_outside()),
             workspace: "/workspace",
             links_out: &[],
             approved_by,

@@ -4,14 +4,21 @@ use forgecrew_domain::event::AnswerRefusal;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::ActionId;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Answer, Choice, Input, RunStatus};
+use forgecrew_domain::run::{Answer, Choice, Input};
 
 use super::{ApprovalEvent, LifecycleEvent, Run, SandboxEvent, ThreadEvent, messages};
 use crate::event::{ChangeEvent, Event, FixEvent};
-use crate::flows::plan;
+use crate::flows::{fix, plan};
 
-/// `None` if the input changes nothing.
-pub fn admit(run: &Run, input: Input) -> Option<Event> {
+/// Gives no event if the input changes nothing.
+pub fn admit(run: &Run, input: Input) -> Vec<Event> {
+    match input {
+        Input::FollowUp(reason) if run.fix().is_some() => fix::inbox::admit_a_follow_up(run, reason),
+        other => Vec::from_iter(event_for(run, other)),
+    }
+}
+
+fn event_for(run: &Run, input: Input) -> Option<Event> {
     if let Some(event) = plan::inbox::admit(run, &input) {
         return Some(event.into());
     }
@@ -36,12 +43,11 @@ pub fn admit(run: &Run, input: Input) -> Option<Event> {
         Input::Erased { from, to } if run.checkpoint() == Some(&from) => {
             Some(ChangeEvent::CheckpointErased { tree: to }.into())
         }
-        Input::FollowUp(reason) => Some(FixEvent::FollowUpRequested(reason).into()),
         Input::Thread(state) if run.thread.state_of(state.thread) != state => {
             Some(ThreadEvent::ThreadChanged(state).into())
         }
         Input::Salvage { by } if run.can_be_salvaged() => Some(FixEvent::SalvageRequested { by }.into()),
-        Input::Retry { by, overrides } if matches!(run.status(), RunStatus::Blocked | RunStatus::Failed) => {
+        Input::Retry { by, overrides } if run.can_be_retried() => {
             Some(LifecycleEvent::RetryRequested { by, overrides }.into())
         }
         Input::Supersede { .. }
@@ -51,6 +57,7 @@ pub fn admit(run: &Run, input: Input) -> Option<Event> {
         | Input::Erased { .. }
         | Input::Thread(_)
         | Input::Salvage { .. }
+        | Input::FollowUp(_)
         | Input::Retry { .. }
         | Input::PollPullRequest { .. }
         | Input::PlannerMessage { .. }

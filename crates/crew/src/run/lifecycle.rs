@@ -82,7 +82,7 @@ pub enum LifecycleEvent {
 }
 
 impl LifecycleEvent {
-    pub(crate) fn done() -> Self {
+    pub fn done() -> Self {
         Self::RunEnded(Ending::Done { answer: None })
     }
 
@@ -96,7 +96,9 @@ impl LifecycleEvent {
             Self::Prepared(prepared) => on_prepared(run, *prepared),
             Self::RetryRequested { by, overrides } => on_retry(run, &by, &overrides),
             Self::Chosen { overrides, .. } => {
-                run.is_stale |= overrides.model.is_some() || overrides.budget.is_some();
+                run.is_stale |= overrides.model.is_some()
+                    || overrides.budget.is_some()
+                    || overrides.autopilot_in_the_thread.is_some();
                 run.overrides = overrides.over(&run.overrides);
             }
             Self::MadeConfidential => {

@@ -115,6 +115,11 @@ impl Run {
         self.lifecycle.ending.is_some()
     }
 
+    /// A fix that has found no change to be needed can be told otherwise.
+    pub fn can_be_retried(&self) -> bool {
+        matches!(self.status(), RunStatus::Blocked | RunStatus::Failed) || self.conclusion().is_some()
+    }
+
     pub fn summary(&self) -> RunSummary {
         let branch = match self.published() {
             Some(published) => Some(published.branch.clone()),

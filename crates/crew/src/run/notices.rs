@@ -52,7 +52,7 @@ pub fn reply_key(cause: &str) -> String {
     format!("reply:{cause}")
 }
 
-fn status_key(run: &Run) -> String {
+pub(crate) fn status_key(run: &Run) -> String {
     format!("status:{}", status_comment_id(run))
 }
 
@@ -171,11 +171,15 @@ fn common_writes_after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write
         }
         Event::Thread(ThreadEvent::QuestionAsked { .. }) => {
             let key = format!("question:{id}:{}", run.thread.questions_asked);
-            vec![Write::comment(key, messages::QuestionComment(RunView::of(run)).render_in(locale), Some(run.asker()))]
+            vec![Write::comment(
+                key,
+                messages::QuestionComment(RunView::of(run)).render_in(locale),
+                Some(person_to_call(run)),
+            )]
         }
         Event::Thread(ThreadEvent::ReminderSent) => {
             let key = format!("recall:{id}:{}:{}", run.next_action_id(), run.thread.questions_asked);
-            vec![Write::comment(key, messages::Reminder(RunView::of(run)).render_in(locale), Some(run.asker()))]
+            vec![Write::comment(key, messages::Reminder(RunView::of(run)).render_in(locale), Some(person_to_call(run)))]
         }
         Event::Spend(SpendEvent::BudgetWarned { usage, percent }) => {
             let key = format!("budget:{id}:{}:{percent}:{}", run.spend.replies, usage.scope.name());
@@ -193,10 +197,17 @@ fn writes_at_the_end(run: &Run) -> Vec<Write> {
     }
     writes.extend(checks::line_comments(run).map(Write::Lines));
     if let Some(EndingPost { key, notifies }) = run.flow().ending_post(run) {
-        let notify = if notifies { Some(run.asker()) } else { None };
+        let notify = if notifies { Some(person_to_call(run)) } else { None };
         writes.push(Write::comment(key, run.flow().comment(run, CommentKind::Ending), notify));
+        writes.extend(checks::to_link_to_the_ending(run).into_iter().map(Write::LinkCheck));
     }
     writes
+}
+
+/// The thread's own author, if the run needs something from them, and else whoever asked for the work.
+fn person_to_call(run: &Run) -> &str {
+    let has_asked_them = run.thread.open_question().is_some_and(|question| question.is_for_the_reporter);
+    if has_asked_them || run.needs_more_from_the_reporter() { &run.start.task.author.login } else { run.asker() }
 }
 
 /// What nobody asked for calls nobody, and keeps to one comment on its pull request.

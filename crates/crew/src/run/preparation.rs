@@ -14,6 +14,8 @@ pub enum BaseSelector {
     DefaultBranch,
     /// The branch that the branch policy has work start from.
     WorkBranch,
+    /// The branch that `base=` has named.
+    Branch(String),
     /// A pull request's head.
     Head(Head),
     /// The commit at which a pull request left its target branch.
@@ -44,7 +46,9 @@ impl Run {
     }
 
     pub fn base_of_new_work(&self) -> BaseSelector {
-        if self.start.task.hotfix || self.start.repo.is_local() {
+        if let Some(branch) = &self.start.task.base_branch {
+            BaseSelector::Branch(branch.clone())
+        } else if self.start.task.hotfix || self.start.repo.is_local() {
             BaseSelector::DefaultBranch
         } else {
             BaseSelector::WorkBranch

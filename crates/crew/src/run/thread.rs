@@ -9,6 +9,7 @@ use forgecrew_domain::text::Text;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
+use crate::agent::Note;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Thread {
@@ -17,6 +18,8 @@ pub struct Thread {
     pub excluded_comments: Vec<ExcludedComment>,
     /// An agent's question, until the agent has read its answer.
     pub question: Option<Question>,
+    /// The last one, also after that.
+    pub last_question: Option<Question>,
     pub questions_asked: u32,
     pub reminder: ReminderState,
     /// `None` until the issue's pictures have been looked for.
@@ -44,6 +47,8 @@ pub struct Question {
     pub agent: Agent,
     pub text: Text,
     pub answered: bool,
+    /// The thread's own author may answer it, with write access or without.
+    pub is_for_the_reporter: bool,
 }
 
 /// What has been done about a card or a question that nobody answers.
@@ -78,7 +83,11 @@ pub enum ThreadEvent {
     QuestionAsked {
         agent: Agent,
         question: Text,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_for_the_reporter: bool,
     },
+    /// The agent has found that the comments since its question do not answer it.
+    QuestionKeptOpen,
     ThreadChanged(ThreadState),
     /// Nobody has answered the card or the question, and people are reminded of it.
     #[serde(rename = "recalled")]
@@ -95,10 +104,22 @@ impl ThreadEvent {
                 thread.pictures = Some(Pictures { shown: pictures, names_left_out: left_out });
             }
             Self::CommentReceived(comment) => thread.receive(comment),
-            Self::CommentExcluded(comment) => thread.excluded_comments.push(comment),
-            Self::QuestionAsked { agent, question } => {
+            Self::CommentExcluded(comment) => {
+                let note = Note::CommentLeftOut { from: comment.from.clone() };
+                thread.excluded_comments.push(comment);
+                run.with_lead(|lead| lead.note_once(note));
+            }
+            Self::QuestionAsked { agent, question, is_for_the_reporter } => {
                 thread.count_a_question();
-                thread.question = Some(Question { agent, text: question, answered: false });
+                thread.question = Some(Question { agent, text: question, answered: false, is_for_the_reporter });
+                thread.last_question = thread.question.clone();
+                run.lifecycle.deaths = 0;
+            }
+            Self::QuestionKeptOpen => {
+                thread.question = thread.last_question.clone();
+                if let Some(taken_for_the_answer) = thread.comments.iter_mut().rfind(|it| it.answers.is_some()) {
+                    taken_for_the_answer.answers = None;
+                }
                 run.lifecycle.deaths = 0;
             }
             Self::ThreadChanged(state) => {
@@ -127,8 +148,9 @@ impl Thread {
     }
 
     fn receive(&mut self, comment: UserComment) {
-        if let Some(included_by) = &comment.included_by {
-            self.excluded_comments.retain(|excluded| excluded.url != included_by.url);
+        if comment.is_from_outside() {
+            let url = comment.included_by.as_ref().map_or(&comment.url, |included_by| &included_by.url);
+            self.excluded_comments.retain(|excluded| excluded.url != *url);
         }
         let mut answers = None;
         if let Some(question) = &mut self.question
@@ -149,6 +171,23 @@ impl Run {
             (None, ThreadId::Pull(number)) => Some(number),
             (None, ThreadId::Issue(_)) => None,
         }
+    }
+
+    /// The comments that its agents are given now. Work that nobody asked for, such as resolving a conflict, is no place
+    /// to carry out what people have written since, so those comments wait for a round that somebody asks for.
+    pub fn comments_for_agents(&self) -> &[ReceivedComment] {
+        if !self.holds_new_comments_back() {
+            return &self.thread.comments;
+        }
+        &self.thread.comments[..self.lead().map_or(0, |lead| lead.comments_read)]
+    }
+
+    /// Whether a comment by the thread's own author would answer what the crew has asked them.
+    pub fn awaits_the_reporter(&self) -> bool {
+        let was_asked = self.thread.last_question.as_ref().is_some_and(|question| question.is_for_the_reporter);
+        // An answer may take several comments, so they count until the work is handed in.
+        let is_still_working_on_it = self.thread.open_question().is_some() || self.candidate().is_none();
+        (was_asked && is_still_working_on_it && !self.has_ended()) || self.needs_more_from_the_reporter()
     }
 
     /// The thread in which it speaks.

@@ -82,6 +82,9 @@ struct TaskView<'a> {
     head: Option<&'a Head>,
     queued: bool,
     automatic: bool,
+    is_from_plain_words: bool,
+    /// Who has written the issue or the pull request.
+    reporter: &'a str,
     title: &'a Text,
     requester: &'a str,
     chore: Option<&'a Chore>,
@@ -178,6 +181,8 @@ impl<'a> TaskView<'a> {
             head: start.task.head.as_ref(),
             queued: start.task.queued,
             automatic: start.task.automatic,
+            is_from_plain_words: start.task.is_from_plain_words,
+            reporter: &start.task.author.login,
             title: &start.task.title,
             requester: &start.requester.login,
             chore: start.chore.as_ref(),
@@ -204,7 +209,7 @@ impl<'a> ProgressView<'a> {
             spent: run.spend.spent,
             replies: run.spend.replies,
             left_out: &run.thread.excluded_comments,
-            unread: run.lead().map_or(0, |lead| run.thread.comments.len() - lead.comments_read),
+            unread: run.lead().map_or(0, |lead| run.comments_for_agents().len() - lead.comments_read),
         }
     }
 }

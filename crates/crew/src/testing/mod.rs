@@ -7,9 +7,12 @@ mod scene;
 use forgecrew_domain::chat::Model;
 use forgecrew_domain::environment::{Confinement, Environment, Source};
 use forgecrew_domain::gate::{Gate, GateMode, Patterns, built_in};
+use forgecrew_domain::ids::{AccountId, Moment};
 use forgecrew_domain::ids::{CommitId, RepoId, RepoKey, RunId, ThreadId, TreeId};
+use forgecrew_domain::listening::PlainMessage;
 use forgecrew_domain::money::{Micros, Price};
 use forgecrew_domain::outgoing::MarkupDialect;
+use forgecrew_domain::people::Account;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::projects::Suite;
 use forgecrew_domain::run::{Base, Head, History, Person, Prepared, RunKind, RunStart, Task};
@@ -66,6 +69,7 @@ pub fn prepared() -> Prepared {
         pull_template: None,
         map: Text::default(),
         memory: Default::default(),
+        thread: Default::default(),
     }
 }
 
@@ -114,4 +118,14 @@ pub fn test_run(base: &str, own: &str) -> TestRun {
     let edits = Edits { files: &[], test_files: &Patterns::new(&[]), removed: &[], may_have_further_steps: false };
     let suite = SuiteRun::new(&Suite::whole(&"make test".into()), &own, own.judge(Some(&result(base)), &edits));
     TestRun::of_suites(vec![(suite, Some(&own))], 1000)
+}
+
+pub fn plain_message() -> PlainMessage {
+    PlainMessage {
+        author: Account { id: AccountId::new(1), login: "dev".into() },
+        text: "@bot why this loop?".into(),
+        at: Moment::unordered(1),
+        is_addressed: true,
+        anchor: None,
+    }
 }

@@ -24,6 +24,7 @@ use forgecrew_domain::learning::{
     Hypothesis, KnownItem, Lesson, Observation, Proposal, RecalledPassage, RepoHistory, RunDigest, Signal,
 };
 use forgecrew_domain::ledger::Sum;
+use forgecrew_domain::listening::RequestedWork;
 use forgecrew_domain::money::{Micros, Price};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::{
@@ -31,17 +32,19 @@ use forgecrew_domain::plan::{
 };
 use forgecrew_domain::projects::Formatted;
 use forgecrew_domain::roles::Agent;
-use forgecrew_domain::run::{Answer, Input, Instructions, RunKind, RunStatus, UserComment};
+use forgecrew_domain::run::{Answer, Input, Instructions, RunKind, RunStart, RunStatus, UserComment};
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::test_report::{LostTest, SuiteRun, TestRun};
 use forgecrew_domain::text::Text;
+use forgecrew_domain::thread_context::ThreadContext;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Scene, head, plans, prepared, start, test_run};
+use super::{Scene, head, plain_message, plans, prepared, start, test_run};
 use crate::Run;
 use crate::agent::context::PromptFacts;
 use crate::event::{ChangeEvent, LearnEvent, PlanEvent};
+use crate::flows::fix::inbox::Reception;
 use crate::flows::plan::near_duplicates::NearDuplicate;
 use crate::flows::plan::view::{self as plan_view, DraftStory, JobView, PlanView};
 use crate::flows::plan::{Handoff, PendingArtifact, PlanState, PlannerQuestion};
@@ -98,6 +101,11 @@ fn plan() -> &'static PlanState {
 
 pub fn view_of_a_question<'a>() -> RunView<'a> {
     RunView::of(leaked(Scene::new(start(RunKind::Fix)).call("ask_user", json!({ "question": "Which?" })).run.clone()))
+}
+
+pub fn facts_of_a_listener<'a>() -> &'a PromptFacts<'a> {
+    let run = leaked(Run::new(RunStart { message: Some(Box::new(plain_message())), ..start(RunKind::Listen) }));
+    leaked(PromptFacts::of(Agent::Guide, run, leaked(prepared())))
 }
 
 pub fn view_of_a_proposal<'a>() -> RunView<'a> {
@@ -170,6 +178,7 @@ crate::samples! {
         is_protected: true,
         method: Some(MergeMethod::Squash),
         blockers: Vec::new(),
+        when_green: false,
     }),
 
     Gate => Gate::of_command("lint", Sample::sample()),
@@ -199,6 +208,22 @@ crate::samples! {
     Round => from_json(json!({
         "wishes": [FollowUpReason::sample()], "pull": 2, "head": head("head"), "is_theirs": false, "has_moved": true, "start": "tree",
         "conflicts": ["lib.py"], "discussions": [], "failures": [{ "name": "lint", "summary": "It fails.", "log": "Line 1." }],
+    })),
+
+    RequestedWork => RequestedWork::Fix,
+    Reception => Reception::AfterTheCard,
+    ThreadContext => from_json(json!({
+        "contributing": "CONTRIBUTING.md",
+        "issues": [{ "number": 1, "author": "dev", "title": "Sums", "body": "They are wrong." }],
+        "diff": "+word",
+        "findings": [{ "gate": "review", "commit": "head", "finding": Finding::sample() }],
+        "reviews": [UserComment::sample()],
+        "discussions": [{
+            "anchor": { "id": "7", "path": "lib.py", "line": 1, "is_old": false }, "code": "", "comments": [UserComment::sample()], "last": "7",
+        }],
+        "failures": Round::sample().failures,
+        "answers": [{ "question": UserComment::sample(), "answer": "It is so." }],
+        "work": { "kind": "fix", "status": "waiting", "card": "a1", "pull": 2, "account": "It adds." },
     })),
 
     RecalledPassage => RecalledPassage { place: "README.md:1".into(), title: Sample::sample(), text: Sample::sample() },

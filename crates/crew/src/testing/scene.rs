@@ -3,7 +3,7 @@
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
 use forgecrew_domain::change::{FileChange, FileStatus};
 use forgecrew_domain::chat::{Reply, Stop, ToolCall};
-use forgecrew_domain::follow::Round;
+use forgecrew_domain::follow::{FollowUpReason, Round};
 use forgecrew_domain::gate::proof::Probe;
 use forgecrew_domain::gate::trial::{Trial, TrialResult, TriedTest};
 use forgecrew_domain::gate::{Gate, Scan};
@@ -88,7 +88,7 @@ impl Scene {
     }
 
     pub fn mail(&mut self, input: Input) -> &mut Self {
-        if let Some(event) = inbox::admit(&self.run, input) {
+        for event in inbox::admit(&self.run, input) {
             self.record(event);
         }
         self.play()
@@ -235,6 +235,7 @@ impl Scene {
                 PlanEvent::MessagesChecked { withdrawn: Vec::new() }.into()
             }
             Effect::QueryForPlan(PlanQuery::ReadStories) => PlanEvent::StoriesRead.into(),
+            Effect::HandOver(_) => LifecycleEvent::done().into(),
         };
         self.record(event);
     }
@@ -303,13 +304,15 @@ impl Scene {
     }
 
     fn round(&self) -> Round {
+        let reasons = self.run.fix().map(|fix| fix.rounds.reasons.clone()).unwrap_or_default();
+        let is_behind = reasons.iter().any(|reason| matches!(reason, FollowUpReason::Behind { .. }));
         Round {
-            reasons: self.run.fix().map(|fix| fix.rounds.reasons.clone()).unwrap_or_default(),
+            reasons,
             pull: 2,
             head: head("head"),
             is_theirs: self.run.published().is_none(),
             has_moved: false,
-            merging: None,
+            merging: is_behind.then(|| CommitId::new("target")),
             start: self.run.checkpoint().cloned().unwrap_or(TreeId::new("head")),
             conflicts: Vec::new(),
             discussions: Vec::new(),

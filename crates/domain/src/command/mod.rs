@@ -1,17 +1,16 @@
-//! The commands that people give in a thread, and how a comment is read for one.
+//! The commands that people give in a thread.
 
 mod options;
+mod reading;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
-
 pub use self::options::{Options, split_options};
+pub use self::reading::{has_a_second_command, mentions, parse, parse_in_a_description};
 pub use self::table::{COMMANDS, CommandSpec};
 use super::branches::{BranchPolicy, MergeMethod};
 use super::budget::Scope;
-use super::decoding::without_bom;
 use super::ids::ActionId;
 use super::knowledge::HitId;
 use super::language::Language;
@@ -46,13 +45,6 @@ pub fn is_hold_label(name: &str) -> bool {
     name.eq_ignore_ascii_case(LABEL_HOLD)
 }
 
-/// These verbs count only after `/crew`. After a mention they begin a plain comment, as in "@bot why is that?".
-const PREFIX_ONLY_VERBS: [&str; 9] =
-    ["search", "why", "vote", "reflect", "learn", "lessons", "accept", "dismiss", "profile"];
-const PREFIX: &str = "/crew";
-/// As much of an unknown word as is worth repeating, in characters.
-const MAX_ECHOED_WORD_CHARS: usize = 40;
-
 /// A command that a person has given in a thread. `COMMANDS` has the usage and the help of each.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -85,7 +77,14 @@ pub enum Command {
         reason: String,
     },
     Stop,
-    Retry,
+    Retry {
+        hint: String,
+    },
+    /// Merges the target branch into the crew's pull request.
+    Update,
+    Autopilot {
+        is_on: bool,
+    },
     Status,
     Help,
     Rules,
@@ -93,7 +92,10 @@ pub enum Command {
         rule: String,
     },
     Publish,
-    Merge(Option<MergeMethod>),
+    Merge {
+        method: Option<MergeMethod>,
+        when_green: bool,
+    },
     /// Opens a promotion pull request. The value is the target branch as it was typed, if one was.
     Promote(Option<String>),
     Init(Option<BranchPolicy>),
@@ -187,6 +189,8 @@ impl Command {
             Self::Knowledge(_) => Role::Developer,
             Self::Budget(BudgetCommand::ByPerson) => Role::Owner,
             Self::Init(_)
+            | Self::Autopilot { .. }
+            | Self::Merge { when_green: true, .. }
             | Self::Budget(BudgetCommand::Set { .. })
             | Self::Model(Some(_))
             | Self::Env(EnvironmentCommand::Mode(_))
@@ -203,7 +207,8 @@ impl Command {
             | Self::Plan { .. }
             | Self::To { .. }
             | Self::Publish
-            | Self::Merge(_)
+            | Self::Merge { .. }
+            | Self::Update
             | Self::Promote(_)
             | Self::Rearm
             | Self::Ask { .. }
@@ -211,87 +216,26 @@ impl Command {
             | Self::Approve { .. }
             | Self::Deny { .. }
             | Self::Stop
-            | Self::Retry
+            | Self::Retry { .. }
             | Self::Revoke { .. }
             | Self::Malformed { .. } => Role::Developer,
         }
     }
-}
 
-/// The first command in a comment: `/crew` or `@bot` at the start of a line that is neither code,
-/// quoted nor hidden.
-pub fn parse(comment: &str, bot_login: &str) -> Option<Command> {
-    let comment = without_bom(comment).replace("\r\n", "\n").replace('\r', "\n");
-    let mut quote_depth = 0_usize;
-    for (event, range) in Parser::new(&comment).into_offset_iter() {
-        match event {
-            Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::Image { .. }) => quote_depth += 1,
-            Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Image) => quote_depth -= 1,
-            Event::Text(_) if quote_depth == 0 => {
-                let (before, from_here) = comment.split_at(range.start);
-                let before = before.trim_end_matches(is_blank);
-                let starts_line = before.is_empty() || before.ends_with('\n');
-                if starts_line && let Some(command) = read_line(from_here, bot_login) {
-                    return Some(command);
-                }
-            }
-            _ => {}
+    /// The free text that it carries for an agent, if it is a command that can.
+    pub fn words(&self) -> Option<&str> {
+        match self {
+            Self::Fix { text }
+            | Self::Hotfix { text }
+            | Self::Plan { text }
+            | Self::To { text, .. }
+            | Self::Ask { text }
+            | Self::Review { text }
+            | Self::Retry { hint: text }
+            | Self::Deny { reason: text, .. } => Some(text),
+            _ => None,
         }
     }
-    None
-}
-
-/// Reads the command that starts `text`, which runs from the start of a line to the end of the comment.
-fn read_line(text: &str, bot_login: &str) -> Option<Command> {
-    let (address, after) = first_word(text);
-    let address = address.trim_end_matches([':', ',']);
-    let is_mention = address
-        .strip_prefix('@')
-        .is_some_and(|login| login.trim_end_matches("[bot]").eq_ignore_ascii_case(bot_login.trim_end_matches("[bot]")));
-    if !is_mention && !address.eq_ignore_ascii_case(PREFIX) {
-        return None;
-    }
-
-    let (typed, rest) = first_word(after);
-    if typed.is_empty() {
-        // A mention on a line of its own, with text below it, begins a plain comment.
-        if is_mention && !rest.trim().is_empty() {
-            return None;
-        }
-        return Some(Command::Help);
-    }
-    let word: String =
-        typed.trim_end_matches(['.', ',', ':', ';', '!', '?']).chars().take(MAX_ECHOED_WORD_CHARS).collect();
-    let verb = word.to_lowercase();
-    let entries = || COMMANDS.iter().filter(|entry| !(is_mention && PREFIX_ONLY_VERBS.contains(&entry.verb)));
-    if let Some(entry) = entries().find(|entry| entry.verb == verb) {
-        let is_question = matches!(entry.verb, "approve" | "merge") && typed.contains('?');
-        let command = if is_question { None } else { (entry.read)(rest) };
-        // "@bot to be honest, ..." is a plain comment.
-        let is_a_noun = command.is_none() && matches!(entry.verb, "budget" | "model" | "language");
-        if is_mention && (is_a_noun || matches!(command, Some(Command::To { agent: None, .. }))) {
-            return None;
-        }
-        return Some(command.unwrap_or(Command::Malformed { usage: entry.usage }));
-    }
-
-    let suggestion = nearest_verb(&verb, entries().map(|entry| entry.verb));
-    if is_mention && !suggestion.is_some_and(|meant| is_typo(&verb, meant, rest)) {
-        return None;
-    }
-    Some(Command::Unknown { word, suggestion })
-}
-
-fn nearest_verb(word: &str, verbs: impl Iterator<Item = &'static str>) -> Option<&'static str> {
-    let distances = verbs.map(|verb| (strsim::osa_distance(word, verb), verb));
-    distances.filter(|&(distance, verb)| distance <= verb.len() / 3).min().map(|(_, verb)| verb)
-}
-
-/// Whether `word` is a mistyped `verb`. One letter of difference is not enough: many short words are that close to a
-/// verb, and "@bot step 2 is wrong" is a plain comment.
-fn is_typo(word: &str, verb: &str, rest: &str) -> bool {
-    let is_swap = word.len() == verb.len() && verb.chars().all(|letter| word.contains(letter));
-    strsim::osa_distance(word, verb) == 1 && (is_swap || verb.len() > 4 || first_word(rest).0.is_empty())
 }
 
 /// Splits off the next word of the current line, which is empty at the line's end, from all that follows it.

@@ -30,8 +30,8 @@ pub struct CommandSpec {
 pub const COMMANDS: &[CommandSpec] = &[
     CommandSpec {
         verb: "fix",
-        usage: "/crew fix [instructions]",
-        help: "Work on this issue and open a tested pull request. On a pull request, go on working there.",
+        usage: "/crew fix [base=BRANCH] [instructions]",
+        help: "Work on this issue and open a tested pull request. Once there is work, change it.",
         role: Role::Developer,
         read: |rest| Some(Command::Fix { text: rest.trim().into() }),
     },
@@ -86,10 +86,10 @@ pub const COMMANDS: &[CommandSpec] = &[
     },
     CommandSpec {
         verb: "retry",
-        usage: "/crew retry",
+        usage: "/crew retry [hint]",
         help: "Try again after a stop or a failure.",
         role: Role::Developer,
-        read: |_| Some(Command::Retry),
+        read: |rest| Some(Command::Retry { hint: rest.trim().into() }),
     },
     CommandSpec {
         verb: "publish",
@@ -100,10 +100,24 @@ pub const COMMANDS: &[CommandSpec] = &[
     },
     CommandSpec {
         verb: "merge",
-        usage: "/crew merge [merge, squash or rebase]",
-        help: "Merge the commit that passed the gates. Into a protected branch, that takes a maintainer.",
+        usage: "/crew merge [merge, squash or rebase] [when green]",
+        help: "Merge the commit that passed the gates. A protected branch takes a maintainer, and so does `when green`.",
         role: Role::Developer,
         read: read_merge,
+    },
+    CommandSpec {
+        verb: "update",
+        usage: "/crew update",
+        help: "Merge the target branch into the crew's pull request, and run the gates again.",
+        role: Role::Developer,
+        read: |_| Some(Command::Update),
+    },
+    CommandSpec {
+        verb: "autopilot",
+        usage: "/crew autopilot on or off",
+        help: "Let the fix or plan in this thread publish with no card, or have it ask again.",
+        role: Role::Maintainer,
+        read: |rest| one_of(rest, &[("on", true), ("off", false)])?.map(|is_on| Command::Autopilot { is_on }),
     },
     CommandSpec {
         verb: "hotfix",
@@ -271,7 +285,10 @@ fn read_to(rest: &str) -> Option<Command> {
 
 fn read_merge(rest: &str) -> Option<Command> {
     let methods = [("merge", MergeMethod::Merge), ("squash", MergeMethod::Squash), ("rebase", MergeMethod::Rebase)];
-    one_of(rest, &methods).map(Command::Merge)
+    let line = plain_words(rest).join(" ");
+    let before_the_condition = line.strip_suffix("when green");
+    let method = one_of(before_the_condition.unwrap_or(&line), &methods)?;
+    Some(Command::Merge { method, when_green: before_the_condition.is_some() })
 }
 
 fn read_promote(rest: &str) -> Option<Command> {

@@ -44,6 +44,57 @@ fn text_is_the_rest_of_the_comment() {
 }
 
 #[test]
+fn a_word_after_a_mention_is_a_command_only_if_the_rest_fits() {
+    for words in [
+        "stop using positional indexing",
+        "help me with this loop",
+        "status codes are wrong",
+        "update the docs too",
+        "merge the two loops",
+        "approve if it passes",
+        "env variables leak",
+        "states are mixed up",
+        "reviews are slow",
+    ] {
+        check(&[&format!("@crew_bot {words}")], None);
+    }
+    check(&["Why this loop?\n\n@crew_bot"], None);
+    check(&["@crew_bot stop, please!", "@crew_bot stop\nIt is the wrong way."], Some(Command::Stop));
+    check(&["@crew_bot retry with a set"], Some(Command::Retry { hint: "with a set".into() }));
+    check(
+        &["/crew merge Squash when green."],
+        Some(Command::Merge { method: Some(MergeMethod::Squash), when_green: true }),
+    );
+}
+
+#[test]
+fn the_words_above_a_command_go_with_it() {
+    check(&["Name it qty.\r\n\r\n/crew fix budget=1"], Some(Command::Fix { text: "budget=1\n\nName it qty.".into() }));
+    check(&["Use a set.\n/crew retry"], Some(Command::Retry { hint: "Use a set.".into() }));
+    assert!(
+        has_a_second_command("/crew stop\n/crew fix", "bot") && !has_a_second_command("/crew stop\n`/crew fix`", "bot")
+    );
+}
+
+#[test]
+fn a_mention_counts_anywhere_in_prose() {
+    for comment in ["@crew_bot why?", "Thanks, @Crew_Bot.", "- **@crew_bot[bot]**: look", "(cc @crew_bot)\r\n"] {
+        assert!(mentions(comment, "crew_bot[bot]"), "{comment}");
+    }
+    for comment in [
+        "`@crew_bot`",
+        "> @crew_bot",
+        "me@crew_bot",
+        "@crew_bot2",
+        "@crew_bot.org",
+        "@crew_bot/team",
+        "<!-- @crew_bot -->",
+    ] {
+        assert!(!mentions(comment, "crew_bot[bot]"), "{comment}");
+    }
+}
+
+#[test]
 fn an_unclear_approval_approves_nothing() {
     check(&["/crew approve", "/crew approve!\nalways"], Some(Command::Approve { id: None, always: false }));
     check(&["/crew approve `A3` Always."], Some(Command::Approve { id: Some(ActionId(3)), always: true }));
@@ -67,8 +118,9 @@ fn a_slip_gets_a_suggestion() {
 fn help_shows_the_role_that_each_command_takes() {
     for entry in COMMANDS {
         assert!(entry.usage.starts_with(&format!("/crew {}", entry.verb)));
-        let mut commands =
-            ["", "a1", "1.1 up"].into_iter().filter_map(|rest| parse(&format!("/crew {} {rest}", entry.verb), "bot"));
+        let mut commands = ["", "a1", "1.1 up", "on"]
+            .into_iter()
+            .filter_map(|rest| parse(&format!("/crew {} {rest}", entry.verb), "bot"));
         let well_formed = commands.find(|command| !matches!(command, Command::Malformed { .. }));
         assert_eq!(well_formed.map(|command| command.role()), Some(entry.role), "{}", entry.verb);
     }
@@ -92,7 +144,7 @@ fn the_reference_is_made_from_the_table() {
             "| `{}` | {} | {} |\n",
             it.usage,
             it.help,
-            format!("{:?}", it.role).to_lowercase().replace("viewer", "anyone")
+            format!("{:?}", it.role).to_lowercase().replace("viewer", "anyone").replace("developer", "committer")
         )
     };
     let rows: String = COMMANDS.iter().map(row).collect();

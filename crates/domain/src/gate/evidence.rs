@@ -65,6 +65,9 @@ pub struct Finding {
     pub message: Text,
     /// Why the settings let it through.
     pub allowed: Option<Text>,
+    /// What a reviewer would put in place of the line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggestion: Option<Text>,
 }
 
 impl Finding {
@@ -79,6 +82,7 @@ impl Finding {
             commit: None,
             message: message.into(),
             allowed: None,
+            suggestion: None,
         }
     }
 

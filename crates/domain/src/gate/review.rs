@@ -146,15 +146,27 @@ impl Opinion {
 
 /// A finding that does not say whether it blocks does so unless the reviewer has `approved` the change.
 fn finding_from(written: ReviewFinding, approved: bool) -> Finding {
-    let ReviewFinding { path, line, message, blocking, security } = written;
+    let ReviewFinding { path, line, message, suggestion, same_as, blocking, security } = written;
     let level = if blocking.unwrap_or(!approved) { Level::Failure } else { Level::Note };
     let rule = if security == Some(true) { SECURITY_RULE } else { "" };
     let message = clip(message.trim(), MAX_FINDING_BYTES);
     let path = in_workspace(path.as_deref().unwrap_or_default()).trim_start_matches("./");
-    if path.is_empty() {
-        return Finding::new(rule, level, None, None, &message, &message);
+    let mut finding = if path.is_empty() {
+        Finding::new(rule, level, None, None, &message, &message)
+    } else {
+        Finding::new(rule, level, Some(path), line, &message, &message)
+    };
+    // A model words the same finding differently each time.
+    let has_the_form_of_an_id =
+        |id: &&str| id.len() == finding.id.len() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if let Some(id) = same_as.as_deref().map(str::trim).filter(has_the_form_of_an_id) {
+        finding.id = id.into();
     }
-    Finding::new(rule, level, Some(path), line, &message, &message)
+    if finding.line.is_some() {
+        let fits = |code: &String| !code.trim().is_empty() && code.len() <= MAX_FINDING_BYTES;
+        finding.suggestion = suggestion.filter(fits).map(|code| code.trim_end().into());
+    }
+    finding
 }
 
 /// The value of an optional argument, unless the model has only filled it with a word such as "N/A".

@@ -84,8 +84,12 @@ impl FileTool {
 pub struct ReviewFinding {
     pub path: Option<String>,
     pub line: Option<u64>,
-    /// What is wrong, and what would mend it
+    /// What is wrong, and what would mend it, in Markdown
     pub message: String,
+    /// The code to put in place of that one line, with its indentation, if that alone mends it
+    pub suggestion: Option<String>,
+    /// The id of the earlier finding that this repeats
+    pub same_as: Option<String>,
     /// False for a suggestion. By default true, unless you approve
     pub blocking: Option<bool>,
     /// Whether someone could exploit it. By default true only for the performance and security reviewer

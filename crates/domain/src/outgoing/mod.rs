@@ -78,6 +78,17 @@ impl Marker {
     pub fn is_on(&self, body: &str) -> bool {
         body.trim_end().lines().next_back() == Some(&self.0)
     }
+
+    /// The marker for a text that people may edit. It holds a hash of the text, by which `seals` tells whether they have.
+    pub fn sealing(key: &str, text: &str) -> Self {
+        let words: String = text.split_whitespace().collect();
+        Self::new(&format!("{key}:{}", crate::ids::short_hash(words, 6)))
+    }
+
+    /// Whether `body` ends with the marker that `sealing` makes for the rest of it.
+    pub fn seals(key: &str, body: &str) -> bool {
+        body.trim_end().rsplit_once('\n').is_some_and(|(text, _)| Self::sealing(key, text).is_on(body))
+    }
 }
 
 /// The kind of place that a text is posted to, which decides what has to be defused in it.
@@ -106,8 +117,8 @@ pub struct Envelope<'a> {
     pub notify: Option<&'a str>,
     /// A trusted sentence that says where the rest is, appended only if the text was cut.
     pub rest: Option<&'a str>,
-    /// A person, as `Name <address>`, to append in a `Co-authored-by` trailer.
-    pub co_author: Option<&'a str>,
+    /// People, as `Name <address>`, to append in `Co-authored-by` trailers.
+    pub co_authors: &'a [String],
     /// The bot, as `Name <address>`, to append in a `Signed-off-by` trailer.
     pub sign_off: Option<&'a str>,
     pub form: Form,
@@ -123,7 +134,7 @@ impl<'a> Envelope<'a> {
             closes: None,
             notify: None,
             rest: None,
-            co_author: None,
+            co_authors: &[],
             sign_off: None,
             form,
             markup: MarkupDialect::Github,
@@ -147,10 +158,11 @@ impl<'a> Envelope<'a> {
             paragraphs.push(format!("Closes #{number}"));
         }
         let mut trailers = Vec::new();
-        for (name, person) in [("Co-authored-by", self.co_author), ("Signed-off-by", self.sign_off)] {
-            if let Some(person) = person {
-                trailers.push(format!("{name}: {}", characters::one_line(person)));
-            }
+        for person in self.co_authors {
+            trailers.push(format!("Co-authored-by: {}", characters::one_line(person)));
+        }
+        if let Some(person) = self.sign_off {
+            trailers.push(format!("Signed-off-by: {}", characters::one_line(person)));
         }
         if !trailers.is_empty() {
             paragraphs.push(trailers.join("\n"));

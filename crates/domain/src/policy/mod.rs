@@ -52,7 +52,7 @@ pub struct Context<'a> {
     pub saved: &'a [String],
     pub sandboxed: bool,
     pub autopilot: bool,
-    /// The task was written by someone who may not start runs.
+    /// The task, or a comment that its agents have read, was written by someone who may not start runs.
     pub viewers_task: bool,
     /// The workspace's absolute path, as commands see it.
     pub workspace: &'a str,
@@ -217,7 +217,9 @@ fn judge_publish(paths: &[String], confidential: bool, push: Push, context: &Con
             return Assessment::ask("The issue is confidential, so autopilot does not publish its fix.");
         }
         if context.viewers_task {
-            return Assessment::ask("Someone without write access wrote this task, so autopilot does not publish it.");
+            return Assessment::ask(
+                "Someone without write access wrote this task or a part of it, so autopilot does not publish it.",
+            );
         }
         return Assessment::Allow("Autopilot is on.");
     }

@@ -3,6 +3,8 @@
 pub mod branches;
 pub mod change;
 pub mod checkout;
+pub mod closing;
+pub mod commit_message;
 pub mod dependencies;
 pub mod projects;
 pub mod pull_template;

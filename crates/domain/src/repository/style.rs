@@ -13,8 +13,8 @@ pub const CONVENTIONAL: &str = "{type}({scope}): {title}";
 pub const IN_TITLES: [&str; 5] = ["type", "scope", "title", "issue", "run"];
 /// The placeholders that the pattern of a branch may use.
 pub const IN_BRANCHES: [&str; 5] = ["type", "scope", "slug", "issue", "run"];
-/// What commitlint allows by default, for a subject and for each line below it.
-const MAX_LINE_CHARS: usize = 100;
+/// What commitlint allows by default.
+const MAX_SUBJECT_CHARS: usize = 100;
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([^{}]*)\}"));
 static CONVENTIONAL_TITLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,24 +55,6 @@ impl Style {
     /// The title of a pull request. A squash makes a commit of it, so the commit's pattern is the default.
     pub fn title(&self, naming: Naming) -> String {
         naming.title_in(self.pull_title.as_deref().or(self.commit.as_deref()))
-    }
-
-    /// Wraps a commit's body to the width that commit linters accept, if the repository has a pattern for commits.
-    pub fn body(&self, text: &str) -> String {
-        if self.commit.is_none() {
-            return text.into();
-        }
-        let mut lines = Vec::new();
-        for mut line in text.lines() {
-            while let Some((end, _)) = line.char_indices().nth(MAX_LINE_CHARS)
-                && let Some(gap) = line[..end].rfind(' ').filter(|gap| !line[..*gap].trim().is_empty())
-            {
-                lines.push(&line[..gap]);
-                line = &line[gap + 1..];
-            }
-            lines.push(line);
-        }
-        lines.join("\n")
     }
 
     /// The name of a run's branch, or `None` if there is no pattern for it. The name always holds the run's id, so that
@@ -116,7 +98,7 @@ impl Naming<'_> {
             title[..1].make_ascii_lowercase();
         }
         let pattern = if is_breaking { pattern.replacen(": ", "!: ", 1) } else { pattern.into() };
-        headline(&Naming { title: &title, kind: &kind, ..typed }.fill(&pattern), MAX_LINE_CHARS)
+        headline(&Naming { title: &title, kind: &kind, ..typed }.fill(&pattern), MAX_SUBJECT_CHARS)
     }
 
     /// Fills the placeholders in. One that has no value is dropped along with its brackets, its `#`, or a prefix such
@@ -198,13 +180,5 @@ mod tests {
         for bad in ["../{run}", "a b", "{title}", "-{run}", "a//b", "{run"] {
             assert!(check_pattern(bad, &IN_BRANCHES).is_err(), "{bad}");
         }
-    }
-
-    #[test]
-    fn a_long_line_is_broken_between_words() {
-        let style = Style { commit: Some(CONVENTIONAL.into()), ..Style::default() };
-        let (words, link) = ("wörd ".repeat(50), "x".repeat(150));
-        assert!(style.body(&words).lines().all(|line| line.chars().count() <= MAX_LINE_CHARS));
-        assert_eq!([style.body(&words).replace('\n', " "), style.body(&link)], [words, link]);
     }
 }

@@ -47,6 +47,9 @@ pub struct CheckReport {
     pub details: Text,
     #[serde(rename = "remarks")]
     pub line_findings: Vec<LineFinding>,
+    /// The key of the comment that shows the evidence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence_comment: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -52,6 +52,9 @@ pub struct Merge {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[serde(rename = "hindrances")]
     pub blockers: Vec<MergeBlocker>,
+    /// Checks that have not ended are waited for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub when_green: bool,
 }
 
 /// What keeps a pull request that has passed the gates from being merged, unless a maintainer overrules it.

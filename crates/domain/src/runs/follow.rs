@@ -10,7 +10,7 @@ use crate::text::Text;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "cause", rename_all = "snake_case")]
 pub enum FollowUpReason {
-    /// With `/crew fix`, or with a review that asks for changes.
+    /// With `/crew fix`, or else with a review: one that asks for changes, or comments on lines.
     Asked {
         by: String,
         text: Text,
@@ -20,6 +20,10 @@ pub enum FollowUpReason {
         names: Vec<Text>,
     },
     Conflict,
+    /// The target has moved on and is to be merged in: someone has asked for that, or the forge merges no branch that is behind.
+    Behind {
+        by: Option<String>,
+    },
     /// Someone pushed while the crew was at work.
     Overtaken,
     /// A draft's checks have passed.
@@ -29,6 +33,11 @@ pub enum FollowUpReason {
 impl FollowUpReason {
     pub fn asker(&self) -> Option<&str> {
         if let Self::Asked { by, .. } = self { Some(by) } else { None }
+    }
+
+    /// It has no words of its own, and stands for what was written on lines or in comments.
+    pub fn only_points_to_comments(&self) -> bool {
+        matches!(self, Self::Asked { text, by_review: true, .. } if text.is_empty())
     }
 }
 
@@ -56,6 +65,12 @@ pub struct Round {
 impl Round {
     pub fn was_asked_for(&self) -> bool {
         self.reasons.iter().any(|reason| reason.asker().is_some())
+    }
+
+    /// Whether merging the target in is all there is to do, and git has done that by itself.
+    pub fn is_only_an_update(&self) -> bool {
+        let is_behind = |reason: &FollowUpReason| matches!(reason, FollowUpReason::Behind { .. });
+        self.merging.is_some() && self.conflicts.is_empty() && self.reasons.iter().all(is_behind)
     }
 }
 
@@ -118,6 +133,15 @@ pub struct FailedCheck {
     pub trouble: Option<Text>,
 }
 
+// Why an issue needs no change now. A doc comment would reach the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    NotABug,
+    AlreadyFixed,
+    NeedsMoreFromTheReporter,
+}
+
 /// How one of the crew's pull requests stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PullRequestStatus {
@@ -132,6 +156,9 @@ pub struct PullRequestStatus {
     /// The head holds a commit that its target has had, and has dropped.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub holds_a_dropped_commit: bool,
+    /// It is behind its target, and the forge does not merge it so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_an_update: bool,
 }
 
 /// The repository's own, taken together.

@@ -6,5 +6,7 @@ pub mod check;
 pub mod chore;
 pub mod failure;
 pub mod follow;
+pub mod listening;
 pub mod run;
+pub mod thread_context;
 pub mod write;

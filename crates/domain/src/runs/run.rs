@@ -9,6 +9,7 @@ use crate::follow::{FollowUpReason, ThreadState};
 use crate::ids::{ActionId, CommentId, CommitId, RepoKey, RunId, ThreadId, TreeId};
 use crate::language::Language;
 use crate::learning::Memory;
+use crate::listening::PlainMessage;
 use crate::money::Micros;
 use crate::outgoing::MarkupDialect;
 use crate::people::Role;
@@ -18,6 +19,7 @@ use crate::sandbox_kind::SandboxKind;
 use crate::secrets::withheld;
 use crate::settings::Settings;
 use crate::text::Text;
+use crate::thread_context::ThreadContext;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunStart {
@@ -50,12 +52,17 @@ pub struct RunStart {
     /// The run that the psychologist looks at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<RunId>,
+    /// What a run of the kind `listen` is to read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<Box<PlainMessage>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunKind {
     Ask,
+    /// The reading of one message in plain words.
+    Listen,
     Fix,
     Review,
     Chore,
@@ -96,6 +103,7 @@ impl RunStart {
             assignment: None,
             language: None,
             subject: None,
+            message: None,
         }
     }
 }
@@ -129,6 +137,12 @@ pub struct Task {
     /// The run whose reviewer has objected to this pull request, where no later review has lifted that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objected_in: Option<RunId>,
+    /// The branch that was named for the work to start from and go into.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_branch: Option<String>,
+    /// It was asked for in plain words, and not with a command.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_plain_words: bool,
 }
 
 impl Task {
@@ -145,6 +159,8 @@ impl Task {
             confidential: false,
             hotfix: false,
             objected_in: None,
+            base_branch: None,
+            is_from_plain_words: false,
         }
     }
 }
@@ -168,6 +184,9 @@ pub struct Overrides {
     pub model: Option<String>,
     pub sandbox: Option<SandboxKind>,
     pub autopilot: bool,
+    /// What `/crew autopilot` has set, which beats `autopilot` and the settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub autopilot_in_the_thread: Option<bool>,
     pub budget: Option<Micros>,
     /// Gates that are not to run.
     pub skip: Vec<String>,
@@ -186,6 +205,7 @@ impl Overrides {
             model: self.model.clone().or_else(|| earlier.model.clone()),
             sandbox: self.sandbox.or(earlier.sandbox),
             autopilot: self.autopilot || earlier.autopilot,
+            autopilot_in_the_thread: self.autopilot_in_the_thread.or(earlier.autopilot_in_the_thread),
             budget: self.budget.or(earlier.budget),
             skip: if self.skip.is_empty() { &earlier.skip } else { &self.skip }.clone(),
             language: self.language.clone().or_else(|| earlier.language.clone()),
@@ -214,6 +234,8 @@ pub struct Prepared {
     pub map: Text,
     #[serde(default)]
     pub memory: Memory,
+    #[serde(default, skip_serializing_if = "ThreadContext::is_empty")]
+    pub thread: ThreadContext,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -328,11 +350,25 @@ pub struct UserComment {
     /// The comment's address, if it has one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub url: String,
+    /// The thread's own author wrote it, who has no write access.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_the_reporters: bool,
 }
 
 impl UserComment {
     pub fn new(from: impl Into<String>, text: impl Into<Text>) -> Self {
-        Self { from: from.into(), text: withheld(&text.into()).as_ref().into(), included_by: None, url: String::new() }
+        Self {
+            from: from.into(),
+            text: withheld(&text.into()).as_ref().into(),
+            included_by: None,
+            url: String::new(),
+            is_the_reporters: false,
+        }
+    }
+
+    /// Whether someone without write access wrote it.
+    pub fn is_from_outside(&self) -> bool {
+        self.is_the_reporters || self.included_by.is_some()
     }
 }
 
@@ -372,7 +408,7 @@ pub enum Choice {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Ending {
-    /// `answer` is an `ask` run's result.
+    /// `answer` is what the run has to say, where that is its result.
     Done { answer: Option<Text> },
     /// It needs something from a person.
     Blocked { origin: Origin, reason: Text },

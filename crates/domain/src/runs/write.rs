@@ -14,7 +14,9 @@ pub enum Write {
     /// Posts the comment with this key, or edits it if it is there.
     Comment(Post),
     Check(CheckReport),
-    /// Posts findings as comments on lines. It is dropped on a forge whose checks show their findings on lines.
+    /// Sets a check again, now that the comment with its evidence is there. It is dropped where checks hold their evidence.
+    LinkCheck(CheckReport),
+    /// Posts findings as comments on lines, and resolves the threads of those that have been mended.
     Lines(Lines),
     /// Reacts to a comment, to show that it has been seen.
     Acknowledge {
@@ -23,6 +25,11 @@ pub enum Write {
     Label {
         label: String,
         present: bool,
+    },
+    /// Replaces the description of the crew's own pull request, unless a person has edited that.
+    Describe(Description),
+    RequestReview {
+        login: String,
     },
     /// Closes an issue of a plan's backlog.
     Close,
@@ -59,6 +66,14 @@ pub struct Post {
     pub can_wait: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Description {
+    pub key: String,
+    pub text: Text,
+    /// The issue that the pull request closes.
+    pub closes: Option<u64>,
+}
+
 /// Comments on lines of a pull request, which need not be the thread that this is written to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lines {
@@ -67,6 +82,17 @@ pub struct Lines {
     /// The text above the comments, where the forge groups them. Some of the comments may be left out.
     pub intro: Text,
     pub comments: Vec<LineComment>,
+    #[serde(default)]
+    pub mended: Vec<MendedFinding>,
+}
+
+/// An earlier finding that the commit no longer has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MendedFinding {
+    /// That of its `LineComment`.
+    pub key: String,
+    /// The reply that says so, where the bot cannot resolve the thread.
+    pub text: Text,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +106,9 @@ pub struct LineComment {
     pub line: u64,
     /// The comment, in Markdown.
     pub text: Text,
+    /// People may want to answer it, so it is posted even where checks show their findings on lines.
+    #[serde(default)]
+    pub invites_replies: bool,
 }
 
 impl Write {

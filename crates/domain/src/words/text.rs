@@ -159,3 +159,8 @@ pub fn regex(pattern: &str) -> Regex {
 pub fn line_ending_of(file: &str) -> &'static str {
     if file.contains("\r\n") { "\r\n" } else { "\n" }
 }
+
+/// A command as people know it, without the `PATH=…` that only tells the shell where its programs are.
+pub fn without_path_prefix(command: &str) -> String {
+    regex(r#"(^|&& |; )PATH=(?:"[^"]*"|[^\s;]+) +([^\s&;|])"#).replace_all(command, "$1$2").into_owned()
+}

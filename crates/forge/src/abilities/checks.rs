@@ -33,6 +33,8 @@ pub struct Check {
     pub summary: Outgoing,
     pub details: Outgoing,
     pub annotations: Vec<Annotation>,
+    /// The address of a comment with the evidence, for a forge whose checks cannot hold that themselves.
+    pub link: Option<String>,
 }
 
 impl Check {
@@ -45,7 +47,12 @@ impl Check {
             CheckState::Warned => warning,
             CheckState::Failed => "failure",
         };
-        serde_json::json!({ "context": self.name, "state": state, "description": self.summary.as_str() })
+        let mut status =
+            serde_json::json!({ "context": self.name, "state": state, "description": self.summary.as_str() });
+        if let Some(link) = &self.link {
+            status["target_url"] = link.as_str().into();
+        }
+        status
     }
 }
 

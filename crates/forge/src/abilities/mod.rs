@@ -13,13 +13,14 @@ pub(crate) mod repositories;
 pub(crate) mod reviews;
 pub(crate) mod signer;
 pub(crate) mod threads;
+pub(crate) mod upkeep;
 pub(crate) mod webhooks;
 
 use std::time::Duration;
 
 use crate::{
-    Admin, Checks, CiJobs, ForgeError, Issues, People, Polling, PullRequests, Repositories, Result, Reviews, Signer,
-    Threads, Webhooks,
+    Admin, Checks, CiJobs, ForgeError, Issues, People, Polling, PullRequests, PullUpkeep, Repositories, Result,
+    Reviews, Signer, Threads, Webhooks,
 };
 use forgecrew_domain::ids::RepoId;
 use forgecrew_domain::outgoing::MarkupDialect;
@@ -30,7 +31,18 @@ use forgecrew_domain::text::Text;
 /// No method repeats a write that may have got through: the caller looks for its marker first. None waits out a rate
 /// limit either, so that one limited account holds up no other.
 pub trait Forge:
-    Repositories + People + Threads + Issues + PullRequests + Reviews + Checks + Polling + Webhooks + Send + Sync
+    Repositories
+    + People
+    + Threads
+    + Issues
+    + PullRequests
+    + PullUpkeep
+    + Reviews
+    + Checks
+    + Polling
+    + Webhooks
+    + Send
+    + Sync
 {
     fn capabilities(&self) -> Capabilities;
     /// Gives `None` for a repository on disk, which has no token, webhook, labels or branch protection.
@@ -81,6 +93,8 @@ pub struct Capabilities {
     pub may_list_labels_late: bool,
     /// A check's annotations show on their lines, so comments there would repeat them.
     pub annotates: bool,
+    /// A webhook can tell of a comment on a line as it does of any other comment, and with the same id.
+    pub mixes_in_line_comments: bool,
     /// A check goes into a pipeline that may exist only once the pull request is open.
     pub checks_need_the_pull: bool,
 }

@@ -19,7 +19,14 @@ pub trait PullRequests {
     /// Gives `None` unless merging this pull request would merge others too, which only GitHub does.
     async fn stack_below(&self, repo: &RepoId, pull: u64) -> Result<Option<Stack>>;
     /// Merges only the named commit, and only within the forge's rules. `Refused` says what is in the way.
-    async fn merge(&self, repo: &RepoId, merge: &Merge) -> Result<Merging>;
+    async fn merge(&self, repo: &RepoId, merge: &Merge, squash: Option<&SquashMessage>) -> Result<Merging>;
+}
+
+/// The message of the one commit, if the merge turns out to be a squash. Without it, the forge writes its own.
+#[derive(Clone, Debug)]
+pub struct SquashMessage {
+    pub title: Outgoing,
+    pub body: Outgoing,
 }
 
 #[derive(Clone, Debug)]

@@ -21,6 +21,8 @@ pub trait Reviews {
     /// Posts the notes that the forge has a place for, and gives their number. It never approves or blocks.
     async fn comment_on_lines(&self, repo: &RepoId, review: &LineReview) -> Result<usize>;
     async fn reply_on_line(&self, repo: &RepoId, pull: u64, anchor: &Anchor, body: &Outgoing) -> Result<()>;
+    /// Marks a thread on a line as resolved. Gives false if the forge does not let the bot do that.
+    async fn resolve(&self, repo: &RepoId, pull: u64, thread: &LineThread) -> Result<bool>;
 }
 
 /// A request for changes that its author has not taken back.

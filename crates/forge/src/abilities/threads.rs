@@ -25,6 +25,9 @@ pub trait Threads {
     /// Shows with a reaction that a comment was seen. It is safe to repeat.
     async fn acknowledge(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<()>;
 
+    /// Lists those who have reacted to a comment with 👍.
+    async fn thumbs_up(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<Vec<Account>>;
+
     /// Lists the labels that were added from that second on and are still there, oldest first. Where the bot can be
     /// assigned, that counts as adding `crew`.
     async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>>;

@@ -12,6 +12,7 @@ mod reviews;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod upkeep;
 mod webhooks;
 mod wire;
 
@@ -63,6 +64,7 @@ impl Forge for Gitea {
             takes_webhooks: self.webhook_secret.is_some(),
             may_list_labels_late: false,
             annotates: false,
+            mixes_in_line_comments: true,
             checks_need_the_pull: false,
         }
     }

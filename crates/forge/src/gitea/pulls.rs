@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Gitea;
 use super::wire::{GiteaIssue, GiteaPull};
-use crate::{Merging, NewPull, People, Pull, PullRequests, Result, Stack, rest};
+use crate::{Merging, NewPull, People, Pull, PullRequests, Result, SquashMessage, Stack, rest};
 use forgecrew_domain::chore::Merge;
 use forgecrew_domain::ids::RepoId;
 
@@ -75,11 +75,16 @@ impl PullRequests for Gitea {
     }
 
     /// The bot is an admin, whom the rules bind as long as it does not send `force_merge`.
-    async fn merge(&self, repo: &RepoId, merge: &Merge) -> Result<Merging> {
+    async fn merge(&self, repo: &RepoId, merge: &Merge, squash: Option<&SquashMessage>) -> Result<Merging> {
         let repo = self.locate(repo).await?;
         let purpose = format!("merge pull/{}", merge.pull);
         let method = merge.method.map_or(json!(repo.default_merge_style), |method| json!(method));
-        let request = json!({ "Do": method, "head_commit_id": merge.commit });
+        let mut request = json!({ "Do": method, "head_commit_id": merge.commit });
+        if let Some(message) = squash
+            && method == "squash"
+        {
+            request["MergeMessageField"] = message.body.as_str().into();
+        }
         let path = repo.path(&format!("pulls/{}/merge", merge.pull));
         let call = self.api.call(&purpose, Method::POST, &path).json(request).tolerate(&[405, 409]);
         for pause in rest::MERGE_PAUSES {

@@ -94,6 +94,14 @@ impl Reviews for Gitea {
         let comment = json!({ "path": anchor.path, side: anchor.line, "body": body.as_str() });
         submit(&self.api, &repo, &bot, pull, json!({ "event": "COMMENT", "comments": [comment] })).await
     }
+
+    /// An older Gitea has no such endpoint.
+    async fn resolve(&self, repo: &RepoId, pull: u64, thread: &LineThread) -> Result<bool> {
+        let Some(first) = thread.comments.first() else { return Ok(false) };
+        let path = self.locate(repo).await?.path(&format!("pulls/comments/{}/resolve", first.id));
+        let call = self.api.call(format!("resolve a thread of pull/{pull}"), Method::POST, &path);
+        Ok(call.tolerate(&[403, 404, 405]).send().await?.status.is_success())
+    }
 }
 
 /// Gives `None` for a review that is pending or has only been asked for.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Gitea;
-use super::wire::{GiteaAttachment, GiteaComment, GiteaIssue, GiteaLabel, GiteaRepo, TimelineEntry};
+use super::wire::{GiteaAttachment, GiteaComment, GiteaIssue, GiteaLabel, GiteaReaction, GiteaRepo, TimelineEntry};
 use crate::rest::pictures::{self, PictureRequest, Redirect};
 use crate::{Attachment, Comment, LabelAdded, Result, Thread, ThreadText, Threads, rest};
 use forgecrew_domain::command::{LABEL_COLOUR, LABEL_FIX};
@@ -71,6 +71,15 @@ impl Threads for Gitea {
         let purpose = format!("react to a comment on {thread}");
         let call = self.api.call(&purpose, Method::POST, &path).json(json!({ "content": "eyes" }));
         call.if_forbidden("Keep `eyes` among the `REACTIONS` of `[ui]` in Gitea's app.ini.").done().await
+    }
+
+    async fn thumbs_up(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<Vec<Account>> {
+        let path = self.locate(repo).await?.path(&format!("issues/comments/{comment}/reactions"));
+        // This list has no pages.
+        let reactions: Option<Vec<GiteaReaction>> =
+            self.api.get(format!("read the reactions in {thread}"), &path).read().await?;
+        let thumbs = reactions.into_iter().flatten().filter(|reaction| reaction.content == "+1");
+        Ok(thumbs.filter_map(|reaction| reaction.user).map(Account::from).collect())
     }
 
     async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>> {

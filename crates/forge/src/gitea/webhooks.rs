@@ -100,7 +100,8 @@ fn read_delivery(forge: &str, headers: &HeaderMap, body: &[u8]) -> Option<Vec<Fo
     let further_events = match kind {
         DeliveryKind::ThreadChanged => [state_change(&delivery, key), pushed(&delivery)],
         DeliveryKind::LabelsChanged => [state_change(&delivery, key), None],
-        DeliveryKind::Commented | DeliveryKind::AssigneesChanged | DeliveryKind::Reviewed => [None, None],
+        DeliveryKind::Reviewed => [lines_touched(&delivery, key), None],
+        DeliveryKind::Commented | DeliveryKind::AssigneesChanged => [None, None],
     };
     Some(thread_event(kind, delivery, key).into_iter().chain(further_events.into_iter().flatten()).collect())
 }
@@ -132,6 +133,18 @@ fn state_change(delivery: &GiteaDelivery, key: &str) -> Option<ForgeEvent> {
         sender: delivery.sender.clone().into(),
         what: ForgeEventKind::ThreadStateChanged { key: key.into(), closed: action == "closed" },
         text: None,
+    })
+}
+
+/// Two reviews with the same words count as one, and each may have comments on lines.
+fn lines_touched(delivery: &GiteaDelivery, key: &str) -> Option<ForgeEvent> {
+    let pull = delivery.pull_request.as_ref()?;
+    Some(ForgeEvent {
+        repo: delivery.repository.listing(),
+        thread: pull.thread(),
+        sender: delivery.sender.clone().into(),
+        what: ForgeEventKind::LinesTouched { key: key.into() },
+        text: Some(pull.text()),
     })
 }
 

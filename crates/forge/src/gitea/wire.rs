@@ -262,6 +262,12 @@ impl From<GiteaComment> for crate::Comment {
     }
 }
 
+#[derive(Deserialize)]
+pub(super) struct GiteaReaction {
+    pub user: Option<GiteaUser>,
+    pub content: String,
+}
+
 /// An entry of a thread's timeline. Entries and comments share one series of ids.
 #[derive(Deserialize)]
 pub(super) struct TimelineEntry {

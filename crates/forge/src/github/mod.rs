@@ -13,6 +13,7 @@ mod repositories;
 mod reviews;
 mod signer;
 mod threads;
+mod upkeep;
 pub(crate) mod urls;
 mod webhooks;
 mod wire;
@@ -62,6 +63,7 @@ impl Forge for Github {
             takes_webhooks: self.webhook_secret.is_some(),
             may_list_labels_late: true,
             annotates: self.api.app().is_some(),
+            mixes_in_line_comments: false,
             checks_need_the_pull: false,
         }
     }

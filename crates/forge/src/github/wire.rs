@@ -100,6 +100,7 @@ pub(super) struct GithubIssue {
     pub state: String,
     pub draft: Option<bool>,
     pub merged: Option<bool>,
+    pub mergeable_state: Option<String>,
     pub locked: Option<bool>,
     pub stack: Option<GithubStack>,
     pub labels: Option<Vec<GithubLabel>>,
@@ -268,4 +269,10 @@ mod tests {
             assert_eq!(account(user).is_named_like_a_bot(), is_bot, "{login}");
         }
     }
+}
+
+#[derive(Deserialize)]
+pub(super) struct GithubReaction {
+    pub user: Option<GithubUser>,
+    pub content: String,
 }

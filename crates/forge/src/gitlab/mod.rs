@@ -12,6 +12,7 @@ mod repositories;
 mod reviews;
 mod system_notes;
 mod threads;
+mod upkeep;
 mod webhooks;
 mod wire;
 
@@ -81,6 +82,7 @@ impl Forge for Gitlab {
             takes_webhooks: self.webhook_secret.is_some(),
             may_list_labels_late: false,
             annotates: false,
+            mixes_in_line_comments: true,
             checks_need_the_pull: true,
         }
     }

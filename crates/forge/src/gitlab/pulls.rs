@@ -7,7 +7,7 @@ use gitlab::api::projects::merge_requests::{CreateMergeRequest, MergeRequests};
 
 use super::wire::GitlabIssue;
 use super::{Gitlab, number};
-use crate::{Merging, NewPull, Pull, PullRequests, Result, Stack, rest};
+use crate::{Merging, NewPull, Pull, PullRequests, Result, SquashMessage, Stack, rest};
 use forgecrew_domain::branches::MergeMethod;
 use forgecrew_domain::chore::Merge;
 use forgecrew_domain::ids::{RepoId, ThreadId};
@@ -62,7 +62,7 @@ impl PullRequests for Gitlab {
         Ok(None)
     }
 
-    async fn merge(&self, repo: &RepoId, merge: &Merge) -> Result<Merging> {
+    async fn merge(&self, repo: &RepoId, merge: &Merge, squash: Option<&SquashMessage>) -> Result<Merging> {
         let pull = merge.pull;
         let purpose = format!("merge pull/{}", merge.pull);
         let attempt = self.api.attempt(&purpose);
@@ -79,6 +79,12 @@ impl PullRequests for Gitlab {
         let mut call = self.api.call(&purpose, method, &path)?.field("sha", merge.commit.as_str());
         if let Some(method) = merge.method {
             call = call.field("squash", if method == MergeMethod::Squash { "true" } else { "false" });
+        }
+        // A train takes no message.
+        if let Some(SquashMessage { title, body }) = squash
+            && merging == Merging::Done
+        {
+            call = call.field("squash_commit_message", &format!("{}\n\n{}", title.as_str(), body.as_str()));
         }
         let answer = call.tolerate(&[400, 401, 405, 406, 409, 422]).send().await?;
         match (answer.status.as_u16(), status.filter(|status| status != "mergeable")) {

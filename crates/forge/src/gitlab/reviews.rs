@@ -84,6 +84,12 @@ impl Reviews for Gitlab {
         let call = self.api.call(format!("reply on a line of pull/{pull}"), Method::POST, &path)?;
         call.field("body", body.as_str()).done().await
     }
+
+    async fn resolve(&self, repo: &RepoId, pull: u64, thread: &LineThread) -> Result<bool> {
+        let path = format!("projects/{repo}/merge_requests/{pull}/discussions/{}", thread.anchor.id);
+        let call = self.api.call(format!("resolve a thread of pull/{pull}"), Method::PUT, &path)?;
+        Ok(call.field("resolved", "true").tolerate(&[403, 404]).send().await?.status.is_success())
+    }
 }
 
 /// Gives `None` for a discussion that is not on the diff.

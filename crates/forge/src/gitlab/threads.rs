@@ -14,7 +14,7 @@ use gitlab::api::projects::merge_requests::notes::{CreateMergeRequestNote, EditM
 use gitlab::api::projects::{issues, merge_requests};
 use regex::Regex;
 
-use super::wire::{Discussion, GitlabIssue, GitlabNote, LabelEvent, account};
+use super::wire::{Discussion, GitlabIssue, GitlabNote, GitlabReaction, LabelEvent, account};
 use super::{Gitlab, number, system_notes};
 use crate::rest::pictures::{self, PictureRequest, Redirect};
 use crate::{Attachment, Comment, LabelAdded, Result, Thread, ThreadText, Threads};
@@ -107,6 +107,15 @@ impl Threads for Gitlab {
         );
         // GitLab also answers 404 for a reaction that is there already.
         call.tolerate(&[404]).done().await
+    }
+
+    /// A skin tone adds an ending to the reaction's name.
+    async fn thumbs_up(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<Vec<Account>> {
+        let path = format!("{}/notes/{comment}/award_emoji", thread_path(repo, thread));
+        let reactions: Vec<GitlabReaction> =
+            self.api.get(format!("read the reactions in {thread}"), &path)?.list().await?;
+        let thumbs = reactions.into_iter().filter(|reaction| reaction.name.starts_with("thumbsup"));
+        Ok(thumbs.map(|thumb| account(thumb.user)).collect())
     }
 
     async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>> {

@@ -89,6 +89,7 @@ pub(super) struct GitlabIssue {
     pub draft: Option<bool>,
     pub work_in_progress: Option<bool>,
     pub detailed_merge_status: Option<String>,
+    pub reviewers: Option<Vec<GitlabUser>>,
     pub source_branch: Option<String>,
     pub target_branch: Option<String>,
     pub source_project_id: Option<u64>,
@@ -184,4 +185,10 @@ pub(super) struct LabelEvent {
 #[derive(Deserialize)]
 pub(super) struct GitlabLabel {
     pub name: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct GitlabReaction {
+    pub name: String,
+    pub user: Option<GitlabUser>,
 }

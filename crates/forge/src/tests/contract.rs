@@ -19,6 +19,7 @@ pub(super) fn check(name: &str, commit: &CommitId, state: CheckState) -> Check {
         summary,
         details,
         annotations: Vec::new(),
+        link: None,
     }
 }
 

@@ -99,7 +99,16 @@ async fn enterprise_server_merges_within_the_rules_and_through_the_queue() {
         forge
             .merge(
                 &id,
-                &Merge { pull: pull.id.number, commit, target, is_protected: true, method: None, blockers: Vec::new() },
+                &Merge {
+                    pull: pull.id.number,
+                    commit,
+                    target,
+                    is_protected: true,
+                    method: None,
+                    blockers: Vec::new(),
+                    when_green: false,
+                },
+                None,
             )
             .await
     };

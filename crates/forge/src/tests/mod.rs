@@ -54,6 +54,8 @@ pub(crate) fn describe(event: &ForgeEvent) -> String {
             let commit = commit.as_ref().map_or("nothing", CommitId::as_str);
             format!("{} {commit:.7} {body:?}", if *approved { "approved" } else { "reviewed" })
         }
+        ForgeEventKind::LinesTouched { .. } => "touched lines".into(),
+        ForgeEventKind::Understood { .. } => unreachable!("no forge reports that"),
         ForgeEventKind::Pushed { commit } => format!("pushed {commit:.7}"),
         ForgeEventKind::RerunAsked { commit, .. } => format!("asked for the checks of {commit:.7} again"),
         ForgeEventKind::ThreadStateChanged { closed, .. } => (if *closed { "closed" } else { "stirred" }).into(),

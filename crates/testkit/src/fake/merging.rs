@@ -63,6 +63,11 @@ impl World {
         }
     }
 
+    pub fn needs_an_update(&self, at: At) -> bool {
+        let Some(Pull { base, head, .. }) = &self.topic(at).pull else { return false };
+        self.projects[at.0].require_updates.contains(base) && self.merge_base(at, head) != self.head_of(at.0, base)
+    }
+
     fn merged_tree(&self, at: At) -> Option<String> {
         let Pull { base, head, .. } = self.topic(at).pull.as_ref()?;
         self.git(at.0, &["merge-tree", "--write-tree", &format!("refs/heads/{base}"), head])
@@ -70,11 +75,18 @@ impl World {
 
     /// Gives the new commit, or `None` for a conflict.
     pub fn merge(&mut self, at: At, by: u64, squash: bool) -> Option<String> {
+        self.merge_with_a_message(at, by, squash, "")
+    }
+
+    pub fn merge_with_a_message(&mut self, at: At, by: u64, squash: bool, message: &str) -> Option<String> {
         let (project, topic) = (at.0, self.topic(at).clone());
         let Pull { base, head, .. } = topic.pull?;
         let (tree, tip) = (self.merged_tree(at)?, self.head_of(project, &base)?);
         let messages = self.git(project, &["log", "--format=%B", &format!("{tip}..{head}")])?;
         let mut arguments = vec!["commit-tree", tree.as_str(), "-m", topic.title.as_str(), "-p", tip.as_str()];
+        if squash && !message.is_empty() {
+            arguments.extend(["-m", message]);
+        }
         if !squash {
             arguments.extend(["-p", head.as_str()]);
         }

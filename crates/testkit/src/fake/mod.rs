@@ -268,8 +268,29 @@ impl Host for Fake {
     }
 
     async fn comment_on_line(&self, by: &Person, pull: u64, path: &str, line: u64, body: &str) {
-        let at = self.pull_at(pull);
-        self.world().comment_on_line(at, by.id, (path, line), body);
+        let (at, mut world) = (self.pull_at(pull), self.world());
+        world.comment_on_line(at, by.id, (path, line), body);
+        world.wrap_in_a_review(at, by.id);
+    }
+
+    async fn reply_on_line(&self, by: &Person, pull: u64, path: &str, line: u64, body: &str) {
+        let (at, mut world) = (self.pull_at(pull), self.world());
+        let first = world.topic(at).notes.iter().find(|note| note.place == Some((path.into(), line))).unwrap().id;
+        world.reply(at, by.id, first, body).unwrap();
+        world.wrap_in_a_review(at, by.id);
+    }
+
+    async fn thumbs_up(&self, by: &Person, on: Number, comment: u64) {
+        let at = self.at(on);
+        self.world().note_mut(at, comment).unwrap().thumbs.push(by.id);
+    }
+
+    async fn edit_description(&self, by: &Person, pull: u64, body: &str) {
+        self.edit_issue(by, Number { number: pull, is_pull: true }, body).await;
+    }
+
+    async fn require_updates(&self, branch: &str) {
+        self.world().projects[self.project].require_updates.push(branch.into());
     }
 
     async fn request_changes(&self, by: &Person, pull: u64, body: &str, lines: &[(&str, u64, &str)]) {
@@ -406,6 +427,24 @@ impl Host for Fake {
         let mut names = self.world().projects[self.project].labels.clone();
         names.sort();
         names
+    }
+
+    async fn resolved_lines(&self, pull: u64) -> Vec<u64> {
+        let (at, world) = (self.pull_at(pull), self.world());
+        let resolved = world.topic(at).notes.iter().filter(|note| world.quirks.resolved_threads.contains(&note.id));
+        resolved.filter_map(|note| Some(note.place.as_ref()?.1)).collect()
+    }
+
+    async fn requested_reviewers(&self, pull: u64) -> Vec<String> {
+        let (at, world) = (self.pull_at(pull), self.world());
+        let ids = &world.topic(at).pull.as_ref().unwrap().requested_reviewers;
+        ids.iter().map(|id| world.users[id].clone()).collect()
+    }
+
+    async fn link_of_the_check(&self, commit: &str) -> Option<String> {
+        let world = self.world();
+        let check = *world.checks(self.project, commit).get("crew/qa")?;
+        (!check.is_run).then(|| check.sent["target_url"].as_str().unwrap_or_default().into())
     }
 
     async fn reactions(&self, on: Number, comment: u64) -> Vec<String> {

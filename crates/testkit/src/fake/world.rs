@@ -62,6 +62,8 @@ pub struct Project {
     /// The protected branches, each with the approvals that a merge takes.
     pub protected: BTreeMap<String, u64>,
     pub has_merge_queue: bool,
+    /// The branches into which nothing is merged that is behind them.
+    pub require_updates: Vec<String>,
     /// Files that were put into issues, by the secret part of their addresses.
     pub uploads: HashMap<String, Vec<u8>>,
     /// How GitHub's merges ended, by their `uuid`.
@@ -148,6 +150,7 @@ pub struct Pull {
     /// On GitHub, the branch at the bottom of the stack that it is in.
     pub stack: Option<String>,
     pub merged: bool,
+    pub requested_reviewers: Vec<u64>,
 }
 
 #[derive(Clone, Default)]
@@ -160,6 +163,8 @@ pub struct Note {
     pub system: bool,
     pub internal: bool,
     pub reactions: Vec<String>,
+    /// Those who have given it a 👍.
+    pub thumbs: Vec<u64>,
     /// Set for a comment on a line: its path and number.
     pub place: Option<(String, u64)>,
     /// Set for a reply on a line: the first comment of its thread.
@@ -416,6 +421,13 @@ impl World {
         self.topic_mut(at).reviews.push(review.clone());
         self.touch(at, author, Change::Reviewed(review.clone()));
         review
+    }
+
+    /// On GitHub, a single comment on a line comes as a review with no words.
+    pub fn wrap_in_a_review(&mut self, at: At, author: u64) {
+        if self.kind != Kind::Gitlab {
+            self.review(at, author, "COMMENT", "");
+        }
     }
 
     /// Dates a change that has been made, and announces it.

@@ -80,9 +80,15 @@ impl<'a> DispatchContext<'a> {
     }
 
     pub(super) fn reply_with(&self, text: Text) -> Effects {
-        Effects {
-            writes: vec![Write::comment(notices::reply_key(&self.trigger.key), text, None)],
-            ..Effects::default()
+        Effects { reply: Some(text), ..Effects::default() }
+    }
+
+    /// A comment or, for what was written on a line, a reply there.
+    pub(super) fn as_a_write(&self, reply: Text) -> Write {
+        let key = notices::reply_key(&self.trigger.key);
+        match self.trigger.anchor.clone() {
+            Some(anchor) => Write::LineReply { key, anchor, text: reply },
+            None => Write::comment(key, reply, None),
         }
     }
 

@@ -8,6 +8,7 @@ use forgecrew_domain::knowledge::SearchEvent;
 use forgecrew_domain::language::{Language, Speaker};
 use forgecrew_domain::learning::Profile;
 use forgecrew_domain::run::{Input, RunStart};
+use forgecrew_domain::text::Text;
 use forgecrew_domain::write::Write;
 use forgecrew_forge::ForgeEvent;
 use forgecrew_store::{Address, Runner, StoreError, Tx};
@@ -21,6 +22,7 @@ pub(super) struct Effects {
     /// What the new run is to know of its thread from the beginning.
     pub history: Vec<Input>,
     pub mail: Vec<(RunId, Input)>,
+    pub reply: Option<Text>,
     pub writes: Vec<Write>,
     pub repo_events: Vec<RepoEvent>,
     pub updates: Vec<Update>,
@@ -64,14 +66,14 @@ impl Effects {
     pub(super) async fn store(self, context: &DispatchContext<'_>) -> Result<(), StoreError> {
         let DispatchContext { engine, address, trigger, .. } = *context;
         let mut tx = engine.store.begin().await?;
-        if !tx.is_new(&address.repo.forge, &format!("said:{}", trigger.key)).await? {
+        if !tx.is_new(&address.repo.forge, &key_among_the_seen(&trigger.key)).await? {
             return Ok(());
         }
         tx.write(address, trigger.acknowledgement.as_slice()).await?;
         if let Some(start) = self.start {
             tracing::info!(run = %start.run, repo = %start.repo, thread = %start.thread, kind = ?start.kind, "started");
             let fresh = Run::new(start.clone());
-            let events = self.history.into_iter().filter_map(|input| inbox::admit(&fresh, input)).collect();
+            let events = self.history.into_iter().flat_map(|input| inbox::admit(&fresh, input)).collect();
             NewRun::new(start, events).store(&mut tx).await?;
         }
         for (run, input) in &self.mail {
@@ -80,10 +82,15 @@ impl Effects {
         for update in self.updates {
             update.store(&mut tx, address, context.event).await?;
         }
+        tx.write(address, self.reply.map(|text| context.as_a_write(text)).as_slice()).await?;
         tx.write(address, &self.writes).await?;
         tx.append_for_repo(&address.repo, &self.repo_events).await?;
         engine.wakeups.commit(tx).await
     }
+}
+
+pub(super) fn key_among_the_seen(trigger_key: &str) -> String {
+    format!("said:{trigger_key}")
 }
 
 impl Update {

@@ -4,12 +4,13 @@
 mod context;
 mod effects;
 mod handlers;
+mod line_comments;
 mod reader;
 mod triggers;
 
 use forgecrew_crew::commands::replies;
-use forgecrew_domain::ids::RunId;
-use forgecrew_domain::run::Input;
+use forgecrew_domain::ids::{RunId, ThreadId};
+use forgecrew_domain::run::{Input, RunKind};
 use forgecrew_domain::text::sentence;
 use forgecrew_forge::{ForgeEvent, ForgeEventKind};
 use forgecrew_store::{Address, Job};
@@ -59,11 +60,15 @@ async fn handle_event(
 ) -> Result<Vec<(RunId, Input)>, StepError> {
     let repo = &address.repo;
     let mut to_poll = Vec::new();
+    let mut to_wake = Vec::new();
     match &event.what {
         ForgeEventKind::Access { .. } => tracing::info!(repo = event.repo.name, "the bot has been given access"),
         ForgeEventKind::Checked { commit, .. } => {
             to_poll = engine.store.watching(&repo.forge, Some(&repo.id)).await?;
             to_poll.retain(|run| run.watched.as_ref() == Some(commit));
+            // A merge may be waiting for this check.
+            to_wake = engine.store.unfinished_runs(repo).await?;
+            to_wake.retain(|run| run.kind == RunKind::Chore && matches!(run.thread, ThreadId::Pull(_)));
         }
         ForgeEventKind::BranchMoved { .. } => {
             to_poll = engine.store.watching(&repo.forge, Some(&repo.id)).await?;
@@ -71,12 +76,28 @@ async fn handle_event(
         }
         _ => {
             let reader = ThreadReader::new(engine.forges.of(repo)?, address).await?;
-            for trigger in triggers::in_event(&reader, event).await? {
-                handle_trigger(engine, &reader, event, &trigger).await?;
-            }
+            handle_what_was_said(engine, &reader, event).await?;
         }
     }
-    Ok(to_poll.into_iter().map(|run| (run.run, Input::PollPullRequest { routine: false })).collect())
+    let polls = to_poll.into_iter().map(|run| (run.run, Input::PollPullRequest { routine: false }));
+    Ok(polls.chain(to_wake.into_iter().map(|run| (run.run, Input::Wake))).collect())
+}
+
+async fn handle_what_was_said(engine: &Engine, reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<(), StepError> {
+    let on_lines = line_comments::behind(engine, reader, event).await?;
+    if !on_lines.holds_the_delivered_one {
+        for mut trigger in triggers::in_event(reader, event).await? {
+            if let TriggerKind::Comment(words) = &mut trigger.kind {
+                words.comes_with_lines = matches!(event.what, ForgeEventKind::Reviewed(_))
+                    && on_lines.new.iter().any(|(on_a_line, _)| on_a_line.sender == event.sender);
+            }
+            handle_trigger(engine, reader, event, &trigger).await?;
+        }
+    }
+    for (event, trigger) in &on_lines.new {
+        handle_trigger(engine, reader, event, trigger).await?;
+    }
+    Ok(())
 }
 
 async fn handle_trigger(
@@ -98,6 +119,7 @@ async fn handle_trigger(
         }
         effects => effects?,
     };
+    handlers::listening::say_what_was_understood(&context, &mut effects);
     handlers::language::offer_to_switch(&context, &mut effects);
     Ok(effects.store(&context).await?)
 }

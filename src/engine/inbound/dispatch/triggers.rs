@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use forgecrew_crew::Render;
+use forgecrew_crew::commands::replies::WordsAsUnderstood;
 use forgecrew_domain::command::{self, Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX, LABEL_PLAN};
-use forgecrew_domain::follow::Openness;
+use forgecrew_domain::follow::{Anchor, Openness};
 use forgecrew_domain::ids::{CommitId, Moment, ThreadId};
+use forgecrew_domain::listening::{RequestedWork, UnderstoodRequest};
 use forgecrew_domain::run::Head;
 use forgecrew_domain::write::Write;
-use forgecrew_forge::{Forge, ForgeError, ForgeEvent, ForgeEventKind, LabelAdded};
+use forgecrew_forge::{Comment, Forge, ForgeError, ForgeEvent, ForgeEventKind, LabelAdded, Review};
 
 use super::reader::ThreadReader;
 
@@ -24,16 +27,21 @@ pub(super) struct Trigger {
     pub by_label: bool,
     /// What shows people that it has been seen.
     pub acknowledgement: Option<Write>,
+    /// The thread on a line in which it was written, and in which it is answered.
+    pub anchor: Option<Anchor>,
+    /// Set where the command is what an agent has made of plain words.
+    pub understood: Option<UnderstoodRequest>,
 }
 
 pub(super) enum TriggerKind {
     Command(Command),
     /// A command in a comment that was edited before the bot saw it.
     EditedCommand,
-    Comment {
-        body: String,
-        url: String,
-    },
+    /// A comment has more than one command, and only its first is carried out.
+    FurtherCommand,
+    /// Words that are no command: a comment, a review's summary, or a new thread that mentions the bot.
+    Comment(Words),
+    CommentOnALine(WordsOnALine),
     /// An approving review, which may have nothing to do with the bot.
     Approval(CommitId),
     /// A review that asks for changes.
@@ -45,9 +53,31 @@ pub(super) enum TriggerKind {
     Pushed(CommitId),
 }
 
+pub(super) struct Words {
+    pub body: String,
+    pub url: String,
+    /// It is the summary of a review that has new comments on lines.
+    pub comes_with_lines: bool,
+}
+
+pub(super) struct WordsOnALine {
+    pub body: String,
+    /// Nobody but its writer has spoken in the thread since the bot did.
+    pub replies_to_the_bot: bool,
+    /// Nobody but its writer has spoken in the thread.
+    pub is_alone: bool,
+    pub is_resolved: bool,
+}
+
+impl Words {
+    pub(super) fn of(body: &str) -> Self {
+        Self { body: body.into(), url: String::new(), comes_with_lines: false }
+    }
+}
+
 impl Trigger {
-    fn of(event: &ForgeEvent, kind: TriggerKind, at: Moment) -> Self {
-        Self { key: event.key(), at, kind, by_label: false, acknowledgement: None }
+    pub(super) fn of(event: &ForgeEvent, kind: TriggerKind, at: Moment) -> Self {
+        Self { key: event.key(), at, kind, by_label: false, acknowledgement: None, anchor: None, understood: None }
     }
 }
 
@@ -67,6 +97,11 @@ pub(super) async fn in_event(reader: &ThreadReader<'_>, event: &ForgeEvent) -> R
             }
             Ok(triggers)
         }
+        ForgeEventKind::Understood { request, .. } => Ok(vec![Trigger {
+            anchor: request.message.anchor.clone(),
+            understood: Some((**request).clone()),
+            ..Trigger::of(event, TriggerKind::Command(command_for(request)), request.message.at)
+        }]),
         _ => {
             let is_a_bot = event.sender.id == reader.bot.id || reader.forge.is_bot(&event.sender).await?;
             if is_a_bot { Ok(Vec::new()) } else { from_a_person(reader, event).await }
@@ -75,42 +110,84 @@ pub(super) async fn in_event(reader: &ThreadReader<'_>, event: &ForgeEvent) -> R
 }
 
 async fn from_a_person(reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<Vec<Trigger>, ForgeError> {
-    let command_in = |body: &str| command::parse(body, &reader.bot.login).map(TriggerKind::Command);
-    let trigger = match &event.what {
+    let bot = &reader.bot.login;
+    Ok(match &event.what {
         ForgeEventKind::LabelsChanged { second, .. } => {
             let added =
                 labels_added_by_the_sender(reader.forge, event, second.saturating_sub(LABEL_SLACK_SECONDS)).await?;
-            return Ok(added.into_iter().filter_map(|label| of_a_label(event, label)).collect());
+            added.into_iter().filter_map(|label| of_a_label(event, label)).collect()
         }
-        ForgeEventKind::Commented(comment) => Some(match command_in(&comment.body) {
-            Some(_) if comment.edited => Trigger::of(event, TriggerKind::EditedCommand, comment.at),
-            Some(command) => Trigger {
-                acknowledgement: Some(Write::Acknowledge { comment: comment.id.clone() }),
-                ..Trigger::of(event, command, comment.at)
-            },
-            None => Trigger::of(
-                event,
-                TriggerKind::Comment { body: comment.body.to_string(), url: comment.url.clone() },
-                comment.at,
-            ),
-        }),
-        ForgeEventKind::Reviewed(review) => {
-            let verdict = match &review.commit {
-                Some(commit) if review.approved => Some(TriggerKind::Approval(commit.clone())),
-                _ if review.wants_changes => Some(TriggerKind::ChangesRequested(review.body.to_string())),
-                _ => None,
-            };
-            command_in(&review.body).or(verdict).map(|kind| Trigger::of(event, kind, review.at))
-        }
+        ForgeEventKind::Commented(comment) => in_a_comment(event, comment, bot),
+        ForgeEventKind::Reviewed(review) => in_a_review(event, review, bot),
         ForgeEventKind::Opened { at } => {
-            event.text.as_ref().and_then(|text| command_in(&text.body)).map(|command| Trigger::of(event, command, *at))
+            let body = event.text.as_ref().map_or("", |text| &text.body);
+            match command::parse_in_a_description(body, bot) {
+                Some(command) => vec![Trigger::of(event, TriggerKind::Command(command), *at)],
+                None if command::mentions(body, bot) => {
+                    vec![Trigger::of(event, TriggerKind::Comment(Words::of(body)), *at)]
+                }
+                None => Vec::new(),
+            }
         }
         ForgeEventKind::RerunAsked { commit, .. } => {
-            Some(Trigger::of(event, TriggerKind::RerunAsked(commit.clone()), Moment::LAST))
+            vec![Trigger::of(event, TriggerKind::RerunAsked(commit.clone()), Moment::LAST)]
         }
-        _ => None,
+        _ => Vec::new(),
+    })
+}
+
+fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger> {
+    let acknowledgement = Some(Write::Acknowledge { comment: comment.id.clone() });
+    let Some(command) = command::parse(&comment.body, bot) else {
+        let words = Words { url: comment.url.clone(), ..Words::of(&comment.body) };
+        return vec![Trigger {
+            acknowledgement: acknowledgement.filter(|_| command::mentions(&comment.body, bot)),
+            ..Trigger::of(event, TriggerKind::Comment(words), comment.at)
+        }];
     };
-    Ok(Vec::from_iter(trigger))
+    if comment.edited {
+        return vec![Trigger::of(event, TriggerKind::EditedCommand, comment.at)];
+    }
+    let mut triggers =
+        vec![Trigger { acknowledgement, ..Trigger::of(event, TriggerKind::Command(command), comment.at) }];
+    if command::has_a_second_command(&comment.body, bot) {
+        let key = format!("{}/further", event.key());
+        triggers.push(Trigger { key, ..Trigger::of(event, TriggerKind::FurtherCommand, comment.at) });
+    }
+    triggers
+}
+
+fn in_a_review(event: &ForgeEvent, review: &Review, bot: &str) -> Vec<Trigger> {
+    let trigger = |kind| Trigger::of(event, kind, review.at);
+    if let Some(command) = command::parse(&review.body, bot) {
+        return vec![trigger(TriggerKind::Command(command))];
+    }
+    if review.wants_changes {
+        return vec![trigger(TriggerKind::ChangesRequested(review.body.to_string()))];
+    }
+    let mut triggers = Vec::new();
+    if let Some(commit) = review.commit.clone().filter(|_| review.approved) {
+        triggers.push(trigger(TriggerKind::Approval(commit)));
+    }
+    if !review.body.trim().is_empty() {
+        let key = format!("{}/words", event.key());
+        triggers.push(Trigger { key, ..trigger(TriggerKind::Comment(Words::of(&review.body))) });
+    }
+    triggers
+}
+
+/// The command carries the writer's own words. What the agent adds is marked as its reading of them.
+fn command_for(request: &UnderstoodRequest) -> Command {
+    let text =
+        WordsAsUnderstood { words: &request.message.text, meaning: request.meaning.as_deref() }.render().to_string();
+    match request.work {
+        RequestedWork::Fix => Command::Fix { text },
+        RequestedWork::Review => Command::Review { text },
+        RequestedWork::Plan => Command::Plan { text },
+        RequestedWork::Retry => Command::Retry { hint: text },
+        RequestedWork::Stop => Command::Stop,
+        RequestedWork::Update => Command::Update,
+    }
 }
 
 async fn labels_added_by_the_sender(
@@ -141,5 +218,13 @@ fn of_a_label(event: &ForgeEvent, LabelAdded { key, label, at, .. }: LabelAdded)
     let is_an_answer = matches!(command, Command::Approve { .. } | Command::Deny { .. });
     let acknowledgement = if is_an_answer { Some(Write::Label { label, present: false }) } else { None };
     let key = format!("{}/{}/label/{key}", event.repo.id, event.thread);
-    Some(Trigger { key, at, kind: TriggerKind::Command(command), by_label: true, acknowledgement })
+    Some(Trigger {
+        key,
+        at,
+        kind: TriggerKind::Command(command),
+        by_label: true,
+        acknowledgement,
+        anchor: None,
+        understood: None,
+    })
 }

@@ -6,15 +6,18 @@ use forgecrew_crew::flows::chore::messages;
 use forgecrew_crew::gating::checks;
 use forgecrew_crew::run::preparation::BaseSelector;
 use forgecrew_crew::{Render, Run};
-use forgecrew_domain::chore::Merge;
+use forgecrew_domain::chore::{Merge, MergeBlocker};
+use forgecrew_domain::commit_message;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{ThreadId, TreeId};
+use forgecrew_domain::outgoing::{self, Envelope, Form};
 use forgecrew_domain::run::{Base, History};
 use forgecrew_domain::text::Text;
-use forgecrew_forge::{ForgeError, Merging};
+use forgecrew_forge::{ForgeError, Merging, SquashMessage, Thread};
 use forgecrew_plumbing::blocking;
 use forgecrew_store::Address;
 
+use crate::engine::outbound::envelopes;
 use crate::engine::repositories::merge_blockers::GatedPull;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of};
 use crate::engine::steps::Outcome;
@@ -23,6 +26,9 @@ use crate::engine::{Engine, StepError};
 
 /// How often the gates judge a result, while the target keeps moving under them.
 const MOST_RESULTS: u32 = 3;
+/// How often a merge looks at checks that have not ended. With no other news, that takes about two days.
+const MOST_WAITS: u32 = 300;
+const SQUASH_MESSAGE_BYTES: usize = 20_000;
 
 /// Ends the chore, unless it first gives the gates the result of the merge to judge.
 pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<Outcome, StepError> {
@@ -55,9 +61,13 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     }
 
     // A card may have waited for long, and so may the gates.
+    let may_wait = merge.when_green && run.chore_progress().is_some_and(|progress| progress.times_waited < MOST_WAITS);
     let pull = GatedPull::load(engine, &address).await?;
     let pass = match pull.pass_of(&head, &engine.repositories.settings(repo).await?.0).await? {
         Ok(pass) => pass,
+        Err(MergeRefusal::GatesNotPassed) if may_wait && pull.is_under_review() => {
+            return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
+        }
         Err(why) => return refuse(why),
     };
     if ends.dropped_commit(&pull.runs)?.is_some() {
@@ -67,6 +77,9 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     let mut blockers = pull.blockers(&head, pass, thread.held).await?;
     blockers.retain(|blocker| !merge.blockers.contains(blocker));
     if !blockers.is_empty() {
+        if may_wait && blockers.iter().all(|blocker| matches!(blocker, MergeBlocker::PendingCheck { .. })) {
+            return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
+        }
         return Ok(ending_with(
             run,
             messages::MergeIsBlocked { blockers, pull_sign: run.start.markup.pull_sign() },
@@ -84,12 +97,40 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
         }
         return commit_the_result(engine, run, ends, result).await;
     }
-    match forge.merge(&repo.id, merge).await {
+    let squash = message_for_a_squash(engine, &thread, &ends)?;
+    match forge.merge(&repo.id, merge, squash.as_ref()).await {
         Err(ForgeError::Refused(message)) => {
             Ok(not_merged(run, merge, MergeRefusal::RefusedByTheForge, Some(&message)))
         }
         merging => Ok(merged(run, merge, merging?, false)),
     }
+}
+
+/// A forge's own message may drop the trailers that name co-authors. `None` if the commits have none.
+fn message_for_a_squash(engine: &Engine, thread: &Thread, ends: &PullEnds) -> Result<Option<SquashMessage>, StepError> {
+    let mut co_authors = Vec::new();
+    let mut paragraphs = Vec::new();
+    for commit in &ends.span.history.commits {
+        if ends.mirror.parents(commit)?.len() > 1 {
+            continue;
+        }
+        let message = ends.mirror.message(commit)?;
+        for person in commit_message::co_authors_in(&message) {
+            if !co_authors.contains(&person) {
+                co_authors.push(person);
+            }
+        }
+        paragraphs.push(commit_message::for_a_squash(&message, &thread.title));
+    }
+    if co_authors.is_empty() {
+        return Ok(None);
+    }
+    let envelope =
+        Envelope { co_authors: &co_authors, ..Envelope::new(Form::Plain, SQUASH_MESSAGE_BYTES, &engine.scrubber) };
+    Ok(Some(SquashMessage {
+        title: envelopes::title(&engine.scrubber, &thread.title),
+        body: outgoing::prepare(paragraphs.join("\n\n").trim(), &envelope),
+    }))
 }
 
 fn merged(run: &Run, merge: &Merge, merging: Merging, is_still_open: bool) -> Outcome {
@@ -113,7 +154,6 @@ fn not_merged(run: &Run, merge: &Merge, why: MergeRefusal, message: Option<&str>
         commit: Some(&merge.commit),
         target: Some(&merge.target),
         by: &run.decider().login,
-        run: None,
         message,
         pull: run.start.markup.pull(),
     };

@@ -3,6 +3,7 @@
 use forgecrew_crew::event::ChangeEvent;
 use forgecrew_crew::flows::fix::{messages, naming};
 use forgecrew_crew::{NewCommit, Render};
+use forgecrew_domain::commit_message;
 use forgecrew_domain::outgoing;
 use forgecrew_domain::outgoing::{Envelope, Form};
 use forgecrew_gates::ignored;
@@ -23,11 +24,11 @@ pub(crate) async fn commit_the_work(step: &mut StepContext<'_>, new: NewCommit) 
     let style = &prepared.settings.style;
     let message = messages::CommitMessage {
         title: style.subject(naming::naming(run, &title, &files)),
-        summary: style.body(&summary),
+        summary: commit_message::body_of(&summary),
     };
     let bot = author.in_a_trailer();
     let envelope = Envelope {
-        co_author: run.start.co_author.as_deref(),
+        co_authors: run.start.co_author.as_slice(),
         sign_off: if style.sign_off { Some(&bot) } else { None },
         ..Envelope::new(Form::Plain, COMMIT_MESSAGE_BYTES, &engine.scrubber)
     };

@@ -6,10 +6,10 @@ use forgecrew_crew::gating::checks;
 use forgecrew_crew::run::preparation::BaseSelector;
 use forgecrew_crew::{Render, Run};
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::follow::{FollowUpReason, Round};
-use forgecrew_domain::ids::{ThreadId, TreeId};
+use forgecrew_domain::follow::{Discussion, FollowUpReason, Round};
+use forgecrew_domain::ids::{CommitId, ThreadId, TreeId};
 use forgecrew_domain::run::{Base, Ending};
-use forgecrew_forge::{CiCheck, CiState};
+use forgecrew_forge::{CiCheck, CiState, Forge};
 use forgecrew_plumbing::blocking;
 use forgecrew_store::Address;
 
@@ -20,6 +20,9 @@ use crate::engine::sandboxes::workspaces::mirror_with_the_work_of;
 use crate::engine::steps::prepare::prepare;
 use crate::engine::steps::{Outcome, expected};
 use crate::engine::{Engine, StepError};
+
+/// The rest wait for the next round.
+const MOST_DISCUSSIONS: usize = 30;
 
 pub(crate) async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Result<Outcome, StepError> {
     let repo = &run.start.repo;
@@ -38,21 +41,33 @@ pub(crate) async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Res
     }
 
     let unfinished = unfinished_round(fix);
-    let reasons: Vec<_> =
+    let mut reasons: Vec<_> =
         unfinished.iter().flat_map(|round| &round.reasons).chain(&fix.rounds.reasons).cloned().collect();
-    let is_asked_for = reasons.iter().any(|reason| reason.asker().is_some());
+    let has_a_request = |reasons: &[FollowUpReason]| reasons.iter().any(|reason| reason.asker().is_some());
+    let discussions =
+        if has_a_request(&reasons) { waiting_discussions(forge, run, fix, pull, &ends).await? } else { Vec::new() };
+    // Each comment of one review asks for a round, and the first round has answered them all.
+    if discussions.is_empty() && !run.has_comments_to_read() && unfinished.is_none() {
+        reasons.retain(|reason| !reason.only_points_to_comments());
+    }
+    let is_asked_for = has_a_request(&reasons);
+    let wants_an_update = reasons.iter().any(|reason| matches!(reason, FollowUpReason::Behind { .. }));
+    let merging = if ends.conflict || (wants_an_update && ends.is_behind()) { Some(ends.target.clone()) } else { None };
     let is_the_crews_to_mend = |check: &CiCheck| {
         let names_it = |reason: &FollowUpReason| matches!(reason, FollowUpReason::Checks { names } if names.contains(&name_of_check(check)));
         run.has_made(&ends.head.commit) && reasons.iter().any(names_it)
     };
     let mut failed = own_checks(forge, &repo.id, &ends.head.commit).await?;
     failed.retain(|check| check.state == CiState::Failed && (is_asked_for || is_the_crews_to_mend(check)));
-    if !is_asked_for && !ends.conflict && failed.is_empty() && unfinished.is_none() {
+    if !is_asked_for && merging.is_none() && failed.is_empty() && unfinished.is_none() {
         return Ok(Outcome::of(FixEvent::FollowUpsLapsed));
     }
 
-    let prepared = prepare(engine, run, BaseSelector::Given(base_of(&ends)?, ends.span.history.clone())).await?;
-    let RoundFiles { start, work, conflicts, packs } = files_to_start_from(engine, run, &ends, unfinished).await?;
+    let prepared =
+        prepare(engine, run, BaseSelector::Given(base_of(&ends, merging.is_some())?, ends.span.history.clone()))
+            .await?;
+    let RoundFiles { start, work, conflicts, packs } =
+        files_to_start_from(engine, run, &ends, merging.clone(), unfinished).await?;
     let is_theirs = run.published().is_none() || fix.pull_request.is_theirs;
     let mut head = ends.head.clone();
     if is_theirs
@@ -65,13 +80,9 @@ pub(crate) async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Res
     let log_room = forgecrew_crew::agent::context::log_room(&prepared.settings);
     let round = Round {
         has_moved: last_known_head.is_some_and(|known| *known != head.commit),
-        discussions: if is_asked_for {
-            round_reading::discussions(forge, &repo.id, pull, &ends).await?
-        } else {
-            Vec::new()
-        },
+        discussions,
         failures: round_reading::failures(forge, &engine.scrubber, &repo.id, &head.commit, &failed, log_room).await?,
-        merging: if ends.conflict { Some(ends.target.clone()) } else { None },
+        merging,
         reasons,
         pull,
         head,
@@ -87,11 +98,23 @@ fn unfinished_round(fix: &FixState) -> Option<&Round> {
     if fix.draft.is_delivered { None } else { fix.rounds.current.as_ref() }
 }
 
-/// A round that resolves a conflict merges the target in, which makes that its base.
-fn base_of(ends: &PullEnds) -> Result<Base, StepError> {
+async fn waiting_discussions(
+    forge: &dyn Forge,
+    run: &Run,
+    fix: &FixState,
+    pull: u64,
+    ends: &PullEnds,
+) -> Result<Vec<Discussion>, StepError> {
+    let mut found = round_reading::discussions(forge, &run.start.repo.id, pull, ends).await?;
+    found.retain(|it| it.waits_for_a_reply && !fix.rounds.answered.contains(&it.discussion.last));
+    Ok(found.into_iter().take(MOST_DISCUSSIONS).map(|it| it.discussion).collect())
+}
+
+/// Merging the target in makes that the base.
+fn base_of(ends: &PullEnds, is_merging: bool) -> Result<Base, StepError> {
     let head = &ends.head;
-    let reference = if ends.conflict { format!("refs/heads/{}", head.base) } else { head.reference.clone() };
-    let commit = if ends.conflict { &ends.target } else { &ends.span.base };
+    let reference = if is_merging { format!("refs/heads/{}", head.base) } else { head.reference.clone() };
+    let commit = if is_merging { &ends.target } else { &ends.span.base };
     Ok(Base { branch: head.base.clone(), reference, tree: ends.mirror.tree_of(commit)?, commit: commit.clone() })
 }
 
@@ -107,6 +130,7 @@ async fn files_to_start_from(
     engine: &Engine,
     run: &Run,
     ends: &PullEnds,
+    merging: Option<CommitId>,
     unfinished: Option<&Round>,
 ) -> Result<RoundFiles, StepError> {
     let mut unpublished = None;
@@ -118,7 +142,6 @@ async fn files_to_start_from(
     let mut conflicts = unfinished.map(|round| round.conflicts.clone()).unwrap_or_default();
     let mirror = ends.mirror.clone();
     let head = ends.head.clone();
-    let merging = if ends.conflict { Some(ends.target.clone()) } else { None };
     blocking(move || {
         let mut packs = Vec::new();
         let mut start = mirror.tree_of(&head.commit)?;

@@ -5,5 +5,5 @@ pub(super) mod formatting;
 pub(super) mod gather;
 pub(crate) mod poll;
 pub(super) mod publish;
-mod round_reading;
+pub(crate) mod round_reading;
 mod target;

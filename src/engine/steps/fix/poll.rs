@@ -57,6 +57,9 @@ pub(crate) async fn poll_pull_request(
         approver: if wants_an_approver { independent_approver(forge, run, pull, head).await? } else { None },
         paused: breaker_of(&engine.store, repo).await?.is_paused(),
         holds_a_dropped_commit: ends.dropped_commit(std::slice::from_ref(run))?.is_some(),
+        needs_an_update: ends.is_behind()
+            && !ends.conflict
+            && forge.needs_an_update(&repo.id, pull, &ends.head.base).await?,
     };
     if last_status != Some(&status) {
         events.push(FixEvent::PullRequestPolled(status).into());

@@ -1,17 +1,14 @@
 //! The `publish` action: push the receipt and the branch, post the gates as checks, open the pull request. Each part looks before it
 //! writes, so the whole can be repeated after a crash.
 
+use forgecrew_crew::Run;
 use forgecrew_crew::event::{FixEvent, LifecycleEvent};
-use forgecrew_crew::flows::fix::{messages, naming};
+use forgecrew_crew::flows::fix::{description, naming};
 use forgecrew_crew::gating::checks;
-use forgecrew_crew::run::view::RunView;
-use forgecrew_crew::{Render, Run};
 use forgecrew_domain::action::Push;
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::follow::FollowUpReason;
 use forgecrew_domain::ids::{CommitId, ThreadId};
-use forgecrew_domain::outgoing;
-use forgecrew_domain::outgoing::{Envelope, Marker};
 use forgecrew_forge::{ForgeError, NewPull, Pull};
 use forgecrew_git::{Mirror, RepoError};
 use forgecrew_plumbing::blocking;
@@ -139,9 +136,6 @@ async fn open_the_pull_request(step: &mut StepContext<'_>, branch: &str, draft: 
     let StepContext { engine, run, prepared, .. } = *step;
     let forge = step.forge()?;
     let candidate = step.candidate()?;
-    let marker = Marker::new(&format!("pull:{}", run.start.run));
-    let closes = if let ThreadId::Issue(number) = run.start.thread { Some(number) } else { None };
-    let envelope = Envelope { marker: Some(&marker), closes, ..envelopes::markdown(&engine.scrubber, forge) };
     let title = if run.round().is_some() { &run.start.task.title } else { &candidate.title };
     let new = NewPull {
         branch: branch.into(),
@@ -150,7 +144,7 @@ async fn open_the_pull_request(step: &mut StepContext<'_>, branch: &str, draft: 
             &engine.scrubber,
             &prepared.settings.style.title(naming::naming(run, title, &candidate.files)),
         ),
-        body: outgoing::prepare(&messages::PullDescription(RunView::of(run)).render_in(run.locale()), &envelope),
+        body: envelopes::sealed(&engine.scrubber, forge, &description::of(run)),
         draft,
         keeps_branch: false,
     };

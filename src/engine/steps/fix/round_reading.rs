@@ -16,32 +16,36 @@ use forgecrew_git::Mirror;
 use crate::engine::StepError;
 use crate::engine::repositories::pull_requests::{PullEnds, name_of_check};
 
-/// The rest wait for the next round.
-const MOST_DISCUSSIONS: usize = 30;
 const MOST_FAILURES: usize = 8;
 const MOST_LOGS: usize = 3;
 const SUMMARY_BYTES: usize = 300;
 const LINES_AROUND: u64 = 3;
 const LINE_BYTES: usize = 200;
 
-/// The unresolved discussions in which someone with write access has the last word. Other people's comments are left out.
-pub(super) async fn discussions(
+pub(crate) struct FoundDiscussion {
+    pub discussion: Discussion,
+    /// Someone with write access has the last word.
+    pub waits_for_a_reply: bool,
+}
+
+/// The unresolved discussions, with what the crew and people with write access have written. Other people's comments are left out.
+pub(crate) async fn discussions(
     forge: &dyn Forge,
     repo: &RepoId,
     pull: u64,
     ends: &PullEnds,
-) -> Result<Vec<Discussion>, StepError> {
+) -> Result<Vec<FoundDiscussion>, StepError> {
     let bot = forge.bot(repo).await?;
     let tree = ends.mirror.tree_of(&ends.head.commit)?;
     let mut roles = HashMap::new();
     let mut discussions = Vec::new();
     for thread in forge.line_threads(repo, pull).await?.into_iter().filter(|thread| !thread.is_resolved) {
         let mut comments = Vec::new();
-        let mut unanswered = None;
+        let mut last = None;
         for Comment { id, author, body, .. } in thread.comments {
             if author.id == bot.id {
                 comments.push(UserComment::new("the crew", visible(&body)));
-                unanswered = None;
+                last = Some((id, false));
                 continue;
             }
             if !roles.contains_key(&author.id) && !forge.is_bot(&author).await? {
@@ -49,14 +53,13 @@ pub(super) async fn discussions(
             }
             if roles.get(&author.id) >= Some(&Role::Developer) {
                 comments.push(UserComment::new(author.login, visible(&body)));
-                unanswered = Some(id);
+                last = Some((id, true));
             }
         }
-        if let Some(last) = unanswered
-            && discussions.len() < MOST_DISCUSSIONS
-        {
+        if let Some((last, waits_for_a_reply)) = last {
             let code = code_around(&ends.mirror, &tree, &thread.anchor).unwrap_or_default();
-            discussions.push(Discussion { anchor: thread.anchor, code, comments, last });
+            let discussion = Discussion { anchor: thread.anchor, code, comments, last };
+            discussions.push(FoundDiscussion { discussion, waits_for_a_reply });
         }
     }
     Ok(discussions)

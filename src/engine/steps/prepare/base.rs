@@ -97,6 +97,11 @@ impl Location {
                     mirror.fetch_branch(remote, work_branch)?.ok_or_else(|| StepError::no_branch(work_branch))?;
                 Ok((self.base_at(work_branch, &format!("refs/heads/{work_branch}"), commit)?, History::default()))
             }
+            BaseSelector::Branch(name) => {
+                let gone = || StepError::in_the_code(format!("There is no branch `{name}`, which `base=` has named."));
+                let commit = mirror.fetch_branch(remote, &name)?.ok_or_else(gone)?;
+                Ok((self.base_at(&name, &format!("refs/heads/{name}"), commit)?, History::default()))
+            }
             BaseSelector::DefaultBranch | BaseSelector::WorkBranch | BaseSelector::Draft(_) => {
                 Ok((trusted.clone(), History::default()))
             }

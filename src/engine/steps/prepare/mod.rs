@@ -7,6 +7,7 @@ mod memory;
 mod models;
 mod pictures;
 mod settings;
+mod thread;
 
 use forgecrew_crew::event::LifecycleEvent;
 use forgecrew_crew::run::preparation::BaseSelector;
@@ -14,6 +15,7 @@ use forgecrew_crew::{Event, Run};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::learning::Memory;
 use forgecrew_domain::run::Prepared;
+use forgecrew_domain::thread_context::ThreadContext;
 use forgecrew_plumbing::blocking;
 
 use self::base::{Location, Snapshot};
@@ -65,6 +67,8 @@ pub(crate) async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) 
     } else {
         Memory::default()
     };
+    let thread =
+        if calls_models { thread::read(engine, run, &settings, &files).await? } else { ThreadContext::default() };
     Ok(Prepared {
         name: repository.name,
         map: forgecrew_crew::agent::context::file_map(&files, settings.narrowest_model()),
@@ -76,5 +80,6 @@ pub(crate) async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) 
         trusted,
         history,
         memory,
+        thread,
     })
 }

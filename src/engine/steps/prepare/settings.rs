@@ -61,7 +61,7 @@ pub(super) async fn decide(
         budget: budget_of(engine, run, config)?,
         budgets: config.budgets.clone(),
         learning: config.learning.clone(),
-        autopilot: overrides.autopilot || config.autopilot,
+        autopilot: overrides.autopilot_in_the_thread.unwrap_or(overrides.autopilot || config.autopilot),
         setup: config.setup_with(tooling.map(|tooling| tooling.setup.clone()), detected),
         build: config.build_with(tooling.is_some(), detected),
         formatters: config.formatters_with(detected),

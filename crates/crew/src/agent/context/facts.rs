@@ -7,6 +7,7 @@ use forgecrew_domain::event::Rejection;
 use forgecrew_domain::gate::review::Concern;
 use forgecrew_domain::gate::{Evidence, Gate};
 use forgecrew_domain::learning::{MOST_LESSONS, Memory, guidance_file};
+use forgecrew_domain::listening::PlainMessage;
 use forgecrew_domain::plan::Rule;
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
@@ -16,11 +17,11 @@ use forgecrew_domain::text::Text;
 use serde::Serialize;
 
 use super::{DIFF, INSTRUCTIONS, ISSUE, TEST_OUTPUT};
-use crate::Run;
-use crate::agent::news;
+use crate::agent::{messages, news, tools};
 use crate::flows::{fix, learn};
 use crate::gating::view::{BaselineView, DiffView};
 use crate::gating::{Candidate, panel, proof_evidence};
+use crate::{Render, Run};
 
 #[derive(Serialize)]
 pub struct PromptFacts<'a> {
@@ -58,6 +59,7 @@ struct MemoryFacts<'a> {
 #[derive(Serialize)]
 struct RepositoryFacts<'a> {
     instructions: Option<&'a Instructions>,
+    contributing: Option<&'a str>,
     map: &'a Text,
     is_empty: bool,
     folders: FolderFacts<'a>,
@@ -92,9 +94,14 @@ struct TaskFacts<'a> {
     local: bool,
     #[serde(rename = "remarks")]
     comments: Text,
+    /// Says whose comments were left out.
+    left_out: Text,
+    thread: Text,
+    message: Option<&'a PlainMessage>,
     round: Text,
     assignment: Option<AssignmentFacts<'a>>,
     scaffolds: bool,
+    may_conclude: bool,
     pictures: PictureNames<'a>,
 }
 
@@ -166,6 +173,7 @@ impl<'a> RepositoryFacts<'a> {
         let changed: Vec<_> = run.candidate().iter().flat_map(|it| &it.files).map(|file| file.path.clone()).collect();
         Self {
             instructions: prepared.instructions.as_ref(),
+            contributing: prepared.thread.contributing.as_deref(),
             map: &prepared.map,
             is_empty: prepared.map.is_empty(),
             folders: FolderFacts {
@@ -188,19 +196,24 @@ impl<'a> RepositoryFacts<'a> {
 impl<'a> TaskFacts<'a> {
     fn of(agent: Agent, run: &'a Run) -> Self {
         let start = &run.start;
+        let outsiders: BTreeSet<_> = run.thread.excluded_comments.iter().map(|comment| comment.from.as_str()).collect();
         Self {
             task: &start.task,
             kind: start.kind,
             pull: start.markup.pull(),
             requester: &start.requester.login,
             local: start.repo.is_local(),
-            comments: super::comments(run, 0, run.model_of(agent)),
+            comments: super::comments(run, run.comments_for_agents(), run.model_of(agent)),
+            left_out: messages::CommentsLeftOut { writers: outsiders.into_iter().collect() }.render(),
+            thread: super::about_the_thread(run, agent),
+            message: start.message.as_deref(),
             round: fix::rounds::briefing(run, agent),
             assignment: start
                 .assignment
                 .as_ref()
                 .map(|it| AssignmentFacts { briefing: &it.briefing, rules: &it.rules }),
             scaffolds: run.scaffolds(),
+            may_conclude: tools::works_on_an_issue(run),
             pictures: PictureNames {
                 shown: run.pictures_for(agent).iter().map(|picture| &picture.name).collect(),
                 left_out: run.thread.pictures.as_ref().map_or(&[], |pictures| &pictures.names_left_out),

@@ -4,16 +4,19 @@ mod facts;
 mod file_map;
 
 use forgecrew_domain::chat::Model;
+use forgecrew_domain::follow::{FollowUpReason, Round};
 use forgecrew_domain::language::Language;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Prepared, UserComment};
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::Text;
+use forgecrew_domain::thread_context::ThreadContext;
 
 pub use self::facts::PromptFacts;
 pub use self::file_map::file_map;
 use super::{AgentEvent, messages};
 use crate::gating::panel;
+use crate::run::ReceivedComment;
 use crate::step::{Stage, record, report_a_bug};
 use crate::{Render, Run};
 
@@ -86,13 +89,47 @@ pub(crate) fn language(language: &Language) -> Text {
     messages::WriteInLanguage { tag: language, name: language.name() }.render()
 }
 
-/// People's comments from the given one on, as an agent reads them. Empty if there are none.
-pub(crate) fn comments(run: &Run, from: usize, model: Option<&Model>) -> Text {
-    // GitLab tells of a comment on a line as of any other, and the round's briefing has those.
-    let on_lines: Vec<_> =
-        run.round().iter().flat_map(|round| &round.discussions).flat_map(|it| &it.comments).collect();
-    let is_on_a_line =
-        |comment: &UserComment| on_lines.iter().any(|other| other.from == comment.from && other.text == comment.text);
-    let comments = run.thread.comments[from..].iter().filter(|received| !is_on_a_line(&received.comment)).collect();
-    messages::Comments { comments, room: COMMENTS.bytes(model) }.render()
+/// These of the run's comments, as an agent reads them. Empty if there are none.
+pub(crate) fn comments(run: &Run, received: &[ReceivedComment], model: Option<&Model>) -> Text {
+    let is_new =
+        |received: &&ReceivedComment| !run.round().is_some_and(|round| is_in_the_briefing(round, &received.comment));
+    messages::Comments { comments: received.iter().filter(is_new).collect(), room: COMMENTS.bytes(model) }.render()
+}
+
+/// A comment that has started a round is one of its reasons too.
+fn is_in_the_briefing(round: &Round, comment: &UserComment) -> bool {
+    round.reasons.iter().any(|reason| match reason {
+        FollowUpReason::Asked { by, text, .. } => *by == comment.from && text.starts_with(comment.text.as_str()),
+        _ => false,
+    })
+}
+
+/// What else has been said and found in the thread, without what a round's briefing has. Empty if there is nothing.
+pub(crate) fn about_the_thread(run: &Run, agent: Agent) -> Text {
+    let Some(prepared) = &run.prepared else { return Text::default() };
+    let mut thread = prepared.thread.clone();
+    if let Some(round) = run.round() {
+        thread.failures.clear();
+        thread.reviews.retain(|review| !is_in_the_briefing(round, review));
+        thread.discussions.retain(|it| round.discussions.iter().all(|numbered| numbered.anchor != it.anchor));
+    }
+    if run.holds_new_comments_back() {
+        // A reviewer still has to say which findings hold.
+        let findings = if agent.reviews() { thread.findings } else { Vec::new() };
+        thread = ThreadContext { findings, ..ThreadContext::default() };
+    }
+    let model = run.model_of(agent);
+    let about = messages::AboutTheThread {
+        thread,
+        pull: run.start.markup.pull(),
+        is_reviewer: agent.reviews(),
+        room: COMMENTS.bytes(model) / 2,
+        room_for_the_diff: DIFF.bytes(model),
+    };
+    about.render().trim().into()
+}
+
+/// The bytes that a diff may have in the context of a thread.
+pub fn diff_room(settings: &Settings) -> usize {
+    DIFF.bytes(settings.narrowest_model())
 }

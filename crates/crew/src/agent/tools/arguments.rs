@@ -1,7 +1,8 @@
 //! The arguments of the tools. **The doc comments here are what a model reads:** a struct's describes its tool, and a field's its
 //! argument. Those of the file tools and of a plan's artifacts are in `forgecrew_domain`, beside their types.
 
-use forgecrew_domain::follow::DiscussionReply;
+use forgecrew_domain::follow::{Conclusion, DiscussionReply};
+use forgecrew_domain::listening::RequestedWork;
 use forgecrew_domain::plan::{ArtifactKind, Coverage};
 use forgecrew_domain::tool::ReviewFinding;
 use schemars::JsonSchema;
@@ -28,6 +29,17 @@ pub(crate) struct RunCommand {
 pub(crate) struct AskUser {
     /// With the options, and the one you recommend
     pub question: String,
+    /// Who can answer it: the reporter, or the maintainers
+    pub to: Option<Audience>,
+    /// True to go on waiting for the answer to your last question. Nothing is posted
+    pub still_waiting: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Audience {
+    Reporter,
+    Maintainers,
 }
 
 /// Have the repository's setup commands run again, with network, to use dependencies that you have changed. A person must approve.
@@ -39,8 +51,10 @@ pub(crate) struct RequestSetup {
 /// Hand in your changes. A copy is tested and reviewed; if it is rejected, the result says why, and your files are as you left them.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ReportAChange {
-    /// The pull request's description: the cause, and the whole change so far
+    /// For the commit's body and the pull request: what you changed and why, in a few plain sentences
     summary: String,
+    /// Only once the pull request is open: its new description, true of the whole change as it now is
+    description: Option<String>,
     /// The commit's subject, in the imperative. Default: your last one, or else the task's title
     title: Option<String>,
     /// The pull request template, filled in. Default: your last one
@@ -83,6 +97,7 @@ pub(super) struct ReportNoProposal {
 #[derive(Default)]
 pub(crate) struct Report {
     pub summary: String,
+    pub description: Option<String>,
     pub title: Option<String>,
     pub template: Option<String>,
     pub replies: Vec<DiscussionReply>,
@@ -96,16 +111,43 @@ impl Report {
 }
 
 impl From<ReportAChange> for Report {
-    fn from(ReportAChange { summary, title, template, replies }: ReportAChange) -> Self {
-        Self { summary, title, template, replies: replies.unwrap_or_default(), tried: Vec::new() }
+    fn from(ReportAChange { summary, description, title, template, replies }: ReportAChange) -> Self {
+        Self { summary, description, title, template, replies: replies.unwrap_or_default(), tried: Vec::new() }
     }
 }
 
 impl From<ReportInfrastructure> for Report {
     fn from(ReportInfrastructure { summary, title, tried, replies, template }: ReportInfrastructure) -> Self {
-        Self { summary, title, template, replies: replies.unwrap_or_default(), tried: tried.unwrap_or_default() }
+        Self {
+            summary,
+            description: None,
+            title,
+            template,
+            replies: replies.unwrap_or_default(),
+            tried: tried.unwrap_or_default(),
+        }
     }
 }
+
+/// End with an answer in place of a change. This is no failure.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ReportNoChange {
+    pub conclusion: Conclusion,
+    /// For the reporter: what you tried and found, and what you need from them, if anything
+    pub explanation: String,
+}
+
+/// Have the crew do what the writer asks for. Their message is passed on whole.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct StartWork {
+    pub work: RequestedWork,
+    /// Only if the message is unclear without the thread, as "yes, do that" is: what the writer means, in a sentence
+    pub meaning: Option<String>,
+}
+
+/// End without a word, because the message is not for the crew or needs nothing from it.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct StayOut {}
 
 /// Stop, because the task cannot or should not be done.
 #[derive(Deserialize, JsonSchema)]

@@ -29,6 +29,9 @@ pub(crate) enum Tool {
     RequestSetup(RequestSetup),
     ReportDone(Report),
     ReportBlocked(ReportBlocked),
+    ReportNoChange(ReportNoChange),
+    StartWork(StartWork),
+    StayOut,
     Delegate(Delegate),
     SubmitVerdict(SubmitVerdict),
     SubmitHypotheses(SubmitHypotheses),
@@ -80,6 +83,9 @@ static TABLE: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
         row(REPORT_DONE, &[&[Developer]], |it: ReportAChange| Tool::ReportDone(it.into())).ending_the_turn(),
         row(REPORT_DONE, &[&[InfraEngineer]], |it: ReportInfrastructure| Tool::ReportDone(it.into())).ending_the_turn(),
         row(REPORT_DONE, &[&[Guide]], |it: ReportAnAnswer| Tool::ReportDone(Report::of(it.summary))).ending_the_turn(),
+        row("report_no_change", &[&[Developer]], Tool::ReportNoChange).ending_the_turn().offered_if(works_on_an_issue),
+        row("start_work", &[&[Guide]], Tool::StartWork).ending_the_turn().offered_if(|run| run.start.message.is_some()),
+        row("stay_out", &[&[Guide]], |_: StayOut| Tool::StayOut).ending_the_turn().offered_if(may_stay_out),
         row(REPORT_BLOCKED, &[DEVELOPERS, MAIN_PLANNERS, &[Guide]], Tool::ReportBlocked).ending_the_turn(),
         row("delegate", &[&[QaLead]], Tool::Delegate).ending_the_turn(),
         row("submit_verdict", &[REVIEWERS], Tool::SubmitVerdict).ending_the_turn(),
@@ -97,6 +103,16 @@ static TABLE: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
 /// A light look at a finished run is at its log alone.
 fn may_read_the_code(run: &Run) -> bool {
     run.prepared.as_ref().and_then(|prepared| prepared.memory.run_digest.as_ref()).is_none_or(|digest| digest.is_deep)
+}
+
+/// Only an issue that a person has written can be answered with no change.
+pub(crate) fn works_on_an_issue(run: &Run) -> bool {
+    let start = &run.start;
+    !start.repo.is_local() && start.task.head.is_none() && start.assignment.is_none()
+}
+
+fn may_stay_out(run: &Run) -> bool {
+    run.start.message.as_ref().is_some_and(|message| !message.is_addressed)
 }
 
 fn has_seen_approved_plans(run: &Run) -> bool {

@@ -2,7 +2,7 @@
 
 use forgecrew_domain::branches::BranchPolicy;
 use forgecrew_domain::chore::{Adoption, AdoptionStep, Chore, MergeBlocker};
-use forgecrew_domain::ids::{CommitId, RunId};
+use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::text::Text;
 
 use crate::commands::merging::MergeRefusal;
@@ -17,8 +17,6 @@ crate::messages! {
         commit: Option<&'a CommitId>,
         target: Option<&'a str>,
         by: &'a str,
-        /// The run that is at work on the pull request.
-        run: Option<&'a RunId>,
         /// The forge's own words.
         message: Option<&'a str>,
         pull: &'a str,
@@ -42,4 +40,5 @@ crate::messages! {
     /// Its commands are quoted as TOML.
     pub struct NewSettings = "init#config" { policy: BranchPolicy = BranchPolicy::Trunk, test: Option<String>, setup: Vec<String>, build: Vec<String> }
     pub struct NewPullTemplate = "init#template";
+    pub struct WaitingForChecks<'a> = "comments/upkeep#waiting_for_checks" { chore: Option<&'a Chore> }
 }

@@ -4,7 +4,7 @@ pub mod messages;
 #[cfg(test)]
 mod tests;
 
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 
 use forgecrew_domain::action::Action;
 use forgecrew_domain::chore::{Chore, Merge};
@@ -21,10 +21,14 @@ use crate::agent::context::{PromptFacts, Prompts};
 use crate::event::{ChangeEvent, LifecycleEvent};
 use crate::gating::{Change, Gating, evidence};
 use crate::run::notices::{self, EndingPost, StatusEdit};
-use crate::run::setup;
 use crate::run::view::Phase;
-use crate::step::{Effect, Stage, perform, prepare, record, record_all, require_action};
+use crate::run::{Approvals, setup};
+use crate::step::{Effect, Stage, Step, perform, prepare, record, record_all, require_action};
 use crate::{Event, Render, Run};
+
+/// The end of a check wakes a merge that waits. Where no webhook tells of that, it looks again after a minute at first, and then
+/// after up to this long.
+const LONGEST_PAUSE_MINUTES: u32 = 10;
 
 pub(super) static SPEC: FlowSpec = FlowSpec {
     only_reads: false,
@@ -53,6 +57,9 @@ pub struct ChoreState {
 pub struct ChoreProgress {
     pub is_done: bool,
     pub report: Option<ChoreReport>,
+    /// How often a merge has found that checks have not ended.
+    pub times_waited: u32,
+    must_pause: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,13 +73,18 @@ pub struct ChoreReport {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ChoreEvent {
-    Reported { text: Text, is_whole: bool },
+    Reported {
+        text: Text,
+        is_whole: bool,
+    },
+    /// A merge that was asked for `when green` is tried again later.
+    ChecksAwaited,
     ChoreDone,
 }
 
 impl ChoreEvent {
     pub(crate) fn apply_to(self, run: &mut Run) {
-        if self == Self::ChoreDone {
+        if matches!(self, Self::ChoreDone | Self::ChecksAwaited) {
             run.action_ended();
         }
         let progress = match &mut run.flow {
@@ -82,6 +94,10 @@ impl ChoreEvent {
         };
         match self {
             Self::Reported { text, is_whole } => progress.report = Some(ChoreReport { text, is_whole }),
+            Self::ChecksAwaited => {
+                progress.times_waited += 1;
+                progress.must_pause = true;
+            }
             Self::ChoreDone => progress.is_done = true,
         }
     }
@@ -120,6 +136,10 @@ impl Flow for ChoreState {
         let Some(chore) = &run.start.chore else { return Continue(()) };
         if chore.is_about_the_environment() {
             prepare(run)?;
+        }
+        if self.progress.must_pause {
+            let minutes = self.progress.times_waited.min(LONGEST_PAUSE_MINUTES);
+            return Break(Step::Pause { seconds: 60 * u64::from(minutes) });
         }
         if !self.progress.is_done {
             if let Chore::Merge(merge) = chore {
@@ -185,11 +205,23 @@ impl Flow for ChoreState {
         Some(usual)
     }
 
-    fn writes_after(&self, run: &Run, event: &Event) -> Vec<Write> {
-        if !matches!(event, Event::Change(ChangeEvent::Committed { .. })) {
-            return Vec::new();
+    fn observe(&mut self, event: &Event, _: &Approvals) {
+        if matches!(event, Event::Lifecycle(LifecycleEvent::Paused { .. })) {
+            self.progress.must_pause = false;
         }
-        let text = messages::JudgingTheResult { chore: run.start.chore.as_ref() }.render_in(run.locale());
+    }
+
+    fn writes_after(&self, run: &Run, event: &Event) -> Vec<Write> {
+        let chore = run.start.chore.as_ref();
+        let text = match event {
+            Event::Change(ChangeEvent::Committed { .. }) => {
+                messages::JudgingTheResult { chore }.render_in(run.locale())
+            }
+            Event::Chore(ChoreEvent::ChecksAwaited) if self.progress.times_waited == 1 => {
+                messages::WaitingForChecks { chore }.render_in(run.locale())
+            }
+            _ => return Vec::new(),
+        };
         vec![Write::comment(format!("result:{}", run.start.run), text, None)]
     }
 }

@@ -2,7 +2,7 @@
 
 use forgecrew_domain::action::{Action, Push};
 use forgecrew_domain::event::Rejection;
-use forgecrew_domain::follow::{CarriedWork, DiscussionReply, FollowUpReason, PullRequestStatus, Round};
+use forgecrew_domain::follow::{CarriedWork, Conclusion, DiscussionReply, FollowUpReason, PullRequestStatus, Round};
 use forgecrew_domain::ids::{CommitId, ThreadId, TreeId};
 use forgecrew_domain::run::{Choice, Ending, UserComment};
 use forgecrew_domain::text::Text;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{FixState, Published, PullRequest, Rounds};
 use crate::event::{AgentEvent, ApprovalEvent, LifecycleEvent};
 use crate::flows::FlowState;
-use crate::gating::checks;
+use crate::gating::{checks, findings};
 use crate::run::Approvals;
 use crate::{Event, Run};
 
@@ -26,6 +26,16 @@ pub enum FixEvent {
     TemplateFilled {
         text: Text,
     },
+    /// The developer's new description of the pull request.
+    Described {
+        text: Text,
+    },
+    /// The issue needs no change. The run's end has the explanation.
+    Concluded {
+        conclusion: Conclusion,
+    },
+    /// Someone has asked for a change to the commit that was on offer.
+    OfferWithdrawn,
     /// The work goes back to the developer, and that counts against the cap on corrections.
     Rejected(Rejection),
     SalvageRequested {
@@ -73,6 +83,10 @@ impl FixEvent {
     pub(crate) fn apply_to(self, run: &mut Run) {
         let have_checks_passed = matches!(self, Self::Published { .. }) && checks::have_passed(run);
         let ending = run.lifecycle.ending.clone();
+        let has_a_pull_request = run.pull().is_some();
+        if matches!(self, Self::Published { .. }) {
+            note_the_findings(run);
+        }
         self.apply_to_the_common_parts(run);
         let FlowState::Fix(fix) = &mut run.flow else { return };
         match self {
@@ -84,6 +98,12 @@ impl FixEvent {
                 fix.draft.template = text;
                 fix.draft.has_taken_the_template = true;
             }
+            Self::Described { text } => {
+                fix.draft.description = Some(text);
+                fix.draft.has_taken_the_description = true;
+            }
+            Self::Concluded { conclusion } => fix.draft.conclusion = Some(conclusion),
+            Self::OfferWithdrawn => fix.withdraw_the_offer(has_a_pull_request),
             Self::Rejected(rejection) => fix.corrections.rejections.push(rejection),
             Self::SalvageRequested { .. } => {
                 if let Some(Ending::Blocked { reason, .. } | Ending::Failed { reason, .. }) = ending {
@@ -125,7 +145,7 @@ impl FixEvent {
                 fix.draft.has_taken_the_replies = true;
             }
             Self::LeftAsItIs { summary } => {
-                fix.draft.is_delivered = true;
+                fix.note_the_delivery();
                 fix.draft.left_as_it_is = Some(summary);
             }
             Self::MarkedReady => {
@@ -158,7 +178,13 @@ impl FixEvent {
                 run.action_ended();
                 run.sandbox.setup_outcome = None;
             }
+            Self::OfferWithdrawn => {
+                run.approvals.withdraw_the_open_card();
+                run.approvals.forget_the_ruling();
+            }
             Self::TemplateFilled { .. }
+            | Self::Described { .. }
+            | Self::Concluded { .. }
             | Self::Rejected(_)
             | Self::PullRequestPolled(_)
             | Self::FollowUpRequested(_)
@@ -166,6 +192,15 @@ impl FixEvent {
             | Self::RepliesGiven { .. }
             | Self::LeftAsItIs { .. } => {}
         }
+    }
+}
+
+fn note_the_findings(run: &mut Run) {
+    let own = findings::on_the_candidate(run);
+    let judged_again = findings::judged_again_on_the_candidate(run);
+    if let FlowState::Fix(fix) = &mut run.flow {
+        fix.pull_request.findings = own;
+        fix.pull_request.findings_judged_again.extend(judged_again);
     }
 }
 
@@ -212,17 +247,42 @@ pub(super) fn observe(fix: &mut FixState, event: &Event, approvals: &Approvals) 
 impl FixState {
     fn retry(&mut self) {
         self.rounds.reset_the_caps();
+        self.rounds.was_retried = true;
         self.corrections.rejections_before_retry = self.corrections.rejections.len();
+        self.draft.conclusion = None;
+        self.stop_salvaging();
+    }
+
+    fn stop_salvaging(&mut self) {
         if !self.draft.is_delivered && self.draft.salvaging.take().is_some() {
             self.change.candidate = None;
         }
+    }
+
+    /// On a pull request, a new round takes the work over.
+    fn withdraw_the_offer(&mut self, has_a_pull_request: bool) {
+        self.stop_salvaging();
+        if let Some(candidate) = &mut self.change.candidate {
+            candidate.offered = false;
+        }
+        self.rounds.must_gather |= has_a_pull_request;
+    }
+
+    fn note_the_delivery(&mut self) {
+        self.pull_request.account = self.account_after(self.change.candidate.as_ref());
+        self.draft.is_delivered = true;
+        self.rounds.was_retried = false;
+        let discussions = self.rounds.current.iter().flat_map(|round| &round.discussions);
+        self.rounds.answered.extend(discussions.map(|discussion| discussion.last.clone()));
     }
 
     /// While there is a candidate, the call that gets this result is the `report_done`, so the work goes back.
     fn answer_the_developer(&mut self, output: &Text) {
         self.draft.has_taken_the_template = false;
         self.draft.has_taken_the_replies = false;
+        self.draft.has_taken_the_description = false;
         self.draft.has_conflicts_to_tell = false;
+        self.rounds.was_sent_back = true;
         let sent_back = self.change.candidate.take();
         match &mut self.draft.developer {
             // Work that is sent back gets as many turns again.
@@ -259,8 +319,8 @@ impl FixState {
         });
         pull_request.grant.is_given |= was_on_a_card && pull_request.is_followed;
         pull_request.grant.is_suspended = false;
-        self.draft.is_delivered = true;
         self.draft.carried = None;
+        self.note_the_delivery();
     }
 
     fn add_a_reason(&mut self, reason: FollowUpReason) {
@@ -274,7 +334,8 @@ impl FixState {
             }
             FollowUpReason::Checks { .. } => rounds.last_commit_mended = self.pull_request.pushed.clone(),
             FollowUpReason::Overtaken => rounds.must_gather = true,
-            FollowUpReason::Conflict | FollowUpReason::Ready => {}
+            FollowUpReason::Behind { by: Some(by) } => rounds.asker = Some(by.clone()),
+            FollowUpReason::Conflict | FollowUpReason::Behind { by: None } | FollowUpReason::Ready => {}
         }
         rounds.reasons.push(reason);
         rounds.has_new_reasons = true;
@@ -308,6 +369,7 @@ impl FixState {
             developer.begin_anew();
         }
         self.draft.is_delivered = false;
+        self.draft.description = None;
         self.draft.left_as_it_is = None;
         self.draft.salvaging = None;
         self.rounds.begin(round);
@@ -337,6 +399,7 @@ impl Rounds {
         self.has_new_reasons = false;
         self.is_quiet = false;
         self.is_briefed = false;
+        self.was_sent_back = false;
         self.replies.clear();
         self.current = Some(round);
     }

@@ -34,6 +34,7 @@ crate::messages! {
     pub struct RoundTitle<'a> = "titles#round" (&'a Round);
     pub struct SummaryWithTriedCommands<'a> = "gates#trials" { summary: String, tried: &'a [String] }
     pub struct NoChange = "gates#no_change";
+    pub struct MergedWithNoConflict = "gates#merged_with_no_conflict";
     pub struct ConflictMarkersLeft<'a> = "gates#markers" { paths: Vec<&'a str> }
     pub struct ReplyOnALine<'a> = "comments/follow#reply" { text: &'a str, commit: Option<&'a CommitId> }
     pub struct ChecksFailOnTheBaseToo<'a> = "comments/follow#inherited" {
@@ -70,4 +71,5 @@ crate::messages! {
     pub struct CarriedWithConflicts<'a> = "prompts/notes#carried" { conflicts: &'a [String] }
     pub struct IgnoredFiles<'a> = "prompts/notes#ignored_files" { paths: &'a [String] }
     pub struct ReadTheCommentsFirst = "prompts/notes#unread_remarks";
+    pub struct TooLateToConclude = "prompts/notes#too_late_to_conclude";
 }

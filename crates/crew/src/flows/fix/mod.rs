@@ -1,7 +1,9 @@
 //! The `fix` flow: set up, let the developer work, put its commit through the gates, publish it. Each round on its pull request goes
 //! the same way. Start reading at `story.rs`.
 
+pub mod description;
 mod events;
+pub mod inbox;
 pub mod messages;
 pub mod naming;
 pub(crate) mod notices;

@@ -3,12 +3,12 @@
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::follow::{Checks, PullRequestStatus};
+use forgecrew_domain::follow::{Checks, FollowUpReason, PullRequestStatus};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::run::{Choice, Ending, RunStatus};
 use forgecrew_domain::write::Write;
 
-use super::{FixEvent, FixState, messages, rounds};
+use super::{FixEvent, FixState, description, messages, rounds};
 use crate::event::{AgentEvent, ApprovalEvent, ChangeEvent, LifecycleEvent, SandboxEvent, SpendEvent, ThreadEvent};
 use crate::gating::checks;
 use crate::run::notices::{self, EndingPost, NOTABLE_PAUSE_SECONDS, StatusEdit};
@@ -59,7 +59,7 @@ fn is_news(run: &Run, fix: &FixState, event: &Event) -> bool {
             false
         }
         Event::Thread(ThreadEvent::CommentReceived(comment)) => {
-            fix.change.candidate.is_some() || comment.included_by.is_some() || run.thread.question.is_some()
+            fix.change.candidate.is_some() || comment.is_from_outside() || run.thread.question.is_some()
         }
         Event::Thread(ThreadEvent::ThreadChanged(_)) => !run.has_ended(),
         Event::Lifecycle(LifecycleEvent::RunEnded(_)) => !fix.rounds.is_quiet || run.thread.has_status,
@@ -68,18 +68,27 @@ fn is_news(run: &Run, fix: &FixState, event: &Event) -> bool {
         Event::Sandbox(SandboxEvent::Stalled { .. }) => run.sandbox.stall.as_ref().is_some_and(|stall| stall.is_news),
         Event::Sandbox(SandboxEvent::SandboxReady { .. }) => run.sandbox.has_stalled,
         Event::Lifecycle(LifecycleEvent::RunStarted(_) | LifecycleEvent::RetryRequested { .. })
-        | Event::Fix(FixEvent::RoundBegan(_) | FixEvent::Carried(_))
-        | Event::Thread(ThreadEvent::Parked | ThreadEvent::CommentExcluded(_) | ThreadEvent::QuestionAsked { .. })
+        | Event::Fix(FixEvent::RoundBegan(_) | FixEvent::Carried(_) | FixEvent::OfferWithdrawn)
+        | Event::Thread(
+            ThreadEvent::Parked
+            | ThreadEvent::CommentExcluded(_)
+            | ThreadEvent::QuestionAsked { .. }
+            | ThreadEvent::QuestionKeptOpen,
+        )
         | Event::Spend(SpendEvent::FellBack { .. })
         | Event::Approval(ApprovalEvent::ActionAsked { .. } | ApprovalEvent::ActionAnswered { .. }) => true,
         _ => false,
     }
 }
 
+/// Where the work has gone well, the status comment says all there is to say, and the push or the request for a review calls people.
 pub(super) fn ending_post(run: &Run, fix: &FixState) -> Option<EndingPost> {
-    let is_unasked = fix.rounds.is_quiet || run.round().is_some_and(|round| !round.was_asked_for());
-    // The status comment says all there is to say.
-    if is_unasked && run.status() == RunStatus::Done {
+    let has_asked_in_the_thread =
+        |reason: &FollowUpReason| reason.asker().is_some() && !reason.only_points_to_comments();
+    let answers_a_request = !fix.rounds.is_quiet
+        && fix.draft.left_as_it_is.is_some()
+        && run.round().is_some_and(|round| round.reasons.iter().any(has_asked_in_the_thread));
+    if run.status() == RunStatus::Done && !answers_a_request && fix.draft.conclusion.is_none() {
         return None;
     }
     notices::usual_ending_post(run)
@@ -87,8 +96,41 @@ pub(super) fn ending_post(run: &Run, fix: &FixState) -> Option<EndingPost> {
 
 pub(super) fn writes_after(run: &Run, fix: &FixState, event: &Event) -> Vec<Write> {
     match event {
-        Event::Fix(FixEvent::Published { .. } | FixEvent::LeftAsItIs { .. }) => replies_on_lines(run, fix),
+        Event::Fix(FixEvent::Published { .. }) => [replies_on_lines(run, fix), after_a_push(run, fix)].concat(),
+        Event::Fix(FixEvent::LeftAsItIs { .. }) => {
+            let described = description::after_a_round_with_no_commit(run, fix).map(Write::Describe);
+            [replies_on_lines(run, fix), on_its_own_pull_request(run, fix, described)].concat()
+        }
+        Event::Fix(FixEvent::MarkedReady) => on_its_own_pull_request(run, fix, Some(request_for_a_review(run))),
+        Event::Fix(FixEvent::OfferWithdrawn) if run.approvals.card.as_ref().is_some_and(|card| card.withdrawn) => {
+            Vec::from_iter(notices::card(run))
+        }
         Event::Fix(FixEvent::PullRequestPolled(status)) => about_the_status(run, fix, status),
+        _ => Vec::new(),
+    }
+}
+
+fn after_a_push(run: &Run, fix: &FixState) -> Vec<Write> {
+    let has_opened_it = run.round().is_none_or(|round| round.head.branch.is_none());
+    let write = if !has_opened_it {
+        Some(Write::Describe(description::of(run)))
+    } else if fix.pull_request.is_draft || fix.draft.salvaging.is_some() {
+        None
+    } else {
+        Some(request_for_a_review(run))
+    };
+    on_its_own_pull_request(run, fix, write)
+}
+
+fn request_for_a_review(run: &Run) -> Write {
+    Write::RequestReview { login: run.start.requester.login.clone() }
+}
+
+fn on_its_own_pull_request(run: &Run, fix: &FixState, write: Option<Write>) -> Vec<Write> {
+    match (write, run.published()) {
+        (Some(write), Some(published)) if fix.pull_request.is_followed && !fix.pull_request.is_theirs => {
+            vec![write.to(ThreadId::Pull(published.pull))]
+        }
         _ => Vec::new(),
     }
 }
@@ -126,7 +168,10 @@ fn about_the_status(run: &Run, fix: &FixState, status: &PullRequestStatus) -> Ve
         };
         writes.push(Write::comment(format!("inherited:{id}"), text.render_in(run.locale()), None));
     }
-    if let Some(reason) = rounds::called_for(run, fix).filter(|reason| rounds::is_paused_for(fix, reason)) {
+    if let Some(reason) = rounds::called_for(run, fix)
+        && rounds::is_paused_for(fix, &reason)
+        && !matches!(reason, FollowUpReason::Behind { .. })
+    {
         writes.push(Write::comment(
             format!("not_mended:{id}"),
             messages::NotMended { reason }.render_in(run.locale()),

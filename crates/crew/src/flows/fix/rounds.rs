@@ -5,6 +5,7 @@ use std::ops::ControlFlow::Continue;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::{Checks, DiscussionReply, FollowUpReason, Openness, Round};
+use forgecrew_domain::gate::review::stated;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::RunStatus;
 use forgecrew_domain::text::Text;
@@ -53,6 +54,7 @@ pub(super) fn called_for(run: &Run, fix: &FixState) -> Option<FollowUpReason> {
             Some(FollowUpReason::Checks { names: own.clone() })
         }
         Checks::Passed if pull_request.is_draft => Some(FollowUpReason::Ready),
+        Checks::Passed | Checks::Open if mends && status.needs_an_update => Some(FollowUpReason::Behind { by: None }),
         _ => None,
     }
 }
@@ -91,15 +93,14 @@ pub(super) fn begin(run: &Run, fix: &FixState) -> Stage {
 /// A developer that has worked before hears of the round after its last calls have their results.
 pub(super) fn brief_the_developer(run: &Run, fix: &FixState) -> Stage {
     let Some(developer) = &fix.draft.developer else { return Continue(()) };
-    if fix.rounds.is_briefed {
+    if fix.rounds.is_briefed || fix.is_updating_alone() {
         return Continue(());
     }
     let agent = developer.agent;
     let results =
         developer.open_calls.iter().map(|open| success(agent, messages::CallWasLeftOpen { name: &open.call.name }));
-    record_all(
-        results.chain([AgentEvent::AgentTold { agent, text: briefing(run, agent) }.into(), FixEvent::Briefed.into()]),
-    )
+    let text = format!("{}\n\n{}", context::about_the_thread(run, agent), briefing(run, agent)).trim().into();
+    record_all(results.chain([AgentEvent::AgentTold { agent, text }.into(), FixEvent::Briefed.into()]))
 }
 
 /// What the round is about, as an agent reads it. Empty outside a round.
@@ -108,6 +109,15 @@ pub(crate) fn briefing(run: &Run, agent: Agent) -> Text {
     let parts = (round.reasons.len() + round.discussions.len()).max(1);
     let room = context::COMMENTS.bytes(run.model_of(agent)) / parts;
     messages::RoundBriefing { round, pull: run.start.markup.pull(), is_developer: agent.develops(), room }.render()
+}
+
+/// Keeps the new description that a `report_done` gives the crew's own pull request.
+pub(super) fn take_the_description(fix: &FixState, description: Option<String>) -> Stage {
+    let is_the_crews = fix.pull_request.published.is_some() && !fix.pull_request.is_theirs;
+    match stated(description) {
+        Some(text) if is_the_crews && !fix.draft.has_taken_the_description => record(FixEvent::Described { text }),
+        _ => Continue(()),
+    }
 }
 
 /// Keeps the replies of a `report_done`, and refuses it while a discussion has none.

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use forgecrew_domain::change::FileChange;
 use forgecrew_domain::check::CheckName;
 use forgecrew_domain::event::Rejection;
-use forgecrew_domain::follow::{CarriedWork, FollowUpReason, Openness, PullRequestStatus, Round};
-use forgecrew_domain::ids::{CommitId, TreeId};
+use forgecrew_domain::follow::{CarriedWork, Conclusion, FollowUpReason, Openness, PullRequestStatus, Round};
+use forgecrew_domain::ids::{CommentId, CommitId, TreeId};
 use forgecrew_domain::plan::INFRASTRUCTURE;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Ending, RunStart, UserComment};
 use forgecrew_domain::text::Text;
+use forgecrew_domain::thread_context::EarlierFinding;
 use serde::Serialize;
 
+use super::description::Account;
 use crate::Run;
 use crate::agent::Conversation;
 use crate::flows::FlowState;
@@ -37,6 +39,11 @@ pub struct Draft {
     pub pending_feedback: Option<Text>,
     /// The developer's copy of the pull request template.
     pub template: Text,
+    /// What the developer now says of the whole change, in a round.
+    pub description: Option<Text>,
+    pub(super) has_taken_the_description: bool,
+    /// Why the issue needs no change, if the run has ended with that.
+    pub conclusion: Option<Conclusion>,
     /// The template and the replies of the developer's open `report_done` have been recorded.
     pub(super) has_taken_the_template: bool,
     pub(super) has_taken_the_replies: bool,
@@ -68,6 +75,11 @@ pub struct Corrections {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PullRequest {
     pub published: Option<Published>,
+    pub(super) account: Option<Account>,
+    /// What the gates found on the last commit that the run pushed.
+    pub(crate) findings: Vec<EarlierFinding>,
+    /// The earlier findings that the gates have judged again on one of its commits.
+    pub(crate) findings_judged_again: Vec<EarlierFinding>,
     /// The last commit that the run pushed.
     pub pushed: Option<CommitId>,
     /// The last commit that it was allowed to push, and so may have.
@@ -122,6 +134,12 @@ pub struct Rounds {
     pub(super) is_briefed: bool,
     /// The developer's answers to the round's discussions, by their number.
     pub(super) replies: BTreeMap<usize, Text>,
+    /// The comments on lines that it has replied to. A reply may not be on the forge yet.
+    pub answered: Vec<CommentId>,
+    /// The round's work has been sent back, so even a plain merge of the target needs the developer.
+    pub(super) was_sent_back: bool,
+    /// Someone has retried the work at hand, and so wants what people have written to be read.
+    pub(super) was_retried: bool,
     /// Whoever last asked for more work.
     pub(super) asker: Option<String>,
     /// All who have done so with a command. A reviewer who asked for changes may still approve them.
@@ -143,6 +161,11 @@ impl FixState {
             state.rounds.must_gather = true;
         }
         state
+    }
+
+    /// Whether the round's commit is git's own merge, with no agent's work in it.
+    pub(super) fn is_updating_alone(&self) -> bool {
+        self.rounds.current.as_ref().is_some_and(Round::is_only_an_update) && !self.rounds.was_sent_back
     }
 }
 
@@ -168,6 +191,25 @@ impl Run {
 
     pub fn round(&self) -> Option<&Round> {
         self.fix()?.rounds.current.as_ref()
+    }
+
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        self.fix()?.draft.conclusion
+    }
+
+    pub fn needs_more_from_the_reporter(&self) -> bool {
+        self.conclusion() == Some(Conclusion::NeedsMoreFromTheReporter)
+    }
+
+    /// In a round that nobody has asked for.
+    pub(crate) fn holds_new_comments_back(&self) -> bool {
+        let is_unasked = self.round().is_some_and(|round| !round.was_asked_for());
+        is_unasked && self.fix().is_some_and(|fix| !fix.rounds.was_retried)
+    }
+
+    /// Whether people have written anything that its developer has not been shown, held back or not.
+    pub fn has_comments_to_read(&self) -> bool {
+        self.lead().map_or(0, |lead| lead.comments_read) < self.thread.comments.len()
     }
 
     /// The agent that changes the files.

@@ -16,8 +16,8 @@ use forgecrew_domain::text::{Text, headline};
 
 use super::{FixEvent, FixState, messages, rounds};
 use crate::agent::context;
-use crate::agent::results::refusal;
-use crate::agent::tools::Report;
+use crate::agent::results::{refusal, success};
+use crate::agent::tools::{Report, ReportNoChange};
 use crate::agent::turns::{HandIn, let_it_work};
 use crate::event::LifecycleEvent;
 use crate::gating::messages::GateDenied;
@@ -117,10 +117,25 @@ impl<'a> Fix<'a> {
         {
             return self.commit_the_plans_files(assignment);
         }
+        if state.is_updating_alone() {
+            return self.commit(self.title(None), messages::MergedWithNoConflict.render_in(run.locale()));
+        }
         match let_it_work(run, prepared, run.author())? {
             HandIn::Report(report) => self.commit_the_work(report),
+            HandIn::Conclusion(report) => self.conclude(report),
             other => other.end_the_run(run),
         }
+    }
+
+    fn conclude<T>(&self, ReportNoChange { conclusion, explanation }: ReportNoChange) -> Stage<T> {
+        if self.run.pull().is_some() {
+            return self.send_back(messages::TooLateToConclude);
+        }
+        record_all([
+            success(self.run.author(), crate::agent::messages::ReportedBlocked),
+            FixEvent::Concluded { conclusion }.into(),
+            LifecycleEvent::answered(explanation.into()).into(),
+        ])
     }
 
     fn commit_the_plans_files<T>(&self, assignment: &Assignment) -> Stage<T> {
@@ -146,6 +161,7 @@ impl<'a> Fix<'a> {
         }
         if let Some(round) = &state.rounds.current {
             rounds::take_replies(run, state, round, report.replies)?;
+            rounds::take_the_description(state, report.description)?;
             if round.merging.is_none() && run.checkpoint() == Some(&round.start) {
                 return record(FixEvent::LeftAsItIs { summary });
             }
@@ -236,6 +252,10 @@ impl<'a> Fix<'a> {
         let waiver = Action::WaiveTests { commit: candidate.commit.clone() };
         let is_on_a_card = run.approvals.card.as_ref().is_some_and(|card| card.action == waiver);
         if failure.kind == GateKind::Tests && (has_tried_in_vain || is_on_a_card) {
+            let is_decided = run.approval_of(&waiver).is_some() || run.approvals.denial_of(&waiver).is_some();
+            if !is_decided && self.has_unread_comments() {
+                return self.send_back(messages::ReadTheCommentsFirst);
+            }
             return self.offer(waiver);
         }
         let summary = evidence::account(run.locale(), failure);
@@ -244,7 +264,7 @@ impl<'a> Fix<'a> {
 
     pub(super) fn has_unread_comments(&self) -> bool {
         let read = self.state.draft.developer.as_ref().map_or(0, |developer| developer.comments_read);
-        self.run.thread.comments[read..].iter().any(|comment| comment.answers.is_none())
+        self.run.comments_for_agents()[read..].iter().any(|comment| comment.answers.is_none())
     }
 
     /// Refuses the developer's `report_done`, without counting that against the cap.

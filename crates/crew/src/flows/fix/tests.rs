@@ -56,6 +56,7 @@ fn poll(scene: &mut Scene, change: impl FnOnce(&mut PullRequestStatus)) -> &mut 
         checks: Checks::Open,
         draft: false,
         approver: None,
+        needs_an_update: false,
         paused: false,
         holds_a_dropped_commit: false,
     };

@@ -1,12 +1,14 @@
 //! A fix's rounds and its part in a plan, as the templates read them.
 
-use forgecrew_domain::follow::{CarriedWork, Openness, Round};
+use forgecrew_domain::follow::{CarriedWork, Conclusion, Openness, Round};
 use forgecrew_domain::plan::{Coverage, Rule};
 use forgecrew_domain::pull_template::{self, Section};
 use forgecrew_domain::run::Person;
 use forgecrew_domain::text::Text;
 use serde::Serialize;
 
+use super::FixState;
+use super::description::Account;
 use crate::Run;
 use crate::run::ReminderState;
 
@@ -15,6 +17,12 @@ pub(crate) struct FollowUpView<'a> {
     round: Option<&'a Round>,
     replies: Vec<&'a Text>,
     left_as_it_is: Option<&'a Text>,
+    conclusion: Option<Conclusion>,
+    /// What the pull request says, or is about to say, of the whole change.
+    account: Option<Account>,
+    new_description: Option<&'a Text>,
+    /// The round ends with a comment of its own.
+    has_an_ending_comment: bool,
     salvaging: bool,
     can_be_salvaged: bool,
     carried: Option<&'a CarriedWork>,
@@ -33,6 +41,11 @@ impl<'a> FollowUpView<'a> {
             round: fix.filter(|fix| !fix.rounds.is_quiet).and_then(|fix| fix.rounds.current.as_ref()),
             replies: fix.into_iter().flat_map(|fix| fix.rounds.replies.values()).collect(),
             left_as_it_is: fix.and_then(|fix| fix.draft.left_as_it_is.as_ref()),
+            conclusion: run.conclusion(),
+            account: fix
+                .and_then(|fix| fix.pull_request.account.clone().or_else(|| fix.account_after(run.candidate()))),
+            new_description: fix.and_then(|fix| fix.draft.description.as_ref()),
+            has_an_ending_comment: fix.is_some_and(|fix| super::notices::ending_post(run, fix).is_some()),
             salvaging: fix.is_some_and(|fix| fix.draft.salvaging.is_some()),
             can_be_salvaged: run.can_be_salvaged() && !run.start.repo.is_local(),
             carried: fix.and_then(|fix| fix.draft.carried.as_ref()),
@@ -71,12 +84,16 @@ impl<'a> AssignmentView<'a> {
     }
 }
 
-/// The repository's template with the developer's words in it, while the pull request has yet to be opened.
+/// The repository's template with the developer's words in it.
 pub(crate) fn filled_template(run: &Run) -> Vec<Section> {
     match (run.pull_template(), run.fix()) {
-        (Some(template), Some(fix)) if fix.change.candidate.is_some() && run.published().is_none() => {
+        (Some(template), Some(fix)) if fix.change.candidate.is_some() && !is_on_a_persons_branch(run, fix) => {
             pull_template::fill(template, &fix.draft.template)
         }
         _ => Vec::new(),
     }
+}
+
+fn is_on_a_persons_branch(run: &Run, fix: &FixState) -> bool {
+    fix.pull_request.is_theirs && run.round().is_some_and(|round| round.head.branch.is_some())
 }

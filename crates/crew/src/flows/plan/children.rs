@@ -167,6 +167,12 @@ pub fn mail(run: &Run, event: &Event) -> Vec<(RunId, Input)> {
         Event::Plan(PlanEvent::ChildStarted { job, .. }) if job.starts_with(THREATS) => {
             under_way.filter(|child| child.models_threats() && child.job != *job).map(stop).collect()
         }
+        Event::Lifecycle(LifecycleEvent::Chosen { by, overrides }) if overrides.autopilot_in_the_thread.is_some() => {
+            let overrides =
+                Overrides { autopilot_in_the_thread: overrides.autopilot_in_the_thread, ..Overrides::default() };
+            let choice = Input::Choose { by: by.clone(), overrides };
+            plan.children.iter().map(|child| (child.news.run.clone(), choice.clone())).collect()
+        }
         Event::Plan(PlanEvent::ChildResumed { job, by }) => {
             // The first `--budget` was for the planning. A later one is the remedy for a task that has spent its own.
             let is_a_remedy = run.start.repo.is_local() && run.overrides.budget != run.start.overrides.budget;

@@ -253,7 +253,7 @@ impl PlanState {
         let read: Vec<_> =
             self.messages.unread.extract_if(.., |message| message.agent == agent).map(|it| it.user_comment).collect();
         self.messages.read.extend(read.iter().cloned());
-        let from_the_team: Vec<_> = read.iter().filter(|comment| comment.included_by.is_none()).collect();
+        let from_the_team: Vec<_> = read.iter().filter(|comment| !comment.is_from_outside()).collect();
         let was_expected = self.has_asked(agent) || self.sent_back == Some(agent);
         if let Some(first) = from_the_team.first() {
             let answer: Text =

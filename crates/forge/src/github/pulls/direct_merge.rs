@@ -4,12 +4,11 @@
 use axum::http::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::github::api::GithubApi;
 use crate::github::wire::GithubIssue;
 use crate::{Merging, Result, rest};
-use forgecrew_domain::branches::MergeMethod;
 use forgecrew_domain::chore::Merge;
 use forgecrew_domain::ids::RepoId;
 
@@ -32,7 +31,7 @@ struct MergeState {
     is_in_merge_queue: bool,
 }
 
-pub(super) async fn merge(api: &GithubApi, repo: &RepoId, merge: &Merge, method: MergeMethod) -> Result<Merging> {
+pub(super) async fn merge(api: &GithubApi, repo: &RepoId, merge: &Merge, request: Value) -> Result<Merging> {
     let path = format!("pulls/{}", merge.pull);
     let purpose = format!("merge pull/{}", merge.pull);
     let attempt = api.attempt(&purpose);
@@ -52,7 +51,7 @@ pub(super) async fn merge(api: &GithubApi, repo: &RepoId, merge: &Merge, method:
             // Unstable means that a check fails which no rule requires.
             "CLEAN" | "HAS_HOOKS" | "UNSTABLE" => {
                 let call = api.in_repo(repo).call(&purpose, Method::PUT, &path).part("merge");
-                call.json(json!({ "sha": merge.commit, "merge_method": method })).done().await?;
+                call.json(request).done().await?;
                 return Ok(Merging::Done);
             }
             state => {

@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::Github;
 use super::wire::{GithubIssue, account};
-use crate::{Merging, NewPull, People, Pull, PullRequests, Repositories, Result, Stack, rest};
+use crate::{Merging, NewPull, People, Pull, PullRequests, Repositories, Result, SquashMessage, Stack, rest};
+use forgecrew_domain::branches::MergeMethod;
 use forgecrew_domain::chore::Merge;
 use forgecrew_domain::ids::RepoId;
 
@@ -102,7 +103,7 @@ impl PullRequests for Github {
         Ok(Some(Stack { pulls, into: stack.base.name }))
     }
 
-    async fn merge(&self, repo: &RepoId, merge: &Merge) -> Result<Merging> {
+    async fn merge(&self, repo: &RepoId, merge: &Merge, squash: Option<&SquashMessage>) -> Result<Merging> {
         let path = format!("pulls/{}/merge-async", merge.pull);
         let purpose = format!("merge pull/{}", merge.pull);
         let method = match merge.method {
@@ -110,12 +111,19 @@ impl PullRequests for Github {
             None => merge_method::usual(&self.api, repo, &merge.target).await?,
         };
         let attempt = self.api.attempt(&purpose);
-        let request =
-            json!({ "sha": merge.commit, "merge_method": method, "merge_action": "default", "bypass_rules": false });
+        let mut plain_request = json!({ "sha": merge.commit, "merge_method": method });
+        if let Some(message) = squash
+            && method == MergeMethod::Squash
+        {
+            plain_request["commit_message"] = message.body.as_str().into();
+        }
+        let mut request = plain_request.clone();
+        request["merge_action"] = "default".into();
+        request["bypass_rules"] = false.into();
         let call = self.api.in_repo(repo).call(&purpose, Method::PUT, &path).json(request).tolerate(&[400, 404, 409]);
         let answer = call.send().await?;
         if answer.status == 404 {
-            return direct_merge::merge(&self.api, repo, merge, method).await;
+            return direct_merge::merge(&self.api, repo, merge, plain_request).await;
         }
         let mut progress: MergeProgress = call.parse(&answer)?;
         for pause in rest::MERGE_PAUSES {

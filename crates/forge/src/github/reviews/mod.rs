@@ -57,10 +57,10 @@ impl Reviews for Github {
         if threads.is_empty() {
             return Ok(threads);
         }
-        match resolved::first_comments(&self.api, repo, pull).await {
-            Ok(resolved) => {
+        match resolved::by_first_comment(&self.api, repo, pull).await {
+            Ok(statuses) => {
                 for thread in &mut threads {
-                    thread.is_resolved = resolved.contains(&thread.anchor.id);
+                    thread.is_resolved = statuses.get(&thread.anchor.id).is_some_and(|status| status.is_resolved);
                 }
             }
             // An older server lacks a field of the query.
@@ -78,5 +78,12 @@ impl Reviews for Github {
         let path = format!("pulls/{pull}/comments/{}/replies", anchor.id);
         let purpose = format!("reply on a line of pull/{pull}");
         self.api.in_repo(repo).call(purpose, Method::POST, &path).json(json!({ "body": body.as_str() })).done().await
+    }
+
+    async fn resolve(&self, repo: &RepoId, pull: u64, thread: &LineThread) -> Result<bool> {
+        match resolved::resolve(&self.api, repo, pull, &thread.anchor.id).await {
+            Err(ForgeError::Refused(_)) => Ok(false),
+            outcome => outcome,
+        }
     }
 }

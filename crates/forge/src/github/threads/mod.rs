@@ -9,7 +9,7 @@ use axum::http::Method;
 use serde_json::json;
 
 use super::Github;
-use super::wire::{GithubComment, GithubIssue, IssueEvent, account};
+use super::wire::{GithubComment, GithubIssue, GithubReaction, IssueEvent, account};
 use crate::{Attachment, Comment, LabelAdded, People, Result, Thread, ThreadText, Threads};
 use forgecrew_domain::command::LABEL_FIX;
 use forgecrew_domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
@@ -75,6 +75,13 @@ impl Threads for Github {
         let path = format!("issues/comments/{comment}/reactions");
         let call = self.api.in_repo(repo).call(format!("react to a comment on {thread}"), Method::POST, &path);
         call.json(json!({ "content": "eyes" })).tolerate(&[404]).done().await
+    }
+
+    async fn thumbs_up(&self, repo: &RepoId, thread: ThreadId, comment: &CommentId) -> Result<Vec<Account>> {
+        let path = format!("issues/comments/{comment}/reactions");
+        let reactions: Vec<GithubReaction> =
+            self.api.in_repo(repo).get(format!("read the reactions in {thread}"), &path).list().await?;
+        Ok(reactions.into_iter().filter(|reaction| reaction.content == "+1").map(|thumb| account(thumb.user)).collect())
     }
 
     async fn labels_added(&self, repo: &RepoId, thread: ThreadId, since: i64) -> Result<Vec<LabelAdded>> {

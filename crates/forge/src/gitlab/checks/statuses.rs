@@ -71,6 +71,9 @@ async fn wait_for_the_usual_pipeline(
 async fn post(api: &GitlabApi, repo: &RepoId, check: &Check, pipeline: Option<u64>) -> Result<()> {
     let mut status = CreateCommitStatus::builder();
     status.project(repo.as_str()).commit(check.commit.as_str()).name(&check.name).description(check.summary.as_str());
+    if let Some(link) = &check.link {
+        status.target_url(link);
+    }
     status.state(match check.state {
         CheckState::Running => CommitStatusState::Running,
         CheckState::Passed | CheckState::Warned => CommitStatusState::Success,

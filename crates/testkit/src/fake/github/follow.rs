@@ -25,6 +25,18 @@ pub(super) fn route(world: &mut World, request: &Request, path: &[&str], project
             }
             Reply::new(200, objects::issue(world, at))
         }
+        ("PATCH", ["pulls", number]) => {
+            let at = find(world, number)?;
+            world.topic_mut(at).body = request.text("body").into();
+            Reply::new(200, objects::pull(world, at))
+        }
+        ("POST", ["pulls", number, "requested_reviewers"]) => {
+            let at = find(world, number)?;
+            let id = *world.users.iter().find(|(_, login)| request.body["reviewers"][0] == **login)?.0;
+            let reviewers = &mut world.topic_mut(at).pull.as_mut()?.requested_reviewers;
+            reviewers.extend((!reviewers.contains(&id)).then_some(id));
+            Reply::new(201, objects::pull(world, at))
+        }
         ("POST", ["issues"]) => {
             let at = world.open(project, user, request.text("title"), request.text("body"), None);
             Reply::new(201, objects::issue(world, at))
@@ -49,7 +61,12 @@ pub(super) fn route(world: &mut World, request: &Request, path: &[&str], project
             if request.text("sha") != world.topic(at).pull.as_ref()?.head {
                 return Some(Reply::error(409, "Head branch was modified. Review and try the merge again."));
             }
-            let commit = world.merge(at, user, request.text("merge_method") != "merge")?;
+            let commit = world.merge_with_a_message(
+                at,
+                user,
+                request.text("merge_method") != "merge",
+                request.text("commit_message"),
+            )?;
             Reply::new(200, json!({ "sha": commit, "merged": true, "message": "Pull Request successfully merged" }))
         }
         ("GET", ["actions", "runs"]) => {
@@ -119,7 +136,12 @@ fn merge(world: &mut World, request: &Request, at: At, user: u64) -> Option<Repl
             return Some(Reply::new(200, plain("enqueued", "Pull request is in the merge queue.")));
         }
         None => {
-            let commit = world.merge(at, user, matches!(method, "squash" | "rebase"))?;
+            let commit = world.merge_with_a_message(
+                at,
+                user,
+                matches!(method, "squash" | "rebase"),
+                request.text("commit_message"),
+            )?;
             json!({ "status": "merged", "details": { "message": "Pull request was merged.", "sha": commit } })
         }
     };

@@ -15,6 +15,13 @@ pub(super) fn answer(world: &mut World, request: &Request) -> Reply {
     };
     let fail = |message: &str| Reply::new(200, json!({ "data": null, "errors": [{ "message": message }] }));
     let (query, variables) = (request.text("query"), &request.body["variables"]);
+    if query.contains("resolveReviewThread") {
+        let Some(first) = variables["thread"].as_str().and_then(|id| id.strip_prefix("T_")?.parse().ok()) else {
+            return fail("Could not resolve to a node with that global id");
+        };
+        world.quirks.resolved_threads.insert(first);
+        return Reply::new(200, json!({ "data": { "resolveReviewThread": { "clientMutationId": null } } }));
+    }
     let Some(at) = find_pull(world, variables) else { return fail("Could not resolve to a node with that global id") };
     let permission = if query.starts_with("mutation") { "pull_requests=write" } else { "pull_requests=read" };
     if !may(world, &token, at.0, permission) {
@@ -61,7 +68,7 @@ fn review_threads(world: &World, at: At, after: &Value) -> Value {
     let firsts = world.topic(at).notes.iter().filter(|note| note.place.is_some() && note.reply_to.is_none());
     let thread = |id: u64| {
         let comments = json!({ "nodes": [{ "fullDatabaseId": id.to_string() }] });
-        json!({ "isResolved": world.quirks.resolved_threads.contains(&id), "comments": comments })
+        json!({ "id": format!("T_{id}"), "isResolved": world.quirks.resolved_threads.contains(&id), "comments": comments })
     };
     let nodes: Vec<_> = firsts.clone().skip(start).take(world.largest_page).map(|note| thread(note.id)).collect();
     let end = start + nodes.len();

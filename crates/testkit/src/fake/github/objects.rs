@@ -103,7 +103,7 @@ pub fn pull(world: &World, at: At) -> Value {
     let links = "comments commits html issue review_comment review_comments self statuses".split(' ');
     let own = json!({
         "head": side(&it.branch, it.head.clone()), "base": side(&it.base, world.head_of(at.0, &it.base).unwrap()),
-        "merged": it.merged, "draft": it.draft, "mergeable_state": "unknown",
+        "merged": it.merged, "draft": it.draft, "mergeable_state": if world.needs_an_update(at) { "behind" } else { "unknown" },
         "_links": Value::Object(links.map(|name| (name.into(), json!({ "href": world.url }))).collect()),
     });
     let fillers = [

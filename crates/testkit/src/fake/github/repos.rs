@@ -69,6 +69,15 @@ fn route(world: &mut World, request: &Request, path: &[&str], project: usize, us
                     let note = world.edit_note(at, user, id, request.text("body"))?;
                     Reply::new(200, objects::comment(world, at, &note))
                 }
+                ("GET", ["reactions"]) => {
+                    let thumbs = world.note_mut(at, id)?.thumbs.clone();
+                    list(
+                        world,
+                        request,
+                        thumbs.into_iter().map(|by| objects::reaction(world, by, "+1")).collect(),
+                        None,
+                    )
+                }
                 ("POST", ["reactions"]) => {
                     let (reactions, content) =
                         (&mut world.note_mut(at, id)?.reactions, request.text("content").to_owned());

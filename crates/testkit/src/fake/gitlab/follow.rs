@@ -17,12 +17,25 @@ pub(super) fn route(world: &mut World, request: &Request, path: &[&str], project
             let note = world.reply(at, user, u64::from_str_radix(id, 16).ok()?, &body)?;
             Reply::new(201, objects::note(world, at, &note))
         }
+        ("PUT", ["merge_requests", iid, "discussions", id]) if request.text("resolved") == "true" => {
+            let (at, first) = (find(world, iid)?, u64::from_str_radix(id, 16).ok()?);
+            let note = world.note_mut(at, first)?.clone();
+            world.quirks.resolved_threads.insert(first);
+            Reply::new(200, objects::discussion(world, at, &[&note]))
+        }
+        ("DELETE", ["repository", "branches", name]) => {
+            world.head_of(project, name)?;
+            world.git(project, &["update-ref", "-d", &format!("refs/heads/{name}")])?;
+            Reply::new(204, Value::Null)
+        }
         ("PUT", ["merge_requests", iid, "merge"]) => {
             let at = find(world, iid)?;
             if let Some(refusal) = refusal(world, request, at, user) {
                 return Some(refusal);
             }
-            world.merge(at, user, request.body["squash"] == "true" || request.body["squash"] == true)?;
+            let squash = request.body["squash"] == "true" || request.body["squash"] == true;
+            let (_title, body) = request.text("squash_commit_message").split_once("\n\n").unwrap_or_default();
+            world.merge_with_a_message(at, user, squash, body)?;
             Reply::new(200, objects::topic(world, at))
         }
         ("POST", ["merge_trains", "merge_requests", iid]) if it.has_merge_queue => {

@@ -31,6 +31,10 @@ pub fn answer(world: &mut World, request: &Request) -> Reply {
     }
     let reply = match (request.method.as_str(), path) {
         ("GET", ["user"]) => Reply::new(200, objects::user(world, token.user)),
+        ("GET", ["users"]) => {
+            let named = world.users.iter().filter(|(_, login)| Some(login.as_str()) == request.asks("username"));
+            list(world, request, named.map(|(id, _)| objects::user(world, *id)).collect())
+        }
         ("GET", ["users", id]) => match id.parse().ok().filter(|id| world.users.contains_key(id)) {
             Some(id) => {
                 let mut profile = objects::user(world, id);
@@ -217,6 +221,9 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
                 world.topic_mut(at).body = body;
                 quick_actions::run(world, at, user, &actions);
             }
+            if let Ok(id) = request.text("reviewer_ids[]").parse() {
+                world.topic_mut(at).pull.as_mut()?.requested_reviewers = vec![id];
+            }
             if let Some(event) = request.body["state_event"].as_str() {
                 world.set_open(at, user, event == "reopen");
             }
@@ -276,6 +283,12 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
         }
         ("GET", ["versions"]) => list(world, request, objects::versions(world, at)?),
         ("POST", ["discussions"]) => discuss_a_line(world, request, at, user)?,
+        ("GET", ["notes", id, "award_emoji"]) => {
+            let thumbs = world.note_mut(at, id.parse().ok()?)?.thumbs.clone();
+            let award =
+                |by| json!({ "id": 1, "name": "thumbsup", "user": objects::user(world, by), "awardable_type": "Note" });
+            list(world, request, thumbs.into_iter().map(award).collect())
+        }
         ("POST", ["notes", id, "award_emoji"]) => {
             let (reactions, name) =
                 (&mut world.note_mut(at, id.parse().ok()?)?.reactions, request.text("name").to_owned());

@@ -76,6 +76,7 @@ pub fn topic(world: &World, at: At) -> Value {
                 Some(Obstacle::Draft) => "draft_status",
                 Some(Obstacle::Unapproved) => "not_approved",
                 Some(Obstacle::Conflict) => "conflict",
+                None if world.needs_an_update(at) => "need_rebase",
                 None => "mergeable",
             });
             (topic["draft"], topic["work_in_progress"]) = (json!(pull.draft), json!(pull.draft));
@@ -94,6 +95,7 @@ pub fn note(world: &World, at: At, note: &Note) -> Value {
     });
     if let Some((path, line)) = &note.place {
         written["type"] = "DiffNote".into();
+        written["resolved"] = world.quirks.resolved_threads.contains(&note.reply_to.unwrap_or(note.id)).into();
         written["position"] = json!({ "position_type": "text", "new_path": path, "new_line": line });
     }
     written

@@ -25,7 +25,7 @@ pub(super) fn differences(request: &Request, path: &[&str], reply: &Reply) -> Ve
         ["namespaces", _] | [.., "links" | "bridges"] | [_, _, "protected_branches" | "merge_trains" | "jobs", ..] => {
             return Vec::new();
         }
-        ["user"] | ["users", _] => &["user"],
+        ["user"] | ["users", ..] => &["user"],
         ["personal_access_tokens", _] => &["personal_access_token"],
         ["projects"] | ["projects", _] => &["project"],
         [_, _, "members", ..] => &["member"],
@@ -37,7 +37,9 @@ pub(super) fn differences(request: &Request, path: &[&str], reply: &Reply) -> Ve
         [_, _, "labels"] => &["labels"],
         [_, _, "hooks", ..] => &["hook"],
         [.., "award_emoji"] => &["award_emoji"],
-        [.., "discussions"] | [.., "discussions", _, "notes"] => &["issue_discussions", "merge_request_discussions"],
+        [.., "discussions"] | [.., "discussions", _] | [.., "discussions", _, "notes"] => {
+            &["issue_discussions", "merge_request_discussions"]
+        }
         [.., "versions"] => &["merge_request_versions"],
         [.., "resource_label_events"] => &["resource_label_events"],
         [_, _, _, _, "notes", ..] => &["issue_note", "merge_request_notes"],

@@ -1,47 +1,148 @@
-//! What is said to a fix that has stopped or has a pull request.
+//! What is asked of a fix that is under way, has stopped or has a pull request.
 
+use forgecrew_crew::Run;
 use forgecrew_crew::commands::replies;
+use forgecrew_crew::flows::fix::inbox::{Reception, reception_by};
+use forgecrew_domain::command;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::follow::{FollowUpReason, Openness};
+use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Input, RunKind};
+use forgecrew_domain::text::Text;
+use forgecrew_domain::write::Write;
 
-use super::starts;
+use super::{listening, runs, starts};
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
+use crate::engine::inbound::dispatch::triggers::Words;
+use crate::engine::repositories::pull_requests::{PullEnds, head_of};
 use crate::engine::runtime::logs::breaker_of;
 
-pub(super) async fn fix(context: &DispatchContext<'_>, text: &str) -> Result<Effects, StepError> {
-    let Some(author) = context.runs.author() else { return starts::start(context, RunKind::Fix, text, None).await };
-    let thread = context.thread().await?;
-    if !thread.is_open() {
-        return Ok(context.reply(replies::Closed));
-    }
-    let by = context.login();
-    let mut inputs = context.reader.included_by(&by, text).await?;
-    inputs.push(Input::Thread(thread.state_as(context.address.thread)));
-    inputs.push(Input::FollowUp(FollowUpReason::Asked { by, text: visible(text), by_review: false }));
-    let reply = if author.status.has_ended() {
-        Effects::default()
-    } else {
-        context.reply(replies::NextInLine { run: &author.run })
+/// A thread gets a new fix only if it has none that could take the request, or if `base` names another target.
+pub(super) async fn fix(context: &DispatchContext<'_>, text: &str, base: Option<String>) -> Result<Effects, StepError> {
+    let under_way = context.runs.holder().filter(|run| run.kind == RunKind::Fix && !run.status.has_ended());
+    let existing = context.runs.author().or(under_way).or(context.runs.fix_with_an_open_pull_request());
+    let run = match existing {
+        Some(summary) => Some(context.load_run(&summary.run).await?),
+        None => None,
     };
-    Ok(reply.and_mail_to(&author.run, inputs))
+    let is_for_its_target =
+        |run: &Run| base.is_none() || run.prepared.as_ref().map(|it| &it.base.branch) == base.as_ref();
+    match (run.filter(is_for_its_target), base) {
+        (Some(run), _) => ask_for_more(context, &run, text).await,
+        (None, Some(branch)) => start_on_a_branch(context, text, branch).await,
+        (None, None) => starts::start(context, RunKind::Fix, text, None).await,
+    }
 }
 
-/// Only on the crew's own pull request. On a person's, a review is for them.
+async fn start_on_a_branch(context: &DispatchContext<'_>, text: &str, branch: String) -> Result<Effects, StepError> {
+    let is_busy = context.runs.holder().is_some_and(|run| !run.status.has_ended());
+    if is_busy || matches!(context.address.thread, ThreadId::Pull(_)) {
+        return Ok(context.reply(replies::BaseIsForANewFix));
+    }
+    if context.engine.repositories.branches(context.repo()).await?.tip(&branch).await?.is_none() {
+        return Ok(context.reply(replies::NoSuchBase { branch: &branch }));
+    }
+    let mut effects = starts::start(context, RunKind::Fix, text, None).await?;
+    if let Some(start) = &mut effects.start {
+        start.task.base_branch = Some(branch);
+    }
+    Ok(effects)
+}
+
+pub(super) async fn ask_for_more(context: &DispatchContext<'_>, run: &Run, text: &str) -> Result<Effects, StepError> {
+    let subject = run.subject();
+    let elsewhere = run.pull().filter(|_| subject != context.address.thread);
+    let pull_sign = context.markup().pull_sign();
+    let mut inputs = runs::comments_brought_in(context, run, text).await?;
+    let words = visible(text);
+    if words.is_empty() {
+        match (run.published(), elsewhere) {
+            // One gesture may come twice: as a label and an assignment.
+            (None, _) if context.trigger.by_label => return Ok(Effects::default()),
+            (None, _) if inputs.is_empty() && !run.has_comments_to_read() => {
+                return Ok(context.reply(replies::Busy { passed_on: false }));
+            }
+            (Some(_), Some(number)) if inputs.is_empty() && !run.has_comments_to_read() => {
+                return Ok(context.reply(replies::HasAPullRequest { number, pull_sign }));
+            }
+            _ => {}
+        }
+    }
+    if run.pull().is_some() {
+        let thread = context.forge.thread(&context.repo().id, subject).await?;
+        if !thread.is_open() {
+            return Ok(context.reply(replies::Closed));
+        }
+        inputs.push(Input::Thread(thread.state_as(subject)));
+    }
+    inputs.push(Input::FollowUp(FollowUpReason::Asked { by: context.login(), text: words, by_review: false }));
+    let reception = reception_by(run);
+    // The round's status comment is answer enough.
+    let reply = if reception == Reception::GoesOn && elsewhere.is_none() {
+        Effects::default()
+    } else {
+        context.reply(replies::RequestReceived { reception, elsewhere, pull_sign })
+    };
+    Ok(reply.and_mail_to(&run.start.run, inputs))
+}
+
+/// On a person's pull request, a review is for them, and its summary is like any comment.
 pub(super) async fn make_the_requested_changes(
     context: &DispatchContext<'_>,
     text: &str,
 ) -> Result<Effects, StepError> {
-    let Some(author) = context.runs.watching_author() else { return Ok(Effects::default()) };
-    if context.sender().await?.role < Role::Developer {
-        return Ok(Effects::default());
+    let is_a_committers = context.runs.watching_author().is_some() && context.sender().await?.role >= Role::Developer;
+    match context.runs.watching_author() {
+        Some(author) if is_a_committers => {
+            let reason = FollowUpReason::Asked { by: context.login(), text: visible(text), by_review: true };
+            Ok(Effects::mail_to(&author.run, [Input::FollowUp(reason)]))
+        }
+        _ if command::mentions(text, &context.reader.bot.login) => listening::hear(context, &Words::of(text)).await,
+        _ => Ok(Effects::default()),
     }
-    let reason = FollowUpReason::Asked { by: context.login(), text: visible(text), by_review: true };
-    Ok(Effects::mail_to(&author.run, [Input::FollowUp(reason)]))
+}
+
+/// Starts a round in which the developer replies on each line. It says so only where that has to wait for a person.
+pub(super) fn answer_the_lines(context: &DispatchContext<'_>, run: &Run) -> Effects {
+    let reason = FollowUpReason::Asked { by: context.login(), text: Text::default(), by_review: true };
+    let mut effects = Effects::mail_to(&run.start.run, [Input::FollowUp(reason)]);
+    let reception = reception_by(run);
+    if matches!(reception, Reception::AfterTheCard | Reception::AfterTheHold) {
+        let reply = context.reply(replies::RequestReceived {
+            reception,
+            elsewhere: None,
+            pull_sign: context.markup().pull_sign(),
+        });
+        // On the line it would pass for the answer. One comment does for all of a review's lines.
+        let key = format!("lines_wait:{}:{}", run.start.run, run.next_action_id());
+        effects.writes.extend(reply.reply.map(|text| Write::comment(key, text, None)));
+    }
+    effects
+}
+
+pub(super) async fn update(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
+    let pull = context.markup().pull();
+    let Some(author) = context.runs.fix_with_an_open_pull_request() else {
+        return Ok(context.reply(replies::NothingToUpdate { is_up_to_date: false, pull }));
+    };
+    let run = context.load_run(&author.run).await?;
+    let thread = context.forge.thread(&context.repo().id, run.subject()).await?;
+    let ends = PullEnds::fetch(&context.engine.repositories, context.repo(), head_of(&thread)?).await?;
+    if !ends.is_behind() {
+        return Ok(context.reply(replies::NothingToUpdate { is_up_to_date: true, pull }));
+    }
+    let elsewhere = run.pull().filter(|_| run.subject() != context.address.thread);
+    let reply = if run.has_ended() && elsewhere.is_none() {
+        Effects::default()
+    } else {
+        let reception = if run.has_ended() { Reception::GoesOn } else { Reception::InTheNextRound };
+        context.reply(replies::RequestReceived { reception, elsewhere, pull_sign: context.markup().pull_sign() })
+    };
+    Ok(reply.and_mail_to(&author.run, [Input::FollowUp(FollowUpReason::Behind { by: Some(context.login()) })]))
 }
 
 pub(super) async fn offer_unfinished_work(context: &DispatchContext<'_>) -> Result<Effects, StepError> {

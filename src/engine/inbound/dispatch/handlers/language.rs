@@ -46,13 +46,15 @@ pub(super) async fn handle(context: &DispatchContext<'_>, command: &LanguageComm
         repository: languages.repository.as_ref(),
         has_no_catalog: locale == Locale::default() && in_use.primary() != "en",
     };
-    Ok(Effects { writes: context.reply_with(reply.render_in(locale)).writes, ..effects })
+    Ok(Effects { reply: Some(reply.render_in(locale)), ..effects })
 }
 
 /// Only what reaches an agent counts towards the offer.
 pub(crate) fn offer_to_switch(context: &DispatchContext<'_>, effects: &mut Effects) {
     let text = match &context.trigger.kind {
-        TriggerKind::Comment { body, .. } => body,
+        // These words have counted when they were first read.
+        _ if context.trigger.understood.is_some() => return,
+        TriggerKind::Comment(words) => &words.body,
         TriggerKind::ChangesRequested(text) => text,
         TriggerKind::Command(
             Command::Fix { text }

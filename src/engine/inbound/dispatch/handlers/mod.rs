@@ -6,6 +6,7 @@ mod environment;
 mod follow_up;
 mod knowledge;
 pub(super) mod language;
+pub(super) mod listening;
 mod messages;
 mod models;
 mod plan;
@@ -15,8 +16,8 @@ mod thread_state;
 mod unasked_reviews;
 mod upkeep;
 
-use forgecrew_crew::commands::replies;
-use forgecrew_domain::command::{COMMANDS, Command};
+use forgecrew_crew::commands::{help, replies};
+use forgecrew_domain::command::Command;
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Choice, RunKind};
@@ -37,7 +38,9 @@ pub(super) async fn effects_of(context: &DispatchContext<'_>) -> Result<Effects,
     match &context.trigger.kind {
         TriggerKind::Command(command) => run_command(context, command).await,
         TriggerKind::EditedCommand => Ok(context.reply(replies::Edited)),
-        TriggerKind::Comment { body, url } => runs::pass_on(context, body, url).await,
+        TriggerKind::FurtherCommand => Ok(context.reply(replies::OnlyTheFirstCommand)),
+        TriggerKind::Comment(words) => listening::hear(context, words).await,
+        TriggerKind::CommentOnALine(words) => listening::hear_on_a_line(context, words).await,
         TriggerKind::Approval(commit) => answers::approve_by_review(context, commit).await,
         TriggerKind::ChangesRequested(text) => follow_up::make_the_requested_changes(context, text).await,
         TriggerKind::ThreadStateChanged => thread_state::tell_the_runs(context).await,
@@ -60,7 +63,10 @@ fn role_needed_for(trigger: &TriggerKind) -> Role {
 
 async fn run_command(context: &DispatchContext<'_>, command: &Command) -> Result<Effects, StepError> {
     match command {
-        Command::Fix { text } => starts::with_options(context, text, |text| follow_up::fix(context, text)).await,
+        Command::Fix { text } => {
+            let base = starts::base_named_in(context, text);
+            starts::with_options(context, text, |text| follow_up::fix(context, text, base)).await
+        }
         Command::Hotfix { text } => starts::with_options(context, text, |text| upkeep::hotfix(context, text)).await,
         Command::Plan { text } => starts::with_options(context, text, |text| plan::start(context, text)).await,
         Command::Ask { text } => {
@@ -76,10 +82,12 @@ async fn run_command(context: &DispatchContext<'_>, command: &Command) -> Result
         Command::Revoke { rule } => answers::revoke_a_rule(context, rule).await,
         Command::Stop => Ok(runs::stop(context)),
         Command::Status => runs::show_the_status(context).await,
-        Command::Retry => runs::retry(context).await,
+        Command::Retry { hint } => runs::retry(context, hint).await,
+        Command::Autopilot { is_on } => runs::set_autopilot(context, *is_on).await,
+        Command::Update => follow_up::update(context).await,
         Command::Publish => follow_up::offer_unfinished_work(context).await,
         Command::Rearm => follow_up::rearm(context).await,
-        Command::Merge(method) => upkeep::merge(context, *method).await,
+        Command::Merge { method, when_green } => upkeep::merge(context, *method, *when_green).await,
         Command::Promote(target) => upkeep::promote(context, target.as_deref()).await,
         Command::Init(policy) => upkeep::init(context, *policy).await,
         Command::Budget(command) => budgets::handle(context, command).await,
@@ -89,7 +97,9 @@ async fn run_command(context: &DispatchContext<'_>, command: &Command) -> Result
         Command::Knowledge(command) => knowledge::handle(context, command).await,
         Command::Env(command) => environment::handle(context, command).await,
         Command::Runner(command) => environment::handle_runners(context, command).await,
-        Command::Help => Ok(context.reply(replies::Help { commands: COMMANDS, pull: context.markup().pull() })),
+        Command::Help => {
+            Ok(context.reply(help::for_a_thread(&context.runs, context.address.thread, context.markup().pull())))
+        }
         Command::Unknown { word, suggestion } => {
             Ok(context.reply(replies::UnknownCommand { word, suggestion: *suggestion }))
         }

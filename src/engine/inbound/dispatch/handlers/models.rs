@@ -61,7 +61,7 @@ pub(super) async fn choose(context: &DispatchContext<'_>, model: &str) -> Result
         by: context.login(),
         overrides: Overrides { model: Some(model.into()), ..Overrides::default() },
     };
-    Ok(context.reply(replies::ModelChosen { model, run: &run.run, status: run.status }).and_mail_to(&run.run, [choice]))
+    Ok(context.reply(replies::ModelChosen { model, status: run.status }).and_mail_to(&run.run, [choice]))
 }
 
 pub(super) async fn refusal_of(

@@ -1,28 +1,74 @@
-//! What is said to a thread's runs: comments, `/crew stop`, `status` and `retry`.
+//! What is said to a thread's runs: comments, `/crew stop`, `status`, `retry` and `autopilot`.
 
+use forgecrew_crew::Run;
 use forgecrew_crew::commands::replies;
+use forgecrew_crew::commands::thread_runs::can_go_on;
 use forgecrew_crew::run::notices;
 use forgecrew_domain::follow::{Openness, ThreadState};
 use forgecrew_domain::ids::ThreadId;
-use forgecrew_domain::run::{Input, Overrides, RunKind, RunStatus};
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Input, Overrides, RunKind, RunStatus, RunSummary, UserComment};
 
-use super::plan;
+use super::{follow_up, plan};
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
 
+/// A review that is at work on a pull request gets the comment, and so does the fix that may go on there.
 pub(super) async fn pass_on(context: &DispatchContext<'_>, body: &str, url: &str) -> Result<Effects, StepError> {
-    let Some(reader) = context.runs.reader_of_comments() else { return Ok(Effects::default()) };
-    if reader.kind == RunKind::Plan {
-        return plan::write_to(context, &reader.run, None, body, url).await;
+    let mut readers = Vec::from_iter(context.runs.reader_of_comments());
+    readers.extend(context.runs.author().filter(|author| !readers.contains(author)));
+    // A fix that has ended with an answer can be told otherwise.
+    let has_only_answered =
+        |run: &&RunSummary| run.kind == RunKind::Fix && run.status == RunStatus::Done && run.pull.is_none();
+    readers.extend(context.runs.holder().filter(has_only_answered));
+    let mut effects = Effects::default();
+    for reader in readers {
+        if reader.kind == RunKind::Plan {
+            return plan::write_to(context, &reader.run, None, body, url).await;
+        }
+        let mut inputs = context.reader.inputs_of(&context.event.sender, body, url).await?;
+        if context.sender().await?.role >= Role::Developer {
+            let mut left_out = context.load_run(&reader.run).await?.thread.excluded_comments;
+            left_out.retain(|comment| !body.contains(&comment.url));
+            inputs.splice(..0, context.reader.no_longer_left_out(&left_out, context.trigger.at, None).await?);
+        }
+        effects = effects.and_mail_to(&reader.run, inputs);
     }
-    Ok(Effects::mail_to(&reader.run, context.reader.inputs_of(&context.event.sender, body, url).await?))
+    Ok(effects)
+}
+
+/// The comments from outside the team that a command brings into a run: the reporter's, those with a 👍, and those it links to.
+pub(super) async fn comments_brought_in(
+    context: &DispatchContext<'_>,
+    run: &Run,
+    text: &str,
+) -> Result<Vec<Input>, StepError> {
+    let mut left_out = run.thread.excluded_comments.clone();
+    left_out.retain(|comment| !text.contains(&comment.url));
+    let reporter = if left_out.is_empty() { None } else { Some(context.thread().await?.author) };
+    let mut inputs = context.reader.no_longer_left_out(&left_out, context.trigger.at, reporter.as_ref()).await?;
+    inputs.extend(context.reader.included_by(&context.login(), text).await?);
+    Ok(inputs)
 }
 
 pub(super) fn stop(context: &DispatchContext<'_>) -> Effects {
-    let mail: Vec<_> =
-        context.runs.under_way().map(|run| (run.run.clone(), Input::Stop { by: context.login() })).collect();
+    // The run that has read "please stop" may not have ended yet.
+    let is_the_messenger = |run: &&RunSummary| run.kind == RunKind::Listen && context.trigger.understood.is_some();
+    let to_stop = context.runs.under_way().filter(|run| !is_the_messenger(run));
+    let mail: Vec<_> = to_stop.map(|run| (run.run.clone(), Input::Stop { by: context.login() })).collect();
     if mail.is_empty() { context.reply(replies::NoRun) } else { Effects { mail, ..Effects::default() } }
+}
+
+pub(super) async fn set_autopilot(context: &DispatchContext<'_>, is_on: bool) -> Result<Effects, StepError> {
+    let Some(holder) = context.runs.holder().filter(|run| can_go_on(run)) else {
+        return Ok(context.reply(replies::NoRunForAutopilot));
+    };
+    let has_a_card = context.load_run(&holder.run).await?.approvals.open_card().is_some();
+    let overrides = Overrides { autopilot_in_the_thread: Some(is_on), ..Overrides::default() };
+    let choice = Input::Choose { by: context.login(), overrides };
+    Ok(context.reply(replies::AutopilotSet { is_on, has_a_card }).and_mail_to(&holder.run, [choice]))
 }
 
 pub(super) async fn show_the_status(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
@@ -36,16 +82,30 @@ pub(super) async fn show_the_status(context: &DispatchContext<'_>) -> Result<Eff
     Ok(effects)
 }
 
-pub(super) async fn retry(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
+/// A hint for a fix that has not stopped is a request to it all the same.
+pub(super) async fn retry(context: &DispatchContext<'_>, hint: &str) -> Result<Effects, StepError> {
+    let Some(holder) = context.runs.holder() else { return Ok(context.reply(replies::NothingToRetry)) };
+    let run = context.load_run(&holder.run).await?;
+    let can_take_a_hint = run.fix().is_some() && can_go_on(holder);
+    if !run.can_be_retried() && can_take_a_hint && !hint.is_empty() {
+        return follow_up::ask_for_more(context, &run, hint).await;
+    }
+
+    let mut inputs = comments_brought_in(context, &run, hint).await?;
+    let words = visible(hint);
+    let has_a_hint = !words.is_empty();
+    if has_a_hint {
+        inputs.push(Input::Comment(UserComment::new(context.login(), words)));
+    }
     let retry = Input::Retry { by: context.login(), overrides: Overrides::default() };
-    let Some(holder) = context.runs.holder().filter(|run| run.status != RunStatus::Done) else {
-        return Ok(context.reply(replies::NothingToRetry));
-    };
-    if !holder.status.has_ended() {
-        if context.load_run(&holder.run).await?.plan().is_some_and(|plan| plan.has_blocked_jobs()) {
-            return Ok(Effects::mail_to(&holder.run, [retry]));
+    if !run.has_ended() {
+        if run.plan().is_some_and(|plan| plan.has_blocked_jobs()) {
+            return Ok(retry_the_blocked_jobs(&run, inputs, retry));
         }
-        return Ok(context.reply(replies::Busy { run: &holder.run, passed_on: false }));
+        return Ok(context.reply(replies::Busy { passed_on: has_a_hint }).and_mail_to(&holder.run, inputs));
+    }
+    if !run.can_be_retried() {
+        return Ok(context.reply(replies::NothingToRetry));
     }
 
     let repo = &context.repo().id;
@@ -57,5 +117,16 @@ pub(super) async fn retry(context: &DispatchContext<'_>) -> Result<Effects, Step
             ThreadId::Pull(_) => return Ok(context.reply(replies::Closed)),
         }
     }
-    Ok(Effects::mail_to(&holder.run, [Input::Thread(ThreadState { state: Openness::Open, ..state }), retry]))
+    inputs.extend([Input::Thread(ThreadState { state: Openness::Open, ..state }), retry]);
+    Ok(Effects::mail_to(&holder.run, inputs))
+}
+
+/// The hint is for the developers that are stuck, and not for the planners.
+fn retry_the_blocked_jobs(run: &Run, hints: Vec<Input>, retry: Input) -> Effects {
+    let children = run.plan().into_iter().flat_map(|plan| &plan.children).map(|child| &child.news);
+    let mut effects = Effects::default();
+    for child in children.filter(|child| matches!(child.status, RunStatus::Blocked | RunStatus::Failed)) {
+        effects = effects.and_mail_to(&child.run, hints.clone());
+    }
+    effects.and_mail_to(&run.start.run, [retry])
 }

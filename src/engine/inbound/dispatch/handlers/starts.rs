@@ -22,12 +22,19 @@ pub(super) async fn with_options<'t, Handling: Future<Output = Result<Effects, S
     text: &'t str,
     handle: impl FnOnce(&'t str) -> Handling,
 ) -> Result<Effects, StepError> {
-    let Some((Options { budget, model }, text)) = split_options(text) else {
+    // Plain words never raise anything, however they begin.
+    if context.trigger.understood.is_some() {
+        return handle(text).await;
+    }
+    let Some((Options { budget, model, base }, text)) = split_options(text) else {
         return Ok(context.reply(replies::BadOption));
     };
+    let is_a_fix_command = matches!(context.trigger.kind, TriggerKind::Command(Command::Fix { .. }));
+    if base.is_some() && !is_a_fix_command {
+        return Ok(context.reply(replies::BaseIsForANewFix));
+    }
     let mut effects = handle(text).await?;
     // Words for a run that is busy with something else do not change what that may spend.
-    let is_a_fix_command = matches!(context.trigger.kind, TriggerKind::Command(Command::Fix { .. }));
     let addressee = effects.mail.first().map(|(run, _)| run.clone());
     let existing = addressee.filter(|run| is_a_fix_command && context.runs.fixes().any(|fix| fix.run == *run));
     if (budget.is_none() && model.is_none()) || (existing.is_none() && effects.start.is_none()) {
@@ -55,6 +62,10 @@ pub(super) async fn with_options<'t, Handling: Future<Output = Result<Effects, S
     Ok(effects)
 }
 
+pub(super) fn base_named_in(context: &DispatchContext<'_>, text: &str) -> Option<String> {
+    if context.trigger.understood.is_some() { None } else { split_options(text)?.0.base }
+}
+
 /// `only_on` is the commit whose check was asked to run again.
 pub(super) async fn start(
     context: &DispatchContext<'_>,
@@ -73,7 +84,11 @@ pub(super) async fn start(
         // One gesture may come twice: as a label and an assignment, or once for each check.
         Some(StartRefusal::Busy(_)) if context.trigger.by_label || only_on.is_some() => return Ok(Effects::default()),
         Some(StartRefusal::Busy(busy)) => {
-            let reply = context.reply(replies::Busy { run: &busy.run, passed_on: !text.is_empty() });
+            // A fix takes words only as a request to change its work.
+            if text.is_empty() || busy.kind == RunKind::Fix {
+                return Ok(context.reply(replies::Busy { passed_on: false }));
+            }
+            let reply = context.reply(replies::Busy { passed_on: true });
             return Ok(Effects { mail: runs::pass_on(context, text, "").await?.mail, ..reply });
         }
         Some(StartRefusal::TooManyRuns) => return Ok(context.reply(replies::TooManyRuns { limit })),
@@ -92,12 +107,16 @@ pub(super) async fn start(
     }
 
     let requester = context.sender().await?;
-    let mut history = context.reader.history(context.trigger.at).await?;
+    let mut history = context.reader.history(context.trigger.at, &thread.author).await?;
     history.extend(context.reader.included_by(&requester.login, text).await?);
     if follows_the_thread {
         history.push(Input::Thread(thread.state_as(context.address.thread)));
     }
-    let task = Task { request: visible(text), ..task_of(context, thread).await? };
+    let task = Task {
+        request: visible(text),
+        is_from_plain_words: context.trigger.understood.is_some(),
+        ..task_of(context, thread).await?
+    };
     Ok(Effects::starting(context.new_run(kind, requester, task), history))
 }
 

@@ -66,7 +66,8 @@ pub(super) async fn of_a_push(context: &DispatchContext<'_>, commit: &CommitId) 
             mail.push((last.run.clone(), Input::Supersede { commit: commit.clone() }));
         }
     }
-    let state = thread.state_as(context.address.thread);
+    let mut history = context.reader.history(context.trigger.at, &thread.author).await?;
+    history.push(Input::Thread(thread.state_as(context.address.thread)));
     // The settings stand for a developer's request.
     let requester = Person { login: context.login(), role: Role::Developer };
     let mut start =
@@ -79,8 +80,6 @@ pub(super) async fn of_a_push(context: &DispatchContext<'_>, commit: &CommitId) 
         start.overrides.skip.push(REVIEW_GATE.into());
         start.task.objected_in = GatedPull::load(engine, context.address).await?.standing_objection().await?;
     }
-    let mut history = context.reader.history(context.trigger.at).await?;
-    history.push(Input::Thread(state));
     Ok(and_a_poll_of_the_pull_request(context, Effects { mail, ..Effects::starting(start, history) }))
 }
 

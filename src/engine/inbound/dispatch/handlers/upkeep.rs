@@ -1,15 +1,16 @@
-//! `/crew merge`, `promote`, `hotfix` and `init`, and what follows a merge under `gitflow`.
+//! `/crew merge`, `promote`, `hotfix` and `init`, and what follows a merge.
 
 use forgecrew_crew::FlowSpec;
-use forgecrew_crew::commands::merging::{MergeRefusal, MergeRequest};
+use forgecrew_crew::commands::merging::{MergeRefusal, MergeRequest, Pass};
 use forgecrew_crew::commands::replies;
 use forgecrew_crew::flows::chore::messages::NotMerged;
 use forgecrew_domain::branches::{BranchPolicy, DEV, MergeMethod};
-use forgecrew_domain::chore::{Chore, Merge};
+use forgecrew_domain::chore::{Chore, Merge, MergeBlocker};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{CommitId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Head, Input, Person, RunKind, RunStatus};
+use forgecrew_forge::ForgeError;
 
 use super::starts;
 use super::starts::{start_a_chore, start_a_chore_for};
@@ -21,10 +22,14 @@ use crate::engine::repositories::pull_requests::{PullEnds, head_of};
 use crate::engine::runtime::logs::breaker_of;
 use crate::engine::steps::chore::set_up_repository::survey;
 
-pub(super) async fn merge(context: &DispatchContext<'_>, method: Option<MergeMethod>) -> Result<Effects, StepError> {
+pub(super) async fn merge(
+    context: &DispatchContext<'_>,
+    method: Option<MergeMethod>,
+    when_green: bool,
+) -> Result<Effects, StepError> {
     let engine = context.engine;
     let repo = context.repo();
-    let busy = context.runs.under_way().find(|run| FlowSpec::of(run.kind).runs_the_gates).map(|run| &run.run);
+    let busy = context.runs.under_way().find(|run| FlowSpec::of(run.kind).runs_the_gates);
     let refuse = |why, head: Option<&Head>| {
         let commit = head.map(|head| &head.commit);
         let target = head.map(|head| head.base.as_str());
@@ -33,7 +38,6 @@ pub(super) async fn merge(context: &DispatchContext<'_>, method: Option<MergeMet
             commit,
             target,
             by: &context.login(),
-            run: busy,
             message: None,
             pull: context.markup().pull(),
         }))
@@ -62,11 +66,16 @@ pub(super) async fn merge(context: &DispatchContext<'_>, method: Option<MergeMet
     };
     let pass = match request.judge() {
         Ok(pass) => pass,
+        // The merge asks again once that review has ended.
+        Err(MergeRefusal::GatesRunning) if when_green && pull.is_under_review() => Pass::default(),
         Err(why) => return refuse(why, Some(&head)),
     };
+    let mut blockers = pull.blockers(&head, pass, thread.held).await?;
+    blockers.retain(|blocker| !(when_green && matches!(blocker, MergeBlocker::PendingCheck { .. })));
     let merge = Merge {
         pull: number,
-        blockers: pull.blockers(&head, pass, thread.held).await?,
+        blockers,
+        when_green,
         is_protected: engine.repositories.is_protected(repo, &head.base, policy, &default_branch).await?,
         method: if route.needs_a_merge_commit() { Some(MergeMethod::Merge) } else { method },
         commit: head.commit,
@@ -76,14 +85,16 @@ pub(super) async fn merge(context: &DispatchContext<'_>, method: Option<MergeMet
     Ok(Effects { mail, ..start_a_chore(context, Chore::Merge(merge), "Merge").await? })
 }
 
-/// A new request takes the place of those whose cards still wait.
+/// A new request takes the place of those that still wait, for a card or for checks.
 async fn supersede_waiting_merges(
     context: &DispatchContext<'_>,
     commit: &CommitId,
 ) -> Result<Vec<(RunId, Input)>, StepError> {
     let mut mail = Vec::new();
-    for summary in context.runs.all().filter(|run| run.kind == RunKind::Chore && run.status == RunStatus::Waiting) {
-        if context.load_run(&summary.run).await?.judges_a_merge() {
+    for summary in context.runs.under_way().filter(|run| run.kind == RunKind::Chore) {
+        let run = context.load_run(&summary.run).await?;
+        let has_waited_for_checks = run.chore_progress().is_some_and(|progress| progress.times_waited > 0);
+        if run.judges_a_merge() && (summary.status == RunStatus::Waiting || has_waited_for_checks) {
             mail.push((summary.run.clone(), Input::Supersede { commit: commit.clone() }));
         }
     }
@@ -136,6 +147,7 @@ pub(super) async fn hotfix(context: &DispatchContext<'_>, text: &str) -> Result<
 
 pub(super) async fn after_a_merge(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
     let engine = context.engine;
+    delete_the_crews_branch(context).await?;
     let (settings, default_branch) = engine.repositories.settings(context.repo()).await?;
     let Some(policy @ BranchPolicy::Gitflow) = settings.branches else { return Ok(Effects::default()) };
     let head = head_of(&context.thread().await?)?;
@@ -166,6 +178,24 @@ pub(super) async fn after_a_merge(context: &DispatchContext<'_>) -> Result<Effec
     };
     // The settings stand for a developer's request.
     Ok(start_a_chore_for(context, Person { login: context.login(), role: Role::Developer }, chore, "Follow a merge"))
+}
+
+/// Only a branch that the crew has made, and that has no commit beyond those that were merged.
+async fn delete_the_crews_branch(context: &DispatchContext<'_>) -> Result<(), StepError> {
+    let Some(author) = context.runs.author() else { return Ok(()) };
+    let run = context.load_run(&author.run).await?;
+    let Some(published) = run.published().filter(|_| run.fix().is_some_and(|fix| !fix.pull_request.is_theirs)) else {
+        return Ok(());
+    };
+    let merged = head_of(&context.thread().await?)?.commit;
+    if context.engine.repositories.branches(context.repo()).await?.tip(&published.branch).await? != Some(merged) {
+        return Ok(());
+    }
+    match context.forge.delete_branch(&context.repo().id, &published.branch).await {
+        Err(ForgeError::Refused(why) | ForgeError::NotFound(why)) => tracing::warn!("a merged branch stays: {why}"),
+        deleted => deleted?,
+    }
+    Ok(())
 }
 
 pub(super) async fn init(context: &DispatchContext<'_>, policy: Option<BranchPolicy>) -> Result<Effects, StepError> {

@@ -1,0 +1,163 @@
+//! Reads a comment for a command, and for a mention of the bot.
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+
+use super::{COMMANDS, Command, CommandSpec, KnowledgeCommand, first_line, first_word, is_blank};
+use crate::decoding::without_bom;
+
+const PREFIX: &str = "/crew";
+/// These verbs count only after `/crew`. After a mention they begin plain words, as in "@bot why is that?".
+const PREFIX_ONLY_VERBS: [&str; 9] =
+    ["search", "why", "vote", "reflect", "learn", "lessons", "accept", "dismiss", "profile"];
+/// As much of an unknown word as is worth repeating, in characters.
+const MAX_ECHOED_WORD_CHARS: usize = 40;
+
+/// The first command in a comment: `/crew` or `@bot` at the start of a line that is neither code, quoted nor hidden.
+pub fn parse(comment: &str, bot_login: &str) -> Option<Command> {
+    let comment = with_plain_line_ends(comment);
+    let (start, mut command) = commands_in(&comment, bot_login).next()?;
+    // People explain first, and give the command last. Its own words stay in front, as options may begin them.
+    let above = comment[..start].trim();
+    if let Command::Fix { text }
+    | Command::Hotfix { text }
+    | Command::Plan { text }
+    | Command::Ask { text }
+    | Command::Review { text }
+    | Command::Retry { hint: text } = &mut command
+    {
+        *text = format!("{text}\n\n{above}").trim().into();
+    }
+    Some(command)
+}
+
+/// The same for the text of an issue or a pull request. Agents get that whole, so the command needs no words from above it.
+pub fn parse_in_a_description(text: &str, bot_login: &str) -> Option<Command> {
+    commands_in(&with_plain_line_ends(text), bot_login).next().map(|(_, command)| command)
+}
+
+pub fn has_a_second_command(comment: &str, bot_login: &str) -> bool {
+    commands_in(&with_plain_line_ends(comment), bot_login).nth(1).is_some()
+}
+
+/// Whether the comment names the bot anywhere in its own prose.
+pub fn mentions(comment: &str, bot_login: &str) -> bool {
+    let comment = with_plain_line_ends(comment);
+    let is_in_a_login = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    let names_the_bot = |at: usize| {
+        let after = &comment[at + 1..];
+        let (login, rest) = after.split_at(after.find(|c| !is_in_a_login(c)).unwrap_or(after.len()));
+        let is_an_address = comment[..at].ends_with(|c: char| c.is_alphanumeric() || c == '/');
+        let is_a_team = rest.starts_with('/');
+        !is_an_address && !is_a_team && is_the_bot(login.trim_end_matches('.'), bot_login)
+    };
+    prose_of(&comment)
+        .into_iter()
+        .any(|part| comment[part.clone()].match_indices('@').any(|(at, _)| names_the_bot(part.start + at)))
+}
+
+fn with_plain_line_ends(comment: &str) -> String {
+    without_bom(comment).replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// The parts of a comment that are neither code, quoted nor hidden.
+fn prose_of(comment: &str) -> Vec<Range<usize>> {
+    let mut parts = Vec::new();
+    let mut quote_depth = 0_usize;
+    for (event, range) in Parser::new(comment).into_offset_iter() {
+        match event {
+            Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::Image { .. }) => quote_depth += 1,
+            Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Image) => quote_depth -= 1,
+            Event::Text(_) if quote_depth == 0 => parts.push(range),
+            _ => {}
+        }
+    }
+    parts
+}
+
+/// Each with the place where it starts.
+fn commands_in<'a>(comment: &'a str, bot_login: &'a str) -> impl Iterator<Item = (usize, Command)> + 'a {
+    prose_of(comment).into_iter().filter_map(move |part| {
+        let (before, from_here) = comment.split_at(part.start);
+        let before = before.trim_end_matches(is_blank);
+        if !before.is_empty() && !before.ends_with('\n') {
+            return None;
+        }
+        Some((part.start, read_line(from_here, bot_login, before.trim().is_empty())?))
+    })
+}
+
+fn is_the_bot(login: &str, bot_login: &str) -> bool {
+    login.trim_end_matches("[bot]").eq_ignore_ascii_case(bot_login.trim_end_matches("[bot]"))
+}
+
+/// Reads the command that starts `text`, which runs from the start of a line to the end of the comment.
+fn read_line(text: &str, bot_login: &str, is_the_first_line: bool) -> Option<Command> {
+    let (address, after) = first_word(text);
+    let address = address.trim_end_matches([':', ',']);
+    let is_mention = address.strip_prefix('@').is_some_and(|login| is_the_bot(login, bot_login));
+    if !is_mention && !address.eq_ignore_ascii_case(PREFIX) {
+        return None;
+    }
+
+    let (typed, rest) = first_word(after);
+    if typed.is_empty() {
+        // A mention on a line of its own belongs to the words above or below it.
+        let has_words_around_it = !is_the_first_line || !rest.trim().is_empty();
+        return if is_mention && has_words_around_it { None } else { Some(Command::Help) };
+    }
+    let word: String =
+        typed.trim_end_matches(['.', ',', ':', ';', '!', '?']).chars().take(MAX_ECHOED_WORD_CHARS).collect();
+    let verb = word.to_lowercase();
+    let entries = || COMMANDS.iter().filter(|entry| !(is_mention && PREFIX_ONLY_VERBS.contains(&entry.verb)));
+    if let Some(entry) = entries().find(|entry| entry.verb == verb) {
+        let is_question = matches!(entry.verb, "approve" | "merge") && typed.contains('?');
+        let command = if is_question { None } else { (entry.read)(rest) };
+        if is_mention {
+            return command.filter(|command| takes_all_of(rest, command));
+        }
+        return Some(command.unwrap_or(Command::Malformed { usage: entry.usage }));
+    }
+
+    let meant = nearest(&verb, entries());
+    let fits = |meant: &CommandSpec| (meant.read)(rest).is_some_and(|command| takes_all_of(rest, &command));
+    if is_mention && !meant.is_some_and(|meant| is_typo(&verb, meant.verb, rest) && fits(meant)) {
+        return None;
+    }
+    Some(Command::Unknown { word, suggestion: meant.map(|meant| meant.verb) })
+}
+
+/// Whether the command leaves no word of its line unread. "@bot stop using positional indexing" stops nothing.
+fn takes_all_of(rest: &str, command: &Command) -> bool {
+    match command {
+        Command::Stop
+        | Command::Status
+        | Command::Help
+        | Command::Rules
+        | Command::Publish
+        | Command::Rearm
+        | Command::Update
+        | Command::Knowledge(KnowledgeCommand::Reflect | KnowledgeCommand::Learn | KnowledgeCommand::Lessons) => {
+            let mut words = first_line(rest).split(|c: char| !c.is_alphanumeric());
+            words.all(|word| ["", "please", "now"].iter().any(|filler| word.eq_ignore_ascii_case(filler)))
+        }
+        // "@bot to be honest, ..."
+        Command::To { agent, .. } => agent.is_some(),
+        _ => true,
+    }
+}
+
+fn nearest(word: &str, entries: impl Iterator<Item = &'static CommandSpec>) -> Option<&'static CommandSpec> {
+    let distances = entries.map(|entry| (strsim::osa_distance(word, entry.verb), entry));
+    let near = distances.filter(|(distance, entry)| *distance <= entry.verb.len() / 3);
+    near.min_by_key(|(distance, entry)| (*distance, entry.verb)).map(|(_, entry)| entry)
+}
+
+/// Whether `word` is a mistyped `verb`. One letter of difference is not enough: many short words are that close to a
+/// verb, and "@bot step 2 is wrong" is plain words. So is a verb with an ending, as in "@bot reviews are slow".
+fn is_typo(word: &str, verb: &str, rest: &str) -> bool {
+    let is_swap = word.len() == verb.len() && verb.chars().all(|letter| word.contains(letter));
+    let is_long_enough = verb.len() > 4 && !word.starts_with(verb);
+    strsim::osa_distance(word, verb) == 1 && (is_swap || is_long_enough || first_word(rest).0.is_empty())
+}

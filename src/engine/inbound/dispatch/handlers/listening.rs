@@ -1,0 +1,159 @@
+//! What is said in plain words, in a thread or on a line.
+
+use forgecrew_crew::Run;
+use forgecrew_crew::commands::hearing::{Attention, Hearing, PlainComment};
+use forgecrew_crew::commands::replies;
+use forgecrew_domain::command;
+use forgecrew_domain::follow::Openness;
+use forgecrew_domain::listening::PlainMessage;
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Input, Overrides, RunKind, RunStart};
+
+use super::{follow_up, runs, starts};
+use crate::engine::StepError;
+use crate::engine::inbound::dispatch::context::DispatchContext;
+use crate::engine::inbound::dispatch::effects::Effects;
+use crate::engine::inbound::dispatch::reader::from_the_reporter;
+use crate::engine::inbound::dispatch::triggers::{Words, WordsOnALine};
+
+pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result<Effects, StepError> {
+    let mentions_the_bot = command::mentions(&words.body, &context.reader.bot.login);
+    // Most comments on a forge have nothing to do with the crew, and should cost no request.
+    if !mentions_the_bot && context.runs.all().next().is_none() {
+        return Ok(Effects::default());
+    }
+    // The round that its comments on lines start gets the summary too.
+    if words.comes_with_lines && context.runs.watching_author().is_some() {
+        return runs::pass_on(context, &words.body, &words.url).await;
+    }
+
+    let run = run_that_would_read_it(context).await?;
+    let attention = match &run {
+        Some(run) => attention_of(context, run).await?,
+        None => Attention::Nobody,
+    };
+    let role = context.sender().await?.role;
+    let is_awaited = role < Role::Developer && run.as_ref().is_some_and(|run| is_awaited_by(context, run));
+    let comment = PlainComment {
+        role,
+        mentions_the_bot,
+        follows_the_bot: attention == Attention::Nobody && context.reader.follows_the_bot(context.trigger.at).await?,
+        is_an_awaited_answer: is_awaited,
+    };
+    let passed_on = || runs::pass_on(context, &words.body, &words.url);
+    match (comment.hearing(attention), run) {
+        (Hearing::TakeAsTheAnswer, Some(run)) => Ok(take_as_the_answer(context, &run, words)),
+        (Hearing::PassOn | Hearing::TakeAsTheAnswer, _) => passed_on().await,
+        (Hearing::TurnDown, _) => {
+            Ok(Effects { mail: passed_on().await?.mail, ..context.reply(replies::NotForOutsiders) })
+        }
+        (Hearing::Listen, _) => listen(context, &words.body, true).await,
+        (Hearing::PassOnAndOverhear, _) => {
+            Ok(Effects { mail: passed_on().await?.mail, ..listen(context, &words.body, false).await? })
+        }
+    }
+}
+
+/// On the crew's own pull request its developer replies, as it knows the change best. Elsewhere the guide does.
+pub(super) async fn hear_on_a_line(context: &DispatchContext<'_>, words: &WordsOnALine) -> Result<Effects, StepError> {
+    let mentions_the_bot = command::mentions(&words.body, &context.reader.bot.login);
+    let is_addressed = mentions_the_bot || (words.replies_to_the_bot && !words.is_resolved);
+    let author = context.runs.watching_author().filter(|_| !words.is_resolved && (is_addressed || words.is_alone));
+    if !is_addressed && author.is_none() {
+        return Ok(Effects::default());
+    }
+    if context.sender().await?.role < Role::Developer {
+        return Ok(if mentions_the_bot { context.reply(replies::NotForOutsiders) } else { Effects::default() });
+    }
+    if let Some(author) = author {
+        let run = context.load_run(&author.run).await?;
+        // What the developer knows of a confidential issue must not reach the pull request with no card.
+        if !run.confidential {
+            return Ok(follow_up::answer_the_lines(context, &run));
+        }
+    }
+    listen(context, &words.body, is_addressed).await
+}
+
+/// The writer has to learn which command their words have become.
+pub(crate) fn say_what_was_understood(context: &DispatchContext<'_>, effects: &mut Effects) {
+    let Some(request) = &context.trigger.understood else { return };
+    let has_a_status_comment_to_say_it = effects.start.as_ref().is_some_and(|start| start.kind == RunKind::Fix);
+    if has_a_status_comment_to_say_it && request.meaning.is_none() && request.message.anchor.is_none() {
+        return;
+    }
+    let understood = context.reply(replies::Understood { work: request.work, meaning: request.meaning.as_deref() });
+    let parts: Vec<_> = understood.reply.iter().chain(&effects.reply).map(|text| text.as_str()).collect();
+    effects.reply = Some(parts.join("\n\n").into());
+}
+
+/// An agent that waits for an answer comes first. A review that runs beside a fix does not stand for it.
+async fn run_that_would_read_it(context: &DispatchContext<'_>) -> Result<Option<Run>, StepError> {
+    let at_work = match context.runs.at_work() {
+        Some(summary) => Some(context.load_run(&summary.run).await?),
+        None => None,
+    };
+    if at_work.as_ref().is_some_and(|run| run.spec().holds_the_thread || run.thread.open_question().is_some()) {
+        return Ok(at_work);
+    }
+    if let Some(holder) = context.runs.holder() {
+        let run = context.load_run(&holder.run).await?;
+        let can_go_on = !run.has_ended() || run.can_be_retried() || run.watched().is_some();
+        if can_go_on && run.openness() == Openness::Open {
+            return Ok(Some(run));
+        }
+    }
+    Ok(at_work)
+}
+
+/// The run may not have read its mail yet.
+async fn attention_of(context: &DispatchContext<'_>, run: &Run) -> Result<Attention, StepError> {
+    let attention = Attention::of(run);
+    if attention != Attention::Idle {
+        return Ok(attention);
+    }
+    let sets_it_to_work = |input: &Input| match input {
+        Input::FollowUp(reason) => reason.asker().is_some(),
+        other => matches!(other, Input::Retry { .. }),
+    };
+    let inbox = context.engine.store.inbox(&run.start.run).await?;
+    Ok(if inbox.iter().any(|mail| sets_it_to_work(&mail.input)) { Attention::AtWork } else { Attention::Idle })
+}
+
+fn is_awaited_by(context: &DispatchContext<'_>, run: &Run) -> bool {
+    run.awaits_the_reporter()
+        && run.start.thread == context.address.thread
+        && run.start.task.author.login == context.event.sender.login
+}
+
+fn take_as_the_answer(context: &DispatchContext<'_>, run: &Run, words: &Words) -> Effects {
+    let mut inputs = vec![from_the_reporter(&context.event.sender, &words.body, &words.url)];
+    if run.needs_more_from_the_reporter() {
+        // It is still the work that a committer has asked for.
+        inputs.push(Input::Retry { by: run.asker().into(), overrides: Overrides::default() });
+    }
+    Effects::mail_to(&run.start.run, inputs)
+}
+
+async fn listen(context: &DispatchContext<'_>, body: &str, is_addressed: bool) -> Result<Effects, StepError> {
+    let engine = context.engine;
+    let text = visible(body);
+    if !is_addressed && (text.is_empty() || !engine.models.is_configured()) {
+        return Ok(Effects::default());
+    }
+    if let Some(limit) = context.runs.reached_cap_on_messages(engine.config.limits.runs_per_thread) {
+        return Ok(if is_addressed { context.reply(replies::TooManyMessages { limit }) } else { Effects::default() });
+    }
+    let thread = context.thread().await?;
+    let history = context.reader.history(context.trigger.at, &thread.author).await?;
+    let message = PlainMessage {
+        author: context.event.sender.clone(),
+        text,
+        at: context.trigger.at,
+        is_addressed,
+        anchor: context.trigger.anchor.clone(),
+    };
+    let start = context.new_run(RunKind::Listen, context.sender().await?, starts::task_of(context, thread).await?);
+    Ok(Effects::starting(RunStart { message: Some(Box::new(message)), ..start }, history))
+}
