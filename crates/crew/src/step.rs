@@ -74,7 +74,10 @@ pub enum Effect {
     Trace(Vec<Coverage>),
     QueryForPlan(PlanQuery),
     /// Store a message as the request that it was understood to be, and end the run. Dispatch then judges that as it does a command.
-    HandOver(Box<UnderstoodRequest>),
+    HandOver {
+        request: Box<UnderstoodRequest>,
+        answer: Option<Text>,
+    },
 }
 
 /// One commit of all the work, however many corrections there were. A secret that a gate caught is then in no published history.

@@ -56,6 +56,14 @@ impl<'a> GatedPull<'a> {
         self.runs.iter().any(|run| run.start.kind == RunKind::Review && !run.has_ended())
     }
 
+    /// On the pull request or on its issue. It may say "wait".
+    pub(crate) async fn has_a_message_being_read(&self) -> Result<bool, StoreError> {
+        let is_its_thread =
+            |thread| thread == self.address.thread || self.runs.iter().any(|run| run.start.thread == thread);
+        let under_way = self.engine.store.unfinished_runs(&self.address.repo).await?;
+        Ok(under_way.iter().any(|run| run.kind == RunKind::Listen && is_its_thread(run.thread)))
+    }
+
     /// What a maintainer can overrule on a card.
     pub(crate) async fn blockers(
         &self,

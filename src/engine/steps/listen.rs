@@ -3,6 +3,8 @@
 use forgecrew_crew::Run;
 use forgecrew_crew::event::LifecycleEvent;
 use forgecrew_domain::listening::UnderstoodRequest;
+use forgecrew_domain::run::Ending;
+use forgecrew_domain::text::Text;
 use forgecrew_forge::{ForgeEvent, ForgeEventKind, Listing, ThreadText};
 
 use super::{Outcome, expected};
@@ -13,6 +15,7 @@ pub(super) async fn hand_over(
     engine: &Engine,
     run: &Run,
     request: Box<UnderstoodRequest>,
+    answer: Option<Text>,
 ) -> Result<Outcome, StepError> {
     let start = &run.start;
     let event = ForgeEvent {
@@ -24,5 +27,5 @@ pub(super) async fn hand_over(
         text: Some(ThreadText { title: start.task.title.clone(), body: start.task.body.clone() }),
     };
     engine.intake.accept(&start.repo.forge, &[event]).await?;
-    Ok(Outcome::of(LifecycleEvent::done()))
+    Ok(Outcome::of(LifecycleEvent::RunEnded(Ending::Done { answer })))
 }

@@ -187,7 +187,7 @@ async fn perform_an_effect(
         Effect::Trace(named) => gates::trace(&mut step?, named).await,
         Effect::Seed(assignment) => plan::seed(&mut step?, &assignment).await,
         Effect::QueryForPlan(query) => plan::query(engine, run, query).await,
-        Effect::HandOver(request) => listen::hand_over(engine, run, request).await,
+        Effect::HandOver { request, answer } => listen::hand_over(engine, run, request, answer).await,
     }
 }
 

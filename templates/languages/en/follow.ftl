@@ -86,3 +86,4 @@ follow-no-pull-to-update = There is no open { $pull } of mine here to update.
 ## nothing_to_publish
 
 follow-nothing-to-publish = No fix has stopped here with changes that are unpublished.
+follow-merged-before-it-was-done = ⚠️ **The { $pull } was merged before I had done what was last asked for.** To have that done, open an issue and write `/crew fix` there.

@@ -58,7 +58,7 @@ gates-skipped = It did not run, as it was skipped.
 
 ## objection_stands
 
-gates-objection-stands = The objection of run `{ $run }` stands, as no model has read this commit. `/crew review` has one do so.
+gates-objection-stands = An earlier review's objection stands, as no model has read this commit. `/crew review` has one do so.
 
 ## unasked
 

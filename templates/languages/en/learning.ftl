@@ -3,13 +3,13 @@
 ## ending
 
 learning-stopped = ⛔ **The look back has stopped.**
-learning-close-look = 🔍 **The psychologist** took a close look at run `{ $run }`.
-learning-quick-look = 🔍 **The psychologist** took a quick look at run `{ $run }`.
+learning-close-look = 🔍 **The psychologist** took a close look at the run.
+learning-quick-look = 🔍 **The psychologist** took a quick look at the run.
 learning-advice = **Advice for the { $agent }:** { $advice }
 learning-cited-event = Event { $number }: { $line }
 learning-how-to-judge = A maintainer can put the advice into later prompts with `/crew accept { $hypothesis }`, or set it aside with `/crew dismiss { $hypothesis }`.
-learning-nothing-found = The psychologist found nothing in run `{ $run }` that an agent could have done better.
-learning-nothing-went-wrong = Run `{ $run }` was never sent back, stuck or stopped, so no model was called.
+learning-nothing-found = The psychologist found nothing in the run that an agent could have done better.
+learning-nothing-went-wrong = The run was never sent back, stuck or stopped, so no model was called.
 learning-proposal-declined = The proposal was declined, and will not be made again.
 learning-nothing-to-propose = Anamnesis has nothing to propose.
 learning-nothing-new = There is nothing new to learn from, so no model was called. That takes corrections, loops, cancellations or approvals in two runs, on which no earlier proposal rests.

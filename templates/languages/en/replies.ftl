@@ -58,9 +58,14 @@ replies-nothing-to-retry = No fix or plan has stopped or failed here, so there i
 
 replies-too-many-runs = This thread has had { $limit } runs, which is the limit. Please open a new issue.
 
+## stopped_elsewhere
+
+replies-stopped-elsewhere = I am stopping the work in { $sign }{ $number }.
+
 ## closed
 
 replies-closed = This is closed. Reopen it, then ask again.
+replies-merged = This has been merged. For more work, open an issue and write `/crew fix` there.
 
 ## review_on_an_issue
 

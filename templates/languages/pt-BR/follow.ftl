@@ -86,3 +86,4 @@ follow-no-pull-to-update = Não há aqui um { $pull } meu, aberto, para atualiza
 ## nothing_to_publish
 
 follow-nothing-to-publish = Nenhuma correção parou aqui com alterações por publicar.
+follow-merged-before-it-was-done = ⚠️ **O { $pull } foi mesclado antes de eu fazer o que foi pedido por último.** Para que isso seja feito, abra uma issue e escreva `/crew fix` nela.

@@ -58,7 +58,7 @@ gates-skipped = Não rodou, pois foi pulado.
 
 ## objection_stands
 
-gates-objection-stands = A objeção da execução `{ $run }` continua valendo, pois nenhum modelo leu este commit. `/crew review` pede essa leitura.
+gates-objection-stands = A objeção de uma revisão anterior continua valendo, pois nenhum modelo leu este commit. `/crew review` pede essa leitura.
 
 ## unasked
 

@@ -3,13 +3,13 @@
 ## ending
 
 learning-stopped = ⛔ **A retrospectiva parou.**
-learning-close-look = 🔍 **O psicólogo** fez uma análise detalhada da execução `{ $run }`.
-learning-quick-look = 🔍 **O psicólogo** fez uma análise rápida da execução `{ $run }`.
+learning-close-look = 🔍 **O psicólogo** fez uma análise detalhada da execução.
+learning-quick-look = 🔍 **O psicólogo** fez uma análise rápida da execução.
 learning-advice = **Conselho para o { $agent }:** { $advice }
 learning-cited-event = Evento { $number }: { $line }
 learning-how-to-judge = Um mantenedor pode levar o conselho aos próximos prompts com `/crew accept { $hypothesis }`, ou descartá-lo com `/crew dismiss { $hypothesis }`.
-learning-nothing-found = O psicólogo não encontrou, na execução `{ $run }`, nada que um agente pudesse ter feito melhor.
-learning-nothing-went-wrong = A execução `{ $run }` nunca foi devolvida, travada ou interrompida, então nenhum modelo foi chamado.
+learning-nothing-found = O psicólogo não encontrou, na execução, nada que um agente pudesse ter feito melhor.
+learning-nothing-went-wrong = A execução nunca foi devolvida, travada ou interrompida, então nenhum modelo foi chamado.
 learning-proposal-declined = A proposta foi recusada e não será feita de novo.
 learning-nothing-to-propose = A anamnese não tem nada a propor.
 learning-nothing-new = Não há nada de novo com que aprender, então nenhum modelo foi chamado. Para isso são necessárias correções, repetições, cancelamentos ou aprovações em duas execuções, nas quais nenhuma proposta anterior se baseie.

@@ -58,9 +58,14 @@ replies-nothing-to-retry = Nenhuma correção ou plano parou ou falhou aqui, ent
 
 replies-too-many-runs = Esta conversa já teve { $limit } execuções, que é o limite. Abra uma nova issue, por favor.
 
+## stopped_elsewhere
+
+replies-stopped-elsewhere = Estou parando o trabalho em { $sign }{ $number }.
+
 ## closed
 
 replies-closed = Isto está fechado. Reabra e peça de novo.
+replies-merged = Isto já foi mesclado. Para mais trabalho, abra uma issue e escreva `/crew fix` nela.
 
 ## review_on_an_issue
 

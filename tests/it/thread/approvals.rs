@@ -91,7 +91,7 @@ async fn a_denial_sends_the_work_back_with_its_reason_or_else_ends_the_run(kind:
     assert!(model.requests().iter().any(|request| request.last().contains("Put b first.")));
 
     issue.label(&repo.developer, "crew:deny").await;
-    holds(&issue.reply_containing("The run has stopped").await, &["origin `policy`", "did not approve publishing"]);
+    holds(&issue.reply_containing("The run has stopped").await, &["did not approve publishing"]);
     assert_eq!(repo.branches().await, ["trunk"]);
 }
 

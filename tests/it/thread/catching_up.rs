@@ -44,7 +44,7 @@ async fn a_command_and_an_approval_from_the_downtime_take_effect_once(kind: Kind
     bot.serve().await;
     tokio::join!(waiting.settle(), other.settle());
     assert_eq!((bot.runs().await.len(), repo.pull_requests().await.len()), (2, 1));
-    assert_eq!([waiting.replies().await.len(), other.replies().await.len()], [4, 4]);
+    assert_eq!([waiting.replies().await.len(), other.replies().await.len()], [3, 4]);
 }
 
 async fn the_whole_story_by_polling(kind: Kind) {

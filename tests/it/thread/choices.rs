@@ -51,7 +51,7 @@ async fn the_threads_language_beats_the_persons_and_that_the_repositorys() {
     issue.reply_containing("/crew approve a1").await;
     issue.comment(by, "/crew approve").await;
     let pull = repo.pull_request().await;
-    issue.reply_containing(&format!("**#{} ", pull.number)).await;
+    issue.reply_containing(&format!("#{} ", pull.number)).await;
     issue.say(by, "/crew help").await;
 
     model.requests().iter().for_each(|request| holds(&request.text(), &["in Portuguese, language tag pt-BR"]));

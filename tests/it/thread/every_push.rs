@@ -77,10 +77,6 @@ async fn findings_land_on_their_lines_once(kind: Kind) {
     pull.settle().await;
 
     let comments = repo.line_comments(pull.id.number).await;
-    if kind == Kind::Github {
-        // An App's checks have annotations.
-        return assert!(comments.is_empty());
-    }
     let found = async || repo.line_comments(pull.id.number).await.pop().ok_or("none".into());
     let (path, line, text) = until("a comment on a line", found).await;
     assert_eq!((path.as_str(), line, comments.len()), ("add.py", 2, 1));

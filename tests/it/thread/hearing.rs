@@ -6,7 +6,7 @@ use super::following::{GREEN, on_autopilot, opened, then};
 use super::mend;
 use crate::support::host::Kind;
 use crate::support::model::{Model, Request, Script};
-use crate::support::reply::{Reply, call, edit, report_blocked, report_done, verdict, write};
+use crate::support::reply::{Hold, Reply, call, edit, report_blocked, report_done, verdict, write};
 use crate::support::repo::Repo;
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
@@ -17,7 +17,14 @@ on_each_forge!(
     words_on_the_issue_and_on_lines_reach_its_one_pull_request,
     findings_are_posted_once_answered_given_to_the_developer_and_resolved,
 );
-on_one_forge!(a_comment_is_never_carried_out_in_a_merge_that_nobody_asked_for, plain_words_approve_and_raise_nothing);
+on_one_forge!(
+    a_comment_is_never_carried_out_in_a_merge_that_nobody_asked_for,
+    plain_words_approve_and_raise_nothing,
+    words_beside_an_approval_are_carried_out,
+    a_reply_to_a_reply_is_heard_where_nothing_has_run,
+    words_for_a_fix_that_has_stopped_keep_its_work_and_its_base,
+    a_word_on_the_issue_calls_off_a_merge_that_waits
+);
 
 /// Answers a question, leaves thanks alone, and takes all else for a request.
 pub(super) fn listener(request: &Request) -> Reply {
@@ -223,4 +230,61 @@ async fn plain_words_approve_and_raise_nothing(kind: Kind) {
         &["only for people with write access"],
     );
     assert_eq!(bot.runs().await.len(), 2);
+}
+
+async fn words_beside_an_approval_are_carried_out(kind: Kind) {
+    let script = then([edit("add.py", "def", "# Adds.\ndef"), report_done()]);
+    // Whether they come in time to take the card back is a race, so the guide answers only once the commit is out.
+    let hold = Hold::default();
+    let held = hold.clone();
+    let script = script.listener(move |request| listener(request).held(&held));
+    let Running { repo, .. } = &Scenario::new(kind, script).start().await;
+    let issue = repo.start_fix().await;
+    issue.card().await;
+
+    issue.comment(&repo.developer, "Add a comment too.\n\n/crew approve").await;
+
+    issue.reply_containing("**Done.**").await;
+    hold.release();
+    let pull = repo.pull_request().await;
+    repo.thread(pull.number, true).reply_containing("Pushed `").await;
+    holds(&repo.file(&pull.branch, "add.py").await, &["# Adds."]);
+}
+
+async fn a_reply_to_a_reply_is_heard_where_nothing_has_run(kind: Kind) {
+    let Running { repo, .. } = &Scenario::new(kind, then([]).listener(listener)).start().await;
+    let issue = repo.open_issue(&repo.developer, "add() subtracts", "").await;
+    issue.say(&repo.developer, "/crew status").await;
+
+    issue.comment(&repo.developer, "Then please mend it.").await;
+
+    issue.card().await;
+}
+
+async fn words_for_a_fix_that_has_stopped_keep_its_work_and_its_base(kind: Kind) {
+    let script = [mend(), report_blocked("Is that all?"), report_done()];
+    let Running { repo, bot, .. } = &on_autopilot(kind, script).start().await;
+    repo.push("release", &[("VERSION", "1")]).await;
+    let issue = repo.open_issue(&repo.developer, "add() subtracts", "/crew fix base=release").await;
+    issue.reply_containing("Is that all?").await;
+
+    issue.comment(&repo.developer, "/crew fix Yes, hand it in.").await;
+
+    assert_eq!((repo.pull_request().await.base.as_str(), bot.runs().await.len()), ("release", 1));
+}
+
+async fn a_word_on_the_issue_calls_off_a_merge_that_waits(kind: Kind) {
+    let script = then([]).listener(|request| {
+        let knows_of_it = request.text().contains("has been told to merge");
+        if knows_of_it { call("start_work", json!({ "work": "stop" })) } else { call("stay_out", json!({})) }
+    });
+    let Running { repo, .. } = &on_autopilot(kind, script).start().await;
+    let (first, pull) = opened(repo).await;
+    repo.report_check(&first.head, "lint", "pending", "").await;
+    holds(&pull.say(&repo.maintainer, "/crew merge when green").await, &["I will merge"]);
+
+    let reply = repo.thread(1, false).say(&repo.maintainer, "Wait, I want to look again.").await;
+
+    holds(&reply, &["`/crew stop`", "stopping the work in"]);
+    pull.reply_containing("stopped it").await;
 }

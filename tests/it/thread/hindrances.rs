@@ -121,7 +121,7 @@ async fn an_objection_stands_until_a_review_lifts_it_and_a_skipped_review_is_nam
 
     push(&[("wipe.txt", "WIPE_ALL")], "crew/qa: failure").await;
     // Half of the thread's runs are used up, so no model reads these.
-    holds(&push(&[("wipe.txt", "")], "crew/qa: failure").await, &["The objection of run"]);
+    holds(&push(&[("wipe.txt", "")], "crew/qa: failure").await, &["review's objection stands"]);
     holds(&pull.say(&repo.developer, "/crew review").await, &["`crew/qa` passed"]);
     push(&[("NOTES.md", "x")], "crew/qa: success").await;
 
@@ -146,7 +146,7 @@ async fn publishing_and_merging_do_not_wait_for_a_worker() {
     repo.open_issue(&repo.developer, "the slow one", "/crew fix").await;
     hold.reached().await;
 
-    holds(&issue.say(&repo.developer, "/crew approve").await, &["ready for your review"]);
+    holds(&issue.approve(&repo.developer).await, &["ready for your review"]);
     let pull = repo.thread(repo.pull_request().await.number, true);
     holds(&pull.say(&repo.maintainer, "/crew merge").await, &["Merged"]);
 }

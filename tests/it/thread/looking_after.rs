@@ -58,7 +58,7 @@ async fn a_merge_when_green_is_for_one_commit_and_takes_a_maintainer(kind: Kind)
     repo.checks_become(&theirs, GREEN).await;
     repo.report_check(&theirs, "lint", "success", "").await;
 
-    pull.reply_containing("Not merged").await;
+    pull.reply_containing("Nothing was merged").await;
     assert!(!repo.pull_request().await.merged);
 }
 

@@ -22,7 +22,7 @@ async fn a_purged_commit_is_not_brought_back(kind: Kind) {
     holds(&issue.card().await, &["The history of `trunk` has been rewritten", "1 file"]);
     assert_eq!(repo.branches().await, ["trunk"]);
     bot.lose_caches().await;
-    issue.say(&repo.developer, "/crew approve").await;
+    issue.approve(&repo.developer).await;
     let pull = repo.pull_request().await;
     let parent = repo.checkout(&[&pull.branch]).await.git(&["rev-parse", &format!("{}^", pull.head)]);
     assert_eq!(parent, repo.clone.git(&["rev-parse", "HEAD"]));
@@ -36,7 +36,7 @@ async fn a_renamed_target_needs_no_second_card(kind: Kind) {
     let card = issue.card().await;
     repo.rename_the_default_branch("trunk", "main").await;
 
-    holds(&issue.say(&repo.developer, "/crew approve").await, &["ready for your review"]);
+    holds(&issue.approve(&repo.developer).await, &["ready for your review"]);
 
     let pull = repo.pull_request().await;
     assert!(pull.base == "main" && card.contains(&pull.head[..10]));
@@ -58,7 +58,7 @@ async fn work_is_carried_over_changed_workflows_and_the_developer_hears_of_a_con
     holds(&issue.card().await, &["The workflows of `trunk` have changed"]);
     let told = model.requests().into_iter().rfind(|request| !request.is_review()).unwrap().text();
     holds(&told, &["These files conflict:\n<files>\nadd.py", "Resolve the conflicts"]);
-    issue.say(&repo.developer, "/crew approve").await;
+    issue.approve(&repo.developer).await;
     assert_eq!(repo.file(&repo.pull_request().await.branch, "add.py").await, resolved);
 }
 
@@ -69,7 +69,7 @@ async fn a_round_that_nobody_asked_for_has_a_card_once_it_leaves_the_approved_fi
     let Running { repo, .. } = &Scenario::new(Kind::Gitlab, script).start().await;
     let issue = repo.start_fix().await;
     issue.card().await;
-    issue.say(&repo.developer, "/crew approve").await;
+    issue.approve(&repo.developer).await;
     let first = repo.pull_request().await;
     let pull = repo.thread(first.number, true);
 
@@ -111,7 +111,7 @@ async fn work_that_was_denied_or_never_shown_does_not_ride_along_with_a_round_th
         let Running { repo, .. } = &Scenario::new(Kind::Github, script).start().await;
         let issue = repo.start_fix().await;
         issue.card().await;
-        issue.say(&repo.developer, "/crew approve").await;
+        issue.approve(&repo.developer).await;
         let first = repo.pull_request().await;
         let pull = repo.thread(first.number, true);
         repo.report_check(&first.head, "lint", "failure", "Add a script.").await;

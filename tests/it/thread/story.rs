@@ -80,8 +80,8 @@ pub(super) async fn check(repo: &Repo, issue: &Thread) -> PullRequest {
     assert_eq!(repo.tree(&pull.branch).await, expected.tree("HEAD"));
 
     let replies: Vec<_> = issue.replies().await.iter().map(|reply| reply.text()).collect();
-    assert_eq!(replies.len(), 5, "{replies:#?}");
-    for (reply, words) in replies.iter().zip(["**Done.**", "Approved by", "still waiting", "ready for your review"]) {
+    assert_eq!(replies.len(), 4, "{replies:#?}");
+    for (reply, words) in replies.iter().zip(["ready for your review", "Approved by", "still waiting"]) {
         holds(reply, &[words]);
     }
     pull
@@ -107,7 +107,7 @@ async fn from_an_issue_to_a_gated_pull_request(scenario: Scenario<'_>) {
     assert!(issue.labels().await.is_empty());
 
     let replies = issue.replies().await;
-    let seen = [card, replies[0].text(), replies[3].text(), format!("{}\n\n{}", pull.title, pull.body)];
+    let seen = [card, replies[0].text(), replies[1].text(), format!("{}\n\n{}", pull.title, pull.body)];
     let name = if repo.kind == Kind::Gitlab { "story_on_gitlab" } else { "story" };
     assert_snapshot!(name, steady(&seen.join("\n\n==========\n\n"), &bot.run_id().await));
 }

@@ -47,7 +47,8 @@ async fn unfinished_work_becomes_a_draft_that_can_be_finished(kind: Kind) {
     issue.comment(&repo.developer, "/crew publish").await;
 
     holds(&issue.card().await, &["open a draft", "has not passed the gates", "did not finish"]);
-    holds(&issue.say(&repo.developer, "/crew approve").await, &["a draft of the unfinished work"]);
+    issue.comment(&repo.developer, "/crew approve").await;
+    issue.reply_containing("a draft of the unfinished work").await;
     let draft = repo.pull_request().await;
     assert!(repo.is_draft(draft.number).await);
     repo.checks_become(&draft.head, ["crew/qa: failure", "crew/security: success"]).await;
@@ -113,7 +114,7 @@ async fn an_unanswered_card_is_recalled_once_then_parked_and_a_late_answer_works
     issue.reply_containing("`a1` above is still waiting").await;
     issue.reply_containing("answers `a1`").await;
 
-    holds(&issue.say(&repo.developer, "/crew approve").await, &["ready for your review"]);
+    holds(&issue.approve(&repo.developer).await, &["ready for your review"]);
     assert_eq!(issue.replies().await.iter().filter(|reply| reply.body.contains("still waiting")).count(), 2);
 }
 

@@ -12,7 +12,7 @@ use forgecrew_domain::mcp::McpTool;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::Coverage;
 use forgecrew_domain::roles::Agent;
-use forgecrew_domain::run::Prepared;
+use forgecrew_domain::run::{Prepared, RunKind};
 use forgecrew_domain::text::headline;
 use forgecrew_domain::tool::SAVED_OUTPUT_PREFIX;
 
@@ -36,6 +36,9 @@ pub(super) fn carry_out(
         return call_an_mcp_tool(run, agent, tool, call);
     }
     match understand(run, agent, call)? {
+        tool if would_end_the_run(run, &tool) && conversation.comments_read < run.comments_for_agents().len() => {
+            record(refusal(agent, messages::CommentsCameMeanwhile))
+        }
         Tool::File(tool) if tool.path_to_read().is_some_and(is_a_saved_output) => {
             record(refusal(agent, messages::SavedOutputIsNoFile))
         }
@@ -55,7 +58,7 @@ pub(super) fn carry_out(
         Tool::RequestSetup(arguments) => request_setup(run, prepared, agent, arguments.reason),
         Tool::AskUser(arguments) => ask(run, conversation, arguments),
         Tool::ReportNoChange(arguments) => Continue(HandIn::Conclusion(arguments)),
-        Tool::StartWork(arguments) => Continue(HandIn::Request(arguments)),
+        Tool::StartWork(_) => Continue(HandIn::Request),
         Tool::StayOut => Continue(HandIn::Nothing),
         Tool::ReportBlocked(arguments) => record_all([
             success(agent, messages::ReportedBlocked),
@@ -76,6 +79,16 @@ pub(super) fn carry_out(
         Tool::Propose(proposal) => Continue(HandIn::Proposal(proposal)),
         // A plan carries these out itself.
         Tool::Planning(_) => report_a_bug(run),
+    }
+}
+
+/// A fix goes on after a report or a verdict, and sees to new comments itself.
+fn would_end_the_run(run: &Run, tool: &Tool) -> bool {
+    match tool {
+        Tool::ReportNoChange(_) | Tool::ReportBlocked(_) => true,
+        Tool::ReportDone(_) => run.start.kind == RunKind::Ask,
+        Tool::SubmitVerdict(_) => run.start.kind == RunKind::Review,
+        _ => false,
     }
 }
 

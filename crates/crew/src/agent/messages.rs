@@ -56,6 +56,7 @@ crate::messages! {
     pub struct NoSetup = "prompts/notes#no_setup";
     pub struct RulesUnchecked<'a> = "prompts/notes#rules_unchecked" { missing: Vec<&'a str> }
     pub struct McpFailed = "prompts/notes#mcp_failed" { problem: String, room: usize }
+    pub struct CommentsCameMeanwhile = "prompts/notes#comments_came_meanwhile";
     pub struct McpOutcomeUnknown = "prompts/notes#mcp_unknown";
     pub struct McpToolWithdrawn = "prompts/notes#mcp_withdrawn";
 

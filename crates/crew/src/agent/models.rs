@@ -5,6 +5,7 @@ use forgecrew_domain::failure::Origin;
 use forgecrew_domain::mcp::McpTool;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Ending;
+use forgecrew_domain::run::RunKind;
 use forgecrew_domain::text::sentence;
 
 use super::tools;
@@ -60,7 +61,10 @@ impl Run {
     }
 
     pub fn mcp_tools(&self, agent: Agent) -> impl Iterator<Item = &McpTool> {
-        self.prepared.iter().flat_map(|it| &it.settings.mcp).filter(move |tool| tool.agents.contains(&agent))
+        // Reading a message puts up no card.
+        let may_ask = self.start.kind != RunKind::Listen;
+        let all = self.prepared.iter().flat_map(|it| &it.settings.mcp);
+        all.filter(move |tool| tool.agents.contains(&agent) && (tool.allowed || may_ask))
     }
 
     /// Whether one of the agent's calls to this MCP server has had an answer, as far as it remembers.

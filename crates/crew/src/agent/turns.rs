@@ -9,7 +9,7 @@ use forgecrew_domain::gate::review::{Opinion, TestPlan};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Ending, Prepared};
 
-use super::tools::{self, HypothesisArguments, ProposalArguments, Report, ReportNoChange, StartWork};
+use super::tools::{self, HypothesisArguments, ProposalArguments, Report, ReportNoChange};
 use super::{Conversation, calls, compaction, context, messages, meter, news, router};
 use crate::event::{Event, LifecycleEvent};
 use crate::step::{Stage, Step, record, record_all, report_a_bug};
@@ -22,7 +22,8 @@ const MOST_IDLE_TURNS: u32 = 3;
 pub(crate) enum HandIn {
     Report(Report),
     Conclusion(ReportNoChange),
-    Request(StartWork),
+    /// The guide names work that a message asks for.
+    Request,
     /// The message that it has read was not for the crew.
     Nothing,
     Verdict(Opinion),
@@ -40,7 +41,7 @@ impl HandIn {
             Self::Stuck(ending) => record(LifecycleEvent::RunEnded(ending)),
             Self::Report(_)
             | Self::Conclusion(_)
-            | Self::Request(_)
+            | Self::Request
             | Self::Nothing
             | Self::Verdict(_)
             | Self::TestPlan(_)

@@ -7,6 +7,7 @@ use forgecrew_domain::command::COMMANDS;
 use forgecrew_domain::command::CommandSpec;
 use forgecrew_domain::environment::Mode;
 use forgecrew_domain::event::SavedRule;
+use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{CommitId, RunId};
 use forgecrew_domain::knowledge::{Node, Passage};
 use forgecrew_domain::language::Language;
@@ -55,7 +56,8 @@ crate::messages! {
     pub struct NoSuchBase<'a> = "comments/replies#no_such_base" { branch: &'a str }
     pub struct NothingToRetry = "comments/replies#nothing_to_retry";
     pub struct TooManyRuns = "comments/replies#too_many_runs" { limit: u32 }
-    pub struct Closed = "comments/replies#closed";
+    pub struct StoppedElsewhere = "comments/replies#stopped_elsewhere" { number: u64, pull_sign: char }
+    pub struct Closed = "comments/replies#closed" { is_merged: bool }
     pub struct ReviewOnAnIssue<'a> = "comments/replies#review_on_an_issue" { pull: &'a str }
     pub struct NotTheHead<'a> = "comments/replies#not_the_head" { commit: &'a CommitId, pull: &'a str }
     pub struct NothingToPublish = "comments/follow#nothing_to_publish";
@@ -176,4 +178,10 @@ crate::messages! {
     pub struct PromotionWasSquashed<'a> = "comments/upkeep#squashed" { source: Option<&'a str>, target: &'a str, pull: &'a str }
     pub struct NothingToSetUp = "comments/upkeep#nothing_to_adopt";
     pub struct CannotSetUp = "comments/upkeep#cannot_adopt" { message: String }
+}
+
+impl Closed {
+    pub fn as_it_is(state: Openness) -> Self {
+        Self { is_merged: state == Openness::Merged }
+    }
 }

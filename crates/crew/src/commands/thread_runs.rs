@@ -132,7 +132,7 @@ impl ThreadRuns {
         if !FlowSpec::of(kind).works_on_the_side {
             return 0;
         }
-        let others = self.all().filter(|run| spec_of(run).works_on_the_side).count();
+        let others = self.all().filter(|run| spec_of(run).works_on_the_side && run.kind != RunKind::Listen).count();
         CARDS_PER_RUN * (1 + others as u32)
     }
 

@@ -115,7 +115,7 @@ pub fn report(run: &Run, name: CheckName) -> Option<CheckReport> {
         line_findings,
         evidence_comment: match run.fix() {
             Some(_) => Some(notices::status_key(run)),
-            None => run.flow().ending_post(run).map(|post| post.key),
+            None => run.flow().ending_post(run).filter(|_| run.has_ended()).map(|post| post.key),
         },
     })
 }

@@ -3,11 +3,13 @@
 use forgecrew_domain::check::Level;
 use forgecrew_domain::gate::{Evidence, Finding, GateKind, GateOutcome};
 use forgecrew_domain::run::RunKind;
+use forgecrew_domain::text::clip;
 use forgecrew_domain::thread_context::EarlierFinding;
 
 use crate::Run;
 
 const MOST_STANDING: usize = 30;
+const OUTPUT_BYTES: usize = 1500;
 
 /// What the runs of a pull request have found, and no gate has since judged on another commit. The oldest run has to come first.
 pub fn standing_in(runs: &[&Run]) -> Vec<EarlierFinding> {
@@ -40,13 +42,16 @@ pub(crate) fn on_the_candidate(run: &Run) -> Vec<EarlierFinding> {
     let Some(candidate) = run.candidate() else { return Vec::new() };
     let mut found = Vec::new();
     for evidence in &candidate.evidence {
-        for finding in evidence.findings.iter().filter(|finding| is_notable(evidence, finding)) {
-            found.push(EarlierFinding {
-                gate: evidence.gate.clone(),
-                commit: candidate.commit.clone(),
-                finding: finding.clone(),
-            });
+        let mut notable: Vec<_> =
+            evidence.findings.iter().filter(|finding| is_notable(evidence, finding)).cloned().collect();
+        // Failing tests, for one, point at no line.
+        if notable.is_empty() && evidence.outcome == GateOutcome::Failed {
+            let account = format!("{}\n{}", evidence.summary, clip(&evidence.output, OUTPUT_BYTES));
+            notable.push(Finding::new("failed", Level::Failure, None, None, &evidence.gate, account.trim()));
         }
+        let on_this_commit =
+            |finding| EarlierFinding { gate: evidence.gate.clone(), commit: candidate.commit.clone(), finding };
+        found.extend(notable.into_iter().map(on_this_commit));
     }
     found
 }

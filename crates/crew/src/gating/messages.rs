@@ -7,7 +7,7 @@ use forgecrew_domain::checkout::Unavailable;
 use forgecrew_domain::gate::proof::Proof;
 use forgecrew_domain::gate::trial::TrialObstacle;
 use forgecrew_domain::gate::{Evidence, Finding, Gate, GateKind, ScanFault};
-use forgecrew_domain::ids::{CommitId, RunId};
+use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::test_report::LostTest;
 use forgecrew_domain::test_report::{SuiteRun, TestRun};
@@ -23,7 +23,7 @@ crate::messages! {
     // Why a gate did not run.
     pub struct NoFilesForTheGate<'a> = "gates#no_files" { gate: &'a Gate }
     pub struct OnlyAMerge = "gates#queued";
-    pub struct ObjectionStands<'a> = "gates#objection_stands" { objected_in: Option<&'a RunId> }
+    pub struct ObjectionStands = "gates#objection_stands";
     pub struct NoBehaviourToProve = "gates#no_behaviour";
     pub struct FilesOfThePlan = "gates#as_given";
     pub struct NobodyAsked = "gates#unasked";

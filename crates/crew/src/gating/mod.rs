@@ -99,9 +99,7 @@ impl<'a> Gating<'a> {
                 return Some(judge.plainly(NotApplicable, messages::OnlyAMerge));
             }
             Review if task.objected_in.is_some() && settings.model.is_none() => {
-                return Some(
-                    judge.plainly(Failed, messages::ObjectionStands { objected_in: task.objected_in.as_ref() }),
-                );
+                return Some(judge.plainly(Failed, messages::ObjectionStands));
             }
             Proof if matches!(job, Some(FOUNDATION | INFRASTRUCTURE | DOCUMENTS)) => {
                 return Some(judge.plainly(NotApplicable, messages::NoBehaviourToProve));

@@ -14,6 +14,14 @@ use crate::flows::{fix, plan};
 pub fn admit(run: &Run, input: Input) -> Vec<Event> {
     match input {
         Input::FollowUp(reason) if run.fix().is_some() => fix::inbox::admit_a_follow_up(run, reason),
+        Input::Retry { by, overrides }
+            if run.can_be_retried() && fix::inbox::has_stopped_in_an_untouched_round(run) =>
+        {
+            vec![LifecycleEvent::RetryRequested { by, overrides }.into(), FixEvent::RoundOutdated.into()]
+        }
+        Input::Stop { by } if run.fix().is_some() && run.pull().is_some() && !run.has_ended() => {
+            stop(run, &by).map_or_else(Vec::new, |ending| vec![FixEvent::RoundStopped.into(), ending])
+        }
         other => Vec::from_iter(event_for(run, other)),
     }
 }

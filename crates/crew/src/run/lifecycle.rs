@@ -16,6 +16,8 @@ use crate::agent::{Conversation, Note};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lifecycle {
     pub retries: u32,
+    /// From a retry until the settings have been read again.
+    pub(crate) was_just_retried: bool,
     /// The call or action whose intent is recorded, and whose result is not.
     pub(crate) in_flight: Option<InFlight>,
     /// An agent's command was cut short, so nobody knows what it did.
@@ -96,9 +98,11 @@ impl LifecycleEvent {
             Self::Prepared(prepared) => on_prepared(run, *prepared),
             Self::RetryRequested { by, overrides } => on_retry(run, &by, &overrides),
             Self::Chosen { overrides, .. } => {
-                run.is_stale |= overrides.model.is_some()
-                    || overrides.budget.is_some()
-                    || overrides.autopilot_in_the_thread.is_some();
+                run.is_stale |= overrides.model.is_some() || overrides.budget.is_some();
+                // Reading the settings again could outdate a commit that waits on its card.
+                if let (Some(is_on), Some(prepared)) = (overrides.autopilot_in_the_thread, &mut run.prepared) {
+                    prepared.settings.autopilot = is_on;
+                }
                 run.overrides = overrides.over(&run.overrides);
             }
             Self::MadeConfidential => {
@@ -153,6 +157,7 @@ fn on_prepared(run: &mut Run, new: Prepared) {
     run.spend.shortfall = None;
     run.sandbox.has_adopted_image = false;
     run.is_stale = false;
+    run.lifecycle.was_just_retried = false;
     run.prepared = Some(new);
 }
 
@@ -198,6 +203,7 @@ fn on_retry(run: &mut Run, by: &str, overrides: &Overrides) {
     run.is_stale = true;
     run.lifecycle.ending = None;
     run.lifecycle.retries += 1;
+    run.lifecycle.was_just_retried = true;
     run.sandbox.setup_outcome = None;
     run.spend.shortfall = None;
     run.thread.has_status = true;

@@ -29,8 +29,11 @@ pub enum BaseSelector {
 
 impl Run {
     pub fn base_selector(&self) -> BaseSelector {
-        let has_work =
-            self.lead().is_some() || self.round().is_some() || self.fix().is_some_and(|fix| fix.draft.seed.is_some());
+        // What has stopped it may have been mended on the base since.
+        let starts_over = self.lifecycle.was_just_retried && self.fix().is_some() && !self.has_changed_files();
+        let has_work = (self.lead().is_some() && !starts_over)
+            || self.round().is_some()
+            || self.fix().is_some_and(|fix| fix.draft.seed.is_some());
         // Once there is work on a base, a retry keeps that base.
         if let Some(prepared) = &self.prepared
             && has_work
@@ -43,6 +46,13 @@ impl Run {
             Some(head) => BaseSelector::Head(head),
             None => self.base_of_new_work(),
         }
+    }
+
+    /// Whether its files differ from those with which it began, or with which its round did.
+    pub(crate) fn has_changed_files(&self) -> bool {
+        let start =
+            self.round().map(|round| &round.start).or(self.prepared.as_ref().map(|prepared| &prepared.base.tree));
+        self.candidate().is_some() || self.checkpoint().is_some_and(|tree| Some(tree) != start)
     }
 
     pub fn base_of_new_work(&self) -> BaseSelector {

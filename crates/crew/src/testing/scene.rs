@@ -8,6 +8,7 @@ use forgecrew_domain::gate::proof::Probe;
 use forgecrew_domain::gate::trial::{Trial, TrialResult, TriedTest};
 use forgecrew_domain::gate::{Gate, Scan};
 use forgecrew_domain::ids::{CommitId, RunId, TreeId};
+use forgecrew_domain::listening::RequestedWork;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::PlanAction;
@@ -32,6 +33,7 @@ pub struct Scene {
     pub run: Run,
     pub log: Vec<Event>,
     pub writes: Vec<Write>,
+    pub work_handed_over: Vec<RequestedWork>,
     /// What the engine finds. A test may change these at any time.
     pub prepared: Prepared,
     pub changed_file: &'static str,
@@ -40,6 +42,7 @@ pub struct Scene {
     pub scan: Scan,
     pub trial: TrialResult,
     pub exit_code: i32,
+    mail_in_flight: Option<Input>,
 }
 
 impl Scene {
@@ -50,6 +53,7 @@ impl Scene {
             writes: notices::after(&run, &started, false),
             run,
             log: vec![started],
+            work_handed_over: Vec::new(),
             prepared: super::prepared(),
             changed_file: "lib.py",
             tests_on_the_base: "0 one",
@@ -57,6 +61,7 @@ impl Scene {
             scan: Scan::default(),
             trial: TrialResult::Proves,
             exit_code: 0,
+            mail_in_flight: None,
         }
     }
 
@@ -97,7 +102,25 @@ impl Scene {
     /// The agent whose turn it is calls a tool.
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> &mut Self {
-        self.reply("", vec![ToolCall { id: String::new(), name: tool.into(), arguments: arguments.to_string().into() }])
+        self.call_all([(tool, arguments)])
+    }
+
+    /// It calls these in one turn.
+    #[track_caller]
+    pub fn call_all<const N: usize>(&mut self, calls: [(&str, Value); N]) -> &mut Self {
+        let call_of = |(tool, arguments): (&str, Value)| ToolCall {
+            id: String::new(),
+            name: tool.into(),
+            arguments: arguments.to_string().into(),
+        };
+        self.reply("", calls.map(call_of).into())
+    }
+
+    /// Mail arrives while the model is writing this call.
+    #[track_caller]
+    pub fn call_as_mail_arrives(&mut self, tool: &str, arguments: Value, input: Input) -> &mut Self {
+        self.mail_in_flight = Some(input);
+        self.call(tool, arguments)
     }
 
     #[track_caller]
@@ -203,7 +226,10 @@ impl Scene {
             cost_micros: Micros(1000),
             billed_micros: None,
         });
-        self.play()
+        match self.mail_in_flight.take() {
+            Some(input) => self.mail(input),
+            None => self.play(),
+        }
     }
 
     fn unique(&self) -> String {
@@ -235,7 +261,10 @@ impl Scene {
                 PlanEvent::MessagesChecked { withdrawn: Vec::new() }.into()
             }
             Effect::QueryForPlan(PlanQuery::ReadStories) => PlanEvent::StoriesRead.into(),
-            Effect::HandOver(_) => LifecycleEvent::done().into(),
+            Effect::HandOver { request, answer } => {
+                self.work_handed_over.push(request.work);
+                LifecycleEvent::RunEnded(Ending::Done { answer }).into()
+            }
         };
         self.record(event);
     }
@@ -312,6 +341,7 @@ impl Scene {
             head: head("head"),
             is_theirs: self.run.published().is_none(),
             has_moved: false,
+            follows_a_stop: self.run.fix().is_some_and(|fix| fix.rounds.stopped.is_some()),
             merging: is_behind.then(|| CommitId::new("target")),
             start: self.run.checkpoint().cloned().unwrap_or(TreeId::new("head")),
             conflicts: Vec::new(),

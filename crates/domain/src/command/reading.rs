@@ -37,6 +37,40 @@ pub fn parse_in_a_description(text: &str, bot_login: &str) -> Option<Command> {
     commands_in(&with_plain_line_ends(text), bot_login).next().map(|(_, command)| command)
 }
 
+/// What a comment says besides its commands, where those do not take it as their own words.
+pub fn words_beside_the_command(comment: &str, bot_login: &str) -> Option<String> {
+    let comment = with_plain_line_ends(comment);
+    let commands: Vec<_> = commands_in(&comment, bot_login).collect();
+    let (first_start, first) = commands.first()?;
+    let beside = match first {
+        Command::Fix { .. }
+        | Command::Hotfix { .. }
+        | Command::Plan { .. }
+        | Command::Ask { .. }
+        | Command::Review { .. }
+        | Command::Retry { .. }
+        | Command::Unknown { .. }
+        | Command::Malformed { .. } => return None,
+        Command::Deny { .. } | Command::To { .. } | Command::Knowledge(KnowledgeCommand::Search(_)) => {
+            comment[..*first_start].to_owned()
+        }
+        Command::Stop => {
+            let (above, from_the_command) = comment.split_at(*first_start);
+            let after_the_verb = first_word(first_word(from_the_command).1).1;
+            format!("{above}{}", after_the_verb.trim_start())
+        }
+        _ => {
+            let mut rest = comment.clone();
+            for (start, _) in commands.iter().rev() {
+                let end = rest[*start..].find('\n').map_or(rest.len(), |length| start + length);
+                rest.replace_range(*start..end, "");
+            }
+            rest
+        }
+    };
+    Some(beside.trim().to_owned()).filter(|words| !words.is_empty())
+}
+
 pub fn has_a_second_command(comment: &str, bot_login: &str) -> bool {
     commands_in(&with_plain_line_ends(comment), bot_login).nth(1).is_some()
 }

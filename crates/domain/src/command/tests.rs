@@ -77,6 +77,21 @@ fn the_words_above_a_command_go_with_it() {
 }
 
 #[test]
+fn words_that_a_command_does_not_take_stay_words() {
+    for (comment, beside) in [
+        ("Add an example.\r\n\r\n/crew approve a2", Some("Add an example.")),
+        ("/crew approve\nAnd add an example.\n/crew status", Some("And add an example.")),
+        ("Too long.\n/crew deny a1 Split it.\nPlease.", Some("Too long.")),
+        ("/crew stop I will do it myself", Some("I will do it myself")),
+        ("Add an example.\n/crew fix", None),
+        ("/crew approve\n\n", None),
+        ("No command.", None),
+    ] {
+        assert_eq!(words_beside_the_command(comment, "bot").as_deref(), beside, "{comment}");
+    }
+}
+
+#[test]
 fn a_mention_counts_anywhere_in_prose() {
     for comment in ["@crew_bot why?", "Thanks, @Crew_Bot.", "- **@crew_bot[bot]**: look", "(cc @crew_bot)\r\n"] {
         assert!(mentions(comment, "crew_bot[bot]"), "{comment}");

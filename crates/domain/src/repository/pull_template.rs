@@ -16,6 +16,9 @@ static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| regex(r"^(\s*(?:[-*+]|\d+[.)
 static SUMMARY_HEADING: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)descri|summary|what|change|overview|why|motivation"));
 static TESTS_HEADING: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\btest|verif"));
+/// A bullet with nothing after it, or the place for the issue's number. The description closes the issue in a line of its own.
+static BLANK_TO_FILL: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)^\s*(?:[-*+]|(?:[-*+] +)?(?:fix(?:es)?|closes?|resolves?):? *#\S*(?: *\(.*\))?)$"));
 /// Matches what only a person can say of themselves. The crew never ticks such a box.
 static ATTESTATION: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
@@ -66,7 +69,7 @@ pub fn fill(template: &str, form: &str) -> Vec<Section> {
         let slot = free_slots.iter().position(|slot| section.suits(*slot)).map(|index| free_slots.remove(index));
         let answer = if slot == Some(Slot::Summary) { String::new() } else { section.answer_in(&form_sections) };
         let own = section.with_ticks(&ticked);
-        if !own.is_empty() {
+        if !own.is_empty() || !answer.is_empty() {
             sections.push(Section { own, answer, slot });
         }
     }
@@ -124,6 +127,9 @@ fn split_at_headings(text: &str) -> Vec<RawSection<'_>> {
     let mut is_code = false;
     for line in text.lines().map(str::trim_end) {
         is_code ^= line.trim_start().starts_with("```");
+        if !is_code && BLANK_TO_FILL.is_match(line) {
+            continue;
+        }
         match sections.last_mut() {
             Some(section) if is_code || !HEADING.is_match(line) => section.lines.push(line),
             _ => sections.push(RawSection { heading: line, lines: Vec::new() }),
@@ -143,6 +149,14 @@ mod tests {
 
     const TEMPLATE: &str = "## Type of change\n- [ ] Bug fix\n- [ ] Feature\n\n## Description\n<!-- Say why. -->\n\n**Risks**\nWhat could break?\n\n\
                             ## How was it tested?\n\n## Checklist\n- [ ] Tests added\n- [ ] I have signed the CLA\n";
+
+    #[test]
+    fn blanks_to_fill_are_left_out() {
+        let [section] = &fill("Fixes #\n\nChanges:\n\n* \n*", "Fixes #2\n\nChanges:\n\n* Accept a set")[..] else {
+            panic!()
+        };
+        assert_eq!((&*section.own, &*section.answer), ("Changes:", "* Accept a set"));
+    }
 
     #[test]
     fn answers_and_ticks_are_taken_but_no_other_line_and_no_word_for_a_person() {

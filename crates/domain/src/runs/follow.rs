@@ -53,6 +53,9 @@ pub struct Round {
     pub is_theirs: bool,
     /// Someone else has pushed since the crew last worked on it.
     pub has_moved: bool,
+    /// A person has stopped the round before it, whose unfinished changes are in its files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_a_stop: bool,
     /// The target branch's commit, if that is being merged in.
     pub merging: Option<CommitId>,
     /// The head's files or, with `merging`, what git makes of the merge.

@@ -28,6 +28,8 @@ pub struct ThreadContext {
     pub answers: Vec<EarlierAnswer>,
     /// The thread's newest fix or plan, for an agent of another run.
     pub work: Option<WorkInTheThread>,
+    /// Someone has asked for the pull request to be merged, and that has not happened yet.
+    pub merge: Option<WaitingMerge>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +64,12 @@ pub struct WorkInTheThread {
     pub pull: Option<u64>,
     /// Why it has stopped, or else what its developer says of the work.
     pub account: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WaitingMerge {
+    /// The id of its card, if it waits for one.
+    pub card: Option<String>,
 }
 
 impl ThreadContext {

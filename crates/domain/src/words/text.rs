@@ -164,3 +164,21 @@ pub fn line_ending_of(file: &str) -> &'static str {
 pub fn without_path_prefix(command: &str) -> String {
     regex(r#"(^|&& |; )PATH=(?:"[^"]*"|[^\s;]+) +([^\s&;|])"#).replace_all(command, "$1$2").into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::without_path_prefix;
+
+    #[test]
+    fn only_a_path_in_front_of_a_command_is_dropped() {
+        for (command, shown) in [
+            (r#"PATH="$PWD/.venv/bin:$PATH" pytest"#, "pytest"),
+            ("cd web && PATH=bin:$PATH npm test", "cd web && npm test"),
+            ("PYTHONPATH=src pytest", "PYTHONPATH=src pytest"),
+            ("PATH=bin && make", "PATH=bin && make"),
+            ("make PATH=bin test", "make PATH=bin test"),
+        ] {
+            assert_eq!(without_path_prefix(command), shown);
+        }
+    }
+}

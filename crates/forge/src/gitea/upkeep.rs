@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use axum::http::Method;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -14,6 +13,7 @@ use forgecrew_domain::outgoing::Outgoing;
 
 #[derive(Deserialize)]
 struct UpdateRule {
+    rule_name: String,
     block_on_outdated_branch: bool,
 }
 
@@ -38,13 +38,15 @@ impl PullUpkeep for Gitea {
         if !repo.permissions.admin {
             return Ok(false);
         }
-        let branch: GiteaBranch =
-            self.api.get(PURPOSE, &repo.path(&format!("branches/{}", in_a_path(target)))).read().await?;
+        let branch: GiteaBranch = self.api.get(PURPOSE, &repo.path(&format!("branches/{target}"))).read().await?;
         if branch.effective_branch_protection_name.is_empty() {
             return Ok(false);
         }
-        let path = repo.path(&format!("branch_protections/{}", in_a_path(&branch.effective_branch_protection_name)));
-        Ok(self.api.get(PURPOSE, &path).read::<UpdateRule>().await?.block_on_outdated_branch)
+        // A rule's name may hold a `/`, so it is looked for in the list.
+        let rules: Vec<UpdateRule> = self.api.get(PURPOSE, &repo.path("branch_protections")).read().await?;
+        Ok(rules
+            .iter()
+            .any(|rule| rule.rule_name == branch.effective_branch_protection_name && rule.block_on_outdated_branch))
     }
 
     async fn delete_branch(&self, repo: &RepoId, branch: &str) -> Result<()> {
@@ -53,11 +55,7 @@ impl PullUpkeep for Gitea {
         if listing.list::<GiteaPull>().await?.iter().any(|pull| pull.base.label == branch) {
             return Ok(());
         }
-        let path = repo.path(&format!("branches/{}", in_a_path(branch)));
+        let path = repo.path(&format!("branches/{branch}"));
         self.api.call(format!("delete the branch `{branch}`"), Method::DELETE, &path).tolerate(&[404]).done().await
     }
-}
-
-fn in_a_path(name: &str) -> String {
-    utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
 }

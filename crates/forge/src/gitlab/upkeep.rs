@@ -6,6 +6,7 @@ use gitlab::api::merge_requests::MergeRequestState;
 use gitlab::api::projects::merge_requests::{EditMergeRequest, MergeRequests};
 use gitlab::api::projects::repository::branches::DeleteBranch;
 use gitlab::api::users::Users;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Gitlab;
 use super::wire::{GitlabIssue, GitlabUser};
@@ -48,7 +49,9 @@ impl PullUpkeep for Gitlab {
         if !self.api.endpoint("list the merge requests", listing)?.list::<GitlabIssue>().await?.is_empty() {
             return Ok(());
         }
-        let deletion = DeleteBranch::builder().project(repo.as_str()).branch(branch).build();
+        // The crate puts the name into the path as it is.
+        let name = utf8_percent_encode(branch, NON_ALPHANUMERIC).to_string();
+        let deletion = DeleteBranch::builder().project(repo.as_str()).branch(name).build();
         self.api.endpoint(format!("delete the branch `{branch}`"), deletion)?.tolerate(&[404]).done().await
     }
 }

@@ -82,6 +82,9 @@ impl Effects {
         for update in self.updates {
             update.store(&mut tx, address, context.event).await?;
         }
+        if self.reply.is_some() {
+            tx.is_new(&address.repo.forge, &key_of_having_replied(address)).await?;
+        }
         tx.write(address, self.reply.map(|text| context.as_a_write(text)).as_slice()).await?;
         tx.write(address, &self.writes).await?;
         tx.append_for_repo(&address.repo, &self.repo_events).await?;
@@ -91,6 +94,11 @@ impl Effects {
 
 pub(super) fn key_among_the_seen(trigger_key: &str) -> String {
     format!("said:{trigger_key}")
+}
+
+/// Tells a thread in which the bot has only replied from one that has nothing to do with it, with no request to the forge.
+pub(super) fn key_of_having_replied(address: &Address) -> String {
+    format!("replied:{}/{}", address.repo.id, address.thread)
 }
 
 impl Update {

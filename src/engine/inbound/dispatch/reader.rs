@@ -50,12 +50,26 @@ impl<'a> ThreadReader<'a> {
 
     /// What a run is to know of the comments before its start. Those of the thread's own author come in as its text does.
     pub(super) async fn history(&self, before: Moment, reporter: &Account) -> Result<Vec<Input>, ForgeError> {
-        let earlier: Vec<_> = self.comments_of_people().await?.iter().filter(|comment| comment.at < before).collect();
+        self.inputs_where(|at| at < before, Some(reporter)).await
+    }
+
+    /// The comments that were written while the guide was reading the one of this moment.
+    pub(super) async fn written_since(&self, moment: Moment) -> Result<Vec<Input>, ForgeError> {
+        self.inputs_where(|at| at > moment, None).await
+    }
+
+    async fn inputs_where(
+        &self,
+        is_wanted: impl Fn(Moment) -> bool,
+        reporter: Option<&Account>,
+    ) -> Result<Vec<Input>, ForgeError> {
+        let comments: Vec<_> =
+            self.comments_of_people().await?.iter().filter(|comment| is_wanted(comment.at)).collect();
         let mut inputs = Vec::new();
-        for (place, comment) in earlier.iter().enumerate() {
+        for (place, comment) in comments.iter().enumerate() {
             let Some(words) = self.words_for_agents(comment) else { continue };
-            let is_recent = earlier.len() - place <= MOST_CHECKED_FOR_THUMBS;
-            match self.brought_in(comment, Some(reporter), is_recent).await? {
+            let is_recent = comments.len() - place <= MOST_CHECKED_FOR_THUMBS;
+            match self.brought_in(comment, reporter, is_recent).await? {
                 Some(brought_in) => inputs.push(brought_in),
                 None => inputs.extend(self.inputs_of(&comment.author, &words, &comment.url).await?),
             }
@@ -95,7 +109,7 @@ impl<'a> ThreadReader<'a> {
             Some(Command::Fix { text } | Command::Retry { hint: text } | Command::Deny { reason: text, .. }) => {
                 command::split_options(&text).map(|(_, words)| words.to_owned()).filter(|words| !words.is_empty())
             }
-            Some(_) => None,
+            Some(_) => command::words_beside_the_command(&comment.body, &self.bot.login),
         }
     }
 

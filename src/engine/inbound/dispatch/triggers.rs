@@ -58,6 +58,8 @@ pub(super) struct Words {
     pub url: String,
     /// It is the summary of a review that has new comments on lines.
     pub comes_with_lines: bool,
+    /// It stands beside a command that stops the work, and so must not set that going again.
+    pub explains_a_stop: bool,
 }
 
 pub(super) struct WordsOnALine {
@@ -71,7 +73,7 @@ pub(super) struct WordsOnALine {
 
 impl Words {
     pub(super) fn of(body: &str) -> Self {
-        Self { body: body.into(), url: String::new(), comes_with_lines: false }
+        Self { body: body.into(), url: String::new(), comes_with_lines: false, explains_a_stop: false }
     }
 }
 
@@ -148,8 +150,10 @@ fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger
     if comment.edited {
         return vec![Trigger::of(event, TriggerKind::EditedCommand, comment.at)];
     }
+    let beside = beside_a_command(event, &command, &comment.body, bot, comment.at);
     let mut triggers =
         vec![Trigger { acknowledgement, ..Trigger::of(event, TriggerKind::Command(command), comment.at) }];
+    triggers.extend(beside);
     if command::has_a_second_command(&comment.body, bot) {
         let key = format!("{}/further", event.key());
         triggers.push(Trigger { key, ..Trigger::of(event, TriggerKind::FurtherCommand, comment.at) });
@@ -157,10 +161,18 @@ fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger
     triggers
 }
 
+/// Such words are heard like a comment of their own.
+fn beside_a_command(event: &ForgeEvent, command: &Command, body: &str, bot: &str, at: Moment) -> Option<Trigger> {
+    let explains_a_stop = matches!(command, Command::Stop | Command::Deny { .. });
+    let words = Words { explains_a_stop, ..Words::of(&command::words_beside_the_command(body, bot)?) };
+    Some(Trigger { key: format!("{}/words", event.key()), ..Trigger::of(event, TriggerKind::Comment(words), at) })
+}
+
 fn in_a_review(event: &ForgeEvent, review: &Review, bot: &str) -> Vec<Trigger> {
     let trigger = |kind| Trigger::of(event, kind, review.at);
     if let Some(command) = command::parse(&review.body, bot) {
-        return vec![trigger(TriggerKind::Command(command))];
+        let beside = beside_a_command(event, &command, &review.body, bot, review.at);
+        return [trigger(TriggerKind::Command(command))].into_iter().chain(beside).collect();
     }
     if review.wants_changes {
         return vec![trigger(TriggerKind::ChangesRequested(review.body.to_string()))];

@@ -63,6 +63,9 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     // A card may have waited for long, and so may the gates.
     let may_wait = merge.when_green && run.chore_progress().is_some_and(|progress| progress.times_waited < MOST_WAITS);
     let pull = GatedPull::load(engine, &address).await?;
+    if may_wait && pull.has_a_message_being_read().await? {
+        return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
+    }
     let pass = match pull.pass_of(&head, &engine.repositories.settings(repo).await?.0).await? {
         Ok(pass) => pass,
         Err(MergeRefusal::GatesNotPassed) if may_wait && pull.is_under_review() => {

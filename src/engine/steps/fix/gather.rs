@@ -41,8 +41,14 @@ pub(crate) async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Res
     }
 
     let unfinished = unfinished_round(fix);
-    let mut reasons: Vec<_> =
-        unfinished.iter().flat_map(|round| &round.reasons).chain(&fix.rounds.reasons).cloned().collect();
+    let was_stopped = fix.rounds.stopped.is_some();
+    let mut reasons: Vec<_> = unfinished
+        .iter()
+        .filter(|_| !was_stopped)
+        .flat_map(|round| &round.reasons)
+        .chain(&fix.rounds.reasons)
+        .cloned()
+        .collect();
     let has_a_request = |reasons: &[FollowUpReason]| reasons.iter().any(|reason| reason.asker().is_some());
     let discussions =
         if has_a_request(&reasons) { waiting_discussions(forge, run, fix, pull, &ends).await? } else { Vec::new() };
@@ -80,6 +86,7 @@ pub(crate) async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Res
     let log_room = forgecrew_crew::agent::context::log_room(&prepared.settings);
     let round = Round {
         has_moved: last_known_head.is_some_and(|known| *known != head.commit),
+        follows_a_stop: was_stopped && unfinished.is_some(),
         discussions,
         failures: round_reading::failures(forge, &engine.scrubber, &repo.id, &head.commit, &failed, log_room).await?,
         merging,

@@ -44,7 +44,7 @@ pub(crate) async fn discussions(
         let mut last = None;
         for Comment { id, author, body, .. } in thread.comments {
             if author.id == bot.id {
-                comments.push(UserComment::new("the crew", visible(&body)));
+                comments.push(UserComment::new("the crew", own_words(&body)));
                 last = Some((id, false));
                 continue;
             }
@@ -63,6 +63,13 @@ pub(crate) async fn discussions(
         }
     }
     Ok(discussions)
+}
+
+/// What an agent has said in a comment of the bot's, without the quotation marks and the footer that the bot has put around it.
+fn own_words(comment: &str) -> Text {
+    let shown = visible(comment);
+    let lines = shown.lines().filter(|line| !line.starts_with("<sub>"));
+    lines.map(|line| line.strip_prefix("> ").unwrap_or(line)).collect::<Vec<_>>().join("\n").trim().into()
 }
 
 /// The logs share `room` bytes.

@@ -12,7 +12,7 @@ use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Ending, RunKind, UserComment};
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::{Text, clip, headline};
-use forgecrew_domain::thread_context::{ClosedIssue, EarlierAnswer, ThreadContext, WorkInTheThread};
+use forgecrew_domain::thread_context::{ClosedIssue, EarlierAnswer, ThreadContext, WaitingMerge, WorkInTheThread};
 use forgecrew_forge::{CiCheck, CiState, Forge};
 use forgecrew_git::RepoError;
 use forgecrew_plumbing::blocking;
@@ -47,6 +47,15 @@ pub(super) async fn read(
         context.work = Some(work_of(holder));
         if let Some(candidate) = holder.candidate().filter(|it| run.pull().is_none() || !holder.has_made(&it.commit)) {
             context.diff = diff_of(&candidate.files, settings);
+        }
+    }
+    let pull_in_question = run.pull().or(context.work.as_ref().and_then(|work| work.pull));
+    if let Some(pull) = pull_in_question.filter(|_| run.spec().only_reads) {
+        let there =
+            engine.store.runs_in(&Address { repo: run.start.repo.clone(), thread: ThreadId::Pull(pull) }).await?;
+        if let Some(merge) = there.iter().rfind(|other| other.kind == RunKind::Chore && !other.status.has_ended()) {
+            let merge = load_known(&engine.store, &merge.run).await?;
+            context.merge = Some(WaitingMerge { card: merge.approvals.open_card().map(|card| card.id.to_string()) });
         }
     }
     if let Some(pull) = run.pull() {

@@ -51,7 +51,7 @@ pub(crate) struct RequestSetup {
 /// Hand in your changes. A copy is tested and reviewed; if it is rejected, the result says why, and your files are as you left them.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ReportAChange {
-    /// For the commit's body and the pull request: what you changed and why, in a few plain sentences
+    /// For the commit's body and the pull request: all that you have changed since the last push, and why, in a few plain sentences
     summary: String,
     /// Only once the pull request is open: its new description, true of the whole change as it now is
     description: Option<String>,

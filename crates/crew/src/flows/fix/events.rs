@@ -67,6 +67,10 @@ pub enum FixEvent {
     #[serde(rename = "wishes_lapsed")]
     FollowUpsLapsed,
     RoundBegan(Box<Round>),
+    /// A person stops the work on the pull request. What was asked for goes on only with a retry.
+    RoundStopped,
+    /// The round had changed nothing when it stopped, so it begins again on the pull request as that is now.
+    RoundOutdated,
     /// The developer has been told of the round.
     Briefed,
     RepliesGiven {
@@ -139,6 +143,8 @@ impl FixEvent {
                 fix.rounds.keep_reasons(|_| false);
             }
             Self::RoundBegan(round) => fix.begin_a_round(*round),
+            Self::RoundStopped => fix.rounds.stopped = Some(std::mem::take(&mut fix.rounds.reasons)),
+            Self::RoundOutdated => fix.rounds.must_gather = true,
             Self::Briefed => fix.rounds.is_briefed = true,
             Self::RepliesGiven { replies } => {
                 fix.rounds.replies.extend(replies.into_iter().map(|reply| (reply.thread, reply.text)));
@@ -188,6 +194,8 @@ impl FixEvent {
             | Self::Rejected(_)
             | Self::PullRequestPolled(_)
             | Self::FollowUpRequested(_)
+            | Self::RoundStopped
+            | Self::RoundOutdated
             | Self::Briefed
             | Self::RepliesGiven { .. }
             | Self::LeftAsItIs { .. } => {}
@@ -248,6 +256,7 @@ impl FixState {
     fn retry(&mut self) {
         self.rounds.reset_the_caps();
         self.rounds.was_retried = true;
+        self.rounds.reasons.splice(..0, self.rounds.stopped.take().unwrap_or_default());
         self.corrections.rejections_before_retry = self.corrections.rejections.len();
         self.draft.conclusion = None;
         self.stop_salvaging();
@@ -350,6 +359,11 @@ impl FixState {
         let corrections = &mut self.corrections;
         corrections.rejections_before_retry = corrections.rejections.len();
         corrections.rejections_before_round = corrections.rejections.len();
+        for reason in self.rounds.current.iter().filter(|_| round.follows_a_stop).flat_map(|stopped| &stopped.reasons) {
+            if let FollowUpReason::Asked { by, text, .. } = reason {
+                corrections.asked_for.retain(|asked| *asked != UserComment::new(by, text.clone()));
+            }
+        }
         for reason in &round.reasons {
             if let FollowUpReason::Asked { by, text, .. } = reason {
                 corrections.asked_for.push(UserComment::new(by, text.clone()));
@@ -400,6 +414,7 @@ impl Rounds {
         self.is_quiet = false;
         self.is_briefed = false;
         self.was_sent_back = false;
+        self.stopped = None;
         self.replies.clear();
         self.current = Some(round);
     }

@@ -2,8 +2,9 @@
 //! be changed, unless its push has begun.
 
 use forgecrew_domain::action::Action;
-use forgecrew_domain::follow::FollowUpReason;
+use forgecrew_domain::follow::{FollowUpReason, Round};
 use forgecrew_domain::run::{Overrides, UserComment};
+use forgecrew_domain::text::Text;
 use serde::Serialize;
 
 use super::FixEvent;
@@ -43,7 +44,7 @@ pub fn reception_by(run: &Run) -> Reception {
 }
 
 pub(crate) fn admit_a_follow_up(run: &Run, reason: FollowUpReason) -> Vec<Event> {
-    let FollowUpReason::Asked { by, text, .. } = &reason else {
+    let FollowUpReason::Asked { by, text, by_review } = &reason else {
         return vec![FixEvent::FollowUpRequested(reason).into()];
     };
     let mut events = Vec::new();
@@ -55,6 +56,11 @@ pub(crate) fn admit_a_follow_up(run: &Run, reason: FollowUpReason) -> Vec<Event>
         if run.can_be_retried() {
             events.push(LifecycleEvent::RetryRequested { by: by.clone(), overrides: Overrides::default() }.into());
         }
+    } else if *by_review && !text.is_empty() && is_answering_people(run) {
+        // A forge may tell of a review's lines before its summary, and both belong to one round.
+        events.push(ThreadEvent::CommentReceived(UserComment::new(by, text.clone())).into());
+        let for_its_lines = FollowUpReason::Asked { by: by.clone(), text: Text::default(), by_review: true };
+        events.push(FixEvent::FollowUpRequested(for_its_lines).into());
     } else {
         events.push(FixEvent::FollowUpRequested(reason).into());
     }
@@ -64,9 +70,19 @@ pub(crate) fn admit_a_follow_up(run: &Run, reason: FollowUpReason) -> Vec<Event>
     events
 }
 
+pub(crate) fn has_stopped_in_an_untouched_round(run: &Run) -> bool {
+    run.round().is_some() && !has_begun_to_push(run) && !run.has_changed_files()
+}
+
 /// Before there is a pull request there are no rounds. Later, only an open question is answered without one.
 fn takes_it_as_a_comment(run: &Run) -> bool {
     run.thread.open_question().is_some() || (run.pull().is_none() && !has_begun_to_push(run))
+}
+
+/// Whether a round that a person has asked for is under way, in which the developer will still read new comments.
+fn is_answering_people(run: &Run) -> bool {
+    let has_handed_in = run.candidate().is_some_and(|candidate| candidate.offered) || has_begun_to_push(run);
+    run.round().is_some_and(Round::was_asked_for) && !run.has_ended() && !has_handed_in
 }
 
 fn has_begun_to_push(run: &Run) -> bool {

@@ -43,6 +43,10 @@ crate::messages! {
         base: Option<&'a str>,
         is_draft: bool,
     }
+    pub struct MergedBeforeItWasDone<'a> = "comments/follow#merged_before_it_was_done" {
+        requests: Vec<&'a FollowUpReason>,
+        pull: &'a str,
+    }
     pub struct NotMended = "comments/follow#not_mended" {
         #[serde(rename = "wish")]
         reason: FollowUpReason,

@@ -3,7 +3,7 @@
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::follow::{Checks, FollowUpReason, PullRequestStatus};
+use forgecrew_domain::follow::{Checks, FollowUpReason, Openness, PullRequestStatus};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::run::{Choice, Ending, RunStatus};
 use forgecrew_domain::write::Write;
@@ -105,9 +105,24 @@ pub(super) fn writes_after(run: &Run, fix: &FixState, event: &Event) -> Vec<Writ
         Event::Fix(FixEvent::OfferWithdrawn) if run.approvals.card.as_ref().is_some_and(|card| card.withdrawn) => {
             Vec::from_iter(notices::card(run))
         }
+        Event::Thread(ThreadEvent::ThreadChanged(_)) | Event::Fix(FixEvent::FollowUpRequested(_)) => {
+            Vec::from_iter(about_requests_that_a_merge_has_overtaken(run, fix))
+        }
         Event::Fix(FixEvent::PullRequestPolled(status)) => about_the_status(run, fix, status),
         _ => Vec::new(),
     }
+}
+
+fn about_requests_that_a_merge_has_overtaken(run: &Run, fix: &FixState) -> Option<Write> {
+    let unfinished = fix.rounds.current.iter().filter(|_| !fix.draft.is_delivered && fix.rounds.stopped.is_none());
+    let mut requests: Vec<_> = unfinished.flat_map(|round| &round.reasons).chain(&fix.rounds.reasons).collect();
+    requests.retain(|reason| reason.asker().is_some());
+    if run.openness() != Openness::Merged {
+        return None;
+    }
+    let asker = requests.last()?.asker().map(str::to_owned);
+    let text = messages::MergedBeforeItWasDone { requests, pull: run.start.markup.pull() }.render_in(run.locale());
+    Some(Write::comment(format!("overtaken:{}", run.start.run), text, asker.as_deref()))
 }
 
 fn after_a_push(run: &Run, fix: &FixState) -> Vec<Write> {

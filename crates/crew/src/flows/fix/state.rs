@@ -123,7 +123,9 @@ pub struct Published {
 pub struct Rounds {
     /// The reasons that no round has taken up.
     pub reasons: Vec<FollowUpReason>,
-    /// One of them has come since the run last stopped.
+    /// Set after a person's stop, with the reasons that waited then.
+    pub stopped: Option<Vec<FollowUpReason>>,
+    /// One of the reasons has come since the run last stopped.
     pub(crate) has_new_reasons: bool,
     /// The pull request has to be read before any work.
     pub(super) must_gather: bool,

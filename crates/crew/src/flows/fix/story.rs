@@ -163,6 +163,9 @@ impl<'a> Fix<'a> {
             rounds::take_replies(run, state, round, report.replies)?;
             rounds::take_the_description(state, report.description)?;
             if round.merging.is_none() && run.checkpoint() == Some(&round.start) {
+                if self.has_unread_comments() {
+                    return self.send_back(crate::agent::messages::CommentsCameMeanwhile);
+                }
                 return record(FixEvent::LeftAsItIs { summary });
             }
         }

@@ -10,6 +10,9 @@ use forgecrew_domain::run::{Choice, Input, Overrides, RunKind, UserComment};
 use serde_json::json;
 
 use super::FixEvent;
+use super::inbox::{Reception, reception_by};
+use crate::event::LifecycleEvent;
+use crate::run::preparation::BaseSelector;
 use crate::testing::{Scene, start};
 
 fn fix() -> Scene {
@@ -315,4 +318,114 @@ fn a_conflict_begins_a_round_and_a_merge_ends_it() {
     let mut scene = published();
     poll(&mut scene, |status| status.conflicts = true).is_at("turn of developer");
     scene.mail(thread(ThreadId::Pull(2), Openness::Merged, false)).is_at("done").mail(more_work()).is_at("done");
+}
+
+#[test]
+fn a_request_is_received_by_how_the_fix_stands() {
+    let mut at_work = fix();
+    at_work.play();
+    let mut on_hold = fix();
+    on_hold.mail(thread(on_hold.run.start.thread, Openness::Open, true));
+    let mut in_a_round = published();
+    in_a_round.mail(more_work());
+    for (scene, reception) in [
+        (at_work, Reception::AtItsNextStep),
+        (on_hold, Reception::AfterTheHold),
+        (on_its_card(), Reception::InPlaceOfTheOffer),
+        (published(), Reception::GoesOn),
+        (in_a_round, Reception::InTheNextRound),
+    ] {
+        assert_eq!(reception_by(&scene.run), reception, "{}", scene.state());
+    }
+}
+
+#[test]
+fn a_request_takes_back_the_commit_that_waits_and_the_next_has_a_card_of_its_own() {
+    let mut scene = on_its_card();
+    scene.mail(more_work()).is_at("turn of developer").has_heard("Rename it.");
+    scene.work().pass_the_review().is_at("card for publish");
+    assert_eq!([scene.count("published"), scene.count("action_asked"), scene.count("rejected")], [0, 2, 0]);
+}
+
+#[test]
+fn a_branch_that_is_behind_is_updated_with_no_turn_of_the_developer() {
+    let mut scene = published();
+    poll(&mut scene, |status| status.needs_an_update = true).is_at("turn of reviewer").pass_the_review().is_at("done");
+    assert_eq!([scene.count("published"), scene.count("action_asked")], [2, 1]);
+}
+
+#[test]
+fn an_answer_in_place_of_a_change_is_no_failure() {
+    let mut scene = fix();
+    scene.call("report_no_change", json!({ "conclusion": "not_a_bug", "explanation": "It is meant to." }));
+    assert!(scene.is_at("done: It is meant to.").run.can_be_retried());
+    scene.mail(retry()).is_at("turn of developer");
+}
+
+#[test]
+fn a_reviews_summary_joins_the_round_that_its_lines_have_begun() {
+    let of_a_review =
+        |text: &str| Input::FollowUp(FollowUpReason::Asked { by: "dev".into(), text: text.into(), by_review: true });
+    let mut scene = published();
+    scene.mail(of_a_review("")).mail(of_a_review("Two things.")).is_at("turn of developer").has_heard("Two things.");
+    assert_eq!(scene.count("round_began"), 1);
+}
+
+#[test]
+fn no_agent_ends_the_work_over_a_comment_that_came_during_its_last_call() {
+    let mut in_a_round = published();
+    in_a_round.mail(more_work());
+    for (mut scene, tool, arguments) in [
+        (fix(), "report_no_change", json!({ "conclusion": "not_a_bug", "explanation": "It is meant to." })),
+        (fix(), "report_blocked", json!({ "reason": "It cannot be done." })),
+        (in_a_round, "report_done", json!({ "summary": "It is right as it is." })),
+    ] {
+        scene
+            .call_as_mail_arrives(tool, arguments.clone(), hint())
+            .is_at("turn of developer")
+            .has_heard("Mind the sign.");
+        assert!(scene.call(tool, arguments).run.has_ended());
+    }
+}
+
+#[test]
+fn a_merge_that_overtakes_a_request_says_so() {
+    let merged = || thread(ThreadId::Pull(2), Openness::Merged, false);
+    let written = published().mail(more_work()).mail(merged()).written();
+    assert!(written.contains("was merged before I had done") && written.contains("Rename it."), "{written}");
+    assert!(!published().mail(merged()).written().contains("was merged before"));
+}
+
+#[test]
+fn a_retry_takes_the_newest_code_only_while_nothing_has_been_changed() {
+    let keeps_its_base = |scene: &mut Scene| {
+        scene.mail(stop()).record(LifecycleEvent::RetryRequested { by: "dev".into(), overrides: Overrides::default() });
+        matches!(scene.run.base_selector(), BaseSelector::Given(..))
+    };
+    assert_eq!([keeps_its_base(fix().play()), keeps_its_base(&mut on_its_card())], [false, true]);
+    assert_eq!(published().mail(more_work()).mail(stop()).mail(retry()).count("round_began"), 2);
+    assert_eq!(published().mail(more_work()).work().mail(stop()).mail(retry()).count("round_began"), 1);
+}
+
+#[test]
+fn turning_autopilot_on_reads_no_settings_anew() {
+    let overrides = Overrides { autopilot_in_the_thread: Some(true), ..Overrides::default() };
+    let mut scene = fix();
+    scene.play().mail(Input::Choose { by: "dev".into(), overrides }).work().pass_the_review().is_at("done");
+    assert_eq!([scene.count("prepared"), scene.count("action_asked")], [1, 0]);
+}
+
+#[test]
+fn a_request_that_was_stopped_goes_on_only_with_a_retry() {
+    let request =
+        |text: &str| Input::FollowUp(FollowUpReason::Asked { by: "dev".into(), text: text.into(), by_review: false });
+    let stopped = || {
+        let mut scene = published();
+        scene.mail(more_work()).mail(request("Queued.")).mail(stop()).is_at("blocked");
+        scene
+    };
+    let mut scene = stopped();
+    scene.mail(request("Something else.")).has_heard("no longer stands");
+    assert_eq!(scene.run.round().unwrap().reasons.len(), 1);
+    stopped().mail(retry()).has_heard("Queued.");
 }

@@ -5,7 +5,7 @@
 mod tests;
 
 use forgecrew_domain::gate::review::stated;
-use forgecrew_domain::listening::UnderstoodRequest;
+use forgecrew_domain::listening::{PlainMessage, UnderstoodRequest};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Ending, Prepared, RunStart};
 use forgecrew_domain::text::{headline, single_spaced};
@@ -14,7 +14,7 @@ use forgecrew_domain::write::Write;
 use super::{CountsTowardsTheCap, Flow, FlowSpec, FollowsItsThread};
 use crate::agent::Conversation;
 use crate::agent::context::{PromptFacts, Prompts};
-use crate::agent::tools::StartWork;
+use crate::agent::tools::{self, StartWork, Tool};
 use crate::agent::turns::{HandIn, let_it_work};
 use crate::event::LifecycleEvent;
 use crate::gating::Change;
@@ -56,6 +56,26 @@ impl ListenState {
     pub(super) fn new(_: &RunStart) -> Self {
         Self { guide: None }
     }
+
+    /// One message may hold a question and a request, so both calls of the guide's last turn count.
+    fn answer_and_hand_over(&self, message: &PlainMessage) -> Stage {
+        let mut answer = None;
+        let mut request = None;
+        for open in self.guide.iter().flat_map(|guide| &guide.open_calls) {
+            match tools::understood(Agent::Guide, &open.call) {
+                Some(Tool::ReportDone(report)) => answer = Some(report.summary.into()),
+                Some(Tool::StartWork(StartWork { work, meaning })) => {
+                    let meaning = stated(meaning).map(|text| headline(&single_spaced(&text), LONGEST_MEANING).into());
+                    request = Some(Box::new(UnderstoodRequest { message: message.clone(), work, meaning }));
+                }
+                _ => {}
+            }
+        }
+        match request {
+            Some(request) => perform(Effect::HandOver { request, answer }),
+            None => record(LifecycleEvent::RunEnded(Ending::Done { answer })),
+        }
+    }
 }
 
 impl Flow for ListenState {
@@ -69,12 +89,8 @@ impl Flow for ListenState {
             return record(LifecycleEvent::answered(answer.clone()));
         }
         match let_it_work(run, prepared, Agent::Guide)? {
-            HandIn::Report(report) => record(LifecycleEvent::answered(report.summary.into())),
+            HandIn::Report(_) | HandIn::Request => self.answer_and_hand_over(message),
             HandIn::Nothing => record(LifecycleEvent::done()),
-            HandIn::Request(StartWork { work, meaning }) => {
-                let meaning = stated(meaning).map(|text| headline(&single_spaced(&text), LONGEST_MEANING).into());
-                perform(Effect::HandOver(Box::new(UnderstoodRequest { message: (**message).clone(), work, meaning })))
-            }
             other => other.end_the_run(run),
         }
     }

@@ -1,4 +1,5 @@
 use forgecrew_domain::follow::Anchor;
+use forgecrew_domain::listening::RequestedWork;
 use forgecrew_domain::run::{RunKind, RunStart};
 use serde_json::json;
 
@@ -37,4 +38,15 @@ fn only_a_message_that_does_not_address_the_crew_can_be_passed_over() {
     listening(true, None).call("stay_out", json!({})).has_heard("There is no tool named stay_out");
     assert_eq!(listening(false, None).call("stay_out", json!({})).is_at("done").written(), "[]");
     listening(false, None).say("This is not for me.").has_heard("nobody reads plain replies");
+}
+
+#[test]
+fn a_question_and_a_request_in_one_message_both_count() {
+    let answer = ("report_done", json!({ "summary": "It keeps the order." }));
+    let work = ("start_work", json!({ "work": "fix" }));
+    for calls in [[answer.clone(), work.clone()], [work, answer]] {
+        let mut scene = listening(true, None);
+        scene.call_all(calls).is_at("done: It keeps the order.");
+        assert_eq!(scene.work_handed_over, [RequestedWork::Fix]);
+    }
 }

@@ -160,7 +160,7 @@ async fn set(
             resumed += 1;
         }
     }
-    Ok(Effects { writes: context.reply(replies::BudgetSet { scope, amount, resumed }).writes, ..effects })
+    Ok(Effects { reply: context.reply(replies::BudgetSet { scope, amount, resumed }).reply, ..effects })
 }
 
 /// Whether nothing but this budget holds the run up, and nothing has taken its place.

@@ -21,24 +21,28 @@ use crate::engine::inbound::dispatch::triggers::Words;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of};
 use crate::engine::runtime::logs::breaker_of;
 
-/// A thread gets a new fix only if it has none that could take the request, or if `base` names another target.
+/// A thread gets a new fix only if it has none that could take the request, or if `base` names another target. Words go to a fix
+/// that has stopped, and the bare command starts afresh.
 pub(super) async fn fix(context: &DispatchContext<'_>, text: &str, base: Option<String>) -> Result<Effects, StepError> {
-    let under_way = context.runs.holder().filter(|run| run.kind == RunKind::Fix && !run.status.has_ended());
-    let existing = context.runs.author().or(under_way).or(context.runs.fix_with_an_open_pull_request());
-    let run = match existing {
-        Some(summary) => Some(context.load_run(&summary.run).await?),
-        None => None,
-    };
-    let is_for_its_target =
-        |run: &Run| base.is_none() || run.prepared.as_ref().map(|it| &it.base.branch) == base.as_ref();
-    match (run.filter(is_for_its_target), base) {
-        (Some(run), _) => ask_for_more(context, &run, text).await,
-        (None, Some(branch)) => start_on_a_branch(context, text, branch).await,
-        (None, None) => starts::start(context, RunKind::Fix, text, None).await,
+    let newest = context.runs.holder().filter(|run| run.kind == RunKind::Fix);
+    let Some(summary) = context.runs.author().or(newest) else { return start_anew(context, text, base).await };
+    let run = context.load_run(&summary.run).await?;
+    let has_something_to_go_on_with = !text.is_empty() || run.has_comments_to_read();
+    let can_go_on = run.can_be_retried() && run.lead().is_some() && run.openness() == Openness::Open;
+    let can_take_it = context.runs.author().is_some()
+        || !summary.status.has_ended()
+        || summary.watched.is_some()
+        || (can_go_on && has_something_to_go_on_with);
+    let is_for_its_target = base.is_none() || run.prepared.as_ref().map(|it| &it.base.branch) == base.as_ref();
+    if can_take_it && is_for_its_target {
+        return ask_for_more(context, &run, text).await;
     }
+    let named_before = run.start.task.base_branch.clone().filter(|_| run.published().is_none());
+    start_anew(context, text, base.or(named_before)).await
 }
 
-async fn start_on_a_branch(context: &DispatchContext<'_>, text: &str, branch: String) -> Result<Effects, StepError> {
+async fn start_anew(context: &DispatchContext<'_>, text: &str, base: Option<String>) -> Result<Effects, StepError> {
+    let Some(branch) = base else { return starts::start(context, RunKind::Fix, text, None).await };
     let is_busy = context.runs.holder().is_some_and(|run| !run.status.has_ended());
     if is_busy || matches!(context.address.thread, ThreadId::Pull(_)) {
         return Ok(context.reply(replies::BaseIsForANewFix));
@@ -58,7 +62,7 @@ pub(super) async fn ask_for_more(context: &DispatchContext<'_>, run: &Run, text:
     let elsewhere = run.pull().filter(|_| subject != context.address.thread);
     let pull_sign = context.markup().pull_sign();
     let mut inputs = runs::comments_brought_in(context, run, text).await?;
-    let words = visible(text);
+    let words = if is_about_to_read_the_message(context, run) { Text::default() } else { visible(text) };
     if words.is_empty() {
         match (run.published(), elsewhere) {
             // One gesture may come twice: as a label and an assignment.
@@ -75,7 +79,7 @@ pub(super) async fn ask_for_more(context: &DispatchContext<'_>, run: &Run, text:
     if run.pull().is_some() {
         let thread = context.forge.thread(&context.repo().id, subject).await?;
         if !thread.is_open() {
-            return Ok(context.reply(replies::Closed));
+            return Ok(context.reply(replies::Closed::as_it_is(thread.state)));
         }
         inputs.push(Input::Thread(thread.state_as(subject)));
     }
@@ -88,6 +92,16 @@ pub(super) async fn ask_for_more(context: &DispatchContext<'_>, run: &Run, text:
         context.reply(replies::RequestReceived { reception, elsewhere, pull_sign })
     };
     Ok(reply.and_mail_to(&run.start.run, inputs))
+}
+
+/// An overheard comment is with the run already. It is not passed on again, unless the guide has had to explain it.
+fn is_about_to_read_the_message(context: &DispatchContext<'_>, run: &Run) -> bool {
+    let Some(request) = context.trigger.understood.as_ref().filter(|request| request.meaning.is_none()) else {
+        return false;
+    };
+    let read = run.lead().map_or(0, |lead| lead.comments_read);
+    let mut unread = run.thread.comments[read..].iter().map(|received| &received.comment);
+    unread.any(|comment| comment.from == request.message.author.login && comment.text == request.message.text)
 }
 
 /// On a person's pull request, a review is for them, and its summary is like any comment.
@@ -149,7 +163,7 @@ pub(super) async fn offer_unfinished_work(context: &DispatchContext<'_>) -> Resu
     if let Some(holder) = context.runs.holder() {
         let run = context.load_run(&holder.run).await?;
         if run.openness() != Openness::Open {
-            return Ok(context.reply(replies::Closed));
+            return Ok(context.reply(replies::Closed::as_it_is(run.openness())));
         }
         if run.can_be_salvaged() && holder.status.has_ended() {
             return Ok(Effects::mail_to(&holder.run, [Input::Salvage { by: context.login() }]));

@@ -13,24 +13,26 @@ use forgecrew_domain::run::{Input, Overrides, RunKind, RunStart};
 use super::{follow_up, runs, starts};
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
-use crate::engine::inbound::dispatch::effects::Effects;
+use crate::engine::inbound::dispatch::effects::{Effects, key_of_having_replied};
 use crate::engine::inbound::dispatch::reader::from_the_reporter;
 use crate::engine::inbound::dispatch::triggers::{Words, WordsOnALine};
 
 pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result<Effects, StepError> {
     let mentions_the_bot = command::mentions(&words.body, &context.reader.bot.login);
     // Most comments on a forge have nothing to do with the crew, and should cost no request.
-    if !mentions_the_bot && context.runs.all().next().is_none() {
+    if !mentions_the_bot && !has_the_crew_been_here(context).await? {
         return Ok(Effects::default());
     }
     // The round that its comments on lines start gets the summary too.
-    if words.comes_with_lines && context.runs.watching_author().is_some() {
+    if words.explains_a_stop || (words.comes_with_lines && context.runs.watching_author().is_some()) {
         return runs::pass_on(context, &words.body, &words.url).await;
     }
 
     let run = run_that_would_read_it(context).await?;
     let attention = match &run {
         Some(run) => attention_of(context, run).await?,
+        // A merge that waits can be called off.
+        None if context.runs.under_way().any(|run| run.kind == RunKind::Chore) => Attention::Idle,
         None => Attention::Nobody,
     };
     let role = context.sender().await?.role;
@@ -43,7 +45,7 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     };
     let passed_on = || runs::pass_on(context, &words.body, &words.url);
     match (comment.hearing(attention), run) {
-        (Hearing::TakeAsTheAnswer, Some(run)) => Ok(take_as_the_answer(context, &run, words)),
+        (Hearing::TakeAsTheAnswer, Some(run)) => take_as_the_answer(context, &run, words).await,
         (Hearing::PassOn | Hearing::TakeAsTheAnswer, _) => passed_on().await,
         (Hearing::TurnDown, _) => {
             Ok(Effects { mail: passed_on().await?.mail, ..context.reply(replies::NotForOutsiders) })
@@ -88,6 +90,12 @@ pub(crate) fn say_what_was_understood(context: &DispatchContext<'_>, effects: &m
     effects.reply = Some(parts.join("\n\n").into());
 }
 
+async fn has_the_crew_been_here(context: &DispatchContext<'_>) -> Result<bool, StepError> {
+    let has_runs = context.runs.all().next().is_some();
+    Ok(has_runs
+        || context.engine.store.has_seen(&context.repo().forge, &key_of_having_replied(context.address)).await?)
+}
+
 /// An agent that waits for an answer comes first. A review that runs beside a fix does not stand for it.
 async fn run_that_would_read_it(context: &DispatchContext<'_>) -> Result<Option<Run>, StepError> {
     let at_work = match context.runs.at_work() {
@@ -127,13 +135,17 @@ fn is_awaited_by(context: &DispatchContext<'_>, run: &Run) -> bool {
         && run.start.task.author.login == context.event.sender.login
 }
 
-fn take_as_the_answer(context: &DispatchContext<'_>, run: &Run, words: &Words) -> Effects {
-    let mut inputs = vec![from_the_reporter(&context.event.sender, &words.body, &words.url)];
+/// What they wrote before they were asked comes in with it, as the answer may be "see above".
+async fn take_as_the_answer(context: &DispatchContext<'_>, run: &Run, words: &Words) -> Result<Effects, StepError> {
+    let reporter = &context.event.sender;
+    let mut inputs =
+        context.reader.no_longer_left_out(&run.thread.excluded_comments, context.trigger.at, Some(reporter)).await?;
+    inputs.push(from_the_reporter(reporter, &words.body, &words.url));
     if run.needs_more_from_the_reporter() {
         // It is still the work that a committer has asked for.
         inputs.push(Input::Retry { by: run.asker().into(), overrides: Overrides::default() });
     }
-    Effects::mail_to(&run.start.run, inputs)
+    Ok(Effects::mail_to(&run.start.run, inputs))
 }
 
 async fn listen(context: &DispatchContext<'_>, body: &str, is_addressed: bool) -> Result<Effects, StepError> {

@@ -80,7 +80,7 @@ async fn run_command(context: &DispatchContext<'_>, command: &Command) -> Result
         Command::Deny { id, reason } => answers::answer(context, *id, Choice::Deny { reason: visible(reason) }).await,
         Command::Rules => answers::show_the_saved_rules(context).await,
         Command::Revoke { rule } => answers::revoke_a_rule(context, rule).await,
-        Command::Stop => Ok(runs::stop(context)),
+        Command::Stop => runs::stop(context).await,
         Command::Status => runs::show_the_status(context).await,
         Command::Retry { hint } => runs::retry(context, hint).await,
         Command::Autopilot { is_on } => runs::set_autopilot(context, *is_on).await,

@@ -1,5 +1,7 @@
 //! What is said to a thread's runs: comments, `/crew stop`, `status`, `retry` and `autopilot`.
 
+use std::collections::BTreeSet;
+
 use forgecrew_crew::Run;
 use forgecrew_crew::commands::replies;
 use forgecrew_crew::commands::thread_runs::can_go_on;
@@ -9,11 +11,13 @@ use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Input, Overrides, RunKind, RunStatus, RunSummary, UserComment};
+use forgecrew_store::Address;
 
 use super::{follow_up, plan};
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
+use crate::engine::runtime::logs::runs_in;
 
 /// A review that is at work on a pull request gets the comment, and so does the fix that may go on there.
 pub(super) async fn pass_on(context: &DispatchContext<'_>, body: &str, url: &str) -> Result<Effects, StepError> {
@@ -53,12 +57,27 @@ pub(super) async fn comments_brought_in(
     Ok(inputs)
 }
 
-pub(super) fn stop(context: &DispatchContext<'_>) -> Effects {
+/// On an issue, it also stops what is under way on the pull request that has come of it.
+pub(super) async fn stop(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
     // The run that has read "please stop" may not have ended yet.
     let is_the_messenger = |run: &&RunSummary| run.kind == RunKind::Listen && context.trigger.understood.is_some();
-    let to_stop = context.runs.under_way().filter(|run| !is_the_messenger(run));
-    let mail: Vec<_> = to_stop.map(|run| (run.run.clone(), Input::Stop { by: context.login() })).collect();
-    if mail.is_empty() { context.reply(replies::NoRun) } else { Effects { mail, ..Effects::default() } }
+    let mut to_stop: BTreeSet<_> =
+        context.runs.under_way().filter(|run| !is_the_messenger(run)).map(|run| run.run.clone()).collect();
+    let its_pull = context.runs.fix_with_an_open_pull_request().and_then(|fix| fix.pull).map(ThreadId::Pull);
+    let mut has_stopped_something_there = false;
+    if let Some(thread) = its_pull.filter(|pull| *pull != context.address.thread) {
+        let there = runs_in(&context.engine.store, &Address { repo: context.repo().clone(), thread }).await?;
+        to_stop.extend(there.under_way().map(|run| run.run.clone()));
+        has_stopped_something_there = there.under_way().next().is_some();
+    }
+    let reply = match its_pull {
+        _ if to_stop.is_empty() => context.reply(replies::NoRun),
+        Some(pull) if has_stopped_something_there => {
+            context.reply(replies::StoppedElsewhere { number: pull.number(), pull_sign: context.markup().pull_sign() })
+        }
+        _ => Effects::default(),
+    };
+    Ok(Effects { mail: to_stop.into_iter().map(|run| (run, Input::Stop { by: context.login() })).collect(), ..reply })
 }
 
 pub(super) async fn set_autopilot(context: &DispatchContext<'_>, is_on: bool) -> Result<Effects, StepError> {
@@ -114,7 +133,7 @@ pub(super) async fn retry(context: &DispatchContext<'_>, hint: &str) -> Result<E
     if state.state != Openness::Open {
         match subject {
             ThreadId::Issue(number) => context.forge.reopen(repo, number).await?,
-            ThreadId::Pull(_) => return Ok(context.reply(replies::Closed)),
+            ThreadId::Pull(_) => return Ok(context.reply(replies::Closed::as_it_is(state.state))),
         }
     }
     inputs.extend([Input::Thread(ThreadState { state: Openness::Open, ..state }), retry]);

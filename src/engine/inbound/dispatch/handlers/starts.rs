@@ -98,7 +98,7 @@ pub(super) async fn start(
     let thread = context.thread().await?;
     let follows_the_thread = FlowSpec::of(kind).follows_its_thread != forgecrew_crew::flows::FollowsItsThread::Never;
     if follows_the_thread && !thread.is_open() {
-        return Ok(context.reply(replies::Closed));
+        return Ok(context.reply(replies::Closed::as_it_is(thread.state)));
     }
     if let Some(commit) = only_on
         && thread.head.as_ref().is_none_or(|head| head.commit != *commit)
@@ -108,6 +108,9 @@ pub(super) async fn start(
 
     let requester = context.sender().await?;
     let mut history = context.reader.history(context.trigger.at, &thread.author).await?;
+    if context.trigger.understood.is_some() {
+        history.extend(context.reader.written_since(context.trigger.at).await?);
+    }
     history.extend(context.reader.included_by(&requester.login, text).await?);
     if follows_the_thread {
         history.push(Input::Thread(thread.state_as(context.address.thread)));

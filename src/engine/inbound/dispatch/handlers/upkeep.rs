@@ -45,7 +45,7 @@ pub(super) async fn merge(
     let ThreadId::Pull(number) = context.address.thread else { return refuse(MergeRefusal::NotAPullRequest, None) };
     let thread = context.thread().await?;
     if !thread.is_open() {
-        return Ok(context.reply(replies::Closed));
+        return Ok(context.reply(replies::Closed::as_it_is(thread.state)));
     }
 
     let head = head_of(&thread)?;
