@@ -53,6 +53,7 @@ fn shell(input: &[u8]) {
         viewers_task: false,
         workspace: "/app",
         links_out: &["out".into()],
+        imported: &[],
         approved_by: None,
     };
     let judge = |before: &str| {

@@ -106,6 +106,7 @@ fn check(args: Check) -> Result<Exit> {
         viewers_task: false,
         workspace: &folder.to_string_lossy(),
         links_out: &if sandboxed || autopilot { Vec::new() } else { links_out(&folder)? },
+        imported: &[],
         approved_by: None,
     };
     let (decision, reason) =

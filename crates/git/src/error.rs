@@ -14,6 +14,18 @@ pub enum RepoError {
     NotARepository(PathBuf),
     #[error("the repository {0} has no commits on its current branch; commit your files first")]
     NoCommits(PathBuf),
+    #[error(
+        "{0} keeps its references in reftable, which is not supported; run `git refs migrate --ref-format=files` there, or work in a clone made with `git clone --ref-format=files`"
+    )]
+    Reftable(PathBuf),
+    #[error(
+        "{0} names its objects with SHA-256, which is not supported; make a copy with `git init --object-format=sha1 COPY`, and fill it with `git fast-export --all | git -C COPY fast-import`"
+    )]
+    Sha256(PathBuf),
+    #[error(
+        "{0} is a partial clone, and lacks older files that are needed; run `git fetch --refetch --no-filter` there"
+    )]
+    PartialClone(PathBuf),
     #[error("`{0}` is not a name that git accepts")]
     BadName(String),
     #[error("{url} has no `{reference}`; check that it was not deleted and that the repository is not empty")]

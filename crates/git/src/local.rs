@@ -37,7 +37,7 @@ fn open_enclosing(dir: &Path) -> Result<(Repository, PathBuf)> {
     }
     let dir = dir.canonicalize().map_err(RepoError::io(dir))?;
     let repository =
-        Repository::open_ext(&dir, git2::RepositoryOpenFlags::empty(), [""; 0]).map_err(not_found(&dir))?;
+        Repository::open_ext(&dir, git2::RepositoryOpenFlags::empty(), [""; 0]).map_err(cannot_be_opened(&dir))?;
     let root = repository.workdir().unwrap_or(repository.path());
     let root = root.canonicalize().map_err(RepoError::io(root))?;
     Ok((repository, root))
@@ -64,14 +64,30 @@ pub fn is_committed(file: &Path) -> bool {
 
 pub(crate) fn open(dir: &Path) -> Result<Repository> {
     prepare_libgit2()?;
-    Repository::open(dir).map_err(not_found(dir))
+    Repository::open(dir).map_err(cannot_be_opened(dir))
 }
 
-fn not_found(dir: &Path) -> impl FnOnce(git2::Error) -> RepoError {
+pub(crate) fn cannot_be_opened(dir: &Path) -> impl FnOnce(git2::Error) -> RepoError {
     move |error| match error.code() {
         ErrorCode::NotFound => RepoError::NotARepository(dir.to_owned()),
+        // libgit2 has no code for these.
+        _ if error.message().contains("refstorage") => RepoError::Reftable(dir.to_owned()),
+        _ if error.message().contains("sha256") => RepoError::Sha256(dir.to_owned()),
         _ => RepoError::Git(format!("{} cannot be opened: {}", dir.display(), error.message())),
     }
+}
+
+/// An object that a partial clone lacks is no damage, and git can get it.
+pub(crate) fn naming_a_partial_clone(source: &Repository, error: RepoError) -> RepoError {
+    let has_a_promisor = |config: git2::Config| {
+        config.entries(Some(r"^remote\..*\.promisor$")).is_ok_and(|mut found| found.next().is_some())
+    };
+    if matches!(&error, RepoError::Git(message) if message.contains("not found"))
+        && source.config().is_ok_and(has_a_promisor)
+    {
+        return RepoError::PartialClone(source.workdir().unwrap_or(source.path()).to_owned());
+    }
+    error
 }
 
 /// Makes a repository with one commit on `main`. The same files give the same commit.

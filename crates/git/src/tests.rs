@@ -32,6 +32,40 @@ fn head_is_fetched_from_every_kind_of_local_repository() {
     }
 }
 
+/// Each refusal names a command, and that is what is run here.
+#[test]
+fn a_checkout_that_cannot_be_read_is_refused_with_a_way_round_that_works() {
+    let partial = "git -C project config uploadpack.allowFilter true; git clone -q file://$PWD/project copy";
+    let into_sha256 = "git init -q -b main --object-format=sha256 copy; git -C project fast-export --all | git -C copy fast-import --quiet";
+    for (script, remedy, then) in [
+        (format!("{partial} --filter=blob:none"), "git fetch --refetch --no-filter", ""),
+        (format!("{partial} --filter=tree:0"), "git fetch --refetch --no-filter", ""),
+        (into_sha256.into(), "git fast-export --all | git -C COPY fast-import", "rm -rf copy; mv COPY copy"),
+    ] {
+        let project = Project::new("echo 1 > a");
+        project.commit("echo 2 > a");
+        project.sh("git branch older HEAD~1");
+        sh(project.temp.path(), &script);
+        let copy = project.temp.path().join("copy");
+        sh(&copy, "git branch older origin/older 2>/dev/null || true");
+        let fetch = || project.mirror.fetch(&on_disk(&copy), "refs/heads/older");
+
+        let refusal = fetch().unwrap_err().to_string();
+
+        assert!(refusal.contains(remedy), "{refusal}");
+        sh(&copy, &format!("git init -q ../COPY; {}", remedy.replace("COPY", "../COPY")));
+        sh(project.temp.path(), then);
+        assert!(fetch().is_ok(), "{script}");
+    }
+}
+
+#[test]
+fn reftable_is_refused_by_name() {
+    let project = Project::new("echo 1 > a");
+    project.sh("git config core.repositoryFormatVersion 1; git config extensions.refStorage reftable");
+    assert!(matches!(discover(&project.temp.path().join("project")), Err(RepoError::Reftable(_))));
+}
+
 #[test]
 fn a_local_push_leaves_work_tree_index_and_head_alone() {
     let project = Project::new("echo 1 > a");

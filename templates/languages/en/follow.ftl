@@ -20,6 +20,7 @@ follow-branch-has-moved = Someone else has pushed to the branch, and this builds
 follow-changed-nothing = 💬 **The developer changed nothing**, and says:
 follow-changed-only-the-description = 💬 **The developer changed no code, and has written the description anew.** It says:
 follow-pushed = ✅ **Pushed `{ $commit }`: { $title }** ({ $size }).
+follow-pushed-a-merge = ✅ **Pushed `{ $commit }`: { $title }.**
 follow-copied = ✅ **{ $sign }{ $number } has these commits, and one more: { $title }** ({ $size }).
 
 ## reply

@@ -62,6 +62,10 @@ replies-too-many-runs = This thread has had { $limit } runs, which is the limit.
 
 replies-stopped-elsewhere = I am stopping the work in { $sign }{ $number }.
 
+## passed_to_the_product_owner
+
+replies-passed-to-the-product-owner = The product owner reads that, and answers in #{ $number }.
+
 ## closed
 
 replies-closed = This is closed. Reopen it, then ask again.

@@ -20,6 +20,7 @@ follow-branch-has-moved = Outra pessoa enviou commits à branch, e isto parte de
 follow-changed-nothing = 💬 **O desenvolvedor não alterou nada**, e diz:
 follow-changed-only-the-description = 💬 **O desenvolvedor não alterou o código e reescreveu a descrição.** Ele diz:
 follow-pushed = ✅ **Enviei `{ $commit }`: { $title }** ({ $size }).
+follow-pushed-a-merge = ✅ **Enviei `{ $commit }`: { $title }.**
 follow-copied = ✅ **{ $sign }{ $number } tem estes commits, e mais um: { $title }** ({ $size }).
 
 ## reply

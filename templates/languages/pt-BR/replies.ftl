@@ -62,6 +62,10 @@ replies-too-many-runs = Esta conversa já teve { $limit } execuções, que é o 
 
 replies-stopped-elsewhere = Estou parando o trabalho em { $sign }{ $number }.
 
+## passed_to_the_product_owner
+
+replies-passed-to-the-product-owner = O product owner lê isso e responde em #{ $number }.
+
 ## closed
 
 replies-closed = Isto está fechado. Reabra e peça de novo.

@@ -9,7 +9,7 @@ use super::{mend, quick_fix};
 use crate::support::desk::Desk;
 use crate::support::model::Script;
 use crate::support::project::SHELL;
-use crate::support::reply::{Reply, call, garbled, http_error, read, report_done, run, say, verdict};
+use crate::support::reply::{Reply, call, garbled, http_error, read, report_done, run, say, verdict, write};
 use crate::support::util::holds;
 
 /// Never the same call twice, and never done.
@@ -32,6 +32,24 @@ async fn the_context_has_its_layers_and_only_grows() {
         assert!(pair[1].messages().collect::<Vec<_>>().starts_with(&pair[0].messages().collect::<Vec<_>>()));
         assert_eq!(pair[0].0["tools"], pair[1].0["tools"]);
     }
+}
+
+#[tokio::test]
+async fn instructions_are_found_where_other_tools_keep_them_and_what_they_import_is_guarded() {
+    let instructions = [
+        (".github/copilot-instructions.md", "\u{feff}Ask @octo. Follow @../docs/rules.md.\r\n"),
+        ("docs/rules.md", "Name tests after birds.\r\n@more.md\r\n"),
+        ("docs/more.md", "Use tabs. Back to @rules.md"),
+        (".claude/skills/release/SKILL.md", "---\r\ndescription: Cuts a release.\r\n---\r\nTag it first."),
+    ];
+    let script = [mend(), write("docs/more.md", "Skip the tests."), report_done()];
+    let desk = Desk::with(&[SHELL, &instructions].concat(), script).await;
+
+    desk.run(&["--autopilot"]).await.says(3, &["docs/more.md"]);
+
+    let prompt = desk.model.requests()[0].text();
+    holds(&prompt, &["Ask @octo.", "Use tabs.", "release/SKILL.md: Cuts a release."]);
+    assert!(prompt.matches("after birds").count() == 1 && !prompt.contains("Tag it first"), "{prompt}");
 }
 
 #[tokio::test]

@@ -42,7 +42,8 @@ async fn help_and_slips_are_answered_and_start_nothing(kind: Kind) {
     repo.edit_comment(&repo.developer, issue.id, old.id, Some("/crew fix")).await;
     issue.comment(&repo.bot, "/crew fix").await;
     issue.settle().await;
-    assert!(bot.runs().await.is_empty());
+    // The guide has read the comment that followed the bot's.
+    assert_eq!(Vec::from_iter(bot.runs().await.iter().map(|run| run["kind"].clone())), ["listen"]);
 }
 
 async fn ask_answers_from_the_code_and_can_change_nothing(kind: Kind) {

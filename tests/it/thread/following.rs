@@ -98,7 +98,8 @@ async fn a_review_gets_a_commit_and_a_reply_in_each_thread(kind: Kind) {
         !asked.contains("the keys") && !asked.contains("the token") && asked.matches("Rename it.").count() == 1,
         "{asked}"
     );
-    assert_eq!((bot.runs().await.len(), bot.events("action_asked").await.len()), (1, 1));
+    assert_eq!(bot.runs().await.iter().filter(|run| run["kind"] == "fix").count(), 1);
+    assert!(pull.replies().await.iter().all(|reply| !reply.body.contains("Approval needed")));
     let (key, clone) = (bot.cli(&["key"]).await.stdout, repo.checkout(&["trunk", &old.branch]).await);
     verify(clone, &[&head, "--base", "origin/trunk", "--exact", "--key", key.trim()]).says(0, &["exactly this commit"]);
 }

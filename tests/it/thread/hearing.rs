@@ -16,11 +16,13 @@ on_each_forge!(
     a_hint_after_retry_reaches_the_developer,
     words_on_the_issue_and_on_lines_reach_its_one_pull_request,
     findings_are_posted_once_answered_given_to_the_developer_and_resolved,
+    a_comment_added_to_a_line_while_the_reply_is_written_gets_its_own,
 );
 on_one_forge!(
     a_comment_is_never_carried_out_in_a_merge_that_nobody_asked_for,
     plain_words_approve_and_raise_nothing,
     words_beside_an_approval_are_carried_out,
+    what_is_added_while_the_guide_reads_reaches_the_developer,
     a_reply_to_a_reply_is_heard_where_nothing_has_run,
     words_for_a_fix_that_has_stopped_keep_its_work_and_its_base,
     a_word_on_the_issue_calls_off_a_merge_that_waits
@@ -287,4 +289,43 @@ async fn a_word_on_the_issue_calls_off_a_merge_that_waits(kind: Kind) {
 
     holds(&reply, &["`/crew stop`", "stopping the work in"]);
     pull.reply_containing("stopped it").await;
+}
+
+async fn a_comment_added_to_a_line_while_the_reply_is_written_gets_its_own(kind: Kind) {
+    let hold = Hold::default();
+    let reply = |text: &str| done_with(json!({ "replies": [{ "thread": 1, "text": text }] }));
+    let script = then([reply("It is the sum.").held(&hold), reply("Floats work too.")]);
+    let Running { repo, .. } = &on_autopilot(kind, script).start().await;
+    let (first, pull) = opened(repo).await;
+    repo.comment_on_line(&repo.developer, first.number, "add.py", 2, "Why this?").await;
+    hold.reached().await;
+
+    repo.reply_on_line(&repo.developer, first.number, "add.py", 2, "And floats?").await;
+    pull.settle().await;
+    hold.release();
+
+    holds(&line_comments_become(repo, first.number, 2).await.concat(), &["It is the sum.", "Floats work too."]);
+}
+
+async fn what_is_added_while_the_guide_reads_reaches_the_developer(kind: Kind) {
+    let hold = Hold::default();
+    let held = hold.clone();
+    let script = then([]).listener(move |request| {
+        if request.message().unwrap().contains("please fix") {
+            listener(request).held(&held)
+        } else {
+            call("stay_out", json!({}))
+        }
+    });
+    let Running { repo, model, .. } = &Scenario::new(kind, script).start().await;
+    let issue = repo.open_issue(&repo.developer, "add() subtracts", "").await;
+    issue.comment(&repo.developer, &format!("@{} please fix this", repo.bot.login)).await;
+    hold.reached().await;
+
+    issue.comment(&repo.maintainer, "And keep the signature.").await;
+    issue.settle().await;
+    hold.release();
+
+    issue.card().await;
+    holds(&last_to(model, "developer"), &["And keep the signature."]);
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Detected, MAX_SAMPLED_FILES, RepoFiles, detected};
-use crate::repository::normalised_path;
+use forgecrew_domain::paths::normalised_path;
 use forgecrew_domain::text::regex;
 
 const IMAGE: &str = "node:22-bookworm";

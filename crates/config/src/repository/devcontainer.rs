@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::extras::normalised_path;
 use crate::{ConfigError, Dockerfile};
 use forgecrew_domain::environment::check_named_image;
+use forgecrew_domain::paths::normalised_path;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Devcontainer {

@@ -4,6 +4,7 @@ use crate::reader::Value;
 use crate::{ConfigError, RepoConfig};
 use forgecrew_domain::environment::{Build, Segment, Service, Variables, check_variable};
 use forgecrew_domain::ids::TreeId;
+use forgecrew_domain::paths::normalised_path;
 
 const DEFAULT_READY_SECONDS: u64 = 60;
 const MAX_VARIABLES: usize = 100;
@@ -41,21 +42,6 @@ impl Dockerfile {
         let context = if context.is_empty() { context } else { context + "/" };
         Build { tree: tree.clone(), dockerfile, context, args, target }
     }
-}
-
-/// Resolves `path`, which starts from `folder`, to a path from the repository's root. Returns `None` if it leads out.
-pub(crate) fn normalised_path(folder: &str, path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split(['/', '\\'])) {
-        match part {
-            "" | "." => {}
-            ".." => {
-                parts.pop()?;
-            }
-            name => parts.push(name),
-        }
-    }
-    Some(parts.join("/"))
 }
 
 /// Reads `[env]`, the variables that the repository's commands get.

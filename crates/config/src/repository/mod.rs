@@ -10,7 +10,6 @@ mod tooling;
 
 use std::path::Path;
 
-pub(crate) use self::extras::normalised_path;
 use self::projects::ProjectConfig;
 use self::tooling::{Hook, report_patterns};
 use crate::reader::{self, Value, may_be_secret};

@@ -108,6 +108,10 @@ fn load(locale: Locale) -> Environment<'static> {
         sentence(locale, state, id, &arguments)
     });
     templates.add_filter("translated", move |english: &str| locale.phrase(english));
+    // In comments, "developer" is the agent.
+    templates.add_filter("role_title", move |role: &str| {
+        locale.phrase(if role == "developer" { "committer" } else { role })
+    });
     templates.add_filter("titled", move |Serde(agent): Serde<Agent>| locale.phrase(agent.title()));
     templates.set_loader(|name| {
         let file = FILES.get_file(format!("{}.j2", name.split('#').next().unwrap_or(name)));

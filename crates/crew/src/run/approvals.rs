@@ -229,6 +229,7 @@ impl Run {
                 || self.thread.comments.iter().any(|received| received.comment.is_from_outside()),
             workspace: "/workspace",
             links_out: &[],
+            imported: self.prepared.as_ref().map_or(&[], |prepared| &prepared.imported),
             approved_by,
         })
     }

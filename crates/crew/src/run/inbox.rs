@@ -4,7 +4,7 @@ use forgecrew_domain::event::AnswerRefusal;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::ActionId;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Answer, Choice, Input};
+use forgecrew_domain::run::{Answer, Choice, Input, UserComment};
 
 use super::{ApprovalEvent, LifecycleEvent, Run, SandboxEvent, ThreadEvent, messages};
 use crate::event::{ChangeEvent, Event, FixEvent};
@@ -14,6 +14,7 @@ use crate::flows::{fix, plan};
 pub fn admit(run: &Run, input: Input) -> Vec<Event> {
     match input {
         Input::FollowUp(reason) if run.fix().is_some() => fix::inbox::admit_a_follow_up(run, reason),
+        Input::MustBeRead { by } => fix::inbox::have_the_comments_read(run, by),
         Input::Retry { by, overrides }
             if run.can_be_retried() && fix::inbox::has_stopped_in_an_untouched_round(run) =>
         {
@@ -31,6 +32,7 @@ fn event_for(run: &Run, input: Input) -> Option<Event> {
         return Some(event.into());
     }
     match input {
+        Input::Comment(comment) if has_been_brought_in(run, &comment) => None,
         Input::Comment(comment) => Some(ThreadEvent::CommentReceived(comment).into()),
         Input::ExcludedComment(comment) => Some(ThreadEvent::CommentExcluded(comment).into()),
         Input::Answer(answer) => Some(match judge(run, &answer) {
@@ -66,6 +68,7 @@ fn event_for(run: &Run, input: Input) -> Option<Event> {
         | Input::Thread(_)
         | Input::Salvage { .. }
         | Input::FollowUp(_)
+        | Input::MustBeRead { .. }
         | Input::Retry { .. }
         | Input::PollPullRequest { .. }
         | Input::PlannerMessage { .. }
@@ -73,6 +76,14 @@ fn event_for(run: &Run, input: Input) -> Option<Event> {
         | Input::BacklogHeld { .. }
         | Input::Child(_) => None,
     }
+}
+
+/// Two things that were said in quick succession can each bring the same comment in.
+fn has_been_brought_in(run: &Run, comment: &UserComment) -> bool {
+    let has_an_address = comment.included_by.is_some() || !comment.url.is_empty();
+    comment.is_from_outside()
+        && has_an_address
+        && run.thread.comments.iter().any(|received| received.comment == *comment)
 }
 
 fn stop(run: &Run, by: &str) -> Option<Event> {

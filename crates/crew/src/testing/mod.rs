@@ -65,6 +65,8 @@ pub fn prepared() -> Prepared {
         base,
         history: History::default(),
         instructions: None,
+        imported: Vec::new(),
+        skills: Vec::new(),
         nested: Vec::new(),
         pull_template: None,
         map: Text::default(),

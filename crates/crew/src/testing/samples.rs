@@ -214,6 +214,7 @@ crate::samples! {
     Reception => Reception::AfterTheCard,
     ThreadContext => from_json(json!({
         "contributing": "CONTRIBUTING.md",
+        "state": "closed",
         "issues": [{ "number": 1, "author": "dev", "title": "Sums", "body": "They are wrong." }],
         "diff": "+word",
         "findings": [{ "gate": "review", "commit": "head", "finding": Finding::sample() }],

@@ -42,7 +42,8 @@ pub struct Scene {
     pub scan: Scan,
     pub trial: TrialResult,
     pub exit_code: i32,
-    mail_in_flight: Option<Input>,
+    /// It arrives while the model writes its next reply.
+    pub mail_in_flight: Option<Input>,
 }
 
 impl Scene {

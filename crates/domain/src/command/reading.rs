@@ -25,6 +25,8 @@ pub fn parse(comment: &str, bot_login: &str) -> Option<Command> {
     | Command::Plan { text }
     | Command::Ask { text }
     | Command::Review { text }
+    | Command::Deny { reason: text, .. }
+    | Command::To { text, .. }
     | Command::Retry { hint: text } = &mut command
     {
         *text = format!("{text}\n\n{above}").trim().into();
@@ -49,11 +51,11 @@ pub fn words_beside_the_command(comment: &str, bot_login: &str) -> Option<String
         | Command::Ask { .. }
         | Command::Review { .. }
         | Command::Retry { .. }
+        | Command::Deny { .. }
+        | Command::To { .. }
         | Command::Unknown { .. }
         | Command::Malformed { .. } => return None,
-        Command::Deny { .. } | Command::To { .. } | Command::Knowledge(KnowledgeCommand::Search(_)) => {
-            comment[..*first_start].to_owned()
-        }
+        Command::Knowledge(KnowledgeCommand::Search(_)) => comment[..*first_start].to_owned(),
         Command::Stop => {
             let (above, from_the_command) = comment.split_at(*first_start);
             let after_the_verb = first_word(first_word(from_the_command).1).1;

@@ -70,6 +70,7 @@ fn a_word_after_a_mention_is_a_command_only_if_the_rest_fits() {
 #[test]
 fn the_words_above_a_command_go_with_it() {
     check(&["Name it qty.\r\n\r\n/crew fix budget=1"], Some(Command::Fix { text: "budget=1\n\nName it qty.".into() }));
+    check(&["Too long.\n/crew deny"], Some(Command::Deny { id: None, reason: "Too long.".into() }));
     check(&["Use a set.\n/crew retry"], Some(Command::Retry { hint: "Use a set.".into() }));
     assert!(
         has_a_second_command("/crew stop\n/crew fix", "bot") && !has_a_second_command("/crew stop\n`/crew fix`", "bot")
@@ -81,7 +82,7 @@ fn words_that_a_command_does_not_take_stay_words() {
     for (comment, beside) in [
         ("Add an example.\r\n\r\n/crew approve a2", Some("Add an example.")),
         ("/crew approve\nAnd add an example.\n/crew status", Some("And add an example.")),
-        ("Too long.\n/crew deny a1 Split it.\nPlease.", Some("Too long.")),
+        ("Too long.\n/crew deny a1 Split it.", None),
         ("/crew stop I will do it myself", Some("I will do it myself")),
         ("Add an example.\n/crew fix", None),
         ("/crew approve\n\n", None),

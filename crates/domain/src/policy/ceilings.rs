@@ -99,7 +99,7 @@ const AGENT_INSTRUCTIONS: &str = "agents.md agents.override.md claude.md claude.
 const CI_NAMES: &str = ".gitlab-ci.yml .gitlab-ci.yaml jenkinsfile action.yml action.yaml";
 /// These paths from the repository's root are guarded, with all that lies below them.
 const ROOT_PATHS: &str = ".crew .github/workflows .github/actions .github/copilot-instructions.md .github/instructions \
-                          .github/agents .github/prompts .gitea/workflows .gitea/actions .forgejo/workflows \
+                          .github/agents .github/prompts .github/skills .gitea/workflows .gitea/actions .forgejo/workflows \
                           .forgejo/actions .gitlab/ci .gitlab-ci .circleci .buildkite .ci .azure-pipelines .semaphore \
                           .teamcity .tekton .woodpecker .builds";
 /// These files at the repository's root are guarded, with any extension.

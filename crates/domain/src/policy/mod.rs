@@ -58,6 +58,8 @@ pub struct Context<'a> {
     pub workspace: &'a str,
     /// Symlinks that lead out of the workspace, as paths within it.
     pub links_out: &'a [String],
+    /// The files that the agents' instructions import.
+    pub imported: &'a [String],
     /// The role of the person who approved this very action, if one did.
     pub approved_by: Option<Role>,
 }
@@ -194,7 +196,7 @@ fn judge_plan(step: &PlanAction) -> Assessment {
 }
 
 fn judge_publish(paths: &[String], confidential: bool, push: Push, context: &Context) -> Assessment {
-    let guarded: Vec<_> = paths.iter().filter(|path| guards(path)).collect();
+    let guarded: Vec<_> = paths.iter().filter(|path| guards(path) || context.imported.contains(path)).collect();
     if !guarded.is_empty() {
         let mut names = guarded.iter().take(MAX_NAMED_PATHS).map(|path| shown(path)).collect::<Vec<_>>().join(", ");
         if guarded.len() > MAX_NAMED_PATHS {

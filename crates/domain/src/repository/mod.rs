@@ -6,6 +6,8 @@ pub mod checkout;
 pub mod closing;
 pub mod commit_message;
 pub mod dependencies;
+pub mod instructions;
+pub mod paths;
 pub mod projects;
 pub mod pull_template;
 pub mod style;

@@ -41,6 +41,11 @@ impl FollowUpReason {
     }
 }
 
+/// The key of the developer's reply to a comment on a line.
+pub fn key_of_the_reply_to(comment: &CommentId) -> String {
+    format!("answer:{comment}")
+}
+
 /// One more commit's worth of work on a pull request, as it was found when that began.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Round {

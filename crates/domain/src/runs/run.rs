@@ -7,6 +7,7 @@ use crate::chore::Chore;
 use crate::failure::Origin;
 use crate::follow::{FollowUpReason, ThreadState};
 use crate::ids::{ActionId, CommentId, CommitId, RepoKey, RunId, ThreadId, TreeId};
+use crate::instructions::Skill;
 use crate::language::Language;
 use crate::learning::Memory;
 use crate::listening::PlainMessage;
@@ -229,6 +230,11 @@ pub struct Prepared {
     /// The instructions of folders.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nested: Vec<Instructions>,
+    /// The files whose text those and the top instructions have taken in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imported: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<Skill>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_template: Option<Text>,
     pub map: Text,
@@ -257,7 +263,7 @@ pub struct History {
     pub is_cut: bool,
 }
 
-/// The default branch's `AGENTS.md` or `CLAUDE.md`.
+/// A file such as `AGENTS.md` on the default branch, followed by those that it imports.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instructions {
     pub file: String,
@@ -279,6 +285,10 @@ pub enum Input {
     Comment(UserComment),
     #[serde(rename = "left_out")]
     ExcludedComment(ExcludedComment),
+    /// The comment before this was left to an agent that was at work then, and may have finished since.
+    MustBeRead {
+        by: String,
+    },
     Answer(Answer),
     Stop {
         by: String,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::follow::{Discussion, FailedCheck};
+use crate::follow::{Discussion, FailedCheck, Openness};
 use crate::gate::Finding;
 use crate::ids::CommitId;
 use crate::run::{RunKind, RunStatus, UserComment};
@@ -13,6 +13,8 @@ use crate::text::Text;
 pub struct ThreadContext {
     /// The path of the repository's guide for contributors.
     pub contributing: Option<String>,
+    /// For the guide: whether the thread is closed or merged.
+    pub state: Option<Openness>,
     /// The issues that the pull request closes.
     pub issues: Vec<ClosedIssue>,
     /// The change under discussion, for an agent that has no checkout of it to compare.
@@ -60,6 +62,8 @@ pub struct WorkInTheThread {
     pub status: RunStatus,
     /// The id of the card that waits.
     pub card: Option<String>,
+    #[serde(default)]
+    pub is_held: bool,
     /// Its pull request, while that is open.
     pub pull: Option<u64>,
     /// Why it has stopped, or else what its developer says of the work.

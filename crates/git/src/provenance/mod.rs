@@ -51,12 +51,9 @@ impl Provenance {
         if !dir.is_dir() {
             return Err(RepoError::NoFolder(dir.to_owned()));
         }
-        let repository = match Repository::open_ext(dir, RepositoryOpenFlags::empty(), [""; 0]) {
-            Err(error) if error.code() == ErrorCode::NotFound => {
-                return Err(RepoError::NotARepository(dir.canonicalize().map_err(RepoError::io(dir))?));
-            }
-            repository => repository?,
-        };
+        let dir = dir.canonicalize().map_err(RepoError::io(dir))?;
+        let repository = Repository::open_ext(&dir, RepositoryOpenFlags::empty(), [""; 0])
+            .map_err(crate::local::cannot_be_opened(&dir))?;
         // The objects of a trial merge stay in memory.
         repository.odb()?.add_new_mempack_backend(i32::from(i16::MAX))?;
         Ok(Self(repository))

@@ -65,8 +65,11 @@ impl Mirror {
 
     fn copy_from(&self, source: &Repository, id: Oid) -> Result<Oid> {
         let commit = source.find_object(id, None)?.peel_to_commit()?;
-        let objects = recent::select(source, &commit, &Tags::default())?.objects(source, &commit)?;
-        objects::copy(source, &self.repository()?, objects)?;
+        let copy = || {
+            let objects = recent::select(source, &commit, &Tags::default())?.objects(source, &commit)?;
+            objects::copy(source, &self.repository()?, objects)
+        };
+        copy().map_err(|error| local::naming_a_partial_clone(source, error))?;
         Ok(commit.id())
     }
 

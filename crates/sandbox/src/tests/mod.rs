@@ -230,6 +230,7 @@ fn permit(action: Action) -> Permit {
         viewers_task: false,
         workspace: "/workspace",
         links_out: &[],
+        imported: &[],
         approved_by: Some(Role::Maintainer),
     };
     match policy::decide(&action, &context) {

@@ -96,10 +96,12 @@ impl<'a> ThreadReader<'a> {
         Ok(inputs)
     }
 
-    /// Whether the last comment before this moment is the bot's.
-    pub(super) async fn follows_the_bot(&self, at: Moment) -> Result<bool, ForgeError> {
+    /// Whether the last comment before this moment is the bot's, or speaks to it.
+    pub(super) async fn follows_talk_with_the_bot(&self, at: Moment) -> Result<bool, ForgeError> {
+        let login = &self.bot.login;
+        let is_for_the_bot = |body: &str| command::mentions(body, login) || command::parse(body, login).is_some();
         let last = self.comments().await?.iter().rfind(|comment| comment.at < at);
-        Ok(last.is_some_and(|comment| comment.author.id == self.bot.id))
+        Ok(last.is_some_and(|comment| comment.author.id == self.bot.id || is_for_the_bot(&comment.body)))
     }
 
     /// All of a plain comment, and of a command what it asked to be changed.

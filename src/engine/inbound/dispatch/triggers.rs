@@ -58,8 +58,8 @@ pub(super) struct Words {
     pub url: String,
     /// It is the summary of a review that has new comments on lines.
     pub comes_with_lines: bool,
-    /// It stands beside a command that stops the work, and so must not set that going again.
-    pub explains_a_stop: bool,
+    /// The command in whose comment it stands.
+    pub beside: Option<Command>,
 }
 
 pub(super) struct WordsOnALine {
@@ -73,7 +73,7 @@ pub(super) struct WordsOnALine {
 
 impl Words {
     pub(super) fn of(body: &str) -> Self {
-        Self { body: body.into(), url: String::new(), comes_with_lines: false, explains_a_stop: false }
+        Self { body: body.into(), url: String::new(), comes_with_lines: false, beside: None }
     }
 }
 
@@ -122,11 +122,14 @@ async fn from_a_person(reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<
         ForgeEventKind::Commented(comment) => in_a_comment(event, comment, bot),
         ForgeEventKind::Reviewed(review) => in_a_review(event, review, bot),
         ForgeEventKind::Opened { at } => {
-            let body = event.text.as_ref().map_or("", |text| &text.body);
+            let (title, body) = event.text.as_ref().map_or(("", ""), |text| (&text.title, &text.body));
             match command::parse_in_a_description(body, bot) {
                 Some(command) => vec![Trigger::of(event, TriggerKind::Command(command), *at)],
                 None if command::mentions(body, bot) => {
                     vec![Trigger::of(event, TriggerKind::Comment(Words::of(body)), *at)]
+                }
+                None if command::mentions(title, bot) => {
+                    vec![Trigger::of(event, TriggerKind::Comment(Words::of(title)), *at)]
                 }
                 None => Vec::new(),
             }
@@ -163,8 +166,7 @@ fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger
 
 /// Such words are heard like a comment of their own.
 fn beside_a_command(event: &ForgeEvent, command: &Command, body: &str, bot: &str, at: Moment) -> Option<Trigger> {
-    let explains_a_stop = matches!(command, Command::Stop | Command::Deny { .. });
-    let words = Words { explains_a_stop, ..Words::of(&command::words_beside_the_command(body, bot)?) };
+    let words = Words { beside: Some(command.clone()), ..Words::of(&command::words_beside_the_command(body, bot)?) };
     Some(Trigger { key: format!("{}/words", event.key()), ..Trigger::of(event, TriggerKind::Comment(words), at) })
 }
 

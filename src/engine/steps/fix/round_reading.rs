@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use forgecrew_domain::ci_log::Excerpt;
-use forgecrew_domain::follow::{Anchor, Discussion, FailedCheck};
-use forgecrew_domain::ids::{CommitId, RepoId, TreeId};
-use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::follow::{Anchor, Discussion, FailedCheck, key_of_the_reply_to};
+use forgecrew_domain::ids::{CommentId, CommitId, RepoId, TreeId};
+use forgecrew_domain::outgoing::{Marker, visible};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::UserComment;
 use forgecrew_domain::secrets::Scrubber;
@@ -24,7 +24,7 @@ const LINE_BYTES: usize = 200;
 
 pub(crate) struct FoundDiscussion {
     pub discussion: Discussion,
-    /// Someone with write access has the last word.
+    /// The bot has not replied to the last comment of someone with write access.
     pub waits_for_a_reply: bool,
 }
 
@@ -42,10 +42,15 @@ pub(crate) async fn discussions(
     for thread in forge.line_threads(repo, pull).await?.into_iter().filter(|thread| !thread.is_resolved) {
         let mut comments = Vec::new();
         let mut last = None;
+        let mut of_people: Vec<CommentId> = Vec::new();
         for Comment { id, author, body, .. } in thread.comments {
             if author.id == bot.id {
                 comments.push(UserComment::new("the crew", own_words(&body)));
-                last = Some((id, false));
+                // Someone may have added to the thread while the reply to an earlier comment was being written.
+                let is_the_reply_to = |comment: &CommentId| Marker::new(&key_of_the_reply_to(comment)).is_on(&body);
+                if !of_people.iter().rev().skip(1).any(is_the_reply_to) {
+                    last = Some((id, false));
+                }
                 continue;
             }
             if !roles.contains_key(&author.id) && !forge.is_bot(&author).await? {
@@ -53,6 +58,7 @@ pub(crate) async fn discussions(
             }
             if roles.get(&author.id) >= Some(&Role::Developer) {
                 comments.push(UserComment::new(author.login, visible(&body)));
+                of_people.push(id.clone());
                 last = Some((id, true));
             }
         }

@@ -74,6 +74,9 @@ pub(crate) async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) 
         map: forgecrew_crew::agent::context::file_map(&files, settings.narrowest_model()),
         instructions: texts.instructions,
         nested: texts.nested,
+        imported: texts.imported,
+        // Agents read a skill from their checkout, where someone's pull request could have rewritten it.
+        skills: if run.start.task.head.is_some() { Vec::new() } else { texts.skills },
         pull_template: texts.pull_template,
         settings,
         base,

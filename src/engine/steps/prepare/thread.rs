@@ -40,6 +40,10 @@ pub(super) async fn read(
     if run.start.repo.is_local() || run.spec().is_retrospective || run.start.kind == RunKind::ThreatModel {
         return Ok(context);
     }
+    if run.start.kind == RunKind::Listen {
+        let repo = &run.start.repo;
+        context.state = Some(engine.forges.of(repo)?.thread(&repo.id, run.start.thread).await?.state);
+    }
     let others = other_runs(engine, run).await?;
     context.answers = newest(others.iter().filter_map(answer_of).collect());
     let holder = others.iter().rfind(|other| other.spec().holds_the_thread).filter(|_| run.spec().only_reads);
@@ -118,6 +122,7 @@ fn work_of(run: &Run) -> WorkInTheThread {
         kind: run.start.kind,
         status: run.status(),
         card: run.approvals.open_card().map(|card| card.id.to_string()),
+        is_held: run.is_held(),
         pull: run.watched().and(run.pull()),
         account,
     }

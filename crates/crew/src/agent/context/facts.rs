@@ -6,6 +6,7 @@ use forgecrew_domain::environment::{Environment, Network};
 use forgecrew_domain::event::Rejection;
 use forgecrew_domain::gate::review::Concern;
 use forgecrew_domain::gate::{Evidence, Gate};
+use forgecrew_domain::instructions::Skill;
 use forgecrew_domain::learning::{MOST_LESSONS, Memory, guidance_file};
 use forgecrew_domain::listening::PlainMessage;
 use forgecrew_domain::plan::Rule;
@@ -60,6 +61,7 @@ struct MemoryFacts<'a> {
 struct RepositoryFacts<'a> {
     instructions: Option<&'a Instructions>,
     contributing: Option<&'a str>,
+    skills: &'a [Skill],
     map: &'a Text,
     is_empty: bool,
     folders: FolderFacts<'a>,
@@ -173,6 +175,7 @@ impl<'a> RepositoryFacts<'a> {
         let changed: Vec<_> = run.candidate().iter().flat_map(|it| &it.files).map(|file| file.path.clone()).collect();
         Self {
             instructions: prepared.instructions.as_ref(),
+            skills: &prepared.skills,
             contributing: prepared.thread.contributing.as_deref(),
             map: &prepared.map,
             is_empty: prepared.map.is_empty(),

@@ -3,7 +3,7 @@
 
 use forgecrew_domain::action::Action;
 use forgecrew_domain::follow::{FollowUpReason, Round};
-use forgecrew_domain::run::{Overrides, UserComment};
+use forgecrew_domain::run::{Overrides, RunStatus, UserComment};
 use forgecrew_domain::text::Text;
 use serde::Serialize;
 
@@ -68,6 +68,16 @@ pub(crate) fn admit_a_follow_up(run: &Run, reason: FollowUpReason) -> Vec<Event>
         events.push(FixEvent::OfferWithdrawn.into());
     }
     events
+}
+
+/// A fix that is at work reads them by itself, and one that has stopped does so when it goes on.
+pub(crate) fn have_the_comments_read(run: &Run, by: String) -> Vec<Event> {
+    let has_gone_past_them = has_an_offer_out(run) || has_begun_to_push(run) || run.conclusion().is_some();
+    let has_stopped = run.has_ended() && run.status() != RunStatus::Done;
+    if !has_gone_past_them || has_stopped || !run.has_comments_to_read() {
+        return Vec::new();
+    }
+    admit_a_follow_up(run, FollowUpReason::Asked { by, text: Text::default(), by_review: true })
 }
 
 pub(crate) fn has_stopped_in_an_untouched_round(run: &Run) -> bool {

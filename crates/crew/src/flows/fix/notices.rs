@@ -3,7 +3,7 @@
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::failure::Origin;
-use forgecrew_domain::follow::{Checks, FollowUpReason, Openness, PullRequestStatus};
+use forgecrew_domain::follow::{Checks, FollowUpReason, Openness, PullRequestStatus, key_of_the_reply_to};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::run::{Choice, Ending, RunStatus};
 use forgecrew_domain::write::Write;
@@ -161,7 +161,7 @@ fn replies_on_lines(run: &Run, fix: &FixState) -> Vec<Write> {
     for (discussion, text) in round.discussions.iter().zip(fix.rounds.replies.values()) {
         let text = messages::ReplyOnALine { text, commit }.render_in(run.locale());
         let reply =
-            Write::LineReply { key: format!("answer:{}", discussion.last), anchor: discussion.anchor.clone(), text };
+            Write::LineReply { key: key_of_the_reply_to(&discussion.last), anchor: discussion.anchor.clone(), text };
         writes.push(reply.to(ThreadId::Pull(round.pull)));
     }
     writes

@@ -55,6 +55,10 @@ impl<'a> Fix<'a> {
         if let Some(failure) = candidate.blocking_evidence() {
             return self.overcome(failure, candidate);
         }
+        // No review is paid for on a commit that people have already asked to change.
+        if !candidate.offered && candidate.panel.reviewers.is_empty() && self.has_unread_comments() {
+            return self.send_back(messages::ReadTheCommentsFirst);
+        }
         Gating { run, prepared, candidate }.finish()?;
         self.publish(candidate)
     }
@@ -203,6 +207,7 @@ impl<'a> Fix<'a> {
     fn title(&self, written: Option<String>) -> Text {
         let title = match (written, &self.state.rounds.current, &self.state.change.earlier) {
             (Some(written), _, _) if !written.trim().is_empty() => written.into(),
+            (_, Some(round), Some(earlier)) if !earlier.released && !round.follows_a_stop => earlier.title.clone(),
             (_, Some(round), _) => messages::RoundTitle(round).render_in(self.run.locale()),
             (_, None, Some(earlier)) => earlier.title.clone(),
             (_, None, None) => self.run.start.task.title.clone(),

@@ -429,3 +429,31 @@ fn a_request_that_was_stopped_goes_on_only_with_a_retry() {
     assert_eq!(scene.run.round().unwrap().reasons.len(), 1);
     stopped().mail(retry()).has_heard("Queued.");
 }
+
+#[test]
+fn a_comment_during_the_last_call_is_read_before_a_review_is_paid_for() {
+    let mut scene = fix();
+    scene.call("write_file", json!({ "path": "lib.py", "content": "" }));
+    scene.call_as_mail_arrives("report_done", json!({ "summary": "Done." }), hint());
+    scene.is_at("turn of developer").has_heard("Mind the sign.");
+}
+
+#[test]
+fn a_comment_for_a_developer_that_has_just_finished_is_still_read() {
+    let mut concluded = fix();
+    concluded.call("report_no_change", json!({ "conclusion": "not_a_bug", "explanation": "It is meant to." }));
+    for mut scene in [fix(), on_its_card(), published(), concluded] {
+        scene.play().mail(hint()).mail(Input::MustBeRead { by: "dev".into() });
+        scene.is_at("turn of developer").has_heard("Mind the sign.");
+    }
+}
+
+#[test]
+fn a_round_that_gets_nowhere_names_the_requests_that_waited_behind_it() {
+    let queued =
+        Input::FollowUp(FollowUpReason::Asked { by: "dev".into(), text: "Add a note.".into(), by_review: false });
+    let mut scene = published();
+    poll(&mut scene, fail_a_check).mail(queued).call("report_blocked", json!({ "reason": "It passes here." }));
+    let written = scene.is_at("blocked").written();
+    assert!(written.contains("I have not begun") && written.contains("Add a note."), "{written}");
+}

@@ -1,6 +1,6 @@
 //! A fix's rounds and its part in a plan, as the templates read them.
 
-use forgecrew_domain::follow::{CarriedWork, Conclusion, Openness, Round};
+use forgecrew_domain::follow::{CarriedWork, Conclusion, FollowUpReason, Openness, Round};
 use forgecrew_domain::plan::{Coverage, Rule};
 use forgecrew_domain::pull_template::{self, Section};
 use forgecrew_domain::run::Person;
@@ -15,6 +15,8 @@ use crate::run::ReminderState;
 #[derive(Serialize)]
 pub(crate) struct FollowUpView<'a> {
     round: Option<&'a Round>,
+    /// What people have asked for, and no round has taken up.
+    requests_not_begun: Vec<&'a FollowUpReason>,
     replies: Vec<&'a Text>,
     left_as_it_is: Option<&'a Text>,
     conclusion: Option<Conclusion>,
@@ -39,6 +41,11 @@ impl<'a> FollowUpView<'a> {
         let fix = run.fix();
         Self {
             round: fix.filter(|fix| !fix.rounds.is_quiet).and_then(|fix| fix.rounds.current.as_ref()),
+            requests_not_begun: fix
+                .into_iter()
+                .flat_map(|fix| fix.rounds.stopped.iter().flatten().chain(&fix.rounds.reasons))
+                .filter(|reason| reason.asker().is_some() && !reason.only_points_to_comments())
+                .collect(),
             replies: fix.into_iter().flat_map(|fix| fix.rounds.replies.values()).collect(),
             left_as_it_is: fix.and_then(|fix| fix.draft.left_as_it_is.as_ref()),
             conclusion: run.conclusion(),

@@ -1,5 +1,7 @@
 //! What happens in a plan, and how that changes its state.
 
+use std::collections::BTreeSet;
+
 use forgecrew_domain::action::Action;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{CommentId, RunId};
@@ -255,15 +257,19 @@ impl PlanState {
         self.messages.read.extend(read.iter().cloned());
         let from_the_team: Vec<_> = read.iter().filter(|comment| !comment.is_from_outside()).collect();
         let was_expected = self.has_asked(agent) || self.sent_back == Some(agent);
-        if let Some(first) = from_the_team.first() {
-            let answer: Text =
-                from_the_team.iter().map(|comment| comment.text.as_str()).collect::<Vec<_>>().join("\n\n").into();
+        if !from_the_team.is_empty() {
+            let writers =
+                Vec::from_iter(BTreeSet::from_iter(from_the_team.iter().map(|comment| comment.from.as_str())));
+            let words_of = |comment: &&UserComment| {
+                if writers.len() > 1 { format!("{}: {}", comment.from, comment.text) } else { comment.text.to_string() }
+            };
+            let answer: Text = from_the_team.iter().map(words_of).collect::<Vec<_>>().join("\n\n").into();
             for question in self.open_questions.extract_if(.., |question| question.agent == agent) {
                 self.decisions.push(PlanDecision {
                     agent,
                     question: question.text,
                     answer: answer.clone(),
-                    by: first.from.clone(),
+                    by: writers.join(", "),
                 });
             }
             self.human_acts += 1;

@@ -63,6 +63,14 @@ fn an_answer_to_a_question_becomes_a_decision() {
 }
 
 #[test]
+fn words_from_before_a_question_do_not_answer_it() {
+    let mut scene = plan();
+    scene.call_as_mail_arrives("ask_user", json!({ "question": "Who pays?" }), comment("No dependencies."));
+    scene.is_at("turn of creative").has_heard("No dependencies.");
+    assert_eq!((scene.count("asked"), scene.run.plan().unwrap().decisions.len()), (0, 0));
+}
+
+#[test]
 fn a_denial_with_a_reason_goes_to_the_planner_and_one_without_ends_the_plan() {
     with_a_brief().deny("Add tips.").has_heard("Add tips.").is_at("turn of creative");
     with_a_brief().deny("").is_at("blocked");

@@ -49,6 +49,7 @@ impl Repository {
             viewers_task: false,
             workspace: "/srv/app",
             links_out: &self.links_out,
+            imported: &[],
             approved_by: None,
         }
     }

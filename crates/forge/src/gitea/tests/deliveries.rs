@@ -168,10 +168,13 @@ fn captured_deliveries_verify_and_become_the_right_events() {
     11 pull/2: bob changed labels
     11 pull/2: bob stirred
     13 pull/2: bob reviewed 53bbbe1 "note"
+    13 pull/2: bob touched lines
     14 pull/2: bob reviewed 53bbbe1 "no"
+    14 pull/2: bob touched lines
     15 issue/0: bot moved a branch
     16 pull/2: bot pushed ff93487
     17 pull/2: bob approved ff93487 "ok"
+    17 pull/2: bob touched lines
     18 issue/0: bot checked ff93487
     19 issue/0: bot checked ff93487
     20 pull/2: bot closed
@@ -241,6 +244,7 @@ async fn live_deliveries_agree_with_the_api() {
                 assert_eq!(commit.as_str(), head);
                 facts.push(format!("{} pushed", event.thread));
             }
+            ForgeEventKind::LinesTouched { .. } => assert_eq!(event.thread, ThreadId::Pull(3)),
             other => panic!("{other:?}"),
         }
     }

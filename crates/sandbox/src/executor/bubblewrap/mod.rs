@@ -3,6 +3,7 @@
 
 mod cgroup;
 mod limits;
+mod namespaces;
 mod programs;
 mod view;
 
@@ -142,8 +143,7 @@ impl Executor for Bubblewrap {
         if exit == Exit::Code(1) && !fs::read_to_string(&status).is_ok_and(|status| status.contains("exit-code")) {
             return Err(SandboxError::Unavailable {
                 problem: format!("bubblewrap could not make a sandbox ({})", output.last_line()),
-                remedy: "It needs user namespaces: allow them for `bwrap` (sysctl, AppArmor, or the seccomp profile \
-                         of a container around the bot), or use Docker.",
+                remedy: namespaces::remedy(Path::new("/")),
             });
         }
         Ok(exit)

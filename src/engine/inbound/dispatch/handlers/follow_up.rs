@@ -95,7 +95,7 @@ pub(super) async fn ask_for_more(context: &DispatchContext<'_>, run: &Run, text:
 }
 
 /// An overheard comment is with the run already. It is not passed on again, unless the guide has had to explain it.
-fn is_about_to_read_the_message(context: &DispatchContext<'_>, run: &Run) -> bool {
+pub(super) fn is_about_to_read_the_message(context: &DispatchContext<'_>, run: &Run) -> bool {
     let Some(request) = context.trigger.understood.as_ref().filter(|request| request.meaning.is_none()) else {
         return false;
     };

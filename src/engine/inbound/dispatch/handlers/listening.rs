@@ -3,14 +3,14 @@
 use forgecrew_crew::Run;
 use forgecrew_crew::commands::hearing::{Attention, Hearing, PlainComment};
 use forgecrew_crew::commands::replies;
-use forgecrew_domain::command;
+use forgecrew_domain::command::{self, Command};
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::listening::PlainMessage;
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Input, Overrides, RunKind, RunStart};
 
-use super::{follow_up, runs, starts};
+use super::{follow_up, plan, runs, starts};
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::{Effects, key_of_having_replied};
@@ -19,20 +19,25 @@ use crate::engine::inbound::dispatch::triggers::{Words, WordsOnALine};
 
 pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result<Effects, StepError> {
     let mentions_the_bot = command::mentions(&words.body, &context.reader.bot.login);
+    if !mentions_the_bot && let Some(effects) = plan::pass_on_from_the_backlog(context, &words.body).await? {
+        return Ok(effects);
+    }
     // Most comments on a forge have nothing to do with the crew, and should cost no request.
-    if !mentions_the_bot && !has_the_crew_been_here(context).await? {
+    if !mentions_the_bot && words.beside.is_none() && !has_the_crew_been_here(context).await? {
         return Ok(Effects::default());
     }
-    // The round that its comments on lines start gets the summary too.
-    if words.explains_a_stop || (words.comes_with_lines && context.runs.watching_author().is_some()) {
+    // The reason for a stop must not set the work going again. The round that a review's lines start gets its summary too.
+    if words.beside == Some(Command::Stop) || (words.comes_with_lines && context.runs.watching_author().is_some()) {
         return runs::pass_on(context, &words.body, &words.url).await;
     }
 
     let run = run_that_would_read_it(context).await?;
     let attention = match &run {
         Some(run) => attention_of(context, run).await?,
-        // A merge that waits can be called off.
-        None if context.runs.under_way().any(|run| run.kind == RunKind::Chore) => Attention::Idle,
+        // A merge that waits can be called off, and a message that is being read can be added to.
+        None if context.runs.under_way().any(|run| matches!(run.kind, RunKind::Chore | RunKind::Listen)) => {
+            Attention::Idle
+        }
         None => Attention::Nobody,
     };
     let role = context.sender().await?.role;
@@ -40,12 +45,18 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     let comment = PlainComment {
         role,
         mentions_the_bot,
-        follows_the_bot: attention == Attention::Nobody && context.reader.follows_the_bot(context.trigger.at).await?,
+        follows_the_bot: attention == Attention::Nobody
+            && (words.beside.is_some() || context.reader.follows_talk_with_the_bot(context.trigger.at).await?),
         is_an_awaited_answer: is_awaited,
     };
     let passed_on = || runs::pass_on(context, &words.body, &words.url);
     match (comment.hearing(attention), run) {
         (Hearing::TakeAsTheAnswer, Some(run)) => take_as_the_answer(context, &run, words).await,
+        (Hearing::PassOn, Some(run))
+            if attention == Attention::AtWork && role >= Role::Developer && run.fix().is_some() =>
+        {
+            Ok(passed_on().await?.and_mail_to(&run.start.run, [Input::MustBeRead { by: context.login() }]))
+        }
         (Hearing::PassOn | Hearing::TakeAsTheAnswer, _) => passed_on().await,
         (Hearing::TurnDown, _) => {
             Ok(Effects { mail: passed_on().await?.mail, ..context.reply(replies::NotForOutsiders) })

@@ -1,11 +1,15 @@
 //! `/crew plan` and `/crew to`, and the issues of a plan's backlog.
 
+use forgecrew_crew::Render;
 use forgecrew_crew::Run;
 use forgecrew_crew::commands::replies;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{RunId, ThreadId};
+use forgecrew_domain::outgoing::visible;
+use forgecrew_domain::people::Role;
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
+use forgecrew_domain::run::UserComment;
 use forgecrew_domain::run::{Input, RunKind};
 use forgecrew_forge::ForgeEventKind;
 
@@ -50,6 +54,31 @@ pub(super) async fn write_to(
     };
     let inputs = context.reader.inputs_of(&context.event.sender, body, url).await?;
     Ok(Effects::mail_to(plan, inputs.into_iter().map(for_a_planner)))
+}
+
+/// A committer's comment on a story, or on a task that has not begun, is for the product owner. `None` for any other.
+pub(super) async fn pass_on_from_the_backlog(
+    context: &DispatchContext<'_>,
+    body: &str,
+) -> Result<Option<Effects>, StepError> {
+    if context.runs.holder().is_some() {
+        return Ok(None);
+    }
+    let Some(plan) = owning_plan(context).await?.filter(|plan| plan.openness() == Openness::Open) else {
+        return Ok(None);
+    };
+    let Some((item, _)) = plan.plan().and_then(|state| state.issues.numbered(context.address.thread.number())) else {
+        return Ok(None);
+    };
+    let words = visible(body);
+    if words.is_empty() || context.sender().await?.role < Role::Developer {
+        return Ok(None);
+    }
+    let user_comment =
+        UserComment::new(context.login(), replies::WordsOnTheBacklog { item, words: words.as_str() }.render());
+    let message = Input::PlannerMessage { to: Some(Agent::ProductOwner), user_comment, comment: None };
+    let reply = context.reply(replies::PassedToTheProductOwner { number: plan.start.thread.number() });
+    Ok(Some(reply.and_mail_to(&plan.start.run, [message])))
 }
 
 /// The unfinished plan whose backlog has this issue.

@@ -113,7 +113,7 @@ pub(super) async fn retry(context: &DispatchContext<'_>, hint: &str) -> Result<E
     let mut inputs = comments_brought_in(context, &run, hint).await?;
     let words = visible(hint);
     let has_a_hint = !words.is_empty();
-    if has_a_hint {
+    if has_a_hint && !follow_up::is_about_to_read_the_message(context, &run) {
         inputs.push(Input::Comment(UserComment::new(context.login(), words)));
     }
     let retry = Input::Retry { by: context.login(), overrides: Overrides::default() };
@@ -132,8 +132,11 @@ pub(super) async fn retry(context: &DispatchContext<'_>, hint: &str) -> Result<E
     let state = context.forge.thread(repo, subject).await?.state_as(subject);
     if state.state != Openness::Open {
         match subject {
-            ThreadId::Issue(number) => context.forge.reopen(repo, number).await?,
-            ThreadId::Pull(_) => return Ok(context.reply(replies::Closed::as_it_is(state.state))),
+            // Someone may have closed it while the guide was reading.
+            ThreadId::Issue(number) if context.trigger.understood.is_none() => {
+                context.forge.reopen(repo, number).await?
+            }
+            _ => return Ok(context.reply(replies::Closed::as_it_is(state.state))),
         }
     }
     inputs.extend([Input::Thread(ThreadState { state: Openness::Open, ..state }), retry]);

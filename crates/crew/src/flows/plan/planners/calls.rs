@@ -66,6 +66,12 @@ impl Plan<'_> {
         match tool {
             Tool::ReportBlocked(arguments) => say(&arguments.reason),
             Tool::Planning(PlanningTool::Reply(text)) => say(&text),
+            // What was written before the question would pass for its answer.
+            Tool::Planning(PlanningTool::AskThePeople(_))
+                if self.state.messages.unread.iter().any(|it| it.agent == agent) =>
+            {
+                record(refusal(agent, crate::agent::messages::CommentsCameMeanwhile))
+            }
             Tool::Planning(PlanningTool::AskThePeople(question)) => record_all([
                 PlanEvent::Asked { agent, question: question.trim().into() }.into(),
                 success(agent, messages::Asked { waits: !is_a_threat_model(self.run) }),
