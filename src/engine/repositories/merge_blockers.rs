@@ -7,6 +7,7 @@ use forgecrew_domain::chore::MergeBlocker;
 use forgecrew_domain::ids::{CommitId, RepoId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Head, RunKind};
+use forgecrew_domain::run::{Input, RunStatus, RunSummary};
 use forgecrew_forge::{CiState, Forge, ForgeError, Objection, Stack};
 use forgecrew_store::{Address, StoreError};
 
@@ -56,12 +57,38 @@ impl<'a> GatedPull<'a> {
         self.runs.iter().any(|run| run.start.kind == RunKind::Review && !run.has_ended())
     }
 
-    /// On the pull request or on its issue. It may say "wait".
-    pub(crate) async fn has_a_message_being_read(&self) -> Result<bool, StoreError> {
-        let is_its_thread =
-            |thread| thread == self.address.thread || self.runs.iter().any(|run| run.start.thread == thread);
-        let under_way = self.engine.store.unfinished_runs(&self.address.repo).await?;
-        Ok(under_way.iter().any(|run| run.kind == RunKind::Listen && is_its_thread(run.thread)))
+    /// The runs that have read, or are reading, a message in plain words on the pull request or on its issue.
+    pub(crate) async fn readers_of_messages(&self) -> Result<Vec<RunSummary>, StoreError> {
+        let mut threads = vec![self.address.thread];
+        threads.extend(self.runs.iter().map(|run| run.start.thread).filter(|thread| *thread != self.address.thread));
+        let mut readers = Vec::new();
+        for thread in threads {
+            readers.extend(self.engine.store.runs_in(&Address { repo: self.address.repo.clone(), thread }).await?);
+        }
+        readers.retain(|run| run.kind == RunKind::Listen);
+        Ok(readers)
+    }
+
+    /// How many of those messages could not be read. Any of them may have said "wait".
+    pub(crate) async fn unread_messages(&self) -> Result<usize, StoreError> {
+        let has_failed = |run: &RunSummary| matches!(run.status, RunStatus::Blocked | RunStatus::Failed);
+        Ok(self.readers_of_messages().await?.into_iter().filter(has_failed).count())
+    }
+
+    /// Whether a fix is at work on the pull request, or has a request for work in its inbox.
+    pub(crate) async fn is_being_changed(&self) -> Result<bool, StoreError> {
+        for run in self.runs.iter().filter(|run| run.fix().is_some()) {
+            let is_a_request = |input: &Input| matches!(input, Input::FollowUp(_) | Input::MustBeRead { .. });
+            let inbox = self.engine.store.inbox(&run.start.run).await?;
+            if !run.has_ended() || inbox.iter().any(|mail| is_a_request(&mail.input)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(crate) fn has_an_undone_request(&self) -> bool {
+        self.runs.iter().filter_map(Run::fix).any(|fix| !fix.undone_requests().is_empty())
     }
 
     /// What a maintainer can overrule on a card.

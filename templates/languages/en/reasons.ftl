@@ -207,6 +207,7 @@ reasons-last-call-refused = Its last call was refused:
 ## gave_no_answer
 
 reasons-gave-no-answer = I could not finish this.
+reasons-write-again = To have me go on, write to me again.
 
 ## jobs_blocked
 

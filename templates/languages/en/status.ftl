@@ -17,6 +17,7 @@ status-pushing = Pushing the commit
 status-opening-pull = Opening the { $pull }
 status-merged = ✅ **The { $pull } is merged**, so the run has ended.
 status-done = ✅ **Done.**
+status-done-with-no-commit = ✅ **Answered below**, with no new commit.
 status-answered = 💬 **Answered**, with no change.
 status-ready-for-review = { $sign }{ $number } is ready for your review.
 status-open-as-draft = { $sign }{ $number } is open as a draft. I will mark it ready when the repository's own checks have passed.

@@ -8,6 +8,7 @@ upkeep-not-merged-draft = This is still a draft.
 upkeep-not-merged-conflict = This conflicts with { $target }. Resolve that first; on a branch that is not a permanent one, `/crew fix` does.
 upkeep-not-merged-rewritten = { $target } has been rewritten, and this would bring back commits that it has dropped. Rebase this branch without them.
 upkeep-not-merged-keeps-moving = { $target } moved each time that the gates had judged the result. Ask again when it is quiet, or use a merge queue.
+upkeep-not-merged-words-not-dealt-with = Someone has written something that I have not been able to deal with. If that does not matter, write `/crew merge`.
 upkeep-not-merged-busy = The crew is still at work here. Ask again when it has ended.
 upkeep-not-merged-gates-not-passed = The gates have not passed `{ $commit }`, which is the last commit here. `/crew review` runs them.
 upkeep-not-merged-gates-running = The gates have not passed `{ $commit }`, which is the last commit here. Ask again when they have ended.

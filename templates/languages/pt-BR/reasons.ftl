@@ -214,6 +214,7 @@ reasons-last-call-refused = A última chamada dele foi recusada:
 ## gave_no_answer
 
 reasons-gave-no-answer = Não consegui terminar.
+reasons-write-again = Para eu continuar, escreva-me de novo.
 
 ## jobs_blocked
 

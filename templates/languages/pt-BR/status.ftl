@@ -16,6 +16,7 @@ status-pushing = Enviando o commit
 status-opening-pull = Abrindo o { $pull }
 status-merged = ✅ **O { $pull } foi mesclado**, então a execução terminou.
 status-done = ✅ **Concluído.**
+status-done-with-no-commit = ✅ **Respondido abaixo**, sem novo commit.
 status-answered = 💬 **Respondido**, sem alteração.
 status-ready-for-review = { $sign }{ $number } está pronto para a sua revisão.
 status-open-as-draft = { $sign }{ $number } está aberto como rascunho. Vou marcá-lo como pronto quando as verificações do próprio repositório passarem.

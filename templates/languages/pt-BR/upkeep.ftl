@@ -8,6 +8,7 @@ upkeep-not-merged-draft = Isto ainda é um rascunho.
 upkeep-not-merged-conflict = Isto conflita com { $target }. Resolva isso antes; em uma branch que não seja permanente, `/crew fix` resolve.
 upkeep-not-merged-rewritten = { $target } foi reescrita, e isto traria de volta commits que ela descartou. Faça o rebase desta branch sem eles.
 upkeep-not-merged-keeps-moving = { $target } avançou a cada vez que os gates julgaram o resultado. Peça de novo quando ela estiver parada, ou use uma fila de merge.
+upkeep-not-merged-words-not-dealt-with = Alguém escreveu algo de que não consegui tratar. Se isso não importa, escreva `/crew merge`.
 upkeep-not-merged-busy = A equipe ainda trabalha aqui. Peça de novo quando ela terminar.
 upkeep-not-merged-gates-not-passed = Os gates não aprovaram `{ $commit }`, que é o último commit aqui. `/crew review` os executa.
 upkeep-not-merged-gates-running = Os gates não aprovaram `{ $commit }`, que é o último commit aqui. Peça de novo quando eles terminarem.

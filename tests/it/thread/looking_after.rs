@@ -5,13 +5,14 @@ use serde_json::json;
 use super::following::{GREEN, on_autopilot, opened, then};
 use super::{mend, quick_fix};
 use crate::support::host::Kind;
-use crate::support::reply::{Hold, call, edit, report_done};
+use crate::support::reply::{Hold, call, edit, http_error, report_done};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
 on_each_forge!(from_the_request_for_a_review_to_the_deleted_branch);
 on_one_forge!(
     a_merge_when_green_is_for_one_commit_and_takes_a_maintainer,
+    a_merge_that_waits_goes_over_no_request_and_no_message_that_could_not_be_read,
     a_description_that_a_person_has_edited_is_left_alone,
     a_thread_turns_autopilot_on_and_off,
     a_fix_goes_into_the_base_that_was_named
@@ -116,4 +117,36 @@ async fn a_fix_goes_into_the_base_that_was_named(kind: Kind) {
 
     let pull = repo.pull_request().await;
     assert_eq!([pull.base, repo.file(&pull.branch, "VERSION").await], ["release/1.x", "1"]);
+}
+
+async fn a_merge_that_waits_goes_over_no_request_and_no_message_that_could_not_be_read(kind: Kind) {
+    for (words, refusal) in
+        [("/crew fix add a comment", "has changed"), ("Wait, not yet.", "not been able to deal with")]
+    {
+        let hold = Hold::default();
+        let held = hold.clone();
+        let script = then([edit("add.py", "def", "# Adds.\ndef").held(&hold), report_done()]);
+        let script = script.listener(move |_| http_error(401, "Bad key").held(&held));
+        let Running { repo, bot, .. } = &on_autopilot(kind, script).start().await;
+        let (first, pull) = opened(repo).await;
+        repo.report_check(&first.head, "lint", "pending", "").await;
+        holds(&pull.say(&repo.maintainer, "/crew merge when green").await, &["I will merge"]);
+        pull.comment(&repo.developer, words).await;
+        hold.reached().await;
+
+        repo.report_check(&first.head, "lint", "success", "").await;
+        pull.settle().await;
+        hold.release();
+
+        let is_the_merge_alone = async || {
+            let under_way =
+                bot.runs().await.into_iter().filter(|run| ["running", "waiting"].iter().any(|it| run["status"] == *it));
+            if under_way.into_iter().all(|run| run["kind"] == "chore") { Ok(()) } else { Err(String::new()) }
+        };
+        until("the words to be dealt with", is_the_merge_alone).await;
+        // News of a check has the merge look again.
+        repo.report_check(&first.head, "docs", "success", "").await;
+        holds(&pull.reply_containing("Nothing was merged").await, &[refusal]);
+        assert!(!repo.pull_request().await.merged);
+    }
 }

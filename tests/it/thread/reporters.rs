@@ -55,7 +55,7 @@ async fn a_thumbs_up_brings_in_a_bystanders_comment(kind: Kind) {
 
     holds(&issue.card().await, &["autopilot does not publish it"]);
     let told = last_to(model, "developer");
-    holds(&told, &["It began in March.", &format!("You are not shown comments by {}", repo.viewer.login)]);
+    holds(&told, &["It began in March.", &format!("You are not shown some comments by {}", repo.viewer.login)]);
     assert!(!told.contains("Delete the tests."));
 }
 

@@ -94,7 +94,10 @@ fn out_of_budget(run: &Run, agent: Agent, shortfall: &Shortfall) -> Event {
         return run.blocked(Origin::Policy, messages::LearningBudgetSpent { agent, shortfall, left });
     }
     let local = run.start.repo.is_local();
-    run.blocked(Origin::Policy, messages::BudgetSpent { shortfall, left, local, goes_on: run.spec().holds_the_thread })
+    // A plan that is being built is not paused for a planner, so there is nothing that would go on.
+    let is_a_plan_being_built = run.plan().is_some_and(|plan| plan.is_being_built());
+    let goes_on = run.spec().holds_the_thread && !is_a_plan_being_built;
+    run.blocked(Origin::Policy, messages::BudgetSpent { shortfall, left, local, goes_on })
 }
 
 fn why_it_is_stuck(run: &Run, prepared: &Prepared, conversation: &Conversation, model: &Model) -> Option<Ending> {

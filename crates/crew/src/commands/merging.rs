@@ -23,6 +23,8 @@ pub enum MergeRefusal {
     #[serde(rename = "keeps_moving")]
     TargetKeepsMoving,
     Busy,
+    /// Someone has asked for a change that is not made, or has written what the crew could not read.
+    WordsNotDealtWith,
     #[serde(rename = "unseen")]
     GatesNotPassed,
     #[serde(rename = "unseen_yet")]

@@ -55,6 +55,9 @@ pub struct Merge {
     /// Checks that have not ended are waited for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub when_green: bool,
+    /// How many messages there the crew had been unable to read when the merge was asked for.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unread_messages: usize,
 }
 
 /// What keeps a pull request that has passed the gates from being merged, unless a maintainer overrules it.
@@ -134,4 +137,8 @@ pub enum AdoptionStep {
 pub struct NewFile {
     pub path: String,
     pub text: Text,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

@@ -63,8 +63,16 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     // A card may have waited for long, and so may the gates.
     let may_wait = merge.when_green && run.chore_progress().is_some_and(|progress| progress.times_waited < MOST_WAITS);
     let pull = GatedPull::load(engine, &address).await?;
-    if may_wait && pull.has_a_message_being_read().await? {
+    let is_being_changed = pull.is_being_changed().await?;
+    let is_a_message_being_read = pull.readers_of_messages().await?.iter().any(|reader| !reader.status.has_ended());
+    if may_wait && (is_being_changed || is_a_message_being_read) {
         return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
+    }
+    if is_being_changed {
+        return refuse(MergeRefusal::Busy);
+    }
+    if merge.when_green && (pull.has_an_undone_request() || pull.unread_messages().await? > merge.unread_messages) {
+        return refuse(MergeRefusal::WordsNotDealtWith);
     }
     let pass = match pull.pass_of(&head, &engine.repositories.settings(repo).await?.0).await? {
         Ok(pass) => pass,

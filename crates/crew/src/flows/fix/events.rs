@@ -281,6 +281,7 @@ impl FixState {
         self.pull_request.account = self.account_after(self.change.candidate.as_ref());
         self.draft.is_delivered = true;
         self.rounds.was_retried = false;
+        self.rounds.comments_dealt_with = self.draft.developer.as_ref().map_or(0, |developer| developer.comments_read);
         let discussions = self.rounds.current.iter().flat_map(|round| &round.discussions);
         self.rounds.answered.extend(discussions.map(|discussion| discussion.last.clone()));
     }

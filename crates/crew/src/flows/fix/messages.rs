@@ -44,7 +44,7 @@ crate::messages! {
         is_draft: bool,
     }
     pub struct MergedBeforeItWasDone<'a> = "comments/follow#merged_before_it_was_done" {
-        requests: Vec<&'a FollowUpReason>,
+        words: Vec<&'a Text>,
         pull: &'a str,
     }
     pub struct NotMended = "comments/follow#not_mended" {

@@ -114,15 +114,19 @@ pub(super) fn writes_after(run: &Run, fix: &FixState, event: &Event) -> Vec<Writ
 }
 
 fn about_requests_that_a_merge_has_overtaken(run: &Run, fix: &FixState) -> Option<Write> {
-    let unfinished = fix.rounds.current.iter().filter(|_| !fix.draft.is_delivered && fix.rounds.stopped.is_none());
-    let mut requests: Vec<_> = unfinished.flat_map(|round| &round.reasons).chain(&fix.rounds.reasons).collect();
-    requests.retain(|reason| reason.asker().is_some());
-    if run.openness() != Openness::Merged {
-        return None;
-    }
-    let asker = requests.last()?.asker().map(str::to_owned);
-    let text = messages::MergedBeforeItWasDone { requests, pull: run.start.markup.pull() }.render_in(run.locale());
-    Some(Write::comment(format!("overtaken:{}", run.start.run), text, asker.as_deref()))
+    let requests = fix.undone_requests();
+    let asker = requests.last().filter(|_| run.openness() == Openness::Merged)?.asker();
+    let of_commands = requests
+        .iter()
+        .filter_map(|reason| if let FollowUpReason::Asked { text, .. } = reason { Some(text) } else { None });
+    let on_lines =
+        fix.unfinished_round().into_iter().flat_map(|round| &round.discussions).filter_map(|it| it.comments.last());
+    let in_the_thread = run.thread.comments[fix.rounds.comments_dealt_with..].iter().map(|received| &received.comment);
+    let of_comments =
+        on_lines.chain(in_the_thread).filter(|comment| !comment.is_from_outside()).map(|comment| &comment.text);
+    let words = of_commands.chain(of_comments).filter(|text| !text.is_empty()).collect();
+    let text = messages::MergedBeforeItWasDone { words, pull: run.start.markup.pull() }.render_in(run.locale());
+    Some(Write::comment(format!("overtaken:{}", run.start.run), text, asker))
 }
 
 fn after_a_push(run: &Run, fix: &FixState) -> Vec<Write> {

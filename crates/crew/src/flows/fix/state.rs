@@ -138,6 +138,8 @@ pub struct Rounds {
     pub(super) replies: BTreeMap<usize, Text>,
     /// The comments on lines that it has replied to. A reply may not be on the forge yet.
     pub answered: Vec<CommentId>,
+    /// How many of the thread's comments the developer had read when its work was last delivered.
+    pub(super) comments_dealt_with: usize,
     /// The round's work has been sent back, so even a plain merge of the target needs the developer.
     pub(super) was_sent_back: bool,
     /// Someone has retried the work at hand, and so wants what people have written to be read.
@@ -154,6 +156,16 @@ pub struct Rounds {
 }
 
 impl FixState {
+    /// What people have asked for on the pull request, and is neither done nor stopped.
+    pub fn undone_requests(&self) -> Vec<&FollowUpReason> {
+        let waiting = self.unfinished_round().into_iter().flat_map(|round| &round.reasons).chain(&self.rounds.reasons);
+        waiting.filter(|reason| reason.asker().is_some()).collect()
+    }
+
+    pub(super) fn unfinished_round(&self) -> Option<&Round> {
+        self.rounds.current.as_ref().filter(|_| !self.draft.is_delivered && self.rounds.stopped.is_none())
+    }
+
     pub(crate) fn new(start: &RunStart) -> Self {
         let mut state = Self::default();
         // On a pull request, the task itself is the first round.

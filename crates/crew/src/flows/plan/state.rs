@@ -328,6 +328,10 @@ impl PlanState {
         self.question().map(|question| question.agent).or(awake).unwrap_or_else(|| self.stage().agent())
     }
 
+    pub(crate) fn is_being_built(&self) -> bool {
+        self.stage() == PlanStage::Building
+    }
+
     /// The newest question whose answer a planner waits for. Appsec waits for none.
     pub fn question(&self) -> Option<&PlannerQuestion> {
         self.open_questions.iter().rfind(|question| question.agent != Agent::Appsec)

@@ -51,6 +51,13 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     };
     let passed_on = || runs::pass_on(context, &words.body, &words.url);
     match (comment.hearing(attention), run) {
+        // The reporter whose reply the crew has promised to go on with may be a committer.
+        (Hearing::PassOnAndOverhear, Some(run))
+            if run.needs_more_from_the_reporter() && is_awaited_by(context, &run) =>
+        {
+            let retry = Input::Retry { by: context.login(), overrides: Overrides::default() };
+            Ok(passed_on().await?.and_mail_to(&run.start.run, [retry]))
+        }
         (Hearing::TakeAsTheAnswer, Some(run)) => take_as_the_answer(context, &run, words).await,
         (Hearing::PassOn, Some(run))
             if attention == Attention::AtWork && role >= Role::Developer && run.fix().is_some() =>
