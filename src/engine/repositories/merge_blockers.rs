@@ -69,10 +69,11 @@ impl<'a> GatedPull<'a> {
         Ok(readers)
     }
 
-    /// How many of those messages could not be read. Any of them may have said "wait".
-    pub(crate) async fn unread_messages(&self) -> Result<usize, StoreError> {
+    /// How often people may have objected: their requests for changes, and their messages that could not be read.
+    pub(crate) async fn objections(&self) -> Result<usize, StoreError> {
         let has_failed = |run: &RunSummary| matches!(run.status, RunStatus::Blocked | RunStatus::Failed);
-        Ok(self.readers_of_messages().await?.into_iter().filter(has_failed).count())
+        let requests: usize = self.runs.iter().filter_map(Run::fix).map(|fix| fix.rounds.requests_made).sum();
+        Ok(requests + self.readers_of_messages().await?.into_iter().filter(has_failed).count())
     }
 
     /// Whether a fix is at work on the pull request, or has a request for work in its inbox.
@@ -85,10 +86,6 @@ impl<'a> GatedPull<'a> {
             }
         }
         Ok(false)
-    }
-
-    pub(crate) fn has_an_undone_request(&self) -> bool {
-        self.runs.iter().filter_map(Run::fix).any(|fix| !fix.undone_requests().is_empty())
     }
 
     /// What a maintainer can overrule on a card.

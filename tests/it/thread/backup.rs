@@ -29,7 +29,7 @@ async fn a_card_can_be_answered_after_a_restore(from: Database, to: Database) {
     assert!(new.runs().await.iter().any(|run| run["status"] == "running"), "it was not at work");
     new.serve().await;
     issue.comment(&repo.maintainer, "/crew approve").await;
-    holds(&issue.reply_containing("ready for your review").await, &["Both checks passed"]);
+    holds(&issue.reply_containing("ready for your review").await, &["`crew/qa` passed", "`crew/security` passed"]);
     assert!(repo.file(&repo.pull_request().await.branch, "add.py").await.contains("a + b"));
     for other in others {
         other.card().await;

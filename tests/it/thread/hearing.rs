@@ -22,6 +22,7 @@ on_one_forge!(
     a_comment_is_never_carried_out_in_a_merge_that_nobody_asked_for,
     plain_words_approve_and_raise_nothing,
     words_beside_an_approval_are_carried_out,
+    a_question_in_a_new_issue_can_be_added_to,
     what_is_added_while_the_guide_reads_reaches_the_developer,
     a_reply_to_a_reply_is_heard_where_nothing_has_run,
     words_for_a_fix_that_has_stopped_keep_its_work_and_its_base,
@@ -300,7 +301,7 @@ async fn a_comment_added_to_a_line_while_the_reply_is_written_gets_its_own(kind:
     repo.comment_on_line(&repo.developer, first.number, "add.py", 2, "Why this?").await;
     hold.reached().await;
 
-    repo.reply_on_line(&repo.developer, first.number, "add.py", 2, "And floats?").await;
+    repo.reply_on_line(&repo.maintainer, first.number, "add.py", 2, "And floats?").await;
     pull.settle().await;
     hold.release();
 
@@ -328,4 +329,14 @@ async fn what_is_added_while_the_guide_reads_reaches_the_developer(kind: Kind) {
 
     issue.card().await;
     holds(&last_to(model, "developer"), &["And keep the signature."]);
+}
+
+async fn a_question_in_a_new_issue_can_be_added_to(kind: Kind) {
+    let hold = Hold::default();
+    let script = Script::new([done_with(json!({})).held(&hold)]).listener(listener);
+    let Running { repo, .. } = &Scenario::new(kind, script).start().await;
+    let issue = repo.open_issue(&repo.developer, "What does add() do?", "/crew ask").await;
+    hold.reached().await;
+
+    holds(&issue.say(&repo.maintainer, "And with floats?").await, &["My answer to: And with floats?"]);
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::following::{GREEN, on_autopilot, opened, then};
 use super::{mend, quick_fix};
 use crate::support::host::Kind;
+use crate::support::model::Script;
 use crate::support::reply::{Hold, call, edit, http_error, report_done};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
@@ -13,6 +14,7 @@ on_each_forge!(from_the_request_for_a_review_to_the_deleted_branch);
 on_one_forge!(
     a_merge_when_green_is_for_one_commit_and_takes_a_maintainer,
     a_merge_that_waits_goes_over_no_request_and_no_message_that_could_not_be_read,
+    a_word_on_a_line_of_a_persons_pull_request_calls_off_a_merge_that_waits,
     a_description_that_a_person_has_edited_is_left_alone,
     a_thread_turns_autopilot_on_and_off,
     a_fix_goes_into_the_base_that_was_named
@@ -120,12 +122,10 @@ async fn a_fix_goes_into_the_base_that_was_named(kind: Kind) {
 }
 
 async fn a_merge_that_waits_goes_over_no_request_and_no_message_that_could_not_be_read(kind: Kind) {
-    for (words, refusal) in
-        [("/crew fix add a comment", "has changed"), ("Wait, not yet.", "not been able to deal with")]
-    {
+    for words in ["/crew fix is it right?", "Wait, not yet."] {
         let hold = Hold::default();
         let held = hold.clone();
-        let script = then([edit("add.py", "def", "# Adds.\ndef").held(&hold), report_done()]);
+        let script = then([report_done().held(&hold)]);
         let script = script.listener(move |_| http_error(401, "Bad key").held(&held));
         let Running { repo, bot, .. } = &on_autopilot(kind, script).start().await;
         let (first, pull) = opened(repo).await;
@@ -146,7 +146,20 @@ async fn a_merge_that_waits_goes_over_no_request_and_no_message_that_could_not_b
         until("the words to be dealt with", is_the_merge_alone).await;
         // News of a check has the merge look again.
         repo.report_check(&first.head, "docs", "success", "").await;
-        holds(&pull.reply_containing("Nothing was merged").await, &[refusal]);
+        holds(&pull.reply_containing("Nothing was merged").await, &["While it waited"]);
         assert!(!repo.pull_request().await.merged);
     }
+}
+
+async fn a_word_on_a_line_of_a_persons_pull_request_calls_off_a_merge_that_waits(kind: Kind) {
+    let script = Script::new([]).listener(|_| call("start_work", json!({ "work": "stop" })));
+    let Running { repo, .. } = &Scenario::new(kind, script).start().await;
+    let (pull, head) = repo.propose("theirs", &[("add.py", "def add(a, b):\n    return a + b\n")]).await;
+    pull.say(&repo.developer, "/crew review").await;
+    repo.report_check(&head, "lint", "pending", "").await;
+    holds(&pull.say(&repo.maintainer, "/crew merge when green").await, &["I will merge"]);
+
+    repo.comment_on_line(&repo.developer, pull.id.number, "add.py", 2, "Do not merge it with this.").await;
+
+    pull.reply_containing("The merge is called off").await;
 }

@@ -82,11 +82,10 @@ pub(super) fn carry_out(
     }
 }
 
-/// A fix goes on after a report or a verdict, and sees to new comments itself.
+/// A fix goes on after a verdict, and sees to new comments itself.
 fn would_end_the_run(run: &Run, tool: &Tool) -> bool {
     match tool {
         Tool::ReportNoChange(_) | Tool::ReportBlocked(_) => true,
-        Tool::ReportDone(_) => run.start.kind == RunKind::Ask,
         Tool::SubmitVerdict(_) => run.start.kind == RunKind::Review,
         _ => false,
     }

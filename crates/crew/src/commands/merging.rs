@@ -23,8 +23,8 @@ pub enum MergeRefusal {
     #[serde(rename = "keeps_moving")]
     TargetKeepsMoving,
     Busy,
-    /// Someone has asked for a change that is not made, or has written what the crew could not read.
-    WordsNotDealtWith,
+    /// While it waited, someone has asked for a change, or has written what the crew could not read.
+    ObjectedTo,
     #[serde(rename = "unseen")]
     GatesNotPassed,
     #[serde(rename = "unseen_yet")]

@@ -179,7 +179,7 @@ crate::samples! {
         method: Some(MergeMethod::Squash),
         blockers: Vec::new(),
         when_green: false,
-unread_messages: 0,
+objections_before: 0,
     }),
 
     Gate => Gate::of_command("lint", Sample::sample()),

@@ -43,7 +43,7 @@ pub struct Scene {
     pub trial: TrialResult,
     pub exit_code: i32,
     /// It arrives while the model writes its next reply.
-    pub mail_in_flight: Option<Input>,
+    mail_in_flight: Option<Input>,
 }
 
 impl Scene {

@@ -55,9 +55,9 @@ pub struct Merge {
     /// Checks that have not ended are waited for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub when_green: bool,
-    /// How many messages there the crew had been unable to read when the merge was asked for.
+    /// How often people may have objected before the merge was asked for. Once more calls off one that waits.
     #[serde(default, skip_serializing_if = "is_zero")]
-    pub unread_messages: usize,
+    pub objections_before: usize,
 }
 
 /// What keeps a pull request that has passed the gates from being merged, unless a maintainer overrules it.

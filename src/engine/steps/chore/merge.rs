@@ -63,6 +63,9 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     // A card may have waited for long, and so may the gates.
     let may_wait = merge.when_green && run.chore_progress().is_some_and(|progress| progress.times_waited < MOST_WAITS);
     let pull = GatedPull::load(engine, &address).await?;
+    if merge.when_green && pull.objections().await? > merge.objections_before {
+        return refuse(MergeRefusal::ObjectedTo);
+    }
     let is_being_changed = pull.is_being_changed().await?;
     let is_a_message_being_read = pull.readers_of_messages().await?.iter().any(|reader| !reader.status.has_ended());
     if may_wait && (is_being_changed || is_a_message_being_read) {
@@ -70,9 +73,6 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     }
     if is_being_changed {
         return refuse(MergeRefusal::Busy);
-    }
-    if merge.when_green && (pull.has_an_undone_request() || pull.unread_messages().await? > merge.unread_messages) {
-        return refuse(MergeRefusal::WordsNotDealtWith);
     }
     let pass = match pull.pass_of(&head, &engine.repositories.settings(repo).await?.0).await? {
         Ok(pass) => pass,

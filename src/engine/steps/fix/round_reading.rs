@@ -42,14 +42,19 @@ pub(crate) async fn discussions(
     for thread in forge.line_threads(repo, pull).await?.into_iter().filter(|thread| !thread.is_resolved) {
         let mut comments = Vec::new();
         let mut last = None;
-        let mut of_people: Vec<CommentId> = Vec::new();
+        let mut of_people: Vec<(CommentId, usize)> = Vec::new();
         for Comment { id, author, body, .. } in thread.comments {
             if author.id == bot.id {
-                comments.push(UserComment::new("the crew", own_words(&body)));
+                let words = UserComment::new("the crew", own_words(&body));
                 // Someone may have added to the thread while the reply to an earlier comment was being written.
-                let is_the_reply_to = |comment: &CommentId| Marker::new(&key_of_the_reply_to(comment)).is_on(&body);
-                if !of_people.iter().rev().skip(1).any(is_the_reply_to) {
-                    last = Some((id, false));
+                let is_answered_here =
+                    |(comment, _): &&(CommentId, usize)| Marker::new(&key_of_the_reply_to(comment)).is_on(&body);
+                match of_people.iter().rev().skip(1).find(is_answered_here) {
+                    Some((_, place)) => comments.insert(place + 1, words),
+                    None => {
+                        comments.push(words);
+                        last = Some((id, false));
+                    }
                 }
                 continue;
             }
@@ -57,8 +62,8 @@ pub(crate) async fn discussions(
                 roles.insert(author.id.clone(), forge.role(repo, &author).await?);
             }
             if roles.get(&author.id) >= Some(&Role::Developer) {
+                of_people.push((id.clone(), comments.len()));
                 comments.push(UserComment::new(author.login, visible(&body)));
-                of_people.push(id.clone());
                 last = Some((id, true));
             }
         }

@@ -53,9 +53,7 @@ impl Flow for AskState {
     fn story(&self, run: &Run) -> Stage {
         let prepared = prepare(run)?;
         // A plain reply is as good an answer as a `report_done`.
-        if let Some(answer) = self.guide.as_ref().and_then(Conversation::plain_reply)
-            && !run.has_comments_to_read()
-        {
+        if let Some(answer) = self.guide.as_ref().and_then(Conversation::plain_reply) {
             return record(LifecycleEvent::answered(answer.clone()));
         }
         match let_it_work(run, prepared, Agent::Guide)? {

@@ -1,4 +1,4 @@
-use forgecrew_domain::run::{Input, RunKind, UserComment};
+use forgecrew_domain::run::{Input, RunKind};
 use serde_json::json;
 
 use crate::testing::{Scene, start};
@@ -39,16 +39,4 @@ fn the_answer_is_its_only_comment() {
 fn it_can_be_stopped_and_can_give_up() {
     ask().play().mail(Input::Stop { by: "dev".into() }).is_at("blocked");
     ask().call("report_blocked", json!({ "reason": "It is not here." })).is_at("blocked");
-}
-
-#[test]
-fn no_answer_goes_out_over_a_comment_that_came_while_it_was_written() {
-    let comment = || Input::Comment(UserComment::new("dev", "And an empty list?"));
-    let mut by_a_call = ask();
-    by_a_call.call_as_mail_arrives("report_done", json!({ "summary": "In lib.py." }), comment());
-    let mut in_plain_words = ask();
-    in_plain_words.with(|it| it.mail_in_flight = Some(comment())).say("In lib.py.");
-    for mut scene in [by_a_call, in_plain_words] {
-        scene.is_at("turn of guide").has_heard("an empty list?").say("Both.").is_at("done: Both.");
-    }
 }

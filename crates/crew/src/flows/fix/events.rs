@@ -337,6 +337,7 @@ impl FixState {
         let rounds = &mut self.rounds;
         match &reason {
             FollowUpReason::Asked { by, by_review, .. } => {
+                rounds.requests_made += 1;
                 rounds.asker = Some(by.clone());
                 if !by_review {
                     rounds.commanders.push(by.clone());

@@ -144,6 +144,8 @@ pub struct Rounds {
     pub(super) was_sent_back: bool,
     /// Someone has retried the work at hand, and so wants what people have written to be read.
     pub(super) was_retried: bool,
+    /// How often people have asked for more work.
+    pub requests_made: usize,
     /// Whoever last asked for more work.
     pub(super) asker: Option<String>,
     /// All who have done so with a command. A reviewer who asked for changes may still approve them.
@@ -157,7 +159,7 @@ pub struct Rounds {
 
 impl FixState {
     /// What people have asked for on the pull request, and is neither done nor stopped.
-    pub fn undone_requests(&self) -> Vec<&FollowUpReason> {
+    pub(super) fn undone_requests(&self) -> Vec<&FollowUpReason> {
         let waiting = self.unfinished_round().into_iter().flat_map(|round| &round.reasons).chain(&self.rounds.reasons);
         waiting.filter(|reason| reason.asker().is_some()).collect()
     }

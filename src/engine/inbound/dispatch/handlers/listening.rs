@@ -34,10 +34,7 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     let run = run_that_would_read_it(context).await?;
     let attention = match &run {
         Some(run) => attention_of(context, run).await?,
-        // A merge that waits can be called off, and a message that is being read can be added to.
-        None if context.runs.under_way().any(|run| matches!(run.kind, RunKind::Chore | RunKind::Listen)) => {
-            Attention::Idle
-        }
+        None if has_something_to_add_to(context) => Attention::Idle,
         None => Attention::Nobody,
     };
     let role = context.sender().await?.role;
@@ -75,12 +72,15 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     }
 }
 
-/// On the crew's own pull request its developer replies, as it knows the change best. Elsewhere the guide does.
+/// On the crew's own pull request its developer replies, as it knows the change best. Elsewhere the guide does, which
+/// also overhears what people say to each other there.
 pub(super) async fn hear_on_a_line(context: &DispatchContext<'_>, words: &WordsOnALine) -> Result<Effects, StepError> {
     let mentions_the_bot = command::mentions(&words.body, &context.reader.bot.login);
     let is_addressed = mentions_the_bot || (words.replies_to_the_bot && !words.is_resolved);
-    let author = context.runs.watching_author().filter(|_| !words.is_resolved && (is_addressed || words.is_alone));
-    if !is_addressed && author.is_none() {
+    let of_the_crews_own = context.runs.watching_author().filter(|_| !words.is_resolved);
+    // While a round is under way, its reply would come after this comment and seem to answer it.
+    let author = of_the_crews_own.filter(|fix| is_addressed || words.is_alone || !fix.status.has_ended());
+    if !is_addressed && of_the_crews_own.is_none() && !has_something_to_add_to(context) {
         return Ok(Effects::default());
     }
     if context.sender().await?.role < Role::Developer {
@@ -106,6 +106,11 @@ pub(crate) fn say_what_was_understood(context: &DispatchContext<'_>, effects: &m
     let understood = context.reply(replies::Understood { work: request.work, meaning: request.meaning.as_deref() });
     let parts: Vec<_> = understood.reply.iter().chain(&effects.reply).map(|text| text.as_str()).collect();
     effects.reply = Some(parts.join("\n\n").into());
+}
+
+/// A merge that waits can be called off, and a question that is being answered can be added to.
+fn has_something_to_add_to(context: &DispatchContext<'_>) -> bool {
+    context.runs.under_way().any(|run| matches!(run.kind, RunKind::Chore | RunKind::Listen | RunKind::Ask))
 }
 
 async fn has_the_crew_been_here(context: &DispatchContext<'_>) -> Result<bool, StepError> {

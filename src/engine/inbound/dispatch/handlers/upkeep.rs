@@ -73,7 +73,7 @@ pub(super) async fn merge(
     let mut blockers = pull.blockers(&head, pass, thread.held).await?;
     blockers.retain(|blocker| !(when_green && matches!(blocker, MergeBlocker::PendingCheck { .. })));
     let merge = Merge {
-        unread_messages: pull.unread_messages().await?,
+        objections_before: pull.objections().await?,
         pull: number,
         blockers,
         when_green,
