@@ -118,9 +118,17 @@ impl Store {
         let select = query_scalar("SELECT error FROM jobs WHERE due IS NULL ORDER BY id DESC");
         Ok(select.fetch_all(&self.reader).await?)
     }
-}
 
-impl Store {
+    /// Whether something has happened in this thread that has not been dealt with yet.
+    pub async fn has_deliveries_for(&self, Address { repo, thread }: &Address) -> Result<bool> {
+        let select = query(
+            "SELECT 1 FROM jobs WHERE queue = $1 AND forge = $2 AND repo = $3 AND thread = $4 AND due IS NOT NULL LIMIT 1",
+        );
+        let select =
+            select.bind(to_column(Queue::Deliveries)).bind(&repo.forge).bind(repo.id.as_str()).bind(to_column(thread));
+        Ok(select.fetch_optional(&self.reader).await?.is_some())
+    }
+
     /// Whether `Tx::is_new` has recorded this key.
     pub async fn has_seen(&self, forge: &str, key: &str) -> Result<bool> {
         let select = query("SELECT 1 FROM seen WHERE forge = $1 AND key = $2");

@@ -1,5 +1,7 @@
 //! Finds what stands against merging a pull request: in the logs of its runs, and on the forge.
 
+use std::time::{Duration, Instant};
+
 use forgecrew_config::RepoConfig;
 use forgecrew_crew::commands::merging::{self, MergeRefusal, Pass};
 use forgecrew_crew::{FlowSpec, Run};
@@ -15,6 +17,9 @@ use super::forges::unauthorised_lifter;
 use super::pull_requests::{independent_approver, name_of_check, own_checks};
 use crate::engine::runtime::logs::load_known;
 use crate::engine::{Engine, StepError};
+
+const WAIT_FOR_DELIVERIES: Duration = Duration::from_secs(10);
+const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
 /// A pull request, with the runs that have put its commits through the gates.
 pub(crate) struct GatedPull<'a> {
@@ -57,16 +62,46 @@ impl<'a> GatedPull<'a> {
         self.runs.iter().any(|run| run.start.kind == RunKind::Review && !run.has_ended())
     }
 
-    /// The runs that have read, or are reading, a message in plain words on the pull request or on its issue.
-    pub(crate) async fn readers_of_messages(&self) -> Result<Vec<RunSummary>, StoreError> {
-        let mut threads = vec![self.address.thread];
-        threads.extend(self.runs.iter().map(|run| run.start.thread).filter(|thread| *thread != self.address.thread));
+    /// The pull request, and the issue that it has come of.
+    fn threads(&self) -> Vec<Address> {
+        let others = self.runs.iter().map(|run| run.start.thread).filter(|thread| *thread != self.address.thread);
+        let of_this_repository = |thread| Address { repo: self.address.repo.clone(), thread };
+        [self.address.thread].into_iter().chain(others).map(of_this_repository).collect()
+    }
+
+    /// The runs that have read, or are reading, a message in plain words there.
+    async fn readers_of_messages(&self) -> Result<Vec<RunSummary>, StoreError> {
         let mut readers = Vec::new();
-        for thread in threads {
-            readers.extend(self.engine.store.runs_in(&Address { repo: self.address.repo.clone(), thread }).await?);
+        for thread in self.threads() {
+            readers.extend(self.engine.store.runs_in(&thread).await?);
         }
         readers.retain(|run| run.kind == RunKind::Listen);
         Ok(readers)
+    }
+
+    /// Whether something that was said there is still on its way. It goes from the queue to the guide, back to the queue and on to
+    /// an inbox, and is looked for in that order, so that it cannot slip past.
+    pub(crate) async fn has_words_on_their_way(&self, merge: &RunId) -> Result<bool, StoreError> {
+        let is_a_stop = |input: &Input| matches!(input, Input::Stop { .. });
+        Ok(self.has_deliveries_that_linger().await?
+            || self.readers_of_messages().await?.iter().any(|reader| !reader.status.has_ended())
+            || self.has_deliveries_that_linger().await?
+            || self.is_being_changed().await?
+            || self.engine.store.inbox(merge).await?.iter().any(|mail| is_a_stop(&mail.input)))
+    }
+
+    /// Most deliveries are dealt with in a moment, so they are waited for.
+    async fn has_deliveries_that_linger(&self) -> Result<bool, StoreError> {
+        let deadline = Instant::now() + WAIT_FOR_DELIVERIES;
+        for thread in self.threads() {
+            while self.engine.store.has_deliveries_for(&thread).await? {
+                if Instant::now() > deadline {
+                    return Ok(true);
+                }
+                tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;
+            }
+        }
+        Ok(false)
     }
 
     /// How often people may have objected: their requests for changes, and their messages that could not be read.

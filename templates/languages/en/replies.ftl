@@ -66,6 +66,10 @@ replies-stopped-elsewhere = I am stopping the work in { $sign }{ $number }.
 
 replies-passed-to-the-product-owner = The product owner reads that, and answers in #{ $number }.
 
+## nothing_to_stop
+
+replies-nothing-to-stop = The crew is not working on anything here. What it has already pushed or merged stays as it is.
+
 ## closed
 
 replies-closed = This is closed. Reopen it, then ask again.

@@ -66,6 +66,10 @@ replies-stopped-elsewhere = Estou parando o trabalho em { $sign }{ $number }.
 
 replies-passed-to-the-product-owner = O product owner lê isso e responde em #{ $number }.
 
+## nothing_to_stop
+
+replies-nothing-to-stop = A equipe não está trabalhando em nada aqui. O que já foi enviado ou mesclado fica como está.
+
 ## closed
 
 replies-closed = Isto está fechado. Reabra e peça de novo.

@@ -6,7 +6,7 @@ use super::following::{GREEN, on_autopilot, opened, then};
 use super::{mend, quick_fix};
 use crate::support::host::Kind;
 use crate::support::model::Script;
-use crate::support::reply::{Hold, call, edit, http_error, report_done};
+use crate::support::reply::{Hold, call, edit, http_error, report_blocked, report_done};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
@@ -15,6 +15,8 @@ on_one_forge!(
     a_merge_when_green_is_for_one_commit_and_takes_a_maintainer,
     a_merge_that_waits_goes_over_no_request_and_no_message_that_could_not_be_read,
     a_word_on_a_line_of_a_persons_pull_request_calls_off_a_merge_that_waits,
+    a_command_that_may_mean_wait_calls_off_a_merge_that_waits,
+    autopilot_publishes_nothing_while_a_mention_is_unread,
     a_description_that_a_person_has_edited_is_left_alone,
     a_thread_turns_autopilot_on_and_off,
     a_fix_goes_into_the_base_that_was_named
@@ -135,7 +137,7 @@ async fn a_merge_that_waits_goes_over_no_request_and_no_message_that_could_not_b
         hold.reached().await;
 
         repo.report_check(&first.head, "lint", "success", "").await;
-        pull.settle().await;
+        pull.say(&repo.developer, "/crew help").await;
         hold.release();
 
         let is_the_merge_alone = async || {
@@ -162,4 +164,38 @@ async fn a_word_on_a_line_of_a_persons_pull_request_calls_off_a_merge_that_waits
     repo.comment_on_line(&repo.developer, pull.id.number, "add.py", 2, "Do not merge it with this.").await;
 
     pull.reply_containing("The merge is called off").await;
+}
+
+async fn a_command_that_may_mean_wait_calls_off_a_merge_that_waits(kind: Kind) {
+    let Running { repo, .. } = &on_autopilot(kind, quick_fix()).start().await;
+    let (first, pull) = opened(repo).await;
+    repo.report_check(&first.head, "lint", "pending", "").await;
+    for (earlier, words) in ["/crew cancel", "/crew deny not yet"].into_iter().enumerate() {
+        holds(&pull.say(&repo.maintainer, "/crew merge when green").await, &["I will merge"]);
+
+        pull.comment(&repo.developer, words).await;
+
+        let is_called_off = async || {
+            let count = pull.replies().await.iter().filter(|it| it.body.contains("The merge is called off")).count();
+            if count > earlier { Ok(()) } else { Err(words.into()) }
+        };
+        until("the merge to be called off", is_called_off).await;
+    }
+}
+
+async fn autopilot_publishes_nothing_while_a_mention_is_unread(kind: Kind) {
+    let (developers_call, guides_call) = (Hold::default(), Hold::default());
+    let script = Script::new([mend(), report_done().held(&developers_call), report_blocked("I was told to wait.")]);
+    let script = script.listener(move |_| call("stay_out", json!({})).held(&guides_call));
+    let Running { repo, model, .. } = &on_autopilot(kind, script).start().await;
+    let issue = repo.start_fix().await;
+    developers_call.reached().await;
+
+    issue.comment(&repo.developer, &format!("@{} do not publish this", repo.bot.login)).await;
+    issue.settle().await;
+    developers_call.release();
+
+    issue.reply_containing("I was told to wait.").await;
+    holds(&super::hearing::last_to(model, "developer"), &["do not publish this"]);
+    assert!(repo.pull_requests().await.is_empty());
 }

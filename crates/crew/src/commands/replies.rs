@@ -59,6 +59,7 @@ crate::messages! {
     pub struct StoppedElsewhere = "comments/replies#stopped_elsewhere" { number: u64, pull_sign: char }
     pub struct WordsOnTheBacklog<'a> = "prompts/plan#on_the_backlog" { item: &'a str, words: &'a str }
     pub struct PassedToTheProductOwner = "comments/replies#passed_to_the_product_owner" { number: u64 }
+    pub struct NothingToStop = "comments/replies#nothing_to_stop";
     pub struct Closed = "comments/replies#closed" { is_merged: bool }
     pub struct ReviewOnAnIssue<'a> = "comments/replies#review_on_an_issue" { pull: &'a str }
     pub struct NotTheHead<'a> = "comments/replies#not_the_head" { commit: &'a CommitId, pull: &'a str }

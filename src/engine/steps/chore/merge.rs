@@ -66,13 +66,8 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     if merge.when_green && pull.objections().await? > merge.objections_before {
         return refuse(MergeRefusal::ObjectedTo);
     }
-    let is_being_changed = pull.is_being_changed().await?;
-    let is_a_message_being_read = pull.readers_of_messages().await?.iter().any(|reader| !reader.status.has_ended());
-    if may_wait && (is_being_changed || is_a_message_being_read) {
-        return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
-    }
-    if is_being_changed {
-        return refuse(MergeRefusal::Busy);
+    if pull.is_being_changed().await? {
+        return if may_wait { Ok(Outcome::of(ChoreEvent::ChecksAwaited)) } else { refuse(MergeRefusal::Busy) };
     }
     let pass = match pull.pass_of(&head, &engine.repositories.settings(repo).await?.0).await? {
         Ok(pass) => pass,
@@ -107,6 +102,15 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
             return refuse(MergeRefusal::TargetKeepsMoving);
         }
         return commit_the_result(engine, run, ends, result).await;
+    }
+    // People may have spoken while all of the above was being read.
+    if merge.when_green {
+        if pull.has_words_on_their_way(&run.start.run).await? {
+            return if may_wait { Ok(Outcome::of(ChoreEvent::ChecksAwaited)) } else { refuse(MergeRefusal::Busy) };
+        }
+        if GatedPull::load(engine, &address).await?.objections().await? > merge.objections_before {
+            return refuse(MergeRefusal::ObjectedTo);
+        }
     }
     let squash = message_for_a_squash(engine, &thread, &ends)?;
     match forge.merge(&repo.id, merge, squash.as_ref()).await {

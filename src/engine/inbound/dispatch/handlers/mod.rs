@@ -9,6 +9,7 @@ pub(super) mod language;
 pub(super) mod listening;
 mod messages;
 mod models;
+mod objections;
 mod plan;
 mod runs;
 mod starts;
@@ -28,6 +29,10 @@ use super::triggers::TriggerKind;
 use crate::engine::StepError;
 
 pub(super) async fn effects_of(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
+    objections::heed(context, handle(context).await?).await
+}
+
+async fn handle(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
     let needed = role_needed_for(&context.trigger.kind);
     if needed > Role::Viewer && context.sender().await?.role < needed {
         if context.forge.may_hide_the_role(&context.repo().id, &context.event.sender).await? {

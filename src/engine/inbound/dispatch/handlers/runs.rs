@@ -71,7 +71,7 @@ pub(super) async fn stop(context: &DispatchContext<'_>) -> Result<Effects, StepE
         has_stopped_something_there = there.under_way().next().is_some();
     }
     let reply = match its_pull {
-        _ if to_stop.is_empty() => context.reply(replies::NoRun),
+        _ if to_stop.is_empty() => context.reply(replies::NothingToStop),
         Some(pull) if has_stopped_something_there => {
             context.reply(replies::StoppedElsewhere { number: pull.number(), pull_sign: context.markup().pull_sign() })
         }
