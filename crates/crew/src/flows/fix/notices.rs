@@ -120,7 +120,7 @@ fn about_requests_that_a_merge_has_overtaken(run: &Run, fix: &FixState) -> Optio
         .iter()
         .filter_map(|reason| if let FollowUpReason::Asked { text, .. } = reason { Some(text) } else { None });
     let on_lines =
-        fix.unfinished_round().into_iter().flat_map(|round| &round.discussions).filter_map(|it| it.comments.last());
+        fix.round_to_finish().into_iter().flat_map(|round| &round.discussions).filter_map(|it| it.comments.last());
     let in_the_thread = run.thread.comments[fix.rounds.comments_dealt_with..].iter().map(|received| &received.comment);
     let of_comments =
         on_lines.chain(in_the_thread).filter(|comment| !comment.is_from_outside()).map(|comment| &comment.text);

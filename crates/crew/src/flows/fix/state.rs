@@ -160,11 +160,12 @@ pub struct Rounds {
 impl FixState {
     /// What people have asked for on the pull request, and is neither done nor stopped.
     pub(super) fn undone_requests(&self) -> Vec<&FollowUpReason> {
-        let waiting = self.unfinished_round().into_iter().flat_map(|round| &round.reasons).chain(&self.rounds.reasons);
+        let waiting = self.round_to_finish().into_iter().flat_map(|round| &round.reasons).chain(&self.rounds.reasons);
         waiting.filter(|reason| reason.asker().is_some()).collect()
     }
 
-    pub(super) fn unfinished_round(&self) -> Option<&Round> {
+    /// The round that is neither delivered nor stopped by a person.
+    pub(super) fn round_to_finish(&self) -> Option<&Round> {
         self.rounds.current.as_ref().filter(|_| !self.draft.is_delivered && self.rounds.stopped.is_none())
     }
 
