@@ -15,7 +15,7 @@ pub enum RepoError {
     #[error("the repository {0} has no commits on its current branch; commit your files first")]
     NoCommits(PathBuf),
     #[error(
-        "{0} keeps its references in reftable, which is not supported; run `git refs migrate --ref-format=files` there, or work in a clone made with `git clone --ref-format=files`"
+        "{0} keeps its references in reftable, which is not supported; work in a clone of it, made with `git clone --ref-format=files`"
     )]
     Reftable(PathBuf),
     #[error(
