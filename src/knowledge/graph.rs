@@ -121,8 +121,10 @@ impl GraphBuilder<'_> {
     fn decisions(&mut self, log: &[Entry<Event>]) {
         let mut asked_action = None;
         let mut open_question = None;
-        for entry in log {
+        for (place, entry) in log.iter().enumerate() {
             match &entry.event {
+                Event::Thread(ThreadEvent::CommentReceived(_)) | Event::Plan(PlanEvent::MessageReceived(_))
+                    if open_question.is_some() && keeps_the_question_open(&log[place..]) => {}
                 Event::Approval(ApprovalEvent::ActionAsked { action, .. }) => asked_action = Some(action),
                 Event::Approval(ApprovalEvent::ActionAnswered { answer, .. }) => {
                     self.answer_to_a_card(entry, asked_action, answer)
@@ -236,4 +238,14 @@ impl<'a> LandedChange<'a> {
         }
         Some(Self { title: first_title?, files: pushed_files?, at: landed_at? })
     }
+}
+
+/// Whether an agent finds, before it asks anything else, that the comment with which this part of a log begins is no answer.
+fn keeps_the_question_open(log: &[Entry<Event>]) -> bool {
+    let verdict = log.iter().find_map(|entry| match &entry.event {
+        Event::Thread(ThreadEvent::QuestionKeptOpen) | Event::Plan(PlanEvent::QuestionsKeptOpen { .. }) => Some(true),
+        Event::Thread(ThreadEvent::QuestionAsked { .. }) | Event::Plan(PlanEvent::Asked { .. }) => Some(false),
+        _ => None,
+    });
+    verdict == Some(true)
 }

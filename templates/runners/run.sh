@@ -7,7 +7,7 @@ crew_root=$PWD
 
 crew_clear() {
   rm -rf "$crew_folder" "$crew_bundle"
-  mkdir -p "$crew_folder/bin" "$crew_folder/python" "$crew_folder/reports"
+  mkdir -p "$crew_folder/bin" "$crew_folder/python" "$crew_folder/ruby" "$crew_folder/reports"
   pwd -P >"$crew_folder/reports/root"
 }
 
@@ -24,7 +24,7 @@ crew_export_wanted() {
 
 crew_install_hooks() {
   chmod +x "$crew_folder/shim.sh"
-  for crew_program in cargo go node py.test pytest python python3; do
+  for crew_program in bun cargo ctest dotnet go meson mix node php phpunit py.test pytest python python3; do
     if command -v "$crew_program" >/dev/null 2>&1; then
       ln -s ../shim.sh "$crew_folder/bin/$crew_program"
     fi
@@ -39,6 +39,7 @@ crew_install_hooks() {
   export PATH="$crew_folder/bin:$PATH"
   export PYTHONPATH="$crew_folder/python${PYTHONPATH:+:$PYTHONPATH}"
   export NODE_OPTIONS="--require \"$crew_folder/node_hook.cjs\"${NODE_OPTIONS:+ $NODE_OPTIONS}"
+  export RUBYLIB="$crew_folder/ruby${RUBYLIB:+:$RUBYLIB}" RUBYOPT="-rcrew_hook${RUBYOPT:+ $RUBYOPT}"
 }
 
 crew_remove_hooks() {

@@ -113,10 +113,55 @@ node_test() {
   exec node "--test-reporter=$hooks/node_reporter.cjs" --test-reporter-destination=stdout "$@"
 }
 
+# with_a_report_file RUNNER OPTION ARGUMENT...: for a runner that writes JUnit's format to the file that its last option names.
+with_a_report_file() {
+  echo "$1" >"$hooks/reports/started"
+  option=$2
+  shift 2
+  unset CREW_HOOKS
+  exec "$program" "$@" "$option" "$(new_report file)"
+}
+
+# The same for one that chooses the files' names itself. `folder` is where it has been told to put them.
+with_a_report_folder() {
+  echo "$program test" >"$hooks/reports/started"
+  unset CREW_HOOKS
+  "$program" "$@"
+  status=$?
+  find "$folder" \( -name '*.trx' -o -name '*.junit.xml' \) | sort | while IFS= read -r file; do
+    cp "$file" "$(new_report file)"
+  done
+  exit "$status"
+}
+
+mix_test() {
+  CREW_REPORT=$(new_report hook)
+  export CREW_REPORT
+  unset CREW_HOOKS
+  echo "mix test" >"$hooks/reports/started"
+  exec elixir -r "$hooks/crew_formatter.exs" -S mix "$@" --formatter ExUnit.CLIFormatter --formatter CrewFormatter
+}
+
 case "$program $* " in
 "cargo test "* | "cargo t "* | "cargo "[+-]*" test "*) cargo_test "$@" ;;
 "go test "*) go_test "$@" ;;
 "node --test "* | "node -"*" --test "*) node_test "$@" ;;
+"bun test "*) with_a_report_file "bun test" --reporter-outfile "$@" --reporter=junit ;;
+"ctest "*) with_a_report_file ctest --output-junit "$@" ;;
+"phpunit "* | "php "*"/phpunit "* | "php "*"/pest "*) with_a_report_file phpunit --log-junit "$@" ;;
+"mix test "*) mix_test "$@" ;;
+"meson test "*)
+  folder=$(mktemp -d)
+  with_a_report_folder "$@" --logbase "$folder/report"
+  ;;
+"dotnet test "*)
+  # The newer test platform takes other options, and only from packages that a project need not have.
+  if ! grep -qs Microsoft.Testing.Platform global.json; then
+    folder=$(mktemp -d)
+    shift
+    with_a_report_folder test --logger trx --results-directory "$folder" "$@"
+  fi
+  ;;
 py*)
   case " $program $* " in
   " pytest "* | *" -m pytest "*) echo pytest >"$hooks/reports/started" ;;

@@ -34,6 +34,8 @@ TEST_REQUIREMENTS = [
     "dev-requirements.txt",
     "requirements/dev.txt",
 ]
+# A locked package with one of these keys does not come from the index.
+ELSEWHERE = {"git", "path", "source", "url"}
 
 
 class LocalProjects:
@@ -103,10 +105,14 @@ def plan(root: Project, local: LocalProjects) -> list[list[str]]:
         files.insert(0, "requirements.txt")
     runs = [read_lines(Path(name)) for name in files]
 
-    own = [*root.group_requirements(), "pytest"]
+    own = root.group_requirements()
+    extras = test_set_among(root.metadata.extras) if root.is_package() else []
+    if not own and not extras and set(files) <= {"requirements.txt"}:
+        own, extras = of_hatch_or_tox(root)
+    own.append("pytest")
     if root.is_package():
         local.add(LocalPath(root.folder, [], is_editable=True), root)
-        own += root.metadata.requirements_with(test_set_among(root.metadata.extras))
+        own += root.metadata.requirements_with(extras)
     runs.append(own)
 
     # A project may be required by name before the line that gives its path, so the first pass only finds the paths.
@@ -116,12 +122,38 @@ def plan(root: Project, local: LocalProjects) -> list[list[str]]:
     return [local.without_local_projects(lines) for lines in runs]
 
 
-def poetry_pins() -> list[str]:
-    """The versions in poetry.lock. A package that is there twice is left to its requirements' markers."""
-    packages = read_toml(Path("poetry.lock")).get("package", [])
+def of_hatch_or_tox(root: Project) -> tuple[list[str], list[str]]:
+    """The requirements and the extras of their environment for the tests."""
+    hatch, tox = root.hatch_environment(), root.tox_environment()
+    lines = [line for key in ["dependencies", "extra-dependencies"] for line in hatch.get(key, []) if "{" not in line]
+    for line in tox["deps"]:
+        is_a_file = line.startswith("-r")
+        lines += read_lines(Path(line[2:].strip())) if is_a_file else [line]
+    extras = [extra.strip() for line in tox["extras"] for extra in line.split(",")]
+    return lines, [*hatch.get("features", []), *extras]
+
+
+def locked_versions(lock_file: str) -> list[str]:
+    """Of Poetry's or PDM's. A package that is there in two versions is left to its requirements' markers."""
+    # PDM lists a package again for each set of its extras.
+    packages = [it for it in read_toml(Path(lock_file)).get("package", []) if not isinstance(it.get("extras"), list)]
     counts = Counter(package["name"] for package in packages)
-    pinned = [package for package in packages if counts[package["name"]] == 1 and "source" not in package]
+    pinned = [package for package in packages if counts[package["name"]] == 1 and not ELSEWHERE & set(package)]
     return [f"{package['name']}=={package['version']}" for package in pinned]
+
+
+def check_the_lock_file(lock_file: str, lines: list[str], pins: list[str]) -> None:
+    locked = {canonicalize_name(name): version for name, version in (pin.split("==") for pin in pins)}
+    for line in lines:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            continue
+        version = locked.get(canonicalize_name(requirement.name))
+        applies = requirement.marker is None or requirement.marker.evaluate({"extra": ""})
+        if version and applies and not requirement.specifier.contains(version, prereleases=True):
+            command = lock_file.replace(".", " ")
+            raise SetupError(f"{lock_file} is out of date: it has version {version} for {line}. Run `{command}`.")
 
 
 def record_of(runs: list[list[str]], pins: list[str], local: LocalProjects) -> str:
@@ -139,7 +171,7 @@ def record_of(runs: list[list[str]], pins: list[str], local: LocalProjects) -> s
 
 def install_lines(lines: list[str], pins: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        requirements, constraints = Path(folder, "requirements.txt"), Path(folder, "poetry.lock.txt")
+        requirements, constraints = Path(folder, "requirements.txt"), Path(folder, "locked-versions.txt")
         requirements.write_text("\n".join(lines), encoding="utf-8")
         constraints.write_text("\n".join(pins), encoding="utf-8")
         pip(sys.executable, "install", "--requirement", requirements, "--constraint", constraints)
@@ -155,7 +187,8 @@ def install() -> None:
         # The network would not mend this. `build` asks the same backend, and fails.
         print(f"{error} The dependencies stay as they were.")
         return
-    pins = poetry_pins() if root.uses_poetry() else []
+    lock_file = "poetry.lock" if root.uses_poetry() or Path("poetry.lock").exists() else "pdm.lock"
+    pins = locked_versions(lock_file)
     record = record_of(runs, pins, local)
 
     if is_replay():
@@ -165,6 +198,7 @@ def install() -> None:
     for lines in runs[:-1]:
         if lines:
             install_lines(lines, [])
+    check_the_lock_file(lock_file, runs[-1], pins)
     install_lines(runs[-1], pins)
     # Another package may have brought in a published copy, as pytest does of pluggy. `build` needs pip itself.
     copies = [name for name in local.by_name() if name != "pip" and is_installed(name)]

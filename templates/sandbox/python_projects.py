@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import configparser
 import email
+import re
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +24,8 @@ else:
 
 # The usual names of the extra or the group that holds test dependencies, best first.
 TEST_SETS = ["test", "tests", "testing", "dev"]
+# A line of tox's that holds only for some environments, as `py39: mock` does, or that tox fills in.
+TOX_CONDITION = re.compile(r"^[\w!,.{} -]+:\s|\{")
 # What pip builds a project with that names no backend. Its later versions leave out `wheel`.
 LEGACY_REQUIREMENTS = ["setuptools>=40.8.0", "wheel"]
 LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
@@ -135,7 +139,33 @@ class Project:
             groups = TEST_SETS if self.is_package() else ["main", *TEST_SETS]
             self.environment.add(["poetry-core"])
             requirements += self.environment.ask(self.folder, "poetry_groups", *groups)
+        of_pdm = self.setting("tool", "pdm", "dev-dependencies", default={})
+        for name in test_set_among(of_pdm):
+            requirements += [line.replace("file:///${PROJECT_ROOT}/", "./") for line in of_pdm[name]]
         return requirements
+
+    def hatch_environment(self) -> dict[str, Any]:
+        """The one for the tests. Empty if there is none."""
+        environments = read_toml(self.folder / "hatch.toml").get("envs") or self.setting("tool", "hatch", "envs", default={})
+        names = [name for name in ["hatch-test", *TEST_SETS, "default"] if name in environments]
+        return environments[names[0]] if names else {}
+
+    def tox_environment(self) -> dict[str, list[str]]:
+        """`deps` and `extras` of the one that all others start from, without what holds only for some of them."""
+        table = read_toml(self.folder / "tox.toml") or self.setting("tool", "tox", default={})
+        settings = {key: table.get("env_run_base", {}).get(key, []) for key in ["deps", "extras"]}
+        ini = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=["#"])
+        try:
+            ini.read_string(table.get("legacy_tox_ini", ""))
+            ini.read(self.folder / "tox.ini", encoding="utf-8-sig")
+        except configparser.Error as error:
+            raise SetupError(f"tox.ini cannot be read: {error}") from error
+        plain = {}
+        for key, entries in settings.items():
+            lines = [*entries, *ini.get("testenv", key, fallback="").splitlines()]
+            lines = [line.replace("{toxinidir}/", "").strip() for line in lines if isinstance(line, str)]
+            plain[key] = [line for line in lines if line and not TOX_CONDITION.search(line)]
+        return plain
 
     def dependency_group(self, name: str, including: tuple[str, ...]) -> list[str]:
         name = canonicalize_name(name)

@@ -7,15 +7,18 @@ use super::branches::BranchPolicy;
 use super::budget::Limit;
 use super::change::FileChange;
 use super::chat::Model;
+use super::dependencies::is_in_a_side_folder;
 use super::environment::{Confinement, Environment, Source};
 use super::follow::PullRules;
 use super::gate::Gate;
+use super::gate::proof::is_documentation;
 use super::language::Language;
 use super::learning::LearningRules;
 use super::mcp::McpTool;
 use super::money::Micros;
 use super::plan::PlanRules;
 use super::projects::{Formatter, Project, Projects, Suite};
+use super::source_language::SourceLanguage;
 use super::style::Style;
 use super::text::Text;
 use crate::roles::Agent;
@@ -41,6 +44,9 @@ pub struct Settings {
     pub test: Option<Text>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub projects: Vec<Project>,
+    /// The languages that a detected `test` is for. Empty where a person has chosen the command, or it may run anything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tested_languages: Vec<SourceLanguage>,
     /// Patterns of the files in which `test` writes its report.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub test_report: Vec<String>,
@@ -75,6 +81,27 @@ pub struct Settings {
 impl Settings {
     pub fn has_tests(&self) -> bool {
         self.test.is_some() || self.projects.iter().any(|project| project.test.is_some())
+    }
+
+    /// Whether it is the change alone that decides which suites run.
+    pub fn is_a_monorepo(&self) -> bool {
+        self.projects.iter().any(|project| !project.is_a_side_project)
+    }
+
+    /// Whether this is a file that no suite is for, and that a suite could be for.
+    pub fn leaves_untested(&self, path: &str) -> bool {
+        let projects = Projects::new(&self.projects);
+        let owners = projects.owners(path);
+        if is_documentation(path) || owners.iter().any(|owner| projects.tested().contains(owner)) {
+            return false;
+        }
+        let language = SourceLanguage::of(path).filter(|_| !is_in_a_side_folder(path));
+        match self.test {
+            None => !owners.is_empty() || language.is_some(),
+            Some(_) => {
+                language.is_some_and(|it| !self.tested_languages.is_empty() && !self.tested_languages.contains(&it))
+            }
+        }
     }
 
     /// Whether workspaces need more than their files.

@@ -1,11 +1,12 @@
 //! What happens on a forge, in one form whether a webhook told of it or polling found it.
 
-use forgecrew_domain::listening::UnderstoodRequest;
+use forgecrew_domain::listening::{UnderstoodRequest, lines_added};
+use forgecrew_domain::outgoing::Marker;
 use serde::{Deserialize, Serialize};
 
 use crate::CiState;
 use forgecrew_domain::check::CheckName;
-use forgecrew_domain::ids::{CommentId, CommitId, Moment, RepoId, ThreadId};
+use forgecrew_domain::ids::{CommentId, CommitId, Moment, RepoId, RunId, ThreadId, short_hash};
 use forgecrew_domain::people::Account;
 use forgecrew_domain::run::Head;
 use forgecrew_domain::text::Text;
@@ -26,6 +27,10 @@ impl ForgeEvent {
         let within = match &self.what {
             ForgeEventKind::Opened { .. } => "opened".to_owned(),
             ForgeEventKind::Commented(comment) => format!("comment/{}", comment.id),
+            ForgeEventKind::CommentEdited(comment) => {
+                format!("wording/{}/{}", comment.id, short_hash(&*comment.body, 8))
+            }
+            ForgeEventKind::DescriptionEdited { key, .. } => format!("described/{key}"),
             ForgeEventKind::LabelsChanged { key, .. } => format!("labels/{}/{key}", self.sender.id),
             ForgeEventKind::Reviewed(review) => format!("review/{}", review.key),
             ForgeEventKind::LinesTouched { key } => format!("lines/{key}"),
@@ -39,6 +44,17 @@ impl ForgeEvent {
             ForgeEventKind::Access { key, .. } => format!("access/{key}"),
         };
         format!("{}/{}/{within}", self.repo.id, self.thread)
+    }
+
+    /// The key of the `Understood` event that this run of the guide stores, if it finds a request.
+    pub fn key_of_what_was_understood(repo: &RepoId, thread: ThreadId, run: &RunId) -> String {
+        format!("{repo}/{thread}/understood/{run}")
+    }
+
+    /// For a new comment, the key that an edit to the same words would have.
+    pub fn key_of_its_wording(&self) -> Option<String> {
+        let ForgeEventKind::Commented(comment) = &self.what else { return None };
+        Some(Self { what: ForgeEventKind::CommentEdited(comment.clone()), ..self.clone() }.key())
     }
 }
 
@@ -62,8 +78,15 @@ pub enum ForgeEventKind {
     Opened {
         at: Moment,
     },
-    /// A new comment. Edits are ignored.
     Commented(Comment),
+    /// The sender is the comment's author, as not every forge says who has made an edit.
+    CommentEdited(Comment),
+    /// The sender has added these lines to the thread's own text. Only a webhook tells of that.
+    DescriptionEdited {
+        added: Text,
+        second: i64,
+        key: String,
+    },
     /// No forge's webhook dates and names a label's addition well enough, so `Threads::labels_added` is asked.
     LabelsChanged {
         second: i64,
@@ -125,6 +148,17 @@ impl ForgeEventKind {
         Some(Self::BranchMoved { key: key.into() })
     }
 
+    /// Gives the event for a comment's new wording, or `None` for one of the crew's, which are edited all the time.
+    pub(crate) fn comment_edited(comment: Comment) -> Option<Self> {
+        if Marker::ends(&comment.body) { None } else { Some(Self::CommentEdited(Comment { edited: true, ..comment })) }
+    }
+
+    /// Gives the event for a thread's new text, or `None` if that says nothing new.
+    pub(crate) fn description_edited(before: &str, after: &str, second: i64, key: &str) -> Option<Self> {
+        let added = lines_added(before, after);
+        if added.is_empty() { None } else { Some(Self::DescriptionEdited { added, second, key: key.into() }) }
+    }
+
     /// Gives the event for a check's new state, or `None` for a check that still runs and for the crew's own.
     pub(crate) fn checked(commit: &str, name: &str, state: &str, key: &str) -> Option<Self> {
         if CiState::named(state) == CiState::Running || CheckName::is_ours(name) {
@@ -143,6 +177,9 @@ pub struct Comment {
     pub at: Moment,
     /// The body may not be what its author first wrote.
     pub edited: bool,
+    /// The second in which it was written or last changed.
+    #[serde(default)]
+    pub updated: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

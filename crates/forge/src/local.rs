@@ -194,6 +194,7 @@ impl Threads for Local {
             url: String::new(),
             at: Moment { second: now.as_second(), order },
             edited: false,
+            updated: 0,
         };
         memory.comments.entry((repo.clone(), thread)).or_default().push(comment.clone());
         Ok(comment)

@@ -10,6 +10,8 @@ pub(crate) type Variables = BTreeMap<String, String>;
 
 const DEFAULTS: &[(&str, &str)] = &[
     ("CI", "true"),
+    ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
+    ("DOTNET_NOLOGO", "1"),
     ("GIT_EDITOR", "true"),
     ("GIT_PAGER", "cat"),
     ("GIT_TERMINAL_PROMPT", "0"),
@@ -33,6 +35,7 @@ pub(crate) const PRIVATE_PYTHON: &str = ".python";
 /// Variables that name a toolchain's folder, each with its default within the home folder.
 const TOOLCHAIN_FOLDERS: &[(&str, Option<&str>)] = &[
     ("ASDF_DATA_DIR", Some(".asdf")),
+    ("DOTNET_ROOT", Some(".dotnet")),
     ("GOROOT", None),
     ("JAVA_HOME", None),
     ("MISE_DATA_DIR", Some(".local/share/mise")),
@@ -49,6 +52,7 @@ pub(crate) const CERTIFICATE_FILES: &[&str] = &[
     "CARGO_HTTP_CAINFO",
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
+    "HEX_CACERTS_PATH",
     "NODE_EXTRA_CA_CERTS",
     "PIP_CERT",
     "REQUESTS_CA_BUNDLE",
@@ -61,9 +65,16 @@ const INDEXES: &[&str] =
 
 /// Returns the variables that every command is given, in any kind of sandbox.
 pub(crate) fn defaults(home: &Path) -> Variables {
-    let folders = [("HOME", home.to_owned()), ("CARGO_HOME", home.join(".cargo")), ("GOPATH", home.join("go"))];
+    let folders = [
+        ("HOME", home.to_owned()),
+        ("CARGO_HOME", home.join(".cargo")),
+        ("GOPATH", home.join("go")),
+        ("GRADLE_USER_HOME", home.join(".gradle")),
+    ];
     let mut variables: Variables = DEFAULTS.iter().map(|&(name, value)| (name.into(), value.into())).collect();
     variables.extend(folders.map(|(name, folder)| (name.into(), folder.display().to_string())));
+    // Java takes the home folder from the list of users, and an image need not have ours.
+    variables.insert("MAVEN_OPTS".into(), format!("-Duser.home={}", home.display()));
     variables
 }
 

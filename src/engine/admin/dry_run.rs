@@ -12,8 +12,9 @@ use crate::engine::steps::gates::OUTPUT_BYTES;
 use crate::engine::steps::gates::suites::run_script;
 use crate::engine::steps::prepare::prepare;
 use crate::engine::{Engine, StepError};
-use forgecrew_config::{RepoConfig, SandboxKind};
+use forgecrew_config::{Detected, RepoConfig, SandboxKind};
 use forgecrew_crew::event::LifecycleEvent;
+use forgecrew_crew::run::messages::WhatToDo;
 use forgecrew_crew::run::preparation::BaseSelector;
 use forgecrew_crew::{Render, Run};
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
@@ -30,7 +31,8 @@ use forgecrew_domain::projects::{Project, Projects, Suite};
 use forgecrew_domain::run::{Base, Overrides, Person, Prepared, RunKind, RunStart, Task};
 use forgecrew_domain::test_report::SuiteResult;
 use forgecrew_domain::test_report::cases::Reading;
-use forgecrew_domain::text::headline;
+use forgecrew_domain::text::{headline, shell_word};
+use forgecrew_domain::toolchains::{Remedy, version_in};
 use forgecrew_gates::runners;
 use forgecrew_git::TreeEdit;
 use forgecrew_sandbox::{SandboxTarget, SandboxedWorkspace, Setup, ending};
@@ -144,7 +146,32 @@ impl<'a> DryRun<'a> {
         } else {
             Diagnosis::Good("Commands run under bubblewrap, with this machine's toolchains".into())
         };
-        Ok(vec![diagnosis])
+        Ok([vec![diagnosis], self.toolchain_versions().await?].concat())
+    }
+
+    /// Holds the versions that the repository names against those that its commands get.
+    async fn toolchain_versions(&self) -> StageResult {
+        let mut found = Vec::new();
+        for wanted in self.detect()?.1.versions {
+            let command = format!("cd \"$(dirname {})\" && {}", shell_word(&wanted.file), wanted.tool.version_command);
+            let commit = self.prepared.base.commit.clone();
+            let permit = self.permit(&Action::Gate { gate: "version".into(), command: command.into(), commit })?;
+            let workspace = self.start_workspace().await?;
+            let outcome = workspace.exec_gate(&permit, &[], None, None, OUTPUT_BYTES).await;
+            workspace.stop().await;
+            let printed = outcome?.filter(CommandOutcome::succeeded).map(|it| it.output).unwrap_or_default();
+            let asked = format!("{} names {} {}", wanted.file, wanted.tool.names[0], wanted.version);
+            found.push(match version_in(&printed) {
+                Some(version) if wanted.is_met_by(&printed) => {
+                    Diagnosis::Good(format!("{asked}, and commands get {version}"))
+                }
+                version => warning(
+                    format!("{asked}, but commands get {}", version.unwrap_or("none")),
+                    format!("`{}` installs it.", wanted.install_command()),
+                ),
+            });
+        }
+        Ok(found)
     }
 
     async fn services(&self) -> StageResult {
@@ -201,10 +228,11 @@ impl<'a> DryRun<'a> {
             }
         }
         if !settings.has_tests() {
-            return Ok(vec![broken(
-                "No test command was found".into(),
-                format!("Set `test` in {}.", RepoConfig::FILE),
-            )]);
+            let (problem, remedy) = match self.detect()?.1.broken_manifest {
+                Some(fault) => (fault, "Mend it, or set"),
+                None => ("No test command was found".into(), "Set"),
+            };
+            return Ok(vec![broken(problem, format!("{remedy} `test` in {}.", RepoConfig::FILE))]);
         }
         for suite in settings.projects.iter().filter_map(Project::suite).chain(settings.test.iter().map(Suite::whole)) {
             let command = suite.command.clone();
@@ -289,12 +317,17 @@ impl<'a> DryRun<'a> {
         Ok(found.into_iter().map(Diagnosis::Good).collect())
     }
 
-    fn completed_settings(&self, own: &str) -> Result<String, StepError> {
-        let Prepared { settings, trusted, .. } = &self.prepared;
+    fn detect(&self) -> Result<(RepoConfig, Detected), StepError> {
         let mirror = &self.target.mirror;
-        let config = settings_in(mirror, &trusted.tree)?;
-        let detected = config.detect(&self.files, &|path| mirror.skim(&trusted.tree, path));
-        let detected = detected.map_err(|error| StepError::fatal(Origin::Code, error))?;
+        let tree = &self.prepared.trusted.tree;
+        let config = settings_in(mirror, tree)?;
+        let detected = config.detect(&self.files, &|path| mirror.skim(tree, path)).map_err(StepError::in_the_code)?;
+        Ok((config, detected))
+    }
+
+    fn completed_settings(&self, own: &str) -> Result<String, StepError> {
+        let settings = &self.prepared.settings;
+        let (config, detected) = self.detect()?;
 
         let own = without_bom(own).replace("\r\n", "\n");
         let mut completed = CompletedSettings {
@@ -302,6 +335,7 @@ impl<'a> DryRun<'a> {
             setup: Vec::new(),
             build: Vec::new(),
             image: None,
+            projects: detected.projects.iter().map(|it| it.project.name.as_str()).collect(),
             format: detected.hooks.format.as_deref(),
             lint: detected.hooks.lint.as_deref(),
             own: own.trim(),
@@ -357,7 +391,10 @@ fn diagnose_suite(suite: &Suite, result: &SuiteResult) -> Vec<Diagnosis> {
     let failure = |problem| vec![broken(problem, last_lines(outcome))];
     let Some(reading) = &result.reading else { return failure(format!("`build` {}", ending(outcome.exit))) };
     if let Reading::CannotStart { program } = reading {
-        let remedy = "Install it with `setup`, or in the image or on PATH.".into();
+        let remedy = match Remedy::for_a_missing(program) {
+            Some(remedy) => WhatToDo { remedy }.render().to_string(),
+            None => "Install it with `setup`, or in the image or on PATH.".into(),
+        };
         return vec![broken(format!("{subject} cannot start, as `{program}` is not installed"), remedy)];
     }
 
@@ -403,7 +440,8 @@ fn last_lines(outcome: &CommandOutcome) -> String {
     let lines: Vec<_> =
         outcome.output.lines().filter(|line| !line.trim().is_empty()).map(|line| headline(line, 200)).collect();
     let last = lines[lines.len().saturating_sub(LAST_LINES)..].join("\n");
-    if last.is_empty() { last } else { format!("It ended with:\n{last}") }
+    let remedy = Remedy::for_output(&outcome.output).map(|remedy| format!("{}\n", WhatToDo { remedy }.render()));
+    if last.is_empty() { last } else { format!("{}It ended with:\n{last}", remedy.unwrap_or_default()) }
 }
 
 fn broken(problem: String, remedy: String) -> Diagnosis {

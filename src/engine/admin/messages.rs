@@ -7,6 +7,7 @@ forgecrew_crew::messages! {
         setup: Vec<String>,
         build: Vec<String>,
         image: Option<String>,
+        projects: Vec<&'a str>,
         format: Option<&'a str>,
         lint: Option<&'a str>,
         own: &'a str,

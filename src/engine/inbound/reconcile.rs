@@ -10,7 +10,7 @@ use forgecrew_domain::command::is_crew_label;
 use forgecrew_domain::ids::{Moment, RepoId, RepoKey, ThreadId};
 use forgecrew_domain::people::Account;
 use forgecrew_domain::run::Input;
-use forgecrew_forge::{Forge, ForgeError, ForgeEvent, ForgeEventKind, Listing, Touched};
+use forgecrew_forge::{Comment, Forge, ForgeError, ForgeEvent, ForgeEventKind, Listing, Touched};
 use forgecrew_store::Cursor;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
@@ -124,7 +124,8 @@ async fn what_people_did(
         found.push((at, touched.author.clone(), ForgeEventKind::Opened { at }));
     }
     for comment in forge.comments(repo, touched.thread).await? {
-        found.push((comment.at, comment.author.clone(), ForgeEventKind::Commented(comment)));
+        found.push((comment.at, comment.author.clone(), ForgeEventKind::Commented(comment.clone())));
+        found.extend(its_last_edit(comment));
     }
     for added in forge.labels_added(repo, touched.thread, since).await? {
         if is_crew_label(&added.label) {
@@ -136,7 +137,12 @@ async fn what_people_did(
         // Where comments on lines are not listed with the others, each belongs to a review. A reply may not make a new one.
         if !reviews.is_empty() {
             for comment in forge.line_threads(repo, number).await?.into_iter().flat_map(|thread| thread.comments) {
-                found.push((comment.at, comment.author, ForgeEventKind::LinesTouched { key: comment.id.to_string() }));
+                found.push((
+                    comment.at,
+                    comment.author.clone(),
+                    ForgeEventKind::LinesTouched { key: comment.id.to_string() },
+                ));
+                found.extend(its_last_edit(comment));
             }
         }
         for review in reviews {
@@ -147,4 +153,13 @@ async fn what_people_did(
     found.retain(|(at, sender, _)| at.second >= since && sender.id != bot.id);
     found.sort_by_key(|(at, ..)| *at);
     Ok(found.into_iter().map(|(_, sender, what)| (sender, what)).collect())
+}
+
+/// It counts as later than the comment itself, even within one second.
+fn its_last_edit(comment: Comment) -> Option<(Moment, Account, ForgeEventKind)> {
+    if !comment.edited {
+        return None;
+    }
+    let at = Moment { second: comment.updated, ..comment.at };
+    Some((at, comment.author.clone(), ForgeEventKind::CommentEdited(comment)))
 }

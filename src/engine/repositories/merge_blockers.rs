@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 use forgecrew_config::RepoConfig;
 use forgecrew_crew::commands::merging::{self, MergeRefusal, Pass};
 use forgecrew_crew::{FlowSpec, Run};
-use forgecrew_domain::chore::MergeBlocker;
-use forgecrew_domain::ids::{CommitId, RepoId, RunId, ThreadId};
+use forgecrew_domain::chore::{MergeBlocker, SaidBeforeAMerge};
+use forgecrew_domain::ids::{CommitId, Moment, RepoId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Head, RunKind};
-use forgecrew_domain::run::{Input, RunStatus, RunSummary};
+use forgecrew_domain::run::{Ending, Head, Input, RunKind, RunSummary};
 use forgecrew_forge::{CiState, Forge, ForgeError, Objection, Stack};
 use forgecrew_store::{Address, StoreError};
 
@@ -84,7 +83,7 @@ impl<'a> GatedPull<'a> {
     pub(crate) async fn has_words_on_their_way(&self, merge: &RunId) -> Result<bool, StoreError> {
         let is_a_stop = |input: &Input| matches!(input, Input::Stop { .. });
         Ok(self.has_deliveries_that_linger().await?
-            || self.readers_of_messages().await?.iter().any(|reader| !reader.status.has_ended())
+            || self.is_the_guide_reading().await?
             || self.has_deliveries_that_linger().await?
             || self.is_being_changed().await?
             || self.engine.store.inbox(merge).await?.iter().any(|mail| is_a_stop(&mail.input)))
@@ -104,11 +103,35 @@ impl<'a> GatedPull<'a> {
         Ok(false)
     }
 
-    /// How often people may have objected: their requests for changes, and their messages that could not be read.
-    pub(crate) async fn objections(&self) -> Result<usize, StoreError> {
-        let has_failed = |run: &RunSummary| matches!(run.status, RunStatus::Blocked | RunStatus::Failed);
-        let requests: usize = self.runs.iter().filter_map(Run::fix).map(|fix| fix.rounds.requests_made).sum();
-        Ok(requests + self.readers_of_messages().await?.into_iter().filter(has_failed).count())
+    pub(crate) async fn said_so_far(&self, at: Moment) -> Result<SaidBeforeAMerge, StoreError> {
+        let read = self.readers_of_messages().await?.into_iter().filter(|reader| reader.status.has_ended());
+        Ok(SaidBeforeAMerge { at, requests: self.requests_made(), messages_read: read.map(|it| it.run).collect() })
+    }
+
+    fn requests_made(&self) -> usize {
+        self.runs.iter().filter_map(Run::fix).map(|fix| fix.rounds.requests_made).sum()
+    }
+
+    /// Someone who may have objected since: they have asked for a change, or have written what the guide has had to answer or could
+    /// not read.
+    pub(crate) async fn objector_since(&self, before: &SaidBeforeAMerge) -> Result<Option<String>, StoreError> {
+        for reader in self.readers_of_messages().await? {
+            if !reader.status.has_ended() || before.messages_read.contains(&reader.run) {
+                continue;
+            }
+            let run = load_known(&self.engine.store, &reader.run).await?;
+            let was_let_pass = run.lifecycle.ending == Some(Ending::Done { answer: None });
+            // Words beside the command itself are no objection to it.
+            if let Some(message) = run.start.message.filter(|message| !was_let_pass && message.at != before.at) {
+                return Ok(Some(message.author.login));
+            }
+        }
+        let fix = self.runs.iter().rfind(|run| run.fix().is_some() && self.requests_made() > before.requests);
+        Ok(fix.map(|fix| fix.asker().to_owned()))
+    }
+
+    pub(crate) async fn is_the_guide_reading(&self) -> Result<bool, StoreError> {
+        Ok(self.readers_of_messages().await?.iter().any(|reader| !reader.status.has_ended()))
     }
 
     /// Whether a fix is at work on the pull request, or has a request for work in its inbox.

@@ -210,8 +210,15 @@ impl World {
         let at = Moment { second: Timestamp::now().as_second(), order: self.history.len() as u64 + 1 };
         let id = CommentId::new(at.order);
         self.trace.push(format!("{} writes in {thread}: {}", author.login, marker_of(body).unwrap_or(body)));
-        let comment =
-            Comment { url: format!("https://forge.test/{id}"), id, author, body: body.into(), at, edited: false };
+        let comment = Comment {
+            url: format!("https://forge.test/{id}"),
+            id,
+            author,
+            body: body.into(),
+            at,
+            edited: false,
+            updated: at.second,
+        };
         self.history.push(comment.clone());
         self.topic(thread).comments.push(comment.clone());
         self.changes += 1;

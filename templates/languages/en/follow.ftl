@@ -88,3 +88,4 @@ follow-no-pull-to-update = There is no open { $pull } of mine here to update.
 
 follow-nothing-to-publish = No fix has stopped here with changes that are unpublished.
 follow-merged-before-it-was-done = ⚠️ **The { $pull } was merged before I had done what was last asked for.** To have that done, open an issue and write `/crew fix` there.
+follow-comments-unread = I have not read the newest comments by { $logins }, which may be on lines of the change.

@@ -313,7 +313,7 @@ gates-tests-flaky = Flaky: { $commands } failed, and then passed in another fres
 
 ## untested_project
 
-gates-untested-project = Its project has no `test`, so nothing has tried this change.
+gates-untested-project = No test command is for this file, so nothing is known to have tried its change.
 
 ## flaky_test
 
@@ -440,3 +440,4 @@ gates-outcome-error = Could not run
 gates-outcome-not-run = Not run
 gates-check-no-gate-applies = No gate applies
 gates-check-covers-only-secrets = It covers secrets only, and no flaws in the code
+gates-partly-untested = No suite is for this part of the change: { $paths }.

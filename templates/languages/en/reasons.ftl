@@ -221,3 +221,6 @@ reasons-not-integrated = `{ $branch }` conflicts with `{ $trunk }` in { $paths }
 ## learning_budget
 
 reasons-learning-budget = The next call could cost { $needed }, and only { $left } is left. Raise `{ $agent }_usd` under `[learning]` in `.crew/config.toml`.
+reasons-remedy-install = `{ $program }` is not installed. Where the bot runs, `{ $command }` installs it; or name an `image` that has it.
+reasons-remedy-another-version = The project needs another version of { $program }. Where the bot runs, `{ $command }` installs it; or name an `image` that has it.
+reasons-remedy-lock-file = The lock file is out of date. Run `{ $command }`, and commit it.

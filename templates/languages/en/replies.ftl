@@ -85,7 +85,7 @@ replies-not-the-head = `{ $commit }` is no longer the last commit of this { $pul
 
 ## edited
 
-replies-edited = That comment was edited before I saw it, so I cannot tell who wrote its command. Please write it again.
+replies-edited = A command in an edited text does not count, as I cannot tell who wrote it. If you have added or changed it, please write it in a new comment.
 
 ## rules
 
@@ -152,3 +152,5 @@ replies-autopilot-off = Autopilot is off here, so a card asks before anything is
 replies-no-run-for-autopilot = There is no fix or plan here to set that for. Start one, and then write it again.
 replies-base-is-for-a-new-fix = I did nothing, as `base=` goes only with a `/crew fix` that starts new work on an issue. `/crew stop` ends work that is under way.
 replies-no-such-base = There is no branch { $branch }, so I did nothing.
+replies-still-reading = Not approved yet: I am still reading what { $login } wrote before that, which may be an objection. Approve again to go ahead all the same.
+replies-comment-is-cut = That is { $kilobytes } kB long, and an agent gets only { $most } kB of a comment, from its start and its end. If something in the middle matters, please write it again by itself.

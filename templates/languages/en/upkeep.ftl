@@ -8,7 +8,7 @@ upkeep-not-merged-draft = This is still a draft.
 upkeep-not-merged-conflict = This conflicts with { $target }. Resolve that first; on a branch that is not a permanent one, `/crew fix` does.
 upkeep-not-merged-rewritten = { $target } has been rewritten, and this would bring back commits that it has dropped. Rebase this branch without them.
 upkeep-not-merged-keeps-moving = { $target } moved each time that the gates had judged the result. Ask again when it is quiet, or use a merge queue.
-upkeep-not-merged-objected-to = While it waited, someone asked for more work, or wrote what I could not read. If that is settled, ask again.
+upkeep-not-merged-objected-to = What { $login } has written may be an objection. If that is settled, ask again.
 upkeep-not-merged-busy = The crew is still at work here. Ask again when it has ended.
 upkeep-not-merged-gates-not-passed = The gates have not passed `{ $commit }`, which is the last commit here. `/crew review` runs them.
 upkeep-not-merged-gates-running = The gates have not passed `{ $commit }`, which is the last commit here. Ask again when they have ended.
@@ -117,3 +117,4 @@ upkeep-init-pull = The files that `init` planned, approved by { $login }. The cr
 ## waiting_for_checks
 
 upkeep-waiting-for-checks = ⏳ I will merge `{ $commit }` when its checks have passed. A new push, or `/crew stop`, cancels that.
+upkeep-not-merged-still-reading = I am still reading a comment that may be an objection. Ask again once I have dealt with it.

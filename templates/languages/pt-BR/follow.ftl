@@ -88,3 +88,4 @@ follow-no-pull-to-update = Não há aqui um { $pull } meu, aberto, para atualiza
 
 follow-nothing-to-publish = Nenhuma correção parou aqui com alterações por publicar.
 follow-merged-before-it-was-done = ⚠️ **O { $pull } foi mesclado antes de eu fazer o que foi pedido por último.** Para que isso seja feito, abra uma issue e escreva `/crew fix` nela.
+follow-comments-unread = Não li os comentários mais recentes de { $logins }, que podem estar em linhas da mudança.

@@ -312,7 +312,7 @@ gates-tests-flaky = Instável: { $commands } falhou, e depois passou em outro ch
 
 ## untested_project
 
-gates-untested-project = O seu projeto não tem `test`, então nada testou esta mudança.
+gates-untested-project = Nenhum comando de teste cobre este arquivo, então não se sabe de nada que tenha testado sua mudança.
 
 ## flaky_test
 
@@ -439,3 +439,4 @@ gates-outcome-error = Não pôde rodar
 gates-outcome-not-run = Não rodou
 gates-check-no-gate-applies = Nenhum gate se aplica
 gates-check-covers-only-secrets = Cobre apenas segredos, e não falhas no código
+gates-partly-untested = Nenhuma suíte cobre esta parte da mudança: { $paths }.

@@ -228,3 +228,6 @@ reasons-not-integrated = `{ $branch }` conflita com `{ $trunk }` em { $paths }. 
 ## learning_budget
 
 reasons-learning-budget = A próxima chamada pode custar { $needed }, e restam apenas { $left }. Aumente `{ $agent }_usd` em `[learning]`, no `.crew/config.toml`.
+reasons-remedy-install = `{ $program }` não está instalado. Onde o bot roda, `{ $command }` o instala; ou indique uma `image` que o tenha.
+reasons-remedy-another-version = O projeto precisa de outra versão de { $program }. Onde o bot roda, `{ $command }` a instala; ou indique uma `image` que a tenha.
+reasons-remedy-lock-file = O arquivo de lock está desatualizado. Execute `{ $command }` e faça commit dele.

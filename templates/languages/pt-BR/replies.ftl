@@ -85,7 +85,7 @@ replies-not-the-head = `{ $commit }` não é mais o último commit deste { $pull
 
 ## edited
 
-replies-edited = Esse comentário foi editado antes de eu vê-lo, então não sei quem escreveu o comando. Escreva-o de novo, por favor.
+replies-edited = Um comando em um texto editado não conta, pois não sei quem o escreveu. Se você o acrescentou ou alterou, escreva-o em um novo comentário, por favor.
 
 ## rules
 
@@ -155,3 +155,5 @@ replies-autopilot-off = O piloto automático está desligado aqui, então um car
 replies-no-run-for-autopilot = Não há aqui correção nem plano para isso. Inicie um e escreva de novo.
 replies-base-is-for-a-new-fix = Não fiz nada, pois `base=` só vale com um `/crew fix` que inicia um trabalho novo em uma issue. `/crew stop` encerra o trabalho em andamento.
 replies-no-such-base = Não existe a branch { $branch }, então não fiz nada.
+replies-still-reading = Ainda não aprovado: continuo lendo o que { $login } escreveu antes, que pode ser uma objeção. Aprove de novo para seguir mesmo assim.
+replies-comment-is-cut = Isso tem { $kilobytes } kB, e um agente recebe só { $most } kB de um comentário, do começo e do fim. Se algo no meio importa, escreva-o de novo em separado, por favor.

@@ -8,7 +8,7 @@ upkeep-not-merged-draft = Isto ainda é um rascunho.
 upkeep-not-merged-conflict = Isto conflita com { $target }. Resolva isso antes; em uma branch que não seja permanente, `/crew fix` resolve.
 upkeep-not-merged-rewritten = { $target } foi reescrita, e isto traria de volta commits que ela descartou. Faça o rebase desta branch sem eles.
 upkeep-not-merged-keeps-moving = { $target } avançou a cada vez que os gates julgaram o resultado. Peça de novo quando ela estiver parada, ou use uma fila de merge.
-upkeep-not-merged-objected-to = Enquanto isso esperava, alguém pediu mais trabalho ou escreveu algo que não consegui ler. Se isso está resolvido, peça de novo.
+upkeep-not-merged-objected-to = O que { $login } escreveu pode ser uma objeção. Se isso está resolvido, peça de novo.
 upkeep-not-merged-busy = A equipe ainda trabalha aqui. Peça de novo quando ela terminar.
 upkeep-not-merged-gates-not-passed = Os gates não aprovaram `{ $commit }`, que é o último commit aqui. `/crew review` os executa.
 upkeep-not-merged-gates-running = Os gates não aprovaram `{ $commit }`, que é o último commit aqui. Peça de novo quando eles terminarem.
@@ -117,3 +117,4 @@ upkeep-init-pull = Os arquivos que `init` planejou, aprovados por { $login }. A 
 ## waiting_for_checks
 
 upkeep-waiting-for-checks = ⏳ Vou mesclar `{ $commit }` quando as verificações passarem. Um novo push, ou `/crew stop`, cancela isso.
+upkeep-not-merged-still-reading = Continuo lendo um comentário que pode ser uma objeção. Peça de novo quando eu tiver tratado dele.

@@ -2,6 +2,7 @@
 
 mod builds;
 mod clones;
+mod ecosystems;
 mod proof;
 mod real_fixes;
 mod registry;

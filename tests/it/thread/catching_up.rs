@@ -68,7 +68,7 @@ async fn polling_finds_labels_and_reviews_and_trusts_no_edit(kind: Kind) {
     repo.review(&repo.maintainer, pull.id, "/crew status").await;
     bot.serve().await;
 
-    issue.reply_containing("was edited before I saw it").await;
+    issue.reply_containing("in an edited text does not count").await;
     issue.reply_containing("Nothing is waiting").await;
     pull.reply_containing("not working on anything").await;
     assert_eq!(bot.runs().await.len(), 1);

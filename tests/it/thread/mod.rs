@@ -81,6 +81,7 @@ mod repositories;
 mod reviews;
 mod runners;
 mod sandboxed;
+mod second_thoughts;
 mod set_up;
 mod status;
 mod story;

@@ -1,8 +1,6 @@
 //! Detects a repository's formatter and linter from its pre-commit hooks or its package scripts.
 
-use serde_json::Value;
-
-use super::RepoFiles;
+use super::files::RepoFiles;
 
 /// Hooks are fetched from many hosts. If that fails, `setup` still succeeds, and the hooks count as not installed.
 const INSTALL_PRE_COMMIT: &str = concat!(
@@ -24,7 +22,7 @@ pub struct Hooks {
 }
 
 pub(crate) fn hooks(files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Hooks {
-    let repo = RepoFiles { files: files.iter().map(String::as_str).collect(), read };
+    let repo = RepoFiles::new(files, read);
     if repo.has(".pre-commit-config.yaml") {
         // The hooks fix what they can and fail for the rest, so a second run gives the verdict.
         return Hooks {
@@ -33,10 +31,11 @@ pub(crate) fn hooks(files: &[String], read: &dyn Fn(&str) -> Option<String>) -> 
             lint: Some(RUN_PRE_COMMIT.into()),
         };
     }
-    let manifest: Value = repo.text("package.json").and_then(|text| text.parse().ok()).unwrap_or_default();
+    let manifest = repo.json("package.json");
+    let manager = if repo.has("bun.lock") || repo.has("bun.lockb") { "bun" } else { "npm" };
     let script = |names: &[&str]| {
         let name = names.iter().find(|name| manifest["scripts"][name].is_string())?;
-        Some(format!("npm run --silent {name}"))
+        Some(format!("{manager} run --silent {name}"))
     };
     Hooks { setup: None, format: script(&["format:write", "format:fix", "format", "fmt"]), lint: script(&["lint"]) }
 }

@@ -1,23 +1,46 @@
-//! Works out how to set up, build and test a project that does not say.
+//! Works out how to set up, build and test a repository that does not say.
 //!
 //! Only `setup` has network, so it must fetch all that `build` and the tests need, into the workspace or the
 //! sandbox's private home. The same commands run on every tree, so they name no dependency: the scripts of
 //! `templates/sandbox/`, which every sandbox has in `~/.forgecrew/`, read the manifests.
 
+mod ecosystems;
+mod files;
 mod hooks;
-mod node;
-mod python;
 #[cfg(test)]
 mod script_tests;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 use std::collections::BTreeSet;
 
+use self::ecosystems::{Commands, ECOSYSTEMS, Ecosystem, Reach};
+use self::files::RepoFiles;
 pub(crate) use self::hooks::{Hooks, hooks};
+use forgecrew_domain::dependencies::{is_in_a_side_folder, is_manifest};
+use forgecrew_domain::projects::Project;
+use forgecrew_domain::source_language::SourceLanguage;
+use forgecrew_domain::toolchains::WantedVersion;
 
-/// This many files of one kind are enough to tell a project's style.
-const MAX_SAMPLED_FILES: usize = 200;
+/// A project's folder lies at most this many levels below the top.
+const MOST_LEVELS: usize = 2;
+const MOST_PROJECTS: usize = 12;
+/// What these hold is not the repository's own product.
+const FOLDERS_OF_OTHERS: [&str; 12] = [
+    "bench",
+    "benchmarks",
+    "deps",
+    "external",
+    "fuzz",
+    "node_modules",
+    "samples",
+    "templates",
+    "test",
+    "tests",
+    "third_party",
+    "vendor",
+];
 
 /// The commands and the image that a repository's files suggest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,99 +52,166 @@ pub struct Detected {
     pub build: Vec<String>,
     /// An image that has the toolchain, for when Docker is the only sandbox.
     pub image: Option<String>,
+    /// The languages that `test` is for. Empty where it may run anything.
+    pub languages: Vec<SourceLanguage>,
+    /// The projects that `test` does not try: those of other ecosystems, and those in folders of their own.
+    pub projects: Vec<DetectedProject>,
+    pub versions: Vec<WantedVersion>,
+    /// What is wrong with a manifest from which nothing could be detected.
+    pub broken_manifest: Option<String>,
     /// The formatter and the linter, which only `RepoConfig::detect` fills in.
     pub hooks: Hooks,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DetectedProject {
+    /// Its `test` builds it first, so that only a change to it takes that time.
+    pub project: Project,
+    pub setup: Vec<String>,
+}
+
+/// One ecosystem's project in one folder, which is empty for the top.
+struct Found {
+    ecosystem: &'static Ecosystem,
+    folder: String,
+    commands: Commands,
+}
+
 /// `files` are all tracked paths, and `read` gives the decoded text of one.
 pub fn detect(files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Detected {
-    let repo = RepoFiles { files: files.iter().map(String::as_str).collect(), read };
-    // Projects in any language keep a few Python scripts, so those decide last.
-    let detectors = [cargo, go, python::with_manifest_and_tests, node::detect, make, python::detect];
-    detectors.iter().find_map(|detector| detector(&repo)).unwrap_or_default()
-}
-
-/// The tracked files of a repository, and a way to read them.
-struct RepoFiles<'a> {
-    files: BTreeSet<&'a str>,
-    read: &'a dyn Fn(&str) -> Option<String>,
-}
-
-impl RepoFiles<'_> {
-    fn has(&self, path: &str) -> bool {
-        self.files.contains(path)
-    }
-
-    fn has_any_starting(&self, start: &str) -> bool {
-        self.files.range(start..).next().is_some_and(|path| path.starts_with(start))
-    }
-
-    fn text(&self, path: &str) -> Option<String> {
-        if !self.has(path) {
-            return None;
+    let repo = RepoFiles::new(files, read);
+    let mut found = projects_in(&repo);
+    let Some(first) = found.first() else {
+        return Detected { broken_manifest: ecosystems::broken_manifest(&repo), ..Detected::default() };
+    };
+    let version_of = |found: &Found| versions::wanted(&repo, &found.folder, found.ecosystem.tool?);
+    let mut detected = Detected {
+        image: Some((first.ecosystem.image)(version_of(first).as_ref().map(|wanted| wanted.version.as_str()))),
+        ..Detected::default()
+    };
+    for wanted in found.iter().filter_map(version_of) {
+        if !detected.versions.contains(&wanted) {
+            detected.versions.push(wanted);
         }
-        (self.read)(path)
     }
-
-    /// The table is empty if the file is missing or broken. That is no error, since fixing the file may be the task.
-    fn toml(&self, path: &str) -> toml::Table {
-        self.text(path).and_then(|text| text.parse().ok()).unwrap_or_default()
+    if first.folder.is_empty() {
+        let Found { ecosystem, commands, .. } = found.remove(0);
+        detected.test = Some(commands.test);
+        detected.setup = commands.setup;
+        detected.build = commands.build;
+        detected.languages = ecosystem.languages.to_vec();
     }
+    let has_a_main_project = detected.test.is_some();
+    detected.projects = found.iter().map(|one| as_a_project(one, &found, has_a_main_project)).collect();
+    detected
 }
 
-fn detected(test: impl Into<String>, setup: &[&str], build: &[&str], image: &str) -> Option<Detected> {
-    let owned = |commands: &[&str]| commands.iter().map(ToString::to_string).collect();
-    Some(Detected {
-        test: Some(test.into()),
-        setup: owned(setup),
-        build: owned(build),
-        image: Some(image.into()),
-        hooks: Hooks::default(),
-    })
-}
-
-fn cargo(repo: &RepoFiles) -> Option<Detected> {
-    if !repo.has("Cargo.toml") {
-        return None;
-    }
-    let workspace = if repo.toml("Cargo.toml").contains_key("workspace") { " --workspace" } else { "" };
-    let locked = if repo.has("Cargo.lock") && ci_locks_cargo(repo) { " --locked" } else { "" };
-    // Cargo would stop at the first program with a failure, and the tests of the others would seem to be missing.
-    let test = format!("cargo test{workspace}{locked} --no-fail-fast");
-    detected(test, &[&format!("cargo fetch{locked}")], &[], "rust:1-bookworm")
-}
-
-/// By default Cargo updates a lock file that is out of date, so that is a fault only where the project says so.
-fn ci_locks_cargo(repo: &RepoFiles) -> bool {
-    let is_ci = |path: &str| {
-        path == ".gitlab-ci.yml" || [".github/workflows/", ".gitea/workflows/"].iter().any(|it| path.starts_with(it))
+/// Those at the top come first, in the order of `ECOSYSTEMS`.
+fn projects_in(repo: &RepoFiles) -> Vec<Found> {
+    let try_in = |folder: &str, files: &RepoFiles, ecosystem: &'static Ecosystem| {
+        Some(Found { ecosystem, folder: folder.to_owned(), commands: (ecosystem.detect)(files)? })
     };
-    let is_locked = |line: &str| {
-        let words: Vec<&str> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
-        let has_any = |wanted: &[&str]| wanted.iter().any(|word| words.contains(word));
-        // `cargo install --locked` is about a tool's lock file.
-        has_any(&["cargo"]) && has_any(&["--locked", "--frozen"]) && !has_any(&["install", "binstall"])
-    };
-    let workflows = repo.files.iter().filter(|path| is_ci(path)).take(MAX_SAMPLED_FILES);
-    workflows.filter_map(|path| repo.text(path)).any(|text| text.lines().any(is_locked))
-}
+    let reaching = |reach: Reach| ECOSYSTEMS.iter().filter(move |ecosystem| ecosystem.reach == reach);
 
-fn go(repo: &RepoFiles) -> Option<Detected> {
-    if !repo.has("go.mod") {
-        return None;
+    let mut found: Vec<Found> = Vec::new();
+    for ecosystem in ECOSYSTEMS.iter().filter(|ecosystem| ecosystem.reach != Reach::LooseFiles) {
+        // Beside another project, a Makefile only wraps that project's commands.
+        let is_of_use =
+            if ecosystem.reach == Reach::Anything { found.is_empty() } else { !is_covered(ecosystem, &found) };
+        found.extend(try_in("", repo, ecosystem).filter(|_| is_of_use));
+        if found.iter().any(|one| one.ecosystem.reach == Reach::Anything) {
+            return found;
+        }
     }
-    detected("go test ./...", &["go mod download"], &[], "golang:1-bookworm")
+
+    let at_the_top = found.len();
+    for folder in folders_with_a_manifest(repo) {
+        let files = repo.within(folder);
+        for ecosystem in &ECOSYSTEMS {
+            let is_around =
+                |one: &&Found| one.folder.is_empty() || format!("{folder}/").starts_with(&format!("{}/", one.folder));
+            let is_open = match ecosystem.reach {
+                Reach::Subfolders => !is_covered(ecosystem, found.iter().filter(is_around)),
+                Reach::OneModule => true,
+                Reach::Anything | Reach::LooseFiles => false,
+            };
+            if is_open && found.len() < MOST_PROJECTS {
+                found.extend(try_in(folder, &files, ecosystem));
+            }
+        }
+    }
+
+    let outside_of_the_projects = repo.without(found[at_the_top..].iter().map(|one| one.folder.as_str()));
+    for ecosystem in reaching(Reach::LooseFiles) {
+        if !is_covered(ecosystem, &found[..at_the_top]) {
+            found.splice(at_the_top..at_the_top, try_in("", &outside_of_the_projects, ecosystem));
+        }
+    }
+    found
 }
 
-fn make(repo: &RepoFiles) -> Option<Detected> {
-    let makefile = ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(|name| repo.text(name))?;
-    let targets: BTreeSet<&str> = makefile
-        .lines()
-        .filter(|line| !line.starts_with(['\t', '#']))
-        .filter_map(|line| line.split_once(':'))
-        .filter(|(targets, rest)| !targets.contains(['=', '#']) && !rest.trim_start_matches(':').starts_with('='))
-        .flat_map(|(targets, _)| targets.split_whitespace())
-        .collect();
-    let target = ["test", "tests", "check"].into_iter().find(|target| targets.contains(target))?;
-    detected(format!("make {target}"), &[], &[], "buildpack-deps:bookworm")
+/// Whether one of these projects is in the ecosystem's language already.
+fn is_covered<'a>(ecosystem: &Ecosystem, projects: impl IntoIterator<Item = &'a Found>) -> bool {
+    projects.into_iter().any(|one| one.ecosystem.languages.first() == ecosystem.languages.first())
+}
+
+fn folders_with_a_manifest<'a>(repo: &RepoFiles<'a>) -> BTreeSet<&'a str> {
+    let is_of_the_product = |folder: &str| {
+        let is_plain = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it));
+        let is_ours =
+            |name: &str| !name.starts_with(['.', '-']) && !FOLDERS_OF_OTHERS.contains(&name.to_lowercase().as_str());
+        folder.split('/').count() <= MOST_LEVELS
+            && folder.split('/').all(|name| is_plain(name) && is_ours(name))
+            && !is_in_a_side_folder(folder)
+    };
+    let marks_a_project = |name: &str| is_manifest(name) || name.ends_with(".sln") || name.ends_with(".slnx");
+    let in_folders = repo.paths().filter_map(|path| path.rsplit_once('/'));
+    in_folders.filter(|(folder, name)| is_of_the_product(folder) && marks_a_project(name)).map(|it| it.0).collect()
+}
+
+fn as_a_project(found: &Found, all: &[Found], has_a_main_project: bool) -> DetectedProject {
+    let Found { ecosystem, folder, commands } = found;
+    let shares_its_folder = all.iter().filter(|other| other.folder == *folder).count() > 1;
+    let name = match (folder.replace(['/', '.'], "-").to_lowercase(), shares_its_folder) {
+        (folder, _) if folder.is_empty() => ecosystem.name.to_owned(),
+        (folder, true) => format!("{folder}-{}", ecosystem.name),
+        (folder, false) => folder,
+    };
+    let paths = if folder.is_empty() {
+        let of_sources = ecosystem.languages[0].extensions().iter().map(|extension| format!("*.{extension}"));
+        let of_others =
+            all.iter().filter(|other| !other.folder.is_empty()).map(|other| format!("!/{}/**", other.folder));
+        of_sources.chain(ecosystem.own_files.iter().map(ToString::to_string)).chain(of_others).collect()
+    } else {
+        vec![format!("/{folder}")]
+    };
+    let in_its_folder = |steps: &[String]| {
+        if folder.is_empty() { steps.join(" && ") } else { format!("(cd {folder} && {})", steps.join(" && ")) }
+    };
+
+    let mut steps = Vec::new();
+    if !commands.build.is_empty() {
+        steps.push(format!("(. ~/.forgecrew/offline.sh && {})", commands.build.join(" && ")));
+    }
+    steps.push(commands.test.clone());
+    let mut setup = Vec::new();
+    if !commands.setup.is_empty() {
+        // Work on the main project does not wait for a toolchain that it does not need.
+        let excuse = if has_a_main_project {
+            format!(" || echo 'The project {name} could not be set up.'")
+        } else {
+            String::new()
+        };
+        setup.push(format!("{}{excuse}", in_its_folder(&commands.setup)));
+    }
+    let project = Project {
+        name,
+        paths,
+        needs: Vec::new(),
+        test: Some(in_its_folder(&steps).into()),
+        test_report: Vec::new(),
+        seconds: None,
+        is_a_side_project: has_a_main_project,
+    };
+    DetectedProject { project, setup }
 }

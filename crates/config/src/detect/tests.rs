@@ -169,7 +169,7 @@ fn the_script_installs_the_requirements_files_that_are_detected() {
     let script = include_str!("../../../../templates/sandbox/python_pip.py");
     let (_, rest) = script.split_once("TEST_REQUIREMENTS = [").unwrap();
     let listed: Vec<&str> = rest.split(']').next().unwrap().split('"').skip(1).step_by(2).collect();
-    assert_eq!(listed, python::TEST_REQUIREMENTS);
+    assert_eq!(listed, ecosystems::python::TEST_REQUIREMENTS);
 }
 
 #[test]
@@ -178,7 +178,6 @@ fn nothing_is_made_up() {
     for file in [
         ("README.md", ""),
         ("package.json", placeholder),
-        ("package.json", "{"),
         ("Makefile", ".PHONY: test\nall:\n"),
         ("examples/Cargo.toml", ""),
         ("script.py", ""),

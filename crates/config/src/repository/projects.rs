@@ -57,6 +57,7 @@ fn project(value: &Value) -> Result<ProjectConfig, ConfigError> {
             test: table.optional("test", Value::text)?.map(Into::into),
             test_report: table.optional("test_report", report_patterns)?.unwrap_or_default(),
             seconds: table.optional("timeout_seconds", |value| value.count(86_400))?,
+            is_a_side_project: false,
         },
         setup: table.optional("setup", |all| all.list(Value::text))?.unwrap_or_default(),
         build: table.optional("build", |all| all.list(Value::text))?.unwrap_or_default(),

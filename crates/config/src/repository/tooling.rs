@@ -49,7 +49,15 @@ impl RepoConfig {
         let mut detected = detect(files, read);
         if !all.is_empty() {
             // Each project of a monorepo has its own commands.
-            detected = Detected { image: detected.image, ..Detected::default() };
+            detected = Detected { image: detected.image, versions: detected.versions, ..Detected::default() };
+        }
+        // `init` and `doctor` write the detected commands down, which makes them no choice of a person's.
+        if self.test.is_some() && self.test != detected.test {
+            detected.projects.clear();
+            detected.languages.clear();
+        }
+        if self.setup.as_ref().is_some_and(|own| *own != detected.setup) {
+            detected.projects.iter_mut().for_each(|project| project.setup.clear());
         }
         detected.hooks = self.wanted_hooks(hooks(files, read));
         Ok(detected)
@@ -82,11 +90,17 @@ impl RepoConfig {
         self.projects.iter().map(|it| it.project.clone()).collect()
     }
 
+    /// Those of the settings, or else those that were detected.
+    pub fn projects_with(&self, detected: &Detected) -> Vec<Project> {
+        self.projects().into_iter().chain(detected.projects.iter().map(|it| it.project.clone())).collect()
+    }
+
     /// All the `setup` commands, in order. `planned` is what a plan chose for a new repository.
     pub fn setup_with(&self, planned: Option<Vec<Text>>, detected: &Detected) -> Vec<Text> {
         let own = self.setup.as_deref().map(texts).or(planned).unwrap_or_else(|| texts(&detected.setup));
         let projects = self.projects.iter().flat_map(|it| texts(&it.setup));
-        own.into_iter().chain(projects).chain(texts(detected.hooks.setup.as_slice())).collect()
+        let detected_projects = detected.projects.iter().flat_map(|it| texts(&it.setup));
+        own.into_iter().chain(projects).chain(detected_projects).chain(texts(detected.hooks.setup.as_slice())).collect()
     }
 
     /// All the `build` commands, in order. The detected build relies on what the detected setup installs, so it counts

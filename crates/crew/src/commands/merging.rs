@@ -23,8 +23,8 @@ pub enum MergeRefusal {
     #[serde(rename = "keeps_moving")]
     TargetKeepsMoving,
     Busy,
-    /// While it waited, someone has asked for a change, or has written what the crew could not read.
-    ObjectedTo,
+    /// Someone's words may be an objection, and the guide takes too long to read them.
+    StillReading,
     #[serde(rename = "unseen")]
     GatesNotPassed,
     #[serde(rename = "unseen_yet")]

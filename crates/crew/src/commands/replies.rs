@@ -13,7 +13,7 @@ use forgecrew_domain::knowledge::{Node, Passage};
 use forgecrew_domain::language::Language;
 use forgecrew_domain::learning::{Hypothesis, Lesson};
 use forgecrew_domain::ledger::Sum;
-use forgecrew_domain::listening::RequestedWork;
+use forgecrew_domain::listening::{EditedText, RequestedWork};
 use forgecrew_domain::money::{Micros, Price};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::roles::Agent;
@@ -36,6 +36,9 @@ crate::messages! {
     pub struct Understood<'a> = "comments/replies#understood" { work: RequestedWork, meaning: Option<&'a str> }
     /// For the agent that does the work.
     pub struct WordsAsUnderstood<'a> = "prompts/listener#passed_on" { words: &'a str, meaning: Option<&'a str> }
+    pub struct WordsOfAnEdit<'a> = "prompts/listener#edited" { words: &'a str, edited: EditedText = EditedText::Comment }
+    pub struct TooLongToReadWhole = "comments/replies#comment_is_cut" { kilobytes: usize, most_kilobytes: usize }
+    pub struct StillReading<'a> = "comments/replies#still_reading" { writer: &'a str }
     pub struct NotForOutsiders = "comments/replies#not_for_outsiders";
     pub struct TooManyMessages = "comments/replies#too_many_messages" { limit: usize }
 

@@ -12,6 +12,7 @@ use forgecrew_domain::settings::Settings;
 use forgecrew_domain::test_report::LostTest;
 use forgecrew_domain::test_report::{SuiteRun, TestRun};
 use forgecrew_domain::text::Text;
+use forgecrew_domain::toolchains::Remedy;
 
 use super::Panel;
 use super::checks::CheckStatus;
@@ -74,11 +75,15 @@ crate::messages! {
         may_have_further_steps: bool,
         /// The projects whose suites the change did not call for.
         untouched: Vec<&'a String>,
+        /// The changed files that no suite is for.
+        untested: Vec<&'a str>,
+        remedy: Option<Remedy>,
         missing_files: Option<&'a Unavailable>,
         accepted_by: Option<&'a str>,
         is_automatic: bool,
     }
     pub struct TestsPassed<'a> = "gates#tests_passed" (TestFacts<'a>);
+    pub struct PartlyUntested<'a> = "gates#partly_untested" (TestFacts<'a>);
     pub struct ProjectsPassed<'a> = "gates#projects_passed" (TestFacts<'a>);
     pub struct TestsFlaky<'a> = "gates#tests_flaky" (TestFacts<'a>);
     pub struct NoNewFailures<'a> = "gates#no_new_failures" (TestFacts<'a>);

@@ -2,12 +2,11 @@
 
 use forgecrew_domain::check::Level;
 use forgecrew_domain::checkout::UnavailableKind;
-use forgecrew_domain::gate::proof::is_documentation;
 use forgecrew_domain::gate::{Evidence, Finding, Gate, GateOutcome};
-use forgecrew_domain::projects::Projects;
 use forgecrew_domain::run::Prepared;
 use forgecrew_domain::test_report::{Loss, SuiteRun, TestRun, Verdict};
 use forgecrew_domain::text::without_path_prefix;
+use forgecrew_domain::toolchains::Remedy;
 
 use super::Candidate;
 use super::evidence::Judge;
@@ -37,6 +36,9 @@ pub(super) fn of_tests(
     }
     match verdict {
         Verdict::NoNewFailures => judge.weigh(Warned, messages::NoNewFailures(facts), findings, output),
+        Verdict::Passed | Verdict::PassedUnread | Verdict::PassedSilently if !facts.untested.is_empty() => {
+            judge.weigh(Warned, messages::PartlyUntested(facts), findings, output)
+        }
         Verdict::Passed | Verdict::PassedUnread | Verdict::PassedSilently if prepared.settings.projects.is_empty() => {
             judge.weigh(Passed, messages::TestsPassed(facts), findings, output)
         }
@@ -59,7 +61,7 @@ pub(super) fn of_tests(
     }
 }
 
-fn facts_of<'a>(tests: &'a TestRun, run: &'a Run, prepared: &'a Prepared, candidate: &Candidate) -> TestFacts<'a> {
+fn facts_of<'a>(tests: &'a TestRun, run: &'a Run, prepared: &'a Prepared, candidate: &'a Candidate) -> TestFacts<'a> {
     let settings = &prepared.settings;
     let has_run = |name: &&String| tests.suites.iter().any(|it| it.suite.project.as_ref() == Some(name));
     let projects_with_tests =
@@ -80,6 +82,8 @@ fn facts_of<'a>(tests: &'a TestRun, run: &'a Run, prepared: &'a Prepared, candid
         inherited: tests.suites.iter().map(|suite| suite.comparison.inherited_count).sum(),
         may_have_further_steps: tests.suites.iter().any(|suite| suite.comparison.may_have_further_steps),
         untouched: projects_with_tests.filter(|name| !has_run(name)).collect(),
+        untested: untested_files(prepared, candidate),
+        remedy: tests.culprit().and_then(|suite| Remedy::for_a_missing(suite.missing_program.as_ref()?)),
         missing_files: tests.unavailable.iter().find(|it| it.kind != UnavailableKind::Tags),
         accepted_by: if candidate.tests_accepted { last_approver } else { None },
         is_automatic: run.start.task.automatic,
@@ -161,15 +165,8 @@ fn findings_of_a_suite(locale: Locale, suite: &SuiteRun) -> Vec<Finding> {
     findings
 }
 
-/// In a monorepo, the changed files of projects that have no tests.
+/// The changed files that no suite is for.
 fn untested_files<'a>(prepared: &Prepared, candidate: &'a Candidate) -> Vec<&'a str> {
-    if prepared.settings.test.is_some() {
-        return Vec::new();
-    }
-    let projects = Projects::new(&prepared.settings.projects);
-    let tested = projects.tested();
     let changed = candidate.files.iter().map(|file| file.path.as_str());
-    changed
-        .filter(|path| !is_documentation(path) && projects.owners(path).iter().any(|owner| !tested.contains(owner)))
-        .collect()
+    changed.filter(|path| prepared.settings.leaves_untested(path)).collect()
 }

@@ -7,6 +7,7 @@ use forgecrew_domain::event::AnswerRefusal;
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::ActionId;
 use forgecrew_domain::run::Answer;
+use forgecrew_domain::toolchains::Remedy;
 
 use super::view::RunView;
 use super::{Card, Denial, Outage, Stall};
@@ -25,7 +26,8 @@ crate::messages! {
     pub struct RepositoryArchived = "reasons#repository_archived";
     pub struct SetupReused = "reasons#setup_reused";
     pub struct Bug = "reasons#bug";
-    pub struct SetupFailed<'a> = "reasons#setup" { outcome: &'a CommandOutcome }
+    pub struct SetupFailed<'a> = "reasons#setup" { outcome: &'a CommandOutcome, remedy: Option<Remedy> }
+    pub struct WhatToDo = "reasons#remedy" { remedy: Remedy }
     pub struct ScaffoldNeedsSetup = "reasons#scaffold";
     pub struct ActionDenied<'a> = "reasons#denied" { action: &'a Action, denial: &'a Denial }
 
@@ -54,5 +56,11 @@ crate::messages! {
         card: Option<&'a Card>,
         /// The cards that wait, where the answer fits several.
         ids: &'a [ActionId],
+    }
+}
+
+impl<'a> SetupFailed<'a> {
+    pub fn of(outcome: &'a CommandOutcome) -> Self {
+        Self { outcome, remedy: Remedy::for_output(&outcome.output) }
     }
 }

@@ -31,7 +31,7 @@ pub(crate) fn set_up(run: &Run, prepared: &Prepared) -> Stage {
         return set_up_a_scaffold(run, prepared, seed);
     }
     match &run.sandbox.setup_outcome {
-        Some(outcome) => record(run.blocked(Origin::Code, messages::SetupFailed { outcome })),
+        Some(outcome) => record(run.blocked(Origin::Code, messages::SetupFailed::of(outcome))),
         None => require_action(run, action_on(prepared, &prepared.base.tree, None)),
     }
 }

@@ -86,6 +86,7 @@ fn settings() -> Settings {
         ..Model::default()
     };
     Settings {
+        tested_languages: Vec::new(),
         plan: Default::default(),
         model: Some(model),
         budget: Micros(5_000_000),

@@ -179,9 +179,10 @@ crate::samples! {
         method: Some(MergeMethod::Squash),
         blockers: Vec::new(),
         when_green: false,
-objections_before: 0,
+        said_before: None,
     }),
 
+    forgecrew_domain::toolchains::Remedy => forgecrew_domain::toolchains::Remedy::UpdateTheLockFile { command: "npm install" },
     Gate => Gate::of_command("lint", Sample::sample()),
     GateKind => GateKind::Command,
     Level => Level::Warning,

@@ -52,10 +52,7 @@ pub fn words_beside_the_command(comment: &str, bot_login: &str) -> Option<String
         | Command::Review { .. }
         | Command::Retry { .. }
         | Command::Deny { .. }
-        | Command::To { .. }
-        | Command::Unknown { .. }
-        | Command::Malformed { .. } => return None,
-        Command::Knowledge(KnowledgeCommand::Search(_)) => comment[..*first_start].to_owned(),
+        | Command::To { .. } => return None,
         Command::Stop => {
             let (above, from_the_command) = comment.split_at(*first_start);
             let after_the_verb = first_word(first_word(from_the_command).1).1;
@@ -77,7 +74,7 @@ pub fn has_a_second_command(comment: &str, bot_login: &str) -> bool {
     commands_in(&with_plain_line_ends(comment), bot_login).nth(1).is_some()
 }
 
-/// Whether the comment names the bot anywhere in its own prose.
+/// Whether the comment names the bot anywhere in its own prose, or has a command there, wherever on its line.
 pub fn mentions(comment: &str, bot_login: &str) -> bool {
     let comment = with_plain_line_ends(comment);
     let is_in_a_login = |c: char| c.is_alphanumeric() || "-_.".contains(c);
@@ -88,9 +85,18 @@ pub fn mentions(comment: &str, bot_login: &str) -> bool {
         let is_a_team = rest.starts_with('/');
         !is_an_address && !is_a_team && is_the_bot(login.trim_end_matches('.'), bot_login)
     };
-    prose_of(&comment)
-        .into_iter()
-        .any(|part| comment[part.clone()].match_indices('@').any(|(at, _)| names_the_bot(part.start + at)))
+    prose_of(&comment).into_iter().any(|part| {
+        let prose = &comment[part.clone()];
+        has_the_words_of_a_command(prose) || prose.match_indices('@').any(|(at, _)| names_the_bot(part.start + at))
+    })
+}
+
+fn has_the_words_of_a_command(prose: &str) -> bool {
+    let words: Vec<_> = prose.split_whitespace().collect();
+    words.windows(2).any(|pair| {
+        let verb = pair[1].trim_end_matches(|c: char| !c.is_alphanumeric());
+        pair[0].eq_ignore_ascii_case(PREFIX) && COMMANDS.iter().any(|entry| entry.verb.eq_ignore_ascii_case(verb))
+    })
 }
 
 fn with_plain_line_ends(comment: &str) -> String {

@@ -311,7 +311,7 @@ fn read_model(rest: &str) -> Option<Command> {
 }
 
 fn read_search(rest: &str) -> Option<Command> {
-    let query = rest.trim();
+    let query = first_line(rest);
     if query.is_empty() {
         return None;
     }

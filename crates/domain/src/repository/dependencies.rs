@@ -12,10 +12,13 @@ const MANIFESTS: &[&str] = &[
     "bun.lockb",
     "cargo.toml",
     "composer.json",
+    "directory.packages.props",
     "gemfile",
     "go.mod",
     "go.sum",
     "go.work",
+    "gradle-wrapper.properties",
+    "libs.versions.toml",
     "mix.exs",
     "npm-shrinkwrap.json",
     "package-lock.json",
@@ -27,6 +30,8 @@ const MANIFESTS: &[&str] = &[
     "pom.xml",
     "pylock.toml",
     "pyproject.toml",
+    "settings.gradle",
+    "settings.gradle.kts",
     "setup.cfg",
     "setup.py",
     "uv.toml",
@@ -41,15 +46,19 @@ pub fn is_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
     let lists_requirements = path.contains("requirements") || name.contains("constraints");
     MANIFESTS.contains(&name)
-        || name.ends_with(".lock")
-        || name.ends_with(".gemspec")
+        || [".lock", ".gemspec", ".csproj", ".fsproj", ".vbproj", ".wrap"].iter().any(|ending| name.ends_with(ending))
         || (lists_requirements && name.ends_with(".txt"))
 }
 
 /// Whether this is a manifest of the project itself, and not of a sample. A change to one calls for installing anew,
 /// even if `setup` was not seen to open it.
 pub fn is_own_manifest(path: &str) -> bool {
-    is_manifest(path) && !path.to_ascii_lowercase().split('/').any(|folder| SIDE_FOLDERS.contains(&folder))
+    is_manifest(path) && !is_in_a_side_folder(path)
+}
+
+/// Whether a file is among samples or documents.
+pub fn is_in_a_side_folder(path: &str) -> bool {
+    path.to_ascii_lowercase().split('/').any(|folder| SIDE_FOLDERS.contains(&folder))
 }
 
 pub fn changed_manifests(files: &[FileChange]) -> Vec<String> {

@@ -10,4 +10,6 @@ pub mod instructions;
 pub mod paths;
 pub mod projects;
 pub mod pull_template;
+pub mod source_language;
 pub mod style;
+pub mod toolchains;

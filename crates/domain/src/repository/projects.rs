@@ -21,6 +21,9 @@ pub struct Project {
     pub test_report: Vec<String>,
     /// The time limit of the project's commands, if it has its own.
     pub seconds: Option<u64>,
+    /// It was detected beside the repository's own `test`, which runs for any change all the same.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_side_project: bool,
 }
 
 /// One test command.
@@ -125,7 +128,7 @@ impl<'a> Projects<'a> {
                 suites.extend(project.suite());
             }
         }
-        if !uncovered_paths.is_empty() || self.0.is_empty() {
+        if !uncovered_paths.is_empty() || self.0.iter().all(|(project, _)| project.is_a_side_project) {
             suites.extend(test.map(Suite::whole));
         }
         suites
@@ -147,6 +150,7 @@ mod tests {
             test: Some(name.into()),
             test_report: Vec::new(),
             seconds: None,
+            is_a_side_project: false,
         }
     }
 
@@ -166,6 +170,14 @@ mod tests {
         assert_eq!(run(&all, Some("rest"), &["Makefile", "cli/a"]), "cli rest");
         assert_eq!(run(&all, Some("rest"), &["cli/a"]), "cli");
         assert_eq!(run(&[], Some("rest"), &[]), "rest");
+    }
+
+    #[test]
+    fn a_side_project_runs_besides_the_repositorys_own_tests() {
+        let all = [Project { is_a_side_project: true, ..project("web", &[]) }];
+        assert_eq!(run(&all, Some("rest"), &["web/a.js"]), "web rest");
+        assert_eq!(run(&all, Some("rest"), &["a.py"]), "rest");
+        assert_eq!(run(&all, Some("rest"), &[]), "rest");
     }
 
     #[test]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::branches::{BranchPolicy, MergeMethod};
 use crate::environment::Mode;
-use crate::ids::CommitId;
+use crate::ids::{CommitId, Moment, RunId};
 use crate::learning::Proposal;
 use crate::text::Text;
 
@@ -55,9 +55,19 @@ pub struct Merge {
     /// Checks that have not ended are waited for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub when_green: bool,
-    /// How often people may have objected before the merge was asked for. Once more calls off one that waits.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub objections_before: usize,
+    /// What had been said when it was asked for. What people say after that may call it off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said_before: Option<SaidBeforeAMerge>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SaidBeforeAMerge {
+    /// When the comment was written that asks for the merge.
+    pub at: Moment,
+    /// How often people had asked for changes.
+    pub requests: usize,
+    /// The guide's runs that had ended.
+    pub messages_read: Vec<RunId>,
 }
 
 /// What keeps a pull request that has passed the gates from being merged, unless a maintainer overrules it.
@@ -137,8 +147,4 @@ pub enum AdoptionStep {
 pub struct NewFile {
     pub path: String,
     pub text: Text,
-}
-
-fn is_zero(count: &usize) -> bool {
-    *count == 0
 }

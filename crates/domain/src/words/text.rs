@@ -165,6 +165,15 @@ pub fn without_path_prefix(command: &str) -> String {
     regex(r#"(^|&& |; )PATH=(?:"[^"]*"|[^\s;]+) +([^\s&;|])"#).replace_all(command, "$1$2").into_owned()
 }
 
+/// Writes a path as one shell word that cannot be taken for an option.
+pub fn shell_word(path: &str) -> String {
+    if !path.starts_with('-') && path.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) {
+        path.to_owned()
+    } else {
+        shell_quoted(&format!("./{path}"))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::without_path_prefix;

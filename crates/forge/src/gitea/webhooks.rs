@@ -38,6 +38,12 @@ struct GiteaRepoDelivery {
 #[derive(Deserialize)]
 struct GiteaChanges {
     title: Option<IgnoredAny>,
+    body: Option<EarlierText>,
+}
+
+#[derive(Deserialize)]
+struct EarlierText {
+    from: String,
 }
 
 #[derive(Deserialize)]
@@ -167,7 +173,7 @@ fn thread_event(kind: DeliveryKind, delivery: GiteaDelivery, key: &str) -> Optio
     let issue = delivery.issue.or(delivery.pull_request)?;
     let thread = issue.thread();
     let text = issue.text();
-    let sender = Account::from(delivery.sender);
+    let mut sender = Account::from(delivery.sender);
     // Neither a change of labels nor a review has a time of its own, but each has just touched its thread.
     let updated = issue.updated_at.as_second();
 
@@ -177,6 +183,14 @@ fn thread_event(kind: DeliveryKind, delivery: GiteaDelivery, key: &str) -> Optio
         }
         (DeliveryKind::Commented, "created") => {
             ForgeEventKind::Commented(crate::Comment { edited: false, ..delivery.comment?.into() })
+        }
+        (DeliveryKind::Commented, "edited") => {
+            let comment = crate::Comment::from(delivery.comment?);
+            sender = comment.author.clone();
+            ForgeEventKind::comment_edited(comment)?
+        }
+        (DeliveryKind::ThreadChanged, "edited") => {
+            ForgeEventKind::description_edited(&delivery.changes?.body?.from, &text.body, updated, key)?
         }
         (DeliveryKind::LabelsChanged, "label_updated") => {
             // The labels' ids tell two changes within one second apart.

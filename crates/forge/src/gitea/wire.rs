@@ -258,6 +258,7 @@ impl From<GiteaComment> for crate::Comment {
             url: comment.html_url,
             at: Moment { second: comment.created_at.as_second(), order: comment.id },
             edited: comment.updated_at > Some(comment.created_at),
+            updated: comment.updated_at.unwrap_or(comment.created_at).as_second(),
         }
     }
 }

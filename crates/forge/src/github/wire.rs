@@ -186,6 +186,7 @@ impl From<GithubComment> for crate::Comment {
             url: comment.html_url,
             at: Moment { second: comment.created_at.as_second(), order: comment.id },
             edited: comment.updated_at > comment.created_at,
+            updated: comment.updated_at.as_second(),
         }
     }
 }

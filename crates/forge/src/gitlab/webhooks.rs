@@ -89,8 +89,14 @@ struct GitlabChanges {
     labels: Option<ListChange<DeliveredLabel>>,
     assignees: Option<ListChange<IgnoredAny>>,
     draft: Option<IgnoredAny>,
+    description: Option<TextChange>,
     /// Servers differ in the form of this field, and older ones leave out the reviewers' states.
     reviewers: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+struct TextChange {
+    previous: Option<String>,
 }
 
 /// A push, or a pipeline.
@@ -203,6 +209,8 @@ fn thread_events(delivery: &GitlabDelivery, key: &str) -> Option<Vec<ForgeEvent>
         // Before 16.11 a note has no action, and its edits are not sent.
         if matches!(action, "create" | "") {
             kinds.extend(comment(attributes, &sender).map(ForgeEventKind::Commented));
+        } else if action == "update" && attributes.author_id.is_none_or(|author| author == sender_id) {
+            kinds.extend(comment(attributes, &sender).and_then(ForgeEventKind::comment_edited));
         }
     } else {
         kinds = thread_changes(delivery, &sender, sender_id, key)?;
@@ -249,6 +257,11 @@ fn thread_changes(
     } else if changes_the_state {
         kinds.push(ForgeEventKind::ThreadStateChanged { key: key.clone(), closed });
     }
+    let new_description = delivery.changes.as_ref().and_then(|changes| changes.description.as_ref());
+    if let Some(TextChange { previous }) = new_description.filter(|_| action == "update") {
+        let [before, after] = [previous, &attributes.description].map(|text| text.as_deref().unwrap_or_default());
+        kinds.extend(ForgeEventKind::description_edited(before, after, updated, &key));
+    }
     if calls_the_bot(delivery, action) {
         kinds.push(ForgeEventKind::LabelsChanged { second: updated, key });
     }
@@ -267,6 +280,7 @@ fn comment(note: &ObjectAttributes, author: &Account) -> Option<Comment> {
         url: note.url.clone().unwrap_or_default(),
         at: Moment { second: note.created_at.as_ref().timestamp(), order: note.id },
         edited: false,
+        updated: note.updated_at.as_ref().timestamp(),
     })
 }
 

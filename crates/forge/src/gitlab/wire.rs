@@ -166,6 +166,7 @@ impl GitlabNote {
             url: format!("{thread_url}#note_{}", self.id),
             at: self.at(),
             edited: self.updated_at.duration_since(self.created_at).as_secs() > 0,
+            updated: self.updated_at.as_second(),
             author: account(self.author),
             body: self.body.into(),
         }

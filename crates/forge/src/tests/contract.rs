@@ -61,7 +61,13 @@ async fn serves_a_run(forge: &dyn Forge, repo: &RepoId, thread: ThreadId, owner:
     assert!(first.at < second.at && !first.edited);
     forge.edit(repo, thread, &first.id, &outgoing("Edited")).await.unwrap();
     let comments = forge.comments(repo, thread).await.unwrap();
-    assert_eq!(comments, [Comment { body: "Edited".into(), edited: comments[0].edited, ..first }, second.clone()]);
+    assert_eq!(
+        comments,
+        [
+            Comment { body: "Edited".into(), edited: comments[0].edited, updated: comments[0].updated, ..first },
+            second.clone()
+        ]
+    );
     let unknown = forge.edit(repo, thread, &CommentId::new(i32::MAX), &outgoing("Edited")).await;
     assert!(matches!(unknown, Err(ForgeError::NotFound(_))), "{unknown:?}");
 

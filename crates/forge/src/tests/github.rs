@@ -107,7 +107,7 @@ async fn enterprise_server_merges_within_the_rules_and_through_the_queue() {
                     method: None,
                     blockers: Vec::new(),
                     when_green: false,
-                    objections_before: 0,
+                    said_before: None,
                 },
                 None,
             )

@@ -49,6 +49,8 @@ pub(crate) fn describe(event: &ForgeEvent) -> String {
         ForgeEventKind::Commented(comment) => {
             format!("commented {:?} as {}", format!("{:.30}", comment.body), comment.author.login)
         }
+        ForgeEventKind::CommentEdited(comment) => format!("edited a comment to {:?}", format!("{:.30}", comment.body)),
+        ForgeEventKind::DescriptionEdited { added, .. } => format!("added {:?}", format!("{added:.30}")),
         ForgeEventKind::LabelsChanged { .. } => "changed labels".into(),
         ForgeEventKind::Reviewed(Review { approved, commit, body, .. }) => {
             let commit = commit.as_ref().map_or("nothing", CommitId::as_str);

@@ -11,7 +11,7 @@ use forgecrew_domain::text::regex;
 const LAUNCHERS: &str = "coverage env exec hatch nice npx pdm pipenv pnpm poetry time timeout uv uvx xvfb-run yarn";
 /// Programs that the environment has to provide, wherever in the repository's scripts they are called.
 const TOOLS: &str = "bats bun bundle cargo cc clang cmake composer coverage ctest deno dotnet g++ gcc go gotestsum \
-                     gradle hatch java jest make mix mocha mvn nextest node nox npm npx pdm perl php phpunit pipenv \
+                     gradle hatch java jest just make meson mix mocha mvn nextest node nox npm npx pdm perl php phpunit pipenv \
                      pnpm poetry prove py.test pytest rake rspec ruby swift tox tsc tsx uv vitest yarn";
 
 /// How shells, make, env, Python, cargo and uv say that a program is missing. The group is the program.

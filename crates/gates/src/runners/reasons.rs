@@ -17,6 +17,9 @@ const ABSENCES: &[&str] = &[
     r"TypeError: .* is not a (?:function|constructor)\b",
     r"\w*Error.*: (?:Cannot find (?:module|package)|.* does not provide an export)",
     r"(?:java\.lang\.)?(?:NoSuchMethodError|NoSuchFieldError|NoClassDefFoundError|ClassNotFoundException)",
+    r"NoMethodError: undefined method .* for (?:an instance of|class|module|#<|[A-Z])",
+    r"(?:LoadError|UndefinedFunctionError)\b",
+    r"Error: (?:Call to undefined (?:function|method)|Class .* not found)",
     r"(?:System\.)?(?:MissingMethod|TypeLoad)Exception",
     r"\S+: (?:(?:line )?\d+: )?\S+: (?:command )?not found",
 ];

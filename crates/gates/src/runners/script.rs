@@ -24,6 +24,8 @@ const HOOKS: &[(&str, &str)] = &[
     ("node_hook.cjs", include_str!("../../../../templates/runners/node_hook.cjs")),
     ("node_report.cjs", include_str!("../../../../templates/runners/node_report.cjs")),
     ("node_reporter.cjs", include_str!("../../../../templates/runners/node_reporter.cjs")),
+    ("ruby/crew_hook.rb", include_str!("../../../../templates/runners/crew_hook.rb")),
+    ("crew_formatter.exs", include_str!("../../../../templates/runners/crew_formatter.exs")),
 ];
 const MAVEN_AND_GRADLE_REPORTS: &[&str] = &[
     "**/target/surefire-reports/TEST-*.xml",

@@ -235,8 +235,9 @@ impl Host for Fake {
 
     async fn edit_issue(&self, by: &Person, issue: Number, body: &str) {
         let (at, mut world) = (self.at(issue), self.world());
-        world.topic_mut(at).body = body.into();
+        let before = std::mem::replace(&mut world.topic_mut(at).body, body.into());
         world.system_note(at, by.id, "changed the description");
+        world.announce(at, by.id, world::Change::Described(before));
     }
 
     async fn comment(&self, by: &Person, on: Number, body: &str) -> Comment {

@@ -216,6 +216,8 @@ pub enum Change {
     Opened,
     Commented(Note),
     Edited(Note),
+    /// The thread's own text was this before.
+    Described(String),
     Marked(Mark),
     Reviewed(Note),
     Pushed,

@@ -26,6 +26,8 @@ pub(super) struct Effects {
     pub writes: Vec<Write>,
     pub repo_events: Vec<RepoEvent>,
     pub updates: Vec<Update>,
+    /// Nothing is stored, and the delivery is dealt with again in a moment.
+    pub is_put_off: bool,
 }
 
 /// A change to something that is kept outside the logs of runs and repositories.
@@ -36,6 +38,8 @@ pub(super) enum Update {
     Speaker(Speaker),
     Vote(SearchEvent),
     Profile(Profile),
+    /// Something has been said that is to be said only once. `Store::has_seen` finds its key.
+    Said(String),
 }
 
 impl Effects {
@@ -68,6 +72,10 @@ impl Effects {
         let mut tx = engine.store.begin().await?;
         if !tx.is_new(&address.repo.forge, &key_among_the_seen(&trigger.key)).await? {
             return Ok(());
+        }
+        // A forge may report an edit that has changed no word, or one from before the comment was heard.
+        if let Some(wording) = context.event.key_of_its_wording() {
+            tx.is_new(&address.repo.forge, &key_among_the_seen(&wording)).await?;
         }
         tx.write(address, trigger.acknowledgement.as_slice()).await?;
         if let Some(start) = self.start {
@@ -119,6 +127,7 @@ impl Update {
             Self::Speaker(speaker) => tx.set_speaker(&repo.forge, &sender.id, &speaker).await,
             Self::Vote(vote) => tx.log_search(repo, vote).await.map(drop),
             Self::Profile(request) => tx.keep_profile(&repo.forge, sender, &request).await,
+            Self::Said(key) => tx.is_new(&repo.forge, &key).await.map(drop),
         }
     }
 }

@@ -28,7 +28,8 @@ pub(super) async fn behind(
     let mixes_them_in = reader.forge.capabilities().mixes_in_line_comments;
     let delivered = match &event.what {
         ForgeEventKind::Commented(comment) if mixes_them_in => Some(comment),
-        ForgeEventKind::Reviewed(_) | ForgeEventKind::LinesTouched { .. } => None,
+        // A draft's comment looks edited before it has counted at all.
+        ForgeEventKind::Reviewed(_) | ForgeEventKind::LinesTouched { .. } | ForgeEventKind::CommentEdited(_) => None,
         _ => return Ok(LineComments::default()),
     };
     let ThreadId::Pull(pull) = event.thread else { return Ok(LineComments::default()) };
@@ -57,6 +58,7 @@ pub(super) async fn behind(
             }
             let what = ForgeEventKind::Commented(comment.clone());
             let its_event = ForgeEvent { sender: comment.author.clone(), what, ..event.clone() };
+            found.holds_the_delivered_one |= its_event.key_of_its_wording() == Some(event.key());
             let kind = kind_of(reader, &thread, place, comment);
             let trigger =
                 Trigger { key, anchor: Some(thread.anchor.clone()), ..Trigger::of(&its_event, kind, comment.at) };

@@ -8,12 +8,14 @@ mod line_comments;
 mod reader;
 mod triggers;
 
+use std::time::Duration;
+
 use forgecrew_crew::commands::replies;
 use forgecrew_domain::ids::{RunId, ThreadId};
 use forgecrew_domain::run::{Input, RunKind};
 use forgecrew_domain::text::sentence;
 use forgecrew_forge::{ForgeEvent, ForgeEventKind};
-use forgecrew_store::{Address, Job};
+use forgecrew_store::{Address, Job, Queue};
 
 use self::context::DispatchContext;
 use self::effects::Effects;
@@ -22,26 +24,41 @@ use self::triggers::{Trigger, TriggerKind};
 use super::intake::is_only_a_hint;
 use crate::engine::{Engine, StepError};
 
+/// How soon a delivery that has been put off is dealt with again.
+const PUT_OFF_FOR: Duration = Duration::from_secs(1);
+
+/// What is to be stored with the end of a delivery's job.
+#[derive(Default)]
+struct Remainder {
+    mail: Vec<(RunId, Input)>,
+    is_put_off: bool,
+}
+
 pub(crate) async fn dispatch(engine: &Engine, job: &Job) -> Result<(), StepError> {
     let event: ForgeEvent = job.payload()?;
     let repo = &job.address.repo;
     let has_lost_access = matches!(event.what, ForgeEventKind::Access { granted: false, .. });
     let is_served = !has_lost_access && engine.intake.serves(&repo.forge, &event.repo.name).await?;
-    let mut mail = Vec::new();
+    let mut remainder = Remainder::default();
     if has_lost_access {
         tracing::info!(repo = event.repo.name, "the bot has lost access; its runs there are stopped");
         let unfinished = engine.store.unfinished_runs(repo).await?;
-        mail.extend(unfinished.into_iter().map(|run| (run.run, Input::Stop { by: event.sender.login.clone() })));
+        remainder
+            .mail
+            .extend(unfinished.into_iter().map(|run| (run.run, Input::Stop { by: event.sender.login.clone() })));
     } else if is_served {
-        mail = handle_event(engine, &job.address, &event).await?;
+        remainder = handle_event(engine, &job.address, &event).await?;
     // A warning for each push and each check would bury those for what somebody asked.
     } else if !is_only_a_hint(&event) {
         tracing::warn!(repo = event.repo.name, "ignored: to serve it, add it to `allow` of [forges.{}]", repo.forge);
     }
 
     let mut tx = engine.store.begin().await?;
-    for (run, input) in &mail {
+    for (run, input) in &remainder.mail {
         tx.send(run, input).await?;
+    }
+    if remainder.is_put_off {
+        tx.enqueue_after(PUT_OFF_FOR, Queue::Deliveries, &job.address, "", &event).await?;
     }
     if has_lost_access {
         tx.drop_cursor(repo).await?;
@@ -52,15 +69,11 @@ pub(crate) async fn dispatch(engine: &Engine, job: &Job) -> Result<(), StepError
     Ok(engine.wakeups.commit(tx).await?)
 }
 
-/// Gives the mail that is to be stored with the end of the job.
-async fn handle_event(
-    engine: &Engine,
-    address: &Address,
-    event: &ForgeEvent,
-) -> Result<Vec<(RunId, Input)>, StepError> {
+async fn handle_event(engine: &Engine, address: &Address, event: &ForgeEvent) -> Result<Remainder, StepError> {
     let repo = &address.repo;
     let mut to_poll = Vec::new();
     let mut to_wake = Vec::new();
+    let mut is_put_off = false;
     match &event.what {
         ForgeEventKind::Access { .. } => tracing::info!(repo = event.repo.name, "the bot has been given access"),
         ForgeEventKind::Checked { commit, .. } => {
@@ -76,14 +89,20 @@ async fn handle_event(
         }
         _ => {
             let reader = ThreadReader::new(engine.forges.of(repo)?, address).await?;
-            handle_what_was_said(engine, &reader, event).await?;
+            is_put_off = handle_what_was_said(engine, &reader, event).await?;
         }
     }
     let polls = to_poll.into_iter().map(|run| (run.run, Input::PollPullRequest { routine: false }));
-    Ok(polls.chain(to_wake.into_iter().map(|run| (run.run, Input::Wake))).collect())
+    Ok(Remainder { mail: polls.chain(to_wake.into_iter().map(|run| (run.run, Input::Wake))).collect(), is_put_off })
 }
 
-async fn handle_what_was_said(engine: &Engine, reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<(), StepError> {
+/// Says whether some of it has been put off.
+async fn handle_what_was_said(
+    engine: &Engine,
+    reader: &ThreadReader<'_>,
+    event: &ForgeEvent,
+) -> Result<bool, StepError> {
+    let mut is_put_off = false;
     let on_lines = line_comments::behind(engine, reader, event).await?;
     if !on_lines.holds_the_delivered_one {
         for mut trigger in triggers::in_event(reader, event).await? {
@@ -91,21 +110,22 @@ async fn handle_what_was_said(engine: &Engine, reader: &ThreadReader<'_>, event:
                 words.comes_with_lines = matches!(event.what, ForgeEventKind::Reviewed(_))
                     && on_lines.new.iter().any(|(on_a_line, _)| on_a_line.sender == event.sender);
             }
-            handle_trigger(engine, reader, event, &trigger).await?;
+            is_put_off |= handle_trigger(engine, reader, event, &trigger).await?;
         }
     }
     for (event, trigger) in &on_lines.new {
-        handle_trigger(engine, reader, event, trigger).await?;
+        is_put_off |= handle_trigger(engine, reader, event, trigger).await?;
     }
-    Ok(())
+    Ok(is_put_off)
 }
 
+/// Says whether it has been put off.
 async fn handle_trigger(
     engine: &Engine,
     reader: &ThreadReader<'_>,
     event: &ForgeEvent,
     trigger: &Trigger,
-) -> Result<(), StepError> {
+) -> Result<bool, StepError> {
     let context = DispatchContext::load(engine, reader, event, trigger).await?;
     let mut effects = match handlers::effects_of(&context).await {
         Err(error @ StepError::Fatal { .. }) => {
@@ -119,7 +139,12 @@ async fn handle_trigger(
         }
         effects => effects?,
     };
+    if effects.is_put_off {
+        return Ok(true);
+    }
     handlers::listening::say_what_was_understood(&context, &mut effects);
+    handlers::long_comments::say_what_is_cut(&context, &mut effects).await?;
     handlers::language::offer_to_switch(&context, &mut effects);
-    Ok(effects.store(&context).await?)
+    effects.store(&context).await?;
+    Ok(false)
 }

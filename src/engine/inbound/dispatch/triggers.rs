@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use forgecrew_crew::Render;
-use forgecrew_crew::commands::replies::WordsAsUnderstood;
+use forgecrew_crew::commands::replies::{WordsAsUnderstood, WordsOfAnEdit};
 use forgecrew_domain::command::{self, Command, LABEL_APPROVE, LABEL_DENY, LABEL_FIX, LABEL_PLAN};
 use forgecrew_domain::follow::{Anchor, Openness};
 use forgecrew_domain::ids::{CommitId, Moment, ThreadId};
-use forgecrew_domain::listening::{RequestedWork, UnderstoodRequest};
+use forgecrew_domain::listening::{EditedText, RequestedWork, UnderstoodRequest};
 use forgecrew_domain::run::Head;
 use forgecrew_domain::write::Write;
 use forgecrew_forge::{Comment, Forge, ForgeError, ForgeEvent, ForgeEventKind, LabelAdded, Review};
@@ -35,7 +35,7 @@ pub(super) struct Trigger {
 
 pub(super) enum TriggerKind {
     Command(Command),
-    /// A command in a comment that was edited before the bot saw it.
+    /// A command in a text that has been edited.
     EditedCommand,
     /// A comment has more than one command, and only its first is carried out.
     FurtherCommand,
@@ -60,6 +60,8 @@ pub(super) struct Words {
     pub comes_with_lines: bool,
     /// The command in whose comment it stands.
     pub beside: Option<Command>,
+    /// Set where an edit has brought them.
+    pub edited: Option<EditedText>,
 }
 
 pub(super) struct WordsOnALine {
@@ -73,7 +75,7 @@ pub(super) struct WordsOnALine {
 
 impl Words {
     pub(super) fn of(body: &str) -> Self {
-        Self { body: body.into(), url: String::new(), comes_with_lines: false, beside: None }
+        Self { body: body.into(), url: String::new(), comes_with_lines: false, beside: None, edited: None }
     }
 }
 
@@ -120,6 +122,15 @@ async fn from_a_person(reader: &ThreadReader<'_>, event: &ForgeEvent) -> Result<
             added.into_iter().filter_map(|label| of_a_label(event, label)).collect()
         }
         ForgeEventKind::Commented(comment) => in_a_comment(event, comment, bot),
+        ForgeEventKind::CommentEdited(comment) => {
+            let words =
+                Words { url: comment.url.clone(), edited: Some(EditedText::Comment), ..Words::of(&comment.body) };
+            in_an_edit(event, words, bot, Moment { second: comment.updated, ..comment.at })
+        }
+        ForgeEventKind::DescriptionEdited { added, second, .. } => {
+            let words = Words { edited: Some(EditedText::Description), ..Words::of(added) };
+            in_an_edit(event, words, bot, Moment::unordered(*second))
+        }
         ForgeEventKind::Reviewed(review) => in_a_review(event, review, bot),
         ForgeEventKind::Opened { at } => {
             let (title, body) = event.text.as_ref().map_or(("", ""), |text| (&text.title, &text.body));
@@ -151,7 +162,7 @@ fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger
         }];
     };
     if comment.edited {
-        return vec![Trigger::of(event, TriggerKind::EditedCommand, comment.at)];
+        return in_an_edit(event, Words { url: comment.url.clone(), ..Words::of(&comment.body) }, bot, comment.at);
     }
     let beside = beside_a_command(event, &command, &comment.body, bot, comment.at);
     let mut triggers =
@@ -162,6 +173,28 @@ fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger
         triggers.push(Trigger { key, ..Trigger::of(event, TriggerKind::FurtherCommand, comment.at) });
     }
     triggers
+}
+
+/// An edit gives no command, as someone other than the author may have made it. All else that it says is heard as plain words.
+fn in_an_edit(event: &ForgeEvent, words: Words, bot: &str, at: Moment) -> Vec<Trigger> {
+    let with_their_note = |body: &str| match words.edited {
+        Some(edited) => WordsOfAnEdit { words: body, edited }.render().to_string(),
+        None => body.to_owned(),
+    };
+    let heard = |body: &str| {
+        TriggerKind::Comment(Words {
+            url: words.url.clone(),
+            edited: words.edited,
+            ..Words::of(&with_their_note(body))
+        })
+    };
+    let Some(command) = command::parse(&words.body, bot) else {
+        return vec![Trigger::of(event, heard(&words.body), at)];
+    };
+    let its_words = command.words().map(String::from).or_else(|| command::words_beside_the_command(&words.body, bot));
+    let key = format!("{}/words", event.key());
+    let beside = its_words.filter(|it| !it.is_empty()).map(|it| Trigger { key, ..Trigger::of(event, heard(&it), at) });
+    [Trigger::of(event, TriggerKind::EditedCommand, at)].into_iter().chain(beside).collect()
 }
 
 /// Such words are heard like a comment of their own.

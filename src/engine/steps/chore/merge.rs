@@ -20,14 +20,16 @@ use forgecrew_store::Address;
 use crate::engine::outbound::envelopes;
 use crate::engine::repositories::merge_blockers::GatedPull;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of};
-use crate::engine::steps::Outcome;
 use crate::engine::steps::prepare::prepare;
+use crate::engine::steps::{Outcome, expected};
 use crate::engine::{Engine, StepError};
 
 /// How often the gates judge a result, while the target keeps moving under them.
 const MOST_RESULTS: u32 = 3;
 /// How often a merge looks at checks that have not ended. With no other news, that takes about two days.
 const MOST_WAITS: u32 = 300;
+/// How often it waits a moment for words that are being read. That makes about a minute.
+const MOST_WAITS_FOR_WORDS: u32 = 30;
 const SQUASH_MESSAGE_BYTES: usize = 20_000;
 
 /// Ends the chore, unless it first gives the gates the result of the merge to judge.
@@ -36,6 +38,12 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     let forge = engine.forges.of(repo)?;
     let refuse = |why| Ok(not_merged(run, merge, why, None));
     let address = Address { repo: repo.clone(), thread: ThreadId::Pull(merge.pull) };
+    let progress = expected(run.chore_progress())?;
+    let pull = GatedPull::load(engine, &address).await?;
+    let may_wait_for_words = progress.times_waited_for_words < MOST_WAITS_FOR_WORDS;
+    if may_wait_for_words && pull.is_the_guide_reading().await? {
+        return Ok(Outcome::of(ChoreEvent::WordsAwaited));
+    }
     let thread = forge.thread(&repo.id, address.thread).await?;
     let head = head_of(&thread)?;
     if head.commit != merge.commit || head.base != merge.target {
@@ -61,10 +69,9 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     }
 
     // A card may have waited for long, and so may the gates.
-    let may_wait = merge.when_green && run.chore_progress().is_some_and(|progress| progress.times_waited < MOST_WAITS);
-    let pull = GatedPull::load(engine, &address).await?;
-    if merge.when_green && pull.objections().await? > merge.objections_before {
-        return refuse(MergeRefusal::ObjectedTo);
+    let may_wait = merge.when_green && progress.times_waited < MOST_WAITS;
+    if let Some(objector) = objector_to(run, merge, &pull).await? {
+        return Ok(objected_to(run, &objector));
     }
     if pull.is_being_changed().await? {
         return if may_wait { Ok(Outcome::of(ChoreEvent::ChecksAwaited)) } else { refuse(MergeRefusal::Busy) };
@@ -104,13 +111,20 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
         return commit_the_result(engine, run, ends, result).await;
     }
     // People may have spoken while all of the above was being read.
-    if merge.when_green {
-        if pull.has_words_on_their_way(&run.start.run).await? {
-            return if may_wait { Ok(Outcome::of(ChoreEvent::ChecksAwaited)) } else { refuse(MergeRefusal::Busy) };
-        }
-        if GatedPull::load(engine, &address).await?.objections().await? > merge.objections_before {
-            return refuse(MergeRefusal::ObjectedTo);
-        }
+    let pull = GatedPull::load(engine, &address).await?;
+    if pull.has_words_on_their_way(&run.start.run).await? {
+        return match (may_wait_for_words, may_wait) {
+            (true, _) => Ok(Outcome::of(ChoreEvent::WordsAwaited)),
+            (false, true) => Ok(Outcome::of(ChoreEvent::ChecksAwaited)),
+            (false, false) => refuse(MergeRefusal::StillReading),
+        };
+    }
+    let pull = GatedPull::load(engine, &address).await?;
+    if let Some(objector) = objector_to(run, merge, &pull).await? {
+        return Ok(objected_to(run, &objector));
+    }
+    if may_wait && pull.is_under_review() {
+        return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
     }
     let squash = message_for_a_squash(engine, &thread, &ends)?;
     match forge.merge(&repo.id, merge, squash.as_ref()).await {
@@ -119,6 +133,21 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
         }
         merging => Ok(merged(run, merge, merging?, false)),
     }
+}
+
+/// A merge that has not waited is a person's last word: it comes straight after their command or their approval.
+async fn objector_to(run: &Run, merge: &Merge, pull: &GatedPull<'_>) -> Result<Option<String>, StepError> {
+    let has_waited = merge.when_green
+        || run.candidate().is_some()
+        || run.chore_progress().is_some_and(|progress| progress.times_waited_for_words > 0);
+    match &merge.said_before {
+        Some(before) if has_waited => Ok(pull.objector_since(before).await?),
+        _ => Ok(None),
+    }
+}
+
+fn objected_to(run: &Run, objector: &str) -> Outcome {
+    ending_with(run, messages::MergeObjectedTo { objector }, false)
 }
 
 /// A forge's own message may drop the trailers that name co-authors. `None` if the commits have none.

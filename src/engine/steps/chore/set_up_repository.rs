@@ -208,6 +208,7 @@ fn policy_and_missing_files(
                 test: detected.test.as_deref().map(quoted),
                 setup: all_quoted(&detected.setup),
                 build: all_quoted(&detected.build),
+                projects: detected.projects.into_iter().map(|it| it.project.name).collect(),
             };
             add(RepoConfig::FILE, format!("{}\n", settings.render()));
         }

@@ -48,7 +48,7 @@ pub(crate) async fn set_up(step: &mut StepContext<'_>, tree: &TreeId, permit: &P
         step.workspaces.close_work().await;
         step.workspaces.close_gate().await;
     } else if setup.is_shared() {
-        let reason = messages::SetupFailed { outcome: &outcome }.render_in(run.locale());
+        let reason = messages::SetupFailed::of(&outcome).render_in(run.locale());
         environments.set_phase(repo, EnvironmentPhase::Failed { reason }).await?;
     }
     Ok(Outcome::of(SandboxEvent::SetupFinished { outcome }))
@@ -117,7 +117,13 @@ fn with_the_commands_detected_again(
         return Ok(needed);
     }
     // Linters come from the default branch, like all of the gates' settings.
-    let detected = Detected { hooks: before.hooks, ..after };
+    // A project that the change adds has no suite before it is merged, and one that it alters keeps its own.
+    let projects = before
+        .projects
+        .into_iter()
+        .map(|old| after.projects.iter().find(|new| new.project == old.project).cloned().unwrap_or(old))
+        .collect();
+    let detected = Detected { hooks: before.hooks, projects, ..after };
     Ok(NeededSetup {
         commands: config.setup_with(None, &detected),
         build: config.build_with(false, &detected),

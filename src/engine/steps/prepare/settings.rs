@@ -1,6 +1,6 @@
 //! Decides a run's settings.
 
-use forgecrew_config::{RepoConfig, SandboxKind};
+use forgecrew_config::{Detected, RepoConfig, SandboxKind};
 use forgecrew_crew::Run;
 use forgecrew_domain::environment::Mode;
 use forgecrew_domain::failure::Origin;
@@ -42,10 +42,11 @@ pub(super) async fn decide(
         .or(planned_test)
         .or(detected.test.clone().map(Text::from));
     // `--test` takes the place of all other test commands, and their reports say nothing of it.
-    let projects = if overrides.test.is_some() { Vec::new() } else { config.projects() };
+    let projects = if overrides.test.is_some() { Vec::new() } else { config.projects_with(detected) };
+    let is_detected = test.as_deref() == detected.test.as_deref();
     let test_report = if overrides.test.is_some() { Vec::new() } else { config.test_report.clone() };
     if run.spec().opens_pull_requests && test.is_none() && projects.iter().all(|project| project.test.is_none()) {
-        return Err(no_test_command(run));
+        return Err(no_test_command(run, detected));
     }
 
     let chosen = environment::choose(engine, run, mirror, snapshot).await?;
@@ -76,6 +77,7 @@ pub(super) async fn decide(
         limits: engine.config.limits.clone(),
         mcp: if calls_models { models::mcp_tools(&engine.config, run).await? } else { Vec::new() },
         language: config.language.clone(),
+        tested_languages: if is_detected { detected.languages.clone() } else { Vec::new() },
         test,
         projects,
         test_report,
@@ -102,11 +104,12 @@ fn refuse_what_is_beyond_the_operators_limits(engine: &Engine, config: &RepoConf
     Err(StepError::fatal(Origin::Policy, message))
 }
 
-fn no_test_command(run: &Run) -> StepError {
+fn no_test_command(run: &Run, detected: &Detected) -> StepError {
+    let cause = detected.broken_manifest.as_ref().map(|fault| format!("{fault}. ")).unwrap_or_default();
     let remedy = if run.start.repo.is_local() { "Give one with `--test`, or set" } else { "Set" };
     let file = RepoConfig::FILE;
     StepError::in_the_code(format!(
-        "No test command was found, and `crew/qa` cannot pass without tests. {remedy} `test` in `{file}`."
+        "{cause}No test command was found, and `crew/qa` cannot pass without tests. {remedy} `test` in `{file}`."
     ))
 }
 

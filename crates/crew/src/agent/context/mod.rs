@@ -133,3 +133,8 @@ pub(crate) fn about_the_thread(run: &Run, agent: Agent) -> Text {
 pub fn diff_room(settings: &Settings) -> usize {
     DIFF.bytes(settings.narrowest_model())
 }
+
+/// The bytes that one comment may have. With no settings, it is the most that any model gets.
+pub fn comment_room(settings: Option<&Settings>) -> usize {
+    COMMENTS.bytes(settings.and_then(Settings::narrowest_model))
+}

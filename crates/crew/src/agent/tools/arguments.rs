@@ -268,6 +268,8 @@ pub(super) struct ReadArtifact {
 pub(super) struct AskThePeople {
     /// In Markdown. Number several questions, and give each the answer that you recommend
     pub question: String,
+    /// True to go on waiting for the answer to your last question. Nothing is posted
+    pub still_waiting: Option<bool>,
 }
 
 /// Answer a message, in the thread and under your name. What you file is posted anyway.

@@ -44,7 +44,7 @@ pub(crate) enum PlanningTool {
     File(Artifact),
     Keep,
     ReadArtifact(ArtifactKind),
-    AskThePeople(String),
+    AskThePeople { question: String, is_still_waiting: bool },
     Reply(String),
     HandOver(HandOver),
 }
@@ -69,7 +69,11 @@ static TABLE: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
         filing::<plan::Rfcs>("submit_rfcs", StaffEngineer, Artifact::Rfcs),
         planning("keep", MAIN_PLANNERS, |_: Keep| PlanningTool::Keep),
         planning("read_artifact", PLANNERS, |it: ReadArtifact| PlanningTool::ReadArtifact(it.name)),
-        planning("ask_user", PLANNERS, |it: AskThePeople| PlanningTool::AskThePeople(it.question)).ending_the_turn(),
+        planning("ask_user", PLANNERS, |it: AskThePeople| PlanningTool::AskThePeople {
+            question: it.question,
+            is_still_waiting: it.still_waiting == Some(true),
+        })
+        .ending_the_turn(),
         planning("reply", PLANNERS, |it: ReplyInTheThread| PlanningTool::Reply(it.text)).ending_the_turn(),
         planning("hand_over", &[ProductOwner, Architect, Infra, DevLead], PlanningTool::HandOver),
         row("read_file", &readers, |it| Tool::File(FileTool::Read(it))).offered_if(may_read_the_code),

@@ -21,6 +21,7 @@ crate::messages! {
         message: Option<&'a str>,
         pull: &'a str,
     }
+    pub struct MergeObjectedTo<'a> = "comments/upkeep#objected_to" { objector: &'a str }
     pub struct MergeIsBlocked = "comments/upkeep#hindered" {
         #[serde(rename = "hindrances")]
         blockers: Vec<MergeBlocker> = vec![MergeBlocker::Held, MergeBlocker::Stacked { pulls: vec![1], into: "trunk".into() }],
@@ -38,7 +39,7 @@ crate::messages! {
     pub struct SetUpDescription<'a> = "comments/upkeep#init_pull" { by: &'a str }
     pub struct OtherBranchPolicy = "comments/upkeep#other_policy";
     /// Its commands are quoted as TOML.
-    pub struct NewSettings = "init#config" { policy: BranchPolicy = BranchPolicy::Trunk, test: Option<String>, setup: Vec<String>, build: Vec<String> }
+    pub struct NewSettings = "init#config" { policy: BranchPolicy = BranchPolicy::Trunk, test: Option<String>, setup: Vec<String>, build: Vec<String>, projects: Vec<String> }
     pub struct NewPullTemplate = "init#template";
     pub struct WaitingForChecks<'a> = "comments/upkeep#waiting_for_checks" { chore: Option<&'a Chore> }
 }

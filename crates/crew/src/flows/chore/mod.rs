@@ -29,6 +29,7 @@ use crate::{Event, Render, Run};
 /// The end of a check wakes a merge that waits. Where no webhook tells of that, it looks again after a minute at first, and then
 /// after up to this long.
 const LONGEST_PAUSE_MINUTES: u32 = 10;
+const PAUSE_FOR_WORDS_SECONDS: u32 = 2;
 
 pub(super) static SPEC: FlowSpec = FlowSpec {
     only_reads: false,
@@ -59,7 +60,9 @@ pub struct ChoreProgress {
     pub report: Option<ChoreReport>,
     /// How often a merge has found that checks have not ended.
     pub times_waited: u32,
-    must_pause: bool,
+    /// How often it has found, since then, that words were being read which may be an objection.
+    pub times_waited_for_words: u32,
+    seconds_to_pause: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,12 +82,14 @@ pub enum ChoreEvent {
     },
     /// A merge that was asked for `when green` is tried again later.
     ChecksAwaited,
+    /// A merge is tried again in a moment, when the guide may have read what someone has written.
+    WordsAwaited,
     ChoreDone,
 }
 
 impl ChoreEvent {
     pub(crate) fn apply_to(self, run: &mut Run) {
-        if matches!(self, Self::ChoreDone | Self::ChecksAwaited) {
+        if matches!(self, Self::ChoreDone | Self::ChecksAwaited | Self::WordsAwaited) {
             run.action_ended();
         }
         let progress = match &mut run.flow {
@@ -96,7 +101,12 @@ impl ChoreEvent {
             Self::Reported { text, is_whole } => progress.report = Some(ChoreReport { text, is_whole }),
             Self::ChecksAwaited => {
                 progress.times_waited += 1;
-                progress.must_pause = true;
+                progress.times_waited_for_words = 0;
+                progress.seconds_to_pause = Some(60 * progress.times_waited.min(LONGEST_PAUSE_MINUTES));
+            }
+            Self::WordsAwaited => {
+                progress.times_waited_for_words += 1;
+                progress.seconds_to_pause = Some(PAUSE_FOR_WORDS_SECONDS);
             }
             Self::ChoreDone => progress.is_done = true,
         }
@@ -137,9 +147,8 @@ impl Flow for ChoreState {
         if chore.is_about_the_environment() {
             prepare(run)?;
         }
-        if self.progress.must_pause {
-            let minutes = self.progress.times_waited.min(LONGEST_PAUSE_MINUTES);
-            return Break(Step::Pause { seconds: 60 * u64::from(minutes) });
+        if let Some(seconds) = self.progress.seconds_to_pause {
+            return Break(Step::Pause { seconds: seconds.into() });
         }
         if !self.progress.is_done {
             if let Chore::Merge(merge) = chore {
@@ -207,7 +216,7 @@ impl Flow for ChoreState {
 
     fn observe(&mut self, event: &Event, _: &Approvals) {
         if matches!(event, Event::Lifecycle(LifecycleEvent::Paused { .. })) {
-            self.progress.must_pause = false;
+            self.progress.seconds_to_pause = None;
         }
     }
 

@@ -1,5 +1,7 @@
 //! What a fix says, to people and to its developer.
 
+use std::collections::BTreeSet;
+
 use forgecrew_domain::action::CommandOutcome;
 use forgecrew_domain::event::Rejection;
 use forgecrew_domain::follow::{FollowUpReason, Round};
@@ -9,13 +11,14 @@ use forgecrew_domain::projects::Formatted;
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::test_report::SuiteRun;
 use forgecrew_domain::text::Text;
+use forgecrew_domain::toolchains::Remedy;
 
 use crate::agent::context::PromptFacts;
 use crate::run::Denial;
 
 crate::messages! {
     // Why the run ends.
-    pub struct NoTestRunner<'a> = "reasons#no_runner" { suite: Option<&'a SuiteRun>, settings: &'a Settings, outcome: &'a CommandOutcome }
+    pub struct NoTestRunner<'a> = "reasons#no_runner" { suite: Option<&'a SuiteRun>, settings: &'a Settings, outcome: &'a CommandOutcome, remedy: Option<Remedy> }
     pub struct GateCouldNotRun<'a> = "reasons#gate_error" (&'a Evidence);
     pub struct OutOfCorrections<'a> = "reasons#corrections" { count: usize, rejection: &'a Rejection }
     pub struct OutOfRounds<'a> = "reasons#rounds" {
@@ -45,6 +48,7 @@ crate::messages! {
     }
     pub struct MergedBeforeItWasDone<'a> = "comments/follow#merged_before_it_was_done" {
         words: Vec<&'a Text>,
+        unread_from: BTreeSet<&'a str> = BTreeSet::from(["maintainer"]),
         pull: &'a str,
     }
     pub struct NotMended = "comments/follow#not_mended" {

@@ -128,8 +128,6 @@ impl Flow for FixState {
 impl FixState {
     /// In a monorepo it is not known yet which suites will matter.
     fn is_time_to_test_the_base(&self, run: &Run, prepared: &Prepared) -> bool {
-        self.change.base_tests == BaseTests::NotStarted
-            && prepared.settings.projects.is_empty()
-            && run.can_test_the_base()
+        self.change.base_tests == BaseTests::NotStarted && !prepared.settings.is_a_monorepo() && run.can_test_the_base()
     }
 }

@@ -13,7 +13,8 @@ use crate::Run;
 /// The scope is the project that `files` are in, if that is one.
 pub fn naming<'a>(run: &'a Run, title: &'a str, files: &[FileChange]) -> Naming<'a> {
     let start = &run.start;
-    let projects = Projects::new(run.prepared.as_ref().map_or(&[], |prepared| &prepared.settings.projects));
+    let settings = run.prepared.as_ref().map(|prepared| &prepared.settings).filter(|it| it.is_a_monorepo());
+    let projects = Projects::new(settings.map_or(&[], |settings| &settings.projects));
     let mut owners: Vec<_> = files.iter().flat_map(|file| projects.owners(&file.path)).collect();
     owners.dedup();
     let scope = if let [only] = owners[..] { only } else { "" };

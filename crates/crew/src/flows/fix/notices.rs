@@ -125,7 +125,12 @@ fn about_requests_that_a_merge_has_overtaken(run: &Run, fix: &FixState) -> Optio
     let of_comments =
         on_lines.chain(in_the_thread).filter(|comment| !comment.is_from_outside()).map(|comment| &comment.text);
     let words = of_commands.chain(of_comments).filter(|text| !text.is_empty()).collect();
-    let text = messages::MergedBeforeItWasDone { words, pull: run.start.markup.pull() }.render_in(run.locale());
+    let text = messages::MergedBeforeItWasDone {
+        words,
+        unread_from: fix.writers_of_unread_comments(),
+        pull: run.start.markup.pull(),
+    }
+    .render_in(run.locale());
     Some(Write::comment(format!("overtaken:{}", run.start.run), text, asker))
 }
 

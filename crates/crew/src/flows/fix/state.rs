@@ -1,6 +1,6 @@
 //! The part of a run's state that only a fix has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use forgecrew_domain::change::FileChange;
 use forgecrew_domain::check::CheckName;
@@ -162,6 +162,12 @@ impl FixState {
     pub(super) fn undone_requests(&self) -> Vec<&FollowUpReason> {
         let waiting = self.round_to_finish().into_iter().flat_map(|round| &round.reasons).chain(&self.rounds.reasons);
         waiting.filter(|reason| reason.asker().is_some()).collect()
+    }
+
+    /// Those whose comments, on lines for the most part, wait for a round that has not begun.
+    pub(super) fn writers_of_unread_comments(&self) -> BTreeSet<&str> {
+        let waiting = self.rounds.stopped.iter().flatten().chain(&self.rounds.reasons);
+        waiting.filter(|reason| reason.only_points_to_comments()).filter_map(FollowUpReason::asker).collect()
     }
 
     /// The round that is neither delivered nor stopped by a person.

@@ -13,6 +13,7 @@ use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Prepared;
 use forgecrew_domain::test_report::Verdict;
 use forgecrew_domain::text::{Text, headline};
+use forgecrew_domain::toolchains::Remedy;
 
 use super::{FixEvent, FixState, messages, rounds};
 use crate::agent::context;
@@ -93,6 +94,7 @@ impl<'a> Fix<'a> {
                 suite: tests.culprit(),
                 settings: &prepared.settings,
                 outcome: &tests.outcome,
+                remedy: Remedy::for_output(&tests.outcome.output),
             };
             return record(run.failed(Origin::Infra, reason));
         }

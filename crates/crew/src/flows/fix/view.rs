@@ -1,5 +1,7 @@
 //! A fix's rounds and its part in a plan, as the templates read them.
 
+use std::collections::BTreeSet;
+
 use forgecrew_domain::follow::{CarriedWork, Conclusion, FollowUpReason, Openness, Round};
 use forgecrew_domain::plan::{Coverage, Rule};
 use forgecrew_domain::pull_template::{self, Section};
@@ -17,6 +19,7 @@ pub(crate) struct FollowUpView<'a> {
     round: Option<&'a Round>,
     /// What people have asked for, and no round has taken up.
     requests_not_begun: Vec<&'a FollowUpReason>,
+    unread_from: BTreeSet<&'a str>,
     replies: Vec<&'a Text>,
     left_as_it_is: Option<&'a Text>,
     conclusion: Option<Conclusion>,
@@ -46,6 +49,7 @@ impl<'a> FollowUpView<'a> {
                 .flat_map(|fix| fix.rounds.stopped.iter().flatten().chain(&fix.rounds.reasons))
                 .filter(|reason| reason.asker().is_some() && !reason.only_points_to_comments())
                 .collect(),
+            unread_from: fix.map(FixState::writers_of_unread_comments).unwrap_or_default(),
             replies: fix.into_iter().flat_map(|fix| fix.rounds.replies.values()).collect(),
             left_as_it_is: fix.and_then(|fix| fix.draft.left_as_it_is.as_ref()),
             conclusion: run.conclusion(),

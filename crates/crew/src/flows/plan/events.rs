@@ -49,6 +49,10 @@ pub enum PlanEvent {
         agent: Agent,
         question: Text,
     },
+    /// The planner has found that what it was last told is no answer to its questions.
+    QuestionsKeptOpen {
+        agent: Agent,
+    },
     Filed {
         agent: Agent,
         version: u32,
@@ -203,6 +207,7 @@ impl PlanState {
                 self.ask(agent, question);
                 self.deliver_in_public(agent, |_| ());
             }
+            PlanEvent::QuestionsKeptOpen { agent } => self.keep_the_questions_open(agent),
             PlanEvent::Filed { agent, version, artifact } => self.on_filed(agent, version, artifact),
             PlanEvent::Rested { agent } => self.with_session(agent, |session| session.is_awake = false),
             PlanEvent::HandoffOffered { from, to, note } => self.on_handoff(Handoff { from, to, note }),
@@ -257,6 +262,7 @@ impl PlanState {
         self.messages.read.extend(read.iter().cloned());
         let from_the_team: Vec<_> = read.iter().filter(|comment| !comment.is_from_outside()).collect();
         let was_expected = self.has_asked(agent) || self.sent_back == Some(agent);
+        let mut answered = Vec::new();
         if !from_the_team.is_empty() {
             let writers =
                 Vec::from_iter(BTreeSet::from_iter(from_the_team.iter().map(|comment| comment.from.as_str())));
@@ -264,10 +270,11 @@ impl PlanState {
                 if writers.len() > 1 { format!("{}: {}", comment.from, comment.text) } else { comment.text.to_string() }
             };
             let answer: Text = from_the_team.iter().map(words_of).collect::<Vec<_>>().join("\n\n").into();
-            for question in self.open_questions.extract_if(.., |question| question.agent == agent) {
+            answered.extend(self.open_questions.extract_if(.., |question| question.agent == agent));
+            for question in &answered {
                 self.decisions.push(PlanDecision {
                     agent,
-                    question: question.text,
+                    question: question.text.clone(),
                     answer: answer.clone(),
                     by: writers.join(", "),
                 });
@@ -290,9 +297,25 @@ impl PlanState {
         }
         session.has_delivered = false;
         session.owes_reply |= !from_the_team.is_empty() && !was_expected;
+        session.taken_as_answered = answered;
         session.briefed_at = self.artifacts.now();
         session.decisions_known = self.decisions.len();
         self.sessions.push(session);
+    }
+
+    fn keep_the_questions_open(&mut self, agent: Agent) {
+        let Some(session) = self.session_mut(agent) else { return };
+        for question in std::mem::take(&mut session.taken_as_answered) {
+            if let Some(place) = self.decisions.iter().rposition(|it| it.agent == agent && it.question == question.text)
+            {
+                self.decisions.remove(place);
+            }
+            self.open_questions.push(question);
+        }
+        for session in &mut self.sessions {
+            session.decisions_known = session.decisions_known.min(self.decisions.len());
+        }
+        self.deliver_in_public(agent, |_| ());
     }
 
     fn on_filed(&mut self, agent: Agent, version: u32, artifact: Artifact) {

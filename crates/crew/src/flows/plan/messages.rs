@@ -130,6 +130,7 @@ crate::messages! {
     pub struct CallRefused<'a> = "prompts/plan#refused" { problems: &'a [String], more: usize }
     pub struct TasksWereCorrected = "prompts/plan#tasks_corrected";
     pub struct Replied = "prompts/plan#replied";
+    pub struct StillWaiting = "prompts/plan#still_waiting";
     pub struct Asked = "prompts/plan#asked" { waits: bool }
     pub struct HandedOver = "prompts/plan#handed_over" { to: Agent }
     pub struct NoSuchColleague<'a> = "prompts/plan#no_such_colleague" { choices: &'a [Agent], area: Option<&'a str> }

@@ -104,7 +104,7 @@ pub(super) fn status_edit(plan: &PlanState, event: &Event) -> Option<StatusEdit>
         )
         | Event::Approval(ApprovalEvent::ActionAsked { .. })
         | Event::Thread(ThreadEvent::CommentExcluded(_) | ThreadEvent::ThreadChanged(_) | ThreadEvent::Parked)
-        | Event::Plan(PlanEvent::Asked { .. }) => false,
+        | Event::Plan(PlanEvent::Asked { .. } | PlanEvent::QuestionsKeptOpen { .. }) => false,
         Event::Lifecycle(LifecycleEvent::Paused { seconds }) if *seconds >= NOTABLE_PAUSE_SECONDS => false,
         Event::Plan(PlanEvent::ChildChanged(news)) => news.status == RunStatus::Running,
         // People are not left looking at a wait that they have ended.

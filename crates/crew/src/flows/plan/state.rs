@@ -81,6 +81,8 @@ pub(super) struct PlannerSession {
     /// What it has said to people since it was woken.
     pub last_said: Option<Text>,
     pub last_refusal: Option<Text>,
+    /// The questions whose answer it has been given with its last news.
+    pub taken_as_answered: Vec<PlannerQuestion>,
     /// When it was last told the news.
     pub briefed_at: u32,
     /// How many of the plan's own decisions, and of people's acts, there were at that time.
@@ -181,6 +183,7 @@ impl PlannerSession {
             handed_to: None,
             last_said: None,
             last_refusal: None,
+            taken_as_answered: Vec::new(),
             briefed_at: 0,
             decisions_known: 0,
             human_acts: 0,

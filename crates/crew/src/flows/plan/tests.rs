@@ -63,6 +63,22 @@ fn an_answer_to_a_question_becomes_a_decision() {
 }
 
 #[test]
+fn a_planner_can_find_that_a_comment_is_no_answer_yet() {
+    let mut scene = plan();
+    scene
+        .call("ask_user", json!({ "question": "Who pays?" }))
+        .mail(comment("Let me think."))
+        .has_heard("still_waiting");
+    scene.call("ask_user", json!({ "question": "Who pays?", "still_waiting": true })).is_at("waits");
+    assert_eq!((scene.count("asked"), scene.run.plan().unwrap().decisions.len()), (1, 0));
+
+    scene.mail(comment("The first.")).is_at("turn of creative");
+
+    let answers = Vec::from_iter(scene.run.plan().unwrap().decisions.iter().map(|it| it.answer.as_str()));
+    assert_eq!(answers, ["The first."]);
+}
+
+#[test]
 fn words_from_before_a_question_do_not_answer_it() {
     let mut scene = plan();
     scene.call_as_mail_arrives("ask_user", json!({ "question": "Who pays?" }), comment("No dependencies."));

@@ -77,7 +77,7 @@ proptest! {
 fn what_we_do_not_act_on_is_ignored() {
     assert!(deliver("issue_comment", &delivery("created", &[])).is_some());
     for (event, body) in [
-        ("issue_comment", delivery("edited", &[])),
+        ("issue_comment", delivery("edited", &[("/comment/body", json!("Working.\n<!-- forgecrew:status:r1 -->"))])),
         ("issue_comment", delivery("deleted", &[])),
         ("issue_comment", delivery("created", &[("/comment", Value::Null)])),
         ("issue_comment", json!([])),

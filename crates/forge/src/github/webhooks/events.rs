@@ -15,8 +15,10 @@ use forgecrew_domain::run::Head;
 /// An App or a repository's webhook has to subscribe to these events.
 pub(crate) const THREAD_EVENTS: [&str; 4] = ["issues", "issue_comment", "pull_request", "pull_request_review"];
 const QUEUE_EVENT: &str = "merge_group";
+/// A new comment on a line comes with a review, but its edit does not.
+const LINE_EVENT: &str = "pull_request_review_comment";
 /// Without the last three of these events, failing checks and conflicts are found only by polling.
-pub(crate) const FURTHER_EVENTS: [&str; 4] = [QUEUE_EVENT, "check_run", "status", "push"];
+pub(crate) const FURTHER_EVENTS: [&str; 5] = [LINE_EVENT, QUEUE_EVENT, "check_run", "status", "push"];
 /// An App gets these events without subscribing.
 const APP_EVENTS: [&str; 4] = ["check_run", "check_suite", "installation", "installation_repositories"];
 
@@ -30,6 +32,7 @@ struct GithubDelivery {
     pull_request: Option<GithubIssue>,
     comment: Option<GithubComment>,
     review: Option<GithubReview>,
+    changes: Option<GithubChanges>,
     label: Option<GithubLabel>,
     assignee: Option<GithubUser>,
     check_run: Option<RerunTarget>,
@@ -39,6 +42,16 @@ struct GithubDelivery {
     #[serde(alias = "repositories_added")]
     repositories: Option<Vec<GithubRepo>>,
     repositories_removed: Option<Vec<GithubRepo>>,
+}
+
+#[derive(Deserialize)]
+struct GithubChanges {
+    body: Option<EarlierText>,
+}
+
+#[derive(Deserialize)]
+struct EarlierText {
+    from: Option<String>,
 }
 
 /// A push, a commit status, or a check run.
@@ -92,8 +105,10 @@ struct MergeGroup {
 
 /// Says whether a delivery can hold anything for us.
 pub(super) fn matters(event: &str, action: &str) -> bool {
-    let is_ours = THREAD_EVENTS.contains(&event) || APP_EVENTS.contains(&event) || event == QUEUE_EVENT;
-    is_ours && !matches!(action, "edited" | "completed") && (event, action) != ("check_run", "created")
+    let is_ours =
+        THREAD_EVENTS.contains(&event) || APP_EVENTS.contains(&event) || [LINE_EVENT, QUEUE_EVENT].contains(&event);
+    let is_mere_news = action == "completed" || (action == "created" && ["check_run", LINE_EVENT].contains(&event));
+    is_ours && !is_mere_news
 }
 
 /// `guid` names the delivery, and stays the same when it is sent again.
@@ -153,6 +168,7 @@ fn thread_event(api: &GithubApi, event: &str, guid: &str, delivery: GithubDelive
     let label = delivery.label.as_ref().map(|label| label.name.as_str());
     let may_call_the_bot = delivery.assignee.is_some() || label.is_some_and(is_crew_label);
 
+    let mut sender = account(Some(delivery.sender));
     let (thread, what) = match (event, delivery.action.as_str()) {
         ("issues" | "pull_request", "opened") => {
             in_issue(ForgeEventKind::Opened { at: Moment::unordered(issue.as_ref()?.created_at.as_second()) })?
@@ -173,6 +189,21 @@ fn thread_event(api: &GithubApi, event: &str, guid: &str, delivery: GithubDelive
         ("issue_comment", "created") => {
             in_issue(ForgeEventKind::Commented(crate::Comment { edited: false, ..delivery.comment?.into() }))?
         }
+        ("issue_comment" | LINE_EVENT, "edited") => {
+            let comment = crate::Comment::from(delivery.comment?);
+            sender = comment.author.clone();
+            in_issue(ForgeEventKind::comment_edited(comment)?)?
+        }
+        ("issues" | "pull_request", "edited") => {
+            let before = delivery.changes?.body?.from.unwrap_or_default();
+            let edited = issue.as_ref()?;
+            in_issue(ForgeEventKind::description_edited(
+                &before,
+                &edited.text().body,
+                edited.updated_at.as_second(),
+                guid,
+            )?)?
+        }
         ("pull_request_review", "submitted") => in_issue(ForgeEventKind::Reviewed(delivery.review?.submitted()?))?,
         ("check_run" | "check_suite", "rerequested" | "requested_action") if is_rerun => {
             rerun(event, delivery.check_run.or(delivery.check_suite)?)?
@@ -180,7 +211,7 @@ fn thread_event(api: &GithubApi, event: &str, guid: &str, delivery: GithubDelive
         (QUEUE_EVENT, "checks_requested") => queued(delivery.merge_group?)?,
         _ => return None,
     };
-    Some(ForgeEvent { repo, thread, sender: account(Some(delivery.sender)), what, text: issue.map(|it| it.text()) })
+    Some(ForgeEvent { repo, thread, sender, what, text: issue.map(|it| it.text()) })
 }
 
 fn rerun(event: &str, checks: RerunTarget) -> Option<(ThreadId, ForgeEventKind)> {

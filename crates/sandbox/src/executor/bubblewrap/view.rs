@@ -110,7 +110,10 @@ fn settings() -> impl Iterator<Item = PathBuf> {
     let versioned = fs::read_dir(etc).into_iter().flatten().flatten().filter(|entry| {
         VERSIONED_SETTINGS.iter().any(|start| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()))
     });
-    SETTINGS.iter().map(|name| etc.join(name)).chain(versioned.map(|entry| entry.path()))
+    // PHP loads no extension without these. The rest of its folder is for web servers, and may hold their secrets.
+    let of_php = fs::read_dir(etc.join("php")).into_iter().flatten().flatten();
+    let of_php = of_php.flat_map(|version| ["cli", "mods-available"].map(|name| version.path().join(name)));
+    SETTINGS.iter().map(|name| etc.join(name)).chain(versioned.map(|entry| entry.path())).chain(of_php)
 }
 
 fn is_system(path: &Path) -> bool {

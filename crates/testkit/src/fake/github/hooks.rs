@@ -67,6 +67,10 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
         Change::Toggled => plain(if world.topic(at).closed { "closed" } else { "reopened" }),
         Change::Commented(note) => ("issue_comment", comment("created", note)),
         Change::Edited(note) => ("issue_comment", comment("edited", note)),
+        Change::Described(before) => (
+            own_event,
+            objects::merge(thread, json!({ "action": "edited", "changes": { "body": { "from": before } } })),
+        ),
         Change::Marked(mark) => {
             let event = objects::event(world, mark);
             let which = if mark.label.is_some() { "label" } else { "assignee" };

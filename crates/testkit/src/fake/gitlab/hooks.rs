@@ -79,6 +79,10 @@ pub fn of(world: &World, at: At, by: u64, change: &Change) -> (&'static str, Val
             subject["oldrev"] = json!(it.pull.as_ref().unwrap().earlier.last());
             "update"
         }
+        Change::Described(before) => {
+            payload["changes"] = json!({ "description": { "previous": before, "current": it.body } });
+            "update"
+        }
         Change::Drafted => {
             let draft = it.pull.as_ref().unwrap().draft;
             payload["changes"] = json!({ "draft": { "previous": !draft, "current": draft } });

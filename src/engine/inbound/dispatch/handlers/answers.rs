@@ -6,13 +6,19 @@ use forgecrew_crew::run::messages::AnswerRefused;
 use forgecrew_crew::run::notices;
 use forgecrew_domain::event::{AnswerRefusal, RepoEvent};
 use forgecrew_domain::ids::{ActionId, CommitId};
-use forgecrew_domain::run::{Answer, Choice, Input};
+use forgecrew_domain::people::Role;
+use forgecrew_domain::run::{Answer, Choice, Input, RunKind};
+use forgecrew_forge::ForgeEvent;
+use jiff::Timestamp;
 
 use super::follow_up::and_a_poll_of_the_pull_request;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
-use crate::engine::inbound::dispatch::effects::Effects;
+use crate::engine::inbound::dispatch::effects::{Effects, Update, key_among_the_seen};
 use crate::engine::runtime::logs::rules_of;
+
+/// How long an approval waits for the guide.
+const LONGEST_WAIT_SECONDS: i64 = 60;
 
 pub(super) async fn answer(
     context: &DispatchContext<'_>,
@@ -43,8 +49,39 @@ pub(super) async fn answer(
         ([], None) => return refuse(AnswerRefusal::NothingWaits, &[]),
         _ => return refuse(AnswerRefusal::SeveralWait, &ids),
     };
+    if matches!(choice, Choice::Approve { .. })
+        && seen.is_some()
+        && context.sender().await?.role >= Role::Developer
+        && let Some(effects) = wait_for_earlier_words(context).await?
+    {
+        return Ok(effects);
+    }
     let answer = Answer { by: context.sender().await?, id: named, seen, choice, key: context.trigger.key.clone() };
     Ok(Effects::mail_to(run, [Input::Answer(answer)]))
+}
+
+/// What someone has written before an approval may ask for the card to be taken back, so the guide finishes reading it first. If
+/// that takes too long, the approver is told, and their next approval counts.
+async fn wait_for_earlier_words(context: &DispatchContext<'_>) -> Result<Option<Effects>, StepError> {
+    let store = &context.engine.store;
+    let forge = &context.repo().forge;
+    for reader in context.runs.all().filter(|run| run.kind == RunKind::Listen) {
+        let request = ForgeEvent::key_of_what_was_understood(&context.repo().id, reader.thread, &reader.run);
+        let is_on_its_way_back =
+            store.has_seen(forge, &request).await? && !store.has_seen(forge, &key_among_the_seen(&request)).await?;
+        let key_of_the_warning = format!("still_reading:{}", reader.run);
+        if (reader.status.has_ended() && !is_on_its_way_back) || store.has_seen(forge, &key_of_the_warning).await? {
+            continue;
+        }
+        let run = context.load_run(&reader.run).await?;
+        let Some(message) = run.start.message.filter(|message| message.at < context.trigger.at) else { continue };
+        if Timestamp::now().as_second().saturating_sub(context.trigger.at.second) < LONGEST_WAIT_SECONDS {
+            return Ok(Some(Effects { is_put_off: true, ..Effects::default() }));
+        }
+        let warning = context.reply(replies::StillReading { writer: &message.author.login });
+        return Ok(Some(warning.and_update(Update::Said(key_of_the_warning))));
+    }
+    Ok(None)
 }
 
 /// A review approves a card only if that shows the very commit that was reviewed.

@@ -5,7 +5,7 @@ use forgecrew_crew::commands::hearing::{Attention, Hearing, PlainComment};
 use forgecrew_crew::commands::replies;
 use forgecrew_domain::command::{self, Command};
 use forgecrew_domain::follow::Openness;
-use forgecrew_domain::listening::PlainMessage;
+use forgecrew_domain::listening::{EditedText, PlainMessage};
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Input, Overrides, RunKind, RunStart};
@@ -20,7 +20,8 @@ use crate::engine::inbound::dispatch::triggers::{Words, WordsOnALine};
 pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result<Effects, StepError> {
     let mentions_the_bot = command::mentions(&words.body, &context.reader.bot.login);
     if !mentions_the_bot && let Some(effects) = plan::pass_on_from_the_backlog(context, &words.body).await? {
-        return Ok(effects);
+        // A plan reads the texts of its own issues by itself.
+        return Ok(if words.edited == Some(EditedText::Description) { Effects::default() } else { effects });
     }
     // Most comments on a forge have nothing to do with the crew, and should cost no request.
     if !mentions_the_bot && words.beside.is_none() && !has_the_crew_been_here(context).await? {
@@ -61,6 +62,8 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
         {
             Ok(passed_on().await?.and_mail_to(&run.start.run, [Input::MustBeRead { by: context.login() }]))
         }
+        // The run has been told of that comment already, and does not get its words.
+        (Hearing::PassOn, _) if role < Role::Developer && words.edited.is_some() => Ok(Effects::default()),
         (Hearing::PassOn | Hearing::TakeAsTheAnswer, _) => passed_on().await,
         (Hearing::TurnDown, _) => {
             Ok(Effects { mail: passed_on().await?.mail, ..context.reply(replies::NotForOutsiders) })

@@ -7,6 +7,7 @@ mod follow_up;
 mod knowledge;
 pub(super) mod language;
 pub(super) mod listening;
+pub(super) mod long_comments;
 mod messages;
 mod models;
 mod objections;

@@ -19,11 +19,17 @@ const WORDS_OF_A_BARE_COMMAND: usize = 2;
 
 /// Adds to `effects` that a waiting merge is called off, and that a fix that needs no card reads the words before it pushes.
 pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) -> Result<Effects, StepError> {
-    let ForgeEventKind::Commented(comment) = &context.event.what else { return Ok(effects) };
+    let body = match &context.event.what {
+        ForgeEventKind::Commented(comment) | ForgeEventKind::CommentEdited(comment) => &comment.body,
+        ForgeEventKind::Reviewed(review) => &review.body,
+        ForgeEventKind::DescriptionEdited { added, .. } => added,
+        _ => return Ok(effects),
+    };
     let is_a_command = match &context.trigger.kind {
         TriggerKind::Command(
             Command::Ask { .. } | Command::Deny { .. } | Command::Unknown { .. } | Command::Malformed { .. },
-        ) => true,
+        )
+        | TriggerKind::EditedCommand => true,
         TriggerKind::Comment(words) if command::mentions(&words.body, &context.reader.bot.login) => false,
         _ => return Ok(effects),
     };
@@ -33,20 +39,20 @@ pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) ->
         return Ok(effects);
     }
 
-    let has_words = comment.body.split_whitespace().count() > WORDS_OF_A_BARE_COMMAND;
+    let has_words = body.split_whitespace().count() > WORDS_OF_A_BARE_COMMAND;
     for summary in under_way {
         let run = context.load_run(&summary.run).await?;
         if run.approvals.open_card().is_some() || run.thread.open_question().is_some() {
             continue;
         }
-        let is_a_waiting_merge = matches!(&run.start.chore, Some(Chore::Merge(merge)) if merge.when_green);
+        let is_a_waiting_merge = matches!(&run.start.chore, Some(Chore::Merge(_)));
         let is_on_autopilot = run.fix().is_some() && run.prepared.as_ref().is_some_and(|it| it.settings.autopilot);
         let pushes_with_no_card = is_on_autopilot || run.round().is_some_and(Round::was_asked_for);
         // A merge waits for the guide's reading of a mention.
         if is_a_waiting_merge && is_a_command {
             effects = effects.and_mail_to(&summary.run, [Input::Stop { by: context.login() }]);
         } else if pushes_with_no_card && has_words {
-            let words = Input::Comment(UserComment::new(context.login(), visible(&comment.body)));
+            let words = Input::Comment(UserComment::new(context.login(), visible(body)));
             effects = effects.and_mail_to(&summary.run, [words, Input::MustBeRead { by: context.login() }]);
         }
     }

@@ -73,7 +73,7 @@ pub(super) async fn merge(
     let mut blockers = pull.blockers(&head, pass, thread.held).await?;
     blockers.retain(|blocker| !(when_green && matches!(blocker, MergeBlocker::PendingCheck { .. })));
     let merge = Merge {
-        objections_before: pull.objections().await?,
+        said_before: Some(pull.said_so_far(context.trigger.at).await?),
         pull: number,
         blockers,
         when_green,
@@ -94,8 +94,8 @@ async fn supersede_waiting_merges(
     let mut mail = Vec::new();
     for summary in context.runs.under_way().filter(|run| run.kind == RunKind::Chore) {
         let run = context.load_run(&summary.run).await?;
-        let has_waited_for_checks = run.chore_progress().is_some_and(|progress| progress.times_waited > 0);
-        if run.judges_a_merge() && (summary.status == RunStatus::Waiting || has_waited_for_checks) {
+        let has_waited = run.chore_progress().is_some_and(|it| it.times_waited > 0 || it.times_waited_for_words > 0);
+        if run.judges_a_merge() && (summary.status == RunStatus::Waiting || has_waited) {
             mail.push((summary.run.clone(), Input::Supersede { commit: commit.clone() }));
         }
     }

@@ -67,12 +67,17 @@ impl Plan<'_> {
             Tool::ReportBlocked(arguments) => say(&arguments.reason),
             Tool::Planning(PlanningTool::Reply(text)) => say(&text),
             // What was written before the question would pass for its answer.
-            Tool::Planning(PlanningTool::AskThePeople(_))
+            Tool::Planning(PlanningTool::AskThePeople { .. })
                 if self.state.messages.unread.iter().any(|it| it.agent == agent) =>
             {
                 record(refusal(agent, crate::agent::messages::CommentsCameMeanwhile))
             }
-            Tool::Planning(PlanningTool::AskThePeople(question)) => record_all([
+            Tool::Planning(PlanningTool::AskThePeople { is_still_waiting: true, .. })
+                if self.state.session(agent).is_some_and(|session| !session.taken_as_answered.is_empty()) =>
+            {
+                record_all([PlanEvent::QuestionsKeptOpen { agent }.into(), success(agent, messages::StillWaiting)])
+            }
+            Tool::Planning(PlanningTool::AskThePeople { question, .. }) => record_all([
                 PlanEvent::Asked { agent, question: question.trim().into() }.into(),
                 success(agent, messages::Asked { waits: !is_a_threat_model(self.run) }),
             ]),

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Detected, MAX_SAMPLED_FILES, RepoFiles, detected};
-use forgecrew_domain::text::shell_quoted;
+use super::{Commands, commands, recipes};
+use crate::detect::files::{MAX_SAMPLED_FILES, RepoFiles};
+use forgecrew_domain::text::shell_word;
 
-const IMAGE: &str = "python:3.12-bookworm";
 const PIP_SETUP: [&str; 2] = ["python3 -m venv .venv", ".venv/bin/python ~/.forgecrew/python_dependencies.py install"];
 const PIP_BUILD: &str = ".venv/bin/python -m pip install --no-deps -r .venv/local-projects.txt";
 const UV_SETUP: [&str; 2] =
@@ -19,7 +19,7 @@ const UV_BUILD: &str = concat!(
 /// Tests may start the programs that were installed with them.
 const VENV_PATH: &str = r#"PATH="$PWD/.venv/bin:$PATH""#;
 /// The files that may list what the tests need. `templates/sandbox/python_pip.py` has to have the same list.
-pub(super) const TEST_REQUIREMENTS: [&str; 12] = [
+pub(in crate::detect) const TEST_REQUIREMENTS: [&str; 12] = [
     "requirements-test.txt",
     "requirements-tests.txt",
     "requirements_test.txt",
@@ -34,39 +34,61 @@ pub(super) const TEST_REQUIREMENTS: [&str; 12] = [
     "requirements/dev.txt",
 ];
 
-pub(crate) fn with_manifest_and_tests(repo: &RepoFiles) -> Option<Detected> {
+pub(super) fn with_manifest_and_tests(repo: &RepoFiles) -> Option<Commands> {
     if has_manifest(repo) && !test_files(repo).is_empty() { detect(repo) } else { None }
 }
 
-pub(crate) fn detect(repo: &RepoFiles) -> Option<Detected> {
+pub(super) fn detect(repo: &RepoFiles) -> Option<Commands> {
     let has_manifest = has_manifest(repo);
     let tests = test_files(repo);
-    if tests.is_empty() && (!has_manifest || !repo.files.iter().any(|path| path.ends_with(".py"))) {
+    if tests.is_empty() && (!has_manifest || !repo.paths().any(|path| path.ends_with(".py"))) {
         return None;
     }
     // The tree's code comes first even where the project is not installed, or a `setup` of its own installs a copy.
     // An editable build puts its extensions beside that code.
-    let has_src = repo.files.iter().any(|path| path.starts_with("src/") && path.ends_with(".py"));
+    let has_src = repo.paths().any(|path| path.starts_with("src/") && path.ends_with(".py"));
     let python_path = if has_src && !repo.has("src/__init__.py") { "PYTHONPATH=src " } else { "" };
 
-    if !has_manifest && let Some(commands) = unittest(repo, &tests) {
-        let commands: Vec<_> = commands.iter().map(|command| format!("{python_path}{command}")).collect();
-        return detected(commands.join(" && "), &[], &[], IMAGE);
+    if !has_manifest && let Some(of_unittest) = unittest(repo, &tests) {
+        let with_the_path: Vec<_> = of_unittest.iter().map(|command| format!("{python_path}{command}")).collect();
+        return commands(&[], &[], with_the_path.join(" && "));
     }
 
-    let mut test = format!("{python_path}{VENV_PATH} .venv/bin/python -m pytest");
-    if uses_uv(repo) && test_modules_clash(repo, &tests) && !configures_pytest(repo) {
+    let runner = of_django(repo).unwrap_or_else(|| of_pytest(repo, &tests));
+    let test = format!("{python_path}{VENV_PATH} {runner}");
+    if uses_uv(repo) { commands(&UV_SETUP, &[UV_BUILD], test) } else { commands(&PIP_SETUP, &[PIP_BUILD], test) }
+}
+
+fn of_pytest(repo: &RepoFiles, tests: &[&str]) -> String {
+    let mut test = ".venv/bin/python -m pytest".to_owned();
+    if uses_uv(repo) && test_modules_clash(repo, tests) && !configures_pytest(repo) {
         test.push_str(" --import-mode=importlib");
     }
     // pytest does not find a `tests.py` on its own.
     if tests.iter().all(|file| matches!(folder_and_name(file).1, "test.py" | "tests.py")) {
         test.extend(tests.iter().take(MAX_SAMPLED_FILES).map(|file| format!(" {}", shell_word(file))));
     }
-    if uses_uv(repo) {
-        detected(test, &UV_SETUP, &[UV_BUILD], IMAGE)
-    } else {
-        detected(test, &PIP_SETUP, &[PIP_BUILD], IMAGE)
+    test
+}
+
+/// pytest cannot run Django's tests, unless the project has set it up for that.
+fn of_django(repo: &RepoFiles) -> Option<String> {
+    let is_a_conftest = |path: &str| folder_and_name(path).1 == "conftest.py";
+    let has_a_section = repo.mentions("tox.ini", "[pytest]") || repo.mentions("setup.cfg", "[tool:pytest]");
+    if configures_pytest(repo) || has_a_section || repo.paths().any(is_a_conftest) {
+        return None;
     }
+    let starts_django = |text: &str| {
+        ["manage.py test", "django test", "django-admin test", "runtests.py"].iter().any(|it| text.contains(it))
+    };
+    let starts_more = |text: &str| ["docker", "poetry run", "uv run", "tox"].iter().any(|it| text.contains(it));
+    if let Some(recipe) = recipes::in_the_makefile(repo).filter(|it| starts_django(&it.text) && !starts_more(&it.text))
+    {
+        return Some(format!("make {}", recipe.target));
+    }
+    let scripts = [("runtests.py", ""), ("tests/runtests.py", ""), ("manage.py", " test")];
+    let (script, arguments) = scripts.into_iter().find(|(script, _)| repo.mentions(script, "django"))?;
+    Some(format!(".venv/bin/python {script}{arguments}"))
 }
 
 fn has_manifest(repo: &RepoFiles) -> bool {
@@ -120,7 +142,7 @@ fn tool<'a>(pyproject: &'a toml::Table, name: &str) -> Option<&'a toml::Value> {
 fn test_files<'a>(repo: &RepoFiles<'a>) -> Vec<&'a str> {
     let is_test = |name: &str| name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"));
     let is_vendored = |path: &str| path.split('/').any(|part| part.starts_with('.') || part == "node_modules");
-    repo.files.iter().copied().filter(|path| is_test(folder_and_name(path).1) && !is_vendored(path)).collect()
+    repo.paths().filter(|path| is_test(folder_and_name(path).1) && !is_vendored(path)).collect()
 }
 
 /// The `unittest` commands that find every test, or `None` if the tests need pytest.
@@ -148,13 +170,4 @@ fn unittest(repo: &RepoFiles, tests: &[&str]) -> Option<BTreeSet<String>> {
 
 fn folder_and_name(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
-}
-
-/// Writes a path as one shell word that cannot be taken for an option.
-fn shell_word(path: &str) -> String {
-    if !path.starts_with('-') && path.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) {
-        path.to_owned()
-    } else {
-        shell_quoted(&format!("./{path}"))
-    }
 }

@@ -1,15 +1,15 @@
-//! Node projects. pnpm and Yarn are fetched through `npx`, so that Node is all that must be installed.
+//! Node and bun projects. pnpm and Yarn are fetched through `npx`, so that Node is all that must be installed.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Detected, MAX_SAMPLED_FILES, RepoFiles, detected};
+use super::{Commands, commands};
+use crate::detect::files::{MAX_SAMPLED_FILES, RepoFiles};
 use forgecrew_domain::paths::normalised_path;
 use forgecrew_domain::text::regex;
 
-const IMAGE: &str = "node:22-bookworm";
 /// Installs, but leaves the project's own install scripts, such as `prepare`, to `RUN_DEFERRED`.
 const DEFER: &str = "node ~/.forgecrew/node_scripts.cjs defer";
 const RUN_DEFERRED: &str = "node ~/.forgecrew/node_scripts.cjs run";
@@ -19,10 +19,9 @@ const OUTPUT_FOLDERS: [&str; 4] = ["dist", "build", "lib", "out"];
 /// What a file loads, as in `require("x")`, `import("x")`, `import "x"` and `from "x"`.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| regex(r#"\b(?:require|import|from)\s*\(?\s*['"]([^'"\n]+)['"]"#));
 
-pub(crate) fn detect(repo: &RepoFiles) -> Option<Detected> {
-    let manifest: Value = serde_json::from_str(&repo.text("package.json")?).ok()?;
-    let script = manifest["scripts"]["test"].as_str()?;
-    if script.trim().is_empty() || script.contains("no test specified") {
+pub(super) fn detect(repo: &RepoFiles) -> Option<Commands> {
+    let manifest = repo.json("package.json");
+    if test_script(&manifest).is_none() && !has_members_with_tests(repo, &manifest) {
         return None;
     }
 
@@ -42,20 +41,59 @@ pub(crate) fn detect(repo: &RepoFiles) -> Option<Detected> {
         _ => {
             let is_locked = repo.has("package-lock.json") || repo.has("npm-shrinkwrap.json");
             let install = if is_locked { "npm ci" } else { "npm install --no-package-lock" };
-            return commands(repo, &manifest, install, "npm");
+            return with_manager(repo, &manifest, install, "npm");
         }
     };
     let install = format!("npx --yes {program} install{}", if repo.has(lockfile) { frozen } else { "" });
-    commands(repo, &manifest, &install, &format!("npx --offline --yes {program}"))
+    with_manager(repo, &manifest, &install, &format!("npx --offline --yes {program}"))
 }
 
-fn commands(repo: &RepoFiles, manifest: &Value, install: &str, manager: &str) -> Option<Detected> {
+fn with_manager(repo: &RepoFiles, manifest: &Value, install: &str, manager: &str) -> Option<Commands> {
     let run_build = format!("{manager} run build");
     let mut build = vec![RUN_DEFERRED];
     if has_build_that_nothing_runs(manifest) && tests_need_output(repo, manifest) {
         build.push(&run_build);
     }
-    detected(format!("{manager} test"), &[&format!("{DEFER} {install}")], &build, IMAGE)
+    let arguments = match manager {
+        _ if test_script(manifest).is_some() => "test",
+        "npm" => "test --workspaces --if-present",
+        _ if manager.contains("pnpm@") => "--recursive --no-bail test",
+        _ if manager.contains("@yarnpkg") => "workspaces foreach --all run test",
+        _ => "workspaces run test",
+    };
+    commands(&[&format!("{DEFER} {install}")], &build, format!("{manager} {arguments}"))
+}
+
+pub(super) fn with_bun(repo: &RepoFiles) -> Option<Commands> {
+    let manifest = repo.json("package.json");
+    let is_locked = repo.has("bun.lock") || repo.has("bun.lockb");
+    let script = test_script(&manifest);
+    let uses_bun = match pinned_manager(&manifest) {
+        Some((manager, _)) => manager == "bun",
+        None => is_locked || repo.has("bunfig.toml") || script.is_some_and(|script| script.starts_with("bun ")),
+    };
+    let test = match script {
+        _ if !uses_bun => return None,
+        // `bun run` would start bun by its own path, and so get round the hook that has it report each test.
+        Some(script) if script.starts_with("bun test") && manifest["scripts"]["pretest"].is_null() => script,
+        Some(_) => "bun run test",
+        None if repo.paths().any(is_test) => "bun test",
+        None => return None,
+    };
+    let needs_a_build = has_build_that_nothing_runs(&manifest) && tests_need_output(repo, &manifest);
+    let install = if is_locked { "bun install --frozen-lockfile" } else { "bun install --no-save" };
+    commands(&[install], if needs_a_build { &["bun run build"] } else { &[] }, test)
+}
+
+fn test_script(manifest: &Value) -> Option<&str> {
+    let script = manifest["scripts"]["test"].as_str()?.trim();
+    if script.is_empty() || script.contains("no test specified") { None } else { Some(script) }
+}
+
+fn has_members_with_tests(repo: &RepoFiles, manifest: &Value) -> bool {
+    let is_a_workspace = !manifest["workspaces"].is_null() || repo.has("pnpm-workspace.yaml");
+    let mut members = repo.paths().filter(|path| path.ends_with("/package.json")).take(MAX_SAMPLED_FILES);
+    is_a_workspace && members.any(|path| test_script(&repo.json(path)).is_some())
 }
 
 fn has_build_that_nothing_runs(manifest: &Value) -> bool {
@@ -77,7 +115,7 @@ fn tests_need_output(repo: &RepoFiles, manifest: &Value) -> bool {
     }
 
     let built = built_packages(repo);
-    for file in repo.files.iter().filter(|path| is_test(path)).take(MAX_SAMPLED_FILES) {
+    for file in repo.paths().filter(|path| is_test(path)).take(MAX_SAMPLED_FILES) {
         let text = repo.text(file).unwrap_or_default();
         for import in IMPORT.captures_iter(&text) {
             let loaded = &import[1];
@@ -102,10 +140,10 @@ struct Package {
 
 /// The packages of the repository whose entry point is a build's output.
 fn built_packages(repo: &RepoFiles) -> Vec<Package> {
-    let manifests = repo.files.iter().filter(|path| path.rsplit('/').next() == Some("package.json"));
+    let manifests = repo.paths().filter(|path| path.rsplit('/').next() == Some("package.json"));
     let mut packages = Vec::new();
     for path in manifests.take(MAX_SAMPLED_FILES) {
-        let manifest: Value = repo.text(path).and_then(|text| text.parse().ok()).unwrap_or_default();
+        let manifest = repo.json(path);
         let entry_points = [strings_in(&manifest["main"]), strings_in(&manifest["exports"])].concat();
         if entry_points.iter().any(|entry| is_output(repo, folder_of(path), entry)) {
             let name = manifest["name"].as_str().unwrap_or_default().to_owned();

@@ -1,0 +1,135 @@
+//! What people add, correct and object to after they have first spoken.
+
+use serde_json::json;
+
+use super::following::{on_autopilot, opened, then};
+use super::hearing::{last_to, listener};
+use super::mend;
+use crate::support::host::Kind;
+use crate::support::model::Script;
+use crate::support::reply::{Hold, call, edit, report_done};
+use crate::support::scenario::{Running, Scenario};
+use crate::support::util::holds;
+
+on_each_forge!(an_edit_is_heard_once_and_gives_no_command);
+on_one_forge!(
+    polling_finds_an_edit,
+    an_approval_waits_for_an_objection_that_is_being_read,
+    a_merge_waits_for_what_is_being_read_and_gives_way_to_an_answer,
+    words_around_a_slip_and_a_command_within_a_line_are_heard,
+    the_writer_is_told_when_a_comment_is_cut
+);
+
+async fn an_edit_is_heard_once_and_gives_no_command(kind: Kind) {
+    let script = then([
+        edit("add.py", "def", "# Adds.\ndef"),
+        report_done(),
+        edit("add.py", "# Adds.", "# Adds two."),
+        report_done(),
+    ]);
+    let Running { repo, model, .. } = &Scenario::new(kind, script.listener(listener)).start().await;
+    let person = &repo.developer;
+    let issue = repo.open_issue(person, "add() subtracts", "add(2, 3) gives -1.").await;
+    let comment = issue.comment(person, "Somebody should mend this.").await;
+    issue.settle().await;
+
+    let with_a_mention = format!("@{} should mend this.", repo.bot.login);
+    repo.edit_comment(person, issue.id, comment.id, Some(&with_a_mention)).await;
+    issue.card().await;
+
+    repo.edit_comment(person, issue.id, comment.id, Some("Give it a comment.\n\n/crew approve")).await;
+    issue.reply_containing("in an edited text does not count").await;
+    holds(&issue.card().await, &["# Adds."]);
+    holds(&last_to(model, "developer"), &["Give it a comment.", "as it reads after an edit"]);
+
+    repo.edit_issue(person, issue.id, "add(2, 3) gives -1.\n\nThe comment should say two.").await;
+    holds(&issue.card().await, &["# Adds two."]);
+    holds(&last_to(model, "developer"), &["The comment should say two.", "added to the description"]);
+
+    assert!(repo.pull_requests().await.is_empty());
+    assert_eq!(model.requests().iter().filter(|request| request.message().is_some()).count(), 3);
+}
+
+async fn polling_finds_an_edit(_: Kind) {
+    for kind in [Kind::Gitlab, Kind::Gitea] {
+        let script = Script::new([]).listener(|_| call("report_done", json!({ "summary": "Heard." })));
+        let Running { repo, model, .. } = &Scenario::new(kind, script).polled().start().await;
+        let issue = repo.open_issue(&repo.developer, "A question", "").await;
+        let comment = issue.comment(&repo.developer, "Is it right?").await;
+        issue.settle().await;
+
+        repo.edit_comment(&repo.developer, issue.id, comment.id, Some(&format!("Is it, @{}?", repo.bot.login))).await;
+
+        issue.reply_containing("Heard.").await;
+        issue.settle().await;
+        assert_eq!(model.requests().len(), 1);
+    }
+}
+
+async fn an_approval_waits_for_an_objection_that_is_being_read(kind: Kind) {
+    let hold = Hold::default();
+    let held = hold.clone();
+    let script = then([edit("add.py", "def", "# Adds.\ndef"), report_done()]);
+    let Running { repo, .. } =
+        &Scenario::new(kind, script.listener(move |request| listener(request).held(&held))).start().await;
+    let issue = repo.start_fix().await;
+    issue.card().await;
+    issue.comment(&repo.maintainer, "Not like this: it needs a comment.").await;
+    hold.reached().await;
+
+    issue.comment(&repo.developer, "/crew approve").await;
+    issue.settle().await;
+    hold.release();
+
+    holds(&issue.card().await, &["# Adds."]);
+    assert!(repo.pull_requests().await.is_empty());
+}
+
+async fn a_merge_waits_for_what_is_being_read_and_gives_way_to_an_answer(kind: Kind) {
+    let hold = Hold::default();
+    let held = hold.clone();
+    let script = then([]).listener(move |request| listener(request).held(&held));
+    let Running { repo, bot, .. } = &on_autopilot(kind, script).start().await;
+    let (_, pull) = opened(repo).await;
+    pull.comment(&repo.developer, "Does this break the old callers?").await;
+    hold.reached().await;
+
+    pull.comment(&repo.maintainer, "/crew merge").await;
+    crate::support::util::until("the merge to wait", async || {
+        let Some(merge) = bot.runs().await.into_iter().find(|run| run["kind"] == "chore") else {
+            return Err("".into());
+        };
+        let log = bot.log_of(&merge).await;
+        log.iter().any(|event| event["type"] == "words_awaited").then_some(()).ok_or(format!("{log:?}"))
+    })
+    .await;
+    hold.release();
+
+    pull.reply_containing(&format!("What {} has written may be an objection", repo.developer.login)).await;
+    pull.comment(&repo.maintainer, "Thanks, all is well.\n\n/crew merge").await;
+    pull.reply_containing("Merged").await;
+}
+
+async fn words_around_a_slip_and_a_command_within_a_line_are_heard(kind: Kind) {
+    let script = then([edit("add.py", "def", "# Adds.\ndef"), report_done()]);
+    let Running { repo, model, .. } = &Scenario::new(kind, script.listener(listener)).start().await;
+    let issue = repo.open_issue(&repo.developer, "add() subtracts", "").await;
+
+    issue.comment(&repo.developer, "Well then, /crew fix").await;
+    issue.card().await;
+    issue.comment(&repo.developer, "It needs a comment.\n/crew fxi").await;
+
+    holds(&issue.card().await, &["# Adds."]);
+    holds(&last_to(model, "developer"), &["It needs a comment."]);
+}
+
+async fn the_writer_is_told_when_a_comment_is_cut(kind: Kind) {
+    let hold = Hold::default();
+    let Running { repo, .. } = &Scenario::new(kind, [mend().held(&hold), report_done()]).start().await;
+    let issue = repo.start_fix().await;
+    hold.reached().await;
+
+    issue.comment(&repo.developer, &"A line of a log.\n".repeat(2500)).await;
+
+    issue.reply_containing("That is 43 kB long").await;
+}
