@@ -6,8 +6,10 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{Exit, Installation, local_repo, local_user, print, tell};
+use crate::engine::repositories::settings::settings_on_disk;
 use crate::engine::runtime::logs::rules_of;
 use forgecrew_config::RepoConfig;
+use forgecrew_config::SettingsFile;
 use forgecrew_domain::action::Action;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::outgoing::for_terminal;
@@ -90,8 +92,8 @@ pub(super) async fn main(installation: impl FnOnce() -> Result<Installation>, co
 fn check(args: Check) -> Result<Exit> {
     let usual = Path::new(RepoConfig::FILE);
     let config = match &args.rules {
-        Some(file) => RepoConfig::load(file)?,
-        None if usual.exists() => RepoConfig::load(usual)?,
+        Some(file) => settings_on_disk(Path::new("."), &SettingsFile::load(file)?)?,
+        None if usual.exists() => settings_on_disk(Path::new("."), &SettingsFile::load(usual)?)?,
         None => RepoConfig::default(),
     };
     let folder = std::env::current_dir()?;

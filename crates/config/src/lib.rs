@@ -22,6 +22,7 @@ pub use self::operator::collector::Collector;
 pub use self::operator::commits::CommitsConfig;
 pub use self::operator::forge::{Access, Credentials, ForgeConfig, ForgeKind};
 pub use self::operator::mcp::{McpConfig, Reach};
+pub use self::operator::owner::OwnerConfig;
 pub use self::operator::provider::{KeyHeader, ProviderConfig, Service};
 pub use self::operator::registry::RegistryConfig;
 pub use self::operator::sandbox::{BROKER_TOKEN_VARIABLE, BrokerConfig, SandboxConfig};
@@ -31,7 +32,7 @@ pub use self::reader::{MAX_BYTES, listed, may_be_secret, nearest};
 pub use self::repository::devcontainer::Devcontainer;
 pub use self::repository::environment::EnvironmentConfig;
 pub use self::repository::extras::Dockerfile;
-pub use self::repository::{DEFAULT_BUDGET, RepoConfig, Reviews};
+pub use self::repository::{DEFAULT_BUDGET, RepoConfig, Reviews, SettingsFile};
 use forgecrew_domain::decoding::text_of;
 pub use forgecrew_domain::sandbox_kind::SandboxKind;
 

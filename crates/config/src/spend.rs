@@ -57,7 +57,11 @@ pub(crate) fn preferences(file: &Table, area_keys: &[&str]) -> Result<Preference
 
 pub(crate) const AREA_KEYS: [&str; 4] = ["model", "effort", "day_usd", "month_usd"];
 
-fn by_period(table: &Table, prefix: &str, scope: impl Fn(Period) -> Scope) -> Result<Vec<Limit>, ConfigError> {
+pub(crate) fn by_period(
+    table: &Table,
+    prefix: &str,
+    scope: impl Fn(Period) -> Scope,
+) -> Result<Vec<Limit>, ConfigError> {
     let limits = PERIODS.map(|(key, period)| limit(table, &format!("{prefix}{key}"), scope(period)));
     limits.into_iter().filter_map(Result::transpose).collect()
 }

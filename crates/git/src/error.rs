@@ -76,6 +76,11 @@ pub enum RepoError {
 }
 
 impl RepoError {
+    /// A forge may also hide a private repository, or answer with its page for signing in.
+    pub fn asks_for_a_login(&self) -> bool {
+        matches!(self, Self::Status { status: 401 | 403 | 404, .. } | Self::NotGit { .. })
+    }
+
     /// Whether the same call may succeed later with nobody's help.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Status { status: 408 | 429 | 500.., .. })

@@ -100,6 +100,7 @@ impl Models {
             .or_else(|| choosing::only_model(config))
             .or_else(of_the_first_vendor_with_a_key);
         let named = config.models.agents.values().chain(config.models.areas.values());
+        let named = named.chain(config.owners.values().flat_map(forgecrew_config::OwnerConfig::named_models));
         let named = named.chain(&config.fallback_model).chain(&config.router_model).cloned().collect();
         let is_configured = default.is_some() || !config.providers.is_empty();
         Self { providers, default, named, is_configured }

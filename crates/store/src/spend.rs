@@ -55,6 +55,11 @@ impl Store {
             Scope::Task => select!("run = $1").bind(account.root.as_str()),
             Scope::Run => select!("root = $1").bind(account.root.as_str()),
             Scope::Installation { .. } => select!("day BETWEEN $1 AND $2").bind(first).bind(last),
+            Scope::Owner { forge, group, .. } => {
+                let [repo, name] = [format!("{forge}:"), format!("{group}/")];
+                select!("day BETWEEN $1 AND $2 AND SUBSTR(repo, 1, LENGTH($3)) = $3 AND SUBSTR(LOWER(name), 1, LENGTH($4)) = $4")
+                    .bind(first).bind(last).bind(repo).bind(name)
+            }
             Scope::Repository { .. } => {
                 select!("day BETWEEN $1 AND $2 AND repo = $3").bind(first).bind(last).bind(account.repo)
             }

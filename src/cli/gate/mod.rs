@@ -15,8 +15,9 @@ pub(super) use self::report::Report;
 use super::run::Choices;
 use super::session::Session;
 use super::{Exit, Installation, local_repo, print, prompt, say, tell};
-use crate::engine::repositories::settings::settings_at;
+use crate::engine::repositories::settings::{settings_at, settings_on_disk};
 use forgecrew_config::RepoConfig;
+use forgecrew_config::SettingsFile;
 use forgecrew_crew::{Render, Run};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::ids::RunId;
@@ -124,7 +125,7 @@ fn list(root: &Path, args: &Args) -> Result<Exit> {
     let file = root.join(RepoConfig::FILE);
     let config = match &args.base {
         Some(base) => settings_at(root, base)?,
-        None if file.exists() => RepoConfig::load(&file)?,
+        None if file.exists() => settings_on_disk(root, &SettingsFile::load(&file)?)?,
         None => RepoConfig::default(),
     };
     if args.json {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::messages::CompletedSettings;
-use crate::engine::repositories::settings::{quoted, settings_in};
+use crate::engine::repositories::settings::quoted;
 use crate::engine::runtime::logs::new_run_id;
 use crate::engine::sandboxes::checkout::complete_checkout;
 use crate::engine::sandboxes::requests::setup_for;
@@ -57,6 +57,8 @@ struct DryRun<'a> {
     prepared: Prepared,
     target: SandboxTarget,
     files: Vec<String>,
+    config: RepoConfig,
+    detected: Detected,
     setup: Option<Setup>,
 }
 
@@ -88,7 +90,7 @@ pub(crate) async fn dry_run(
     }
     end_stage("Signing", dry_run.signing().await);
     engine.environments.sandboxes.clear(dry_run.run.start.run.as_str(), dry_run.run.environment()).await?;
-    dry_run.completed_settings(settings)
+    Ok(dry_run.completed_settings(settings))
 }
 
 impl<'a> DryRun<'a> {
@@ -122,8 +124,11 @@ impl<'a> DryRun<'a> {
         run.apply(LifecycleEvent::Prepared(prepared.clone().into()));
 
         let files = mirror.files(&prepared.base.tree)?;
+        let trusted = &prepared.trusted.tree;
+        let config = engine.repositories.settings_in(&run.start.repo, &mirror, trusted).await?;
+        let detected = config.detect(&files, &|path| mirror.skim(trusted, path)).map_err(StepError::in_the_code)?;
         let target = Placement::on(None).target(&run, &prepared, mirror);
-        Ok(Self { engine, run, prepared, target, files, setup: None })
+        Ok(Self { engine, run, prepared, target, files, config, detected, setup: None })
     }
 
     async fn environment(&mut self) -> StageResult {
@@ -152,7 +157,7 @@ impl<'a> DryRun<'a> {
     /// Holds the versions that the repository names against those that its commands get.
     async fn toolchain_versions(&self) -> StageResult {
         let mut found = Vec::new();
-        for wanted in self.detect()?.1.versions {
+        for wanted in &self.detected.versions {
             let command = format!("cd \"$(dirname {})\" && {}", shell_word(&wanted.file), wanted.tool.version_command);
             let commit = self.prepared.base.commit.clone();
             let permit = self.permit(&Action::Gate { gate: "version".into(), command: command.into(), commit })?;
@@ -228,7 +233,7 @@ impl<'a> DryRun<'a> {
             }
         }
         if !settings.has_tests() {
-            let (problem, remedy) = match self.detect()?.1.broken_manifest {
+            let (problem, remedy) = match self.detected.broken_manifest.clone() {
                 Some(fault) => (fault, "Mend it, or set"),
                 None => ("No test command was found".into(), "Set"),
             };
@@ -317,17 +322,9 @@ impl<'a> DryRun<'a> {
         Ok(found.into_iter().map(Diagnosis::Good).collect())
     }
 
-    fn detect(&self) -> Result<(RepoConfig, Detected), StepError> {
-        let mirror = &self.target.mirror;
-        let tree = &self.prepared.trusted.tree;
-        let config = settings_in(mirror, tree)?;
-        let detected = config.detect(&self.files, &|path| mirror.skim(tree, path)).map_err(StepError::in_the_code)?;
-        Ok((config, detected))
-    }
-
-    fn completed_settings(&self, own: &str) -> Result<String, StepError> {
+    fn completed_settings(&self, own: &str) -> String {
         let settings = &self.prepared.settings;
-        let (config, detected) = self.detect()?;
+        let Self { config, detected, .. } = self;
 
         let own = without_bom(own).replace("\r\n", "\n");
         let mut completed = CompletedSettings {
@@ -352,7 +349,7 @@ impl<'a> DryRun<'a> {
         if settings.source == Source::Proposed {
             completed.image = settings.environment.as_ref().and_then(Environment::image).map(quoted);
         }
-        Ok(completed.render().to_string())
+        completed.render().to_string()
     }
 
     /// Asking for a dry run counts as approving what it does.

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use forgecrew_domain::checkout::Readers;
 use forgecrew_domain::command::LABEL_HOLD;
 use forgecrew_domain::ids::{RepoId, RepoKey, ThreadId};
 use forgecrew_domain::people::{Account, Role};
+use forgecrew_forge::Reading;
 use forgecrew_forge::{Forge, ForgeError};
 
 use crate::engine::StepError;
@@ -67,4 +69,20 @@ pub(crate) async fn is_readable_by_members(
         Err(ForgeError::NotFound(_) | ForgeError::Refused(_)) => Ok(false),
         is_confidential => Ok(!is_confidential?),
     }
+}
+
+/// The id of the repository of this name, if everyone who can read the threads of `repo` can read its code.
+pub(crate) async fn readable_by_all_readers_of(
+    forge: &dyn Forge,
+    repo: &RepoKey,
+    name: &str,
+) -> Result<Option<RepoId>, ForgeError> {
+    let (id, readers) = match forge.readers(name, Reading::Code).await {
+        Ok(Some(found)) => found,
+        Ok(None) | Err(ForgeError::NotFound(_) | ForgeError::Refused(_)) => return Ok(None),
+        Err(error) => return Err(error),
+    };
+    let own = forge.readers(&forge.repository(&repo.id).await?.name, Reading::Threads).await?;
+    let of_the_threads = own.filter(|(id, _)| *id == repo.id).map_or(Readers::Everyone, |(_, readers)| readers);
+    Ok(readers.include(&of_the_threads).then_some(id))
 }

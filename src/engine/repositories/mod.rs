@@ -19,7 +19,6 @@ use forgecrew_store::Store;
 
 use self::branches::Branches;
 use self::forges::Forges;
-use self::settings::settings_in;
 use self::signing::{Author, commit_key};
 use super::StepError;
 
@@ -65,8 +64,9 @@ impl Repositories {
         let reference = format!("refs/heads/{branch}");
         let mirror = self.mirror(repo).await?;
         let remote = self.remote(repo).await?;
-        let settings =
-            blocking(move || settings_in(&mirror, &mirror.tree_of(&mirror.fetch(&remote, &reference)?)?)).await?;
+        let fetching = mirror.clone();
+        let tree = blocking(move || fetching.tree_of(&fetching.fetch(&remote, &reference)?)).await?;
+        let settings = self.settings_in(repo, &mirror, &tree).await?;
         self.store.remember_language(repo, settings.language.as_ref()).await?;
         Ok((settings, branch))
     }

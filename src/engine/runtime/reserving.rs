@@ -21,7 +21,9 @@ pub(super) async fn reserve_call(
     let root = journal.run.root().clone();
     let account = LedgerAccount { repo: &repo, root: &root, day: &day };
     let in_the_settings = journal.run.prepared.as_ref().map_or(&[][..], |prepared| &prepared.settings.budgets);
-    let limits = engine.budgets.limits(Scope::shared(roles::area(call.agent)), in_the_settings, account).await?;
+    let mut scopes = Scope::shared(roles::area(call.agent));
+    scopes.extend(in_the_settings.iter().map(|limit| limit.scope.clone()).filter(Scope::is_the_operators));
+    let limits = engine.budgets.limits(scopes, in_the_settings, account).await?;
     if limits.is_empty() {
         journal.record(call.intent(&journal.run, day))?;
         journal.commit(Release::Keep).await?;
@@ -30,7 +32,7 @@ pub(super) async fn reserve_call(
 
     journal.add_news_for_others(Release::Keep).await?;
     let mut tx = engine.store.begin_as(TxPriority::Step).await?;
-    tx.lock_budgets(&repo, limits.iter().any(|limit| matches!(limit.scope, Scope::Installation { .. }))).await?;
+    tx.lock_budgets(&repo, limits.iter().any(|limit| limit.scope.is_the_operators())).await?;
     // This settles the run's last call.
     let mut others_have_work = journal.store(&mut tx, Release::Keep).await?;
     let outcome = loop {

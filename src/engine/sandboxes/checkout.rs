@@ -47,7 +47,7 @@ pub(crate) async fn complete_checkout(
     // As for the workspace itself, another try makes a deleted mirror again.
     let needs = needs_of(mirror, tree).await.map_err(WorkspaceError::from)?;
     if !needs.submodules.is_empty() || !needs.lfs_files.is_empty() {
-        let mut fetcher = Fetcher::new(engine, run, prepared, mirror).await?;
+        let fetcher = Fetcher::new(engine, run, prepared, mirror).await?;
         let mut pending = vec![(PathBuf::new(), fetcher.project(prepared, tree), needs)];
         while let Some((prefix, declarer, needs)) = pending.pop() {
             if !needs.lfs_files.is_empty() {

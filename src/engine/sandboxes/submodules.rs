@@ -7,16 +7,17 @@
 use std::path::Path;
 
 use forgecrew_crew::Run;
-use forgecrew_domain::checkout::{Readers, SuppliedSubmodule};
+use forgecrew_domain::checkout::SuppliedSubmodule;
 use forgecrew_domain::environment::Segment;
 use forgecrew_domain::ids::{CommitId, RepoId, RepoKey, ThreadId, TreeId, short_hash};
 use forgecrew_domain::run::Prepared;
-use forgecrew_forge::{Forge, ForgeError, Reading};
+use forgecrew_forge::Forge;
 use forgecrew_git::gitmodules::{Declaration, http_address, name_on};
 use forgecrew_git::{HostCheck, Mirror, Remote, RepoError, Source};
 use forgecrew_plumbing::blocking;
 use reqwest::Url;
 
+use crate::engine::repositories::forges::readable_by_all_readers_of;
 use crate::engine::{Engine, StepError};
 
 const INITIALISE: &str = "run `git submodule update --init --recursive` in the checkout";
@@ -47,7 +48,6 @@ pub(super) struct Fetcher<'a> {
     host_check: HostCheck,
     /// What this run was supplied with for other workspaces.
     earlier: Vec<SuppliedSubmodule>,
-    readers_of_threads: Option<Readers>,
 }
 
 /// Completes "The submodule is empty:".
@@ -76,7 +76,6 @@ impl<'a> Fetcher<'a> {
                 .into_iter()
                 .flat_map(|it| it.submodules)
                 .collect(),
-            readers_of_threads: None,
         })
     }
 
@@ -93,12 +92,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Brings the submodule that `parent` has at `path` into a mirror of its own.
-    pub(super) async fn fetch(
-        &mut self,
-        parent: &Declarer,
-        path: &Path,
-        commit: &CommitId,
-    ) -> Result<Declarer, Reason> {
+    pub(super) async fn fetch(&self, parent: &Declarer, path: &Path, commit: &CommitId) -> Result<Declarer, Reason> {
         let declarations = parent.mirror.declared_submodules(&parent.tree).map_err(|error| error.to_string())?;
         let declaration = declarations.into_iter().rfind(|it| Path::new(&it.path) == path);
         let declaration = declaration.ok_or("`.gitmodules` does not list it; add it there, or remove it")?;
@@ -148,7 +142,7 @@ impl<'a> Fetcher<'a> {
     }
 
     async fn fetch_over_http(
-        &mut self,
+        &self,
         address: &Url,
         is_trusted: bool,
         commit: &CommitId,
@@ -159,7 +153,7 @@ impl<'a> Fetcher<'a> {
             let source = Source { remote, host_check: Some(self.host_check.clone()) };
             return self.fetch_from(source, None, commit).await.map_err(|error| match error {
                 _ if self.repo.is_local() => format!("the checkout lacks its commit, and {error}. To mend that, {INITIALISE}"),
-                _ if asks_for_a_login(&error) => {
+                _ if error.asks_for_a_login() => {
                     format!("{address} is not public, and the bot signs in to no other host; make it public, or move it to this forge")
                 }
                 _ => error.to_string(),
@@ -169,7 +163,7 @@ impl<'a> Fetcher<'a> {
         let url = format!("{}/{name}.git", front_page.as_str().trim_end_matches('/'));
         let anonymous = Source::from(Remote { url, login: None });
         match self.fetch_from(anonymous, None, commit).await {
-            Err(error) if asks_for_a_login(&error) => {}
+            Err(error) if error.asks_for_a_login() => {}
             fetched => return fetched.map_err(|error| error.to_string()),
         }
         if !is_trusted {
@@ -179,27 +173,12 @@ impl<'a> Fetcher<'a> {
             ));
         }
         // One answer for all cases, so that the thread does not learn which private repositories exist.
-        let id = self.shown_to_all_readers(&name).await.map_err(|error| error.to_string())?.ok_or(format!(
+        let id = readable_by_all_readers_of(self.forge, self.repo, &name).await.map_err(|error| error.to_string())?.ok_or(format!(
             "`{name}` is not known to be readable by the bot and by everyone who can read this repository, and tests \
              could show its files here; give all of them access to it"
         ))?;
         let remote = self.forge.remote(&id).await.map_err(|error| error.to_string())?;
         self.fetch_from(remote.into(), Some(&id), commit).await.map_err(|error| error.to_string())
-    }
-
-    /// The repository's id, if everyone who can read this run's thread can read its code.
-    async fn shown_to_all_readers(&mut self, name: &str) -> Result<Option<RepoId>, ForgeError> {
-        let (id, readers) = match self.forge.readers(name, Reading::Code).await {
-            Ok(Some(found)) => found,
-            Ok(None) | Err(ForgeError::NotFound(_) | ForgeError::Refused(_)) => return Ok(None),
-            Err(error) => return Err(error),
-        };
-        if self.readers_of_threads.is_none() {
-            let own_name = self.forge.repository(&self.repo.id).await?.name;
-            let found = self.forge.readers(&own_name, Reading::Threads).await?;
-            self.readers_of_threads = found.filter(|(id, _)| *id == self.repo.id).map(|(_, readers)| readers);
-        }
-        Ok(readers.include(self.readers_of_threads.as_ref().unwrap_or(&Readers::Everyone)).then_some(id))
     }
 
     /// What was fetched with the token, for the repository `signed_in_to`, is kept apart from what anybody can fetch.
@@ -231,9 +210,4 @@ fn address_of(remote: &Remote) -> Option<Url> {
         Some(folder) => http_address(&forgecrew_git::origin_of(folder)?, None, None),
         None => Url::parse(&remote.url).ok(),
     }
-}
-
-/// A forge may also hide a private repository, or answer with its page for signing in.
-fn asks_for_a_login(error: &RepoError) -> bool {
-    matches!(error, RepoError::Status { status: 401 | 403 | 404, .. } | RepoError::NotGit { .. })
 }

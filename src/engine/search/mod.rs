@@ -22,7 +22,6 @@ use self::embedding::{Embedder, failed};
 use super::StepError;
 use super::repositories::Repositories;
 use super::repositories::forges::is_readable_by_members;
-use super::repositories::settings::settings_in;
 use super::runtime::budgets::Budgets;
 use crate::knowledge;
 use crate::knowledge::{IndexUpdate, Meaning, Skipped, Watcher};
@@ -240,7 +239,10 @@ impl Search {
         knowledge::update_runs(&self.store, repo, run).await?;
 
         let is_paid_for = self.config.search.model.is_some();
-        Ok((skipped, if is_paid_for { settings_in(&mirror, &tree)?.budgets } else { Vec::new() }))
+        Ok((
+            skipped,
+            if is_paid_for { self.repositories.settings_in(repo, &mirror, &tree).await?.budgets } else { Vec::new() },
+        ))
     }
 
     async fn default_tree(&self, repo: &RepoKey) -> Result<TreeId, StepError> {

@@ -8,7 +8,7 @@ use forgecrew_crew::event::{
 };
 use forgecrew_crew::{Event, Render};
 use forgecrew_domain::action::Action;
-use forgecrew_domain::budget::{Scope, Shortfall};
+use forgecrew_domain::budget::Shortfall;
 use forgecrew_domain::gate::GateOutcome;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::outgoing::for_terminal;
@@ -38,7 +38,7 @@ pub(super) fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_o
         // The agent is shown as the actor, so the summary leaves it out.
         let named_agent = fields.as_object_mut().and_then(|fields| fields.remove("agent"));
         let named_agent = named_agent.and_then(|agent| serde_json::from_value::<Agent>(agent).ok());
-        let summary = if is_about_the_installations_budget(event) && !is_the_operator {
+        let summary = if is_about_a_budget_of_the_operators(event) && !is_the_operator {
             "The installation's budget".into()
         } else {
             single_spaced(&EventSummary { event: masked(&fields, scrubber) }.render())
@@ -73,10 +73,10 @@ fn is_routine(event: &Event) -> bool {
     )
 }
 
-fn is_about_the_installations_budget(event: &Event) -> bool {
+fn is_about_a_budget_of_the_operators(event: &Event) -> bool {
     match event {
         Event::Spend(SpendEvent::BudgetWarned { usage, .. } | SpendEvent::BudgetReached(Shortfall { usage, .. })) => {
-            matches!(usage.scope, Scope::Installation { .. })
+            usage.scope.is_the_operators()
         }
         _ => false,
     }
@@ -210,7 +210,7 @@ mod tests {
 
     #[test]
     fn only_the_operator_sees_the_installations_figures() {
-        let scope = Scope::Installation { period: Period::Day };
+        let scope = forgecrew_domain::budget::Scope::Installation { period: Period::Day };
         let usage = BudgetUsage { scope, limit: Micros(9_000_000), spent: Micros(8_000_000) };
         let warning = Event::from(SpendEvent::BudgetWarned { usage, percent: 70 });
         assert!(shown(warning.clone(), true).contains("$8.00 of $9.00") && !shown(warning, false).contains('$'));

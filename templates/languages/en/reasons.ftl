@@ -224,3 +224,5 @@ reasons-learning-budget = The next call could cost { $needed }, and only { $left
 reasons-remedy-install = `{ $program }` is not installed. Where the bot runs, `{ $command }` installs it; or name an `image` that has it.
 reasons-remedy-another-version = The project needs another version of { $program }. Where the bot runs, `{ $command }` installs it; or name an `image` that has it.
 reasons-remedy-lock-file = The lock file is out of date. Run `{ $command }`, and commit it.
+reasons-scope-owner-day = the budget of { $owner } for today
+reasons-scope-owner-month = the budget of { $owner } for this month

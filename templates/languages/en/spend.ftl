@@ -31,7 +31,7 @@ spend-above-the-maximum = The operator allows at most { $limit } for { $budget }
 
 ## the_operators
 
-spend-operators-budget = It is the installation's budget that has paused this, and only the operator can raise that. Then `/crew retry` goes on.
+spend-operators-budget = It is a budget of the operator's that has paused this, and only the operator can raise that. Then `/crew retry` goes on.
 
 ## no_run
 

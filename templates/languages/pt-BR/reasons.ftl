@@ -231,3 +231,5 @@ reasons-learning-budget = A próxima chamada pode custar { $needed }, e restam a
 reasons-remedy-install = `{ $program }` não está instalado. Onde o bot roda, `{ $command }` o instala; ou indique uma `image` que o tenha.
 reasons-remedy-another-version = O projeto precisa de outra versão de { $program }. Onde o bot roda, `{ $command }` a instala; ou indique uma `image` que a tenha.
 reasons-remedy-lock-file = O arquivo de lock está desatualizado. Execute `{ $command }` e faça commit dele.
+reasons-scope-owner-day = o orçamento de { $owner } para hoje
+reasons-scope-owner-month = o orçamento de { $owner } para este mês

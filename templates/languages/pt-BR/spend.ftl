@@ -32,7 +32,7 @@ spend-above-the-maximum = O operador permite no máximo { $limit } para { $budge
 
 ## the_operators
 
-spend-operators-budget = Foi o orçamento da instalação que pausou isto, e só o operador pode aumentá-lo. Depois, `/crew retry` continua.
+spend-operators-budget = Foi um orçamento do operador que pausou isto, e só o operador pode aumentá-lo. Depois, `/crew retry` continua.
 
 ## no_run
 

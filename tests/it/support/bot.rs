@@ -155,7 +155,8 @@ impl Bot {
             file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
             command.stdin(file);
         }
-        let output = tokio::time::timeout(PATIENCE, command.output()).await;
+        let is_slow = std::thread::current().name().is_some_and(|test| test.contains("slow_"));
+        let output = tokio::time::timeout(if is_slow { 10 * PATIENCE } else { PATIENCE }, command.output()).await;
         let output = output.unwrap_or_else(|_| panic!("forgecrew {arguments:?} did not end")).unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         // The test runner shows this if the test fails.

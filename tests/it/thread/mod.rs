@@ -70,6 +70,7 @@ mod merge_queue;
 mod merging;
 mod observing;
 mod operators;
+mod organisations;
 mod planning;
 mod polling_cost;
 mod publishing;

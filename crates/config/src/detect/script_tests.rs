@@ -73,6 +73,12 @@ fn pip_is_asked_for_the_dependencies_and_never_for_a_project_of_the_tree() {
     let expected = "six >=1, x @ https://example.test/x.whl, click | mock | pytest\n./libs/helper";
     assert_eq!(pip_plan(&requirements).unwrap(), expected);
 
+    let of_tox = "[testenv]\ndeps =\n    mock\n    py27: six\n    -r{toxinidir}/more.txt\n";
+    assert_eq!(pip_plan(&[("tox.ini", of_tox), ("more.txt", "idna")]).unwrap(), "mock, idna, pytest");
+    for table in ["[tool.hatch.envs.test]\ndependencies = ['mock']", "[tool.pdm.dev-dependencies]\ntest = ['mock']"] {
+        assert_eq!(pip_plan(&[("pyproject.toml", table)]).unwrap(), "mock, pytest");
+    }
+
     let too_new = ("pyproject.toml", "[project]\nname = 'app'\nversion = '1'\ndependencies = ['helper>=2']\n");
     let circle = "[dependency-groups]\ntest = [{include-group = 'test'}]\n";
     for (files, problem) in [

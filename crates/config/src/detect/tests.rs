@@ -209,3 +209,82 @@ fn the_unittest_command_runs_every_test_whatever_its_folder_is_called() {
     let counts = report.lines().filter_map(|line| line.strip_prefix("Ran ")?.split(' ').next()?.parse::<u32>().ok());
     assert_eq!((output.status.success(), counts.sum::<u32>()), (true, 4), "{report}");
 }
+
+#[test]
+fn each_ecosystem_has_its_own_tools() {
+    let django = ("manage.py", "from django.core import management");
+    let with_django = |runner: &str| format!("{VENV_PATH} {runner}");
+    let requirements = ("requirements.txt", "django");
+    let members = ("a/package.json", NPM.1);
+    for (files, test) in [
+        (
+            &[("pom.xml", ""), ("mvnw", ""), (".mvn/wrapper/maven-wrapper.properties", "")][..],
+            "./mvnw --batch-mode --offline --fail-at-end test".into(),
+        ),
+        (
+            &[("settings.gradle.kts", ""), ("gradlew", "")],
+            "gradle --offline --no-daemon --no-build-cache --continue test".into(),
+        ),
+        (&[("mix.exs", ""), NPM], "mix test".into()),
+        (&[("A.sln", ""), ("A.Samples.sln", ""), ("t/A.csproj", "xunit")], "dotnet test A.sln --no-restore".into()),
+        (&[("Gemfile", "gem 'rspec'"), ("spec/a_spec.rb", "")], "bundle exec rspec".into()),
+        (&[("Gemfile", ""), ("Rakefile", ""), ("test/test_a.rb", "")], "bundle exec rake test".into()),
+        (&[("Gemfile", "gem 'jekyll'"), NPM], "npm test".into()),
+        (
+            &[("composer.json", r#"{"require-dev": {"phpunit/phpunit": "^9"}}"#), ("phpunit.xml.dist", "")],
+            "vendor/bin/phpunit".into(),
+        ),
+        (&[NPM, ("bun.lock", "")], "bun run test".into()),
+        (&[("package.json", r#"{"workspaces": ["a"]}"#), members], "npm test --workspaces --if-present".into()),
+        (&[("CMakeLists.txt", "include(CTest)\n")], "ctest --test-dir ~/cmake-build --output-on-failure".into()),
+        (&[("justfile", "lint:\n  x\n@test *all: build\n  y\n")], "just test".into()),
+        (&[requirements, django, ("a/tests.py", "")], with_django(".venv/bin/python manage.py test")),
+        (
+            &[requirements, ("Makefile", "test:\n\tpython -m django test\n"), ("test_a.py", "")],
+            with_django("make test"),
+        ),
+        (&[requirements, django, ("pytest.ini", ""), ("test_a.py", "")], with_django(".venv/bin/python -m pytest")),
+    ] {
+        assert_eq!(detected(files).test, Some(test));
+    }
+}
+
+#[test]
+fn a_repository_with_several_ecosystems_has_several_projects() {
+    let python = [("api/pyproject.toml", "[project]\n"), ("api/tests/test_a.py", PYTEST)];
+    let web = ("apps/web/package.json", NPM.1);
+    for (files, has_a_main_project, names) in [
+        (&[("mix.exs", ""), NPM][..], true, "node"),
+        (&[python[0], python[1], web], false, "api apps-web"),
+        (
+            &[("Cargo.toml", ""), ("a/Cargo.toml", ""), ("examples/a/package.json", NPM.1), ("ci/test_a.py", UNITTEST)],
+            true,
+            "python",
+        ),
+        (&[("go.mod", ""), ("tools/go.mod", ""), ("Makefile", "test:\n")], true, "tools"),
+        (&[("Makefile", "test:\n"), web], true, ""),
+        (&[NPM, web], true, ""),
+    ] {
+        let found = detected(files);
+        let found_names = Vec::from_iter(found.projects.iter().map(|it| it.project.name.as_str())).join(" ");
+        assert_eq!((found.test.is_some(), found_names.as_str()), (has_a_main_project, names), "{files:?}");
+    }
+}
+
+#[test]
+fn the_version_that_a_project_names_chooses_its_image() {
+    let cargo = ("Cargo.toml", "");
+    let python = ("test_a.py", UNITTEST);
+    for (files, image) in [
+        ([cargo, ("rust-toolchain.toml", "\u{feff}[toolchain]\r\nchannel = \"1.79.0\"\r\n")], "rust:1.79.0"),
+        ([cargo, ("rust-toolchain.toml", "[toolchain]\nchannel = \"stable\"\n")], "rust:1-bookworm"),
+        ([python, (".python-version", "# Ours\n3.11\n3.10\n")], "python:3.11"),
+        ([python, (".tool-versions", "nodejs 20.1.0\npython 3.9.2\n")], "python:3.9.2"),
+        ([NPM, (".nvmrc", "v20.11.1; true\r\n")], "node:20.11.1"),
+        ([NPM, (".nvmrc", "lts/iron\n")], "node:22-bookworm"),
+        ([("pom.xml", ""), ("mise.toml", "[tools]\njava = \"temurin-17.0.2\"\n")], "maven:3-eclipse-temurin-17"),
+        ([("go.mod", "go 1.21\n\ntoolchain go1.22.3\n"), ("README", "")], "golang:1.22.3"),
+    ] {
+        assert_eq!(detected(&files).image.as_deref(), Some(image));
+    }
+}

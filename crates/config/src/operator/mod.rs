@@ -5,6 +5,7 @@ pub(crate) mod commits;
 pub(crate) mod forge;
 mod limits;
 pub(crate) mod mcp;
+pub(crate) mod owner;
 pub(crate) mod provider;
 pub(crate) mod registry;
 pub(crate) mod sandbox;
@@ -22,6 +23,7 @@ use self::collector::Collector;
 use self::commits::CommitsConfig;
 use self::forge::{Credentials, ForgeConfig};
 use self::mcp::McpConfig;
+use self::owner::OwnerConfig;
 use self::provider::{ProviderConfig, Service};
 use self::sandbox::SandboxConfig;
 use self::search::SearchConfig;
@@ -46,6 +48,7 @@ pub struct Config {
     pub database: Option<SecretString>,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub forges: BTreeMap<String, ForgeConfig>,
+    pub owners: BTreeMap<String, OwnerConfig>,
     pub sandbox: SandboxConfig,
     /// Authorities to trust besides the system's.
     pub ca_file: Option<PathBuf>,
@@ -78,6 +81,7 @@ impl Default for Config {
             database: None,
             providers: BTreeMap::new(),
             forges: BTreeMap::new(),
+            owners: BTreeMap::new(),
             sandbox: SandboxConfig::default(),
             ca_file: None,
             commits: CommitsConfig::default(),
@@ -128,6 +132,7 @@ impl Config {
                 "providers",
                 "forges",
                 "sandbox",
+                "owners",
                 "broker",
                 "runners",
                 "registries",
@@ -136,6 +141,7 @@ impl Config {
             ])?;
             let providers = |all: &Value| named_tables(all, |name, value| ProviderConfig::read(name, value, folder));
             let forges = |all: &Value| named_tables(all, |name, value| ForgeConfig::read(name, value, folder));
+            let owners = |all: &Value| named_tables(all, |name, value| OwnerConfig::read(name, value, &table, folder));
             let default = Self::default();
             Ok(Self {
                 models: spend::preferences(&table, &["model", "effort"])?,
@@ -149,6 +155,7 @@ impl Config {
                 database: table.optional("database", database_url)?,
                 providers: table.optional("providers", providers)?.unwrap_or_default(),
                 forges: table.optional("forges", forges)?.unwrap_or_default(),
+                owners: table.optional("owners", owners)?.unwrap_or_default(),
                 sandbox: SandboxConfig::read(&table, folder)?,
                 ca_file: table.optional("ca_file", Value::text)?.map(|path| folder.join(path)),
                 commits: table.optional("commits", |value| CommitsConfig::read(value, folder))?.unwrap_or_default(),

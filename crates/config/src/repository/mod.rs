@@ -4,16 +4,16 @@ pub(crate) mod devcontainer;
 pub(crate) mod environment;
 pub(crate) mod extras;
 mod gates;
+mod layers;
 mod projects;
 mod style;
 mod tooling;
 
-use std::path::Path;
-
+pub use self::layers::SettingsFile;
 use self::projects::ProjectConfig;
 use self::tooling::{Hook, report_patterns};
 use crate::reader::{self, Value, may_be_secret};
-use crate::{ConfigError, Dockerfile, EnvironmentConfig, MAX_BYTES, read_text, spend};
+use crate::{ConfigError, Dockerfile, EnvironmentConfig, spend};
 use forgecrew_domain::agent_models::Preferences;
 use forgecrew_domain::branches::BranchPolicy;
 use forgecrew_domain::budget::Limit;
@@ -32,6 +32,8 @@ pub const DEFAULT_BUDGET: Micros = Micros(5_000_000);
 /// A repository's own settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RepoConfig {
+    /// The repository whose settings these add to, as `owner/name`.
+    pub extends: Option<String>,
     pub test: Option<String>,
     /// `None` leaves it to detection; an empty list says that there is nothing to set up.
     pub setup: Option<Vec<String>>,
@@ -80,6 +82,7 @@ impl Default for RepoConfig {
 
 impl RepoConfig {
     pub(crate) const KEYS: &[&str] = &[
+        "extends",
         "test",
         "test_report",
         "setup",
@@ -112,10 +115,6 @@ impl RepoConfig {
     ];
     pub const FILE: &str = ".crew/config.toml";
 
-    pub fn load(file: &Path) -> Result<Self, ConfigError> {
-        Self::parse(&read_text(file, MAX_BYTES)?, &file.to_string_lossy())
-    }
-
     /// `place` names the file in messages.
     pub fn parse(text: &str, place: &str) -> Result<Self, ConfigError> {
         reader::document(text, place, |root| {
@@ -132,6 +131,7 @@ impl RepoConfig {
                 return Err(root.at("dockerfile").error("cannot go with `image`; remove one of the two"));
             }
             Self {
+                extends: table.optional("extends", layers::repository_name)?,
                 test: table.optional("test", Value::text)?,
                 setup: table.optional("setup", |value| value.list(Value::text))?,
                 build: table.optional("build", |value| value.list(Value::text))?,

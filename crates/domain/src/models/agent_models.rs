@@ -77,7 +77,8 @@ pub fn model_choice<'a>(
         ModelChoice { name: for_area(operator), level: ChoiceLevel::Area, by_repository: false },
         ModelChoice { name: repo.model.as_deref(), level: ChoiceLevel::Repository, by_repository: true },
     ];
-    let default = ModelChoice { name: None, level: ChoiceLevel::Installation, by_repository: false };
+    let default =
+        ModelChoice { name: operator.model.as_deref(), level: ChoiceLevel::Installation, by_repository: false };
     candidates.into_iter().find(|choice| choice.name.is_some()).unwrap_or(default)
 }
 
@@ -119,6 +120,8 @@ mod tests {
         operator.areas.clear();
         assert_eq!(name(None, &repo, &operator).unwrap(), "repo");
         repo.model = None;
+        assert_eq!(name(None, &repo, &operator).unwrap(), "operator");
+        operator.model = None;
         assert_eq!(name(None, &repo, &operator), None);
     }
 

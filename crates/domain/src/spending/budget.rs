@@ -28,6 +28,12 @@ pub enum Scope {
     Repository {
         period: Period,
     },
+    /// The runs of all repositories on one forge whose names start with `group` and a `/`, in any letter case.
+    Owner {
+        forge: String,
+        group: String,
+        period: Period,
+    },
     Installation {
         period: Period,
     },
@@ -80,10 +86,18 @@ impl Scope {
         scopes
     }
 
+    /// It spans several repositories, so only the operator can set it or see its amounts.
+    pub fn is_the_operators(&self) -> bool {
+        matches!(self, Self::Owner { .. } | Self::Installation { .. })
+    }
+
     pub fn period(&self) -> Option<Period> {
         match self {
             Self::Task | Self::Run => None,
-            Self::Area { period, .. } | Self::Repository { period } | Self::Installation { period } => Some(*period),
+            Self::Area { period, .. }
+            | Self::Repository { period }
+            | Self::Owner { period, .. }
+            | Self::Installation { period } => Some(*period),
         }
     }
 
@@ -98,6 +112,7 @@ impl Scope {
             Self::Run => "run",
             Self::Area { area, .. } => area,
             Self::Repository { .. } => "repository",
+            Self::Owner { .. } => "owner",
             Self::Installation { .. } => "installation",
         };
         match self.period() {

@@ -83,9 +83,9 @@ impl Proxy {
             variables.insert(name.to_lowercase(), value.clone());
         }
         let java_options = |scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PORT}");
-        for name in ["GRADLE_OPTS", "MAVEN_OPTS"] {
-            variables.insert(name.into(), ["http", "https"].map(java_options).join(" "));
-        }
+        let java_options = ["http", "https"].map(java_options).join(" ");
+        variables.insert("MAVEN_OPTS".into(), format!("-Duser.home={} {java_options}", crate::layout::HOME));
+        variables.insert("GRADLE_OPTS".into(), java_options);
         variables.insert("NODE_USE_ENV_PROXY".into(), "1".into());
         variables
     }

@@ -9,7 +9,6 @@ use forgecrew_domain::run::Base;
 use forgecrew_git::TreeEdit;
 
 use crate::engine::repositories::branches::Branches;
-use crate::engine::repositories::settings::settings_in;
 use crate::engine::repositories::signing::{Author, signed_copy, signer_of};
 use crate::engine::runtime::logs::start_time_of;
 use crate::engine::steps::receipts::store_receipt;
@@ -37,7 +36,7 @@ pub(crate) async fn push_files(
         return Ok(());
     }
 
-    let RepoConfig { style, receipts, .. } = settings_in(mirror, &tree)?;
+    let RepoConfig { style, receipts, .. } = engine.repositories.settings_in(&run.start.repo, mirror, &tree).await?;
     let mut message = style.subject(naming::naming(run, title, &[]));
     if style.sign_off {
         message.push_str(&format!("\n\nSigned-off-by: {}", branches.author.in_a_trailer()));

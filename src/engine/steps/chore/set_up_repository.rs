@@ -21,7 +21,7 @@ use super::pushing_files::push_files;
 use crate::engine::outbound::envelopes;
 use crate::engine::repositories::branches::{Branches, NEW_DEFAULT_BRANCH, is_protected_once_known, wait_until_known};
 use crate::engine::repositories::forges::whole_forge;
-use crate::engine::repositories::settings::{quoted, settings_in};
+use crate::engine::repositories::settings::quoted;
 use crate::engine::{Engine, StepError};
 
 /// Ends the name of a branch that brings that policy, which an `init` with none does not undo.
@@ -41,7 +41,8 @@ pub(crate) async fn survey(
     let default_branch = if named_branch.is_empty() { NEW_DEFAULT_BRANCH.into() } else { named_branch };
     let tip = branches.tip(&default_branch).await?;
     let tree = tip.as_ref().map_or_else(|| mirror.empty_tree(), |tip| mirror.tree_of(tip))?;
-    let (policy, files) = policy_and_missing_files(mirror, &tree, wanted, forge.capabilities().markup)?;
+    let named = engine.repositories.settings_in(repo, mirror, &tree).await?.branches;
+    let (policy, files) = policy_and_missing_files(mirror, &tree, named, wanted, forge.capabilities().markup)?;
 
     let mut steps = Vec::new();
     if tip.is_none() {
@@ -82,7 +83,7 @@ pub(crate) async fn survey_new(
 ) -> Result<Adoption, StepError> {
     let mirror = engine.repositories.mirror(&whole_forge(forge)).await?;
     let markup = engine.forges.named(forge)?.capabilities().markup;
-    let (policy, files) = policy_and_missing_files(&mirror, &mirror.empty_tree()?, wanted, markup)?;
+    let (policy, files) = policy_and_missing_files(&mirror, &mirror.empty_tree()?, None, wanted, markup)?;
     let permanent = policy.permanent(NEW_DEFAULT_BRANCH);
     let labels = AdoptionStep::Labels { names: LABELS.map(|(name, _)| name.into()).into() };
     let mut steps = vec![AdoptionStep::Repository { name: name.into() }, AdoptionStep::FirstCommit, labels];
@@ -165,7 +166,8 @@ async fn take_step(
                 return Ok(Some(pull.number));
             }
             wait_until_known(forge, repo, branch).await?;
-            let style = settings_in(&branches.mirror, &branches.mirror.tree_of(&tip)?)?.style;
+            let style =
+                engine.repositories.settings_in(repo, &branches.mirror, &branches.mirror.tree_of(&tip)?).await?.style;
             let description = messages::SetUpDescription { by: &run.decider().login }.render_in(run.locale());
             let new = NewPull {
                 branch: branch.clone(),
@@ -185,12 +187,12 @@ async fn take_step(
 fn policy_and_missing_files(
     mirror: &Mirror,
     tree: &TreeId,
+    named: Option<BranchPolicy>,
     wanted: Option<BranchPolicy>,
     markup: MarkupDialect,
 ) -> Result<(BranchPolicy, Option<AdoptionStep>), StepError> {
     let paths = mirror.files(tree)?;
     let old_settings = mirror.read(tree, RepoConfig::FILE)?;
-    let named = settings_in(mirror, tree)?.branches;
     if named.zip(wanted).is_some_and(|(named, wanted)| named != wanted) {
         return Err(StepError::in_the_code(messages::OtherBranchPolicy.render()));
     }

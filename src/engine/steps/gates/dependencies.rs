@@ -16,7 +16,6 @@ use forgecrew_plumbing::blocking;
 use forgecrew_sandbox::SandboxError;
 
 use crate::engine::StepError;
-use crate::engine::repositories::settings::settings_in;
 use crate::engine::sandboxes::checkout::complete_checkout;
 use crate::engine::sandboxes::requests::{setup_again, setup_for};
 use crate::engine::steps::{Outcome, StepContext};
@@ -73,7 +72,8 @@ async fn needed_setup(step: &mut StepContext<'_>) -> Result<Option<NeededSetup>,
         let mirror = mirror.clone();
         let trusted = prepared.trusted.tree.clone();
         let tree = tree.clone();
-        needed = blocking(move || with_the_commands_detected_again(needed, &mirror, &trusted, &tree)).await?;
+        let config = engine.repositories.settings_in(&run.start.repo, &mirror, &trusted).await?;
+        needed = blocking(move || with_the_commands_detected_again(needed, &config, &mirror, &trusted, &tree)).await?;
     }
     if needed.commands.is_empty() && needed.build == prepared.settings.build {
         return Ok(None);
@@ -105,12 +105,12 @@ async fn needed_setup(step: &mut StepContext<'_>) -> Result<Option<NeededSetup>,
 /// the change looks like a project of another kind, as the tests are still run the base's way.
 fn with_the_commands_detected_again(
     needed: NeededSetup,
+    config: &RepoConfig,
     mirror: &Mirror,
     trusted: &TreeId,
     tree: &TreeId,
 ) -> Result<NeededSetup, StepError> {
-    let config = settings_in(mirror, trusted)?;
-    let (Some(before), Some(after)) = (detect_in(&config, mirror, trusted)?, detect_in(&config, mirror, tree)?) else {
+    let (Some(before), Some(after)) = (detect_in(config, mirror, trusted)?, detect_in(config, mirror, tree)?) else {
         return Ok(needed);
     };
     if after.test != before.test && (after.image != before.image || !before.setup.is_empty()) {

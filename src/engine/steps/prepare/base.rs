@@ -10,9 +10,10 @@ use forgecrew_git::{Mirror, Remote, RepoError, Span};
 
 use super::instructions::Texts;
 use crate::engine::StepError;
-use crate::engine::repositories::settings::{refuse_misspelt_settings, settings_in};
+use crate::engine::repositories::settings::refuse_misspelt_settings;
 
 /// Where the default branch is.
+#[derive(Clone)]
 pub(super) struct Location {
     pub mirror: Mirror,
     pub remote: Remote,
@@ -40,10 +41,13 @@ pub(super) struct Snapshot {
 
 impl Location {
     /// This blocks.
-    pub(super) fn read(&self, selector: BaseSelector) -> Result<Snapshot, StepError> {
+    pub(super) fn read(
+        &self,
+        selector: BaseSelector,
+        trusted: Base,
+        config: RepoConfig,
+    ) -> Result<Snapshot, StepError> {
         let mirror = &self.mirror;
-        let trusted = self.trusted_base(&selector)?;
-        let config = settings_in(mirror, &trusted.tree)?;
         let trusted_files = mirror.files(&trusted.tree)?;
         refuse_misspelt_settings(&trusted_files)?;
         config.gates.iter().try_for_each(forgecrew_gates::check_allowances).map_err(StepError::in_the_code)?;
@@ -64,7 +68,8 @@ impl Location {
         Ok(Snapshot { base, trusted, history, files, config, detected, devcontainer, dockerfile, texts })
     }
 
-    fn trusted_base(&self, selector: &BaseSelector) -> Result<Base, StepError> {
+    /// Where the settings are to be read. This blocks.
+    pub(super) fn trusted_base(&self, selector: &BaseSelector) -> Result<Base, StepError> {
         let Self { mirror, remote, branch, reference, may_be_empty } = self;
         match selector {
             BaseSelector::Draft(base) => Ok(base.clone()),

@@ -4,7 +4,7 @@ mod base;
 mod environment;
 pub(crate) mod instructions;
 mod memory;
-mod models;
+pub(crate) mod models;
 mod pictures;
 mod settings;
 mod thread;
@@ -57,10 +57,14 @@ pub(crate) async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) 
         reference,
         may_be_empty,
     };
-    let snapshot = blocking(move || location.read(selector)).await?;
+    let finding = location.clone();
+    let (trusted, selector) = blocking(move || finding.trusted_base(&selector).map(|base| (base, selector))).await?;
+    let config = engine.repositories.settings_in(repo, &mirror, &trusted.tree).await?;
+    let snapshot = blocking(move || location.read(selector, trusted, config)).await?;
     engine.store.remember_language(repo, snapshot.config.language.as_ref()).await?;
 
-    let settings = settings::decide(engine, run, &mirror, &snapshot, calls_models).await?;
+    let owner = engine.config.owner_of(&repo.forge, &repository.name);
+    let settings = settings::decide(engine, run, &mirror, &snapshot, owner, calls_models).await?;
     let Snapshot { base, trusted, history, files, texts, .. } = snapshot;
     let memory = if calls_models {
         memory::recall(engine, run, &settings, texts.guidance, &trusted.tree).await?

@@ -1,6 +1,6 @@
 //! Decides a run's settings.
 
-use forgecrew_config::{Detected, RepoConfig, SandboxKind};
+use forgecrew_config::{Detected, OwnerConfig, RepoConfig, SandboxKind};
 use forgecrew_crew::Run;
 use forgecrew_domain::environment::Mode;
 use forgecrew_domain::failure::Origin;
@@ -21,12 +21,16 @@ pub(super) async fn decide(
     run: &Run,
     mirror: &Mirror,
     snapshot: &Snapshot,
+    owner: Option<&OwnerConfig>,
     calls_models: bool,
 ) -> Result<Settings, StepError> {
     let Snapshot { config, detected, .. } = snapshot;
     let overrides = &run.overrides;
-    let (model, agent_models) =
-        if calls_models { models::of_the_agents(engine, run, &config.models).await? } else { Default::default() };
+    let (model, agent_models) = if calls_models {
+        models::of_the_agents(engine, run, &config.models, owner).await?
+    } else {
+        Default::default()
+    };
     refuse_what_is_beyond_the_operators_limits(engine, config)?;
     if run.spec().opens_pull_requests {
         commit_key(&engine.config)?;
@@ -59,8 +63,8 @@ pub(super) async fn decide(
     }
     Ok(Settings {
         plan: if run.plan().is_some() { rules_of_a_plan(engine, run, config).await? } else { PlanRules::default() },
-        budget: budget_of(engine, run, config)?,
-        budgets: config.budgets.clone(),
+        budget: within_the_owners_maximum(budget_of(engine, run, config)?, owner),
+        budgets: [&config.budgets[..], owner.map_or(&[], |owner| &owner.budgets)].concat(),
         learning: config.learning.clone(),
         autopilot: overrides.autopilot_in_the_thread.unwrap_or(overrides.autopilot || config.autopilot),
         setup: config.setup_with(tooling.map(|tooling| tooling.setup.clone()), detected),
@@ -123,6 +127,10 @@ fn budget_of(engine: &Engine, run: &Run, config: &RepoConfig) -> Result<Micros, 
     engine
         .budgets
         .of_a_task(run.overrides.budget.or(of_a_retrospective).or(run.planned_budget(config.budget)).or(config.budget))
+}
+
+fn within_the_owners_maximum(budget: Micros, owner: Option<&OwnerConfig>) -> Micros {
+    owner.and_then(|owner| owner.max_budget).map_or(budget, |maximum| maximum.min(budget))
 }
 
 async fn rules_of_a_plan(engine: &Engine, run: &Run, config: &RepoConfig) -> Result<PlanRules, StepError> {

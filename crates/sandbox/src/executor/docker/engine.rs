@@ -11,9 +11,11 @@ use bollard::query_parameters::{
 };
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use crate::error::is_refusal;
+use crate::host::Host;
 use crate::{SandboxError, belongs_to};
 use forgecrew_domain::environment::check_image;
 
@@ -46,8 +48,46 @@ pub(crate) fn failed(doing: &'static str) -> impl FnOnce(Error) -> SandboxError 
 }
 
 pub(crate) async fn connect() -> Result<Docker, SandboxError> {
-    let docker = Docker::connect_with_defaults().map_err(failed("be reached"))?;
+    let docker =
+        Docker::connect_with_host(&super::address::of_the_engine(&Host::current())).map_err(failed("be reached"))?;
     docker.negotiate_version().await.map_err(failed("be reached"))
+}
+
+/// What a container's configuration has to take into account.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct EngineKind {
+    pub users: UserMapping,
+    /// It has another kernel than ours, as in a virtual machine.
+    pub is_elsewhere: bool,
+}
+
+/// How the users inside a container relate to those outside.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum UserMapping {
+    #[default]
+    Same,
+    /// Rootless Podman can keep the id of the user who runs it.
+    KeptOnRequest,
+    /// Under rootless Docker, that user is root inside.
+    RootIsTheUser,
+}
+
+/// A process talks to one engine, so this is asked once.
+pub(crate) async fn kind_of(docker: &Docker) -> Result<EngineKind, SandboxError> {
+    static KIND: OnceCell<EngineKind> = OnceCell::const_new();
+    let ask = async || {
+        let info = docker.info().await.map_err(failed("describe itself"))?;
+        let parts = docker.version().await.map_err(failed("describe itself"))?.components.unwrap_or_default();
+        let is_rootless = info.security_options.iter().flatten().any(|option| option.contains("name=rootless"));
+        let users = match (is_rootless, parts.iter().any(|part| part.name.contains("Podman"))) {
+            (false, _) => UserMapping::Same,
+            (true, true) => UserMapping::KeptOnRequest,
+            (true, false) => UserMapping::RootIsTheUser,
+        };
+        let our_kernel = rustix::system::uname().release().to_string_lossy().into_owned();
+        Ok(EngineKind { users, is_elsewhere: info.kernel_version.is_some_and(|kernel| kernel != our_kernel) })
+    };
+    KIND.get_or_try_init(ask).await.copied()
 }
 
 pub(crate) async fn describe(docker: &Docker) -> Result<EngineDescription, SandboxError> {
@@ -74,7 +114,8 @@ pub(crate) async fn pull_if_missing(docker: &Docker, image: &str) -> Result<(), 
         return Ok(());
     }
     let options = CreateImageOptions { from_image: Some(image.into()), ..Default::default() };
-    let pull = docker.create_image(Some(options), None, None).try_for_each(|_| async { Ok(()) });
+    let login = super::logins::for_image(image).await?;
+    let pull = docker.create_image(Some(options), None, login).try_for_each(|_| async { Ok(()) });
     let (cause, transient) = match timeout(PULL_LIMIT, pull).await {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) => (error.to_string(), !is_refusal(&error)),

@@ -1,8 +1,10 @@
 //! The Docker executor: one container for a sandbox, and an `exec` for each command. Docker cannot kill an `exec`,
 //! so a command that does not end by itself takes its container with it, and the next one gets a new one.
 
+mod address;
 pub(crate) mod engine;
 pub(crate) mod image;
+mod logins;
 mod recipe;
 mod services;
 
@@ -56,7 +58,16 @@ struct LimitCounters {
 }
 
 impl Container {
-    pub(crate) async fn start(docker: Docker, recipe: Recipe) -> Result<Self, SandboxError> {
+    pub(crate) async fn start(docker: Docker, mut recipe: Recipe) -> Result<Self, SandboxError> {
+        let kind = engine::kind_of(&docker).await?;
+        if kind.is_elsewhere && recipe.folder.join("etc/relay").exists() {
+            return Err(SandboxError::Unavailable {
+                problem: "The container engine runs in a virtual machine, where `setup` cannot be given the proxy"
+                    .into(),
+                remedy: "Use bubblewrap or an engine on this kernel, or an image that needs no `setup`.",
+            });
+        }
+        recipe.users = kind.users;
         image::provide(&docker, &recipe).await?;
         let mut container = Self { docker, recipe, idle: Mutex::default(), services: None };
         let started = container.bring_up().await;

@@ -9,7 +9,7 @@ use bollard::models::{
 };
 use rustix::process::geteuid;
 
-use super::engine::{REPO_LABEL, SANDBOX_LABEL};
+use super::engine::{REPO_LABEL, SANDBOX_LABEL, UserMapping};
 use crate::environment::provide::PRELUDE;
 use crate::host::{self, HOME_PROGRAMS};
 use crate::layout::{HOME, SandboxLayout};
@@ -50,6 +50,7 @@ pub(crate) struct Recipe {
     repo: Segment,
     resources: Resources,
     owner: (u32, u32),
+    pub users: UserMapping,
     pub services: Vec<Service>,
     /// How to make the image, if the engine lacks it.
     pub build: Option<Build>,
@@ -71,7 +72,7 @@ impl Recipe {
         let image = image.into();
         let repo = repo.clone();
         let owner = (found.uid(), found.gid());
-        Ok(Self { image, folder, repo, resources, owner, services: Vec::new(), build: None })
+        Ok(Self { image, folder, repo, resources, owner, users: UserMapping::Same, services: Vec::new(), build: None })
     }
 
     pub(crate) fn with(self, services: &[Service], build: Option<&Build>) -> Self {
@@ -125,10 +126,18 @@ impl Recipe {
             ..Default::default()
         };
         let memory = (memory_mib << 20).cast_signed();
+        let (user, group) = if self.users == UserMapping::RootIsTheUser { (0, 0) } else { self.owner };
+        let mut security_options = vec!["no-new-privileges".to_owned()];
+        let mut user_namespace = None;
+        if self.users == UserMapping::KeptOnRequest {
+            user_namespace = Some(holder.map_or("keep-id".into(), |id| format!("container:{id}")));
+            // SELinux would keep the container from its folder, and from the proxy's socket there.
+            security_options.push("label=disable".into());
+        }
         ContainerCreateBody {
             image: Some(self.image.clone()),
             entrypoint: Some(["/bin/sh", "-c", INIT_SCRIPT].map(String::from).into()),
-            user: Some(format!("{}:{}", self.owner.0, self.owner.1)),
+            user: Some(format!("{user}:{group}")),
             env: Some(variables.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             working_dir: Some("/".into()),
             labels: Some(HashMap::from([(SANDBOX_LABEL.into(), folder), (REPO_LABEL.into(), self.repo.to_string())])),
@@ -139,7 +148,8 @@ impl Recipe {
                 mounts: Some(vec![mount]),
                 network_mode: Some(holder.map_or("none".into(), |id| format!("container:{id}"))),
                 cap_drop: Some(vec!["ALL".into()]),
-                security_opt: Some(vec!["no-new-privileges".into()]),
+                security_opt: Some(security_options),
+                userns_mode: user_namespace,
                 // With the engine's own init as process 1, ours would be killed with the rest.
                 init: Some(false),
                 // This is a quota because Docker refuses `NanoCpus` above what the machine has.

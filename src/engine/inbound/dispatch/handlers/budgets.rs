@@ -122,7 +122,7 @@ async fn set(
     amount: Micros,
     run: Option<&Run>,
 ) -> Result<Effects, StepError> {
-    if matches!(scope, Scope::Installation { .. }) {
+    if scope.is_the_operators() {
         return Ok(context.reply(replies::BudgetIsTheOperators));
     }
     if let Some(refusal) = refusal_above_the_maximum(context, scope, amount) {

@@ -12,6 +12,7 @@ use forgecrew_domain::text::sentence;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
+use crate::engine::steps::prepare::models::not_for_this_repository;
 
 const MOST_SHOWN: usize = 30;
 
@@ -22,9 +23,12 @@ pub(super) async fn show(context: &DispatchContext<'_>) -> Result<Effects, StepE
     let run = context.current_run().await?;
     let chosen_for_the_run = run.as_ref().and_then(|run| run.overrides.model.as_deref());
 
+    let owner = engine.config.owner_of(&context.repo().forge, &context.event.repo.name);
+    let of_the_operator = engine.config.models_for(owner);
+    let fallback = engine.config.fallback_model_for(owner);
     let mut groups: Vec<(ModelOfAgents, Vec<Agent>)> = Vec::new();
     for agent in ROLES.iter().map(|role| role.agent) {
-        let choice = model_choice(agent, chosen_for_the_run, &settings.models, &engine.config.models);
+        let choice = model_choice(agent, chosen_for_the_run, &settings.models, &of_the_operator);
         let model = engine.models.resolve(choice, &catalog).ok();
         let area = if choice.level == ChoiceLevel::Area { roles::area(agent) } else { None };
         let of_the_agent = ModelOfAgents {
@@ -40,14 +44,15 @@ pub(super) async fn show(context: &DispatchContext<'_>) -> Result<Effects, StepE
     }
     groups.sort_by_key(|(_, agents)| agents.len());
 
-    let enabled = engine.models.enabled(&catalog);
+    let mut enabled = engine.models.enabled(&catalog);
+    enabled.retain(|model| engine.config.allows(owner, model));
     let note_on =
         |model: &str| catalog.iter().find(|listing| listing.model == model).map(|listing| listing.note.as_str());
     Ok(context.reply(replies::ModelsInUse {
         groups,
         enabled: enabled.iter().take(MOST_SHOWN).map(|model| EnabledModel { model, note: note_on(model) }).collect(),
         more: enabled.len().saturating_sub(MOST_SHOWN),
-        fallback: engine.config.fallback_model.as_deref(),
+        fallback: fallback.as_deref(),
         models_down: run.as_ref().map(|run| run.spend.models_down.as_slice()),
     }))
 }
@@ -71,6 +76,10 @@ pub(super) async fn refusal_of(
 ) -> Result<Option<Effects>, StepError> {
     if role < Role::Maintainer {
         return Ok(Some(context.reply(replies::NotAllowed { needed: Role::Maintainer })));
+    }
+    let config = &context.engine.config;
+    if !config.allows(config.owner_of(&context.repo().forge, &context.event.repo.name), model) {
+        return Ok(Some(context.reply(replies::ModelRefused { why: not_for_this_repository(model) })));
     }
     let chosen = context.engine.models.choose_enabled(model, &context.engine.store.catalog().await?);
     Ok(chosen.err().map(|error| context.reply(replies::ModelRefused { why: sentence(&error.to_string()) })))
