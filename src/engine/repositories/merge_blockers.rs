@@ -14,7 +14,7 @@ use forgecrew_store::{Address, StoreError};
 
 use super::forges::unauthorised_lifter;
 use super::pull_requests::{independent_approver, name_of_check, own_checks};
-use crate::engine::runtime::logs::load_known;
+use crate::engine::runtime::logs::{load_known, runs_in};
 use crate::engine::{Engine, StepError};
 
 const WAIT_FOR_DELIVERIES: Duration = Duration::from_secs(10);
@@ -72,9 +72,8 @@ impl<'a> GatedPull<'a> {
     async fn readers_of_messages(&self) -> Result<Vec<RunSummary>, StoreError> {
         let mut readers = Vec::new();
         for thread in self.threads() {
-            readers.extend(self.engine.store.runs_in(&thread).await?);
+            readers.extend(runs_in(&self.engine.store, &thread).await?.readers_of_messages().cloned());
         }
-        readers.retain(|run| run.kind == RunKind::Listen);
         Ok(readers)
     }
 

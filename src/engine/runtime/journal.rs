@@ -110,6 +110,10 @@ impl<'a> Journal<'a> {
         Ok(must_release_its_sandboxes)
     }
 
+    pub(crate) async fn has_unread_mail(&self) -> Result<bool, StoreError> {
+        Ok(self.engine.store.inbox(self.lease.run()).await?.iter().any(|mail| !self.batch.read.contains(&mail.id)))
+    }
+
     /// How much longer a card or a question may go unanswered before something is done about it.
     pub(crate) async fn time_until_a_reminder(&self) -> Result<Option<Duration>, StoreError> {
         let Some(longest_silence) = self.run.longest_silence() else { return Ok(None) };

@@ -11,14 +11,14 @@ use forgecrew_domain::policy;
 use forgecrew_domain::policy::Decision;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Input;
-use forgecrew_store::{Lease, Release, StoreError};
+use forgecrew_store::{Address, Lease, Release, StoreError};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::budgets::{CONTENTION_PAUSE, ReserveOutcome};
 use super::journal::{Journal, Observer};
-use super::logs::rules_of;
+use super::logs::{rules_of, runs_in};
 use super::reserving::reserve_call;
 use crate::engine::sandboxes::workspaces::RunWorkspaces;
 use crate::engine::steps::fix::poll::poll_pull_request;
@@ -27,6 +27,8 @@ use crate::engine::{Engine, StepError};
 
 /// How soon a step notices a `stop` that another process stored.
 const MAIL_POLL: Duration = Duration::from_millis(500);
+/// Between two looks at whether the guide has read what was said before a push.
+const PAUSE_FOR_WORDS: Duration = Duration::from_secs(1);
 /// How long a run may go on spending after its thread was locked, moved or deleted.
 const BETWEEN_CHECKS_OF_THE_THREAD: Duration = Duration::from_secs(30);
 
@@ -162,12 +164,31 @@ impl Worker<'_> {
                 Ok(Next::GiveBack(Release::UntilMail))
             }
             Step::CallModel(call) => self.reserve(call).await,
+            Step::Act(action @ Action::Publish { .. }) if self.journal.run.approval_of(&action).is_none() => {
+                if self.are_words_on_their_way().await? {
+                    return Ok(Next::GiveBack(Release::For(PAUSE_FOR_WORDS)));
+                }
+                if self.journal.has_unread_mail().await? { Ok(Next::AskAgain) } else { self.decide(action).await }
+            }
             Step::Act(action) => self.decide(action).await,
             Step::Perform(Effect::UseFiles { agent, .. }) if self.workspaces.of(agent, &self.journal.run).is_none() => {
                 Ok(Work::OpenWorkspace(agent).into())
             }
             Step::Perform(effect) => Ok(Work::Effect(effect).into()),
         }
+    }
+
+    /// Whether the guide is reading what may be a reason not to push, or its reading has yet to reach the run.
+    async fn are_words_on_their_way(&self) -> Result<bool, StoreError> {
+        let run = &self.journal.run;
+        let store = &self.engine.store;
+        for thread in [run.start.thread, run.subject()] {
+            let address = Address { repo: run.start.repo.clone(), thread };
+            if runs_in(store, &address).await?.is_the_guide_reading() || store.has_deliveries_for(&address).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     async fn wait(&mut self) -> Result<Next, StoreError> {

@@ -154,3 +154,4 @@ replies-base-is-for-a-new-fix = I did nothing, as `base=` goes only with a `/cre
 replies-no-such-base = There is no branch { $branch }, so I did nothing.
 replies-still-reading = Not approved yet: I am still reading what { $login } wrote before that, which may be an objection. Approve again to go ahead all the same.
 replies-comment-is-cut = That is { $kilobytes } kB long, and an agent gets only { $most } kB of a comment, from its start and its end. If something in the middle matters, please write it again by itself.
+replies-card-was-taken-back = Nothing is waiting for approval: the last card was taken back, as the work goes on. Please answer the next one.

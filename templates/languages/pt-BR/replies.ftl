@@ -157,3 +157,4 @@ replies-base-is-for-a-new-fix = Não fiz nada, pois `base=` só vale com um `/cr
 replies-no-such-base = Não existe a branch { $branch }, então não fiz nada.
 replies-still-reading = Ainda não aprovado: continuo lendo o que { $login } escreveu antes, que pode ser uma objeção. Aprove de novo para seguir mesmo assim.
 replies-comment-is-cut = Isso tem { $kilobytes } kB, e um agente recebe só { $most } kB de um comentário, do começo e do fim. Se algo no meio importa, escreva-o de novo em separado, por favor.
+replies-card-was-taken-back = Nada aguarda aprovação: o último cartão foi retirado, pois o trabalho continua. Responda ao próximo, por favor.

@@ -121,7 +121,7 @@ async fn a_change_that_no_tests_try_is_said_to_be_so() {
     repo.desk.run(&["--autopilot"]).await;
 
     let log = repo.desk.bot.events("gate_finished").await;
-    holds(&serde_json::json!(log).to_string(), &["Its project has no `test`, so nothing has tried this change."]);
+    holds(&serde_json::json!(log).to_string(), &["No suite is for this part of the change: cli/main.sh."]);
 }
 
 #[tokio::test]

@@ -89,7 +89,7 @@ async fn stop_cuts_a_command_short_and_retry_goes_on_with_the_work(kind: Kind) {
     issue.comment(&repo.developer, "/crew retry").await;
 
     holds(&issue.card().await, &["a + b"]);
-    holds(&model.requests()[2].text(), &["Outcome unknown", "Mind the types.", "asks you to go on"]);
+    holds(&model.requests()[2].text(), &["Outcome unknown", "Mind the types.", "had stopped, and goes on now"]);
     assert_eq!(bot.runs().await.len(), 1);
 }
 

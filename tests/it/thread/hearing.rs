@@ -237,21 +237,15 @@ async fn plain_words_approve_and_raise_nothing(kind: Kind) {
 
 async fn words_beside_an_approval_are_carried_out(kind: Kind) {
     let script = then([edit("add.py", "def", "# Adds.\ndef"), report_done()]);
-    // Whether they come in time to take the card back is a race, so the guide answers only once the commit is out.
-    let hold = Hold::default();
-    let held = hold.clone();
-    let script = script.listener(move |request| listener(request).held(&held));
-    let Running { repo, .. } = &Scenario::new(kind, script).start().await;
+    let Running { repo, .. } = &Scenario::new(kind, script.listener(listener)).start().await;
     let issue = repo.start_fix().await;
     issue.card().await;
 
-    issue.comment(&repo.developer, "Add a comment too.\n\n/crew approve").await;
+    issue.comment(&repo.developer, "Add a comment first.\n\n/crew approve").await;
+    holds(&issue.card().await, &["# Adds."]);
+    issue.comment(&repo.developer, "Thanks.\n\n/crew approve").await;
 
-    issue.reply_containing("**Done.**").await;
-    hold.release();
-    let pull = repo.pull_request().await;
-    repo.thread(pull.number, true).reply_containing("Pushed `").await;
-    holds(&repo.file(&pull.branch, "add.py").await, &["# Adds."]);
+    holds(&repo.file(&repo.pull_request().await.branch, "add.py").await, &["# Adds."]);
 }
 
 async fn a_reply_to_a_reply_is_heard_where_nothing_has_run(kind: Kind) {
@@ -295,8 +289,8 @@ async fn a_word_on_the_issue_calls_off_a_merge_that_waits(kind: Kind) {
 async fn a_comment_added_to_a_line_while_the_reply_is_written_gets_its_own(kind: Kind) {
     let hold = Hold::default();
     let reply = |text: &str| done_with(json!({ "replies": [{ "thread": 1, "text": text }] }));
-    let script = then([reply("It is the sum.").held(&hold), reply("Floats work too.")]);
-    let Running { repo, .. } = &on_autopilot(kind, script).start().await;
+    let script = then([reply("Too early.").held(&hold), reply("It is the sum."), reply("Floats work too.")]);
+    let Running { repo, model, .. } = &on_autopilot(kind, script).start().await;
     let (first, pull) = opened(repo).await;
     repo.comment_on_line(&repo.developer, first.number, "add.py", 2, "Why this?").await;
     hold.reached().await;
@@ -306,6 +300,9 @@ async fn a_comment_added_to_a_line_while_the_reply_is_written_gets_its_own(kind:
     hold.release();
 
     holds(&line_comments_become(repo, first.number, 2).await.concat(), &["It is the sum.", "Floats work too."]);
+    let before_the_first_reply =
+        model.requests().into_iter().rfind(|request| !request.text().contains("It is the sum."));
+    holds(&before_the_first_reply.unwrap().last(), &["And floats?", "written on add.py:2"]);
 }
 
 async fn what_is_added_while_the_guide_reads_reaches_the_developer(kind: Kind) {

@@ -7,13 +7,16 @@ use super::hearing::{last_to, listener};
 use super::mend;
 use crate::support::host::Kind;
 use crate::support::model::Script;
+use crate::support::project::PYTHON;
 use crate::support::reply::{Hold, call, edit, report_done};
+use crate::support::repo::Repo;
 use crate::support::scenario::{Running, Scenario};
-use crate::support::util::holds;
+use crate::support::util::{holds, until};
 
 on_each_forge!(an_edit_is_heard_once_and_gives_no_command);
 on_one_forge!(
-    polling_finds_an_edit,
+    what_a_viewer_edits_after_the_start_reaches_no_agent,
+    autopilot_waits_for_an_objection_that_is_being_read,
     an_approval_waits_for_an_objection_that_is_being_read,
     a_merge_waits_for_what_is_being_read_and_gives_way_to_an_answer,
     words_around_a_slip_and_a_command_within_a_line_are_heard,
@@ -50,20 +53,43 @@ async fn an_edit_is_heard_once_and_gives_no_command(kind: Kind) {
     assert_eq!(model.requests().iter().filter(|request| request.message().is_some()).count(), 3);
 }
 
-async fn polling_finds_an_edit(_: Kind) {
-    for kind in [Kind::Gitlab, Kind::Gitea] {
-        let script = Script::new([]).listener(|_| call("report_done", json!({ "summary": "Heard." })));
-        let Running { repo, model, .. } = &Scenario::new(kind, script).polled().start().await;
-        let issue = repo.open_issue(&repo.developer, "A question", "").await;
-        let comment = issue.comment(&repo.developer, "Is it right?").await;
-        issue.settle().await;
+async fn what_a_viewer_edits_after_the_start_reaches_no_agent(kind: Kind) {
+    let hold = Hold::default();
+    let Running { repo, model, .. } = &Scenario::new(kind, [mend().held(&hold), report_done()]).start().await;
+    let issue = repo.open_issue(&repo.viewer, "add() subtracts", "Seen.").await;
+    let comment = issue.comment(&repo.viewer, "Since March.").await;
+    issue.comment(&repo.developer, "/crew fix").await;
+    hold.reached().await;
 
-        repo.edit_comment(&repo.developer, issue.id, comment.id, Some(&format!("Is it, @{}?", repo.bot.login))).await;
+    repo.edit_issue(&repo.viewer, issue.id, "Rewritten.").await;
+    repo.edit_comment(&repo.viewer, issue.id, comment.id, Some("Rewritten.")).await;
+    issue.settle().await;
+    hold.release();
 
-        issue.reply_containing("Heard.").await;
-        issue.settle().await;
-        assert_eq!(model.requests().len(), 1);
+    issue.card().await;
+    for request in model.requests() {
+        holds(&request.text(), &["Seen.", "Since March."]);
+        assert!(!request.text().contains("Rewritten."));
     }
+}
+
+/// On the real forge, which does not list a thread as changed for an edit.
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn polling_finds_the_edit_of_an_old_comment() {
+    let repo = Repo::new(Kind::Gitea, PYTHON).await;
+    let issue = repo.open_issue(&repo.developer, "A question", "").await;
+    let comment = issue.comment(&repo.developer, "Is it right?").await;
+    // This returns in a later second, which is as far back as the bot will look.
+    repo.edit_comment(&repo.developer, issue.id, comment.id, Some("Is it?")).await;
+    let script = Script::new([]).listener(|_| call("report_done", json!({ "summary": "Heard." })));
+    let Running { repo, model, .. } = &Scenario::new(Kind::Gitea, script).polled().start_in(repo).await;
+
+    repo.edit_comment(&repo.developer, issue.id, comment.id, Some(&format!("Is it, @{}?", repo.bot.login))).await;
+
+    issue.reply_containing("Heard.").await;
+    issue.settle().await;
+    assert_eq!(model.requests().len(), 1);
 }
 
 async fn an_approval_waits_for_an_objection_that_is_being_read(kind: Kind) {
@@ -85,6 +111,30 @@ async fn an_approval_waits_for_an_objection_that_is_being_read(kind: Kind) {
     assert!(repo.pull_requests().await.is_empty());
 }
 
+async fn autopilot_waits_for_an_objection_that_is_being_read(kind: Kind) {
+    let [developer, guide] = [Hold::default(), Hold::default()];
+    let held = guide.clone();
+    let script = Script::new([mend().held(&developer), report_done()]);
+    let script = script.listener(move |_| call("start_work", json!({ "work": "stop" })).held(&held));
+    let Running { repo, bot, .. } = &on_autopilot(kind, script).start().await;
+    let issue = repo.start_fix().await;
+    developer.reached().await;
+    issue.comment(&repo.developer, &format!("@{} wait, do not publish this.", repo.bot.login)).await;
+    guide.reached().await;
+
+    developer.release();
+    until("the commit to be ready", async || {
+        let log = bot.log_of(&bot.runs().await[0]).await;
+        log.iter().any(|event| event["type"] == "reviewed").then_some(()).ok_or(format!("{log:?}"))
+    })
+    .await;
+    issue.settle().await;
+    guide.release();
+
+    issue.reply_containing("stopped it").await;
+    assert!(repo.pull_requests().await.is_empty());
+}
+
 async fn a_merge_waits_for_what_is_being_read_and_gives_way_to_an_answer(kind: Kind) {
     let hold = Hold::default();
     let held = hold.clone();
@@ -95,7 +145,7 @@ async fn a_merge_waits_for_what_is_being_read_and_gives_way_to_an_answer(kind: K
     hold.reached().await;
 
     pull.comment(&repo.maintainer, "/crew merge").await;
-    crate::support::util::until("the merge to wait", async || {
+    until("the merge to wait", async || {
         let Some(merge) = bot.runs().await.into_iter().find(|run| run["kind"] == "chore") else {
             return Err("".into());
         };

@@ -135,7 +135,9 @@ fn projects_in(repo: &RepoFiles) -> Vec<Found> {
                 Reach::OneModule => true,
                 Reach::Anything | Reach::LooseFiles => false,
             };
-            if is_open && found.len() < MOST_PROJECTS {
+            // Rust keeps its tests in any file.
+            let has_tests = || ecosystem.name == "cargo" || files.paths().any(is_named_like_a_test);
+            if is_open && found.len() < MOST_PROJECTS && has_tests() {
                 found.extend(try_in(folder, &files, ecosystem));
             }
         }
@@ -150,6 +152,11 @@ fn projects_in(repo: &RepoFiles) -> Vec<Found> {
     found
 }
 
+fn is_named_like_a_test(path: &str) -> bool {
+    let path = path.to_lowercase();
+    path.contains("test") || path.contains("spec")
+}
+
 /// Whether one of these projects is in the ecosystem's language already.
 fn is_covered<'a>(ecosystem: &Ecosystem, projects: impl IntoIterator<Item = &'a Found>) -> bool {
     projects.into_iter().any(|one| one.ecosystem.languages.first() == ecosystem.languages.first())
@@ -158,8 +165,9 @@ fn is_covered<'a>(ecosystem: &Ecosystem, projects: impl IntoIterator<Item = &'a 
 fn folders_with_a_manifest<'a>(repo: &RepoFiles<'a>) -> BTreeSet<&'a str> {
     let is_of_the_product = |folder: &str| {
         let is_plain = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it));
-        let is_ours =
-            |name: &str| !name.starts_with(['.', '-']) && !FOLDERS_OF_OTHERS.contains(&name.to_lowercase().as_str());
+        let is_ours = |name: &str| {
+            !name.starts_with(['.', '-', '_']) && !FOLDERS_OF_OTHERS.contains(&name.to_lowercase().as_str())
+        };
         folder.split('/').count() <= MOST_LEVELS
             && folder.split('/').all(|name| is_plain(name) && is_ours(name))
             && !is_in_a_side_folder(folder)

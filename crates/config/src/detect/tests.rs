@@ -255,13 +255,23 @@ fn a_repository_with_several_ecosystems_has_several_projects() {
     let web = ("apps/web/package.json", NPM.1);
     for (files, has_a_main_project, names) in [
         (&[("mix.exs", ""), NPM][..], true, "node"),
-        (&[python[0], python[1], web], false, "api apps-web"),
+        (&[python[0], python[1], web, ("apps/web/a.test.js", "")], false, "api apps-web"),
         (
             &[("Cargo.toml", ""), ("a/Cargo.toml", ""), ("examples/a/package.json", NPM.1), ("ci/test_a.py", UNITTEST)],
             true,
             "python",
         ),
-        (&[("go.mod", ""), ("tools/go.mod", ""), ("Makefile", "test:\n")], true, "tools"),
+        (
+            &[
+                ("go.mod", ""),
+                ("tools/go.mod", ""),
+                ("tools/a_test.go", ""),
+                ("untested/go.mod", ""),
+                ("Makefile", "test:\n"),
+            ],
+            true,
+            "tools",
+        ),
         (&[("Makefile", "test:\n"), web], true, ""),
         (&[NPM, web], true, ""),
     ] {

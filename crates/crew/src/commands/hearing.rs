@@ -46,7 +46,7 @@ impl Attention {
     /// For a run that is under way or can go on.
     pub fn of(run: &Run) -> Self {
         let is_a_plan_under_way = run.start.kind == RunKind::Plan && !run.has_ended();
-        let is_offered = run.candidate().is_some_and(|candidate| candidate.offered);
+        let is_offered = run.candidate().is_some_and(|candidate| candidate.publishing.offered);
         if run.thread.open_question().is_some() || is_a_plan_under_way {
             Self::Conversing
         } else if run.is_held() {

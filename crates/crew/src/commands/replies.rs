@@ -7,7 +7,7 @@ use forgecrew_domain::command::COMMANDS;
 use forgecrew_domain::command::CommandSpec;
 use forgecrew_domain::environment::Mode;
 use forgecrew_domain::event::SavedRule;
-use forgecrew_domain::follow::Openness;
+use forgecrew_domain::follow::{Anchor, Openness};
 use forgecrew_domain::ids::{CommitId, RunId};
 use forgecrew_domain::knowledge::{Node, Passage};
 use forgecrew_domain::language::Language;
@@ -37,7 +37,9 @@ crate::messages! {
     /// For the agent that does the work.
     pub struct WordsAsUnderstood<'a> = "prompts/listener#passed_on" { words: &'a str, meaning: Option<&'a str> }
     pub struct WordsOfAnEdit<'a> = "prompts/listener#edited" { words: &'a str, edited: EditedText = EditedText::Comment }
+    pub struct WordsFromALine<'a> = "prompts/listener#from_a_line" { anchor: Anchor = Anchor { path: "add.py".into(), line: Some(2), id: String::new(), is_old: false }, words: &'a str }
     pub struct TooLongToReadWhole = "comments/replies#comment_is_cut" { kilobytes: usize, most_kilobytes: usize }
+    pub struct CardWasTakenBack = "comments/replies#card_was_taken_back";
     pub struct StillReading<'a> = "comments/replies#still_reading" { writer: &'a str }
     pub struct NotForOutsiders = "comments/replies#not_for_outsiders";
     pub struct TooManyMessages = "comments/replies#too_many_messages" { limit: usize }

@@ -46,6 +46,39 @@ impl ThreadRuns {
         self.all().filter(|run| run.kind == RunKind::Fix)
     }
 
+    /// Each has read, or is reading, one message in plain words.
+    pub fn readers_of_messages(&self) -> impl Iterator<Item = &RunSummary> {
+        self.all().filter(|run| run.kind == RunKind::Listen)
+    }
+
+    pub fn is_the_guide_reading(&self) -> bool {
+        self.readers_of_messages().any(|run| !run.status.has_ended())
+    }
+
+    pub fn chores_under_way(&self) -> impl DoubleEndedIterator<Item = &RunSummary> {
+        self.under_way().filter(|run| run.kind == RunKind::Chore)
+    }
+
+    /// Those under way that may push or merge.
+    pub fn writing_to_the_repository(&self) -> impl Iterator<Item = &RunSummary> {
+        self.under_way().filter(|run| matches!(run.kind, RunKind::Fix | RunKind::Chore))
+    }
+
+    /// A merge that waits can be called off, and a question that is being answered can be added to.
+    pub fn have_something_to_add_to(&self) -> bool {
+        self.under_way().any(|run| matches!(run.kind, RunKind::Chore | RunKind::Listen | RunKind::Ask))
+    }
+
+    /// The fix that a request for more work is meant for.
+    pub fn fix_to_add_to(&self) -> Option<&RunSummary> {
+        self.author().or(self.holder().filter(|run| run.kind == RunKind::Fix))
+    }
+
+    /// A fix that has ended with an answer can be told otherwise.
+    pub fn fix_that_has_only_answered(&self) -> Option<&RunSummary> {
+        self.holder().filter(|run| run.kind == RunKind::Fix && run.status == RunStatus::Done && run.pull.is_none())
+    }
+
     pub fn newest(&self, kind: RunKind) -> Option<&RunSummary> {
         self.all().rfind(|run| run.kind == kind)
     }
@@ -124,7 +157,7 @@ impl ThreadRuns {
     /// The cap on the messages that the guide reads in a thread, if this one has reached it.
     pub fn reached_cap_on_messages(&self, most_runs: u32) -> Option<usize> {
         let cap = MESSAGES_PER_RUN * most_runs as usize;
-        if self.all().filter(|run| run.kind == RunKind::Listen).count() >= cap { Some(cap) } else { None }
+        if self.readers_of_messages().count() >= cap { Some(cap) } else { None }
     }
 
     /// The number after which a new run's cards are counted.

@@ -30,10 +30,8 @@ pub struct Candidate {
     pub ignored: Vec<String>,
     pub dependencies: Dependencies,
     pub tests: Option<TestRun>,
-    /// A person lets it go on although its tests fail.
-    pub tests_waived: bool,
-    /// A person has agreed to what it changes about which tests run.
-    pub tests_accepted: bool,
+    #[serde(flatten)]
+    pub consent: ConsentToTheTests,
     pub probe: Option<Probe>,
     pub trial: Option<Trial>,
     pub panel: Panel,
@@ -42,6 +40,21 @@ pub struct Candidate {
     /// In the order in which the gates finished.
     #[serde(skip)]
     pub evidence: Vec<Evidence>,
+    #[serde(flatten)]
+    pub publishing: Publishing,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct ConsentToTheTests {
+    /// A person lets the candidate go on although its tests fail.
+    pub tests_waived: bool,
+    /// A person has agreed to what it changes about which tests run.
+    pub tests_accepted: bool,
+}
+
+/// How far a candidate has come on its way to the forge.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Publishing {
     /// It has been shown on a card, or pushed.
     pub offered: bool,
     /// Publishing it has been allowed, so it may be on the forge.
@@ -81,17 +94,13 @@ impl Candidate {
             ignored: Vec::new(),
             dependencies: Dependencies::Unchecked,
             tests: None,
-            tests_waived: false,
-            tests_accepted: false,
+            consent: ConsentToTheTests::default(),
             probe: None,
             trial: None,
             panel: Panel::default(),
             is_traced: false,
             evidence: Vec::new(),
-            offered: false,
-            released: false,
-            is_signed: false,
-            receipt: None,
+            publishing: Publishing::default(),
         }
     }
 
@@ -101,7 +110,7 @@ impl Candidate {
 
     /// The first evidence that keeps it from being published.
     pub fn blocking_evidence(&self) -> Option<&Evidence> {
-        self.evidence.iter().find(|it| it.blocks && !(it.kind == GateKind::Tests && self.tests_waived))
+        self.evidence.iter().find(|it| it.blocks && !(it.kind == GateKind::Tests && self.consent.tests_waived))
     }
 
     /// `None` until all that the proof rests on has run.
@@ -123,16 +132,16 @@ impl Candidate {
 
     pub(super) fn waive_the_tests(&mut self) {
         if self.tests.as_ref().is_some_and(|tests| tests.verdict().is_for_a_person()) {
-            self.tests_accepted = true;
+            self.consent.tests_accepted = true;
         } else {
-            self.tests_waived = true;
+            self.consent.tests_waived = true;
         }
     }
 
     /// Gates that could not run get another try.
     pub(super) fn retried(&mut self, by: &str) {
         // Hints that came meanwhile are read before the same commit is offered again.
-        self.offered = self.released;
+        self.publishing.offered = self.publishing.released;
         if self.evidence.iter().any(|it| it.kind == GateKind::Tests && it.outcome == GateOutcome::Error) {
             self.tests = None;
         }

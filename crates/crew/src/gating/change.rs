@@ -170,7 +170,7 @@ impl ChangeEvent {
             }
             Self::GateFinished(evidence) => run.with_candidate(|candidate| candidate.evidence.push(evidence)),
             Self::Attested { failure, .. } => {
-                run.with_candidate(|candidate| candidate.receipt = Some(Receipt { failure }))
+                run.with_candidate(|candidate| candidate.publishing.receipt = Some(Receipt { failure }))
             }
         }
     }

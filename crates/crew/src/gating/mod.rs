@@ -190,7 +190,7 @@ impl<'a> Gating<'a> {
     fn tests_fail(&self) -> bool {
         let has_failed = |it: &Evidence| it.kind == GateKind::Tests && it.blocks && it.outcome == GateOutcome::Failed;
         let has_no_failure = self.candidate.tests.as_ref().is_some_and(TestRun::has_no_failure);
-        !self.candidate.tests_waived && !has_no_failure && self.candidate.evidence.iter().any(has_failed)
+        !self.candidate.consent.tests_waived && !has_no_failure && self.candidate.evidence.iter().any(has_failed)
     }
 
     /// Goes on only if the command is denied. The engine gives the evidence of one that runs.
@@ -219,7 +219,7 @@ impl<'a> Gating<'a> {
             None => !(run.start.repo.is_local() || run.start.task.automatic || run.start.task.queued),
         };
         let needs_a_decision =
-            tests.verdict().is_for_a_person() && gate.mode == GateMode::Block && !self.candidate.tests_accepted;
+            tests.verdict().is_for_a_person() && gate.mode == GateMode::Block && !self.candidate.consent.tests_accepted;
         if !needs_a_decision || !may_ask {
             return Continue(());
         }

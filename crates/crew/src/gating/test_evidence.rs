@@ -27,7 +27,7 @@ pub(super) fn of_tests(
     let facts = facts_of(tests, run, prepared, candidate);
     let findings = findings_of(tests, judge.locale, prepared, candidate);
     let output = &tests.outcome.output;
-    let unless_accepted = if candidate.tests_accepted { Warned } else { Failed };
+    let unless_accepted = if candidate.consent.tests_accepted { Warned } else { Failed };
     if verdict != Verdict::NoNewFailures
         && verdict.is_a_pass()
         && tests.suites.iter().any(|suite| suite.flaky.is_some())
@@ -85,7 +85,7 @@ fn facts_of<'a>(tests: &'a TestRun, run: &'a Run, prepared: &'a Prepared, candid
         untested: untested_files(prepared, candidate),
         remedy: tests.culprit().and_then(|suite| Remedy::for_a_missing(suite.missing_program.as_ref()?)),
         missing_files: tests.unavailable.iter().find(|it| it.kind != UnavailableKind::Tags),
-        accepted_by: if candidate.tests_accepted { last_approver } else { None },
+        accepted_by: if candidate.consent.tests_accepted { last_approver } else { None },
         is_automatic: run.start.task.automatic,
     }
 }

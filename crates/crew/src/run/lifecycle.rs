@@ -163,7 +163,7 @@ fn on_prepared(run: &mut Run, new: Prepared) {
 
 fn forget_what_is_outdated(run: &mut Run, old: &Prepared, new: &Prepared) {
     // What was found out under other settings no longer holds, unless it may have been pushed.
-    if !run.candidate().is_some_and(|candidate| candidate.released) {
+    if !run.candidate().is_some_and(|candidate| candidate.publishing.released) {
         if old.base != new.base || !run_commands_alike(&old.settings, &new.settings) {
             run.sandbox.base_setup = None;
             run.sandbox.own_setup = None;

@@ -53,21 +53,38 @@ pub fn words_beside_the_command(comment: &str, bot_login: &str) -> Option<String
         | Command::Retry { .. }
         | Command::Deny { .. }
         | Command::To { .. } => return None,
-        Command::Stop => {
-            let (above, from_the_command) = comment.split_at(*first_start);
-            let after_the_verb = first_word(first_word(from_the_command).1).1;
-            format!("{above}{}", after_the_verb.trim_start())
-        }
         _ => {
             let mut rest = comment.clone();
             for (start, _) in commands.iter().rev() {
                 let end = rest[*start..].find('\n').map_or(rest.len(), |length| start + length);
-                rest.replace_range(*start..end, "");
+                let kept =
+                    if start == first_start { unread_end_of(&comment[*start..end], first, bot_login) } else { "" };
+                rest.replace_range(*start..end, kept);
             }
             rest
         }
     };
     Some(beside.trim().to_owned()).filter(|words| !words.is_empty())
+}
+
+/// The words on a command's own line that make no difference to the command.
+fn unread_end_of<'a>(line: &'a str, command: &Command, bot_login: &str) -> &'a str {
+    let mut rest = first_word(first_word(line).1).1;
+    if matches!(command, Command::Unknown { .. } | Command::Malformed { .. }) {
+        // A word or two are the arguments that it was meant to have.
+        return if rest.split_whitespace().count() > 2 { rest.trim() } else { "" };
+    }
+    while !rest.trim().is_empty()
+        && read_line(&line[..line.len() - rest.len()], bot_login, true).as_ref() != Some(command)
+    {
+        rest = first_word(rest).1;
+    }
+    if is_only_politeness(rest) { "" } else { rest.trim() }
+}
+
+fn is_only_politeness(words: &str) -> bool {
+    let mut words = words.split(|c: char| !c.is_alphanumeric());
+    words.all(|word| ["", "please", "now"].iter().any(|filler| word.eq_ignore_ascii_case(filler)))
 }
 
 pub fn has_a_second_command(comment: &str, bot_login: &str) -> bool {
@@ -181,8 +198,7 @@ fn takes_all_of(rest: &str, command: &Command) -> bool {
         | Command::Rearm
         | Command::Update
         | Command::Knowledge(KnowledgeCommand::Reflect | KnowledgeCommand::Learn | KnowledgeCommand::Lessons) => {
-            let mut words = first_line(rest).split(|c: char| !c.is_alphanumeric());
-            words.all(|word| ["", "please", "now"].iter().any(|filler| word.eq_ignore_ascii_case(filler)))
+            is_only_politeness(first_line(rest))
         }
         // "@bot to be honest, ..."
         Command::To { agent, .. } => agent.is_some(),

@@ -170,3 +170,20 @@ fn the_reference_is_made_from_the_table() {
         &format!("| Command | What it does | Who may |\n| --- | --- | --- |\n{rows}"),
     );
 }
+
+#[test]
+fn no_word_around_a_command_goes_unheard() {
+    for (comment, beside) in [
+        ("/crew update and then add a test", Some("and then add a test")),
+        ("Above.\r\n/crew status please\r\nBelow.", Some("Above.\n\nBelow.")),
+        ("/crew approve a3 but rename it first", Some("a3 but rename it first")),
+        ("/crew fxi name it qty", Some("name it qty")),
+        ("/crew stop, it is the wrong file", Some("it is the wrong file")),
+        ("/crew search rounding errors\nAnd keep the name.", Some("And keep the name.")),
+        ("/crew merge squash when green", None),
+        ("/crew approve twice", None),
+        ("/crew fix name it qty", None),
+    ] {
+        assert_eq!(words_beside_the_command(comment, "bot").as_deref(), beside, "{comment}");
+    }
+}

@@ -3,16 +3,29 @@
 use async_trait::async_trait;
 
 use super::Gitea;
-use super::wire::GiteaIssue;
-use crate::{Polling, Result, Touched, rest};
+use super::wire::{GiteaComment, GiteaIssue};
+use crate::{Comment, Polling, Result, Touched, rest};
 use forgecrew_domain::ids::RepoId;
+use forgecrew_domain::outgoing::Marker;
 
 #[async_trait]
 impl Polling for Gitea {
     async fn touched(&self, repo: &RepoId, since: i64) -> Result<Vec<Touched>> {
         let repo = self.locate(repo).await?;
         let call = self.api.get("list the threads that have changed", &repo.path("issues")).query("state", "all");
-        let issues: Vec<GiteaIssue> = call.query("since", rest::timestamp(since)).list().await?;
+        let mut issues: Vec<GiteaIssue> = call.query("since", rest::timestamp(since)).list().await?;
+
+        // The edit of a comment does not count as a change to its thread.
+        let call = self.api.get("list the comments that have changed", &repo.path("issues/comments"));
+        let comments: Vec<GiteaComment> = call.query("since", rest::timestamp(since)).list().await?;
+        for comment in comments.into_iter().map(Comment::from).filter(|it| it.edited && !Marker::ends(&it.body)) {
+            let number = comment.url.split('#').next().and_then(|page| page.rsplit('/').next()?.parse::<u64>().ok());
+            if let Some(number) = number.filter(|number| issues.iter().all(|issue| issue.number != *number)) {
+                issues
+                    .push(self.api.get("read an edited thread", &repo.path(&format!("issues/{number}"))).read().await?);
+            }
+        }
+
         let mut touched = Vec::new();
         for issue in issues {
             let thread = issue.thread();

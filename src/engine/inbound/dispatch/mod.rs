@@ -144,7 +144,7 @@ async fn handle_trigger(
     }
     handlers::listening::say_what_was_understood(&context, &mut effects);
     handlers::long_comments::say_what_is_cut(&context, &mut effects).await?;
-    handlers::language::offer_to_switch(&context, &mut effects);
+    handlers::settings::language::offer_to_switch(&context, &mut effects);
     effects.store(&context).await?;
     Ok(false)
 }

@@ -166,8 +166,7 @@ fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger
     }
     let beside = beside_a_command(event, &command, &comment.body, bot, comment.at);
     let mut triggers =
-        vec![Trigger { acknowledgement, ..Trigger::of(event, TriggerKind::Command(command), comment.at) }];
-    triggers.extend(beside);
+        in_order(Trigger { acknowledgement, ..Trigger::of(event, TriggerKind::Command(command), comment.at) }, beside);
     if command::has_a_second_command(&comment.body, bot) {
         let key = format!("{}/further", event.key());
         triggers.push(Trigger { key, ..Trigger::of(event, TriggerKind::FurtherCommand, comment.at) });
@@ -197,6 +196,15 @@ fn in_an_edit(event: &ForgeEvent, words: Words, bot: &str, at: Moment) -> Vec<Tr
     [Trigger::of(event, TriggerKind::EditedCommand, at)].into_iter().chain(beside).collect()
 }
 
+/// Words beside an approval may be its condition, so they are read first.
+fn in_order(command: Trigger, beside: Option<Trigger>) -> Vec<Trigger> {
+    if matches!(command.kind, TriggerKind::Command(Command::Approve { .. })) {
+        beside.into_iter().chain([command]).collect()
+    } else {
+        [command].into_iter().chain(beside).collect()
+    }
+}
+
 /// Such words are heard like a comment of their own.
 fn beside_a_command(event: &ForgeEvent, command: &Command, body: &str, bot: &str, at: Moment) -> Option<Trigger> {
     let words = Words { beside: Some(command.clone()), ..Words::of(&command::words_beside_the_command(body, bot)?) };
@@ -207,7 +215,7 @@ fn in_a_review(event: &ForgeEvent, review: &Review, bot: &str) -> Vec<Trigger> {
     let trigger = |kind| Trigger::of(event, kind, review.at);
     if let Some(command) = command::parse(&review.body, bot) {
         let beside = beside_a_command(event, &command, &review.body, bot, review.at);
-        return [trigger(TriggerKind::Command(command))].into_iter().chain(beside).collect();
+        return in_order(trigger(TriggerKind::Command(command)), beside);
     }
     if review.wants_changes {
         return vec![trigger(TriggerKind::ChangesRequested(review.body.to_string()))];

@@ -20,8 +20,8 @@ use forgecrew_store::Address;
 use crate::engine::outbound::envelopes;
 use crate::engine::repositories::merge_blockers::GatedPull;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of};
+use crate::engine::steps::Outcome;
 use crate::engine::steps::prepare::prepare;
-use crate::engine::steps::{Outcome, expected};
 use crate::engine::{Engine, StepError};
 
 /// How often the gates judge a result, while the target keeps moving under them.
@@ -38,10 +38,8 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     let forge = engine.forges.of(repo)?;
     let refuse = |why| Ok(not_merged(run, merge, why, None));
     let address = Address { repo: repo.clone(), thread: ThreadId::Pull(merge.pull) };
-    let progress = expected(run.chore_progress())?;
     let pull = GatedPull::load(engine, &address).await?;
-    let may_wait_for_words = progress.times_waited_for_words < MOST_WAITS_FOR_WORDS;
-    if may_wait_for_words && pull.is_the_guide_reading().await? {
+    if may_wait_for_words(run) && pull.is_the_guide_reading().await? {
         return Ok(Outcome::of(ChoreEvent::WordsAwaited));
     }
     let thread = forge.thread(&repo.id, address.thread).await?;
@@ -52,7 +50,7 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
     if thread.state == Openness::Merged {
         return Ok(merged(run, merge, Merging::Done, false));
     }
-    let ends = PullEnds::fetch(&engine.repositories, repo, head.clone()).await?;
+    let ends = PullEnds::fetch(&engine.repositories, repo, head).await?;
     if ends.head.commit != merge.commit {
         return refuse(MergeRefusal::HeadMoved);
     }
@@ -68,37 +66,10 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
         return refuse(MergeRefusal::HeadMoved);
     }
 
-    // A card may have waited for long, and so may the gates.
-    let may_wait = merge.when_green && progress.times_waited < MOST_WAITS;
-    if let Some(objector) = objector_to(run, merge, &pull).await? {
-        return Ok(objected_to(run, &objector));
-    }
-    if pull.is_being_changed().await? {
-        return if may_wait { Ok(Outcome::of(ChoreEvent::ChecksAwaited)) } else { refuse(MergeRefusal::Busy) };
-    }
-    let pass = match pull.pass_of(&head, &engine.repositories.settings(repo).await?.0).await? {
-        Ok(pass) => pass,
-        Err(MergeRefusal::GatesNotPassed) if may_wait && pull.is_under_review() => {
-            return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
-        }
-        Err(why) => return refuse(why),
-    };
-    if ends.dropped_commit(&pull.runs)?.is_some() {
-        return refuse(MergeRefusal::TargetRewritten);
+    if let Some(outcome) = unless_it_may_go_ahead(engine, run, merge, &pull, &thread, &ends).await? {
+        return Ok(outcome);
     }
     let Some(result) = result else { return refuse(MergeRefusal::Conflict) };
-    let mut blockers = pull.blockers(&head, pass, thread.held).await?;
-    blockers.retain(|blocker| !merge.blockers.contains(blocker));
-    if !blockers.is_empty() {
-        if may_wait && blockers.iter().all(|blocker| matches!(blocker, MergeBlocker::PendingCheck { .. })) {
-            return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
-        }
-        return Ok(ending_with(
-            run,
-            messages::MergeIsBlocked { blockers, pull_sign: run.start.markup.pull_sign() },
-            false,
-        ));
-    }
     if !forge.may_merge(&repo.id, &merge.target, run.decider()).await? {
         return refuse(MergeRefusal::NotAllowed);
     }
@@ -110,21 +81,8 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
         }
         return commit_the_result(engine, run, ends, result).await;
     }
-    // People may have spoken while all of the above was being read.
-    let pull = GatedPull::load(engine, &address).await?;
-    if pull.has_words_on_their_way(&run.start.run).await? {
-        return match (may_wait_for_words, may_wait) {
-            (true, _) => Ok(Outcome::of(ChoreEvent::WordsAwaited)),
-            (false, true) => Ok(Outcome::of(ChoreEvent::ChecksAwaited)),
-            (false, false) => refuse(MergeRefusal::StillReading),
-        };
-    }
-    let pull = GatedPull::load(engine, &address).await?;
-    if let Some(objector) = objector_to(run, merge, &pull).await? {
-        return Ok(objected_to(run, &objector));
-    }
-    if may_wait && pull.is_under_review() {
-        return Ok(Outcome::of(ChoreEvent::ChecksAwaited));
+    if let Some(outcome) = last_look_for_objections(engine, run, merge, &address).await? {
+        return Ok(outcome);
     }
     let squash = message_for_a_squash(engine, &thread, &ends)?;
     match forge.merge(&repo.id, merge, squash.as_ref()).await {
@@ -133,6 +91,80 @@ pub(super) async fn merge(engine: &Engine, run: &Run, merge: &Merge) -> Result<O
         }
         merging => Ok(merged(run, merge, merging?, false)),
     }
+}
+
+fn may_wait_for_checks(run: &Run, merge: &Merge) -> bool {
+    merge.when_green && run.chore_progress().is_some_and(|progress| progress.times_waited < MOST_WAITS)
+}
+
+fn may_wait_for_words(run: &Run) -> bool {
+    run.chore_progress().is_some_and(|progress| progress.times_waited_for_words < MOST_WAITS_FOR_WORDS)
+}
+
+/// Judges the request again, since a card may have waited for long, and so may the gates. Gives the wait or the refusal, if any.
+async fn unless_it_may_go_ahead(
+    engine: &Engine,
+    run: &Run,
+    merge: &Merge,
+    pull: &GatedPull<'_>,
+    thread: &Thread,
+    ends: &PullEnds,
+) -> Result<Option<Outcome>, StepError> {
+    let may_wait = may_wait_for_checks(run, merge);
+    let wait = || Ok(Some(Outcome::of(ChoreEvent::ChecksAwaited)));
+    let refuse = |why| Ok(Some(not_merged(run, merge, why, None)));
+    if let Some(objector) = objector_to(run, merge, pull).await? {
+        return Ok(Some(objected_to(run, &objector)));
+    }
+    if pull.is_being_changed().await? {
+        // The fix may be about to read a request from its inbox.
+        if may_wait && may_wait_for_words(run) {
+            return Ok(Some(Outcome::of(ChoreEvent::WordsAwaited)));
+        }
+        return if may_wait { wait() } else { refuse(MergeRefusal::Busy) };
+    }
+    let pass = match pull.pass_of(&ends.head, &engine.repositories.settings(&run.start.repo).await?.0).await? {
+        Ok(pass) => pass,
+        Err(MergeRefusal::GatesNotPassed) if may_wait && pull.is_under_review() => return wait(),
+        Err(why) => return refuse(why),
+    };
+    if ends.dropped_commit(&pull.runs)?.is_some() {
+        return refuse(MergeRefusal::TargetRewritten);
+    }
+    if ends.conflict {
+        return refuse(MergeRefusal::Conflict);
+    }
+    let mut blockers = pull.blockers(&ends.head, pass, thread.held).await?;
+    blockers.retain(|blocker| !merge.blockers.contains(blocker));
+    if blockers.is_empty() {
+        return Ok(None);
+    }
+    if may_wait && blockers.iter().all(|blocker| matches!(blocker, MergeBlocker::PendingCheck { .. })) {
+        return wait();
+    }
+    Ok(Some(ending_with(run, messages::MergeIsBlocked { blockers, pull_sign: run.start.markup.pull_sign() }, false)))
+}
+
+/// People may have spoken while the forge was being read. Gives the wait or the refusal that this calls for, if any.
+async fn last_look_for_objections(
+    engine: &Engine,
+    run: &Run,
+    merge: &Merge,
+    address: &Address,
+) -> Result<Option<Outcome>, StepError> {
+    let may_wait = may_wait_for_checks(run, merge);
+    if GatedPull::load(engine, address).await?.has_words_on_their_way(&run.start.run).await? {
+        return Ok(Some(match (may_wait_for_words(run), may_wait) {
+            (true, _) => Outcome::of(ChoreEvent::WordsAwaited),
+            (false, true) => Outcome::of(ChoreEvent::ChecksAwaited),
+            (false, false) => not_merged(run, merge, MergeRefusal::StillReading, None),
+        }));
+    }
+    let pull = GatedPull::load(engine, address).await?;
+    if let Some(objector) = objector_to(run, merge, &pull).await? {
+        return Ok(Some(objected_to(run, &objector)));
+    }
+    Ok(if may_wait && pull.is_under_review() { Some(Outcome::of(ChoreEvent::ChecksAwaited)) } else { None })
 }
 
 /// A merge that has not waited is a person's last word: it comes straight after their command or their approval.

@@ -40,7 +40,7 @@ pub(crate) async fn publish(step: &mut StepContext<'_>, publication: Publication
     // Where the forge is to sign, that comes first, and the action is then taken again with the signed commit.
     let forge = step.forge()?;
     if let Some(signer) = signer_of(&step.engine.config, forge)
-        && !step.candidate()?.is_signed
+        && !step.candidate()?.publishing.is_signed
     {
         forge.check_push(&step.run.start.repo.id, publication.paths).await?;
         let to = signed_copy(&step.engine.repositories, signer, step.run, &mirror, publication.commit).await?;
@@ -74,7 +74,7 @@ async fn push_and_open(
 
     // The receipt comes before the branch, so that the CI which the push starts finds it.
     let mut outcome = Outcome::default();
-    if prepared.settings.receipts && is_finished && !step.candidate()?.tests_waived {
+    if prepared.settings.receipts && is_finished && !step.candidate()?.consent.tests_waived {
         outcome = outcome.and(attest(step, commit).await?);
     }
     let checks_need_the_pull = forge.capabilities().checks_need_the_pull;

@@ -20,7 +20,7 @@ use forgecrew_store::Address;
 
 use crate::engine::repositories::forges::is_readable_by_members;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of, name_of_check, own_checks};
-use crate::engine::runtime::logs::load_known;
+use crate::engine::runtime::logs::{load_known, runs_in};
 use crate::engine::steps::fix::round_reading;
 use crate::engine::{Engine, StepError};
 
@@ -56,8 +56,8 @@ pub(super) async fn read(
     let pull_in_question = run.pull().or(context.work.as_ref().and_then(|work| work.pull));
     if let Some(pull) = pull_in_question.filter(|_| run.spec().only_reads) {
         let there =
-            engine.store.runs_in(&Address { repo: run.start.repo.clone(), thread: ThreadId::Pull(pull) }).await?;
-        if let Some(merge) = there.iter().rfind(|other| other.kind == RunKind::Chore && !other.status.has_ended()) {
+            runs_in(&engine.store, &Address { repo: run.start.repo.clone(), thread: ThreadId::Pull(pull) }).await?;
+        if let Some(merge) = there.chores_under_way().next_back() {
             let merge = load_known(&engine.store, &merge.run).await?;
             context.merge = Some(WaitingMerge { card: merge.approvals.open_card().map(|card| card.id.to_string()) });
         }

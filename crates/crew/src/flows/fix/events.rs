@@ -100,11 +100,11 @@ impl FixEvent {
             }
             Self::TemplateFilled { text } => {
                 fix.draft.template = text;
-                fix.draft.has_taken_the_template = true;
+                fix.draft.taken.template = true;
             }
             Self::Described { text } => {
                 fix.draft.description = Some(text);
-                fix.draft.has_taken_the_description = true;
+                fix.draft.taken.description = true;
             }
             Self::Concluded { conclusion } => fix.draft.conclusion = Some(conclusion),
             Self::OfferWithdrawn => fix.withdraw_the_offer(has_a_pull_request),
@@ -118,7 +118,7 @@ impl FixEvent {
             Self::Signed { to, .. } => {
                 if let Some(candidate) = &mut fix.change.candidate {
                     candidate.commit = to;
-                    candidate.is_signed = true;
+                    candidate.publishing.is_signed = true;
                 }
             }
             Self::Published { branch, pull, url, draft, followed } => {
@@ -138,17 +138,17 @@ impl FixEvent {
             Self::FollowUpsLapsed => {
                 fix.pull_request.status = None;
                 if fix.rounds.has_a_reason_from_checks() {
-                    fix.rounds.last_commit_mended = None;
+                    fix.rounds.unasked.last_commit_mended = None;
                 }
                 fix.rounds.keep_reasons(|_| false);
             }
             Self::RoundBegan(round) => fix.begin_a_round(*round),
             Self::RoundStopped => fix.rounds.stopped = Some(std::mem::take(&mut fix.rounds.reasons)),
             Self::RoundOutdated => fix.rounds.must_gather = true,
-            Self::Briefed => fix.rounds.is_briefed = true,
+            Self::Briefed => fix.rounds.progress.is_briefed = true,
             Self::RepliesGiven { replies } => {
                 fix.rounds.replies.extend(replies.into_iter().map(|reply| (reply.thread, reply.text)));
-                fix.draft.has_taken_the_replies = true;
+                fix.draft.taken.replies = true;
             }
             Self::LeftAsItIs { summary } => {
                 fix.note_the_delivery();
@@ -225,14 +225,14 @@ pub(super) fn observe(fix: &mut FixState, event: &Event, approvals: &Approvals) 
         Event::Lifecycle(LifecycleEvent::RunEnded(_)) => fix.rounds.has_new_reasons = false,
         Event::Approval(ApprovalEvent::ActionAsked { action: Action::Publish { .. }, .. }) => {
             if let Some(candidate) = &mut fix.change.candidate {
-                candidate.offered = true;
+                candidate.publishing.offered = true;
             }
         }
         Event::Approval(ApprovalEvent::ActionAllowed { action: Action::Publish { commit, .. }, .. }) => {
             fix.pull_request.released = Some(commit.clone());
             if let Some(candidate) = &mut fix.change.candidate {
-                candidate.offered = true;
-                candidate.released = true;
+                candidate.publishing.offered = true;
+                candidate.publishing.released = true;
             }
         }
         Event::Approval(ApprovalEvent::ActionAnswered { answer, .. }) => {
@@ -255,7 +255,7 @@ pub(super) fn observe(fix: &mut FixState, event: &Event, approvals: &Approvals) 
 impl FixState {
     fn retry(&mut self) {
         self.rounds.reset_the_caps();
-        self.rounds.was_retried = true;
+        self.rounds.progress.was_retried = true;
         self.rounds.reasons.splice(..0, self.rounds.stopped.take().unwrap_or_default());
         self.corrections.rejections_before_retry = self.corrections.rejections.len();
         self.draft.conclusion = None;
@@ -272,7 +272,7 @@ impl FixState {
     fn withdraw_the_offer(&mut self, has_a_pull_request: bool) {
         self.stop_salvaging();
         if let Some(candidate) = &mut self.change.candidate {
-            candidate.offered = false;
+            candidate.publishing.offered = false;
         }
         self.rounds.must_gather |= has_a_pull_request;
     }
@@ -280,7 +280,7 @@ impl FixState {
     fn note_the_delivery(&mut self) {
         self.pull_request.account = self.account_after(self.change.candidate.as_ref());
         self.draft.is_delivered = true;
-        self.rounds.was_retried = false;
+        self.rounds.progress.was_retried = false;
         self.rounds.comments_dealt_with = self.draft.developer.as_ref().map_or(0, |developer| developer.comments_read);
         let discussions = self.rounds.current.iter().flat_map(|round| &round.discussions);
         self.rounds.answered.extend(discussions.map(|discussion| discussion.last.clone()));
@@ -288,11 +288,9 @@ impl FixState {
 
     /// While there is a candidate, the call that gets this result is the `report_done`, so the work goes back.
     fn answer_the_developer(&mut self, output: &Text) {
-        self.draft.has_taken_the_template = false;
-        self.draft.has_taken_the_replies = false;
-        self.draft.has_taken_the_description = false;
+        self.draft.taken = Default::default();
         self.draft.has_conflicts_to_tell = false;
-        self.rounds.was_sent_back = true;
+        self.rounds.progress.was_sent_back = true;
         let sent_back = self.change.candidate.take();
         match &mut self.draft.developer {
             // Work that is sent back gets as many turns again.
@@ -343,7 +341,7 @@ impl FixState {
                     rounds.commanders.push(by.clone());
                 }
             }
-            FollowUpReason::Checks { .. } => rounds.last_commit_mended = self.pull_request.pushed.clone(),
+            FollowUpReason::Checks { .. } => rounds.unasked.last_commit_mended = self.pull_request.pushed.clone(),
             FollowUpReason::Overtaken => rounds.must_gather = true,
             FollowUpReason::Behind { by: Some(by) } => rounds.asker = Some(by.clone()),
             FollowUpReason::Conflict | FollowUpReason::Behind { by: None } | FollowUpReason::Ready => {}
@@ -406,16 +404,16 @@ impl PullRequest {
 
 impl Rounds {
     fn begin(&mut self, round: Round) {
-        self.for_checks += u32::from(self.has_a_reason_from_checks());
-        self.for_conflicts += u32::from(self.reasons.contains(&FollowUpReason::Conflict));
+        self.unasked.for_checks += u32::from(self.has_a_reason_from_checks());
+        self.unasked.for_conflicts += u32::from(self.reasons.contains(&FollowUpReason::Conflict));
         if self.reasons.iter().any(|reason| reason.asker().is_some()) {
             self.reset_the_caps();
         }
         self.keep_reasons(|_| false);
         self.has_new_reasons = false;
         self.is_quiet = false;
-        self.is_briefed = false;
-        self.was_sent_back = false;
+        self.progress.is_briefed = false;
+        self.progress.was_sent_back = false;
         self.stopped = None;
         self.replies.clear();
         self.current = Some(round);
@@ -431,7 +429,7 @@ impl Rounds {
     }
 
     fn reset_the_caps(&mut self) {
-        self.for_checks = 0;
-        self.for_conflicts = 0;
+        self.unasked.for_checks = 0;
+        self.unasked.for_conflicts = 0;
     }
 }

@@ -91,18 +91,19 @@ fn takes_it_as_a_comment(run: &Run) -> bool {
 
 /// Whether a round that a person has asked for is under way, in which the developer will still read new comments.
 fn is_answering_people(run: &Run) -> bool {
-    let has_handed_in = run.candidate().is_some_and(|candidate| candidate.offered) || has_begun_to_push(run);
+    let has_handed_in = run.candidate().is_some_and(|candidate| candidate.publishing.offered) || has_begun_to_push(run);
     run.round().is_some_and(Round::was_asked_for) && !run.has_ended() && !has_handed_in
 }
 
 fn has_begun_to_push(run: &Run) -> bool {
-    run.fix().is_some_and(|fix| fix.draft.is_delivered) || run.candidate().is_some_and(|candidate| candidate.released)
+    run.fix().is_some_and(|fix| fix.draft.is_delivered)
+        || run.candidate().is_some_and(|candidate| candidate.publishing.released)
 }
 
 /// Whether a card shows the commit, or has been approved and not yet acted on.
 fn has_an_offer_out(run: &Run) -> bool {
     let asks_for_a_waiver =
         run.approvals.open_card().is_some_and(|card| matches!(card.action, Action::WaiveTests { .. }));
-    let is_offered = run.candidate().is_some_and(|candidate| candidate.offered);
+    let is_offered = run.candidate().is_some_and(|candidate| candidate.publishing.offered);
     (is_offered || asks_for_a_waiver) && !run.has_ended() && !has_begun_to_push(run)
 }

@@ -93,7 +93,7 @@ impl Flow for FixState {
     fn add_conversation(&mut self, conversation: Conversation) {
         self.draft.developer = Some(conversation);
         // Its first prompt tells of the round.
-        self.rounds.is_briefed = true;
+        self.rounds.progress.is_briefed = true;
     }
 
     fn change(&self) -> Option<&Change> {

@@ -13,7 +13,7 @@ use crate::step::{Stage, require_action};
 impl Fix<'_> {
     pub(super) fn publish(&self, candidate: &Candidate) -> Stage {
         // Comments that came during the gates are read before anyone is asked to approve.
-        if !candidate.offered && self.has_unread_comments() {
+        if !candidate.publishing.offered && self.has_unread_comments() {
             return self.send_back(messages::ReadTheCommentsFirst);
         }
         self.offer(self.publishing(candidate))

@@ -47,8 +47,8 @@ pub(super) fn called_for(run: &Run, fix: &FixState) -> Option<FollowUpReason> {
         return Some(FollowUpReason::Conflict);
     }
     // Whoever pushed on top of the crew's work sees to their own commit.
-    let is_the_crews_to_mend =
-        pull_request.pushed.as_ref() == Some(&status.head) && fix.rounds.last_commit_mended != pull_request.pushed;
+    let is_the_crews_to_mend = pull_request.pushed.as_ref() == Some(&status.head)
+        && fix.rounds.unasked.last_commit_mended != pull_request.pushed;
     match &status.checks {
         Checks::Failed { own, .. } if mends && is_the_crews_to_mend && !own.is_empty() => {
             Some(FollowUpReason::Checks { names: own.clone() })
@@ -77,8 +77,8 @@ pub(super) fn begin(run: &Run, fix: &FixState) -> Stage {
     }
     let cap = run.limits().corrections;
     let is_at_the_cap = |reason: &&FollowUpReason| match reason {
-        FollowUpReason::Checks { .. } => rounds.for_checks >= cap,
-        FollowUpReason::Conflict => rounds.for_conflicts >= cap,
+        FollowUpReason::Checks { .. } => rounds.unasked.for_checks >= cap,
+        FollowUpReason::Conflict => rounds.unasked.for_conflicts >= cap,
         _ => false,
     };
     let has_a_person_asked = rounds.reasons.iter().any(|reason| reason.asker().is_some());
@@ -93,7 +93,7 @@ pub(super) fn begin(run: &Run, fix: &FixState) -> Stage {
 /// A developer that has worked before hears of the round after its last calls have their results.
 pub(super) fn brief_the_developer(run: &Run, fix: &FixState) -> Stage {
     let Some(developer) = &fix.draft.developer else { return Continue(()) };
-    if fix.rounds.is_briefed || fix.is_updating_alone() {
+    if fix.rounds.progress.is_briefed || fix.is_updating_alone() {
         return Continue(());
     }
     let agent = developer.agent;
@@ -115,7 +115,7 @@ pub(crate) fn briefing(run: &Run, agent: Agent) -> Text {
 pub(super) fn take_the_description(fix: &FixState, description: Option<String>) -> Stage {
     let is_the_crews = fix.pull_request.published.is_some() && !fix.pull_request.is_theirs;
     match stated(description) {
-        Some(text) if is_the_crews && !fix.draft.has_taken_the_description => record(FixEvent::Described { text }),
+        Some(text) if is_the_crews && !fix.draft.taken.description => record(FixEvent::Described { text }),
         _ => Continue(()),
     }
 }
@@ -124,7 +124,7 @@ pub(super) fn take_the_description(fix: &FixState, description: Option<String>) 
 pub(super) fn take_replies(run: &Run, fix: &FixState, round: &Round, mut replies: Vec<DiscussionReply>) -> Stage {
     let numbers = 1..=round.discussions.len();
     replies.retain(|reply| numbers.contains(&reply.thread) && !reply.text.trim().is_empty());
-    if !replies.is_empty() && !fix.draft.has_taken_the_replies {
+    if !replies.is_empty() && !fix.draft.taken.replies {
         return record(FixEvent::RepliesGiven { replies });
     }
     let missing: Vec<_> = numbers.filter(|number| !fix.rounds.replies.contains_key(number)).collect();

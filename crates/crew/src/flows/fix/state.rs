@@ -41,12 +41,9 @@ pub struct Draft {
     pub template: Text,
     /// What the developer now says of the whole change, in a round.
     pub description: Option<Text>,
-    pub(super) has_taken_the_description: bool,
     /// Why the issue needs no change, if the run has ended with that.
     pub conclusion: Option<Conclusion>,
-    /// The template and the replies of the developer's open `report_done` have been recorded.
-    pub(super) has_taken_the_template: bool,
-    pub(super) has_taken_the_replies: bool,
+    pub(super) taken: TakenFromTheReport,
     /// Why the run had stopped, while its work is offered unfinished.
     pub salvaging: Option<Text>,
     /// Why the work is not on the base that it began on.
@@ -57,6 +54,14 @@ pub struct Draft {
     pub is_delivered: bool,
     /// The developer's words, where it needed none.
     pub left_as_it_is: Option<Text>,
+}
+
+/// The parts of the developer's open `report_done` that have been recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct TakenFromTheReport {
+    pub description: bool,
+    pub template: bool,
+    pub replies: bool,
 }
 
 /// What gates and people have found wrong with the work.
@@ -132,29 +137,41 @@ pub struct Rounds {
     /// The run was reopened, and no round has come of that yet.
     pub(crate) is_quiet: bool,
     pub current: Option<Round>,
-    /// The developer has been told of the current round.
-    pub(super) is_briefed: bool,
+    pub(super) progress: RoundProgress,
     /// The developer's answers to the round's discussions, by their number.
     pub(super) replies: BTreeMap<usize, Text>,
     /// The comments on lines that it has replied to. A reply may not be on the forge yet.
     pub answered: Vec<CommentId>,
     /// How many of the thread's comments the developer had read when its work was last delivered.
     pub(super) comments_dealt_with: usize,
-    /// The round's work has been sent back, so even a plain merge of the target needs the developer.
-    pub(super) was_sent_back: bool,
-    /// Someone has retried the work at hand, and so wants what people have written to be read.
-    pub(super) was_retried: bool,
     /// How often people have asked for more work.
     pub requests_made: usize,
     /// Whoever last asked for more work.
     pub(super) asker: Option<String>,
     /// All who have done so with a command. A reviewer who asked for changes may still approve them.
     pub commanders: Vec<String>,
+    pub(super) unasked: UnaskedRounds,
+}
+
+/// What has happened to the work of the round at hand.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct RoundProgress {
+    /// The developer has been told of the round.
+    pub is_briefed: bool,
+    /// The work has been sent back, so even a plain merge of the target needs the developer.
+    pub was_sent_back: bool,
+    /// Someone has retried the work, and so wants what people have written to be read.
+    pub was_retried: bool,
+}
+
+/// The rounds that checks and conflicts have called for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct UnaskedRounds {
     /// The last commit whose failing checks were taken up.
-    pub(super) last_commit_mended: Option<CommitId>,
-    /// The rounds of each kind since a person last asked for one.
-    pub(super) for_checks: u32,
-    pub(super) for_conflicts: u32,
+    pub last_commit_mended: Option<CommitId>,
+    /// How many of each kind there have been since a person last asked for one.
+    pub for_checks: u32,
+    pub for_conflicts: u32,
 }
 
 impl FixState {
@@ -188,7 +205,7 @@ impl FixState {
 
     /// Whether the round's commit is git's own merge, with no agent's work in it.
     pub(super) fn is_updating_alone(&self) -> bool {
-        self.rounds.current.as_ref().is_some_and(Round::is_only_an_update) && !self.rounds.was_sent_back
+        self.rounds.current.as_ref().is_some_and(Round::is_only_an_update) && !self.rounds.progress.was_sent_back
     }
 }
 
@@ -227,7 +244,7 @@ impl Run {
     /// In a round that nobody has asked for.
     pub(crate) fn holds_new_comments_back(&self) -> bool {
         let is_unasked = self.round().is_some_and(|round| !round.was_asked_for());
-        is_unasked && self.fix().is_some_and(|fix| !fix.rounds.was_retried)
+        is_unasked && self.fix().is_some_and(|fix| !fix.rounds.progress.was_retried)
     }
 
     /// Whether people have written anything that its developer has not been shown, held back or not.

@@ -57,7 +57,7 @@ impl<'a> Fix<'a> {
             return self.overcome(failure, candidate);
         }
         // No review is paid for on a commit that people have already asked to change.
-        if !candidate.offered && candidate.panel.reviewers.is_empty() && self.has_unread_comments() {
+        if !candidate.publishing.offered && candidate.panel.reviewers.is_empty() && self.has_unread_comments() {
             return self.send_back(messages::ReadTheCommentsFirst);
         }
         Gating { run, prepared, candidate }.finish()?;
@@ -156,7 +156,7 @@ impl<'a> Fix<'a> {
     fn commit_the_work<T>(&self, report: Report) -> Stage<T> {
         let Self { run, prepared, state } = *self;
         if let Some(text) = report.template
-            && !state.draft.has_taken_the_template
+            && !state.draft.taken.template
             && run.pull_template().is_some()
         {
             return record(FixEvent::TemplateFilled { text: text.into() });
@@ -209,7 +209,9 @@ impl<'a> Fix<'a> {
     fn title(&self, written: Option<String>) -> Text {
         let title = match (written, &self.state.rounds.current, &self.state.change.earlier) {
             (Some(written), _, _) if !written.trim().is_empty() => written.into(),
-            (_, Some(round), Some(earlier)) if !earlier.released && !round.follows_a_stop => earlier.title.clone(),
+            (_, Some(round), Some(earlier)) if !earlier.publishing.released && !round.follows_a_stop => {
+                earlier.title.clone()
+            }
             (_, Some(round), _) => messages::RoundTitle(round).render_in(self.run.locale()),
             (_, None, Some(earlier)) => earlier.title.clone(),
             (_, None, None) => self.run.start.task.title.clone(),

@@ -115,7 +115,7 @@ fn attest(run: &Run, prepared: &Prepared, candidate: &Candidate) -> Stage {
     if is_a_pull_request
         && prepared.settings.receipts
         && candidate.blocking_evidence().is_none()
-        && candidate.receipt.is_none()
+        && candidate.publishing.receipt.is_none()
     {
         return require_action(run, Action::Attest { commit: candidate.commit.clone() });
     }

@@ -7,7 +7,7 @@ use forgecrew_crew::run::notices;
 use forgecrew_domain::event::{AnswerRefusal, RepoEvent};
 use forgecrew_domain::ids::{ActionId, CommitId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Answer, Choice, Input, RunKind};
+use forgecrew_domain::run::{Answer, Choice, Input};
 use forgecrew_forge::ForgeEvent;
 use jiff::Timestamp;
 
@@ -45,6 +45,11 @@ pub(super) async fn answer(
             let was_posted_before = posted.is_some_and(|posted| posted.at < context.trigger.at);
             (&card.run, if was_posted_before { Some(card.id) } else { None })
         }
+        ([], Some(at_work))
+            if context.load_run(&at_work.run).await?.approvals.card.is_some_and(|card| card.withdrawn) =>
+        {
+            return Ok(context.reply(replies::CardWasTakenBack));
+        }
         ([], Some(at_work)) => (&at_work.run, None),
         ([], None) => return refuse(AnswerRefusal::NothingWaits, &[]),
         _ => return refuse(AnswerRefusal::SeveralWait, &ids),
@@ -65,7 +70,7 @@ pub(super) async fn answer(
 async fn wait_for_earlier_words(context: &DispatchContext<'_>) -> Result<Option<Effects>, StepError> {
     let store = &context.engine.store;
     let forge = &context.repo().forge;
-    for reader in context.runs.all().filter(|run| run.kind == RunKind::Listen) {
+    for reader in context.runs.readers_of_messages() {
         let request = ForgeEvent::key_of_what_was_understood(&context.repo().id, reader.thread, &reader.run);
         let is_on_its_way_back =
             store.has_seen(forge, &request).await? && !store.has_seen(forge, &key_among_the_seen(&request)).await?;
@@ -74,7 +79,7 @@ async fn wait_for_earlier_words(context: &DispatchContext<'_>) -> Result<Option<
             continue;
         }
         let run = context.load_run(&reader.run).await?;
-        let Some(message) = run.start.message.filter(|message| message.at < context.trigger.at) else { continue };
+        let Some(message) = run.start.message.filter(|message| message.at <= context.trigger.at) else { continue };
         if Timestamp::now().as_second().saturating_sub(context.trigger.at.second) < LONGEST_WAIT_SECONDS {
             return Ok(Some(Effects { is_put_off: true, ..Effects::default() }));
         }

@@ -1,15 +1,15 @@
 //! What is asked of a fix that is under way, has stopped or has a pull request.
 
-use forgecrew_crew::Run;
 use forgecrew_crew::commands::replies;
 use forgecrew_crew::flows::fix::inbox::{Reception, reception_by};
+use forgecrew_crew::{Render, Run};
 use forgecrew_domain::command;
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::follow::{FollowUpReason, Openness};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Input, RunKind};
+use forgecrew_domain::run::{Input, RunKind, UserComment};
 use forgecrew_domain::text::Text;
 use forgecrew_domain::write::Write;
 
@@ -24,8 +24,7 @@ use crate::engine::runtime::logs::breaker_of;
 /// A thread gets a new fix only if it has none that could take the request, or if `base` names another target. Words go to a fix
 /// that has stopped, and the bare command starts afresh.
 pub(super) async fn fix(context: &DispatchContext<'_>, text: &str, base: Option<String>) -> Result<Effects, StepError> {
-    let newest = context.runs.holder().filter(|run| run.kind == RunKind::Fix);
-    let Some(summary) = context.runs.author().or(newest) else { return start_anew(context, text, base).await };
+    let Some(summary) = context.runs.fix_to_add_to() else { return start_anew(context, text, base).await };
     let run = context.load_run(&summary.run).await?;
     let has_something_to_go_on_with = !text.is_empty() || run.has_comments_to_read();
     let can_go_on = run.can_be_retried() && run.lead().is_some() && run.openness() == Openness::Open;
@@ -121,9 +120,17 @@ pub(super) async fn make_the_requested_changes(
 }
 
 /// Starts a round in which the developer replies on each line. It says so only where that has to wait for a person.
-pub(super) fn answer_the_lines(context: &DispatchContext<'_>, run: &Run) -> Effects {
+pub(super) fn answer_the_lines(context: &DispatchContext<'_>, run: &Run, words: &str) -> Effects {
+    // A round that is under way has read the lines already, and must not push what these words take back.
+    let to_the_round =
+        context.trigger.anchor.clone().filter(|_| !run.has_ended() && run.round().is_some()).map(|anchor| {
+            Input::Comment(UserComment::new(
+                context.login(),
+                replies::WordsFromALine { anchor, words: &visible(words) }.render(),
+            ))
+        });
     let reason = FollowUpReason::Asked { by: context.login(), text: Text::default(), by_review: true };
-    let mut effects = Effects::mail_to(&run.start.run, [Input::FollowUp(reason)]);
+    let mut effects = Effects::mail_to(&run.start.run, to_the_round.into_iter().chain([Input::FollowUp(reason)]));
     let reception = reception_by(run);
     if matches!(reception, Reception::AfterTheCard | Reception::AfterTheHold) {
         let reply = context.reply(replies::RequestReceived {

@@ -35,7 +35,7 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     let run = run_that_would_read_it(context).await?;
     let attention = match &run {
         Some(run) => attention_of(context, run).await?,
-        None if has_something_to_add_to(context) => Attention::Idle,
+        None if context.runs.have_something_to_add_to() => Attention::Idle,
         None => Attention::Nobody,
     };
     let role = context.sender().await?.role;
@@ -83,7 +83,7 @@ pub(super) async fn hear_on_a_line(context: &DispatchContext<'_>, words: &WordsO
     let of_the_crews_own = context.runs.watching_author().filter(|_| !words.is_resolved);
     // While a round is under way, its reply would come after this comment and seem to answer it.
     let author = of_the_crews_own.filter(|fix| is_addressed || words.is_alone || !fix.status.has_ended());
-    if !is_addressed && of_the_crews_own.is_none() && !has_something_to_add_to(context) {
+    if !is_addressed && of_the_crews_own.is_none() && !context.runs.have_something_to_add_to() {
         return Ok(Effects::default());
     }
     if context.sender().await?.role < Role::Developer {
@@ -93,7 +93,7 @@ pub(super) async fn hear_on_a_line(context: &DispatchContext<'_>, words: &WordsO
         let run = context.load_run(&author.run).await?;
         // What the developer knows of a confidential issue must not reach the pull request with no card.
         if !run.confidential {
-            return Ok(follow_up::answer_the_lines(context, &run));
+            return Ok(follow_up::answer_the_lines(context, &run, &words.body));
         }
     }
     listen(context, &words.body, is_addressed).await
@@ -109,11 +109,6 @@ pub(crate) fn say_what_was_understood(context: &DispatchContext<'_>, effects: &m
     let understood = context.reply(replies::Understood { work: request.work, meaning: request.meaning.as_deref() });
     let parts: Vec<_> = understood.reply.iter().chain(&effects.reply).map(|text| text.as_str()).collect();
     effects.reply = Some(parts.join("\n\n").into());
-}
-
-/// A merge that waits can be called off, and a question that is being answered can be added to.
-fn has_something_to_add_to(context: &DispatchContext<'_>) -> bool {
-    context.runs.under_way().any(|run| matches!(run.kind, RunKind::Chore | RunKind::Listen | RunKind::Ask))
 }
 
 async fn has_the_crew_been_here(context: &DispatchContext<'_>) -> Result<bool, StepError> {

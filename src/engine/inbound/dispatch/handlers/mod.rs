@@ -1,18 +1,15 @@
 //! A handler for each thing that can be said. It reads the facts, asks the crew for the decision, and gives the effects.
 
 mod answers;
-mod budgets;
-mod environment;
 mod follow_up;
 mod knowledge;
-pub(super) mod language;
 pub(super) mod listening;
 pub(super) mod long_comments;
 mod messages;
-mod models;
 mod objections;
 mod plan;
 mod runs;
+pub(super) mod settings;
 mod starts;
 mod thread_state;
 mod unasked_reviews;
@@ -24,6 +21,7 @@ use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Choice, RunKind};
 
+use self::settings::{budgets, environment, language, models};
 use super::context::DispatchContext;
 use super::effects::Effects;
 use super::triggers::TriggerKind;

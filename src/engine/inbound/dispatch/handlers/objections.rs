@@ -6,7 +6,7 @@ use forgecrew_domain::command::{self, Command};
 use forgecrew_domain::follow::Round;
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Input, RunKind, UserComment};
+use forgecrew_domain::run::{Input, UserComment};
 use forgecrew_forge::ForgeEventKind;
 
 use crate::engine::StepError;
@@ -19,6 +19,14 @@ const WORDS_OF_A_BARE_COMMAND: usize = 2;
 
 /// Adds to `effects` that a waiting merge is called off, and that a fix that needs no card reads the words before it pushes.
 pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) -> Result<Effects, StepError> {
+    // A merge that waits for checks has to look at once whether this is an objection.
+    let asks_for_work = |input: &Input| matches!(input, Input::FollowUp(_));
+    if effects.start.as_ref().is_some_and(|start| start.message.is_some())
+        || effects.mail.iter().any(|(_, it)| asks_for_work(it))
+    {
+        effects.mail.extend(context.runs.chores_under_way().map(|chore| (chore.run.clone(), Input::Wake)));
+    }
+
     let body = match &context.event.what {
         ForgeEventKind::Commented(comment) | ForgeEventKind::CommentEdited(comment) => &comment.body,
         ForgeEventKind::Reviewed(review) => &review.body,
@@ -33,8 +41,7 @@ pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) ->
         TriggerKind::Comment(words) if command::mentions(&words.body, &context.reader.bot.login) => false,
         _ => return Ok(effects),
     };
-    let under_way: Vec<_> =
-        context.runs.under_way().filter(|run| matches!(run.kind, RunKind::Fix | RunKind::Chore)).collect();
+    let under_way: Vec<_> = context.runs.writing_to_the_repository().collect();
     if under_way.is_empty() || context.sender().await?.role < Role::Developer {
         return Ok(effects);
     }

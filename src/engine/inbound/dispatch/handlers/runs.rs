@@ -23,10 +23,7 @@ use crate::engine::runtime::logs::runs_in;
 pub(super) async fn pass_on(context: &DispatchContext<'_>, body: &str, url: &str) -> Result<Effects, StepError> {
     let mut readers = Vec::from_iter(context.runs.reader_of_comments());
     readers.extend(context.runs.author().filter(|author| !readers.contains(author)));
-    // A fix that has ended with an answer can be told otherwise.
-    let has_only_answered =
-        |run: &&RunSummary| run.kind == RunKind::Fix && run.status == RunStatus::Done && run.pull.is_none();
-    readers.extend(context.runs.holder().filter(has_only_answered));
+    readers.extend(context.runs.fix_that_has_only_answered());
     let mut effects = Effects::default();
     for reader in readers {
         if reader.kind == RunKind::Plan {

@@ -92,7 +92,7 @@ async fn supersede_waiting_merges(
     commit: &CommitId,
 ) -> Result<Vec<(RunId, Input)>, StepError> {
     let mut mail = Vec::new();
-    for summary in context.runs.under_way().filter(|run| run.kind == RunKind::Chore) {
+    for summary in context.runs.chores_under_way() {
         let run = context.load_run(&summary.run).await?;
         let has_waited = run.chore_progress().is_some_and(|it| it.times_waited > 0 || it.times_waited_for_words > 0);
         if run.judges_a_merge() && (summary.status == RunStatus::Waiting || has_waited) {

@@ -23,7 +23,7 @@ use crate::engine::inbound::dispatch::effects::Effects;
 use crate::engine::runtime::budgets::{day_of, today};
 use crate::engine::runtime::logs::runs_in;
 
-pub(super) async fn handle(context: &DispatchContext<'_>, command: &BudgetCommand) -> Result<Effects, StepError> {
+pub(crate) async fn handle(context: &DispatchContext<'_>, command: &BudgetCommand) -> Result<Effects, StepError> {
     let run = context.current_run().await?;
     match command {
         BudgetCommand::Show => show(context, run.as_ref()).await,
@@ -41,7 +41,7 @@ pub(super) async fn handle(context: &DispatchContext<'_>, command: &BudgetComman
 }
 
 /// Anyone who may start a run may give it less than it would have. `existing` is the run, unless it is a new one.
-pub(super) async fn refusal_of(
+pub(crate) async fn refusal_of(
     context: &DispatchContext<'_>,
     wanted: Micros,
     existing: Option<&RunId>,

@@ -14,7 +14,7 @@ use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::{Effects, Update};
 use crate::engine::inbound::dispatch::triggers::TriggerKind;
 
-pub(super) async fn handle(context: &DispatchContext<'_>, command: &LanguageCommand) -> Result<Effects, StepError> {
+pub(crate) async fn handle(context: &DispatchContext<'_>, command: &LanguageCommand) -> Result<Effects, StepError> {
     let mut languages = context.languages.clone();
     languages.repository = context.engine.repositories.settings_or_defaults(context.repo()).await?.language;
     let mut effects = Effects::default();

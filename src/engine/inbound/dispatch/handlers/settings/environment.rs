@@ -6,13 +6,13 @@ use forgecrew_domain::command::{EnvironmentCommand, RunnerCommand};
 use forgecrew_domain::environment::Mode;
 use forgecrew_store::Runner;
 
-use super::messages;
-use super::starts::start_a_chore;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::{Effects, Update};
+use crate::engine::inbound::dispatch::handlers::messages;
+use crate::engine::inbound::dispatch::handlers::starts::start_a_chore;
 use crate::engine::{Engine, StepError};
 
-pub(super) async fn handle(context: &DispatchContext<'_>, command: &EnvironmentCommand) -> Result<Effects, StepError> {
+pub(crate) async fn handle(context: &DispatchContext<'_>, command: &EnvironmentCommand) -> Result<Effects, StepError> {
     let environments = &context.engine.environments;
     let operator = &context.engine.config.sandbox;
     let state = environments.state(context.repo()).await?;
@@ -48,7 +48,7 @@ pub(super) async fn handle(context: &DispatchContext<'_>, command: &EnvironmentC
 }
 
 /// A pairing code may be public: it works only in the repository that its runner named, and the key stays on the runner.
-pub(super) async fn handle_runners(
+pub(crate) async fn handle_runners(
     context: &DispatchContext<'_>,
     command: &RunnerCommand,
 ) -> Result<Effects, StepError> {

@@ -16,7 +16,7 @@ use crate::engine::steps::prepare::models::not_for_this_repository;
 
 const MOST_SHOWN: usize = 30;
 
-pub(super) async fn show(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
+pub(crate) async fn show(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
     let engine = context.engine;
     let settings = engine.repositories.settings_or_defaults(context.repo()).await?;
     let catalog = engine.store.catalog().await?;
@@ -57,7 +57,7 @@ pub(super) async fn show(context: &DispatchContext<'_>) -> Result<Effects, StepE
     }))
 }
 
-pub(super) async fn choose(context: &DispatchContext<'_>, model: &str) -> Result<Effects, StepError> {
+pub(crate) async fn choose(context: &DispatchContext<'_>, model: &str) -> Result<Effects, StepError> {
     if let Some(refusal) = refusal_of(context, model, Role::Maintainer).await? {
         return Ok(refusal);
     }
@@ -69,7 +69,7 @@ pub(super) async fn choose(context: &DispatchContext<'_>, model: &str) -> Result
     Ok(context.reply(replies::ModelChosen { model, status: run.status }).and_mail_to(&run.run, [choice]))
 }
 
-pub(super) async fn refusal_of(
+pub(crate) async fn refusal_of(
     context: &DispatchContext<'_>,
     model: &str,
     role: Role,
