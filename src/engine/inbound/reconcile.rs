@@ -11,7 +11,7 @@ use forgecrew_domain::ids::{Moment, RepoId, RepoKey, ThreadId};
 use forgecrew_domain::people::Account;
 use forgecrew_domain::run::Input;
 use forgecrew_forge::{Comment, Forge, ForgeError, ForgeEvent, ForgeEventKind, Listing, Touched};
-use forgecrew_store::Cursor;
+use forgecrew_store::{Address, Cursor};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
@@ -86,6 +86,23 @@ async fn catch_up(intake: &Intake, name: &str, forge: &dyn Forge) -> Result<(), 
     failure.map_or(Ok(()), |error| Err(StepError::transient(error)))
 }
 
+/// Stores what has been said in one thread and not been reported yet, before a step that this could be an objection to.
+pub(crate) async fn catch_up_on(intake: &Intake, forge: &dyn Forge, address: &Address) -> Result<(), StepError> {
+    let Address { repo, thread } = address;
+    let store = &intake.store;
+    let Some(cursor) = store.cursor(repo).await?.or(store.cursor(&whole_forge(&repo.forge)).await?) else {
+        return Ok(());
+    };
+    let since = start_of_the_poll(cursor, Timestamp::now().as_second());
+    let found = match what_people_did(forge, &repo.id, *thread, None, since).await {
+        Err(ForgeError::NotFound(_)) => return Ok(()),
+        found => found?,
+    };
+    let listing = Listing { id: repo.id.clone(), name: forge.repository(&repo.id).await?.name };
+    let as_an_event = |(sender, what)| ForgeEvent { repo: listing.clone(), thread: *thread, sender, what, text: None };
+    Ok(intake.accept(&repo.forge, &Vec::from_iter(found.into_iter().map(as_an_event))).await?)
+}
+
 fn start_of_the_poll(Cursor { first, last }: Cursor, now: i64) -> i64 {
     first.max(last.unwrap_or(first) - OVERLAP_SECONDS).max(now - LONGEST_GAP_SECONDS)
 }
@@ -93,8 +110,9 @@ fn start_of_the_poll(Cursor { first, last }: Cursor, now: i64) -> i64 {
 async fn poll_repository(forge: &dyn Forge, repo: &Listing, since: i64) -> Result<Vec<ForgeEvent>, ForgeError> {
     let mut events = Vec::new();
     for touched in forge.touched(&repo.id, since).await? {
-        let mut found = what_people_did(forge, &repo.id, &touched, since).await?;
-        let Touched { thread, author, text, ready, stamp, closed, .. } = touched;
+        let Touched { thread, author, text, ready, stamp, closed, opened } = touched;
+        let opening = opened.map(|second| (Moment::unordered(second), author.clone()));
+        let mut found = what_people_did(forge, &repo.id, thread, opening, since).await?;
         found.push((
             author.clone(),
             ForgeEventKind::ThreadStateChanged { key: stamp, closed: closed.is_some_and(|second| second >= since) },
@@ -116,23 +134,24 @@ async fn poll_repository(forge: &dyn Forge, repo: &Listing, since: i64) -> Resul
 async fn what_people_did(
     forge: &dyn Forge,
     repo: &RepoId,
-    touched: &Touched,
+    thread: ThreadId,
+    opening: Option<(Moment, Account)>,
     since: i64,
 ) -> Result<Vec<(Account, ForgeEventKind)>, ForgeError> {
     let mut found = Vec::new();
-    if let Some(at) = touched.opened.map(Moment::unordered) {
-        found.push((at, touched.author.clone(), ForgeEventKind::Opened { at }));
+    if let Some((at, author)) = opening {
+        found.push((at, author, ForgeEventKind::Opened { at }));
     }
-    for comment in forge.comments(repo, touched.thread).await? {
+    for comment in forge.comments(repo, thread).await? {
         found.push((comment.at, comment.author.clone(), ForgeEventKind::Commented(comment.clone())));
         found.extend(its_last_edit(comment));
     }
-    for added in forge.labels_added(repo, touched.thread, since).await? {
+    for added in forge.labels_added(repo, thread, since).await? {
         if is_crew_label(&added.label) {
             found.push((added.at, added.by, ForgeEventKind::LabelsChanged { second: added.at.second, key: added.key }));
         }
     }
-    if let ThreadId::Pull(number) = touched.thread {
+    if let ThreadId::Pull(number) = thread {
         let reviews = forge.reviews(repo, number).await?;
         // Where comments on lines are not listed with the others, each belongs to a review. A reply may not make a new one.
         if !reviews.is_empty() {

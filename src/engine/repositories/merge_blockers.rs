@@ -14,6 +14,7 @@ use forgecrew_store::{Address, StoreError};
 
 use super::forges::unauthorised_lifter;
 use super::pull_requests::{independent_approver, name_of_check, own_checks};
+use crate::engine::inbound::reconcile::catch_up_on;
 use crate::engine::runtime::logs::{load_known, runs_in};
 use crate::engine::{Engine, StepError};
 
@@ -77,9 +78,12 @@ impl<'a> GatedPull<'a> {
         Ok(readers)
     }
 
-    /// Whether something that was said there is still on its way. It goes from the queue to the guide, back to the queue and on to
+    /// Whether something that was said there is still on its way. It goes from the forge to the queue, to the guide, back to the queue and on to
     /// an inbox, and is looked for in that order, so that it cannot slip past.
-    pub(crate) async fn has_words_on_their_way(&self, merge: &RunId) -> Result<bool, StoreError> {
+    pub(crate) async fn has_words_on_their_way(&self, merge: &RunId) -> Result<bool, StepError> {
+        for thread in self.threads() {
+            catch_up_on(&self.engine.intake, self.forge()?, &thread).await?;
+        }
         let is_a_stop = |input: &Input| matches!(input, Input::Stop { .. });
         Ok(self.has_deliveries_that_linger().await?
             || self.is_the_guide_reading().await?

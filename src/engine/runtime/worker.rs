@@ -11,17 +11,18 @@ use forgecrew_domain::policy;
 use forgecrew_domain::policy::Decision;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Input;
-use forgecrew_store::{Address, Lease, Release, StoreError};
+use forgecrew_store::{Lease, Release, StoreError};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::budgets::{CONTENTION_PAUSE, ReserveOutcome};
 use super::journal::{Journal, Observer};
-use super::logs::{rules_of, runs_in};
+use super::logs::rules_of;
 use super::reserving::reserve_call;
 use crate::engine::sandboxes::workspaces::RunWorkspaces;
 use crate::engine::steps::fix::poll::poll_pull_request;
+use crate::engine::steps::thread_check::are_words_on_their_way;
 use crate::engine::steps::{self, Work};
 use crate::engine::{Engine, StepError};
 
@@ -164,11 +165,8 @@ impl Worker<'_> {
                 Ok(Next::GiveBack(Release::UntilMail))
             }
             Step::CallModel(call) => self.reserve(call).await,
-            Step::Act(action @ Action::Publish { .. }) if self.journal.run.approval_of(&action).is_none() => {
-                if self.are_words_on_their_way().await? {
-                    return Ok(Next::GiveBack(Release::For(PAUSE_FOR_WORDS)));
-                }
-                if self.journal.has_unread_mail().await? { Ok(Next::AskAgain) } else { self.decide(action).await }
+            Step::Act(action @ Action::Publish { .. }) if self.would_need_no_card(&action) => {
+                self.push_after_all_words(action).await
             }
             Step::Act(action) => self.decide(action).await,
             Step::Perform(Effect::UseFiles { agent, .. }) if self.workspaces.of(agent, &self.journal.run).is_none() => {
@@ -178,17 +176,22 @@ impl Worker<'_> {
         }
     }
 
-    /// Whether the guide is reading what may be a reason not to push, or its reading has yet to reach the run.
-    async fn are_words_on_their_way(&self) -> Result<bool, StoreError> {
+    fn would_need_no_card(&self, action: &Action) -> bool {
         let run = &self.journal.run;
-        let store = &self.engine.store;
-        for thread in [run.start.thread, run.subject()] {
-            let address = Address { repo: run.start.repo.clone(), thread };
-            if runs_in(store, &address).await?.is_the_guide_reading() || store.has_deliveries_for(&address).await? {
-                return Ok(true);
-            }
+        let is_allowed = |context| matches!(policy::decide(action, &context), Decision::Allow { .. });
+        run.needs_its_thread() && run.approval_of(action).is_none() && run.policy_context(None).is_some_and(is_allowed)
+    }
+
+    /// With no card, nobody has had a last look, so what has been said up to now is heard first.
+    async fn push_after_all_words(&mut self, action: Action) -> Result<Next, StoreError> {
+        let looking = are_words_on_their_way(self.engine, &self.journal.run);
+        match under_the_lease(self.engine, &self.journal.lease, self.shutdown, |_| false, looking).await? {
+            Some(Ok(false)) if !self.journal.has_unread_mail().await? => return self.decide(action).await,
+            Some(Ok(true)) => return Ok(Next::GiveBack(Release::For(PAUSE_FOR_WORDS))),
+            Some(Err(error)) => self.journal.record(error.into_event())?,
+            Some(Ok(false)) | None => {}
         }
-        Ok(false)
+        Ok(Next::AskAgain)
     }
 
     async fn wait(&mut self) -> Result<Next, StoreError> {

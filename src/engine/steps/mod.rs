@@ -10,7 +10,7 @@ mod model_calls;
 pub(crate) mod plan;
 pub(crate) mod prepare;
 pub(crate) mod receipts;
-mod thread_check;
+pub(crate) mod thread_check;
 
 use std::sync::Arc;
 

@@ -300,9 +300,8 @@ async fn a_comment_added_to_a_line_while_the_reply_is_written_gets_its_own(kind:
     hold.release();
 
     holds(&line_comments_become(repo, first.number, 2).await.concat(), &["It is the sum.", "Floats work too."]);
-    let before_the_first_reply =
-        model.requests().into_iter().rfind(|request| !request.text().contains("It is the sum."));
-    holds(&before_the_first_reply.unwrap().last(), &["And floats?", "written on add.py:2"]);
+    let requests = model.requests();
+    holds(&requests[requests.len() - 2].last(), &["And floats?", "written on add.py:2"]);
 }
 
 async fn what_is_added_while_the_guide_reads_reaches_the_developer(kind: Kind) {

@@ -56,9 +56,9 @@ macro_rules! in_each_state {
 }
 
 in_each_state!(
-    with_no_work: NoWork, at_work: AtWork, asking: Asking, at_a_card_for_a_command: CardForACommand,
-    at_the_card_for_the_push: CardForThePush, on_hold: OnHold, stopped: Stopped, answered: Answered,
-    with_a_pull_request: PullRequestOpen, closed: Closed
+    slow_with_no_work: NoWork, at_work: AtWork, slow_asking: Asking, slow_at_a_card_for_a_command: CardForACommand,
+    at_the_card_for_the_push: CardForThePush, slow_on_hold: OnHold, stopped: Stopped, slow_answered: Answered,
+    slow_with_a_pull_request: PullRequestOpen, slow_closed: Closed
 );
 
 fn developer(state: State, request: &Request, hold: &Hold) -> Reply {

@@ -148,7 +148,7 @@ async fn a_merge_that_waits_goes_over_no_request_and_no_message_that_could_not_b
         until("the words to be dealt with", is_the_merge_alone).await;
         // News of a check has the merge look again.
         repo.report_check(&first.head, "docs", "success", "").await;
-        holds(&pull.reply_containing("Nothing was merged").await, &["While it waited"]);
+        holds(&pull.reply_containing("Nothing was merged").await, &["may be an objection"]);
         assert!(!repo.pull_request().await.merged);
     }
 }

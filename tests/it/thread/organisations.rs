@@ -72,6 +72,6 @@ async fn an_owner_has_its_own_key_defaults_and_budget() {
     holds(&issue.say(&repo.developer, "/crew ask Why?").await, &["budget of", "for today", "operator"]);
     let log = bot.log_of(&bot.runs().await[1]).await;
     let reached = log.iter().find(|event| event["type"] == "budget_reached").unwrap();
-    assert!(reached["standing"]["spent"].as_u64() > Some(0), "{reached}");
+    assert!(reached["spent"].as_u64() > Some(0), "{reached}");
     assert_eq!(model.requests().len(), 1);
 }

@@ -8,7 +8,7 @@ use super::mend;
 use crate::support::host::Kind;
 use crate::support::model::Script;
 use crate::support::project::PYTHON;
-use crate::support::reply::{Hold, call, edit, report_done};
+use crate::support::reply::{Hold, ask_user, call, edit, report_done};
 use crate::support::repo::Repo;
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
@@ -20,7 +20,10 @@ on_one_forge!(
     an_approval_waits_for_an_objection_that_is_being_read,
     a_merge_waits_for_what_is_being_read_and_gives_way_to_an_answer,
     words_around_a_slip_and_a_command_within_a_line_are_heard,
-    the_writer_is_told_when_a_comment_is_cut
+    the_writer_is_told_when_a_comment_is_cut,
+    a_merge_finds_an_objection_that_no_webhook_has_told_of,
+    the_reason_for_denying_a_merge_is_heard,
+    a_reporters_answer_counts_beside_a_command_that_they_may_not_give
 );
 
 async fn an_edit_is_heard_once_and_gives_no_command(kind: Kind) {
@@ -182,4 +185,47 @@ async fn the_writer_is_told_when_a_comment_is_cut(kind: Kind) {
     issue.comment(&repo.developer, &"A line of a log.\n".repeat(2500)).await;
 
     issue.reply_containing("That is 43 kB long").await;
+}
+
+async fn a_merge_finds_an_objection_that_no_webhook_has_told_of(kind: Kind) {
+    let script = then([]).listener(|_| call("start_work", json!({ "work": "stop" })));
+    let Running { repo, .. } = &on_autopilot(kind, script).start().await;
+    let (first, pull) = opened(repo).await;
+    repo.report_check(&first.head, "lint", "pending", "").await;
+    holds(&pull.say(&repo.maintainer, "/crew merge when green").await, &["I will merge"]);
+
+    let unreported = repo.fake().at(pull.id);
+    let hooks = std::mem::take(&mut repo.fake().world().projects[unreported.0].hooks);
+    pull.comment(&repo.developer, "Stop, this breaks the release.").await;
+    repo.fake().world().projects[unreported.0].hooks = hooks;
+    repo.report_check(&first.head, "lint", "success", "").await;
+
+    pull.reply_containing("stopped it").await;
+}
+
+async fn the_reason_for_denying_a_merge_is_heard(kind: Kind) {
+    let script = then([edit("add.py", "def", "# Adds.\ndef"), report_done()]);
+    let Running { repo, model, .. } = &on_autopilot(kind, script.listener(listener)).start().await;
+    let (first, pull) = opened(repo).await;
+    repo.report_check(&first.head, "lint", "pending", "").await;
+    pull.comment(&repo.maintainer, "/crew merge").await;
+    pull.card().await;
+
+    pull.comment(&repo.maintainer, "/crew deny add a comment first").await;
+
+    pull.reply_containing("Pushed `").await;
+    holds(&last_to(model, "developer"), &["add a comment first"]);
+}
+
+async fn a_reporters_answer_counts_beside_a_command_that_they_may_not_give(kind: Kind) {
+    let Running { repo, model, .. } =
+        &Scenario::new(kind, [ask_user("Which numbers?"), mend(), report_done()]).start().await;
+    let issue = repo.open_issue(&repo.viewer, "add() subtracts", "").await;
+    issue.comment(&repo.developer, "/crew fix").await;
+    issue.reply_containing("Which numbers?").await;
+
+    issue.comment(&repo.viewer, "Two and three.\n\n/crew retry").await;
+
+    issue.card().await;
+    holds(&last_to(model, "developer"), &["the reporter", "Two and three."]);
 }

@@ -12,9 +12,11 @@ use forgecrew_forge::ForgeEvent;
 use jiff::Timestamp;
 
 use super::follow_up::and_a_poll_of_the_pull_request;
+use super::listening;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::{Effects, Update, key_among_the_seen};
+use crate::engine::inbound::dispatch::triggers::Words;
 use crate::engine::runtime::logs::rules_of;
 
 /// How long an approval waits for the guide.
@@ -61,8 +63,16 @@ pub(super) async fn answer(
     {
         return Ok(effects);
     }
+    // A chore has no agent to read why it is denied, and that may be a request for more work.
+    let is_a_chore = context.runs.chores_under_way().any(|chore| chore.run == *run);
+    let effects = match &choice {
+        Choice::Deny { reason } if is_a_chore && !reason.is_empty() => {
+            listening::hear(context, &Words::of(reason)).await?
+        }
+        _ => Effects::default(),
+    };
     let answer = Answer { by: context.sender().await?, id: named, seen, choice, key: context.trigger.key.clone() };
-    Ok(Effects::mail_to(run, [Input::Answer(answer)]))
+    Ok(effects.and_mail_to(run, [Input::Answer(answer)]))
 }
 
 /// What someone has written before an approval may ask for the card to be taken back, so the guide finishes reading it first. If

@@ -9,6 +9,7 @@ use forgecrew_domain::listening::{EditedText, PlainMessage};
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Input, Overrides, RunKind, RunStart};
+use forgecrew_forge::ForgeEventKind;
 
 use super::{follow_up, plan, runs, starts};
 use crate::engine::StepError;
@@ -154,6 +155,20 @@ fn is_awaited_by(context: &DispatchContext<'_>, run: &Run) -> bool {
     run.awaits_the_reporter()
         && run.start.thread == context.address.thread
         && run.start.task.author.login == context.event.sender.login
+}
+
+/// `None` unless a run waits for these words of someone outside the team.
+pub(super) async fn take_if_it_is_awaited(
+    context: &DispatchContext<'_>,
+    words: &str,
+) -> Result<Option<Effects>, StepError> {
+    let ForgeEventKind::Commented(comment) = &context.event.what else { return Ok(None) };
+    match run_that_would_read_it(context).await? {
+        Some(run) if !words.is_empty() && is_awaited_by(context, &run) => {
+            take_as_the_answer(context, &run, &Words { url: comment.url.clone(), ..Words::of(words) }).await.map(Some)
+        }
+        _ => Ok(None),
+    }
 }
 
 /// What they wrote before they were asked comes in with it, as the answer may be "see above".

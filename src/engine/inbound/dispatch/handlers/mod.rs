@@ -34,6 +34,13 @@ pub(super) async fn effects_of(context: &DispatchContext<'_>) -> Result<Effects,
 async fn handle(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
     let needed = role_needed_for(&context.trigger.kind);
     if needed > Role::Viewer && context.sender().await?.role < needed {
+        // A reporter may end their answer with the command that the bot has named to the maintainers.
+        if let TriggerKind::Command(command) = &context.trigger.kind
+            && let Some(effects) =
+                listening::take_if_it_is_awaited(context, command.words().unwrap_or_default()).await?
+        {
+            return Ok(effects);
+        }
         if context.forge.may_hide_the_role(&context.repo().id, &context.event.sender).await? {
             return Ok(context.reply(replies::RoleUnseen));
         }

@@ -12,11 +12,13 @@ use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::UserComment;
 use forgecrew_domain::run::{Input, RunKind};
 use forgecrew_forge::ForgeEventKind;
+use forgecrew_store::Address;
 
 use super::starts;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
+use crate::engine::runtime::logs::runs_in;
 
 pub(super) async fn start(context: &DispatchContext<'_>, text: &str) -> Result<Effects, StepError> {
     if matches!(context.address.thread, ThreadId::Pull(_)) {
@@ -53,7 +55,30 @@ pub(super) async fn write_to(
         other => other,
     };
     let inputs = context.reader.inputs_of(&context.event.sender, body, url).await?;
-    Ok(Effects::mail_to(plan, inputs.into_iter().map(for_a_planner)))
+    let mut effects = Effects::mail_to(plan, inputs.into_iter().map(for_a_planner));
+    if context.sender().await?.role >= Role::Developer {
+        effects.mail.extend(stops_for_its_waiting_merges(context, plan).await?);
+    }
+    Ok(effects)
+}
+
+/// No planner can call a merge off, and words to the plan may mean that one should wait.
+async fn stops_for_its_waiting_merges(
+    context: &DispatchContext<'_>,
+    plan: &RunId,
+) -> Result<Vec<(RunId, Input)>, StepError> {
+    let run = context.load_run(plan).await?;
+    let children = run.plan().into_iter().flat_map(|plan| &plan.children).map(|child| &child.news);
+    let mut stops = Vec::new();
+    for pull in children.filter(|child| child.openness == Openness::Open).filter_map(|child| child.pull) {
+        let there = Address { repo: context.repo().clone(), thread: ThreadId::Pull(pull) };
+        for chore in runs_in(&context.engine.store, &there).await?.chores_under_way() {
+            if context.load_run(&chore.run).await?.approvals.open_card().is_none() {
+                stops.push((chore.run.clone(), Input::Stop { by: context.login() }));
+            }
+        }
+    }
+    Ok(stops)
 }
 
 /// A committer's comment on a story, or on a task that has not begun, is for the product owner. `None` for any other.
