@@ -18,4 +18,4 @@ pub use self::event::Event;
 pub use self::flows::FlowSpec;
 pub use self::render::{Locale, Render};
 pub use self::run::Run;
-pub use self::step::{Effect, NewCommit, Step, next};
+pub use self::step::{Effect, NewCommit, Step, is_to_be_given_up, next};

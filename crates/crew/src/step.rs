@@ -119,6 +119,11 @@ pub fn next(run: &Run) -> Step {
     }
 }
 
+/// Whether too many workers in a row have died at its next step.
+pub fn is_to_be_given_up(run: &Run) -> bool {
+    !run.has_ended() && run.lifecycle.deaths >= MOST_DEATHS
+}
+
 fn what_all_runs_check(run: &Run) -> Stage {
     stop_if_the_thread_is_over(run)?;
     if run.lifecycle.is_superseded {
@@ -127,12 +132,11 @@ fn what_all_runs_check(run: &Run) -> Stage {
         }
         return record(run.blocked(Origin::Policy, messages::Superseded));
     }
+    if is_to_be_given_up(run) {
+        return record(run.failed(Origin::Infra, messages::WorkersDied { deaths: run.lifecycle.deaths }));
+    }
     if run.is_held() || (run.is_waiting() && !run.spec().works_while_it_waits) {
         return Break(Step::Wait);
-    }
-    let deaths = run.lifecycle.deaths;
-    if deaths >= MOST_DEATHS {
-        return record(run.failed(Origin::Infra, messages::WorkersDied { deaths }));
     }
     outage::wait_it_out(run)?;
     stall::wait_for_the_sandbox(run)

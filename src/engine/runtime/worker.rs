@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use forgecrew_crew::agent::ModelCall;
 use forgecrew_crew::event::{ApprovalEvent, LifecycleEvent};
+use forgecrew_crew::is_to_be_given_up;
 use forgecrew_crew::{Effect, Run, Step};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::plan::PlanAction;
@@ -120,7 +121,8 @@ impl Worker<'_> {
             self.journal.commit(Release::Keep).await?;
         }
         while !self.shutdown.is_cancelled() && !self.engine.wakeups.draining.is_cancelled() {
-            if self.journal.read_mail().await? {
+            // It may be its mail that the workers have died of, and people have to learn that it has failed.
+            if !is_to_be_given_up(&self.journal.run) && self.journal.read_mail().await? {
                 self.close_workspaces().await?;
             }
             let base_tests = self.workspaces.finished_base_tests(&self.journal.run).await;
@@ -165,7 +167,7 @@ impl Worker<'_> {
                 Ok(Next::GiveBack(Release::UntilMail))
             }
             Step::CallModel(call) => self.reserve(call).await,
-            Step::Act(action @ Action::Publish { .. }) if self.would_need_no_card(&action) => {
+            Step::Act(action @ Action::Publish { .. }) if self.is_about_to_push(&action) => {
                 self.push_after_all_words(action).await
             }
             Step::Act(action) => self.decide(action).await,
@@ -176,13 +178,13 @@ impl Worker<'_> {
         }
     }
 
-    fn would_need_no_card(&self, action: &Action) -> bool {
+    fn is_about_to_push(&self, action: &Action) -> bool {
         let run = &self.journal.run;
         let is_allowed = |context| matches!(policy::decide(action, &context), Decision::Allow { .. });
-        run.needs_its_thread() && run.approval_of(action).is_none() && run.policy_context(None).is_some_and(is_allowed)
+        run.needs_its_thread() && run.policy_context(run.approval_of(action)).is_some_and(is_allowed)
     }
 
-    /// With no card, nobody has had a last look, so what has been said up to now is heard first.
+    /// A push cannot be taken back, so what has been said up to now is heard first.
     async fn push_after_all_words(&mut self, action: Action) -> Result<Next, StoreError> {
         let looking = are_words_on_their_way(self.engine, &self.journal.run);
         match under_the_lease(self.engine, &self.journal.lease, self.shutdown, |_| false, looking).await? {

@@ -89,3 +89,6 @@ follow-no-pull-to-update = There is no open { $pull } of mine here to update.
 follow-nothing-to-publish = No fix has stopped here with changes that are unpublished.
 follow-merged-before-it-was-done = ⚠️ **The { $pull } was merged before I had done what was last asked for.** To have that done, open an issue and write `/crew fix` there.
 follow-comments-unread = I have not read the newest comments by { $logins }, which may be on lines of the change.
+follow-card-without-its-commit = Withdrawn: the commit that this card showed has been dropped.
+follow-stop-came-too-late = The stop by { $login } came too late: the work was done, and is in its { $pull }. Nothing is merged unless someone asks for that.
+follow-replies-kept-back = The push was denied, so I have not posted the developer's replies on the lines. You can read them on the card. Write `/crew fix` to have those lines taken up again.

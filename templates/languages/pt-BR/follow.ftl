@@ -89,3 +89,6 @@ follow-no-pull-to-update = Não há aqui um { $pull } meu, aberto, para atualiza
 follow-nothing-to-publish = Nenhuma correção parou aqui com alterações por publicar.
 follow-merged-before-it-was-done = ⚠️ **O { $pull } foi mesclado antes de eu fazer o que foi pedido por último.** Para que isso seja feito, abra uma issue e escreva `/crew fix` nela.
 follow-comments-unread = Não li os comentários mais recentes de { $logins }, que podem estar em linhas da mudança.
+follow-card-without-its-commit = Retirado: o commit que este cartão mostrava foi descartado.
+follow-stop-came-too-late = A parada de { $login } chegou tarde: o trabalho estava feito e está no seu { $pull }. Nada é mesclado sem que alguém peça.
+follow-replies-kept-back = O push foi negado, então não publiquei as respostas do desenvolvedor nas linhas. Elas estão no cartão. Escreva `/crew fix` para retomar essas linhas.

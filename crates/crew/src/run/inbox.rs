@@ -20,6 +20,9 @@ pub fn admit(run: &Run, input: Input) -> Vec<Event> {
         {
             vec![LifecycleEvent::RetryRequested { by, overrides }.into(), FixEvent::RoundOutdated.into()]
         }
+        Input::Stop { by } if run.fix().is_some_and(|fix| fix.draft.is_delivered) && stop(run, &by).is_none() => {
+            vec![FixEvent::StopCameTooLate { by }.into()]
+        }
         Input::Stop { by } if run.fix().is_some() && run.pull().is_some() && !run.has_ended() => {
             stop(run, &by).map_or_else(Vec::new, |ending| vec![FixEvent::RoundStopped.into(), ending])
         }

@@ -43,6 +43,7 @@ crate::messages! {
     pub struct QuestionComment<'a> = "comments/question" (RunView<'a> = crate::testing::samples::view_of_a_question());
     pub struct Reminder<'a> = "comments/follow#recall" (RunView<'a> = crate::testing::samples::view_of_a_question());
     /// Takes the place of a card whose diff held a secret.
+    pub struct CardWithoutItsCommit = "comments/follow#card_without_its_commit";
     pub struct CardErased = "comments/follow#erased";
     pub struct AutomaticWorkPaused<'a> = "comments/follow#paused" (&'a Breaker);
     pub struct BudgetWarning<'a> = "comments/spend#warning" {

@@ -14,7 +14,7 @@ use forgecrew_domain::text::Text;
 use forgecrew_domain::write::{Post, Write};
 
 use super::view::RunView;
-use super::{ApprovalEvent, LifecycleEvent, Run, SandboxEvent, SpendEvent, ThreadEvent, messages};
+use super::{ApprovalEvent, Card, LifecycleEvent, Run, SandboxEvent, SpendEvent, ThreadEvent, messages};
 use crate::Render;
 use crate::event::{ChangeEvent, Event};
 use crate::flows::fix;
@@ -104,7 +104,11 @@ pub fn status(run: &Run) -> Text {
 
 pub(crate) fn usual_comment(run: &Run, kind: CommentKind) -> Text {
     let view = RunView::of(run);
+    let shows_a_commit = |card: &Card| matches!(card.action, Action::Publish { .. } | Action::WaiveTests { .. });
     match kind {
+        CommentKind::Card if run.candidate().is_none() && run.approvals.card.as_ref().is_some_and(shows_a_commit) => {
+            messages::CardWithoutItsCommit.render_in(run.locale())
+        }
         CommentKind::Status => messages::StatusComment(view).render_in(run.locale()),
         CommentKind::Card => messages::CardComment(view).render_in(run.locale()),
         CommentKind::Ending => messages::EndingComment(view).render_in(run.locale()),

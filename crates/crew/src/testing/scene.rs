@@ -3,7 +3,7 @@
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
 use forgecrew_domain::change::{FileChange, FileStatus};
 use forgecrew_domain::chat::{Reply, Stop, ToolCall};
-use forgecrew_domain::follow::{FollowUpReason, Round};
+use forgecrew_domain::follow::{Discussion, FollowUpReason, Round};
 use forgecrew_domain::gate::proof::Probe;
 use forgecrew_domain::gate::trial::{Trial, TrialResult, TriedTest};
 use forgecrew_domain::gate::{Gate, Scan};
@@ -42,6 +42,7 @@ pub struct Scene {
     pub scan: Scan,
     pub trial: TrialResult,
     pub exit_code: i32,
+    pub discussions: Vec<Discussion>,
     /// It arrives while the model writes its next reply.
     mail_in_flight: Option<Input>,
 }
@@ -62,6 +63,7 @@ impl Scene {
             scan: Scan::default(),
             trial: TrialResult::Proves,
             exit_code: 0,
+            discussions: Vec::new(),
             mail_in_flight: None,
         }
     }
@@ -346,7 +348,7 @@ impl Scene {
             merging: is_behind.then(|| CommitId::new("target")),
             start: self.run.checkpoint().cloned().unwrap_or(TreeId::new("head")),
             conflicts: Vec::new(),
-            discussions: Vec::new(),
+            discussions: self.discussions.clone(),
             failures: Vec::new(),
         }
     }

@@ -36,6 +36,10 @@ pub enum FixEvent {
     },
     /// Someone has asked for a change to the commit that was on offer.
     OfferWithdrawn,
+    /// The work had been delivered by the time that the run read the stop.
+    StopCameTooLate {
+        by: String,
+    },
     /// The work goes back to the developer, and that counts against the cap on corrections.
     Rejected(Rejection),
     SalvageRequested {
@@ -108,6 +112,7 @@ impl FixEvent {
             }
             Self::Concluded { conclusion } => fix.draft.conclusion = Some(conclusion),
             Self::OfferWithdrawn => fix.withdraw_the_offer(has_a_pull_request),
+            Self::StopCameTooLate { .. } => {}
             Self::Rejected(rejection) => fix.corrections.rejections.push(rejection),
             Self::SalvageRequested { .. } => {
                 if let Some(Ending::Blocked { reason, .. } | Ending::Failed { reason, .. }) = ending {
@@ -194,6 +199,7 @@ impl FixEvent {
             | Self::Rejected(_)
             | Self::PullRequestPolled(_)
             | Self::FollowUpRequested(_)
+            | Self::StopCameTooLate { .. }
             | Self::RoundStopped
             | Self::RoundOutdated
             | Self::Briefed

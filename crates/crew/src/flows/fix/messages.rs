@@ -39,6 +39,7 @@ crate::messages! {
     pub struct NoChange = "gates#no_change";
     pub struct MergedWithNoConflict = "gates#merged_with_no_conflict";
     pub struct ConflictMarkersLeft<'a> = "gates#markers" { paths: Vec<&'a str> }
+    pub struct RepliesKeptBack = "comments/follow#replies_kept_back";
     pub struct ReplyOnALine<'a> = "comments/follow#reply" { text: &'a str, commit: Option<&'a CommitId> }
     pub struct ChecksFailOnTheBaseToo<'a> = "comments/follow#inherited" {
         names: &'a [Text],
@@ -51,6 +52,7 @@ crate::messages! {
         unread_from: BTreeSet<&'a str> = BTreeSet::from(["maintainer"]),
         pull: &'a str,
     }
+    pub struct StopCameTooLate<'a> = "comments/follow#stop_came_too_late" { by: &'a str, pull: &'a str }
     pub struct NotMended = "comments/follow#not_mended" {
         #[serde(rename = "wish")]
         reason: FollowUpReason,

@@ -101,6 +101,13 @@ pub(super) fn writes_after(run: &Run, fix: &FixState, event: &Event) -> Vec<Writ
             let described = description::after_a_round_with_no_commit(run, fix).map(Write::Describe);
             [replies_on_lines(run, fix), on_its_own_pull_request(run, fix, described)].concat()
         }
+        Event::Fix(FixEvent::StopCameTooLate { by }) => {
+            let text = messages::StopCameTooLate { by, pull: run.start.markup.pull() }.render_in(run.locale());
+            vec![Write::comment(format!("too_late:{}:{}", run.start.run, run.thread.reopenings), text, Some(by))]
+        }
+        Event::Lifecycle(LifecycleEvent::RunEnded(_)) => {
+            Vec::from_iter(about_replies_that_a_denial_keeps_back(run, fix))
+        }
         Event::Fix(FixEvent::MarkedReady) => on_its_own_pull_request(run, fix, Some(request_for_a_review(run))),
         Event::Fix(FixEvent::OfferWithdrawn) if run.approvals.card.as_ref().is_some_and(|card| card.withdrawn) => {
             Vec::from_iter(notices::card(run))
@@ -111,6 +118,15 @@ pub(super) fn writes_after(run: &Run, fix: &FixState, event: &Event) -> Vec<Writ
         Event::Fix(FixEvent::PullRequestPolled(status)) => about_the_status(run, fix, status),
         _ => Vec::new(),
     }
+}
+
+/// A reply may speak of the commit, so it is posted only with that. Those who wait for one on a line are told where it is.
+fn about_replies_that_a_denial_keeps_back(run: &Run, fix: &FixState) -> Option<Write> {
+    let Some(Action::Publish { commit, .. }) = run.approvals.denied_action() else { return None };
+    let round = fix.rounds.current.as_ref().filter(|_| !fix.rounds.replies.is_empty())?;
+    let asker = round.discussions.last()?.comments.last()?;
+    let text = messages::RepliesKeptBack.render_in(run.locale());
+    Some(Write::comment(format!("replies_kept_back:{commit}"), text, Some(&asker.from)).to(ThreadId::Pull(round.pull)))
 }
 
 fn about_requests_that_a_merge_has_overtaken(run: &Run, fix: &FixState) -> Option<Write> {

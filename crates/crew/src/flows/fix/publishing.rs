@@ -6,15 +6,19 @@ use forgecrew_domain::action::{Action, Push};
 use forgecrew_domain::change::FileChange;
 
 use super::story::Fix;
-use super::{messages, naming};
+use super::{FixEvent, messages, naming};
 use crate::gating::Candidate;
-use crate::step::{Stage, require_action};
+use crate::step::{Stage, record, require_action};
 
 impl Fix<'_> {
     pub(super) fn publish(&self, candidate: &Candidate) -> Stage {
         // Comments that came during the gates are read before anyone is asked to approve.
         if !candidate.publishing.offered && self.has_unread_comments() {
             return self.send_back(messages::ReadTheCommentsFirst);
+        }
+        // What someone has asked for meanwhile may be to leave the check alone, so their round takes the work over.
+        if !candidate.publishing.released && self.state.has_a_request_behind_a_round_for_checks() {
+            return record(FixEvent::OfferWithdrawn);
         }
         self.offer(self.publishing(candidate))
     }

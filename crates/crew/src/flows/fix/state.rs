@@ -187,6 +187,14 @@ impl FixState {
         waiting.filter(|reason| reason.only_points_to_comments()).filter_map(FollowUpReason::asker).collect()
     }
 
+    /// Whether a person's request waits while failing checks are mended, which nobody has asked for.
+    pub(super) fn has_a_request_behind_a_round_for_checks(&self) -> bool {
+        let is_for_checks = |reason: &FollowUpReason| matches!(reason, FollowUpReason::Checks { .. });
+        let mends_checks_unasked = |round: &Round| !round.was_asked_for() && round.reasons.iter().any(is_for_checks);
+        self.rounds.current.as_ref().is_some_and(mends_checks_unasked)
+            && self.rounds.reasons.iter().any(|reason| matches!(reason, FollowUpReason::Asked { .. }))
+    }
+
     /// The round that is neither delivered nor stopped by a person.
     pub(super) fn round_to_finish(&self) -> Option<&Round> {
         self.rounds.current.as_ref().filter(|_| !self.draft.is_delivered && self.rounds.stopped.is_none())

@@ -275,6 +275,15 @@ fn a_failing_check_is_mended_with_no_card_only_within_the_approved_files() {
 }
 
 #[test]
+fn a_failing_check_is_not_mended_over_a_request_that_came_meanwhile() {
+    let mut scene = published();
+    poll(&mut scene, fail_a_check).mail(more_work()).work().pass_the_review();
+    scene.is_at("turn of developer").has_heard("Rename it.");
+    assert_eq!([scene.count("published"), scene.count("round_began")], [1, 2]);
+    assert_eq!(scene.work().pass_the_review().is_at("done").count("published"), 2);
+}
+
+#[test]
 fn denying_a_rounds_push_is_final_and_the_next_push_takes_a_card() {
     let mut scene = published();
     poll(&mut scene, fail_a_check)
@@ -285,6 +294,22 @@ fn denying_a_rounds_push_is_final_and_the_next_push_takes_a_card() {
         .is_at("blocked");
     scene.mail(more_work()).work().pass_the_review();
     assert_eq!(push_on_the_card(&scene), Push::Usual);
+}
+
+#[test]
+fn whoever_waits_on_a_line_is_told_where_the_reply_is_if_its_push_is_denied() {
+    let mut scene = published();
+    poll(&mut scene, fail_a_check).with(|it| it.changed_file = "deploy.sh").work().pass_the_review();
+    scene.discussions = serde_json::from_value(json!([{
+        "anchor": { "id": "7", "path": "lib.py", "line": 1, "is_old": false },
+        "code": "", "comments": [UserComment::new("dev", "Why here?")], "last": "7",
+    }]))
+    .unwrap();
+    let replies = json!([{ "thread": 1, "text": "It runs first." }]);
+    scene.mail(more_work()).call("write_file", json!({ "path": "deploy.sh", "content": "# It runs first." }));
+    scene.call("report_done", json!({ "summary": "It stays.", "replies": replies }));
+    assert!(scene.pass_the_review().is_at("card for publish").written().contains("It runs first."));
+    assert!(scene.deny("").is_at("blocked").written().contains("You can read them on the card"));
 }
 
 #[test]
@@ -456,4 +481,57 @@ fn a_round_that_gets_nowhere_names_the_requests_that_waited_behind_it() {
     poll(&mut scene, fail_a_check).mail(queued).call("report_blocked", json!({ "reason": "It passes here." }));
     let written = scene.is_at("blocked").written();
     assert!(written.contains("I have not begun") && written.contains("Add a note."), "{written}");
+}
+
+#[test]
+fn a_stop_that_comes_too_late_is_told_so() {
+    assert!(published().mail(stop()).is_at("done").written().contains("The stop by dev came too late"));
+}
+
+#[test]
+fn unfinished_work_that_is_on_offer_can_be_asked_to_change() {
+    let mut scene = on_its_card();
+    scene.mail(stop()).mail(Input::Salvage { by: "dev".into() }).is_at("card for publish");
+    assert!(scene.mail(more_work()).is_at("turn of developer").written().contains("has been dropped"));
+}
+
+/// Does one of the things that can happen in the state that the scene is in.
+fn let_something_happen(scene: &mut Scene, choice: u8) {
+    let state = scene.play().state();
+    let subject = scene.run.subject();
+    let on_lines = FollowUpReason::Asked { by: "dev".into(), text: "".into(), by_review: true };
+    match choice {
+        0 => scene.mail(stop()),
+        1 => scene.mail(retry()),
+        2 => scene.mail(more_work()),
+        3 => scene.mail(hint()).mail(Input::MustBeRead { by: "dev".into() }),
+        4 => scene.mail(Input::Salvage { by: "dev".into() }),
+        5 => scene.mail(thread(subject, Openness::Open, !scene.run.is_held())),
+        6 if scene.run.pull().is_some() => scene.mail(Input::FollowUp(on_lines)),
+        7 if state.starts_with("card") => scene.deny("Rename it."),
+        7 if state == "turn of developer" => scene.call("ask_user", json!({ "question": "Which?" })),
+        _ if state == "turn of developer" => scene.work(),
+        _ if state == "turn of reviewer" => scene.pass_the_review(),
+        _ if state.starts_with("card") => scene.approve(),
+        _ => scene,
+    };
+}
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config {
+        cases: 200,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(21),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn whatever_people_do_a_fix_can_say_how_it_stands(choices in proptest::collection::vec(0..14_u8, 20)) {
+        let mut scene = fix();
+        for choice in choices {
+            let_something_happen(&mut scene, choice);
+            proptest::prop_assert!(!scene.state().starts_with("failed"), "{}", scene.state());
+            proptest::prop_assert!(!crate::run::notices::status(&scene.run).is_empty());
+        }
+    }
 }

@@ -7,11 +7,12 @@ use sha2::Sha256;
 use super::super::world::{At, Change, Check, Delivery, World};
 use super::objects;
 
-pub const EVENTS: [&str; 9] = [
+pub const EVENTS: [&str; 10] = [
     "issues",
     "issue_comment",
     "pull_request",
     "pull_request_review",
+    "pull_request_review_comment",
     "merge_group",
     "check_run",
     "installation",
@@ -23,7 +24,7 @@ pub const EVENTS: [&str; 9] = [
 pub fn permission_for(event: &str) -> &'static str {
     match event {
         "issues" | "issue_comment" => "issues",
-        "pull_request" | "pull_request_review" => "pull_requests",
+        "pull_request" | "pull_request_review" | "pull_request_review_comment" => "pull_requests",
         "merge_group" => "merge_queues",
         "check_run" => "checks",
         "status" => "statuses",
