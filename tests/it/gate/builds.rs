@@ -4,6 +4,7 @@ use super::branch_off;
 use crate::support::bot::Output;
 use crate::support::desk::Desk;
 use crate::support::project::Files;
+use crate::support::util::holds;
 
 const TEST_ADD: (&str, &str) = ("test_add.py", "from calc import add\n\ndef test_adds():\n    assert add(2, 3) == 5\n");
 
@@ -97,4 +98,25 @@ async fn slow_a_pin_to_a_version_that_does_not_exist_fails() {
     let output = gate_in_a_sandbox(&desk, &[("requirements.txt", "six==999.0\n")]).await;
 
     assert_eq!(output.verdict("tests"), "failed: install_failed");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap, Python and PyPI"]
+async fn slow_the_versions_in_a_lock_file_are_installed_and_a_stale_one_is_named() {
+    let for_poetry = "[tool.poetry]\nname = 'app'\nversion = '1'\npackage-mode = false\n\
+                      [tool.poetry.group.test.dependencies]\nsix = '>=1.10'\n";
+    let for_pdm = "[tool.pdm]\ndistribution = false\n[tool.pdm.dev-dependencies]\ntest = ['six>=1.10']\n";
+    let lock = "[[package]]\nname = 'six'\nversion = '1.15.0'\n";
+    let test = ("test_six.py", "import six\n\ndef test_version():\n    assert six.__version__ == '1.15.0'\n");
+    for (manifest, lock_file, remedy) in
+        [(for_poetry, "poetry.lock", "`poetry lock`"), (for_pdm, "pdm.lock", "`pdm lock`")]
+    {
+        let desk = with_registries(&[("pyproject.toml", manifest), (lock_file, lock), test]).await;
+
+        let locked = gate_in_a_sandbox(&desk, &[("app.py", "")]).await;
+        assert_eq!(locked.evidence("tests")["outcome"], "passed", "{locked:?}");
+
+        let stale = gate_in_a_sandbox(&desk, &[("pyproject.toml", &manifest.replace("1.10", "1.16"))]).await;
+        holds(&stale.evidence("tests").to_string(), &["is out of date", remedy]);
+    }
 }

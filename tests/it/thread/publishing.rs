@@ -78,7 +78,7 @@ async fn a_round_that_nobody_asked_for_has_a_card_once_it_leaves_the_approved_fi
     let second = repo.pull_request().await;
     repo.report_check(&second.head, "lint", "failure", "Add a script.").await;
 
-    holds(&pull.card().await, &["No person asked for this round", "deploy.sh"]);
+    holds(&pull.card().await, &["with no person asking for it", "deploy.sh"]);
     assert_eq!(repo.pull_request().await.head, second.head);
 }
 

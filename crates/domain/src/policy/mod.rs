@@ -226,7 +226,9 @@ fn judge_publish(paths: &[String], confidential: bool, push: Push, context: &Con
         return Assessment::Allow("Autopilot is on.");
     }
     if push == Push::BeyondTheGrant {
-        return Assessment::ask("No person asked for this round, and it changes files that no card has shown.");
+        return Assessment::ask(
+            "This work began with no person asking for it, and it changes files that no card has shown.",
+        );
     }
     Assessment::ask("Autopilot is off, so a person decides what is published.")
 }
