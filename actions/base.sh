@@ -44,10 +44,6 @@ enter_repository
 remote=origin
 advice="Check that it exists, and that the token can read the repository (permissions: contents: read)."
 
-if git config --get-regexp '^remote\..*\.promisor$' true >/dev/null; then
-  fail "This is a partial clone, which lacks the files of other commits. Run actions/checkout without filter and sparse-checkout."
-fi
-
 # A secret that one commit adds and the next removes shows only in the whole history of the change.
 was_shallow=$(git rev-parse --is-shallow-repository)
 if $was_shallow; then

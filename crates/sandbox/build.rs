@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 fn main() {
-    println!("cargo::rerun-if-changed=relay/main.rs");
+    println!("cargo::rerun-if-changed=relay");
     let variable = |name| env::var(name).expect("cargo sets it");
     let relay = PathBuf::from(variable("OUT_DIR")).join("relay");
     if variable("CARGO_CFG_TARGET_OS") != "linux"

@@ -30,6 +30,9 @@ pub(super) struct Args {
     /// With --repo: auto, bubblewrap, docker, or none
     #[arg(long, value_name = "KIND", requires = "repo")]
     sandbox: Option<SandboxKind>,
+    /// With --repo: if the detected commands do not work, have an agent find some that do. This calls a model
+    #[arg(long, requires = "repo")]
+    agent: bool,
     /// Print the JSON Schema of .crew/config.toml, for editors
     #[arg(long, conflicts_with_all = ["repo", "no_probe"])]
     schema: bool,
@@ -41,7 +44,7 @@ pub(super) async fn main(mut installation: Installation, args: Args) -> Result<E
         return Ok(Exit::Done);
     }
     if let Some(folder) = &args.repo {
-        return super::dry_run::main(installation, folder, args.sandbox).await;
+        return super::dry_run::main(installation, folder, args.sandbox, args.agent).await;
     }
     let has_database = show("Database", &database(&mut installation).await)?;
     let mut sound = has_database;

@@ -8,13 +8,14 @@ use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use super::find_commands::offer_a_search;
 use super::forges::{repository_name, single_forge};
 use super::messages::InitPlan;
 use super::{Exit, Installation, find_run, local_repo, local_user, prompt, say, tell};
 use crate::engine::Engine;
 use crate::engine::runtime::logs::new_run_id;
 use crate::engine::runtime::worker::{self, Lane};
-use crate::engine::steps::chore::set_up_repository::{create_repository, survey, survey_new};
+use crate::engine::steps::chore::set_up_repository::{create_repository, lacks_a_test_command, survey, survey_new};
 use forgecrew_crew::commands::replies::NothingToSetUp;
 use forgecrew_crew::{Render, Run};
 use forgecrew_domain::action::Action;
@@ -45,6 +46,9 @@ pub(super) struct Args {
     /// Create it, as a private repository, if it is not there
     #[arg(long, requires = "repository")]
     create: bool,
+    /// If no test command is detected, have an agent find one. This calls a model
+    #[arg(long, conflicts_with = "repository")]
+    agent: bool,
     /// Approve the plan without being asked
     #[arg(long)]
     yes: bool,
@@ -78,7 +82,7 @@ pub(super) async fn main(mut installation: Installation, args: Args) -> Result<E
         }
     };
     let mut repo = RepoKey { forge: name, id: id.clone().unwrap_or(RepoId::new("")) };
-    let plan = match (id, wanted) {
+    let mut plan = match (id, wanted) {
         (None, Some(wanted)) if args.create => survey_new(&engine, &repo.forge, &wanted, args.policy).await?,
         (None, _) => {
             bail!("The bot cannot write to a repository of that name. Give it access, or add --create to make one.")
@@ -92,6 +96,17 @@ pub(super) async fn main(mut installation: Installation, args: Args) -> Result<E
         say(&NothingToSetUp.render())?;
         return Ok(Exit::Done);
     }
+    // `--yes` approves the plan, and is no answer to a question about money.
+    if repo.is_local() && (args.agent || !args.yes) && lacks_a_test_command(&engine, &repo, &plan).await? {
+        let trouble = "No test command was found.";
+        tell(trouble);
+        match offer_a_search(&mut installation, &repo, trouble, None, args.agent).await? {
+            Some(Exit::Waiting) => return Ok(Exit::Waiting),
+            Some(_) => plan = survey(&engine, &repo, args.policy).await?,
+            None => {}
+        }
+        tell("");
+    }
     let message = InitPlan { plan: &plan, pull: forge.capabilities().markup.pull(), local: repo.is_local() };
     say(&for_terminal(&message.render()))?;
     if !args.yes {
@@ -99,7 +114,7 @@ pub(super) async fn main(mut installation: Installation, args: Args) -> Result<E
             tell("\nNothing has changed. To approve this plan, add --yes.");
             return Ok(Exit::Waiting);
         }
-        if !prompt::line("\nDo this? [y/N]").await?.is_some_and(|word| ["y", "yes"].contains(&&*word.to_lowercase())) {
+        if !prompt::agrees("\nDo this?").await? {
             return Ok(Exit::Failed);
         }
     }

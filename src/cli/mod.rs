@@ -12,6 +12,7 @@ mod doctor;
 mod documents;
 mod dry_run;
 mod eval;
+mod find_commands;
 mod forges;
 mod gate;
 mod help;

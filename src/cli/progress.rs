@@ -11,7 +11,7 @@ use super::messages::{PlanProgress, RunProgress, SpinnerText};
 use super::tell;
 use forgecrew_crew::agent::compaction::describe;
 use forgecrew_crew::event::{
-    AgentEvent, ApprovalEvent, ChangeEvent, FixEvent, LifecycleEvent, SandboxEvent, SpendEvent,
+    AgentEvent, ApprovalEvent, ChangeEvent, CommandSearchEvent, FixEvent, LifecycleEvent, SandboxEvent, SpendEvent,
 };
 use forgecrew_crew::flows::plan::view::PlanView;
 use forgecrew_crew::run::view::{RunView, phase};
@@ -123,6 +123,7 @@ fn is_worth_showing(run: &Run, event: &Event) -> bool {
         Event::Lifecycle(LifecycleEvent::Paused { .. }) => run.sandbox.stall.is_none(),
         Event::Sandbox(SandboxEvent::Stalled { .. }) => run.sandbox.stall.as_ref().is_none_or(|stall| stall.is_news),
         Event::Plan(_)
+        | Event::CommandSearch(CommandSearchEvent::CommandsTried(_))
         | Event::Agent(AgentEvent::ModelReplied { .. } | AgentEvent::Compacted { .. })
         | Event::Approval(ApprovalEvent::ActionDenied { .. })
         | Event::Sandbox(SandboxEvent::SetupFinished { .. })

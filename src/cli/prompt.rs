@@ -59,6 +59,10 @@ pub(super) async fn ask(run: &Run) -> Result<Option<Input>> {
     Ok(None)
 }
 
+pub(super) async fn agrees(question: &str) -> Result<bool> {
+    Ok(line(&format!("{question} [y/N]")).await?.is_some_and(|word| ["y", "yes"].contains(&&*word.to_lowercase())))
+}
+
 pub(super) fn has_a_person() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::Run;
 pub use crate::agent::AgentEvent;
+pub use crate::command_search::CommandSearchEvent;
 pub use crate::flows::chore::ChoreEvent;
 pub use crate::flows::fix::FixEvent;
 pub use crate::flows::learn::LearnEvent;
@@ -68,6 +69,7 @@ families! {
     Agent(AgentEvent),
     Spend(SpendEvent),
     Sandbox(SandboxEvent),
+    CommandSearch(CommandSearchEvent),
     Change(ChangeEvent),
     Fix(FixEvent),
     Learn(LearnEvent),

@@ -2,6 +2,7 @@
 //! engine does it.
 
 pub mod agent;
+pub mod command_search;
 pub mod commands;
 pub mod event;
 pub mod flows;

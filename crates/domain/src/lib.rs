@@ -25,8 +25,8 @@ mod words;
 pub use self::memory::{knowledge, learning, terms};
 pub use self::models::{agent_models, arguments, catalog, chat, effort, mcp, roles, tool};
 pub use self::repository::{
-    branches, change, checkout, closing, commit_message, dependencies, instructions, paths, projects, pull_template,
-    source_language, style, toolchains,
+    branches, change, checkout, closing, commit_message, dependencies, instructions, paths, project_commands, projects,
+    pull_template, source_language, style, suite_needs, toolchains,
 };
 pub use self::runs::{action, breaker, check, chore, failure, follow, listening, run, thread_context, write};
 pub use self::spending::{budget, ledger, money};

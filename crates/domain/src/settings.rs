@@ -50,6 +50,9 @@ pub struct Settings {
     /// Patterns of the files in which `test` writes its report.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub test_report: Vec<String>,
+    /// No person has chosen the commands, so the setup engineer may look for others if they do not work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_search_for_commands: bool,
     pub setup: Vec<Text>,
     #[serde(default)]
     pub build: Vec<Text>,

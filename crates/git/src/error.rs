@@ -23,9 +23,9 @@ pub enum RepoError {
     )]
     Sha256(PathBuf),
     #[error(
-        "{0} is a partial clone, and lacks older files that are needed; run `git fetch --refetch --no-filter` there"
+        "{folder} is a partial clone, and git could not fetch the older files that are needed ({cause}); run `git fetch --refetch --no-filter` there"
     )]
-    PartialClone(PathBuf),
+    PartialClone { folder: PathBuf, cause: String },
     #[error("`{0}` is not a name that git accepts")]
     BadName(String),
     #[error("{url} has no `{reference}`; check that it was not deleted and that the repository is not empty")]

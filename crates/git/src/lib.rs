@@ -7,6 +7,7 @@ mod history;
 pub mod lfs;
 mod local;
 mod mirror;
+mod partial_clone;
 pub mod paths;
 mod provenance;
 mod remote;

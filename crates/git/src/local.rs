@@ -77,19 +77,6 @@ pub(crate) fn cannot_be_opened(dir: &Path) -> impl FnOnce(git2::Error) -> RepoEr
     }
 }
 
-/// An object that a partial clone lacks is no damage, and git can get it.
-pub(crate) fn naming_a_partial_clone(source: &Repository, error: RepoError) -> RepoError {
-    let has_a_promisor = |config: git2::Config| {
-        config.entries(Some(r"^remote\..*\.promisor$")).is_ok_and(|mut found| found.next().is_some())
-    };
-    if matches!(&error, RepoError::Git(message) if message.contains("not found"))
-        && source.config().is_ok_and(has_a_promisor)
-    {
-        return RepoError::PartialClone(source.workdir().unwrap_or(source.path()).to_owned());
-    }
-    error
-}
-
 /// Makes a repository with one commit on `main`. The same files give the same commit.
 pub fn init_with(dir: &Path, files: &[(&str, &[u8])]) -> Result<()> {
     /// The first second of 2025.

@@ -32,31 +32,45 @@ fn head_is_fetched_from_every_kind_of_local_repository() {
     }
 }
 
-/// Each refusal names a command, and that is what is run here.
 #[test]
-fn a_checkout_that_cannot_be_read_is_refused_with_a_way_round_that_works() {
-    let partial = "git -C project config uploadpack.allowFilter true; git clone -q file://$PWD/project copy";
-    let into_sha256 = "git init -q -b main --object-format=sha256 copy; git -C project fast-export --all | git -C copy fast-import --quiet";
-    for (script, remedy, then) in [
-        (format!("{partial} --filter=blob:none"), "git fetch --refetch --no-filter", ""),
-        (format!("{partial} --filter=tree:0"), "git fetch --refetch --no-filter", ""),
-        (into_sha256.into(), "git fast-export --all | git -C COPY fast-import", "rm -rf copy; mv COPY copy"),
-    ] {
-        let project = Project::new("echo 1 > a");
-        project.commit("echo 2 > a");
-        project.sh("git branch older HEAD~1");
-        sh(project.temp.path(), &script);
+fn a_partial_clone_gets_its_older_files_and_says_why_if_it_cannot() {
+    for filter in ["blob:none", "tree:0"] {
+        let project = Project::new("mkdir folder; echo 1 > folder/a");
+        project.commit("echo 2 > folder/a");
+        project.sh("git config uploadpack.allowFilter true");
+        let clone = format!("git clone -q --filter={filter} file://$PWD/project copy; git -C copy branch older HEAD~1");
+        sh(project.temp.path(), &clone);
         let copy = project.temp.path().join("copy");
-        sh(&copy, "git branch older origin/older 2>/dev/null || true");
         let fetch = || project.mirror.fetch(&on_disk(&copy), "refs/heads/older");
 
+        sh(project.temp.path(), "mv project away");
         let refusal = fetch().unwrap_err().to_string();
+        assert!(
+            refusal.contains("is a partial clone") && refusal.contains("does not appear to be a git repository"),
+            "{refusal}"
+        );
 
-        assert!(refusal.contains(remedy), "{refusal}");
-        sh(&copy, &format!("git init -q ../COPY; {}", remedy.replace("COPY", "../COPY")));
-        sh(project.temp.path(), then);
-        assert!(fetch().is_ok(), "{script}");
+        sh(project.temp.path(), "mv away project");
+        let tree = project.mirror.tree_of(&fetch().unwrap()).unwrap();
+        assert_eq!(project.mirror.read(&tree, "folder/a").unwrap().as_deref(), Some("1\n"), "{filter}");
+        assert_eq!(sh(&copy, "git config remote.origin.partialCloneFilter"), filter);
     }
+}
+
+/// The refusal names a command, and that is what is run here.
+#[test]
+fn sha256_is_refused_with_a_way_round_that_works() {
+    let project = Project::new("echo 1 > a");
+    let convert = "git init -q -b main --object-format=sha256 copy; git -C project fast-export --all | git -C copy fast-import --quiet";
+    sh(project.temp.path(), convert);
+    let copy = project.temp.path().join("copy");
+    let remedy = "git fast-export --all | git -C COPY fast-import";
+
+    let refusal = project.mirror.fetch(&on_disk(&copy), "refs/heads/trunk").unwrap_err().to_string();
+
+    assert!(refusal.contains(remedy), "{refusal}");
+    sh(&copy, &format!("git init -q ../COPY; {}", remedy.replace("COPY", "../COPY")));
+    assert!(project.mirror.fetch(&on_disk(&project.temp.path().join("COPY")), "refs/heads/trunk").is_ok());
 }
 
 #[test]

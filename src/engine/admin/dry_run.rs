@@ -13,6 +13,7 @@ use crate::engine::steps::gates::suites::run_script;
 use crate::engine::steps::prepare::prepare;
 use crate::engine::{Engine, StepError};
 use forgecrew_config::{Detected, RepoConfig, SandboxKind};
+use forgecrew_crew::command_search::messages::WhatTheSuiteNeeds;
 use forgecrew_crew::event::LifecycleEvent;
 use forgecrew_crew::run::messages::WhatToDo;
 use forgecrew_crew::run::preparation::BaseSelector;
@@ -29,6 +30,7 @@ use forgecrew_domain::outgoing::MarkupDialect;
 use forgecrew_domain::policy::{self, Decision, Permit};
 use forgecrew_domain::projects::{Project, Projects, Suite};
 use forgecrew_domain::run::{Base, Overrides, Person, Prepared, RunKind, RunStart, Task};
+use forgecrew_domain::suite_needs::SuiteNeed;
 use forgecrew_domain::test_report::SuiteResult;
 use forgecrew_domain::test_report::cases::Reading;
 use forgecrew_domain::text::{headline, shell_word};
@@ -42,11 +44,25 @@ const SAMPLE_FILES: usize = 20;
 /// This many of a failed command's last lines are shown.
 const LAST_LINES: usize = 15;
 const TITLE: &str = "A rehearsal";
+const SETUP_STAGE: &str = "Setup";
+const TESTS_STAGE: &str = "Tests";
 
 pub(crate) struct DryRunStage {
     pub name: &'static str,
     pub found: Vec<Diagnosis>,
     pub took: Duration,
+}
+
+impl DryRunStage {
+    /// What is broken about the project's commands, in the words that were shown.
+    pub(crate) fn trouble_with_the_commands(&self) -> Vec<String> {
+        let is_about_the_commands = [SETUP_STAGE, TESTS_STAGE].contains(&self.name);
+        let words_of = |diagnosis: &Diagnosis| match diagnosis {
+            Diagnosis::Broken { problem, remedy } if is_about_the_commands => Some(format!("{problem}. {remedy}")),
+            _ => None,
+        };
+        self.found.iter().filter_map(words_of).collect()
+    }
 }
 
 type StageResult = Result<Vec<Diagnosis>, StepError>;
@@ -62,14 +78,21 @@ struct DryRun<'a> {
     setup: Option<Setup>,
 }
 
-/// Works on the files of HEAD, with `settings` as `.crew/config.toml`. Gives that file with what was detected added.
+pub(crate) struct DryRunResult {
+    /// The settings file, with what was detected added.
+    pub completed_settings: String,
+    /// No person has chosen the commands, so the setup engineer may look for others.
+    pub may_search_for_commands: bool,
+}
+
+/// Works on the files of HEAD, with `settings` as `.crew/config.toml`.
 pub(crate) async fn dry_run(
     engine: &Engine,
     (repo, by): (RepoKey, Person),
     settings: &str,
     sandbox: Option<SandboxKind>,
     show: &mut dyn FnMut(DryRunStage),
-) -> Result<String, StepError> {
+) -> Result<DryRunResult, StepError> {
     let mut dry_run = DryRun::new(engine, repo, by, settings, sandbox).await?;
     let mut began = Instant::now();
     // This shows a stage, and gives whether nothing in it is broken.
@@ -83,14 +106,17 @@ pub(crate) async fn dry_run(
     };
     let is_ready = end_stage("Environment", dry_run.environment().await)
         && end_stage("Services", dry_run.services().await)
-        && end_stage("Setup", dry_run.set_up().await);
+        && end_stage(SETUP_STAGE, dry_run.set_up().await);
     if is_ready {
-        end_stage("Tests", dry_run.tests().await);
+        end_stage(TESTS_STAGE, dry_run.tests().await);
         end_stage("Hooks", dry_run.hooks().await);
     }
     end_stage("Signing", dry_run.signing().await);
     engine.environments.sandboxes.clear(dry_run.run.start.run.as_str(), dry_run.run.environment()).await?;
-    Ok(dry_run.completed_settings(settings))
+    Ok(DryRunResult {
+        completed_settings: dry_run.completed_settings(settings),
+        may_search_for_commands: dry_run.config.names_no_commands() && dry_run.detected.broken_manifest.is_none(),
+    })
 }
 
 impl<'a> DryRun<'a> {
@@ -331,6 +357,7 @@ impl<'a> DryRun<'a> {
             test: None,
             setup: Vec::new(),
             build: Vec::new(),
+            test_report: config.found_test_report().iter().map(|pattern| quoted(pattern)).collect(),
             image: None,
             projects: detected.projects.iter().map(|it| it.project.name.as_str()).collect(),
             format: detected.hooks.format.as_deref(),
@@ -385,7 +412,9 @@ fn diagnose_suite(suite: &Suite, result: &SuiteResult) -> Vec<Diagnosis> {
     let project = suite.project.as_ref().map(|name| format!(" of `{name}`")).unwrap_or_default();
     let subject = format!("`{}`{project}", headline(&suite.command, 90));
     let outcome = &result.outcome;
-    let failure = |problem| vec![broken(problem, last_lines(outcome))];
+    let need = SuiteNeed::of(result).map(|need| format!("{}\n", WhatTheSuiteNeeds { need: &need }.render().trim_end()));
+    let failure =
+        |problem| vec![broken(problem, format!("{}{}", need.as_deref().unwrap_or_default(), last_lines(outcome)))];
     let Some(reading) = &result.reading else { return failure(format!("`build` {}", ending(outcome.exit))) };
     if let Reading::CannotStart { program } = reading {
         let remedy = match Remedy::for_a_missing(program) {

@@ -6,6 +6,7 @@ forgecrew_crew::messages! {
         test: Option<String>,
         setup: Vec<String>,
         build: Vec<String>,
+        test_report: Vec<String>,
         image: Option<String>,
         projects: Vec<&'a str>,
         format: Option<&'a str>,

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use forgecrew_config::{RepoConfig, SettingsFile};
-use forgecrew_domain::environment::Segment;
+use forgecrew_domain::environment::{EnvironmentState, Segment};
 use forgecrew_domain::ids::{RepoKey, TreeId, short_hash};
+use forgecrew_domain::project_commands::ProjectCommands;
 use forgecrew_git::gitmodules::http_address;
 use forgecrew_git::{Mirror, Remote, RepoError};
 use forgecrew_plumbing::blocking;
+use forgecrew_store::LogId;
 
 use super::Repositories;
 use super::forges::readable_by_all_readers_of;
@@ -28,6 +30,21 @@ const LOOKALIKES: [&str; 10] = [
 
 impl Repositories {
     pub(crate) async fn settings_in(
+        &self,
+        repo: &RepoKey,
+        mirror: &Mirror,
+        tree: &TreeId,
+    ) -> Result<RepoConfig, StepError> {
+        Ok(self.written_settings_in(repo, mirror, tree).await?.with_found_commands(self.found_commands(repo).await?))
+    }
+
+    /// Those that the setup engineer has found and a maintainer has approved.
+    async fn found_commands(&self, repo: &RepoKey) -> Result<Option<ProjectCommands>, StepError> {
+        let state = EnvironmentState::fold(self.store.events(&LogId::repo(repo)).await?);
+        Ok(state.commands.map(|(commands, _)| commands))
+    }
+
+    async fn written_settings_in(
         &self,
         repo: &RepoKey,
         mirror: &Mirror,

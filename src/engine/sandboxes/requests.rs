@@ -38,6 +38,8 @@ pub(crate) enum Purpose<'a> {
     },
     TestTheBase,
     Probe(&'a CommitId),
+    /// The base, with what the setup engineer's last trial has installed.
+    SearchForCommands,
 }
 
 #[derive(Clone)]
@@ -68,7 +70,7 @@ impl WorkspaceRequest {
                 (&base.commit, tree.clone())
             }
             Purpose::Test { commit, tree } => (commit, tree.clone()),
-            Purpose::TestTheBase => (&base.commit, base.tree.clone()),
+            Purpose::TestTheBase | Purpose::SearchForCommands => (&base.commit, base.tree.clone()),
             Purpose::Probe(commit) => (commit, mirror.tree_of(commit)?),
         };
         let again = |completed: &CompletedSetup| setup_again(&engine.config, run, prepared, completed);
@@ -83,6 +85,9 @@ impl WorkspaceRequest {
             Purpose::Examine(_) | Purpose::Test { .. } => all_holding_for(&mirror.tree_of(&step.candidate()?.commit)?)?,
             Purpose::ExamineTheBase(_) | Purpose::TestTheBase => Vec::from_iter(of_the_base.map(again).transpose()?),
             Purpose::Probe(_) => all_holding_for(&tree)?,
+            Purpose::SearchForCommands => {
+                Vec::from_iter(run.command_search.setup.as_ref().or(of_the_base).map(again).transpose()?)
+            }
         };
 
         // A lost result of `setup` is made again, and replayed, on other trees than the workspace's.
@@ -131,6 +136,10 @@ impl WorkspaceRequest {
 
 /// Opens the workspace in which an agent's tools work. A reviewer's holds the candidate, and is thrown away.
 pub(crate) async fn open_for_an_agent(step: &mut StepContext<'_>, agent: Agent) -> Result<(), StepError> {
+    if agent == Agent::SetupEngineer {
+        let base = step.prepared.base.commit.clone();
+        return open_fresh(step, Purpose::SearchForCommands, Some((agent, base))).await.map(drop);
+    }
     if !agent.reviews() {
         step.workspaces.work = Some(WorkspaceRequest::new(step, WORK_SANDBOX, Purpose::Work).await?.open().await?);
         return Ok(());
@@ -150,11 +159,11 @@ pub(crate) async fn open_for_a_gate<'s>(
 async fn open_fresh<'s>(
     step: &'s mut StepContext<'_>,
     purpose: Purpose<'_>,
-    reviewer: Option<(Agent, CommitId)>,
+    agent_and_commit: Option<(Agent, CommitId)>,
 ) -> Result<&'s SandboxedWorkspace, StepError> {
     step.workspaces.close_gate().await;
     let workspace = WorkspaceRequest::new(step, GATE_SANDBOX, purpose).await?.open().await?;
-    Ok(&step.workspaces.gate.insert(GateWorkspace { reviewer, workspace }).workspace)
+    Ok(&step.workspaces.gate.insert(GateWorkspace { agent_and_commit, workspace }).workspace)
 }
 
 /// With the registries that the operator grants now. None is for files that come from a fork, whoever approved them.

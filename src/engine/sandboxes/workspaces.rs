@@ -66,20 +66,21 @@ pub struct RunWorkspaces {
     pub mcp_sessions: HashMap<(&'static str, String), Connection>,
 }
 
-/// A fresh checkout for one command of a gate, or for one reviewer of one commit.
+/// A fresh checkout for one command of a gate, for one reviewer of one commit, or for the setup engineer.
 pub(super) struct GateWorkspace {
-    pub reviewer: Option<(Agent, CommitId)>,
+    pub agent_and_commit: Option<(Agent, CommitId)>,
     pub workspace: SandboxedWorkspace,
 }
 
 impl RunWorkspaces {
     pub fn of(&self, agent: Agent, run: &Run) -> Option<&SandboxedWorkspace> {
-        if !agent.reviews() {
-            return self.work.as_ref();
-        }
+        let commit = match agent {
+            Agent::SetupEngineer => &run.prepared.as_ref()?.base.commit,
+            _ if agent.reviews() => &run.candidate()?.commit,
+            _ => return self.work.as_ref(),
+        };
         let gate = self.gate.as_ref()?;
-        let (reviewer, commit) = gate.reviewer.as_ref()?;
-        if *reviewer == agent && *commit == run.candidate()?.commit { Some(&gate.workspace) } else { None }
+        (gate.agent_and_commit == Some((agent, commit.clone()))).then_some(&gate.workspace)
     }
 
     pub fn is_placed(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod agent_tools;
 pub(crate) mod chore;
+mod command_search;
 pub(crate) mod fix;
 pub(crate) mod gates;
 mod learn;
@@ -15,7 +16,7 @@ pub(crate) mod thread_check;
 use std::sync::Arc;
 
 use forgecrew_crew::agent::ModelCall;
-use forgecrew_crew::event::{ChangeEvent, FixEvent, SandboxEvent};
+use forgecrew_crew::event::{ChangeEvent, CommandSearchEvent, FixEvent, SandboxEvent};
 use forgecrew_crew::gating::Candidate;
 use forgecrew_crew::{Effect, Event, Run};
 use forgecrew_domain::action::Action;
@@ -236,8 +237,12 @@ async fn perform_an_action(
         }
         Action::Chore { chore } => chore::do_the_chore(engine, run, chore).await,
         Action::Plan(action) => plan::act(engine, run, step?.prepared, action).await,
+        Action::TryCommands { commands, tree, broken_file, .. } => {
+            command_search::try_commands(&mut step?, permit, commands, tree, broken_file).await
+        }
         // The approval was all there was to these.
         Action::AdoptImage { .. } => Ok(Outcome::of(SandboxEvent::ImageAdopted)),
+        Action::AdoptCommands { .. } => Ok(Outcome::of(CommandSearchEvent::CommandsAdopted)),
         Action::WaiveTests { .. } => Ok(Outcome::of(ChangeEvent::TestsWaived)),
     }
 }

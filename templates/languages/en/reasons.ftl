@@ -176,6 +176,7 @@ reasons-action-waive-tests = going on with failing tests
 reasons-action-publish = publishing the change
 reasons-action-attest = signing a receipt
 reasons-action-adopt-image = the proposed image
+reasons-action-adopt-commands = the commands that the setup engineer found
 reasons-action-chore = that
 reasons-action-mark-ready = ending the draft
 reasons-action-confirm = the brief

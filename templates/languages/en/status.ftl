@@ -3,6 +3,7 @@
 # The messages from here to `status-opening-pull` are the $activity of `status-at-work`.
 status-preparing = Reading the repository
 status-setting-up = Installing dependencies
+status-finding-commands = The setup engineer is finding out how the tests are run
 status-testing-the-base = Running the tests before any change
 status-answering = Reading the code to answer
 status-looking-back = Looking back at earlier work

@@ -185,6 +185,7 @@ reasons-action-waive-tests = seguir com testes falhando
 reasons-action-publish = publicar a alteração
 reasons-action-attest = assinar um recibo
 reasons-action-adopt-image = a imagem proposta
+reasons-action-adopt-commands = os comandos que o engenheiro de setup encontrou
 reasons-action-chore = isso
 reasons-action-mark-ready = encerrar o rascunho
 reasons-action-confirm = o resumo

@@ -2,6 +2,7 @@
 
 status-preparing = Lendo o repositório
 status-setting-up = Instalando dependências
+status-finding-commands = O engenheiro de setup está descobrindo como os testes rodam
 status-testing-the-base = Rodando os testes antes de qualquer alteração
 status-answering = Lendo o código para responder
 status-looking-back = Revendo trabalhos anteriores

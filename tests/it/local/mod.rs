@@ -7,6 +7,7 @@ mod checkouts;
 mod crashes;
 mod credentials;
 mod eval;
+pub(crate) mod finding_commands;
 mod gates;
 mod harness;
 pub(crate) mod house;

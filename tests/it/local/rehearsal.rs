@@ -161,7 +161,12 @@ async fn a_dockerfile_is_built_once_for_the_files_that_it_is_given() {
             ".devcontainer/devcontainer.json",
             &format!(r#"{{ "build": {{ "dockerfile": "../ci/Image", "args": {{ "WORD": "{word}" }} }} }}"#),
         ),
-        ("ci/Image", &format!("FROM {image}\nARG WORD\nCOPY . /given\nRUN echo $WORD > /word\n")),
+        (
+            "ci/Image",
+            &format!(
+                "FROM {image}\nARG WORD\nCOPY . /given\nRUN --mount=type=cache,target=/cache echo $WORD > /word\n"
+            ),
+        ),
         (".devcontainer/.dockerignore", "ignored\r\n"),
         (".devcontainer/ignored", ""),
         (".devcontainer/sub/ignored", ""),

@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use tokio::sync::mpsc::unbounded_channel;
 
+use crate::local::finding_commands::{UNDETECTED, offer, try_commands, with_an_engineer};
 use crate::support::desk::Desk;
 use crate::support::host::Kind;
 use crate::support::repo::Repo;
@@ -11,6 +12,8 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::holds;
 
 on_each_forge!(init_changes_nothing_until_it_is_approved_and_then_plans_nothing);
+
+on_one_forge!(init_has_the_commands_found_where_none_is_detected_and_proposes_them);
 
 const TEMPLATE_AND_SETTINGS: &str = "Set up forgecrew";
 
@@ -49,6 +52,27 @@ async fn init_changes_nothing_until_it_is_approved_and_then_plans_nothing(kind: 
     for again in ["/crew init gitflow", "/crew init"] {
         holds(&issue.say(&repo.maintainer, again).await, &["nothing to do"]);
     }
+}
+
+async fn init_has_the_commands_found_where_none_is_detected_and_proposes_them(kind: Kind) {
+    let script = with_an_engineer(vec![try_commands(&["true"], "sh ci/check", "add.sh"), offer()]);
+    let Running { repo, .. } = &Scenario::new(kind, script).project(UNDETECTED).start().await;
+    let issue = repo.open_issue(&repo.maintainer, "Set up", "").await;
+
+    issue.comment(&repo.maintainer, "/crew init").await;
+    holds(
+        &issue.reply_containing("Approval needed: try commands").await,
+        &["# setup\ntrue\n# test\nsh ci/check\n", "**with network access**", "later trials"],
+    );
+    issue.comment(&repo.developer, "/crew approve").await;
+    let card = issue.reply_containing("Approval needed: use these commands").await;
+    holds(&card, &["test = \"sh ci/check\"", "1 test passes", "With `add.sh` broken on purpose", "**A maintainer**"]);
+    issue.comment(&repo.maintainer, "/crew approve a102").await;
+    issue.reply_containing("The commands are in use").await;
+
+    holds(&issue.say(&repo.maintainer, "/crew env").await, &["The tests are run with `sh ci/check`"]);
+    issue.comment(&repo.maintainer, "/crew init").await;
+    holds(&issue.reply_containing("set this repository up").await, &["test = \"sh ci/check\"", "setup = [\"true\"]"]);
 }
 
 #[tokio::test]

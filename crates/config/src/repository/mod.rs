@@ -23,6 +23,7 @@ use forgecrew_domain::language::Language;
 use forgecrew_domain::learning::LearningRules;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::policy::check_rule;
+use forgecrew_domain::project_commands::ProjectCommands;
 use forgecrew_domain::settings::Rules;
 use forgecrew_domain::style::Style;
 
@@ -41,6 +42,8 @@ pub struct RepoConfig {
     pub build: Option<Vec<String>>,
     /// Patterns of the files in which `test` reports each test's result.
     pub test_report: Vec<String>,
+    /// What the setup engineer has found and a maintainer has approved. It takes the place of detection.
+    pub(crate) found: Option<ProjectCommands>,
     pub(crate) format: Hook,
     pub(crate) lint: Hook,
     pub(crate) projects: Vec<ProjectConfig>,
@@ -136,6 +139,7 @@ impl RepoConfig {
                 setup: table.optional("setup", |value| value.list(Value::text))?,
                 build: table.optional("build", |value| value.list(Value::text))?,
                 test_report: table.optional("test_report", report_patterns)?.unwrap_or_default(),
+                found: None,
                 format: table.optional("format", Hook::read)?.unwrap_or_default(),
                 lint: table.optional("lint", Hook::read)?.unwrap_or_default(),
                 projects: table.optional("projects", projects::read)?.unwrap_or_default(),

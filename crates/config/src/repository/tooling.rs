@@ -5,6 +5,7 @@ use crate::reader::Value;
 use crate::{ConfigError, RepoConfig};
 use forgecrew_domain::gate::{Gate, GateKind, GateMode, LINT, Patterns};
 use forgecrew_domain::policy;
+use forgecrew_domain::project_commands::ProjectCommands;
 use forgecrew_domain::projects::{Formatter, Project, Projects};
 use forgecrew_domain::text::Text;
 
@@ -31,6 +32,25 @@ impl Hook {
 }
 
 impl RepoConfig {
+    /// Whether the settings leave all of the project's commands to detection.
+    pub fn names_no_commands(&self) -> bool {
+        self.test.is_none() && self.setup.is_none() && self.build.is_none() && self.projects.is_empty()
+    }
+
+    /// Commands that an agent has found count only while the settings name none.
+    pub fn with_found_commands(mut self, found: Option<ProjectCommands>) -> Self {
+        if let Some(found) = found.filter(|_| self.names_no_commands()) {
+            self.test_report.extend(found.test_report.iter().cloned());
+            self.found = Some(found);
+        }
+        self
+    }
+
+    /// The `test_report` that belongs to commands which an agent has found.
+    pub fn found_test_report(&self) -> &[String] {
+        self.found.as_ref().map_or(&[], |found| &found.test_report)
+    }
+
     /// Detects what the settings leave open. It also checks that no file among `files` belongs to two projects.
     pub fn detect(&self, files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Result<Detected, ConfigError> {
         let all = self.projects();
@@ -50,6 +70,16 @@ impl RepoConfig {
         if !all.is_empty() {
             // Each project of a monorepo has its own commands.
             detected = Detected { image: detected.image, versions: detected.versions, ..Detected::default() };
+        }
+        if let Some(found) = &self.found {
+            detected = Detected {
+                test: Some(found.test.to_string()),
+                setup: found.setup.iter().map(Text::to_string).collect(),
+                build: found.build.iter().map(Text::to_string).collect(),
+                image: detected.image,
+                versions: detected.versions,
+                ..Detected::default()
+            };
         }
         // `init` and `doctor` write the detected commands down, which makes them no choice of a person's.
         if self.test.is_some() && self.test != detected.test {

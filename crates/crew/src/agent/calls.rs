@@ -20,10 +20,10 @@ use super::results::{refusal, success};
 use super::tools::{self, AskUser, Audience, ReviewVerdict, SubmitVerdict, Tool};
 use super::turns::HandIn;
 use super::{AgentEvent, Conversation, context, messages, results};
-use crate::event::ThreadEvent;
+use crate::event::{CommandSearchEvent, ThreadEvent};
 use crate::run::setup;
 use crate::step::{Effect, Stage, Step, perform, record, record_all, report_a_bug};
-use crate::{Render, Run};
+use crate::{Render, Run, command_search};
 
 pub(super) fn carry_out(
     run: &Run,
@@ -60,6 +60,13 @@ pub(super) fn carry_out(
         Tool::ReportNoChange(arguments) => Continue(HandIn::Conclusion(arguments)),
         Tool::StartWork(_) => Continue(HandIn::Request),
         Tool::StayOut => Continue(HandIn::Nothing),
+        Tool::TryCommands(arguments) => act(run, agent, command_search::action_of(run, prepared, arguments)),
+        Tool::KeepTheCommands(arguments) => {
+            record(CommandSearchEvent::CommandsKept { reason: arguments.reason.into() })
+        }
+        Tool::ReportBlocked(arguments) if agent == Agent::SetupEngineer => {
+            command_search::give_up(run, &arguments.reason)
+        }
         Tool::ReportBlocked(arguments) => record_all([
             success(agent, messages::ReportedBlocked),
             run.blocked(Origin::Model, messages::GaveUp { agent, reason: &arguments.reason }),

@@ -78,6 +78,7 @@ pub enum Note {
     Repeating,
     Language,
     BaseFails,
+    CommandsChanged,
     LittleBudgetLeft { percent_spent: u8 },
 }
 

@@ -85,6 +85,8 @@ impl AgentEvent {
                 let conversation = Conversation::new(agent, system, task, run.comments_for_agents().len());
                 if agent.reviews() {
                     run.with_candidate(|candidate| candidate.panel.reviewers.push(conversation));
+                } else if agent == Agent::SetupEngineer {
+                    run.command_search.engineer = Some(conversation);
                 } else {
                     run.flow.as_flow_mut().add_conversation(conversation);
                 }
@@ -114,7 +116,8 @@ impl AgentEvent {
             }
             Self::ToolFinished { agent, output, is_error } => on_tool_finished(run, agent, output, is_error),
             Self::WorkspaceRestored { agent } => {
-                let lost_changes = run.change_mut().and_then(|change| change.unsaved.take()).is_some();
+                let change = run.change_mut().filter(|_| agent != Agent::SetupEngineer);
+                let lost_changes = change.and_then(|change| change.unsaved.take()).is_some();
                 run.with_conversation(agent, |conversation| {
                     conversation.has_run_commands = false;
                     conversation.notes.push(Note::WorkspaceRestored { lost_changes });

@@ -102,6 +102,7 @@ impl Run {
 
     pub fn pictures_for(&self, agent: Agent) -> &[Picture] {
         match &self.thread.pictures {
+            _ if agent == Agent::SetupEngineer => &[],
             Some(pictures) if self.model_of(agent).is_some_and(|model| model.vision) => &pictures.shown,
             _ => &[],
         }

@@ -10,6 +10,7 @@ use forgecrew_domain::text::Text;
 use super::context::{self, INSTRUCTIONS};
 use super::tools::{self, Tool};
 use super::{AgentEvent, Conversation, Note, messages};
+use crate::command_search::messages::CommandsChanged;
 use crate::gating::view::BaselineView;
 use crate::{Event, Render, Run};
 
@@ -30,7 +31,7 @@ pub(super) fn for_the_agent(run: &Run, prepared: &Prepared, conversation: &Conve
     let readable = run.comments_for_agents();
     let has_unread_comments = conversation.comments_read < readable.len();
     if has_unread_comments {
-        let comments = context::comments(run, &readable[conversation.comments_read..], model);
+        let comments = context::comments_for(agent, run, &readable[conversation.comments_read..]);
         if !comments.trim().is_empty() {
             parts.push(comments);
         }
@@ -62,6 +63,7 @@ fn text_of(note: &Note, run: &Run, prepared: &Prepared) -> Text {
             messages::BaseFails { baseline: BaselineView::of(run), room: context::output_limit(&prepared.settings) / 4 }
                 .render()
         }
+        Note::CommandsChanged => CommandsChanged { settings: &prepared.settings }.render(),
         Note::LittleBudgetLeft { percent_spent } => messages::LittleBudgetLeft { percent: *percent_spent }.render(),
         Note::CommentLeftOut { from } => messages::CommentsLeftOut { writers: vec![from] }.render(),
         Note::Repeating => messages::StopRepeating.render(),

@@ -3,6 +3,7 @@
 
 pub mod ask;
 pub mod chore;
+pub mod find_commands;
 pub mod fix;
 pub mod learn;
 pub mod listen;
@@ -74,6 +75,7 @@ impl FlowSpec {
             RunKind::Fix => &fix::SPEC,
             RunKind::Review => &review::SPEC,
             RunKind::Chore => &chore::SPEC,
+            RunKind::FindCommands => &find_commands::SPEC,
             RunKind::Plan => &plan::SPEC,
             RunKind::ThreatModel => &plan::THREAT_MODEL_SPEC,
             RunKind::Reflect | RunKind::Learn => &learn::SPEC,
@@ -117,6 +119,7 @@ flow_states! {
     Fix(fix::FixState),
     Review(review::ReviewState),
     Chore(chore::ChoreState),
+    FindCommands(find_commands::FindCommandsState),
     Plan(plan::PlanState),
     ThreatModel(plan::PlanState),
     Reflect(learn::ReflectState),
@@ -130,10 +133,10 @@ pub(crate) trait Flow {
 
     fn phase(&self, run: &Run, prepared: &Prepared) -> Phase;
 
-    /// All agents that may work in the run, in the order in which they start.
+    /// All agents that may work in the run. The first does the main work.
     fn agents(&self, run: &Run) -> Vec<Agent>;
 
-    /// `None` for an agent that is not this flow's own. Reviewers belong to the gates.
+    /// `None` for an agent that is not this flow's own. Reviewers belong to the gates, and the setup engineer to `command_search`.
     fn prompts(&self, agent: Agent, facts: &PromptFacts) -> Option<Prompts>;
 
     /// The conversations of its own agents.

@@ -173,6 +173,12 @@ fn forget_what_is_outdated(run: &mut Run, old: &Prepared, new: &Prepared) {
             run.with_change(|change| change.candidate = None);
         }
     }
+    if old.base != new.base
+        || !run_commands_alike(&old.settings, &new.settings)
+        || !new.settings.may_search_for_commands
+    {
+        run.command_search.abandon();
+    }
     // Another model counts tokens in another way.
     let has_other_models =
         old.settings.model != new.settings.model || old.settings.agent_models != new.settings.agent_models;
@@ -211,6 +217,7 @@ fn on_retry(run: &mut Run, by: &str, overrides: &Overrides) {
     let has_a_lead = run.lead().is_some();
     run.with_change(|change| change.retried(by, has_a_lead));
     run.with_lead(|lead| lead.retried(by));
+    run.command_search.retried(by);
 }
 
 fn on_paused(run: &mut Run, seconds: u64) {

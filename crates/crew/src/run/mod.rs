@@ -29,6 +29,7 @@ pub use self::sandbox::{CompletedSetup, SandboxEvent, SandboxState, Stall};
 pub use self::spend::{Spend, SpendEvent};
 pub use self::thread::{Pictures, Question, ReceivedComment, ReminderState, Thread, ThreadEvent};
 use crate::agent::{Conversation, Note};
+use crate::command_search::CommandSearch;
 use crate::flows::learn::signals::Signals;
 use crate::flows::{Flow, FlowSpec, FlowState};
 use crate::{Event, Locale, Render};
@@ -48,6 +49,7 @@ pub struct Run {
     pub approvals: Approvals,
     pub spend: Spend,
     pub sandbox: SandboxState,
+    pub command_search: CommandSearch,
     pub flow: FlowState,
 }
 
@@ -64,6 +66,7 @@ impl Run {
             approvals: Approvals::default(),
             spend: Spend::default(),
             sandbox: SandboxState::default(),
+            command_search: CommandSearch::default(),
             flow: FlowState::new(&start),
             start,
         }
@@ -180,7 +183,7 @@ impl Run {
         LifecycleEvent::RunEnded(Ending::Failed { origin, reason: reason.render_in(self.locale()) }).into()
     }
 
-    /// All agents that may work in it, in the order in which they start.
+    /// All agents that may work in it. The first does the main work.
     pub fn agents(&self) -> Vec<Agent> {
         self.flow().agents(self)
     }
@@ -188,6 +191,9 @@ impl Run {
     pub fn conversation(&self, agent: Agent) -> Option<&Conversation> {
         if agent.reviews() {
             return self.candidate()?.panel.reviewer(agent);
+        }
+        if agent == Agent::SetupEngineer {
+            return self.command_search.engineer.as_ref();
         }
         self.flow().conversations().into_iter().find(|conversation| conversation.agent == agent)
     }
@@ -199,7 +205,8 @@ impl Run {
 
     /// The conversation whose turn it is.
     pub fn active(&self) -> Option<&Conversation> {
-        self.candidate().and_then(|candidate| candidate.panel.reviewers.last()).or_else(|| self.lead())
+        let reviewer = self.candidate().and_then(|candidate| candidate.panel.reviewers.last());
+        self.command_search.engineer.as_ref().or(reviewer).or_else(|| self.lead())
     }
 
     pub(crate) fn with_conversation(&mut self, agent: Agent, change: impl FnOnce(&mut Conversation)) {
@@ -219,6 +226,7 @@ impl Run {
 
     pub(crate) fn for_each_conversation(&mut self, mut change: impl FnMut(&mut Conversation)) {
         self.flow.as_flow_mut().conversations_mut().into_iter().for_each(&mut change);
+        self.command_search.engineer.iter_mut().for_each(&mut change);
         self.with_candidate(|candidate| candidate.panel.reviewers.iter_mut().for_each(change));
     }
 

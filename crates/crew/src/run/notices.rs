@@ -16,9 +16,11 @@ use forgecrew_domain::write::{Post, Write};
 use super::view::RunView;
 use super::{ApprovalEvent, Card, LifecycleEvent, Run, SandboxEvent, SpendEvent, ThreadEvent, messages};
 use crate::Render;
+use crate::event::CommandSearchEvent;
 use crate::event::{ChangeEvent, Event};
 use crate::flows::fix;
 use crate::gating::checks;
+use crate::run::Approval;
 
 /// An outage that is over sooner than this is not worth a word.
 pub(crate) const NOTABLE_PAUSE_SECONDS: u64 = 30;
@@ -257,6 +259,12 @@ pub fn for_the_repository(run: &Run, event: &Event) -> Vec<RepoEvent> {
             let by = run.approvals.given.iter().rfind(|it| it.action == adoption).map(|approval| approval.by.clone());
             vec![RepoEvent::ImageApproved { image: image.into(), by, run: id.clone() }]
         }
+        Event::CommandSearch(CommandSearchEvent::CommandsAdopted) => match run.approvals.given.last() {
+            Some(Approval { action: Action::AdoptCommands { commands }, by }) => {
+                vec![RepoEvent::CommandsApproved { commands: commands.clone(), by: by.clone(), run: id.clone() }]
+            }
+            _ => Vec::new(),
+        },
         Event::Approval(ApprovalEvent::ActionAnswered { answer, .. })
             if answer.choice == (Choice::Approve { always: true }) =>
         {

@@ -11,6 +11,7 @@ use forgecrew_domain::gate::Evidence;
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::learning::RecalledPassage;
 use forgecrew_domain::money::Micros;
+use forgecrew_domain::project_commands::CommandTrial;
 use forgecrew_domain::projects::Formatted;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Base, Ending, ExcludedComment, Head, RunKind, RunStatus};
@@ -36,6 +37,7 @@ use crate::gating::view::{BaselineView, CandidateView, ChangeView, undecided_tes
 pub enum Phase {
     Preparing,
     SettingUp,
+    FindingCommands,
     TestingTheBase,
     Answering,
     Planning,
@@ -51,6 +53,7 @@ pub enum Phase {
 
 pub fn phase(run: &Run) -> Phase {
     match run.current() {
+        Some(_) if run.command_search.is_under_way() => Phase::FindingCommands,
         Some(prepared) => run.flow().phase(run, prepared),
         None => Phase::Preparing,
     }
@@ -155,6 +158,15 @@ struct ResultsView<'a> {
     report: Option<&'a Text>,
     learning: Option<LearningView<'a>>,
     recalled: Vec<&'a RecalledPassage>,
+    found: Option<FoundCommandsView<'a>>,
+}
+
+/// The commands that the setup engineer has last tried.
+#[derive(Serialize)]
+struct FoundCommandsView<'a> {
+    trial: &'a CommandTrial,
+    settings_file: String,
+    summary: Option<&'a Text>,
 }
 
 impl<'a> RunView<'a> {
@@ -262,6 +274,11 @@ impl<'a> ResultsView<'a> {
             report: run.chore_progress().and_then(|progress| progress.report.as_ref()).map(|report| &report.text),
             learning: LearningView::of(run),
             recalled: cited_passages(run),
+            found: run.command_search.trial.as_ref().map(|trial| FoundCommandsView {
+                trial,
+                settings_file: trial.commands.as_settings(),
+                summary: run.command_search.summary.as_ref(),
+            }),
         }
     }
 }

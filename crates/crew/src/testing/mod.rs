@@ -86,6 +86,7 @@ fn settings() -> Settings {
         ..Model::default()
     };
     Settings {
+        may_search_for_commands: false,
         tested_languages: Vec::new(),
         plan: Default::default(),
         model: Some(model),

@@ -30,10 +30,12 @@ use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::{
     Artifact, ArtifactKind, Edit, PlanDecision, PlannedTask, PlannerMessage, Prototype, Tooling,
 };
+use forgecrew_domain::project_commands::{CommandTrial, CommandTrialResult, ProjectCommands};
 use forgecrew_domain::projects::Formatted;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Answer, Input, Instructions, RunKind, RunStart, RunStatus, UserComment};
 use forgecrew_domain::settings::Settings;
+use forgecrew_domain::suite_needs::SuiteNeed;
 use forgecrew_domain::test_report::{LostTest, SuiteRun, TestRun};
 use forgecrew_domain::text::Text;
 use forgecrew_domain::thread_context::ThreadContext;
@@ -183,6 +185,16 @@ crate::samples! {
     }),
 
     forgecrew_domain::toolchains::Remedy => forgecrew_domain::toolchains::Remedy::UpdateTheLockFile { command: "npm install" },
+    SuiteNeed => SuiteNeed::for_output("localhost:6379: Connection refused").expect("it names a service"),
+    CommandTrial => CommandTrial {
+        need: Sample::sample(),
+        ..CommandTrial::new(
+            ProjectCommands { setup: Sample::sample(), build: Sample::sample(), test: Sample::sample(), test_report: Sample::sample() },
+            "lib.py".into(),
+            &forgecrew_domain::testing::result("1 one !two"),
+            CommandTrialResult::Sound,
+        )
+    },
     Gate => Gate::of_command("lint", Sample::sample()),
     GateKind => GateKind::Command,
     Level => Level::Warning,

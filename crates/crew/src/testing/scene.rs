@@ -13,14 +13,17 @@ use forgecrew_domain::money::Micros;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::PlanAction;
 use forgecrew_domain::policy::{Decision, decide};
+use forgecrew_domain::project_commands::{CommandTrial, CommandTrialResult};
 use forgecrew_domain::projects::Formatted;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Answer, Choice, Ending, Input, Prepared, RunStart};
+use forgecrew_domain::testing::result as suite_result;
 use forgecrew_domain::write::Write;
 use serde_json::{Value, json};
 
 use super::{head, person, test_run};
 use crate::agent::{read_reply, results};
+use crate::command_search::{self, CommandSearchEvent};
 use crate::event::{
     AgentEvent, ApprovalEvent, ChangeEvent, ChoreEvent, FixEvent, LifecycleEvent, PlanEvent, SandboxEvent,
 };
@@ -42,6 +45,8 @@ pub struct Scene {
     pub scan: Scan,
     pub trial: TrialResult,
     pub exit_code: i32,
+    pub output: &'static str,
+    pub command_trial: CommandTrialResult,
     pub discussions: Vec<Discussion>,
     /// It arrives while the model writes its next reply.
     mail_in_flight: Option<Input>,
@@ -63,6 +68,8 @@ impl Scene {
             scan: Scan::default(),
             trial: TrialResult::Proves,
             exit_code: 0,
+            output: "out",
+            command_trial: CommandTrialResult::Sound,
             discussions: Vec::new(),
             mail_in_flight: None,
         }
@@ -294,7 +301,7 @@ impl Scene {
 
     /// Gives an allowed action its usual result.
     pub fn carry_out(&mut self, action: Action) {
-        let outcome = CommandOutcome { exit: Exit::Code(self.exit_code), output: "out".into(), millis: 1 };
+        let outcome = CommandOutcome { exit: Exit::Code(self.exit_code), output: self.output.into(), millis: 1 };
         let agent = self.run.active().map_or(Agent::Developer, |conversation| conversation.agent);
         let event: Event = match action {
             Action::Command { .. } | Action::Mcp { .. } => {
@@ -315,6 +322,17 @@ impl Scene {
             Action::MarkReady { .. } => FixEvent::MarkedReady.into(),
             Action::Attest { commit } => ChangeEvent::Attested { commit, failure: None }.into(),
             Action::AdoptImage { .. } => SandboxEvent::ImageAdopted.into(),
+            Action::TryCommands { commands, broken_file, .. } => {
+                let trial =
+                    CommandTrial::new(commands, broken_file, &suite_result(self.tests_on_the_base), self.command_trial);
+                let [tried, result] = command_search::events_of(trial, &self.prepared);
+                self.record(tried);
+                result
+            }
+            Action::AdoptCommands { commands } => {
+                self.prepared.settings.test = Some(commands.test);
+                CommandSearchEvent::CommandsAdopted.into()
+            }
             Action::StartJob { .. } => SandboxEvent::JobStarted.into(),
             Action::Chore { chore } => {
                 if !chore.is_about_the_environment() && self.run.chore_progress().is_some_and(|it| it.report.is_none())

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Confinement, Environment, Mode, Source};
 use crate::event::RepoEvent;
+use crate::project_commands::ProjectCommands;
 use crate::text::Text;
 
 /// The environment that a repository's commands were last given, and where its image came from.
@@ -42,6 +43,8 @@ pub struct EnvironmentState {
     pub state: Option<EnvironmentPhase>,
     /// The proposed image that was approved, and who approved it. Autopilot has no name.
     pub approved: Option<(String, Option<String>)>,
+    /// The commands that the setup engineer found, and who approved them.
+    pub commands: Option<(ProjectCommands, String)>,
     /// How often the environment has been discarded. What `setup` made before a discard is never used after it, even
     /// on a runner that was off at the time.
     pub discards: u32,
@@ -60,6 +63,7 @@ impl EnvironmentState {
         match event {
             RepoEvent::EnvironmentRecorded(record) => self.record = Some(*record),
             RepoEvent::ImageApproved { image, by, .. } => self.approved = Some((image, by)),
+            RepoEvent::CommandsApproved { commands, by, .. } => self.commands = Some((commands, by)),
             RepoEvent::ModeChanged { mode, .. } => {
                 self.mode = Some(mode);
                 self.record = None;
@@ -69,6 +73,7 @@ impl EnvironmentState {
                 self.discards += 1;
                 self.record = None;
                 self.approved = None;
+                self.commands = None;
                 if self.stopped_by().is_none() {
                     self.state = Some(EnvironmentPhase::Removed { by });
                 }

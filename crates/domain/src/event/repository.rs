@@ -8,6 +8,7 @@ use crate::environment::{EnvironmentPhase, EnvironmentRecord, Mode};
 use crate::ids::RunId;
 use crate::learning::Lesson;
 use crate::money::Micros;
+use crate::project_commands::ProjectCommands;
 use crate::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +35,12 @@ pub enum RepoEvent {
     ImageApproved {
         image: String,
         by: Option<String>,
+        run: RunId,
+    },
+    /// They count wherever the repository's settings name no commands.
+    CommandsApproved {
+        commands: ProjectCommands,
+        by: String,
         run: RunId,
     },
     ModeChanged {

@@ -106,6 +106,8 @@ agents! {
         passes_to: &[(Architect, "RFC")],
         ..role(StaffEngineer, "staff_engineer", "staff engineer", Rank::Solo)
     },
+    /// Works out how a repository is installed and tested, where detection cannot.
+    SetupEngineer => role(SetupEngineer, "setup_engineer", "setup engineer", Rank::Solo),
     /// Answers `ask`.
     Guide => role(Guide, "guide", "guide", Rank::Solo),
     /// Looks at one finished run.
@@ -187,7 +189,14 @@ impl Agent {
 
     /// The most model calls that it may make.
     pub fn cap(self, limits: &crate::settings::Limits) -> u32 {
-        if self.develops() || self.reviews() { limits.iterations } else { limits.other_iterations }
+        if self.develops() || self.reviews() {
+            limits.iterations
+        } else if self == Self::SetupEngineer {
+            // It reads, tries and reads again.
+            limits.other_iterations.saturating_mul(3)
+        } else {
+            limits.other_iterations
+        }
     }
 }
 
@@ -214,7 +223,7 @@ mod tests {
     fn the_manuals_diagram_is_made_from_the_table() {
         let mut lines = vec!["flowchart LR".to_owned()];
         let node = |role: &AgentRole| format!("{}[{}]", role.name, role.title);
-        for role in ROLES.iter().filter(|role| role.agent != Guide) {
+        for role in ROLES.iter().filter(|role| ![Guide, SetupEngineer].contains(&role.agent)) {
             match role.rank {
                 Rank::Solo => lines.push(format!("  {}", node(role))),
                 Rank::Leads(area) => {

@@ -23,6 +23,7 @@ use super::chore::Chore;
 use super::outgoing;
 use super::people::Role;
 use super::plan::PlanAction;
+use super::project_commands::ProjectCommands;
 use super::settings::Rules;
 use super::text::Text;
 
@@ -137,6 +138,12 @@ fn judge(action: &Action, context: &Context) -> Assessment {
         Action::AdoptImage { .. } => {
             Assessment::ask("The repository names no image, so a person decides what its code runs in.")
         }
+        Action::TryCommands { commands, has_leave_for_the_network, .. } => {
+            judge_a_trial(commands, *has_leave_for_the_network, context)
+        }
+        Action::AdoptCommands { .. } => {
+            Assessment::Ceiling("These commands would judge every later change, so a maintainer decides.".into())
+        }
         Action::StartJob { .. } => Assessment::Allow("The repository's settings name this job."),
         Action::Chore { chore: Chore::DiscardEnvironment } => {
             Assessment::Ceiling("Discarding a repository's environment always needs a maintainer's approval.".into())
@@ -178,6 +185,27 @@ fn judge(action: &Action, context: &Context) -> Assessment {
             Assessment::ask("It acts outside the sandbox, and the operator has not allowed it for good.")
         }
         Action::Plan(step) => judge_plan(step),
+    }
+}
+
+/// An agent has written the commands, so each is judged as any other of an agent's is, and the strictest answer counts.
+fn judge_a_trial(commands: &ProjectCommands, has_leave_for_the_network: bool, context: &Context) -> Assessment {
+    let strictness = |assessment: &Assessment| match assessment {
+        Assessment::Allow(_) => 0,
+        Assessment::Ask { .. } => 1,
+        Assessment::Ceiling(_) => 2,
+        Assessment::Deny(_) => 3,
+    };
+    let mut assessments: Vec<_> = commands.all().iter().map(|command| commands::judge(command, context)).collect();
+    if !context.sandboxed && !context.autopilot {
+        assessments.push(Assessment::ask("There is no sandbox, and an agent has written these commands."));
+    }
+    if !commands.setup.is_empty() && !has_leave_for_the_network {
+        assessments.push(Assessment::ask("Setup has network access, and an agent has written its commands."));
+    }
+    match assessments.into_iter().max_by_key(strictness) {
+        Some(Assessment::Ask { reason, .. }) => Assessment::ask(reason),
+        strictest => strictest.expect("there is a test command"),
     }
 }
 

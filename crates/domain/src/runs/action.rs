@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::chore::Chore;
 use crate::ids::{CommitId, TreeId};
 use crate::plan::PlanAction;
+use crate::project_commands::ProjectCommands;
 use crate::projects::{Formatter, Suite};
 use crate::roles::Agent;
 use crate::text::Text;
@@ -60,6 +61,11 @@ pub enum Action {
     Attest { commit: CommitId },
     /// Recording a proposed container image as the one that the repository's commands run in.
     AdoptImage { image: String },
+    /// Running commands that the setup engineer has written on the base's tree, and again with `broken_file` broken. Its `setup` has
+    /// network access, which `has_leave_for_the_network` says is settled: a person has granted it, or it is the repository's own `setup`.
+    TryCommands { commands: ProjectCommands, tree: TreeId, broken_file: String, has_leave_for_the_network: bool },
+    /// Recording such commands as the repository's, for as long as its settings name none.
+    AdoptCommands { commands: ProjectCommands },
     /// Starting the repository's CI job that serves this run.
     StartJob { workflow: String },
     /// Performing the maintenance task for which a chore run was started.
@@ -103,15 +109,21 @@ impl Action {
     pub fn is_sandboxed(&self) -> bool {
         matches!(
             self,
-            Self::Command { .. } | Self::Test { .. } | Self::Format { .. } | Self::Gate { .. } | Self::Setup { .. }
+            Self::Command { .. }
+                | Self::Test { .. }
+                | Self::Format { .. }
+                | Self::Gate { .. }
+                | Self::Setup { .. }
+                | Self::TryCommands { .. }
         )
     }
 
-    /// The test suites that a `Test` action runs. Any other action has none.
+    /// The test suites that the action runs.
     pub fn suites(&self) -> Vec<Suite> {
         match self {
             Self::Test { command, suites, .. } if suites.is_empty() => vec![Suite::whole(command)],
             Self::Test { suites, .. } => suites.clone(),
+            Self::TryCommands { commands, .. } => vec![commands.suite()],
             _ => Vec::new(),
         }
     }
@@ -122,6 +134,7 @@ impl Action {
             Self::Command { command, .. } | Self::Gate { command, .. } => vec![command.clone()],
             Self::Format { formatters, .. } => formatters.iter().map(|it| it.command.clone()).collect(),
             Self::Setup { commands, build, .. } => [commands.as_slice(), build].concat(),
+            Self::TryCommands { commands, .. } => commands.all(),
             _ => self.suites().into_iter().map(|suite| suite.command).collect(),
         }
     }

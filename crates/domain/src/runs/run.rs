@@ -67,6 +67,8 @@ pub enum RunKind {
     Fix,
     Review,
     Chore,
+    /// The setup engineer's search for the commands that test a repository, with no fix around it.
+    FindCommands,
     Plan,
     /// Appsec's threat models, beside the plan that started it.
     #[serde(rename = "study")]

@@ -23,7 +23,7 @@ use self::files::ChangedFile;
 use self::language::{Language, is_among};
 use self::lexer::TokenKind;
 use self::roles::FileRole;
-pub use self::roles::is_source;
+pub use self::roles::{is_code_under_test, is_source};
 use self::suite::TestFile;
 use super::Change;
 use forgecrew_domain::gate::proof::Probe;

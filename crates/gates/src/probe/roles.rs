@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::language::{Language, extension, file_name, folder_of, is_among};
+use forgecrew_domain::dependencies::is_manifest;
 use forgecrew_domain::gate::Patterns;
 use forgecrew_domain::gate::proof::is_documentation;
 use forgecrew_domain::text::regex;
@@ -112,4 +113,11 @@ fn is_readme(path: &str) -> bool {
 fn is_in_documents(path: &str) -> bool {
     let is_inside = path.split_once('/').is_some_and(|(first, _)| is_among(&first.to_ascii_lowercase(), "docs doc"));
     is_inside && (Language::of(path) == Language::Unknown || file_name(path) == "conf.py")
+}
+
+/// Whether a file is code of the project itself, and not of its tests, as far as its path says.
+pub fn is_code_under_test(path: &str) -> bool {
+    let is_among_tests =
+        folder_of(path).split('/').any(|folder| is_among(&folder.to_ascii_lowercase(), "t test tests spec __tests__"));
+    !is_among_tests && !is_named_as_test(path) && !is_settings(path) && !is_documentation(path) && !is_manifest(path)
 }

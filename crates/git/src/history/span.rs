@@ -7,7 +7,7 @@ use git2::{Commit, ErrorCode, Oid, Repository, Sort};
 
 use crate::mirror::tree::MAX_READ_BYTES;
 use crate::mirror::{bounds, find_commit, oid};
-use crate::{Mirror, Remote, RepoError, Result, local};
+use crate::{Mirror, Remote, RepoError, Result, local, partial_clone};
 use forgecrew_domain::decoding::text_of;
 use forgecrew_domain::ids::CommitId;
 use forgecrew_domain::run::History;
@@ -68,6 +68,7 @@ pub fn message_in(folder: &Path, commit: &CommitId) -> Result<String> {
 /// Reads a commit's file as text, in the repository at `folder`. Returns `None` if there is no such file.
 pub fn read_in(folder: &Path, commit: &CommitId, path: &str) -> Result<Option<String>> {
     let repository = local::open(folder)?;
+    partial_clone::complete(&repository, oid(commit.as_str())?)?;
     let Ok(entry) = find_commit(&repository, commit)?.tree()?.get_path(path.as_ref()) else { return Ok(None) };
     let bytes = bounds::file(&repository, entry.id(), MAX_READ_BYTES, path)?;
     Ok(Some(text_of(&bytes).ok_or_else(|| RepoError::NotText(path.into()))?.into_owned()))

@@ -35,6 +35,7 @@ pub fn past_in(folder: &Path, depth: usize, wanted: impl Fn(&str) -> bool) -> Re
         if wanted(&message)
             && let Ok(parent) = commit.parent(0)
         {
+            [&parent, &commit].into_iter().try_for_each(|it| crate::partial_clone::complete(&repository, it.id()))?;
             let paths = paths_between(&repository, &parent, &commit)?;
             all.push(Past { commit: CommitId::new(commit.id()), parent: CommitId::new(parent.id()), message, paths });
         }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{check_reference_name, reference_target, smart_http};
 use crate::history::{recent, tags};
 use crate::mirror::{objects, oid, replace_file};
-use crate::{Mirror, Remote, RepoError, Result, Source, Tags, local};
+use crate::{Mirror, Remote, RepoError, Result, Source, Tags, local, partial_clone};
 use forgecrew_domain::ids::CommitId;
 
 impl Mirror {
@@ -65,11 +65,9 @@ impl Mirror {
 
     fn copy_from(&self, source: &Repository, id: Oid) -> Result<Oid> {
         let commit = source.find_object(id, None)?.peel_to_commit()?;
-        let copy = || {
-            let objects = recent::select(source, &commit, &Tags::default())?.objects(source, &commit)?;
-            objects::copy(source, &self.repository()?, objects)
-        };
-        copy().map_err(|error| local::naming_a_partial_clone(source, error))?;
+        partial_clone::complete(source, commit.id())?;
+        let objects = recent::select(source, &commit, &Tags::default())?.objects(source, &commit)?;
+        objects::copy(source, &self.repository()?, objects)?;
         Ok(commit.id())
     }
 

@@ -128,7 +128,9 @@ impl Sandboxes {
             Some(Environment::Docker { image }) => {
                 blocking(move || docker::hand_over(&owned_layout)).await?;
                 let recipe = Recipe::new(image, layout.0.clone(), &spec.repo, confinement.resources)?;
-                let recipe = recipe.with(confinement.services_of(&id), confinement.build_of(&id));
+                let mut recipe = recipe.with(confinement.services_of(&id), confinement.build_of(&id));
+                // A virtual machine may have the same release of the kernel as ours, and then cannot be told from it.
+                recipe.needs_a_bridge = self.host.0.get("FORGECREW_ENGINE_IN_VM").is_some_and(|value| value == "1");
                 Ok(Arc::new(Container::start(engine::connect().await?, recipe).await?))
             }
             Some(Environment::Broker { .. }) => {

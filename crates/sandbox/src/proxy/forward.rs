@@ -26,7 +26,11 @@ const MAX_HOST_BYTES: usize = 255;
 /// One of the connections that a sandbox may have open. It is free again when its last holder ends.
 type Slot = Arc<OwnedSemaphorePermit>;
 
-pub(crate) async fn handle_connection(stream: TcpStream, state: Arc<ProxyState>, slot: OwnedSemaphorePermit) {
+pub(crate) async fn handle_connection(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    state: Arc<ProxyState>,
+    slot: OwnedSemaphorePermit,
+) {
     let slot = Arc::new(slot);
     let service = service_fn(|request: Request<_>| {
         let state = state.clone();

@@ -1,5 +1,5 @@
 //! The only way out of a sandbox. No sandbox has a network: `relay/main.rs` opens a port on its loopback and hands
-//! the socket over, and the proxy serves that from outside.
+//! the socket over, and the proxy serves that from outside. Connections out of a virtual machine come to a Unix socket instead.
 
 mod forward;
 mod guard;
@@ -16,10 +16,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-use tokio::net::{TcpStream, UnixDatagram};
+use tokio::net::{TcpStream, UnixDatagram, UnixListener, UnixStream};
 use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
@@ -33,7 +34,9 @@ use forgecrew_plumbing::lock;
 const RELAY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/relay"));
 /// This must be the port that `relay/main.rs` opens.
 const PORT: u16 = 13128;
-const MAX_CONNECTIONS: usize = 128;
+pub(crate) const MAX_CONNECTIONS: usize = 128;
+/// The socket, in the folder of a sandbox, that takes the connections which are carried out of a virtual machine.
+const CONNECTIONS_SOCKET: &str = "connections.sock";
 const MAX_REFUSALS_NAMED: usize = 10;
 
 /// Dropping it ends all its connections.
@@ -63,13 +66,16 @@ impl Proxy {
             fs::set_permissions(etc.join("relay"), Permissions::from_mode(0o755))?;
             // A socket's path may have only about a hundred bytes.
             let folder = File::open(etc)?;
-            UnixDatagram::bind(format!("/proc/self/fd/{}/proxy.sock", folder.as_raw_fd()))
+            let path_of = |name: &str| format!("/proc/self/fd/{}/{name}", folder.as_raw_fd());
+            Ok((UnixDatagram::bind(path_of("proxy.sock"))?, UnixListener::bind(path_of(CONNECTIONS_SOCKET))?))
         };
-        let socket = listen().map_err(SandboxError::files("start the proxy in", etc))?;
+        let (socket, connections) = listen().map_err(SandboxError::files("start the proxy in", etc))?;
         let guard = guard.allowing_private(registries.hosts());
         let state =
             Arc::new(ProxyState { guard, registries, refusals: Mutex::default(), stop: CancellationToken::new() });
-        state.spawn(serve(socket, state.clone()));
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        state.spawn(serve(socket, state.clone(), slots.clone()));
+        state.spawn(serve_carried_connections(connections, state.clone(), slots));
         Ok(Self { _stop: state.stop.clone().drop_guard(), state })
     }
 
@@ -118,9 +124,25 @@ impl ProxyState {
     }
 }
 
+/// Connects to the proxy of the sandbox whose folder `etc` is. The proxy may be another process's.
+pub(crate) async fn connect(etc: &Path) -> io::Result<UnixStream> {
+    // Commands can write there, and a link could lead to any socket of the machine.
+    let no_links = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let folder = rustix::fs::open(etc, no_links | OFlags::DIRECTORY, Mode::empty())?;
+    let socket = rustix::fs::openat(&folder, CONNECTIONS_SOCKET, no_links, Mode::empty())?;
+    UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd())).await
+}
+
+async fn serve_carried_connections(listener: UnixListener, state: Arc<ProxyState>, slots: Arc<Semaphore>) {
+    while let Ok(slot) = slots.clone().acquire_owned().await
+        && let Ok((stream, _)) = listener.accept().await
+    {
+        state.spawn(forward::handle_connection(stream, state.clone(), slot));
+    }
+}
+
 /// Serves each port that the relay hands over. A sandbox runs one command at a time, so only the newest matters.
-async fn serve(socket: UnixDatagram, state: Arc<ProxyState>) {
-    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+async fn serve(socket: UnixDatagram, state: Arc<ProxyState>, slots: Arc<Semaphore>) {
     let blocking_turn = Arc::new(Semaphore::new(1));
     let mut _serving = None;
     loop {

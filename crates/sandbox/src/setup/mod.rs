@@ -37,7 +37,7 @@ use forgecrew_plumbing::blocking;
 static BARE_PIP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)(^|[;&|])\s*(python3?\s+-m\s+)?pip3?\s").expect("the pattern is valid"));
 
-/// A permitted `Action::Setup`.
+/// The `setup` and `build` of a permitted action.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setup {
     pub(super) commands: Vec<Text>,
@@ -64,13 +64,17 @@ enum Sharing {
 impl Setup {
     /// `trusted` is the default branch's tree. An older one will not do: it may be from within a merged change.
     pub fn new(permit: &Permit, head: &CommitId, trusted: &TreeId) -> Result<Self, SandboxError> {
-        let Action::Setup { commands, build, tree, requested } = permit.action() else {
-            return Err(SandboxError::Misuse("`setup` was started with another action's permit"));
-        };
-        let sharing = match requested {
-            Some(_) => Sharing::Nothing,
-            None if tree == trusted => Sharing::Write,
-            None => Sharing::Read,
+        let (commands, build, tree, sharing) = match permit.action() {
+            Action::Setup { commands, build, tree, requested } => {
+                let sharing = match requested {
+                    Some(_) => Sharing::Nothing,
+                    None if tree == trusted => Sharing::Write,
+                    None => Sharing::Read,
+                };
+                (commands, build, tree, sharing)
+            }
+            Action::TryCommands { commands, tree, .. } => (&commands.setup, &commands.build, tree, Sharing::Nothing),
+            _ => return Err(SandboxError::Misuse("`setup` was started with another action's permit")),
         };
         Ok(Self {
             commands: commands.clone(),

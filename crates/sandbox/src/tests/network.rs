@@ -103,3 +103,39 @@ print(caller.recv(12))'"#;
 
     assert!(outcome.output.contains("b'HTTP/1.1 403'"), "{outcome:?}");
 }
+
+fn in_a_virtual_machine() -> Fixture {
+    let mut fixture = Fixture::new(docker());
+    fixture.set_variable("FORGECREW_ENGINE_IN_VM", 1);
+    fixture
+}
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn an_engine_in_a_virtual_machine_has_the_same_proxy() {
+    setup_and_egress_have_only_the_proxy(in_a_virtual_machine()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn large_bodies_cross_to_a_virtual_machine_side_by_side_with_no_socket_handed_over() {
+    let echo = async |request: Request| axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap();
+    let target = serve(axum::Router::new().fallback(echo)).await.replace("http://", "");
+    let mut fixture = in_a_virtual_machine();
+    fixture.sandboxes.config.private_hosts = vec![target.parse().unwrap()];
+    let script = format!(
+        r#"python3 -c '
+import concurrent.futures, http.client, os
+def comes_back(_):
+    sent = os.urandom(3_000_000)
+    proxy = http.client.HTTPConnection("127.0.0.1:13128")
+    proxy.set_tunnel("{target}")
+    proxy.request("POST", "/", sent)
+    return proxy.getresponse().read() == sent
+print("whole:", sum(concurrent.futures.ThreadPoolExecutor(6).map(comes_back, range(6))))'"#
+    );
+
+    let outcome = fixture.set_up(&fixture.setup(&["rm /sandbox/etc/proxy.sock", &script])).await;
+
+    assert!(outcome.output.contains("whole: 6"), "{outcome:?}");
+}

@@ -15,6 +15,7 @@ use forgecrew_domain::outgoing::MarkupDialect;
 use forgecrew_domain::policy::Permit;
 use forgecrew_domain::text::{line_ending_of, sentence};
 use forgecrew_forge::{ForgeError, Listing, NewPull};
+use forgecrew_gates::probe::is_source;
 use forgecrew_git::Mirror;
 
 use super::pushing_files::push_files;
@@ -41,8 +42,8 @@ pub(crate) async fn survey(
     let default_branch = if named_branch.is_empty() { NEW_DEFAULT_BRANCH.into() } else { named_branch };
     let tip = branches.tip(&default_branch).await?;
     let tree = tip.as_ref().map_or_else(|| mirror.empty_tree(), |tip| mirror.tree_of(tip))?;
-    let named = engine.repositories.settings_in(repo, mirror, &tree).await?.branches;
-    let (policy, files) = policy_and_missing_files(mirror, &tree, named, wanted, forge.capabilities().markup)?;
+    let config = engine.repositories.settings_in(repo, mirror, &tree).await?;
+    let (policy, files) = policy_and_missing_files(mirror, &tree, &config, wanted, forge.capabilities().markup)?;
 
     let mut steps = Vec::new();
     if tip.is_none() {
@@ -74,6 +75,22 @@ pub(crate) async fn survey(
     Ok(Adoption { policy, default_branch, steps })
 }
 
+/// Whether the repository has code and no settings yet, and detection cannot tell how that code is tested.
+pub(crate) async fn lacks_a_test_command(engine: &Engine, repo: &RepoKey, plan: &Adoption) -> Result<bool, StepError> {
+    let branches = engine.repositories.branches(repo).await?;
+    let mirror = &branches.mirror;
+    let Some(tip) = branches.tip(&plan.default_branch).await? else { return Ok(false) };
+    let tree = mirror.tree_of(&tip)?;
+    let paths = mirror.files(&tree)?;
+    let config = engine.repositories.settings_in(repo, mirror, &tree).await?;
+    let detected = config.detect(&paths, &|path| mirror.skim(&tree, path)).map_err(StepError::in_the_code)?;
+    let is_detection_at_a_loss =
+        detected.test.is_none() && detected.projects.is_empty() && detected.broken_manifest.is_none();
+    let has_code_and_no_settings =
+        paths.iter().any(|path| is_source(path)) && !paths.iter().any(|path| path == RepoConfig::FILE);
+    Ok(is_detection_at_a_loss && has_code_and_no_settings && config.names_no_commands())
+}
+
 /// For a repository that is not there yet.
 pub(crate) async fn survey_new(
     engine: &Engine,
@@ -83,7 +100,8 @@ pub(crate) async fn survey_new(
 ) -> Result<Adoption, StepError> {
     let mirror = engine.repositories.mirror(&whole_forge(forge)).await?;
     let markup = engine.forges.named(forge)?.capabilities().markup;
-    let (policy, files) = policy_and_missing_files(&mirror, &mirror.empty_tree()?, None, wanted, markup)?;
+    let (policy, files) =
+        policy_and_missing_files(&mirror, &mirror.empty_tree()?, &RepoConfig::default(), wanted, markup)?;
     let permanent = policy.permanent(NEW_DEFAULT_BRANCH);
     let labels = AdoptionStep::Labels { names: LABELS.map(|(name, _)| name.into()).into() };
     let mut steps = vec![AdoptionStep::Repository { name: name.into() }, AdoptionStep::FirstCommit, labels];
@@ -187,10 +205,11 @@ async fn take_step(
 fn policy_and_missing_files(
     mirror: &Mirror,
     tree: &TreeId,
-    named: Option<BranchPolicy>,
+    config: &RepoConfig,
     wanted: Option<BranchPolicy>,
     markup: MarkupDialect,
 ) -> Result<(BranchPolicy, Option<AdoptionStep>), StepError> {
+    let named = config.branches;
     let paths = mirror.files(tree)?;
     let old_settings = mirror.read(tree, RepoConfig::FILE)?;
     if named.zip(wanted).is_some_and(|(named, wanted)| named != wanted) {
@@ -203,13 +222,14 @@ fn policy_and_missing_files(
     let mut add = |path: &str, text: String| files.push(NewFile { path: path.into(), text: text.into() });
     match &old_settings {
         None => {
-            let detected = forgecrew_config::detect(&paths, &|path| mirror.skim(tree, path));
+            let detected = config.detect(&paths, &|path| mirror.skim(tree, path)).map_err(StepError::in_the_code)?;
             let all_quoted = |commands: &[String]| commands.iter().map(|command| quoted(command)).collect();
             let settings = messages::NewSettings {
                 policy,
                 test: detected.test.as_deref().map(quoted),
                 setup: all_quoted(&detected.setup),
                 build: all_quoted(&detected.build),
+                test_report: all_quoted(config.found_test_report()),
                 projects: detected.projects.into_iter().map(|it| it.project.name).collect(),
             };
             add(RepoConfig::FILE, format!("{}\n", settings.render()));

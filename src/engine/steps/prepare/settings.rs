@@ -49,7 +49,9 @@ pub(super) async fn decide(
     let projects = if overrides.test.is_some() { Vec::new() } else { config.projects_with(detected) };
     let is_detected = test.as_deref() == detected.test.as_deref();
     let test_report = if overrides.test.is_some() { Vec::new() } else { config.test_report.clone() };
-    if run.spec().opens_pull_requests && test.is_none() && projects.iter().all(|project| project.test.is_none()) {
+    let may_search_for_commands = may_search_for_commands(run, config, detected);
+    let has_tests = test.is_some() || projects.iter().any(|project| project.test.is_some());
+    if run.spec().opens_pull_requests && !has_tests && !may_search_for_commands {
         return Err(no_test_command(run, detected));
     }
 
@@ -85,10 +87,21 @@ pub(super) async fn decide(
         test,
         projects,
         test_report,
+        may_search_for_commands,
         branches,
         model,
         agent_models,
     })
+}
+
+/// The commands that are found count for the whole repository, so they are looked for only on one of its own branches.
+fn may_search_for_commands(run: &Run, config: &RepoConfig, detected: &Detected) -> bool {
+    let is_on_its_own_branch = run.start.task.head.is_none() && run.start.assignment.is_none() && run.pull().is_none();
+    let has_a_person_chosen = !config.names_no_commands() || run.overrides.test.is_some();
+    run.agents().contains(&Agent::SetupEngineer)
+        && is_on_its_own_branch
+        && !has_a_person_chosen
+        && detected.broken_manifest.is_none()
 }
 
 fn refuse_what_is_beyond_the_operators_limits(engine: &Engine, config: &RepoConfig) -> Result<(), StepError> {

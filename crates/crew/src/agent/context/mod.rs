@@ -18,7 +18,7 @@ use super::{AgentEvent, messages};
 use crate::gating::panel;
 use crate::run::ReceivedComment;
 use crate::step::{Stage, record, report_a_bug};
-use crate::{Render, Run};
+use crate::{Render, Run, command_search};
 
 /// Low for prose and about right for code, so that estimates err on the safe side.
 pub(crate) const BYTES_PER_TOKEN: u64 = 3;
@@ -77,7 +77,11 @@ impl Prompts {
 
 pub(crate) fn start<T>(agent: Agent, run: &Run, prepared: &Prepared) -> Stage<T> {
     let facts = PromptFacts::of(agent, run, prepared);
-    let prompts = panel::prompts(agent, &facts).or_else(|| run.flow().prompts(agent, &facts));
+    let prompts = if agent == Agent::SetupEngineer {
+        Some(command_search::prompts(run, prepared, &facts))
+    } else {
+        panel::prompts(agent, &facts).or_else(|| run.flow().prompts(agent, &facts))
+    };
     let Some(Prompts { mut system, task }) = prompts else { return report_a_bug(run) };
     if let Some(chosen) = run.language() {
         system = format!("{system}\n\n{}", language(chosen)).into();
@@ -94,6 +98,13 @@ pub(crate) fn comments(run: &Run, received: &[ReceivedComment], model: Option<&M
     let is_new =
         |received: &&ReceivedComment| !run.round().is_some_and(|round| is_in_the_briefing(round, &received.comment));
     messages::Comments { comments: received.iter().filter(is_new).collect(), room: COMMENTS.bytes(model) }.render()
+}
+
+/// Those of these comments that the agent may read. The setup engineer reads only the team's.
+pub(crate) fn comments_for(agent: Agent, run: &Run, received: &[ReceivedComment]) -> Text {
+    let may_read = |received: &&ReceivedComment| agent != Agent::SetupEngineer || !received.comment.is_from_outside();
+    let readable: Vec<_> = received.iter().filter(may_read).cloned().collect();
+    comments(run, &readable, run.model_of(agent))
 }
 
 /// A comment that has started a round is one of its reasons too.

@@ -48,6 +48,34 @@ pub(crate) struct RequestSetup {
     pub reason: String,
 }
 
+/// Have commands tried in fresh checkouts: `setup`, `build` and `test`, and then `build` and `test` again with one source file broken.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct TryCommands {
+    /// Shell commands that install the dependencies. Only these have the network. They must not build or install the project itself
+    pub setup: Option<Vec<String>>,
+    /// Shell commands that build or install the project from its files, if the tests need that
+    pub build: Option<Vec<String>>,
+    /// One shell command that runs all the tests
+    pub test: String,
+    /// Patterns of the JUnit XML or TRX files that `test` writes, only if its runner is not read by itself
+    pub test_report: Option<Vec<String>>,
+    /// A file of the project's own code that the tests exercise, to be broken. Not a test, and not a script that your commands name
+    pub source_file: String,
+}
+
+/// Say that the commands are right as they are, and that it is the repository's code that keeps the tests from running.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct KeepTheCommands {
+    pub reason: String,
+}
+
+/// Offer the commands of your last trial to the maintainers.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReportTheCommands {
+    /// In two or three plain sentences: where the commands come from, and which tests they leave out, with the reason
+    pub summary: String,
+}
+
 /// Hand in your changes. A copy is tested and reviewed; if it is rejected, the result says why, and your files are as you left them.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ReportAChange {

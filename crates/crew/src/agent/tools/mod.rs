@@ -16,6 +16,7 @@ use serde_json::Value;
 
 pub(crate) use self::arguments::*;
 use crate::Run;
+use crate::command_search::can_keep_the_commands;
 
 pub(crate) const REPORT_DONE: &str = "report_done";
 pub(crate) const REPORT_BLOCKED: &str = "report_blocked";
@@ -27,6 +28,8 @@ pub(crate) enum Tool {
     RunCommand(RunCommand),
     AskUser(AskUser),
     RequestSetup(RequestSetup),
+    TryCommands(TryCommands),
+    KeepTheCommands(KeepTheCommands),
     ReportDone(Report),
     ReportBlocked(ReportBlocked),
     ReportNoChange(ReportNoChange),
@@ -57,7 +60,7 @@ const PLANNERS: &[Agent] = &[Creative, ProductOwner, Architect, Infra, DevLead, 
 
 /// In the order in which a model is shown them.
 static TABLE: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
-    let readers = [DEVELOPERS, REVIEWERS, PLANNERS, &[Guide, Psychologist]];
+    let readers = [DEVELOPERS, REVIEWERS, PLANNERS, &[Guide, Psychologist, SetupEngineer]];
     vec![
         filing::<plan::Brief>("submit_brief", Creative, Artifact::Brief),
         filing::<plan::Backlog>("write_backlog", ProductOwner, Artifact::Backlog),
@@ -81,16 +84,23 @@ static TABLE: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
         row("recall", &[DEVELOPERS, PLANNERS, &[Reviewer, Guide]], Tool::Recall),
         row("edit_file", &[DEVELOPERS], |it| Tool::File(FileTool::Edit(it))),
         row("write_file", &[DEVELOPERS], |it| Tool::File(FileTool::Write(it))),
-        row("run", &[DEVELOPERS, REVIEWERS], Tool::RunCommand),
+        row("run", &[DEVELOPERS, REVIEWERS, &[SetupEngineer]], Tool::RunCommand),
         row("ask_user", &[DEVELOPERS], Tool::AskUser).ending_the_turn(),
         row("request_setup", &[DEVELOPERS], Tool::RequestSetup),
+        row("try_commands", &[&[SetupEngineer]], Tool::TryCommands),
+        row("keep_the_commands", &[&[SetupEngineer]], Tool::KeepTheCommands)
+            .ending_the_turn()
+            .offered_if(can_keep_the_commands),
+        row(REPORT_DONE, &[&[SetupEngineer]], |it: ReportTheCommands| Tool::ReportDone(Report::of(it.summary)))
+            .ending_the_turn(),
         row(REPORT_DONE, &[&[Developer]], |it: ReportAChange| Tool::ReportDone(it.into())).ending_the_turn(),
         row(REPORT_DONE, &[&[InfraEngineer]], |it: ReportInfrastructure| Tool::ReportDone(it.into())).ending_the_turn(),
         row(REPORT_DONE, &[&[Guide]], |it: ReportAnAnswer| Tool::ReportDone(Report::of(it.summary))).ending_the_turn(),
         row("report_no_change", &[&[Developer]], Tool::ReportNoChange).ending_the_turn().offered_if(works_on_an_issue),
         row("start_work", &[&[Guide]], Tool::StartWork).ending_the_turn().offered_if(|run| run.start.message.is_some()),
         row("stay_out", &[&[Guide]], |_: StayOut| Tool::StayOut).ending_the_turn().offered_if(may_stay_out),
-        row(REPORT_BLOCKED, &[DEVELOPERS, MAIN_PLANNERS, &[Guide]], Tool::ReportBlocked).ending_the_turn(),
+        row(REPORT_BLOCKED, &[DEVELOPERS, MAIN_PLANNERS, &[Guide, SetupEngineer]], Tool::ReportBlocked)
+            .ending_the_turn(),
         row("delegate", &[&[QaLead]], Tool::Delegate).ending_the_turn(),
         row("submit_verdict", &[REVIEWERS], Tool::SubmitVerdict).ending_the_turn(),
         row("submit_hypotheses", &[&[Psychologist]], Tool::SubmitHypotheses).ending_the_turn(),

@@ -39,7 +39,7 @@ crate::messages! {
     pub struct SetUpDescription<'a> = "comments/upkeep#init_pull" { by: &'a str }
     pub struct OtherBranchPolicy = "comments/upkeep#other_policy";
     /// Its commands are quoted as TOML.
-    pub struct NewSettings = "init#config" { policy: BranchPolicy = BranchPolicy::Trunk, test: Option<String>, setup: Vec<String>, build: Vec<String>, projects: Vec<String> }
+    pub struct NewSettings = "init#config" { policy: BranchPolicy = BranchPolicy::Trunk, test: Option<String>, setup: Vec<String>, build: Vec<String>, test_report: Vec<String>, projects: Vec<String> }
     pub struct NewPullTemplate = "init#template";
     pub struct WaitingForChecks<'a> = "comments/upkeep#waiting_for_checks" { chore: Option<&'a Chore> }
 }

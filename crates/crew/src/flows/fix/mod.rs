@@ -69,7 +69,7 @@ impl Flow for FixState {
     }
 
     fn agents(&self, run: &Run) -> Vec<Agent> {
-        [run.author()].into_iter().chain(panel::REVIEWERS).collect()
+        [run.author()].into_iter().chain(panel::REVIEWERS).chain([Agent::SetupEngineer]).collect()
     }
 
     fn prompts(&self, agent: Agent, facts: &PromptFacts) -> Option<Prompts> {

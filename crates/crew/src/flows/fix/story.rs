@@ -20,6 +20,7 @@ use crate::agent::context;
 use crate::agent::results::{refusal, success};
 use crate::agent::tools::{Report, ReportNoChange};
 use crate::agent::turns::{HandIn, let_it_work};
+use crate::command_search::{self, Trouble};
 use crate::event::LifecycleEvent;
 use crate::gating::messages::GateDenied;
 use crate::gating::{self, Candidate, Gating, evidence};
@@ -45,6 +46,7 @@ impl<'a> Fix<'a> {
             return self.salvage(reason);
         }
         if !run.uses_plan_files() {
+            command_search::search_if_needed(run, prepared)?;
             setup::set_up(run, prepared)?;
             self.test_the_base()?;
         }
@@ -85,7 +87,8 @@ impl<'a> Fix<'a> {
 
     fn test_the_base(&self) -> Stage {
         let Self { run, prepared, state } = *self;
-        if state.change.candidate.is_some() {
+        // The setup engineer begins when the developer's turn is over.
+        if state.change.candidate.is_some() || Trouble::of(run, prepared).is_some() {
             return Continue(());
         }
         // No work could pass, so no more is paid for.

@@ -59,6 +59,7 @@ pub(crate) struct EngineKind {
     pub users: UserMapping,
     /// It has another kernel than ours, as in a virtual machine.
     pub is_elsewhere: bool,
+    pub is_podman: bool,
 }
 
 /// How the users inside a container relate to those outside.
@@ -79,13 +80,18 @@ pub(crate) async fn kind_of(docker: &Docker) -> Result<EngineKind, SandboxError>
         let info = docker.info().await.map_err(failed("describe itself"))?;
         let parts = docker.version().await.map_err(failed("describe itself"))?.components.unwrap_or_default();
         let is_rootless = info.security_options.iter().flatten().any(|option| option.contains("name=rootless"));
-        let users = match (is_rootless, parts.iter().any(|part| part.name.contains("Podman"))) {
+        let is_podman = parts.iter().any(|part| part.name.contains("Podman"));
+        let users = match (is_rootless, is_podman) {
             (false, _) => UserMapping::Same,
             (true, true) => UserMapping::KeptOnRequest,
             (true, false) => UserMapping::RootIsTheUser,
         };
         let our_kernel = rustix::system::uname().release().to_string_lossy().into_owned();
-        Ok(EngineKind { users, is_elsewhere: info.kernel_version.is_some_and(|kernel| kernel != our_kernel) })
+        Ok(EngineKind {
+            users,
+            is_podman,
+            is_elsewhere: info.kernel_version.is_some_and(|kernel| kernel != our_kernel),
+        })
     };
     KIND.get_or_try_init(ask).await.copied()
 }

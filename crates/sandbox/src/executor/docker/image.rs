@@ -7,18 +7,19 @@ use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error;
-use bollard::query_parameters::{BuildImageOptions, ListImagesOptions, RemoveImageOptions};
+use bollard::models::BuildInfoAux;
+use bollard::query_parameters::{BuildImageOptions, BuilderVersion, ListImagesOptions, RemoveImageOptions};
 use cap_std::fs::Dir;
 use futures_util::TryStreamExt;
 use tokio::time::timeout;
 
 use super::Recipe;
-use super::engine::{failed, image_id, pull_if_missing};
+use super::engine::{failed, image_id, kind_of, pull_if_missing};
 use crate::SandboxError;
 use crate::executor::output::OutputBuffer;
 use crate::host::Host;
 use forgecrew_domain::environment::{BUILT, Build};
-use forgecrew_plumbing::blocking;
+use forgecrew_plumbing::{blocking, random};
 
 /// The archive to build from has this path in a sandbox's folder.
 pub(crate) const CONTEXT: &str = "etc/context.tar";
@@ -55,19 +56,29 @@ async fn build_image(docker: &Docker, recipe: &Recipe, build: &Build) -> Result<
     let context = blocking(move || read_context(&folder)).await;
     let context = context.map_err(SandboxError::files("read what to build in", &recipe.folder))?;
     let own = build.args.iter().map(|(name, value)| (name.clone(), value.to_string()));
-    let options = BuildImageOptions {
+    // This keeps one repository's `RUN --mount=type=cache` from another's.
+    let cache_name = ("BUILDKIT_CACHE_MOUNT_NS".to_owned(), name_of(&recipe.image).to_owned());
+    let mut options = BuildImageOptions {
         dockerfile: DOCKERFILE.into(),
         t: Some(recipe.image.clone()),
         target: build.target.clone().unwrap_or_default(),
-        buildargs: Some(Host::current().proxies().chain(own).collect()),
+        buildargs: Some(Host::current().proxies().chain(own).chain([cache_name]).collect()),
         rm: true,
         forcerm: true,
         ..Default::default()
     };
+    // Podman has no BuildKit, and its own builder reads the same Dockerfiles.
+    if !kind_of(docker).await?.is_podman {
+        options.version = BuilderVersion::BuilderBuildKit;
+        options.session = Some(random::id(24));
+    }
     let mut output = OutputBuffer::new(3000);
     let steps = docker.build_image(options, None, Some(bollard::body_full(context.into())));
     let built = steps.try_for_each(|step| {
         output.push(step.stream.unwrap_or_default().as_bytes());
+        if let Some(BuildInfoAux::BuildKit(status)) = step.aux {
+            status.logs.iter().for_each(|log| output.push(&log.msg));
+        }
         std::future::ready(Ok(()))
     });
     let problem = match timeout(BUILD_LIMIT, built).await {
@@ -86,9 +97,14 @@ async fn build_image(docker: &Docker, recipe: &Recipe, build: &Build) -> Result<
     )))
 }
 
+/// All images of a repository have one name, and differ in their tags.
+fn name_of(image: &str) -> &str {
+    image.rsplit_once(':').unwrap_or_default().0
+}
+
 /// Removes a repository's oldest images. One that is in use, or cannot be removed, stays until the next build.
 async fn remove_old(docker: &Docker, new: &str) {
-    let name = new.rsplit_once(':').unwrap_or_default().0;
+    let name = name_of(new);
     let filters = Some(HashMap::from([("reference".to_owned(), vec![name.to_owned()])]));
     let mut images =
         docker.list_images(Some(ListImagesOptions { filters, ..Default::default() })).await.unwrap_or_default();

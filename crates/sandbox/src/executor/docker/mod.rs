@@ -2,6 +2,7 @@
 //! so a command that does not end by itself takes its container with it, and the next one gets a new one.
 
 mod address;
+mod bridge;
 pub(crate) mod engine;
 pub(crate) mod image;
 mod logins;
@@ -22,6 +23,7 @@ use futures_util::TryStreamExt;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
+use self::bridge::Bridge;
 use self::engine::failed;
 pub(crate) use self::recipe::{Recipe, hand_over};
 use self::services::Services;
@@ -60,13 +62,8 @@ struct LimitCounters {
 impl Container {
     pub(crate) async fn start(docker: Docker, mut recipe: Recipe) -> Result<Self, SandboxError> {
         let kind = engine::kind_of(&docker).await?;
-        if kind.is_elsewhere && recipe.folder.join("etc/relay").exists() {
-            return Err(SandboxError::Unavailable {
-                problem: "The container engine runs in a virtual machine, where `setup` cannot be given the proxy"
-                    .into(),
-                remedy: "Use bubblewrap or an engine on this kernel, or an image that needs no `setup`.",
-            });
-        }
+        recipe.needs_a_bridge =
+            (recipe.needs_a_bridge || kind.is_elsewhere) && recipe.folder.join("etc/relay").exists();
         recipe.users = kind.users;
         image::provide(&docker, &recipe).await?;
         let mut container = Self { docker, recipe, idle: Mutex::default(), services: None };
@@ -119,6 +116,11 @@ impl Executor for Container {
             Some(container) => container,
             None => self.create().await?,
         };
+        let mut _bridge = None;
+        if self.recipe.needs_a_bridge {
+            let etc = self.recipe.folder.join("etc");
+            _bridge = Some(Bridge::open(&self.docker, &container.id, &etc).await.map_err(failed("start the relay"))?);
+        }
         let disk = DiskWatch::new(&self.recipe.folder);
         let ended = tokio::select! {
             ended = timeout(limit, container.exec(recipe::exec(command), output)) => ended.map_err(|_| Exit::TimedOut),

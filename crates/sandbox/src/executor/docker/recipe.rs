@@ -51,6 +51,8 @@ pub(crate) struct Recipe {
     resources: Resources,
     owner: (u32, u32),
     pub users: UserMapping,
+    /// The container has a proxy, and is on another kernel than that.
+    pub needs_a_bridge: bool,
     pub services: Vec<Service>,
     /// How to make the image, if the engine lacks it.
     pub build: Option<Build>,
@@ -72,7 +74,17 @@ impl Recipe {
         let image = image.into();
         let repo = repo.clone();
         let owner = (found.uid(), found.gid());
-        Ok(Self { image, folder, repo, resources, owner, users: UserMapping::Same, services: Vec::new(), build: None })
+        Ok(Self {
+            image,
+            folder,
+            repo,
+            resources,
+            owner,
+            users: UserMapping::Same,
+            needs_a_bridge: false,
+            services: Vec::new(),
+            build: None,
+        })
     }
 
     pub(crate) fn with(self, services: &[Service], build: Option<&Build>) -> Self {

@@ -9,7 +9,7 @@ use forgecrew_domain::chore::{Chore, Merge, MergeBlocker};
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::{CommitId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Head, Input, Person, RunKind, RunStatus};
+use forgecrew_domain::run::{Head, Input, Person, RunKind, RunStatus, Task};
 use forgecrew_forge::ForgeError;
 
 use super::starts;
@@ -20,7 +20,7 @@ use crate::engine::inbound::dispatch::effects::Effects;
 use crate::engine::repositories::merge_blockers::GatedPull;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of};
 use crate::engine::runtime::logs::breaker_of;
-use crate::engine::steps::chore::set_up_repository::survey;
+use crate::engine::steps::chore::set_up_repository::{lacks_a_test_command, survey};
 
 pub(super) async fn merge(
     context: &DispatchContext<'_>,
@@ -208,6 +208,17 @@ pub(super) async fn init(context: &DispatchContext<'_>, policy: Option<BranchPol
     };
     if plan.steps.is_empty() {
         return Ok(context.reply(replies::NothingToSetUp));
+    }
+    let earlier_search = context.runs.newest(RunKind::FindCommands);
+    if earlier_search.is_some_and(|search| !search.status.has_ended()) {
+        return Ok(context.reply(replies::Busy { passed_on: false }));
+    }
+    // After one search in this thread, `init` goes on with whatever that has found.
+    let may_search = earlier_search.is_none() && context.engine.models.is_configured();
+    if may_search && lacks_a_test_command(context.engine, context.repo(), &plan).await? {
+        let requester = context.sender().await?;
+        let task = Task::titled("Find out how the tests are run", requester.clone());
+        return Ok(Effects::starting(context.new_run(RunKind::FindCommands, requester, task), Vec::new()));
     }
     start_a_chore(context, Chore::Adopt(plan), "Set the repository up").await
 }
