@@ -23,12 +23,14 @@ crew_export_wanted() {
 }
 
 crew_install_hooks() {
-  chmod +x "$crew_folder/shim.sh"
   for crew_program in bun cargo ctest dotnet go meson mix node php phpunit py.test pytest python python3; do
     if command -v "$crew_program" >/dev/null 2>&1; then
-      ln -s ../shim.sh "$crew_folder/bin/$crew_program"
+      # A link would take a process each.
+      # shellcheck disable=SC2016
+      printf '#!/bin/sh\n. "${0%%/bin/*}/shim.sh"\n' >"$crew_folder/bin/$crew_program"
     fi
   done
+  chmod -R u+x "$crew_folder/bin"
   # For a Makefile that sets PYTHONPATH and calls a virtual environment's Python by its path.
   for crew_site in "$crew_root"/.venv/lib/python3*/site-packages "$crew_root"/venv/lib/python3*/site-packages; do
     if [ -w "$crew_site" ]; then

@@ -193,3 +193,16 @@ pub struct Review {
     pub body: Text,
     pub at: Moment,
 }
+
+impl Review {
+    const REPEATED: &str = "/again/";
+
+    /// For a forge whose webhooks give no review an id, and so take this one for an earlier one with the same words.
+    pub(crate) fn repeating_an_earlier_one(self, id: u64) -> Self {
+        Self { key: format!("{}{}{id}", self.key, Self::REPEATED), ..self }
+    }
+
+    pub fn repeats_an_earlier_one(&self) -> bool {
+        self.key.contains(Self::REPEATED)
+    }
+}

@@ -65,6 +65,7 @@ impl Forge for Local {
             progress_delay: Duration::ZERO,
             takes_webhooks: false,
             may_list_labels_late: false,
+            delivers_reviews_with_no_id: false,
             annotates: true,
             mixes_in_line_comments: false,
             checks_need_the_pull: false,

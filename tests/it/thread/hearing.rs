@@ -53,7 +53,7 @@ pub(super) async fn line_comments_become(repo: &Repo, pull: u64, count: usize) -
     .await
 }
 
-fn done_with(more: Value) -> Reply {
+pub(super) fn done_with(more: Value) -> Reply {
     let mut arguments = json!({ "summary": "As asked." });
     arguments.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     call("report_done", arguments)

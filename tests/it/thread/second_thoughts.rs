@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::following::{on_autopilot, opened, then};
-use super::hearing::{last_to, listener};
+use super::hearing::{done_with, last_to, line_comments_become, listener};
 use super::mend;
 use crate::support::host::Kind;
 use crate::support::model::Script;
@@ -15,6 +15,8 @@ use crate::support::util::{holds, until};
 
 on_each_forge!(an_edit_is_heard_once_and_gives_no_command);
 on_one_forge!(
+    a_quote_of_the_bot_is_heard_however_much_was_said_since,
+    a_notice_on_a_line_does_not_pass_for_the_answer_to_a_request_there,
     what_a_viewer_edits_after_the_start_reaches_no_agent,
     autopilot_waits_for_an_objection_that_is_being_read,
     an_approval_waits_for_an_objection_that_is_being_read,
@@ -228,4 +230,49 @@ async fn a_reporters_answer_counts_beside_a_command_that_they_may_not_give(kind:
 
     issue.card().await;
     holds(&last_to(model, "developer"), &["the reporter", "Two and three."]);
+}
+
+async fn a_notice_on_a_line_does_not_pass_for_the_answer_to_a_request_there(kind: Kind) {
+    let script = then([done_with(json!({ "replies": [{ "thread": 1, "text": "It is the sum." }] }))]);
+    let Running { repo, model, .. } = &on_autopilot(kind, script).start().await;
+    let (first, pull) = opened(repo).await;
+    pull.label(&repo.maintainer, "crew:hold").await;
+    pull.settle().await;
+    repo.comment_on_line(&repo.developer, first.number, "add.py", 2, "Why this?").await;
+    repo.reply_on_line(&repo.maintainer, first.number, "add.py", 2, "/crew status").await;
+    line_comments_become(repo, first.number, 1).await;
+
+    repo.label(&repo.maintainer, pull.id, "crew:hold", false).await;
+
+    holds(&line_comments_become(repo, first.number, 2).await.concat(), &["It is the sum."]);
+    holds(&last_to(model, "developer"), &["Why this?"]);
+}
+
+async fn a_quote_of_the_bot_is_heard_however_much_was_said_since(kind: Kind) {
+    let Running { repo, .. } = &Scenario::new(kind, then([]).listener(listener)).start().await;
+    let issue = repo.open_issue(&repo.developer, "A question", "").await;
+    let answer = issue.say(&repo.developer, &format!("@{} where is the sum made?", repo.bot.login)).await;
+    for _ in 0..3 {
+        issue.comment(&repo.maintainer, "Thanks.").await;
+    }
+    issue.settle().await;
+
+    let quoted: String = answer.lines().map(|line| format!("> {line}\n")).collect();
+    issue.comment(&repo.developer, &format!("{quoted}\nAnd the difference?")).await;
+
+    issue.reply_containing("And the difference?").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Gitea and bubblewrap"]
+async fn a_review_that_repeats_an_earlier_one_counts_on_gitea() {
+    let Running { repo, .. } = &Scenario::new(Kind::Gitea, []).start().await;
+    let (pull, _) = repo.propose("work", &[("notes.md", "More.\n")]).await;
+
+    for _ in 0..3 {
+        repo.review(&repo.maintainer, pull.id, "/crew help").await;
+        pull.settle().await;
+    }
+
+    assert_eq!(pull.replies().await.iter().filter(|reply| reply.body.contains("/crew review")).count(), 3);
 }

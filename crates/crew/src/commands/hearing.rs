@@ -22,7 +22,7 @@ pub enum Attention {
 pub struct PlainComment {
     pub role: Role,
     pub mentions_the_bot: bool,
-    /// It goes on from a comment that is the bot's or speaks to it, or stands beside a command.
+    /// It quotes the bot, comes soon after a comment that is the bot's or speaks to it, or stands beside a command.
     pub follows_the_bot: bool,
     /// The thread's own author wrote it, and the crew has asked them something.
     pub is_an_awaited_answer: bool,

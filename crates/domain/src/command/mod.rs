@@ -7,7 +7,9 @@ mod table;
 mod tests;
 
 pub use self::options::{Options, split_options};
-pub use self::reading::{has_a_second_command, mentions, parse, parse_in_a_description, words_beside_the_command};
+pub use self::reading::{
+    has_a_second_command, mentions, parse, parse_in_a_description, quotes, words_beside_the_command,
+};
 pub use self::table::{COMMANDS, CommandSpec};
 use super::branches::{BranchPolicy, MergeMethod};
 use super::budget::Scope;

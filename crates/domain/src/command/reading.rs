@@ -1,11 +1,14 @@
 //! Reads a comment for a command, and for a mention of the bot.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use regex::Regex;
 
 use super::{COMMANDS, Command, CommandSpec, KnowledgeCommand, first_line, first_word, is_blank};
 use crate::decoding::without_bom;
+use crate::text::regex;
 
 const PREFIX: &str = "/crew";
 /// These verbs count only after `/crew`. After a mention they begin plain words, as in "@bot why is that?".
@@ -102,7 +105,7 @@ pub fn mentions(comment: &str, bot_login: &str) -> bool {
         let is_a_team = rest.starts_with('/');
         !is_an_address && !is_a_team && is_the_bot(login.trim_end_matches('.'), bot_login)
     };
-    prose_of(&comment).into_iter().any(|part| {
+    [prose_of(&comment), what_may_be_meant_as_prose(&comment)].concat().into_iter().any(|part| {
         let prose = &comment[part.clone()];
         has_the_words_of_a_command(prose) || prose.match_indices('@').any(|(at, _)| names_the_bot(part.start + at))
     })
@@ -133,6 +136,43 @@ fn prose_of(comment: &str) -> Vec<Range<usize>> {
         }
     }
     parts
+}
+
+/// Markdown takes the lines right below an HTML tag for HTML, and those right below a quote for more of the quote. Their writer
+/// seldom knows that. They may as well be a pasted log, so they can call for a reader and give no command.
+fn what_may_be_meant_as_prose(comment: &str) -> Vec<Range<usize>> {
+    static NO_PROSE_IN_HTML: LazyLock<Regex> = LazyLock::new(|| {
+        let quoting = "(?:pre|code|script|style|textarea|blockquote)";
+        regex(&format!(r#"(?is)<!--.*?(?:-->|$)|<{quoting}\b.*?(?:</{quoting}>|$)|<[a-z/?!](?:"[^"]*"|[^>])*(?:>|$)"#))
+    });
+    let is_on_a_marked_line = |at: usize| comment[..at].rsplit('\n').next().is_some_and(|start| start.contains('>'));
+    let mut parts = Vec::new();
+    let mut is_in_code = false;
+    for (event, range) in Parser::new(comment).into_offset_iter() {
+        match event {
+            Event::Start(Tag::CodeBlock(_) | Tag::Image { .. }) => is_in_code = true,
+            Event::End(TagEnd::CodeBlock | TagEnd::Image) => is_in_code = false,
+            Event::Text(_) if !is_in_code && !is_on_a_marked_line(range.start) => parts.push(range),
+            Event::Start(Tag::HtmlBlock) if !is_on_a_marked_line(range.start) => {
+                let mut start = range.start;
+                for hidden in NO_PROSE_IN_HTML.find_iter(&comment[range.clone()]) {
+                    parts.push(start..range.start + hidden.start());
+                    start = range.start + hidden.end();
+                }
+                parts.push(start..range.end);
+            }
+            _ => {}
+        }
+    }
+    parts
+}
+
+/// Whether the comment quotes a line of the other one, as a forge's "Quote reply" does.
+pub fn quotes(comment: &str, other: &str) -> bool {
+    const SHORTEST_TELLING_LINE: usize = 12;
+    let quoted = comment.lines().filter(|line| line.trim_start().starts_with('>'));
+    let mut words = quoted.map(|line| line.trim_start_matches(['>', ' ']).trim_end());
+    words.any(|words| words.len() >= SHORTEST_TELLING_LINE && other.contains(words))
 }
 
 /// Each with the place where it starts.

@@ -105,9 +105,32 @@ fn a_mention_counts_anywhere_in_prose() {
         "@crew_bot.org",
         "@crew_bot/team",
         "<!-- @crew_bot -->",
+        "<div>\n<!-- a\n@crew_bot",
+        "<img alt=\"a >\n@crew_bot\">",
+        "<details><pre>\n@crew_bot\n</pre></details>",
+        "> <img src=a>\n> @crew_bot",
+        "```\n<img src=a>\n@crew_bot\n```",
     ] {
         assert!(!mentions(comment, "crew_bot[bot]"), "{comment}");
     }
+}
+
+#[test]
+fn words_right_below_a_tag_or_a_quote_call_for_a_reader_and_give_no_command() {
+    for above in ["<img width=\"600\" src=\"a.png\">", "<details>a</details>", "<details>", "> They said so."] {
+        for words in ["@crew_bot why is that?", "/crew stop"] {
+            let comment = format!("{above}\r\n{words}");
+            assert!(mentions(&comment, "crew_bot"), "{comment}");
+            assert_eq!(parse(&comment, "crew_bot"), None, "{comment}");
+        }
+    }
+}
+
+#[test]
+fn a_quote_is_known_by_a_whole_line() {
+    let answer = "**Answer**\n\n> It is `titleize`, in words.py.\n";
+    assert!(quotes("> > It is `titleize`, in words.py.\r\n\r\nAre you sure?", answer));
+    assert!(!quotes("> It is\n\nIt is `titleize`, in words.py.", answer));
 }
 
 #[test]

@@ -79,6 +79,11 @@ impl Marker {
         body.trim_end().lines().next_back() == Some(&self.0)
     }
 
+    /// The key of the marker that `body` ends with.
+    pub fn key_on(body: &str) -> Option<&str> {
+        body.trim_end().lines().next_back()?.strip_prefix("<!-- forgecrew:")?.strip_suffix(" -->")
+    }
+
     /// Whether `body` ends with a marker of any key.
     pub fn ends(body: &str) -> bool {
         body.trim_end().lines().next_back().is_some_and(|line| line.starts_with("<!-- forgecrew:"))

@@ -121,7 +121,11 @@ pub struct Discussion {
     /// The line and those around it, numbered.
     pub code: Text,
     pub comments: Vec<UserComment>,
+    /// The newest comment that waits for a reply, or else the newest.
     pub last: CommentId,
+    /// All comments that wait for a reply. One reply answers them together.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<CommentId>,
 }
 
 // The developer's answer to a round's discussion of that number, counted from 1. A doc comment would reach the model.

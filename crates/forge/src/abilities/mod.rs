@@ -91,6 +91,8 @@ pub struct Capabilities {
     pub takes_webhooks: bool,
     /// A webhook can tell of a new label before [`Threads::labels_added`] lists it.
     pub may_list_labels_late: bool,
+    /// A webhook does not tell a review from an earlier one with the same words. [`Reviews::reviews`] does.
+    pub delivers_reviews_with_no_id: bool,
     /// A check's annotations show on their lines, so comments there would repeat them.
     pub annotates: bool,
     /// A webhook can tell of a comment on a line as it does of any other comment, and with the same id.

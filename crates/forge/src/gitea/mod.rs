@@ -63,6 +63,7 @@ impl Forge for Gitea {
             progress_delay: PROGRESS_DELAY,
             takes_webhooks: self.webhook_secret.is_some(),
             may_list_labels_late: false,
+            delivers_reviews_with_no_id: true,
             annotates: false,
             mixes_in_line_comments: true,
             checks_need_the_pull: false,

@@ -1,5 +1,7 @@
 //! Reviews on Gitea, and the comments on a pull request's lines.
 
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 use axum::http::Method;
 use serde::Deserialize;
@@ -32,7 +34,13 @@ struct GiteaLineComment {
 impl Reviews for Gitea {
     async fn reviews(&self, repo: &RepoId, pull: u64) -> Result<Vec<Review>> {
         let reviews = list_reviews(&self.api, &self.locate(repo).await?, pull).await?;
-        Ok(reviews.into_iter().filter_map(submitted).collect())
+        let mut keys = HashSet::new();
+        let told_apart = |listed: GiteaReview| {
+            let id = listed.id;
+            let review = submitted(listed)?;
+            Some(if keys.insert(review.key.clone()) { review } else { review.repeating_an_earlier_one(id) })
+        };
+        Ok(reviews.into_iter().filter_map(told_apart).collect())
     }
 
     async fn objectors(&self, repo: &RepoId, pull: u64) -> Result<Vec<Objection>> {

@@ -169,7 +169,7 @@ pub(super) enum ReviewVerdict {
     OnlyComments,
 }
 
-/// A webhook gives a review no id, so its key is made of what it says. The same words on one commit count once.
+/// A webhook gives a review no id, so its key is made of what it says.
 pub(super) fn review(
     author: Account,
     verdict: ReviewVerdict,

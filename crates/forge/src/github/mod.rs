@@ -62,6 +62,7 @@ impl Forge for Github {
             progress_delay: PROGRESS_DELAY,
             takes_webhooks: self.webhook_secret.is_some(),
             may_list_labels_late: true,
+            delivers_reviews_with_no_id: false,
             annotates: self.api.app().is_some(),
             mixes_in_line_comments: false,
             checks_need_the_pull: false,

@@ -81,6 +81,7 @@ impl Forge for Gitlab {
             progress_delay: PROGRESS_DELAY,
             takes_webhooks: self.webhook_secret.is_some(),
             may_list_labels_late: false,
+            delivers_reviews_with_no_id: false,
             annotates: false,
             mixes_in_line_comments: true,
             checks_need_the_pull: true,

@@ -14,7 +14,7 @@ use forgecrew_crew::commands::replies;
 use forgecrew_domain::ids::{RunId, ThreadId};
 use forgecrew_domain::run::{Input, RunKind};
 use forgecrew_domain::text::sentence;
-use forgecrew_forge::{ForgeEvent, ForgeEventKind};
+use forgecrew_forge::{ForgeEvent, ForgeEventKind, Review};
 use forgecrew_store::{Address, Job, Queue};
 
 use self::context::DispatchContext;
@@ -103,6 +103,8 @@ async fn handle_what_was_said(
     event: &ForgeEvent,
 ) -> Result<bool, StepError> {
     let mut is_put_off = false;
+    let repeated_review = repeated_review_behind(reader, event).await?;
+    let event = repeated_review.as_ref().unwrap_or(event);
     let on_lines = line_comments::behind(engine, reader, event).await?;
     if !on_lines.holds_the_delivered_one {
         for mut trigger in triggers::in_event(reader, event).await? {
@@ -117,6 +119,23 @@ async fn handle_what_was_said(
         is_put_off |= handle_trigger(engine, reader, event, trigger).await?;
     }
     Ok(is_put_off)
+}
+
+/// The review that the sender has just submitted, if its own delivery has been taken for that of an earlier one.
+async fn repeated_review_behind(
+    reader: &ThreadReader<'_>,
+    event: &ForgeEvent,
+) -> Result<Option<ForgeEvent>, StepError> {
+    let (ForgeEventKind::LinesTouched { .. }, ThreadId::Pull(pull)) = (&event.what, event.thread) else {
+        return Ok(None);
+    };
+    if !reader.forge.capabilities().delivers_reviews_with_no_id || event.sender.id == reader.bot.id {
+        return Ok(None);
+    }
+    let reviews = reader.forge.reviews(&event.repo.id, pull).await?;
+    let newest = reviews.into_iter().rfind(|review| review.author.id == event.sender.id);
+    let repeated = newest.filter(Review::repeats_an_earlier_one);
+    Ok(repeated.map(|review| ForgeEvent { what: ForgeEventKind::Reviewed(review), ..event.clone() }))
 }
 
 /// Says whether it has been put off.

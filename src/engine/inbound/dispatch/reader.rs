@@ -96,12 +96,15 @@ impl<'a> ThreadReader<'a> {
         Ok(inputs)
     }
 
-    /// Whether the last comment before this moment is the bot's, or speaks to it.
-    pub(super) async fn follows_talk_with_the_bot(&self, at: Moment) -> Result<bool, ForgeError> {
+    /// Whether these words quote the bot, or one of the last few comments before them is the bot's or speaks to it.
+    pub(super) async fn follows_talk_with_the_bot(&self, words: &str, at: Moment) -> Result<bool, ForgeError> {
+        const FEW: usize = 3;
         let login = &self.bot.login;
+        let is_the_bots = |comment: &Comment| comment.author.id == self.bot.id;
         let is_for_the_bot = |body: &str| command::mentions(body, login) || command::parse(body, login).is_some();
-        let last = self.comments().await?.iter().rfind(|comment| comment.at < at);
-        Ok(last.is_some_and(|comment| comment.author.id == self.bot.id || is_for_the_bot(&comment.body)))
+        let newest_first = self.comments().await?.iter().rev().filter(|comment| comment.at < at);
+        Ok(newest_first.clone().take(FEW).any(|comment| is_the_bots(comment) || is_for_the_bot(&comment.body))
+            || newest_first.clone().any(|comment| is_the_bots(comment) && command::quotes(words, &comment.body)))
     }
 
     /// All of a plain comment, and of a command what it asked to be changed.

@@ -51,7 +51,7 @@ pub(crate) async fn gather_a_round(engine: &Engine, run: &Run, pull: u64) -> Res
         .collect();
     let has_a_request = |reasons: &[FollowUpReason]| reasons.iter().any(|reason| reason.asker().is_some());
     let discussions =
-        if has_a_request(&reasons) { waiting_discussions(forge, run, fix, pull, &ends).await? } else { Vec::new() };
+        if has_a_request(&reasons) { waiting_discussions(forge, run, pull, &ends).await? } else { Vec::new() };
     // Each comment of one review asks for a round, and the first round has answered them all.
     if discussions.is_empty() && !run.has_comments_to_read() && unfinished.is_none() {
         reasons.retain(|reason| !reason.only_points_to_comments());
@@ -108,13 +108,11 @@ fn unfinished_round(fix: &FixState) -> Option<&Round> {
 async fn waiting_discussions(
     forge: &dyn Forge,
     run: &Run,
-    fix: &FixState,
     pull: u64,
     ends: &PullEnds,
 ) -> Result<Vec<Discussion>, StepError> {
-    let mut found = round_reading::discussions(forge, &run.start.repo.id, pull, ends).await?;
-    found.retain(|it| it.waits_for_a_reply && !fix.rounds.answered.contains(&it.discussion.last));
-    Ok(found.into_iter().take(MOST_DISCUSSIONS).map(|it| it.discussion).collect())
+    let all = round_reading::discussions(forge, run, pull, ends).await?;
+    Ok(all.into_iter().filter(|discussion| !discussion.waiting.is_empty()).take(MOST_DISCUSSIONS).collect())
 }
 
 /// Merging the target in makes that the base.

@@ -7,3 +7,4 @@ pub(crate) mod poll;
 pub(super) mod publish;
 pub(crate) mod round_reading;
 mod target;
+mod unanswered;

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use forgecrew_crew::Run;
 use forgecrew_domain::ci_log::Excerpt;
-use forgecrew_domain::follow::{Anchor, Discussion, FailedCheck, key_of_the_reply_to};
-use forgecrew_domain::ids::{CommentId, CommitId, RepoId, TreeId};
+use forgecrew_domain::follow::{Anchor, Discussion, FailedCheck};
+use forgecrew_domain::ids::{CommitId, RepoId, TreeId};
 use forgecrew_domain::outgoing::{Marker, visible};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::UserComment;
@@ -13,6 +14,7 @@ use forgecrew_domain::text::{Text, clip};
 use forgecrew_forge::{CiCheck, Comment, Forge, ForgeError};
 use forgecrew_git::Mirror;
 
+use super::unanswered::{self, Entry};
 use crate::engine::StepError;
 use crate::engine::repositories::pull_requests::{PullEnds, name_of_check};
 
@@ -22,56 +24,47 @@ const SUMMARY_BYTES: usize = 300;
 const LINES_AROUND: u64 = 3;
 const LINE_BYTES: usize = 200;
 
-pub(crate) struct FoundDiscussion {
-    pub discussion: Discussion,
-    /// The bot has not replied to the last comment of someone with write access.
-    pub waits_for_a_reply: bool,
-}
-
 /// The unresolved discussions, with what the crew and people with write access have written. Other people's comments are left out.
+/// What waits for a reply comes last in each.
 pub(crate) async fn discussions(
     forge: &dyn Forge,
-    repo: &RepoId,
+    run: &Run,
     pull: u64,
     ends: &PullEnds,
-) -> Result<Vec<FoundDiscussion>, StepError> {
+) -> Result<Vec<Discussion>, StepError> {
+    let repo = &run.start.repo.id;
     let bot = forge.bot(repo).await?;
     let tree = ends.mirror.tree_of(&ends.head.commit)?;
+    let answered = run.fix().map_or(&[][..], |fix| &fix.rounds.answered);
     let mut roles = HashMap::new();
     let mut discussions = Vec::new();
     for thread in forge.line_threads(repo, pull).await?.into_iter().filter(|thread| !thread.is_resolved) {
-        let mut comments = Vec::new();
-        let mut last = None;
-        let mut of_people: Vec<(CommentId, usize)> = Vec::new();
-        for Comment { id, author, body, .. } in thread.comments {
+        let mut entries = Vec::new();
+        let mut readable = Vec::new();
+        for Comment { id, author, body, .. } in &thread.comments {
             if author.id == bot.id {
-                let words = UserComment::new("the crew", own_words(&body));
-                // Someone may have added to the thread while the reply to an earlier comment was being written.
-                let is_answered_here =
-                    |(comment, _): &&(CommentId, usize)| Marker::new(&key_of_the_reply_to(comment)).is_on(&body);
-                match of_people.iter().rev().skip(1).find(is_answered_here) {
-                    Some((_, place)) => comments.insert(place + 1, words),
-                    None => {
-                        comments.push(words);
-                        last = Some((id, false));
-                    }
-                }
+                entries.push(Entry::OfTheBot(Marker::key_on(body).unwrap_or_default()));
+                readable.push((id, UserComment::new("the crew", own_words(body))));
                 continue;
             }
-            if !roles.contains_key(&author.id) && !forge.is_bot(&author).await? {
-                roles.insert(author.id.clone(), forge.role(repo, &author).await?);
+            entries.push(Entry::OfAPerson(id));
+            if !roles.contains_key(&author.id) && !forge.is_bot(author).await? {
+                roles.insert(author.id.clone(), forge.role(repo, author).await?);
             }
             if roles.get(&author.id) >= Some(&Role::Developer) {
-                of_people.push((id.clone(), comments.len()));
-                comments.push(UserComment::new(author.login, visible(&body)));
-                last = Some((id, true));
+                readable.push((id, UserComment::new(&author.login, visible(body))));
             }
         }
-        if let Some((last, waits_for_a_reply)) = last {
-            let code = code_around(&ends.mirror, &tree, &thread.anchor).unwrap_or_default();
-            let discussion = Discussion { anchor: thread.anchor, code, comments, last };
-            discussions.push(FoundDiscussion { discussion, waits_for_a_reply });
-        }
+        let unanswered = unanswered::among(&entries, answered);
+        readable.sort_by_key(|(id, _)| unanswered.contains(id));
+        let Some(&(last, _)) = readable.last() else { continue };
+        discussions.push(Discussion {
+            code: code_around(&ends.mirror, &tree, &thread.anchor).unwrap_or_default(),
+            anchor: thread.anchor.clone(),
+            last: last.clone(),
+            waiting: readable.iter().map(|(id, _)| *id).filter(|id| unanswered.contains(id)).cloned().collect(),
+            comments: readable.into_iter().map(|(_, comment)| comment).collect(),
+        });
     }
     Ok(discussions)
 }

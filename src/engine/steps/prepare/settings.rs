@@ -9,6 +9,7 @@ use forgecrew_domain::plan::PlanRules;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::Text;
+use forgecrew_gates::probe::is_source;
 use forgecrew_git::Mirror;
 
 use super::base::Snapshot;
@@ -49,7 +50,7 @@ pub(super) async fn decide(
     let projects = if overrides.test.is_some() { Vec::new() } else { config.projects_with(detected) };
     let is_detected = test.as_deref() == detected.test.as_deref();
     let test_report = if overrides.test.is_some() { Vec::new() } else { config.test_report.clone() };
-    let may_search_for_commands = may_search_for_commands(run, config, detected);
+    let may_search_for_commands = may_search_for_commands(run, snapshot);
     let has_tests = test.is_some() || projects.iter().any(|project| project.test.is_some());
     if run.spec().opens_pull_requests && !has_tests && !may_search_for_commands {
         return Err(no_test_command(run, detected));
@@ -95,10 +96,12 @@ pub(super) async fn decide(
 }
 
 /// The commands that are found count for the whole repository, so they are looked for only on one of its own branches.
-fn may_search_for_commands(run: &Run, config: &RepoConfig, detected: &Detected) -> bool {
+fn may_search_for_commands(run: &Run, Snapshot { config, detected, files, .. }: &Snapshot) -> bool {
+    let has_code = files.iter().any(|path| is_source(path));
     let is_on_its_own_branch = run.start.task.head.is_none() && run.start.assignment.is_none() && run.pull().is_none();
     let has_a_person_chosen = !config.names_no_commands() || run.overrides.test.is_some();
     run.agents().contains(&Agent::SetupEngineer)
+        && has_code
         && is_on_its_own_branch
         && !has_a_person_chosen
         && detected.broken_manifest.is_none()

@@ -149,8 +149,7 @@ async fn read_the_pull_request(
     }
 
     let ends = PullEnds::fetch(&engine.repositories, repo, head_of(&thread)?).await?;
-    let discussions = round_reading::discussions(forge, &repo.id, pull, &ends).await?;
-    context.discussions = newest(discussions.into_iter().map(|found| found.discussion).collect());
+    context.discussions = newest(round_reading::discussions(forge, run, pull, &ends).await?);
     let mut checks = own_checks(forge, &repo.id, &ends.head.commit).await?;
     checks.retain(|check| check.state == CiState::Failed);
     let without_its_log = |check: &CiCheck| FailedCheck {

@@ -289,7 +289,9 @@ impl FixState {
         self.rounds.progress.was_retried = false;
         self.rounds.comments_dealt_with = self.draft.developer.as_ref().map_or(0, |developer| developer.comments_read);
         let discussions = self.rounds.current.iter().flat_map(|round| &round.discussions);
-        self.rounds.answered.extend(discussions.map(|discussion| discussion.last.clone()));
+        self.rounds
+            .answered
+            .extend(discussions.flat_map(|discussion| discussion.waiting.iter().chain([&discussion.last])).cloned());
     }
 
     /// While there is a candidate, the call that gets this result is the `report_done`, so the work goes back.

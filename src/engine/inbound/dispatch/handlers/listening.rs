@@ -45,7 +45,8 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
         role,
         mentions_the_bot,
         follows_the_bot: attention == Attention::Nobody
-            && (words.beside.is_some() || context.reader.follows_talk_with_the_bot(context.trigger.at).await?),
+            && (words.beside.is_some()
+                || context.reader.follows_talk_with_the_bot(&words.body, context.trigger.at).await?),
         is_an_awaited_answer: is_awaited,
     };
     let passed_on = || runs::pass_on(context, &words.body, &words.url);
