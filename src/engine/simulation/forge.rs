@@ -68,6 +68,7 @@ impl Forge for Simulated {
             may_list_labels_late: false,
             annotates: true,
             mixes_in_line_comments: false,
+            delivers_reviews_with_no_id: false,
             checks_need_the_pull: false,
         }
     }
