@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Exit, Installation, find_run, print};
 use forgecrew_crew::flows::plan::documents;
+use forgecrew_domain::plan::DOCUMENTS_FOLDER;
 use forgecrew_domain::run::RunKind;
 
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ pub(super) async fn main(installation: Installation, args: Args) -> Result<Exit>
     ensure!(run.start.kind == RunKind::Plan, "Run {id} is no plan. `forgecrew runs` shows each run's kind.");
     let files = run.plan().map(|plan| documents::all(&run, plan)).unwrap_or_default();
     ensure!(!files.is_empty(), "The plan {id} has no brief yet, and so no documents.");
-    let folder = args.repo.join(documents::folder(&run));
+    let folder = args.repo.join(DOCUMENTS_FOLDER);
     fs::create_dir_all(&folder)
         .with_context(|| format!("Could not make {}. Name another --repo.", folder.display()))?;
     for file in files {

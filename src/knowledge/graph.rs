@@ -3,15 +3,17 @@
 use jiff::Timestamp;
 
 use forgecrew_crew::event::{ApprovalEvent, ChangeEvent, FixEvent, PlanEvent, ThreadEvent};
+use forgecrew_crew::flows::plan::amendments::RuleChange;
 use forgecrew_crew::flows::plan::near_duplicates;
 use forgecrew_crew::{Event, Run};
 use forgecrew_domain::action::Action;
 use forgecrew_domain::change::FileChange;
 use forgecrew_domain::follow::{FollowUpReason, Openness};
+use forgecrew_domain::ids::RunId;
 use forgecrew_domain::knowledge::{Graph, Node, NodeKind, Relation};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Answer, Choice, RunKind, UserComment};
-use forgecrew_domain::text::{Text, clip, plain};
+use forgecrew_domain::text::{Text, clip, plain, single_spaced};
 use forgecrew_store::Entry;
 
 const TEXT_BYTES: usize = 2000;
@@ -60,7 +62,8 @@ impl GraphBuilder<'_> {
         let Some(brief) = plan.artifacts.brief() else { return };
         let number = self.on_the_forge(self.run.start.thread.number());
         self.node(NodeKind::Plan, "work", "", &brief.title).number = number;
-        for rule in &brief.rules {
+        self.changes_of_rules(log);
+        for rule in plan.approved_rules().unwrap_or(&brief.rules) {
             self.node(NodeKind::Rule, &rule.id, &rule.id, &rule.text).number = number;
         }
         // What was promoted and approved is what was built, whatever has been drafted since.
@@ -72,7 +75,7 @@ impl GraphBuilder<'_> {
             for module in &approved.design.modules {
                 self.node(NodeKind::Module, &format!("module/{}", module.name), &module.name, &module.purpose);
             }
-            for task in &approved.execution.tasks {
+            for task in plan.tasks() {
                 self.node(NodeKind::Task, &task.id, &task.id, &task.title);
                 self.rests_on(&task.id, &task.story);
                 self.rests_on(&task.id, &format!("module/{}", task.module));
@@ -91,18 +94,39 @@ impl GraphBuilder<'_> {
 
     fn pull(&mut self, log: &[Entry<Event>]) {
         let run = self.run;
+        if run.joins_a_stack() {
+            return self.decisions(log);
+        }
         let Some(published) = run.published() else { return };
         let Some(landed) = LandedChange::in_log(log, run.start.repo.is_local()) else { return };
         let number = self.on_the_forge(published.pull);
-        let node = self.node(NodeKind::Pull, "work", &published.branch, landed.title);
+        let title = if run.publishes_an_epic() { &run.start.task.title } else { landed.title };
+        let node = self.node(NodeKind::Pull, "work", &published.branch, title);
         node.number = number;
         node.at = Some(landed.at.to_string());
-        for file in landed.files {
+        let stacked = run.stack().filter(|_| run.publishes_an_epic()).map_or(&[][..], |stack| &stack.commits);
+        let is_a_tasks = |path: &String| stacked.iter().any(|commit| commit.paths.contains(path));
+        for file in landed
+            .files
+            .iter()
+            .filter(|file| landed.changed_by_the_run.contains(&&file.path) || !is_a_tasks(&file.path))
+        {
             self.graph.edges.push((self.id("work"), Relation::Changes, file.path.clone()));
         }
         if let Some(assignment) = &run.start.assignment {
-            for name in [assignment.job.as_str(), "work"] {
-                self.graph.edges.push((self.id("work"), Relation::RestsOn, format!("{}/{name}", assignment.plan)));
+            self.rests_on_its_job("work", &assignment.plan, &assignment.job);
+            // A file leads to the tasks that changed it, and not to all of their epic's.
+            for commit in stacked {
+                let id = format!("commit/{}", commit.job);
+                let node = self.node(NodeKind::Pull, &id, &published.branch, &commit.title);
+                node.number = number;
+                node.at = Some(landed.at.to_string());
+                for path in &commit.paths {
+                    self.graph.edges.push((self.id(&id), Relation::Changes, path.clone()));
+                }
+                self.rests_on_its_job(&id, &assignment.plan, &commit.job);
+                self.graph.edges.push((self.id(&id), Relation::RestsOn, format!("{}/work", commit.run)));
+                self.rests_on(&id, "decisions");
             }
         }
         if run.confidential {
@@ -115,6 +139,35 @@ impl GraphBuilder<'_> {
             self.decision(&log[0], "fix", &run.start.requester.login, &run.start.task.request);
         }
         self.decisions(log);
+    }
+
+    fn rests_on_its_job(&mut self, tail: &str, plan: &RunId, job: &str) {
+        for name in [job, "work"] {
+            self.graph.edges.push((self.id(tail), Relation::RestsOn, format!("{plan}/{name}")));
+        }
+    }
+
+    /// Adds how each rule read before an approved change, and what people had written to bring that about.
+    fn changes_of_rules(&mut self, log: &[Entry<Event>]) {
+        let mut run = Run::new(self.run.start.clone());
+        for entry in log {
+            if matches!(entry.event, Event::Plan(PlanEvent::Approved { .. }))
+                && let Some(amendment) = run.plan().and_then(|plan| plan.amendment())
+                && let Some(last) = amendment.words.last()
+            {
+                let words: Vec<_> = amendment.words.iter().map(|comment| single_spaced(&comment.text)).collect();
+                for RuleChange { id, before, .. } in &amendment.rules {
+                    let name = format!("decision/{}/{id}", entry.seq);
+                    let text =
+                        [id.clone(), single_spaced(before.as_deref().unwrap_or_default()), words.join(" ")].join("\n");
+                    let node = self.node(NodeKind::Decision, &name, "changed_rule", &text);
+                    node.by = Some(last.from.clone());
+                    node.at = Some(entry.at.to_string());
+                    self.rests_on(id, &name);
+                }
+            }
+            run.apply(entry.event.clone());
+        }
     }
 
     /// Adds what people approved of the work itself, sent back, or answered.
@@ -185,6 +238,9 @@ impl GraphBuilder<'_> {
         node.by = Some(by.into());
         node.at = Some(entry.at.to_string());
         self.rests_on("work", &id);
+        if self.run.publishes_an_epic() {
+            self.rests_on("decisions", &id);
+        }
     }
 
     fn hypotheses(&mut self) {
@@ -207,6 +263,8 @@ struct OpenQuestion<'a> {
 struct LandedChange<'a> {
     title: &'a Text,
     files: &'a [FileChange],
+    /// On top of a stack, or in a round.
+    changed_by_the_run: Vec<&'a String>,
     at: Timestamp,
 }
 
@@ -216,12 +274,16 @@ impl<'a> LandedChange<'a> {
         let mut first_title = None;
         let mut pushed_files = None;
         let mut landed_at = None;
+        let mut changed_by_the_run = Vec::new();
         for Entry { event, at, .. } in log {
             match event {
-                Event::Change(ChangeEvent::Committed { title, files, .. }) => committed = Some((title, files)),
+                Event::Change(ChangeEvent::Committed { title, files, delta, .. }) => {
+                    committed = Some((title, files, delta))
+                }
                 Event::Fix(FixEvent::Published { .. }) => {
                     // A later round has a title of its own, and the files of the whole change.
-                    if let Some((title, files)) = committed {
+                    if let Some((title, files, delta)) = committed {
+                        changed_by_the_run.extend(delta.iter().map(|file| &file.path));
                         first_title.get_or_insert(title);
                         pushed_files = Some(files);
                     }
@@ -236,7 +298,7 @@ impl<'a> LandedChange<'a> {
                 _ => {}
             }
         }
-        Some(Self { title: first_title?, files: pushed_files?, at: landed_at? })
+        Some(Self { title: first_title?, files: pushed_files?, changed_by_the_run, at: landed_at? })
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::run_history::replay;
 use forgecrew_crew::event::{AgentEvent, ApprovalEvent, ChangeEvent, LifecycleEvent, ThreadEvent};
+use forgecrew_crew::flows::plan::summary::{PlanSummary, Share};
 use forgecrew_crew::gating::checks;
 use forgecrew_crew::{Event, Run};
 use forgecrew_domain::action::Action;
@@ -28,6 +29,8 @@ pub(crate) struct Measures {
     pub merges_per_week: Option<f64>,
     pub first_pass: BTreeMap<String, Passes>,
     pub merged: Vec<Merged>,
+    /// Those that had any event in the period, as they stand now.
+    pub plans: Vec<PlanFigures>,
     /// The runs that were blocked or failed, counted by origin.
     pub failures: BTreeMap<&'static str, u64>,
     pub operations: Operations,
@@ -68,6 +71,16 @@ pub(crate) struct Merged {
     pub lead_time_seconds: i64,
     pub approvals: usize,
     pub cost_micros: Micros,
+}
+
+#[derive(Serialize)]
+pub(crate) struct PlanFigures {
+    run: RunId,
+    name: String,
+    status: RunStatus,
+    tasks_built: Share,
+    rules_tested: Share,
+    cost_micros: Micros,
 }
 
 /// These figures are the current ones, whatever the period.
@@ -132,6 +145,7 @@ pub(crate) async fn measure(
 /// What one run's log says of how far it got.
 #[derive(Default)]
 struct Milestones {
+    has_an_event_in_the_period: bool,
     has_committed: bool,
     has_passed_gates: bool,
     /// Whether each gate passed the first time that it judged.
@@ -165,6 +179,7 @@ impl Measures {
         let visit = |run: &Run, entry: &Entry<Event>| {
             milestones.observe(run, entry);
             if is_within(entry.at) {
+                milestones.has_an_event_in_the_period = true;
                 self.security.count(run, &entry.event);
             }
         };
@@ -180,12 +195,29 @@ impl Measures {
             };
             *self.failures.entry(origin).or_default() += 1;
         }
+        if let Some(plan) =
+            run.plan().filter(|_| run.start.kind == RunKind::Plan && milestones.has_an_event_in_the_period)
+        {
+            let PlanSummary { name, tasks, rules_tested, cost_micros, .. } = PlanSummary::of(&run, plan);
+            let (name, status) = (name.to_string(), run.status());
+            self.plans.push(PlanFigures {
+                run: id.clone(),
+                name,
+                status,
+                tasks_built: tasks,
+                rules_tested,
+                cost_micros,
+            });
+        }
         // A person's pull request is theirs, whatever the crew has pushed to it.
         if run.start.kind != RunKind::Fix || run.fix().is_some_and(|fix| fix.pull_request.is_theirs) {
             return Ok(());
         }
         if is_within(started_at) {
-            self.funnel.count(&run, &milestones);
+            // A task's commit is published with its epic, which is counted.
+            if !run.joins_a_stack() {
+                self.funnel.count(&run, &milestones);
+            }
             for (gate, has_passed) in milestones.first_verdicts {
                 let passes = self.first_pass.entry(gate).or_default();
                 passes.passed += u64::from(has_passed);
@@ -197,6 +229,10 @@ impl Measures {
             && is_within(at)
         {
             let name = run.prepared.as_ref().map(|prepared| prepared.name.clone()).filter(|name| !name.is_empty());
+            let mut cost_micros = run.spend.spent;
+            for stacked in run.stack().iter().flat_map(|stack| &stack.commits) {
+                cost_micros = cost_micros + store.run(&stacked.run).await?.map_or(Micros(0), |summary| summary.cost);
+            }
             self.merged.push(Merged {
                 run: id.clone(),
                 repository: name.unwrap_or(run.start.repo.to_string()),
@@ -204,7 +240,7 @@ impl Measures {
                 at,
                 lead_time_seconds: at.as_second() - started_at.as_second(),
                 approvals: run.approvals.given.len(),
-                cost_micros: run.spend.spent,
+                cost_micros,
             });
         }
         Ok(())

@@ -105,6 +105,7 @@ fn the_operators_file_is_read() {
 fn the_repositorys_file_is_read() {
     let expected = RepoConfig {
         promotes_stories: false,
+        delivers_by_task: false,
         test: Some("make\nmake check".into()),
         setup: Some(vec!["pip install -e .".into()]),
         image: Some("python:3.12-slim".into()),

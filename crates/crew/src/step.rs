@@ -10,7 +10,7 @@ use forgecrew_domain::ids::{CommitId, TreeId};
 use forgecrew_domain::listening::UnderstoodRequest;
 use forgecrew_domain::plan::{Assignment, Coverage};
 use forgecrew_domain::roles::Agent;
-use forgecrew_domain::run::{Prepared, RunKind};
+use forgecrew_domain::run::{Base, Prepared, RunKind};
 use forgecrew_domain::text::Text;
 use forgecrew_domain::tool::FileTool;
 
@@ -53,6 +53,11 @@ pub enum Effect {
         agent: Agent,
         tool: FileTool,
     },
+    /// Read a picture from an agent's workspace, for its model to see.
+    LookAt {
+        agent: Agent,
+        path: String,
+    },
     SearchIndex {
         agent: Agent,
         query: String,
@@ -70,7 +75,9 @@ pub enum Effect {
     Diff(TreeId),
     /// Put the files that a plan gave on the base.
     Seed(Box<Assignment>),
-    /// Look for the tests that QA named for a task's rules.
+    /// Carry the work onto the new top of its epic's stack.
+    MoveUp(Base),
+    /// Find which of the tests that were named for rules or criteria have passed on the candidate.
     Trace(Vec<Coverage>),
     QueryForPlan(PlanQuery),
     /// Store a message as the request that it was understood to be, and end the run. Dispatch then judges that as it does a command.
@@ -87,7 +94,7 @@ pub struct NewCommit {
     pub summary: Text,
     pub tree: TreeId,
     pub parents: Vec<CommitId>,
-    /// The files that a round of work on a pull request began with.
+    /// The files that a round of work on a pull request began with, or those at the top of an epic's stack.
     pub round_start: Option<TreeId>,
 }
 
@@ -100,7 +107,8 @@ impl Step {
     pub fn needs_sandbox(&self) -> bool {
         match self {
             Self::Act(action) => action.is_sandboxed(),
-            Self::CallModel(_) | Self::Perform(Effect::UseFiles { .. } | Effect::CheckDependencies) => true,
+            Self::CallModel(_)
+            | Self::Perform(Effect::UseFiles { .. } | Effect::LookAt { .. } | Effect::CheckDependencies) => true,
             Self::Record(_) | Self::Perform(_) | Self::Pause { .. } | Self::Wait | Self::Finish => false,
         }
     }

@@ -40,4 +40,4 @@ pub use self::error::{ForgeError, Result};
 pub use self::event::{Comment, ForgeEvent, ForgeEventKind, Listing, Review, ThreadText};
 pub use self::local::Local;
 pub use self::rest::rate_limiter::take_rate_limit_hits;
-pub use self::urls::page_of;
+pub use self::urls::{files_of, page_of};

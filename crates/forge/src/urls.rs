@@ -39,3 +39,13 @@ pub fn page_of(forge: &ForgeConfig, name: &str, thread: ThreadId) -> String {
     };
     format!("{web}/{name}/{section}/{}", thread.number())
 }
+
+/// The address from which a browser gets a repository's files, once `COMMIT/PATH` is added.
+pub fn files_of(forge: &ForgeConfig, name: &str) -> String {
+    let section = match forge.kind {
+        ForgeKind::Github => "raw",
+        ForgeKind::Gitlab => "-/raw",
+        ForgeKind::Gitea => "raw/commit",
+    };
+    format!("{}/{section}/", page_of(forge, name, ThreadId::NONE))
+}

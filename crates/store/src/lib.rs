@@ -49,7 +49,7 @@ pub use self::intake::Delivery;
 pub use self::jobs::{Address, Job, Posted, Queue};
 pub use self::keyring::SecretKey;
 pub use self::log::{Entry, LogId};
-pub use self::overview::{Filter, Visibility};
+pub use self::overview::{Filter, Listed, Visibility};
 pub use self::privacy::make_a_private_folder;
 use self::process_lock::ProcessLock;
 pub use self::redact::forms_of;

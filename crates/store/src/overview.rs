@@ -10,7 +10,7 @@ use super::{Result, Store, Tx, from_column, json_rows, to_column};
 use forgecrew_domain::budget::Limit;
 use forgecrew_domain::ids::{RepoId, RepoKey, RunId, ThreadId};
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{Outline, RunStatus, RunSummary, Wait};
+use forgecrew_domain::run::{Outline, RunKind, RunStatus, RunSummary, Wait};
 
 /// The repositories that someone may see.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +34,11 @@ impl Visibility {
 pub struct Filter<'a> {
     pub run: Option<&'a str>,
     pub status: Option<RunStatus>,
+    /// Also lists those that are done and have an open pull request, whatever `status` is.
+    pub with_open_pull_requests: bool,
+    pub kind: Option<RunKind>,
+    /// Unless this is empty, only these runs are listed.
+    pub among: &'a [RunId],
     /// The repository is given as `forge:id`.
     pub repo: Option<&'a str>,
     /// Only runs that are older than this run are listed.
@@ -92,7 +97,8 @@ impl Store {
         let select = where_visible!(
             "SELECT runs.*, posts.url FROM runs LEFT JOIN posts ON posts.forge = runs.forge AND posts.key = runs.post WHERE",
             "runs.forge || ':' || repo",
-            "AND ($1 = 1 OR confidential = 0) AND $3 IN ('', run) AND $4 IN ('', status) AND $5 IN ('', runs.forge || ':' || repo)
+            "AND ($1 = 1 OR confidential = 0) AND $3 IN ('', run) AND ($4 IN ('', status) OR (status = $10 AND watched IS NOT NULL))
+             AND $8 IN ('', kind) AND ($9 = '' OR $9 LIKE '%,' || run || ',%') AND $5 IN ('', runs.forge || ':' || repo)
              AND ($6 = '' OR id < (SELECT id FROM runs WHERE run = $6)) ORDER BY id DESC LIMIT $7"
         );
         let status = filter.status.map(to_column);
@@ -109,7 +115,11 @@ impl Store {
                 url: optional("url")?,
             })
         };
-        select.bind(most as i64).fetch_all(&self.reader).await?.iter().map(listed).collect()
+        let among: String = filter.among.iter().map(|run| format!(",{run},")).collect();
+        let done = if filter.with_open_pull_requests { to_column(RunStatus::Done) } else { String::new() };
+        let select =
+            select.bind(most as i64).bind(filter.kind.map(to_column).unwrap_or_default()).bind(among).bind(done);
+        select.fetch_all(&self.reader).await?.iter().map(listed).collect()
     }
 
     /// Lists the visible repositories in which a run has read the settings, by name.

@@ -13,6 +13,9 @@ pub const TEST: &str = "n=0 failed=0\nfor t in tests/*.sh; do\n  n=$((n + 1))\n 
 pub const GROWN: [(&str, &str); 3] =
     [(".crew/config.toml", "test = \"sh test.sh\"\n"), ("test.sh", TEST), ("tests/smoke.sh", "true\n")];
 
+/// The acceptance tester's test.
+pub const WALK: &str = "tests/walk.sh";
+
 /// A task's number, its module, and the tasks that it comes after. Odd ones are for S1, and even ones for S2.
 pub type Task = (usize, &'static str, &'static [usize]);
 pub const FOUR_TASKS: [Task; 4] = [(1, "core", &[]), (2, "cli", &[]), (3, "core", &[1]), (4, "cli", &[2, 3])];
@@ -74,6 +77,8 @@ impl Crew {
             "creative" if self.is_new && turn == 0 => ask_user("1. Who pays the odd cent? I recommend the first."),
             "creative" => call("submit_brief", brief()),
             "product owner" => call("write_backlog", self.backlog()),
+            "acceptance tester" if turn == 0 => write(WALK, "walks() { true; }\nwalks\n").and(run("sh test.sh")),
+            "acceptance tester" => Self::report_of_a_walk(request, "passed"),
             "architect" => call("submit_architecture", self.architecture()),
             "infra lead" => call(
                 "elect_image",
@@ -104,7 +109,20 @@ impl Crew {
         }
     }
 
-    /// Its test fails unless those that it comes after have been merged.
+    /// With this result for each criterion that the tester was given.
+    pub fn report_of_a_walk(request: &Request, result: &str) -> Reply {
+        let seen = if result == "passed" { "It printed the shares." } else { "There is no such command." };
+        let text = request.text();
+        let ids = Regex::new(r"(?m)^- (S\d+\.\d+) \(").unwrap();
+        let entry = |found: regex::Captures| json!({ "id": found[1], "surface": "command", "result": result, "seen": seen, "path": WALK, "test": "walks" });
+        let criteria: Vec<_> = ids.captures_iter(&text).map(entry).collect();
+        call(
+            "report_done",
+            json!({ "summary": "Walks it.", "started_with": "sh test.sh", "how_to_run": "Run `sh test.sh`.", "criteria": criteria }),
+        )
+    }
+
+    /// Its test fails unless those that it comes after are there.
     pub fn work_on(task: usize, after: &[usize]) -> Reply {
         let needs: String = after.iter().chain([&task]).map(|it| format!(". ./src/t{it}.sh\n")).collect();
         let test = format!("{needs}checks_t{task}() {{ [ $(t{task}) = {task} ]; }}\nchecks_t{task}\n");
@@ -144,7 +162,7 @@ impl Crew {
             "stories": [{ "story": "S1", "modules": modules }, { "story": "S2", "modules": modules }],
             "contracts": [{ "provider": "core", "consumer": "cli", "interface": "t1: prints 1" }],
             "decisions": [{ "title": "Whole cents", "context": "Floats drift.", "decision": "Count cents.", "consequences": "No rounding." }],
-            "images": Vec::from_iter(self.is_new.then(|| json!({ "image": "debian:12", "why": "It is small." }))),
+            "images": if self.is_new { json!([{ "image": "debian:12", "why": "It is small." }, { "image": "debian:13", "why": "It is new." }]) } else { json!([]) },
         })
     }
 

@@ -171,7 +171,9 @@ impl Worker<'_> {
                 self.push_after_all_words(action).await
             }
             Step::Act(action) => self.decide(action).await,
-            Step::Perform(Effect::UseFiles { agent, .. }) if self.workspaces.of(agent, &self.journal.run).is_none() => {
+            Step::Perform(Effect::UseFiles { agent, .. } | Effect::LookAt { agent, .. })
+                if self.workspaces.of(agent, &self.journal.run).is_none() =>
+            {
                 Ok(Work::OpenWorkspace(agent).into())
             }
             Step::Perform(effect) => Ok(Work::Effect(effect).into()),

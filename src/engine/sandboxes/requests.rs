@@ -169,7 +169,9 @@ async fn open_fresh<'s>(
 /// With the registries that the operator grants now. None is for files that come from a fork, whoever approved them.
 pub(crate) fn setup_for(config: &Config, run: &Run, prepared: &Prepared, permit: &Permit) -> Result<Setup, StepError> {
     let start = &run.start;
-    let setup = Setup::new(permit, &prepared.base.commit, tree_for_shared_setups(prepared))?;
+    // No person has seen the commits of a stack.
+    let head = run.stack().filter(|_| run.joins_a_stack()).map_or(&prepared.base.commit, |stack| &stack.root.commit);
+    let setup = Setup::new(permit, head, tree_for_shared_setups(prepared))?;
     let is_a_forks = start.task.head.as_ref().is_some_and(|head| head.branch.is_none())
         && !start.task.queued
         && !start.repo.is_local();

@@ -16,6 +16,7 @@ use forgecrew_store::Runner;
 use forgecrew_tools::mcp::Connection;
 
 use crate::engine::steps::gates::suites::{KnownResults, RunningBase};
+use crate::engine::steps::plan::stack;
 use crate::engine::{Engine, StepError};
 
 /// How long a runner is trusted before the forge is asked again whether its person is still a maintainer.
@@ -176,6 +177,7 @@ pub(crate) async fn mirror_with_the_work_of(
         mirror.void_commit()?;
     }
 
+    stack::restore(engine, run, &mirror).await?;
     let head = run.round().map(|round| &round.head).or(run.start.task.head.as_ref());
     let mut missing = Vec::from_iter(head.map(|head| (head.reference.clone(), head.commit.clone())));
     missing.extend([&prepared.base, &prepared.trusted].map(|base| (base.reference.clone(), base.commit.clone())));

@@ -1,10 +1,11 @@
 //! Carries out an agent's calls to the tools that need IO.
 
 use forgecrew_crew::agent::context::output_limit;
-use forgecrew_crew::agent::messages::McpToolWithdrawn;
+use forgecrew_crew::agent::messages::{McpToolWithdrawn, NoSuchPicture, PictureIsShown};
 use forgecrew_crew::agent::results;
-use forgecrew_crew::event::{AgentEvent, ChangeEvent};
+use forgecrew_crew::event::{AgentEvent, ChangeEvent, ThreadEvent};
 use forgecrew_crew::{Event, Run};
+use forgecrew_domain::chat::Picture;
 use forgecrew_domain::learning::RecalledPassage;
 use forgecrew_domain::policy::Permit;
 use forgecrew_domain::roles::Agent;
@@ -12,9 +13,10 @@ use forgecrew_domain::run::Prepared;
 use forgecrew_domain::text::sentence;
 use forgecrew_domain::tool::FileTool;
 use forgecrew_sandbox::SandboxedWorkspace;
-use forgecrew_sandbox::workspace::WorkspaceError;
+use forgecrew_sandbox::workspace::{Content, WorkspaceError};
 use forgecrew_tools::mcp::Server;
 
+use super::prepare::pictures;
 use super::{Outcome, StepContext, expected};
 use crate::engine::StepError;
 use crate::engine::sandboxes::requests::open_for_an_agent;
@@ -36,6 +38,18 @@ pub(super) async fn use_files(step: &mut StepContext<'_>, agent: Agent, tool: &F
     } else {
         Ok(Outcome::of(result))
     }
+}
+
+pub(super) async fn look_at(step: &mut StepContext<'_>, agent: Agent, path: &str) -> Result<Outcome, StepError> {
+    let workspace = expected(step.workspaces.of(agent, step.run))?.workspace();
+    let picture = match workspace.read(path).await {
+        Ok(Content::File(bytes)) if bytes.len() <= Picture::MOST_BYTES => pictures::picture_of(path, &bytes),
+        _ => None,
+    };
+    workspace.check()?;
+    let Some(picture) = picture else { return Ok(Outcome::of(results::refusal(agent, NoSuchPicture))) };
+    let shown = ThreadEvent::PicturesFetched { pictures: vec![picture], left_out: Vec::new() };
+    Ok(Outcome::of(shown).and(results::success(agent, PictureIsShown)))
 }
 
 pub(super) async fn run_a_command(

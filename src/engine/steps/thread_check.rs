@@ -38,6 +38,9 @@ pub(crate) async fn are_words_on_their_way(engine: &Engine, run: &Run) -> Result
     let repo = &run.start.repo;
     let mut threads = vec![run.start.thread, run.subject()];
     threads.dedup();
+    if run.speaks_through_its_plan() {
+        threads.push(run.asking_thread());
+    }
     for address in threads.into_iter().map(|thread| Address { repo: repo.clone(), thread }) {
         let is_one_stored = async || -> Result<bool, StepError> {
             Ok(store.has_deliveries_for(&address).await?

@@ -28,6 +28,9 @@ forgecrew_crew::messages! {
     #[derive(Deserialize)]
     pub struct PageQuery {
         status: Option<RunStatus>,
+        kind: Option<RunKind> = Some(RunKind::Plan),
+        /// Lists only this plan and its children.
+        plan: Option<String>,
         repository: Option<String>,
         /// Lists only runs that are older than this one.
         before: Option<String>,
@@ -40,7 +43,14 @@ forgecrew_crew::messages! {
     /// A link to a repository, or to one of its threads.
     pub struct RepositoryLink { id: String, name: String, thread: Option<u64>, url: Option<String> }
 
-    pub struct WaitingPage<'a> = "pages/status#waiting" (&'a RunList)
+    pub struct WaitingPage = "pages/status#waiting" { runs: Vec<WaitingRow>, next: Option<RunId> }
+    pub struct WaitingRow {
+        #[serde(flatten)]
+        row: RunRow,
+        /// What the card or the question is about.
+        asks: Option<Text>,
+        waited_seconds: i64,
+    }
     pub struct RunsPage<'a> = "pages/status#runs" {
         #[serde(flatten)]
         list: &'a RunList,
@@ -65,13 +75,18 @@ forgecrew_crew::messages! {
         pull_url: Option<String>,
         waits_for: Option<Wait> = Some(Wait::Approval),
         card_url: Option<String>,
+        part_of: Option<PlanLink>,
     }
+    pub struct PlanLink { run: RunId, title: String }
+    pub struct WhatIsAsked = "pages/status#asks" { action: Value = serde_json::json!({ "kind": "publish" }) }
 
     pub struct RunPage = "pages/status#run" {
         #[serde(flatten)]
         row: RunRow,
         phase: Option<Phase> = Some(Phase::Developing),
         budget_micros: Option<Micros>,
+        /// A `PlanSummary`, with what looks like a secret masked.
+        plan: Option<Value> = None,
         /// The number of the run's latest event.
         last: i64,
         timeline: Vec<TimelineItem>,
@@ -83,6 +98,8 @@ forgecrew_crew::messages! {
         actor: String,
         #[serde(rename = "type")]
         event_type: String,
+        /// What happened, in a few plain words.
+        heading: String,
         summary: String,
         tone: Option<Tone> = Some(Tone::Good),
         cost_micros: Option<Micros>,
@@ -91,6 +108,7 @@ forgecrew_crew::messages! {
     pub struct Detail { form: DetailForm = DetailForm::Diff, label: String, text: String }
     /// One line about an event, as `forgecrew log` prints it.
     pub struct EventSummary = "terminal/log" { event: Value = serde_json::json!({ "type": "woken" }) }
+    pub struct EventHeading<'a> = "pages/events" { name: &'a str }
 
     pub struct SpendPage = "pages/status#spend" {
         days: Vec<DaySpend>,

@@ -4,6 +4,7 @@ pub(super) mod messages;
 mod overview;
 mod readable;
 mod timeline;
+mod waiting;
 
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, Uri, header};
@@ -14,7 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 use tracing::Instrument;
 
-use self::messages::{FailurePage, Frame, NotFoundPage, PageQuery, RunsPage, SignedIn, WaitingPage};
+use self::messages::{FailurePage, Frame, NotFoundPage, PageQuery, RunsPage, SignedIn};
 use self::overview::Overview;
 pub(super) use self::readable::ReadableThreads;
 use super::AppState;
@@ -22,7 +23,6 @@ use super::sessions::Viewer;
 use crate::engine::StepError;
 use crate::engine::telemetry::traces::traced;
 use forgecrew_crew::Render;
-use forgecrew_domain::run::RunStatus;
 use forgecrew_domain::text::plain;
 use forgecrew_plumbing::random;
 use forgecrew_store::Filter;
@@ -86,7 +86,8 @@ fn handler(page: Page) -> MethodRouter<AppState> {
 impl PageRequest {
     async fn answer(&self, page: Page, state: &AppState) -> Response {
         // PostgreSQL refuses a NUL in text, and no id holds one.
-        let ids = [Some(&self.run), self.query.repository.as_ref(), self.query.before.as_ref()];
+        let ids =
+            [Some(&self.run), self.query.repository.as_ref(), self.query.before.as_ref(), self.query.plan.as_ref()];
         if ids.iter().flatten().any(|id| id.contains('\0')) {
             return self.not_found();
         }
@@ -100,15 +101,16 @@ impl PageRequest {
             readable_threads: &state.readable_threads,
             visibility: &viewer.visibility,
         };
-        let filter =
-            |status| Filter { run: None, status, repo: query.repository.as_deref(), before: query.before.as_deref() };
+        let filter = Filter { repo: query.repository.as_deref(), before: query.before.as_deref(), ..Filter::default() };
         Ok(match page {
-            Page::Waiting => {
-                let list = overview.runs(&filter(Some(RunStatus::Waiting))).await?;
-                self.show("waiting", "Waiting", &WaitingPage(&list))
-            }
+            Page::Waiting => self.show("waiting", "Waiting", &overview.waiting(filter).await?),
             Page::Runs => {
-                let list = overview.runs(&filter(query.status)).await?;
+                let among = match query.plan.as_deref().filter(|plan| !plan.is_empty()) {
+                    Some(plan) => overview.plan_and_its_children(plan).await?,
+                    None => Vec::new(),
+                };
+                let list =
+                    overview.runs(&Filter { status: query.status, kind: query.kind, among: &among, ..filter }).await?;
                 if is_api(&self.uri) {
                     as_json(&list)
                 } else {

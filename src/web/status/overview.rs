@@ -6,7 +6,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use super::messages::{
-    AgentSpend, CurrentSpend, DaySpend, EnvironmentRow, EnvironmentsPage, JobRow, PeriodSpend, QueuesPage,
+    AgentSpend, CurrentSpend, DaySpend, EnvironmentRow, EnvironmentsPage, JobRow, PeriodSpend, PlanLink, QueuesPage,
     RecordedEnvironment, RepositoryLink, RepositorySpend, RunList, RunPage, RunRow, RunnerRow, ServedRepository,
     SpendPage,
 };
@@ -15,6 +15,7 @@ use super::timeline;
 use crate::engine::runtime::budgets::today;
 use crate::engine::{Engine, StepError};
 use forgecrew_crew::event::LifecycleEvent;
+use forgecrew_crew::flows::plan::summary::PlanSummary;
 use forgecrew_crew::run::view;
 use forgecrew_crew::{Event, Run};
 use forgecrew_domain::budget::{Period, Scope};
@@ -22,8 +23,9 @@ use forgecrew_domain::environment::{Environment, EnvironmentState};
 use forgecrew_domain::event::RepoEvent;
 use forgecrew_domain::ids::{RepoKey, RunId, ThreadId};
 use forgecrew_domain::money::Micros;
-use forgecrew_domain::run::{RunStatus, RunSummary};
-use forgecrew_store::{Filter, LogId, Visibility};
+use forgecrew_domain::run::{RunKind, RunStatus, RunSummary, Wait};
+use forgecrew_domain::text::plain;
+use forgecrew_store::{Filter, Listed, LogId, Visibility};
 
 type Result<T> = std::result::Result<T, StepError>;
 
@@ -38,9 +40,9 @@ pub(super) struct Overview<'a> {
 }
 
 impl Overview<'_> {
-    pub(super) async fn runs(&self, filter: &Filter<'_>) -> Result<RunList> {
-        let store = &self.engine.store;
-        let mut listed = store.listed(self.visibility, filter, RUNS_PER_PAGE + 1).await?;
+    /// One page of the runs that the viewer may see, and the `before` of the next.
+    async fn visible(&self, filter: &Filter<'_>) -> Result<(Vec<Listed>, Option<RunId>)> {
+        let mut listed = self.engine.store.listed(self.visibility, filter, RUNS_PER_PAGE + 1).await?;
         let mut next = None;
         if listed.len() > RUNS_PER_PAGE {
             listed.truncate(RUNS_PER_PAGE);
@@ -52,7 +54,12 @@ impl Overview<'_> {
             let unreadable = self.readable_threads.unreadable_among(&self.engine.forges, threads).await?;
             listed.retain(|it| !unreadable.contains(&thread_of(&it.summary)));
         }
+        Ok((listed, next))
+    }
 
+    pub(super) async fn runs(&self, filter: &Filter<'_>) -> Result<RunList> {
+        let store = &self.engine.store;
+        let (listed, next) = self.visible(filter).await?;
         let logs: Vec<_> = listed.iter().map(|it| LogId::run(&it.summary.run)).collect();
         let first_entries = store.entries_of::<Event>(&logs, 1).await?;
         let names = self.repository_names().await?;
@@ -73,11 +80,47 @@ impl Overview<'_> {
                 cost_micros: summary.cost,
                 branch: summary.branch,
                 pull_url: summary.pull.and_then(|pull| self.url(&summary.repo, name, ThreadId::Pull(pull))),
-                waits_for: if summary.status == RunStatus::Waiting { listed.waits } else { None },
+                waits_for: match summary.status {
+                    RunStatus::Waiting => listed.waits,
+                    RunStatus::Done if summary.watched.is_some() => Some(Wait::Merge),
+                    _ => None,
+                },
+                part_of: start.assignment.as_ref().map(|it| PlanLink { run: it.plan.clone(), title: String::new() }),
                 card_url: listed.url.filter(|url| url.starts_with("https://") || url.starts_with("http://")),
             });
         }
+        self.name_their_plans(&mut runs).await?;
         Ok(RunList { runs, next })
+    }
+
+    /// A run whose plan the viewer may not see stands alone.
+    async fn name_their_plans(&self, runs: &mut [RunRow]) -> Result<()> {
+        let among: Vec<_> = runs.iter().flat_map(|row| &row.part_of).map(|link| link.run.clone()).collect();
+        if among.is_empty() {
+            return Ok(());
+        }
+        let (plans, _) = self.visible(&Filter { among: &among, ..Filter::default() }).await?;
+        let logs: Vec<_> = plans.iter().map(|plan| LogId::run(&plan.summary.run)).collect();
+        let mut titles = HashMap::new();
+        for entry in self.engine.store.entries_of::<Event>(&logs, 1).await?.into_iter().flatten() {
+            if let Event::Lifecycle(LifecycleEvent::RunStarted(start)) = entry.event {
+                titles.insert(start.run, start.task.title.to_string());
+            }
+        }
+        for row in runs {
+            row.part_of =
+                row.part_of.take().and_then(|link| Some(PlanLink { title: titles.get(&link.run)?.clone(), ..link }));
+        }
+        Ok(())
+    }
+
+    /// The list still shows only those of them that the viewer may see.
+    pub(super) async fn plan_and_its_children(&self, id: &str) -> Result<Vec<RunId>> {
+        let id = RunId::new(id);
+        let log = self.engine.store.entries::<Event>(&LogId::run(&id), i64::MAX).await?;
+        let run = Run::fold(log.into_iter().map(|entry| entry.event));
+        let children = run.iter().filter_map(Run::plan).flat_map(|plan| &plan.children);
+        Ok(children.map(|child| child.news.run.clone()).chain([id]).collect())
     }
 
     /// The timeline starts after the event numbered `after`. A run that the viewer may not see is `None`.
@@ -97,6 +140,10 @@ impl Overview<'_> {
             return Ok(None);
         }
         Ok(Some(RunPage {
+            plan: run
+                .as_ref()
+                .filter(|_| row.kind == RunKind::Plan)
+                .and_then(|run| Some(timeline::masked(&plain(&PlanSummary::of(run, run.plan()?)), scrubber))),
             row,
             phase: run.as_ref().filter(|run| run.status() == RunStatus::Running).map(view::phase),
             budget_micros: run.as_ref().and_then(|run| Some(run.prepared.as_ref()?.settings.budget)),

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::messages::{Detail, DetailForm, EventSummary, TimelineItem, Tone};
+use super::messages::{Detail, DetailForm, EventHeading, EventSummary, TimelineItem, Tone};
 use forgecrew_crew::event::{
-    AgentEvent, ApprovalEvent, ChangeEvent, FixEvent, LifecycleEvent, SandboxEvent, SpendEvent, ThreadEvent,
+    AgentEvent, ApprovalEvent, ChangeEvent, FixEvent, LifecycleEvent, PlanEvent, SandboxEvent, SpendEvent, ThreadEvent,
 };
 use forgecrew_crew::{Event, Render};
 use forgecrew_domain::action::Action;
@@ -38,6 +38,10 @@ pub(super) fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_o
         // The agent is shown as the actor, so the summary leaves it out.
         let named_agent = fields.as_object_mut().and_then(|fields| fields.remove("agent"));
         let named_agent = named_agent.and_then(|agent| serde_json::from_value::<Agent>(agent).ok());
+        // The heading says which step of a plan it is.
+        let step = fields.as_object_mut().and_then(|fields| fields.insert("step".into(), "".into()));
+        let name = step.as_ref().unwrap_or(&fields["type"]).as_str().unwrap_or_default();
+        let heading = EventHeading { name }.render().to_string();
         let summary = if is_about_a_budget_of_the_operators(event) && !is_the_operator {
             "The installation's budget".into()
         } else {
@@ -53,6 +57,7 @@ pub(super) fn of(log: &[Entry<Event>], after: i64, scrubber: &Scrubber, is_the_o
             at: *at,
             actor: actor(event, named_agent, agent_at_work).into(),
             event_type: fields["type"].as_str().unwrap_or_default().into(),
+            heading,
             summary,
             tone: tone(event),
             cost_micros: fields["cost_micros"].as_u64().map(Micros),
@@ -70,6 +75,16 @@ fn is_routine(event: &Event) -> bool {
             | Event::Change(ChangeEvent::Checkpointed { .. })
             | Event::Fix(FixEvent::Briefed)
             | Event::Sandbox(SandboxEvent::Woken)
+            | Event::Approval(ApprovalEvent::ActionAllowed { action: Action::Plan(_), .. })
+            | Event::Plan(
+                PlanEvent::Briefed { .. }
+                    | PlanEvent::Rested { .. }
+                    | PlanEvent::HandoffAccepted { .. }
+                    | PlanEvent::HandoffSuperseded { .. }
+                    | PlanEvent::MessagesChecked { .. }
+                    | PlanEvent::StoriesRead
+                    | PlanEvent::ChildChanged(_)
+            )
     )
 }
 
@@ -86,6 +101,7 @@ fn actor(event: &Event, named_agent: Option<Agent>, agent_at_work: Agent) -> &st
     match event {
         Event::Lifecycle(LifecycleEvent::RunStarted(start)) => &start.requester.login,
         Event::Thread(ThreadEvent::CommentReceived(comment)) => &comment.from,
+        Event::Plan(PlanEvent::MessageReceived(message)) => &message.user_comment.from,
         Event::Approval(ApprovalEvent::ActionAnswered { answer, .. } | ApprovalEvent::AnswerRefused { answer, .. }) => {
             &answer.by.login
         }
@@ -105,7 +121,7 @@ fn actor(event: &Event, named_agent: Option<Agent>, agent_at_work: Agent) -> &st
 }
 
 /// Secrets are masked before the template shortens a text, which could leave half of one that no pattern knows.
-fn masked(value: &Value, scrubber: &Scrubber) -> Value {
+pub(super) fn masked(value: &Value, scrubber: &Scrubber) -> Value {
     match value {
         Value::String(text) => scrubber.all(&for_terminal(&text[..text.floor_char_boundary(SUMMARISED_BYTES)])).into(),
         Value::Array(items) => items.iter().map(|item| masked(item, scrubber)).collect(),

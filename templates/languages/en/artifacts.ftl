@@ -34,3 +34,5 @@ artifacts-threat = **{ $severity }:** { $threat }. *Mitigation:* { $mitigation }
 
 artifacts-rfc-option = **{ $option }.** *For:* { $pros }. *Against:* { $cons }
 artifacts-rfc-recommendation = **Recommended: { $recommendation }.**
+
+artifacts-rule-replaces = *It replaces { $rule }: { $text }*

@@ -14,3 +14,6 @@ backlog-task-of-plan = Task { $task } of the plan in #{ $plan }.
 backlog-part-of-plan = Part of the plan in #{ $plan }.
 backlog-edit-or-close = Edit this to change what is built, or close it to drop it.
 backlog-close-to-do-without = Close this to do without it.
+
+backlog-epic = One { $pull } delivers these tasks, once they work together and the stories have been tried on the running product:
+backlog-close-to-drop-the-epic = Closing this drops them all, built or not.

@@ -29,3 +29,7 @@ documents-person-answered = { $login } answered:
 ## threats
 
 documents-threats-title = { $title }: threats
+
+documents-replaced-rules = Rules that no longer hold
+documents-replaced-rule = { $rule }, replaced by { $by }: { $text }
+documents-newest-stories = Stories of the newest plan

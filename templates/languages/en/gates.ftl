@@ -441,3 +441,18 @@ gates-outcome-not-run = Not run
 gates-check-no-gate-applies = No gate applies
 gates-check-covers-only-secrets = It covers secrets only, and no flaws in the code
 gates-partly-untested = No suite is for this part of the change: { $paths }.
+
+## A plan's epic
+
+gates-one-by-one =
+    { $count ->
+        [one] It ran on the one commit that called for it.
+       *[other] It ran on each of the { $count } commits that called for it.
+    }
+gates-no-criteria = No story is finished by this work.
+gates-criteria = { $holding } of { $all } hold, each with an end-to-end test that has passed on this commit.
+gates-criterion-failed = { $id } failed when the product was used.
+gates-criterion-unproved = { $id } was reported as passed, but the test named for it was not seen to pass on this commit, or its screenshot is missing.
+gates-criterion-no-browser = { $id } was not tried, because the sandbox has no browser. Install Chromium there.
+gates-criterion-not-tried = { $id } could not be tried.
+gates-not-only-tests = The acceptance tester may change only tests and screenshots, and has changed { $paths }.

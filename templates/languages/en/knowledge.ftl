@@ -53,3 +53,6 @@ knowledge-kind-story = Story
 knowledge-kind-rule = Rule
 knowledge-kind-module = Module
 knowledge-kind-plan = Plan
+
+knowledge-changed-rule = **{ $rule }** is as it is since { $date }, after { $login } wrote: “{ $words }”
+knowledge-rule-before = Until then it read: { $text }

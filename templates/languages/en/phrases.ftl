@@ -51,6 +51,7 @@ phrases-agent-developer = developer
 phrases-agent-qa-lead = QA lead
 phrases-agent-reviewer = reviewer
 phrases-agent-auditor = performance and security reviewer
+phrases-agent-acceptance-tester = acceptance tester
 phrases-agent-appsec = appsec engineer
 phrases-agent-ux-designer = UX designer
 phrases-agent-staff-engineer = staff engineer

@@ -32,8 +32,8 @@ plan-waits-for-answer = **A committer**, to answer the { $agent }: { $question }
 plan-waits-for-lifting-hold = **A committer**, to lift the hold in { $issue }
 plan-waits-for-merge = **A reviewer**, to merge { $sign }{ $number }
 plan-waits-for-card-in-pull = **A { $role }**, to answer the card in { $sign }{ $number }
-plan-waits-for-card-in-issue = **A { $role }**, to answer the card in { $issue }
-plan-waits-for-answer-in-issue = **A committer**, to answer the question in { $issue }
+plan-waits-for-card-in-issue = **A { $role }**, to answer the card of { $issue }: `/crew approve { $card }`
+plan-waits-for-answer-in-issue = **A committer**, to answer the question of { $issue }: { $question }
 plan-waits-for-end-of-hold = **A committer**, to lift the hold in { $issue }
 plan-waits-for-reopening = **A committer**, to reopen { $sign }{ $number }, or close { $issue }
 plan-waits-for-retry-with-pull = **A committer**, to `/crew retry`, or close { $issue } and { $sign }{ $number }: { $reason }
@@ -55,7 +55,7 @@ plan-stories = **Stories**
 plan-story-closed = (closed)
 plan-rules-tested = Rules: { $tested } of { $rules } have a test
 plan-rule-columns = | Rule | Stories | Tasks | Tests |
-plan-rule-test = { $test } in { $path } ({ $sign }{ $number })
+plan-rule-test = { $test } in { $path }
 plan-rule-not-yet-tested = not yet
 plan-rule-has-no-test = none
 plan-appsec-did-not-finish = ⚠️ The appsec engineer did not finish, and the plan goes on without it.
@@ -68,7 +68,7 @@ plan-spent = { $total } spent
 plan-uncovered-rules = ⚠️ **Rules that nothing covers**
 plan-uncovered-no-story = no open story
 plan-uncovered-no-task = no task was built
-plan-uncovered-no-test = QA found no test
+plan-uncovered-no-test = no test of it has passed
 
 ## card
 
@@ -132,8 +132,8 @@ plan-approving-developers =
         [one] lets **{ $count } developer** work at once, each task in an issue of its own.
        *[other] lets **{ $count } developers** work at once, each task in an issue of its own.
     }
-plan-autopilot-publishes = Autopilot publishes their { $pull }s, and people merge.
-plan-developers-ask = Each asks there before it opens its { $pull }, and people merge.
+plan-autopilot-publishes = lets autopilot open each { $pull }, unless that changes CI. People merge.
+plan-developers-ask = opens no { $pull } before a card, unless a maintainer writes `/crew autopilot on`. People merge.
 plan-approving-higher-budget = allows **{ $budget } a task** (⚠️ more than the usual { $usual }), { $total } in all.
 plan-approving-budget = allows **{ $budget } a task**, { $total } in all.
 plan-approving-first-commit-and-documents = pushes an empty first commit to { $base }, and opens a { $pull } with the plan's documents in { $folder }, and another at the end if they have changed.
@@ -177,7 +177,7 @@ plan-tally =
        *[other] { $rules } rules
     } checked by a test.
 plan-where-the-reasons-are = The reasons are in { $folder }.
-plan-close-when-satisfied = Close this issue when you are satisfied.
+plan-close-when-satisfied = Say here what you would like changed, and this plan goes on. Close this issue when you are satisfied.
 plan-ending-failed = ⛔ **The plan failed.**
 plan-ending-stopped = ⛔ **The plan has stopped.**
 plan-tasks-stopped-too = Its tasks are stopped too, and open { $pull }s stay open.
@@ -268,5 +268,43 @@ plan-no-such-agent = I couldn't tell whom that is for. Write `/crew to AGENT tex
 ## in_a_plan
 
 plan-task-not-started = This belongs to the plan in #{ $plan }, which starts the work when its turn comes. To change what is built, edit this issue; to drop it, close it.
-plan-task-has-pull = This belongs to the plan in #{ $plan }, and has its { $pull }. Ask for changes there, or in the plan's issue once it is merged.
+plan-task-has-pull = This belongs to the plan in #{ $plan }, and its work is done. Ask for changes on its { $pull }, or in the plan's issue.
 plan-task-stopped = This belongs to the plan in #{ $plan }, and its work so far is kept. Add any hints in a comment, then `/crew retry` goes on.
+
+## Delivery by epic
+
+plan-progress-of-tasks =
+    { $wanted ->
+        [one] ⚙️ **{ $built } of { $wanted } task built.** `/crew stop` stops the plan.
+       *[other] ⚙️ **{ $built } of { $wanted } tasks built.** `/crew stop` stops the plan.
+    }
+plan-job-stacked = ✓ Built
+plan-approving-epics =
+    { $count ->
+        [one] You get **one { $pull }**, with a commit a task, once a tester has tried the stories on the running product, up to { $walks } times.
+       *[other] You get **{ $count } { $pull }s**, one an epic with a commit a task, each once a tester has tried its stories on the running product, up to { $walks } times.
+    }
+plan-approving-first-commit-and-documents-in-epic = pushes an empty first commit to { $base }, and begins the first { $pull } with the plan's documents in { $folder }.
+plan-approving-documents-in-epic = begins the first { $pull } with the plan's documents in { $folder }.
+plan-approving-image = takes { $image } as the project's image.
+plan-rule-test-in-part = partly, by { $test } in { $path }
+plan-uncovered-partly = tested only in part
+plan-tally-of-criteria = { $holding } of { $all } acceptance criteria hold.
+plan-criteria-that-do-not-hold = ⚠️ **Criteria that were not seen to hold**
+plan-how-to-run = **To run it:**
+
+## change
+
+plan-action-change = change the plan
+plan-waits-for-approving-a-change = **A { $role }**, to approve the change: `/crew approve { $card }`
+plan-how-to-refuse-a-change = To have it done another way, say so in a comment. `/crew deny { $card }` refuses the change, and the plan goes on as it was.
+plan-change-words = { $login } wrote:
+plan-change-intro = 🧭 **This is what changes:**
+plan-change-new-rule = New rule **{ $rule }**: { $text }
+plan-change-rule-gone = Rule **{ $rule }** is gone. It read: { $text }
+plan-change-rule = Rule **{ $rule }** now reads: { $text } *Before: { $before }*
+plan-change-story = Story **{ $story } { $title }**: { $text }
+plan-change-taken-out = **{ $item } { $title }** is taken out.
+plan-change-architecture = The architecture is version { $version }, shown above.
+plan-change-task = Task **{ $task } { $title }**: { $text }
+plan-change-same-terms = The budget stays at { $budget } a task.

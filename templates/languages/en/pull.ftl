@@ -4,7 +4,7 @@ pull-what-changed = What changed
 pull-how-it-was-tested = How it was tested
 pull-rules = Rules
 pull-rule-test = ✅ { $test } in { $path }
-pull-rule-has-no-test = *No test in this task.*
+pull-rule-has-no-test = *No test of it has passed here.*
 pull-who-decided = Who decided
 pull-covered-by-plan = { $approver } approved the plan in #{ $plan }, which covers publishing this.
 pull-planned-reviewed-approved = { $approver } approved the plan in #{ $plan }, forgecrew's agents wrote and reviewed it, and { $publisher } approved publishing it.
@@ -30,3 +30,5 @@ pull-cost =
 
 pull-has-commits-of = This has the commits of { $sign }{ $number }, and one more:
 pull-later-commit = Then, in `{ $commit }`: **{ $title }**
+
+pull-rule-test-in-part = Partly: { $test } in { $path }

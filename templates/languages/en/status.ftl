@@ -62,3 +62,5 @@ status-unread-comments =
 status-comment-by = a comment by { $login }
 status-left-out-and-earlier = Left out, as they come from outside the team: { $comments } and { $count } earlier. To bring one in, give it a 👍 and then comment, or post its link.
 status-left-out = Left out, as they come from outside the team: { $comments }. To bring one in, give it a 👍 and then comment, or post its link.
+
+status-handed-in = ✅ **Done.** This reaches you with its epic's { $pull }; see #{ $plan }.

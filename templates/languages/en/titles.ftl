@@ -16,3 +16,9 @@ titles-mend-checks = Mend the failing checks
 ## instruction
 
 titles-instruction = Add an instruction for the { $agent }
+
+titles-acceptance = Test the stories from end to end
+titles-repair = Make “{ $story }” work
+titles-repair-detail = The acceptance tester has used the product, and these criteria do not hold. Make them hold.
+titles-repair-seen = The tester saw: { $seen }
+titles-usual-infrastructure = Instructions in the README that install, start and test the product, and a CI pipeline that runs the tests.

@@ -34,3 +34,5 @@ artifacts-threat = **{ $severity }:** { $threat }. *Mitigação:* { $mitigation 
 
 artifacts-rfc-option = **{ $option }.** *A favor:* { $pros }. *Contra:* { $cons }
 artifacts-rfc-recommendation = **Recomendação: { $recommendation }.**
+
+artifacts-rule-replaces = *Ela substitui { $rule }: { $text }*

@@ -14,3 +14,6 @@ backlog-task-of-plan = Tarefa { $task } do plano em #{ $plan }.
 backlog-part-of-plan = Parte do plano em #{ $plan }.
 backlog-edit-or-close = Edite isto para mudar o que será construído, ou feche para descartar.
 backlog-close-to-do-without = Feche isto para dispensar.
+
+backlog-epic = Um único { $pull } entrega estas tarefas, quando elas funcionarem juntas e as histórias tiverem sido testadas no produto em execução:
+backlog-close-to-drop-the-epic = Fechar isto descarta todas elas, construídas ou não.

@@ -29,3 +29,7 @@ documents-person-answered = { $login } respondeu:
 ## threats
 
 documents-threats-title = { $title }: ameaças
+
+documents-replaced-rules = Regras que não valem mais
+documents-replaced-rule = { $rule }, substituída por { $by }: { $text }
+documents-newest-stories = Histórias do plano mais recente

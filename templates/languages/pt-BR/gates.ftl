@@ -440,3 +440,18 @@ gates-outcome-not-run = Não rodou
 gates-check-no-gate-applies = Nenhum gate se aplica
 gates-check-covers-only-secrets = Cobre apenas segredos, e não falhas no código
 gates-partly-untested = Nenhuma suíte cobre esta parte da mudança: { $paths }.
+
+## A plan's epic
+
+gates-one-by-one =
+    { $count ->
+        [1] Rodou no único commit que o exigia.
+       *[other] Rodou em cada um dos { $count } commits que o exigiam.
+    }
+gates-no-criteria = Este trabalho não conclui nenhuma história.
+gates-criteria = { $holding } de { $all } são atendidos, cada um com um teste de ponta a ponta que passou neste commit.
+gates-criterion-failed = { $id } falhou quando o produto foi usado.
+gates-criterion-unproved = { $id } foi dado como atendido, mas o teste indicado não foi visto passar neste commit, ou falta a sua captura de tela.
+gates-criterion-no-browser = { $id } não foi testado, porque o sandbox não tem navegador. Instale o Chromium nele.
+gates-criterion-not-tried = { $id } não pôde ser testado.
+gates-not-only-tests = O testador de aceitação só pode alterar testes e capturas de tela, e alterou { $paths }.

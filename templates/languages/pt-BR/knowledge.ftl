@@ -53,3 +53,6 @@ knowledge-kind-story = História
 knowledge-kind-rule = Regra
 knowledge-kind-module = Módulo
 knowledge-kind-plan = Plano
+
+knowledge-changed-rule = **{ $rule }** está assim desde { $date }, depois que { $login } escreveu: “{ $words }”
+knowledge-rule-before = Até então, dizia: { $text }

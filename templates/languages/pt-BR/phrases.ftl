@@ -50,6 +50,7 @@ phrases-agent-developer = desenvolvedor
 phrases-agent-qa-lead = líder de QA
 phrases-agent-reviewer = revisor
 phrases-agent-auditor = revisor de desempenho e segurança
+phrases-agent-acceptance-tester = testador de aceitação
 phrases-agent-appsec = engenheiro de appsec
 phrases-agent-ux-designer = designer de UX
 phrases-agent-staff-engineer = engenheiro staff

@@ -32,8 +32,8 @@ plan-waits-for-answer = **Um colaborador**, para responder ao { $agent }: { $que
 plan-waits-for-lifting-hold = **Um colaborador**, para tirar da espera { $issue }
 plan-waits-for-merge = **Um revisor**, para mesclar { $sign }{ $number }
 plan-waits-for-card-in-pull = **Um { $role }**, para responder ao cartão em { $sign }{ $number }
-plan-waits-for-card-in-issue = **Um { $role }**, para responder ao cartão em { $issue }
-plan-waits-for-answer-in-issue = **Um colaborador**, para responder à pergunta em { $issue }
+plan-waits-for-card-in-issue = **Um { $role }**, para responder ao cartão de { $issue }: `/crew approve { $card }`
+plan-waits-for-answer-in-issue = **Um colaborador**, para responder à pergunta de { $issue }: { $question }
 plan-waits-for-end-of-hold = **Um colaborador**, para encerrar a espera em { $issue }
 plan-waits-for-reopening = **Um colaborador**, para reabrir { $sign }{ $number }, ou fechar { $issue }
 plan-waits-for-retry-with-pull = **Um colaborador**, para escrever `/crew retry`, ou fechar { $issue } e { $sign }{ $number }: { $reason }
@@ -55,7 +55,7 @@ plan-stories = **Histórias**
 plan-story-closed = (fechada)
 plan-rules-tested = Regras: { $tested } de { $rules } têm teste
 plan-rule-columns = | Regra | Histórias | Tarefas | Testes |
-plan-rule-test = { $test } em { $path } ({ $sign }{ $number })
+plan-rule-test = { $test } em { $path }
 plan-rule-not-yet-tested = ainda não
 plan-rule-has-no-test = nenhum
 plan-appsec-did-not-finish = ⚠️ O engenheiro de appsec não terminou, e o plano segue sem ele.
@@ -68,7 +68,7 @@ plan-spent = { $total } gastos
 plan-uncovered-rules = ⚠️ **Regras que nada cobre**
 plan-uncovered-no-story = nenhuma história aberta
 plan-uncovered-no-task = nenhuma tarefa foi feita
-plan-uncovered-no-test = o QA não achou teste
+plan-uncovered-no-test = nenhum teste dela passou
 
 ## card
 
@@ -129,8 +129,8 @@ plan-approving-developers =
         [1] permite o trabalho simultâneo de **{ $count } desenvolvedor**, cada tarefa em uma issue própria.
        *[other] permite o trabalho simultâneo de **{ $count } desenvolvedores**, cada tarefa em uma issue própria.
     }
-plan-autopilot-publishes = O piloto automático publica os { $pull }s, e as pessoas fazem o merge.
-plan-developers-ask = Cada um pergunta lá antes de abrir o seu { $pull }, e as pessoas fazem o merge.
+plan-autopilot-publishes = deixa o piloto automático abrir cada { $pull }, a menos que ele altere o CI. As pessoas fazem o merge.
+plan-developers-ask = não abre nenhum { $pull } antes de um cartão, a menos que um mantenedor escreva `/crew autopilot on`. As pessoas fazem o merge.
 plan-approving-higher-budget = libera **{ $budget } por tarefa** (⚠️ acima do habitual, que é { $usual }), { $total } no total.
 plan-approving-budget = libera **{ $budget } por tarefa**, { $total } no total.
 plan-approving-first-commit-and-documents = envia um primeiro commit vazio para { $base }, e abre um { $pull } com os documentos do plano em { $folder }, e outro no fim, se eles mudarem.
@@ -172,7 +172,7 @@ plan-tally =
        *[other] { $rules } regras
     } com teste.
 plan-where-the-reasons-are = Os motivos estão em { $folder }.
-plan-close-when-satisfied = Feche esta issue quando o resultado lhe agradar.
+plan-close-when-satisfied = Diga aqui o que você quer mudar, e este plano continua. Feche esta issue quando estiver tudo certo.
 plan-ending-failed = ⛔ **O plano falhou.**
 plan-ending-stopped = ⛔ **O plano parou.**
 plan-tasks-stopped-too = As tarefas também param, e os { $pull }s abertos continuam abertos.
@@ -262,5 +262,43 @@ plan-no-such-agent = Não entendi para quem é isso. Escreva `/crew to AGENTE te
 ## in_a_plan
 
 plan-task-not-started = Isto pertence ao plano em #{ $plan }, que começa o trabalho quando chegar a vez. Para mudar o que será construído, edite esta issue; para descartar, feche-a.
-plan-task-has-pull = Isto pertence ao plano em #{ $plan } e já tem o seu { $pull }. Peça alterações lá ou, depois do merge, na issue do plano.
+plan-task-has-pull = Isto pertence ao plano em #{ $plan }, e o trabalho está feito. Peça mudanças no seu { $pull }, ou na issue do plano.
 plan-task-stopped = Isto pertence ao plano em #{ $plan }, e o trabalho feito fica guardado. Deixe dicas em um comentário, se tiver, e depois `/crew retry` continua.
+
+## Delivery by epic
+
+plan-progress-of-tasks =
+    { $wanted ->
+        [1] ⚙️ **{ $built } de { $wanted } tarefa construída.** `/crew stop` para o plano.
+       *[other] ⚙️ **{ $built } de { $wanted } tarefas construídas.** `/crew stop` para o plano.
+    }
+plan-job-stacked = ✓ Construído
+plan-approving-epics =
+    { $count ->
+        [1] Você recebe **um { $pull }**, com um commit por tarefa, depois que um testador experimentar as histórias no produto em execução, até { $walks } vezes.
+       *[other] Você recebe **{ $count } { $pull }s**, um por épico com um commit por tarefa, cada um depois que um testador experimentar as suas histórias no produto em execução, até { $walks } vezes.
+    }
+plan-approving-first-commit-and-documents-in-epic = envia um primeiro commit vazio para { $base }, e começa o primeiro { $pull } com os documentos do plano em { $folder }.
+plan-approving-documents-in-epic = começa o primeiro { $pull } com os documentos do plano em { $folder }.
+plan-approving-image = adota { $image } como a imagem do projeto.
+plan-rule-test-in-part = em parte, por { $test } em { $path }
+plan-uncovered-partly = testada só em parte
+plan-tally-of-criteria = { $holding } de { $all } critérios de aceitação são atendidos.
+plan-criteria-that-do-not-hold = ⚠️ **Critérios que não foram comprovados**
+plan-how-to-run = **Para rodar:**
+
+## change
+
+plan-action-change = mudar o plano
+plan-waits-for-approving-a-change = **Um { $role }**, para aprovar a mudança: `/crew approve { $card }`
+plan-how-to-refuse-a-change = Para que seja feito de outro jeito, diga em um comentário. `/crew deny { $card }` recusa a mudança, e o plano segue como estava.
+plan-change-words = { $login } escreveu:
+plan-change-intro = 🧭 **Isto é o que muda:**
+plan-change-new-rule = Nova regra **{ $rule }**: { $text }
+plan-change-rule-gone = A regra **{ $rule }** sai. Ela dizia: { $text }
+plan-change-rule = A regra **{ $rule }** agora diz: { $text } *Antes: { $before }*
+plan-change-story = História **{ $story } { $title }**: { $text }
+plan-change-taken-out = **{ $item } { $title }** sai do plano.
+plan-change-architecture = A arquitetura passa à versão { $version }, mostrada acima.
+plan-change-task = Tarefa **{ $task } { $title }**: { $text }
+plan-change-same-terms = O orçamento continua em { $budget } por tarefa.

@@ -4,7 +4,7 @@ pull-what-changed = O que mudou
 pull-how-it-was-tested = Como foi testado
 pull-rules = Regras
 pull-rule-test = ✅ { $test } em { $path }
-pull-rule-has-no-test = *Sem teste nesta tarefa.*
+pull-rule-has-no-test = *Nenhum teste dela passou aqui.*
 pull-who-decided = Quem decidiu
 pull-covered-by-plan = { $approver } aprovou o plano em #{ $plan }, o que cobre a publicação disto.
 pull-planned-reviewed-approved = { $approver } aprovou o plano em #{ $plan }, os agentes do forgecrew escreveram e revisaram, e { $publisher } aprovou a publicação.
@@ -30,3 +30,5 @@ pull-cost =
 
 pull-has-commits-of = Isto tem os commits de { $sign }{ $number }, e mais um:
 pull-later-commit = Depois, em `{ $commit }`: **{ $title }**
+
+pull-rule-test-in-part = Em parte: { $test } em { $path }

@@ -61,3 +61,5 @@ status-unread-comments =
 status-comment-by = um comentário de { $login }
 status-left-out-and-earlier = Ficou de fora, por vir de fora da equipe: { $comments } e mais { $count } de antes. Para incluir um, dê 👍 nele e comente, ou publique o link.
 status-left-out = Ficou de fora, por vir de fora da equipe: { $comments }. Para incluir um, dê 👍 nele e comente, ou publique o link.
+
+status-handed-in = ✅ **Pronto.** Isto chega com o { $pull } do seu épico; veja #{ $plan }.

@@ -16,3 +16,9 @@ titles-mend-checks = Corrige as verificações que falham
 ## instruction
 
 titles-instruction = Adicionar uma instrução para o { $agent }
+
+titles-acceptance = Testa as histórias de ponta a ponta
+titles-repair = Faz “{ $story }” funcionar
+titles-repair-detail = O testador de aceitação usou o produto, e estes critérios não são atendidos. Faça com que sejam.
+titles-repair-seen = O testador viu: { $seen }
+titles-usual-infrastructure = Instruções no README para instalar, iniciar e testar o produto, e um pipeline de CI que rode os testes.

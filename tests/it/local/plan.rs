@@ -58,7 +58,7 @@ async fn an_idea_becomes_a_branch_of_an_empty_repository() {
         .says(0, &["architecture.md"]);
     assert_eq!(desk.project.git(&["status", "--porcelain"]), "");
     let tested = std::process::Command::new("sh").arg("test.sh").current_dir(desk.project.path()).output().unwrap();
-    assert!(tested.status.success() && tested.stdout.ends_with(b"1..5\n"), "{tested:?}");
+    assert!(tested.status.success() && tested.stdout.ends_with(b"1..6\n"), "{tested:?}");
     desk.bot.cli(&["log", done["run"].as_str().unwrap()]).await.says(0, &["handoff_offered creative to product_owner"]);
     desk.bot.cli(&["log", "--verify"]).await.says(0, &["every chain is whole"]);
 }
@@ -75,6 +75,7 @@ async fn a_plan_on_disk_survives_a_kill_at_each_agent() {
         "developer",
         "reviewer",
         "infra engineer",
+        "acceptance tester",
     ];
     let stops: Vec<_> = agents.iter().map(|_| Hold::default()).collect();
     let held = stops.clone();
@@ -107,7 +108,7 @@ async fn a_plan_on_disk_survives_a_kill_at_each_agent() {
     stops[agents.len() - 1].release();
 
     let done = go_on().await;
-    assert_eq!((&done["status"], desk.bot.runs().await.len()), (&"done".into(), 8));
+    assert_eq!((&done["status"], desk.bot.runs().await.len()), (&"done".into(), 10));
     holds(&desk.project.tree(done["branch"].as_str().unwrap()), &["src/t4.sh", "README.md"]);
 }
 
@@ -137,7 +138,7 @@ async fn a_bad_artifact_is_refused_with_the_choices_until_the_cap_says_what_is_m
         &told,
         &["missing properties 'title'", "At 'rules/0/id'", "At 'rules/0/text': want string", "cycle: cli → core → cli"],
     );
-    holds(&told, &["You elect `alpine:3`, which is no candidate. Choose from: `debian:12`."]);
+    holds(&told, &["You elect `alpine:3`, which is no candidate. Choose from: `debian:12`, `debian:13`."]);
     assert_eq!((&end["status"], &end["origin"]), (&"blocked".into(), &"model".into()));
     let missing = [
         "cap of 3",
@@ -193,7 +194,7 @@ async fn a_small_feature_is_planned_at_a_terminal_and_a_blocked_task_holds_up_on
         terminal.shows_in_turn(question, "[l]ater:").await;
         terminal.type_line("y");
     }
-    for words in ["T2 is merged into", "T1 is blocked", "Which shell?", "To go on:"] {
+    for words in ["T2 is done", "T1 is blocked", "Which shell?", "To go on:"] {
         terminal.shows(words).await;
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::planning::{AUTOPILOT, issue_titled, see_it_through};
+use super::planning::{AUTOPILOT_BY_TASK, issue_titled, see_it_through};
 use crate::support::crew::{Crew, GROWN, IDEA, brief};
 use crate::support::host::Kind;
 use crate::support::model::{Model, Request};
@@ -138,13 +138,13 @@ async fn slow_a_persons_edit_close_and_stop_are_respected() {
         ("developer", _) if request.task() == Some(1) => Some(usual.held(&held)),
         _ => None,
     });
-    let scenario = Scenario::new(Kind::Gitea, script).project(&GROWN).file(".crew/config.toml", AUTOPILOT);
+    let scenario = Scenario::new(Kind::Gitea, script).project(&GROWN).file(".crew/config.toml", AUTOPILOT_BY_TASK);
     let Running { repo, model, bot } = &scenario.start().await;
     let (plan, by) = (repo.open_issue(&repo.developer, "Split bills", IDEA).await, &repo.maintainer);
     plan.comment(by, "/crew plan").await;
     plan.card().await;
     plan.comment(by, "/crew approve").await;
-    holds(&plan.card().await, &["carry out the plan", "Autopilot publishes"]);
+    holds(&plan.card().await, &["carry out the plan", "lets autopilot open each"]);
     plan.reply_containing("finds 1 threat").await;
     holds(&last_to(model, "architect").text(), &["has code already", "tests/: smoke.sh"]);
     assert!(model.requests().iter().all(|it| it.agent() != "infra lead"));
@@ -198,7 +198,7 @@ async fn slow_a_plan_under_way_outlasts_holds_second_thoughts_and_talk() {
         ("developer", _) if request.task() == Some(1) => Some(usual.held(&held)),
         _ => None,
     });
-    let settings = format!("budget_usd = 20\n{AUTOPILOT}");
+    let settings = format!("budget_usd = 20\n{AUTOPILOT_BY_TASK}");
     let scenario = Scenario::new(Kind::Gitea, script).project(&GROWN).file(".crew/config.toml", &settings);
     let Running { repo, model, bot } = &scenario.configure("workers = 4").start().await;
     let (plan, by) = (repo.open_issue(&repo.developer, "Split bills", IDEA).await, &repo.maintainer);
@@ -221,7 +221,7 @@ async fn slow_a_plan_under_way_outlasts_holds_second_thoughts_and_talk() {
     until("T2 to be closed", async || (!is_open(t2.id.number).await).then_some(()).ok_or(String::new())).await;
     plan.comment(by, "/crew approve a3").await;
     let is_approved = async || {
-        plan.replies().await.iter().any(|it| it.body.contains("Approved by") && it.body.contains("(version 2)"))
+        plan.replies().await.iter().any(|it| it.body.contains("Approved by") && it.body.contains("what changes"))
     };
     until("the new plan to be approved", async || is_approved().await.then_some(()).ok_or(String::new())).await;
 

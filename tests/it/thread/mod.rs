@@ -52,6 +52,7 @@ mod control;
 mod conversing;
 mod crashes;
 mod environment;
+mod epics;
 mod every_push;
 mod following;
 mod github;

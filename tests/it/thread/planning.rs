@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use insta::assert_snapshot;
+use regex::Regex;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
@@ -16,6 +17,8 @@ use crate::support::util::{holds, steady, until};
 use crate::support::wire::{catcher, redeliver};
 
 pub(super) const AUTOPILOT: &str = "test = 'sh test.sh'\nautonomy = 'autopilot'\n[plan]\npromotion = 'automatic'\n";
+pub(super) const AUTOPILOT_BY_TASK: &str =
+    "test = 'sh test.sh'\nautonomy = 'autopilot'\n[plan]\npromotion = 'automatic'\ndelivery = 'task'\n";
 
 /// Answers the creative, and gives the three approvals.
 async fn plan_it(repo: &Repo) -> Thread {
@@ -36,9 +39,10 @@ async fn plan_it(repo: &Repo) -> Thread {
     issue
 }
 
-/// Approves each task's card and merges each pull request, until the plan's thread has these words.
+/// Approves the card of each of the plan's children from the plan's own issue, and merges each pull request, until the plan's thread has these words.
 pub(super) async fn see_it_through(repo: &Repo, plan: &Thread, words: &str) -> String {
     let (mut answered, mut merged) = (HashSet::new(), HashSet::new());
+    let card_to_answer = Regex::new(r"to answer the card of #(\d+): `(/crew approve a\d+)`").unwrap();
     loop {
         // Each step has the whole of a test's patience.
         let end = until(words, async || {
@@ -52,11 +56,11 @@ pub(super) async fn see_it_through(repo: &Repo, plan: &Thread, words: &str) -> S
                     return Ok(None);
                 }
             }
-            for issue in repo.issues().await.iter().filter(|it| it.is_waiting && it.number != plan.id.number) {
-                let thread = repo.thread(issue.number, false);
-                let card = thread.replies().await.into_iter().find(|it| it.body.starts_with("### Approval needed"));
-                if card.is_some_and(|card| answered.insert(card.id)) {
-                    thread.comment(&repo.maintainer, "/crew approve a1").await;
+            for found in replies.iter().take(1).flat_map(|overview| card_to_answer.captures_iter(&overview.body)) {
+                let its_own = repo.thread(found[1].parse().unwrap(), false).replies().await;
+                let mut cards = replies.iter().chain(&its_own).filter(|it| it.body.starts_with("### Approval needed"));
+                if cards.any(|card| card.body.contains(&found[2])) && answered.insert(found[2].to_owned()) {
+                    plan.comment(&repo.maintainer, &found[2]).await;
                     return Ok(None);
                 }
             }
@@ -81,21 +85,16 @@ async fn check(repo: &Repo, plan: &Thread) {
         issues => Err(format!("{issues:#?}")),
     });
     let titles: Vec<_> = issues.await.into_iter().map(|it| it.title).collect();
-    let (foundation, infrastructure) =
-        ("Add the scaffold and the plan's documents", "Add what it takes to run and test the project");
     let tasks = ["Write t1", "Write t2", "Write t3", "Write t4"];
-    assert_eq!(
-        titles,
-        [&["Split bills", "Split a bill", "See the shares", foundation], &tasks[..], &[infrastructure]].concat()
-    );
-    assert_eq!(repo.pull_requests().await.iter().map(|pull| pull.merged).collect::<Vec<_>>(), [true; 6]);
+    assert_eq!(titles, [&["Split bills", "Split a bill", "See the shares"], &tasks[..], &["Bills"]].concat());
+    assert_eq!(repo.pull_requests().await.iter().map(|pull| pull.merged).collect::<Vec<_>>(), [true]);
     let replies = plan.replies().await;
     assert_eq!(replies.iter().map(|it| it.body.lines().last()).collect::<HashSet<_>>().len(), replies.len());
 
     let clone = repo.checkout(&["trunk"]).await;
     clone.git(&["checkout", "origin/trunk"]);
     let tested = std::process::Command::new("sh").arg("test.sh").current_dir(clone.path()).output().unwrap();
-    assert!(tested.status.success() && tested.stdout.ends_with(b"1..5\n"), "{tested:?}");
+    assert!(tested.status.success() && tested.stdout.ends_with(b"1..6\n"), "{tested:?}");
 }
 
 async fn an_idea_becomes_a_working_repository(kind: Kind) {
@@ -105,33 +104,29 @@ async fn an_idea_becomes_a_working_repository(kind: Kind) {
     let Running { repo, bot, model } = &Scenario::new(kind, script).project(&[]).start().await;
     let plan = plan_it(repo).await;
 
-    // The scaffold needs no further approval, and no task starts without it.
-    let scaffold = repo.pull_request().await;
-    plan.reply_containing(&format!("to merge {}{}", if kind == Kind::Gitlab { '!' } else { '#' }, scaffold.number))
-        .await;
-    assert!(model.requests().iter().all(|request| request.task().is_none()));
     holds(
         &issue_titled(repo, "Write t4").await.say(&repo.developer, "/crew fix").await,
         &["belongs to the plan in #1"],
     );
-    repo.merge(scaffold.number).await;
     for hold in &holds_up {
         hold.reached().await;
     }
     holds_up.iter().for_each(Hold::release);
+    holds(&plan.card().await, &["Write t4", "2 of 2 criteria hold"]);
+    assert_eq!(repo.branches().await, [""; 0]);
     let end = see_it_through(repo, &plan, "has been carried out").await;
 
-    holds(&end, &["6 ", "2 of 3 rules", "**R3** (QA found no test)"]);
+    holds(&end, &["2 of 3 rules", "**R3** (no test of it has passed)", "> Run `sh test.sh`."]);
     check(repo, &plan).await;
+    for issue in repo.issues().await.iter().filter(|it| it.number != plan.id.number && it.title != "Write t4") {
+        assert!(repo.thread(issue.number, false).replies().await.is_empty(), "{}", issue.title);
+    }
     holds(
         &repo.file("trunk", ".crew/config.toml").await,
         &["test = \"sh test.sh\"", "# image = \"debian:12\"", "memory_mib = 512"],
     );
-    holds(
-        &repo.file("trunk", "docs/plans/1-split-bills/decisions.md").await,
-        &["Whole cents", "The last one pays it."],
-    );
-    holds(&repo.pull_requests().await[0].body, &["tried in the sandbox", "`sh test.sh`"]);
+    holds(&repo.file("trunk", "docs/plans/decisions.md").await, &["Whole cents", "The last one pays it."]);
+    holds(&repo.pull_requests().await[0].body, &["Write t3", "✅ **S2.1** See the shares works.", "`checks_t3`"]);
     for agent in ["developer", "reviewer"] {
         let seen = model.requests().into_iter().find(|it| it.agent() == agent && it.task() == Some(3)).unwrap().text();
         let plans = [
@@ -141,22 +136,25 @@ async fn an_idea_becomes_a_working_repository(kind: Kind) {
             "Count cents.",
             "The last one pays it.",
             "only digits",
+            "must not break:\n- R2",
         ];
         holds(&seen, &plans);
-        assert!(!seen.contains("R2"));
     }
     if kind == Kind::Gitea {
         plan.reply_containing("✅ **Done**").await;
         let thread: Vec<_> = plan.replies().await.iter().map(|it| it.text()).filter(|it| !it.contains("🛡️")).collect();
-        // Two tasks open their pull requests at once.
-        let numbers = regex::Regex::new(r"#1\d").unwrap();
         let run = bot.runs().await[0]["run"].as_str().unwrap().to_owned();
-        assert_snapshot!("thread", numbers.replace_all(&steady(&thread.join("\n\n-----\n\n"), &run), "#PULL"));
+        // Two tasks are built at once, and either may be stacked first.
+        let either = Regex::new(r"\*\*Write t[12]\*\*: Adds t[12]").unwrap();
+        assert_snapshot!(
+            "thread",
+            either.replace_all(&steady(&thread.join("\n\n-----\n\n"), &run), "**Write tN**: Adds tN")
+        );
     } else {
         let world = repo.fake().world();
         let parents: Vec<_> =
             world.projects[0].topics.iter().filter(|it| it.pull.is_none()).map(|it| it.parent).collect();
-        assert_eq!(parents, [0, 1, 1, 1, 2, 3, 2, 3, 1]);
+        assert_eq!(parents, [0, 1, 1, 2, 3, 2, 3, 1]);
         println!("{kind:?} writes: {}", world.requests.iter().filter(|it| it.method != "GET").count());
     }
 }
@@ -273,7 +271,7 @@ async fn slow_twenty_tasks_on_four_workers() {
             _ => None,
         }
     });
-    let scenario = Scenario::new(Kind::Gitea, script).project(&GROWN).file(".crew/config.toml", AUTOPILOT);
+    let scenario = Scenario::new(Kind::Gitea, script).project(&GROWN).file(".crew/config.toml", AUTOPILOT_BY_TASK);
     let Running { repo, bot, .. } = &scenario.database(Database::Postgres).configure("workers = 4").start().await;
     let plan = repo.open_issue(&repo.developer, "Split bills", &format!("{IDEA}\n\n/crew plan")).await;
     for id in ["a1", "a2"] {

@@ -58,7 +58,7 @@ fn apply_settings(gate: &mut Gate, value: &Value) -> Result<(), ConfigError> {
         GateKind::Migrations => &["mode", "paths", "level", "allow"],
         GateKind::Secrets => &["mode", "allow"],
         GateKind::Proof => &["mode", "paths"],
-        GateKind::Branch | GateKind::Tests | GateKind::Review => &["mode"],
+        GateKind::Branch | GateKind::Tests | GateKind::Review | GateKind::Acceptance => &["mode"],
     })?;
     gate.optional = false;
     if gate.mode == GateMode::Off {

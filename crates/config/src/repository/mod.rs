@@ -67,6 +67,8 @@ pub struct RepoConfig {
     pub learning: LearningRules,
     /// A plan's complete stories are ready with no approval.
     pub promotes_stories: bool,
+    /// Each task of a plan has a pull request of its own.
+    pub delivers_by_task: bool,
 }
 
 /// Whose pull requests go through the gates without anyone asking for it.
@@ -160,6 +162,7 @@ impl RepoConfig {
                 pulls: table.optional("pulls", pulls)?.unwrap_or_default(),
                 learning: table.optional("learning", learning)?.unwrap_or_default(),
                 promotes_stories: table.optional("plan", promotion)?.flatten().unwrap_or(false),
+                delivers_by_task: table.optional("plan", delivery)?.flatten().unwrap_or(false),
             }
             .with_linters(root)
         })
@@ -188,8 +191,14 @@ fn learning(value: &Value) -> Result<LearningRules, ConfigError> {
     })
 }
 
+const PLAN_KEYS: [&str; 2] = ["promotion", "delivery"];
+
 fn promotion(plan: &Value) -> Result<Option<bool>, ConfigError> {
-    plan.table(&["promotion"])?.optional("promotion", |value| value.choice(&[("person", false), ("automatic", true)]))
+    plan.table(&PLAN_KEYS)?.optional("promotion", |value| value.choice(&[("person", false), ("automatic", true)]))
+}
+
+fn delivery(plan: &Value) -> Result<Option<bool>, ConfigError> {
+    plan.table(&PLAN_KEYS)?.optional("delivery", |value| value.choice(&[("epic", false), ("task", true)]))
 }
 
 fn rules(value: &Value) -> Result<Rules, ConfigError> {

@@ -55,6 +55,7 @@ pub(super) fn carry_out(
                 arguments.timeout_seconds.filter(|it| (1..prepared.settings.limits.command_seconds).contains(it));
             act(run, agent, Action::Command { command: arguments.command.into(), seconds })
         }
+        Tool::LookAt(arguments) => perform(Effect::LookAt { agent, path: arguments.path }),
         Tool::RequestSetup(arguments) => request_setup(run, prepared, agent, arguments.reason),
         Tool::AskUser(arguments) => ask(run, conversation, arguments),
         Tool::ReportNoChange(arguments) => Continue(HandIn::Conclusion(arguments)),
@@ -205,7 +206,12 @@ fn coverage<'a>(run: &'a Run, said: &[Coverage]) -> (Vec<Coverage>, Vec<&'a str>
     let mut missing = Vec::new();
     for rule in run.start.assignment.iter().flat_map(|assignment| &assignment.rules) {
         match said.iter().find(|it| it.rule.trim().eq_ignore_ascii_case(&rule.id)) {
-            Some(it) => found.push(Coverage { rule: rule.id.clone(), path: tidied(&it.path), test: tidied(&it.test) }),
+            Some(it) => found.push(Coverage {
+                rule: rule.id.clone(),
+                path: tidied(&it.path),
+                test: tidied(&it.test),
+                partly: it.partly.filter(|partly| *partly),
+            }),
             None => missing.push(rule.id.as_str()),
         }
     }

@@ -51,6 +51,8 @@ crate::messages! {
     pub struct CallHoldsAKey = "prompts/notes#holds_key";
     pub struct CallDenied<'a> = "prompts/notes#denied" (&'a Denial);
     pub struct CommandOutcomeUnknown = "prompts/notes#outcome_unknown";
+    pub struct PictureIsShown = "prompts/acceptance_tester#picture_is_shown";
+    pub struct NoSuchPicture = "prompts/acceptance_tester#no_such_picture";
     pub struct SavedOutputIsNoFile = "prompts/notes#saved_output";
     pub struct QueryTooLong = "prompts/notes#long_query" { most: usize }
     pub struct NoSetup = "prompts/notes#no_setup";

@@ -9,7 +9,7 @@ use super::context::output_limit;
 use super::{AgentEvent, messages};
 use crate::{Event, Render};
 
-pub(crate) fn success(agent: Agent, output: impl Render) -> Event {
+pub fn success(agent: Agent, output: impl Render) -> Event {
     result(agent, output, false)
 }
 

@@ -108,9 +108,9 @@ impl Candidate {
         self.evidence.iter().find(|evidence| evidence.gate == gate.name)
     }
 
-    /// The first evidence that keeps it from being published.
-    pub fn blocking_evidence(&self) -> Option<&Evidence> {
-        self.evidence.iter().find(|it| it.blocks && !(it.kind == GateKind::Tests && self.consent.tests_waived))
+    /// The evidence that keeps it from being published.
+    pub fn blocking_evidence(&self) -> impl Iterator<Item = &Evidence> {
+        self.evidence.iter().filter(|it| it.blocks && !(it.kind == GateKind::Tests && self.consent.tests_waived))
     }
 
     /// `None` until all that the proof rests on has run.

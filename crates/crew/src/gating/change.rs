@@ -109,7 +109,9 @@ pub enum ChangeEvent {
     Delegated(Delegation),
     /// The one verdict of all the reviewers.
     Reviewed(Opinion),
-    /// For each rule of the task, the test that QA named, if the commit has it.
+    /// The result of each single test is kept only in memory. It is needed and gone, so the tests run again.
+    TestResultsLost,
+    /// For each rule or criterion, the test that was named for it, if that has passed on the commit.
     Traced {
         coverage: Vec<Coverage>,
     },
@@ -164,6 +166,10 @@ impl ChangeEvent {
                 panel.reviewers.clear();
                 panel.opinion = Some(opinion);
             }),
+            Self::TestResultsLost => {
+                run.with_change(|change| change.passed_suites.clear());
+                run.with_candidate(|candidate| candidate.tests = None);
+            }
             Self::Traced { coverage } => {
                 run.with_change(|change| change.coverage = coverage);
                 run.with_candidate(|candidate| candidate.is_traced = true);
@@ -188,6 +194,7 @@ impl ChangeEvent {
             | Self::Committed { .. }
             | Self::DependenciesChecked { .. }
             | Self::Probed(_)
+            | Self::TestResultsLost
             | Self::Traced { .. } => {
                 run.step_ended();
             }

@@ -114,6 +114,9 @@ pub fn report(run: &Run, name: CheckName) -> Option<CheckReport> {
         details: messages::CheckDetails(&facts).render_in(run.locale()),
         line_findings,
         evidence_comment: match run.fix() {
+            Some(_) if run.speaks_through_its_plan() => {
+                run.approvals.card.as_ref().map(|card| notices::card_key(&run.start.run, card.id))
+            }
             Some(_) => Some(notices::status_key(run)),
             None => run.flow().ending_post(run).filter(|_| run.has_ended()).map(|post| post.key),
         },

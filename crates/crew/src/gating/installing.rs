@@ -23,7 +23,8 @@ pub(super) fn install<'a>(
     let may_mend_a_failed_setup = run.sandbox.setup_outcome.is_some()
         && candidate.files.iter().any(|file| is_named_by(&prepared.settings.setup, &file.path));
     // Otherwise the base's result is of no use to the change.
-    if run.scaffolds() || !(changes_a_manifest || may_mend_a_failed_setup) {
+    let has_had_them_allowed = run.publishes_an_epic() && run.stack().is_some_and(|it| it.installation().is_some());
+    if run.scaffolds() || has_had_them_allowed || !(changes_a_manifest || may_mend_a_failed_setup) {
         setup::set_up(run, prepared)?;
     }
     match &candidate.dependencies {
@@ -56,8 +57,8 @@ fn set_up_on_the_change<T>(run: &Run, prepared: &Prepared, needed: &NeededSetup)
 
 /// The base is only there to be compared with, so the gates go on without it if its `setup` fails.
 pub(super) fn set_up_the_base(run: &Run, prepared: &Prepared) -> Stage {
-    if run.can_test_the_base() || run.scaffolds() || run.sandbox.setup_outcome.is_some() {
+    if run.can_test_the_base() || run.scaffolds() || run.publishes_a_scaffold() || run.sandbox.setup_outcome.is_some() {
         return Continue(());
     }
-    require_action(run, setup::action_on(prepared, &prepared.base.tree, None))
+    require_action(run, setup::action_on(prepared, run.tree_to_set_up(prepared), None))
 }

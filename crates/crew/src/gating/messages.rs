@@ -8,6 +8,7 @@ use forgecrew_domain::gate::proof::Proof;
 use forgecrew_domain::gate::trial::TrialObstacle;
 use forgecrew_domain::gate::{Evidence, Finding, Gate, GateKind, ScanFault};
 use forgecrew_domain::ids::CommitId;
+use forgecrew_domain::plan::CriterionState;
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::test_report::LostTest;
 use forgecrew_domain::test_report::{SuiteRun, TestRun};
@@ -27,6 +28,11 @@ crate::messages! {
     pub struct ObjectionStands = "gates#objection_stands";
     pub struct NoBehaviourToProve = "gates#no_behaviour";
     pub struct FilesOfThePlan = "gates#as_given";
+    pub struct JudgedOneByOne = "gates#one_by_one" { commits: usize }
+    pub struct NoCriteria = "gates#no_criteria";
+    pub struct CriteriaThatHold = "gates#criteria" { holding: usize, all: usize }
+    pub struct CriterionDoesNotHold<'a> = "gates#criterion" { id: &'a str, state: CriterionState = CriterionState::Unproved }
+    pub struct TesterChangedTheProduct<'a> = "gates#not_only_tests" { paths: Vec<&'a str> }
     pub struct NobodyAsked = "gates#unasked";
     pub struct Skipped = "gates#skipped";
     pub struct NoModel = "gates#no_model";

@@ -1,5 +1,6 @@
 //! Takes a commit through the registry's gates, until each has given its evidence.
 
+mod acceptance;
 mod candidate;
 mod change;
 pub mod checks;
@@ -9,6 +10,7 @@ mod installing;
 pub mod messages;
 pub(crate) mod panel;
 pub(crate) mod proof_evidence;
+mod stack_evidence;
 mod test_evidence;
 pub mod view;
 
@@ -18,7 +20,7 @@ use forgecrew_domain::action::Action;
 use forgecrew_domain::branches::Route;
 use forgecrew_domain::gate::{Evidence, Gate, GateKind, GateMode, GateOutcome, Scan, ScanFault};
 use forgecrew_domain::ids::CommitId;
-use forgecrew_domain::plan::{DOCUMENTS, FOUNDATION, INFRASTRUCTURE};
+use forgecrew_domain::plan::{ACCEPTANCE, Coverage, DOCUMENTS, FOUNDATION, INFRASTRUCTURE};
 use forgecrew_domain::run::Prepared;
 use forgecrew_domain::test_report::TestRun;
 
@@ -93,6 +95,13 @@ impl<'a> Gating<'a> {
             return Some(judge.plainly(NotApplicable, messages::NoFilesForTheGate { gate }));
         }
         let job = run.start.assignment.as_ref().map(|assignment| assignment.job.as_str());
+        if let Some(stack) = run.stack().filter(|_| run.publishes_an_epic()) {
+            // An empty repository has no old code on which a test could fail.
+            let cannot_be_proved = gate.kind == Proof && run.publishes_a_scaffold();
+            if cannot_be_proved || (matches!(gate.kind, Proof | Review) && run.uses_plan_files()) {
+                return Some(stack_evidence::of_each_commit(judge, stack));
+            }
+        }
         match gate.kind {
             // What a merge adds to pull requests that have passed is their combination, which the tests judge.
             Branch | Proof | Review if run.judges_a_merge() => {
@@ -101,11 +110,15 @@ impl<'a> Gating<'a> {
             Review if task.objected_in.is_some() && settings.model.is_none() => {
                 return Some(judge.plainly(Failed, messages::ObjectionStands));
             }
-            Proof if matches!(job, Some(FOUNDATION | INFRASTRUCTURE | DOCUMENTS)) => {
+            Proof
+                if job.is_some_and(|job| {
+                    [FOUNDATION, INFRASTRUCTURE, DOCUMENTS].contains(&job) || job.starts_with(ACCEPTANCE)
+                }) =>
+            {
                 return Some(judge.plainly(NotApplicable, messages::NoBehaviourToProve));
             }
             Review if run.uses_plan_files() => return Some(judge.plainly(NotApplicable, messages::FilesOfThePlan)),
-            Tests if run.uses_plan_files() && !run.scaffolds() => {
+            Tests if run.uses_plan_files() && !run.scaffolds() && !run.publishes_an_epic() => {
                 return Some(judge.plainly(NotApplicable, messages::FilesOfThePlan));
             }
             _ => {}
@@ -145,6 +158,7 @@ impl<'a> Gating<'a> {
         }
         let evidence = match gate.kind {
             GateKind::Secrets | GateKind::Migrations => return perform(Effect::Scan(gate.clone())),
+            GateKind::Acceptance => self.check_the_criteria(judge)?,
             GateKind::Branch => self.check_the_branch(judge),
             GateKind::Command => self.run_the_command(gate)?,
             GateKind::Tests => {
@@ -159,13 +173,27 @@ impl<'a> Gating<'a> {
             GateKind::Review if self.tests_fail() => judge.plainly(GateOutcome::NotRun, messages::NeedsPassingTests),
             GateKind::Review => {
                 let opinion = panel::opinion(run, prepared, candidate)?;
-                if opinion.approved && !opinion.rules.is_empty() && !candidate.is_traced {
-                    return perform(Effect::Trace(opinion.rules.clone()));
+                if opinion.approved && !opinion.rules.is_empty() {
+                    self.trace(opinion.rules.clone())?;
                 }
                 evidence::of_review(judge, opinion, &candidate.panel)
             }
         };
         Continue(Some(evidence))
+    }
+
+    /// Goes on once it is known which of these tests have passed on the candidate.
+    fn trace(&self, named: Vec<Coverage>) -> Stage {
+        if self.candidate.is_traced {
+            return Continue(());
+        }
+        let has_been_tested = |it: &Evidence| {
+            it.kind == GateKind::Tests && !matches!(it.outcome, GateOutcome::NotApplicable | GateOutcome::NotRun)
+        };
+        if self.candidate.evidence.iter().any(has_been_tested) {
+            self.tests()?;
+        }
+        perform(Effect::Trace(named))
     }
 
     /// One gate that blocks says it, and that is the tests' if it can be.

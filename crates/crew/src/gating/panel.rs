@@ -1,5 +1,5 @@
 //! The review by agents. A small change gets one reviewer. For any other, a lead writes a test plan, reviewers carry it out one
-//! after the other, and the lead gives the one verdict.
+//! after the other, and the lead gives the one verdict. A plan's small task needs no lead, since its rules say what to try.
 
 use std::ops::ControlFlow::Continue;
 
@@ -37,12 +37,22 @@ pub(super) fn opinion<'a>(run: &'a Run, prepared: &'a Prepared, candidate: &'a C
     if let Some(opinion) = &candidate.panel.opinion {
         return Continue(opinion);
     }
+    if let Some(opinion) = run.review_that_still_holds().filter(|_| candidate.panel.reviewers.is_empty()) {
+        return record(ChangeEvent::Reviewed(opinion.clone()));
+    }
+    let needs = needs_of(prepared, candidate);
     let has_a_lead = match candidate.panel.reviewers.first() {
         Some(first) => first.agent == Agent::QaLead,
-        None => !needs_of(prepared, candidate).is_small,
+        None => !needs.is_small || (!needs.concerns.is_empty() && run.start.assignment.is_none()),
     };
     let review = Review { run, prepared, candidate };
-    if has_a_lead { review.with_a_lead() } else { review.alone() }
+    if has_a_lead {
+        review.with_a_lead()
+    } else if needs.concerns.is_empty() {
+        review.alone()
+    } else {
+        review.as_a_pair()
+    }
 }
 
 struct Review<'a> {
@@ -61,6 +71,21 @@ impl Review<'_> {
             ]),
             other => other.end_the_run(self.run),
         }
+    }
+
+    /// The reviewer and the performance and security reviewer both have to approve.
+    fn as_a_pair<T>(&self) -> Stage<T> {
+        let panel = &self.candidate.panel;
+        if panel.delegation(Agent::Reviewer).is_none() {
+            return match let_it_work(self.run, self.prepared, Agent::Reviewer)? {
+                HandIn::Verdict(opinion) => record(delegated(Agent::Reviewer, Delegated::Completed(opinion))),
+                other => other.end_the_run(self.run),
+            };
+        }
+        self.delegate(Agent::Auditor)?;
+        let summaries: Vec<_> = panel.opinions().map(|opinion| opinion.summary.as_str()).collect();
+        let both = Opinion::new(panel.opinions().all(|opinion| opinion.approved), summaries.join("\n\n"), None, None);
+        record(ChangeEvent::Reviewed(self.merged(both)))
     }
 
     fn with_a_lead<T>(&self) -> Stage<T> {

@@ -196,7 +196,9 @@ impl Run {
         }
         match action {
             // The plan's card showed these files, and said that they would be set up and published.
-            Action::Setup { .. } | Action::Publish { push: Push::Usual, .. } if self.uses_plan_files() => {
+            Action::Setup { .. } | Action::Publish { push: Push::Usual, .. }
+                if self.uses_plan_files() && !self.publishes_an_epic() =>
+            {
                 Some(self.start.assignment.as_ref()?.approver.as_ref()?.role)
             }
             Action::Chore { .. } if self.start.consent || self.approvals.chore_approver.is_some() => {
@@ -209,6 +211,13 @@ impl Run {
     /// Who has decided on a chore: whoever answered its card, or else whoever asked for it.
     pub fn decider(&self) -> &Person {
         self.approvals.chore_approver.as_ref().unwrap_or(&self.start.requester)
+    }
+
+    /// Whether someone without write access has written its task, or a comment that its agents are given.
+    pub(crate) fn has_read_outside_words(&self) -> bool {
+        self.start.task.author.role < Role::Developer
+            || self.thread.comments.iter().any(|received| received.comment.is_from_outside())
+            || self.stack().is_some_and(|stack| stack.commits.iter().any(|commit| commit.has_outside_words))
     }
 
     /// What the policy knows from the log. The engine adds the saved rules and the workspace.
@@ -225,8 +234,7 @@ impl Run {
             saved: &[],
             sandboxed: self.environment() != Some(&Environment::None),
             autopilot: settings.is_some_and(|settings| settings.autopilot),
-            viewers_task: self.start.task.author.role < Role::Developer
-                || self.thread.comments.iter().any(|received| received.comment.is_from_outside()),
+            viewers_task: self.has_read_outside_words(),
             workspace: "/workspace",
             links_out: &[],
             imported: self.prepared.as_ref().map_or(&[], |prepared| &prepared.imported),

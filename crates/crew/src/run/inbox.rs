@@ -4,15 +4,21 @@ use forgecrew_domain::event::AnswerRefusal;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::ids::ActionId;
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Answer, Choice, Input, UserComment};
+use forgecrew_domain::run::{Answer, Choice, Input, RunStatus, UserComment};
 
 use super::{ApprovalEvent, LifecycleEvent, Run, SandboxEvent, ThreadEvent, messages};
-use crate::event::{ChangeEvent, Event, FixEvent};
+use crate::event::{ChangeEvent, Event, FixEvent, PlanEvent};
 use crate::flows::{fix, plan};
 
 /// Gives no event if the input changes nothing.
 pub fn admit(run: &Run, input: Input) -> Vec<Event> {
+    if let Some(events) = fix::stacking::admit_once_handed_in(run, &input) {
+        return events;
+    }
     match input {
+        Input::PlannerMessage { .. } if run.plan().is_some() && run.status() == RunStatus::Done => {
+            [PlanEvent::Reopened.into()].into_iter().chain(event_for(run, input)).collect()
+        }
         Input::FollowUp(reason) if run.fix().is_some() => fix::inbox::admit_a_follow_up(run, reason),
         Input::MustBeRead { by } => fix::inbox::have_the_comments_read(run, by),
         Input::Retry { by, overrides }
@@ -77,6 +83,7 @@ fn event_for(run: &Run, input: Input) -> Option<Event> {
         | Input::PlannerMessage { .. }
         | Input::Backlog { .. }
         | Input::BacklogHeld { .. }
+        | Input::StackGrew(_)
         | Input::Child(_) => None,
     }
 }

@@ -166,7 +166,10 @@ fn forget_what_is_outdated(run: &mut Run, old: &Prepared, new: &Prepared) {
     if !run.candidate().is_some_and(|candidate| candidate.publishing.released) {
         if old.base != new.base || !run_commands_alike(&old.settings, &new.settings) {
             run.sandbox.base_setup = None;
-            run.sandbox.own_setup = None;
+            // Nobody is asked twice for the same dependencies because a commit has moved up its stack.
+            if !run.joins_a_stack() || !run_commands_alike(&old.settings, &new.settings) {
+                run.sandbox.own_setup = None;
+            }
             run.with_change(|change| change.forget_all_results());
         }
         if old.settings.gates != new.settings.gates {

@@ -120,7 +120,7 @@ pub(crate) fn usual_comment(run: &Run, kind: CommentKind) -> Text {
 /// The newest card as it stands: waiting, answered or withdrawn.
 pub fn card(run: &Run) -> Option<Write> {
     let key = card_key(&run.start.run, run.approvals.card.as_ref()?.id);
-    Some(Write::comment(key, run.flow().comment(run, CommentKind::Card), Some(run.asker())).to(run.reply_thread()))
+    Some(Write::comment(key, run.flow().comment(run, CommentKind::Card), Some(run.asker())).to(run.asking_thread()))
 }
 
 /// The status comment or the newest card, if it has this key.
@@ -153,7 +153,7 @@ pub fn after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write> {
     }
     writes.extend(run.flow().writes_after(run, event));
     writes.extend(common_writes_after(run, event, was_waiting));
-    if run.is_waiting() != was_waiting {
+    if run.is_waiting() != was_waiting && !run.speaks_through_its_plan() {
         writes.push(Write::Label { label: LABEL_WAITING.into(), present: run.is_waiting() });
     }
     writes.into_iter().map(|write| write.to(run.reply_thread())).collect()
@@ -169,23 +169,32 @@ fn common_writes_after(run: &Run, event: &Event, was_waiting: bool) -> Vec<Write
         Event::Approval(ApprovalEvent::AnswerRefused { answer, why }) => {
             let refusal =
                 messages::AnswerRefused { why: *why, answer: Some(answer), card: run.approvals.open_card(), ids: &[] };
-            vec![Write::comment(reply_key(&answer.key), refusal.render_in(locale), None)]
+            vec![Write::comment(reply_key(&answer.key), refusal.render_in(locale), None).to(run.asking_thread())]
         }
         Event::Change(ChangeEvent::CheckpointErased { .. }) if was_waiting && !run.is_waiting() => {
             let Some(card) = &run.approvals.card else { return Vec::new() };
-            vec![Write::comment(card_key(id, card.id), messages::CardErased.render_in(locale), None)]
+            vec![
+                Write::comment(card_key(id, card.id), messages::CardErased.render_in(locale), None)
+                    .to(run.asking_thread()),
+            ]
         }
         Event::Thread(ThreadEvent::QuestionAsked { .. }) => {
             let key = format!("question:{id}:{}", run.thread.questions_asked);
-            vec![Write::comment(
-                key,
-                messages::QuestionComment(RunView::of(run)).render_in(locale),
-                Some(person_to_call(run)),
-            )]
+            vec![
+                Write::comment(
+                    key,
+                    messages::QuestionComment(RunView::of(run)).render_in(locale),
+                    Some(person_to_call(run)),
+                )
+                .to(run.asking_thread()),
+            ]
         }
         Event::Thread(ThreadEvent::ReminderSent) => {
             let key = format!("recall:{id}:{}:{}", run.next_action_id(), run.thread.questions_asked);
-            vec![Write::comment(key, messages::Reminder(RunView::of(run)).render_in(locale), Some(person_to_call(run)))]
+            vec![
+                Write::comment(key, messages::Reminder(RunView::of(run)).render_in(locale), Some(person_to_call(run)))
+                    .to(run.asking_thread()),
+            ]
         }
         Event::Spend(SpendEvent::BudgetWarned { usage, percent }) => {
             let key = format!("budget:{id}:{}:{percent}:{}", run.spend.replies, usage.scope.name());

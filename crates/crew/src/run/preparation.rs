@@ -40,6 +40,13 @@ impl Run {
         {
             return BaseSelector::Given(prepared.base.clone(), prepared.history.clone());
         }
+        if let Some(stack) = self.stack() {
+            if !self.publishes_an_epic() {
+                return BaseSelector::Given(stack.top(), History::default());
+            }
+            let commits = stack.commits.iter().map(|stacked| stacked.commit.clone()).collect();
+            return BaseSelector::Given(stack.root.clone(), History { commits, is_cut: false });
+        }
         match self.start.task.head.clone() {
             Some(head) if self.start.repo.is_local() => BaseSelector::ForkPointOfACheckout(head),
             Some(head) if self.start.kind == RunKind::Review => BaseSelector::ForkPoint(head),
@@ -96,7 +103,13 @@ impl Run {
         let has_routes =
             branches == BranchPolicy::Gitflow && self.start.kind == RunKind::Review && !self.start.repo.is_local();
         let all = all.into_iter().map(|gate| if spec.opens_pull_requests { gate.for_the_crew() } else { gate });
-        all.filter(|gate| gate.mode != GateMode::Off && (gate.kind != GateKind::Branch || has_routes)).collect()
+        let mut gates: Vec<_> =
+            all.filter(|gate| gate.mode != GateMode::Off && (gate.kind != GateKind::Branch || has_routes)).collect();
+        if self.start.assignment.as_ref().is_some_and(|it| it.is_an_acceptance() || it.epic.is_some()) {
+            let review = gates.iter().position(|gate| gate.kind == GateKind::Review);
+            gates.insert(review.unwrap_or(gates.len()), Gate::of_acceptance());
+        }
+        gates
     }
 
     /// The budget that a plan gave this task. Raising the repository's setting lifts it, as the message of a spent budget says.

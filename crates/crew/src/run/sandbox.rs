@@ -117,7 +117,7 @@ impl SandboxEvent {
 fn on_setup_finished(run: &mut Run, outcome: CommandOutcome) {
     let Some(InFlight::Action(action)) = run.lifecycle.in_flight.take() else { return };
     let Action::Setup { tree, requested, .. } = &action else { return };
-    let is_on_the_base = requested.is_none() && run.prepared.as_ref().is_some_and(|it| it.base.tree == *tree);
+    let is_on_the_base = requested.is_none() && run.prepared.as_ref().is_some_and(|it| run.tree_to_set_up(it) == tree);
     let has_succeeded = outcome.succeeded();
     if has_succeeded {
         let setup = Some(CompletedSetup { approved_by: run.approval_of(&action), action });
@@ -182,7 +182,7 @@ impl Run {
     /// A base whose `setup` has failed has nothing to test with.
     pub fn can_test_the_base(&self) -> bool {
         let needs_setup = self.prepared.as_ref().is_some_and(|prepared| prepared.settings.has_setup_or_build());
-        !self.scaffolds() && (self.sandbox.base_setup.is_some() || !needs_setup)
+        !self.scaffolds() && !self.publishes_a_scaffold() && (self.sandbox.base_setup.is_some() || !needs_setup)
     }
 
     /// Whether an agent will go on in its workspace once the run has its answer.

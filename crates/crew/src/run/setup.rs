@@ -32,7 +32,7 @@ pub(crate) fn set_up(run: &Run, prepared: &Prepared) -> Stage {
     }
     match &run.sandbox.setup_outcome {
         Some(outcome) => record(run.blocked(Origin::Code, messages::SetupFailed::of(outcome))),
-        None => require_action(run, action_on(prepared, &prepared.base.tree, None)),
+        None => require_action(run, action_on(prepared, run.tree_to_set_up(prepared), None)),
     }
 }
 

@@ -21,7 +21,7 @@ use forgecrew_domain::test_report::{Edits, SuiteRun, TestRun};
 use forgecrew_domain::testing::result;
 use forgecrew_domain::text::Text;
 
-pub use self::scene::Scene;
+pub use self::scene::{A_SKIPPED_TEST, Scene};
 
 pub fn person(role: Role) -> Person {
     Person { login: "dev".into(), role }
@@ -69,6 +69,7 @@ pub fn prepared() -> Prepared {
         skills: Vec::new(),
         nested: Vec::new(),
         pull_template: None,
+        files_url: None,
         map: Text::default(),
         memory: Default::default(),
         thread: Default::default(),

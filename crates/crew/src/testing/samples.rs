@@ -254,6 +254,11 @@ crate::samples! {
 
     PlanView<'_> => PlanView::of(&PLAN, plan()).about(plan().ready.first()),
     JobView<'_> => plan_view::jobs(&PLAN, plan()).remove(0),
+    crate::flows::plan::amendments::Amendment<'_> => plan().amendment().expect("it has changed since its approval"),
+    forgecrew_domain::plan::Criterion => from_json(json!({
+        "id": "S1.1", "story": "S1", "story_title": "Split", "text": "It adds up.",
+        "walked": { "id": "S1.1", "surface": "page", "result": "failed", "seen": "There is no button." },
+    })),
     DraftStory<'_> => DraftStory::all_of(plan()).remove(0),
     PlannedTask => plan().task("T1").expect("it was approved").clone(),
     ArtifactKind => ArtifactKind::Brief,

@@ -3,7 +3,7 @@
 use forgecrew_domain::action::{Action, CommandOutcome, Exit};
 use forgecrew_domain::change::{FileChange, FileStatus};
 use forgecrew_domain::chat::{Reply, Stop, ToolCall};
-use forgecrew_domain::follow::{Discussion, FollowUpReason, Round};
+use forgecrew_domain::follow::{CarriedWork, Discussion, FollowUpReason, Round, TargetChange};
 use forgecrew_domain::gate::proof::Probe;
 use forgecrew_domain::gate::trial::{Trial, TrialResult, TriedTest};
 use forgecrew_domain::gate::{Gate, Scan};
@@ -27,16 +27,22 @@ use crate::command_search::{self, CommandSearchEvent};
 use crate::event::{
     AgentEvent, ApprovalEvent, ChangeEvent, ChoreEvent, FixEvent, LifecycleEvent, PlanEvent, SandboxEvent,
 };
-use crate::flows::plan::PlanQuery;
+use crate::flows::plan::{PlanQuery, children};
 use crate::gating::evidence;
 use crate::run::{inbox, notices};
 use crate::{Effect, Event, Run, Step, next};
+
+/// Every other test that is named for a rule or a criterion has passed.
+pub const A_SKIPPED_TEST: &str = "skipped";
 
 pub struct Scene {
     pub run: Run,
     pub log: Vec<Event>,
     pub writes: Vec<Write>,
     pub work_handed_over: Vec<RequestedWork>,
+    /// The runs that a plan has started, and what it has mailed them.
+    pub children: Vec<RunStart>,
+    pub mail_to_children: Vec<(RunId, Input)>,
     /// What the engine finds. A test may change these at any time.
     pub prepared: Prepared,
     pub changed_file: &'static str,
@@ -61,6 +67,8 @@ impl Scene {
             run,
             log: vec![started],
             work_handed_over: Vec::new(),
+            children: Vec::new(),
+            mail_to_children: Vec::new(),
             prepared: super::prepared(),
             changed_file: "lib.py",
             tests_on_the_base: "0 one",
@@ -85,6 +93,8 @@ impl Scene {
         let was_waiting = self.run.is_waiting();
         self.run.apply(event.clone());
         self.writes.extend(notices::after(&self.run, &event, was_waiting));
+        self.children.extend(children::started_by(&self.run, &event));
+        self.mail_to_children.extend(children::mail(&self.run, &event));
         self.log.push(event);
         self
     }
@@ -243,7 +253,8 @@ impl Scene {
     }
 
     fn unique(&self) -> String {
-        format!("{:010}", self.log.len())
+        let job = self.run.start.assignment.as_ref().map_or("", |assignment| &assignment.job);
+        format!("{:010}{job}", self.log.len())
     }
 
     /// Gives an effect its usual result.
@@ -266,7 +277,21 @@ impl Scene {
             Effect::Probe(_) => ChangeEvent::Probed(self.probe()).into(),
             Effect::Diff(tree) => ChangeEvent::Diffed { tree, files: Vec::new() }.into(),
             Effect::Seed(_) => FixEvent::Seeded { tree: TreeId::new("seed") }.into(),
-            Effect::Trace(_) => ChangeEvent::Traced { coverage: Vec::new() }.into(),
+            Effect::LookAt { agent, .. } => results::success(agent, crate::agent::messages::PictureIsShown),
+            Effect::MoveUp(top) => {
+                let tree = TreeId::new(self.unique());
+                let carried =
+                    CarriedWork { cause: TargetChange::StackGrew, tree, conflicts: Vec::new(), leaves_a_branch: false };
+                self.record(FixEvent::Carried(carried));
+                self.prepared.base = top;
+                return self.perform(Effect::Prepare);
+            }
+            Effect::Trace(mut coverage) => {
+                for claim in coverage.iter_mut().filter(|claim| claim.test.as_deref() == Some(A_SKIPPED_TEST)) {
+                    (claim.path, claim.test) = (None, None);
+                }
+                ChangeEvent::Traced { coverage }.into()
+            }
             Effect::QueryForPlan(PlanQuery::CheckMessages) => {
                 PlanEvent::MessagesChecked { withdrawn: Vec::new() }.into()
             }
@@ -343,11 +368,15 @@ impl Scene {
             }
             Action::Plan(PlanAction::Confirm { .. }) => PlanEvent::Confirmed.into(),
             Action::Plan(PlanAction::Promote { .. }) => PlanEvent::Promoted.into(),
-            Action::Plan(PlanAction::Execute { .. }) => PlanEvent::Approved { trunk: None }.into(),
+            Action::Plan(PlanAction::Execute { .. }) => {
+                PlanEvent::Approved { trunk: None, by_epic: self.prepared.settings.plan.delivers_by_epic }.into()
+            }
             Action::Plan(PlanAction::WriteIssue { item }) => {
                 PlanEvent::IssueWritten { item, number: self.log.len() as u64, digest: Some(String::new()) }.into()
             }
-            Action::Plan(PlanAction::Start { job }) => PlanEvent::ChildStarted { run: RunId::new(&job), job }.into(),
+            Action::Plan(PlanAction::Start { job }) => {
+                PlanEvent::ChildStarted { run: RunId::new(format!("{job}@{}", self.log.len())), job }.into()
+            }
             Action::Plan(PlanAction::Integrate { job }) => PlanEvent::Integrated { job }.into(),
         };
         self.record(event);

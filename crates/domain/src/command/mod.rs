@@ -74,6 +74,8 @@ pub enum Command {
         id: Option<ActionId>,
         always: bool,
     },
+    /// Approves each card that waits in the thread, or in the tasks of its plan.
+    ApproveAll,
     Deny {
         id: Option<ActionId>,
         reason: String,
@@ -216,6 +218,7 @@ impl Command {
             | Self::Ask { .. }
             | Self::Review { .. }
             | Self::Approve { .. }
+            | Self::ApproveAll
             | Self::Deny { .. }
             | Self::Stop
             | Self::Retry { .. }

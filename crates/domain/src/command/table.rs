@@ -328,6 +328,9 @@ fn read_why(rest: &str) -> Option<Command> {
 
 fn read_approve(rest: &str) -> Option<Command> {
     let line = plain_line(rest);
+    if line.eq_ignore_ascii_case("all") {
+        return Some(Command::ApproveAll);
+    }
     let mut words = line.split_whitespace().peekable();
     let id = words.next_if(|word| word.parse::<ActionId>().is_ok()).and_then(|word| word.parse().ok());
     let always = words.next_if(|word| word.eq_ignore_ascii_case("always")).is_some();

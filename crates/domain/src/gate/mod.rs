@@ -54,6 +54,8 @@ pub enum GateKind {
     Proof,
     Command,
     Review,
+    /// Holds an epic's acceptance criteria against its tests. Only a plan's runs have it.
+    Acceptance,
 }
 
 impl GateKind {
@@ -129,6 +131,10 @@ impl Gate {
         }
     }
 
+    pub fn of_acceptance() -> Self {
+        Self { kind: GateKind::Acceptance, ..Self::of_command("acceptance criteria", None) }
+    }
+
     pub fn is_a_linter(&self) -> bool {
         self.name.split('-').next() == Some(LINT)
     }
@@ -158,7 +164,12 @@ impl Gate {
                 self.concerns(files).iter().any(|file| file.status != FileStatus::Deleted)
             }
             GateKind::Command => !self.concerns(files).is_empty(),
-            GateKind::Secrets | GateKind::Branch | GateKind::Tests | GateKind::Proof | GateKind::Review => true,
+            GateKind::Secrets
+            | GateKind::Branch
+            | GateKind::Tests
+            | GateKind::Proof
+            | GateKind::Review
+            | GateKind::Acceptance => true,
         }
     }
 

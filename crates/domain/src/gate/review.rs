@@ -57,7 +57,7 @@ pub struct Concern<'a> {
 
 /// How thorough a review a change's code needs. Tests, documents and lock files do not count.
 pub struct ReviewNeeds<'a> {
-    /// One reviewer is enough.
+    /// One reviewer is enough, unless there are concerns.
     pub is_small: bool,
     pub concerns: Vec<Concern<'a>>,
 }
@@ -76,8 +76,7 @@ impl<'a> ReviewNeeds<'a> {
             }
         }
         let lines: u64 = code.iter().map(|file| file.added + file.removed).sum();
-        let is_small =
-            concerns.is_empty() && lines <= MAX_LINES_OF_SMALL_CHANGE && code.len() <= MAX_FILES_OF_SMALL_CHANGE;
+        let is_small = lines <= MAX_LINES_OF_SMALL_CHANGE && code.len() <= MAX_FILES_OF_SMALL_CHANGE;
         Self { is_small, concerns }
     }
 }

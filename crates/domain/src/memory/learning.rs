@@ -11,6 +11,7 @@ use crate::event::RepoEvent;
 use crate::ids::RunId;
 use crate::knowledge::{NodeKind, Passage};
 use crate::money::Micros;
+use crate::plan::Product;
 use crate::roles::Agent;
 use crate::text::Text;
 
@@ -55,6 +56,9 @@ pub struct Memory {
     pub recalled: Vec<RecalledPassage>,
     /// For a plan: the rules and stories of the repository's other plans.
     pub known: Vec<KnownItem>,
+    /// For a plan: what those have built.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub product: Option<Product>,
     /// For the psychologist: the run that it looks at.
     #[serde(rename = "case")]
     pub run_digest: Option<RunDigest>,

@@ -78,7 +78,7 @@ agents! {
         delivers: Some((Execution, "submit_plan")),
         is_shown: &[Brief, Backlog, Architecture, Election, Threats, Prototype],
         passes_to: &[(QaLead, "each task's commit")],
-        may_ask: &[ProductOwner, Architect, UxDesigner],
+        may_ask: &[Creative, ProductOwner, Architect, UxDesigner],
         ..role(DevLead, "dev_lead", "dev lead", Rank::Leads("development"))
     },
     Developer => role(Developer, "developer", "developer", Rank::In("development")),
@@ -88,6 +88,8 @@ agents! {
     Reviewer => role(Reviewer, "reviewer", "reviewer", Rank::In("QA")),
     /// The performance and security reviewer.
     Auditor => role(Auditor, "auditor", "performance and security reviewer", Rank::In("QA")),
+    /// Uses an epic's product as a user would, and keeps what it did as tests.
+    AcceptanceTester => role(AcceptanceTester, "acceptance_tester", "acceptance tester", Rank::In("QA")),
     Appsec => AgentRole {
         delivers: Some((Threats, "submit_threat_models")),
         is_shown: &[Brief, Backlog, Architecture],
@@ -179,7 +181,7 @@ impl Agent {
 
     /// It changes files.
     pub fn develops(self) -> bool {
-        matches!(self, Self::Developer | Self::InfraEngineer)
+        matches!(self, Self::Developer | Self::InfraEngineer | Self::AcceptanceTester)
     }
 
     /// It has a session in a plan.

@@ -40,6 +40,9 @@ parts! {
         id: String,
         /// One statement that a test can check
         text: Text,
+        /// The id of an earlier plan's rule that no longer holds, because of this one
+        #[serde(skip_serializing_if = "Option::is_none")]
+        replaces: Option<String>,
     }
 
     /// Add epics and stories. One with a known id replaces it whole. When complete stories cover every rule, the backlog is
@@ -82,11 +85,11 @@ parts! {
         id: String,
         #[schemars(length(max = 100))]
         title: Text,
-        /// What one pull request should deliver
+        /// What one commit should deliver
         detail: Text,
     }
 
-    /// File the architecture, whole. The C4 diagrams are drawn from it.
+    /// File the architecture, whole, or what you add to and change in that of earlier plans. The C4 diagrams are drawn from it.
     Architecture {
         summary: Text,
         /// Kinds of user
@@ -108,6 +111,10 @@ parts! {
         /// Candidate container images. Leave out if the repository's environment stays as it is
         #[schemars(default, length(max = 5))]
         images: Vec<ImageChoice>,
+        /// The names of earlier plans' modules and outside systems that are to go
+        #[schemars(default)]
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        remove: Vec<String>,
     }
     // A kind of user, or an outside system.
     Party {
@@ -163,7 +170,7 @@ parts! {
     Election {
         image: String,
         why: Text,
-        /// What your engineer is to add when the tasks are merged: Dockerfile, compose file, .env.example, CI pipeline, run
+        /// What your engineer is to add when the tasks are done: Dockerfile, compose file, .env.example, CI pipeline, run
         /// instructions. Leave out if the repository has all that it needs
         pull_request: Option<Text>,
     }
@@ -211,7 +218,7 @@ parts! {
         detail: Text,
         /// One of its story's modules
         module: String,
-        /// The tasks that must be merged first
+        /// The tasks whose code it needs
         #[schemars(default)]
         after: Vec<String>,
     }
@@ -284,6 +291,12 @@ parts! {
     RfcOption { name: Text, pros: Text, cons: Text }
 }
 
+impl Rule {
+    pub fn number(&self) -> u32 {
+        self.id.trim_start_matches('R').parse().unwrap_or(0)
+    }
+}
+
 impl Story {
     /// The parts that the story lacks to be complete.
     pub fn lacks(&self) -> Vec<&'static str> {
@@ -314,11 +327,31 @@ impl Backlog {
 }
 
 impl Architecture {
+    /// Takes over all that `earlier` has, and that this neither replaces nor removes.
+    pub(super) fn build_on(&mut self, earlier: &Self) {
+        fn inherit<T: Clone, K: PartialEq>(own: &mut Vec<T>, earlier: &[T], key: impl Fn(&T) -> K) {
+            let given = std::mem::replace(own, earlier.to_vec());
+            upsert(own, given, key);
+        }
+        inherit(&mut self.people, &earlier.people, |party| party.name.clone());
+        inherit(&mut self.systems, &earlier.systems, |party| party.name.clone());
+        inherit(&mut self.modules, &earlier.modules, |module| module.name.clone());
+        inherit(&mut self.decisions, &earlier.decisions, |record| record.title.clone());
+        self.systems.retain(|system| !self.remove.contains(&system.name));
+        self.modules.retain(|module| !self.remove.contains(&module.name));
+
+        let is_in_use = |contract: &&Contract| {
+            self.module(&contract.consumer).is_some_and(|consumer| consumer.uses.contains(&contract.provider))
+        };
+        let contracts: Vec<_> = earlier.contracts.iter().filter(is_in_use).cloned().collect();
+        inherit(&mut self.contracts, &contracts, |contract| (contract.provider.clone(), contract.consumer.clone()));
+    }
+
     pub fn module(&self, name: &str) -> Option<&Module> {
         self.modules.iter().find(|module| module.name == name)
     }
 
-    pub(crate) fn modules_of(&self, story: &str) -> &[String] {
+    pub fn modules_of(&self, story: &str) -> &[String] {
         self.stories.iter().find(|it| it.story == story).map_or(&[], |it| &it.modules)
     }
 

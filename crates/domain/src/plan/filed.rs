@@ -101,6 +101,17 @@ impl Artifacts {
         self.entries.insert(kind, FiledArtifact { artifact, version, filed: now, changed });
     }
 
+    /// Makes an artifact what it was at an earlier time. Its version only goes up.
+    pub fn restore(&mut self, kind: ArtifactKind, earlier: &Self) {
+        match earlier.get(kind) {
+            Some(entry) => {
+                let version = self.version_of(&entry.artifact);
+                self.entries.insert(kind, FiledArtifact { version, ..entry.clone() });
+            }
+            None => drop(self.entries.remove(&kind)),
+        }
+    }
+
     pub fn now(&self) -> u32 {
         self.clock
     }

@@ -1,14 +1,22 @@
 //! A plan: what its agents deliver, and what it and its child runs tell each other.
 
+mod acceptance;
 mod artifacts;
+mod coverage;
 pub mod diagrams;
 mod filed;
+mod product;
+mod stack;
 pub mod validation;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::acceptance::{Criterion, CriterionState, Surface, Walk, WalkResult, WalkedCriterion, is_a_screenshot};
 pub use self::artifacts::*;
+pub use self::coverage::Coverage;
 pub use self::filed::{Artifact, ArtifactKind, Artifacts};
+pub use self::product::{Product, ReplacedRule, ThreatsToAStory};
+pub use self::stack::{Installation, Stack, StackedCommit};
 use super::chore::NewFile;
 use super::environment::Resources;
 use super::follow::Openness;
@@ -31,12 +39,26 @@ pub const INFRASTRUCTURE: &str = "infrastructure";
 pub const DOCUMENTS: &str = "documents";
 /// Followed by the version of the architecture that appsec studies.
 pub const THREATS: &str = "threats-";
+/// Each of these is followed by a number. The job that publishes a stack:
+pub const EPIC: &str = "epic-";
+/// One walk through an epic's acceptance criteria.
+pub const ACCEPTANCE: &str = "acceptance-";
+/// The task that a failed criterion becomes.
+pub const REPAIR: &str = "F";
+
+/// An epic is walked at most this often. What fails the last time is shown as failing.
+pub const MOST_WALKS: usize = 3;
+
+pub const DOCUMENTS_FOLDER: &str = "docs/plans";
+pub const SCREENSHOTS_FOLDER: &str = "docs/plans/screenshots/";
 
 /// What a plan needs to know of the repository's settings and the operator's.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlanRules {
     pub promotes_by_itself: bool,
+    /// Otherwise each task has a pull request of its own.
+    pub delivers_by_epic: bool,
     pub most: Resources,
     pub max_budget: Option<Micros>,
     /// The repository's `budget_usd`.
@@ -99,17 +121,6 @@ pub struct PlanDecision {
     pub by: String,
 }
 
-// The test in which QA found a rule checked. A reviewer writes this, and reads the doc comments.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Coverage {
-    /// Its id
-    pub rule: String,
-    /// The file of a test that checks it. Leave out if none does
-    pub path: Option<String>,
-    /// That test's name, as the file has it
-    pub test: Option<String>,
-}
-
 /// What a plan gives a child run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Assignment {
@@ -130,9 +141,31 @@ pub struct Assignment {
     pub tooling: Option<Tooling>,
     /// What appsec starts from.
     pub artifacts: Vec<Artifact>,
+    /// Set where the plan is delivered by epic: the commits that the work is to lie on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
+    /// Those that the acceptance tester is to walk, or that an epic's pull request is to show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<Criterion>,
+    /// Set for the job that publishes a stack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epic: Option<EpicAccount>,
+}
+
+/// What an epic's pull request says besides its commits and criteria.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EpicAccount {
+    pub rules: Vec<Rule>,
+    /// The plan's tests of its rules so far. They have to pass again on the epic's commit.
+    pub tests: Vec<Coverage>,
+    pub how_to_run: Text,
 }
 
 impl Assignment {
+    pub fn is_an_acceptance(&self) -> bool {
+        self.job.starts_with(ACCEPTANCE)
+    }
+
     pub fn scaffolds(&self) -> bool {
         self.job == FOUNDATION && self.tooling.is_some()
     }
@@ -169,4 +202,15 @@ pub struct ChildStatus {
     pub coverage: Vec<Coverage>,
     pub decisions: Vec<PlanDecision>,
     pub threats: Option<Threats>,
+    /// The commit that has passed the gates, and waits to be stacked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handed_in: Option<StackedCommit>,
+    /// What people wrote to it when its work was done already.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub late_comments: Vec<UserComment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub walk: Option<Walk>,
+    /// The agent whose turn it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at_work: Option<Agent>,
 }

@@ -29,6 +29,10 @@ pub struct ValidationContext<'a> {
     /// The repository has no test command yet.
     pub is_new: bool,
     pub rules: &'a PlanRules,
+    /// What earlier plans have made.
+    pub product: &'a Product,
+    /// The ids of the rules that have come or changed since the plan was last approved.
+    pub changed_rules: Vec<&'a str>,
 }
 
 /// Returns the artifact as it is to be filed, or all that is wrong with it.
@@ -55,7 +59,21 @@ struct Validator<'a> {
 impl<'a> Validator<'a> {
     fn brief(&mut self, brief: &Brief) {
         self.require_distinct_ids("rule", brief.rules.iter().map(|it| &it.id));
-        self.require_distinct_texts("rules", brief.rules.iter().map(|it| (&it.id, &it.text)));
+        let ValidationContext { product, artifacts, .. } = self.context;
+        self.require_distinct_texts("rules", product.rules().chain(&brief.rules).map(|it| (&it.id, &it.text)));
+        for rule in &brief.rules {
+            let was_filed = artifacts.brief().is_some_and(|filed| filed.rules.iter().any(|it| it.id == rule.id));
+            if rule.number() <= product.highest_rule_number && product.highest_rule_number > 0 && !was_filed {
+                self.report(format!(
+                    "Other plans have used the ids up to R{}. Number your rules from the next, and give only those that are new.",
+                    product.highest_rule_number
+                ));
+            }
+            if let Some(replaced) = &rule.replaces {
+                let whose = format!("{} replaces", rule.id);
+                self.require_among(&whose, replaced, "rule of an earlier plan", product.rules().map(|it| &it.id));
+            }
+        }
     }
 
     /// Merges what the agent gave into the filed backlog, where an item replaces the one with its id, and checks that.
@@ -92,7 +110,11 @@ impl<'a> Validator<'a> {
         }
     }
 
-    fn architecture(&mut self, design: &Architecture) {
+    fn architecture(&mut self, design: &mut Architecture) {
+        if let Some(earlier) = &self.context.product.architecture {
+            design.build_on(earlier);
+        }
+        let design = &*design;
         let modules = || design.modules.iter().map(|it| &it.name);
         let usable = || modules().chain(design.systems.iter().map(|it| &it.name));
         self.require_distinct_ids("module or system", usable());
@@ -180,6 +202,7 @@ impl<'a> Validator<'a> {
             }
         }
         self.order_of_tasks(plan);
+        self.work_on_changed_rules(plan);
         for id in self.context.started.iter().filter(|id| id.starts_with('T') && plan.task(id).is_none()) {
             self.report(format!("{id} has been started, so it stays in `tasks`."));
         }
@@ -259,6 +282,28 @@ impl<'a> Validator<'a> {
             self.report(format!("{id} has no module. Choose from {}.", listed(choices)));
         } else {
             self.require_among(&format!("{id} is in"), &task.module, &format!("module of {}", task.story), choices);
+        }
+    }
+
+    /// A task that has started keeps the rules that it was given.
+    fn work_on_changed_rules(&mut self, plan: &Execution) {
+        let context = self.context;
+        let is_wanted = |story: &&Story| {
+            !context.closed.contains(&story.id.as_str())
+                && plan.stories.iter().any(|judgement| judgement.story == story.id && judgement.buildable)
+        };
+        for rule in &context.changed_rules {
+            let has_the_rule = |story: &&Story| story.rules.iter().any(|id| id == rule);
+            let stories: Vec<_> =
+                context.ready.iter().filter(has_the_rule).filter(is_wanted).map(|it| &it.id).collect();
+            let will_build_it =
+                |task: &PlannedTask| stories.contains(&&task.story) && !context.started.contains(&task.id.as_str());
+            if !stories.is_empty() && !plan.tasks.iter().any(will_build_it) {
+                self.report(format!(
+                    "{rule} has changed, and every task of {} has been started. Add a task that makes the code follow it.",
+                    listed(stories)
+                ));
+            }
         }
     }
 

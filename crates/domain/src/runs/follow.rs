@@ -100,6 +100,8 @@ pub enum TargetChange {
     Rewritten,
     /// GitHub refuses a new branch whose workflows no other branch has, from a token that may not write workflows.
     Workflows,
+    /// Another commit of the epic has been stacked first.
+    StackGrew,
 }
 
 /// Where a thread of comments on a line is.

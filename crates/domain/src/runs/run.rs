@@ -14,7 +14,7 @@ use crate::listening::PlainMessage;
 use crate::money::Micros;
 use crate::outgoing::MarkupDialect;
 use crate::people::Role;
-use crate::plan::{Assignment, ChildStatus};
+use crate::plan::{Assignment, ChildStatus, Stack};
 use crate::roles::Agent;
 use crate::sandbox_kind::SandboxKind;
 use crate::secrets::withheld;
@@ -239,6 +239,9 @@ pub struct Prepared {
     pub skills: Vec<Skill>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_template: Option<Text>,
+    /// For an epic: the address from which a commit's files are served, once `COMMIT/PATH` is added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files_url: Option<String>,
     pub map: Text,
     #[serde(default)]
     pub memory: Memory,
@@ -349,6 +352,8 @@ pub enum Input {
         held: bool,
     },
     Child(Box<ChildStatus>),
+    /// The commit that the run has handed in has to pass the gates again, on top of this.
+    StackGrew(Box<Stack>),
 }
 
 /// A comment that the agents may read.
@@ -481,4 +486,6 @@ pub enum Wait {
     Answer,
     /// Taking `crew:hold` off.
     Release,
+    /// Its work is done, and its pull request is open.
+    Merge,
 }

@@ -198,7 +198,7 @@ fn in_an_edit(event: &ForgeEvent, words: Words, bot: &str, at: Moment) -> Vec<Tr
 
 /// Words beside an approval may be its condition, so they are read first.
 fn in_order(command: Trigger, beside: Option<Trigger>) -> Vec<Trigger> {
-    if matches!(command.kind, TriggerKind::Command(Command::Approve { .. })) {
+    if matches!(command.kind, TriggerKind::Command(Command::Approve { .. } | Command::ApproveAll)) {
         beside.into_iter().chain([command]).collect()
     } else {
         [command].into_iter().chain(beside).collect()

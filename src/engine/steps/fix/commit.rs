@@ -43,8 +43,13 @@ pub(crate) async fn commit_the_work(step: &mut StepContext<'_>, new: NewCommit) 
             .map(|earlier| earlier.ignored.clone())
             .unwrap_or_default(),
     };
+    // An epic whose documents are up to date adds nothing to its stack.
+    let top = run.stack_to_publish().map(|stack| stack.top()).filter(|top| top.tree == tree);
     blocking(move || {
-        let commit = author.commit(&mirror, &tree, &parents, message.as_str())?;
+        let commit = match top {
+            Some(top) => top.commit,
+            None => author.commit(&mirror, &tree, &parents, message.as_str())?,
+        };
         let pack = mirror.pack_commit(&commit)?;
         let delta = round_start.map(|start| mirror.changes(&start, &tree)).transpose()?.unwrap_or_default();
         Ok(Outcome::of(ChangeEvent::Committed { commit, title, summary, files, delta, ignored }).with_packs(vec![pack]))

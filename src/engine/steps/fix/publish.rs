@@ -17,6 +17,7 @@ use forgecrew_store::Address;
 use super::target::follow_the_target;
 use crate::engine::outbound::envelopes;
 use crate::engine::repositories::signing::{signed_copy, signer_of};
+use crate::engine::steps::plan::stack;
 use crate::engine::steps::receipts::attest;
 use crate::engine::steps::{Outcome, StepContext};
 use crate::engine::{Engine, StepError};
@@ -43,9 +44,14 @@ pub(crate) async fn publish(step: &mut StepContext<'_>, publication: Publication
         && !step.candidate()?.publishing.is_signed
     {
         forge.check_push(&step.run.start.repo.id, publication.paths).await?;
-        let to = signed_copy(&step.engine.repositories, signer, step.run, &mirror, publication.commit).await?;
-        let pack = mirror.pack_commit(&to)?;
-        return Ok(Outcome::of(FixEvent::Signed { from: publication.commit.clone(), to }).with_packs(vec![pack]));
+        let (to, packs) = if step.run.stack_to_publish().is_some() {
+            stack::signed_copies(step, signer, &mirror, publication.commit).await?
+        } else {
+            let to = signed_copy(&step.engine.repositories, signer, step.run, &mirror, publication.commit).await?;
+            let pack = mirror.pack_commit(&to)?;
+            (to, vec![pack])
+        };
+        return Ok(Outcome::of(FixEvent::Signed { from: publication.commit.clone(), to }).with_packs(packs));
     }
     push_and_open(step, mirror, publication).await
 }
@@ -74,6 +80,9 @@ async fn push_and_open(
 
     // The receipt comes before the branch, so that the CI which the push starts finds it.
     let mut outcome = Outcome::default();
+    if let Some(stack) = run.stack_to_publish().filter(|_| prepared.settings.receipts) {
+        stack::attest_each_commit(engine, &mirror, stack, commit).await?;
+    }
     if prepared.settings.receipts && is_finished && !step.candidate()?.consent.tests_waived {
         outcome = outcome.and(attest(step, commit).await?);
     }
@@ -136,7 +145,7 @@ async fn open_the_pull_request(step: &mut StepContext<'_>, branch: &str, draft: 
     let StepContext { engine, run, prepared, .. } = *step;
     let forge = step.forge()?;
     let candidate = step.candidate()?;
-    let title = if run.round().is_some() { &run.start.task.title } else { &candidate.title };
+    let title = if run.round().is_some() || run.publishes_an_epic() { &run.start.task.title } else { &candidate.title };
     let new = NewPull {
         branch: branch.into(),
         base: prepared.base.branch.clone(),

@@ -3,12 +3,12 @@
 pub(super) mod commands;
 pub(super) mod dependencies;
 pub(crate) mod suites;
+pub(super) mod tracing;
 
 use forgecrew_crew::event::ChangeEvent;
 use forgecrew_crew::gating::evidence;
 use forgecrew_domain::gate::{Gate, GateKind};
 use forgecrew_domain::ids::CommitId;
-use forgecrew_domain::plan::Coverage;
 use forgecrew_domain::text::Text;
 use forgecrew_gates::Change;
 use forgecrew_plumbing::blocking;
@@ -56,21 +56,6 @@ pub(super) async fn make_the_probe(step: &mut StepContext<'_>, gate: Gate) -> Re
     let base = step.prepared.base.commit.clone();
     let (probe, packs) = blocking(move || forgecrew_gates::probe::make(&change, &base, &gate)).await?;
     Ok(Outcome::of(ChangeEvent::Probed(probe)).with_packs(packs))
-}
-
-/// A test that QA names for a rule counts only if the commit has it.
-pub(super) async fn trace(step: &mut StepContext<'_>, named: Vec<Coverage>) -> Result<Outcome, StepError> {
-    let mirror = step.mirror().await?;
-    let tree = mirror.tree_of(&step.candidate()?.commit)?;
-    let is_there = |coverage: &Coverage| {
-        // A runner's name for a test may begin with a module's and a class's.
-        let name = coverage.test.as_deref()?.rsplit([':', '.', '>']).map(str::trim).find(|part| !part.is_empty())?;
-        Some(mirror.skim(&tree, coverage.path.as_deref()?)?.contains(name))
-    };
-    let checked = |coverage: Coverage| {
-        if is_there(&coverage) == Some(true) { coverage } else { Coverage { path: None, test: None, ..coverage } }
-    };
-    Ok(Outcome::of(ChangeEvent::Traced { coverage: named.into_iter().map(checked).collect() }))
 }
 
 /// This comes from git, and not from the patches in the log, from which the installation's own keys have been erased.

@@ -1,6 +1,7 @@
 //! The IO of a plan: its branch on disk, and the files that it gives a child. Each part can be repeated after a crash.
 
 pub(crate) mod issues;
+pub(crate) mod stack;
 
 use forgecrew_config::RepoConfig;
 use forgecrew_crew::event::{FixEvent, PlanEvent};
@@ -10,7 +11,7 @@ use forgecrew_crew::{Render, Run};
 use forgecrew_domain::chore::NewFile;
 use forgecrew_domain::decoding::without_bom;
 use forgecrew_domain::ids::RepoKey;
-use forgecrew_domain::plan::{Assignment, PlanAction, THREATS, Tooling};
+use forgecrew_domain::plan::{ACCEPTANCE, Assignment, DOCUMENTS_FOLDER, PlanAction, THREATS, Tooling};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Base, Prepared};
 use forgecrew_domain::text::{Text, line_ending_of};
@@ -56,9 +57,10 @@ pub(super) async fn act(
     Ok(match action {
         PlanAction::Confirm { .. } => Outcome::of(PlanEvent::Confirmed),
         PlanAction::Promote { .. } => Outcome::of(PlanEvent::Promoted),
-        PlanAction::Execute { .. } => {
-            Outcome::of(PlanEvent::Approved { trunk: make_a_branch_to_merge_into(engine, run, &prepared.base).await? })
-        }
+        PlanAction::Execute { .. } => Outcome::of(PlanEvent::Approved {
+            trunk: make_a_branch_to_merge_into(engine, run, &prepared.base).await?,
+            by_epic: prepared.settings.plan.delivers_by_epic,
+        }),
         PlanAction::WriteIssue { item } => Outcome::of_all(issues::write(engine, run, plan, item).await?),
         PlanAction::Start { job } => Outcome::of_all(start_a_child(engine, &run.start.repo, plan, job).await?),
         PlanAction::Integrate { job } => {
@@ -101,8 +103,9 @@ async fn start_a_child(
         events.push(PlanEvent::HandoffOffered { from: Agent::Architect, to: Agent::Appsec, note: Text::default() });
         events.push(PlanEvent::HandoffAccepted { agent: Agent::Appsec });
     }
-    if issues::read(forge, &repo.id, plan, job, &mut events).await?.is_some_and(|thread| thread.held) {
-        events.push(PlanEvent::IssueHeld { item: job.into(), held: true });
+    let item = plan.open_epic().filter(|_| job.starts_with(ACCEPTANCE)).map_or(plan.item_of(job), |epic| &epic.job);
+    if issues::read(forge, &repo.id, plan, item, &mut events).await?.is_some_and(|thread| thread.held) {
+        events.push(PlanEvent::IssueHeld { item: item.into(), held: true });
     }
     if let Some(task) = plan.task(job) {
         issues::read(forge, &repo.id, plan, &task.story, &mut events).await?;
@@ -137,11 +140,19 @@ async fn integrate(engine: &Engine, run: &Run, trunk: &str, branch: &str) -> Res
     branches.push(trunk, &commit, Some(&tip)).await
 }
 
-/// Puts the files that a plan gave on the base.
+/// Puts the files that a plan gave on the base, or on top of the stack that the run publishes.
 pub(super) async fn seed(step: &mut StepContext<'_>, assignment: &Assignment) -> Result<Outcome, StepError> {
     let mirror = step.mirror().await?;
-    let base = step.prepared.base.tree.clone();
+    let base = step.run.stack_to_publish().map_or_else(|| step.prepared.base.tree.clone(), |stack| stack.top().tree);
     let mut files = assignment.files.clone();
+    for file in &mut files {
+        // Each of the crew's documents names forgecrew. One that does not is a person's, and stays.
+        if let Some((DOCUMENTS_FOLDER, name)) = file.path.rsplit_once('/')
+            && mirror.skim(&base, &file.path).is_some_and(|text| !text.contains("forgecrew"))
+        {
+            file.path = format!("{DOCUMENTS_FOLDER}/crew-{name}");
+        }
+    }
     if let Some(tooling) = &assignment.tooling
         && assignment.scaffolds()
     {

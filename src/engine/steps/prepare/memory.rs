@@ -1,15 +1,19 @@
 //! What a run's agents are told of the past.
 
 use forgecrew_crew::Run;
+use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{RepoKey, TreeId};
 use forgecrew_domain::knowledge::{LONGEST_QUERY, NodeKind};
 use forgecrew_domain::learning::{KnownItem, Memory, RecalledPassage};
+use forgecrew_domain::outgoing;
+use forgecrew_domain::plan::{DOCUMENTS_FOLDER, Product};
 use forgecrew_domain::roles::Agent;
-use forgecrew_domain::run::{RunKind, Task};
+use forgecrew_domain::run::{RunKind, RunStatus, Task};
 use forgecrew_domain::settings::Settings;
 use forgecrew_domain::text::{Text, clip};
+use forgecrew_git::{read_in, resolve_in};
 
-use crate::engine::runtime::logs::lessons_of;
+use crate::engine::runtime::logs::{lessons_of, load_known};
 use crate::engine::steps::expected;
 use crate::engine::{Engine, StepError};
 use crate::knowledge;
@@ -57,7 +61,40 @@ pub(super) async fn recall(
         }
         _ => {}
     }
+    if start.kind == RunKind::Plan {
+        memory.product = product_of_other_plans(engine, run).await?;
+    }
     Ok(memory)
+}
+
+async fn product_of_other_plans(engine: &Engine, run: &Run) -> Result<Option<Product>, StepError> {
+    let repo = &run.start.repo;
+    let mut plans = engine.store.latest_runs(&repo.forge, Some(&repo.id), [RunKind::Plan; 2], i64::MAX).await?;
+    plans.retain(|other| other.run != run.start.run);
+    let mut product = Product::default();
+    for summary in plans.iter().rev() {
+        let other = load_known(&engine.store, &summary.run).await?;
+        let Some(plan) = other.plan().filter(|_| !other.confidential) else { continue };
+        match (plan.merged_part_of_the_product(), plan.artifacts.brief()) {
+            (Some(part), _) if has_reached_the_repository(&other, &part) => product.amend(part),
+            (_, Some(brief)) if other.status() != RunStatus::Done && other.openness() == Openness::Open => {
+                product.reserve_the_ids_of(brief)
+            }
+            _ => {}
+        }
+    }
+    Ok(if product == Product::default() { None } else { Some(product) })
+}
+
+/// On disk, a plan ends on a branch of its own, which its person may never have merged.
+fn has_reached_the_repository(plan: &Run, part: &Product) -> bool {
+    if !plan.start.repo.is_local() {
+        return true;
+    }
+    let path = format!("{DOCUMENTS_FOLDER}/brief.md");
+    let folder = plan.start.repo.id.as_str().as_ref();
+    let briefs = resolve_in(folder, "HEAD").and_then(|head| read_in(folder, &head, &path)).ok().flatten();
+    briefs.is_some_and(|text| part.briefs.iter().all(|brief| text.contains(&outgoing::inline(&brief.title))))
 }
 
 async fn passages_about_the_question(engine: &Engine, run: &Run, tree: &TreeId) -> Vec<RecalledPassage> {

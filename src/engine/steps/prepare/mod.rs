@@ -5,7 +5,7 @@ mod environment;
 pub(crate) mod instructions;
 mod memory;
 pub(crate) mod models;
-mod pictures;
+pub(super) mod pictures;
 mod settings;
 mod thread;
 
@@ -20,6 +20,7 @@ use forgecrew_plumbing::blocking;
 
 use self::base::{Location, Snapshot};
 use super::Outcome;
+use super::plan::stack;
 use crate::engine::repositories::branches::NEW_DEFAULT_BRANCH;
 use crate::engine::{Engine, StepError};
 
@@ -46,6 +47,7 @@ pub(crate) async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) 
     }
 
     let mirror = engine.repositories.mirror(repo).await?;
+    stack::restore(engine, run, &mirror).await?;
     let named_branch = run.trunk().unwrap_or(&repository.default_branch);
     let branch = if named_branch.is_empty() { NEW_DEFAULT_BRANCH } else { named_branch }.to_owned();
     let reference =
@@ -73,7 +75,9 @@ pub(crate) async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) 
     };
     let thread =
         if calls_models { thread::read(engine, run, &settings, &files).await? } else { ThreadContext::default() };
+    let forge = engine.config.forges.get(&repo.forge).filter(|_| run.publishes_an_epic());
     Ok(Prepared {
+        files_url: forge.map(|forge| forgecrew_forge::files_of(forge, &repository.name)),
         name: repository.name,
         map: forgecrew_crew::agent::context::file_map(&files, settings.narrowest_model()),
         instructions: texts.instructions,

@@ -35,19 +35,24 @@ pub(super) async fn fetch(engine: &Engine, run: &Run, settings: &Settings) -> Re
     let mut pictures = Vec::new();
     let mut left_out = Vec::new();
     for Attachment { name, content } in attachments {
-        let name = headline(&name, LONGEST_NAME).into();
-        match content.and_then(|content| Some((media_type(&content)?, content))) {
-            Some((kind, content)) => {
-                pictures.push(Picture { name, media_type: kind.into(), base64: BASE64_STANDARD.encode(content).into() })
-            }
-            None => left_out.push(name),
+        match content.and_then(|content| picture_of(&name, &content)) {
+            Some(picture) => pictures.push(picture),
+            None => left_out.push(headline(&name, LONGEST_NAME).into()),
         }
     }
     Ok(Some(ThreadEvent::PicturesFetched { pictures, left_out }))
 }
 
+pub(crate) fn picture_of(name: &str, content: &[u8]) -> Option<Picture> {
+    Some(Picture {
+        name: headline(name, LONGEST_NAME).into(),
+        media_type: media_type(content)?.into(),
+        base64: BASE64_STANDARD.encode(content).into(),
+    })
+}
+
 /// This goes by the content. `None` unless every provider takes it.
-fn media_type(content: &[u8]) -> Option<&'static str> {
+pub(crate) fn media_type(content: &[u8]) -> Option<&'static str> {
     let size = imagesize::blob_size(content).ok()?;
     if size.width.min(size.height) == 0 || size.width.max(size.height) > MOST_PIXELS_A_SIDE {
         return None;

@@ -56,6 +56,13 @@ pub(super) async fn decide(
         return Err(no_test_command(run, detected));
     }
 
+    let (setup, build) = match run.stack().and_then(|stack| stack.installation()) {
+        Some(installation) => (installation.commands.clone(), installation.build.clone()),
+        None => (
+            config.setup_with(tooling.map(|tooling| tooling.setup.clone()), detected),
+            config.build_with(tooling.is_some(), detected),
+        ),
+    };
     let chosen = environment::choose(engine, run, mirror, snapshot).await?;
     let branches = config.branches.unwrap_or_default();
     let gates = config.gates_with(detected);
@@ -70,8 +77,8 @@ pub(super) async fn decide(
         budgets: [&config.budgets[..], owner.map_or(&[], |owner| &owner.budgets)].concat(),
         learning: config.learning.clone(),
         autopilot: overrides.autopilot_in_the_thread.unwrap_or(overrides.autopilot || config.autopilot),
-        setup: config.setup_with(tooling.map(|tooling| tooling.setup.clone()), detected),
-        build: config.build_with(tooling.is_some(), detected),
+        setup,
+        build,
         formatters: config.formatters_with(detected),
         style: config.style.clone(),
         environment: chosen.environment,
@@ -157,6 +164,7 @@ async fn rules_of_a_plan(engine: &Engine, run: &Run, config: &RepoConfig) -> Res
         || operator.image.is_some();
     Ok(PlanRules {
         promotes_by_itself: config.promotes_stories,
+        delivers_by_epic: !config.delivers_by_task,
         most: operator.most,
         max_budget: engine.config.max_budget,
         usual_budget: config.budget,

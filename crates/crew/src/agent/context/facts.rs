@@ -9,7 +9,7 @@ use forgecrew_domain::gate::{Evidence, Gate};
 use forgecrew_domain::instructions::Skill;
 use forgecrew_domain::learning::{MOST_LESSONS, Memory, guidance_file};
 use forgecrew_domain::listening::PlainMessage;
-use forgecrew_domain::plan::Rule;
+use forgecrew_domain::plan::{Criterion, Rule};
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Instructions, Prepared, RunKind, Task, UserComment};
@@ -111,6 +111,8 @@ struct TaskFacts<'a> {
 struct AssignmentFacts<'a> {
     briefing: &'a Text,
     rules: &'a [Rule],
+    is_an_acceptance: bool,
+    criteria: Vec<Criterion>,
 }
 
 #[derive(Serialize)]
@@ -211,10 +213,12 @@ impl<'a> TaskFacts<'a> {
             thread: super::about_the_thread(run, agent),
             message: start.message.as_deref(),
             round: fix::rounds::briefing(run, agent),
-            assignment: start
-                .assignment
-                .as_ref()
-                .map(|it| AssignmentFacts { briefing: &it.briefing, rules: &it.rules }),
+            assignment: start.assignment.as_ref().map(|it| AssignmentFacts {
+                briefing: &it.briefing,
+                rules: &it.rules,
+                is_an_acceptance: it.is_an_acceptance(),
+                criteria: run.criteria(),
+            }),
             scaffolds: run.scaffolds(),
             may_conclude: tools::works_on_an_issue(run),
             pictures: PictureNames {

@@ -3,7 +3,7 @@
 
 use forgecrew_domain::follow::{Conclusion, DiscussionReply};
 use forgecrew_domain::listening::RequestedWork;
-use forgecrew_domain::plan::{ArtifactKind, Coverage};
+use forgecrew_domain::plan::{ArtifactKind, Coverage, Walk};
 use forgecrew_domain::tool::ReviewFinding;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,6 +22,13 @@ pub(crate) struct RunCommand {
     pub command: String,
     /// To end it before the usual limit, if it may hang
     pub timeout_seconds: Option<u64>,
+}
+
+/// Look at a picture, such as a screenshot. It is shown with your first message, in place of the one before.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct LookAt {
+    /// From the repository's root
+    pub path: String,
 }
 
 /// Ask the people on the task and wait for their answer, which may take hours. Only for a choice that the task and the code leave open.
@@ -130,6 +137,7 @@ pub(crate) struct Report {
     pub template: Option<String>,
     pub replies: Vec<DiscussionReply>,
     pub tried: Vec<String>,
+    pub walk: Option<Walk>,
 }
 
 impl Report {
@@ -140,7 +148,7 @@ impl Report {
 
 impl From<ReportAChange> for Report {
     fn from(ReportAChange { summary, description, title, template, replies }: ReportAChange) -> Self {
-        Self { summary, description, title, template, replies: replies.unwrap_or_default(), tried: Vec::new() }
+        Self { summary, description, title, template, replies: replies.unwrap_or_default(), ..Self::default() }
     }
 }
 
@@ -153,7 +161,14 @@ impl From<ReportInfrastructure> for Report {
             template,
             replies: replies.unwrap_or_default(),
             tried: tried.unwrap_or_default(),
+            walk: None,
         }
+    }
+}
+
+impl From<Walk> for Report {
+    fn from(walk: Walk) -> Self {
+        Self { summary: walk.summary.to_string(), walk: Some(walk), ..Self::default() }
     }
 }
 

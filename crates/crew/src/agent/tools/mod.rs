@@ -26,6 +26,7 @@ pub(crate) enum Tool {
     File(FileTool),
     Recall(Recall),
     RunCommand(RunCommand),
+    LookAt(LookAt),
     AskUser(AskUser),
     RequestSetup(RequestSetup),
     TryCommands(TryCommands),
@@ -52,7 +53,7 @@ pub(crate) enum PlanningTool {
     HandOver(HandOver),
 }
 
-const DEVELOPERS: &[Agent] = &[Developer, InfraEngineer];
+const DEVELOPERS: &[Agent] = &[Developer, InfraEngineer, AcceptanceTester];
 const REVIEWERS: &[Agent] = &[Reviewer, Auditor, QaLead];
 /// The planners without whose artifacts a plan cannot go on.
 const MAIN_PLANNERS: &[Agent] = &[Creative, ProductOwner, Architect, Infra, DevLead];
@@ -85,6 +86,7 @@ static TABLE: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
         row("edit_file", &[DEVELOPERS], |it| Tool::File(FileTool::Edit(it))),
         row("write_file", &[DEVELOPERS], |it| Tool::File(FileTool::Write(it))),
         row("run", &[DEVELOPERS, REVIEWERS, &[SetupEngineer]], Tool::RunCommand),
+        row("look_at", &[&[AcceptanceTester]], Tool::LookAt).offered_if(can_see_pictures),
         row("ask_user", &[DEVELOPERS], Tool::AskUser).ending_the_turn(),
         row("request_setup", &[DEVELOPERS], Tool::RequestSetup),
         row("try_commands", &[&[SetupEngineer]], Tool::TryCommands),
@@ -95,6 +97,7 @@ static TABLE: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
             .ending_the_turn(),
         row(REPORT_DONE, &[&[Developer]], |it: ReportAChange| Tool::ReportDone(it.into())).ending_the_turn(),
         row(REPORT_DONE, &[&[InfraEngineer]], |it: ReportInfrastructure| Tool::ReportDone(it.into())).ending_the_turn(),
+        row(REPORT_DONE, &[&[AcceptanceTester]], |it: plan::Walk| Tool::ReportDone(it.into())).ending_the_turn(),
         row(REPORT_DONE, &[&[Guide]], |it: ReportAnAnswer| Tool::ReportDone(Report::of(it.summary))).ending_the_turn(),
         row("report_no_change", &[&[Developer]], Tool::ReportNoChange).ending_the_turn().offered_if(works_on_an_issue),
         row("start_work", &[&[Guide]], Tool::StartWork).ending_the_turn().offered_if(|run| run.start.message.is_some()),
@@ -123,6 +126,10 @@ fn may_read_the_code(run: &Run) -> bool {
 pub(crate) fn works_on_an_issue(run: &Run) -> bool {
     let start = &run.start;
     !start.repo.is_local() && start.task.head.is_none() && start.assignment.is_none()
+}
+
+fn can_see_pictures(run: &Run) -> bool {
+    run.model_of(run.author()).is_some_and(|model| model.vision)
 }
 
 fn may_stay_out(run: &Run) -> bool {

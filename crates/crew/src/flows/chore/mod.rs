@@ -132,7 +132,9 @@ impl ChoreState {
     /// The action makes a commit of the result, in place of merging, where that has other files than the gates have seen.
     fn judge_the_result(&self, run: &Run, merge: &Merge) -> Stage {
         let (Some(prepared), Some(candidate)) = (run.current(), &self.change.candidate) else { return Continue(()) };
-        let Some(failure) = candidate.blocking_evidence() else { return Gating { run, prepared, candidate }.finish() };
+        let Some(failure) = candidate.blocking_evidence().next() else {
+            return Gating { run, prepared, candidate }.finish();
+        };
         let account = evidence::account(run.locale(), failure);
         let text =
             messages::ResultFails { commit: &merge.commit, target: &merge.target, account, output: &failure.output }

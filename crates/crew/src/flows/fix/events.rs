@@ -4,6 +4,7 @@ use forgecrew_domain::action::{Action, Push};
 use forgecrew_domain::event::Rejection;
 use forgecrew_domain::follow::{CarriedWork, Conclusion, DiscussionReply, FollowUpReason, PullRequestStatus, Round};
 use forgecrew_domain::ids::{CommitId, ThreadId, TreeId};
+use forgecrew_domain::plan::{Stack, Walk};
 use forgecrew_domain::run::{Choice, Ending, UserComment};
 use forgecrew_domain::text::Text;
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,12 @@ pub enum FixEvent {
     Concluded {
         conclusion: Conclusion,
     },
+    /// What the acceptance tester has found.
+    Walked(Box<Walk>),
+    /// The work has passed the gates, and is its plan's to stack.
+    HandedIn,
+    /// Another commit was stacked first, so the work has to pass the gates again on top of that.
+    StackGrew(Box<Stack>),
     /// Someone has asked for a change to the commit that was on offer.
     OfferWithdrawn,
     /// The work had been delivered by the time that the run read the stop.
@@ -111,6 +118,12 @@ impl FixEvent {
                 fix.draft.taken.description = true;
             }
             Self::Concluded { conclusion } => fix.draft.conclusion = Some(conclusion),
+            Self::Walked(walk) => fix.draft.walk = Some(*walk),
+            Self::HandedIn => fix.note_the_delivery(),
+            Self::StackGrew(stack) => {
+                fix.newer_stack = Some(*stack);
+                fix.draft.is_delivered = false;
+            }
             Self::OfferWithdrawn => fix.withdraw_the_offer(has_a_pull_request),
             Self::StopCameTooLate { .. } => {}
             Self::Rejected(rejection) => fix.corrections.rejections.push(rejection),
@@ -178,6 +191,7 @@ impl FixEvent {
                 go_on_after_the_end(run);
                 run.lifecycle.retries += 1;
             }
+            Self::StackGrew(_) => go_on_after_the_end(run),
             Self::Reopened => {
                 go_on_after_the_end(run);
                 // What an agent says may give a confidential issue away, so it stays there.
@@ -196,6 +210,8 @@ impl FixEvent {
             Self::TemplateFilled { .. }
             | Self::Described { .. }
             | Self::Concluded { .. }
+            | Self::Walked(_)
+            | Self::HandedIn
             | Self::Rejected(_)
             | Self::PullRequestPolled(_)
             | Self::FollowUpRequested(_)

@@ -35,6 +35,8 @@ crate::messages! {
     pub struct FormatterFailed<'a> = "gates#format_failed" { command: &'a str, outcome: Option<&'a CommandOutcome> }
     pub struct Unfinished<'a> = "reasons#unfinished" { reason: &'a str }
     pub struct RoundTitle<'a> = "titles#round" (&'a Round);
+    pub struct TitleOfNewDocuments = "titles#new_documents";
+    pub struct TitleOfRequestedChanges = "titles#requested_changes";
     pub struct SummaryWithTriedCommands<'a> = "gates#trials" { summary: String, tried: &'a [String] }
     pub struct NoChange = "gates#no_change";
     pub struct MergedWithNoConflict = "gates#merged_with_no_conflict";
@@ -63,6 +65,9 @@ crate::messages! {
     pub struct DeveloperTask<'a> = "prompts/developer#task" (&'a PromptFacts<'a>);
     pub struct InfraEngineerSystem<'a> = "prompts/infra_engineer#system" (&'a PromptFacts<'a>);
     pub struct InfraEngineerTask<'a> = "prompts/infra_engineer#task" (&'a PromptFacts<'a>);
+    pub struct AcceptanceTesterSystem<'a> = "prompts/acceptance_tester#system" (&'a PromptFacts<'a>);
+    pub struct AcceptanceTesterTask<'a> = "prompts/acceptance_tester#task" (&'a PromptFacts<'a>);
+    pub struct WalkIsIncomplete<'a> = "prompts/acceptance_tester#incomplete" { problems: &'a [String] }
     pub struct RoundBriefing<'a> = "prompts/round#brief" { round: &'a Round, pull: &'a str, is_developer: bool, room: usize }
     pub struct CallWasLeftOpen<'a> = "prompts/round#left_open" { name: &'a str }
     pub struct WorkRejected<'a> = "prompts/notes#rejected" {

@@ -9,6 +9,7 @@ pub mod naming;
 pub(crate) mod notices;
 mod publishing;
 pub(crate) mod rounds;
+pub(crate) mod stacking;
 mod state;
 mod story;
 #[cfg(test)]
@@ -77,6 +78,9 @@ impl Flow for FixState {
             Agent::Developer => Some(Prompts::new(messages::DeveloperSystem(facts), messages::DeveloperTask(facts))),
             Agent::InfraEngineer => {
                 Some(Prompts::new(messages::InfraEngineerSystem(facts), messages::InfraEngineerTask(facts)))
+            }
+            Agent::AcceptanceTester => {
+                Some(Prompts::new(messages::AcceptanceTesterSystem(facts), messages::AcceptanceTesterTask(facts)))
             }
             _ => None,
         }

@@ -3,7 +3,7 @@
 use forgecrew_domain::branches::HOTFIX;
 use forgecrew_domain::change::FileChange;
 use forgecrew_domain::ids::ThreadId;
-use forgecrew_domain::plan::{DOCUMENTS, FOUNDATION, INFRASTRUCTURE};
+use forgecrew_domain::plan::{ACCEPTANCE, DOCUMENTS, FOUNDATION, INFRASTRUCTURE, REPAIR};
 use forgecrew_domain::projects::Projects;
 use forgecrew_domain::run::RunKind;
 use forgecrew_domain::style::Naming;
@@ -33,6 +33,8 @@ fn conventional_type(run: &Run) -> &'static str {
     match (run.start.assignment.as_ref().map(|assignment| assignment.job.as_str()), run.start.kind) {
         (Some(DOCUMENTS), _) => "docs",
         (Some(FOUNDATION | INFRASTRUCTURE), _) => "build",
+        (Some(job), _) if job.starts_with(ACCEPTANCE) => "test",
+        (Some(job), _) if job.starts_with(REPAIR) => "fix",
         (Some(_), _) | (None, RunKind::Plan) => "feat",
         (None, RunKind::Fix) => "fix",
         (None, _) => "chore",
@@ -67,7 +69,7 @@ fn first_branch(run: &Run) -> String {
 }
 
 /// The first words of a title, as they can stand in a name.
-pub(crate) fn slug(title: &str) -> Vec<String> {
+fn slug(title: &str) -> Vec<String> {
     let title = title.to_ascii_lowercase().replace(['\'', '’'], "");
     let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| (1..=16).contains(&word.len()));
     words.take(4).map(Into::into).collect()

@@ -18,7 +18,10 @@ use crate::{Event, Render, Run};
 const REPLIES_PER_REFRESH: u32 = 10;
 
 pub(super) fn status_edit(run: &Run, fix: &FixState, event: &Event) -> Option<StatusEdit> {
-    if is_progress(run, event) {
+    // Its plan's overview tells of all but a stall, an outage, and what people do in its own issue.
+    if run.speaks_through_its_plan() && !run.thread.has_status && !run.sandbox.has_stalled {
+        None
+    } else if is_progress(run, event) {
         Some(StatusEdit::CanWait)
     } else if is_news(run, fix, event) {
         Some(StatusEdit::Now)
@@ -228,7 +231,9 @@ pub(crate) fn for_the_breaker(run: &Run, event: &Event) -> Option<RepoEvent> {
         return None;
     }
     match event {
-        Event::Fix(FixEvent::Published { .. }) if fix.rounds.current.is_none() && fix.draft.salvaging.is_none() => {
+        Event::Fix(FixEvent::Published { .. } | FixEvent::HandedIn)
+            if fix.rounds.current.is_none() && fix.draft.salvaging.is_none() =>
+        {
             Some(RepoEvent::TaskDelivered { run: run.start.run.clone() })
         }
         Event::Lifecycle(LifecycleEvent::RunEnded(Ending::Blocked { origin, .. } | Ending::Failed { origin, .. }))

@@ -39,6 +39,10 @@ impl Fix<'_> {
             return denied.clone();
         }
         let mut paths: Vec<_> = self.run.new_files(candidate).iter().flat_map(FileChange::paths).cloned().collect();
+        if let Some(stack) = self.run.stack_to_publish() {
+            let is_its_own = |path: &String| candidate.delta.iter().flat_map(FileChange::paths).any(|own| own == path);
+            paths.retain(|path| is_its_own(path) || !stack.has_had_approved(path));
+        }
         let mut branch = naming::branch(self.run);
         if let Some(round) = &self.state.rounds.current
             && let Some(its_branch) = &round.head.branch
@@ -48,13 +52,13 @@ impl Fix<'_> {
                 round.conflicts.iter().filter(|path| !paths.contains(path)).cloned().collect();
             paths.extend(taken_as_merged);
         }
-        let push = self.kind_of_push(&paths);
+        let push = self.kind_of_push(candidate, &paths);
         Action::Publish { branch, commit: candidate.commit.clone(), paths, confidential: self.run.confidential, push }
     }
 
-    fn kind_of_push(&self, paths: &[String]) -> Push {
+    fn kind_of_push(&self, candidate: &Candidate, paths: &[String]) -> Push {
         let grant = &self.state.pull_request.grant;
-        if self.state.draft.salvaging.is_some() {
+        if self.state.draft.salvaging.is_some() || candidate.blocking_evidence().next().is_some() {
             Push::Unfinished
         } else if self.run.round().is_some_and(|round| round.head.branch.is_none()) {
             Push::Copy

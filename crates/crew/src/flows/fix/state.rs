@@ -7,7 +7,7 @@ use forgecrew_domain::check::CheckName;
 use forgecrew_domain::event::Rejection;
 use forgecrew_domain::follow::{CarriedWork, Conclusion, FollowUpReason, Openness, PullRequestStatus, Round};
 use forgecrew_domain::ids::{CommentId, CommitId, TreeId};
-use forgecrew_domain::plan::INFRASTRUCTURE;
+use forgecrew_domain::plan::{Criterion, INFRASTRUCTURE, Stack, Walk};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Ending, RunStart, UserComment};
 use forgecrew_domain::text::Text;
@@ -27,6 +27,8 @@ pub struct FixState {
     pub corrections: Corrections,
     pub pull_request: PullRequest,
     pub rounds: Rounds,
+    /// Its epic's stack, if that has grown since the run began.
+    pub(super) newer_stack: Option<Stack>,
 }
 
 /// The developer's work at hand, until it is pushed.
@@ -43,6 +45,8 @@ pub struct Draft {
     pub description: Option<Text>,
     /// Why the issue needs no change, if the run has ended with that.
     pub conclusion: Option<Conclusion>,
+    /// What the acceptance tester has last reported.
+    pub walk: Option<Walk>,
     pub(super) taken: TakenFromTheReport,
     /// Why the run had stopped, while its work is offered unfinished.
     pub salvaging: Option<Text>,
@@ -50,7 +54,7 @@ pub struct Draft {
     pub carried: Option<CarriedWork>,
     /// The developer has yet to hear of the conflicts that carrying it has brought.
     pub(super) has_conflicts_to_tell: bool,
-    /// The work has been pushed, or needed no commit.
+    /// The work has been pushed or handed in to its plan, or needed no commit.
     pub is_delivered: bool,
     /// The developer's words, where it needed none.
     pub left_as_it_is: Option<Text>,
@@ -262,9 +266,20 @@ impl Run {
 
     /// The agent that changes the files.
     pub fn author(&self) -> Agent {
-        let is_infrastructure =
-            self.start.assignment.as_ref().is_some_and(|assignment| assignment.job == INFRASTRUCTURE);
-        if is_infrastructure { Agent::InfraEngineer } else { Agent::Developer }
+        match &self.start.assignment {
+            Some(assignment) if assignment.job == INFRASTRUCTURE => Agent::InfraEngineer,
+            Some(assignment) if assignment.is_an_acceptance() => Agent::AcceptanceTester,
+            _ => Agent::Developer,
+        }
+    }
+
+    /// The acceptance criteria that it walks or publishes, each with what has last been found.
+    pub fn criteria(&self) -> Vec<Criterion> {
+        let given = self.start.assignment.as_ref().map_or(&[][..], |assignment| &assignment.criteria);
+        match self.fix().and_then(|fix| fix.draft.walk.as_ref()) {
+            Some(walk) => walk.applied_to(given),
+            None => given.to_vec(),
+        }
     }
 
     /// Whoever asked for the work at hand.
@@ -281,7 +296,7 @@ impl Run {
 
     /// The repository's, in a run that may open a pull request.
     pub fn pull_template(&self) -> Option<&Text> {
-        if self.start.repo.is_local() || !self.spec().opens_pull_requests {
+        if self.start.repo.is_local() || !self.spec().opens_pull_requests || self.joins_a_stack() {
             return None;
         }
         self.prepared.as_ref()?.pull_template.as_ref()
@@ -317,6 +332,6 @@ impl Run {
         let has_work =
             self.checkpoint().zip(self.prepared.as_ref()).is_some_and(|(tree, prepared)| *tree != prepared.base.tree);
         let has_stopped = matches!(self.lifecycle.ending, Some(Ending::Blocked { .. } | Ending::Failed { .. }));
-        self.fix().is_some() && has_stopped && has_work && self.pull().is_none()
+        self.fix().is_some() && has_stopped && has_work && self.pull().is_none() && !self.joins_a_stack()
     }
 }

@@ -8,7 +8,7 @@ use forgecrew_domain::event::Rejection;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::gate::{Evidence, GateKind, GateOutcome};
 use forgecrew_domain::ids::TreeId;
-use forgecrew_domain::plan::Assignment;
+use forgecrew_domain::plan::{Assignment, Walk};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Prepared;
 use forgecrew_domain::test_report::Verdict;
@@ -45,6 +45,7 @@ impl<'a> Fix<'a> {
         if let Some(reason) = &state.draft.salvaging {
             return self.salvage(reason);
         }
+        self.move_up_if_the_stack_has_grown()?;
         if !run.uses_plan_files() {
             command_search::search_if_needed(run, prepared)?;
             setup::set_up(run, prepared)?;
@@ -55,7 +56,7 @@ impl<'a> Fix<'a> {
         let candidate = self.develop()?;
         self.reject_conflict_markers(candidate)?;
         self.name_ignored_files(candidate)?;
-        if let Some(failure) = candidate.blocking_evidence() {
+        if let Some(failure) = self.failure_to_overcome(candidate) {
             return self.overcome(failure, candidate);
         }
         // No review is paid for on a commit that people have already asked to change.
@@ -63,7 +64,14 @@ impl<'a> Fix<'a> {
             return self.send_back(messages::ReadTheCommentsFirst);
         }
         Gating { run, prepared, candidate }.finish()?;
-        self.publish(candidate)
+        if run.joins_a_stack() { self.hand_in_to_the_plan() } else { self.publish(candidate) }
+    }
+
+    /// An epic whose criteria fail has had its repairs, and is shown to people as it is.
+    fn failure_to_overcome<'c>(&self, candidate: &'c Candidate) -> Option<&'c Evidence> {
+        let is_left_to_people =
+            |evidence: &Evidence| evidence.kind == GateKind::Acceptance && self.run.publishes_an_epic();
+        candidate.blocking_evidence().find(|evidence| !is_left_to_people(evidence))
     }
 
     /// Unfinished work is offered as it is, unless it holds a secret.
@@ -152,6 +160,9 @@ impl<'a> Fix<'a> {
         match &self.state.draft.seed {
             None => perform(Effect::Seed(Box::new(assignment.clone()))),
             Some(seed) if *seed == self.prepared.base.tree => record(LifecycleEvent::done()),
+            Some(_) if self.run.stack_to_publish().is_some() => {
+                self.commit(messages::TitleOfNewDocuments.render_in(self.run.locale()), Text::default())
+            }
             Some(_) => self.commit(task.title.clone(), task.body.clone()),
         }
     }
@@ -163,6 +174,9 @@ impl<'a> Fix<'a> {
             && run.pull_template().is_some()
         {
             return record(FixEvent::TemplateFilled { text: text.into() });
+        }
+        if let Some(walk) = &report.walk {
+            self.take_the_walk(walk)?;
         }
         let summary = self.summary_with_tried_commands(report.summary, &report.tried)?;
         if let Some(reason) = &state.change.unsaved {
@@ -179,11 +193,27 @@ impl<'a> Fix<'a> {
             }
         }
         if *self.tree() == prepared.base.tree {
+            // All that it tried has failed, or has its tests already.
+            if report.walk.is_some() {
+                return self.hand_in_to_the_plan();
+            }
             let summary = messages::NoChange.render_in(run.locale());
             return self.reject(Rejection { check: CheckName::Qa, gate: None, summary }, None);
         }
         self.format()?;
         self.commit(self.title(report.title), summary)
+    }
+
+    fn take_the_walk(&self, walk: &Walk) -> Stage {
+        if self.state.draft.walk.as_ref() == Some(walk) {
+            return Continue(());
+        }
+        let commands = self.state.draft.developer.as_ref().map(|tester| tester.commands_that_passed());
+        let problems = walk.problems(&self.run.criteria(), &commands.unwrap_or_default());
+        if !problems.is_empty() {
+            return self.send_back(messages::WalkIsIncomplete { problems: &problems });
+        }
+        record(FixEvent::Walked(Box::new(walk.clone())))
     }
 
     /// The infra engineer's pull request says which of its run instructions were tried. The log has to bear that out.
@@ -216,6 +246,9 @@ impl<'a> Fix<'a> {
                 earlier.title.clone()
             }
             (_, Some(round), _) => messages::RoundTitle(round).render_in(self.run.locale()),
+            (_, None, Some(_)) if self.run.publishes_an_epic() => {
+                messages::TitleOfRequestedChanges.render_in(self.run.locale())
+            }
             (_, None, Some(earlier)) => earlier.title.clone(),
             (_, None, None) => self.run.start.task.title.clone(),
         };
@@ -227,12 +260,13 @@ impl<'a> Fix<'a> {
     }
 
     fn commit<T>(&self, title: Text, summary: Text) -> Stage<T> {
-        let round = self.state.rounds.current.as_ref();
-        let parents = match round {
-            Some(round) => [&round.head.commit].into_iter().chain(&round.merging).cloned().collect(),
-            None => vec![self.prepared.base.commit.clone()],
+        let (parents, round_start) = match (&self.state.rounds.current, self.run.stack_to_publish()) {
+            (Some(round), _) => {
+                ([&round.head.commit].into_iter().chain(&round.merging).cloned().collect(), Some(round.start.clone()))
+            }
+            (None, Some(stack)) => (vec![stack.top().commit], Some(stack.top().tree)),
+            (None, None) => (vec![self.prepared.base.commit.clone()], None),
         };
-        let round_start = round.map(|round| round.start.clone());
         perform(Effect::Commit(NewCommit { title, summary, tree: self.tree().clone(), parents, round_start }))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use forgecrew_domain::follow::{CarriedWork, Conclusion, FollowUpReason, Openness, Round};
-use forgecrew_domain::plan::{Coverage, Rule};
+use forgecrew_domain::plan::{Coverage, Criterion, CriterionState, Rule, StackedCommit};
 use forgecrew_domain::pull_template::{self, Section};
 use forgecrew_domain::run::Person;
 use forgecrew_domain::text::Text;
@@ -79,18 +79,69 @@ pub(crate) struct AssignmentView<'a> {
     uses_plan_files: bool,
     rules: &'a [Rule],
     coverage: &'a [Coverage],
+    /// The number of its own issue, if it asks in the plan's.
+    issue: Option<u64>,
+    joins_a_stack: bool,
+    epic: Option<EpicView<'a>>,
+}
+
+#[derive(Serialize)]
+struct EpicView<'a> {
+    commits: &'a [StackedCommit],
+    criteria: Vec<CriterionView>,
+    how_to_run: &'a Text,
+    /// A developer has changed the work since it was walked.
+    was_changed: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct CriterionView {
+    #[serde(flatten)]
+    criterion: Criterion,
+    state: CriterionState,
+    /// The address of its screenshot, once the commit is pushed.
+    picture_url: Option<String>,
+}
+
+impl CriterionView {
+    pub(crate) fn new(criterion: Criterion, passed: &[Coverage], files_url: Option<&str>) -> Self {
+        let state = criterion.state_with(passed);
+        let picture = criterion.walked.as_ref().and_then(|walked| walked.picture());
+        let picture = picture.filter(|_| state == CriterionState::Holds);
+        let picture_url = files_url.zip(picture).map(|(folder, path)| format!("{folder}/{path}"));
+        Self { criterion, state, picture_url }
+    }
+}
+
+impl<'a> EpicView<'a> {
+    fn of(run: &'a Run, passed: &[Coverage]) -> Option<Self> {
+        let epic = run.start.assignment.as_ref()?.epic.as_ref()?;
+        let all_files = run.prepared.as_ref().and_then(|prepared| prepared.files_url.as_ref());
+        let files_url = all_files.zip(run.candidate()).map(|(url, candidate)| format!("{url}{}", candidate.commit));
+        let view_of = |criterion| CriterionView::new(criterion, passed, files_url.as_deref());
+        Some(Self {
+            commits: &run.stack()?.commits,
+            criteria: run.criteria().into_iter().map(view_of).collect(),
+            how_to_run: &epic.how_to_run,
+            was_changed: run.lead().is_some(),
+        })
+    }
 }
 
 impl<'a> AssignmentView<'a> {
     pub(crate) fn of(run: &'a Run) -> Option<Self> {
         let assignment = run.start.assignment.as_ref()?;
+        let coverage = run.change().map_or(&[][..], |change| &change.coverage);
         Some(Self {
             job: &assignment.job,
             parent: assignment.parent.number(),
             approver: assignment.approver.as_ref(),
-            uses_plan_files: run.uses_plan_files(),
-            rules: &assignment.rules,
-            coverage: run.change().map_or(&[], |change| &change.coverage),
+            uses_plan_files: run.uses_plan_files() && !run.publishes_an_epic(),
+            rules: assignment.epic.as_ref().map_or(&assignment.rules, |epic| &epic.rules),
+            coverage,
+            issue: if run.asking_thread() == run.reply_thread() { None } else { Some(run.start.thread.number()) },
+            joins_a_stack: run.joins_a_stack(),
+            epic: EpicView::of(run, coverage),
         })
     }
 }

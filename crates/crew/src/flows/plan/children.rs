@@ -5,20 +5,21 @@ use forgecrew_domain::ids::{RunId, ThreadId};
 use forgecrew_domain::outgoing::MarkupDialect;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::{
-    Artifact, ArtifactKind, Assignment, Backlog, ChildStatus, DOCUMENTS, Edit, FOUNDATION, PlanDecision, Story,
-    THREATS, Tooling,
+    Artifact, ArtifactKind, Assignment, Backlog, ChildStatus, DOCUMENTS, Edit, EpicAccount, FOUNDATION, PlanDecision,
+    Story, THREATS, Tooling,
 };
-use forgecrew_domain::run::{Ending, Input, Overrides, RunKind, RunStart, Task};
+use forgecrew_domain::run::{Ending, Input, Overrides, RunKind, RunStart, RunStatus, Task};
 use forgecrew_domain::text::{Text, headline, single_spaced};
 
+use super::epics::EpicWork;
 use super::view::{self, PlanView};
 use super::{Approved, PlanEvent, PlanState, documents, messages};
 use crate::agent::context;
 use crate::event::LifecycleEvent;
 use crate::{Event, Render, Run};
 
-/// A terminal shows the cards of all children, so each numbers its own from a further multiple of this.
-const CARDS_PER_LOCAL_CHILD: u32 = 100;
+/// The cards of all children can be answered in one place, so each numbers its own from a further multiple of this.
+const CARDS_PER_CHILD: u32 = 100;
 
 /// The issue of a story or a job, as the crew writes it.
 pub fn issue(run: &Run, plan: &PlanState, item: &str) -> Edit {
@@ -26,6 +27,7 @@ pub fn issue(run: &Run, plan: &PlanState, item: &str) -> Edit {
         plan: PlanView::of(run, plan).about(plan.ready_story(item)),
         item,
         task: plan.task(item),
+        parts: plan.epic_published_by(item).map_or(&[], |epic| &epic.jobs),
     };
     Edit { title: view::title(run, plan, item), body: body.render_in(run.locale()) }
 }
@@ -44,10 +46,10 @@ pub fn started_by(run: &Run, event: &Event) -> Option<RunStart> {
     let mut start = RunStart {
         run: id.clone(),
         subject: None,
-        thread: plan.issues.of(job).map_or(parent.thread, |issue| ThreadId::Issue(issue.number)),
+        thread: plan.issues.of(plan.item_of(job)).map_or(parent.thread, |issue| ThreadId::Issue(issue.number)),
         task: Task { request: Text::default(), ..parent.task.clone() },
         overrides: run.overrides.clone(),
-        numbering: if parent.repo.is_local() { CARDS_PER_LOCAL_CHILD * plan.children.len() as u32 } else { 0 },
+        numbering: CARDS_PER_CHILD * plan.children.len() as u32,
         language: run.prepared.as_ref().and_then(|prepared| prepared.settings.language.clone()),
         ..parent.clone()
     };
@@ -77,6 +79,9 @@ fn bare_assignment(run: &Run, job: &str) -> Assignment {
         files: Vec::new(),
         tooling: None,
         artifacts: Vec::new(),
+        stack: None,
+        criteria: Vec::new(),
+        epic: None,
     }
 }
 
@@ -88,6 +93,16 @@ fn assignment_of_a_fix(run: &Run, plan: &PlanState, job: &str) -> Assignment {
     if job == FOUNDATION || job == DOCUMENTS {
         assignment.files = documents::all(run, plan);
     }
+    if let Some(epic) = plan.open_epic() {
+        assignment.stack.clone_from(&epic.stack);
+        if assignment.is_an_acceptance() || job == epic.job {
+            assignment.criteria = plan.criteria_of(epic);
+        }
+        if job == epic.job {
+            assignment.files = documents::all(run, plan);
+            assignment.epic = Some(account_of(plan, epic));
+        }
+    }
     if let Some(approved) = &plan.approved {
         assignment.approver = approved.by.clone();
         assignment.budget = approved.execution.budget();
@@ -98,6 +113,22 @@ fn assignment_of_a_fix(run: &Run, plan: &PlanState, job: &str) -> Assignment {
         }
     }
     assignment
+}
+
+fn account_of(plan: &PlanState, epic: &EpicWork) -> EpicAccount {
+    let stories: Vec<_> = epic.jobs.iter().filter_map(|job| story_of(plan, job)).collect();
+    let rules = plan.artifacts.brief().into_iter().flat_map(|brief| &brief.rules);
+    let mut tests = Vec::new();
+    for test in plan.tests_of_the_rules() {
+        if !tests.contains(test.coverage) {
+            tests.push(test.coverage.clone());
+        }
+    }
+    EpicAccount {
+        rules: rules.filter(|rule| stories.iter().any(|story| story.rules.contains(&rule.id))).cloned().collect(),
+        tests,
+        how_to_run: plan.last_walk_of(epic).map(|walk| walk.how_to_run.clone()).unwrap_or_default(),
+    }
 }
 
 fn story_of<'a>(plan: &'a PlanState, job: &str) -> Option<&'a Story> {
@@ -151,7 +182,13 @@ fn briefing(run: &Run, plan: &PlanState, job: &str) -> Text {
         plan: PlanView::of(run, plan).about(story_of(plan, job)),
         job,
         task: plan.task(job),
+        owns_its_story: plan.task(job).is_some_and(|task| plan.is_the_last_of_its_story(task)),
         edit: edit_of_its_story(plan, job),
+        edited_stories: plan
+            .ready
+            .iter()
+            .filter_map(|story| Some((&story.id, plan.issues.of(&story.id)?.edit.as_ref()?)))
+            .collect(),
         room: context::ARTIFACT.bytes(run.prepared.as_ref().and_then(|prepared| prepared.settings.narrowest_model())),
     };
     briefing.render()
@@ -166,6 +203,14 @@ pub fn mail(run: &Run, event: &Event) -> Vec<(RunId, Input)> {
         Event::Lifecycle(LifecycleEvent::RunEnded(_)) => under_way.map(stop).collect(),
         Event::Plan(PlanEvent::ChildStarted { job, .. }) if job.starts_with(THREATS) => {
             under_way.filter(|child| child.models_threats() && child.job != *job).map(stop).collect()
+        }
+        Event::Plan(PlanEvent::Approved { .. }) => under_way.filter(|child| child.is_set_aside()).map(stop).collect(),
+        Event::Plan(PlanEvent::EpicDropped) => under_way.filter(|child| !child.models_threats()).map(stop).collect(),
+        Event::Plan(PlanEvent::ChildMovesUp { job }) => {
+            let news = plan.child(job).zip(run.stack());
+            Vec::from_iter(
+                news.map(|(child, stack)| (child.news.run.clone(), Input::StackGrew(Box::new(stack.clone())))),
+            )
         }
         Event::Lifecycle(LifecycleEvent::Chosen { by, overrides }) if overrides.autopilot_in_the_thread.is_some() => {
             let overrides =
@@ -220,5 +265,9 @@ pub fn child_status(run: &Run) -> Option<ChildStatus> {
         coverage: run.change().map(|change| change.coverage.clone()).unwrap_or_default(),
         decisions: decisions.collect(),
         threats: run.plan().and_then(|plan| plan.artifacts.threats().cloned()),
+        handed_in: run.commit_for_the_stack(),
+        late_comments: run.comments_that_came_too_late(),
+        walk: run.fix().and_then(|fix| fix.draft.walk.clone()).filter(|_| run.status() == RunStatus::Done),
+        at_work: run.active().map(|conversation| conversation.agent).filter(|_| run.status() == RunStatus::Running),
     })
 }

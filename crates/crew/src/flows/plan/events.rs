@@ -7,14 +7,16 @@ use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{CommentId, RunId};
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::{
-    Artifact, ChildStatus, DOCUMENTS, Edit, FOUNDATION, INFRASTRUCTURE, PlanAction, PlanDecision, PlannerMessage,
+    ACCEPTANCE, Artifact, ChildStatus, DOCUMENTS, Edit, FOUNDATION, INFRASTRUCTURE, PlanAction, PlanDecision,
+    PlannedTask, PlannerMessage, Stack,
 };
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Person, RunStatus, UserComment};
 use forgecrew_domain::text::Text;
 use serde::{Deserialize, Serialize};
 
-use super::state::{Issues, PlannerSession};
+use super::epics::EpicWork;
+use super::state::{Issues, PlannerSession, SET_ASIDE};
 use super::{Approved, Child, Handoff, Issue, PlanState, PlannerQuestion};
 use crate::event::{AgentEvent, ApprovalEvent, LifecycleEvent};
 use crate::flows::FlowState;
@@ -85,6 +87,33 @@ pub enum PlanEvent {
     /// `trunk` is the branch that gathers the work, in a repository on disk.
     Approved {
         trunk: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_epic: bool,
+    },
+    /// The card of a change was denied, and the plan goes on as it was last approved.
+    ChangeRefused {
+        by: String,
+    },
+    /// The plan was done, and someone has more to say.
+    Reopened,
+    /// `job` is to publish what `jobs` build, for that epic of the backlog.
+    EpicBegan {
+        job: String,
+        epic: Option<String>,
+        jobs: Vec<String>,
+    },
+    /// A person has closed the issue of the epic at hand.
+    EpicDropped,
+    /// The job is done, and its commit, if it has one, is the new top of its epic's stack.
+    Stacked {
+        job: String,
+    },
+    /// The job's commit has to pass the gates again, on those that have been stacked since it began.
+    ChildMovesUp {
+        job: String,
+    },
+    RepairsPlanned {
+        tasks: Vec<PlannedTask>,
     },
     /// `digest` is a hash of what a person sees of the issue, and `None` if that was left as a person had edited it.
     IssueWritten {
@@ -145,7 +174,14 @@ impl PlanEvent {
             // It has said that it cannot answer, and the plan goes on.
             Self::Said { .. } => run.spend.shortfall = None,
             Self::CardWithdrawn => run.approvals.withdraw_the_open_card(),
-            Self::SentBack { .. } | Self::Confirmed | Self::Promoted | Self::Approved { .. } => run.action_ended(),
+            Self::SentBack { .. }
+            | Self::Confirmed
+            | Self::Promoted
+            | Self::Approved { .. }
+            | Self::ChangeRefused { .. } => run.action_ended(),
+            Self::Reopened => run.lifecycle.ending = None,
+            // Its stack lies on the target branch as that is now.
+            Self::EpicBegan { .. } => run.is_stale = true,
             Self::MessagesChecked { .. }
             | Self::StoriesRead
             | Self::IssueWritten { .. }
@@ -162,6 +198,11 @@ pub(super) fn observe(plan: &mut PlanState, event: &Event) {
         Event::Approval(ApprovalEvent::ActionAllowed {
             action: Action::Plan(PlanAction::WriteIssue { .. }), ..
         }) => plan.issues.attempts += 1,
+        Event::Lifecycle(LifecycleEvent::Prepared(prepared)) => {
+            if let Some(epic) = plan.epics.last_mut() {
+                epic.stack.get_or_insert_with(|| Stack { root: prepared.base.clone(), commits: Vec::new() });
+            }
+        }
         Event::Agent(AgentEvent::ModelReplied { agent, .. }) => {
             plan.with_session(*agent, |session| session.has_delivered = false)
         }
@@ -214,7 +255,7 @@ impl PlanState {
             PlanEvent::HandoffAccepted { agent } | PlanEvent::HandoffSuperseded { agent } => {
                 self.handoffs.retain(|offer| offer.to != agent)
             }
-            PlanEvent::CardWithdrawn => {}
+            PlanEvent::CardWithdrawn | PlanEvent::Reopened => {}
             PlanEvent::SentBack { agent, by, reason } => {
                 self.sent_back = Some(agent);
                 self.messages.unread.push(PlannerMessage {
@@ -225,13 +266,26 @@ impl PlanState {
             }
             PlanEvent::Confirmed => {
                 self.milestones.brief_confirmed_at = self.artifacts.tick();
-                self.human_acts += 1;
+                self.human_acts += u32::from(approver.is_some());
             }
             PlanEvent::Promoted => {
                 self.promote();
                 self.human_acts += u32::from(approver.is_some());
             }
-            PlanEvent::Approved { trunk } => self.on_approved(trunk, approver),
+            PlanEvent::Approved { trunk, by_epic } => self.on_approved(trunk, by_epic, approver),
+            PlanEvent::ChangeRefused { .. } => self.go_back_to_what_was_approved(),
+            PlanEvent::EpicBegan { job, epic, jobs } => {
+                self.issues.unwritten.push(job.clone());
+                self.epics.push(EpicWork { job, epic, jobs, stack: None, is_dropped: false });
+            }
+            PlanEvent::EpicDropped => self.epics.last_mut().into_iter().for_each(|epic| epic.is_dropped = true),
+            PlanEvent::Stacked { job } => self.on_stacked(&job),
+            PlanEvent::ChildMovesUp { job } => self.with_child(&job, |child| {
+                child.has_moved_up = true;
+                child.news.status = RunStatus::Running;
+                child.news.handed_in = None;
+            }),
+            PlanEvent::RepairsPlanned { tasks } => self.on_repairs_planned(tasks),
             PlanEvent::IssueWritten { item, number, digest } => self.issues.on_written(item, number, digest),
             PlanEvent::IssueToggled { item, open } => self.issues.update(&item, |issue| issue.is_open = open),
             PlanEvent::IssueHeld { item, held } => self.issues.update(&item, |issue| issue.is_held = held),
@@ -296,6 +350,7 @@ impl PlanState {
             session.conversation.idle_turns = 0;
         }
         session.has_delivered = false;
+        session.has_a_change_been_refused = false;
         session.owes_reply |= !from_the_team.is_empty() && !was_expected;
         session.taken_as_answered = answered;
         session.briefed_at = self.artifacts.now();
@@ -353,32 +408,82 @@ impl PlanState {
         self.ready = ready;
     }
 
-    fn on_approved(&mut self, trunk: Option<String>, by: Option<Person>) {
+    fn on_approved(&mut self, trunk: Option<String>, by_epic: bool, by: Option<Person>) {
         let (Some(execution), Some(design)) =
             (self.artifacts.execution().cloned(), self.artifacts.architecture().cloned())
         else {
             return;
         };
+        let by_epic = self.approved.as_ref().map_or(by_epic, |earlier| earlier.by_epic);
         let election = self.election().cloned();
-        // It stays among the children, under another name, for what it has cost.
-        for child in self.children.iter_mut().filter(|child| child.is_a_failed_foundation()) {
-            child.job = format!("{FOUNDATION}-{}", child.news.run);
-        }
-        let has_no_issue = |job: &str| self.issues.of(job).is_none_or(|issue| issue.is_retired);
-        let mut jobs = Vec::new();
+        self.set_outdated_children_aside();
+
+        let has_no_issue = |job: &str| !by_epic && self.issues.of(job).is_none_or(|issue| issue.is_retired);
+        let mut items = self.stories_whose_rules_have_changed();
         if has_no_issue(FOUNDATION) {
-            jobs.push(FOUNDATION.to_owned());
+            items.push(FOUNDATION.to_owned());
         }
-        jobs.extend(
+        items.extend(
             execution.tasks.iter().filter(|task| self.task(&task.id) != Some(task)).map(|task| task.id.clone()),
         );
         if election.as_ref().is_some_and(|election| election.pull_request.is_some()) && has_no_issue(INFRASTRUCTURE) {
-            jobs.push(INFRASTRUCTURE.to_owned());
+            items.push(INFRASTRUCTURE.to_owned());
         }
-        jobs.retain(|job| self.child(job).is_none());
-        self.issues.unwritten.extend(jobs);
+        items.retain(|item| self.child(item).is_none());
+        self.issues.unwritten.extend(items);
         self.human_acts += 1;
-        self.approved = Some(Approved { execution, design, election, by, trunk, at: self.artifacts.tick() });
+        self.approvals += 1;
+        let basis = self.basis_for_an_approval();
+        self.approved =
+            Some(Approved { execution, design, election, by, trunk, by_epic, at: self.artifacts.tick(), basis });
+
+        if let Some(open) = self.open_epic().filter(|open| self.child(&open.job).is_none()) {
+            let mut tasks = self.tasks_left_for(open.epic.as_ref());
+            tasks.retain(|task| !open.has(task));
+            self.add_to_the_open_epic(tasks);
+        }
+    }
+
+    /// A scaffold that has got nowhere, and an epic that is not published yet, begin again. Their runs stay among the children, under
+    /// other names, for what they have cost.
+    fn set_outdated_children_aside(&mut self) {
+        let epic_on_offer = self.open_epic().map(|epic| epic.job.clone());
+        for child in &mut self.children {
+            let is_unpublished = Some(&child.job) == epic_on_offer.as_ref() && child.news.pull.is_none();
+            if child.is_a_failed_foundation() || is_unpublished {
+                child.job = format!("{}{SET_ASIDE}{}", child.job, child.news.run);
+            }
+        }
+    }
+
+    /// Their issues show those rules.
+    fn stories_whose_rules_have_changed(&self) -> Vec<String> {
+        let changes = self.amendment().map(|amendment| amendment.rules).unwrap_or_default();
+        let stories = self.ready.iter().filter(|story| changes.iter().any(|change| story.rules.contains(&change.id)));
+        stories.map(|story| story.id.clone()).collect()
+    }
+
+    fn add_to_the_open_epic(&mut self, jobs: impl IntoIterator<Item = String>) {
+        if let Some(epic) = self.epics.last_mut() {
+            epic.jobs.extend(jobs);
+        }
+    }
+
+    fn on_stacked(&mut self, job: &str) {
+        let commit = self.child(job).and_then(|child| child.news.handed_in.clone());
+        if let Some(stack) = self.epics.last_mut().and_then(|epic| epic.stack.as_mut()) {
+            stack.commits.extend(commit);
+        }
+        self.with_child(job, |child| child.is_stacked = true);
+    }
+
+    fn on_repairs_planned(&mut self, tasks: Vec<PlannedTask>) {
+        if let Some(walk) = self.children.iter_mut().rfind(|child| child.job.starts_with(ACCEPTANCE)) {
+            walk.has_led_to_repairs = true;
+        }
+        self.issues.unwritten.extend(tasks.iter().map(|task| task.id.clone()));
+        self.add_to_the_open_epic(tasks.iter().map(|task| task.id.clone()));
+        self.repairs.extend(tasks);
     }
 
     fn on_child_started(&mut self, job: String, run: RunId) {
@@ -386,7 +491,27 @@ impl PlanState {
             self.milestones.documents_written_at = self.artifacts.now();
             self.milestones.decisions_documented = self.all_decisions().count();
         }
-        self.children.push(Child { job, news: just_started(run), is_merged: false, requeued_by: None });
+        let mut criteria = Vec::new();
+        if job.starts_with(ACCEPTANCE) {
+            criteria = self.open_epic().map(|epic| self.criteria_of(epic)).unwrap_or_default();
+            self.add_to_the_open_epic([job.clone()]);
+        }
+        self.children.push(Child {
+            job,
+            news: just_started(run),
+            is_merged: false,
+            requeued_by: None,
+            rules: self.artifacts.brief().map(|brief| brief.rules.clone()).unwrap_or_default(),
+            approvals_before: self.approvals,
+            commits_before: self
+                .open_epic()
+                .and_then(|epic| epic.stack.as_ref())
+                .map_or(0, |stack| stack.commits.len()),
+            criteria,
+            is_stacked: false,
+            has_moved_up: false,
+            has_led_to_repairs: false,
+        });
     }
 
     fn on_news(&mut self, news: ChildStatus) {
@@ -404,13 +529,21 @@ impl PlanState {
                 self.artifacts.file(threats, version);
             }
         }
-        let Some(child) = self.children.iter_mut().find(|child| child.news.run == news.run) else { return };
+        let was_one_waiting = self.has_a_child_that_waits();
+        let Some(place) = self.children.iter().position(|child| child.news.run == news.run) else { return };
+        let joins_a_stack = self.epic_with(&self.children[place].job).is_some();
+        let child = &mut self.children[place];
         let is_done = news.status == RunStatus::Done;
-        child.is_merged |= news.openness == Openness::Merged || (is_done && news.pull.is_none());
+        child.is_merged |= news.openness == Openness::Merged || (is_done && news.pull.is_none() && !joins_a_stack);
         if is_done {
             child.requeued_by = None;
         }
+        for comment in news.late_comments.iter().filter(|comment| !child.news.late_comments.contains(comment)) {
+            let message = PlannerMessage { agent: Agent::DevLead, user_comment: comment.clone(), comment: None };
+            self.messages.unread.push(message);
+        }
         child.news = news;
+        self.has_waiting_changed = was_one_waiting != self.has_a_child_that_waits();
     }
 
     fn requeue(&mut self, by: &str, is_meant: impl Fn(RunStatus) -> bool) {
@@ -483,5 +616,9 @@ fn just_started(run: RunId) -> ChildStatus {
         decisions: Vec::new(),
         threats: None,
         is_paused: false,
+        handed_in: None,
+        late_comments: Vec::new(),
+        walk: None,
+        at_work: None,
     }
 }

@@ -1,10 +1,11 @@
 //! What a plan says, to people and to its agents.
 
-use forgecrew_domain::plan::{ArtifactKind, Edit, PlanDecision, PlannedTask, PlannerMessage, Prototype};
+use forgecrew_domain::plan::{ArtifactKind, Criterion, Edit, PlanDecision, PlannedTask, PlannerMessage, Prototype};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::UserComment;
 use forgecrew_domain::text::Text;
 
+use super::amendments::Amendment;
 use super::near_duplicates::NearDuplicate;
 use super::view::{DraftStory, JobView, PlanView};
 use super::{Handoff, PendingArtifact, PlannerQuestion};
@@ -56,11 +57,16 @@ crate::messages! {
 
     // In the backlog's issues.
     pub struct JobTitle<'a> = "titles#job" { job: &'a str, scaffolds: bool }
+    pub struct RepairTitle<'a> = "titles#repair" { story: &'a str }
+    pub struct RepairDetail<'a> = "titles#repair_detail" { criteria: Vec<&'a Criterion> }
+    pub struct UsualInfrastructure = "titles#usual_infrastructure";
     pub struct BacklogIssue<'a> = "comments/backlog" {
         #[serde(flatten)]
         plan: PlanView<'a>,
         item: &'a str = "T1",
         task: Option<&'a PlannedTask>,
+        /// The jobs of an epic.
+        parts: &'a [String],
     }
     pub struct IssueCorrected = "comments/plan#corrected" {
         #[serde(rename = "it")]
@@ -90,11 +96,18 @@ crate::messages! {
     pub struct PlannerTask<'a> = "prompts/planner#task" (&'a PromptFacts<'a>);
     pub struct ShownArtifact { name: ArtifactKind, version: u32, json: String }
     pub struct ChangedIssue<'a> { id: &'a str, edit: Option<&'a Edit>, is_closed: bool }
+    pub struct InheritedProduct { json: String, is_built: bool, first_rule: u32 }
     pub struct Briefing<'a> = "prompts/plan#briefing" {
+        agent: Agent,
         /// The tool that files its artifact.
         tool: Option<&'a str>,
         is_woken: bool,
         offer: Option<&'a Handoff>,
+        product: Option<InheritedProduct>,
+        /// The repository's, once the plan has begun to change them.
+        files: Option<&'a Text>,
+        has_a_change_been_refused: bool,
+        amendment: Option<Amendment<'a>>,
         artifacts: Vec<ShownArtifact>,
         issues: Vec<ChangedIssue<'a>>,
         decisions: &'a [PlanDecision],
@@ -142,8 +155,10 @@ crate::messages! {
         plan: PlanView<'a>,
         job: &'a str = "T1",
         task: Option<&'a PlannedTask>,
+        owns_its_story: bool,
         /// What a person has made of its story's issue.
         edit: Option<&'a Edit>,
+        edited_stories: Vec<(&'a String, &'a Edit)>,
         room: usize,
     }
 }

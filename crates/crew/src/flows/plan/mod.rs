@@ -1,8 +1,10 @@
 //! The `plan` flow, and the threat model that appsec writes beside it. The planners take turns in one thread, each in a session of its
 //! own. Which stage the plan is in follows from the artifacts alone, so a correction to any of them leads through the later stages again.
 
+pub mod amendments;
 pub mod children;
 pub mod documents;
+mod epics;
 mod events;
 pub(crate) mod inbox;
 pub mod messages;
@@ -12,8 +14,10 @@ mod planners;
 mod schedule;
 mod state;
 mod story;
+pub mod summary;
 #[cfg(test)]
 mod tests;
+mod tracing;
 pub mod view;
 
 use forgecrew_domain::roles;
@@ -118,7 +122,13 @@ impl Flow for PlanState {
     }
 
     fn ending_post(&self, run: &Run) -> Option<EndingPost> {
-        common_notices::usual_ending_post(run)
+        let usual = common_notices::usual_ending_post(run)?;
+        // A plan that goes on after its end ends again, with a new comment if it has built anything more.
+        Some(if self.approvals > 1 {
+            EndingPost { key: format!("{}:{}", usual.key, self.approvals), ..usual }
+        } else {
+            usual
+        })
     }
 
     fn observe(&mut self, event: &Event, _: &Approvals) {

@@ -1,5 +1,6 @@
 //! What a plan puts in its thread, and in its backlog's issues.
 
+use forgecrew_domain::command::LABEL_WAITING;
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::plan::{ArtifactKind, MOST_UNREAD_MESSAGES};
 use forgecrew_domain::roles::Agent;
@@ -52,6 +53,10 @@ pub(super) fn writes_after(run: &Run, plan: &PlanState, event: &PlanEvent) -> Ve
             }
             writes
         }
+        // Its children ask in its thread.
+        PlanEvent::ChildChanged(_) if plan.has_waiting_changed && plan.delivers_by_epic() && !run.is_waiting() => {
+            vec![Write::Label { label: LABEL_WAITING.into(), present: plan.has_a_child_that_waits() }]
+        }
         PlanEvent::CardWithdrawn => Vec::from_iter(notices::card(run)),
         PlanEvent::IssueWritten { item, number, digest: None } => {
             let key = format!("corrected:{id}:{item}:{}", plan.artifacts.now());
@@ -87,6 +92,8 @@ fn show_an_artifact(run: &Run, plan: &PlanState, kind: ArtifactKind, version: u3
         ArtifactKind::Architecture => {
             post(run, format!("architecture:{id}:{version}"), messages::ArchitectureComment(view))
         }
+        // The only candidate is named on the execution plan's card.
+        ArtifactKind::Election if plan.session(Agent::Infra).is_none() => return None,
         ArtifactKind::Election => post(run, format!("election:{id}:{version}"), messages::ElectionComment(view)),
         ArtifactKind::Rfcs => post(run, format!("rfcs:{id}:{version}"), messages::RfcsComment(view)),
         ArtifactKind::Prototype => {
@@ -104,9 +111,13 @@ pub(super) fn status_edit(plan: &PlanState, event: &Event) -> Option<StatusEdit>
         )
         | Event::Approval(ApprovalEvent::ActionAsked { .. })
         | Event::Thread(ThreadEvent::CommentExcluded(_) | ThreadEvent::ThreadChanged(_) | ThreadEvent::Parked)
-        | Event::Plan(PlanEvent::Asked { .. } | PlanEvent::QuestionsKeptOpen { .. }) => false,
+        | Event::Plan(
+            PlanEvent::Asked { .. } | PlanEvent::QuestionsKeptOpen { .. } | PlanEvent::ChangeRefused { .. },
+        ) => false,
         Event::Lifecycle(LifecycleEvent::Paused { seconds }) if *seconds >= NOTABLE_PAUSE_SECONDS => false,
-        Event::Plan(PlanEvent::ChildChanged(news)) => news.status == RunStatus::Running,
+        Event::Plan(PlanEvent::ChildChanged(news)) => {
+            news.status == RunStatus::Running || (news.status == RunStatus::Done && news.pull.is_none())
+        }
         // People are not left looking at a wait that they have ended.
         Event::Plan(PlanEvent::Briefed { .. }) => plan.decisions.is_empty(),
         Event::Plan(PlanEvent::IssueWritten { .. }) => !plan.issues.unwritten.is_empty(),
@@ -115,6 +126,7 @@ pub(super) fn status_edit(plan: &PlanState, event: &Event) -> Option<StatusEdit>
             | PlanEvent::IssueToggled { .. }
             | PlanEvent::IssueHeld { .. }
             | PlanEvent::ChildStarted { .. }
+            | PlanEvent::Stacked { .. }
             | PlanEvent::ChildResumed { .. },
         ) => true,
         _ => return None,

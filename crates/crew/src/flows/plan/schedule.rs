@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use forgecrew_domain::branches::BranchPolicy;
 use forgecrew_domain::failure::Origin;
 use forgecrew_domain::follow::Openness;
-use forgecrew_domain::plan::{DOCUMENTS, FOUNDATION, INFRASTRUCTURE, PlanAction, PlannedTask};
+use forgecrew_domain::plan::{ACCEPTANCE, DOCUMENTS, FOUNDATION, INFRASTRUCTURE, PlanAction, PlannedTask};
 use forgecrew_domain::run::RunStatus;
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ use super::story::Plan;
 use super::{Child, PlanEvent, PlanState, messages, view};
 use crate::step::{Stage, Step, record};
 
-/// A task, or another pull request of the plan.
+/// A task, or another piece of the plan's work that has a run.
 pub(super) struct Job<'a> {
     pub id: &'a str,
     pub task: Option<&'a PlannedTask>,
@@ -31,6 +31,8 @@ pub(super) enum JobState {
     Working,
     /// A card or a question of its run waits.
     Waiting,
+    /// Its commit is in its epic's stack, and that is not merged yet.
+    Stacked,
     /// Its pull request is open.
     InReview,
     Blocked,
@@ -44,8 +46,19 @@ impl JobState {
         matches!(self, Self::Merged | Self::Dropped)
     }
 
+    /// What comes after it can start.
+    pub(super) fn is_built(self) -> bool {
+        self == Self::Stacked || self.is_settled()
+    }
+
     fn takes_a_developer(self) -> bool {
         matches!(self, Self::Working | Self::Waiting)
+    }
+}
+
+impl Job<'_> {
+    pub(super) fn has_yet_to_start(&self) -> bool {
+        matches!(self.state, JobState::Queued | JobState::Held)
     }
 }
 
@@ -54,13 +67,17 @@ impl PlanState {
     pub(super) fn jobs(&self) -> Vec<Job<'_>> {
         let Some(approved) = &self.approved else { return Vec::new() };
         let mut ids = vec![FOUNDATION];
-        ids.extend(approved.execution.tasks.iter().map(|task| task.id.as_str()));
+        ids.extend(self.tasks().map(|task| task.id.as_str()));
         let has_infrastructure = approved.election.as_ref().is_some_and(|election| election.pull_request.is_some());
         if has_infrastructure || self.child(INFRASTRUCTURE).is_some() {
             ids.push(INFRASTRUCTURE);
         }
         if self.issues.of(DOCUMENTS).is_some() || self.child(DOCUMENTS).is_some() {
             ids.push(DOCUMENTS);
+        }
+        for epic in &self.epics {
+            ids.extend(epic.jobs.iter().map(String::as_str).filter(|job| job.starts_with(ACCEPTANCE)));
+            ids.push(&epic.job);
         }
         ids.into_iter()
             .map(|id| Job { id, task: self.task(id), child: self.child(id), state: self.state_of_job(id) })
@@ -71,14 +88,26 @@ impl PlanState {
         self.jobs().iter().any(|job| job.state == JobState::Blocked)
     }
 
-    fn state_of_job(&self, id: &str) -> JobState {
+    pub(super) fn state_of_job(&self, id: &str) -> JobState {
+        let epic = self.epic_with(id);
+        if epic.or(self.epic_published_by(id)).is_some_and(|epic| epic.is_dropped) {
+            return JobState::Dropped;
+        }
         let Some(child) = self.child(id) else {
             if self.issues.is_closed(id) || self.task(id).is_some_and(|task| self.issues.is_closed(&task.story)) {
                 return JobState::Dropped;
             }
-            let is_held = self.issues.of(id).is_some_and(|issue| issue.is_held);
+            let is_held = self.issues.of(self.item_of(id)).is_some_and(|issue| issue.is_held);
             return if is_held { JobState::Held } else { JobState::Queued };
         };
+        match epic {
+            Some(epic) if child.is_stacked && self.is_merged(epic) => return JobState::Merged,
+            Some(_) if child.is_stacked => return JobState::Stacked,
+            // Its issue was closed, and the epic has gone on without it.
+            Some(epic) if self.child(&epic.job).is_some() => return JobState::Dropped,
+            Some(_) if child.news.status == RunStatus::Done => return JobState::Working,
+            _ => {}
+        }
         if child.is_merged {
             return JobState::Merged;
         }
@@ -98,10 +127,11 @@ impl PlanState {
     }
 
     /// The first job that may start, or go on, now.
-    fn next_job<'j, 'a>(&self, jobs: &'j [Job<'a>]) -> Option<&'j Job<'a>> {
+    fn next_job<'j, 'a>(&self, jobs: &'j [Job<'a>], may_go_on: impl Fn(&Job) -> bool) -> Option<&'j Job<'a>> {
         let execution = &self.approved.as_ref()?.execution;
-        let is_settled = |id: &str| jobs.iter().all(|job| job.id != id || job.state.is_settled());
-        let has_its_scaffold = execution.scaffold.is_none() || is_settled(FOUNDATION);
+        let is_built = |id: &str| jobs.iter().all(|job| job.id != id || job.state.is_built());
+        // In a stack the documents come first too, or every task that began beside them would have to move up.
+        let has_its_foundation = is_built(FOUNDATION) || (execution.scaffold.is_none() && !self.delivers_by_epic());
         let tasks = || jobs.iter().filter_map(|job| Some((job.task?, job.state)));
         let has_a_free_developer =
             tasks().filter(|(_, state)| state.takes_a_developer()).count() < execution.parallelism as usize;
@@ -119,35 +149,61 @@ impl PlanState {
             None => job.state == JobState::Queued && !is_paused,
             Some(child) => job.state == JobState::Blocked && child.requeued_by.is_some(),
         };
-        jobs.iter().filter(is_due).find(|job| match job.task {
+        // The last task of a story makes it work from end to end, for which it needs the others' code.
+        let waits_for_its_story = |task: &PlannedTask| {
+            let others = || tasks().filter(|(other, _)| other.story == task.story && other.id != task.id);
+            self.is_the_last_of_its_story(task)
+                && others().any(|(_, state)| state.takes_a_developer() || state == JobState::InReview)
+        };
+        jobs.iter().filter(is_due).filter(|job| may_go_on(job)).find(|job| match job.task {
             Some(task) => {
-                has_its_scaffold
+                has_its_foundation
                     && has_a_free_developer
                     && !is_taken(&task.module)
-                    && task.after.iter().all(|id| is_settled(id))
+                    && task.after.iter().all(|id| is_built(id))
+                    && !waits_for_its_story(task)
             }
             // Run instructions can be tried only on the finished code.
-            None if job.id == INFRASTRUCTURE => has_its_scaffold && tasks().all(|(_, state)| state.is_settled()),
+            None if job.id == INFRASTRUCTURE => {
+                let mut tasks_before = jobs.iter().filter(|other| other.task.is_some() && may_go_on(other));
+                has_its_foundation && tasks_before.all(|other| other.state.is_built())
+            }
             None => true,
         })
+    }
+
+    /// Whether all other tasks of its story have started, or been dropped.
+    pub(super) fn is_the_last_of_its_story(&self, task: &PlannedTask) -> bool {
+        let mut others = self.tasks().filter(|other| other.story == task.story && other.id != task.id);
+        others.all(|other| !matches!(self.state_of_job(&other.id), JobState::Queued | JobState::Held))
     }
 }
 
 impl Plan<'_> {
-    pub(super) fn build(self) -> Stage {
+    pub(super) fn build_by_task(self) -> Stage {
         let jobs = self.state.jobs();
-        let is_local = self.run.start.repo.is_local();
-        if is_local && let Some(job) = jobs.iter().find(|job| job.state == JobState::InReview) {
-            return self.act(PlanAction::Integrate { job: job.id.into() });
-        }
-        if let Some(job) = self.state.next_job(&jobs) {
-            return self.start(job);
-        }
+        self.integrate_on_disk(&jobs)?;
+        self.start_the_next_job(&jobs, |_| true)?;
         if jobs.iter().all(|job| job.state.is_settled()) {
             return self.renew_the_documents(&jobs);
         }
-        // On a forge, a blocked task waits in its own thread. A terminal has only one.
-        if is_local && !jobs.iter().any(|job| job.state.takes_a_developer()) {
+        self.wait_for(&jobs)
+    }
+
+    pub(super) fn integrate_on_disk(self, jobs: &[Job]) -> Stage {
+        match jobs.iter().find(|job| job.state == JobState::InReview) {
+            Some(job) if self.run.start.repo.is_local() => self.act(PlanAction::Integrate { job: job.id.into() }),
+            _ => Continue(()),
+        }
+    }
+
+    pub(super) fn start_the_next_job(self, jobs: &[Job], may_go_on: impl Fn(&Job) -> bool) -> Stage {
+        self.state.next_job(jobs, may_go_on).map_or(Continue(()), |job| self.start(job))
+    }
+
+    /// On a forge, a blocked task waits in its own thread. A terminal has only one.
+    pub(super) fn wait_for(self, jobs: &[Job]) -> Stage {
+        if self.run.start.repo.is_local() && !jobs.iter().any(|job| job.state.takes_a_developer()) {
             return record(
                 self.run.blocked(Origin::Model, messages::JobsBlocked { jobs: view::jobs(self.run, self.state) }),
             );
@@ -180,7 +236,9 @@ impl Plan<'_> {
 
     pub(super) fn keep_the_issues(self) -> Stage {
         let issues = &self.state.issues;
+        // A change that people may yet refuse stays off the forge.
         if !self.run.start.repo.is_local()
+            && !self.state.is_being_amended()
             && let Some(item) = issues.unwritten.first()
         {
             return self.act(PlanAction::WriteIssue { item: item.clone() });
@@ -203,11 +261,12 @@ impl Plan<'_> {
             return job.state == JobState::Dropped || (job.state == JobState::Merged && !is_closed_by_a_merge);
         }
         if self.state.ready_story(item).is_none() {
-            return true;
+            return !self.state.is_being_amended();
         }
         let tasks: Vec<_> = jobs.iter().filter(|job| job.task.is_some_and(|task| task.story == item)).collect();
         self.state.stage() == PlanStage::Building
             && tasks.iter().all(|job| job.state.is_settled())
             && tasks.iter().any(|job| job.state == JobState::Merged)
+            && !self.state.criteria().iter().any(|criterion| criterion.story == item && criterion.has_failed())
     }
 }

@@ -4,17 +4,22 @@ use std::collections::BTreeMap;
 
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::{
-    Architecture, ArtifactKind, Artifacts, ChildStatus, Edit, Election, Execution, FOUNDATION, PlanDecision,
-    PlannedTask, PlannerMessage, Story, THREATS,
+    Architecture, ArtifactKind, Artifacts, ChildStatus, Criterion, Edit, Election, Execution, FOUNDATION, PlanDecision,
+    PlannedTask, PlannerMessage, Rule, Story, THREATS,
 };
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Person, RunStart, RunStatus, UserComment};
 use forgecrew_domain::text::Text;
 use serde::Serialize;
 
+use super::amendments::ApprovedBasis;
+use super::epics::EpicWork;
 use crate::Run;
 use crate::agent::Conversation;
 use crate::flows::FlowState;
+
+/// Stands between the job and the id of a run whose job has begun again.
+pub(super) const SET_ASIDE: char = '/';
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PlanState {
@@ -35,6 +40,13 @@ pub struct PlanState {
     /// The stories that have been promoted.
     pub ready: Vec<Story>,
     pub approved: Option<Approved>,
+    /// How often it has been approved.
+    pub(super) approvals: u32,
+    pub epics: Vec<EpicWork>,
+    /// The tasks that failed acceptance criteria have become.
+    pub repairs: Vec<PlannedTask>,
+    /// With the last news of a child, the first has begun to wait for people, or the last has ceased to.
+    pub(super) has_waiting_changed: bool,
     pub issues: Issues,
     pub children: Vec<Child>,
     pub(super) milestones: Milestones,
@@ -83,6 +95,8 @@ pub(super) struct PlannerSession {
     pub last_refusal: Option<Text>,
     /// The questions whose answer it has been given with its last news.
     pub taken_as_answered: Vec<PlannerQuestion>,
+    /// It has yet to hear that.
+    pub has_a_change_been_refused: bool,
     /// When it was last told the news.
     pub briefed_at: u32,
     /// How many of the plan's own decisions, and of people's acts, there were at that time.
@@ -113,7 +127,10 @@ pub struct Approved {
     pub by: Option<Person>,
     /// The branch that gathers the work, in a repository on disk.
     pub trunk: Option<String>,
+    /// The first approval settles this for the whole plan.
+    pub by_epic: bool,
     pub(super) at: u32,
+    pub(super) basis: ApprovedBasis,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,6 +154,15 @@ pub struct Child {
     pub is_merged: bool,
     /// Who has asked for it to go on.
     pub requeued_by: Option<String>,
+    /// The plan's rules, the number of its approvals and that of its stack's commits, all as they were when the run began.
+    pub(super) rules: Vec<Rule>,
+    pub(super) approvals_before: u32,
+    pub(super) commits_before: usize,
+    /// Those that it was given to walk.
+    pub(super) criteria: Vec<Criterion>,
+    pub(super) is_stacked: bool,
+    pub(super) has_moved_up: bool,
+    pub(super) has_led_to_repairs: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -184,6 +210,7 @@ impl PlannerSession {
             last_said: None,
             last_refusal: None,
             taken_as_answered: Vec::new(),
+            has_a_change_been_refused: false,
             briefed_at: 0,
             decisions_known: 0,
             human_acts: 0,
@@ -196,6 +223,10 @@ impl Child {
         self.job == FOUNDATION
             && self.news.pull.is_none()
             && matches!(self.news.status, RunStatus::Blocked | RunStatus::Failed)
+    }
+
+    pub(super) fn is_set_aside(&self) -> bool {
+        self.job.contains(SET_ASIDE)
     }
 
     pub(super) fn models_threats(&self) -> bool {
@@ -276,8 +307,15 @@ impl PlanState {
         let (kind, rests_on) = match agent {
             Agent::Creative => (ArtifactKind::Brief, 0),
             Agent::ProductOwner => (ArtifactKind::Backlog, self.milestones.brief_confirmed_at),
+            // After an approval, each is asked only if a change leaves a gap in its work. The dev lead can ask for more.
+            Agent::Architect if self.approved.is_some() && self.is_each_story_placed() => {
+                (ArtifactKind::Architecture, 0)
+            }
             Agent::Architect => (ArtifactKind::Architecture, self.milestones.stories_promoted_at),
             Agent::Infra if artifacts.architecture()?.images.is_empty() => return None,
+            Agent::Infra if self.approved.is_some() && self.is_the_elected_image_a_candidate() => {
+                (ArtifactKind::Election, 0)
+            }
             Agent::Infra => (ArtifactKind::Election, artifacts.changed(ArtifactKind::Architecture)),
             Agent::DevLead => (ArtifactKind::Execution, self.last_change()),
             _ => return None,
@@ -297,6 +335,16 @@ impl PlanState {
         if artifacts.filed(kind) < rests_on { Some(PendingArtifact::Outdated) } else { None }
     }
 
+    fn is_each_story_placed(&self) -> bool {
+        let Some(design) = self.artifacts.architecture() else { return false };
+        self.ready.iter().all(|story| self.issues.is_closed(&story.id) || !design.modules_of(&story.id).is_empty())
+    }
+
+    fn is_the_elected_image_a_candidate(&self) -> bool {
+        let (Some(design), Some(election)) = (self.artifacts.architecture(), self.election()) else { return false };
+        design.images.iter().any(|candidate| candidate.image == election.image)
+    }
+
     fn stories_without_a_threat_model(&self) -> Option<PendingArtifact> {
         let has_one = |id: &String| {
             self.artifacts.threats().is_some_and(|threats| threats.models.iter().any(|model| model.story == *id))
@@ -308,7 +356,11 @@ impl PlanState {
     /// When anything last changed that the execution plan's card covers.
     pub(super) fn last_change(&self) -> u32 {
         let covered = [ArtifactKind::Architecture, ArtifactKind::Election, ArtifactKind::Execution];
-        covered.into_iter().map(|kind| self.artifacts.changed(kind)).fold(self.milestones.stories_promoted_at, u32::max)
+        let Milestones { brief_confirmed_at, stories_promoted_at, .. } = self.milestones;
+        covered
+            .into_iter()
+            .map(|kind| self.artifacts.changed(kind))
+            .fold(brief_confirmed_at.max(stories_promoted_at), u32::max)
     }
 
     pub(super) fn complete_stories(&self) -> impl Iterator<Item = &Story> {
@@ -375,7 +427,16 @@ impl PlanState {
     }
 
     pub fn task(&self, id: &str) -> Option<&PlannedTask> {
-        self.approved.as_ref()?.execution.task(id)
+        self.tasks().find(|task| task.id == id)
+    }
+
+    /// Those that have been approved, and then the repairs.
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = &PlannedTask> {
+        self.approved.iter().flat_map(|approved| &approved.execution.tasks).chain(&self.repairs)
+    }
+
+    pub(super) fn has_a_child_that_waits(&self) -> bool {
+        self.children.iter().any(|child| child.news.status == RunStatus::Waiting && !child.models_threats())
     }
 
     /// The plan's own, and those that were made in its tasks.

@@ -3,17 +3,17 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use forgecrew_domain::action::Action;
-use forgecrew_domain::plan::{ArtifactKind, MOST_UNREAD_MESSAGES, PlanAction, THREATS};
+use forgecrew_domain::plan::{Artifact, ArtifactKind, Election, MOST_UNREAD_MESSAGES, PlanAction, THREATS};
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::Prepared;
 use forgecrew_domain::text::Text;
 
 use super::state::PlanStage;
-use super::{PendingArtifact, PlanEvent, PlanQuery, PlanState};
+use super::{PendingArtifact, PlanEvent, PlanQuery, PlanState, messages};
 use crate::run::Denial;
 use crate::step::{Effect, Stage, Step, perform, record, record_all, require_action};
-use crate::{Event, Run};
+use crate::{Event, Render, Run};
 
 #[derive(Clone, Copy)]
 pub(super) struct Plan<'a> {
@@ -26,6 +26,7 @@ impl Plan<'_> {
     pub(super) fn story(self) -> Stage {
         self.settle_the_card()?;
         self.finish_turns()?;
+        self.skip_what_nobody_has_to_decide()?;
         self.deliver_messages()?;
         self.call_appsec()?;
         self.keep_the_issues()?;
@@ -33,7 +34,8 @@ impl Plan<'_> {
         self.take_a_turn()?;
         match self.state.stage() {
             PlanStage::Writing(agent) => self.hand_to(agent),
-            PlanStage::Building => self.build(),
+            PlanStage::Building if self.state.delivers_by_epic() => self.build_by_epic(),
+            PlanStage::Building => self.build_by_task(),
             PlanStage::Confirming | PlanStage::Promoting | PlanStage::Approving => match self.action_to_approve() {
                 Some(action) if self.run.approvals.open_card().is_none() => Break(Step::Act(action)),
                 _ => Break(Step::Wait),
@@ -48,10 +50,34 @@ impl Plan<'_> {
         if self.pending_artifact(Agent::Appsec).is_some() { self.brief(Agent::Appsec) } else { Continue(()) }
     }
 
+    fn skip_what_nobody_has_to_decide(self) -> Stage {
+        let state = self.state;
+        match state.stage() {
+            // A change to an approved plan has one card, which shows all of it.
+            PlanStage::Confirming if state.approved.is_some() => record(PlanEvent::Confirmed),
+            PlanStage::Promoting if state.approved.is_some() => record(PlanEvent::Promoted),
+            PlanStage::Writing(Agent::Infra) if state.session(Agent::Infra).is_none() => self.elect_the_only_image(),
+            _ => Continue(()),
+        }
+    }
+
+    fn elect_the_only_image(self) -> Stage {
+        let artifacts = &self.state.artifacts;
+        let Some([only]) = artifacts.architecture().map(|design| design.images.as_slice()) else { return Continue(()) };
+        let is_new = !self.prepared.settings.has_tests();
+        let artifact = Artifact::Election(Election {
+            image: only.image.clone(),
+            why: only.why.clone(),
+            pull_request: if is_new { Some(messages::UsualInfrastructure.render_in(self.run.locale())) } else { None },
+        });
+        record(PlanEvent::Filed { agent: Agent::Infra, version: artifacts.version_of(&artifact), artifact })
+    }
+
     /// What a person has to approve for the plan to go on.
     fn action_to_approve(self) -> Option<Action> {
         let artifacts = &self.state.artifacts;
         Some(Action::Plan(match self.state.stage() {
+            PlanStage::Confirming | PlanStage::Promoting if self.state.approved.is_some() => return None,
             PlanStage::Confirming => PlanAction::Confirm { version: artifacts.version(ArtifactKind::Brief) },
             PlanStage::Promoting => PlanAction::Promote {
                 version: artifacts.version(ArtifactKind::Backlog),
@@ -75,6 +101,9 @@ impl Plan<'_> {
                 by: by.clone(),
                 reason: reason.clone(),
             }),
+            Some(Denial { by: Some(by), .. }) if self.state.approved.is_some() => {
+                record(PlanEvent::ChangeRefused { by: by.clone() })
+            }
             None if self.run.approval_of(&action).is_none() => Continue(()),
             _ => require_action(self.run, action),
         }
@@ -131,7 +160,7 @@ impl Plan<'_> {
         let earlier = roles::planners().take_while(|role| role.agent != agent);
         let passing_to_it =
             earlier.filter(|role| role.passes_to.iter().any(|(to, _)| *to == agent)).map(|role| role.agent);
-        match passing_to_it.filter(|from| *from != Agent::Infra || state.election().is_some()).last() {
+        match passing_to_it.filter(|from| state.session(*from).is_some()).last() {
             Some(from) => record_all(self.offer(from, agent, Text::default())),
             None => self.brief(agent),
         }

@@ -1,7 +1,7 @@
 //! A plan as people and its developers see it: the facts for its overview, cards, issues and documents. The fields have the names
 //! that the templates read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use forgecrew_domain::action::Action;
 use forgecrew_domain::environment::Resources;
@@ -9,17 +9,21 @@ use forgecrew_domain::knowledge::NodeKind;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::outgoing::MarkupDialect;
 use forgecrew_domain::plan::{
-    Architecture, ArtifactKind, Brief, ChildStatus, Election, Epic, Execution, PlanAction, PlanDecision, PlannedTask,
-    Prototype, Rfc, Rule, Story, Threats, USUAL_PARALLELISM, diagrams,
+    ACCEPTANCE, Architecture, ArtifactKind, Brief, ChildStatus, Criterion, DOCUMENTS_FOLDER, EPIC, Election, Epic,
+    Execution, MOST_WALKS, PlanAction, PlanDecision, PlannedTask, Product, Prototype, Rfc, Story, Threats,
+    USUAL_PARALLELISM, diagrams,
 };
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::text::Text;
 use serde::Serialize;
 
+use super::amendments::Amendment;
 use super::near_duplicates::{self, NearDuplicate};
 use super::schedule::{Job, JobState};
 use super::state::PlanStage;
-use super::{PlanState, PlannerQuestion, documents, messages};
+use super::tracing::RuleTrace;
+use super::{Child, PlanState, PlannerQuestion, documents, messages};
+use crate::flows::fix::view::CriterionView;
 use crate::run::view::RunView;
 use crate::{Render, Run};
 
@@ -32,7 +36,9 @@ pub struct PlanView<'a> {
     is_gitlab: bool,
     /// The repository has no commit yet.
     is_empty: bool,
-    folder: String,
+    folder: &'static str,
+    /// What holds after this plan and those before it.
+    product: Product,
     /// The one story that the text is about, if it is about one.
     story: Option<&'a Story>,
     #[serde(flatten)]
@@ -55,6 +61,7 @@ struct ConversationView<'a> {
     decisions: Vec<&'a PlanDecision>,
     #[serde(rename = "twins")]
     near_duplicates: Vec<NearDuplicate>,
+    amendment: Option<Amendment<'a>>,
 }
 
 #[derive(Serialize)]
@@ -96,6 +103,13 @@ struct WorkView<'a> {
     started: Vec<&'a str>,
     jobs: Vec<JobView<'a>>,
     rules: Vec<RuleTrace<'a>>,
+    by_epic: bool,
+    /// How many pull requests the tasks will make, if they are delivered by epic.
+    epic_count: usize,
+    most_walks: usize,
+    criteria: Vec<CriterionView>,
+    /// What the acceptance tester has last said.
+    how_to_run: Option<&'a Text>,
     on_planning: Micros,
     total: Micros,
 }
@@ -115,35 +129,17 @@ pub struct JobView<'a> {
     issue: Option<u64>,
     task: Option<&'a PlannedTask>,
     state: JobState,
+    kind: JobKind,
     news: Option<&'a ChildStatus>,
 }
 
-/// From a rule to its stories, their tasks, and the tests and pull requests of those.
-#[derive(Serialize)]
-struct RuleTrace<'a> {
-    id: &'a str,
-    text: &'a Text,
-    stories: Vec<&'a String>,
-    tasks: Vec<&'a str>,
-    tests: Vec<TestOfARule<'a>>,
-    state: RuleState,
-}
-
-#[derive(Serialize)]
-struct TestOfARule<'a> {
-    path: Option<&'a String>,
-    test: &'a str,
-    pull: Option<u64>,
-}
-
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum RuleState {
-    Tested,
-    NoStory,
-    Pending,
-    NoTest,
-    NoTask,
+enum JobKind {
+    Task,
+    Acceptance,
+    Epic,
+    Other,
 }
 
 impl<'a> PlanView<'a> {
@@ -155,7 +151,8 @@ impl<'a> PlanView<'a> {
             number: run.start.thread.number(),
             is_gitlab: run.start.markup == MarkupDialect::Gitlab,
             is_empty: run.prepared.as_ref().is_some_and(|prepared| prepared.base.reference.is_empty()),
-            folder: documents::folder(run),
+            folder: DOCUMENTS_FOLDER,
+            product: documents::product(run, plan),
             story: None,
             conversation: ConversationView::of(run, plan),
             artifacts: ArtifactsView::of(plan, name),
@@ -178,6 +175,7 @@ impl<'a> ConversationView<'a> {
             questions: &plan.open_questions,
             decisions: plan.all_decisions().collect(),
             near_duplicates: near_duplicates_on_the_card(run, plan),
+            amendment: plan.amendment(),
         }
     }
 }
@@ -245,9 +243,19 @@ impl<'a> WorkView<'a> {
         let execution = plan.artifacts.execution();
         let budget = execution.and_then(Execution::budget).unwrap_or_default();
         let has_infrastructure = plan.election().is_some_and(|election| election.pull_request.is_some());
+        let by_epic = match &plan.approved {
+            Some(approved) => approved.by_epic,
+            None => run.prepared.as_ref().is_some_and(|prepared| prepared.settings.plan.delivers_by_epic),
+        };
+        let tasks = execution.map_or(&[][..], |execution| &execution.tasks);
+        let stories: Vec<_> =
+            plan.ready.iter().filter(|story| tasks.iter().any(|task| task.story == story.id)).collect();
+        let epic_count = BTreeSet::from_iter(stories.iter().map(|story| &story.epic)).len();
         // The foundation is a job too.
-        let job_count = 1 + execution.map_or(0, |execution| execution.tasks.len()) + usize::from(has_infrastructure);
-        let scheduled = plan.jobs();
+        let mut job_count = 1 + tasks.len() + usize::from(has_infrastructure);
+        if by_epic {
+            job_count += epic_count * (MOST_WALKS + 1) + stories.len() * (MOST_WALKS - 1);
+        }
         let threat_models = plan.children.iter().filter(|child| child.models_threats());
         Self {
             budget,
@@ -256,17 +264,32 @@ impl<'a> WorkView<'a> {
             trunk: plan.approved.as_ref().and_then(|approved| approved.trunk.as_ref()),
             started: plan.started_jobs(),
             jobs: jobs(run, plan),
-            rules: plan
-                .artifacts
-                .brief()
+            rules: plan.traces_of_the_rules(),
+            by_epic,
+            epic_count,
+            most_walks: MOST_WALKS,
+            criteria: criteria(plan),
+            how_to_run: plan
+                .epics
                 .iter()
-                .flat_map(|brief| &brief.rules)
-                .map(|rule| trace(plan, &scheduled, rule))
-                .collect(),
+                .rev()
+                .filter(|epic| !epic.is_dropped)
+                .find_map(|epic| plan.last_walk_of(epic))
+                .map(|walk| &walk.how_to_run),
             on_planning: threat_models.fold(run.spend.spent, |sum, child| sum + child.news.cost),
             total: run.spend.spent + plan.spent_by_children(),
         }
     }
+}
+
+/// Each is held against the tests of its epic's commit or, before there is one, of the acceptance tester's.
+pub(super) fn criteria(plan: &PlanState) -> Vec<CriterionView> {
+    let view_of = |criterion: Criterion| {
+        let has_looked_for_it = |child: &&Child| child.news.coverage.iter().any(|test| test.rule == criterion.id);
+        let passed = plan.children.iter().rfind(has_looked_for_it).map_or(&[][..], |child| &child.news.coverage);
+        CriterionView::new(criterion, passed, None)
+    };
+    plan.criteria().into_iter().map(view_of).collect()
 }
 
 pub(crate) fn jobs<'a>(run: &Run, plan: &'a PlanState) -> Vec<JobView<'a>> {
@@ -274,7 +297,14 @@ pub(crate) fn jobs<'a>(run: &Run, plan: &'a PlanState) -> Vec<JobView<'a>> {
         let issue = plan.issues.of(id);
         let edited_title = issue.and_then(|issue| issue.edit.as_ref()).map(|edit| edit.title.clone());
         let title = edited_title.unwrap_or_else(|| title(run, plan, id));
-        JobView { id, title, issue: issue.map(|issue| issue.number), task, state, news: child.map(|child| &child.news) }
+        let kind = match task {
+            Some(_) => JobKind::Task,
+            None if id.starts_with(ACCEPTANCE) => JobKind::Acceptance,
+            None if id.starts_with(EPIC) => JobKind::Epic,
+            None => JobKind::Other,
+        };
+        let issue = plan.issues.of(plan.item_of(id)).map(|issue| issue.number);
+        JobView { id, title, issue, task, state, kind, news: child.map(|child| &child.news) }
     };
     plan.jobs().into_iter().map(view_of).collect()
 }
@@ -284,35 +314,12 @@ pub fn title(run: &Run, plan: &PlanState, item: &str) -> Text {
     if let Some(own) = plan.ready_story(item).map(|story| &story.title).or(plan.task(item).map(|task| &task.title)) {
         return own.clone();
     }
+    if let Some(work) = plan.epic_published_by(item) {
+        let epics = plan.artifacts.backlog().into_iter().flat_map(|backlog| &backlog.epics);
+        let of_the_epic = epics.filter(|epic| Some(&epic.id) == work.epic.as_ref()).map(|epic| &epic.title).next();
+        let of_the_brief = plan.artifacts.brief().map(|brief| &brief.title);
+        return of_the_epic.or(of_the_brief).unwrap_or(&run.start.task.title).clone();
+    }
     let scaffolds = plan.approved.as_ref().is_some_and(|approved| approved.execution.scaffold.is_some());
     messages::JobTitle { job: item, scaffolds }.render_in(run.locale())
-}
-
-fn trace<'a>(plan: &'a PlanState, jobs: &[Job<'a>], rule: &'a Rule) -> RuleTrace<'a> {
-    let stories: Vec<_> =
-        plan.ready.iter().filter(|story| story.rules.contains(&rule.id)).map(|story| &story.id).collect();
-    let tasks: Vec<_> = jobs.iter().filter(|job| job.task.is_some_and(|task| stories.contains(&&task.story))).collect();
-    let is_published = |job: &Job| matches!(job.state, JobState::InReview | JobState::Merged);
-    let mut tests = Vec::new();
-    for child in tasks.iter().filter(|job| is_published(job)).filter_map(|job| job.child) {
-        for coverage in child.news.coverage.iter().filter(|coverage| coverage.rule == rule.id) {
-            tests.extend(coverage.test.as_ref().map(|test| TestOfARule {
-                path: coverage.path.as_ref(),
-                test,
-                pull: child.news.pull,
-            }));
-        }
-    }
-    let state = if !tests.is_empty() {
-        RuleState::Tested
-    } else if !plan.ready.is_empty() && stories.iter().all(|story| plan.issues.is_closed(story)) {
-        RuleState::NoStory
-    } else if plan.approved.is_none() || tasks.iter().any(|job| !is_published(job) && !job.state.is_settled()) {
-        RuleState::Pending
-    } else if tasks.iter().any(|job| is_published(job)) {
-        RuleState::NoTest
-    } else {
-        RuleState::NoTask
-    };
-    RuleTrace { id: &rule.id, text: &rule.text, stories, tasks: tasks.iter().map(|job| job.id).collect(), tests, state }
 }

@@ -114,7 +114,7 @@ fn attest(run: &Run, prepared: &Prepared, candidate: &Candidate) -> Stage {
     let is_a_pull_request = !run.start.repo.is_local() && !run.start.task.queued;
     if is_a_pull_request
         && prepared.settings.receipts
-        && candidate.blocking_evidence().is_none()
+        && candidate.blocking_evidence().next().is_none()
         && candidate.publishing.receipt.is_none()
     {
         return require_action(run, Action::Attest { commit: candidate.commit.clone() });

@@ -49,6 +49,8 @@ fn validated(kind: ArtifactKind, value: Value) -> Result<Artifact, Vec<String>> 
     let rules = PlanRules { max_budget: Some(Micros(5_000_000)), ..PlanRules::default() };
     let ready = &artifacts.backlog().unwrap().stories;
     let context = ValidationContext {
+        product: &Product::default(),
+        changed_rules: Vec::new(),
         artifacts: &artifacts,
         ready,
         closed: Vec::new(),
@@ -121,6 +123,8 @@ fn a_task_that_has_been_started_cannot_be_rewritten() {
     }
     let (ready, rules) = (&artifacts.backlog().unwrap().stories, &PlanRules::default());
     let context = ValidationContext {
+        product: &Product::default(),
+        changed_rules: Vec::new(),
         artifacts: &artifacts,
         ready,
         closed: Vec::new(),

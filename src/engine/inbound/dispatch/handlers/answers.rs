@@ -1,5 +1,6 @@
 //! `/crew approve` and `deny`, approving reviews, and the rules that `approve always` saves.
 
+use forgecrew_crew::Run;
 use forgecrew_crew::commands::answers::{WaitingCard, cards_meant};
 use forgecrew_crew::commands::replies;
 use forgecrew_crew::run::messages::AnswerRefused;
@@ -12,7 +13,7 @@ use forgecrew_forge::ForgeEvent;
 use jiff::Timestamp;
 
 use super::follow_up::and_a_poll_of_the_pull_request;
-use super::listening;
+use super::{listening, plan};
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::{Effects, Update, key_among_the_seen};
@@ -27,26 +28,12 @@ pub(super) async fn answer(
     named: Option<ActionId>,
     choice: Choice,
 ) -> Result<Effects, StepError> {
-    let mut waiting = Vec::new();
-    for summary in context.runs.under_way() {
-        let run = context.load_run(&summary.run).await?;
-        if let Some(card) = run.approvals.open_card() {
-            waiting.push(WaitingCard {
-                run: summary.run.clone(),
-                id: card.id,
-                is_here: run.reply_thread() == context.address.thread,
-            });
-        }
-    }
+    let waiting = waiting_cards(context).await?;
     let refuse = |why, ids| Ok(context.reply(AnswerRefused { why, answer: None, card: None, ids }));
     let meant = cards_meant(waiting, named);
     let ids: Vec<_> = meant.iter().map(|card| card.id).collect();
     let (run, seen) = match (meant.as_slice(), context.runs.at_work()) {
-        ([card], _) => {
-            let posted = context.engine.outbox.posted(context.address, &notices::card_key(&card.run, card.id)).await?;
-            let was_posted_before = posted.is_some_and(|posted| posted.at < context.trigger.at);
-            (&card.run, if was_posted_before { Some(card.id) } else { None })
-        }
+        ([card], _) => (&card.run, if_it_was_seen(context, card).await?),
         ([], Some(at_work))
             if context.load_run(&at_work.run).await?.approvals.card.is_some_and(|card| card.withdrawn) =>
         {
@@ -73,6 +60,54 @@ pub(super) async fn answer(
     };
     let answer = Answer { by: context.sender().await?, id: named, seen, choice, key: context.trigger.key.clone() };
     Ok(effects.and_mail_to(run, [Input::Answer(answer)]))
+}
+
+/// A card that takes a maintainer still has to be named, and says so.
+pub(super) async fn approve_all(context: &DispatchContext<'_>) -> Result<Effects, StepError> {
+    let waiting = waiting_cards(context).await?;
+    if waiting.is_empty() {
+        return Ok(context.reply(AnswerRefused {
+            why: AnswerRefusal::NothingWaits,
+            answer: None,
+            card: None,
+            ids: &[],
+        }));
+    }
+    if let Some(effects) = wait_for_earlier_words(context).await? {
+        return Ok(effects);
+    }
+    let mut effects = Effects::default();
+    for card in waiting {
+        let answer = Answer {
+            by: context.sender().await?,
+            id: None,
+            seen: if_it_was_seen(context, &card).await?,
+            choice: Choice::Approve { always: false },
+            key: format!("{}:{}", card.id, context.trigger.key),
+        };
+        effects = effects.and_mail_to(&card.run, [Input::Answer(answer)]);
+    }
+    Ok(effects)
+}
+
+/// Those of the thread's own runs, and of its plan's children.
+async fn waiting_cards(context: &DispatchContext<'_>) -> Result<Vec<WaitingCard>, StepError> {
+    let mut runs = plan::children_under_way(context).await?;
+    for summary in context.runs.under_way() {
+        runs.push(context.load_run(&summary.run).await?);
+    }
+    let card_of = |run: &Run| {
+        let thread_of_its_plan = run.start.assignment.as_ref().map(|assignment| assignment.parent);
+        let is_here = [Some(run.reply_thread()), thread_of_its_plan].contains(&Some(context.address.thread));
+        Some(WaitingCard { run: run.start.run.clone(), id: run.approvals.open_card()?.id, is_here })
+    };
+    Ok(runs.iter().filter_map(card_of).collect())
+}
+
+/// The card's id, if it was posted before the answer was written.
+async fn if_it_was_seen(context: &DispatchContext<'_>, card: &WaitingCard) -> Result<Option<ActionId>, StepError> {
+    let posted = context.engine.outbox.posted(context.address, &notices::card_key(&card.run, card.id)).await?;
+    Ok(if posted.is_some_and(|posted| posted.at < context.trigger.at) { Some(card.id) } else { None })
 }
 
 /// What someone has written before an approval may ask for the card to be taken back, so the guide finishes reading it first. If

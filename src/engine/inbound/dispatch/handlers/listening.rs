@@ -24,6 +24,12 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
         // A plan reads the texts of its own issues by itself.
         return Ok(if words.edited == Some(EditedText::Description) { Effects::default() } else { effects });
     }
+    if words.beside.is_none()
+        && words.edited.is_none()
+        && let Some(effects) = plan::pass_on_feedback(context, &words.body, &words.url).await?
+    {
+        return Ok(effects);
+    }
     // Most comments on a forge have nothing to do with the crew, and should cost no request.
     if !mentions_the_bot && words.beside.is_none() && !has_the_crew_been_here(context).await? {
         return Ok(Effects::default());

@@ -88,6 +88,7 @@ async fn run_command(context: &DispatchContext<'_>, command: &Command) -> Result
         }
         Command::To { agent, text } => plan::speak_to(context, *agent, text).await,
         Command::Approve { id, always } => answers::answer(context, *id, Choice::Approve { always: *always }).await,
+        Command::ApproveAll => answers::approve_all(context).await,
         Command::Deny { id, reason } => answers::answer(context, *id, Choice::Deny { reason: visible(reason) }).await,
         Command::Rules => answers::show_the_saved_rules(context).await,
         Command::Revoke { rule } => answers::revoke_a_rule(context, rule).await,

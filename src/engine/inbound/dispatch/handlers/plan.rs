@@ -10,7 +10,7 @@ use forgecrew_domain::people::Role;
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::UserComment;
-use forgecrew_domain::run::{Input, RunKind};
+use forgecrew_domain::run::{Input, RunKind, RunStatus};
 use forgecrew_forge::ForgeEventKind;
 use forgecrew_store::Address;
 
@@ -35,7 +35,12 @@ pub(super) async fn speak_to(
     agent: Option<Agent>,
     text: &str,
 ) -> Result<Effects, StepError> {
-    let Some(plan) = context.runs.undone_plan() else { return Ok(context.reply(replies::NoPlan)) };
+    let Some(plan) = context.runs.holder().filter(|run| run.kind == RunKind::Plan) else {
+        return Ok(context.reply(replies::NoPlan));
+    };
+    if plan.status == RunStatus::Done && !context.thread().await?.is_open() {
+        return Ok(context.reply(replies::NoPlan));
+    }
     if agent.is_none() {
         return Ok(context.reply(replies::NoSuchPlanner { names: roles::planners().map(|role| role.name).collect() }));
     }
@@ -55,11 +60,56 @@ pub(super) async fn write_to(
         other => other,
     };
     let inputs = context.reader.inputs_of(&context.event.sender, body, url).await?;
-    let mut effects = Effects::mail_to(plan, inputs.into_iter().map(for_a_planner));
-    if context.sender().await?.role >= Role::Developer {
+    let is_from_the_team = context.sender().await?.role >= Role::Developer;
+    let mut effects = Effects::default();
+    if to.is_none()
+        && is_from_the_team
+        && context.load_run(plan).await?.plan().is_some_and(|it| it.question().is_none())
+    {
+        // Each that has asked decides whether this answers its own question.
+        for child in children_under_way(context).await?.iter().filter(|child| child.thread.open_question().is_some()) {
+            effects = effects.and_mail_to(&child.start.run, inputs.clone());
+        }
+    }
+    if effects.mail.is_empty() {
+        effects = Effects::mail_to(plan, inputs.into_iter().map(for_a_planner));
+    }
+    if is_from_the_team {
         effects.mail.extend(stops_for_its_waiting_merges(context, plan).await?);
     }
     Ok(effects)
+}
+
+/// The fixes that the thread's plan has started, and that have not ended.
+pub(super) async fn children_under_way(context: &DispatchContext<'_>) -> Result<Vec<Run>, StepError> {
+    let Some(summary) = context.runs.undone_plan() else { return Ok(Vec::new()) };
+    let plan = context.load_run(&summary.run).await?;
+    let mut children = Vec::new();
+    for child in plan.plan().into_iter().flat_map(|plan| &plan.children) {
+        // The plan may not have heard yet that one has gone on.
+        let summary = context.engine.store.run(&child.news.run).await?;
+        if summary.is_some_and(|it| it.kind == RunKind::Fix && !it.status.has_ended()) {
+            children.push(context.load_run(&child.news.run).await?);
+        }
+    }
+    Ok(children)
+}
+
+/// A committer's comment in the open issue of a plan that is done is feedback on the product. `None` for any other.
+pub(super) async fn pass_on_feedback(
+    context: &DispatchContext<'_>,
+    body: &str,
+    url: &str,
+) -> Result<Option<Effects>, StepError> {
+    let Some(plan) = context.runs.holder().filter(|run| run.kind == RunKind::Plan && run.status == RunStatus::Done)
+    else {
+        return Ok(None);
+    };
+    if visible(body).is_empty() || context.sender().await?.role < Role::Developer || !context.thread().await?.is_open()
+    {
+        return Ok(None);
+    }
+    write_to(context, &plan.run, None, body, url).await.map(Some)
 }
 
 /// No planner can call a merge off, and words to the plan may mean that one should wait.
@@ -81,12 +131,12 @@ async fn stops_for_its_waiting_merges(
     Ok(stops)
 }
 
-/// A committer's comment on a story, or on a task that has not begun, is for the product owner. `None` for any other.
+/// A committer's comment on a story, or on a task that no agent is left to read, is for the product owner. `None` for any other.
 pub(super) async fn pass_on_from_the_backlog(
     context: &DispatchContext<'_>,
     body: &str,
 ) -> Result<Option<Effects>, StepError> {
-    if context.runs.holder().is_some() {
+    if context.runs.holder().is_some_and(|run| run.status != RunStatus::Done || run.pull.is_some()) {
         return Ok(None);
     }
     let Some(plan) = owning_plan(context).await?.filter(|plan| plan.openness() == Openness::Open) else {

@@ -42,7 +42,8 @@ impl SuiteJob {
             permit: permit.clone(),
             suite: suite.clone(),
             report_patterns: step.prepared.settings.report_patterns(suite).to_vec(),
-            has_new_environment: step.prepared.settings.setup.is_empty() && step.run.sandbox.own_setup.is_some(),
+            has_new_environment: (step.prepared.settings.setup.is_empty() && step.run.sandbox.own_setup.is_some())
+                || step.run.stack().is_some_and(|stack| stack.installation().is_some()),
             scrubber: step.engine.scrubber.clone(),
         })
     }

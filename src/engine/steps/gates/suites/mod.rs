@@ -209,6 +209,6 @@ fn surroundings(step: &StepContext<'_>, suite: &Suite) -> String {
     format!("{:?}", (commands, &settings.environment, &settings.confinement, step.run.network(), machine))
 }
 
-fn key_on_the_change(suite: &Suite, inputs: &str, commit: &CommitId) -> String {
+pub(super) fn key_on_the_change(suite: &Suite, inputs: &str, commit: &CommitId) -> String {
     if inputs.is_empty() { format!("{commit} {suite:?}") } else { inputs.to_owned() }
 }

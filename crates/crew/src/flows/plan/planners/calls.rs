@@ -5,8 +5,8 @@ use std::ops::ControlFlow::Continue;
 use forgecrew_domain::arguments::fit_to_the_schema;
 use forgecrew_domain::event::ParsedToolCall;
 use forgecrew_domain::knowledge::NodeKind;
-use forgecrew_domain::plan::Artifact;
 use forgecrew_domain::plan::validation::{ValidationContext, validate};
+use forgecrew_domain::plan::{Artifact, Product};
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::text::{Text, clip};
@@ -18,6 +18,7 @@ use crate::agent::context;
 use crate::agent::results::{refusal, success};
 use crate::agent::tools::{self, HandOver, PlanningTool, Tool, ToolDefinition};
 use crate::agent::turns::let_it_work;
+use crate::flows::plan::amendments::RuleChange;
 use crate::flows::plan::story::Plan;
 use crate::flows::plan::view::DraftStory;
 use crate::flows::plan::{PlanEvent, is_a_threat_model, messages, near_duplicates};
@@ -115,7 +116,9 @@ impl Plan<'_> {
     }
 
     fn file(self, agent: Agent, artifact: Artifact, mut problems: Vec<String>) -> Stage {
-        match validate(artifact, &self.validation_context()) {
+        let product = self.prepared.memory.product.clone().unwrap_or_default();
+        let changes = self.state.amendment().map(|amendment| amendment.rules).unwrap_or_default();
+        match validate(artifact, &self.validation_context(&product, &changes)) {
             Ok(artifact) if problems.is_empty() => {
                 let filed = PlanEvent::Filed { agent, version: self.state.artifacts.version_of(&artifact), artifact };
                 let output = self.what_is_left_after(agent, filed.clone());
@@ -132,7 +135,7 @@ impl Plan<'_> {
         }
     }
 
-    fn validation_context(&self) -> ValidationContext<'_> {
+    fn validation_context<'a>(&'a self, product: &'a Product, changes: &'a [RuleChange]) -> ValidationContext<'a> {
         let plan = self.state;
         ValidationContext {
             artifacts: &plan.artifacts,
@@ -141,6 +144,8 @@ impl Plan<'_> {
             started: plan.started_jobs(),
             is_new: !self.prepared.settings.has_tests(),
             rules: &self.prepared.settings.plan,
+            product,
+            changed_rules: changes.iter().map(|change| change.id.as_str()).collect(),
         }
     }
 

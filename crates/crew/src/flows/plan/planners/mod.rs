@@ -34,11 +34,16 @@ impl Plan<'_> {
             if session.has_delivered && !session.owes_reply && (is_free || waits) {
                 return record(PlanEvent::Rested { agent });
             }
-            // A plain reply is an answer, where one is due or nothing else is.
-            if let Some(text) = session.conversation.plain_reply()
-                && (session.owes_reply || is_free)
-            {
-                return record(PlanEvent::Said { agent, text: text.clone() });
+            if let Some(text) = session.conversation.plain_reply().filter(|_| !session.has_delivered) {
+                // Whoever has work to deliver, and writes a question in place of it, needs the answer.
+                let is_a_question =
+                    !is_free && !session.owes_reply && !is_a_threat_model(self.run) && text.contains('?');
+                if is_a_question && self.state.messages.unread.iter().all(|message| message.agent != agent) {
+                    return record(PlanEvent::Asked { agent, question: text.clone() });
+                }
+                if !is_a_threat_model(self.run) || session.owes_reply || is_free {
+                    return record(PlanEvent::Said { agent, text: text.clone() });
+                }
             }
         }
         Continue(())
@@ -82,9 +87,14 @@ impl Plan<'_> {
         let Some(session) = state.session(agent) else { return context::start(agent, self.run, self.prepared) };
         let offer = state.offer_to(agent);
         let briefing = messages::Briefing {
+            agent,
             tool: filing_tool_of(agent),
             is_woken: !session.is_awake,
             offer,
+            product: self.product_new_to(session),
+            files: if state.approved.is_some() && !session.is_awake { Some(&self.prepared.map) } else { None },
+            has_a_change_been_refused: session.has_a_change_been_refused,
+            amendment: state.amendment().filter(|_| !session.is_awake),
             artifacts: self.artifacts_new_to(session),
             issues: self.issues_that_people_changed(),
             decisions: &state.decisions[session.decisions_known..],
@@ -106,6 +116,25 @@ impl Plan<'_> {
         }
         events.push(PlanEvent::Briefed { agent }.into());
         record_all(events)
+    }
+
+    /// What earlier plans have built, for a planner that has not been told anything yet.
+    fn product_new_to(self, session: &PlannerSession) -> Option<messages::InheritedProduct> {
+        let product = self.prepared.memory.product.as_ref().filter(|_| session.conversation.messages.len() == 1)?;
+        let mut content = plain(product);
+        let fields = content.as_object_mut()?;
+        fields.remove("highest_rule_number");
+        if matches!(session.conversation.agent, Agent::Creative | Agent::ProductOwner | Agent::UxDesigner) {
+            fields.retain(|name, _| !["architecture", "threats", "rfcs"].contains(&name.as_str()));
+        }
+        // Its stories were another plan's.
+        fields.get_mut("architecture").and_then(Value::as_object_mut).map(|design| design.remove("stories"));
+        prune(&mut content, EmptyLists::Drop);
+        Some(messages::InheritedProduct {
+            json: content.to_string(),
+            is_built: !product.briefs.is_empty(),
+            first_rule: product.highest_rule_number + 1,
+        })
     }
 
     fn issues_that_people_changed(&self) -> Vec<ChangedIssue<'_>> {

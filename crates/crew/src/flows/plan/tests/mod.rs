@@ -1,3 +1,7 @@
+mod changes_of_mind;
+mod epics;
+mod team;
+
 use forgecrew_domain::follow::Openness;
 use forgecrew_domain::plan::{ChildStatus, FOUNDATION};
 use forgecrew_domain::roles::Agent;
@@ -97,6 +101,25 @@ fn a_planner_answers_while_its_card_waits() {
     let mut scene = with_a_brief();
     scene.mail(comment("Why R1?")).is_at("turn of creative").say("Nobody may lose a cent.").is_at("card for confirm");
     assert_eq!([scene.count("said"), scene.count("action_asked")], [1, 1]);
+}
+
+#[test]
+fn plain_prose_is_posted_and_a_question_in_it_waits_for_its_answer() {
+    assert_eq!(plan().say("Who pays the odd cent?").is_at("waits").count("asked"), 1);
+    assert_eq!(plan().say("This looks simple.").is_at("turn of creative").count("said"), 1);
+}
+
+#[test]
+fn the_infra_lead_is_asked_only_if_there_is_a_choice() {
+    let with_images = |images: &[&str]| {
+        let mut design = architecture();
+        design["images"] = images.iter().map(|image| json!({ "image": image, "why": "It fits." })).collect();
+        (design["modules"][0]["millicpus"], design["modules"][0]["memory_mib"]) = (500.into(), 256.into());
+        let mut scene = with_ready_stories();
+        scene.call("submit_architecture", design).state()
+    };
+    assert_eq!(with_images(&["debian:12"]), "turn of dev_lead");
+    assert_eq!(with_images(&["debian:12", "alpine:3"]), "turn of infra");
 }
 
 #[test]
