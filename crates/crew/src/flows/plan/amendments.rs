@@ -14,7 +14,7 @@ pub(super) struct ApprovedBasis {
     pub artifacts: Artifacts,
     pub ready: Vec<Story>,
     pub milestones: Milestones,
-    /// How many messages the planners had read.
+    /// How many messages the planners had read by then, or have since dealt with and changed nothing.
     pub messages_read: usize,
 }
 
@@ -77,7 +77,7 @@ impl PlanState {
         let basis = &approved.basis;
         let tasks = self.artifacts.execution().map_or(&[][..], |execution| &execution.tasks);
         Some(Amendment {
-            words: &self.messages.read[basis.messages_read..],
+            words: self.words_behind_a_change(),
             rules: changes_between(rules_of(&basis.artifacts), rules_of(&self.artifacts)),
             stories: self.ready.iter().filter(|story| !basis.ready.contains(story)).collect(),
             stories_removed: basis.ready.iter().filter(|story| self.ready_story(&story.id).is_none()).collect(),
@@ -95,6 +95,18 @@ impl PlanState {
                     .execution()
                     .is_some_and(|execution| terms_of(execution) != terms_of(&approved.execution)),
         })
+    }
+
+    pub(super) fn words_behind_a_change(&self) -> &[UserComment] {
+        self.approved.as_ref().map_or(&[], |approved| &self.messages.read[approved.basis.messages_read..])
+    }
+
+    /// A question that a planner has merely answered is no reason for a later change.
+    pub(super) fn forget_words_that_changed_nothing(&mut self) {
+        let is_settled = self.is_being_built() && self.awake().is_none() && self.handoffs.is_empty() && self.question().is_none();
+        if let Some(approved) = self.approved.as_mut().filter(|_| is_settled) {
+            approved.basis.messages_read = self.messages.read.len();
+        }
     }
 
     pub(super) fn basis_for_an_approval(&self) -> ApprovedBasis {

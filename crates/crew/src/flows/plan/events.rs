@@ -250,7 +250,10 @@ impl PlanState {
             }
             PlanEvent::QuestionsKeptOpen { agent } => self.keep_the_questions_open(agent),
             PlanEvent::Filed { agent, version, artifact } => self.on_filed(agent, version, artifact),
-            PlanEvent::Rested { agent } => self.with_session(agent, |session| session.is_awake = false),
+            PlanEvent::Rested { agent } => {
+                self.with_session(agent, |session| session.is_awake = false);
+                self.forget_words_that_changed_nothing();
+            }
             PlanEvent::HandoffOffered { from, to, note } => self.on_handoff(Handoff { from, to, note }),
             PlanEvent::HandoffAccepted { agent } | PlanEvent::HandoffSuperseded { agent } => {
                 self.handoffs.retain(|offer| offer.to != agent)

@@ -107,6 +107,8 @@ crate::messages! {
         /// The repository's, once the plan has begun to change them.
         files: Option<&'a Text>,
         has_a_change_been_refused: bool,
+        /// What people have written to bring a change about.
+        earlier_words: &'a [UserComment],
         amendment: Option<Amendment<'a>>,
         artifacts: Vec<ShownArtifact>,
         issues: Vec<ChangedIssue<'a>>,

@@ -94,6 +94,7 @@ impl Plan<'_> {
             product: self.product_new_to(session),
             files: if state.approved.is_some() && !session.is_awake { Some(&self.prepared.map) } else { None },
             has_a_change_been_refused: session.has_a_change_been_refused,
+            earlier_words: if session.is_awake { &[] } else { state.words_behind_a_change() },
             amendment: state.amendment().filter(|_| !session.is_awake),
             artifacts: self.artifacts_new_to(session),
             issues: self.issues_that_people_changed(),

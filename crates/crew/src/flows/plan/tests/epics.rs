@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::team::{Team, report_of, verdict};
 use crate::event::ApprovalEvent;
+use crate::flows::fix::description;
 use crate::testing::{A_SKIPPED_TEST, Scene};
 use crate::{Event, gating};
 
@@ -56,6 +57,20 @@ fn a_commit_is_stacked_only_once_it_has_passed_on_the_very_top() {
     assert_eq!(team.jobs_stacked(), ["foundation", "T1", "T2"]);
     let commits = &team.plan.run.stack().unwrap().commits;
     assert_eq!(commits[2].parent, commits[1].commit);
+}
+
+#[test]
+fn the_pull_request_shows_each_criterion_with_its_test_and_its_screenshot() {
+    let mut team = Team::with_two_stories(["E1", "E1"]);
+    let tester = team.build("T1").build("T2").child("acceptance-1");
+    let report = report_of(tester, json!({ "surface": "page", "screenshot": "docs/plans/screenshots/page.png" }));
+    tester.call("run", json!({ "command": "./serve" })).call("report_done", report);
+
+    let epic = team.child("epic-1").is_at("card for publish");
+    epic.run.prepared.as_mut().unwrap().files_url = Some("https://forge.test/raw/".into());
+
+    let commit = &epic.run.candidate().unwrap().commit;
+    insta::assert_snapshot!(description::of(&epic.run).text.replace(commit.as_str(), "COMMIT"));
 }
 
 #[test]
