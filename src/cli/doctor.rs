@@ -30,7 +30,7 @@ pub(super) struct Args {
     /// With --repo: auto, bubblewrap, docker, or none
     #[arg(long, value_name = "KIND", requires = "repo")]
     sandbox: Option<SandboxKind>,
-    /// With --repo: if the detected commands do not work, have an agent find some that do. This calls a model
+    /// With --repo: if the detected commands do not work or name no tests, have an agent find some that do. This calls a model
     #[arg(long, requires = "repo")]
     agent: bool,
     /// Print the JSON Schema of .crew/config.toml, for editors

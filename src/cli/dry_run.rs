@@ -34,11 +34,11 @@ pub(super) async fn main(
     if found.dirty {
         tell("The rehearsal takes .crew/config.toml as it is on disk, and all other files from HEAD.");
     }
-    let mut rehearsal = rehearse(&installation, &repo, &settings, sandbox).await?;
+    let mut rehearsal = rehearse(&installation, &repo, &settings, sandbox, wants_the_agent).await?;
     if !rehearsal.trouble_for_an_agent.is_empty() {
         let trouble = rehearsal.trouble_for_an_agent.join("\n\n");
         match offer_a_search(&mut installation, &repo, &trouble, sandbox, wants_the_agent).await? {
-            Some(Exit::Done) => rehearsal = rehearse(&installation, &repo, &settings, sandbox).await?,
+            Some(Exit::Done) => rehearsal = rehearse(&installation, &repo, &settings, sandbox, false).await?,
             Some(exit) => return Ok(exit),
             None => {}
         }
@@ -51,13 +51,14 @@ async fn rehearse(
     repo: &RepoKey,
     settings: &str,
     sandbox: Option<SandboxKind>,
+    wants_the_agent: bool,
 ) -> Result<Rehearsal> {
     let forges = single_forge(&repo.forge, Arc::new(Local::new()));
     let engine = installation.engine(installation.models(), forges).await?;
     let mut is_sound = true;
     let mut trouble = Vec::new();
     let mut report = |stage: DryRunStage| {
-        trouble.extend(stage.trouble_with_the_commands());
+        trouble.extend(stage.trouble_with_the_commands(wants_the_agent));
         if !stage.found.is_empty() {
             is_sound &=
                 show(&format!("{} ({:.1} s)", stage.name, stage.took.as_secs_f64()), &stage.found).unwrap_or(false);

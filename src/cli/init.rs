@@ -101,7 +101,10 @@ pub(super) async fn main(mut installation: Installation, args: Args) -> Result<E
         let trouble = "No test command was found.";
         tell(trouble);
         match offer_a_search(&mut installation, &repo, trouble, None, args.agent).await? {
-            Some(Exit::Waiting) => return Ok(Exit::Waiting),
+            Some(Exit::Waiting) => {
+                tell("Once the commands are approved, run `forgecrew init` again.");
+                return Ok(Exit::Waiting);
+            }
             Some(_) => plan = survey(&engine, &repo, args.policy).await?,
             None => {}
         }

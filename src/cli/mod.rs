@@ -153,6 +153,9 @@ enum Exit {
     Waiting = 3,
 }
 
+/// As much as the main thread has. A build with no optimisation keeps several copies of a run on the stack of a handler.
+const STACK_BYTES: usize = 8 << 20;
+
 pub fn main() -> ExitCode {
     let cli = match help::with_groups(Cli::command()).try_get_matches().and_then(|found| Cli::from_arg_matches(&found))
     {
@@ -164,7 +167,8 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.enable_all().thread_stack_size(STACK_BYTES).build().expect("the system can start threads");
     let result = runtime.block_on(cli.run());
     // A question on the terminal may still be waiting for its line.
     runtime.shutdown_background();

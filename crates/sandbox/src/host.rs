@@ -8,6 +8,7 @@ use forgecrew_domain::environment::HostPattern;
 
 pub(crate) type Variables = BTreeMap<String, String>;
 
+/// `NO_COLOR` is not among them, as the tests of a program that obeys it would fail.
 const DEFAULTS: &[(&str, &str)] = &[
     ("CI", "true"),
     ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
@@ -16,7 +17,6 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("GIT_PAGER", "cat"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("LANG", "C.UTF-8"),
-    ("NO_COLOR", "1"),
     ("PAGER", "cat"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     // Python dates bytecode to the second, so after a quick edit it would test the old code.

@@ -45,6 +45,8 @@ const SAMPLE_FILES: usize = 20;
 const LAST_LINES: usize = 15;
 const TITLE: &str = "A rehearsal";
 const SETUP_STAGE: &str = "Setup";
+const NAMES_NO_TESTS: &str = "It names no tests, so only its exit code counts, and nothing can be proved";
+const MOST_NAMED_FAILURES: usize = 10;
 const TESTS_STAGE: &str = "Tests";
 
 pub(crate) struct DryRunStage {
@@ -54,11 +56,16 @@ pub(crate) struct DryRunStage {
 }
 
 impl DryRunStage {
-    /// What is broken about the project's commands, in the words that were shown.
-    pub(crate) fn trouble_with_the_commands(&self) -> Vec<String> {
+    /// What is wrong with the project's commands, in the words that were shown. What has a known remedy is left out.
+    pub(crate) fn trouble_with_the_commands(&self, counts_unnamed_tests: bool) -> Vec<String> {
         let is_about_the_commands = [SETUP_STAGE, TESTS_STAGE].contains(&self.name);
         let words_of = |diagnosis: &Diagnosis| match diagnosis {
-            Diagnosis::Broken { problem, remedy } if is_about_the_commands => Some(format!("{problem}. {remedy}")),
+            Diagnosis::Broken { problem, remedy } if is_about_the_commands && Remedy::for_output(remedy).is_none() => {
+                Some(format!("{problem}. {remedy}"))
+            }
+            Diagnosis::Warning { problem, .. } if counts_unnamed_tests && problem == NAMES_NO_TESTS => {
+                Some(format!("The test command passes. {problem}. It may not run the tests at all."))
+            }
             _ => None,
         };
         self.found.iter().filter_map(words_of).collect()
@@ -413,8 +420,8 @@ fn diagnose_suite(suite: &Suite, result: &SuiteResult) -> Vec<Diagnosis> {
     let subject = format!("`{}`{project}", headline(&suite.command, 90));
     let outcome = &result.outcome;
     let need = SuiteNeed::of(result).map(|need| format!("{}\n", WhatTheSuiteNeeds { need: &need }.render().trim_end()));
-    let failure =
-        |problem| vec![broken(problem, format!("{}{}", need.as_deref().unwrap_or_default(), last_lines(outcome)))];
+    let details = [need.unwrap_or_default(), names_of_failures(result), last_lines(outcome)].concat();
+    let failure = |problem| vec![broken(problem, details.clone())];
     let Some(reading) = &result.reading else { return failure(format!("`build` {}", ending(outcome.exit))) };
     if let Reading::CannotStart { program } = reading {
         let remedy = match Remedy::for_a_missing(program) {
@@ -440,9 +447,17 @@ fn diagnose_suite(suite: &Suite, result: &SuiteResult) -> Vec<Diagnosis> {
     if let Some(count) = result.tests_run() {
         return vec![Diagnosis::Good(format!("{subject} passes {} in {seconds:.1} s", tests(count)))];
     }
-    let problem = "It names no tests, so only its exit code counts, and nothing can be proved";
     let remedy = "Have it print TAP, or name its report with `test_report`.";
-    vec![Diagnosis::Good(format!("{subject} passes in {seconds:.1} s")), warning(problem.into(), remedy.into())]
+    vec![Diagnosis::Good(format!("{subject} passes in {seconds:.1} s")), warning(NAMES_NO_TESTS.into(), remedy.into())]
+}
+
+fn names_of_failures(result: &SuiteResult) -> String {
+    let names: Vec<_> = result.failed_cases().map(|case| format!("  {}\n", headline(&case.name, 200))).collect();
+    if names.is_empty() {
+        return String::new();
+    }
+    let shown = names[..names.len().min(MOST_NAMED_FAILURES)].concat();
+    format!("Failures: {}. A run does not hold those of its base against a change.\n{shown}", names.len())
 }
 
 fn diagnose_hook(what: &str, command: &str, is_optional: bool, outcome: &CommandOutcome) -> Diagnosis {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use forgecrew_crew::agent::ModelCall;
-use forgecrew_crew::event::{ApprovalEvent, LifecycleEvent};
+use forgecrew_crew::event::{ApprovalEvent, Event, FixEvent, LifecycleEvent};
 use forgecrew_crew::is_to_be_given_up;
 use forgecrew_crew::{Effect, Run, Step};
 use forgecrew_domain::action::Action;
@@ -151,6 +151,13 @@ impl Worker<'_> {
             return Ok(Work::Effect(Effect::Provision).into());
         }
         match step {
+            Step::Record(events) if self.is_about_to_conclude(&events) => {
+                let instead = self.unless_all_words_are_heard().await?;
+                if instead.is_none() {
+                    self.journal.record_all(events)?;
+                }
+                Ok(instead.unwrap_or(Next::AskAgain))
+            }
             Step::Record(events) => {
                 self.journal.record_all(events)?;
                 Ok(Next::AskAgain)
@@ -168,7 +175,10 @@ impl Worker<'_> {
             }
             Step::CallModel(call) => self.reserve(call).await,
             Step::Act(action @ Action::Publish { .. }) if self.is_about_to_push(&action) => {
-                self.push_after_all_words(action).await
+                match self.unless_all_words_are_heard().await? {
+                    Some(instead) => Ok(instead),
+                    None => self.decide(action).await,
+                }
             }
             Step::Act(action) => self.decide(action).await,
             Step::Perform(Effect::UseFiles { agent, .. } | Effect::LookAt { agent, .. })
@@ -186,16 +196,22 @@ impl Worker<'_> {
         run.needs_its_thread() && run.policy_context(run.approval_of(action)).is_some_and(is_allowed)
     }
 
-    /// A push cannot be taken back, so what has been said up to now is heard first.
-    async fn push_after_all_words(&mut self, action: Action) -> Result<Next, StoreError> {
+    fn is_about_to_conclude(&self, events: &[Event]) -> bool {
+        let is_a_conclusion = |event: &Event| matches!(event, Event::Fix(FixEvent::Concluded { .. }));
+        self.journal.run.needs_its_thread() && events.iter().any(is_a_conclusion)
+    }
+
+    /// Neither a push nor an answer to a reporter can be taken back, so what has been said up to now is heard first.
+    /// Gives what to do instead, until then.
+    async fn unless_all_words_are_heard(&mut self) -> Result<Option<Next>, StoreError> {
         let looking = are_words_on_their_way(self.engine, &self.journal.run);
         match under_the_lease(self.engine, &self.journal.lease, self.shutdown, |_| false, looking).await? {
-            Some(Ok(false)) if !self.journal.has_unread_mail().await? => return self.decide(action).await,
-            Some(Ok(true)) => return Ok(Next::GiveBack(Release::For(PAUSE_FOR_WORDS))),
+            Some(Ok(false)) if !self.journal.has_unread_mail().await? => return Ok(None),
+            Some(Ok(true)) => return Ok(Some(Next::GiveBack(Release::For(PAUSE_FOR_WORDS)))),
             Some(Err(error)) => self.journal.record(error.into_event())?,
             Some(Ok(false)) | None => {}
         }
-        Ok(Next::AskAgain)
+        Ok(Some(Next::AskAgain))
     }
 
     async fn wait(&mut self) -> Result<Next, StoreError> {

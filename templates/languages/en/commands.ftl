@@ -22,3 +22,6 @@ commands-give-one = If you know the command, give it with `--test`, or set `test
 commands-set-one = If you know the command, set `test` in `.crew/config.toml`.
 commands-nothing-to-find = No commands are looked for while the committed `.crew/config.toml` names some, or a manifest is broken.
 commands-in-use = Commands: those that the setup engineer found and { $login } approved, unless the settings name some. The tests are run with { $command }.
+
+commands-its-own-words = It says:
+commands-tests-not-run = ⚠️ Tests that are skipped or deselected: { $count }.

@@ -456,3 +456,5 @@ gates-criterion-unproved = { $id } was reported as passed, but the test named fo
 gates-criterion-no-browser = { $id } was not tried, because the sandbox has no browser. Install Chromium there.
 gates-criterion-not-tried = { $id } could not be tried.
 gates-not-only-tests = The acceptance tester may change only tests and screenshots, and has changed { $paths }.
+
+gates-new-tests-in-no-test-file = Nothing is proved: the report has new tests, but no changed file is known to hold tests, so they could not be run on the old code. `paths` under `[gates.proof]` names such files.

@@ -22,3 +22,6 @@ commands-give-one = Se você conhece o comando, informe-o com `--test` ou defina
 commands-set-one = Se você conhece o comando, defina `test` em `.crew/config.toml`.
 commands-nothing-to-find = Nenhum comando é procurado enquanto o `.crew/config.toml` do commit indicar algum, ou um manifesto estiver quebrado.
 commands-in-use = Comandos: os que o engenheiro de setup encontrou e { $login } aprovou, a menos que a configuração indique outros. Os testes rodam com { $command }.
+
+commands-its-own-words = Ele diz:
+commands-tests-not-run = ⚠️ Testes pulados ou deixados de fora: { $count }.

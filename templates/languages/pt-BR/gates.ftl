@@ -455,3 +455,5 @@ gates-criterion-unproved = { $id } foi dado como atendido, mas o teste indicado 
 gates-criterion-no-browser = { $id } não foi testado, porque o sandbox não tem navegador. Instale o Chromium nele.
 gates-criterion-not-tried = { $id } não pôde ser testado.
 gates-not-only-tests = O testador de aceitação só pode alterar testes e capturas de tela, e alterou { $paths }.
+
+gates-new-tests-in-no-test-file = Nada está provado: o relatório tem testes novos, mas não se sabe de nenhum arquivo alterado que contenha testes, então eles não puderam rodar no código antigo. `paths` em `[gates.proof]` indica esses arquivos.

@@ -155,6 +155,8 @@ replies-autopilot-off = O piloto automático está desligado aqui, então um car
 replies-no-run-for-autopilot = Não há aqui correção nem plano para isso. Inicie um e escreva de novo.
 replies-base-is-for-a-new-fix = Não fiz nada, pois `base=` só vale com um `/crew fix` que inicia um trabalho novo em uma issue. `/crew stop` encerra o trabalho em andamento.
 replies-no-such-base = Não existe a branch { $branch }, então não fiz nada.
-replies-still-reading = Ainda não aprovado: continuo lendo o que { $login } escreveu antes, que pode ser uma objeção. Aprove de novo para seguir mesmo assim.
+replies-still-reading = Não aprovado: continuo lendo o que { $login } escreveu antes, que pode ser uma objeção. Aprove de novo, agora ou depois da minha resposta, e vale na hora.
 replies-comment-is-cut = Isso tem { $kilobytes } kB, e um agente recebe só { $most } kB de um comentário, do começo e do fim. Se algo no meio importa, escreva-o de novo em separado, por favor.
 replies-card-was-taken-back = Nada aguarda aprovação: o último cartão foi retirado, pois o trabalho continua. Responda ao próximo, por favor.
+
+replies-approved-before-the-answer = Não aprovado: isso veio antes da minha resposta ao que { $login } escreveu. Se a resposta não muda nada para você, aprove de novo.

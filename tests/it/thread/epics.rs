@@ -42,7 +42,7 @@ async fn tasks_that_break_together_and_a_story_that_does_not_work_never_reach_a_
         let was_repaired = request.text().contains("Last tried with the result failed");
         Some(match (request.agent().as_str(), request.task(), request.turn()) {
             ("developer", Some(1), 0) => usual.and(write("src/sum.sh", "total() { true; }\n")),
-            ("developer", Some(2), 0) => usual.and(uses("sum")),
+            ("developer", Some(2), 0) => usual.and(uses("add_up")),
             ("developer", Some(2), 1) => usual.held(&held),
             ("developer", Some(2), 2) => uses("total"),
             ("developer", None, 0) if is_a_repair(request) => Crew::work_on(9, &[]),
@@ -53,7 +53,7 @@ async fn tasks_that_break_together_and_a_story_that_does_not_work_never_reach_a_
         })
     });
     let Running { repo, model, mut bot } =
-        with_the_settings(SUPERVISED, script, &[("src/sum.sh", "sum() { true; }\n")]).await;
+        with_the_settings(SUPERVISED, script, &[("src/sum.sh", "add_up() { true; }\n")]).await;
     let plan = approved_plan(&repo, "Split bills").await;
     second_task.reached().await;
     plan.reply_containing("1 of 2 tasks built").await;
@@ -70,7 +70,7 @@ async fn tasks_that_break_together_and_a_story_that_does_not_work_never_reach_a_
         model.requests().into_iter().find(|it| it.task() == Some(2) && it.agent() == "developer" && it.turn() == 2);
     holds(&told.unwrap().last(), &["tests/total.sh"]);
     holds(&model.requests().into_iter().find(is_a_repair).unwrap().text(), &["There is no such command."]);
-    assert_eq!(repo.branches().await, [""; 0]);
+    assert_eq!(repo.branches().await, ["trunk"]);
 
     plan.comment(&repo.developer, "/crew approve all").await;
     let pull = repo.pull_request().await;

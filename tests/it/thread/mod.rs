@@ -69,6 +69,7 @@ mod looking_after;
 mod manners;
 mod merge_queue;
 mod merging;
+mod objections;
 mod observing;
 mod operators;
 mod organisations;

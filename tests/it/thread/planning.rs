@@ -113,7 +113,7 @@ async fn an_idea_becomes_a_working_repository(kind: Kind) {
     }
     holds_up.iter().for_each(Hold::release);
     holds(&plan.card().await, &["Write t4", "2 of 2 criteria hold"]);
-    assert_eq!(repo.branches().await, [""; 0]);
+    assert_eq!(repo.branches().await, ["trunk"]);
     let end = see_it_through(repo, &plan, "has been carried out").await;
 
     holds(&end, &["2 of 3 rules", "**R3** (no test of it has passed)", "> Run `sh test.sh`."]);

@@ -23,7 +23,6 @@ on_one_forge!(
     a_merge_waits_for_what_is_being_read_and_gives_way_to_an_answer,
     words_around_a_slip_and_a_command_within_a_line_are_heard,
     the_writer_is_told_when_a_comment_is_cut,
-    a_merge_finds_an_objection_that_no_webhook_has_told_of,
     the_reason_for_denying_a_merge_is_heard,
     a_reporters_answer_counts_beside_a_command_that_they_may_not_give
 );
@@ -189,7 +188,11 @@ async fn the_writer_is_told_when_a_comment_is_cut(kind: Kind) {
     issue.reply_containing("That is 43 kB long").await;
 }
 
-async fn a_merge_finds_an_objection_that_no_webhook_has_told_of(kind: Kind) {
+/// Only a stand-in for a forge can hold its webhooks back.
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_merge_finds_an_objection_that_no_webhook_has_told_of() {
+    let kind = Kind::Github;
     let script = then([]).listener(|_| call("start_work", json!({ "work": "stop" })));
     let Running { repo, .. } = &on_autopilot(kind, script).start().await;
     let (first, pull) = opened(repo).await;

@@ -41,6 +41,7 @@ crate::messages! {
     pub struct TooLongToReadWhole = "comments/replies#comment_is_cut" { kilobytes: usize, most_kilobytes: usize }
     pub struct CardWasTakenBack = "comments/replies#card_was_taken_back";
     pub struct StillReading<'a> = "comments/replies#still_reading" { writer: &'a str }
+    pub struct ApprovedBeforeTheAnswer<'a> = "comments/replies#approved_before_the_answer" { writer: &'a str }
     pub struct NotForOutsiders = "comments/replies#not_for_outsiders";
     pub struct TooManyMessages = "comments/replies#too_many_messages" { limit: usize }
 

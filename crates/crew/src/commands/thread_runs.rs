@@ -51,6 +51,11 @@ impl ThreadRuns {
         self.all().filter(|run| run.kind == RunKind::Listen)
     }
 
+    /// Those, and the runs of `/crew ask`.
+    pub fn readers_of_messages_and_questions(&self) -> impl Iterator<Item = &RunSummary> {
+        self.all().filter(|run| matches!(run.kind, RunKind::Listen | RunKind::Ask))
+    }
+
     pub fn is_the_guide_reading(&self) -> bool {
         self.readers_of_messages().any(|run| !run.status.has_ended())
     }
@@ -67,6 +72,10 @@ impl ThreadRuns {
     /// A merge that waits can be called off, and a question that is being answered can be added to.
     pub fn have_something_to_add_to(&self) -> bool {
         self.under_way().any(|run| matches!(run.kind, RunKind::Chore | RunKind::Listen | RunKind::Ask))
+    }
+
+    pub fn fixes_under_way(&self) -> impl Iterator<Item = &RunSummary> {
+        self.under_way().filter(|run| run.kind == RunKind::Fix)
     }
 
     /// The fix that a request for more work is meant for.

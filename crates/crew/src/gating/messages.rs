@@ -118,6 +118,7 @@ crate::messages! {
     pub struct WeakProof = "gates#weak" { obstacle: Option<TrialObstacle>, exit: Option<Exit> }
     pub struct VacuousProof = "gates#vacuous";
     pub struct Untested = "gates#untested";
+    pub struct NewTestsInNoTestFile = "gates#new_tests_in_no_test_file";
     pub struct OnlyTests = "gates#only_tests";
     pub struct OnlyData = "gates#only_data";
     pub struct OnlyComments = "gates#only_comments";

@@ -45,6 +45,9 @@ pub(super) fn of_proof(gate: &Gate, probe: &Probe, proof: &Proof, run: &Run, can
         Strength::Unsteady => judge.weigh(outcome, messages::UnsteadyProof { proof }, findings, output),
         Strength::Vacuous => judge.weigh(outcome, messages::VacuousProof, findings, output),
         Strength::NotTried => judge.weigh(outcome, messages::ProofNotTried { proof }, findings, output),
+        Strength::Untested if candidate.tests.as_ref().is_some_and(has_new_tests) => {
+            judge.weigh(outcome, messages::NewTestsInNoTestFile, findings, output)
+        }
         Strength::Untested => judge.weigh(outcome, messages::Untested, findings, output),
         Strength::OnlyTests => judge.weigh(outcome, messages::OnlyTests, findings, output),
         Strength::OnlyData => judge.weigh(outcome, messages::OnlyData, findings, output),
@@ -96,4 +99,8 @@ fn findings_of(probe: &Probe, proof: &Proof, run: &Run, candidate: &Candidate) -
 
 fn names_lost_tests(tests: &TestRun) -> bool {
     tests.tests_run.is_some() || tests.suites.iter().any(|suite| !suite.removed.is_empty())
+}
+
+fn has_new_tests(tests: &TestRun) -> bool {
+    tests.suites.iter().any(|suite| !suite.comparison.added.is_empty())
 }

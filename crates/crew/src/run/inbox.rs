@@ -21,6 +21,7 @@ pub fn admit(run: &Run, input: Input) -> Vec<Event> {
         }
         Input::FollowUp(reason) if run.fix().is_some() => fix::inbox::admit_a_follow_up(run, reason),
         Input::MustBeRead { by } => fix::inbox::have_the_comments_read(run, by),
+        Input::AskBeforePushing if run.fix().is_some() => fix::inbox::ask_before_pushing(run),
         Input::Retry { by, overrides }
             if run.can_be_retried() && fix::inbox::has_stopped_in_an_untouched_round(run) =>
         {
@@ -78,6 +79,7 @@ fn event_for(run: &Run, input: Input) -> Option<Event> {
         | Input::Salvage { .. }
         | Input::FollowUp(_)
         | Input::MustBeRead { .. }
+        | Input::AskBeforePushing
         | Input::Retry { .. }
         | Input::PollPullRequest { .. }
         | Input::PlannerMessage { .. }

@@ -31,6 +31,8 @@ pub struct StackedCommit {
     pub is_as_approved: bool,
     /// Its agents have read words from outside the team.
     pub has_outside_words: bool,
+    /// Someone may want it to wait, so its epic takes a card, on autopilot too.
+    pub was_asked_to_wait: bool,
     /// What its review and its proof found. The other gates run again on the whole epic.
     pub evidence: Vec<Evidence>,
     pub installation: Option<Installation>,

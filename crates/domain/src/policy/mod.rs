@@ -239,6 +239,11 @@ fn judge_publish(paths: &[String], confidential: bool, push: Push, context: &Con
         Push::Theirs => return Assessment::ask("The branch is a person's, so each push to it is approved."),
         Push::Copy => return Assessment::ask("This brings someone else's commits to a branch of the repository."),
         Push::Unfinished => return Assessment::ask("The work has not passed the gates."),
+        Push::AskedToWait => {
+            return Assessment::ask(
+                "Something that was said here may mean that this should wait, so a person decides.",
+            );
+        }
         Push::Granted if !confidential => return Assessment::Allow("Publishing this branch was approved."),
         Push::Usual | Push::Granted | Push::BeyondTheGrant => {}
     }

@@ -1,16 +1,22 @@
 //! The commands that an agent has worked out for a repository, and how the engine's trial of them is judged.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::action::CommandOutcome;
+use crate::outgoing::for_terminal;
 use crate::projects::Suite;
 use crate::suite_needs::SuiteNeed;
 use crate::test_report::SuiteResult;
 use crate::test_report::cases::{Reading, Status};
-use crate::text::Text;
+use crate::text::{Text, regex};
 
 /// How many of the tests that fail a trial names.
 const MOST_NAMED_FAILURES: usize = 10;
+
+static DESELECTED: LazyLock<Regex> = LazyLock::new(|| regex(r"\b(\d{1,9}) deselected\b"));
 
 /// What takes the place of a source file to see whether the tests notice. No language can read it.
 pub const BROKEN_CONTENT: &str = ")]} this file is broken on purpose \" ({[\n";
@@ -63,6 +69,8 @@ pub struct CommandTrial {
     pub passed: Option<usize>,
     pub failed: usize,
     pub first_failures: Vec<Text>,
+    /// The tests that were skipped, and those that pytest was told to leave out.
+    pub not_run: usize,
     pub need: Option<SuiteNeed>,
 }
 
@@ -78,13 +86,25 @@ pub enum CommandTrialResult {
     SetupReadsTheCode,
     /// The tests do as well with the file broken.
     BreakingGoesUnnoticed,
+    /// Only `build` fails with the file broken, and the test command names no test, so it may run none.
+    OnlyTheBuildNotices,
     Sound,
 }
 
 impl CommandTrial {
     pub fn of_a_failed_setup(commands: ProjectCommands, broken_file: String, outcome: CommandOutcome) -> Self {
         let result = CommandTrialResult::SetupFails;
-        Self { commands, broken_file, result, outcome, passed: None, failed: 0, first_failures: Vec::new(), need: None }
+        Self {
+            commands,
+            broken_file,
+            result,
+            outcome,
+            passed: None,
+            failed: 0,
+            first_failures: Vec::new(),
+            not_run: 0,
+            need: None,
+        }
     }
 
     /// `intact` is the run on the repository's own files.
@@ -103,6 +123,7 @@ impl CommandTrial {
             passed: intact.report().map(|_| passed_in(intact)),
             failed: intact.failed_cases().count(),
             first_failures: names.take(MOST_NAMED_FAILURES).collect(),
+            not_run: not_run_in(intact),
             need: SuiteNeed::of(intact),
         }
     }
@@ -128,6 +149,9 @@ impl CommandTrialResult {
 
     /// For commands whose run on the repository's own files has no fault.
     pub fn of_breaking(intact: &SuiteResult, broken: &SuiteResult) -> Self {
+        if broken.reading.is_none() && intact.report().is_none() {
+            return Self::OnlyTheBuildNotices;
+        }
         let has_turned_red = if intact.outcome.succeeded() && intact.failed_cases().next().is_none() {
             !broken.outcome.succeeded() || broken.failed_cases().next().is_some()
         } else {
@@ -139,6 +163,13 @@ impl CommandTrialResult {
 
 fn passed_in(result: &SuiteResult) -> usize {
     result.cases().iter().filter(|case| case.status == Status::Passed).count()
+}
+
+fn not_run_in(result: &SuiteResult) -> usize {
+    let skipped = result.cases().iter().filter(|case| case.status == Status::Skipped).count();
+    let output = for_terminal(&result.outcome.output);
+    let deselected = DESELECTED.captures_iter(&output).last().and_then(|found| found[1].parse().ok());
+    skipped + deselected.unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -158,11 +189,22 @@ mod tests {
             ("1 !one", "1 !one", NoTestPasses),
             ("0", "1", NoTestPasses),
             ("1 one", "1 !one", TestsAreCutShort),
+            ("0 unknown", "1 unknown", Sound),
+            ("0 unknown", "1 unbuilt", OnlyTheBuildNotices),
+            ("0 one", "1 unbuilt", Sound),
         ] {
             let (intact_run, broken_run) = (suite_result(intact), suite_result(broken));
             let fault = CommandTrialResult::fault_of(&intact_run);
             let result = fault.unwrap_or(CommandTrialResult::of_breaking(&intact_run, &broken_run));
             assert_eq!(result, expected, "{intact}, then {broken}");
         }
+    }
+
+    #[test]
+    fn tests_that_are_skipped_or_deselected_are_counted() {
+        let mut result = suite_result("0 one ~two");
+        result.outcome.output =
+            "collected 168 items / 166 deselected\n1 passed, 1 skipped, 166 deselected in 0.1s".into();
+        assert_eq!(not_run_in(&result), 167);
     }
 }

@@ -18,11 +18,12 @@ pub enum SourceLanguage {
     Python,
     Ruby,
     Rust,
+    Shell,
     Swift,
     Zig,
 }
 
-const EXTENSIONS: [(SourceLanguage, &[&str]); 14] = [
+const EXTENSIONS: [(SourceLanguage, &[&str]); 15] = [
     (SourceLanguage::C, &["c", "h", "cc", "cpp", "cxx", "hh", "hpp", "hxx"]),
     (SourceLanguage::Dart, &["dart"]),
     (SourceLanguage::Dotnet, &["cs", "fs", "vb"]),
@@ -35,6 +36,7 @@ const EXTENSIONS: [(SourceLanguage, &[&str]); 14] = [
     (SourceLanguage::Python, &["py", "pyx"]),
     (SourceLanguage::Ruby, &["rb"]),
     (SourceLanguage::Rust, &["rs"]),
+    (SourceLanguage::Shell, &["sh", "bash"]),
     (SourceLanguage::Swift, &["swift"]),
     (SourceLanguage::Zig, &["zig"]),
 ];

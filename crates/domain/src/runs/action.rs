@@ -87,6 +87,8 @@ pub enum Push {
     Granted,
     /// A person gave such an approval, but nobody asked for this round, and it changes files that no card has shown.
     BeyondTheGrant,
+    /// Someone has said what may mean that the work should wait.
+    AskedToWait,
     /// The push goes to a branch that belongs to a person.
     Theirs,
     /// A person's commits go to a branch of the bot's, along with its own.

@@ -294,6 +294,8 @@ pub enum Input {
     MustBeRead {
         by: String,
     },
+    /// A committer has denied something where no card was waiting, so a fix's next push takes one.
+    AskBeforePushing,
     Answer(Answer),
     Stop {
         by: String,

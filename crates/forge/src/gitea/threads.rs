@@ -95,7 +95,8 @@ impl Threads for Gitea {
         for entry in entries {
             if let Some(label) = &entry.label {
                 last.insert(Some(label.id), entry);
-            } else if entry.assignee.as_ref().is_some_and(|assignee| assignee.is(&bot.id)) {
+            } else if entry.kind == "assignees" && entry.assignee.as_ref().is_some_and(|assignee| assignee.is(&bot.id))
+            {
                 last.insert(None, entry);
             }
         }

@@ -277,6 +277,9 @@ pub(super) struct TimelineEntry {
     /// For a label, the body is `1` if it was added and empty if it was removed.
     pub body: String,
     pub label: Option<GiteaLabel>,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// A request for a review names its reviewer here too.
     pub assignee: Option<GiteaUser>,
     #[serde(default)]
     pub removed_assignee: bool,

@@ -26,7 +26,7 @@ pub(super) struct Effects {
     pub writes: Vec<Write>,
     pub repo_events: Vec<RepoEvent>,
     pub updates: Vec<Update>,
-    /// Nothing is stored, and the delivery is dealt with again in a moment.
+    /// Only the updates are stored, and the delivery is dealt with again in a moment.
     pub is_put_off: bool,
 }
 
@@ -64,6 +64,14 @@ impl Effects {
     pub(super) fn and_update(mut self, update: Update) -> Self {
         self.updates.push(update);
         self
+    }
+
+    pub(super) async fn store_only_the_updates(self, context: &DispatchContext<'_>) -> Result<(), StoreError> {
+        let mut tx = context.engine.store.begin().await?;
+        for update in self.updates {
+            update.store(&mut tx, context.address, context.event).await?;
+        }
+        tx.commit().await
     }
 
     /// Stores nothing if the same trigger has counted before.

@@ -146,7 +146,7 @@ async fn handle_trigger(
     trigger: &Trigger,
 ) -> Result<bool, StepError> {
     let context = DispatchContext::load(engine, reader, event, trigger).await?;
-    let mut effects = match handlers::effects_of(&context).await {
+    let mut effects = match Box::pin(handlers::effects_of(&context)).await {
         Err(error @ StepError::Fatal { .. }) => {
             tracing::error!(repo = event.repo.name, thread = %context.address.thread, "{error}");
             // Nobody has spoken to the bot with these.
@@ -159,6 +159,7 @@ async fn handle_trigger(
         effects => effects?,
     };
     if effects.is_put_off {
+        effects.store_only_the_updates(&context).await?;
         return Ok(true);
     }
     handlers::listening::say_what_was_understood(&context, &mut effects);

@@ -96,6 +96,8 @@ pub(super) struct ReportAChange {
     template: Option<String>,
     /// Only if you were given numbered threads: one for each
     replies: Option<Vec<DiscussionReply>>,
+    /// True if someone wants to see the work first, or wants its push to wait. It may otherwise be pushed at once
+    ask_before_pushing: Option<bool>,
 }
 
 /// Hand in your changes. A copy is linted, tested and reviewed; if it is rejected, the result says why.
@@ -138,6 +140,7 @@ pub(crate) struct Report {
     pub replies: Vec<DiscussionReply>,
     pub tried: Vec<String>,
     pub walk: Option<Walk>,
+    pub asks_before_pushing: bool,
 }
 
 impl Report {
@@ -147,8 +150,11 @@ impl Report {
 }
 
 impl From<ReportAChange> for Report {
-    fn from(ReportAChange { summary, description, title, template, replies }: ReportAChange) -> Self {
-        Self { summary, description, title, template, replies: replies.unwrap_or_default(), ..Self::default() }
+    fn from(report: ReportAChange) -> Self {
+        let ReportAChange { summary, description, title, template, replies, ask_before_pushing } = report;
+        let replies = replies.unwrap_or_default();
+        let asks_before_pushing = ask_before_pushing.unwrap_or_default();
+        Self { summary, description, title, template, replies, asks_before_pushing, ..Self::default() }
     }
 }
 
@@ -156,12 +162,11 @@ impl From<ReportInfrastructure> for Report {
     fn from(ReportInfrastructure { summary, title, tried, replies, template }: ReportInfrastructure) -> Self {
         Self {
             summary,
-            description: None,
             title,
             template,
             replies: replies.unwrap_or_default(),
             tried: tried.unwrap_or_default(),
-            walk: None,
+            ..Self::default()
         }
     }
 }

@@ -43,6 +43,8 @@ pub enum FixEvent {
     StackGrew(Box<Stack>),
     /// Someone has asked for a change to the commit that was on offer.
     OfferWithdrawn,
+    /// Someone may want the work to wait, so its push takes a card, on autopilot too.
+    ApprovalDemanded,
     /// The work had been delivered by the time that the run read the stop.
     StopCameTooLate {
         by: String,
@@ -125,6 +127,7 @@ impl FixEvent {
                 fix.draft.is_delivered = false;
             }
             Self::OfferWithdrawn => fix.withdraw_the_offer(has_a_pull_request),
+            Self::ApprovalDemanded => fix.pull_request.grant.is_approval_demanded = true,
             Self::StopCameTooLate { .. } => {}
             Self::Rejected(rejection) => fix.corrections.rejections.push(rejection),
             Self::SalvageRequested { .. } => {
@@ -215,6 +218,7 @@ impl FixEvent {
             | Self::Rejected(_)
             | Self::PullRequestPolled(_)
             | Self::FollowUpRequested(_)
+            | Self::ApprovalDemanded
             | Self::StopCameTooLate { .. }
             | Self::RoundStopped
             | Self::RoundOutdated
@@ -351,6 +355,7 @@ impl FixState {
         });
         pull_request.grant.is_given |= was_on_a_card && pull_request.is_followed;
         pull_request.grant.is_suspended = false;
+        pull_request.grant.is_approval_demanded = false;
         self.draft.carried = None;
         self.note_the_delivery();
     }

@@ -80,6 +80,13 @@ pub(crate) fn have_the_comments_read(run: &Run, by: String) -> Vec<Event> {
     admit_a_follow_up(run, FollowUpReason::Asked { by, text: Text::default(), by_review: true })
 }
 
+pub(crate) fn ask_before_pushing(run: &Run) -> Vec<Event> {
+    if has_begun_to_push(run) || run.approvals.open_card().is_some() {
+        return Vec::new();
+    }
+    vec![FixEvent::ApprovalDemanded.into()]
+}
+
 pub(crate) fn has_stopped_in_an_untouched_round(run: &Run) -> bool {
     run.round().is_some() && !has_begun_to_push(run) && !run.has_changed_files()
 }

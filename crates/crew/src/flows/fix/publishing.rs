@@ -64,6 +64,8 @@ impl Fix<'_> {
             Push::Copy
         } else if self.state.pull_request.is_theirs {
             Push::Theirs
+        } else if self.run.may_have_been_asked_to_wait() {
+            Push::AskedToWait
         } else if !grant.is_given || grant.is_suspended {
             Push::Usual
         } else if grant.has_unasked_work && !self.were_all_approved(paths) {

@@ -132,6 +132,7 @@ impl Run {
             paths: candidate.files.iter().flat_map(|file| file.paths()).cloned().collect(),
             is_as_approved: self.uses_plan_files(),
             has_outside_words: self.has_read_outside_words(),
+            was_asked_to_wait: self.may_have_been_asked_to_wait(),
             evidence: evidence.map(|it| Evidence { output: Text::default(), ..it.clone() }).collect(),
             installation,
         })

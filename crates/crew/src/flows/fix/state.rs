@@ -116,6 +116,8 @@ pub(super) struct Grant {
     pub is_given: bool,
     /// Someone has denied a push since the last one, so the next takes a card whatever was granted.
     pub is_suspended: bool,
+    /// Someone may want the work at hand to wait, so not even autopilot pushes it.
+    pub is_approval_demanded: bool,
     /// The work at hand began in a round that no person asked for.
     pub has_unasked_work: bool,
 }
@@ -262,6 +264,15 @@ impl Run {
     /// Whether people have written anything that its developer has not been shown, held back or not.
     pub fn has_comments_to_read(&self) -> bool {
         self.lead().map_or(0, |lead| lead.comments_read) < self.thread.comments.len()
+    }
+
+    /// An answer to the reviewer's question may say more than that agent can act on, and the developer does not read it.
+    pub(super) fn may_have_been_asked_to_wait(&self) -> bool {
+        let Some(fix) = self.fix() else { return false };
+        let read = fix.draft.developer.as_ref().map_or(0, |developer| developer.comments_read);
+        fix.pull_request.grant.is_approval_demanded
+            || self.comments_for_agents()[read..].iter().any(|comment| comment.answers.is_some())
+            || self.stack_to_publish().is_some_and(|stack| stack.commits.iter().any(|it| it.was_asked_to_wait))
     }
 
     /// The agent that changes the files.

@@ -175,6 +175,9 @@ impl<'a> Fix<'a> {
         {
             return record(FixEvent::TemplateFilled { text: text.into() });
         }
+        if report.asks_before_pushing && !state.pull_request.grant.is_approval_demanded {
+            return record(FixEvent::ApprovalDemanded);
+        }
         if let Some(walk) = &report.walk {
             self.take_the_walk(walk)?;
         }
@@ -242,6 +245,9 @@ impl<'a> Fix<'a> {
     fn title(&self, written: Option<String>) -> Text {
         let title = match (written, &self.state.rounds.current, &self.state.change.earlier) {
             (Some(written), _, _) if !written.trim().is_empty() => written.into(),
+            (_, Some(round), _) if self.state.is_updating_alone() => {
+                messages::RoundTitle(round).render_in(self.run.locale())
+            }
             (_, Some(round), Some(earlier)) if !earlier.publishing.released && !round.follows_a_stop => {
                 earlier.title.clone()
             }

@@ -140,6 +140,31 @@ fn tests_that_fail_like_the_base_go_to_a_person_after_one_more_try() {
 }
 
 #[test]
+fn autopilot_gives_way_to_whatever_may_mean_wait() {
+    let ways: [fn(&mut Scene); 3] = [
+        |scene| {
+            scene.play().mail(Input::AskBeforePushing).work();
+        },
+        |scene| {
+            scene.call("write_file", json!({ "path": "lib.py", "content": "" }));
+            scene.call("report_done", json!({ "summary": "Done.", "ask_before_pushing": true }));
+        },
+        |scene| {
+            scene.work().call("submit_verdict", json!({ "verdict": "needs_user_decision", "summary": "Here?" }));
+            scene.mail(Input::Comment(UserComment::new("dev", "Yes, but not before Friday.")));
+        },
+    ];
+    for way in ways {
+        let mut scene = fix();
+        scene.prepared.settings.autopilot = true;
+        way(&mut scene);
+
+        assert_eq!(push_on_the_card(scene.pass_the_review()), Push::AskedToWait);
+        scene.approve().is_at("done");
+    }
+}
+
+#[test]
 fn a_lost_test_goes_back_once_and_then_to_a_person_even_on_autopilot() {
     let mut scene = fix();
     scene.prepared.settings.autopilot = true;

@@ -103,7 +103,8 @@ impl PlanState {
 
     /// A question that a planner has merely answered is no reason for a later change.
     pub(super) fn forget_words_that_changed_nothing(&mut self) {
-        let is_settled = self.is_being_built() && self.awake().is_none() && self.handoffs.is_empty() && self.question().is_none();
+        let is_settled =
+            self.is_being_built() && self.awake().is_none() && self.handoffs.is_empty() && self.question().is_none();
         if let Some(approved) = self.approved.as_mut().filter(|_| is_settled) {
             approved.basis.messages_read = self.messages.read.len();
         }

@@ -259,3 +259,15 @@ async fn assigning_the_bot_counts_as_adding_its_label() {
         }
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Gitea"]
+async fn asking_the_bot_for_a_review_is_no_assignment() {
+    let (repo, forge, id, _) = on_gitea().await;
+    repo.push("theirs", &[("theirs.txt", "new")]).await;
+    repo.developer.post("/pulls", json!({ "head": "theirs", "base": "trunk", "title": "Theirs" })).await;
+
+    repo.developer.post("/pulls/2/requested_reviewers", json!({ "reviewers": [repo.bot.login] })).await;
+
+    assert_eq!(forge.labels_added(&id, ThreadId::Pull(2), 0).await.unwrap(), []);
+}

@@ -8,7 +8,7 @@ use forgecrew_crew::run::notices;
 use forgecrew_domain::event::{AnswerRefusal, RepoEvent};
 use forgecrew_domain::ids::{ActionId, CommitId};
 use forgecrew_domain::people::Role;
-use forgecrew_domain::run::{Answer, Choice, Input};
+use forgecrew_domain::run::{Answer, Choice, Ending, Input};
 use forgecrew_forge::ForgeEvent;
 use jiff::Timestamp;
 
@@ -111,25 +111,37 @@ async fn if_it_was_seen(context: &DispatchContext<'_>, card: &WaitingCard) -> Re
 }
 
 /// What someone has written before an approval may ask for the card to be taken back, so the guide finishes reading it first. If
-/// that takes too long, the approver is told, and their next approval counts.
+/// the guide answers, or takes too long, the approver is told, and their next approval counts.
 async fn wait_for_earlier_words(context: &DispatchContext<'_>) -> Result<Option<Effects>, StepError> {
     let store = &context.engine.store;
     let forge = &context.repo().forge;
-    for reader in context.runs.readers_of_messages() {
+    for reader in context.runs.readers_of_messages_and_questions() {
+        let key_of_the_warning = format!("still_reading:{}", reader.run);
+        let key_of_the_wait = format!("waited_for:{}:{}", reader.run, context.trigger.key);
         let request = ForgeEvent::key_of_what_was_understood(&context.repo().id, reader.thread, &reader.run);
         let is_on_its_way_back =
             store.has_seen(forge, &request).await? && !store.has_seen(forge, &key_among_the_seen(&request)).await?;
-        let key_of_the_warning = format!("still_reading:{}", reader.run);
-        if (reader.status.has_ended() && !is_on_its_way_back) || store.has_seen(forge, &key_of_the_warning).await? {
+        let is_reading = !reader.status.has_ended() || is_on_its_way_back;
+        let was_waited_for = store.has_seen(forge, &key_of_the_wait).await?;
+        if !was_waited_for && (!is_reading || store.has_seen(forge, &key_of_the_warning).await?) {
             continue;
         }
         let run = context.load_run(&reader.run).await?;
-        let Some(message) = run.start.message.filter(|message| message.at <= context.trigger.at) else { continue };
-        if Timestamp::now().as_second().saturating_sub(context.trigger.at.second) < LONGEST_WAIT_SECONDS {
-            return Ok(Some(Effects { is_put_off: true, ..Effects::default() }));
+        let writer = &run.start.requester.login;
+        if !is_reading {
+            if run.lifecycle.ending == Some(Ending::Done { answer: None }) {
+                continue;
+            }
+            return Ok(Some(context.reply(replies::ApprovedBeforeTheAnswer { writer })));
         }
-        let warning = context.reply(replies::StillReading { writer: &message.author.login });
-        return Ok(Some(warning.and_update(Update::Said(key_of_the_warning))));
+        if run.start.message.as_ref().is_some_and(|message| message.at > context.trigger.at) {
+            continue;
+        }
+        if Timestamp::now().as_second().saturating_sub(context.trigger.at.second) < LONGEST_WAIT_SECONDS {
+            let waiting = Effects { is_put_off: true, ..Effects::default() };
+            return Ok(Some(waiting.and_update(Update::Said(key_of_the_wait))));
+        }
+        return Ok(Some(context.reply(replies::StillReading { writer }).and_update(Update::Said(key_of_the_warning))));
     }
     Ok(None)
 }

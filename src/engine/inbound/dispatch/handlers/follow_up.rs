@@ -109,12 +109,14 @@ pub(super) async fn make_the_requested_changes(
     text: &str,
 ) -> Result<Effects, StepError> {
     let is_a_committers = context.runs.watching_author().is_some() && context.sender().await?.role >= Role::Developer;
+    let may_bear_on_work = context.runs.writing_to_the_repository().next().is_some() && !text.trim().is_empty();
+    let is_for_the_crew = may_bear_on_work || command::mentions(text, &context.reader.bot.login);
     match context.runs.watching_author() {
         Some(author) if is_a_committers => {
             let reason = FollowUpReason::Asked { by: context.login(), text: visible(text), by_review: true };
             Ok(Effects::mail_to(&author.run, [Input::FollowUp(reason)]))
         }
-        _ if command::mentions(text, &context.reader.bot.login) => listening::hear(context, &Words::of(text)).await,
+        _ if is_for_the_crew => listening::hear(context, &Words::of(text)).await,
         _ => Ok(Effects::default()),
     }
 }

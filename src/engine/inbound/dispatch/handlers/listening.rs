@@ -91,7 +91,8 @@ pub(super) async fn hear_on_a_line(context: &DispatchContext<'_>, words: &WordsO
     let of_the_crews_own = context.runs.watching_author().filter(|_| !words.is_resolved);
     // While a round is under way, its reply would come after this comment and seem to answer it.
     let author = of_the_crews_own.filter(|fix| is_addressed || words.is_alone || !fix.status.has_ended());
-    if !is_addressed && of_the_crews_own.is_none() && !context.runs.have_something_to_add_to() {
+    let may_bear_on_work = context.runs.have_something_to_add_to() || context.runs.fixes_under_way().next().is_some();
+    if !is_addressed && of_the_crews_own.is_none() && !may_bear_on_work {
         return Ok(Effects::default());
     }
     if context.sender().await?.role < Role::Developer {

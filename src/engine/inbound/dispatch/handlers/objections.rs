@@ -1,4 +1,4 @@
-//! A committer may mean "wait" by words that start or stop nothing: a question, a denial with no card, a command that there is not.
+//! A committer may mean "wait" by words that start or stop nothing: a question, a denial with no card, a command that is refused.
 //! What the crew would otherwise do with nobody's further consent gives way to them.
 
 use forgecrew_domain::chore::Chore;
@@ -28,16 +28,19 @@ pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) ->
     }
 
     let body = match &context.event.what {
-        ForgeEventKind::Commented(comment) | ForgeEventKind::CommentEdited(comment) => &comment.body,
+        ForgeEventKind::Commented(comment) | ForgeEventKind::CommentEdited(comment) => comment.body.as_str(),
         ForgeEventKind::Reviewed(review) => &review.body,
         ForgeEventKind::DescriptionEdited { added, .. } => added,
+        ForgeEventKind::LabelsChanged { .. } => "",
         _ => return Ok(effects),
     };
+    let was_refused = effects.start.is_none() && effects.mail.is_empty() && effects.reply.is_some();
     let is_a_command = match &context.trigger.kind {
         TriggerKind::Command(
             Command::Ask { .. } | Command::Deny { .. } | Command::Unknown { .. } | Command::Malformed { .. },
         )
         | TriggerKind::EditedCommand => true,
+        TriggerKind::Command(command) if was_refused && command.words().is_some() => true,
         TriggerKind::Comment(words) if command::mentions(&words.body, &context.reader.bot.login) => false,
         _ => return Ok(effects),
     };
@@ -55,6 +58,9 @@ pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) ->
         let is_a_waiting_merge = matches!(&run.start.chore, Some(Chore::Merge(_)));
         let is_on_autopilot = run.fix().is_some() && run.prepared.as_ref().is_some_and(|it| it.settings.autopilot);
         let pushes_with_no_card = is_on_autopilot || run.round().is_some_and(Round::was_asked_for);
+        if pushes_with_no_card && matches!(context.trigger.kind, TriggerKind::Command(Command::Deny { .. })) {
+            effects = effects.and_mail_to(&summary.run, [Input::AskBeforePushing]);
+        }
         // A merge waits for the guide's reading of a mention.
         if is_a_waiting_merge && is_a_command {
             effects = effects.and_mail_to(&summary.run, [Input::Stop { by: context.login() }]);

@@ -6,6 +6,7 @@ use forgecrew_crew::Run;
 use forgecrew_crew::commands::replies;
 use forgecrew_crew::commands::thread_runs::can_go_on;
 use forgecrew_crew::run::notices;
+use forgecrew_domain::closing::issues_closed_by;
 use forgecrew_domain::follow::{Openness, ThreadState};
 use forgecrew_domain::ids::ThreadId;
 use forgecrew_domain::outgoing::visible;
@@ -22,7 +23,11 @@ use crate::engine::runtime::logs::runs_in;
 /// A review that is at work on a pull request gets the comment, and so does the fix that may go on there.
 pub(super) async fn pass_on(context: &DispatchContext<'_>, body: &str, url: &str) -> Result<Effects, StepError> {
     let mut readers = Vec::from_iter(context.runs.reader_of_comments());
-    readers.extend(context.runs.author().filter(|author| !readers.contains(author)));
+    for fix in context.runs.author().into_iter().chain(context.runs.fixes_under_way()) {
+        if !readers.contains(&fix) {
+            readers.push(fix);
+        }
+    }
     readers.extend(context.runs.fix_that_has_only_answered());
     let mut effects = Effects::default();
     for reader in readers {
@@ -60,21 +65,36 @@ pub(super) async fn stop(context: &DispatchContext<'_>) -> Result<Effects, StepE
     let is_the_messenger = |run: &&RunSummary| run.kind == RunKind::Listen && context.trigger.understood.is_some();
     let mut to_stop: BTreeSet<_> =
         context.runs.under_way().filter(|run| !is_the_messenger(run)).map(|run| run.run.clone()).collect();
-    let its_pull = context.runs.fix_with_an_open_pull_request().and_then(|fix| fix.pull).map(ThreadId::Pull);
-    let mut has_stopped_something_there = false;
-    if let Some(thread) = its_pull.filter(|pull| *pull != context.address.thread) {
+    let mut stopped_elsewhere = None;
+    for thread in pull_requests_of_the_issue(context).await? {
         let there = runs_in(&context.engine.store, &Address { repo: context.repo().clone(), thread }).await?;
-        to_stop.extend(there.under_way().map(|run| run.run.clone()));
-        has_stopped_something_there = there.under_way().next().is_some();
-    }
-    let reply = match its_pull {
-        _ if to_stop.is_empty() => context.reply(replies::NothingToStop),
-        Some(pull) if has_stopped_something_there => {
-            context.reply(replies::StoppedElsewhere { number: pull.number(), pull_sign: context.markup().pull_sign() })
+        for run in there.under_way() {
+            to_stop.insert(run.run.clone());
+            stopped_elsewhere = Some(thread.number());
         }
-        _ => Effects::default(),
+    }
+    let reply = match stopped_elsewhere {
+        Some(number) => context.reply(replies::StoppedElsewhere { number, pull_sign: context.markup().pull_sign() }),
+        None if to_stop.is_empty() => context.reply(replies::NothingToStop),
+        None => Effects::default(),
     };
     Ok(Effects { mail: to_stop.into_iter().map(|run| (run, Input::Stop { by: context.login() })).collect(), ..reply })
+}
+
+/// The crew's own, and each with a waiting merge that says that it closes the issue.
+async fn pull_requests_of_the_issue(context: &DispatchContext<'_>) -> Result<Vec<ThreadId>, StepError> {
+    let ThreadId::Issue(issue) = context.address.thread else { return Ok(Vec::new()) };
+    let mut pulls =
+        Vec::from_iter(context.runs.fix_with_an_open_pull_request().and_then(|fix| fix.pull).map(ThreadId::Pull));
+    for run in context.engine.store.unfinished_runs(context.repo()).await? {
+        if run.kind == RunKind::Chore && matches!(run.thread, ThreadId::Pull(_)) && !pulls.contains(&run.thread) {
+            let description = context.forge.thread(&context.repo().id, run.thread).await?.body;
+            if issues_closed_by(&description).contains(&issue) {
+                pulls.push(run.thread);
+            }
+        }
+    }
+    Ok(pulls)
 }
 
 pub(super) async fn set_autopilot(context: &DispatchContext<'_>, is_on: bool) -> Result<Effects, StepError> {

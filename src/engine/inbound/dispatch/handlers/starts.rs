@@ -89,6 +89,11 @@ pub(super) async fn start(
                 return Ok(context.reply(replies::Busy { passed_on: false }));
             }
             let reply = context.reply(replies::Busy { passed_on: true });
+            if busy.kind == RunKind::Review {
+                return Ok(
+                    reply.and_mail_to(&busy.run, context.reader.inputs_of(&context.event.sender, text, "").await?)
+                );
+            }
             return Ok(Effects { mail: runs::pass_on(context, text, "").await?.mail, ..reply });
         }
         Some(StartRefusal::TooManyRuns) => return Ok(context.reply(replies::TooManyRuns { limit })),
