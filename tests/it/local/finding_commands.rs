@@ -65,9 +65,9 @@ async fn a_fix_goes_on_with_commands_that_the_engine_has_tried_and_the_next_fix_
     );
     let expected = [
         "cannot be the `source_file`",
-        "do as well",
-        "do as well",
-        "do as well",
+        "is no worse with",
+        "is no worse with",
+        "is no worse with",
         "Only commands whose trial",
         "Sound.",
         "yes",

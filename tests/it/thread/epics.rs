@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::planning::{AUTOPILOT, see_it_through};
+use super::planning::{AUTOPILOT, issue_titled, see_it_through};
 use crate::support::crew::{Crew, GROWN, IDEA, WALK};
 use crate::support::host::Kind;
 use crate::support::model::{Request, Script};
@@ -70,11 +70,14 @@ async fn tasks_that_break_together_and_a_story_that_does_not_work_never_reach_a_
         model.requests().into_iter().find(|it| it.task() == Some(2) && it.agent() == "developer" && it.turn() == 2);
     holds(&told.unwrap().last(), &["tests/total.sh"]);
     holds(&model.requests().into_iter().find(is_a_repair).unwrap().text(), &["There is no such command."]);
+    for (title, label) in [("Split a bill", "crew:story"), ("Write t1", "crew:task"), ("Bills", "crew:epic")] {
+        assert_eq!(issue_titled(&repo, title).await.labels().await, [label]);
+    }
     assert_eq!(repo.branches().await, ["trunk"]);
 
     plan.comment(&repo.developer, "/crew approve all").await;
     let pull = repo.pull_request().await;
-    let clone = repo.checkout(&[&pull.branch]).await;
+    let clone = repo.checkout(&["trunk", &pull.branch]).await;
     let subjects = clone.git(&["log", "--reverse", "--format=%s", &format!("origin/trunk..origin/{}", pull.branch)]);
     holds(&subjects, &["Add the plan's documents\nWrite t1\nWrite t2\nMake “", "Test the stories from end to end"]);
     holds(&repo.file(&pull.branch, "tests/total.sh").await, &["total"]);

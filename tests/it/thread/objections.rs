@@ -16,6 +16,7 @@ on_one_forge!(
     reviews_of_a_persons_pull_request_take_the_card_back,
     a_label_that_denies_holds_autopilot_and_a_merge_back,
     autopilot_reads_a_command_that_was_refused,
+    a_committer_who_may_not_turn_autopilot_off_gets_a_card,
     a_verdict_on_a_report_waits_for_the_guide,
     a_stop_on_an_issue_calls_off_the_merge_of_a_persons_pull_request_that_closes_it,
     a_fix_and_a_review_side_by_side_both_hear_a_comment
@@ -95,6 +96,17 @@ async fn autopilot_reads_a_command_that_was_refused(kind: Kind) {
 
     issue.card().await;
     holds(&last_to(model, "developer"), &["not into trunk"]);
+}
+
+async fn a_committer_who_may_not_turn_autopilot_off_gets_a_card(kind: Kind) {
+    let hold = Hold::default();
+    let Running { repo, .. } = &on_autopilot(kind, [mend().held(&hold), report_done()]).start().await;
+    let issue = repo.start_fix().await;
+    hold.reached().await;
+    holds(&issue.say(&repo.developer, "/crew autopilot off").await, &["takes a maintainer"]);
+    hold.release();
+
+    holds(&issue.card().await, &["may mean that this should wait"]);
 }
 
 async fn a_verdict_on_a_report_waits_for_the_guide(kind: Kind) {

@@ -192,9 +192,8 @@ impl Command {
             Self::Knowledge(KnowledgeCommand::Judge { .. }) => Role::Maintainer,
             Self::Knowledge(_) => Role::Developer,
             Self::Budget(BudgetCommand::ByPerson) => Role::Owner,
-            Self::Autopilot { is_on: false } => Role::Developer,
             Self::Init(_)
-            | Self::Autopilot { is_on: true }
+            | Self::Autopilot { .. }
             | Self::Merge { when_green: true, .. }
             | Self::Budget(BudgetCommand::Set { .. })
             | Self::Model(Some(_))

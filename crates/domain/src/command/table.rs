@@ -115,7 +115,7 @@ pub const COMMANDS: &[CommandSpec] = &[
     CommandSpec {
         verb: "autopilot",
         usage: "/crew autopilot on or off",
-        help: "Let the fix or plan in this thread publish with no card. Any committer may turn that off.",
+        help: "Let the fix or plan in this thread publish with no card, or have it ask again.",
         role: Role::Maintainer,
         read: |rest| one_of(rest, &[("on", true), ("off", false)])?.map(|is_on| Command::Autopilot { is_on }),
     },

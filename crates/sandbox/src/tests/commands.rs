@@ -153,6 +153,18 @@ async fn sh_serves_where_there_is_no_bash() {
     assert_eq!(output(&fixture.start("work", None).await, "echo $0").await, "/bin/sh\n");
 }
 
+#[tokio::test]
+#[ignore = "needs bubblewrap and Chromium"]
+async fn slow_a_browser_runs_a_pages_script_and_takes_its_picture() {
+    let fixture = Fixture::new(Environment::Bubblewrap);
+    let sandbox = fixture.start("work", None).await;
+    let command = "echo '<script>document.write(6 * 7)</script>' > page.html; \
+                   chromium --headless --no-sandbox --screenshot=page.png page.html >/dev/null 2>&1; head -c 4 page.png | tail -c 3; \
+                   chromium --headless --no-sandbox --dump-dom page.html 2>/dev/null | grep -o 42";
+
+    assert_eq!(output(&sandbox, command).await, "PNG42\n");
+}
+
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_command_outlives_the_thread_that_started_it() {

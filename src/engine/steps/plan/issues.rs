@@ -56,10 +56,14 @@ pub(super) async fn write(
         Some(number) => number,
         None => forge.open_issue(repo, &new).await?,
     };
-    match forge.link_issue(repo, children::parent_of(run, plan, item), number).await {
-        // The issue's text names its parent too.
-        Err(ForgeError::NotFound(why) | ForgeError::Refused(why)) => tracing::warn!(run = %run.start.run, "{why}"),
-        linked => linked?,
+    let linked = forge.link_issue(repo, children::parent_of(run, plan, item), number).await;
+    let labelled = forge.set_label(repo, ThreadId::Issue(number), children::label_of(plan, item), true).await;
+    for result in [linked, labelled] {
+        match result {
+            // The issue's text says what it is and names its parent too.
+            Err(ForgeError::NotFound(why) | ForgeError::Refused(why)) => tracing::warn!(run = %run.start.run, "{why}"),
+            other => other?,
+        }
     }
     Ok(vec![PlanEvent::IssueWritten { item: item.into(), number, digest: Some(new_digest) }])
 }

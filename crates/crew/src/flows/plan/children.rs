@@ -32,6 +32,16 @@ pub fn issue(run: &Run, plan: &PlanState, item: &str) -> Edit {
     Edit { title: view::title(run, plan, item), body: body.render_in(run.locale()) }
 }
 
+pub fn label_of(plan: &PlanState, item: &str) -> &'static str {
+    if plan.epic_published_by(item).is_some() {
+        "crew:epic"
+    } else if plan.ready_story(item).is_some() {
+        "crew:story"
+    } else {
+        "crew:task"
+    }
+}
+
 /// The number of the issue that an item is a part of.
 pub fn parent_of(run: &Run, plan: &PlanState, item: &str) -> u64 {
     let story = plan.task(item).and_then(|task| plan.issues.of(&task.story));

@@ -154,6 +154,7 @@ fn captured_deliveries_verify_and_become_the_right_events() {
     insta::assert_snapshot!(names.iter().flat_map(read).collect::<Vec<_>>().join("\n"), @r#"
     00 issue/1: alice opened "@bot help"
     01 issue/1: outsider commented "@bot /fix" as outsider
+    02 issue/1: outsider edited a comment to "@bot /fix now"
     03 issue/1: bot changed labels
     03 issue/1: bot stirred
     04 issue/1: bot changed labels

@@ -14,6 +14,8 @@ const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "
 const SETTINGS: &[&str] = &[
     "alternatives",
     "ca-certificates",
+    // Debian's script for Chromium fails if that folder is empty. Its other files may hold keys.
+    "chromium.d/README",
     "crypto-policies",
     "debian_version",
     "fonts",

@@ -1,6 +1,7 @@
 //! The Docker engine: reaching it, getting images, and finding and clearing away our containers.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -79,8 +80,11 @@ pub(crate) async fn kind_of(docker: &Docker) -> Result<EngineKind, SandboxError>
     let ask = async || {
         let info = docker.info().await.map_err(failed("describe itself"))?;
         let parts = docker.version().await.map_err(failed("describe itself"))?.components.unwrap_or_default();
-        let is_rootless = info.security_options.iter().flatten().any(|option| option.contains("name=rootless"));
         let is_podman = parts.iter().any(|part| part.name.contains("Podman"));
+        let says_it_is_rootless = info.security_options.iter().flatten().any(|option| option.contains("name=rootless"));
+        // Podman 4.3, which Debian 12 has, does not say so. Its storage then belongs to the user.
+        let storage = info.docker_root_dir.and_then(|folder| std::fs::metadata(folder).ok());
+        let is_rootless = says_it_is_rootless || (is_podman && storage.is_some_and(|folder| folder.uid() != 0));
         let users = match (is_rootless, is_podman) {
             (false, _) => UserMapping::Same,
             (true, true) => UserMapping::KeptOnRequest,
@@ -99,7 +103,11 @@ pub(crate) async fn kind_of(docker: &Docker) -> Result<EngineKind, SandboxError>
 pub(crate) async fn describe(docker: &Docker) -> Result<EngineDescription, SandboxError> {
     let info = docker.info().await.map_err(failed("describe itself"))?;
     let limits = [("CPU", info.cpu_cfs_quota), ("memory", info.memory_limit), ("processes", info.pids_limit)];
-    let unenforced = limits.into_iter().filter(|(_, supported)| *supported == Some(false));
+    // Only the second version of cgroups serves an ordinary user, whatever Podman reports.
+    let kind = kind_of(docker).await?;
+    let has_the_second_version = kind.is_elsewhere || Path::new("/sys/fs/cgroup/cgroup.controllers").exists();
+    let has_no_cgroups = kind.users != UserMapping::Same && !has_the_second_version;
+    let unenforced = limits.into_iter().filter(|(_, supported)| has_no_cgroups || *supported == Some(false));
     Ok(EngineDescription {
         version: info.server_version.unwrap_or_default(),
         unenforced: unenforced.map(|(limit, _)| limit.into()).collect(),
@@ -155,8 +163,15 @@ pub(crate) async fn kill(docker: &Docker, id: &str) -> Result<(), SandboxError> 
 }
 
 pub(crate) async fn remove_all(docker: &Docker, roots: &[PathBuf], of: &str) -> Result<(), SandboxError> {
+    // Podman refuses to remove a container while others share its network, so such a one has a second turn.
+    let mut refused = Vec::new();
     for container in list(docker, roots, Some(of)).await? {
-        remove(docker, &container.id).await?;
+        if remove(docker, &container.id).await.is_err() {
+            refused.push(container.id);
+        }
+    }
+    for id in refused {
+        remove(docker, &id).await?;
     }
     Ok(())
 }

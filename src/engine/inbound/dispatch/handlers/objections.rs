@@ -35,12 +35,16 @@ pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) ->
         _ => return Ok(effects),
     };
     let was_refused = effects.start.is_none() && effects.mail.is_empty() && effects.reply.is_some();
+    let wants_a_card = matches!(
+        context.trigger.kind,
+        TriggerKind::Command(Command::Deny { .. } | Command::Autopilot { is_on: false })
+    );
     let is_a_command = match &context.trigger.kind {
         TriggerKind::Command(
             Command::Ask { .. } | Command::Deny { .. } | Command::Unknown { .. } | Command::Malformed { .. },
         )
         | TriggerKind::EditedCommand => true,
-        TriggerKind::Command(command) if was_refused && command.words().is_some() => true,
+        TriggerKind::Command(command) if was_refused && (wants_a_card || command.words().is_some()) => true,
         TriggerKind::Comment(words) if command::mentions(&words.body, &context.reader.bot.login) => false,
         _ => return Ok(effects),
     };
@@ -58,7 +62,7 @@ pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) ->
         let is_a_waiting_merge = matches!(&run.start.chore, Some(Chore::Merge(_)));
         let is_on_autopilot = run.fix().is_some() && run.prepared.as_ref().is_some_and(|it| it.settings.autopilot);
         let pushes_with_no_card = is_on_autopilot || run.round().is_some_and(Round::was_asked_for);
-        if pushes_with_no_card && matches!(context.trigger.kind, TriggerKind::Command(Command::Deny { .. })) {
+        if pushes_with_no_card && wants_a_card {
             effects = effects.and_mail_to(&summary.run, [Input::AskBeforePushing]);
         }
         // A merge waits for the guide's reading of a mention.
