@@ -303,10 +303,12 @@ fn every_run_ends_and_says_so(world: &World, logs: &[Logged]) -> Result<()> {
             }
             Story::Unreviewed => status == RunStatus::Failed,
             Story::Thrifty => status.has_ended(),
+            _ if run.joins_a_stack() => status == RunStatus::Done && is_in_a_published_epic(run, logs),
             _ => status == RunStatus::Done && (run.start.kind != RunKind::Fix || run.published().is_some()),
         };
         ensure!(is_as_told, "promise 10: {id} is {status:?}: {:?}", run.lifecycle.ending);
-        if matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore | RunKind::Listen) {
+        let has_no_status = matches!(run.start.kind, RunKind::ThreatModel | RunKind::Chore | RunKind::Listen);
+        if has_no_status || run.speaks_through_its_plan() {
             continue;
         }
         let words = match &run.lifecycle.ending {
@@ -322,4 +324,10 @@ fn every_run_ends_and_says_so(world: &World, logs: &[Logged]) -> Result<()> {
         ensure!(said.contains(&words), "promise 10: {id} is {status:?}, and says: {said}");
     }
     Ok(())
+}
+
+fn is_in_a_published_epic(task: &Run, logs: &[Logged]) -> bool {
+    let epics = logs.iter().map(|it| &it.run).filter(|run| run.publishes_an_epic() && run.published().is_some());
+    let mut commits = epics.filter_map(Run::stack).flat_map(|stack| &stack.commits);
+    task.candidate().is_none() || commits.any(|commit| commit.run == task.start.run)
 }

@@ -450,11 +450,17 @@ gates-one-by-one =
        *[other] It ran on each of the { $count } commits that called for it.
     }
 gates-no-criteria = No story is finished by this work.
-gates-criteria = { $holding } of { $all } hold, each with an end-to-end test that has passed on this commit.
+gates-criteria =
+    { $holding ->
+        [0] None of the { $all } was seen to hold.
+       *[other] { $holding } of { $all } hold, each with an end-to-end test that has passed on this commit.
+    }
 gates-criterion-failed = { $id } failed when the product was used.
 gates-criterion-unproved = { $id } was reported as passed, but the test named for it was not seen to pass on this commit, or its screenshot is missing.
-gates-criterion-no-browser = { $id } was not tried, because the sandbox has no browser. Install Chromium there.
+gates-criterion-no-browser = { $id } was not tried, because the sandbox has no browser that starts. Try it yourself; later epics need Chromium there.
 gates-criterion-not-tried = { $id } could not be tried.
 gates-not-only-tests = The acceptance tester may change only tests and screenshots, and has changed { $paths }.
 
 gates-new-tests-in-no-test-file = Nothing is proved: the report has new tests, but no changed file is known to hold tests, so they could not be run on the old code. `paths` under `[gates.proof]` names such files.
+
+gates-some-with-new-code = On { $count } of them it could prove nothing, as their tests use code that was not there before.

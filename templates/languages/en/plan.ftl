@@ -176,7 +176,7 @@ plan-tally =
         [one] { $rules } rule
        *[other] { $rules } rules
     } checked by a test.
-plan-where-the-reasons-are = The reasons are in { $folder }.
+plan-where-the-reasons-are = The rules and decisions are in { $folder }.
 plan-close-when-satisfied = Say here what you would like changed, and this plan goes on. Close this issue when you are satisfied.
 plan-ending-failed = ⛔ **The plan failed.**
 plan-ending-stopped = ⛔ **The plan has stopped.**

@@ -449,11 +449,17 @@ gates-one-by-one =
        *[other] Rodou em cada um dos { $count } commits que o exigiam.
     }
 gates-no-criteria = Este trabalho não conclui nenhuma história.
-gates-criteria = { $holding } de { $all } são atendidos, cada um com um teste de ponta a ponta que passou neste commit.
+gates-criteria =
+    { $holding ->
+        [0] Não se viu nenhum dos { $all } ser atendido.
+       *[other] { $holding } de { $all } são atendidos, cada um com um teste de ponta a ponta que passou neste commit.
+    }
 gates-criterion-failed = { $id } falhou quando o produto foi usado.
 gates-criterion-unproved = { $id } foi dado como atendido, mas o teste indicado não foi visto passar neste commit, ou falta a sua captura de tela.
-gates-criterion-no-browser = { $id } não foi testado, porque o sandbox não tem navegador. Instale o Chromium nele.
+gates-criterion-no-browser = { $id } não foi testado, porque o sandbox não tem um navegador que inicie. Teste você; os próximos épicos precisam do Chromium lá.
 gates-criterion-not-tried = { $id } não pôde ser testado.
 gates-not-only-tests = O testador de aceitação só pode alterar testes e capturas de tela, e alterou { $paths }.
 
 gates-new-tests-in-no-test-file = Nada está provado: o relatório tem testes novos, mas não se sabe de nenhum arquivo alterado que contenha testes, então eles não puderam rodar no código antigo. `paths` em `[gates.proof]` indica esses arquivos.
+
+gates-some-with-new-code = Em { $count } deles nada pôde ser provado, pois os testes usam código que não existia antes.

@@ -171,7 +171,7 @@ plan-tally =
         [1] { $rules } regra
        *[other] { $rules } regras
     } com teste.
-plan-where-the-reasons-are = Os motivos estão em { $folder }.
+plan-where-the-reasons-are = As regras e decisões estão em { $folder }.
 plan-close-when-satisfied = Diga aqui o que você quer mudar, e este plano continua. Feche esta issue quando estiver tudo certo.
 plan-ending-failed = ⛔ **O plano falhou.**
 plan-ending-stopped = ⛔ **O plano parou.**

@@ -31,7 +31,9 @@ impl Gating<'_> {
         let has_one = |state| criteria.iter().any(|criterion| criterion.state_with(passed) == state);
         let fails = if epic.is_some() {
             // What a developer has changed since may have mended it, and nobody has looked.
-            has_one(CriterionState::Failed) && run.lead().is_none()
+            let has_failed = has_one(CriterionState::Failed) && run.lead().is_none();
+            let was_never_tried = !has_one(CriterionState::Holds) && !has_one(CriterionState::Failed);
+            has_failed || was_never_tried || has_one(CriterionState::NoBrowser)
         } else {
             let was_told = run.fix().is_some_and(|fix| fix.corrections.has_been_rejected_by(&judge.gate.name));
             has_one(CriterionState::Unproved) && !was_told

@@ -117,7 +117,8 @@ impl Walk {
         let was_started = !command.is_empty() && commands.iter().any(|run| run.contains(command));
         if !was_started && self.criteria.iter().any(|walked| walked.result == WalkResult::Passed) {
             problems.push(
-                "No command that you ran with success holds `started_with`. Start the product by its own instructions."
+                "No command that you ran with success holds `started_with`. Start the product by its own instructions, \
+                 in a command that exits with 0 as a whole."
                     .into(),
             );
         }

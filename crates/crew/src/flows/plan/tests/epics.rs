@@ -133,6 +133,8 @@ fn a_missing_browser_is_named_and_is_no_pass() {
     let mut team = built();
     let card = team.walk("acceptance-1", "no_browser").child("epic-1").written();
     assert!(card.contains("0 of 1 criteria hold") && card.contains("has no browser"), "{card}");
+    let action = &team.child("epic-1").run.approvals.open_card().unwrap().action;
+    assert!(matches!(action, Action::Publish { push: Push::Unfinished, .. }));
 }
 
 #[test]
