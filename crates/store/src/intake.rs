@@ -55,6 +55,11 @@ impl Store {
         }
     }
 
+    #[cfg(feature = "testing")]
+    pub fn is_taking_in(&self) -> bool {
+        self.intake.turn.try_lock().is_err()
+    }
+
     fn delivery_row<T: Serialize>(&self, delivery: Delivery<'_, T>) -> DeliveryRow {
         let Delivery { from: Address { repo, thread }, key, is_fleeting, event } = delivery;
         let payload = self.scrubbed_value(event).to_string();

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Poll;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -37,6 +37,7 @@ const WORKERS: usize = 3;
 /// The seconds that pass each time that there is nothing to do. After the last, the story is over.
 const SILENCES: [i64; 5] = [5, 70, 700, 700, 700];
 const MOST_TURNS: u64 = 50_000;
+const LONGEST_STEP: Duration = Duration::from_secs(300);
 /// An activity that wakes is spared faults for so many boundaries. If it died too, nobody would know what it had sent late.
 const GRACE: usize = 12;
 
@@ -273,7 +274,10 @@ impl Simulation {
             Poll::Pending if test_hooks::IS_AT_A_BOUNDARY.get() => Poll::Ready(None),
             polled => polled.map(Some),
         });
-        let Some(outcome) = outcome.await else { return Ok(true) };
+        let Ok(outcome) = tokio::time::timeout(LONGEST_STEP, outcome).await else {
+            bail!("{} waits for what another activity holds, and that one cannot move", self.activities[place].name);
+        };
+        let Some(outcome) = outcome else { return Ok(true) };
         let name = self.activities.remove(place).name;
         match outcome {
             Err(StoreError::LeaseLost) => self.world().trace.push(format!("{name} has lost its lease")),
@@ -282,9 +286,20 @@ impl Simulation {
         Ok(false)
     }
 
+    /// A worker that catches up on its thread stores deliveries too, and must not stand still with the intake's lock.
+    async fn advance_past_the_intake(&mut self, place: usize) -> Result<bool> {
+        while self.advance(place).await? {
+            if !self.replicas[self.activities[place].replica].store.is_taking_in() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Advances an activity to its next boundary, where a fault may strike.
     async fn step(&mut self, place: usize, may_freeze: bool) -> Result<bool> {
-        if !self.advance(place).await? {
+        let goes_on = if may_freeze { self.advance_past_the_intake(place).await? } else { self.advance(place).await? };
+        if !goes_on {
             return Ok(false);
         }
         let (crashes, freezes) = {
@@ -328,7 +343,7 @@ impl Simulation {
         self.world().trace.push(format!("{} wakes", self.activities[place].name));
         let odds = self.world().odds.take();
         for _ in 0..GRACE {
-            if !self.advance(place).await? {
+            if !self.advance_past_the_intake(place).await? {
                 break;
             }
         }
