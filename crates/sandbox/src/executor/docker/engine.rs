@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error;
+use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::{
     CreateImageOptions, ListContainersOptions, RemoveContainerOptions, WaitContainerOptions,
 };
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::timeout;
 
 use crate::error::is_refusal;
@@ -136,6 +137,15 @@ pub(crate) async fn pull_if_missing(docker: &Docker, image: &str) -> Result<(), 
         Err(_) => (format!("it took over {} minutes", PULL_LIMIT.as_secs() / 60), true),
     };
     Err(SandboxError::Pull { image: image.into(), cause, transient })
+}
+
+/// Gives the new container's id.
+pub(crate) async fn create(docker: &Docker, body: ContainerCreateBody) -> Result<String, SandboxError> {
+    // The service of rootless Podman 4.3 can crash when two requests look up the user's ids at once.
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let takes_turns = kind_of(docker).await?.users == UserMapping::KeptOnRequest;
+    let _turn = if takes_turns { Some(TURN.lock().await) } else { None };
+    Ok(docker.create_container(None, body).await.map_err(failed("create a container"))?.id)
 }
 
 /// Kills and removes a container, and returns when it is gone.

@@ -189,7 +189,7 @@ impl LimitCounters {
 impl RunningContainer {
     async fn start(docker: &Docker, body: ContainerCreateBody) -> Result<Self, SandboxError> {
         let has_lifeline = body.open_stdin == Some(true);
-        let id = docker.create_container(None, body).await.map_err(failed("create a container"))?.id;
+        let id = engine::create(docker, body).await?;
         let mut container = Self { docker: docker.clone(), id, lifeline: None, counters: LimitCounters::default() };
         if has_lifeline {
             let options = AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
