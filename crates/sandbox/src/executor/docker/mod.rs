@@ -100,7 +100,14 @@ impl Container {
     }
 
     async fn create(&self) -> Result<RunningContainer, SandboxError> {
-        RunningContainer::start(&self.docker, self.recipe.container(self.services.as_ref().map(Services::holder))).await
+        let body = self.recipe.container(self.services.as_ref().map(Services::holder));
+        let container = RunningContainer::start(&self.docker, body).await?;
+        if self.recipe.users == engine::UserMapping::KeptOnRequest
+            && let Some(services) = &self.services
+        {
+            services.make_known_to(&container).await?;
+        }
+        Ok(container)
     }
 }
 

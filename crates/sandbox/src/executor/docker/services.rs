@@ -54,6 +54,16 @@ impl Services {
         &self.holder.id
     }
 
+    /// Podman does not share the names of a holder that has no network. Root is here an unused id of an ordinary user's.
+    pub(super) async fn make_known_to(&self, container: &RunningContainer) -> Result<(), SandboxError> {
+        let mut command = ["/bin/sh", "-c", r#"echo 127.0.0.1 "$@" >>/etc/hosts"#, "sh"].map(String::from).to_vec();
+        command.extend(self.all.iter().map(|(service, _)| service.name.to_string()));
+        let exec =
+            ExecConfig { cmd: Some(command), user: Some("0".into()), attach_stdout: Some(true), ..Default::default() };
+        container.exec(exec, &mut OutputBuffer::new(LOG_BYTES)).await.map_err(engine::failed("name the services"))?;
+        Ok(())
+    }
+
     /// Names the services that have stopped, since a command only sees that nobody answers.
     pub(crate) async fn report(&self, output: &mut OutputBuffer) {
         for (service, container) in &self.all {
