@@ -146,10 +146,9 @@ async fn an_idea_becomes_a_working_repository(kind: Kind) {
         let run = bot.runs().await[0]["run"].as_str().unwrap().to_owned();
         // Two tasks are built at once, and either may be stacked first.
         let either = Regex::new(r"\*\*Write t[12]\*\*: Adds t[12]").unwrap();
-        assert_snapshot!(
-            "thread",
-            either.replace_all(&steady(&thread.join("\n\n-----\n\n"), &run), "**Write tN**: Adds tN")
-        );
+        let text = steady(&thread.join("\n\n-----\n\n"), &run);
+        let text = text.replace(&repo.pull_requests().await[0].branch, "BRANCH");
+        assert_snapshot!("thread", either.replace_all(&text, "**Write tN**: Adds tN"));
     } else {
         let world = repo.fake().world();
         let parents: Vec<_> =
