@@ -54,6 +54,8 @@ pub struct Project {
     pub installation: Option<Installation>,
     pub topics: Vec<Topic>,
     pub labels: Vec<String>,
+    /// Their titles. The first has the number 1.
+    pub milestones: Vec<String>,
     pub hooks: Vec<Hook>,
     pub checks: Vec<Check>,
     pub pipelines: Vec<super::gitlab::pipelines::Pipeline>,
@@ -130,6 +132,9 @@ pub struct Topic {
     pub locked: bool,
     /// The number of the issue that it is a sub-issue of, or linked from, or else 0.
     pub parent: u64,
+    pub milestone: Option<u64>,
+    /// The numbers of the issues that it waits for.
+    pub blockers: Vec<u64>,
     pub created: i64,
     pub updated: i64,
     pub labels: Vec<String>,

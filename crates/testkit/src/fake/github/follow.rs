@@ -15,6 +15,11 @@ pub(super) fn route(world: &mut World, request: &Request, path: &[&str], project
     let find =
         |world: &World, number: &str| world.find(project, Number { number: number.parse().ok()?, is_pull: false });
     Some(match (request.method.as_str(), path) {
+        ("PATCH", ["issues", number]) if request.body["milestone"].is_u64() => {
+            let at = find(world, number)?;
+            world.topic_mut(at).milestone = request.body["milestone"].as_u64();
+            Reply::new(200, objects::issue(world, at))
+        }
         ("PATCH", ["issues", number]) => {
             let at = find(world, number)?;
             if let Some(state) = request.body["state"].as_str() {
@@ -39,6 +44,12 @@ pub(super) fn route(world: &mut World, request: &Request, path: &[&str], project
         }
         ("POST", ["issues"]) => {
             let at = world.open(project, user, request.text("title"), request.text("body"), None);
+            Reply::new(201, objects::issue(world, at))
+        }
+        ("POST", ["issues", number, "dependencies", "blocked_by"]) => {
+            let at = find(world, number)?;
+            let blocker = world.projects[project].topics.iter().find(|it| request.body["issue_id"] == it.id)?.number;
+            world.topic_mut(at).blockers.push(blocker);
             Reply::new(201, objects::issue(world, at))
         }
         ("POST", ["issues", number, "sub_issues"]) => {

@@ -179,10 +179,21 @@ pub fn event(world: &World, mark: &Mark) -> Value {
     merge(merge(plain, own), json!({ "created_at": time(mark.at) }))
 }
 
+pub fn milestone(world: &World, number: u64, title: &str) -> Value {
+    merge(
+        filler(
+            world,
+            900 + number,
+            ["html labels", "description creator closed_at due_on", "open_issues closed_issues", ""],
+        ),
+        json!({ "number": number, "title": title, "state": "open" }),
+    )
+}
+
 pub fn label(world: &World, name: &str) -> Value {
     merge(
-        filler(world, 1, ["", "description archived_at archived_by", "", "default"]),
-        json!({ "name": name, "color": "ededed" }),
+        filler(world, 1, ["", "archived_at archived_by", "", "default"]),
+        json!({ "name": name, "color": "ededed", "description": "" }),
     )
 }
 

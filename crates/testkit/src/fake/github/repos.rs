@@ -12,7 +12,7 @@ const LONGEST_BODY: usize = 65_536;
 
 pub(super) fn answer(world: &mut World, request: &Request, path: &[&str], project: usize, token: &Token) -> Reply {
     let name = match path {
-        ["issues" | "labels", ..] => "issues",
+        ["issues" | "labels" | "milestones", ..] => "issues",
         ["branches", .., "protection"] => "administration",
         ["branches" | "git", ..] | ["pulls", _, "merge" | "merge-async"] => "contents",
         ["pulls", ..] => "pull_requests",
@@ -173,6 +173,15 @@ fn route(world: &mut World, request: &Request, path: &[&str], project: usize, us
         ("POST", ["labels"]) => {
             world.projects[project].labels.push(request.text("name").into());
             Reply::new(201, objects::label(world, request.text("name")))
+        }
+        ("GET", ["milestones"]) => {
+            let all = world.projects[project].milestones.iter().zip(1..);
+            list(world, request, all.map(|(title, number)| objects::milestone(world, number, title)).collect(), None)
+        }
+        ("POST", ["milestones"]) => {
+            world.projects[project].milestones.push(request.text("title").into());
+            let number = world.projects[project].milestones.len() as u64;
+            Reply::new(201, objects::milestone(world, number, request.text("title")))
         }
         ("GET", ["hooks"]) => list(
             world,

@@ -185,6 +185,14 @@ fn in_project(world: &mut World, request: &Request, path: &[&str], project: usiz
             world.projects[project].labels.push(request.text("name").into());
             Reply::new(201, objects::label(request.text("name")))
         }
+        ("GET", ["milestones"]) => {
+            let all = it.milestones.iter().zip(1..).map(|(title, id)| json!({ "id": id, "title": title }));
+            list(world, request, all.collect())
+        }
+        ("POST", ["milestones"]) => {
+            world.projects[project].milestones.push(request.text("title").into());
+            Reply::new(201, json!({ "id": world.projects[project].milestones.len(), "title": request.text("title") }))
+        }
         ("GET", ["hooks"]) => list(world, request, it.hooks.iter().map(objects::hook).collect()),
         ("POST", ["hooks"]) | ("PUT", ["hooks", _]) => {
             let id = path.get(1).map_or_else(|| world.id(), |id| id.parse().unwrap());
@@ -221,6 +229,9 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
                 world.topic_mut(at).body = body;
                 quick_actions::run(world, at, user, &actions);
             }
+            if let Ok(id) = request.text("milestone_id").parse() {
+                world.topic_mut(at).milestone = Some(id);
+            }
             if let Ok(id) = request.text("reviewer_ids[]").parse() {
                 world.topic_mut(at).pull.as_mut()?.requested_reviewers = vec![id];
             }
@@ -239,6 +250,11 @@ fn in_topic(world: &mut World, request: &Request, path: &[&str], at: At, user: u
                 world.find(at.0, Number { number: request.text("target_issue_iid").parse().ok()?, is_pull: false })?;
             let ends =
                 json!({ "source_issue": objects::topic(world, at), "target_issue": objects::topic(world, part) });
+            if request.text("link_type") == "is_blocked_by" {
+                let blocker = world.topic(part).number;
+                world.topic_mut(at).blockers.push(blocker);
+                return Some(Reply::new(201, ends));
+            }
             match std::mem::replace(&mut world.topic_mut(part).parent, topic.number) {
                 0 => Reply::new(201, ends),
                 _ => Reply::error(409, "Issue(s) already assigned"),

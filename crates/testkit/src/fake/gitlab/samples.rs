@@ -22,7 +22,9 @@ pub(super) fn differences(request: &Request, path: &[&str], reply: &Reply) -> Ve
     let Ok(shared) = std::env::var("FORGECREW_TEST_SHARED") else { return Vec::new() };
     let names: &[&str] = match path {
         _ if !matches!(reply.status, 200 | 201) => return Vec::new(),
-        ["namespaces", _] | [.., "links" | "bridges"] | [_, _, "protected_branches" | "merge_trains" | "jobs", ..] => {
+        ["namespaces", _]
+        | [.., "links" | "bridges" | "milestones"]
+        | [_, _, "protected_branches" | "merge_trains" | "jobs", ..] => {
             return Vec::new();
         }
         ["user"] | ["users", ..] => &["user"],
