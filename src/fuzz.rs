@@ -58,7 +58,11 @@ fn shell(input: &[u8]) {
     };
     let judge = |before: &str| {
         decide(
-            &Action::Command { command: format!("{before}{}", String::from_utf8_lossy(input)).into(), seconds: None },
+            &Action::Command {
+                command: format!("{before}{}", String::from_utf8_lossy(input)).into(),
+                seconds: None,
+                keeps_running: false,
+            },
             &context,
         )
     };

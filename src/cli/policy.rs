@@ -111,12 +111,14 @@ fn check(args: Check) -> Result<Exit> {
         imported: &[],
         approved_by: None,
     };
-    let (decision, reason) =
-        match decide(&Action::Command { command: args.command.join(" ").into(), seconds: None }, &context) {
-            Decision::Allow { reason, .. } => ("allow", reason),
-            Decision::Ask(ask) => ("ask", ask.reason.to_string()),
-            Decision::Deny { reason } => ("deny", reason),
-        };
+    let (decision, reason) = match decide(
+        &Action::Command { command: args.command.join(" ").into(), seconds: None, keeps_running: false },
+        &context,
+    ) {
+        Decision::Allow { reason, .. } => ("allow", reason),
+        Decision::Ask(ask) => ("ask", ask.reason.to_string()),
+        Decision::Deny { reason } => ("deny", reason),
+    };
     let verdict = json!({ "decision": decision, "reason": reason });
     print(if args.json { verdict.to_string() } else { format!("{verdict:#}") })?;
     Ok(Exit::Done)

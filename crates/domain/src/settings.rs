@@ -53,6 +53,9 @@ pub struct Settings {
     /// No person has chosen the commands, so the setup engineer may look for others if they do not work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_search_for_commands: bool,
+    /// The test commands were detected, so nobody has vouched that they run any test.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_detected_tests: bool,
     pub setup: Vec<Text>,
     #[serde(default)]
     pub build: Vec<Text>,

@@ -81,7 +81,7 @@ pub enum ForgeEventKind {
     Commented(Comment),
     /// The sender is the comment's author, as not every forge says who has made an edit.
     CommentEdited(Comment),
-    /// The sender has added these lines to the thread's own text. Only a webhook tells of that.
+    /// The sender has added these lines to the thread's own text, or given an issue this title. Only a webhook tells of that.
     DescriptionEdited {
         added: Text,
         second: i64,
@@ -153,9 +153,18 @@ impl ForgeEventKind {
         if Marker::ends(&comment.body) { None } else { Some(Self::CommentEdited(Comment { edited: true, ..comment })) }
     }
 
-    /// Gives the event for a thread's new text, or `None` if that says nothing new.
-    pub(crate) fn description_edited(before: &str, after: &str, second: i64, key: &str) -> Option<Self> {
-        let added = lines_added(before, after);
+    /// Gives the event for a thread's new text, or `None` if that says nothing new. The earlier title and body are given if they
+    /// have changed. A pull request's title does not count, as it also marks a draft.
+    pub(crate) fn description_edited(
+        thread: ThreadId,
+        [title_before, body_before]: [Option<&str>; 2],
+        text: &ThreadText,
+        second: i64,
+        key: &str,
+    ) -> Option<Self> {
+        let title_before = title_before.filter(|_| matches!(thread, ThreadId::Issue(_))).unwrap_or(&text.title);
+        let before = format!("{title_before}\n\n{}", body_before.unwrap_or(&text.body));
+        let added = lines_added(&before, &format!("{}\n\n{}", text.title, text.body));
         if added.is_empty() { None } else { Some(Self::DescriptionEdited { added, second, key: key.into() }) }
     }
 
@@ -204,5 +213,18 @@ impl Review {
 
     pub fn repeats_an_earlier_one(&self) -> bool {
         self.key.contains(Self::REPEATED)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_title_is_heard_on_an_issue_alone() {
+        let text = ThreadText { title: "Name it qty".into(), body: "As before.".into() };
+        let heard = |thread| ForgeEventKind::description_edited(thread, [Some("Name it n"), None], &text, 1, "key");
+        let edited = ForgeEventKind::DescriptionEdited { added: text.title.clone(), second: 1, key: "key".into() };
+        assert_eq!([heard(ThreadId::Issue(1)), heard(ThreadId::Pull(1))], [Some(edited), None]);
     }
 }

@@ -1,12 +1,14 @@
 //! One started sandbox: a workspace, and the executor that runs permitted commands in it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use crate::executor::Executor;
+use crate::executor::NOT_EXECUTED;
 use crate::executor::output::{OutputBuffer, has_a_cut};
+use crate::executor::server::ServingExecutor;
 use crate::layout::SandboxLayout;
 use crate::proxy::Proxy;
 use crate::workspace::Workspace;
@@ -29,18 +31,16 @@ const SECONDS_TO_SAVE: u64 = 20;
 /// Under a smaller limit, the note that names the saved file would take too much of the output.
 const MIN_LIMIT_FOR_SAVING: usize = 1024;
 
-/// A shell exits with this code for a command that it cannot execute.
-const NOT_EXECUTED: Exit = Exit::Code(126);
-
 pub struct SandboxedWorkspace {
     pub(crate) workspace: Arc<dyn Workspace>,
     /// A run that executes nothing has none.
-    pub(crate) executor: Option<Arc<dyn Executor>>,
+    pub(crate) executor: Option<Arc<dyn ServingExecutor>>,
     /// A sandbox on a runner has no folder on this machine.
     pub(crate) layout: Option<SandboxLayout>,
     pub(crate) proxy: Option<Proxy>,
     pub(crate) time_limit: Duration,
     pub(crate) failed_build: Option<CommandOutcome>,
+    pub(crate) may_have_a_server: AtomicBool,
 }
 
 impl SandboxedWorkspace {
@@ -60,12 +60,16 @@ impl SandboxedWorkspace {
 
     /// Runs a permitted command in the workspace's root. Dropping the future kills it.
     pub async fn exec(&self, permit: &Permit, output_bytes: usize) -> Result<CommandOutcome, SandboxError> {
-        let Action::Command { command, seconds } = permit.action() else {
+        let Action::Command { command, seconds, keeps_running } = permit.action() else {
             return Err(SandboxError::Misuse("A site was asked to execute an action that is no command"));
         };
         let started = Instant::now();
         let mut output = OutputBuffer::new(output_bytes.max(MAX_SAVED_BYTES));
-        let exit = self.run_within(command, *seconds, &mut output).await?;
+        let exit = if *keeps_running {
+            self.replace_the_server(Some(command), &mut output).await?
+        } else {
+            self.run_within(command, *seconds, &mut output).await?
+        };
         let millis = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         let whole = output.text_within(output.limit());
         if whole.len() <= output_bytes {
@@ -192,24 +196,40 @@ impl SandboxedWorkspace {
         seconds: Option<u64>,
         output: &mut OutputBuffer,
     ) -> Result<Exit, SandboxError> {
-        let executor = self.executor.as_ref().ok_or(SandboxError::Misuse("A run with no sandbox tried a command"))?;
-        if command.len() > MAX_COMMAND_BYTES {
-            let limit = MAX_COMMAND_BYTES / 1024;
-            let note = format!("Not run: the command is longer than {limit} KiB. Put it in a file and run that.");
-            output.push_line(&note);
-            return Ok(NOT_EXECUTED);
-        }
-        if command.contains('\0') {
-            output.push_line("Not run: the command holds a NUL byte. Write it as an escape, such as `printf '\\0'`.");
+        if is_refused(command, output) {
             return Ok(NOT_EXECUTED);
         }
         let time_limit = seconds.map_or(self.time_limit, Duration::from_secs).min(self.time_limit);
-        let exit = executor.run(command, time_limit, output).await?;
+        let exit = self.executor()?.run(command, time_limit, output).await?;
         self.workspace.check()?;
         for refusal in self.proxy.iter().flat_map(Proxy::take_refusals) {
             output.push_line(&format!("[forgecrew's proxy: {refusal}]"));
         }
         Ok(exit)
+    }
+
+    /// Ends the server that a command has kept running, if there is one.
+    pub async fn stop_the_server(&self) -> Result<(), SandboxError> {
+        if self.may_have_a_server.load(Ordering::Relaxed) {
+            self.replace_the_server(None, &mut OutputBuffer::new(1024)).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn replace_the_server(
+        &self,
+        command: Option<&str>,
+        output: &mut OutputBuffer,
+    ) -> Result<Exit, SandboxError> {
+        if command.is_some_and(|command| is_refused(command, output)) {
+            return Ok(NOT_EXECUTED);
+        }
+        self.may_have_a_server.store(command.is_some(), Ordering::Relaxed);
+        self.executor()?.replace_the_server(command, output).await
+    }
+
+    fn executor(&self) -> Result<&dyn ServingExecutor, SandboxError> {
+        self.executor.as_deref().ok_or(SandboxError::Misuse("A run with no sandbox tried a command"))
     }
 
     /// Stops the executor and removes the folder. What cannot be freed now goes when the run is removed.
@@ -225,6 +245,20 @@ impl SandboxedWorkspace {
             tracing::info!(%error, "a site could not be freed");
         }
     }
+}
+
+/// Says in `output` why a command cannot be run, if it cannot.
+fn is_refused(command: &str, output: &mut OutputBuffer) -> bool {
+    if command.len() > MAX_COMMAND_BYTES {
+        let limit = MAX_COMMAND_BYTES / 1024;
+        output.push_line(&format!("Not run: the command is longer than {limit} KiB. Put it in a file and run that."));
+        return true;
+    }
+    if command.contains('\0') {
+        output.push_line("Not run: the command holds a NUL byte. Write it as an escape, such as `printf '\\0'`.");
+        return true;
+    }
+    false
 }
 
 /// Splits off a start of `text` that still fits in one command once it is quoted.

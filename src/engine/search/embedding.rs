@@ -102,8 +102,8 @@ impl<'a> Embedder<'a> {
     }
 
     /// A text that is too long for the model is found by halving the batch, and is then cut until it fits.
-    async fn embed(&self, texts: &[&str]) -> Tried<Vec<Vec<f32>>> {
-        let mut pending = vec![texts.to_vec()];
+    pub(super) async fn embed(&self, texts: &[&str]) -> Tried<Vec<Vec<f32>>> {
+        let mut pending: Vec<_> = texts.chunks(AT_ONCE).rev().map(<[_]>::to_vec).collect();
         let mut vectors = Vec::new();
         while let Some(texts) = pending.pop() {
             let Some(result) = self.call(&texts).await? else {

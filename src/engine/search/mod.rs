@@ -162,6 +162,20 @@ impl Search {
         .await
     }
 
+    /// One for each text, or `None` if the embedding model cannot be used.
+    pub async fn vectors_for(
+        &self,
+        run: &Run,
+        texts: &[String],
+        budgets: &[Limit],
+    ) -> Result<Option<Vec<Vec<f32>>>, StepError> {
+        let Ok(embedder) = Embedder::new(self, &run.start.repo, run.asker(), budgets.to_vec()).await? else {
+            return Ok(None);
+        };
+        let texts: Vec<_> = texts.iter().map(|text| self.scrubber.known(text)).collect();
+        Ok(embedder.embed(&Vec::from_iter(texts.iter().map(AsRef::as_ref))).await?.ok())
+    }
+
     /// Keeps what comes from runs whose thread the repository's members can still read. Each id begins with its run's.
     pub async fn keep_the_readable<T>(
         &self,

@@ -268,6 +268,14 @@ impl Issues for Simulated {
     async fn link_issue(&self, _: &RepoId, _: u64, _: u64) -> Result<()> {
         Ok(())
     }
+
+    async fn add_to_milestone(&self, _: &RepoId, _issue: u64, _title: &Outgoing) -> Result<()> {
+        Ok(())
+    }
+
+    async fn mark_as_blocked(&self, _: &RepoId, _issue: u64, _blocker: u64) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[async_trait]

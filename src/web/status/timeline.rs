@@ -83,6 +83,7 @@ fn is_routine(event: &Event) -> bool {
                     | PlanEvent::HandoffSuperseded { .. }
                     | PlanEvent::MessagesChecked { .. }
                     | PlanEvent::StoriesRead
+                    | PlanEvent::ComparedByMeaning { .. }
                     | PlanEvent::ChildChanged(_)
             )
     )

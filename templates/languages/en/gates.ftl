@@ -440,6 +440,7 @@ gates-outcome-error = Could not run
 gates-outcome-not-run = Not run
 gates-check-no-gate-applies = No gate applies
 gates-check-covers-only-secrets = It covers secrets only, and no flaws in the code
+gates-unnoticed = Nothing was shown to be tested: `{ $command }` names no tests, and succeeds as well with nonsense in { $paths }. Set `test` in `.crew/config.toml` to a command that runs that code.
 gates-partly-untested = No suite is for this part of the change: { $paths }.
 
 ## A plan's epic

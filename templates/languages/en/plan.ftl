@@ -30,7 +30,7 @@ plan-waits-for-approving = **A { $role }**, to approve the execution plan: `/cre
 plan-waits-for-answer-to-other-agent = **A committer**, to answer the { $agent } with `/crew to { $name } …`: { $question }
 plan-waits-for-answer = **A committer**, to answer the { $agent }: { $question }
 plan-waits-for-lifting-hold = **A committer**, to lift the hold in { $issue }
-plan-waits-for-merge = **A reviewer**, to merge { $sign }{ $number }
+plan-waits-for-merge = **Someone who may merge**, to review and merge { $sign }{ $number }
 plan-waits-for-card-in-pull = **A { $role }**, to answer the card in { $sign }{ $number }
 plan-waits-for-card-in-issue = **A { $role }**, to answer the card of { $issue }: `/crew approve { $card }`
 plan-waits-for-answer-in-issue = **A committer**, to answer the question of { $issue }: { $question }
@@ -65,7 +65,7 @@ plan-spent = { $total } spent
 
 ## uncovered
 
-plan-uncovered-rules = ⚠️ **Rules that nothing covers**
+plan-uncovered-rules = ⚠️ **Rules that are not shown to hold**
 plan-uncovered-no-story = no open story
 plan-uncovered-no-task = no task was built
 plan-uncovered-no-test = no test of it has passed
@@ -286,6 +286,13 @@ plan-approving-epics =
     }
 plan-approving-first-commit-and-documents-in-epic = pushes an empty first commit to { $base }, and begins the first { $pull } with the plan's documents in { $folder }.
 plan-approving-documents-in-epic = begins the first { $pull } with the plan's documents in { $folder }.
+plan-approving-egress = ⚠️ lets **every command of its tasks reach the internet**, within any `hosts` of the settings. The architect asks for that: { $why }
+plan-egress-is-set = The scaffold sets `network = "egress"` for later work too.
+plan-egress-ends-with-the-plan = Other work has it only if `[environment]` in `.crew/config.toml` has `network = "egress"`.
+plan-uncovered-contradicted = an acceptance criterion of its story has failed
+plan-rule-contradicted = ❌ a criterion has failed
+plan-criteria-that-failed = ❌ **Criteria that failed when last tried**
+plan-tester-at-work = ⚙️ **The acceptance tester is trying the product.** `/crew stop` stops the plan.
 plan-approving-image = takes { $image } as the project's image.
 plan-rule-test-in-part = partly, by { $test } in { $path }
 plan-uncovered-partly = tested only in part

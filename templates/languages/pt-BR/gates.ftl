@@ -439,6 +439,7 @@ gates-outcome-error = Não pôde rodar
 gates-outcome-not-run = Não rodou
 gates-check-no-gate-applies = Nenhum gate se aplica
 gates-check-covers-only-secrets = Cobre apenas segredos, e não falhas no código
+gates-unnoticed = Não há sinal de que algo foi testado: `{ $command }` não nomeia testes, e passa também com texto sem sentido em { $paths }. Defina `test` em `.crew/config.toml` com um comando que execute esse código.
 gates-partly-untested = Nenhuma suíte cobre esta parte da mudança: { $paths }.
 
 ## A plan's epic

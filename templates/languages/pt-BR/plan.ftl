@@ -30,7 +30,7 @@ plan-waits-for-approving = **Um { $role }**, para aprovar o plano de execução:
 plan-waits-for-answer-to-other-agent = **Um colaborador**, para responder ao { $agent } com `/crew to { $name } …`: { $question }
 plan-waits-for-answer = **Um colaborador**, para responder ao { $agent }: { $question }
 plan-waits-for-lifting-hold = **Um colaborador**, para tirar da espera { $issue }
-plan-waits-for-merge = **Um revisor**, para mesclar { $sign }{ $number }
+plan-waits-for-merge = **Alguém que possa mesclar**, para revisar e mesclar { $sign }{ $number }
 plan-waits-for-card-in-pull = **Um { $role }**, para responder ao cartão em { $sign }{ $number }
 plan-waits-for-card-in-issue = **Um { $role }**, para responder ao cartão de { $issue }: `/crew approve { $card }`
 plan-waits-for-answer-in-issue = **Um colaborador**, para responder à pergunta de { $issue }: { $question }
@@ -65,7 +65,7 @@ plan-spent = { $total } gastos
 
 ## uncovered
 
-plan-uncovered-rules = ⚠️ **Regras que nada cobre**
+plan-uncovered-rules = ⚠️ **Regras que não se mostrou que valem**
 plan-uncovered-no-story = nenhuma história aberta
 plan-uncovered-no-task = nenhuma tarefa foi feita
 plan-uncovered-no-test = nenhum teste dela passou
@@ -280,6 +280,13 @@ plan-approving-epics =
     }
 plan-approving-first-commit-and-documents-in-epic = envia um primeiro commit vazio para { $base }, e começa o primeiro { $pull } com os documentos do plano em { $folder }.
 plan-approving-documents-in-epic = começa o primeiro { $pull } com os documentos do plano em { $folder }.
+plan-approving-egress = ⚠️ deixa **todo comando das tarefas acessar a internet**, dentro dos `hosts` das configurações, se houver. O arquiteto pede isso: { $why }
+plan-egress-is-set = A estrutura inicial define `network = "egress"` também para o trabalho futuro.
+plan-egress-ends-with-the-plan = Outros trabalhos só têm esse acesso se `[environment]` em `.crew/config.toml` tiver `network = "egress"`.
+plan-uncovered-contradicted = um critério de aceitação da sua história falhou
+plan-rule-contradicted = ❌ um critério falhou
+plan-criteria-that-failed = ❌ **Critérios que falharam na última tentativa**
+plan-tester-at-work = ⚙️ **O testador de aceitação está experimentando o produto.** `/crew stop` para o plano.
 plan-approving-image = adota { $image } como a imagem do projeto.
 plan-rule-test-in-part = em parte, por { $test } em { $path }
 plan-uncovered-partly = testada só em parte

@@ -166,3 +166,15 @@ async fn the_developer_starts_while_the_base_is_tested_and_hears_if_that_fails()
     assert!(!requests[0].text().contains("already fail"));
     holds(&requests[2].text(), &["The tests already fail", "<failures>\ntests/slow.sh\n</failures>"]);
 }
+
+#[tokio::test]
+async fn a_detected_command_that_does_not_run_the_changed_code_is_no_pass() {
+    for (recipe, verdict) in
+        [("echo All tests pass.", "warned: unnoticed"), ("sh -e tests/check.sh", "passed: tests_passed")]
+    {
+        let makefile = format!("test:\n\t{recipe}\n");
+        let files = [("Makefile", &*makefile), ("tests/check.sh", ". ./add.sh\n"), ("add.sh", "add() { true; }\n")];
+        let desk = super::branch_off(&files).await;
+        assert_eq!(desk.propose(&[super::MENDED]).await.verdict("tests"), verdict, "{recipe}");
+    }
+}

@@ -154,6 +154,10 @@ async fn an_idea_becomes_a_working_repository(kind: Kind) {
         let parents: Vec<_> =
             world.projects[0].topics.iter().filter(|it| it.pull.is_none()).map(|it| it.parent).collect();
         assert_eq!(parents, [0, 1, 1, 2, 3, 2, 3, 1]);
+        let backlog = || world.projects[0].topics.iter().filter(|it| it.pull.is_none()).skip(1);
+        assert!(world.projects[0].milestones.len() == 1 && backlog().all(|it| it.milestone == Some(1)));
+        let waiting = backlog().filter(|it| !it.blockers.is_empty()).map(|it| (it.number, it.blockers.clone()));
+        assert_eq!(Vec::from_iter(waiting), [(6, vec![4]), (7, vec![5, 6])]);
         println!("{kind:?} writes: {}", world.requests.iter().filter(|it| it.method != "GET").count());
     }
 }

@@ -2,6 +2,7 @@
 
 use insta::assert_snapshot;
 use regex::Regex;
+use serde_json::json;
 
 use super::planning::{AUTOPILOT, see_it_through};
 use super::{mend, quick_fix};
@@ -9,7 +10,7 @@ use crate::support::bot::Database;
 use crate::support::crew::{Crew, GROWN, IDEA};
 use crate::support::host::Kind;
 use crate::support::model::Script;
-use crate::support::reply::{report_done, say, verdict};
+use crate::support::reply::{call, report_done, say, verdict};
 use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, http, steady, until};
 
@@ -91,10 +92,26 @@ async fn a_confidential_thread_is_never_found_or_learnt_from() {
 }
 
 #[tokio::test]
+async fn a_rule_that_means_the_same_as_another_in_other_words_draws_a_warning() {
+    let rules = json!([{ "id": "R1", "text": "A car." }, { "id": "R2", "text": "Money." }, { "id": "R3", "text": "An automobile." }]);
+    let script = [call("submit_brief", json!({ "title": "Fleet", "need": "Order.", "rules": rules }))];
+    let Running { repo, bot: _bot, .. } =
+        &Scenario::new(Kind::Github, script).configure("search.model = 'scripted/coder'").start().await;
+
+    let card = repo.open_issue(&repo.developer, "A fleet", "/crew plan").await.card().await;
+
+    assert!(card.contains("**R3** is close to R1") && !card.contains("**R2** is close"), "{card}");
+}
+
+#[tokio::test]
 #[ignore = "needs Gitea, PostgreSQL and bubblewrap"]
 async fn slow_why_leads_from_a_file_to_its_rule_and_the_report_to_its_merge() {
-    let scenario =
-        Scenario::new(Kind::Gitea, Crew::grown(&[(1, "core", &[]), (2, "cli", &[1])]).script()).project(&GROWN);
+    let script = Crew::grown(&[(1, "core", &[]), (2, "cli", &[1])]).but(|request, _| {
+        let rules = json!([{ "id": "R4", "text": "The shares always add up to the bill." }]);
+        let is_the_later_brief = request.agent() == "creative" && request.text().contains("Split more bills");
+        is_the_later_brief.then(|| call("submit_brief", json!({ "title": "More", "need": "More.", "rules": rules })))
+    });
+    let scenario = Scenario::new(Kind::Gitea, script).project(&GROWN);
     let Running { repo, mut bot, .. } =
         scenario.file(".crew/config.toml", AUTOPILOT).database(Database::Postgres).start().await;
     let (plan, by) = (repo.open_issue(&repo.developer, "Split bills", IDEA).await, &repo.maintainer);
@@ -114,7 +131,7 @@ async fn slow_why_leads_from_a_file_to_its_rule_and_the_report_to_its_merge() {
     again.comment(by, "/crew plan").await;
     holds(
         &again.card().await,
-        &["**R1** is close to R1 of an earlier plan (#1): The shares add up", "/crew approve a1"],
+        &["**R4** is close to R1 of an earlier plan (#1): The shares add up", "/crew approve a1"],
     );
 
     assert_eq!(http().post(bot.webhook_url()).body("{}").send().await.unwrap().status(), 401);

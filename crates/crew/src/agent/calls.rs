@@ -53,7 +53,8 @@ pub(super) fn carry_out(
         Tool::RunCommand(arguments) => {
             let seconds =
                 arguments.timeout_seconds.filter(|it| (1..prepared.settings.limits.command_seconds).contains(it));
-            act(run, agent, Action::Command { command: arguments.command.into(), seconds })
+            let keeps_running = arguments.keep_running == Some(true);
+            act(run, agent, Action::Command { command: arguments.command.into(), seconds, keeps_running })
         }
         Tool::LookAt(arguments) => perform(Effect::LookAt { agent, path: arguments.path }),
         Tool::RequestSetup(arguments) => request_setup(run, prepared, agent, arguments.reason),

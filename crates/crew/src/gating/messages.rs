@@ -90,6 +90,7 @@ crate::messages! {
     }
     pub struct TestsPassed<'a> = "gates#tests_passed" (TestFacts<'a>);
     pub struct PartlyUntested<'a> = "gates#partly_untested" (TestFacts<'a>);
+    pub struct BreakingGoesUnnoticed<'a> = "gates#unnoticed" { command: String, paths: &'a [String] }
     pub struct ProjectsPassed<'a> = "gates#projects_passed" (TestFacts<'a>);
     pub struct TestsFlaky<'a> = "gates#tests_flaky" (TestFacts<'a>);
     pub struct NoNewFailures<'a> = "gates#no_new_failures" (TestFacts<'a>);

@@ -36,6 +36,12 @@ pub(super) fn of_tests(
     }
     match verdict {
         Verdict::NoNewFailures => judge.weigh(Warned, messages::NoNewFailures(facts), findings, output),
+        Verdict::PassedUnread | Verdict::PassedSilently
+            if let Some(blind) = tests.suites.iter().find(|suite| !suite.unnoticed.is_empty()) =>
+        {
+            let command = without_path_prefix(&blind.suite.command);
+            judge.weigh(Warned, messages::BreakingGoesUnnoticed { command, paths: &blind.unnoticed }, findings, output)
+        }
         Verdict::Passed | Verdict::PassedUnread | Verdict::PassedSilently if !facts.untested.is_empty() => {
             judge.weigh(Warned, messages::PartlyUntested(facts), findings, output)
         }
@@ -135,6 +141,10 @@ fn findings_of_a_suite(locale: Locale, suite: &SuiteRun) -> Vec<Finding> {
             name,
             &messages::FlakyTest { name }.render_in(locale),
         ));
+    }
+    for path in &suite.unnoticed {
+        let message = messages::UntestedProject.render_in(locale);
+        findings.push(Finding::new("untested", Level::Warning, Some(path), None, "", &message));
     }
     for lost in &suite.comparison.lost {
         let rule = match lost.loss {

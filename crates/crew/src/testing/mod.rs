@@ -88,6 +88,7 @@ fn settings() -> Settings {
     };
     Settings {
         may_search_for_commands: false,
+        has_detected_tests: false,
         tested_languages: Vec::new(),
         plan: Default::default(),
         model: Some(model),

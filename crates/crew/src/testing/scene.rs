@@ -296,6 +296,9 @@ impl Scene {
                 PlanEvent::MessagesChecked { withdrawn: Vec::new() }.into()
             }
             Effect::QueryForPlan(PlanQuery::ReadStories) => PlanEvent::StoriesRead.into(),
+            Effect::QueryForPlan(PlanQuery::CompareByMeaning(compared)) => {
+                PlanEvent::ComparedByMeaning { compared, alike: None }.into()
+            }
             Effect::HandOver { request, answer } => {
                 self.work_handed_over.push(request.work);
                 LifecycleEvent::RunEnded(Ending::Done { answer }).into()

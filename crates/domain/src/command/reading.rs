@@ -85,9 +85,9 @@ fn unread_end_of<'a>(line: &'a str, command: &Command, bot_login: &str) -> &'a s
     if is_only_politeness(rest) { "" } else { rest.trim() }
 }
 
-fn is_only_politeness(words: &str) -> bool {
+pub(super) fn is_only_politeness(words: &str) -> bool {
     let mut words = words.split(|c: char| !c.is_alphanumeric());
-    words.all(|word| ["", "please", "now"].iter().any(|filler| word.eq_ignore_ascii_case(filler)))
+    words.all(|word| ["", "please", "now", "thanks"].iter().any(|filler| word.eq_ignore_ascii_case(filler)))
 }
 
 pub fn has_a_second_command(comment: &str, bot_login: &str) -> bool {

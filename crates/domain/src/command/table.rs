@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::reading::is_only_politeness;
 use super::{
     BudgetCommand, Command, EnvironmentCommand, KnowledgeCommand, LanguageCommand, RunnerCommand, first_line,
     first_word,
@@ -334,7 +335,7 @@ fn read_approve(rest: &str) -> Option<Command> {
     let mut words = line.split_whitespace().peekable();
     let id = words.next_if(|word| word.parse::<ActionId>().is_ok()).and_then(|word| word.parse().ok());
     let always = words.next_if(|word| word.eq_ignore_ascii_case("always")).is_some();
-    if words.next().is_some() {
+    if !words.all(|word| word.starts_with(char::is_alphabetic) && !word.contains('?') && is_only_politeness(word)) {
         return None;
     }
     Some(Command::Approve { id, always })

@@ -138,6 +138,7 @@ fn an_unclear_approval_approves_nothing() {
     check(&["/crew approve", "/crew approve!\nalways"], Some(Command::Approve { id: None, always: false }));
     check(&["/crew approve `A3` Always."], Some(Command::Approve { id: Some(ActionId(3)), always: true }));
     check(&["/crew approve always"], Some(Command::Approve { id: None, always: true }));
+    check(&["/crew approve a1 thanks!"], Some(Command::Approve { id: Some(ActionId(1)), always: false }));
     for rest in [" 3", " a1 alwys", " a1 a2", " a99999999999", " if it passes", "?"] {
         check(&[&format!("/crew approve{rest}")], Some(Command::Malformed { usage: "/crew approve [ID] [always]" }));
     }

@@ -111,6 +111,10 @@ parts! {
         /// Candidate container images. Leave out if the repository's environment stays as it is
         #[schemars(default, length(max = 5))]
         images: Vec<ImageChoice>,
+        /// Only if the product cannot be built or tried without reaching the internet: which hosts, and why. Installing dependencies
+        /// needs none
+        #[serde(skip_serializing_if = "Option::is_none")]
+        egress: Option<Text>,
         /// The names of earlier plans' modules and outside systems that are to go
         #[schemars(default)]
         #[serde(skip_serializing_if = "Vec::is_empty")]

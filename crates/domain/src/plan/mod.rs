@@ -65,6 +65,9 @@ pub struct PlanRules {
     pub usual_budget: Option<Micros>,
     /// Commands run in a container, so the elected image can be set without breaking them.
     pub has_containers: bool,
+    /// There is an embedding model, with which near duplicates are found.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub compares_by_meaning: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -139,6 +142,9 @@ pub struct Assignment {
     /// They go through the gates as they are. A developer comes in only if they are sent back.
     pub files: Vec<NewFile>,
     pub tooling: Option<Tooling>,
+    /// The architect has asked for the network, and that was approved with the execution plan.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_egress: bool,
     /// What appsec starts from.
     pub artifacts: Vec<Artifact>,
     /// Set where the plan is delivered by epic: the commits that the work is to lie on.
@@ -158,6 +164,9 @@ pub struct EpicAccount {
     pub rules: Vec<Rule>,
     /// The plan's tests of its rules so far. They have to pass again on the epic's commit.
     pub tests: Vec<Coverage>,
+    /// The ids of those rules of whose stories a criterion has failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contradicted: Vec<String>,
     pub how_to_run: Text,
 }
 

@@ -20,6 +20,9 @@ pub enum Action {
         /// The time limit that the agent chose, if that is shorter than the configured one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         seconds: Option<u64>,
+        /// It is a server, which lasts while the agent's later commands run.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        keeps_running: bool,
     },
     /// Running the repository's test command on one commit and, for comparison, on its base. In a monorepo, `command`
     /// holds the commands of `suites`, one on each line.

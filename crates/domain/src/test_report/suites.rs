@@ -38,6 +38,9 @@ pub struct SuiteRun {
     /// The result of a second run with the base's test settings, if the change alters how the tests are run.
     #[serde(default)]
     pub bases_way: Option<BasesWay>,
+    /// For a detected command that names no tests: the changed source files, if it passes as well with all of them broken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unnoticed: Vec<String>,
 }
 
 /// A run of the change's tests with the base's test settings and scripts put back.
@@ -62,6 +65,7 @@ impl SuiteRun {
             missing_program: result.missing_program().map(Into::into),
             removed: Vec::new(),
             bases_way: None,
+            unnoticed: Vec::new(),
         }
     }
 }

@@ -16,6 +16,10 @@ pub trait Issues {
     async fn reopen(&self, repo: &RepoId, issue: u64) -> Result<()>;
     /// Shows one issue as a part of another, where that takes more than naming it in the text. It is safe to repeat.
     async fn link_issue(&self, repo: &RepoId, parent: u64, part: u64) -> Result<()>;
+    /// Makes the milestone if none has that title. It is safe to repeat.
+    async fn add_to_milestone(&self, repo: &RepoId, issue: u64, title: &Outgoing) -> Result<()>;
+    /// Shows that one issue waits for another, where that keeps nobody from closing either. It is safe to repeat.
+    async fn mark_as_blocked(&self, repo: &RepoId, issue: u64, blocker: u64) -> Result<()>;
 }
 
 #[derive(Clone, Debug)]

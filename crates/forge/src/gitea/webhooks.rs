@@ -3,7 +3,6 @@
 use async_trait::async_trait;
 use axum::http::HeaderMap;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::Gitea;
 use super::wire::{GiteaComment, GiteaIssue, GiteaUser, ReviewVerdict, digest, review};
@@ -37,7 +36,7 @@ struct GiteaRepoDelivery {
 
 #[derive(Deserialize)]
 struct GiteaChanges {
-    title: Option<IgnoredAny>,
+    title: Option<EarlierText>,
     body: Option<EarlierText>,
 }
 
@@ -190,7 +189,9 @@ fn thread_event(kind: DeliveryKind, delivery: GiteaDelivery, key: &str) -> Optio
             ForgeEventKind::comment_edited(comment)?
         }
         (DeliveryKind::ThreadChanged, "edited") => {
-            ForgeEventKind::description_edited(&delivery.changes?.body?.from, &text.body, updated, key)?
+            let GiteaChanges { title, body } = delivery.changes?;
+            let before = [&title, &body].map(|earlier| earlier.as_ref().map(|text| text.from.as_str()));
+            ForgeEventKind::description_edited(thread, before, &text, updated, key)?
         }
         (DeliveryKind::LabelsChanged, "label_updated") => {
             // The labels' ids tell two changes within one second apart.

@@ -89,6 +89,7 @@ struct GitlabChanges {
     labels: Option<ListChange<DeliveredLabel>>,
     assignees: Option<ListChange<IgnoredAny>>,
     draft: Option<IgnoredAny>,
+    title: Option<TextChange>,
     description: Option<TextChange>,
     /// Servers differ in the form of this field, and older ones leave out the reviewers' states.
     reviewers: Option<serde_json::Value>,
@@ -203,6 +204,9 @@ fn thread_events(delivery: &GitlabDelivery, key: &str) -> Option<Vec<ForgeEvent>
     let is_new = is_note || action == "open";
     let sender_id = if is_new { delivery.user.id.or(attributes.author_id)? } else { delivery.user.id? };
     let sender = Account { id: AccountId::new(sender_id), login: delivery.user.username.clone() };
+    let thread = if is_pull { ThreadId::Pull(subject.iid?) } else { ThreadId::Issue(subject.iid?) };
+    let [title, body] = [&subject.title, &subject.description].map(|text| text.as_deref().unwrap_or_default().into());
+    let text = ThreadText { title, body };
 
     let mut kinds = Vec::new();
     if is_note {
@@ -213,7 +217,7 @@ fn thread_events(delivery: &GitlabDelivery, key: &str) -> Option<Vec<ForgeEvent>
             kinds.extend(comment(attributes, &sender).and_then(ForgeEventKind::comment_edited));
         }
     } else {
-        kinds = thread_changes(delivery, &sender, sender_id, key)?;
+        kinds = thread_changes(delivery, thread, &text, &sender, sender_id, key)?;
         if is_pull {
             kinds.extend(pushed(delivery, action, sender_id));
         }
@@ -222,16 +226,16 @@ fn thread_events(delivery: &GitlabDelivery, key: &str) -> Option<Vec<ForgeEvent>
     let project = delivery.project.as_ref()?;
     let project_id = project.id.or(attributes.target_project_id).or(attributes.project_id)?;
     let repo = Listing { id: RepoId::new(project_id), name: project.path_with_namespace.clone() };
-    let thread = if is_pull { ThreadId::Pull(subject.iid?) } else { ThreadId::Issue(subject.iid?) };
-    let [title, body] = [&subject.title, &subject.description].map(|text| text.as_deref().unwrap_or_default().into());
-    let text = Some(ThreadText { title, body });
-    let event = |what| ForgeEvent { repo: repo.clone(), thread, sender: sender.clone(), what, text: text.clone() };
+    let event =
+        |what| ForgeEvent { repo: repo.clone(), thread, sender: sender.clone(), what, text: Some(text.clone()) };
     Some(kinds.into_iter().map(event).collect())
 }
 
 /// Reads a delivery about an issue or a merge request itself. Gives `None` for a review that names no commit.
 fn thread_changes(
     delivery: &GitlabDelivery,
+    thread: ThreadId,
+    text: &ThreadText,
     sender: &Account,
     sender_id: u64,
     key: &str,
@@ -257,10 +261,10 @@ fn thread_changes(
     } else if changes_the_state {
         kinds.push(ForgeEventKind::ThreadStateChanged { key: key.clone(), closed });
     }
-    let new_description = delivery.changes.as_ref().and_then(|changes| changes.description.as_ref());
-    if let Some(TextChange { previous }) = new_description.filter(|_| action == "update") {
-        let [before, after] = [previous, &attributes.description].map(|text| text.as_deref().unwrap_or_default());
-        kinds.extend(ForgeEventKind::description_edited(before, after, updated, &key));
+    if let Some(changes) = delivery.changes.as_ref().filter(|_| action == "update") {
+        let before = [&changes.title, &changes.description]
+            .map(|change| Some(change.as_ref()?.previous.as_deref().unwrap_or_default()));
+        kinds.extend(ForgeEventKind::description_edited(thread, before, text, updated, &key));
     }
     if calls_the_bot(delivery, action) {
         kinds.push(ForgeEventKind::LabelsChanged { second: updated, key });

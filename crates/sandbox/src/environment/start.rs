@@ -8,6 +8,7 @@ use super::provide;
 use crate::executor::Executor;
 use crate::executor::bubblewrap::Bubblewrap;
 use crate::executor::docker::{self, Container, Recipe, engine};
+use crate::executor::server::WithAServer;
 use crate::executor::unconfined::Unconfined;
 use crate::host::Variables;
 use crate::layout::SandboxLayout;
@@ -77,11 +78,12 @@ impl Sandboxes {
         };
         let sandbox = SandboxedWorkspace {
             workspace: Arc::new(folder.clone()),
-            executor,
+            executor: executor.map(WithAServer::on),
             layout: Some(layout),
             proxy,
             time_limit: Duration::from_secs(spec.command_seconds),
             failed_build: None,
+            may_have_a_server: false.into(),
         };
         Ok((sandbox, folder))
     }

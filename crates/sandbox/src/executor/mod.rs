@@ -6,6 +6,7 @@ mod disk;
 pub(crate) mod docker;
 pub(crate) mod output;
 mod process;
+pub(crate) mod server;
 pub(crate) mod unconfined;
 
 use std::time::Duration;
@@ -16,6 +17,9 @@ use serde::{Deserialize, Serialize};
 use self::output::OutputBuffer;
 use crate::SandboxError;
 use forgecrew_domain::action::Exit;
+
+/// A shell exits with this code for a command that it cannot execute.
+pub(crate) const NOT_EXECUTED: Exit = Exit::Code(126);
 
 #[async_trait]
 pub(crate) trait Executor: Send + Sync {

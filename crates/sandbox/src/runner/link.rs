@@ -98,6 +98,7 @@ impl Link {
             proxy: None,
             time_limit,
             failed_build,
+            may_have_a_server: false.into(),
         })
     }
 

@@ -188,6 +188,10 @@ enum SandboxTask {
         output_bytes: usize,
         seconds: Option<u64>,
     },
+    ReplaceTheServer {
+        command: Option<String>,
+        output_bytes: usize,
+    },
     Read {
         path: String,
     },

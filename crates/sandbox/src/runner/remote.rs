@@ -9,6 +9,7 @@ use tokio::sync::Mutex;
 
 use super::{Link, Request, SandboxTask};
 use crate::executor::output::OutputBuffer;
+use crate::executor::server::ServingExecutor;
 use crate::executor::{CommandReply, Executor};
 use crate::workspace::{Checkpoint, Content, Matches, Query, Workspace, WorkspaceError, Written};
 use crate::{SandboxError, SandboxTarget};
@@ -65,6 +66,16 @@ impl Executor for RemoteSandbox {
 
     async fn stop(&self) -> Result<(), SandboxError> {
         self.call(SandboxTask::Close, Duration::ZERO).await
+    }
+}
+
+#[async_trait]
+impl ServingExecutor for RemoteSandbox {
+    async fn replace_the_server(&self, command: Option<&str>, output: &mut OutputBuffer) -> Result<Exit, SandboxError> {
+        let task = SandboxTask::ReplaceTheServer { command: command.map(String::from), output_bytes: output.limit() };
+        let reply: CommandReply = self.call(task, Duration::ZERO).await?;
+        output.push(reply.output.as_bytes());
+        Ok(reply.exit)
     }
 }
 

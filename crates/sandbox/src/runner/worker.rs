@@ -250,6 +250,11 @@ async fn carry_out_task(
             let exit = sandbox.run_within(&command, seconds, &mut output).await?;
             encode_ok(CommandReply { exit, output: output.finish() })
         }
+        SandboxTask::ReplaceTheServer { command, output_bytes } => {
+            let mut output = OutputBuffer::new(output_bytes.min(Limits::MOST_OUTPUT_BYTES));
+            let exit = sandbox.replace_the_server(command.as_deref(), &mut output).await?;
+            encode_ok(CommandReply { exit, output: output.finish() })
+        }
         SandboxTask::Read { path } => encode_ok(workspace.read(&path).await?),
         SandboxTask::Write { path, content } => encode_ok(workspace.write(&path, content).await?),
         SandboxTask::List => encode_ok(workspace.list().await?),

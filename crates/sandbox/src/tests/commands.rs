@@ -187,3 +187,40 @@ fn a_command_outlives_the_thread_that_started_it() {
 
     assert_eq!(runtime.block_on(call), "done\n");
 }
+
+pub(crate) async fn a_server_lasts_until_it_is_replaced_or_a_command_times_out(fixture: Fixture) {
+    const COUNTER: &str = r#"exec 9>alive; echo >&9; exec python3 -c '
+import itertools, socket
+server = socket.create_server(("127.0.0.1", 0))
+print(server.getsockname()[1], file=open("port", "w"), flush=True)
+for count in itertools.count(1):
+    with server.accept()[0] as connection:
+        connection.send(b"%d" % count)'"#;
+    const ASK: &str = "until [ -s port ]; do sleep 0.1; done; cat </dev/tcp/127.0.0.1/$(cat port)";
+    let sandbox = fixture.start("work", None).await;
+    let run = async |command: &str, seconds, keeps_running| {
+        let action = Action::Command { command: command.into(), seconds, keeps_running };
+        sandbox.exec(&permit(action), 4096).await.unwrap()
+    };
+
+    let first = Pulse::of(&fixture, &sandbox).await;
+    assert!(run(COUNTER, None, true).await.output.contains("It keeps running"));
+    assert_eq!([output(&sandbox, ASK).await, output(&sandbox, ASK).await], ["1", "2"]);
+    let failed = exec(&sandbox, "echo \"it's\" >&2; cat; exit 3").await;
+    assert_eq!((failed.exit, failed.output.as_str()), (Exit::Code(3), "it's\n"));
+
+    let crashed = run("echo no; exit 4", None, true).await;
+    assert_eq!((crashed.exit, crashed.output.as_str()), (Exit::Code(4), "no\n"));
+    first.ended().await;
+
+    let second = Pulse::of(&fixture, &sandbox).await;
+    run(COUNTER, None, true).await;
+    let late = run("echo begun; sleep 300", Some(3), false).await;
+    assert!(late.exit == Exit::TimedOut && late.output.starts_with("begun\n[forgecrew: the server"), "{late:?}");
+    second.ended().await;
+
+    let third = Pulse::of(&fixture, &sandbox).await;
+    run(COUNTER, None, true).await;
+    sandbox.stop_the_server().await.unwrap();
+    third.ended().await;
+}

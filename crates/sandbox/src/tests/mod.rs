@@ -69,6 +69,7 @@ contract!(
         commands::a_dropped_call_kills_all_children,
         commands::a_background_child_ends_with_its_command,
         commands::commands_die_with_the_bot,
+        commands::a_server_lasts_until_it_is_replaced_or_a_command_times_out,
         commands::sandboxes_are_replaced_and_removed,
         isolation::the_bots_variables_are_hidden,
         services::a_repositorys_variables_reach_its_commands_as_they_are,
@@ -240,7 +241,10 @@ fn permit(action: Action) -> Permit {
 }
 
 async fn exec(sandbox: &SandboxedWorkspace, command: &str) -> CommandOutcome {
-    sandbox.exec(&permit(Action::Command { command: command.into(), seconds: None }), 32 * 1024).await.unwrap()
+    sandbox
+        .exec(&permit(Action::Command { command: command.into(), seconds: None, keeps_running: false }), 32 * 1024)
+        .await
+        .unwrap()
 }
 
 /// Returns the output of a command that must succeed.
@@ -294,7 +298,9 @@ async fn a_sandbox_with_no_environment_executes_nothing() {
     let sandbox = fixture.sandboxes.start(&target, "work", &fixture.tree, None).await.unwrap();
 
     assert_eq!(sandbox.workspace().list().await.unwrap(), ["README", "src/lib.py"]);
-    let result = sandbox.exec(&permit(Action::Command { command: "true".into(), seconds: None }), 100).await;
+    let result = sandbox
+        .exec(&permit(Action::Command { command: "true".into(), seconds: None, keeps_running: false }), 100)
+        .await;
     assert!(matches!(result, Err(SandboxError::Misuse(_))));
 }
 

@@ -15,7 +15,8 @@ pub(crate) async fn a_repositorys_variables_reach_its_commands_as_they_are(mut f
 }
 
 pub(crate) async fn each_sandbox_has_its_own_and_they_have_no_way_out(mut fixture: Fixture) {
-    const START: &str = "mkdir /srv/s && cd /srv/s && echo $WORD $(ls /sys/class/net) $(ls /sandbox 2>/dev/null) > facts && \
+    const START: &str = "mkdir /srv/s && cd /srv/s && echo $WORD $(ls /sandbox 2>/dev/null) > facts && \
+                         grep -o '[^ ]*:' /proc/net/dev >> facts && \
                          cat /proc/sys/kernel/random/uuid > id && sleep 1 && exec python3 -m http.server 80";
     fixture.confinement.services.push(Service {
         name: "web".parse().unwrap(),
@@ -33,7 +34,7 @@ pub(crate) async fn each_sandbox_has_its_own_and_they_have_no_way_out(mut fixtur
     let work = fixture.start("work", None).await;
     let gate = fixture.start("gate", None).await;
 
-    assert_eq!(output(&work, &get("http://web/facts")).await, "hello lo\n");
+    assert_eq!(output(&work, &get("http://web/facts")).await, "hello\nlo:\n");
     let id = output(&work, &get("http://localhost/id")).await;
     assert_ne!(output(&gate, &get("http://localhost/id")).await, id);
     assert_eq!(output(&work, &get("http://localhost/id")).await, id, "it did not outlast a command");

@@ -35,7 +35,11 @@ pub(crate) async fn commit_the_work(step: &mut StepContext<'_>, new: NewCommit) 
     let message = outgoing::prepare(&message.render_in(run.locale()), &envelope);
 
     let ignored = match step.workspaces.of(run.author(), run) {
-        Some(workspace) => ignored::may_be_needed(workspace.workspace().ignored_files().await?, &files),
+        Some(workspace) => {
+            // With no sandbox, the tests could otherwise pass on this server, or find their port taken.
+            workspace.stop_the_server().await?;
+            ignored::may_be_needed(workspace.workspace().ignored_files().await?, &files)
+        }
         // The workspace is gone, and the change may miss those files as much as before.
         None => run
             .change()

@@ -56,9 +56,16 @@ pub(super) async fn write(
         Some(number) => number,
         None => forge.open_issue(repo, &new).await?,
     };
-    let linked = forge.link_issue(repo, children::parent_of(run, plan, item), number).await;
-    let labelled = forge.set_label(repo, ThreadId::Issue(number), children::label_of(plan, item), true).await;
-    for result in [linked, labelled] {
+    let milestone = envelopes::title(&engine.scrubber, &children::milestone(run));
+    let mut results = vec![
+        forge.link_issue(repo, children::parent_of(run, plan, item), number).await,
+        forge.set_label(repo, ThreadId::Issue(number), children::label_of(plan, item), true).await,
+        forge.add_to_milestone(repo, number, &milestone).await,
+    ];
+    for (issue, blocker) in children::dependencies(plan, item, number) {
+        results.push(forge.mark_as_blocked(repo, issue, blocker).await);
+    }
+    for result in results {
         match result {
             // The issue's text says what it is and names its parent too.
             Err(ForgeError::NotFound(why) | ForgeError::Refused(why)) => tracing::warn!(run = %run.start.run, "{why}"),

@@ -6,6 +6,7 @@ pub(crate) mod stack;
 use forgecrew_config::RepoConfig;
 use forgecrew_crew::event::{FixEvent, PlanEvent};
 use forgecrew_crew::flows::fix::naming;
+use forgecrew_crew::flows::plan::near_duplicates::Compared;
 use forgecrew_crew::flows::plan::{PlanQuery, PlanState, messages};
 use forgecrew_crew::{Render, Run};
 use forgecrew_domain::chore::NewFile;
@@ -42,6 +43,13 @@ pub(super) async fn query(engine: &Engine, run: &Run, query: PlanQuery) -> Resul
                 issues::read(forge, &repo.id, plan, &story.id, &mut events).await?;
             }
             events.push(PlanEvent::StoriesRead);
+        }
+        PlanQuery::CompareByMeaning(kind) => {
+            let prepared = expected(run.prepared.as_ref())?;
+            let compared = Compared::new(kind, &plan.artifacts, &prepared.memory.known);
+            let vectors = engine.search.vectors_for(run, &compared.texts(), &prepared.settings.budgets).await?;
+            let alike = vectors.map(|vectors| compared.by_meaning(&vectors));
+            events.push(PlanEvent::ComparedByMeaning { compared: kind, alike });
         }
     }
     Ok(Outcome::of_all(events))
@@ -157,14 +165,17 @@ pub(super) async fn seed(step: &mut StepContext<'_>, assignment: &Assignment) ->
         && assignment.scaffolds()
     {
         let old = mirror.read_to_edit(&base, RepoConfig::FILE)?.unwrap_or_default();
-        files.push(NewFile { path: RepoConfig::FILE.into(), text: with_tooling(&old, tooling).into() });
+        files.push(NewFile {
+            path: RepoConfig::FILE.into(),
+            text: with_tooling(&old, tooling, assignment.has_egress).into(),
+        });
     }
     let (tree, pack) = blocking(move || mirror.edit_tree(&base, &TreeEdit::writing(&files)?)).await?;
     Ok(Outcome::of(FixEvent::Seeded { tree }).with_packs(vec![pack]))
 }
 
 /// Adds what the settings lack, and leaves what they have.
-fn with_tooling(old: &str, tooling: &Tooling) -> String {
+fn with_tooling(old: &str, tooling: &Tooling, has_egress: bool) -> String {
     let old = without_bom(old);
     let with_plain_line_endings = old.replace("\r\n", "\n");
     let settings = messages::SettingsWithTooling {
@@ -174,6 +185,7 @@ fn with_tooling(old: &str, tooling: &Tooling) -> String {
         setup: tooling.setup.iter().map(|command| quoted(command)).collect(),
         image: tooling.image.as_deref().map(quoted),
         tooling,
+        has_egress,
     };
     format!("{}\n", settings.render()).replace('\n', line_ending_of(old))
 }
@@ -192,9 +204,9 @@ mod tests {
             resources: Some(Resources { millicpus: 1500, memory_mib: 768, ..Resources::default() }),
             has_containers: true,
         };
-        let read = |old: &str| RepoConfig::parse(&with_tooling(old, &tooling), "config").unwrap();
+        let read = |old: &str| RepoConfig::parse(&with_tooling(old, &tooling, true), "config").unwrap();
         let new = read("");
-        let environment = "[environment]\ncpus = 1.5\nmemory_mib = 768";
+        let environment = "[environment]\nnetwork = 'egress'\ncpus = 1.5\nmemory_mib = 768";
         assert_eq!((new.test.as_deref(), new.image.as_deref()), (Some(&*tooling.test), tooling.image.as_deref()));
         assert_eq!(new.environment, RepoConfig::parse(environment, "config").unwrap().environment);
 

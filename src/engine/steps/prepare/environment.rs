@@ -1,7 +1,7 @@
 //! Chooses what a run's commands are executed in.
 
 use forgecrew_crew::Run;
-use forgecrew_domain::environment::{Confinement, Environment, Mode, Source};
+use forgecrew_domain::environment::{Confinement, Environment, Mode, Network, Source};
 use forgecrew_domain::failure::Origin;
 use forgecrew_git::Mirror;
 use forgecrew_sandbox::Wanted;
@@ -33,8 +33,11 @@ pub(super) async fn choose(
     let repo = &run.start.repo;
     let operator = &engine.config.sandbox;
     let state = engine.environments.state(repo).await?;
-    let confinement =
+    let mut confinement =
         config.environment.confinement(operator).map_err(|error| StepError::fatal(Origin::Policy, error))?;
+    if run.start.assignment.as_ref().is_some_and(|assignment| assignment.has_egress) {
+        confinement.network = Network::Egress;
+    }
     let mode = engine.environments.mode(&state, Some(run));
     if mode == Mode::Runner && repo.is_local() {
         return Err(StepError::fatal(

@@ -92,6 +92,7 @@ pub(super) async fn decide(
         mcp: if calls_models { models::mcp_tools(&engine.config, run).await? } else { Vec::new() },
         language: config.language.clone(),
         tested_languages: if is_detected { detected.languages.clone() } else { Vec::new() },
+        has_detected_tests: is_detected && config.test.is_none() && config.projects().is_empty(),
         test,
         projects,
         test_report,
@@ -169,5 +170,6 @@ async fn rules_of_a_plan(engine: &Engine, run: &Run, config: &RepoConfig) -> Res
         max_budget: engine.config.max_budget,
         usual_budget: config.budget,
         has_containers,
+        compares_by_meaning: engine.config.search.model.is_some(),
     })
 }

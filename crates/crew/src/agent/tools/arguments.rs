@@ -22,6 +22,8 @@ pub(crate) struct RunCommand {
     pub command: String,
     /// To end it before the usual limit, if it may hang
     pub timeout_seconds: Option<u64>,
+    /// For a server: it stays up for later commands to reach on localhost, and ends the one before
+    pub keep_running: Option<bool>,
 }
 
 /// Look at a picture, such as a screenshot. It is shown with your first message, in place of the one before.

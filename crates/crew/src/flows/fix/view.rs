@@ -90,6 +90,7 @@ struct EpicView<'a> {
     commits: &'a [StackedCommit],
     criteria: Vec<CriterionView>,
     how_to_run: &'a Text,
+    contradicted: &'a [String],
     /// A developer has changed the work since it was walked.
     was_changed: bool,
 }
@@ -123,6 +124,7 @@ impl<'a> EpicView<'a> {
             commits: &run.stack()?.commits,
             criteria: run.criteria().into_iter().map(view_of).collect(),
             how_to_run: &epic.how_to_run,
+            contradicted: &epic.contradicted,
             was_changed: run.lead().is_some(),
         })
     }

@@ -90,6 +90,7 @@ impl PlanState {
                 .collect(),
             has_a_new_architecture: self.artifacts.architecture() != Some(&approved.design),
             has_new_terms: self.election() != approved.election.as_ref()
+                || self.artifacts.architecture().is_some_and(|design| design.egress != approved.design.egress)
                 || self
                     .artifacts
                     .execution()

@@ -42,6 +42,21 @@ pub fn label_of(plan: &PlanState, item: &str) -> &'static str {
     }
 }
 
+/// The title of the milestone that all of a plan's issues have. Nothing that changes is in it, as it is looked up by that.
+pub fn milestone(run: &Run) -> Text {
+    format!("{} (plan {})", headline(&run.start.task.title, 100), run.start.thread.number()).into()
+}
+
+/// For a new issue with this number: the pairs of an issue and one that it waits for, as far as both are written.
+pub fn dependencies(plan: &PlanState, item: &str, number: u64) -> Vec<(u64, u64)> {
+    let number_of = |task: &str| if task == item { Some(number) } else { Some(plan.issues.of(task)?.number) };
+    let pairs = plan.tasks().flat_map(|task| task.after.iter().map(|before| (task.id.as_str(), before.as_str())));
+    pairs
+        .filter(|(task, before)| *task == item || *before == item)
+        .filter_map(|(task, before)| number_of(task).zip(number_of(before)))
+        .collect()
+}
+
 /// The number of the issue that an item is a part of.
 pub fn parent_of(run: &Run, plan: &PlanState, item: &str) -> u64 {
     let story = plan.task(item).and_then(|task| plan.issues.of(&task.story));
@@ -88,6 +103,7 @@ fn bare_assignment(run: &Run, job: &str) -> Assignment {
         rules: Vec::new(),
         files: Vec::new(),
         tooling: None,
+        has_egress: false,
         artifacts: Vec::new(),
         stack: None,
         criteria: Vec::new(),
@@ -118,6 +134,7 @@ fn assignment_of_a_fix(run: &Run, plan: &PlanState, job: &str) -> Assignment {
         assignment.budget = approved.execution.budget();
         assignment.trunk = approved.trunk.clone();
         assignment.tooling = tooling(run, approved);
+        assignment.has_egress = approved.design.egress.is_some();
         if job == FOUNDATION {
             assignment.files.extend(approved.execution.scaffold.iter().flat_map(|scaffold| scaffold.files.clone()));
         }
@@ -134,9 +151,11 @@ fn account_of(plan: &PlanState, epic: &EpicWork) -> EpicAccount {
             tests.push(test.coverage.clone());
         }
     }
+    let failed_stories = plan.failed_criteria().into_iter().filter_map(|criterion| plan.ready_story(&criterion.story));
     EpicAccount {
         rules: rules.filter(|rule| stories.iter().any(|story| story.rules.contains(&rule.id))).cloned().collect(),
         tests,
+        contradicted: failed_stories.flat_map(|story| story.rules.clone()).collect(),
         how_to_run: plan.last_walk_of(epic).map(|walk| walk.how_to_run.clone()).unwrap_or_default(),
     }
 }

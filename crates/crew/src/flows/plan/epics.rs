@@ -125,6 +125,21 @@ impl PlanState {
         all
     }
 
+    /// Those that failed when their story was last walked. Unlike `criteria`, it has them while they are being repaired too.
+    pub(super) fn failed_criteria(&self) -> Vec<Criterion> {
+        let mut newest: Vec<Criterion> = Vec::new();
+        for child in self.epics.iter().filter(|epic| !epic.is_dropped).flat_map(|epic| self.walks_of(epic)) {
+            let walked = child.news.walk.as_ref().map(|walk| walk.applied_to(&child.criteria)).unwrap_or_default();
+            newest.retain(|old| walked.iter().all(|new| new.story != old.story));
+            newest.extend(walked);
+        }
+        let is_still_asked_for = |criterion: &Criterion| {
+            self.ready_story(&criterion.story).is_some_and(|story| story.acceptance.contains(&criterion.text))
+        };
+        newest.retain(|criterion| criterion.has_failed() && is_still_asked_for(criterion));
+        newest
+    }
+
     /// Whether the product has gained a commit, or the plan a new approval, since the last walk began.
     fn needs_a_walk(&self, epic: &EpicWork, stack: &Stack) -> bool {
         let Some(last) = self.walks_of(epic).next_back() else { return true };

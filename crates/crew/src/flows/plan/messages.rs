@@ -88,6 +88,7 @@ crate::messages! {
         setup: Vec<String>,
         image: Option<String>,
         tooling: &'a forgecrew_domain::plan::Tooling,
+        has_egress: bool,
     }
     pub struct PrototypePage<'a> = "pages/prototype" { prototype: &'a Prototype }
 

@@ -11,7 +11,9 @@ pub mod messages;
 pub mod near_duplicates;
 mod notices;
 mod planners;
+mod progress;
 mod schedule;
+mod sessions;
 mod state;
 mod story;
 pub mod summary;
@@ -20,6 +22,7 @@ mod tests;
 mod tracing;
 pub mod view;
 
+use forgecrew_domain::knowledge::NodeKind;
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Prepared, RunKind};
@@ -66,13 +69,15 @@ pub(super) static THREAT_MODEL_SPEC: FlowSpec = FlowSpec {
     ..SPEC
 };
 
-/// A question to the forge, which changes nothing there.
+/// A question to the forge or to the embedding model, which changes nothing there.
 #[derive(Clone, Copy, Debug)]
 pub enum PlanQuery {
     /// Find the unread messages whose comments have been deleted.
     CheckMessages,
     /// Find what people have done to the stories' issues.
     ReadStories,
+    /// Find the rules, or the stories, that mean much the same as another.
+    CompareByMeaning(NodeKind),
 }
 
 fn is_a_threat_model(run: &Run) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use forgecrew_domain::knowledge::NodeKind;
 use forgecrew_domain::money::Micros;
 use forgecrew_domain::plan::{
     Architecture, ArtifactKind, Artifacts, ChildStatus, Criterion, Edit, Election, Execution, FOUNDATION, PlanDecision,
@@ -14,6 +15,7 @@ use serde::Serialize;
 
 use super::amendments::ApprovedBasis;
 use super::epics::EpicWork;
+use super::near_duplicates::NearDuplicate;
 use crate::Run;
 use crate::agent::Conversation;
 use crate::flows::FlowState;
@@ -50,6 +52,16 @@ pub struct PlanState {
     pub issues: Issues,
     pub children: Vec<Child>,
     pub(super) milestones: Milestones,
+    pub(super) comparison: Option<Comparison>,
+}
+
+/// The last time that its rules or its stories were compared by meaning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Comparison {
+    pub kind: NodeKind,
+    pub at: u32,
+    /// `None` if the model could not be used.
+    pub alike: Option<Vec<NearDuplicate>>,
 }
 
 /// What people have written to the planners.

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use forgecrew_domain::action::Action;
+use forgecrew_domain::knowledge::NodeKind;
 use forgecrew_domain::plan::{Artifact, ArtifactKind, Election, MOST_UNREAD_MESSAGES, PlanAction, THREATS};
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
@@ -37,7 +38,10 @@ impl Plan<'_> {
             PlanStage::Building if self.state.delivers_by_epic() => self.build_by_epic(),
             PlanStage::Building => self.build_by_task(),
             PlanStage::Confirming | PlanStage::Promoting | PlanStage::Approving => match self.action_to_approve() {
-                Some(action) if self.run.approvals.open_card().is_none() => Break(Step::Act(action)),
+                Some(action) if self.run.approvals.open_card().is_none() => {
+                    self.compare_by_meaning()?;
+                    Break(Step::Act(action))
+                }
                 _ => Break(Step::Wait),
             },
         }
@@ -48,6 +52,21 @@ impl Plan<'_> {
         self.finish_turns()?;
         self.take_a_turn()?;
         if self.pending_artifact(Agent::Appsec).is_some() { self.brief(Agent::Appsec) } else { Continue(()) }
+    }
+
+    /// The card that is to come warns of near duplicates.
+    fn compare_by_meaning(self) -> Stage {
+        let (kind, artifact) = match self.state.stage() {
+            PlanStage::Confirming => (NodeKind::Rule, ArtifactKind::Brief),
+            PlanStage::Promoting => (NodeKind::Story, ArtifactKind::Backlog),
+            _ => return Continue(()),
+        };
+        let changed_at = self.state.artifacts.changed(artifact);
+        let is_done = self.state.comparison.as_ref().is_some_and(|last| last.kind == kind && last.at >= changed_at);
+        if is_done || !self.prepared.settings.plan.compares_by_meaning {
+            return Continue(());
+        }
+        perform(Effect::QueryForPlan(PlanQuery::CompareByMeaning(kind)))
     }
 
     fn skip_what_nobody_has_to_decide(self) -> Stage {

@@ -1,6 +1,6 @@
 //! From a rule to its stories, their tasks, and the tests that have passed for it as it now reads.
 
-use forgecrew_domain::plan::{Coverage, Rule};
+use forgecrew_domain::plan::{Coverage, Criterion, Rule};
 use forgecrew_domain::text::Text;
 use serde::Serialize;
 
@@ -31,6 +31,8 @@ pub(super) enum RuleState {
     Tested,
     /// Each of its tests checks only a part of it.
     Partly,
+    /// An acceptance criterion of one of its stories has failed, whatever its tests say.
+    Contradicted,
     NoStory,
     Pending,
     NoTest,
@@ -69,10 +71,17 @@ impl PlanState {
         let jobs = self.jobs();
         let tests = self.tests_of_the_rules();
         let rules = self.artifacts.brief().into_iter().flat_map(|brief| &brief.rules);
-        rules.map(|rule| self.trace(rule, &jobs, &tests)).collect()
+        let failed = self.failed_criteria();
+        rules.map(|rule| self.trace(rule, &jobs, &tests, &failed)).collect()
     }
 
-    fn trace<'a>(&'a self, rule: &'a Rule, jobs: &[Job<'a>], all_tests: &[TestOfARule<'a>]) -> RuleTrace<'a> {
+    fn trace<'a>(
+        &'a self,
+        rule: &'a Rule,
+        jobs: &[Job<'a>],
+        all_tests: &[TestOfARule<'a>],
+        failed: &[Criterion],
+    ) -> RuleTrace<'a> {
         let stories: Vec<_> =
             self.ready.iter().filter(|story| story.rules.contains(&rule.id)).map(|story| &story.id).collect();
         let tasks: Vec<_> =
@@ -80,7 +89,9 @@ impl PlanState {
         let mut tests: Vec<_> = all_tests.iter().filter(|test| test.coverage.rule == rule.id).cloned().collect();
         tests.dedup_by_key(|test| test.coverage);
         let is_to_come = |job: &&Job| !has_passed_the_gates(job.state) && !job.state.is_settled();
-        let state = if tests.iter().any(|test| test.coverage.partly != Some(true)) {
+        let state = if failed.iter().any(|criterion| stories.contains(&&criterion.story)) {
+            RuleState::Contradicted
+        } else if tests.iter().any(|test| test.coverage.partly != Some(true)) {
             RuleState::Tested
         } else if !tests.is_empty() {
             RuleState::Partly

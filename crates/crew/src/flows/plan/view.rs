@@ -18,7 +18,7 @@ use forgecrew_domain::text::Text;
 use serde::Serialize;
 
 use super::amendments::Amendment;
-use super::near_duplicates::{self, NearDuplicate};
+use super::near_duplicates::{Compared, NearDuplicate};
 use super::schedule::{Job, JobState};
 use super::state::PlanStage;
 use super::tracing::RuleTrace;
@@ -108,6 +108,7 @@ struct WorkView<'a> {
     epic_count: usize,
     most_walks: usize,
     criteria: Vec<CriterionView>,
+    failed_criteria: Vec<Criterion>,
     /// What the acceptance tester has last said.
     how_to_run: Option<&'a Text>,
     on_planning: Micros,
@@ -190,7 +191,8 @@ fn near_duplicates_on_the_card(run: &Run, plan: &PlanState) -> Vec<NearDuplicate
         Action::Plan(PlanAction::Promote { .. }) => NodeKind::Story,
         _ => return Vec::new(),
     };
-    near_duplicates::of(kind, &plan.artifacts, &prepared.memory.known)
+    let by_meaning = plan.comparison.as_ref().filter(|it| it.kind == kind).and_then(|it| it.alike.clone());
+    by_meaning.unwrap_or_else(|| Compared::new(kind, &plan.artifacts, &prepared.memory.known).by_words())
 }
 
 impl<'a> ArtifactsView<'a> {
@@ -269,6 +271,7 @@ impl<'a> WorkView<'a> {
             epic_count,
             most_walks: MOST_WALKS,
             criteria: criteria(plan),
+            failed_criteria: plan.failed_criteria(),
             how_to_run: plan
                 .epics
                 .iter()
@@ -318,7 +321,13 @@ pub fn title(run: &Run, plan: &PlanState, item: &str) -> Text {
         let epics = plan.artifacts.backlog().into_iter().flat_map(|backlog| &backlog.epics);
         let of_the_epic = epics.filter(|epic| Some(&epic.id) == work.epic.as_ref()).map(|epic| &epic.title).next();
         let of_the_brief = plan.artifacts.brief().map(|brief| &brief.title);
-        return of_the_epic.or(of_the_brief).unwrap_or(&run.start.task.title).clone();
+        let title = of_the_epic.or(of_the_brief).unwrap_or(&run.start.task.title);
+        let mut before = plan.epics.iter().take_while(|other| other.job != work.job);
+        let is_a_follow_up = before.any(|other| other.epic == work.epic && !other.is_dropped);
+        return match work.jobs.iter().find_map(|job| plan.task(job)) {
+            Some(first_task) if is_a_follow_up => format!("{title}: {}", first_task.title).into(),
+            _ => title.clone(),
+        };
     }
     let scaffolds = plan.approved.as_ref().is_some_and(|approved| approved.execution.scaffold.is_some());
     messages::JobTitle { job: item, scaffolds }.render_in(run.locale())

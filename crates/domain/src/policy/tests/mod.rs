@@ -64,7 +64,7 @@ impl Repository {
 }
 
 fn run(command: &str) -> Action {
-    Action::Command { command: command.into(), seconds: None }
+    Action::Command { command: command.into(), seconds: None, keeps_running: false }
 }
 
 fn test(command: &str) -> Action {

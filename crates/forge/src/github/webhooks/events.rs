@@ -46,6 +46,7 @@ struct GithubDelivery {
 
 #[derive(Deserialize)]
 struct GithubChanges {
+    title: Option<EarlierText>,
     body: Option<EarlierText>,
 }
 
@@ -195,11 +196,13 @@ fn thread_event(api: &GithubApi, event: &str, guid: &str, delivery: GithubDelive
             in_issue(ForgeEventKind::comment_edited(comment)?)?
         }
         ("issues" | "pull_request", "edited") => {
-            let before = delivery.changes?.body?.from.unwrap_or_default();
+            let GithubChanges { title, body } = delivery.changes?;
+            let before = [&title, &body].map(|earlier| Some(earlier.as_ref()?.from.as_deref().unwrap_or_default()));
             let edited = issue.as_ref()?;
             in_issue(ForgeEventKind::description_edited(
-                &before,
-                &edited.text().body,
+                edited.thread(),
+                before,
+                &edited.text(),
                 edited.updated_at.as_second(),
                 guid,
             )?)?

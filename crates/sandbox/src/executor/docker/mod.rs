@@ -9,7 +9,8 @@ mod logins;
 mod recipe;
 mod services;
 
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -40,6 +41,10 @@ pub(crate) struct Container {
     recipe: Recipe,
     /// The container that waits for the next command. A command takes it out, so dropping the call removes it.
     idle: Mutex<Option<RunningContainer>>,
+    /// Each command holds a copy while it runs. A second command at the same time gets a container of its own.
+    commands: Arc<()>,
+    /// A container other than the idle one may still be on its way out.
+    has_had_several: AtomicBool,
     services: Option<Services>,
 }
 
@@ -66,7 +71,14 @@ impl Container {
             (recipe.needs_a_bridge || kind.is_elsewhere) && recipe.folder.join("etc/relay").exists();
         recipe.users = kind.users;
         image::provide(&docker, &recipe).await?;
-        let mut container = Self { docker, recipe, idle: Mutex::default(), services: None };
+        let mut container = Self {
+            docker,
+            recipe,
+            idle: Mutex::default(),
+            commands: Arc::default(),
+            has_had_several: false.into(),
+            services: None,
+        };
         let started = container.bring_up().await;
         // A drop only begins the removal, and the process may be about to end.
         if started.is_err()
@@ -94,9 +106,9 @@ impl Container {
         engine::remove_all(&self.docker, &[root.into()], &sandbox_id).await
     }
 
-    /// Whether the next command can do without a new container.
+    /// Whether it has a container, be that waiting or at work.
     pub(crate) fn is_up(&self) -> bool {
-        lock(&self.idle).is_some()
+        lock(&self.idle).is_some() || Arc::strong_count(&self.commands) > 1
     }
 
     async fn create(&self) -> Result<RunningContainer, SandboxError> {
@@ -118,10 +130,14 @@ impl Executor for Container {
     }
 
     async fn run(&self, command: &str, limit: Duration, output: &mut OutputBuffer) -> Result<Exit, SandboxError> {
+        let _at_work = self.commands.clone();
         let idle = lock(&self.idle).take();
         let mut container = match idle {
             Some(container) => container,
-            None => self.create().await?,
+            None => {
+                self.has_had_several.store(true, Ordering::Relaxed);
+                self.create().await?
+            }
         };
         let mut _bridge = None;
         if self.recipe.needs_a_bridge {
@@ -159,7 +175,9 @@ impl Executor for Container {
     async fn stop(&self) -> Result<(), SandboxError> {
         let idle = lock(&self.idle).take();
         match idle {
-            Some(container) if self.services.is_none() => container.remove().await,
+            Some(container) if self.services.is_none() && !self.has_had_several.load(Ordering::Relaxed) => {
+                container.remove().await
+            }
             _ => self.remove_all().await,
         }
     }

@@ -1,6 +1,7 @@
 //! Runs a commit's test suites, each in a fresh checkout, and holds their results against the base's.
 
 mod base;
+mod breaking;
 mod job;
 mod proof;
 
@@ -102,6 +103,9 @@ async fn test_the_change(
                 (false, true) => run.verdict = Some(Verdict::TestsMissing),
                 _ => {}
             }
+        }
+        if run.passed && run.tests_run.is_none() && step.prepared.settings.has_detected_tests {
+            run.unnoticed = breaking::files_that_go_unnoticed(step, &job, commit, &change).await?;
         }
         unavailable = job.unavailable().to_vec();
         base_parts.extend(base.map(|base| (suite, base)));

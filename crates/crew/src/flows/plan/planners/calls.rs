@@ -19,9 +19,10 @@ use crate::agent::results::{refusal, success};
 use crate::agent::tools::{self, HandOver, PlanningTool, Tool, ToolDefinition};
 use crate::agent::turns::let_it_work;
 use crate::flows::plan::amendments::RuleChange;
+use crate::flows::plan::near_duplicates::Compared;
 use crate::flows::plan::story::Plan;
 use crate::flows::plan::view::DraftStory;
-use crate::flows::plan::{PlanEvent, is_a_threat_model, messages, near_duplicates};
+use crate::flows::plan::{PlanEvent, is_a_threat_model, messages};
 use crate::step::{Stage, record, record_all, report_a_bug};
 
 /// A comment has to be able to show a call's arguments, and the next planner's context to hold them.
@@ -158,8 +159,8 @@ impl Plan<'_> {
             pending: plan.pending_artifact_in(self.run, agent),
             drafts: if agent == Agent::ProductOwner { DraftStory::all_of(&plan) } else { Vec::new() },
             near_duplicates: match agent {
-                Agent::Creative => near_duplicates::of(NodeKind::Rule, &plan.artifacts, known),
-                Agent::ProductOwner => near_duplicates::of(NodeKind::Story, &plan.artifacts, known),
+                Agent::Creative => Compared::new(NodeKind::Rule, &plan.artifacts, known).by_words(),
+                Agent::ProductOwner => Compared::new(NodeKind::Story, &plan.artifacts, known).by_words(),
                 _ => Vec::new(),
             },
             owes_reply: plan.session(agent).is_some_and(|session| session.owes_reply),

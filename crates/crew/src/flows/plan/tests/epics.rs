@@ -112,6 +112,20 @@ fn a_criterion_that_fails_becomes_a_task_and_is_walked_again() {
 }
 
 #[test]
+fn no_rule_counts_as_tested_while_a_criterion_of_its_story_has_failed() {
+    let mut team = Team::with_one_story();
+    team.child("T1").work().call("submit_verdict", verdict(json!({ "test": "adds" })));
+    let overview = team.build("T2").overview();
+    assert!(overview.contains("1 of 1 have a test") && overview.contains("tester is trying"), "{overview}");
+
+    let overview = team.walk("acceptance-1", "failed").overview();
+    assert!(overview.contains("0 of 1 have a test") && overview.contains("There is no button."), "{overview}");
+
+    let overview = team.build("F1").walk("acceptance-2", "passed").overview();
+    assert!(overview.contains("1 of 1 have a test") && !overview.contains("failed"), "{overview}");
+}
+
+#[test]
 fn what_still_fails_at_the_cap_is_offered_as_a_draft_whose_check_fails() {
     let mut team = built();
     team.walk("acceptance-1", "failed").build("F1").walk("acceptance-2", "failed").build("F2");
@@ -122,6 +136,7 @@ fn what_still_fails_at_the_cap_is_offered_as_a_draft_whose_check_fails() {
     let card = epic.run.approvals.open_card().unwrap();
     assert!(matches!(card.action, Action::Publish { push: Push::Unfinished, .. }));
     assert!(!gating::checks::have_passed(&epic.run) && epic.written().contains("❌ **S1.1**"));
+    assert!(description::of(&epic.run).text.contains("a criterion has failed"));
     let story = team.state().issues.of("S1").unwrap().number;
     team.publish_and_merge("epic-1").plan.is_at("done");
     assert!(team.plan.written().contains("0 of 1 acceptance criteria hold"));

@@ -9,7 +9,9 @@ use forgecrew_domain::run::{Input, Overrides, RunKind, RunStatus, UserComment};
 use serde_json::json;
 
 use super::children;
-use crate::testing::plans::{architecture, backlog, brief, with_a_brief, with_an_execution_plan, with_ready_stories};
+use crate::testing::plans::{
+    architecture, backlog, brief, execution, with_a_brief, with_an_execution_plan, with_ready_stories,
+};
 use crate::testing::{Scene, start};
 
 fn plan() -> Scene {
@@ -120,6 +122,22 @@ fn the_infra_lead_is_asked_only_if_there_is_a_choice() {
     };
     assert_eq!(with_images(&["debian:12"]), "turn of dev_lead");
     assert_eq!(with_images(&["debian:12", "alpine:3"]), "turn of infra");
+}
+
+#[test]
+fn tasks_have_egress_only_if_the_card_has_shown_the_architects_request() {
+    for why in [None, Some("Rates come from a bank.")] {
+        let mut design = architecture();
+        design["egress"] = json!(why);
+        let mut scene = with_ready_stories();
+        scene.call("submit_architecture", design).call("submit_plan", execution()).is_at("card for execute");
+        assert_eq!(scene.written().contains("reach the internet"), why.is_some());
+
+        scene.approve();
+
+        let task = scene.log.iter().rev().find_map(|event| children::started_by(&scene.run, event)).unwrap();
+        assert_eq!(task.assignment.unwrap().has_egress, why.is_some());
+    }
 }
 
 #[test]
