@@ -66,8 +66,15 @@ pub async fn serve(router: axum::Router) -> String {
     url
 }
 
-/// Below the ports that the kernel hands out, so that no client takes it during a restart.
+/// Below the ports that the kernel hands out, so that no client takes it during a restart. No other test gets it either, in
+/// any process, before its server listens: this process keeps the UDP port of that number.
 pub fn free_port() -> u16 {
     let ports = std::iter::repeat_with(|| 10_000 + getrandom::u32().unwrap() as u16 % 10_000);
-    ports.take(1000).find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+    let claim = |port: u16| {
+        let claim = std::net::UdpSocket::bind(("127.0.0.1", port)).ok()?;
+        std::net::TcpListener::bind(("127.0.0.1", port)).ok()?;
+        std::mem::forget(claim);
+        Some(port)
+    };
+    ports.take(1000).find_map(claim).unwrap()
 }

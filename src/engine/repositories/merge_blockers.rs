@@ -1,11 +1,13 @@
 //! Finds what stands against merging a pull request: in the logs of its runs, and on the forge.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use forgecrew_config::RepoConfig;
 use forgecrew_crew::commands::merging::{self, MergeRefusal, Pass};
 use forgecrew_crew::{FlowSpec, Run};
 use forgecrew_domain::chore::{MergeBlocker, SaidBeforeAMerge};
+use forgecrew_domain::closing::issues_closed_by;
 use forgecrew_domain::ids::{CommitId, Moment, RepoId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Ending, Head, Input, RunKind, RunSummary};
@@ -18,6 +20,7 @@ use crate::engine::inbound::reconcile::catch_up_on;
 use crate::engine::runtime::logs::{load_known, runs_in};
 use crate::engine::{Engine, StepError};
 
+const MOST_CLOSED_ISSUES: usize = 3;
 const WAIT_FOR_DELIVERIES: Duration = Duration::from_secs(10);
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
@@ -62,11 +65,17 @@ impl<'a> GatedPull<'a> {
         self.runs.iter().any(|run| run.start.kind == RunKind::Review && !run.has_ended())
     }
 
-    /// The pull request, and the issue that it has come of.
+    /// The pull request, the issue that it has come of, and those that it said it closes when it was last reviewed.
     fn threads(&self) -> Vec<Address> {
-        let others = self.runs.iter().map(|run| run.start.thread).filter(|thread| *thread != self.address.thread);
-        let of_this_repository = |thread| Address { repo: self.address.repo.clone(), thread };
-        [self.address.thread].into_iter().chain(others).map(of_this_repository).collect()
+        let mut threads = vec![self.address.thread];
+        threads.extend(self.runs.iter().map(|run| run.start.thread));
+        if let Some(review) = self.runs.iter().rfind(|run| run.start.kind == RunKind::Review) {
+            let closed = issues_closed_by(&review.start.task.body);
+            threads.extend(closed.into_iter().take(MOST_CLOSED_ISSUES).map(ThreadId::Issue));
+        }
+        let mut seen = HashSet::new();
+        threads.retain(|thread| seen.insert(*thread));
+        threads.into_iter().map(|thread| Address { repo: self.address.repo.clone(), thread }).collect()
     }
 
     /// The runs that have read, or are reading, a message in plain words there.
@@ -124,8 +133,9 @@ impl<'a> GatedPull<'a> {
             }
             let run = load_known(&self.engine.store, &reader.run).await?;
             let was_let_pass = run.lifecycle.ending == Some(Ending::Done { answer: None });
-            // Words beside the command itself are no objection to it.
-            if let Some(message) = run.start.message.filter(|message| !was_let_pass && message.at != before.at) {
+            if let Some(message) = run.start.message
+                && !was_let_pass
+            {
                 return Ok(Some(message.author.login));
             }
         }

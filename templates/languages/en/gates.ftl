@@ -447,8 +447,8 @@ gates-partly-untested = No suite is for this part of the change: { $paths }.
 
 gates-one-by-one =
     { $count ->
-        [one] It ran on the one commit that called for it.
-       *[other] It ran on each of the { $count } commits that called for it.
+        [one] The one commit that called for it has passed it.
+       *[other] Each of the { $count } commits that called for it has passed it.
     }
 gates-no-criteria = No story is finished by this work.
 gates-criteria =

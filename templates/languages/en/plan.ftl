@@ -14,6 +14,8 @@ plan-done =
         [one] ✅ **Done**, with { $count } { $pull } merged.
        *[other] ✅ **Done**, with { $count } { $pull }s merged.
     }
+plan-step-acceptance = Acceptance
+plan-change-new-criterion = **New:** { $text }
 plan-failed = ⛔ **Failed.**
 plan-stopped = ⛔ **Stopped.**
 plan-no-task-until-retry = No task starts until `/crew retry`.
@@ -134,8 +136,8 @@ plan-approving-developers =
     }
 plan-autopilot-publishes = lets autopilot open each { $pull }, unless that changes CI. People merge.
 plan-developers-ask = opens no { $pull } before a card, unless a maintainer writes `/crew autopilot on`. People merge.
-plan-approving-higher-budget = allows **{ $budget } a task** (⚠️ more than the usual { $usual }), { $total } in all.
-plan-approving-budget = allows **{ $budget } a task**, { $total } in all.
+plan-approving-higher-budget = allows **{ $budget } a task** (⚠️ more than the usual { $usual }), and as much for each other job, such as an acceptance or a repair: at most { $total }.
+plan-approving-budget = allows **{ $budget } a task**, and as much for each other job, such as an acceptance or a repair: at most { $total }.
 plan-approving-first-commit-and-documents = pushes an empty first commit to { $base }, and opens a { $pull } with the plan's documents in { $folder }, and another at the end if they have changed.
 plan-approving-documents = opens a { $pull } with the plan's documents in { $folder }, and another at the end if they have changed.
 plan-approving-scaffold-replaces-files = adds the scaffold below to it, in place of any files of the same names,

@@ -17,6 +17,7 @@ titles-mend-checks = Mend the failing checks
 
 titles-instruction = Add an instruction for the { $agent }
 
+titles-acceptance-again = Test the stories again
 titles-acceptance = Test the stories from end to end
 titles-repair = Make “{ $story }” work
 titles-repair-detail = The acceptance tester has used the product, and these criteria do not hold. Make them hold.

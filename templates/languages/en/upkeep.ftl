@@ -3,6 +3,7 @@
 ## not_merged
 
 upkeep-not-merged = Nothing was merged.
+upkeep-merge-it-there = Write `/crew merge` in { $pulls }, where the commit and its checks are shown.
 upkeep-not-merged-no-pull = `/crew merge` works on a { $pull }.
 upkeep-not-merged-draft = This is still a draft.
 upkeep-not-merged-conflict = This conflicts with { $target }. Resolve that first; on a branch that is not a permanent one, `/crew fix` does.

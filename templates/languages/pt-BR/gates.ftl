@@ -446,8 +446,8 @@ gates-partly-untested = Nenhuma suíte cobre esta parte da mudança: { $paths }.
 
 gates-one-by-one =
     { $count ->
-        [1] Rodou no único commit que o exigia.
-       *[other] Rodou em cada um dos { $count } commits que o exigiam.
+        [1] O único commit que o exigia passou.
+       *[other] Cada um dos { $count } commits que o exigiam passou.
     }
 gates-no-criteria = Este trabalho não conclui nenhuma história.
 gates-criteria =

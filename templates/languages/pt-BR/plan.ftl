@@ -14,6 +14,8 @@ plan-done =
         [1] ✅ **Concluído**, com merge de { $count } { $pull }.
        *[other] ✅ **Concluído**, com merge de { $count } { $pull }s.
     }
+plan-step-acceptance = Aceitação
+plan-change-new-criterion = **Novo:** { $text }
 plan-failed = ⛔ **Falhou.**
 plan-stopped = ⛔ **Parado.**
 plan-no-task-until-retry = Nenhuma tarefa começa antes de `/crew retry`.
@@ -131,8 +133,8 @@ plan-approving-developers =
     }
 plan-autopilot-publishes = deixa o piloto automático abrir cada { $pull }, a menos que ele altere o CI. As pessoas fazem o merge.
 plan-developers-ask = não abre nenhum { $pull } antes de um cartão, a menos que um mantenedor escreva `/crew autopilot on`. As pessoas fazem o merge.
-plan-approving-higher-budget = libera **{ $budget } por tarefa** (⚠️ acima do habitual, que é { $usual }), { $total } no total.
-plan-approving-budget = libera **{ $budget } por tarefa**, { $total } no total.
+plan-approving-higher-budget = libera **{ $budget } por tarefa** (⚠️ acima do habitual, que é { $usual }), e o mesmo para cada outro trabalho, como uma aceitação ou um reparo: no máximo { $total }.
+plan-approving-budget = libera **{ $budget } por tarefa**, e o mesmo para cada outro trabalho, como uma aceitação ou um reparo: no máximo { $total }.
 plan-approving-first-commit-and-documents = envia um primeiro commit vazio para { $base }, e abre um { $pull } com os documentos do plano em { $folder }, e outro no fim, se eles mudarem.
 plan-approving-documents = abre um { $pull } com os documentos do plano em { $folder }, e outro no fim, se eles mudarem.
 plan-approving-scaffold-replaces-files = acrescenta a ele a estrutura inicial abaixo, no lugar de arquivos de mesmo nome,

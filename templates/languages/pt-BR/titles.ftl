@@ -17,6 +17,7 @@ titles-mend-checks = Corrige as verificações que falham
 
 titles-instruction = Adicionar uma instrução para o { $agent }
 
+titles-acceptance-again = Testa as histórias de novo
 titles-acceptance = Testa as histórias de ponta a ponta
 titles-repair = Faz “{ $story }” funcionar
 titles-repair-detail = O testador de aceitação usou o produto, e estes critérios não são atendidos. Faça com que sejam.

@@ -3,6 +3,7 @@
 ## not_merged
 
 upkeep-not-merged = Nada foi mesclado.
+upkeep-merge-it-there = Escreva `/crew merge` em { $pulls }, onde aparecem o commit e as verificações.
 upkeep-not-merged-no-pull = `/crew merge` funciona em um { $pull }.
 upkeep-not-merged-draft = Isto ainda é um rascunho.
 upkeep-not-merged-conflict = Isto conflita com { $target }. Resolva isso antes; em uma branch que não seja permanente, `/crew fix` resolve.

@@ -77,9 +77,11 @@ async fn tasks_that_break_together_and_a_story_that_does_not_work_never_reach_a_
 
     plan.comment(&repo.developer, "/crew approve all").await;
     let pull = repo.pull_request().await;
+    plan.reply_containing("to review and merge").await;
+    holds(&plan.say(&repo.maintainer, "/crew merge").await, &[&format!("in !{}", pull.number)]);
     let clone = repo.checkout(&["trunk", &pull.branch]).await;
     let subjects = clone.git(&["log", "--reverse", "--format=%s", &format!("origin/trunk..origin/{}", pull.branch)]);
-    holds(&subjects, &["Add the plan's documents\nWrite t1\nWrite t2\nMake “", "Test the stories from end to end"]);
+    holds(&subjects, &["Add the plan's documents\nWrite t1\nWrite t2\nMake “", "Test the stories again"]);
     holds(&repo.file(&pull.branch, "tests/total.sh").await, &["total"]);
     holds(&repo.file(&pull.branch, WALK).await, &["walks"]);
 }

@@ -12,6 +12,8 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
 on_one_forge!(
+    a_merge_gives_way_to_the_answer_to_its_own_condition_and_to_words_on_the_issue_that_it_closes,
+    a_question_beside_a_stop_is_answered,
     an_approval_that_came_before_the_answer_does_not_count,
     reviews_of_a_persons_pull_request_take_the_card_back,
     a_label_that_denies_holds_autopilot_and_a_merge_back,
@@ -167,4 +169,50 @@ async fn a_fix_and_a_review_side_by_side_both_hear_a_comment(kind: Kind) {
 
     pull.card().await;
     holds(&last_to(model, "developer"), &["Leave the README alone."]);
+}
+
+async fn a_merge_gives_way_to_the_answer_to_its_own_condition_and_to_words_on_the_issue_that_it_closes(kind: Kind) {
+    let hold = Hold::default();
+    let held = hold.clone();
+    let script = Script::new([]).listener(move |request| {
+        let answer = call("report_done", json!({ "summary": "Not yet." }));
+        if request.text().contains("which waits for you") { answer } else { answer.held(&held) }
+    });
+    let Running { repo, .. } = &Scenario::new(kind, script).start().await;
+    let issue = repo.open_issue(&repo.developer, "add() subtracts", "").await;
+    let (pull, _) = repo.propose("theirs", &[("add.py", "def add(a, b):\n    return a + b\n")]).await;
+    repo.edit_issue(&repo.developer, pull.id, &format!("Closes #{} and closes #99", issue.id.number)).await;
+    pull.say(&repo.developer, "/crew review").await;
+    let refusals_become = async |count: usize| {
+        until("the merge to be called off", async || {
+            let replies = Vec::from_iter(pull.replies().await.into_iter().map(|reply| reply.body));
+            let refusals = replies.iter().filter(|body| body.contains("Not merged")).count();
+            (refusals == count).then_some(()).ok_or(replies.join("\n"))
+        })
+        .await
+    };
+
+    pull.comment(&repo.maintainer, "/crew merge\nbut only once it is approved").await;
+    refusals_become(1).await;
+
+    issue.comment(&repo.developer, &format!("@{} is that the right mend?", repo.bot.login)).await;
+    hold.reached().await;
+    pull.comment(&repo.maintainer, "/crew merge").await;
+    pull.settle().await;
+    hold.release();
+    refusals_become(2).await;
+}
+
+async fn a_question_beside_a_stop_is_answered(kind: Kind) {
+    let hold = Hold::default();
+    let script =
+        Script::new([mend().held(&hold)]).listener(|_| call("report_done", json!({ "summary": "It subtracts." })));
+    let Running { repo, .. } = &Scenario::new(kind, script).start().await;
+    let issue = repo.start_fix().await;
+    hold.reached().await;
+
+    issue.comment(&repo.developer, &format!("/crew stop\n\nI take it. @{} what does it do now?", repo.bot.login)).await;
+
+    issue.reply_containing("The run has stopped").await;
+    issue.reply_containing("It subtracts.").await;
 }

@@ -103,6 +103,8 @@ impl Run {
     pub fn pictures_for(&self, agent: Agent) -> &[Picture] {
         match &self.thread.pictures {
             _ if agent == Agent::SetupEngineer => &[],
+            // What the tester has last looked at is only one of its screenshots, and says nothing to others.
+            _ if self.author() == Agent::AcceptanceTester && agent != Agent::AcceptanceTester => &[],
             Some(pictures) if self.model_of(agent).is_some_and(|model| model.vision) => &pictures.shown,
             _ => &[],
         }

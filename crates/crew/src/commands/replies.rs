@@ -55,6 +55,7 @@ crate::messages! {
         pull_sign: char,
     }
     pub struct HasAPullRequest = "comments/follow#has_a_pull_request" { number: u64, pull_sign: char }
+    pub struct MergeItThere = "comments/upkeep#merge_it_there" { numbers: Vec<u64>, pull_sign: char }
     pub struct NothingToUpdate<'a> = "comments/follow#nothing_to_update" { is_up_to_date: bool, pull: &'a str }
     pub struct AutopilotSet = "comments/replies#autopilot" { is_on: bool, has_a_card: bool }
     pub struct NoRunForAutopilot = "comments/replies#no_run_for_autopilot";

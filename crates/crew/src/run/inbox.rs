@@ -42,7 +42,12 @@ fn event_for(run: &Run, input: Input) -> Option<Event> {
         return Some(event.into());
     }
     match input {
-        Input::Comment(comment) if has_been_brought_in(run, &comment) => None,
+        Input::Comment(comment) if has_been_received(run, &comment) => None,
+        Input::ExcludedComment(comment)
+            if !comment.url.is_empty() && run.thread.excluded_comments.contains(&comment) =>
+        {
+            None
+        }
         Input::Comment(comment) => Some(ThreadEvent::CommentReceived(comment).into()),
         Input::ExcludedComment(comment) => Some(ThreadEvent::CommentExcluded(comment).into()),
         Input::Answer(answer) => Some(match judge(run, &answer) {
@@ -90,12 +95,10 @@ fn event_for(run: &Run, input: Input) -> Option<Event> {
     }
 }
 
-/// Two things that were said in quick succession can each bring the same comment in.
-fn has_been_brought_in(run: &Run, comment: &UserComment) -> bool {
+/// A comment can come twice: with the thread's history and by its own delivery, or brought in by two things that were said.
+fn has_been_received(run: &Run, comment: &UserComment) -> bool {
     let has_an_address = comment.included_by.is_some() || !comment.url.is_empty();
-    comment.is_from_outside()
-        && has_an_address
-        && run.thread.comments.iter().any(|received| received.comment == *comment)
+    has_an_address && run.thread.comments.iter().any(|received| received.comment == *comment)
 }
 
 fn stop(run: &Run, by: &str) -> Option<Event> {

@@ -128,6 +128,7 @@ pub fn test_run(base: &str, own: &str) -> TestRun {
 
 pub fn plain_message() -> PlainMessage {
     PlainMessage {
+        beside: None,
         author: Account { id: AccountId::new(1), login: "dev".into() },
         text: "@bot why this loop?".into(),
         at: Moment::unordered(1),

@@ -4,7 +4,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Coverage, SCREENSHOTS_FOLDER};
+use super::{Coverage, SCREENSHOTS_FOLDER, Story};
 use crate::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +79,17 @@ pub enum CriterionState {
 }
 
 impl Criterion {
+    /// None of them has been tried.
+    pub fn all_of(story: &Story) -> impl Iterator<Item = Self> {
+        story.acceptance.iter().zip(1..).map(|(text, number)| Self {
+            id: format!("{}.{number}", story.id),
+            story: story.id.clone(),
+            story_title: story.title.clone(),
+            text: text.clone(),
+            walked: None,
+        })
+    }
+
     /// The test that the tester has named for it.
     pub fn claim(&self) -> Option<Coverage> {
         let walked = self.walked.as_ref().filter(|walked| walked.result == WalkResult::Passed)?;

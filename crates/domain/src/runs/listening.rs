@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::command::Command;
 use crate::follow::Anchor;
 use crate::ids::Moment;
 use crate::outgoing::visible;
@@ -20,6 +21,28 @@ pub struct PlainMessage {
     pub is_addressed: bool,
     /// Set for a comment on a line.
     pub anchor: Option<Anchor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beside: Option<CommandBeside>,
+}
+
+/// A command in the same comment, where that bears on what the words mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CommandBeside {
+    Approve,
+    Merge,
+    Stop,
+}
+
+impl CommandBeside {
+    pub fn of(command: &Command) -> Option<Self> {
+        match command {
+            Command::Approve { .. } | Command::ApproveAll => Some(Self::Approve),
+            Command::Merge { .. } => Some(Self::Merge),
+            Command::Stop => Some(Self::Stop),
+            _ => None,
+        }
+    }
 }
 
 /// What a person has edited.

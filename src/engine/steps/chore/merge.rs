@@ -167,13 +167,13 @@ async fn last_look_for_objections(
     Ok(if may_wait && pull.is_under_review() { Some(Outcome::of(ChoreEvent::ChecksAwaited)) } else { None })
 }
 
-/// A merge that has not waited is a person's last word: it comes straight after their command or their approval.
+/// The approval of its card is a person's last word, unless the merge has waited since. A command is not: its own comment may say more.
 async fn objector_to(run: &Run, merge: &Merge, pull: &GatedPull<'_>) -> Result<Option<String>, StepError> {
     let has_waited = merge.when_green
         || run.candidate().is_some()
         || run.chore_progress().is_some_and(|progress| progress.times_waited_for_words > 0);
     match &merge.said_before {
-        Some(before) if has_waited => Ok(pull.objector_since(before).await?),
+        Some(before) if has_waited || run.start.consent => Ok(pull.objector_since(before).await?),
         _ => Ok(None),
     }
 }

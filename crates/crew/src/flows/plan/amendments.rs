@@ -27,6 +27,7 @@ pub struct Amendment<'a> {
     /// Those that are new or have changed.
     stories: Vec<&'a Story>,
     stories_removed: Vec<&'a Story>,
+    earlier_criteria: Vec<&'a Text>,
     tasks: Vec<&'a PlannedTask>,
     tasks_removed: Vec<&'a PlannedTask>,
     has_a_new_architecture: bool,
@@ -81,6 +82,7 @@ impl PlanState {
             rules: changes_between(rules_of(&basis.artifacts), rules_of(&self.artifacts)),
             stories: self.ready.iter().filter(|story| !basis.ready.contains(story)).collect(),
             stories_removed: basis.ready.iter().filter(|story| self.ready_story(&story.id).is_none()).collect(),
+            earlier_criteria: basis.ready.iter().flat_map(|story| &story.acceptance).collect(),
             tasks: tasks.iter().filter(|task| !approved.execution.tasks.contains(task)).collect(),
             tasks_removed: approved
                 .execution

@@ -31,6 +31,10 @@ impl EpicWork {
     pub(super) fn has(&self, job: &str) -> bool {
         self.jobs.iter().any(|own| own == job)
     }
+
+    pub(super) fn has_a_walk_before(&self, job: &str) -> bool {
+        self.jobs.iter().take_while(|own| *own != job).any(|own| own.starts_with(ACCEPTANCE))
+    }
 }
 
 impl PlanState {
@@ -41,6 +45,11 @@ impl PlanState {
     /// The one that is being built, or waits to be merged.
     pub fn open_epic(&self) -> Option<&EpicWork> {
         self.epics.last().filter(|epic| !epic.is_dropped && !self.is_merged(epic))
+    }
+
+    /// From the first walk of the epic at hand until that is merged.
+    pub(super) fn is_in_acceptance(&self) -> bool {
+        self.open_epic().is_some_and(|epic| self.walks_of(epic).next().is_some())
     }
 
     pub(super) fn is_merged(&self, epic: &EpicWork) -> bool {
@@ -97,13 +106,7 @@ impl PlanState {
             if !tasks.iter().any(is_stacked_here) || !tasks.iter().all(|job| job.state.is_built()) {
                 continue;
             }
-            criteria.extend(story.acceptance.iter().zip(1..).map(|(text, number)| Criterion {
-                id: format!("{}.{number}", story.id),
-                story: story.id.clone(),
-                story_title: story.title.clone(),
-                text: text.clone(),
-                walked: None,
-            }));
+            criteria.extend(Criterion::all_of(story));
         }
         let last_walk = self.walks_of(epic).rev().find_map(|it| Some(it.news.walk.as_ref()?.applied_to(&it.criteria)));
         for walked in last_walk.into_iter().flatten() {

@@ -56,7 +56,7 @@ crate::messages! {
     pub struct JobsBlocked<'a> = "reasons#jobs_blocked" { jobs: Vec<JobView<'a>> }
 
     // In the backlog's issues.
-    pub struct JobTitle<'a> = "titles#job" { job: &'a str, scaffolds: bool }
+    pub struct JobTitle<'a> = "titles#job" { job: &'a str, scaffolds: bool, is_a_further_walk: bool }
     pub struct RepairTitle<'a> = "titles#repair" { story: &'a str }
     pub struct RepairDetail<'a> = "titles#repair_detail" { criteria: Vec<&'a Criterion> }
     pub struct UsualInfrastructure = "titles#usual_infrastructure";

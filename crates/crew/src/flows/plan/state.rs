@@ -467,6 +467,10 @@ impl PlanState {
         self.children.iter().fold(Micros(0), |sum, child| sum + child.news.cost)
     }
 
+    pub(super) fn spent_on_threat_models(&self) -> Micros {
+        self.children.iter().filter(|child| child.models_threats()).fold(Micros(0), |sum, child| sum + child.news.cost)
+    }
+
     pub(super) fn is_busy(&self) -> bool {
         let is_building =
             self.children.iter().any(|child| child.news.status == RunStatus::Running && !child.models_threats());

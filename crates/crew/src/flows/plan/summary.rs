@@ -2,6 +2,7 @@
 
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::money::Micros;
+use forgecrew_domain::plan::Criterion;
 use forgecrew_domain::roles::{self, Agent, Rank};
 use forgecrew_domain::run::RunStatus;
 use forgecrew_domain::text::Text;
@@ -26,6 +27,7 @@ pub struct PlanSummary<'a> {
     pub rules_tested: Share,
     /// With that of all its children.
     pub cost_micros: Micros,
+    planning_micros: Micros,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -66,10 +68,10 @@ impl<'a> PlanSummary<'a> {
         });
         Self {
             name: plan.artifacts.brief().map_or(&run.start.task.title, |brief| &brief.title),
-            stage: if run.status() == RunStatus::Done { "done" } else { name_of(plan.stage()) },
+            stage: if run.status() == RunStatus::Done { "done" } else { name_of_the_stage(plan) },
             team: team(run, plan),
             jobs: summaries.collect(),
-            criteria: view::criteria(plan),
+            criteria: criteria_of_all_stories(plan),
             tasks: Share { done: tasks.iter().filter(|job| job.state.is_built()).count(), all: tasks.len() },
             rules_tested: Share {
                 done: rules.iter().filter(|it| it.state == RuleState::Tested).count(),
@@ -77,12 +79,27 @@ impl<'a> PlanSummary<'a> {
             },
             rules,
             cost_micros: run.spend.spent + plan.spent_by_children(),
+            planning_micros: run.spend.spent + plan.spent_on_threat_models(),
         }
     }
 }
 
-fn name_of(stage: PlanStage) -> &'static str {
-    match stage {
+/// Those of a story that is being built count as not tried, unless they are being repaired.
+fn criteria_of_all_stories(plan: &PlanState) -> Vec<CriterionView> {
+    let walked = plan.criteria();
+    let failed = plan.failed_criteria();
+    let stories =
+        plan.ready.iter().filter(|story| plan.delivers_by_epic() && plan.tasks().any(|it| it.story == story.id));
+    let as_last_seen = |criterion: Criterion| {
+        let same = walked.iter().chain(&failed).find(|it| it.id == criterion.id && it.text == criterion.text);
+        view::criterion_view(plan, same.cloned().unwrap_or(criterion))
+    };
+    stories.flat_map(Criterion::all_of).map(as_last_seen).collect()
+}
+
+fn name_of_the_stage(plan: &PlanState) -> &'static str {
+    match plan.stage() {
+        PlanStage::Building if plan.is_in_acceptance() => "acceptance",
         PlanStage::Writing(Agent::Creative) | PlanStage::Confirming => "need",
         PlanStage::Writing(Agent::ProductOwner) | PlanStage::Promoting => "backlog",
         PlanStage::Writing(Agent::Architect) => "architecture",

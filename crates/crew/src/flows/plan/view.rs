@@ -109,6 +109,7 @@ struct WorkView<'a> {
     most_walks: usize,
     criteria: Vec<CriterionView>,
     failed_criteria: Vec<Criterion>,
+    is_in_acceptance: bool,
     /// What the acceptance tester has last said.
     how_to_run: Option<&'a Text>,
     on_planning: Micros,
@@ -258,7 +259,6 @@ impl<'a> WorkView<'a> {
         if by_epic {
             job_count += epic_count * (MOST_WALKS + 1) + stories.len() * (MOST_WALKS - 1);
         }
-        let threat_models = plan.children.iter().filter(|child| child.models_threats());
         Self {
             budget,
             most_spend: Micros(budget.0 * job_count as u64),
@@ -270,7 +270,8 @@ impl<'a> WorkView<'a> {
             by_epic,
             epic_count,
             most_walks: MOST_WALKS,
-            criteria: criteria(plan),
+            criteria: plan.criteria().into_iter().map(|criterion| criterion_view(plan, criterion)).collect(),
+            is_in_acceptance: plan.is_in_acceptance(),
             failed_criteria: plan.failed_criteria(),
             how_to_run: plan
                 .epics
@@ -279,20 +280,17 @@ impl<'a> WorkView<'a> {
                 .filter(|epic| !epic.is_dropped)
                 .find_map(|epic| plan.last_walk_of(epic))
                 .map(|walk| &walk.how_to_run),
-            on_planning: threat_models.fold(run.spend.spent, |sum, child| sum + child.news.cost),
+            on_planning: run.spend.spent + plan.spent_on_threat_models(),
             total: run.spend.spent + plan.spent_by_children(),
         }
     }
 }
 
-/// Each is held against the tests of its epic's commit or, before there is one, of the acceptance tester's.
-pub(super) fn criteria(plan: &PlanState) -> Vec<CriterionView> {
-    let view_of = |criterion: Criterion| {
-        let has_looked_for_it = |child: &&Child| child.news.coverage.iter().any(|test| test.rule == criterion.id);
-        let passed = plan.children.iter().rfind(has_looked_for_it).map_or(&[][..], |child| &child.news.coverage);
-        CriterionView::new(criterion, passed, None)
-    };
-    plan.criteria().into_iter().map(view_of).collect()
+/// It is held against the tests of its epic's commit or, before there is one, of the acceptance tester's.
+pub(super) fn criterion_view(plan: &PlanState, criterion: Criterion) -> CriterionView {
+    let has_looked_for_it = |child: &&Child| child.news.coverage.iter().any(|test| test.rule == criterion.id);
+    let passed = plan.children.iter().rfind(has_looked_for_it).map_or(&[][..], |child| &child.news.coverage);
+    CriterionView::new(criterion, passed, None)
 }
 
 pub(crate) fn jobs<'a>(run: &Run, plan: &'a PlanState) -> Vec<JobView<'a>> {
@@ -330,5 +328,6 @@ pub fn title(run: &Run, plan: &PlanState, item: &str) -> Text {
         };
     }
     let scaffolds = plan.approved.as_ref().is_some_and(|approved| approved.execution.scaffold.is_some());
-    messages::JobTitle { job: item, scaffolds }.render_in(run.locale())
+    let is_a_further_walk = plan.epic_with(item).is_some_and(|epic| epic.has_a_walk_before(item));
+    messages::JobTitle { job: item, scaffolds, is_a_further_walk }.render_in(run.locale())
 }

@@ -12,7 +12,8 @@ const EVERYWHERE: [u16; 7] = [301, 307, 401, 403, 404, 422, 429];
 
 static SPEC: LazyLock<Option<Value>> = LazyLock::new(|| {
     let file = format!("{}/fixtures/github/openapi.json", std::env::var("FORGECREW_TEST_SHARED").ok()?);
-    let mut spec: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    // Unlike `from_str`, `parse` is compiled with serde_json, and so is optimised.
+    let mut spec: Value = std::fs::read_to_string(file).unwrap().parse().unwrap();
     // The description has an installation's account be a user and an enterprise at once. It is one of them.
     let account = spec["components"]["schemas"]["installation"]["properties"]["account"].as_object_mut().unwrap();
     let kinds = account.remove("allOf").unwrap();

@@ -5,7 +5,7 @@ use forgecrew_crew::commands::hearing::{Attention, Hearing, PlainComment};
 use forgecrew_crew::commands::replies;
 use forgecrew_domain::command::{self, Command};
 use forgecrew_domain::follow::Openness;
-use forgecrew_domain::listening::{EditedText, PlainMessage};
+use forgecrew_domain::listening::{CommandBeside, EditedText, PlainMessage};
 use forgecrew_domain::outgoing::visible;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Input, Overrides, RunKind, RunStart};
@@ -16,7 +16,7 @@ use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::{Effects, key_of_having_replied};
 use crate::engine::inbound::dispatch::reader::from_the_reporter;
-use crate::engine::inbound::dispatch::triggers::{Words, WordsOnALine};
+use crate::engine::inbound::dispatch::triggers::{TriggerKind, Words, WordsOnALine};
 
 pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result<Effects, StepError> {
     let mentions_the_bot = command::mentions(&words.body, &context.reader.bot.login);
@@ -33,6 +33,10 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     // Most comments on a forge have nothing to do with the crew, and should cost no request.
     if !mentions_the_bot && words.beside.is_none() && !has_the_crew_been_here(context).await? {
         return Ok(Effects::default());
+    }
+    if words.beside == Some(Command::Stop) && mentions_the_bot && context.sender().await?.role >= Role::Developer {
+        let mail = runs::pass_on(context, &words.body, &words.url).await?.mail;
+        return Ok(Effects { mail, ..listen(context, &words.body, true).await? });
     }
     // The reason for a stop must not set the work going again. The round that a review's lines start gets its summary too.
     if words.beside == Some(Command::Stop) || (words.comes_with_lines && context.runs.watching_author().is_some()) {
@@ -209,6 +213,10 @@ async fn listen(context: &DispatchContext<'_>, body: &str, is_addressed: bool) -
         at: context.trigger.at,
         is_addressed,
         anchor: context.trigger.anchor.clone(),
+        beside: match &context.trigger.kind {
+            TriggerKind::Comment(words) => words.beside.as_ref().and_then(CommandBeside::of),
+            _ => None,
+        },
     };
     let start = context.new_run(RunKind::Listen, context.sender().await?, starts::task_of(context, thread).await?);
     Ok(Effects::starting(RunStart { message: Some(Box::new(message)), ..start }, history))

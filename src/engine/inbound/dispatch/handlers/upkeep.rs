@@ -7,6 +7,7 @@ use forgecrew_crew::flows::chore::messages::NotMerged;
 use forgecrew_domain::branches::{BranchPolicy, DEV, MergeMethod};
 use forgecrew_domain::chore::{Chore, Merge, MergeBlocker};
 use forgecrew_domain::failure::Origin;
+use forgecrew_domain::follow::Openness;
 use forgecrew_domain::ids::{CommitId, RunId, ThreadId};
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Head, Input, Person, RunKind, RunStatus, Task};
@@ -42,7 +43,13 @@ pub(super) async fn merge(
             pull: context.markup().pull(),
         }))
     };
-    let ThreadId::Pull(number) = context.address.thread else { return refuse(MergeRefusal::NotAPullRequest, None) };
+    let ThreadId::Pull(number) = context.address.thread else {
+        let numbers = open_pull_requests_of_the_issue(context).await?;
+        if numbers.is_empty() {
+            return refuse(MergeRefusal::NotAPullRequest, None);
+        }
+        return Ok(context.reply(replies::MergeItThere { numbers, pull_sign: context.markup().pull_sign() }));
+    };
     let thread = context.thread().await?;
     if !thread.is_open() {
         return Ok(context.reply(replies::Closed::as_it_is(thread.state)));
@@ -84,6 +91,17 @@ pub(super) async fn merge(
     };
     let mail = supersede_waiting_merges(context, &merge.commit).await?;
     Ok(Effects { mail, ..start_a_chore(context, Chore::Merge(merge), "Merge").await? })
+}
+
+/// Those of its fix, or of its plan.
+async fn open_pull_requests_of_the_issue(context: &DispatchContext<'_>) -> Result<Vec<u64>, StepError> {
+    let mut numbers = Vec::from_iter(context.runs.fix_with_an_open_pull_request().and_then(|fix| fix.pull));
+    if let Some(summary) = context.runs.undone_plan() {
+        let run = context.load_run(&summary.run).await?;
+        let children = run.plan().into_iter().flat_map(|plan| &plan.children).map(|child| &child.news);
+        numbers.extend(children.filter(|child| child.openness == Openness::Open).filter_map(|child| child.pull));
+    }
+    Ok(numbers)
 }
 
 /// A new request takes the place of those that still wait, for a card or for checks.

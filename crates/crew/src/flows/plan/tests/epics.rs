@@ -9,6 +9,7 @@ use serde_json::json;
 use super::team::{Team, report_of, verdict};
 use crate::event::ApprovalEvent;
 use crate::flows::fix::description;
+use crate::flows::plan::summary::PlanSummary;
 use crate::testing::{A_SKIPPED_TEST, Scene};
 use crate::{Event, gating};
 
@@ -120,6 +121,9 @@ fn no_rule_counts_as_tested_while_a_criterion_of_its_story_has_failed() {
 
     let overview = team.walk("acceptance-1", "failed").overview();
     assert!(overview.contains("0 of 1 have a test") && overview.contains("There is no button."), "{overview}");
+
+    let page = json!(PlanSummary::of(&team.plan.run, team.state()));
+    assert_eq!((&page["stage"], &page["criteria"][0]["state"]), (&json!("acceptance"), &json!("failed")));
 
     let overview = team.build("F1").walk("acceptance-2", "passed").overview();
     assert!(overview.contains("1 of 1 have a test") && !overview.contains("failed"), "{overview}");
