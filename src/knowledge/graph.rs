@@ -11,6 +11,7 @@ use forgecrew_domain::change::FileChange;
 use forgecrew_domain::follow::{FollowUpReason, Openness};
 use forgecrew_domain::ids::RunId;
 use forgecrew_domain::knowledge::{Graph, Node, NodeKind, Relation};
+use forgecrew_domain::plan::PlanAction;
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Answer, Choice, RunKind, UserComment};
 use forgecrew_domain::text::{Text, clip, plain, single_spaced};
@@ -205,10 +206,17 @@ impl GraphBuilder<'_> {
     fn answer_to_a_card(&mut self, entry: &Entry<Event>, action: Option<&Action>, answer: &Answer) {
         let by = &answer.by.login;
         match (action, &answer.choice) {
+            // That refuses a change, of which nothing has then been built.
+            (Some(Action::Plan(_)), Choice::Deny { reason }) if reason.is_empty() => {}
             (Some(Action::Publish { .. } | Action::Plan(_)), Choice::Deny { reason }) => {
                 self.decision(entry, "sent_back", by, reason)
             }
             (Some(Action::Publish { .. }), _) => self.decision(entry, "publish", by, ""),
+            (Some(Action::Plan(PlanAction::Execute { .. })), _)
+                if self.graph.nodes.iter().any(|it| it.name == "execute") =>
+            {
+                self.decision(entry, "amend", by, "")
+            }
             (Some(Action::Plan(step)), _) => {
                 self.decision(entry, plain(step)["step"].as_str().unwrap_or_default(), by, "")
             }

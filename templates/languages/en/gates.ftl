@@ -450,6 +450,7 @@ gates-one-by-one =
         [one] The one commit that called for it has passed it.
        *[other] Each of the { $count } commits that called for it has passed it.
     }
+gates-first-warning = But: { $warning }
 gates-no-criteria = No story is finished by this work.
 gates-criteria =
     { $holding ->

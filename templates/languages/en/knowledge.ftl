@@ -47,6 +47,7 @@ knowledge-sent-back = { $login } sent it back on { $date }.
 knowledge-approved-brief = { $login } approved the brief on { $date }.
 knowledge-approved-stories = { $login } approved the stories on { $date }.
 knowledge-approved-plan = { $login } approved the plan on { $date }.
+knowledge-approved-change = { $login } approved a change to the plan on { $date }.
 knowledge-approved-publishing = { $login } approved publishing it on { $date }.
 knowledge-kind-task = Task
 knowledge-kind-story = Story

@@ -288,7 +288,7 @@ plan-approving-epics =
     }
 plan-approving-first-commit-and-documents-in-epic = pushes an empty first commit to { $base }, and begins the first { $pull } with the plan's documents in { $folder }.
 plan-approving-documents-in-epic = begins the first { $pull } with the plan's documents in { $folder }.
-plan-approving-egress = ⚠️ lets **every command of its tasks reach the internet**, within any `hosts` of the settings. The architect asks for that: { $why }
+plan-approving-egress = ⚠️ lets **every command of its tasks reach any host on the internet**, unless `hosts` in the settings limits that. The architect asks for it: { $why }
 plan-egress-is-set = The scaffold sets `network = "egress"` for later work too.
 plan-egress-ends-with-the-plan = Other work has it only if `[environment]` in `.crew/config.toml` has `network = "egress"`.
 plan-uncovered-contradicted = an acceptance criterion of its story has failed

@@ -152,7 +152,7 @@ replies-autopilot-off = Autopilot is off here, so a card asks before anything is
 replies-no-run-for-autopilot = There is no fix or plan here to set that for. Start one, and then write it again.
 replies-base-is-for-a-new-fix = I did nothing, as `base=` goes only with a `/crew fix` that starts new work on an issue. `/crew stop` ends work that is under way.
 replies-no-such-base = There is no branch { $branch }, so I did nothing.
-replies-still-reading = Not approved: I am still reading what { $login } wrote before that, which may be an objection. Approve again, now or after my reply, and it counts at once.
+replies-still-reading = Not approved: I am still reading what { $login } has written, which may be an objection. Approve again, now or after my reply, and it counts at once.
 replies-comment-is-cut = That is { $kilobytes } kB long, and an agent gets only { $most } kB of a comment, from its start and its end. If something in the middle matters, please write it again by itself.
 replies-card-was-taken-back = Nothing is waiting for approval: the last card was taken back, as the work goes on. Please answer the next one.
 

@@ -449,6 +449,7 @@ gates-one-by-one =
         [1] O único commit que o exigia passou.
        *[other] Cada um dos { $count } commits que o exigiam passou.
     }
+gates-first-warning = Porém: { $warning }
 gates-no-criteria = Este trabalho não conclui nenhuma história.
 gates-criteria =
     { $holding ->

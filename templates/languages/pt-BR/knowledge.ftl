@@ -47,6 +47,7 @@ knowledge-sent-back = { $login } devolveu em { $date }.
 knowledge-approved-brief = { $login } aprovou o resumo em { $date }.
 knowledge-approved-stories = { $login } aprovou as histórias em { $date }.
 knowledge-approved-plan = { $login } aprovou o plano em { $date }.
+knowledge-approved-change = { $login } aprovou uma mudança no plano em { $date }.
 knowledge-approved-publishing = { $login } aprovou a publicação em { $date }.
 knowledge-kind-task = Tarefa
 knowledge-kind-story = História

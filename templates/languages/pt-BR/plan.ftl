@@ -282,7 +282,7 @@ plan-approving-epics =
     }
 plan-approving-first-commit-and-documents-in-epic = envia um primeiro commit vazio para { $base }, e começa o primeiro { $pull } com os documentos do plano em { $folder }.
 plan-approving-documents-in-epic = começa o primeiro { $pull } com os documentos do plano em { $folder }.
-plan-approving-egress = ⚠️ deixa **todo comando das tarefas acessar a internet**, dentro dos `hosts` das configurações, se houver. O arquiteto pede isso: { $why }
+plan-approving-egress = ⚠️ deixa **todo comando das tarefas acessar qualquer host da internet**, a menos que `hosts` nas configurações limite isso. O arquiteto pede: { $why }
 plan-egress-is-set = A estrutura inicial define `network = "egress"` também para o trabalho futuro.
 plan-egress-ends-with-the-plan = Outros trabalhos só têm esse acesso se `[environment]` em `.crew/config.toml` tiver `network = "egress"`.
 plan-uncovered-contradicted = um critério de aceitação da sua história falhou

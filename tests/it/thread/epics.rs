@@ -133,3 +133,30 @@ async fn slow_a_tasks_question_is_answered_in_the_plans_issue_and_a_second_plan_
     assert_eq!(clone.git(&["ls-tree", "-r", "--name-only", "origin/trunk"]).matches("architecture.md").count(), 1);
     holds(&bot.cli(&["report"]).await.stdout, &["Split by weight", "2 of 2", "1 of 1"]);
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn neither_an_approval_nor_a_merge_overtakes_words_to_the_planners() {
+    let hold = Hold::default();
+    let held = hold.clone();
+    let script = Crew::grown(&[(1, "core", &[]), (2, "cli", &[])]).but(move |request, _| {
+        request.last().contains("Wait for").then(|| call("reply", json!({ "text": "I cannot." })).held(&held))
+    });
+    let Running { repo, bot: _bot, .. } = &with_the_settings(SUPERVISED, script, &[]).await;
+    let plan = approved_plan(repo, "Split bills").await;
+    plan.card().await;
+
+    holds(&plan.say(&repo.developer, "/crew approve all\nWait for the release.").await, &["Not approved"]);
+    hold.release();
+    plan.reply_containing("I cannot.").await;
+    assert!(repo.pull_requests().await.is_empty());
+    plan.comment(&repo.developer, "Nice work, thanks!\n/crew approve all").await;
+
+    let opened = repo.pull_request().await;
+    plan.reply_containing("to review and merge").await;
+    let pull = repo.thread(opened.number, true);
+    repo.report_check(&opened.head, "lint", "pending", "").await;
+    holds(&pull.say(&repo.maintainer, "/crew merge when green").await, &["I will merge"]);
+    issue_titled(repo, "Split a bill").await.comment(&repo.developer, "Wait for the name.").await;
+    pull.reply_containing("The merge is called off").await;
+}

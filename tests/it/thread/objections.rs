@@ -12,6 +12,7 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
 on_one_forge!(
+    a_denial_takes_back_an_approval_that_a_hold_has_kept_from_taking_effect,
     a_merge_gives_way_to_the_answer_to_its_own_condition_and_to_words_on_the_issue_that_it_closes,
     a_question_beside_a_stop_is_answered,
     an_approval_that_came_before_the_answer_does_not_count,
@@ -186,7 +187,7 @@ async fn a_merge_gives_way_to_the_answer_to_its_own_condition_and_to_words_on_th
     let refusals_become = async |count: usize| {
         until("the merge to be called off", async || {
             let replies = Vec::from_iter(pull.replies().await.into_iter().map(|reply| reply.body));
-            let refusals = replies.iter().filter(|body| body.contains("Not merged")).count();
+            let refusals = replies.iter().filter(|body| body.contains("Nothing was merged")).count();
             (refusals == count).then_some(()).ok_or(replies.join("\n"))
         })
         .await
@@ -215,4 +216,27 @@ async fn a_question_beside_a_stop_is_answered(kind: Kind) {
 
     issue.reply_containing("The run has stopped").await;
     issue.reply_containing("It subtracts.").await;
+}
+
+async fn a_denial_takes_back_an_approval_that_a_hold_has_kept_from_taking_effect(kind: Kind) {
+    let script = Script::new([mend(), report_done(), edit("add.py", "def", "# Adds.\ndef"), report_done()]);
+    let Running { repo, model, .. } = &Scenario::new(kind, script).start().await;
+    let issue = repo.start_fix().await;
+    issue.card().await;
+    let approve_and_deny = async |denial: &str| {
+        issue.label(&repo.maintainer, "crew:hold").await;
+        issue.settle().await;
+        issue.comment(&repo.developer, "/crew approve").await;
+        issue.comment(&repo.developer, denial).await;
+        issue.settle().await;
+        repo.label(&repo.maintainer, issue.id, "crew:hold", false).await;
+    };
+
+    approve_and_deny("It needs a comment.\n\n/crew deny").await;
+    holds(&issue.card().await, &["# Adds."]);
+    assert!(model.requests().iter().any(|request| request.last().contains("It needs a comment.")));
+
+    approve_and_deny("/crew deny").await;
+    issue.reply_containing("The run has stopped").await;
+    assert!(repo.pull_requests().await.is_empty());
 }

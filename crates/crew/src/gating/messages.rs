@@ -28,7 +28,7 @@ crate::messages! {
     pub struct ObjectionStands = "gates#objection_stands";
     pub struct NoBehaviourToProve = "gates#no_behaviour";
     pub struct FilesOfThePlan = "gates#as_given";
-    pub struct JudgedOneByOne = "gates#one_by_one" { commits: usize, with_new_code: usize }
+    pub struct JudgedOneByOne = "gates#one_by_one" { commits: usize, with_new_code: usize, warning: Option<String> }
     pub struct NoCriteria = "gates#no_criteria";
     pub struct CriteriaThatHold = "gates#criteria" { holding: usize, all: usize }
     pub struct CriterionDoesNotHold<'a> = "gates#criterion" { id: &'a str, state: CriterionState = CriterionState::Unproved }

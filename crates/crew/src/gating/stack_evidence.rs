@@ -23,5 +23,6 @@ pub(super) fn of_each_commit(judge: Judge, stack: &Stack) -> Evidence {
         with_new_code += usize::from(has_reason::<messages::NewCode>(evidence));
     }
     let outcome = if judged == 0 { GateOutcome::NotApplicable } else { GateOutcome::Passed };
-    judge.weigh(outcome, messages::JudgedOneByOne { commits: judged, with_new_code }, findings, "")
+    let warning = findings.iter().find(|finding| finding.level == Level::Warning).map(|it| it.message.to_string());
+    judge.weigh(outcome, messages::JudgedOneByOne { commits: judged, with_new_code, warning }, findings, "")
 }

@@ -19,6 +19,12 @@ pub fn admit(run: &Run, input: Input) -> Vec<Event> {
         Input::PlannerMessage { .. } if run.plan().is_some() && run.status() == RunStatus::Done => {
             [PlanEvent::Reopened.into()].into_iter().chain(event_for(run, input)).collect()
         }
+        // A bare denial ends the run, as it would have before the approval.
+        Input::Answer(Answer { by, choice: Choice::Deny { reason }, .. })
+            if reason.is_empty() && by.role >= Role::Developer && fix::inbox::is_approved_and_not_pushed(run) =>
+        {
+            admit(run, Input::Stop { by: by.login })
+        }
         Input::FollowUp(reason) if run.fix().is_some() => fix::inbox::admit_a_follow_up(run, reason),
         Input::MustBeRead { by } => fix::inbox::have_the_comments_read(run, by),
         Input::AskBeforePushing if run.fix().is_some() => fix::inbox::ask_before_pushing(run),

@@ -67,7 +67,19 @@ pub fn words_beside_the_command(comment: &str, bot_login: &str) -> Option<String
             rest
         }
     };
+    let gives_consent = matches!(first, Command::Approve { .. } | Command::ApproveAll | Command::Merge { .. });
+    if gives_consent && is_only_praise(&beside) {
+        return None;
+    }
     Some(beside.trim().to_owned()).filter(|words| !words.is_empty())
+}
+
+/// Such words set no condition, so consent need not wait until they are read.
+fn is_only_praise(text: &str) -> bool {
+    const PRAISE: [&str; 12] =
+        ["", "good", "great", "lgtm", "looks", "me", "nice", "thank", "thanks", "to", "work", "you"];
+    let mut words = text.split([' ', '\n', '.', ',', '!', '👍', '🎉']);
+    words.all(|word| PRAISE.iter().any(|praise| word.eq_ignore_ascii_case(praise)))
 }
 
 /// The words on a command's own line that make no difference to the command.

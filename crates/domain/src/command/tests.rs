@@ -86,6 +86,8 @@ fn words_that_a_command_does_not_take_stay_words() {
         ("/crew stop I will do it myself", Some("I will do it myself")),
         ("Add an example.\n/crew fix", None),
         ("/crew approve\n\n", None),
+        ("Looks good to me, thanks!\n/crew approve", None),
+        ("Looks good?\n/crew approve", Some("Looks good?")),
         ("No command.", None),
     ] {
         assert_eq!(words_beside_the_command(comment, "bot").as_deref(), beside, "{comment}");

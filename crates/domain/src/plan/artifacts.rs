@@ -331,11 +331,24 @@ impl Backlog {
 }
 
 impl Architecture {
+    pub(super) fn built_on(mut self, earlier: &Self) -> Self {
+        self.build_on(earlier);
+        self
+    }
+
     /// Takes over all that `earlier` has, and that this neither replaces nor removes.
     pub(super) fn build_on(&mut self, earlier: &Self) {
         fn inherit<T: Clone, K: PartialEq>(own: &mut Vec<T>, earlier: &[T], key: impl Fn(&T) -> K) {
             let given = std::mem::replace(own, earlier.to_vec());
             upsert(own, given, key);
+        }
+        for module in &mut self.modules {
+            if let Some(before) =
+                earlier.module(&module.name).filter(|_| module.millicpus == 0 && module.memory_mib == 0)
+            {
+                module.millicpus = before.millicpus;
+                module.memory_mib = before.memory_mib;
+            }
         }
         inherit(&mut self.people, &earlier.people, |party| party.name.clone());
         inherit(&mut self.systems, &earlier.systems, |party| party.name.clone());
@@ -363,6 +376,15 @@ impl Architecture {
     pub fn resources(&self) -> Resources {
         let sum = |part: fn(&Module) -> u64| self.modules.iter().map(part).fold(0, u64::saturating_add);
         Resources { millicpus: sum(|it| it.millicpus), memory_mib: sum(|it| it.memory_mib), ..Resources::default() }
+    }
+}
+
+impl Threats {
+    /// With the earlier models of the stories for which it has none.
+    pub fn over(&self, earlier: Option<&Self>) -> Self {
+        let mut all = earlier.cloned().unwrap_or_default();
+        upsert(&mut all.models, self.models.clone(), |model| model.story.clone());
+        all
     }
 }
 

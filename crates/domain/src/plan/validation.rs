@@ -31,6 +31,8 @@ pub struct ValidationContext<'a> {
     pub rules: &'a PlanRules,
     /// What earlier plans have made.
     pub product: &'a Product,
+    /// As they were when the plan was last approved.
+    pub approved_rules: &'a [Rule],
     /// The ids of the rules that have come or changed since the plan was last approved.
     pub changed_rules: Vec<&'a str>,
 }
@@ -59,14 +61,19 @@ struct Validator<'a> {
 impl<'a> Validator<'a> {
     fn brief(&mut self, brief: &Brief) {
         self.require_distinct_ids("rule", brief.rules.iter().map(|it| &it.id));
-        let ValidationContext { product, artifacts, .. } = self.context;
+        let ValidationContext { product, artifacts, approved_rules, .. } = self.context;
+        let own_rules = || artifacts.brief().into_iter().flat_map(|filed| &filed.rules).chain(*approved_rules);
         self.require_distinct_texts("rules", product.rules().chain(&brief.rules).map(|it| (&it.id, &it.text)));
         for rule in &brief.rules {
-            let was_filed = artifacts.brief().is_some_and(|filed| filed.rules.iter().any(|it| it.id == rule.id));
-            if rule.number() <= product.highest_rule_number && product.highest_rule_number > 0 && !was_filed {
+            let is_its_own = own_rules().any(|own| own.id == rule.id);
+            let highest = product.highest_rule_number;
+            if rule.number() <= highest && highest > 0 && !is_its_own {
+                let advice =
+                    if own_rules().next().is_some() { "Keep this plan's other rules" } else { "Give only new rules" };
                 self.report(format!(
-                    "Other plans have used the ids up to R{}. Number your rules from the next, and give only those that are new.",
-                    product.highest_rule_number
+                    "{} is taken: other plans have used the ids up to R{highest}. Number a new rule from R{}. {advice}.",
+                    rule.id,
+                    own_rules().map(Rule::number).fold(highest, u32::max) + 1
                 ));
             }
             if let Some(replaced) = &rule.replaces {
@@ -367,8 +374,7 @@ impl<'a> Validator<'a> {
         for it in &threats.models {
             self.require_among("A model is for", &it.story, "story", self.context.ready.iter().map(|it| &it.id));
         }
-        let given = std::mem::replace(threats, self.context.artifacts.threats().cloned().unwrap_or_default());
-        upsert(&mut threats.models, given.models, |it| it.story.clone());
+        *threats = threats.over(self.context.artifacts.threats());
     }
 
     fn prototype(&mut self, Prototype { screens, .. }: &Prototype) {

@@ -21,7 +21,7 @@ pub struct PlainMessage {
     pub is_addressed: bool,
     /// Set for a comment on a line.
     pub anchor: Option<Anchor>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub beside: Option<CommandBeside>,
 }
 

@@ -83,7 +83,9 @@ impl Effects {
         }
         // A forge may report an edit that has changed no word, or one from before the comment was heard.
         if let Some(wording) = context.event.key_of_its_wording() {
-            tx.is_new(&address.repo.forge, &key_among_the_seen(&wording)).await?;
+            for key in [format!("{wording}/words"), wording] {
+                tx.is_new(&address.repo.forge, &key_among_the_seen(&key)).await?;
+            }
         }
         tx.write(address, trigger.acknowledgement.as_slice()).await?;
         if let Some(start) = self.start {

@@ -6,7 +6,7 @@ use forgecrew_domain::outgoing::MarkupDialect;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::plan::{
     Artifact, ArtifactKind, Assignment, Backlog, ChildStatus, DOCUMENTS, Edit, EpicAccount, FOUNDATION, PlanDecision,
-    Story, THREATS, Tooling,
+    Rule, Story, THREATS, Tooling,
 };
 use forgecrew_domain::run::{Ending, Input, Overrides, RunKind, RunStart, RunStatus, Task};
 use forgecrew_domain::text::{Text, headline, single_spaced};
@@ -206,12 +206,20 @@ fn tooling(run: &Run, approved: &Approved) -> Option<Tooling> {
     })
 }
 
+fn outdated_rules<'a>(plan: &'a PlanState, job: &str) -> Vec<&'a Rule> {
+    let (Some(story), Some(brief)) = (story_of(plan, job), plan.artifacts.brief()) else { return Vec::new() };
+    let last_built = plan.children.iter().rfind(|it| plan.task(&it.job).is_some() && (it.is_stacked || it.is_merged));
+    let rules = last_built.into_iter().flat_map(|child| &child.rules);
+    rules.filter(|rule| story.rules.contains(&rule.id) && !brief.rules.contains(rule)).collect()
+}
+
 fn briefing(run: &Run, plan: &PlanState, job: &str) -> Text {
     let briefing = messages::AssignmentBriefing {
         plan: PlanView::of(run, plan).about(story_of(plan, job)),
         job,
         task: plan.task(job),
         owns_its_story: plan.task(job).is_some_and(|task| plan.is_the_last_of_its_story(task)),
+        outdated_rules: outdated_rules(plan, job),
         edit: edit_of_its_story(plan, job),
         edited_stories: plan
             .ready

@@ -26,6 +26,7 @@ impl PlanState {
         Product {
             briefs: Vec::from_iter(artifacts.brief().cloned()),
             architecture: artifacts.architecture().cloned(),
+            election: artifacts.election().cloned(),
             threats,
             decisions: self.all_decisions().cloned().collect(),
             rfcs: self.artifacts.rfcs().map(|all| all.rfcs.clone()).unwrap_or_default(),

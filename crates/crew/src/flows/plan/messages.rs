@@ -159,6 +159,8 @@ crate::messages! {
         job: &'a str = "T1",
         task: Option<&'a PlannedTask>,
         owns_its_story: bool,
+        /// Its story's rules as they read when the code was last built for them, if they have changed since.
+        outdated_rules: Vec<&'a forgecrew_domain::plan::Rule> = Vec::new(),
         /// What a person has made of its story's issue.
         edit: Option<&'a Edit>,
         edited_stories: Vec<(&'a String, &'a Edit)>,

@@ -142,7 +142,8 @@ impl PlanState {
             if let Some(threats) = &news.threats
                 && news.threats != before.threats
             {
-                let threats = Artifact::Threats(threats.clone());
+                // A study of a change that people go on to refuse must not cost the other stories their models.
+                let threats = Artifact::Threats(threats.over(self.artifacts.threats()));
                 let version = self.artifacts.version_of(&threats);
                 self.artifacts.file(threats, version);
             }

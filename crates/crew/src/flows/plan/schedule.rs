@@ -267,6 +267,6 @@ impl Plan<'_> {
         self.state.stage() == PlanStage::Building
             && tasks.iter().all(|job| job.state.is_settled())
             && tasks.iter().any(|job| job.state == JobState::Merged)
-            && !self.state.criteria().iter().any(|criterion| criterion.story == item && criterion.has_failed())
+            && !self.state.criteria().iter().any(|criterion| criterion.story == item && criterion.claim().is_none())
     }
 }

@@ -471,6 +471,14 @@ impl PlanState {
         self.children.iter().filter(|child| child.models_threats()).fold(Micros(0), |sum, child| sum + child.news.cost)
     }
 
+    /// Who has written last, if the planners have yet to say what comes of that.
+    pub fn writer_without_an_answer(&self) -> Option<&str> {
+        let is_at_work = self.awake().is_some_and(|session| !session.has_delivered || session.owes_reply);
+        let last_read = if is_at_work || !self.handoffs.is_empty() { self.messages.read.last() } else { None };
+        let last = self.messages.unread.last().map(|message| &message.user_comment).or(last_read)?;
+        Some(&last.from)
+    }
+
     pub(super) fn is_busy(&self) -> bool {
         let is_building =
             self.children.iter().any(|child| child.news.status == RunStatus::Running && !child.models_threats());

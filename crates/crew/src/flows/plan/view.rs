@@ -147,17 +147,18 @@ enum JobKind {
 impl<'a> PlanView<'a> {
     pub fn of(run: &'a Run, plan: &'a PlanState) -> Self {
         let name = plan.artifacts.brief().map_or(&run.start.task.title, |brief| &brief.title);
+        let product = documents::product(run, plan);
         Self {
+            artifacts: ArtifactsView::of(plan, &product),
             run: RunView::of(run),
             name,
             number: run.start.thread.number(),
             is_gitlab: run.start.markup == MarkupDialect::Gitlab,
             is_empty: run.prepared.as_ref().is_some_and(|prepared| prepared.base.reference.is_empty()),
             folder: DOCUMENTS_FOLDER,
-            product: documents::product(run, plan),
+            product,
             story: None,
             conversation: ConversationView::of(run, plan),
-            artifacts: ArtifactsView::of(plan, name),
             stories: StoriesView::of(plan),
             work: WorkView::of(run, plan),
         }
@@ -197,15 +198,17 @@ fn near_duplicates_on_the_card(run: &Run, plan: &PlanState) -> Vec<NearDuplicate
 }
 
 impl<'a> ArtifactsView<'a> {
-    fn of(plan: &'a PlanState, name: &str) -> Self {
+    fn of(plan: &'a PlanState, product: &Product) -> Self {
         let artifacts = &plan.artifacts;
         let design = artifacts.architecture();
+        let name = product.briefs.first().map_or("", |brief| &brief.title);
+        let whole = product.architecture.as_ref();
         Self {
             versions: artifacts.all().map(|entry| (entry.artifact.kind(), entry.version)).collect(),
             brief: artifacts.brief(),
             design,
-            context_diagram: design.map(|design| diagrams::context(name, design)),
-            container_diagram: design.map(|design| diagrams::containers(name, design)),
+            context_diagram: whole.map(|design| diagrams::context(name, design)),
+            container_diagram: whole.map(|design| diagrams::containers(name, design)),
             resources: design.map(Architecture::resources),
             election: plan.election(),
             execution: artifacts.execution(),

@@ -50,6 +50,7 @@ fn validated(kind: ArtifactKind, value: Value) -> Result<Artifact, Vec<String>> 
     let ready = &artifacts.backlog().unwrap().stories;
     let context = ValidationContext {
         product: &Product::default(),
+        approved_rules: &[],
         changed_rules: Vec::new(),
         artifacts: &artifacts,
         ready,
@@ -124,6 +125,7 @@ fn a_task_that_has_been_started_cannot_be_rewritten() {
     let (ready, rules) = (&artifacts.backlog().unwrap().stories, &PlanRules::default());
     let context = ValidationContext {
         product: &Product::default(),
+        approved_rules: &[],
         changed_rules: Vec::new(),
         artifacts: &artifacts,
         ready,

@@ -29,19 +29,27 @@ pub(super) async fn answer(
     choice: Choice,
 ) -> Result<Effects, StepError> {
     let waiting = waiting_cards(context).await?;
-    let refuse = |why, ids| Ok(context.reply(AnswerRefused { why, answer: None, card: None, ids }));
+    let refusal = |why, ids| context.reply(AnswerRefused { why, answer: None, card: None, ids }).reply;
     let meant = cards_meant(waiting, named);
     let ids: Vec<_> = meant.iter().map(|card| card.id).collect();
+    // With no card, or a chore's, no agent would read why it is denied, and that may be a request for more work.
+    let has_a_reader = |card: &WaitingCard| context.runs.chores_under_way().all(|chore| chore.run != card.run);
+    let effects = match &choice {
+        Choice::Deny { reason } if !reason.is_empty() && !meant.iter().any(has_a_reader) => {
+            listening::hear(context, &Words::of(reason)).await?
+        }
+        _ => Effects::default(),
+    };
     let (run, seen) = match (meant.as_slice(), context.runs.at_work()) {
         ([card], _) => (&card.run, if_it_was_seen(context, card).await?),
         ([], Some(at_work))
             if context.load_run(&at_work.run).await?.approvals.card.is_some_and(|card| card.withdrawn) =>
         {
-            return Ok(context.reply(replies::CardWasTakenBack));
+            return Ok(Effects { reply: context.reply(replies::CardWasTakenBack).reply, ..effects });
         }
         ([], Some(at_work)) => (&at_work.run, None),
-        ([], None) => return refuse(AnswerRefusal::NothingWaits, &[]),
-        _ => return refuse(AnswerRefusal::SeveralWait, &ids),
+        ([], None) => return Ok(Effects { reply: refusal(AnswerRefusal::NothingWaits, &[]), ..effects }),
+        _ => return Ok(Effects { reply: refusal(AnswerRefusal::SeveralWait, &ids), ..effects }),
     };
     if matches!(choice, Choice::Approve { .. })
         && seen.is_some()
@@ -50,14 +58,6 @@ pub(super) async fn answer(
     {
         return Ok(effects);
     }
-    // A chore has no agent to read why it is denied, and that may be a request for more work.
-    let is_a_chore = context.runs.chores_under_way().any(|chore| chore.run == *run);
-    let effects = match &choice {
-        Choice::Deny { reason } if is_a_chore && !reason.is_empty() => {
-            listening::hear(context, &Words::of(reason)).await?
-        }
-        _ => Effects::default(),
-    };
     let answer = Answer { by: context.sender().await?, id: named, seen, choice, key: context.trigger.key.clone() };
     Ok(effects.and_mail_to(run, [Input::Answer(answer)]))
 }
@@ -143,7 +143,30 @@ async fn wait_for_earlier_words(context: &DispatchContext<'_>) -> Result<Option<
         }
         return Ok(Some(context.reply(replies::StillReading { writer }).and_update(Update::Said(key_of_the_warning))));
     }
-    Ok(None)
+    refuse_while_the_planners_read(context).await
+}
+
+/// Planners answer all that they are told, so there is nothing to wait for: an approval before that answer would not count.
+async fn refuse_while_the_planners_read(context: &DispatchContext<'_>) -> Result<Option<Effects>, StepError> {
+    let Some(summary) = context.runs.undone_plan() else { return Ok(None) };
+    let store = &context.engine.store;
+    let mut in_the_inbox = Vec::new();
+    for mail in store.inbox(&summary.run).await? {
+        if let Input::PlannerMessage { user_comment, .. } = mail.input {
+            in_the_inbox.push(user_comment.from);
+        }
+    }
+    let run = context.load_run(&summary.run).await?;
+    let Some(plan) = run.plan() else { return Ok(None) };
+    let Some(writer) = in_the_inbox.last().map(String::as_str).or(plan.writer_without_an_answer()) else {
+        return Ok(None);
+    };
+    let messages = in_the_inbox.len() + plan.messages.unread.len() + plan.messages.read.len();
+    let key_of_the_warning = format!("still_reading:{}:{messages}", summary.run);
+    if store.has_seen(&context.repo().forge, &key_of_the_warning).await? {
+        return Ok(None);
+    }
+    Ok(Some(context.reply(replies::StillReading { writer }).and_update(Update::Said(key_of_the_warning))))
 }
 
 /// A review approves a card only if that shows the very commit that was reviewed.

@@ -80,7 +80,9 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
         (Hearing::TurnDown, _) => {
             Ok(Effects { mail: passed_on().await?.mail, ..context.reply(replies::NotForOutsiders) })
         }
-        (Hearing::Listen, _) => listen(context, &words.body, true).await,
+        (Hearing::Listen, _) => {
+            Ok(Effects { mail: plan::stops_for_a_mention(context).await?, ..listen(context, &words.body, true).await? })
+        }
         (Hearing::PassOnAndOverhear, _) => {
             Ok(Effects { mail: passed_on().await?.mail, ..listen(context, &words.body, false).await? })
         }

@@ -131,29 +131,43 @@ async fn stops_for_its_waiting_merges(
     Ok(stops)
 }
 
-/// A committer's comment on a story, or on a task that no agent is left to read, is for the product owner. `None` for any other.
+/// The plan of a story, or of a task that no agent is left to read, if it is a committer who writes there.
+async fn plan_that_is_spoken_to(context: &DispatchContext<'_>) -> Result<Option<Run>, StepError> {
+    if context.runs.holder().is_some_and(|run| run.status != RunStatus::Done || run.pull.is_some()) {
+        return Ok(None);
+    }
+    match owning_plan(context).await? {
+        Some(plan) if plan.openness() == Openness::Open && context.sender().await?.role >= Role::Developer => {
+            Ok(Some(plan))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The guide reads a mention on the backlog, and no merge in another thread waits for that.
+pub(super) async fn stops_for_a_mention(context: &DispatchContext<'_>) -> Result<Vec<(RunId, Input)>, StepError> {
+    match plan_that_is_spoken_to(context).await? {
+        Some(plan) => stops_for_its_waiting_merges(context, &plan.start.run).await,
+        None => Ok(Vec::new()),
+    }
+}
+
+/// A committer's comment there is for the product owner. `None` for any other.
 pub(super) async fn pass_on_from_the_backlog(
     context: &DispatchContext<'_>,
     body: &str,
 ) -> Result<Option<Effects>, StepError> {
-    if context.runs.holder().is_some_and(|run| run.status != RunStatus::Done || run.pull.is_some()) {
-        return Ok(None);
-    }
-    let Some(plan) = owning_plan(context).await?.filter(|plan| plan.openness() == Openness::Open) else {
-        return Ok(None);
-    };
+    let words = visible(body);
+    let Some(plan) = plan_that_is_spoken_to(context).await?.filter(|_| !words.is_empty()) else { return Ok(None) };
     let Some((item, _)) = plan.plan().and_then(|state| state.issues.numbered(context.address.thread.number())) else {
         return Ok(None);
     };
-    let words = visible(body);
-    if words.is_empty() || context.sender().await?.role < Role::Developer {
-        return Ok(None);
-    }
     let user_comment =
         UserComment::new(context.login(), replies::WordsOnTheBacklog { item, words: words.as_str() }.render());
     let message = Input::PlannerMessage { to: Some(Agent::ProductOwner), user_comment, comment: None };
     let reply = context.reply(replies::PassedToTheProductOwner { number: plan.start.thread.number() });
-    Ok(Some(reply.and_mail_to(&plan.start.run, [message])))
+    let stops = stops_for_its_waiting_merges(context, &plan.start.run).await?;
+    Ok(Some(Effects { mail: stops, ..reply }.and_mail_to(&plan.start.run, [message])))
 }
 
 /// The unfinished plan whose backlog has this issue.

@@ -146,6 +146,7 @@ impl Plan<'_> {
             is_new: !self.prepared.settings.has_tests(),
             rules: &self.prepared.settings.plan,
             product,
+            approved_rules: plan.approved_rules().unwrap_or_default(),
             changed_rules: changes.iter().map(|change| change.id.as_str()).collect(),
         }
     }

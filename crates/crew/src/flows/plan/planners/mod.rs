@@ -126,7 +126,9 @@ impl Plan<'_> {
         let fields = content.as_object_mut()?;
         fields.remove("highest_rule_number");
         if matches!(session.conversation.agent, Agent::Creative | Agent::ProductOwner | Agent::UxDesigner) {
-            fields.retain(|name, _| !["architecture", "threats", "rfcs"].contains(&name.as_str()));
+            fields.retain(|name, _| {
+                !["architecture", "summaries", "election", "threats", "rfcs"].contains(&name.as_str())
+            });
         }
         // Its stories were another plan's.
         fields.get_mut("architecture").and_then(Value::as_object_mut).map(|design| design.remove("stories"));

@@ -45,9 +45,26 @@ fn a_changed_rule_costs_one_approval_and_four_calls_and_its_old_tests_no_longer_
     team.plan.approve();
     assert!(team.overview().contains("0 of 1 have a test"));
     team.child("epic-1").is_at("blocked");
+    assert!(team.child("T3").run.start.assignment.as_ref().unwrap().briefing.contains("It read: Shares add up."));
     team.build("T3").walk("acceptance-2", "passed").publish_and_merge("epic-1").plan.is_at("done");
     assert!(team.overview().contains("1 of 1 have a test"));
     assert_eq!(team.state().epics.len(), 1);
+}
+
+#[test]
+fn a_plan_keeps_the_ids_of_its_rules_after_another_has_taken_the_next_ones() {
+    let mut team = Team::with_one_story();
+    team.plan.prepared.memory.product = Some(Product { highest_rule_number: 3, ..Product::default() });
+    let with_rules = |ids: &[&str]| {
+        let rules = Vec::from_iter(ids.iter().map(|id| json!({ "id": id, "text": format!("Rule {id}.") })));
+        json!({ "title": "Bills", "need": "Fairness.", "rules": rules })
+    };
+    let plan = team.hear("One more rule.").call("hand_over", json!({ "to": "creative", "note": "A rule." }));
+    plan.call("submit_brief", with_rules(&["R1", "R2"])).has_heard("from R4. Keep this plan's other rules");
+    plan.call("submit_brief", with_rules(&["R4"]))
+        .call("hand_over", json!({ "to": "creative", "note": "R1 is lost." }));
+    plan.call("submit_brief", with_rules(&["R1", "R4"]));
+    assert_eq!(team.state().artifacts.brief().unwrap().rules.len(), 2);
 }
 
 #[test]
@@ -104,5 +121,6 @@ fn a_later_plan_amends_the_product_and_its_documents() {
     let text_of = |name: &str| &files.iter().find(|file| file.path == format!("docs/plans/{name}.md")).unwrap().text;
     assert!(text_of("rules").contains("**R2** By weight.") && text_of("rules").contains("R1, replaced by R2"));
     assert!(text_of("architecture").contains("`core`") && text_of("architecture").contains("`weights`"));
+    assert!(!text_of("architecture").contains("Weights"), "the product has kept its name");
     assert!(text_of("brief").starts_with("# Bills") && text_of("brief").contains("## Weights"));
 }

@@ -131,7 +131,7 @@ fn tasks_have_egress_only_if_the_card_has_shown_the_architects_request() {
         design["egress"] = json!(why);
         let mut scene = with_ready_stories();
         scene.call("submit_architecture", design).call("submit_plan", execution()).is_at("card for execute");
-        assert_eq!(scene.written().contains("reach the internet"), why.is_some());
+        assert_eq!(scene.written().contains("reach any host"), why.is_some());
 
         scene.approve();
 
@@ -179,6 +179,17 @@ fn appsec_gets_a_run_of_its_own_that_ends_when_each_story_has_a_model() {
     assert_eq!(appsec.run.agents(), [Agent::Appsec]);
     appsec.call("submit_threat_models", json!({ "models": [{ "story": "S1", "threats": [] }] })).is_at("done");
     assert!(appsec.writes.is_empty() && children::child_status(&appsec.run).unwrap().threats.is_some());
+}
+
+#[test]
+fn a_later_study_leaves_the_threat_models_of_other_stories() {
+    let mut scene = with_an_execution_plan();
+    for story in ["S1", "S2"] {
+        let before = scene.run.plan().unwrap().last_threat_model().unwrap().news.clone();
+        let threats = serde_json::from_value(json!({ "models": [{ "story": story, "threats": [] }] })).ok();
+        scene.mail(Input::Child(Box::new(ChildStatus { threats, ..before })));
+    }
+    assert_eq!(scene.run.plan().unwrap().artifacts.threats().unwrap().models.len(), 2);
 }
 
 #[test]
