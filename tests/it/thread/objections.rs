@@ -179,7 +179,7 @@ async fn a_merge_gives_way_to_the_answer_to_its_own_condition_and_to_words_on_th
         let answer = call("report_done", json!({ "summary": "Not yet." }));
         if request.text().contains("which waits for you") { answer } else { answer.held(&held) }
     });
-    let Running { repo, .. } = &Scenario::new(kind, script).start().await;
+    let Running { repo, bot, .. } = &Scenario::new(kind, script).start().await;
     let issue = repo.open_issue(&repo.developer, "add() subtracts", "").await;
     let (pull, _) = repo.propose("theirs", &[("add.py", "def add(a, b):\n    return a + b\n")]).await;
     repo.edit_issue(&repo.developer, pull.id, &format!("Closes #{} and closes #99", issue.id.number)).await;
@@ -199,7 +199,11 @@ async fn a_merge_gives_way_to_the_answer_to_its_own_condition_and_to_words_on_th
     issue.comment(&repo.developer, &format!("@{} is that the right mend?", repo.bot.login)).await;
     hold.reached().await;
     pull.comment(&repo.maintainer, "/crew merge").await;
-    pull.settle().await;
+    until("the second merge to begin", async || {
+        let merges = bot.runs().await.into_iter().filter(|run| run["kind"] == "chore").count();
+        (merges == 2).then_some(()).ok_or_else(String::new)
+    })
+    .await;
     hold.release();
     refusals_become(2).await;
 }

@@ -2,6 +2,7 @@
 
 use forgecrew_domain::event::AnswerRefusal;
 use forgecrew_domain::failure::Origin;
+use forgecrew_domain::follow::FollowUpReason;
 use forgecrew_domain::ids::ActionId;
 use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Answer, Choice, Input, RunStatus, UserComment};
@@ -19,11 +20,14 @@ pub fn admit(run: &Run, input: Input) -> Vec<Event> {
         Input::PlannerMessage { .. } if run.plan().is_some() && run.status() == RunStatus::Done => {
             [PlanEvent::Reopened.into()].into_iter().chain(event_for(run, input)).collect()
         }
-        // A bare denial ends the run, as it would have before the approval.
+        // It does what it would have done before the approval.
         Input::Answer(Answer { by, choice: Choice::Deny { reason }, .. })
-            if reason.is_empty() && by.role >= Role::Developer && fix::inbox::is_approved_and_not_pushed(run) =>
+            if by.role >= Role::Developer && fix::inbox::is_approved_and_not_pushed(run) =>
         {
-            admit(run, Input::Stop { by: by.login })
+            if reason.is_empty() {
+                return admit(run, Input::Stop { by: by.login });
+            }
+            fix::inbox::admit_a_follow_up(run, FollowUpReason::Asked { by: by.login, text: reason, by_review: false })
         }
         Input::FollowUp(reason) if run.fix().is_some() => fix::inbox::admit_a_follow_up(run, reason),
         Input::MustBeRead { by } => fix::inbox::have_the_comments_read(run, by),
