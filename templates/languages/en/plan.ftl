@@ -183,6 +183,7 @@ plan-close-when-satisfied = Say here what you would like changed, and this plan 
 plan-ending-failed = ⛔ **The plan failed.**
 plan-ending-stopped = ⛔ **The plan has stopped.**
 plan-tasks-stopped-too = Its tasks are stopped too, and open { $pull }s stay open.
+plan-words-not-answered = The planners have not answered what { $login } last wrote, and do so if the plan goes on.
 plan-work-is-kept = All work is kept.
 plan-retry-reopens = Add any hints in a comment, then `/crew retry` reopens the issue and goes on from here.
 plan-retry = Add any hints in a comment, then `/crew retry` goes on from here.

@@ -2,6 +2,7 @@
 
 ## refused
 
+replies-words-are-kept = I have kept what you wrote beside that. The crew reads it when the work goes on, as after `/crew retry`.
 replies-nothing-waits = Nothing is waiting for approval here.
 replies-several-wait = Several cards are waiting here, so say which you mean: { $cards }.
 replies-approving-takes-maintainer = Approving this takes a maintainer, so it is still waiting.

@@ -178,6 +178,7 @@ plan-close-when-satisfied = Diga aqui o que você quer mudar, e este plano conti
 plan-ending-failed = ⛔ **O plano falhou.**
 plan-ending-stopped = ⛔ **O plano parou.**
 plan-tasks-stopped-too = As tarefas também param, e os { $pull }s abertos continuam abertos.
+plan-words-not-answered = Os planejadores não responderam ao que { $login } escreveu por último, e farão isso se o plano continuar.
 plan-work-is-kept = Todo o trabalho fica guardado.
 plan-retry-reopens = Deixe dicas em um comentário, se tiver, e depois `/crew retry` reabre a issue e continua daqui.
 plan-retry = Deixe dicas em um comentário, se tiver, e depois `/crew retry` continua daqui.

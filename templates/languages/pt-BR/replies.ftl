@@ -2,6 +2,7 @@
 
 ## refused
 
+replies-words-are-kept = Guardei o que você escreveu junto. A equipe lê isso quando o trabalho continuar, como depois de `/crew retry`.
 replies-nothing-waits = Nada espera aprovação aqui.
 replies-several-wait = Vários cartões esperam aqui, então diga a qual você se refere: { $cards }.
 replies-approving-takes-maintainer = Só um mantenedor pode aprovar isto, então continua esperando.

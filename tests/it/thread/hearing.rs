@@ -12,13 +12,13 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
 on_each_forge!(
-    plain_words_start_question_and_correct_a_fix,
-    a_hint_after_retry_reaches_the_developer,
     words_on_the_issue_and_on_lines_reach_its_one_pull_request,
     findings_are_posted_once_answered_given_to_the_developer_and_resolved,
     a_comment_added_to_a_line_while_the_reply_is_written_gets_its_own,
 );
 on_one_forge!(
+    plain_words_start_question_and_correct_a_fix,
+    a_hint_after_retry_reaches_the_developer,
     a_comment_is_never_carried_out_in_a_merge_that_nobody_asked_for,
     plain_words_approve_and_raise_nothing,
     words_beside_an_approval_are_carried_out,

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::following::{on_autopilot, then};
+use super::following::{on_autopilot, opened, then};
 use super::hearing::{last_to, listener};
 use super::mend;
 use crate::support::host::Kind;
@@ -12,6 +12,7 @@ use crate::support::scenario::{Running, Scenario};
 use crate::support::util::{holds, until};
 
 on_one_forge!(
+    a_denial_holds_back_a_round_that_nobody_asked_for_and_on_the_issue_a_merge,
     a_denial_takes_back_an_approval_that_a_hold_has_kept_from_taking_effect,
     a_merge_gives_way_to_the_answer_to_its_own_condition_and_to_words_on_the_issue_that_it_closes,
     a_question_beside_a_stop_is_answered,
@@ -243,4 +244,24 @@ async fn a_denial_takes_back_an_approval_that_a_hold_has_kept_from_taking_effect
     approve_and_deny("/crew deny").await;
     issue.reply_containing("The run has stopped").await;
     assert!(repo.pull_requests().await.is_empty());
+}
+
+async fn a_denial_holds_back_a_round_that_nobody_asked_for_and_on_the_issue_a_merge(kind: Kind) {
+    let hold = Hold::default();
+    let script = then([edit("add.py", "def", "# Adds.\ndef").held(&hold), report_done()]);
+    let Running { repo, .. } = &on_autopilot(kind, script).start().await;
+    let (first, pull) = opened(repo).await;
+    repo.report_check(&first.head, "lint", "pending", "").await;
+    holds(&pull.say(&repo.maintainer, "/crew merge when green").await, &["I will merge"]);
+    repo.thread(1, false).comment(&repo.developer, "/crew deny").await;
+    pull.reply_containing("The merge is called off").await;
+
+    repo.report_check(&first.head, "lint", "failure", "No comment.").await;
+    hold.reached().await;
+    pull.comment(&repo.developer, "/crew deny").await;
+    pull.comment(&repo.developer, "/crew help").await;
+    pull.reply_containing("/crew review").await;
+    hold.release();
+
+    holds(&pull.card().await, &["may mean that this should wait"]);
 }

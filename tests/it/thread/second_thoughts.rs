@@ -51,7 +51,7 @@ async fn an_edit_is_heard_once_and_gives_no_command(kind: Kind) {
 
     repo.edit_issue(person, issue.id, "add(2, 3) gives -1.\n\nThe comment should say two.").await;
     holds(&issue.card().await, &["# Adds two."]);
-    holds(&last_to(model, "developer"), &["The comment should say two.", "added to the description"]);
+    holds(&last_to(model, "developer"), &["The comment should say two.", "added to the title or the description"]);
 
     assert!(repo.pull_requests().await.is_empty());
     assert_eq!(model.requests().iter().filter(|request| request.message().is_some()).count(), 3);

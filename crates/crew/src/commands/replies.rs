@@ -33,6 +33,7 @@ crate::messages! {
     pub struct OnlyTheFirstCommand = "comments/replies#only_the_first";
 
     // To plain words.
+    pub struct WordsAreKept = "comments/replies#words_are_kept";
     pub struct Understood<'a> = "comments/replies#understood" { work: RequestedWork, meaning: Option<&'a str> }
     /// For the agent that does the work.
     pub struct WordsAsUnderstood<'a> = "prompts/listener#passed_on" { words: &'a str, meaning: Option<&'a str> }

@@ -87,7 +87,7 @@ pub(crate) fn ask_before_pushing(run: &Run) -> Vec<Event> {
     vec![FixEvent::ApprovalDemanded.into()]
 }
 
-pub(crate) fn is_approved_and_not_pushed(run: &Run) -> bool {
+pub fn is_approved_and_not_pushed(run: &Run) -> bool {
     let Some(card) = run.approvals.card.as_ref().filter(|_| run.fix().is_some()) else { return false };
     has_an_offer_out(run) && run.approval_of(&card.action).is_some() && card.answer.is_some()
 }

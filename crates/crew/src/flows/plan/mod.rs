@@ -25,7 +25,7 @@ pub mod view;
 use forgecrew_domain::knowledge::NodeKind;
 use forgecrew_domain::roles;
 use forgecrew_domain::roles::Agent;
-use forgecrew_domain::run::{Prepared, RunKind};
+use forgecrew_domain::run::{Prepared, RunKind, RunStatus};
 use forgecrew_domain::text::Text;
 use forgecrew_domain::write::Write;
 
@@ -129,11 +129,15 @@ impl Flow for PlanState {
     fn ending_post(&self, run: &Run) -> Option<EndingPost> {
         let usual = common_notices::usual_ending_post(run)?;
         // A plan that goes on after its end ends again, with a new comment if it has built anything more.
-        Some(if self.approvals > 1 {
-            EndingPost { key: format!("{}:{}", usual.key, self.approvals), ..usual }
-        } else {
-            usual
-        })
+        // A stop leaves the comment that says how to run the product.
+        let key = match run.status() {
+            RunStatus::Done if self.approvals > 1 => format!("{}:{}", usual.key, self.approvals),
+            RunStatus::Blocked | RunStatus::Failed if self.approvals > 0 => {
+                format!("{}:{}:stopped", usual.key, self.approvals)
+            }
+            _ => usual.key,
+        };
+        Some(EndingPost { key, ..usual })
     }
 
     fn observe(&mut self, event: &Event, _: &Approvals) {

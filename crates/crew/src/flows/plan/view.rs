@@ -62,6 +62,7 @@ struct ConversationView<'a> {
     #[serde(rename = "twins")]
     near_duplicates: Vec<NearDuplicate>,
     amendment: Option<Amendment<'a>>,
+    writer_without_an_answer: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -179,6 +180,7 @@ impl<'a> ConversationView<'a> {
             decisions: plan.all_decisions().collect(),
             near_duplicates: near_duplicates_on_the_card(run, plan),
             amendment: plan.amendment(),
+            writer_without_an_answer: plan.writer_without_an_answer(),
         }
     }
 }

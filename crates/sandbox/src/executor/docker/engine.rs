@@ -14,7 +14,7 @@ use bollard::query_parameters::{
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, OnceCell};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::error::is_refusal;
 use crate::host::Host;
@@ -27,6 +27,8 @@ pub(crate) const REPO_LABEL: &str = "forgecrew.repository";
 
 const PULL_LIMIT: Duration = Duration::from_secs(20 * 60);
 const REMOVAL_LIMIT: Duration = Duration::from_secs(60);
+const MOST_TURNS_TO_REMOVE: u32 = 3;
+const LONGEST_UNKNOWN_STATE: Duration = Duration::from_secs(10);
 
 /// A container, as the engine reports it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -173,15 +175,18 @@ pub(crate) async fn kill(docker: &Docker, id: &str) -> Result<(), SandboxError> 
 }
 
 pub(crate) async fn remove_all(docker: &Docker, roots: &[PathBuf], of: &str) -> Result<(), SandboxError> {
-    // Podman refuses to remove a container while others share its network, so such a one has a second turn.
-    let mut refused = Vec::new();
-    for container in list(docker, roots, Some(of)).await? {
-        if remove(docker, &container.id).await.is_err() {
-            refused.push(container.id);
+    // Podman keeps a container while others share its network, and does not always say so. Such a one has further turns.
+    for turns_left in (0..MOST_TURNS_TO_REMOVE).rev() {
+        let containers = list(docker, roots, Some(of)).await?;
+        if containers.is_empty() {
+            break;
         }
-    }
-    for id in refused {
-        remove(docker, &id).await?;
+        for container in containers {
+            let removed = remove(docker, &container.id).await;
+            if turns_left == 0 {
+                removed?;
+            }
+        }
     }
     Ok(())
 }
@@ -194,7 +199,14 @@ pub(crate) async fn list(
 ) -> Result<Vec<ContainerStatus>, SandboxError> {
     let filters = HashMap::from([("label".to_owned(), vec![SANDBOX_LABEL.to_owned()])]);
     let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
-    let containers = docker.list_containers(Some(options)).await.map_err(failed("list containers"))?;
+    let deadline = Instant::now() + LONGEST_UNKNOWN_STATE;
+    let containers = loop {
+        match docker.list_containers(Some(options.clone())).await {
+            // Between a container's end and its clean-up, Podman gives it a state that Docker's API does not have.
+            Err(Error::JsonDataError { .. }) if Instant::now() < deadline => sleep(Duration::from_millis(100)).await,
+            listed => break listed.map_err(failed("list containers"))?,
+        }
+    };
     let ours = containers.into_iter().filter_map(|container| {
         let labels = container.labels?;
         let folder = Path::new(labels.get(SANDBOX_LABEL)?);

@@ -34,12 +34,11 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     if !mentions_the_bot && words.beside.is_none() && !has_the_crew_been_here(context).await? {
         return Ok(Effects::default());
     }
-    if words.beside == Some(Command::Stop) && mentions_the_bot && context.sender().await?.role >= Role::Developer {
-        let mail = runs::pass_on(context, &words.body, &words.url).await?.mail;
-        return Ok(Effects { mail, ..listen(context, &words.body, true).await? });
+    if words.beside == Some(Command::Stop) && context.sender().await?.role >= Role::Developer {
+        return hear_beside_a_stop(context, words, mentions_the_bot).await;
     }
-    // The reason for a stop must not set the work going again. The round that a review's lines start gets its summary too.
-    if words.beside == Some(Command::Stop) || (words.comes_with_lines && context.runs.watching_author().is_some()) {
+    // The round that a review's lines start gets its summary too.
+    if words.comes_with_lines && context.runs.watching_author().is_some() {
         return runs::pass_on(context, &words.body, &words.url).await;
     }
 
@@ -87,6 +86,21 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
             Ok(Effects { mail: passed_on().await?.mail, ..listen(context, &words.body, false).await? })
         }
     }
+}
+
+/// The reason for a stop must not set the work going again, so it is only kept for that work, unless it speaks to the bot.
+async fn hear_beside_a_stop(
+    context: &DispatchContext<'_>,
+    words: &Words,
+    mentions_the_bot: bool,
+) -> Result<Effects, StepError> {
+    let mail = runs::pass_on(context, &words.body, &words.url).await?.mail;
+    let answer = if mentions_the_bot || mail.is_empty() {
+        listen(context, &words.body, mentions_the_bot).await?
+    } else {
+        context.reply(replies::WordsAreKept)
+    };
+    Ok(Effects { mail, ..answer })
 }
 
 /// On the crew's own pull request its developer replies, as it knows the change best. Elsewhere the guide does, which

@@ -1,6 +1,7 @@
 //! A committer may mean "wait" by words that start or stop nothing: a question, a denial with no card, a command that is refused.
 //! What the crew would otherwise do with nobody's further consent gives way to them.
 
+use forgecrew_crew::flows::fix::inbox::is_approved_and_not_pushed;
 use forgecrew_domain::chore::Chore;
 use forgecrew_domain::command::{self, Command};
 use forgecrew_domain::follow::Round;
@@ -9,6 +10,7 @@ use forgecrew_domain::people::Role;
 use forgecrew_domain::run::{Input, UserComment};
 use forgecrew_forge::ForgeEventKind;
 
+use super::runs;
 use crate::engine::StepError;
 use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
@@ -48,7 +50,10 @@ pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) ->
         TriggerKind::Comment(words) if command::mentions(&words.body, &context.reader.bot.login) => false,
         _ => return Ok(effects),
     };
-    let under_way: Vec<_> = context.runs.writing_to_the_repository().collect();
+    let mut under_way: Vec<_> = context.runs.writing_to_the_repository().cloned().collect();
+    if is_a_command {
+        under_way.extend(runs::chores_on_its_pull_requests(context).await?);
+    }
     if under_way.is_empty() || context.sender().await?.role < Role::Developer {
         return Ok(effects);
     }
@@ -61,8 +66,11 @@ pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) ->
         }
         let is_a_waiting_merge = matches!(&run.start.chore, Some(Chore::Merge(_)));
         let is_on_autopilot = run.fix().is_some() && run.prepared.as_ref().is_some_and(|it| it.settings.autopilot);
-        let pushes_with_no_card = is_on_autopilot || run.round().is_some_and(Round::was_asked_for);
-        if pushes_with_no_card && wants_a_card {
+        let pushes_with_no_card =
+            is_on_autopilot || run.round().is_some_and(Round::was_asked_for) || is_approved_and_not_pushed(&run);
+        // In a round that nobody has asked for, the developer reads no comment.
+        let is_an_unasked_round = run.round().is_some_and(|round| !round.was_asked_for());
+        if is_an_unasked_round || (pushes_with_no_card && wants_a_card) {
             effects = effects.and_mail_to(&summary.run, [Input::AskBeforePushing]);
         }
         // A merge waits for the guide's reading of a mention.

@@ -81,6 +81,16 @@ pub(super) async fn stop(context: &DispatchContext<'_>) -> Result<Effects, StepE
     Ok(Effects { mail: to_stop.into_iter().map(|run| (run, Input::Stop { by: context.login() })).collect(), ..reply })
 }
 
+/// On an issue, the merges that are under way on the pull requests that have come of it.
+pub(super) async fn chores_on_its_pull_requests(context: &DispatchContext<'_>) -> Result<Vec<RunSummary>, StepError> {
+    let mut chores = Vec::new();
+    for thread in pull_requests_of_the_issue(context).await? {
+        let there = runs_in(&context.engine.store, &Address { repo: context.repo().clone(), thread }).await?;
+        chores.extend(there.chores_under_way().cloned());
+    }
+    Ok(chores)
+}
+
 /// The crew's own, and each with a waiting merge that says that it closes the issue.
 async fn pull_requests_of_the_issue(context: &DispatchContext<'_>) -> Result<Vec<ThreadId>, StepError> {
     let ThreadId::Issue(issue) = context.address.thread else { return Ok(Vec::new()) };

@@ -1,10 +1,11 @@
 //! A change to an approved plan, and a plan that follows another.
 
 use forgecrew_domain::plan::Product;
-use forgecrew_domain::run::RunKind;
+use forgecrew_domain::run::{Input, RunKind};
 use serde_json::{Value, json};
 
 use super::team::Team;
+use crate::flows::Flow;
 use crate::flows::plan::documents;
 use crate::testing::plans::{architecture, backlog, brief, execution};
 use crate::testing::{Scene, start};
@@ -95,6 +96,19 @@ fn feedback_on_the_finished_product_goes_on_in_the_same_plan() {
     team.hear("Round up.").call("submit_plan", execution_with_a_third_task()).approve();
 
     team.build("T3").walk("acceptance-2", "passed").publish_and_merge("epic-2").plan.is_at("done");
+}
+
+#[test]
+fn a_stop_names_whoever_has_no_answer_yet_and_leaves_the_comment_of_the_finished_plan() {
+    let mut team = Team::with_one_story();
+    team.build("T1").build("T2").walk("acceptance-1", "passed").publish_and_merge("epic-1").plan.is_at("done");
+    let key_of_the_ending = |scene: &Scene| scene.run.plan().unwrap().ending_post(&scene.run).unwrap().key;
+    let when_done = key_of_the_ending(&team.plan);
+
+    team.hear("Round up.").mail(Input::Stop { by: "other".into() }).is_at("blocked");
+
+    assert_ne!(key_of_the_ending(&team.plan), when_done);
+    assert!(team.plan.written().contains("have not answered what dev last wrote"), "{}", team.plan.written());
 }
 
 #[test]
