@@ -115,3 +115,12 @@ async fn a_suite_that_needs_a_service_is_told_apart_with_the_setting_for_it() {
     desk.project.commit(&[(".crew/config.toml", &format!("test = \"{test}\""))]);
     desk.bot.cli(&["doctor", "--repo", desk.repo()]).await.says(1, &["seem to need redis", "[services.redis]"]);
 }
+
+#[tokio::test]
+async fn init_names_a_manifest_that_cannot_be_read_and_proposes_nothing() {
+    for (manifest, text) in [("package.json", "{ \"scripts\": {}, }"), ("pyproject.toml", "[project")] {
+        let desk = Desk::with(&[(manifest, text), ("tests/test_a.py", "def test_a(): pass\n")], []).await;
+        let refusal = desk.bot.cli(&["init", "--repo", desk.repo()]).await;
+        assert!(format!("{refusal:?}").contains(&format!("`{manifest}` cannot be read")), "{refusal:?}");
+    }
+}

@@ -57,7 +57,7 @@ pub struct Detected {
     /// The projects that `test` does not try: those of other ecosystems, and those in folders of their own.
     pub projects: Vec<DetectedProject>,
     pub versions: Vec<WantedVersion>,
-    /// What is wrong with a manifest from which nothing could be detected.
+    /// What is wrong with a manifest that cannot be read.
     pub broken_manifest: Option<String>,
     /// The formatter and the linter, which only `RepoConfig::detect` fills in.
     pub hooks: Hooks,
@@ -87,6 +87,7 @@ pub fn detect(files: &[String], read: &dyn Fn(&str) -> Option<String>) -> Detect
     let version_of = |found: &Found| versions::wanted(&repo, &found.folder, found.ecosystem.tool?);
     let mut detected = Detected {
         image: Some((first.ecosystem.image)(version_of(first).as_ref().map(|wanted| wanted.version.as_str()))),
+        broken_manifest: ecosystems::broken_manifest(&repo),
         ..Detected::default()
     };
     for wanted in found.iter().filter_map(version_of) {

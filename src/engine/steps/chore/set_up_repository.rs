@@ -223,6 +223,10 @@ fn policy_and_missing_files(
     match &old_settings {
         None => {
             let detected = config.detect(&paths, &|path| mirror.skim(tree, path)).map_err(StepError::in_the_code)?;
+            if let Some(fault) = &detected.broken_manifest {
+                let remedy = format!("Mend it, or write `{}` yourself.", RepoConfig::FILE);
+                return Err(StepError::in_the_code(format!("{} {remedy}", sentence(fault))));
+            }
             let all_quoted = |commands: &[String]| commands.iter().map(|command| quoted(command)).collect();
             let settings = messages::NewSettings {
                 policy,
