@@ -542,21 +542,29 @@ fn let_something_happen(scene: &mut Scene, choice: u8) {
     };
 }
 
-proptest::proptest! {
-    #![proptest_config(proptest::test_runner::Config {
-        cases: 200,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(21),
-        failure_persistence: None,
-        ..Default::default()
-    })]
+fn a_fix_can_always_say_how_it_stands(cases: u32) {
+    use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-    #[test]
-    fn whatever_people_do_a_fix_can_say_how_it_stands(choices in proptest::collection::vec(0..14_u8, 20)) {
+    let config = Config { cases, rng_seed: RngSeed::Fixed(21), failure_persistence: None, ..Config::default() };
+    let play = |choices: Vec<u8>| {
         let mut scene = fix();
         for choice in choices {
             let_something_happen(&mut scene, choice);
             proptest::prop_assert!(!scene.state().starts_with("failed"), "{}", scene.state());
             proptest::prop_assert!(!crate::run::notices::status(&scene.run).is_empty());
         }
-    }
+        Ok(())
+    };
+    TestRunner::new(config).run(&proptest::collection::vec(0..14_u8, 20), play).unwrap();
+}
+
+#[test]
+fn whatever_people_do_a_fix_can_say_how_it_stands() {
+    a_fix_can_always_say_how_it_stands(50);
+}
+
+#[test]
+#[ignore = "needs half a minute"]
+fn slow_whatever_many_more_people_do_a_fix_can_say_how_it_stands() {
+    a_fix_can_always_say_how_it_stands(400);
 }
