@@ -105,7 +105,10 @@ impl GraphBuilder<'_> {
         let node = self.node(NodeKind::Pull, "work", &published.branch, title);
         node.number = number;
         node.at = Some(landed.at.to_string());
-        let stacked = run.stack().filter(|_| run.publishes_an_epic()).map_or(&[][..], |stack| &stack.commits);
+        let stacked = match run.stack() {
+            Some(stack) if run.publishes_an_epic() => stack.commits.as_slice(),
+            _ => &[],
+        };
         let is_a_tasks = |path: &String| stacked.iter().any(|commit| commit.paths.contains(path));
         for file in landed
             .files

@@ -195,8 +195,9 @@ impl Measures {
             };
             *self.failures.entry(origin).or_default() += 1;
         }
-        if let Some(plan) =
-            run.plan().filter(|_| run.start.kind == RunKind::Plan && milestones.has_an_event_in_the_period)
+        if let Some(plan) = run.plan()
+            && run.start.kind == RunKind::Plan
+            && milestones.has_an_event_in_the_period
         {
             let PlanSummary { name, tasks, rules_tested, cost_micros, .. } = PlanSummary::of(&run, plan);
             let (name, status) = (name.to_string(), run.status());

@@ -29,7 +29,7 @@ pub enum Step {
     CallModel(ModelCall),
     /// Put an action to the policy, and perform it if it is allowed.
     Act(Action),
-    /// IO that changes nothing outside the run, and so needs no permit.
+    /// IO that changes nothing on a forge, and so needs no permit.
     Perform(Effect),
     Pause {
         seconds: u64,

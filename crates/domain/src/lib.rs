@@ -25,9 +25,9 @@ mod words;
 pub use self::memory::{knowledge, learning, terms};
 pub use self::models::{agent_models, arguments, catalog, chat, effort, mcp, roles, tool};
 pub use self::repository::{
-    branches, change, checkout, closing, commit_message, dependencies, instructions, paths, project_commands, projects,
+    branches, change, checkout, commit_message, dependencies, instructions, paths, project_commands, projects,
     pull_template, source_language, style, suite_needs, toolchains,
 };
 pub use self::runs::{action, breaker, check, chore, failure, follow, listening, run, thread_context, write};
 pub use self::spending::{budget, ledger, money};
-pub use self::words::{ci_log, decoding, language, text};
+pub use self::words::{ci_log, closing, decoding, language, text};

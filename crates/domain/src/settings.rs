@@ -101,7 +101,7 @@ impl Settings {
         if is_documentation(path) || owners.iter().any(|owner| projects.tested().contains(owner)) {
             return false;
         }
-        let language = SourceLanguage::of(path).filter(|_| !is_in_a_side_folder(path));
+        let language = if is_in_a_side_folder(path) { None } else { SourceLanguage::of(path) };
         match self.test {
             None => !owners.is_empty() || language.is_some(),
             Some(_) => {

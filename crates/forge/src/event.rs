@@ -162,7 +162,10 @@ impl ForgeEventKind {
         second: i64,
         key: &str,
     ) -> Option<Self> {
-        let title_before = title_before.filter(|_| matches!(thread, ThreadId::Issue(_))).unwrap_or(&text.title);
+        let title_before = match thread {
+            ThreadId::Issue(_) => title_before.unwrap_or(&text.title),
+            ThreadId::Pull(_) => &text.title,
+        };
         let before = format!("{title_before}\n\n{}", body_before.unwrap_or(&text.body));
         let added = lines_added(&before, &format!("{}\n\n{}", text.title, text.body));
         if added.is_empty() { None } else { Some(Self::DescriptionEdited { added, second, key: key.into() }) }

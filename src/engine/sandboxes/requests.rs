@@ -170,7 +170,10 @@ async fn open_fresh<'s>(
 pub(crate) fn setup_for(config: &Config, run: &Run, prepared: &Prepared, permit: &Permit) -> Result<Setup, StepError> {
     let start = &run.start;
     // No person has seen the commits of a stack.
-    let head = run.stack().filter(|_| run.joins_a_stack()).map_or(&prepared.base.commit, |stack| &stack.root.commit);
+    let head = match run.stack() {
+        Some(stack) if run.joins_a_stack() => &stack.root.commit,
+        _ => &prepared.base.commit,
+    };
     let setup = Setup::new(permit, head, tree_for_shared_setups(prepared))?;
     let is_a_forks = start.task.head.as_ref().is_some_and(|head| head.branch.is_none())
         && !start.task.queued

@@ -162,7 +162,9 @@ fn details(event: &Event) -> Vec<Detail> {
     let output = |text: &str| detail(DetailForm::Output, "Output", text);
     match event {
         Event::Lifecycle(LifecycleEvent::RunStarted(start)) => {
-            vec![words(&start.task.body), words(&start.task.request)]
+            // A command in the issue's own text has its words from there.
+            let request = if start.task.body.contains(start.task.request.as_str()) { "" } else { &start.task.request };
+            vec![words(&start.task.body), words(request)]
         }
         Event::Lifecycle(LifecycleEvent::RunEnded(
             Ending::Done { answer: Some(text) }

@@ -119,7 +119,9 @@ fn projects_in(repo: &RepoFiles) -> Vec<Found> {
         // Beside another project, a Makefile only wraps that project's commands.
         let is_of_use =
             if ecosystem.reach == Reach::Anything { found.is_empty() } else { !is_covered(ecosystem, &found) };
-        found.extend(try_in("", repo, ecosystem).filter(|_| is_of_use));
+        if is_of_use {
+            found.extend(try_in("", repo, ecosystem));
+        }
         if found.iter().any(|one| one.ecosystem.reach == Reach::Anything) {
             return found;
         }

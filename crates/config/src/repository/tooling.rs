@@ -39,7 +39,9 @@ impl RepoConfig {
 
     /// Commands that an agent has found count only while the settings name none.
     pub fn with_found_commands(mut self, found: Option<ProjectCommands>) -> Self {
-        if let Some(found) = found.filter(|_| self.names_no_commands()) {
+        if let Some(found) = found
+            && self.names_no_commands()
+        {
             self.test_report.extend(found.test_report.iter().cloned());
             self.found = Some(found);
         }

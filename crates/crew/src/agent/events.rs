@@ -116,7 +116,7 @@ impl AgentEvent {
             }
             Self::ToolFinished { agent, output, is_error } => on_tool_finished(run, agent, output, is_error),
             Self::WorkspaceRestored { agent } => {
-                let change = run.change_mut().filter(|_| agent != Agent::SetupEngineer);
+                let change = if agent == Agent::SetupEngineer { None } else { run.change_mut() };
                 let lost_changes = change.and_then(|change| change.unsaved.take()).is_some();
                 run.with_conversation(agent, |conversation| {
                     conversation.has_run_commands = false;

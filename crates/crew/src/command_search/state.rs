@@ -48,7 +48,7 @@ impl CommandSearchEvent {
             Self::CommandsAdopted => {
                 run.action_ended();
                 run.command_search.end();
-                run.is_stale = true;
+                run.lifecycle.must_prepare_again = true;
                 run.sandbox.setup_outcome = None;
                 run.with_lead(|developer| {
                     developer.notes.retain(|note| *note != Note::BaseFails);

@@ -118,7 +118,8 @@ pub fn report(run: &Run, name: CheckName) -> Option<CheckReport> {
                 run.approvals.card.as_ref().map(|card| notices::card_key(&run.start.run, card.id))
             }
             Some(_) => Some(notices::status_key(run)),
-            None => run.flow().ending_post(run).filter(|_| run.has_ended()).map(|post| post.key),
+            None if run.has_ended() => run.flow().ending_post(run).map(|post| post.key),
+            None => None,
         },
     })
 }

@@ -95,7 +95,9 @@ impl<'a> Gating<'a> {
             return Some(judge.plainly(NotApplicable, messages::NoFilesForTheGate { gate }));
         }
         let job = run.start.assignment.as_ref().map(|assignment| assignment.job.as_str());
-        if let Some(stack) = run.stack().filter(|_| run.publishes_an_epic()) {
+        if let Some(stack) = run.stack()
+            && run.publishes_an_epic()
+        {
             // An empty repository has no old code on which a test could fail.
             let cannot_be_proved = gate.kind == Proof && run.publishes_a_scaffold();
             if cannot_be_proved || (matches!(gate.kind, Proof | Review) && run.uses_plan_files()) {

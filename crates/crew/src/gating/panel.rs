@@ -37,7 +37,9 @@ pub(super) fn opinion<'a>(run: &'a Run, prepared: &'a Prepared, candidate: &'a C
     if let Some(opinion) = &candidate.panel.opinion {
         return Continue(opinion);
     }
-    if let Some(opinion) = run.review_that_still_holds().filter(|_| candidate.panel.reviewers.is_empty()) {
+    if let Some(opinion) = run.review_that_still_holds()
+        && candidate.panel.reviewers.is_empty()
+    {
         return record(ChangeEvent::Reviewed(opinion.clone()));
     }
     let needs = needs_of(prepared, candidate);

@@ -16,6 +16,8 @@ use crate::agent::{Conversation, Note};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lifecycle {
     pub retries: u32,
+    /// What was read from the repository has to be read again, as after a retry.
+    pub(crate) must_prepare_again: bool,
     /// From a retry until the settings have been read again.
     pub(crate) was_just_retried: bool,
     /// The call or action whose intent is recorded, and whose result is not.
@@ -98,7 +100,7 @@ impl LifecycleEvent {
             Self::Prepared(prepared) => on_prepared(run, *prepared),
             Self::RetryRequested { by, overrides } => on_retry(run, &by, &overrides),
             Self::Chosen { overrides, .. } => {
-                run.is_stale |= overrides.model.is_some() || overrides.budget.is_some();
+                run.lifecycle.must_prepare_again |= overrides.model.is_some() || overrides.budget.is_some();
                 // Reading the settings again could outdate a commit that waits on its card.
                 if let (Some(is_on), Some(prepared)) = (overrides.autopilot_in_the_thread, &mut run.prepared) {
                     prepared.settings.autopilot = is_on;
@@ -156,7 +158,7 @@ fn on_prepared(run: &mut Run, new: Prepared) {
     run.spend.models_down.clear();
     run.spend.shortfall = None;
     run.sandbox.has_adopted_image = false;
-    run.is_stale = false;
+    run.lifecycle.must_prepare_again = false;
     run.lifecycle.was_just_retried = false;
     run.prepared = Some(new);
 }
@@ -209,7 +211,7 @@ fn run_commands_alike(old: &Settings, new: &Settings) -> bool {
 fn on_retry(run: &mut Run, by: &str, overrides: &Overrides) {
     run.step_ended();
     run.overrides = overrides.over(&run.overrides);
-    run.is_stale = true;
+    run.lifecycle.must_prepare_again = true;
     run.lifecycle.ending = None;
     run.lifecycle.retries += 1;
     run.lifecycle.was_just_retried = true;

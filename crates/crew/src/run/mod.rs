@@ -40,8 +40,6 @@ pub struct Run {
     pub overrides: Overrides,
     /// What was last read from the repository.
     pub prepared: Option<Prepared>,
-    /// That has to be read again, as after a retry.
-    pub(crate) is_stale: bool,
     pub confidential: bool,
     pub signals: Signals,
     pub lifecycle: Lifecycle,
@@ -58,7 +56,6 @@ impl Run {
         Self {
             overrides: start.overrides.clone(),
             prepared: None,
-            is_stale: false,
             confidential: start.task.confidential,
             signals: Signals::default(),
             lifecycle: Lifecycle::default(),
@@ -152,7 +149,7 @@ impl Run {
 
     /// What was read from the repository, unless it has to be read again.
     pub fn current(&self) -> Option<&Prepared> {
-        if self.is_stale { None } else { self.prepared.as_ref() }
+        if self.lifecycle.must_prepare_again { None } else { self.prepared.as_ref() }
     }
 
     pub fn limits(&self) -> Limits {

@@ -103,7 +103,7 @@ impl SandboxEvent {
             }
             Self::ModeOutdated => {
                 sandbox.stall = None;
-                run.is_stale = true;
+                run.lifecycle.must_prepare_again = true;
             }
             Self::ImageAdopted => {
                 sandbox.has_adopted_image = true;

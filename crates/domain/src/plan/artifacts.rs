@@ -343,8 +343,9 @@ impl Architecture {
             upsert(own, given, key);
         }
         for module in &mut self.modules {
-            if let Some(before) =
-                earlier.module(&module.name).filter(|_| module.millicpus == 0 && module.memory_mib == 0)
+            if let Some(before) = earlier.module(&module.name)
+                && module.millicpus == 0
+                && module.memory_mib == 0
             {
                 module.millicpus = before.millicpus;
                 module.memory_mib = before.memory_mib;

@@ -3,7 +3,6 @@
 pub mod branches;
 pub mod change;
 pub mod checkout;
-pub mod closing;
 pub mod commit_message;
 pub mod dependencies;
 pub mod instructions;

@@ -261,7 +261,9 @@ fn thread_changes(
     } else if changes_the_state {
         kinds.push(ForgeEventKind::ThreadStateChanged { key: key.clone(), closed });
     }
-    if let Some(changes) = delivery.changes.as_ref().filter(|_| action == "update") {
+    if let Some(changes) = delivery.changes.as_ref()
+        && action == "update"
+    {
         let before = [&changes.title, &changes.description]
             .map(|change| Some(change.as_ref()?.previous.as_deref().unwrap_or_default()));
         kinds.extend(ForgeEventKind::description_edited(thread, before, text, updated, &key));

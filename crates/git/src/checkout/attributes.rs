@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use forgecrew_domain::decoding::bytes_without_bom;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 
@@ -69,7 +70,7 @@ impl Attributes {
         let mut patterns = GlobSetBuilder::new();
         let mut all_assignments = Vec::new();
         // Git does not decode UTF-16 here, so `decoding`, which does, would apply rules that git ignores.
-        for line in String::from_utf8_lossy(content).trim_start_matches('\u{feff}').lines().map(str::trim) {
+        for line in String::from_utf8_lossy(bytes_without_bom(content)).lines().map(str::trim) {
             if line.starts_with('#') || line.len() > MAX_LINE_BYTES {
                 continue;
             }

@@ -12,6 +12,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::access::WorkspaceRoot;
 use super::{ExclusionReason, MAX_FILE_BYTES, Result, WorkspaceError};
+use forgecrew_domain::decoding::bytes_without_bom;
 use forgecrew_git::paths::is_git_name;
 
 /// Tools leave these behind, and they are left out whether or not a project ignores them. Only a leading `*` works.
@@ -223,7 +224,7 @@ fn is_cache_or_packages(name: &OsStr) -> bool {
 fn compile(source: &[u8]) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     // Git does not decode UTF-16 here, so `decoding`, which does, would apply rules that git ignores.
-    for line in String::from_utf8_lossy(source).trim_start_matches('\u{feff}').lines() {
+    for line in String::from_utf8_lossy(bytes_without_bom(source)).lines() {
         // To git a brace is a plain character, and a line that is no pattern matches nothing.
         let _ = builder.add_line(None, &line.replace('{', "[{]").replace('}', "[}]"));
     }

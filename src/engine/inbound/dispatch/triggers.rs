@@ -157,7 +157,7 @@ fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger
     let Some(command) = command::parse(&comment.body, bot) else {
         let words = Words { url: comment.url.clone(), ..Words::of(&comment.body) };
         return vec![Trigger {
-            acknowledgement: acknowledgement.filter(|_| command::mentions(&comment.body, bot)),
+            acknowledgement: if command::mentions(&comment.body, bot) { acknowledgement } else { None },
             ..Trigger::of(event, TriggerKind::Comment(words), comment.at)
         }];
     };
@@ -221,7 +221,9 @@ fn in_a_review(event: &ForgeEvent, review: &Review, bot: &str) -> Vec<Trigger> {
         return vec![trigger(TriggerKind::ChangesRequested(review.body.to_string()))];
     }
     let mut triggers = Vec::new();
-    if let Some(commit) = review.commit.clone().filter(|_| review.approved) {
+    if let Some(commit) = review.commit.clone()
+        && review.approved
+    {
         triggers.push(trigger(TriggerKind::Approval(commit)));
     }
     if !review.body.trim().is_empty() {

@@ -80,7 +80,9 @@ async fn push_and_open(
 
     // The receipt comes before the branch, so that the CI which the push starts finds it.
     let mut outcome = Outcome::default();
-    if let Some(stack) = run.stack_to_publish().filter(|_| prepared.settings.receipts) {
+    if let Some(stack) = run.stack_to_publish()
+        && prepared.settings.receipts
+    {
         stack::attest_each_commit(engine, &mirror, stack, commit).await?;
     }
     if prepared.settings.receipts && is_finished && !step.candidate()?.consent.tests_waived {

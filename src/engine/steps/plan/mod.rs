@@ -111,7 +111,10 @@ async fn start_a_child(
         events.push(PlanEvent::HandoffOffered { from: Agent::Architect, to: Agent::Appsec, note: Text::default() });
         events.push(PlanEvent::HandoffAccepted { agent: Agent::Appsec });
     }
-    let item = plan.open_epic().filter(|_| job.starts_with(ACCEPTANCE)).map_or(plan.item_of(job), |epic| &epic.job);
+    let item = match plan.open_epic() {
+        Some(epic) if job.starts_with(ACCEPTANCE) => &epic.job,
+        _ => plan.item_of(job),
+    };
     if issues::read(forge, &repo.id, plan, item, &mut events).await?.is_some_and(|thread| thread.held) {
         events.push(PlanEvent::IssueHeld { item: item.into(), held: true });
     }

@@ -74,7 +74,10 @@ async fn product_of_other_plans(engine: &Engine, run: &Run) -> Result<Option<Pro
     let mut product = Product::default();
     for summary in plans.iter().rev() {
         let other = load_known(&engine.store, &summary.run).await?;
-        let Some(plan) = other.plan().filter(|_| !other.confidential) else { continue };
+        if other.confidential {
+            continue;
+        }
+        let Some(plan) = other.plan() else { continue };
         match (plan.merged_part_of_the_product(), plan.artifacts.brief()) {
             (Some(part), _) if has_reached_the_repository(&other, &part) => product.amend(part),
             (_, Some(brief)) if other.status() != RunStatus::Done && other.openness() == Openness::Open => {

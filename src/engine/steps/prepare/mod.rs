@@ -75,7 +75,7 @@ pub(crate) async fn prepare(engine: &Engine, run: &Run, selector: BaseSelector) 
     };
     let thread =
         if calls_models { thread::read(engine, run, &settings, &files).await? } else { ThreadContext::default() };
-    let forge = engine.config.forges.get(&repo.forge).filter(|_| run.publishes_an_epic());
+    let forge = if run.publishes_an_epic() { engine.config.forges.get(&repo.forge) } else { None };
     Ok(Prepared {
         files_url: forge.map(|forge| forgecrew_forge::files_of(forge, &repository.name)),
         name: repository.name,

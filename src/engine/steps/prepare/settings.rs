@@ -56,13 +56,7 @@ pub(super) async fn decide(
         return Err(no_test_command(run, detected));
     }
 
-    let (setup, build) = match run.stack().and_then(|stack| stack.installation()) {
-        Some(installation) => (installation.commands.clone(), installation.build.clone()),
-        None => (
-            config.setup_with(tooling.map(|tooling| tooling.setup.clone()), detected),
-            config.build_with(tooling.is_some(), detected),
-        ),
-    };
+    let (setup, build) = setup_and_build(run, snapshot);
     let chosen = environment::choose(engine, run, mirror, snapshot).await?;
     let branches = config.branches.unwrap_or_default();
     let gates = config.gates_with(detected);
@@ -101,6 +95,17 @@ pub(super) async fn decide(
         model,
         agent_models,
     })
+}
+
+fn setup_and_build(run: &Run, Snapshot { config, detected, .. }: &Snapshot) -> (Vec<Text>, Vec<Text>) {
+    if let Some(installation) = run.stack().and_then(|stack| stack.installation()) {
+        return (installation.commands.clone(), installation.build.clone());
+    }
+    let tooling = run.start.assignment.as_ref().and_then(|assignment| assignment.tooling.as_ref());
+    (
+        config.setup_with(tooling.map(|tooling| tooling.setup.clone()), detected),
+        config.build_with(tooling.is_some(), detected),
+    )
 }
 
 /// The commands that are found count for the whole repository, so they are looked for only on one of its own branches.

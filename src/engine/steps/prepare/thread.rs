@@ -46,15 +46,20 @@ pub(super) async fn read(
     }
     let others = other_runs(engine, run).await?;
     context.answers = newest(others.iter().filter_map(answer_of).collect());
-    let holder = others.iter().rfind(|other| other.spec().holds_the_thread).filter(|_| run.spec().only_reads);
-    if let Some(holder) = holder.filter(|_| !run.spec().holds_the_thread) {
+    let holder = others.iter().rfind(|other| other.spec().holds_the_thread);
+    if let Some(holder) = holder
+        && run.spec().only_reads
+        && !run.spec().holds_the_thread
+    {
         context.work = Some(work_of(holder));
         if let Some(candidate) = holder.candidate().filter(|it| run.pull().is_none() || !holder.has_made(&it.commit)) {
             context.diff = diff_of(&candidate.files, settings);
         }
     }
     let pull_in_question = run.pull().or(context.work.as_ref().and_then(|work| work.pull));
-    if let Some(pull) = pull_in_question.filter(|_| run.spec().only_reads) {
+    if let Some(pull) = pull_in_question
+        && run.spec().only_reads
+    {
         let there =
             runs_in(&engine.store, &Address { repo: run.start.repo.clone(), thread: ThreadId::Pull(pull) }).await?;
         if let Some(merge) = there.chores_under_way().next_back() {

@@ -156,13 +156,7 @@ impl FixEvent {
                 fix.rounds.must_gather = true;
                 fix.rounds.is_quiet = true;
             }
-            Self::FollowUpsLapsed => {
-                fix.pull_request.status = None;
-                if fix.rounds.has_a_reason_from_checks() {
-                    fix.rounds.unasked.last_commit_mended = None;
-                }
-                fix.rounds.keep_reasons(|_| false);
-            }
+            Self::FollowUpsLapsed => fix.let_the_follow_ups_lapse(),
             Self::RoundBegan(round) => fix.begin_a_round(*round),
             Self::RoundStopped => fix.rounds.stopped = Some(std::mem::take(&mut fix.rounds.reasons)),
             Self::RoundOutdated => fix.rounds.must_gather = true,
@@ -377,6 +371,14 @@ impl FixState {
         }
         rounds.reasons.push(reason);
         rounds.has_new_reasons = true;
+    }
+
+    fn let_the_follow_ups_lapse(&mut self) {
+        self.pull_request.status = None;
+        if self.rounds.has_a_reason_from_checks() {
+            self.rounds.unasked.last_commit_mended = None;
+        }
+        self.rounds.keep_reasons(|_| false);
     }
 
     fn begin_a_round(&mut self, round: Round) {

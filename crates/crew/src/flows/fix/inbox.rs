@@ -88,8 +88,8 @@ pub(crate) fn ask_before_pushing(run: &Run) -> Vec<Event> {
 }
 
 pub fn is_approved_and_not_pushed(run: &Run) -> bool {
-    let Some(card) = run.approvals.card.as_ref().filter(|_| run.fix().is_some()) else { return false };
-    has_an_offer_out(run) && run.approval_of(&card.action).is_some() && card.answer.is_some()
+    let Some(card) = &run.approvals.card else { return false };
+    run.fix().is_some() && has_an_offer_out(run) && run.approval_of(&card.action).is_some() && card.answer.is_some()
 }
 
 pub(crate) fn has_stopped_in_an_untouched_round(run: &Run) -> bool {

@@ -126,7 +126,10 @@ pub(super) fn writes_after(run: &Run, fix: &FixState, event: &Event) -> Vec<Writ
 /// A reply may speak of the commit, so it is posted only with that. Those who wait for one on a line are told where it is.
 fn about_replies_that_a_denial_keeps_back(run: &Run, fix: &FixState) -> Option<Write> {
     let Some(Action::Publish { commit, .. }) = run.approvals.denied_action() else { return None };
-    let round = fix.rounds.current.as_ref().filter(|_| !fix.rounds.replies.is_empty())?;
+    if fix.rounds.replies.is_empty() {
+        return None;
+    }
+    let round = fix.rounds.current.as_ref()?;
     let asker = round.discussions.last()?.comments.last()?;
     let text = messages::RepliesKeptBack.render_in(run.locale());
     Some(Write::comment(format!("replies_kept_back:{commit}"), text, Some(&asker.from)).to(ThreadId::Pull(round.pull)))
@@ -134,7 +137,10 @@ fn about_replies_that_a_denial_keeps_back(run: &Run, fix: &FixState) -> Option<W
 
 fn about_requests_that_a_merge_has_overtaken(run: &Run, fix: &FixState) -> Option<Write> {
     let requests = fix.undone_requests();
-    let asker = requests.last().filter(|_| run.openness() == Openness::Merged)?.asker();
+    if run.openness() != Openness::Merged {
+        return None;
+    }
+    let asker = requests.last()?.asker();
     let of_commands = requests
         .iter()
         .filter_map(|reason| if let FollowUpReason::Asked { text, .. } = reason { Some(text) } else { None });

@@ -112,7 +112,10 @@ impl Run {
 
     /// `None` until it is done, and if its job has needed no commit.
     pub(crate) fn commit_for_the_stack(&self) -> Option<StackedCommit> {
-        let candidate = self.candidate().filter(|_| self.has_handed_in() && self.status() == RunStatus::Done)?;
+        if !self.has_handed_in() || self.status() != RunStatus::Done {
+            return None;
+        }
+        let candidate = self.candidate()?;
         let is_judged_only_here = |evidence: &&Evidence| matches!(evidence.kind, GateKind::Proof | GateKind::Review);
         let evidence = candidate.evidence.iter().filter(is_judged_only_here);
         let installation = match self.sandbox.own_setup.as_ref().map(|setup| &setup.action) {
@@ -153,6 +156,6 @@ impl Run {
             && self.candidate()?.files_that_differ_from(earlier).is_empty();
         let was_clean =
             earlier.evidence.iter().any(|it| it.kind == GateKind::Review && it.outcome == GateOutcome::Passed);
-        earlier.panel.opinion.as_ref().filter(|_| has_only_moved && was_clean)
+        if has_only_moved && was_clean { earlier.panel.opinion.as_ref() } else { None }
     }
 }

@@ -203,7 +203,7 @@ impl FixState {
 
     /// The round that is neither delivered nor stopped by a person.
     pub(super) fn round_to_finish(&self) -> Option<&Round> {
-        self.rounds.current.as_ref().filter(|_| !self.draft.is_delivered && self.rounds.stopped.is_none())
+        if self.draft.is_delivered || self.rounds.stopped.is_some() { None } else { self.rounds.current.as_ref() }
     }
 
     pub(crate) fn new(start: &RunStart) -> Self {

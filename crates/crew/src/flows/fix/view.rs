@@ -108,7 +108,7 @@ impl CriterionView {
     pub(crate) fn new(criterion: Criterion, passed: &[Coverage], files_url: Option<&str>) -> Self {
         let state = criterion.state_with(passed);
         let picture = criterion.walked.as_ref().and_then(|walked| walked.picture());
-        let picture = picture.filter(|_| state == CriterionState::Holds);
+        let picture = if state == CriterionState::Holds { picture } else { None };
         let picture_url = files_url.zip(picture).map(|(folder, path)| format!("{folder}/{path}"));
         Self { criterion, state, picture_url }
     }

@@ -74,7 +74,10 @@ impl PlanState {
     }
 
     pub fn amendment(&self) -> Option<Amendment<'_>> {
-        let approved = self.approved.as_ref().filter(|_| self.is_being_amended())?;
+        if !self.is_being_amended() {
+            return None;
+        }
+        let approved = self.approved.as_ref()?;
         let basis = &approved.basis;
         let tasks = self.artifacts.execution().map_or(&[][..], |execution| &execution.tasks);
         Some(Amendment {
@@ -106,9 +109,13 @@ impl PlanState {
 
     /// A question that a planner has merely answered is no reason for a later change.
     pub(super) fn forget_words_that_changed_nothing(&mut self) {
-        let is_settled =
-            self.is_being_built() && self.awake().is_none() && self.handoffs.is_empty() && self.question().is_none();
-        if let Some(approved) = self.approved.as_mut().filter(|_| is_settled) {
+        let is_settled = self.is_being_built()
+            && self.awake().is_none()
+            && self.planners.handoffs.is_empty()
+            && self.question().is_none();
+        if let Some(approved) = self.approved.as_mut()
+            && is_settled
+        {
             approved.basis.messages_read = self.messages.read.len();
         }
     }
@@ -137,8 +144,8 @@ impl PlanState {
             ..basis.milestones.clone()
         };
         basis.messages_read = self.messages.read.len();
-        self.sent_back = None;
-        for session in &mut self.sessions {
+        self.planners.sent_back = None;
+        for session in &mut self.planners.sessions {
             session.handed_to = None;
             session.has_a_change_been_refused = true;
         }

@@ -11,9 +11,7 @@ pub mod messages;
 pub mod near_duplicates;
 mod notices;
 mod planners;
-mod progress;
 mod schedule;
-mod sessions;
 mod state;
 mod story;
 pub mod summary;
@@ -103,15 +101,15 @@ impl Flow for PlanState {
     }
 
     fn conversations(&self) -> Vec<&Conversation> {
-        self.sessions.iter().map(|session| &session.conversation).collect()
+        self.planners.sessions.iter().map(|session| &session.conversation).collect()
     }
 
     fn conversations_mut(&mut self) -> Vec<&mut Conversation> {
-        self.sessions.iter_mut().map(|session| &mut session.conversation).collect()
+        self.planners.sessions.iter_mut().map(|session| &mut session.conversation).collect()
     }
 
     fn add_conversation(&mut self, conversation: Conversation) {
-        self.sessions.push(state::PlannerSession::new(conversation));
+        self.planners.sessions.push(state::PlannerSession::new(conversation));
     }
 
     fn change(&self) -> Option<&Change> {

@@ -29,7 +29,7 @@ pub(super) fn writes_after(run: &Run, plan: &PlanState, event: &PlanEvent) -> Ve
     match event {
         PlanEvent::Said { agent, text } => {
             let said = messages::Words { agent: *agent, text };
-            vec![post(run, format!("said:{id}:{}", plan.comments_posted), messages::PlannerSaid { said })]
+            vec![post(run, format!("said:{id}:{}", plan.planners.comments_posted), messages::PlannerSaid { said })]
         }
         PlanEvent::Asked { .. } => Vec::from_iter(plan.open_questions.last().map(|question| ask(run, question))),
         PlanEvent::MessageRefused { message, .. } => {

@@ -26,19 +26,10 @@ pub(super) const SET_ASIDE: char = '/';
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PlanState {
     pub artifacts: Artifacts,
-    /// The planner that was woken last comes last.
-    pub(super) sessions: Vec<PlannerSession>,
+    pub(super) planners: Planners,
     pub messages: Messages,
     pub open_questions: Vec<PlannerQuestion>,
     pub decisions: Vec<PlanDecision>,
-    /// The handoffs that are on offer.
-    pub(super) handoffs: Vec<Handoff>,
-    /// How many comments the planners have caused, which numbers them.
-    pub(super) comments_posted: u32,
-    /// How often a person has written or approved something.
-    pub(super) human_acts: u32,
-    /// The planner whose card a person has denied with a reason.
-    pub(super) sent_back: Option<Agent>,
     /// The stories that have been promoted.
     pub ready: Vec<Story>,
     pub approved: Option<Approved>,
@@ -53,6 +44,21 @@ pub struct PlanState {
     pub children: Vec<Child>,
     pub(super) milestones: Milestones,
     pub(super) comparison: Option<Comparison>,
+}
+
+/// Whose turn it is, and what the planners owe each other.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Planners {
+    /// The planner that was woken last comes last.
+    pub sessions: Vec<PlannerSession>,
+    /// The handoffs that are on offer.
+    pub handoffs: Vec<Handoff>,
+    /// How many comments the planners have caused, which numbers them.
+    pub comments_posted: u32,
+    /// How often a person has written or approved something.
+    pub human_acts: u32,
+    /// The planner whose card a person has denied with a reason.
+    pub sent_back: Option<Agent>,
 }
 
 /// The last time that its rules or its stories were compared by meaning.
@@ -335,7 +341,7 @@ impl PlanState {
         if artifacts.filed(kind) == 0 {
             return Some(PendingArtifact::Missing);
         }
-        if self.sent_back == Some(agent) {
+        if self.planners.sent_back == Some(agent) {
             return Some(PendingArtifact::SentBack);
         }
         if let (ArtifactKind::Backlog, Some(backlog), Some(brief)) = (kind, artifacts.backlog(), artifacts.brief()) {
@@ -386,7 +392,7 @@ impl PlanState {
 
     /// The planner whose turn it is.
     pub(super) fn awake(&self) -> Option<&PlannerSession> {
-        self.sessions.iter().rfind(|session| session.is_awake)
+        self.planners.sessions.iter().rfind(|session| session.is_awake)
     }
 
     /// The planner that a plain comment goes to.
@@ -409,15 +415,15 @@ impl PlanState {
     }
 
     pub(super) fn offer_to(&self, agent: Agent) -> Option<&Handoff> {
-        self.handoffs.iter().find(|offer| offer.to == agent)
+        self.planners.handoffs.iter().find(|offer| offer.to == agent)
     }
 
     pub(super) fn session(&self, agent: Agent) -> Option<&PlannerSession> {
-        self.sessions.iter().find(|session| session.conversation.agent == agent)
+        self.planners.sessions.iter().find(|session| session.conversation.agent == agent)
     }
 
     pub(super) fn session_mut(&mut self, agent: Agent) -> Option<&mut PlannerSession> {
-        self.sessions.iter_mut().find(|session| session.conversation.agent == agent)
+        self.planners.sessions.iter_mut().find(|session| session.conversation.agent == agent)
     }
 
     pub fn child(&self, job: &str) -> Option<&Child> {
@@ -474,7 +480,7 @@ impl PlanState {
     /// Who has written last, if the planners have yet to say what comes of that.
     pub fn writer_without_an_answer(&self) -> Option<&str> {
         let is_at_work = self.awake().is_some_and(|session| !session.has_delivered || session.owes_reply);
-        let last_read = if is_at_work || !self.handoffs.is_empty() { self.messages.read.last() } else { None };
+        let last_read = if is_at_work || !self.planners.handoffs.is_empty() { self.messages.read.last() } else { None };
         let last = self.messages.unread.last().map(|message| &message.user_comment).or(last_read)?;
         Some(&last.from)
     }

@@ -156,7 +156,7 @@ impl Plan<'_> {
 
     /// An offer stays open while its agent waits for a person's answer.
     fn accept_handoffs(self) -> Stage {
-        let Some(offer) = self.state.handoffs.iter().find(|offer| !self.state.has_asked(offer.to)) else {
+        let Some(offer) = self.state.planners.handoffs.iter().find(|offer| !self.state.has_asked(offer.to)) else {
             return Continue(());
         };
         if self.state.issues.must_be_read {

@@ -48,6 +48,7 @@ struct Member {
 struct JobSummary<'a> {
     title: Text,
     state: JobState,
+    publishes_an_epic: bool,
     run: Option<&'a RunId>,
     cost_micros: Option<Micros>,
     /// Why it is blocked.
@@ -62,6 +63,7 @@ impl<'a> PlanSummary<'a> {
         let summaries = jobs.iter().map(|job| JobSummary {
             title: view::title(run, plan, job.id),
             state: job.state,
+            publishes_an_epic: plan.epic_published_by(job.id).is_some(),
             run: job.child.map(|child| &child.news.run),
             cost_micros: job.child.map(|child| child.news.cost),
             reason: job.child.and_then(|child| child.news.reason.as_ref()),

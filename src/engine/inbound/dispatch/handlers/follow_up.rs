@@ -36,7 +36,7 @@ pub(super) async fn fix(context: &DispatchContext<'_>, text: &str, base: Option<
     if can_take_it && is_for_its_target {
         return ask_for_more(context, &run, text).await;
     }
-    let named_before = run.start.task.base_branch.clone().filter(|_| run.published().is_none());
+    let named_before = if run.published().is_some() { None } else { run.start.task.base_branch.clone() };
     start_anew(context, text, base.or(named_before)).await
 }
 
@@ -58,7 +58,7 @@ async fn start_anew(context: &DispatchContext<'_>, text: &str, base: Option<Stri
 
 pub(super) async fn ask_for_more(context: &DispatchContext<'_>, run: &Run, text: &str) -> Result<Effects, StepError> {
     let subject = run.subject();
-    let elsewhere = run.pull().filter(|_| subject != context.address.thread);
+    let elsewhere = if subject == context.address.thread { None } else { run.pull() };
     let pull_sign = context.markup().pull_sign();
     let mut inputs = runs::comments_brought_in(context, run, text).await?;
     let words = if is_about_to_read_the_message(context, run) { Text::default() } else { visible(text) };
@@ -158,7 +158,7 @@ pub(super) async fn update(context: &DispatchContext<'_>) -> Result<Effects, Ste
     if !ends.is_behind() {
         return Ok(context.reply(replies::NothingToUpdate { is_up_to_date: true, pull }));
     }
-    let elsewhere = run.pull().filter(|_| run.subject() != context.address.thread);
+    let elsewhere = if run.subject() == context.address.thread { None } else { run.pull() };
     let reply = if run.has_ended() && elsewhere.is_none() {
         Effects::default()
     } else {

@@ -108,7 +108,7 @@ async fn hear_beside_a_stop(
 pub(super) async fn hear_on_a_line(context: &DispatchContext<'_>, words: &WordsOnALine) -> Result<Effects, StepError> {
     let mentions_the_bot = command::mentions(&words.body, &context.reader.bot.login);
     let is_addressed = mentions_the_bot || (words.replies_to_the_bot && !words.is_resolved);
-    let of_the_crews_own = context.runs.watching_author().filter(|_| !words.is_resolved);
+    let of_the_crews_own = if words.is_resolved { None } else { context.runs.watching_author() };
     // While a round is under way, its reply would come after this comment and seem to answer it.
     let author = of_the_crews_own.filter(|fix| is_addressed || words.is_alone || !fix.status.has_ended());
     let may_bear_on_work = context.runs.have_something_to_add_to() || context.runs.fixes_under_way().next().is_some();

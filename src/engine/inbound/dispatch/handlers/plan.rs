@@ -158,7 +158,10 @@ pub(super) async fn pass_on_from_the_backlog(
     body: &str,
 ) -> Result<Option<Effects>, StepError> {
     let words = visible(body);
-    let Some(plan) = plan_that_is_spoken_to(context).await?.filter(|_| !words.is_empty()) else { return Ok(None) };
+    if words.is_empty() {
+        return Ok(None);
+    }
+    let Some(plan) = plan_that_is_spoken_to(context).await? else { return Ok(None) };
     let Some((item, _)) = plan.plan().and_then(|state| state.issues.numbered(context.address.thread.number())) else {
         return Ok(None);
     };

@@ -97,7 +97,9 @@ async fn test_the_change(
             run.bases_way = Some(BasesWay { paths, passed: other.run.passed });
             match (run.passed, other.run.passed) {
                 (true, false) => {
-                    (run.passed, run.verdict, result) = (false, Some(Verdict::BasesWayFails), other.result)
+                    run.passed = false;
+                    run.verdict = Some(Verdict::BasesWayFails);
+                    result = other.result;
                 }
                 // The code is sound, and its new runner is one that names no tests.
                 (false, true) => run.verdict = Some(Verdict::TestsMissing),

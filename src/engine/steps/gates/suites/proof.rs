@@ -55,7 +55,9 @@ pub(super) async fn try_the_proof(
         };
 
         let mut on_change = Vec::new();
-        if let Some(first) = on_probe.first().filter(|_| on_probe.len() >= REPEATS) {
+        if let Some(first) = on_probe.first()
+            && on_probe.len() >= REPEATS
+        {
             let suspects = functions_of(plan.suspects(first));
             // Where the whole suite has to run each time, the gate's own run was the first.
             let times = if change.can_run_only(&suspects) { REPEATS } else { REPEATS - 1 };

@@ -24,7 +24,7 @@ use crate::{Event, Render, Run};
 impl Plan<'_> {
     /// Every call has its result before its agent hears anything else.
     pub(super) fn finish_turns(self) -> Stage {
-        for session in self.state.sessions.iter().filter(|session| session.is_awake) {
+        for session in self.state.planners.sessions.iter().filter(|session| session.is_awake) {
             let agent = session.conversation.agent;
             if let Some(call) = session.conversation.open_calls.front() {
                 return self.carry_out(agent, call);
@@ -34,7 +34,9 @@ impl Plan<'_> {
             if session.has_delivered && !session.owes_reply && (is_free || waits) {
                 return record(PlanEvent::Rested { agent });
             }
-            if let Some(text) = session.conversation.plain_reply().filter(|_| !session.has_delivered) {
+            if let Some(text) = session.conversation.plain_reply()
+                && !session.has_delivered
+            {
                 // Whoever has work to deliver, and writes a question in place of it, needs the answer.
                 let is_a_question =
                     !is_free && !session.owes_reply && !is_a_threat_model(self.run) && text.contains('?');
@@ -95,7 +97,7 @@ impl Plan<'_> {
             files: if state.approved.is_some() && !session.is_awake { Some(&self.prepared.map) } else { None },
             has_a_change_been_refused: session.has_a_change_been_refused,
             earlier_words: if session.is_awake { &[] } else { state.words_behind_a_change() },
-            amendment: state.amendment().filter(|_| !session.is_awake),
+            amendment: if session.is_awake { None } else { state.amendment() },
             artifacts: self.artifacts_new_to(session),
             issues: self.issues_that_people_changed(),
             decisions: &state.decisions[session.decisions_known..],
@@ -121,7 +123,10 @@ impl Plan<'_> {
 
     /// What earlier plans have built, for a planner that has not been told anything yet.
     fn product_new_to(self, session: &PlannerSession) -> Option<messages::InheritedProduct> {
-        let product = self.prepared.memory.product.as_ref().filter(|_| session.conversation.messages.len() == 1)?;
+        if session.conversation.messages.len() != 1 {
+            return None;
+        }
+        let product = self.prepared.memory.product.as_ref()?;
         let mut content = plain(product);
         let fields = content.as_object_mut()?;
         fields.remove("highest_rule_number");

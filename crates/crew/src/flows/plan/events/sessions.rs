@@ -2,22 +2,33 @@
 
 use std::collections::BTreeSet;
 
-use forgecrew_domain::plan::{Artifact, PlanDecision};
+use forgecrew_domain::ids::CommentId;
+use forgecrew_domain::plan::{Artifact, PlanDecision, PlannerMessage};
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::UserComment;
 use forgecrew_domain::text::Text;
 
-use super::state::PlannerSession;
-use super::{Handoff, PlanState, PlannerQuestion};
+use crate::flows::plan::state::PlannerSession;
+use crate::flows::plan::{Handoff, PlanState, PlannerQuestion};
 
 impl PlanState {
+    pub(super) fn on_messages_checked(&mut self, withdrawn: &[CommentId]) {
+        self.messages.unread.retain(|message| message.comment.as_ref().is_none_or(|id| !withdrawn.contains(id)));
+        self.messages.must_be_checked = false;
+    }
+
+    pub(super) fn on_sent_back(&mut self, agent: Agent, reason: UserComment) {
+        self.planners.sent_back = Some(agent);
+        self.messages.unread.push(PlannerMessage { agent, user_comment: reason, comment: None });
+    }
+
     /// The messages that a planner reads together answer its open questions together.
     pub(super) fn on_briefed(&mut self, agent: Agent) {
         let read: Vec<_> =
             self.messages.unread.extract_if(.., |message| message.agent == agent).map(|it| it.user_comment).collect();
         self.messages.read.extend(read.iter().cloned());
         let from_the_team: Vec<_> = read.iter().filter(|comment| !comment.is_from_outside()).collect();
-        let was_expected = self.has_asked(agent) || self.sent_back == Some(agent);
+        let was_expected = self.has_asked(agent) || self.planners.sent_back == Some(agent);
         let mut answered = Vec::new();
         if !from_the_team.is_empty() {
             let writers =
@@ -35,14 +46,16 @@ impl PlanState {
                     by: writers.join(", "),
                 });
             }
-            self.human_acts += 1;
+            self.planners.human_acts += 1;
         }
 
-        let Some(place) = self.sessions.iter().position(|session| session.conversation.agent == agent) else { return };
-        let mut session = self.sessions.remove(place);
+        let Some(place) = self.planners.sessions.iter().position(|session| session.conversation.agent == agent) else {
+            return;
+        };
+        let mut session = self.planners.sessions.remove(place);
         // Only a person renews an agent's turns, so agents cannot keep each other going.
-        if session.human_acts != self.human_acts {
-            session.human_acts = self.human_acts;
+        if session.human_acts != self.planners.human_acts {
+            session.human_acts = self.planners.human_acts;
             session.conversation.begin_anew();
         }
         if !session.is_awake {
@@ -57,7 +70,7 @@ impl PlanState {
         session.taken_as_answered = answered;
         session.briefed_at = self.artifacts.now();
         session.decisions_known = self.decisions.len();
-        self.sessions.push(session);
+        self.planners.sessions.push(session);
     }
 
     pub(super) fn keep_the_questions_open(&mut self, agent: Agent) {
@@ -69,7 +82,7 @@ impl PlanState {
             }
             self.open_questions.push(question);
         }
-        for session in &mut self.sessions {
+        for session in &mut self.planners.sessions {
             session.decisions_known = session.decisions_known.min(self.decisions.len());
         }
         self.deliver_in_public(agent, |_| ());
@@ -78,7 +91,7 @@ impl PlanState {
     pub(super) fn on_filed(&mut self, agent: Agent, version: u32, artifact: Artifact) {
         let is_new = version != self.artifacts.version(artifact.kind());
         self.artifacts.file(artifact, version);
-        self.sent_back.take_if(|planner| *planner == agent);
+        self.planners.sent_back.take_if(|planner| *planner == agent);
         self.with_session(agent, |session| {
             session.has_delivered = true;
             session.last_refusal = None;
@@ -94,12 +107,12 @@ impl PlanState {
             self.deliver_in_public(from, |session| session.handed_to = Some(to));
         }
         self.issues.must_be_read |= to == Agent::DevLead && !self.issues.by_item.is_empty();
-        self.handoffs.push(handoff);
+        self.planners.handoffs.push(handoff);
     }
 
     pub(super) fn ask(&mut self, agent: Agent, text: Text) {
-        self.comments_posted += 1;
-        self.open_questions.push(PlannerQuestion { agent, text, number: self.comments_posted });
+        self.planners.comments_posted += 1;
+        self.open_questions.push(PlannerQuestion { agent, text, number: self.planners.comments_posted });
     }
 
     /// For something that people get to see, which answers whatever they said.

@@ -1,5 +1,8 @@
 //! What happens in a plan, and how that changes its state.
 
+mod progress;
+mod sessions;
+
 use forgecrew_domain::action::Action;
 use forgecrew_domain::ids::{CommentId, RunId};
 use forgecrew_domain::knowledge::NodeKind;
@@ -169,7 +172,9 @@ impl PlanEvent {
     fn apply_to_the_common_parts(&self, run: &mut Run) {
         match self {
             // Agents read the code as the tasks have left it.
-            Self::MessageReceived(_) => run.is_stale |= run.plan().is_some_and(|plan| plan.approved.is_some()),
+            Self::MessageReceived(_) => {
+                run.lifecycle.must_prepare_again |= run.plan().is_some_and(|plan| plan.approved.is_some())
+            }
             Self::Asked { .. } => run.thread.count_a_question(),
             // It has said that it cannot answer, and the plan goes on.
             Self::Said { .. } => run.spend.shortfall = None,
@@ -181,7 +186,7 @@ impl PlanEvent {
             | Self::ChangeRefused { .. } => run.action_ended(),
             Self::Reopened => run.lifecycle.ending = None,
             // Its stack lies on the target branch as that is now.
-            Self::EpicBegan { .. } => run.is_stale = true,
+            Self::EpicBegan { .. } => run.lifecycle.must_prepare_again = true,
             Self::MessagesChecked { .. }
             | Self::StoriesRead
             | Self::ComparedByMeaning { .. }
@@ -215,7 +220,7 @@ pub(super) fn observe(plan: &mut PlanState, event: &Event) {
         }
         Event::Lifecycle(LifecycleEvent::RetryRequested { by, .. }) => {
             plan.messages.must_be_checked = true;
-            for session in plan.sessions.iter_mut().filter(|session| session.is_awake) {
+            for session in plan.planners.sessions.iter_mut().filter(|session| session.is_awake) {
                 session.conversation.retried(by);
             }
             // Children that still run have been told to stop.
@@ -233,16 +238,11 @@ impl PlanState {
                 self.messages.unread.push(message);
                 self.messages.must_be_checked = true;
             }
-            PlanEvent::MessagesChecked { withdrawn } => {
-                self.messages
-                    .unread
-                    .retain(|message| message.comment.as_ref().is_none_or(|id| !withdrawn.contains(id)));
-                self.messages.must_be_checked = false;
-            }
+            PlanEvent::MessagesChecked { withdrawn } => self.on_messages_checked(&withdrawn),
             PlanEvent::MessageRefused { place, .. } => drop(self.messages.unread.remove(place)),
             PlanEvent::Briefed { agent } => self.on_briefed(agent),
             PlanEvent::Said { agent, text } => {
-                self.comments_posted += 1;
+                self.planners.comments_posted += 1;
                 self.deliver_in_public(agent, |session| session.last_said = Some(text));
             }
             PlanEvent::Asked { agent, question } => {
@@ -257,24 +257,17 @@ impl PlanState {
             }
             PlanEvent::HandoffOffered { from, to, note } => self.on_handoff(Handoff { from, to, note }),
             PlanEvent::HandoffAccepted { agent } | PlanEvent::HandoffSuperseded { agent } => {
-                self.handoffs.retain(|offer| offer.to != agent)
+                self.planners.handoffs.retain(|offer| offer.to != agent)
             }
             PlanEvent::CardWithdrawn | PlanEvent::Reopened => {}
-            PlanEvent::SentBack { agent, by, reason } => {
-                self.sent_back = Some(agent);
-                self.messages.unread.push(PlannerMessage {
-                    agent,
-                    user_comment: UserComment::new(by, reason),
-                    comment: None,
-                });
-            }
+            PlanEvent::SentBack { agent, by, reason } => self.on_sent_back(agent, UserComment::new(by, reason)),
             PlanEvent::Confirmed => {
                 self.milestones.brief_confirmed_at = self.artifacts.tick();
-                self.human_acts += u32::from(approver.is_some());
+                self.planners.human_acts += u32::from(approver.is_some());
             }
             PlanEvent::Promoted => {
                 self.promote();
-                self.human_acts += u32::from(approver.is_some());
+                self.planners.human_acts += u32::from(approver.is_some());
             }
             PlanEvent::Approved { trunk, by_epic } => self.on_approved(trunk, by_epic, approver),
             PlanEvent::ChangeRefused { .. } => self.go_back_to_what_was_approved(),

@@ -9,8 +9,8 @@ use forgecrew_domain::plan::{
 use forgecrew_domain::roles::Agent;
 use forgecrew_domain::run::{Person, RunStatus};
 
-use super::state::{Issues, SET_ASIDE};
-use super::{Approved, Child, Issue, PlanState};
+use crate::flows::plan::state::{Issues, SET_ASIDE};
+use crate::flows::plan::{Approved, Child, Issue, PlanState};
 
 impl PlanState {
     pub(super) fn promote(&mut self) {
@@ -49,7 +49,7 @@ impl PlanState {
         }
         items.retain(|item| self.child(item).is_none());
         self.issues.unwritten.extend(items);
-        self.human_acts += 1;
+        self.planners.human_acts += 1;
         self.approvals += 1;
         let basis = self.basis_for_an_approval();
         self.approved =
