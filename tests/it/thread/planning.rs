@@ -188,6 +188,7 @@ async fn survives(kind: Kind, database: Database, first: usize) {
     let Running { repo, mut bot, .. } = scenario.tapped(tap).webhook(webhook).start().await;
     let (url, mut kills, mut opened, mut moments) = (bot.webhook_url(), BTreeMap::new(), 0, [first; 2]);
     let killing = async {
+        let mut interrupted = Vec::new();
         while let Some(passing) = tapped.recv().await {
             let opens = passing.line.starts_with("POST") && passing.line.ends_with("/issues");
             opened += usize::from(opens);
@@ -195,10 +196,16 @@ async fn survives(kind: Kind, database: Database, first: usize) {
             *moment += 1;
             // For each issue: before the request, after it, and not at the try that follows.
             let is_due = if opens { opened % 3 != 2 && (opened == 1 || passing.served) } else { *moment % 13 == 0 };
-            if !is_due || has_died_twice(&bot).await {
+            // The writes that each start sends side by side may be just as many as lie between two kills, and would then never end.
+            let is_stuck = is_due && !opens && interrupted.ends_with(&[passing.line.clone(), passing.line.clone()]);
+            if is_stuck {
+                interrupted.clear();
+            }
+            if !is_due || is_stuck || has_died_twice(&bot).await {
                 passing.let_through();
                 continue;
             }
+            interrupted.push(passing.line.clone());
             *kills.entry(passing.line.rsplit('/').next().unwrap().replace(char::is_numeric, "")).or_insert(0) += 1;
             bot.kill().await;
             bot.lose_caches().await;

@@ -13,6 +13,7 @@ use forgecrew_domain::run::UserComment;
 use forgecrew_domain::run::{Input, RunKind, RunStatus};
 use forgecrew_forge::ForgeEventKind;
 use forgecrew_store::Address;
+use jiff::Timestamp;
 
 use super::starts;
 use crate::engine::StepError;
@@ -185,14 +186,34 @@ pub(super) async fn owning_plan(context: &DispatchContext<'_>) -> Result<Option<
     Ok(None)
 }
 
+/// A plan knows its issue only once that has its label, its milestone and its links, and people see it before then.
+async fn may_be_written_by_a_plan_just_now(context: &DispatchContext<'_>) -> Result<bool, StepError> {
+    const LONGEST_WAIT_SECONDS: i64 = 120;
+    if Timestamp::now().as_second().saturating_sub(context.trigger.at.second) > LONGEST_WAIT_SECONDS {
+        return Ok(false);
+    }
+    for summary in context.engine.store.undone_plans(context.repo()).await? {
+        let run = context.load_run(&summary.run).await?;
+        if !run.has_ended() && run.plan().is_some_and(|plan| plan.issues.attempts > 0) {
+            return Ok(context.thread().await?.author.id == context.reader.bot.id);
+        }
+    }
+    Ok(false)
+}
+
 /// A second run on a plan's task would do the work twice. Closing the plan's issue sets its backlog free.
 pub(super) async fn leave_to_its_plan(context: &DispatchContext<'_>) -> Result<Option<Effects>, StepError> {
     let status = context.runs.holder().map(|run| run.status);
     if status.is_some_and(|status| !status.has_ended()) {
         return Ok(None);
     }
-    let plan = owning_plan(context).await?.filter(|plan| plan.openness() == Openness::Open);
-    Ok(plan.map(|plan| {
+    // This is asked first, so that the plan cannot finish with the issue between the two looks.
+    let is_being_written = may_be_written_by_a_plan_just_now(context).await?;
+    let plan = owning_plan(context).await?;
+    if plan.is_none() && is_being_written {
+        return Ok(Some(Effects { is_put_off: true, ..Effects::default() }));
+    }
+    Ok(plan.filter(|plan| plan.openness() == Openness::Open).map(|plan| {
         context.reply(replies::PartOfAPlan {
             number: plan.start.thread.number(),
             status,
