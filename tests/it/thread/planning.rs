@@ -209,6 +209,10 @@ async fn survives(kind: Kind, database: Database, first: usize) {
             *kills.entry(passing.line.rsplit('/').next().unwrap().replace(char::is_numeric, "")).or_insert(0) += 1;
             bot.kill().await;
             bot.lose_caches().await;
+            // Each start counts its writes from nought, so dozens of starts in a minute would pass GitHub's limit.
+            if kind == Kind::Github {
+                tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+            }
             bot.serve().await;
         }
     };
