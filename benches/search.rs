@@ -1,7 +1,8 @@
 //! Queries over 100,000 passages, with models that answer at once.
 //!
-//! A query's time is that of an agent's whole step with `recall`, in a process that is running already, as a server is. The other
-//! two are the whole of a `forgecrew search`, from its start to its exit: alone, and after a commit that changes one file.
+//! A query's time is that of an agent's whole step with `recall`, in a process that is running already, as a server is.
+//! The other two are the whole of a `forgecrew search`, from its start to its exit: alone, and after a commit that
+//! changes one file.
 //!
 //! The words follow Zipf's law, as those of real text do, so most queries have one that is in most passages.
 //! It runs on SQLite and, if `FORGECREW_TEST_POSTGRES` is set, on PostgreSQL.

@@ -1,6 +1,7 @@
 //! forgecrew: a team of AI agents that turns issues into tested pull requests.
 //!
-//! This crate is the service, and `crates/` is what it is made of. None of it is a public API. `docs/architecture.md` is the map.
+//! This crate is the service, and `crates/` is what it is made of. None of it is a public API.
+//! `docs/architecture.md` is the map.
 
 mod cli;
 mod engine;

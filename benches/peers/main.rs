@@ -1,4 +1,5 @@
-//! forgecrew beside pr-agent and mini-swe-agent, on loopback. `.ci/peers` installs them, and `docs/performance.md` has the method.
+//! forgecrew beside pr-agent and mini-swe-agent, on loopback.
+//! `.ci/peers` installs them, and `docs/performance.md` has the method.
 
 mod agents;
 mod bot;

@@ -24,13 +24,15 @@ pub(super) struct Args {
     /// Do not make the small, metered call that proves that each model in use calls tools
     #[arg(long)]
     no_probe: bool,
-    /// Instead, rehearse a run in this repository, with no model: environment, services, setup, tests, hooks and signing
+    /// Instead, rehearse a run in this repository, with no model: environment, services, setup, tests,
+    /// hooks and signing
     #[arg(long, value_name = "DIR", conflicts_with = "no_probe")]
     repo: Option<PathBuf>,
     /// With --repo: auto, bubblewrap, docker, or none
     #[arg(long, value_name = "KIND", requires = "repo")]
     sandbox: Option<SandboxKind>,
-    /// With --repo: if the detected commands do not work or name no tests, have an agent find some that do. This calls a model
+    /// With --repo: if the detected commands do not work or name no tests, have an agent find some that do.
+    /// This calls a model
     #[arg(long, requires = "repo")]
     agent: bool,
     /// Print the JSON Schema of .crew/config.toml, for editors

@@ -1,4 +1,5 @@
-//! Offers the setup engineer's search to whoever runs `doctor --repo` or `init`. It costs money, so it never starts unasked.
+//! Offers the setup engineer's search to whoever runs `doctor --repo` or `init`.
+//! It costs money, so it never starts unasked.
 
 use anyhow::Result;
 

@@ -153,7 +153,8 @@ enum Exit {
     Waiting = 3,
 }
 
-/// As much as the main thread has. A build with no optimisation keeps several copies of a run on the stack of a handler.
+/// As much as the main thread has.
+/// A build with no optimisation keeps several copies of a run on the stack of a handler.
 const STACK_BYTES: usize = 8 << 20;
 
 pub fn main() -> ExitCode {

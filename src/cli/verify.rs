@@ -124,7 +124,8 @@ fn keys(given: &str) -> Result<Vec<PublicKey>> {
     PublicKey::from_pem(&lossy_text_of(&bytes)).map_err(|error| anyhow!("The file {given} {error}."))
 }
 
-/// The text is not taken as a regular expression, in which the `[bot]` of a GitHub App's name would mean something else.
+/// The text is not taken as a regular expression, in which the `[bot]` of a GitHub App's name would mean
+/// something else.
 fn pattern(text: &str) -> Result<Regex> {
     let parts: Vec<_> = text.trim().split('*').map(regex::escape).collect();
     Ok(RegexBuilder::new(&parts.join(".*")).case_insensitive(true).build()?)

@@ -313,7 +313,8 @@ impl<'a> LandedChange<'a> {
     }
 }
 
-/// Whether an agent finds, before it asks anything else, that the comment with which this part of a log begins is no answer.
+/// Whether an agent finds, before it asks anything else, that the comment with which this part of a log
+/// begins is no answer.
 fn keeps_the_question_open(log: &[Entry<Event>]) -> bool {
     let verdict = log.iter().find_map(|entry| match &entry.event {
         Event::Thread(ThreadEvent::QuestionKeptOpen) | Event::Plan(PlanEvent::QuestionsKeptOpen { .. }) => Some(true),

@@ -30,8 +30,8 @@ use forgecrew_store::{Chunk, Entry, LogId, Result, Source, Store, StoreError};
 const RUNS_AT_ONCE: usize = 20;
 const MOST_PULLS: usize = 10;
 
-/// Takes in what the repository's runs have logged since the last time. A run that searches leaves its own log out, which has
-/// always grown.
+/// Takes in what the repository's runs have logged since the last time.
+/// A run that searches leaves its own log out, which has always grown.
 pub(crate) async fn update_runs(store: &Store, repo: &RepoKey, except: Option<&RunId>) -> Result<()> {
     let mut all = store.unindexed_runs(repo).await?;
     all.retain(|run| Some(run) != except);

@@ -1,5 +1,5 @@
-//! Ranks passages by their words (BM25) and by their meaning. The database only finds the candidates, so both databases give
-//! the same order, and no repository's words weigh on another's.
+//! Ranks passages by their words (BM25) and by their meaning. The database only finds the candidates, so both databases
+//! give the same order, and no repository's words weigh on another's.
 
 use std::collections::{HashMap, HashSet};
 

@@ -234,7 +234,8 @@ fn thread_reference(run: &Run) -> Option<String> {
     })
 }
 
-/// Counts, for each skill, the fixes in which a person has decided on a change that needs it. The highest count is first.
+/// Counts, for each skill, the fixes in which a person has decided on a change that needs it.
+/// The highest count is first.
 pub(crate) async fn skills(
     store: &Store,
     forge: &str,

@@ -1,7 +1,8 @@
 //! The events of a run's log. Each family is declared beside the part of the run that folds it.
 //!
-//! All are stored as one flat object with a `type`, whatever their family. Released logs must stay readable: add variants and
-//! defaulted fields, and raise `forgecrew_domain::event::VERSION` for anything that an older program would misread.
+//! All are stored as one flat object with a `type`, whatever their family. Released logs must stay readable: add
+//! variants and defaulted fields, and raise `forgecrew_domain::event::VERSION` for anything that an older program would
+//! misread.
 
 use std::fmt;
 

@@ -1,5 +1,5 @@
-//! The flows, as pure functions. `Run::fold` turns a log into a state, `next` says what to do in that state, and only the
-//! engine does it.
+//! The flows, as pure functions.
+//! `Run::fold` turns a log into a state, `next` says what to do in that state, and only the engine does it.
 
 pub mod agent;
 pub mod command_search;

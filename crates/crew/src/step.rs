@@ -80,14 +80,16 @@ pub enum Effect {
     /// Find which of the tests that were named for rules or criteria have passed on the candidate.
     Trace(Vec<Coverage>),
     QueryForPlan(PlanQuery),
-    /// Store a message as the request that it was understood to be, and end the run. Dispatch then judges that as it does a command.
+    /// Store a message as the request that it was understood to be, and end the run.
+    /// Dispatch then judges that as it does a command.
     HandOver {
         request: Box<UnderstoodRequest>,
         answer: Option<Text>,
     },
 }
 
-/// One commit of all the work, however many corrections there were. A secret that a gate caught is then in no published history.
+/// One commit of all the work, however many corrections there were.
+/// A secret that a gate caught is then in no published history.
 #[derive(Debug)]
 pub struct NewCommit {
     pub title: Text,

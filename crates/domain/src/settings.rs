@@ -44,7 +44,8 @@ pub struct Settings {
     pub test: Option<Text>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub projects: Vec<Project>,
-    /// The languages that a detected `test` is for. Empty where a person has chosen the command, or it may run anything.
+    /// The languages that a detected `test` is for.
+    /// Empty where a person has chosen the command, or it may run anything.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tested_languages: Vec<SourceLanguage>,
     /// Patterns of the files in which `test` writes its report.

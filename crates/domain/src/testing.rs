@@ -15,8 +15,8 @@ pub fn key_edge(edge: &str) -> String {
     format!("-----{edge} RSA PRIVATE KEY-----")
 }
 
-/// The exit code, and then either a word for what was read, or the cases. A case that starts with `!` failed, with `~` was
-/// skipped, and with `?` is a file that did not load. `...` says that the report is not complete.
+/// The exit code, and then either a word for what was read, or the cases. A case that starts with `!` failed, with `~`
+/// was skipped, and with `?` is a file that did not load. `...` says that the report is not complete.
 /// Each further `!` is a further subtest that failed.
 pub fn result(text: &str) -> SuiteResult {
     let (code, rest) = text.split_once(' ').unwrap_or((text, ""));

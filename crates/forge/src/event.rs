@@ -81,7 +81,8 @@ pub enum ForgeEventKind {
     Commented(Comment),
     /// The sender is the comment's author, as not every forge says who has made an edit.
     CommentEdited(Comment),
-    /// The sender has added these lines to the thread's own text, or given an issue this title. Only a webhook tells of that.
+    /// The sender has added these lines to the thread's own text, or given an issue this title.
+    /// Only a webhook tells of that.
     DescriptionEdited {
         added: Text,
         second: i64,
@@ -97,7 +98,8 @@ pub enum ForgeEventKind {
     LinesTouched {
         key: String,
     },
-    /// An agent has read the sender's plain words as a request for this work. No forge reports this: the bot stores it itself.
+    /// An agent has read the sender's plain words as a request for this work.
+    /// No forge reports this: the bot stores it itself.
     Understood {
         key: String,
         request: Box<UnderstoodRequest>,
@@ -153,8 +155,8 @@ impl ForgeEventKind {
         if Marker::ends(&comment.body) { None } else { Some(Self::CommentEdited(Comment { edited: true, ..comment })) }
     }
 
-    /// Gives the event for a thread's new text, or `None` if that says nothing new. The earlier title and body are given if they
-    /// have changed. A pull request's title does not count, as it also marks a draft.
+    /// Gives the event for a thread's new text, or `None` if that says nothing new. The earlier title and body are
+    /// given if they have changed. A pull request's title does not count, as it also marks a draft.
     pub(crate) fn description_edited(
         thread: ThreadId,
         [title_before, body_before]: [Option<&str>; 2],

@@ -1,5 +1,5 @@
-//! A checkout that was cloned with `--filter` lacks older files. libgit2 cannot ask for them, so git itself is asked to, as it does
-//! whenever it needs one.
+//! A checkout that was cloned with `--filter` lacks older files. libgit2 cannot ask for them, so git itself is asked
+//! to, as it does whenever it needs one.
 
 use std::io::{self, Write};
 use std::path::Path;

@@ -1,5 +1,5 @@
-//! Runs inside a sandbox that has no network, and joins a port on the sandbox's own loopback to the proxy outside. It uses no C
-//! library, so it runs in any image.
+//! Runs inside a sandbox that has no network, and joins a port on the sandbox's own loopback to the proxy outside.
+//! It uses no C library, so it runs in any image.
 //!
 //! | Arguments | What it does |
 //! | --- | --- |

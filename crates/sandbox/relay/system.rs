@@ -51,7 +51,8 @@ pub fn call<const COUNT: usize>(number: usize, arguments: [usize; COUNT]) -> usi
 pub fn try_call<const COUNT: usize>(number: usize, arguments: [usize; COUNT]) -> Option<usize> {
     let argument = |index: usize| arguments.get(index).copied().unwrap_or(0);
     let result: isize;
-    // SAFETY: each caller passes only addresses that are valid for what the call reads and writes, for as long as it lasts.
+    // SAFETY: each caller passes only addresses that are valid for what the call reads and writes, for
+    // as long as it lasts.
     unsafe {
         #[cfg(target_arch = "x86_64")]
         asm!(

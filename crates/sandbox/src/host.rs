@@ -165,7 +165,8 @@ impl Host {
         let mut variables = defaults(home);
         variables.insert("PATH".into(), path.map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(":"));
         variables.extend(self.toolchain_folders().map(text));
-        // Its folder is the machine's, and is not a command's to change. A component that is only named is then done without.
+        // Its folder is the machine's, and is not a command's to change.
+        // A component that is only named is then done without.
         variables.insert("RUSTUP_AUTO_INSTALL".into(), "0".into());
         variables.extend(TOOLCHAIN_VERSIONS.iter().filter_map(|&name| Some((name.into(), self.0.get(name)?.clone()))));
 

@@ -1,4 +1,5 @@
-//! What the tests of all crates are written with: the fake forges, the real Gitea, the scripted model and sample projects.
+//! What the tests of all crates are written with: the fake forges, the real Gitea, the scripted model
+//! and sample projects.
 
 pub mod crew;
 pub mod fake;

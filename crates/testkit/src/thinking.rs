@@ -32,7 +32,8 @@ pub fn blocks(request: &Value) -> Vec<(usize, &str)> {
     blocks.filter_map(|(place, block)| Some((place, block["signature"].as_str()?))).collect()
 }
 
-/// The body of the 400 with which a request is refused. Each signature covers the blocks before it, so the last tells of all.
+/// The body of the 400 with which a request is refused.
+/// Each signature covers the blocks before it, so the last tells of all.
 pub fn refusal(request: &Value) -> Option<Value> {
     let (place, _) = blocks(request).pop().filter(|(place, given)| *given != signature(request, *place))?;
     let message = format!(

@@ -66,8 +66,8 @@ pub async fn serve(router: axum::Router) -> String {
     url
 }
 
-/// Below the ports that the kernel hands out, so that no client takes it during a restart. No other test gets it either, in
-/// any process, before its server listens: this process keeps the UDP port of that number.
+/// Below the ports that the kernel hands out, so that no client takes it during a restart. No other test gets it
+/// either, in any process, before its server listens: this process keeps the UDP port of that number.
 pub fn free_port() -> u16 {
     let ports = std::iter::repeat_with(|| 10_000 + getrandom::u32().unwrap() as u16 % 10_000);
     let claim = |port: u16| {

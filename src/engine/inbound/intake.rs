@@ -77,8 +77,8 @@ impl Intake {
         Ok(allowed.iter().any(|entry| entry == "*" || repo.starts_with(&format!("{}/", entry.to_lowercase()))))
     }
 
-    /// On most forges anyone can add the bot to their repository. So with no list and no owner to go by, only those are polled that it
-    /// had at first, that sent a signed webhook, or that the operator connected.
+    /// On most forges anyone can add the bot to their repository. So with no list and no owner to go by, only those are
+    /// polled that it had at first, that sent a signed webhook, or that the operator connected.
     pub async fn polls(&self, forge: &str, repo: &Listing) -> Result<bool, StepError> {
         let is_vouched_for = self.allow_list(forge).is_some()
             || self.forges.named(forge)?.owner().await?.is_some()

@@ -1,5 +1,5 @@
-//! Finds what no webhook told us: after downtime, or always where there are no webhooks. What is found is stored like a delivery and
-//! under the same key, so it counts once however it came.
+//! Finds what no webhook told us: after downtime, or always where there are no webhooks.
+//! What is found is stored like a delivery and under the same key, so it counts once however it came.
 
 #[cfg(test)]
 mod tests;
@@ -153,7 +153,8 @@ async fn what_people_did(
     }
     if let ThreadId::Pull(number) = thread {
         let reviews = forge.reviews(repo, number).await?;
-        // Where comments on lines are not listed with the others, each belongs to a review. A reply may not make a new one.
+        // Where comments on lines are not listed with the others, each belongs to a review.
+        // A reply may not make a new one.
         if !reviews.is_empty() {
             for comment in forge.line_threads(repo, number).await?.into_iter().flat_map(|thread| thread.comments) {
                 found.push((

@@ -18,8 +18,8 @@ const LINK_BYTES: usize = 1000;
 /// The most further comments for one long text.
 const MOST_FOLDED_PARTS: usize = 4;
 
-/// A text that is too long is cut. It is attached whole where the forge allows it. Elsewhere the rest goes into folded comments, which
-/// come first so that the thread ends with the one that matters. Gives each comment with its key.
+/// A text that is too long is cut. It is attached whole where the forge allows it. Elsewhere the rest goes into folded
+/// comments, which come first so that the thread ends with the one that matters. Gives each comment with its key.
 pub(super) async fn post(sending: &Sending<'_>, post: &Post) -> Result<Vec<(String, Posted)>, StepError> {
     let Sending { scrubber, forge, job, .. } = *sending;
     let marker = Marker::new(&post.key);

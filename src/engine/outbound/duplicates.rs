@@ -1,4 +1,5 @@
-//! Puts right what a worker has sent after its lease had run out. That may arrive after the next holder has looked for it.
+//! Puts right what a worker has sent after its lease had run out.
+//! That may arrive after the next holder has looked for it.
 
 use std::time::Duration;
 

@@ -13,8 +13,8 @@ use forgecrew_store::Job;
 use super::{Sending, envelopes};
 use crate::engine::StepError;
 
-/// About a minute. A forge can answer a line that it cannot place with a server error, each time anew, and the thread's other writes
-/// wait meanwhile.
+/// About a minute. A forge can answer a line that it cannot place with a server error, each time anew, and the thread's
+/// other writes wait meanwhile.
 pub(super) const MOST_ATTEMPTS_AT_LINES: i64 = 6;
 
 pub(super) async fn comment(sending: &Sending<'_>, lines: &Lines) -> Result<(), StepError> {

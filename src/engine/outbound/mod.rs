@@ -112,7 +112,8 @@ impl Outbox {
         Ok(forge.set_check(&address.repo.id, &check).await?)
     }
 
-    /// When and where the comment with this key was posted, if it was. The forge may have it before the outbox has noted that.
+    /// When and where the comment with this key was posted, if it was.
+    /// The forge may have it before the outbox has noted that.
     pub async fn posted(&self, address: &Address, key: &str) -> Result<Option<Posted>, StepError> {
         match self.store.posted(&address.repo.forge, key).await? {
             None => Ok(comments::find_by_marker(self.forges.of(&address.repo)?, address, key).await?),

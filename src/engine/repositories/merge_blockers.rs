@@ -87,8 +87,8 @@ impl<'a> GatedPull<'a> {
         Ok(readers)
     }
 
-    /// Whether something that was said there is still on its way. It goes from the forge to the queue, to the guide, back to the queue and on to
-    /// an inbox, and is looked for in that order, so that it cannot slip past.
+    /// Whether something that was said there is still on its way. It goes from the forge to the queue, to the guide,
+    /// back to the queue and on to an inbox, and is looked for in that order, so that it cannot slip past.
     pub(crate) async fn has_words_on_their_way(&self, merge: &RunId) -> Result<bool, StepError> {
         for thread in self.threads() {
             catch_up_on(&self.engine.intake, self.forge()?, &thread).await?;
@@ -124,8 +124,8 @@ impl<'a> GatedPull<'a> {
         self.runs.iter().filter_map(Run::fix).map(|fix| fix.rounds.requests_made).sum()
     }
 
-    /// Someone who may have objected since: they have asked for a change, or have written what the guide has had to answer or could
-    /// not read.
+    /// Someone who may have objected since: they have asked for a change, or have written what the guide has had to
+    /// answer or could not read.
     pub(crate) async fn objector_since(&self, before: &SaidBeforeAMerge) -> Result<Option<String>, StoreError> {
         for reader in self.readers_of_messages().await? {
             if !reader.status.has_ended() || before.messages_read.contains(&reader.run) {

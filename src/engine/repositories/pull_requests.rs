@@ -51,7 +51,8 @@ impl PullEnds {
         self.span.base != self.target
     }
 
-    /// A commit of the target that one of these runs has worked on, that the target has dropped since, and that the head holds.
+    /// A commit of the target that one of these runs has worked on, that the target has dropped since,
+    /// and that the head holds.
     pub(crate) fn dropped_commit(&self, runs: &[Run]) -> Result<Option<CommitId>, RepoError> {
         let Self { mirror, head, target, .. } = self;
         let bases = runs.iter().filter_map(Run::change).flat_map(|change| &change.bases);

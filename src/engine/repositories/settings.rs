@@ -67,8 +67,8 @@ impl Repositories {
         layered(&shared, &own)
     }
 
-    /// Commands and their output show the settings in this repository's threads. So the bot signs in only for a repository that all
-    /// readers of those can read.
+    /// Commands and their output show the settings in this repository's threads.
+    /// So the bot signs in only for a repository that all readers of those can read.
     async fn shared_file(
         &self,
         repo: &RepoKey,
@@ -109,7 +109,8 @@ pub(crate) fn settings_at(folder: &Path, revision: &str) -> Result<RepoConfig, S
     settings_on_disk(folder, &own_file(text))
 }
 
-/// With no forge to ask, shared settings come from a clone beside the checkout, or from beside its `origin` as anybody could fetch them.
+/// With no forge to ask, shared settings come from a clone beside the checkout, or from beside its `origin` as anybody
+/// could fetch them.
 pub(crate) fn settings_on_disk(folder: &Path, own: &SettingsFile) -> Result<RepoConfig, StepError> {
     let Some(other) = layered(&[], own)?.extends else { return layered(&[], own) };
     let beside = folder.join("..").join(other.rsplit('/').next().unwrap_or_default());

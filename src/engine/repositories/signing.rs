@@ -1,4 +1,5 @@
-//! Whose the bot's commits are, and their signatures: by the operator's key as they are made, or by the forge before they are pushed.
+//! Whose the bot's commits are, and their signatures: by the operator's key as they are made, or by the forge before
+//! they are pushed.
 
 use forgecrew_config::Config;
 use forgecrew_crew::Run;
@@ -57,7 +58,8 @@ pub(crate) fn signer_of<'a>(config: &Config, forge: &'a dyn Forge) -> Option<&'a
     if config.commits.github_signs { forge.signer() } else { None }
 }
 
-/// The forge's signed copy of a commit that may be pushed. The commit gets there under a reference that is no branch, and so starts no CI.
+/// The forge's signed copy of a commit that may be pushed.
+/// The commit gets there under a reference that is no branch, and so starts no CI.
 pub(crate) async fn signed_copy(
     repositories: &Repositories,
     signer: &dyn Signer,

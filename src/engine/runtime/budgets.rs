@@ -1,5 +1,5 @@
-//! The budgets that runs share. A call is reserved against all of them in one transaction, under a lock that other workers and
-//! replicas wait for.
+//! The budgets that runs share.
+//! A call is reserved against all of them in one transaction, under a lock that other workers and replicas wait for.
 
 use std::sync::Arc;
 use std::time::Duration;

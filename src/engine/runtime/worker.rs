@@ -243,7 +243,8 @@ impl Worker<'_> {
         }
     }
 
-    /// Puts an action to the policy and records the decision, once the settings and the workspace in which it is judged are there.
+    /// Puts an action to the policy and records the decision, once the settings and the workspace in
+    /// which it is judged are there.
     async fn decide(&mut self, action: Action) -> Result<Next, StoreError> {
         let run = &self.journal.run;
         let agent = match action {

@@ -32,8 +32,8 @@ impl ParkedWorkspaces {
         lock(&self.0).contains_key(run)
     }
 
-    /// Workspaces are of no use if another process has worked on the run since, as that one has cleared them. Nor are they if the last
-    /// commit failed: they would hold edits that are in no checkpoint.
+    /// Workspaces are of no use if another process has worked on the run since, as that one has cleared them.
+    /// Nor are they if the last commit failed: they would hold edits that are in no checkpoint.
     pub fn take(&self, lease: &Lease) -> RunWorkspaces {
         let parked = lock(&self.0).remove(lease.run());
         let usable = parked.filter(|parked| parked.epoch + 1 == lease.epoch() && !lease.is_orphaned());

@@ -88,7 +88,8 @@ pub(crate) async fn provision(step: &mut StepContext<'_>) -> Result<Outcome, Ste
     Ok(if is_news { Outcome::of(SandboxEvent::SandboxReady { runner }) } else { Outcome::default() })
 }
 
-/// Says whether the repository's log has this very environment as running. Otherwise it is recorded as being provisioned.
+/// Says whether the repository's log has this very environment as running.
+/// Otherwise it is recorded as being provisioned.
 async fn record_the_environment(
     environments: &Environments,
     repo: &RepoKey,

@@ -127,7 +127,8 @@ impl RunWorkspaces {
         }
     }
 
-    /// What cannot be cleared now is collected later. With `has_new_work`, published work goes to its runner's mirror folder.
+    /// What cannot be cleared now is collected later.
+    /// With `has_new_work`, published work goes to its runner's mirror folder.
     pub async fn clear(&mut self, engine: &Engine, run: &Run, has_new_work: bool) {
         self.close().await;
         if let Err(error) = remove_files(engine, run, has_new_work).await {

@@ -49,7 +49,8 @@ fn last_word_of(message: &str) -> &str {
     message.rsplit(' ').next().unwrap_or_default()
 }
 
-/// A wish has to reach the developer, and a question has to be answered, unless the bot has said that it could not read it.
+/// A wish has to reach the developer, and a question has to be answered, unless the bot has said that it
+/// could not read it.
 pub(super) fn nothing_said_is_dropped(world: &World, runs: &[&Run], requests: &[Request]) -> Result<()> {
     let of_the_bot = || world.topics.iter().flat_map(|it| &it.comments).filter(|it| it.author.login == BOT);
     for message in world.history.iter().filter(|it| FORMS.iter().any(|form| it.body.starts_with(form))) {

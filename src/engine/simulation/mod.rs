@@ -1,5 +1,5 @@
-//! A seeded simulation: two replicas of the real engine on one real database, with real git and real commands, against a
-//! forge, a model and people that are all simulated. `docs/testing.md` says what it does to them.
+//! A seeded simulation: two replicas of the real engine on one real database, with real git and real commands, against
+//! a forge, a model and people that are all simulated. `docs/testing.md` says what it does to them.
 
 mod branches;
 mod forge;

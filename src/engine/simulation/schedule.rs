@@ -38,7 +38,8 @@ const WORKERS: usize = 3;
 const SILENCES: [i64; 5] = [5, 70, 700, 700, 700];
 const MOST_TURNS: u64 = 50_000;
 const LONGEST_STEP: Duration = Duration::from_secs(300);
-/// An activity that wakes is spared faults for so many boundaries. If it died too, nobody would know what it had sent late.
+/// An activity that wakes is spared faults for so many boundaries.
+/// If it died too, nobody would know what it had sent late.
 const GRACE: usize = 12;
 
 struct Activity {

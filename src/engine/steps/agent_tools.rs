@@ -70,7 +70,8 @@ pub(super) async fn run_a_command(
 
 pub(super) async fn recall(step: &mut StepContext<'_>, agent: Agent, query: &str) -> Result<Outcome, StepError> {
     let StepContext { engine, run, prepared, .. } = *step;
-    // A forge's default branch may have moved on, and other runs share the index. So only a run on disk names its own files.
+    // A forge's default branch may have moved on, and other runs share the index.
+    // So only a run on disk names its own files.
     let mut tree = None;
     if run.start.repo.is_local() {
         step.mirror().await?;

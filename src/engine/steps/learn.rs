@@ -1,4 +1,5 @@
-//! Opens the pull request that adds a line to an agent's instructions. It looks before each write, so it can be repeated after a crash.
+//! Opens the pull request that adds a line to an agent's instructions.
+//! It looks before each write, so it can be repeated after a crash.
 
 use forgecrew_crew::event::ChoreEvent;
 use forgecrew_crew::flows::fix::naming;

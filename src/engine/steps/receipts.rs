@@ -13,7 +13,8 @@ use super::{StepContext, expected};
 use crate::engine::{Engine, StepError};
 use crate::receipt::{self, Change, SigningKey, Statement};
 
-/// For a commit that has passed the gates. It can be repeated after a crash. If the forge refuses the note for good, the event has the reason.
+/// For a commit that has passed the gates. It can be repeated after a crash.
+/// If the forge refuses the note for good, the event has the reason.
 pub(super) async fn attest(step: &mut StepContext<'_>, commit: &CommitId) -> Result<ChangeEvent, StepError> {
     let mirror = step.mirror().await?;
     let failure = store_receipt(step.engine, step.run, mirror, &step.prepared.base, commit).await?;

@@ -31,8 +31,8 @@ pub(super) async fn end_if_the_thread_is_lost(engine: &Engine, run: &Run) -> Res
     Ok(Outcome::of(ending))
 }
 
-/// Whether something that was said has yet to reach the run. It goes from the forge to the queue, to the guide and back to the queue,
-/// and is looked for in that order, so that it cannot slip past.
+/// Whether something that was said has yet to reach the run. It goes from the forge to the queue, to the guide and back
+/// to the queue, and is looked for in that order, so that it cannot slip past.
 pub(crate) async fn are_words_on_their_way(engine: &Engine, run: &Run) -> Result<bool, StepError> {
     let store = &engine.store;
     let repo = &run.start.repo;

@@ -1,5 +1,5 @@
-//! Counts webhooks with a bad signature, and the forges' rate limits. They are logged once a minute, so that strangers cannot make
-//! the log grow at will.
+//! Counts webhooks with a bad signature, and the forges' rate limits.
+//! They are logged once a minute, so that strangers cannot make the log grow at will.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;

@@ -1,4 +1,5 @@
-//! Each ecosystem's real toolchain, on a small project with no settings that needs no registry. `.ci/toolchains` installs them.
+//! Each ecosystem's real toolchain, on a small project with no settings that needs no registry.
+//! `.ci/toolchains` installs them.
 
 use std::fs;
 

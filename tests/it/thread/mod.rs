@@ -1,7 +1,7 @@
 //! `forgecrew serve` in a forge's threads.
 
-/// For a scenario that a forge can change: makes each `async fn(Kind)` a test on the real Gitea, and on the fakes of GitHub
-/// and GitLab.
+/// For a scenario that a forge can change: makes each `async fn(Kind)` a test on the real Gitea, and on the fakes of
+/// GitHub and GitLab.
 macro_rules! on_each_forge {
     ($($name:ident),* $(,)?) => { forge_tests!(gitea, gitlab: $($name),*); };
 }

@@ -39,7 +39,8 @@ async fn plan_it(repo: &Repo) -> Thread {
     issue
 }
 
-/// Approves the card of each of the plan's children from the plan's own issue, and merges each pull request, until the plan's thread has these words.
+/// Approves the card of each of the plan's children from the plan's own issue, and merges each pull request, until the
+/// plan's thread has these words.
 pub(super) async fn see_it_through(repo: &Repo, plan: &Thread, words: &str) -> String {
     let (mut answered, mut merged) = (HashSet::new(), HashSet::new());
     let card_to_answer = Regex::new(r"to answer the card of #(\d+): `(/crew approve a\d+)`").unwrap();
@@ -196,7 +197,8 @@ async fn survives(kind: Kind, database: Database, first: usize) {
             *moment += 1;
             // For each issue: before the request, after it, and not at the try that follows.
             let is_due = if opens { opened % 3 != 2 && (opened == 1 || passing.served) } else { *moment % 13 == 0 };
-            // The writes that each start sends side by side may be just as many as lie between two kills, and would then never end.
+            // The writes that each start sends side by side may be just as many as lie between two kills, and would
+            // then never end.
             let is_stuck = is_due && !opens && interrupted.ends_with(&[passing.line.clone(), passing.line.clone()]);
             if is_stuck {
                 interrupted.clear();

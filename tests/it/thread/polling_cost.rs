@@ -10,8 +10,8 @@ use crate::support::util::until;
 const REPOSITORIES: usize = 50;
 const ROUNDS_AN_HOUR: usize = 120;
 
-/// The requests that count, as `(for the whole forge, for the one repository)`, from now until the threads have been listed
-/// and the pull request has been looked at, each twice. That is at least one whole round.
+/// The requests that count, as `(for the whole forge, for the one repository)`, from now until the threads have been
+/// listed and the pull request has been looked at, each twice. That is at least one whole round.
 async fn count_a_round(repo: &Repo, from: usize) -> (usize, usize) {
     until("two rounds", async || {
         let world = repo.fake().world();

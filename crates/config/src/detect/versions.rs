@@ -1,4 +1,5 @@
-//! Reads which version of a toolchain a project names. The least version that a manifest allows is left to the tools to enforce.
+//! Reads which version of a toolchain a project names.
+//! The least version that a manifest allows is left to the tools to enforce.
 
 use super::files::RepoFiles;
 use forgecrew_domain::text::regex;

@@ -34,7 +34,8 @@ pub(super) fn repository_name(value: &Value) -> Result<String, ConfigError> {
 }
 
 impl RepoConfig {
-    /// Reads `own` on top of the `shared` files, of which the later ones count for more. Each has to be sound by itself.
+    /// Reads `own` on top of the `shared` files, of which the later ones count for more.
+    /// Each has to be sound by itself.
     pub fn layered(shared: &[SettingsFile], own: &SettingsFile) -> Result<Self, ConfigError> {
         let alone = Self::parse(&own.text, &own.place)?;
         if shared.is_empty() {

@@ -56,7 +56,8 @@ pub(super) fn no_summary(agent: Agent) -> AgentEvent {
     AgentEvent::Summarised { agent, summary: None, usage: None, cost_micros: Micros(0) }
 }
 
-/// The conversation as it stands, which the provider has cached. If that did not fit, it is only the part that is to go.
+/// The conversation as it stands, which the provider has cached.
+/// If that did not fit, it is only the part that is to go.
 pub fn messages_for_a_summary(run: &Run, agent: Agent) -> Option<Vec<Message>> {
     let conversation = run.conversation(agent)?;
     let model = run.model_of(agent)?;

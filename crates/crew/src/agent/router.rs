@@ -1,4 +1,5 @@
-//! A cheap model that narrows an agent's tools for one step. It can only take tools away, and never those that end the work.
+//! A cheap model that narrows an agent's tools for one step.
+//! It can only take tools away, and never those that end the work.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -57,7 +58,8 @@ pub fn prompt(run: &Run, agent: Agent) -> [Text; 2] {
     ]
 }
 
-/// `None` unless the reply is a list of the agent's tools and nothing else, which leaves it some to work with and leaves some out.
+/// `None` unless the reply is a list of the agent's tools and nothing else, which leaves it some to work with and
+/// leaves some out.
 pub fn allowed_tools(run: &Run, agent: Agent, reply: &Reply) -> Option<Vec<String>> {
     if reply.stop != Stop::Complete {
         return None;

@@ -1,6 +1,6 @@
-//! Where detection finds no commands that work, the setup engineer looks for some. The engine tries each set that it hands in, a
-//! maintainer approves the result, and the run reads its settings again. The engineer is shown nothing that a stranger has written,
-//! since its `setup` has the network.
+//! Where detection finds no commands that work, the setup engineer looks for some. The engine tries each set that it
+//! hands in, a maintainer approves the result, and the run reads its settings again. The engineer is shown nothing that
+//! a stranger has written, since its `setup` has the network.
 
 pub mod messages;
 mod state;

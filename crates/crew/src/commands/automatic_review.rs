@@ -1,5 +1,5 @@
-//! Which pushes get a review that nobody has asked for: all, where the repository wants that, a person's on top of the crew's work,
-//! and those between permanent branches.
+//! Which pushes get a review that nobody has asked for: all, where the repository wants that, a person's on top of the
+//! crew's work, and those between permanent branches.
 
 use forgecrew_domain::branches::Route;
 

@@ -84,7 +84,8 @@ impl MergeRequest {
     }
 }
 
-/// `None` unless the newest run that has judged the head, for its target, has passed it. The oldest run has to come first.
+/// `None` unless the newest run that has judged the head, for its target, has passed it.
+/// The oldest run has to come first.
 pub fn pass_of(runs: &[Run], pull: u64, head: &Head) -> Option<Pass> {
     let run = runs.iter().rfind(|run| has_judged(run, head))?;
     let has_passed = run.fix().map_or_else(|| checks::have_passed(run), |fix| fix.pull_request.has_passed);

@@ -1,4 +1,5 @@
-//! What the crew makes of the things that people say in a thread. The engine reads the facts, and stores what is decided here.
+//! What the crew makes of the things that people say in a thread.
+//! The engine reads the facts, and stores what is decided here.
 
 pub mod answers;
 pub mod automatic_review;

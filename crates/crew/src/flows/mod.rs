@@ -1,5 +1,5 @@
-//! The kinds of run. Each has a folder with its spec, its state, its story, its messages and its tests. Code outside those folders
-//! asks the spec, and not the kind.
+//! The kinds of run. Each has a folder with its spec, its state, its story, its messages and its tests.
+//! Code outside those folders asks the spec, and not the kind.
 
 pub mod ask;
 pub mod chore;
@@ -24,7 +24,8 @@ use crate::run::view::Phase;
 use crate::step::{Stage, Step};
 use crate::{Event, Run};
 
-/// What the rest of the program needs to know about a kind of run. It has no default, so a new kind has to answer each question.
+/// What the rest of the program needs to know about a kind of run.
+/// It has no default, so a new kind has to answer each question.
 #[derive(Debug)]
 pub struct FlowSpec {
     /// Its agents only read, so it needs no sandbox.
@@ -39,7 +40,8 @@ pub struct FlowSpec {
     /// Its agents go on while a card or a question waits.
     pub works_while_it_waits: bool,
     pub speaks_in_its_thread: bool,
-    /// With no thread, it still has something for a repository on disk, such as checks. A terminal shows the log itself.
+    /// With no thread, it still has something for a repository on disk, such as checks.
+    /// A terminal shows the log itself.
     pub writes_to_a_local_repository: bool,
     /// It can have a card beside that of the thread's fix, plan or review.
     pub works_on_the_side: bool,
@@ -128,7 +130,8 @@ flow_states! {
 
 /// What a kind of run does. Its state implements this.
 pub(crate) trait Flow {
-    /// Reads from top to bottom as what the run does. It breaks with the next step, and the run is done when it goes on.
+    /// Reads from top to bottom as what the run does.
+    /// It breaks with the next step, and the run is done when it goes on.
     fn story(&self, run: &Run) -> Stage;
 
     fn phase(&self, run: &Run, prepared: &Prepared) -> Phase;
@@ -136,7 +139,8 @@ pub(crate) trait Flow {
     /// All agents that may work in the run. The first does the main work.
     fn agents(&self, run: &Run) -> Vec<Agent>;
 
-    /// `None` for an agent that is not this flow's own. Reviewers belong to the gates, and the setup engineer to `command_search`.
+    /// `None` for an agent that is not this flow's own.
+    /// Reviewers belong to the gates, and the setup engineer to `command_search`.
     fn prompts(&self, agent: Agent, facts: &PromptFacts) -> Option<Prompts>;
 
     /// The conversations of its own agents.

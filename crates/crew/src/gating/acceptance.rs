@@ -1,4 +1,5 @@
-//! The gate that holds acceptance criteria against the tests of a commit: the acceptance tester's own, and then the epic's.
+//! The gate that holds acceptance criteria against the tests of a commit: the acceptance tester's own,
+//! and then the epic's.
 
 use std::ops::ControlFlow::Continue;
 

@@ -66,7 +66,8 @@ pub enum ChangeEvent {
     CheckpointFailed {
         reason: Text,
     },
-    /// This takes the place of the last checkpoint, which held a secret. Any commit of that one is dropped, with its card.
+    /// This takes the place of the last checkpoint, which held a secret.
+    /// Any commit of that one is dropped, with its card.
     CheckpointErased {
         tree: TreeId,
     },

@@ -11,7 +11,8 @@ use crate::Run;
 const MOST_STANDING: usize = 30;
 const OUTPUT_BYTES: usize = 1500;
 
-/// What the runs of a pull request have found, and no gate has since judged on another commit. The oldest run has to come first.
+/// What the runs of a pull request have found, and no gate has since judged on another commit.
+/// The oldest run has to come first.
 pub fn standing_in(runs: &[&Run]) -> Vec<EarlierFinding> {
     let mut found = Vec::new();
     let mut judged_again = Vec::new();

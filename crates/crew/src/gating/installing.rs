@@ -37,8 +37,8 @@ pub(super) fn install<'a>(
     }
 }
 
-/// `setup` has the network, so it sees a change only with someone's consent. Whoever has the commit merged, or runs the gates on
-/// their own checkout, has given theirs.
+/// `setup` has the network, so it sees a change only with someone's consent.
+/// Whoever has the commit merged, or runs the gates on their own checkout, has given theirs.
 fn set_up_on_the_change<T>(run: &Run, prepared: &Prepared, needed: &NeededSetup) -> Stage<T> {
     let NeededSetup { paths, commands, build } = needed.clone();
     let is_distrusted = run.overrides.distrusts_source && !paths.iter().all(|path| is_manifest(path));

@@ -240,8 +240,8 @@ impl<'a> Gating<'a> {
         test(self.run, self.prepared, &self.candidate.commit)
     }
 
-    /// A change that drops tests, or passes only by its own way of running them, may be meant to. A developer is sent back
-    /// once before a person is asked. Where nobody is there to be asked, the gate fails.
+    /// A change that drops tests, or passes only by its own way of running them, may be meant to.
+    /// A developer is sent back once before a person is asked. Where nobody is there to be asked, the gate fails.
     fn let_a_person_decide(&self, gate: &Gate, tests: &TestRun) -> Stage {
         let run = self.run;
         let may_ask = match run.fix() {

@@ -1,5 +1,6 @@
-//! The review by agents. A small change gets one reviewer. For any other, a lead writes a test plan, reviewers carry it out one
-//! after the other, and the lead gives the one verdict. A plan's small task needs no lead, since its rules say what to try.
+//! The review by agents. A small change gets one reviewer. For any other, a lead writes a test plan, reviewers carry it
+//! out one after the other, and the lead gives the one verdict. A plan's small task needs no lead, since its rules say
+//! what to try.
 
 use std::ops::ControlFlow::Continue;
 

@@ -12,7 +12,8 @@ pub trait Sample {
     fn sample() -> Self;
 }
 
-/// What is wrong with a message: a fact that its template reads and that it lacks, or a language in which it does not render.
+/// What is wrong with a message: a fact that its template reads and that it lacks, or a language in
+/// which it does not render.
 pub fn fault_of<T: Sample + Serialize>(template: &str) -> Option<String> {
     let facts = plain(&T::sample());
     let mut lacking = templates::facts_read_by(template);

@@ -1,7 +1,8 @@
 //! Renders the files under `templates/`.
 //!
 //! A file may hold several short templates, each after a line `=== name`, known as `file#name`.
-//! In `comments/`, every value is escaped as inline Markdown, and in `pages/` as HTML, unless a filter has made it safe.
+//! In `comments/`, every value is escaped as inline Markdown, and in `pages/` as HTML, unless a filter
+//! has made it safe.
 //! The arguments of a sentence, `t("id", name=value)`, are escaped in the same way, and the sentence itself is not.
 
 use std::sync::LazyLock;

@@ -105,7 +105,8 @@ fn event_for(run: &Run, input: Input) -> Option<Event> {
     }
 }
 
-/// A comment can come twice: with the thread's history and by its own delivery, or brought in by two things that were said.
+/// A comment can come twice: with the thread's history and by its own delivery, or brought in by two
+/// things that were said.
 fn has_been_received(run: &Run, comment: &UserComment) -> bool {
     let has_an_address = comment.included_by.is_some() || !comment.url.is_empty();
     has_an_address && run.thread.comments.iter().any(|received| received.comment == *comment)

@@ -1,5 +1,5 @@
-//! What a run says in its thread: one status comment that it keeps up to date, and a new comment only when a person is needed or
-//! the work ends.
+//! What a run says in its thread: one status comment that it keeps up to date, and a new comment only when a person is
+//! needed or the work ends.
 
 use forgecrew_domain::action::Action;
 use forgecrew_domain::breaker::Breaker;

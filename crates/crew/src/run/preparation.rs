@@ -112,7 +112,8 @@ impl Run {
         gates
     }
 
-    /// The budget that a plan gave this task. Raising the repository's setting lifts it, as the message of a spent budget says.
+    /// The budget that a plan gave this task.
+    /// Raising the repository's setting lifts it, as the message of a spent budget says.
     pub fn planned_budget(&self, in_the_settings: Option<Micros>) -> Option<Micros> {
         let assignment = self.start.assignment.as_ref()?;
         let planned = assignment.budget?;

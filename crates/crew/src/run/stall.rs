@@ -1,4 +1,5 @@
-//! What a run does while it cannot have its sandbox. It is woken when that changes, and tries by itself ever less often.
+//! What a run does while it cannot have its sandbox.
+//! It is woken when that changes, and tries by itself ever less often.
 
 use std::ops::ControlFlow::{Break, Continue};
 

@@ -173,8 +173,8 @@ impl Run {
         }
     }
 
-    /// The comments that its agents are given now. Work that nobody asked for, such as resolving a conflict, is no place
-    /// to carry out what people have written since, so those comments wait for a round that somebody asks for.
+    /// The comments that its agents are given now. Work that nobody asked for, such as resolving a conflict, is no
+    /// place to carry out what people have written since, so those comments wait for a round that somebody asks for.
     pub fn comments_for_agents(&self) -> &[ReceivedComment] {
         if !self.holds_new_comments_back() {
             return &self.thread.comments;
@@ -200,7 +200,8 @@ impl Run {
         self.pull().map_or(self.start.thread, ThreadId::Pull)
     }
 
-    /// Whether it has to stop once its thread is locked or gone. A retrospective goes on, as many threads are locked when they are over.
+    /// Whether it has to stop once its thread is locked or gone.
+    /// A retrospective goes on, as many threads are locked when they are over.
     pub fn needs_its_thread(&self) -> bool {
         !self.start.repo.is_local() && self.start.thread != ThreadId::NONE && !self.spec().is_retrospective
     }

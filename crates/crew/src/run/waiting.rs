@@ -10,7 +10,8 @@ use crate::Event;
 use crate::event::{FixEvent, LifecycleEvent, ThreadEvent};
 
 impl Run {
-    /// How long a card or a question may go unanswered before `after_a_silence` is due. `None` if nothing is due, however long it waits.
+    /// How long a card or a question may go unanswered before `after_a_silence` is due.
+    /// `None` if nothing is due, however long it waits.
     pub fn longest_silence(&self) -> Option<Duration> {
         if self.start.repo.is_local()
             || self.is_held()
@@ -46,7 +47,8 @@ impl Run {
     }
 }
 
-/// After these, the run's target may have moved, or a check have ended, before the run was known to watch its pull request.
+/// After these, the run's target may have moved, or a check have ended, before the run was known to
+/// watch its pull request.
 pub fn calls_for_a_poll(event: &Event) -> bool {
     matches!(
         event,

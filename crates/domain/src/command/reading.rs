@@ -37,7 +37,8 @@ pub fn parse(comment: &str, bot_login: &str) -> Option<Command> {
     Some(command)
 }
 
-/// The same for the text of an issue or a pull request. Agents get that whole, so the command needs no words from above it.
+/// The same for the text of an issue or a pull request.
+/// Agents get that whole, so the command needs no words from above it.
 pub fn parse_in_a_description(text: &str, bot_login: &str) -> Option<Command> {
     commands_in(&with_plain_line_ends(text), bot_login).next().map(|(_, command)| command)
 }
@@ -150,8 +151,8 @@ fn prose_of(comment: &str) -> Vec<Range<usize>> {
     parts
 }
 
-/// Markdown takes the lines right below an HTML tag for HTML, and those right below a quote for more of the quote. Their writer
-/// seldom knows that. They may as well be a pasted log, so they can call for a reader and give no command.
+/// Markdown takes the lines right below an HTML tag for HTML, and those right below a quote for more of the quote.
+/// Their writer seldom knows that. They may as well be a pasted log, so they can call for a reader and give no command.
 fn what_may_be_meant_as_prose(comment: &str) -> Vec<Range<usize>> {
     static NO_PROSE_IN_HTML: LazyLock<Regex> = LazyLock::new(|| {
         let quoting = "(?:pre|code|script|style|textarea|blockquote)";

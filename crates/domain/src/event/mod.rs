@@ -1,5 +1,7 @@
-//! The events of the installation's and the repositories' logs, and parts of those of runs, which are in the crew's crate.
-//! Released logs must stay readable: add variants and defaulted fields, and raise `VERSION` for anything that an older program would misread.
+//! The events of the installation's and the repositories' logs, and parts of those of runs, which are in
+//! the crew's crate.
+//! Released logs must stay readable: add variants and defaulted fields, and raise `VERSION` for anything that an older
+//! program would misread.
 
 mod installation;
 mod repository;

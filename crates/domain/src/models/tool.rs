@@ -1,5 +1,5 @@
-//! The arguments of the file tools, and a reviewer's finding. **The doc comments on these structs and their fields are what a model
-//! reads.** The table of all tools is in the crew's crate.
+//! The arguments of the file tools, and a reviewer's finding. **The doc comments on these structs and their fields are
+//! what a model reads.** The table of all tools is in the crew's crate.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -89,7 +89,8 @@ impl Marker {
         body.trim_end().lines().next_back().is_some_and(|line| line.starts_with("<!-- forgecrew:"))
     }
 
-    /// The marker for a text that people may edit. It holds a hash of the text, by which `seals` tells whether they have.
+    /// The marker for a text that people may edit.
+    /// It holds a hash of the text, by which `seals` tells whether they have.
     pub fn sealing(key: &str, text: &str) -> Self {
         let words: String = text.split_whitespace().collect();
         Self::new(&format!("{key}:{}", crate::ids::short_hash(words, 6)))

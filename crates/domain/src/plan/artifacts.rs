@@ -1,5 +1,5 @@
-//! What a plan's agents deliver. Each artifact is the arguments of the tool that files it, so **the doc comments on these structs and
-//! their fields are what a model reads.** A field with `default` is one that the model may leave out.
+//! What a plan's agents deliver. Each artifact is the arguments of the tool that files it, so **the doc comments on
+//! these structs and their fields are what a model reads.** A field with `default` is one that the model may leave out.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,5 @@
-//! What holds for a repository's product after one plan or many. The next plan starts from it, and the documents show it.
+//! What holds for a repository's product after one plan or many.
+//! The next plan starts from it, and the documents show it.
 
 use serde::{Deserialize, Serialize};
 

@@ -57,8 +57,8 @@ pub fn co_authors_in(message: &str) -> Vec<String> {
     CO_AUTHOR.captures_iter(message).map(|found| found[1].to_owned()).collect()
 }
 
-/// A commit's message as a part of a squash's: without its co-authors, who are named at the end, and without a subject that only
-/// repeats the squash's `title`.
+/// A commit's message as a part of a squash's: without its co-authors, who are named at the end, and without a subject
+/// that only repeats the squash's `title`.
 pub fn for_a_squash(message: &str, title: &str) -> String {
     let message = CO_AUTHOR.replace_all(message, "");
     let after_the_title = message.strip_prefix(title).filter(|rest| rest.starts_with('\n'));

@@ -38,7 +38,8 @@ impl Skill {
     }
 }
 
-/// The paths, from the repository's root, that the text of `file` names as `@path` outside its code. Some may be people's names.
+/// The paths, from the repository's root, that the text of `file` names as `@path` outside its code.
+/// Some may be people's names.
 pub fn imports_of(file: &str, text: &str) -> Vec<String> {
     let folder = file.rsplit_once('/').map_or("", |(folder, _)| folder);
     let mut prose = String::new();

@@ -130,7 +130,8 @@ impl CommandTrial {
 }
 
 impl CommandTrialResult {
-    /// What is wrong with the run on the repository's own files. Single tests may fail there, as the gates excuse those.
+    /// What is wrong with the run on the repository's own files.
+    /// Single tests may fail there, as the gates excuse those.
     pub fn fault_of(intact: &SuiteResult) -> Option<Self> {
         let has_succeeded = intact.outcome.succeeded();
         match &intact.reading {

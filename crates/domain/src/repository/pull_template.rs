@@ -16,7 +16,8 @@ static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| regex(r"^(\s*(?:[-*+]|\d+[.)
 static SUMMARY_HEADING: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)descri|summary|what|change|overview|why|motivation"));
 static TESTS_HEADING: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\btest|verif"));
-/// A bullet with nothing after it, or the place for the issue's number. The description closes the issue in a line of its own.
+/// A bullet with nothing after it, or the place for the issue's number.
+/// The description closes the issue in a line of its own.
 static BLANK_TO_FILL: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)^\s*(?:[-*+]|(?:[-*+] +)?(?:fix(?:es)?|closes?|resolves?):? *#\S*(?: *\(.*\))?)$"));
 /// Matches what only a person can say of themselves. The crew never ticks such a box.

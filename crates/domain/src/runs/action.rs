@@ -64,8 +64,9 @@ pub enum Action {
     Attest { commit: CommitId },
     /// Recording a proposed container image as the one that the repository's commands run in.
     AdoptImage { image: String },
-    /// Running commands that the setup engineer has written on the base's tree, and again with `broken_file` broken. Its `setup` has
-    /// network access, which `has_leave_for_the_network` says is settled: a person has granted it, or it is the repository's own `setup`.
+    /// Running commands that the setup engineer has written on the base's tree, and again with `broken_file` broken.
+    /// Its `setup` has network access, which `has_leave_for_the_network` says is settled: a person has granted it, or
+    /// it is the repository's own `setup`.
     TryCommands { commands: ProjectCommands, tree: TreeId, broken_file: String, has_leave_for_the_network: bool },
     /// Recording such commands as the repository's, for as long as its settings name none.
     AdoptCommands { commands: ProjectCommands },

@@ -53,7 +53,8 @@ pub enum EditedText {
     Description,
 }
 
-// All that plain words can start. Nothing here approves, merges or raises anything. A doc comment would reach the model.
+// All that plain words can start. Nothing here approves, merges or raises anything.
+// A doc comment would reach the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RequestedWork {

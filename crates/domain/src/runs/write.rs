@@ -14,7 +14,8 @@ pub enum Write {
     /// Posts the comment with this key, or edits it if it is there.
     Comment(Post),
     Check(CheckReport),
-    /// Sets a check again, now that the comment with its evidence is there. It is dropped where checks hold their evidence.
+    /// Sets a check again, now that the comment with its evidence is there.
+    /// It is dropped where checks hold their evidence.
     LinkCheck(CheckReport),
     /// Posts findings as comments on lines, and resolves the threads of those that have been mended.
     Lines(Lines),

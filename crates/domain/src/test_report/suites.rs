@@ -38,7 +38,8 @@ pub struct SuiteRun {
     /// The result of a second run with the base's test settings, if the change alters how the tests are run.
     #[serde(default)]
     pub bases_way: Option<BasesWay>,
-    /// For a detected command that names no tests: the changed source files, if it passes as well with all of them broken.
+    /// For a detected command that names no tests: the changed source files, if it passes as well with
+    /// all of them broken.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unnoticed: Vec<String>,
 }

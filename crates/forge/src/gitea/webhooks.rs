@@ -141,7 +141,8 @@ fn state_change(delivery: &GiteaDelivery, key: &str) -> Option<ForgeEvent> {
     })
 }
 
-/// A review with the words of an earlier one has that one's key, so this is what has the forge asked for it and for its lines.
+/// A review with the words of an earlier one has that one's key, so this is what has the forge asked for
+/// it and for its lines.
 fn lines_touched(delivery: &GiteaDelivery, key: &str) -> Option<ForgeEvent> {
     let pull = delivery.pull_request.as_ref()?;
     Some(ForgeEvent {

@@ -1,4 +1,5 @@
-//! Reads the JSON lines that our hooks write from within pytest, unittest, `node --test`, jest, mocha, ExUnit and Ruby's runners.
+//! Reads the JSON lines that our hooks write from within pytest, unittest, `node --test`, jest, mocha, ExUnit and
+//! Ruby's runners.
 
 use std::collections::HashMap;
 

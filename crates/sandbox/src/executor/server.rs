@@ -1,8 +1,9 @@
 //! Keeps an agent's server running between its commands, on any executor.
 //!
-//! No process outlasts the command that started it, and no two commands share a network. So the server is started by a command that
-//! does not end: the *host*. Each later command only hands its text to the host, through a named pipe in the sandbox's own temporary
-//! folder, and prints what came of it there. The host is confined and limited like any command, and takes everything with it.
+//! No process outlasts the command that started it, and no two commands share a network. So the server is started by a
+//! command that does not end: the *host*. Each later command only hands its text to the host, through a named pipe in
+//! the sandbox's own temporary folder, and prints what came of it there. The host is confined and limited like any
+//! command, and takes everything with it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,7 +46,8 @@ const HAS_STOPPED: &str = "[forgecrew: the server that you kept running has stop
 /// An executor that can also keep a server running.
 #[async_trait]
 pub(crate) trait ServingExecutor: Executor {
-    /// Ends the server that is running and, if there is a command, starts that as the next. Gives what it has printed at first.
+    /// Ends the server that is running and, if there is a command, starts that as the next.
+    /// Gives what it has printed at first.
     async fn replace_the_server(&self, command: Option<&str>, output: &mut OutputBuffer) -> Result<Exit, SandboxError>;
 }
 

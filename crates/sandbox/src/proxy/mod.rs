@@ -1,5 +1,6 @@
 //! The only way out of a sandbox. No sandbox has a network: `relay/main.rs` opens a port on its loopback and hands
-//! the socket over, and the proxy serves that from outside. Connections out of a virtual machine come to a Unix socket instead.
+//! the socket over, and the proxy serves that from outside.
+//! Connections out of a virtual machine come to a Unix socket instead.
 
 mod forward;
 mod guard;

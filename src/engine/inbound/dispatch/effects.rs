@@ -114,7 +114,8 @@ pub(super) fn key_among_the_seen(trigger_key: &str) -> String {
     format!("said:{trigger_key}")
 }
 
-/// Tells a thread in which the bot has only replied from one that has nothing to do with it, with no request to the forge.
+/// Tells a thread in which the bot has only replied from one that has nothing to do with it, with no
+/// request to the forge.
 pub(super) fn key_of_having_replied(address: &Address) -> String {
     format!("replied:{}/{}", address.repo.id, address.thread)
 }

@@ -1,5 +1,5 @@
-//! Finds what has been said on a pull request's lines. No forge's webhooks tell of all of that, or say where it stands, so the
-//! threads are read whenever something may have been added.
+//! Finds what has been said on a pull request's lines. No forge's webhooks tell of all of that, or say where it stands,
+//! so the threads are read whenever something may have been added.
 
 use forgecrew_domain::command::{self, Command, split_options};
 use forgecrew_domain::ids::{CommentId, ThreadId};
@@ -91,8 +91,8 @@ fn kind_of(reader: &ThreadReader<'_>, thread: &LineThread, place: usize, comment
     }
 }
 
-/// A draft's comment looks edited once its review is submitted. Only committers can edit another's comment, and any of them
-/// could have given such a command themselves.
+/// A draft's comment looks edited once its review is submitted.
+/// Only committers can edit another's comment, and any of them could have given such a command themselves.
 fn only_asks_for_work(command: &Command) -> bool {
     command.words().and_then(split_options).is_some_and(|(options, _)| options == command::Options::default())
 }

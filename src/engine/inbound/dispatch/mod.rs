@@ -1,5 +1,5 @@
-//! Turns a stored delivery into its effects: a new run, mail for a run, or a reply. The effects of each thing that a person said are
-//! stored in one transaction, with a note that it has counted.
+//! Turns a stored delivery into its effects: a new run, mail for a run, or a reply.
+//! The effects of each thing that a person said are stored in one transaction, with a note that it has counted.
 
 mod context;
 mod effects;

@@ -48,7 +48,8 @@ impl<'a> ThreadReader<'a> {
         Ok(Person { login: account.login.clone(), role })
     }
 
-    /// What a run is to know of the comments before its start. Those of the thread's own author come in as its text does.
+    /// What a run is to know of the comments before its start.
+    /// Those of the thread's own author come in as its text does.
     pub(super) async fn history(&self, before: Moment, reporter: &Account) -> Result<Vec<Input>, ForgeError> {
         self.inputs_where(|at| at < before, Some(reporter)).await
     }

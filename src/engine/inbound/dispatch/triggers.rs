@@ -174,7 +174,8 @@ fn in_a_comment(event: &ForgeEvent, comment: &Comment, bot: &str) -> Vec<Trigger
     triggers
 }
 
-/// An edit gives no command, as someone other than the author may have made it. All else that it says is heard as plain words.
+/// An edit gives no command, as someone other than the author may have made it.
+/// All else that it says is heard as plain words.
 fn in_an_edit(event: &ForgeEvent, words: Words, bot: &str, at: Moment) -> Vec<Trigger> {
     let with_their_note = |body: &str| match words.edited {
         Some(edited) => WordsOfAnEdit { words: body, edited }.render().to_string(),

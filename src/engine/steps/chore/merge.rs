@@ -101,7 +101,8 @@ fn may_wait_for_words(run: &Run) -> bool {
     run.chore_progress().is_some_and(|progress| progress.times_waited_for_words < MOST_WAITS_FOR_WORDS)
 }
 
-/// Judges the request again, since a card may have waited for long, and so may the gates. Gives the wait or the refusal, if any.
+/// Judges the request again, since a card may have waited for long, and so may the gates.
+/// Gives the wait or the refusal, if any.
 async fn unless_it_may_go_ahead(
     engine: &Engine,
     run: &Run,
@@ -167,7 +168,8 @@ async fn last_look_for_objections(
     Ok(if may_wait && pull.is_under_review() { Some(Outcome::of(ChoreEvent::ChecksAwaited)) } else { None })
 }
 
-/// The approval of its card is a person's last word, unless the merge has waited since. A command is not: its own comment may say more.
+/// The approval of its card is a person's last word, unless the merge has waited since.
+/// A command is not: its own comment may say more.
 async fn objector_to(run: &Run, merge: &Merge, pull: &GatedPull<'_>) -> Result<Option<String>, StepError> {
     let has_waited = merge.when_green
         || run.candidate().is_some()

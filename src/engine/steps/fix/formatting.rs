@@ -1,5 +1,5 @@
-//! Runs the repository's formatters on the developer's work. They run in a fresh checkout, from which only the files that the
-//! developer has changed are taken, so that a formatter of whole folders adds nothing to the change.
+//! Runs the repository's formatters on the developer's work. They run in a fresh checkout, from which only the files
+//! that the developer has changed are taken, so that a formatter of whole folders adds nothing to the change.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,5 @@
-//! The `publish` action: push the receipt and the branch, post the gates as checks, open the pull request. Each part looks before it
-//! writes, so the whole can be repeated after a crash.
+//! The `publish` action: push the receipt and the branch, post the gates as checks, open the pull request.
+//! Each part looks before it writes, so the whole can be repeated after a crash.
 
 use forgecrew_crew::Run;
 use forgecrew_crew::event::{FixEvent, LifecycleEvent};

@@ -24,7 +24,8 @@ const SUMMARY_BYTES: usize = 300;
 const LINES_AROUND: u64 = 3;
 const LINE_BYTES: usize = 200;
 
-/// The unresolved discussions, with what the crew and people with write access have written. Other people's comments are left out.
+/// The unresolved discussions, with what the crew and people with write access have written.
+/// Other people's comments are left out.
 /// What waits for a reply comes last in each.
 pub(crate) async fn discussions(
     forge: &dyn Forge,
@@ -69,7 +70,8 @@ pub(crate) async fn discussions(
     Ok(discussions)
 }
 
-/// What an agent has said in a comment of the bot's, without the quotation marks and the footer that the bot has put around it.
+/// What an agent has said in a comment of the bot's, without the quotation marks and the footer that the
+/// bot has put around it.
 fn own_words(comment: &str) -> Text {
     let shown = visible(comment);
     let lines = shown.lines().filter(|line| !line.starts_with("<sub>"));

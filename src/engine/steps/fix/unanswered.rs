@@ -1,5 +1,5 @@
-//! Decides which comments on a line the crew has answered. The order of a thread cannot tell: a draft is dated when it is begun, and
-//! the bot's last word may be a notice for somebody else.
+//! Decides which comments on a line the crew has answered. The order of a thread cannot tell: a draft is dated when it
+//! is begun, and the bot's last word may be a notice for somebody else.
 
 use forgecrew_domain::follow::key_of_the_reply_to;
 use forgecrew_domain::ids::CommentId;
@@ -20,7 +20,8 @@ pub(super) fn among<'a>(thread: &[Entry<'a>], answered_by_this_run: &[CommentId]
             // Findings, and the news that one is mended.
             Entry::OfTheBot(key) if key.starts_with("line:") || key.starts_with("mended:") => {}
             Entry::OfTheBot(key) if key.starts_with("answer:") => {
-                // What an earlier run's developer was shown is not known. It is taken to be all up to the comment that it answered.
+                // What an earlier run's developer was shown is not known.
+                // It is taken to be all up to the comment that it answered.
                 let is_its_subject =
                     |id: &&CommentId| key_of_the_reply_to(id) == key && !answered_by_this_run.contains(id);
                 waiting.drain(..waiting.iter().position(is_its_subject).map_or(0, |subject| subject + 1));

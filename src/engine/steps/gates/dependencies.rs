@@ -101,8 +101,8 @@ async fn needed_setup(step: &mut StepContext<'_>) -> Result<Option<NeededSetup>,
     Ok(Some(needed))
 }
 
-/// For a change that adds a manifest, or a group of dependencies, which detection on the base could not know of. The commands stay if
-/// the change looks like a project of another kind, as the tests are still run the base's way.
+/// For a change that adds a manifest, or a group of dependencies, which detection on the base could not know of.
+/// The commands stay if the change looks like a project of another kind, as the tests are still run the base's way.
 fn with_the_commands_detected_again(
     needed: NeededSetup,
     config: &RepoConfig,

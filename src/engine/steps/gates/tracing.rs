@@ -1,4 +1,5 @@
-//! Holds the tests that agents have named, for rules and for acceptance criteria, against what really passed on the commit.
+//! Holds the tests that agents have named, for rules and for acceptance criteria, against what really
+//! passed on the commit.
 
 use forgecrew_crew::event::ChangeEvent;
 use forgecrew_domain::plan::Coverage;

@@ -98,7 +98,8 @@ async fn make_a_branch_to_merge_into(engine: &Engine, run: &Run, base: &Base) ->
     Ok(own_branch)
 }
 
-/// A job starts from its issue and its story as they stand now, and not at all if either has been closed, or it is on hold.
+/// A job starts from its issue and its story as they stand now, and not at all if either has been
+/// closed, or it is on hold.
 async fn start_a_child(
     engine: &Engine,
     repo: &RepoKey,

@@ -1,4 +1,5 @@
-//! The IO of an epic's stack. Its commits are on no branch, so they are made again from the checkpoints of the runs that wrote them.
+//! The IO of an epic's stack.
+//! Its commits are on no branch, so they are made again from the checkpoints of the runs that wrote them.
 
 use forgecrew_crew::Run;
 use forgecrew_crew::event::{FixEvent, LifecycleEvent};
@@ -89,7 +90,8 @@ pub(crate) async fn signed_copies(
     Ok((parent, packs))
 }
 
-/// Gives each stacked commit under `tip` the receipt of the run that wrote it. They are known by their trees, as signing changes their ids.
+/// Gives each stacked commit under `tip` the receipt of the run that wrote it.
+/// They are known by their trees, as signing changes their ids.
 pub(crate) async fn attest_each_commit(
     engine: &Engine,
     mirror: &Mirror,

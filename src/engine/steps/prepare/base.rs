@@ -1,5 +1,5 @@
-//! Reads a run's base from its repository. Settings and instructions always come from the default branch or, for the gates on a
-//! checkout, from the base; never from the code under discussion.
+//! Reads a run's base from its repository. Settings and instructions always come from the default branch or, for the
+//! gates on a checkout, from the base; never from the code under discussion.
 
 use forgecrew_config::{Detected, Devcontainer, Dockerfile, RepoConfig};
 use forgecrew_crew::run::preparation::BaseSelector;

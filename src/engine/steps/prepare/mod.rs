@@ -1,4 +1,5 @@
-//! Reads all that a run needs from its repository, and decides its settings from the repository's, the operator's and what was asked for.
+//! Reads all that a run needs from its repository, and decides its settings from the repository's, the operator's and
+//! what was asked for.
 
 mod base;
 mod environment;

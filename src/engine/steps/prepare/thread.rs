@@ -1,4 +1,5 @@
-//! Reads what every agent on a thread is told besides its task: from the forge, and from the logs of the thread's other runs.
+//! Reads what every agent on a thread is told besides its task: from the forge, and from the logs of the
+//! thread's other runs.
 
 use forgecrew_crew::Run;
 use forgecrew_crew::agent::context::diff_room;

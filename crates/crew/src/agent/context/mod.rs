@@ -1,4 +1,5 @@
-//! An agent's context, in fixed layers with a budget each: its role, the repository's instructions, a map of the files, and the task.
+//! An agent's context, in fixed layers with a budget each: its role, the repository's instructions, a
+//! map of the files, and the task.
 
 mod facts;
 mod file_map;

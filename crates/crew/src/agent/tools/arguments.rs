@@ -1,5 +1,6 @@
-//! The arguments of the tools. **The doc comments here are what a model reads:** a struct's describes its tool, and a field's its
-//! argument. Those of the file tools and of a plan's artifacts are in `forgecrew_domain`, beside their types.
+//! The arguments of the tools. **The doc comments here are what a model reads:** a struct's describes its tool, and a
+//! field's its argument. Those of the file tools and of a plan's artifacts are in `forgecrew_domain`, beside their
+//! types.
 
 use forgecrew_domain::follow::{Conclusion, DiscussionReply};
 use forgecrew_domain::listening::RequestedWork;

@@ -1,4 +1,5 @@
-//! The one table of tools. Each row names the type of its arguments, which gives the tool's description, its schema and its parser.
+//! The one table of tools.
+//! Each row names the type of its arguments, which gives the tool's description, its schema and its parser.
 
 mod arguments;
 mod schema;

@@ -1,4 +1,5 @@
-//! The `chore` flow: upkeep that a person asked for. It is a run so that it has a decision, a trace, and a second chance after a crash.
+//! The `chore` flow: upkeep that a person asked for.
+//! It is a run so that it has a decision, a trace, and a second chance after a crash.
 
 pub mod messages;
 #[cfg(test)]
@@ -26,8 +27,8 @@ use crate::run::{Approvals, setup};
 use crate::step::{Effect, Stage, Step, perform, prepare, record, record_all, require_action};
 use crate::{Event, Render, Run};
 
-/// The end of a check wakes a merge that waits. Where no webhook tells of that, it looks again after a minute at first, and then
-/// after up to this long.
+/// The end of a check wakes a merge that waits.
+/// Where no webhook tells of that, it looks again after a minute at first, and then after up to this long.
 const LONGEST_PAUSE_MINUTES: u32 = 10;
 const PAUSE_FOR_WORDS_SECONDS: u32 = 2;
 
@@ -129,7 +130,8 @@ impl ChoreState {
         Self { progress: ChoreProgress::default(), change: Change::default() }
     }
 
-    /// The action makes a commit of the result, in place of merging, where that has other files than the gates have seen.
+    /// The action makes a commit of the result, in place of merging, where that has other files than the
+    /// gates have seen.
     fn judge_the_result(&self, run: &Run, merge: &Merge) -> Stage {
         let (Some(prepared), Some(candidate)) = (run.current(), &self.change.candidate) else { return Continue(()) };
         let Some(failure) = candidate.blocking_evidence().next() else {

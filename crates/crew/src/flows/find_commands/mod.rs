@@ -1,5 +1,5 @@
-//! The `find_commands` flow: the search for a repository's commands with no fix around it, for `init` and `doctor --repo`. Its
-//! tests are those of `command_search`.
+//! The `find_commands` flow: the search for a repository's commands with no fix around it, for `init` and
+//! `doctor --repo`. Its tests are those of `command_search`.
 
 use std::ops::ControlFlow::Continue;
 

@@ -1,5 +1,5 @@
-//! What a fix makes of a request for more work, in each of its states. No commit is published after someone has asked for it to
-//! be changed, unless its push has begun.
+//! What a fix makes of a request for more work, in each of its states.
+//! No commit is published after someone has asked for it to be changed, unless its push has begun.
 
 use forgecrew_domain::action::Action;
 use forgecrew_domain::follow::{FollowUpReason, Round};

@@ -1,5 +1,5 @@
-//! The `fix` flow: set up, let the developer work, put its commit through the gates, publish it. Each round on its pull request goes
-//! the same way. Start reading at `story.rs`.
+//! The `fix` flow: set up, let the developer work, put its commit through the gates, publish it.
+//! Each round on its pull request goes the same way. Start reading at `story.rs`.
 
 pub mod description;
 mod events;

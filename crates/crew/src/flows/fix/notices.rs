@@ -84,7 +84,8 @@ fn is_news(run: &Run, fix: &FixState, event: &Event) -> bool {
     }
 }
 
-/// Where the work has gone well, the status comment says all there is to say, and the push or the request for a review calls people.
+/// Where the work has gone well, the status comment says all there is to say, and the push or the
+/// request for a review calls people.
 pub(super) fn ending_post(run: &Run, fix: &FixState) -> Option<EndingPost> {
     let has_asked_in_the_thread =
         |reason: &FollowUpReason| reason.asker().is_some() && !reason.only_points_to_comments();
@@ -123,7 +124,8 @@ pub(super) fn writes_after(run: &Run, fix: &FixState, event: &Event) -> Vec<Writ
     }
 }
 
-/// A reply may speak of the commit, so it is posted only with that. Those who wait for one on a line are told where it is.
+/// A reply may speak of the commit, so it is posted only with that.
+/// Those who wait for one on a line are told where it is.
 fn about_replies_that_a_denial_keeps_back(run: &Run, fix: &FixState) -> Option<Write> {
     let Some(Action::Publish { commit, .. }) = run.approvals.denied_action() else { return None };
     if fix.rounds.replies.is_empty() {

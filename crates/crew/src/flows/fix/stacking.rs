@@ -70,7 +70,8 @@ impl Run {
         self.start.assignment.as_ref().is_some_and(|assignment| assignment.epic.is_some())
     }
 
-    /// The commits below its own. `None` once they are pushed, or have been folded into one because the target was rewritten.
+    /// The commits below its own.
+    /// `None` once they are pushed, or have been folded into one because the target was rewritten.
     pub fn stack_to_publish(&self) -> Option<&Stack> {
         let base = &self.prepared.as_ref()?.base;
         self.stack()

@@ -266,7 +266,8 @@ impl Run {
         self.lead().map_or(0, |lead| lead.comments_read) < self.thread.comments.len()
     }
 
-    /// An answer to the reviewer's question may say more than that agent can act on, and the developer does not read it.
+    /// An answer to the reviewer's question may say more than that agent can act on, and the developer
+    /// does not read it.
     pub(super) fn may_have_been_asked_to_wait(&self) -> bool {
         let Some(fix) = self.fix() else { return false };
         let read = fix.draft.developer.as_ref().map_or(0, |developer| developer.comments_read);

@@ -1,5 +1,5 @@
-//! The `reflect` and `learn` flows. Neither agent changes anything: each hands in what a person then decides on, and nothing that it
-//! cannot point to in a log.
+//! The `reflect` and `learn` flows. Neither agent changes anything: each hands in what a person then decides on, and
+//! nothing that it cannot point to in a log.
 
 pub mod following;
 pub mod messages;

@@ -1,5 +1,5 @@
-//! The `listen` flow: the guide reads one message in plain words. It answers, or names the work that the writer asks for. That
-//! work is then asked for in the writer's name, and is checked as their command would be.
+//! The `listen` flow: the guide reads one message in plain words. It answers, or names the work that the writer asks
+//! for. That work is then asked for in the writer's name, and is checked as their command would be.
 
 #[cfg(test)]
 mod tests;

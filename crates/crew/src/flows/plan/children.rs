@@ -42,7 +42,8 @@ pub fn label_of(plan: &PlanState, item: &str) -> &'static str {
     }
 }
 
-/// The title of the milestone that all of a plan's issues have. Nothing that changes is in it, as it is looked up by that.
+/// The title of the milestone that all of a plan's issues have.
+/// Nothing that changes is in it, as it is looked up by that.
 pub fn milestone(run: &Run) -> Text {
     format!("{} (plan {})", headline(&run.start.task.title, 100), run.start.thread.number()).into()
 }

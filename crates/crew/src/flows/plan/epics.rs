@@ -1,4 +1,5 @@
-//! Delivery by epic. Its jobs add one commit each to its stack, the acceptance tester walks the result, and one run publishes it.
+//! Delivery by epic.
+//! Its jobs add one commit each to its stack, the acceptance tester walks the result, and one run publishes it.
 //! Epics follow each other, each from the target branch as the one before has left it.
 
 use std::ops::ControlFlow::{Break, Continue};
@@ -128,7 +129,8 @@ impl PlanState {
         all
     }
 
-    /// Those that failed when their story was last walked. Unlike `criteria`, it has them while they are being repaired too.
+    /// Those that failed when their story was last walked.
+    /// Unlike `criteria`, it has them while they are being repaired too.
     pub(super) fn failed_criteria(&self) -> Vec<Criterion> {
         let mut newest: Vec<Criterion> = Vec::new();
         for child in self.epics.iter().filter(|epic| !epic.is_dropped).flat_map(|epic| self.walks_of(epic)) {
@@ -188,8 +190,8 @@ impl Plan<'_> {
         record(PlanEvent::EpicBegan { job, epic: epic.cloned(), jobs: own })
     }
 
-    /// Only a commit that has passed the gates on the very top is stacked. The others move up one at a time, since all but the
-    /// first would have to move again.
+    /// Only a commit that has passed the gates on the very top is stacked.
+    /// The others move up one at a time, since all but the first would have to move again.
     fn stack_what_is_done(self, epic: &EpicWork, stack: &Stack) -> Stage {
         let unstacked = || self.state.children.iter().filter(|child| epic.has(&child.job) && !child.is_stacked);
         let mut done = unstacked().filter(|child| child.news.status == RunStatus::Done);

@@ -1,5 +1,6 @@
-//! The `plan` flow, and the threat model that appsec writes beside it. The planners take turns in one thread, each in a session of its
-//! own. Which stage the plan is in follows from the artifacts alone, so a correction to any of them leads through the later stages again.
+//! The `plan` flow, and the threat model that appsec writes beside it. The planners take turns in one thread, each in a
+//! session of its own. Which stage the plan is in follows from the artifacts alone, so a correction to any of them
+//! leads through the later stages again.
 
 pub mod amendments;
 pub mod children;

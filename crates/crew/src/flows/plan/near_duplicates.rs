@@ -10,7 +10,8 @@ use forgecrew_domain::text::regex;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-/// The cosine from which two texts count as alike. With all-MiniLM-L6-v2, a rule put in other words mostly lies a little above it.
+/// The cosine from which two texts count as alike.
+/// With all-MiniLM-L6-v2, a rule put in other words mostly lies a little above it.
 const LEAST_SIMILARITY: f32 = 0.65;
 /// Some models find all texts alike. So a pair also has to be this much closer than the middle one of all pairs.
 const LARGEST_SHARE_OF_THE_USUAL_DISTANCE: f32 = 0.5;

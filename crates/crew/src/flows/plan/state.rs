@@ -1,4 +1,5 @@
-//! The part of a run's state that only a plan has, and the stage that follows from it. Times are by the clock of the artifacts.
+//! The part of a run's state that only a plan has, and the stage that follows from it.
+//! Times are by the clock of the artifacts.
 
 use std::collections::BTreeMap;
 
@@ -172,7 +173,8 @@ pub struct Child {
     pub is_merged: bool,
     /// Who has asked for it to go on.
     pub requeued_by: Option<String>,
-    /// The plan's rules, the number of its approvals and that of its stack's commits, all as they were when the run began.
+    /// The plan's rules, the number of its approvals and that of its stack's commits, all as they were
+    /// when the run began.
     pub(super) rules: Vec<Rule>,
     pub(super) approvals_before: u32,
     pub(super) commits_before: usize,
@@ -325,7 +327,8 @@ impl PlanState {
         let (kind, rests_on) = match agent {
             Agent::Creative => (ArtifactKind::Brief, 0),
             Agent::ProductOwner => (ArtifactKind::Backlog, self.milestones.brief_confirmed_at),
-            // After an approval, each is asked only if a change leaves a gap in its work. The dev lead can ask for more.
+            // After an approval, each is asked only if a change leaves a gap in its work.
+            // The dev lead can ask for more.
             Agent::Architect if self.approved.is_some() && self.is_each_story_placed() => {
                 (ArtifactKind::Architecture, 0)
             }

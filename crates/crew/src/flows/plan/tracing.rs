@@ -44,7 +44,8 @@ fn has_passed_the_gates(state: JobState) -> bool {
 }
 
 impl PlanState {
-    /// A test counts if it was written for the rule's present words, and has passed on the newest commit on which it was looked for.
+    /// A test counts if it was written for the rule's present words, and has passed on the newest commit on which it
+    /// was looked for.
     pub(super) fn tests_of_the_rules(&self) -> Vec<TestOfARule<'_>> {
         let rules = self.artifacts.brief().map_or(&[][..], |brief| &brief.rules);
         let mut tests: Vec<TestOfARule> = Vec::new();

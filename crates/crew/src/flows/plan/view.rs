@@ -1,5 +1,5 @@
-//! A plan as people and its developers see it: the facts for its overview, cards, issues and documents. The fields have the names
-//! that the templates read.
+//! A plan as people and its developers see it: the facts for its overview, cards, issues and documents.
+//! The fields have the names that the templates read.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,5 +1,5 @@
-//! Joins a container to its proxy where the engine runs in a virtual machine. No socket can be handed out of that, so each connection
-//! is carried over the standard input and output of an `exec` of the relay.
+//! Joins a container to its proxy where the engine runs in a virtual machine. No socket can be handed out of that, so
+//! each connection is carried over the standard input and output of an `exec` of the relay.
 
 use std::path::{Path, PathBuf};
 

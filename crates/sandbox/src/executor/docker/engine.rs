@@ -175,7 +175,8 @@ pub(crate) async fn kill(docker: &Docker, id: &str) -> Result<(), SandboxError> 
 }
 
 pub(crate) async fn remove_all(docker: &Docker, roots: &[PathBuf], of: &str) -> Result<(), SandboxError> {
-    // Podman keeps a container while others share its network, and does not always say so. Such a one has further turns.
+    // Podman keeps a container while others share its network, and does not always say so.
+    // Such a one has further turns.
     for turns_left in (0..MOST_TURNS_TO_REMOVE).rev() {
         let containers = list(docker, roots, Some(of)).await?;
         if containers.is_empty() {

@@ -1,6 +1,7 @@
 //! Takes a registry's login from where `docker login` or `podman login` has put it.
 //!
-//! A repository chooses its image, and its agents can read all of that. So a login is used only for images that the operator has listed.
+//! A repository chooses its image, and its agents can read all of that.
+//! So a login is used only for images that the operator has listed.
 
 use bollard::auth::DockerCredentials;
 use docker_credential::DockerCredential;

@@ -54,7 +54,8 @@ impl Services {
         &self.holder.id
     }
 
-    /// Podman does not share the names of a holder that has no network. Root is here an unused id of an ordinary user's.
+    /// Podman does not share the names of a holder that has no network.
+    /// Root is here an unused id of an ordinary user's.
     pub(super) async fn make_known_to(&self, container: &RunningContainer) -> Result<(), SandboxError> {
         let mut command = ["/bin/sh", "-c", r#"echo 127.0.0.1 "$@" >>/etc/hosts"#, "sh"].map(String::from).to_vec();
         command.extend(self.all.iter().map(|(service, _)| service.name.to_string()));

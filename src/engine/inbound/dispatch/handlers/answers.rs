@@ -110,8 +110,8 @@ async fn if_it_was_seen(context: &DispatchContext<'_>, card: &WaitingCard) -> Re
     Ok(if posted.is_some_and(|posted| posted.at < context.trigger.at) { Some(card.id) } else { None })
 }
 
-/// What someone has written before an approval may ask for the card to be taken back, so the guide finishes reading it first. If
-/// the guide answers, or takes too long, the approver is told, and their next approval counts.
+/// What someone has written before an approval may ask for the card to be taken back, so the guide finishes reading it
+/// first. If the guide answers, or takes too long, the approver is told, and their next approval counts.
 async fn wait_for_earlier_words(context: &DispatchContext<'_>) -> Result<Option<Effects>, StepError> {
     let store = &context.engine.store;
     let forge = &context.repo().forge;
@@ -146,7 +146,8 @@ async fn wait_for_earlier_words(context: &DispatchContext<'_>) -> Result<Option<
     refuse_while_the_planners_read(context).await
 }
 
-/// Planners answer all that they are told, so there is nothing to wait for: an approval before that answer would not count.
+/// Planners answer all that they are told, so there is nothing to wait for: an approval before that
+/// answer would not count.
 async fn refuse_while_the_planners_read(context: &DispatchContext<'_>) -> Result<Option<Effects>, StepError> {
     let Some(summary) = context.runs.undone_plan() else { return Ok(None) };
     let store = &context.engine.store;

@@ -21,8 +21,8 @@ use crate::engine::inbound::dispatch::triggers::Words;
 use crate::engine::repositories::pull_requests::{PullEnds, head_of};
 use crate::engine::runtime::logs::breaker_of;
 
-/// A thread gets a new fix only if it has none that could take the request, or if `base` names another target. Words go to a fix
-/// that has stopped, and the bare command starts afresh.
+/// A thread gets a new fix only if it has none that could take the request, or if `base` names another target.
+/// Words go to a fix that has stopped, and the bare command starts afresh.
 pub(super) async fn fix(context: &DispatchContext<'_>, text: &str, base: Option<String>) -> Result<Effects, StepError> {
     let Some(summary) = context.runs.fix_to_add_to() else { return start_anew(context, text, base).await };
     let run = context.load_run(&summary.run).await?;

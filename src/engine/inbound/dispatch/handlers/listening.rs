@@ -88,7 +88,8 @@ pub(super) async fn hear(context: &DispatchContext<'_>, words: &Words) -> Result
     }
 }
 
-/// The reason for a stop must not set the work going again, so it is only kept for that work, unless it speaks to the bot.
+/// The reason for a stop must not set the work going again, so it is only kept for that work, unless it
+/// speaks to the bot.
 async fn hear_beside_a_stop(
     context: &DispatchContext<'_>,
     words: &Words,

@@ -1,4 +1,5 @@
-//! A handler for each thing that can be said. It reads the facts, asks the crew for the decision, and gives the effects.
+//! A handler for each thing that can be said.
+//! It reads the facts, asks the crew for the decision, and gives the effects.
 
 mod answers;
 mod follow_up;

@@ -1,4 +1,5 @@
-//! A committer may mean "wait" by words that start or stop nothing: a question, a denial with no card, a command that is refused.
+//! A committer may mean "wait" by words that start or stop nothing: a question, a denial with no card, a
+//! command that is refused.
 //! What the crew would otherwise do with nobody's further consent gives way to them.
 
 use forgecrew_crew::flows::fix::inbox::is_approved_and_not_pushed;
@@ -19,7 +20,8 @@ use crate::engine::inbound::dispatch::triggers::TriggerKind;
 /// With no more words than `/crew` and a verb, there is nothing for a developer to read.
 const WORDS_OF_A_BARE_COMMAND: usize = 2;
 
-/// Adds to `effects` that a waiting merge is called off, and that a fix that needs no card reads the words before it pushes.
+/// Adds to `effects` that a waiting merge is called off, and that a fix that needs no card reads the
+/// words before it pushes.
 pub(super) async fn heed(context: &DispatchContext<'_>, mut effects: Effects) -> Result<Effects, StepError> {
     // A merge that waits for checks has to look at once whether this is an objection.
     let asks_for_work = |input: &Input| matches!(input, Input::FollowUp(_));

@@ -45,7 +45,8 @@ pub(super) async fn pass_on(context: &DispatchContext<'_>, body: &str, url: &str
     Ok(effects)
 }
 
-/// The comments from outside the team that a command brings into a run: the reporter's, those with a 👍, and those it links to.
+/// The comments from outside the team that a command brings into a run: the reporter's, those with a 👍,
+/// and those it links to.
 pub(super) async fn comments_brought_in(
     context: &DispatchContext<'_>,
     run: &Run,

@@ -16,7 +16,8 @@ use crate::engine::inbound::dispatch::context::DispatchContext;
 use crate::engine::inbound::dispatch::effects::Effects;
 use crate::engine::inbound::dispatch::triggers::TriggerKind;
 
-/// Takes `budget=` and `model=` from the start of `text`, and applies them to the run that `handle` starts or takes up again.
+/// Takes `budget=` and `model=` from the start of `text`, and applies them to the run that `handle`
+/// starts or takes up again.
 pub(super) async fn with_options<'t, Handling: Future<Output = Result<Effects, StepError>>>(
     context: &DispatchContext<'_>,
     text: &'t str,

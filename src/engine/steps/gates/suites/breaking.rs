@@ -1,4 +1,5 @@
-//! Finds out whether a detected command that names no tests, such as a `make test` that only prints, runs the changed code at all.
+//! Finds out whether a detected command that names no tests, such as a `make test` that only prints,
+//! runs the changed code at all.
 
 use forgecrew_domain::chore::NewFile;
 use forgecrew_domain::environment::GATE_SANDBOX;

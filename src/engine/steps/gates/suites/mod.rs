@@ -177,7 +177,8 @@ async fn run_the_bases_way(
     Ok(Some((paths, run_and_judge(step, &job, edits).await?)))
 }
 
-/// A hash of its environment and of all files but those of the projects that it does not need. Empty outside a monorepo.
+/// A hash of its environment and of all files but those of the projects that it does not need.
+/// Empty outside a monorepo.
 async fn inputs(step: &mut StepContext<'_>, suite: &Suite, tree: &TreeId) -> Result<String, StepError> {
     let settings = &step.prepared.settings;
     if settings.projects.is_empty() {

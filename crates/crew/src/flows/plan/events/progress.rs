@@ -62,8 +62,8 @@ impl PlanState {
         }
     }
 
-    /// A scaffold that has got nowhere, and an epic that is not published yet, begin again. Their runs stay among the children, under
-    /// other names, for what they have cost.
+    /// A scaffold that has got nowhere, and an epic that is not published yet, begin again.
+    /// Their runs stay among the children, under other names, for what they have cost.
     fn set_outdated_children_aside(&mut self) {
         let epic_on_offer = self.open_epic().map(|epic| epic.job.clone());
         for child in &mut self.children {

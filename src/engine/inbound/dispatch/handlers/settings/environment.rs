@@ -47,7 +47,8 @@ pub(crate) async fn handle(context: &DispatchContext<'_>, command: &EnvironmentC
     }
 }
 
-/// A pairing code may be public: it works only in the repository that its runner named, and the key stays on the runner.
+/// A pairing code may be public: it works only in the repository that its runner named, and the key
+/// stays on the runner.
 pub(crate) async fn handle_runners(
     context: &DispatchContext<'_>,
     command: &RunnerCommand,
