@@ -36,6 +36,13 @@ impl<'a> RepoFiles<'a> {
     }
 
     /// The path as it is from the top of the repository.
+    /// The texts of the files that say what the repository's CI runs.
+    pub(super) fn ci_workflows(&self) -> impl Iterator<Item = String> {
+        let folders = [".github/workflows/", ".gitea/workflows/"];
+        let is_ci = move |path: &&str| *path == ".gitlab-ci.yml" || folders.iter().any(|it| path.starts_with(it));
+        self.paths().filter(is_ci).take(MAX_SAMPLED_FILES).filter_map(|path| self.text(path))
+    }
+
     pub(super) fn full_path(&self, path: &str) -> String {
         format!("{}{path}", self.folder)
     }

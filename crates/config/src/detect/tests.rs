@@ -229,6 +229,8 @@ fn each_ecosystem_has_its_own_tools() {
         (&[("A.sln", ""), ("A.Samples.sln", ""), ("t/A.csproj", "xunit")], "dotnet test A.sln --no-restore".into()),
         (&[("Gemfile", "gem 'rspec'"), ("spec/a_spec.rb", "")], "bundle exec rspec".into()),
         (&[("Gemfile", ""), ("Rakefile", ""), ("test/test_a.rb", "")], "bundle exec rake test".into()),
+        (&[("Gemfile", ""), ("Rakefile", "task \"spec\" do"), ("spec/a_spec.rb", "")], "bundle exec rake spec".into()),
+        (&[("Gemfile", ""), ("Rakefile", "task :test"), ("spec/a_spec.rb", "")], "bundle exec rake test".into()),
         (&[("Gemfile", "gem 'jekyll'"), NPM], "npm test".into()),
         (
             &[("composer.json", r#"{"require-dev": {"phpunit/phpunit": "^9"}}"#), ("phpunit.xml.dist", "")],
@@ -296,5 +298,20 @@ fn the_version_that_a_project_names_chooses_its_image() {
         ([("go.mod", "go 1.21\n\ntoolchain go1.22.3\n"), ("README", "")], "golang:1.22.3"),
     ] {
         assert_eq!(detected(&files).image.as_deref(), Some(image));
+    }
+}
+
+#[test]
+fn a_makefile_gives_way_to_the_build_tool_that_only_the_ci_calls() {
+    let (cmake, meson) = (("CMakeLists.txt", "include(CTest)\n"), ("meson.build", "test('a', a)\n"));
+    for (build_file, makefile, workflow, program) in [
+        (cmake, "test:\n\t./sample\n", "run: cmake ..", "ctest"),
+        (meson, "test:\n\t./sample\n", "run: meson test", "meson"),
+        (cmake, "test:\n\t./sample\n", "# Not with cmake.\nrun: make test", "make"),
+        (cmake, "test:\n\t$(CMAKE) -DALL=ON . && ctest\n", "run: cmake ..", "make"),
+        (("CMakeLists.txt", "project(a)\n"), "test:\n\t./suite\n", "run: cmake ..", "make"),
+    ] {
+        let test = detected(&[build_file, ("Makefile", makefile), (".github/workflows/ci.yml", workflow)]).test;
+        assert_eq!(test.unwrap().split(' ').next(), Some(program), "{makefile} with {workflow}");
     }
 }

@@ -1,7 +1,7 @@
 //! Rust projects.
 
 use super::{Commands, commands};
-use crate::detect::files::{MAX_SAMPLED_FILES, RepoFiles};
+use crate::detect::files::RepoFiles;
 
 pub(super) fn detect(repo: &RepoFiles) -> Option<Commands> {
     if !repo.has("Cargo.toml") {
@@ -16,15 +16,11 @@ pub(super) fn detect(repo: &RepoFiles) -> Option<Commands> {
 
 /// By default Cargo updates a lock file that is out of date, so that is a fault only where the project says so.
 fn ci_locks_cargo(repo: &RepoFiles) -> bool {
-    let is_ci = |path: &str| {
-        path == ".gitlab-ci.yml" || [".github/workflows/", ".gitea/workflows/"].iter().any(|it| path.starts_with(it))
-    };
     let is_locked = |line: &str| {
         let words: Vec<&str> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
         let has_any = |wanted: &[&str]| wanted.iter().any(|word| words.contains(word));
         // `cargo install --locked` is about a tool's lock file.
         has_any(&["cargo"]) && has_any(&["--locked", "--frozen"]) && !has_any(&["install", "binstall"])
     };
-    let workflows = repo.paths().filter(|path| is_ci(path)).take(MAX_SAMPLED_FILES);
-    workflows.filter_map(|path| repo.text(path)).any(|text| text.lines().any(is_locked))
+    repo.ci_workflows().any(|text| text.lines().any(is_locked))
 }

@@ -1,6 +1,6 @@
 //! Projects whose maintainers have written the test command into a Makefile or a justfile.
 
-use super::{Commands, commands};
+use super::{Commands, commands, native};
 use crate::detect::files::RepoFiles;
 
 const TEST_TARGETS: [&str; 3] = ["test", "tests", "check"];
@@ -12,7 +12,25 @@ pub(super) struct Recipe {
 }
 
 pub(super) fn make(repo: &RepoFiles) -> Option<Commands> {
-    commands(&[], &[], format!("make {}", in_the_makefile(repo)?.target))
+    let target = in_the_makefile(repo)?.target;
+    if is_a_second_way_to_build(repo) { None } else { commands(&[], &[], format!("make {target}")) }
+}
+
+/// A C library may keep a plain Makefile whose `test` runs only a sample, while its CI uses CMake or Meson.
+fn is_a_second_way_to_build(repo: &RepoFiles) -> bool {
+    let only_the_ci_calls = |tool: &str| {
+        let calls_it = |text: String| {
+            let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+            lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric())).any(|word| word == tool)
+        };
+        !makefile(repo).is_some_and(|text| calls_it(text.to_lowercase())) && repo.ci_workflows().any(calls_it)
+    };
+    (native::cmake(repo).is_some() && only_the_ci_calls("cmake"))
+        || (native::meson(repo).is_some() && only_the_ci_calls("meson"))
+}
+
+fn makefile(repo: &RepoFiles) -> Option<String> {
+    ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(|name| repo.text(name))
 }
 
 pub(super) fn just(repo: &RepoFiles) -> Option<Commands> {
@@ -26,8 +44,7 @@ pub(super) fn just(repo: &RepoFiles) -> Option<Commands> {
 }
 
 pub(super) fn in_the_makefile(repo: &RepoFiles) -> Option<Recipe> {
-    let makefile = ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(|name| repo.text(name))?;
-    recipe_for_the_tests(&makefile, |head, target| {
+    recipe_for_the_tests(&makefile(repo)?, |head, target| {
         !head.contains(['=', '#']) && head.split_whitespace().any(|it| it == target)
     })
 }

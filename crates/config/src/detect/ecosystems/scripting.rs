@@ -2,6 +2,7 @@
 
 use super::{Commands, commands};
 use crate::detect::files::RepoFiles;
+use forgecrew_domain::text::regex;
 
 pub(super) fn mix(repo: &RepoFiles) -> Option<Commands> {
     let manifest = repo.text("mix.exs")?;
@@ -36,6 +37,8 @@ pub(super) fn bundler(repo: &RepoFiles) -> Option<Commands> {
         return None;
     } else if repo.has("bin/rails") {
         "bin/rails test"
+    } else if has_specs && !has_tests_in("test", is_a_test) && has_a_rake_task_for_specs(repo) {
+        "bundle exec rake spec"
     } else if repo.has("Rakefile") {
         "bundle exec rake test"
     } else {
@@ -47,6 +50,11 @@ pub(super) fn bundler(repo: &RepoFiles) -> Option<Commands> {
         "{{ {frozen}bundle check || {{ bundle config set --global path ~/.bundle/gems && {frozen}bundle install; }}; }}"
     );
     commands(&[&install], &[], test)
+}
+
+fn has_a_rake_task_for_specs(repo: &RepoFiles) -> bool {
+    let defines_it = regex(r#"(?m)(?:^\s*task|Task\.new)[\s(]+[:"']?spec\b"#);
+    repo.text("Rakefile").is_some_and(|text| defines_it.is_match(&text))
 }
 
 pub(super) fn composer(repo: &RepoFiles) -> Option<Commands> {
