@@ -94,6 +94,8 @@ impl Proxy {
         variables.insert("MAVEN_OPTS".into(), format!("-Duser.home={} {java_options}", crate::layout::HOME));
         variables.insert("GRADLE_OPTS".into(), java_options);
         variables.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+        // From version 2 on, Yarn reads only its own.
+        variables.extend(["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"].map(|name| (name.to_owned(), url.clone())));
         variables
     }
 

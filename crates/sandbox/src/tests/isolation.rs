@@ -14,6 +14,8 @@ pub(crate) async fn the_bots_variables_are_hidden(mut fixture: Fixture) {
     let in_command = output(&fixture.start("work", None).await, "env").await;
 
     assert!(in_setup.contains("PIP_INDEX_URL=") && !in_setup.contains("hidden-"), "{in_setup}");
+    let value_in_setup = |name: &str| in_setup.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+    assert_eq!(value_in_setup("YARN_HTTPS_PROXY"), value_in_setup("HTTPS_PROXY"));
     assert!(!in_command.contains("PIP_INDEX_URL=") && !in_command.contains("hidden-"), "{in_command}");
     // What this process really inherited, as opposed to the variables above.
     let ours = fixture.sandboxes.host.variables("/".as_ref());
