@@ -315,3 +315,14 @@ fn a_makefile_gives_way_to_the_build_tool_that_only_the_ci_calls() {
         assert_eq!(test.unwrap().split(' ').next(), Some(program), "{makefile} with {workflow}");
     }
 }
+
+#[test]
+fn cmakes_options_are_set_so_that_the_tests_are_built() {
+    for (option, value) in
+        [("A_BUILD_TESTS", "ON"), ("NANO_TESTS", "ON"), ("DISABLE_TESTS", "OFF"), ("A_SKIP_BUILD_TESTS", "OFF")]
+    {
+        let lists = format!("option({option} \"Tests\" OFF)\nenable_testing()\n");
+        let commands = detected(&[("CMakeLists.txt", &lists)]);
+        assert_eq!(commands.build[0], format!("cmake -S . -B ~/cmake-build -D{option}={value}"));
+    }
+}

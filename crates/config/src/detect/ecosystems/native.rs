@@ -18,10 +18,12 @@ pub(super) fn cmake(repo: &RepoFiles) -> Option<Commands> {
     if !regex(r"(?im)^\s*(?:enable_testing\s*\(|include\s*\(\s*CTest\s*\))").is_match(&all) {
         return None;
     }
-    let turns_the_tests_on = regex(
+    let switches_the_tests = regex(
         r#"(?im)^\s*option\s*\(\s*((?:\w+_)?(?:BUILD|ENABLE|WITH)_?(?:UNIT_?)?TEST(?:S|ING)?|[a-z0-9]+_TESTS?)\s"#,
     );
-    let options: BTreeSet<_> = turns_the_tests_on.captures_iter(&top).map(|it| format!(" -D{}=ON", &it[1])).collect();
+    let is_a_denial = regex(r"(?i)(?:^|_)(?:DISABLE|NO|NOT|DONT|OMIT|SKIP|WITHOUT|EXCLUDE)_");
+    let for_the_tests = |name: &str| format!(" -D{name}={}", if is_a_denial.is_match(name) { "OFF" } else { "ON" });
+    let options: BTreeSet<_> = switches_the_tests.captures_iter(&top).map(|it| for_the_tests(&it[1])).collect();
     let options = String::from_iter(options);
 
     let test = "ctest --test-dir ~/cmake-build --output-on-failure";
